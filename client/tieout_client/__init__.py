@@ -1,0 +1,1 @@
+"""The parts of Tieout that run without a server, and without Django."""

@@ -1,0 +1,89 @@
+"""The confined process: DuckDB, answering one JSON request a line. Run by path, so it imports nothing of ours."""
+
+import json
+import resource
+import signal
+import sys
+from decimal import Decimal
+from typing import Any
+
+MB = 1024 * 1024
+
+
+class Session:
+    def __init__(self, limits: dict[str, int]) -> None:
+        import duckdb
+
+        self.duckdb = duckdb
+        self.limits = limits
+        self.connection = duckdb.connect(config={"enable_external_access": False})
+
+    def open(self, database: str, files: list[str], folders: list[str], time_zone: str) -> None:
+        self.connection.close()
+        signal.alarm(self.limits["seconds"] + 5)  # in case the parent dies before it can enforce the deadline
+        self.connection = self.duckdb.connect(
+            database,
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "allow_community_extensions": False,
+                "allow_persistent_secrets": False,
+                "python_enable_replacements": False,
+                "threads": self.limits["threads"],
+                "memory_limit": f"{self.limits['memory_mb']}MiB",
+                "max_temp_directory_size": f"{self.limits['disk_mb']}MiB",
+            },
+        )
+        self.connection.execute("PRAGMA disable_checkpoint_on_shutdown; SET enable_progress_bar = false")
+        self.connection.execute("SET TimeZone = ?", [time_zone])
+        self.connection.execute("SET allowed_paths = ?", [files])
+        self.connection.execute("SET allowed_directories = ?", [folders])
+        self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+    def query(self, sql: str, parameters: list[Any]) -> list[Any]:
+        self._only_statement(sql)
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def keep_result(self, table: str, sql: str, parameters: dict[str, str]) -> None:
+        # An allowed path can be written as well as read, so nothing but a SELECT may come from outside.
+        statement = self._only_statement(sql)
+        if statement.type != self.duckdb.StatementType.SELECT:
+            raise ValueError(f"Only a SELECT is replayed, and this is {statement.type.name}.")
+        used = {name: value for name, value in parameters.items() if name in statement.named_parameters}
+        self.connection.execute(f"CREATE TABLE {table} AS {sql}", used)
+
+    def _only_statement(self, sql: str) -> Any:
+        statements = self.connection.extract_statements(sql)
+        if len(statements) != 1:
+            raise ValueError(f"Expected one statement, and found {len(statements)}.")
+        return statements[0]
+
+
+def as_text(value: object) -> str:
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def main() -> None:
+    start = json.loads(sys.stdin.readline())
+    limits = start["limits"]
+    # DuckDB's own limit is soft. This one is hard, with room for thread stacks and the allocator's reserves.
+    address_space = (2 * limits["memory_mb"] + 2048) * MB
+    resource.setrlimit(resource.RLIMIT_AS, (address_space, address_space))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limits["disk_mb"] * MB,) * 2)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C must not look like a query that failed
+    sys.path.append(start["packages"])
+    session = Session(limits)
+    for line in sys.stdin:
+        request = json.loads(line)
+        try:
+            reply = {"result": getattr(session, request.pop("call"))(**request)}
+        except (MemoryError, session.duckdb.OutOfMemoryException):
+            reply = {"out_of_memory": True}
+        except (ValueError, session.duckdb.Error) as error:
+            reply = {"error": str(error)}
+        print(json.dumps(reply, default=as_text), flush=True)
+
+
+if __name__ == "__main__":
+    main()

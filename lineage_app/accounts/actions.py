@@ -1,0 +1,97 @@
+"""An actor of None is the server's command line, which has the database anyway."""
+
+import secrets
+from collections.abc import Iterable
+
+from django.contrib.auth.password_validation import validate_password
+from django.core.exceptions import ValidationError
+from django.db import IntegrityError, transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import Token, User
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.common.digests import sha256
+from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.common.text import quoted
+from lineage_app.journal import actions as journal
+
+TOKEN_PREFIX = "tieout_"  # so that secret scanners can find a leaked one
+
+
+def add_user(username: str, *, roles: Iterable[str], password: str, full_name: str = "", actor: User | None) -> User:
+    if actor:
+        actor.require(Ability.MANAGE_PEOPLE)
+    user = User(username=username, full_name=full_name, roles=_checked_roles(roles))
+    _set_password(user, password)
+    try:
+        user.clean_fields(exclude=["last_login"])
+    except ValidationError as problem:
+        field, messages = next(iter(problem.message_dict.items()))
+        raise BadInput(" ".join(messages), field=field) from problem
+    try:
+        with transaction.atomic():
+            _save(user, "user_added", actor=actor)
+    except IntegrityError as clash:
+        raise BadInput(f"There is already a user named {quoted(username)}.", field="username") from clash
+    return user
+
+
+@transaction.atomic
+def update_user(user_id: int, *, roles: Iterable[str], full_name: str, is_active: bool, actor: User) -> User:
+    actor.require(Ability.MANAGE_PEOPLE)
+    user = User.objects.select_for_update().get(pk=user_id)
+    roles = _checked_roles(roles)
+    if user == actor and (roles != user.roles or not is_active):
+        raise NotAllowed("You cannot change your own roles or deactivate yourself. Another admin has to.")
+    user.roles, user.full_name, user.is_active = roles, full_name, is_active
+    _save(user, "user_changed", actor=actor)
+    return user
+
+
+def change_password(new_password: str, *, actor: User) -> None:
+    _set_password(actor, new_password)
+    with transaction.atomic():
+        actor.save(update_fields=["password"])
+        journal.record("password_changed", {"user": actor.username}, actor=actor)
+
+
+@transaction.atomic
+def add_token(user: User, *, label: str = "", actor: User | None) -> str:
+    """Returns the secret, which cannot be seen again."""
+    if actor and actor != user:
+        raise NotAllowed("A token acts as its owner, so only they can create one.")
+    if not user.is_active:
+        raise BadInput(f"{quoted(user.username)} is deactivated.")
+    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    token = user.tokens.create(label=label, secret_sha256=sha256(secret.encode()), last_characters=secret[-4:])
+    journal.record("token_added", {"user": user.username, "token": token.pk, "label": label}, actor=actor)
+    return secret
+
+
+@transaction.atomic
+def revoke_token(token: Token, *, actor: User) -> None:
+    if token.user != actor:
+        actor.require(Ability.MANAGE_PEOPLE)
+    if Token.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+        journal.record("token_revoked", {"user": token.user.username, "token": token.pk}, actor=actor)
+
+
+def _checked_roles(roles: Iterable[str]) -> list[str]:
+    wanted = set(roles)
+    if not wanted or not wanted <= set(Role.values):
+        raise BadInput(f"Choose one or more of {', '.join(Role.values)}.", field="roles")
+    return [role for role in Role.values if role in wanted]
+
+
+def _set_password(user: User, password: str) -> None:
+    try:
+        validate_password(password, user)
+    except ValidationError as problem:
+        raise BadInput(" ".join(problem.messages), field="password") from problem
+    user.set_password(password)
+
+
+def _save(user: User, kind: str, *, actor: User | None) -> None:
+    journal.save_with_history(user, actor=actor)
+    facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
+    journal.record(kind, facts, actor=actor)

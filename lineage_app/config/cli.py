@@ -1,0 +1,40 @@
+"""The `tieout` command: Django's management commands, spelled with hyphens."""
+
+import os
+import sys
+from importlib import import_module
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
+
+from lineage_app.config.environment import switch_to_demo
+
+USAGE = """\
+usage: tieout COMMAND [--help]
+
+  demo       Load a demo bank, apart from real data, and serve it.
+  serve      Run the web server, the workers and the scheduler.
+  add-user   Add a person, or an account for a pipeline.
+  add-token  Print a new API token for a user.
+  rebuild    Derive the graph again from the journal.
+
+Django's own commands work too; `tieout help` lists them."""
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    if command in ("-h", "--help"):
+        print(USAGE)
+        return
+    if command == "demo":
+        switch_to_demo()
+    # Set outright: another project's settings may be in the environment.
+    os.environ["DJANGO_SETTINGS_MODULE"] = settings = "lineage_app.config.settings"
+    try:
+        import_module(settings)
+        execute_from_command_line(["tieout", command.replace("-", "_"), *arguments])
+    except ImproperlyConfigured as error:
+        sys.exit(f"tieout: {error}")
+    except OperationalError as error:
+        sys.exit(f"tieout: the database cannot be used: {error}")

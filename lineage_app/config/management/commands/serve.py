@@ -1,0 +1,18 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.config import server
+from lineage_app.web.commands import TieoutCommand
+
+
+class Command(TieoutCommand):
+    help = "Migrates, then runs the web server, the workers and the scheduler until SIGTERM."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        server.add_address_arguments(parser)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        with server.running(host, port) as running:
+            self.say(f"Tieout is at {running.url}")
+            running.wait_until_stopped()

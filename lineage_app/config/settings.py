@@ -1,0 +1,219 @@
+"""One set of settings for both ways to run. docs/settings.md lists the environment variables."""
+
+from pathlib import Path
+from typing import Any
+
+import django_stubs_ext
+import environ
+from csp.constants import NONE, SELF
+from django.core.exceptions import ImproperlyConfigured
+
+from lineage_app.config.environment import home_folder, kept_secret
+
+django_stubs_ext.monkeypatch()  # lets Django's classes take type arguments
+env = environ.Env()
+
+TIEOUT_HOME = home_folder()
+try:
+    TIEOUT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+    SECRET_KEY = env.str("TIEOUT_SECRET_KEY", "") or kept_secret(TIEOUT_HOME / "secret-key")
+except OSError as error:
+    raise ImproperlyConfigured(f"TIEOUT_HOME: cannot write to {TIEOUT_HOME}: {error.strerror}.") from error
+
+
+def _positive(name: str, default: int) -> int:
+    value = env.str(name, "") or str(default)
+    if not value.isdecimal() or not int(value):
+        raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
+    return int(value)
+
+
+TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
+TIEOUT_REPLAY_MEMORY_MB = _positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
+TIEOUT_REPLAY_SECONDS = _positive("TIEOUT_REPLAY_SECONDS", 900)
+
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("TIEOUT_ALLOWED_HOSTS", default=[])]
+ROOT_URLCONF = "lineage_app.config.urls"
+APPEND_SLASH = False  # the stock Python emitter follows a redirect as a GET, and reports success
+USE_I18N = False
+TIME_ZONE = "UTC"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    "simple_history",
+    "lineage_app.web",
+    "lineage_app.work",
+    "lineage_app.journal",
+    "lineage_app.accounts",
+    "lineage_app.snapshots",
+    "lineage_app.graph",
+    "lineage_app.ingest",
+    "lineage_app.config",
+    "reviews.filings",
+    "reviews.pages",
+    "reviews.demo",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "lineage_app.web.middleware.RefusalMiddleware",
+]
+
+# Database
+
+DATABASES: dict[str, dict[str, Any]]
+if _database_url := env.str("DATABASE_URL", ""):
+    if not _database_url.startswith(("postgres://", "postgresql://")):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
+    DATABASES = {"default": env.db_url_config(_database_url)}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": TIEOUT_HOME / "tieout.sqlite3",
+            "OPTIONS": {
+                "transaction_mode": "IMMEDIATE",
+                "timeout": 30,
+                # Without recursive triggers, INSERT OR REPLACE would slip past the guards on evidence.
+                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA recursive_triggers=ON",
+            },
+        }
+    }
+DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+
+# Background work
+
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
+if _redis_url := env.str("REDIS_URL", ""):
+    CELERY_BROKER_URL = _redis_url
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2}
+else:
+    _broker = TIEOUT_HOME / "broker"
+    _broker.mkdir(exist_ok=True)
+    CELERY_BROKER_URL = "filesystem://localhost"
+    CELERY_BROKER_TRANSPORT = "lineage_app.config.broker:Transport"
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        "data_folder_in": str(_broker),
+        "data_folder_out": str(_broker),
+        "control_folder": str(_broker / "control"),
+        "polling_interval": 0.05,
+    }
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_TASK_ROUTES = {"ingest.build_graph": {"queue": "ingest"}, "work.do_pending": {"queue": "replay"}}
+# The sweep: whatever a lost message or a crash left behind is picked up within seconds.
+CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 5, "options": {"expires": 5}} for name in CELERY_TASK_ROUTES}
+
+# People
+
+AUTH_USER_MODEL = "accounts.User"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+SESSION_COOKIE_NAME = "tieout_session"
+SESSION_COOKIE_AGE = 12 * 60 * 60
+CSRF_COOKIE_NAME = "tieout_csrf"
+if env.bool("TIEOUT_BEHIND_HTTPS", False):
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+
+# Pages
+
+_package = Path(__file__).resolve().parent.parent
+# The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["django.contrib.humanize.templatetags.humanize", "lineage_app.web.templatetags.display"],
+            "context_processors": [
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "django.template.context_processors.request",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "django.forms.renderers.TemplatesSetting"
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 15_000  # the form for a report has seven fields a line
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_assets / "static"]
+WHITENOISE_USE_FINDERS = True  # so that an installation needs no collectstatic step
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "base-uri": [NONE],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+    }
+}
+
+# API
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "lineage_app.accounts.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.web.policies.SingleFormat",
+    "DEFAULT_PAGINATION_CLASS": "lineage_app.web.policies.NewestFirst",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "lineage_app.web.api.explain_refusal",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Tieout API",
+    "DESCRIPTION": "Send lineage and snapshots, file reports, and follow a filed number to its source rows.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # What sqlglot cannot parse is reported on the run, and a 4xx to whoever asked.
+    "loggers": {"sqlglot": {"level": "CRITICAL"}, "django.request": {"level": "ERROR"}},
+}

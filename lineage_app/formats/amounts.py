@@ -1,0 +1,26 @@
+import re
+from decimal import Decimal
+
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
+
+_PLAIN = re.compile(r"[+-]?[0-9]{1,26}(\.[0-9]{1,12})?")
+_GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
+
+
+def read_plain(value: object) -> Decimal:
+    """An amount as a program sends it."""
+    if isinstance(value, str | int | Decimal) and _PLAIN.fullmatch(text := str(value).strip()):
+        return Decimal(text)
+    raise BadInput(f"{quoted(value)} is not an amount. Write up to 26 digits and 12 decimals, such as 4218000.00.")
+
+
+def read_typed(text: str) -> Decimal:
+    """An amount as an accountant types it: 1,234.50, $1,234.50 or (1,234.50)."""
+    bare = text.strip().replace("−", "-").replace("$", "", 1).strip()
+    if bare.startswith("(") and bare.endswith(")"):
+        bare = "-" + bare[1:-1].strip()
+    try:
+        return read_plain(bare.replace(",", "") if _GROUPED.fullmatch(bare) else bare)
+    except BadInput:
+        raise BadInput(f"{quoted(text)} is not an amount. Write it like 1,234.50, or (1,234.50) if negative.") from None

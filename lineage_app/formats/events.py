@@ -1,0 +1,73 @@
+"""What an event or a run log says, whichever form it came in. None means that it says nothing on the point."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+SNAPSHOT_NAME = re.compile(r"sha256:[0-9a-f]{64}")
+
+
+class Name(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Field(NamedTuple):
+    name: str
+    type: str
+
+
+class Tag(NamedTuple):
+    key: str
+    field: str
+    value: str
+
+    @property
+    def is_set(self) -> bool:
+        return self.value.strip().lower() not in ("false", "no", "0")
+
+
+class Edge(NamedTuple):
+    """Into a column of an output; into all of them where `target` is None."""
+
+    source: Name
+    source_field: str
+    target: str | None
+    is_direct: bool
+    # "identity", "aggregation", "filter", "join" and so on, or empty.
+    subtype: str
+    expression: str
+
+
+@dataclass(slots=True)
+class DatasetMention:
+    # None for a run log's bare snapshot.
+    name: Name | None
+    version: str | None = None
+    fields: tuple[Field, ...] | None = None
+    tags: tuple[Tag, ...] | None = None
+    edges: tuple[Edge, ...] | None = None
+
+
+class Script(NamedTuple):
+    sql: str
+    dialect: str
+
+
+@dataclass(slots=True)
+class Event:
+    time: datetime
+    # START, RUNNING, COMPLETE, ABORT, FAIL or OTHER; or RUN_LOG, JOB or DATASET.
+    type: str
+    run_id: str | None = None
+    job: Name | None = None
+    inputs: list[DatasetMention] = field(default_factory=list)
+    outputs: list[DatasetMention] = field(default_factory=list)
+    script: Script | None = None
+    declared_version: str | None = None
+    parameters: dict[str, str] | None = None
+    job_tags: tuple[Tag, ...] | None = None
+    run_tags: tuple[Tag, ...] | None = None
+    started_at: datetime | None = None
+    assumptions: list[str] = field(default_factory=list)

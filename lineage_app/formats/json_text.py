@@ -1,0 +1,107 @@
+"""JSON from outside: bounded in depth, and tolerant of what emitters really send."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+
+from lineage_app.common.errors import BadInput
+
+MAX_DEPTH = 200
+
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+# Each skips in one step to the next mark outside a string.
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|%b)*+([\[\]{}])' % _STRING, re.DOTALL)
+_TO_BRACKET_OR_COMMA = re.compile(rb'(?:[^"\[\]{},]++|%b)*+([\[\]{},])' % _STRING, re.DOTALL)
+_OPENING = re.compile(rb"\s*(.?)", re.DOTALL)
+_canonical = msgspec.json.Encoder(order="sorted")
+
+
+def as_utf8(content: bytes) -> bytes:
+    """Without a byte-order mark. PowerShell saves UTF-16."""
+    encoding = json.detect_encoding(content[:4])
+    if encoding.startswith("utf-8"):
+        return content.removeprefix(codecs.BOM_UTF8)
+    try:
+        return content.decode(encoding).encode()
+    except UnicodeError as error:
+        raise BadInput("The body is not JSON: it is not text in UTF-8.") from error
+
+
+def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
+    """With `exact`, a number with a fraction is read as a Decimal."""
+    content = as_utf8(content)
+    if content.count(b"[") + content.count(b"{") > MAX_DEPTH:
+        _end_of_container(content, 0, depth=0)
+    document = _read_leniently(content, exact=True) if exact else _read_quickly(content)
+    if not isinstance(document, dict):
+        hint = " Send an array of events to /lineage/batch." if isinstance(document, list) and not exact else ""
+        raise BadInput(f"Expected a JSON object.{hint}")
+    return document
+
+
+def array_items(content: bytes) -> Iterator[bytes]:
+    """Each item's own bytes, unparsed, so that one bad item does not spoil the rest."""
+    content = as_utf8(content)
+    opening = _OPENING.match(content)
+    if not opening or opening[1] != b"[":
+        raise BadInput("Expected a JSON array.")
+    first = start = position = opening.end()
+    while mark := _TO_BRACKET_OR_COMMA.match(content, position):
+        position = mark.end()
+        if mark[1] in b"[{":
+            position = _end_of_container(content, position, depth=1)
+            continue
+        item = content[start : position - 1].strip()
+        if mark[1] == b"}" or not (item or (start == first and mark[1] == b"]")):
+            break
+        if item:
+            yield item
+        if mark[1] == b"]":
+            if content[position:].strip():
+                break
+            return
+        start = position
+    raise BadInput(f"The body is not JSON: the array is malformed or cut short after byte {position:,}.")
+
+
+def canonical(document: Any) -> bytes:
+    """The same bytes for the same document, whatever its layout and the order of its keys."""
+    try:
+        return _canonical.encode(document)
+    except UnicodeEncodeError:
+        return json.dumps(document, sort_keys=True).encode()
+
+
+def _end_of_container(content: bytes, position: int, *, depth: int) -> int:
+    while mark := _TO_BRACKET.match(content, position):
+        position = mark.end()
+        depth += 1 if mark[1] in b"[{" else -1
+        if depth > MAX_DEPTH:
+            raise BadInput(f"JSON can be nested {MAX_DEPTH} levels deep at most.")
+        if depth <= 0:
+            return position
+    return len(content)
+
+
+def _read_quickly(content: bytes) -> Any:
+    try:
+        return msgspec.json.decode(content)
+    except (msgspec.MsgspecError, UnicodeError):
+        # Java cuts stack traces in the middle of a surrogate pair, and Python writes NaN.
+        return _read_leniently(content, exact=False)
+
+
+def _read_leniently(content: bytes, *, exact: bool) -> Any:
+    try:
+        return json.loads(content, parse_float=Decimal if exact else float)
+    except json.JSONDecodeError as error:
+        raise BadInput(f"The body is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from error
+    except UnicodeError as error:
+        raise BadInput("The body is not JSON: it is not text in UTF-8.") from error
+    except (ValueError, ArithmeticError) as error:
+        raise BadInput("The body has a number with too many digits.") from error

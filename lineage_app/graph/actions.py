@@ -1,0 +1,38 @@
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.graph.models import Dataset, ManualTag
+from lineage_app.graph.tags import COLUMN_TAGS, PERMANENT, TagKey
+from lineage_app.journal import actions as journal
+from lineage_app.journal.signals import evidence_arrived
+
+
+@transaction.atomic
+def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> None:
+    """`subject` is the column, for a tag on one, or the original's name, for an export."""
+    actor.require(Ability.TAG_DATASETS)
+    if not subject and key != TagKey.SYSTEM_OF_RECORD:
+        raise BadInput("Name the original." if key == TagKey.EXPORT_OF else "Name the column.", field="subject")
+    field = subject if key in COLUMN_TAGS else ""
+    value = subject if key == TagKey.EXPORT_OF else "true"
+    if not dataset.manual_tags.filter(key=key, field=field, value=value).exists():
+        tag = ManualTag(dataset=dataset, key=key, field=field, value=value, set_by=actor)
+        journal.save_with_history(tag, actor=actor)
+        _record("tag_set", tag, actor=actor)
+
+
+@transaction.atomic
+def untag_dataset(tag: ManualTag, *, actor: User) -> None:
+    actor.require(Ability.TAG_DATASETS)
+    if tag.key in PERMANENT:
+        raise NotAllowed(f"The {tag.key} tag protects its readers, so one person cannot remove it.")
+    _record("tag_removed", tag, actor=actor)
+    journal.delete_with_history(tag, actor=actor)
+
+
+def _record(kind: str, tag: ManualTag, *, actor: User) -> None:
+    dataset = {"namespace": tag.dataset.namespace, "name": tag.dataset.name}
+    journal.record(kind, {"dataset": dataset, "key": tag.key, "field": tag.field, "value": tag.value}, actor=actor)
+    evidence_arrived.send(ManualTag, subjects={tag.dataset.key})

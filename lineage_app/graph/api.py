@@ -1,0 +1,112 @@
+from datetime import datetime
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.formats.events import Name
+from lineage_app.formats.times import read_as_of
+from lineage_app.graph.keys import column_key, run_key
+from lineage_app.graph.models import Column, ColumnEdge, Run
+from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
+from lineage_app.web.api import NameSerializer, validated
+
+
+class ColumnSerializer(serializers.Serializer[Column]):
+    namespace = serializers.CharField(source="dataset.namespace")
+    name = serializers.CharField(source="dataset.name")
+    field = serializers.CharField(source="name")
+
+
+class ColumnEdgeSerializer(serializers.Serializer[ColumnEdge]):
+    to = ColumnSerializer(source="target")
+    is_direct = serializers.BooleanField()
+    origin = serializers.ChoiceField(ColumnEdge.Origin.choices)
+    subtype = serializers.CharField()
+    expression = serializers.CharField()
+
+    def get_fields(self) -> dict[str, serializers.Field[Any, Any, Any, Any]]:
+        return {"from": ColumnSerializer(source="source"), **super().get_fields()}
+
+
+class RunDatasetSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField(source="dataset.namespace")
+    name = serializers.CharField(source="dataset.name")
+    snapshot = serializers.CharField(source="version")
+
+
+class RunSerializer(serializers.ModelSerializer[Run]):
+    job = NameSerializer()
+    transform_version = serializers.CharField(source="declared_version")
+    fingerprint = serializers.CharField(source="version.fingerprint")
+    inputs = RunDatasetSerializer(many=True)
+    outputs = RunDatasetSerializer(many=True)
+    column_edges = ColumnEdgeSerializer(many=True)
+
+    class Meta:
+        model = Run
+        fields = [
+            *("run_id", "job", "state", "started_at", "ended_at", "transform_version", "fingerprint", "parameters"),
+            *("inputs", "outputs", "column_edges"),
+        ]
+
+
+class RunView(APIView):
+    @extend_schema(responses=RunSerializer)
+    def get(self, request: Request, run_id: str) -> Response:
+        """One run, with the column edges that its events state and its SQL shows."""
+        runs = Run.objects.select_related("job", "version").prefetch_related("inputs__dataset", "outputs__dataset")
+        run = runs.filter(key=run_key(run_id)).first()
+        if run is None:
+            raise NotFound("No run has this id. If it was only just sent, wait until /status shows nothing pending.")
+        return Response(RunSerializer(run).data)
+
+
+class TraceQuery(NameSerializer):
+    field = serializers.CharField(trim_whitespace=False)
+    direction = serializers.ChoiceField(["upstream", "downstream"], default="upstream")
+    depth = serializers.IntegerField(min_value=0, max_value=1000, default=DEFAULT_DEPTH)
+    as_of = serializers.CharField(default="", help_text="A time, or a date for the end of that day in UTC.")
+    edges = serializers.ChoiceField(["all", "direct"], default="all")
+
+    def validate_as_of(self, text: str) -> datetime | None:
+        return read_as_of(text)
+
+
+class TraceSerializer(serializers.Serializer[Any]):
+    columns = serializers.ListField(child=serializers.ListField(), help_text="[namespace, name, field], start first.")
+    edges = serializers.ListField(child=serializers.ListField(), help_text='[from, to, "direct" or "indirect"].')
+    truncated = serializers.BooleanField()
+
+
+class TraceView(APIView):
+    @extend_schema(parameters=[TraceQuery], responses=TraceSerializer)
+    def get(self, request: Request) -> Response:
+        """The columns upstream or downstream of one, now or as of a date."""
+        query = validated(TraceQuery, request.query_params)
+        start = Column.objects.filter(key=column_key(Name(query["namespace"], query["name"]), query["field"])).first()
+        if start is None:
+            raise NotFound("No event has named this column. Names are matched exactly.")
+        walk = walk_columns(
+            start,
+            upstream=query["direction"] == "upstream",
+            depth=query["depth"],
+            as_of=query["as_of"],
+            direct_only=query["edges"] == "direct",
+        )
+        index = {pk: position for position, pk in enumerate(walk.distances)}
+        edges = [
+            (index[a], index[b], "direct" if is_direct else "indirect") for (a, b), is_direct in walk.edges.items()
+        ]
+        return Response({"columns": list(walk.names().values()), "edges": edges, "truncated": walk.truncated})
+
+
+urlpatterns = [
+    path("runs/<path:run_id>", RunView.as_view(), name="api-run"),
+    path("trace", TraceView.as_view(), name="api-trace"),
+]

@@ -1,0 +1,98 @@
+"""Folds a run's events into one account of it, which is the same in whatever order they arrived."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag
+from lineage_app.graph.models import RunState
+
+T = TypeVar("T")
+
+# At one instant, the later stage has the last word.
+_STAGES = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "RUN_LOG": 3, "ABORT": 4, "FAIL": 5}
+_OUTCOMES = {
+    "COMPLETE": RunState.COMPLETE,
+    "RUN_LOG": RunState.COMPLETE,
+    "ABORT": RunState.ABORT,
+    "FAIL": RunState.FAIL,
+}
+
+
+class Received(NamedTuple):
+    event: Event
+    identity: str
+    received_at: datetime
+    sent_by: str
+
+
+@dataclass
+class RunFacts:
+    run_id: str
+    job: Name
+    state: RunState
+    first_event_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    received_at: datetime
+    script: Script | None
+    declared_version: str
+    parameters: dict[str, str]
+    tags: list[Tag]
+    assumptions: list[str]
+    inputs: dict[Name, DatasetMention] = field(default_factory=dict)
+    outputs: dict[Name, DatasetMention] = field(default_factory=dict)
+
+
+def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> RunFacts:
+    """`dataset_of` names the dataset behind a run log's bare snapshot."""
+    ordered = sorted(received, key=lambda each: (each.event.time, _STAGES[each.event.type], each.identity))
+    events = [each.event for each in ordered]
+    last = events[-1]
+    assert last.run_id is not None
+    assert last.job is not None
+    outcome = max((event.type for event in events if event.type in _OUTCOMES), key=_STAGES.__getitem__, default=None)
+    ends = [each for each in ordered if outcome and _OUTCOMES.get(each.event.type) == _OUTCOMES[outcome]]
+    starts = [time for event in events if (time := event.time if event.type == "START" else event.started_at)]
+    script = _latest(event.script for event in events)
+    tags = (_latest(event.job_tags for event in events) or ()) + (_latest(event.run_tags for event in events) or ())
+    return RunFacts(
+        run_id=last.run_id,
+        job=last.job,
+        state=_OUTCOMES[outcome] if outcome else RunState.RUNNING,
+        first_event_at=min([events[0].time, *starts]),
+        started_at=min(starts, default=None),
+        ended_at=ends[0].event.time if ends else None,
+        received_at=min(each.received_at for each in ends or ordered),
+        script=script if script and script.sql.strip() else None,
+        declared_version=_latest(event.declared_version for event in events) or "",
+        parameters=_latest(event.parameters for event in events) or {},
+        tags=sorted(set(tags)),
+        assumptions=sorted({assumption for event in events for assumption in event.assumptions}),
+        # What a run read is what it named first: by its end, a table that it also writes has moved on.
+        inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
+        outputs=_merged([each for event in events for each in event.outputs], dataset_of, first_version=False),
+    )
+
+
+def _latest(statements: Iterable[T | None]) -> T | None:
+    return next((each for each in reversed(list(statements)) if each is not None), None)
+
+
+def _merged(
+    mentions: Sequence[DatasetMention], dataset_of: Callable[[str], Name], *, first_version: bool
+) -> dict[Name, DatasetMention]:
+    merged: dict[Name, DatasetMention] = {}
+    for new in mentions:
+        name = new.name or dataset_of(new.version or "")
+        old = merged.get(name, new)
+        merged[name] = replace(
+            new,
+            name=old.name or new.name,
+            version=(old.version or new.version) if first_version else _latest([old.version, new.version]),
+            fields=_latest([old.fields, new.fields]),
+            tags=_latest([old.tags, new.tags]),
+            edges=_latest([old.edges, new.edges]),
+        )
+    return dict(sorted(merged.items()))

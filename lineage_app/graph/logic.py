@@ -1,0 +1,83 @@
+"""A run's logic: its fingerprint, and its column edges from the event's facets and from its SQL."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from lineage_app.common.digests import digest_of
+from lineage_app.formats.events import DatasetMention, Edge, Name, Script
+from lineage_app.graph.folding import RunFacts
+from lineage_app.graph.models import ColumnEdge
+from lineage_app.sql import fingerprint
+from lineage_app.sql.lineage import SqlLineage, column_lineage
+from lineage_app.sql.parsing import Relation
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class DerivedMap:
+    edges: set[tuple[ColumnEdge.Origin, Edge]] = field(default_factory=set)
+    unknown: list[str] = field(default_factory=list)
+
+
+def fingerprint_of(run: RunFacts) -> str:
+    logic: object
+    if run.script:
+        logic = _normalised_digest(run.script, run.parameters.get(fingerprint.PERIOD))
+    else:
+        logic = [run.declared_version, [_stated(output) for output in run.outputs.values()]]
+    return fingerprint.fingerprint(logic, run.inputs, run.outputs, run.parameters)
+
+
+def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
+    """Each covers all that `derive_maps` reads, so a repeat run finds its edges without parsing any SQL."""
+    schemas = [_columns(mention) for mention in (*run.inputs.values(), *run.outputs.values())]
+    return {name: digest_of(version_key, name, schemas, _stated(output)) for name, output in run.outputs.items()}
+
+
+def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
+    maps = {name: DerivedMap() for name in run.outputs}
+    for name, output in run.outputs.items():
+        maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _spelled_out(output))
+    if run.script and run.outputs:
+        inputs, outputs = list(run.inputs), list(run.outputs)
+        period = run.parameters.get(fingerprint.PERIOD)
+        try:
+            lineage = column_lineage(*run.script, _relations(run.inputs), _relations(run.outputs), period=period)
+        except Exception:  # a parser's fault on odd SQL must not cost the run its place in the graph
+            logger.exception("The SQL of run %s could not be analysed.", run.run_id)
+            lineage = SqlLineage(unknown=["The SQL could not be analysed."])
+        for index, name in enumerate(outputs):
+            maps[name].unknown = lineage.unknown
+            for target, origins in lineage.columns.get(index, {}).items():
+                for source, column, role, expression in origins:
+                    subtype = role or ("transformation" if expression else "identity")
+                    edge = Edge(inputs[source], column, target, role is None, subtype, expression)
+                    maps[name].edges.add((ColumnEdge.Origin.SQL, edge))
+    return maps
+
+
+@lru_cache(maxsize=512)
+def _normalised_digest(script: Script, period: str | None) -> str:
+    return digest_of(fingerprint.normalised(script.sql, script.dialect, period))
+
+
+def _stated(output: DatasetMention) -> list[Edge]:
+    return sorted({edge._replace(target=edge.target or "") for edge in output.edges or ()})
+
+
+def _spelled_out(output: DatasetMention) -> Iterator[Edge]:
+    edges = output.edges or ()
+    every_column = {edge.target for edge in edges if edge.target is not None} | set(_columns(output))
+    for edge in edges:
+        yield from [edge] if edge.target is not None else (edge._replace(target=each) for each in every_column)
+
+
+def _columns(mention: DatasetMention) -> list[str]:
+    return [each.name for each in mention.fields or ()]
+
+
+def _relations(mentions: dict[Name, DatasetMention]) -> list[Relation]:
+    return [Relation(name.name, _columns(mention) or None) for name, mention in mentions.items()]

@@ -1,0 +1,243 @@
+"""Names can be of any length, so rows are found by `key`, a digest of the name, and linked by integer id."""
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from simple_history.models import HistoricalRecords
+
+from lineage_app.formats.events import SNAPSHOT_NAME, Field, Tag
+
+
+class Keyed(models.Model):
+    key = models.CharField(max_length=64, unique=True)
+
+    class Meta:
+        abstract = True
+
+
+class Named(Keyed):
+    namespace = models.TextField()
+    name = models.TextField()
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Dataset(Named):
+    def get_absolute_url(self) -> str:
+        return reverse("dataset", args=[self.pk])
+
+
+class Job(Named):
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+
+class Column(Keyed):
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="columns")
+    name = models.TextField()
+    # Whether any schema has listed it. The others are known only from lineage.
+    is_declared = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("column", args=[self.pk])
+
+
+class Description(Keyed):
+    """A schema and tags, as one run stated them for one dataset. Runs that say the same share the row."""
+
+    schema = models.JSONField()
+    stated_tags = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.key
+
+    @property
+    def fields(self) -> list[Field]:
+        return [Field(*each) for each in self.schema]
+
+    @property
+    def tags(self) -> list[Tag]:
+        return [Tag(*each) for each in self.stated_tags]
+
+
+class StatedFact(models.Model):
+    """The latest that any event has said of a dataset on one topic: its schema, or one tag."""
+
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="facts", db_index=False)
+    topic = models.CharField(max_length=64)
+    description = models.ForeignKey(Description, models.PROTECT, related_name="+")
+    stated_at = models.DateTimeField()
+    stated_by = models.CharField(max_length=150)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "topic"], name="one_fact_a_topic")]
+
+    def __str__(self) -> str:
+        return self.topic
+
+
+class ManualTag(models.Model):
+    """A tag set on the pages, for a pipeline that cannot send it."""
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="manual_tags")
+    key = models.CharField(max_length=40)
+    field = models.TextField(blank=True)
+    value = models.TextField()
+    set_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    set_at = models.DateTimeField(default=timezone.now)
+
+    history = HistoricalRecords()
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class Script(Keyed):
+    """SQL exactly as it was sent. Runs of one version can differ in layout, or in the period written into it."""
+
+    sql = models.TextField()
+    dialect = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class TransformVersion(Keyed):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="versions")
+    fingerprint = models.CharField(max_length=64)
+    parameters = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.fingerprint
+
+
+class ColumnMap(Keyed):
+    """A version's edges into one output. It can have several, since what `SELECT *` means follows the schema."""
+
+    version = models.ForeignKey(TransformVersion, models.CASCADE, related_name="column_maps")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="+")
+    # What could not be worked out from the SQL, in sentences.
+    unknown = models.JSONField(default=list)
+    has_edges = models.BooleanField(default=False, help_text="False until its edges are derived, and in a rebuild.")
+
+    def __str__(self) -> str:
+        return self.key
+
+
+class ColumnEdge(models.Model):
+    class Origin(models.TextChoices):
+        EVENT = "event", "Stated in the event"
+        SQL = "sql", "Read from the SQL"
+
+    column_map = models.ForeignKey(ColumnMap, models.CASCADE, related_name="edges")
+    source = models.ForeignKey(Column, models.PROTECT, related_name="edges_out")
+    target = models.ForeignKey(Column, models.PROTECT, related_name="edges_in")
+    is_direct = models.BooleanField()
+    origin = models.CharField(max_length=5, choices=Origin)
+    subtype = models.TextField(blank=True)
+    expression = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.source_id} → {self.target_id}"
+
+
+class RunState(models.TextChoices):
+    RUNNING = "RUNNING", "Running"
+    COMPLETE = "COMPLETE", "Complete"
+    FAIL = "FAIL", "Failed"
+    ABORT = "ABORT", "Aborted"
+
+
+class Run(Keyed):
+    run_id = models.TextField()
+    job = models.ForeignKey(Job, models.PROTECT, related_name="runs", db_index=False)
+    version = models.ForeignKey(TransformVersion, models.PROTECT, related_name="runs")
+    script = models.ForeignKey(Script, models.PROTECT, null=True, related_name="+", db_index=False)
+    declared_version = models.TextField(blank=True)
+    parameters = models.JSONField()
+    tags = models.JSONField()
+    state = models.CharField(max_length=8, choices=RunState)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    first_event_at = models.DateTimeField(db_index=True)
+    # When the event that gave it its state was received.
+    received_at = models.DateTimeField()
+    assumptions = models.JSONField()
+
+    class Meta:
+        indexes = [models.Index(fields=["job", "first_event_at"], name="runs_of_a_job")]
+
+    def __str__(self) -> str:
+        return self.run_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def column_edges(self) -> models.QuerySet[ColumnEdge]:
+        edges = ColumnEdge.objects.filter(column_map__in=self.outputs.values("column_map"))
+        return edges.select_related("source__dataset", "target__dataset").order_by("target__name", "-is_direct", "id")
+
+
+class RunDataset(models.Model):
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False)
+    version = models.TextField(blank=True)
+    version_key = models.CharField(max_length=32, blank=True, db_index=True)
+    description = models.ForeignKey(Description, models.PROTECT, null=True, related_name="+", db_index=False)
+    # Whether a run log gave the snapshot alone, so that the dataset was looked up from it.
+    is_bare = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def snapshot(self) -> str:
+        """The version, where that is a snapshot's name."""
+        return self.version if SNAPSHOT_NAME.fullmatch(self.version) else ""
+
+
+class RunInput(RunDataset):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset"], name="reads_of_a_dataset")]
+
+    def __str__(self) -> str:
+        return f"{self.run_id} reads {self.dataset_id}"
+
+
+class RunOutput(RunDataset):
+    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs")
+    column_map = models.ForeignKey(ColumnMap, models.PROTECT, related_name="outputs")
+    # Copied from the run, so that one index finds a dataset's last writer however long its history is.
+    job = models.ForeignKey(Job, models.PROTECT, related_name="+", db_index=False)
+    state = models.CharField(max_length=8, choices=RunState)
+    written_at = models.DateTimeField(help_text="The run's end, or its start while it has none.")
+
+    class Meta:
+        indexes = [models.Index(fields=["dataset", "written_at"], name="writes_of_a_dataset")]
+
+    def __str__(self) -> str:
+        return f"{self.run_id} writes {self.dataset_id}"
+
+
+class Writer(models.Model):
+    """A job that has named a dataset as an output, with the edges of its latest run that did not fail."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="writes")
+    dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="writers", db_index=False)
+    column_map = models.ForeignKey(ColumnMap, models.SET_NULL, null=True, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "job"], name="one_writer_a_job_and_dataset")]
+
+    def __str__(self) -> str:
+        return f"{self.job_id} writes {self.dataset_id}"

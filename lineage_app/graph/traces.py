@@ -1,0 +1,219 @@
+"""A trace follows runs, not today's graph. It is plain data, so that a filing can keep its own copy."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from enum import StrEnum
+
+from django.db.models import QuerySet
+from msgspec import Struct
+
+from lineage_app.common.digests import digest_of
+from lineage_app.formats.events import Field
+from lineage_app.graph.models import ColumnEdge, Dataset, Run, RunDataset, RunOutput, RunState
+from lineage_app.graph.tags import HeldTag, Known, TagKey, known_about, overlaid
+from lineage_app.snapshots.models import Snapshot
+from lineage_app.sql.parsing import folded
+
+MAX_HOPS = 1000
+
+
+class Ending(StrEnum):
+    SYSTEM_OF_RECORD = "system_of_record"
+    EXPORT = "export"  # stands in for an original that it has not been reconciled with
+    UNCONFIRMED = "unconfirmed"  # no job writes it, and nobody has called it a system of record
+    GAP = "gap"  # it has a writer, and no run of it is known to have written this
+    LOOP = "loop"
+    TOO_LONG = "too_long"
+
+
+class Read(Struct):
+    table: str
+    # Linked by time, for want of a snapshot on one side.
+    is_inferred: bool = False
+
+
+class Carried(Struct):
+    """A direct edge that a run without SQL stated."""
+
+    input: int
+    source: str
+    target: str
+    subtype: str
+
+
+class Hop(Struct):
+    run_pk: int
+    run_id: str
+    job_pk: int
+    job_namespace: str
+    job: str
+    declared_version: str
+    fingerprint: str
+    parameters: dict[str, str]
+    sql: str
+    dialect: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    output_count: int
+    reads: list[Read] = []
+    carried: list[Carried] = []
+
+
+class Table(Struct):
+    """A dataset at one moment, with the hop that wrote it or else the reason why the trace ends there."""
+
+    dataset_pk: int
+    dataset_key: str
+    namespace: str
+    name: str
+    snapshot: str
+    is_stored: bool
+    fields: list[Field]
+    tags: list[HeldTag]
+    hop: Hop | None = None
+    ending: Ending | None = None
+
+    def tag(self, key: TagKey) -> HeldTag | None:
+        return next((tag for tag in self.tags if tag.key == key), None)
+
+    def tagged(self, key: TagKey) -> set[str]:
+        """The columns with this tag, their names folded."""
+        return {folded(tag.field) for tag in self.tags if tag.key == key and tag.field}
+
+
+class Trace(Struct):
+    # Each table comes after those that it was made from.
+    tables: dict[str, Table] = {}
+
+    def behind(self, root: str) -> "Trace":
+        """The part that leads to one table."""
+        wanted = {root}
+        for key, table in reversed(self.tables.items()):
+            if key in wanted and table.hop:
+                wanted.update(read.table for read in table.hop.reads)
+        return Trace({key: table for key, table in self.tables.items() if key in wanted})
+
+
+def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
+    """Latest first."""
+    writes = RunOutput.objects.filter(dataset=dataset, state=RunState.COMPLETE).order_by("-written_at", "-run__key")
+    return writes.select_related("dataset", "description", "run__job", "run__version", "run__script")
+
+
+class Tracer:
+    """Builds one trace for any number of outputs, so that they share what they have in common."""
+
+    def __init__(self) -> None:
+        self.trace = Trace()
+        self._known: dict[int, Known] = {}
+        self._unfinished: dict[str, Table] = {}
+
+    def follow(self, output: RunOutput) -> str:
+        """Adds all that is behind a run's output, and returns its key."""
+        # Depth first without recursion: a daily incremental model is a chain as long as its history.
+        stack = [] if _key(output) in self.trace.tables else [self._visit(output)]
+        while stack:
+            if earlier := next(stack[-1], None):
+                stack.append(self._visit(earlier))
+            else:
+                stack.pop()
+        return _key(output)
+
+    def _visit(self, output: RunOutput) -> Iterator[RunOutput]:
+        """Yields each write that has to be visited before this one can be finished."""
+        run, hop = output.run, _hop(output.run)
+        table = self._unfinished[_key(output)] = self._table(output)
+        table.hop = hop
+        inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
+        for read in inputs:
+            write, is_inferred = _writer(read, run)
+            if write is None:
+                hop.reads.append(self._end_at(read, None))
+            elif _key(write) in self._unfinished:
+                hop.reads.append(self._end_at(read, Ending.LOOP))
+            elif _key(write) not in self.trace.tables and len(self.trace.tables) + len(self._unfinished) >= MAX_HOPS:
+                hop.reads.append(self._end_at(read, Ending.TOO_LONG))
+            else:
+                if _key(write) not in self.trace.tables:
+                    yield write
+                hop.reads.append(Read(_key(write), is_inferred))
+        if not hop.sql:
+            hop.carried = _carried(output, [read.dataset_id for read in inputs])
+        self.trace.tables[_key(output)] = self._unfinished.pop(_key(output))
+
+    def _end_at(self, read: RunDataset, ending: Ending | None) -> Read:
+        table = self._table(read)
+        table.ending = ending or _ending(table, read.dataset)
+        key = digest_of(table.dataset_key, table.snapshot, table.ending)[:16]
+        self.trace.tables.setdefault(key, table)
+        return Read(key)
+
+    def _table(self, port: RunDataset) -> Table:
+        """What the run said of the dataset comes first, and what is known of it otherwise fills in."""
+        if port.dataset_id not in self._known:
+            self._known[port.dataset_id] = known_about(port.dataset_id)
+        known, stated = self._known[port.dataset_id], port.description
+        declarers = {tag.key: tag.declared_by for tag in known.tags}
+        own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
+        return Table(
+            dataset_pk=port.dataset_id,
+            dataset_key=port.dataset.key,
+            namespace=port.dataset.namespace,
+            name=port.dataset.name,
+            snapshot=port.snapshot,
+            is_stored=bool(port.snapshot) and Snapshot.objects.filter(name=port.snapshot).exists(),
+            fields=(stated and stated.fields) or known.fields,
+            tags=overlaid(own_tags, known.tags),
+        )
+
+
+def _key(output: RunOutput) -> str:
+    return digest_of(output.dataset.key, output.run.key)[:16]
+
+
+def _hop(run: Run) -> Hop:
+    return Hop(
+        run_pk=run.pk,
+        run_id=run.run_id,
+        job_pk=run.job_id,
+        job_namespace=run.job.namespace,
+        job=run.job.name,
+        declared_version=run.declared_version,
+        fingerprint=run.version.fingerprint,
+        parameters=dict(sorted(run.parameters.items())),
+        sql=run.script.sql if run.script else "",
+        dialect=run.script.dialect if run.script else "",
+        started_at=run.started_at,
+        ended_at=run.ended_at,
+        output_count=run.outputs.count(),
+    )
+
+
+def _writer(read: RunDataset, reader: Run) -> tuple[RunOutput | None, bool]:
+    """The write that a run read, and whether that is inferred."""
+    writes = successful_writes(read.dataset).exclude(run=reader)
+    before = writes.filter(written_at__lte=reader.started_at or reader.first_event_at)
+    if read.snapshot:
+        # The same bytes prove the link, even where clocks disagree about the order.
+        same = before.filter(version_key=read.version_key).first() or writes.filter(version_key=read.version_key).last()
+        if same:
+            return same, False
+    last = before.first()
+    return (None, False) if last is None or (last.snapshot and read.snapshot) else (last, True)
+
+
+def _ending(table: Table, dataset: Dataset) -> Ending:
+    if dataset.writers.exists():
+        return Ending.GAP
+    if table.tag(TagKey.EXPORT_OF):
+        return Ending.EXPORT
+    return Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
+
+
+def _carried(output: RunOutput, input_datasets: list[int]) -> list[Carried]:
+    edges = ColumnEdge.objects.filter(column_map=output.column_map_id, is_direct=True)
+    stated = edges.values_list("source__dataset_id", "source__name", "target__name", "subtype")
+    return [
+        Carried(input_datasets.index(dataset) if dataset in input_datasets else -1, source, target, subtype)
+        for dataset, source, target, subtype in sorted(set(stated), key=lambda edge: edge[1:])
+    ]

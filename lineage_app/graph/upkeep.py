@@ -1,0 +1,92 @@
+"""After runs are written: brings the list of writers up to date, and drops what only an unfinished run had said.
+
+Without that, a run whose START came in an earlier batch than its COMPLETE would leave more behind than one that did not.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Self
+
+from django.db.models import Exists, OuterRef, Q, Subquery
+
+from lineage_app.common.batches import batches
+from lineage_app.graph.models import (
+    Column,
+    ColumnEdge,
+    ColumnMap,
+    Dataset,
+    Run,
+    RunInput,
+    RunOutput,
+    RunState,
+    TransformVersion,
+    Writer,
+)
+
+BARE_NAMESPACE = "snapshot"
+
+
+@dataclass
+class Footprint:
+    """The shared rows that some runs point at."""
+
+    versions: set[int] = field(default_factory=set)
+    maps: set[int] = field(default_factory=set)
+    writers: set[tuple[int, int]] = field(default_factory=set)
+    dataset_keys: set[str] = field(default_factory=set)
+    bare_datasets: set[int] = field(default_factory=set)
+
+    @classmethod
+    def of_runs(cls, run_keys: Iterable[str]) -> Self:
+        found = cls()
+        for keys in batches(run_keys):
+            found.versions.update(Run.objects.filter(key__in=keys).values_list("version_id", flat=True))
+            outputs = RunOutput.objects.filter(run__key__in=keys)
+            for job, dataset, key, column_map in outputs.values_list("job", "dataset", "dataset__key", "column_map"):
+                found.writers.add((job, dataset))
+                found.dataset_keys.add(key)
+                found.maps.add(column_map)
+            for ports in (outputs, RunInput.objects.filter(run__key__in=keys)):
+                found.bare_datasets.update(ports.filter(is_bare=True).values_list("dataset_id", flat=True))
+        return found
+
+
+def latest_column_map(as_of: datetime | None = None) -> Subquery:
+    """For a Writer: the edges of the job's last write of the dataset. A failed run changes nothing."""
+    writes = RunOutput.objects.filter(
+        dataset=OuterRef("dataset"), job=OuterRef("job"), state__in=[RunState.COMPLETE, RunState.RUNNING]
+    )
+    if as_of:
+        writes = writes.filter(written_at__lte=as_of)
+    # A run that has only started, and has said nothing of its columns yet, does not hide the one before.
+    writes = writes.filter(
+        Q(state=RunState.COMPLETE) | Exists(ColumnEdge.objects.filter(column_map=OuterRef("column_map")))
+    )
+    return Subquery(writes.order_by("-written_at", "-run__key").values("column_map")[:1])
+
+
+def tidy(before: Footprint, after: Footprint) -> None:
+    new = [Writer(job_id=job, dataset_id=dataset) for job, dataset in after.writers]
+    Writer.objects.bulk_create(new, ignore_conflicts=True, batch_size=5000)
+    for ids in batches({dataset for _, dataset in before.writers - after.writers}):
+        writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
+        Writer.objects.filter(~Exists(writes), dataset_id__in=ids).delete()
+    for ids in batches({dataset for _, dataset in before.writers | after.writers}):
+        Writer.objects.filter(dataset_id__in=ids).update(column_map=latest_column_map())
+    for ids in batches(before.maps - after.maps):
+        _drop_unused_maps(ids)
+    for ids in batches(before.versions - after.versions):
+        TransformVersion.objects.filter(~Exists(Run.objects.filter(version=OuterRef("pk"))), pk__in=ids).delete()
+    for ids in batches(before.bare_datasets):
+        unused = {"runinputs": None, "runoutputs": None, "manual_tags": None, "columns": None}
+        Dataset.objects.filter(pk__in=ids, namespace=BARE_NAMESPACE, **unused).delete()
+
+
+def _drop_unused_maps(ids: list[int]) -> None:
+    unused = ColumnMap.objects.filter(~Exists(RunOutput.objects.filter(column_map=OuterRef("pk"))), pk__in=ids)
+    ends = ColumnEdge.objects.filter(column_map__in=unused).values_list("source_id", "target_id")
+    columns = {column for edge in ends for column in edge}
+    unused.delete()
+    for some in batches(columns):
+        Column.objects.filter(pk__in=some, is_declared=False, edges_in=None, edges_out=None).delete()

@@ -1,0 +1,1 @@
+"""Takes events and run logs into the journal, and from there into the graph."""

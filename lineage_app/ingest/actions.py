@@ -1,0 +1,85 @@
+"""Takes events and run logs into the journal. Once that commits, they are acknowledged."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.batches import batches
+from lineage_app.common.errors import Refused, TooLarge
+from lineage_app.formats import json_text, secrets
+from lineage_app.formats.run_logs import read_run_log
+from lineage_app.graph.models import ColumnMap
+from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
+from lineage_app.journal import actions as journal
+from lineage_app.journal.models import Entry
+from lineage_app.work.waking import wake_after_commit
+
+MAX_EVENT_MB = 32
+MAX_BATCH_MB = 128
+MAX_BATCH_EVENTS = 20_000
+
+
+@dataclass
+class BatchOutcome:
+    received: int
+    # The reason, by index in the batch.
+    failures: dict[int, str] = field(default_factory=dict)
+
+
+def receive_event(content: bytes, *, actor: User) -> None:
+    """Any JSON object is kept. Whether it can be understood is found out later, so as not to hold up the pipeline."""
+    actor.require(Ability.SEND_LINEAGE)
+    _keep([_draft(EVENT, content, json_text.read_object(content))], actor=actor)
+
+
+def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
+    actor.require(Ability.SEND_LINEAGE)
+    drafts, outcome = [], BatchOutcome(0)
+    for index, item in enumerate(islice(json_text.array_items(content), MAX_BATCH_EVENTS + 1)):
+        if index == MAX_BATCH_EVENTS:
+            raise TooLarge(f"A batch can hold {MAX_BATCH_EVENTS:,} events at most.")
+        outcome.received += 1
+        try:
+            if len(item) > MAX_EVENT_MB * 1024 * 1024:
+                raise TooLarge(f"An event can be {MAX_EVENT_MB} MB at most.")
+            drafts.append(_draft(EVENT, item, json_text.read_object(item)))
+        except Refused as refusal:
+            outcome.failures[index] = str(refusal)
+    _keep(drafts, actor=actor)
+    return outcome
+
+
+def receive_run_log(content: bytes, *, actor: User) -> None:
+    actor.require(Ability.SEND_LINEAGE)
+    document = json_text.read_object(content)
+    read_run_log(document, received_at=timezone.now())
+    _keep([_draft(RUN_LOG, content, document)], actor=actor)
+
+
+@transaction.atomic
+def queue_everything_again() -> None:
+    """For a rebuild. Rows keep their ids, because each is found again by its key."""
+    unlisted = Entry.objects.filter(kind__in=[EVENT, RUN_LOG], intake=None).values_list("pk", flat=True)
+    for ids in batches(list(unlisted)):
+        Intake.objects.bulk_create([Intake(entry_id=pk) for pk in ids], ignore_conflicts=True)
+    Intake.objects.update(state=Intake.State.PENDING, reason="")
+    ColumnMap.objects.update(has_edges=False)
+
+
+def _draft(kind: str, content: bytes, document: dict[str, Any]) -> journal.Draft:
+    if clean := secrets.masked(content, document):
+        return journal.Draft.of(kind, secrets.as_bytes(clean), identity=json_text.canonical(clean), secrets_masked=True)
+    return journal.Draft.of(kind, content, identity=json_text.canonical(document))
+
+
+@transaction.atomic
+def _keep(drafts: Sequence[journal.Draft], *, actor: User) -> None:
+    if entry_ids := journal.append(drafts, actor=actor):
+        Intake.objects.bulk_create([Intake(entry_id=pk) for pk in entry_ids], batch_size=5000)
+        wake_after_commit("ingest.build_graph")

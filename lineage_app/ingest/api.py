@@ -1,0 +1,93 @@
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.ingest import actions, queries
+from lineage_app.web.api import NameSerializer
+from lineage_app.web.bodies import whole_body
+
+KEPT = OpenApiResponse(description="In the journal, now or already.")
+
+
+class EventView(APIView):
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={201: KEPT})
+    def post(self, request: Request) -> Response:
+        """Send one OpenLineage event. One that cannot be understood is kept, in quarantine."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actions.receive_event(whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="An event"), actor=actor)
+        return Response(status=201)
+
+
+class BatchView(APIView):
+    @extend_schema(
+        request={"application/json": {"type": "array", "items": {"type": "object"}}},
+        responses={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
+    )
+    def post(self, request: Request) -> Response:
+        """Send an array of OpenLineage events."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
+        outcome = actions.receive_batch(content, actor=actor)
+        if not (failed := len(outcome.failures)):
+            return Response(status=204)
+        counts = {"successful": outcome.received - failed, "failed": failed, "retriable": 0, "non_retriable": failed}
+        failures = [{"index": index, "reason": why, "retriable": False} for index, why in outcome.failures.items()]
+        summary = {"received": outcome.received, **counts}
+        return Response({"status": "partial_success", "summary": summary, "failed_events": failures})
+
+
+class RunLogSerializer(serializers.Serializer[Any]):
+    """Describes a run log for the schema. The reader is formats/run_logs.py, which a rebuild uses too."""
+
+    run_id = serializers.CharField()
+    job = NameSerializer()
+    transform_version = serializers.CharField(help_text="The declared label, such as a git hash.")
+    input_snapshot = serializers.JSONField(
+        help_text="A list of {namespace, name, snapshot, fields?, tags?}, or a bare hash or pointer."
+    )
+    output_snapshot = serializers.JSONField(help_text="As input_snapshot.")
+    parameters = serializers.DictField()
+    sql = serializers.CharField(required=False)
+    dialect = serializers.CharField(required=False)
+    started_at = serializers.DateTimeField(required=False)
+    ended_at = serializers.DateTimeField(required=False, help_text="By default, the time of receipt.")
+
+
+class RunLogView(APIView):
+    @extend_schema(request=RunLogSerializer, responses={201: KEPT})
+    def post(self, request: Request) -> Response:
+        """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
+        actions.receive_run_log(content, actor=actor)
+        return Response(status=201)
+
+
+class StatusSerializer(serializers.Serializer[Any]):
+    pending = serializers.IntegerField(help_text="0 only when no background work is queued or running.")
+    events = serializers.IntegerField()
+    quarantined = serializers.IntegerField()
+    runs = serializers.IntegerField()
+
+
+class StatusView(APIView):
+    @extend_schema(responses=StatusSerializer)
+    def get(self, request: Request) -> Response:
+        """How much has arrived, and whether the workers have caught up."""
+        return Response(queries.status())
+
+
+urlpatterns = [
+    path("lineage", EventView.as_view(), name="api-lineage"),
+    path("lineage/batch", BatchView.as_view(), name="api-lineage-batch"),
+    path("run-logs", RunLogView.as_view(), name="api-run-logs"),
+    path("status", StatusView.as_view(), name="api-status"),
+]

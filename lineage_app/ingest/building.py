@@ -1,0 +1,134 @@
+"""Moves pending entries from the journal into the graph, a batch at a time."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from django.db import InterfaceError, OperationalError, transaction
+from django.db.models import QuerySet
+
+from lineage_app.common.batches import batches
+from lineage_app.common.errors import BadInput
+from lineage_app.formats import json_text
+from lineage_app.formats.events import Name
+from lineage_app.formats.openlineage import read_event
+from lineage_app.formats.run_logs import read_run_log
+from lineage_app.graph.builder import GraphBatch
+from lineage_app.graph.folding import Received, fold
+from lineage_app.graph.keys import run_key, version_key
+from lineage_app.graph.models import RunInput, RunOutput
+from lineage_app.graph.upkeep import BARE_NAMESPACE
+from lineage_app.ingest import queries
+from lineage_app.ingest.models import RUN_LOG, Intake
+from lineage_app.work.leases import Held, LeaseLost, lease
+
+BATCH_EVENTS = 500
+BATCH_BYTES = 8 * 1024 * 1024
+
+logger = logging.getLogger(__name__)
+
+
+def build_graph() -> None:
+    """Returns when nothing is pending, or at once if another process is at it."""
+    # Asked again after letting go, since a worker woken just before then was turned away.
+    while queries.pending().exists():
+        with lease("graph") as held:
+            if held is None:
+                return
+            while ids := list(queries.pending().order_by("pk").values_list("pk", flat=True)[:BATCH_EVENTS]):
+                _build_or_isolate(ids, held)
+
+
+def _build_or_isolate(ids: list[int], held: Held) -> None:
+    """An event that breaks a batch is found by halving, and quarantined alone."""
+    try:
+        _build(ids, held)
+    except (OperationalError, InterfaceError, LeaseLost):
+        raise  # no fault of the event's
+    except Exception as error:
+        if len(ids) > 1:
+            _build_or_isolate(ids[: len(ids) // 2], held)
+            _build_or_isolate(ids[len(ids) // 2 :], held)
+            return
+        logger.exception("Entry %s could not be added to the graph.", ids[0])
+        reason = f"Tieout failed on this event ({type(error).__name__}). The server's log has the details."
+        Intake.objects.filter(pk=ids[0]).update(state=Intake.State.QUARANTINED, reason=reason)
+
+
+def _build(ids: list[int], held: Held) -> None:
+    intakes, new = [], {}
+    size = 0
+    for intake, content in _with_content(Intake.objects.filter(pk__in=ids)):
+        intakes.append(intake)
+        try:
+            new[intake.pk] = _read(intake, content)
+        except BadInput as problem:
+            intake.state, intake.reason = Intake.State.QUARANTINED, str(problem)
+        if (size := size + len(content)) > BATCH_BYTES:
+            break  # the rest stay pending
+    dataset_of = cache(_dataset_of)
+    runs = [fold(events, dataset_of) for events in _by_run(new).values()]
+    batch = GraphBatch(list(new.values()), runs)
+
+    with transaction.atomic():
+        held.confirm()
+        batch.save()
+        for intake in intakes:
+            if received := new.get(intake.pk):
+                event = received.event
+                intake.state, intake.event_type, intake.event_time = Intake.State.DONE, event.type, event.time
+                intake.job_id = batch.job_ids[event.job] if event.job else None
+                intake.run_id = batch.run_ids[event.run_id] if event.run_id else None
+        changed = ["state", "reason", "event_type", "event_time", "job", "run"]
+        Intake.objects.bulk_create(intakes, update_conflicts=True, unique_fields=["entry"], update_fields=changed)
+        _requeue_bare_run_logs(new.values())
+
+
+def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
+    for intake in intakes.select_related("entry__payload", "entry__actor").order_by("pk"):
+        yield intake, intake.entry.payload.content
+
+
+def _read(intake: Intake, content: bytes) -> Received:
+    entry = intake.entry
+    read = read_run_log if entry.kind == RUN_LOG else read_event
+    event = read(json_text.read_object(content), received_at=entry.received_at)
+    return Received(event, entry.identity, entry.received_at, entry.actor.username if entry.actor else "")
+
+
+def _by_run(new: dict[int, Received]) -> dict[str, list[Received]]:
+    """Every event so far of each run that has a new one."""
+    runs = defaultdict(list)
+    for received in new.values():
+        if received.event.run_id:
+            runs[received.event.run_id].append(received)
+    earlier = Intake.objects.filter(run__key__in=list(map(run_key, runs))).exclude(pk__in=list(new))
+    for intake, content in _with_content(earlier.exclude(state=Intake.State.QUARANTINED)):
+        received = _read(intake, content)
+        runs[received.event.run_id or ""].append(received)
+    return runs
+
+
+def _dataset_of(version: str) -> Name:
+    """The dataset known by a snapshot, preferring one that it was written to, or else one named after it."""
+    for model in (RunOutput, RunInput):
+        ports = model.objects.filter(is_bare=False, version_key=version_key(version))
+        if names := list(ports.values_list("dataset__namespace", "dataset__name").distinct()):
+            return Name(*min(names))
+    return Name(BARE_NAMESPACE, version)
+
+
+def _requeue_bare_run_logs(new: Iterable[Received]) -> None:
+    """A bare snapshot's dataset may only now be known, and the order of arrival must not matter."""
+    mentions = (mention for each in new for mention in (*each.event.inputs, *each.event.outputs))
+    for keys in batches({version_key(each.version) for each in mentions if each.name and each.version}):
+        for model in (RunOutput, RunInput):
+            bare = model.objects.filter(is_bare=True, version_key__in=keys)
+            runs = [
+                port.run_id
+                for port in bare.select_related("dataset")
+                if _dataset_of(port.version) != (port.dataset.namespace, port.dataset.name)
+            ]
+            for some in batches(runs):
+                Intake.objects.filter(run__in=some, state=Intake.State.DONE).update(state=Intake.State.PENDING)

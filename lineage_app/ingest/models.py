@@ -1,0 +1,34 @@
+from django.db import models
+from django.urls import reverse
+
+from lineage_app.graph.models import Job, Run
+from lineage_app.journal.models import Entry
+
+EVENT = "event"
+RUN_LOG = "run_log"
+
+
+class Intake(models.Model):
+    """How far an event or run log has got on its way from the journal to the graph."""
+
+    class State(models.TextChoices):
+        PENDING = "pending"
+        DONE = "done", "In the graph"
+        QUARANTINED = "quarantined"
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="intake")
+    state = models.CharField(max_length=11, choices=State, default=State.PENDING)
+    reason = models.TextField(blank=True)
+    event_type = models.CharField(max_length=8, blank=True)
+    event_time = models.DateTimeField(null=True)
+    job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
+    run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="intakes")
+
+    class Meta:
+        indexes = [models.Index(fields=["state", "entry"], name="intakes_not_done", condition=~models.Q(state="done"))]
+
+    def __str__(self) -> str:
+        return f"Event {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("event", args=[self.pk])

@@ -1,0 +1,31 @@
+from django.db.models import QuerySet
+
+from lineage_app.graph.models import Run
+from lineage_app.ingest.models import Intake
+from lineage_app.work.models import Work
+
+
+def pending() -> QuerySet[Intake]:
+    return _not_done().filter(state=Intake.State.PENDING)
+
+
+def quarantined() -> QuerySet[Intake]:
+    return _not_done().filter(state=Intake.State.QUARANTINED)
+
+
+def pending_count() -> int:
+    """Counted in one statement: work begets work, and two could each miss it as it passes from one to the other."""
+    return pending().values("pk").union(Work.objects.values("pk"), all=True).count()
+
+
+def status() -> dict[str, int]:
+    return {
+        "pending": pending_count(),
+        "events": Intake.objects.count(),
+        "quarantined": quarantined().count(),
+        "runs": Run.objects.count(),
+    }
+
+
+def _not_done() -> QuerySet[Intake]:
+    return Intake.objects.exclude(state=Intake.State.DONE)  # spelled as the partial index is, so that SQLite uses it

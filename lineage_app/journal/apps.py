@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_migrate
+
+
+class JournalConfig(AppConfig):
+    name = "lineage_app.journal"
+
+    def ready(self) -> None:
+        from lineage_app.journal.guards import install_guards
+
+        post_migrate.connect(install_guards, sender=self)

@@ -1,0 +1,43 @@
+import zlib
+
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+
+class Evidence(models.Model):
+    """A table on which the database refuses UPDATE and DELETE. See guards.py."""
+
+    class Meta:
+        abstract = True
+
+
+class Entry(Evidence):
+    """The envelope: who sent what, and when. It outlives its payload."""
+
+    kind = models.CharField(max_length=40)
+    # The same for a resend, however its JSON is laid out.
+    identity = models.CharField(max_length=64, unique=True)
+    payload_sha256 = models.CharField(max_length=64)
+    # Nobody, for what is done at the server's command line.
+    actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)
+    received_at = models.DateTimeField(default=timezone.now)
+    secrets_masked = models.BooleanField(default=False)
+
+    class Meta:
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return f"entry {self.pk}"
+
+
+class Payload(Evidence):
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True)
+    compressed = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"payload of entry {self.pk}"
+
+    @property
+    def content(self) -> bytes:
+        return zlib.decompress(self.compressed)

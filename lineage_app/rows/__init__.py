@@ -1,0 +1,1 @@
+"""Tests each hop of a trace against its snapshots, and follows a cell to its source rows."""

@@ -1,0 +1,54 @@
+from decimal import Decimal, InvalidOperation
+
+from msgspec import Struct
+
+from lineage_app.common.text import quoted
+from lineage_app.rows import values
+from lineage_app.rows.contents import Content
+from lineage_app.rows.verdicts import Status, Unproven
+from lineage_app.rows.workspace import Workspace, on_failure
+
+
+class Cell(Struct):
+    """One value in a table of a trace: a column, and the values that select its row."""
+
+    table: str
+    column: str
+    where: dict[str, str | None]
+
+
+def read_cell(cell: Cell, content: Content, space: Workspace) -> tuple[int, int, Decimal | None]:
+    """Its row, its column and its value."""
+    column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
+    types = [content.types[number] for number in selectors]
+    wanted = ["NULL" if value is None else values.literal(value) for value in cell.where.values()]
+    selected = values.all_same(
+        [values.comparable(f"c{number}", kind, "VARCHAR") for number, kind in zip(selectors, types, strict=True)],
+        [values.comparable(value, "VARCHAR", kind) for value, kind in zip(wanted, types, strict=True)],
+    )
+    with on_failure("The line's cell could not be read."):
+        space.open(files=[content.path])
+        rows = space.rows(f"SELECT _row, CAST(c{column} AS VARCHAR) FROM {content.relation} WHERE {selected} LIMIT 2")
+    if len(rows) != 1:
+        found = "more than one row" if rows else "no row"
+        raise Unproven(f"The line's selector finds {found} in the run's output.", status=Status.BROKEN)
+    [(row, text)] = rows
+    return row, column, None if text is None else _number(text)
+
+
+def _position(name: str, content: Content) -> int:
+    if (position := content.position(name)) is None:
+        raise Unproven(
+            f"The line names the column {quoted(name)}, and the run's output lacks it.", status=Status.BROKEN
+        )
+    return position
+
+
+def _number(text: str) -> Decimal:
+    try:
+        number = Decimal(text)
+        if number.is_finite() and abs(number.adjusted()) < 40 and len(text) < 80:
+            return number
+    except InvalidOperation:
+        pass
+    raise Unproven("The line's cell does not hold a number.", detail=f"It holds {quoted(text)}.", status=Status.BROKEN)

@@ -1,0 +1,70 @@
+"""A snapshot as typed rows. A row is its snapshot and its number in the file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Table
+from lineage_app.rows import values
+from lineage_app.rows.conversion import as_parquet
+from lineage_app.rows.verdicts import Status, Unproven
+from lineage_app.rows.workspace import Workspace, on_failure, parquet
+from lineage_app.snapshots import store
+from lineage_app.sql.parsing import folded
+
+
+@dataclass(frozen=True)
+class Content:
+    path: Path
+    names: list[str]
+    types: list[str]
+    # A CSV for which no type was declared, so that every column is text.
+    is_untyped: bool
+
+    @property
+    def relation(self) -> str:
+        """With the columns as c0, c1… and the row's number as _row, so that no name of the file's can clash."""
+        columns = ", ".join(f"{values.name(name)} AS c{number}" for number, name in enumerate(self.names))
+        return f"(SELECT {columns}, file_row_number AS _row FROM {parquet(self.path)})"
+
+    def position(self, column: str) -> int | None:
+        return next((number for number, name in enumerate(self.names) if folded(name) == folded(column)), None)
+
+    def positions(self, columns: set[str]) -> list[int]:
+        """Of those that it has, in the file's order. The names are folded."""
+        return [number for number, name in enumerate(self.names) if folded(name) in columns]
+
+
+def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Content:
+    """Raises Unproven, with what is needed, if the rows cannot be read."""
+    name = quoted(table.name)
+    if not table.snapshot:
+        raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
+    if not table.is_stored:
+        raise Unproven(f"The snapshot of {name} has not been uploaded.")
+    if verify and not store.is_intact(table.snapshot):
+        reason = f"The stored snapshot of {name} is missing or no longer has its hash. Upload it again."
+        raise Unproven(reason, status=Status.BROKEN)
+    unreadable = f"The snapshot of {name} cannot be read."
+    path = store.path_of(table.snapshot)
+    is_csv = not _is_parquet(path)
+    with on_failure(unreadable):
+        try:
+            path = as_parquet(table, space) if is_csv else path
+        except BadInput as problem:
+            raise Unproven(unreadable, detail=str(problem)) from problem
+        space.open(files=[path])
+        columns = space.columns(f"SELECT * FROM {parquet(path)}")
+    is_untyped = is_csv and not any(field.type for field in table.fields)
+    content = Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped)
+    if content.position("file_row_number") is not None:
+        raise Unproven(f"The snapshot of {name} has a column named file_row_number, which hides the rows' own numbers.")
+    return content
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(64)
+    # A CSV's first column could be named PAR1, but it would not be followed by binary.
+    return start.startswith(b"PAR1") and any(byte < 9 or 13 < byte < 32 for byte in start)

@@ -1,0 +1,246 @@
+"""Tests every hop of a trace, and follows cells back to their source rows. Cells share each hop's work."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
+
+from lineage_app.common import money
+from lineage_app.common.text import quoted
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import MAX_HOPS, Ending, Table, Trace
+from lineage_app.rows.answers import Contributions, list_source_rows, write_answer
+from lineage_app.rows.cells import Cell, read_cell
+from lineage_app.rows.contents import Content, open_content
+from lineage_app.rows.keyed_hops import KeyedHop
+from lineage_app.rows.sql_hops import SqlHop
+from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Unproven, Verdict
+from lineage_app.rows.weights import ByCell, Demand, Passage, Weights, summed
+from lineage_app.rows.workspace import Workspace, on_failure, workspace
+from lineage_app.sql.parsing import Declined
+
+# Raise it when the same evidence could get another verdict, so that drafts are proved again.
+METHOD = 1
+
+logger = logging.getLogger(__name__)
+
+PROVEN = Verdict(Status.PROVEN)
+_ENDINGS = {
+    Ending.EXPORT: "{name} is an export of {original}, and the two have not been reconciled.",
+    Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
+    "Tag it `system_of_record`, or send the run that writes it.",
+    Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
+    Ending.LOOP: "What was read from {name} depends on the run that read it.",
+    Ending.TOO_LONG: f"The trace was cut at {{name}}, after {MAX_HOPS:,} hops.",
+}
+
+
+def prove(trace: Trace, cells: Sequence[Cell], progress: Callable[[int, int], None] | None = None) -> list[CellProof]:
+    """`progress` is told how many of the trace's tables are done, and how many there are."""
+    with workspace() as space:
+        prover = _Prover(trace, cells, space)
+        for done, key in enumerate(reversed(trace.tables), start=1):
+            prover.step_back(key)
+            if progress:
+                progress(done, len(trace.tables))
+        return [prover.conclude(cell) for cell in range(len(cells))]
+
+
+class _Prover:
+    def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace) -> None:
+        self.tables, self.space = trace.tables, space
+        self.proofs = [CellProof(PROVEN) for _ in cells]
+        self.behind = [trace.behind(cell.table).tables.keys() for cell in cells]
+        self.contents: dict[str, Content | Unproven] = {}
+        self.hops: dict[str, SqlHop | KeyedHop | Unproven] = {}
+        self.sources: dict[str, Contributions] = {}
+        # By table and column: the weights waiting to be taken further back.
+        self.waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
+        # By table and cell: the columns that can affect the cell.
+        self.needed: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        # By table: the cells that have money in it.
+        self.carrying: dict[str, set[int]] = defaultdict(set)
+        # Cells with any part that could not be followed. They list no rows, rather than some.
+        self.cut_short: set[int] = set()
+        self._prepare()
+        for number, cell in enumerate(cells):
+            self._start(number, cell)
+
+    def _prepare(self) -> None:
+        """From the sources onward, because the `amount` tag follows the values downstream."""
+        amounts: dict[str, set[int]] = defaultdict(set)
+        for key, table in self.tables.items():
+            try:
+                self.contents[key] = content = open_content(table, self.space)
+                amounts[key] = set(content.positions(table.tagged(TagKey.AMOUNT)))
+            except Unproven as unproven:
+                self.contents[key] = unproven
+            if table.hop:
+                try:
+                    self.hops[key] = hop = self._hop(key)
+                    amounts[key] |= hop.carry_amounts({n: amounts[r.table] for n, r in enumerate(table.hop.reads)})
+                except Declined as declined:
+                    self.hops[key] = Unproven(str(declined))
+                except Unproven as unproven:
+                    self.hops[key] = unproven
+                except Exception:  # a parser's fault on odd SQL must not leave the line pending for ever
+                    logger.exception("The SQL of run %s could not be planned.", table.hop.run_id)
+                    self.hops[key] = Unproven("Tieout failed on this SQL. The server's log has the details.")
+
+    def _content(self, key: str) -> Content:
+        if isinstance(content := self.contents[key], Unproven):
+            raise content
+        return content
+
+    def _hop(self, key: str) -> SqlHop | KeyedHop:
+        table = self.tables[key]
+        assert table.hop
+        sources = [self.tables[read.table] for read in table.hop.reads]
+        for read, source in zip(table.hop.reads, sources, strict=True):
+            if read.is_inferred:
+                raise Unproven(
+                    f"The run that wrote {quoted(source.name)} is inferred from the times, because the two runs "
+                    "did not both record its snapshot."
+                )
+        output, *inputs = (self._content(each) for each in (key, *(read.table for read in table.hop.reads)))
+        if not inputs:
+            raise Unproven("The run names no inputs, so there is nothing to test its output against.")
+        if table.hop.sql:
+            return SqlHop(table.hop, [source.name for source in sources], inputs, output)
+        if len(inputs) > 1:
+            raise Unproven("The job has several inputs and no SQL, so its rows cannot be matched by key.")
+        return KeyedHop(sources[0], inputs[0], table, output)
+
+    def _start(self, number: int, cell: Cell) -> None:
+        proof = self.proofs[number]
+        try:
+            row, column, proof.computed = read_cell(cell, self._content(cell.table), self.space)
+            self.needed[cell.table][number].add(column)
+            if proof.computed is None:
+                proof.is_blank = True
+                raise Unproven("The line's cell is blank, and a blank is not a zero.")
+        except Unproven as unproven:
+            proof.verdict = unproven.verdict
+            self.cut_short.add(number)
+        else:
+            self.waiting[cell.table][column].append(Weights(f"SELECT {number} AS cell, {row} AS _row, 1 AS weight"))
+            self.carrying[cell.table].add(number)
+
+    def step_back(self, key: str) -> None:
+        cells = [cell for cell, tables in enumerate(self.behind) if key in tables]
+        demand = {column: Weights.added_up(several) for column, several in self.waiting.pop(key, {}).items()}
+        if self.tables[key].hop:
+            self._cross_hop(key, demand, cells)
+        else:
+            self._reach_source(key, demand, cells)
+
+    def _cross_hop(self, key: str, demand: Demand, cells: Iterable[int]) -> None:
+        hop, verdict, passage = self.hops[key], PROVEN, Passage()
+        try:
+            if isinstance(hop, Unproven):
+                raise hop
+            hop.test(self.space)
+            passage = self._follow_back(key, hop, demand)
+        except Unproven as unproven:
+            verdict = unproven.verdict
+        for cell in cells:
+            proof = self.proofs[cell].hops[key] = HopProof(verdict, carries_amount=cell in self.carrying[key])
+            if not isinstance(hop, Unproven):
+                proof.checks = dict(hop.checks)
+                if verdict is PROVEN:
+                    self._judge(key, hop, cell, passage, proof)
+            if proof.carries_amount and (verdict is not PROVEN or not all(proof.checks.values())):
+                self.cut_short.add(cell)
+
+    def _follow_back(self, key: str, hop: SqlHop | KeyedHop, demand: Demand) -> Passage:
+        inputs = self._inputs(key)
+        with on_failure("The amounts could not be followed back exactly."):
+            try:
+                passage = hop.follow_back(demand, self.space)
+            except Declined as declined:
+                raise Unproven(str(declined)) from declined
+            leaving = self._worth(key, demand)
+            entering = {inputs[index]: self._worth(inputs[index], each) for index, each in passage.inputs.items()}
+        explained = summed([*entering.values(), passage.rounding, passage.constants])
+        cells = leaving.keys() | explained.keys()
+        passage.fail(Check.SUM, (cell for cell in cells if leaving.get(cell, 0) != explained.get(cell, 0)))
+        for index, weights_by_column in passage.inputs.items():
+            self.carrying[inputs[index]].update(entering[inputs[index]])
+            for column, weights in weights_by_column.items():
+                self.waiting[inputs[index]][column].append(weights)
+        return passage
+
+    def _inputs(self, key: str) -> list[str]:
+        hop = self.tables[key].hop
+        return [read.table for read in hop.reads] if hop else []
+
+    def _worth(self, key: str, demand: Demand) -> ByCell:
+        """Weights times the values in the recorded snapshot itself, apart from anything that the tracer worked out."""
+        content = self._content(key)
+        contributions = (weights.times(content.relation, n, content.types[n]) for n, weights in demand.items())
+        return summed(each.totals(self.space) for each in contributions)
+
+    def _judge(self, key: str, hop: SqlHop | KeyedHop, cell: int, passage: Passage, proof: HopProof) -> None:
+        """The hop as a whole holds. This is whether it holds for one cell."""
+        proof.notes = list(dict.fromkeys(hop.notes + passage.notes.get(cell, [])))
+        if cell in passage.stopped:
+            proof.verdict = Verdict(Status.RECORDED, passage.stopped[cell])
+            self.cut_short.add(cell)
+        elif proof.carries_amount:
+            proof.checks |= {check: cell not in passage.failed.get(check, ()) for check in (Check.MEMBERS, Check.SUM)}
+            proof.rounding = passage.rounding.get(cell, money.ZERO)
+            constant = passage.constants.get(cell, money.ZERO)
+            self.proofs[cell].constants = money.total([self.proofs[cell].constants, constant])
+            if not all(proof.checks.values()):
+                reason = "The rows found going back failed a self-check, so they are not listed."
+                proof.verdict = Verdict(Status.RECORDED, f"{reason} Arithmetic in floating point is the usual cause.")
+            elif constant:
+                amount = money.plain(constant, separators=True)
+                proof.verdict = Verdict(Status.RECORDED, f"The SQL itself puts in {amount}, which comes from no row.")
+        try:
+            for index, columns in hop.columns_behind(self.needed[key][cell]).items():
+                self.needed[self._inputs(key)[index]][cell] |= columns
+        except Unproven as unproven:
+            proof.verdict = unproven.verdict
+
+    def _reach_source(self, key: str, demand: Demand, cells: Iterable[int]) -> None:
+        table, verdict = self.tables[key], ending_verdict(self.tables[key])
+        is_reached = table.ending in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
+        if demand and is_reached:
+            try:
+                with on_failure(f"The rows of {quoted(table.name)} could not be listed."):
+                    self.sources[key] = list_source_rows(key, table, self._content(key), demand, self.space)
+            except Unproven as unproven:
+                verdict = unproven.verdict
+        if key not in self.sources:
+            self.cut_short |= self.carrying[key]
+        for cell in cells:
+            self.proofs[cell].sources[key] = SourceProof(verdict)
+
+    def conclude(self, cell: int) -> CellProof:
+        proof = self.proofs[cell]
+        if cell in self.cut_short:
+            return proof
+        try:
+            with on_failure("The source rows could not be saved."):
+                sources = {key: rows for key, rows in self.sources.items() if cell in self.carrying[key]}
+                answer, totals = write_answer(cell, sources, self.space)
+            rounding = [hop.rounding for hop in proof.hops.values()]
+            if money.total([*(Decimal(amount) for *_, amount in totals), *rounding, proof.constants]) != proof.computed:
+                raise Unproven("The source rows do not add up to the cell exactly, so they are not listed.")
+        except Unproven as unproven:
+            proof.verdict = unproven.verdict
+            return proof
+        proof.answer = answer
+        for key, count, amount in totals:
+            proof.sources[key].rows, proof.sources[key].amount = int(count), Decimal(amount)
+        return proof
+
+
+def ending_verdict(table: Table) -> Verdict:
+    assert table.ending
+    if table.ending is Ending.SYSTEM_OF_RECORD:
+        return PROVEN
+    original = table.tag(TagKey.EXPORT_OF)
+    reason = _ENDINGS[table.ending].format(name=quoted(table.name), original=quoted(original.value if original else ""))
+    return Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)

@@ -1,0 +1,73 @@
+"""SQL for reading and comparing values without ever rounding them unnoticed."""
+
+import re
+from collections.abc import Sequence
+
+_INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
+_DECIMAL = re.compile(r"DECIMAL\(\d+,(\d+)\)")
+# An amount held as text or floating point is read to this many decimals.
+READING_SCALE = 10
+
+
+def name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+def exact_scale(kind: str) -> int | None:
+    """The decimals of an exact numeric type, or None for any other."""
+    if found := _DECIMAL.fullmatch(kind):
+        return int(found[1])
+    return 0 if _INTEGER.fullmatch(kind) else None
+
+
+def is_float(kind: str) -> bool:
+    return kind in ("FLOAT", "DOUBLE")
+
+
+def is_number(kind: str) -> bool:
+    return is_float(kind) or exact_scale(kind) is not None
+
+
+def as_decimal(value: str, kind: str) -> tuple[str, int]:
+    """The value as a decimal, and its scale."""
+    scale = 0 if kind == "BOOLEAN" else exact_scale(kind)
+    if scale is None:
+        # By way of text, so that the double nearest to 0.1 reads as 0.1.
+        return f"CAST(CAST({value} AS VARCHAR) AS DECIMAL(38, {READING_SCALE}))", READING_SCALE
+    return f"CAST({value} AS DECIMAL(38, {scale}))", scale
+
+
+def comparable(value: str, kind: str, other_kind: str) -> str:
+    """A form of the value that equals the other side's form only if the two are the same value.
+
+    Left to itself, DuckDB would cast one side to the other's type, and call 1.005 equal to 1.01.
+    """
+    if kind == other_kind:
+        return value
+    kinds, text = {kind, other_kind}, f"CAST({value} AS VARCHAR)"
+    if all(is_number(each) or each == "VARCHAR" for each in kinds):
+        with_zero = rf"regexp_replace({text}, '^(-?)\.', '\10.')"
+        return rf"regexp_replace({with_zero}, '^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$', '\1\2')"
+    if all(each == "DATE" or each.startswith("TIMESTAMP") or each == "VARCHAR" for each in kinds):
+        common = (
+            "TIMESTAMP_NS" if "TIMESTAMP_NS" in kinds and "TIMESTAMP WITH TIME ZONE" not in kinds else "TIMESTAMPTZ"
+        )
+    elif kinds == {"BOOLEAN", "VARCHAR"}:
+        common = "BOOLEAN"
+    else:
+        return text
+    return f"COALESCE(CAST(TRY_CAST({value} AS {common}) AS VARCHAR), '?' || {text})"
+
+
+def all_same(left: Sequence[str], right: Sequence[str]) -> str:
+    return " AND ".join(f"{a} IS NOT DISTINCT FROM {b}" for a, b in zip(left, right, strict=True)) or "TRUE"
+
+
+def as_text(value: str, kind: str) -> str:
+    """For showing. Sessions that show values run in UTC."""
+    text = f"CAST({value} AS VARCHAR)"
+    return rf"regexp_replace({text}, '\+00$', ' UTC')" if kind == "TIMESTAMP WITH TIME ZONE" else text

@@ -1,0 +1,85 @@
+"""What testing a trace found. Plain data, so that a filing can keep it."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from django.db import models
+from msgspec import Struct
+
+from lineage_app.common.money import ZERO
+
+
+class Status(models.TextChoices):
+    """Weakest first."""
+
+    BROKEN = "broken"
+    PENDING = "pending"
+    RECORDED = "recorded"
+    PROVEN = "proven"
+
+
+def weakest(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=list(Status).index)
+
+
+class Check(models.TextChoices):
+    OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
+    KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
+    TIES = "ties", "No tie in a ranking or a limit chose the rows"
+    MEMBERS = "members", "The rows found going back are the ones that went in"
+    SUM = "sum", "The rows and the rounding add up to the amount"
+
+
+class Verdict(Struct):
+    status: Status
+    reason: str = ""
+    # May quote the data, so it is shown only to those who can see rows.
+    detail: str = ""
+
+
+class Unproven(Exception):
+    """Ends the testing of a hop or a table."""
+
+    def __init__(self, reason: str, *, detail: str = "", status: Status = Status.RECORDED) -> None:
+        super().__init__(reason)
+        self.verdict = Verdict(status, reason, detail)
+
+
+class HopProof(Struct):
+    """One hop, as it bears on one cell."""
+
+    verdict: Verdict
+    # Those that were run, and whether each held.
+    checks: dict[Check, bool] = {}
+    carries_amount: bool = False
+    rounding: Decimal = ZERO
+    notes: list[str] = []
+
+
+class SourceProof(Struct):
+    """Where a trace ends."""
+
+    verdict: Verdict
+    rows: int = 0
+    amount: Decimal = ZERO
+
+
+class CellProof(Struct):
+    # Of the cell itself, apart from its hops and sources.
+    verdict: Verdict
+    computed: Decimal | None = None
+    is_blank: bool = False
+    hops: dict[str, HopProof] = {}
+    sources: dict[str, SourceProof] = {}
+    # The file of source rows. There is none unless all of them were reached.
+    answer: str | None = None
+    # Amounts written into the SQL, which come from no row.
+    constants: Decimal = ZERO
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [self.verdict, *(each.verdict for each in (*self.hops.values(), *self.sources.values()))]
+
+    @property
+    def row_count(self) -> int:
+        return sum(source.rows for source in self.sources.values())

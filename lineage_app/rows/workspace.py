@@ -1,0 +1,75 @@
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from django.conf import settings
+
+from lineage_app.common.text import shortened, storable
+from lineage_app.rows import values
+from lineage_app.rows.verdicts import Unproven
+from lineage_app.snapshots import store
+from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
+
+
+class Workspace(Sandbox):
+    """A sandbox with scratch space: a database for the hop in hand, and files that pass from hop to hop."""
+
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        super().__init__(folder, limits)
+        self.shared = folder / "shared"
+        self.shared.mkdir()
+        self._numbers = count()
+
+    def new_database(self) -> Path:
+        """Discards the one before."""
+        for old in self.folder.glob("_tieout_*.duckdb*"):
+            if old.is_file():
+                old.unlink()
+        return self.folder / f"{self.new_name()}.duckdb"
+
+    def new_name(self) -> str:
+        return f"_tieout_{next(self._numbers)}"
+
+    def new_file(self, suffix: str = ".parquet") -> Path:
+        return self.shared / (self.new_name() + suffix)
+
+    def table(self, query: str) -> str:
+        name = self.new_name()
+        self.rows(f"CREATE TABLE {name} AS {query}")
+        return name
+
+    def file(self, query: str) -> Path:
+        path = self.new_file()
+        self.rows(f"COPY ({query}) TO {values.literal(path)} (FORMAT parquet)")
+        return path
+
+    def count(self, query: str) -> int:
+        return int(self.row(f"SELECT count(*) FROM ({query})")[0])
+
+    def types(self, relation: str) -> dict[str, str]:
+        return dict(self.columns(f"SELECT * FROM {relation}"))
+
+
+@contextmanager
+def workspace() -> Iterator[Workspace]:
+    limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
+    with store.scratch_folder() as folder, Workspace(folder, limits) as space:
+        yield space
+
+
+@contextmanager
+def on_failure(reason: str) -> Iterator[None]:
+    """A query that fails proves nothing either way."""
+    try:
+        yield
+    except LimitReached as limit:
+        raise Unproven(f"{reason} {limit}") from limit
+    except QueryFailed as failure:
+        message = re.split(r"\n\s*\n", str(failure))[0].replace(str(settings.TIEOUT_HOME), "")
+        raise Unproven(reason, detail=shortened(storable(message), 400)) from failure
+
+
+def parquet(path: Path) -> str:
+    return f"read_parquet({values.literal(path)}, hive_partitioning = false)"

@@ -1,0 +1,26 @@
+from django.conf import settings
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.snapshots.actions import store_snapshot
+from lineage_app.web.bodies import body_pieces
+
+
+class SnapshotView(APIView):
+    @extend_schema(
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
+    )
+    def put(self, request: Request, name: str) -> Response:
+        """Upload a Parquet or CSV file under its name: `sha256:` and the hash of its bytes."""
+        pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A snapshot")
+        is_new = store_snapshot(name, pieces, actor=signed_in(request))
+        return Response({"snapshot": name.lower()}, status=201 if is_new else 200)
+
+
+urlpatterns = [path("snapshots/<str:name>", SnapshotView.as_view(), name="api-snapshot")]

@@ -1,0 +1,90 @@
+"""How every API route reads a body and says no."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import exceptions, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView, exception_handler
+
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput, Refused
+from lineage_app.common.text import storable
+from lineage_app.formats import amounts, json_text
+from lineage_app.web.bodies import whole_body
+
+MAX_BODY_MB = 4
+MAX_PROBLEMS_SHOWN = 20
+
+
+def json_body(request: Request) -> dict[str, Any]:
+    """Read here rather than from `request.data`, which takes a chunked body for an empty one."""
+    return json_text.read_object(whole_body(request._request, limit_mb=MAX_BODY_MB, what="A request"), exact=True)
+
+
+def validated(serializer: type[serializers.Serializer[Any]], data: Any) -> Any:
+    checked = serializer(data=data)
+    checked.is_valid(raise_exception=True)
+    return checked.validated_data
+
+
+@extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
+class AmountField(serializers.Field[Decimal, Any, str, Any]):
+    def to_internal_value(self, data: Any) -> Decimal:
+        try:
+            return amounts.read_plain(data)
+        except BadInput as problem:
+            raise serializers.ValidationError(problem.message) from problem
+
+    def to_representation(self, value: Decimal) -> str:
+        return money.plain(value)
+
+
+class NameSerializer(serializers.Serializer[Any]):
+    """A job or a dataset."""
+
+    namespace = serializers.CharField(trim_whitespace=False)
+    name = serializers.CharField(trim_whitespace=False)
+
+
+class CreatedSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+
+
+def explain_refusal(error: Exception, context: dict[str, Any]) -> Response | None:
+    """Every refusal is `{detail}`, with `errors: [{field, message}]` where fields are at fault."""
+    if isinstance(error, Refused):
+        return _refusal([(error.field or "", error.message)], error.status)
+    if isinstance(error, exceptions.ValidationError):
+        return _refusal(list(_problems(error.detail, ""))[:MAX_PROBLEMS_SHOWN], 400)
+    return exception_handler(error, context)
+
+
+def _refusal(problems: list[tuple[str, str]], status: int) -> Response:
+    body: dict[str, Any] = {"detail": " ".join(f"{field}: {text}" if field else text for field, text in problems)}
+    if named := [{"field": field, "message": text} for field, text in problems if field]:
+        body["errors"] = named
+    return Response(body, status=status)
+
+
+def _problems(detail: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(detail, str):
+        yield path, storable(detail)
+        return
+    for key, inner in detail.items() if isinstance(detail, dict) else enumerate(detail):
+        if isinstance(inner, str) or key == "non_field_errors":
+            yield from _problems(inner, path)
+        elif isinstance(key, int):
+            yield from _problems(inner, f"{path}[{key}]")
+        else:
+            yield from _problems(inner, storable(f"{path}.{key}" if path else key))
+
+
+@extend_schema(exclude=True)
+class NoSuchRoute(APIView):
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        raise exceptions.NotFound("There is no such route. Routes have no trailing slash; /api/docs lists them.")

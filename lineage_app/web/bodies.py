@@ -1,0 +1,63 @@
+"""Request bodies, read in pieces and refused as soon as they pass a limit."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any, cast
+
+from django.http import HttpRequest
+
+from lineage_app.common.errors import BadInput, TooLarge, UnsupportedEncoding
+from lineage_app.common.text import quoted
+
+MB = 1024 * 1024
+PIECE = 256 * 1024
+
+
+def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[bytes]:
+    """The body after decompression. `what` names it in a refusal: "An event"."""
+    too_large = TooLarge(f"{what} can be {limit_mb:,} MB at most, after decompression.")
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    if declared.isdecimal() and int(declared) > limit_mb * MB:
+        raise too_large
+    stream = _decompressed(request, _Capped(_raw_stream(request, declared), limit_mb * MB, too_large))
+    capped = _Capped(stream, limit_mb * MB, too_large)
+    try:
+        while piece := capped.read(PIECE):
+            yield piece
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise BadInput(f"The body is not whole gzip, although Content-Encoding says so: {error}.") from error
+    except OSError as error:
+        raise BadInput("The connection broke before the whole body arrived.") from error
+
+
+def whole_body(request: HttpRequest, *, limit_mb: int, what: str) -> bytes:
+    return b"".join(body_pieces(request, limit_mb=limit_mb, what=what))
+
+
+def _raw_stream(request: HttpRequest, declared_length: str) -> Any:
+    # Django reads a chunked body, which has no length, as empty. The Java emitter sends those.
+    if not declared_length and request.META.get("wsgi.input_terminated"):
+        return request.META["wsgi.input"]
+    return request
+
+
+def _decompressed(request: HttpRequest, stream: "_Capped") -> Any:
+    encoding = request.headers.get("Content-Encoding", "").strip().lower()
+    if encoding in ("", "identity"):
+        return stream
+    if encoding in ("gzip", "x-gzip"):
+        return gzip.GzipFile(fileobj=cast(IO[bytes], stream), mode="rb")
+    raise UnsupportedEncoding(f"{quoted(encoding)} is not supported; send gzip or nothing.", field="Content-Encoding")
+
+
+class _Capped:
+    def __init__(self, stream: IO[bytes], limit: int, refusal: TooLarge) -> None:
+        self.stream, self.left, self.refusal = stream, limit, refusal
+
+    def read(self, size: int) -> bytes:
+        piece = self.stream.read(size)
+        self.left -= len(piece)
+        if self.left < 0:
+            raise self.refusal
+        return piece

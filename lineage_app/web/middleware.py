@@ -1,0 +1,28 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+
+from lineage_app.common.errors import BadInput, Refused
+
+
+class RefusalMiddleware:
+    """Shows a refusal as a page with its message and status."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        # PostgreSQL refuses U+0000 even in a look-up.
+        if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
+            return _explained(request, BadInput("The address holds a NUL character."))
+        return self.get_response(request)
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        return _explained(request, exception) if isinstance(exception, Refused) else None
+
+
+def _explained(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": str(refusal)}, status=refusal.status)
+    return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)

@@ -1,0 +1,1 @@
+"""Background work. Pending work is rows; Celery only wakes the workers."""

@@ -1,0 +1,78 @@
+import logging
+import uuid
+from collections.abc import Callable, Iterable
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from lineage_app.work.leases import Held, lease
+from lineage_app.work.models import Work
+from lineage_app.work.waking import wake_after_commit
+
+Handler = Callable[[Work, Held], None]
+MAX_BACKOFF_SECONDS = 300
+
+logger = logging.getLogger(__name__)
+_handlers: dict[str, Handler] = {}
+
+
+class NotYet(Exception):
+    """Raised by a handler whose work has to wait for something else."""
+
+
+def handles(kind: str) -> Callable[[Handler], Handler]:
+    """Names the function that does this kind of work. It must be safe to run twice."""
+
+    def register(handler: Handler) -> Handler:
+        _handlers[kind] = handler
+        return handler
+
+    return register
+
+
+def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> None:
+    """Call it in the transaction that makes the work necessary, so that neither is stored without the other."""
+    wanted = [Work(kind=kind, key=key, detail=detail, request_id=uuid.uuid4()) for key in sorted(set(map(str, keys)))]
+    if wanted:
+        Work.objects.bulk_create(
+            wanted, update_conflicts=True, unique_fields=["kind", "key"], update_fields=["request_id", "due_at"]
+        )
+        wake_after_commit("work.do_pending")
+
+
+def do_pending() -> None:
+    """Does all the work that is due and that no other worker has."""
+    while any(_try_to_do(work) for work in _due()[:50]):
+        pass
+
+
+def _due() -> QuerySet[Work]:
+    return Work.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+
+
+def _try_to_do(listed: Work) -> bool:
+    with lease(str(listed)) as held:
+        if held is None:
+            return False
+        # Read again under the lease: another worker may have finished it since it was listed.
+        if work := _due().filter(pk=listed.pk).first():
+            _do(work, held)
+    return True
+
+
+def _do(work: Work, held: Held) -> None:
+    unchanged = Work.objects.filter(pk=work.pk, request_id=work.request_id)
+    if _due().exclude(pk=work.pk).exists():
+        wake_after_commit("work.do_pending")  # an idle worker can take the next one
+    try:
+        _handlers[work.kind](work, held)
+    except NotYet:
+        unchanged.update(due_at=timezone.now() + timedelta(seconds=1))
+    except Exception:
+        logger.exception("%s failed, and will be tried again.", work)
+        backoff = timedelta(seconds=min(2**work.failures, MAX_BACKOFF_SECONDS))
+        unchanged.update(due_at=timezone.now() + backoff, failures=work.failures + 1)
+    else:
+        unchanged.delete()

@@ -1,0 +1,1 @@
+"""A small bank whose pipeline really runs."""

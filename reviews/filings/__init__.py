@@ -1,0 +1,1 @@
+"""Reports, their filings, and the proof of each filed line."""

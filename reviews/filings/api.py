@@ -1,0 +1,97 @@
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.web.api import CreatedSerializer, json_body, validated
+from lineage_app.web.exports import csv_response
+from reviews.filings import actions, queries, serializers
+from reviews.filings.models import Filing, Report
+
+
+class ReportView(APIView):
+    @extend_schema(responses=serializers.ReportSerializer)
+    def get(self, request: Request, slug: str) -> Response:
+        """A report's definition."""
+        return Response(serializers.ReportSerializer(get_object_or_404(Report, slug=slug)).data)
+
+    @extend_schema(
+        request=serializers.ReportSerializer, responses=dict.fromkeys((200, 201), serializers.ReportSerializer)
+    )
+    def put(self, request: Request, slug: str) -> Response:
+        """Define a report, or replace its definition. Filings keep the one that they were made with."""
+        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        is_new = actions.define_report(slug, **validated(serializers.ReportSerializer, json_body(request)), actor=actor)
+        return Response(self.get(request, slug).data, status=201 if is_new else 200)
+
+
+class NewFilingView(APIView):
+    @extend_schema(request=serializers.NewFilingSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request, slug: str) -> Response:
+        """Create a filing. Its lines are pending until they have been traced."""
+        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        report = get_object_or_404(Report, slug=slug)
+        filing = actions.create_filing(
+            report, **validated(serializers.NewFilingSerializer, json_body(request)), actor=actor
+        )
+        return Response({"id": filing.pk}, status=201)
+
+
+class FilingListView(ListAPIView[Filing]):
+    """Filings, newest first."""
+
+    serializer_class = serializers.FilingSerializer
+
+    def get_queryset(self) -> QuerySet[Filing]:
+        if getattr(self, "swagger_fake_view", False):
+            return Filing.objects.none()
+        return queries.visible_filings(signed_in(self.request)).select_related("report")
+
+
+class FilingView(APIView):
+    @extend_schema(responses=serializers.FilingDetailSerializer)
+    def get(self, request: Request, filing_id: int) -> Response:
+        """A filing, with the status of each line."""
+        return Response(serializers.FilingDetailSerializer(queries.find_filing(signed_in(request), filing_id)).data)
+
+
+class LineView(APIView):
+    @extend_schema(responses=serializers.LineDetailSerializer)
+    def get(self, request: Request, filing_id: int, code: str) -> Response:
+        """Whether a line ties, how, and through which runs."""
+        return Response(serializers.LineDetailSerializer(queries.find_line(signed_in(request), filing_id, code)).data)
+
+
+class RowsView(APIView):
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
+        """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none."""
+        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        line = queries.find_line(reader, filing_id, code)
+        rows = queries.source_rows(reader, line)
+        response = csv_response(
+            f"filing-{filing_id}-{code}-rows",
+            ["namespace", "dataset", "key", "contribution"],
+            ((row.table.namespace, row.table.name, row.key, row.contribution) for row in rows or ()),
+        )
+        response["Tieout-Status"] = line.proof.status
+        response["Tieout-Rows"] = "untraced" if rows is None else "complete"
+        return response
+
+
+urlpatterns = [
+    path("reports/<str:slug>", ReportView.as_view(), name="api-report"),
+    path("reports/<str:slug>/filings", NewFilingView.as_view(), name="api-new-filing"),
+    path("filings", FilingListView.as_view(), name="api-filings"),
+    path("filings/<int:filing_id>", FilingView.as_view(), name="api-filing"),
+    path("filings/<int:filing_id>/lines/<str:code>", LineView.as_view(), name="api-line"),
+    path("filings/<int:filing_id>/lines/<str:code>/rows.csv", RowsView.as_view(), name="api-rows"),
+]

@@ -1,0 +1,61 @@
+"""source rows + rounding + approved adjustments + untraced + unexplained = filed value."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db import models
+
+from lineage_app.common import money
+from lineage_app.common.text import counted
+from lineage_app.graph.traces import Trace
+from lineage_app.rows.verdicts import CellProof, Status
+
+
+class Kind(models.TextChoices):
+    SOURCE = "source"
+    ROUNDING = "rounding"
+    ADJUSTMENT = "adjustment"
+    UNTRACED = "untraced"
+    UNEXPLAINED = "unexplained"
+
+
+class Part(NamedTuple):
+    kind: Kind
+    amount: Decimal
+    description: str
+    # Whether it lies between the source rows and the computed value, rather than between that and the filed one.
+    is_computed: bool = True
+
+
+def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
+    if cell.computed is None:
+        if cell.verdict.status == Status.BROKEN or cell.is_blank:
+            return [Part(Kind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]
+        return [Part(Kind.UNTRACED, filed, "The computed value is not known", is_computed=False)]
+    rounded = money.to_nearest(cell.computed, rounding)
+    unit = money.plain(rounding, places=0, separators=True)
+    parts = _up_to_computed(cell.computed, cell, trace)
+    parts.append(
+        Part(Kind.ROUNDING, money.difference(rounded, cell.computed), f"Rounding to the nearest {unit}", False)
+    )
+    if unexplained := money.difference(filed, rounded):
+        parts.append(Part(Kind.UNEXPLAINED, unexplained, "Nothing explains this part of the filed value", False))
+    return parts
+
+
+def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
+    if cell.answer is None:
+        return [Part(Kind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]
+    parts = [
+        Part(Kind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {table.name} in {table.namespace}")
+        for key, table in trace.tables.items()
+        if (source := cell.sources.get(key)) and source.rows
+    ] or [Part(Kind.SOURCE, money.ZERO, "No source row flows into the line")]
+    parts += [
+        Part(Kind.ROUNDING, cell.hops[key].rounding, f"Rounding within {table.hop.job}")
+        for key, table in trace.tables.items()
+        if table.hop and cell.hops[key].rounding
+    ]
+    if cell.constants:
+        parts.append(Part(Kind.UNTRACED, cell.constants, "Amounts written into the SQL"))
+    return parts

@@ -1,0 +1,20 @@
+from decimal import Decimal
+from typing import Any
+
+from django.db import models
+
+
+class MoneyField(models.Field[Decimal, Decimal]):
+    """Stored as text, because SQLite keeps only 15 digits of a decimal. Add amounts up in Python."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, expression: Any, connection: Any) -> Decimal | None:
+        return self.to_python(value)
+
+    def to_python(self, value: Any) -> Decimal | None:
+        return None if value is None else Decimal(value)
+
+    def get_prep_value(self, value: Decimal | None) -> str | None:
+        return None if value is None else format(value, "f")

@@ -1,0 +1,55 @@
+"""Finds the run that wrote a line's dataset for a filing."""
+
+from collections.abc import Iterable
+
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key, run_key
+from lineage_app.graph.models import Dataset, Run, RunOutput
+from lineage_app.graph.traces import successful_writes
+from lineage_app.rows.verdicts import Status, Unproven
+from lineage_app.sql.fingerprint import ENTITY, PERIOD
+from reviews.filings.models import Filing
+
+
+def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput:
+    """Raises Unproven where there is none. Once a line has a run, no other takes its place."""
+    name, run_ids = quoted(dataset_name.name), [pinned_run_id] if pinned_run_id else filing.named_runs
+    dataset = Dataset.objects.filter(key=name_key(dataset_name)).first()
+    if dataset is None:
+        raise _gap(f"No event has named the dataset {name} in {quoted(dataset_name.namespace)}.")
+    writes = successful_writes(dataset)
+    if run_ids:
+        if write := writes.filter(run__key__in=list(map(run_key, run_ids))).first():
+            return write
+        raise _gap(f"No run that the filing rests on is known to have written {name} successfully.")
+    # Late evidence may complete a trace, and never displaces a run that was known when the filing was made.
+    for candidates in (writes.filter(run__received_at__lte=filing.created_at), writes):
+        if write := _for_period(filing, candidates.iterator(chunk_size=100)):
+            return write
+    raise _gap(f"No successful run wrote {name} with {PERIOD} {filing.period} and {ENTITY} {quoted(filing.entity)}.")
+
+
+def mismatch(filing: Filing, run: Run) -> str | None:
+    """How a run's period or entity differs from the filing's, where it states one."""
+    for parameter, wanted in ((PERIOD, str(filing.period)), (ENTITY, filing.entity)):
+        stated = run.parameters.get(parameter, wanted)
+        # A date may come with the time of midnight.
+        if wanted != (stated[:10] if parameter == PERIOD and stated[10:11] in ("T", " ") else stated):
+            return f"The run was for {parameter} {quoted(stated)}, and the filing is for {quoted(wanted)}."
+    return None
+
+
+def _for_period(filing: Filing, writes: Iterable[RunOutput]) -> RunOutput | None:
+    """The latest for the entity, or else the latest that names none, as a bank with one entity would send."""
+    without_entity = None
+    for write in writes:
+        if PERIOD in write.run.parameters and not mismatch(filing, write.run):
+            if ENTITY in write.run.parameters:
+                return write
+            without_entity = without_entity or write
+    return without_entity
+
+
+def _gap(reason: str) -> Unproven:
+    return Unproven(reason, status=Status.BROKEN)

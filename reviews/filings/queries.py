@@ -1,0 +1,53 @@
+from django.db.models import Count, Q, QuerySet
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.common.text import quoted
+from lineage_app.rows.reading import SourceRows, open_rows
+from lineage_app.rows.verdicts import Status
+from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
+
+
+def visible_filings(reader: User) -> QuerySet[Filing]:
+    """Every list and look-up of filings starts here."""
+    return Filing.objects.all() if reader.is_active else Filing.objects.none()
+
+
+def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
+    counts = {status.value: Count("lines", filter=Q(lines__proof__status=status)) for status in Status}
+    return filings.annotate(line_count=Count("lines"), **counts)
+
+
+def find_filing(reader: User, filing_id: int) -> Filing:
+    filing = visible_filings(reader).select_related("report", "created_by", "progress").filter(pk=filing_id).first()
+    if filing is None:
+        raise Http404(f"There is no filing {filing_id}.")
+    return filing
+
+
+def find_line(reader: User, filing_id: int, code: str) -> FiledLine:
+    line = find_filing(reader, filing_id).lines.select_related("proof").filter(code=code).first()
+    if line is None:
+        raise Http404(f"Filing {filing_id} has no value for a line {quoted(code)}.")
+    return line
+
+
+def visible_lines(reader: User) -> QuerySet[FiledLine]:
+    lines = FiledLine.objects.filter(filing__in=visible_filings(reader))
+    return lines.select_related("filing", "proof").defer(*BULKY_FIELDS)
+
+
+def prior_filing(reader: User, filing: Filing) -> Filing | None:
+    earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
+    return earlier.order_by("-period", "-id").first()
+
+
+def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
+    """None where they cannot be reached."""
+    reader.require(Ability.READ_ROWS)
+    if line.proof.status == Status.PENDING:
+        raise WrongState("This line is still being traced. Ask again once it is no longer pending.")
+    answer = line.proof.cell.answer
+    return open_rows(answer, line.proof.trace, reader=reader) if answer else None

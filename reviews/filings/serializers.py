@@ -1,0 +1,113 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from lineage_app.common.text import storable
+from lineage_app.formats.events import Name
+from lineage_app.rows.verdicts import Status
+from lineage_app.web.api import AmountField, NameSerializer
+from reviews.filings.bridges import Kind
+from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line
+
+
+@extend_schema_field({"type": "object", "additionalProperties": {"nullable": True}})
+class SelectorField(serializers.Field[Any, Any, Any, Any]):
+    def to_internal_value(self, data: Any) -> dict[str, str | None]:
+        if not isinstance(data, dict) or any(isinstance(value, dict | list) for value in data.values()):
+            raise serializers.ValidationError("Expected an object that gives one value for each column.")
+        return {storable(column): _as_text(value) for column, value in data.items()}
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+def _as_text(value: object) -> str | None:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else storable(str(value))
+
+
+class LineSerializer(serializers.Serializer[Line]):
+    code = serializers.CharField(max_length=100)
+    number = serializers.CharField(max_length=20, default="", allow_blank=True, help_text="On the form: 13.a")
+    title = serializers.CharField(max_length=500)
+    dataset = NameSerializer()
+    column = serializers.CharField(trim_whitespace=False)
+    where = SelectorField(default=dict, allow_null=True, help_text="The values that select one row.")
+
+    def validate(self, attrs: dict[str, Any]) -> Line:
+        return Line(**{**attrs, "dataset": Name(**attrs["dataset"]), "where": attrs["where"] or {}})
+
+
+class ReportSerializer(serializers.Serializer[Any]):
+    slug = serializers.CharField(read_only=True)
+    title = serializers.CharField(max_length=200)
+    lines = serializers.ListSerializer[Line](child=LineSerializer(), max_length=MAX_LINES)
+
+
+class NewFilingSerializer(serializers.Serializer[Any]):
+    entity = serializers.CharField(max_length=200)
+    period = serializers.DateField()
+    rounding = AmountField(help_text='The unit filed, such as "1000" or "0.01".')
+    values = serializers.DictField(child=AmountField(), help_text="By line code, in currency units.")
+    runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)
+
+
+class FilingSerializer(serializers.ModelSerializer[Filing]):
+    report = serializers.CharField(source="report.slug")
+    rounding = AmountField()
+
+    class Meta:
+        model = Filing
+        fields = ["id", "report", "title", "entity", "period", "rounding", "created_at"]
+
+
+class LineBriefSerializer(serializers.Serializer[FiledLine]):
+    code = serializers.CharField()
+    title = serializers.CharField(source="definition.title")
+    filed = AmountField()
+    computed = AmountField(source="proof.computed", allow_null=True)
+    status = serializers.ChoiceField(Status.choices, source="proof.status")
+    reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
+
+
+class FilingDetailSerializer(FilingSerializer):
+    lines = LineBriefSerializer(many=True, source="brief_lines")
+
+    class Meta(FilingSerializer.Meta):
+        fields = [*FilingSerializer.Meta.fields, "lines"]
+
+
+class HopSerializer(serializers.Serializer[Any]):
+    run_id = serializers.CharField(source="hop.run_id")
+    job = NameSerializer()
+    transform_version = serializers.CharField(source="hop.declared_version")
+    fingerprint = serializers.CharField(source="hop.fingerprint")
+    parameters = serializers.DictField(child=serializers.CharField(), source="hop.parameters")
+    status = serializers.ChoiceField(Status.choices)
+    reason = serializers.CharField()
+    checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
+
+
+class SourceSerializer(serializers.Serializer[Any]):
+    dataset = NameSerializer(source="table")
+    snapshot = serializers.CharField(source="table.snapshot")
+    ending = serializers.CharField(source="table.ending")
+    declared_by = serializers.CharField()
+    status = serializers.ChoiceField(Status.choices)
+    reason = serializers.CharField()
+    rows = serializers.IntegerField()
+    amount = AmountField()
+
+
+class PartSerializer(serializers.Serializer[Any]):
+    kind = serializers.ChoiceField(Kind.choices)
+    amount = AmountField()
+    description = serializers.CharField()
+
+
+class LineDetailSerializer(LineBriefSerializer):
+    hops = HopSerializer(many=True, source="proof.steps.runs")
+    sources = SourceSerializer(many=True, source="proof.steps.sources")
+    bridge = PartSerializer(many=True, source="proof.bridge")

@@ -1,0 +1,96 @@
+"""A line's trace joined with its proof, table by table, as the pages and the API show it."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from lineage_app.common.money import ZERO
+from lineage_app.formats.events import Name
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Ending, Hop, Table, Trace
+from lineage_app.rows.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
+
+_ENDINGS = {
+    Ending.SYSTEM_OF_RECORD: "System of record",
+    Ending.EXPORT: "Export",
+    Ending.UNCONFIRMED: "Unconfirmed source",
+    Ending.GAP: "Gap",
+    Ending.LOOP: "Loop",
+    Ending.TOO_LONG: "Cut short",
+}
+
+
+@dataclass
+class Step:
+    key: str
+    table: Table
+    verdict: Verdict
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status
+
+    @property
+    def reason(self) -> str:
+        return self.verdict.reason
+
+
+@dataclass
+class HopStep(Step):
+    hop: Hop
+    proof: HopProof
+
+    @property
+    def job(self) -> Name:
+        return Name(self.hop.job_namespace, self.hop.job)
+
+    @property
+    def carries_amount(self) -> bool:
+        return self.proof.carries_amount
+
+
+@dataclass
+class SourceStep(Step):
+    rows: int = 0
+    amount: Decimal = ZERO
+
+    @property
+    def carries_amount(self) -> bool:
+        return self.rows > 0
+
+    @property
+    def kind(self) -> str:
+        assert self.table.ending
+        return _ENDINGS[self.table.ending]
+
+    @property
+    def declared_by(self) -> str:
+        tag = self.table.tag(TagKey.EXPORT_OF) or self.table.tag(TagKey.SYSTEM_OF_RECORD)
+        return tag.declared_by if tag else ""
+
+
+class Steps:
+    """From the sources to the line."""
+
+    def __init__(self, trace: Trace, cell: CellProof) -> None:
+        self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
+        self.hops = [step for step in self.by_key.values() if isinstance(step, HopStep)]
+        self.sources = [step for step in self.by_key.values() if isinstance(step, SourceStep)]
+
+    @property
+    def runs(self) -> list[HopStep]:
+        """Each run once, by its weakest hop. It has several where the line rests on several of its outputs."""
+        by_run: dict[str, HopStep] = {}
+        for step in self.hops:
+            first = by_run.setdefault(step.hop.run_id, step)
+            if weakest([first.status, step.status]) != first.status:
+                by_run[step.hop.run_id] = step
+        return list(by_run.values())
+
+
+def _step(key: str, table: Table, cell: CellProof) -> HopStep | SourceStep:
+    pending = Verdict(Status.PENDING)
+    if table.hop:
+        proof = cell.hops.get(key) or HopProof(pending)
+        return HopStep(key, table, proof.verdict, table.hop, proof)
+    source = cell.sources.get(key) or SourceProof(pending)
+    return SourceStep(key, table, source.verdict, source.rows, source.amount)

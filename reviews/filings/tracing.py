@@ -1,0 +1,152 @@
+"""Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
+
+import uuid
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
+
+from lineage_app.common import money
+from lineage_app.common.batches import batches
+from lineage_app.common.digests import digest_of
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.traces import Trace, Tracer
+from lineage_app.ingest import queries as intake
+from lineage_app.journal.signals import evidence_arrived
+from lineage_app.rows.cells import Cell
+from lineage_app.rows.proving import METHOD, prove
+from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict, weakest
+from lineage_app.snapshots import store
+from lineage_app.work.actions import NotYet, handles, request_work
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+from reviews.filings import pinning
+from reviews.filings.bridges import Kind
+from reviews.filings.models import Filing, LineProof, Progress, Watch
+
+TRACE_FILING = "filings.trace"
+_FIND_WATCHERS = "filings.find_watchers"
+
+
+@receiver(evidence_arrived)
+def note_evidence(subjects: set[str], **signal_arguments: Any) -> None:
+    """The watchers are looked up after the commit. Until then, a filing being traced could miss this evidence."""
+    if subjects:
+        request_work(_FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
+
+
+@handles(_FIND_WATCHERS)
+def find_watchers(work: Work, held: Held) -> None:
+    for subjects in batches(work.detail or ()):
+        request_work(TRACE_FILING, Watch.objects.filter(subject__in=subjects).values_list("filing_id", flat=True))
+
+
+@dataclass
+class _Traced:
+    """A line's evidence as it stands now."""
+
+    proof: LineProof
+    trace: Trace
+    cell: Cell | None = None
+    # What is wrong with the line's run, apart from any proof.
+    fault: Verdict | None = None
+
+
+@handles(TRACE_FILING)
+def trace_filing(work: Work, held: Held) -> None:
+    filing = Filing.objects.get(pk=work.key)
+    if intake.pending().filter(pk__lt=filing.entry_id).exists():
+        raise NotYet  # what was acknowledged before the filing was made is part of it
+    whole, lines = _trace_lines(filing)
+    while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
+        whole, lines = _trace_lines(filing)
+
+    stamp_of = cache(store.stamp_of)
+    stale = []
+    for line in lines:
+        stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
+        digest = digest_of(METHOD, line.trace, line.cell, line.fault, stamps)
+        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
+            line.proof.evidence_digest = digest
+            stale.append(line)
+    if not stale:
+        return
+    _store(stale, None, held)
+    cells = [line.cell for line in stale if line.cell]
+    wanted = {key for line in stale for key in line.trace.tables}
+    trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
+    proofs = iter(prove(trace, cells, partial(_report_progress, filing)))
+    _store(stale, [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale], held)
+
+
+def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
+    tracer = Tracer()
+
+    @cache
+    def follow(dataset: Name, pinned_run_id: str) -> tuple[str, str, Verdict | None]:
+        try:
+            write = pinning.find_write(filing, dataset, pinned_run_id)
+        except Unproven as gap:
+            return pinned_run_id, "", gap.verdict
+        mismatch = pinning.mismatch(filing, write.run)
+        return write.run.run_id, tracer.follow(write), Verdict(Status.BROKEN, mismatch) if mismatch else None
+
+    lines = []
+    for line in filing.lines.select_related("proof"):
+        definition, proof = line.definition, line.proof
+        proof.pinned_run_id, root, fault = follow(definition.dataset, proof.pinned_run_id)
+        cell = Cell(root, definition.column, definition.where) if root else None
+        lines.append(_Traced(proof, tracer.trace.behind(root), cell, fault))
+    return tracer.trace, lines
+
+
+def _watch(filing: Filing, trace: Trace, lines: list[_Traced]) -> bool:
+    """Returns whether there was anything new to watch."""
+    subjects = {name_key(line.proof.line.definition.dataset) for line in lines}
+    subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
+    new = subjects - set(filing.watches.values_list("subject", flat=True))
+    Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
+    return bool(new)
+
+
+def _report_progress(filing: Filing, done: int, total: int) -> None:
+    Progress.objects.filter(filing=filing).update(done=done, total=total)
+
+
+def _store(lines: list[_Traced], results: list[CellProof] | None, held: Held) -> None:
+    """Without results the lines are pending: a verdict never outlives the evidence that it was given on."""
+    for index, line in enumerate(lines):
+        proof = line.proof
+        proof.trace, proof.trace_json = line.trace, msgspec.json.encode(line.trace).decode()
+        if results is None:
+            proof.status, proof.reason, proof.computed, proof.cell_json, proof.tested_at = (
+                Status.PENDING,
+                "",
+                None,
+                "",
+                None,
+            )
+            continue
+        proof.cell = cell = results[index]
+        cell.verdict = line.fault or cell.verdict
+        proof.computed, proof.cell_json, proof.tested_at = (
+            cell.computed,
+            msgspec.json.encode(cell).decode(),
+            timezone.now(),
+        )
+        verdicts = cell.verdicts + [
+            Verdict(Status.BROKEN, f"{money.accounting(part.amount, symbol='$')} of the filed value is unexplained.")
+            for part in proof.bridge
+            if part.kind == Kind.UNEXPLAINED and part.amount
+        ]
+        proof.status = weakest(verdict.status for verdict in verdicts)
+        proof.reason = next(verdict.reason for verdict in verdicts if verdict.status == proof.status)
+    with transaction.atomic():
+        held.confirm()
+        for line in lines:
+            line.proof.save()

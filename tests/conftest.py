@@ -1,0 +1,36 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.bank import Bank
+from tests.support.people import People
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("TESTS_MUST_NOT_SKIP"):
+        report.outcome, report.longrepr = "failed", f"Skipped, which CI does not allow: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_store(settings, tmp_path):
+    settings.TIEOUT_HOME = tmp_path / "home"
+    settings.TIEOUT_HOME.mkdir()
+
+
+@pytest.fixture
+def people(db):
+    return People()
+
+
+@pytest.fixture
+def bank(people, tmp_path):
+    return Bank(people, tmp_path)

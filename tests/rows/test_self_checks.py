@@ -1,0 +1,98 @@
+"""Each of the four checks can fail, and a hop that fails one is not proven."""
+
+import pytest
+
+from lineage_app.rows import forward
+from lineage_app.rows.workspace import Workspace
+from lineage_app.sql import terms
+from tests.support.proofs import prove_sql
+from tests.support.tables import from_query
+
+COPY = "SELECT id, kind, amount AS value FROM entries"
+TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries"
+
+
+@pytest.mark.parametrize(
+    "really",
+    [
+        f"{COPY} WHERE id <> 9",
+        f"{COPY} WHERE id NOT IN (1, 6)",
+        f"{COPY} UNION ALL {COPY} WHERE id = 1",
+        "SELECT id, kind, amount + if(id = 4, 0.0001, 0) AS value FROM entries",
+        "SELECT id, kind, amount + if(id = 4, 0.000001, 0) AS value FROM entries",
+        "SELECT id, if(id = 8, '', kind) AS kind, amount AS value FROM entries",
+        "SELECT id, upper(kind) AS kind, amount AS value FROM entries",
+    ],
+    ids=["a zero", "an offsetting pair", "a repeat", "a fraction", "a finer fraction", "empty for NULL", "letter case"],
+)
+def test_an_output_that_differs_in_any_way_is_broken(tmp_path, ledger, really):
+    [cell] = prove_sql(tmp_path, COPY, ledger, [{"id": "2"}], output=from_query(tmp_path, "result", really, ledger))
+    assert (cell.status, cell.rows, cell.hop.checks["output"]) == ("broken", None, False)
+
+
+def test_the_order_of_rows_and_columns_and_the_width_of_types_do_not_matter(tmp_path, ledger):
+    really = "SELECT amount::DECIMAL(30,8) AS VALUE, id::BIGINT AS id, kind FROM entries ORDER BY id DESC"
+    [cell] = prove_sql(tmp_path, COPY, ledger, [{"id": "2"}], output=from_query(tmp_path, "result", really, ledger))
+    assert (cell.status, list(cell.rows)) == ("proven", [("entries", "2")])
+
+
+def test_an_output_stored_with_fewer_decimals_is_neither_proven_nor_accused(tmp_path, ledger):
+    output = from_query(tmp_path, "result", "SELECT id, kind, amount::DECIMAL(9,0) AS value FROM entries", ledger)
+    [cell] = prove_sql(tmp_path, COPY, ledger, [{"id": "2"}], output=output)
+    assert cell.status == "recorded"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "FROM entries WHERE id IN (1, 3) LIMIT 1",
+        "FROM entries WHERE id IN (1, 3) ORDER BY day LIMIT 1",
+        "FROM entries WHERE id IN (1, 3) QUALIFY row_number() OVER (PARTITION BY account ORDER BY day) = 1",
+        "FROM (SELECT *, row_number() OVER (ORDER BY day) AS n FROM entries WHERE id IN (1, 3)) WHERE n = 1",
+        "FROM entries WHERE id < 4 ORDER BY account LIMIT 1 OFFSET 1",
+    ],
+    ids=["no order", "limit", "qualify", "filtered later", "the middle of three"],
+)
+def test_a_tie_that_chose_the_rows_is_found_even_when_the_amount_is_the_same(tmp_path, ledger, rows):
+    [cell] = prove_sql(tmp_path, f"SELECT sum(amount) AS value FROM ({rows})", ledger)
+    assert (cell.status, cell.rows, cell.hop.checks["ties"]) == ("recorded", None, False)
+
+
+def test_a_tie_among_rows_that_all_stay_or_all_go_is_harmless(tmp_path, ledger):
+    [cell] = prove_sql(
+        tmp_path, "SELECT sum(amount) AS value FROM (FROM entries WHERE id < 4 ORDER BY day LIMIT 2)", ledger
+    )
+    assert (cell.status, sorted(cell.rows)) == ("proven", [("entries", "1"), ("entries", "3")])
+
+
+def test_a_tracer_that_loses_an_offsetting_pair_is_caught(tmp_path, ledger, monkeypatch):
+    def losing(self, query, original=Workspace.table):
+        return original(self, f"{query} AND m._row NOT IN (0, 5)" if "AS counts" in query else query)
+
+    monkeypatch.setattr(Workspace, "table", losing)
+    [cell] = prove_sql(tmp_path, TOTAL, ledger)
+    assert (cell.status, cell.rows) == ("recorded", None)
+    assert (cell.hop.checks["sum"], cell.hop.checks["members"]) == (True, False)
+
+
+def test_a_tracer_that_swaps_rows_of_equal_amount_is_caught(tmp_path, ledger, monkeypatch):
+    def swapping(self, select, original=forward.Evaluation._select):
+        return original(self, select).replace('"entries"._tieout_row AS', '2 - "entries"._tieout_row AS')
+
+    monkeypatch.setattr(forward.Evaluation, "_select", swapping)
+    [cell] = prove_sql(tmp_path, f"{TOTAL} WHERE id = 1", ledger)
+    assert (cell.status, cell.rows) == ("recorded", None)
+    assert (cell.hop.checks["sum"], cell.hop.checks["members"]) == (True, False)
+
+
+def test_a_tracer_that_gets_a_sign_wrong_is_caught(tmp_path, ledger, monkeypatch):
+    monkeypatch.setattr(terms, "_negated", lambda term: term)
+    [cell] = prove_sql(tmp_path, TOTAL, ledger)
+    assert (cell.status, cell.rows, cell.hop.checks["sum"]) == ("recorded", None, False)
+
+
+def test_a_tracer_that_misreads_the_query_is_caught(tmp_path, ledger, monkeypatch):
+    monkeypatch.setattr("lineage_app.sql.planner._clause", lambda select, name: None)
+    [cell] = prove_sql(tmp_path, f"{TOTAL} WHERE id > 1", ledger)
+    assert (cell.status, cell.rows) == ("recorded", None)
+    assert "step by step" in cell.why

@@ -1,0 +1,118 @@
+"""Each query's source rows, against an oracle that knows nothing of the tracer."""
+
+from decimal import Decimal
+
+import pytest
+
+from tests.support.proofs import contributions_by_nudging, prove_sql
+from tests.support.tables import from_query, from_rows
+
+PARAMETERS = {"reporting_date": "2026-09-30"}
+ONE_ROW = {
+    "filter": "SELECT sum(amount) AS value FROM entries WHERE kind = 'credit' AND day <= $reporting_date::DATE",
+    "one row, no aggregate": "SELECT amount AS value FROM entries WHERE id = 2",
+    "inner join": "SELECT sum(e.amount) AS value FROM entries e JOIN accounts a ON a.account = e.account",
+    "join that fans out": "SELECT sum(amount) AS value FROM entries JOIN owners USING (account)",
+    "comma join": "SELECT sum(amount) AS value FROM entries e, accounts a WHERE a.account = e.account AND rate > 1",
+    "cross join": "SELECT sum(amount) AS value FROM entries CROSS JOIN owners",
+    "self join": "SELECT sum(a.amount - b.amount) AS value FROM entries a JOIN entries b ON b.id = a.id + 1",
+    "left join, void on NULL": "SELECT sum(e.amount + f.amount) AS value FROM entries e LEFT JOIN fees f USING (account)",
+    "right join": "SELECT sum(coalesce(e.amount, 0) - f.amount) AS value FROM entries e RIGHT JOIN fees f USING (account)",
+    "full join": "SELECT sum(coalesce(f.amount, e.amount)) AS value FROM entries e FULL JOIN fees f ON e.account = f.account",
+    "anti join": "SELECT sum(amount) AS value FROM entries e LEFT JOIN accounts a USING (account) WHERE a.account IS NULL",
+    "searched case": "SELECT sum(CASE WHEN kind = 'credit' THEN amount WHEN kind = 'debit' THEN -amount END) AS value FROM entries",
+    "simple case": "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries",
+    "nested case": "SELECT sum(if(id < 5, CASE WHEN kind = 'debit' THEN -(amount) ELSE 0 END, amount)) AS value FROM entries",
+    "filter clause": "SELECT sum(amount) - sum(amount) FILTER (WHERE kind = 'debit') * 2 AS value FROM entries",
+    "coalesced sums": "SELECT coalesce(sum(amount) FILTER (kind = 'x'), sum(amount) FILTER (id < 3), 0) AS value FROM entries",
+    "sign as a factor": "SELECT sum(CASE WHEN kind = 'debit' THEN -1 ELSE 1 END * amount) AS value FROM entries",
+    "rate on the left": "SELECT sum(rate * amount * share) AS value FROM entries JOIN accounts USING (account) JOIN owners USING (account)",
+    "abs, greatest, nullif": "SELECT sum(abs(amount) + greatest(amount, 0) - nullif(amount, 0)) AS value FROM entries WHERE id < 9",
+    "cte used twice": "WITH c AS (SELECT sum(amount) s FROM entries) SELECT a.s + b.s AS value FROM c a, c b",
+    "cte with column names": "WITH c(x, y) AS (SELECT kind, amount FROM entries) SELECT sum(y) AS value FROM c WHERE x = 'debit'",
+    "cte named as its table": "WITH entries AS (SELECT * FROM entries WHERE id < 4) SELECT sum(amount) AS value FROM entries",
+    "derived tables": "SELECT sum(s) AS value FROM (SELECT sum(amount) s FROM (SELECT * FROM entries WHERE id > 1) GROUP BY kind)",
+    "union all": "SELECT sum(x) AS value FROM (SELECT amount x FROM entries UNION ALL SELECT -amount FROM fees UNION ALL (SELECT amount FROM fees))",
+    "star with exceptions": "SELECT sum(amount) AS value FROM (SELECT * EXCLUDE (day) REPLACE (-amount AS amount) FROM entries)",
+    "alias used at once": "SELECT sum(doubled) AS value FROM (SELECT amount * 2 AS twice, twice + amount AS doubled FROM entries)",
+    "alias named as a column": "SELECT sum(x) AS value FROM (SELECT -amount AS amount, amount AS x FROM entries WHERE amount > 10.5)",
+    "names in any case": 'SELECT SUM("AMOUNT") + SUM(e.Amount) AS value FROM "Entries" E',
+    "in and exists": "SELECT sum(amount) AS value FROM entries e WHERE account IN (SELECT account FROM accounts) AND NOT EXISTS (SELECT 1 FROM fees f WHERE f.account = e.account)",
+    "distinct dimension": "SELECT sum(amount) AS value FROM entries JOIN (SELECT DISTINCT account FROM owners) USING (account)",
+    "qualify": "SELECT sum(amount) AS value FROM (FROM entries QUALIFY row_number() OVER (PARTITION BY account ORDER BY id DESC) = 1)",
+    "limit": "SELECT sum(amount) AS value FROM (SELECT amount FROM entries ORDER BY day DESC NULLS LAST, id LIMIT 3 OFFSET 1)",
+    "repeated rows": "SELECT sum(amount) AS value FROM (SELECT account, amount FROM entries); -- the end",
+}  # fmt: skip
+BY_GROUP = {
+    "group by a name": "SELECT account AS k, sum(amount) AS value, count(*) AS n, max(day) AS last FROM entries GROUP BY account",
+    "group by an ordinal": "SELECT account AS k, sum(amount) AS value FROM entries GROUP BY 1 ORDER BY 2 DESC",
+    "group by all": "SELECT lower(account) AS k, 'x' AS label, -sum(amount) AS value FROM entries GROUP BY ALL",
+    "group by an alias": "SELECT lower(account) AS k, sum(amount) AS value FROM entries GROUP BY k",
+    "having": "SELECT account AS k, sum(amount) AS value FROM entries GROUP BY 1 HAVING count(DISTINCT id) < 4 AND value > 1",
+    "case on the key": "SELECT account AS k, CASE WHEN account = 'a' THEN -sum(amount) ELSE sum(amount) END AS value FROM entries GROUP BY 1",
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("sql", ONE_ROW.values(), ids=ONE_ROW)
+def test_a_total_has_the_rows_that_move_it(tmp_path, ledger, sql):
+    used = PARAMETERS if "$" in sql else {}
+    [cell] = prove_sql(tmp_path, sql, ledger, parameters=used)
+    assert cell.status == "proven", cell.why
+    assert [cell.moved] == contributions_by_nudging(sql, ledger, parameters=used)
+    assert cell.moved
+
+
+@pytest.mark.parametrize("sql", BY_GROUP.values(), ids=BY_GROUP)
+def test_each_group_has_the_rows_that_move_it(tmp_path, ledger, sql):
+    selectors = [{"k": "a"}, {"k": "b"}, {"k": None}]
+    cells = prove_sql(tmp_path, sql, ledger, selectors)
+    assert [cell.status for cell in cells] == ["proven"] * 3, cells[0].why
+    assert [cell.moved for cell in cells] == contributions_by_nudging(sql, ledger, selectors)
+
+
+def test_a_zero_and_an_offsetting_pair_are_listed_and_a_null_is_not(tmp_path, ledger):
+    [cell] = prove_sql(tmp_path, "SELECT sum(amount) AS value FROM entries WHERE id IN (1, 5, 6, 9)", ledger)
+    assert cell.rows == {("entries", "1"): 100, ("entries", "6"): -100, ("entries", "9"): 0}
+
+
+def test_rounding_is_worked_out_from_the_rows(tmp_path, ledger):
+    sql = "SELECT sum(round(amount * rate, 2)) AS value FROM entries JOIN accounts USING (account) WHERE id < 3"
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert cell.rows == {("entries", "1"): Decimal("108.3417"), ("entries", "2"): Decimal("32.77336425")}
+    assert (cell.status, cell.hop.rounding) == ("proven", Decimal("-0.00506425"))
+
+
+def test_an_amount_kept_as_text_is_followed_through_its_cast(tmp_path):
+    raw = from_rows(tmp_path, "raw", "id INT, amount TEXT", [(1, "10.005"), (2, "-3")], tags={"row_key": "id"})
+    [cell] = prove_sql(tmp_path, "SELECT sum(amount::DECIMAL(18,2)) AS value FROM raw", [raw])
+    assert (cell.status, cell.rows) == ("proven", {("raw", "1"): Decimal("10.005"), ("raw", "2"): -3})
+    assert cell.hop.rounding == Decimal("0.005")
+
+
+def test_whole_cents_survive_parquet_which_stores_their_sum_as_a_double(tmp_path):
+    raw = from_rows(tmp_path, "raw", "id INT, cents BIGINT", [(1, 1050), (2, -25)], tags={"row_key": "id"})
+    [cell] = prove_sql(tmp_path, "SELECT sum(cents) AS value FROM raw", [raw])
+    assert (cell.status, cell.rows) == ("proven", {("raw", "1"): 1050, ("raw", "2"): -25})
+
+
+def test_without_a_tag_the_left_factor_carries_the_money_and_the_hop_says_so(tmp_path):
+    stock = from_rows(tmp_path, "stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")])
+    held = from_rows(tmp_path, "held", "id INT, units INT", [(1, 4)])
+    [cell] = prove_sql(tmp_path, "SELECT sum(price * units) AS value FROM held JOIN stock USING (id)", [stock, held])
+    assert cell.rows == {("stock", "1"): 10}
+    assert "the left one" in cell.hop.notes[0]
+
+
+def test_a_table_is_the_input_whose_name_ends_with_the_name_written(tmp_path, ledger):
+    entries = from_query(tmp_path, "bank.raw.entries", "FROM entries WHERE id < 3", ledger, tags={"row_key": "id"})
+    output = from_query(tmp_path, "result", "SELECT 130.25 AS value")
+    for name in ("entries", "raw.entries", "bank.raw.entries"):
+        [cell] = prove_sql(tmp_path, f"SELECT sum({name}.amount) AS value FROM {name}", [entries], output=output)
+        assert (cell.status, len(cell.rows)) == ("proven", 2), cell.why
+
+
+def test_awkward_column_names_are_only_names(tmp_path):
+    columns = 'id INT, "rowid" INT, "_row" INT, "c1" INT, "weight" INT, "a""; b" DECIMAL(9,2), "Ünï" TEXT'
+    odd = from_rows(tmp_path, "odd", columns, [(1, 9, 9, 9, 9, "1.25", "x"), (2, 9, 9, 9, 9, "2.00", "x")])
+    [cell] = prove_sql(tmp_path, 'SELECT sum("a""; b") AS value, "Ünï" FROM (FROM odd) GROUP BY "Ünï", rowid', [odd])
+    assert (cell.status, cell.rows) == ("proven", {("odd", "1"): Decimal("1.25"), ("odd", "2"): 2}), cell.why
