@@ -1,1 +1,102 @@
-urlpatterns = []
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm
+from django.contrib.auth.views import LoginView, LogoutView
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts import actions
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.forms import NewPersonForm, PersonForm, TokenForm
+from lineage_app.accounts.models import Token, User
+from lineage_app.accounts.roles import Ability
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+
+
+class SignIn(LoginView):
+    template_name = "accounts/sign_in.html"
+    extra_context = {"has_users": lambda: User.objects.exists()}
+
+
+def people(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    form = NewPersonForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            user = actions.add_user(**form.cleaned_data, actor=actor)
+            messages.success(request, f"Added {user.username}.")
+            return redirect("people")
+    columns = [
+        Column("User", "username", link=""),
+        Column("Name", "full_name"),
+        Column("Roles", "role_names"),
+        Column("Access", lambda user: "Active" if user.is_active else "Deactivated"),
+        Column("Last sign-in", "last_login", "time"),
+    ]
+    listing = Listing(request, "people", "People", list(User.objects.order_by("username")), columns)
+    return render_page(request, "accounts/people.html", {"people": listing, "form": form})
+
+
+def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    user = get_object_or_404(User, pk=user_id)
+    form = PersonForm(request.POST or None, initial=vars(user))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.update_user(user.pk, **form.cleaned_data, actor=actor)
+            messages.success(request, f"Saved {user.username}.")
+            return redirect("people")
+    columns = [
+        Column("When", "history_date", "time"),
+        Column("By", lambda past: str(past.history_user or "Command line")),
+        Column("Roles", lambda past: past.instance.role_names),
+        Column("Access", lambda past: "Active" if past.is_active else "Deactivated"),
+    ]
+    history = Listing(request, "history", "History", list(user.history.select_related("history_user")), columns)
+    context = {"person": user, "form": form, "history": history, "tokens": user.tokens.order_by("-id")}
+    return render_page(request, "accounts/person.html", context)
+
+
+@never_cache
+def tokens(request: HttpRequest) -> HttpResponseBase:
+    actor, form, secret = signed_in(request), TokenForm(request.POST or None), None
+    if form.is_valid():
+        # Shown in this reply alone: a redirect would have to store it somewhere on the way.
+        secret, form = actions.add_token(actor, label=form.cleaned_data["label"], actor=actor), TokenForm()
+    context = {"form": form, "secret": secret, "tokens": actor.tokens.order_by("-id")}
+    return render(request, "accounts/tokens.html", context)
+
+
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponseBase:
+    token = get_object_or_404(Token, pk=token_id)
+    actions.revoke_token(token, actor=signed_in(request))
+    messages.success(request, f"Revoked {token}.")
+    return redirect("tokens" if token.user == request.user else token.user)
+
+
+def password(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request)
+    form = PasswordChangeForm(actor, request.POST or None)
+    form.fields["new_password1"].help_text = "At least 12 characters."
+    if form.is_valid():
+        actions.change_password(form.cleaned_data["new_password1"], actor=actor)
+        update_session_auth_hash(request, actor)
+        messages.success(request, "Your password is changed.")
+        return redirect("home")
+    return render(request, "accounts/password.html", {"form": form})
+
+
+urlpatterns = [
+    path("sign-in", SignIn.as_view(), name="sign-in"),
+    path("sign-out", LogoutView.as_view(), name="sign-out"),
+    path("people", people, name="people"),
+    path("people/<int:user_id>", person, name="person"),
+    path("account/tokens", tokens, name="tokens"),
+    path("account/tokens/<int:token_id>/revoke", revoke_token, name="revoke-token"),
+    path("account/password", password, name="password"),
+]

@@ -20,6 +20,6 @@ urlpatterns = [
     path("api/docs", login_required(api_docs), name="api-docs"),
     re_path(r"^api/", NoSuchRoute.as_view(), name="api-no-such-route"),
     path("", include("lineage_app.accounts.views")),
-    path("", include("reviews.filings.views")),
+    path("", include("reviews.filings.urls")),
     path("", include("reviews.pages.urls")),
 ]

@@ -53,7 +53,7 @@ class FilingListView(ListAPIView[Filing]):
     def get_queryset(self) -> QuerySet[Filing]:
         if getattr(self, "swagger_fake_view", False):
             return Filing.objects.none()
-        return queries.visible_filings(signed_in(self.request)).select_related("report")
+        return queries.visible_filings(signed_in(self.request)).select_related("report", "progress")
 
 
 class FilingView(APIView):

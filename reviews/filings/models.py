@@ -118,6 +118,10 @@ class FiledLine(Evidence):
         return msgspec.convert(self.pinned_definition, Line)
 
     @property
+    def label(self) -> str:
+        return f"{self.definition.number} {self.definition.title}".strip()
+
+    @property
     def on_form(self) -> str:
         return self.filing.as_on_form(self.filed)
 
@@ -171,6 +175,10 @@ class Progress(models.Model):
 
     def __str__(self) -> str:
         return f"{self.done} of {self.total}"
+
+    @property
+    def fraction(self) -> float:
+        return self.done / self.total
 
 
 class Watch(models.Model):

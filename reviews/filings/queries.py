@@ -5,9 +5,10 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import quoted
+from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, open_rows
 from lineage_app.rows.verdicts import Status
-from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
+from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing, Watch
 
 
 def visible_filings(reader: User) -> QuerySet[Filing]:
@@ -37,6 +38,10 @@ def find_line(reader: User, filing_id: int, code: str) -> FiledLine:
 def visible_lines(reader: User) -> QuerySet[FiledLine]:
     lines = FiledLine.objects.filter(filing__in=visible_filings(reader))
     return lines.select_related("filing", "proof").defer(*BULKY_FIELDS)
+
+
+def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
+    return visible_filings(reader).filter(pk__in=Watch.objects.filter(subject=dataset.key).values("filing"))
 
 
 def prior_filing(reader: User, filing: Filing) -> Filing | None:

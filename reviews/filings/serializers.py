@@ -57,10 +57,11 @@ class NewFilingSerializer(serializers.Serializer[Any]):
 class FilingSerializer(serializers.ModelSerializer[Filing]):
     report = serializers.CharField(source="report.slug")
     rounding = AmountField()
+    progress = serializers.FloatField(source="progress.fraction", help_text="How far its testing has got, from 0 to 1.")
 
     class Meta:
         model = Filing
-        fields = ["id", "report", "title", "entity", "period", "rounding", "created_at"]
+        fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress"]
 
 
 class LineBriefSerializer(serializers.Serializer[FiledLine]):

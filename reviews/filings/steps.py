@@ -7,7 +7,8 @@ from lineage_app.common.money import ZERO
 from lineage_app.formats.events import Name
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Ending, Hop, Table, Trace
-from lineage_app.rows.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
+from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Verdict, weakest
+from lineage_app.sql.wording import in_words
 
 _ENDINGS = {
     Ending.SYSTEM_OF_RECORD: "System of record",
@@ -33,11 +34,41 @@ class Step:
     def reason(self) -> str:
         return self.verdict.reason
 
+    @property
+    def badge(self) -> str:
+        return self.status
+
+    @property
+    def place(self) -> str:
+        """Short enough for the picture: kafka://broker:9092 is kafka."""
+        system = self.table.namespace.partition("://")[0]
+        return f"{system}: {self.table.name}" if self.table.hop else system
+
+    @property
+    def input_keys(self) -> list[str]:
+        return [read.table for read in self.table.hop.reads] if self.table.hop else []
+
 
 @dataclass
 class HopStep(Step):
     hop: Hop
     proof: HopProof
+
+    @property
+    def title(self) -> str:
+        return self.hop.job
+
+    @property
+    def kind(self) -> str:
+        return "SQL" if self.hop.sql else "Code"
+
+    @property
+    def checks(self) -> list[tuple[str, bool]]:
+        return [(str(check.label), self.proof.checks[check]) for check in Check if check in self.proof.checks]
+
+    @property
+    def in_words(self) -> tuple[str, ...]:
+        return in_words(self.hop.sql, self.hop.dialect) if self.hop.sql else ()
 
     @property
     def job(self) -> Name:
@@ -58,6 +89,15 @@ class SourceStep(Step):
         return self.rows > 0
 
     @property
+    def badge(self) -> str:
+        """Nothing proves a system of record. Someone declares it, and the proof starts from there."""
+        return "declared" if self.status == Status.PROVEN else self.status
+
+    @property
+    def title(self) -> str:
+        return self.table.name
+
+    @property
     def kind(self) -> str:
         assert self.table.ending
         return _ENDINGS[self.table.ending]
@@ -75,6 +115,10 @@ class Steps:
         self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
         self.hops = [step for step in self.by_key.values() if isinstance(step, HopStep)]
         self.sources = [step for step in self.by_key.values() if isinstance(step, SourceStep)]
+
+    @property
+    def proven_hops(self) -> int:
+        return sum(step.status == Status.PROVEN for step in self.hops)
 
     @property
     def runs(self) -> list[HopStep]:

@@ -77,11 +77,13 @@ def trace_filing(work: Work, held: Held) -> None:
     if not stale:
         return
     _store(stale, None, held)
+    _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if line.cell]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     proofs = iter(prove(trace, cells, partial(_report_progress, filing)))
     _store(stale, [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale], held)
+    _report_progress(filing, 1, 1)
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:

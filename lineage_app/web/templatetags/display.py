@@ -1,26 +1,47 @@
 """How amounts, times, hashes and SQL look on every page."""
 
+import re
 import textwrap
+from collections.abc import Callable
 from datetime import UTC, datetime
 from decimal import Decimal
 from typing import Any
 
 from django import template
-from django.utils.html import format_html
+from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
 from lineage_app.common import money
+from lineage_app.common.text import shortened
 
 MAX_HIGHLIGHTED_LENGTH = 50_000
+_SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○", "plain": "●"}
+# The states of runs, events and tokens. None of them is proof, so none looks like it.
+_LIKE = {
+    **dict.fromkeys(("complete", "declared", "done", "revoked"), "plain"),
+    **dict.fromkeys(("failed", "aborted", "quarantined"), "broken"),
+    "running": "pending",
+}
 register = template.Library()
 
 
 @register.filter
 def amount(value: Decimal | None) -> str:
     return "–" if value is None else money.accounting(value)
+
+
+@register.filter
+def number(value: Decimal | None) -> str:
+    return "–" if value is None else money.accounting(value, places=0)
+
+
+@register.filter
+def sentence(text: str) -> SafeString:
+    """A message, with what it puts in backticks as code."""
+    return mark_safe(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(text)))
 
 
 @register.filter
@@ -39,7 +60,14 @@ def moment(value: datetime | None) -> str:
 @register.filter
 def status(value: object) -> SafeString:
     """A word and a shape, as well as a colour."""
-    return format_html('<span class="status status-{}">{}</span>', str(value).lower(), str(value).capitalize())
+    word = str(value).lower()
+    markup = '<span class="status status-{}"><span aria-hidden="true">{}</span> {}</span>'
+    return format_html(markup, _LIKE.get(word, word), shape(word), word.capitalize())
+
+
+@register.filter
+def shape(status: str) -> str:
+    return _SHAPES[_LIKE.get(status, status)]
 
 
 @register.filter
@@ -53,12 +81,29 @@ def short_hash(value: str) -> str:
 
 @register.filter
 def sql(text: str) -> SafeString:
-    first, _, rest = text.strip("\n").partition("\n")
-    tidy = textwrap.dedent(text).strip() if first[:1].isspace() else f"{first}\n{textwrap.dedent(rest)}".strip()
+    tidy = textwrap.dedent(text).strip()
     if len(tidy) > MAX_HIGHLIGHTED_LENGTH:
         return format_html('<pre class="code" tabindex="0">{}</pre>', tidy)
     marked_up = mark_safe(highlight(tidy, SqlLexer(), HtmlFormatter(nowrap=True)))  # Pygments escapes the text
     return format_html('<pre class="code" tabindex="0">{}</pre>', marked_up)
+
+
+@register.filter
+def styled(value: Any, style: str) -> str:
+    """A table's cell. Names can be of any length; the export has them whole."""
+    if style in _STYLES:
+        return _STYLES[style](value)
+    return "" if value is None else shortened(str(value), 300)
+
+
+_STYLES: dict[str, Callable[[Any], str]] = {
+    "amount": amount,
+    "number": number,
+    "count": "{:,}".format,
+    "time": moment,
+    "status": status,
+    "hash": short_hash,
+}
 
 
 @register.simple_tag(takes_context=True)

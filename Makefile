@@ -1,0 +1,32 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	@$(BIN)/tieout demo --port $(PORT)
+
+test: .venv/installed-test
+	$(BIN)/python -m pytest --numprocesses 2 -m "not needs_postgresql"
+	$(BIN)/python -m tests.support.services $(BIN)/python -m pytest --numprocesses 2 -m "uses_database"
+
+lint: .venv/installed-test .venv/installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	TIEOUT_HOME=.venv/lint-home $(BIN)/mypy
+	$(BIN)/lint-imports
+	TIEOUT_HOME=.venv/lint-home DATABASE_URL= $(BIN)/tieout makemigrations --check --dry-run
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing Tieout into .venv"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/installed

@@ -1,0 +1,23 @@
+from django import forms
+
+from lineage_app.accounts.roles import Role
+
+_NEW_PASSWORD = forms.PasswordInput(attrs={"autocomplete": "new-password"})
+
+
+class PersonForm(forms.Form):
+    full_name = forms.CharField(max_length=200, required=False)
+    roles = forms.MultipleChoiceField(choices=Role.choices, widget=forms.CheckboxSelectMultiple)
+    is_active = forms.BooleanField(label="Can sign in and use tokens", required=False)
+
+
+class NewPersonForm(PersonForm):
+    username = forms.CharField(max_length=150)
+    password = forms.CharField(strip=False, widget=_NEW_PASSWORD, help_text="At least 12 characters.")
+    is_active = None  # type: ignore[assignment]
+
+    field_order = ["username", "full_name", "password", "roles"]
+
+
+class TokenForm(forms.Form):
+    label = forms.CharField(label="What it is for", max_length=100)

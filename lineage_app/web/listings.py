@@ -1,0 +1,169 @@
+"""Every table on the pages sorts, filters, pages and exports, with its state in the address."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any, Literal, NamedTuple
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import render
+
+from lineage_app.web.exports import csv_response
+
+Style = Literal["text", "code", "amount", "number", "count", "time", "status", "hash"]
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    # An attribute's dotted path, which also sorts a queryset, or a function of the row.
+    value: str | Callable[[Any], object]
+    style: Style = "text"
+    # The dotted path of something that has a page ("" for the row itself), or a function that gives an address.
+    link: str | Callable[[Any], str | None] | None = None
+    sort: str | None = None
+
+    @property
+    def sort_key(self) -> str | None:
+        return self.sort or (self.value.replace(".", "__") if isinstance(self.value, str) else None)
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.style in ("amount", "number", "count")
+
+    def value_of(self, row: Any) -> Any:
+        return _follow(row, self.value) if isinstance(self.value, str) else self.value(row)
+
+    def link_of(self, row: Any) -> str | None:
+        if self.link is None or callable(self.link):
+            return self.link(row) if self.link else None
+        target = _follow(row, self.link)
+        return target.get_absolute_url() if target is not None else None
+
+
+class Heading(NamedTuple):
+    column: Column
+    # "ascending" or "descending", for the one that the table is sorted by.
+    sorted: str
+    address: str | None
+
+
+@dataclass
+class Listing:
+    """`rows` is a list, a queryset, or anything that counts, slices, and has `containing` and `order_by`."""
+
+    request: HttpRequest
+    name: str
+    caption: str
+    rows: Any
+    columns: Sequence[Column]
+    # A queryset's fields that the filter looks in.
+    search: Sequence[str] = field(default=())
+    page_size: int = 50
+    empty: str = "Nothing yet."
+
+    @property
+    def text(self) -> str:
+        return self._asked("filter").strip()
+
+    @property
+    def is_in_use(self) -> bool:
+        return any(self._asked(what) for what in ("filter", "sort", "page"))
+
+    @property
+    def other_parameters(self) -> list[tuple[str, str]]:
+        """What the filter's form has to carry along."""
+        own = (f"{self.name}-filter", f"{self.name}-page")
+        return [(name, value) for name, value in self.request.GET.dict().items() if name not in own]
+
+    @cached_property
+    def selected(self) -> Any:
+        rows, (column, descending) = self._filtered(), self._sorting
+        if column is None:
+            return rows
+        if isinstance(rows, list):
+            return sorted(rows, key=lambda row: _sortable(column.value_of(row)), reverse=descending)
+        return rows.order_by(f"{'-' if descending else ''}{column.sort_key}", "pk")
+
+    @cached_property
+    def page(self) -> Page[Any]:
+        return Paginator(self.selected, self.page_size).get_page(self._asked("page"))
+
+    @property
+    def headings(self) -> Iterator[Heading]:
+        sorted_by, descending = self._sorting
+        for number, column in enumerate(self.columns, start=1):
+            way = ("descending" if descending else "ascending") if column is sorted_by else ""
+            address = self._address(sort=-number if way == "ascending" else number, page=None)
+            yield Heading(column, way, address if self._can_sort(column) else None)
+
+    @property
+    def body(self) -> Iterator[list[tuple[Column, object, str | None]]]:
+        return ([(each, each.value_of(row), each.link_of(row)) for each in self.columns] for row in self.page)
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        pages = {"first": 1, "previous": self.page.number - 1, "next": self.page.number + 1}
+        pages["last"] = self.page.paginator.num_pages
+        return {name: self._address(page=n) for name, n in pages.items()} | {"export": self._address(export="csv")}
+
+    def export(self) -> HttpResponseBase | None:
+        if not self._asked("export"):
+            return None
+        rows = self.selected.iterator() if isinstance(self.selected, QuerySet) else self.selected
+        values = ([column.value_of(row) for column in self.columns] for row in rows)
+        return csv_response(self.caption, [column.title for column in self.columns], values)
+
+    def _filtered(self) -> Any:
+        if not self.text:
+            return self.rows
+        if isinstance(self.rows, QuerySet):
+            return self.rows.filter(reduce(or_, (Q(**{f"{name}__icontains": self.text}) for name in self.search)))
+        if isinstance(self.rows, list):
+            return [row for row in self.rows if self.text.casefold() in self._as_text(row)]
+        return self.rows.containing(self.text)
+
+    def _as_text(self, row: Any) -> str:
+        return " ".join(str(column.value_of(row) or "") for column in self.columns).casefold()
+
+    @cached_property
+    def _sorting(self) -> tuple[Column | None, bool]:
+        asked = self._asked("sort")
+        sortable = {str(n): column for n, column in enumerate(self.columns, start=1) if self._can_sort(column)}
+        return sortable.get(asked.removeprefix("-")), asked.startswith("-")
+
+    def _can_sort(self, column: Column) -> bool:
+        return isinstance(self.rows, list) or column.sort_key is not None
+
+    def _asked(self, what: str) -> str:
+        return self.request.GET.get(f"{self.name}-{what}", "")
+
+    def _address(self, **changes: object) -> str:
+        parameters = self.request.GET.copy()
+        for what, value in changes.items():
+            parameters.setlist(f"{self.name}-{what}", [] if value is None else [str(value)])
+        return f"?{parameters.urlencode()}"
+
+
+def render_page(request: HttpRequest, template: str, context: Mapping[str, Any]) -> HttpResponseBase:
+    """The page, or the export of one of its tables."""
+    for listing in context.values():
+        if isinstance(listing, Listing) and (export := listing.export()):
+            return export
+    return render(request, template, context)
+
+
+def _follow(row: Any, path: str) -> Any:
+    for name in path.split(".") if path else ():
+        row = None if row is None else getattr(row, name)
+    return row
+
+
+def _sortable(value: object) -> tuple[bool, Any]:
+    if isinstance(value, str):  # so that line 2 comes before line 10
+        return False, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold())
+    return value is None, 0 if value is None else value

@@ -1,0 +1,32 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser
+
+from lineage_app.accounts.roles import Role
+from lineage_app.config import server
+from lineage_app.config.environment import kept_secret
+from lineage_app.web.commands import TieoutCommand
+from reviews.demo.loading import load
+
+
+class Command(TieoutCommand):
+    help = "Loads a demo bank and serves it. Its data is in the demo folder of TIEOUT_HOME, apart from real data."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        server.add_address_arguments(parser)
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        password = kept_secret(settings.TIEOUT_HOME / "password", length=12)
+        loaded = settings.TIEOUT_HOME / "loaded"
+        self.say("Starting the server")
+        with server.running(host, port) as running:
+            if not loaded.exists():
+                load(running, password, self.say)
+                loaded.touch()
+            self.say(f"\nThe demo is at {running.url}\n")
+            self.say(f"  Sign in as  {', '.join(sorted(Role.values, key=lambda role: role != Role.AUDITOR))}")
+            self.say(f"  Password    {password}\n")
+            self.say("As the auditor, open the Call Report for 2026-09-30 and click deposits: 4,218.")
+            self.say(f"Ctrl-C stops it. To start afresh, delete {settings.TIEOUT_HOME}")
+            running.wait_until_stopped()

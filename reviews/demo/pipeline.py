@@ -1,0 +1,176 @@
+"""One quarter's pass of the demo bank's pipeline. It does the work, and says what it did in OpenLineage events."""
+
+import csv
+import json
+import textwrap
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from lineage_app.common.digests import file_sha256
+from lineage_app.rows.values import literal
+from reviews.demo import report
+from reviews.demo.books import Books, Row
+from reviews.demo.warehouse import MODELS, Model
+
+PRODUCER = "https://example.com/demo-bank"
+MONEY = "DECIMAL(18,2)"
+KAFKA = "kafka://broker.example.com:9092"
+_TYPES = {
+    "amount": MONEY,
+    "principal": MONEY,
+    "posted_at": "TIMESTAMPTZ",
+    "booked_at": "TIMESTAMPTZ",
+    "booked_on": "DATE",
+}
+_TYPES |= {"offset": "BIGINT"}
+
+
+@dataclass
+class Extract:
+    namespace: str
+    name: str
+    path: Path
+    columns: dict[str, str]
+    # Each tag's key, with its column or its value.
+    tags: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def snapshot(self) -> str:
+        return f"sha256:{file_sha256(self.path)}"
+
+    @property
+    def scan(self) -> str:
+        if self.path.suffix == ".csv":
+            return f"read_csv({literal(self.path)}, header = true, columns = {self.columns})"
+        return f"read_parquet({literal(self.path)}, hive_partitioning = false)"
+
+    def mention(self, **facets: Any) -> dict[str, Any]:
+        tags = [
+            {"key": key, "value": "true", "field": subject}
+            if subject in self.columns
+            else {"key": key, "value": subject}
+            for key, subject in self.tags.items()
+        ]
+        stated = {
+            "version": {"datasetVersion": self.snapshot},
+            "schema": {"fields": [{"name": name, "type": kind} for name, kind in self.columns.items()]},
+            "tags": {"tags": tags},
+        }
+        return {"namespace": self.namespace, "name": self.name, "facets": _facets(**stated, **facets)}
+
+
+class Quarter:
+    def __init__(self, books: Books, period: date, folder: Path) -> None:
+        self.period, self.folder = period, folder / str(period)
+        self.folder.mkdir()
+        self.clock = datetime.combine(period + timedelta(days=3), time(2), UTC)
+        self.extracts: dict[str, Extract] = {}
+        self.events: list[dict[str, Any]] = []
+        self.database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+        with self.database:
+            self.database.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw; CREATE SCHEMA staging; CREATE SCHEMA marts")
+            self._stream(self._extract_sources(books))
+            for model in MODELS:
+                self._run_model(model)
+            cells = " UNION ALL ".join(f"FROM {name}" for name in {dataset for *_, dataset in report.LINES})
+            self.values: dict[str, Decimal] = dict(self.database.execute(cells).fetchall())
+
+    def _extract_sources(self, books: Books) -> list[Row]:
+        postings = [row for row in books.postings if row["posted_at"] < self.clock]
+        of_record = {"system_of_record": "true"}
+        posting_tags = {"row_key": "posting_id", "amount": "amount", "occurred_at": "posted_at"}
+        self._write("core_banking", "postings", postings, of_record | posting_tags)
+        self._write("core_banking", "accounts", books.accounts, of_record | {"row_key": "account_id", "pii": "holder"})
+        self._write("finance", "products", books.products, of_record | {"row_key": "code", "reference": "true"})
+        loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
+        self._write(
+            "loanserv_retired", "loans_final_export", books.legacy_loans, loan_tags | {"export_of": "loans"}, ".csv"
+        )
+        return postings
+
+    def _stream(self, postings: list[Row]) -> None:
+        """Core banking → the ledger service → a Kafka topic → a consumer. These are code, not SQL."""
+        renames = {"posting_id": "entry_id", "posted_at": "booked_at"}
+        entries = [{renames.get(name, name): value for name, value in posting.items()} for posting in postings]
+        self._carry("ledger_service", "postings", "ledger", "journal_entries", entries, renames)
+
+        by_account = sorted(entries, key=lambda entry: entry["account_id"])  # the topic's partition key
+        topic = [json.dumps({**entry, "offset": offset}, default=str) for offset, entry in enumerate(by_account)]
+        self._carry("publish_entries", "journal_entries", KAFKA, "ledger_entries", list(map(json.loads, topic)))
+
+        consumed = [
+            {name: value for name, value in json.loads(message).items() if name != "offset"} for message in topic
+        ]
+        self._carry("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumed)
+
+    def _carry(
+        self, job: str, read: str, namespace: str, name: str, rows: list[Row], renames: Mapping[str, str] = {}
+    ) -> None:
+        source, output = self.extracts[read], self._write(namespace, name, rows, {"row_key": "entry_id"})
+        origin = {"namespace": source.namespace, "name": source.name}
+        origin_of = {renames.get(column, column): origin | {"field": column} for column in source.columns}
+        copied = {"transformations": [{"type": "DIRECT", "subtype": "IDENTITY"}]}
+        fields = {
+            column: {"inputFields": [each | copied]} for column, each in origin_of.items() if column in output.columns
+        }
+        self._announce(job, [source], output.mention(columnLineage={"fields": fields}), {})
+
+    def _run_model(self, model: Model) -> None:
+        sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
+        parameters = {"reporting_date": str(self.period)} if "$reporting_date" in sql else {}
+        self.database.execute(f"CREATE OR REPLACE TABLE result AS {sql}", parameters)
+        self.database.execute(f"COPY (FROM result ORDER BY ALL) TO {literal(path)}")
+        columns = {name: kind for name, kind, *_ in self.database.execute("DESCRIBE result").fetchall()}
+        output = self._register(Extract(model.namespace, model.output, path, columns))
+        inputs = [self.extracts[name] for name in model.inputs]
+        self._announce(model.job, inputs, output.mention(), {"sql": {"query": sql, "dialect": "duckdb"}})
+
+    def _write(
+        self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"
+    ) -> Extract:
+        columns = {column: _TYPES.get(column, "VARCHAR") for column in rows[0]}
+        extract = Extract(namespace, name, self.folder / f"{name}.csv", columns, tags)
+        with extract.path.open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([list(columns), *(row.values() for row in rows)])
+        if suffix == ".parquet":
+            self.database.execute(f"COPY (FROM {extract.scan}) TO {literal(extract.path.with_suffix(suffix))}")
+            extract.path = extract.path.with_suffix(suffix)
+        return self._register(extract)
+
+    def _register(self, extract: Extract) -> Extract:
+        self.database.execute(f"CREATE VIEW {extract.name} AS FROM {extract.scan}")
+        self.extracts[extract.name] = extract
+        return extract
+
+    def _announce(self, job: str, inputs: Sequence[Extract], output: dict[str, Any], logic: dict[str, Any]) -> None:
+        parameters = {"reporting_date": str(self.period), "entity": report.ENTITY}
+        run = {
+            "runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}")),
+            "facets": _facets(
+                executionParameters={"parameters": [{"key": k, "value": v} for k, v in parameters.items()]}
+            ),
+        }
+        code = {"type": "git", "url": f"{PRODUCER}.git", "version": "4f1c9a2"}
+        common = {
+            "producer": PRODUCER,
+            "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",
+            "run": run,
+            "job": {"namespace": report.ENTITY, "name": job, "facets": _facets(sourceCodeLocation=code, **logic)},
+        }
+        for kind, datasets in (
+            ("START", {"inputs": [each.mention() for each in inputs]}),
+            ("COMPLETE", {"outputs": [output]}),
+        ):
+            self.clock += timedelta(seconds=47)
+            self.events.append({"eventType": kind, "eventTime": self.clock.isoformat(), **common, **datasets})
+
+
+def _facets(**facets: dict[str, Any]) -> dict[str, Any]:
+    return {name: {"_producer": PRODUCER, "_schemaURL": PRODUCER, **facet} for name, facet in facets.items()}

@@ -1,0 +1,48 @@
+"""Schedule RC, the balance sheet of the US Call Report, as a small bank files it on form 041."""
+
+from typing import Any
+
+SLUG = "call-report-rc"
+TITLE = "Call Report, Schedule RC"
+ENTITY = "demo_bank"
+
+# Line, code, caption, and the dataset that computes it.
+LINES = [
+    ("1.a", "RCON0081", "Noninterest-bearing balances, currency and coin", "rc_ledger"),
+    ("1.b", "RCON0071", "Interest-bearing balances", "rc_ledger"),
+    ("2.a", "RCONJJ34", "Held-to-maturity securities", "rc_ledger"),
+    ("2.b", "RCON1773", "Available-for-sale debt securities", "rc_ledger"),
+    ("4.b", "RCONB528", "Loans and leases held for investment", "rc_loans"),
+    ("4.c", "RCON3123", "Less: allowance for credit losses", "rc_ledger"),
+    ("4.d", "RCONB529", "Loans and leases, net of allowance", "rc_loans"),
+    ("6", "RCON2145", "Premises and fixed assets", "rc_ledger"),
+    ("11", "RCON2160", "Other assets", "rc_ledger"),
+    ("12", "RCON2170", "Total assets", "rc_assets"),
+    ("13.a", "RCON2200", "Deposits in domestic offices", "rc_deposits"),
+    ("13.a.(1)", "RCON6631", "Noninterest-bearing", "rc_deposits"),
+    ("13.a.(2)", "RCON6636", "Interest-bearing", "rc_deposits"),
+    ("16", "RCON3190", "Other borrowed money", "rc_ledger"),
+    ("20", "RCON2930", "Other liabilities", "rc_ledger"),
+    ("21", "RCON2948", "Total liabilities", "rc_funding"),
+    ("24", "RCON3230", "Common stock", "rc_ledger"),
+    ("25", "RCON3839", "Surplus", "rc_ledger"),
+    ("26.a", "RCON3632", "Retained earnings", "rc_ledger"),
+    ("27.a", "RCON3210", "Total bank equity capital", "rc_funding"),
+    ("28", "RCONG105", "Total equity capital", "rc_funding"),
+    ("29", "RCON3300", "Total liabilities and equity capital", "rc_funding"),
+]
+
+
+def definition() -> dict[str, Any]:
+    lines = [
+        {
+            "number": number,
+            "code": code,
+            "title": caption,
+            "dataset": {"namespace": "regulatory", "name": dataset},
+            "column": "value",
+            "where": {"code": code},
+        }
+        for number, code, caption, dataset in LINES
+    ]
+    return {"title": TITLE, "lines": lines}

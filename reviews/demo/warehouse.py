@@ -1,0 +1,165 @@
+"""The demo bank's warehouse models, in the order in which they run."""
+
+from typing import NamedTuple
+
+
+class Model(NamedTuple):
+    job: str
+    namespace: str
+    output: str
+    inputs: tuple[str, ...]
+    sql: str
+
+
+MODELS = [
+    Model(
+        "stage_entries",
+        "warehouse",
+        "staging.entries",
+        ("raw.entries",),
+        """
+        SELECT entry_id, account_id, CAST(booked_at AS DATE) AS booking_date,
+               CASE side WHEN 'debit' THEN amount ELSE -amount END AS net_debit
+        FROM raw.entries
+        WHERE status = 'posted'
+        """,
+    ),
+    Model(
+        "stage_accounts",
+        "warehouse",
+        "staging.accounts",
+        ("accounts", "products"),
+        """
+        SELECT a.account_id, p.code AS product, p.book, p.rc_code, p.normal_side
+        FROM accounts a
+        JOIN products p ON p.code = a.product_code
+        """,
+    ),
+    Model(
+        "stage_legacy_loans",
+        "warehouse",
+        "staging.legacy_loans",
+        ("loans_final_export",),
+        """
+        SELECT 'LEGACY-' || loan_ref AS account_id, principal AS balance
+        FROM loans_final_export
+        WHERE state = 'OPEN'
+        """,
+    ),
+    Model(
+        "daily_movements",
+        "warehouse",
+        "marts.daily_movements",
+        ("staging.entries",),
+        """
+        SELECT account_id, booking_date, SUM(net_debit) AS net_debit, COUNT(*) AS entries
+        FROM staging.entries
+        GROUP BY ALL
+        """,
+    ),
+    Model(
+        "account_balances",
+        "warehouse",
+        "marts.account_balances",
+        ("marts.daily_movements", "staging.accounts"),
+        """
+        SELECT a.account_id, a.product, a.book, a.rc_code,
+               SUM(CASE a.normal_side WHEN 'debit' THEN m.net_debit ELSE -m.net_debit END) AS balance
+        FROM marts.daily_movements m
+        JOIN staging.accounts a ON a.account_id = m.account_id
+        WHERE m.booking_date <= CAST($reporting_date AS DATE)
+        GROUP BY 1, 2, 3, 4
+        """,
+    ),
+    Model(
+        "deposit_balances",
+        "warehouse",
+        "marts.deposit_balances",
+        ("marts.account_balances",),
+        """
+        SELECT account_id, rc_code, balance
+        FROM marts.account_balances
+        WHERE product IN ('CHK', 'SAV', 'MMA')
+        """,
+    ),
+    Model(
+        "loan_balances",
+        "warehouse",
+        "marts.loan_balances",
+        ("marts.account_balances", "staging.legacy_loans"),
+        """
+        SELECT account_id, balance FROM marts.account_balances WHERE book = 'loans'
+        UNION ALL
+        SELECT * FROM staging.legacy_loans
+        """,
+    ),
+    Model(
+        "report_deposits",
+        "regulatory",
+        "rc_deposits",
+        ("marts.deposit_balances",),
+        """
+        WITH parts AS (
+            SELECT rc_code AS code, SUM(balance) AS value
+            FROM marts.deposit_balances
+            GROUP BY rc_code
+        )
+        SELECT code, value FROM parts
+        UNION ALL
+        SELECT 'RCON2200', SUM(value) FROM parts
+        """,
+    ),
+    Model(
+        "report_ledger",
+        "regulatory",
+        "rc_ledger",
+        ("marts.account_balances",),
+        """
+        SELECT rc_code AS code, SUM(balance) AS value
+        FROM marts.account_balances
+        WHERE book = 'ledger'
+        GROUP BY rc_code
+        """,
+    ),
+    Model(
+        "report_loans",
+        "regulatory",
+        "rc_loans",
+        ("marts.loan_balances", "rc_ledger"),
+        """
+        WITH loans AS (SELECT SUM(balance) AS gross FROM marts.loan_balances)
+        SELECT 'RCONB528' AS code, gross AS value FROM loans
+        UNION ALL
+        SELECT 'RCONB529', gross - COALESCE(allowance.value, 0)
+        FROM loans LEFT JOIN rc_ledger allowance ON allowance.code = 'RCON3123'
+        """,
+    ),
+    Model(
+        "report_assets",
+        "regulatory",
+        "rc_assets",
+        ("rc_ledger", "rc_loans"),
+        """
+        SELECT 'RCON2170' AS code, SUM(value) AS value
+        FROM (SELECT * FROM rc_ledger UNION ALL SELECT * FROM rc_loans) AS lines
+        WHERE code IN ('RCON0081', 'RCON0071', 'RCONJJ34', 'RCON1773', 'RCONB529', 'RCON2145', 'RCON2160')
+        """,
+    ),
+    Model(
+        "report_funding",
+        "regulatory",
+        "rc_funding",
+        ("rc_deposits", "rc_ledger"),
+        """
+        WITH totals AS (
+            SELECT SUM(value) FILTER (WHERE code IN ('RCON2200', 'RCON3190', 'RCON2930')) AS liabilities,
+                   SUM(value) FILTER (WHERE code IN ('RCON3230', 'RCON3839', 'RCON3632')) AS equity
+            FROM (SELECT * FROM rc_deposits UNION ALL SELECT * FROM rc_ledger) AS lines
+        )
+        SELECT 'RCON2948' AS code, liabilities AS value FROM totals
+        UNION ALL SELECT 'RCON3210', equity FROM totals
+        UNION ALL SELECT 'RCONG105', equity FROM totals
+        UNION ALL SELECT 'RCON3300', liabilities + equity FROM totals
+        """,
+    ),
+]

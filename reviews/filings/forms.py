@@ -1,0 +1,124 @@
+import re
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput
+from lineage_app.formats import amounts
+from lineage_app.formats.events import Name
+from reviews.filings.models import MAX_LINES, UNITS, Line, Report, unit_for
+
+_BLANK = "(blank)"
+_SPECIAL = re.compile(r"[;=\\]")
+_CONDITION = re.compile(r"\s*((?:[^;=\\]|\\.)+?)\s*=\s*((?:[^;\\]|\\.)*?)\s*(?:;|\Z)")
+
+
+def selector_as_text(where: dict[str, str | None]) -> str:
+    def escaped(text: str) -> str:
+        # Spaces at either end, and a value that spells the word for a blank, are kept by escaping them too.
+        return re.sub(r"\A\s|\s\Z|\A\((?=blank\)\Z)", r"\\\g<0>", _SPECIAL.sub(r"\\\g<0>", text))
+
+    return "; ".join(
+        f"{escaped(name)} = {_BLANK if value is None else escaped(value)}" for name, value in where.items()
+    )
+
+
+class SelectorField(forms.CharField):
+    """`code = RCON2200; entity = bank_001`. A backslash keeps the character after it as it is."""
+
+    def clean(self, value: Any) -> dict[str, str | None]:
+        text, position = super().clean(value), 0
+        where: dict[str, str | None] = {}
+        while text[position:].strip():
+            if not (found := _CONDITION.match(text, position)):
+                raise forms.ValidationError("Write column = value, with a semicolon between several.")
+            name, wanted = (re.sub(r"\\(.)", r"\1", part) for part in found.groups())
+            where[name], position = None if found[2] == _BLANK else wanted, found.end()
+        return where
+
+
+class ReportForm(forms.Form):
+    title = forms.CharField(max_length=200)
+    slug = forms.SlugField(label="Short name", max_length=100, help_text="For addresses and the API: call-report-rc")
+
+
+class LineForm(forms.Form):
+    number = forms.CharField(label="Line", max_length=20, required=False)
+    code = forms.CharField(max_length=100)
+    title = forms.CharField(label="Caption", max_length=500)
+    namespace = forms.CharField(widget=forms.TextInput(attrs={"list": "namespaces"}))
+    dataset = forms.CharField(widget=forms.TextInput(attrs={"list": "datasets"}))
+    column = forms.CharField()
+    where = SelectorField(label="Row", required=False, strip=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for name, field in self.fields.items():
+            field.widget.attrs["aria-label"] = field.label or name.capitalize()
+
+    @staticmethod
+    def initial_for(line: Line) -> dict[str, str]:
+        named = {"number": line.number, "code": line.code, "title": line.title, "column": line.column}
+        return named | {
+            "namespace": line.dataset.namespace,
+            "dataset": line.dataset.name,
+            "where": selector_as_text(line.where),
+        }
+
+    @property
+    def line(self) -> Line:
+        given = self.cleaned_data
+        dataset = Name(given["namespace"], given["dataset"])
+        return Line(given["code"], given["title"], dataset, given["column"], given["where"], given["number"])
+
+
+LineFormSet = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=MAX_LINES, absolute_max=MAX_LINES + 1)
+
+
+class TypedAmountField(forms.CharField):
+    def clean(self, value: Any) -> Decimal | None:
+        try:
+            return amounts.read_typed(text) if (text := super().clean(value)) else None
+        except BadInput as problem:
+            raise forms.ValidationError(problem.message) from problem
+
+
+class FilingForm(forms.Form):
+    entity = forms.CharField(max_length=200, help_text="As the pipeline's entity parameter names it.")
+    period = forms.DateField(label="Period end", input_formats=["%Y-%m-%d"], widget=forms.DateInput({"type": "date"}))
+    rounding = forms.TypedChoiceField(
+        label="The values below are",
+        choices=[(str(unit), words) for unit, words in UNITS.items()],
+        coerce=Decimal,
+        initial="1000",
+    )
+    runs = forms.CharField(
+        label="Run ids",
+        required=False,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="One a line. Leave it empty for the last successful runs for this period and entity.",
+    )
+
+    def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.lines = report.lines
+        for line in self.lines:
+            widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
+            self.fields[f"value-{line.code}"] = TypedAmountField(label=line.title, required=False, widget=widget)
+
+    def heading_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.base_fields]
+
+    def line_fields(self) -> list[tuple[Line, forms.BoundField]]:
+        return [(line, self[f"value-{line.code}"]) for line in self.lines]
+
+    @property
+    def filing(self) -> dict[str, Any]:
+        """The arguments of `create_filing`, with the values in currency units."""
+        given = self.cleaned_data
+        typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
+        values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}
+        runs = [run.strip() for run in given["runs"].splitlines() if run.strip()]
+        return {name: given[name] for name in ("entity", "period", "rounding")} | {"values": values, "runs": runs}

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from reviews.filings.views import filings, lines, reports
+
+urlpatterns = [
+    path("reports", reports.report_list, name="reports"),
+    path("new-report", reports.edit_report, name="new-report"),
+    path("reports/<slug:slug>", reports.report, name="report"),
+    path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
+    path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
+    path("filings/<int:filing_id>", filings.filing, name="filing"),
+    path("filings/<int:filing_id>/lines/<str:code>", lines.line, name="line"),
+    path(
+        "filings/<int:filing_id>/lines/<str:code>/rows/<slug:source>/<int:number>", lines.source_row, name="source-row"
+    ),
+]

@@ -1,0 +1,114 @@
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.rows.reading import SourceRow
+from lineage_app.rows.verdicts import Status
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings import queries
+from reviews.filings.models import FiledLine
+from reviews.filings.picture import Picture
+from reviews.filings.steps import HopStep, SourceStep, Steps
+
+
+def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    shown = queries.find_line(signed_in(request), filing_id, code)
+    proof, steps = shown.proof, shown.proof.steps
+    # The page opens on what most needs a look: the weakest step, or else the line's own hop.
+    weakest_first = sorted(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status))
+    chosen = steps.by_key.get(request.GET.get("step", "")) or next(iter(weakest_first), None)
+    unfolded = "unfolded" in request.GET
+    context = {
+        "line": shown,
+        "filing": shown.filing,
+        "proof": proof,
+        "reasons": list(dict.fromkeys([proof.reason, *(verdict.reason for verdict in proof.cell.verdicts)])),
+        "picture": Picture(steps, unfolded=unfolded),
+        "unfolded": unfolded,
+        "chosen": chosen,
+        "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
+        "hops": _hops_listing(request, steps),
+        "sources": _sources_listing(request, steps),
+        **_rows(request, shown),
+    }
+    return render_page(request, "filings/line.html", context)
+
+
+def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
+    def chooses(step: HopStep) -> str:
+        return f"?unfolded=1&step={step.key}#trace"
+
+    columns = [
+        Column("Job", "hop.job", link=chooses),
+        Column("Reads", lambda step: ", ".join(steps.by_key[key].table.name for key in step.input_keys)),
+        Column("Writes", "table.name"),
+        Column("Run", "hop.run_id", "hash"),
+        Column("Version", "hop.declared_version", "code"),
+        Column("Ended", "hop.ended_at", "time"),
+        Column("Status", "status", "status"),
+        Column("Why", "reason"),
+    ]
+    return Listing(request, "hops", "Hops, from the line to its sources", steps.hops[::-1], columns)
+
+
+def _sources_listing(request: HttpRequest, steps: Steps) -> Listing:
+    def its_rows(source: SourceStep) -> str | None:
+        return f"?source={source.key}#rows" if source.rows else None
+
+    columns = [
+        Column("System", "table.namespace"),
+        Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
+        Column("Ends as", "kind"),
+        Column("Declared by", "declared_by"),
+        Column("Completeness", lambda source: "Not tested"),
+        Column("Snapshot", "table.snapshot", "hash"),
+        Column("Rows", "rows", "count", link=its_rows),
+        Column("Amount ($)", "amount", "amount"),
+        Column("Status", "badge", "status"),
+    ]
+    return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
+
+
+def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
+    reader = signed_in(request)
+    if not reader.can(Ability.READ_ROWS) or shown.proof.status == Status.PENDING:
+        return {}
+    if (rows := queries.source_rows(reader, shown)) is None:
+        return {}
+    if source := request.GET.get("source"):
+        rows = rows.from_source(source)
+
+    def row_page(row: SourceRow) -> str:
+        return reverse("source-row", args=[shown.filing_id, shown.code, row.source, row.number])
+
+    columns = [
+        Column("System", "table.namespace", sort="source"),
+        Column("Dataset", "table.name", sort="source"),
+        Column("Id", "key", "code", link=row_page),
+        Column("Time", "occurred_at"),
+        Column("Contribution ($)", "contribution", "amount"),
+    ]
+    listing = Listing(
+        request,
+        "rows",
+        f"Source rows of {shown.code}",
+        rows,
+        columns,
+        page_size=25,
+        empty="No row flows into this line.",
+    )
+    return {"rows": listing, "only_source": shown.proof.steps.by_key.get(source or "")}
+
+
+def source_row(request: HttpRequest, filing_id: int, code: str, source: str, number: int) -> HttpResponseBase:
+    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    shown = queries.find_line(reader, filing_id, code)
+    rows = queries.source_rows(reader, shown)
+    if rows is None or (row := rows.find(source, number)) is None:
+        raise Http404("This row is not one of the line's.")
+    context = {"line": shown, "row": row, "fields": rows.fields_of(row), "source": shown.proof.steps.by_key[source]}
+    return render(request, "filings/source_row.html", context)

@@ -1,0 +1,78 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings import actions, queries
+from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
+from reviews.filings.models import Line, Report
+from reviews.filings.views.filings import filings_listing
+
+MAX_SUGGESTIONS = 500
+
+
+def report_list(request: HttpRequest) -> HttpResponseBase:
+    columns = [
+        Column("Report", "title", link=""),
+        Column("Short name", "slug", "code"),
+        Column("Lines", lambda each: len(each.definition), "count"),
+    ]
+    empty = "No reports yet. A preparer defines one, by pointing each of its lines at a cell of a dataset."
+    listing = Listing(
+        request, "reports", "Reports", Report.objects.order_by("title"), columns, ["title", "slug"], empty=empty
+    )
+    return render_page(request, "filings/reports.html", {"reports": listing})
+
+
+def report(request: HttpRequest, slug: str) -> HttpResponseBase:
+    shown = get_object_or_404(Report, slug=slug)
+    lines = shown.lines
+    datasets = Dataset.objects.in_bulk({name_key(line.dataset) for line in lines}, field_name="key")
+
+    def dataset_page(line: Line) -> str | None:
+        return dataset.get_absolute_url() if (dataset := datasets.get(name_key(line.dataset))) else None
+
+    columns = [
+        Column("Line", "number"),
+        Column("Caption", "title"),
+        Column("Code", "code", "code"),
+        Column("Namespace", "dataset.namespace"),
+        Column("Dataset", "dataset.name", link=dataset_page),
+        Column("Column", "column", "code"),
+        Column("Row", lambda line: selector_as_text(line.where), "code"),
+    ]
+    context = {
+        "report": shown,
+        "lines": Listing(request, "lines", "Lines", lines, columns, page_size=200),
+        "filings": filings_listing(request, queries.visible_filings(signed_in(request)).filter(report=shown)),
+        "unknown_datasets": sorted({line.dataset for line in lines if not dataset_page(line)}),
+    }
+    return render_page(request, "filings/report.html", context)
+
+
+def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    existing = get_object_or_404(Report, slug=slug) if slug else None
+    form = ReportForm(request.POST or None, initial=vars(existing) if existing else None)
+    form.fields["slug"].disabled = existing is not None
+    rows = LineFormSet(
+        request.POST or None, initial=list(map(LineForm.initial_for, existing.lines if existing else []))
+    )
+    if form.is_valid() and rows.is_valid():
+        lines = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
+        with refusals_shown_on(form):
+            actions.define_report(**form.cleaned_data, lines=lines, replace=existing is not None, actor=actor)
+            messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
+            return redirect("report", form.cleaned_data["slug"])
+    written = Dataset.objects.exclude(writers=None).order_by("-id").values_list("namespace", "name")[:MAX_SUGGESTIONS]
+    suggestions = {
+        "namespaces": sorted({each[0] for each in written}),
+        "datasets": sorted({each[1] for each in written}),
+    }
+    context = {"report": existing, "form": form, "rows": rows, "suggestions": suggestions}
+    return render(request, "filings/edit_report.html", context)

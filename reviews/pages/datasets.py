@@ -1,0 +1,117 @@
+from typing import NamedTuple
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import reverse
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.graph import actions
+from lineage_app.graph import models as graph
+from lineage_app.graph.tags import PERMANENT, Known, known_about
+from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings import queries
+from reviews.filings.views.filings import filings_listing
+from reviews.pages import listings
+from reviews.pages.forms import TagForm, WalkForm
+
+
+def dataset_list(request: HttpRequest) -> HttpResponseBase:
+    listing = listings.named(request, graph.Dataset.objects.all(), "dataset")
+    return render_page(request, "pages/list.html", {"listing": listing})
+
+
+def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
+    reader = signed_in(request, able_to=Ability.TAG_DATASETS if request.method == "POST" else None)
+    shown, form = get_object_or_404(graph.Dataset, pk=dataset_id), TagForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.tag_dataset(shown, **form.cleaned_data, actor=reader)
+            messages.success(request, "Tagged. Filings that rest on this dataset will be traced again.")
+            return redirect(shown)
+    known, runs = known_about(shown.pk), graph.Run.objects
+    context = {
+        "dataset": shown,
+        "form": form,
+        "tags": known.tags,
+        "manual_tags": shown.manual_tags.select_related("set_by"),
+        "permanent": PERMANENT,
+        "writers": graph.Job.objects.filter(writes__dataset=shown).order_by("name"),
+        "columns": _columns(request, shown, known),
+        "writes": listings.runs(request, runs.filter(outputs__dataset=shown), name="writes", caption="Written by"),
+        "reads": listings.runs(request, runs.filter(inputs__dataset=shown), name="reads", caption="Read by"),
+        "filings": filings_listing(request, queries.filings_resting_on(reader, shown)),
+    }
+    return render_page(request, "pages/dataset.html", context)
+
+
+def _columns(request: HttpRequest, shown: graph.Dataset, known: Known) -> Listing:
+    types, order = dict(known.fields), {field.name: position for position, field in enumerate(known.fields)}
+
+    def remark(each: graph.Column) -> str:
+        if not each.is_declared:
+            return "In no schema; known from lineage"
+        return "" if each.name in types else "Not in the latest schema"
+
+    columns = [
+        Column("Column", "name", "code", link=""),
+        Column("Type", lambda each: types.get(each.name), "code"),
+        Column("Tags", lambda each: ", ".join(tag.key for tag in known.tags if tag.field == each.name), "code"),
+        Column("Note", remark),
+    ]
+    rows = sorted(shown.columns.all(), key=lambda each: (order.get(each.name, len(order)), each.name))
+    return Listing(request, "columns", "Columns", rows, columns, empty="No event has named its columns.")
+
+
+@require_POST
+def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int) -> HttpResponseBase:
+    tag = get_object_or_404(graph.ManualTag, pk=tag_id, dataset=dataset_id)
+    actions.untag_dataset(tag, actor=signed_in(request))
+    messages.success(request, "The tag is removed.")
+    return redirect("dataset", dataset_id)
+
+
+class Reached(NamedTuple):
+    pk: int
+    distance: int
+    namespace: str
+    dataset: str
+    name: str
+    how: str
+
+
+def column(request: HttpRequest, column_id: int) -> HttpResponseBase:
+    start = get_object_or_404(graph.Column.objects.select_related("dataset"), pk=column_id)
+    form = WalkForm(request.GET)
+    if not form.is_valid():
+        return render_page(request, "pages/column.html", {"column": start, "form": form})
+    asked = form.cleaned_data
+    options = {
+        "upstream": asked["direction"] != "downstream",
+        "depth": asked["depth"] or DEFAULT_DEPTH,
+        "as_of": asked["as_of"],
+    }
+    by_value = walk_columns(start, direct_only=True, **options)
+    walk = by_value if asked["edges"] == "direct" else walk_columns(start, **options)
+    rows = [
+        Reached(pk, walk.distances[pk], *name, "Value" if pk in by_value.distances else "Filter, join or grouping")
+        for pk, name in walk.names().items()
+        if pk != start.pk
+    ]
+    columns = [
+        Column("Hops", "distance", "count"),
+        Column("Namespace", "namespace"),
+        Column("Dataset", "dataset"),
+        Column("Column", "name", "code", link=lambda row: reverse("column", args=[row.pk])),
+        Column("Through", "how"),
+    ]
+    caption = "Upstream columns" if options["upstream"] else "Downstream columns"
+    reached = Listing(
+        request, "reached", caption, sorted(rows, key=lambda row: row[1:]), columns, empty="None is known."
+    )
+    context = {"column": start, "form": form, "reached": reached, "truncated": walk.truncated}
+    return render_page(request, "pages/column.html", context)

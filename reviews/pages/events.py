@@ -1,0 +1,34 @@
+import json
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+
+from lineage_app.common.text import storable
+from lineage_app.formats import json_text
+from lineage_app.ingest.models import Intake
+from lineage_app.web.listings import render_page
+from reviews.pages import listings
+
+MAX_SHOWN_BYTES = 200_000
+
+
+def event_list(request: HttpRequest) -> HttpResponseBase:
+    return render_page(request, "pages/list.html", {"listing": listings.events(request, Intake.objects.all())})
+
+
+def event(request: HttpRequest, entry_id: int) -> HttpResponseBase:
+    intake = get_object_or_404(
+        Intake.objects.select_related("entry__payload", "entry__actor", "run", "job"), pk=entry_id
+    )
+    content, text = intake.entry.payload.content, None
+    if len(content) <= MAX_SHOWN_BYTES:
+        text = storable(json.dumps(json_text.read_object(content), indent=2, ensure_ascii=False))
+    return render(
+        request, "pages/event.html", {"intake": intake, "entry": intake.entry, "text": text, "size": len(content)}
+    )
+
+
+def payload(request: HttpRequest, entry_id: int) -> HttpResponseBase:
+    content = get_object_or_404(Intake, pk=entry_id).entry.payload.content
+    disposition = f'attachment; filename="event-{entry_id}.json"'
+    return HttpResponse(content, content_type="application/json", headers={"Content-Disposition": disposition})

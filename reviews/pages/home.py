@@ -1,0 +1,56 @@
+from dataclasses import dataclass, field
+
+from django.db.models import Exists, OuterRef
+from django.http import HttpRequest, HttpResponseBase
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
+from lineage_app.ingest import queries as intake
+from lineage_app.ingest.models import Intake
+from lineage_app.rows.verdicts import Status
+from lineage_app.snapshots.models import Snapshot
+from lineage_app.web.listings import render_page
+from reviews.filings import queries
+from reviews.filings.models import FiledLine, Filing, Report
+from reviews.filings.views.filings import filings_listing
+
+MAX_LINES_LOOKED_AT = 500
+MAX_CONCERNS = 10
+
+
+@dataclass
+class Concern:
+    """The lines of one filing that are not proven for one reason."""
+
+    filing: Filing
+    status: str
+    reason: str
+    lines: list[FiledLine] = field(default_factory=list)
+
+
+def home(request: HttpRequest) -> HttpResponseBase:
+    reader = signed_in(request)
+    filings, concerns = queries.visible_filings(reader), _concerns(reader)
+    context = {
+        "filings": filings_listing(request, filings),
+        "concerns": concerns[:MAX_CONCERNS],
+        "more_concerns": len(concerns) > MAX_CONCERNS,
+        "quarantined": intake.quarantined().count(),
+        "pending": intake.pending_count(),
+    }
+    if not filings.exists():
+        done = {"events": Intake, "snapshots": Snapshot, "reports": Report}
+        context["first_steps"] = {name: model._default_manager.exists() for name, model in done.items()}
+    return render_page(request, "pages/home.html", context)
+
+
+def _concerns(reader: User) -> list[Concern]:
+    """Broken first. A filing that a later one for the same period has replaced needs nobody."""
+    same = {name: OuterRef(f"filing__{name}") for name in ("report", "entity", "period")}
+    replaced = Exists(Filing.objects.filter(**same, pk__gt=OuterRef("filing_id")))
+    lines = queries.visible_lines(reader).filter(~replaced, proof__status__in=[Status.BROKEN, Status.RECORDED])
+    concerns: dict[tuple[int, str], Concern] = {}
+    for line in lines.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]:
+        concern = Concern(line.filing, line.proof.status, line.proof.reason)
+        concerns.setdefault((line.filing_id, line.proof.reason), concern).lines.append(line)
+    return list(concerns.values())

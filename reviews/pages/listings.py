@@ -1,0 +1,80 @@
+"""The tables that several pages show."""
+
+from django.db.models import QuerySet
+from django.http import HttpRequest
+
+from lineage_app.graph import models as graph
+from lineage_app.ingest.models import Intake
+from lineage_app.web.listings import Column, Listing
+from reviews.filings.models import FiledLine
+
+RUN_SEARCH = ["run_id", "job__name", "job__namespace", "declared_version", "state"]
+NAME_SEARCH = ["name", "namespace"]
+
+
+def runs(request: HttpRequest, rows: QuerySet[graph.Run], *, name: str = "runs", caption: str = "Runs") -> Listing:
+    columns = [
+        Column("Run", "run_id", "code", link=""),
+        Column("Job", "job.name", link="job"),
+        Column("State", lambda run: run.get_state_display(), "status", sort="state"),
+        Column("Period", lambda run: run.parameters.get("reporting_date")),
+        Column("Version", "declared_version", "code"),
+        Column("Started", "first_event_at", "time"),
+        Column("Ended", "ended_at", "time"),
+    ]
+    rows = rows.select_related("job").order_by("-first_event_at", "-id")
+    return Listing(request, name, caption, rows, columns, RUN_SEARCH, empty="No runs.")
+
+
+def named(request: HttpRequest, rows: QuerySet[graph.Job] | QuerySet[graph.Dataset], noun: str) -> Listing:
+    columns = [Column(noun.capitalize(), "name", link=""), Column("Namespace", "namespace")]
+    ordered = rows.order_by("namespace", "name")
+    return Listing(request, f"{noun}s", f"{noun.capitalize()}s", ordered, columns, NAME_SEARCH, empty=f"No {noun}s.")
+
+
+def events(request: HttpRequest, rows: QuerySet[Intake]) -> Listing:
+    columns = [
+        Column("Event", lambda intake: f"#{intake.pk}", link="", sort="pk"),
+        Column("Type", "event_type", "code"),
+        Column("Job", "job.name", link="job"),
+        Column("Event time", "event_time", "time"),
+        Column("Received", "entry.received_at", "time"),
+        Column("Sent by", "entry.actor.username"),
+        Column("State", "state", "status"),
+        Column("Reason", "reason"),
+    ]
+    rows = rows.select_related("entry__actor", "job").order_by("-pk")
+    search = ["job__name", "run__run_id", "event_type", "state", "reason", "entry__actor__username"]
+    return Listing(request, "events", "Events", rows, columns, search, empty="No events.")
+
+
+def edges(request: HttpRequest, rows: QuerySet[graph.ColumnEdge]) -> Listing:
+    columns = [
+        Column("Column", "target.name", "code", link="target"),
+        Column("From dataset", "source.dataset.name", link="source.dataset"),
+        Column("From column", "source.name", "code", link="source"),
+        Column("How", _how, sort="subtype"),
+        Column("Expression", "expression", "code"),
+        Column("Known from", lambda edge: edge.get_origin_display(), sort="origin"),
+    ]
+    search = ["target__name", "source__name", "source__dataset__name", "subtype", "expression"]
+    return Listing(request, "edges", "Column lineage", rows, columns, search, empty="No column lineage is known.")
+
+
+def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:
+    columns = [
+        Column("Line", lambda line: line.label, link="", sort="id"),
+        Column("Code", "code", "code"),
+        Column("Report", "filing.title", link="filing"),
+        Column("Period", "filing.period"),
+        Column("Filed ($)", lambda line: line.filed, "amount"),
+        Column("Status", "proof.status", "status"),
+    ]
+    search = ["code", "pinned_definition__title", "filing__title"]
+    rows = rows.order_by("-filing__period", "id")
+    return Listing(request, "lines", "Filed lines", rows, columns, search, 25, "No filed line rests on it.")
+
+
+def _how(edge: graph.ColumnEdge) -> str:
+    kind = "Direct" if edge.is_direct else "Indirect"
+    return f"{kind}: {edge.subtype}" if edge.subtype else kind

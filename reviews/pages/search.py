@@ -1,0 +1,39 @@
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponseBase
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.graph import models as graph
+from lineage_app.graph.keys import version_key
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings import queries
+from reviews.pages import listings
+
+
+def search(request: HttpRequest) -> HttpResponseBase:
+    text = request.GET.get("q", "").strip()
+    found = _find(request, text) if text else []
+    context = {"text": text, "found": [listing for listing in found if listing.rows.exists()]}
+    return render_page(request, "pages/search.html", context | {listing.name: listing for listing in found})
+
+
+def _find(request: HttpRequest, text: str) -> list[Listing]:
+    in_name = Q(name__icontains=text) | Q(namespace__icontains=text)
+    in_line = Q(code__icontains=text) | Q(pinned_definition__title__icontains=text)
+    snapshot = version_key(text.lower() if ":" in text else f"sha256:{text.lower()}")
+    with_snapshot = [
+        Q(pk__in=ports.objects.filter(version_key=snapshot).values("run"))
+        for ports in (graph.RunInput, graph.RunOutput)
+    ]
+    in_run = Q(run_id__icontains=text) | Q(declared_version=text) | with_snapshot[0] | with_snapshot[1]
+    columns = graph.Column.objects.filter(name__icontains=text).select_related("dataset").order_by("name", "id")
+    shown = [Column("Column", "name", "code", link=""), Column("Dataset", "dataset.name", link="dataset")]
+    found = [
+        listings.filed_lines(request, queries.visible_lines(signed_in(request)).filter(in_line)),
+        listings.named(request, graph.Dataset.objects.filter(in_name), "dataset"),
+        listings.named(request, graph.Job.objects.filter(in_name), "job"),
+        Listing(request, "columns", "Columns", columns, shown, ["name", "dataset__name"]),
+        listings.runs(request, graph.Run.objects.filter(in_run)),
+    ]
+    for listing in found:
+        listing.page_size = 10
+    return found
