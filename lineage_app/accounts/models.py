@@ -38,7 +38,7 @@ class User(AbstractBaseUser):
         return reverse("person", args=[self.pk])
 
     def can(self, ability: Ability) -> bool:
-        return self.is_active and any(role in self.roles for role in ability.roles)
+        return self.is_active and any(role in self.roles for role in ability.held_by)
 
     def require(self, ability: Ability) -> None:
         if not self.can(ability):

@@ -22,10 +22,10 @@ class Ability(Enum):
 
     def __init__(self, phrase: str, roles: tuple[Role, ...]) -> None:
         self.phrase = phrase
-        self.roles = roles
+        self.held_by = roles
 
     @property
     def refusal(self) -> str:
-        *others, last = (role.label.lower() for role in self.roles)
+        *others, last = (role.label.lower() for role in self.held_by)
         roles = f"{', '.join(others)} or {last}" if others else last
         return f"To {self.phrase} you need the {roles} role. An admin can give it to you."

@@ -1,6 +1,6 @@
 """The embedded broker: kombu's filesystem transport, with messages that appear whole or not at all.
 
-The stock transport creates a message's file before it writes it. A worker that looks in between reads nothing, and dies.
+The stock one creates a message's file before it writes it. A worker that looks in between reads nothing, and dies.
 """
 
 import time
@@ -14,13 +14,13 @@ from kombu.transport import filesystem
 from kombu.utils.json import dumps, loads
 
 
-class Channel(filesystem.Channel):  # type: ignore[misc]
-    def _put(self, queue: str, payload: Any, **options: Any) -> None:
+class Channel(filesystem.Channel):
+    def _put(self, queue: str, payload: Any, **options: Any) -> None:  # type: ignore[override]
         draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.draft")
         draft.write_text(dumps(payload))
         draft.rename(draft.with_suffix(f".{queue}.msg"))
 
-    def _get(self, queue: str) -> Any:
+    def _get(self, queue: str, timeout: float | None = None) -> Any:
         for message in sorted(Path(self.data_folder_in).glob(f"*.{queue}.msg")):
             # Another worker took it, or a power cut emptied it. Either way, the sweep covers for it.
             with suppress(FileNotFoundError, ValueError):
@@ -30,5 +30,5 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         raise Empty
 
 
-class Transport(filesystem.Transport):  # type: ignore[misc]
+class Transport(filesystem.Transport):
     Channel = Channel

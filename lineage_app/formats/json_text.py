@@ -12,6 +12,8 @@ import msgspec
 from lineage_app.common.errors import BadInput
 
 MAX_DEPTH = 200
+# An item that is too deep is refused alone, unless even finding its end would take long.
+_DEEPEST_SKIPPED = 100_000
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Each skips in one step to the next mark outside a string.
@@ -36,7 +38,7 @@ def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
     """With `exact`, a number with a fraction is read as a Decimal."""
     content = as_utf8(content)
     if content.count(b"[") + content.count(b"{") > MAX_DEPTH:
-        _end_of_container(content, 0, depth=0)
+        _end_of_container(content, 0, depth=0, deepest=MAX_DEPTH)
     document = _read_leniently(content, exact=True) if exact else _read_quickly(content)
     if not isinstance(document, dict):
         hint = " Send an array of events to /lineage/batch." if isinstance(document, list) and not exact else ""
@@ -54,7 +56,7 @@ def array_items(content: bytes) -> Iterator[bytes]:
     while mark := _TO_BRACKET_OR_COMMA.match(content, position):
         position = mark.end()
         if mark[1] in b"[{":
-            position = _end_of_container(content, position, depth=1)
+            position = _end_of_container(content, position, depth=1, deepest=_DEEPEST_SKIPPED)
             continue
         item = content[start : position - 1].strip()
         if mark[1] == b"}" or not (item or (start == first and mark[1] == b"]")):
@@ -77,11 +79,11 @@ def canonical(document: Any) -> bytes:
         return json.dumps(document, sort_keys=True).encode()
 
 
-def _end_of_container(content: bytes, position: int, *, depth: int) -> int:
+def _end_of_container(content: bytes, position: int, *, depth: int, deepest: int) -> int:
     while mark := _TO_BRACKET.match(content, position):
         position = mark.end()
         depth += 1 if mark[1] in b"[{" else -1
-        if depth > MAX_DEPTH:
+        if depth > deepest:
             raise BadInput(f"JSON can be nested {MAX_DEPTH} levels deep at most.")
         if depth <= 0:
             return position

@@ -40,6 +40,6 @@ def _masked(value: Any) -> Any:
     # Parameters and environment variables come as {"key" or "name": …, "value": …}.
     names = {"value": str(value.get("key") or value.get("name"))}
     return {
-        key: MASK if isinstance(item, str) and item and _NAMED.search(names.get(key, key)[-40:]) else _masked(item)
+        key: MASK if isinstance(item, str) and item and _NAMED.search((names.get(key) or key)[-40:]) else _masked(item)
         for key, item in value.items()
     }

@@ -73,7 +73,7 @@ class GraphBatch:
         for mention in (*received.event.inputs, *received.event.outputs):
             if mention.name is None:
                 continue
-            self.datasets.add(mention.name)
+            self.datasets.update([mention.name], (edge.source for edge in mention.edges or ()))
             for topic, fields, stated in tags.topics(mention):
                 description = self._describe(fields, stated)
                 assert description is not None

@@ -1,6 +1,6 @@
 """After runs are written: brings the list of writers up to date, and drops what only an unfinished run had said.
 
-Without that, a run whose START came in an earlier batch than its COMPLETE would leave more behind than one that did not.
+Otherwise the graph would depend on whether a run's START and COMPLETE came in the same batch.
 """
 
 from collections.abc import Iterable

@@ -29,7 +29,8 @@ def list_source_rows(key: str, table: Table, content: Content, demand: Demand, s
     contributions = Weights.added_up(parts)
     query = (
         f"SELECT cell, {values.literal(key)} AS source, _row, {_key(table, content)} AS key, "
-        f"{_time(table, content)} AS occurred_at, weight FROM ({contributions.query}) JOIN {content.relation} USING (_row)"
+        f"{_time(table, content)} AS occurred_at, weight "
+        f"FROM ({contributions.query}) JOIN {content.relation} USING (_row)"
     )
     return Contributions(table, Weights(query, contributions.scale).in_file(space))
 
@@ -40,8 +41,8 @@ def write_answer(cell: int, sources: Mapping[str, Contributions], space: Workspa
     scale = max((source.rows.scale for source in sources.values()), default=0)
     ordered = sorted(sources.values(), key=lambda source: (source.table.namespace, source.table.name))
     parts = [
-        f"SELECT {number} AS part, source, _row, key, occurred_at, CAST(weight AS DECIMAL(38, {scale})) AS contribution "
-        f"FROM ({source.rows.query}) WHERE cell = {cell}"
+        f"SELECT {number} AS part, source, _row, key, occurred_at, "
+        f"CAST(weight AS DECIMAL(38, {scale})) AS contribution FROM ({source.rows.query}) WHERE cell = {cell}"
         for number, source in enumerate(ordered)
     ] or ["SELECT 0 AS part, '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution LIMIT 0"]
     draft = space.file(f"SELECT * EXCLUDE (part) FROM ({' UNION ALL '.join(parts)}) ORDER BY part, _row")

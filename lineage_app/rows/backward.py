@@ -47,7 +47,8 @@ class _Backward:
 
     def _union(self, union: Union, column: int, weights: Weights) -> None:
         rows = self.space.table(
-            f"SELECT cell, _branch, _from0, weight FROM ({weights.query}) JOIN {self.forward.relations[union]} USING (_row)"
+            f"SELECT cell, _branch, _from0, weight "
+            f"FROM ({weights.query}) JOIN {self.forward.relations[union]} USING (_row)"
         )
         for number, branch in enumerate(union.branches):
             query = f"SELECT cell, _from0 AS _row, weight FROM {rows} WHERE _branch = {number}"
@@ -79,7 +80,7 @@ class _Backward:
         self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
         types = self.space.types(rows)
         for number, term in enumerate(terms):
-            source, position = select.position_of(term.value) if term.kind is Kind.COLUMN else (None, 0)
+            source, position = select.position_of(term.column) if term.column else (None, 0)
             product, scale = [f"{term.sign} * weight"], weights.scale
             for name in (f"m{number}_{n}" for n in range(len(_multipliers(term)))):
                 value, decimals = values.as_decimal(name, types[name])

@@ -78,7 +78,7 @@ class CellProof(Struct):
 
     @property
     def verdicts(self) -> list[Verdict]:
-        return [self.verdict, *(each.verdict for each in (*self.hops.values(), *self.sources.values()))]
+        return [self.verdict, *(h.verdict for h in self.hops.values()), *(s.verdict for s in self.sources.values())]
 
     @property
     def row_count(self) -> int:

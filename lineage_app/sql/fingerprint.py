@@ -2,7 +2,7 @@ from collections.abc import Iterable, Mapping
 
 import sqlglot
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from lineage_app.common.digests import digest_of
 from lineage_app.sql.parsing import MAX_SQL_LENGTH, dialect_named, sqlglot_dialect

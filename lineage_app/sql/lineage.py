@@ -79,7 +79,7 @@ def _unwrapped(statement: exp.Expr, outputs: Sequence[Relation]) -> tuple[exp.Ex
         raise Declined("The table that the SQL writes is not one of the run's outputs.")
     query = statement.expression.unnest().copy()
     if ctes := statement.args.get("with_"):
-        query = exp.select("*").from_(query.subquery("inserted"))
+        query = exp.select("*").from_(exp.alias_(exp.Subquery(this=query), "inserted", table=True))
         query.set("with_", ctes.copy())
     if isinstance(statement.this, exp.Schema) and statement.this.expressions:
         return query, output, [column.name for column in statement.this.expressions]
@@ -182,9 +182,10 @@ class _Reader:
         clauses += [("group", key) for key in expressions.group_keys(select)]
         if group := select.args.get("group"):
             clauses += [("group", each) for each in group.iter_expressions() if each.arg_key != "expressions"]
-        if select.args.get("limit"):
-            clauses.append(("sort", select.args.get("order")))
-        visible[""] = _Shape(shape.columns)  # ORDER BY names an output without a table
+        if select.args.get("limit") and select.args.get("order"):
+            outputs = {output.alias_or_name: output.unalias() for output in select.selects}
+            keys = (ordered.this for ordered in select.args["order"].expressions)
+            clauses += [("sort", key if key.args.get("table") else outputs.get(key.name, key)) for key in keys]
         for role, clause in clauses:
             if clause is not None:
                 shape.steering |= self._origins(clause, role, ctes, visible)
@@ -214,7 +215,9 @@ class _Reader:
         origins: set[Origin] = set()
         for leaf, steering in expressions.leaves(expression, role):
             if isinstance(leaf, exp.Column):
-                found = self._look_up(visible.get(leaf.table, _Shape()), leaf.name)
+                # Without a schema a name stays unqualified, and is certain only where there is one table.
+                only = next(iter(visible.values())) if len(visible) == 1 and not leaf.table else _Shape()
+                found = self._look_up(visible.get(leaf.table, only), leaf.name)
             else:
                 inner = self.query(leaf, ctes, visible)
                 found = inner.steering.union(*(each for _, each in inner.columns))

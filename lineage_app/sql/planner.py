@@ -195,7 +195,7 @@ def _grouped(select: Select, keys: list[exp.Expr], having: exp.Expr | None) -> S
             function = node.this if isinstance(node, exp.Filter) else node
             if expressions.is_query(node):
                 return node.copy()  # a copy is not descended into
-            if not expressions.is_aggregate(function):
+            if not (isinstance(function, exp.AggFunc) and expressions.is_aggregate(function)):
                 return node
             computed.append(node.copy())
             aggregates.append(function.copy())
@@ -219,7 +219,7 @@ def _argument(function: exp.Expr, condition: exp.Expr | None) -> exp.Expr:
     if function.expressions or isinstance(argument, exp.Distinct | exp.Order):
         raise untraced(f"{function.key.upper()} with more than one argument")
     value = exp.Literal.number(1) if argument is None or isinstance(argument, exp.Star) else argument.copy()
-    return exp.case().when(condition, value) if condition else value  # type: ignore[no-any-return]
+    return exp.case().when(condition, value) if condition else value
 
 
 @dataclass

@@ -36,6 +36,10 @@ class Term:
     # Why it is opaque, or what was assumed.
     remark: str = ""
 
+    @property
+    def column(self) -> exp.Column | None:
+        return self.value if self.kind is Kind.COLUMN and isinstance(self.value, exp.Column) else None
+
 
 def terms_of(expression: exp.Expr, is_amount: Callable[[exp.Expr], bool]) -> list[Term]:
     whole = Term(Kind.OPAQUE, expression)

@@ -58,7 +58,7 @@ class Extract:
             else {"key": key, "value": subject}
             for key, subject in self.tags.items()
         ]
-        stated = {
+        stated: dict[str, Any] = {
             "version": {"datasetVersion": self.snapshot},
             "schema": {"fields": [{"name": name, "type": kind} for name, kind in self.columns.items()]},
             "tags": {"tags": tags},

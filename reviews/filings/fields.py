@@ -1,11 +1,17 @@
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from django.db import models
 
+_Set = TypeVar("_Set", contravariant=True)
+_Get = TypeVar("_Get", covariant=True)
 
-class MoneyField(models.Field[Decimal, Decimal]):
+
+class MoneyField(models.Field[_Set, _Get]):
     """Stored as text, because SQLite keeps only 15 digits of a decimal. Add amounts up in Python."""
+
+    _pyi_private_set_type: Decimal
+    _pyi_private_get_type: Decimal
 
     def get_internal_type(self) -> str:
         return "TextField"

@@ -38,6 +38,9 @@ class Person:
 class People:
     """`people.auditor` is a user with that role, made on first use."""
 
+    def add(self, name, *roles):
+        return Person(name, roles)
+
     def __getattr__(self, role):
         setattr(self, role, Person(role, [role]))
         return getattr(self, role)

@@ -19,8 +19,8 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     shown = queries.find_line(signed_in(request), filing_id, code)
     proof, steps = shown.proof, shown.proof.steps
     # The page opens on what most needs a look: the weakest step, or else the line's own hop.
-    weakest_first = sorted(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status))
-    chosen = steps.by_key.get(request.GET.get("step", "")) or next(iter(weakest_first), None)
+    weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
+    chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
     unfolded = "unfolded" in request.GET
     context = {
         "line": shown,

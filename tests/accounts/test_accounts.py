@@ -1,0 +1,77 @@
+import re
+
+import pytest
+from django.test import Client
+
+from lineage_app.accounts import actions
+from lineage_app.accounts.models import Token, User
+from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.journal.models import Payload
+from tests.support.people import PASSWORD
+
+
+def status_with(token):
+    return Client().get("/api/v1/status", headers={"Authorization": f"Bearer {token}"}).status_code
+
+
+def test_a_token_is_shown_once_works_and_can_be_revoked(people):
+    browser = people.engineer.browser
+    secret = re.search(r"tieout_[\w-]+", browser.post("/account/tokens", {"label": "CI"}).text)[0]
+    assert status_with(secret) == 200
+    assert secret not in people.engineer.page("/account/tokens")
+    browser.post(f"/account/tokens/{Token.objects.get(label='CI').pk}/revoke")
+    assert status_with(secret) == 401
+
+
+def test_neither_a_token_nor_a_password_is_stored(people):
+    secret = people.engineer.token
+    stored = str([*Token.objects.values(), *User.objects.values(), *User.history.values()])
+    stored += str([payload.content for payload in Payload.objects.all()])
+    assert (secret in stored, PASSWORD in stored) == (False, False)
+
+
+def test_deactivating_someone_ends_their_tokens_and_sessions(people):
+    auditor = people.auditor
+    auditor.page("/")
+    people.admin.browser.post(f"/people/{auditor.user.pk}", {"roles": ["auditor"]})
+    assert (status_with(auditor.token), auditor.browser.get("/").status_code) == (401, 302)
+    assert auditor.user.history.first().history_user == people.admin.user
+
+
+def test_an_admin_cannot_give_themselves_a_role_or_take_a_token(people):
+    admin = people.admin.user
+    with pytest.raises(NotAllowed):
+        actions.update_user(admin.pk, roles=["admin", "auditor"], full_name="", is_active=True, actor=admin)
+    with pytest.raises(NotAllowed):
+        actions.add_token(people.auditor.user, actor=admin)
+
+
+@pytest.mark.parametrize(
+    ("changes", "field"),
+    [
+        ({"username": "AUDITOR"}, "username"),
+        ({"username": "two words"}, "username"),
+        ({"roles": ["owner"]}, "roles"),
+        ({"password": "123456789012"}, "password"),
+    ],
+)
+def test_a_bad_user_is_refused_by_field(people, changes, field):
+    assert people.auditor
+    with pytest.raises(BadInput) as refusal:
+        actions.add_user(**{"username": "new", "roles": ["auditor"], "password": PASSWORD} | changes, actor=None)
+    assert (refusal.value.field, User.objects.count()) == (field, 1)
+
+
+def test_signing_in_needs_the_password_and_ignores_the_names_case(people):
+    assert people.auditor
+    assert Client().post("/sign-in", {"username": "auditor", "password": "wrong"}).status_code == 200
+    assert Client().post("/sign-in", {"username": "Auditor", "password": PASSWORD}).url == "/"
+
+
+def test_people_change_their_own_password(people):
+    new = "another long passphrase"
+    people.auditor.browser.post(
+        "/account/password", {"old_password": PASSWORD, "new_password1": new, "new_password2": new}
+    )
+    assert User.objects.get().check_password(new)
+    assert "Filings" in people.auditor.page("/")

@@ -1,0 +1,94 @@
+"""Who can reach each route. Built from the URL map, so a new route fails here until it is listed."""
+
+import pytest
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from lineage_app.accounts.roles import Role
+from lineage_app.graph.actions import tag_dataset
+from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
+from lineage_app.graph.tags import TagKey
+from lineage_app.ingest.models import Intake
+from reviews.filings.models import LineProof
+
+ANYONE = set(Role.values)
+ROW_READERS = {"preparer", "risk_officer", "auditor"}
+OPEN = {"health", "sign-in"}
+GET_BY_ANYONE = {
+    *("api-docs", "api-filing", "api-filings", "api-line", "api-report", "api-run", "api-schema", "api-status"),
+    *("api-trace", "column", "dataset", "datasets", "event", "event-payload", "events", "filing", "home", "job"),
+    *("jobs", "line", "password", "report", "reports", "run", "runs", "search", "tokens"),
+}
+ALLOWED = {
+    **{("GET", name): ANYONE for name in GET_BY_ANYONE},
+    **{("GET", name): ROW_READERS for name in ("api-rows", "source-row")},
+    **{("POST", name): {"engineer"} for name in ("api-lineage", "api-lineage-batch", "api-run-logs", "dataset")},
+    **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("new-report", "edit-report", "new-filing")},
+    **{(m, name): {"admin"} for m in ("GET", "POST") for name in ("people", "person")},
+    ("PUT", "api-snapshot"): {"engineer"},
+    ("PUT", "api-report"): {"preparer"},
+    ("POST", "api-new-filing"): {"preparer"},
+    ("POST", "api-no-such-route"): ANYONE,
+    ("POST", "remove-tag"): {"engineer"},
+    ("POST", "revoke-token"): {"admin"},
+    ("POST", "sign-out"): ANYONE,
+}
+
+
+def routes(resolver=None):
+    for each in (resolver or get_resolver()).url_patterns:
+        yield from routes(each) if isinstance(each, URLResolver) else [each]
+
+
+@pytest.fixture
+def address_of(bank, people):
+    line = bank.simple_line()
+    dataset = Dataset.objects.get(name="entries")
+    tag_dataset(dataset, TagKey.OCCURRED_AT, "day", actor=people.engineer.user)
+    owner = people.add("owner", "auditor").user
+    arguments = {
+        "filing_id": line.filing,
+        "code": line.code,
+        "slug": "form",
+        "name": "sha256:00",
+        "number": 1,
+        "dataset_id": dataset.pk,
+        "tag_id": ManualTag.objects.get().pk,
+        "user_id": owner.pk,
+        "token_id": owner.tokens.get().pk,
+        "source": next(iter(LineProof.objects.get().trace.tables)),
+        **{f"{model.__name__.lower()}_id": model.objects.first().pk for model in (Column, Job, Run)},
+        "entry_id": Intake.objects.first().pk,
+    }
+    addresses = {
+        route.name: reverse(route.name, kwargs={name: arguments[name] for name in route.pattern.converters})
+        for route in routes()
+    }
+    trace = addresses["api-trace"] + "?namespace=warehouse&name=report&field=value"
+    return addresses | {"api-run": f"/api/v1/runs/{bank.last_run}", "api-trace": trace}
+
+
+def test_every_route_is_listed():
+    assert {route.name for route in routes()} == OPEN | {name for _, name in ALLOWED}
+
+
+def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):
+    assert {Client().get(address_of[name]).status_code for name in OPEN} == {200}
+    for method, name in ALLOWED:
+        response = Client().generic(method, address_of[name])
+        if name.startswith("api-") and name != "api-docs":
+            assert response.status_code == 401, name
+        else:
+            assert response.url.startswith("/sign-in"), name
+
+
+@pytest.mark.parametrize("role", Role.values)
+def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people, role):
+    for (method, name), roles in ALLOWED.items():
+        status = getattr(people, role).browser.generic(method, address_of[name]).status_code
+        if role not in roles:
+            assert status == 403, (method, name)
+        elif method == "GET":
+            assert status == 200, name
+        else:
+            assert status in (200, 302, 400, 404), name

@@ -1,0 +1,56 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from reviews.filings.forms import SelectorField, selector_as_text
+from reviews.filings.models import FiledLine, Report
+
+TEXT = st.text("ab ;=\\(k)", max_size=6)
+ROW = {"code": "L1", "title": "Deposits", "namespace": "warehouse", "dataset": "report", "column": "value"}
+
+
+def report_form(*rows):
+    fields = {f"form-{n}-{name}": value for n, row in enumerate(rows) for name, value in row.items()}
+    return {"title": "Form", "slug": "form", "form-TOTAL_FORMS": len(rows), "form-INITIAL_FORMS": 0, **fields}
+
+
+@given(st.dictionaries(TEXT.filter(bool), TEXT | st.none(), max_size=3))
+@example({"a": "(blank)", " ": " ", "b": None, "c": ""})
+def test_a_selector_survives_the_form(where):
+    assert SelectorField(required=False, strip=False).clean(selector_as_text(where)) == where
+
+
+def test_a_mistake_in_one_line_keeps_what_was_typed_in_the_others(people):
+    page = people.preparer.browser.post("/new-report", report_form(ROW, ROW | {"code": "L2", "where": "RCON2200"})).text
+    assert ("Write column = value" in page, 'value="Deposits"' in page, Report.objects.count()) == (True, True, 0)
+
+
+def test_a_new_report_does_not_overwrite_one_of_the_same_name(bank, people):
+    bank.define(column="kept")
+    assert "already a report" in people.preparer.browser.post("/new-report", report_form(ROW)).text
+    assert Report.objects.get().lines[0].column == "kept"
+
+
+def test_lines_are_edited_and_removed(bank, people):
+    bank.define()
+    rows = ROW | {"DELETE": "on"}, ROW | {"code": "L2", "where": "code = X; entity = bank"}, {}
+    people.preparer.browser.post("/reports/form/edit", report_form(*rows) | {"form-INITIAL_FORMS": 1})
+    assert [(line.code, line.where) for line in Report.objects.get().lines] == [("L2", {"code": "X", "entity": "bank"})]
+
+
+@pytest.mark.parametrize(
+    ("typed", "rounding", "filed"),
+    [
+        ("4,218", "1000", 4218000),
+        ("(1,234.50)", "0.01", "-1234.5"),
+        (" $7 ", "1000000", 7000000),
+        ("4,21", "1000", None),
+    ],
+)
+def test_values_are_typed_in_the_unit_filed(bank, people, typed, rounding, filed):
+    bank.define()
+    form = {"entity": "bank", "period": "2026-09-30", "rounding": rounding, "value-L1": typed}
+    people.preparer.browser.post("/reports/form/new-filing", form)
+    assert [line.filed for line in FiledLine.objects.all()] == ([Decimal(filed)] if filed else [])

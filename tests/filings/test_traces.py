@@ -1,0 +1,118 @@
+"""Which runs a line rests on."""
+
+from lineage_app.graph import traces
+from tests.support.bank import NET, NET_ROWS, settle
+
+COPY = "SELECT * FROM entries"
+OTHER_ROWS = [("x", "a", "credit", "1.00")]
+
+
+def test_of_several_runs_with_the_same_output_it_is_the_last_before_the_reader(bank):
+    entries = bank.source()
+    bank.sql("staged", COPY, entries, run_id="earlier")
+    staged = bank.sql("staged", COPY, entries, run_id="wanted")
+    bank.sql("staged", COPY, entries, run_id="failed", outcome="FAIL")
+    bank.sql("staged", COPY, bank.source(rows=OTHER_ROWS), run_id="other data")
+    bank.sql("report", NET.format("staged"), staged, run_id="reader")
+    bank.sql("staged", COPY, entries, run_id="later")
+    line = bank.file("77.25")
+    assert (line.runs, line["status"]) == (["wanted", "reader"], "proven")
+
+
+def test_without_snapshots_the_link_is_inferred_and_the_line_only_recorded(bank):
+    entries = bank.source()
+    staged = bank.upload(bank.compute("staged", COPY, entries))
+    bank.send(*bank.events(staged.mention(snapshot=None), entries, sql=COPY, run_id="writer"))
+    bank.sql("report", NET.format("staged"), staged, run_id="reader")
+    line = bank.file("77.25")
+    assert (line.runs, line["status"], line.rows) == (["writer", "reader"], "recorded", {})
+    assert "inferred" in line["hops"][1]["reason"]
+
+
+def test_a_snapshot_that_no_known_writer_produced_is_a_gap_even_if_tagged_a_system_of_record(bank):
+    bank.sql("entries", "FROM upstream", bank.source("upstream", rows=OTHER_ROWS))
+    bank.sql("report", NET.format("entries"), bank.source())
+    line = bank.file("77.25")
+    assert (line["status"], line["sources"][0]["ending"], line.rows) == ("broken", "gap", {})
+
+
+def test_a_lost_event_breaks_the_line_until_it_arrives(bank):
+    entries = bank.source()
+    staged = bank.upload(bank.compute("staged", COPY, entries))
+    start, complete = bank.events(staged, entries, sql=COPY)
+    bank.send(start | {"outputs": [staged.mention(snapshot=None)]})
+    bank.sql("report", NET.format("staged"), staged)
+    line = bank.file("77.25")
+    assert line["status"] == "broken"
+    bank.send(complete)
+    assert (line["status"], line.rows) == ("proven", NET_ROWS)
+
+
+def test_a_run_that_turns_out_to_have_failed_takes_the_proof_with_it(bank):
+    entries = bank.source()
+    report = bank.sql("report", NET.format("entries"), entries, run_id="pinned")
+    line = bank.file("77.25")
+    bank.sql("report", NET.format("entries"), entries, run_id="another")
+    bank.send(bank.events(report, outcome="FAIL", run_id="pinned")[1])
+    assert (line["status"], line.runs) == ("broken", [])
+
+
+def test_two_runs_that_vouch_only_for_each_other_prove_nothing(bank):
+    entries = bank.source()
+    copy = bank.sql("copy", COPY, entries)
+    bank.send(*bank.events(entries, copy, sql="SELECT * FROM copy"))
+    bank.sql("report", NET.format("entries"), entries)
+    line = bank.file("77.25")
+    assert (line["status"], line["sources"][0]["ending"]) == ("broken", "loop")
+
+
+def test_a_trace_that_is_cut_at_the_limit_is_not_proven(bank, monkeypatch):
+    monkeypatch.setattr(traces, "MAX_HOPS", 1)
+    line = bank.simple_line()
+    assert (line["status"], line["sources"][0]["ending"], line.rows) == ("recorded", "too_long", {})
+
+
+def test_the_run_is_the_last_successful_one_for_the_period_and_entity(bank):
+    def run(run_id, **parameters):
+        bank.sql("report", NET.format("entries"), bank.source(), run_id=run_id, parameters=bank.parameters | parameters)
+
+    run("first")
+    run("wanted")
+    run("other period", reporting_date="2026-12-31")
+    run("other entity", entity="subsidiary")
+    line = bank.file("77.25")
+    run("after the filing")
+    assert line.runs == ["wanted"]
+    assert bank.file("77.25", runs=["first"]).runs == ["first"]
+    mismatched = bank.file("77.25", runs=["other period"])
+    assert (mismatched["status"], "2026-12-31" in mismatched["reason"]) == ("broken", True)
+
+
+def test_events_acknowledged_before_the_filing_count_and_later_ones_do_not(bank, people):
+    entries = bank.source()
+    report = bank.upload(bank.compute("report", NET.format("entries"), entries))
+
+    def send(run_id):
+        people.engineer.api(
+            "POST", "/lineage/batch", bank.events(report, entries, sql=NET.format("entries"), run_id=run_id)
+        )
+
+    send("before")
+    line = bank.file("77.25", wait=False)
+    send("after")
+    settle()
+    assert line.runs == ["before"]
+
+
+def test_a_filing_made_before_its_runs_is_completed_by_them(bank):
+    line = bank.file("77.25")
+    assert (line["status"], line["reason"]) == ("broken", "No event has named the dataset “report” in “warehouse”.")
+    bank.sql("report", NET.format("entries"), bank.source())
+    assert line["status"] == "proven"
+
+
+def test_a_filing_keeps_the_definition_that_it_was_made_with(bank):
+    line = bank.simple_line()
+    bank.define(dataset="staged", column="amount", where={"id": "e1"})
+    bank.sql("staged", COPY, bank.source(rows=OTHER_ROWS))
+    assert (line["status"], line["computed"]) == ("proven", "77.25")

@@ -1,0 +1,31 @@
+import gzip
+import hashlib
+
+import pytest
+
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import Snapshot
+
+CONTENT = b"id,amount\n1,2.50\n"
+NAME = "sha256:" + hashlib.sha256(CONTENT).hexdigest()
+
+
+def test_a_snapshot_is_stored_once_under_its_hash(people):
+    people.engineer.api("PUT", f"/snapshots/{NAME}", CONTENT, expect=201)
+    people.engineer.api("PUT", f"/snapshots/{NAME}", gzip.compress(CONTENT), expect=200, **{"Content-Encoding": "gzip"})
+    assert (store.path_of(NAME).read_bytes(), Snapshot.objects.get().size) == (CONTENT, len(CONTENT))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "status", "message"),
+    [
+        (NAME, CONTENT + b"2,0\n", 400, "The bytes that arrived are sha256:"),
+        ("sha256:..", CONTENT, 400, "64 hex digits"),
+        (NAME, b"x" * (1024 * 1024 + 1), 413, "1 MB at most"),
+    ],
+    ids=["another hash", "not a name", "too large"],
+)
+def test_a_refused_upload_leaves_nothing_behind(people, settings, name, content, status, message):
+    settings.TIEOUT_MAX_SNAPSHOT_MB = 1
+    assert message in people.engineer.api("PUT", f"/snapshots/{name}", content, expect=status).json()["detail"]
+    assert ([path for path in settings.TIEOUT_HOME.rglob("*") if path.is_file()], Snapshot.objects.count()) == ([], 0)

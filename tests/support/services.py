@@ -1,0 +1,106 @@
+"""Runs a command with throwaway PostgreSQL and Redis servers on loopback: python -m tests.support.services COMMAND…
+
+It finds them in TEST_DATABASE_URL and TEST_REDIS_URL.
+"""
+
+import os
+import pwd
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(probe, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"Waited {seconds} seconds for {what}."
+        time.sleep(0.1)
+    return result
+
+
+def is_listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        return True
+    return False
+
+
+def postgresql_programs():
+    """Debian keeps them off the PATH."""
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True), shutil.which("initdb")]
+    return next((Path(initdb).resolve().parent for initdb in found if initdb), None)
+
+
+@contextmanager
+def background(command, *, stop_with=signal.SIGTERM, **options):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.send_signal(stop_with)
+
+
+@contextmanager
+def postgresql(programs):
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="tieout-postgresql-") as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # it refuses to run as root
+            nobody = pwd.getpwnam("nobody")
+            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
+        initdb = [
+            programs / "initdb",
+            "--username=postgres",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--locale=C",
+            "--no-sync",
+        ]
+        subprocess.run([*initdb, "data"], check=True, stdout=subprocess.DEVNULL, **options)
+        server = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        with background(server, stop_with=signal.SIGQUIT, **options):
+            ready = [programs / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
+            eventually(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def redis():
+    port = free_port()
+    with background(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
+        eventually(lambda: is_listening(port), "Redis")
+        yield f"redis://127.0.0.1:{port}/0"
+
+
+def skip(what):
+    print(f"SKIPPED: {what}", flush=True)
+    if os.environ.get("TESTS_MUST_NOT_SKIP"):
+        sys.exit("CI does not allow a skip.")
+
+
+def main(command):
+    if not (programs := postgresql_programs()):
+        skip("PostgreSQL is not installed, so nothing was tested on PostgreSQL or Redis.")
+        return 0
+    with ExitStack() as servers:
+        urls = {"TEST_DATABASE_URL": servers.enter_context(postgresql(programs))}
+        if shutil.which("redis-server"):
+            urls["TEST_REDIS_URL"] = servers.enter_context(redis())
+        else:
+            skip("Redis is not installed, so the embedded broker stands in for it.")
+        return subprocess.run(command, env=os.environ | urls).returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
