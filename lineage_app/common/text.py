@@ -1,5 +1,6 @@
 import re
 
+MASK = "***"
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 

@@ -3,11 +3,16 @@
 from datetime import datetime
 from typing import Any
 
-from lineage_app.common.text import quoted
+from lineage_app.common.text import quoted, storable
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Event, Script
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import read_fields, read_tags
 from lineage_app.formats.times import read_time
+
+_KNOWN = {
+    *("run_id", "job", "transform_version", "input_snapshot", "output_snapshot", "sql", "dialect"),
+    *("namespace", "name", "snapshot", "fields", "type", "tags", "key", "field"),
+}
 
 
 def read_run_log(document: dict[str, Any], *, received_at: datetime) -> Event:
@@ -15,6 +20,7 @@ def read_run_log(document: dict[str, Any], *, received_at: datetime) -> Event:
     for part in ("run_id", "job", "transform_version", "input_snapshot", "output_snapshot", "parameters"):
         if not root[part]:
             raise root[part].complaint("This field is required.")
+    _check_texts(root)
     event = Event(
         time=_time(root["ended_at"]) or received_at,
         type="RUN_LOG",
@@ -30,6 +36,21 @@ def read_run_log(document: dict[str, Any], *, received_at: datetime) -> Event:
     if not root["ended_at"]:
         event.assumptions.append("The run log has no time, so the time of its receipt was taken.")
     return event
+
+
+def _check_texts(node: Node) -> None:
+    """Unlike an event, a run log can be refused, so nothing in it is taken on a guess."""
+    if isinstance(node.value, dict):
+        for name, member in node.members():
+            if member and name in _KNOWN:
+                _check_texts(member)
+    elif isinstance(node.value, list):
+        for item in node:
+            _check_texts(item)
+    elif not isinstance(node.value, str):
+        raise node.complaint("Expected text.")
+    elif storable(node.value) != node.value:
+        raise node.complaint("It holds a NUL character or half of a surrogate pair.")
 
 
 def _time(node: Node) -> datetime | None:

@@ -4,15 +4,26 @@ import json
 import re
 from typing import Any
 
-MASK = "***"
+from lineage_app.common.text import MASK
 
-_SECRET_NAME = (
-    r"(?:password|passwd|pwd|secret|(?:secret|access|account|api|private)[._-]?key|(?:access|auth)[._-]?token)"
+_SECRET_NAME = r"(?:password|passwd|pwd|secret|(?:secret|access|api|private)[._-]?key|(?:access|auth)[._-]?token)"
+_HINTS = (
+    b"passw",
+    b"pwd",
+    b"secret",
+    b"token",
+    b"access",
+    b"accountkey",
+    b"api_key",
+    b"api-key",
+    b"api.key",
+    b"apikey",
+    b"private",
+    b"@",
 )
-_HINTS = (b"passw", b"pwd", b"secret", b"token", b"access", b"accountkey", b"api_key", b"apikey", b"private", b"@")
 _NAMED = re.compile(rf"{_SECRET_NAME}\Z", re.IGNORECASE)
 _IN_AUTHORITY = re.compile(r"(://[^\s:/@]{0,256}:)[^\s/]{1,256}(?=@)")
-_IN_OPTIONS = re.compile(rf"([;?&][\w.-]{{0,40}}{_SECRET_NAME}=)[^\s;&'\"]+", re.IGNORECASE)
+_IN_OPTIONS = re.compile(rf"([;?&][\w.-]{{0,40}}(?:{_SECRET_NAME}|accountkey)=)[^\s;&'\"]+", re.IGNORECASE)
 
 
 def masked(content: bytes, document: dict[str, Any]) -> dict[str, Any] | None:

@@ -3,10 +3,12 @@ from django.db import transaction
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset, ManualTag
 from lineage_app.graph.tags import COLUMN_TAGS, PERMANENT, TagKey
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
+from lineage_app.sql.parsing import folded
 
 
 @transaction.atomic
@@ -16,6 +18,9 @@ def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> 
     if not subject and key != TagKey.SYSTEM_OF_RECORD:
         raise BadInput("Name the original." if key == TagKey.EXPORT_OF else "Name the column.", field="subject")
     field = subject if key in COLUMN_TAGS else ""
+    columns = {folded(name) for name in dataset.columns.filter(is_declared=True).values_list("name", flat=True)}
+    if field and columns and folded(field) not in columns:
+        raise BadInput(f"The dataset has no column {quoted(field)}.", field="subject")
     value = subject if key == TagKey.EXPORT_OF else "true"
     if not dataset.manual_tags.filter(key=key, field=field, value=value).exists():
         tag = ManualTag(dataset=dataset, key=key, field=field, value=value, set_by=actor)

@@ -24,6 +24,7 @@ from lineage_app.graph.models import (
     Script,
     StatedFact,
     TransformVersion,
+    Writer,
 )
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.sql.fingerprint import fixed_parameters
@@ -41,6 +42,7 @@ class GraphBatch:
     def __init__(self, new_events: Sequence[Received], runs: Sequence[RunFacts]) -> None:
         self.runs = runs
         self.jobs = {each.event.job for each in new_events if each.event.job}
+        self.job_events = [each.event for each in new_events if each.event.type == "JOB"]
         self.datasets: set[Name] = set()
         self.descriptions: dict[str, dict[str, Any]] = {}
         self.facts: dict[tuple[Name, str], tuple[datetime, str, str]] = {}
@@ -62,6 +64,7 @@ class GraphBatch:
         self.port_descriptions = {id(each): self._describe(each.fields or (), each.tags or ()) for each in ports}
         self.description_ids = _ids(Description, self.descriptions)
         self._save_facts()
+        self._save_declared_writers()
         self.version_ids = _ids(TransformVersion, dict(map(self._version, self.runs)))
         self._save_maps()
         before = upkeep.Footprint.of_runs(run_key(run.run_id) for run in self.runs)
@@ -140,6 +143,20 @@ class GraphBatch:
             declared.values(), update_conflicts=True, unique_fields=["key"], update_fields=["is_declared"]
         )
 
+    def _save_declared_writers(self) -> None:
+        pairs = {
+            (event.job, each.name) for event in self.job_events for each in event.outputs if event.job and each.name
+        }
+        Writer.objects.bulk_create(
+            [
+                Writer(job_id=self.job_ids[job], dataset_id=self.dataset_ids[name], is_declared=True)
+                for job, name in pairs
+            ],
+            update_conflicts=True,
+            unique_fields=["dataset", "job"],
+            update_fields=["is_declared"],
+        )
+
     def _version(self, run: RunFacts) -> tuple[str, dict[str, Any]]:
         return self.version_keys[run.run_id], {
             "job_id": self.job_ids[run.job],
@@ -203,6 +220,7 @@ class GraphBatch:
                 first_event_at=run.first_event_at,
                 received_at=run.received_at,
                 assumptions=run.assumptions,
+                conflicts=run.conflicts,
             )
             for run in self.runs
         ]

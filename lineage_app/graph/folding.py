@@ -1,5 +1,6 @@
 """Folds a run's events into one account of it, which is the same in whatever order they arrived."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -9,6 +10,7 @@ from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag
 from lineage_app.graph.models import RunState
 
 T = TypeVar("T")
+BARE_NAMESPACE = "snapshot"
 
 # At one instant, the later stage has the last word.
 _STAGES = {"START": 0, "RUNNING": 1, "OTHER": 2, "COMPLETE": 3, "RUN_LOG": 3, "ABORT": 4, "FAIL": 5}
@@ -41,6 +43,7 @@ class RunFacts:
     parameters: dict[str, str]
     tags: list[Tag]
     assumptions: list[str]
+    conflicts: list[str]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
 
@@ -57,6 +60,12 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
     starts = [time for event in events if (time := event.time if event.type == "START" else event.started_at)]
     script = _latest(event.script for event in events)
     tags = (_latest(event.job_tags for event in events) or ()) + (_latest(event.run_tags for event in events) or ())
+    read = {mention.version for event in events for mention in event.inputs}
+
+    def output_of(version: str) -> Name:
+        """A copy has its original's snapshot, and is not that dataset."""
+        return Name(BARE_NAMESPACE, version) if version in read else dataset_of(version)
+
     return RunFacts(
         run_id=last.run_id,
         job=last.job,
@@ -67,13 +76,31 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         received_at=min(each.received_at for each in ends or ordered),
         script=script if script and script.sql.strip() else None,
         declared_version=_latest(event.declared_version for event in events) or "",
-        parameters=_latest(event.parameters for event in events) or {},
+        # By name, so that an end that reports one more parameter does not drop the period.
+        parameters={name: value for event in events for name, value in (event.parameters or {}).items()},
+        conflicts=_conflicts(events),
         tags=sorted(set(tags)),
         assumptions=sorted({assumption for event in events for assumption in event.assumptions}),
         # What a run read is what it named first: by its end, a table that it also writes has moved on.
         inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
-        outputs=_merged([each for event in events for each in event.outputs], dataset_of, first_version=False),
+        outputs=_merged([each for event in events for each in event.outputs], output_of, first_version=False),
     )
+
+
+def _conflicts(events: Sequence[Event]) -> list[str]:
+    """Two starts or two ends under one run id that tell different stories. Neither can be believed."""
+    stories: dict[tuple[object, ...], set[object]] = defaultdict(set)
+    for event in (event for event in events if event.type in ("START", "COMPLETE", "RUN_LOG")):
+        for what, mentions in (("inputs", event.inputs), ("outputs", event.outputs)):
+            for position, mention in enumerate(mentions):
+                if mention.version:
+                    stories[what, event.type, mention.name or position].add(mention.version)
+        for name, value in (event.parameters or {}).items():
+            stories["parameters", event.type, name].add(value)
+        if event.script and event.type != "START":
+            stories["SQL", event.type].add(event.script.sql)
+    differing = sorted({str(topic[0]) for topic, told in stories.items() if len(told) > 1})
+    return [f"The run was reported twice with different {what}. Each execution needs its own id." for what in differing]
 
 
 def _latest(statements: Iterable[T | None]) -> T | None:

@@ -171,6 +171,7 @@ class Run(Keyed):
     # When the event that gave it its state was received.
     received_at = models.DateTimeField()
     assumptions = models.JSONField()
+    conflicts = models.JSONField()
 
     class Meta:
         indexes = [models.Index(fields=["job", "first_event_at"], name="runs_of_a_job")]
@@ -235,6 +236,7 @@ class Writer(models.Model):
     job = models.ForeignKey(Job, models.CASCADE, related_name="writes")
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="writers", db_index=False)
     column_map = models.ForeignKey(ColumnMap, models.SET_NULL, null=True, related_name="+")
+    is_declared = models.BooleanField(default=False, help_text="By a job event, apart from any run.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "job"], name="one_writer_a_job_and_dataset")]

@@ -1,7 +1,7 @@
 """A trace follows runs, not today's graph. It is plain data, so that a filing can keep its own copy."""
 
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from django.db.models import QuerySet
@@ -15,6 +15,7 @@ from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.parsing import folded
 
 MAX_HOPS = 1000
+CLOCK_SKEW = timedelta(hours=1)
 
 
 class Ending(StrEnum):
@@ -30,6 +31,8 @@ class Read(Struct):
     table: str
     # Linked by time, for want of a snapshot on one side.
     is_inferred: bool = False
+    # The same bytes, from a run that cannot be the one that was read.
+    is_written_later: bool = False
 
 
 class Carried(Struct):
@@ -57,6 +60,7 @@ class Hop(Struct):
     output_count: int
     reads: list[Read] = []
     carried: list[Carried] = []
+    conflicts: list[str] = []
 
 
 class Table(Struct):
@@ -75,6 +79,10 @@ class Table(Struct):
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)
+
+    def is_personal(self, column: str) -> bool:
+        """A `pii` tag that names no column covers them all."""
+        return any(tag.key == TagKey.PII and folded(tag.field) in ("", folded(column)) for tag in self.tags)
 
     def tagged(self, key: TagKey) -> set[str]:
         """The columns with this tag, their names folded."""
@@ -136,7 +144,7 @@ class Tracer:
             else:
                 if _key(write) not in self.trace.tables:
                     yield write
-                hop.reads.append(Read(_key(write), is_inferred))
+                hop.reads.append(Read(_key(write), is_inferred, _is_later(write.run, run)))
         if not hop.sql:
             hop.carried = _carried(output, [read.dataset_id for read in inputs])
         self.trace.tables[_key(output)] = self._unfinished.pop(_key(output))
@@ -186,6 +194,7 @@ def _hop(run: Run) -> Hop:
         started_at=run.started_at,
         ended_at=run.ended_at,
         output_count=run.outputs.count(),
+        conflicts=run.conflicts,
     )
 
 
@@ -200,6 +209,12 @@ def _writer(read: RunDataset, reader: Run) -> tuple[RunOutput | None, bool]:
             return same, False
     last = before.first()
     return (None, False) if last is None or (last.snapshot and read.snapshot) else (last, True)
+
+
+def _is_later(writer: Run, reader: Run) -> bool:
+    if writer.assumptions or reader.assumptions or reader.ended_at is None:
+        return False  # a time that was assumed says nothing of the order
+    return writer.first_event_at > reader.ended_at + CLOCK_SKEW
 
 
 def _ending(table: Table, dataset: Dataset) -> Ending:

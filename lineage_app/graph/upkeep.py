@@ -11,6 +11,7 @@ from typing import Self
 from django.db.models import Exists, OuterRef, Q, Subquery
 
 from lineage_app.common.batches import batches
+from lineage_app.graph.folding import BARE_NAMESPACE
 from lineage_app.graph.models import (
     Column,
     ColumnEdge,
@@ -23,8 +24,6 @@ from lineage_app.graph.models import (
     TransformVersion,
     Writer,
 )
-
-BARE_NAMESPACE = "snapshot"
 
 
 @dataclass
@@ -71,7 +70,7 @@ def tidy(before: Footprint, after: Footprint) -> None:
     Writer.objects.bulk_create(new, ignore_conflicts=True, batch_size=5000)
     for ids in batches({dataset for _, dataset in before.writers - after.writers}):
         writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
-        Writer.objects.filter(~Exists(writes), dataset_id__in=ids).delete()
+        Writer.objects.filter(~Exists(writes), dataset_id__in=ids, is_declared=False).delete()
     for ids in batches({dataset for _, dataset in before.writers | after.writers}):
         Writer.objects.filter(dataset_id__in=ids).update(column_map=latest_column_map())
     for ids in batches(before.maps - after.maps):

@@ -55,11 +55,13 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
     return outcome
 
 
-def receive_run_log(content: bytes, *, actor: User) -> None:
+def receive_run_log(content: bytes, *, actor: User) -> str | None:
+    """Returns the run's id."""
     actor.require(Ability.SEND_LINEAGE)
     document = json_text.read_object(content)
-    read_run_log(document, received_at=timezone.now())
+    log = read_run_log(document, received_at=timezone.now())
     _keep([_draft(RUN_LOG, content, document)], actor=actor)
+    return log.run_id
 
 
 @transaction.atomic

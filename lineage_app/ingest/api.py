@@ -67,8 +67,7 @@ class RunLogView(APIView):
         """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
         actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
         content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
-        actions.receive_run_log(content, actor=actor)
-        return Response(status=201)
+        return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)
 
 
 class StatusSerializer(serializers.Serializer[Any]):

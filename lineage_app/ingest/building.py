@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from django.db import InterfaceError, OperationalError, transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
+from django.db.models.functions import Length
 
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput
@@ -15,10 +16,9 @@ from lineage_app.formats.events import Name
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.builder import GraphBatch
-from lineage_app.graph.folding import Received, fold
+from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
 from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import RunInput, RunOutput
-from lineage_app.graph.upkeep import BARE_NAMESPACE
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import RUN_LOG, Intake
 from lineage_app.work.leases import Held, LeaseLost, lease
@@ -36,8 +36,18 @@ def build_graph() -> None:
         with lease("graph") as held:
             if held is None:
                 return
-            while ids := list(queries.pending().order_by("pk").values_list("pk", flat=True)[:BATCH_EVENTS]):
+            while ids := _next_batch():
                 _build_or_isolate(ids, held)
+
+
+def _next_batch() -> list[int]:
+    sizes = queries.pending().order_by("pk").values_list("pk", Length("entry__payload__compressed"))
+    ids, total = [], 0
+    for pk, size in sizes[:BATCH_EVENTS]:
+        ids.append(pk)
+        if (total := total + size) > BATCH_BYTES:
+            break
+    return ids
 
 
 def _build_or_isolate(ids: list[int], held: Held) -> None:
@@ -123,8 +133,9 @@ def _requeue_bare_run_logs(new: Iterable[Received]) -> None:
     """A bare snapshot's dataset may only now be known, and the order of arrival must not matter."""
     mentions = (mention for each in new for mention in (*each.event.inputs, *each.event.outputs))
     for keys in batches({version_key(each.version) for each in mentions if each.name and each.version}):
-        for model in (RunOutput, RunInput):
-            bare = model.objects.filter(is_bare=True, version_key__in=keys)
+        not_copies = RunOutput.objects.exclude(run__inputs__version_key=F("version_key"))
+        for ports in (not_copies, RunInput.objects.all()):
+            bare = ports.filter(is_bare=True, version_key__in=keys)
             runs = [
                 port.run_id
                 for port in bare.select_related("dataset")

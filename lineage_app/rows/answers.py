@@ -56,13 +56,13 @@ def _key(table: Table, content: Content) -> str:
     """A row is named by its number where it has no key, or one that is personal data."""
     declared, number = table.tagged(TagKey.ROW_KEY), "CAST(_row + 1 AS VARCHAR)"
     columns = content.positions(declared)
-    if not declared or len(columns) != len(declared) or declared & table.tagged(TagKey.PII):
+    if not declared or len(columns) != len(declared) or any(map(table.is_personal, declared)):
         return number
     parts = f" || '{KEY_SEPARATOR}' || ".join(f"CAST(c{column} AS VARCHAR)" for column in columns)
     return f"COALESCE({parts}, {number})"
 
 
 def _time(table: Table, content: Content) -> str:
-    for column in content.positions(table.tagged(TagKey.OCCURRED_AT) - table.tagged(TagKey.PII)):
+    for column in content.positions({name for name in table.tagged(TagKey.OCCURRED_AT) if not table.is_personal(name)}):
         return values.as_text(f"c{column}", content.types[column])
     return "CAST(NULL AS VARCHAR)"

@@ -94,7 +94,8 @@ class _Backward:
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
-        columns = ["_tieout_w.cell", "_tieout_w.weight", f"_tieout_b._origin = {origin_of(select)} AS same_origin"]
+        origin = origin_of(select, [f"_tieout_b.c{number}" for number in select.numbered_outputs])
+        columns = ["_tieout_w.cell", "_tieout_w.weight", f"_tieout_b._origin = {origin} AS same_origin"]
         joins = [f"({weights.query}) _tieout_w JOIN {self.forward.relations[select]} _tieout_b USING (_row)"]
         for number, source in enumerate(select.sources):
             alias = values.name(source.alias)
@@ -112,7 +113,8 @@ class _Backward:
         elif term.kind is Kind.ROUNDING:
             passage.rounding = summed([passage.rounding, weights.totals(self.space)])
         elif term.kind is Kind.CONSTANT:
-            passage.constants = summed([passage.constants, weights.totals(self.space)])
+            others_than_zero = Weights(f"FROM ({weights.query}) WHERE weight <> 0")
+            passage.constants = summed([passage.constants, others_than_zero.totals(self.space)])
         elif term.remark:
             for cell in weights.cells(self.space):
                 passage.notes.setdefault(cell, []).append(term.remark)

@@ -1,4 +1,5 @@
 from decimal import Decimal, InvalidOperation
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -17,8 +18,14 @@ class Cell(Struct):
     where: dict[str, str | None]
 
 
-def read_cell(cell: Cell, content: Content, space: Workspace) -> tuple[int, int, Decimal | None]:
-    """Its row, its column and its value."""
+class Found(NamedTuple):
+    row: int
+    column: int
+    selectors: list[int]
+    value: Decimal | None
+
+
+def read_cell(cell: Cell, content: Content, space: Workspace) -> Found:
     column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
     types = [content.types[number] for number in selectors]
     wanted = ["NULL" if value is None else values.literal(value) for value in cell.where.values()]
@@ -33,7 +40,7 @@ def read_cell(cell: Cell, content: Content, space: Workspace) -> tuple[int, int,
         found = "more than one row" if rows else "no row"
         raise Unproven(f"The line's selector finds {found} in the run's output.", status=Status.BROKEN)
     [(row, text)] = rows
-    return row, column, None if text is None else _number(text)
+    return Found(row, column, selectors, None if text is None else _number(text))
 
 
 def _position(name: str, content: Content) -> int:

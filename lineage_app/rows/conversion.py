@@ -30,6 +30,7 @@ _WHOLE = r"[+-]?\d+(\.0*)?", "1234"
 _MOMENT = rf"{_DAY}([ T].*)?", "2026-09-30 14:05:00"
 _TYPES = {
     r"tinyint|smallint|int|integer|int2|int4|int32|short": _Type("INTEGER", *_WHOLE),
+    r"(small)?money": _Type("DECIMAL(19,4)", r"[+-]?\d*(\.\d{0,4}0*)?", "-1234.50"),
     r"bigint|int8|int64|long|u(tinyint|smallint|integer)": _Type("BIGINT", *_WHOLE),
     r"u?hugeint|ubigint": _Type("DECIMAL(38,0)", *_WHOLE),
     r"double( precision)?|float(8|64)?": _Type("DOUBLE", example="1234.5"),

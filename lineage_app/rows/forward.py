@@ -75,7 +75,9 @@ class Evaluation:
         origin = origin_of(select)
         columns = [f"{self._sql(output, origin)} AS c{number}" for number, output in enumerate(select.outputs)]
         columns += [f"{values.name(source.alias)}.{ROW} AS _from{n}" for n, source in enumerate(select.sources)]
-        clauses = [f"{self.lookups(select)}SELECT {', '.join(columns)}, {origin} AS _origin"]
+        # A row's number is part of its origin, so that a tie shows even where the totals come out the same.
+        columns.append(origin_of(select, [self._sql(select.outputs[n], origin) for n in select.numbered_outputs]))
+        clauses = [f"{self.lookups(select)}SELECT {', '.join(columns)} AS _origin"]
         for source in select.sources:
             table = f"{self.named(source)} AS {values.name(source.alias)}"
             if source.join is None:
@@ -119,8 +121,9 @@ def as_sql(expression: exp.Expr) -> str:
     return expression.sql("duckdb", identify=True, comments=False)
 
 
-def origin_of(select: Select) -> str:
-    return f"hash({', '.join(['0', *(f'{values.name(source.alias)}.{ORIGIN}' for source in select.sources)])})"
+def origin_of(select: Select, numbers: Sequence[str] = ()) -> str:
+    sources = (f"{values.name(source.alias)}.{ORIGIN}" for source in select.sources)
+    return f"hash({', '.join(['0', *sources, *numbers])})"
 
 
 def column_list(block: Block) -> str:

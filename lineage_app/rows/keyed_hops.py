@@ -77,7 +77,7 @@ class KeyedHop:
             sources = sources or {self.before.position(name)}
             if len(sources) == 1 and (source := sources.pop()) is not None:
                 self.carried[column] = source
-                if stated and all(edge.subtype in _UNCHANGED for edge in stated):
+                if (stated or not self.hop.carried) and all(edge.subtype in _UNCHANGED for edge in stated):
                     self.promised.add(column)
 
     def _key(self, source: Table, target: Table) -> list[int]:
@@ -128,9 +128,8 @@ class KeyedHop:
         for column, count in zip(list(self.carried), counts, strict=True):
             if count and column in self.promised:
                 name = quoted(self.after.names[column])
-                reason = (
-                    f"The job says that it carries {name} over unchanged, and it differs in {counted(count, 'row')}."
-                )
+                reason = f"The job should carry {name} over unchanged, and it differs in {counted(count, 'row')}."
                 raise Unproven(reason, status=Status.BROKEN)
             if count:
+                self.notes.append(f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}.")
                 del self.carried[column]

@@ -1,6 +1,5 @@
 """Tests every hop of a trace, and follows cells back to their source rows. Cells share each hop's work."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
@@ -17,16 +16,14 @@ from lineage_app.rows.sql_hops import SqlHop
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Unproven, Verdict
 from lineage_app.rows.weights import ByCell, Demand, Passage, Weights, summed
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
-from lineage_app.sql.parsing import Declined
 
 # Raise it when the same evidence could get another verdict, so that drafts are proved again.
 METHOD = 1
 
-logger = logging.getLogger(__name__)
-
 PROVEN = Verdict(Status.PROVEN)
 _ENDINGS = {
-    Ending.EXPORT: "{name} is an export of {original}, and the two have not been reconciled.",
+    Ending.EXPORT: "{name} is an export of {original}, and the two have not been reconciled. "
+    "That needs a snapshot of the original.",
     Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
     "Tag it `system_of_record`, or send the run that writes it.",
     Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
@@ -76,16 +73,16 @@ class _Prover:
             except Unproven as unproven:
                 self.contents[key] = unproven
             if table.hop:
+                tagged = {number: amounts[read] for number, read in enumerate(self._inputs(key))}
                 try:
-                    self.hops[key] = hop = self._hop(key)
-                    amounts[key] |= hop.carry_amounts({n: amounts[r.table] for n, r in enumerate(table.hop.reads)})
-                except Declined as declined:
-                    self.hops[key] = Unproven(str(declined))
+                    with on_failure("The hop could not be tested."):
+                        self.hops[key] = hop = self._hop(key)
+                        amounts[key] |= hop.carry_amounts(tagged)
                 except Unproven as unproven:
                     self.hops[key] = unproven
-                except Exception:  # a parser's fault on odd SQL must not leave the line pending for ever
-                    logger.exception("The SQL of run %s could not be planned.", table.hop.run_id)
-                    self.hops[key] = Unproven("Tieout failed on this SQL. The server's log has the details.")
+                    # Any column may be the money now. Guessing that it is a rate would credit the wrong rows.
+                    known = self.contents[key]
+                    amounts[key] |= set(range(len(known.names) if isinstance(known, Content) else 1))
 
     def _content(self, key: str) -> Content:
         if isinstance(content := self.contents[key], Unproven):
@@ -96,7 +93,14 @@ class _Prover:
         table = self.tables[key]
         assert table.hop
         sources = [self.tables[read.table] for read in table.hop.reads]
+        for conflict in table.hop.conflicts:
+            raise Unproven(conflict, status=Status.BROKEN)
         for read, source in zip(table.hop.reads, sources, strict=True):
+            if read.is_written_later:
+                raise Unproven(
+                    f"The only run known to have written this snapshot of {quoted(source.name)} ran after this one. "
+                    "Send the events of the run that it really read."
+                )
             if read.is_inferred:
                 raise Unproven(
                     f"The run that wrote {quoted(source.name)} is inferred from the times, because the two runs "
@@ -114,8 +118,8 @@ class _Prover:
     def _start(self, number: int, cell: Cell) -> None:
         proof = self.proofs[number]
         try:
-            row, column, proof.computed = read_cell(cell, self._content(cell.table), self.space)
-            self.needed[cell.table][number].add(column)
+            row, column, selectors, proof.computed = read_cell(cell, self._content(cell.table), self.space)
+            self.needed[cell.table][number].update([column, *selectors])
             if proof.computed is None:
                 proof.is_blank = True
                 raise Unproven("The line's cell is blank, and a blank is not a zero.")
@@ -155,10 +159,7 @@ class _Prover:
     def _follow_back(self, key: str, hop: SqlHop | KeyedHop, demand: Demand) -> Passage:
         inputs = self._inputs(key)
         with on_failure("The amounts could not be followed back exactly."):
-            try:
-                passage = hop.follow_back(demand, self.space)
-            except Declined as declined:
-                raise Unproven(str(declined)) from declined
+            passage = hop.follow_back(demand, self.space)
             leaving = self._worth(key, demand)
             entering = {inputs[index]: self._worth(inputs[index], each) for index, each in passage.inputs.items()}
         explained = summed([*entering.values(), passage.rounding, passage.constants])
@@ -194,9 +195,11 @@ class _Prover:
             if not all(proof.checks.values()):
                 reason = "The rows found going back failed a self-check, so they are not listed."
                 proof.verdict = Verdict(Status.RECORDED, f"{reason} Arithmetic in floating point is the usual cause.")
-            elif constant:
+            elif cell in passage.constants:
                 amount = money.plain(constant, separators=True)
-                proof.verdict = Verdict(Status.RECORDED, f"The SQL itself puts in {amount}, which comes from no row.")
+                proof.verdict = Verdict(
+                    Status.RECORDED, f"Amounts written into the SQL, {amount} in all, come from no row."
+                )
         try:
             for index, columns in hop.columns_behind(self.needed[key][cell]).items():
                 self.needed[self._inputs(key)[index]][cell] |= columns

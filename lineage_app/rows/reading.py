@@ -11,18 +11,18 @@ from typing import Any, NamedTuple, Self
 
 import duckdb
 from django.conf import settings
+from msgspec import structs
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.graph.tags import TagKey, known_about
+from lineage_app.graph.tags import known_about
 from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows import values
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, parquet, workspace
 from lineage_app.snapshots import store
-from lineage_app.sql.parsing import folded
 
 _SORT_KEYS = {
     "source": "file_row_number",
@@ -97,13 +97,11 @@ class SourceRows:
 
     def fields_of(self, row: SourceRow) -> list[FieldValue]:
         """The whole row, from its snapshot. A column tagged `pii`, then or since, is never read."""
-        tags = [*row.table.tags, *known_about(row.table.dataset_pk).tags]
-        personal = {folded(tag.field) for tag in tags if tag.key == TagKey.PII}
+        table = structs.replace(row.table, tags=[*row.table.tags, *known_about(row.table.dataset_pk).tags])
         try:
             with workspace() as space, on_failure("The row could not be read from its snapshot."):
                 content = open_content(row.table, space, verify=False)
-                # A tag that names no column covers them all.
-                masked = range(len(content.names)) if "" in personal else content.positions(personal)
+                masked = {number for number, name in enumerate(content.names) if table.is_personal(name)}
                 shown = [
                     "NULL" if n in masked else values.as_text(f"c{n}", kind) for n, kind in enumerate(content.types)
                 ]

@@ -1,15 +1,17 @@
-import re
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
 from django.conf import settings
+from django.db import DatabaseError
 
 from lineage_app.common.text import shortened, storable
 from lineage_app.rows import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.snapshots import store
+from lineage_app.sql.parsing import Declined
 from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
 
 
@@ -67,8 +69,15 @@ def on_failure(reason: str) -> Iterator[None]:
     except LimitReached as limit:
         raise Unproven(f"{reason} {limit}") from limit
     except QueryFailed as failure:
-        message = re.split(r"\n\s*\n", str(failure))[0].replace(str(settings.TIEOUT_HOME), "")
+        message = str(failure).partition("\n")[0].replace(str(settings.TIEOUT_HOME), "")
         raise Unproven(reason, detail=shortened(storable(message), 400)) from failure
+    except Declined as declined:
+        raise Unproven(str(declined)) from declined
+    except (Unproven, OSError, DatabaseError):
+        raise  # the last two may pass, so the work is tried again
+    except Exception as fault:  # trying again would fail again, and leave the line pending for ever
+        logging.getLogger(__name__).exception(reason)
+        raise Unproven(f"{reason} That is a fault in Tieout, and the server's log has the details.") from fault
 
 
 def parquet(path: Path) -> str:

@@ -46,6 +46,10 @@ class Select:
     def can_tie(self) -> bool:
         return any(each.find(exp.RowNumber) for each in self.expressions())
 
+    @property
+    def numbered_outputs(self) -> list[int]:
+        return [number for number, output in enumerate(self.outputs) if output.find(exp.RowNumber)]
+
     def expressions(self) -> list[exp.Expr]:
         return [*self.outputs, *self.conditions()]
 
@@ -142,5 +146,9 @@ class Plan:
 
 
 def is_amount(expression: exp.Expr, select: Select, amounts: Mapping[Block, set[int]]) -> bool:
-    positions = map(select.position_of, flowing_columns(expression))
-    return any(column in amounts[select.sources[source].block] for source, column in positions)
+    tagged = {
+        (source.alias, source.block.columns[number])
+        for source in select.sources + select.lookups
+        for number in amounts[source.block]
+    }
+    return any((column.table, column.name) in tagged for column in flowing_columns(expression))

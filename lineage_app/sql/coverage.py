@@ -5,6 +5,7 @@ from sqlglot import exp
 from lineage_app.sql.expressions import is_aggregate
 from lineage_app.sql.parsing import Declined
 
+MAX_DEPTH = 250
 _SORTED = {"with_", "order", "limit", "offset"}
 # For these nodes, the only parts that are understood.
 _PARTS: dict[type[exp.Expr], set[str]] = {
@@ -47,6 +48,8 @@ _CHANGEABLE = {
 
 def check_coverage(query: exp.Expr) -> None:
     for node in query.walk():
+        if isinstance(node, exp.Column) and node.depth > MAX_DEPTH:
+            raise Declined(f"The SQL is nested more than {MAX_DEPTH} levels deep.")
         if construct := _not_understood(node):
             raise untraced(construct)
         if isinstance(node, exp.Func) and (

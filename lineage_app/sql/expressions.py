@@ -54,7 +54,8 @@ def leaves(expression: exp.Expr, role: str | None = None) -> Iterator[tuple[exp.
 
 
 def flowing_columns(expression: exp.Expr) -> list[exp.Column]:
-    return [leaf for leaf, role in leaves(expression) if role is None and isinstance(leaf, exp.Column)]
+    """Those whose values can reach the result. Within a subquery, any may."""
+    return [column for leaf, role in leaves(expression) if role is None for column in leaf.find_all(exp.Column)]
 
 
 def _steering(parent: exp.Expr, child: exp.Expr) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
-from lineage_app.common.text import quoted
+from lineage_app.common.text import MASK, quoted
 from lineage_app.sql import expressions
 from lineage_app.sql.blocks import Block, Group, Plan, Scan, Select, Source, Union, parts
 from lineage_app.sql.coverage import check_coverage, untraced
@@ -48,6 +48,8 @@ def _with_values(query: exp.Expr, parameters: Mapping[str, str]) -> exp.Expr:
     for placeholder in list(query.find_all(exp.Placeholder)):
         if placeholder.name not in parameters:
             raise Declined(f"The SQL takes a parameter {quoted(placeholder.name)}, and the run did not record it.")
+        if MASK in parameters[placeholder.name]:
+            raise Declined(f"The parameter {quoted(placeholder.name)} looked like a secret, and was masked.")
         placeholder.replace(exp.Literal.string(parameters[placeholder.name]))
     return query
 

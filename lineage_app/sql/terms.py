@@ -15,6 +15,7 @@ from lineage_app.sql.expressions import flowing_columns, has_window
 from lineage_app.sql.parsing import Declined
 
 MAX_TERMS = 500
+_KEEP_AMOUNTS = (exp.DataType.NUMERIC_TYPES | exp.DataType.TEXT_TYPES) - {exp.DataType.Type.BIT}
 
 
 class Kind(Enum):
@@ -72,7 +73,7 @@ class _Splitter:
                 yield from self.split(node.right, _negated(so_far) if isinstance(node, exp.Sub) else so_far)
             case exp.Mul():
                 yield from self._product(node, so_far)
-            case exp.Round() | exp.Cast():
+            case exp.Round() | exp.Cast() if isinstance(node, exp.Round) or node.to.this in _KEEP_AMOUNTS:
                 yield from self.split(node.this, so_far)
                 yield replace(so_far, kind=Kind.ROUNDING, value=node)
                 yield replace(_negated(so_far), kind=Kind.ROUNDING, value=node.this)
@@ -92,11 +93,11 @@ class _Splitter:
         if len(candidates) == 2:
             yield replace(so_far, kind=Kind.OPAQUE, value=node, remark="a product of two amounts")
             return
-        candidates = candidates or [side for side in sides if flowing_columns(side)] or sides
-        if len(candidates) == 2:
-            remark = "Neither side of a product is tagged `amount`, so the left one was taken to carry the money."
+        carrier = (candidates or [side for side in sides if flowing_columns(side)] or sides)[0]
+        if not candidates:
+            taken = "left" if carrier is node.left else "right"
+            remark = f"Neither side of a product is tagged `amount`, so the {taken} one was taken to carry the money."
             so_far = replace(so_far, remark=remark)
-        carrier = candidates[0]
         factor = node.right if carrier is node.left else node.left
         yield from self.split(carrier, replace(so_far, factors=(*so_far.factors, factor)))
 

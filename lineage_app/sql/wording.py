@@ -45,12 +45,15 @@ class _Words:
             # A subquery in a condition is worded with that condition.
             if not node.find_ancestor(exp.Where, exp.Having, exp.Qualify, exp.Predicate):
                 cte = node.find_ancestor(exp.CTE)
-                sentences += [f"In {cte.alias}: {s[0].lower()}{s[1:]}" if cte else s for s in self._query(node)]
+                sentences += [
+                    f"In the step “{cte.alias}”: {s[0].lower()}{s[1:]}" if cte else s for s in self._query(node)
+                ]
         return list(dict.fromkeys(sentences))
 
     def _query(self, query: exp.Expr) -> list[str]:
         if isinstance(query, exp.Union):
-            return [f"Puts sets of rows together{', dropping repeats' if query.args.get('distinct') else ''}."]
+            repeats = ", dropping repeats" if query.args.get("distinct") else ""
+            return [f"Lists the rows of several queries as one table{repeats}."]
         if not isinstance(query, exp.Select):
             return [f"Compares two sets of rows with {query.key.upper()}."]
         sentences = [self._join(join) for join in query.args.get("joins") or ()]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property, reduce
 from operator import or_
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,9 @@ from django.db.models import Q, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput
+from lineage_app.formats import amounts
 from lineage_app.web.exports import csv_response
 
 Style = Literal["text", "code", "amount", "number", "count", "time", "status", "hash"]
@@ -124,11 +128,15 @@ class Listing:
         if isinstance(self.rows, QuerySet):
             return self.rows.filter(reduce(or_, (Q(**{f"{name}__icontains": self.text}) for name in self.search)))
         if isinstance(self.rows, list):
-            return [row for row in self.rows if self.text.casefold() in self._as_text(row)]
-        return self.rows.containing(self.text)
+            wanted = {self.text.casefold(), _as_plain_amount(self.text)}
+            return [row for row in self.rows if any(each in self._as_text(row) for each in wanted)]
+        return self.rows.containing(_as_plain_amount(self.text))
 
     def _as_text(self, row: Any) -> str:
-        return " ".join(str(column.value_of(row) or "") for column in self.columns).casefold()
+        values = (column.value_of(row) for column in self.columns)
+        return " ".join(
+            money.plain(each) if isinstance(each, Decimal) else str(each or "") for each in values
+        ).casefold()
 
     @cached_property
     def _sorting(self) -> tuple[Column | None, bool]:
@@ -155,6 +163,14 @@ def render_page(request: HttpRequest, template: str, context: Mapping[str, Any])
         if isinstance(listing, Listing) and (export := listing.export()):
             return export
     return render(request, template, context)
+
+
+def _as_plain_amount(text: str) -> str:
+    """So that an amount can be looked for as it is shown: (1,234.50)."""
+    try:
+        return str(amounts.read_typed(text)) if set(text) & set(",($") else text
+    except BadInput:
+        return text
 
 
 def _follow(row: Any, path: str) -> Any:

@@ -1,4 +1,4 @@
-from django.db.models import Count, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
@@ -18,7 +18,13 @@ def visible_filings(reader: User) -> QuerySet[Filing]:
 
 def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
     counts = {status.value: Count("lines", filter=Q(lines__proof__status=status)) for status in Status}
-    return filings.annotate(line_count=Count("lines"), **counts)
+    return filings.annotate(line_count=Count("lines"), is_replaced=is_replaced(), **counts)
+
+
+def is_replaced(path: str = "") -> Exists:
+    """Whether there is a later filing of the same report, entity and period. `path` leads to the filing."""
+    same = {name: OuterRef(path + name) for name in ("report", "entity", "period")}
+    return Exists(Filing.objects.filter(**same, pk__gt=OuterRef(f"{path}pk")))
 
 
 def find_filing(reader: User, filing_id: int) -> Filing:

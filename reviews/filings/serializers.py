@@ -48,7 +48,7 @@ class ReportSerializer(serializers.Serializer[Any]):
 
 class NewFilingSerializer(serializers.Serializer[Any]):
     entity = serializers.CharField(max_length=200)
-    period = serializers.DateField()
+    period = serializers.DateField(error_messages={"invalid": "Give a day that exists, written like 2026-09-30."})
     rounding = AmountField(help_text='The unit filed, such as "1000" or "0.01".')
     values = serializers.DictField(child=AmountField(), help_text="By line code, in currency units.")
     runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)

@@ -1,6 +1,5 @@
 from dataclasses import dataclass, field
 
-from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
@@ -46,8 +45,7 @@ def home(request: HttpRequest) -> HttpResponseBase:
 
 def _concerns(reader: User) -> list[Concern]:
     """Broken first. A filing that a later one for the same period has replaced needs nobody."""
-    same = {name: OuterRef(f"filing__{name}") for name in ("report", "entity", "period")}
-    replaced = Exists(Filing.objects.filter(**same, pk__gt=OuterRef("filing_id")))
+    replaced = queries.is_replaced("filing__")
     lines = queries.visible_lines(reader).filter(~replaced, proof__status__in=[Status.BROKEN, Status.RECORDED])
     concerns: dict[tuple[int, str], Concern] = {}
     for line in lines.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]:

@@ -32,6 +32,25 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest(".menu")) document.querySelector(".menu")?.removeAttribute("open");
 });
 
+// A part's links were made when it was last drawn. Take from them only what is its own, and the rest from the address.
+document.addEventListener("htmx:configRequest", ({ detail }) => {
+  const part = detail.target.id;
+  if (part === "main") return;
+  const isOwn = ([name]) => (part === "trace" ? ["step", "unfolded"].includes(name) : name.startsWith(`${part}-`));
+  const asked = [...new URL(detail.path, location).searchParams, ...detail.formData];
+  const kept = [...new URLSearchParams(location.search)].filter((each) => !isOwn(each));
+  for (const [name] of asked) detail.formData.delete(name);
+  detail.path = `${location.pathname}?${new URLSearchParams([...kept, ...asked.filter(isOwn)])}`;
+});
+
+// The control that was used may be gone, as Next is on the last page.
+document.addEventListener("htmx:afterSettle", ({ target }) => {
+  if (document.activeElement === document.body) target.querySelector?.(".pages a")?.focus({ preventScroll: true });
+});
+
+// Reloading the page that shows a new token must not create another.
+if (document.getElementById("secret")) history.replaceState(null, "");
+
 // A refusal, or a session that has ended, is a whole page and not a part to swap in.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const { status, responseURL } = event.detail.xhr;

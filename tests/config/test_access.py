@@ -44,7 +44,7 @@ def routes(resolver=None):
 def address_of(bank, people):
     line = bank.simple_line()
     dataset = Dataset.objects.get(name="entries")
-    tag_dataset(dataset, TagKey.OCCURRED_AT, "day", actor=people.engineer.user)
+    tag_dataset(dataset, TagKey.OCCURRED_AT, "kind", actor=people.engineer.user)
     owner = people.add("owner", "auditor").user
     arguments = {
         "filing_id": line.filing,

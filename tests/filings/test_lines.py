@@ -89,7 +89,7 @@ def test_an_amount_written_into_the_sql_is_not_proven(bank):
     bank.sql("report", "SELECT sum(amount) + 5000 AS value FROM entries WHERE id = 'e1'", bank.source())
     line = bank.file("5100")
     assert (line["status"], line.bridge) == ("recorded", {"source": 100, "untraced": 5000})
-    assert "5,000.00, which comes from no row" in line["reason"]
+    assert "5,000.00 in all, come from no row" in line["reason"]
 
 
 @pytest.mark.parametrize(
@@ -176,8 +176,9 @@ def test_rows_without_a_key_are_named_by_their_number(bank):
     assert [key for _, key in bank.file("77.25").rows] == ["1", "2", "3"]
 
 
-def test_a_key_that_is_personal_data_is_not_shown(bank):
-    bank.sql("report", NET.format("entries"), bank.source(pii="id"))
+@pytest.mark.parametrize("covered", ["id", True])
+def test_a_key_that_is_personal_data_is_not_shown(bank, covered):
+    bank.sql("report", NET.format("entries"), bank.source(pii=covered))
     assert [key for _, key in bank.file("77.25").rows] == ["1", "2", "3"]
 
 
@@ -189,3 +190,11 @@ def test_a_key_of_several_columns_is_joined(bank):
 def test_a_key_that_looks_like_a_formula_stays_text(bank):
     bank.sql("report", NET.format("entries"), bank.source(rows=[("=1+1", "a", "credit", 1), ("-5", "a", "debit", 2)]))
     assert bank.file("-1").rows == {("entries", "'=1+1"): 1, ("entries", "-5"): -2}
+
+
+def test_money_that_comes_through_an_untested_hop_is_not_credited_to_a_rate(bank):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source(), dialect="oracle")
+    rates = bank.source("rates", "currency TEXT, rate DECIMAL(9,2)", [("EUR", "2")], amount=None)
+    bank.sql("report", "SELECT sum(rate * amount) AS value FROM staged, rates", staged, rates)
+    line = bank.file("2273.50")
+    assert (line["status"], line.rows) == ("recorded", {})

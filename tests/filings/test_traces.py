@@ -1,7 +1,10 @@
 """Which runs a line rests on."""
 
+from datetime import timedelta
+
 from lineage_app.graph import traces
 from tests.support.bank import NET, NET_ROWS, settle
+from tests.support.events import dataset
 
 COPY = "SELECT * FROM entries"
 OTHER_ROWS = [("x", "a", "credit", "1.00")]
@@ -116,3 +119,34 @@ def test_a_filing_keeps_the_definition_that_it_was_made_with(bank):
     bank.define(dataset="staged", column="amount", where={"id": "e1"})
     bank.sql("staged", COPY, bank.source(rows=OTHER_ROWS))
     assert (line["status"], line["computed"]) == ("proven", "77.25")
+
+
+def test_a_run_reported_twice_with_different_outputs_is_not_believed(bank):
+    bank.sql("report", NET.format("entries"), bank.source(), really="SELECT 1 AS value", run_id="reused")
+    line = bank.file("77.25")
+    bank.sql("report", NET.format("entries"), bank.source(), run_id="reused")
+    assert (line["status"], "reported twice with different outputs" in line["reason"]) == ("broken", True)
+
+
+def test_a_later_run_with_the_same_bytes_does_not_prove_what_was_read_before_it(bank):
+    entries = bank.source()
+    bank.sql("report", NET.format("staged"), bank.upload(bank.compute("staged", COPY, entries)))
+    bank.clock += timedelta(days=90)
+    bank.sql("staged", COPY, entries)
+    line = bank.file("77.25")
+    assert (line["status"], "ran after this one" in line["reason"]) == ("recorded", True)
+
+
+def test_an_end_that_reports_other_parameters_does_not_drop_the_period(bank):
+    entries, sql = bank.source(), NET.format("entries")
+    report = bank.upload(bank.compute("report", sql, entries))
+    start, _ = bank.events(report, entries, sql=sql, run_id="q2", parameters={"reporting_date": "2026-06-30"})
+    _, end = bank.events(report, entries, sql=sql, run_id="q2", parameters={"rows_written": "1"})
+    bank.send(start, end)
+    assert bank.file("77.25", runs=["q2"])["status"] == "broken"
+
+
+def test_a_job_that_only_declares_an_output_is_its_known_writer(bank):
+    line = bank.simple_line()
+    bank.send({"job": {"namespace": "jobs", "name": "loader"}, "outputs": [dataset("entries")]})
+    assert (line["status"], line["sources"][0]["ending"]) == ("broken", "gap")

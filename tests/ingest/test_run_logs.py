@@ -52,6 +52,8 @@ def test_a_bare_snapshot_names_its_own_dataset_until_one_is_known_by_it(people):
         *(({part: None}, part) for part in LOG),
         ({"job": "total"}, "job"),
         ({"run_id": " "}, "run_id"),
+        ({"run_id": True}, "run_id"),
+        ({"sql": "\x00"}, "sql"),
         ({"parameters": []}, "parameters"),
         ({"input_snapshot": "sha256:abc"}, "input_snapshot"),
         ({"output_snapshot": [{"namespace": "a", "name": "b"}]}, "output_snapshot[0].snapshot"),
@@ -61,3 +63,12 @@ def test_a_bare_snapshot_names_its_own_dataset_until_one_is_known_by_it(people):
 def test_a_run_log_that_is_not_whole_is_refused_by_field(people, changes, field):
     refusal = people.engineer.api("POST", "/run-logs", LOG | changes, expect=400).json()
     assert (refusal["errors"][0]["field"], Intake.objects.count()) == (field, 0)
+
+
+@pytest.mark.parametrize("read", [HASH, [{"namespace": "core", "name": "entries", "snapshot": HASH}]])
+def test_a_bare_copy_does_not_become_the_writer_of_its_original(people, read):
+    named = [{"namespace": "core", "name": "entries", "snapshot": HASH}]
+    people.engineer.api("POST", "/run-logs", LOG | {"run_id": "reader", "input_snapshot": named})
+    people.engineer.api("POST", "/run-logs", LOG | {"input_snapshot": read, "output_snapshot": HASH})
+    settle()
+    assert not Dataset.objects.get(name="entries").writers.exists()

@@ -46,7 +46,10 @@ def test_the_transactions_sort_page_and_filter_in_place_and_in_the_address(depos
     rows.get_by_role("searchbox").fill(key)
     deposits.keyboard.press("Enter")
     expect(rows.locator("tbody tr")).to_have_count(1)
+    deposits.locator(".box").filter(has_text="stage_entries").click()
+    expect(deposits.locator(".step h3")).to_have_text("stage_entries")
     deposits.reload()
+    expect(deposits.locator(".step h3")).to_have_text("stage_entries")
     expect(rows.locator("tbody .code-cell")).to_have_text([key])
 
 

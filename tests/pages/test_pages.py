@@ -52,7 +52,7 @@ def test_a_filing_shows_its_unit_and_the_prior_period(bank, people):
         ({"sort": "5"}, "e2 e3 e1"),
         ({"sort": "-3"}, "e3 e2 e1"),
         ({"sort": "nonsense", "page": "-1"}, "e1 e2 e3"),
-        ({"filter": "30.25"}, "e2"),
+        ({"filter": "(30.25)"}, "e2"),
         ({"filter": "' OR 1=1 --"}, ""),
     ],
 )

@@ -25,6 +25,9 @@ DECLINED = [
     ("SELECT sum(amount::DOUBLE) AS value FROM entries", "floating point"),
     ("SELECT sum(amount * amount) AS value FROM entries", "product of two amounts"),
     ("SELECT (SELECT sum(amount) FROM fees) AS value", "subquery"),
+    ("SELECT rate * total AS value FROM accounts, (SELECT (SELECT sum(amount) FROM fees) total) WHERE rate = 2", "a subquery"),
+    ("SELECT sum(amount::BOOLEAN::INT) AS value FROM entries", "CAST"),
+    (f"SELECT sum({' + '.join(['amount'] * 400)}) AS value FROM entries", "nested"),
     ("SELECT sum(e.amount) AS value FROM entries e, fees RIGHT JOIN owners ON fees.account = owners.account", "comma"),
 ]  # fmt: skip
 

@@ -74,3 +74,17 @@ def test_an_amount_made_in_code_is_not_followed(bank):
     does = "SELECT id AS ref, account, kind, amount * 2 AS amount FROM entries"
     line = through_code(bank, does, lineage=LINEAGE | {"amount": "entries.amount transformed"}, value="154.50")
     assert (line["status"], line.rows) == ("recorded", {})
+
+
+def test_a_column_made_in_code_that_selects_the_lines_row_is_not_proven(bank):
+    does = "SELECT id AS ref, if(id = 'e4', 'deposits', account) AS account, kind, amount FROM entries"
+    consumed = bank.code("consumed", does, bank.source(), lineage=LINEAGE | {"account": "entries.account transformed"})
+    bank.sql("report", "SELECT account, amount AS value FROM consumed", consumed)
+    assert bank.file("999", where={"account": "deposits"})["status"] == "recorded"
+
+
+def test_a_copy_without_lineage_that_changes_a_column_is_broken(bank):
+    assert (
+        through_code(bank, "SELECT * REPLACE ('x' AS account) FROM entries", lineage=None, tags={})["status"]
+        == "broken"
+    )

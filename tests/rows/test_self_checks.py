@@ -96,3 +96,22 @@ def test_a_tracer_that_misreads_the_query_is_caught(tmp_path, ledger, monkeypatc
     [cell] = prove_sql(tmp_path, f"{TOTAL} WHERE id > 1", ledger)
     assert (cell.status, cell.rows) == ("recorded", None)
     assert "step by step" in cell.why
+
+
+def test_a_tie_is_found_even_when_its_effects_cancel(tmp_path, ledger):
+    numbered = "SELECT amount * sign AS amount, row_number() OVER (PARTITION BY sign) AS n FROM entries, (SELECT 1 AS sign UNION ALL SELECT -1) WHERE id IN (1, 3)"
+    [cell] = prove_sql(tmp_path, f"SELECT sum(CASE WHEN n = 1 THEN amount END) AS value FROM ({numbered})", ledger)
+    assert (cell.status, cell.hop.checks["ties"]) == ("recorded", False)
+
+
+def test_amounts_written_into_the_sql_count_even_when_they_cancel(tmp_path, ledger):
+    [cell] = prove_sql(
+        tmp_path, "SELECT sum(CASE id WHEN 1 THEN 50 WHEN 2 THEN -50 ELSE amount END) AS value FROM entries", ledger
+    )
+    assert cell.status == "recorded"
+
+
+def test_a_tracer_that_crashes_gives_a_verdict_all_the_same(tmp_path, ledger, monkeypatch):
+    monkeypatch.setattr(terms, "_negated", None)
+    [cell] = prove_sql(tmp_path, TOTAL, ledger)
+    assert (cell.status, "a fault in Tieout" in cell.why) == ("recorded", True)

@@ -5,7 +5,7 @@ def test_filters_joins_and_groups_are_put_in_words():
     sql = """WITH open AS (SELECT * FROM a WHERE closed IS NULL AND kind NOT IN ('x', 'y'))
              SELECT kind, sum(v) FROM open LEFT JOIN b ON b.id = open.id GROUP BY 1 HAVING sum(v) >= 10"""
     assert in_words(sql, "duckdb") == (
-        "In open: keeps only rows where closed is empty and kind is not one of 'x', 'y'.",
+        "In the step “open”: keeps only rows where closed is empty and kind is not one of 'x', 'y'.",
         "Matches rows to b where b.id is open.id, keeping rows without a match.",
         "Makes one row for each kind.",
         "Keeps only groups where SUM(v) is at least 10.",

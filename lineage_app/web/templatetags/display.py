@@ -34,8 +34,8 @@ def amount(value: Decimal | None) -> str:
 
 
 @register.filter
-def number(value: Decimal | None) -> str:
-    return "–" if value is None else money.accounting(value, places=0)
+def number(value: Decimal | int | None) -> str:
+    return "–" if value is None else money.accounting(Decimal(value), places=0)
 
 
 @register.filter

@@ -23,9 +23,10 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         Column("Weakest line", lambda each: next(status for status in Status if getattr(each, status)), "status"),
         Column("Lines proven", lambda each: f"{each.proven} of {each.line_count}", sort="proven"),
         Column("Created", "created_at", "time"),
+        Column("Note", lambda each: "Replaced by a later filing" if each.is_replaced else "", sort="is_replaced"),
     ]
     rows = queries.with_status_counts(filings).order_by("-period", "-id")
-    return Listing(request, "filings", "Filings", rows, columns, ["title", "entity", "period"], 20, "No filings yet.")
+    return Listing(request, "filings", "Filings", rows, columns, ["title", "entity", "period"], 10, "No filings yet.")
 
 
 def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:

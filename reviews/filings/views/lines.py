@@ -66,8 +66,8 @@ def _sources_listing(request: HttpRequest, steps: Steps) -> Listing:
         Column("Declared by", "declared_by"),
         Column("Completeness", lambda source: "Not tested"),
         Column("Snapshot", "table.snapshot", "hash"),
-        Column("Rows", "rows", "count", link=its_rows),
-        Column("Amount ($)", "amount", "amount"),
+        Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
+        Column("Amount ($)", lambda source: source.amount if source.rows else None, "amount"),
         Column("Status", "badge", "status"),
     ]
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)

@@ -4,8 +4,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.common.text import quoted
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
+from lineage_app.sql.parsing import folded
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import actions, queries
@@ -32,7 +34,9 @@ def report_list(request: HttpRequest) -> HttpResponseBase:
 def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     shown = get_object_or_404(Report, slug=slug)
     lines = shown.lines
-    datasets = Dataset.objects.in_bulk({name_key(line.dataset) for line in lines}, field_name="key")
+    datasets = Dataset.objects.prefetch_related("columns").in_bulk(
+        {name_key(line.dataset) for line in lines}, field_name="key"
+    )
 
     def dataset_page(line: Line) -> str | None:
         return dataset.get_absolute_url() if (dataset := datasets.get(name_key(line.dataset))) else None
@@ -50,9 +54,18 @@ def report(request: HttpRequest, slug: str) -> HttpResponseBase:
         "report": shown,
         "lines": Listing(request, "lines", "Lines", lines, columns, page_size=200),
         "filings": filings_listing(request, queries.visible_filings(signed_in(request)).filter(report=shown)),
-        "unknown_datasets": sorted({line.dataset for line in lines if not dataset_page(line)}),
+        "misspelled": sorted({doubt for line in lines if (doubt := _doubt(line, datasets))}),
     }
     return render_page(request, "filings/report.html", context)
+
+
+def _doubt(line: Line, datasets: dict[str, Dataset]) -> str | None:
+    name = f"{quoted(line.dataset.name)} in {quoted(line.dataset.namespace)}"
+    if (dataset := datasets.get(name_key(line.dataset))) is None:
+        return f"the dataset {name}"
+    known = {folded(column.name) for column in dataset.columns.all() if column.is_declared}
+    unknown = [column for column in (line.column, *line.where) if folded(column) not in known]
+    return f"a column {quoted(unknown[0])} of {name}" if known and unknown else None
 
 
 def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
