@@ -7,19 +7,24 @@ from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSpli
 from lineage_app.web import views
 from lineage_app.web.api import NoSuchRoute
 
+WITH_API = [
+    *("lineage_app.snapshots", "lineage_app.graph", "lineage_app.findings", "lineage_app.ingest"),
+    *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
+]
+PAGES = [
+    *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
+    *("lineage_app.reconciliations.views", "lineage_app.replays.views"),
+    *("reviews.filings.urls", "reviews.examination.views", "reviews.ledger.views", "reviews.pages.urls"),
+]
+
 # Swagger UI styles its elements inline.
 api_docs = csp_update({"style-src": [SELF, UNSAFE_INLINE]})(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
 
 urlpatterns = [
     path("healthz", views.health, name="health"),
-    path("api/v1/", include("lineage_app.snapshots.api")),
-    path("api/v1/", include("lineage_app.graph.api")),
-    path("api/v1/", include("lineage_app.ingest.api")),
-    path("api/v1/", include("reviews.filings.api")),
+    *(path("api/v1/", include(f"{app}.api")) for app in WITH_API),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("api/docs", login_required(api_docs), name="api-docs"),
     re_path(r"^api/", NoSuchRoute.as_view(), name="api-no-such-route"),
-    path("", include("lineage_app.accounts.views")),
-    path("", include("reviews.filings.urls")),
-    path("", include("reviews.pages.urls")),
+    *(path("", include(module)) for module in PAGES),
 ]

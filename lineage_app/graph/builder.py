@@ -229,7 +229,11 @@ class GraphBatch:
         for ids in batches(self.run_ids.values()):
             RunInput.objects.filter(run_id__in=ids).delete()
             RunOutput.objects.filter(run_id__in=ids).delete()
-        inputs = [RunInput(**self._port(run, *each)) for run in self.runs for each in run.inputs.items()]
+        inputs = [
+            RunInput(**self._port(run, name, mention), is_named_late=name in run.named_late)
+            for run in self.runs
+            for name, mention in run.inputs.items()
+        ]
         outputs = [
             RunOutput(
                 **self._port(run, name, mention),

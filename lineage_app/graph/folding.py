@@ -44,6 +44,8 @@ class RunFacts:
     tags: list[Tag]
     assumptions: list[str]
     conflicts: list[str]
+    # Inputs whose snapshot was first named after START, so that they may have changed while the run read them.
+    named_late: set[Name]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
 
@@ -79,12 +81,20 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         # By name, so that an end that reports one more parameter does not drop the period.
         parameters={name: value for event in events for name, value in (event.parameters or {}).items()},
         conflicts=_conflicts(events),
+        named_late=_named_late(events),
         tags=sorted(set(tags)),
         assumptions=sorted({assumption for event in events for assumption in event.assumptions}),
         # What a run read is what it named first: by its end, a table that it also writes has moved on.
         inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
         outputs=_merged([each for event in events for each in event.outputs], output_of, first_version=False),
     )
+
+
+def _named_late(events: Sequence[Event]) -> set[Name]:
+    named = [(event.type, each.name) for event in events for each in event.inputs if each.name and each.version]
+    if not any(event.type == "START" for event in events):
+        return set()
+    return {name for _, name in named} - {name for kind, name in named if kind == "START"}
 
 
 def _conflicts(events: Sequence[Event]) -> list[str]:

@@ -207,6 +207,7 @@ class RunDataset(models.Model):
 
 class RunInput(RunDataset):
     run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
+    is_named_late = models.BooleanField(default=False, help_text="Its snapshot was first named after START.")
 
     class Meta:
         indexes = [models.Index(fields=["dataset"], name="reads_of_a_dataset")]

@@ -13,6 +13,9 @@ from lineage_app.rows.workspace import Workspace, on_failure, parquet
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import folded
 
+# Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
+DERIVED = "derived:"
+
 
 @dataclass(frozen=True)
 class Content:
@@ -43,11 +46,12 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
         raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
     if not table.is_stored:
         raise Unproven(f"The snapshot of {name} has not been uploaded.")
-    if verify and not store.is_intact(table.snapshot):
+    is_derived = table.snapshot.startswith(DERIVED)
+    if verify and not is_derived and not store.is_intact(table.snapshot):
         reason = f"The stored snapshot of {name} is missing or no longer has its hash. Upload it again."
         raise Unproven(reason, status=Status.BROKEN)
     unreadable = f"The snapshot of {name} cannot be read."
-    path = store.path_of(table.snapshot)
+    path = store.derived_path(table.snapshot.removeprefix(DERIVED)) if is_derived else store.path_of(table.snapshot)
     is_csv = not _is_parquet(path)
     with on_failure(unreadable):
         try:

@@ -7,7 +7,7 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
 from lineage_app.rows import values
 from lineage_app.rows.contents import Content
-from lineage_app.rows.verdicts import Check, Status, Unproven
+from lineage_app.rows.verdicts import Check, Fault, Status, Unproven
 from lineage_app.rows.weights import Demand, Passage, Weights
 from lineage_app.rows.workspace import Workspace, on_failure
 
@@ -113,7 +113,7 @@ class KeyedHop:
                 f"SELECT 1 FROM {content.relation} {alias} GROUP BY {', '.join(key)} HAVING {faulty}"
             ):
                 reason = f"The {word} has {counted(count, 'key')} repeated or empty, so rows cannot be matched."
-                raise Unproven(reason, status=Status.BROKEN)
+                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
 
     def _check_no_row_is_lost(self, space: Workspace) -> None:
         lost, added = space.row(f"SELECT count(*) - count(_row), count(*) - count(input_row) FROM {self.matches}")
@@ -121,7 +121,7 @@ class KeyedHop:
             reason = f"Matched by key, the output lacks {counted(lost, 'row')} of the input, and has {added:,} more."
             if self.hop.output_count > 1 and not added:
                 raise Unproven(f"{reason} The run has other outputs, which may hold the rest.")
-            raise Unproven(reason, status=Status.BROKEN)
+            raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
 
     def _check_columns(self, space: Workspace) -> None:
         counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in self.carried)} FROM {self.matches}")
@@ -129,7 +129,7 @@ class KeyedHop:
             if count and column in self.promised:
                 name = quoted(self.after.names[column])
                 reason = f"The job should carry {name} over unchanged, and it differs in {counted(count, 'row')}."
-                raise Unproven(reason, status=Status.BROKEN)
+                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
             if count:
                 self.notes.append(f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}.")
                 del self.carried[column]

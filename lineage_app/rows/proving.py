@@ -11,6 +11,7 @@ from lineage_app.graph.traces import MAX_HOPS, Ending, Table, Trace
 from lineage_app.rows.answers import Contributions, list_source_rows, write_answer
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.contents import Content, open_content
+from lineage_app.rows.hops import open_hop
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.sql_hops import SqlHop
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Unproven, Verdict
@@ -76,7 +77,7 @@ class _Prover:
                 tagged = {number: amounts[read] for number, read in enumerate(self._inputs(key))}
                 try:
                     with on_failure("The hop could not be tested."):
-                        self.hops[key] = hop = self._hop(key)
+                        self.hops[key] = hop = open_hop(Trace(self.tables), key, self._content)
                         amounts[key] |= hop.carry_amounts(tagged)
                 except Unproven as unproven:
                     self.hops[key] = unproven
@@ -88,32 +89,6 @@ class _Prover:
         if isinstance(content := self.contents[key], Unproven):
             raise content
         return content
-
-    def _hop(self, key: str) -> SqlHop | KeyedHop:
-        table = self.tables[key]
-        assert table.hop
-        sources = [self.tables[read.table] for read in table.hop.reads]
-        for conflict in table.hop.conflicts:
-            raise Unproven(conflict, status=Status.BROKEN)
-        for read, source in zip(table.hop.reads, sources, strict=True):
-            if read.is_written_later:
-                raise Unproven(
-                    f"The only run known to have written this snapshot of {quoted(source.name)} ran after this one. "
-                    "Send the events of the run that it really read."
-                )
-            if read.is_inferred:
-                raise Unproven(
-                    f"The run that wrote {quoted(source.name)} is inferred from the times, because the two runs "
-                    "did not both record its snapshot."
-                )
-        output, *inputs = (self._content(each) for each in (key, *(read.table for read in table.hop.reads)))
-        if not inputs:
-            raise Unproven("The run names no inputs, so there is nothing to test its output against.")
-        if table.hop.sql:
-            return SqlHop(table.hop, [source.name for source in sources], inputs, output)
-        if len(inputs) > 1:
-            raise Unproven("The job has several inputs and no SQL, so its rows cannot be matched by key.")
-        return KeyedHop(sources[0], inputs[0], table, output)
 
     def _start(self, number: int, cell: Cell) -> None:
         proof = self.proofs[number]

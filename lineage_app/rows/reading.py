@@ -39,7 +39,7 @@ class SourceRow(NamedTuple):
     number: int  # in its snapshot, from 1
     key: str
     occurred_at: str | None
-    contribution: Decimal
+    contribution: Decimal | None
 
 
 class FieldValue(NamedTuple):

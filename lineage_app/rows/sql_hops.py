@@ -3,31 +3,30 @@
 from collections.abc import Mapping, Sequence
 
 from lineage_app.common.text import counted, quoted
-from lineage_app.graph.traces import Hop
+from lineage_app.graph.traces import Table
 from lineage_app.rows import values
 from lineage_app.rows.backward import follow_back
 from lineage_app.rows.contents import Content
 from lineage_app.rows.forward import Evaluation, Ties, column_list
-from lineage_app.rows.verdicts import Check, Status, Unproven
+from lineage_app.rows.replay import Replay
+from lineage_app.rows.verdicts import Check, Fault, Status, Unproven
 from lineage_app.rows.weights import Demand, Passage, Weights
-from lineage_app.rows.workspace import Workspace, on_failure, parquet
-from lineage_app.sql.parsing import Relation
-from lineage_app.sql.planner import plan_query
+from lineage_app.rows.workspace import Workspace, on_failure
 
-TIME_ZONE = "time_zone"
 _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 
 
 class SqlHop:
-    def __init__(self, hop: Hop, names: Sequence[str], inputs: Sequence[Content], output: Content) -> None:
+    def __init__(self, table: Table, names: Sequence[str], inputs: Sequence[Content], output: Content) -> None:
         """Raises Declined for SQL that is beyond tracing."""
-        if hop.output_count != 1:
+        assert table.hop
+        if table.hop.output_count != 1:
             raise Unproven("The run has one query and several outputs, so there is no telling which it fills.")
-        self.hop, self.inputs, self.output = hop, inputs, output
-        relations = [Relation(name, content.names) for name, content in zip(names, inputs, strict=True)]
-        self.plan = plan_query(hop.sql, hop.dialect, relations, hop.parameters)
+        self.inputs, self.output = inputs, output
+        self.replay = Replay(table.hop, names, inputs, table.name)
+        self.plan = self.replay.plan
         self.checks: dict[Check, bool] = {}
-        self.notes: list[str] = []
+        self.notes = list(self.replay.translation.notes)
         # For each of the output's columns, the query's column that fills it.
         self.filled_by = _lined_up(output, self.plan.result.columns)
 
@@ -39,14 +38,9 @@ class SqlHop:
         return self.plan.columns_behind({self.filled_by[column] for column in columns})
 
     def test(self, space: Workspace) -> None:
-        database, zone = space.new_database(), self.hop.parameters.get(TIME_ZONE, "UTC")
-        files = [content.path for content in self.inputs]
         with on_failure("The SQL could not be run again on its snapshots." + self._hint()):
-            # The recorded SQL runs where it can read its inputs and nothing else: least of all its own output.
-            space.open(database, files=files, time_zone=zone)
             replayed = self._replay(space)
         with on_failure(_UNTRACEABLE):
-            space.open(database, files=[*files, self.output.path], folders=[space.shared], time_zone=zone)
             self.forward = Evaluation(self.plan, self.inputs, space)
             self._check_ties(space)
             self._check_output(space, replayed)
@@ -63,15 +57,7 @@ class SqlHop:
         return follow_back(self.forward, on_result, self.amounts)
 
     def _replay(self, space: Workspace) -> str:
-        for written, index in self.plan.inputs_by_name.items():
-            parts = [values.name(part) for part in written]
-            if len(parts) == 3:
-                space.rows(f"ATTACH IF NOT EXISTS ':memory:' AS {parts[0]}")
-            if len(parts) > 1:
-                space.rows(f"CREATE SCHEMA IF NOT EXISTS {'.'.join(parts[:-1])}")
-            space.rows(f"CREATE VIEW {'.'.join(parts)} AS SELECT * FROM {parquet(self.inputs[index].path)}")
-        table = space.new_name()
-        space.keep_result(table, self.hop.sql, self.hop.parameters)
+        table = self.replay.run(space, [self.output.path])
         names = list(space.types(table))
         if len(names) != len(self.filled_by):
             raise Unproven(_UNTRACEABLE)
@@ -83,7 +69,10 @@ class SqlHop:
             other = Evaluation(self.plan, self.inputs, space, ties, reusing=self.forward)
             if any(_differences(space, *(f"SELECT {columns} FROM {each.result}" for each in (self.forward, other)))):
                 self.checks[Check.TIES] = False
-                raise Unproven("A tie in a ranking or a limit chose the rows. Add a unique column to its ORDER BY.")
+                raise Unproven(
+                    "A tie in a ranking or a limit chose the rows. Add a unique column to its ORDER BY.",
+                    fault=Fault.NONDETERMINISM,
+                )
         self.checks[Check.TIES] = True
 
     def _check_output(self, space: Workspace, replayed: str) -> None:
@@ -104,7 +93,9 @@ class SqlHop:
             raise Unproven(
                 f"{mismatch} They differ only in columns that are floating point or stored with fewer decimals."
             )
-        raise Unproven(mismatch, status=Status.BROKEN)
+        if doubt := self.replay.translation.doubt:
+            raise Unproven(f"{mismatch} {doubt}")
+        raise Unproven(mismatch, status=Status.BROKEN, fault=Fault.LOGIC)
 
     def _side_by_side(
         self, result: str, types: Mapping[str, str], columns: Sequence[int], *, also: str = "0 AS anything"

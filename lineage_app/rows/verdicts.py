@@ -30,19 +30,40 @@ class Check(models.TextChoices):
     SUM = "sum", "The rows and the rounding add up to the amount"
 
 
+class Fault(models.TextChoices):
+    """What is wrong with a hop, where something is known to be."""
+
+    LOGIC = "logic", "The recorded logic does not turn the inputs into the output"
+    INPUT = "input", "An input's stored snapshot is not the one recorded"
+    OUTPUT = "output", "The output's stored snapshot is not the one recorded"
+    NONDETERMINISM = "nondeterminism", "The logic can give another answer each time"
+    LIMIT = "limit", "The replay was stopped at a limit"
+
+
 class Verdict(Struct):
     status: Status
     reason: str = ""
     # May quote the data, so it is shown only to those who can see rows.
     detail: str = ""
+    fault: Fault | None = None
+    # A derived file with some of the rows that differ: `found_in`, then the output's columns as text.
+    differences: str | None = None
 
 
 class Unproven(Exception):
     """Ends the testing of a hop or a table."""
 
-    def __init__(self, reason: str, *, detail: str = "", status: Status = Status.RECORDED) -> None:
+    def __init__(
+        self,
+        reason: str,
+        *,
+        detail: str = "",
+        status: Status = Status.RECORDED,
+        fault: Fault | None = None,
+        differences: str | None = None,
+    ) -> None:
         super().__init__(reason)
-        self.verdict = Verdict(status, reason, detail)
+        self.verdict = Verdict(status, reason, detail, fault, differences)
 
 
 class HopProof(Struct):
@@ -64,6 +85,14 @@ class SourceProof(Struct):
     amount: Decimal = ZERO
 
 
+class Side(Struct):
+    """The numerator or the denominator of a ratio, with its own rows."""
+
+    name: str
+    total: Decimal | None
+    answer: str
+
+
 class CellProof(Struct):
     # Of the cell itself, apart from its hops and sources.
     verdict: Verdict
@@ -75,6 +104,9 @@ class CellProof(Struct):
     answer: str | None = None
     # Amounts written into the SQL, which come from no row.
     constants: Decimal = ZERO
+    # Why the cell is not a sum of rows, if it is not. Its rows are then listed without contributions.
+    not_a_sum: str = ""
+    sides: list[Side] = []
 
     @property
     def verdicts(self) -> list[Verdict]:

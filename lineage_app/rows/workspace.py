@@ -9,9 +9,9 @@ from django.db import DatabaseError
 
 from lineage_app.common.text import shortened, storable
 from lineage_app.rows import values
-from lineage_app.rows.verdicts import Unproven
+from lineage_app.rows.verdicts import Fault, Unproven
 from lineage_app.snapshots import store
-from lineage_app.sql.parsing import Declined
+from lineage_app.sql.parsing import Changeable, Declined
 from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
 
 
@@ -67,12 +67,14 @@ def on_failure(reason: str) -> Iterator[None]:
     try:
         yield
     except LimitReached as limit:
-        raise Unproven(f"{reason} {limit}") from limit
+        raise Unproven(f"{reason} {limit}", fault=Fault.LIMIT) from limit
     except QueryFailed as failure:
         message = str(failure).partition("\n")[0].replace(str(settings.TIEOUT_HOME), "")
         raise Unproven(reason, detail=shortened(storable(message), 400)) from failure
     except Declined as declined:
-        raise Unproven(str(declined)) from declined
+        raise Unproven(
+            str(declined), fault=Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
+        ) from declined
     except (Unproven, OSError, DatabaseError):
         raise  # the last two may pass, so the work is tried again
     except Exception as fault:  # trying again would fail again, and leave the line pending for ever

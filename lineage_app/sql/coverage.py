@@ -3,7 +3,7 @@
 from sqlglot import exp
 
 from lineage_app.sql.expressions import is_aggregate
-from lineage_app.sql.parsing import Declined
+from lineage_app.sql.parsing import Changeable, Declined
 
 MAX_DEPTH = 250
 _SORTED = {"with_", "order", "limit", "offset"}
@@ -55,7 +55,9 @@ def check_coverage(query: exp.Expr) -> None:
         if isinstance(node, exp.Func) and (
             (name := function_name(node)).lower() in _CHANGEABLE or name.startswith("CURRENT_")
         ):
-            raise Declined(f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter.")
+            raise Changeable(
+                f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter."
+            )
 
 
 def untraced(construct: str) -> Declined:

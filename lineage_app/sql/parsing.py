@@ -26,12 +26,18 @@ class Declined(Exception):
     """The SQL is beyond what Tieout can be sure of. The message is a sentence that says why."""
 
 
+class Changeable(Declined):
+    """The SQL can give another answer each time that it runs."""
+
+
 @dataclass(frozen=True)
 class Relation:
     """A dataset as SQL sees it. Its columns are None where nobody has said what they are."""
 
     name: str
     columns: Sequence[str] | None = None
+    # DuckDB's, where the relation is a snapshot.
+    types: Sequence[str] | None = None
 
 
 def folded(name: str) -> str:

@@ -9,7 +9,7 @@ from lineage_app.common.text import MASK, quoted
 from lineage_app.sql import expressions
 from lineage_app.sql.blocks import Block, Group, Plan, Scan, Select, Source, Union, parts
 from lineage_app.sql.coverage import check_coverage, untraced
-from lineage_app.sql.parsing import RESERVED, Declined, Relation, dialect_named, folded, input_index, parse, resolve
+from lineage_app.sql.parsing import RESERVED, Declined, Relation, folded, input_index, parse, resolve
 
 MAX_BLOCKS = 500
 LOOKUP = f"{RESERVED}_lookup_"
@@ -18,13 +18,11 @@ _INNER = f"{RESERVED}_inner"
 Ctes = Mapping[str, Block]
 
 
-def plan_query(sql: str, dialect: str, inputs: Sequence[Relation], parameters: Mapping[str, str]) -> Plan:
-    if dialect_named(dialect) != "duckdb":
-        raise Declined(f"The SQL is in the {quoted(dialect)} dialect, and only DuckDB's is replayed.")
+def plan_query(sql: str, inputs: Sequence[Relation], parameters: Mapping[str, str]) -> Plan:
     try:
-        query = _only_query(parse(sql, dialect))
+        query = _only_query(parse(sql, "duckdb"))
         check_coverage(query)
-        resolved = resolve(_with_values(query, parameters), inputs, dialect)
+        resolved = resolve(_with_values(query, parameters), inputs, "duckdb")
         if resolved.unknown_tables:
             raise Declined(f"The table {resolved.unknown_tables[0]} in the SQL is not exactly one of the run's inputs.")
         scans = [Scan([folded(name) for name in each.columns or ()], index) for index, each in enumerate(inputs)]

@@ -1,5 +1,7 @@
 """Who can reach each route. Built from the URL map, so a new route fails here until it is listed."""
 
+from importlib import import_module
+
 import pytest
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
@@ -11,6 +13,7 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
 
+APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination")]
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 OPEN = {"health", "sign-in"}
@@ -32,6 +35,7 @@ ALLOWED = {
     ("POST", "remove-tag"): {"engineer"},
     ("POST", "revoke-token"): {"admin"},
     ("POST", "sign-out"): ANYONE,
+    **{route: roles for app in APPS for route, roles in app.ALLOWED.items()},
 }
 
 
@@ -60,6 +64,8 @@ def address_of(bank, people):
         **{f"{model.__name__.lower()}_id": model.objects.first().pk for model in (Column, Job, Run)},
         "entry_id": Intake.objects.first().pk,
     }
+    for app in APPS:
+        arguments |= app.route_arguments(bank, people, line)
     addresses = {
         route.name: reverse(route.name, kwargs={name: arguments[name] for name in route.pattern.converters})
         for route in routes()

@@ -49,7 +49,7 @@ def test_a_resend_is_the_same_event_however_it_is_laid_out(people):
         ("/lineage", nested(201), {}, 400, "200 levels"),
         ("/lineage", b"[" * 100_000, {}, 400, "200 levels"),
         ("/lineage", b"{}", GZIP, 400, "not whole gzip"),
-        ("/lineage", gzip.compress(b"{}")[:-4], GZIP, 400, "not whole gzip"),
+        ("/lineage", gzip.compress(b"{}", mtime=0)[:-4], GZIP, 400, "not whole gzip"),
         ("/lineage", b"{}", {"Content-Encoding": "br"}, 415, "Content-Encoding"),
         ("/lineage/batch", b"{}", {}, 400, "Expected a JSON array"),
         ("/lineage/batch", b"[{}, {}", {}, 400, "cut short"),

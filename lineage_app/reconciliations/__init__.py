@@ -1,0 +1,1 @@
+"""Proves that two snapshots hold the same rows."""

@@ -1,0 +1,46 @@
+from collections.abc import Callable
+
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Trace
+from lineage_app.rows.contents import Content
+from lineage_app.rows.keyed_hops import KeyedHop
+from lineage_app.rows.sql_hops import SqlHop
+from lineage_app.rows.verdicts import Fault, Status, Unproven
+
+
+def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> SqlHop | KeyedHop:
+    """The way to test the hop that wrote a table. Raises Unproven or Declined where there is none."""
+    table = trace.tables[key]
+    assert table.hop
+    sources = [trace.tables[read.table] for read in table.hop.reads]
+    for conflict in table.hop.conflicts:
+        raise Unproven(conflict, status=Status.BROKEN)
+    for read, source in zip(table.hop.reads, sources, strict=True):
+        if read.is_written_later:
+            raise Unproven(
+                f"The only run known to have written this snapshot of {quoted(source.name)} ran after this one. "
+                "Send the events of the run that it really read."
+            )
+        if read.is_inferred:
+            raise Unproven(
+                f"The run that wrote {quoted(source.name)} is inferred from the times, because the two runs "
+                "did not both record its snapshot."
+            )
+    [output] = _contents([key], content_of, Fault.OUTPUT)
+    inputs = _contents([read.table for read in table.hop.reads], content_of, Fault.INPUT)
+    if not inputs:
+        raise Unproven("The run names no inputs, so there is nothing to test its output against.")
+    if table.hop.sql:
+        return SqlHop(table, [source.name for source in sources], inputs, output)
+    if len(inputs) > 1:
+        raise Unproven("The job has several inputs and no SQL, so its rows cannot be matched by key.")
+    return KeyedHop(sources[0], inputs[0], table, output)
+
+
+def _contents(keys: list[str], content_of: Callable[[str], Content], if_damaged: Fault) -> list[Content]:
+    try:
+        return list(map(content_of, keys))
+    except Unproven as unproven:
+        if unproven.verdict.status == Status.BROKEN:
+            raise Unproven(unproven.verdict.reason, status=Status.BROKEN, fault=if_damaged) from unproven
+        raise

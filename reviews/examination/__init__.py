@@ -1,0 +1,1 @@
+"""The examiner's tools: rows at any hop, rows left out, samples, and why a line moved."""

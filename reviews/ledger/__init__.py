@@ -1,0 +1,1 @@
+"""Ties a filed line to a balance in the general ledger."""
