@@ -1,30 +1,28 @@
 """Takes weights on a plan's result back to its inputs, one block at a time."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 from sqlglot import exp
 
 from lineage_app.rows import values
-from lineage_app.rows.forward import ROW, Evaluation, as_sql, origin_of
+from lineage_app.rows.forward import ROW, Evaluation, Ties, as_sql, origin_of, over_frame, with_ties_broken
 from lineage_app.rows.verdicts import Check
-from lineage_app.rows.weights import Demand, Passage, Weights, summed
-from lineage_app.sql.blocks import Block, Group, Scan, Select, Union, is_amount
+from lineage_app.rows.weights import ROWS, SIDE, Demand, Passage, Weights, summed
+from lineage_app.sql.blocks import Block, Constants, Group, Scan, Select, Union, Windowed
 from lineage_app.sql.coverage import function_name
-from lineage_app.sql.terms import Kind, Term, terms_of
+from lineage_app.sql.expressions import COUNTS, POINTERS, RANKINGS, function_of, sort_order
+from lineage_app.sql.flows import Flows
+from lineage_app.sql.operators import ONE_OF_SEVERAL
+from lineage_app.sql.terms import Kind, Term, is_indicator, terms_of
 
 
-def follow_back(forward: Evaluation, demand: Demand, amounts: Mapping[Block, set[int]]) -> Passage:
-    return _Backward(forward, amounts).run(demand)
-
-
-def _not_a_sum(construct: str) -> str:
-    return f"The amount goes through {construct}, so it is not a sum of rows that Tieout can list."
+def follow_back(forward: Evaluation, demand: Demand, flows: Flows) -> Passage:
+    return _Backward(forward, flows).run(demand)
 
 
 class _Backward:
-    def __init__(self, forward: Evaluation, amounts: Mapping[Block, set[int]]) -> None:
-        self.forward, self.space, self.amounts = forward, forward.space, amounts
+    def __init__(self, forward: Evaluation, flows: Flows) -> None:
+        self.forward, self.space, self.flows = forward, forward.space, flows
         self.passage = Passage()
         self.waiting: dict[Block, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
 
@@ -34,68 +32,176 @@ class _Backward:
         for block in reversed(self.forward.plan.blocks):
             for column, several in self.waiting[block].items():
                 weights = Weights.added_up(several)
+                self.passage.is_inexact |= column != ROWS and values.is_float(self.forward.types(block)[column])
                 match block:
                     case Scan():
                         self.passage.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
+                    case Constants():
+                        self._set_aside(Kind.CONSTANT, self._worth(block, column, weights))
                     case Select():
                         self._select(block, column, weights)
                     case Group():
                         self._group(block, column, weights)
+                    case Windowed():
+                        self._windowed(block, column, weights)
                     case Union():
                         self._union(block, column, weights)
         return self.passage
 
+    def _on(self, block: Block, weights: Weights) -> str:
+        return f"({weights.query}) JOIN {self.forward.relations[block]} b USING (_row)"
+
+    def _worth(self, block: Block, column: int, weights: Weights) -> Weights:
+        return weights.times(self.forward.relations[block], column, self.forward.types(block))
+
+    def _set_aside(self, kind: Kind, amounts: Weights) -> None:
+        """What the rows further back do not account for."""
+        passage, totals = self.passage, amounts.where("weight <> 0").totals(self.space)
+        passage.is_inexact |= amounts.is_inexact
+        if kind is Kind.ROUNDING:
+            passage.rounding = summed([passage.rounding, totals])
+        elif kind is Kind.CONSTANT:
+            passage.constants = summed([passage.constants, totals])
+        else:
+            passage.opaque = summed([passage.opaque, totals])
+
+    def _not_a_sum(self, block: Block, column: int, weights: Weights, why: str) -> None:
+        self._set_aside(Kind.OPAQUE, self._worth(block, column, weights))
+        self.passage.not_sums |= dict.fromkeys(weights.where("weight <> 0").cells(self.space), why)
+
     def _union(self, union: Union, column: int, weights: Weights) -> None:
-        rows = self.space.table(
-            f"SELECT cell, _branch, _from0, weight "
-            f"FROM ({weights.query}) JOIN {self.forward.relations[union]} USING (_row)"
-        )
+        rows = self.space.table(f"SELECT cell, _branch, _from0, weight FROM {self._on(union, weights)}")
         for number, branch in enumerate(union.branches):
             query = f"SELECT cell, _from0 AS _row, weight FROM {rows} WHERE _branch = {number}"
-            self.waiting[branch][column].append(Weights(query, weights.scale))
+            self.waiting[branch][column].append(weights.moved(query))
 
     def _group(self, group: Group, column: int, weights: Weights) -> None:
-        relation = self.forward.relations[group]
-        if construct := _other_than_a_sum(group.aggregates[column], self.space.types(relation)[f"c{column}"]):
-            self.passage.stop(weights.cells(self.space), _not_a_sum(construct))
-            return
-        groups = self.space.table(f"SELECT cell, weight, g.* FROM ({weights.query}) JOIN {relation} g USING (_row)")
+        groups = self.space.table(f"SELECT cell, weight, b.* FROM {self._on(group, weights)}")
         same_keys = values.all_same([f"g.c{n}" for n in group.keys], [f"m.c{n}" for n in group.keys])
-        members = self.space.table(
-            f"SELECT cell, weight, g._row AS _group, m._row, m._origin, m.c{column} IS NOT NULL AS counts "
-            f"FROM {groups} g JOIN {self.forward.relations[group.members]} m ON {same_keys}"
+        value = "1 AS value, 1 AS result" if column == ROWS else f"m.c{column} AS value, g.c{column} AS result"
+        members = (
+            f"(SELECT cell, weight, g._row AS _group, m._row, m._origin, {value} "
+            f"FROM {groups} g JOIN {self.forward.relations[group.members]} m ON {same_keys})"
         )
         differing = self.space.rows(
-            f"SELECT DISTINCT cell FROM (SELECT cell, _row, _count, _hashes FROM {groups} "
+            f"SELECT DISTINCT cell FROM (SELECT cell, _row, _count, _hashes FROM {groups} WHERE _count > 0 "
             f"EXCEPT SELECT cell, _group, count(*), sum(_origin) FROM {members} GROUP BY ALL)"
         )
         self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
-        query = f"SELECT cell, _row, weight FROM {members} WHERE counts"
-        self.waiting[group.members][column].append(Weights(query, weights.scale))
+        if column == ROWS:
+            self._not_a_sum(group, column, weights, "a count of groups")
+            self.waiting[group.members][ROWS].append(weights.moved(f"FROM {members}").zeroed())
+            return
+        function = group.aggregates[column]
+        is_distinct = function is not None and isinstance(function.this, exp.Distinct)
+        if function is None or isinstance(function, exp.Min | exp.Max):
+            self._credit_one(group, column, weights, f"{members} WHERE value = result")
+        elif isinstance(function, exp.Sum) and is_distinct:
+            self._credit_one(group, column, weights, f"{members} WHERE value IS NOT NULL")
+        else:
+            self._spread(group, column, weights, members, function)
+
+    def _credit_one(self, group: Group, column: int, weights: Weights, candidates: str) -> None:
+        equal = "PARTITION BY cell, _group, value"
+        chosen = self.space.table(
+            f"SELECT cell, _row, weight, count(*) OVER ({equal}) AS equals FROM {candidates} "
+            f"QUALIFY row_number() OVER ({equal} ORDER BY _origin) = 1"
+        )
+        self.passage.note(Weights(f"FROM {chosen} WHERE equals > 1").cells(self.space), ONE_OF_SEVERAL)
+        self.waiting[group.members][column].append(weights.moved(f"SELECT cell, _row, weight FROM {chosen}"))
+
+    def _spread(self, block: Group | Windowed, column: int, weights: Weights, members: str, function: exp.Expr) -> None:
+        """Over the rows that an aggregate took in. `members` has each one's weight, and its `value`."""
+        rows = block.members
+        is_flag = isinstance(rows, Select) and is_indicator(rows.outputs[column])
+        counts_flags = isinstance(function, exp.CountIf) or (isinstance(function, exp.Sum) and is_flag)
+        counted = "CAST(value AS BOOLEAN)" if counts_flags else "value IS NOT NULL"
+        spread = weights.moved(f"SELECT cell, _row, weight FROM {members} WHERE {counted}")
+        if isinstance(function.this, exp.Distinct) or not isinstance(function, (exp.Sum, *COUNTS)):
+            what = function_name(function) + "(DISTINCT …)" * isinstance(function.this, exp.Distinct)
+            self._not_a_sum(block, column, weights, what)
+            self.waiting[rows][ROWS if is_flag else column].append(spread.zeroed())
+        else:
+            self.waiting[rows][ROWS if counts_flags or isinstance(function, COUNTS) else column].append(spread)
+
+    def _windowed(self, block: Windowed, column: int, weights: Weights) -> None:
+        window = None if column == ROWS else block.windows[column]
+        own = weights.moved(f"SELECT cell, _from0 AS _row, weight FROM {self._on(block, weights)}")
+        if window is None:
+            self.waiting[block.members][column].append(own)
+        elif isinstance(function := function_of(window), RANKINGS):
+            self._not_a_sum(block, column, weights, function_name(function))
+            self.waiting[block.members][ROWS].append(own.zeroed())
+        elif isinstance(function, (*POINTERS, exp.Min, exp.Max)):
+            query = f"SELECT cell, _at{column} AS _row, weight FROM {self._on(block, weights)}"
+            self.waiting[block.members][column].append(weights.moved(query, is_unique=False))
+            if isinstance(function, exp.Min | exp.Max):
+                self.passage.note(weights.cells(self.space), ONE_OF_SEVERAL)
+        else:
+            self._spread(block, column, weights, self._frames(block, column, weights, own), function)
+
+    def _frames(self, block: Windowed, column: int, weights: Weights, own: Weights) -> str:
+        """A row gets the weights of all the rows whose frames hold it. Those are its frame in the reverse order."""
+        mirror = with_ties_broken(block.windows[column] or exp.Window(), "_origin", Ties.ASCENDING)
+        mirror.set("partition_by", [exp.var("cell"), *(mirror.args.get("partition_by") or [])])
+        for ordered in sort_order(mirror):
+            ordered.set("desc", not ordered.args.get("desc"))
+            ordered.set("nulls_first", not ordered.args.get("nulls_first"))
+        members = self.space.table(
+            f"SELECT cell, _row, _origin, c{column} AS value, "
+            f"CAST({over_frame(mirror, 'sum(own)')} AS DECIMAL(38, {weights.scale})) AS weight, "
+            f"{over_frame(mirror, 'count(own)')} AS frames FROM {self.forward.relations[block.members]} "
+            f"CROSS JOIN (SELECT DISTINCT cell FROM ({own.query})) "
+            f"LEFT JOIN (SELECT cell, _row, weight AS own FROM ({own.query})) USING (cell, _row) QUALIFY frames > 0"
+        )
+        differing = self.space.rows(
+            f"SELECT cell, sum(_hashes{column}) FROM {self._on(block, weights)} "
+            f"WHERE _hashes{column} IS NOT NULL GROUP BY cell "
+            f"EXCEPT SELECT cell, sum(CAST(_origin AS HUGEINT) * frames) FROM {members} GROUP BY cell"
+        )
+        self.passage.fail(Check.MEMBERS, (cell for cell, _ in differing))
+        return members
 
     def _select(self, select: Select, column: int, weights: Weights) -> None:
-        terms = terms_of(select.outputs[column], lambda side: is_amount(side, select, self.amounts))
+        terms = self._counting_terms(select) if column == ROWS else terms_of(select, column, self.flows)
         rows = self._rows_with_terms(select, terms, weights)
         differing = self.space.rows(f"SELECT DISTINCT cell FROM {rows} WHERE NOT same_origin")
         self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
+        if select.remark:
+            self.passage.note(weights.cells(self.space), select.remark)
         types = self.space.types(rows)
         for number, term in enumerate(terms):
-            source, position = select.position_of(term.column) if term.column else (None, 0)
-            product, scale = [f"{term.sign} * weight"], weights.scale
-            for name in (f"m{number}_{n}" for n in range(len(_multipliers(term)))):
-                value, decimals = values.as_decimal(name, types[name])
-                product.append(value)
-                scale += decimals
+            source, position = _goes_to(term, select)
+            applying = f"{rows} WHERE applies{number}"
+            if term.side:  # a side starts afresh, with the weight 1
+                applying += f" AND cell < {SIDE} AND weight <> 0"
+            start = f"{term.sign}" if term.side else f"{term.sign} * weight"
             row = "NULL" if source is None else f"_from{source}"
-            query = f"SELECT cell, {row} AS _row, {' * '.join(product)} AS weight FROM {rows} WHERE applies{number}"
+            chosen = f"(SELECT * REPLACE (cell + {term.side * SIDE} AS cell, {start} AS weight) FROM {applying})"
+            operands = [(name, types[name]) for name in (f"m{number}_{n}" for n in range(len(_operands(term))))]
+            divisors, factors = operands[: len(term.divisors)], operands[len(term.divisors) :]
+            result = (Weights("") if term.side else weights).multiplied(row, chosen, factors, divisors)
             if source is not None:
-                self.waiting[select.sources[source].block][position].append(Weights(query, scale))
-            self._account_for(term, Weights(query, scale))
+                self.passage.is_inexact |= result.is_inexact
+                keeps_rows_apart = len(select.sources) == 1
+                self.waiting[select.sources[source].block][position].append(
+                    result.moved(result.query, is_unique=keeps_rows_apart)
+                )
+            self._account_for(term, result, Weights(f"FROM {chosen}"))
+
+    def _counting_terms(self, select: Select) -> list[Term]:
+        """A joined row counts as a row of the first table with money in it, or else of the first that it has."""
+        terms: list[Term] = []
+        earlier: tuple[exp.Expr, ...] = ()
+        for source in sorted(select.sources, key=lambda each: not self.flows.amounts[each.block]):
+            row = exp.column(ROW, source.alias, quoted=True)
+            terms.append(Term(Kind.COLUMN, row, guards=(*earlier, row.is_(exp.null()).not_())))
+            earlier += (row.is_(exp.null()),)
+        return terms or [Term(Kind.CONSTANT, exp.Literal.number(1))]
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
-        origin = origin_of(select, [f"_tieout_b.c{number}" for number in select.numbered_outputs])
-        columns = ["_tieout_w.cell", "_tieout_w.weight", f"_tieout_b._origin = {origin} AS same_origin"]
+        columns = ["_tieout_w.cell", "_tieout_w.weight", f"_tieout_b._origin = {origin_of(select)} AS same_origin"]
         joins = [f"({weights.query}) _tieout_w JOIN {self.forward.relations[select]} _tieout_b USING (_row)"]
         for number, source in enumerate(select.sources):
             alias = values.name(source.alias)
@@ -103,38 +209,38 @@ class _Backward:
             joins.append(f"LEFT JOIN {self.forward.named(source)} {alias} ON {alias}.{ROW} = _tieout_b._from{number}")
         for number, term in enumerate(terms):
             columns.append(f"{_guarded(exp.true(), term)} AS applies{number}")
-            columns += [f"{_guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(_multipliers(term))]
+            columns += [f"{_guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(_operands(term))]
         return self.space.table(f"{self.forward.lookups(select)}SELECT {', '.join(columns)} FROM {' '.join(joins)}")
 
-    def _account_for(self, term: Term, weights: Weights) -> None:
+    def _account_for(self, term: Term, amounts: Weights, applying: Weights) -> None:
         passage = self.passage
-        if term.kind is Kind.OPAQUE:
-            passage.stop(weights.cells(self.space), _not_a_sum(term.remark))
-        elif term.kind is Kind.ROUNDING:
-            passage.rounding = summed([passage.rounding, weights.totals(self.space)])
-        elif term.kind is Kind.CONSTANT:
-            others_than_zero = Weights(f"FROM ({weights.query}) WHERE weight <> 0")
-            passage.constants = summed([passage.constants, others_than_zero.totals(self.space)])
-        elif term.remark:
-            for cell in weights.cells(self.space):
-                passage.notes.setdefault(cell, []).append(term.remark)
+        if term.kind is Kind.UNREACHABLE:
+            passage.stop(applying.cells(self.space), f"The amount comes from {term.remark}.")
+        elif term.kind is Kind.SIDE:
+            passage.sides = summed([passage.sides, amounts.totals(self.space)])
+            passage.is_inexact |= amounts.is_inexact
+        elif term.kind is not Kind.COLUMN and term.sign:
+            self._set_aside(term.kind, amounts)
+            if term.kind is Kind.OPAQUE:
+                passage.not_sums |= dict.fromkeys(applying.where("weight <> 0").cells(self.space), term.remark)
+        elif term.remark and term.sign:
+            passage.note(applying.where("weight <> 0").cells(self.space), term.remark)
 
 
-def _other_than_a_sum(aggregate: exp.AggFunc | None, kind: str) -> str | None:
-    if aggregate is None:
-        return "GROUP BY or DISTINCT on the amount itself"
-    if not isinstance(aggregate, exp.Sum):
-        return function_name(aggregate)
-    if isinstance(aggregate.this, exp.Distinct):
-        return "SUM(DISTINCT …)"
-    return "a sum in floating point" if values.is_float(kind) else None
+def _goes_to(term: Term, select: Select) -> tuple[int | None, int]:
+    """The source, and its column."""
+    if term.column is None:
+        return None, 0
+    if term.column.name == ROW:
+        return [source.alias for source in select.sources].index(term.column.table), ROWS
+    return select.position_of(term.column)
 
 
-def _multipliers(term: Term) -> tuple[exp.Expr, ...]:
-    """A column's own value is left to the block that it comes from."""
-    if term.kind is Kind.OPAQUE:
+def _operands(term: Term) -> tuple[exp.Expr, ...]:
+    """Divisors first. A column's own value is left to the block that it comes from."""
+    if term.kind is Kind.UNREACHABLE or not term.sign:
         return ()
-    return term.factors if term.kind is Kind.COLUMN else (*term.factors, term.value)
+    return (*term.divisors, *term.factors, *(() if term.kind is Kind.COLUMN else (term.value,)))
 
 
 def _guarded(expression: exp.Expr, term: Term) -> str:

@@ -12,18 +12,19 @@ from sqlglot import exp
 from lineage_app.rows import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
-from lineage_app.sql.blocks import Block, Group, Plan, Scan, Select, Source, Union, parts
-from lineage_app.sql.planner import LOOKUP
+from lineage_app.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Source, Union, Windowed, can_tie, parts
+from lineage_app.sql.expressions import POINTERS, RANKINGS, applied_to, depends_on_order, function_of
+from lineage_app.sql.operators import LOOKUP, ORIGIN
 
-ROW, ORIGIN = "_tieout_row", "_tieout_origin"
+ROW = "_tieout_row"
 
 
 class Ties(Enum):
-    """How ROW_NUMBER treats rows that its ORDER BY does not tell apart."""
+    """How a window treats rows that its ORDER BY does not tell apart."""
 
     ASCENDING = auto()
     DESCENDING = auto()
-    # All get one number. Reversing alone would miss the middle one of three.
+    # ROW_NUMBER gives them all one number. Reversing alone would miss the middle one of three.
     ALIKE = auto()
 
 
@@ -40,7 +41,7 @@ class Evaluation:
         self.relations: dict[Block, str] = {}
         for block in plan.blocks:
             unaffected = reusing and all(self.relations[part] == reusing.relations[part] for part in parts(block))
-            if reusing and unaffected and not (isinstance(block, Select) and block.can_tie):
+            if reusing and unaffected and not can_tie(block):
                 self.relations[block] = reusing.relations[block]
             else:
                 self.relations[block] = self._evaluate(block)
@@ -49,9 +50,12 @@ class Evaluation:
     def result(self) -> str:
         return self.relations[self.plan.result]
 
+    def types(self, block: Block) -> list[str]:
+        return list(self.space.types(self.relations[block]).values())[: len(block.columns)]
+
     def named(self, source: Source, *, with_origin: bool = True) -> str:
         """A source's block, with its columns under the names that the SQL uses."""
-        columns = [f"c{number} AS {values.name(name)}" for number, name in enumerate(source.block.columns)]
+        columns = [f"c{number} AS {values.name(name)}" for number, name in enumerate(source.names)]
         hidden = [f"_row AS {ROW}", f"_origin AS {ORIGIN}"] if with_origin else []
         return f"(SELECT {', '.join(columns + hidden)} FROM {self.relations[source.block]})"
 
@@ -59,42 +63,78 @@ class Evaluation:
         tables = [f"{LOOKUP}{n} AS {self.named(each, with_origin=False)}" for n, each in enumerate(select.lookups)]
         return f"WITH {', '.join(tables)} " if tables else ""
 
+    def joined(self, sources: Sequence[Source]) -> str:
+        clauses = [] if sources and sources[0].join is None else ["FROM (SELECT 1 AS _tieout_nothing)"]
+        for source in sources:
+            table = f"{self.named(source)} AS {values.name(source.alias)}"
+            if source.join is None:
+                clauses.append(f"FROM {table}")
+            else:
+                clauses.append(f"{source.join.side} JOIN {table} ON {as_sql(source.join.args.get('on') or exp.true())}")
+        return " ".join(clauses)
+
     def _evaluate(self, block: Block) -> str:
         match block:
             case Scan():
                 return f"(SELECT *, hash({block.input}, _row) AS _origin FROM {self.inputs[block.input].relation})"
+            case Constants():
+                rows = f"(VALUES {', '.join(map(as_sql, block.rows))}) v({column_list(block)})"
+                query = f"SELECT *, hash(row_number() OVER ()) AS _origin FROM {rows}"
             case Select():
                 query = self._select(block)
             case Group():
                 query = self._group(block)
+            case Windowed():
+                query = self._windowed(block)
             case Union():
                 query = self._union(block)
         return f"(SELECT *, rowid AS _row FROM {self.space.table(query)})"
 
     def _select(self, select: Select) -> str:
         origin = origin_of(select)
-        columns = [f"{self._sql(output, origin)} AS c{number}" for number, output in enumerate(select.outputs)]
+        columns = [f"{as_sql(output)} AS c{number}" for number, output in enumerate(select.outputs)]
         columns += [f"{values.name(source.alias)}.{ROW} AS _from{n}" for n, source in enumerate(select.sources)]
-        # A row's number is part of its origin, so that a tie shows even where the totals come out the same.
-        columns.append(origin_of(select, [self._sql(select.outputs[n], origin) for n in select.numbered_outputs]))
-        clauses = [f"{self.lookups(select)}SELECT {', '.join(columns)} AS _origin"]
-        for source in select.sources:
-            table = f"{self.named(source)} AS {values.name(source.alias)}"
-            if source.join is None:
-                clauses.append(f"FROM {table}")
-            else:
-                on = source.join.args.get("on") or exp.true()
-                clauses.append(f"{source.join.side} JOIN {table} ON {self._sql(on, origin)}")
+        clauses = [
+            f"{self.lookups(select)}SELECT {', '.join(columns)}, {origin} AS _origin",
+            self.joined(select.sources),
+        ]
         for keyword, condition in (("WHERE", select.where), ("QUALIFY", select.qualify)):
             if condition is not None:
-                clauses.append(f"{keyword} {self._sql(condition, origin)}")
+                clauses.append(f"{keyword} {as_sql(with_ties_broken(condition, origin, self.ties))}")
         return " ".join(clauses)
 
     def _group(self, group: Group) -> str:
-        columns = [f"{_aggregated(each, f'm.c{n}')} AS c{n}" for n, each in enumerate(group.aggregates)]
+        columns = [
+            f"{as_sql(applied_to(each, exp.var(f'm.c{n}'))) if each else f'm.c{n}'} AS c{n}"
+            for n, each in enumerate(group.aggregates)
+        ]
         columns += ["count(*) AS _count", "sum(m._origin) AS _hashes", "hash(count(*), sum(m._origin)) AS _origin"]
         keys = ", ".join(f"m.c{number}" for number in group.keys)
         return f"SELECT {', '.join(columns)} FROM {self.relations[group.members]} m GROUP BY {keys or '()'}"
+
+    def _windowed(self, block: Windowed) -> str:
+        """Beside each window's value is the row that it was taken from, or the hash of the rows in its frame."""
+        columns, hidden, origin = [], ["m._row AS _from0"], ["m._origin"]
+        for n, stated in enumerate(block.windows):
+            if stated is None:
+                columns.append(f"m.c{n}")
+                continue
+            window, function = with_ties_broken(stated, "m._origin", self.ties), function_of(stated)
+            columns.append(f"{(behind := _over(window, f'm.c{n}'))} AS c{n}")
+            if isinstance(function, POINTERS):
+                skips_nulls = isinstance(stated.this, exp.IgnoreNulls)
+                row = f"CASE WHEN {f'm.c{n} IS NOT NULL' if skips_nulls else 'TRUE'} THEN m.{{}} END"
+                hidden.append(f"{_over(window, row.format('_row'))} AS _at{n}")
+                behind = _over(window, row.format("_origin"))
+            elif not isinstance(function, RANKINGS):
+                hidden.append(f"{(behind := over_frame(window, 'sum(m._origin)'))} AS _hashes{n}")
+            if isinstance(function, exp.Min | exp.Max):
+                candidate = f"CASE WHEN m.c{n} IS NOT NULL THEN {{v: m.c{n}, o: m._origin, r: m._row}} END"
+                hidden.append(f"({_over(window, candidate)}).r AS _at{n}")
+            # Part of the origin, so that a tie shows even where the totals come out the same.
+            origin += [behind] if depends_on_order(stated) else []
+        selected = ", ".join([*columns, *hidden, f"hash({', '.join(origin)}) AS _origin"])
+        return f"SELECT {selected} FROM {self.relations[block.members]} m"
 
     def _union(self, union: Union) -> str:
         return " UNION ALL ".join(
@@ -103,36 +143,37 @@ class Evaluation:
             for n, branch in enumerate(union.branches)
         )
 
-    def _sql(self, expression: exp.Expr, origin: str) -> str:
-        expression = expression.copy()
-        for window in list(expression.find_all(exp.Window)):
-            if not isinstance(window.this, exp.RowNumber):
-                continue
-            if self.ties is Ties.ALIKE:
-                window.set("this", exp.Rank())
-            else:
-                last_key = exp.Ordered(this=exp.var(origin), desc=self.ties is Ties.DESCENDING, nulls_first=False)
-                window.set("order", window.args.get("order") or exp.Order())
-                window.args["order"].append("expressions", last_key)
-        return as_sql(expression)
-
 
 def as_sql(expression: exp.Expr) -> str:
     return expression.sql("duckdb", identify=True, comments=False)
 
 
-def origin_of(select: Select, numbers: Sequence[str] = ()) -> str:
-    sources = (f"{values.name(source.alias)}.{ORIGIN}" for source in select.sources)
-    return f"hash({', '.join(['0', *sources, *numbers])})"
+def origin_of(select: Select) -> str:
+    return f"hash({', '.join(['0', *(f'{values.name(source.alias)}.{ORIGIN}' for source in select.sources)])})"
 
 
 def column_list(block: Block) -> str:
     return ", ".join(f"c{number}" for number in range(len(block.columns)))
 
 
-def _aggregated(aggregate: exp.AggFunc | None, column: str) -> str:
-    if aggregate is None:
-        return column
-    applied, argument = aggregate.copy(), exp.var(column)
-    applied.set("this", exp.Distinct(expressions=[argument]) if isinstance(applied.this, exp.Distinct) else argument)
-    return as_sql(applied)
+def with_ties_broken(expression: exp.Expr, origin: str, ties: Ties) -> exp.Expr:
+    expression = expression.copy()
+    for window in filter(depends_on_order, list(expression.find_all(exp.Window))):
+        if ties is Ties.ALIKE and isinstance(window.this, exp.RowNumber):
+            window.set("this", exp.Rank())
+        else:
+            window.set("order", window.args.get("order") or exp.Order())
+            last_key = exp.Ordered(this=exp.var(origin), desc=ties is Ties.DESCENDING, nulls_first=False)
+            window.args["order"].append("expressions", last_key)
+    return expression
+
+
+def over_frame(window: exp.Expr, call: str) -> str:
+    """Another function, over the same rows."""
+    window = window.copy()
+    window.set("this", exp.var(call))
+    return as_sql(window)
+
+
+def _over(window: exp.Expr, argument: str) -> str:
+    return as_sql(applied_to(window, exp.var(argument)))

@@ -8,7 +8,7 @@ from lineage_app.graph.traces import Table
 from lineage_app.rows import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Check, Fault, Status, Unproven
-from lineage_app.rows.weights import Demand, Passage, Weights
+from lineage_app.rows.weights import ROWS, Demand, Passage, Weights
 from lineage_app.rows.workspace import Workspace, on_failure
 
 _UNCHANGED = ("", "identity")
@@ -56,17 +56,17 @@ class KeyedHop:
             self.checks[Check.KEYS] = True
 
     def follow_back(self, demand: Demand, space: Workspace) -> Passage:
-        passage = Passage()
+        passage = Passage(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
         on_input: dict[int, list[Weights]] = {}
         for column, weights in demand.items():
-            if column not in self.carried:
+            if column != ROWS and column not in self.carried:
                 passage.stop(weights.cells(space), f"The job works out {quoted(self.after.names[column])} in code.")
                 continue
             rows = f"FROM ({weights.query}) LEFT JOIN {self.matches} USING (_row)"
             unmatched = Weights(f"SELECT cell {rows} WHERE input_row IS NULL")
             passage.fail(Check.MEMBERS, unmatched.cells(space))
             query = f"SELECT cell, input_row AS _row, weight {rows}"
-            on_input.setdefault(self.carried[column], []).append(Weights(query, weights.scale))
+            on_input.setdefault(self.carried.get(column, ROWS), []).append(weights.moved(query))
         passage.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
         return passage
 

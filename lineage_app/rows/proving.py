@@ -1,7 +1,7 @@
 """Tests every hop of a trace, and follows cells back to their source rows. Cells share each hop's work."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 
 from lineage_app.common import money
@@ -14,12 +14,13 @@ from lineage_app.rows.contents import Content, open_content
 from lineage_app.rows.hops import open_hop
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.sql_hops import SqlHop
-from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Unproven, Verdict
-from lineage_app.rows.weights import ByCell, Demand, Passage, Weights, summed
+from lineage_app.rows.verdicts import CellProof, Check, HopProof, Side, SourceProof, Status, Unproven, Verdict
+from lineage_app.rows.weights import SIDE, Demand, Passage, Total, Totals, Weights, summed
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 
 # Raise it when the same evidence could get another verdict, so that drafts are proved again.
 METHOD = 1
+MAX_DRIFT = Decimal("0.004")
 
 PROVEN = Verdict(Status.PROVEN)
 _ENDINGS = {
@@ -60,6 +61,10 @@ class _Prover:
         self.carrying: dict[str, set[int]] = defaultdict(set)
         # Cells with any part that could not be followed. They list no rows, rather than some.
         self.cut_short: set[int] = set()
+        self.not_sums: dict[int, str] = {}
+        self.sides: Totals = {}
+        # By cell: how much floating point may have lost on the way.
+        self.slack: dict[int, Decimal] = defaultdict(Decimal)
         self._prepare()
         for number, cell in enumerate(cells):
             self._start(number, cell)
@@ -137,9 +142,15 @@ class _Prover:
             passage = hop.follow_back(demand, self.space)
             leaving = self._worth(key, demand)
             entering = {inputs[index]: self._worth(inputs[index], each) for index, each in passage.inputs.items()}
-        explained = summed([*entering.values(), passage.rounding, passage.constants])
-        cells = leaving.keys() | explained.keys()
-        passage.fail(Check.SUM, (cell for cell in cells if leaving.get(cell, 0) != explained.get(cell, 0)))
+        explained = summed([*entering.values(), passage.rounding, passage.constants, passage.opaque, passage.sides])
+        is_inexact = passage.is_inexact or any(weights.is_inexact for weights in demand.values())
+        for cell, involved in summed([leaving, explained]).items():
+            slack = _slack(involved) if is_inexact else money.ZERO
+            self.slack[cell] += slack
+            if abs(money.difference(leaving.get(cell, Total()).amount, explained.get(cell, Total()).amount)) > slack:
+                passage.fail(Check.SUM, [cell])
+        self.not_sums = passage.not_sums | self.not_sums
+        self.sides = summed([self.sides, passage.sides])
         for index, weights_by_column in passage.inputs.items():
             self.carrying[inputs[index]].update(entering[inputs[index]])
             for column, weights in weights_by_column.items():
@@ -150,10 +161,10 @@ class _Prover:
         hop = self.tables[key].hop
         return [read.table for read in hop.reads] if hop else []
 
-    def _worth(self, key: str, demand: Demand) -> ByCell:
+    def _worth(self, key: str, demand: Demand) -> Totals:
         """Weights times the values in the recorded snapshot itself, apart from anything that the tracer worked out."""
         content = self._content(key)
-        contributions = (weights.times(content.relation, n, content.types[n]) for n, weights in demand.items())
+        contributions = (weights.times(content.relation, n, content.types) for n, weights in demand.items())
         return summed(each.totals(self.space) for each in contributions)
 
     def _judge(self, key: str, hop: SqlHop | KeyedHop, cell: int, passage: Passage, proof: HopProof) -> None:
@@ -164,12 +175,12 @@ class _Prover:
             self.cut_short.add(cell)
         elif proof.carries_amount:
             proof.checks |= {check: cell not in passage.failed.get(check, ()) for check in (Check.MEMBERS, Check.SUM)}
-            proof.rounding = passage.rounding.get(cell, money.ZERO)
-            constant = passage.constants.get(cell, money.ZERO)
+            proof.rounding = passage.rounding.get(cell, Total()).amount
+            constant = passage.constants.get(cell, Total()).amount
             self.proofs[cell].constants = money.total([self.proofs[cell].constants, constant])
             if not all(proof.checks.values()):
                 reason = "The rows found going back failed a self-check, so they are not listed."
-                proof.verdict = Verdict(Status.RECORDED, f"{reason} Arithmetic in floating point is the usual cause.")
+                proof.verdict = Verdict(Status.RECORDED, reason)
             elif cell in passage.constants:
                 amount = money.plain(constant, separators=True)
                 proof.verdict = Verdict(
@@ -191,7 +202,7 @@ class _Prover:
             except Unproven as unproven:
                 verdict = unproven.verdict
         if key not in self.sources:
-            self.cut_short |= self.carrying[key]
+            self.cut_short |= {cell % SIDE for cell in self.carrying[key]}
         for cell in cells:
             self.proofs[cell].sources[key] = SourceProof(verdict)
 
@@ -201,18 +212,42 @@ class _Prover:
             return proof
         try:
             with on_failure("The source rows could not be saved."):
-                sources = {key: rows for key, rows in self.sources.items() if cell in self.carrying[key]}
-                answer, totals = write_answer(cell, sources, self.space)
-            rounding = [hop.rounding for hop in proof.hops.values()]
-            if money.total([*(Decimal(amount) for *_, amount in totals), *rounding, proof.constants]) != proof.computed:
-                raise Unproven("The source rows do not add up to the cell exactly, so they are not listed.")
+                answer, totals = self._write_answer(cell)
+                proof.sides = list(self._sides_of(cell))
+            if cell not in self.not_sums:
+                proof.drift = self._drift(cell, [Decimal(amount) for *_, amount in totals])
         except Unproven as unproven:
             proof.verdict = unproven.verdict
             return proof
         proof.answer = answer
+        if why := self.not_sums.get(cell):
+            proof.not_a_sum = f"It goes through {why}, so its rows are listed without amounts."
         for key, count, amount in totals:
             proof.sources[key].rows, proof.sources[key].amount = int(count), Decimal(amount)
         return proof
+
+    def _write_answer(self, cell: int) -> tuple[str, list[list[str]]]:
+        sources = {key: rows for key, rows in self.sources.items() if cell in self.carrying[key]}
+        return write_answer(cell, sources, self.space, is_sum=cell not in self.not_sums)
+
+    def _drift(self, cell: int, amounts: list[Decimal]) -> Decimal:
+        proof = self.proofs[cell]
+        explained = money.total([*amounts, *(hop.rounding for hop in proof.hops.values()), proof.constants])
+        drift = money.difference(proof.computed or money.ZERO, explained)
+        if abs(drift) > min(2 * self.slack[cell], MAX_DRIFT):
+            raise Unproven("The source rows do not add up to the cell, so they are not listed.")
+        return drift
+
+    def _sides_of(self, cell: int) -> Iterator[Side]:
+        """A cell that adds several ratios together has no one numerator."""
+        for number, name in enumerate(("numerator", "denominator"), start=1):
+            if (side := self.sides.get(cell + number * SIDE)) and side.rows == 1:
+                yield Side(name, side.amount.copy_negate(), self._write_answer(cell + number * SIDE)[0])
+
+
+def _slack(involved: Total) -> Decimal:
+    """What floating point can lose on amounts of this size, in this many rows."""
+    return min(MAX_DRIFT, involved.gross * Decimal("1e-11") + (involved.rows + 10) * Decimal("1e-9"))
 
 
 def ending_verdict(table: Table) -> Verdict:

@@ -32,7 +32,7 @@ def run_hop(trace: Trace, key: str) -> str:
     sources = [trace.tables[read.table] for read in table.hop.reads]
     with workspace() as space, on_failure("The SQL could not be run on these inputs."):
         inputs = [open_content(source, space) for source in sources]
-        replay = Replay(table.hop, [source.name for source in sources], inputs, table.name)
+        replay = Replay(table, [source.name for source in sources], inputs, open_content(table, space, verify=False))
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         digest = file_sha256(draft)
         store.publish(draft, store.derived_path(digest))

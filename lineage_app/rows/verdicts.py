@@ -25,7 +25,7 @@ def weakest(statuses: Iterable[Status]) -> Status:
 class Check(models.TextChoices):
     OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
     KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
-    TIES = "ties", "No tie in a ranking or a limit chose the rows"
+    TIES = "ties", "No tie in a ranking, a window or a limit chose the rows"
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"
 
@@ -107,6 +107,8 @@ class CellProof(Struct):
     # Why the cell is not a sum of rows, if it is not. Its rows are then listed without contributions.
     not_a_sum: str = ""
     sides: list[Side] = []
+    # What floating point lost between the rows and the cell. It is always under half a cent.
+    drift: Decimal = ZERO
 
     @property
     def verdicts(self) -> list[Verdict]:

@@ -42,9 +42,10 @@ class Workspace(Sandbox):
         self.rows(f"CREATE TABLE {name} AS {query}")
         return name
 
-    def file(self, query: str) -> Path:
+    def file(self, query: str, *, compressed: bool = True) -> Path:
         path = self.new_file()
-        self.rows(f"COPY ({query}) TO {values.literal(path)} (FORMAT parquet)")
+        options = "" if compressed else ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+        self.rows(f"COPY ({query}) TO {values.literal(path)} (FORMAT parquet{options})")
         return path
 
     def count(self, query: str) -> int:

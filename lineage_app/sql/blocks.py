@@ -1,11 +1,10 @@
 """A query as a few simple operators, each of which can be run forward and followed backward."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sqlglot import exp
 
-from lineage_app.sql.expressions import flowing_columns
+from lineage_app.sql.expressions import depends_on_order
 
 
 @dataclass(eq=False)
@@ -17,11 +16,20 @@ class Scan:
 
 
 @dataclass(eq=False)
+class Constants:
+    """VALUES: rows that are written in the SQL."""
+
+    columns: list[str]
+    rows: list[exp.Expr]
+
+
+@dataclass(eq=False)
 class Source:
-    """A block under its alias. `join` has the side and the condition, for all but the first in a FROM."""
+    """A block under an alias, and its columns under `names`. All but the first in a FROM have a `join`."""
 
     alias: str
     block: "Block"
+    names: list[str]
     join: exp.Join | None = None
 
 
@@ -36,19 +44,13 @@ class Select:
     qualify: exp.Expr | None = None
     # What its subqueries read. They decide things, and no amount is followed into them.
     lookups: list[Source] = field(default_factory=list)
+    # Shown on a hop whose money passes through here.
+    remark: str = ""
 
     def position_of(self, column: exp.Column) -> tuple[int, int]:
         """Which source, and which of its columns."""
         index = [source.alias for source in self.sources].index(column.table)
-        return index, self.sources[index].block.columns.index(column.name)
-
-    @property
-    def can_tie(self) -> bool:
-        return any(each.find(exp.RowNumber) for each in self.expressions())
-
-    @property
-    def numbered_outputs(self) -> list[int]:
-        return [number for number, output in enumerate(self.outputs) if output.find(exp.RowNumber)]
+        return index, self.sources[index].names.index(column.name)
 
     def expressions(self) -> list[exp.Expr]:
         return [*self.outputs, *self.conditions()]
@@ -72,6 +74,18 @@ class Group:
 
 
 @dataclass(eq=False)
+class Windowed:
+    """The rows of `members`. Its column N is their column N: as it is, or as the argument of `windows[N]`.
+
+    A window's PARTITION BY and ORDER BY name the members' columns as c0, c1…
+    """
+
+    columns: list[str]
+    members: "Block"
+    windows: list[exp.Window | None]
+
+
+@dataclass(eq=False)
 class Union:
     """UNION ALL, by position."""
 
@@ -79,76 +93,45 @@ class Union:
     branches: list["Block"]
 
 
-Block = Scan | Select | Group | Union
+Block = Scan | Constants | Select | Group | Windowed | Union
 
 
 def parts(block: Block) -> list[Block]:
     match block:
         case Select():
             return [source.block for source in block.sources + block.lookups]
-        case Group():
+        case Group() | Windowed():
             return [block.members]
         case Union():
             return block.branches
     return []
 
 
+def can_tie(block: Block) -> bool:
+    """Whether the order of rows that sort alike can change what it gives."""
+    if isinstance(block, Select):
+        return any(depends_on_order(window) for each in block.expressions() for window in each.find_all(exp.Window))
+    return isinstance(block, Windowed) and any(window and depends_on_order(window) for window in block.windows)
+
+
+Name = tuple[str, ...]
+
+
 @dataclass
 class Plan:
     # Each block comes after those that it reads, and the result is last.
     blocks: list[Block]
-    inputs_by_name: dict[tuple[str, ...], int]
+    inputs_by_name: dict[Name, int]
+    # For SQL that writes tables: the one that is the output, those that it changes, and those that it creates.
+    target: Name | None = None
+    changed: set[Name] = field(default_factory=set)
+    created: set[Name] = field(default_factory=set)
 
     @property
     def result(self) -> Block:
         return self.blocks[-1]
 
-    def scans(self) -> Iterator[Scan]:
-        return (block for block in self.blocks if isinstance(block, Scan))
-
     @property
-    def can_tie(self) -> bool:
-        return any(isinstance(block, Select) and block.can_tie for block in self.blocks)
-
-    def amount_columns(self, tagged: Mapping[int, set[int]]) -> dict[Block, set[int]]:
-        """In each block, the columns that a column tagged `amount` flows into."""
-        amounts: dict[Block, set[int]] = {}
-        for block in self.blocks:
-            match block:
-                case Scan():
-                    amounts[block] = tagged.get(block.input, set())
-                case Select():
-                    amounts[block] = {n for n, output in enumerate(block.outputs) if is_amount(output, block, amounts)}
-                case Group():
-                    counts = {n for n, aggregate in enumerate(block.aggregates) if isinstance(aggregate, exp.Count)}
-                    amounts[block] = amounts[block.members] - counts
-                case Union():
-                    amounts[block] = set().union(*(amounts[branch] for branch in block.branches))
-        return amounts
-
-    def columns_behind(self, result_columns: set[int]) -> dict[int, set[int]]:
-        """For each input, every column that can affect these columns of the result, or which rows it has."""
-        needed: dict[Block, set[int]] = {block: set() for block in self.blocks}
-        needed[self.result] |= result_columns
-        for block in reversed(self.blocks):
-            if isinstance(block, Select):
-                used = [*block.conditions(), *(block.outputs[n] for n in needed[block])]
-                names = {(column.table, column.name) for each in used for column in each.find_all(exp.Column)}
-                for source in block.sources + block.lookups:
-                    columns = enumerate(source.block.columns)
-                    needed[source.block] |= {n for n, name in columns if {(source.alias, name), ("", name)} & names}
-            elif isinstance(block, Group):
-                needed[block.members] |= needed[block] | set(block.keys)
-            else:
-                for branch in parts(block):
-                    needed[branch] |= needed[block]
-        return {scan.input: needed[scan] for scan in self.scans()}
-
-
-def is_amount(expression: exp.Expr, select: Select, amounts: Mapping[Block, set[int]]) -> bool:
-    tagged = {
-        (source.alias, source.block.columns[number])
-        for source in select.sources + select.lookups
-        for number in amounts[source.block]
-    }
-    return any((column.table, column.name) in tagged for column in flowing_columns(expression))
+    def divides(self) -> bool:
+        selects = (block for block in self.blocks if isinstance(block, Select))
+        return any(each.find(exp.Div) for select in selects for each in select.expressions())

@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage_app.sql.expressions import is_aggregate
+from lineage_app.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate
 from lineage_app.sql.parsing import Changeable, Declined
 
 MAX_DEPTH = 250
@@ -10,35 +10,30 @@ _SORTED = {"with_", "order", "limit", "offset"}
 # For these nodes, the only parts that are understood.
 _PARTS: dict[type[exp.Expr], set[str]] = {
     exp.Select: {"expressions", "from_", "joins", "where", "group", "having", "qualify", "distinct", *_SORTED},
-    exp.Union: {"this", "expression", "distinct", *_SORTED},
+    exp.Union: {"this", "expression", "distinct", "by_name", *_SORTED},
+    exp.Except: {"this", "expression", "distinct", *_SORTED},
+    exp.Intersect: {"this", "expression", "distinct", *_SORTED},
     exp.Subquery: {"this", "alias", *_SORTED},
+    exp.Values: {"expressions", "alias"},
     exp.Table: {"this", "db", "catalog", "alias"},
     exp.Join: {"this", "on", "using", "side", "kind"},
-    exp.Group: {"expressions", "all"},
+    exp.Group: {"expressions", "all", "rollup", "cube", "grouping_sets"},
     exp.With: {"expressions"},
-    exp.Distinct: {"expressions"},
     exp.Limit: {"expression"},
-    exp.Window: {"this", "partition_by", "order", "over"},
+    exp.Window: {"this", "partition_by", "order", "spec", "over"},
 }
-_PART_NAMES = {
-    "by_name": "UNION BY NAME",
-    "joins": "a join in parentheses",
-    "on": "DISTINCT ON",
-    "pivots": "PIVOT",
-    "recursive": "WITH RECURSIVE",
-    "spec": "a window frame",
-    "windows": "a named window",
-}
+_PART_NAMES = {"joins": "a join in parentheses", "pivots": "PIVOT", "recursive": "WITH RECURSIVE"}
 _CONSTRUCTS: tuple[type[exp.Expr], ...] = (
-    *(exp.Except, exp.Intersect, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Values, exp.Lateral, exp.Unnest),
-    *(exp.Explode, exp.Pivot, exp.Columns, exp.Collate, exp.Fetch, exp.PositionalColumn, exp.WithinGroup, exp.Lambda),
+    *(exp.Lateral, exp.Unnest, exp.Explode, exp.Pivot, exp.Columns, exp.Collate, exp.PositionalColumn),
+    *(exp.WithinGroup, exp.Lambda),
 )
+# Their result follows the order in which the rows happen to come.
+_ORDER_DEPENDENT = (exp.First, exp.Last, exp.AnyValue, exp.GroupConcat, exp.ArrayAgg)
 # These give the same answer whatever order the rows come in, and pass over NULL.
 AGGREGATES = (
     *(exp.Sum, exp.Count, exp.CountIf, exp.Min, exp.Max, exp.Avg, exp.Median, exp.LogicalAnd, exp.LogicalOr),
-    *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop),
+    *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop, exp.Grouping),
 )
-_RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank)
 _CHANGEABLE = {
     *("age", "currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
     *("localtime", "localtimestamp", "nextval", "now", "rand", "random", "session_user", "setseed", "setval", "stats"),
@@ -50,6 +45,8 @@ def check_coverage(query: exp.Expr) -> None:
     for node in query.walk():
         if isinstance(node, exp.Column) and node.depth > MAX_DEPTH:
             raise Declined(f"The SQL is nested more than {MAX_DEPTH} levels deep.")
+        if isinstance(node, _ORDER_DEPENDENT) and is_aggregate(node) and not node.find(exp.Order):
+            raise Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
         if construct := _not_understood(node):
             raise untraced(construct)
         if isinstance(node, exp.Func) and (
@@ -77,8 +74,12 @@ def _not_understood(node: exp.Expr) -> str | None:
         return f"{node.method or node.kind} JOIN"
     if isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier):
         return f"the table function {function_name(node.this)}"
-    if isinstance(node, exp.Window) and not isinstance(node.this, _RANKINGS):
-        return f"the window function {function_name(node.this.find(exp.Func) or node.this)}"
+    if isinstance(node, exp.Window) and not _is_understood(node):
+        return f"the window function {function_name(function_of(node))} in this form"
+    if isinstance(node, AGGREGATES) and not isinstance(node, exp.Grouping) and _has_several_arguments(node):
+        return f"{function_name(node)} with more than one argument"
+    if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
+        return "INTERSECT after UNION or EXCEPT without parentheses"  # DuckDB and sqlglot group these differently
     if is_aggregate(node) and not isinstance(node, AGGREGATES):
         return f"the aggregate {function_name(node)}"
     understood = _PARTS.get(type(node))
@@ -86,3 +87,29 @@ def _not_understood(node: exp.Expr) -> str | None:
         if understood is not None and value and part not in understood:
             return _PART_NAMES.get(part, part.upper().replace("_", " "))
     return None
+
+
+def _has_several_arguments(function: exp.Expr) -> bool:
+    argument = function.this
+    return (
+        bool(function.expressions)
+        or isinstance(argument, exp.Order)
+        or (isinstance(argument, exp.Distinct) and len(argument.expressions) != 1)
+    )
+
+
+def _is_understood(window: exp.Window) -> bool:
+    function, frame = function_of(window), window.args.get("spec")
+    if isinstance(function.this, exp.Distinct) or any(
+        each and each.find(exp.Column) for each in (frame, function.args.get("offset"))
+    ):
+        return False
+    if isinstance(function, exp.FirstValue | exp.LastValue):
+        # Breaking ties must not move the end of the frame that the value is taken from.
+        edge = "start" if isinstance(function, exp.FirstValue) else "end"
+        return (
+            bool(frame.text("kind").upper() == "ROWS" or frame.args.get(edge) == "UNBOUNDED")
+            if frame
+            else edge == "start" and window.this is function
+        )
+    return isinstance(function, (*RANKINGS, *POINTERS, *AGGREGATES))

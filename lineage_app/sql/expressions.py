@@ -4,6 +4,13 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
+COUNTS = (exp.Count, exp.CountIf)
+RANKINGS = (exp.RowNumber, exp.Rank, exp.DenseRank, exp.PercentRank, exp.CumeDist)
+# Each gives the value of one other row.
+POINTERS = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue)
+# In a node's `meta`: the text that it stands for.
+SHOWN = "shown"
+
 
 def is_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Query)
@@ -67,3 +74,67 @@ def _steering(parent: exp.Expr, child: exp.Expr) -> str | None:
         case exp.Order(), "expressions":
             return "sort"
     return None
+
+
+def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
+    if condition is None:
+        return []
+    condition = condition.unnest() if isinstance(condition, exp.Paren) else condition
+    return [*conjuncts(condition.left), *conjuncts(condition.right)] if isinstance(condition, exp.And) else [condition]
+
+
+def outer_columns(subquery: exp.Expr) -> list[exp.Column]:
+    """Those that belong to a table of the query around it."""
+    own = {node.alias_or_name for node in subquery.find_all(exp.Table, exp.Subquery, exp.Values)}
+    return [column for column in subquery.find_all(exp.Column) if column.table and column.table not in own]
+
+
+def sort_order(node: exp.Expr) -> list[exp.Ordered]:
+    return list(node.args["order"].expressions) if node.args.get("order") else []
+
+
+def function_of(node: exp.Expr) -> exp.Expr:
+    """Without its OVER, FILTER or IGNORE NULLS."""
+    while isinstance(node, exp.Window | exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
+        node = node.this
+    return node
+
+
+def argument_of(call: exp.Expr) -> exp.Expr:
+    """What an aggregate or window function is given from each row: NULL from those that its FILTER passes over."""
+    argument = function_of(call).this
+    if isinstance(argument, exp.Distinct):
+        argument = argument.expressions[0]
+    value = exp.Literal.number(1) if argument is None or isinstance(argument, exp.Star) else argument.copy()
+    return exp.case().when(call.expression.this, value) if isinstance(call, exp.Filter) else value
+
+
+def applied_to(call: exp.Expr, argument: exp.Expr) -> exp.Expr:
+    """The same aggregate or window function, of something else."""
+    call = call.copy()
+    function = function_of(call)
+    if not isinstance(function, RANKINGS):
+        function.set(
+            "this", exp.Distinct(expressions=[argument]) if isinstance(function.this, exp.Distinct) else argument
+        )
+    return call
+
+
+def depends_on_order(window: exp.Window) -> bool:
+    """Whether it tells apart rows that its ORDER BY does not."""
+    function, frame = function_of(window), window.args.get("spec")
+    if isinstance(function, (exp.RowNumber, *POINTERS)):
+        return True
+    is_whole = frame and frame.args.get("start") == frame.args.get("end") == "UNBOUNDED"
+    return bool(frame and frame.text("kind").upper() == "ROWS" and not is_whole and not isinstance(function, RANKINGS))
+
+
+def shown(expression: exp.Expr) -> str:
+    """As the pipeline wrote it, more or less."""
+
+    def as_written(node: exp.Expr) -> exp.Expr:
+        if isinstance(node, exp.Identifier):
+            return exp.var(node.name)
+        return exp.var(node.meta[SHOWN]) if SHOWN in node.meta else node
+
+    return expression.transform(as_written).sql("duckdb", comments=False)

@@ -12,6 +12,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from lineage_app.common.text import quoted, shortened
+from lineage_app.sql.expressions import SHOWN
 
 MAX_SQL_LENGTH = 1_000_000
 # Aliases that refer to each other double a query at each step, as they are expanded.
@@ -135,6 +136,7 @@ def _point_at_inputs(resolved: Resolved, inputs: Sequence[Relation], names: Mapp
                 resolved.unknown_tables.append(quoted(".".join(written)))
                 continue
             resolved.inputs_by_name[tuple(map(folded, written))] = index
+            table.meta[SHOWN] = f"{'.'.join(written)} {table.alias}".strip()
             if not table.alias:
                 table.set("alias", exp.TableAlias(this=table.this))
             table.set("this", exp.to_identifier(f"{_INPUT}{index}", quoted=True))

@@ -3,15 +3,17 @@
 Only values that are not NULL are ever taken apart, so neither is any term that applies.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import islice
 
 from sqlglot import exp
 
+from lineage_app.sql.blocks import Select
 from lineage_app.sql.coverage import function_name
-from lineage_app.sql.expressions import flowing_columns, has_window
+from lineage_app.sql.expressions import flowing_columns
+from lineage_app.sql.flows import Flows, reaches
 from lineage_app.sql.parsing import Declined
 
 MAX_TERMS = 500
@@ -22,39 +24,52 @@ class Kind(Enum):
     COLUMN = auto()  # goes on to a source's row
     ROUNDING = auto()  # one of a pair: a value after rounding, and minus the value before
     CONSTANT = auto()  # written in the SQL, and from no row
-    OPAQUE = auto()  # not a sum of rows
+    OPAQUE = auto()  # not a sum of rows; the terms of what goes into it follow, with the sign 0
+    SIDE = auto()  # minus the whole of a ratio's numerator or denominator; its own terms follow
+    UNREACHABLE = auto()  # its rows cannot be found
 
 
 @dataclass(frozen=True)
 class Term:
-    """sign × factors × value, on the rows where every guard holds."""
+    """sign × factors ÷ divisors × value, on the rows where every guard holds."""
 
     kind: Kind
     value: exp.Expr
     sign: int = 1
     factors: tuple[exp.Expr, ...] = ()
+    divisors: tuple[exp.Expr, ...] = ()
     guards: tuple[exp.Expr, ...] = ()
     # Why it is opaque, or what was assumed.
     remark: str = ""
+    # 1 within a ratio's numerator and 2 within its denominator. Such a term counts toward that side alone.
+    side: int = 0
 
     @property
     def column(self) -> exp.Column | None:
         return self.value if self.kind is Kind.COLUMN and isinstance(self.value, exp.Column) else None
 
 
-def terms_of(expression: exp.Expr, is_amount: Callable[[exp.Expr], bool]) -> list[Term]:
-    whole = Term(Kind.OPAQUE, expression)
-    if has_window(expression):
-        return [replace(whole, remark="a window function")]
-    terms = list(islice(_Splitter(is_amount).split(expression, whole), MAX_TERMS + 1))
+def terms_of(select: Select, column: int, flows: Flows) -> list[Term]:
+    expression = select.outputs[column]
+    terms = list(islice(_Splitter(select, flows).split(expression, Term(Kind.OPAQUE, expression)), MAX_TERMS + 1))
     if len(terms) > MAX_TERMS:
         raise Declined(f"An amount in the SQL has more than {MAX_TERMS} terms.")
     return terms
 
 
+def is_indicator(expression: exp.Expr) -> bool:
+    """Whether it can only be 0 or 1, so that its sum is a count."""
+    if isinstance(expression, exp.Case | exp.If):
+        return all(map(is_indicator, _branches(expression)[1]))
+    if isinstance(expression, exp.Cast | exp.Paren):
+        return is_indicator(expression.this)
+    return isinstance(expression, exp.Null | exp.Predicate) or (expression.is_int and expression.name in ("0", "1"))
+
+
 @dataclass
 class _Splitter:
-    is_amount: Callable[[exp.Expr], bool]
+    select: Select
+    flows: Flows
 
     def split(self, node: exp.Expr, so_far: Term) -> Iterator[Term]:
         match node:
@@ -62,6 +77,8 @@ class _Splitter:
                 return
             case exp.Column():
                 yield replace(so_far, kind=Kind.COLUMN, value=node)
+            case exp.Query():
+                yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark="a subquery that cannot be joined in")
             case _ if not node.find(exp.Column, exp.Query):
                 yield replace(so_far, kind=Kind.CONSTANT, value=node)
             case exp.Paren() | exp.Nullif():
@@ -73,10 +90,13 @@ class _Splitter:
                 yield from self.split(node.right, _negated(so_far) if isinstance(node, exp.Sub) else so_far)
             case exp.Mul():
                 yield from self._product(node, so_far)
+            case exp.Div():
+                yield from self._quotient(node, so_far)
+            case exp.Anonymous() if node.name.lower() == "decimal_division":
+                left, right = (exp.paren(each) for each in node.expressions[:2])
+                yield from self._rounded(node, exp.Div(this=left, expression=right), so_far)
             case exp.Round() | exp.Cast() if isinstance(node, exp.Round) or node.to.this in _KEEP_AMOUNTS:
-                yield from self.split(node.this, so_far)
-                yield replace(so_far, kind=Kind.ROUNDING, value=node)
-                yield replace(_negated(so_far), kind=Kind.ROUNDING, value=node.this)
+                yield from self._rounded(node, node.this, so_far)
             case exp.Abs():
                 sign = exp.case().when(exp.paren(node.this) < 0, "-1").else_("1")
                 yield from self.split(node.this, replace(so_far, factors=(*so_far.factors, sign)))
@@ -85,13 +105,31 @@ class _Splitter:
                 for number, branch in enumerate(branches):
                     yield from self.split(branch, replace(so_far, guards=(*so_far.guards, chooser.eq(number))))
             case _:
-                yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=_described(node))
+                yield from self._opaque(node, so_far, function_name(node))
+
+    def _rounded(self, node: exp.Expr, exact: exp.Expr, so_far: Term) -> Iterator[Term]:
+        yield from self.split(exact, so_far)
+        if so_far.sign:
+            yield replace(so_far, kind=Kind.ROUNDING, value=node)
+            yield replace(_negated(so_far), kind=Kind.ROUNDING, value=exact)
+
+    def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
+        yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
+        for argument in (each for each in node.iter_expressions() if each.find(exp.Column, exp.Query)):
+            # A function can have a value where one of its arguments has none.
+            present = () if isinstance(argument, exp.Query) else (exp.paren(argument).is_(exp.null()).not_(),)
+            yield from self.split(
+                argument, Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side)
+            )
+
+    def _is_amount(self, node: exp.Expr) -> bool:
+        return reaches(node, self.select, self.flows.amounts)
 
     def _product(self, node: exp.Mul, so_far: Term) -> Iterator[Term]:
         sides = [node.left, node.right]
-        candidates = [side for side in sides if self.is_amount(side)]
+        candidates = list(filter(self._is_amount, sides))
         if len(candidates) == 2:
-            yield replace(so_far, kind=Kind.OPAQUE, value=node, remark="a product of two amounts")
+            yield from self._opaque(node, so_far, "a product of two amounts")
             return
         carrier = (candidates or [side for side in sides if flowing_columns(side)] or sides)[0]
         if not candidates:
@@ -100,6 +138,18 @@ class _Splitter:
             so_far = replace(so_far, remark=remark)
         factor = node.right if carrier is node.left else node.left
         yield from self.split(carrier, replace(so_far, factors=(*so_far.factors, factor)))
+
+    def _quotient(self, node: exp.Div, so_far: Term) -> Iterator[Term]:
+        """An amount divided by a rate is still a sum of rows. One divided by a total or another amount is not."""
+        by_total = self._is_amount(node.right) or reaches(node.right, self.select, self.flows.totals)
+        if not by_total and (self._is_amount(node.left) or not flowing_columns(node.right)):
+            yield from self.split(node.left, replace(so_far, divisors=(*so_far.divisors, node.right)))
+            return
+        yield from self._opaque(node, so_far, "a ratio")
+        for side, operand in enumerate((node.left, node.right), start=1) if so_far.sign and not so_far.side else ():
+            whole = Term(Kind.SIDE, operand, guards=so_far.guards, side=side)
+            yield _negated(whole)
+            yield from self.split(operand, whole)
 
 
 def _negated(term: Term) -> Term:
@@ -123,9 +173,3 @@ def _branches(node: exp.Expr) -> tuple[exp.Case, list[exp.Expr]]:
     for number, condition in enumerate(conditions):
         chooser.when(condition.copy(), exp.Literal.number(number), copy=False)
     return chooser.else_(exp.Literal.number(len(conditions)), copy=False), branches
-
-
-def _described(node: exp.Expr) -> str:
-    if isinstance(node, exp.Div | exp.IntDiv):
-        return "a division"
-    return "a subquery" if isinstance(node, exp.Query) else function_name(node)

@@ -46,6 +46,13 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace) -> 
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
     if cell.answer is None:
         return [Part(Kind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]
+    written = [Part(Kind.UNTRACED, cell.constants, "Amounts written into the SQL")] if cell.constants else []
+    if cell.not_a_sum:
+        worked_out = money.difference(computed, cell.constants)
+        return [
+            Part(Kind.SOURCE, worked_out, f"Worked out from {counted(cell.row_count, 'row')}, and not their sum"),
+            *written,
+        ]
     parts = [
         Part(Kind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {table.name} in {table.namespace}")
         for key, table in trace.tables.items()
@@ -56,6 +63,6 @@ def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Pa
         for key, table in trace.tables.items()
         if table.hop and cell.hops[key].rounding
     ]
-    if cell.constants:
-        parts.append(Part(Kind.UNTRACED, cell.constants, "Amounts written into the SQL"))
-    return parts
+    if cell.drift:
+        parts.append(Part(Kind.ROUNDING, cell.drift, "Lost to floating point"))
+    return parts + written

@@ -6,27 +6,18 @@ from tests.support.proofs import prove_sql
 from tests.support.tables import from_query
 
 DECLINED = [
-    ("SELECT sum(amount) OVER () AS value FROM entries LIMIT 1", "window function SUM"),
-    ("SELECT sum(amount) AS value FROM (SELECT amount FROM entries EXCEPT SELECT amount FROM fees)", "EXCEPT"),
-    ("SELECT sum(amount) AS value FROM entries GROUP BY ROLLUP (kind) HAVING grouping(kind) = 1", "ROLLUP"),
-    ("SELECT sum(amount) AS value FROM (FROM entries UNION ALL BY NAME FROM fees)", "UNION BY NAME"),
+    ("SELECT sum(n) AS value FROM (SELECT ntile(2) OVER (ORDER BY id) AS n FROM entries)", "window function NTILE"),
+    ("SELECT sum(n) AS value FROM (SELECT last_value(amount) OVER (ORDER BY id) AS n FROM entries)", "LAST_VALUE in this form"),
     ("SELECT sum(amount) AS value FROM entries NATURAL JOIN accounts", "NATURAL JOIN"),
     ("SELECT sum(amount) AS value FROM entries USING SAMPLE 100%", "SAMPLE"),
     ("SELECT first(amount) AS value FROM entries", "aggregate FIRST"),
+    ("SELECT arg_max(amount, id) AS value FROM entries", "aggregate ARG_MAX"),
     ("SELECT sum(amount) AS value FROM entries WHERE day < current_date + 9999", "CURRENT_DATE"),
     ("SELECT sum(amount) AS value FROM entries WHERE random() < 2", "another answer each time"),
     ("SELECT sum(amount) AS value FROM entries, range(2)", "table function"),
     ("WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM r WHERE n < 3) SELECT sum(n) AS value FROM r", "RECURSIVE"),
-    ("SELECT max(amount) AS value FROM entries", "MAX"),
-    ("SELECT count(*) AS value FROM entries", "COUNT"),
-    ("SELECT sum(DISTINCT amount) AS value FROM entries", "DISTINCT"),
-    ("SELECT sum(amount) AS value FROM (SELECT DISTINCT amount FROM entries)", "DISTINCT"),
-    ("SELECT sum(amount) / 4 AS value FROM entries", "division"),
-    ("SELECT sum(amount::DOUBLE) AS value FROM entries", "floating point"),
-    ("SELECT sum(amount * amount) AS value FROM entries", "product of two amounts"),
-    ("SELECT (SELECT sum(amount) FROM fees) AS value", "subquery"),
-    ("SELECT rate * total AS value FROM accounts, (SELECT (SELECT sum(amount) FROM fees) total) WHERE rate = 2", "a subquery"),
-    ("SELECT sum(amount::BOOLEAN::INT) AS value FROM entries", "CAST"),
+    ("SELECT credit AS value FROM (SELECT kind, amount FROM entries) PIVOT (sum(amount) FOR kind IN ('credit'))", "PIVOT"),
+    ("SELECT sum((SELECT sum(amount) FROM fees f WHERE f.id < e.id)) AS value FROM entries e", "cannot be joined in"),
     (f"SELECT sum({' + '.join(['amount'] * 400)}) AS value FROM entries", "nested"),
     ("SELECT sum(e.amount) AS value FROM entries e, fees RIGHT JOIN owners ON fees.account = owners.account", "comma"),
 ]  # fmt: skip
@@ -65,9 +56,3 @@ def test_another_dialect_is_not_run_as_if_it_were_duckdb(tmp_path, ledger):
     [cell] = prove_sql(tmp_path, "SELECT sum(amount) AS value FROM entries", ledger, dialect="oracle")
     assert (cell.status, cell.rows) == ("recorded", None)
     assert "“oracle”" in cell.why
-
-
-def test_a_branch_that_is_not_a_sum_affects_only_the_cells_that_take_it(tmp_path, ledger):
-    sql = "SELECT kind, CASE kind WHEN 'debit' THEN sum(amount) ELSE max(amount) END AS value FROM entries GROUP BY 1"
-    debit, credit = prove_sql(tmp_path, sql, ledger, [{"kind": "debit"}, {"kind": "credit"}])
-    assert (debit.status, credit.status) == ("proven", "recorded")

@@ -4,9 +4,10 @@ import pytest
 
 from lineage_app.rows import forward
 from lineage_app.rows.workspace import Workspace
+from lineage_app.snapshots import store
 from lineage_app.sql import terms
 from tests.support.proofs import prove_sql
-from tests.support.tables import from_query
+from tests.support.tables import connect, from_query
 
 COPY = "SELECT id, kind, amount AS value FROM entries"
 TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries"
@@ -66,10 +67,10 @@ def test_a_tie_among_rows_that_all_stay_or_all_go_is_harmless(tmp_path, ledger):
 
 
 def test_a_tracer_that_loses_an_offsetting_pair_is_caught(tmp_path, ledger, monkeypatch):
-    def losing(self, query, original=Workspace.table):
-        return original(self, f"{query} AND m._row NOT IN (0, 5)" if "AS counts" in query else query)
+    def losing(self, sql, parameters=(), original=Workspace.rows):
+        return original(self, sql.replace(" m ON TRUE", " m ON m._row NOT IN (0, 5)"), parameters)
 
-    monkeypatch.setattr(Workspace, "table", losing)
+    monkeypatch.setattr(Workspace, "rows", losing)
     [cell] = prove_sql(tmp_path, TOTAL, ledger)
     assert (cell.status, cell.rows) == ("recorded", None)
     assert (cell.hop.checks["sum"], cell.hop.checks["members"]) == (True, False)
@@ -115,3 +116,38 @@ def test_a_tracer_that_crashes_gives_a_verdict_all_the_same(tmp_path, ledger, mo
     monkeypatch.setattr(terms, "_negated", None)
     [cell] = prove_sql(tmp_path, TOTAL, ledger)
     assert (cell.status, "a fault in Tieout" in cell.why) == ("recorded", True)
+
+
+def test_a_tracer_that_misreads_a_frame_is_caught(tmp_path, ledger, monkeypatch):
+    monkeypatch.setattr("lineage_app.rows.backward.sort_order", lambda window: [])
+    sql = "SELECT sum(amount) OVER (ORDER BY id) AS value FROM entries WHERE id < 4 QUALIFY id = 2"
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, cell.hop.checks["sum"], cell.hop.checks["members"]) == ("recorded", True, False)
+
+
+@pytest.mark.parametrize(
+    "window", ["lag(amount) OVER (ORDER BY day)", "sum(amount) OVER (ORDER BY day ROWS UNBOUNDED PRECEDING)"]
+)
+def test_a_tie_within_a_window_is_found(tmp_path, ledger, window):
+    [cell] = prove_sql(
+        tmp_path, f"SELECT sum(x) AS value FROM (SELECT {window} AS x FROM entries WHERE id < 4)", ledger
+    )
+    assert (cell.status, cell.hop.verdict.fault) == ("recorded", "nondeterminism")
+
+
+@pytest.mark.parametrize(("error", "status"), [("1e-10", "proven"), ("0.005", "recorded"), ("0.02", "broken")])
+def test_floating_point_has_a_tolerance_and_a_near_miss_is_no_accusation(tmp_path, ledger, error, status):
+    sql = "SELECT sum(amount / 3){} AS value FROM entries"
+    [cell] = prove_sql(
+        tmp_path, sql.format(""), ledger, output=from_query(tmp_path, "result", sql.format(f" + {error}"), ledger)
+    )
+    assert cell.status == status, cell.why
+
+
+def test_a_mismatch_keeps_the_rows_that_differ(tmp_path, ledger):
+    output = from_query(tmp_path, "result", "SELECT id, kind, if(id = 4, 8, amount) AS value FROM entries", ledger)
+    [cell] = prove_sql(tmp_path, COPY, ledger, [{"id": "2"}], output=output)
+    assert connect().sql(f"FROM '{store.derived_path(cell.hop.verdict.differences)}'").fetchall() == [
+        ("replay", "4", "credit", "7.5000"),
+        ("recorded output", "4", "credit", "8.0000"),
+    ]

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.proofs import contributions_by_nudging, prove_sql
+from tests.support.proofs import contributions_by_nudging, prove_sql, rows_in
 from tests.support.tables import from_query, from_rows
 
 PARAMETERS = {"reporting_date": "2026-09-30"}
@@ -41,6 +41,27 @@ ONE_ROW = {
     "distinct dimension": "SELECT sum(amount) AS value FROM entries JOIN (SELECT DISTINCT account FROM owners) USING (account)",
     "qualify": "SELECT sum(amount) AS value FROM (FROM entries QUALIFY row_number() OVER (PARTITION BY account ORDER BY id DESC) = 1)",
     "limit": "SELECT sum(amount) AS value FROM (SELECT amount FROM entries ORDER BY day DESC NULLS LAST, id LIMIT 3 OFFSET 1)",
+    "running sum": "SELECT sum(s) AS value FROM (SELECT sum(amount) OVER (PARTITION BY account ORDER BY day) AS s FROM entries)",
+    "moving sum": "SELECT sum(s) AS value FROM (SELECT id, sum(amount) FILTER (kind = 'credit') OVER w AS s FROM entries WINDOW w AS (ORDER BY id DESC ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)) WHERE id IN (2, 3, 7)",
+    "range frame": "SELECT s AS value FROM (SELECT id, sum(amount) OVER (ORDER BY day NULLS FIRST RANGE BETWEEN INTERVAL 40 DAY PRECEDING AND CURRENT ROW) AS s FROM entries) WHERE id = 2",
+    "window over groups": "SELECT sum(sum(amount)) OVER (ORDER BY account) AS value FROM entries GROUP BY account QUALIFY rank() OVER (ORDER BY account) = 2",
+    "lag and lead": "SELECT sum(d) AS value FROM (SELECT lag(amount, 1, 0) OVER (ORDER BY id) * 3 - lead(amount IGNORE NULLS) OVER (ORDER BY id) AS d FROM entries)",
+    "first and largest": "SELECT sum(d) AS value FROM (SELECT first_value(amount) OVER (PARTITION BY account ORDER BY id) + 2 * max(amount) OVER (PARTITION BY account) AS d FROM entries WHERE id <> 3)",
+    "distinct on": "SELECT sum(amount) AS value FROM (SELECT DISTINCT ON (account) amount FROM entries ORDER BY account, id DESC)",
+    "distinct rows": "SELECT sum(amount) AS value FROM (SELECT DISTINCT e.id, amount FROM entries e JOIN owners USING (account))",
+    "union": "SELECT sum(amount) AS value FROM (SELECT id, amount FROM entries WHERE id < 5 UNION SELECT id, amount FROM entries WHERE id > 2)",
+    "union by name": "SELECT sum(amount) AS value FROM (SELECT id, amount FROM entries UNION ALL BY NAME SELECT amount, account FROM fees)",
+    "except": "SELECT sum(amount) AS value FROM (SELECT id, amount FROM entries EXCEPT SELECT id, amount FROM entries WHERE kind = 'debit')",
+    "intersect": "SELECT sum(amount) AS value FROM (SELECT id, account, amount FROM entries INTERSECT ALL SELECT id, account, amount FROM entries WHERE id > 3)",
+    "rollup": "SELECT sum(s * (1 + g)) AS value FROM (SELECT sum(amount) AS s, grouping(account, kind) AS g FROM entries GROUP BY ROLLUP (account, kind))",
+    "cube and sets": "SELECT sum(s) AS value FROM (SELECT account, sum(amount) AS s FROM entries GROUP BY CUBE (kind), GROUPING SETS ((account, day), ())) WHERE account IS NULL",
+    "values": "SELECT sum(sign * amount) AS value FROM entries JOIN (VALUES ('credit', 1), ('debit', -1)) s(kind, sign) USING (kind)",
+    "scalar subqueries": "SELECT (SELECT sum(amount) FROM entries) - rate * (SELECT sum(amount) FROM fees) AS value FROM accounts WHERE rate = 2",
+    "subqueries alone": "SELECT (SELECT sum(amount) FROM entries) + (SELECT amount FROM fees ORDER BY id LIMIT 1) AS value",
+    "correlated subquery": "SELECT sum((SELECT coalesce(sum(amount), 0) FROM entries e WHERE e.account = a.account AND id < 9)) AS value FROM accounts a",
+    "subquery with a limit": "SELECT sum(amount) AS value FROM entries WHERE day < (SELECT day FROM entries ORDER BY day DESC NULLS LAST LIMIT 1) AND id > ALL (SELECT id FROM fees)",
+    "having a subquery": "SELECT sum(s) AS value FROM (SELECT sum(amount) s FROM entries e GROUP BY account HAVING EXISTS (SELECT 1 FROM owners o WHERE o.account = e.account))",
+    "min and max": "SELECT max(amount) - min(amount) AS value FROM entries WHERE id <> 3",
     "repeated rows": "SELECT sum(amount) AS value FROM (SELECT account, amount FROM entries); -- the end",
 }  # fmt: skip
 BY_GROUP = {
@@ -116,3 +137,84 @@ def test_awkward_column_names_are_only_names(tmp_path):
     odd = from_rows(tmp_path, "odd", columns, [(1, 9, 9, 9, 9, "1.25", "x"), (2, 9, 9, 9, 9, "2.00", "x")])
     [cell] = prove_sql(tmp_path, 'SELECT sum("a""; b") AS value, "Ünï" FROM (FROM odd) GROUP BY "Ünï", rowid', [odd])
     assert (cell.status, cell.rows) == ("proven", {("odd", "1"): Decimal("1.25"), ("odd", "2"): 2}), cell.why
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(amount / rate) AS value FROM entries JOIN accounts USING (account)",
+        "SELECT round(sum(amount) / 1000, 6) AS value FROM entries",
+        "SELECT sum(decimal_division(amount, rate)) AS value FROM entries JOIN accounts USING (account)",
+        "SELECT sum(amount * rate::DOUBLE) AS value FROM entries JOIN accounts USING (account)",
+        "SELECT sum(amount::DOUBLE) AS value FROM entries",
+    ],
+)
+def test_division_and_floating_point_are_followed_to_well_within_a_cent(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert cell.status == "proven", cell.why
+    [expected] = contributions_by_nudging(sql.replace(", 6)", ", 12)"), ledger)
+    assert {key: float(amount) for key, amount in cell.moved.items()} == pytest.approx(
+        {k: float(v) for k, v in expected.items()}, rel=1e-5
+    )
+    assert sum(cell.rows.values()) + cell.hop.rounding == pytest.approx(cell.proof.computed, abs=Decimal("1e-9"))
+
+
+@pytest.mark.parametrize(
+    ("sql", "counted"),
+    [
+        ("SELECT count(*) AS value FROM entries WHERE id < 3", {1: 1, 2: 1}),
+        ("SELECT count(amount) AS value FROM owners JOIN entries USING (account)", {1: 2, 2: 2, 3: 2, 4: 1}),
+        (
+            "SELECT sum(CASE WHEN kind = 'debit' THEN 1 ELSE 0 END) + count_if(id = 2) AS value FROM entries",
+            {2: 2, 5: 1},
+        ),
+        ("SELECT count(*) OVER (PARTITION BY account) AS value FROM entries ORDER BY id LIMIT 1", {1: 1, 2: 1, 3: 1}),
+        ("SELECT count(*) AS value FROM entries WHERE id > 99", {}),
+    ],
+)
+def test_a_count_is_a_sum_of_ones(tmp_path, ledger, sql, counted):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, cell.rows) == ("proven", {("entries", str(key)): n for key, n in counted.items()}), cell.why
+
+
+@pytest.mark.parametrize(
+    ("value", "members"),
+    [
+        ("avg(amount)", "1 2 3 4"),
+        ("count(DISTINCT kind) FILTER (id > 3)", "4 5"),
+        ("sum(amount) FILTER (id = 2) / sum(amount) FILTER (id = 4)", "2 4"),
+        ("sum(amount) / count(*)", "1 2 3 4 5"),
+        ("floor(sum(amount) FILTER (id < 3)) + sum(amount) FILTER (id = 4)", "1 2 4"),
+        ("sum(amount * amount)", "1 2 3 4"),
+        ("sum(length(kind || 'x')) FILTER (id > 3)", "4 5"),
+        ("sum(amount::BOOLEAN::INT)", "1 2 3 4"),
+    ],
+)
+def test_what_is_not_a_sum_lists_its_rows_without_amounts(tmp_path, ledger, value, members):
+    [cell] = prove_sql(tmp_path, f"SELECT {value} AS value FROM entries WHERE id < 6", ledger)
+    assert (cell.status, cell.rows) == ("proven", {("entries", key): None for key in members.split()}), cell.why
+    assert cell.proof.not_a_sum
+
+
+def test_each_side_of_a_ratio_has_its_own_rows(tmp_path, ledger):
+    sql = "SELECT CAST(100 * sum(amount) FILTER (id = 2) / sum(amount) AS DECIMAL(9,2)) AS value FROM entries WHERE id < 3"
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert [(side.name, side.total, rows_in(side.answer)) for side in cell.proof.sides] == [
+        ("numerator", 3025, {("entries", "2"): 3025}),
+        ("denominator", Decimal("130.25"), {("entries", "1"): 100, ("entries", "2"): Decimal("30.25")}),
+    ]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT max(amount) AS value FROM entries",
+        "SELECT sum(DISTINCT amount) AS value FROM entries WHERE id IN (1, 3)",
+        "SELECT DISTINCT amount AS value FROM entries WHERE id IN (1, 3)",
+        "SELECT amount AS value FROM entries WHERE id IN (1, 3) EXCEPT ALL SELECT 100",
+    ],
+)
+def test_one_of_several_equal_rows_is_credited_and_the_hop_says_so(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert cell.rows in ({("entries", "1"): 100}, {("entries", "3"): 100}), cell.why
+    assert "one of them is credited" in cell.hop.notes[0]

@@ -17,12 +17,17 @@ NUDGE = Decimal("0.0001")
 
 def prove_sql(folder, sql, inputs, cells=({},), *, column="value", output=None, dialect="duckdb", parameters=None):
     """One hop, from `inputs` to what the SQL gives. Each cell is a row selector."""
+    trace = one_hop(folder, sql, inputs, output=output, dialect=dialect, parameters=parameters)
+    return [_outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells])]
+
+
+def one_hop(folder, sql, inputs, *, output=None, dialect="duckdb", parameters=None):
     output = output or tables.from_query(folder, "result", sql, inputs, parameters=parameters)
     reads = [Read(table.name) for table in inputs]
     hop = Hop(1, "run", 1, "jobs", "job", "v1", "f", parameters or {}, sql, dialect, None, None, 1, reads)
     trace = Trace({table.name: _stored(table, ending=Ending.SYSTEM_OF_RECORD) for table in inputs})
     trace.tables["result"] = _stored(output, hop=hop)
-    return [_outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells])]
+    return trace
 
 
 def contributions_by_nudging(sql, inputs, cells=({},), *, column="value", parameters=None):
@@ -47,9 +52,17 @@ def contributions_by_nudging(sql, inputs, cells=({},), *, column="value", parame
                 database.execute(f"UPDATE {table.name} SET amount = ? WHERE id = ?", [amount + NUDGE, key])
                 for found, old, new in zip(expected, before, evaluate(), strict=True):
                     if new != old and amount:
-                        found[table.name, str(key)] = (new - old) / NUDGE * amount
+                        found[table.name, str(key)] = (Decimal(new) - Decimal(old)) / NUDGE * amount
                 database.execute(f"UPDATE {table.name} SET amount = ? WHERE id = ?", [amount, key])
     return expected
+
+
+def rows_in(answer):
+    with tables.connect() as database:
+        listed = database.execute(f"SELECT source, key, contribution FROM '{store.derived_path(answer)}'").fetchall()
+    rows = {(source, key): amount for source, key, amount in listed}
+    assert len(rows) == len(listed)
+    return rows
 
 
 def _selects(where, row):
@@ -66,14 +79,7 @@ def _stored(table, **how):
 def _outcome(proof):
     status = weakest(verdict.status for verdict in proof.verdicts)
     verdict = next(verdict for verdict in proof.verdicts if verdict.status == status)
-    rows = None
-    if proof.answer:
-        with tables.connect() as database:
-            listed = database.execute(
-                f"SELECT source, key, contribution FROM '{store.derived_path(proof.answer)}'"
-            ).fetchall()
-        rows = {(source, key): amount for source, key, amount in listed}
-        assert len(rows) == len(listed)
+    rows = proof.answer and rows_in(proof.answer)
     moved = rows and {key: amount for key, amount in rows.items() if amount}
     why = f"{verdict.reason} {verdict.detail}".strip()
     return SimpleNamespace(status=status, why=why, rows=rows, moved=moved, hop=proof.hops["result"], proof=proof)

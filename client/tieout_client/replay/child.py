@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 MB = 1024 * 1024
+REPLAYED = {"SELECT", "CREATE", "INSERT", "UPDATE", "DELETE", "MERGE_INTO", "DROP", "TRANSACTION"}
 
 
 class Session:
@@ -44,13 +45,25 @@ class Session:
         self._only_statement(sql)
         return self.connection.execute(sql, parameters).fetchall()
 
-    def keep_result(self, table: str, sql: str, parameters: dict[str, str]) -> None:
-        # An allowed path can be written as well as read, so nothing but a SELECT may come from outside.
-        statement = self._only_statement(sql)
-        if statement.type != self.duckdb.StatementType.SELECT:
-            raise ValueError(f"Only a SELECT is replayed, and this is {statement.type.name}.")
-        used = {name: value for name, value in parameters.items() if name in statement.named_parameters}
-        self.connection.execute(f"CREATE TABLE {table} AS {sql}", used)
+    def keep_result(self, table: str, sql: str, parameters: dict[str, str], written_to: str | None) -> None:
+        statements = self.connection.extract_statements(sql)
+        for statement in statements:
+            # An allowed path can be written as well as read, so nothing that can name a file may come from outside.
+            if statement.type.name not in REPLAYED:
+                raise ValueError(f"A {statement.type.name} statement is not replayed.")
+        statements = [statement for statement in statements if statement.type.name != "TRANSACTION"]
+        if not written_to and not (statements and statements[-1].type.name == "SELECT"):
+            raise ValueError("The SQL does not end with a SELECT.")
+        for statement in statements:
+            used = {name: value for name, value in parameters.items() if name in statement.named_parameters}
+            is_result = not written_to and statement is statements[-1]
+            try:
+                self.connection.execute(f"CREATE TABLE {table} AS {statement.query}" if is_result else statement, used)
+            except self.duckdb.CatalogException:
+                if statement.type.name != "DROP":  # of the last run's table, which is not here
+                    raise
+        if written_to:
+            self.connection.execute(f"CREATE TABLE {table} AS FROM {written_to}")
 
     def _only_statement(self, sql: str) -> Any:
         statements = self.connection.extract_statements(sql)
