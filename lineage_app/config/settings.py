@@ -8,7 +8,9 @@ import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
+from lineage_app.common.errors import BadInput
 from lineage_app.config.environment import home_folder, kept_secret
+from lineage_app.snapshots.addresses import read_address
 
 django_stubs_ext.monkeypatch()  # lets Django's classes take type arguments
 env = environ.Env()
@@ -31,6 +33,21 @@ def _positive(name: str, default: int) -> int:
 TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
 TIEOUT_REPLAY_MEMORY_MB = _positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
 TIEOUT_REPLAY_SECONDS = _positive("TIEOUT_REPLAY_SECONDS", 900)
+
+TIEOUT_STORE = env.str("TIEOUT_STORE", "")
+try:
+    if TIEOUT_STORE and read_address(TIEOUT_STORE).scheme != "s3":
+        raise BadInput("It is not in S3.")
+except BadInput as problem:
+    raise ImproperlyConfigured("TIEOUT_STORE must be like s3://bucket/folder. Unset it to use a folder.") from problem
+TIEOUT_S3_ENDPOINT = env.str("TIEOUT_S3_ENDPOINT", "")
+TIEOUT_S3_REGION = env.str("TIEOUT_S3_REGION", "")
+TIEOUT_S3_ACCESS_KEY = env.str("TIEOUT_S3_ACCESS_KEY", "")
+TIEOUT_S3_SECRET_KEY = env.str("TIEOUT_S3_SECRET_KEY", "")
+if TIEOUT_S3_ENDPOINT and not TIEOUT_S3_ENDPOINT.startswith(("https://", "http://")):
+    raise ImproperlyConfigured("TIEOUT_S3_ENDPOINT must start with https:// or http://.")
+if bool(TIEOUT_S3_ACCESS_KEY) != bool(TIEOUT_S3_SECRET_KEY):
+    raise ImproperlyConfigured("Set both TIEOUT_S3_ACCESS_KEY and TIEOUT_S3_SECRET_KEY, or neither.")
 
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("TIEOUT_ALLOWED_HOSTS", default=[])]

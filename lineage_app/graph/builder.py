@@ -27,6 +27,8 @@ from lineage_app.graph.models import (
     Writer,
 )
 from lineage_app.journal.signals import evidence_arrived
+from lineage_app.snapshots.addresses import is_pointer
+from lineage_app.snapshots.pointers import Mention, captures_of
 from lineage_app.sql.fingerprint import fixed_parameters
 
 K = TypeVar("K", bound=Keyed)
@@ -67,6 +69,7 @@ class GraphBatch:
         self._save_declared_writers()
         self.version_ids = _ids(TransformVersion, dict(map(self._version, self.runs)))
         self._save_maps()
+        self.captures = captures_of(mention for run in self.runs for mention in run.pointers())
         before = upkeep.Footprint.of_runs(run_key(run.run_id) for run in self.runs)
         after = self._save_runs()
         upkeep.tidy(before, after)
@@ -230,13 +233,13 @@ class GraphBatch:
             RunInput.objects.filter(run_id__in=ids).delete()
             RunOutput.objects.filter(run_id__in=ids).delete()
         inputs = [
-            RunInput(**self._port(run, name, mention), is_named_late=name in run.named_late)
+            RunInput(**self._port(run, name, mention, is_output=False), is_named_late=self._is_late(run, name))
             for run in self.runs
             for name, mention in run.inputs.items()
         ]
         outputs = [
             RunOutput(
-                **self._port(run, name, mention),
+                **self._port(run, name, mention, is_output=True),
                 column_map_id=self.map_ids[self.map_keys[run.run_id][name]],
                 job_id=self.job_ids[run.job],
                 state=run.state,
@@ -253,13 +256,21 @@ class GraphBatch:
             writers={(output.job_id, output.dataset_id) for output in outputs},
         )
 
-    def _port(self, run: RunFacts, name: Name, mention: DatasetMention) -> dict[str, Any]:
-        description = self.port_descriptions[id(mention)]
+    def _is_late(self, run: RunFacts, name: Name) -> bool:
+        capture = self.captures.get(Mention(run.run_id, False, run.inputs[name].version or ""))
+        return name in run.named_late or (capture is not None and run.was_over_by(capture.made_at))
+
+    def _port(self, run: RunFacts, name: Name, mention: DatasetMention, *, is_output: bool) -> dict[str, Any]:
+        description, stated = self.port_descriptions[id(mention)], mention.version or ""
+        capture = self.captures.get(Mention(run.run_id, is_output, stated))
+        version, pointer = capture.snapshot_id if capture else stated, stated if is_pointer(stated) else ""
         return {
             "run_id": self.run_ids[run.run_id],
             "dataset_id": self.dataset_ids[name],
-            "version": mention.version or "",
-            "version_key": version_key(mention.version or ""),
+            "version": version,
+            "version_key": version_key(version),
+            "pointer": pointer,
+            "pointer_key": version_key(pointer),
             "description_id": self.description_ids[description] if description else None,
             "is_bare": mention.name is None,
         }

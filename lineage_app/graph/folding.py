@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeVar
 
 from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag
 from lineage_app.graph.models import RunState
+from lineage_app.snapshots.addresses import is_pointer
+from lineage_app.snapshots.pointers import Mention
 
 T = TypeVar("T")
 BARE_NAMESPACE = "snapshot"
@@ -48,6 +50,15 @@ class RunFacts:
     named_late: set[Name]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
+
+    def pointers(self) -> list[Mention]:
+        sides = {False: self.inputs, True: self.outputs}
+        versions = [(is_output, each.version or "") for is_output, side in sides.items() for each in side.values()]
+        return [Mention(self.run_id, is_output, version) for is_output, version in versions if is_pointer(version)]
+
+    def was_over_by(self, moment: datetime) -> bool:
+        """By the pipeline's clock or by the receipt of its end, so that a fast clock hides nothing."""
+        return self.ended_at is not None and min(self.ended_at, self.received_at) < moment
 
 
 def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> RunFacts:

@@ -192,6 +192,9 @@ class RunDataset(models.Model):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False)
     version = models.TextField(blank=True)
     version_key = models.CharField(max_length=32, blank=True, db_index=True)
+    # Where the run gave a pointer. Once that is fetched, `version` is the snapshot that it held.
+    pointer = models.TextField(blank=True, default="")
+    pointer_key = models.CharField(max_length=32, blank=True, default="", db_index=True)
     description = models.ForeignKey(Description, models.PROTECT, null=True, related_name="+", db_index=False)
     # Whether a run log gave the snapshot alone, so that the dataset was looked up from it.
     is_bare = models.BooleanField(default=False)

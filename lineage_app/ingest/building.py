@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import product
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, QuerySet
@@ -21,6 +22,9 @@ from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import RUN_LOG, Intake
+from lineage_app.snapshots.addresses import is_pointer
+from lineage_app.snapshots.pointers import FETCH_POINTERS
+from lineage_app.work.actions import request_work
 from lineage_app.work.leases import Held, LeaseLost, lease
 
 BATCH_EVENTS = 500
@@ -92,7 +96,9 @@ def _build(ids: list[int], held: Held) -> None:
                 intake.run_id = batch.run_ids[event.run_id] if event.run_id else None
         changed = ["state", "reason", "event_type", "event_time", "job", "run"]
         Intake.objects.bulk_create(intakes, update_conflicts=True, unique_fields=["entry"], update_fields=changed)
-        _requeue_bare_run_logs(new.values())
+        _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
+        unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
+        request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
 
 
 def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
@@ -121,25 +127,29 @@ def _by_run(new: dict[int, Received]) -> dict[str, list[Received]]:
 
 
 def _dataset_of(version: str) -> Name:
-    """The dataset known by a snapshot, preferring one that it was written to, or else one named after it."""
+    """The dataset known by a snapshot or pointer, preferring one that it was written to, or else one named for it."""
+    known_by = {"pointer_key" if is_pointer(version) else "version_key": version_key(version)}
     for model in (RunOutput, RunInput):
-        ports = model.objects.filter(is_bare=False, version_key=version_key(version))
+        ports = model.objects.filter(is_bare=False, **known_by)
         if names := list(ports.values_list("dataset__namespace", "dataset__name").distinct()):
             return Name(*min(names))
     return Name(BARE_NAMESPACE, version)
 
 
-def _requeue_bare_run_logs(new: Iterable[Received]) -> None:
+def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> None:
     """A bare snapshot's dataset may only now be known, and the order of arrival must not matter."""
     mentions = (mention for each in new for mention in (*each.event.inputs, *each.event.outputs))
-    for keys in batches({version_key(each.version) for each in mentions if each.name and each.version}):
-        not_copies = RunOutput.objects.exclude(run__inputs__version_key=F("version_key"))
-        for ports in (not_copies, RunInput.objects.all()):
-            bare = ports.filter(is_bare=True, version_key__in=keys)
+    versions = {each.version for each in mentions if each.name and each.version}.union(captured)
+    pointers = set(filter(is_pointer, versions))
+    for column, known in (("version_key", versions - pointers), ("pointer_key", pointers)):
+        not_copies = RunOutput.objects.exclude(**{f"run__inputs__{column}": F(column)})
+        for keys, ports in product(batches(map(version_key, known)), (not_copies, RunInput.objects.all())):
+            bare = ports.filter(is_bare=True, **{f"{column}__in": keys})
             runs = [
                 port.run_id
                 for port in bare.select_related("dataset")
-                if _dataset_of(port.version) != (port.dataset.namespace, port.dataset.name)
+                if (port.pointer or port.version) in known
+                and _dataset_of(port.pointer or port.version) != (port.dataset.namespace, port.dataset.name)
             ]
             for some in batches(runs):
                 Intake.objects.filter(run__in=some, state=Intake.State.DONE).update(state=Intake.State.PENDING)

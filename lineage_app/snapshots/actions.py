@@ -1,16 +1,22 @@
 from collections.abc import Iterable
 
 import msgspec
+from django.conf import settings
 from django.db import transaction
 
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.common.batches import batches
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.addresses import Address, read_address
+from lineage_app.snapshots.following import real_path
+from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
+from lineage_app.snapshots.pointers import FETCH_POINTERS, Mention
+from lineage_app.work.actions import request_work
 
 
 def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
@@ -21,11 +27,85 @@ def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
         raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field="snapshot")
     was_intact = Snapshot.objects.filter(name=name).exists() and store.is_intact(name)
     size = store.save(name, pieces)
-    draft = journal.Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
     with transaction.atomic():
-        entry_ids = journal.append([draft], actor=actor)
-        for entry_id in entry_ids:
-            Snapshot.objects.create(name=name, size=size, entry_id=entry_id)
+        is_new = _register(name, size, actor=actor)
         if not was_intact:
             evidence_arrived.send(Snapshot, subjects={name})
+    return is_new
+
+
+@transaction.atomic
+def record_capture(mention: Mention, name: str, size: int) -> None:
+    """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
+    _register(name, size, actor=None)
+    facts = msgspec.json.encode(mention._asdict() | {"snapshot": name})
+    for entry_id in journal.append([journal.Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
+        Capture.objects.create(key=mention.key, **mention._asdict(), snapshot_id=name, entry_id=entry_id)
+    evidence_arrived.send(Snapshot, subjects={name})
+
+
+def record_miss(mention: Mention, run_key: str, reason: str) -> None:
+    Miss.objects.update_or_create(key=mention.key, defaults=mention._asdict() | {"run_key": run_key, "reason": reason})
+
+
+@transaction.atomic
+def allow_root(address: str, *, actor: User) -> Root:
+    require_admin(actor)
+    root = read_address(address.strip())
+    if root.version_id:
+        raise BadInput("A root is a folder, and has no version.", field="address")
+    if root.scheme == "file":
+        folder, home = real_path(root), settings.TIEOUT_HOME.resolve()
+        if home.is_relative_to(folder) or folder.is_relative_to(home):
+            raise BadInput("A root cannot hold Tieout's own folder, or lie inside it.", field="address")
+    added, is_new = Root.objects.get_or_create(address=str(root), defaults={"added_by": actor})
+    if not is_new:
+        raise WrongState("That root is already allowed.", field="address")
+    journal.record("root_allowed", {"address": added.address}, actor=actor)
+    _ask_again([miss for miss in Miss.objects.iterator() if _is_under(miss.pointer, root)])
+    return added
+
+
+@transaction.atomic
+def remove_root(root: Root, *, actor: User) -> None:
+    """What was fetched from it stays in the store."""
+    require_admin(actor)
+    journal.record("root_removed", {"address": root.address}, actor=actor)
+    root.delete()
+
+
+@transaction.atomic
+def retry_pointers(*, actor: User) -> int:
+    """Returns how many there are."""
+    if Role.ADMIN not in actor.roles:
+        actor.require(Ability.SEND_LINEAGE)
+    if misses := list(Miss.objects.all()):
+        journal.record("pointers_retried", {"count": len(misses)}, actor=actor)
+        _ask_again(misses)
+    return len(misses)
+
+
+def require_admin(actor: User) -> None:
+    if Role.ADMIN not in actor.roles:
+        raise NotAllowed("To allow or remove a root you need the admin role.")
+
+
+def _register(name: str, size: int, *, actor: User | None) -> bool:
+    draft = journal.Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
+    entry_ids = journal.append([draft], actor=actor)
+    for entry_id in entry_ids:
+        Snapshot.objects.create(name=name, size=size, entry_id=entry_id)
     return bool(entry_ids)
+
+
+def _ask_again(misses: list[Miss]) -> None:
+    for some in batches(misses):
+        Miss.objects.filter(key__in=[miss.key for miss in some]).delete()
+        request_work(FETCH_POINTERS, [miss.run_key for miss in some])
+
+
+def _is_under(pointer: str, root: Address) -> bool:
+    try:
+        return read_address(pointer).is_under(root)
+    except BadInput:
+        return False

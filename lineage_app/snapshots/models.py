@@ -1,4 +1,6 @@
+from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 from lineage_app.journal.models import Entry, Evidence
 
@@ -12,3 +14,44 @@ class Snapshot(Evidence):
 
     def __str__(self) -> str:
         return self.name
+
+
+class Root(models.Model):
+    """A folder or an S3 prefix under which pointers are followed. The journal has those that were removed."""
+
+    address = models.TextField(unique=True)
+    added_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    added_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.address
+
+
+class Attempt(models.Model):
+    """At a pointer that one run names as an input or as an output."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    run_id = models.TextField()
+    is_output = models.BooleanField()
+    pointer = models.TextField()
+    made_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.pointer
+
+
+class Capture(Attempt, Evidence):
+    """What the pointer held. It is fetched once, so a rebuild gives the run the same snapshot."""
+
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+
+class Miss(Attempt):
+    """Why the pointer was not fetched. It stays so until someone asks again, as the bytes may have moved on."""
+
+    run_key = models.CharField(max_length=64)
+    reason = models.TextField()

@@ -1,4 +1,7 @@
-"""The files: snapshots, what is derived from them, and scratch space."""
+"""The files: snapshots, what is derived from them, and scratch space.
+
+Where the store is in S3, each machine keeps copies of those that it uses, and the paths here are the copies'.
+"""
 
 import hashlib
 import os
@@ -11,30 +14,43 @@ from pathlib import Path
 
 from django.conf import settings
 
-from lineage_app.common.digests import file_sha256
+from lineage_app.common.digests import digest_of, file_sha256
 from lineage_app.common.errors import BadInput
+from lineage_app.snapshots import s3
+from lineage_app.snapshots.addresses import Address, read_address
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
+COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
 
 
 def path_of(name: str) -> Path:
-    return _spread("snapshots", name.removeprefix("sha256:"))
+    return _fetched(_snapshot_path(name))
 
 
 def derived_path(digest: str) -> Path:
     """For a Parquet file worked out from snapshots, named by the digest of what went into it."""
-    return _spread("derived", f"{digest}.parquet")
+    return _fetched(_spread("derived", f"{digest}.parquet"))
 
 
 def is_intact(name: str) -> bool:
-    try:
-        return name == f"sha256:{file_sha256(path_of(name))}"
-    except FileNotFoundError:
-        return False
+    """In S3, it first mends the object from this machine's copy, or the copy from the object."""
+    path = _snapshot_path(name)
+    if not settings.TIEOUT_STORE:
+        return _has_its_name(path)
+    if _has_its_name(path):
+        held = s3.describe(_object_of(path))
+        if not held or (held["ContentLength"], held["Metadata"].get("name")) != (path.stat().st_size, path.name):
+            _upload(path, path)
+    else:
+        path.unlink(missing_ok=True)
+    return _fetched(path).exists()
 
 
 def stamp_of(name: str) -> int | None:
-    """Changes when the file is lost, touched or mended."""
+    """Changes when the file is lost, touched or mended. It is the same on every machine."""
+    if settings.TIEOUT_STORE:
+        held = s3.describe(_object_of(_snapshot_path(name)))
+        return int(digest_of(held["ETag"], held["LastModified"].timestamp())[:15], 16) if held else None
     try:
         return path_of(name).stat().st_mtime_ns
     except FileNotFoundError:
@@ -43,27 +59,26 @@ def stamp_of(name: str) -> int | None:
 
 def save(name: str, pieces: Iterable[bytes]) -> int:
     """Stores the bytes if they have that name, and returns their size. Nothing is kept of any others."""
-    digest = hashlib.sha256()
+    return add(pieces, expected=name)[1]
+
+
+def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
+    """Stores the bytes, and returns their name and size."""
     with scratch_folder() as scratch:
         draft = scratch / "upload"
-        with draft.open("wb") as file:
-            for piece in pieces:
-                digest.update(piece)
-                file.write(piece)
-        if name != (actual := f"sha256:{digest.hexdigest()}"):
-            raise BadInput(f"The bytes that arrived are {actual}, not {name}.", field="snapshot")
+        name, size = f"sha256:{_write(draft, pieces)}", draft.stat().st_size
+        if expected and name != expected:
+            raise BadInput(f"The bytes that arrived are {name}, not {expected}.", field="snapshot")
         if not is_intact(name):
-            publish(draft, path_of(name))
-    return path_of(name).stat().st_size
+            publish(draft, _snapshot_path(name))
+    return name, size
 
 
 def publish(draft: Path, path: Path) -> None:
     """Moves a finished file into place, durably and in one step."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _sync(draft)
-    draft.chmod(0o400)
-    draft.replace(path)
-    _sync(path.parent)
+    if settings.TIEOUT_STORE:
+        _upload(draft, path)
+    _move(draft, path)
 
 
 @contextmanager
@@ -79,8 +94,69 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
+def _snapshot_path(name: str) -> Path:
+    return _spread("snapshots", name.removeprefix("sha256:"))
+
+
 def _spread(area: str, file_name: str) -> Path:
-    return Path(settings.TIEOUT_HOME, area, file_name[:2], file_name)
+    # Copies lie apart, so that dropping old ones can never touch a store that was a folder before.
+    return Path(settings.TIEOUT_HOME, "cache" if settings.TIEOUT_STORE else "", area, file_name[:2], file_name)
+
+
+def _object_of(path: Path) -> Address:
+    return Address("s3", read_address(settings.TIEOUT_STORE).parts + path.parts[-3:])
+
+
+def _upload(source: Path, path: Path) -> None:
+    s3.upload(source, _object_of(path), {"name": path.name})  # an object that something else replaced loses the mark
+
+
+def _fetched(path: Path) -> Path:
+    """The path does not exist afterwards if the store has no such file, or a damaged snapshot."""
+    if not settings.TIEOUT_STORE:
+        return path
+    try:
+        os.utime(path)  # marks the copy as in use
+    except FileNotFoundError:
+        with suppress(FileNotFoundError), s3.reading(_object_of(path)) as (_, pieces), scratch_folder() as scratch:
+            digest = _write(scratch / "download", pieces)
+            if path.suffix or digest == path.name:
+                _move(scratch / "download", path)
+    return path
+
+
+def _has_its_name(path: Path) -> bool:
+    try:
+        return file_sha256(path) == path.name
+    except FileNotFoundError:
+        return False
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> str:
+    digest = hashlib.sha256()
+    with path.open("wb") as file:
+        for piece in pieces:
+            digest.update(piece)
+            file.write(piece)
+    return digest.hexdigest()
+
+
+def _move(draft: Path, path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _sync(draft)
+    draft.chmod(0o400)
+    draft.replace(path)
+    _sync(path.parent)
+    if settings.TIEOUT_STORE:
+        _drop_unused_copies(path.parent)
+
+
+def _drop_unused_copies(folder: Path) -> None:
+    """One folder of the 256 at a time, which spreads the cost over the writes."""
+    for copy in folder.iterdir():
+        with suppress(FileNotFoundError):
+            if copy.stat().st_mtime < time.time() - COPY_KEPT_SECONDS:
+                copy.unlink()
 
 
 def _sync(path: Path) -> None:

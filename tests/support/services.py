@@ -3,6 +3,7 @@
 It finds them in TEST_DATABASE_URL and TEST_REDIS_URL.
 """
 
+import json
 import os
 import pwd
 import shutil
@@ -81,6 +82,29 @@ def redis():
     with background(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]):
         eventually(lambda: is_listening(port), "Redis")
         yield f"redis://127.0.0.1:{port}/0"
+
+
+@contextmanager
+def seaweedfs(access_key, secret_key):
+    """An S3 server that takes these keys alone. Gives its address."""
+    with ExitStack() as probes:  # held together, so that no two are the same
+        sockets = [probes.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(8)]
+        ports = [each.getsockname()[1] for each in sockets]
+    names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    keys = {"accessKey": access_key, "secretKey": secret_key}
+    identity = {"name": "tieout", "credentials": [keys], "actions": ["Admin", "Read", "List", "Write"]}
+    with tempfile.TemporaryDirectory(prefix="tieout-s3-") as folder:
+        Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
+        command = [
+            *("weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
+            *("-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.raftHashicorp"),
+            *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0"),
+            *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("s3", "filer")),
+            *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
+        ]
+        with background(command, stop_with=signal.SIGKILL, cwd=folder):
+            eventually(lambda: is_listening(ports[0]), "SeaweedFS")
+            yield f"http://127.0.0.1:{ports[0]}"
 
 
 def skip(what):

@@ -1,0 +1,26 @@
+"""A pointer as one run names it. The same address can hold other bytes for the next run."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lineage_app.common.batches import batches
+from lineage_app.common.digests import digest_of
+from lineage_app.snapshots.models import Capture
+
+# The kind of work, keyed by a run's key. Ingestion does it, since that knows the runs.
+FETCH_POINTERS = "snapshots.fetch_pointers"
+
+
+class Mention(NamedTuple):
+    run_id: str
+    is_output: bool
+    pointer: str
+
+    @property
+    def key(self) -> str:
+        return digest_of(*self)
+
+
+def captures_of(mentions: Iterable[Mention]) -> dict[Mention, Capture]:
+    by_key = {mention.key: mention for mention in mentions}
+    return {by_key[each.key]: each for keys in batches(by_key) for each in Capture.objects.filter(key__in=keys)}
