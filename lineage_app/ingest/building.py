@@ -145,11 +145,11 @@ def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> 
         not_copies = RunOutput.objects.exclude(**{f"run__inputs__{column}": F(column)})
         for keys, ports in product(batches(map(version_key, known)), (not_copies, RunInput.objects.all())):
             bare = ports.filter(is_bare=True, **{f"{column}__in": keys})
+            rows = bare.values_list("run", "pointer", "version", "dataset__namespace", "dataset__name")
             runs = [
-                port.run_id
-                for port in bare.select_related("dataset")
-                if (port.pointer or port.version) in known
-                and _dataset_of(port.pointer or port.version) != (port.dataset.namespace, port.dataset.name)
+                run
+                for run, pointer, version, *dataset in rows
+                if (stated := pointer or version) in known and _dataset_of(stated) != tuple(dataset)
             ]
             for some in batches(runs):
                 Intake.objects.filter(run__in=some, state=Intake.State.DONE).update(state=Intake.State.PENDING)

@@ -264,7 +264,7 @@ class Scalars:
                 return Value(exp.Escape(this=node, expression=exp.Literal.string("\\")), values.BOOLEAN)
             case exp.Substring():
                 bounds = [node.args.get("start"), node.args.get("length") or exp.Literal.number(1)]
-                if not all(bound and bound.is_int and bound.to_py() > 0 for bound in bounds):
+                if not all(bound and bound.is_int and int(bound.to_py()) > 0 for bound in bounds):
                     raise context.untranslated("SUBSTRING with bounds that are not positive numbers, written out")
                 self._parts(node)
                 return Value(node, values.TEXT)
