@@ -76,6 +76,10 @@ class Table(Struct):
     tags: list[HeldTag]
     hop: Hop | None = None
     ending: Ending | None = None
+    # On a source, the reconciliation that bears on it. With a hop, the one that the hop is: it then has no run or job.
+    reconciliation_pk: int | None = None
+    # On a source, what reconciling it showed, or why that cannot be done.
+    completeness: str = ""
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)

@@ -16,6 +16,7 @@ MAX_BACKOFF_SECONDS = 300
 
 logger = logging.getLogger(__name__)
 _handlers: dict[str, Handler] = {}
+_sweepers: list[Callable[[], None]] = []
 
 
 class NotYet(Exception):
@@ -32,6 +33,12 @@ def handles(kind: str) -> Callable[[Handler], Handler]:
     return register
 
 
+def sweeps(sweeper: Callable[[], None]) -> Callable[[], None]:
+    """Names a function that requests recurring work once it falls due. Until then that work is not pending."""
+    _sweepers.append(sweeper)
+    return sweeper
+
+
 def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> None:
     """Call it in the transaction that makes the work necessary, so that neither is stored without the other."""
     wanted = [Work(kind=kind, key=key, detail=detail, request_id=uuid.uuid4()) for key in sorted(set(map(str, keys)))]
@@ -44,6 +51,8 @@ def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> No
 
 def do_pending() -> None:
     """Does all the work that is due and that no other worker has."""
+    for sweeper in _sweepers:
+        sweeper()
     while any(_try_to_do(work) for work in _due()[:50]):
         pass
 

@@ -11,10 +11,11 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import quoted
-from lineage_app.graph.keys import run_key
+from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
+from lineage_app.replays.scope import add_scope_roots
 from lineage_app.work.actions import request_work
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, LineProof, Progress, Report
 from reviews.filings.tracing import TRACE_FILING
@@ -42,6 +43,7 @@ def define_report(slug: str, *, title: str, lines: Sequence[Line], actor: User, 
         report.title, report.definition = title, definition
         journal.save_with_history(report, actor=actor)
         journal.record("report_defined", {"slug": slug, "title": title, "lines": definition}, actor=actor)
+    add_scope_roots(name_key(line.dataset) for line in lines)
     return is_new
 
 
@@ -83,7 +85,8 @@ def create_filing(
     )
     LineProof.objects.bulk_create(LineProof(line=line) for line in filed)
     Progress.objects.create(filing=filing)
-    request_work(TRACE_FILING, [filing.pk])
+    # With those that it replaces, whose findings close.
+    request_work(TRACE_FILING, report.filings.filter(entity=entity, period=period).values_list("pk", flat=True))
     return filing
 
 

@@ -91,11 +91,20 @@ class HopSerializer(serializers.Serializer[Any]):
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
 
 
+class ReconciledExportSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="table.reconciliation_pk")
+    export = NameSerializer(source="table")
+    status = serializers.ChoiceField(Status.choices)
+    reason = serializers.CharField()
+
+
 class SourceSerializer(serializers.Serializer[Any]):
     dataset = NameSerializer(source="table")
     snapshot = serializers.CharField(source="table.snapshot")
     ending = serializers.CharField(source="table.ending")
     declared_by = serializers.CharField()
+    completeness = serializers.CharField()
+    reconciliation = serializers.IntegerField(source="table.reconciliation_pk", allow_null=True)
     status = serializers.ChoiceField(Status.choices)
     reason = serializers.CharField()
     rows = serializers.IntegerField()
@@ -110,5 +119,6 @@ class PartSerializer(serializers.Serializer[Any]):
 
 class LineDetailSerializer(LineBriefSerializer):
     hops = HopSerializer(many=True, source="proof.steps.runs")
+    reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
     bridge = PartSerializer(many=True, source="proof.bridge")

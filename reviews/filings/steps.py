@@ -60,6 +60,8 @@ class HopStep(Step):
 
     @property
     def kind(self) -> str:
+        if self.table.reconciliation_pk:
+            return "Export"
         return "SQL" if self.hop.sql else "Code"
 
     @property
@@ -103,6 +105,10 @@ class SourceStep(Step):
         return _ENDINGS[self.table.ending]
 
     @property
+    def completeness(self) -> str:
+        return self.table.completeness or "Not tested"
+
+    @property
     def declared_by(self) -> str:
         tag = self.table.tag(TagKey.EXPORT_OF) or self.table.tag(TagKey.SYSTEM_OF_RECORD)
         return tag.declared_by if tag else ""
@@ -121,10 +127,14 @@ class Steps:
         return sum(step.status == Status.PROVEN for step in self.hops)
 
     @property
+    def reconciliations(self) -> list[HopStep]:
+        return [step for step in self.hops if step.table.reconciliation_pk]
+
+    @property
     def runs(self) -> list[HopStep]:
         """Each run once, by its weakest hop. It has several where the line rests on several of its outputs."""
         by_run: dict[str, HopStep] = {}
-        for step in self.hops:
+        for step in (step for step in self.hops if not step.table.reconciliation_pk):
             first = by_run.setdefault(step.hop.run_id, step)
             if weakest([first.status, step.status]) != first.status:
                 by_run[step.hop.run_id] = step

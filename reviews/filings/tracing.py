@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.dispatch import receiver
+from django.dispatch import Signal, receiver
 from django.utils import timezone
 
 from lineage_app.common import money
@@ -18,6 +18,11 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.traces import Trace, Tracer
 from lineage_app.ingest import queries as intake
 from lineage_app.journal.signals import evidence_arrived
+from lineage_app.reconciliations import attaching
+from lineage_app.replays import queries as replays
+from lineage_app.replays.filings import filing_replay_requested
+from lineage_app.replays.reviewing import adopt_proofs
+from lineage_app.replays.scope import add_scope_roots
 from lineage_app.rows.cells import Cell
 from lineage_app.rows.proving import METHOD, prove
 from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict, weakest
@@ -25,12 +30,20 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
-from reviews.filings import pinning
+from reviews.filings import findings, pinning, replaying
 from reviews.filings.bridges import Kind
 from reviews.filings.models import Filing, LineProof, Progress, Watch
 
-TRACE_FILING = "filings.trace"
+TRACE_FILING = replaying.TRACE_FILING
 _FIND_WATCHERS = "filings.find_watchers"
+
+# Sent with `filing`, in a transaction, whenever its lines have been brought up to date.
+filing_traced = Signal()
+
+
+@receiver(filing_replay_requested)
+def prove_again(filing_id: int, **signal_arguments: Any) -> None:
+    request_work(TRACE_FILING, [filing_id])
 
 
 @receiver(evidence_arrived)
@@ -42,7 +55,8 @@ def note_evidence(subjects: set[str], **signal_arguments: Any) -> None:
 
 @handles(_FIND_WATCHERS)
 def find_watchers(work: Work, held: Held) -> None:
-    for subjects in batches(work.detail or ()):
+    arrived = work.detail or []
+    for subjects in batches([*arrived, *attaching.subjects_for(arrived)]):
         request_work(TRACE_FILING, Watch.objects.filter(subject__in=subjects).values_list("filing_id", flat=True))
 
 
@@ -66,24 +80,39 @@ def trace_filing(work: Work, held: Held) -> None:
     while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
         whole, lines = _trace_lines(filing)
 
-    stamp_of = cache(store.stamp_of)
+    add_scope_roots(name_key(line.proof.line.definition.dataset) for line in lines)
+
+    began, stamp_of = timezone.now(), cache(store.stamp_of)
+    # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
+    request, overturned = replays.last_request(filing.pk), replays.overturned(replaying.runs_in(whole))
     stale = []
     for line in lines:
         stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
-        digest = digest_of(METHOD, line.trace, line.cell, line.fault, stamps)
+        doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
+        digest = digest_of(METHOD, line.trace, line.cell, line.fault, stamps, request and request.pk, doubts)
         if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
             line.proof.evidence_digest = digest
             stale.append(line)
-    if not stale:
-        return
+    if stale:
+        cells = _prove_lines(filing, whole, stale, held)
+        adopt_proofs(whole, replaying.proven_runs(whole, cells), stamp_of, began, held)
+    with transaction.atomic():
+        held.confirm()
+        findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
+        filing_traced.send(Filing, filing=filing)
+
+
+def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], held: Held) -> list[CellProof]:
     _store(stale, None, held)
     _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if line.cell]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     proofs = iter(prove(trace, cells, partial(_report_progress, filing)))
-    _store(stale, [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale], held)
+    results = [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
+    _store(stale, results, held)
     _report_progress(filing, 1, 1)
+    return results
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
@@ -103,14 +132,18 @@ def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
         definition, proof = line.definition, line.proof
         proof.pinned_run_id, root, fault = follow(definition.dataset, proof.pinned_run_id)
         cell = Cell(root, definition.column, definition.where) if root else None
-        lines.append(_Traced(proof, tracer.trace.behind(root), cell, fault))
-    return tracer.trace, lines
+        lines.append(_Traced(proof, Trace(), cell, fault))
+    whole = attaching.with_reconciliations(tracer.trace)
+    for traced in lines:
+        traced.trace = whole.behind(traced.cell.table if traced.cell else "")
+    return whole, lines
 
 
 def _watch(filing: Filing, trace: Trace, lines: list[_Traced]) -> bool:
     """Returns whether there was anything new to watch."""
     subjects = {name_key(line.proof.line.definition.dataset) for line in lines}
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
+    subjects |= attaching.awaited_subjects(trace)
     new = subjects - set(filing.watches.values_list("subject", flat=True))
     Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
     return bool(new)
@@ -136,6 +169,7 @@ def _store(lines: list[_Traced], results: list[CellProof] | None, held: Held) ->
             continue
         proof.cell = cell = results[index]
         cell.verdict = line.fault or cell.verdict
+        replaying.explain_exports(cell, line.trace)
         proof.computed, proof.cell_json, proof.tested_at = (
             cell.computed,
             msgspec.json.encode(cell).decode(),

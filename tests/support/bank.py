@@ -136,3 +136,16 @@ class Bank:
         staged = self.sql("staged", "SELECT * FROM entries", self.source())
         self.sql("report", NET.format("staged"), staged)
         return self.file("77.25")
+
+    def listed(self, path):
+        return self.people.auditor.get(path)["results"]
+
+    def findings(self):
+        """The kinds of those that are open."""
+        return sorted(finding["kind"] for finding in self.listed("/findings?state=open"))
+
+    def reconcile(self, left, right, **options):
+        body = {"left": left, "right": right, "key": ["id"]} | options
+        created = self.people.engineer.api("POST", "/reconciliations", body, expect=201).json()
+        settle()
+        return self.people.auditor.get(f"/reconciliations/{created['id']}")

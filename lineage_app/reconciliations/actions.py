@@ -1,0 +1,88 @@
+from collections.abc import Mapping, Sequence
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Role
+from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Kind
+from lineage_app.formats.events import SNAPSHOT_NAME
+from lineage_app.ingest import queries as intake
+from lineage_app.journal import actions as journal
+from lineage_app.journal.signals import evidence_arrived
+from lineage_app.reconciliations import comparing, queries, sides
+from lineage_app.reconciliations.models import Outcome, Reconciliation, State
+from lineage_app.snapshots.models import Snapshot
+from lineage_app.work.actions import NotYet, handles, request_work
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+
+# Up to this size, a request waits to hear whether its columns exist.
+CHECKED_AT_ONCE_BYTES = 20 * 1024 * 1024
+_COMPARE = "reconciliations.compare"
+
+
+def may_reconcile(person: User) -> bool:
+    return person.is_active and not {Role.ENGINEER, Role.PREPARER}.isdisjoint(person.roles)
+
+
+def require_reconciler(person: User) -> User:
+    if not may_reconcile(person):
+        raise NotAllowed("To reconcile snapshots you need the engineer or preparer role. An admin can give it to you.")
+    return person
+
+
+def start_reconciliation(
+    *, left: str, right: str, key: Sequence[str], columns: Mapping[str, str], ignore: Sequence[str], actor: User
+) -> Reconciliation:
+    require_reconciler(actor)
+    if not key:
+        raise BadInput("Name the columns that identify a row.", field="key")
+    snapshots = _uploaded(left, "left"), _uploaded(right, "right")
+    facts = {"left": snapshots[0].name, "right": snapshots[1].name, "key": key, "columns": columns, "ignore": ignore}
+    asked = Reconciliation(**facts, started_by=actor)
+    if sum(snapshot.size for snapshot in snapshots) <= CHECKED_AT_ONCE_BYTES:
+        comparing.check_request(asked)
+    with transaction.atomic():
+        asked.entry_id = journal.record("reconciliation_started", facts, actor=actor)
+        asked.save()
+        request_work(_COMPARE, [asked.pk])
+    return asked
+
+
+def _uploaded(name: str, field: str) -> Snapshot:
+    if not SNAPSHOT_NAME.fullmatch(name.lower()):
+        raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field=field)
+    if snapshot := Snapshot.objects.filter(name=name.lower()).first():
+        return snapshot
+    raise BadInput("This snapshot has not been uploaded.", field=field)
+
+
+@handles(_COMPARE)
+def finish_reconciliation(work: Work, held: Held) -> None:
+    asked = Reconciliation.objects.get(pk=work.key)
+    if asked.state != State.PENDING:
+        return
+    if intake.pending().filter(pk__lt=asked.entry_id).exists():
+        raise NotYet  # an event that was acknowledged before may hold a side's schema
+    sides.read_announcements()
+    found = comparing.compare(asked)
+    state = State.MATCHED if found.is_match else State.DIFFERS
+    with transaction.atomic():
+        held.confirm()
+        Outcome.objects.create(reconciliation=asked, state=state, found=msgspec.to_builtins(found))
+        facts = {"id": asked.pk, "state": state, "found": msgspec.structs.replace(found, detail="")}
+        journal.record("reconciliation_ended", facts, actor=None)
+        _report_breaks(asked)
+        evidence_arrived.send(Reconciliation, subjects={asked.left, asked.right})
+
+
+def _report_breaks(ended: Reconciliation) -> None:
+    """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
+    for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
+        is_mended = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
+        summary = each.comparison.summary
+        cause = Cause(Kind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks=False)
+        report_causes(f"reconciliation:{each.pk}", [] if is_mended.exists() else [cause])

@@ -1,0 +1,86 @@
+"""Reads a derived file of differences, for a reader who may see rows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.rows.workspace import parquet
+from lineage_app.snapshots import store
+from lineage_app.web.listings import Column
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Differences:
+    """It narrows, sorts, counts and slices, as a queryset does. It does so after masking, which so cannot be probed."""
+
+    path: Path
+    # SQL for each column as it is shown.
+    shown: Sequence[str]
+    text: str = ""
+    order: str = "_row"
+
+    def containing(self, text: str) -> Self:
+        return replace(self, text=text)
+
+    def order_by(self, key: str, *tie_breakers: str) -> Self:
+        return replace(self, order=f"{key.lstrip('-')} {'DESC' if key.startswith('-') else 'ASC'}, _row")
+
+    def count(self) -> int:
+        [(count,)] = _run(f"SELECT count(*) FROM ({self._query})", [self.text])
+        return int(count)
+
+    def __getitem__(self, page: slice) -> list[Row]:
+        return list(_run(f"{self._query} LIMIT {page.stop - page.start} OFFSET {page.start}", [self.text]))
+
+    def __iter__(self) -> Iterator[Row]:
+        return _run(self._query, [self.text])
+
+    @property
+    def _query(self) -> str:
+        names = ", ".join(f"_shown{n}" for n in range(len(self.shown)))
+        columns = ", ".join(f"{sql} AS _shown{n}" for n, sql in enumerate(self.shown))
+        return (
+            f"SELECT {names} FROM (SELECT {columns}, file_row_number AS _row FROM {parquet(self.path)}) "
+            f"WHERE contains(lower(concat_ws(' ', {names})), lower(?)) ORDER BY {self.order}"
+        )
+
+
+def open_differences(digest: str, shown: Sequence[str], *, reader: User) -> Differences:
+    reader.require(Ability.READ_ROWS)
+    return Differences(_path_of(digest), shown)
+
+
+def column_names(digest: str) -> list[str]:
+    return [name for name, *_ in _run(f"DESCRIBE FROM {parquet(_path_of(digest))}", [])]
+
+
+def listing_columns(titles: Sequence[str]) -> list[Column]:
+    return [Column(title, itemgetter(n), "code", sort=f"_shown{n}") for n, title in enumerate(titles)]
+
+
+def _path_of(digest: str) -> Path:
+    path = store.derived_path(digest)
+    if not path.exists():
+        raise WrongState("The file of these differences is missing from the store. Restore it from a backup.")
+    return path
+
+
+def _run(query: str, parameters: list[str]) -> Iterator[Row]:
+    """In this process, because both the file and the SQL are our own."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    with (
+        store.scratch_folder() as folder,
+        duckdb.connect(config={**offline, "memory_limit": "400MB", "temp_directory": str(folder)}) as database,
+    ):
+        database.execute(query, parameters)
+        while rows := database.fetchmany(2048):
+            yield from rows

@@ -1,0 +1,63 @@
+"""The content hash in SQL. `tieout_client.replay.content_hash` defines it, and a test holds the two together."""
+
+from collections.abc import Mapping
+
+from lineage_app.rows import values
+from lineage_app.rows.contents import Content
+from lineage_app.rows.workspace import Workspace
+from tieout_client.replay.content_hash import Family, table_digest
+
+
+def family_of(kind: str) -> Family:
+    if values.is_number(kind):
+        return "number"
+    if kind.startswith("TIMESTAMP") and not kind.endswith("]"):
+        return "timestamp"
+    return "date" if kind == "DATE" else "boolean" if kind == "BOOLEAN" else "text"
+
+
+def hash_content(content: Content, columns: Mapping[str, int], space: Workspace) -> str:
+    """`columns` gives the name under which each position is hashed."""
+    space.open(space.new_database(), files=[content.path], folders=[space.shared])
+    ordered = [columns[name] for name in sorted(columns)]
+    texts = ", ".join(f"{_as_text(f'c{n}', content.types[n])} AS t{n}" for n in ordered)
+    fields = ", ".join(f"COALESCE(strlen(t{n}) || ':' || t{n}, '~')" for n in ordered)
+    digests = f"SELECT sha256(concat({fields})) FROM (SELECT {texts} FROM {content.relation}) ORDER BY 1"
+    path = space.new_file(".csv")
+    space.rows(f"COPY ({digests}) TO {values.literal(path)} (FORMAT csv, HEADER false)")
+    with path.open(encoding="ascii") as lines:
+        return table_digest([(name, family_of(content.types[n])) for name, n in columns.items()], map(str.strip, lines))
+
+
+def _as_text(value: str, kind: str) -> str:
+    match family_of(kind):
+        case "number" if values.is_float(kind):
+            text = f"CAST(CAST({value} AS DOUBLE) AS VARCHAR)"
+            return f"CASE WHEN isnan({value}) THEN 'nan' ELSE {_trimmed(_without_exponent(text))} END"
+        case "number":
+            return _trimmed(f"CAST({value} AS VARCHAR)")
+        case "date":
+            return _if_finite(value, f"{value} - DATE '1970-01-01'")
+        case "timestamp":
+            return _if_finite(value, f"epoch_us({value})")
+        case "boolean":
+            return f"CAST(CAST({value} AS INTEGER) AS VARCHAR)"
+    return f"CAST({value} AS VARCHAR)"
+
+
+def _if_finite(value: str, count: str) -> str:
+    return f"CASE WHEN isfinite({value}) THEN CAST({count} AS VARCHAR) ELSE CAST({value} AS VARCHAR) END"
+
+
+def _trimmed(text: str) -> str:
+    with_zero = rf"regexp_replace({text}, '^(-?)\.', '\10.')"
+    return rf"regexp_replace(regexp_replace({with_zero}, '^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$', '\1\2'), '^-0$', '0')"
+
+
+def _without_exponent(text: str) -> str:
+    """DuckDB writes one digit before the point, and an exponent only where the point falls outside the digits."""
+    digits = rf"regexp_replace({text}, '^-|\.|e.*', '', 'g')"
+    exponent = f"TRY_CAST(split_part({text}, 'e', 2) AS INTEGER)"
+    small, large = f"'0.' || repeat('0', -{exponent} - 1) || {digits}", f"rpad({digits}, {exponent} + 1, '0')"
+    spelled = f"regexp_extract({text}, '^-?') || CASE WHEN {exponent} < 0 THEN {small} ELSE {large} END"
+    return f"CASE WHEN {exponent} IS NULL THEN {text} ELSE {spelled} END"

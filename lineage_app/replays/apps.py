@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class ReplaysConfig(AppConfig):
+    name = "lineage_app.replays"
+
+    def ready(self) -> None:
+        import_module("lineage_app.replays.scope")  # registers its handlers
+        import_module("lineage_app.replays.reviewing").replay_interval()  # a bad setting stops the start

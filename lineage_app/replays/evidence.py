@@ -1,0 +1,47 @@
+"""What a replay rests on: one run's logic and snapshots, apart from whoever wrote its inputs."""
+
+from collections.abc import Callable
+
+from lineage_app.common.digests import digest_of
+from lineage_app.graph.models import Run
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Ending, Read, Table, Trace, _carried, _hop
+from lineage_app.reconciliations.sides import described
+from lineage_app.rows.proving import METHOD
+
+Stamps = Callable[[str], object]
+
+
+def trace_of(run: Run) -> Trace:
+    """Its inputs, and then its outputs."""
+    inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
+    trace = Trace()
+    for read in inputs:
+        table = trace.tables[f"in{read.dataset_id}"] = described(read.dataset, read.snapshot, read.description)
+        table.ending = Ending.UNCONFIRMED
+    reads = list(map(Read, trace.tables))
+    for write in run.outputs.select_related("dataset", "description").order_by("dataset__key"):
+        table = trace.tables[f"out{write.dataset_id}"] = described(write.dataset, write.snapshot, write.description)
+        table.hop = hop = _hop(run)
+        hop.reads = reads
+        hop.carried = [] if hop.sql else _carried(write, [read.dataset_id for read in inputs])
+    return trace
+
+
+def tables_of(trace: Trace, key: str) -> list[Table]:
+    """An output, and the inputs of the hop that wrote it."""
+    output = trace.tables[key]
+    assert output.hop
+    return [output, *(trace.tables[read.table] for read in output.hop.reads)]
+
+
+def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
+    """The same in a filing's trace as in the run's own, so that the test of one can stand for the other."""
+    hop = trace.tables[key].hop
+    assert hop
+    tables = [
+        (each.dataset_key, each.snapshot, each.fields, sorted(each.tagged(TagKey.ROW_KEY)), stamp_of(each.snapshot))
+        for each in tables_of(trace, key)
+    ]
+    logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count
+    return digest_of(METHOD, logic, tables)

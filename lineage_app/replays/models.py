@@ -1,0 +1,111 @@
+from functools import cached_property
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.graph.models import Dataset, Job, Run
+from lineage_app.journal.models import Entry, Evidence
+from lineage_app.rows.verdicts import Check, HopProof, Status
+
+
+class Occasion(models.TextChoices):
+    EVIDENCE = "evidence", "New evidence"
+    SCHEDULE = "schedule", "Schedule"
+    REQUEST = "request", "Request"
+
+
+class ScopeRoot(models.Model):
+    """A dataset that a report line points at. It is named by its key, since no event need have named it yet."""
+
+    dataset_key = models.CharField(max_length=64, primary_key=True)
+
+    def __str__(self) -> str:
+        return self.dataset_key
+
+
+class ScopedDataset(models.Model):
+    """Every run that writes it is in regulatory scope. Nothing leaves scope by itself."""
+
+    dataset_key = models.CharField(max_length=64, primary_key=True)
+    feeds_a_line = models.BooleanField(help_text="Or else it is only tagged, which does not spread upstream.")
+
+    def __str__(self) -> str:
+        return self.dataset_key
+
+
+class ScopedJob(models.Model):
+    """A job that has run with the tag. A later run cannot take it out of scope by leaving the tag off."""
+
+    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.job_id)
+
+
+class Survey(models.Model):
+    """One row: the last write that has been looked at for scope."""
+
+    last_write = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return str(self.last_write)
+
+
+class Standing(models.Model):
+    """Where an in-scope run stands with its replays."""
+
+    run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="standing")
+    # A replay from before then no longer counts.
+    wanted_since = models.DateTimeField(null=True)
+    wanted_for = models.CharField(max_length=10, choices=Occasion, default=Occasion.SCHEDULE)
+    # What the schedule counts from. None where there is nothing to replay.
+    replayed_at = models.DateTimeField(null=True, db_index=True)
+
+    def __str__(self) -> str:
+        return str(self.run_id)
+
+
+class Replay(Evidence):
+    """One test of one output of a run."""
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="replays")
+    # Without a constraint, because a dataset named after a bare snapshot goes once its real name is known.
+    dataset = models.ForeignKey(Dataset, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    output = models.TextField()
+    occasion = models.CharField(max_length=10, choices=Occasion)
+    evidence_digest = models.CharField(max_length=64)
+    status = models.CharField(max_length=8, choices=Status)
+    found = models.JSONField()
+    # The replay before it held, and this one does not.
+    overturns = models.BooleanField(default=False)
+    replayed_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Replay {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("replay", args=[self.pk])
+
+    @cached_property
+    def proof(self) -> HopProof:
+        return msgspec.convert(self.found, HopProof)
+
+    @property
+    def checks(self) -> list[tuple[str, bool]]:
+        return [(str(check.label), self.proof.checks[check]) for check in Check if check in self.proof.checks]
+
+
+class Request(Evidence):
+    """Someone asked for a whole filing to be replayed."""
+
+    # A plain number, because filings are an app higher up.
+    filing_id = models.BigIntegerField(db_index=True)
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Request {self.pk}"

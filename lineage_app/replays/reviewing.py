@@ -1,0 +1,149 @@
+"""Background work: replays an in-scope run where that is due, and says what is wrong with it."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from functools import cache
+
+import msgspec
+from django.core.exceptions import ImproperlyConfigured
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.common.batches import batches
+from lineage_app.common.text import quoted
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Kind
+from lineage_app.graph.models import Run, RunState
+from lineage_app.graph.traces import Table, Trace
+from lineage_app.journal import actions as journal
+from lineage_app.journal.signals import evidence_arrived
+from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of, trace_of
+from lineage_app.replays.models import Occasion, Replay, Standing
+from lineage_app.rows.replaying import check_hop
+from lineage_app.rows.verdicts import Fault, HopProof, Status
+from lineage_app.snapshots import store
+from lineage_app.work.actions import handles, request_work, sweeps
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+
+REVIEW_RUN = "replays.review"
+SCHEDULED_AT_ONCE = 20
+_KINDS = {
+    Fault.LOGIC: Kind.REPLAY_MISMATCH,
+    Fault.INPUT: Kind.SNAPSHOT_MISMATCH,
+    Fault.OUTPUT: Kind.SNAPSHOT_MISMATCH,
+    Fault.NONDETERMINISM: Kind.NONDETERMINISTIC,
+    Fault.LIMIT: Kind.REPLAY_STOPPED,
+}
+
+
+def replay_interval() -> timedelta:
+    days = os.environ.get("TIEOUT_REPLAY_EVERY_DAYS") or "91"
+    if not days.isdecimal() or not 0 < int(days) <= 36_500:
+        raise ImproperlyConfigured(f"TIEOUT_REPLAY_EVERY_DAYS must be a whole number from 1 to 36500, not {days!r}.")
+    return timedelta(days=int(days))
+
+
+@transaction.atomic
+def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None) -> None:
+    """The runs must be in scope. Unless it is asked for afresh, a replay of the same evidence is not repeated."""
+    for ids in batches(sorted(run_ids), 1000):
+        Standing.objects.bulk_create([Standing(run_id=pk) for pk in ids], ignore_conflicts=True)
+        if afresh_for:
+            wanted = {"wanted_since": timezone.now(), "wanted_for": afresh_for, "replayed_at": None}
+            Standing.objects.filter(run__in=ids).update(**wanted)
+        request_work(REVIEW_RUN, ids)
+
+
+@sweeps
+def queue_scheduled_replays() -> None:
+    """A few at a time, so that a quarter's worth of them never stands between a filing and its proof."""
+    due = Standing.objects.filter(replayed_at__lte=timezone.now() - replay_interval()).order_by("replayed_at")
+    ids = list(due.values_list("run", flat=True)[:SCHEDULED_AT_ONCE])
+    if ids and Work.objects.filter(kind=REVIEW_RUN, failures=0).count() < SCHEDULED_AT_ONCE:
+        review_runs(ids, afresh_for=Occasion.SCHEDULE)
+
+
+@handles(REVIEW_RUN)
+def review_run(work: Work, held: Held) -> None:
+    run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
+    trace = trace_of(run) if run.state == RunState.COMPLETE else Trace()
+    stamp_of, replays = cache(store.stamp_of), []
+    for key, table in trace.tables.items():
+        if table.hop and all(each.is_stored for each in tables_of(trace, key)):
+            replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
+            if replay.pk is None:
+                _keep(replay, table, check_hop(trace, key), held)
+            replays.append(replay)
+    with transaction.atomic():
+        held.confirm()
+        Standing.objects.filter(run=run).update(replayed_at=min((each.replayed_at for each in replays), default=None))
+        report_causes(f"replay:{run.pk}", [*_snapshot_causes(run, trace), *_replay_causes(run, replays)])
+
+
+def adopt_proofs(trace: Trace, proven: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, held: Held) -> None:
+    """Proving a filing replays its hops. Those that held are kept as replays, which saves running them twice."""
+    runs: set[int] = set()
+    for key, proof in proven.items():
+        table = trace.tables[key]
+        assert table.hop
+        replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), began)
+        if replay.pk is None:
+            _keep(replay, table, proof, held)
+            runs.add(table.hop.run_pk)
+    review_runs(runs)
+
+
+def _current_or_draft(output: Table, digest: str, now: datetime) -> Replay:
+    """The last replay if it still counts, or else an unsaved one."""
+    assert output.hop
+    run_id = output.hop.run_pk
+    last = Replay.objects.filter(run=run_id, dataset=output.dataset_pk).order_by("pk").last()
+    draft = Replay(run_id=run_id, dataset_id=output.dataset_pk, output=output.name, evidence_digest=digest)
+    draft.replayed_at, draft.occasion = now, Occasion.EVIDENCE
+    draft.overturns = last is not None and last.status == Status.PROVEN
+    if last and (wanted := Standing.objects.filter(run=run_id, wanted_since__gt=last.replayed_at).first()):
+        draft.occasion = wanted.wanted_for
+    elif last and last.evidence_digest == digest:
+        return last
+    return draft
+
+
+@transaction.atomic
+def _keep(draft: Replay, output: Table, proof: HopProof, held: Held) -> None:
+    assert output.hop
+    held.confirm()
+    verdict = proof.verdict
+    draft.status, draft.found = verdict.status, msgspec.to_builtins(proof)
+    draft.overturns = draft.overturns and verdict.status != Status.PROVEN
+    draft.save()
+    facts = {"id": draft.pk, "run_id": output.hop.run_id, "snapshot": output.snapshot, "occasion": draft.occasion}
+    journal.record("run_replayed", facts | {"status": verdict.status, "reason": verdict.reason}, actor=None)
+    if draft.overturns:
+        evidence_arrived.send(Replay, subjects={output.dataset_key})
+
+
+def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
+    def cause(kind: Kind, key: str, message: str) -> Cause:
+        return Cause(kind, run.job.name, message, run.get_absolute_url(), about=key, run_id=run.pk)
+
+    late = set(run.inputs.filter(is_named_late=True).values_list("dataset", flat=True))
+    for key, table in trace.tables.items():
+        name = f"{'output' if table.hop else 'input'} {quoted(table.name)}"
+        if not table.snapshot:
+            yield cause(Kind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
+        elif not table.is_stored:
+            yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")
+        if table.snapshot and not table.hop and table.dataset_pk in late:
+            message = f"The snapshot of the {name} was first named after START, so it may not be what the run read."
+            yield cause(Kind.SNAPSHOT_LATE, key, message)
+
+
+def _replay_causes(run: Run, replays: Iterable[Replay]) -> Iterator[Cause]:
+    for replay in replays:
+        verdict = replay.proof.verdict
+        # A difference that may come from the dialect or from floating point is no accusation.
+        if verdict.fault and (verdict.fault != Fault.LOGIC or verdict.status == Status.BROKEN):
+            kind, address = _KINDS[verdict.fault], replay.get_absolute_url()
+            yield Cause(kind, run.job.name, verdict.reason, address, about=str(replay.dataset_id), run_id=run.pk)

@@ -1,0 +1,48 @@
+"""What the pages of a run and of a filing show about replays."""
+
+from typing import Any
+
+from django import template
+from django.db.models import Q
+
+from lineage_app.accounts.models import User
+from lineage_app.findings.models import State
+from lineage_app.findings.queries import visible_findings
+from lineage_app.graph.models import Run
+from lineage_app.replays import actions, queries
+from lineage_app.replays.filings import find_filing
+from lineage_app.replays.models import Standing
+from lineage_app.replays.reviewing import replay_interval
+from lineage_app.rows.verdicts import Status
+
+MAX_SHOWN = 10
+register = template.Library()
+
+
+@register.simple_tag
+def replays_of_run(reader: User, run: Run) -> dict[str, Any]:
+    standing = Standing.objects.filter(run=run).first()
+    return {
+        "is_in_scope": standing is not None,
+        "next_at": standing.replayed_at + replay_interval() if standing and standing.replayed_at else None,
+        "replays": queries.visible_replays(reader).filter(run=run)[:MAX_SHOWN],
+        "findings": visible_findings(reader, state=State.OPEN).filter(run=run),
+    }
+
+
+@register.simple_tag
+def replays_of_filing(reader: User, filing_id: int) -> dict[str, Any]:
+    filing = find_filing(reader, filing_id)
+    latest = list(queries.latest_replays(reader, filing.run_ids).values_list("run", "status", "replayed_at"))
+    failed = {run for run, status, _ in latest if status != Status.PROVEN}
+    bears_on_it = Q(run__in=filing.run_ids) | Q(origin__startswith=f"filing:{filing_id}:")
+    findings = visible_findings(reader, state=State.OPEN).filter(bears_on_it)
+    return {
+        "runs": len(filing.run_ids),
+        "reproduced": len({run for run, *_ in latest} - failed),
+        "oldest": min((replayed_at for *_, replayed_at in latest), default=None),
+        "request": queries.last_request(filing_id),
+        "may_replay": actions.may_replay(reader),
+        "findings": findings[:MAX_SHOWN],
+        "more_findings": max(0, findings.count() - MAX_SHOWN),
+    }

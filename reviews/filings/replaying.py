@@ -1,0 +1,54 @@
+"""Joins filings to the replays of their runs."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec import structs
+
+from lineage_app.accounts.models import User
+from lineage_app.graph.traces import Ending, Trace
+from lineage_app.replays.filings import FilingRuns, finds_filings
+from lineage_app.rows.verdicts import CellProof, Check, HopProof, Status, Verdict
+from lineage_app.work.models import Work
+from reviews.filings import queries
+from reviews.filings.models import LineProof
+
+TRACE_FILING = "filings.trace"
+
+
+@finds_filings
+def runs_behind(reader: User, filing_id: int) -> FilingRuns:
+    filing = queries.find_filing(reader, filing_id)
+    stored = LineProof.objects.filter(line__filing=filing).values_list("trace_json", flat=True).distinct()
+    run_ids = {pk for text in stored for pk in runs_in(msgspec.json.decode(text, type=Trace))}
+    is_pending = Work.objects.filter(kind=TRACE_FILING, key=str(filing.pk)).exists()
+    return FilingRuns(filing.pk, str(filing), filing.get_absolute_url(), run_ids, is_pending)
+
+
+def runs_in(trace: Trace) -> set[int]:
+    return {table.hop.run_pk for table in trace.tables.values() if table.hop and not table.reconciliation_pk}
+
+
+def proven_runs(trace: Trace, cells: Iterable[CellProof]) -> dict[str, HopProof]:
+    """The hops that held for some cell, and so as a whole, without what was checked for that cell alone."""
+    return {
+        key: HopProof(
+            proof.verdict,
+            {check: held for check, held in proof.checks.items() if check not in (Check.MEMBERS, Check.SUM)},
+            notes=proof.notes,
+        )
+        for cell in cells
+        for key, proof in cell.hops.items()
+        if proof.verdict.status == Status.PROVEN and not trace.tables[key].reconciliation_pk
+    }
+
+
+def explain_exports(cell: CellProof, trace: Trace) -> None:
+    """The prover takes a reconciliation for a job, and does not know why an export has none."""
+    for key, table in trace.tables.items():
+        if table.hop and table.reconciliation_pk and (hop := cell.hops.get(key)):
+            if hop.verdict.status == Status.RECORDED and "in code" in hop.verdict.reason:
+                reason = f"Reconciliation {table.reconciliation_pk} leaves out a column that the line depends on."
+                hop.verdict = Verdict(Status.RECORDED, reason)
+        elif table.ending == Ending.EXPORT and (source := cell.sources.get(key)):
+            source.verdict = structs.replace(source.verdict, reason=f"{source.verdict.reason} {table.completeness}")

@@ -1,0 +1,35 @@
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Finding, Kind
+from lineage_app.journal.models import Entry
+from tests.support.bank import NET
+
+CAUSE = Cause(Kind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")
+
+
+def test_a_cause_is_open_once_and_is_a_new_finding_when_it_comes_back(db):
+    for causes in ([CAUSE], [CAUSE], [], [CAUSE]):
+        report_causes("one check", causes)
+    report_causes("another check", [])
+    assert list(Finding.objects.order_by("pk").values_list("state", flat=True)) == ["closed", "open"]
+    journalled = Entry.objects.order_by("pk").values_list("kind", flat=True)
+    assert list(journalled) == ["finding_opened", "finding_closed", "finding_opened"]
+
+
+def test_the_list_narrows_by_state_and_kind_and_refuses_others(bank, people):
+    report_causes("a check", [CAUSE])
+    assert [each["run_id"] for each in bank.listed("/findings?state=open&kind=snapshot_missing")] == [None]
+    assert bank.listed("/findings?kind=replay_mismatch") == bank.listed("/findings?state=closed") == []
+    assert "open, closed" in people.auditor.api("GET", "/findings?state=opne", expect=400).json()["detail"]
+    assert "1 open finding" in people.auditor.page("/")
+
+
+def test_a_wrong_filing_raises_findings_that_its_correction_closes(bank):
+    source = bank.source()
+    bank.sql("report", NET.format("entries"), source)
+    right = bank.last_run
+    bank.parameters["reporting_date"] = "2026-06-30"
+    bank.sql("report", NET.format("entries"), source)
+    bank.file("80.00", runs=[bank.last_run])
+    assert bank.findings() == ["period_mismatch", "unexplained_amount"]
+    bank.file("77.25", runs=[right])
+    assert bank.findings() == []

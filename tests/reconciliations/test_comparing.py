@@ -1,0 +1,110 @@
+import hashlib
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+from lineage_app.graph.traces import Table
+from lineage_app.reconciliations.hashing import hash_content
+from lineage_app.rows.contents import open_content
+from lineage_app.rows.workspace import workspace
+from tests.support.bank import settle
+from tieout_client.replay.content_hash import content_hash
+
+ORIGINAL = "id,amount\n1,10.00\n2,20.00\n3,30.00\n4,40.00\n"
+
+
+def upload(bank, text):
+    name = "sha256:" + hashlib.sha256(text.encode()).hexdigest()
+    bank.people.engineer.api("PUT", f"/snapshots/{name}", text.encode())
+    return name
+
+
+def counts(found):
+    return tuple(found[name] for name in ("state", "only_left", "only_right", "changed", "duplicated"))
+
+
+def differences(bank, found):
+    reply = bank.people.auditor.api("GET", f"/reconciliations/{found['id']}/differences.csv")
+    return reply.getvalue().decode().splitlines()[1:]
+
+
+def test_each_key_that_differs_is_listed_until_a_later_match_closes_the_finding(bank, people):
+    original = upload(bank, ORIGINAL)
+    found = bank.reconcile(original, upload(bank, "id,amount\n1,10.0\n2,20.00\n3,1\n3,30.00\n5,40.00\n,0\n"))
+    assert counts(found) == ("differs", 1, 1, 1, 2)
+    assert differences(bank, found) == [
+        "duplicated,,,0 rows,1 row",
+        "changed,1,amount,10.00,10.0",
+        "duplicated,3,,1 row,2 rows",
+        "only_left,4,,1 row,0 rows",
+        "only_right,5,,0 rows,1 row",
+    ]
+    assert (bank.findings(), found["left_hash"] == found["right_hash"]) == (["reconciliation_break"], False)
+    page = f"/reconciliations/{found['id']}"
+    assert "only_left" not in people.auditor.page(page, **{"differences-filter": "10.0", "differences-sort": "-2"})
+    assert "10.00" not in people.engineer.page(page)
+
+    found = bank.reconcile(original, upload(bank, "amount,id\r\n40.00,4\r\n30.00,3\r\n20.00,2\r\n10.00,1\r\n"))
+    assert (counts(found), found["left_hash"], bank.findings()) == (("matched", 0, 0, 0, 0), found["right_hash"], [])
+
+
+def test_a_csv_matches_parquet_only_once_every_column_is_mapped_or_ignored(bank):
+    rows = [(n, n * 10, "x") for n in range(1, 5)]
+    parquet = bank.source(columns="ref INTEGER, principal DECIMAL(9,3), note VARCHAR", rows=rows).snapshot
+    export = upload(bank, ORIGINAL)
+    found = bank.reconcile(export, parquet, columns={"id": "ref"})
+    assert (found["state"], found["columns_only_right"]) == ("differs", ["principal", "note"])
+    found = bank.reconcile(export, parquet, columns={"id": "ref", "amount": "principal"}, ignore=["note"])
+    expected = content_hash([("id", "number"), ("amount", "number")], [row[:2] for row in rows])
+    assert (found["state"], found["left_hash"], found["right_hash"]) == ("matched", expected, expected)
+
+
+def test_personal_columns_are_masked_on_both_sides(bank):
+    original = bank.source(columns="id VARCHAR, amount VARCHAR", rows=[("1", "secret")], pii=["amount", "id"])
+    bank.sql("copy", "FROM entries", original)
+    found = bank.reconcile(upload(bank, "id,sum\n1,hidden\n"), original.snapshot, columns={"sum": "amount"})
+    assert differences(bank, found) == ["changed,***,sum,***,***"]
+
+
+def test_a_bad_request_names_its_field(bank, people):
+    name = upload(bank, ORIGINAL)
+    for field, wrong in [
+        ("left", "entries.csv"),
+        ("right", "sha256:" + "0" * 64),
+        ("key", []),
+        ("key", ["ref"]),
+        ("columns", {"id": "amount", "amount": "amount"}),
+    ]:
+        body = {"left": name, "right": name, "key": ["id"], field: wrong}
+        assert people.engineer.api("POST", "/reconciliations", body, expect=400).json()["errors"][0]["field"] == field
+
+
+def test_the_page_starts_one_and_what_cannot_be_read_is_not_a_match(bank, people):
+    form = {"left": upload(bank, ORIGINAL), "right": upload(bank, "PAR1\x00\x01"), "key": "id", "columns": "id"}
+    assert "Write line 1 like" in people.preparer.browser.post("/new-reconciliation", form).text
+    address = people.preparer.browser.post("/new-reconciliation", form | {"columns": "id = ref"}).url
+    assert people.auditor.get(address)["state"] == "pending"
+    settle()
+    assert counts(people.auditor.get(address)) == ("differs", None, None, None, None)
+    assert "cannot be read" in people.auditor.page(address)
+
+
+def test_the_standard_library_computes_the_same_content_hash(bank):
+    columns = {
+        ("é", "text", "VARCHAR"): ["", "~", "naïve", "1:a"],
+        ("amount", "number", "DECIMAL(38,2)"): [Decimal("0.50"), Decimal("-100.00"), Decimal(0), 10**35 + 1],
+        ("share", "number", "DECIMAL(2,2)"): [Decimal("0.50"), Decimal("-0.05"), Decimal(0), None],
+        ("rate", "number", "DOUBLE"): [0.1, -0.0, -1.25e22, 1.5e-7],
+        ("odd", "number", "DOUBLE"): [float("nan"), float("-inf"), 1.2345678901234568e16, 1e15],
+        ("day", "date", "DATE"): [date(1969, 12, 31), date(2026, 9, 30), None, None],
+        ("moment", "timestamp", "TIMESTAMPTZ"): [datetime(2026, 9, 30, 1, 2, 3, 4, UTC), None, None, None],
+        ("Flag", "boolean", "BOOLEAN"): [True, False, None, None],
+    }
+    rows = list(zip(*columns.values(), strict=True))
+    rows.append(rows[0])
+    source = bank.source(columns=", ".join(f"{name} {kind}" for name, _, kind in columns), rows=rows)
+    with workspace() as space:
+        content = open_content(Table(0, "", "", "entries", source.snapshot, True, [], []), space)
+        in_sql = hash_content(content, {name: n for n, name in enumerate(content.names)}, space)
+    families = [(name, family) for name, family, _ in columns]
+    assert in_sql == content_hash(families, rows[::-1])
+    assert in_sql != content_hash(families, rows[:-1])
