@@ -37,13 +37,17 @@ def add_user(username: str, *, roles: Iterable[str], password: str, full_name: s
 
 
 @transaction.atomic
-def update_user(user_id: int, *, roles: Iterable[str], full_name: str, is_active: bool, actor: User) -> User:
+def update_user(
+    user_id: int, *, roles: Iterable[str], full_name: str, is_active: bool, is_cleared: bool = False, actor: User
+) -> User:
     actor.require(Ability.MANAGE_PEOPLE)
     user = User.objects.select_for_update().get(pk=user_id)
     roles = _checked_roles(roles)
     if user == actor and (roles != user.roles or not is_active):
         raise NotAllowed("You cannot change your own roles or deactivate yourself. Another admin has to.")
-    user.roles, user.full_name, user.is_active = roles, full_name, is_active
+    if user == actor and is_cleared != user.is_cleared:
+        raise NotAllowed("You cannot change your own clearance for personal data. Another admin has to.")
+    user.roles, user.full_name, user.is_active, user.is_cleared = roles, full_name, is_active, is_cleared
     _save(user, "user_changed", actor=actor)
     return user
 
@@ -94,4 +98,4 @@ def _set_password(user: User, password: str) -> None:
 def _save(user: User, kind: str, *, actor: User | None) -> None:
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
-    journal.record(kind, facts, actor=actor)
+    journal.record(kind, facts | {"is_cleared": user.is_cleared}, actor=actor)

@@ -9,12 +9,13 @@ class PersonForm(forms.Form):
     full_name = forms.CharField(max_length=200, required=False)
     roles = forms.MultipleChoiceField(choices=Role.choices, widget=forms.CheckboxSelectMultiple)
     is_active = forms.BooleanField(label="Can sign in and use tokens", required=False)
+    is_cleared = forms.BooleanField(label="Cleared to unmask personal data", required=False)
 
 
 class NewPersonForm(PersonForm):
     username = forms.CharField(max_length=150)
     password = forms.CharField(strip=False, widget=_NEW_PASSWORD, help_text="At least 12 characters.")
-    is_active = None  # type: ignore[assignment]
+    is_active = is_cleared = None  # type: ignore[assignment]
 
     field_order = ["username", "full_name", "password", "roles"]
 

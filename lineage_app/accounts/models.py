@@ -24,6 +24,8 @@ class User(AbstractBaseUser):
     full_name = models.CharField(max_length=200, blank=True)
     roles = models.JSONField(default=list)
     is_active = models.BooleanField(default=True)
+    # May unmask columns tagged `pii`, in the rows that their roles let them see.
+    is_cleared = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     objects: ClassVar[UserManager] = UserManager()
@@ -43,6 +45,10 @@ class User(AbstractBaseUser):
     def require(self, ability: Ability) -> None:
         if not self.can(ability):
             raise NotAllowed(ability.refusal)
+
+    def require_clearance(self) -> None:
+        if not self.is_cleared:
+            raise NotAllowed("To unmask personal data you have to be cleared for it. An admin can clear you.")
 
     @property
     def may(self) -> dict[str, bool]:

@@ -35,6 +35,7 @@ def people(request: HttpRequest) -> HttpResponseBase:
         Column("Name", "full_name"),
         Column("Roles", "role_names"),
         Column("Access", lambda user: "Active" if user.is_active else "Deactivated"),
+        Column("Personal data", lambda user: "Cleared" if user.is_cleared else "Masked"),
         Column("Last sign-in", "last_login", "time"),
     ]
     listing = Listing(request, "people", "People", list(User.objects.order_by("username")), columns)
@@ -55,6 +56,7 @@ def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
         Column("By", lambda past: str(past.history_user or "Command line")),
         Column("Roles", lambda past: past.instance.role_names),
         Column("Access", lambda past: "Active" if past.is_active else "Deactivated"),
+        Column("Personal data", lambda past: "Cleared" if past.is_cleared else "Masked"),
     ]
     history = Listing(request, "history", "History", list(user.history.select_related("history_user")), columns)
     context = {"person": user, "form": form, "history": history, "tokens": user.tokens.order_by("-id")}

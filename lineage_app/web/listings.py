@@ -69,6 +69,8 @@ class Listing:
     search: Sequence[str] = field(default=())
     page_size: int = 50
     empty: str = "Nothing yet."
+    # Given the selected rows before they are exported.
+    on_export: Callable[[Any], None] | None = None
 
     @property
     def text(self) -> str:
@@ -118,6 +120,8 @@ class Listing:
     def export(self) -> HttpResponseBase | None:
         if not self._asked("export"):
             return None
+        if self.on_export:
+            self.on_export(self.selected)
         rows = self.selected.iterator() if isinstance(self.selected, QuerySet) else self.selected
         values = ([column.value_of(row) for column in self.columns] for row in rows)
         return csv_response(self.caption, [column.title for column in self.columns], values)

@@ -1,3 +1,130 @@
-from django.urls import URLPattern
+from typing import Any
 
-urlpatterns: list[URLPattern] = []
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.graph.tags import TagKey
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.examination import actions, forward, listings, movements, row_lists
+from reviews.examination.forms import SampleForm
+from reviews.examination.outcomes import Transaction
+from reviews.examination.studies import Underway
+from reviews.examination.waterfall import Waterfall
+from reviews.filings import queries
+from reviews.filings.models import FiledLine
+from reviews.filings.views.rows import row_page
+
+
+def row_list(request: HttpRequest, filing_id: int, code: str, list_name: str) -> HttpResponseBase:
+    line = _line(request, filing_id, code)
+    try:
+        listed = row_lists.find(signed_in(request), line, list_name)
+    except (Underway, WrongState) as obstacle:
+        return _not_ready(request, obstacle, "Finding the rows", line)
+    tables = listings.of_rows(request, listed)
+    context: dict[str, Any] = {"line": line, "listed": listed, "tables": tables, "total": listed.rows.total()}
+    if listed.step:
+        context["hidden_columns"] = any(table.tag(TagKey.PII) for table in listed.rows.trace.tables.values())
+    return render_page(request, "examination/row_list.html", context | {table.name: table for table in tables})
+
+
+def listed_row(
+    request: HttpRequest, filing_id: int, code: str, list_name: str, source: str, number: int
+) -> HttpResponseBase:
+    line = _line(request, filing_id, code)
+    try:
+        listed = row_lists.find(signed_in(request), line, list_name)
+    except (Underway, WrongState) as obstacle:
+        return _not_ready(request, obstacle, "Finding the row", line)
+    return row_page(request, line, listed.rows, source, number, among=listed)
+
+
+def movement(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    line = _line(request, filing_id, code)
+    try:
+        moved = movements.movement_of(signed_in(request), line)
+    except (Underway, WrongState) as obstacle:
+        return _not_ready(request, obstacle, "Why it moved", line)
+    context: dict[str, Any] = {"line": line, "movement": moved}
+    if moved:
+        waterfall = Waterfall(moved)
+        columns = [
+            Column("Step", "title", link=lambda entry: entry.address),
+            Column("Cause", "cause_label"),
+            Column("Rows", "rows", "number"),
+            Column("Change ($)", "amount", "amount"),
+            Column("Running total ($)", "running", "amount"),
+        ]
+        context["waterfall"] = waterfall
+        context["bars"] = Listing(request, "bars", f"Movement of {line.code}", waterfall.entries, columns)
+    return render_page(request, "examination/movement.html", context)
+
+
+def samples(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    line, form = _line(request, filing_id, code), SampleForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.draw_sample(line, **form.cleaned_data, actor=signed_in(request)))
+    columns = [
+        Column("Sample", str, link="", sort="pk"),
+        Column("Method", lambda sample: sample.get_method_display(), sort="method"),
+        Column("Size", "size", "count"),
+        Column("Seed", "seed", "code"),
+        Column("Drawn by", "drawn_by.username"),
+        Column("When", "drawn_at", "time"),
+    ]
+    search, empty = ["seed", "method", "drawn_by__username"], "None has been drawn from this line."
+    drawn = Listing(request, "samples", "Samples drawn", row_lists.samples_of(line), columns, search, empty=empty)
+    return render_page(request, "examination/samples.html", {"line": line, "form": form, "samples": drawn})
+
+
+def transaction(request: HttpRequest) -> HttpResponseBase:
+    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    wanted = Transaction(*(request.GET.get(name, "") for name in ("key", "namespace", "name", "snapshot")))
+    context: dict[str, Any] = {"wanted": wanted}
+    if wanted.key:
+        try:
+            journey = forward.journey(reader, wanted)
+        except (Underway, WrongState) as obstacle:
+            return _not_ready(request, obstacle, "Following the transaction", None)
+        context["reached"] = listings.of_reached(request, wanted.key, journey.reached)
+        columns = [
+            Column("Report", "filing.title", link="filing"),
+            Column("Entity", "filing.entity"),
+            Column("Period", "filing.period"),
+            Column("Line", "label", link=""),
+            Column("Status", "proof.status", "status"),
+            Column("Note", "proof.reason"),
+        ]
+        context["unknown"] = Listing(
+            request, "unknown", "Lines that it may also have reached", journey.unknown, columns
+        )
+    return render_page(request, "examination/transaction.html", context)
+
+
+def _line(request: HttpRequest, filing_id: int, code: str) -> FiledLine:
+    return queries.find_line(signed_in(request, able_to=Ability.READ_ROWS), filing_id, code)
+
+
+def _not_ready(
+    request: HttpRequest, obstacle: Underway | WrongState, title: str, line: FiledLine | None
+) -> HttpResponseBase:
+    if isinstance(obstacle, WrongState):
+        context = {"title": title, "line": line, "reason": obstacle.message}
+        return render(request, "examination/not_ready.html", context, status=obstacle.status)
+    return render(request, "examination/not_ready.html", {"title": title, "line": line, "underway": obstacle})
+
+
+_LINE = "filings/<int:filing_id>/lines/<str:code>"
+urlpatterns = [
+    path(f"{_LINE}/lists/<slug:list_name>", row_list, name="row-list"),
+    path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", listed_row, name="listed-row"),
+    path(f"{_LINE}/movement", movement, name="movement"),
+    path(f"{_LINE}/samples", samples, name="samples"),
+    path("transactions", transaction, name="transaction"),
+]

@@ -73,10 +73,15 @@ class LineView(APIView):
 class RowsView(APIView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
-        """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none."""
+        """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none.
+
+        `contribution` is empty where the cell is not a sum of rows. The export is journalled.
+        """
         reader = signed_in(request, able_to=Ability.READ_ROWS)
         line = queries.find_line(reader, filing_id, code)
         rows = queries.source_rows(reader, line)
+        if rows is not None:
+            rows.record_export()
         response = csv_response(
             f"filing-{filing_id}-{code}-rows",
             ["namespace", "dataset", "key", "contribution"],

@@ -6,7 +6,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset
-from lineage_app.rows.reading import SourceRows, open_rows
+from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from lineage_app.rows.verdicts import Status
 from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing, Watch
 
@@ -55,10 +55,26 @@ def prior_filing(reader: User, filing: Filing) -> Filing | None:
     return earlier.order_by("-period", "-id").first()
 
 
+def require_traced(line: FiledLine) -> None:
+    if line.proof.status == Status.PENDING:
+        raise WrongState("This line is still being traced. Ask again once it is no longer pending.")
+
+
+def subject_of(line: FiledLine, rows: str) -> dict[str, object]:
+    """How the journal names a list of a line's rows."""
+    return {"filing": line.filing_id, "line": line.code, "list": rows}
+
+
 def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
     """None where they cannot be reached."""
     reader.require(Ability.READ_ROWS)
-    if line.proof.status == Status.PENDING:
-        raise WrongState("This line is still being traced. Ask again once it is no longer pending.")
-    answer = line.proof.cell.answer
-    return open_rows(answer, line.proof.trace, reader=reader) if answer else None
+    require_traced(line)
+    cell = line.proof.cell
+    if cell.answer is None:
+        return None
+    tallies = {
+        key: Tally(source.rows, None if cell.not_a_sum else source.amount)
+        for key, source in cell.sources.items()
+        if source.rows
+    }
+    return open_rows(cell.answer, line.proof.trace, reader=reader, subject=subject_of(line, "sources"), tallies=tallies)

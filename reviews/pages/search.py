@@ -2,9 +2,13 @@ from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
 from lineage_app.graph import models as graph
 from lineage_app.graph.keys import version_key
 from lineage_app.web.listings import Column, Listing, render_page
+from reviews.examination import forward
+from reviews.examination.listings import of_reached
+from reviews.examination.outcomes import Transaction
 from reviews.filings import queries
 from reviews.pages import listings
 
@@ -12,8 +16,16 @@ from reviews.pages import listings
 def search(request: HttpRequest) -> HttpResponseBase:
     text = request.GET.get("q", "").strip()
     found = _find(request, text) if text else []
-    context = {"text": text, "found": [listing for listing in found if listing.rows.exists()]}
-    return render_page(request, "pages/search.html", context | {listing.name: listing for listing in found})
+    shown = [listing for listing in found if listing.rows.exists()]
+    reader, may_be_more = signed_in(request), False
+    if text and reader.can(Ability.READ_ROWS):
+        journey = forward.quick_journey(reader, Transaction(text))
+        may_be_more = journey is None or bool(journey.reached and journey.unknown)
+        if journey and journey.reached:
+            found.append(of_reached(request, text, journey.reached, caption="Lines that this transaction reached"))
+            shown.insert(0, found[-1])
+    context = {"text": text, "found": shown, "may_be_more": may_be_more}
+    return render_page(request, "examination/search.html", context | {listing.name: listing for listing in found})
 
 
 def _find(request: HttpRequest, text: str) -> list[Listing]:

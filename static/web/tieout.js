@@ -48,8 +48,8 @@ document.addEventListener("htmx:afterSettle", ({ target }) => {
   if (document.activeElement === document.body) target.querySelector?.(".pages a")?.focus({ preventScroll: true });
 });
 
-// Reloading the page that shows a new token must not create another.
-if (document.getElementById("secret")) history.replaceState(null, "");
+// Reloading must not create another token, or unmask a row again.
+if (document.querySelector("#secret, #unmasked")) history.replaceState(null, "");
 
 // A refusal, or a session that has ended, is a whole page and not a part to swap in.
 document.addEventListener("htmx:beforeSwap", (event) => {

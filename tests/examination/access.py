@@ -1,7 +1,15 @@
 """This app's part of tests/config/test_access.py."""
 
-ALLOWED = {}
+ROW_READERS = {"preparer", "risk_officer", "auditor"}
+PAGES = ("row-list", "listed-row", "movement", "samples", "transaction")
+ALLOWED = {
+    **{("GET", name): ROW_READERS for page in PAGES for name in (page, f"api-{page}")},
+    **{("GET", name): ROW_READERS for name in ("api-row-lists", "api-row-list-csv")},
+    **{("POST", name): ROW_READERS for name in ("samples", "api-samples")},
+    # No role is enough to unmask. It takes clearance too.
+    **{("POST", name): set() for name in ("source-row", "listed-row", "api-listed-row")},
+}
 
 
 def route_arguments(bank, people, line):
-    return {}
+    return {"list_name": "sources", "key": "e1"}

@@ -62,6 +62,36 @@ def test_a_hop_is_chosen_by_keyboard_and_shows_its_logic(deposits):
     expect(deposits.locator(".box").filter(has_text="stage_accounts")).to_have_count(1)
 
 
+def test_from_a_hop_to_its_rows_and_to_those_that_it_left_out(deposits):
+    deposits.locator(".box").filter(has_text="stage_entries").click()
+    expect(deposits.locator(".step h3")).to_have_text("stage_entries")
+    deposits.get_by_role("link", name="Its rows in this line").click()
+    expect(deposits.locator("#rows tfoot")).to_contain_text("4,217,893.41")
+    deposits.get_by_role("link", name="13.a Deposits").click()
+    deposits.get_by_role("link", name="Rows that it left out").click()
+    expect(deposits.locator("#rows tbody tr").first).to_contain_text("posted")
+
+
+def test_from_the_movement_to_a_new_transaction_and_on_to_every_line_that_it_reached(deposits):
+    deposits.get_by_role("link", name="Why it moved").click()
+    expect(deposits.locator("#movement")).to_have_text("$152,000.00")
+    deposits.locator(".waterfall a").filter(has_text="Rows that came in").focus()
+    deposits.keyboard.press("Enter")
+    expect(deposits.locator("#rows tfoot")).to_contain_text("151,526.38")
+    deposits.locator("#rows tbody a").first.click()
+    deposits.get_by_role("link", name="Follow it to every line").click()
+    for caption in ("Deposits in domestic offices", "21 Total liabilities"):
+        expect(deposits.locator("#reached").get_by_role("link", name=caption)).to_have_count(1)
+
+
+def test_a_sample_is_drawn_with_a_seed(deposits):
+    deposits.get_by_role("link", name="Draw a sample").click()
+    deposits.get_by_label("Seed").fill("workpaper-7")
+    deposits.get_by_role("button", name="Draw").click()
+    expect(deposits.locator("#seed")).to_have_text("workpaper-7")
+    expect(deposits.locator("#rows tbody tr")).to_have_count(25)
+
+
 def test_the_api_reference_loads(demo, sign_in):
     page = sign_in(demo, "engineer", demo.demo_password)
     page.goto("/api/docs")

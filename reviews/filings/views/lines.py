@@ -1,18 +1,18 @@
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase
-from django.shortcuts import render
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.rows.reading import SourceRow
+from lineage_app.rows.reading import SourceRow, SourceRows
 from lineage_app.rows.verdicts import Status
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import HopStep, SourceStep, Steps
+from reviews.filings.views.rows import row_page
 
 
 def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
@@ -32,7 +32,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "chosen": chosen,
         "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
         "hops": _hops_listing(request, steps),
-        "sources": _sources_listing(request, steps),
+        "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
         **_rows(request, shown),
     }
     return render_page(request, "filings/line.html", context)
@@ -55,7 +55,7 @@ def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
     return Listing(request, "hops", "Hops, from the line to its sources", steps.hops[::-1], columns)
 
 
-def _sources_listing(request: HttpRequest, steps: Steps) -> Listing:
+def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Listing:
     def its_rows(source: SourceStep) -> str | None:
         return f"?source={source.key}#rows" if source.rows else None
 
@@ -64,10 +64,10 @@ def _sources_listing(request: HttpRequest, steps: Steps) -> Listing:
         Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
         Column("Ends as", "kind"),
         Column("Declared by", "declared_by"),
-        Column("Completeness", lambda source: "Not tested"),
+        Column("Completeness", "completeness"),
         Column("Snapshot", "table.snapshot", "hash"),
         Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
-        Column("Amount ($)", lambda source: source.amount if source.rows else None, "amount"),
+        Column("Amount ($)", lambda source: source.amount if source.rows and is_sum else None, "amount"),
         Column("Status", "badge", "status"),
     ]
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
@@ -82,16 +82,17 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
     if source := request.GET.get("source"):
         rows = rows.from_source(source)
 
-    def row_page(row: SourceRow) -> str:
+    def its_page(row: SourceRow) -> str:
         return reverse("source-row", args=[shown.filing_id, shown.code, row.source, row.number])
 
     columns = [
         Column("System", "table.namespace", sort="source"),
         Column("Dataset", "table.name", sort="source"),
-        Column("Id", "key", "code", link=row_page),
+        Column("Id", "key", "code", link=its_page),
         Column("Time", "occurred_at"),
-        Column("Contribution ($)", "contribution", "amount"),
     ]
+    if not shown.proof.cell.not_a_sum:
+        columns.append(Column("Contribution ($)", "contribution", "amount"))
     listing = Listing(
         request,
         "rows",
@@ -100,6 +101,7 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
         columns,
         page_size=25,
         empty="No row flows into this line.",
+        on_export=SourceRows.record_export,
     )
     return {"rows": listing, "only_source": shown.proof.steps.by_key.get(source or "")}
 
@@ -107,8 +109,6 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
 def source_row(request: HttpRequest, filing_id: int, code: str, source: str, number: int) -> HttpResponseBase:
     reader = signed_in(request, able_to=Ability.READ_ROWS)
     shown = queries.find_line(reader, filing_id, code)
-    rows = queries.source_rows(reader, shown)
-    if rows is None or (row := rows.find(source, number)) is None:
-        raise Http404("This row is not one of the line's.")
-    context = {"line": shown, "row": row, "fields": rows.fields_of(row), "source": shown.proof.steps.by_key[source]}
-    return render(request, "filings/source_row.html", context)
+    if (rows := queries.source_rows(reader, shown)) is None:
+        raise Http404("This line's rows cannot be reached.")
+    return row_page(request, shown, rows, source, number)

@@ -1,0 +1,123 @@
+"""Which columns hold personal data. A `pii` tag follows the values downstream, and where it is unsure, it masks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable, Sequence
+
+from django.db.models import Q
+from msgspec import structs
+from sqlglot import exp
+
+from lineage_app.graph.models import Dataset, ManualTag, StatedFact
+from lineage_app.graph.tags import HeldTag, TagKey
+from lineage_app.graph.traces import Ending, Hop, Table, Trace
+from lineage_app.sql.lineage import column_lineage
+from lineage_app.sql.parsing import Relation, folded, parse
+
+_EVERY_COLUMN = ""
+# Something wrote these tables, and the trace cannot say from what.
+_ORIGIN_UNKNOWN = (Ending.GAP, Ending.LOOP, Ending.TOO_LONG)
+
+
+def with_later_tags(trace: Trace) -> Trace:
+    """A trace keeps the tags of its day. Personal data is masked by those of today as well."""
+    later = _personal_today({table.dataset_pk for table in trace.tables.values()})
+    tables = {key: _masking(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
+    return Trace({key: _masking(table, _from_original(table)) for key, table in tables.items()})
+
+
+def with_inherited_tags(
+    trace: Trace, columns_of: Callable[[str], Sequence[str] | None], replayed: Container[str]
+) -> Trace:
+    """Tags each column that personal data may have flowed into.
+
+    `columns_of` gives those of a table's snapshot itself, since a declared schema can be wrong. Only the hops in
+    `replayed` are known to have done what they say.
+    """
+    tables: dict[str, Table] = {}
+    for key, table in trace.tables.items():
+        inherited = [_EVERY_COLUMN] if table.ending in _ORIGIN_UNKNOWN else []
+        reads = [read.table for read in table.hop.reads] if table.hop else []
+        if table.hop and any(tables[read].tag(TagKey.PII) for read in reads):
+            inputs = [(tables[read], columns_of(read) or ()) for read in reads]
+            own = columns_of(key)
+            if own and key in replayed and all(columns for _, columns in inputs):
+                clear = _clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
+                inherited = [name for name in own if folded(name) not in clear]
+            else:
+                inherited = [_EVERY_COLUMN]
+        tables[key] = _masking(table, inherited)
+    return Trace(tables)
+
+
+def _personal_today(datasets: Collection[int]) -> dict[int, set[str]]:
+    found: dict[int, set[str]] = defaultdict(set)
+    for fact in StatedFact.objects.filter(dataset_id__in=datasets).select_related("description"):
+        found[fact.dataset_id] |= {tag.field for tag in fact.description.tags if tag.key == TagKey.PII and tag.is_set}
+    for tag in ManualTag.objects.filter(dataset_id__in=datasets, key=TagKey.PII):
+        found[tag.dataset_id].add(tag.field)
+    return found
+
+
+def _from_original(table: Table) -> set[str]:
+    """An export holds its original's personal data. If the names differ and nobody has tagged it, any column may."""
+    if table.hop or (original := table.tag(TagKey.EXPORT_OF)) is None:
+        return set()
+    namespace, _, name = original.value.rpartition("/")
+    named = Dataset.objects.filter(Q(name=original.value) | Q(namespace=namespace, name=name))
+    originals = list(named.values_list("pk", flat=True))
+    personal = {folded(name) for names in _personal_today(originals).values() for name in names}
+    is_placed = table.tag(TagKey.PII) or personal <= {folded(field.name) for field in table.fields}
+    return personal if is_placed else {_EVERY_COLUMN}
+
+
+def _masking(table: Table, columns: Iterable[str]) -> Table:
+    added = [HeldTag(TagKey.PII.value, name, "true", "") for name in sorted(columns) if not table.is_personal(name)]
+    return structs.replace(table, tags=[*table.tags, *added]) if added else table
+
+
+def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
+    """The columns that are known to take no value from a personal one."""
+    assert table.hop
+    relations = [Relation(source.name, columns) for source, columns in inputs]
+    lineage = column_lineage(table.hop.sql, table.hop.dialect, relations, [Relation(table.name, own)])
+    if lineage.unknown or _takes_columns_unnamed(table.hop):
+        return set()
+    # An INSERT keeps the rows that were there, although it does not name them.
+    earlier_states = [source for source, _ in inputs if source.dataset_key == table.dataset_key]
+    return {
+        folded(name)
+        for name, origins in lineage.columns[0].items()
+        if not any(each.role is None and inputs[each.input][0].is_personal(each.column) for each in origins)
+        and not any(state.is_personal(name) for state in earlier_states)
+    }
+
+
+def _takes_columns_unnamed(hop: Hop) -> bool:
+    """A whole row as one value, a pattern of columns, or one by its number: column lineage does not see these."""
+    [statement] = parse(hop.sql, hop.dialect)
+    rows = {folded(node.alias_or_name) for node in statement.find_all(exp.Table, exp.Subquery)}
+    for node in statement.walk():
+        if isinstance(node, exp.Columns | exp.PositionalColumn):
+            return True
+        if isinstance(node, exp.Column) and not node.table and folded(node.name) in rows:
+            return True
+        if isinstance(node, exp.Star):
+            holder = node.parent.parent if isinstance(node.parent, exp.Column) else node.parent
+            if not isinstance(holder, exp.Select | exp.Count):
+                return True
+    return False
+
+
+def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
+    """Code can put anything anywhere. Only a column that the match by key found to be a copy is clear."""
+    if len(inputs) != 1:
+        return set()
+    [(source, columns)] = inputs
+    clear = {folded(name) for name in columns if not source.is_personal(name)}
+    if not hop.carried:
+        return clear & set(map(folded, own))
+    origins = defaultdict(set)
+    for edge in hop.carried:
+        is_copy = edge.input == 0 and edge.subtype in ("", "identity")
+        origins[folded(edge.target)].add(folded(edge.source) if is_copy else None)
+    return {name for name, sources in origins.items() if len(sources) == 1 and sources <= clear}

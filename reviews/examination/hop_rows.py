@@ -1,0 +1,119 @@
+"""The rows at a hop that flow into a line, and the rows that a hop left out."""
+
+from collections.abc import Callable, Collection
+from decimal import Decimal
+from functools import cache
+
+from msgspec import structs
+
+from lineage_app.graph.tags import HeldTag, TagKey
+from lineage_app.graph.traces import Ending, Trace
+from lineage_app.rows import values
+from lineage_app.rows.contents import Content, open_content
+from lineage_app.rows.exclusions import left_out
+from lineage_app.rows.hops import open_hop
+from lineage_app.rows.personal import with_inherited_tags, with_later_tags
+from lineage_app.rows.proving import prove
+from lineage_app.rows.reading import Tally
+from lineage_app.rows.verdicts import Status, Unproven
+from lineage_app.rows.workspace import Workspace, on_failure, parquet, workspace
+from lineage_app.snapshots import store
+from reviews.examination.evidence import cell_of, keep, replayed_hops, root_of
+from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
+from reviews.filings.models import FiledLine
+
+# In a list. A row's own page has them all.
+MAX_COLUMNS = 8
+
+
+def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
+    """Proves the line as though its trace ended at the table, whose rows are then source rows like any others."""
+    trace = _tagged(line, key)
+    as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
+    cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
+    [proof] = prove(cut, [cell_of(line, cut)], progress)
+    if proof.answer is None:
+        reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
+        raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())
+    if proof.computed != line.proof.cell.computed:
+        raise Unproven("The snapshots no longer give the value that was tested.")
+    return _with_columns(proof.answer, trace, [key])
+
+
+def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
+    trace = _tagged(line, key).behind(key)
+    hop = trace.tables[key].hop
+    assert hop
+    progress(1, 3)
+    answer = left_out(trace, key)
+    progress(2, 3)
+    return _with_columns(answer, trace, dict.fromkeys(read.table for read in hop.reads))
+
+
+def _tagged(line: FiledLine, key: str) -> Trace:
+    """The line's trace, with the `pii` and `amount` tags that follow the values written onto the tables up to one."""
+    whole = with_later_tags(line.proof.trace)
+    with workspace() as space:
+        content_of = cache(lambda each: open_content(whole.tables[each], space, verify=False))
+
+        def columns_of(each: str) -> list[str] | None:
+            try:
+                return content_of(each).names
+            except (Unproven, OSError):
+                return None
+
+        behind = with_inherited_tags(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
+        for each, names in _amounts(behind, content_of).items():
+            table = behind.tables[each]
+            tags = [HeldTag(TagKey.AMOUNT.value, name, "true", "") for name in names]
+            behind.tables[each] = structs.replace(table, tags=[*table.tags, *tags])
+    return Trace(whole.tables | behind.tables)
+
+
+def _amounts(trace: Trace, content_of: Callable[[str], Content]) -> dict[str, list[str]]:
+    """The columns that hold money. Without them, a hop that multiplies by a rate could not tell which is which."""
+    found: dict[str, set[int]] = {}
+    names = {}
+    for key, table in trace.tables.items():
+        try:
+            content = content_of(key)
+        except (Unproven, OSError):
+            found[key] = {0}
+            continue
+        found[key] = set(content.positions(table.tagged(TagKey.AMOUNT)))
+        if table.hop:
+            tagged = {number: found[read.table] for number, read in enumerate(table.hop.reads)}
+            try:
+                with on_failure("The hop could not be tested."):
+                    found[key] |= open_hop(trace, key, content_of).carry_amounts(tagged)
+            except Unproven:
+                found[key] |= set(range(len(content.names)))  # any column may be the money now
+            names[key] = [content.names[number] for number in sorted(found[key])]
+    return names
+
+
+def _with_columns(answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
+    """A row in the middle of a pipeline seldom has an id, so it is listed with its own values, bar personal ones."""
+    path, parts, columns = store.derived_path(answer), [], {}
+    with workspace() as space:
+        contents = {key: open_content(trace.tables[key], space) for key in sources}
+        space.open(
+            space.new_database(), files=[path, *(each.path for each in contents.values())], folders=[space.shared]
+        )
+        for key, content in contents.items():
+            clear = [n for n, name in enumerate(content.names) if not trace.tables[key].is_personal(name)][:MAX_COLUMNS]
+            columns[key] = [Shown(content.names[n], bool(values.exact_scale(content.types[n]))) for n in clear]
+            texts = ", ".join(values.as_text(f"t.c{n}", content.types[n]) for n in clear)
+            parts.append(
+                f"SELECT a.*, CAST([{texts}] AS VARCHAR[]) AS fields FROM {parquet(path)} a "
+                f"JOIN {content.relation} t USING (_row) WHERE a.source = {values.literal(key)}"
+            )
+        draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY source, _row")
+        tallies = _tallies(space, parquet(draft))
+        file = RowFile(keep(draft), tallies, columns)
+    return Outcome(files={"": file}, trace=Trace({key: trace.tables[key] for key in sources}))
+
+
+def _tallies(space: Workspace, file: str) -> dict[str, Tally]:
+    counted = space.rows(f"SELECT source, count(*), sum(contribution) FROM {file} GROUP BY 1 ORDER BY 1")
+    return {key: Tally(int(rows), None if amount is None else Decimal(amount)) for key, rows, amount in counted}

@@ -1,0 +1,95 @@
+"""The tables of the examiner's pages."""
+
+from decimal import Decimal
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.graph.tags import TagKey
+from lineage_app.rows import disclosures
+from lineage_app.rows.reading import SourceRow, SourceRows, has_key
+from lineage_app.sql.parsing import folded
+from lineage_app.web.listings import Column, Listing
+from reviews.examination.forward import Reached
+from reviews.examination.outcomes import Shown, Topic
+from reviews.examination.row_lists import RowList
+
+_AMOUNTS = {"left-out": "Amount ($)", "moved": "Change ($)", "side": "Contribution"}
+
+
+def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
+    """One table, or where the rows come with their own columns, one for each dataset that has any."""
+
+    def its_page(row: SourceRow) -> str:
+        return reverse(
+            "listed-row", args=[listed.line.filing_id, listed.line.code, listed.name, row.source, row.number]
+        )
+
+    def listing(name: str, caption: str, rows: SourceRows, columns: list[Column]) -> Listing:
+        if rows.total() is not None:
+            columns.append(Column(_AMOUNTS.get(listed.kind, "Contribution ($)"), "contribution", "amount"))
+        return Listing(request, name, caption, rows, columns, empty="No rows.", on_export=SourceRows.record_export)
+
+    if not listed.columns:
+        columns = [
+            Column("System", "table.namespace", sort="source"),
+            Column("Dataset", "table.name", sort="source"),
+            Column("Id", "key", "code", link=its_page),
+            Column("Time", "occurred_at"),
+        ]
+        if listed.kind == "moved":
+            columns += [Column("Before ($)", "before", "amount"), Column("After ($)", "after", "amount")]
+        if hits := listed.hits:
+            columns.append(Column("Hits", lambda row: hits[row.position], "count"))
+        return [listing("rows", _caption(listed), listed.rows, columns)]
+    found: list[Listing] = []
+    for source, shown in listed.columns.items():
+        if not (rows := listed.rows.from_source(source)).count():
+            continue
+        columns = [Column("Row", "number", "count", link=its_page, sort="source")]
+        table = rows.trace.tables[source]
+        if has_key(table) and not table.tagged(TagKey.ROW_KEY) <= {folded(each.name) for each in shown}:
+            columns.append(Column("Id", "key", "code"))
+        columns += [_own_column(number, each) for number, each in enumerate(shown)]
+        if listed.kind == Topic.LEFT_OUT:
+            columns.append(Column("Condition not met", "condition", "code"))
+        found.append(listing(f"rows{len(found) or ''}", table.name, rows, columns))
+    return found
+
+
+def _caption(listed: RowList) -> str:
+    """It names the exported file too, which should say how to draw a sample again."""
+    sample = listed.sample
+    return f"{sample}, {sample.get_method_display().lower()}, seed {sample.seed}" if sample else listed.title
+
+
+def _own_column(number: int, shown: Shown) -> Column:
+    def value(row: SourceRow) -> Decimal | str | None:
+        text = row.fields[number] if row.fields else None
+        return Decimal(text) if text and shown.is_decimal else text
+
+    return Column(shown.name, value, "amount" if shown.is_decimal else "text", sort=str(number))
+
+
+def of_reached(request: HttpRequest, key: str, reached: list[Reached], *, caption: str = "Lines reached") -> Listing:
+    def its_page(each: Reached) -> str:
+        return reverse("source-row", args=[each.line.filing_id, each.line.code, each.row.source, each.row.number])
+
+    def record(selected: list[Reached]) -> None:
+        disclosures.record_export({"transaction": key, "rows": len(selected)}, actor=signed_in(request))
+
+    columns = [
+        Column("Report", "line.filing.title", link="line.filing"),
+        Column("Entity", "line.filing.entity"),
+        Column("Period", "line.filing.period"),
+        Column("Line", "line.label", link="line"),
+        Column("Status", "line.proof.status", "status"),
+        Column("Source", "row.name"),
+        Column("Contribution ($)", "row.contribution", "amount"),
+        Column("Row", "row.number", "count", link=its_page),
+    ]
+    if any(each.is_replaced for each in reached):
+        columns.append(Column("Note", lambda each: "Replaced by a later filing" if each.is_replaced else ""))
+    empty = "It flows into no line whose rows can be listed."
+    return Listing(request, "reached", caption, reached, columns, empty=empty, on_export=record)

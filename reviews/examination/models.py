@@ -1,0 +1,78 @@
+from functools import cached_property
+
+import msgspec
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.graph.traces import Trace
+from lineage_app.journal.models import Entry, Evidence
+from reviews.examination.outcomes import Outcome, Question
+from reviews.filings.fields import MoneyField
+from reviews.filings.models import FiledLine
+
+
+class Study(models.Model):
+    """A question that takes a worker to answer, and its outcome. It is a cache: deleting one loses nothing."""
+
+    # Of the question and all the evidence that bears on it, so an outcome never outlives that evidence.
+    digest = models.CharField(max_length=64, primary_key=True)
+    question_json = models.TextField()
+    outcome_json = models.TextField(blank=True)
+    done = models.PositiveIntegerField(default=0)
+    total = models.PositiveIntegerField(default=0)
+    asked_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        verbose_name_plural = "studies"
+
+    def __str__(self) -> str:
+        return self.digest
+
+    @cached_property
+    def question(self) -> Question:
+        return msgspec.json.decode(self.question_json, type=Question)
+
+    @cached_property
+    def outcome(self) -> Outcome | None:
+        return msgspec.json.decode(self.outcome_json, type=Outcome) if self.outcome_json else None
+
+
+class Method(models.TextChoices):
+    RANDOM = "random", "Random"
+    MONETARY_UNIT = "monetary_unit", "Monetary-unit"
+
+
+class Sample(Evidence):
+    """Rows drawn from a line's source rows, as those stood on the day."""
+
+    line = models.ForeignKey(FiledLine, models.PROTECT, related_name="+")
+    method = models.CharField(max_length=20, choices=Method)
+    size = models.PositiveIntegerField()
+    seed = models.CharField(max_length=100)
+    # The file that it was drawn from, and the tables that the file names.
+    answer = models.CharField(max_length=64)
+    sources_json = models.TextField()
+    population = models.PositiveBigIntegerField()
+    # The contributions added up without their signs, for a monetary-unit sample.
+    population_value = MoneyField(null=True)
+    # Places in the file, from 0, in the order drawn. A large row can be hit more than once.
+    positions = models.JSONField()
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    drawn_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    drawn_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Sample {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("row-list", args=[self.line.filing_id, self.line.code, self.list_name])
+
+    @property
+    def list_name(self) -> str:
+        return f"sample-{self.pk}"
+
+    @property
+    def sources(self) -> Trace:
+        return msgspec.json.decode(self.sources_json, type=Trace)

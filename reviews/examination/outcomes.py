@@ -1,0 +1,97 @@
+"""What a study is asked, and what it finds. Plain data, so that it can be kept."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from enum import StrEnum
+
+from django.db import models
+from msgspec import Struct, field
+
+from lineage_app.graph.traces import Trace
+from lineage_app.rows.reading import Tally
+from lineage_app.rows.verdicts import Verdict
+
+# Told how many steps are done, and how many there are.
+Progress = Callable[[int, int], None]
+
+
+class Topic(StrEnum):
+    STEP = "step"
+    LEFT_OUT = "left-out"
+    MOVEMENT = "movement"
+    FORWARD = "forward"
+
+
+class Transaction(Struct, frozen=True):
+    """A source row: by its id, or with a snapshot by its number there. Without a name, any dataset's will do."""
+
+    key: str
+    namespace: str = ""
+    name: str = ""
+    snapshot: str = ""
+
+
+class Question(Struct):
+    topic: Topic
+    # Each line's id, with the digest of its evidence.
+    lines: list[tuple[int, str]]
+    table: str = ""
+    transaction: Transaction | None = None
+    reader: int | None = None
+
+
+class Shown(Struct):
+    """One of a table's own columns, in a list of its rows."""
+
+    name: str
+    # Decimals are shown as amounts. Whole numbers are often ids, which take no separators.
+    is_decimal: bool
+
+
+class RowFile(Struct):
+    answer: str
+    # By source: its rows in the file, and what their `fields` are.
+    tallies: dict[str, Tally]
+    columns: dict[str, list[Shown]] = {}
+
+
+class Cause(models.TextChoices):
+    DATA = "data"
+    LOGIC = "logic"
+    UNSPLIT = "unsplit", "Data or logic"
+    FILING = "filing", "Rounding and adjustments"
+    UNEXPLAINED = "unexplained"
+
+
+class Bar(Struct):
+    name: str
+    cause: Cause
+    title: str
+    amount: Decimal
+    rows: int | None = None
+
+
+class Reach(Struct):
+    """One source row in one line."""
+
+    line: int
+    source: str
+    namespace: str
+    name: str
+    number: int
+    occurred_at: str | None
+    contribution: Decimal | None
+
+
+class Outcome(Struct):
+    # Why there is no answer.
+    refusal: Verdict | None = None
+    files: dict[str, RowFile] = {}
+    # The tables that the files name, tagged with the personal data that they inherit.
+    trace: Trace = field(default_factory=Trace)
+    bars: list[Bar] = []
+    # Why a movement cannot be split into data and logic.
+    not_split: str = ""
+    reached: list[Reach] = []
+    # Lines that a transaction may have reached, and whose rows cannot be listed.
+    unknown: list[int] = []

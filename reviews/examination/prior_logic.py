@@ -1,0 +1,121 @@
+"""What the prior filing's logic makes of this filing's data. It is the point between the two that splits a movement."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import sqlglot
+from msgspec import structs
+from sqlglot.tokenizer_core import TokenType
+
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Hop, Read, Table, Trace
+from lineage_app.rows.proving import prove
+from lineage_app.rows.replaying import run_hop
+from lineage_app.rows.verdicts import CellProof, Status, Unproven
+from lineage_app.sql.fingerprint import PERIOD
+from lineage_app.sql.parsing import sqlglot_dialect
+from reviews.examination.evidence import cell_of, replayed_hops
+from reviews.examination.outcomes import Progress
+from reviews.filings.models import FiledLine
+
+
+class Position(NamedTuple):
+    """A line's value, with its rows, under one logic and on one period's data."""
+
+    trace: Trace
+    cell: CellProof
+
+
+class LogicChange(NamedTuple):
+    dataset: str
+    before: Hop | None
+    after: Hop | None
+
+
+def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
+    """For each dataset whose logic is not one and the same in both traces, the last hop to write it in each."""
+    before, after = _by_dataset(prior.proof.trace), _by_dataset(line.proof.trace)
+    changes = []
+    for dataset in {**before, **after}:
+        old, new = ([each.hop for each in side.get(dataset, {}).values() if each.hop] for side in (before, after))
+        if len({hop.fingerprint for hop in old + new}) > 1 or bool(old) != bool(new):
+            name = next(iter((after.get(dataset) or before[dataset]).values())).name
+            changes.append(LogicChange(name, old[-1] if old else None, new[-1] if new else None))
+    return changes
+
+
+def is_repointed(prior: FiledLine, line: FiledLine) -> bool:
+    old, new = prior.definition, line.definition
+    return (old.dataset, old.column, old.where) != (new.dataset, new.column, new.where)
+
+
+def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Position | None:
+    """None where the logic is the same. Raises Unproven where there is no telling."""
+    for each in (prior, line):
+        _require_replayed(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
+    if not logic_changes(prior, line) and not is_repointed(prior, line):
+        return None
+    old, new = prior.proof.trace, line.proof.trace
+    olds, news = _by_dataset(old), _by_dataset(new)
+    trace, keys, steps = Trace(), dict[str, str](), len(old.tables)
+    for done, (key, table) in enumerate(old.tables.items()):
+        progress(done, 2 * steps)
+        counterparts = news.get(table.dataset_key, {})
+        if len(olds[table.dataset_key]) > 1 or len(counterparts) > 1:
+            raise Unproven(f"The line rests on several states of {quoted(table.name)}, which cannot be paired off.")
+        current_key, current = next(iter(counterparts.items()), ("", None))
+        if table.hop is None:
+            if current is None or current.hop:
+                raise Unproven(f"The prior logic starts from {quoted(table.name)}, and this filing does not.")
+            keys[key], trace.tables[current_key] = current_key, current
+            continue
+        reads = [Read(keys[read.table]) for read in table.hop.reads]
+        same = current.hop if current and current.hop and current.hop.fingerprint == table.hop.fingerprint else None
+        if current and same and {read.table for read in same.reads} == {read.table for read in reads}:
+            keys[key], trace.tables[current_key] = current_key, current  # nothing behind it has changed
+            continue
+        if not table.hop.sql:
+            raise Unproven(f"{quoted(table.hop.job)} is code, not SQL, so it cannot be run on other data.")
+        hop = structs.replace(same or _for_this_period(table.hop, prior, line), reads=reads)
+        keys[key] = f"what-if-{key}"
+        trace.tables[keys[key]] = table = structs.replace(table, hop=hop, is_stored=True)
+        try:
+            table.snapshot = run_hop(trace, keys[key])
+        except Unproven as unproven:
+            raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
+    [cell] = prove(trace, [cell_of(prior, trace)], lambda done, total: progress(steps + done, steps + total))
+    if cell.computed is None:
+        raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
+    _require_replayed(trace, cell, "on this period's data")
+    return Position(trace, cell)
+
+
+def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:
+    """Equal fingerprints say nothing of a hop that may have done something other than its record says."""
+    replayed = replayed_hops(cell)
+    for key, table in trace.tables.items():
+        if table.hop and key not in replayed:
+            raise Unproven(f"{quoted(table.hop.job)} is not proven {where}, so what its logic did is not known.")
+        if key in cell.sources and cell.sources[key].verdict.status == Status.BROKEN:
+            raise Unproven(f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known.")
+
+
+def _by_dataset(trace: Trace) -> dict[str, dict[str, Table]]:
+    grouped: dict[str, dict[str, Table]] = defaultdict(dict)
+    for key, table in trace.tables.items():
+        grouped[table.dataset_key][key] = table
+    return dict(grouped)
+
+
+def _for_this_period(hop: Hop, prior: FiledLine, line: FiledLine) -> Hop:
+    """The period is not part of the logic, whether it is a parameter or written into the SQL."""
+    old, new = str(prior.filing.period), str(line.filing.period)
+    if hop.parameters.get(PERIOD, old) != old:
+        raise Unproven(f"The prior {quoted(hop.job)} ran for another date than its filing's.")
+    sql = hop.sql
+    for token in reversed(sqlglot.tokenize(sql, sqlglot_dialect(hop.dialect))):
+        if token.token_type is TokenType.STRING and token.text == old:
+            if PERIOD not in hop.parameters:
+                raise Unproven(f"The prior {quoted(hop.job)} has {old} in its SQL, and no {PERIOD} to say why.")
+            sql = sql[: token.start] + sql[token.start : token.end + 1].replace(old, new) + sql[token.end + 1 :]
+    return structs.replace(hop, sql=sql, parameters=hop.parameters | {PERIOD: new})

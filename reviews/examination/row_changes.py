@@ -1,0 +1,90 @@
+"""Compares the source rows of two positions of a line."""
+
+from decimal import Decimal
+
+from lineage_app.common.digests import digest_of
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Table
+from lineage_app.rows import values
+from lineage_app.rows.reading import Tally, has_key
+from lineage_app.rows.workspace import Workspace, parquet, workspace
+from lineage_app.snapshots import store
+from reviews.examination.evidence import keep
+from reviews.examination.outcomes import RowFile
+from reviews.examination.prior_logic import Position
+
+KINDS = {
+    "new": "Rows that came in",
+    "gone": "Rows that dropped out",
+    "changed": "Rows whose contribution changed",
+    "unmatched": "Rows without an id to match them by",
+}
+
+
+def compare(before: Position, after: Position) -> dict[str, RowFile]:
+    """The rows that differ, by kind. Each one's `contribution` is the change, so together they add up to it all."""
+    assert before.cell.answer
+    assert after.cell.answer
+    paths = [store.derived_path(before.cell.answer), store.derived_path(after.cell.answer)]
+    tables = {key: side.trace.tables[key] for side in (before, after) for key in side.cell.sources}
+    rules = ", ".join(_matching(key, tables) for key in tables)
+    with workspace() as space:
+        space.open(space.new_database(), files=paths, folders=[space.shared])
+        scale = max(values.exact_scale(space.types(parquet(path))["contribution"]) or 0 for path in paths)
+        sides = " UNION ALL ".join(
+            f"SELECT {side} AS side, source, _row, key, occurred_at, "
+            f"CAST(contribution AS DECIMAL(38, {scale})) AS amount FROM {parquet(path)}"
+            for side, path in enumerate(paths)
+        )
+        rows = space.table(
+            "SELECT r.*, dataset, CASE way WHEN 'number' THEN CAST(_row AS VARCHAR) WHEN 'key' THEN key END AS id "
+            f"FROM ({sides}) r JOIN (VALUES {rules}) rules(source, dataset, way) USING (source)"
+        )
+        changes = space.table(_changes(rows))
+        counts = space.rows(
+            f"SELECT kind, source, count(*), sum(contribution) FROM {changes} GROUP BY ALL ORDER BY ALL"
+        )
+        return {
+            kind: _file(space, changes, kind, tallies)
+            for kind in KINDS
+            if (tallies := {key: Tally(int(n), Decimal(total)) for of, key, n, total in counts if of == kind})
+        }
+
+
+def _matching(key: str, tables: dict[str, Table]) -> str:
+    """Rows are matched by number within one snapshot, by id across snapshots, and otherwise not at all."""
+    same = [table for table in tables.values() if table.dataset_key == tables[key].dataset_key]
+    if len({table.snapshot for table in same}) == 1:
+        way = "number"
+    else:
+        is_one_key = len({digest_of(sorted(table.tagged(TagKey.ROW_KEY))) for table in same}) == 1
+        way = "key" if is_one_key and all(map(has_key, same)) else "none"
+    return f"({', '.join(map(values.literal, (key, tables[key].dataset_key, way)))})"
+
+
+def _changes(rows: str) -> str:
+    """An id that a side has twice matches nothing: there is no telling which row is which."""
+    repeated = (
+        f"SELECT DISTINCT dataset, id FROM {rows} WHERE id IS NOT NULL GROUP BY dataset, id, side HAVING count(*) > 1"
+    )
+    named = f"""
+        SELECT r.* REPLACE (CASE WHEN twice.id IS NULL THEN r.id END AS id)
+        FROM {rows} r LEFT JOIN ({repeated}) twice ON r.dataset = twice.dataset AND r.id = twice.id"""
+    latest = ", ".join(
+        f"CASE WHEN b.side IS NULL THEN a.{name} ELSE b.{name} END AS {name}"
+        for name in ("source", "_row", "key", "occurred_at")
+    )
+    return f"""
+        WITH named AS ({named})
+        SELECT {latest}, coalesce(b.amount, 0) - coalesce(a.amount, 0) AS contribution,
+               a.amount AS "before", b.amount AS "after",
+               CASE WHEN coalesce(a.id, b.id) IS NULL THEN 'unmatched' WHEN a.side IS NULL THEN 'new'
+                    WHEN b.side IS NULL THEN 'gone' ELSE 'changed' END AS kind
+        FROM (FROM named WHERE side = 0) a FULL JOIN (FROM named WHERE side = 1) b
+             ON a.dataset = b.dataset AND a.id = b.id
+        WHERE a.side IS NULL OR b.side IS NULL OR coalesce(a.amount, 0) <> coalesce(b.amount, 0)"""
+
+
+def _file(space: Workspace, changes: str, kind: str, tallies: dict[str, Tally]) -> RowFile:
+    query = f"SELECT * EXCLUDE (kind) FROM {changes} WHERE kind = '{kind}' ORDER BY source, _row, contribution"
+    return RowFile(keep(space.file(query)), tallies)

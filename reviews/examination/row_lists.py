@@ -1,0 +1,149 @@
+"""Every list of rows that belongs to a line has a name, so that one page and one route serve them all."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django.urls import reverse
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Trace
+from lineage_app.rows.reading import SourceRows, open_rows
+from reviews.examination import movements, studies
+from reviews.examination.models import Method, Sample
+from reviews.examination.outcomes import RowFile, Shown, Topic
+from reviews.filings import queries
+from reviews.filings.models import FiledLine
+from reviews.filings.steps import HopStep
+
+_SOURCES = "Source transactions"
+
+
+@dataclass
+class RowList:
+    line: FiledLine
+    name: str
+    kind: str
+    title: str
+    rows: SourceRows
+    # By source, what its rows' `fields` are. Where there are any, each source is a table of its own.
+    columns: dict[str, list[Shown]] = field(default_factory=dict)
+    step: HopStep | None = None
+    sample: Sample | None = None
+    # The side of a ratio that the rows add up to.
+    part: str = ""
+
+    @property
+    def address(self) -> str:
+        return reverse("row-list", args=[self.line.filing_id, self.line.code, self.name])
+
+    @property
+    def hits(self) -> Counter[int] | None:
+        """By position, for a monetary-unit sample."""
+        return Counter(self.sample.positions) if self.sample and self.sample.method == Method.MONETARY_UNIT else None
+
+
+def find(reader: User, line: FiledLine, name: str) -> RowList:
+    """Raises Underway while a worker is finding the rows, and WrongState where they cannot be found."""
+    reader.require(Ability.READ_ROWS)
+    for pattern, finder in _FINDERS.items():
+        if named := re.fullmatch(pattern, name):
+            return finder(reader, line, name, named[1])
+    raise Http404(f"A line has no list of rows named {quoted(name)}.")
+
+
+def names_of(line: FiledLine) -> list[dict[str, str]]:
+    """The lists that the line's trace offers, from its sources to the line."""
+    queries.require_traced(line)
+    names = [{"name": "sources", "title": _SOURCES}] if line.proof.cell.answer else []
+    for number, side in enumerate(line.proof.cell.sides, start=1):
+        names.append({"name": f"side-{number}", "title": f"Rows of the {side.name.lower()}"})
+    for step in line.proof.steps.hops:
+        offered = {Topic.STEP: step.carries_amount, Topic.LEFT_OUT: bool(step.hop.sql)}
+        names += [
+            {"name": f"{topic}-{step.key}", "title": _title(topic, step), "job": step.hop.job}
+            for topic, is_offered in offered.items()
+            if is_offered
+        ]
+    return names
+
+
+def samples_of(line: FiledLine) -> QuerySet[Sample]:
+    return Sample.objects.filter(line=line).select_related("line", "drawn_by").order_by("-id")
+
+
+def _sources(reader: User, line: FiledLine, name: str, whole_name: str) -> RowList:
+    if (rows := queries.source_rows(reader, line)) is None:
+        raise WrongState("Not all of this line's rows can be reached, and a partial list could mislead.")
+    return RowList(line, name, "sources", _SOURCES, rows)
+
+
+def _at_step(reader: User, line: FiledLine, name: str, key: str) -> RowList:
+    return _studied(reader, line, name, Topic.STEP, _hop(line, key))
+
+
+def _left_out(reader: User, line: FiledLine, name: str, key: str) -> RowList:
+    return _studied(reader, line, name, Topic.LEFT_OUT, _hop(line, key))
+
+
+def _side(reader: User, line: FiledLine, name: str, number: str) -> RowList:
+    queries.require_traced(line)
+    if int(number) > len(line.proof.cell.sides):
+        raise Http404("This line is not a ratio with such a side.")
+    side = line.proof.cell.sides[int(number) - 1]
+    rows = open_rows(side.answer, line.proof.trace, reader=reader, subject=queries.subject_of(line, name))
+    return RowList(line, name, "side", f"Rows of the {side.name.lower()}", rows, part=side.name.lower())
+
+
+def _moved(reader: User, line: FiledLine, name: str, bar_name: str) -> RowList:
+    movement = movements.movement_of(reader, line)
+    if movement is None or bar_name not in movement.outcome.files:
+        raise Http404("This line's movement has no such bar with rows behind it.")
+    [bar] = (bar for bar in movement.bars if bar.name == bar_name)
+    rows = _opened(reader, line, name, movement.outcome.files[bar_name], movement.outcome.trace)
+    return RowList(line, name, "moved", f"{bar.cause.label}: {bar.title.lower()}", rows)
+
+
+def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
+    if (sample := samples_of(line).filter(pk=int(number)).first()) is None:
+        raise Http404(f"This line has no sample {number}.")
+    rows = open_rows(sample.answer, sample.sources, reader=reader, subject=queries.subject_of(line, name))
+    return RowList(line, name, "sample", str(sample), rows.at(set(sample.positions)), sample=sample)
+
+
+def _hop(line: FiledLine, key: str) -> HopStep:
+    queries.require_traced(line)
+    if not isinstance(step := line.proof.steps.by_key.get(key), HopStep):
+        raise Http404("This line's trace has no such hop.")
+    return step
+
+
+def _studied(reader: User, line: FiledLine, name: str, topic: Topic, step: HopStep) -> RowList:
+    outcome = studies.about_lines(reader, topic, [line], step.key)
+    [file] = outcome.files.values()
+    rows = _opened(reader, line, name, file, outcome.trace)
+    return RowList(line, name, topic, _title(topic, step), rows, file.columns, step)
+
+
+def _title(topic: Topic, step: HopStep) -> str:
+    return f"Rows of {step.table.name} in this line" if topic == Topic.STEP else f"Rows left out by {step.title}"
+
+
+def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trace) -> SourceRows:
+    return open_rows(file.answer, trace, reader=reader, subject=queries.subject_of(line, name), tallies=file.tallies)
+
+
+_FINDERS: dict[str, Callable[[User, FiledLine, str, str], RowList]] = {
+    "(sources)": _sources,
+    "step-(.+)": _at_step,
+    "left-out-(.+)": _left_out,
+    "side-([1-9])": _side,
+    "moved-(.+)": _moved,
+    "sample-([0-9]{1,15})": _sample,
+}

@@ -1,0 +1,155 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from lineage_app.rows.verdicts import Status
+from lineage_app.web.api import AmountField, NameSerializer
+from reviews.examination.forms import SEED, SEED_RULE
+from reviews.examination.models import Method, Sample
+from reviews.examination.outcomes import Cause
+from reviews.examination.sampling import MAX_SIZE
+
+
+class UnderwaySerializer(serializers.Serializer[Any]):
+    """A worker has the question. Ask again."""
+
+    done = serializers.IntegerField()
+    total = serializers.IntegerField(help_text="0 until the work has begun.")
+
+
+class RowListNameSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    title = serializers.CharField()
+    job = serializers.CharField(allow_null=True, default=None)
+
+
+class RowListNamesSerializer(serializers.Serializer[Any]):
+    results = RowListNameSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class RowsQuerySerializer(serializers.Serializer[Any]):
+    offset = serializers.IntegerField(min_value=0, max_value=2**60, default=0)
+    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
+
+
+class ListedRowSerializer(serializers.Serializer[Any]):
+    dataset = NameSerializer()
+    table = serializers.CharField(help_text="With `number`, it addresses the whole row.")
+    number = serializers.IntegerField(help_text="In its snapshot, from 1.")
+    key = serializers.CharField()
+    occurred_at = serializers.CharField(allow_null=True)
+    contribution = AmountField(allow_null=True, help_text="Behind a movement's bar, the change in it.")
+    condition = serializers.CharField(required=False, help_text="What left the row out.")
+    before = AmountField(required=False, allow_null=True)
+    after = AmountField(required=False, allow_null=True)
+    hits = serializers.IntegerField(required=False, help_text="In a monetary-unit sample.")
+    values = serializers.DictField(
+        child=serializers.CharField(allow_null=True), required=False, help_text="Some columns, never personal ones."
+    )
+
+
+class RowListSerializer(serializers.Serializer[Any]):
+    title = serializers.CharField()
+    count = serializers.IntegerField()
+    total = AmountField(allow_null=True)
+    results = ListedRowSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
+
+
+class FieldValueSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.CharField()
+    value = serializers.CharField(source="text", allow_null=True)
+    masked = serializers.BooleanField(source="is_masked")
+
+
+class WholeRowSerializer(ListedRowSerializer):
+    columns = FieldValueSerializer(many=True)
+
+
+class NewSampleSerializer(serializers.Serializer[Any]):
+    method = serializers.ChoiceField(Method.choices)
+    size = serializers.IntegerField(min_value=1, max_value=MAX_SIZE)
+    seed = serializers.RegexField(
+        SEED,
+        max_length=100,
+        default="",
+        allow_blank=True,
+        error_messages={"invalid": SEED_RULE},
+        help_text="Without one, one is made up.",
+    )
+
+
+class SampleSerializer(serializers.ModelSerializer[Sample]):
+    list = serializers.CharField(source="list_name", help_text="The name of the list of its rows.")
+    population_value = AmountField(allow_null=True)
+    positions = serializers.ListField(child=serializers.IntegerField(), help_text="Places in rows.csv, from 0.")
+    drawn_by = serializers.CharField(source="drawn_by.username")
+
+    class Meta:
+        model = Sample
+        fields = [
+            *("id", "list", "method", "size", "seed", "population", "population_value"),
+            *("positions", "drawn_by", "drawn_at"),
+        ]
+
+
+class BarSerializer(serializers.Serializer[Any]):
+    cause = serializers.ChoiceField(Cause.choices)
+    title = serializers.CharField()
+    amount = AmountField()
+    rows = serializers.IntegerField(allow_null=True)
+    list = serializers.SerializerMethodField(help_text="The name of the list of its rows.")
+
+    def get_list(self, bar: Any) -> str | None:
+        return f"moved-{bar.name}" if bar.rows else None
+
+
+class LogicChangeSerializer(serializers.Serializer[Any]):
+    dataset = serializers.CharField()
+    prior_run_id = serializers.CharField(source="before.run_id", allow_null=True)
+    run_id = serializers.CharField(source="after.run_id", allow_null=True)
+
+
+class FiledLineSerializer(serializers.Serializer[Any]):
+    filing = serializers.IntegerField(source="filing_id")
+    report = serializers.CharField(source="filing.title")
+    entity = serializers.CharField(source="filing.entity")
+    period = serializers.DateField(source="filing.period")
+    code = serializers.CharField()
+    filed = AmountField()
+    status = serializers.ChoiceField(Status.choices, source="proof.status")
+
+
+class MovementSerializer(serializers.Serializer[Any]):
+    prior = FiledLineSerializer(allow_null=True, help_text="Null where there is nothing to compare with.")
+    amount = AmountField(allow_null=True)
+    not_split = serializers.CharField(source="outcome.not_split", help_text="Why data and logic cannot be told apart.")
+    bars = BarSerializer(many=True, help_text="They add up to `amount`.")
+    logic_changes = LogicChangeSerializer(many=True)
+
+
+class TransactionQuerySerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField(default="", trim_whitespace=False)
+    name = serializers.CharField(default="", trim_whitespace=False, help_text="Without it, every source is searched.")
+    snapshot = serializers.CharField(default="", help_text="With it, the key is a row's number in that snapshot.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if bool(attrs["namespace"]) != bool(attrs["name"]):
+            raise serializers.ValidationError("Give the dataset's namespace and name together.")
+        return attrs
+
+
+class ReachedSerializer(serializers.Serializer[Any]):
+    line = FiledLineSerializer()
+    replaced = serializers.BooleanField(source="is_replaced", help_text="By a later filing for the same period.")
+    dataset = NameSerializer(source="row")
+    table = serializers.CharField(source="row.source")
+    number = serializers.IntegerField(source="row.number")
+    contribution = AmountField(source="row.contribution", allow_null=True)
+
+
+class JourneySerializer(serializers.Serializer[Any]):
+    reached = ReachedSerializer(many=True)
+    unknown = FiledLineSerializer(many=True, help_text="Lines that it may have reached, whose rows cannot be listed.")

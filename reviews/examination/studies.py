@@ -1,0 +1,60 @@
+"""Asking for a study, and getting its outcome once there is one."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.digests import digest_of
+from lineage_app.common.errors import WrongState
+from lineage_app.rows.personal import with_later_tags
+from lineage_app.snapshots import store
+from reviews.examination import actions
+from reviews.examination.models import Study
+from reviews.examination.outcomes import Outcome, Question, Topic
+from reviews.filings.models import FiledLine
+from reviews.filings.queries import require_traced
+
+# Raise it when the same question could get another outcome.
+METHOD = 1
+# A limit of time or memory may not be reached the next time.
+REFUSALS_KEPT = timedelta(minutes=10)
+
+
+class Underway(Exception):
+    """The outcome is not there yet. The API answers 202, and a page shows the progress."""
+
+    def __init__(self, study: Study) -> None:
+        self.done, self.total = study.done, study.total
+
+
+def about_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "") -> Outcome:
+    reader.require(Ability.READ_ROWS)
+    for line in lines:
+        require_traced(line)
+    # The files hold some of the rows' columns, so a new `pii` tag has to put them out of use at once.
+    tags = [[each.tags for each in with_later_tags(line.proof.trace).tables.values()] for line in lines]
+    return outcome_of(Question(topic, [(line.pk, line.proof.evidence_digest) for line in lines], table), tags)
+
+
+def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
+    """Raises Underway, or WrongState where there can be no answer."""
+    digest = digest_of(METHOD, question, *also_rests_on)
+    study = Study.objects.filter(pk=digest).first()
+    if study is None or _is_spent(study):
+        study = actions.request_study(digest, question)
+    if study.outcome is None:
+        raise Underway(study)
+    if refusal := study.outcome.refusal:
+        raise WrongState(refusal.reason)
+    return study.outcome
+
+
+def _is_spent(study: Study) -> bool:
+    if study.outcome is None:
+        return False
+    if study.outcome.refusal:
+        return study.asked_at < timezone.now() - REFUSALS_KEPT
+    return not all(store.derived_path(file.answer).exists() for file in study.outcome.files.values())

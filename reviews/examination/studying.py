@@ -1,0 +1,64 @@
+"""Background work: answers a study's question."""
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.common.batches import batches
+from lineage_app.common.errors import Refused
+from lineage_app.rows.verdicts import Status, Unproven, Verdict
+from lineage_app.rows.workspace import on_failure
+from lineage_app.work.actions import handles
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+from reviews.examination import forward, hop_rows, movements
+from reviews.examination.actions import STUDY
+from reviews.examination.models import Study
+from reviews.examination.outcomes import Outcome, Progress, Question, Topic
+from reviews.filings.models import FiledLine, LineProof
+
+
+@handles(STUDY)
+def study(work: Work, held: Held) -> None:
+    asked = Study.objects.filter(pk=work.key, outcome_json="")
+    if (unanswered := asked.first()) is None:
+        return
+
+    def report(done: int, total: int) -> None:
+        asked.update(done=done, total=total)
+
+    try:
+        with on_failure("This could not be worked out."):
+            outcome = _answer(unanswered.question, report)
+    except Unproven as unproven:
+        outcome = Outcome(unproven.verdict)
+    with transaction.atomic():
+        held.confirm()
+        if outcome is None or not _is_current(unanswered.question):
+            asked.delete()  # whoever is waiting asks again, on the new evidence
+        else:
+            asked.update(outcome_json=msgspec.json.encode(outcome).decode())
+
+
+def _is_current(question: Question) -> bool:
+    for some in batches(question.lines):
+        proofs = LineProof.objects.filter(pk__in=dict(some))
+        if dict(some) != dict(proofs.values_list("pk", "evidence_digest")):
+            return False
+    return True
+
+
+def _answer(question: Question, progress: Progress) -> Outcome | None:
+    ids = [line for line, _ in question.lines]
+    if question.transaction and question.reader:
+        try:
+            return forward.follow(User.objects.get(pk=question.reader), question.transaction, ids, progress)
+        except Refused as refusal:
+            return Outcome(Verdict(Status.RECORDED, refusal.message))
+    lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]
+    if any(line.proof.status == Status.PENDING for line in lines) or not _is_current(question):
+        return None
+    if question.topic == Topic.MOVEMENT:
+        return movements.explain(lines[0], lines[1], progress)
+    find = hop_rows.rows_at if question.topic == Topic.STEP else hop_rows.rows_left_out
+    return find(lines[0], question.table, progress)

@@ -1,0 +1,69 @@
+"""Lays a movement out as a waterfall: a row for each bar, each starting where the one above ended."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import accumulate
+
+from django.urls import reverse
+
+from lineage_app.common import money
+from reviews.examination.movements import Movement
+
+WIDTH, ROW, LEFT, RIGHT = 1200, 44, 310, 1030
+# The share of the axis kept for the two filed values' own bars, where it does not start at zero.
+STUB = Decimal("0.2")
+
+
+@dataclass
+class Entry:
+    """A row of the picture and of its table."""
+
+    title: str
+    cause: str
+    cause_label: str
+    amount: Decimal | None
+    running: Decimal
+    rows: int | None = None
+    address: str | None = None
+    x: int = 0
+    width: int = 0
+    end: int = 0
+    y: int = 0
+
+    @property
+    def signed(self) -> str:
+        if self.amount is None:
+            return money.accounting(self.running)
+        return f"{'+' if self.amount > 0 else ''}{money.accounting(self.amount)}"
+
+
+class Waterfall:
+    width = WIDTH
+
+    def __init__(self, movement: Movement) -> None:
+        prior, line, bars = movement.prior, movement.line, movement.bars
+        levels = list(accumulate((bar.amount for bar in bars), lambda a, b: money.total([a, b]), initial=prior.filed))
+        self.entries = [Entry(f"Filed for {prior.filing.period}", "filed", "", None, levels[0])]
+        for bar, level in zip(bars, levels[1:], strict=True):
+            address = reverse("row-list", args=[line.filing_id, line.code, f"moved-{bar.name}"]) if bar.rows else None
+            self.entries.append(Entry(bar.title, bar.cause, bar.cause.label, bar.amount, level, bar.rows, address))
+        self.entries.append(Entry(f"Filed for {line.filing.period}", "filed", "", None, line.filed))
+        self.entries[0].address, self.entries[-1].address = prior.get_absolute_url(), line.get_absolute_url()
+        self.height = ROW * len(self.entries)
+        self._place(levels)
+
+    def _place(self, levels: list[Decimal]) -> None:
+        """A movement is small beside a balance, so the axis starts near the levels. The page says where."""
+        low, high = min(levels), max(levels)
+        margin = (high - low) * STUB or max(abs(low), Decimal(1))
+        base = min(max(low - margin, Decimal(0)), high + margin)
+        self.is_cut = base != 0
+        low, high = min(low, base), max(high, base)
+
+        def x_of(level: Decimal) -> int:
+            return LEFT + round((level - low) / ((high - low) or 1) * (RIGHT - LEFT))
+
+        for number, entry in enumerate(self.entries):
+            start = x_of(base if entry.amount is None else entry.running - entry.amount)
+            entry.end, entry.y = x_of(entry.running), number * ROW
+            entry.x, entry.width = min(start, entry.end), max(abs(entry.end - start), 2)

@@ -1,0 +1,39 @@
+"""One row's page, whichever of a line's lists it is in."""
+
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.cache import add_never_cache_headers
+
+from lineage_app.rows.reading import SourceRow, SourceRows, has_key
+from reviews.filings.models import FiledLine
+
+
+def row_page(
+    request: HttpRequest, line: FiledLine, rows: SourceRows, source: str, number: int, *, among: object = None
+) -> HttpResponseBase:
+    """A POST unmasks. It is never a GET, so that following a pasted address discloses nothing."""
+    if (row := rows.find(source, number)) is None:
+        raise Http404("This row is not one of the line's.")
+    fields = rows.fields_of(row, unmask=request.method == "POST")
+    context = {
+        "line": line,
+        "row": row,
+        "among": among,
+        "fields": fields,
+        "has_masked": any(field.is_masked for field in fields),
+        "is_unmasked": any(field.is_personal and not field.is_masked for field in fields),
+        "is_keyed": has_key(row.table),
+        "source": line.proof.steps.by_key.get(source),
+        "forward": None if row.table.hop else forward_address(row),
+    }
+    response = render(request, "filings/source_row.html", context)
+    add_never_cache_headers(response)
+    return response
+
+
+def forward_address(row: SourceRow) -> str:
+    query = {"key": row.key, "namespace": row.table.namespace, "name": row.table.name}
+    if not has_key(row.table):
+        query |= {"key": str(row.number), "snapshot": row.table.snapshot}
+    return reverse("transaction", query=query)

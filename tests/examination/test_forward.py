@@ -1,0 +1,68 @@
+from reviews.examination import forward
+from tests.examination.looking import key_of
+from tests.support.bank import NET, SOME_ENTRIES, settle
+
+
+def reached(journey):
+    return {(each["line"]["report"], each["line"]["period"], each["contribution"]) for each in journey["reached"]}
+
+
+def test_a_transaction_is_followed_to_every_report_and_period(bank, people, ask, monkeypatch):
+    bank.parameters["reporting_date"] = "2026-06-30"
+    bank.sql("report", NET.format("entries"), bank.source(rows=SOME_ENTRIES[1:2]))
+    bank.file("-30.25", period="2026-06-30")
+    bank.parameters["reporting_date"] = "2026-09-30"
+    entries = bank.source()
+    bank.sql("statement", "SELECT 2 * sum(amount) AS value FROM entries", entries)
+    line = {
+        "code": "S",
+        "title": "Gross",
+        "dataset": {"namespace": "warehouse", "name": "statement"},
+        "column": "value",
+    }
+    people.preparer.api("PUT", "/reports/statement", {"title": "Statement", "lines": [line]})
+    filing = {"entity": "bank", "period": "2026-09-30", "rounding": "0.01", "values": {"S": "2273.50"}}
+    people.preparer.api("POST", "/reports/statement/filings", filing)
+    bank.sql("report", NET.format("entries"), entries, really="SELECT 1.00 AS value")
+    broken = bank.file("1")
+
+    journey = ask("/transactions/e2?namespace=warehouse&name=entries")
+    assert reached(journey) == {("Form", "2026-06-30", "-30.25"), ("Statement", "2026-09-30", "60.50")}
+    assert [each["filing"] for each in journey["unknown"]] == [broken.filing]
+    assert reached(ask("/transactions/e2?namespace=warehouse&name=other")) == set()
+    assert "60.50" in people.auditor.page("/search", q="e2")
+    assert "60.50" not in people.engineer.page("/search", q="e2")
+    ask("/transactions/e2?name=entries", 400)
+    ask("/transactions/e2?snapshot=sha256:00", 400)
+
+    monkeypatch.setattr(forward, "ROWS_AT_ONCE", 1)
+    assert "/transactions?key=e2" in people.auditor.page("/search", q="e2")
+    people.auditor.api("GET", "/transactions/e2", expect=202)
+    settle()
+    assert people.auditor.get("/transactions/e2") == journey
+
+
+def test_a_row_without_an_id_is_followed_only_within_its_snapshot(bank, people, ask):
+    bank.sql("report", NET.format("entries"), bank.source(rows=SOME_ENTRIES[1:], row_key=None))
+    bank.file("-22.75")
+    source = bank.source(row_key=None)
+    bank.sql("report", NET.format("entries"), source)
+    line = bank.file("77.25")
+    assert "snapshot=sha256" in people.auditor.page(f"{line.path}/rows/{key_of(line, 'entries')}/1")
+    assert reached(ask(f"/transactions/1?snapshot={source.snapshot}")) == {("Form", "2026-09-30", "100.00")}
+    assert reached(ask("/transactions/1")) == set()
+
+
+def test_a_line_that_ends_at_an_export_may_hold_the_originals_rows_until_the_two_are_reconciled(bank, people, ask):
+    export = bank.source(suffix="csv", system_of_record=None, export_of="core")
+    original = bank.source("core", pii="account")
+    bank.send({"eventTime": str(bank.clock), "dataset": original.mention()})
+    bank.sql("report", NET.format("entries"), export)
+    line, path = bank.file("77.25"), "/transactions/e1?namespace=warehouse&name=core"
+    assert (reached(ask(path)), len(ask(path)["unknown"])) == (set(), 1)
+
+    bank.reconcile(export.snapshot, original.snapshot)
+    assert (reached(ask(path)), ask(path)["unknown"]) == ({("Form", "2026-09-30", "100.00")}, [])
+    key = key_of(line, "entries")
+    assert list(ask(f"{line.path}/lists/step-{key}")["results"][0]["values"]) == ["id", "kind", "amount"]
+    assert "/runs/0" not in people.auditor.page(f"{line.path}/lists/step-{key}/{key}/1")

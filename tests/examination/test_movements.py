@@ -1,0 +1,103 @@
+from decimal import Decimal
+
+import pytest
+
+from tests.examination.looking import amounts
+from tests.support.bank import SOME_ENTRIES
+
+JUNE, SEPTEMBER = "2026-06-30", "2026-09-30"
+# e1 is as it was, e2 is corrected, e3 is gone, and e5 and e6 are new.
+LATER = [
+    ("e5", "a", "credit", "40.00"),
+    ("e6", "b", "void", "11.00"),
+    ("e2", "a", "debit", "31.25"),
+    *(row for row in SOME_ENTRIES if row[0] in ("e1", "e4")),
+]
+POSTED = "SELECT id, amount FROM entries WHERE kind <> 'void'"
+
+
+@pytest.fixture
+def quarter(bank):
+    def file(period, rows, sql, value, *, tags=None, rounding="0.01", **options):
+        bank.parameters["reporting_date"] = period
+        staged = bank.sql("staged", sql, bank.source(rows=rows, **tags or {}), **options)
+        bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
+        return bank.file(value, period=period, rounding=rounding)
+
+    return file
+
+
+def bars(movement):
+    assert sum(Decimal(bar["amount"]) for bar in movement["bars"]) == Decimal(movement["amount"])
+    return {(bar["list"] or bar["cause"]).removeprefix("moved-"): bar["amount"] for bar in movement["bars"]}
+
+
+def test_under_the_same_logic_it_is_all_data_and_the_bridge(quarter, people, ask):
+    first = quarter(JUNE, SOME_ENTRIES, POSTED, "138", rounding="1")
+    assert ask(f"{first.path}/movement")["prior"] is None
+    line = quarter(SEPTEMBER, LATER, POSTED, "173", rounding="1")
+    movement = ask(f"{line.path}/movement")
+    assert bars(movement) == {
+        "data-new": "40.00",
+        "data-gone": "-7.50",
+        "data-changed": "1.00",
+        "filing": "-0.50",
+        "unexplained": "2.00",
+    }
+    assert (movement["not_split"], movement["logic_changes"]) == ("", [])
+    [changed] = ask(f"{line.path}/lists/moved-data-changed")["results"]
+    assert (changed["key"], changed["before"], changed["after"]) == ("e2", "30.25", "31.25")
+    [gone] = ask(f"{line.path}/lists/moved-data-gone")["results"]
+    assert "Transaction e3" in people.auditor.page(
+        f"{line.path}/lists/moved-data-gone/{gone['table']}/{gone['number']}"
+    )
+
+
+def test_changed_logic_is_measured_by_running_the_prior_logic_on_this_periods_data(quarter, people, ask):
+    # Were June's date left in the SQL, it would drop e5 and blame the logic.
+    quarter(JUNE, SOME_ENTRIES, f"{POSTED} AND (id < 'e5' OR DATE '{JUNE}' > DATE '2026-07-01')", "137.75")
+    line = quarter(SEPTEMBER, LATER, "SELECT id, amount FROM entries WHERE kind <> 'debit'", "1150")
+    movement = ask(f"{line.path}/movement")
+    assert bars(movement) == {
+        "data-new": "40.00",
+        "data-gone": "-7.50",
+        "data-changed": "1.00",
+        "logic-new": "1010.00",
+        "logic-gone": "-31.25",
+    }
+    assert [change["dataset"] for change in movement["logic_changes"]] == ["staged"]
+    assert amounts(ask(f"{line.path}/lists/moved-logic-new")) == {"e6": "11.00", "e4": "999.00"}
+    assert '<dd id="by-logic">$978.75' in people.auditor.page(f"{line.path}/movement")
+
+
+def test_a_hop_that_did_not_do_what_it_says_is_never_put_down_to_data(quarter, people, ask):
+    quarter(JUNE, SOME_ENTRIES, POSTED, "137.75")
+    line = quarter(SEPTEMBER, LATER, POSTED, "1181.25", really="SELECT id, amount FROM entries")
+    movement = ask(f"{line.path}/movement")
+    assert (bars(movement), "“make_staged” is not proven" in movement["not_split"]) == ({"unsplit": "1043.50"}, True)
+    assert "cannot be split" in people.auditor.page(f"{line.path}/movement")
+
+
+def test_prior_logic_that_cannot_run_on_the_new_data_leaves_the_rows_unsplit(bank, quarter, ask):
+    quarter(JUNE, SOME_ENTRIES, POSTED, "137.75")
+    line = quarter(
+        SEPTEMBER, [("e1", "100"), ("e9", "1")], "FROM entries", "101", tags={"columns": "id TEXT, amount INT"}
+    )
+    movement = ask(f"{line.path}/movement")
+    assert bars(movement) == {"unsplit-new": "1.00", "unsplit-gone": "-37.75"}
+    assert "does not run on this period's data" in movement["not_split"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "tags"),
+    [
+        (SOME_ENTRIES[1:2], {"row_key": None}),
+        ([("e1", "a", "credit", "0.25"), ("e1", "a", "credit", "30")], {}),
+    ],
+    ids=["no id", "a repeated id"],
+)
+def test_rows_that_cannot_be_told_apart_are_not_matched(quarter, ask, rows, tags):
+    quarter(JUNE, SOME_ENTRIES[:1], POSTED, "100", tags=tags)
+    assert bars(ask(f"{quarter(SEPTEMBER, rows, POSTED, '30.25', tags=tags).path}/movement")) == {
+        "data-unmatched": "-69.75"
+    }

@@ -1,0 +1,40 @@
+from tests.examination.looking import amounts, key_of
+from tests.support.bank import SOME_ENTRIES
+
+RATIO = "SELECT round(sum(amount) FILTER (kind = 'debit') / sum(amount) FILTER (id = 'e1'), 2) AS value FROM staged"
+
+
+def test_a_ratio_lists_its_rows_without_amounts_and_each_side_with_them(bank, people, ask):
+    bank.sql("report", RATIO, bank.sql("staged", "FROM entries", bank.source()))
+    line, auditor = bank.file("0.30"), people.auditor
+    assert line.rows == {("entries", "e1"): None, ("entries", "e2"): None}
+    page = auditor.page(line.path)
+    assert ("not a sum of rows" in page, "Contribution" in page, "Rows of the numerator: 30.25" in page) == (
+        True,
+        False,
+        True,
+    )
+    assert "not a sum of them" in auditor.page(f"{line.path}/rows/{key_of(line, 'entries')}/1")
+    assert [amounts(ask(f"{line.path}/lists/side-{n}")) for n in (1, 2)] == [{"e2": "30.25"}, {"e1": "100.00"}]
+    assert "add up to <strong>100.00" in auditor.page(f"{line.path}/lists/side-2")
+
+    step = f"{line.path}/lists/step-{key_of(line, 'staged')}"
+    assert (ask(step)["count"], ask(step)["total"], "Total of" in auditor.page(step)) == (2, None, False)
+    assert [each["contribution"] for each in ask("/transactions/e2")["reached"]] == [None]
+    auditor.api("POST", f"{line.path}/samples", {"method": "monetary_unit", "size": 1}, expect=400)
+    assert ">e" in auditor.browser.post(f"{line.path}/samples", {"method": "random", "size": 1}, follow=True).text
+
+
+def test_an_averages_movement_is_split_without_rows(bank, ask):
+    for period, rows, where, value in [
+        ("2026-06-30", SOME_ENTRIES[:1], "TRUE", 100),
+        ("2026-09-30", SOME_ENTRIES, "id < 'e4'", "45.92"),
+    ]:
+        bank.parameters["reporting_date"] = period
+        bank.sql("report", f"SELECT round(avg(amount), 2) AS value FROM entries WHERE {where}", bank.source(rows=rows))
+        line = bank.file(value, period=period)
+    bars = ask(f"{line.path}/movement")["bars"]
+    assert [(bar["cause"], bar["amount"], bar["list"]) for bar in bars] == [
+        ("data", "184.19", None),
+        ("logic", "-238.27", None),
+    ]
