@@ -139,7 +139,8 @@ def _latest_with(original: Dataset, export: Table) -> Reconciliation:
             if each.comparison.is_match or each.comparison.differing_keys:
                 return each
             remark = remark or f"{each} settles nothing. {each.comparison.summary}"
-    raise _Unattached(remark or f"Not reconciled with a snapshot of {quoted(original.name)}.")
+    name = quoted(original.name)
+    raise _Unattached(remark or f"Nobody can prove that it is complete without a snapshot of {name} that it matches.")
 
 
 def _carried_back(export: Table, to_original: Mapping[str, str]) -> list[HeldTag]:

@@ -65,7 +65,8 @@ def queue_scheduled_replays() -> None:
         review_runs(ids, afresh_for=Occasion.SCHEDULE)
 
 
-@handles(REVIEW_RUN)
+# Patient, because a filing that is being proved may be replaying this very run.
+@handles(REVIEW_RUN, is_patient=True)
 def review_run(work: Work, held: Held) -> None:
     run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
     trace = trace_of(run) if run.state == RunState.COMPLETE else Trace()
@@ -129,9 +130,13 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
         return Cause(kind, run.job.name, message, run.get_absolute_url(), about=key, run_id=run.pk)
 
     late = set(run.inputs.filter(is_named_late=True).values_list("dataset", flat=True))
+    sides = {"in": run.inputs.exclude(pointer=""), "out": run.outputs.exclude(pointer="")}
+    pointed_at = {f"{side}{port.dataset_id}" for side, ports in sides.items() for port in ports}
     for key, table in trace.tables.items():
         name = f"{'output' if table.hop else 'input'} {quoted(table.name)}"
-        if not table.snapshot:
+        if not table.snapshot and key in pointed_at:
+            yield cause(Kind.SNAPSHOT_MISSING, key, f"The pointer to the run's {name} has not been fetched.")
+        elif not table.snapshot:
             yield cause(Kind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
         elif not table.is_stored:
             yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")

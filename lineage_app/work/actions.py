@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.work.leases import Held, lease
@@ -13,9 +13,11 @@ from lineage_app.work.waking import wake_after_commit
 
 Handler = Callable[[Work, Held], None]
 MAX_BACKOFF_SECONDS = 300
+PATIENCE = timedelta(minutes=2)
 
 logger = logging.getLogger(__name__)
 _handlers: dict[str, Handler] = {}
+_patient_kinds: set[str] = set()
 _sweepers: list[Callable[[], None]] = []
 
 
@@ -23,11 +25,16 @@ class NotYet(Exception):
     """Raised by a handler whose work has to wait for something else."""
 
 
-def handles(kind: str) -> Callable[[Handler], Handler]:
-    """Names the function that does this kind of work. It must be safe to run twice."""
+def handles(kind: str, *, is_patient: bool = False) -> Callable[[Handler], Handler]:
+    """Names the function that does this kind of work. It must be safe to run twice.
+
+    Patient work, which nobody is waiting on, goes last. For a while it also lets other work finish first.
+    """
 
     def register(handler: Handler) -> Handler:
         _handlers[kind] = handler
+        if is_patient:
+            _patient_kinds.add(kind)
         return handler
 
     return register
@@ -58,7 +65,11 @@ def do_pending() -> None:
 
 
 def _due() -> QuerySet[Work]:
-    return Work.objects.filter(due_at__lte=timezone.now()).order_by("due_at")
+    now, is_patient = timezone.now(), Q(kind__in=_patient_kinds)
+    due = Work.objects.filter(due_at__lte=now)
+    if Work.objects.filter(~is_patient, failures=0).exists():
+        due = due.exclude(is_patient, due_at__gt=now - PATIENCE)
+    return due.alias(is_patient=is_patient).order_by("is_patient", "due_at")
 
 
 def _try_to_do(listed: Work) -> bool:

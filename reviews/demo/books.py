@@ -42,7 +42,7 @@ PRODUCTS = [
     Product("SUR", "Surplus", "ledger", "RCON3839", "credit", 1, ("300000.00", "300000.00")),
     Product("RET", "Retained earnings", "ledger", "RCON3632", "credit", 1, ("168018.97", "217301.25")),
 ]
-# Loans that a retired servicing system still accounts for. They come back from its last export.
+# Loans that a retired servicing system still accounts for. They come back from its exports.
 LEGACY_BALANCE = Decimal("512040.10")
 
 
@@ -131,6 +131,12 @@ def _shares(total: Decimal, count: int, chance: random.Random) -> list[Decimal]:
     weights = [round(chance.lognormvariate(7, 0.8)) for _ in range(count)]
     shares = [(total * weight / sum(weights)).quantize(Decimal("0.01")) for weight in weights[1:]]
     return [total.quantize(Decimal("0.01")) - sum(shares), *shares]
+
+
+def exported_loans(books: Books, period: date) -> list[Row]:
+    """The earlier export has a repaid loan that was purged before anyone took a snapshot of the system."""
+    repaid = {"loan_ref": "000061", "borrower": "Customer L-0061", "principal": Decimal("0.00"), "state": "REPAID"}
+    return books.legacy_loans + ([] if period == QUARTERS[-1] else [books.legacy_loans[0] | repaid])
 
 
 def _legacy_loans(chance: random.Random) -> list[Row]:

@@ -16,7 +16,7 @@ import duckdb
 from lineage_app.common.digests import file_sha256
 from lineage_app.rows.values import literal
 from reviews.demo import report
-from reviews.demo.books import Books, Row
+from reviews.demo.books import QUARTERS, Books, Row, exported_loans
 from reviews.demo.warehouse import MODELS, Model
 
 PRODUCER = "https://example.com/demo-bank"
@@ -29,7 +29,11 @@ _TYPES = {
     "booked_at": "TIMESTAMPTZ",
     "booked_on": "DATE",
 }
-_TYPES |= {"offset": "BIGINT"}
+_TYPES |= {"offset": "BIGINT", "PRIN_BAL": MONEY, "BOOK_DT": "DATE"}
+RETIRED = "loanserv_retired"
+LOANS, LOANS_EXPORT = "loans", "loans_export"
+# From the retired system's names to its export's.
+LOAN_COLUMNS = {"LN_NO": "loan_ref", "CUST": "borrower", "PRIN_BAL": "principal", "BOOK_DT": "booked_on", "ST": "state"}
 
 
 @dataclass
@@ -90,10 +94,19 @@ class Quarter:
         self._write("core_banking", "accounts", books.accounts, of_record | {"row_key": "account_id", "pii": "holder"})
         self._write("finance", "products", books.products, of_record | {"row_key": "code", "reference": "true"})
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
-        self._write(
-            "loanserv_retired", "loans_final_export", books.legacy_loans, loan_tags | {"export_of": "loans"}, ".csv"
-        )
+        exported = exported_loans(books, self.period)
+        self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
+        if self.period == QUARTERS[-1]:
+            self._preserve_loans(books)
         return postings
+
+    def _preserve_loans(self, books: Books) -> None:
+        """The retired system's last snapshot. No run reads it, so a dataset event names it."""
+        rows = [{theirs: loan[ours] for theirs, ours in LOAN_COLUMNS.items()} for loan in reversed(books.legacy_loans)]
+        original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
+        schema = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
+        envelope = {"eventTime": self.clock.isoformat(), "producer": PRODUCER, "schemaURL": schema}
+        self.events.append({**envelope, "dataset": original.mention()})
 
     def _stream(self, postings: list[Row]) -> None:
         """Core banking → the ledger service → a Kafka topic → a consumer. These are code, not SQL."""

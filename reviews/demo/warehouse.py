@@ -39,10 +39,10 @@ MODELS = [
         "stage_legacy_loans",
         "warehouse",
         "staging.legacy_loans",
-        ("loans_final_export",),
+        ("loans_export",),
         """
         SELECT 'LEGACY-' || loan_ref AS account_id, principal AS balance
-        FROM loans_final_export
+        FROM loans_export
         WHERE state = 'OPEN'
         """,
     ),

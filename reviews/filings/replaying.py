@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 import msgspec
-from msgspec import structs
 
 from lineage_app.accounts.models import User
+from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Ending, Trace
 from lineage_app.replays.filings import FilingRuns, finds_filings
+from lineage_app.rows.proving import ending_verdict
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, Status, Verdict
 from lineage_app.work.models import Work
 from reviews.filings import queries
@@ -50,5 +51,10 @@ def explain_exports(cell: CellProof, trace: Trace) -> None:
             if hop.verdict.status == Status.RECORDED and "in code" in hop.verdict.reason:
                 reason = f"Reconciliation {table.reconciliation_pk} leaves out a column that the line depends on."
                 hop.verdict = Verdict(Status.RECORDED, reason)
-        elif table.ending == Ending.EXPORT and (source := cell.sources.get(key)):
-            source.verdict = structs.replace(source.verdict, reason=f"{source.verdict.reason} {table.completeness}")
+        elif (
+            table.ending == Ending.EXPORT
+            and (source := cell.sources.get(key))
+            and source.verdict == ending_verdict(table)
+        ):
+            reason = f"The export {quoted(table.name)} and its original have not been reconciled."
+            source.verdict = Verdict(source.verdict.status, f"{reason} {table.completeness}")

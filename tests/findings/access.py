@@ -19,6 +19,9 @@ ALLOWED = {
     **{("GET", name): {"preparer", "risk_officer", "auditor"} for name in ROWS},
     **{("POST", name): ANYONE - {"admin"} for name in ("filing-replays", "api-filing-replays")},
     **{(method, "new-reconciliation"): {"engineer", "preparer"} for method in ("GET", "POST")},
+    **{(method, "new-tie"): {"preparer"} for method in ("GET", "POST")},
+    ("GET", "api-ties"): ANYONE,
+    ("POST", "api-ties"): {"preparer"},
     ("POST", "api-reconciliations"): {"engineer", "preparer"},
 }
 

@@ -74,7 +74,7 @@ def test_the_export_itself_and_an_unrelated_snapshot_are_not_the_original(bank, 
     assert bank.reconcile(export, export)["state"] == "matched"
     assert bank.reconcile(export, announce(bank, original(bank, name="other")), columns=RENAMED)["state"] == "matched"
     table = export_in_trace()
-    assert (table.hop, table.completeness) == (None, "Not reconciled with a snapshot of “core”.")
+    assert (table.hop, "without a snapshot of “core”" in table.completeness) == (None, True)
 
 
 def test_the_original_has_to_be_one_declared_system_of_record(bank, export):

@@ -28,5 +28,6 @@ class Command(TieoutCommand):
             self.say(f"  Sign in as  {', '.join(sorted(Role.values, key=lambda role: role != Role.AUDITOR))}")
             self.say(f"  Password    {password}\n")
             self.say("As the auditor, open the Call Report for 2026-09-30 and click deposits: 4,218.")
+            self.say("Loans are proven there through a reconciled export. For 2026-06-30, nobody can prove them.")
             self.say(f"Ctrl-C stops it. To start afresh, delete {settings.TIEOUT_HOME}")
             running.wait_until_stopped()

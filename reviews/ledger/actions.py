@@ -1,0 +1,48 @@
+from decimal import Decimal
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
+from lineage_app.findings.actions import Cause
+from lineage_app.findings.models import Kind
+from lineage_app.journal import actions as journal
+from lineage_app.work.actions import request_work
+from reviews.filings.findings import report_on_filing
+from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
+from reviews.filings.tracing import TRACE_FILING, filing_traced
+from reviews.ledger.models import State, Tie
+
+
+@transaction.atomic
+def tie_line(
+    line: FiledLine, *, account: str, balance: Decimal, tolerance: Decimal, reference: str = "", actor: User
+) -> Tie:
+    actor.require(Ability.PREPARE_FILINGS)
+    if tolerance < 0:
+        raise BadInput("A tolerance is zero or more.", field="tolerance")
+    facts = {"account": account, "balance": balance, "tolerance": tolerance, "reference": reference}
+    entry_id = journal.record("line_tied", {"filing": line.filing_id, "code": line.code, **facts}, actor=actor)
+    # Only the filing's own work writes its findings, so that two ties at once cannot leave the wrong one open.
+    request_work(TRACE_FILING, [line.filing_id])
+    return Tie.objects.create(line=line, entry_id=entry_id, stated_by=actor, **facts)
+
+
+@receiver(filing_traced)
+def report_breaks(filing: Filing, **signal_arguments: Any) -> None:
+    ties = Tie.objects.filter(line__filing=filing).select_related("line__proof")
+    latest = {tie.line_id: tie for tie in ties.defer(*(f"line__{name}" for name in BULKY_FIELDS)).order_by("pk")}
+    report_on_filing(filing, "ledger", [_cause(filing, tie) for tie in latest.values() if tie.state == State.DIFFERS])
+
+
+def _cause(filing: Filing, tie: Tie) -> Cause:
+    assert tie.difference is not None
+    gap, tolerance = (money.accounting(each.copy_abs(), symbol="$") for each in (tie.difference, tie.tolerance))
+    message = f"The line is {gap} from the ledger's {quoted(tie.account)}, and the tolerance is {tolerance}."
+    subject = f"{tie.line.label} in {filing}, {filing.entity}"
+    return Cause(Kind.RECONCILIATION_BREAK, subject, message, f"{tie.line.get_absolute_url()}#ledger", tie.line.code)
