@@ -1,6 +1,6 @@
 """Reads a derived file of differences, for a reader who may see rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -11,6 +11,7 @@ import duckdb
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
+from lineage_app.rows.disclosures import record_export
 from lineage_app.rows.workspace import parquet
 from lineage_app.snapshots import store
 from lineage_app.web.listings import Column
@@ -25,6 +26,9 @@ class Differences:
     path: Path
     # SQL for each column as it is shown.
     shown: Sequence[str]
+    reader: User
+    # Names the rows in the journal.
+    subject: Mapping[str, int]
     text: str = ""
     order: str = "_row"
 
@@ -42,6 +46,8 @@ class Differences:
         return list(_run(f"{self._query} LIMIT {page.stop - page.start} OFFSET {page.start}", [self.text]))
 
     def __iter__(self) -> Iterator[Row]:
+        """Only an export takes them all."""
+        record_export({**self.subject, "filter": self.text}, actor=self.reader)
         return _run(self._query, [self.text])
 
     @property
@@ -54,9 +60,9 @@ class Differences:
         )
 
 
-def open_differences(digest: str, shown: Sequence[str], *, reader: User) -> Differences:
+def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
     reader.require(Ability.READ_ROWS)
-    return Differences(_path_of(digest), shown)
+    return Differences(_path_of(digest), shown, reader, subject)
 
 
 def column_names(digest: str) -> list[str]:

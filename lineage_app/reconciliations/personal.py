@@ -1,29 +1,34 @@
 """Which columns hold personal data, by their own tag or by that of a column that flows into them."""
 
 from collections.abc import Iterable
-from functools import cache
 
 from lineage_app.common.batches import batches
-from lineage_app.graph.models import Column, ColumnEdge, RunInput
-from lineage_app.graph.tags import TagKey, known_about
+from lineage_app.graph.models import Column, ColumnEdge, Dataset, RunInput
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Trace
+from lineage_app.reconciliations.sides import described
+from lineage_app.rows.personal import with_later_tags
 from lineage_app.sql.parsing import folded
 
 
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
-    """Lineage can be unknown, so a column also counts if one of its name is personal anywhere upstream."""
-
-    @cache
-    def tagged(dataset: int) -> set[str]:
-        return {folded(tag.field) for tag in known_about(dataset).tags if tag.key == TagKey.PII}
+    """It reads the graph, since these rows have no proven trace. With personal data upstream, doubt masks."""
+    datasets = Dataset.objects.in_bulk(_upstream(dataset_id))
+    tables = with_later_tags(Trace({str(pk): described(each, "", None) for pk, each in datasets.items()})).tables
+    if not any(table.tag(TagKey.PII) for table in tables.values()):
+        return set()
+    columns = list(Column.objects.filter(dataset=dataset_id))
 
     def is_personal(name: str) -> bool:
         own = [column for column in columns if folded(column.name) == folded(name)]
-        return any(tagged(dataset) & {"", folded(name)} for dataset in datasets) or any(
-            tagged(dataset) & {"", folded(source)} for column in own for dataset, source in _flowing_into(column)
+        origins = [origin for column in own for origin in _flowing_into(column)]
+        return (
+            (len(tables) > 1 and not origins)
+            or any(table.is_personal(name) for table in tables.values())
+            or any(str(pk) not in tables or tables[str(pk)].is_personal(source) for pk, source in origins)
         )
 
-    datasets, columns = _upstream(dataset_id), list(Column.objects.filter(dataset=dataset_id))
-    return set(filter(is_personal, names)) if any(map(tagged, datasets)) else set()
+    return set(filter(is_personal, names))
 
 
 def _upstream(dataset_id: int) -> set[int]:

@@ -38,4 +38,5 @@ def differences_of(reconciliation: Reconciliation, *, reader: User) -> Differenc
     is_masked = f"field IN ({', '.join(map(values.literal, sorted(masked)))})" if masked else "FALSE"
     key = mask if masked & {name for name, _ in found.key} else "key"
     shown = [f"CASE WHEN {is_masked} THEN {mask} ELSE {side}_value END" for side in ("left", "right")]
-    return open_differences(found.differences, ["difference", key, "field", *shown], reader=reader)
+    subject = {"reconciliation": reconciliation.pk}
+    return open_differences(found.differences, ["difference", key, "field", *shown], subject, reader=reader)

@@ -54,4 +54,4 @@ def differing_rows(replay: Replay, *, reader: User) -> DifferingRows | None:
     datasets = {replay.dataset_id, *replay.run.outputs.values_list("dataset", flat=True)}
     masked = {name for dataset in datasets for name in personal_columns(dataset, names[1:])}
     shown = [values.literal(MASK) if name in masked else values.name(name) for name in names]
-    return DifferingRows(names, open_differences(digest, shown, reader=reader))
+    return DifferingRows(names, open_differences(digest, shown, {"replay": replay.pk}, reader=reader))

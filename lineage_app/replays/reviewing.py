@@ -21,7 +21,7 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of, trace_of
 from lineage_app.replays.models import Occasion, Replay, Standing
 from lineage_app.rows.replaying import check_hop
-from lineage_app.rows.verdicts import Fault, HopProof, Status
+from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles, request_work, sweeps
 from lineage_app.work.leases import Held
@@ -29,6 +29,7 @@ from lineage_app.work.models import Work
 
 REVIEW_RUN = "replays.review"
 SCHEDULED_AT_ONCE = 20
+UNSTABLE = "An earlier replay of the same logic on the same snapshots gave other rows than the recorded ones."
 _KINDS = {
     Fault.LOGIC: Kind.REPLAY_MISMATCH,
     Fault.INPUT: Kind.SNAPSHOT_MISMATCH,
@@ -96,6 +97,12 @@ def adopt_proofs(trace: Trace, proven: Mapping[str, HopProof], stamp_of: Stamps,
     review_runs(runs)
 
 
+def has_mismatched(run_id: int, digest: str) -> bool:
+    """Whether this very evidence has ever failed to give its output. Passing another time does not undo that."""
+    failed = Replay.objects.filter(run=run_id, evidence_digest=digest, status=Status.BROKEN)
+    return any(replay.proof.verdict.fault == Fault.LOGIC for replay in failed)
+
+
 def _current_or_draft(output: Table, digest: str, now: datetime) -> Replay:
     """The last replay if it still counts, or else an unsaved one."""
     assert output.hop
@@ -148,6 +155,8 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
 def _replay_causes(run: Run, replays: Iterable[Replay]) -> Iterator[Cause]:
     for replay in replays:
         verdict = replay.proof.verdict
+        if verdict.status == Status.PROVEN and has_mismatched(run.pk, replay.evidence_digest):
+            verdict = Verdict(Status.RECORDED, UNSTABLE, fault=Fault.NONDETERMINISM)
         # A difference that may come from the dialect or from floating point is no accusation.
         if verdict.fault and (verdict.fault != Fault.LOGIC or verdict.status == Status.BROKEN):
             kind, address = _KINDS[verdict.fault], replay.get_absolute_url()

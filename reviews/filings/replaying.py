@@ -7,9 +7,11 @@ import msgspec
 from lineage_app.accounts.models import User
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Ending, Trace
+from lineage_app.replays.evidence import Stamps, evidence_digest
 from lineage_app.replays.filings import FilingRuns, finds_filings
+from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
 from lineage_app.rows.proving import ending_verdict
-from lineage_app.rows.verdicts import CellProof, Check, HopProof, Status, Verdict
+from lineage_app.rows.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
 from lineage_app.work.models import Work
 from reviews.filings import queries
 from reviews.filings.models import LineProof
@@ -42,6 +44,15 @@ def proven_runs(trace: Trace, cells: Iterable[CellProof]) -> dict[str, HopProof]
         for key, proof in cell.hops.items()
         if proof.verdict.status == Status.PROVEN and not trace.tables[key].reconciliation_pk
     }
+
+
+def doubt_unstable_runs(trace: Trace, cells: list[CellProof], stamp_of: Stamps) -> None:
+    """A hop that held just now is not proven if a replay of the same evidence once did not."""
+    for key in proven_runs(trace, cells):
+        hop = trace.tables[key].hop
+        if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
+            for proof in (cell.hops[key] for cell in cells if key in cell.hops):
+                proof.verdict = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM)
 
 
 def explain_exports(cell: CellProof, trace: Trace) -> None:

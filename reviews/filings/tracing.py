@@ -20,6 +20,7 @@ from lineage_app.ingest import queries as intake
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.reconciliations import attaching
 from lineage_app.replays import queries as replays
+from lineage_app.replays.evidence import Stamps
 from lineage_app.replays.filings import filing_replay_requested
 from lineage_app.replays.reviewing import adopt_proofs
 from lineage_app.replays.scope import add_scope_roots
@@ -94,7 +95,7 @@ def trace_filing(work: Work, held: Held) -> None:
             line.proof.evidence_digest = digest
             stale.append(line)
     if stale:
-        cells = _prove_lines(filing, whole, stale, held)
+        cells = _prove_lines(filing, whole, stale, stamp_of, held)
         adopt_proofs(whole, replaying.proven_runs(whole, cells), stamp_of, began, held)
     with transaction.atomic():
         held.confirm()
@@ -102,7 +103,7 @@ def trace_filing(work: Work, held: Held) -> None:
         filing_traced.send(Filing, filing=filing)
 
 
-def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], held: Held) -> list[CellProof]:
+def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held) -> list[CellProof]:
     _store(stale, None, held)
     _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if line.cell]
@@ -110,6 +111,7 @@ def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], held: Held)
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     proofs = iter(prove(trace, cells, partial(_report_progress, filing)))
     results = [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
+    replaying.doubt_unstable_runs(whole, results, stamp_of)
     _store(stale, results, held)
     _report_progress(filing, 1, 1)
     return results

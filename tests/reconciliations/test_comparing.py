@@ -3,6 +3,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 
 from lineage_app.graph.traces import Table
+from lineage_app.journal.models import Entry
 from lineage_app.reconciliations.hashing import hash_content
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.workspace import workspace
@@ -63,6 +64,7 @@ def test_personal_columns_are_masked_on_both_sides(bank):
     bank.sql("copy", "FROM entries", original)
     found = bank.reconcile(upload(bank, "id,sum\n1,hidden\n"), original.snapshot, columns={"sum": "amount"})
     assert differences(bank, found) == ["changed,***,sum,***,***"]
+    assert Entry.objects.filter(kind="rows_exported").count() == 1
 
 
 def test_a_bad_request_names_its_field(bank, people):

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from lineage_app.replays.models import Replay, Standing
+from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
 from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
 from reviews.filings.models import LineProof
@@ -130,3 +131,16 @@ def test_a_request_replays_each_run_of_a_filing_once_and_proves_its_lines_again(
     assert {(each["occasion"], each["status"]) for each in found["replays"]} == {("request", "proven")}
     assert LineProof.objects.get().tested_at > proof.tested_at
     assert "2 of 2 runs reproduced" in people.auditor.page(f"/filings/{line.filing}")
+
+
+def test_a_run_that_once_failed_its_replay_is_not_proven_by_passing_later(bank, people, monkeypatch):
+    bank.sql("report", NET.format("entries"), bank.source())
+    with monkeypatch.context() as unlucky:
+        mismatch = HopProof(Verdict(Status.BROKEN, "Other rows.", fault=Fault.LOGIC))
+        unlucky.setattr("lineage_app.replays.reviewing.check_hop", lambda trace, key: mismatch)
+        in_scope(bank, "report")
+    line = bank.file("77.25")
+    people.auditor.api("POST", f"/filings/{line.filing}/replays")
+    settle()
+    assert (history(bank)[-1], line["status"]) == (("report", "request", "proven"), "broken")
+    assert bank.findings() == ["nondeterministic"]
