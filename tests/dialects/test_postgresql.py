@@ -46,6 +46,10 @@ QUERIES = [
     "SELECT units / 2, round(sum(amount) / sum(rate), 4) FROM entries GROUP BY units / 2 HAVING avg(amount) > 0",
     "SELECT kind, grouping(kind), sum(amount) FROM entries GROUP BY ROLLUP (kind)",
     "SELECT id FROM entries ORDER BY amount DESC LIMIT 2",
+    "SELECT id, -amount AS amount FROM entries ORDER BY amount LIMIT ALL OFFSET 3",
+    "WITH s AS (SELECT sum(amount) AS v FROM entries WHERE id < 5 GROUP BY id) "
+    "SELECT 0.054 IN (SELECT v FROM s), 0.054 = ANY (SELECT v FROM s), 0.054 <> ALL (SELECT v FROM s)",
+    "SELECT kind, units, count(DISTINCT (id, big)) FROM entries GROUP BY GROUPING SETS ((kind, units), ())",
     "SELECT DISTINCT ON (kind) kind, id FROM entries ORDER BY kind, amount DESC",
     "SELECT sum(amount) AS v FROM entries UNION ALL SELECT sum(rate) FROM entries UNION ALL SELECT '0.0000001'",
     "WITH t(n) AS (SELECT units FROM entries) SELECT n / 2, v.f * n FROM t, (VALUES (1), (0.125)) v(f)",

@@ -68,6 +68,8 @@ def test_a_match_is_proven_and_a_mismatch_accuses_nobody(entries, tmp_path, dial
         ("postgres", "SELECT kind + 1 FROM entries", "text as a number"),
         ("postgres", "SELECT (amount / 3) * (rate / 7) FROM entries", "38 digits"),
         ("postgres", "SELECT substring(kind, -1, 3) FROM entries", "SUBSTRING"),
+        ("postgres", "SELECT id FROM entries WHERE (units, big) <> (1, 1)", "a row of values"),
+        ("postgres", "SELECT concat(units > 0, 'x') FROM entries", "a boolean in CONCAT"),
         ("postgres", "SELECT nothing FROM entries", "no column “nothing”"),
         ("postgres", "SELECT $missing FROM entries", "“missing”"),
         ("postgres", "SELECT * FROM elsewhere", "“elsewhere”"),

@@ -183,7 +183,8 @@ class Queries:
                 casts.note_order(output.kind, self.context)
         self.scalars(scope).sort(order, matters=matters)
         for name in ("limit", "offset"):
-            if (clause := node.args.get(name)) and clause.expression and not clause.expression.is_int:
+            clause = node.args.get(name)
+            if clause and clause.expression and not (clause.expression.is_int or clause.expression.name == "ALL"):
                 count = self.scalars(scope).translate(clause.expression)
                 count.node.replace(casts.as_number(count, self.context).node)
 
@@ -195,10 +196,8 @@ class Queries:
         for branch, side, row, form in zip(branches, sides, rows, forms, strict=True):
             if any(new is not old.node for new, old in zip(form, row, strict=True)):
                 names = [column.name or f"c{n}" for n, column in enumerate(side)]
-                outer = exp.select(*(exp.alias_(new, name, quoted=True) for new, name in zip(form, names, strict=True)))
-                branch.replace(outer)
-                alias = exp.TableAlias(this=exp.to_identifier("branch"), columns=[old.node.this.copy() for old in row])
-                outer.set("from_", exp.From(this=exp.Subquery(this=branch, alias=alias)))
+                named = zip(form, names, strict=True)
+                values.select_over(branch, [exp.alias_(new, name, quoted=True) for new, name in named])
         return [Named(column.name, kind) for column, kind in zip(sides[0], kinds, strict=True)]
 
     def _values(self, node: exp.Values, scope: Scope) -> Columns:

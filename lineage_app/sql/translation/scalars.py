@@ -23,7 +23,7 @@ _SAME: dict[type[exp.Expr], Kind] = {
     **dict.fromkeys((exp.Count, exp.CountIf, exp.RowNumber, exp.Rank, exp.DenseRank), values.BIGINT),
     **dict.fromkeys((exp.Ntile, exp.Grouping), values.INTEGER),
     **dict.fromkeys((exp.PercentRank, exp.CumeDist), values.FLOAT),
-    **dict.fromkeys((exp.Rollup, exp.Cube, exp.GroupingSets, exp.Tuple, exp.Star), Kind(Family.OTHER)),
+    **dict.fromkeys((exp.Rollup, exp.Cube, exp.GroupingSets, exp.Star), Kind(Family.OTHER)),
     exp.Boolean: values.BOOLEAN,
     exp.Null: Kind(Family.NULL),
 }
@@ -32,6 +32,7 @@ _ON_TEXT: dict[type[exp.Expr], Kind] = {
     **dict.fromkeys((exp.Length, exp.StrPosition), values.INTEGER),
     **dict.fromkeys((exp.StartsWith, exp.EndsWith), values.BOOLEAN),
 }
+_LISTS = (exp.Group, exp.Rollup, exp.Cube, exp.GroupingSets, exp.Distinct)
 _FEW_DECIMALS = 10
 
 
@@ -45,9 +46,8 @@ class Scalars:
     def translate(self, node: exp.Expr) -> Value:
         """Puts the translation in the node's place."""
         slot = exp.Null()
-        is_rounded = _is_rounded(node)
         node.replace(slot)
-        value = self._value(node, is_rounded)
+        value = self._value(node, slot.parent)
         is_operand = isinstance(slot.parent, exp.Binary | exp.Unary | exp.Predicate)
         is_new = type(value.node) is not type(node) and not isinstance(slot.parent, exp.Paren)
         result = values.enclosed(value.node) if is_operand and is_new else value.node
@@ -65,11 +65,14 @@ class Scalars:
         for key in list(node.args.get("partition_by") or ()):
             self.translate(key)
         self.sort(node.args.get("order"))
+        for bound in spec.iter_expressions() if (spec := node.args.get("spec")) else ():
+            if not (bound.is_int or isinstance(bound, exp.Interval | exp.Var)):
+                raise self.context.untranslated("a window frame whose bound is not a whole number or an interval")
 
-    def _value(self, node: exp.Expr, is_rounded: bool) -> Value:
-        for attempt in (self._leaf, self._choice, self._text, self._date):
-            if value := attempt(node):
-                return value
+    def _value(self, node: exp.Expr, parent: exp.Expr | None) -> Value:
+        if value := self._leaf(node, parent) or self._choice(node) or self._text(node) or self._date(node):
+            return value
+        is_rounded = _rounds(parent)
         if value := self._number(node, is_rounded) or self._aggregate(node, is_rounded):
             return value
         if kind := _SAME.get(type(node)):
@@ -90,7 +93,7 @@ class Scalars:
             if name not in understood and isinstance(part, exp.Expr | list) and part:
                 raise self.context.untranslated(f"{_name(node)} with these arguments")
 
-    def _leaf(self, node: exp.Expr) -> Value | None:
+    def _leaf(self, node: exp.Expr, parent: exp.Expr | None) -> Value | None:
         match node:
             case exp.Column() if node.name.startswith("$") and not node.table:
                 return self._parameter(node.name[1:])
@@ -110,8 +113,11 @@ class Scalars:
             case exp.Exists():
                 self.subquery_kinds(node.this)
                 return Value(node, values.BOOLEAN)
-            case exp.Any() | exp.All() if isinstance(node.this, exp.Query):
-                return Value(node, self.subquery_kinds(node.this)[0])
+            case exp.Tuple():
+                if not isinstance(parent, _LISTS):  # DuckDB compares rows that hold NULL by other rules
+                    raise self.context.untranslated("a row of values in parentheses")
+                self._parts(node)
+                return Value(node, Kind(Family.OTHER))
             case exp.Cast():
                 self._only(node, "this", "to")
                 to, or_null = casts.named_kind(node.to, self.context), isinstance(node, exp.TryCast)
@@ -137,23 +143,34 @@ class Scalars:
         given = [self.translate(node) for node in nodes]
         forms, kind = casts.alike(given, self.context)
         for value, form in zip(given, forms, strict=True):
-            # Nothing can be put around ANY or ALL, and DuckDB keeps the decimals when it compares.
-            if form is not value.node and not isinstance(value.node, exp.Any | exp.All):
+            if form is not value.node:
                 value.node.replace(form)
         if in_order:
             casts.note_order(kind, self.context)
         return kind
 
+    def _among(self, node: exp.Expr, query: exp.Expr) -> Kind:
+        """A value and a subquery's column, which DuckDB would otherwise compare at the lesser scale."""
+        value, column = self.translate(node), Value(exp.column("c0"), self.subquery_kinds(query)[0])
+        (form, listed), kind = casts.alike([value, column], self.context)
+        value.node.replace(form)
+        if listed is not column.node:
+            values.select_over(query.unnest() if isinstance(query, exp.Subquery) else query, [listed])
+        return kind
+
     def _choice(self, node: exp.Expr) -> Value | None:
         """Comparisons, and whatever picks one of several values."""
         match node:
+            case exp.EQ() | exp.NEQ() | exp.GT() | exp.GTE() | exp.LT() | exp.LTE() if _is_quantified(node.right):
+                kind = self._among(node.left, node.right.this)
+                if not isinstance(node, exp.EQ | exp.NEQ):
+                    casts.note_order(kind, self.context)
             case exp.EQ() | exp.NEQ() | exp.NullSafeEQ() | exp.NullSafeNEQ():
                 self._alike([node.left, node.right])
             case exp.GT() | exp.GTE() | exp.LT() | exp.LTE() | exp.Between():
                 self._alike(list(node.iter_expressions()), in_order=True)
             case exp.In() if node.args.get("query"):
-                sides = [self.translate(side) for side in (node.this, node.args["query"])]
-                sides[0].node.replace(casts.alike(sides, self.context)[0][0])
+                self._among(node.this, node.args["query"])
             case exp.In():
                 self._only(node, "this", "expressions")
                 self._alike([node.this, *node.expressions])
@@ -250,6 +267,8 @@ class Scalars:
         match node:
             case exp.DPipe() | exp.Concat() | exp.ConcatWs():  # sqlglot knows which engines pass over NULL
                 for part in self._parts(node):
+                    if part.family is Family.BOOLEAN and not isinstance(node, exp.DPipe):
+                        raise context.untranslated("a boolean in CONCAT")  # PostgreSQL writes it as one letter there
                     if part.family not in TEXTS:
                         part.node.replace(casts.cast(part, values.TEXT, context).node)
                 return Value(node, values.TEXT)
@@ -314,6 +333,10 @@ def _name(node: exp.Expr) -> str:
     return node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
 
 
+def _is_quantified(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Any | exp.All) and isinstance(node.this, exp.Query)
+
+
 def _with_function(whole: exp.Expr, function: exp.Expr) -> exp.Expr:
     """A copy of an AVG with its FILTER and OVER, with another function in its place."""
     if isinstance(whole, exp.Avg):
@@ -323,9 +346,8 @@ def _with_function(whole: exp.Expr, function: exp.Expr) -> exp.Expr:
     return copy
 
 
-def _is_rounded(node: exp.Expr) -> bool:
-    """Whether the node is at once rounded to a few decimals."""
-    parent = node.parent
+def _rounds(parent: exp.Expr | None) -> bool:
+    """Whether it rounds its operand to a few decimals."""
     while isinstance(parent, exp.Paren):
         parent = parent.parent
     if isinstance(parent, exp.Cast) and parent.to.is_type("decimal") and parent.to.expressions:

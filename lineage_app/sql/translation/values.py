@@ -126,6 +126,15 @@ def as_decimal(value: Value | exp.Expr, scale: int, precision: int = MAX_DIGITS)
     return built(f"CAST(x AS DECIMAL({precision}, {scale}))", x=value)
 
 
+def select_over(query: exp.Expr, outputs: list[exp.Expr]) -> None:
+    """Puts in the query's place a selection from it, in which its columns are c0, c1…"""
+    outer = exp.Select(expressions=outputs)
+    query.replace(outer)
+    columns = [exp.to_identifier(f"c{n}") for n in range(len(outputs))]
+    alias = exp.TableAlias(this=exp.to_identifier("widened"), columns=columns)
+    outer.set("from_", exp.From(this=exp.Subquery(this=query, alias=alias)))
+
+
 def too_wide() -> Declined:
     return Declined(f"A value in the SQL needs more than the {MAX_DIGITS} digits that a replay has. Round it earlier.")
 
