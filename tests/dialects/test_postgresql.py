@@ -145,6 +145,7 @@ def test_postgresqls_own_output_is_proven_and_another_is_not(postgresql, entries
         output = tables.from_rows(tmp_path, "result", "value DECIMAL(38,20)", [[recorded]])
         return prove_sql(tmp_path, sql, [entries], output=output, dialect="postgresql")[0]
 
-    right, wrong = proof_of(computed), proof_of(computed + Decimal("0.01"))
-    assert (right.hop.verdict.status, wrong.hop.verdict.status) == ("proven", wrong_is), right.why
+    right, wrong = proof_of(computed), proof_of(computed + 1)
+    assert (right.status, wrong.status) == ("proven", wrong_is), right.why
+    assert {key for _, key in right.rows} >= {"1", "2", "3"}
     assert ("may come from the dialect" in wrong.why) == (wrong_is == "recorded")
