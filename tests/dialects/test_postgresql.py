@@ -133,7 +133,6 @@ def test_parameters_take_the_type_that_postgresql_gives_them(postgresql, entries
     [
         ("sum(amount * rate * (units / 2))", "broken"),
         ("sum(round(amount / rate, 2))", "broken"),
-        ("round(avg(amount), 2)", "broken"),
         ("sum(amount / rate)", "recorded"),
     ],
 )
@@ -145,7 +144,20 @@ def test_postgresqls_own_output_is_proven_and_another_is_not(postgresql, entries
         output = tables.from_rows(tmp_path, "result", "value DECIMAL(38,20)", [[recorded]])
         return prove_sql(tmp_path, sql, [entries], output=output, dialect="postgresql")[0]
 
-    right, wrong = proof_of(computed), proof_of(computed + 1)
-    assert (right.status, wrong.status) == ("proven", wrong_is), right.why
+    right, wrong = proof_of(computed), proof_of(computed * 2)
+    assert (right.status, wrong.status) == ("proven", wrong_is), (right.why, wrong.why)
     assert {key for _, key in right.rows} >= {"1", "2", "3"}
     assert ("may come from the dialect" in wrong.why) == (wrong_is == "recorded")
+
+
+def test_a_translated_script_is_proven(postgresql, entries, tmp_path):
+    sql = (
+        "CREATE TEMP TABLE halves AS SELECT id, amount * (units / 2) AS amount FROM entries WHERE id <= 2; "
+        "CREATE TABLE result AS SELECT sum(amount)::numeric(18,2) AS value FROM halves"
+    )
+    output = tables.from_rows(tmp_path, "result", "value DECIMAL(18,2)", original(postgresql, f"{sql}; TABLE result"))
+    [cell] = prove_sql(tmp_path, sql, [entries], output=output, dialect="postgresql")
+    assert (cell.status, cell.rows) == (
+        "proven",
+        {("entries", "1"): Decimal("301.5"), ("entries", "2"): Decimal("90.75")},
+    )

@@ -42,7 +42,7 @@ def test_a_filing_shows_its_unit_and_the_prior_period(bank, people):
     bank.file("4066000", rounding="1000", period="2026-06-30")
     page = people.auditor.page(f"/filings/{bank.file('-4218000', rounding='1000').filing}")
     assert "in thousands of dollars" in page
-    assert re.findall(r'lines/L1">([^<]+)</a>', page) == ["(4,218)", "4,066"]
+    assert re.findall(r'lines/L1">([\d,()]+)</a>', page) == ["(4,218)", "4,066"]
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def seaweedfs(access_key, secret_key):
         Path(folder, "s3.json").write_text(json.dumps({"identities": [identity]}))
         command = [
             *("weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"),
-            *("-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.electionTimeout=500ms"),
+            *("-s3", "-s3.config=s3.json", "-s3.port.iceberg=0", "-master.peers=none"),
             *("-master.volumeSizeLimitMB=64", "-volume.max=100", "-volume.minFreeSpace=0"),
             *(f"-{part}.localSocket={folder}/{part}.sock" for part in ("s3", "filer")),
             *(f"-{name}={port}" for name, port in zip(names, ports, strict=True)),
