@@ -1,6 +1,6 @@
 """Writes the source rows behind a cell to a Parquet file, in order, so that any page of them is a look-up."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lineage_app.common.digests import file_sha256
@@ -8,53 +8,60 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
 from lineage_app.rows import values
 from lineage_app.rows.contents import Content
-from lineage_app.rows.weights import Demand, Weights
+from lineage_app.rows.weights import ROWS, Demand, Weights
 from lineage_app.rows.workspace import Workspace, parquet
 from lineage_app.snapshots import store
 
 KEY_SEPARATOR = "|"
+_NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution LIMIT 0"
 
 
 @dataclass
-class Contributions:
-    """One source's rows, for every cell: (cell, source, _row, key, occurred_at, weight), the weight being money."""
+class Reached:
+    """A source, and the weights that every cell puts on its rows."""
 
+    key: str
     table: Table
-    rows: Weights
-
-
-def list_source_rows(key: str, table: Table, content: Content, demand: Demand, space: Workspace) -> Contributions:
-    space.open(space.new_database(), files=[content.path], folders=[space.shared])
-    parts = [weights.times(content.relation, column, content.types) for column, weights in demand.items()]
-    contributions = Weights.added_up(parts)
-    query = (
-        f"SELECT cell, {values.literal(key)} AS source, _row, {key_of(table, content)} AS key, "
-        f"{time_of(table, content)} AS occurred_at, weight "
-        f"FROM ({contributions.query}) JOIN {content.relation} USING (_row)"
-    )
-    return Contributions(table, contributions.moved(query).in_file(space))
+    content: Content
+    demand: Demand
 
 
 def write_answer(
-    cell: int, sources: Mapping[str, Contributions], space: Workspace, *, is_sum: bool
+    cell: int, sources: Iterable[Reached], space: Workspace, *, is_sum: bool
 ) -> tuple[str, list[list[str]]]:
     """The file's digest, and each source's key, count and total as read back from it."""
-    space.open(space.new_database(), folders=[space.shared])
-    scale = max((source.rows.scale for source in sources.values()), default=0)
-    ordered = sorted(sources.values(), key=lambda source: (source.table.namespace, source.table.name))
+    ordered = sorted(sources, key=lambda source: (source.table.namespace, source.table.name))
+    space.open(space.new_database(), files=[source.content.path for source in ordered], folders=[space.shared])
+    listed = [_listed(cell, source) for source in ordered]
+    scale = max((each.scale for each in listed), default=0)
     parts = [
-        f"SELECT {number} AS part, source, _row, key, occurred_at, "
-        f"CAST({'weight' if is_sum else 'NULL'} AS DECIMAL(38, {scale})) AS contribution "
-        f"FROM ({source.rows.query}) WHERE cell = {cell}"
-        for number, source in enumerate(ordered)
-    ] or ["SELECT 0 AS part, '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution LIMIT 0"]
-    draft = space.file(f"SELECT * EXCLUDE (part) FROM ({' UNION ALL '.join(parts)}) ORDER BY part, _row")
+        f"(SELECT {values.literal(source.key)} AS source, _row, {key_of(source.table, source.content)} AS key, "
+        f"{time_of(source.table, source.content)} AS occurred_at, "
+        f"CAST({'weight' if is_sum else 'NULL'} AS DECIMAL(38, {scale})) AS contribution FROM ({rows.query} ORDER BY _row))"
+        for source, rows in zip(ordered, listed, strict=True)
+    ]
+    draft = space.file(" UNION ALL ".join(parts) or _NO_ROWS)
     totals = space.rows(
         f"SELECT source, count(*), coalesce(sum(contribution), 0) FROM {parquet(draft)} GROUP BY source"
     )
     digest = file_sha256(draft)
     store.publish(draft, store.derived_path(digest))
     return digest, totals
+
+
+def _listed(cell: int, source: Reached) -> Weights:
+    """Each row with its contribution as `weight`, and the columns that name it."""
+    content, table = source.content, source.table
+    naming = content.positions(table.tagged(TagKey.ROW_KEY) | table.tagged(TagKey.OCCURRED_AT))
+    kept = "".join(f", r.c{number}" for number in naming)
+    demand = {column: weights.where(f"cell = {cell}") for column, weights in source.demand.items()}
+    if len(demand) == 1:  # as it nearly always is, and then the snapshot is read only once
+        [(column, weights)] = demand.items()
+        factors = [] if column == ROWS else [(f"r.c{column}", content.types[column])]
+    else:
+        weights = Weights.added_up([each.times(content.relation, n, content.types) for n, each in demand.items()])
+        factors = []
+    return weights.multiplied("_row", f"({weights.query}) JOIN {content.relation} r USING (_row)", factors, also=kept)
 
 
 def key_of(table: Table, content: Content) -> str:

@@ -5,14 +5,14 @@ from collections import defaultdict
 from sqlglot import exp
 
 from lineage_app.rows import values
-from lineage_app.rows.forward import ROW, Evaluation, Ties, as_sql, origin_of, over_frame, with_ties_broken
+from lineage_app.rows.forward import ROW, Evaluation, Ties, as_sql, over_frame, with_ties_broken
 from lineage_app.rows.verdicts import Check
 from lineage_app.rows.weights import ROWS, SIDE, Demand, Passage, Weights, summed
 from lineage_app.sql.blocks import Block, Constants, Group, Scan, Select, Union, Windowed
 from lineage_app.sql.coverage import function_name
 from lineage_app.sql.expressions import COUNTS, POINTERS, RANKINGS, function_of, sort_order
 from lineage_app.sql.flows import Flows
-from lineage_app.sql.operators import ONE_OF_SEVERAL
+from lineage_app.sql.operators import ONE_OF_SEVERAL, ORIGIN
 from lineage_app.sql.terms import Kind, Term, is_indicator, terms_of
 
 
@@ -201,12 +201,19 @@ class _Backward:
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
-        columns = ["_tieout_w.cell", "_tieout_w.weight", f"_tieout_b._origin = {origin_of(select)} AS same_origin"]
+        used = [each for term in terms for each in (*term.guards, *_operands(term))]
+        aliases = {column.table for each in used for column in each.find_all(exp.Column)}
+        columns, origins = ["_tieout_w.cell", "_tieout_w.weight"], ["0"]
         joins = [f"({weights.query}) _tieout_w JOIN {self.forward.relations[select]} _tieout_b USING (_row)"]
         for number, source in enumerate(select.sources):
-            alias = values.name(source.alias)
-            columns.append(f"_tieout_b._from{number}")
-            joins.append(f"LEFT JOIN {self.forward.named(source)} {alias} ON {alias}.{ROW} = _tieout_b._from{number}")
+            alias, row = values.name(source.alias), f"_tieout_b._from{number}"
+            columns.append(row)
+            if isinstance(source.block, Scan) and source.alias not in aliases:  # its origin follows from its number
+                origins.append(f"CASE WHEN {row} IS NOT NULL THEN hash({source.block.input}, {row}) END")
+            else:
+                origins.append(f"{alias}.{ORIGIN}")
+                joins.append(f"LEFT JOIN {self.forward.named(source)} {alias} ON {alias}.{ROW} = {row}")
+        columns.append(f"_tieout_b._origin = hash({', '.join(origins)}) AS same_origin")
         for number, term in enumerate(terms):
             columns.append(f"{_guarded(exp.true(), term)} AS applies{number}")
             columns += [f"{_guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(_operands(term))]

@@ -8,7 +8,7 @@ from lineage_app.common import money
 from lineage_app.common.text import quoted
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import MAX_HOPS, Ending, Table, Trace
-from lineage_app.rows.answers import Contributions, list_source_rows, write_answer
+from lineage_app.rows.answers import Reached, write_answer
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.contents import Content, open_content
 from lineage_app.rows.hops import open_hop
@@ -52,13 +52,13 @@ class _Prover:
         self.behind = [trace.behind(cell.table).tables.keys() for cell in cells]
         self.contents: dict[str, Content | Unproven] = {}
         self.hops: dict[str, SqlHop | KeyedHop | Unproven] = {}
-        self.sources: dict[str, Contributions] = {}
+        self.sources: dict[str, Reached] = {}
         # By table and column: the weights waiting to be taken further back.
         self.waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
         # By table and cell: the columns that can affect the cell.
         self.needed: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
-        # By table: the cells that have money in it.
-        self.carrying: dict[str, set[int]] = defaultdict(set)
+        # By table and cell: those weights times the values in its snapshot.
+        self.worth: dict[str, Totals] = defaultdict(dict)
         # Cells with any part that could not be followed. They list no rows, rather than some.
         self.cut_short: set[int] = set()
         self.not_sums: dict[int, str] = {}
@@ -108,7 +108,7 @@ class _Prover:
             self.cut_short.add(number)
         else:
             self.waiting[cell.table][column].append(Weights(f"SELECT {number} AS cell, {row} AS _row, 1 AS weight"))
-            self.carrying[cell.table].add(number)
+            self.worth[cell.table][number] = Total(proof.computed, abs(proof.computed), 1)
 
     def step_back(self, key: str) -> None:
         cells = [cell for cell, tables in enumerate(self.behind) if key in tables]
@@ -128,7 +128,7 @@ class _Prover:
         except Unproven as unproven:
             verdict = unproven.verdict
         for cell in cells:
-            proof = self.proofs[cell].hops[key] = HopProof(verdict, carries_amount=cell in self.carrying[key])
+            proof = self.proofs[cell].hops[key] = HopProof(verdict, carries_amount=cell in self.worth[key])
             if not isinstance(hop, Unproven):
                 proof.checks = dict(hop.checks)
                 if verdict is PROVEN:
@@ -140,8 +140,8 @@ class _Prover:
         inputs = self._inputs(key)
         with on_failure("The amounts could not be followed back exactly."):
             passage = hop.follow_back(demand, self.space)
-            leaving = self._worth(key, demand)
             entering = {inputs[index]: self._worth(inputs[index], each) for index, each in passage.inputs.items()}
+        leaving = self.worth[key]
         explained = summed([*entering.values(), passage.rounding, passage.constants, passage.opaque, passage.sides])
         is_inexact = passage.is_inexact or any(weights.is_inexact for weights in demand.values())
         for cell, involved in summed([leaving, explained]).items():
@@ -152,7 +152,7 @@ class _Prover:
         self.not_sums = passage.not_sums | self.not_sums
         self.sides = summed([self.sides, passage.sides])
         for index, weights_by_column in passage.inputs.items():
-            self.carrying[inputs[index]].update(entering[inputs[index]])
+            self.worth[inputs[index]] = summed([self.worth[inputs[index]], entering[inputs[index]]])
             for column, weights in weights_by_column.items():
                 self.waiting[inputs[index]][column].append(weights)
         return passage
@@ -196,13 +196,9 @@ class _Prover:
         table, verdict = self.tables[key], ending_verdict(self.tables[key])
         is_reached = table.ending in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
         if demand and is_reached:
-            try:
-                with on_failure(f"The rows of {quoted(table.name)} could not be listed."):
-                    self.sources[key] = list_source_rows(key, table, self._content(key), demand, self.space)
-            except Unproven as unproven:
-                verdict = unproven.verdict
+            self.sources[key] = Reached(key, table, self._content(key), demand)
         if key not in self.sources:
-            self.cut_short |= {cell % SIDE for cell in self.carrying[key]}
+            self.cut_short |= {cell % SIDE for cell in self.worth[key]}
         for cell in cells:
             self.proofs[cell].sources[key] = SourceProof(verdict)
 
@@ -227,7 +223,7 @@ class _Prover:
         return proof
 
     def _write_answer(self, cell: int) -> tuple[str, list[list[str]]]:
-        sources = {key: rows for key, rows in self.sources.items() if cell in self.carrying[key]}
+        sources = [source for key, source in self.sources.items() if cell in self.worth[key]]
         return write_answer(cell, sources, self.space, is_sum=cell not in self.not_sums)
 
     def _drift(self, cell: int, amounts: list[Decimal]) -> Decimal:

@@ -47,15 +47,20 @@ class Weights:
         if len(several) == 1 and several[0].is_unique:
             return several[0]
         scale = max(each.scale for each in several)
-        parts = (f"SELECT cell, _row, CAST(weight AS DECIMAL(38, {scale})) AS weight FROM ({w.query})" for w in several)
-        query = f"SELECT cell, _row, sum(weight) AS weight FROM ({' UNION ALL '.join(parts)}) GROUP BY ALL"
+        kind = f"DECIMAL(38, {scale})" if scale else "BIGINT"  # most weights are 1 or -1, and this is much quicker
+        parts = " UNION ALL ".join(
+            f"SELECT cell, _row, CAST(weight AS {kind}) AS weight FROM ({w.query})" for w in several
+        )
+        query = f"SELECT cell, _row, CAST(sum(weight) AS {kind}) AS weight FROM ({parts}) GROUP BY ALL"
         return cls(query, scale, True, any(each.is_inexact for each in several))
 
     def moved(self, query: str, *, is_unique: bool = True) -> Self:
         """The same weights, on other rows."""
         return replace(self, query=query, is_unique=is_unique and self.is_unique)
 
-    def multiplied(self, row: str, rows: str, factors: Sequence[Value], divisors: Sequence[Value] = ()) -> Self:
+    def multiplied(
+        self, row: str, rows: str, factors: Sequence[Value], divisors: Sequence[Value] = (), also: str = ""
+    ) -> Self:
         """`rows` is a FROM clause with these weights in it. A value is not looked at where the weight is 0."""
         readings = [values.as_decimal(*factor) for factor in factors]
         scale = self.scale + sum(decimals for _, decimals in readings)
@@ -67,7 +72,7 @@ class Weights:
             product, scale = f"CAST(CAST({product} AS VARCHAR) AS DECIMAL(38, {INEXACT_SCALE}))", INEXACT_SCALE
         if factors or divisors:
             product = f"CASE WHEN weight <> 0 THEN {product} ELSE CAST(0 AS DECIMAL(38, {scale})) END"
-        query = f"SELECT cell, {row} AS _row, {product} AS weight FROM {rows}"
+        query = f"SELECT cell, {row} AS _row, {product} AS weight{also} FROM {rows}"
         return replace(self, query=query, scale=scale, is_inexact=self.is_inexact or is_inexact or has_floats)
 
     def times(self, relation: str, column: int, types: Sequence[str]) -> Self:

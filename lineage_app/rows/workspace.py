@@ -38,8 +38,9 @@ class Workspace(Sandbox):
         return self.shared / (self.new_name() + suffix)
 
     def table(self, query: str) -> str:
+        """It lasts as long as the session, in memory while there is room."""
         name = self.new_name()
-        self.rows(f"CREATE TABLE {name} AS {query}")
+        self.rows(f"CREATE TEMP TABLE {name} AS {query}")
         return name
 
     def file(self, query: str, *, compressed: bool = True) -> Path:

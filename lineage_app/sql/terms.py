@@ -54,7 +54,24 @@ def terms_of(select: Select, column: int, flows: Flows) -> list[Term]:
     terms = list(islice(_Splitter(select, flows).split(expression, Term(Kind.OPAQUE, expression)), MAX_TERMS + 1))
     if len(terms) > MAX_TERMS:
         raise Declined(f"An amount in the SQL has more than {MAX_TERMS} terms.")
-    return terms
+    return _merged(terms)
+
+
+def _merged(terms: list[Term]) -> list[Term]:
+    """`CASE side WHEN 'debit' THEN -amount ELSE amount END` as one term with a sign, which halves the work."""
+    first = terms[0] if terms else None
+    if not (first and first.column and len(first.guards) == 1 and len(terms) > 1):
+        return terms
+    chooser, sign = first.guards[0].this, exp.Case()
+    for term in terms:
+        is_alike = len(term.guards) == 1 and term.guards[0].this == chooser and abs(term.sign) == 1
+        if not is_alike or replace(term, sign=first.sign, guards=first.guards) != first or first.side:
+            return terms
+        sign.when(term.guards[0].expression.copy(), exp.Literal.number(term.sign), copy=False)
+    if len({term.guards[0] for term in terms}) < len(terms):
+        return terms
+    sign.set("this", chooser.copy())
+    return [replace(first, sign=1, factors=(*first.factors, sign), guards=(sign.is_(exp.null()).not_(),))]
 
 
 def is_indicator(expression: exp.Expr) -> bool:

@@ -38,6 +38,10 @@ def test_recorded_sql_reads_its_input_with_its_parameters(sandbox, files):
         "SELECT 1; COPY (SELECT 2 AS n) TO '{allowed}'",
         "ATTACH '{folder}/new.duckdb'",
         "SET enable_external_access = true",
+        "CREATE TABLE stolen AS FROM '{other}'; FROM stolen",
+        "CREATE TABLE t (n INT); COPY t FROM '{other}'; FROM t",
+        "EXPORT DATABASE '{folder}/out'; SELECT 1",
+        "CREATE PERSISTENT SECRET s (TYPE http); SELECT 1",
     ],
 )
 def test_recorded_sql_touches_no_other_file_and_writes_none(sandbox, files, tmp_path, sql):

@@ -151,3 +151,15 @@ def test_a_mismatch_keeps_the_rows_that_differ(tmp_path, ledger):
         ("replay", "4", "credit", "7.5000"),
         ("recorded output", "4", "credit", "8.0000"),
     ]
+
+
+def test_the_replay_cannot_read_the_output_that_it_is_compared_with(tmp_path, ledger, monkeypatch):
+    """Even if the planner, which declines table functions, were fooled."""
+    output = from_query(tmp_path, "result", "SELECT 1 AS value")
+
+    def reading_the_output(self, table, sql, parameters, original=Workspace.keep_result, **options):
+        original(self, table, f"FROM read_parquet('{store.path_of(output.snapshot)}')", parameters, **options)
+
+    monkeypatch.setattr(Workspace, "keep_result", reading_the_output)
+    [cell] = prove_sql(tmp_path, TOTAL, ledger, output=output)
+    assert (cell.status, "Permission Error" in cell.why) == ("recorded", True)

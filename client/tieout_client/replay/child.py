@@ -30,6 +30,7 @@ class Session:
                 "allow_community_extensions": False,
                 "allow_persistent_secrets": False,
                 "python_enable_replacements": False,
+                "force_compression": "uncompressed",  # nothing here is kept for long
                 "threads": self.limits["threads"],
                 "memory_limit": f"{self.limits['memory_mb']}MiB",
                 "max_temp_directory_size": f"{self.limits['disk_mb']}MiB",
