@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
@@ -17,6 +17,10 @@ lint: .venv/installed-test .venv/installed-lint
 	TIEOUT_HOME=.venv/lint-home $(BIN)/mypy
 	$(BIN)/lint-imports
 	TIEOUT_HOME=.venv/lint-home DATABASE_URL= $(BIN)/tieout makemigrations --check --dry-run
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.drill_down
+	$(BIN)/python -m benchmarks.tpch
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'

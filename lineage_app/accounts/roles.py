@@ -18,6 +18,8 @@ class Ability(Enum):
     TAG_DATASETS = "tag datasets", (Role.ENGINEER,)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
+    RECONCILE = "reconcile snapshots", (Role.ENGINEER, Role.PREPARER)
+    REPLAY = "replay a filing", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)
 
     def __init__(self, phrase: str, roles: tuple[Role, ...]) -> None:

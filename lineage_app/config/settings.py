@@ -1,5 +1,6 @@
 """One set of settings for both ways to run. docs/settings.md lists the environment variables."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,7 @@ def _positive(name: str, default: int) -> int:
 TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
 TIEOUT_REPLAY_MEMORY_MB = _positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
 TIEOUT_REPLAY_SECONDS = _positive("TIEOUT_REPLAY_SECONDS", 900)
+TIEOUT_REPLAY_EVERY = timedelta(days=min(_positive("TIEOUT_REPLAY_EVERY_DAYS", 91), 36_500))
 
 TIEOUT_STORE = env.str("TIEOUT_STORE", "")
 try:

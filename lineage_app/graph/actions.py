@@ -15,7 +15,7 @@ from lineage_app.sql.parsing import folded
 def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> None:
     """`subject` is the column, for a tag on one, or the original's name, for an export."""
     actor.require(Ability.TAG_DATASETS)
-    if not subject and key != TagKey.SYSTEM_OF_RECORD:
+    if not subject and key in (*COLUMN_TAGS, TagKey.EXPORT_OF):
         raise BadInput("Name the original." if key == TagKey.EXPORT_OF else "Name the column.", field="subject")
     field = subject if key in COLUMN_TAGS else ""
     columns = {folded(name) for name in dataset.columns.filter(is_declared=True).values_list("name", flat=True)}

@@ -14,6 +14,8 @@ SCHEMA = "schema"
 class TagKey(models.TextChoices):
     SYSTEM_OF_RECORD = "system_of_record", "System of record: traces end here"
     EXPORT_OF = "export_of", "Export that stands in for another dataset"
+    REFERENCE = "reference", "Mapping table: new content needs review"
+    SCOPE = "regulatory_scope", "In regulatory scope"
     ROW_KEY = "row_key", "Column that identifies a row"
     AMOUNT = "amount", "Column that holds money"
     OCCURRED_AT = "occurred_at", "Column with the time of the transaction"
@@ -22,7 +24,7 @@ class TagKey(models.TextChoices):
 
 COLUMN_TAGS = (TagKey.ROW_KEY, TagKey.AMOUNT, TagKey.OCCURRED_AT, TagKey.PII)
 # An event can add these and never remove them.
-PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, "regulatory_scope")
+PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, TagKey.SCOPE)
 
 
 class HeldTag(Struct, frozen=True):

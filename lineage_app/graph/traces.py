@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Field
-from lineage_app.graph.models import ColumnEdge, Dataset, Run, RunDataset, RunOutput, RunState
+from lineage_app.graph.models import ColumnEdge, Dataset, Description, Run, RunDataset, RunOutput, RunState
 from lineage_app.graph.tags import HeldTag, Known, TagKey, known_about, overlaid
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.parsing import folded
@@ -161,22 +161,42 @@ class Tracer:
         return Read(key)
 
     def _table(self, port: RunDataset) -> Table:
-        """What the run said of the dataset comes first, and what is known of it otherwise fills in."""
         if port.dataset_id not in self._known:
             self._known[port.dataset_id] = known_about(port.dataset_id)
-        known, stated = self._known[port.dataset_id], port.description
-        declarers = {tag.key: tag.declared_by for tag in known.tags}
-        own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
-        return Table(
-            dataset_pk=port.dataset_id,
-            dataset_key=port.dataset.key,
-            namespace=port.dataset.namespace,
-            name=port.dataset.name,
-            snapshot=port.snapshot,
-            is_stored=bool(port.snapshot) and Snapshot.objects.filter(name=port.snapshot).exists(),
-            fields=(stated and stated.fields) or known.fields,
-            tags=overlaid(own_tags, known.tags),
-        )
+        return described(port.dataset, port.snapshot, port.description, self._known[port.dataset_id])
+
+
+def described(dataset: Dataset, snapshot: str, stated: Description | None, known: Known | None = None) -> Table:
+    """What a run said of the dataset comes first, and what is known of it otherwise fills in."""
+    known = known or known_about(dataset.pk)
+    declarers = {tag.key: tag.declared_by for tag in known.tags}
+    own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
+    return Table(
+        dataset_pk=dataset.pk,
+        dataset_key=dataset.key,
+        namespace=dataset.namespace,
+        name=dataset.name,
+        snapshot=snapshot,
+        is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot).exists(),
+        fields=(stated and stated.fields) or known.fields,
+        tags=overlaid(own_tags, known.tags),
+    )
+
+
+def trace_of_run(run: Run) -> Trace:
+    """Its inputs, whoever wrote them, and then its outputs."""
+    inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
+    trace = Trace()
+    for read in inputs:
+        table = trace.tables[f"in{read.dataset_id}"] = described(read.dataset, read.snapshot, read.description)
+        table.ending = Ending.UNCONFIRMED
+    reads = list(map(Read, trace.tables))
+    for write in run.outputs.select_related("dataset", "description").order_by("dataset__key"):
+        table = trace.tables[f"out{write.dataset_id}"] = described(write.dataset, write.snapshot, write.description)
+        table.hop = hop = _hop(run)
+        hop.reads = reads
+        hop.carried = [] if hop.sql else _carried(write, [read.dataset_id for read in inputs])
+    return trace
 
 
 def _key(output: RunOutput) -> str:

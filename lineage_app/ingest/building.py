@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import product
+from typing import Any
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, QuerySet
@@ -143,7 +144,8 @@ def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> 
     pointers = set(filter(is_pointer, versions))
     for column, known in (("version_key", versions - pointers), ("pointer_key", pointers)):
         not_copies = RunOutput.objects.exclude(**{f"run__inputs__{column}": F(column)})
-        for keys, ports in product(batches(map(version_key, known)), (not_copies, RunInput.objects.all())):
+        sides: tuple[QuerySet[Any], ...] = (not_copies, RunInput.objects.all())
+        for keys, ports in product(batches(map(version_key, known)), sides):
             bare = ports.filter(is_bare=True, **{f"{column}__in": keys})
             rows = bare.values_list("run", "pointer", "version", "dataset__namespace", "dataset__name")
             runs = [

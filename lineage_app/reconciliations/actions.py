@@ -4,8 +4,8 @@ import msgspec
 from django.db import transaction
 
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Role
-from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.formats.events import SNAPSHOT_NAME
@@ -24,20 +24,10 @@ CHECKED_AT_ONCE_BYTES = 20 * 1024 * 1024
 _COMPARE = "reconciliations.compare"
 
 
-def may_reconcile(person: User) -> bool:
-    return person.is_active and not {Role.ENGINEER, Role.PREPARER}.isdisjoint(person.roles)
-
-
-def require_reconciler(person: User) -> User:
-    if not may_reconcile(person):
-        raise NotAllowed("To reconcile snapshots you need the engineer or preparer role. An admin can give it to you.")
-    return person
-
-
 def start_reconciliation(
     *, left: str, right: str, key: Sequence[str], columns: Mapping[str, str], ignore: Sequence[str], actor: User
 ) -> Reconciliation:
-    require_reconciler(actor)
+    actor.require(Ability.RECONCILE)
     if not key:
         raise BadInput("Name the columns that identify a row.", field="key")
     snapshots = _uploaded(left, "left"), _uploaded(right, "right")

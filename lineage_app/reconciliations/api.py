@@ -73,7 +73,7 @@ class ReconciliationListView(ListAPIView[Reconciliation]):
     @extend_schema(request=NewReconciliationSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
-        actor = actions.require_reconciler(signed_in(request))
+        actor = signed_in(request, able_to=Ability.RECONCILE)
         asked = validated(NewReconciliationSerializer, json_body(request))
         return Response({"id": actions.start_reconciliation(**asked, actor=actor).pk}, status=201)
 

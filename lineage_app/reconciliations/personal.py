@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from lineage_app.common.batches import batches
 from lineage_app.graph.models import Column, ColumnEdge, Dataset, RunInput
 from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Trace
-from lineage_app.reconciliations.sides import described
+from lineage_app.graph.traces import Trace, described
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.sql.parsing import folded
 

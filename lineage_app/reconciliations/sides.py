@@ -7,8 +7,7 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
 from lineage_app.graph.keys import name_key, version_key
 from lineage_app.graph.models import Dataset, Description, RunInput, RunOutput
-from lineage_app.graph.tags import HeldTag, known_about, overlaid
-from lineage_app.graph.traces import Table
+from lineage_app.graph.traces import Table, described
 from lineage_app.ingest.models import Intake
 from lineage_app.reconciliations.models import Announcement
 from lineage_app.snapshots.models import Snapshot
@@ -48,22 +47,6 @@ def table_of(snapshot: str, dataset: Dataset | None = None) -> Table:
     if dataset is None:
         return Table(0, "", "", snapshot[:17], snapshot, is_stored, [], [])
     return described(dataset, snapshot, _description(dataset, snapshot))
-
-
-def described(dataset: Dataset, snapshot: str, stated: Description | None) -> Table:
-    known = known_about(dataset.pk)
-    declarers = {tag.key: tag.declared_by for tag in known.tags}
-    own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
-    return Table(
-        dataset_pk=dataset.pk,
-        dataset_key=dataset.key,
-        namespace=dataset.namespace,
-        name=dataset.name,
-        snapshot=snapshot,
-        is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot).exists(),
-        fields=(stated and stated.fields) or known.fields,
-        tags=overlaid(own_tags, known.tags),
-    )
 
 
 def _description(dataset: Dataset, snapshot: str) -> Description | None:

@@ -25,12 +25,12 @@ def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
     rows, search = queries.visible_reconciliations(reader), ["left", "right", "outcome__state", "started_by__username"]
     empty = "None yet. Upload an export and a snapshot of its original, and an engineer or preparer can compare them."
     listing = Listing(request, "reconciliations", "Reconciliations", rows, columns, search, empty=empty)
-    context = {"listing": listing, "may_reconcile": actions.may_reconcile(reader)}
+    context = {"listing": listing}
     return render_page(request, "reconciliations/reconciliations.html", context)
 
 
 def new_reconciliation(request: HttpRequest) -> HttpResponseBase:
-    actor = actions.require_reconciler(signed_in(request))
+    actor = signed_in(request, able_to=Ability.RECONCILE)
     form = ReconciliationForm(request.POST or None, initial=request.GET.dict())
     if form.is_valid():
         with refusals_shown_on(form):

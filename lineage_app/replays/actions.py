@@ -1,23 +1,17 @@
 from django.db import transaction
 
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Role
-from lineage_app.common.errors import NotAllowed
+from lineage_app.accounts.roles import Ability
 from lineage_app.journal import actions as journal
 from lineage_app.replays.filings import FilingRuns, filing_replay_requested
 from lineage_app.replays.models import Occasion, Request
 from lineage_app.replays.reviewing import review_runs
 
 
-def may_replay(person: User) -> bool:
-    return person.is_active and any(role != Role.ADMIN for role in person.roles)
-
-
 @transaction.atomic
 def replay_filing(filing: FilingRuns, *, actor: User) -> Request:
     """Replays every run behind the filing, and proves its lines again."""
-    if not may_replay(actor):
-        raise NotAllowed("To replay a filing you need the engineer, preparer, risk officer or auditor role.")
+    actor.require(Ability.REPLAY)
     entry_id = journal.record("replay_requested", {"filing": filing.filing_id}, actor=actor)
     request = Request.objects.create(filing_id=filing.filing_id, entry_id=entry_id, made_by=actor)
     # The lines go first, since proving them replays most of the runs.

@@ -8,4 +8,3 @@ class ReplaysConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("lineage_app.replays.scope")  # registers its handlers
-        import_module("lineage_app.replays.reviewing").replay_interval()  # a bad setting stops the start

@@ -3,29 +3,11 @@
 from collections.abc import Callable
 
 from lineage_app.common.digests import digest_of
-from lineage_app.graph.models import Run
 from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Ending, Read, Table, Trace, _carried, _hop
-from lineage_app.reconciliations.sides import described
+from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows.proving import METHOD
 
 Stamps = Callable[[str], object]
-
-
-def trace_of(run: Run) -> Trace:
-    """Its inputs, and then its outputs."""
-    inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
-    trace = Trace()
-    for read in inputs:
-        table = trace.tables[f"in{read.dataset_id}"] = described(read.dataset, read.snapshot, read.description)
-        table.ending = Ending.UNCONFIRMED
-    reads = list(map(Read, trace.tables))
-    for write in run.outputs.select_related("dataset", "description").order_by("dataset__key"):
-        table = trace.tables[f"out{write.dataset_id}"] = described(write.dataset, write.snapshot, write.description)
-        table.hop = hop = _hop(run)
-        hop.reads = reads
-        hop.carried = [] if hop.sql else _carried(write, [read.dataset_id for read in inputs])
-    return trace
 
 
 def tables_of(trace: Trace, key: str) -> list[Table]:

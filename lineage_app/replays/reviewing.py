@@ -1,12 +1,11 @@
 """Background work: replays an in-scope run where that is due, and says what is wrong with it."""
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cache
 
 import msgspec
-from django.core.exceptions import ImproperlyConfigured
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -15,10 +14,10 @@ from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.graph.models import Run, RunState
-from lineage_app.graph.traces import Table, Trace
+from lineage_app.graph.traces import Table, Trace, trace_of_run
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
-from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of, trace_of
+from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of
 from lineage_app.replays.models import Occasion, Replay, Standing
 from lineage_app.rows.replaying import check_hop
 from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
@@ -39,13 +38,6 @@ _KINDS = {
 }
 
 
-def replay_interval() -> timedelta:
-    days = os.environ.get("TIEOUT_REPLAY_EVERY_DAYS") or "91"
-    if not days.isdecimal() or not 0 < int(days) <= 36_500:
-        raise ImproperlyConfigured(f"TIEOUT_REPLAY_EVERY_DAYS must be a whole number from 1 to 36500, not {days!r}.")
-    return timedelta(days=int(days))
-
-
 @transaction.atomic
 def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None) -> None:
     """The runs must be in scope. Unless it is asked for afresh, a replay of the same evidence is not repeated."""
@@ -60,8 +52,8 @@ def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None)
 @sweeps
 def queue_scheduled_replays() -> None:
     """A few at a time, so that a quarter's worth of them never stands between a filing and its proof."""
-    due = Standing.objects.filter(replayed_at__lte=timezone.now() - replay_interval()).order_by("replayed_at")
-    ids = list(due.values_list("run", flat=True)[:SCHEDULED_AT_ONCE])
+    due = Standing.objects.filter(replayed_at__lte=timezone.now() - settings.TIEOUT_REPLAY_EVERY)
+    ids = list(due.order_by("replayed_at").values_list("run", flat=True)[:SCHEDULED_AT_ONCE])
     if ids and Work.objects.filter(kind=REVIEW_RUN, failures=0).count() < SCHEDULED_AT_ONCE:
         review_runs(ids, afresh_for=Occasion.SCHEDULE)
 
@@ -70,7 +62,7 @@ def queue_scheduled_replays() -> None:
 @handles(REVIEW_RUN, is_patient=True)
 def review_run(work: Work, held: Held) -> None:
     run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
-    trace = trace_of(run) if run.state == RunState.COMPLETE else Trace()
+    trace = trace_of_run(run) if run.state == RunState.COMPLETE else Trace()
     stamp_of, replays = cache(store.stamp_of), []
     for key, table in trace.tables.items():
         if table.hop and all(each.is_stored for each in tables_of(trace, key)):

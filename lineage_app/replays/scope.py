@@ -12,6 +12,7 @@ from lineage_app.common.batches import batches
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import ManualTag, Run, RunInput, RunOutput, StatedFact
+from lineage_app.graph.tags import TagKey
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.replays.models import ScopedDataset, ScopedJob, ScopeRoot, Survey
 from lineage_app.replays.reviewing import review_runs
@@ -20,7 +21,6 @@ from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held, lease
 from lineage_app.work.models import Work
 
-SCOPE_TAG = "regulatory_scope"
 WRITES_AT_ONCE = 5000
 _SURVEY = "replays.survey"
 
@@ -123,13 +123,13 @@ def _newly_tagged(datasets: set[str]) -> Iterator[str]:
         for key, tags in facts.values_list("dataset__key", "description__stated_tags"):
             if _has_scope(Tag(*tag) for tag in tags):
                 yield key
-        yield from ManualTag.objects.filter(dataset__key__in=outside, key=SCOPE_TAG).values_list(
+        yield from ManualTag.objects.filter(dataset__key__in=outside, key=TagKey.SCOPE).values_list(
             "dataset__key", flat=True
         )
 
 
 def _has_scope(tags: Iterable[Tag]) -> bool:
-    return any(tag.key == SCOPE_TAG and tag.is_set for tag in tags)
+    return any(tag.key == TagKey.SCOPE and tag.is_set for tag in tags)
 
 
 def _keys(rows: QuerySet[ScopeRoot] | QuerySet[ScopedDataset]) -> set[str]:

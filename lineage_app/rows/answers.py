@@ -37,7 +37,8 @@ def write_answer(
     parts = [
         f"(SELECT {values.literal(source.key)} AS source, _row, {key_of(source.table, source.content)} AS key, "
         f"{time_of(source.table, source.content)} AS occurred_at, "
-        f"CAST({'weight' if is_sum else 'NULL'} AS DECIMAL(38, {scale})) AS contribution FROM ({rows.query} ORDER BY _row))"
+        f"CAST({'weight' if is_sum else 'NULL'} AS DECIMAL(38, {scale})) AS contribution "
+        f"FROM ({rows.query} ORDER BY _row))"
         for source, rows in zip(ordered, listed, strict=True)
     ]
     draft = space.file(" UNION ALL ".join(parts) or _NO_ROWS)

@@ -18,6 +18,7 @@ class KeyedHop:
     def __init__(self, source: Table, before: Content, target: Table, after: Content) -> None:
         assert target.hop
         self.hop, self.before, self.after = target.hop, before, after
+        self.reconciliation_pk = target.reconciliation_pk
         self.checks: dict[Check, bool] = {}
         self.notes: list[str] = []
         # For an output column: the input's column that it may be a copy of, and whether the run said that it is.
@@ -32,10 +33,7 @@ class KeyedHop:
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
         """Asked after `test`, which finds out which columns are copies."""
         if made := sorted(columns - self.carried.keys()):
-            raise Unproven(
-                f"The job makes {quoted(self.after.names[made[0]])} in code, and the line depends on it. "
-                "Only a column carried over unchanged can be tested."
-            )
+            raise Unproven(self._not_carried(made[0]))
         return {0: {self.carried[column] for column in (*columns, *self.key)}}
 
     def test(self, space: Workspace) -> None:
@@ -60,7 +58,7 @@ class KeyedHop:
         on_input: dict[int, list[Weights]] = {}
         for column, weights in demand.items():
             if column != ROWS and column not in self.carried:
-                passage.stop(weights.cells(space), f"The job works out {quoted(self.after.names[column])} in code.")
+                passage.stop(weights.cells(space), self._not_carried(column))
                 continue
             rows = f"FROM ({weights.query}) LEFT JOIN {self.matches} USING (_row)"
             unmatched = Weights(f"SELECT cell {rows} WHERE input_row IS NULL")
@@ -69,6 +67,15 @@ class KeyedHop:
             on_input.setdefault(self.carried.get(column, ROWS), []).append(weights.moved(query))
         passage.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
         return passage
+
+    def _not_carried(self, column: int) -> str:
+        name = quoted(self.after.names[column])
+        if self.reconciliation_pk:
+            return f"Reconciliation {self.reconciliation_pk} leaves out {name}, and the line depends on it."
+        return (
+            f"The job makes {name} in code, and the line depends on it. "
+            "Only a column carried over unchanged can be tested."
+        )
 
     def _pair_columns(self) -> None:
         for column, name in enumerate(self.after.names):

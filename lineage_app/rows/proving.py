@@ -24,8 +24,7 @@ MAX_DRIFT = Decimal("0.004")
 
 PROVEN = Verdict(Status.PROVEN)
 _ENDINGS = {
-    Ending.EXPORT: "{name} is an export of {original}, and the two have not been reconciled. "
-    "That needs a snapshot of the original.",
+    Ending.EXPORT: "The export {name} and its original have not been reconciled. {completeness}",
     Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
     "Tag it `system_of_record`, or send the run that writes it.",
     Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
@@ -193,7 +192,7 @@ class _Prover:
             proof.verdict = unproven.verdict
 
     def _reach_source(self, key: str, demand: Demand, cells: Iterable[int]) -> None:
-        table, verdict = self.tables[key], ending_verdict(self.tables[key])
+        table, verdict = self.tables[key], _ending_verdict(self.tables[key])
         is_reached = table.ending in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
         if demand and is_reached:
             self.sources[key] = Reached(key, table, self._content(key), demand)
@@ -246,10 +245,9 @@ def _slack(involved: Total) -> Decimal:
     return min(MAX_DRIFT, involved.gross * Decimal("1e-11") + (involved.rows + 10) * Decimal("1e-9"))
 
 
-def ending_verdict(table: Table) -> Verdict:
+def _ending_verdict(table: Table) -> Verdict:
     assert table.ending
     if table.ending is Ending.SYSTEM_OF_RECORD:
         return PROVEN
-    original = table.tag(TagKey.EXPORT_OF)
-    reason = _ENDINGS[table.ending].format(name=quoted(table.name), original=quoted(original.value if original else ""))
+    reason = _ENDINGS[table.ending].format(name=quoted(table.name), completeness=table.completeness).strip()
     return Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)

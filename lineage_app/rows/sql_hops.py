@@ -46,8 +46,9 @@ class SqlHop:
         with on_failure(_UNTRACEABLE):
             self.forward = Evaluation(self.plan, self.inputs, space)
             self._check_ties(space)
-            self._check_output(Comparison(space, replayed, self.output, self.filled_by))
-            self.pairing = Comparison(space, self.forward.result, self.output, self.filled_by).pair()
+            self.pairing = self._check_output(Comparison(space, replayed, self.output, self.filled_by))
+            if self.pairing.table or not self._is_row_for_row(replayed, space):
+                self.pairing = Comparison(space, self.forward.result, self.output, self.filled_by).pair()
             if not self.pairing.is_complete:
                 raise Unproven(f"{_UNTRACEABLE} Evaluated step by step, it gives other rows than it does whole.")
 
@@ -69,6 +70,13 @@ class SqlHop:
         # A column named rowid would hide the table's own.
         return f"(SELECT *, rowid AS _row FROM {table} AS t({column_list(self.plan.result)}))"
 
+    def _is_row_for_row(self, replayed: str, space: Workspace) -> bool:
+        """A hash will do here, as it would not for the recorded output: both sides are Tieout's own work."""
+        if self.forward.types(self.plan.result) != list(space.types(replayed).values())[:-1]:
+            return False
+        summary = f"SELECT count(*), sum(hash(_row, {column_list(self.plan.result)})) FROM "
+        return space.row(summary + replayed) == space.row(summary + self.forward.result)
+
     def _check_ties(self, space: Workspace) -> None:
         columns = f"{column_list(self.plan.result)}, _origin"
         for ties in (Ties.DESCENDING, Ties.ALIKE) if any(map(can_tie, self.plan.blocks)) else ():
@@ -79,13 +87,14 @@ class SqlHop:
                 raise Unproven(reason, fault=Fault.NONDETERMINISM)
         self.checks[Check.TIES] = True
 
-    def _check_output(self, comparison: Comparison) -> None:
+    def _check_output(self, comparison: Comparison) -> Pairing:
         pairing = comparison.pair()
         self.checks[Check.OUTPUT] = pairing.is_complete
         if not pairing.is_complete:
             raise self._mismatch(comparison, pairing)
         if comparison.floats:
             self.notes.append(f"Columns in floating point were matched {FLOAT_TOLERANCE}.")
+        return pairing
 
     def _mismatch(self, comparison: Comparison, pairing: Pairing) -> Unproven:
         reason = (

@@ -6,6 +6,7 @@ from decimal import Decimal
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common import money
+from lineage_app.graph.tags import TagKey
 from lineage_app.rows.verdicts import CellProof, Unproven
 from lineage_app.rows.workspace import on_failure
 from reviews.examination import prior_logic, row_changes, studies
@@ -62,9 +63,7 @@ class Movement:
     def changed_references(self) -> list[str]:
         """Mapping tables count as data, although logic can hide in them."""
         before = {table.snapshot for table in self.prior.proof.trace.tables.values()}
-        mappings = (
-            each for each in self.line.proof.trace.tables.values() if any(tag.key == "reference" for tag in each.tags)
-        )
+        mappings = (each for each in self.line.proof.trace.tables.values() if each.tag(TagKey.REFERENCE))
         return [table.name for table in mappings if table.snapshot not in before]
 
 

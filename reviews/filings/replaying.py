@@ -5,12 +5,10 @@ from collections.abc import Iterable
 import msgspec
 
 from lineage_app.accounts.models import User
-from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Ending, Trace
+from lineage_app.graph.traces import Trace
 from lineage_app.replays.evidence import Stamps, evidence_digest
 from lineage_app.replays.filings import FilingRuns, finds_filings
 from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
-from lineage_app.rows.proving import ending_verdict
 from lineage_app.rows.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
 from lineage_app.work.models import Work
 from reviews.filings import queries
@@ -53,19 +51,3 @@ def doubt_unstable_runs(trace: Trace, cells: list[CellProof], stamp_of: Stamps) 
         if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
             for proof in (cell.hops[key] for cell in cells if key in cell.hops):
                 proof.verdict = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM)
-
-
-def explain_exports(cell: CellProof, trace: Trace) -> None:
-    """The prover takes a reconciliation for a job, and does not know why an export has none."""
-    for key, table in trace.tables.items():
-        if table.hop and table.reconciliation_pk and (hop := cell.hops.get(key)):
-            if hop.verdict.status == Status.RECORDED and "in code" in hop.verdict.reason:
-                reason = f"Reconciliation {table.reconciliation_pk} leaves out a column that the line depends on."
-                hop.verdict = Verdict(Status.RECORDED, reason)
-        elif (
-            table.ending == Ending.EXPORT
-            and (source := cell.sources.get(key))
-            and source.verdict == ending_verdict(table)
-        ):
-            reason = f"The export {quoted(table.name)} and its original have not been reconciled."
-            source.verdict = Verdict(source.verdict.status, f"{reason} {table.completeness}")

@@ -171,7 +171,6 @@ def _store(lines: list[_Traced], results: list[CellProof] | None, held: Held) ->
             continue
         proof.cell = cell = results[index]
         cell.verdict = line.fault or cell.verdict
-        replaying.explain_exports(cell, line.trace)
         proof.computed, proof.cell_json, proof.tested_at = (
             cell.computed,
             msgspec.json.encode(cell).decode(),

@@ -34,8 +34,8 @@ ALLOWED = {
     ("POST", "api-no-such-route"): ANYONE,
     ("POST", "remove-tag"): {"engineer"},
     ("POST", "revoke-token"): {"admin"},
-    ("POST", "sign-out"): ANYONE,
     **{route: roles for app in APPS for route, roles in app.ALLOWED.items()},
+    ("POST", "sign-out"): ANYONE,  # last, since it ends the session
 }
 
 

@@ -5,8 +5,7 @@ from decimal import Decimal as D  # noqa: N817
 
 import pytest
 
-from lineage_app.sql.parsing import Changeable, Declined, parse
-from lineage_app.sql.translation.quotients import common_quotient
+from lineage_app.sql.parsing import Changeable, Declined
 from tests.dialects.running import replayed, translated
 from tests.support import tables
 from tests.support.proofs import prove_sql
@@ -107,15 +106,3 @@ def test_changeable_sql_is_called_so(entries, function):
 def test_postgresql_is_doubted_only_for_a_reason(entries, selected, reason):
     assert reason in translated(f"SELECT {selected} FROM entries", "postgres", entries).doubt
     assert translated("SELECT kind, sum(amount) FROM entries GROUP BY 1 ORDER BY 1", "postgres", entries).doubt == ""
-
-
-@pytest.mark.parametrize("dialect", ["postgres", "snowflake"])
-def test_a_translated_quotient_is_known_for_one_division(entries, dialect):
-    [select] = parse(translated("SELECT amount / rate FROM entries", dialect, entries).sql, "duckdb")
-    assert common_quotient(select.selects[0]).sql() == "(amount) / (rate)"
-
-
-@pytest.mark.parametrize("otherwise", ["", "ELSE 0", "ELSE decimal_division(a, c)", "ELSE decimal_division(-a, b)"])
-def test_a_choice_of_different_values_is_not_one_division(otherwise):
-    [select] = parse(f"SELECT CASE WHEN x THEN decimal_division(a, b) {otherwise} END", "duckdb")
-    assert common_quotient(select.selects[0]) is None

@@ -3,16 +3,16 @@
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.db.models import Q
 
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import State
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Run
-from lineage_app.replays import actions, queries
+from lineage_app.replays import queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Standing
-from lineage_app.replays.reviewing import replay_interval
 from lineage_app.rows.verdicts import Status
 
 MAX_SHOWN = 10
@@ -24,7 +24,7 @@ def replays_of_run(reader: User, run: Run) -> dict[str, Any]:
     standing = Standing.objects.filter(run=run).first()
     return {
         "is_in_scope": standing is not None,
-        "next_at": standing.replayed_at + replay_interval() if standing and standing.replayed_at else None,
+        "next_at": standing.replayed_at + settings.TIEOUT_REPLAY_EVERY if standing and standing.replayed_at else None,
         "replays": queries.visible_replays(reader).filter(run=run)[:MAX_SHOWN],
         "findings": visible_findings(reader, state=State.OPEN).filter(run=run),
     }
@@ -42,7 +42,6 @@ def replays_of_filing(reader: User, filing_id: int) -> dict[str, Any]:
         "reproduced": len({run for run, *_ in latest} - failed),
         "oldest": min((replayed_at for *_, replayed_at in latest), default=None),
         "request": queries.last_request(filing_id),
-        "may_replay": actions.may_replay(reader),
         "findings": findings[:MAX_SHOWN],
         "more_findings": max(0, findings.count() - MAX_SHOWN),
     }
