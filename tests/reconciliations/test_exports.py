@@ -64,7 +64,7 @@ def test_ignoring_a_column_leaves_unproven_only_a_line_that_depends_on_it(bank, 
     core = announce(bank, original(bank))
     bank.reconcile(export, core, columns=RENAMED, ignore=["kind"])
     line = bank.file("77.25")
-    assert (line["status"], "leaves out a column" in line["reason"]) == ("recorded", True)
+    assert (line["status"], "leaves out “kind”" in line["reason"]) == ("recorded", True)
     bank.reconcile(export, core, columns=RENAMED, ignore=["account"])
     assert line["status"] == "proven"
 
