@@ -18,10 +18,12 @@ from lineage_app.journal import actions as journal
 TOKEN_PREFIX = "tieout_"  # so that secret scanners can find a leaked one
 
 
-def add_user(username: str, *, roles: Iterable[str], password: str, full_name: str = "", actor: User | None) -> User:
+def add_user(
+    username: str, *, roles: Iterable[str], password: str, full_name: str = "", email: str = "", actor: User | None
+) -> User:
     if actor:
         actor.require(Ability.MANAGE_PEOPLE)
-    user = User(username=username, full_name=full_name, roles=_checked_roles(roles))
+    user = User(username=username, full_name=full_name, email=email, roles=_checked_roles(roles))
     _set_password(user, password)
     try:
         user.clean_fields(exclude=["last_login"])
@@ -38,7 +40,14 @@ def add_user(username: str, *, roles: Iterable[str], password: str, full_name: s
 
 @transaction.atomic
 def update_user(
-    user_id: int, *, roles: Iterable[str], full_name: str, is_active: bool, is_cleared: bool = False, actor: User
+    user_id: int,
+    *,
+    roles: Iterable[str],
+    full_name: str,
+    email: str = "",
+    is_active: bool,
+    is_cleared: bool = False,
+    actor: User,
 ) -> User:
     actor.require(Ability.MANAGE_PEOPLE)
     user = User.objects.select_for_update().get(pk=user_id)
@@ -48,6 +57,7 @@ def update_user(
     if user == actor and is_cleared != user.is_cleared:
         raise NotAllowed("You cannot change your own clearance for personal data. Another admin has to.")
     user.roles, user.full_name, user.is_active, user.is_cleared = roles, full_name, is_active, is_cleared
+    user.email = email
     _save(user, "user_changed", actor=actor)
     return user
 
@@ -98,4 +108,4 @@ def _set_password(user: User, password: str) -> None:
 def _save(user: User, kind: str, *, actor: User | None) -> None:
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
-    journal.record(kind, facts | {"is_cleared": user.is_cleared}, actor=actor)
+    journal.record(kind, facts | {"is_cleared": user.is_cleared, "email": user.email}, actor=actor)

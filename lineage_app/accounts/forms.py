@@ -7,6 +7,7 @@ _NEW_PASSWORD = forms.PasswordInput(attrs={"autocomplete": "new-password"})
 
 class PersonForm(forms.Form):
     full_name = forms.CharField(max_length=200, required=False)
+    email = forms.EmailField(label="E-mail", required=False, help_text="For notifications.")
     roles = forms.MultipleChoiceField(choices=Role.choices, widget=forms.CheckboxSelectMultiple)
     is_active = forms.BooleanField(label="Can sign in and use tokens", required=False)
     is_cleared = forms.BooleanField(label="Cleared to unmask personal data", required=False)
@@ -17,7 +18,7 @@ class NewPersonForm(PersonForm):
     password = forms.CharField(strip=False, widget=_NEW_PASSWORD, help_text="At least 12 characters.")
     is_active = is_cleared = None  # type: ignore[assignment]
 
-    field_order = ["username", "full_name", "password", "roles"]
+    field_order = ["username", "full_name", "email", "password", "roles"]
 
 
 class TokenForm(forms.Form):

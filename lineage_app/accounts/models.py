@@ -16,12 +16,16 @@ class UserManager(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
 
+    def able_to(self, ability: Ability) -> list["User"]:
+        return [user for user in self.filter(is_active=True).order_by("username") if user.can(ability)]
+
 
 class User(AbstractBaseUser):
     """A person, or a pipeline's account. There is no superuser: roles are all that anyone has."""
 
     username = models.CharField(max_length=150, unique=True, validators=[ASCIIUsernameValidator()])
     full_name = models.CharField(max_length=200, blank=True)
+    email = models.EmailField(blank=True)
     roles = models.JSONField(default=list)
     is_active = models.BooleanField(default=True)
     # May unmask columns tagged `pii`, in the rows that their roles let them see.
@@ -45,6 +49,18 @@ class User(AbstractBaseUser):
     def require(self, ability: Ability) -> None:
         if not self.can(ability):
             raise NotAllowed(ability.refusal)
+
+    def require_password(self, password: str) -> None:
+        """Call it before a transaction, since hashing is slow on purpose."""
+        if not self.check_password(password):
+            raise NotAllowed("That is not your password.", field="password")
+
+    def goes_by(self, name: str) -> bool:
+        return bool(name) and name.casefold() in map(str.casefold, (self.username, self.full_name, self.email))
+
+    @property
+    def signing_name(self) -> str:
+        return f"{self.full_name} ({self.username})" if self.full_name else self.username
 
     def require_clearance(self) -> None:
         if not self.is_cleared:

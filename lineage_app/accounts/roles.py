@@ -20,6 +20,18 @@ class Ability(Enum):
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     RECONCILE = "reconcile snapshots", (Role.ENGINEER, Role.PREPARER)
     REPLAY = "replay a filing", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
+    WIDEN_SCOPE = "put something in regulatory scope", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
+    NARROW_SCOPE = "propose to take something out of scope", (Role.ENGINEER, Role.PREPARER)
+    PROPOSE_CHANGES = "propose changes", (Role.ENGINEER,)
+    PROPOSE_EXCEPTIONS = "propose adjustments and waivers", (Role.PREPARER,)
+    DECIDE = "decide on a proposal", (Role.RISK_OFFICER,)
+    WITHDRAW = "withdraw or decide on a proposal", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
+    ASSIGN_FINDINGS = "give a finding an owner and a date", (Role.RISK_OFFICER,)
+    COMMENT = "comment and ask questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
+    ANSWER = "answer questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
+    REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
+    SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
+    SET_POLICY = "set the policy", (Role.ADMIN,)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)
 
     def __init__(self, phrase: str, roles: tuple[Role, ...]) -> None:

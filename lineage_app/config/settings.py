@@ -76,16 +76,21 @@ INSTALLED_APPS = [
     "lineage_app.work",
     "lineage_app.journal",
     "lineage_app.accounts",
+    "lineage_app.notifications",
     "lineage_app.snapshots",
     "lineage_app.graph",
+    "lineage_app.scope",
     "lineage_app.findings",
     "lineage_app.ingest",
     "lineage_app.reconciliations",
     "lineage_app.replays",
     "lineage_app.config",
+    "reviews.proposals",
     "reviews.filings",
     "reviews.examination",
     "reviews.ledger",
+    "reviews.changes",
+    "reviews.signoff",
     "reviews.pages",
     "reviews.demo",
 ]
@@ -152,6 +157,21 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_ROUTES = {"ingest.build_graph": {"queue": "ingest"}, "work.do_pending": {"queue": "replay"}}
 # The sweep: whatever a lost message or a crash left behind is picked up within seconds.
 CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 5, "options": {"expires": 5}} for name in CELERY_TASK_ROUTES}
+
+# Notifications: silent until one of the first two is set
+
+TIEOUT_WEBHOOK_URL = env.str("TIEOUT_WEBHOOK_URL", "")
+TIEOUT_EMAIL_URL = env.str("TIEOUT_EMAIL_URL", "")
+TIEOUT_WEBHOOK_SECRET = env.str("TIEOUT_WEBHOOK_SECRET", "")
+TIEOUT_PUBLIC_URL = env.str("TIEOUT_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
+DEFAULT_FROM_EMAIL = env.str("TIEOUT_EMAIL_FROM", "tieout@localhost")
+EMAIL_TIMEOUT = 10
+if TIEOUT_WEBHOOK_URL and not TIEOUT_WEBHOOK_URL.startswith(("https://", "http://")):
+    raise ImproperlyConfigured("TIEOUT_WEBHOOK_URL must start with https:// or http://.")
+if TIEOUT_EMAIL_URL:
+    if not TIEOUT_EMAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
+        raise ImproperlyConfigured("TIEOUT_EMAIL_URL must start with smtp://, smtp+tls:// or smtp+ssl://.")
+    globals().update({name: value for name, value in env.email_url_config(TIEOUT_EMAIL_URL).items() if value})
 
 # People
 

@@ -1,12 +1,19 @@
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import date
+from decimal import Decimal
 
 from django.db import transaction
 from django.utils import timezone
 
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
 from lineage_app.common.digests import digest_of
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.common.errors import BadInput, WrongState
+from lineage_app.common.text import quoted
+from lineage_app.findings.models import Comment, Finding, Kind, State
 from lineage_app.journal import actions as journal
+from lineage_app.notifications.actions import notify
 
 
 @dataclass(frozen=True)
@@ -18,7 +25,9 @@ class Cause:
     # Tells apart the causes of one kind that one check can find.
     about: str = ""
     run_id: int | None = None
-    blocks: bool = True
+    snapshot: str = ""
+    amount: Decimal | None = None
+    blocks_while_open: bool = True
 
 
 @transaction.atomic
@@ -28,29 +37,60 @@ def report_causes(origin: str, causes: Iterable[Cause]) -> None:
     The checks are Tieout's own, so the journal names no actor.
     """
     found = {digest_of(origin, cause.kind, cause.about): cause for cause in causes}
-    for finding in Finding.objects.select_for_update().filter(origin=origin, state=State.OPEN).order_by("pk"):
+    known = Finding.objects.select_for_update().filter(origin=origin).exclude(state=State.CLOSED)
+    for finding in known.order_by("pk"):
         cause = found.pop(finding.key, None)
         if cause is None:
             finding.state, finding.closed_at = State.CLOSED, timezone.now()
             _save("finding_closed", finding)
-        elif (finding.message, finding.address) != (cause.message, cause.address):
-            finding.message, finding.address = cause.message, cause.address
+        elif (finding.message, finding.amount) != (cause.message, cause.amount):
+            # A waiver was for what the finding said then.
+            finding.message, finding.amount, finding.state = cause.message, cause.amount, State.OPEN
+            finding.address = cause.address
             _save("finding_updated", finding)
+        elif finding.address != cause.address:
+            finding.address = cause.address
+            finding.save(update_fields=["address"])
     for key, cause in found.items():
-        finding = Finding(
-            kind=cause.kind,
-            origin=origin,
-            key=key,
-            run_id=cause.run_id,
-            subject=cause.subject,
-            message=cause.message,
-            address=cause.address,
-            blocks_while_open=cause.blocks,
-        )
+        finding = Finding(origin=origin, key=key, **{name: v for name, v in asdict(cause).items() if name != "about"})
         _save("finding_opened", finding)
+        notify("finding_opened", f"{finding}, {cause.kind.label}: {cause.subject}", finding.get_absolute_url())
 
 
-def _save(event: str, finding: Finding) -> None:
+@transaction.atomic
+def assign_finding(finding: Finding, *, owner: User | None, due_on: date, actor: User) -> Finding:
+    actor.require(Ability.ASSIGN_FINDINGS)
+    finding = Finding.objects.select_for_update().get(pk=finding.pk)
+    if finding.state == State.CLOSED:
+        raise WrongState(f"{finding} is closed.")
+    if owner and not owner.can(Ability.ANSWER):
+        raise BadInput(f"{quoted(owner)} is not an active engineer, preparer or risk officer.", field="owner")
+    finding.owner, finding.due_on = owner, due_on
+    finding.save(update_fields=["owner", "due_on"])
+    facts = {"id": finding.pk, "owner": owner and owner.username, "due_on": due_on}
+    journal.record("finding_assigned", facts, actor=actor, about=[finding])
+    if owner:
+        text = f"{actor} gave {finding} to {owner}, due on {due_on}: {finding.subject}"
+        notify("finding_assigned", text, finding.get_absolute_url(), {owner} - {actor})
+    return finding
+
+
+@transaction.atomic
+def comment_on(finding: Finding, *, text: str, actor: User) -> Comment:
+    actor.require(Ability.COMMENT)
+    entry_id = journal.record("finding_commented", {"id": finding.pk, "text": text}, actor=actor, about=[finding])
+    owners = {finding.owner} - {actor} if finding.owner else set()
+    notify("finding_commented", f"{actor} commented on {finding}.", finding.get_absolute_url(), owners)
+    return finding.comments.create(text=text, entry_id=entry_id, made_by=actor)
+
+
+def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
+    """For a waiver that a second person has approved, or revoked. The finding has to be locked."""
+    finding.state = State.WAIVED if is_waived else State.OPEN
+    _save("finding_waived" if is_waived else "finding_reopened", finding, actor)
+
+
+def _save(event: str, finding: Finding, actor: User | None = None) -> None:
     finding.save()
     facts = {name: getattr(finding, name) for name in ("id", "kind", "origin", "subject", "message")}
-    journal.record(event, facts, actor=None)
+    journal.record(event, facts, actor=actor, about=[finding])

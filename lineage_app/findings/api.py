@@ -2,11 +2,18 @@ from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView, RetrieveAPIView
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.findings.models import Finding, Kind, State
-from lineage_app.findings.queries import visible_findings
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.findings import actions
+from lineage_app.findings.models import Comment, Finding, Kind, State
+from lineage_app.findings.queries import find_finding, visible_findings
+from lineage_app.web.api import AmountField, TextField, json_body, validated
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):
@@ -14,10 +21,31 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
     state = serializers.CharField(help_text=" or ".join(State.values))
     run_id = serializers.CharField(source="run.run_id", allow_null=True)
     blocking = serializers.BooleanField()
+    owner = serializers.CharField(allow_null=True)
+    amount = AmountField(allow_null=True)
 
     class Meta:
         model = Finding
-        fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "opened_at", "closed_at"]
+        fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "amount"]
+        fields += ["owner", "due_on", "opened_at", "closed_at"]
+
+
+class CommentSerializer(serializers.Serializer[Comment]):
+    text = TextField()
+    made_by = serializers.CharField(read_only=True)
+    made_at = serializers.DateTimeField(read_only=True)
+
+
+class FindingDetailSerializer(FindingSerializer):
+    comments = CommentSerializer(many=True)
+
+    class Meta(FindingSerializer.Meta):
+        fields = [*FindingSerializer.Meta.fields, "comments"]
+
+
+class AssignmentSerializer(serializers.Serializer[Finding]):
+    owner = serializers.SlugRelatedField("username", queryset=User.objects.all(), allow_null=True)
+    due_on = serializers.DateField()
 
 
 @extend_schema(parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=Kind.values)])
@@ -32,18 +60,36 @@ class FindingListView(ListAPIView[Finding]):
         return visible_findings(signed_in(self.request), state=asked.get("state", ""), kind=asked.get("kind", ""))
 
 
-class FindingView(RetrieveAPIView[Finding]):
-    """One finding."""
+class FindingView(APIView):
+    @extend_schema(responses=FindingDetailSerializer)
+    def get(self, request: Request, finding_id: int) -> Response:
+        """One finding, with its comments."""
+        return Response(FindingDetailSerializer(find_finding(signed_in(request), finding_id)).data)
 
-    serializer_class = FindingSerializer
-    queryset = Finding.objects.none()
-    lookup_url_kwarg = "finding_id"
 
-    def get_queryset(self) -> QuerySet[Finding]:
-        return visible_findings(signed_in(self.request))
+class AssignmentView(APIView):
+    @extend_schema(request=AssignmentSerializer, responses=FindingSerializer)
+    def put(self, request: Request, finding_id: int) -> Response:
+        """Give a finding an owner and a due date."""
+        actor = signed_in(request, able_to=Ability.ASSIGN_FINDINGS)
+        finding = find_finding(actor, finding_id)
+        assigned = actions.assign_finding(finding, **validated(AssignmentSerializer, json_body(request)), actor=actor)
+        return Response(FindingSerializer(assigned).data)
+
+
+class CommentsView(APIView):
+    @extend_schema(request=CommentSerializer, responses={201: CommentSerializer})
+    def post(self, request: Request, finding_id: int) -> Response:
+        """Comment on a finding."""
+        actor = signed_in(request, able_to=Ability.COMMENT)
+        finding = find_finding(actor, finding_id)
+        comment = actions.comment_on(finding, **validated(CommentSerializer, json_body(request)), actor=actor)
+        return Response(CommentSerializer(comment).data, status=201)
 
 
 urlpatterns = [
     path("findings", FindingListView.as_view(), name="api-findings"),
     path("findings/<int:finding_id>", FindingView.as_view(), name="api-finding"),
+    path("findings/<int:finding_id>/assignment", AssignmentView.as_view(), name="api-finding-assignment"),
+    path("findings/<int:finding_id>/comments", CommentsView.as_view(), name="api-finding-comments"),
 ]

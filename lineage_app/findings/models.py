@@ -1,8 +1,15 @@
+from datetime import date, timedelta
+
+from django.conf import settings
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.graph.models import Run
+from lineage_app.journal.models import Entry, Evidence
+from lineage_app.web.fields import MoneyField
+
+DAYS_TO_MEND = 14
 
 
 class Kind(models.TextChoices):
@@ -15,11 +22,22 @@ class Kind(models.TextChoices):
     RECONCILIATION_BREAK = "reconciliation_break", "Reconciliation break"
     UNEXPLAINED_AMOUNT = "unexplained_amount", "Unexplained amount"
     PERIOD_MISMATCH = "period_mismatch", "Period mismatch"
+    LINE_NOT_PROVEN = "line_not_proven", "Not proven"
+    FOOTING_BREAK = "footing_break", "Does not foot"
+    UNAPPROVED_VERSION = "unapproved_version", "Unapproved version"
+    UNEXPECTED_SOURCE = "unexpected_source", "Unexpected source"
+    REFERENCE_CHANGED = "reference_changed", "Mapping table changed"
 
 
 class State(models.TextChoices):
     OPEN = "open"
+    # Its cause is still there, and a second person has accepted that.
+    WAIVED = "waived"
     CLOSED = "closed"
+
+
+def default_due_date() -> date:
+    return timezone.localdate() + timedelta(days=DAYS_TO_MEND)
 
 
 class Finding(models.Model):
@@ -31,11 +49,16 @@ class Finding(models.Model):
     key = models.CharField(max_length=64)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="findings")
+    # Where it is about a snapshot, whichever runs read that.
+    snapshot = models.CharField(max_length=71, blank=True, db_index=True)
     subject = models.TextField()
     # Every role reads it, so it never quotes a row.
     message = models.TextField()
     # The page with the evidence.
     address = models.TextField()
+    amount = MoneyField(null=True, help_text="The dollars at stake, where that is known.")
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    due_on = models.DateField(default=default_due_date)
     blocks_while_open = models.BooleanField(default=True)
     opened_at = models.DateTimeField(default=timezone.now)
     closed_at = models.DateTimeField(null=True)
@@ -43,7 +66,7 @@ class Finding(models.Model):
     class Meta:
         indexes = [models.Index(fields=["state", "id"], name="findings_by_state")]
         constraints = [
-            models.UniqueConstraint(fields=["key"], condition=models.Q(state="open"), name="a_cause_is_open_once")
+            models.UniqueConstraint(fields=["key"], condition=~models.Q(state="closed"), name="a_cause_is_open_once")
         ]
 
     def __str__(self) -> str:
@@ -55,3 +78,21 @@ class Finding(models.Model):
     @property
     def blocking(self) -> bool:
         return self.state == State.OPEN and self.blocks_while_open
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.state == State.OPEN and self.due_on < timezone.localdate()
+
+
+class Comment(Evidence):
+    finding = models.ForeignKey(Finding, models.PROTECT, related_name="comments")
+    text = models.TextField()
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Comment {self.pk}"

@@ -1,4 +1,5 @@
 from django.db.models import QuerySet
+from django.http import Http404
 
 from lineage_app.accounts.models import User
 from lineage_app.common.errors import BadInput
@@ -13,4 +14,11 @@ def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QueryS
             raise BadInput(f"Use one of {', '.join(known)}.", field=field)
         if wanted:
             findings = findings.filter(**{field: wanted})
-    return findings.select_related("run").order_by("-id")
+    return findings.select_related("run", "owner").order_by("-id")
+
+
+def find_finding(reader: User, finding_id: int) -> Finding:
+    finding = visible_findings(reader).filter(pk=finding_id).first()
+    if finding is None:
+        raise Http404(f"There is no finding {finding_id}.")
+    return finding

@@ -1,10 +1,16 @@
+from django.forms import Form
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import redirect, render
 from django.urls import path
+from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.findings import actions
+from lineage_app.findings.forms import AssignmentForm, CommentForm
 from lineage_app.findings.models import Finding, State
-from lineage_app.findings.queries import visible_findings
+from lineage_app.findings.queries import find_finding, visible_findings
+from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 
 
@@ -14,23 +20,54 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
         Column("Finding", Finding.get_kind_display, link="", sort="kind"),
         Column("About", "subject", link=lambda finding: finding.address),
         Column("What is wrong", "message"),
-        Column("Opened", "opened_at", "time"),
-        Column("Blocking", lambda finding: "Yes" if finding.blocking else "No", sort="blocks_while_open")
-        if state == State.OPEN
-        else Column("Closed", "closed_at", "time"),
+        Column("Owner", "owner.username"),
+        Column("Closed", "closed_at", "time") if state == State.CLOSED else Column("Due", "due_on", "day"),
     ]
+    if state == State.OPEN:
+        columns.append(Column("Blocking", lambda each: "Yes" if each.blocking else "No", sort="blocks_while_open"))
+        columns.append(Column("Late", lambda each: "overdue" if each.is_overdue else "", "status", sort="due_on"))
+    columns += [Column("Id", "pk", is_shown=False), Column("Opened", "opened_at", "time", is_shown=False)]
     findings, caption = visible_findings(signed_in(request), state=state), f"{state.capitalize()} findings"
-    search = ["kind", "subject", "message", "run__run_id"]
+    if request.GET.get("owner") == "nobody":
+        findings, caption = findings.filter(owner=None), f"{caption} without an owner"
+    search = ["kind", "subject", "message", "run__run_id", "owner__username"]
     listing = Listing(request, "findings", caption, findings, columns, search, empty=f"No finding is {state}.")
-    return render_page(request, "findings/findings.html", {"listing": listing, "state": state})
+    return render_page(request, "findings/findings.html", {"listing": listing, "state": state, "states": State.values})
 
 
 def finding(request: HttpRequest, finding_id: int) -> HttpResponseBase:
-    shown = get_object_or_404(visible_findings(signed_in(request)), pk=finding_id)
-    return render(request, "findings/finding.html", {"finding": shown})
+    return _page(request, find_finding(signed_in(request), finding_id))
+
+
+@require_POST
+def assign(request: HttpRequest, finding_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.ASSIGN_FINDINGS)
+    shown, form = find_finding(actor, finding_id), AssignmentForm(request.POST)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.assign_finding(shown, **form.cleaned_data, actor=actor))
+    return _page(request, shown, assignment=form)
+
+
+@require_POST
+def comment(request: HttpRequest, finding_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.COMMENT)
+    shown, form = find_finding(actor, finding_id), CommentForm(request.POST)
+    if form.is_valid():
+        actions.comment_on(shown, **form.cleaned_data, actor=actor)
+        return redirect(f"{shown.get_absolute_url()}#comments")
+    return _page(request, shown, comment_form=form)
+
+
+def _page(request: HttpRequest, shown: Finding, **forms: Form) -> HttpResponseBase:
+    blank = {"assignment": AssignmentForm(initial={"owner": shown.owner_id, "due_on": shown.due_on})}
+    context = {"finding": shown, "comments": shown.comments.select_related("made_by"), "comment_form": CommentForm()}
+    return render(request, "findings/finding.html", {**context, **blank, **forms})
 
 
 urlpatterns = [
     path("findings", finding_list, name="findings"),
     path("findings/<int:finding_id>", finding, name="finding"),
+    path("findings/<int:finding_id>/assign", assign, name="assign-finding"),
+    path("findings/<int:finding_id>/comment", comment, name="comment-on-finding"),
 ]

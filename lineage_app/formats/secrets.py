@@ -31,7 +31,7 @@ def masked(content: bytes, document: dict[str, Any]) -> dict[str, Any] | None:
     lowered = content.lower()
     if not any(hint in lowered for hint in _HINTS):
         return None
-    clean: dict[str, Any] = _masked(document)
+    clean: dict[str, Any] = without_secrets(document)
     return None if clean == document else clean
 
 
@@ -39,18 +39,20 @@ def as_bytes(document: dict[str, Any]) -> bytes:
     return json.dumps(document).encode()
 
 
-def _masked(value: Any) -> Any:
+def without_secrets(value: Any) -> Any:
     if isinstance(value, str):
         if "://" in value:
             value = _IN_AUTHORITY.sub(rf"\1{MASK}", value)
         return _IN_OPTIONS.sub(rf"\1{MASK}", value) if "=" in value else value
     if isinstance(value, list):
-        return [_masked(item) for item in value]
+        return [without_secrets(item) for item in value]
     if not isinstance(value, dict):
         return value
     # Parameters and environment variables come as {"key" or "name": …, "value": …}.
     names = {"value": str(value.get("key") or value.get("name"))}
     return {
-        key: MASK if isinstance(item, str) and item and _NAMED.search((names.get(key) or key)[-40:]) else _masked(item)
+        key: MASK
+        if isinstance(item, str) and item and _NAMED.search((names.get(key) or key)[-40:])
+        else without_secrets(item)
         for key, item in value.items()
     }

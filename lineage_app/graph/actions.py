@@ -14,7 +14,7 @@ from lineage_app.sql.parsing import folded
 @transaction.atomic
 def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> None:
     """`subject` is the column, for a tag on one, or the original's name, for an export."""
-    actor.require(Ability.TAG_DATASETS)
+    actor.require(Ability.WIDEN_SCOPE if key == TagKey.SCOPE else Ability.TAG_DATASETS)
     if not subject and key in (*COLUMN_TAGS, TagKey.EXPORT_OF):
         raise BadInput("Name the original." if key == TagKey.EXPORT_OF else "Name the column.", field="subject")
     field = subject if key in COLUMN_TAGS else ""
@@ -32,12 +32,13 @@ def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> 
 def untag_dataset(tag: ManualTag, *, actor: User) -> None:
     actor.require(Ability.TAG_DATASETS)
     if tag.key in PERMANENT:
-        raise NotAllowed(f"The {tag.key} tag protects its readers, so one person cannot remove it.")
+        raise NotAllowed(f"The {tag.key} tag is a safeguard, so one person cannot remove it.")
     _record("tag_removed", tag, actor=actor)
     journal.delete_with_history(tag, actor=actor)
 
 
 def _record(kind: str, tag: ManualTag, *, actor: User) -> None:
     dataset = {"namespace": tag.dataset.namespace, "name": tag.dataset.name}
-    journal.record(kind, {"dataset": dataset, "key": tag.key, "field": tag.field, "value": tag.value}, actor=actor)
+    facts = {"dataset": dataset, "key": tag.key, "field": tag.field, "value": tag.value}
+    journal.record(kind, facts, actor=actor, about=[tag.dataset])
     evidence_arrived.send(ManualTag, subjects={tag.dataset.key})

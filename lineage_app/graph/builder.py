@@ -164,6 +164,7 @@ class GraphBatch:
         return self.version_keys[run.run_id], {
             "job_id": self.job_ids[run.job],
             "fingerprint": self.fingerprints[run.run_id],
+            "stated_lineage": logic.stated_lineage_digest(run),
             "parameters": fixed_parameters(run.parameters),
         }
 

@@ -3,10 +3,9 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from lineage_app.common.digests import digest_of
-from lineage_app.formats.events import DatasetMention, Edge, Name, Script
+from lineage_app.formats.events import DatasetMention, Edge, Name
 from lineage_app.graph.folding import RunFacts
 from lineage_app.graph.models import ColumnEdge
 from lineage_app.sql import fingerprint
@@ -25,10 +24,16 @@ class DerivedMap:
 def fingerprint_of(run: RunFacts) -> str:
     logic: object
     if run.script:
-        logic = _normalised_digest(run.script, run.parameters.get(fingerprint.PERIOD))
+        logic = fingerprint.sql_digest(*run.script, run.parameters.get(fingerprint.PERIOD))
     else:
-        logic = [run.declared_version, [_stated(output) for output in run.outputs.values()]]
+        logic = [run.declared_version, stated_lineage_digest(run)]
     return fingerprint.fingerprint(logic, run.inputs, run.outputs, run.parameters)
+
+
+def stated_lineage_digest(run: RunFacts) -> str:
+    """Empty where the run has SQL, or states no column lineage."""
+    stated = [] if run.script else [_stated(output) for output in run.outputs.values()]
+    return digest_of(stated) if any(stated) else ""
 
 
 def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
@@ -57,11 +62,6 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
                     edge = Edge(inputs[source], column, target, role is None, subtype, expression)
                     maps[name].edges.add((ColumnEdge.Origin.SQL, edge))
     return maps
-
-
-@lru_cache(maxsize=512)
-def _normalised_digest(script: Script, period: str | None) -> str:
-    return digest_of(fingerprint.normalised(script.sql, script.dialect, period))
 
 
 def _stated(output: DatasetMention) -> list[Edge]:

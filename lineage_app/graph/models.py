@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from lineage_app.formats.events import SNAPSHOT_NAME, Field, Tag
+from lineage_app.formats.events import SNAPSHOT_NAME, Field, Name, Tag
 
 
 class Keyed(models.Model):
@@ -25,6 +25,10 @@ class Named(Keyed):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def full_name(self) -> Name:
+        return Name(self.namespace, self.name)
 
 
 class Dataset(Named):
@@ -113,6 +117,7 @@ class Script(Keyed):
 class TransformVersion(Keyed):
     job = models.ForeignKey(Job, models.CASCADE, related_name="versions")
     fingerprint = models.CharField(max_length=64)
+    stated_lineage = models.CharField(max_length=64, blank=True, help_text="Its digest, where it stands in for SQL.")
     parameters = models.JSONField()
 
     def __str__(self) -> str:

@@ -24,7 +24,7 @@ class TagKey(models.TextChoices):
 
 COLUMN_TAGS = (TagKey.ROW_KEY, TagKey.AMOUNT, TagKey.OCCURRED_AT, TagKey.PII)
 # An event can add these and never remove them.
-PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, TagKey.SCOPE)
+PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, TagKey.REFERENCE, TagKey.SCOPE)
 
 
 class HeldTag(Struct, frozen=True):

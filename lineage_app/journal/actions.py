@@ -1,6 +1,6 @@
 import uuid
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import sha256
-from lineage_app.journal.models import Entry, Payload
+from lineage_app.journal.models import Entry, Payload, Subject
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,11 +60,18 @@ def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None) -> list[i
     return [payload.entry_id for payload in payloads]
 
 
-def record(kind: str, facts: dict[str, Any], *, actor: AbstractBaseUser | None) -> int:
+def record(kind: str, facts: dict[str, Any], *, actor: AbstractBaseUser | None, about: Iterable[Model] = ()) -> int:
     """Journals something that a person did. Call it in the transaction that does it."""
     content = msgspec.json.encode(facts, order="sorted")
     [entry_id] = append([Draft.of(kind, content, identity=uuid.uuid4().bytes)], actor=actor)
+    add_subjects(entry_id, about)
     return entry_id
+
+
+def add_subjects(entry_id: int, records: Iterable[Model]) -> None:
+    """Puts the entry in these records' histories."""
+    names = dict.fromkeys(map(Subject.name_of, records))
+    Subject.objects.bulk_create(Subject(entry_id=entry_id, record=name) for name in names)
 
 
 def save_with_history(editable: Model, *, actor: AbstractBaseUser | None) -> None:

@@ -12,6 +12,15 @@ class Evidence(models.Model):
         abstract = True
 
 
+class Freezable(models.Model):
+    """A table on which the database refuses UPDATE and DELETE of a row once that is frozen."""
+
+    is_frozen = models.BooleanField(default=False)
+
+    class Meta:
+        abstract = True
+
+
 class Entry(Evidence):
     """The envelope: who sent what, and when. It outlives its payload."""
 
@@ -41,3 +50,17 @@ class Payload(Evidence):
     @property
     def content(self) -> bytes:
         return zlib.decompress(self.compressed)
+
+
+class Subject(Evidence):
+    """A record that an entry is about. A record's entries are its history."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="subjects")
+    record = models.CharField(max_length=100, db_index=True)
+
+    def __str__(self) -> str:
+        return self.record
+
+    @staticmethod
+    def name_of(record: models.Model) -> str:
+        return f"{record._meta.model_name}:{record.pk}"

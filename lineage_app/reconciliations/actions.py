@@ -74,5 +74,5 @@ def _report_breaks(ended: Reconciliation) -> None:
     for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
         is_mended = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
         summary = each.comparison.summary
-        cause = Cause(Kind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks=False)
+        cause = Cause(Kind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False)
         report_causes(f"reconciliation:{each.pk}", [] if is_mended.exists() else [cause])

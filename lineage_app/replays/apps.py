@@ -7,4 +7,4 @@ class ReplaysConfig(AppConfig):
     name = "lineage_app.replays"
 
     def ready(self) -> None:
-        import_module("lineage_app.replays.scope")  # registers its handlers
+        import_module("lineage_app.replays.reviewing")  # registers its handlers

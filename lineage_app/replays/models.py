@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.graph.models import Dataset, Job, Run
+from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence
 from lineage_app.rows.verdicts import Check, HopProof, Status
 
@@ -15,43 +15,6 @@ class Occasion(models.TextChoices):
     EVIDENCE = "evidence", "New evidence"
     SCHEDULE = "schedule", "Schedule"
     REQUEST = "request", "Request"
-
-
-class ScopeRoot(models.Model):
-    """A dataset that a report line points at. It is named by its key, since no event need have named it yet."""
-
-    dataset_key = models.CharField(max_length=64, primary_key=True)
-
-    def __str__(self) -> str:
-        return self.dataset_key
-
-
-class ScopedDataset(models.Model):
-    """Every run that writes it is in regulatory scope. Nothing leaves scope by itself."""
-
-    dataset_key = models.CharField(max_length=64, primary_key=True)
-    feeds_a_line = models.BooleanField(help_text="Or else it is only tagged, which does not spread upstream.")
-
-    def __str__(self) -> str:
-        return self.dataset_key
-
-
-class ScopedJob(models.Model):
-    """A job that has run with the tag. A later run cannot take it out of scope by leaving the tag off."""
-
-    job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
-
-    def __str__(self) -> str:
-        return str(self.job_id)
-
-
-class Survey(models.Model):
-    """One row: the last write that has been looked at for scope."""
-
-    last_write = models.BigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return str(self.last_write)
 
 
 class Standing(models.Model):

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
+from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import receiver
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
@@ -21,6 +23,7 @@ from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of
 from lineage_app.replays.models import Occasion, Replay, Standing
 from lineage_app.rows.replaying import check_hop
 from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
+from lineage_app.scope.signals import runs_need_review
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles, request_work, sweeps
 from lineage_app.work.leases import Held
@@ -47,6 +50,11 @@ def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None)
             wanted = {"wanted_since": timezone.now(), "wanted_for": afresh_for, "replayed_at": None}
             Standing.objects.filter(run__in=ids).update(**wanted)
         request_work(REVIEW_RUN, ids)
+
+
+@receiver(runs_need_review)
+def note_runs(run_ids: set[int], **signal_arguments: Any) -> None:
+    review_runs(run_ids)
 
 
 @sweeps

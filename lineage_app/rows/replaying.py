@@ -1,13 +1,25 @@
 """One hop on its own, apart from any cell."""
 
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
 from lineage_app.common.digests import file_sha256
-from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows.contents import DERIVED, open_content
+from lineage_app.graph.traces import Hop, Table, Trace
+from lineage_app.rows import values
+from lineage_app.rows.cells import Cell, read_cell
+from lineage_app.rows.comparing import count_differences
+from lineage_app.rows.contents import DERIVED, Content, open_content
 from lineage_app.rows.hops import open_hop
+from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.replay import Replay
-from lineage_app.rows.verdicts import HopProof, Status, Unproven, Verdict
+from lineage_app.rows.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
+from lineage_app.sql.parsing import Faulty
+from tieout_client.replay import QueryFailed
 
 
 def check_hop(trace: Trace, key: str) -> HopProof:
@@ -32,8 +44,53 @@ def run_hop(trace: Trace, key: str) -> str:
     sources = [trace.tables[read.table] for read in table.hop.reads]
     with workspace() as space, on_failure("The SQL could not be run on these inputs."):
         inputs = [open_content(source, space) for source in sources]
-        replay = Replay(table, [source.name for source in sources], inputs, open_content(table, space, verify=False))
+        output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
+        replay = Replay(table, [source.name for source in sources], inputs, output)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         digest = file_sha256(draft)
         store.publish(draft, store.derived_path(digest))
     return DERIVED + digest
+
+
+def is_faulty(unproven: Unproven) -> bool:
+    """Whether SQL failed to run because it is wrong, rather than because it is beyond Tieout or past a limit."""
+    return isinstance(unproven.__cause__, Faulty | QueryFailed) and unproven.verdict.fault is None
+
+
+def as_sql_hop(trace: Trace, key: str) -> Hop:
+    """For code that is proven to carry its rows over, SQL that does the same. A column made in code is left empty."""
+    with workspace() as space, on_failure("The job could not be tested."):
+        keyed = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        assert isinstance(keyed, KeyedHop)
+        keyed.test(space)
+    sources = {column: values.name(keyed.before.names[source]) for column, source in keyed.carried.items()}
+    columns = (
+        f"CAST({sources.get(column, 'NULL')} AS {kind}) AS {values.name(name)}"
+        for column, (name, kind) in enumerate(zip(keyed.after.names, keyed.after.types, strict=True))
+    )
+    sql = f"SELECT {', '.join(columns)} FROM {values.name(trace.tables[keyed.hop.reads[0].table].name)} AS carried"
+    return structs.replace(keyed.hop, sql=sql, dialect="", carried=[], output_count=1)
+
+
+def read_cells(trace: Trace, cells: Sequence[Cell]) -> list[CellProof]:
+    """Their values alone, with nothing tested or followed."""
+    found = []
+    with workspace() as space:
+        content_of = cache(lambda key: open_content(trace.tables[key], space))
+        for cell in cells:
+            try:
+                value = read_cell(cell, content_of(cell.table), space).value
+                found.append(CellProof(Verdict(Status.RECORDED, "The cell is blank." if value is None else ""), value))
+            except Unproven as unproven:
+                found.append(CellProof(unproven.verdict))
+    return found
+
+
+def have_same_rows(first: Table, second: Table) -> bool:
+    """In any order, whatever the files' bytes. Raises Unproven if either cannot be read."""
+    with workspace() as space, on_failure("The snapshots could not be compared."):
+        one, other = (open_content(table, space) for table in (first, second))
+        if (one.names, one.types) != (other.names, other.types):
+            return False
+        space.open(files=[one.path, other.path])
+        return not any(count_differences(space, *(f"SELECT * EXCLUDE (_row) FROM {c.relation}" for c in (one, other))))

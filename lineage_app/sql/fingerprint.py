@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import sqlglot
 from sqlglot.errors import SqlglotError
@@ -20,8 +21,22 @@ def fixed_parameters(parameters: Mapping[str, str]) -> dict[str, str]:
 def fingerprint(
     logic: object, inputs: Iterable[tuple[str, str]], outputs: Iterable[tuple[str, str]], parameters: Mapping[str, str]
 ) -> str:
-    """`logic` is `normalised` SQL or, for a job without any, its declared version and stated column lineage."""
+    """`logic` is the `sql_digest` or, for a job without any, its declared version and stated column lineage."""
     return digest_of(logic, sorted(inputs), sorted(outputs), fixed_parameters(parameters))
+
+
+@lru_cache(maxsize=512)
+def sql_digest(sql: str, dialect: str, period: str | None) -> str:
+    return digest_of(normalised(sql, dialect, period))
+
+
+def with_strings_replaced(sql: str, dialect: str, replacements: Mapping[str, str]) -> str:
+    """Whole string literals alone: not comments, names or parts of longer strings."""
+    for token in reversed(_tokens(sql, dialect) or ()):
+        if token.token_type is TokenType.STRING and token.text in replacements:
+            written = sql[token.start : token.end + 1].replace(token.text, replacements[token.text])
+            sql = sql[: token.start] + written + sql[token.end + 1 :]
+    return sql
 
 
 def normalised(sql: str, dialect: str, period: str | None) -> list[str]:
@@ -30,15 +45,18 @@ def normalised(sql: str, dialect: str, period: str | None) -> list[str]:
     Tokens, not a syntax tree: a parser may read two different queries as one, or fail to read a query at all.
     """
     dialect = dialect_named(dialect)
-    try:
-        tokens = sqlglot.tokenize(sql, sqlglot_dialect(dialect)) if len(sql) <= MAX_SQL_LENGTH else None
-    except SqlglotError:
-        tokens = None
-    if tokens is None:
+    if (tokens := _tokens(sql, dialect)) is None:
         return [dialect, sql]
     while tokens and tokens[-1].token_type is TokenType.SEMICOLON:
         tokens.pop()
     return [dialect, *(word for token in tokens for word in _words(token, dialect, period))]
+
+
+def _tokens(sql: str, dialect: str) -> list[Token] | None:
+    try:
+        return sqlglot.tokenize(sql, sqlglot_dialect(dialect)) if len(sql) <= MAX_SQL_LENGTH else None
+    except SqlglotError:
+        return None
 
 
 def _words(token: Token, dialect: str, period: str | None) -> list[str]:

@@ -31,6 +31,10 @@ class Changeable(Declined):
     """The SQL can give another answer each time that it runs."""
 
 
+class Faulty(Declined):
+    """The SQL seems to be wrong in itself, or to name what it was not given."""
+
+
 @dataclass(frozen=True)
 class Relation:
     """A dataset as SQL sees it. Its columns are None where nobody has said what they are."""
@@ -64,9 +68,9 @@ def parse(sql: str, dialect: str) -> list[exp.Expr]:
         statements = sqlglot.parse(sql, sqlglot_dialect(dialect))
     except ParseError as error:
         where = f" near line {error.errors[0]['line']}, column {error.errors[0]['col']}" if error.errors else ""
-        raise Declined(f"The SQL could not be parsed{where}.") from error
+        raise Faulty(f"The SQL could not be parsed{where}.") from error
     except (SqlglotError, RecursionError) as error:
-        raise Declined("The SQL could not be parsed.") from error
+        raise Faulty("The SQL could not be parsed.") from error
     return [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
 
 
@@ -116,7 +120,7 @@ def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolv
             max_nodes=MAX_NODES,
         )
     except SqlglotError as error:
-        raise Declined(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
+        raise Faulty(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
     return resolved
 
 

@@ -8,7 +8,7 @@ from lineage_app.common.text import MASK, quoted
 from lineage_app.sql import operators, writes
 from lineage_app.sql.blocks import Block, Name, Plan, Scan, Select, parts
 from lineage_app.sql.coverage import check_coverage, untraced
-from lineage_app.sql.parsing import Declined, Relation, find_relation, folded, name_parts, parse, resolve
+from lineage_app.sql.parsing import Declined, Faulty, Relation, find_relation, folded, name_parts, parse, resolve
 from lineage_app.sql.planner import Planner
 from lineage_app.sql.windows import spell_out_named_windows
 
@@ -81,7 +81,7 @@ class _Script:
         check_coverage(query)
         resolved = resolve(query, self.relations, "duckdb")
         if resolved.unknown_tables:
-            raise Declined(f"The table {resolved.unknown_tables[0]} in the SQL is not exactly one of the run's inputs.")
+            raise Faulty(f"The table {resolved.unknown_tables[0]} in the SQL is not exactly one of the run's inputs.")
         for name, index in resolved.inputs_by_name.items():
             self._note(name, index)
         return Planner(list(self.tables)).query(resolved.query, {})
@@ -181,7 +181,7 @@ def _empty(names: list[str], types: Sequence[str]) -> Block:
 def _with_values(statement: exp.Expr, parameters: Mapping[str, str]) -> exp.Expr:
     for placeholder in list(statement.find_all(exp.Placeholder)):
         if placeholder.name not in parameters:
-            raise Declined(f"The SQL takes a parameter {quoted(placeholder.name)}, and the run did not record it.")
+            raise Faulty(f"The SQL takes a parameter {quoted(placeholder.name)}, and the run did not record it.")
         if MASK in parameters[placeholder.name]:
             raise Declined(f"The parameter {quoted(placeholder.name)} looked like a secret, and was masked.")
         placeholder.replace(exp.Literal.string(parameters[placeholder.name]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field, inline_serializer
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,6 +15,7 @@ from lineage_app.common.errors import BadInput, Refused
 from lineage_app.common.text import storable
 from lineage_app.formats import amounts, json_text
 from lineage_app.web.bodies import whole_body
+from lineage_app.web.forms import MAX_TEXT_LENGTH
 
 MAX_BODY_MB = 4
 MAX_PROBLEMS_SHOWN = 20
@@ -50,8 +51,23 @@ class NameSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(trim_whitespace=False)
 
 
+class TextField(serializers.CharField):
+    """What a person writes: a reason, a comment."""
+
+    def __init__(self, *, optional: bool = False, **options: Any) -> None:
+        usual: dict[str, Any] = {"default": "", "allow_blank": True} if optional else {}
+        usual["max_length"] = MAX_TEXT_LENGTH
+        super().__init__(**usual | options)
+
+
 class CreatedSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField()
+
+
+def listed(serializer: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
+    """For the schema of a list that comes whole."""
+    fields = {"results": serializer(many=True), "next": serializers.URLField(allow_null=True)}
+    return inline_serializer(f"{serializer.__name__.removesuffix('Serializer')}List", fields)
 
 
 def explain_refusal(error: Exception, context: dict[str, Any]) -> Response | None:

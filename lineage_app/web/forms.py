@@ -1,9 +1,36 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from decimal import Decimal
+from typing import Any
 
-from django.forms import BaseForm
+from django.forms import BaseForm, CharField, DateField, DateInput, PasswordInput, Textarea, ValidationError
 
-from lineage_app.common.errors import BadInput, WrongState
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.formats import amounts
+
+MAX_TEXT_LENGTH = 10_000
+
+
+class TypedAmountField(CharField):
+    """An amount as a person types it: (1,234.50)."""
+
+    def clean(self, value: Any) -> Decimal | None:
+        try:
+            return amounts.read_typed(text) if (text := super().clean(value)) else None
+        except BadInput as problem:
+            raise ValidationError(problem.message) from problem
+
+
+def text_field(**options: Any) -> CharField:
+    return CharField(max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+
+
+def day_field(**options: Any) -> DateField:
+    return DateField(input_formats=["%Y-%m-%d"], widget=DateInput({"type": "date"}, "%Y-%m-%d"), **options)
+
+
+def password_field() -> CharField:
+    return CharField(label="Your password", strip=False, widget=PasswordInput({"autocomplete": "current-password"}))
 
 
 @contextmanager
@@ -11,5 +38,7 @@ def refusals_shown_on(form: BaseForm) -> Iterator[None]:
     """An action's complaint about the input goes beside its field, and what was typed stays."""
     try:
         yield
-    except (BadInput, WrongState) as refusal:
+    except (BadInput, NotAllowed, WrongState) as refusal:
+        if isinstance(refusal, NotAllowed) and refusal.field not in form.fields:
+            raise
         form.add_error(refusal.field if refusal.field in form.fields else None, refusal.message)

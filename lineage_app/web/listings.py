@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import render
 
 from lineage_app.common import money
@@ -18,7 +18,7 @@ from lineage_app.common.errors import BadInput
 from lineage_app.formats import amounts
 from lineage_app.web.exports import csv_response
 
-Style = Literal["text", "code", "amount", "number", "count", "time", "status", "hash"]
+Style = Literal["text", "code", "amount", "number", "count", "day", "time", "status", "hash"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Column:
     # The dotted path of something that has a page ("" for the row itself), or a function that gives an address.
     link: str | Callable[[Any], str | None] | None = None
     sort: str | None = None
+    # Otherwise it is in the export alone.
+    is_shown: bool = True
 
     @property
     def sort_key(self) -> str | None:
@@ -102,14 +104,14 @@ class Listing:
     @property
     def headings(self) -> Iterator[Heading]:
         sorted_by, descending = self._sorting
-        for number, column in enumerate(self.columns, start=1):
+        for number, column in enumerate(self._shown, start=1):
             way = ("descending" if descending else "ascending") if column is sorted_by else ""
             address = self._address(sort=-number if way == "ascending" else number, page=None)
             yield Heading(column, way, address if self._can_sort(column) else None)
 
     @property
     def body(self) -> Iterator[list[tuple[Column, object, str | None]]]:
-        return ([(each, each.value_of(row), each.link_of(row)) for each in self.columns] for row in self.page)
+        return ([(each, each.value_of(row), each.link_of(row)) for each in self._shown] for row in self.page)
 
     @property
     def addresses(self) -> dict[str, str]:
@@ -122,9 +124,11 @@ class Listing:
             return None
         if self.on_export:
             self.on_export(self.selected)
-        rows = self.selected.iterator() if isinstance(self.selected, QuerySet) else self.selected
-        values = ([column.value_of(row) for column in self.columns] for row in rows)
-        return csv_response(self.caption, [column.title for column in self.columns], values)
+        return exported(self.caption, self.selected, self.columns)
+
+    @property
+    def _shown(self) -> list[Column]:
+        return [column for column in self.columns if column.is_shown]
 
     def _filtered(self) -> Any:
         if not self.text:
@@ -145,7 +149,7 @@ class Listing:
     @cached_property
     def _sorting(self) -> tuple[Column | None, bool]:
         asked = self._asked("sort")
-        sortable = {str(n): column for n, column in enumerate(self.columns, start=1) if self._can_sort(column)}
+        sortable = {str(n): column for n, column in enumerate(self._shown, start=1) if self._can_sort(column)}
         return sortable.get(asked.removeprefix("-")), asked.startswith("-")
 
     def _can_sort(self, column: Column) -> bool:
@@ -159,6 +163,12 @@ class Listing:
         for what, value in changes.items():
             parameters.setlist(f"{self.name}-{what}", [] if value is None else [str(value)])
         return f"?{parameters.urlencode()}"
+
+
+def exported(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
+    rows = rows.iterator(chunk_size=2000) if isinstance(rows, QuerySet) else rows
+    values = ([column.value_of(row) for column in columns] for row in rows)
+    return csv_response(name, [column.title for column in columns], values)
 
 
 def render_page(request: HttpRequest, template: str, context: Mapping[str, Any]) -> HttpResponseBase:

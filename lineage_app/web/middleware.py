@@ -3,7 +3,10 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from lineage_app.common.errors import BadInput, Refused
+from lineage_app.common.errors import BadInput, Refused, TooLarge
+from lineage_app.web.bodies import MB
+
+MAX_UPLOAD_MB = 20
 
 
 class RefusalMiddleware:
@@ -16,6 +19,10 @@ class RefusalMiddleware:
         # PostgreSQL refuses U+0000 even in a look-up.
         if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
             return _explained(request, BadInput("The address holds a NUL character."))
+        declared = request.META.get("CONTENT_LENGTH") or ""
+        is_upload = request.content_type == "multipart/form-data" and not request.path.startswith("/api/")
+        if is_upload and declared.isdecimal() and int(declared) > MAX_UPLOAD_MB * MB:
+            return _explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
         return self.get_response(request)
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:

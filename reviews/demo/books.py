@@ -139,6 +139,12 @@ def exported_loans(books: Books, period: date) -> list[Row]:
     return books.legacy_loans + ([] if period == QUARTERS[-1] else [books.legacy_loans[0] | repaid])
 
 
+def mapped_products(books: Books, period: date) -> list[Row]:
+    """Money market accounts were mapped as bearing no interest, until someone edited the table."""
+    mistake = {} if period == QUARTERS[-1] else {"rc_code": "RCON6631"}
+    return [product | mistake if product["code"] == "MMA" else product for product in books.products]
+
+
 def _legacy_loans(chance: random.Random) -> list[Row]:
     return [
         {

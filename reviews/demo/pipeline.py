@@ -16,8 +16,8 @@ import duckdb
 from lineage_app.common.digests import file_sha256
 from lineage_app.rows.values import literal
 from reviews.demo import report
-from reviews.demo.books import QUARTERS, Books, Row, exported_loans
-from reviews.demo.warehouse import MODELS, Model
+from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
+from reviews.demo.warehouse import CHANGED, FIRST_VERSION, MODELS, Model
 
 PRODUCER = "https://example.com/demo-bank"
 MONEY = "DECIMAL(18,2)"
@@ -82,7 +82,7 @@ class Quarter:
             self.database.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw; CREATE SCHEMA staging; CREATE SCHEMA marts")
             self._stream(self._extract_sources(books))
             for model in MODELS:
-                self._run_model(model)
+                self._run_model(CHANGED if model.job == CHANGED.job and period == QUARTERS[-1] else model)
             cells = " UNION ALL ".join(f"FROM {name}" for name in {dataset for *_, dataset in report.LINES})
             self.values: dict[str, Decimal] = dict(self.database.execute(cells).fetchall())
 
@@ -92,7 +92,12 @@ class Quarter:
         posting_tags = {"row_key": "posting_id", "amount": "amount", "occurred_at": "posted_at"}
         self._write("core_banking", "postings", postings, of_record | posting_tags)
         self._write("core_banking", "accounts", books.accounts, of_record | {"row_key": "account_id", "pii": "holder"})
-        self._write("finance", "products", books.products, of_record | {"row_key": "code", "reference": "true"})
+        self._write(
+            "finance",
+            "products",
+            mapped_products(books, self.period),
+            of_record | {"row_key": "code", "reference": "true"},
+        )
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
         exported = exported_loans(books, self.period)
         self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
@@ -143,7 +148,7 @@ class Quarter:
         columns = {name: kind for name, kind, *_ in self.database.execute("DESCRIBE result").fetchall()}
         output = self._register(Extract(model.namespace, model.output, path, columns))
         inputs = [self.extracts[name] for name in model.inputs]
-        self._announce(model.job, inputs, output.mention(), {"sql": {"query": sql, "dialect": "duckdb"}})
+        self._announce(model.job, inputs, output.mention(), {"sql": {"query": sql, "dialect": "duckdb"}}, model.version)
 
     def _write(
         self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"
@@ -162,7 +167,14 @@ class Quarter:
         self.extracts[extract.name] = extract
         return extract
 
-    def _announce(self, job: str, inputs: Sequence[Extract], output: dict[str, Any], logic: dict[str, Any]) -> None:
+    def _announce(
+        self,
+        job: str,
+        inputs: Sequence[Extract],
+        output: dict[str, Any],
+        logic: dict[str, Any],
+        version: str = FIRST_VERSION,
+    ) -> None:
         parameters = {"reporting_date": str(self.period), "entity": report.ENTITY}
         run = {
             "runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}")),
@@ -170,7 +182,7 @@ class Quarter:
                 executionParameters={"parameters": [{"key": k, "value": v} for k, v in parameters.items()]}
             ),
         }
-        code = {"type": "git", "url": f"{PRODUCER}.git", "version": "4f1c9a2"}
+        code = {"type": "git", "url": f"{PRODUCER}.git", "version": version}
         common = {
             "producer": PRODUCER,
             "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/RunEvent",

@@ -31,6 +31,15 @@ LINES = [
     ("28", "RCONG105", "Total equity capital", "rc_funding"),
     ("29", "RCON3300", "Total liabilities and equity capital", "rc_funding"),
 ]
+RULES = [
+    {"total": "RCONB529", "plus": ["RCONB528"], "minus": ["RCON3123"]},
+    {"total": "RCON2170", "plus": ["RCON0081", "RCON0071", "RCONJJ34", "RCON1773", "RCONB529", "RCON2145", "RCON2160"]},
+    {"total": "RCON2200", "plus": ["RCON6631", "RCON6636"]},
+    {"total": "RCON2948", "plus": ["RCON2200", "RCON3190", "RCON2930"]},
+    {"total": "RCON3210", "plus": ["RCON3230", "RCON3839", "RCON3632"]},
+    {"total": "RCON3300", "plus": ["RCON2948", "RCONG105"]},
+    {"total": "RCON3300", "plus": ["RCON2170"]},
+]
 
 
 def definition() -> dict[str, Any]:
@@ -45,4 +54,4 @@ def definition() -> dict[str, Any]:
         }
         for number, code, caption, dataset in LINES
     ]
-    return {"title": TITLE, "lines": lines}
+    return {"title": TITLE, "lines": lines, "rules": RULES}

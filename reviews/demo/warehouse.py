@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+FIRST_VERSION = "4f1c9a2"
+
 
 class Model(NamedTuple):
     job: str
@@ -9,6 +11,7 @@ class Model(NamedTuple):
     output: str
     inputs: tuple[str, ...]
     sql: str
+    version: str = FIRST_VERSION
 
 
 MODELS = [
@@ -163,3 +166,25 @@ MODELS = [
         """,
     ),
 ]
+_BY_JOB = {model.job: model for model in MODELS}
+
+# In use from the second quarter on.
+CHANGED = _BY_JOB["deposit_balances"]._replace(
+    version="b7e2d40",
+    sql="""
+        SELECT account_id,
+               CASE WHEN product = 'CHK' AND balance >= 25000 THEN 'RCON6636' ELSE rc_code END AS rc_code,
+               balance
+        FROM marts.account_balances
+        WHERE product IN ('CHK', 'SAV', 'MMA')
+        """,
+)
+# It has not run, and waits for a risk officer.
+PROPOSED = _BY_JOB["stage_legacy_loans"]._replace(
+    version="c93a1f5",
+    sql="""
+        SELECT 'LEGACY-' || loan_ref AS account_id, principal AS balance
+        FROM loans_export
+        WHERE state = 'OPEN' AND booked_on >= DATE '2019-07-01'
+        """,
+)

@@ -58,7 +58,8 @@ def draw_sample(line: FiledLine, *, method: str, size: int, seed: str = "", acto
         "positions": positions,
     }
     with transaction.atomic():
-        entry = journal.record("sample_drawn", {"filing": line.filing_id, "line": line.code, **facts}, actor=actor)
+        drawn = {"filing": line.filing_id, "line": line.code, **facts}
+        entry = journal.record("sample_drawn", drawn, actor=actor, about=[line.filing])
         return Sample.objects.create(
             line=line, sources_json=msgspec.json.encode(sources).decode(), entry_id=entry, drawn_by=actor, **facts
         )

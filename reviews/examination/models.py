@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Entry, Evidence
+from lineage_app.web.fields import MoneyField
 from reviews.examination.outcomes import Outcome, Question
-from reviews.filings.fields import MoneyField
 from reviews.filings.models import FiledLine
 
 

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-import sqlglot
 from msgspec import structs
-from sqlglot.tokenizer_core import TokenType
 
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Hop, Read, Table, Trace
 from lineage_app.rows.proving import prove
 from lineage_app.rows.replaying import run_hop
 from lineage_app.rows.verdicts import CellProof, Status, Unproven
-from lineage_app.sql.fingerprint import PERIOD
-from lineage_app.sql.parsing import sqlglot_dialect
+from lineage_app.sql.fingerprint import PERIOD, with_strings_replaced
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
@@ -112,10 +109,7 @@ def _for_this_period(hop: Hop, prior: FiledLine, line: FiledLine) -> Hop:
     old, new = str(prior.filing.period), str(line.filing.period)
     if hop.parameters.get(PERIOD, old) != old:
         raise Unproven(f"The prior {quoted(hop.job)} ran for another date than its filing's.")
-    sql = hop.sql
-    for token in reversed(sqlglot.tokenize(sql, sqlglot_dialect(hop.dialect))):
-        if token.token_type is TokenType.STRING and token.text == old:
-            if PERIOD not in hop.parameters:
-                raise Unproven(f"The prior {quoted(hop.job)} has {old} in its SQL, and no {PERIOD} to say why.")
-            sql = sql[: token.start] + sql[token.start : token.end + 1].replace(old, new) + sql[token.end + 1 :]
+    sql = with_strings_replaced(hop.sql, hop.dialect, {old: new})
+    if sql != hop.sql and PERIOD not in hop.parameters:
+        raise Unproven(f"The prior {quoted(hop.job)} has {old} in its SQL, and no {PERIOD} to say why.")
     return structs.replace(hop, sql=sql, parameters=hop.parameters | {PERIOD: new})

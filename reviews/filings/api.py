@@ -14,6 +14,8 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.web.api import CreatedSerializer, json_body, validated
 from lineage_app.web.exports import csv_response
 from reviews.filings import actions, queries, serializers
+from reviews.filings.adjusting import propose_adjustment
+from reviews.filings.defining import define_report
 from reviews.filings.models import Filing, Report
 
 
@@ -24,13 +26,19 @@ class ReportView(APIView):
         return Response(serializers.ReportSerializer(get_object_or_404(Report, slug=slug)).data)
 
     @extend_schema(
-        request=serializers.ReportSerializer, responses=dict.fromkeys((200, 201), serializers.ReportSerializer)
+        request=serializers.ReportSerializer,
+        responses={**dict.fromkeys((200, 201), serializers.ReportSerializer), 202: CreatedSerializer},
     )
     def put(self, request: Request, slug: str) -> Response:
-        """Define a report, or replace its definition. Filings keep the one that they were made with."""
+        """Define a report, or replace its definition. Filings keep the one that they were made with.
+
+        Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
+        """
         actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
-        is_new = actions.define_report(slug, **validated(serializers.ReportSerializer, json_body(request)), actor=actor)
-        return Response(self.get(request, slug).data, status=201 if is_new else 200)
+        defined = define_report(slug, **validated(serializers.ReportSerializer, json_body(request)), actor=actor)
+        if defined.proposal:
+            return Response({"id": defined.proposal.pk}, status=202)
+        return Response(self.get(request, slug).data, status=201 if defined.is_new else 200)
 
 
 class NewFilingView(APIView):
@@ -70,6 +78,16 @@ class LineView(APIView):
         return Response(serializers.LineDetailSerializer(queries.find_line(signed_in(request), filing_id, code)).data)
 
 
+class AdjustmentsView(APIView):
+    @extend_schema(request=serializers.NewAdjustmentSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request, filing_id: int, code: str) -> Response:
+        """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
+        actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+        line = queries.find_line(actor, filing_id, code)
+        asked = validated(serializers.NewAdjustmentSerializer, json_body(request))
+        return Response({"id": propose_adjustment(line, **asked, actor=actor).pk}, status=201)
+
+
 class RowsView(APIView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
@@ -99,4 +117,5 @@ urlpatterns = [
     path("filings/<int:filing_id>", FilingView.as_view(), name="api-filing"),
     path("filings/<int:filing_id>/lines/<str:code>", LineView.as_view(), name="api-line"),
     path("filings/<int:filing_id>/lines/<str:code>/rows.csv", RowsView.as_view(), name="api-rows"),
+    path("filings/<int:filing_id>/lines/<str:code>/adjustments", AdjustmentsView.as_view(), name="api-adjustments"),
 ]

@@ -7,4 +7,5 @@ class FilingsConfig(AppConfig):
     name = "reviews.filings"
 
     def ready(self) -> None:
-        import_module("reviews.filings.tracing")  # registers its handlers
+        for module in ("tracing", "adjusting", "defining"):  # they register their handlers
+            import_module(f"{self.name}.{module}")

@@ -4,6 +4,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from django.db import models
+from msgspec import Struct
 
 from lineage_app.common import money
 from lineage_app.common.text import counted
@@ -25,19 +26,29 @@ class Part(NamedTuple):
     description: str
     # Whether it lies between the source rows and the computed value, rather than between that and the filed one.
     is_computed: bool = True
+    proposal_id: int | None = None
 
 
-def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
+class Adjusted(Struct):
+    proposal_id: int
+    amount: Decimal
+    reason: str
+    approved_by: str
+
+
+def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adjustments: list[Adjusted]) -> list[Part]:
     if cell.computed is None:
         if cell.verdict.status == Status.BROKEN or cell.is_blank:
             return [Part(Kind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]
         return [Part(Kind.UNTRACED, filed, "The computed value is not known", is_computed=False)]
-    rounded = money.to_nearest(cell.computed, rounding)
+    adjusted = money.total([cell.computed, *(each.amount for each in adjustments)])
+    rounded = money.to_nearest(adjusted, rounding)
     unit = money.plain(rounding, places=0, separators=True)
     parts = _up_to_computed(cell.computed, cell, trace)
-    parts.append(
-        Part(Kind.ROUNDING, money.difference(rounded, cell.computed), f"Rounding to the nearest {unit}", False)
-    )
+    for each in adjustments:
+        description = f"Adjustment {each.proposal_id}, approved by {each.approved_by}: {each.reason}"
+        parts.append(Part(Kind.ADJUSTMENT, each.amount, description, False, each.proposal_id))
+    parts.append(Part(Kind.ROUNDING, money.difference(rounded, adjusted), f"Rounding to the nearest {unit}", False))
     if unexplained := money.difference(filed, rounded):
         parts.append(Part(Kind.UNEXPLAINED, unexplained, "Nothing explains this part of the filed value", False))
     return parts

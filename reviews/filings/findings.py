@@ -2,37 +2,66 @@
 
 from collections.abc import Iterable, Iterator
 
+from django.db.models import Q, QuerySet
 from django.urls import reverse
 
 from lineage_app.common import money
+from lineage_app.common.digests import digest_of
+from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Kind
+from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
-from reviews.filings import bridges, pinning, queries
-from reviews.filings.models import Filing, LineProof
+from lineage_app.rows.verdicts import Status
+from reviews.filings import bridges, footing, pinning, queries
+from reviews.filings.models import FiledLine, Filing, Proof
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
     """A correction is a new filing, so one that has been replaced has nothing left to mend."""
-    is_replaced = Filing.objects.filter(queries.is_replaced(), pk=filing.pk).exists()
-    report_causes(f"filing:{filing.pk}:{check}", () if is_replaced else causes)
+    report_causes(f"filing:{filing.pk}:{check}", () if queries.is_superseded(filing) else causes)
 
 
-def causes_in(filing: Filing, proofs: list[LineProof]) -> Iterator[Cause]:
+def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     subject = f"{filing}, {filing.entity}"
     for run in Run.objects.filter(key__in={run_key(proof.pinned_run_id) for proof in proofs}):
         if mismatch := pinning.mismatch(filing, run):
             yield Cause(Kind.PERIOD_MISMATCH, subject, mismatch, filing.get_absolute_url(), run.key, run.pk)
+    yield from _unproven(filing, proofs, subject)
+    for footed in footing.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
+        if not footed.holds:
+            message = f"{footed.rule} is out by {money.accounting(abs(footed.difference), symbol='$')}."
+            address = f"{filing.get_absolute_url()}#footing"
+            yield Cause(Kind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference))
     for proof in proofs:
         line = proof.line
         for part in proof.bridge:
             if part.kind == bridges.Kind.UNEXPLAINED and part.amount:
                 message = f"{money.accounting(part.amount, symbol='$')} of the filed value is unexplained."
-                yield Cause(
-                    Kind.UNEXPLAINED_AMOUNT, f"{line.label} in {subject}", message, line.get_absolute_url(), line.code
-                )
+                about, address = f"{line.label} in {subject}", line.get_absolute_url()
+                yield Cause(Kind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(part.amount))
         for table in proof.trace.tables.values():
             if table.hop and table.reconciliation_pk and table.hop.conflicts:
                 address = reverse("reconciliation", args=[table.reconciliation_pk])
                 yield Cause(Kind.RECONCILIATION_BREAK, subject, table.hop.conflicts[0], address, table.snapshot)
+
+
+def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
+    """One for the lines that share all their reasons, so that a waiver never covers a reason that nobody read."""
+    by_reasons: dict[tuple[str, ...], list[FiledLine]] = {}
+    for proof in proofs:
+        if reasons := {verdict.reason for verdict in proof.cell.verdicts if verdict.status != Status.PROVEN}:
+            by_reasons.setdefault(tuple(sorted(reasons)), []).append(proof.line)
+    for all_reasons, lines in by_reasons.items():
+        codes = ", ".join(line.definition.number or line.code for line in lines)
+        message = f"{counted(len(lines), 'line')} cannot be proven ({codes}). {' '.join(filter(None, all_reasons))}"
+        yield Cause(Kind.LINE_NOT_PROVEN, subject, message, lines[0].get_absolute_url(), digest_of(all_reasons))
+
+
+def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:
+    """Of these, the ones about the filing itself, or about a run or a snapshot on its traces."""
+    return findings.filter(
+        Q(origin__startswith=f"filing:{filing.pk}:")
+        | Q(run__in=filing.filing_runs.values("run")) & ~Q(origin__startswith="filing:")
+        | Q(snapshot__in=filing.watches.values("subject"))
+    )

@@ -6,9 +6,11 @@ from django import forms
 
 from lineage_app.common import money
 from lineage_app.common.errors import BadInput
-from lineage_app.formats import amounts
 from lineage_app.formats.events import Name
-from reviews.filings.models import MAX_LINES, UNITS, Line, Report, unit_for
+from lineage_app.web.forms import TypedAmountField, day_field, text_field
+from reviews.filings import footing
+from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
+from reviews.proposals.forms import FilesField, ReasonForm
 
 _BLANK = "(blank)"
 _SPECIAL = re.compile(r"[;=\\]")
@@ -39,9 +41,33 @@ class SelectorField(forms.CharField):
         return where
 
 
+class RulesField(forms.CharField):
+    def clean(self, value: Any) -> list[Rule]:
+        try:
+            return [footing.read_rule(text) for text in super().clean(value).splitlines() if text.strip()]
+        except BadInput as problem:
+            raise forms.ValidationError(problem.message) from problem
+
+
 class ReportForm(forms.Form):
     title = forms.CharField(max_length=200)
     slug = forms.SlugField(label="Short name", max_length=100, help_text="For addresses and the API: call-report-rc")
+    rules = RulesField(
+        label="Footing rules",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One a line, by code: RCONB529 = RCONB528 - RCON3123. To allow for rounding, end with: within 1000",
+    )
+    reason = text_field(
+        required=False, help_text="This report has a signed filing. Moving or removing a line or a rule is proposed."
+    )
+
+
+class AdjustmentForm(ReasonForm):
+    amount = TypedAmountField(label="Amount, in dollars", help_text="Added to the computed value. Not in thousands.")
+    attachments = FilesField(help_text="What supports it: a journal voucher, a memo.")
+
+    field_order = ["amount"]
 
 
 class LineForm(forms.Form):
@@ -77,17 +103,9 @@ class LineForm(forms.Form):
 LineFormSet = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=MAX_LINES, absolute_max=MAX_LINES + 1)
 
 
-class TypedAmountField(forms.CharField):
-    def clean(self, value: Any) -> Decimal | None:
-        try:
-            return amounts.read_typed(text) if (text := super().clean(value)) else None
-        except BadInput as problem:
-            raise forms.ValidationError(problem.message) from problem
-
-
 class FilingForm(forms.Form):
     entity = forms.CharField(max_length=200, help_text="As the pipeline's entity parameter names it.")
-    period = forms.DateField(label="Period end", input_formats=["%Y-%m-%d"], widget=forms.DateInput({"type": "date"}))
+    period = day_field(label="Period end")
     rounding = forms.TypedChoiceField(
         label="The values below are",
         choices=[(str(unit), words) for unit, words in UNITS.items()],
@@ -100,6 +118,8 @@ class FilingForm(forms.Form):
         widget=forms.Textarea({"rows": 2}),
         help_text="One a line. Leave it empty for the last successful runs for this period and entity.",
     )
+
+    reason = text_field(label="Reason, if it amends a signed filing", required=False)
 
     def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -121,4 +141,7 @@ class FilingForm(forms.Form):
         typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
         values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}
         runs = [run.strip() for run in given["runs"].splitlines() if run.strip()]
-        return {name: given[name] for name in ("entity", "period", "rounding")} | {"values": values, "runs": runs}
+        return {name: given[name] for name in ("entity", "period", "rounding", "reason")} | {
+            "values": values,
+            "runs": runs,
+        }

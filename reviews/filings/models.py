@@ -1,5 +1,6 @@
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
 
 import msgspec
 from django.conf import settings
@@ -10,12 +11,14 @@ from simple_history.models import HistoricalRecords
 
 from lineage_app.common import money
 from lineage_app.formats.events import Name
+from lineage_app.graph.models import Run
 from lineage_app.graph.traces import Trace
-from lineage_app.journal.models import Entry, Evidence
+from lineage_app.journal.models import Entry, Evidence, Freezable
 from lineage_app.rows.verdicts import CellProof, Status, Verdict
-from reviews.filings.bridges import Part, bridge
-from reviews.filings.fields import MoneyField
+from lineage_app.web.fields import MoneyField
+from reviews.filings.bridges import Adjusted, Part, bridge
 from reviews.filings.steps import Steps
+from reviews.proposals.models import Proposal
 
 MAX_LINES = 2000
 BULKY_FIELDS = ("proof__trace_json", "proof__cell_json")
@@ -38,10 +41,24 @@ class Line(msgspec.Struct, frozen=True):
     number: str = ""
 
 
+class Rule(msgspec.Struct, frozen=True):
+    """A footing rule, by line code: the total is the sum of `plus`, less that of `minus`."""
+
+    total: str
+    plus: list[str]
+    minus: list[str] = []
+    tolerance: Decimal = money.ZERO
+
+    def __str__(self) -> str:
+        within = f" within {money.plain(self.tolerance)}" if self.tolerance else ""
+        return f"{self.total} = {' - '.join([' + '.join(self.plus), *self.minus])}{within}"
+
+
 class Report(models.Model):
     slug = models.SlugField(max_length=100, unique=True)
     title = models.CharField(max_length=200)
     definition = models.JSONField()
+    footing = models.JSONField(default=list)
 
     history = HistoricalRecords()
 
@@ -55,6 +72,10 @@ class Report(models.Model):
     def lines(self) -> list[Line]:
         return msgspec.convert(self.definition, list[Line])
 
+    @property
+    def rules(self) -> list[Rule]:
+        return msgspec.convert(self.footing, list[Rule])
+
 
 class Filing(Evidence):
     """A report's values for one entity and period, with the report as it was defined then."""
@@ -66,6 +87,9 @@ class Filing(Evidence):
     rounding = MoneyField()
     named_runs = models.JSONField()
     blank_codes = models.JSONField()
+    footing = models.JSONField()
+    amends = models.ForeignKey("self", models.PROTECT, null=True, related_name="amendments")
+    reason = models.TextField(blank=True, help_text="For the amendment.")
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
@@ -77,8 +101,13 @@ class Filing(Evidence):
         return reverse("filing", args=[self.pk])
 
     @property
+    def rules(self) -> list[Rule]:
+        return msgspec.convert(self.footing, list[Rule])
+
+    @property
     def brief_lines(self) -> "models.QuerySet[FiledLine]":
-        return self.lines.select_related("proof").defer(*BULKY_FIELDS)
+        later = ("later_proof__trace_json", "later_proof__cell_json")
+        return self.lines.select_related("proof", "later_proof").defer(*BULKY_FIELDS, *later)
 
     @property
     def unit(self) -> Decimal:
@@ -125,11 +154,15 @@ class FiledLine(Evidence):
     def on_form(self) -> str:
         return self.filing.as_on_form(self.filed)
 
+    @property
+    def since_signing(self) -> "LaterProof | None":
+        return getattr(self, "later_proof", None)
 
-class LineProof(models.Model):
-    """A filed line's own copy of its trace, and what testing it found. Late evidence can complete it."""
 
-    line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="proof")
+class Proof(models.Model):
+    """A filed line's own copy of its trace, and what testing it found."""
+
+    line: Any
     status = models.CharField(max_length=8, choices=Status, default=Status.PENDING)
     reason = models.TextField(blank=True)
     computed = MoneyField(null=True)
@@ -140,6 +173,10 @@ class LineProof(models.Model):
     trace_json = models.TextField(default="{}")
     cell_json = models.TextField(blank=True)
     tested_at = models.DateTimeField(null=True)
+    adjustments = models.JSONField(default=list, help_text="Those approved.")
+
+    class Meta:
+        abstract = True
 
     def __str__(self) -> str:
         return self.status
@@ -159,16 +196,72 @@ class LineProof(models.Model):
         return Steps(self.trace, self.cell)
 
     @cached_property
+    def approved_steps(self) -> Steps:
+        return self.steps.with_approvals()
+
+    @property
     def bridge(self) -> list[Part]:
-        return bridge(self.line.filed, self.line.filing.rounding, self.cell, self.trace)
+        adjustments = msgspec.convert(self.adjustments, list[Adjusted])
+        return bridge(self.line.filed, self.line.filing.rounding, self.cell, self.trace, adjustments)
+
+    @property
+    def adjusted_by(self) -> Decimal:
+        return money.total(each.amount for each in msgspec.convert(self.adjustments, list[Adjusted]))
+
+
+class LineProof(Proof, Freezable):
+    """Late evidence can complete it, until the filing's first signature freezes it."""
+
+    line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="proof")
+
+
+class LaterProof(Proof):
+    """A signed line, tested again on evidence that came afterwards. It is shown beside the signed one."""
+
+    line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="later_proof")
+
+
+class Freeze(Evidence):
+    """A filing has its first signature. Every signature binds to this digest."""
+
+    filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="freeze")
+    digest = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class Adjustment(Evidence):
+    """An amount added to a line by hand. It counts while its proposal is approved."""
+
+    proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="adjustment")
+    line = models.ForeignKey(FiledLine, models.PROTECT, related_name="adjustments")
+    amount = MoneyField()
+
+    def __str__(self) -> str:
+        return str(self.proposal)
+
+
+class FilingRun(models.Model):
+    """A run on one of a filing's traces."""
+
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="filing_runs", db_index=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="filing_runs")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["filing", "run"], name="a_run_is_on_a_filing_once")]
+
+    def __str__(self) -> str:
+        return f"{self.filing_id} rests on {self.run_id}"
 
 
 class Progress(models.Model):
-    """How far the testing of a filing has got."""
+    """How far the testing of a filing has got, and its sign-off."""
 
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="progress")
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=1)
+    signed_as = models.CharField(max_length=10, blank=True, help_text="The meaning of its last signature.")
 
     class Meta:
         verbose_name_plural = "progress"

@@ -1,4 +1,4 @@
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
 from django.http import Http404
 
 from lineage_app.accounts.models import User
@@ -8,7 +8,7 @@ from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from lineage_app.rows.verdicts import Status
-from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing, Watch
+from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing, Freeze, Watch
 
 
 def visible_filings(reader: User) -> QuerySet[Filing]:
@@ -28,14 +28,19 @@ def is_replaced(path: str = "") -> Exists:
 
 
 def find_filing(reader: User, filing_id: int) -> Filing:
-    filing = visible_filings(reader).select_related("report", "created_by", "progress").filter(pk=filing_id).first()
+    filing = (
+        visible_filings(reader)
+        .select_related("report", "created_by", "progress", "freeze")
+        .filter(pk=filing_id)
+        .first()
+    )
     if filing is None:
         raise Http404(f"There is no filing {filing_id}.")
     return filing
 
 
 def find_line(reader: User, filing_id: int, code: str) -> FiledLine:
-    line = find_filing(reader, filing_id).lines.select_related("proof").filter(code=code).first()
+    line = find_filing(reader, filing_id).lines.select_related("proof", "later_proof").filter(code=code).first()
     if line is None:
         raise Http404(f"Filing {filing_id} has no value for a line {quoted(code)}.")
     return line
@@ -53,6 +58,24 @@ def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
 def prior_filing(reader: User, filing: Filing) -> Filing | None:
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
     return earlier.order_by("-period", "-id").first()
+
+
+def is_superseded(filing: Filing) -> bool:
+    return Filing.objects.filter(is_replaced(), pk=filing.pk).exists()
+
+
+def require_draft(filing: Filing) -> None:
+    if Freeze.objects.filter(filing=filing).exists():
+        raise WrongState("This filing is signed, and cannot change. Create an amendment.")
+    if is_superseded(filing):
+        raise WrongState("A later filing has replaced this one.")
+
+
+def latest_filings() -> list[Filing]:
+    """Of each report and entity: the last one for its latest period."""
+    same = Filing.objects.filter(report=OuterRef("report"), entity=OuterRef("entity"))
+    latest = Filing.objects.filter(pk=Subquery(same.order_by("-period", "-pk").values("pk")[:1]))
+    return list(latest.select_related("report").order_by("pk"))
 
 
 def require_traced(line: FiledLine) -> None:

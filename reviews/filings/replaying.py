@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-import msgspec
-
 from lineage_app.accounts.models import User
 from lineage_app.graph.traces import Trace
 from lineage_app.replays.evidence import Stamps, evidence_digest
@@ -12,7 +10,6 @@ from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
 from lineage_app.rows.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
 from lineage_app.work.models import Work
 from reviews.filings import queries
-from reviews.filings.models import LineProof
 
 TRACE_FILING = "filings.trace"
 
@@ -20,8 +17,7 @@ TRACE_FILING = "filings.trace"
 @finds_filings
 def runs_behind(reader: User, filing_id: int) -> FilingRuns:
     filing = queries.find_filing(reader, filing_id)
-    stored = LineProof.objects.filter(line__filing=filing).values_list("trace_json", flat=True).distinct()
-    run_ids = {pk for text in stored for pk in runs_in(msgspec.json.decode(text, type=Trace))}
+    run_ids = set(filing.filing_runs.values_list("run", flat=True))
     is_pending = Work.objects.filter(kind=TRACE_FILING, key=str(filing.pk)).exists()
     return FilingRuns(filing.pk, str(filing), filing.get_absolute_url(), run_ids, is_pending)
 

@@ -3,12 +3,14 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lineage_app.common.money import ZERO
 from lineage_app.common.text import storable
 from lineage_app.formats.events import Name
 from lineage_app.rows.verdicts import Status
-from lineage_app.web.api import AmountField, NameSerializer
+from lineage_app.web.api import AmountField, NameSerializer, TextField
 from reviews.filings.bridges import Kind
-from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line
+from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
+from reviews.proposals.serializers import ReasonSerializer
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"nullable": True}})
@@ -40,10 +42,26 @@ class LineSerializer(serializers.Serializer[Line]):
         return Line(**{**attrs, "dataset": Name(**attrs["dataset"]), "where": attrs["where"] or {}})
 
 
+class RuleSerializer(serializers.Serializer[Rule]):
+    total = serializers.CharField(max_length=100)
+    plus = serializers.ListField(child=serializers.CharField(max_length=100), max_length=MAX_LINES)
+    minus = serializers.ListField(child=serializers.CharField(max_length=100), max_length=MAX_LINES, default=list)
+    tolerance = AmountField(default=ZERO)
+
+    def validate(self, attrs: dict[str, Any]) -> Rule:
+        return Rule(**attrs)
+
+
 class ReportSerializer(serializers.Serializer[Any]):
     slug = serializers.CharField(read_only=True)
     title = serializers.CharField(max_length=200)
     lines = serializers.ListSerializer[Line](child=LineSerializer(), max_length=MAX_LINES)
+    rules = serializers.ListSerializer[Rule](child=RuleSerializer(), max_length=MAX_LINES, required=False)
+    reason = TextField(optional=True, write_only=True, help_text="Where the new definition needs a second person.")
+
+
+class NewAdjustmentSerializer(ReasonSerializer):
+    amount = AmountField(help_text="Added to the computed value.")
 
 
 class NewFilingSerializer(serializers.Serializer[Any]):
@@ -52,6 +70,7 @@ class NewFilingSerializer(serializers.Serializer[Any]):
     rounding = AmountField(help_text='The unit filed, such as "1000" or "0.01".')
     values = serializers.DictField(child=AmountField(), help_text="By line code, in currency units.")
     runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)
+    reason = TextField(optional=True, help_text="For an amendment.")
 
 
 class FilingSerializer(serializers.ModelSerializer[Filing]):
@@ -61,7 +80,14 @@ class FilingSerializer(serializers.ModelSerializer[Filing]):
 
     class Meta:
         model = Filing
-        fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress"]
+        fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress", "amends", "reason"]
+
+
+class LaterProofSerializer(serializers.Serializer[Any]):
+    status = serializers.ChoiceField(Status.choices)
+    reason = serializers.CharField()
+    computed = AmountField(allow_null=True)
+    tested_at = serializers.DateTimeField(allow_null=True)
 
 
 class LineBriefSerializer(serializers.Serializer[FiledLine]):
@@ -71,6 +97,7 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     computed = AmountField(source="proof.computed", allow_null=True)
     status = serializers.ChoiceField(Status.choices, source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
+    since_signing = LaterProofSerializer(allow_null=True, help_text="On evidence that came after the first signature.")
 
 
 class FilingDetailSerializer(FilingSerializer):
@@ -78,6 +105,13 @@ class FilingDetailSerializer(FilingSerializer):
 
     class Meta(FilingSerializer.Meta):
         fields = [*FilingSerializer.Meta.fields, "lines"]
+
+
+class ApprovalSerializer(serializers.Serializer[Any]):
+    proposal = serializers.IntegerField(source="proposal_id")
+    approved_by = serializers.CharField()
+    approved_at = serializers.DateTimeField()
+    is_ratified = serializers.BooleanField(help_text="It was given after the run.")
 
 
 class HopSerializer(serializers.Serializer[Any]):
@@ -89,6 +123,7 @@ class HopSerializer(serializers.Serializer[Any]):
     status = serializers.ChoiceField(Status.choices)
     reason = serializers.CharField()
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
+    approval = ApprovalSerializer(allow_null=True)
 
 
 class ReconciledExportSerializer(serializers.Serializer[Any]):
@@ -118,7 +153,7 @@ class PartSerializer(serializers.Serializer[Any]):
 
 
 class LineDetailSerializer(LineBriefSerializer):
-    hops = HopSerializer(many=True, source="proof.steps.runs")
+    hops = HopSerializer(many=True, source="proof.approved_steps.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
     bridge = PartSerializer(many=True, source="proof.bridge")

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Self
 
 from lineage_app.common.money import ZERO
 from lineage_app.formats.events import Name
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Ending, Hop, Table, Trace
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Verdict, weakest
+from lineage_app.scope.models import ScopedRun
 from lineage_app.sql.wording import in_words
 
 _ENDINGS = {
@@ -53,6 +55,7 @@ class Step:
 class HopStep(Step):
     hop: Hop
     proof: HopProof
+    approval: ScopedRun | None = None
 
     @property
     def title(self) -> str:
@@ -71,6 +74,12 @@ class HopStep(Step):
     @property
     def in_words(self) -> tuple[str, ...]:
         return in_words(self.hop.sql, self.hop.dialect) if self.hop.sql else ()
+
+    @property
+    def approver(self) -> str:
+        if self.table.reconciliation_pk:
+            return ""  # it is no run, and has no version
+        return self.approval.approved_by if self.approval else "Nobody"
 
     @property
     def job(self) -> Name:
@@ -121,6 +130,14 @@ class Steps:
         self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
         self.hops = [step for step in self.by_key.values() if isinstance(step, HopStep)]
         self.sources = [step for step in self.by_key.values() if isinstance(step, SourceStep)]
+
+    def with_approvals(self) -> Self:
+        """They are today's, unlike the rest: an approval can come after the run, and can be revoked."""
+        approved = ScopedRun.objects.exclude(proposal_id=None).in_bulk({step.hop.run_pk for step in self.hops})
+        for step in self.hops:
+            if (run := approved.get(step.hop.run_pk)) and run.fingerprint == step.hop.fingerprint:
+                step.approval = run
+        return self
 
     @property
     def proven_hops(self) -> int:

@@ -1,16 +1,15 @@
 """Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
 
 import uuid
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
-import msgspec
 from django.db import transaction
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from lineage_app.common import money
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
@@ -23,17 +22,17 @@ from lineage_app.replays import queries as replays
 from lineage_app.replays.evidence import Stamps
 from lineage_app.replays.filings import filing_replay_requested
 from lineage_app.replays.reviewing import adopt_proofs
-from lineage_app.replays.scope import add_scope_roots
 from lineage_app.rows.cells import Cell
 from lineage_app.rows.proving import METHOD, prove
-from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict, weakest
+from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict
+from lineage_app.scope.actions import take_in_runs
+from lineage_app.scope.models import ScopedRun
 from lineage_app.snapshots import store
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
-from reviews.filings import findings, pinning, replaying
-from reviews.filings.bridges import Kind
-from reviews.filings.models import Filing, LineProof, Progress, Watch
+from reviews.filings import findings, pinning, proofs, replaying
+from reviews.filings.models import Filing, FilingRun, Progress, Proof, Watch
 
 TRACE_FILING = replaying.TRACE_FILING
 _FIND_WATCHERS = "filings.find_watchers"
@@ -65,7 +64,7 @@ def find_watchers(work: Work, held: Held) -> None:
 class _Traced:
     """A line's evidence as it stands now."""
 
-    proof: LineProof
+    proof: Proof
     trace: Trace
     cell: Cell | None = None
     # What is wrong with the line's run, apart from any proof.
@@ -81,38 +80,41 @@ def trace_filing(work: Work, held: Held) -> None:
     while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
         whole, lines = _trace_lines(filing)
 
-    add_scope_roots(name_key(line.proof.line.definition.dataset) for line in lines)
-
     began, stamp_of = timezone.now(), cache(store.stamp_of)
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
     request, overturned = replays.last_request(filing.pk), replays.overturned(replaying.runs_in(whole))
-    stale = []
+    stale, approved = [], proofs.approved_adjustments(filing)
     for line in lines:
         stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
         doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
         digest = digest_of(METHOD, line.trace, line.cell, line.fault, stamps, request and request.pk, doubts)
         if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
-            line.proof.evidence_digest = digest
+            proofs.begin(line.proof, line.trace, digest)
             stale.append(line)
+    _save([line for line in lines if proofs.take_adjustments(line.proof, approved[line.proof.pk])], held)
     if stale:
         cells = _prove_lines(filing, whole, stale, stamp_of, held)
         adopt_proofs(whole, replaying.proven_runs(whole, cells), stamp_of, began, held)
     with transaction.atomic():
         held.confirm()
+        _note_runs(filing, replaying.runs_in(whole))
         findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
         filing_traced.send(Filing, filing=filing)
 
 
 def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held) -> list[CellProof]:
-    _store(stale, None, held)
+    _save(stale, held)
     _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if line.cell]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
-    proofs = iter(prove(trace, cells, partial(_report_progress, filing)))
-    results = [next(proofs) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
+    proved = iter(prove(trace, cells, partial(_report_progress, filing)))
+    results = [next(proved) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
     replaying.doubt_unstable_runs(whole, results, stamp_of)
-    _store(stale, results, held)
+    for line, result in zip(stale, results, strict=True):
+        result.verdict = line.fault or result.verdict
+        proofs.finish(line.proof, result)
+    _save(stale, held)
     _report_progress(filing, 1, 1)
     return results
 
@@ -130,8 +132,8 @@ def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
         return write.run.run_id, tracer.follow(write), Verdict(Status.BROKEN, mismatch) if mismatch else None
 
     lines = []
-    for line in filing.lines.select_related("proof"):
-        definition, proof = line.definition, line.proof
+    for line in filing.lines.select_related("proof", "later_proof"):
+        definition, proof = line.definition, proofs.open_to_evidence(line)
         proof.pinned_run_id, root, fault = follow(definition.dataset, proof.pinned_run_id)
         cell = Cell(root, definition.column, definition.where) if root else None
         lines.append(_Traced(proof, Trace(), cell, fault))
@@ -155,35 +157,17 @@ def _report_progress(filing: Filing, done: int, total: int) -> None:
     Progress.objects.filter(filing=filing).update(done=done, total=total)
 
 
-def _store(lines: list[_Traced], results: list[CellProof] | None, held: Held) -> None:
-    """Without results the lines are pending: a verdict never outlives the evidence that it was given on."""
-    for index, line in enumerate(lines):
-        proof = line.proof
-        proof.trace, proof.trace_json = line.trace, msgspec.json.encode(line.trace).decode()
-        if results is None:
-            proof.status, proof.reason, proof.computed, proof.cell_json, proof.tested_at = (
-                Status.PENDING,
-                "",
-                None,
-                "",
-                None,
-            )
-            continue
-        proof.cell = cell = results[index]
-        cell.verdict = line.fault or cell.verdict
-        proof.computed, proof.cell_json, proof.tested_at = (
-            cell.computed,
-            msgspec.json.encode(cell).decode(),
-            timezone.now(),
-        )
-        verdicts = cell.verdicts + [
-            Verdict(Status.BROKEN, f"{money.accounting(part.amount, symbol='$')} of the filed value is unexplained.")
-            for part in proof.bridge
-            if part.kind == Kind.UNEXPLAINED and part.amount
-        ]
-        proof.status = weakest(verdict.status for verdict in verdicts)
-        proof.reason = next(verdict.reason for verdict in verdicts if verdict.status == proof.status)
-    with transaction.atomic():
-        held.confirm()
-        for line in lines:
-            line.proof.save()
+def _note_runs(filing: Filing, run_ids: set[int]) -> None:
+    """Whatever a filing rests on is in scope, even where the survey has not got that far."""
+    if not hasattr(filing, "freeze"):
+        known = set(filing.filing_runs.values_list("run", flat=True))
+        filing.filing_runs.filter(run__in=known - run_ids).delete()
+        FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)
+    take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
+
+
+@transaction.atomic
+def _save(lines: Iterable[_Traced], held: Held) -> None:
+    held.confirm()
+    for line in lines:
+        line.proof.save()

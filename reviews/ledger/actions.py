@@ -7,7 +7,7 @@ from django.dispatch import receiver
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common import money
-from lineage_app.common.errors import BadInput
+from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause
 from lineage_app.findings.models import Kind
@@ -26,8 +26,13 @@ def tie_line(
     actor.require(Ability.PREPARE_FILINGS)
     if tolerance < 0:
         raise BadInput("A tolerance is zero or more.", field="tolerance")
+    last = line.ties.order_by("pk").last()
+    if last and last.state == State.DIFFERS and tolerance > last.tolerance:
+        refusal = "The line is outside its tolerance, so one person cannot widen that. Propose a waiver of the finding."
+        raise WrongState(refusal, field="tolerance")
     facts = {"account": account, "balance": balance, "tolerance": tolerance, "reference": reference}
-    entry_id = journal.record("line_tied", {"filing": line.filing_id, "code": line.code, **facts}, actor=actor)
+    stated = {"filing": line.filing_id, "code": line.code, **facts}
+    entry_id = journal.record("line_tied", stated, actor=actor, about=[line.filing])
     # Only the filing's own work writes its findings, so that two ties at once cannot leave the wrong one open.
     request_work(TRACE_FILING, [line.filing_id])
     return Tie.objects.create(line=line, entry_id=entry_id, stated_by=actor, **facts)
@@ -45,4 +50,5 @@ def _cause(filing: Filing, tie: Tie) -> Cause:
     gap, tolerance = (money.accounting(each.copy_abs(), symbol="$") for each in (tie.difference, tie.tolerance))
     message = f"The line is {gap} from the ledger's {quoted(tie.account)}, and the tolerance is {tolerance}."
     subject = f"{tie.line.label} in {filing}, {filing.entity}"
-    return Cause(Kind.RECONCILIATION_BREAK, subject, message, f"{tie.line.get_absolute_url()}#ledger", tie.line.code)
+    address = f"{tie.line.get_absolute_url()}#ledger"
+    return Cause(Kind.RECONCILIATION_BREAK, subject, message, address, tie.line.code, amount=tie.difference.copy_abs())

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from lineage_app.common import money
 from lineage_app.journal.models import Entry, Evidence
-from reviews.filings.fields import MoneyField
+from lineage_app.web.fields import MoneyField
 from reviews.filings.models import FiledLine
 
 

@@ -12,6 +12,7 @@ from lineage_app.graph import actions
 from lineage_app.graph import models as graph
 from lineage_app.graph.tags import PERMANENT, Known, known_about
 from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
+from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
@@ -40,6 +41,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "tags": known.tags,
         "manual_tags": shown.manual_tags.select_related("set_by"),
         "permanent": PERMANENT,
+        "because": why_in_scope(shown),
         "writers": graph.Job.objects.filter(writes__dataset=shown).order_by("name"),
         "columns": _columns(request, shown, known),
         "writes": listings.runs(request, runs.filter(outputs__dataset=shown), name="writes", caption="Written by"),

@@ -12,6 +12,7 @@ from lineage_app.web.listings import render_page
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing, Report
 from reviews.filings.views.filings import filings_listing
+from reviews.pages.queue import queue_listing
 
 MAX_LINES_LOOKED_AT = 500
 MAX_CONCERNS = 10
@@ -32,6 +33,7 @@ def home(request: HttpRequest) -> HttpResponseBase:
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
     context = {
         "filings": filings_listing(request, filings),
+        "queue": queue_listing(request, page_size=5),
         "concerns": concerns[:MAX_CONCERNS],
         "more_concerns": len(concerns) > MAX_CONCERNS,
         "quarantined": intake.quarantined().count(),
@@ -44,9 +46,11 @@ def home(request: HttpRequest) -> HttpResponseBase:
 
 
 def _concerns(reader: User) -> list[Concern]:
-    """Broken first. A filing that a later one for the same period has replaced needs nobody."""
+    """Broken first. A filing that is signed, or that a later one has replaced, needs nobody."""
     replaced = queries.is_replaced("filing__")
-    lines = queries.visible_lines(reader).filter(~replaced, proof__status__in=[Status.BROKEN, Status.RECORDED])
+    lines = queries.visible_lines(reader).filter(
+        ~replaced, proof__is_frozen=False, proof__status__in=[Status.BROKEN, Status.RECORDED]
+    )
     concerns: dict[tuple[int, str], Concern] = {}
     for line in lines.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]:
         concern = Concern(line.filing, line.proof.status, line.proof.reason)

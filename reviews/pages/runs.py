@@ -1,8 +1,7 @@
-from django.db.models import Count, Max, Min
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
-from lineage_app.graph.models import Dataset, Job, Run, RunDataset, RunInput
+from lineage_app.graph.models import Run, RunDataset, RunInput
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.wording import in_words
 from lineage_app.web.listings import Column, Listing, render_page
@@ -13,12 +12,8 @@ def run_list(request: HttpRequest) -> HttpResponseBase:
     return render_page(request, "pages/list.html", {"listing": listings.runs(request, Run.objects.all())})
 
 
-def job_list(request: HttpRequest) -> HttpResponseBase:
-    return render_page(request, "pages/list.html", {"listing": listings.named(request, Job.objects.all(), "job")})
-
-
 def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
-    shown = get_object_or_404(Run.objects.select_related("job", "version", "script"), pk=run_id)
+    shown = get_object_or_404(Run.objects.select_related("job", "version", "script", "scoped"), pk=run_id)
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
     context = {
         "run": shown,
@@ -47,27 +42,3 @@ def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:
         Column("Snapshot", state),
     ]
     return Listing(request, "datasets", "Inputs and outputs", ports, columns, empty="The run names no datasets.")
-
-
-def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
-    shown = get_object_or_404(Job, pk=job_id)
-    versions = shown.versions.annotate(
-        run_count=Count("runs"), first=Min("runs__first_event_at"), last=Max("runs__first_event_at")
-    )
-    columns = [
-        Column("Fingerprint", "fingerprint", "hash"),
-        Column("Fixed parameters", lambda each: ", ".join(map(" = ".join, each.parameters.items())), "code"),
-        Column("Runs", "run_count", "count", link=lambda each: f"?version={each.fingerprint}#runs"),
-        Column("First run", "first", "time"),
-        Column("Last run", "last", "time"),
-    ]
-    runs, only_version = shown.runs.all(), request.GET.get("version")
-    context = {
-        "job": shown,
-        "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
-        "writes": Dataset.objects.filter(writers__job=shown).order_by("name"),
-        "versions": Listing(request, "versions", "Versions", versions.order_by("-last"), columns, ["fingerprint"], 10),
-        "runs": listings.runs(request, runs.filter(version__fingerprint=only_version) if only_version else runs),
-        "only_version": only_version,
-    }
-    return render_page(request, "pages/job.html", context)

@@ -4,7 +4,6 @@ from typing import Any
 
 from django import template
 from django.conf import settings
-from django.db.models import Q
 
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import State
@@ -35,13 +34,9 @@ def replays_of_filing(reader: User, filing_id: int) -> dict[str, Any]:
     filing = find_filing(reader, filing_id)
     latest = list(queries.latest_replays(reader, filing.run_ids).values_list("run", "status", "replayed_at"))
     failed = {run for run, status, _ in latest if status != Status.PROVEN}
-    bears_on_it = Q(run__in=filing.run_ids) | Q(origin__startswith=f"filing:{filing_id}:")
-    findings = visible_findings(reader, state=State.OPEN).filter(bears_on_it)
     return {
         "runs": len(filing.run_ids),
         "reproduced": len({run for run, *_ in latest} - failed),
         "oldest": min((replayed_at for *_, replayed_at in latest), default=None),
         "request": queries.last_request(filing_id),
-        "findings": findings[:MAX_SHOWN],
-        "more_findings": max(0, findings.count() - MAX_SHOWN),
     }

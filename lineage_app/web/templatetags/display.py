@@ -19,11 +19,15 @@ from lineage_app.common.text import shortened
 
 MAX_HIGHLIGHTED_LENGTH = 50_000
 _SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○", "plain": "●"}
-# The states of runs, events and tokens. None of them is proof, so none looks like it.
+_SHAPES |= {"agreed": "■", "notable": "!"}
+# The states of everything but proof. None of them is proof, so none looks like it.
 _LIKE = {
-    **dict.fromkeys(("complete", "declared", "done", "revoked"), "plain"),
-    **dict.fromkeys(("failed", "aborted", "quarantined"), "broken"),
-    "running": "pending",
+    **dict.fromkeys(("complete", "declared", "done", "revoked", "withdrawn", "closed", "passed", "foots"), "plain"),
+    **dict.fromkeys(("approved", "prepared", "reviewed", "attested", "ready"), "agreed"),
+    **dict.fromkeys(("awaiting a decision", "returned", "waived", "read this", "not run"), "notable"),
+    **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
+    **dict.fromkeys(("open", "overdue", "blocked", "does not foot"), "broken"),
+    **dict.fromkeys(("running", "validating", "draft"), "pending"),
 }
 register = template.Library()
 
@@ -101,7 +105,7 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "number": number,
     "count": "{:,}".format,
     "time": moment,
-    "status": status,
+    "status": lambda value: status(value) if value else "",
     "hash": short_hash,
 }
 

@@ -1,4 +1,5 @@
 from decimal import Decimal
+from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
@@ -10,7 +11,7 @@ from lineage_app.common import money
 from lineage_app.rows.verdicts import Status
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, Style, render_page
-from reviews.filings import actions, queries
+from reviews.filings import actions, footing, queries
 from reviews.filings.forms import FilingForm
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
 
@@ -22,11 +23,22 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         Column("Entity", "entity"),
         Column("Weakest line", lambda each: next(status for status in Status if getattr(each, status)), "status"),
         Column("Lines proven", lambda each: f"{each.proven} of {each.line_count}", sort="proven"),
-        Column("Created", "created_at", "time"),
-        Column("Note", lambda each: "Replaced by a later filing" if each.is_replaced else "", sort="is_replaced"),
+        Column(
+            "Sign-off",
+            lambda each: each.progress.signed_as.capitalize() or "Draft",
+            "status",
+            sort="progress__signed_as",
+        ),
+        Column("Note", _note, sort="is_replaced"),
     ]
-    rows = queries.with_status_counts(filings).order_by("-period", "-id")
+    rows = queries.with_status_counts(filings).select_related("progress").order_by("-period", "-id")
     return Listing(request, "filings", "Filings", rows, columns, ["title", "entity", "period"], 10, "No filings yet.")
+
+
+def _note(filing: Any) -> str:
+    if filing.is_replaced:
+        return "Replaced by a later filing"
+    return "Amendment" if filing.amends_id else ""
 
 
 def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -42,6 +54,8 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     if prior := queries.prior_filing(reader, shown):
         columns += _prior_columns(shown, prior)
     columns.append(Column("Status", "proof.status", "status"))
+    if any(line.since_signing for line in lines):
+        columns.append(Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
     if not any(line.definition.number for line in lines):
         columns.pop(0)
     statuses = [line.proof.status for line in lines]
@@ -49,6 +63,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "filing": shown,
         "lines": Listing(request, "lines", f"{shown}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
+        "footing": footing.check(shown, {line.code: line.filed for line in lines}),
         "is_pending": Status.PENDING in statuses,
     }
     return render_page(request, "filings/filing.html", context)
@@ -70,11 +85,18 @@ def _prior_columns(shown: Filing, prior: Filing) -> list[Column]:
     return [Column(f"Prior: {prior.period}", value, _style(shown), link)]
 
 
+def _copy_of(earlier: Filing) -> dict[str, Any]:
+    values = {f"value-{line.code}": line.on_form for line in earlier.lines.all()}
+    return {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding, **values}
+
+
 def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug)
     last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
-    form = FilingForm(report, request.POST or None, initial=last)
+    amended = request.GET.get("amends", "")
+    initial = _copy_of(queries.find_filing(actor, int(amended))) if amended.isdecimal() else last
+    form = FilingForm(report, request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(actions.create_filing(report, **form.filing, actor=actor))

@@ -1,14 +1,18 @@
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.rows.reading import SourceRow, SourceRows
 from lineage_app.rows.verdicts import Status
+from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
+from reviews.filings.adjusting import propose_adjustment
+from reviews.filings.forms import AdjustmentForm
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import HopStep, SourceStep, Steps
@@ -17,7 +21,7 @@ from reviews.filings.views.rows import row_page
 
 def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     shown = queries.find_line(signed_in(request), filing_id, code)
-    proof, steps = shown.proof, shown.proof.steps
+    proof, steps = shown.proof, shown.proof.approved_steps
     # The page opens on what most needs a look: the weakest step, or else the line's own hop.
     weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
     chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
@@ -31,6 +35,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "unfolded": unfolded,
         "chosen": chosen,
         "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
+        "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
         **_rows(request, shown),
@@ -49,6 +54,8 @@ def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
         Column("Run", "hop.run_id", "hash"),
         Column("Version", "hop.declared_version", "code"),
         Column("Ended", "hop.ended_at", "time"),
+        Column("Approved by", lambda step: step.approver),
+        Column("Approved", "approval.approved_at", "time"),
         Column("Status", "status", "status"),
         Column("Why", "reason"),
     ]
@@ -104,6 +111,18 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
         on_export=SourceRows.record_export,
     )
     return {"rows": listing, "only_source": shown.proof.steps.by_key.get(source or "")}
+
+
+def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+    shown = queries.find_line(actor, filing_id, code)
+    form = AdjustmentForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(propose_adjustment(shown, **form.arguments(), actor=actor))
+    lede = f"To {shown.label} in {shown.filing}. It is in the line’s bridge once a risk officer approves it."
+    context = {"form": form, "heading": "Propose an adjustment", "lede": lede, "button": "Propose it", "back": shown}
+    return render(request, "proposals/form.html", context)
 
 
 def source_row(request: HttpRequest, filing_id: int, code: str, source: str, number: int) -> HttpResponseBase:

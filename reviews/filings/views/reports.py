@@ -10,7 +10,8 @@ from lineage_app.graph.models import Dataset
 from lineage_app.sql.parsing import folded
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
-from reviews.filings import actions, queries
+from reviews.filings import queries
+from reviews.filings.defining import define_report
 from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
 from reviews.filings.models import Line, Report
 from reviews.filings.views.filings import filings_listing
@@ -71,7 +72,10 @@ def _doubt(line: Line, datasets: dict[str, Dataset]) -> str | None:
 def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
     existing = get_object_or_404(Report, slug=slug) if slug else None
-    form = ReportForm(request.POST or None, initial=vars(existing) if existing else None)
+    initial = vars(existing) | {"rules": "\n".join(map(str, existing.rules))} if existing else None
+    form = ReportForm(request.POST or None, initial=initial)
+    if not (existing and existing.filings.exclude(freeze=None).exists()):
+        del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
     rows = LineFormSet(
         request.POST or None, initial=list(map(LineForm.initial_for, existing.lines if existing else []))
@@ -79,7 +83,10 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     if form.is_valid() and rows.is_valid():
         lines = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
         with refusals_shown_on(form):
-            actions.define_report(**form.cleaned_data, lines=lines, replace=existing is not None, actor=actor)
+            defined = define_report(**form.cleaned_data, lines=lines, replace=existing is not None, actor=actor)
+            if defined.proposal:
+                messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
+                return redirect(defined.proposal)
             messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
             return redirect("report", form.cleaned_data["slug"])
     written = Dataset.objects.exclude(writers=None).order_by("-id").values_list("namespace", "name")[:MAX_SUGGESTIONS]

@@ -16,11 +16,12 @@ class Command(TieoutCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
         parser.add_argument("--role", action="append", required=True, choices=Role.values, help="repeat it for more")
+        parser.add_argument("--email", default="", help="for notifications")
 
-    def handle(self, *args: Any, name: str, role: list[str], **options: Any) -> None:
+    def handle(self, *args: Any, name: str, role: list[str], email: str, **options: Any) -> None:
         password = os.environ.get("TIEOUT_PASSWORD") or _ask_for_password()
         migrate()
-        user = add_user(name, roles=role, password=password, actor=None)
+        user = add_user(name, roles=role, password=password, email=email, actor=None)
         self.say(f"Added {user.username}: {user.role_names}.")
 
 

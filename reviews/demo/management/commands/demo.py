@@ -3,7 +3,6 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
-from lineage_app.accounts.roles import Role
 from lineage_app.config import server
 from lineage_app.config.environment import kept_secret
 from lineage_app.web.commands import TieoutCommand
@@ -25,9 +24,10 @@ class Command(TieoutCommand):
                 load(running, password, self.say)
                 loaded.touch()
             self.say(f"\nThe demo is at {running.url}\n")
-            self.say(f"  Sign in as  {', '.join(sorted(Role.values, key=lambda role: role != Role.AUDITOR))}")
+            self.say("  Sign in as  auditor, risk_officer, attester, preparer, engineer, admin")
             self.say(f"  Password    {password}\n")
             self.say("As the auditor, open the Call Report for 2026-09-30 and click deposits: 4,218.")
-            self.say("Loans are proven there through a reconciled export. For 2026-06-30, nobody can prove them.")
+            self.say("As the risk_officer, open your queue: a change waits for you, with its effect in dollars.")
+            self.say("2026-06-30 is signed. 2026-09-30 is one finding short: the preparer can propose its waiver.")
             self.say(f"Ctrl-C stops it. To start afresh, delete {settings.TIEOUT_HOME}")
             running.wait_until_stopped()

@@ -1,0 +1,1 @@
+"""Regulatory scope: which datasets, jobs and runs are in it, and why."""

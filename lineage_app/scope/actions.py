@@ -1,0 +1,66 @@
+import uuid
+from collections.abc import Collection, Iterable, Mapping
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.batches import batches
+from lineage_app.graph.actions import tag_dataset
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.graph.tags import TagKey
+from lineage_app.journal import actions as journal
+from lineage_app.scope.models import Departure, Root, ScopedDataset, ScopedJob, ScopedRun
+from lineage_app.scope.signals import runs_need_review
+from lineage_app.work.actions import request_work
+
+SURVEY = "scope.survey"
+
+
+@transaction.atomic
+def set_roots(address: str, descriptions: Mapping[str, str]) -> None:
+    """Puts a report's datasets, given by key, in scope, with all that is upstream of them now or later."""
+    Root.objects.filter(address=address).delete()
+    Root.objects.bulk_create(
+        Root(dataset_key=key, address=address, description=text) for key, text in descriptions.items()
+    )
+    request_survey(descriptions)
+
+
+def request_survey(subjects: Iterable[str], *, is_retagged: bool = False) -> None:
+    request_work(SURVEY, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
+
+
+@transaction.atomic
+def take_in_runs(run_ids: Collection[int]) -> None:
+    """Has them reviewed, whether they are new to scope or not."""
+    for ids in batches(sorted(run_ids), 1000):
+        ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
+    if run_ids:
+        runs_need_review.send(ScopedRun, run_ids=set(run_ids))
+
+
+@transaction.atomic
+def put_in_scope(subject: Dataset | Job, *, actor: User) -> None:
+    actor.require(Ability.WIDEN_SCOPE)
+    if isinstance(subject, Dataset):
+        tag_dataset(subject, TagKey.SCOPE, "", actor=actor)
+    elif ScopedJob.objects.get_or_create(job=subject, defaults={"tagged_by": actor.username})[1]:
+        journal.record("scope_entered", {"job": subject.full_name._asdict()}, actor=actor, about=[subject])
+        take_in_runs(subject.runs.values_list("pk", flat=True))
+
+
+@transaction.atomic
+def release(subject: Dataset | Job, *, actor: User) -> None:
+    """For a removal that a second person has approved. It frees later runs; earlier ones keep their findings."""
+    if isinstance(subject, Dataset):
+        kind = Departure.Kind.DATASET
+        ScopedDataset.objects.filter(pk=subject.key).delete()
+        for tag in subject.manual_tags.filter(key=TagKey.SCOPE):
+            journal.delete_with_history(tag, actor=actor)
+    else:
+        kind = Departure.Kind.JOB
+        ScopedJob.objects.filter(job=subject).delete()
+    Departure.objects.update_or_create(kind=kind, key=subject.key, defaults={"left_at": timezone.now()})
+    journal.record("scope_left", {kind.value: subject.full_name._asdict()}, actor=actor, about=[subject])

@@ -1,0 +1,70 @@
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Job, Writer
+from lineage_app.graph.tags import TagKey, known_about
+from lineage_app.scope import upstream
+from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
+
+MAX_STEPS = 100
+
+
+class Because(NamedTuple):
+    """One step in the answer to "why is this in scope?". `name` ends the sentence, and has the page."""
+
+    words: str
+    name: str = ""
+    address: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.name}".strip()
+
+
+def is_job_in_scope(job: Name, outputs: Iterable[Name]) -> bool:
+    """It counts a report that was defined a moment ago, so that the gate never opens for want of a survey."""
+    written = set(map(name_key, outputs))
+    written.update(Writer.objects.filter(job__key=name_key(job)).values_list("dataset__key", flat=True))
+    return (
+        ScopedDataset.objects.filter(pk__in=written).exists()
+        or ScopedJob.objects.filter(job__key=name_key(job)).exists()
+        or not written.isdisjoint(upstream.newly_feeding(upstream.unsurveyed_roots()))
+    )
+
+
+def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
+    """A job can also be in scope through what it writes."""
+    if isinstance(subject, Dataset):
+        return ScopedDataset.objects.filter(pk=subject.key).exists()
+    return ScopedJob.objects.filter(job=subject).exists()
+
+
+def why_in_scope(subject: Dataset | Job) -> list[Because]:
+    """From the subject to a report or a tag. Empty if it is not in scope."""
+    if isinstance(subject, Dataset):
+        return _why_dataset(subject)
+    written = Dataset.objects.filter(writers__job=subject, key__in=ScopedDataset.objects.values("pk"))
+    if dataset := written.order_by("name").first():
+        return [Because("It writes", dataset.name, dataset.get_absolute_url()), *_why_dataset(dataset)]
+    if tagged := ScopedJob.objects.filter(job=subject).first():
+        return [Because(f"It was tagged regulatory_scope by {tagged.tagged_by or 'one of its runs'}")]
+    return []
+
+
+def _why_dataset(dataset: Dataset) -> list[Because]:
+    steps: list[Because] = []
+    while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
+        it = "That" if steps else "It"
+        if root := Root.objects.filter(dataset_key=dataset.key).order_by("address").first():
+            return [*steps, Because(f"{it} is the dataset of", root.description, root.address)]
+        if not scoped.feeds_a_line:
+            by = next((tag.declared_by for tag in known_about(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")
+            return [*steps, Because(f"{it} was tagged regulatory_scope by {by}")]
+        if scoped.read_by is None:
+            return [*steps, Because(f"{it} was once the dataset of a report line")]
+        dataset = Dataset.objects.get(key=scoped.feeds)
+        steps.append(
+            Because(f"{it} is read by {scoped.read_by}, which writes", str(dataset), dataset.get_absolute_url())
+        )
+    return steps

@@ -1,0 +1,119 @@
+"""Background work: extends scope as evidence arrives, and has the runs in it reviewed."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.dispatch import receiver
+
+from lineage_app.common.batches import batches
+from lineage_app.formats.events import SNAPSHOT_NAME, Tag
+from lineage_app.graph.keys import version_key
+from lineage_app.graph.models import ManualTag, Run, RunInput, RunOutput, StatedFact
+from lineage_app.graph.tags import TagKey
+from lineage_app.journal.signals import evidence_arrived
+from lineage_app.scope import upstream
+from lineage_app.scope.actions import SURVEY, request_survey, take_in_runs
+from lineage_app.scope.models import Departure, ScopedDataset, ScopedJob, Survey
+from lineage_app.snapshots.models import Snapshot
+from lineage_app.work.actions import NotYet, handles
+from lineage_app.work.leases import Held, lease
+from lineage_app.work.models import Work
+
+WRITES_AT_ONCE = 5000
+
+
+@receiver(evidence_arrived)
+def note_evidence(sender: type, subjects: set[str], **signal_arguments: Any) -> None:
+    if subjects and sender in (Run, ManualTag, Snapshot):
+        request_survey(subjects, is_retagged=sender is ManualTag)
+
+
+@handles(SURVEY)
+def survey(work: Work, held: Held) -> None:
+    assert work.detail
+    snapshots = set(filter(SNAPSHOT_NAME.fullmatch, work.detail["subjects"]))
+    datasets = set(work.detail["subjects"]) - snapshots
+    if datasets:
+        # One at a time, or a run and the scope that takes it in could each miss the other.
+        with lease("scope") as alone:
+            if alone is None:
+                raise NotYet
+            while _extend_scope(datasets, alone):
+                datasets = set()
+    _review_touching("version_key", map(version_key, snapshots))
+    if work.detail["is_retagged"]:
+        _review_touching("dataset__key", work.detail["subjects"])
+
+
+def _review_touching(field: str, wanted: Iterable[str]) -> None:
+    for some in batches(wanted):
+        for model in (RunInput, RunOutput):
+            ports = model.objects.filter(**{f"{field}__in": some}, run__scoped__isnull=False)
+            take_in_runs(set(ports.values_list("run", flat=True)))
+
+
+def _extend_scope(datasets: set[str], held: Held) -> bool:
+    """Looks at these datasets, and at the next writes. Returns whether there may be more writes."""
+    # The graph has one writer, which stores a run's writes anew at each of its events. So new ids are all that changed.
+    position, _ = Survey.objects.get_or_create(pk=1)
+    ids = list(RunOutput.objects.filter(pk__gt=position.last_write).order_by("pk").values_list("pk")[:WRITES_AT_ONCE])
+    last = ids[-1][0] if ids else position.last_write
+    writes = RunOutput.objects.filter(pk__gt=position.last_write, pk__lte=last)
+
+    fed = writes.filter(dataset__key__in=ScopedDataset.objects.filter(feeds_a_line=True).values("pk"))
+    feeding = upstream.newly_feeding(upstream.reads_behind(fed) | upstream.unsurveyed_roots())
+    tagged = set(_newly_tagged(datasets)) - feeding.keys()
+    jobs = _newly_tagged_jobs(writes)
+
+    in_scope = Q(dataset__key__in=ScopedDataset.objects.values("pk")) | Q(job__in=ScopedJob.objects.values("job"))
+    runs = set(writes.filter(in_scope | Q(run__scoped__isnull=False)).values_list("run", flat=True))
+    runs.update(Run.objects.filter(job__in=jobs).values_list("pk", flat=True))
+    for some in batches(feeding.keys() | tagged):
+        runs.update(RunOutput.objects.filter(dataset__key__in=some).values_list("run", flat=True))
+
+    entering = [
+        ScopedDataset(key, feeds_a_line=True, read_by_id=link.job_id, feeds=link.feeds) for key, link in feeding.items()
+    ]
+    entering += [ScopedDataset(key, feeds_a_line=False) for key in tagged]
+    with transaction.atomic():
+        held.confirm()
+        ScopedDataset.objects.bulk_create(
+            entering,
+            update_conflicts=True,
+            unique_fields=["dataset_key"],
+            update_fields=["feeds_a_line", "read_by", "feeds"],
+        )
+        ScopedJob.objects.bulk_create([ScopedJob(job_id=job) for job in jobs], ignore_conflicts=True)
+        Survey.objects.update(last_write=last)
+        take_in_runs(runs)
+    return len(ids) == WRITES_AT_ONCE
+
+
+def _newly_tagged(datasets: set[str]) -> Iterator[str]:
+    left_at = _departures(Departure.Kind.DATASET)
+    for some in batches(datasets):
+        outside = set(some).difference(ScopedDataset.objects.filter(pk__in=some).values_list("pk", flat=True))
+        facts = StatedFact.objects.filter(dataset__key__in=outside)
+        for key, tags, stated_at in facts.values_list("dataset__key", "description__stated_tags", "stated_at"):
+            if _has_scope(tags) and stated_at >= left_at.get(key, stated_at):
+                yield key
+        manual = ManualTag.objects.filter(dataset__key__in=outside, key=TagKey.SCOPE)
+        yield from manual.values_list("dataset__key", flat=True)
+
+
+def _newly_tagged_jobs(writes: QuerySet[RunOutput]) -> set[int]:
+    left_at = _departures(Departure.Kind.JOB)
+    outside = writes.exclude(job__in=ScopedJob.objects.values("job"))
+    runs = outside.values_list("job", "job__key", "run__tags", "run__received_at")
+    return {job for job, key, tags, at in runs if _has_scope(tags) and at >= left_at.get(key, at)}
+
+
+def _departures(kind: Departure.Kind) -> dict[str, datetime]:
+    return dict(Departure.objects.filter(kind=kind).values_list("key", "left_at"))
+
+
+def _has_scope(stated: Iterable[list[str]]) -> bool:
+    return any(tag.key == TagKey.SCOPE and tag.is_set for tag in map(Tag._make, stated))

@@ -1,0 +1,69 @@
+"""Walks from datasets to those that they are made from."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from django.db.models import Exists, OuterRef, QuerySet, Subquery
+
+from lineage_app.common.batches import batches
+from lineage_app.graph.models import RunInput, RunOutput, RunState, Writer
+from lineage_app.scope.models import Departure, Root, ScopedDataset
+
+
+class Link(NamedTuple):
+    """How a dataset was reached: through a job that read it and wrote `feeds`. A root has neither."""
+
+    job_id: int | None = None
+    feeds: str = ""
+
+
+def reads_behind(writes: QuerySet[RunOutput]) -> dict[str, Link]:
+    """A read from before a dataset left scope does not bring it back."""
+    departed = Departure.objects.filter(
+        kind=Departure.Kind.DATASET, key=OuterRef("run__inputs__dataset__key"), left_at__gt=OuterRef("run__received_at")
+    )
+    reads = writes.annotate(is_past=Exists(departed)).values_list(
+        "run__inputs__dataset__key", "job", "dataset__key", "is_past"
+    )
+    return {key: Link(job, feeds) for key, job, feeds, is_past in reads.distinct() if key and not is_past}
+
+
+def newly_feeding(start: dict[str, Link]) -> dict[str, Link]:
+    """Of these datasets and all that any run made them from, those not yet known to feed a line."""
+    found: dict[str, Link] = {}
+    while start:
+        known = (ScopedDataset.objects.filter(pk__in=some, feeds_a_line=True) for some in batches(start))
+        skipped = found.keys() | {key for each in known for key in each.values_list("pk", flat=True)}
+        new = {key: link for key, link in start.items() if key not in skipped}
+        found |= new
+        start = {}
+        for some in batches(new):
+            start |= reads_behind(RunOutput.objects.filter(dataset__key__in=some))
+    return found
+
+
+def unsurveyed_roots() -> dict[str, Link]:
+    surveyed = ScopedDataset.objects.filter(feeds_a_line=True).values("pk")
+    return dict.fromkeys(Root.objects.exclude(dataset_key__in=surveyed).values_list("dataset_key", flat=True), Link())
+
+
+def feeds_a_line_now(dataset_key: str) -> bool:
+    """By the reports as they are defined now."""
+    return dataset_key in with_all_behind(Root.objects.values_list("dataset_key", flat=True))
+
+
+def with_all_behind(dataset_keys: Iterable[str]) -> set[str]:
+    """By each job's last successful run."""
+    seen, keys = set[str](), set(dataset_keys)
+    while keys:
+        seen |= keys
+        keys = set(_last_read_for(keys)) - seen
+    return seen
+
+
+def _last_read_for(dataset_keys: Iterable[str]) -> Iterator[str]:
+    writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"), state=RunState.COMPLETE)
+    last_run = Subquery(writes.order_by("-written_at").values("run")[:1])
+    for some in batches(dataset_keys):
+        runs = Writer.objects.filter(dataset__key__in=some).annotate(last_run=last_run).values("last_run")
+        yield from RunInput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)

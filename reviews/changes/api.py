@@ -1,0 +1,151 @@
+from itertools import chain
+
+from django.http import StreamingHttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.scope.actions import put_in_scope
+from lineage_app.scope.queries import why_in_scope
+from lineage_app.web.api import CreatedSerializer, json_body, validated
+from lineage_app.web.listings import exported
+from reviews.changes import actions, audit, moved_rows, queries, serializers
+from reviews.changes.baselines import propose_baseline
+from reviews.changes.gate import ask_gate
+from reviews.changes.scope_removals import MODELS, propose_removal
+from reviews.proposals.api import DecisionsView, ProposalListView
+from reviews.proposals.models import Kind
+from reviews.proposals.serializers import ReasonSerializer
+
+CSV = {(200, "text/csv"): OpenApiTypes.STR}
+
+
+class GateView(APIView):
+    @extend_schema(request=serializers.VersionSerializer, responses=serializers.GateAnswerSerializer)
+    def post(self, request: Request) -> Response:
+        """Whether a version of a job may run now. It changes nothing."""
+        logic = validated(serializers.VersionSerializer, json_body(request))["logic"]
+        return Response(serializers.GateAnswerSerializer(ask_gate(logic)).data)
+
+
+class ChangesView(ProposalListView):
+    """Changes, newest first."""
+
+    kind = Kind.CHANGE
+
+    @extend_schema(request=serializers.NewChangeSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request) -> Response:
+        """Propose a version of a job. It is validated in the background."""
+        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        change = actions.propose_change(**validated(serializers.NewChangeSerializer, json_body(request)), actor=actor)
+        return Response({"id": change.pk}, status=201)
+
+
+class ChangeView(APIView):
+    @extend_schema(responses=serializers.ChangeSerializer)
+    def get(self, request: Request, proposal_id: int) -> Response:
+        """A change, with its checks and its effect on each line of the latest filings."""
+        return Response(
+            serializers.ChangeSerializer(queries.find_change(signed_in(request), proposal_id).proposal).data
+        )
+
+    @extend_schema(request=serializers.EditedChangeSerializer, responses=serializers.ChangeSerializer)
+    def put(self, request: Request, proposal_id: int) -> Response:
+        """Edit an open change. It is validated again, and the approvals given so far are void."""
+        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        change = queries.find_change(actor, proposal_id)
+        actions.edit_change(change.pk, **validated(serializers.EditedChangeSerializer, json_body(request)), actor=actor)
+        return self.get(request, proposal_id)
+
+
+class MovedRowsView(APIView):
+    @extend_schema(responses=CSV)
+    def get(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
+        """The source rows that a change moves in one line. The export is journalled."""
+        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        _, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
+        for rows in by_kind.values():
+            rows.record_export()
+        return exported(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
+
+
+class BaselinesView(APIView):
+    @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request) -> Response:
+        """Propose, as one, the last version of each job in scope that has had no change and no approval."""
+        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        return Response(
+            {"id": propose_baseline(**validated(ReasonSerializer, json_body(request)), actor=actor).pk}, 201
+        )
+
+
+class ScopeView(APIView):
+    @extend_schema(
+        parameters=[
+            OpenApiParameter("type", enum=list(MODELS)),
+            OpenApiParameter("namespace"),
+            OpenApiParameter("name"),
+        ],
+        responses=serializers.ScopeSerializer,
+    )
+    def get(self, request: Request) -> Response:
+        """Whether a dataset or a job is in regulatory scope, and why."""
+        asked = request.query_params.dict()
+        subject = validated(serializers.ScopeSubjectSerializer, {asked.get("type", "dataset"): asked})["subject"]
+        because = [f"{step}." for step in why_in_scope(subject)]
+        return Response({"in_scope": bool(because), "because": because})
+
+    @extend_schema(request=serializers.ScopeSubjectSerializer, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """Put a dataset or a job in regulatory scope."""
+        actor = signed_in(request, able_to=Ability.WIDEN_SCOPE)
+        put_in_scope(**validated(serializers.ScopeSubjectSerializer, json_body(request)), actor=actor)
+        return Response(status=204)
+
+
+class RemovalsView(APIView):
+    @extend_schema(request=serializers.NewRemovalSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request) -> Response:
+        """Propose to take a dataset or a job out of scope."""
+        actor = signed_in(request, able_to=Ability.NARROW_SCOPE)
+        proposal = propose_removal(**validated(serializers.NewRemovalSerializer, json_body(request)), actor=actor)
+        return Response({"id": proposal.pk}, status=201)
+
+
+class AuditedChangesView(APIView):
+    @extend_schema(parameters=[serializers.DaysSerializer], responses=CSV)
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """Every version that was proposed or decided on in these days."""
+        days = validated(serializers.DaysSerializer, request.query_params)
+        return exported("changes", audit.changes_in(signed_in(request), **days), audit.CHANGE_COLUMNS)
+
+
+class UnapprovedRunsView(APIView):
+    @extend_schema(parameters=[serializers.DaysSerializer], responses=CSV)
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """Every successful run in scope in these days that had no approval when it ran."""
+        days = validated(serializers.DaysSerializer, request.query_params)
+        return exported("runs-without-approval", audit.runs_without_approval(**days), audit.RUN_COLUMNS)
+
+
+urlpatterns = [
+    path("gate", GateView.as_view(), name="api-gate"),
+    path("changes", ChangesView.as_view(), name="api-changes"),
+    path("changes/<int:proposal_id>", ChangeView.as_view(), name="api-change"),
+    path("changes/<int:proposal_id>/decisions", DecisionsView.as_view(kind=Kind.CHANGE), name="api-change-decisions"),
+    path(
+        "changes/<int:proposal_id>/filings/<int:filing_id>/lines/<str:code>/rows.csv",
+        MovedRowsView.as_view(),
+        name="api-moved-rows",
+    ),
+    path("baselines", BaselinesView.as_view(), name="api-baselines"),
+    path("scope", ScopeView.as_view(), name="api-scope"),
+    path("scope/removals", RemovalsView.as_view(), name="api-scope-removals"),
+    path("audit/changes.csv", AuditedChangesView.as_view(), name="api-audited-changes"),
+    path("audit/runs-without-approval.csv", UnapprovedRunsView.as_view(), name="api-unapproved-runs"),
+]

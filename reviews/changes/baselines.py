@@ -1,0 +1,84 @@
+"""For a bank that adopts Tieout: approves what already runs as one reviewed whole."""
+
+from collections.abc import Sequence
+
+import msgspec
+from django.db import transaction
+from django.db.models import QuerySet
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.common.text import counted, quoted
+from lineage_app.graph.models import Job, Run, RunState, Writer
+from lineage_app.scope.queries import is_job_in_scope
+from reviews.changes import actions, queries
+from reviews.changes.logic import Logic, last_run
+from reviews.changes.models import Candidate
+from reviews.changes.provenance import provenance_of
+from reviews.proposals import actions as proposals
+from reviews.proposals import kinds
+from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.uploads import Upload
+
+
+def runs_for_baseline() -> list[Run]:
+    """The last run of each job in scope that change control has not reached.
+
+    A job that has had a change or an approval, or that writes what such a job writes, goes through a change. So a
+    baseline is never a way around validation.
+    """
+    controlled = _controlled().values("job_key")
+    taken_over = Writer.objects.filter(job__key__in=controlled).values("dataset")
+    ran = Run.objects.filter(scoped__isnull=False, state=RunState.COMPLETE).values("job")
+    jobs = Job.objects.filter(pk__in=ran).exclude(key__in=controlled).exclude(writes__dataset__in=taken_over)
+    names = [job.full_name for job in jobs.order_by("namespace", "name")]
+    return [run for name in names if is_job_in_scope(name, []) and (run := last_run(name))]
+
+
+def _controlled() -> QuerySet[Candidate]:
+    undecided_baselines = Proposal.objects.filter(kind=Kind.BASELINE, approved_at=None)
+    return Candidate.objects.exclude(proposal__in=undecided_baselines).exclude(proposal__state=State.WITHDRAWN)
+
+
+def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    actor.require(Ability.PROPOSE_CHANGES)
+    candidates = []
+    for run in runs_for_baseline():
+        candidates.append(candidate := actions.describe(Candidate(), Logic.of_run(run)))
+        candidate.provenance_json = msgspec.to_builtins(provenance_of(candidate.logic, run))
+    if not candidates:
+        raise WrongState("No job in regulatory scope is left for a baseline. Propose a change instead.")
+    versions = [
+        {"fingerprint": each.fingerprint, "logic": each.logic_json, "provenance": each.provenance_json}
+        for each in candidates
+    ]
+    withdrawn = [c.proposal for each in candidates for c in queries.candidates_of(each.job_key) if hasattr(c, "change")]
+    hands = {name for each in withdrawn for name in (each.proposer.username, each.author) if name}
+    with transaction.atomic():
+        proposal = proposals.propose(
+            Kind.BASELINE,
+            None,
+            title=f"What already runs, in {counted(len(candidates), 'job')}",
+            reason=reason,
+            about="",
+            content={"versions": versions, "hands": sorted(hands)},
+            uploads=uploads,
+            actor=actor,
+        )
+        for candidate in candidates:
+            candidate.proposal = proposal
+        Candidate.objects.bulk_create(candidates)
+    return proposal
+
+
+def _check_none_is_controlled(proposal: Proposal) -> None:
+    if other := _controlled().filter(job_key__in=proposal.candidates.values("job_key")).first():
+        job = quoted(other.logic.job.name)
+        raise WrongState(f"{job} is now in {other.proposal}. Reject this baseline, so that it is proposed without it.")
+
+
+kinds.register(
+    Kind.BASELINE,
+    kinds.Rules(actions.take_effect, _check_none_is_controlled, actions.take_effect, has_effective_dates=True),
+)

@@ -1,0 +1,134 @@
+"""The four checks on a change."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec import structs
+
+from lineage_app.common import money
+from lineage_app.common.text import counted, quoted
+from lineage_app.graph.models import Run
+from lineage_app.rows.replaying import check_hop, is_faulty, run_hop
+from lineage_app.rows.verdicts import Fault, Status, Unproven
+from lineage_app.sql.fingerprint import fixed_parameters
+from lineage_app.sql.parsing import dialect_named
+from lineage_app.sql.wording import in_words
+from reviews.changes import provenance, trying
+from reviews.changes.logic import Logic
+from reviews.changes.outcomes import Check, Impact, Result
+from reviews.changes.provenance import Provenance
+
+
+def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
+    notes = [] if is_approved else ["No version of this job is approved, so none of its inputs is."]
+    if old is None:
+        notes += [f"It reads {name}." for name in new.inputs] + [f"It rests on the source {n}." for n in new.sources]
+    else:
+        notes += _set_changes(old.inputs, new.inputs, "It now reads {}.", "It no longer reads {}.")
+        notes += _set_changes(old.sources, new.sources, "It now rests on the source {}.", "It no longer rests on {}.")
+        notes += _set_changes(old.columns, new.columns, "It now uses {}.", "It no longer uses {}.")
+        for name in sorted(new.tags.keys() & old.tags.keys()):
+            notes += provenance.tag_changes(name, old.tags[name], new.tags[name])
+    if notes := notes + [f"Unknown lineage: {reason}" for reason in new.unknown]:
+        return Check("provenance", Result.ATTENTION, notes)
+    return Check("provenance", Result.PASSED, ["Its inputs, sources, columns and tags are the approved ones."])
+
+
+def of_version(new: Logic, old: Logic | None) -> Check:
+    if old is None:
+        return Check("version", Result.ATTENTION, ["There is no other version to compare it with.", *_words(new)])
+    if old.fingerprint == new.fingerprint:
+        return Check("version", Result.PASSED, ["Its logic is that of the approved version."])
+    notes = list(_set_changes(_words(old), _words(new), "New: {}", "Gone: {}"))
+    if old.sql and new.sql and not notes and old.sql.split() != new.sql.split():
+        notes.append("Its filters, joins and groupings are the same. The rest of the SQL is compared below.")
+    if not (old.sql and new.sql):
+        notes.append(f"It goes from {_form(old)} to {_form(new)}.")
+    elif dialect_named(old.dialect) != dialect_named(new.dialect):
+        notes.append(f"Its dialect goes from {dialect_named(old.dialect)} to {dialect_named(new.dialect)}.")
+    before, after = fixed_parameters(old.parameters), fixed_parameters(new.parameters)
+    for name in sorted(name for name in before | after if before.get(name) != after.get(name)):
+        was, becomes = (quoted(side[name]) if name in side else "nothing" for side in (before, after))
+        notes.append(f"The parameter {quoted(name)} goes from {was} to {becomes}.")
+    wrote, writes = (map(provenance.label, side.outputs) for side in (old, new))
+    notes += _set_changes(wrote, writes, "It now writes {}.", "It no longer writes {}.")
+    return Check("version", Result.ATTENTION, notes or ["Its inputs differ, and nothing else."])
+
+
+def of_reproducibility(logic: Logic, run: Run | None) -> Check:
+    """On the last run's inputs, or else on the latest, since a job upstream may have gained a column since."""
+    if not logic.sql:
+        return Check("reproducibility", Result.NOT_RUN, [trying.IS_CODE])
+    if not (logic.inputs and logic.outputs):
+        return Check("reproducibility", Result.NOT_RUN, ["It names no inputs, or no outputs."])
+    try:
+        try:
+            _run_twice(logic, run)
+        except Unproven as unproven:
+            if not (run and is_faulty(unproven)):
+                raise
+            _run_twice(logic, None)
+    except Unproven as unproven:
+        is_unstable = unproven.verdict.fault in (Fault.NONDETERMINISM, Fault.LOGIC)
+        # Where the SQL that runs today fails in the same way, it is Tieout that cannot read the bank's SQL.
+        has_failed = is_unstable or (is_faulty(unproven) and not (run and _fails_too(run)))
+        note = f"{unproven} {unproven.verdict.detail}".strip()
+        return Check("reproducibility", Result.FAILED if has_failed else Result.NOT_RUN, [note])
+    return Check("reproducibility", Result.PASSED, ["Run twice on frozen inputs, it gives the same rows."])
+
+
+def _run_twice(logic: Logic, run: Run | None) -> None:
+    trace = trying.on_its_own(logic, run)
+    for key in [key for key, table in trace.tables.items() if table.hop]:
+        trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key), is_stored=True)
+        verdict = check_hop(trace, key).verdict
+        if verdict.status == Status.BROKEN and verdict.fault == Fault.LOGIC:
+            raise Unproven("Run twice on the same inputs, it gives other rows.", fault=Fault.NONDETERMINISM)
+        if verdict.status != Status.PROVEN:
+            raise Unproven(verdict.reason, fault=verdict.fault if verdict.fault != Fault.LOGIC else None)
+
+
+def _fails_too(run: Run) -> bool:
+    try:
+        if run.script:
+            _run_twice(Logic.of_run(run), run)
+    except Unproven as unproven:
+        return is_faulty(unproven)
+    return False
+
+
+def of_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
+    if impact.failures:
+        return Check("impact", Result.FAILED, list(dict.fromkeys(impact.failures)))
+    if not impact.lines:
+        return Check("impact", Result.NOT_RUN, ["No report’s latest filing rests on this job."])
+    notes, moved = [], impact.moved
+    if moved:
+        line = max(moved, key=lambda each: each.size)
+        most = money.accounting(line.difference or money.ZERO, symbol="$")
+        notes.append(
+            f"It moves {len(moved):,} of {counted(len(impact.lines), 'line')}. The most is {most}, on {line.label}."
+        )
+    elif impact.measured:
+        notes.append(f"It moves none of {counted(len(impact.measured), 'line')}.")
+    if impact.measured and not is_measured_against_approved:
+        notes.append("That is against what was filed, whose logic nobody has approved.")
+    for remark in dict.fromkeys(line.remark for line in impact.unmeasured):
+        count = sum(line.remark == remark for line in impact.unmeasured)
+        notes.append(f"Not measured on {counted(count, 'line')}. {remark}")
+    if not impact.measured:
+        return Check("impact", Result.NOT_RUN, notes)
+    return Check("impact", Result.ATTENTION if moved or notes[1:] else Result.PASSED, notes + impact.assumptions)
+
+
+def _set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str) -> Iterator[str]:
+    old, new = set(old), set(new)
+    yield from map(removed.format, sorted(old - new))
+    yield from map(added.format, sorted(new - old))
+
+
+def _words(logic: Logic) -> tuple[str, ...]:
+    return in_words(logic.sql, logic.dialect) if logic.sql else ()
+
+
+def _form(logic: Logic) -> str:
+    return "SQL" if logic.sql else f"the code {quoted(logic.label)}"

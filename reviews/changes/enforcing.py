@@ -1,0 +1,110 @@
+"""Background work: checks each successful run in scope against its job's approvals."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from lineage_app.common.batches import batches
+from lineage_app.common.text import quoted
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Kind
+from lineage_app.graph.models import Run, RunState, Writer
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Table, Trace, trace_of_run
+from lineage_app.scope.models import ScopedRun
+from lineage_app.scope.signals import runs_need_review
+from lineage_app.sql.fingerprint import PERIOD
+from lineage_app.work.actions import handles, request_work
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+from reviews.changes import provenance, queries
+from reviews.changes.models import Candidate
+from reviews.changes.references import REVIEW_REFERENCE
+from reviews.filings.models import Filing
+from reviews.filings.tracing import filing_traced
+from reviews.proposals.models import State
+
+CHECK_RUN = "changes.check_run"
+
+
+@receiver(runs_need_review)
+def check_runs(run_ids: set[int], **signal_arguments: Any) -> None:
+    for ids in batches(sorted(run_ids), 1000):
+        request_work(CHECK_RUN, ids)
+
+
+@receiver(filing_traced)
+def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
+    """Its traces may have taken up a tag that some other run stated."""
+    check_runs(set(filing.filing_runs.values_list("run", flat=True)))
+
+
+def check_runs_of_job(job_key: str) -> None:
+    check_runs(set(queries.runs_in_scope(job_key).values_list("pk", flat=True)))
+
+
+@handles(CHECK_RUN)
+def check_run(work: Work, held: Held) -> None:
+    """Only one that succeeded: another may not have said all that its fingerprint covers, and feeds no trace."""
+    run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
+    scoped, causes, trace = ScopedRun(run=run, fingerprint=run.version.fingerprint), [], Trace()
+    if run.state == RunState.COMPLETE:
+        trace = trace_of_run(run)
+        proposed = queries.proposed_as(run.job.key, scoped.fingerprint, run.parameters.get(PERIOD))
+        # By the pipeline's clock and by the server's, so that neither a slow nor a fast one hides a run.
+        first, last = sorted([run.first_event_at, run.received_at])
+        if approved := [each for each in proposed if queries.covers(each.proposal, first.date(), last.date())]:
+            proposal = approved[0].proposal
+            assert proposal.approved_at
+            scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > first
+            scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
+            causes = _tag_causes(run, trace, approved)
+        else:
+            causes = [_unapproved(run, proposed), *_input_causes(run, trace)]
+    with transaction.atomic():
+        held.confirm()
+        scoped.save()
+        report_causes(f"approval:{run.pk}", causes)
+        mappings = (table for table in trace.tables.values() if table.tag(TagKey.REFERENCE) and not table.hop)
+        request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
+
+
+def _cause(kind: Kind, run: Run, message: str, about: str = "") -> Cause:
+    return Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk)
+
+
+def _unapproved(run: Run, proposed: list[Candidate]) -> Cause:
+    version = f"version {quoted(run.declared_version)}" if run.declared_version else "a version"
+    message = f"The job ran {version} with the fingerprint {run.version.fingerprint[:10]}, and no approval covers it."
+    for each in proposed:
+        if queries.is_running_in_emergency(each, run.received_at):
+            message += f" It is an emergency change, to be ratified by {each.proposal.due_at:%Y-%m-%d}."
+    return _cause(Kind.UNAPPROVED_VERSION, run, message, run.version.fingerprint)
+
+
+def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
+    approved = queries.candidates_of(run.job.key).filter(proposal__state=State.APPROVED).defer(None)
+    known = {name for each in approved for name in each.provenance.inputs}
+    for table in trace.tables.values():
+        if approved and not table.hop and (name := provenance.label(table)) not in known:
+            message = f"The run read {quoted(name)}, which no approved version of the job reads."
+            yield _cause(Kind.UNEXPECTED_SOURCE, run, message, table.dataset_key)
+
+
+def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
+    """A job answers for its outputs' tags, and for those of the inputs that no other job answers for."""
+    datasets = [table.dataset_pk for table in trace.tables.values()]
+    written = set(Writer.objects.filter(dataset__in=datasets).values_list("dataset", flat=True))
+    tables = [table for table in trace.tables.values() if table.hop or table.dataset_pk not in written]
+    differences = [[sentence for table in tables for sentence in _tag_changes(each, table)] for each in approved]
+    if not all(differences):
+        return []
+    message = f"Since the version was approved: {' '.join(differences[-1])} Propose it again to have that approved."
+    return [_cause(Kind.UNEXPECTED_SOURCE, run, message, "tags")]
+
+
+def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
+    name = provenance.label(table)
+    return provenance.tag_changes(name, approved.provenance.tags.get(name, ()), provenance.approved_tags(table))

@@ -1,0 +1,76 @@
+from typing import Any
+
+from django import forms
+
+from lineage_app.formats.events import Name
+from lineage_app.sql.parsing import MAX_SQL_LENGTH
+from lineage_app.web.forms import day_field, text_field
+from reviews.changes.logic import RELATIVE_DATES, Logic, logic_from
+from reviews.proposals.forms import ReasonForm
+
+
+class PairsField(forms.CharField):
+    """One pair a line, such as `name = value`."""
+
+    widget = forms.Textarea({"rows": 3, "class": "mono"})
+
+    def __init__(self, separator: str, example: str, **options: Any) -> None:
+        super().__init__(required=False, help_text=f"One a line: {example}", **options)
+        self.separator, self.example = separator, example
+
+    def clean(self, value: Any) -> list[tuple[str, str]]:
+        parts = [line.partition(self.separator) for line in super().clean(value).splitlines() if line.strip()]
+        if not all(first.strip() and separator for first, separator, _ in parts):
+            raise forms.ValidationError(f"Write each line like {self.example}.")
+        return [(first.strip(), second.strip()) for first, _, second in parts]
+
+
+class ChangeForm(ReasonForm):
+    label = forms.CharField(label="Version", max_length=1000, help_text="As its runs will declare it: a git hash.")
+    sql = forms.CharField(
+        label="SQL",
+        required=False,
+        max_length=MAX_SQL_LENGTH,
+        widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false"}),
+        help_text="Empty for a job that is code.",
+    )
+    ticket = forms.CharField(max_length=200, required=False)
+    fallback_plan = text_field(label="Fall-back plan", required=False)
+    is_emergency = forms.BooleanField(label="Emergency: it may run at once, and has to be ratified", required=False)
+    dialect = forms.CharField(max_length=100, required=False)
+    inputs = PairsField("|", "namespace | name")
+    outputs = PairsField("|", "namespace | name")
+    parameters = PairsField("=", "name = value")
+    relative_dates = forms.MultipleChoiceField(
+        label="Dates in it that move with the period",
+        choices=[(name, name.replace("_", " ").capitalize()) for name in RELATIVE_DATES],
+        widget=forms.CheckboxSelectMultiple,
+        required=False,
+    )
+
+    field_order = ["label", "sql", "reason", "ticket", "fallback_plan", "attachments", "is_emergency"]
+    SELDOM_CHANGED = ("dialect", "inputs", "outputs", "parameters", "relative_dates")
+
+    def __init__(self, start: Logic, data: Any, files: Any, *, initial: dict[str, Any]) -> None:
+        texts = {side: "\n".join(map(" | ".join, getattr(start, side))) for side in ("inputs", "outputs")}
+        texts["parameters"] = "\n".join(map(" = ".join, start.parameters.items()))
+        shown = {"sql": start.sql, "dialect": start.dialect, "relative_dates": start.relative_dates}
+        self.start = start
+        super().__init__(data, files, initial={**shown, **texts, **initial})
+
+    def arguments(self) -> dict[str, Any]:
+        typed = super().arguments()
+        version = {name: typed.pop(name) for name in ("label", "sql", *self.SELDOM_CHANGED)}
+        # A browser sends CRLF, which inside a string literal would make another version.
+        version["sql"] = version["sql"] if "\r\n" in self.start.sql else version["sql"].replace("\r\n", "\n")
+        version["parameters"] = dict(version["parameters"])
+        version |= {side: list(map(Name._make, version[side])) for side in ("inputs", "outputs")}
+        # What was not touched is kept exactly, even a name that these fields could not spell.
+        untouched = {"inputs", "outputs", "parameters"} - set(self.changed_data)
+        version |= {name: getattr(self.start, name) for name in untouched}
+        return typed | {"logic": logic_from(job=self.start.job, **version)}
+
+
+class DaysForm(forms.Form):
+    first = day_field(label="From")
+    last = day_field(label="Until")

@@ -1,0 +1,57 @@
+"""Whether a version may run now. CI asks before it deploys."""
+
+from dataclasses import dataclass, field
+
+from django.utils import timezone
+
+from lineage_app.graph.keys import name_key
+from lineage_app.scope.queries import is_job_in_scope
+from reviews.changes import queries
+from reviews.changes.logic import Logic, last_run
+from reviews.changes.models import Candidate
+from reviews.proposals.models import State
+
+
+@dataclass
+class Answer:
+    fingerprint: str
+    # Why not.
+    reasons: list[str] = field(default_factory=list)
+    # Why so.
+    note: str = ""
+    # The change or the baseline that the answer rests on.
+    proposal: int | None = None
+
+    @property
+    def allowed(self) -> bool:
+        return not self.reasons
+
+
+def ask_gate(logic: Logic) -> Answer:
+    fingerprint, now = logic.fingerprint, timezone.now()
+    if not is_job_in_scope(logic.job, logic.outputs):
+        return Answer(fingerprint, note="The job is outside regulatory scope.")
+    candidates = queries.proposed_as(name_key(logic.job), fingerprint, logic.period)
+    for proposal in (each.proposal for each in candidates):
+        if queries.covers(proposal, now.date(), now.date()):
+            return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
+    for proposal in (each.proposal for each in candidates if queries.is_running_in_emergency(each, now)):
+        note = f"{proposal} is an emergency change. It has to be ratified by {proposal.due_at:%Y-%m-%d %H:%M} UTC."
+        return Answer(fingerprint, note=note, proposal=proposal.pk)
+    if candidates:
+        return Answer(fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id)
+    reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
+    if not logic.sql and (run := last_run(logic.job)) and run.script:
+        reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
+    return Answer(fingerprint, reasons)
+
+
+def _why_not(candidate: Candidate) -> str:
+    proposal = candidate.proposal
+    if proposal.state == State.APPROVED:
+        first, last = proposal.effective_from, proposal.effective_until
+        days = " ".join(f"{word} {day}" for word, day in (("from", first), ("until", last)) if day)
+        return f"The approval of {proposal} covers runs only {days}."
+    if proposal.is_overdue and hasattr(candidate, "change") and candidate.change.is_emergency:
+        return f"{proposal} is an emergency change that was not ratified in time."
+    return f"This version is in {proposal}: {proposal.get_state_display().lower()}."

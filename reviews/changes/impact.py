@@ -1,0 +1,115 @@
+"""What a difference in logic, or in a mapping table, does to each line of the latest filings."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from msgspec import structs
+
+from lineage_app.common.digests import digest_of
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Hop, Trace
+from lineage_app.rows.cells import Cell
+from lineage_app.rows.proving import prove
+from lineage_app.rows.replaying import read_cells
+from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict
+from lineage_app.rows.workspace import on_failure
+from reviews.changes.outcomes import Impact, LineImpact
+from reviews.changes.what_if import Substitute, WhatIf, carry_through
+from reviews.examination import row_changes
+from reviews.examination.evidence import cell_of, replayed_hops, root_of
+from reviews.examination.prior_logic import Position
+from reviews.filings.models import FiledLine, Filing, LineProof, Watch
+from reviews.filings.queries import latest_filings
+
+
+def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
+    """The latest filings that rest on any of these datasets."""
+    latest = latest_filings()
+    watching = Watch.objects.filter(filing__in=latest, subject__in=dataset_keys).values_list("filing", flat=True)
+    return [filing for filing in latest if filing.pk in set(watching)]
+
+
+def evidence_of(filings: Sequence[Filing]) -> str | None:
+    """Changes whenever the impact on these filings could. None while any of their lines is being traced."""
+    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk")
+    lines = list(proofs.values_list("pk", "evidence_digest", "status"))
+    return None if any(status == Status.PENDING for *_, status in lines) else digest_of([each[:2] for each in lines])
+
+
+def measure(
+    dataset_keys: Collection[str],
+    before: Substitute,
+    after: Substitute,
+    *,
+    with_rows: bool = True,
+    is_excused: Callable[[Hop], bool] = lambda hop: False,
+) -> Impact:
+    """On every line that rests on one of the datasets. A hop that breaks is a failure, unless it `is_excused`."""
+    impact = Impact()
+    for filing in filings_on(dataset_keys):
+        lines = [
+            line
+            for line in filing.lines.select_related("proof")
+            if any(table.dataset_key in dataset_keys for table in line.proof.trace.tables.values())
+        ]
+        recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
+        replayed = {key for line in lines for key in replayed_hops(line.proof.cell)}
+        old, new = (carry_through(recorded, substitute, replayed) for substitute in (before, after))
+        impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
+        impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
+        positions = zip(*(_positions(lines, what_if, with_rows) for what_if in (old, new)), strict=True)
+        for line, (start, end) in zip(lines, positions, strict=True):
+            impact.lines.append(_compared(line, start, end))
+            if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
+                _add_rows(impact, start, end)
+    return impact
+
+
+def _positions(lines: list[FiledLine], what_if: WhatIf, with_rows: bool) -> list[Position]:
+    known: dict[int, Position] = {}
+    cells: dict[int, Cell] = {}
+    for line in lines:
+        trace, root = line.proof.trace, root_of(line.proof.trace)
+        if doubt := what_if.stopped.get(root) or _doubt(line, what_if):
+            known[line.pk] = Position(trace, CellProof(Verdict(Status.RECORDED, doubt)))
+        elif root in what_if.changed:
+            cells[line.pk] = cell_of(line, trace)
+        else:
+            known[line.pk] = Position(trace, line.proof.cell)
+    if cells:
+        traces = {pk: what_if.trace.behind(cell.table) for pk, cell in cells.items()}
+        wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
+        found = (prove if with_rows else read_cells)(wanted, list(cells.values()))
+        known |= {pk: Position(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
+    return [known[line.pk] for line in lines]
+
+
+def _doubt(line: FiledLine, what_if: WhatIf) -> str:
+    """Code can be proven for one line and not for another, which depends on a column that the code makes."""
+    unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell)
+    for hop in filter(None, (line.proof.trace.tables[key].hop for key in sorted(unproven))):
+        return f"{quoted(hop.job)} is not proven for this line, so what it would do with other data is not known."
+    return ""
+
+
+def _compared(line: FiledLine, start: Position, end: Position) -> LineImpact:
+    filing = line.filing
+    named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
+    for side in (end, start):
+        if side.cell.computed is None:
+            return structs.replace(named, remark=side.cell.verdict.reason or "The line has no computed value.")
+    return structs.replace(named, before=start.cell.computed, after=end.cell.computed)
+
+
+def _add_rows(impact: Impact, start: Position, end: Position) -> None:
+    line = impact.lines[-1]
+    if start.cell.not_a_sum or end.cell.not_a_sum:
+        line.remark = "It is not a sum of rows."
+    elif not (start.cell.answer and end.cell.answer):
+        line.remark = "Its rows cannot be reached."
+    elif start.cell.answer != end.cell.answer:
+        try:
+            with on_failure("The rows that moved could not be listed."):
+                line.rows = row_changes.compare(start, end)
+        except Unproven as unproven:
+            line.remark = unproven.verdict.reason
+        impact.sources.tables |= {key: side.trace.tables[key] for side in (start, end) for key in side.cell.sources}

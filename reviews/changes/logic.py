@@ -1,0 +1,132 @@
+"""A transform version as plain data, whether it has run or is only proposed."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date, timedelta
+from typing import Self
+
+from msgspec import Struct, structs
+
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+from lineage_app.formats.secrets import without_secrets
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Run, RunState
+from lineage_app.sql import fingerprint
+from lineage_app.sql.fingerprint import ENTITY, PERIOD
+
+_DAY = timedelta(days=1)
+
+
+def _quarter_start(day: date) -> date:
+    return date(day.year, day.month - (day.month - 1) % 3, 1)
+
+
+RELATIVE_DATES: dict[str, Callable[[date], date]] = {
+    "period_end": lambda end: end,
+    "next_day": lambda end: end + _DAY,
+    "month_start": lambda end: end.replace(day=1),
+    "quarter_start": _quarter_start,
+    "year_start": lambda end: end.replace(month=1, day=1),
+    "prior_month_end": lambda end: end.replace(day=1) - _DAY,
+    "prior_quarter_end": lambda end: _quarter_start(end) - _DAY,
+    "prior_year_end": lambda end: end.replace(month=1, day=1) - _DAY,
+}
+
+
+class Logic(Struct, frozen=True):
+    job: Name
+    label: str
+    sql: str
+    dialect: str
+    inputs: list[Name]
+    outputs: list[Name]
+    parameters: dict[str, str]
+    stated_lineage: str = ""
+    # Dates in its SQL or parameters that move with the period.
+    relative_dates: list[str] = []
+
+    @classmethod
+    def of_run(cls, run: Run) -> Self:
+        inputs, outputs = (
+            sorted(map(Name._make, ports.values_list("dataset__namespace", "dataset__name")))
+            for ports in (run.inputs.all(), run.outputs.all())
+        )
+        sql, dialect = (run.script.sql, run.script.dialect) if run.script else ("", "")
+        stated = run.version.stated_lineage
+        return cls(run.job.full_name, run.declared_version, sql, dialect, inputs, outputs, run.parameters, stated)
+
+    @property
+    def period(self) -> str | None:
+        return self.parameters.get(PERIOD)
+
+    @property
+    def fingerprint(self) -> str:
+        code = [self.label, self.stated_lineage]
+        logic = fingerprint.sql_digest(self.sql, self.dialect, self.period) if self.sql else code
+        return fingerprint.fingerprint(logic, self.inputs, self.outputs, self.parameters)
+
+    def for_period(self, period: str | None) -> Self:
+        """The same logic, as it would be written for another period."""
+        if not period or period == self.period:
+            return self
+        old, new = self.dates_for(self.period), self.dates_for(period)
+        moved = {old[name]: new[name] for name in old.keys() & new.keys()}
+        parameters = {name: moved.get(value, value) for name, value in self.parameters.items()} | {PERIOD: period}
+        literals = moved | ({self.period: period} if self.period else {})
+        sql = fingerprint.with_strings_replaced(self.sql, self.dialect, literals)
+        return structs.replace(self, sql=sql, parameters=parameters)
+
+    def dates_for(self, period: str | None) -> dict[str, str]:
+        try:
+            end = date.fromisoformat((period or "")[:10])
+            return {name: str(RELATIVE_DATES[name](end)) for name in self.relative_dates}
+        except (ValueError, OverflowError):
+            return {}
+
+
+def last_run(job: Name, **wanted: str) -> Run | None:
+    """The last that succeeded, if any has: one that is under way may not have said all that it reads and writes."""
+    runs = Run.objects.filter(job__key=name_key(job), **wanted).select_related("job", "version", "script")
+    runs = runs.order_by("-first_event_at", "-key")
+    return runs.filter(state=RunState.COMPLETE).first() or runs.first()
+
+
+def logic_from(
+    *,
+    job: Name,
+    label: str,
+    sql: str = "",
+    dialect: str | None = None,
+    inputs: Sequence[Name] | None = None,
+    outputs: Sequence[Name] | None = None,
+    parameters: Mapping[str, str] | None = None,
+    relative_dates: Sequence[str] = (),
+) -> Logic:
+    """What is not given is as in the job's last run. Code that has run under this label is as in that run."""
+    sql = without_secrets(sql) if sql.strip() else ""
+    run = (not sql and last_run(job, declared_version=label)) or last_run(job)
+    last = Logic.of_run(run) if run else Logic(job, label, "", "", [], [], {})
+    free = {name: value for name, value in last.parameters.items() if name in (PERIOD, ENTITY)}
+    logic = Logic(
+        job=job,
+        label=label,
+        sql=sql,
+        dialect=(last.dialect if dialect is None else dialect) if sql else "",
+        inputs=last.inputs if inputs is None else sorted(set(inputs)),
+        outputs=last.outputs if outputs is None else sorted(set(outputs)),
+        parameters=last.parameters if parameters is None else free | without_secrets(dict(parameters)),
+        stated_lineage="" if sql else last.stated_lineage,
+        relative_dates=sorted(set(relative_dates)),
+    )
+    _check_dates(logic)
+    return logic
+
+
+def _check_dates(logic: Logic) -> None:
+    dates = logic.dates_for(logic.period)
+    if logic.relative_dates and not dates:
+        raise BadInput(f"They need a {PERIOD} parameter that is a date.", field="relative_dates")
+    if len(set(dates.values())) < len(dates):
+        message = f"For {quoted(logic.period)} two of them are the same day. Propose it as written for another period."
+        raise BadInput(message, field="relative_dates")

@@ -1,0 +1,114 @@
+from functools import cached_property
+
+import msgspec
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.graph.models import Dataset, Run
+from lineage_app.journal.models import Entry, Evidence, Freezable
+from reviews.changes.logic import Logic
+from reviews.changes.outcomes import Check, Impact, Outcome
+from reviews.changes.provenance import Provenance
+from reviews.proposals.models import Proposal
+
+
+class Candidate(Freezable):
+    """A version that a change or a baseline puts forward. Approval freezes it.
+
+    Its job is named by key, since the job need not have run, and the graph's own versions are derived.
+    """
+
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="candidates")
+    job_key = models.CharField(max_length=64, db_index=True)
+    fingerprint = models.CharField(max_length=64)
+    has_relative_dates = models.BooleanField(default=False)
+    logic_json = models.JSONField()
+    provenance_json = models.JSONField(default=dict)
+
+    def __str__(self) -> str:
+        return self.fingerprint
+
+    @cached_property
+    def logic(self) -> Logic:
+        return msgspec.convert(self.logic_json, Logic)
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        return msgspec.convert(self.provenance_json, Provenance)
+
+    def is_version(self, fingerprint: str, period: str | None) -> bool:
+        """Whether a run or a gate request with this fingerprint, for this period, is this version."""
+        return fingerprint == (self.logic.for_period(period) if self.has_relative_dates else self).fingerprint
+
+
+class Change(models.Model):
+    proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="change")
+    candidate = models.OneToOneField(Candidate, models.PROTECT, related_name="change")
+    ticket = models.CharField(max_length=200, blank=True)
+    fallback_plan = models.TextField(blank=True)
+    # It may run at once, until the proposal is due.
+    is_emergency = models.BooleanField(default=False)
+    is_reported_overdue = models.BooleanField(default=False)
+    validation = models.ForeignKey("Validation", models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Change {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("change", args=[self.pk])
+
+    @property
+    def checks(self) -> list[Check]:
+        return self.validation.outcome.checks if self.validation else []
+
+    @property
+    def impact(self) -> Impact:
+        return self.validation.outcome.impact if self.validation else Impact()
+
+
+class Validation(Evidence):
+    change = models.ForeignKey(Change, models.PROTECT, related_name="validations")
+    # Of all that it rests on, so that it is done again when that changes.
+    basis = models.CharField(max_length=64)
+    # JSON as text, so that its digest can be taken again.
+    outcome_json = models.TextField()
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Validation {self.pk}"
+
+    @cached_property
+    def outcome(self) -> Outcome:
+        return msgspec.json.decode(self.outcome_json, type=Outcome)
+
+
+class ReferenceContent(models.Model):
+    """A snapshot of a mapping table, in the order first seen. The first is taken as it is."""
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+", db_index=False)
+    snapshot = models.CharField(max_length=71)
+    first_read_by = models.ForeignKey(Run, models.PROTECT, related_name="+", db_index=False)
+    # The last content before it that was accepted.
+    replaces = models.CharField(max_length=71, blank=True)
+    has_same_rows = models.BooleanField(default=False)
+    basis = models.CharField(max_length=64, blank=True)
+    impact_json = models.TextField(default="{}")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["dataset", "snapshot"], name="a_content_is_seen_once")]
+
+    def __str__(self) -> str:
+        return f"New content in {self.dataset}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("reference-content", args=[self.pk])
+
+    @property
+    def origin(self) -> str:
+        return f"reference:{self.pk}"
+
+    @cached_property
+    def impact(self) -> Impact:
+        return msgspec.json.decode(self.impact_json, type=Impact)

@@ -1,0 +1,36 @@
+"""The source rows that a change moves in one line."""
+
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.common.text import quoted
+from lineage_app.rows.reading import SourceRows, open_rows
+from lineage_app.web.listings import Column
+from reviews.changes.models import Change
+from reviews.changes.outcomes import LineImpact
+from reviews.filings.queries import find_filing
+
+COLUMNS = [
+    Column("System", "table.namespace", sort="source"),
+    Column("Dataset", "table.name", sort="source"),
+    Column("Id", "key", "code"),
+    Column("Time", "occurred_at"),
+    Column("Before ($)", "before", "amount"),
+    Column("After ($)", "after", "amount"),
+    Column("Change ($)", "contribution", "amount"),
+]
+
+
+def moved_rows(reader: User, change: Change, filing_id: int, code: str) -> tuple[LineImpact, dict[str, SourceRows]]:
+    """By kind: those that came in, dropped out or changed."""
+    find_filing(reader, filing_id)
+    line = next((each for each in change.impact.lines if (each.filing, each.code) == (filing_id, code)), None)
+    if line is None:
+        raise Http404(f"{change} was not measured on a line {quoted(code)} of filing {filing_id}.")
+    subject = {"change": change.pk, "filing": filing_id, "line": code}
+    return line, {
+        kind: open_rows(
+            file.answer, change.impact.sources, reader=reader, subject=subject | {"list": kind}, tallies=file.tallies
+        )
+        for kind, file in line.rows.items()
+    }

@@ -1,0 +1,97 @@
+"""What validating a change found. Plain data, so that it can be kept and a decision can bind to it."""
+
+from datetime import date
+from decimal import Decimal
+
+from django.db import models
+from msgspec import Struct, field
+
+from lineage_app.common import money
+from lineage_app.graph.traces import Trace
+from reviews.changes.logic import Logic
+from reviews.changes.provenance import Flow
+from reviews.examination.outcomes import RowFile
+
+
+class Result(models.TextChoices):
+    PASSED = "passed"
+    ATTENTION = "attention", "Read this"
+    NOT_RUN = "not_run", "Not run"
+    FAILED = "failed"
+
+
+class Check(Struct):
+    name: str
+    result: Result
+    notes: list[str]
+
+
+class LineImpact(Struct):
+    """A line's computed value under two logics, on the same snapshots."""
+
+    filing: int
+    report: str
+    entity: str
+    period: date
+    code: str
+    label: str
+    before: Decimal | None = None
+    after: Decimal | None = None
+    # Why there are no values, or no rows.
+    remark: str = ""
+    # The source rows that moved, by kind.
+    rows: dict[str, RowFile] = {}
+
+    @property
+    def difference(self) -> Decimal | None:
+        return None if self.before is None or self.after is None else money.difference(self.after, self.before)
+
+    @property
+    def size(self) -> Decimal:
+        return (self.difference or money.ZERO).copy_abs()
+
+    @property
+    def row_count(self) -> int:
+        return sum(tally.rows for file in self.rows.values() for tally in file.tallies.values())
+
+
+class Impact(Struct):
+    lines: list[LineImpact] = []
+    # The tables that the rows are in.
+    sources: Trace = field(default_factory=Trace)
+    assumptions: list[str] = []
+    failures: list[str] = []
+
+    @property
+    def measured(self) -> list[LineImpact]:
+        return [line for line in self.lines if line.difference is not None]
+
+    @property
+    def unmeasured(self) -> list[LineImpact]:
+        return [line for line in self.lines if line.difference is None]
+
+    @property
+    def moved(self) -> list[LineImpact]:
+        return [line for line in self.lines if line.difference]
+
+    @property
+    def largest(self) -> Decimal | None:
+        """Of any one line, since totals repeat their parts. None unless every line was measured."""
+        if self.unmeasured or not self.lines:
+            return None
+        return max(line.size for line in self.lines)
+
+
+class Outcome(Struct):
+    checks: list[Check]
+    impact: Impact
+    # The version that it is compared with, and whether that is approved.
+    base: Logic | None
+    is_base_approved: bool
+    flows_added: list[Flow]
+    flows_removed: list[Flow]
+    is_replayed: bool
+
+    @property
+    def has_failed(self) -> bool:
+        return any(check.result == Result.FAILED for check in self.checks)

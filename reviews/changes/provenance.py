@@ -1,0 +1,106 @@
+"""What a version rests on: its inputs, down to sources and columns, and the tags that steer a trace."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from lineage_app.common.batches import batches
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Run
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Table, described, trace_of_run
+from lineage_app.scope.upstream import with_all_behind
+from lineage_app.sql.lineage import column_lineage
+from lineage_app.sql.parsing import Relation, folded
+from reviews.changes.logic import Logic
+
+APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.AMOUNT)
+
+
+class Flow(NamedTuple):
+    """A column edge. One that filters, joins or groups has no target, since it bears on them all."""
+
+    dataset: str
+    column: str
+    how: str
+    target: str
+
+
+class Provenance(Struct):
+    """Datasets go by their `label`."""
+
+    inputs: list[str] = []
+    sources: list[str] = []
+    tags: dict[str, list[str]] = {}
+    flows: list[Flow] = []
+    unknown: list[str] = []
+
+    @property
+    def columns(self) -> set[str]:
+        return {f"{flow.column} of {flow.dataset}" for flow in self.flows}
+
+
+def label(dataset: Name | Table | Dataset) -> str:
+    return f"{dataset.name} ({dataset.namespace})"
+
+
+def provenance_of(logic: Logic, run: Run | None) -> Provenance:
+    """`run` is the job's run that says most about its datasets."""
+    tables = _tables(logic, run)
+    found = Provenance(
+        inputs=list(map(label, logic.inputs)),
+        sources=sorted(_sources(logic.inputs)),
+        tags={label(name): approved_tags(table) for name, table in tables.items()},
+    )
+    if logic.sql:
+        found.flows, found.unknown = _read_from_sql(logic, tables)
+    elif run:
+        found.flows = sorted(set(_stated(run)))
+    return found
+
+
+def approved_tags(table: Table) -> list[str]:
+    tags = (tag for tag in table.tags if tag.key in APPROVED_TAGS)
+    return sorted({f"{tag.key} on {folded(tag.field)}" if tag.field else str(tag.key) for tag in tags})
+
+
+def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
+    of_run = {Name(table.namespace, table.name): table for table in trace_of_run(run).tables.values()} if run else {}
+    names = {*logic.inputs, *logic.outputs}
+    others = Dataset.objects.filter(key__in=[name_key(name) for name in names - of_run.keys()])
+    tables = of_run | {dataset.full_name: described(dataset, "", None) for dataset in others}
+    return {name: tables[name] for name in sorted(names & tables.keys())}
+
+
+def _sources(inputs: Iterable[Name]) -> Iterator[str]:
+    for keys in batches(with_all_behind(map(name_key, inputs))):
+        yield from map(label, Dataset.objects.filter(key__in=keys, writers=None))
+
+
+def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flow], list[str]]:
+    inputs = [
+        Relation(name.name, [field.name for field in tables[name].fields] or None if name in tables else None)
+        for name in logic.inputs
+    ]
+    outputs = [Relation(name.name) for name in logic.outputs]
+    lineage = column_lineage(logic.sql, logic.dialect, inputs, outputs, period=logic.period)
+    flows = {
+        Flow(label(logic.inputs[each.input]), folded(each.column), each.role or "value", "" if each.role else target)
+        for columns in lineage.columns.values()
+        for target, origins in columns.items()
+        for each in origins
+    }
+    return sorted(flows), lineage.unknown
+
+
+def _stated(run: Run) -> Iterator[Flow]:
+    for edge in run.column_edges:
+        how, target = ("value", edge.target.name) if edge.is_direct else (edge.subtype or "indirect", "")
+        yield Flow(label(edge.source.dataset), folded(edge.source.name), how, target)
+
+
+def tag_changes(name: str, approved: Iterable[str], held: Iterable[str]) -> Iterator[str]:
+    yield from (f"{name} has gained the tag {tag}." for tag in sorted(set(held) - set(approved)))
+    yield from (f"{name} has lost the tag {tag}." for tag in sorted(set(approved) - set(held)))

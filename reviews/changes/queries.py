@@ -1,0 +1,49 @@
+"""Where a job's versions stand."""
+
+from datetime import date, datetime
+
+from django.db.models import QuerySet
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.graph.models import Run
+from reviews.changes.models import Candidate, Change
+from reviews.proposals.models import Proposal, State
+from reviews.proposals.queries import visible_proposals
+
+
+def find_change(reader: User, change_id: int) -> Change:
+    changes = Change.objects.filter(proposal__in=visible_proposals(reader), pk=change_id)
+    if (change := changes.select_related("proposal__proposer", "candidate", "validation").first()) is None:
+        raise Http404(f"There is no change {change_id}.")
+    return change
+
+
+def candidates_of(job_key: str) -> QuerySet[Candidate]:
+    """Oldest first. The bulky parts are read only if they are asked for."""
+    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal", "change").order_by("pk")
+    return candidates.defer("logic_json", "provenance_json", "proposal__content")
+
+
+def proposed_as(job_key: str, fingerprint: str, period: str | None) -> list[Candidate]:
+    return [candidate for candidate in candidates_of(job_key) if candidate.is_version(fingerprint, period)]
+
+
+def last_approved(job_key: str) -> Candidate | None:
+    return candidates_of(job_key).filter(proposal__state=State.APPROVED).order_by("proposal__approved_at").last()
+
+
+def covers(proposal: Proposal, first: date, last: date) -> bool:
+    """A revoked approval still covers the runs up to its last day, if it was given one."""
+    stands = proposal.state == State.APPROVED or (proposal.state == State.REVOKED and proposal.effective_until)
+    return bool(stands) and proposal.is_effective(first, last)
+
+
+def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
+    change, proposal = getattr(candidate, "change", None), candidate.proposal
+    is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
+    return bool(change and change.is_emergency) and is_undecided and moment <= proposal.due_at
+
+
+def runs_in_scope(job_key: str) -> QuerySet[Run]:
+    return Run.objects.filter(job__key=job_key, scoped__isnull=False)

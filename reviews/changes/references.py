@@ -1,0 +1,93 @@
+"""Background work: logic also hides in mapping tables, so new content in one is a finding, with its dollar effect."""
+
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+from django.db import transaction
+from msgspec import structs
+
+from lineage_app.common import money
+from lineage_app.common.digests import digest_of
+from lineage_app.common.text import counted
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.graph.models import Dataset, RunInput, RunState
+from lineage_app.graph.traces import Ending, Table, Trace
+from lineage_app.reconciliations.sides import table_of
+from lineage_app.rows.replaying import have_same_rows
+from lineage_app.rows.verdicts import Unproven
+from lineage_app.work.actions import NotYet, handles
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+from reviews.changes import impact
+from reviews.changes.models import ReferenceContent
+from reviews.changes.outcomes import Impact
+
+REVIEW_REFERENCE = "changes.review_reference"
+
+
+@handles(REVIEW_REFERENCE)
+def review_reference(work: Work, held: Held) -> None:
+    """Each content is set against the last one accepted, so that a large change cannot come in small steps."""
+    dataset = Dataset.objects.get(pk=work.key)
+    _note_new_contents(dataset)
+    accepted = ""
+    for content in ReferenceContent.objects.filter(dataset=dataset).order_by("pk"):
+        is_waived = Finding.objects.filter(origin=content.origin, state=State.WAIVED).exists()
+        if accepted and not (is_waived or content.has_same_rows):
+            _review(content, accepted, held)
+        if not accepted or is_waived or content.has_same_rows:
+            accepted = content.snapshot
+
+
+def _note_new_contents(dataset: Dataset) -> None:
+    """The order is kept as first seen, or an event with an early time could pass new content off as the first."""
+    known = ReferenceContent.objects.filter(dataset=dataset).values("snapshot")
+    reads = RunInput.objects.filter(dataset=dataset, run__scoped__isnull=False, run__state=RunState.COMPLETE)
+    reads = reads.filter(version__startswith="sha256:").exclude(version__in=known)
+    first_readers: dict[str, int] = {}
+    for snapshot, run in reads.order_by("run__first_event_at", "run").values_list("version", "run"):
+        first_readers.setdefault(snapshot, run)
+    for snapshot, run in first_readers.items():
+        ReferenceContent.objects.create(dataset=dataset, snapshot=snapshot, first_read_by_id=run)
+
+
+def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
+    dataset = content.dataset
+    old, new = table_of(accepted, dataset), table_of(content.snapshot, dataset)
+    if (evidence := impact.evidence_of(impact.filings_on([dataset.key]))) is None:
+        raise NotYet
+    if (basis := digest_of(accepted, old.is_stored, new.is_stored, evidence)) == content.basis:
+        return
+    with suppress(Unproven):
+        content.has_same_rows = have_same_rows(old, new)
+    found = Impact()
+    if not content.has_same_rows:
+        found = impact.measure([dataset.key], partial(_swapped, old), partial(_swapped, new), with_rows=False)
+    content.replaces, content.basis, content.impact_json = accepted, basis, msgspec.json.encode(found).decode()
+    with transaction.atomic():
+        held.confirm()
+        content.save()
+        report_causes(content.origin, [] if content.has_same_rows else [_cause(content, found)])
+
+
+def _swapped(wanted: Table, table: Table, trace: Trace) -> Table | None:
+    if table.dataset_key != wanted.dataset_key or table.snapshot == wanted.snapshot:
+        return None
+    return structs.replace(wanted, ending=Ending.UNCONFIRMED)
+
+
+def _cause(content: ReferenceContent, found: Impact) -> Cause:
+    if found.largest is None:
+        effect = "Its effect could not be measured on every line." if found.lines else "No latest filing rests on it."
+    elif found.moved:
+        effect = (
+            f"It moves {counted(len(found.moved), 'line')}, by up to {money.accounting(found.largest, symbol='$')}."
+        )
+    else:
+        effect = "It moves no line of the latest filings."
+    message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()
+    return Cause(
+        Kind.REFERENCE_CHANGED, content.dataset.name, message, address, snapshot=content.snapshot, amount=found.largest
+    )

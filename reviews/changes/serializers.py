@@ -1,0 +1,145 @@
+from decimal import Decimal
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from lineage_app.formats.events import Name
+from lineage_app.formats.nodes import Node
+from lineage_app.graph.keys import name_key
+from lineage_app.sql.parsing import MAX_SQL_LENGTH
+from lineage_app.web.api import AmountField, NameSerializer, TextField
+from reviews.changes.logic import RELATIVE_DATES, logic_from
+from reviews.changes.outcomes import Result
+from reviews.changes.scope_removals import MODELS
+from reviews.proposals.models import Proposal
+from reviews.proposals.serializers import ProposalDetailSerializer, ReasonSerializer
+
+MAX_DATASETS = 1000
+
+
+@extend_schema_field({"type": "object", "additionalProperties": {}})
+class ParametersField(serializers.Field[Any, Any, Any, Any]):
+    """Spelled as an event's are, so that the fingerprints agree."""
+
+    def to_internal_value(self, data: Any) -> dict[str, str]:
+        if not isinstance(data, dict) or any(isinstance(value, dict | list) for value in data.values()):
+            raise serializers.ValidationError("Expected an object that gives one value for each parameter.")
+        plain = {name: float(value) if isinstance(value, Decimal) else value for name, value in data.items()}
+        return {name: value.any_as_text() for name, value in Node(plain).members() if value}
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+def _datasets() -> serializers.ListSerializer[Any]:
+    return serializers.ListSerializer(child=NameSerializer(), required=False, allow_null=True, max_length=MAX_DATASETS)
+
+
+class VersionSerializer(serializers.Serializer[Any]):
+    """Gives `logic`. The dialect, the datasets and the parameters default to those of the job's last run."""
+
+    job = NameSerializer()
+    transform_version = serializers.CharField(max_length=1000, trim_whitespace=False, help_text="Such as a git hash.")
+    sql = TextField(optional=True, allow_null=True, max_length=MAX_SQL_LENGTH, trim_whitespace=False)
+    dialect = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
+    inputs = _datasets()
+    outputs = _datasets()
+    parameters = ParametersField(required=False, allow_null=True)
+    relative_dates = serializers.ListField(child=serializers.ChoiceField(list(RELATIVE_DATES)), default=list)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        given = {
+            name: value for name in VersionSerializer._declared_fields if (value := attrs.pop(name, None)) is not None
+        }
+        given |= {side: [Name(**each) for each in given[side]] for side in ("inputs", "outputs") if side in given}
+        job, label = Name(**given.pop("job")), given.pop("transform_version")
+        logic = logic_from(job=job, label=label, **given)
+        return {**super().validate(attrs), "logic": logic}
+
+
+class EditedChangeSerializer(VersionSerializer, ReasonSerializer):
+    ticket = TextField(optional=True, max_length=200)
+    fallback_plan = TextField(optional=True)
+
+
+class NewChangeSerializer(EditedChangeSerializer):
+    author = TextField(optional=True, max_length=254, help_text="Their username or e-mail. They cannot decide on it.")
+    emergency = serializers.BooleanField(default=False, source="is_emergency", help_text="It may run at once.")
+
+
+class GateAnswerSerializer(serializers.Serializer[Any]):
+    allowed = serializers.BooleanField()
+    reasons = serializers.ListField(child=serializers.CharField(), help_text="Why it is not allowed.")
+    note = serializers.CharField(help_text="Why it is.")
+    fingerprint = serializers.CharField()
+    proposal = serializers.IntegerField(allow_null=True)
+
+
+class CheckSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    result = serializers.ChoiceField(Result.values)
+    notes = serializers.ListField(child=serializers.CharField())
+
+
+class UnmeasuredSerializer(serializers.Serializer[Any]):
+    filing = serializers.IntegerField()
+    report = serializers.CharField()
+    entity = serializers.CharField()
+    period = serializers.DateField()
+    code = serializers.CharField()
+    remark = serializers.CharField()
+
+
+class ImpactSerializer(UnmeasuredSerializer):
+    before = AmountField()
+    after = AmountField()
+    rows_moved = serializers.IntegerField(source="row_count")
+
+
+class ChangeSerializer(ProposalDetailSerializer):
+    job = NameSerializer(source="change.candidate.logic.job")
+    transform_version = serializers.CharField(source="change.candidate.logic.label")
+    sql = serializers.CharField(source="change.candidate.logic.sql")
+    fingerprint = serializers.CharField(source="change.candidate.fingerprint")
+    ticket = serializers.CharField(source="change.ticket")
+    fallback_plan = serializers.CharField(source="change.fallback_plan")
+    emergency = serializers.BooleanField(source="change.is_emergency")
+    checks = CheckSerializer(many=True, source="change.checks")
+    impact = ImpactSerializer(many=True, source="change.impact.measured")
+    unmeasured = UnmeasuredSerializer(many=True, source="change.impact.unmeasured")
+
+    class Meta(ProposalDetailSerializer.Meta):
+        model = Proposal
+        fields = [*ProposalDetailSerializer.Meta.fields, "job", "transform_version", "sql", "fingerprint", "ticket"]
+        fields += ["fallback_plan", "emergency", "checks", "impact", "unmeasured"]
+
+
+class ScopeSubjectSerializer(serializers.Serializer[Any]):
+    """One of the two."""
+
+    job = NameSerializer(required=False)
+    dataset = NameSerializer(required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        named = {noun: attrs.pop(noun) for noun in MODELS if noun in attrs}
+        if len(named) != 1:
+            raise serializers.ValidationError("Name either a job or a dataset.")
+        [(noun, name)] = named.items()
+        if (subject := MODELS[noun].objects.filter(key=name_key(Name(**name))).first()) is None:
+            raise serializers.ValidationError({noun: f"No event has named this {noun}."})
+        return {**super().validate(attrs), "subject": subject}
+
+
+class NewRemovalSerializer(ScopeSubjectSerializer, ReasonSerializer):
+    pass
+
+
+class ScopeSerializer(serializers.Serializer[Any]):
+    in_scope = serializers.BooleanField()
+    because = serializers.ListField(child=serializers.CharField())
+
+
+class DaysSerializer(serializers.Serializer[Any]):
+    first = serializers.DateField()
+    last = serializers.DateField()

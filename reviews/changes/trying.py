@@ -1,0 +1,97 @@
+"""Puts a version that is not in a trace in the place of one that is."""
+
+from collections.abc import Iterable
+
+from msgspec import structs
+
+from lineage_app.common.digests import digest_of
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
+from lineage_app.graph.tags import TagKey
+from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace, trace_of_run
+from lineage_app.reconciliations import sides
+from lineage_app.reconciliations.models import Announcement
+from lineage_app.rows.verdicts import Unproven
+from lineage_app.snapshots.models import Snapshot
+from lineage_app.sql.fingerprint import ENTITY, PERIOD
+from reviews.changes.logic import Logic
+
+IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
+
+
+def with_logic(table: Table, logic: Logic, trace: Trace) -> Table | None:
+    """None if that is its logic already. An input that its hop did not read is added to the trace."""
+    assert table.hop
+    hop, logic = table.hop, logic.for_period(table.hop.parameters.get(PERIOD))
+    if logic.fingerprint == hop.fingerprint:
+        return None
+    if not logic.sql:
+        raise Unproven(IS_CODE)
+    if Name(table.namespace, table.name) not in logic.outputs:
+        raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
+    read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
+    reads = [read.get(name_key(name)) or _add(trace, latest_table(name, logic.period)) for name in logic.inputs]
+    entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
+    return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
+
+
+def on_its_own(logic: Logic, run: Run | None) -> Trace:
+    """The version and its outputs. Its inputs are the run's, or else each one's latest snapshot."""
+    recorded = trace_of_run(run).tables.values() if run else ()
+    stored = {(table.hop is not None, table.dataset_key): table for table in recorded if table.is_stored}
+    logic, trace = logic.for_period(run.parameters.get(PERIOD) if run else None), Trace()
+    reads = [
+        _add(trace, stored.get((False, name_key(name))) or latest_table(name, logic.period)) for name in logic.inputs
+    ]
+    for name in logic.outputs:
+        output = stored.get((True, name_key(name))) or Table(0, name_key(name), *name, "", False, [], [])
+        trace.tables[output.dataset_key] = structs.replace(output, hop=_hop(logic, reads, logic.parameters))
+    return trace
+
+
+def latest_table(name: Name, period: str | None) -> Table:
+    """The last stored snapshot that a run for this period named, or else any run, or else a dataset event."""
+    if dataset := Dataset.objects.filter(key=name_key(name)).first():
+        for snapshot in _snapshots_of(dataset, period):
+            table = sides.table_of(snapshot, dataset)
+            table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
+            return table
+    raise Unproven(f"No snapshot of {quoted(name.name)} is stored, so there is nothing to run it on.")
+
+
+def _snapshots_of(dataset: Dataset, period: str | None) -> Iterable[str]:
+    stored = Snapshot.objects.values("name")
+    for wanted in ({f"run__parameters__{PERIOD}": period}, {}) if period else ({},):
+        for model in (RunOutput, RunInput):
+            ports = model.objects.filter(dataset=dataset, version__in=stored, run__state=RunState.COMPLETE, **wanted)
+            yield from ports.order_by("-run__first_event_at").values_list("version", flat=True)[:1]
+    sides.read_announcements()
+    announced = Announcement.objects.filter(dataset_key=dataset.key, snapshot__in=stored)
+    yield from announced.order_by("-pk").values_list("snapshot", flat=True)[:1]
+
+
+def _add(trace: Trace, table: Table) -> Read:
+    key = digest_of(table.dataset_key, table.snapshot, table.ending)[:16]
+    trace.tables.setdefault(key, table)
+    return Read(key)
+
+
+def _hop(logic: Logic, reads: list[Read], parameters: dict[str, str]) -> Hop:
+    return Hop(
+        run_pk=0,
+        run_id="",
+        job_pk=0,
+        job_namespace=logic.job.namespace,
+        job=logic.job.name,
+        declared_version=logic.label,
+        fingerprint=logic.fingerprint,
+        parameters=parameters,
+        sql=logic.sql,
+        dialect=logic.dialect,
+        started_at=None,
+        ended_at=None,
+        output_count=len(logic.outputs),
+        reads=reads,
+    )

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from reviews.changes.views import changes, controls
+
+urlpatterns = [
+    path("jobs/<int:job_id>/new-change", changes.new_change, name="new-change"),
+    path("changes/<int:proposal_id>", changes.change, name="change"),
+    path("changes/<int:proposal_id>/edit", changes.edit_change, name="edit-change"),
+    path("changes/<int:proposal_id>/filings/<int:filing_id>/lines/<str:code>", changes.rows_moved, name="moved-rows"),
+    path("new-baseline", controls.new_baseline, name="new-baseline"),
+    path("baselines/<int:proposal_id>", controls.baseline, name="baseline"),
+    path("reference-contents/<int:content_id>", controls.reference_content, name="reference-content"),
+    path("scope/<slug:noun>/<int:subject_id>/enter", controls.enter_scope, name="enter-scope"),
+    path("scope/<slug:noun>/<int:subject_id>/leave", controls.leave_scope, name="leave-scope"),
+    path("audit", controls.audit_lists, name="audit"),
+]

@@ -1,0 +1,100 @@
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.graph.models import Job
+from lineage_app.rows.reading import SourceRows
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.changes import actions, moved_rows, queries
+from reviews.changes.differences import side_by_side
+from reviews.changes.forms import ChangeForm
+from reviews.changes.logic import Logic, last_run
+from reviews.changes.outcomes import Impact, LineImpact
+from reviews.examination.row_changes import KINDS
+from reviews.proposals.views import decision_context
+
+
+def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None = None) -> Listing:
+    """Largest first, with those that could not be measured before them all."""
+
+    def its_rows(line: LineImpact) -> str | None:
+        return reverse("moved-rows", args=[change_id, line.filing, line.code]) if line.rows else None
+
+    columns = [
+        Column("Line", "label", link=lambda line: reverse("line", args=[line.filing, line.code])),
+        Column("Filing", lambda line: f"{line.report}, {line.entity}, {line.period}"),
+        Column("Before ($)", "before", "amount"),
+        Column("After ($)", "after", "amount"),
+        Column("Effect ($)", "difference", "amount"),
+    ]
+    if change_id:
+        columns.append(Column("Rows moved", lambda line: line.row_count or None, "number", link=its_rows))
+    if any(line.remark for line in impact.lines):
+        columns.append(Column("Note", "remark"))
+    lines = [*impact.unmeasured, *sorted(impact.measured, key=lambda line: line.size, reverse=True)]
+    return Listing(request, "impact", "Effect on each line", lines, columns, page_size=25, empty="None was measured.")
+
+
+def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    shown = queries.find_change(reader, proposal_id)
+    logic, outcome = shown.candidate.logic, shown.validation.outcome if shown.validation else None
+    base = outcome.base if outcome else None
+    runs = queries.runs_in_scope(shown.candidate.job_key).filter(version__fingerprint=shown.candidate.fingerprint)
+    context = {
+        "change": shown,
+        "logic": logic,
+        "outcome": outcome,
+        "impact": impact_listing(request, shown.impact, shown.pk),
+        "comparison": side_by_side(base.sql, logic.sql) if base and (base.sql or logic.sql) else None,
+        "run_count": runs.count(),
+    }
+    return render_page(request, "changes/change.html", context | decision_context(shown.proposal, reader))
+
+
+def rows_moved(request: HttpRequest, proposal_id: int, filing_id: int, code: str) -> HttpResponseBase:
+    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    shown = queries.find_change(reader, proposal_id)
+    line, by_kind = moved_rows.moved_rows(reader, shown, filing_id, code)
+    listings = {
+        kind: Listing(request, kind, KINDS[kind], rows, moved_rows.COLUMNS, on_export=SourceRows.record_export)
+        for kind, rows in by_kind.items()
+    }
+    context = {"change": shown, "line": line, "listings": listings.values()}
+    return render_page(request, "changes/moved_rows.html", {**listings, **context})
+
+
+def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
+    """It starts from the job's last run, or from the last of the version that the address names."""
+    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    job, version = get_object_or_404(Job, pk=job_id), request.GET.get("version")
+    run = last_run(job.full_name, **({"version__fingerprint": version} if version else {}))
+    if version and run is None:
+        raise Http404("The job has not run this version.")
+    start = Logic.of_run(run) if run else Logic(job.full_name, "", "", "", [], [], {})
+    initial = {"label": start.label} if version else {}
+    form = ChangeForm(start, request.POST or None, request.FILES or None, initial=initial)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.propose_change(**form.arguments(), actor=actor))
+    return render(request, "changes/form.html", {"form": form, "back": job, "heading": f"Propose a change to {job}"})
+
+
+def edit_change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    shown = queries.find_change(actor, proposal_id)
+    initial: dict[str, Any] = {"label": shown.candidate.logic.label, "reason": shown.proposal.reason}
+    initial |= {"ticket": shown.ticket, "fallback_plan": shown.fallback_plan}
+    form = ChangeForm(shown.candidate.logic, request.POST or None, request.FILES or None, initial=initial)
+    del form.fields["is_emergency"]
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.edit_change(shown.pk, **form.arguments(), actor=actor))
+    return render(
+        request, "changes/form.html", {"form": form, "back": shown, "heading": f"Edit {shown}", "is_edit": True}
+    )

@@ -1,0 +1,97 @@
+"""Baselines, mapping tables, scope, and the lists for an audit."""
+
+from datetime import timedelta
+from typing import cast
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.findings.queries import visible_findings
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.scope.actions import put_in_scope
+from lineage_app.sql.wording import in_words
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Listing, render_page
+from reviews.changes import audit, baselines, scope_removals
+from reviews.changes.forms import DaysForm
+from reviews.changes.models import ReferenceContent
+from reviews.changes.views.changes import impact_listing
+from reviews.proposals.forms import ReasonForm
+from reviews.proposals.models import Kind
+from reviews.proposals.queries import find_proposal
+from reviews.proposals.views import decision_context
+
+
+def new_baseline(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    form = ReasonForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(baselines.propose_baseline(**form.arguments(), actor=actor))
+    return render(request, "changes/new_baseline.html", {"form": form, "runs": baselines.runs_for_baseline()})
+
+
+def baseline(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    shown = find_proposal(reader, proposal_id, Kind.BASELINE)
+    candidates = list(shown.candidates.order_by("pk"))
+    jobs = Job.objects.in_bulk([each.job_key for each in candidates], field_name="key")
+    versions = [(each, jobs[each.job_key], in_words(each.logic.sql, each.logic.dialect)) for each in candidates]
+    sources = sorted({name for each in candidates for name in each.provenance.sources})
+    context = {"versions": versions, "sources": sources}
+    return render(request, "changes/baseline.html", context | decision_context(shown, reader))
+
+
+def reference_content(request: HttpRequest, content_id: int) -> HttpResponseBase:
+    shown = get_object_or_404(ReferenceContent.objects.select_related("dataset", "first_read_by"), pk=content_id)
+    finding = visible_findings(signed_in(request)).filter(origin=shown.origin).first()
+    context = {"content": shown, "finding": finding, "impact": impact_listing(request, shown.impact)}
+    return render_page(request, "changes/reference.html", context)
+
+
+def _subject(noun: str, subject_id: int) -> Dataset | Job:
+    if noun not in scope_removals.MODELS:
+        raise Http404("Only a dataset or a job has a scope.")
+    return cast(Dataset | Job, get_object_or_404(scope_removals.MODELS[noun], pk=subject_id))
+
+
+@require_POST
+def enter_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpResponseBase:
+    put_in_scope(subject := _subject(noun, subject_id), actor=signed_in(request))
+    messages.success(request, "It is in regulatory scope. Taking it out again needs a second person.")
+    return redirect(subject)
+
+
+def leave_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpResponseBase:
+    actor, subject = signed_in(request, able_to=Ability.NARROW_SCOPE), _subject(noun, subject_id)
+    form = ReasonForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(scope_removals.propose_removal(subject, **form.arguments(), actor=actor))
+    lede = "A risk officer has to approve. Its later runs are then not replayed, and need no approval."
+    context = {"form": form, "heading": "Take it out of scope", "lede": lede, "button": "Propose it", "back": subject}
+    return render(request, "proposals/form.html", context)
+
+
+def audit_lists(request: HttpRequest) -> HttpResponseBase:
+    today = timezone.localdate()
+    form = DaysForm({"first": today - timedelta(days=365), "last": today, **request.GET.dict()})
+    context: dict[str, object] = {"form": form}
+    if form.is_valid():
+        with refusals_shown_on(form):
+            changes = audit.changes_in(signed_in(request), **form.cleaned_data)
+            runs = audit.runs_without_approval(**form.cleaned_data)
+            search = ["logic_json__job", "logic_json__label", "proposal__state", "proposal__approved_by"]
+            context["changes"] = Listing(
+                request, "changes", "Changes", changes, audit.CHANGE_COLUMNS, search, 25, "None."
+            )
+            search = ["run__run_id", "run__job__name", "approved_by"]
+            context["runs"] = Listing(
+                request, "runs", "Runs without approval", runs, audit.RUN_COLUMNS, search, 25, "None."
+            )
+    return render_page(request, "changes/audit.html", context)

@@ -1,0 +1,74 @@
+"""Carries a difference in one table of a trace through every hop downstream of it."""
+
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
+
+from msgspec import structs
+
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Hop, Table, Trace
+from lineage_app.rows.replaying import as_sql_hop, is_faulty, run_hop
+from lineage_app.rows.verdicts import Unproven
+
+# Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.
+# It can add tables for the hop to read to the trace that it is given.
+Substitute = Callable[[Table, Trace], Table | None]
+
+
+@dataclass
+class WhatIf:
+    trace: Trace = field(default_factory=Trace)
+    # Tables that are not as recorded, and those of them that differ only because their inputs do.
+    changed: set[str] = field(default_factory=set)
+    rerun: set[str] = field(default_factory=set)
+    # Tables that could not be worked out, and why.
+    stopped: dict[str, str] = field(default_factory=dict)
+    # Hops whose own SQL fails on what they would be given, and how.
+    broken: list[tuple[Hop, str]] = field(default_factory=list)
+    assumptions: list[str] = field(default_factory=list)
+
+
+def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[str]) -> WhatIf:
+    """`replayed` are the hops known to do what their record says. No other is run on new data."""
+    what_if = WhatIf()
+    for key, table in recorded.tables.items():
+        reads = [read.table for read in table.hop.reads] if table.hop else []
+        try:
+            for read in what_if.stopped.keys() & reads:
+                raise Unproven(what_if.stopped[read])
+            if other := substitute(table, what_if.trace):
+                _put(what_if, key, other)
+            elif what_if.changed.intersection(reads):
+                _rerun(what_if, key, recorded, replayed)
+            else:
+                what_if.trace.tables[key] = table
+        except Unproven as unproven:
+            what_if.stopped[key] = unproven.verdict.reason
+    return what_if
+
+
+def _put(what_if: WhatIf, key: str, table: Table) -> None:
+    what_if.trace.tables[key] = table
+    if table.hop:
+        snapshot = run_hop(what_if.trace, key)
+        what_if.trace.tables[key] = structs.replace(table, snapshot=snapshot, is_stored=True)
+    what_if.changed.add(key)
+
+
+def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str]) -> None:
+    table = recorded.tables[key]
+    assert table.hop
+    job = quoted(table.hop.job)
+    if key not in replayed:
+        raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
+    if not table.hop.sql:
+        table = structs.replace(table, hop=as_sql_hop(recorded, key))
+        what_if.assumptions.append(f"{job} is code. It is taken to carry each row over, as it did for the filing.")
+    try:
+        _put(what_if, key, table)
+    except Unproven as unproven:
+        reason = f"{job} no longer runs. {unproven} {unproven.verdict.detail}".strip()
+        if is_faulty(unproven) and table.hop:
+            what_if.broken.append((table.hop, reason))
+        raise Unproven(reason) from unproven
+    what_if.rerun.add(key)

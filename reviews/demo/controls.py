@@ -1,0 +1,75 @@
+"""What the demo bank's people have decided so far. Each step looks first at whether it has been taken."""
+
+import textwrap
+from collections.abc import Mapping
+from datetime import timedelta
+
+from django.utils import timezone
+
+from reviews.demo import report
+from reviews.demo.people import Person
+from reviews.demo.warehouse import CHANGED, PROPOSED
+
+Staff = Mapping[str, Person]
+_CHANGES = {
+    CHANGED: {
+        "reason": "From July 1, checking balances of $25,000 or more earn interest, so they belong on line 13.a.(2).",
+        "ticket": "REG-412",
+        "fallback_plan": "Run 4f1c9a2 again, and move these balances with an adjustment.",
+    },
+    PROPOSED: {
+        "reason": "The legacy loans booked before July 2019 are being sold, and are no longer held for investment.",
+        "ticket": "REG-437",
+        "fallback_plan": "Run 4f1c9a2 again. Nothing downstream changes shape.",
+    },
+}
+
+
+def approve_baseline(staff: Staff) -> None:
+    engineer = staff["engineer"]
+    while not engineer.send("GET", f"/scope?type=job&namespace={report.ENTITY}&name=ledger_service")["in_scope"]:
+        engineer.pause()
+    if not engineer.listed("/proposals?kind=baseline"):
+        engineer.send("POST", "/baselines", {"reason": "The pipeline as it ran when the bank adopted Tieout."})
+    for baseline in engineer.listed("/proposals?kind=baseline&state=open"):
+        staff["risk_officer"].approve(baseline["id"], "Each job agrees with the instructions for Schedule RC.")
+
+
+def propose_changes(staff: Staff) -> None:
+    for model, words in list(_CHANGES.items())[len(staff["pipeline"].listed("/changes")) :]:
+        version = {"job": {"namespace": report.ENTITY, "name": model.job}, "transform_version": model.version}
+        body = {**version, "sql": textwrap.dedent(model.sql).strip(), "author": "engineer", **words}
+        staff["pipeline"].send("POST", "/changes", body)
+
+
+def finish(staff: Staff) -> None:
+    preparer, officer = staff["preparer"], staff["risk_officer"]
+    if (first_change := officer.listed("/changes")[-1])["state"] == "validated":
+        officer.approve(first_change["id"], "It follows the new product terms. Total deposits do not move.")
+    _waive_the_unproven_loans(preparer, officer)
+    for finding in officer.listed("/findings?state=open&kind=reference_changed"):
+        due_on = timezone.localdate() + timedelta(days=5)
+        officer.send("PUT", f"/findings/{finding['id']}/assignment", {"owner": "preparer", "due_on": str(due_on)})
+    first = f"/filings/{preparer.listed('/filings')[-1]['id']}"
+    _ask_about_the_loans(f"{first}/lines/RCONB528/questions", preparer, officer)
+    preparer.settle()
+    signers = {"prepared": preparer, "reviewed": officer, "attested": staff["attester"]}
+    while meaning := preparer.send("GET", f"{first}/sign-off")["next"]:
+        signers[meaning].send("POST", f"{first}/signatures", {"meaning": meaning, "password": preparer.password})
+
+
+def _waive_the_unproven_loans(preparer: Person, officer: Person) -> None:
+    if not preparer.listed("/proposals?kind=waiver"):
+        reason = "No snapshot of the retired system was taken in June. Its export agrees with the servicer's statement."
+        for finding in preparer.listed("/findings?state=open&kind=line_not_proven"):
+            preparer.send("POST", f"/findings/{finding['id']}/waivers", {"reason": reason})
+    for waiver in officer.listed("/proposals?kind=waiver&state=open"):
+        officer.approve(waiver["id"], "For this quarter only. Reconcile the export before the next.")
+
+
+def _ask_about_the_loans(questions: str, preparer: Person, officer: Person) -> None:
+    if not officer.listed(questions):
+        officer.send("POST", questions, {"text": "Does this include the loans in the retired servicing system?"})
+    if not (question := officer.listed(questions)[0])["answers"]:
+        answer = "Yes: $512,040.10, from its export. They have their own entry in the bridge."
+        preparer.send("POST", f"{questions}/{question['id']}/answers", {"text": answer})

@@ -1,0 +1,52 @@
+import http.client
+import json
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, Self
+
+from django.core.management import CommandError
+
+from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Role
+from lineage_app.config.server import Server
+
+
+@dataclass
+class Person:
+    """Someone at the demo bank, who talks to the server through its API."""
+
+    server: Server
+    token: str
+    password: str
+
+    @classmethod
+    def hired(cls, server: Server, name: str, role: Role, password: str) -> Self:
+        user = User.objects.filter(username=name).first() or add_user(name, roles=[role], password=password, actor=None)
+        return cls(server, add_token(user, label="Demo loader", actor=None), password)
+
+    def send(self, method: str, path: str, body: object = None) -> Any:
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+        with closing(http.client.HTTPConnection(self.server.host, self.server.port, timeout=60)) as connection:
+            connection.request(method, f"/api/v1{path}", content, {"Authorization": f"Bearer {self.token}"})
+            response = connection.getresponse()
+            reply = response.read()
+        if response.status >= 300:
+            raise CommandError(f"{method} {path} answered {response.status}: {reply.decode()}")
+        return json.loads(reply) if reply else None
+
+    def listed(self, path: str) -> list[Any]:
+        return list(self.send("GET", path)["results"])
+
+    def approve(self, proposal: int, comment: str) -> None:
+        decision = {"decision": "approve", "comment": comment, "password": self.password}
+        self.send("POST", f"/proposals/{proposal}/decisions", decision)
+
+    def pause(self) -> None:
+        self.server.check()
+        time.sleep(0.3)
+
+    def settle(self) -> None:
+        while self.send("GET", "/status")["pending"]:
+            self.pause()

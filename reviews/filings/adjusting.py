@@ -1,0 +1,77 @@
+"""Manual adjustments to a filed line."""
+
+import uuid
+from collections.abc import Sequence
+from decimal import Decimal
+
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput, WrongState
+from lineage_app.common.text import counted
+from lineage_app.journal import actions as journal
+from lineage_app.work.actions import request_work
+from reviews.filings.models import Adjustment, FiledLine
+from reviews.filings.queries import require_draft, require_traced
+from reviews.filings.tracing import TRACE_FILING
+from reviews.proposals import kinds
+from reviews.proposals.actions import propose, take_turn
+from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.uploads import Upload
+
+
+@transaction.atomic
+def propose_adjustment(
+    line: FiledLine, *, amount: Decimal, reason: str, uploads: Sequence[Upload], actor: User
+) -> Proposal:
+    actor.require(Ability.PROPOSE_EXCEPTIONS)
+    take_turn()
+    require_draft(line.filing)
+    require_traced(line)
+    if line.proof.computed is None:
+        raise WrongState("This line has no computed value to adjust. Mend its trace, or propose a waiver.")
+    if not amount:
+        raise BadInput("An adjustment of nothing explains nothing.", field="amount")
+    if not uploads:
+        raise BadInput("Attach what supports the adjustment.", field="attachments")
+    # Together, or a large one could pass under the threshold in parts.
+    others = [each.amount for each in line.adjustments.filter(proposal__state__in=[*OPEN, State.APPROVED])]
+    effect = money.total(each.copy_abs() for each in (amount, *others))
+    details = [f"The line is filed as {_dollars(line.filed)}, and computed as {_dollars(line.proof.computed)}."]
+    if others:
+        details.append(f"With {counted(len(others), 'other adjustment')}, {_dollars(effect)} of it is by hand.")
+    proposal = propose(
+        Kind.ADJUSTMENT,
+        uuid.uuid4(),
+        title=f"{_dollars(amount)} on {line.label} in {line.filing}, {line.filing.entity}",
+        reason=reason,
+        about=line.get_absolute_url(),
+        details=details,
+        content={"filing": line.filing_id, "line": line.code, "amount": money.plain(amount)},
+        effect=effect,
+        uploads=uploads,
+        actor=actor,
+    )
+    Adjustment.objects.create(proposal=proposal, line=line, amount=amount)
+    return proposal
+
+
+def _dollars(amount: Decimal) -> str:
+    return money.accounting(amount, symbol="$")
+
+
+def _check_is_draft(proposal: Proposal) -> None:
+    require_draft(proposal.adjustment.line.filing)
+
+
+def _rebridge(proposal: Proposal, actor: User) -> None:
+    _check_is_draft(proposal)
+    filing = proposal.adjustment.line.filing
+    facts = {"proposal": proposal.pk, **proposal.content}
+    journal.record(f"adjustment_{proposal.state}", facts, actor=actor, about=[filing])
+    request_work(TRACE_FILING, [filing.pk])
+
+
+kinds.register(Kind.ADJUSTMENT, kinds.Rules(_rebridge, check=_check_is_draft, on_revocation=_rebridge))

@@ -1,0 +1,83 @@
+"""A record's history is the journal entries about it."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import Model
+from django.http import Http404, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from django.urls import reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
+from lineage_app.common.text import shortened
+from lineage_app.findings.queries import find_finding
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.journal.models import Entry, Subject
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings.models import Report
+from reviews.filings.queries import find_filing
+from reviews.proposals.models import Policy
+from reviews.proposals.queries import find_proposal
+
+_FINDERS: dict[str, Callable[[User, int], Model]] = {
+    "filing": find_filing,
+    "finding": find_finding,
+    "proposal": find_proposal,
+    "policy": lambda reader, pk: Policy.current(),
+    "report": lambda reader, pk: get_object_or_404(Report, pk=pk),
+    "dataset": lambda reader, pk: get_object_or_404(Dataset, pk=pk),
+    "job": lambda reader, pk: get_object_or_404(Job, pk=pk),
+}
+# Left out of an entry's summary. Its own page has them.
+_UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "about"}
+
+
+def _record(request: HttpRequest, noun: str, record_id: int) -> Model:
+    if noun not in _FINDERS:
+        raise Http404("There is no such kind of record.")
+    return _FINDERS[noun](signed_in(request), record_id)
+
+
+def history(request: HttpRequest, noun: str, record_id: int) -> HttpResponseBase:
+    record = _record(request, noun, record_id)
+    entries = Entry.objects.filter(subjects__record=Subject.name_of(record)).select_related("actor", "payload")
+    columns = [
+        Column("When", "received_at", "time"),
+        Column("Who", lambda entry: str(entry.actor or "Tieout"), sort="actor__username"),
+        Column("What", _event, link=lambda entry: reverse("entry", args=[entry.pk]), sort="kind"),
+        Column("Details", _summary),
+    ]
+    listing = Listing(request, "history", "History", entries.order_by("-pk"), columns, ["kind", "actor__username"])
+    return render_page(request, "pages/history.html", {"record": record, "listing": listing})
+
+
+def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
+    """For whoever can see the records that it is about."""
+    names = Subject.objects.filter(entry=entry_id).values_list("record", flat=True)
+    records = [_record(request, noun, int(pk)) for noun, pk in (name.split(":") for name in names)]
+    if not records:
+        raise Http404("No record's history has this entry.")
+    shown = Entry.objects.select_related("actor", "payload").get(pk=entry_id)
+    facts = json.dumps(_facts(shown), indent=2, ensure_ascii=False)
+    return render(
+        request, "pages/entry.html", {"entry": shown, "event": _event(shown), "facts": facts, "records": records}
+    )
+
+
+def _event(entry: Entry) -> str:
+    return entry.kind.replace("_", " ").capitalize()
+
+
+def _facts(entry: Entry) -> dict[str, Any]:
+    facts: dict[str, Any] = json.loads(entry.payload.content)
+    return facts
+
+
+def _summary(entry: Entry) -> str:
+    plain = {name: value for name, value in _facts(entry).items() if value and not isinstance(value, dict | list)}
+    told = (
+        f"{name.replace('_', ' ')}: {shortened(str(plain[name]), 120)}" for name in plain if name not in _UNINFORMATIVE
+    )
+    return "; ".join(told)

@@ -1,0 +1,78 @@
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+from django.db.models import Count, Max, Min
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
+from lineage_app.graph.models import Dataset, Job, RunState
+from lineage_app.scope.models import ScopedRun
+from lineage_app.scope.queries import why_in_scope
+from lineage_app.web.listings import render_page
+from reviews.filings.models import Filing, FilingRun
+from reviews.filings.queries import visible_filings
+from reviews.pages import listings
+from reviews.proposals.queries import visible_proposals
+from reviews.proposals.views import proposals_listing
+
+MAX_VERSIONS_SHOWN = 25
+
+
+class Stage(NamedTuple):
+    """One version on a job's timeline."""
+
+    version: Any
+    # Those that cover any of its runs.
+    approvals: list[dict[str, Any]]
+    unapproved_runs: int
+    filings: list[Filing]
+
+
+def job_list(request: HttpRequest) -> HttpResponseBase:
+    return render_page(request, "pages/list.html", {"listing": listings.named(request, Job.objects.all(), "job")})
+
+
+def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
+    reader, shown = signed_in(request), get_object_or_404(Job, pk=job_id)
+    runs, only_version = shown.runs.all(), request.GET.get("version")
+    proposals = visible_proposals(reader).filter(candidates__job_key=shown.key)
+    context = {
+        "job": shown,
+        "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
+        "writes": Dataset.objects.filter(writers__job=shown).order_by("name"),
+        "because": why_in_scope(shown),
+        "timeline": _timeline(reader, shown, None if "all" in request.GET else MAX_VERSIONS_SHOWN),
+        "version_count": shown.versions.count(),
+        "proposals": proposals_listing(request, proposals, "Changes", empty="None has been proposed."),
+        "runs": listings.runs(request, runs.filter(version__fingerprint=only_version) if only_version else runs),
+        "only_version": only_version,
+    }
+    return render_page(request, "pages/job.html", context)
+
+
+def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
+    """Latest first."""
+    versions = shown.versions.annotate(
+        run_count=Count("runs"),
+        label=Max("runs__declared_version"),
+        first=Min("runs__first_event_at"),
+        last=Max("runs__first_event_at"),
+    )
+    filings: dict[int, dict[Filing, None]] = defaultdict(dict)
+    made = FilingRun.objects.filter(run__job=shown, filing__in=visible_filings(reader))
+    for each in made.select_related("run", "filing__progress").order_by("-filing__period", "-filing"):
+        filings[each.run.version_id][each.filing] = None
+    approvals: dict[int, list[Any]] = defaultdict(list)
+    unapproved: dict[int, int] = defaultdict(int)
+    scoped = ScopedRun.objects.filter(run__job=shown, run__state=RunState.COMPLETE)
+    groups = scoped.values("run__version", "proposal_id", "approved_by", "approved_at")
+    for group in groups.annotate(count=Count("pk")).order_by("approved_at"):
+        if group["proposal_id"]:
+            approvals[group["run__version"]].append(group)
+        else:
+            unapproved[group["run__version"]] = group["count"]
+    return [
+        Stage(v, approvals[v.pk], unapproved[v.pk], list(filings[v.pk])) for v in versions.order_by("-last")[:limit]
+    ]

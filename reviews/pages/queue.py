@@ -1,0 +1,93 @@
+"""What waits for one person, soonest first."""
+
+from collections.abc import Iterator
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from django.db.models import Count, Min
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.text import counted, shortened
+from lineage_app.findings.queries import visible_findings
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings.queries import is_replaced, visible_filings
+from reviews.proposals import queries as proposals
+from reviews.proposals.models import Policy, State
+from reviews.signoff import queries as signoff
+from reviews.signoff.models import Meaning
+from reviews.signoff.signing import next_signers
+
+
+class Item(NamedTuple):
+    due_on: date
+    task: str
+    what: str
+    address: str
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.due_on < timezone.localdate()
+
+
+def queue_of(person: User) -> list[Item]:
+    policy = Policy.current()
+    return sorted([*_proposals(person), *_findings(person), *_questions(person, policy), *_filings(person, policy)])
+
+
+def _proposals(person: User) -> Iterator[Item]:
+    for each in proposals.visible_proposals(person, state="open"):
+        if each.state == State.VALIDATED and person.can(Ability.DECIDE) and person in proposals.deciders(each):
+            yield Item(each.due_at.date(), f"Decide on {str(each).lower()}", each.title, each.get_absolute_url())
+        elif each.state in (State.FAILED, State.RETURNED) and proposals.is_theirs(each, person):
+            what = f"{each.title}: {each.get_state_display().lower()}"
+            yield Item(each.due_at.date(), f"Edit or withdraw {str(each).lower()}", what, each.get_absolute_url())
+
+
+def _findings(person: User) -> Iterator[Item]:
+    findings = visible_findings(person, state="open")
+    for each in findings.filter(owner=person):
+        what = f"{each.get_kind_display()}: {each.subject}"
+        yield Item(each.due_on, f"Mend {str(each).lower()}", what, each.get_absolute_url())
+    unowned = findings.filter(owner=None).aggregate(count=Count("pk"), due_on=Min("due_on"))
+    if unowned["count"] and person.can(Ability.ASSIGN_FINDINGS):
+        what = f"{counted(unowned['count'], 'open finding')} without one"
+        yield Item(unowned["due_on"], "Give findings an owner", what, reverse("findings", query={"owner": "nobody"}))
+
+
+def _questions(person: User, policy: Policy) -> Iterator[Item]:
+    if person.can(Ability.PREPARE_FILINGS):
+        asked = signoff.unanswered().filter(~is_replaced("line__filing__"), line__filing__in=visible_filings(person))
+        for each in asked.exclude(made_by=person):
+            due_on = each.made_at.date() + timedelta(days=policy.days_to_decide)
+            what = f"{each.line.label} in {each.line.filing}: {shortened(each.text)}"
+            yield Item(due_on, f"Answer {each.made_by}", what, each.get_absolute_url())
+
+
+def _filings(person: User, policy: Policy) -> Iterator[Item]:
+    unfinished = visible_filings(person).filter(~is_replaced()).exclude(progress__signed_as=Meaning.ATTESTED)
+    for filing in unfinished if person.can(Ability.SIGN) else ():
+        if person in next_signers(filing):
+            blocked = len(signoff.blockers(filing))
+            what = f"{filing}, {filing.entity}: " + (f"blocked by {counted(blocked, 'thing')}" if blocked else "ready")
+            task = f"Sign as {signoff.next_meaning(filing)}"
+            yield Item(signoff.due_on(filing, policy), task, what, reverse("sign-off", args=[filing.pk]))
+
+
+def queue_listing(request: HttpRequest, page_size: int = 50) -> Listing:
+    columns = [
+        Column("Due", "due_on", "day"),
+        Column("To do", "task", link=lambda item: item.address),
+        Column("What", "what"),
+        Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
+    ]
+    items = queue_of(signed_in(request))
+    return Listing(request, "queue", "Your queue", items, columns, page_size=page_size, empty="Nothing waits for you.")
+
+
+def queue(request: HttpRequest) -> HttpResponseBase:
+    return render_page(request, "pages/queue.html", {"listing": queue_listing(request)})

@@ -1,0 +1,93 @@
+from django.db.models import QuerySet
+from django.http import FileResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.web.api import json_body, validated
+from reviews.proposals import actions, queries, serializers
+from reviews.proposals.deciding import decide
+from reviews.proposals.downloads import attachment_response
+from reviews.proposals.models import Kind, Policy, Proposal, State
+
+BY_STATE = OpenApiParameter("state", enum=["open", *State.values])
+
+
+@extend_schema(parameters=[BY_STATE, OpenApiParameter("kind", enum=Kind.values)])
+class ProposalListView(ListAPIView[Proposal]):
+    """Everything that needs, or has had, a second person. Newest first."""
+
+    serializer_class = serializers.ProposalSerializer
+    queryset = Proposal.objects.none()
+    kind = ""
+
+    def get_queryset(self) -> QuerySet[Proposal]:
+        asked = self.request.query_params
+        kind = self.kind or asked.get("kind", "")
+        return queries.visible_proposals(signed_in(self.request), state=asked.get("state", ""), kind=kind)
+
+
+class ProposalView(APIView):
+    @extend_schema(responses=serializers.ProposalDetailSerializer)
+    def get(self, request: Request, proposal_id: int) -> Response:
+        """A proposal of any kind, with its decisions."""
+        proposal = queries.find_proposal(signed_in(request), proposal_id)
+        return Response(serializers.ProposalDetailSerializer(proposal).data)
+
+    @extend_schema(request=serializers.ReasonSerializer, responses=serializers.ProposalDetailSerializer)
+    def put(self, request: Request, proposal_id: int) -> Response:
+        """Submit it again, with a new reason and more files. That voids the approvals given so far."""
+        actor = signed_in(request, able_to=Ability.WITHDRAW)
+        proposal = queries.find_proposal(actor, proposal_id)
+        actions.resubmit(proposal, **validated(serializers.ReasonSerializer, json_body(request)), actor=actor)
+        return self.get(request, proposal_id)
+
+
+class DecisionsView(APIView):
+    kind = ""
+
+    @extend_schema(request=serializers.NewDecisionSerializer, responses={201: serializers.DecisionSerializer})
+    def post(self, request: Request, proposal_id: int) -> Response:
+        """Approve, reject, return, withdraw or revoke. 403 for the wrong person or password, 409 in the wrong state."""
+        actor = signed_in(request, able_to=Ability.WITHDRAW)
+        proposal = queries.find_proposal(actor, proposal_id, self.kind)
+        decision = decide(proposal, **validated(serializers.NewDecisionSerializer, json_body(request)), actor=actor)
+        return Response(serializers.DecisionSerializer(decision).data, status=201)
+
+
+class AttachmentView(APIView):
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    def get(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
+        """An attached file. It may hold rows, so it is for those who can see rows, and for whoever added it."""
+        return attachment_response(signed_in(request), proposal_id, attachment_id)
+
+
+class PolicyView(APIView):
+    @extend_schema(responses=serializers.PolicySerializer)
+    def get(self, request: Request) -> Response:
+        """How many approvers are needed, and by when."""
+        return Response(serializers.PolicySerializer(Policy.current()).data)
+
+    @extend_schema(request=serializers.PolicySerializer, responses=serializers.PolicySerializer)
+    def put(self, request: Request) -> Response:
+        """Set the policy."""
+        actor = signed_in(request, able_to=Ability.SET_POLICY)
+        actions.set_policy(**validated(serializers.PolicySerializer, json_body(request)), actor=actor)
+        return self.get(request)
+
+
+urlpatterns = [
+    path("proposals", ProposalListView.as_view(), name="api-proposals"),
+    path("proposals/<int:proposal_id>", ProposalView.as_view(), name="api-proposal"),
+    path("proposals/<int:proposal_id>/decisions", DecisionsView.as_view(), name="api-decisions"),
+    path(
+        "proposals/<int:proposal_id>/attachments/<int:attachment_id>", AttachmentView.as_view(), name="api-attachment"
+    ),
+    path("policy", PolicyView.as_view(), name="api-policy"),
+]

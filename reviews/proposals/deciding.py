@@ -1,0 +1,127 @@
+from datetime import date
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.journal import actions as journal
+from lineage_app.notifications.actions import notify
+from reviews.proposals import queries
+from reviews.proposals.actions import call_for_decision, take_turn
+from reviews.proposals.kinds import RULES
+from reviews.proposals.models import Decision, Proposal, State, Verdict
+
+_REFUSALS = {Verdict.REJECT: State.REJECTED, Verdict.RETURN: State.RETURNED, Verdict.WITHDRAW: State.WITHDRAWN}
+
+
+def decide(
+    proposal: Proposal,
+    *,
+    verdict: Verdict,
+    comment: str,
+    password: str,
+    digest: str = "",
+    effective_from: date | None = None,
+    effective_until: date | None = None,
+    actor: User,
+) -> Decision:
+    """`digest` is that of the proposal as the actor saw it. An approval of one that was edited has to give it."""
+    actor.require(Ability.WITHDRAW if verdict == Verdict.WITHDRAW else Ability.DECIDE)
+    actor.require_password(password)
+    with transaction.atomic():
+        take_turn()
+        proposal = Proposal.objects.get(pk=proposal.pk)
+        check_may_decide(proposal, verdict, actor)
+        if not comment.strip():
+            raise BadInput("Say why.", field="comment")
+        if digest and digest != proposal.digest:
+            raise WrongState(f"{proposal} has changed since you read it. Read it again, and then decide.")
+        if not digest and proposal.revision > 1 and verdict == Verdict.APPROVE:
+            raise WrongState(f"{proposal} has been edited. Send the `digest` of what you read.", field="digest")
+        decision = Decision(proposal=proposal, verdict=verdict, comment=comment, digest=proposal.digest, made_by=actor)
+        decision.effective_from, decision.effective_until = effective_from, effective_until
+        _check_dates(decision)
+        _record(decision)
+        _carry_out(decision)
+        proposal.save()
+    return decision
+
+
+def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None:
+    """Raises the reason why not. The pages ask it too, to offer only what would work."""
+    state = proposal.get_state_display().lower()
+    if verdict == Verdict.WITHDRAW:
+        if not (queries.is_theirs(proposal, person) or person.can(Ability.DECIDE)):
+            raise NotAllowed(f"Only its proposer, its author or a risk officer can withdraw {proposal}.")
+        if not proposal.is_open:
+            raise WrongState(f"{proposal} is {state}, so it cannot be withdrawn.")
+        return
+    person.require(Ability.DECIDE)
+    if queries.has_a_hand_in(proposal, person):
+        raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
+    if verdict == Verdict.REVOKE:
+        if proposal.state != State.APPROVED:
+            raise WrongState(f"Only an approval can be revoked, and the state of {proposal} is {proposal.state}.")
+        if RULES[proposal.kind].on_revocation is None:
+            raise WrongState(f"{proposal} has been carried out, and cannot be revoked. Put back what it changed.")
+    elif proposal.state != State.VALIDATED:
+        raise WrongState(f"{proposal} does not await a decision: its state is {proposal.state}.")
+    elif verdict == Verdict.APPROVE:
+        if proposal.approvals.filter(made_by=person).exists():
+            raise NotAllowed("You have approved this already. The second approval has to be someone else's.")
+        RULES[proposal.kind].check(proposal)
+
+
+def _check_dates(decision: Decision) -> None:
+    proposal, first, last = decision.proposal, decision.effective_from, decision.effective_until
+    if not (first or last):
+        return
+    if not RULES[proposal.kind].has_effective_dates or decision.verdict in _REFUSALS:
+        raise BadInput(
+            "Only the approval of a version has dates.", field="effective_from" if first else "effective_until"
+        )
+    if decision.verdict == Verdict.REVOKE and first:
+        raise BadInput("A revocation can keep the runs up to a last day, and has no first one.", field="effective_from")
+    first, last = _agreed_dates([*proposal.approvals, decision])
+    if first and last and last < first:
+        raise BadInput(f"That leaves no day: from {first} until {last}.", field="effective_until")
+
+
+def _agreed_dates(decisions: list[Decision]) -> tuple[date | None, date | None]:
+    """The days that all of them allow."""
+    firsts = [each.effective_from for each in decisions if each.effective_from]
+    lasts = [each.effective_until for each in decisions if each.effective_until]
+    return max(firsts, default=None), min(lasts, default=None)
+
+
+def _record(decision: Decision) -> None:
+    proposal = decision.proposal
+    facts = {name: getattr(decision, name) for name in ("verdict", "comment", "digest", "effective_from")}
+    facts |= {"effective_until": decision.effective_until, "proposal": proposal.pk, "kind": proposal.kind}
+    decision.entry_id = journal.record("proposal_decided", facts, actor=decision.made_by, about=[proposal])
+    decision.save()
+    text = f"{proposal} was {decision.get_verdict_display().lower()} by {decision.made_by}: {proposal.title}"
+    notify("proposal_decided", text, proposal.get_absolute_url(), set(queries.owners(proposal)) - {decision.made_by})
+
+
+def _carry_out(decision: Decision) -> None:
+    proposal, actor, rules = decision.proposal, decision.made_by, RULES[decision.proposal.kind]
+    approvals = list(proposal.approvals)
+    if decision.verdict in _REFUSALS:
+        proposal.state = _REFUSALS[Verdict(decision.verdict)]
+        rules.on_refusal(proposal, actor)
+    elif decision.verdict == Verdict.REVOKE:
+        assert rules.on_revocation
+        proposal.state, proposal.revoked_at = State.REVOKED, timezone.now()
+        # Without a last day, it covers nothing any more.
+        proposal.effective_until = decision.effective_until and _agreed_dates([*approvals, decision])[1]
+        rules.on_revocation(proposal, actor)
+    elif len(approvals) >= proposal.approvers_needed:
+        proposal.state, proposal.approved_at = State.APPROVED, decision.made_at
+        proposal.approved_by = " and ".join(each.made_by.username for each in approvals)
+        proposal.effective_from, proposal.effective_until = _agreed_dates(approvals)
+        rules.on_approval(proposal, actor)
+    else:
+        call_for_decision(proposal)

@@ -1,0 +1,34 @@
+"""What each kind of proposal does once it is decided. The app that owns the kind registers that."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lineage_app.accounts.models import User
+from reviews.proposals.models import Kind, Proposal
+
+Effect = Callable[[Proposal, User], None]
+
+
+def _nothing(*arguments: object) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Each runs in the decision's transaction, and can refuse it by raising."""
+
+    on_approval: Effect
+    # Before each approval, the first of two as well.
+    check: Callable[[Proposal], None] = _nothing
+    # Without one, an approval of this kind is final.
+    on_revocation: Effect | None = None
+    # When it is rejected, returned or withdrawn.
+    on_refusal: Effect = _nothing
+    has_effective_dates: bool = False
+
+
+RULES: dict[str, Rules] = {}
+
+
+def register(kind: Kind, rules: Rules) -> None:
+    RULES[kind] = rules

@@ -1,0 +1,170 @@
+from datetime import date
+from decimal import Decimal
+from typing import Self
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+from simple_history.models import HistoricalRecords
+
+from lineage_app.journal.models import Entry, Evidence
+from lineage_app.web.fields import MoneyField
+
+
+class Policy(models.Model):
+    """One row, or none while the defaults hold."""
+
+    threshold = MoneyField(null=True)
+    days_to_decide = models.PositiveSmallIntegerField(default=5)
+    days_to_ratify = models.PositiveSmallIntegerField(default=3)
+    days_to_file = models.PositiveSmallIntegerField(default=30)
+    requires_line_review = models.BooleanField(default=False)
+
+    history = HistoricalRecords()
+
+    class Meta:
+        verbose_name_plural = "policies"
+
+    def __str__(self) -> str:
+        return "Policy"
+
+    def get_absolute_url(self) -> str:
+        return reverse("policy")
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls.objects.first() or cls(pk=1)
+
+    def approvers_for(self, effect: Decimal | None) -> int:
+        """An effect that could not be measured may be of any size."""
+        return 2 if self.threshold is not None and (effect is None or effect > self.threshold) else 1
+
+
+class Kind(models.TextChoices):
+    CHANGE = "change"
+    BASELINE = "baseline"
+    ADJUSTMENT = "adjustment"
+    WAIVER = "waiver"
+    REDEFINITION = "redefinition"
+    SCOPE_REMOVAL = "scope_removal", "Removal from scope"
+
+
+class State(models.TextChoices):
+    VALIDATING = "validating"
+    VALIDATED = "validated", "Awaiting a decision"
+    FAILED = "failed", "Failed validation"
+    RETURNED = "returned"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"
+    REVOKED = "revoked"
+
+
+OPEN = (State.VALIDATING, State.VALIDATED, State.FAILED, State.RETURNED)
+
+
+class Proposal(models.Model):
+    kind = models.CharField(max_length=20, choices=Kind)
+    # Names what it is for, so that one thing has one open proposal.
+    key = models.CharField(max_length=64, db_index=True)
+    title = models.TextField()
+    reason = models.TextField()
+    # The page of what it is about, and what it would do there, in sentences.
+    about = models.TextField()
+    details = models.JSONField(default=list)
+    # All else that a decision binds to. Its form is up to the kind.
+    content = models.JSONField(default=dict)
+    effect = MoneyField(null=True, help_text="In dollars, without a sign. None where it is not known.")
+    proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    author = models.CharField(max_length=254, blank=True, help_text="The person behind a pipeline's proposal.")
+    state = models.CharField(max_length=10, choices=State, db_index=True)
+    revision = models.PositiveIntegerField(default=1)
+    digest = models.CharField(max_length=64)
+    approvers_needed = models.PositiveSmallIntegerField(default=1)
+    proposed_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField()
+    approved_by = models.TextField(blank=True)
+    approved_at = models.DateTimeField(null=True)
+    effective_from = models.DateField(null=True)
+    effective_until = models.DateField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["key"], condition=models.Q(state__in=OPEN), name="one_open_proposal")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_kind_display()} {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse(self.kind if self.kind in (Kind.CHANGE, Kind.BASELINE) else "proposal", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in OPEN
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.is_open and self.due_at < timezone.now()
+
+    @property
+    def approvals(self) -> "models.QuerySet[Decision]":
+        """Those given to it as it stands. An edit, or another result of validation, leaves the earlier ones void."""
+        return self.decisions.filter(verdict=Verdict.APPROVE, digest=self.digest).select_related("made_by")
+
+    def is_effective(self, first: date, last: date) -> bool:
+        return (self.effective_from or first) <= first and last <= (self.effective_until or last)
+
+
+class Verdict(models.TextChoices):
+    APPROVE = "approve", "Approved"
+    REJECT = "reject", "Rejected"
+    RETURN = "return", "Returned"
+    WITHDRAW = "withdraw", "Withdrawn"
+    REVOKE = "revoke", "Revoked"
+
+
+class Decision(Evidence):
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="decisions")
+    verdict = models.CharField(max_length=8, choices=Verdict)
+    comment = models.TextField()
+    digest = models.CharField(max_length=64)
+    effective_from = models.DateField(null=True)
+    effective_until = models.DateField(null=True)
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["proposal", "digest", "made_by", "verdict"], name="a_person_decides_once")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_verdict_display()} by {self.made_by}"
+
+    @property
+    def is_void(self) -> bool:
+        return self.verdict == Verdict.APPROVE and self.digest != self.proposal.digest
+
+
+class Attachment(Evidence):
+    """Its bytes are in the store, under `stored_as`."""
+
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="attachments")
+    name = models.CharField(max_length=255)
+    stored_as = models.CharField(max_length=71)
+    size = models.BigIntegerField()
+    added_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("attachment", args=[self.proposal_id, self.pk])

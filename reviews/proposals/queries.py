@@ -1,0 +1,49 @@
+from django.db.models import Q, QuerySet
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput
+from reviews.proposals.models import OPEN, Kind, Proposal, State
+
+
+def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
+    """Every list and look-up of proposals starts here. Newest first. `state` can also be "open"."""
+    proposals = Proposal.objects.all() if reader.is_active else Proposal.objects.none()
+    for field, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, Kind.values)):
+        if wanted and wanted not in known:
+            raise BadInput(f"Use one of {', '.join(known)}.", field=field)
+        if wanted:
+            proposals = proposals.filter(**{f"{field}__in": OPEN if wanted == "open" else [wanted]})
+    return proposals.select_related("proposer").order_by("-id")
+
+
+def find_proposal(reader: User, proposal_id: int, kind: str = "") -> Proposal:
+    proposal = visible_proposals(reader, kind=kind).filter(pk=proposal_id).first()
+    if proposal is None:
+        raise Http404(f"There is no {kind or 'proposal'} {proposal_id}.")
+    return proposal
+
+
+def is_theirs(proposal: Proposal, person: User) -> bool:
+    return proposal.proposer_id == person.pk or person.goes_by(proposal.author)
+
+
+def has_a_hand_in(proposal: Proposal, person: User) -> bool:
+    """In it, or in an earlier one for the same thing: having someone else propose it again changes nothing."""
+    same = Proposal.objects.filter(key=proposal.key, pk__lte=proposal.pk).only("proposer", "author")
+    return any(is_theirs(each, person) for each in same) or any(map(person.goes_by, proposal.content.get("hands", ())))
+
+
+def owners(proposal: Proposal) -> list[User]:
+    name = proposal.author
+    named = Q(username__iexact=name) | Q(full_name__iexact=name) | Q(email__iexact=name)
+    return [proposal.proposer, *(User.objects.filter(named) if name else ())]
+
+
+def deciders(proposal: Proposal) -> list[User]:
+    """Those who could approve it now."""
+    done = {decision.made_by for decision in proposal.approvals}
+    return [
+        each for each in User.objects.able_to(Ability.DECIDE) if each not in done and not has_a_hand_in(proposal, each)
+    ]

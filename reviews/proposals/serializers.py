@@ -1,0 +1,86 @@
+import base64
+from typing import Any
+
+from rest_framework import serializers
+
+from lineage_app.web.api import AmountField, TextField
+from reviews.proposals.models import Attachment, Decision, Kind, Proposal, State, Verdict
+from reviews.proposals.uploads import MAX_FILES, keep_files
+
+
+class FileSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(max_length=255)
+    content = serializers.CharField(help_text="Base64.")
+
+    def validate_content(self, text: str) -> bytes:
+        try:
+            return base64.b64decode("".join(text.split()), validate=True)
+        except ValueError as error:
+            raise serializers.ValidationError("Expected Base64.") from error
+
+
+class ReasonSerializer(serializers.Serializer[Any]):
+    """Gives `reason` and `uploads`."""
+
+    reason = TextField()
+    attachments = serializers.ListSerializer[Any](child=FileSerializer(), default=list, max_length=MAX_FILES)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        files = attrs.pop("attachments", ())
+        return attrs | {"uploads": keep_files((each["name"], [each["content"]]) for each in files)}
+
+
+class NewDecisionSerializer(serializers.Serializer[Any]):
+    decision = serializers.ChoiceField(Verdict.values, source="verdict")
+    comment = TextField()
+    password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
+    digest = serializers.CharField(default="", help_text="Of the proposal as you read it. Needed once it is edited.")
+    effective_from = serializers.DateField(default=None, allow_null=True, help_text="The first day of runs covered.")
+    effective_until = serializers.DateField(default=None, allow_null=True, help_text="The last, in a revocation too.")
+
+
+class DecisionSerializer(serializers.ModelSerializer[Decision]):
+    decision = serializers.CharField(source="verdict")
+    made_by = serializers.CharField()
+    is_void = serializers.BooleanField(help_text="An approval of something that has changed since.")
+
+    class Meta:
+        model = Decision
+        fields = ["id", "decision", "comment", "digest", "effective_from", "effective_until", "is_void"]
+        fields += ["made_by", "made_at"]
+
+
+class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
+    class Meta:
+        model = Attachment
+        fields = ["id", "name", "stored_as", "size"]
+
+
+class ProposalSerializer(serializers.ModelSerializer[Proposal]):
+    kind = serializers.CharField(help_text=", ".join(Kind.values))
+    state = serializers.CharField(help_text=", ".join(State.values))
+    proposer = serializers.CharField()
+    effect = AmountField(allow_null=True)
+
+    class Meta:
+        model = Proposal
+        fields = ["id", "kind", "state", "title", "reason", "effect", "proposer", "author", "digest", "revision"]
+        fields += ["approvers_needed", "proposed_at", "due_at", "approved_by", "approved_at", "revoked_at"]
+        fields += ["effective_from", "effective_until"]
+
+
+class ProposalDetailSerializer(ProposalSerializer):
+    details = serializers.ListField(child=serializers.CharField())
+    decisions = DecisionSerializer(many=True)
+    attachments = AttachmentSerializer(many=True)
+
+    class Meta(ProposalSerializer.Meta):
+        fields = [*ProposalSerializer.Meta.fields, "details", "decisions", "attachments"]
+
+
+class PolicySerializer(serializers.Serializer[Any]):
+    threshold = AmountField(allow_null=True, help_text="Above it, or where the effect is not known, two approve.")
+    days_to_decide = serializers.IntegerField(min_value=1, max_value=365)
+    days_to_ratify = serializers.IntegerField(min_value=1, max_value=365)
+    days_to_file = serializers.IntegerField(min_value=1, max_value=365)
+    requires_line_review = serializers.BooleanField()

@@ -1,0 +1,32 @@
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted, storable
+from lineage_app.snapshots import store
+
+MAX_FILES = 20
+
+
+class Upload(NamedTuple):
+    name: str
+    stored_as: str
+    size: int
+
+
+def keep_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
+    """Call it before the transaction that attaches them."""
+    files = list(files)
+    if len(files) > MAX_FILES:
+        raise BadInput(f"Attach {MAX_FILES} files at most.", field="attachments")
+    uploads = [Upload(_plain(name), *store.add(pieces)) for name, pieces in files]
+    for upload in uploads:
+        if not upload.size:
+            raise BadInput(f"The file {quoted(upload.name)} is empty.", field="attachments")
+    return uploads
+
+
+def _plain(name: str) -> str:
+    """Without folders or control characters, since it goes into a header."""
+    return re.sub(r"[\x00-\x1f\x7f]", " ", storable(re.split(r"[/\\]", name)[-1]))[-255:].strip() or "attachment"

@@ -1,0 +1,127 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import Refused
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.proposals import actions, queries
+from reviews.proposals.deciding import check_may_decide, decide
+from reviews.proposals.downloads import attachment_response
+from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
+from reviews.proposals.models import Kind, Policy, Proposal, State, Verdict
+
+
+def proposals_listing(request: HttpRequest, rows: QuerySet[Proposal], caption: str, *, empty: str = "None.") -> Listing:
+    columns = [
+        Column("Proposal", str, link="", sort="id"),
+        Column("What", "title"),
+        Column("Effect ($)", lambda each: each.effect, "amount"),
+        Column("Proposed by", lambda each: each.author or each.proposer.username, sort="proposer__username"),
+        Column("Proposed", "proposed_at", "time"),
+        Column("Approved by", "approved_by"),
+        Column("State", Proposal.get_state_display, "status", sort="state"),
+    ]
+    search = ["kind", "title", "reason", "state", "author", "proposer__username", "approved_by"]
+    return Listing(request, "proposals", caption, rows, columns, search, empty=empty)
+
+
+def proposal_list(request: HttpRequest) -> HttpResponseBase:
+    state = request.GET.get("state", "")
+    rows = queries.visible_proposals(signed_in(request), state=state)
+    listing = proposals_listing(request, rows, "Proposals", empty="Nothing has been proposed.")
+    return render_page(request, "proposals/proposals.html", {"listing": listing, "state": state})
+
+
+def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None = None) -> dict[str, Any]:
+    """For proposals/decisions.html, which the page of every kind includes."""
+    offered, refusals = [], {}
+    for verdict in Verdict:
+        try:
+            check_may_decide(proposal, verdict, reader)
+            offered.append(verdict.value)
+        except Refused as refusal:
+            refusals[verdict] = refusal.message
+    is_asked = proposal.state == State.VALIDATED and reader.can(Ability.DECIDE)
+    if Verdict.REJECT in offered:
+        offered.remove(Verdict.WITHDRAW)
+    return {
+        "proposal": proposal,
+        "decisions": proposal.decisions.select_related("made_by"),
+        "approvals_given": proposal.approvals.count(),
+        "is_author_unknown": bool(proposal.author) and len(queries.owners(proposal)) == 1,
+        "may_edit": proposal.is_open and queries.is_theirs(proposal, reader),
+        "offered": offered,
+        "why_not": refusals.get(Verdict.APPROVE) if is_asked else None,
+        "decision_form": form or DecisionForm(proposal, with_dates=offered != [Verdict.WITHDRAW]),
+    }
+
+
+def proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    shown = queries.find_proposal(reader, proposal_id)
+    if shown.get_absolute_url() != request.path:
+        return redirect(shown)
+    return render(request, "proposals/proposal.html", decision_context(shown, reader))
+
+
+@require_POST
+def decision(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.WITHDRAW)
+    shown = queries.find_proposal(actor, proposal_id)
+    form = DecisionForm(shown, request.POST)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            made = decide(shown, **form.cleaned_data, actor=actor)
+            is_first = made.verdict == Verdict.APPROVE and made.proposal.state != State.APPROVED
+            messages.success(request, f"{made}.{' It needs a second approval.' if is_first else ''}")
+            return redirect(shown)
+    return render(request, "proposals/decide.html", decision_context(shown, actor, form))
+
+
+def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.WITHDRAW)
+    shown = queries.find_proposal(actor, proposal_id)
+    if shown.kind == Kind.CHANGE:
+        return redirect("edit-change", shown.pk)
+    form = ReasonForm(request.POST or None, request.FILES or None, initial={"reason": shown.reason})
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.resubmit(shown, **form.arguments(), actor=actor))
+    lede = "Editing it voids the approvals given so far."
+    context = {"form": form, "heading": f"Edit {shown}", "lede": lede, "button": "Submit it again", "back": shown}
+    return render(request, "proposals/form.html", context)
+
+
+def attachment(request: HttpRequest, proposal_id: int, attachment_id: int) -> HttpResponseBase:
+    return attachment_response(signed_in(request), proposal_id, attachment_id)
+
+
+def policy(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.SET_POLICY if request.method == "POST" else None)
+    current = Policy.current()
+    form = PolicyForm(request.POST or None, initial=vars(current))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.set_policy(**form.cleaned_data, actor=actor)
+            messages.success(request, "Saved.")
+            return redirect("policy")
+    return render(request, "proposals/policy.html", {"form": form, "policy": current})
+
+
+urlpatterns = [
+    path("proposals", proposal_list, name="proposals"),
+    path("proposals/<int:proposal_id>", proposal, name="proposal"),
+    path("proposals/<int:proposal_id>/decide", decision, name="decide"),
+    path("proposals/<int:proposal_id>/edit", edit_proposal, name="edit-proposal"),
+    path("proposals/<int:proposal_id>/attachments/<int:attachment_id>", attachment, name="attachment"),
+    path("policy", policy, name="policy"),
+]

@@ -1,0 +1,1 @@
+"""Sign-off: line review, waivers, what blocks a filing, and its three signatures."""

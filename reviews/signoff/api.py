@@ -1,0 +1,153 @@
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.findings.queries import find_finding
+from lineage_app.web.api import AmountField, CreatedSerializer, TextField, json_body, listed, validated
+from reviews.filings.queries import find_filing, find_line
+from reviews.proposals.serializers import ReasonSerializer
+from reviews.signoff import queries, reviewing
+from reviews.signoff.comparing import compare_with_amended
+from reviews.signoff.digests import filing_digest
+from reviews.signoff.models import Meaning, Signature
+from reviews.signoff.signing import sign_filing
+from reviews.signoff.waiving import propose_waiver
+
+
+class NewSignatureSerializer(serializers.Serializer[Any]):
+    meaning = serializers.ChoiceField(Meaning.values)
+    password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
+    digest = serializers.CharField(default="", help_text="Of the filing as you read it.")
+
+
+class SignatureSerializer(serializers.ModelSerializer[Signature]):
+    made_by = serializers.CharField()
+
+    class Meta:
+        model = Signature
+        fields = ["id", "meaning", "name", "statement", "digest", "waivers", "made_by", "made_at"]
+
+
+class BlockerSerializer(serializers.Serializer[Any]):
+    what = serializers.CharField()
+    why = serializers.CharField()
+    address = serializers.CharField()
+
+
+class SignoffSerializer(serializers.Serializer[Any]):
+    digest = serializers.CharField()
+    next = serializers.CharField(allow_null=True, help_text="The meaning of the signature that is due.")
+    blockers = BlockerSerializer(many=True)
+    signatures = SignatureSerializer(many=True)
+
+
+class SaidSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(read_only=True)
+    text = TextField()
+    made_by = serializers.CharField(read_only=True)
+    made_at = serializers.DateTimeField(read_only=True)
+
+
+class QuestionSerializer(SaidSerializer):
+    answers = SaidSerializer(many=True, read_only=True)
+
+
+class ComparedSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField(source="line.code")
+    before = AmountField(source="old.filed", allow_null=True)
+    after = AmountField(source="new.filed", allow_null=True)
+    difference = AmountField()
+    what_changed = serializers.ListField(child=serializers.CharField())
+
+
+class SignoffView(APIView):
+    @extend_schema(responses=SignoffSerializer)
+    def get(self, request: Request, filing_id: int) -> Response:
+        """A filing's signatures, and all that blocks the next."""
+        filing = find_filing(signed_in(request), filing_id)
+        meaning = queries.next_meaning(filing)
+        state = {"digest": filing_digest(filing), "next": meaning, "signatures": filing.signatures.all()}
+        return Response(SignoffSerializer(state | {"blockers": queries.blockers(filing) if meaning else []}).data)
+
+
+class SignaturesView(APIView):
+    @extend_schema(request=NewSignatureSerializer, responses={201: SignatureSerializer})
+    def post(self, request: Request, filing_id: int) -> Response:
+        """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
+        actor = signed_in(request, able_to=Ability.SIGN)
+        filing = find_filing(actor, filing_id)
+        signature = sign_filing(filing, **validated(NewSignatureSerializer, json_body(request)), actor=actor)
+        return Response(SignatureSerializer(signature).data, status=201)
+
+
+class ComparisonView(APIView):
+    @extend_schema(responses=listed(ComparedSerializer))
+    def get(self, request: Request, filing_id: int) -> Response:
+        """An amendment's lines beside those of the filing that it amends."""
+        reader = signed_in(request)
+        lines = compare_with_amended(reader, find_filing(reader, filing_id))
+        return Response({"results": ComparedSerializer(lines, many=True).data, "next": None})
+
+
+class TicksView(APIView):
+    @extend_schema(request=None, responses={201: CreatedSerializer})
+    def post(self, request: Request, filing_id: int, code: str) -> Response:
+        """Mark a line as reviewed. The mark lapses if the line changes."""
+        actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+        return Response({"id": reviewing.tick_line(find_line(actor, filing_id, code), actor=actor).pk}, status=201)
+
+
+class QuestionsView(APIView):
+    @extend_schema(responses=listed(QuestionSerializer))
+    def get(self, request: Request, filing_id: int, code: str) -> Response:
+        """A line's questions, with their answers."""
+        questions = find_line(signed_in(request), filing_id, code).questions.prefetch_related("answers__made_by")
+        return Response({"results": QuestionSerializer(questions, many=True).data, "next": None})
+
+    @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
+    def post(self, request: Request, filing_id: int, code: str) -> Response:
+        """Ask a question on a line. It blocks the next signature until it has an answer."""
+        actor = signed_in(request, able_to=Ability.COMMENT)
+        line = find_line(actor, filing_id, code)
+        question = reviewing.ask_question(line, **validated(SaidSerializer, json_body(request)), actor=actor)
+        return Response(SaidSerializer(question).data, status=201)
+
+
+class AnswersView(APIView):
+    @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
+    def post(self, request: Request, filing_id: int, code: str, question_id: int) -> Response:
+        """Answer a question."""
+        actor = signed_in(request, able_to=Ability.COMMENT)
+        question = get_object_or_404(find_line(actor, filing_id, code).questions, pk=question_id)
+        answer = reviewing.answer_question(question, **validated(SaidSerializer, json_body(request)), actor=actor)
+        return Response(SaidSerializer(answer).data, status=201)
+
+
+class WaiversView(APIView):
+    @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request, finding_id: int) -> Response:
+        """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
+        actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+        finding = find_finding(actor, finding_id)
+        proposal = propose_waiver(finding, **validated(ReasonSerializer, json_body(request)), actor=actor)
+        return Response({"id": proposal.pk}, status=201)
+
+
+_LINE = "filings/<int:filing_id>/lines/<str:code>"
+urlpatterns = [
+    path("filings/<int:filing_id>/sign-off", SignoffView.as_view(), name="api-sign-off"),
+    path("filings/<int:filing_id>/signatures", SignaturesView.as_view(), name="api-signatures"),
+    path("filings/<int:filing_id>/comparison", ComparisonView.as_view(), name="api-comparison"),
+    path(f"{_LINE}/ticks", TicksView.as_view(), name="api-ticks"),
+    path(f"{_LINE}/questions", QuestionsView.as_view(), name="api-questions"),
+    path(f"{_LINE}/questions/<int:question_id>/answers", AnswersView.as_view(), name="api-answers"),
+    path("findings/<int:finding_id>/waivers", WaiversView.as_view(), name="api-waivers"),
+]

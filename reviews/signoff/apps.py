@@ -1,0 +1,10 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class SignoffConfig(AppConfig):
+    name = "reviews.signoff"
+
+    def ready(self) -> None:
+        import_module("reviews.signoff.waiving")  # registers its kind of proposal

@@ -1,0 +1,55 @@
+"""An amendment beside the filing that it amends."""
+
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.common import money
+from reviews.examination.prior_logic import is_repointed, logic_changes
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import find_filing
+
+
+class Compared(NamedTuple):
+    """Either side is None where the line was left blank, or was not in the report."""
+
+    old: FiledLine | None
+    new: FiledLine | None
+
+    @property
+    def line(self) -> FiledLine:
+        line = self.new or self.old
+        assert line
+        return line
+
+    @property
+    def difference(self) -> Decimal:
+        return money.difference(self.new.filed if self.new else money.ZERO, self.old.filed if self.old else money.ZERO)
+
+    @property
+    def what_changed(self) -> list[str]:
+        old, new = self
+        if old is None or new is None:
+            return ["It is now blank" if old else "It was blank"]
+        changes = ["It points at another cell"] if is_repointed(old, new) else []
+        if jobs := [hop.job for each in logic_changes(old, new) if (hop := each.after or each.before)]:
+            changes.append(f"The logic of {', '.join(jobs)}")
+        before = {(table.dataset_key, table.snapshot) for table in old.proof.trace.tables.values()}
+        sources = (table for table in new.proof.trace.tables.values() if not table.hop)
+        if names := sorted({table.name for table in sources if (table.dataset_key, table.snapshot) not in before}):
+            changes.append(f"The data in {', '.join(names)}")
+        if old.proof.adjusted_by != new.proof.adjusted_by:
+            changes.append("Its adjustments")
+        return changes or (["The filed value alone"] if self.difference else [])
+
+
+def compare_with_amended(reader: User, filing: Filing) -> list[Compared]:
+    if filing.amends_id is None:
+        raise Http404("This filing is not an amendment.")
+    old, new = (
+        {line.code: line for line in each.lines.select_related("proof")}
+        for each in (find_filing(reader, filing.amends_id), filing)
+    )
+    return [Compared(old.get(code), new.get(code)) for code in new | old]

@@ -1,0 +1,105 @@
+from django.conf import settings
+from django.db import models
+from django.utils import timezone
+
+from lineage_app.findings.models import Finding
+from lineage_app.journal.models import Entry, Evidence
+from reviews.filings.models import FiledLine, Filing
+from reviews.proposals.models import Proposal
+
+
+class Act(Evidence):
+    """Something that a person did, with its journal entry."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]
+
+
+class Meaning(models.TextChoices):
+    """In the order of signing."""
+
+    PREPARED = "prepared"
+    REVIEWED = "reviewed"
+    ATTESTED = "attested"
+
+
+STATEMENTS = {
+    Meaning.PREPARED: "I prepared this filing, and its values are the ones that were filed.",
+    Meaning.REVIEWED: "I reviewed its lines, its adjustments and its waivers.",
+    Meaning.ATTESTED: "I attest that it is true and correct to the best of my knowledge.",
+}
+
+
+class Signature(Act):
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="signatures")
+    meaning = models.CharField(max_length=8, choices=Meaning)
+    # The signer's name and the words that they signed, as they were then.
+    name = models.TextField()
+    statement = models.TextField()
+    digest = models.CharField(max_length=64)
+    waivers: "models.ManyToManyField[Waiver, SignedWaiver]" = models.ManyToManyField(
+        "Waiver", through="SignedWaiver", related_name="signatures"
+    )
+
+    class Meta(Act.Meta):
+        constraints = [
+            models.UniqueConstraint(fields=["filing", "meaning"], name="a_meaning_is_signed_once"),
+            models.UniqueConstraint(fields=["filing", "made_by"], name="a_person_signs_once"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.get_meaning_display()} by {self.name}"
+
+
+class Waiver(Evidence):
+    """Accepts a finding as it reads, once its proposal is approved."""
+
+    proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="waiver")
+    finding = models.ForeignKey(Finding, models.PROTECT, related_name="waivers")
+
+    def __str__(self) -> str:
+        return f"Waiver {self.pk}"
+
+
+class SignedWaiver(Evidence):
+    """A waiver that a signature was given under."""
+
+    signature = models.ForeignKey(Signature, models.PROTECT, related_name="+")
+    waiver = models.ForeignKey(Waiver, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return f"{self.waiver} under {self.signature}"
+
+
+class Tick(Act):
+    """A reviewer has been through a line. It lapses if the line changes."""
+
+    line = models.ForeignKey(FiledLine, models.PROTECT, related_name="ticks")
+    line_digest = models.CharField(max_length=64)
+
+    def __str__(self) -> str:
+        return f"Reviewed by {self.made_by}"
+
+
+class Question(Act):
+    line = models.ForeignKey(FiledLine, models.PROTECT, related_name="questions")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Question {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"{self.line.get_absolute_url()}#review"
+
+
+class Answer(Act):
+    question = models.ForeignKey(Question, models.PROTECT, related_name="answers")
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Answer {self.pk}"

@@ -1,0 +1,38 @@
+"""What the pages of a filing, a line and a finding show of sign-off."""
+
+from typing import Any
+
+from django import template
+from django.db.models import QuerySet
+
+from lineage_app.findings.models import Finding
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import is_superseded
+from reviews.signoff import queries
+from reviews.signoff.digests import line_digest
+from reviews.signoff.models import Waiver
+
+register = template.Library()
+
+
+@register.simple_tag
+def signoff_of(filing: Filing) -> dict[str, Any]:
+    return {
+        "signatures": list(filing.signatures.all()),
+        "next": queries.next_meaning(filing),
+        "blockers": queries.blockers(filing),
+        "is_replaced": is_superseded(filing),
+    }
+
+
+@register.simple_tag
+def review_of(line: FiledLine) -> dict[str, Any]:
+    return {
+        "tick": line.ticks.filter(line_digest=line_digest(line)).select_related("made_by").last(),
+        "questions": line.questions.select_related("made_by").prefetch_related("answers__made_by"),
+    }
+
+
+@register.simple_tag
+def waivers_of(finding: Finding) -> QuerySet[Waiver]:
+    return finding.waivers.select_related("proposal__proposer").order_by("pk")

@@ -1,0 +1,159 @@
+from collections import Counter
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.common import money
+from lineage_app.common.errors import BadInput, Refused
+from lineage_app.findings.queries import find_finding
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings.models import MAX_LINES, Adjustment, FiledLine, Filing
+from reviews.filings.queries import find_filing, find_line
+from reviews.filings.steps import SourceStep
+from reviews.ledger.models import Tie
+from reviews.proposals.forms import ReasonForm
+from reviews.proposals.models import Policy, State
+from reviews.signoff import queries, reviewing, signing
+from reviews.signoff.comparing import compare_with_amended
+from reviews.signoff.digests import filing_digest, line_digest
+from reviews.signoff.forms import SignatureForm, TextForm
+from reviews.signoff.models import STATEMENTS, Meaning, Waiver
+from reviews.signoff.waiving import propose_waiver
+
+
+def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    reader = signed_in(request, able_to=Ability.SIGN if request.method == "POST" else None)
+    filing = find_filing(reader, filing_id)
+    lines = list(filing.lines.select_related("proof", "later_proof"))
+    digests = {line.code: line_digest(line) for line in lines}
+    meaning, digest = queries.next_meaning(filing), filing_digest(filing, digests)
+    form = SignatureForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            messages.success(request, f"{signing.sign_filing(filing, **form.cleaned_data, actor=reader)}.")
+            return redirect("sign-off", filing.pk)
+    why_not = None
+    try:
+        signing.check_may_sign(filing, meaning or Meaning.ATTESTED, reader)
+    except Refused as refusal:
+        why_not = refusal.message
+    signatures = {each.meaning: each for each in filing.signatures.prefetch_related("waivers")}
+    blockers, signed_under = queries.blockers(filing), Waiver.objects.filter(signatures__filing=filing)
+    waivers = {*queries.waivers_on(filing), *signed_under.select_related("proposal__proposer")}
+    adjustments = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
+    context = {
+        "filing": filing,
+        "digest": digest,
+        "meaning": meaning,
+        "due_on": queries.due_on(filing, Policy.current()),
+        "steps": [(each, STATEMENTS[each], signatures.get(each)) for each in Meaning],
+        "blockers": blockers,
+        "is_passing": any(each.is_passing for each in blockers),
+        "form": form,
+        "why_not": why_not,
+        "waivers": sorted(waivers, key=lambda each: each.pk),
+        "adjustments": adjustments.select_related("proposal", "line").order_by("pk"),
+        "ties": Tie.objects.filter(line__filing=filing).select_related("line__proof", "stated_by").order_by("pk"),
+        "lines": _review_listing(request, filing, lines, digests),
+        "sources": _sources_listing(request, lines),
+    }
+    return render_page(request, "signoff/sign_off.html", context)
+
+
+def _review_listing(request: HttpRequest, filing: Filing, lines: list[FiledLine], digests: dict[str, str]) -> Listing:
+    ticks = queries.ticks_on(filing, digests)
+    asked = Counter(queries.unanswered().filter(line__filing=filing).values_list("line", flat=True))
+    columns = [
+        Column("Line", "label", link=lambda line: f"{line.get_absolute_url()}#review"),
+        Column("Filed ($)", "filed", "amount"),
+        Column("Status", "proof.status", "status"),
+        Column("Reviewed by", lambda line: str(ticks[line.code].made_by) if line.code in ticks else ""),
+        Column("Open questions", lambda line: asked[line.pk] or None, "number"),
+    ]
+    if any(line.since_signing for line in lines):
+        columns.insert(3, Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
+    caption = f"Lines: {len(ticks)} of {len(lines)} reviewed"
+    return Listing(request, "lines", caption, lines, columns, page_size=MAX_LINES)
+
+
+def _sources_listing(request: HttpRequest, lines: list[FiledLine]) -> Listing:
+    sources: dict[str, SourceStep] = {step.key: step for line in lines for step in line.proof.steps.sources}
+    columns = [
+        Column("System", "table.namespace"),
+        Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
+        Column("Ends as", "kind"),
+        Column("Declared by", "declared_by"),
+        Column("Completeness", "completeness"),
+        Column("Snapshot", "table.snapshot", "hash"),
+    ]
+    return Listing(request, "sources", "The sources that it is proven from", list(sources.values()), columns)
+
+
+def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    filing = find_filing(reader, filing_id)
+    rows = compare_with_amended(reader, filing)
+    columns = [
+        Column("Line", "line.label"),
+        Column("As signed ($)", "old.filed", "amount", link="old"),
+        Column("Amended ($)", "new.filed", "amount", link="new"),
+        Column("Difference ($)", lambda each: each.difference or None, "amount"),
+        Column("Status then", "old.proof.status", "status"),
+        Column("Status now", "new.proof.status", "status"),
+        Column("What changed", lambda each: "; ".join(each.what_changed)),
+    ]
+    listing = Listing(request, "lines", "The amendment, line by line", rows, columns, page_size=MAX_LINES)
+    context = {"filing": filing, "lines": listing, "moved": sum(each.difference != money.ZERO for each in rows)}
+    return render_page(request, "signoff/comparison.html", context)
+
+
+@require_POST
+def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    """Goes on to the next line, since a review goes down the form."""
+    actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+    line = find_line(actor, filing_id, code)
+    reviewing.tick_line(line, actor=actor)
+    messages.success(request, f"{line.label} is marked as reviewed.")
+    return redirect(line.filing.lines.filter(pk__gt=line.pk).first() or reverse("sign-off", args=[filing_id]))
+
+
+@require_POST
+def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None = None) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.COMMENT)
+    line, form = find_line(actor, filing_id, code), TextForm(request.POST)
+    if not form.is_valid():
+        raise BadInput(str(form.errors["text"][0]), field="text")
+    if question_id is None:
+        reviewing.ask_question(line, **form.cleaned_data, actor=actor)
+    else:
+        reviewing.answer_question(get_object_or_404(line.questions, pk=question_id), **form.cleaned_data, actor=actor)
+    return redirect(f"{line.get_absolute_url()}#review")
+
+
+def new_waiver(request: HttpRequest, finding_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+    finding = find_finding(actor, finding_id)
+    form = ReasonForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(propose_waiver(finding, **form.arguments(), actor=actor))
+    lede = f"{finding.message} Once a risk officer approves, it stops blocking, and is shown beside the signatures."
+    context = {"form": form, "heading": "Propose a waiver", "lede": lede, "button": "Propose it", "back": finding}
+    return render(request, "proposals/form.html", context)
+
+
+_LINE = "filings/<int:filing_id>/lines/<str:code>"
+urlpatterns = [
+    path("filings/<int:filing_id>/sign-off", sign_off, name="sign-off"),
+    path("filings/<int:filing_id>/comparison", comparison, name="comparison"),
+    path(f"{_LINE}/tick", tick, name="tick"),
+    path(f"{_LINE}/questions", say, name="ask"),
+    path(f"{_LINE}/questions/<int:question_id>", say, name="answer"),
+    path("findings/<int:finding_id>/new-waiver", new_waiver, name="new-waiver"),
+]
