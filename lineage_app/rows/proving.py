@@ -19,7 +19,7 @@ from lineage_app.rows.weights import SIDE, Demand, Passage, Total, Totals, Weigh
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 
 # Raise it when the same evidence could get another verdict, so that drafts are proved again.
-METHOD = 1
+METHOD = 2
 MAX_DRIFT = Decimal("0.004")
 
 PROVEN = Verdict(Status.PROVEN)

@@ -8,7 +8,7 @@ from lineage_app.common.text import MASK, quoted
 from lineage_app.sql import operators, writes
 from lineage_app.sql.blocks import Block, Name, Plan, Scan, Select, parts
 from lineage_app.sql.coverage import check_coverage, untraced
-from lineage_app.sql.parsing import Declined, Relation, find_relation, folded, name_parts, parse, resolve
+from lineage_app.sql.parsing import RESERVED, Declined, Relation, find_relation, folded, name_parts, parse, resolve
 from lineage_app.sql.planner import Planner
 from lineage_app.sql.windows import spell_out_named_windows
 
@@ -42,6 +42,9 @@ class _Script:
         self.spellings: dict[int, set[Name]] = {}
         self.views: set[int] = set()
         self.written: dict[Name, int] = {}
+        # DuckDB keeps a temporary table beside an ordinary one of its name, which it hides until it is dropped.
+        self.temporary: set[Name] = set()
+        self.ordinary: set[Name] = set()
         self.last_query: Block | None = None
 
     def add(self, statement: exp.Expr, *, is_last: bool) -> None:
@@ -59,12 +62,18 @@ class _Script:
                 changed = self._query(writes.as_query(statement, self.tables[index].columns))
                 self.tables[index] = self._stored(changed, index, self.tables[index].columns)
             case exp.Drop() if statement.kind in ("TABLE", "VIEW"):
-                pass  # a table that is used again is created again
+                for name in map(_name, statement.find_all(exp.Table)):
+                    self._drop(name)
             case _:
                 raise untraced(statement.name.upper() if isinstance(statement, exp.Command) else statement.key.upper())
 
     def result(self) -> Block:
-        if any(len(self.spellings[index]) > 1 for index in self.written.values()):
+        known = {(_plain(name), name, index) for index, names in self.spellings.items() for name in names}
+        if any(
+            (plain == _plain(written) or index == own) and (name, index) != (written, own)
+            for written, own in self.written.items()
+            for plain, name, index in known
+        ):
             raise Declined("The SQL writes a table that it spells in two ways.")
         if self.last_query:
             return self.last_query
@@ -117,6 +126,12 @@ class _Script:
             block = _empty(names, types)
         else:
             raise untraced("CREATE TABLE with defaults or constraints on several columns")
+        is_temporary = bool(statement.find(exp.TemporaryProperty))
+        if self.views and (name in self.written or name in self.plan.inputs_by_name):
+            raise untraced("a change to a table after CREATE VIEW")
+        if name in self.temporary and not is_temporary:
+            raise untraced("a temporary table and another of the same name")
+        (self.temporary if is_temporary else self.ordinary).add(name)
         if name in self.plan.inputs_by_name:
             self.plan.changed.add(name)
         elif name not in self.written:
@@ -124,6 +139,15 @@ class _Script:
         index = self._define(name, block, types)
         if statement.kind == "VIEW":
             self.views.add(index)
+
+    def _drop(self, name: Name) -> None:
+        """A table that is used again is created again, unless another comes out from behind it."""
+        if _plain(name) != name and _plain(name) in self.temporary:
+            raise Declined("The SQL writes a table that it spells in two ways.")
+        if name in self.temporary and name in {*self.ordinary, *self.plan.changed}:
+            raise untraced("a temporary table and another of the same name")
+        self.temporary.discard(name)
+        self.ordinary.discard(name)
 
     def _changing(self, table: exp.Table) -> int:
         """A table that the script did not create starts as the input of that name, or else as the empty output."""
@@ -172,6 +196,11 @@ class _Script:
 
 def _name(table: exp.Table) -> Name:
     return tuple(map(folded, name_parts(table)))
+
+
+def _plain(name: Name) -> Name:
+    """Without the schemas that DuckDB looks in anyway."""
+    return (*(part for part in name[:-1] if part not in ("main", "temp") and not part.startswith(RESERVED)), name[-1])
 
 
 def _empty(names: list[str], types: Sequence[str]) -> Block:

@@ -103,3 +103,22 @@ def test_a_value_inserted_by_hand_is_not_proven(tmp_path, ledger):
 def test_other_statements_are_declined(tmp_path, ledger, script, reason):
     [cell] = prove_sql(tmp_path, script, ledger, output=from_query(tmp_path, "result", "SELECT 1 AS value"))
     assert (cell.status, reason in cell.why) == ("recorded", True), cell.why
+
+
+ONE, THREE = "AS FROM entries WHERE id = 1", "AS FROM entries WHERE id = 3"
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        (f"CREATE TABLE s {ONE}; CREATE VIEW t AS FROM s; CREATE OR REPLACE TABLE s {THREE}", "after CREATE VIEW"),
+        (f"CREATE TEMP TABLE t {THREE}; CREATE TABLE t {ONE}", "of the same name"),
+        (f"CREATE TABLE t {THREE}; CREATE TEMP TABLE t {ONE}; DROP TABLE t", "of the same name"),
+        (f"CREATE TABLE t {ONE}; CREATE OR REPLACE TABLE main.t {THREE}", "in two ways"),
+    ],
+)
+def test_a_name_that_comes_to_mean_another_table_is_declined(tmp_path, ledger, script, reason):
+    """Each really reads entry 3, and seems to read entry 1, which has the same amount."""
+    output = from_query(tmp_path, "result", "SELECT 100 AS value")
+    [cell] = prove_sql(tmp_path, f"{script}; SELECT sum(amount) AS value FROM t", ledger, output=output)
+    assert (cell.status, cell.rows, reason in cell.why) == ("recorded", None, True), cell.why
