@@ -185,6 +185,9 @@ class _Prover:
                 proof.verdict = Verdict(
                     Status.RECORDED, f"Amounts written into the SQL, {amount} in all, come from no row."
                 )
+            elif any(side % SIDE == cell for side in passage.constants):
+                reason = "A side of the ratio has amounts written into the SQL, which come from no row."
+                proof.verdict = Verdict(Status.RECORDED, reason)
         try:
             for index, columns in hop.columns_behind(self.needed[key][cell]).items():
                 self.needed[self._inputs(key)[index]][cell] |= columns

@@ -163,3 +163,9 @@ def test_the_replay_cannot_read_the_output_that_it_is_compared_with(tmp_path, le
     monkeypatch.setattr(Workspace, "keep_result", reading_the_output)
     [cell] = prove_sql(tmp_path, TOTAL, ledger, output=output)
     assert (cell.status, "Permission Error" in cell.why) == ("recorded", True)
+
+
+@pytest.mark.parametrize("ratio", ["(sum(amount) + 1000) / sum(amount)", "sum(amount) / (sum(amount) - 50)"])
+def test_an_amount_written_into_a_side_of_a_ratio_is_not_proven(tmp_path, ledger, ratio):
+    [cell] = prove_sql(tmp_path, f"SELECT {ratio} AS value FROM entries", ledger)
+    assert (cell.status, "come from no row" in cell.why) == ("recorded", True)
