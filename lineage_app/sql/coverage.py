@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage_app.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate
+from lineage_app.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate, is_chained_call
 from lineage_app.sql.parsing import Changeable, Declined
 
 MAX_DEPTH = 250
@@ -70,6 +70,8 @@ def function_name(node: exp.Expr) -> str:
 def _not_understood(node: exp.Expr) -> str | None:
     if isinstance(node, _CONSTRUCTS):
         return function_name(node)
+    if is_chained_call(node):
+        return f"{function_name(node.expression)} after a dot"
     if isinstance(node, exp.Join) and (node.method or node.kind not in ("", "INNER", "OUTER", "CROSS")):
         return f"{node.method or node.kind} JOIN"
     if isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier):

@@ -16,6 +16,11 @@ def is_query(node: exp.Expr) -> bool:
     return isinstance(node, exp.Query)
 
 
+def is_chained_call(node: exp.Expr) -> bool:
+    """DuckDB's `name.upper()`. sqlglot takes all that comes before the dot for a schema, and sees no column in it."""
+    return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
+
+
 def own_nodes(expression: exp.Expr) -> Iterator[exp.Expr]:
     """The expression's nodes, with each subquery as a single node."""
     return expression.walk(bfs=False, prune=is_query)

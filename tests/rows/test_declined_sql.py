@@ -20,6 +20,7 @@ DECLINED = [
     ("SELECT sum((SELECT sum(amount) FROM fees f WHERE f.id < e.id)) AS value FROM entries e", "cannot be joined in"),
     (f"SELECT sum({' + '.join(['amount'] * 400)}) AS value FROM entries", "nested"),
     ("SELECT sum(e.amount) AS value FROM entries e, fees RIGHT JOIN owners ON fees.account = owners.account", "comma"),
+    ("SELECT sum(amount) AS value FROM entries WHERE kind.upper() = 'DEBIT'", "UPPER after a dot"),
 ]  # fmt: skip
 
 
