@@ -35,7 +35,7 @@ AGGREGATES = (
     *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop, exp.Grouping),
 )
 _CHANGEABLE = {
-    *("age", "currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
+    *("currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
     *("localtime", "localtimestamp", "nextval", "now", "rand", "random", "session_user", "setseed", "setval", "stats"),
     *("today", "transaction_timestamp", "txid_current", "uuid", "uuidv4", "uuidv7"),
 }
@@ -49,11 +49,10 @@ def check_coverage(query: exp.Expr) -> None:
             raise Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
         if construct := _not_understood(node):
             raise untraced(construct)
-        if isinstance(node, exp.Func) and (
-            (name := function_name(node)).lower() in _CHANGEABLE or name.startswith("CURRENT_")
-        ):
+        if isinstance(node, exp.Func) and _is_changeable(node):
             raise Changeable(
-                f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter."
+                f"The SQL uses {function_name(node)}, which gives another answer each time. "
+                "Pass the value as a parameter."
             )
 
 
@@ -65,6 +64,13 @@ def function_name(node: exp.Expr) -> str:
     if isinstance(node, exp.Anonymous):
         return node.name.upper()
     return node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
+
+
+def _is_changeable(function: exp.Func) -> bool:
+    name = function_name(function)
+    if name == "AGE":  # of one date, it counts from today
+        return len(list(function.iter_expressions())) < 2
+    return name.lower() in _CHANGEABLE or name.startswith("CURRENT_")
 
 
 def _not_understood(node: exp.Expr) -> str | None:

@@ -21,6 +21,7 @@ DECLINED = [
     (f"SELECT sum({' + '.join(['amount'] * 400)}) AS value FROM entries", "nested"),
     ("SELECT sum(e.amount) AS value FROM entries e, fees RIGHT JOIN owners ON fees.account = owners.account", "comma"),
     ("SELECT sum(amount) AS value FROM entries WHERE kind.upper() = 'DEBIT'", "UPPER after a dot"),
+    ("SELECT sum(amount) AS value FROM entries WHERE age(day) < INTERVAL 999 YEAR", "AGE"),
 ]  # fmt: skip
 
 
@@ -51,6 +52,12 @@ def test_sql_that_cannot_have_made_the_output_is_not_proven(tmp_path, ledger, sq
     [cell] = prove_sql(tmp_path, sql, ledger, output=from_query(tmp_path, "result", "SELECT 1 AS value"))
     assert (cell.status, cell.rows) == ("recorded", None)
     assert reason in cell.why
+
+
+def test_the_age_between_two_dates_does_not_read_the_clock(tmp_path, ledger):
+    sql = "SELECT sum(amount) AS value FROM entries WHERE age(DATE '2026-09-30', day) > INTERVAL 100 DAY"
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, sorted(cell.rows)) == ("proven", [("entries", "7"), ("entries", "9")])
 
 
 def test_another_dialect_is_not_run_as_if_it_were_duckdb(tmp_path, ledger):
