@@ -80,7 +80,9 @@ def is_indicator(expression: exp.Expr) -> bool:
         return all(map(is_indicator, _branches(expression)[1]))
     if isinstance(expression, exp.Cast | exp.Paren):
         return is_indicator(expression.this)
-    return isinstance(expression, exp.Null | exp.Predicate) or (expression.is_int and expression.name in ("0", "1"))
+    if isinstance(expression, exp.Literal):
+        return expression.is_int and expression.name in ("0", "1")
+    return isinstance(expression, exp.Null | exp.Predicate)
 
 
 @dataclass

@@ -169,3 +169,8 @@ def test_the_replay_cannot_read_the_output_that_it_is_compared_with(tmp_path, le
 def test_an_amount_written_into_a_side_of_a_ratio_is_not_proven(tmp_path, ledger, ratio):
     [cell] = prove_sql(tmp_path, f"SELECT {ratio} AS value FROM entries", ledger)
     assert (cell.status, "come from no row" in cell.why) == ("recorded", True)
+
+
+def test_minus_one_is_not_taken_for_a_count(tmp_path, ledger):
+    [cell] = prove_sql(tmp_path, "SELECT sum(if(kind = 'credit', 1, -1)) AS value FROM entries", ledger)
+    assert (cell.status, cell.hop.checks["sum"], "come from no row" in cell.why) == ("recorded", True, True)
