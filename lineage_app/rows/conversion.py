@@ -15,7 +15,7 @@ from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
 
 # Part of the converted file's name. Raise it when a CSV would come out differently.
-CONVERSION = 1
+CONVERSION = 2
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,9 @@ class _Type:
 
 _DAY = r"\d{4}-\d\d-\d\d"
 _WHOLE = r"[+-]?\d+(\.0*)?", "1234"
-_MOMENT = rf"{_DAY}([ T].*)?", "2026-09-30 14:05:00"
+_CLOCK = values.CLOCK.format(decimals=6)
+_MOMENT = rf"{_DAY}([ T]{_CLOCK}{values.IN_UTC})?", "2026-09-30 14:05:00"
+_ZONED = rf"{_DAY}([ T]{_CLOCK}([^\d.:].*)?)?", "2026-09-30 14:05:00-05:00"
 _TYPES = {
     r"tinyint|smallint|int|integer|int2|int4|int32|short": _Type("INTEGER", *_WHOLE),
     r"(small)?money": _Type("DECIMAL(19,4)", r"[+-]?\d*(\.\d{0,4}0*)?", "-1234.50"),
@@ -38,8 +40,8 @@ _TYPES = {
     r"bool(ean)?": _Type("BOOLEAN", example="true or false"),
     r"date": _Type("DATE", rf"{_DAY}([ T]00:00(:00(\.0+)?)?)?", "2026-09-30"),
     r"(timestamp|datetime|timestamp_ntz)(\(\d\))?( without time zone)?": _Type("TIMESTAMP", *_MOMENT),
-    r"timestamp(tz|_l?tz|(\(\d\))? with time zone)": _Type("TIMESTAMPTZ", *_MOMENT),
-    r"time": _Type("TIME", example="14:05:00"),
+    r"timestamp(tz|_l?tz|(\(\d\))? with time zone)": _Type("TIMESTAMPTZ", *_ZONED),
+    r"time": _Type("TIME", _CLOCK, "14:05:00"),
 }
 _DECIMAL = re.compile(r"(?:decimal|numeric|number) ?(?:\( ?(\d{1,3}) ?(?:, ?(\d{1,2}) ?)?\))?")
 

@@ -7,6 +7,9 @@ _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 _DECIMAL = re.compile(r"DECIMAL\(\d+,(\d+)\)")
 # An amount held as text or floating point is read to this many decimals.
 READING_SCALE = 10
+# A time of day with up to {decimals} decimals. Cast to a type without a zone, DuckDB would drop an offset or a PM.
+CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{{1,{decimals}}}0*)?)?"
+IN_UTC = r"( ?(Z|UTC|[+-]00(:?00)?))?"
 
 
 def name(identifier: str) -> str:
@@ -56,11 +59,20 @@ def comparable(value: str, kind: str, other_kind: str) -> str:
         common = (
             "TIMESTAMP_NS" if "TIMESTAMP_NS" in kinds and "TIMESTAMP WITH TIME ZONE" not in kinds else "TIMESTAMPTZ"
         )
+        if kind in ("VARCHAR", "TIMESTAMP_NS"):
+            value = f"CASE WHEN {_is_kept_whole(text, common)} THEN {value} END"
     elif kinds == {"BOOLEAN", "VARCHAR"}:
         common = "BOOLEAN"
     else:
         return text
     return f"COALESCE(CAST(TRY_CAST({value} AS {common}) AS VARCHAR), '?' || {text})"
+
+
+def _is_kept_whole(text: str, moment: str) -> str:
+    """Whether a cast to that type drops nothing of the text."""
+    if moment == "TIMESTAMPTZ":
+        return rf"NOT regexp_matches({text}, '\.\d{{6,}}[1-9]')"
+    return rf"regexp_full_match(trim({text}), '[^\sT]+([ T]{CLOCK.format(decimals=9)}{IN_UTC})?')"
 
 
 def all_same(left: Sequence[str], right: Sequence[str]) -> str:

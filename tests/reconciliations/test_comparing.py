@@ -2,6 +2,8 @@ import hashlib
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pytest
+
 from lineage_app.graph.traces import Table
 from lineage_app.journal.models import Entry
 from lineage_app.reconciliations.hashing import hash_content
@@ -57,6 +59,20 @@ def test_a_csv_matches_parquet_only_once_every_column_is_mapped_or_ignored(bank)
     found = bank.reconcile(export, parquet, columns={"id": "ref", "amount": "principal"}, ignore=["note"])
     expected = content_hash([("id", "number"), ("amount", "number")], [row[:2] for row in rows])
     assert (found["state"], found["left_hash"], found["right_hash"]) == ("matched", expected, expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "state"),
+    [
+        ("TIMESTAMP_NS", "2026-09-30T11:30:00.000Z", "matched"),
+        ("TIMESTAMP_NS", "2026-09-30 11:30:00 PM", "differs"),
+        ("TIMESTAMP_NS", "2026-09-30 11:30:00-05", "differs"),
+        ("TIMESTAMP", "2026-09-30 11:30:00.0000009", "differs"),
+    ],
+)
+def test_no_part_of_a_time_is_dropped_to_make_it_match(bank, kind, written, state):
+    parquet = bank.source(columns=f"id INT, posted {kind}", rows=[(1, "2026-09-30 11:30:00")]).snapshot
+    assert bank.reconcile(upload(bank, f"id,posted\n1,{written}\n"), parquet)["state"] == state
 
 
 def test_personal_columns_are_masked_on_both_sides(bank):

@@ -79,6 +79,21 @@ def test_a_value_is_never_made_to_fit(tmp_path, content, message):
     assert message in cell.why
 
 
+@pytest.mark.parametrize(
+    ("kind", "written", "status"),
+    [
+        ("timestamp", "2026-09-01T23:30:00.123000000Z", "proven"),
+        ("timestamptz", "2026-09-01 23:30:00.5-05:00", "proven"),
+        ("timestamp", "2026-09-01 11:30:00 PM", "recorded"),
+        ("timestamp", "2026-09-01 23:30:00-05:00", "recorded"),
+        ("timestamptz", "2026-09-01 23:30:00.0000009Z", "recorded"),
+    ],
+)
+def test_no_part_of_a_time_is_dropped(tmp_path, kind, written, status):
+    cell = prove_csv(tmp_path, CLEAN.replace("2026-09-01", written), FIELDS | {"day": kind})
+    assert (cell.status, "does not fit" in cell.why) == (status, status == "recorded")
+
+
 def test_types_are_never_guessed(tmp_path):
     cell = prove_csv(tmp_path, CLEAN, fields={})
     assert cell.status == "recorded"
