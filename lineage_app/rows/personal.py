@@ -93,12 +93,10 @@ def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], o
 
 
 def _takes_columns_unnamed(hop: Hop) -> bool:
-    """A whole row as one value, a pattern of columns, or one by its number: column lineage does not see these."""
+    """A whole row as one value, which column lineage does not always see."""
     [statement] = parse(hop.sql, hop.dialect)
     rows = {folded(node.alias_or_name) for node in statement.find_all(exp.Table, exp.Subquery)}
     for node in statement.walk():
-        if isinstance(node, exp.Columns | exp.PositionalColumn):
-            return True
         if isinstance(node, exp.Column) and not node.table and folded(node.name) in rows:
             return True
         if isinstance(node, exp.Star):

@@ -1,6 +1,6 @@
 """Column lineage, read from SQL. What cannot be worked out is listed as unknown, never guessed."""
 
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from lineage_app.sql.fingerprint import PERIOD
 from lineage_app.sql.parsing import (
     Declined,
     Relation,
+    dialect_named,
     find_relation,
     folded,
     input_index,
@@ -55,6 +56,7 @@ def column_lineage(
         lineage.unknown += [f"The table {name} is not one of the run's inputs." for name in resolved.unknown_tables]
         spellings = {folded(name.name): name.name for name in query.find_all(exp.Identifier)}
         reader = _Reader(inputs, spellings, sqlglot_dialect(dialect), period, lineage.unknown)
+        _refuse_hidden_columns(resolved.query, dialect)
         shape = reader.query(resolved.query, {}, {})
         lineage.columns[output] = reader.named(shape, names, outputs[output])
     except Declined as declined:
@@ -63,6 +65,17 @@ def column_lineage(
         lineage.unknown.append("The SQL is nested too deeply.")
     lineage.unknown = list(dict.fromkeys(lineage.unknown))
     return lineage
+
+
+def _refuse_hidden_columns(query: exp.Expr, dialect: str) -> None:
+    """These read columns without a node for each, so the edges would look complete and not be."""
+    for node in query.walk():
+        if isinstance(node, exp.Columns | exp.PositionalColumn):
+            raise Declined("Column lineage is not read from columns that are chosen by a pattern or a number.")
+        if expressions.is_chained_call(node) and dialect_named(dialect) == "duckdb":
+            raise Declined("Column lineage is not read from a function that is called after a dot.")
+        if isinstance(node, exp.Values) and node.find(exp.Column, exp.Query):
+            raise Declined("Column lineage is not read from VALUES that are not constants.")
 
 
 def _unwrapped(statement: exp.Expr, outputs: Sequence[Relation]) -> tuple[exp.Expr, int, Sequence[str] | None]:
@@ -123,8 +136,11 @@ class _Reader:
         elif shape.open_inputs:
             self.unknown.append("SELECT * cannot be expanded without a schema.")
         found = {}
+        counts = Counter(name for name, _ in columns)
         for name, origins in columns:
-            if name.startswith("_col_") and name not in declared:
+            if counts[name] > 1:
+                self.unknown.append(f"Several output columns are named {quoted(self.spellings.get(name, name))}.")
+            elif name.startswith("_col_") and name not in declared:
                 self.unknown.append("An output column has no name in the SQL.")
             else:
                 found[declared.get(name) or self.spellings.get(name, name)] = origins | shape.steering
