@@ -1,9 +1,10 @@
 """Which columns hold personal data, by their own tag or by that of a column that flows into them."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from lineage_app.common.batches import batches
-from lineage_app.graph.models import Column, ColumnEdge, Dataset, RunInput
+from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Trace, described
 from lineage_app.rows.personal import with_later_tags
@@ -18,13 +19,25 @@ def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
         return set()
     columns = list(Column.objects.filter(dataset=dataset_id))
 
+    unclear = set(
+        ColumnMap.objects.filter(dataset__in=list(datasets)).exclude(unknown=[]).values_list("dataset", flat=True)
+    )
+
+    @cache
+    def reads_personal_data(pk: int) -> bool:
+        return any(str(each) not in tables or tables[str(each)].tag(TagKey.PII) for each in _upstream(pk) - {pk})
+
     def is_personal(name: str) -> bool:
         own = [column for column in columns if folded(column.name) == folded(name)]
-        origins = [origin for column in own for origin in _flowing_into(column)]
+        origins = {pk: origin for column in own for pk, origin in _flowing_into(column).items()}
+        # Lineage that stops short, or is known in part, may have left out the personal column.
+        in_doubt = {dataset_id, *(pk for pk, _ in origins.values())} & unclear
+        in_doubt |= {origins[pk][0] for pk in origins.keys() - _with_sources(origins)}
         return (
             (len(tables) > 1 and not origins)
             or any(table.is_personal(name) for table in tables.values())
-            or any(str(pk) not in tables or tables[str(pk)].is_personal(source) for pk, source in origins)
+            or any(str(pk) not in tables or tables[str(pk)].is_personal(source) for pk, source in origins.values())
+            or any(map(reads_personal_data, in_doubt))
         )
 
     return set(filter(is_personal, names))
@@ -39,7 +52,13 @@ def _upstream(dataset_id: int) -> set[int]:
     return seen
 
 
-def _flowing_into(column: Column) -> Iterable[tuple[int, str]]:
+def _with_sources(columns: Iterable[int]) -> set[int]:
+    edges = (ColumnEdge.objects.filter(target__in=some, is_direct=True) for some in batches(columns))
+    return {pk for each in edges for pk in each.values_list("target", flat=True)}
+
+
+def _flowing_into(column: Column) -> dict[int, tuple[int, str]]:
+    """Each column's dataset and name."""
     seen: dict[int, tuple[int, str]] = {}
     frontier = {column.pk}
     while frontier:
@@ -48,4 +67,4 @@ def _flowing_into(column: Column) -> Iterable[tuple[int, str]]:
         found = {pk: (dataset, name) for pk, dataset, name in ends}
         frontier = found.keys() - seen.keys()
         seen |= found
-    return seen.values()
+    return seen

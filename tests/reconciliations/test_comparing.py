@@ -83,6 +83,20 @@ def test_personal_columns_are_masked_on_both_sides(bank):
     assert Entry.objects.filter(kind="rows_exported").count() == 1
 
 
+@pytest.mark.parametrize(
+    ("job", "sql"),
+    [
+        ("code", "SELECT id, account AS who FROM entries"),
+        ("sql", "SELECT id, kind || CAST(e AS VARCHAR) AS who FROM entries e"),
+    ],
+)
+def test_a_column_is_masked_where_its_lineage_is_in_doubt_further_upstream(bank, job, sql):
+    staged = getattr(bank, job)("staged", sql, bank.source(rows=[("1", "secret", "credit", "5")], pii="account"))
+    copy = bank.sql("copy", "SELECT id, who AS payee FROM staged", staged)
+    [difference] = differences(bank, bank.reconcile(upload(bank, "id,payee\n1,other\n"), copy.snapshot))
+    assert difference.endswith("payee,***,***")
+
+
 def test_a_bad_request_names_its_field(bank, people):
     name = upload(bank, ORIGINAL)
     for field, wrong in [
