@@ -58,4 +58,5 @@ def _number(text: str) -> Decimal:
             return number
     except InvalidOperation:
         pass
-    raise Unproven("The line's cell does not hold a number.", detail=f"It holds {quoted(text)}.", status=Status.BROKEN)
+    detail = f"It has the form {quoted(values.form_of(text))}."
+    raise Unproven("The line's cell does not hold a number.", detail=detail, status=Status.BROKEN)

@@ -47,7 +47,7 @@ _DECIMAL = re.compile(r"(?:decimal|numeric|number) ?(?:\( ?(\d{1,3}) ?(?:, ?(\d{
 
 
 def as_parquet(table: Table, space: Workspace) -> Path:
-    """Raises BadInput, naming the line, the column and the value."""
+    """Raises BadInput, naming the line, the column and the value's form."""
     converted = store.derived_path(digest_of("csv", CONVERSION, table.snapshot, table.fields))
     if converted.exists():
         return converted
@@ -102,6 +102,6 @@ def _refuse_misfits(space: Workspace, text: str, names: list[str], types: list[_
         kind = types[int(number)]
         assert kind
         raise BadInput(
-            f"On line {line:,}, {quoted(names[int(number)])} is {quoted(value)}, which does not fit its declared type "
-            f"{kind.sql}. Write it like {kind.example}, or declare another type."
+            f"On line {line:,}, {quoted(names[int(number)])} has the form {quoted(values.form_of(value))}, "
+            f"which does not fit its declared type {kind.sql}. Write it like {kind.example}, or declare another type."
         )

@@ -20,6 +20,11 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def form_of(text: str) -> str:
+    """For a message about a value that may be personal data: 02/09/2026 is 99/99/9999."""
+    return "".join("9" if each.isdigit() else "x" if each.isalnum() else each for each in text)
+
+
 def exact_scale(kind: str) -> int | None:
     """The decimals of an exact numeric type, or None for any other."""
     if found := _DECIMAL.fullmatch(kind):

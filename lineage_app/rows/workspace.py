@@ -1,4 +1,5 @@
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count
@@ -13,6 +14,12 @@ from lineage_app.rows.verdicts import Fault, Unproven
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Changeable, Declined
 from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
+
+# DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
+_WITHOUT_VALUES = re.compile(r"(Binder|Catalog|Parser|Permission|IO) Error: .*")
+_BEFORE_A_VALUE = re.compile(
+    r"[A-Za-z ]* Error:( (Could not (convert|parse) string|Could not cast|Overflow in [a-z]+))?"
+)
 
 
 class Workspace(Sandbox):
@@ -72,7 +79,7 @@ def on_failure(reason: str) -> Iterator[None]:
         raise Unproven(f"{reason} {limit}", fault=Fault.LIMIT) from limit
     except QueryFailed as failure:
         message = str(failure).partition("\n")[0].replace(str(settings.TIEOUT_HOME), "")
-        raise Unproven(reason, detail=shortened(storable(message), 400)) from failure
+        raise Unproven(reason, detail=shortened(storable(_without_values(message)), 400)) from failure
     except Declined as declined:
         raise Unproven(
             str(declined), fault=Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
@@ -82,6 +89,13 @@ def on_failure(reason: str) -> Iterator[None]:
     except Exception as fault:  # trying again would fail again, and leave the line pending for ever
         logging.getLogger(__name__).exception(reason)
         raise Unproven(f"{reason} That is a fault in Tieout, and the server's log has the details.") from fault
+
+
+def _without_values(message: str) -> str:
+    if _WITHOUT_VALUES.match(message):
+        return message
+    start = _BEFORE_A_VALUE.match(message)
+    return f"{start[0] if start else 'DuckDB failed:'} … The rest may quote the data, and is left out."
 
 
 def parquet(path: Path) -> str:

@@ -61,9 +61,9 @@ def test_a_file_as_people_save_it_gives_the_same_rows(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("5.75", "5.745"), "On line 2, “amount” is “5.745”, which does not fit"),
-        (CLEAN.replace("5.75", "5e1"), "“5e1”"),
-        (CLEAN.replace("2026-09-02", "02/09/2026"), "On line 3, “day” is “02/09/2026”"),
+        (CLEAN.replace("5.75", "5.745"), "On line 2, “amount” has the form “9.999”, which does not fit"),
+        (CLEAN.replace("5.75", "5e1"), "“9x9”"),
+        (CLEAN.replace("2026-09-02", "02/09/2026"), "On line 3, “day” has the form “99/99/9999”"),
         (CLEAN.replace("NO,", "NO,x,"), "Line 3 has 5 fields, and the header has 4."),
         (CLEAN.replace("amount", "amt"), "Its header lacks “amount”"),
         (CLEAN + '9,"never closed,1,2026-01-01\n', "not valid CSV"),

@@ -64,3 +64,10 @@ def test_another_dialect_is_not_run_as_if_it_were_duckdb(tmp_path, ledger):
     [cell] = prove_sql(tmp_path, "SELECT sum(amount) AS value FROM entries", ledger, dialect="oracle")
     assert (cell.status, cell.rows) == ("recorded", None)
     assert "“oracle”" in cell.why
+
+
+@pytest.mark.parametrize("fails", ["CAST(kind AS INT) = 1", "strptime(kind, '%Y') > day", "error(kind)"])
+def test_a_failure_does_not_quote_the_data(tmp_path, ledger, fails):
+    sql = f"SELECT sum(amount) AS value FROM entries WHERE {fails}"
+    [cell] = prove_sql(tmp_path, sql, ledger, output=from_query(tmp_path, "result", "SELECT 1 AS value"))
+    assert (cell.status, "Error:" in cell.why, "credit" in cell.why) == ("recorded", True, False)
