@@ -67,8 +67,12 @@ def follow(reader: User, transaction: Transaction, line_ids: Sequence[int], prog
     for number, some in enumerate(batches(line_ids, 50)):
         progress(50 * number, len(line_ids))
         for line in FiledLine.objects.filter(pk__in=some).select_related("proof"):
-            tables = {key: each for key, each in line.proof.trace.tables.items() if _may_hold(each, transaction)}
-            is_listed = line.proof.status != Status.PENDING and line.proof.cell.answer
+            is_listed = bool(line.proof.status != Status.PENDING and line.proof.cell.answer)
+            tables = {
+                key: each
+                for key, each in line.proof.trace.tables.items()
+                if _may_hold(each, transaction, is_listed=is_listed)
+            }
             if is_listed:
                 outcome.reached += _rows_in(reader, line, tables, transaction)
             hidden = {Name(each.namespace, each.name) for each in tables.values() if each.hop or not is_listed}
@@ -99,9 +103,10 @@ def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
     return lines.filter(filing__in=watching.values("filing")) | lines.exclude(proof__status=Status.PROVEN)
 
 
-def _may_hold(table: Table, transaction: Transaction) -> bool:
+def _may_hold(table: Table, transaction: Transaction, *, is_listed: bool) -> bool:
     if not transaction.name:
-        return table.hop is None
+        # An original's rows stand for its export's only where they are listed.
+        return table.hop is None or (table.reconciliation_pk is not None and not is_listed)
     return (table.namespace, table.name) == (transaction.namespace, transaction.name)
 
 

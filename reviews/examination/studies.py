@@ -18,7 +18,7 @@ from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
 
 # Raise it when the same question could get another outcome.
-METHOD = 2
+METHOD = 3
 # A limit of time or memory may not be reached the next time.
 REFUSALS_KEPT = timedelta(minutes=10)
 

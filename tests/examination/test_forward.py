@@ -66,3 +66,18 @@ def test_a_line_that_ends_at_an_export_may_hold_the_originals_rows_until_the_two
     key = key_of(line, "entries")
     assert list(ask(f"{line.path}/lists/step-{key}")["results"][0]["values"]) == ["id", "kind", "amount"]
     assert "/runs/0" not in people.auditor.page(f"{line.path}/lists/step-{key}/{key}/1")
+
+
+def test_a_line_whose_export_differs_from_its_original_may_hold_the_exports_rows(bank, ask):
+    for period, rows, value in [("2026-06-30", SOME_ENTRIES[:1], "100"), ("2026-09-30", SOME_ENTRIES, "77.25")]:
+        bank.parameters["reporting_date"] = period
+        export = bank.source(rows=rows, system_of_record=None, export_of="core")
+        bank.sql("report", NET.format("entries"), export)
+        line = bank.file(value, period=period)
+    original = bank.source("core", rows=SOME_ENTRIES[1:])
+    bank.send({"eventTime": str(bank.clock), "dataset": original.mention()})
+    bank.reconcile(export.snapshot, original.snapshot)
+
+    journey = ask("/transactions/e1")
+    assert (line["status"], reached(journey)) == ("broken", {("Form", "2026-06-30", "100.00")})
+    assert [each["filing"] for each in journey["unknown"]] == [line.filing]
