@@ -1,11 +1,15 @@
 """Compares the source rows of two positions of a line."""
 
 from decimal import Decimal
+from pathlib import Path
 
 from lineage_app.common.digests import digest_of
 from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table
+from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows import values
+from lineage_app.rows.answers import key_of
+from lineage_app.rows.contents import open_content
+from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.reading import Tally, has_key
 from lineage_app.rows.workspace import Workspace, parquet, workspace
 from lineage_app.snapshots import store
@@ -19,6 +23,7 @@ KINDS = {
     "changed": "Rows whose contribution changed",
     "unmatched": "Rows without an id to match them by",
 }
+_NONE_EXPORTED = "(SELECT '' AS source, 0 AS _row, 0 AS export_row, '' AS export_key LIMIT 0)"
 
 
 def compare(before: Position, after: Position) -> dict[str, RowFile]:
@@ -27,8 +32,16 @@ def compare(before: Position, after: Position) -> dict[str, RowFile]:
     assert after.cell.answer
     paths = [store.derived_path(before.cell.answer), store.derived_path(after.cell.answer)]
     tables = {key: side.trace.tables[key] for side in (before, after) for key in side.cell.sources}
-    rules = ", ".join(_matching(key, tables) for key in tables)
+    ends = {table.dataset_key for table in tables.values()}
     with workspace() as space:
+        as_exported = {}
+        for side in (before, after):
+            for key, export in _exports(side).items():
+                # The other trace ends at the export, so that is where the two have rows in common.
+                if side.trace.tables[export].dataset_key in ends and key not in as_exported:
+                    tables[key] = side.trace.tables[export]
+                    as_exported[key] = _as_exported(side.trace, key, export, space)
+        rules = ", ".join(_matching(key, tables) for key in tables)
         space.open(space.new_database(), files=paths, folders=[space.shared])
         scale = max(values.exact_scale(space.types(parquet(path))["contribution"]) or 0 for path in paths)
         sides = " UNION ALL ".join(
@@ -36,9 +49,12 @@ def compare(before: Position, after: Position) -> dict[str, RowFile]:
             f"CAST(contribution AS DECIMAL(38, {scale})) AS amount FROM {parquet(path)}"
             for side, path in enumerate(paths)
         )
+        exported = " UNION ALL ".join([_NONE_EXPORTED, *(f"FROM {parquet(path)}" for path in as_exported.values())])
         rows = space.table(
-            "SELECT r.*, dataset, CASE way WHEN 'number' THEN CAST(_row AS VARCHAR) WHEN 'key' THEN key END AS id "
-            f"FROM ({sides}) r JOIN (VALUES {rules}) rules(source, dataset, way) USING (source)"
+            "SELECT r.*, dataset, CASE way WHEN 'number' THEN CAST(coalesce(export_row, _row) AS VARCHAR) "
+            "WHEN 'key' THEN coalesce(export_key, key) END AS id "
+            f"FROM ({sides}) r JOIN (VALUES {rules}) rules(source, dataset, way) USING (source) "
+            f"LEFT JOIN ({exported}) e USING (source, _row)"
         )
         changes = space.table(_changes(rows))
         counts = space.rows(
@@ -49,6 +65,24 @@ def compare(before: Position, after: Position) -> dict[str, RowFile]:
             for kind in KINDS
             if (tallies := {key: Tally(int(n), Decimal(total)) for of, key, n, total in counts if of == kind})
         }
+
+
+def _exports(side: Position) -> dict[str, str]:
+    """For each original that has rows in the line, the export that was reconciled with it."""
+    hops = {key: table.hop for key, table in side.trace.tables.items() if table.hop and table.reconciliation_pk}
+    exports = {hop.reads[0].table: key for key, hop in hops.items()}
+    return {key: exports[key] for key, source in side.cell.sources.items() if source.rows and key in exports}
+
+
+def _as_exported(trace: Trace, original: str, export: str, space: Workspace) -> Path:
+    """Each of the original's rows, with its number and id in the export, which may spell or order its key otherwise."""
+    source, target = trace.tables[original], trace.tables[export]
+    hop = KeyedHop(source, open_content(source, space), target, open_content(target, space))
+    hop.test(space)
+    return space.file(
+        f"SELECT {values.literal(original)} AS source, input_row AS _row, _row AS export_row, "
+        f"{key_of(target, hop.after)} AS export_key FROM {hop.matches} JOIN {hop.after.relation} USING (_row)"
+    )
 
 
 def _matching(key: str, tables: dict[str, Table]) -> str:

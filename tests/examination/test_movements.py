@@ -101,3 +101,20 @@ def test_rows_that_cannot_be_told_apart_are_not_matched(quarter, ask, rows, tags
     assert bars(ask(f"{quarter(SEPTEMBER, rows, POSTED, '30.25', tags=tags).path}/movement")) == {
         "data-unmatched": "-69.75"
     }
+
+
+@pytest.mark.parametrize("reconciled", [JUNE, SEPTEMBER])
+def test_an_exports_rows_are_matched_with_its_originals(bank, quarter, ask, reconciled):
+    tags = {"system_of_record": None, "export_of": "core", "row_key": ["id", "account"]}
+    for period, rows, value in [(JUNE, SOME_ENTRIES, "137.75"), (SEPTEMBER, LATER, "171.25")]:
+        line = quarter(period, rows, POSTED, value, tags=tags)
+        if period == reconciled:
+            # The key has other names and another order, and so have the rows.
+            columns = "holder VARCHAR, ref VARCHAR, kind VARCHAR, amount DECIMAL(18,2)"
+            core = bank.source("core", columns, [(b, a, *rest) for a, b, *rest in reversed(rows)])
+            bank.send({"eventTime": str(bank.clock), "dataset": core.mention()})
+            export, renamed = bank.source(rows=rows, **tags), {"id": "ref", "account": "holder"}
+            bank.reconcile(export.snapshot, core.snapshot, key=list(renamed), columns=renamed)
+            assert line["status"] == "proven"
+    found = {name.partition("-")[2]: amount for name, amount in bars(ask(f"{line.path}/movement")).items()}
+    assert found == {"new": "40.00", "gone": "-7.50", "changed": "1.00"}
