@@ -79,13 +79,23 @@ class RowListExportView(ExaminerView):
     def get(self, request: Request, filing_id: int, code: str, list_name: str) -> StreamingHttpResponse:
         """The whole list, streamed. The export is journalled."""
         listed = self.listed()
-        extras = ["number", "key", "occurred_at", "contribution", *_EXTRAS.get(listed.kind, ())]
+        names, hits = _names(listed), listed.hits
+        own = list(dict.fromkeys(each.name for shown in listed.columns.values() for each in shown))
+
+        def cells(row: SourceRow) -> list[object]:
+            described = _described(listed, row, hits)
+            return [
+                *(row.table.namespace, row.table.name, *(described[name] for name in names)),
+                *([described["hits"]] if hits else []),
+                *map(described.get("values", {}).get, own),
+            ]
+
+        # A row that was left out contributes nothing.
+        headings = ["amount" if name == "contribution" and listed.kind == Topic.LEFT_OUT else name for name in names]
+        # With a prefix, because a table may have its own `key` or `amount`.
+        header = ["namespace", "dataset", *headings, *(["hits"] if hits else []), *(f"values.{name}" for name in own)]
         listed.rows.record_export()
-        return csv_response(
-            f"filing-{filing_id}-{code}-{list_name}",
-            ["namespace", "dataset", *extras],
-            ([row.table.namespace, row.table.name, *(getattr(row, name) for name in extras)] for row in listed.rows),
-        )
+        return csv_response(f"filing-{filing_id}-{code}-{list_name}", header, map(cells, listed.rows))
 
 
 class RowView(ExaminerView):
@@ -150,9 +160,12 @@ class TransactionView(ExaminerView):
         return Response(serializers.JourneySerializer(forward.journey(reader, wanted)).data)
 
 
+def _names(listed: RowList) -> list[str]:
+    return ["number", "key", "occurred_at", "contribution", *_EXTRAS.get(listed.kind, ())]
+
+
 def _described(listed: RowList, row: SourceRow, hits: Counter[int] | None) -> dict[str, Any]:
-    names = ["number", "key", "occurred_at", "contribution", *_EXTRAS.get(listed.kind, ())]
-    described = {"dataset": row.table, "table": row.source, **{name: getattr(row, name) for name in names}}
+    described = {"dataset": row.table, "table": row.source, **{name: getattr(row, name) for name in _names(listed)}}
     if row.fields is not None:
         described["values"] = {
             each.name: text for each, text in zip(listed.columns[row.source], row.fields, strict=True)

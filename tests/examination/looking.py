@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 
 from lineage_app.journal.models import Entry
@@ -16,3 +18,7 @@ def journalled(kind):
 
 def amounts(listed):
     return {row["key"]: row["contribution"] for row in listed["results"]}
+
+
+def exported(reader, path):
+    return list(csv.DictReader(io.StringIO(reader.api("GET", f"{path}/rows.csv").getvalue().decode())))

@@ -1,7 +1,7 @@
 from lineage_app.snapshots import store
 from lineage_app.work.models import Work
 from reviews.examination.models import Study
-from tests.examination.looking import amounts, key_of
+from tests.examination.looking import amounts, exported, key_of
 from tests.support.bank import NET, settle
 
 
@@ -55,4 +55,21 @@ def test_the_rows_left_out_come_with_their_condition(bank, people, ask):
     assert (row["values"]["id"], row["contribution"], "void" in row["condition"]) == ("e4", "999.00", True)
     assert "did not meet" in people.auditor.page(f"{path}/{row['table']}/{row['number']}")
     assert "e4" in people.auditor.page(path)
-    assert people.auditor.api("GET", f"{path}/rows.csv").getvalue().decode().count("void") == 1
+    [row] = exported(people.auditor, path)
+    assert (row["amount"], row["values.kind"], "void" in row["condition"]) == ("999.00", "void", True)
+    assert "contribution" not in row
+
+
+def test_an_export_has_each_datasets_own_columns_but_no_personal_one(bank, people, ask):
+    kinds = bank.source("kinds", "kind VARCHAR, label VARCHAR", [("credit", "In"), ("fee", "Fee")], amount=None)
+    sql = "SELECT sum(amount) AS value FROM entries JOIN kinds USING (kind)"
+    bank.sql("report", sql, bank.source(pii="account"), kinds)
+    line = bank.file("107.50")
+    step, left_out = (f"{line.path}/lists/{topic}-{key_of(line, 'report')}" for topic in ("step", "left-out"))
+    assert (ask(step)["count"], ask(left_out)["count"]) == (1, 3)
+    assert [(row["contribution"], row["values.value"]) for row in exported(people.auditor, step)] == [
+        ("107.50", "107.50")
+    ]
+    rows = exported(people.auditor, left_out)
+    assert {(row["values.kind"], row["values.label"]) for row in rows} == {("debit", ""), ("void", ""), ("fee", "Fee")}
+    assert "values.account" not in rows[0]

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 from reviews.examination.models import Sample
 from reviews.examination.sampling import at_random
-from tests.examination.looking import journalled
+from tests.examination.looking import exported, journalled
 from tests.support.bank import NET
 
 ROWS = [(f"e{n}", "a", "debit" if n % 3 else "credit", Decimal(n * 37 % 101) / 4) for n in range(700)]
@@ -37,6 +37,8 @@ def test_a_sample_can_be_drawn_again_from_its_seed_and_the_exported_rows(bank, p
     points = [(start + step) * sum(sizes) / 30 for step in range(30)]
     expected = Counter(next(key for (_, key), end in zip(keys, ends, strict=True) if end > at) for at in points)
     assert {row["key"]: row["hits"] for row in rows} == expected
+    rows = exported(people.auditor, f"{line.path}/lists/{sample['list']}")
+    assert {row["key"]: int(row["hits"]) for row in rows} == expected
     assert (expected["large"] > 1, Fraction(sample["population_value"])) == (True, sum(sizes))
     who, facts = journalled("sample_drawn")[-1]
     assert (who, facts["seed"], facts["positions"]) == ("auditor", "q3", sample["positions"])
