@@ -13,7 +13,7 @@ from lineage_app.reconciliations.models import Comparison, Reconciliation
 from lineage_app.reconciliations.pairing import Pairing, pair_columns
 from lineage_app.reconciliations.sides import table_of
 from lineage_app.rows import values
-from lineage_app.rows.contents import Content, open_content
+from lineage_app.rows.contents import Content, UnreadableCsv, open_content
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 from lineage_app.snapshots import store
@@ -32,7 +32,7 @@ def compare(asked: Reconciliation) -> Comparison:
     tables = table_of(asked.left), table_of(asked.right)
     try:
         with workspace() as space:
-            left, right = (open_content(table, space) for table in tables)
+            left, right = _open_side("left", tables[0], space), _open_side("right", tables[1], space)
             pairing = pair_columns(left, right, asked.key, asked.columns, asked.ignore)
             with on_failure(_FAILED):
                 found = _compare_keys(left, right, pairing, space)
@@ -45,6 +45,20 @@ def compare(asked: Reconciliation) -> Comparison:
         return Comparison(problem=unproven.verdict.reason, detail=unproven.verdict.detail)
     except BadInput as problem:
         return Comparison(problem=f"{_FAILED} {problem.message}")
+
+
+def _open_side(side: str, table: Table, space: Workspace) -> Content:
+    """Whoever uploaded a file may not see rows, and so no detail. The reason has to be enough to mend it by."""
+    try:
+        return open_content(table, space)
+    except UnreadableCsv as unreadable:
+        reason, detail = f"The {side} snapshot cannot be read. {unreadable.cause}", unreadable.verdict.detail
+        if "header" in unreadable.cause and not table.fields:
+            reason += " Without a schema, the first row is taken for the header, so remove any title above it."
+        raise Unproven(reason, detail="" if detail == unreadable.cause else detail) from unreadable
+    except Unproven as unproven:
+        reason = f"The {side} side cannot be compared. {unproven.verdict.reason}"
+        raise Unproven(reason, detail=unproven.verdict.detail) from unproven
 
 
 def _compare_keys(left: Content, right: Content, pairing: Pairing, space: Workspace) -> Comparison:

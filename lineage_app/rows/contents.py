@@ -7,7 +7,7 @@ from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Table
 from lineage_app.rows import values
-from lineage_app.rows.conversion import as_parquet
+from lineage_app.rows.conversion import Misfit, as_parquet
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, parquet
 from lineage_app.snapshots import store
@@ -15,6 +15,13 @@ from lineage_app.sql.parsing import folded
 
 # Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
 DERIVED = "derived:"
+
+
+class UnreadableCsv(Unproven):
+    def __init__(self, reason: str, problem: BadInput) -> None:
+        super().__init__(reason, detail=str(problem))
+        # Unlike the detail, it says nothing of any value.
+        self.cause = problem.without_form if isinstance(problem, Misfit) else problem.message
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
         try:
             path = as_parquet(table, space) if is_csv else path
         except BadInput as problem:
-            raise Unproven(unreadable, detail=str(problem)) from problem
+            raise UnreadableCsv(unreadable, problem) from problem
         space.open(files=[path])
         columns = space.columns(f"SELECT * FROM {parquet(path)}")
     is_untyped = is_csv and not any(field.type for field in table.fields)

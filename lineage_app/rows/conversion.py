@@ -18,6 +18,14 @@ from lineage_app.snapshots import store
 CONVERSION = 2
 
 
+class Misfit(BadInput):
+    """Its message has the value's form, which is for those who may see rows. `without_form` is for anyone."""
+
+    def __init__(self, place: str, form: str, advice: str) -> None:
+        super().__init__(f"{place} has the form {quoted(form)}, which {advice}")
+        self.without_form = f"{place} {advice}"
+
+
 @dataclass(frozen=True)
 class _Type:
     sql: str
@@ -101,7 +109,8 @@ def _refuse_misfits(space: Workspace, text: str, names: list[str], types: list[_
     for line, (number, value) in space.rows(query) if cases else ():
         kind = types[int(number)]
         assert kind
-        raise BadInput(
-            f"On line {line:,}, {quoted(names[int(number)])} has the form {quoted(values.form_of(value))}, "
-            f"which does not fit its declared type {kind.sql}. Write it like {kind.example}, or declare another type."
+        raise Misfit(
+            f"On line {line:,}, {quoted(names[int(number)])}",
+            values.form_of(value),
+            f"does not fit its declared type {kind.sql}. Write it like {kind.example}, or declare another type.",
         )

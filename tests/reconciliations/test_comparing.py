@@ -140,3 +140,30 @@ def test_the_standard_library_computes_the_same_content_hash(bank):
     families = [(name, family) for name, family, _ in columns]
     assert in_sql == content_hash(families, rows[::-1])
     assert in_sql != content_hash(families, rows[:-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Loans of Ed\n\nid,amount\n1,10.00\n", "Line 3 has 2 fields, and the header has 1. Without a schema"),
+        ("\n", "It is empty."),
+    ],
+)
+def test_whoever_uploaded_an_unreadable_csv_is_told_the_side_and_the_cause(bank, people, text, cause):
+    good, bad = upload(bank, ORIGINAL), upload(bank, text)
+    for side, pair in [("left", (bad, good)), ("right", (good, bad))]:
+        found = bank.reconcile(*pair)
+        assert found["summary"].startswith(f"The {side} snapshot cannot be read. {cause}")
+        page = people.engineer.page(f"/reconciliations/{found['id']}")
+        assert (cause in page, "of Ed" in page) == (True, False)
+
+
+def test_the_form_of_a_value_that_does_not_fit_is_only_for_those_who_see_rows(bank, people):
+    bad = upload(bank, "id,amount\n1,$10.00\n")
+    mention = bank.source(columns="id INT, amount DECIMAL(9,2)", rows=[(1, 10)], suffix="csv").mention()
+    mention["facets"]["version"]["datasetVersion"] = bad
+    bank.send({"eventTime": str(bank.clock), "dataset": mention})
+    found = bank.reconcile(upload(bank, ORIGINAL), bad)
+    assert "On line 2, “amount” does not fit" in found["summary"]
+    pages = [each.page(f"/reconciliations/{found['id']}") for each in (people.engineer, people.auditor)]
+    assert ["$99.99" in page for page in pages] == [False, True]
