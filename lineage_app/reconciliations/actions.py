@@ -15,6 +15,7 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.reconciliations import comparing, queries, sides
 from lineage_app.reconciliations.models import Outcome, Reconciliation, State
 from lineage_app.snapshots.models import Snapshot
+from lineage_app.sql.parsing import folded
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -72,7 +73,19 @@ def finish_reconciliation(work: Work, held: Held) -> None:
 def _report_breaks(ended: Reconciliation) -> None:
     """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
     for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
-        is_mended = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
+        matches = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
+        is_mended = any(_covers(match, each) for match in matches)
         summary = each.comparison.summary
         cause = Cause(Kind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks=False)
-        report_causes(f"reconciliation:{each.pk}", [] if is_mended.exists() else [cause])
+        report_causes(f"reconciliation:{each.pk}", [] if is_mended else [cause])
+
+
+def _covers(match: Reconciliation, earlier: Reconciliation) -> bool:
+    """Whether it ignores nothing that was compared. A column can be ignored under the other side's name for it."""
+    shared = {match.left, match.right} & {earlier.left, earlier.right}
+    return not match.ignore or all(_compared(earlier, each) <= _compared(match, each) for each in shared)
+
+
+def _compared(reconciliation: Reconciliation, snapshot: str) -> set[str]:
+    side = 0 if snapshot == reconciliation.left else 1
+    return {folded(pair[side]) for pair in reconciliation.comparison.compared}

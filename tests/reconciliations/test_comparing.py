@@ -167,3 +167,14 @@ def test_the_form_of_a_value_that_does_not_fit_is_only_for_those_who_see_rows(ba
     assert "On line 2, “amount” does not fit" in found["summary"]
     pages = [each.page(f"/reconciliations/{found['id']}") for each in (people.engineer, people.auditor)]
     assert ["$99.99" in page for page in pages] == [False, True]
+
+
+def test_a_match_that_ignores_a_compared_column_leaves_the_break_open(bank):
+    original, export = upload(bank, "id,amount\n1,10\n"), upload(bank, "id,amount,note\n1,11,x\n")
+    bank.reconcile(original, export, ignore=["note"])
+    assert bank.reconcile(original, export, ignore=["note", "AMOUNT"])["state"] == "matched"
+    renamed = upload(bank, "id,sum\n1,11\n")
+    assert bank.reconcile(renamed, original, columns={"sum": "amount"}, ignore=["sum"])["state"] == "matched"
+    assert bank.findings() == ["reconciliation_break"]
+    bank.reconcile(original, upload(bank, "id,amount,note\n1,10,x\n"), ignore=["note"])
+    assert bank.findings() == []
