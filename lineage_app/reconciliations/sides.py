@@ -1,7 +1,10 @@
 """What the pipelines have said about a snapshot: whose it is, and how to read it."""
 
-from django.db.models import Q, QuerySet
+from collections.abc import Collection
 
+from django.db.models import OuterRef, Q, QuerySet, Subquery
+
+from lineage_app.common.batches import batches
 from lineage_app.formats import json_text
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
@@ -33,6 +36,22 @@ def datasets_with(snapshot: str) -> QuerySet[Dataset]:
     for model in (RunInput, RunOutput):
         named |= Q(pk__in=model.objects.filter(version_key=version_key(snapshot), is_bare=False).values("dataset"))
     return Dataset.objects.filter(named).order_by("key")
+
+
+def dataset_names(snapshots: Collection[str]) -> dict[str, list[str]]:
+    """The names of `datasets_with` each, without a query for each."""
+    names: dict[str, set[str]] = {snapshot: set() for snapshot in snapshots}
+    for some in batches(snapshots):
+        announced = Announcement.objects.filter(snapshot__in=some)
+        name = Dataset.objects.filter(key=OuterRef("dataset_key")).values("name")
+        found = list(announced.annotate(name=Subquery(name)).values_list("snapshot", "name"))
+        for model in (RunInput, RunOutput):
+            ports = model.objects.filter(version_key__in=list(map(version_key, some)), is_bare=False)
+            found += ports.values_list("version", "dataset__name").distinct()
+        for snapshot, dataset in found:
+            if dataset:
+                names[snapshot].add(dataset)
+    return {snapshot: sorted(each) for snapshot, each in names.items()}
 
 
 def has_any_snapshot(dataset: Dataset) -> bool:

@@ -4,28 +4,16 @@ from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.reconciliations import actions, queries, sides
-from lineage_app.reconciliations.differences import listing_columns
+from lineage_app.reconciliations import actions, listings, queries, sides
 from lineage_app.reconciliations.forms import ReconciliationForm
 from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
+from lineage_app.web.listings import render_page
 
 
 def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
-    columns = [
-        Column("Reconciliation", str, link="", sort="id"),
-        Column("Left", "left", "hash"),
-        Column("Right", "right", "hash"),
-        Column("State", lambda each: each.state.label, sort="outcome__state"),
-        Column("Result", lambda each: each.comparison.summary),
-        Column("Started by", "started_by.username"),
-        Column("Started", "started_at", "time"),
-    ]
-    rows, search = queries.visible_reconciliations(reader), ["left", "right", "outcome__state", "started_by__username"]
-    empty = "None yet. Upload an export and a snapshot of its original, and an engineer or preparer can compare them."
-    listing = Listing(request, "reconciliations", "Reconciliations", rows, columns, search, empty=empty)
-    context = {"listing": listing}
+    sides.read_announcements()
+    context = {"listing": listings.of_reconciliations(request, list(queries.visible_reconciliations(reader)))}
     return render_page(request, "reconciliations/reconciliations.html", context)
 
 
@@ -47,8 +35,7 @@ def reconciliation(request: HttpRequest, reconciliation_id: int) -> HttpResponse
         "datasets": [sides.datasets_with(snapshot)[:5] for snapshot in (shown.left, shown.right)],
     }
     if reader.can(Ability.READ_ROWS) and (rows := queries.differences_of(shown, reader=reader)):
-        columns = listing_columns(["Difference", "Key", "Column", "Left", "Right"])
-        context["differences"] = Listing(request, "differences", "Differences", rows, columns)
+        context["differences"] = listings.of_differences(request, rows)
     return render_page(request, "reconciliations/reconciliation.html", context)
 
 

@@ -43,7 +43,7 @@ def test_each_key_that_differs_is_listed_until_a_later_match_closes_the_finding(
     ]
     assert (bank.findings(), found["left_hash"] == found["right_hash"]) == (["reconciliation_break"], False)
     page = f"/reconciliations/{found['id']}"
-    assert "only_left" not in people.auditor.page(page, **{"differences-filter": "10.0", "differences-sort": "-2"})
+    assert "0 rows" not in people.auditor.page(page, **{"differences-filter": "10.0", "differences-sort": "-2"})
     assert "10.00" not in people.engineer.page(page)
 
     found = bank.reconcile(original, upload(bank, "amount,id\r\n40.00,4\r\n30.00,3\r\n20.00,2\r\n10.00,1\r\n"))
@@ -178,3 +178,24 @@ def test_a_match_that_ignores_a_compared_column_leaves_the_break_open(bank):
     assert bank.findings() == ["reconciliation_break"]
     bank.reconcile(original, upload(bank, "id,amount,note\n1,10,x\n"), ignore=["note"])
     assert bank.findings() == []
+
+
+def test_the_pages_show_how_values_differ_and_whose_snapshots_they_are(bank, people):
+    rows = [("1", "Ed"), ("2", ""), ("3", "10.50"), ("4", "a b"), ("5", "x")]
+    left = bank.source("ledger", "id VARCHAR, name VARCHAR", rows, amount=None)
+    bank.sql("ids", "SELECT id FROM ledger", left)
+    rows = [("1", "Ed "), ("2", None), ("3", "10.5"), ("4", "a\xa0b"), ("5 ", "x")]
+    right = bank.source("extract", "id VARCHAR, name VARCHAR", rows, amount=None)
+    bank.send({"eventTime": str(bank.clock), "dataset": right.mention()})
+    address = f"/reconciliations/{bank.reconcile(left.snapshot, right.snapshot)['id']}"
+
+    page = people.auditor.page(address)
+    for cell in ("“Ed”", "“Ed␣”", "“”", "NULL", r"“a\xa0b”", "5␣", "1 row", "Only on the left"):
+        assert f">{cell}</td>" in page
+    assert (page.count("read as text"), "only_left" in page) == (1, False)
+    page = people.auditor.page(address, **{"differences-filter": "only on the right"})
+    assert ("5␣" in page, "“Ed”" in page) == (True, False)
+
+    for wanted in ("ledger", right.snapshot):
+        page = people.engineer.page("/reconciliations", **{"reconciliations-filter": wanted, "reconciliations-sort": 2})
+        assert (">ledger</td>" in page, ">extract</td>" in page) == (True, True)
