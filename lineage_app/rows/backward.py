@@ -38,6 +38,8 @@ class _Backward:
                         self.passage.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
                     case Constants():
                         self._set_aside(Kind.CONSTANT, self._worth(block, column, weights))
+                        is_amount = "TRUE" if column == ROWS else _is_amount(f"b.c{column}")
+                        self._note_weightless(f"{self._on(block, weights)} WHERE {is_amount}")
                     case Select():
                         self._select(block, column, weights)
                     case Group():
@@ -64,6 +66,11 @@ class _Backward:
             passage.constants = summed([passage.constants, totals])
         else:
             passage.opaque = summed([passage.opaque, totals])
+
+    def _note_weightless(self, constants: str) -> None:
+        """No total shows a constant that has no weight. `constants` has the weights on those that are amounts."""
+        cells = Weights(f"SELECT cell, weight FROM {constants}").where("weight = 0").cells(self.space)
+        self.passage.weightless_constants |= {cell % SIDE for cell in cells}
 
     def _not_a_sum(self, block: Block, column: int, weights: Weights, why: str) -> None:
         self._set_aside(Kind.OPAQUE, self._worth(block, column, weights))
@@ -170,6 +177,8 @@ class _Backward:
         if select.remark:
             self.passage.note(weights.cells(self.space), select.remark)
         types = self.space.types(rows)
+        # A 1 that a row's own values chose counts that row.
+        is_flag = column != ROWS and is_indicator(select.outputs[column]) and select.outputs[column].find(exp.Column)
         for number, term in enumerate(terms):
             source, position = _goes_to(term, select)
             applying = f"{rows} WHERE applies{number}"
@@ -188,6 +197,8 @@ class _Backward:
                     result.moved(result.query, is_unique=keeps_rows_apart)
                 )
             self._account_for(term, result, Weights(f"FROM {chosen}"))
+            if term.kind is Kind.CONSTANT and not is_flag:
+                self._note_weightless(f"{chosen} WHERE is_amount{number}")
 
     def _counting_terms(self, select: Select) -> list[Term]:
         """A joined row counts as a row of the first table with money in it, or else of the first that it has."""
@@ -216,6 +227,8 @@ class _Backward:
         columns.append(f"_tieout_b._origin = hash({', '.join(origins)}) AS same_origin")
         for number, term in enumerate(terms):
             columns.append(f"{_guarded(exp.true(), term)} AS applies{number}")
+            if term.kind is Kind.CONSTANT:
+                columns.append(f"{_is_amount(_guarded(term.value, term))} AS is_amount{number}")
             columns += [f"{_guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(_operands(term))]
         return self.space.table(f"{self.forward.lookups(select)}SELECT {', '.join(columns)} FROM {' '.join(joins)}")
 
@@ -248,6 +261,11 @@ def _operands(term: Term) -> tuple[exp.Expr, ...]:
     if term.kind is Kind.UNREACHABLE or not term.sign:
         return ()
     return (*term.divisors, *term.factors, *(() if term.kind is Kind.COLUMN else (term.value,)))
+
+
+def _is_amount(constant: str) -> str:
+    """A label, a date or a zero is not."""
+    return f"TRY_CAST(CAST({constant} AS VARCHAR) AS DOUBLE) <> 0"
 
 
 def _guarded(expression: exp.Expr, term: Term) -> str:

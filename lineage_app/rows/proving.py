@@ -19,7 +19,7 @@ from lineage_app.rows.weights import SIDE, Demand, Passage, Total, Totals, Weigh
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 
 # Raise it when the same evidence could get another verdict, so that drafts are proved again.
-METHOD = 2
+METHOD = 3
 MAX_DRIFT = Decimal("0.004")
 
 PROVEN = Verdict(Status.PROVEN)
@@ -187,6 +187,9 @@ class _Prover:
                 )
             elif any(side % SIDE == cell for side in passage.constants):
                 reason = "A side of the ratio has amounts written into the SQL, which come from no row."
+                proof.verdict = Verdict(Status.RECORDED, reason)
+            elif cell in passage.weightless_constants and cell in self.not_sums:
+                reason = f"Amounts written into the SQL go into {self.not_sums[cell]}, and come from no row."
                 proof.verdict = Verdict(Status.RECORDED, reason)
         try:
             for index, columns in hop.columns_behind(self.needed[key][cell]).items():

@@ -126,6 +126,8 @@ class Passage:
     opaque: Totals = field(default_factory=dict)
     not_sums: dict[int, str] = field(default_factory=dict)
     sides: Totals = field(default_factory=dict)
+    # The cells that reach an amount written into the SQL with the weight 0, as they do through what is not a sum.
+    weightless_constants: set[int] = field(default_factory=set)
     is_inexact: bool = False
     # The cells whose rows cannot be followed any further, and why.
     stopped: dict[int, str] = field(default_factory=dict)

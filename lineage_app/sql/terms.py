@@ -134,7 +134,9 @@ class _Splitter:
 
     def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
         yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
-        for argument in (each for each in node.iter_expressions() if each.find(exp.Column, exp.Query)):
+        for argument in (
+            each for each in node.iter_expressions() if each.find(exp.Column, exp.Query) or _takes_amounts(node)
+        ):
             # A function can have a value where one of its arguments has none.
             present = () if isinstance(argument, exp.Query) else (exp.paren(argument).is_(exp.null()).not_(),)
             yield from self.split(
@@ -169,6 +171,11 @@ class _Splitter:
             whole = Term(Kind.SIDE, operand, guards=so_far.guards, side=side)
             yield _negated(whole)
             yield from self.split(operand, whole)
+
+
+def _takes_amounts(node: exp.Expr) -> bool:
+    """Whether a constant among its arguments is an amount, as the 2 of `power(x, 2)` is not."""
+    return isinstance(node, exp.Div | exp.Array) or function_name(node) in ("ADD", "SUBTRACT", "LIST_VALUE")
 
 
 def _negated(term: Term) -> Term:

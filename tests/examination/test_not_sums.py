@@ -38,3 +38,10 @@ def test_an_averages_movement_is_split_without_rows(bank, ask):
         ("data", "184.19", None),
         ("logic", "-238.27", None),
     ]
+
+
+def test_an_amount_written_into_an_earlier_hop_leaves_an_average_unproven(bank):
+    staged = bank.sql("staged", "SELECT amount + 50 AS amount FROM entries WHERE id = 'e1'", bank.source())
+    bank.sql("report", "SELECT avg(amount) AS value FROM staged", staged)
+    line = bank.file("150")
+    assert (line["status"], "go into AVG" in line["reason"]) == ("recorded", True)

@@ -174,3 +174,36 @@ def test_an_amount_written_into_a_side_of_a_ratio_is_not_proven(tmp_path, ledger
 def test_minus_one_is_not_taken_for_a_count(tmp_path, ledger):
     [cell] = prove_sql(tmp_path, "SELECT sum(if(kind = 'credit', 1, -1)) AS value FROM entries", ledger)
     assert (cell.status, cell.hop.checks["sum"], "come from no row" in cell.why) == ("recorded", True, True)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT floor(sum(amount) + 1000000) AS value FROM entries",
+        "SELECT avg(coalesce(amount, 500)) AS value FROM entries",
+        "SELECT floor(1000000 / sum(amount)) AS value FROM entries",
+        "SELECT add(sum(amount), 1000000) AS value FROM entries",
+        "SELECT floor(sum(amount) + (SELECT 1000000)) AS value FROM entries",
+        "SELECT floor(sum(amount) - 5) / sum(amount) AS value FROM entries",
+        "SELECT median(amount) AS value FROM (SELECT amount FROM entries UNION ALL FROM (VALUES (0), (70)))",
+    ],
+)
+def test_an_amount_written_into_what_is_not_a_sum_is_not_proven(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, "come from no row" in cell.why) == ("recorded", True), cell.why
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT power(sum(amount), 2) AS value FROM entries",
+        "SELECT round(avg(amount), 2) AS value FROM entries",
+        "SELECT floor(coalesce(sum(amount), 500) * 1.5 / 1000) AS value FROM entries",
+        "SELECT avg(coalesce(amount, 0) * (1 + id)) AS value FROM entries",
+        "SELECT count(DISTINCT coalesce(kind, 'none')) AS value FROM entries",
+        "SELECT avg(flag) AS value FROM (SELECT CASE WHEN kind = 'debit' THEN 1 ELSE 0 END AS flag FROM entries)",
+    ],
+)
+def test_other_constants_in_what_is_not_a_sum_are_not_amounts(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert cell.status == "proven", cell.why
