@@ -13,8 +13,9 @@ from lineage_app.rows import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Source, Union, Windowed, can_tie, parts
-from lineage_app.sql.expressions import POINTERS, RANKINGS, applied_to, depends_on_order, function_of
+from lineage_app.sql.expressions import POINTERS, RANKINGS, applied_to, depends_on_order, function_of, own_nodes
 from lineage_app.sql.operators import LOOKUP, ORIGIN
+from lineage_app.sql.ties import counts_among_ties
 
 ROW = "_tieout_row"
 
@@ -72,6 +73,21 @@ class Evaluation:
             else:
                 clauses.append(f"{source.join.side} JOIN {table} ON {as_sql(source.join.args.get('on') or exp.true())}")
         return " ".join(clauses)
+
+    def counts_among_ties(self, block: Block) -> bool:
+        """On any row, kept or not: the window's value may be what decided that."""
+        if isinstance(block, Windowed):
+            calls = [applied_to(each, exp.var(f"m.c{n}")) for n, each in enumerate(block.windows) if each]
+            rows = f"SELECT 1 FROM {self.relations[block.members]} m"
+        elif isinstance(block, Select) and block.qualify:
+            calls = list(own_nodes(block.qualify))
+            rows = (
+                f"{self.lookups(block)}SELECT 1 {self.joined(block.sources)} WHERE {as_sql(block.where or exp.true())}"
+            )
+        else:
+            return False
+        conditions = filter(None, (counts_among_ties(each) for each in calls if isinstance(each, exp.Window)))
+        return any(self.space.count(f"{rows} QUALIFY {as_sql(each)}") for each in conditions)
 
     def _evaluate(self, block: Block) -> str:
         match block:

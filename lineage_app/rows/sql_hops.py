@@ -78,14 +78,19 @@ class SqlHop:
         return space.row(summary + replayed) == space.row(summary + self.forward.result)
 
     def _check_ties(self, space: Workspace) -> None:
+        self.checks[Check.TIES] = not self._is_chosen_by_a_tie(space)
+        if not self.checks[Check.TIES]:
+            reason = "A tie in a ranking, a window or a limit chose the rows. Add a unique column to its ORDER BY."
+            raise Unproven(reason, fault=Fault.NONDETERMINISM)
+
+    def _is_chosen_by_a_tie(self, space: Workspace) -> bool:
         columns = f"{column_list(self.plan.result)}, _origin"
-        for ties in (Ties.DESCENDING, Ties.ALIKE) if any(map(can_tie, self.plan.blocks)) else ():
+        tying = list(filter(can_tie, self.plan.blocks))
+        for ties in (Ties.DESCENDING, Ties.ALIKE) if tying else ():
             other = Evaluation(self.plan, self.inputs, space, ties, reusing=self.forward)
             if any(count_differences(space, *(f"SELECT {columns} FROM {e.result}" for e in (self.forward, other)))):
-                self.checks[Check.TIES] = False
-                reason = "A tie in a ranking, a window or a limit chose the rows. Add a unique column to its ORDER BY."
-                raise Unproven(reason, fault=Fault.NONDETERMINISM)
-        self.checks[Check.TIES] = True
+                return True
+        return any(map(self.forward.counts_among_ties, tying))
 
     def _check_output(self, comparison: Comparison) -> Pairing:
         pairing = comparison.pair()

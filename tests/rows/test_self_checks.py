@@ -207,3 +207,29 @@ def test_an_amount_written_into_what_is_not_a_sum_is_not_proven(tmp_path, ledger
 def test_other_constants_in_what_is_not_a_sum_are_not_amounts(tmp_path, ledger, sql):
     [cell] = prove_sql(tmp_path, sql, ledger)
     assert cell.status == "proven", cell.why
+
+
+AROUND = "sum(amount) OVER (ORDER BY {} ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"SELECT {AROUND} AS x FROM entries WHERE id < 4",
+        f"SELECT amount AS x FROM entries WHERE id < 4 QUALIFY {AROUND} > 0",
+        "SELECT lag(amount, 2) OVER (ORDER BY {}) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+        "SELECT lag(amount, 2 IGNORE NULLS) OVER (ORDER BY {}) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+        "SELECT sum(amount) OVER (ORDER BY {} ROWS BETWEEN 2 PRECEDING AND 2 PRECEDING) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+    ],
+    ids=["a symmetric frame", "qualify", "lag to the middle", "lag past NULLs", "a frame of the middle"],
+)
+def test_a_tie_that_looks_the_same_reversed_is_found(tmp_path, ledger, rows):
+    sql = f"SELECT sum(x) AS value FROM ({rows})"
+    [tied], [untied] = (prove_sql(tmp_path, sql.format(order), ledger) for order in ("account", "account, id"))
+    assert (tied.status, tied.hop.checks["ties"], untied.status) == ("recorded", False, "proven"), untied.why
+
+
+def test_a_tie_is_found_among_rows_that_its_window_then_drops(tmp_path, ledger):
+    rows = f"SELECT id, amount, {AROUND.format('account')} AS x FROM entries WHERE id IN (1, 2, 3, 8)"
+    [cell] = prove_sql(tmp_path, f"SELECT sum(amount) AS value FROM ({rows}) WHERE x > 999 OR id = 8", ledger)
+    assert (cell.status, cell.hop.checks["ties"]) == ("recorded", False)
