@@ -1,11 +1,42 @@
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
 from lineage_app.common.text import quoted
+from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Trace
 from lineage_app.rows.contents import Content
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.sql_hops import SqlHop
 from lineage_app.rows.verdicts import Fault, Status, Unproven
+from lineage_app.rows.workspace import on_failure
+
+
+class Opened(NamedTuple):
+    # By table: the way to test its hop, or why there is none; and its columns that hold money.
+    hops: dict[str, SqlHop | KeyedHop | Unproven]
+    amounts: dict[str, set[int]]
+
+
+def open_hops(trace: Trace, content_of: Callable[[str], Content]) -> Opened:
+    """From the sources onward, because the `amount` tag follows the values downstream."""
+    hops, amounts = opened = Opened({}, {})
+    for key, table in trace.tables.items():
+        amounts[key], width = set(), 1
+        with suppress(Unproven):
+            content = content_of(key)
+            amounts[key], width = set(content.positions(table.tagged(TagKey.AMOUNT))), len(content.names)
+        if table.hop:
+            tagged = {number: amounts.get(read.table, set()) for number, read in enumerate(table.hop.reads)}
+            try:
+                with on_failure("The hop could not be tested."):
+                    hops[key] = hop = open_hop(trace, key, content_of)
+                    amounts[key] |= hop.carry_amounts(tagged)
+            except Unproven as unproven:
+                hops[key] = unproven
+                # Any column may be the money now. Guessing that it is a rate would credit the wrong rows.
+                amounts[key] |= set(range(width))
+    return opened
 
 
 def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> SqlHop | KeyedHop:

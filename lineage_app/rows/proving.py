@@ -6,12 +6,11 @@ from decimal import Decimal
 
 from lineage_app.common import money
 from lineage_app.common.text import quoted
-from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import MAX_HOPS, Ending, Table, Trace
 from lineage_app.rows.answers import Reached, write_answer
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.contents import Content, open_content
-from lineage_app.rows.hops import open_hop
+from lineage_app.rows.hops import open_hops
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.sql_hops import SqlHop
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, Side, SourceProof, Status, Unproven, Verdict
@@ -49,8 +48,8 @@ class _Prover:
         self.tables, self.space = trace.tables, space
         self.proofs = [CellProof(PROVEN) for _ in cells]
         self.behind = [trace.behind(cell.table).tables.keys() for cell in cells]
-        self.contents: dict[str, Content | Unproven] = {}
-        self.hops: dict[str, SqlHop | KeyedHop | Unproven] = {}
+        self.contents = {key: self._open(table) for key, table in self.tables.items()}
+        self.hops = open_hops(trace, self._content).hops
         self.sources: dict[str, Reached] = {}
         # By table and column: the weights waiting to be taken further back.
         self.waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
@@ -64,30 +63,14 @@ class _Prover:
         self.sides: Totals = {}
         # By cell: how much floating point may have lost on the way.
         self.slack: dict[int, Decimal] = defaultdict(Decimal)
-        self._prepare()
         for number, cell in enumerate(cells):
             self._start(number, cell)
 
-    def _prepare(self) -> None:
-        """From the sources onward, because the `amount` tag follows the values downstream."""
-        amounts: dict[str, set[int]] = defaultdict(set)
-        for key, table in self.tables.items():
-            try:
-                self.contents[key] = content = open_content(table, self.space)
-                amounts[key] = set(content.positions(table.tagged(TagKey.AMOUNT)))
-            except Unproven as unproven:
-                self.contents[key] = unproven
-            if table.hop:
-                tagged = {number: amounts[read] for number, read in enumerate(self._inputs(key))}
-                try:
-                    with on_failure("The hop could not be tested."):
-                        self.hops[key] = hop = open_hop(Trace(self.tables), key, self._content)
-                        amounts[key] |= hop.carry_amounts(tagged)
-                except Unproven as unproven:
-                    self.hops[key] = unproven
-                    # Any column may be the money now. Guessing that it is a rate would credit the wrong rows.
-                    known = self.contents[key]
-                    amounts[key] |= set(range(len(known.names) if isinstance(known, Content) else 1))
+    def _open(self, table: Table) -> Content | Unproven:
+        try:
+            return open_content(table, self.space)
+        except Unproven as unproven:
+            return unproven
 
     def _content(self, key: str) -> Content:
         if isinstance(content := self.contents[key], Unproven):

@@ -1,6 +1,6 @@
 """The rows at a hop that flow into a line, and the rows that a hop left out."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from decimal import Decimal
 from functools import cache
 
@@ -9,14 +9,14 @@ from msgspec import structs
 from lineage_app.graph.tags import HeldTag, TagKey
 from lineage_app.graph.traces import Ending, Trace
 from lineage_app.rows import values
-from lineage_app.rows.contents import Content, open_content
+from lineage_app.rows.contents import open_content
 from lineage_app.rows.exclusions import left_out
-from lineage_app.rows.hops import open_hop
+from lineage_app.rows.hops import open_hops
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from lineage_app.rows.proving import prove
 from lineage_app.rows.reading import Tally
 from lineage_app.rows.verdicts import Status, Unproven
-from lineage_app.rows.workspace import Workspace, on_failure, parquet, workspace
+from lineage_app.rows.workspace import Workspace, parquet, workspace
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, keep, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
@@ -63,33 +63,12 @@ def _tagged(line: FiledLine, key: str) -> Trace:
                 return None
 
         behind = with_inherited_tags(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
-        for each, names in _amounts(behind, content_of).items():
-            table = behind.tables[each]
-            tags = [HeldTag(TagKey.AMOUNT.value, name, "true", "") for name in names]
-            behind.tables[each] = structs.replace(table, tags=[*table.tags, *tags])
+        # Without these, a hop that multiplies by a rate could not tell which is which.
+        for each, amounts in open_hops(behind, content_of).amounts.items():
+            if (table := behind.tables[each]).hop and (names := columns_of(each)):
+                tags = [HeldTag(TagKey.AMOUNT.value, names[number], "true", "") for number in sorted(amounts)]
+                behind.tables[each] = structs.replace(table, tags=[*table.tags, *tags])
     return Trace(whole.tables | behind.tables)
-
-
-def _amounts(trace: Trace, content_of: Callable[[str], Content]) -> dict[str, list[str]]:
-    """The columns that hold money. Without them, a hop that multiplies by a rate could not tell which is which."""
-    found: dict[str, set[int]] = {}
-    names = {}
-    for key, table in trace.tables.items():
-        try:
-            content = content_of(key)
-        except (Unproven, OSError):
-            found[key] = {0}
-            continue
-        found[key] = set(content.positions(table.tagged(TagKey.AMOUNT)))
-        if table.hop:
-            tagged = {number: found[read.table] for number, read in enumerate(table.hop.reads)}
-            try:
-                with on_failure("The hop could not be tested."):
-                    found[key] |= open_hop(trace, key, content_of).carry_amounts(tagged)
-            except Unproven:
-                found[key] |= set(range(len(content.names)))  # any column may be the money now
-            names[key] = [content.names[number] for number in sorted(found[key])]
-    return names
 
 
 def _with_columns(answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
