@@ -84,6 +84,8 @@ def _not_understood(node: exp.Expr) -> str | None:
         return f"the table function {function_name(node.this)}"
     if isinstance(node, exp.Window) and not _is_understood(node):
         return f"the window function {function_name(function_of(node))} in this form"
+    if isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and node.this.is_star:
+        return "COUNT of a table's star"
     if isinstance(node, AGGREGATES) and not isinstance(node, exp.Grouping) and _has_several_arguments(node):
         return f"{function_name(node)} with more than one argument"
     if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
@@ -112,6 +114,10 @@ def _is_understood(window: exp.Window) -> bool:
         each and each.find(exp.Column) for each in (frame, function.args.get("offset"))
     ):
         return False
+    if function.find(exp.Order) and not function.find(exp.Query):
+        return False  # an order of its own, within the call
+    if function.args.get("default") and window.this is not function:
+        return False  # a default is taken apart only without IGNORE NULLS
     if isinstance(function, exp.FirstValue | exp.LastValue):
         # Breaking ties must not move the end of the frame that the value is taken from.
         edge = "start" if isinstance(function, exp.FirstValue) else "end"

@@ -8,6 +8,9 @@ from tests.support.tables import from_query
 DECLINED = [
     ("SELECT sum(n) AS value FROM (SELECT ntile(2) OVER (ORDER BY id) AS n FROM entries)", "window function NTILE"),
     ("SELECT sum(n) AS value FROM (SELECT last_value(amount) OVER (ORDER BY id) AS n FROM entries)", "LAST_VALUE in this form"),
+    ("SELECT sum(n) AS value FROM (SELECT lag(amount, 1, 0 IGNORE NULLS) OVER (ORDER BY id) AS n FROM entries)", "LAG in this form"),
+    ("SELECT sum(n) AS value FROM (SELECT first_value(amount ORDER BY id) OVER () AS n FROM entries)", "FIRST_VALUE in this form"),
+    ("SELECT count(e.*) AS value FROM entries e", "COUNT of a table's star"),
     ("SELECT sum(amount) AS value FROM entries NATURAL JOIN accounts", "NATURAL JOIN"),
     ("SELECT sum(amount) AS value FROM entries USING SAMPLE 100%", "SAMPLE"),
     ("SELECT first(amount) AS value FROM entries", "aggregate FIRST"),
