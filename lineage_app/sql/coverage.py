@@ -2,7 +2,7 @@
 
 from sqlglot import exp
 
-from lineage_app.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate
+from lineage_app.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate, is_chained_call
 from lineage_app.sql.parsing import Changeable, Declined
 
 MAX_DEPTH = 250
@@ -35,7 +35,7 @@ AGGREGATES = (
     *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop, exp.Grouping),
 )
 _CHANGEABLE = {
-    *("age", "currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
+    *("currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
     *("localtime", "localtimestamp", "nextval", "now", "rand", "random", "session_user", "setseed", "setval", "stats"),
     *("today", "transaction_timestamp", "txid_current", "uuid", "uuidv4", "uuidv7"),
 }
@@ -49,11 +49,10 @@ def check_coverage(query: exp.Expr) -> None:
             raise Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
         if construct := _not_understood(node):
             raise untraced(construct)
-        if isinstance(node, exp.Func) and (
-            (name := function_name(node)).lower() in _CHANGEABLE or name.startswith("CURRENT_")
-        ):
+        if isinstance(node, exp.Func) and _is_changeable(node):
             raise Changeable(
-                f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter."
+                f"The SQL uses {function_name(node)}, which gives another answer each time. "
+                "Pass the value as a parameter."
             )
 
 
@@ -67,15 +66,26 @@ def function_name(node: exp.Expr) -> str:
     return node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
 
 
+def _is_changeable(function: exp.Func) -> bool:
+    name = function_name(function)
+    if name == "AGE":  # of one date, it counts from today
+        return len(list(function.iter_expressions())) < 2
+    return name.lower() in _CHANGEABLE or name.startswith("CURRENT_")
+
+
 def _not_understood(node: exp.Expr) -> str | None:
     if isinstance(node, _CONSTRUCTS):
         return function_name(node)
+    if is_chained_call(node):
+        return f"{function_name(node.expression)} after a dot"
     if isinstance(node, exp.Join) and (node.method or node.kind not in ("", "INNER", "OUTER", "CROSS")):
         return f"{node.method or node.kind} JOIN"
     if isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier):
         return f"the table function {function_name(node.this)}"
     if isinstance(node, exp.Window) and not _is_understood(node):
         return f"the window function {function_name(function_of(node))} in this form"
+    if isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and node.this.is_star:
+        return "COUNT of a table's star"
     if isinstance(node, AGGREGATES) and not isinstance(node, exp.Grouping) and _has_several_arguments(node):
         return f"{function_name(node)} with more than one argument"
     if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
@@ -104,6 +114,10 @@ def _is_understood(window: exp.Window) -> bool:
         each and each.find(exp.Column) for each in (frame, function.args.get("offset"))
     ):
         return False
+    if function.find(exp.Order) and not function.find(exp.Query):
+        return False  # an order of its own, within the call
+    if function.args.get("default") and window.this is not function:
+        return False  # a default is taken apart only without IGNORE NULLS
     if isinstance(function, exp.FirstValue | exp.LastValue):
         # Breaking ties must not move the end of the frame that the value is taken from.
         edge = "start" if isinstance(function, exp.FirstValue) else "end"

@@ -2,6 +2,8 @@ import hashlib
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pytest
+
 from lineage_app.graph.traces import Table
 from lineage_app.journal.models import Entry
 from lineage_app.reconciliations.hashing import hash_content
@@ -41,7 +43,7 @@ def test_each_key_that_differs_is_listed_until_a_later_match_closes_the_finding(
     ]
     assert (bank.findings(), found["left_hash"] == found["right_hash"]) == (["reconciliation_break"], False)
     page = f"/reconciliations/{found['id']}"
-    assert "only_left" not in people.auditor.page(page, **{"differences-filter": "10.0", "differences-sort": "-2"})
+    assert "0 rows" not in people.auditor.page(page, **{"differences-filter": "10.0", "differences-sort": "-2"})
     assert "10.00" not in people.engineer.page(page)
 
     found = bank.reconcile(original, upload(bank, "amount,id\r\n40.00,4\r\n30.00,3\r\n20.00,2\r\n10.00,1\r\n"))
@@ -59,12 +61,40 @@ def test_a_csv_matches_parquet_only_once_every_column_is_mapped_or_ignored(bank)
     assert (found["state"], found["left_hash"], found["right_hash"]) == ("matched", expected, expected)
 
 
+@pytest.mark.parametrize(
+    ("kind", "written", "state"),
+    [
+        ("TIMESTAMP_NS", "2026-09-30T11:30:00.000Z", "matched"),
+        ("TIMESTAMP_NS", "2026-09-30 11:30:00 PM", "differs"),
+        ("TIMESTAMP_NS", "2026-09-30 11:30:00-05", "differs"),
+        ("TIMESTAMP", "2026-09-30 11:30:00.0000009", "differs"),
+    ],
+)
+def test_no_part_of_a_time_is_dropped_to_make_it_match(bank, kind, written, state):
+    parquet = bank.source(columns=f"id INT, posted {kind}", rows=[(1, "2026-09-30 11:30:00")]).snapshot
+    assert bank.reconcile(upload(bank, f"id,posted\n1,{written}\n"), parquet)["state"] == state
+
+
 def test_personal_columns_are_masked_on_both_sides(bank):
     original = bank.source(columns="id VARCHAR, amount VARCHAR", rows=[("1", "secret")], pii=["amount", "id"])
     bank.sql("copy", "FROM entries", original)
     found = bank.reconcile(upload(bank, "id,sum\n1,hidden\n"), original.snapshot, columns={"sum": "amount"})
     assert differences(bank, found) == ["changed,***,sum,***,***"]
     assert Entry.objects.filter(kind="rows_exported").count() == 1
+
+
+@pytest.mark.parametrize(
+    ("job", "sql"),
+    [
+        ("code", "SELECT id, account AS who FROM entries"),
+        ("sql", "SELECT id, kind || CAST(e AS VARCHAR) AS who FROM entries e"),
+    ],
+)
+def test_a_column_is_masked_where_its_lineage_is_in_doubt_further_upstream(bank, job, sql):
+    staged = getattr(bank, job)("staged", sql, bank.source(rows=[("1", "secret", "credit", "5")], pii="account"))
+    copy = bank.sql("copy", "SELECT id, who AS payee FROM staged", staged)
+    [difference] = differences(bank, bank.reconcile(upload(bank, "id,payee\n1,other\n"), copy.snapshot))
+    assert difference.endswith("payee,***,***")
 
 
 def test_a_bad_request_names_its_field(bank, people):
@@ -110,3 +140,62 @@ def test_the_standard_library_computes_the_same_content_hash(bank):
     families = [(name, family) for name, family, _ in columns]
     assert in_sql == content_hash(families, rows[::-1])
     assert in_sql != content_hash(families, rows[:-1])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Loans of Ed\n\nid,amount\n1,10.00\n", "Line 3 has 2 fields, and the header has 1. Without a schema"),
+        ("\n", "It is empty."),
+    ],
+)
+def test_whoever_uploaded_an_unreadable_csv_is_told_the_side_and_the_cause(bank, people, text, cause):
+    good, bad = upload(bank, ORIGINAL), upload(bank, text)
+    for side, pair in [("left", (bad, good)), ("right", (good, bad))]:
+        found = bank.reconcile(*pair)
+        assert found["summary"].startswith(f"The {side} snapshot cannot be read. {cause}")
+        page = people.engineer.page(f"/reconciliations/{found['id']}")
+        assert (cause in page, "of Ed" in page) == (True, False)
+
+
+def test_the_form_of_a_value_that_does_not_fit_is_only_for_those_who_see_rows(bank, people):
+    bad = upload(bank, "id,amount\n1,$10.00\n")
+    mention = bank.source(columns="id INT, amount DECIMAL(9,2)", rows=[(1, 10)], suffix="csv").mention()
+    mention["facets"]["version"]["datasetVersion"] = bad
+    bank.send({"eventTime": str(bank.clock), "dataset": mention})
+    found = bank.reconcile(upload(bank, ORIGINAL), bad)
+    assert "On line 2, “amount” does not fit" in found["summary"]
+    pages = [each.page(f"/reconciliations/{found['id']}") for each in (people.engineer, people.auditor)]
+    assert ["$99.99" in page for page in pages] == [False, True]
+
+
+def test_a_match_that_ignores_a_compared_column_leaves_the_break_open(bank):
+    original, export = upload(bank, "id,amount\n1,10\n"), upload(bank, "id,amount,note\n1,11,x\n")
+    bank.reconcile(original, export, ignore=["note"])
+    assert bank.reconcile(original, export, ignore=["note", "AMOUNT"])["state"] == "matched"
+    renamed = upload(bank, "id,sum\n1,11\n")
+    assert bank.reconcile(renamed, original, columns={"sum": "amount"}, ignore=["sum"])["state"] == "matched"
+    assert bank.findings() == ["reconciliation_break"]
+    bank.reconcile(original, upload(bank, "id,amount,note\n1,10,x\n"), ignore=["note"])
+    assert bank.findings() == []
+
+
+def test_the_pages_show_how_values_differ_and_whose_snapshots_they_are(bank, people):
+    rows = [("1", "Ed"), ("2", ""), ("3", "10.50"), ("4", "a b"), ("5", "x")]
+    left = bank.source("ledger", "id VARCHAR, name VARCHAR", rows, amount=None)
+    bank.sql("ids", "SELECT id FROM ledger", left)
+    rows = [("1", "Ed "), ("2", None), ("3", "10.5"), ("4", "a\xa0b"), ("5 ", "x")]
+    right = bank.source("extract", "id VARCHAR, name VARCHAR", rows, amount=None)
+    bank.send({"eventTime": str(bank.clock), "dataset": right.mention()})
+    address = f"/reconciliations/{bank.reconcile(left.snapshot, right.snapshot)['id']}"
+
+    page = people.auditor.page(address)
+    for cell in ("“Ed”", "“Ed␣”", "“”", "NULL", r"“a\xa0b”", "5␣", "1 row", "Only on the left"):
+        assert f">{cell}</td>" in page
+    assert (page.count("read as text"), "only_left" in page) == (1, False)
+    page = people.auditor.page(address, **{"differences-filter": "only on the right"})
+    assert ("5␣" in page, "“Ed”" in page) == (True, False)
+
+    for wanted in ("ledger", right.snapshot):
+        page = people.engineer.page("/reconciliations", **{"reconciliations-filter": wanted, "reconciliations-sort": 2})
+        assert (">ledger</td>" in page, ">extract</td>" in page) == (True, True)

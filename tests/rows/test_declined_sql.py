@@ -8,6 +8,9 @@ from tests.support.tables import from_query
 DECLINED = [
     ("SELECT sum(n) AS value FROM (SELECT ntile(2) OVER (ORDER BY id) AS n FROM entries)", "window function NTILE"),
     ("SELECT sum(n) AS value FROM (SELECT last_value(amount) OVER (ORDER BY id) AS n FROM entries)", "LAST_VALUE in this form"),
+    ("SELECT sum(n) AS value FROM (SELECT lag(amount, 1, 0 IGNORE NULLS) OVER (ORDER BY id) AS n FROM entries)", "LAG in this form"),
+    ("SELECT sum(n) AS value FROM (SELECT first_value(amount ORDER BY id) OVER () AS n FROM entries)", "FIRST_VALUE in this form"),
+    ("SELECT count(e.*) AS value FROM entries e", "COUNT of a table's star"),
     ("SELECT sum(amount) AS value FROM entries NATURAL JOIN accounts", "NATURAL JOIN"),
     ("SELECT sum(amount) AS value FROM entries USING SAMPLE 100%", "SAMPLE"),
     ("SELECT first(amount) AS value FROM entries", "aggregate FIRST"),
@@ -20,6 +23,8 @@ DECLINED = [
     ("SELECT sum((SELECT sum(amount) FROM fees f WHERE f.id < e.id)) AS value FROM entries e", "cannot be joined in"),
     (f"SELECT sum({' + '.join(['amount'] * 400)}) AS value FROM entries", "nested"),
     ("SELECT sum(e.amount) AS value FROM entries e, fees RIGHT JOIN owners ON fees.account = owners.account", "comma"),
+    ("SELECT sum(amount) AS value FROM entries WHERE kind.upper() = 'DEBIT'", "UPPER after a dot"),
+    ("SELECT sum(amount) AS value FROM entries WHERE age(day) < INTERVAL 999 YEAR", "AGE"),
 ]  # fmt: skip
 
 
@@ -52,7 +57,20 @@ def test_sql_that_cannot_have_made_the_output_is_not_proven(tmp_path, ledger, sq
     assert reason in cell.why
 
 
+def test_the_age_between_two_dates_does_not_read_the_clock(tmp_path, ledger):
+    sql = "SELECT sum(amount) AS value FROM entries WHERE age(DATE '2026-09-30', day) > INTERVAL 100 DAY"
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, sorted(cell.rows)) == ("proven", [("entries", "7"), ("entries", "9")])
+
+
 def test_another_dialect_is_not_run_as_if_it_were_duckdb(tmp_path, ledger):
     [cell] = prove_sql(tmp_path, "SELECT sum(amount) AS value FROM entries", ledger, dialect="oracle")
     assert (cell.status, cell.rows) == ("recorded", None)
     assert "“oracle”" in cell.why
+
+
+@pytest.mark.parametrize("fails", ["CAST(kind AS INT) = 1", "strptime(kind, '%Y') > day", "error(kind)"])
+def test_a_failure_does_not_quote_the_data(tmp_path, ledger, fails):
+    sql = f"SELECT sum(amount) AS value FROM entries WHERE {fails}"
+    [cell] = prove_sql(tmp_path, sql, ledger, output=from_query(tmp_path, "result", "SELECT 1 AS value"))
+    assert (cell.status, "Error:" in cell.why, "credit" in cell.why) == ("recorded", True, False)

@@ -163,3 +163,73 @@ def test_the_replay_cannot_read_the_output_that_it_is_compared_with(tmp_path, le
     monkeypatch.setattr(Workspace, "keep_result", reading_the_output)
     [cell] = prove_sql(tmp_path, TOTAL, ledger, output=output)
     assert (cell.status, "Permission Error" in cell.why) == ("recorded", True)
+
+
+@pytest.mark.parametrize("ratio", ["(sum(amount) + 1000) / sum(amount)", "sum(amount) / (sum(amount) - 50)"])
+def test_an_amount_written_into_a_side_of_a_ratio_is_not_proven(tmp_path, ledger, ratio):
+    [cell] = prove_sql(tmp_path, f"SELECT {ratio} AS value FROM entries", ledger)
+    assert (cell.status, "come from no row" in cell.why) == ("recorded", True)
+
+
+def test_minus_one_is_not_taken_for_a_count(tmp_path, ledger):
+    [cell] = prove_sql(tmp_path, "SELECT sum(if(kind = 'credit', 1, -1)) AS value FROM entries", ledger)
+    assert (cell.status, cell.hop.checks["sum"], "come from no row" in cell.why) == ("recorded", True, True)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT floor(sum(amount) + 1000000) AS value FROM entries",
+        "SELECT avg(coalesce(amount, 500)) AS value FROM entries",
+        "SELECT floor(1000000 / sum(amount)) AS value FROM entries",
+        "SELECT add(sum(amount), 1000000) AS value FROM entries",
+        "SELECT floor(sum(amount) + (SELECT 1000000)) AS value FROM entries",
+        "SELECT floor(sum(amount) - 5) / sum(amount) AS value FROM entries",
+        "SELECT median(amount) AS value FROM (SELECT amount FROM entries UNION ALL FROM (VALUES (0), (70)))",
+    ],
+)
+def test_an_amount_written_into_what_is_not_a_sum_is_not_proven(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert (cell.status, "come from no row" in cell.why) == ("recorded", True), cell.why
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT power(sum(amount), 2) AS value FROM entries",
+        "SELECT round(avg(amount), 2) AS value FROM entries",
+        "SELECT floor(coalesce(sum(amount), 500) * 1.5 / 1000) AS value FROM entries",
+        "SELECT avg(coalesce(amount, 0) * (1 + id)) AS value FROM entries",
+        "SELECT count(DISTINCT coalesce(kind, 'none')) AS value FROM entries",
+        "SELECT avg(flag) AS value FROM (SELECT CASE WHEN kind = 'debit' THEN 1 ELSE 0 END AS flag FROM entries)",
+    ],
+)
+def test_other_constants_in_what_is_not_a_sum_are_not_amounts(tmp_path, ledger, sql):
+    [cell] = prove_sql(tmp_path, sql, ledger)
+    assert cell.status == "proven", cell.why
+
+
+AROUND = "sum(amount) OVER (ORDER BY {} ROWS BETWEEN 1 PRECEDING AND 1 FOLLOWING)"
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        f"SELECT {AROUND} AS x FROM entries WHERE id < 4",
+        f"SELECT amount AS x FROM entries WHERE id < 4 QUALIFY {AROUND} > 0",
+        "SELECT lag(amount, 2) OVER (ORDER BY {}) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+        "SELECT lag(amount, 2 IGNORE NULLS) OVER (ORDER BY {}) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+        "SELECT sum(amount) OVER (ORDER BY {} ROWS BETWEEN 2 PRECEDING AND 2 PRECEDING) AS x FROM entries WHERE id < 5 QUALIFY id = 4",
+    ],
+    ids=["a symmetric frame", "qualify", "lag to the middle", "lag past NULLs", "a frame of the middle"],
+)
+def test_a_tie_that_looks_the_same_reversed_is_found(tmp_path, ledger, rows):
+    sql = f"SELECT sum(x) AS value FROM ({rows})"
+    [tied], [untied] = (prove_sql(tmp_path, sql.format(order), ledger) for order in ("account", "account, id"))
+    assert (tied.status, tied.hop.checks["ties"], untied.status) == ("recorded", False, "proven"), untied.why
+
+
+def test_a_tie_is_found_among_rows_that_its_window_then_drops(tmp_path, ledger):
+    rows = f"SELECT id, amount, {AROUND.format('account')} AS x FROM entries WHERE id IN (1, 2, 3, 8)"
+    [cell] = prove_sql(tmp_path, f"SELECT sum(amount) AS value FROM ({rows}) WHERE x > 999 OR id = 8", ledger)
+    assert (cell.status, cell.hop.checks["ties"]) == ("recorded", False)
