@@ -1,9 +1,12 @@
 import os
 
 import pytest
+from django.db import connection
 from hypothesis import HealthCheck, settings
 
+from lineage_app.journal.guards import install_guards
 from tests.support.bank import Bank
+from tests.support.desk import Desk
 from tests.support.people import People
 
 settings.register_profile(
@@ -41,3 +44,16 @@ def people(db):
 @pytest.fixture
 def bank(people, tmp_path):
     return Bank(people, tmp_path)
+
+
+@pytest.fixture
+def desk(bank):
+    return Desk(bank)
+
+
+@pytest.fixture
+def committing(transactional_db):
+    """For races, on PostgreSQL."""
+    install_guards()
+    yield
+    connection.cursor().execute("DROP FUNCTION refuse_to_change_evidence CASCADE")  # for Django to empty the tables

@@ -43,17 +43,16 @@ def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
 def why_in_scope(subject: Dataset | Job) -> list[Because]:
     """From the subject to a report or a tag. Empty if it is not in scope."""
     if isinstance(subject, Dataset):
-        return _why_dataset(subject)
+        return _why_dataset(subject, [])
     written = Dataset.objects.filter(writers__job=subject, key__in=ScopedDataset.objects.values("pk"))
     if dataset := written.order_by("name").first():
-        return [Because("It writes", dataset.name, dataset.get_absolute_url()), *_why_dataset(dataset)]
+        return _why_dataset(dataset, [Because("It writes", dataset.name, dataset.get_absolute_url())])
     if tagged := ScopedJob.objects.filter(job=subject).first():
         return [Because(f"It was tagged regulatory_scope by {tagged.tagged_by or 'one of its runs'}")]
     return []
 
 
-def _why_dataset(dataset: Dataset) -> list[Because]:
-    steps: list[Because] = []
+def _why_dataset(dataset: Dataset, steps: list[Because]) -> list[Because]:
     while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
         it = "That" if steps else "It"
         if root := Root.objects.filter(dataset_key=dataset.key).order_by("address").first():

@@ -84,6 +84,8 @@ class _Words:
     def _condition(self, node: exp.Expr) -> str:
         if isinstance(node, exp.Paren):
             return f"({self._condition(node.this)})"
+        if isinstance(node, exp.Cast) and node.this.is_string and node.to.is_type("date"):
+            return str(node.this.name)
         negated = isinstance(node, exp.Not) and isinstance(node.this, exp.In | exp.Is)
         inner = node.this if negated else node
         verb = "is not" if negated or inner.args.get("negate") else "is"

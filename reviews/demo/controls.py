@@ -27,7 +27,7 @@ _CHANGES = {
 
 def approve_baseline(staff: Staff) -> None:
     engineer = staff["engineer"]
-    while not engineer.send("GET", f"/scope?type=job&namespace={report.ENTITY}&name=ledger_service")["in_scope"]:
+    while not engineer.listed("/findings?kind=unapproved_version"):  # until the runs are in scope
         engineer.pause()
     if not engineer.listed("/proposals?kind=baseline"):
         engineer.send("POST", "/baselines", {"reason": "The pipeline as it ran when the bank adopted Tieout."})
@@ -52,6 +52,9 @@ def finish(staff: Staff) -> None:
         officer.send("PUT", f"/findings/{finding['id']}/assignment", {"owner": "preparer", "due_on": str(due_on)})
     first = f"/filings/{preparer.listed('/filings')[-1]['id']}"
     _ask_about_the_loans(f"{first}/lines/RCONB528/questions", preparer, officer)
+    if preparer.send("GET", f"{first}/sign-off")["next"] == "prepared":
+        for _, code, *_ in report.LINES:
+            officer.send("POST", f"{first}/lines/{code}/ticks")
     preparer.settle()
     signers = {"prepared": preparer, "reviewed": officer, "attested": staff["attester"]}
     while meaning := preparer.send("GET", f"{first}/sign-off")["next"]:

@@ -70,11 +70,11 @@ def _tie_deposits(preparer: Person) -> None:
 
 
 def _wait_for_proofs(api: Person, say: Callable[[str], None]) -> None:
-    shown = None
+    shown = -1
     while api.send("GET", "/status")["pending"]:
         progress = [filing["progress"] for filing in api.listed("/filings")]
         percent = 20 * int(5 * sum(progress) / len(progress))
-        if percent != shown:
+        if percent > shown:
             shown = percent
             say(f"Replaying every hop: {percent}%" if percent < 100 else "Measuring changes in dollars")
         api.pause()

@@ -55,7 +55,7 @@ class ReportForm(forms.Form):
     rules = RulesField(
         label="Footing rules",
         required=False,
-        widget=forms.Textarea({"rows": 3}),
+        widget=forms.Textarea({"rows": 7, "class": "mono"}),
         help_text="One a line, by code: RCONB529 = RCONB528 - RCON3123. To allow for rounding, end with: within 1000",
     )
     reason = text_field(

@@ -15,8 +15,10 @@ from lineage_app.journal import actions as journal
 from lineage_app.work.actions import request_work
 from reviews.filings.findings import report_on_filing
 from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
+from reviews.filings.queries import require_draft
 from reviews.filings.tracing import TRACE_FILING, filing_traced
 from reviews.ledger.models import State, Tie
+from reviews.proposals.actions import take_turn
 
 
 @transaction.atomic
@@ -24,6 +26,8 @@ def tie_line(
     line: FiledLine, *, account: str, balance: Decimal, tolerance: Decimal, reference: str = "", actor: User
 ) -> Tie:
     actor.require(Ability.PREPARE_FILINGS)
+    take_turn()
+    require_draft(line.filing)
     if tolerance < 0:
         raise BadInput("A tolerance is zero or more.", field="tolerance")
     last = line.ties.order_by("pk").last()

@@ -1,7 +1,7 @@
 from collections import defaultdict
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Max, Min
+from django.db.models import Count, Max, Min, Q
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
@@ -68,7 +68,9 @@ def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
     unapproved: dict[int, int] = defaultdict(int)
     scoped = ScopedRun.objects.filter(run__job=shown, run__state=RunState.COMPLETE)
     groups = scoped.values("run__version", "proposal_id", "approved_by", "approved_at")
-    for group in groups.annotate(count=Count("pk")).order_by("approved_at"):
+    for group in groups.annotate(count=Count("pk"), ratified=Count("pk", filter=Q(is_ratified=True))).order_by(
+        "approved_at"
+    ):
         if group["proposal_id"]:
             approvals[group["run__version"]].append(group)
         else:

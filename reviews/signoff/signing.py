@@ -27,7 +27,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
         check_may_sign(filing, meaning, actor)
         if blockers := queries.blockers(filing):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
-            raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'thing')}. {named}")
+            raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'item')}. {named}")
         lines = line_digests(filing)
         current = filing_digest(filing, lines)
         if digest and digest != current:

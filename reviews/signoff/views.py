@@ -92,7 +92,7 @@ def _sources_listing(request: HttpRequest, lines: list[FiledLine]) -> Listing:
         Column("Completeness", "completeness"),
         Column("Snapshot", "table.snapshot", "hash"),
     ]
-    return Listing(request, "sources", "The sources that it is proven from", list(sources.values()), columns)
+    return Listing(request, "sources", "Its sources", list(sources.values()), columns)
 
 
 def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:

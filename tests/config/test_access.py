@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import pytest
+from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
@@ -12,10 +13,12 @@ from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
 from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
+from tests.changes.access import QUERIES
 
-APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination")]
+APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes")]
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
+FOR_AN_AMENDMENT = {"comparison", "api-comparison"}
 OPEN = {"health", "sign-in"}
 GET_BY_ANYONE = {
     *("api-docs", "api-filing", "api-filings", "api-line", "api-report", "api-run", "api-schema", "api-status"),
@@ -64,10 +67,16 @@ def address_of(bank, people):
         **{f"{model.__name__.lower()}_id": model.objects.first().pk for model in (Column, Job, Run)},
         "entry_id": Intake.objects.first().pk,
     }
+    for role in Role.values:
+        assert getattr(people, role).browser  # signed in before any request is rolled back
     for app in APPS:
         arguments |= app.route_arguments(bank, people, line)
     addresses = {
-        route.name: reverse(route.name, kwargs={name: arguments[name] for name in route.pattern.converters})
+        route.name: reverse(
+            route.name,
+            kwargs={name: arguments.get((route.name, name), arguments[name]) for name in route.pattern.converters},
+        )
+        + QUERIES.get(route.name, "")
         for route in routes()
     }
     trace = addresses["api-trace"] + "?namespace=warehouse&name=report&field=value"
@@ -76,6 +85,14 @@ def address_of(bank, people):
 
 def test_every_route_is_listed():
     assert {route.name for route in routes()} == OPEN | {name for _, name in ALLOWED}
+
+
+def test_every_method_of_the_api_is_listed():
+    views = {route.name: route.callback.cls for route in routes() if hasattr(route.callback, "cls")}
+    served = {
+        (m, name) for name, view in views.items() for m in ("GET", "POST", "PUT", "DELETE") if hasattr(view, m.lower())
+    }
+    assert served - ALLOWED.keys() == set()
 
 
 def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):
@@ -88,13 +105,15 @@ def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):
             assert response.url.startswith("/sign-in"), name
 
 
-@pytest.mark.parametrize("role", Role.values)
-def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people, role):
+def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
     for (method, name), roles in ALLOWED.items():
-        status = getattr(people, role).browser.generic(method, address_of[name]).status_code
-        if role not in roles:
-            assert status == 403, (method, name)
-        elif method == "GET":
-            assert status == 200, name
-        else:
-            assert status in (200, 302, 400, 404), name
+        for role in Role.values:
+            with transaction.atomic():  # so that each request meets the same bank
+                status = getattr(people, role).browser.generic(method, address_of[name]).status_code
+                transaction.set_rollback(True)
+            if role not in roles:
+                assert status == 403, (method, name, role)
+            elif method == "GET":
+                assert status == (404 if name in FOR_AN_AMENDMENT else 200), (name, role)
+            else:
+                assert status in (200, 201, 302, 400, 404), (method, name, role)

@@ -33,3 +33,16 @@ def test_a_wrong_filing_raises_findings_that_its_correction_closes(bank):
     assert bank.findings() == ["period_mismatch", "unexplained_amount"]
     bank.file("77.25", runs=[right])
     assert bank.findings() == []
+
+
+def test_a_finding_has_an_owner_a_date_and_comments_and_is_in_its_owners_queue(desk, people):
+    desk.in_scope()
+    path = f"/findings/{desk.open_findings('unapproved_version')[0]['id']}"
+    assert [item["task"] for item in people.risk_officer.get("/queue")["results"]] == ["Give findings an owner"]
+    assert people.auditor
+    people.risk_officer.api("PUT", f"{path}/assignment", {"owner": "auditor", "due_on": "2020-01-31"}, expect=400)
+    people.risk_officer.api("PUT", f"{path}/assignment", {"owner": "engineer", "due_on": "2020-01-31"})
+    people.auditor.api("POST", f"{path}/comments", {"text": "Since when?"})
+    found = people.auditor.get(path)
+    assert (found["owner"], found["due_on"], found["comments"][0]["text"]) == ("engineer", "2020-01-31", "Since when?")
+    assert "Overdue" in people.engineer.page("/queue")

@@ -8,21 +8,13 @@ import pytest
 from django.db import connection
 
 from lineage_app.ingest import actions, building, queries
-from lineage_app.journal.guards import install_guards
 from tests.support.events import dataset, event
 from tests.support.people import Person
 
 pytestmark = pytest.mark.needs_postgresql
 
 
-@pytest.fixture
-def committing(transactional_db):
-    yield
-    connection.cursor().execute("DROP FUNCTION refuse_to_change_evidence CASCADE")  # for Django to empty the tables
-
-
 def test_overlapping_batches_neither_deadlock_nor_count_twice(committing):
-    install_guards()
     actor = Person("pipeline", ["engineer"]).user
     datasets = {"inputs": [dataset("a", fields=["x"])], "outputs": [dataset("b", lineage={"x": "a.x"})]}
     events = [

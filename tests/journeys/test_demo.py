@@ -1,10 +1,13 @@
-"""An auditor on the demo bank, in a browser."""
+"""People on the demo bank, in a browser. They share one file so that it loads once, and the auditor goes first."""
 
 import csv
+import subprocess
 from decimal import Decimal
 
 import pytest
 from playwright.sync_api import expect
+
+from tests.support.live import TIEOUT
 
 expect.set_options(timeout=30_000)
 
@@ -12,7 +15,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture
 def deposits(demo, sign_in):
     page = sign_in(demo, "auditor", demo.demo_password)
-    page.get_by_role("row").filter(has_text="2026-09-30").get_by_role("link").click()
+    page.locator("#filings").get_by_role("row").filter(has_text="2026-09-30").get_by_role("link").click()
     page.get_by_role("row").filter(has_text="Deposits in domestic offices").get_by_role("link", name="4,218").click()
     return page
 
@@ -100,3 +103,67 @@ def test_the_api_reference_loads(demo, sign_in):
 
 def test_the_demo_keeps_its_data_apart(demo):
     assert [path.name for path in (demo.folder / "home").iterdir()] == ["demo"]
+
+
+def decide(page, password, comment, button="Approve"):
+    page.get_by_label("Comment").fill(comment)
+    page.get_by_label("Your password").fill(password)
+    page.get_by_role("button", name=button, exact=True).click()
+
+
+def test_a_change_goes_from_proposal_to_approval(demo, sign_in):
+    engineer = sign_in(demo, "engineer", demo.demo_password)
+    engineer.get_by_role("link", name="Jobs").click()
+    engineer.get_by_role("link", name="report_assets").click()
+    engineer.get_by_role("link", name="Propose a change").click()
+    engineer.get_by_label("Version").fill("d41f0c7")
+    engineer.get_by_label("SQL").fill(engineer.get_by_label("SQL").input_value().replace(", 'RCON2160'", ""))
+    engineer.get_by_label("Reason").fill("Other assets move to a line of their own.")
+    engineer.get_by_label("Attachments").set_input_files({"name": "memo.txt", "mimeType": "text/plain", "buffer": b"x"})
+    engineer.get_by_role("button", name="Propose and validate").click()
+    expect(engineer.locator("#effect")).to_have_text("$44,027.63", timeout=120_000)
+
+    officer = sign_in(demo, "risk_officer", demo.demo_password)
+    officer.locator("#queue").get_by_role("row").filter(has_text="report_assets").get_by_role("link").click()
+    expect(officer.locator("#impact tbody tr")).to_contain_text(["12 Total assets"])
+    expect(officer.locator("#sql del")).to_contain_text("RCON2160")
+    expect(officer.get_by_role("link", name="memo.txt")).to_be_visible()
+    decide(officer, "not the password", "It agrees with the memo.")
+    expect(officer.get_by_text("That is not your password.")).to_be_visible()
+    decide(officer, demo.demo_password, "It agrees with the memo.")
+    expect(officer.locator(".lede")).to_contain_text("Approved")
+
+
+def test_a_change_is_proposed_from_the_command_line(demo, tmp_path):
+    token = demo.run("add-token", "pipeline", TIEOUT_HOME=str(demo.folder / "home/demo"), DATABASE_URL="").stdout
+    (tmp_path / "model.sql").write_text("SELECT nothing FROM rc_ledger")
+    command = [TIEOUT.with_name("tieout-client"), "propose", "demo_bank", "report_funding", "--version=e1"]
+    command += ["--reason=A typo.", f"--sql={tmp_path / 'model.sql'}"]
+    settings = {"TIEOUT_URL": demo.url, "TIEOUT_TOKEN": token}
+    failed, again = (subprocess.run(command, env=settings, capture_output=True, text=True) for _ in range(2))
+    assert (failed.returncode, "Reproducibility: failed" in failed.stdout) == (1, True)
+    assert (again.returncode, "is already open" in again.stderr) == (1, True)
+
+
+def test_a_filing_goes_from_its_last_finding_to_attestation(demo, sign_in):
+    preparer, officer = (sign_in(demo, name, demo.demo_password) for name in ("preparer", "risk_officer"))
+    preparer.get_by_role("link", name="Sign as prepared").click()
+    sign_off = preparer.url
+    expect(preparer.locator("#blockers li")).to_have_count(1)
+    preparer.get_by_role("link", name="Mapping table changed").click()
+    preparer.get_by_role("link", name="Propose a waiver").click()
+    preparer.get_by_label("Reason").fill("Money market accounts bear interest.")
+    preparer.get_by_role("button", name="Propose it").click()
+    expect(preparer.get_by_text("$1,131,130.22", exact=True)).to_be_visible()
+    officer.goto(preparer.url)
+    decide(officer, demo.demo_password, "The old mapping was wrong.")
+    expect(officer.locator(".lede")).to_contain_text("Approved")
+
+    attester = sign_in(demo, "attester", demo.demo_password)
+    for page, meaning in ((preparer, "prepared"), (officer, "reviewed"), (attester, "attested")):
+        page.goto(sign_off)
+        page.get_by_label("Your password").fill(demo.demo_password)
+        page.get_by_role("button", name=f"Sign as {meaning}").click()
+        expect(page.locator("#signatures .status-agreed").filter(has_text=meaning)).to_be_visible()
+    attester.goto("/")
+    expect(attester.locator("#filings .status").filter(has_text="Attested")).to_have_count(2)

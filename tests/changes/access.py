@@ -1,0 +1,66 @@
+"""The part of tests/config/test_access.py for proposals, changes, scope and sign-off."""
+
+from lineage_app.accounts.roles import Role
+from lineage_app.graph.models import Dataset, Run
+from lineage_app.journal.models import Subject
+from reviews.changes.models import ReferenceContent
+from reviews.proposals.models import Attachment
+from tests.support.desk import MEMO, Desk
+
+ANYONE = set(Role.values)
+WORKERS = {"engineer", "preparer", "risk_officer"}
+ROW_READERS = {"preparer", "risk_officer", "auditor"}
+BY_ROLES = [
+    (
+        "GET",
+        ANYONE,
+        "proposals proposal policy change baseline reference-content audit sign-off comparison queue history entry "
+        "api-proposals api-proposal api-policy api-changes api-change api-scope api-audited-changes "
+        "api-unapproved-runs api-sign-off api-comparison api-questions api-queue",
+    ),
+    ("POST", ANYONE, "api-gate"),
+    ("POST", ANYONE - {"admin"}, "comment-on-finding ask answer api-finding-comments api-questions api-answers"),
+    ("GET", ROW_READERS, "moved-rows api-moved-rows attachment api-attachment"),
+    ("GET POST", {"engineer"}, "new-change edit-change new-baseline"),
+    ("POST", {"engineer"}, "api-changes api-baselines"),
+    ("PUT", {"engineer"}, "api-change"),
+    ("GET POST", {"preparer"}, "new-adjustment new-waiver"),
+    ("POST", {"preparer"}, "api-adjustments api-waivers"),
+    ("GET POST", {"engineer", "preparer"}, "leave-scope"),
+    ("POST", {"engineer", "preparer"}, "api-scope-removals"),
+    ("POST", WORKERS, "decide api-decisions api-change-decisions enter-scope api-scope"),
+    ("GET POST", WORKERS, "edit-proposal"),
+    ("PUT", WORKERS, "api-proposal"),
+    ("POST", {"risk_officer"}, "assign-finding tick api-ticks"),
+    ("PUT", {"risk_officer"}, "api-finding-assignment"),
+    ("POST", {"preparer", "risk_officer"}, "sign-off api-signatures"),
+    ("POST", {"admin"}, "policy"),
+    ("PUT", {"admin"}, "api-policy"),
+]
+ALLOWED = {(m, name): roles for methods, roles, names in BY_ROLES for m in methods.split() for name in names.split()}
+DAYS = "?first=2026-01-01&last=2026-12-31"
+QUERIES = {"api-scope": "?namespace=warehouse&name=report", "api-audited-changes": DAYS, "api-unapproved-runs": DAYS}
+
+
+def route_arguments(bank, people, line):
+    desk, dataset = Desk(bank), Dataset.objects.get(name="entries")
+    baseline = people.engineer.api("POST", "/baselines", {"reason": "Adoption."}).json()["id"]
+    change = desk.propose(
+        "report", "SELECT sum(amount) AS value FROM staged", by=people.add("ci", "engineer"), attachments=MEMO
+    )
+    adjustment = desk.adjust(line, "1.00")
+    question = people.auditor.api("POST", f"{line.path}/questions", {"text": "Why?"}).json()["id"]
+    content = ReferenceContent.objects.create(dataset=dataset, snapshot="", first_read_by=Run.objects.first())
+    return {
+        "proposal_id": change,
+        "attachment_id": Attachment.objects.get(proposal=change).pk,
+        "question_id": question,
+        "content_id": content.pk,
+        "noun": "dataset",
+        "subject_id": dataset.pk,
+        "record_id": dataset.pk,
+        ("baseline", "proposal_id"): baseline,
+        ("proposal", "proposal_id"): adjustment,
+        ("edit-proposal", "proposal_id"): adjustment,
+        ("entry", "entry_id"): Subject.objects.last().entry_id,
+    }

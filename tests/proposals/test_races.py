@@ -1,0 +1,98 @@
+"""People acting at the same instant, which only PostgreSQL allows."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Barrier
+
+import pytest
+from django.db import connection
+
+from lineage_app.common.errors import Refused
+from reviews.changes.actions import edit_change, propose_change
+from reviews.changes.models import Change
+from reviews.filings.models import Filing
+from reviews.proposals.deciding import decide
+from reviews.proposals.models import Proposal
+from reviews.signoff.models import Question, Signature
+from reviews.signoff.reviewing import ask_question
+from reviews.signoff.signing import sign_filing
+from tests.support.bank import Bank, settle
+from tests.support.desk import TOTAL, Desk
+from tests.support.people import PASSWORD, People
+
+pytestmark = pytest.mark.needs_postgresql
+
+
+@pytest.fixture
+def desk(committing, tmp_path):
+    return Desk(Bank(People(), tmp_path))
+
+
+def at_once(*actions):
+    """Whether each went through."""
+    start = Barrier(len(actions))
+
+    def act(action):
+        try:
+            connection.ensure_connection()
+            start.wait()
+            return bool(action())
+        except Refused:
+            return False
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(len(actions)) as pool:
+        return list(pool.map(act, actions))
+
+
+def deciding(change, verdict, officer):
+    proposal = Proposal.objects.get(pk=change)
+    said = {"verdict": verdict, "comment": "Read it.", "password": PASSWORD, "digest": proposal.digest}
+    return partial(decide, proposal, **said, actor=officer.user)
+
+
+def test_officers_acting_at_once_give_one_outcome(desk):
+    desk.in_scope()
+    officers = [desk.people.add(f"officer{number}", "risk_officer") for number in range(4)]
+    for number in range(5):
+        change = desk.propose("report", f"{TOTAL} WHERE {number}")
+        verdicts = ["approve", "reject", "approve", "return"]
+        went_through = at_once(*(deciding(change, *each) for each in zip(verdicts, officers, strict=True)))
+        assert went_through.count(True) == len(desk.change(change)["decisions"]) == 1
+        assert desk.state(change).startswith(verdicts[went_through.index(True)])
+
+
+def test_two_approvals_at_once_both_count_and_one_officer_counts_once(desk):
+    desk.in_scope()
+    desk.policy(threshold="0")
+    first, second = desk.people.risk_officer, desk.second_officer
+    change, other = desk.propose("report", TOTAL), desk.propose("report", "SELECT 2")
+    assert at_once(*[deciding(other, "approve", first)] * 3).count(True) == 1
+    assert at_once(deciding(change, "approve", first), deciding(change, "approve", second)) == [True, True]
+    assert (desk.state(change), desk.state(other)) == ("approved", "validated")
+
+
+def test_an_edit_and_an_approval_never_both_go_through_and_nor_do_two_proposals(desk):
+    desk.in_scope()
+    engineer = desk.people.engineer.user
+    for number in range(5):
+        change = desk.propose("report", f"{TOTAL} WHERE {number}")
+        logic = Change.objects.get(pk=change).candidate.logic
+        editing = partial(edit_change, change, logic, reason="Slipped in.", actor=engineer)
+        assert at_once(editing, deciding(change, "approve", desk.people.risk_officer)).count(True) == 1
+    desk.decide(desk.propose("report", "SELECT 3"), "reject")
+    logic = Change.objects.last().candidate.logic
+    assert at_once(*[partial(propose_change, logic, reason="Again.", actor=engineer)] * 3).count(True) == 1
+
+
+def test_a_meaning_is_signed_once_and_never_after_a_question_that_is_open(desk):
+    desk.ready_line()
+    filing = Filing.objects.get()
+    preparers = [desk.people.add(f"preparer{number}", "preparer").user for number in range(3)]
+    sign = partial(sign_filing, filing, password=PASSWORD)
+    assert at_once(*(partial(sign, meaning="prepared", actor=each) for each in preparers)).count(True) == 1
+    settle()
+    asking = partial(ask_question, filing.lines.get(), text="Why?", actor=desk.people.auditor.user)
+    is_signed, _ = at_once(partial(sign, meaning="reviewed", actor=desk.people.risk_officer.user), asking)
+    assert not is_signed or Signature.objects.last().entry_id < Question.objects.get().entry_id

@@ -1,0 +1,88 @@
+import pytest
+from django.core.management import call_command
+
+from tests.support.bank import settle
+from tests.support.desk import named, version
+from tests.support.events import dataset
+
+
+def why(people, name, noun="dataset"):
+    namespace = "warehouse" if noun == "dataset" else "jobs"
+    return people.auditor.get(f"/scope?type={noun}&namespace={namespace}&name={name}")["because"]
+
+
+def remove(desk, expect=201, **subject):
+    body = {"reason": "Retired.", **subject}
+    return desk.people.preparer.api("POST", "/scope/removals", body, expect=expect).json()
+
+
+def test_scope_spreads_upstream_of_a_line_and_says_by_which_way(bank, desk, people):
+    desk.run("staged", "SELECT * FROM entries")
+    desk.run("report", "SELECT 1 FROM staged", ["staged"])
+    desk.run("funnel", "SELECT * FROM staged", ["staged"])
+    bank.define()
+    settle()
+    assert why(people, "entries") == [
+        "It is read by make_staged, which writes staged.",
+        "That is read by make_report, which writes report.",
+        "That is the dataset of line L1 of Form.",
+    ]
+    assert why(people, "make_report", "job")[0] == "It writes report."
+    assert (why(people, "funnel"), why(people, "make_funnel", "job")) == ([], [])
+    assert {each["subject"] for each in bank.listed("/findings")} == {"make_staged", "make_report"}
+    assert desk.gate("funnel", "SELECT 2")["allowed"]
+
+
+def test_the_gate_is_shut_before_a_new_report_has_been_surveyed(bank, desk):
+    desk.run("staged", "SELECT * FROM entries")
+    desk.run("report", "SELECT 1 FROM staged", ["staged"])
+    bank.define()
+    assert not desk.gate("staged", "SELECT 2")["allowed"]
+
+
+def test_a_new_job_that_would_write_a_dataset_in_scope_is_in_scope(desk):
+    desk.in_scope()
+    assert not desk.gate("other", "SELECT 1", outputs=named("report"))["allowed"]
+
+
+def test_a_job_put_in_scope_by_hand_leaves_only_with_a_second_person(bank, desk, people):
+    desk.run("funnel")
+    job = {"job": version("funnel")["job"]}
+    people.preparer.api("POST", "/scope", job, expect=204)
+    settle()
+    assert why(people, "make_funnel", "job") == ["It was tagged regulatory_scope by preparer."]
+    removal = remove(desk, **job)["id"]
+    assert not desk.gate("funnel", "SELECT 2")["allowed"]
+    desk.decide(removal)
+    desk.run("funnel", "SELECT 2")
+    assert desk.gate("funnel", "SELECT 2")["allowed"]
+    assert len(desk.open_findings("unapproved_version")) == 1, "the earlier run keeps its finding"
+    desk.decide(removal, "revoke", expect=409)
+
+
+def test_a_dataset_that_feeds_a_line_stays_and_one_that_no_longer_does_can_leave_for_good(bank, desk, people):
+    desk.run("staged", "SELECT * FROM entries")
+    desk.run("report", "SELECT 1 FROM staged", ["staged"])
+    bank.define()
+    settle()
+    [staged] = named("staged")
+    assert "still feeds a report line" in remove(desk, 409, dataset=staged)["detail"]
+    desk.run("report")
+    desk.decide(remove(desk, dataset=staged)["id"])
+    call_command("rebuild")
+    settle()
+    assert why(people, "staged") == []
+    desk.run("report", "SELECT 1 FROM staged", ["staged"])
+    assert why(people, "staged")
+
+
+def test_a_removal_is_refused_if_the_dataset_feeds_a_line_again_by_the_time_of_the_decision(bank, desk):
+    bank.send(*bank.events(dataset("report", tags={"regulatory_scope": True}), dataset("entries")))
+    removal = remove(desk, dataset=named("report")[0])["id"]
+    bank.define()
+    desk.decide(removal, expect=409)
+
+
+@pytest.mark.parametrize("subject", [{}, {"dataset": named("nothing")[0]}])
+def test_a_removal_names_something_known(desk, subject):
+    assert remove(desk, 400, **subject)["detail"]
