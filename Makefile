@@ -21,6 +21,7 @@ lint: .venv/installed-test .venv/installed-lint
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.drill_down
 	$(BIN)/python -m benchmarks.tpch
+	$(BIN)/python -m benchmarks.gate
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -14,6 +14,7 @@ from lineage_app.common.digests import file_sha256
 from lineage_app.graph.tags import HeldTag
 from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace
 from lineage_app.snapshots import store
+from tieout_client.replay.sandbox import end_resting_processes
 
 T = TypeVar("T")
 FOLDER = Path(settings.TIEOUT_HOME)
@@ -25,6 +26,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 
 def peak_child_mb() -> float:
+    end_resting_processes()  # a process is counted once it has ended
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 
 

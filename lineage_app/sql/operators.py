@@ -8,7 +8,7 @@ from lineage_app.common.text import quoted
 from lineage_app.sql import expressions
 from lineage_app.sql.blocks import Block, Group, Select, Source, Union
 from lineage_app.sql.coverage import untraced
-from lineage_app.sql.parsing import RESERVED, Declined
+from lineage_app.sql.parsing import RESERVED, Declined, Faulty
 
 INNER = f"{RESERVED}_inner"
 LOOKUP = f"{RESERVED}_lookup_"
@@ -51,7 +51,7 @@ def checked(select: Select) -> Select:
         if isinstance(node, exp.TableColumn) or (
             isinstance(node, exp.Column) and columns.get(node.table, []).count(node.name) != 1
         ):
-            raise Declined(f"It is not clear which input the name {quoted(node.name)} in the SQL is a column of.")
+            raise Faulty(f"The name {quoted(node.name)} in the SQL is not a column of exactly one of its inputs.")
     return select
 
 

@@ -19,7 +19,7 @@ def test_the_list_narrows_by_state_and_kind_and_refuses_others(bank, people):
     report_causes("a check", [CAUSE])
     assert [each["run_id"] for each in bank.listed("/findings?state=open&kind=snapshot_missing")] == [None]
     assert bank.listed("/findings?kind=replay_mismatch") == bank.listed("/findings?state=closed") == []
-    assert "open, closed" in people.auditor.api("GET", "/findings?state=opne", expect=400).json()["detail"]
+    assert "open, waived, closed" in people.auditor.api("GET", "/findings?state=opne", expect=400).json()["detail"]
     assert "1 open finding" in people.auditor.page("/")
 
 

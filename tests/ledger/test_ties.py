@@ -10,10 +10,11 @@ def test_a_difference_beyond_the_tolerance_is_a_finding_and_earlier_ties_stay_on
     settle()
     assert (bank.findings(), line["status"]) == (["reconciliation_break"], "proven")
 
-    assert people.preparer.browser.post(f"{line.path}/new-tie", TIE | {"tolerance": "$0.05"}).status_code == 302
+    people.preparer.api("POST", f"{line.path}/ties", TIE | {"tolerance": "0.05"}, expect=409)
+    assert people.preparer.browser.post(f"{line.path}/new-tie", TIE | {"balance": "$77.29"}).status_code == 302
     settle()
     ties = [(tie["state"], tie["difference"]) for tie in bank.listed(f"{line.path}/ties")]
-    assert (ties, bank.findings()) == ([("tied", "-0.05"), ("differs", "-0.05")], [])
+    assert (ties, bank.findings()) == ([("tied", "-0.04"), ("differs", "-0.05")], [])
     page = people.auditor.page(line.path)
     assert ("Within tolerance" in page, "Replaced" in page) == (True, True)
 

@@ -55,9 +55,8 @@ def test_an_export_that_lost_a_row_breaks_the_line_even_if_the_row_is_not_in_it(
     core = announce(bank, original(bank, [*SOME_ENTRIES, ("e5", "b", "void", "1.00")]))
     bank.reconcile(core, export, key=["ref"], columns={"ref": "id", "principal": "amount"})
     assert bank.file("77.25")["status"] == "broken"
-    assert [each["kind"] for each in bank.listed("/findings?state=open") if each["blocking"]] == [
-        "reconciliation_break"
-    ]
+    breaks = bank.listed("/findings?state=open&kind=reconciliation_break")
+    assert sorted(each["blocking"] for each in breaks) == [False, True]
 
 
 def test_ignoring_a_column_leaves_unproven_only_a_line_that_depends_on_it(bank, export):

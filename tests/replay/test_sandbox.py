@@ -82,3 +82,21 @@ def test_a_child_that_dies_is_reported(sandbox):
     os.kill(sandbox._process.pid, signal.SIGKILL)
     with pytest.raises(LimitReached, match="died"):
         sandbox.rows("SELECT 1")
+
+
+def test_a_process_that_is_used_again_keeps_nothing_and_one_that_has_ended_is_replaced(tmp_path, files):
+    limits = Limits(seconds=77)
+    with Sandbox(tmp_path, limits) as first:
+        first.open(files=files)
+        first.rows("CREATE TABLE kept AS SELECT 1")
+        process = first._process
+    with Sandbox(tmp_path, limits) as second:
+        second.open()
+        assert second._process is process
+        for sql in ("FROM kept", f"FROM '{files[0]}'"):
+            with pytest.raises(QueryFailed):
+                second.rows(sql)
+    process.kill()
+    with Sandbox(tmp_path, limits) as third:
+        third.open()
+        assert third.row("SELECT 1") == [1]

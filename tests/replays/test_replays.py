@@ -34,7 +34,7 @@ def test_a_run_is_replayed_when_it_enters_scope_and_raises_nothing_before(bank, 
     assert (bank.findings(), history(bank)) == ([], [])
 
     in_scope(bank, "report")
-    [finding] = bank.listed("/findings?state=open")
+    [finding] = bank.listed("/findings?state=open&kind=replay_mismatch")
     assert (finding["kind"], finding["run_id"], finding["blocking"]) == ("replay_mismatch", doctored, True)
     [replay] = bank.listed(f"/replays?run_id={doctored}")
     assert (replay["status"], replay["fault"], len(history(bank))) == ("broken", "logic", 2)

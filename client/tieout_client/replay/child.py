@@ -1,6 +1,7 @@
 """The confined process: DuckDB, answering one JSON request a line. Run by path, so it imports nothing of ours."""
 
 import json
+import os
 import resource
 import signal
 import sys
@@ -8,6 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 MB = 1024 * 1024
+IDLE_SECONDS = 10
 REPLAYED = {"SELECT", "CREATE", "INSERT", "UPDATE", "DELETE", "MERGE_INTO", "DROP", "TRANSACTION"}
 
 
@@ -18,6 +20,16 @@ class Session:
         self.duckdb = duckdb
         self.limits = limits
         self.connection = duckdb.connect(config={"enable_external_access": False})
+
+    def begin(self, folder: str) -> None:
+        signal.alarm(0)
+        os.chdir(folder)
+
+    def rest(self) -> None:
+        """Forgets the session, and ends the process unless it is soon wanted again."""
+        self.connection.close()
+        os.chdir("/")
+        signal.alarm(IDLE_SECONDS)
 
     def open(self, database: str, files: list[str], folders: list[str], time_zone: str) -> None:
         self.connection.close()

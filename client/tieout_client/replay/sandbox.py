@@ -1,8 +1,11 @@
+import atexit
 import json
+import os
 import select
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -29,6 +32,23 @@ class LimitReached(QueryFailed):
     """The statement was stopped at a limit of time or memory."""
 
 
+_resting: defaultdict[Limits, list[subprocess.Popen[bytes]]] = defaultdict(list)
+os.register_at_fork(after_in_child=_resting.clear)
+
+
+@atexit.register
+def end_resting_processes() -> None:
+    for processes in _resting.values():
+        while processes:
+            _end(processes.pop())
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(BrokenPipeError):
+        process.communicate()
+
+
 class Sandbox:
     """DuckDB in a child process with no environment, hard limits, and access to the named files alone.
 
@@ -44,7 +64,13 @@ class Sandbox:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
+    def __exit__(self, error_type: type | None, *exception: object) -> None:
+        """Starting a process takes longer than most replays, so one that is in good order waits for the next."""
+        with suppress(QueryFailed):
+            if self._process and error_type is None:
+                self._call("rest")
+                _resting[self.limits].append(self._process)
+                self._process = None
         self.close()
 
     def open(
@@ -88,11 +114,16 @@ class Sandbox:
     def close(self) -> None:
         if process := self._process:
             self._process = None
-            process.kill()
-            with suppress(BrokenPipeError):
-                process.communicate()
+            _end(process)
 
     def _start(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._process = _resting[self.limits].pop()
+                with suppress(QueryFailed):  # it may have ended meanwhile
+                    self._call("begin", folder=str(self.folder))
+                    return
+                self.close()
         duckdb = find_spec("duckdb")
         if duckdb is None or duckdb.origin is None:
             raise ModuleNotFoundError("Replay needs DuckDB. Install tieout-client with its `replay` extra.")
