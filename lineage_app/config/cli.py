@@ -17,6 +17,7 @@ usage: tieout COMMAND [--help]
   serve      Run the web server, the workers and the scheduler.
   add-user   Add a person, or an account for a pipeline.
   add-token  Print a new API token for a user.
+  import     Take in event files, run logs or a dbt target folder.
   rebuild    Derive the graph again from the journal.
 
 Django's own commands work too; `tieout help` lists them."""

@@ -34,6 +34,7 @@ def _positive(name: str, default: int) -> int:
 TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
 TIEOUT_REPLAY_MEMORY_MB = _positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
 TIEOUT_REPLAY_SECONDS = _positive("TIEOUT_REPLAY_SECONDS", 900)
+TIEOUT_RUN_PATIENCE = timedelta(hours=min(_positive("TIEOUT_RUN_PATIENCE_HOURS", 24), 876_000))
 TIEOUT_REPLAY_EVERY = timedelta(days=min(_positive("TIEOUT_REPLAY_EVERY_DAYS", 91), 36_500))
 
 TIEOUT_STORE = env.str("TIEOUT_STORE", "")
@@ -82,6 +83,8 @@ INSTALLED_APPS = [
     "lineage_app.scope",
     "lineage_app.findings",
     "lineage_app.ingest",
+    "lineage_app.gaps",
+    "lineage_app.backfill",
     "lineage_app.reconciliations",
     "lineage_app.replays",
     "lineage_app.config",

@@ -13,6 +13,12 @@ DAYS_TO_MEND = 14
 
 
 class Kind(models.TextChoices):
+    RUN_NEVER_ENDED = "run_never_ended", "Run never ended"
+    START_MISSING = "start_missing", "Start missing"
+    CONFLICTING_OUTCOME = "conflicting_outcome", "Conflicting outcome"
+    NO_PRODUCER = "no_producer", "No producer"
+    EVENTS_MISSING = "events_missing", "Events missing"
+    RUN_OVERDUE = "run_overdue", "Run overdue"
     SNAPSHOT_MISSING = "snapshot_missing", "Snapshot missing"
     SNAPSHOT_LATE = "snapshot_late", "Snapshot named late"
     SNAPSHOT_MISMATCH = "snapshot_mismatch", "Snapshot damaged"

@@ -71,3 +71,14 @@ class Event:
     run_tags: tuple[Tag, ...] | None = None
     started_at: datetime | None = None
     assumptions: list[str] = field(default_factory=list)
+    # The id that it was sent with, where that is not the one that the run goes by.
+    sent_run_id: str | None = None
+    parent_run_id: str | None = None
+    is_streaming: bool = False
+    error: str | None = None
+    # What the emitter could not work out, in sentences.
+    unknown: list[str] = field(default_factory=list)
+    # Its sender, and its number among that sender's events.
+    sequence: tuple[str, int] | None = None
+    # From dbt's artifacts. They know a model's inputs and columns better than its events do, and its names less well.
+    is_from_artifacts: bool = False

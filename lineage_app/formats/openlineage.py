@@ -5,12 +5,15 @@ from datetime import datetime
 from typing import Any
 
 from lineage_app.common.digests import digest_of
-from lineage_app.common.text import quoted
+from lineage_app.common.text import quoted, shortened
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Script, Tag
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.times import read_time
 
 EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
+# Run facets of Tieout's own.
+SEQUENCE, FROM_ARTIFACTS = "tieout_sequence", "tieout_dbtArtifacts"
+MAX_MESSAGE_LENGTH = 2000
 
 
 def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
@@ -31,6 +34,7 @@ def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
     if root["run"]:
         event.run_id, event.type = root["run"]["runId"].required_text(), event.type or "OTHER"
         _read_run_facets(root["run"]["facets"], event)
+        _read_dbt(root["job"]["facets"], root["run"]["facets"], event)
     elif event.type:
         event.run_id = "derived-" + digest_of(event.job, event.time)[:24]
         event.assumptions.append("The event names no run, so its id was derived from the job and the time.")
@@ -50,10 +54,43 @@ def _read_time(node: Node, event: Event) -> None:
 
 def _read_job_facets(facets: Node, event: Event) -> None:
     if sql := facets["sql"]:
-        event.script = Script(sql["query"].text(), sql["dialect"].text())
+        event.script = Script(_kept(sql)["query"].text(), _kept(sql)["dialect"].text())
     if location := facets["sourceCodeLocation"]:
-        event.declared_version = location["version"].text()
+        event.declared_version = _kept(location)["version"].text()
     event.job_tags = _tags(facets["tags"])
+    event.is_streaming = facets["jobType"]["processingType"].any_as_text().upper() == "STREAMING"
+    for entry in _kept(facets["lineage"])["entries"]:
+        if entry["type"].text().upper() == "DATASET":
+            _add_lineage(entry, event)
+
+
+def _kept(facet: Node) -> Node:
+    """A facet with `_deleted` says that there is none, which replaces what an earlier event said."""
+    return Node({}) if facet["_deleted"].value is True else facet
+
+
+def _add_lineage(entry: Node, event: Event) -> None:
+    """The job's own statement of what makes what. It supersedes `columnLineage`."""
+    name = entry.name()
+    if (output := next((each for each in event.outputs if each.name == name), None)) is None:
+        event.outputs.append(output := DatasetMention(name))
+    output.edges = tuple(_lineage_edges(entry))
+    sources = {origin.name() for origin in _datasets_among(entry["inputs"])} | {edge.source for edge in output.edges}
+    event.inputs += map(DatasetMention, sorted(sources.difference(each.name for each in event.inputs)))
+
+
+def _read_dbt(job_facets: Node, run_facets: Node, event: Event) -> None:
+    """One execution of a model is one run, whether it comes as artifacts, as events, or as those events sent again."""
+    kind, invocation = job_facets["jobType"]["jobType"].any_as_text(), run_facets["dbt_run"]["invocation_id"].text()
+    if invocation and kind == "TEST":
+        event.outputs = []  # it names a table for its failures, which it seldom makes
+    if invocation and kind in ("MODEL", "SNAPSHOT") and (node := job_facets["dbt_node"]["unique_id"].text()):
+        event.sent_run_id, event.run_id = event.run_id, dbt_run_id(invocation, node)
+        event.is_from_artifacts = bool(run_facets[FROM_ARTIFACTS])
+
+
+def dbt_run_id(invocation: str, node: str) -> str:
+    return f"{node}@{invocation}"
 
 
 def _read_run_facets(facets: Node, event: Event) -> None:
@@ -61,18 +98,30 @@ def _read_run_facets(facets: Node, event: Event) -> None:
         stated = (each for each in facet["parameters"] if each["value"])
         event.parameters = {each["key"].required_text(): each["value"].any_as_text() for each in stated}
     event.run_tags = _tags(facets["tags"])
+    event.parent_run_id = (facets["parent"] or facets["parentRun"])["run"]["runId"].any_as_text() or None
+    event.error = shortened(facets["errorMessage"]["message"].any_as_text(), MAX_MESSAGE_LENGTH) or None
+    if failure := facets["extractionError"]:
+        reasons = [each["errorMessage"].any_as_text() for each in failure["errors"]]
+        event.unknown = [f"The emitter says: {shortened(each, MAX_MESSAGE_LENGTH)}" for each in reasons]
+        if not reasons and failure["failedTasks"].value:
+            event.unknown = ["The emitter could not work out all of the lineage."]
+    number = facets[SEQUENCE]["number"].value
+    if type(number) is int and 0 < number < 2**63 and (sender := facets[SEQUENCE]["sender"].any_as_text()):
+        event.sequence = sender, number
 
 
 def _dataset(node: Node) -> DatasetMention:
     facets = node["facets"]
     mention = DatasetMention(node.name(), tags=_tags(facets["tags"]))
     if version := facets["version"]:
-        text = version["datasetVersion"].text().strip()
+        text = _kept(version)["datasetVersion"].text().strip()
         mention.version = text.lower() if SNAPSHOT_NAME.fullmatch(text.lower()) else text
     if schema := facets["schema"]:
-        mention.fields = read_fields(schema["fields"])
-    if lineage := facets["columnLineage"]:
-        mention.edges = tuple(_edges(lineage))
+        mention.fields = read_fields(_kept(schema)["fields"])
+    if lineage := facets["lineage"]:
+        mention.edges = tuple(_lineage_edges(_kept(lineage)))
+    elif lineage := facets["columnLineage"]:
+        mention.edges = tuple(_edges(_kept(lineage)))
     return mention
 
 
@@ -85,7 +134,7 @@ def read_fields(fields: Node) -> tuple[Field, ...]:
 
 
 def _tags(facet: Node) -> tuple[Tag, ...] | None:
-    return read_tags(facet["tags"]) if facet else None
+    return read_tags(_kept(facet)["tags"]) if facet else None
 
 
 def read_tags(tags: Node) -> tuple[Tag, ...]:
@@ -100,6 +149,17 @@ def _edges(lineage: Node) -> Iterator[Edge]:
             yield from _edges_from(origin, target, subtype, expression)
     for origin in lineage["dataset"]:
         yield from _edges_from(origin, None, "", "")
+
+
+def _lineage_edges(lineage: Node) -> Iterator[Edge]:
+    for target, stated in (*lineage["fields"].members(), (None, lineage)):
+        for origin in _datasets_among(stated["inputs"]):
+            if origin["field"]:
+                yield from _edges_from(origin, target, "", "")
+
+
+def _datasets_among(origins: Node) -> Iterator[Node]:
+    return (origin for origin in origins if origin["type"].text().upper() != "JOB")
 
 
 def _edges_from(origin: Node, target: str | None, subtype: str, expression: str) -> Iterator[Edge]:

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from lineage_app.formats.events import Name
 from lineage_app.formats.times import read_as_of
-from lineage_app.graph.keys import column_key, run_key
+from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, ColumnEdge, Run
 from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
 from lineage_app.web.api import NameSerializer, validated
@@ -60,8 +60,12 @@ class RunView(APIView):
     @extend_schema(responses=RunSerializer)
     def get(self, request: Request, run_id: str) -> Response:
         """One run, with the column edges that its events state and its SQL shows."""
-        runs = Run.objects.select_related("job", "version").prefetch_related("inputs__dataset", "outputs__dataset")
-        run = runs.filter(key=run_key(run_id)).first()
+        runs = (
+            Run.objects.named([run_id])
+            .select_related("job", "version")
+            .prefetch_related("inputs__dataset", "outputs__dataset")
+        )
+        run = runs.first()
         if run is None:
             raise NotFound("No run has this id. If it was only just sent, wait until /status shows nothing pending.")
         return Response(RunSerializer(run).data)

@@ -22,6 +22,7 @@ from lineage_app.graph.models import (
     RunInput,
     RunOutput,
     Script,
+    SentRunId,
     StatedFact,
     TransformVersion,
     Writer,
@@ -225,11 +226,22 @@ class GraphBatch:
                 received_at=run.received_at,
                 assumptions=run.assumptions,
                 conflicts=run.conflicts,
+                last_event_at=run.last_event_at,
+                parent_run_id=run.parent_run_id,
+                parent_key=run.parent_run_id and run_key(run.parent_run_id),
+                is_streaming=run.is_streaming,
+                lacks_start=run.lacks_start,
+                has_two_outcomes=run.has_two_outcomes,
+                error=run.error,
             )
             for run in self.runs
         ]
         Run.objects.bulk_create(rows, update_conflicts=True, unique_fields=["key"], update_fields=_RUN_FIELDS)
         self.run_ids = {row.run_id: row.pk for row in rows}
+        others = [(sent, self.run_ids[run.run_id]) for run in self.runs for sent in run.sent_run_ids]
+        SentRunId.objects.bulk_create(
+            [SentRunId(key=run_key(sent), sent_as=sent, run_id=pk) for sent, pk in others], ignore_conflicts=True
+        )
         for ids in batches(self.run_ids.values()):
             RunInput.objects.filter(run_id__in=ids).delete()
             RunOutput.objects.filter(run_id__in=ids).delete()

@@ -48,6 +48,16 @@ class RunFacts:
     conflicts: list[str]
     # Inputs whose snapshot was first named after START, so that they may have changed while the run read them.
     named_late: set[Name]
+    last_event_at: datetime
+    sent_run_ids: set[str]
+    parent_run_id: str
+    is_streaming: bool
+    # It ended, and no event began it. A run log has no beginning to miss.
+    lacks_start: bool
+    # It was reported as complete, and as failed or aborted.
+    has_two_outcomes: bool
+    error: str
+    unknown: list[str]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
 
@@ -64,8 +74,9 @@ class RunFacts:
 def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> RunFacts:
     """`dataset_of` names the dataset behind a run log's bare snapshot."""
     ordered = sorted(received, key=lambda each: (each.event.time, _STAGES[each.event.type], each.identity))
-    events = [each.event for each in ordered]
-    last = events[-1]
+    events = _with_artifacts_last([each.event for each in ordered])
+    last = next((event for event in reversed(events) if not event.is_from_artifacts), events[-1])
+    types = {event.type for event in events}
     assert last.run_id is not None
     assert last.job is not None
     outcome = max((event.type for event in events if event.type in _OUTCOMES), key=_STAGES.__getitem__, default=None)
@@ -83,7 +94,15 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         run_id=last.run_id,
         job=last.job,
         state=_OUTCOMES[outcome] if outcome else RunState.RUNNING,
-        first_event_at=min([events[0].time, *starts]),
+        first_event_at=min([ordered[0].event.time, *starts]),
+        last_event_at=ordered[-1].event.time,
+        sent_run_ids={event.sent_run_id for event in events if event.sent_run_id} - {last.run_id},
+        parent_run_id=_latest(event.parent_run_id for event in events) or "",
+        is_streaming=any(event.is_streaming for event in events),
+        lacks_start=bool(outcome) and types.isdisjoint(("START", "RUN_LOG")),
+        has_two_outcomes=outcome in ("FAIL", "ABORT") and not types.isdisjoint(("COMPLETE", "RUN_LOG")),
+        error=_latest(event.error for event in events) or "",
+        unknown=sorted({reason for event in events for reason in event.unknown}),
         started_at=min(starts, default=None),
         ended_at=ends[0].event.time if ends else None,
         received_at=min(each.received_at for each in ends or ordered),
@@ -99,6 +118,27 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
         outputs=_merged([each for event in events for each in event.outputs], output_of, first_version=False),
     )
+
+
+def _with_artifacts_last(events: list[Event]) -> list[Event]:
+    """dbt's artifacts then have the last word. Its events keep theirs on the namespace, which artifacts lack."""
+    artifacts = [event for event in events if event.is_from_artifacts]
+    others = [event for event in events if not event.is_from_artifacts]
+    if not (artifacts and others):
+        return events
+    if namespace := next((each.name.namespace for event in others for each in event.outputs if each.name), None):
+        artifacts = [
+            replace(event, inputs=_in(namespace, event.inputs), outputs=_in(namespace, event.outputs))
+            for event in artifacts
+        ]
+    # Without an ephemeral model, which is no table. An input with a snapshot was really read.
+    read = {mention.name for event in artifacts for mention in event.inputs}
+    others = [replace(event, inputs=[i for i in event.inputs if i.name in read or i.version]) for event in others]
+    return others + artifacts
+
+
+def _in(namespace: str, mentions: list[DatasetMention]) -> list[DatasetMention]:
+    return [replace(each, name=each.name and each.name._replace(namespace=namespace)) for each in mentions]
 
 
 def _named_late(events: Sequence[Event]) -> set[Name]:
@@ -119,7 +159,7 @@ def _conflicts(events: Sequence[Event]) -> list[str]:
         for name, value in (event.parameters or {}).items():
             stories["parameters", event.type, name].add(value)
         if event.script and event.type != "START":
-            stories["SQL", event.type].add(event.script.sql)
+            stories["SQL", event.type, event.is_from_artifacts].add(event.script.sql)
     differing = sorted({str(topic[0]) for topic, told in stories.items() if len(told) > 1})
     return [f"The run was reported twice with different {what}. Each execution needs its own id." for what in differing]
 

@@ -39,11 +39,14 @@ def stated_lineage_digest(run: RunFacts) -> str:
 def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
     """Each covers all that `derive_maps` reads, so a repeat run finds its edges without parsing any SQL."""
     schemas = [_columns(mention) for mention in (*run.inputs.values(), *run.outputs.values())]
-    return {name: digest_of(version_key, name, schemas, _stated(output)) for name, output in run.outputs.items()}
+    return {
+        name: digest_of(version_key, name, schemas, _stated(output), run.unknown)
+        for name, output in run.outputs.items()
+    }
 
 
 def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
-    maps = {name: DerivedMap() for name in run.outputs}
+    maps = {name: DerivedMap(unknown=list(run.unknown)) for name in run.outputs}
     for name, output in run.outputs.items():
         maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _spelled_out(output))
     if run.script and run.outputs:
@@ -55,7 +58,7 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
             logger.exception("The SQL of run %s could not be analysed.", run.run_id)
             lineage = SqlLineage(unknown=["The SQL could not be analysed."])
         for index, name in enumerate(outputs):
-            maps[name].unknown = lineage.unknown
+            maps[name].unknown += lineage.unknown
             for target, origins in lineage.columns.get(index, {}).items():
                 for source, column, role, expression in origins:
                     subtype = role or ("transformation" if expression else "identity")

@@ -1,5 +1,8 @@
 """Names can be of any length, so rows are found by `key`, a digest of the name, and linked by integer id."""
 
+from collections.abc import Iterable
+from typing import ClassVar
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
@@ -7,6 +10,7 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.formats.events import SNAPSHOT_NAME, Field, Name, Tag
+from lineage_app.graph.keys import run_key
 
 
 class Keyed(models.Model):
@@ -161,6 +165,13 @@ class RunState(models.TextChoices):
     ABORT = "ABORT", "Aborted"
 
 
+class RunManager(models.Manager["Run"]):
+    def named(self, run_ids: Iterable[str]) -> models.QuerySet["Run"]:
+        """By the ids that they go by, or any that their events were sent with."""
+        keys = list(map(run_key, run_ids))
+        return self.filter(key__in=[*keys, *SentRunId.objects.filter(key__in=keys).values_list("run__key", flat=True)])
+
+
 class Run(Keyed):
     run_id = models.TextField()
     job = models.ForeignKey(Job, models.PROTECT, related_name="runs", db_index=False)
@@ -177,9 +188,21 @@ class Run(Keyed):
     received_at = models.DateTimeField()
     assumptions = models.JSONField()
     conflicts = models.JSONField()
+    last_event_at = models.DateTimeField()
+    parent_run_id = models.TextField(blank=True)
+    parent_key = models.CharField(max_length=64, blank=True, db_index=True)
+    is_streaming = models.BooleanField(default=False)
+    lacks_start = models.BooleanField(default=False)
+    has_two_outcomes = models.BooleanField(default=False)
+    error = models.TextField(blank=True)
+
+    objects: ClassVar[RunManager] = RunManager()
 
     class Meta:
-        indexes = [models.Index(fields=["job", "first_event_at"], name="runs_of_a_job")]
+        indexes = [
+            models.Index(fields=["job", "first_event_at"], name="runs_of_a_job"),
+            models.Index(fields=["last_event_at"], name="runs_under_way", condition=models.Q(state="RUNNING")),
+        ]
 
     def __str__(self) -> str:
         return self.run_id
@@ -191,6 +214,16 @@ class Run(Keyed):
     def column_edges(self) -> models.QuerySet[ColumnEdge]:
         edges = ColumnEdge.objects.filter(column_map__in=self.outputs.values("column_map"))
         return edges.select_related("source__dataset", "target__dataset").order_by("target__name", "-is_direct", "id")
+
+
+class SentRunId(Keyed):
+    """Another id for a run. dbt's events give one execution a new id each time that they are sent."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="sent_ids")
+    sent_as = models.TextField()
+
+    def __str__(self) -> str:
+        return self.sent_as
 
 
 class RunDataset(models.Model):

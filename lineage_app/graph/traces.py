@@ -4,12 +4,22 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from msgspec import Struct
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Field
-from lineage_app.graph.models import ColumnEdge, Dataset, Description, Run, RunDataset, RunOutput, RunState
+from lineage_app.graph.models import (
+    ColumnEdge,
+    Dataset,
+    Description,
+    Run,
+    RunDataset,
+    RunInput,
+    RunOutput,
+    RunState,
+    Writer,
+)
 from lineage_app.graph.tags import HeldTag, Known, TagKey, known_about, overlaid
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.parsing import folded
@@ -233,6 +243,12 @@ def _writer(read: RunDataset, reader: Run) -> tuple[RunOutput | None, bool]:
             return same, False
     last = before.first()
     return (None, False) if last is None or (last.snapshot and read.snapshot) else (last, True)
+
+
+def unproduced(run: Run) -> Iterator[RunInput]:
+    """What it read of a dataset that a job writes, and that no successful run is known to have written."""
+    written = Exists(Writer.objects.filter(dataset=OuterRef("dataset")))
+    return (read for read in run.inputs.filter(written).select_related("dataset") if _writer(read, run)[0] is None)
 
 
 def _is_later(writer: Run, reader: Run) -> bool:

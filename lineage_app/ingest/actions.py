@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import Refused, TooLarge
+from lineage_app.common.errors import BadInput, Refused, TooLarge, WrongState
 from lineage_app.formats import json_text, secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
@@ -35,7 +35,7 @@ class BatchOutcome:
 def receive_event(content: bytes, *, actor: User) -> None:
     """Any JSON object is kept. Whether it can be understood is found out later, so as not to hold up the pipeline."""
     actor.require(Ability.SEND_LINEAGE)
-    _keep([_draft(EVENT, content, json_text.read_object(content))], actor=actor)
+    keep([_draft(EVENT, content, json_text.read_object(content))], actor=actor)
 
 
 def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
@@ -51,7 +51,7 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
             drafts.append(_draft(EVENT, item, json_text.read_object(item)))
         except Refused as refusal:
             outcome.failures[index] = str(refusal)
-    _keep(drafts, actor=actor)
+    keep(drafts, actor=actor)
     return outcome
 
 
@@ -60,8 +60,31 @@ def receive_run_log(content: bytes, *, actor: User) -> str | None:
     actor.require(Ability.SEND_LINEAGE)
     document = json_text.read_object(content)
     log = read_run_log(document, received_at=timezone.now())
-    _keep([_draft(RUN_LOG, content, document)], actor=actor)
+    keep([_draft(RUN_LOG, content, document)], actor=actor)
     return log.run_id
+
+
+def draft_of(content: bytes) -> journal.Draft:
+    """An event or a run log that was found in a file. Raises BadInput for what is neither."""
+    document = json_text.read_object(content)
+    if "transform_version" in document and "run_id" in document:
+        read_run_log(document, received_at=timezone.now())
+        return _draft(RUN_LOG, content, document)
+    if document.keys().isdisjoint(("job", "run", "dataset", "eventType")):
+        raise BadInput("It is neither an OpenLineage event nor a run log.")
+    return _draft(EVENT, content, document)
+
+
+@transaction.atomic
+def retry_event(intake: Intake, *, actor: User) -> None:
+    """For one that an earlier Tieout could not understand, or failed on."""
+    actor.require(Ability.SEND_LINEAGE)
+    if not Intake.objects.filter(pk=intake.pk, state=Intake.State.QUARANTINED).update(
+        state=Intake.State.PENDING, reason=""
+    ):
+        raise WrongState(f"{intake} is not in quarantine.")
+    journal.record("event_retried", {"entry": intake.pk}, actor=actor)
+    wake_after_commit("ingest.build_graph")
 
 
 @transaction.atomic
@@ -81,7 +104,9 @@ def _draft(kind: str, content: bytes, document: dict[str, Any]) -> journal.Draft
 
 
 @transaction.atomic
-def _keep(drafts: Sequence[journal.Draft], *, actor: User) -> None:
+def keep(drafts: Sequence[journal.Draft], *, actor: User | None) -> list[int]:
+    """Returns the entries that are new."""
     if entry_ids := journal.append(drafts, actor=actor):
         Intake.objects.bulk_create([Intake(entry_id=pk) for pk in entry_ids], batch_size=5000)
         wake_after_commit("ingest.build_graph")
+    return entry_ids

@@ -13,6 +13,7 @@ from django.db.models.functions import Length
 
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput
+from lineage_app.common.text import shortened
 from lineage_app.formats import json_text
 from lineage_app.formats.events import Name
 from lineage_app.formats.openlineage import read_event
@@ -23,6 +24,7 @@ from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import RUN_LOG, Intake
+from lineage_app.ingest.signals import events_built
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from lineage_app.work.actions import request_work
@@ -95,8 +97,11 @@ def _build(ids: list[int], held: Held) -> None:
                 intake.state, intake.event_type, intake.event_time = Intake.State.DONE, event.type, event.time
                 intake.job_id = batch.job_ids[event.job] if event.job else None
                 intake.run_id = batch.run_ids[event.run_id] if event.run_id else None
-        changed = ["state", "reason", "event_type", "event_time", "job", "run"]
+                sender, intake.number = event.sequence or ("", None)
+                intake.sender = shortened(sender, 200)
+        changed = ["state", "reason", "event_type", "event_time", "job", "run", "sender", "number"]
         Intake.objects.bulk_create(intakes, update_conflicts=True, unique_fields=["entry"], update_fields=changed)
+        events_built.send(Intake, intakes=[intake for intake in intakes if intake.pk in new])
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])

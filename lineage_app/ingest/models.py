@@ -23,9 +23,17 @@ class Intake(models.Model):
     event_time = models.DateTimeField(null=True)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="intakes")
+    # Where its sender numbers its events.
+    sender = models.CharField(max_length=200, blank=True)
+    number = models.BigIntegerField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "entry"], name="intakes_not_done", condition=~models.Q(state="done"))]
+        indexes = [
+            models.Index(
+                fields=["sender", "number"], name="intakes_of_a_sender", condition=models.Q(number__isnull=False)
+            ),
+            models.Index(fields=["state", "entry"], name="intakes_not_done", condition=~models.Q(state="done")),
+        ]
 
     def __str__(self) -> str:
         return f"Event {self.pk}"

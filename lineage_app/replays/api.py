@@ -14,7 +14,7 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.graph.keys import run_key
+from lineage_app.graph.models import Run
 from lineage_app.replays import actions, queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Occasion, Replay
@@ -50,7 +50,7 @@ class ReplayListView(ListAPIView[Replay]):
 
     def get_queryset(self) -> QuerySet[Replay]:
         replays, run_id = queries.visible_replays(signed_in(self.request)), self.request.query_params.get("run_id")
-        return replays.filter(run__key=run_key(run_id)) if run_id else replays
+        return replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays
 
 
 class DifferencesView(APIView):

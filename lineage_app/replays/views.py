@@ -5,7 +5,7 @@ from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.graph.keys import run_key
+from lineage_app.graph.models import Run
 from lineage_app.reconciliations.differences import listing_columns
 from lineage_app.replays import actions, queries
 from lineage_app.replays.filings import find_filing
@@ -29,7 +29,7 @@ def _listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
 
 def replay_list(request: HttpRequest) -> HttpResponseBase:
     replays, run_id = queries.visible_replays(signed_in(request)), request.GET.get("run_id")
-    listing = _listing(request, replays.filter(run__key=run_key(run_id)) if run_id else replays)
+    listing = _listing(request, replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays)
     return render_page(request, "replays/replays.html", {"listing": listing, "run_id": run_id})
 
 

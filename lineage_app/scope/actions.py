@@ -1,5 +1,5 @@
 import uuid
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Sequence
 
 from django.db import transaction
 from django.utils import timezone
@@ -19,13 +19,11 @@ SURVEY = "scope.survey"
 
 
 @transaction.atomic
-def set_roots(address: str, descriptions: Mapping[str, str]) -> None:
-    """Puts a report's datasets, given by key, in scope, with all that is upstream of them now or later."""
+def set_roots(address: str, lines: Sequence[tuple[str, str]]) -> None:
+    """Puts a report's datasets in scope, with all upstream of them. A line is its dataset's key, and a description."""
     Root.objects.filter(address=address).delete()
-    Root.objects.bulk_create(
-        Root(dataset_key=key, address=address, description=text) for key, text in descriptions.items()
-    )
-    request_survey(descriptions)
+    Root.objects.bulk_create(Root(dataset_key=key, address=address, description=text) for key, text in lines)
+    request_survey({key for key, _ in lines})
 
 
 def request_survey(subjects: Iterable[str], *, is_retagged: bool = False) -> None:

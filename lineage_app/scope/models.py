@@ -7,7 +7,7 @@ from lineage_app.graph.models import Job, Run
 
 
 class Root(models.Model):
-    """A dataset that a report points at, as the report is defined now."""
+    """A report's line and the dataset that it points at, as the report is defined now."""
 
     dataset_key = models.CharField(max_length=64, db_index=True)
     # The report's page. Reports are an app higher up.

@@ -3,7 +3,7 @@ from typing import NamedTuple
 
 from lineage_app.formats.events import Name
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Dataset, Job, Writer
+from lineage_app.graph.models import Dataset, Job, RunInput, Writer
 from lineage_app.graph.tags import TagKey, known_about
 from lineage_app.scope import upstream
 from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
@@ -40,6 +40,16 @@ def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
     return ScopedJob.objects.filter(job=subject).exists()
 
 
+def lines_resting_on(dataset_keys: Iterable[str]) -> list[Root]:
+    """Of the reports as they are defined now, by what any run has read and written."""
+    reached, keys = set[str](), set(dataset_keys)
+    while keys:
+        reached |= keys
+        readers = RunInput.objects.filter(dataset__key__in=keys, run__scoped__isnull=False).values("run__job")
+        keys = set(Writer.objects.filter(job__in=readers).values_list("dataset__key", flat=True)) - reached
+    return list(Root.objects.filter(dataset_key__in=reached).order_by("pk"))
+
+
 def why_in_scope(subject: Dataset | Job) -> list[Because]:
     """From the subject to a report or a tag. Empty if it is not in scope."""
     if isinstance(subject, Dataset):
@@ -55,7 +65,7 @@ def why_in_scope(subject: Dataset | Job) -> list[Because]:
 def _why_dataset(dataset: Dataset, steps: list[Because]) -> list[Because]:
     while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
         it = "That" if steps else "It"
-        if root := Root.objects.filter(dataset_key=dataset.key).order_by("address").first():
+        if root := Root.objects.filter(dataset_key=dataset.key).order_by("pk").first():
             return [*steps, Because(f"{it} is the dataset of", root.description, root.address)]
         if not scoped.feeds_a_line:
             by = next((tag.declared_by for tag in known_about(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")

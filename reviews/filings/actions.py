@@ -8,7 +8,6 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
-from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
@@ -71,6 +70,6 @@ def create_filing(
 def _check_runs(run_ids: Sequence[str]) -> None:
     if intake.pending().exists():
         return  # a run may be on its way into the graph; if not, its lines will say so
-    known = set(Run.objects.filter(key__in=list(map(run_key, run_ids))).values_list("run_id", flat=True))
+    known = {name for names in Run.objects.named(run_ids).values_list("run_id", "sent_ids__sent_as") for name in names}
     if unknown := [run_id for run_id in run_ids if run_id not in known]:
         raise BadInput(f"No event has named the run {quoted(unknown[0])}.", field="runs")

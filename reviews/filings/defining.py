@@ -87,8 +87,8 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
     report.title, report.definition, report.footing = wanted["title"], wanted["definition"], wanted["footing"]
     journal.save_with_history(report, actor=actor)
     journal.record("report_defined", {"slug": report.slug, **wanted}, actor=actor, about=[report])
-    firsts = {name_key(line.dataset): f"line {line.number or line.code} of {report}" for line in reversed(report.lines)}
-    set_roots(report.get_absolute_url(), firsts)
+    lines = [(name_key(line.dataset), f"line {line.number or line.code} of {report}") for line in report.lines]
+    set_roots(report.get_absolute_url(), lines)
 
 
 def _losses(report: Report, lines: Sequence[Line], rules: Sequence[Rule]) -> Iterator[str]:

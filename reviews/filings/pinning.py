@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lineage_app.common.text import quoted
 from lineage_app.formats.events import Name
-from lineage_app.graph.keys import name_key, run_key
+from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run, RunOutput
 from lineage_app.graph.traces import successful_writes
 from lineage_app.rows.verdicts import Status, Unproven
@@ -20,7 +20,7 @@ def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOut
         raise _gap(f"No event has named the dataset {name} in {quoted(dataset_name.namespace)}.")
     writes = successful_writes(dataset)
     if run_ids:
-        if write := writes.filter(run__key__in=list(map(run_key, run_ids))).first():
+        if write := writes.filter(run__in=Run.objects.named(run_ids)).first():
             return write
         raise _gap(f"No run that the filing rests on is known to have written {name} successfully.")
     # Late evidence may complete a trace, and never displaces a run that was known when the filing was made.

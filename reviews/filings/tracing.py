@@ -13,6 +13,7 @@ from django.utils import timezone
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
+from lineage_app.gaps.runs import look_for_gaps
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.traces import Trace, Tracer
 from lineage_app.ingest import queries as intake
@@ -163,6 +164,7 @@ def _note_runs(filing: Filing, run_ids: set[int]) -> None:
         known = set(filing.filing_runs.values_list("run", flat=True))
         filing.filing_runs.filter(run__in=known - run_ids).delete()
         FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)
+    look_for_gaps(run_ids)  # a dataset that they read may have gained a writer
     take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
 
 

@@ -1,10 +1,13 @@
 import json
 
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
 
+from lineage_app.accounts.authentication import signed_in
 from lineage_app.common.text import storable
 from lineage_app.formats import json_text
+from lineage_app.ingest.actions import retry_event
 from lineage_app.ingest.models import Intake
 from lineage_app.web.listings import render_page
 from reviews.pages import listings
@@ -26,6 +29,12 @@ def event(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     return render(
         request, "pages/event.html", {"intake": intake, "entry": intake.entry, "text": text, "size": len(content)}
     )
+
+
+@require_POST
+def retry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
+    retry_event(intake := get_object_or_404(Intake, pk=entry_id), actor=signed_in(request))
+    return redirect(intake)
 
 
 def payload(request: HttpRequest, entry_id: int) -> HttpResponseBase:

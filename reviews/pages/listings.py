@@ -40,10 +40,15 @@ def events(request: HttpRequest, rows: QuerySet[Intake]) -> Listing:
         Column("Event time", "event_time", "time"),
         Column("Received", "entry.received_at", "time"),
         Column("Sent by", "entry.actor.username"),
+        Column(
+            "Backfilled from",
+            lambda intake: getattr(intake.entry, "backfilled", None),
+            sort="entry__backfilled__origin",
+        ),
         Column("State", "state", "status"),
         Column("Reason", "reason"),
     ]
-    rows = rows.select_related("entry__actor", "job").order_by("-pk")
+    rows = rows.select_related("entry__actor", "entry__backfilled", "job").order_by("-pk")
     search = ["job__name", "run__run_id", "event_type", "state", "reason", "entry__actor__username"]
     return Listing(request, "events", "Events", rows, columns, search, empty="No events.")
 

@@ -1,3 +1,4 @@
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
@@ -19,11 +20,19 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
         "run": shown,
         "in_words": in_words(shown.script.sql, shown.script.dialect) if shown.script else (),
         "unknown": list(dict.fromkeys(reason for output in outputs for reason in output.column_map.unknown)),
+        "parent": Run.objects.named([shown.parent_run_id]).select_related("job").first()
+        if shown.parent_run_id
+        else None,
+        "children": listings.runs(request, _children(shown), name="children", caption="Runs within it"),
         "datasets": _datasets(request, [*shown.inputs.select_related("dataset").order_by("id"), *outputs]),
         "edges": listings.edges(request, shown.column_edges),
         "events": listings.events(request, shown.intakes.all()),
     }
     return render_page(request, "pages/run.html", context)
+
+
+def _children(parent: Run) -> QuerySet[Run]:
+    return Run.objects.filter(parent_key__in=[parent.key, *parent.sent_ids.values_list("key", flat=True)])
 
 
 def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:

@@ -18,5 +18,6 @@ urlpatterns = [
     path("columns/<int:column_id>", datasets.column, name="column"),
     path("events", events.event_list, name="events"),
     path("events/<int:entry_id>", events.event, name="event"),
+    path("events/<int:entry_id>/retry", events.retry, name="retry-event"),
     path("events/<int:entry_id>/payload.json", events.payload, name="event-payload"),
 ]

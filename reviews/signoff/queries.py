@@ -7,6 +7,7 @@ from django.db.models import Max, Q, QuerySet
 from lineage_app.common.text import counted, shortened
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
+from lineage_app.gaps.runs import LOOK_AT_RUN
 from lineage_app.replays.reviewing import REVIEW_RUN
 from lineage_app.rows.verdicts import Status
 from lineage_app.work.models import Work
@@ -50,7 +51,7 @@ def _work(filing: Filing) -> Iterator[Blocker]:
     """No finding is no comfort until the checks that would raise one have run."""
     runs = filing.filing_runs.values_list("run", flat=True)
     is_its_own = Q(kind=TRACE_FILING, key=str(filing.pk)) | Q(kind=REVIEW_REFERENCE)
-    is_its_own |= Q(kind__in=[REVIEW_RUN, CHECK_RUN], key__in=list(map(str, runs)))
+    is_its_own |= Q(kind__in=[REVIEW_RUN, CHECK_RUN, LOOK_AT_RUN], key__in=list(map(str, runs)))
     # In one statement, since work begets work and two could each miss it.
     if Work.objects.filter(is_its_own).exists() or filing.lines.filter(proof__status=Status.PENDING).exists():
         yield Blocker("Still being tested", "Its lines are being traced, or its runs checked.", is_passing=True)

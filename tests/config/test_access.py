@@ -15,7 +15,7 @@ from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
 from tests.changes.access import QUERIES
 
-APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes")]
+APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes", "backfill")]
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}
@@ -116,4 +116,4 @@ def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
             elif method == "GET":
                 assert status == (404 if name in FOR_AN_AMENDMENT else 200), (name, role)
             else:
-                assert status in (200, 201, 302, 400, 404), (method, name, role)
+                assert status in (200, 201, 302, 400, 404, 409), (method, name, role)

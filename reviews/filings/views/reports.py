@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils.text import slugify
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
@@ -14,6 +15,7 @@ from reviews.filings import queries
 from reviews.filings.defining import define_report
 from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
 from reviews.filings.models import Line, Report
+from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
 
 MAX_SUGGESTIONS = 500
@@ -29,7 +31,7 @@ def report_list(request: HttpRequest) -> HttpResponseBase:
     listing = Listing(
         request, "reports", "Reports", Report.objects.order_by("title"), columns, ["title", "slug"], empty=empty
     )
-    return render_page(request, "filings/reports.html", {"reports": listing})
+    return render_page(request, "filings/reports.html", {"reports": listing, "offered": offered_lines()})
 
 
 def report(request: HttpRequest, slug: str) -> HttpResponseBase:
@@ -73,12 +75,13 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
     existing = get_object_or_404(Report, slug=slug) if slug else None
     initial = vars(existing) | {"rules": "\n".join(map(str, existing.rules))} if existing else None
-    form = ReportForm(request.POST or None, initial=initial)
+    offered = [] if existing else offered_lines().get(title := request.GET.get("offered", ""), [])
+    form = ReportForm(request.POST or None, initial={"title": title, "slug": slugify(title)} if offered else initial)
     if not (existing and existing.filings.exclude(freeze=None).exists()):
         del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
     rows = LineFormSet(
-        request.POST or None, initial=list(map(LineForm.initial_for, existing.lines if existing else []))
+        request.POST or None, initial=list(map(LineForm.initial_for, existing.lines if existing else offered))
     )
     if form.is_valid() and rows.is_valid():
         lines = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]

@@ -1,0 +1,70 @@
+from typing import Any
+
+from django.conf import settings
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView, RetrieveAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.backfill import actions
+from lineage_app.backfill.models import Backfill
+from lineage_app.web.api import CreatedSerializer, validated
+from lineage_app.web.bodies import body_pieces
+
+
+class UploadSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField(
+        max_length=255, help_text="The file's. One that is not named as JSON is read as a log."
+    )
+    namespace = serializers.CharField(default="", max_length=1000, help_text="Of dbt's tables.")
+    job_namespace = serializers.CharField(default="", max_length=1000, help_text="Of dbt's models.")
+
+
+class BackfillSerializer(serializers.ModelSerializer[Backfill]):
+    kind = serializers.CharField(help_text=", ".join(Backfill.Kind.values))
+    state = serializers.CharField(help_text=", ".join(Backfill.State.values))
+    known = serializers.IntegerField(help_text="Events that had arrived already.")
+    started_by = serializers.CharField(source="starter")
+
+    class Meta:
+        model = Backfill
+        fields = ["id", "kind", "origin", "state", "fraction", "new", "known", "bad", "problems", "started_by"]
+        fields += ["started_at", "ended_at"]
+
+
+class BackfillsView(ListAPIView[Backfill]):
+    """Backfills, newest first."""
+
+    serializer_class = BackfillSerializer
+    queryset = Backfill.objects.select_related("started_by")
+
+    @extend_schema(
+        parameters=[UploadSerializer],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={201: CreatedSerializer},
+    )
+    def post(self, request: Request) -> Response:
+        """Backfill from a file of events, or from a zip of such files or of dbt's artifacts."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        asked = validated(UploadSerializer, request.query_params)
+        pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")
+        return Response({"id": actions.backfill_from_upload(**asked, pieces=pieces, actor=actor).pk}, status=201)
+
+
+class BackfillView(RetrieveAPIView[Backfill]):
+    """A backfill's progress, and the lines that it could not read."""
+
+    serializer_class = BackfillSerializer
+    queryset = Backfill.objects.select_related("started_by")
+    lookup_url_kwarg = "backfill_id"
+
+
+urlpatterns = [
+    path("backfills", BackfillsView.as_view(), name="api-backfills"),
+    path("backfills/<int:backfill_id>", BackfillView.as_view(), name="api-backfill"),
+]

@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError, CommandParser
+
+from lineage_app.backfill import actions
+from lineage_app.backfill.models import Backfill
+from lineage_app.backfill.running import run_backfill
+from lineage_app.common.text import storable
+from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.work.leases import lease
+
+
+class Command(TieoutCommand):
+    help = (
+        "Takes in event files, logs, run logs or a dbt target folder. It can run while the server does, and again "
+        "after an interruption. It keeps the good lines, names the bad ones, and then exits 1."
+    )
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, a zip or a folder")
+        parser.add_argument("--namespace", default="", help="of dbt's tables, as dbt-ol would name it")
+        parser.add_argument("--job-namespace", default="", help="of dbt's models; the default is dbt")
+
+    def handle(self, *args: Any, paths: list[Path], namespace: str, job_namespace: str, **options: Any) -> None:
+        if missing := [path for path in paths if not path.exists()]:
+            raise CommandError(f"There is no file or folder {missing[0]}.")
+        migrate()
+        backfills = [self._import(path, namespace, job_namespace) for path in paths]
+        if any(backfill.problems for backfill in backfills):
+            raise CommandError("Not everything could be read. The rest is kept.")
+
+    def _import(self, path: Path, namespace: str, job_namespace: str) -> Backfill:
+        backfill = Backfill(kind=Backfill.Kind.PATH, origin=storable(str(path.resolve())))
+        backfill.namespace, backfill.job_namespace = namespace, job_namespace
+        actions.start(backfill, in_background=False)
+        try:
+            with lease(f"import:{backfill.pk}") as held:
+                assert held
+                run_backfill(backfill, held, self.stderr.write)
+        finally:
+            Backfill.objects.filter(pk=backfill.pk, ended_at=None).update(state=Backfill.State.FAILED)
+        self.say(f"{path}: {backfill.new:,} new, {backfill.known:,} already known, {backfill.bad:,} bad.")
+        return backfill

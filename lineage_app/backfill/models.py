@@ -1,0 +1,77 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.journal.models import Entry, Evidence
+
+
+class Source(models.Model):
+    """A folder or a Marquez server that is tried whenever a gap is open. The journal has those that were removed."""
+
+    address = models.TextField(unique=True)
+    added_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    # The newest gap that it has been tried for, how often since that one opened, and when next.
+    last_gap = models.BigIntegerField(default=0)
+    attempts = models.PositiveIntegerField(default=0)
+    next_try_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.address
+
+
+class Backfill(models.Model):
+    class Kind(models.TextChoices):
+        UPLOAD = "upload"
+        PATH = "path", "File or folder"
+        MARQUEZ = "marquez"
+
+    class State(models.TextChoices):
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+
+    kind = models.CharField(max_length=7, choices=Kind)
+    # A file's name, a path or an address.
+    origin = models.TextField()
+    stored_as = models.CharField(max_length=71, blank=True)
+    # For dbt's artifacts, which name neither.
+    namespace = models.TextField(blank=True)
+    job_namespace = models.TextField(blank=True)
+    state = models.CharField(max_length=7, choices=State, default=State.RUNNING)
+    # Events and bad lines so far, which is where it goes on after a crash.
+    read = models.BigIntegerField(default=0)
+    new = models.BigIntegerField(default=0)
+    bad = models.BigIntegerField(default=0)
+    fraction = models.FloatField(default=0)
+    problems = models.JSONField(default=list, help_text="The first of them, in sentences.")
+    # Nobody, at the server's command line or for a registered source.
+    started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    is_automatic = models.BooleanField(default=False)
+    started_at = models.DateTimeField(default=timezone.now)
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Backfill {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("backfill", args=[self.pk])
+
+    @property
+    def known(self) -> int:
+        return self.read - self.new - self.bad
+
+    @property
+    def starter(self) -> str:
+        return str(self.started_by or ("Tieout, for a gap" if self.is_automatic else "Command line"))
+
+
+class Backfilled(Evidence):
+    """Marks an entry that a backfill brought. One that had arrived already has no mark."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="backfilled")
+    backfill = models.ForeignKey(Backfill, models.PROTECT, related_name="+")
+    origin = models.TextField()
+
+    def __str__(self) -> str:
+        return self.origin

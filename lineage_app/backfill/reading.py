@@ -1,0 +1,137 @@
+"""The events at a path: a file, a zip or a folder of them, or dbt's artifacts."""
+
+import json
+import os
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, NamedTuple
+
+from lineage_app.common.batches import batches
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import storable
+from lineage_app.formats import dbt, json_text
+from lineage_app.formats.event_files import Found, events_in
+from lineage_app.formats.events import Field, Name
+from lineage_app.formats.nodes import Node
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset
+from lineage_app.graph.tags import known_about
+
+MAX_ARTIFACT_MB = 256
+_ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG)
+
+
+class Item(NamedTuple):
+    origin: str
+    found: Found
+    # How far through the whole it is, from 0 to 1.
+    fraction: float
+
+
+class _File(NamedTuple):
+    open: Callable[[], IO[bytes]]
+    size: int
+
+
+def items_at(path: Path, name: str, *, namespace: str = "", job_namespace: str = "") -> Iterator[Item]:
+    """In the same order each time. `name` stands for the path in what is shown."""
+    if path.is_dir():
+        files = {f"{name.rstrip('/')}/{file.relative_to(path)}": _on_disk(file) for file in _files_under(path)}
+        yield from _in_files(files, namespace, job_namespace)
+    elif _is_zip(path):
+        with zipfile.ZipFile(path) as archive:
+            members = sorted((each for each in archive.infolist() if not each.is_dir()), key=lambda each: each.filename)
+            files = {
+                f"{name}/{each.filename}": _File(partial(archive.open, each), each.file_size)
+                for each in members
+                if not any(part.startswith((".", "__MACOSX")) for part in each.filename.split("/"))
+            }
+            yield from _in_files(files, namespace, job_namespace)
+    else:
+        yield from _in_files({name: _on_disk(path)}, namespace, job_namespace)
+
+
+def _on_disk(path: Path) -> _File:
+    return _File(lambda: path.open("rb"), path.stat().st_size)
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    """No link is followed, so that a registered folder leads nowhere else."""
+    for root, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(root, name) for name in sorted(names) if not name.startswith("."))
+        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+
+
+def _is_zip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) -> Iterator[Item]:
+    """The rest of a dbt target folder is passed over."""
+    targets = [name.removesuffix(dbt.MANIFEST) for name in files if PurePosixPath(name).name == dbt.MANIFEST]
+    wanted = [
+        name for name in files if name.removesuffix(dbt.MANIFEST) in targets or not name.startswith(tuple(targets))
+    ]
+    done, total = 0, sum(files[name].size for name in wanted) or 1
+    for name in wanted:
+        shown = storable(name)
+        try:
+            if (target := name.removesuffix(dbt.MANIFEST)) in targets:
+                events = _from_dbt([files.get(target + each) for each in _ARTIFACTS], namespace, job_namespace)
+                yield from (Item(shown, Found(0, json.dumps(each).encode()), done / total) for each in events)
+            elif PurePosixPath(name).name in _ARTIFACTS:
+                raise BadInput(f"It needs the {dbt.MANIFEST} of the same build. Give the folder, or a zip of it.")
+            else:
+                with files[name].open() as file:
+                    yield from (Item(shown, each, (done + _position(file)) / total) for each in events_in(file, name))
+        except (BadInput, OSError, zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError) as problem:
+            reason = getattr(problem, "strerror", None) or str(problem)
+            yield Item(shown, Found(0, problem=reason), done / total)
+        done += files[name].size
+
+
+def _position(file: IO[bytes]) -> int:
+    return 0 if file.closed else file.tell()
+
+
+def _from_dbt(files: Sequence[_File | None], namespace: str, job_namespace: str) -> list[dbt.Document]:
+    manifest, results, catalog = (_artifact(name, file) for name, file in zip(_ARTIFACTS, files, strict=True))
+    artifacts = dbt.Artifacts(manifest, results, catalog, namespace, job_namespace or "dbt", _typed_columns)
+    if not namespace:
+        adapter, project = (manifest["metadata"][name].text() for name in ("adapter_type", "project_name"))
+        artifacts.namespace = _namespace_of(artifacts.table_names()) or f"{adapter}://{project}"
+    return list(artifacts.events())
+
+
+def _artifact(name: str, file: _File | None) -> Node:
+    if file is None:
+        return Node(None)
+    if file.size > MAX_ARTIFACT_MB * 1024 * 1024:
+        raise BadInput(f"The {name} can be {MAX_ARTIFACT_MB} MB at most.")
+    try:
+        with file.open() as opened:
+            return Node(json_text.read_object(opened.read()))
+    except BadInput as problem:
+        raise BadInput(f"The {name} cannot be read. {problem}") from problem
+
+
+def _namespace_of(tables: Sequence[str]) -> str:
+    """Where the graph has these tables already."""
+    known = (Dataset.objects.filter(name__in=some).values_list("namespace", flat=True) for some in batches(tables))
+    namespaces = Counter(namespace for each in known for namespace in each)
+    if len(namespaces) > 1:
+        raise BadInput(f"Its tables are known in {' and in '.join(sorted(namespaces)[:3])}. Give the namespace.")
+    return next(iter(namespaces), "")
+
+
+def _typed_columns(name: Name) -> list[Field]:
+    """From an earlier catalog. Without types they are only the columns that someone documented."""
+    dataset = Dataset.objects.filter(key=name_key(name)).first()
+    fields = known_about(dataset.pk).fields if dataset else []
+    return fields if all(field.type for field in fields) else []

@@ -1,0 +1,104 @@
+"""Does a backfill, a batch at a time. Each batch commits with its position, so a crash loses and repeats nothing."""
+
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.backfill import marquez
+from lineage_app.backfill.models import Backfill, Backfilled
+from lineage_app.backfill.reading import Item, items_at
+from lineage_app.common.errors import Refused
+from lineage_app.common.text import shortened, storable
+from lineage_app.ingest import actions as ingest
+from lineage_app.journal import actions as journal
+from lineage_app.snapshots import store
+from lineage_app.work.actions import handles
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+
+RUN_BACKFILL = "backfill.run"
+BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024
+MAX_PROBLEMS_KEPT = 200
+
+
+@handles(RUN_BACKFILL)
+def resume(work: Work, held: Held) -> None:
+    if backfill := Backfill.objects.filter(pk=work.key, state=Backfill.State.RUNNING).first():
+        run_backfill(backfill, held)
+
+
+def run_backfill(backfill: Backfill, held: Held, tell: Callable[[str], None] = lambda problem: None) -> None:
+    """`tell` is given every problem, those past the ones that are kept too."""
+    try:
+        for batch in _batches(_remaining(backfill)):
+            _keep(backfill, batch, held, tell)
+        if not backfill.read:
+            raise Refused("No event was found in it.")
+        backfill.state, backfill.fraction = Backfill.State.DONE, 1
+    except (Refused, FileNotFoundError, PermissionError, zipfile.BadZipFile) as problem:
+        backfill.state = Backfill.State.FAILED
+        backfill.problems.append(f"{backfill.origin}: {storable(getattr(problem, 'strerror', None) or str(problem))}")
+        tell(backfill.problems[-1])
+    with transaction.atomic():
+        held.confirm()
+        backfill.ended_at = timezone.now()
+        backfill.save()
+        facts = {name: getattr(backfill, name) for name in ("id", "state", "read", "new", "bad")}
+        journal.record("backfill_ended", facts, actor=None)
+
+
+def _remaining(backfill: Backfill) -> Iterable[Item]:
+    if backfill.kind == Backfill.Kind.MARQUEZ:
+        return marquez.items_from(backfill.origin, backfill.read)
+    path = store.path_of(backfill.stored_as) if backfill.stored_as else Path(backfill.origin)
+    items = items_at(path, backfill.origin, namespace=backfill.namespace, job_namespace=backfill.job_namespace)
+    # An upload cannot have changed. What is at a path can, so it is read again, and the journal drops repeats.
+    if not backfill.stored_as:
+        backfill.read, backfill.bad, backfill.problems = 0, 0, []
+    return islice(items, backfill.read, None)
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch, size = [], 0
+    try:
+        for item in items:
+            batch.append(item)
+            if (size := size + len(item.found.content)) > BATCH_BYTES or len(batch) == BATCH_EVENTS:
+                yield batch
+                batch, size = [], 0
+    except Refused:
+        yield batch  # what came before the fault is kept
+        raise
+    yield batch
+
+
+def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str], None]) -> None:
+    drafts: dict[str, list[journal.Draft]] = {}
+    for origin, found, fraction in batch:
+        backfill.read, backfill.fraction = backfill.read + 1, min(fraction, 1)
+        try:
+            if found.problem:
+                raise Refused(found.problem)
+            drafts.setdefault(origin, []).append(ingest.draft_of(found.content))
+        except Refused as refusal:
+            problem = (
+                f"{origin}{f', line {found.line}' if found.line else ''}: {shortened(storable(str(refusal)), 500)}"
+            )
+            backfill.bad += 1
+            backfill.problems += [problem] * (len(backfill.problems) < MAX_PROBLEMS_KEPT)
+            tell(problem)
+    with transaction.atomic():
+        held.confirm()
+        for origin, some in drafts.items():
+            if entries := ingest.keep(some, actor=backfill.started_by):
+                backfill.new += len(entries)
+                Backfilled.objects.bulk_create(
+                    Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries
+                )
+                facts = {"backfill": backfill.pk, "origin": origin, "entries": sorted(entries)}
+                journal.record("events_backfilled", facts, actor=backfill.started_by)
+        backfill.save()

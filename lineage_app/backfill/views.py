@@ -1,0 +1,76 @@
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.backfill import actions
+from lineage_app.backfill.forms import SourceForm, UploadForm
+from lineage_app.backfill.models import Backfill, Source
+from lineage_app.web.forms import refusals_shown_on
+from lineage_app.web.listings import Column, Listing, render_page
+
+
+def backfills(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.SEND_LINEAGE if request.method == "POST" else None)
+    form = UploadForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        file, namespace = form.cleaned_data["file"], form.cleaned_data["namespace"]
+        with refusals_shown_on(form):
+            return redirect(actions.backfill_from_upload(file.name, file.chunks(), namespace=namespace, actor=actor))
+    return _page(request, form, SourceForm())
+
+
+@require_POST
+def add_source(request: HttpRequest) -> HttpResponseBase:
+    actor, form = signed_in(request, able_to=Ability.REGISTER_SOURCES), SourceForm(request.POST)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.add_source(**form.cleaned_data, actor=actor)
+            return redirect("backfills")
+    return _page(request, UploadForm(), form)
+
+
+def _page(request: HttpRequest, upload_form: UploadForm, source_form: SourceForm) -> HttpResponseBase:
+    columns = [
+        Column("Backfill", str, link="", sort="id"),
+        Column("From", "origin"),
+        Column("By", "starter", sort="started_by__username"),
+        Column("Started", "started_at", "time"),
+        Column("New", "new", "count"),
+        Column("Bad", "bad", "count"),
+        Column("State", "state", "status"),
+    ]
+    rows = Backfill.objects.select_related("started_by").order_by("-id")
+    context = {
+        "listing": Listing(request, "backfills", "Backfills", rows, columns, ["origin", "state"], empty="None yet."),
+        "upload_form": upload_form,
+        "source_form": source_form,
+        "sources": Source.objects.select_related("added_by").order_by("address"),
+    }
+    return render_page(request, "backfill/backfills.html", context)
+
+
+@require_POST
+def try_source(request: HttpRequest, source_id: int) -> HttpResponseBase:
+    return redirect(actions.backfill_from_source(get_object_or_404(Source, pk=source_id), actor=signed_in(request)))
+
+
+@require_POST
+def remove_source(request: HttpRequest, source_id: int) -> HttpResponseBase:
+    actions.remove_source(get_object_or_404(Source, pk=source_id), actor=signed_in(request))
+    return redirect("backfills")
+
+
+def backfill(request: HttpRequest, backfill_id: int) -> HttpResponseBase:
+    return render(request, "backfill/backfill.html", {"backfill": get_object_or_404(Backfill, pk=backfill_id)})
+
+
+urlpatterns = [
+    path("backfills", backfills, name="backfills"),
+    path("backfills/<int:backfill_id>", backfill, name="backfill"),
+    path("backfills/sources", add_source, name="add-source"),
+    path("backfills/sources/<int:source_id>/try", try_source, name="try-source"),
+    path("backfills/sources/<int:source_id>/remove", remove_source, name="remove-source"),
+]

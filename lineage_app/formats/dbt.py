@@ -1,0 +1,177 @@
+"""Reads dbt's artifacts as OpenLineage events: a run for each model that was built, or else the tables' columns."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from lineage_app.common.errors import BadInput
+from lineage_app.formats.events import Field, Name
+from lineage_app.formats.nodes import Node
+from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
+
+MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
+REPORT_LINE = "report_line"
+# `dbt docs generate` and `dbt compile` write results too, and build nothing.
+_BUILDING = ("run", "build", "snapshot", "retry")
+_OUTCOMES = {"success": "COMPLETE", "error": "FAIL"}
+_TABLE_TAGS = ("regulatory_scope", "system_of_record", "reference", "export_of")
+_COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
+
+Document = dict[str, Any]
+
+
+@dataclass
+class Artifacts:
+    manifest: Node
+    results: Node
+    catalog: Node
+    # Artifacts do not say where the warehouse is. dbt's own events do.
+    namespace: str
+    job_namespace: str
+    # For a table that the catalog lacks.
+    known_columns: Callable[[Name], Sequence[Field]]
+
+    def events(self) -> Iterator[Document]:
+        if not self.manifest["nodes"]:
+            raise BadInput(f"It has no `nodes`, so it is not dbt's {MANIFEST}.")
+        command = self.results["args"]["which"].text()
+        if command not in _BUILDING:
+            yield from self._descriptions()
+            return
+        for result in self.results["results"]:
+            node = self._node(unique_id := result["unique_id"].text())
+            if unique_id.startswith(("model.", "snapshot.")) and result["status"].text() in _OUTCOMES:
+                if not node:
+                    raise BadInput(
+                        f"The {MANIFEST} has no {unique_id}, so it is from another build than the {RESULTS}."
+                    )
+                yield from self._run(node, result, command)
+
+    def table_names(self) -> list[str]:
+        return [_table_name(node) for node in self._tables()]
+
+    def _tables(self) -> Iterator[Node]:
+        for _, node in (*self.manifest["nodes"].members(), *self.manifest["sources"].members()):
+            if node["resource_type"].text() in ("model", "snapshot", "seed", "source") and not _is_ephemeral(node):
+                yield node
+
+    def _node(self, unique_id: str) -> Node:
+        return self.manifest["nodes"][unique_id] or self.manifest["sources"][unique_id]
+
+    def _descriptions(self) -> Iterator[Document]:
+        time = (self.catalog or self.manifest)["metadata"]["generated_at"].text()
+        return ({"eventTime": time, "dataset": self._dataset(node)} for node in self._tables())
+
+    def _run(self, node: Node, result: Node, command: str) -> Iterator[Document]:
+        invocation = self.results["metadata"]["invocation_id"].required_text()
+        sql = "" if node["language"].text() == "python" else (result["compiled_code"] or node["compiled_code"]).text()
+        inputs = self._inputs(node)
+        if node["relation_name"] and node["relation_name"].text() in sql:  # an incremental model reads itself
+            inputs.append(node)
+        variables = [{"key": name, "value": value.any_as_text()} for name, value in self._variables()]
+        run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}
+        run_facets |= {"executionParameters": {"parameters": variables}} if variables else {}
+        if unknown := list(_unknown(node, sql)):
+            run_facets["extractionError"] = {"errors": [{"errorMessage": reason} for reason in unknown]}
+        job_facets = {
+            "dbt_node": {"unique_id": node["unique_id"].text()},
+            "jobType": {"integration": "DBT", "jobType": node["resource_type"].text().upper()},
+            "tags": {"tags": [{"key": key, "value": value} for key, value in _stated(node).items()]},
+        }
+        if sql:
+            job_facets["sql"] = {"query": sql, "dialect": self.manifest["metadata"]["adapter_type"].text()}
+        common: Document = {
+            "run": {"runId": dbt_run_id(invocation, node["unique_id"].text()), "facets": run_facets},
+            "job": {"namespace": self.job_namespace, "name": _job_name(node, command), "facets": job_facets},
+            "inputs": list(map(self._dataset, inputs)),
+            "outputs": [self._dataset(node)],
+        }
+        timing = next((each for each in result["timing"] if each["name"].text() == "execute"), Node({}))
+        started, ended = (
+            (timing[name] or self.results["metadata"]["generated_at"]).text() for name in ("started_at", "completed_at")
+        )
+        yield {"eventType": "START", "eventTime": started, **common}
+        if (outcome := _OUTCOMES[result["status"].text()]) == "FAIL":
+            common["run"] = common["run"] | {
+                "facets": run_facets | {"errorMessage": {"message": result["message"].text()}}
+            }
+        yield {"eventType": outcome, "eventTime": ended, **common}
+
+    def _variables(self) -> Iterator[tuple[str, Node]]:
+        variables = self.results["args"]["vars"]
+        return variables.members() if isinstance(variables.value, dict) else iter(())
+
+    def _inputs(self, node: Node) -> list[Node]:
+        """Through ephemeral models, whose SQL is part of the model's own."""
+        found: dict[str, Node] = {}
+        waiting = [node]
+        while waiting:
+            for parent in waiting.pop()["depends_on"]["nodes"]:
+                if (unique_id := parent.text()) not in found and (other := self._node(unique_id)):
+                    found[unique_id] = other
+                    waiting += [other] if _is_ephemeral(other) else []
+        return [other for _, other in sorted(found.items()) if not _is_ephemeral(other)]
+
+    def _dataset(self, node: Node) -> Document:
+        """Never with the manifest's columns as its schema: they are only those that someone documented."""
+        name, unique_id = Name(self.namespace, _table_name(node)), node["unique_id"].text()
+        listed = (self.catalog["nodes"][unique_id] or self.catalog["sources"][unique_id])["columns"]
+        columns = sorted((each for _, each in listed.members()), key=lambda each: each["index"].text().zfill(9))
+        fields = [Field(each["name"].text(), each["type"].text()) for each in columns] or self.known_columns(name)
+        facets = {"schema": {"fields": [field._asdict() for field in fields]}} if fields else {}
+        if tags := list(_tags(node)):
+            facets["tags"] = {"tags": tags}
+        return {**name._asdict(), "facets": facets}
+
+
+def _is_ephemeral(node: Node) -> bool:
+    return node["config"]["materialized"].text() == "ephemeral"
+
+
+def _table_name(node: Node) -> str:
+    parts = node["database"], node["schema"], node["alias"] or node["identifier"] or node["name"]
+    return ".".join(part.text() for part in parts if part)
+
+
+def _job_name(node: Node, command: str) -> str:
+    """As dbt-ol names it, so that a job keeps its approvals whichever way its runs come."""
+    kind, _, name = node["unique_id"].text().partition(".")
+    suffix = f".build.{'run' if kind == 'model' else kind}" if command == "build" else ""
+    return f"{node['database'].text()}.{node['schema'].text()}.{name}{suffix}"
+
+
+def _unknown(node: Node, sql: str) -> Iterator[str]:
+    if not sql:
+        yield "the model is Python, or has no compiled SQL, so its column lineage is not known."
+    if any(node["config"][hook].value for hook in ("pre-hook", "post-hook")):
+        yield "the model has hooks, and what their SQL reads or changes is not known."
+    if "run_query" in node["raw_code"].text() or "call statement" in node["raw_code"].text():
+        yield "the model's SQL is made from the result of a query, and what that read is not known."
+
+
+def _stated(node: Node) -> dict[str, str]:
+    """Its tags, and the plain values in its `meta`."""
+    tags = {tag.text(): "true" for holder in (node["config"], node) for tag in holder["tags"]}
+    meta = (each for holder in (node["config"], node) for each in holder["meta"].members())
+    return tags | {key: value.any_as_text() for key, value in meta if not isinstance(value.value, dict | list)}
+
+
+def _tags(node: Node) -> Iterator[Document]:
+    stated, key = _stated(node), node["config"]["unique_key"]
+    yield from ({"key": name, "value": stated[name]} for name in _TABLE_TAGS if name in stated)
+    keys = key if isinstance(key.value, list) else [key] if key and node["resource_type"].text() == "model" else []
+    yield from ({"key": "row_key", "value": "true", "field": each.text()} for each in keys)
+    yield from _line(stated, "", stated, node)
+    for name, column in node["columns"].members():
+        of_column = _stated(column)
+        yield from ({"key": tag, "value": of_column[tag], "field": name} for tag in _COLUMN_TAGS if tag in of_column)
+        yield from _line(of_column, name, stated, column)
+
+
+def _line(stated: dict[str, str], column: str, of_table: dict[str, str], node: Node) -> Iterator[Document]:
+    """Only a preparer defines a report, so this offers them the line. Its table is in scope at once."""
+    if "line" in stated and (report := stated.get("report") or of_table.get("report")):
+        offered = {"report": report, "code": stated["line"], "title": node["description"].text()}
+        yield {"key": REPORT_LINE, "value": json.dumps(offered), "field": column}
+        yield {"key": "regulatory_scope", "value": "true"}

@@ -1,0 +1,1 @@
+"""Finds the evidence that should have arrived and has not. Each gap is a finding."""

@@ -1,0 +1,71 @@
+"""Background work: what is missing from one run in scope, or from what it read."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.dispatch import receiver
+from django.utils import timezone
+
+from lineage_app.common.batches import batches
+from lineage_app.common.text import quoted
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.graph.models import Run, RunOutput, RunState
+from lineage_app.graph.traces import unproduced
+from lineage_app.ingest.models import Intake
+from lineage_app.ingest.signals import events_built
+from lineage_app.scope.signals import runs_need_review
+from lineage_app.work.actions import handles, request_work
+from lineage_app.work.leases import Held
+from lineage_app.work.models import Work
+
+LOOK_AT_RUN = "gaps.run"
+
+
+@receiver(runs_need_review)
+def look_for_gaps(run_ids: Collection[int], **signal_arguments: Any) -> None:
+    for ids in batches(sorted(run_ids), 1000):
+        request_work(LOOK_AT_RUN, ids)
+
+
+@receiver(events_built)
+def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
+    """At the runs with a gap that these events may close: their own, and those that read what they write."""
+    runs = {intake.run_id for intake in intakes if intake.run_id}
+    unclosed = Finding.objects.exclude(state=State.CLOSED)
+    own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__in=runs)
+    written = RunOutput.objects.filter(run__in=runs).values("dataset")
+    downstream = unclosed.filter(kind=Kind.NO_PRODUCER, run__inputs__dataset__in=written)
+    look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
+
+
+@handles(LOOK_AT_RUN)
+def look_at_run(work: Work, held: Held) -> None:
+    run = Run.objects.select_related("job").get(pk=work.key)
+    causes = [
+        Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk) for kind, message, about in _gaps(run)
+    ]
+    with transaction.atomic():
+        held.confirm()
+        report_causes(f"gaps:{run.pk}", causes)
+
+
+def _gaps(run: Run) -> Iterator[tuple[Kind, str, str]]:
+    if run.state == RunState.RUNNING and run.last_event_at < timezone.now() - settings.TIEOUT_RUN_PATIENCE:
+        what = "The stream has stopped reporting" if run.is_streaming else "The run has no end"
+        yield Kind.RUN_NEVER_ENDED, f"{what}. Its last event is from {run.last_event_at:%Y-%m-%d %H:%M} UTC.", ""
+    if run.lacks_start:
+        yield Kind.START_MISSING, "The run has an end and no START, so what it read at its start is not known.", ""
+    if run.has_two_outcomes:
+        outcome = run.get_state_display().lower()
+        yield (
+            Kind.CONFLICTING_OUTCOME,
+            f"The run was reported as complete and as {outcome}. It counts as {outcome}.",
+            "",
+        )
+    for read in unproduced(run) if run.state == RunState.COMPLETE else ():
+        what = f"the snapshot of {quoted(read.dataset)} that this run read" if read.snapshot else quoted(read.dataset)
+        when = "" if read.snapshot else " before this run read it"
+        yield Kind.NO_PRODUCER, f"No successful run is known to have written {what}{when}.", read.dataset.key

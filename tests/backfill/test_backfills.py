@@ -1,0 +1,133 @@
+import io
+import json
+import zipfile
+from datetime import timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from lineage_app.backfill import marquez, running
+from lineage_app.backfill.actions import add_source
+from lineage_app.backfill.models import Backfill, Backfilled, Source
+from lineage_app.common.errors import BadInput
+from lineage_app.work.actions import do_pending
+from lineage_app.work.models import Work
+from tests.support.bank import settle
+from tests.support.events import dataset, event
+
+
+def some_events(count):
+    return [event("START", "job", f"run{number}", "2026-10-01T00:00Z") for number in range(count)]
+
+
+def as_lines(events):
+    return "".join(json.dumps(each) + "\n" for each in events)
+
+
+def upload(people, content, name="events.jsonl"):
+    created = people.engineer.api("POST", f"/backfills?name={name}", content, expect=201).json()
+    return f"/backfills/{created['id']}"
+
+
+def test_import_keeps_the_good_lines_names_the_bad_and_marks_what_it_brought(bank, people, tmp_path, capsys):
+    known, new = some_events(2)
+    bank.send(known)
+    log = {"run_id": "r", "job": {"namespace": "n", "name": "j"}, "transform_version": "v", "parameters": {}}
+    log |= {"input_snapshot": [], "output_snapshot": []}
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.jsonl").write_text("{cut short\n" + as_lines([known, {"other": 1}, new, log]))
+    with pytest.raises(CommandError, match="The rest is kept"):
+        call_command("import", tmp_path / "in")
+    out, errors = capsys.readouterr()
+    assert (
+        "2 new, 1 already known, 2 bad" in out,
+        "a.jsonl, line 1:" in errors,
+        "line 3: It is neither" in errors,
+    ) == (True,) * 3
+    settle()
+    assert (people.auditor.get("/status")["runs"], Backfilled.objects.count()) == (3, 2)
+    assert "in/a.jsonl" in people.auditor.page(f"/events/{Backfilled.objects.first().pk}")
+
+
+def test_an_upload_goes_on_from_where_a_crash_left_it(people, monkeypatch):
+    monkeypatch.setattr(running, "BATCH_EVENTS", 2)
+    path, keep, seen = upload(people, ("oops\n" + as_lines(some_events(6))).encode()), running._keep, []
+
+    def crashing_once(backfill, batch, *others):
+        seen.extend(item.found.line for item in batch)
+        if seen == [1, 2, 3, 4]:
+            raise OSError("The disk went away.")
+        keep(backfill, batch, *others)
+
+    monkeypatch.setattr(running, "_keep", crashing_once)
+    do_pending()
+    assert people.auditor.get(path)["state"] == "running"
+    Work.objects.update(due_at=timezone.now())
+    do_pending()
+    found = people.auditor.get(path)
+    assert (found["state"], found["new"], found["bad"], seen) == ("done", 6, 1, [1, 2, 3, 4, 3, 4, 5, 6, 7])
+
+
+def test_a_zip_is_read_and_a_file_without_events_fails_with_the_reason(people):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as writing:
+        writing.writestr("a/events.jsonl", as_lines(some_events(2)))
+        writing.writestr("__MACOSX/._events.jsonl", "junk")
+    paths = [upload(people, archive.getvalue(), "a.zip"), upload(people, archive.getvalue()[:50], "b.zip")]
+    paths.append(upload(people, b"nothing happened\n", "a.log"))
+    settle()
+    found = [people.auditor.get(path) for path in paths]
+    assert [(each["state"], each["new"], each["bad"]) for each in found] == [("done", 2, 0), *[("failed", 0, 0)] * 2]
+    assert "No event was found" in people.auditor.page(paths[2])
+
+
+def test_a_registered_folder_is_tried_when_a_gap_opens_and_then_less_often(bank, people, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    add_source(str(folder), actor=people.admin.user)
+    start, end = bank.events(dataset("report"), dataset("entries"))
+    bank.define()
+    bank.send(end)
+    do_pending()
+    assert (Backfill.objects.count(), "start_missing" in bank.findings()) == (1, True)
+    (folder / "a.jsonl").write_text(as_lines([start]))
+    do_pending()
+    assert Backfill.objects.count() == 1
+    Source.objects.update(next_try_at=timezone.now())
+    do_pending()
+    settle()
+    assert "start_missing" not in bank.findings()
+    assert Source.objects.get().next_try_at > timezone.now() + timedelta(seconds=90)
+
+
+def test_a_marquez_servers_history_is_pulled_a_page_at_a_time(people, monkeypatch):
+    monkeypatch.setattr(marquez, "PAGE_EVENTS", 2)
+    events = some_events(5)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked = {name: values[0] for name, values in parse_qs(urlsplit(self.path).query).items()}
+            page = events[int(asked["offset"]) :][: int(asked["limit"])]
+            self.send_response(200 if self.path.startswith("/api/v1/events/lineage?") else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps({"events": page, "totalCount": len(events)}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            for path in ("/", "/wrong"):
+                source = add_source(f"http://127.0.0.1:{server.server_port}{path}", actor=people.admin.user)
+                people.engineer.browser.post(f"/backfills/sources/{source.pk}/try")
+                settle()
+        finally:
+            server.shutdown()
+    assert list(Backfill.objects.order_by("pk").values_list("state", "new")) == [("done", 5), ("failed", 0)]
+
+
+@pytest.mark.parametrize("address", ["relative/folder", "/", "ftp://127.0.0.1", "http://a:b@127.0.0.1", "http://["])
+def test_a_source_is_a_folder_apart_from_tieouts_or_an_address_without_a_password(people, address):
+    with pytest.raises(BadInput):
+        add_source(address, actor=people.admin.user)

@@ -1,0 +1,120 @@
+import json
+
+import pytest
+from django.core.management import CommandError, call_command
+
+from lineage_app.graph.models import Dataset, Run
+from lineage_app.graph.tags import known_about
+from tests.support.bank import settle
+from tests.support.events import dataset, event
+
+NAMESPACE = "duckdb://books.duckdb"
+BALANCES = """with __dbt__cte__posted as (select * from "db"."main"."postings" where state = 'posted')
+select id, amount from __dbt__cte__posted where id > (select max(id) from "db"."main"."balances")"""
+TIMES = {"name": "execute", "started_at": "2026-10-01T04:00:00Z", "completed_at": "2026-10-01T04:00:09Z"}
+
+
+def node(unique_id, parents=(), *, materialized="table", **more):
+    kind, _, name = unique_id.split(".")
+    named = {"unique_id": unique_id, "resource_type": kind, "database": "db", "schema": "main", "alias": name}
+    named |= {"relation_name": f'"db"."main"."{name}"', "depends_on": {"nodes": list(parents)}}
+    return unique_id, named | more | {"config": {"materialized": materialized, **more.get("config", {})}}
+
+
+NODES = dict(
+    [
+        node("seed.bank.postings", tags=["system_of_record"], columns={"amount": {"meta": {"amount": True}}}),
+        node("model.bank.posted", ["seed.bank.postings"], materialized="ephemeral"),
+        node(
+            "model.bank.balances",
+            ["model.bank.posted"],
+            materialized="incremental",
+            compiled_code=BALANCES,
+            config={"unique_key": "id", "meta": {"report": "Schedule X"}},
+            columns={"amount": {"description": "Balances", "config": {"meta": {"line": "X-1"}}}},
+        ),
+        node("model.bank.scores", ["model.bank.balances"], language="python", compiled_code="def model(): ..."),
+    ]
+)
+
+
+@pytest.fixture
+def target(db, tmp_path):
+    results = [
+        {"unique_id": f"model.bank.{name}", "status": "success", "timing": [TIMES]} for name in ("balances", "scores")
+    ]
+    columns = {name: {"name": name, "type": "TEXT", "index": n} for n, name in enumerate(("id", "state", "amount"))}
+    files = {
+        "manifest.json": {"metadata": {"adapter_type": "duckdb", "project_name": "bank"}, "nodes": NODES},
+        "run_results.json": {
+            "metadata": {"invocation_id": "i1"},
+            "args": {"which": "run", "vars": {"reporting_date": "2026-09-30"}},
+            "results": results,
+        },
+        "catalog.json": {
+            "metadata": {"generated_at": "2026-10-01T05:00:00Z"},
+            "nodes": {"seed.bank.postings": {"columns": columns}},
+        },
+        "graph_summary.json": {"not": "an event"},
+    }
+    (folder := tmp_path / "target").mkdir()
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return folder
+
+
+def from_dbt_ol(run_id):
+    """It names the ephemeral model as the input, and has no SQL in structured-logs mode."""
+    tables = {"inputs": ["db.main.posted"], "outputs": ["db.main.balances"]}
+    tables = {side: [dataset(name, namespace=NAMESPACE) for name in names] for side, names in tables.items()}
+    events = [event(kind, "balances", run_id, TIMES["started_at"], **tables) for kind in ("START", "COMPLETE")]
+    for each in events:
+        each["run"]["facets"] = {"dbt_run": {"invocation_id": "i1"}}
+        each["job"]["facets"] |= {"jobType": {"jobType": "MODEL"}, "dbt_node": {"unique_id": "model.bank.balances"}}
+    return events
+
+
+def imported(target, *options):
+    call_command("import", target, *options)
+    settle()
+
+
+def upstream(people, namespace):
+    columns = people.auditor.get(f"/trace?namespace={namespace}&name=db.main.balances&field=amount")["columns"]
+    return {f"{table.removeprefix('db.main.')}.{column}" for _, table, column in columns[1:]}
+
+
+def test_artifacts_alone_give_runs_lineage_tags_and_offered_lines(target, people):
+    imported(target)
+    assert upstream(people, "duckdb://bank") == {"postings.amount", "postings.state", "postings.id", "balances.id"}
+    balances, scores = Run.objects.order_by("run_id")
+    assert (balances.job.name, balances.parameters) == ("db.main.bank.balances", {"reporting_date": "2026-09-30"})
+    assert "the model is Python" in people.auditor.page(scores.get_absolute_url())
+    tags = {(tag.key, tag.field) for each in Dataset.objects.all() for tag in known_about(each.pk).tags}
+    assert tags >= {("system_of_record", ""), ("amount", "amount"), ("row_key", "id"), ("regulatory_scope", "")}
+    assert 'value="X-1"' in people.preparer.page("/new-report", offered="Schedule X")
+
+
+@pytest.mark.parametrize("artifacts_come_first", [True, False])
+def test_artifacts_and_events_sent_twice_are_one_run(target, bank, people, artifacts_come_first):
+    if artifacts_come_first:
+        imported(target)
+    bank.send(*from_dbt_ol("first"), *from_dbt_ol("resent"))
+    if not artifacts_come_first:
+        imported(target)
+    run = people.auditor.get("/runs/first")
+    assert (run == people.auditor.get("/runs/resent"), Run.objects.count(), run["job"]["name"]) == (True, 2, "balances")
+    assert {each["name"] for each in run["inputs"]} == {"db.main.postings", "db.main.balances"}
+    assert "postings.state" in upstream(people, NAMESPACE)
+
+
+def test_the_results_of_generating_docs_are_not_runs(target):
+    (target / "run_results.json").write_text((target / "run_results.json").read_text().replace('"run"', '"generate"'))
+    imported(target, "--namespace", NAMESPACE)
+    assert (Run.objects.count(), Dataset.objects.filter(namespace=NAMESPACE).count()) == (0, 3)
+
+
+def test_results_without_their_manifest_are_refused(target, capsys):
+    with pytest.raises(CommandError):
+        imported(target / "run_results.json")
+    assert "needs the manifest.json" in capsys.readouterr().err

@@ -1,0 +1,107 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from django.utils import timezone
+
+from lineage_app.formats.events import Tag
+from lineage_app.gaps.cadence import due_by
+from lineage_app.gaps.models import Round
+from lineage_app.work.actions import do_pending
+from tests.support.bank import settle
+from tests.support.events import dataset
+
+ONE, OTHER = "sha256:" + "1" * 64, "sha256:" + "2" * 64
+
+
+@pytest.fixture
+def bank(bank):
+    bank.define()
+    bank.clock = timezone.now() - timedelta(days=3)
+    return bank
+
+
+def gaps(bank):
+    return sorted(gap["kind"] for gap in bank.listed("/gaps?state=open") if gap["kind"] != "snapshot_missing")
+
+
+def make_a_round():
+    Round.objects.all().delete()
+    do_pending()
+    settle()
+
+
+def test_a_lost_end_is_a_gap_at_both_runs_that_names_its_lines_and_closes_when_it_arrives(bank, people):
+    start, end = bank.events(dataset("staged", snapshot=ONE), dataset("entries"))
+    bank.send(start | {"outputs": [dataset("staged")]})
+    bank.send(*bank.events(dataset("report"), dataset("staged", snapshot=ONE)))
+    assert gaps(bank) == ["no_producer", "run_never_ended"]
+    assert {tuple(gap["lines_at_risk"]) for gap in bank.listed("/gaps?state=open")} == {("line L1 of Form",)}
+    assert "Run never ended" in people.auditor.page("/gaps")
+    bank.send(end)
+    assert gaps(bank) == []
+
+
+def test_a_snapshot_that_no_writer_produced_is_a_gap(bank):
+    bank.send(*bank.events(dataset("staged", snapshot=ONE), dataset("entries")))
+    bank.send(*bank.events(dataset("report"), dataset("staged", snapshot=OTHER)))
+    assert gaps(bank) == ["no_producer"]
+
+
+def test_a_missing_start_and_two_outcomes_are_gaps_in_scope_alone(bank):
+    for name in ("report", "funnel"):
+        _, end = bank.events(dataset(name), dataset("entries"))
+        bank.send(end, end | {"eventType": "FAIL"})
+    assert gaps(bank) == ["conflicting_outcome", "start_missing"]
+
+
+def test_a_start_that_names_no_dataset_is_found_on_the_next_round_and_a_stream_that_reports_is_not(bank):
+    bank.send(*bank.events(dataset("report"), dataset("entries")))
+    start, _ = bank.events(dataset("report"))
+    start["job"]["facets"]["jobType"] = {"processingType": "STREAMING"}
+    bank.send(start)
+    make_a_round()
+    assert gaps(bank) == ["run_never_ended"]
+    bank.send(start | {"eventType": "RUNNING", "eventTime": str(timezone.now())})
+    make_a_round()
+    assert gaps(bank) == []
+
+
+def test_a_job_is_overdue_against_its_cadence_until_it_runs(bank):
+    def run():
+        events = bank.events(dataset("report"), dataset("entries"))
+        events[0]["job"]["facets"]["tags"] = {"tags": [{"key": "cadence", "value": "Daily"}]}
+        bank.send(*events)
+
+    run()
+    make_a_round()
+    assert gaps(bank) == ["run_overdue"]
+    bank.clock = timezone.now() - timedelta(hours=1)
+    run()
+    assert gaps(bank) == []
+
+
+@pytest.mark.parametrize(
+    ("days", "tags", "due"),
+    [
+        ([12, 9, 8, 7, 6], [], datetime(2026, 10, 16, 12, tzinfo=UTC)),
+        ([12, 9, 8, 7], [], None),
+        ([12, 9, 8, 7, 6], [Tag("cadence", "", "on demand")], None),
+        ([1], [Tag("cadence", "", "quarterly")], datetime(2027, 1, 8, tzinfo=UTC)),
+    ],
+)
+def test_a_cadence_is_stated_or_learnt_from_enough_runs(days, tags, due):
+    assert due_by([datetime(2026, 10, day, tzinfo=UTC) for day in days], tags) == due
+
+
+def test_holes_in_a_senders_numbers_are_named_until_they_are_filled(bank):
+    def send(*numbers):
+        for number in numbers:
+            _, end = bank.events(dataset("funnel"))
+            end["run"]["facets"]["tieout_sequence"] = {"sender": "spool-1", "number": number}
+            bank.send(end)
+
+    send(2, 3, 3, 7)
+    [gap] = bank.listed("/gaps?state=open")
+    assert gap["message"] == "4 events that it sent did not arrive: number 1, numbers 4 to 6."
+    send(1, 4, 5, 6)
+    assert gaps(bank) == []
