@@ -22,6 +22,7 @@ from lineage_app.work.models import Work
 from reviews.changes import provenance, queries
 from reviews.changes.models import Candidate
 from reviews.changes.references import REVIEW_REFERENCE
+from reviews.filings.findings import runs_since_signing
 from reviews.filings.models import Filing
 from reviews.filings.tracing import filing_traced
 from reviews.proposals.models import State
@@ -38,7 +39,7 @@ def check_runs(run_ids: set[int], **signal_arguments: Any) -> None:
 @receiver(filing_traced)
 def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
     """Its traces may have taken up a tag that some other run stated."""
-    check_runs(set(filing.filing_runs.values_list("run", flat=True)))
+    check_runs(runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True)))
 
 
 def check_runs_of_job(job_key: str) -> None:

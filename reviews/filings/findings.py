@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from django.db.models import Q, QuerySet
+import msgspec
+from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
 from lineage_app.common import money
@@ -12,9 +13,10 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
+from lineage_app.graph.traces import Trace
 from lineage_app.rows.verdicts import Status
-from reviews.filings import bridges, footing, pinning, queries
-from reviews.filings.models import FiledLine, Filing, Proof
+from reviews.filings import bridges, footing, pinning, queries, replaying
+from reviews.filings.models import FiledLine, Filing, LaterProof, Proof
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
@@ -58,10 +60,18 @@ def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cau
         yield Cause(Kind.LINE_NOT_PROVEN, subject, message, lines[0].get_absolute_url(), digest_of(all_reasons))
 
 
+def runs_since_signing(filing: Filing) -> set[int]:
+    """Those on the traces that later evidence has changed. The filing's own list of runs stays as it was signed."""
+    changed = LaterProof.objects.filter(line__filing=filing).exclude(trace_json=F("line__proof__trace_json"))
+    traces = (msgspec.json.decode(each, type=Trace) for each in changed.values_list("trace_json", flat=True).distinct())
+    return {run for trace in traces for run in replaying.runs_in(trace)}
+
+
 def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:
     """Of these, the ones about the filing itself, or about a run or a snapshot on its traces."""
+    is_on_a_trace = Q(run__in=filing.filing_runs.values("run")) | Q(run__in=runs_since_signing(filing))
     return findings.filter(
         Q(origin__startswith=f"filing:{filing.pk}:")
-        | Q(run__in=filing.filing_runs.values("run")) & ~Q(origin__startswith="filing:")
+        | is_on_a_trace & ~Q(origin__startswith="filing:")
         | Q(snapshot__in=filing.watches.values("subject"))
     )

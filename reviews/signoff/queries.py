@@ -12,7 +12,7 @@ from lineage_app.rows.verdicts import Status
 from lineage_app.work.models import Work
 from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.references import REVIEW_REFERENCE
-from reviews.filings.findings import findings_on
+from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, Filing
 from reviews.filings.queries import is_superseded
 from reviews.filings.tracing import TRACE_FILING
@@ -48,7 +48,7 @@ def blockers(filing: Filing) -> list[Blocker]:
 
 def _work(filing: Filing) -> Iterator[Blocker]:
     """No finding is no comfort until the checks that would raise one have run."""
-    runs = filing.filing_runs.values_list("run", flat=True)
+    runs = runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True))
     is_its_own = Q(kind=TRACE_FILING, key=str(filing.pk)) | Q(kind=REVIEW_REFERENCE)
     is_its_own |= Q(kind__in=[REVIEW_RUN, CHECK_RUN], key__in=list(map(str, runs)))
     # In one statement, since work begets work and two could each miss it.

@@ -1,3 +1,4 @@
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
@@ -14,6 +15,15 @@ CELL = {"title": "A line", "dataset": {"namespace": "warehouse", "name": "report
 def define(people, *codes, expect=None, **more):
     lines = [CELL | {"code": code} for code in codes]
     return people.preparer.api("PUT", "/reports/form", {"title": "Form", "lines": lines, **more}, expect=expect).json()
+
+
+def waived_line(desk):
+    """Ready to sign, with nothing to replay."""
+    desk.in_scope()
+    line = desk.bank.file("5")
+    desk.baseline()
+    desk.waive_all()
+    return line
 
 
 def test_three_people_sign_in_order_and_the_filing_then_cannot_change(bank, desk, people):
@@ -180,3 +190,11 @@ def test_a_filing_that_does_not_foot_is_blocked(desk, people):
     settle()
     assert [finding["message"] for finding in desk.open_findings("footing_break")] == ["A = B - C is out by $1,000.00."]
     assert "Does not foot" in people.auditor.page(f"/filings/{filing}")
+
+
+def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_findings(bank, desk):
+    line = waived_line(desk)
+    desk.sign(line)
+    bank.clock -= timedelta(days=1)
+    desk.run("entries", "SELECT * FROM raw", ["raw"])
+    assert "Unapproved version: make_entries" in desk.blockers(line)
