@@ -35,7 +35,7 @@ from reviews.filings import findings, pinning, proofs, replaying
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, Watch
 
 TRACE_FILING = replaying.TRACE_FILING
-_FIND_WATCHERS = "filings.find_watchers"
+FIND_WATCHERS = "filings.find_watchers"
 
 # Sent with `filing`, in a transaction, whenever its lines have been brought up to date.
 filing_traced = Signal()
@@ -50,10 +50,10 @@ def prove_again(filing_id: int, **signal_arguments: Any) -> None:
 def note_evidence(subjects: set[str], **signal_arguments: Any) -> None:
     """The watchers are looked up after the commit. Until then, a filing being traced could miss this evidence."""
     if subjects:
-        request_work(_FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
+        request_work(FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
 
 
-@handles(_FIND_WATCHERS)
+@handles(FIND_WATCHERS)
 def find_watchers(work: Work, held: Held) -> None:
     arrived = work.detail or []
     for subjects in batches([*arrived, *attaching.subjects_for(arrived)]):

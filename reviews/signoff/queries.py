@@ -1,24 +1,34 @@
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Max, Q, QuerySet
+from django.db.models import CharField, Max, Q, QuerySet
+from django.db.models.functions import Cast
+from django.utils import timezone
 
+from lineage_app.common.batches import batches
 from lineage_app.common.text import counted, shortened
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
+from lineage_app.graph.models import Dataset
+from lineage_app.ingest import queries as intake
+from lineage_app.reconciliations import attaching
 from lineage_app.replays.reviewing import REVIEW_RUN
 from lineage_app.rows.verdicts import Status
+from lineage_app.scope.actions import SURVEY
 from lineage_app.work.models import Work
 from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, Filing
 from reviews.filings.queries import is_superseded
-from reviews.filings.tracing import TRACE_FILING
+from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
 from reviews.signoff.models import Meaning, Question, Tick, Waiver
+
+# How long an event may take to reach the graph. A busy server always has newer ones on their way.
+USUAL_LAG = timedelta(seconds=2)
 
 
 class Blocker(NamedTuple):
@@ -39,21 +49,42 @@ def due_on(filing: Filing, policy: Policy) -> date:
     return min(filing.period, date.max - days) + days
 
 
-def blockers(filing: Filing) -> list[Blocker]:
-    """All that stands between the filing and its next signature."""
+def blockers(filing: Filing, received_by: datetime | None = None) -> list[Blocker]:
+    """All that stands between the filing and its next signature. Events count if they were `received_by` then."""
     if is_superseded(filing):
         return [Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")]
-    return [*_work(filing), *_findings(filing), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
+    work = _work(filing, received_by or timezone.now() - USUAL_LAG)
+    return [*work, *_findings(filing), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
 
 
-def _work(filing: Filing) -> Iterator[Blocker]:
+def is_graph_behind(moment: datetime) -> bool:
+    """Whether an event received by then has yet to be read. Until it is, it could be about any filing."""
+    return intake.pending().filter(entry__received_at__lte=moment).exists()
+
+
+def _work(filing: Filing, received_by: datetime) -> Iterator[Blocker]:
     """No finding is no comfort until the checks that would raise one have run."""
-    runs = runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True))
-    is_its_own = Q(kind=TRACE_FILING, key=str(filing.pk)) | Q(kind=REVIEW_REFERENCE)
-    is_its_own |= Q(kind__in=[REVIEW_RUN, CHECK_RUN], key__in=list(map(str, runs)))
+    # In the order in which the work is handed on, or it could be missed on its way.
+    if is_graph_behind(received_by) or _has_work(filing) or filing.lines.filter(proof__status=Status.PENDING).exists():
+        why = "Events are being read, its lines traced, or its runs checked."
+        yield Blocker("Still being tested", why, is_passing=True)
+
+
+def _has_work(filing: Filing) -> bool:
+    runs = filing.filing_runs.values(as_key=Cast("run", CharField()))
+    datasets = Dataset.objects.filter(key__in=filing.watches.values("subject"))
+    is_its_run = Q(key__in=runs) | Q(key__in=list(map(str, runs_since_signing(filing))))
+    wanted = Q(kind=TRACE_FILING, key=str(filing.pk)) | Q(is_its_run, kind__in=[REVIEW_RUN, CHECK_RUN])
+    wanted |= Q(kind=REVIEW_REFERENCE, key__in=datasets.values(as_key=Cast("pk", CharField())))
+    arrived: set[str] = set()
     # In one statement, since work begets work and two could each miss it.
-    if Work.objects.filter(is_its_own).exists() or filing.lines.filter(proof__status=Status.PENDING).exists():
-        yield Blocker("Still being tested", "Its lines are being traced, or its runs checked.", is_passing=True)
+    for kind, detail in Work.objects.filter(wanted | Q(kind__in=[FIND_WATCHERS, SURVEY])).values_list("kind", "detail"):
+        if kind not in (FIND_WATCHERS, SURVEY):
+            return True
+        if detail:
+            arrived.update(detail["subjects"] if kind == SURVEY else detail)
+    arrived |= attaching.subjects_for(arrived)
+    return any(filing.watches.filter(subject__in=some).exists() for some in batches(arrived))
 
 
 def _findings(filing: Filing) -> Iterator[Blocker]:

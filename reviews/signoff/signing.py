@@ -1,4 +1,7 @@
+import time
+
 from django.db import transaction
+from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -19,13 +22,17 @@ MAX_BLOCKERS_NAMED = 3
 def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str = "", actor: User) -> Signature:
     """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
     actor.require(_ability_for(meaning))
+    asked_at = timezone.now()
     actor.require_password(password)
+    # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
+    while queries.is_graph_behind(asked_at) and timezone.now() < asked_at + queries.USUAL_LAG:
+        time.sleep(0.05)
     with transaction.atomic():
         take_turn()
         proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
         list(proofs.select_for_update().order_by("pk").values("pk"))  # a worker cannot now change what is being signed
         check_may_sign(filing, meaning, actor)
-        if blockers := queries.blockers(filing):
+        if blockers := queries.blockers(filing, asked_at):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
             raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'item')}. {named}")
         lines = line_digests(filing)

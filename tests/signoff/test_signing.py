@@ -4,10 +4,15 @@ from decimal import Decimal
 import pytest
 from django.db import IntegrityError, transaction
 
+from lineage_app.graph.models import Dataset
+from lineage_app.ingest.building import build_graph
 from lineage_app.snapshots import store
+from lineage_app.work.actions import request_work
+from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.models import LineProof
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
+from tests.support.events import dataset
 
 CELL = {"title": "A line", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
 
@@ -198,3 +203,24 @@ def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_fin
     bank.clock -= timedelta(days=1)
     desk.run("entries", "SELECT * FROM raw", ["raw"])
     assert "Unapproved version: make_entries" in desk.blockers(line)
+
+
+def test_evidence_that_is_acknowledged_blocks_until_its_findings_are_known(bank, desk, people, monkeypatch):
+    monkeypatch.setattr("reviews.signoff.queries.USUAL_LAG", timedelta(0), raising=False)
+    line = waived_line(desk)
+    events = bank.events(dataset("other"), dataset("entries", tags={"system_of_record": True}), sql="FROM entries")
+    people.engineer.api("POST", "/lineage/batch", events)
+    assert "Still being tested" in desk.sign(line, expect=409)["detail"]
+    build_graph()
+    assert "Still being tested" in desk.sign(line, expect=409)["detail"]
+    settle()
+    assert "Unexpected source: make_report" in desk.blockers(line)
+
+
+def test_work_on_what_a_filing_does_not_rest_on_does_not_block_it(bank, desk, people):
+    line = waived_line(desk)
+    people.engineer.api("POST", "/lineage/batch", bank.events(dataset("other"), dataset("rates"), sql="FROM rates"))
+    build_graph()
+    for name, blockers in (("rates", []), ("entries", ["Still being tested"])):
+        request_work(REVIEW_REFERENCE, [Dataset.objects.get(name=name).pk])
+        assert desk.blockers(line) == blockers
