@@ -88,11 +88,13 @@ def edit_change(
         change = proposal.change
         if name_key(logic.job) != change.candidate.job_key:
             raise BadInput("A change stays with its job. Propose another for this one.", field="job")
+        earlier = sorted({*proposal.content.get("earlier_versions", ()), change.candidate.fingerprint})
         candidate = describe(change.candidate, logic)
         change.ticket, change.fallback_plan, change.validation = ticket, fallback_plan, None
         _check_emergency(change, candidate)
         proposals.point_at(proposal, (candidate.job_key, candidate.fingerprint))
-        proposal.title, proposal.content = _title(change, candidate), _content(change, candidate)
+        proposal.title = _title(change, candidate)
+        proposal.content = _content(change, candidate) | {"earlier_versions": earlier}
         proposal.reason, proposal.state, proposal.effect = reason, State.VALIDATING, None
         proposals.store(proposal, "change_edited", actor=actor)
         candidate.save()
@@ -168,6 +170,11 @@ def _check_validation_is_current(proposal: Proposal) -> None:
         raise WrongState(f"A filing or an approval is newer than the validation of {change}. It is validated again.")
 
 
+def _hands(proposal: Proposal) -> set[str]:
+    candidate = proposal.change.candidate
+    return queries.hands_in(candidate.job_key, candidate.fingerprint, candidate.logic.period)
+
+
 def take_effect(proposal: Proposal, actor: User) -> None:
     """Of any decision on versions: their jobs' runs are checked again, and open changes measured again."""
     proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
@@ -183,5 +190,5 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 
 kinds.register(
     Kind.CHANGE,
-    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, has_effective_dates=True),
+    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, _hands, has_effective_dates=True),
 )

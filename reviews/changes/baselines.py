@@ -10,15 +10,18 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import counted, quoted
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.scope.queries import is_job_in_scope
-from reviews.changes import actions, queries
+from reviews.changes import actions
 from reviews.changes.logic import Logic, last_run
 from reviews.changes.models import Candidate
 from reviews.changes.provenance import provenance_of
 from reviews.proposals import actions as proposals
 from reviews.proposals import kinds
 from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 
 
@@ -53,8 +56,6 @@ def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User
         {"fingerprint": each.fingerprint, "logic": each.logic_json, "provenance": each.provenance_json}
         for each in candidates
     ]
-    withdrawn = [c.proposal for each in candidates for c in queries.candidates_of(each.job_key) if hasattr(c, "change")]
-    hands = {name for each in withdrawn for name in (each.proposer.username, each.author) if name}
     with transaction.atomic():
         proposal = proposals.propose(
             Kind.BASELINE,
@@ -62,7 +63,7 @@ def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User
             title=f"What already runs, in {counted(len(candidates), 'job')}",
             reason=reason,
             about="",
-            content={"versions": versions, "hands": sorted(hands)},
+            content={"versions": versions},
             uploads=uploads,
             actor=actor,
         )
@@ -78,7 +79,16 @@ def _check_none_is_controlled(proposal: Proposal) -> None:
         raise WrongState(f"{job} is now in {other.proposal}. Reject this baseline, so that it is proposed without it.")
 
 
+def _hands(proposal: Proposal) -> set[str]:
+    """Those behind a change to one of its jobs, which was withdrawn or else would keep the job out."""
+    jobs = [name_key(Name(*version["logic"]["job"])) for version in proposal.content["versions"]]
+    changes = Proposal.objects.filter(change__candidate__job_key__in=jobs)
+    return names_behind(changes.select_related("proposer").defer("content"))
+
+
 kinds.register(
     Kind.BASELINE,
-    kinds.Rules(actions.take_effect, _check_none_is_controlled, actions.take_effect, has_effective_dates=True),
+    kinds.Rules(
+        actions.take_effect, _check_none_is_controlled, actions.take_effect, hands=_hands, has_effective_dates=True
+    ),
 )

@@ -9,7 +9,7 @@ from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
 from reviews.changes.models import Candidate, Change
 from reviews.proposals.models import Proposal, State
-from reviews.proposals.queries import visible_proposals
+from reviews.proposals.queries import names_behind, visible_proposals
 
 
 def find_change(reader: User, change_id: int) -> Change:
@@ -27,6 +27,16 @@ def candidates_of(job_key: str) -> QuerySet[Candidate]:
 
 def proposed_as(job_key: str, fingerprint: str, period: str | None) -> list[Candidate]:
     return [candidate for candidate in candidates_of(job_key) if candidate.is_version(fingerprint, period)]
+
+
+def hands_in(job_key: str, fingerprint: str, period: str | None) -> set[str]:
+    """All who have put this version forward, even in a change that they then edited into another."""
+    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal__proposer")
+    return names_behind(
+        each.proposal
+        for each in candidates.defer("provenance_json")
+        if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())
+    )
 
 
 def last_approved(job_key: str) -> Candidate | None:

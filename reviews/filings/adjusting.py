@@ -19,6 +19,7 @@ from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 
 
@@ -74,4 +75,12 @@ def _rebridge(proposal: Proposal, actor: User) -> None:
     request_work(TRACE_FILING, [filing.pk])
 
 
-kinds.register(Kind.ADJUSTMENT, kinds.Rules(_rebridge, check=_check_is_draft, on_revocation=_rebridge))
+def _hands(proposal: Proposal) -> set[str]:
+    """Those who proposed the same amount on the same line before."""
+    asked = proposal.content
+    earlier = Adjustment.objects.filter(line__filing=asked["filing"], line__code=asked["line"], pk__lt=proposal.pk)
+    amount = Decimal(asked["amount"])
+    return names_behind(each.proposal for each in earlier.select_related("proposal__proposer") if each.amount == amount)
+
+
+kinds.register(Kind.ADJUSTMENT, kinds.Rules(_rebridge, check=_check_is_draft, on_revocation=_rebridge, hands=_hands))

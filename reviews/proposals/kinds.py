@@ -1,6 +1,6 @@
 """What each kind of proposal does once it is decided. The app that owns the kind registers that."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lineage_app.accounts.models import User
@@ -24,6 +24,8 @@ class Rules:
     on_revocation: Effect | None = None
     # When it is rejected, returned or withdrawn.
     on_refusal: Effect = _nothing
+    # The names of others who put the same thing forward in another way, and so cannot decide either.
+    hands: Callable[[Proposal], Iterable[str]] = lambda proposal: ()
     has_effective_dates: bool = False
 
 

@@ -1,9 +1,12 @@
+from collections.abc import Iterable
+
 from django.db.models import Q, QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput
+from reviews.proposals.kinds import RULES
 from reviews.proposals.models import OPEN, Kind, Proposal, State
 
 
@@ -32,7 +35,13 @@ def is_theirs(proposal: Proposal, person: User) -> bool:
 def has_a_hand_in(proposal: Proposal, person: User) -> bool:
     """In it, or in an earlier one for the same thing: having someone else propose it again changes nothing."""
     same = Proposal.objects.filter(key=proposal.key, pk__lte=proposal.pk).only("proposer", "author")
-    return any(is_theirs(each, person) for each in same) or any(map(person.goes_by, proposal.content.get("hands", ())))
+    return any(is_theirs(each, person) for each in same) or any(
+        map(person.goes_by, RULES[proposal.kind].hands(proposal))
+    )
+
+
+def names_behind(proposals: Iterable[Proposal]) -> set[str]:
+    return {name for each in proposals for name in (each.proposer.username, each.author) if name}
 
 
 def owners(proposal: Proposal) -> list[User]:

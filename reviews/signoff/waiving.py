@@ -13,7 +13,7 @@ from lineage_app.findings.actions import set_waived
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.models import Kind as FindingKind
 from lineage_app.sql.fingerprint import PERIOD
-from reviews.changes.queries import proposed_as
+from reviews.changes.queries import hands_in
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import Kind, Proposal
@@ -34,7 +34,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
         reason=reason,
         about=finding.get_absolute_url(),
         details=[finding.message],
-        content={"finding": finding.pk, "reading": _reading(finding), "hands": _authors(finding)},
+        content={"finding": finding.pk, "reading": _reading(finding)},
         effect=finding.amount,
         uploads=uploads,
         actor=actor,
@@ -43,15 +43,13 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
     return proposal
 
 
-def _authors(finding: Finding) -> list[str]:
+def _hands(proposal: Proposal) -> set[str]:
     """Those who could not approve a version cannot waive the want of its approval either."""
+    finding = Finding.objects.get(pk=proposal.content["finding"])
     if finding.run is None or finding.kind not in (FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE):
-        return []
+        return set()
     run = finding.run
-    proposals = [
-        each.proposal for each in proposed_as(run.job.key, run.version.fingerprint, run.parameters.get(PERIOD))
-    ]
-    return sorted({name for each in proposals for name in (each.proposer.username, each.author) if name})
+    return hands_in(run.job.key, run.version.fingerprint, run.parameters.get(PERIOD))
 
 
 def _reading(finding: Finding) -> str:
@@ -90,4 +88,4 @@ def _reopen(proposal: Proposal, actor: User) -> None:
         set_waived(finding, False, actor=actor)
 
 
-kinds.register(Kind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen))
+kinds.register(Kind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, hands=_hands))

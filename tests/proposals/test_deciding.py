@@ -112,3 +112,21 @@ def test_on_the_page_a_wrong_password_keeps_the_comment_and_the_history_has_ever
     history = people.auditor.page(f"/history/proposal/{change}")
     assert all(text in history for text in ("Change proposed", "Change validated", "comment: Long thoughts."))
     assert "<script>x" not in history + people.auditor.page(f"/changes/{change}")
+
+
+def test_an_edit_does_not_hide_who_wrote_a_version(desk, people):
+    older, theirs = desk.propose("report", "SELECT 1"), desk.propose("report", TOTAL, author="risk_officer")
+    desk.decide(theirs, "withdraw")
+    edit(desk, older, TOTAL)
+    desk.decide(older, digest=desk.change(older)["digest"], expect=403)
+
+    edit(desk, desk.propose("report", "SELECT 2", author="risk_officer"), "SELECT 3")
+    desk.decide(desk.propose("report", "SELECT 2"), expect=403)
+
+
+def test_an_author_who_is_named_afterwards_cannot_decide_on_a_waiver_or_a_baseline(desk, people):
+    waiver = desk.propose_waiver(desk.open_findings("unapproved_version")[0])
+    baseline = people.engineer.api("POST", "/baselines", {"reason": "Adoption."}).json()["id"]
+    desk.decide(desk.propose("report", TOTAL, author="risk_officer"), "withdraw")
+    desk.decide(waiver, expect=403)
+    desk.decide(baseline, expect=403)

@@ -224,3 +224,11 @@ def test_work_on_what_a_filing_does_not_rest_on_does_not_block_it(bank, desk, pe
     for name, blockers in (("rates", []), ("entries", ["Still being tested"])):
         request_work(REVIEW_REFERENCE, [Dataset.objects.get(name=name).pk])
         assert desk.blockers(line) == blockers
+
+
+def test_whoever_proposed_an_adjustment_cannot_approve_it_when_another_proposes_it_again(desk, people):
+    line, colleague = desk.ready_line(), people.preparer
+    people.preparer = both = people.add("both", "preparer", "risk_officer")
+    desk.decide(desk.adjust(line, "60"), "withdraw", by=both)
+    people.preparer = colleague
+    desk.decide(desk.adjust(line, "60.00"), by=both, expect=403)
