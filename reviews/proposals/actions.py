@@ -106,12 +106,19 @@ def store(proposal: Proposal, event: str, *, actor: User | None) -> int:
     facts = {name: getattr(proposal, name) for name in _BOUND}
     facts["attachments"] = list(proposal.attachments.values("name", "stored_as"))
     digest, earlier = digest_of(facts), proposal.digest
-    proposal.digest, proposal.approvers_needed = digest, Policy.current().approvers_for(proposal.effect)
+    proposal.digest, proposal.approvers_needed = digest, _approvers_needed(proposal)
     proposal.save()
     if proposal.state == State.VALIDATED and digest != earlier:
         call_for_decision(proposal)
     facts |= {"id": proposal.pk, "state": proposal.state, "digest": digest}
     return journal.record(event, facts, actor=actor, about=[proposal])
+
+
+def _approvers_needed(proposal: Proposal) -> int:
+    """By the strictest policy since it was proposed, so that a laxer one does not reach it through an edit."""
+    earlier = Policy.history.filter(history_date__lte=proposal.proposed_at).order_by("-history_id")[:1]
+    policies = [*earlier, *Policy.history.filter(history_date__gt=proposal.proposed_at), Policy.current()]
+    return max(Policy(threshold=each.threshold).approvers_for(proposal.effect) for each in policies)
 
 
 def call_for_decision(proposal: Proposal) -> None:

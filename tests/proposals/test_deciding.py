@@ -130,3 +130,12 @@ def test_an_author_who_is_named_afterwards_cannot_decide_on_a_waiver_or_a_baseli
     desk.decide(desk.propose("report", TOTAL, author="risk_officer"), "withdraw")
     desk.decide(waiver, expect=403)
     desk.decide(baseline, expect=403)
+
+
+def test_a_laxer_policy_does_not_reach_an_open_change_when_it_is_validated_again(desk):
+    desk.policy(threshold="100")
+    change = desk.propose("report", TOTAL)
+    desk.policy(threshold=None)
+    desk.bank.file("5")
+    assert desk.change(change)["approvers_needed"] == 2
+    assert desk.change(desk.propose("report", "SELECT 1"))["approvers_needed"] == 1
