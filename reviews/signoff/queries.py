@@ -117,8 +117,9 @@ def unanswered() -> QuerySet[Question]:
 
 
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
-    """By line code, the last tick on the line as it stands."""
-    ticks = Tick.objects.filter(line__filing=filing).select_related("line", "made_by")
+    """By line code, the last tick on the line as it stands. Those of whoever then signed as preparer do not count."""
+    preparer = filing.signatures.filter(meaning=Meaning.PREPARED).values("made_by")
+    ticks = Tick.objects.filter(line__filing=filing).exclude(made_by__in=preparer).select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
 
 

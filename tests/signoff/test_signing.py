@@ -232,3 +232,11 @@ def test_whoever_proposed_an_adjustment_cannot_approve_it_when_another_proposes_
     desk.decide(desk.adjust(line, "60"), "withdraw", by=both)
     people.preparer = colleague
     desk.decide(desk.adjust(line, "60.00"), by=both, expect=403)
+
+
+def test_the_ticks_of_whoever_then_signs_as_preparer_are_no_review(desk, people):
+    line, both = waived_line(desk), people.add("both", "preparer", "risk_officer")
+    desk.policy(requires_line_review=True)
+    both.api("POST", f"{line.path}/ticks")
+    desk.sign(line, by=both)
+    assert desk.blockers(line) == ["1 line left to review"]
