@@ -4,6 +4,7 @@ from datetime import date
 from decimal import Decimal
 
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -14,6 +15,9 @@ from lineage_app.common.text import quoted
 from lineage_app.findings.models import Comment, Finding, Kind, State
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
+
+# Sent with `finding`, in a transaction, when it is waived or its waiver is revoked.
+waiver_changed = Signal()
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,7 @@ def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
     """For a waiver that a second person has approved, or revoked. The finding has to be locked."""
     finding.state = State.WAIVED if is_waived else State.OPEN
     _save("finding_waived" if is_waived else "finding_reopened", finding, actor)
+    waiver_changed.send(Finding, finding=finding)
 
 
 def _save(event: str, finding: Finding, actor: User | None = None) -> None:

@@ -2,22 +2,24 @@
 
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import msgspec
 from django.db import transaction
+from django.dispatch import receiver
 from msgspec import structs
 
 from lineage_app.common import money
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import counted
-from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.actions import Cause, report_causes, waiver_changed
 from lineage_app.findings.models import Finding, Kind, State
 from lineage_app.graph.models import Dataset, RunInput, RunState
 from lineage_app.graph.traces import Ending, Table, Trace
 from lineage_app.reconciliations.sides import table_of
 from lineage_app.rows.replaying import have_same_rows
 from lineage_app.rows.verdicts import Unproven
-from lineage_app.work.actions import NotYet, handles
+from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from reviews.changes import impact
@@ -25,6 +27,14 @@ from reviews.changes.models import ReferenceContent
 from reviews.changes.outcomes import Impact
 
 REVIEW_REFERENCE = "changes.review_reference"
+
+
+@receiver(waiver_changed)
+def review_later_contents(finding: Finding, **signal_arguments: Any) -> None:
+    """They were set against what was accepted at the time."""
+    if finding.kind == Kind.REFERENCE_CHANGED:
+        contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
+        request_work(REVIEW_REFERENCE, contents.values_list("dataset", flat=True))
 
 
 @handles(REVIEW_REFERENCE)
@@ -35,7 +45,8 @@ def review_reference(work: Work, held: Held) -> None:
     accepted = ""
     for content in ReferenceContent.objects.filter(dataset=dataset).order_by("pk"):
         is_waived = Finding.objects.filter(origin=content.origin, state=State.WAIVED).exists()
-        if accepted and not (is_waived or content.has_same_rows):
+        is_settled = content.has_same_rows and content.replaces == accepted
+        if accepted and not (is_waived or is_settled):
             _review(content, accepted, held)
         if not accepted or is_waived or content.has_same_rows:
             accepted = content.snapshot
@@ -60,6 +71,7 @@ def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
         raise NotYet
     if (basis := digest_of(accepted, old.is_stored, new.is_stored, evidence)) == content.basis:
         return
+    content.has_same_rows = False
     with suppress(Unproven):
         content.has_same_rows = have_same_rows(old, new)
     found = Impact()

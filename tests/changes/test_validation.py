@@ -7,6 +7,7 @@ import pytest
 from reviews.changes.differences import side_by_side
 from tests.support.bank import NET, settle
 from tests.support.desk import TOTAL, named
+from tests.support.events import dataset
 
 STAGE = "SELECT * FROM entries"
 CREDITS = f"{STAGE} WHERE kind = 'credit'"
@@ -153,3 +154,19 @@ def test_sql_is_lined_up_side_by_side(old, new, rows):
 def test_the_comparison_shows_markup_as_text():
     [row] = side_by_side("'<b>'", "'<i>'")
     assert row.new.markup == "&#x27;&lt;<ins>i</ins>&gt;&#x27;"
+
+
+def test_revoking_the_waiver_of_a_mapping_table_reaches_later_copies_of_its_rows(bank, desk):
+    def run_with(*rows):
+        signs = bank.source("signs", "kind VARCHAR, sign INT", rows, amount=None, reference=True)
+        bank.send(*bank.events(dataset("report"), signs, sql="SELECT sum(sign) AS value FROM signs"))
+
+    bank.define()
+    run_with(("credit", 1), ("debit", -1))
+    run_with(("credit", 1), ("debit", 1))
+    desk.decide(waiver := desk.propose_waiver(desk.open_findings("reference_changed")[0]))
+    run_with(("debit", 1), ("credit", 1))
+    line = bank.file("2")
+    assert "Mapping table changed: signs" not in desk.blockers(line)
+    desk.decide(waiver, "revoke")
+    assert "Mapping table changed: signs" in desk.blockers(line)
