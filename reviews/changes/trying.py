@@ -32,8 +32,11 @@ def with_logic(table: Table, logic: Logic, trace: Trace) -> Table | None:
     if Name(table.namespace, table.name) not in logic.outputs:
         raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
     read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
-    reads = [read.get(name_key(name)) or _add(trace, latest_table(name, logic.period)) for name in logic.inputs]
     entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
+    reads = [
+        read.get(name_key(name)) or _add(trace, latest_table(name, logic.period, entity.get(ENTITY)))
+        for name in logic.inputs
+    ]
     return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
 
 
@@ -51,19 +54,21 @@ def on_its_own(logic: Logic, run: Run | None) -> Trace:
     return trace
 
 
-def latest_table(name: Name, period: str | None) -> Table:
-    """The last stored snapshot that a run for this period named, or else any run, or else a dataset event."""
+def latest_table(name: Name, period: str | None, entity: str | None = None) -> Table:
+    """The last stored snapshot that a run named, for this period and entity if one did, or else a dataset event."""
     if dataset := Dataset.objects.filter(key=name_key(name)).first():
-        for snapshot in _snapshots_of(dataset, period):
+        for snapshot in _snapshots_of(dataset, period, entity):
             table = sides.table_of(snapshot, dataset)
             table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
             return table
     raise Unproven(f"No snapshot of {quoted(name.name)} is stored, so there is nothing to run it on.")
 
 
-def _snapshots_of(dataset: Dataset, period: str | None) -> Iterable[str]:
+def _snapshots_of(dataset: Dataset, period: str | None, entity: str | None) -> Iterable[str]:
     stored = Snapshot.objects.values("name")
-    for wanted in ({f"run__parameters__{PERIOD}": period}, {}) if period else ({},):
+    of_period = {f"run__parameters__{PERIOD}": period} if period else {}
+    of_entity = {f"run__parameters__{ENTITY}": entity} if entity else {}
+    for wanted in (of_period | of_entity, of_period, of_entity, {}):
         for model in (RunOutput, RunInput):
             ports = model.objects.filter(dataset=dataset, version__in=stored, run__state=RunState.COMPLETE, **wanted)
             yield from ports.order_by("-run__first_event_at").values_list("version", flat=True)[:1]

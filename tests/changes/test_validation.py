@@ -170,3 +170,13 @@ def test_revoking_the_waiver_of_a_mapping_table_reaches_later_copies_of_its_rows
     assert "Mapping table changed: signs" not in desk.blockers(line)
     desk.decide(waiver, "revoke")
     assert "Mapping table changed: signs" in desk.blockers(line)
+
+
+def test_a_new_input_is_the_filings_own_entitys(bank, desk):
+    desk.ready_line()
+    for entity, rate in (("bank", 2), ("sister", 3)):
+        rates = bank.source("rates", "kind VARCHAR, rate INT", [("credit", rate)], amount=None)
+        bank.send(*bank.events(dataset("other"), rates, parameters=bank.parameters | {"entity": entity}))
+    sql = "SELECT sum(amount * rate) AS value FROM entries JOIN rates USING (kind)"
+    change = desk.change(desk.propose("report", sql, inputs=named("entries", "rates")))
+    assert impact(change) == [(Decimal("1136.75"), Decimal(215))]
