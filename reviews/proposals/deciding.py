@@ -62,7 +62,11 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
     if queries.has_a_hand_in(proposal, person):
         raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
     if verdict == Verdict.REVOKE:
-        if proposal.state != State.APPROVED:
+        # One that was revoked with a last day still covers runs, and that day may turn out to be too late.
+        if proposal.state == State.REVOKED and proposal.effective_until:
+            if proposal.decisions.filter(verdict=Verdict.REVOKE, made_by=person).exists():
+                raise WrongState("You have revoked this already. Another risk officer can take more from it.")
+        elif proposal.state != State.APPROVED:
             raise WrongState(f"Only an approval can be revoked, and the state of {proposal} is {proposal.state}.")
         if RULES[proposal.kind].on_revocation is None:
             raise WrongState(f"{proposal} has been carried out, and cannot be revoked. Put back what it changed.")
@@ -116,7 +120,8 @@ def _carry_out(decision: Decision) -> None:
         assert rules.on_revocation
         proposal.state, proposal.revoked_at = State.REVOKED, timezone.now()
         # Without a last day, it covers nothing any more.
-        proposal.effective_until = decision.effective_until and _agreed_dates([*approvals, decision])[1]
+        last = decision.effective_until
+        proposal.effective_until = last and min(last, proposal.effective_until or last)
         rules.on_revocation(proposal, actor)
     elif len(approvals) >= proposal.approvers_needed:
         proposal.state, proposal.approved_at = State.APPROVED, decision.made_at

@@ -47,7 +47,7 @@ class DecisionForm(forms.Form):
         super().__init__(data, initial={"digest": proposal.digest})
         if not (with_dates and RULES[proposal.kind].has_effective_dates):
             del self.fields["effective_from"], self.fields["effective_until"]
-        elif proposal.state == State.APPROVED:
+        elif proposal.state in (State.APPROVED, State.REVOKED):
             del self.fields["effective_from"]
             until = self.fields["effective_until"]
             until.label, until.help_text = "Keep it for runs until", "Empty to take it from every run."

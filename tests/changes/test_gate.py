@@ -175,3 +175,13 @@ def test_the_gate_asks_no_more_of_the_database_as_a_job_gathers_history(desk):
         desk.run(sql=f"{NEW} + {number}")
     settle()
     assert count() == before
+
+
+def test_a_revocation_with_too_late_a_last_day_can_be_tightened_and_never_loosened(desk, people):
+    change = desk.approved("report", TOTAL)
+    desk.decide(change, "revoke", effective_until="2098-01-01")
+    desk.decide(change, "revoke", expect=409)
+    desk.decide(change, "revoke", by=people.add("third", "risk_officer"), effective_until="2099-01-01")
+    assert desk.change(change)["effective_until"] == "2098-01-01"
+    desk.decide(change, "revoke", by=desk.second_officer)
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
