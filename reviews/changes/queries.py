@@ -52,7 +52,10 @@ def covers(proposal: Proposal, first: date, last: date) -> bool:
 def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
     change, proposal = getattr(candidate, "change", None), candidate.proposal
     is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
-    return bool(change and change.is_emergency) and is_undecided and moment <= proposal.due_at
+    if not (change and change.is_emergency and is_undecided and moment <= proposal.due_at):
+        return False
+    # One that has failed stays stopped while it is validated again.
+    return not (change.validation and change.validation.outcome.has_failed)
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:

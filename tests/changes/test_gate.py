@@ -185,3 +185,11 @@ def test_a_revocation_with_too_late_a_last_day_can_be_tightened_and_never_loosen
     assert desk.change(change)["effective_until"] == "2098-01-01"
     desk.decide(change, "revoke", by=desk.second_officer)
     assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
+
+
+def test_an_emergency_that_failed_stays_stopped_while_it_is_validated_again(bank, desk):
+    bank.sql("report", TOTAL, bank.source())
+    change = desk.propose("report", "SELECT sum(amont) AS value FROM entries", **EMERGENCY)
+    assert desk.state(change) == "failed"
+    Proposal.objects.update(state="validating")  # as the worker sets it
+    assert not desk.gate("report", "SELECT sum(amont) AS value FROM entries")["allowed"]
