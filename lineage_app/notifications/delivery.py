@@ -48,7 +48,7 @@ def call_webhook(work: Work, held: Held) -> None:
 def _last_failure_logged(work: Work) -> Iterator[None]:
     try:
         yield
-    except (OSError, HTTPException) as failure:
+    except (OSError, HTTPException, ValueError) as failure:  # the last for an address that cannot be used
         if work.failures + 1 < MAX_ATTEMPTS:
             raise
         logger.error("Gave up on %s after %d attempts: %s", work, MAX_ATTEMPTS, failure)

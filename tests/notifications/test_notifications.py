@@ -93,3 +93,11 @@ def test_a_webhook_that_fails_or_redirects_is_tried_again_and_at_last_given_up(d
     Work.objects.update(due_at=timezone.now(), failures=MAX_ATTEMPTS - 1)
     do_pending()
     assert (len(hook.calls), Work.objects.exists(), "Gave up" in caplog.text) == (2, False, True)
+
+
+def test_a_notice_to_an_address_that_cannot_be_used_is_given_up_too(people, inbox):
+    people.auditor.user.email = "one@example.com, two@example.com"
+    notify("test", "Hello", "/", [people.auditor.user])
+    Work.objects.update(failures=MAX_ATTEMPTS - 1)
+    do_pending()
+    assert not Work.objects.exists()
