@@ -9,7 +9,7 @@ from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
 from reviews.changes.models import Candidate, Change
 from reviews.proposals.models import Proposal, State
-from reviews.proposals.queries import visible_proposals
+from reviews.proposals.queries import names_behind, visible_proposals
 
 
 def find_change(reader: User, change_id: int) -> Change:
@@ -29,6 +29,16 @@ def proposed_as(job_key: str, fingerprint: str, period: str | None) -> list[Cand
     return [candidate for candidate in candidates_of(job_key) if candidate.is_version(fingerprint, period)]
 
 
+def hands_in(job_key: str, fingerprint: str, period: str | None) -> set[str]:
+    """All who have put this version forward, even in a change that they then edited into another."""
+    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal__proposer")
+    return names_behind(
+        each.proposal
+        for each in candidates.defer("provenance_json")
+        if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())
+    )
+
+
 def last_approved(job_key: str) -> Candidate | None:
     return candidates_of(job_key).filter(proposal__state=State.APPROVED).order_by("proposal__approved_at").last()
 
@@ -42,7 +52,10 @@ def covers(proposal: Proposal, first: date, last: date) -> bool:
 def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
     change, proposal = getattr(candidate, "change", None), candidate.proposal
     is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
-    return bool(change and change.is_emergency) and is_undecided and moment <= proposal.due_at
+    if not (change and change.is_emergency and is_undecided and moment <= proposal.due_at):
+        return False
+    # One that has failed stays stopped while it is validated again.
+    return not (change.validation and change.validation.outcome.has_failed)
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:
