@@ -21,6 +21,10 @@ class NotAllowed(Refused):
     status = 403
 
 
+class NotFound(Refused):
+    status = 404
+
+
 class WrongState(Refused):
     status = 409
 

@@ -1,14 +1,22 @@
+from typing import Any, cast
+
 from django import forms
 
 from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
 from lineage_app.web.forms import day_field, text_field
 
 
 class AssignmentForm(forms.Form):
-    owner = forms.ModelChoiceField(
-        User.objects.filter(is_active=True).order_by("username"), required=False, empty_label="Nobody"
-    )
+    owner = forms.ModelChoiceField(User.objects.none(), required=False, empty_label="Nobody")
     due_on = day_field(label="Due")
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        able = [user.pk for user in User.objects.able_to(Ability.ANSWER)]
+        cast("forms.ModelChoiceField[User]", self.fields["owner"]).queryset = User.objects.filter(pk__in=able).order_by(
+            "username"
+        )
 
 
 class CommentForm(forms.Form):

@@ -3,7 +3,7 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from lineage_app.common.errors import BadInput, Refused, TooLarge
+from lineage_app.common.errors import BadInput, NotFound, Refused, TooLarge
 from lineage_app.web.bodies import MB
 
 MAX_UPLOAD_MB = 20
@@ -24,6 +24,13 @@ class RefusalMiddleware:
         if is_upload and declared.isdecimal() and int(declared) > MAX_UPLOAD_MB * MB:
             return _explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
         return self.get_response(request)
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, kwargs: dict[str, object]
+    ) -> HttpResponse | None:
+        # SQLite raises an error on a larger one.
+        is_too_large = any(name.endswith("_id") and isinstance(n, int) and n >= 2**63 for name, n in kwargs.items())
+        return _explained(request, NotFound("Nothing has this id.")) if is_too_large else None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         return _explained(request, exception) if isinstance(exception, Refused) else None

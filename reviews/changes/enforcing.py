@@ -56,7 +56,7 @@ def check_run(work: Work, held: Held) -> None:
         proposed = queries.proposed_as(run.job.key, scoped.fingerprint, run.parameters.get(PERIOD))
         # By the pipeline's clock and by the server's, so that neither a slow nor a fast one hides a run.
         first, last = sorted([run.first_event_at, run.received_at])
-        if approved := [each for each in proposed if queries.covers(each.proposal, first.date(), last.date())]:
+        if approved := queries.covering(proposed, first.date(), last.date()):
             proposal = approved[0].proposal
             assert proposal.approved_at
             scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > first

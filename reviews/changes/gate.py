@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from django.utils import timezone
 
 from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Job
 from lineage_app.scope.queries import is_job_in_scope
 from reviews.changes import queries
-from reviews.changes.logic import Logic, last_run
+from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate
 from reviews.proposals.models import State
 
@@ -30,11 +31,11 @@ class Answer:
 def ask_gate(logic: Logic) -> Answer:
     fingerprint, now = logic.fingerprint, timezone.now()
     if not is_job_in_scope(logic.job, logic.outputs):
-        return Answer(fingerprint, note="The job is outside regulatory scope.")
+        is_known = Job.objects.filter(key=name_key(logic.job)).exists()
+        return Answer(fingerprint, note="The job is outside regulatory scope." if is_known else UNKNOWN_JOB)
     candidates = queries.proposed_as(name_key(logic.job), fingerprint, logic.period)
-    for proposal in (each.proposal for each in candidates):
-        if queries.covers(proposal, now.date(), now.date()):
-            return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
+    for proposal in (each.proposal for each in queries.covering(candidates, now.date(), now.date())):
+        return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
     for proposal in (each.proposal for each in candidates if queries.is_running_in_emergency(each, now)):
         note = f"{proposal} is an emergency change. It has to be ratified by {proposal.due_at:%Y-%m-%d %H:%M} UTC."
         return Answer(fingerprint, note=note, proposal=proposal.pk)
@@ -50,6 +51,8 @@ def _why_not(candidate: Candidate) -> str:
     proposal = candidate.proposal
     if proposal.state == State.APPROVED:
         first, last = proposal.effective_from, proposal.effective_until
+        if proposal.is_effective(today := timezone.localdate(), today):
+            return "Another approval of this version has been revoked, which ends this one too."
         days = " ".join(f"{word} {day}" for word, day in (("from", first), ("until", last)) if day)
         return f"The approval of {proposal} covers runs only {days}."
     if proposal.is_overdue and hasattr(candidate, "change") and candidate.change.is_emergency:

@@ -15,6 +15,7 @@ from lineage_app.graph.models import Run, RunState
 from lineage_app.sql import fingerprint
 from lineage_app.sql.fingerprint import ENTITY, PERIOD
 
+UNKNOWN_JOB = "No event has named this job. Check its namespace and its spelling, and name its outputs."
 _DAY = timedelta(days=1)
 
 

@@ -1,5 +1,6 @@
 """Where a job's versions stand."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 
 from django.db.models import QuerySet
@@ -8,7 +9,7 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
 from reviews.changes.models import Candidate, Change
-from reviews.proposals.models import Proposal, State
+from reviews.proposals.models import Proposal, State, Verdict
 from reviews.proposals.queries import names_behind, visible_proposals
 
 
@@ -43,7 +44,15 @@ def last_approved(job_key: str) -> Candidate | None:
     return candidates_of(job_key).filter(proposal__state=State.APPROVED).order_by("proposal__approved_at").last()
 
 
-def covers(proposal: Proposal, first: date, last: date) -> bool:
+def covering(candidates: Sequence[Candidate], first: date, last: date) -> list[Candidate]:
+    """Of one version's. It can have been approved twice, and a revocation ends all that were given before it."""
+    ended = (each.proposal.revoked_at for each in candidates if not _covers(each.proposal, first, last))
+    revoked_at = max(filter(None, ended), default=None)
+    standing = [each for each in candidates if _covers(each.proposal, first, last)]
+    return [each for each in standing if not revoked_at or (each.proposal.approved_at or revoked_at) > revoked_at]
+
+
+def _covers(proposal: Proposal, first: date, last: date) -> bool:
     """A revoked approval still covers the runs up to its last day, if it was given one."""
     stands = proposal.state == State.APPROVED or (proposal.state == State.REVOKED and proposal.effective_until)
     return bool(stands) and proposal.is_effective(first, last)
@@ -54,8 +63,9 @@ def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
     is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
     if not (change and change.is_emergency and is_undecided and moment <= proposal.due_at):
         return False
-    # One that has failed stays stopped while it is validated again.
-    return not (change.validation and change.validation.outcome.has_failed)
+    # One that has failed stays stopped while it is validated again, and one that was returned until it is approved.
+    has_failed = change.validation and change.validation.outcome.has_failed
+    return not (has_failed or proposal.decisions.filter(verdict=Verdict.RETURN).exists())
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:

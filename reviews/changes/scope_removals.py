@@ -19,7 +19,7 @@ MODELS: dict[str, type[Dataset] | type[Job]] = {"dataset": Dataset, "job": Job}
 
 def propose_removal(subject: Dataset | Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     actor.require(Ability.NARROW_SCOPE)
-    _check_can_leave(subject)
+    check_can_leave(subject)
     content = {"noun": subject._meta.model_name, "key": subject.key}
     return propose(
         Kind.SCOPE_REMOVAL,
@@ -37,7 +37,7 @@ def propose_removal(subject: Dataset | Job, *, reason: str, uploads: Sequence[Up
     )
 
 
-def _check_can_leave(subject: Dataset | Job) -> None:
+def check_can_leave(subject: Dataset | Job) -> None:
     name = quoted(subject.name)
     if isinstance(subject, Job) and not queries.is_in_scope_by_itself(subject):
         raise WrongState(f"{name} has no scope tag of its own. It follows the datasets that it writes.")
@@ -55,6 +55,6 @@ kinds.register(
     Kind.SCOPE_REMOVAL,
     kinds.Rules(
         on_approval=lambda proposal, actor: release(_subject_of(proposal), actor=actor),
-        check=lambda proposal: _check_can_leave(_subject_of(proposal)),
+        check=lambda proposal: check_can_leave(_subject_of(proposal)),
     ),
 )

@@ -18,7 +18,7 @@ from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from reviews.changes import checks, impact, queries, trying
-from reviews.changes.logic import Logic, last_run
+from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
 from reviews.changes.outcomes import Impact, Outcome, Result
 from reviews.changes.provenance import Provenance, provenance_of
@@ -73,7 +73,7 @@ def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, prov
     change.candidate.save(update_fields=["provenance_json"])
     proposal.state = State.FAILED if outcome.has_failed else State.VALIDATED
     proposal.content |= {"validation": sha256(found), "provenance": change.candidate.provenance_json}
-    entry_id = proposals.store(proposal, "change_validated", actor=None)
+    entry_id = proposals.store(proposal, "change_failed" if outcome.has_failed else "change_validated", actor=None)
     change.validation = change.validations.create(basis=basis, outcome_json=found.decode(), entry_id=entry_id)
     change.save(update_fields=["validation"])
     if outcome.has_failed and earlier != sha256(found):
@@ -95,6 +95,8 @@ def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
         checks.of_version(logic, base),
         reproducibility,
     ]
+    if run is None and not logic.outputs:
+        results[0].notes.insert(0, UNKNOWN_JOB)
     if reproducibility.result != Result.FAILED:
         results.append(checks.of_impact(found, is_measured_against_approved=trial.is_against_approved))
     old_flows, flows = set(old.flows if old else ()), set(provenance.flows)

@@ -22,6 +22,8 @@ from reviews.proposals.models import OPEN, Kind, Proposal, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 
+CENT = Decimal("0.01")
+
 
 @transaction.atomic
 def propose_adjustment(
@@ -35,6 +37,8 @@ def propose_adjustment(
         raise WrongState("This line has no computed value to adjust. Mend its trace, or propose a waiver.")
     if not amount:
         raise BadInput("An adjustment of nothing explains nothing.", field="amount")
+    if money.to_nearest(amount, min(line.filing.rounding, CENT)) != amount:
+        raise BadInput("That has a fraction of a cent. Write thousands without a point: 1234.00.", field="amount")
     if not uploads:
         raise BadInput("Attach what supports the adjustment.", field="attachments")
     # Together, or a large one could pass under the threshold in parts.

@@ -123,10 +123,17 @@ class FilingForm(forms.Form):
 
     def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.lines = report.lines
+        self.report, self.lines = report, report.lines
         for line in self.lines:
             widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
             self.fields[f"value-{line.code}"] = TypedAmountField(label=line.title, required=False, widget=widget)
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        same = {name: given.get(name) for name in ("entity", "period")}
+        if given.get("reason") == "" and self.report.filings.filter(**same).exclude(freeze=None).exists():
+            self.add_error("reason", "This amends a signed filing. Say why.")
+        return given
 
     def heading_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in self.base_fields]

@@ -21,6 +21,8 @@ from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
 
 MAX_LINES = 2000
+# The meaning of the last signature.
+ATTESTED = "attested"
 BULKY_FIELDS = ("proof__trace_json", "proof__cell_json")
 UNITS = {
     Decimal("0.01"): "to the cent",

@@ -1,4 +1,5 @@
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Value
+from django.db.models.lookups import Exact
 from django.http import Http404
 
 from lineage_app.accounts.models import User
@@ -8,7 +9,7 @@ from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from lineage_app.rows.verdicts import Status
-from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing, Freeze, Watch
+from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Watch
 
 
 def visible_filings(reader: User) -> QuerySet[Filing]:
@@ -22,9 +23,13 @@ def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
 
 
 def is_replaced(path: str = "") -> Exists:
-    """Whether there is a later filing of the same report, entity and period. `path` leads to the filing."""
+    """Whether a later filing of the same report, entity and period has its place. `path` leads to the filing.
+
+    One person's draft does not take the place of what three have signed.
+    """
     same = {name: OuterRef(path + name) for name in ("report", "entity", "period")}
-    return Exists(Filing.objects.filter(**same, pk__gt=OuterRef(f"{path}pk")))
+    is_unfinished = ~Q(Exact(OuterRef(f"{path}progress__signed_as"), Value(ATTESTED)))
+    return Exists(Filing.objects.filter(is_unfinished | Q(freeze__isnull=False), **same, pk__gt=OuterRef(f"{path}pk")))
 
 
 def find_filing(reader: User, filing_id: int) -> Filing:

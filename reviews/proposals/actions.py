@@ -143,4 +143,6 @@ def set_policy(*, actor: User, **values: Any) -> None:
 
 
 def _attach(proposal: Proposal, uploads: Sequence[Upload], actor: User) -> None:
-    Attachment.objects.bulk_create(Attachment(proposal=proposal, added_by=actor, **each._asdict()) for each in uploads)
+    attached = set(proposal.attachments.values_list(*Upload._fields))
+    new = (each for each in dict.fromkeys(uploads) if each not in attached)
+    Attachment.objects.bulk_create(Attachment(proposal=proposal, added_by=actor, **each._asdict()) for each in new)

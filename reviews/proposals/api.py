@@ -10,6 +10,8 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
 from lineage_app.web.api import json_body, validated
 from reviews.proposals import actions, queries, serializers
 from reviews.proposals.deciding import decide
@@ -45,7 +47,9 @@ class ProposalView(APIView):
         """Submit it again, with a new reason and more files. That voids the approvals given so far."""
         actor = signed_in(request, able_to=Ability.WITHDRAW)
         proposal = queries.find_proposal(actor, proposal_id)
-        actions.resubmit(proposal, **validated(serializers.ReasonSerializer, json_body(request)), actor=actor)
+        if others := sorted((body := json_body(request)).keys() - {"reason", "attachments"}):
+            raise BadInput(f"{quoted(others[0])} cannot be edited. Withdraw the proposal, and make another.")
+        actions.resubmit(proposal, **validated(serializers.ReasonSerializer, body), actor=actor)
         return self.get(request, proposal_id)
 
 

@@ -104,7 +104,9 @@ def _record(decision: Decision) -> None:
     proposal = decision.proposal
     facts = {name: getattr(decision, name) for name in ("verdict", "comment", "digest", "effective_from")}
     facts |= {"effective_until": decision.effective_until, "proposal": proposal.pk, "kind": proposal.kind}
-    decision.entry_id = journal.record("proposal_decided", facts, actor=decision.made_by, about=[proposal])
+    decision.entry_id = journal.record(
+        f"proposal_{decision.get_verdict_display().lower()}", facts, actor=decision.made_by, about=[proposal]
+    )
     decision.save()
     text = f"{proposal} was {decision.get_verdict_display().lower()} by {decision.made_by}: {proposal.title}"
     notify("proposal_decided", text, proposal.get_absolute_url(), set(queries.owners(proposal)) - {decision.made_by})

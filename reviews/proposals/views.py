@@ -96,7 +96,7 @@ def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(actions.resubmit(shown, **form.arguments(), actor=actor))
-    lede = "Editing it voids the approvals given so far."
+    lede = "Editing it voids the approvals given so far. To change what it does, withdraw it and propose another."
     context = {"form": form, "heading": f"Edit {shown}", "lede": lede, "button": "Submit it again", "back": shown}
     return render(request, "proposals/form.html", context)
 

@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from lineage_app.findings.models import Finding
 from lineage_app.journal.models import Entry, Evidence
+from reviews.filings import models as filings
 from reviews.filings.models import FiledLine, Filing
 from reviews.proposals.models import Proposal
 
@@ -25,7 +26,7 @@ class Meaning(models.TextChoices):
 
     PREPARED = "prepared"
     REVIEWED = "reviewed"
-    ATTESTED = "attested"
+    ATTESTED = filings.ATTESTED
 
 
 STATEMENTS = {

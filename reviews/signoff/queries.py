@@ -52,7 +52,8 @@ def due_on(filing: Filing, policy: Policy) -> date:
 def blockers(filing: Filing, received_by: datetime | None = None) -> list[Blocker]:
     """All that stands between the filing and its next signature. Events count if they were `received_by` then."""
     if is_superseded(filing):
-        return [Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")]
+        replaced = Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")
+        return [replaced] if next_meaning(filing) else []
     work = _work(filing, received_by or timezone.now() - USUAL_LAG)
     return [*work, *_findings(filing), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
 

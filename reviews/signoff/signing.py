@@ -10,7 +10,9 @@ from lineage_app.common.text import counted
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
 from lineage_app.scope.models import ScopedRun
+from lineage_app.work.actions import request_work
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
+from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 from reviews.signoff import queries
 from reviews.signoff.digests import filing_digest, line_digests
@@ -44,6 +46,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
             raise WrongState("The filing is not what was first signed. Its stored data has been altered.")
         if is_first:
             proofs.update(is_frozen=True)
+            request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
         Progress.objects.filter(filing=filing).update(signed_as=meaning)
         signature = _record(filing, meaning, current, lines, actor)
         _tell_the_next(signature)

@@ -6,6 +6,7 @@ from lineage_app.journal.models import Subject
 from reviews.changes.models import ReferenceContent
 from reviews.proposals.models import Attachment
 from tests.support.desk import MEMO, Desk
+from tests.support.events import dataset as mention
 
 ANYONE = set(Role.values)
 WORKERS = {"engineer", "preparer", "risk_officer"}
@@ -48,6 +49,8 @@ def route_arguments(bank, people, line):
     change = desk.propose(
         "report", "SELECT sum(amount) AS value FROM staged", by=people.add("ci", "engineer"), attachments=MEMO
     )
+    bank.send({"dataset": mention("tagged", tags={"regulatory_scope": True})})
+    tagged = Dataset.objects.get(name="tagged")
     adjustment = desk.adjust(line, "1.00")
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "Why?"}).json()["id"]
     content = ReferenceContent.objects.create(dataset=dataset, snapshot="", first_read_by=Run.objects.first())
@@ -59,6 +62,7 @@ def route_arguments(bank, people, line):
         "noun": "dataset",
         "subject_id": dataset.pk,
         "record_id": dataset.pk,
+        ("leave-scope", "subject_id"): tagged.pk,
         ("baseline", "proposal_id"): baseline,
         ("proposal", "proposal_id"): adjustment,
         ("edit-proposal", "proposal_id"): adjustment,

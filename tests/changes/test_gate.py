@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from reviews.proposals.models import Proposal
 from tests.support.bank import settle
-from tests.support.desk import TOTAL, named
+from tests.support.desk import TOTAL, named, version
 from tests.support.events import dataset
 
 NEW = f"{TOTAL} WHERE amount > 0"
@@ -193,3 +193,25 @@ def test_an_emergency_that_failed_stays_stopped_while_it_is_validated_again(bank
     assert desk.state(change) == "failed"
     Proposal.objects.update(state="validating")  # as the worker sets it
     assert not desk.gate("report", "SELECT sum(amont) AS value FROM entries")["allowed"]
+
+
+def test_an_emergency_that_was_returned_stays_stopped_when_it_is_submitted_again(desk, people):
+    change = desk.propose("report", NEW, **EMERGENCY)
+    desk.decide(change, "return")
+    people.engineer.api("PUT", f"/changes/{change}", version("report", NEW, reason="As before.", **EMERGENCY))
+    settle()
+    assert (desk.state(change), desk.gate("report", NEW)["allowed"]) == ("validated", False)
+
+
+def test_revoking_one_approval_of_a_version_ends_the_others_until_it_is_approved_again(desk):
+    first, _ = desk.approved("report", TOTAL), desk.approved("report", TOTAL)
+    desk.decide(first, "revoke")
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
+    desk.approved("report", TOTAL)
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (True, set())
+
+
+def test_a_job_that_no_event_has_named_is_said_to_be_unknown(desk, people):
+    assert "Check its namespace" in desk.gate("reprot", TOTAL)["note"]
+    assert "Check its namespace" in desk.change(desk.propose("reprot", TOTAL))["checks"][0]["notes"][0]
+    people.auditor.api("GET", f"/changes/{'9' * 30}", expect=404)

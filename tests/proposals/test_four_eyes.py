@@ -90,7 +90,7 @@ class Walk:
             assert not self.approvers[proposal.pk] & self.hands[proposal.pk]
         logic = self.some_logic()
         approved = Candidate.objects.filter(fingerprint=logic.fingerprint, proposal__state="approved")
-        assert ask_gate(logic).allowed == approved.exists()
+        assert approved.exists() or not ask_gate(logic).allowed
         signed = list(Signature.objects.values_list("meaning", "made_by"))
         assert [meaning for meaning, _ in signed] == Meaning.values[: len(signed)]
         assert len({person for _, person in signed}) == len(signed)

@@ -51,9 +51,15 @@ def test_three_people_sign_in_order_and_the_filing_then_cannot_change(bank, desk
         (name, digest) for name in ("preparer", "risk_officer", "second_officer")
     ]
     desk.adjust(line, "1", expect=409)
+    desk.second_officer.api("POST", f"{line.path}/ticks", expect=409)
     people.preparer.api("POST", f"{line.path}/ties", {"account": "a", "balance": "1", "tolerance": "0"}, expect=409)
     with pytest.raises(IntegrityError, match="cannot be changed"), transaction.atomic():
         LineProof.objects.update(computed=Decimal(1))
+
+    amendment = bank.file("1136.75")
+    assert "Replaced by" not in people.auditor.page(f"/filings/{line.filing}")
+    desk.sign(amendment)
+    assert "Replaced by" in people.auditor.page(f"/filings/{line.filing}")
 
 
 def test_whoever_created_a_filing_cannot_review_it(desk, people):
@@ -129,7 +135,8 @@ def test_adjustments_to_one_line_meet_the_threshold_together(desk, people):
 
 
 def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on_each_line(desk, people):
-    line = desk.ready_line()
+    desk.ready_line()
+    line = desk.bank.file("1000", rounding="1000")
     desk.policy(requires_line_review=True)
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "<b>Why?</b>"}).json()["id"]
     assert desk.blockers(line) == ["auditor has a question on Deposits"]
@@ -139,7 +146,8 @@ def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on
     people.preparer.api("POST", answers, {"text": "Because."})
     assert "&lt;b&gt;Why?" in people.risk_officer.page(line.path)
     people.risk_officer.api("POST", f"{line.path}/ticks")
-    desk.decide(desk.adjust(line, "0.001"))
+    desk.adjust(line, "1.234", expect=400)
+    desk.decide(desk.adjust(line, "0.01"))
     desk.sign(line)
     assert desk.blockers(line) == ["1 line left to review"], "the tick lapsed with the adjustment"
     people.risk_officer.api("POST", f"{line.path}/ticks")

@@ -69,6 +69,7 @@ def enter_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpRespons
 
 def leave_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpResponseBase:
     actor, subject = signed_in(request, able_to=Ability.NARROW_SCOPE), _subject(noun, subject_id)
+    scope_removals.check_can_leave(subject)  # before anyone writes a reason
     form = ReasonForm(request.POST or None, request.FILES or None)
     if form.is_valid():
         with refusals_shown_on(form):

@@ -95,7 +95,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     report = get_object_or_404(Report, slug=slug)
     last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
     amended = request.GET.get("amends", "")
-    initial = _copy_of(queries.find_filing(actor, int(amended))) if amended.isdecimal() else last
+    initial = _copy_of(queries.find_filing(actor, int(amended))) if amended.isdecimal() and len(amended) < 19 else last
     form = FilingForm(report, request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):

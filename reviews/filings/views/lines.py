@@ -116,6 +116,7 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
 def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
     shown = queries.find_line(actor, filing_id, code)
+    queries.require_draft(shown.filing)  # before anyone writes a reason
     form = AdjustmentForm(request.POST or None, request.FILES or None)
     if form.is_valid():
         with refusals_shown_on(form):

@@ -10,7 +10,7 @@ from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import is_superseded
 from reviews.signoff import queries
 from reviews.signoff.digests import line_digest
-from reviews.signoff.models import Waiver
+from reviews.signoff.models import Meaning, Waiver
 
 register = template.Library()
 
@@ -29,6 +29,7 @@ def signoff_of(filing: Filing) -> dict[str, Any]:
 def review_of(line: FiledLine) -> dict[str, Any]:
     return {
         "tick": line.ticks.filter(line_digest=line_digest(line)).select_related("made_by").last(),
+        "is_over": line.filing.signatures.filter(meaning=Meaning.REVIEWED).exists() or is_superseded(line.filing),
         "questions": line.questions.select_related("made_by").prefetch_related("answers__made_by"),
     }
 
