@@ -6,20 +6,24 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
+
+from sqlglot import exp
 
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import storable
 from lineage_app.formats import dbt, json_text
 from lineage_app.formats.event_files import Found, events_in
-from lineage_app.formats.events import Field, Name
+from lineage_app.formats.events import Field, Name, Script
 from lineage_app.formats.nodes import Node
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
+from lineage_app.sql.parsing import Declined, parse
 
 MAX_ARTIFACT_MB = 256
 _ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG)
@@ -102,7 +106,7 @@ def _position(file: IO[bytes]) -> int:
 
 def _from_dbt(files: Sequence[_File | None], namespace: str, job_namespace: str) -> list[dbt.Document]:
     manifest, results, catalog = (_artifact(name, file) for name, file in zip(_ARTIFACTS, files, strict=True))
-    artifacts = dbt.Artifacts(manifest, results, catalog, namespace, job_namespace or "dbt", _typed_columns)
+    artifacts = dbt.Artifacts(manifest, results, catalog, namespace, job_namespace or "dbt", cache(_columns))
     if not namespace:
         adapter, project = (manifest["metadata"][name].text() for name in ("adapter_type", "project_name"))
         artifacts.namespace = _namespace_of(artifacts.table_names()) or f"{adapter}://{project}"
@@ -130,8 +134,12 @@ def _namespace_of(tables: Sequence[str]) -> str:
     return next(iter(namespaces), "")
 
 
-def _typed_columns(name: Name) -> list[Field]:
-    """From an earlier catalog. Without types they are only the columns that someone documented."""
+def _columns(name: Name, script: Script) -> list[Field]:
+    """As its SQL spells them out, or else from an earlier catalog. Untyped, those are only the documented ones."""
     dataset = Dataset.objects.filter(key=name_key(name)).first()
-    fields = known_about(dataset.pk).fields if dataset else []
-    return fields if all(field.type for field in fields) else []
+    known = {field.name: field.type for field in known_about(dataset.pk).fields} if dataset else {}
+    with suppress(Declined, ValueError):
+        [query] = parse(*script)
+        if isinstance(query, exp.Query) and not query.is_star and all(names := [s.output_name for s in query.selects]):
+            return [Field(each, known.get(each, "")) for each in names]
+    return list(map(Field._make, known.items())) if all(known.values()) else []

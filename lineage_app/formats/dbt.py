@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lineage_app.common.errors import BadInput
-from lineage_app.formats.events import Field, Name
+from lineage_app.formats.events import Field, Name, Script
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
 
@@ -29,8 +29,8 @@ class Artifacts:
     # Artifacts do not say where the warehouse is. dbt's own events do.
     namespace: str
     job_namespace: str
-    # For a table that the catalog lacks.
-    known_columns: Callable[[Name], Sequence[Field]]
+    # For a table that the catalog lacks, from its name and its model's SQL.
+    known_columns: Callable[[Name, Script], Sequence[Field]]
 
     def events(self) -> Iterator[Document]:
         if not self.manifest["nodes"]:
@@ -118,7 +118,9 @@ class Artifacts:
         name, unique_id = Name(self.namespace, _table_name(node)), node["unique_id"].text()
         listed = (self.catalog["nodes"][unique_id] or self.catalog["sources"][unique_id])["columns"]
         columns = sorted((each for _, each in listed.members()), key=lambda each: each["index"].text().zfill(9))
-        fields = [Field(each["name"].text(), each["type"].text()) for each in columns] or self.known_columns(name)
+        fields = [Field(each["name"].text(), each["type"].text()) for each in columns]
+        sql = Script(node["compiled_code"].text(), self.manifest["metadata"]["adapter_type"].text())
+        fields = fields or list(self.known_columns(name, sql))
         facets = {"schema": {"fields": [field._asdict() for field in fields]}} if fields else {}
         if tags := list(_tags(node)):
             facets["tags"] = {"tags": tags}

@@ -24,7 +24,7 @@ from reviews.changes.models import Candidate, Change
 from reviews.changes.validating import VALIDATE, basis_of, validate_open_changes
 from reviews.proposals import actions as proposals
 from reviews.proposals import kinds
-from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.models import OPEN, Kind, Proposal, State, Verdict
 from reviews.proposals.queries import deciders, owners
 from reviews.proposals.uploads import Upload
 
@@ -88,11 +88,13 @@ def edit_change(
         change = proposal.change
         if name_key(logic.job) != change.candidate.job_key:
             raise BadInput("A change stays with its job. Propose another for this one.", field="job")
+        earlier = sorted({*proposal.content.get("earlier_versions", ()), change.candidate.fingerprint})
         candidate = describe(change.candidate, logic)
         change.ticket, change.fallback_plan, change.validation = ticket, fallback_plan, None
         _check_emergency(change, candidate)
         proposals.point_at(proposal, (candidate.job_key, candidate.fingerprint))
-        proposal.title, proposal.content = _title(change, candidate), _content(change, candidate)
+        proposal.title = _title(change, candidate)
+        proposal.content = _content(change, candidate) | {"earlier_versions": earlier}
         proposal.reason, proposal.state, proposal.effect = reason, State.VALIDATING, None
         proposals.store(proposal, "change_edited", actor=actor)
         candidate.save()
@@ -145,7 +147,7 @@ def _check_emergency(change: Change, candidate: Candidate) -> None:
         if is_same and (was_emergency or proposal.state in (State.REJECTED, State.REVOKED)):
             raise WrongState(f"This version was already in {proposal}, so it cannot run now as an emergency.")
     last = Change.objects.filter(candidate__job_key=candidate.job_key).exclude(pk=change.pk).order_by("pk")
-    decided = last.filter(proposal__state__in=[State.APPROVED, State.REJECTED, State.REVOKED]).last()
+    decided = last.filter(proposal__decisions__verdict__in=[Verdict.APPROVE, Verdict.REJECT, Verdict.RETURN]).last()
     if undecided := last.filter(is_emergency=True, pk__gt=decided.pk if decided else 0).first():
         raise WrongState(f"No risk officer has decided on the job since its last emergency, {undecided}.")
 
@@ -168,6 +170,11 @@ def _check_validation_is_current(proposal: Proposal) -> None:
         raise WrongState(f"A filing or an approval is newer than the validation of {change}. It is validated again.")
 
 
+def _hands(proposal: Proposal) -> set[str]:
+    candidate = proposal.change.candidate
+    return queries.hands_in(candidate.job_key, candidate.fingerprint, candidate.logic.period)
+
+
 def take_effect(proposal: Proposal, actor: User) -> None:
     """Of any decision on versions: their jobs' runs are checked again, and open changes measured again."""
     proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
@@ -183,5 +190,5 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 
 kinds.register(
     Kind.CHANGE,
-    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, has_effective_dates=True),
+    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, _hands, has_effective_dates=True),
 )

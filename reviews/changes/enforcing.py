@@ -22,6 +22,7 @@ from lineage_app.work.models import Work
 from reviews.changes import provenance, queries
 from reviews.changes.models import Candidate
 from reviews.changes.references import REVIEW_REFERENCE
+from reviews.filings.findings import runs_since_signing
 from reviews.filings.models import Filing
 from reviews.filings.tracing import filing_traced
 from reviews.proposals.models import State
@@ -38,7 +39,7 @@ def check_runs(run_ids: set[int], **signal_arguments: Any) -> None:
 @receiver(filing_traced)
 def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
     """Its traces may have taken up a tag that some other run stated."""
-    check_runs(set(filing.filing_runs.values_list("run", flat=True)))
+    check_runs(runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True)))
 
 
 def check_runs_of_job(job_key: str) -> None:
@@ -55,7 +56,7 @@ def check_run(work: Work, held: Held) -> None:
         proposed = queries.proposed_as(run.job.key, scoped.fingerprint, run.parameters.get(PERIOD))
         # By the pipeline's clock and by the server's, so that neither a slow nor a fast one hides a run.
         first, last = sorted([run.first_event_at, run.received_at])
-        if approved := [each for each in proposed if queries.covers(each.proposal, first.date(), last.date())]:
+        if approved := queries.covering(proposed, first.date(), last.date()):
             proposal = approved[0].proposal
             assert proposal.approved_at
             scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > first

@@ -1,5 +1,6 @@
 """Where a job's versions stand."""
 
+from collections.abc import Sequence
 from datetime import date, datetime
 
 from django.db.models import QuerySet
@@ -8,8 +9,8 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
 from reviews.changes.models import Candidate, Change
-from reviews.proposals.models import Proposal, State
-from reviews.proposals.queries import visible_proposals
+from reviews.proposals.models import Proposal, State, Verdict
+from reviews.proposals.queries import names_behind, visible_proposals
 
 
 def find_change(reader: User, change_id: int) -> Change:
@@ -29,11 +30,29 @@ def proposed_as(job_key: str, fingerprint: str, period: str | None) -> list[Cand
     return [candidate for candidate in candidates_of(job_key) if candidate.is_version(fingerprint, period)]
 
 
+def hands_in(job_key: str, fingerprint: str, period: str | None) -> set[str]:
+    """All who have put this version forward, even in a change that they then edited into another."""
+    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal__proposer")
+    return names_behind(
+        each.proposal
+        for each in candidates.defer("provenance_json")
+        if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())
+    )
+
+
 def last_approved(job_key: str) -> Candidate | None:
     return candidates_of(job_key).filter(proposal__state=State.APPROVED).order_by("proposal__approved_at").last()
 
 
-def covers(proposal: Proposal, first: date, last: date) -> bool:
+def covering(candidates: Sequence[Candidate], first: date, last: date) -> list[Candidate]:
+    """Of one version's. It can have been approved twice, and a revocation ends all that were given before it."""
+    ended = (each.proposal.revoked_at for each in candidates if not _covers(each.proposal, first, last))
+    revoked_at = max(filter(None, ended), default=None)
+    standing = [each for each in candidates if _covers(each.proposal, first, last)]
+    return [each for each in standing if not revoked_at or (each.proposal.approved_at or revoked_at) > revoked_at]
+
+
+def _covers(proposal: Proposal, first: date, last: date) -> bool:
     """A revoked approval still covers the runs up to its last day, if it was given one."""
     stands = proposal.state == State.APPROVED or (proposal.state == State.REVOKED and proposal.effective_until)
     return bool(stands) and proposal.is_effective(first, last)
@@ -42,7 +61,11 @@ def covers(proposal: Proposal, first: date, last: date) -> bool:
 def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
     change, proposal = getattr(candidate, "change", None), candidate.proposal
     is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
-    return bool(change and change.is_emergency) and is_undecided and moment <= proposal.due_at
+    if not (change and change.is_emergency and is_undecided and moment <= proposal.due_at):
+        return False
+    # One that has failed stays stopped while it is validated again, and one that was returned until it is approved.
+    has_failed = change.validation and change.validation.outcome.has_failed
+    return not (has_failed or proposal.decisions.filter(verdict=Verdict.RETURN).exists())
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:

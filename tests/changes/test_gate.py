@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from reviews.proposals.models import Proposal
 from tests.support.bank import settle
-from tests.support.desk import TOTAL, named
+from tests.support.desk import TOTAL, named, version
 from tests.support.events import dataset
 
 NEW = f"{TOTAL} WHERE amount > 0"
@@ -175,3 +175,43 @@ def test_the_gate_asks_no_more_of_the_database_as_a_job_gathers_history(desk):
         desk.run(sql=f"{NEW} + {number}")
     settle()
     assert count() == before
+
+
+def test_a_revocation_with_too_late_a_last_day_can_be_tightened_and_never_loosened(desk, people):
+    change = desk.approved("report", TOTAL)
+    desk.decide(change, "revoke", effective_until="2098-01-01")
+    desk.decide(change, "revoke", expect=409)
+    desk.decide(change, "revoke", by=people.add("third", "risk_officer"), effective_until="2099-01-01")
+    assert desk.change(change)["effective_until"] == "2098-01-01"
+    desk.decide(change, "revoke", by=desk.second_officer)
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
+
+
+def test_an_emergency_that_failed_stays_stopped_while_it_is_validated_again(bank, desk):
+    bank.sql("report", TOTAL, bank.source())
+    change = desk.propose("report", "SELECT sum(amont) AS value FROM entries", **EMERGENCY)
+    assert desk.state(change) == "failed"
+    Proposal.objects.update(state="validating")  # as the worker sets it
+    assert not desk.gate("report", "SELECT sum(amont) AS value FROM entries")["allowed"]
+
+
+def test_an_emergency_that_was_returned_stays_stopped_when_it_is_submitted_again(desk, people):
+    change = desk.propose("report", NEW, **EMERGENCY)
+    desk.decide(change, "return")
+    people.engineer.api("PUT", f"/changes/{change}", version("report", NEW, reason="As before.", **EMERGENCY))
+    settle()
+    assert (desk.state(change), desk.gate("report", NEW)["allowed"]) == ("validated", False)
+
+
+def test_revoking_one_approval_of_a_version_ends_the_others_until_it_is_approved_again(desk):
+    first, _ = desk.approved("report", TOTAL), desk.approved("report", TOTAL)
+    desk.decide(first, "revoke")
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (False, {"report-1"})
+    desk.approved("report", TOTAL)
+    assert (desk.gate("report", TOTAL)["allowed"], unapproved_runs(desk)) == (True, set())
+
+
+def test_a_job_that_no_event_has_named_is_said_to_be_unknown(desk, people):
+    assert "Check its namespace" in desk.gate("reprot", TOTAL)["note"]
+    assert "Check its namespace" in desk.change(desk.propose("reprot", TOTAL))["checks"][0]["notes"][0]
+    people.auditor.api("GET", f"/changes/{'9' * 30}", expect=404)

@@ -1,12 +1,18 @@
+from datetime import timedelta
 from decimal import Decimal
 
 import pytest
 from django.db import IntegrityError, transaction
 
+from lineage_app.graph.models import Dataset
+from lineage_app.ingest.building import build_graph
 from lineage_app.snapshots import store
+from lineage_app.work.actions import request_work
+from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.models import LineProof
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
+from tests.support.events import dataset
 
 CELL = {"title": "A line", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
 
@@ -14,6 +20,15 @@ CELL = {"title": "A line", "dataset": {"namespace": "warehouse", "name": "report
 def define(people, *codes, expect=None, **more):
     lines = [CELL | {"code": code} for code in codes]
     return people.preparer.api("PUT", "/reports/form", {"title": "Form", "lines": lines, **more}, expect=expect).json()
+
+
+def waived_line(desk):
+    """Ready to sign, with nothing to replay."""
+    desk.in_scope()
+    line = desk.bank.file("5")
+    desk.baseline()
+    desk.waive_all()
+    return line
 
 
 def test_three_people_sign_in_order_and_the_filing_then_cannot_change(bank, desk, people):
@@ -36,9 +51,15 @@ def test_three_people_sign_in_order_and_the_filing_then_cannot_change(bank, desk
         (name, digest) for name in ("preparer", "risk_officer", "second_officer")
     ]
     desk.adjust(line, "1", expect=409)
+    desk.second_officer.api("POST", f"{line.path}/ticks", expect=409)
     people.preparer.api("POST", f"{line.path}/ties", {"account": "a", "balance": "1", "tolerance": "0"}, expect=409)
     with pytest.raises(IntegrityError, match="cannot be changed"), transaction.atomic():
         LineProof.objects.update(computed=Decimal(1))
+
+    amendment = bank.file("1136.75")
+    assert "Replaced by" not in people.auditor.page(f"/filings/{line.filing}")
+    desk.sign(amendment)
+    assert "Replaced by" in people.auditor.page(f"/filings/{line.filing}")
 
 
 def test_whoever_created_a_filing_cannot_review_it(desk, people):
@@ -114,7 +135,8 @@ def test_adjustments_to_one_line_meet_the_threshold_together(desk, people):
 
 
 def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on_each_line(desk, people):
-    line = desk.ready_line()
+    desk.ready_line()
+    line = desk.bank.file("1000", rounding="1000")
     desk.policy(requires_line_review=True)
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "<b>Why?</b>"}).json()["id"]
     assert desk.blockers(line) == ["auditor has a question on Deposits"]
@@ -124,7 +146,8 @@ def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on
     people.preparer.api("POST", answers, {"text": "Because."})
     assert "&lt;b&gt;Why?" in people.risk_officer.page(line.path)
     people.risk_officer.api("POST", f"{line.path}/ticks")
-    desk.decide(desk.adjust(line, "0.001"))
+    desk.adjust(line, "1.234", expect=400)
+    desk.decide(desk.adjust(line, "0.01"))
     desk.sign(line)
     assert desk.blockers(line) == ["1 line left to review"], "the tick lapsed with the adjustment"
     people.risk_officer.api("POST", f"{line.path}/ticks")
@@ -180,3 +203,48 @@ def test_a_filing_that_does_not_foot_is_blocked(desk, people):
     settle()
     assert [finding["message"] for finding in desk.open_findings("footing_break")] == ["A = B - C is out by $1,000.00."]
     assert "Does not foot" in people.auditor.page(f"/filings/{filing}")
+
+
+def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_findings(bank, desk):
+    line = waived_line(desk)
+    desk.sign(line)
+    bank.clock -= timedelta(days=1)
+    desk.run("entries", "SELECT * FROM raw", ["raw"])
+    assert "Unapproved version: make_entries" in desk.blockers(line)
+
+
+def test_evidence_that_is_acknowledged_blocks_until_its_findings_are_known(bank, desk, people, monkeypatch):
+    monkeypatch.setattr("reviews.signoff.queries.USUAL_LAG", timedelta(0), raising=False)
+    line = waived_line(desk)
+    events = bank.events(dataset("other"), dataset("entries", tags={"system_of_record": True}), sql="FROM entries")
+    people.engineer.api("POST", "/lineage/batch", events)
+    assert "Still being tested" in desk.sign(line, expect=409)["detail"]
+    build_graph()
+    assert "Still being tested" in desk.sign(line, expect=409)["detail"]
+    settle()
+    assert "Unexpected source: make_report" in desk.blockers(line)
+
+
+def test_work_on_what_a_filing_does_not_rest_on_does_not_block_it(bank, desk, people):
+    line = waived_line(desk)
+    people.engineer.api("POST", "/lineage/batch", bank.events(dataset("other"), dataset("rates"), sql="FROM rates"))
+    build_graph()
+    for name, blockers in (("rates", []), ("entries", ["Still being tested"])):
+        request_work(REVIEW_REFERENCE, [Dataset.objects.get(name=name).pk])
+        assert desk.blockers(line) == blockers
+
+
+def test_whoever_proposed_an_adjustment_cannot_approve_it_when_another_proposes_it_again(desk, people):
+    line, colleague = desk.ready_line(), people.preparer
+    people.preparer = both = people.add("both", "preparer", "risk_officer")
+    desk.decide(desk.adjust(line, "60"), "withdraw", by=both)
+    people.preparer = colleague
+    desk.decide(desk.adjust(line, "60.00"), by=both, expect=403)
+
+
+def test_the_ticks_of_whoever_then_signs_as_preparer_are_no_review(desk, people):
+    line, both = waived_line(desk), people.add("both", "preparer", "risk_officer")
+    desk.policy(requires_line_review=True)
+    both.api("POST", f"{line.path}/ticks")
+    desk.sign(line, by=both)
+    assert desk.blockers(line) == ["1 line left to review"]
