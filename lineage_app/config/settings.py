@@ -82,6 +82,7 @@ INSTALLED_APPS = [
     "lineage_app.scope",
     "lineage_app.findings",
     "lineage_app.ingest",
+    "lineage_app.marquez",
     "lineage_app.reconciliations",
     "lineage_app.replays",
     "lineage_app.config",

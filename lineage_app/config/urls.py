@@ -9,6 +9,7 @@ from lineage_app.web.api import NoSuchRoute
 
 WITH_API = [
     *("lineage_app.snapshots", "lineage_app.graph", "lineage_app.findings", "lineage_app.ingest"),
+    "lineage_app.marquez",
     *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
 ]

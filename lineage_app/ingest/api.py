@@ -85,7 +85,7 @@ class StatusView(APIView):
 
 
 urlpatterns = [
-    path("lineage", EventView.as_view(), name="api-lineage"),
+    # EventView is routed in marquez/api.py, which adds a GET to its path.
     path("lineage/batch", BatchView.as_view(), name="api-lineage-batch"),
     path("run-logs", RunLogView.as_view(), name="api-run-logs"),
     path("status", StatusView.as_view(), name="api-status"),

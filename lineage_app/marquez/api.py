@@ -1,0 +1,171 @@
+"""Marquez's routes. Anyone who is signed in may read them."""
+
+from typing import Any, NoReturn
+
+from django.http import HttpRequest, StreamingHttpResponse
+from django.urls import URLPattern, path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiResponse, extend_schema, extend_schema_view
+from rest_framework.exceptions import NotFound
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from lineage_app.ingest.api import EventView
+from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
+from lineage_app.marquez.addresses import Address, locate
+from lineage_app.marquez.ids import find_node
+from lineage_app.marquez.parameters import (
+    ColumnLineageQuery,
+    EventsQuery,
+    LineageQuery,
+    PageQuery,
+    SearchQuery,
+    page_of,
+)
+from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
+from lineage_app.marquez.shapes import Shape
+from lineage_app.web.api import validated
+
+
+def documented(name: str, *parameters: Any, description: str | None = None) -> Any:
+    return extend_schema(
+        operation_id=f"marquez_{name.replace('-', '_')}",
+        description=description,
+        parameters=list(parameters),
+        responses=OpenApiResponse(OpenApiTypes.OBJECT, "In Marquez's shape."),
+        tags=["marquez"],
+    )
+
+
+def _page(request: Request) -> slice:
+    return page_of(validated(PageQuery, request.query_params))
+
+
+class LineageView(EventView):
+    """Marquez reads its graph from the path that takes events. POST is the parent's, untouched."""
+
+    @documented("lineage", LineageQuery)
+    def get(self, request: Request) -> Response:
+        """The jobs and datasets around one of them."""
+        query = validated(LineageQuery, request.query_params)
+        return Response(lineage.graph(find_node(query["nodeId"]), depth=query["depth"]))
+
+    def handle_exception(self, exc: Exception) -> Response:
+        refusal = super().handle_exception(exc)
+        return with_marquez_fields(refusal) if self.request.method == "GET" else refusal
+
+
+class ColumnLineageView(ReadOnlyView):
+    @documented("column-lineage", ColumnLineageQuery)
+    def get(self, request: Request) -> Response:
+        """The columns upstream of a field, of a dataset or of a job's outputs."""
+        query = validated(ColumnLineageQuery, request.query_params)
+        start = find_node(query["nodeId"])
+        return Response(columns.graph(start, depth=query["depth"], with_downstream=query["withDownstream"]))
+
+
+class EventsView(ReadOnlyView):
+    @documented("events", EventsQuery)
+    def get(self, request: Request) -> StreamingHttpResponse:
+        """Run events as they were sent, by their time."""
+        pieces = events.listing(validated(EventsQuery, request.query_params))
+        return StreamingHttpResponse(pieces, content_type="application/json")
+
+
+@extend_schema_view(get=extend_schema(exclude=True))
+class ClientEventsView(EventsView):
+    """Where marquez-python's `list_events` asks."""
+
+
+class SearchView(ReadOnlyView):
+    @documented("search", SearchQuery)
+    def get(self, request: Request) -> Response:
+        """Datasets and jobs by a part of their name, in any letter case."""
+        return Response(search.results(validated(SearchQuery, request.query_params)))
+
+
+class TagsView(ReadOnlyView):
+    @documented("tags", PageQuery)
+    def get(self, request: Request) -> Response:
+        """The tags that are in use."""
+        return Response(tags.listing(jobs.tag_names(), _page(request)))
+
+
+class RunView(ReadOnlyView):
+    @documented("run")
+    def get(self, request: Request, run_id: str) -> Response:
+        """One run."""
+        return Response(runs.one(run_id))
+
+
+class NamespacesView(ReadOnlyView):
+    @documented("namespaces", PageQuery)
+    def get(self, request: Request) -> Response:
+        """The namespaces of all datasets and jobs."""
+        return Response(namespaces.listing(_page(request)))
+
+
+class NamespacedView(ReadOnlyView):
+    """Everything under /namespaces/. The pattern that matched may have cut a name in two, so `locate` decides."""
+
+    def get(self, request: Request, **parts: str) -> Response:
+        return Response(self._read(locate(request.path_info.partition("/namespaces/")[2])))
+
+    def _read(self, at: Address) -> Shape:
+        match at:
+            case Address(collection="datasets", name=""):
+                return datasets.listing(at.namespace, _page(self.request))
+            case Address(collection="datasets", listing=""):
+                return datasets.one(at.key)
+            case Address(collection="datasets", version=""):
+                return datasets.versions(at.key, _page(self.request))
+            case Address(collection="datasets"):
+                return datasets.version(at.key, at.version)
+            case Address(collection="jobs", name=""):
+                return jobs.listing(at.namespace, _page(self.request))
+            case Address(collection="jobs", listing=""):
+                return jobs.one(at.key)
+            case Address(collection="jobs"):
+                return runs.listing(at.key, _page(self.request))
+        return namespaces.describe(at.namespace)
+
+
+class WriteOnlyView(ReadOnlyView):
+    """Where Marquez takes writes, and Tieout has nothing to read."""
+
+    def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> NoReturn:
+        if request.method in ("GET", "HEAD"):
+            raise NotFound("Tieout does not serve this part of Marquez's API. /api/docs lists the routes.")
+        super().http_method_not_allowed(request, *args, **kwargs)
+
+
+def _namespaced(route: str, name: str, description: str, *parameters: Any) -> URLPattern:
+    """Each has a pattern and a class of its own, for `reverse` and for the schema."""
+
+    @extend_schema_view(get=documented(name, *parameters, description=description))
+    class View(NamespacedView):
+        pass
+
+    return path(f"namespaces/<path:namespace>{route}", View.as_view(), name=f"api-marquez-{name}")
+
+
+urlpatterns = [
+    path("lineage", LineageView.as_view(), name="api-lineage"),
+    path("column-lineage", ColumnLineageView.as_view(), name="api-marquez-column-lineage"),
+    path("events/lineage", EventsView.as_view(), name="api-marquez-events"),
+    path("events", ClientEventsView.as_view(), name="api-marquez-client-events"),
+    path("search", SearchView.as_view(), name="api-marquez-search"),
+    path("tags", TagsView.as_view(), name="api-marquez-tags"),
+    path("tags/<path:name>", WriteOnlyView.as_view(), name="api-marquez-tag"),
+    path("sources/<path:name>", WriteOnlyView.as_view(), name="api-marquez-source"),
+    path("jobs/runs/<path:run_id>", RunView.as_view(), name="api-marquez-run"),
+    path("namespaces", NamespacesView.as_view(), name="api-marquez-namespaces"),
+    _namespaced("/datasets/<path:dataset>/versions/<str:version>", "version", "One completed write of a dataset."),
+    _namespaced("/datasets/<path:dataset>/versions", "versions", "A dataset's writes, newest first.", PageQuery),
+    _namespaced("/datasets/<path:dataset>", "dataset", "One dataset, with its fields and tags."),
+    _namespaced("/datasets", "datasets", "A namespace's datasets, by name.", PageQuery),
+    _namespaced("/jobs/<path:job>/runs", "runs", "A job's runs, newest first.", PageQuery),
+    _namespaced("/jobs/<path:job>", "job", "One job, with its latest run."),
+    _namespaced("/jobs", "jobs", "A namespace's jobs, by name.", PageQuery),
+    _namespaced("", "namespace", "One namespace."),
+]

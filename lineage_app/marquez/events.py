@@ -1,0 +1,49 @@
+"""Run events, read back from the journal."""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from django.db.models import QuerySet
+
+from lineage_app.formats.json_text import as_utf8
+from lineage_app.ingest.models import EVENT, Intake
+from lineage_app.journal.models import Payload
+from lineage_app.marquez.parameters import page_of, period_of
+
+
+def run_events() -> QuerySet[Intake]:
+    """Marquez lists no job or dataset events, and a run log is no OpenLineage event."""
+    return Intake.objects.filter(entry__kind=EVENT, run__isnull=False).exclude(state=Intake.State.QUARANTINED)
+
+
+def listing(query: dict[str, Any]) -> Iterator[bytes]:
+    """In pieces, because one event can be 32 MB. The queries are over before the first piece is asked for."""
+    events = run_events().filter(**period_of(query, "event_time"))
+    order = ("event_time", "pk") if query["sortDirection"] == "asc" else ("-event_time", "-pk")
+    ids = list(events.order_by(*order).values_list("pk", flat=True)[page_of(query)])
+    payloads = Payload.objects.in_bulk(ids)
+    return _pieces([payloads[pk] for pk in ids], events.count())
+
+
+def strict_json(payload: Payload) -> bytes:
+    """The bytes that were kept, unless they need a lenient reader. Then NaN and the infinities become null."""
+    content = as_utf8(payload.content)
+    try:
+        msgspec.json.decode(content)
+    except (msgspec.MsgspecError, UnicodeError):
+        return json.dumps(json.loads(content, parse_constant=_finite, parse_float=_finite)).encode()
+    return content
+
+
+def _finite(text: str) -> float | None:
+    return number if math.isfinite(number := float(text)) else None
+
+
+def _pieces(payloads: list[Payload], total: int) -> Iterator[bytes]:
+    yield b'{"events":['
+    for position, payload in enumerate(payloads):
+        yield (b"," if position else b"") + strict_json(payload)
+    yield b'],"totalCount":%d}' % total

@@ -1,0 +1,24 @@
+"""The small parts that Marquez's replies share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from lineage_app.common.errors import BadInput
+from lineage_app.graph.models import Named
+
+Shape = dict[str, Any]
+MAX_NODES = 10_000
+
+
+def name_of(named: Named) -> Shape:
+    return {"namespace": named.namespace, "name": named.name}
+
+
+def edges(pairs: Iterable[tuple[str, str]]) -> list[Shape]:
+    return [{"origin": origin, "destination": destination} for origin, destination in sorted(pairs)]
+
+
+def require_few_nodes(count: int) -> None:
+    """Marquez's graph has no way to say that it was cut short, so one that is too large is refused."""
+    if count > MAX_NODES:
+        raise BadInput(f"The graph has more than {MAX_NODES:,} nodes. Ask for less depth.", field="depth")
