@@ -1,6 +1,7 @@
 """Marquez's routes. Anyone who is signed in may read them."""
 
-from typing import Any, NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
 
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
@@ -26,8 +27,10 @@ from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
 from lineage_app.marquez.shapes import Shape
 from lineage_app.web.api import validated
 
+Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-def documented(name: str, *parameters: Any, description: str | None = None) -> Any:
+
+def documented(name: str, *parameters: Any, description: str | None = None) -> Callable[[Handler], Handler]:
     return extend_schema(
         operation_id=f"marquez_{name.replace('-', '_')}",
         description=description,

@@ -13,9 +13,10 @@ from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
 from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
-from tests.changes.access import QUERIES
+from tests.marquez.access import REFUSED_WRITES
 
-APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes")]
+APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes", "marquez")]
+QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}
@@ -115,5 +116,7 @@ def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
                 assert status == 403, (method, name, role)
             elif method == "GET":
                 assert status == (404 if name in FOR_AN_AMENDMENT else 200), (name, role)
+            elif name in REFUSED_WRITES:
+                assert status == 405, (name, role)
             else:
                 assert status in (200, 201, 302, 400, 404), (method, name, role)

@@ -12,7 +12,7 @@ from openlineage.client import OpenLineageClient
 from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, RunEvent, RunState
 from openlineage.client.facet_v2 import sql_job
 
-from tests.support.events import event
+from tests.support.events import dataset, event
 from tests.support.live import installation
 from tests.support.services import eventually, is_listening
 
@@ -38,6 +38,35 @@ def test_the_stock_openlineage_client_needs_no_adapter(live, token, options):
     stored = live.get(f"/runs/{run.runId}", token)
     assert stored["state"] == "COMPLETE"
     assert [(edge["from"]["field"], edge["to"]["field"]) for edge in stored["column_edges"]] == [("amount", "total")]
+
+
+def test_the_stock_marquez_client_reads_back_what_was_sent(live, token, monkeypatch):
+    marquez = pytest.importorskip("marquez_client")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    space, table, job, run_id = "s3://lake:9000/datasets/é", "/q3/💶 50%2F?#/versions", "daily/runs", str(uuid.uuid4())
+    written = dataset(table, namespace=space, fields=["total"], tags={"pii": "total"}, lineage={"total": "fees.fee"})
+    sent = event("COMPLETE", job, run_id, "2026-10-02T12:00:00Z", inputs=[dataset("fees")], outputs=[written])
+    live.request("POST", "/api/v1/lineage", token, sent)
+    live.settle(token)
+    client = marquez.MarquezClient(live.url, api_key=live.token("reader", "auditor"))
+
+    assert client.get_namespace(space) in client.list_namespaces()["namespaces"]
+    found = client.get_dataset(space, table)
+    assert (found["id"], client.list_datasets(space)["datasets"]) == ({"namespace": space, "name": table}, [found])
+    version = client.get_dataset_version(space, table, found["currentVersion"])
+    assert client.list_dataset_versions(space, table)["versions"] == [version]
+    run = client.get_job_run(run_id)
+    assert (run["state"], version["createdByRun"], client.get_job("jobs", job)["latestRun"]) == ("COMPLETED", run, run)
+    assert client.list_job_runs("jobs", job)["runs"] == [run]
+    assert job in [each["name"] for each in client.list_jobs("jobs")["jobs"]]
+    assert "pii" in [tag["name"] for tag in client.list_tags()["tags"]]
+    assert client.list_events(limit=1)["events"] == [sent]
+    graph = client.get_column_lineage_by_dataset_field(space, table, "total")
+    assert [node["data"]["field"] for node in graph["graph"]] == ["total", "fee"]
+    assert client.get_column_lineage_by_dataset(space, table) == client.get_column_lineage_by_job("jobs", job) == graph
+    with pytest.raises(marquez.errors.APIError) as refused:
+        client.create_namespace("new", "owner")
+    assert refused.value.__cause__.response.status_code == 405
 
 
 def test_a_chunked_gzip_event_is_read(live, token):
