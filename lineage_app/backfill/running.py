@@ -1,5 +1,6 @@
 """Does a backfill, a batch at a time. Each batch commits with its position, so a crash loses and repeats nothing."""
 
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -85,9 +86,7 @@ def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str
                 raise Refused(found.problem)
             drafts.setdefault(origin, []).append(ingest.draft_of(found.content))
         except Refused as refusal:
-            problem = (
-                f"{origin}{f', line {found.line}' if found.line else ''}: {shortened(storable(str(refusal)), 500)}"
-            )
+            problem = _worded(origin, found.line, refusal)
             backfill.bad += 1
             backfill.problems += [problem] * (len(backfill.problems) < MAX_PROBLEMS_KEPT)
             tell(problem)
@@ -102,3 +101,11 @@ def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str
                 facts = {"backfill": backfill.pk, "origin": origin, "entries": sorted(entries)}
                 journal.record("events_backfilled", facts, actor=backfill.started_by)
         backfill.save()
+
+
+def _worded(origin: str, line: int, refusal: Refused) -> str:
+    """The JSON reader speaks of a request's body, and counts lines from the event's first."""
+    reason = shortened(storable(str(refusal)), 500).replace("The body", "It", 1)
+    if within := re.search(r" at line (\d+), column \d+", reason):
+        line, reason = line and line + int(within[1]) - 1, reason.replace(within[0], "")
+    return f"{origin}, line {line}: {reason}" if line else f"{origin}: {reason}"

@@ -85,6 +85,7 @@ INSTALLED_APPS = [
     "lineage_app.ingest",
     "lineage_app.gaps",
     "lineage_app.backfill",
+    "lineage_app.marquez",
     "lineage_app.reconciliations",
     "lineage_app.replays",
     "lineage_app.config",

@@ -1,5 +1,6 @@
 """The tags that mean something to Tieout, and which of them hold for a dataset."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from django.db import models
@@ -56,12 +57,20 @@ def topics(mention: DatasetMention) -> Iterator[tuple[object, tuple[Field, ...],
 
 
 def known_about(dataset_id: int) -> Known:
-    known = Known()
-    for fact in StatedFact.objects.filter(dataset_id=dataset_id).select_related("description").order_by("topic"):
-        known.fields = fact.description.fields or known.fields
-        known.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
-    manual = ManualTag.objects.filter(dataset_id=dataset_id).select_related("set_by").order_by("id")
-    known.tags = overlaid(known.tags, [HeldTag(tag.key, tag.field, tag.value, tag.set_by.username) for tag in manual])
+    return known_about_each([dataset_id])[dataset_id]
+
+
+def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
+    known: defaultdict[int, Known] = defaultdict(Known)
+    for fact in StatedFact.objects.filter(dataset__in=dataset_ids).select_related("description").order_by("topic"):
+        each = known[fact.dataset_id]
+        each.fields = fact.description.fields or each.fields
+        each.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
+    manual = defaultdict(list)
+    for tag in ManualTag.objects.filter(dataset__in=dataset_ids).select_related("set_by").order_by("id"):
+        manual[tag.dataset_id].append(HeldTag(tag.key, tag.field, tag.value, tag.set_by.username))
+    for dataset_id in {*known, *manual}:
+        known[dataset_id].tags = overlaid(known[dataset_id].tags, manual[dataset_id])
     return known
 
 

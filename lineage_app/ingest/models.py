@@ -20,7 +20,7 @@ class Intake(models.Model):
     state = models.CharField(max_length=11, choices=State, default=State.PENDING)
     reason = models.TextField(blank=True)
     event_type = models.CharField(max_length=8, blank=True)
-    event_time = models.DateTimeField(null=True)
+    event_time = models.DateTimeField(null=True, db_index=True)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="intakes")
     # Where its sender numbers its events.

@@ -1,0 +1,28 @@
+"""A tag in Marquez is only a name, so Tieout's give their key and leave out their value."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from lineage_app.formats.events import Tag
+from lineage_app.graph.models import Description, ManualTag, Run, StatedFact
+from lineage_app.graph.tags import HeldTag, TagKey
+from lineage_app.marquez.shapes import Shape
+from lineage_app.sql.parsing import folded
+
+
+def names_on(tags: Iterable[Tag | HeldTag], field: str = "") -> list[str]:
+    """Those on a column, or else on the dataset itself."""
+    return sorted({tag.key for tag in tags if folded(tag.field) == folded(field)})
+
+
+def of_runs(run_ids: Iterable[Any]) -> dict[int, list[str]]:
+    stored = Run.objects.filter(pk__in=run_ids).values_list("pk", "tags")
+    return {pk: sorted({tag.key for each in tags if (tag := Tag(*each)).is_set}) for pk, tags in stored}
+
+
+def listing(job_tags: set[str], page: slice) -> Shape:
+    current = Description.objects.filter(pk__in=StatedFact.objects.values("description")).only("stated_tags")
+    names = job_tags | {tag.key for description in current for tag in description.tags if tag.is_set}
+    names.update(ManualTag.objects.values_list("key", flat=True))
+    meanings = dict(TagKey.choices)
+    return {"tags": [{"name": name, "description": meanings.get(name)} for name in sorted(names)[page]]}
