@@ -89,6 +89,7 @@ INSTALLED_APPS = [
     "reviews.filings",
     "reviews.examination",
     "reviews.ledger",
+    "reviews.filed_files",
     "reviews.changes",
     "reviews.signoff",
     "reviews.pages",

@@ -10,13 +10,13 @@ from lineage_app.web.api import NoSuchRoute
 WITH_API = [
     *("lineage_app.snapshots", "lineage_app.graph", "lineage_app.findings", "lineage_app.ingest"),
     *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
-    *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
+    *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages", "reviews.filed_files"),
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
     *("lineage_app.reconciliations.views", "lineage_app.replays.views"),
     *("reviews.filings.urls", "reviews.examination.views", "reviews.ledger.views", "reviews.pages.urls"),
-    *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
+    *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views", "reviews.filed_files.views"),
 ]
 
 # Swagger UI styles its elements inline.

@@ -15,7 +15,9 @@ from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
 from tests.changes.access import QUERIES
 
-APPS = [import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes")]
+APPS = [
+    import_module(f"tests.{app}.access") for app in ("snapshots", "findings", "examination", "changes", "filed_files")
+]
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}

@@ -1,0 +1,84 @@
+"""Rows and cells, whether they come from text or from a workbook."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from lineage_app.common.errors import TooLarge
+from lineage_app.formats.csv_tables import SEPARATORS
+from lineage_app.formats.saved_files import MAX_COLUMNS, MAX_ROWS
+
+MAX_LINES_IN_A_CELL = 20
+
+# A number is one that a workbook holds as a number, so no decimal mark is in doubt.
+Cell = str | Decimal
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[Cell]
+    # Why its cells may not be where they were meant to be.
+    fault: str = ""
+
+    def cell(self, column: int | None) -> Cell:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+    def text(self, column: int | None) -> str:
+        return text_of(self.cell(column)).strip()
+
+    @property
+    def texts(self) -> list[str]:
+        return [text_of(cell).strip() for cell in self.cells]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    # Blank ones are left out.
+    rows: list[Row]
+    name: str = ""
+    separator: str = ""
+    is_hidden: bool = False
+    # A number format shows its numbers smaller than they are held.
+    is_scaled: bool = False
+
+
+def text_of(cell: Cell) -> str:
+    return format(cell, "f") if isinstance(cell, Decimal) else cell
+
+
+def loosely(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+
+def letter_of(column: int) -> str:
+    return (letter_of(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def splits_of(text: str) -> Iterator[Sheet]:
+    """The text under each separator that it holds. The caller knows what it is looking for, and so which is right."""
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
+        raise TooLarge(f"A file can have {MAX_ROWS:,} lines at most.", field="file")
+    lines = io.StringIO(text, newline="").readlines()
+    for separator in SEPARATORS:
+        if separator in text:
+            yield Sheet([row for row in _rows(lines, separator) if any(row.texts)], separator=separator)
+
+
+def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+    at = 0
+    while at < len(lines):
+        # A reader for each row, so that a stray quote spoils one line and not all that follow.
+        some = lines[at : at + MAX_LINES_IN_A_CELL]
+        reader = csv.reader(some, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            fields, fault, taken = next(reader), "", reader.line_num
+        except csv.Error:
+            fields, fault, taken = lines[at].split(separator), "It has a stray quotation mark, or a huge cell.", 1
+        if any(fields[MAX_COLUMNS:]):
+            fault = f"It has more than {MAX_COLUMNS} columns."
+        yield Row(at + 1, list(fields[:MAX_COLUMNS]), fault)
+        at += taken

@@ -1,0 +1,155 @@
+"""Reads XLSX. Each sheet is measured first, because calamine allocates all of its rectangle at once."""
+
+import io
+import posixpath
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from xml.etree.ElementTree import Element
+
+from defusedxml import ElementTree
+from python_calamine import CalamineError, CalamineWorkbook
+
+from lineage_app.common.errors import TooLarge
+from lineage_app.common.text import storable
+from lineage_app.formats.saved_files import MAX_COLUMNS, MAX_ROWS, MB, unreadable
+from lineage_app.formats.sheets import Cell, Row, Sheet, letter_of
+
+MAX_UNPACKED_MB = 20
+MAX_PARTS = 1000
+MAX_CELLS = 1_000_000
+UNCALCULATED = "a formula with no saved result"
+
+_COLUMNS = {letter_of(column): column for column in range(MAX_COLUMNS)}
+_ADDRESS = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})")
+_SCALING = re.compile(r"[0#?],+(?![,0#?])")  # #,##0, shows 4,218,000 as 4,218
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError, OSError)
+
+
+@dataclass
+class _Survey:
+    height: int = 0
+    width: int = 0
+    characters: int = 0
+    # Cells that calamine gives as empty, although they are not blank.
+    failures: dict[tuple[int, int], str] = field(default_factory=dict)
+    styles: set[int] = field(default_factory=set)
+
+
+def read_workbook(content: bytes) -> list[Sheet]:
+    try:
+        return list(_sheets(_unpacked(content)))
+    except (CalamineError, *_DAMAGE) as error:
+        raise unreadable("It is not a whole XLSX workbook. Open it in Excel, and save it as XLSX or CSV.") from error
+
+
+def _sheets(parts: dict[str, bytes]) -> Iterator[Sheet]:
+    lengths = [len("".join(each.itertext())) for each in _elements(parts.get("xl/sharedStrings.xml"), "si")]
+    targets = {
+        each.get("Id"): posixpath.normpath(posixpath.join("/xl", each.attrib["Target"]))[1:]
+        for each in _elements(parts["xl/_rels/workbook.xml.rels"], "Relationship")
+    }
+    surveys, hidden = {}, set()
+    for each in _elements(parts["xl/workbook.xml"], "sheet"):
+        [link] = (value for name, value in each.items() if name.endswith("}id"))
+        if each.attrib["name"] in surveys:
+            raise ValueError("Two sheets have one name.")
+        # Popped, so that many sheets cannot share one large part.
+        surveys[each.attrib["name"]] = _survey(parts[targets.pop(link)], lengths)
+        if each.get("state", "visible") != "visible":
+            hidden.add(each.attrib["name"])
+        if sum(survey.height * survey.width for survey in surveys.values()) > MAX_CELLS:
+            raise _too_large(f"span {MAX_CELLS:,} cells")
+        if sum(survey.characters for survey in surveys.values()) > MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB")
+    scaling = _scaling_styles(parts.get("xl/styles.xml"))
+    with CalamineWorkbook.from_filelike(_packed(parts)) as book:
+        for name, survey in surveys.items():
+            cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False) if survey.height else []
+            rows = _rows([list(map(_cell, row)) for row in cells], survey)
+            yield Sheet(rows, name, is_hidden=name in hidden, is_scaled=bool(survey.styles & scaling))
+
+
+def _rows(cells: list[list[Cell]], survey: _Survey) -> list[Row]:
+    cells += [[] for _ in range(survey.height - len(cells))]
+    for (line, column), failure in survey.failures.items():
+        row = cells[line - 1]
+        row += [""] * (column + 1 - len(row))
+        row[column] = failure
+    return [row for row in (Row(line, each) for line, each in enumerate(cells, start=1)) if any(row.texts)]
+
+
+def _unpacked(content: bytes) -> dict[str, bytes]:
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = [each for each in archive.infolist() if each.filename.endswith((".xml", ".rels"))]
+        if len(members) > MAX_PARTS or sum(each.file_size for each in members) > MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB in {MAX_PARTS:,} parts")
+        if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
+            raise ValueError("Excel only deflates.")
+        return {each.filename: archive.open(each).read(each.file_size) for each in members}
+
+
+def _packed(parts: dict[str, bytes]) -> io.BytesIO:
+    """So that calamine reads the bytes that were measured, whatever sizes the original declares."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    packed.seek(0)
+    return packed
+
+
+def _elements(part: bytes | None, name: str) -> Iterator[Element]:
+    for _, element in ElementTree.iterparse(io.BytesIO(part), forbid_dtd=True) if part else ():
+        if element.tag.rpartition("}")[2] == name:
+            yield element
+            element.clear()
+
+
+def _survey(part: bytes, shared_lengths: list[int]) -> _Survey:
+    survey, line = _Survey(), 0
+    for row in _elements(part, "row"):
+        line, column = int(row.get("r", line + 1)), -1
+        for cell in row:
+            column += 1
+            if address := cell.get("r"):
+                if not (found := _ADDRESS.fullmatch(address.upper())):
+                    raise ValueError(address)
+                line, column = int(found[2]), _COLUMNS.get(found[1], MAX_COLUMNS)
+            if not len(cell):  # only formatted
+                continue
+            if line > MAX_ROWS or column >= MAX_COLUMNS:
+                raise _too_large(f"have {MAX_ROWS:,} rows and {MAX_COLUMNS} columns in a sheet")
+            survey.height, survey.width = max(survey.height, line), max(survey.width, column + 1)
+            survey.styles.add(int(cell.get("s", 0)))
+            kind, value = cell.get("t"), cell.findtext("{*}v")
+            if kind == "s" and value:
+                survey.characters += shared_lengths[int(value)]
+            elif kind == "e":
+                survey.failures[line, column] = value or "#VALUE!"
+            elif kind != "str" and not value and cell.find("{*}f") is not None:
+                survey.failures[line, column] = UNCALCULATED
+    return survey
+
+
+def _scaling_styles(part: bytes | None) -> set[int]:
+    formats = {
+        each.get("numFmtId") for each in _elements(part, "numFmt") if _SCALING.search(each.get("formatCode", ""))
+    }
+    return {n for styles in _elements(part, "cellXfs") for n, xf in enumerate(styles) if xf.get("numFmtId") in formats}
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        # Excel keeps 15 digits. Any beyond them are the noise of binary arithmetic.
+        number = Decimal(f"{value:.15g}")
+        return number if number.is_finite() and number.adjusted() < 15 else str(value)
+    return value.isoformat()[:10] if isinstance(value, date) else storable(str(value))
+
+
+def _too_large(limit: str) -> TooLarge:
+    return TooLarge(f"A workbook can {limit} at most. Copy the table into a new one.", field="file")

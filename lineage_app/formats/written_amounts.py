@@ -1,0 +1,58 @@
+"""Amounts as spreadsheets write them, with either decimal mark."""
+
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Literal
+
+Mark = Literal["point", "comma"]
+
+_SIGNED = re.compile(r"\((?P<bracketed>[^()+-]+)\)|-(?P<led>[^()+-]+)|(?P<trailed>[^()+-]+)-|\+?(?P<plain>[^()+-]+)")
+_CURRENCY = re.compile(r"US\$|USD|\$", re.IGNORECASE)
+_DIGITS: dict[Mark, re.Pattern[str]] = {
+    mark: re.compile(
+        rf"(?P<whole>[0-9]{{0,20}}|[1-9][0-9]{{0,2}}(?P<group>[{group} '’])[0-9]{{3}}(?:(?P=group)[0-9]{{3}}){{0,4}})"
+        rf"(?:[{decimal}](?P<fraction>[0-9]{{1,12}}))?"
+    )
+    for mark, decimal, group in list[tuple[Mark, str, str]]([("point", ".", ","), ("comma", ",", ".")])
+}
+_MINUSES = str.maketrans("−–—", "---")
+_LONGEST = 80
+
+
+def readings(text: str) -> dict[Mark, Decimal]:
+    """What it is under each decimal mark that it fits. An exponent fits neither: Excel has dropped digits from it."""
+    if not (signed := _SIGNED.fullmatch(bare := _bare(text))) or len(bare) > _LONGEST:
+        return {}
+    sign = "" if signed["plain"] else "-"
+    digits = signed[signed.lastgroup or 0].strip()
+    return {
+        mark: Decimal(f"{sign}{re.sub(r'[^0-9]', '', found['whole'])}.{found['fraction'] or ''}")
+        for mark, pattern in _DIGITS.items()
+        if digits and (found := pattern.fullmatch(digits))
+    }
+
+
+def is_dash(text: str) -> bool:
+    """An accounting format writes zero like this, and people write nothing like this."""
+    return _bare(text) in ("-", "--")
+
+
+def depends_on_mark(text: str) -> bool:
+    found = readings(text)
+    return found.get("point") != found.get("comma")
+
+
+def mark_shown_by(texts: Iterable[str]) -> Mark | None:
+    """None where they do not show it, or disagree."""
+    every = list(map(readings, texts))
+    shown = {mark for found in every if len(found) == 1 for mark in found}
+    if len(shown) != 1:
+        return None
+    [mark] = shown
+    # Money seldom has three decimals, so one slip like 12,34 must not turn every 1,234 into a fraction.
+    return None if any(abs(found[mark]) < max(map(abs, found.values())) for found in every if mark in found) else mark
+
+
+def _bare(text: str) -> str:
+    return " ".join(_CURRENCY.sub("", text.translate(_MINUSES), count=1).split())

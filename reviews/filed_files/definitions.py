@@ -1,0 +1,81 @@
+"""What a file would make of a report's definition. Nothing here writes."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lineage_app.common.digests import digest_of
+from lineage_app.common.errors import BadInput, TooLarge
+from lineage_app.common.text import quoted
+from lineage_app.formats.definition_tables import DefinedRow, read_definition, unguarded
+from lineage_app.formats.saved_files import BadLine
+from reviews.filings import footing
+from reviews.filings.forms import LineForm, selector_as_text
+from reviews.filings.models import MAX_LINES, Line, Report
+
+
+class Change(NamedTuple):
+    line: Line
+    # new, changed, same or removed
+    kind: str
+
+    @property
+    def row(self) -> str:
+        return selector_as_text(self.line.where)
+
+
+@dataclass(frozen=True)
+class DefinitionPreview:
+    slug: str
+    title: str
+    lines: list[Line]
+    bad_lines: list[BadLine]
+    existing: Report | None
+
+    @property
+    def changes(self) -> list[Change]:
+        before = {line.code: line for line in self.existing.lines} if self.existing else {}
+        changes = []
+        for line in self.lines:
+            old = before.pop(line.code, None)
+            changes.append(Change(line, "new" if old is None else "same" if old == line else "changed"))
+        return [Change(line, "removed") for line in before.values()] + changes
+
+    @property
+    def digest(self) -> str:
+        """Binds a confirmation to what was shown, and to the definition that it was compared with."""
+        return digest_of(self.slug, self.title, self.lines, self.bad_lines, self.existing and self.existing.definition)
+
+
+def preview_definition(slug: str, content: bytes, *, title: str = "", sheet: str = "") -> DefinitionPreview:
+    existing = Report.objects.filter(slug=slug).first()
+    if not (title := title or (existing.title if existing else "")):
+        raise BadInput("Give the new report a title.", field="title")
+    table = read_definition(content, sheet=sheet)
+    if len(table.rows) > MAX_LINES:
+        raise TooLarge(f"A report can have {MAX_LINES:,} lines at most.", field="file")
+    before = {line.code: line for line in existing.lines} if existing else {}
+    lines: dict[str, tuple[int, Line]] = {}
+    bad_lines = list(table.bad_lines)
+    for row in table.rows:
+        try:
+            line = _line(row, before.get(row.cells["code"]))
+            if line.code in lines:
+                raise BadInput(f"The code {quoted(line.code)} is already on line {lines[line.code][0]:,}.")
+            lines[line.code] = row.line, line
+        except BadInput as problem:
+            bad_lines.append(BadLine(row.line, problem.message))
+    if existing and not bad_lines:
+        footing.check_rules(existing.rules, lines)
+    return DefinitionPreview(slug, title, [line for _, line in lines.values()], sorted(bad_lines), existing)
+
+
+def _line(row: DefinedRow, old: Line | None) -> Line:
+    # The form trims names, and the API does not. A line that comes back as it was exported must not move.
+    if old and row.cells == {name: unguarded(text).lstrip(" ") for name, text in LineForm.initial_for(old).items()}:
+        return old
+    form = LineForm(row.cells)
+    if not form.is_valid():
+        raise BadInput(" ".join(f"{form[name].label}: {errors[0]}" for name, errors in form.errors.items()))
+    if set(form.line.code) & set("/\\\r\n\t") or not form.line.code.strip("."):
+        raise BadInput("Code: It is only dots, or has a slash or a line break.")
+    return form.line

@@ -1,0 +1,94 @@
+from dataclasses import fields
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+
+from lineage_app.common.errors import TooLarge
+from lineage_app.formats.filed_values import Options
+from lineage_app.formats.saved_files import MAX_FILE_MB, check_size
+from lineage_app.formats.written_units import UNITS
+from lineage_app.web.forms import day_field, text_field
+from reviews.filings import models as filings
+
+
+def _choice(label: str, choices: dict[str, str], unchosen: str = "As the file says") -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices={"": unchosen} | choices, required=False)
+
+
+class UploadForm(forms.Form):
+    """The browser keeps the file and sends it again with the confirmation, so a preview saves nothing."""
+
+    file = forms.FileField(
+        widget=forms.FileInput({"hx-preserve": "true", "data-max-mb": MAX_FILE_MB}),
+        help_text=f"Up to {MAX_FILE_MB} MB.",
+    )
+    sheet = forms.CharField(max_length=100, required=False, help_text="If a workbook has several.")
+    reason = text_field(required=False)
+    skip_bad_lines = forms.BooleanField(label="Go on without the lines that could not be read", required=False)
+
+    def clean_file(self) -> "UploadedFile[bytes]":
+        file: UploadedFile[bytes] = self.cleaned_data["file"]
+        try:
+            check_size(file.size or 0)
+        except TooLarge as refusal:
+            raise forms.ValidationError(refusal.message) from refusal
+        return file
+
+    def given(self, *names: str) -> dict[str, Any]:
+        return {name: self.cleaned_data[name] for name in names}
+
+
+class FiledFileForm(UploadForm):
+    RARE_OPTIONS = ("rounding", "decimal_mark", "dashes", "repeats", "sheet", "column", "filer")
+
+    entity = forms.CharField(max_length=200, required=False, help_text="As the pipeline names it.")
+    period = day_field(label="Period end", required=False, help_text="Empty for the file’s own.")
+    unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
+    rounding = forms.TypedChoiceField(
+        label="It was filed",
+        choices={"": "As the file says"} | {str(unit): words.capitalize() for unit, words in filings.UNITS.items()},
+        coerce=Decimal,
+        empty_value=None,
+        required=False,
+    )
+    decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
+    dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
+    repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
+    column = forms.CharField(label="Column of values", max_length=200, required=False, help_text="Letter or heading.")
+    filer = forms.CharField(max_length=200, required=False, help_text="If the file has several.")
+    runs = forms.CharField(
+        label="Run ids",
+        required=False,
+        widget=forms.Textarea({"rows": 3}),
+        help_text="One a line. Leave it empty for the last successful runs for this period and entity.",
+    )
+    reason = text_field(label="Reason, if it amends a signed filing", required=False)
+
+    def clean_runs(self) -> list[str]:
+        return [run.strip() for run in self.cleaned_data["runs"].splitlines() if run.strip()]
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.given(*(each.name for each in fields(Options))))
+
+    def usual_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("file", "entity", "period", "unit")]
+
+    def rare_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.RARE_OPTIONS]
+
+    def uses_rare_fields(self) -> bool:
+        return any(field.errors or field.value() for field in self.rare_fields())
+
+
+class DefinitionFileForm(UploadForm):
+    title = forms.CharField(max_length=200)
+    slug = forms.SlugField(label="Short name", max_length=100, help_text="For addresses and the API: call-report-rc")
+    reason = text_field(
+        required=False, help_text="Once the report has a signed filing, moving or removing a line is proposed."
+    )
+
+    def usual_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("file", "title", "slug", "sheet")]

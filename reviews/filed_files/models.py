@@ -1,0 +1,26 @@
+from django.db import models
+from django.urls import reverse
+
+from lineage_app.journal.models import Entry, Evidence
+from reviews.filings.models import Filing
+
+
+class FiledFile(Evidence):
+    """The file that a filing's values were read from. Its bytes are in the store, under `stored_as`."""
+
+    filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="filed_file")
+    name = models.CharField(max_length=255)
+    stored_as = models.CharField(max_length=71)
+    size = models.PositiveIntegerField()
+    format = models.CharField(max_length=4)
+    unit = models.CharField(max_length=9)
+    options = models.JSONField(help_text="What the preparer chose, so that the file can be read the same way again.")
+    bad_lines = models.JSONField(help_text="Those that the preparer agreed to leave out.")
+    notes = models.JSONField()
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("filed-file", args=[self.pk])

@@ -1,0 +1,70 @@
+"""What a file would become. Nothing here writes."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from lineage_app.common.digests import digest_of, sha256
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import counted, quoted
+from lineage_app.formats.filed_values import Options, Reading, Value, read_filed_values
+from lineage_app.formats.saved_files import BadLine, Unsettled
+from reviews.filings.models import UNITS, Filing, Line, Report
+
+MAX_ENTITY_LENGTH = 200
+
+
+class PreviewedLine(NamedTuple):
+    definition: Line
+    value: Value | None
+
+
+@dataclass(frozen=True)
+class FilingPreview:
+    report: Report
+    content: bytes
+    options: Options
+    reading: Reading
+    entity: str
+
+    @property
+    def values(self) -> dict[str, Decimal]:
+        return {code: value.amount for code, value in self.reading.values.items()}
+
+    @property
+    def lines(self) -> list[PreviewedLine]:
+        return [PreviewedLine(line, self.reading.values.get(line.code)) for line in self.report.lines]
+
+    @property
+    def bad_lines(self) -> list[BadLine]:
+        return self.reading.bad_lines
+
+    @property
+    def rounding_in_words(self) -> str:
+        return UNITS[self.reading.rounding]
+
+    @property
+    def replaces(self) -> Filing | None:
+        return self.report.filings.filter(entity=self.entity, period=self.reading.period).order_by("pk").last()
+
+    @property
+    def digest(self) -> str:
+        """Binds a confirmation to what was shown."""
+        return digest_of(sha256(self.content), self.report.definition, self.entity, self.reading)
+
+
+def preview_filing(report: Report, content: bytes, options: Options, *, entity: str = "") -> FilingPreview:
+    """Without an `entity`, it is the filer that the file names."""
+    reading = read_filed_values(content, [line.code for line in report.lines], options)
+    entity = entity or reading.filer
+    if not 0 < len(entity) <= MAX_ENTITY_LENGTH:
+        doubt = f"The file's filer, {quoted(entity)}, is too long." if entity else "The file does not name its entity."
+        raise Unsettled({"entity": f"{doubt} Give the entity as the pipeline names it."})
+    return FilingPreview(report, content, options, reading, entity)
+
+
+def require_agreement(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None:
+    if bad_lines and not skip_bad_lines:
+        line, message = bad_lines[0]
+        count = f"{counted(len(bad_lines), 'line')} could not be read."
+        raise BadInput(f"{count} Mend the file, or agree to skip. Line {line:,}: {message}", field="skip_bad_lines")

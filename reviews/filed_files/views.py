@@ -1,0 +1,98 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.forms import BaseForm
+from django.http import FileResponse, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django_htmx.http import HttpResponseClientRedirect
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import TooLarge, WrongState
+from lineage_app.common.text import quoted
+from lineage_app.formats.saved_files import Unsettled
+from lineage_app.web.forms import refusals_shown_on
+from reviews.filed_files import actions
+from reviews.filed_files.definitions import preview_definition
+from reviews.filed_files.downloads import file_response
+from reviews.filed_files.forms import DefinitionFileForm, FiledFileForm
+from reviews.filed_files.previews import preview_filing
+from reviews.filings.models import Report
+from reviews.filings.queries import visible_filings
+
+
+def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    report = get_object_or_404(Report, slug=slug)
+    last = visible_filings(actor).filter(report=report).last()
+    initial = {"entity": last.entity} if last else None
+    form, preview = FiledFileForm(request.POST or None, request.FILES or None, initial=initial), None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            file = form.cleaned_data["file"]
+            preview = preview_filing(report, file.read(), form.options, **form.given("entity"))
+            if _is_confirmed(request, preview.digest):
+                asked = form.given("runs", "reason", "skip_bad_lines")
+                filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
+                return _go_to(request, filing.get_absolute_url())
+    return render(request, "filed_files/upload_filing.html", {"report": report, "form": form, "preview": preview})
+
+
+def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    report = get_object_or_404(Report, slug=slug) if slug else None
+    initial = {"title": report.title, "slug": report.slug} if report else None
+    form, preview = DefinitionFileForm(request.POST or None, request.FILES or None, initial=initial), None
+    form.fields["slug"].disabled = report is not None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            slug = form.cleaned_data["slug"]
+            if report is None and Report.objects.filter(slug=slug).exists():
+                raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+            content = form.cleaned_data["file"].read()
+            preview = preview_definition(content=content, **form.given("slug", "title", "sheet"))
+            if _is_confirmed(request, preview.digest):
+                asked = form.given("reason", "skip_bad_lines")
+                if proposal := actions.define_report_from_file(preview, **asked, actor=actor).proposal:
+                    messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
+                    return _go_to(request, proposal.get_absolute_url())
+                messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
+                return _go_to(request, reverse("report", args=[slug]))
+    return render(request, "filed_files/upload_definition.html", {"report": report, "form": form, "preview": preview})
+
+
+def download(request: HttpRequest, filing_id: int) -> FileResponse:
+    return file_response(signed_in(request), filing_id)
+
+
+def _is_confirmed(request: HttpRequest, digest: str) -> bool:
+    """The button that confirms carries the digest of the preview that it stood under."""
+    if (confirmed := request.POST.get("confirm")) and confirmed != digest:
+        raise WrongState("The file, an option or the report changed after the preview. Check this one, and confirm it.")
+    return bool(confirmed)
+
+
+@contextmanager
+def _doubts_shown_on(form: BaseForm) -> Iterator[None]:
+    with refusals_shown_on(form):
+        try:
+            yield
+        except Unsettled as doubt:
+            for option, question in doubt.questions.items():
+                form.add_error(option, question)
+        except TooLarge as refusal:
+            form.add_error("file", refusal.message)
+
+
+def _go_to(request: HttpRequest, address: str) -> HttpResponseBase:
+    return HttpResponseClientRedirect(address) if request.headers.get("HX-Request") else redirect(address)
+
+
+urlpatterns = [
+    path("reports/<slug:slug>/upload-filing", upload_filing, name="upload-filing"),
+    path("reports/<slug:slug>/upload-lines", upload_definition, name="upload-lines"),
+    path("new-report/upload", upload_definition, name="upload-report"),
+    path("filings/<int:filing_id>/file", download, name="filed-file"),
+]
