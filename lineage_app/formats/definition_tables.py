@@ -60,6 +60,8 @@ def read_definition(content: bytes, *, sheet: str = "") -> DefinitionTable:
         else:
             cells = {name: unguarded(text_of(row.cell(n))) for n, name in enumerate(names) if name}
             table.rows.append(DefinedRow(row.line, {"number": ""} | cells))
+    if not (table.rows or table.bad_lines):
+        raise unreadable(f"There are no rows under the header, on line {header.line}.")
     return table
 
 

@@ -68,9 +68,11 @@ def read_filed_values(content: bytes, codes: Collection[str], options: Options) 
         statement = read_xbrl(text)
     else:
         statement = read_value_table(content, known, sheet=options.sheet, column=options.column, period=options.period)
-    if not any(known.find(fact.code) for fact in statement.facts):
+    if not (wanted := [fact for fact in statement.facts if known.find(fact.code)]):
         held = f" It has {some_of(fact.code for fact in statement.facts)}." if statement.facts else ""
         raise unreadable(f"The file has none of the report's codes, which are {some_of(codes)}.{held}")
+    if all(fact.fault for fact in wanted):
+        raise unreadable(f"None of the report's lines could be read. Line {wanted[0].line:,}: {wanted[0].fault}")
     return _Reader(statement, known, options).read(codes)
 
 

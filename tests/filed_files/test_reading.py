@@ -174,6 +174,7 @@ def zipped(name, content):
         (lambda: "<html/>", BadInput, "not an XBRL instance"),
         (lambda: '<!DOCTYPE xbrl [<!ENTITY a "b">]><xbrl>&a;</xbrl>', BadInput, "DOCTYPE"),
         (lambda: TABLE.replace("RCON", "RCFD"), BadInput, "It has “RCFD2170”"),
+        (lambda: "Code,Date,Value\nRCON2200,46295,5", BadInput, "Line 2: “46295” is not a day"),
         (lambda: b"x" * (10 * MB + 1), TooLarge, "10 MB"),
         (lambda: "a,b\n" * 50_001, TooLarge, "50,000 lines"),
         (lambda: zipped("xl/workbook.xml", b" " * 21 * MB), TooLarge, "unpack to 20 MB"),
