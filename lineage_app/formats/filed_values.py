@@ -135,8 +135,8 @@ class _Reader:
         if dated and period not in dated:
             self.questions["period"] = f"The file has no values for {period}. It has them for {listed}."
             return None, facts
-        if found and period not in found:
-            self.notes.append(f"The file's title names {listed}, and you chose {period}.")
+        if not dated and set(found) - {period}:
+            self.notes.append(f"The file mentions {listed}, and every value is taken for {period}.")
         if len(dated) > 1:
             facts = self._without([f for f in facts if not (f.periods or f.fault)], facts, "It names no period.")
         kept = [fact for fact in facts if period in fact.periods or not fact.periods]
@@ -159,10 +159,10 @@ class _Reader:
             return min(filter(None, own))
         if self.options.unit:
             chosen = UNITS[self.options.unit]
-            if stated and chosen not in stated:
+            if stated - {chosen}:
                 if self.statement.format in ("XBRL", "SDF"):
                     self.questions["unit"] = f"{self.statement.format} is always in {names}. Leave the unit empty."
-                self.notes.append(f"The file says that it is in {names}, and you chose {self.options.unit}.")
+                self.notes.append(f"The file mentions {names}, and you chose {self.options.unit}.")
             return chosen
         if self.statement.is_scaled:
             doubt = "The sheet's number format shows amounts smaller than its cells hold them, and the cells are read."

@@ -11,6 +11,7 @@ MB = 1024 * 1024
 MAX_FILE_MB = 10
 MAX_ROWS = 50_000
 MAX_COLUMNS = 200
+MAX_CELLS = 1_000_000
 
 
 class BadLine(NamedTuple):

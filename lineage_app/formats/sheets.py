@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lineage_app.common.errors import TooLarge
 from lineage_app.formats.csv_tables import SEPARATORS
-from lineage_app.formats.saved_files import MAX_COLUMNS, MAX_ROWS
+from lineage_app.formats.saved_files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 
 MAX_LINES_IN_A_CELL = 20
 
@@ -60,8 +60,8 @@ def letter_of(column: int) -> str:
 
 def splits_of(text: str) -> Iterator[Sheet]:
     """The text under each separator that it holds. The caller knows what it is looking for, and so which is right."""
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
-        raise TooLarge(f"A file can have {MAX_ROWS:,} lines at most.", field="file")
+    if max(text.count("\n"), text.count("\r")) > MAX_ROWS or sum(map(text.count, SEPARATORS)) > MAX_CELLS:
+        raise TooLarge(f"A file can have {MAX_ROWS:,} lines and {MAX_CELLS:,} cells at most.", field="file")
     lines = io.StringIO(text, newline="").readlines()
     for separator in SEPARATORS:
         if separator in text:

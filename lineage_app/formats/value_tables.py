@@ -14,7 +14,7 @@ from lineage_app.formats.sheets import Row, Sheet, letter_of, loosely
 from lineage_app.formats.stated_values import Codes, Fact, Format, Statement
 from lineage_app.formats.written_amounts import readings
 from lineage_app.formats.written_days import days_in, month_ends_in
-from lineage_app.formats.written_units import UNITS, units_in
+from lineage_app.formats.written_units import UNITS, other_currency_in, units_in
 
 ROWS_BEFORE_HEADER = 50
 _ROLES = {
@@ -24,7 +24,7 @@ _ROLES = {
     "unit": r"units?|scale",
     "currency": r"currency|ccy",
     "label": r"(line|item)( (no|number|item))?|no|caption|title|description|short definition|(call )?schedule"
-    r"|last update|status",
+    r"|last update|status|notes?|comments?",
 }
 _VALUE_HEADING = re.compile(r"\b(values?|amounts?|balances?|filed|current)\b")
 _SPLIT_AMOUNT = re.compile(r"[-($ ]*[1-9][0-9]{0,2},[0-9]{3}(\.[0-9]+)?\)?")
@@ -39,7 +39,7 @@ def read_value_table(content: bytes, codes: Codes, *, sheet: str, column: str, p
 
 
 def _role(heading: str) -> str:
-    words = loosely(heading)
+    words = "no" if heading == "#" else loosely(heading)
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words)), "")
 
 
@@ -79,6 +79,11 @@ class _Table:
             return self.sheet.rows
         # A printed table repeats its header on each page.
         return [row for row in self.sheet.rows if row.line > header.line and row.texts != header.texts]
+
+    @cached_property
+    def next_header(self) -> int | None:
+        """The line at which another table starts, whose columns or unit may differ."""
+        return next((row.line for row in self.body if _role(row.text(self.code_column)) == "code"), None)
 
     @cached_property
     def roles(self) -> dict[str, int]:
@@ -133,30 +138,47 @@ class _Table:
         statement.column = heading or letter_of(column)
         above = [row for row in self.sheet.rows if self.header and row.line < self.header.line]
         first = next((row.line for row in self.body if self._is_reported(row)), 0)
+        other_codes = [n for n in range(self.width) if n != self.code_column and self._is_headed_like_codes(n)]
         remarks: list[Row] = []
         for row in self.body:
             if not self.header and row.line < first and " " in row.text(self.code_column):
                 above.append(row)
             elif self._is_reported(row) or (row.text(self.code_column) and row.text(column)):
                 statement.facts.append(self._fact(row, column))
+                beside = filter(self.codes.find, map(row.text, other_codes))
+                statement.bad_lines += [
+                    BadLine(row.line, f"{code} is in a second table. Join the two.") for code in beside
+                ]
             elif code := self._code_astray(row):
                 statement.bad_lines.append(BadLine(row.line, f"{code} is not in the column of codes, or not alone."))
             elif _is_amount(row, column):
                 statement.notes.append(f"Line {row.line:,} has an amount and no code, and is left out.")
             else:
                 (above if row.line < first else remarks).append(row)
-        # A title can be spread over cells, or split by its own commas.
-        titles = [" ".join(row.texts) for row in above]
-        said = [*titles, *(" ".join(row.texts) for row in remarks), heading, self._heading(self.code_column)]
-        said += [self._heading(n) for n in range(self.width) if _role(self._heading(n)) == "label"]
-        statement.units = {UNITS["thousands"]} if self.format == "SDF" else set().union(*map(units_in, said))
-        statement.periods = frozenset().union(*map(month_ends_in, titles))
+        statement.units, statement.periods = self._unit_and_period(heading, above, remarks)
         return statement
+
+    def _unit_and_period(
+        self, heading: str, above: list[Row], remarks: list[Row]
+    ) -> tuple[set[Decimal], frozenset[date]]:
+        if self.format == "SDF":
+            return {UNITS["thousands"]}, frozenset()
+        # A title can be spread over cells, or split by its own commas.
+        titles, remarked = ([" ".join(row.texts) for row in rows] for rows in (above, remarks))
+        if currency := other_currency_in(" ".join([*titles, heading])):
+            raise unreadable(f"Its title or heading says {quoted(currency)}, and a filing is in dollars.")
+        labels = [n for n in range(self.width) if _role(self._heading(n)) == "label"]
+        units = set().union(*map(units_in, [*titles, *remarked, heading, *map(self._heading, labels)]))
+        if units:  # a caption can contradict the table's unit, but cannot give it
+            units.update(*(units_in(row.text(n)) for row in self.body if self._is_reported(row) for n in labels))
+        return units, frozenset().union(*map(month_ends_in, [*titles, *remarked]))
 
     def _fact(self, row: Row, column: int) -> Fact:
         day, filer, scale, currency = (row.text(self.roles.get(n)) for n in ("period", "filer", "unit", "currency"))
         periods, units = days_in(day or self._heading(column)), units_in(scale)
         fault = self._misalignment(row, column)
+        if self.next_header and row.line > self.next_header:
+            fault = f"It is under another header, on line {self.next_header:,}. Join the tables into one."
         if day and not periods:
             fault = fault or f"{quoted(day)} is not a day. Write it like 2026-09-30."
         if (len(units) != 1 and scale.casefold() not in _NO_SCALE) or currency.casefold() not in _NO_SCALE:
@@ -207,6 +229,9 @@ class _Table:
         """As when one line has another separator. A code that is only a number could be anything."""
         words = (word for text in row.texts for word in re.split(r"[,;|\t\"]", text) if not word.isdigit())
         return next(filter(None, (self.codes.find(word.strip()) for word in words)), None)
+
+    def _is_headed_like_codes(self, column: int) -> bool:
+        return bool(self._heading(column)) and self._heading(column) == self._heading(self.code_column)
 
     def _is_reported(self, row: Row) -> bool:
         return self.codes.find(row.text(self.code_column)) is not None

@@ -16,17 +16,18 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from lineage_app.common.errors import TooLarge
 from lineage_app.common.text import storable
-from lineage_app.formats.saved_files import MAX_COLUMNS, MAX_ROWS, MB, unreadable
+from lineage_app.formats.saved_files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MB, unreadable
 from lineage_app.formats.sheets import Cell, Row, Sheet, letter_of
 
 MAX_UNPACKED_MB = 20
 MAX_PARTS = 1000
-MAX_CELLS = 1_000_000
 UNCALCULATED = "a formula with no saved result"
 
 _COLUMNS = {letter_of(column): column for column in range(MAX_COLUMNS)}
 _ADDRESS = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})")
 _SCALING = re.compile(r"[0#?],+(?![,0#?])")  # #,##0, shows 4,218,000 as 4,218
+_PERCENTAGE = re.compile(r"[0#?] ?%")
+_BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError, OSError)
 
 
@@ -35,8 +36,8 @@ class _Survey:
     height: int = 0
     width: int = 0
     characters: int = 0
-    # Cells that calamine gives as empty, although they are not blank.
-    failures: dict[tuple[int, int], str] = field(default_factory=dict)
+    # Cells that calamine gives as empty or as plain numbers, although they are neither.
+    as_shown: dict[tuple[int, int], str] = field(default_factory=dict)
     styles: set[int] = field(default_factory=set)
 
 
@@ -53,20 +54,22 @@ def _sheets(parts: dict[str, bytes]) -> Iterator[Sheet]:
         each.get("Id"): posixpath.normpath(posixpath.join("/xl", each.attrib["Target"]))[1:]
         for each in _elements(parts["xl/_rels/workbook.xml.rels"], "Relationship")
     }
+    formats = _number_formats(parts.get("xl/styles.xml"))
+    scaling = {style for style, code in formats.items() if _SCALING.search(code)}
+    percentages = {style for style, code in formats.items() if _PERCENTAGE.search(code)}
     surveys, hidden = {}, set()
     for each in _elements(parts["xl/workbook.xml"], "sheet"):
         [link] = (value for name, value in each.items() if name.endswith("}id"))
         if each.attrib["name"] in surveys:
             raise ValueError("Two sheets have one name.")
         # Popped, so that many sheets cannot share one large part.
-        surveys[each.attrib["name"]] = _survey(parts[targets.pop(link)], lengths)
+        surveys[each.attrib["name"]] = _survey(parts[targets.pop(link)], lengths, percentages)
         if each.get("state", "visible") != "visible":
             hidden.add(each.attrib["name"])
         if sum(survey.height * survey.width for survey in surveys.values()) > MAX_CELLS:
             raise _too_large(f"span {MAX_CELLS:,} cells")
         if sum(survey.characters for survey in surveys.values()) > MAX_UNPACKED_MB * MB:
             raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB")
-    scaling = _scaling_styles(parts.get("xl/styles.xml"))
     with CalamineWorkbook.from_filelike(_packed(parts)) as book:
         for name, survey in surveys.items():
             cells = book.get_sheet_by_name(name).to_python(skip_empty_area=False) if survey.height else []
@@ -76,10 +79,10 @@ def _sheets(parts: dict[str, bytes]) -> Iterator[Sheet]:
 
 def _rows(cells: list[list[Cell]], survey: _Survey) -> list[Row]:
     cells += [[] for _ in range(survey.height - len(cells))]
-    for (line, column), failure in survey.failures.items():
+    for (line, column), text in survey.as_shown.items():
         row = cells[line - 1]
         row += [""] * (column + 1 - len(row))
-        row[column] = failure
+        row[column] = text
     return [row for row in (Row(line, each) for line, each in enumerate(cells, start=1)) if any(row.texts)]
 
 
@@ -110,7 +113,7 @@ def _elements(part: bytes | None, name: str) -> Iterator[Element]:
             element.clear()
 
 
-def _survey(part: bytes, shared_lengths: list[int]) -> _Survey:
+def _survey(part: bytes, shared_lengths: list[int], percentages: set[int]) -> _Survey:
     survey, line = _Survey(), 0
     for row in _elements(part, "row"):
         line, column = int(row.get("r", line + 1)), -1
@@ -125,22 +128,24 @@ def _survey(part: bytes, shared_lengths: list[int]) -> _Survey:
             if line > MAX_ROWS or column >= MAX_COLUMNS:
                 raise _too_large(f"have {MAX_ROWS:,} rows and {MAX_COLUMNS} columns in a sheet")
             survey.height, survey.width = max(survey.height, line), max(survey.width, column + 1)
-            survey.styles.add(int(cell.get("s", 0)))
+            survey.styles.add(style := int(cell.get("s", 0)))
             kind, value = cell.get("t"), cell.findtext("{*}v")
             if kind == "s" and value:
                 survey.characters += shared_lengths[int(value)]
             elif kind == "e":
-                survey.failures[line, column] = value or "#VALUE!"
+                survey.as_shown[line, column] = value or "#VALUE!"
             elif kind != "str" and not value and cell.find("{*}f") is not None:
-                survey.failures[line, column] = UNCALCULATED
+                survey.as_shown[line, column] = UNCALCULATED
+            elif kind in (None, "n") and value and style in percentages:
+                survey.as_shown[line, column] = f"{float(value):.2%}"
     return survey
 
 
-def _scaling_styles(part: bytes | None) -> set[int]:
-    formats = {
-        each.get("numFmtId") for each in _elements(part, "numFmt") if _SCALING.search(each.get("formatCode", ""))
-    }
-    return {n for styles in _elements(part, "cellXfs") for n, xf in enumerate(styles) if xf.get("numFmtId") in formats}
+def _number_formats(part: bytes | None) -> dict[int, str]:
+    """By the number of a cell's style."""
+    codes = _BUILT_IN_FORMATS | {each.get("numFmtId"): each.get("formatCode", "") for each in _elements(part, "numFmt")}
+    styles = (style for group in _elements(part, "cellXfs") for style in group)
+    return {n: codes.get(style.get("numFmtId", ""), "") for n, style in enumerate(styles)}
 
 
 def _cell(value: object) -> Cell:

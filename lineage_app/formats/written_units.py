@@ -14,6 +14,11 @@ _SCALES = {
     )
 }
 _DOLLARS = re.compile(r"\b(?:in|whole) (?:us |u\.s\. )?dollars\b|\bto the cent\b|\Adollars\Z|\(dollars\)")
+_OTHER_CURRENCY = re.compile(r"[€£¥]|\b(?:EUR|GBP|JPY|CHF|CAD|AUD)\b|(?i:\b(?:in|of) (?:euros?|pounds|yen|francs)\b)")
+
+
+def other_currency_in(text: str) -> str | None:
+    return found[0] if (found := _OTHER_CURRENCY.search(text)) else None
 
 
 def units_in(text: str) -> set[Decimal]:

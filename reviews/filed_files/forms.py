@@ -41,7 +41,7 @@ class UploadForm(forms.Form):
 
 
 class FiledFileForm(UploadForm):
-    RARE_OPTIONS = ("rounding", "decimal_mark", "dashes", "repeats", "sheet", "column", "filer")
+    RARE_OPTIONS = (("rounding", "decimal_mark", "dashes", "repeats"), ("sheet", "column", "filer"))
 
     entity = forms.CharField(max_length=200, required=False, help_text="As the pipeline names it.")
     period = day_field(label="Period end", required=False, help_text="Empty for the file’s own.")
@@ -76,11 +76,11 @@ class FiledFileForm(UploadForm):
     def usual_fields(self) -> list[forms.BoundField]:
         return [self[name] for name in ("file", "entity", "period", "unit")]
 
-    def rare_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.RARE_OPTIONS]
+    def rare_fields(self) -> list[list[forms.BoundField]]:
+        return [[self[name] for name in row] for row in self.RARE_OPTIONS]
 
     def uses_rare_fields(self) -> bool:
-        return any(field.errors or field.value() for field in self.rare_fields())
+        return any(field.errors or field.value() for row in self.rare_fields() for field in row)
 
 
 class DefinitionFileForm(UploadForm):

@@ -80,6 +80,7 @@ def test_every_doubt_about_the_values_is_raised_at_once():
 
 def test_a_unit_that_is_contradicted_is_not_passed_over():
     assert "thousands and millions" in questions(f"{TABLE}Memoranda are in millions")["unit"]
+    assert "thousands and millions" in questions(TABLE.replace("Allowance", "Allowance (in millions)"))["unit"]
     assert "always in dollars" in questions(XBRL, unit="thousands")["unit"]
     assert "you chose dollars" in read(TABLE, unit="dollars").notes[0]
 
@@ -114,6 +115,29 @@ def test_of_several_columns_the_period_or_a_letter_chooses():
 
 def test_an_empty_column_of_values_does_not_give_way_to_another():
     assert set(questions("Code,Value,Last quarter\nRCON2200,,5", **PLAIN)) == {"column"}
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ("Code,Value,Prior\nRCON2170,5,4\nCode,Prior,Value\nRCON2200,1,2", 4),
+        ("Code,Value,Code,Value\nRCON2170,5,RCON2200,6", 2),
+    ],
+)
+def test_a_second_table_is_not_read_as_part_of_the_first(content, line):
+    reading = read(content, **PLAIN, column="B")
+    assert (list(reading.values), [bad.line for bad in reading.bad_lines]) == (["RCON2170"], [line])
+
+
+def test_a_second_period_further_down_is_asked_about():
+    assert set(questions(TABLE.replace("RCON3123", "As of 6/30/2026\nRCON3123"))) == {"period"}
+
+
+def test_a_percentage_in_a_workbook_is_not_an_amount():
+    def show_a_percentage(book):
+        book["RC"]["B6"].number_format = "0.00%"
+
+    assert [bad.line for bad in read(workbook(show_a_percentage, RC=ROWS)).bad_lines] == [6]
 
 
 def test_a_day_that_reads_two_ways_is_asked_about():
@@ -175,6 +199,8 @@ def zipped(name, content):
         (lambda: '<!DOCTYPE xbrl [<!ENTITY a "b">]><xbrl>&a;</xbrl>', BadInput, "DOCTYPE"),
         (lambda: TABLE.replace("RCON", "RCFD"), BadInput, "It has “RCFD2170”"),
         (lambda: "Code,Date,Value\nRCON2200,46295,5", BadInput, "Line 2: “46295” is not a day"),
+        (lambda: TABLE.replace("thousands", "thousands of euros"), BadInput, "a filing is in dollars"),
+        (lambda: "," * 1_000_001, TooLarge, "1,000,000 cells"),
         (lambda: b"x" * (10 * MB + 1), TooLarge, "10 MB"),
         (lambda: "a,b\n" * 50_001, TooLarge, "50,000 lines"),
         (lambda: zipped("xl/workbook.xml", b" " * 21 * MB), TooLarge, "unpack to 20 MB"),
