@@ -28,6 +28,7 @@ _ROLES = {
 }
 _VALUE_HEADING = re.compile(r"\b(values?|amounts?|balances?|filed|current)\b")
 _SPLIT_AMOUNT = re.compile(r"[-($ ]*[1-9][0-9]{0,2},[0-9]{3}(\.[0-9]+)?\)?")
+_PROSE_HEADING = re.compile(r"caption|title|description|notes?|comments?")
 _NO_SCALE = ("", "$", "usd")
 
 
@@ -212,6 +213,8 @@ class _Table:
         if len(row.cells) > self.width:
             return True
         # The row can be as long as the header and still be split, if its last cell was left off.
+        if _PROSE_HEADING.fullmatch(loosely(self._heading(column + 1))):
+            return bool(readings(f"{row.text(column)},{row.text(column + 1)}") and row.text(column))
         is_grouped = _SPLIT_AMOUNT.fullmatch(f"{row.text(column)},{row.text(column + 1)}")
         return (
             bool(is_grouped)

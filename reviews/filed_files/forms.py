@@ -47,7 +47,7 @@ class FiledFileForm(UploadForm):
     period = day_field(label="Period end", required=False, help_text="Empty for the file’s own.")
     unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
     rounding = forms.TypedChoiceField(
-        label="It was filed",
+        label="Rounding, as filed",
         choices={"": "As the file says"} | {str(unit): words.capitalize() for unit, words in filings.UNITS.items()},
         coerce=Decimal,
         empty_value=None,

@@ -99,7 +99,12 @@ def test_a_blank_is_not_a_zero_and_bad_lines_leave_the_good_ones():
 
 
 @pytest.mark.parametrize(
-    "content", ["Code,Value,Description\nRCON2200,1,234\nRCON2170,5,x", "Code,Value,\nRCON2200,1,234,\nRCON2170,5,"]
+    "content",
+    [
+        "Code,Value,Description\nRCON2200,12,5\nRCON2170,5,x",
+        "Code,Value,Owner\nRCON2200,1,234\nRCON2170,5,x",
+        "Code,Value,\nRCON2200,1,234,\nRCON2170,5,",
+    ],
 )
 def test_an_amount_split_by_its_own_comma_is_never_read_in_part(content):
     assert amounts(content, **PLAIN, column="B") == {"RCON2170": 5}
