@@ -9,7 +9,6 @@ from rest_framework.exceptions import NotFound
 
 from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
-from lineage_app.ingest.models import Intake
 from lineage_app.marquez.facets import Facets, facets_of, stated
 from lineage_app.marquez.ids import dataset_version_id, job_version_id
 from lineage_app.marquez.shapes import Shape, name_of
@@ -52,7 +51,6 @@ def describe(ids: Collection[int], facets: defaultdict[int, Facets]) -> dict[int
     for write in writes.select_related("dataset").order_by(*by_name):
         outputs[write.run_id].append(_port(write.dataset, write.writer, facets[write.run_id], "outputFacets"))
 
-    times = Intake.objects.filter(run=OuterRef("pk")).order_by("-event_time").values("event_time")
     runs = Run.objects.filter(pk__in=ids).select_related("job")
     return {
         run.pk: {
@@ -71,7 +69,7 @@ def describe(ids: Collection[int], facets: defaultdict[int, Facets]) -> dict[int
             "outputDatasetVersions": outputs[run.pk],
             "facets": facets[run.pk].run,
         }
-        for run in runs.annotate(last_event_at=Subquery(times[:1]), version_key=F("version__key"))
+        for run in runs.annotate(version_key=F("version__key"))
     }
 
 
