@@ -16,6 +16,7 @@ class Role(models.TextChoices):
 class Ability(Enum):
     SEND_LINEAGE = "send events and snapshots", (Role.ENGINEER,)
     TAG_DATASETS = "tag datasets", (Role.ENGINEER,)
+    MEND = "mend lineage by hand", (Role.ENGINEER, Role.PREPARER)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     RECONCILE = "reconcile snapshots", (Role.ENGINEER, Role.PREPARER)

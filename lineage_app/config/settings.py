@@ -90,6 +90,7 @@ INSTALLED_APPS = [
     "lineage_app.replays",
     "lineage_app.config",
     "reviews.proposals",
+    "reviews.mending",
     "reviews.filings",
     "reviews.examination",
     "reviews.ledger",

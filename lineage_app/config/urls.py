@@ -12,14 +12,14 @@ WITH_API = [
     "lineage_app.marquez",
     *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
-    *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files"),
+    *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
     *("lineage_app.reconciliations.views", "lineage_app.replays.views"),
     *("reviews.filings.urls", "reviews.examination.views", "reviews.ledger.views", "reviews.pages.urls"),
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
-    *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views"),
+    *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
 ]
 
 # Swagger UI styles its elements inline.

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 SNAPSHOT_NAME = re.compile(r"sha256:[0-9a-f]{64}")
+SCOPE_TAG = "regulatory_scope"
 
 
 class Name(NamedTuple):
@@ -48,6 +49,9 @@ class DatasetMention:
     fields: tuple[Field, ...] | None = None
     tags: tuple[Tag, ...] | None = None
     edges: tuple[Edge, ...] | None = None
+    other_names: tuple[Name, ...] = ()
+    # Fields within its columns, such as party.city.
+    nested: tuple[str, ...] = ()
 
 
 class Script(NamedTuple):
@@ -58,7 +62,7 @@ class Script(NamedTuple):
 @dataclass(slots=True)
 class Event:
     time: datetime
-    # START, RUNNING, COMPLETE, ABORT, FAIL or OTHER; or RUN_LOG, JOB or DATASET.
+    # START, RUNNING, COMPLETE, ABORT, FAIL or OTHER; or RUN_LOG, JOB, DATASET or MEND.
     type: str
     run_id: str | None = None
     job: Name | None = None
@@ -82,3 +86,8 @@ class Event:
     sequence: tuple[str, int] | None = None
     # From dbt's artifacts. They know a model's inputs and columns better than its events do, and its names less well.
     is_from_artifacts: bool = False
+    # Only a mend says these.
+    joins: tuple[Name, Name] | None = None
+    retires: bool = False
+    is_manual: bool = False
+    is_undone: bool = False

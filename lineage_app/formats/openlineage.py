@@ -6,7 +6,7 @@ from typing import Any
 
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import quoted, shortened
-from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Script, Tag
+from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Name, Script, Tag
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.times import read_time
 
@@ -118,6 +118,9 @@ def _dataset(node: Node) -> DatasetMention:
         mention.version = text.lower() if SNAPSHOT_NAME.fullmatch(text.lower()) else text
     if schema := facets["schema"]:
         mention.fields = read_fields(_kept(schema)["fields"])
+        mention.nested = tuple(_nested(_kept(schema)["fields"], ""))
+    names = (Name(each["namespace"].text(), each["name"].text()) for each in _kept(facets["symlinks"])["identifiers"])
+    mention.other_names = tuple(sorted({name for name in names if all(map(str.strip, name))} - {mention.name}))
     if lineage := facets["lineage"]:
         mention.edges = tuple(_lineage_edges(_kept(lineage)))
     elif lineage := facets["columnLineage"]:
@@ -131,6 +134,13 @@ def read_fields(fields: Node) -> tuple[Field, ...]:
         name = each["name"].text()
         types[name] = types.get(name) or each["type"].any_as_text()
     return tuple(Field(name, kind) for name, kind in types.items() if name)
+
+
+def _nested(fields: Node, within: str) -> Iterator[str]:
+    for each in fields:
+        if name := each["name"].text():
+            yield from [within + name] if within else []
+            yield from _nested(each["fields"], f"{within}{name}.") if each["fields"] else []
 
 
 def _tags(facet: Node) -> tuple[Tag, ...] | None:

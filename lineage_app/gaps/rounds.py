@@ -71,14 +71,16 @@ def _origin(job_id: int) -> str:
 
 def _jobs_in_scope() -> QuerySet[Job]:
     writers = Writer.objects.filter(dataset__key__in=ScopedDataset.objects.values("pk"))
-    return Job.objects.filter(Q(pk__in=writers.values("job")) | Q(pk__in=ScopedJob.objects.values("job")))
+    return Job.objects.filter(retired_at=None).filter(
+        Q(pk__in=writers.values("job")) | Q(pk__in=ScopedJob.objects.values("job"))
+    )
 
 
 def _overdue(job: Job) -> Cause | None:
     """A stream is not: it has one run, whose silence is a gap of its own."""
-    runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming")
+    runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming", "is_manual")
     last = list(runs.filter(Q(state=RunState.COMPLETE) | Q(is_streaming=True))[: cadence.RUNS_LOOKED_AT])
-    if not last or last[0].is_streaming:
+    if not last or last[0].is_streaming or last[0].is_manual:
         return None
     due_by = cadence.due_by([run.first_event_at for run in last], map(Tag._make, last[0].tags))
     if due_by is None or due_by > timezone.now():

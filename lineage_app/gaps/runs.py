@@ -5,6 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models import Q
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -37,7 +38,9 @@ def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
     unclosed = Finding.objects.exclude(state=State.CLOSED)
     own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__in=runs)
     written = RunOutput.objects.filter(run__in=runs).values("dataset")
-    downstream = unclosed.filter(kind=Kind.NO_PRODUCER, run__inputs__dataset__in=written)
+    # These events may also have joined names, and few gaps are open on datasets that have several.
+    is_read = Q(run__inputs__dataset__in=written) | Q(run__inputs__dataset__group__gt="")
+    downstream = unclosed.filter(is_read, kind=Kind.NO_PRODUCER)
     look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
 
 

@@ -11,9 +11,8 @@ from rest_framework.views import APIView
 
 from lineage_app.formats.events import Name
 from lineage_app.formats.times import read_as_of
-from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, ColumnEdge, Run
-from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
+from lineage_app.graph.walks import DEFAULT_DEPTH, find_column, walk_columns
 from lineage_app.web.api import NameSerializer, validated
 
 
@@ -93,9 +92,9 @@ class TraceView(APIView):
     def get(self, request: Request) -> Response:
         """The columns upstream or downstream of one, now or as of a date."""
         query = validated(TraceQuery, request.query_params)
-        start = Column.objects.filter(key=column_key(Name(query["namespace"], query["name"]), query["field"])).first()
+        start = find_column(Name(query["namespace"], query["name"]), query["field"])
         if start is None:
-            raise NotFound("No event has named this column. Names are matched exactly.")
+            raise NotFound("No event has named this column. Case matters, unless the platform ignores it.")
         walk = walk_columns(
             start,
             upstream=query["direction"] == "upstream",

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import DatasetMention, Field, Name, Tag
-from lineage_app.graph import logic, tags, upkeep
-from lineage_app.graph.folding import Received, RunFacts
-from lineage_app.graph.keys import column_key, name_key, run_key, version_key
+from lineage_app.formats.platforms import ignores_case
+from lineage_app.graph import aliases, logic, statements, tags, upkeep
+from lineage_app.graph.folding import Received, RunFacts, declared_by
+from lineage_app.graph.keys import column_key, folded_key, name_key, run_key, version_key
 from lineage_app.graph.models import (
     Column,
     ColumnEdge,
@@ -45,17 +46,20 @@ class GraphBatch:
     def __init__(self, new_events: Sequence[Received], runs: Sequence[RunFacts]) -> None:
         self.runs = runs
         self.jobs = {each.event.job for each in new_events if each.event.job}
-        self.job_events = [each.event for each in new_events if each.event.type == "JOB"]
+        self.events = [each.event for each in new_events]
+        self.declarations = [declared_by(each) for each in new_events if each.event.type == "JOB"]
+        self.logics = [*runs, *self.declarations]
         self.datasets: set[Name] = set()
         self.descriptions: dict[str, dict[str, Any]] = {}
         self.facts: dict[tuple[Name, str], tuple[datetime, str, str]] = {}
         self.schemas: dict[tuple[Name, str], tuple[Field, ...]] = {}
+        self.nested: set[tuple[Name, str]] = set()
         for received in new_events:
             self._note_mentions(received)
 
-        self.fingerprints = {run.run_id: logic.fingerprint_of(run) for run in runs}
-        self.version_keys = {run.run_id: digest_of(run.job, self.fingerprints[run.run_id]) for run in runs}
-        self.map_keys = {run.run_id: logic.column_map_keys(run, self.version_keys[run.run_id]) for run in runs}
+        self.fingerprints = {run.run_id: logic.fingerprint_of(run) for run in self.logics}
+        self.version_keys = {run.run_id: digest_of(run.job, self.fingerprints[run.run_id]) for run in self.logics}
+        self.map_keys = {run.run_id: logic.column_map_keys(run, self.version_keys[run.run_id]) for run in self.logics}
         self.new_maps: dict[str, tuple[RunFacts, Name, logic.DerivedMap]] = {}
         self._derive_new_maps()
 
@@ -63,24 +67,41 @@ class GraphBatch:
         self.datasets.update(name for run in self.runs for name in (*run.inputs, *run.outputs))
         self.jobs.update(run.job for run in self.runs)
         self.dataset_ids, self.job_ids = _named_ids(Dataset, self.datasets), _named_ids(Job, self.jobs)
+        changed = self._save_names()
         ports = [mention for run in self.runs for mention in (*run.inputs.values(), *run.outputs.values())]
         self.port_descriptions = {id(each): self._describe(each.fields or (), each.tags or ()) for each in ports}
         self.description_ids = _ids(Description, self.descriptions)
         self._save_facts()
-        self._save_declared_writers()
-        self.version_ids = _ids(TransformVersion, dict(map(self._version, self.runs)))
+        self.version_ids = _ids(TransformVersion, dict(map(self._version, self.logics)))
         self._save_maps()
         self.captures = captures_of(mention for run in self.runs for mention in run.pointers())
         before = upkeep.Footprint.of_runs(run_key(run.run_id) for run in self.runs)
         after = self._save_runs()
+        before.add(self._save_declarations())
+        retired = Writer.objects.filter(job__in=[self.job_ids[e.job] for e in self.events if e.job and e.retires])
+        after.writers.update(retired.values_list("job", "dataset"))
         upkeep.tidy(before, after)
-        evidence_arrived.send(Run, subjects={*map(name_key, self.datasets), *before.dataset_keys})
+        changed.update(aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys}))
+        evidence_arrived.send(Run, subjects=changed | {name_key(each.job) for each in self.declarations})
+
+    def _save_names(self) -> set[str]:
+        """Returns the keys of the datasets that were grouped with those whose names have changed."""
+        statements.save_jobs(self.events, self.job_ids)
+        changed = statements.save_aliases(self.events, self.dataset_ids)
+        for ids in batches(pk for name, pk in self.dataset_ids.items() if ignores_case(name.namespace)):
+            changed.update(Dataset.objects.filter(pk__in=ids, group="").values_list("pk", flat=True))
+        were_grouped = aliases.with_other_names(
+            name_key(name) for name, pk in self.dataset_ids.items() if pk in changed
+        )
+        aliases.regroup(changed)
+        return were_grouped
 
     def _note_mentions(self, received: Received) -> None:
         for mention in (*received.event.inputs, *received.event.outputs):
             if mention.name is None:
                 continue
-            self.datasets.update([mention.name], (edge.source for edge in mention.edges or ()))
+            self.datasets.update([mention.name], mention.other_names, (edge.source for edge in mention.edges or ()))
+            self.nested.update((mention.name, column) for column in mention.nested)
             for topic, fields, stated in tags.topics(mention):
                 description = self._describe(fields, stated)
                 assert description is not None
@@ -103,7 +124,7 @@ class GraphBatch:
             wanted.difference_update(
                 ColumnMap.objects.filter(key__in=keys, has_edges=True).values_list("key", flat=True)
             )
-        for run in self.runs:
+        for run in self.logics:
             keys_by_output = self.map_keys[run.run_id]
             if wanted.intersection(keys_by_output.values()):
                 for name, derived in logic.derive_maps(run).items():
@@ -135,31 +156,32 @@ class GraphBatch:
         )
         # A schema that is already the dataset's has its columns, which is so for nearly every repeat run.
         current = {(dataset_id, fact[1]) for (dataset_id, _), fact in stored.items()}
-        declared = {
-            column_key(name, field.name): Column(dataset_id=self.dataset_ids[name], name=field.name, is_declared=True)
+        declared = self.nested | {
+            (name, field.name)
             for (name, description), fields in self.schemas.items()
             if (self.dataset_ids[name], description) not in current
             for field in fields
         }
-        for key, column in declared.items():
-            column.key = key
-        Column.objects.bulk_create(
-            declared.values(), update_conflicts=True, unique_fields=["key"], update_fields=["is_declared"]
-        )
+        columns = [
+            Column(key=column_key(name, column), dataset_id=self.dataset_ids[name], name=column, is_declared=True)
+            for name, column in sorted(declared)
+        ]
+        Column.objects.bulk_create(columns, update_conflicts=True, unique_fields=["key"], update_fields=["is_declared"])
 
-    def _save_declared_writers(self) -> None:
-        pairs = {
-            (event.job, each.name) for event in self.job_events for each in event.outputs if event.job and each.name
-        }
-        Writer.objects.bulk_create(
-            [
-                Writer(job_id=self.job_ids[job], dataset_id=self.dataset_ids[name], is_declared=True)
-                for job, name in pairs
-            ],
-            update_conflicts=True,
-            unique_fields=["dataset", "job"],
-            update_fields=["is_declared"],
-        )
+    def _save_declarations(self) -> upkeep.Footprint:
+        """Returns what they point at and what they replace, so that what is not the latest is dropped."""
+        declared = [
+            statements.Declared(
+                self.job_ids[each.job], self.dataset_ids[name], each.last_event_at, key, self.map_ids[key]
+            )
+            for each in self.declarations
+            for name, key in self.map_keys[each.run_id].items()
+        ]
+        maps = statements.save_declared_writers(declared) | {each.map_id for each in declared}
+        versions = {self.version_ids[self.version_keys[each.run_id]] for each in self.declarations}
+        for ids in batches(maps):
+            versions.update(ColumnMap.objects.filter(pk__in=ids).values_list("version", flat=True))
+        return upkeep.Footprint(versions, maps, {(each.job_id, each.dataset_id) for each in declared})
 
     def _version(self, run: RunFacts) -> tuple[str, dict[str, Any]]:
         return self.version_keys[run.run_id], {
@@ -230,6 +252,7 @@ class GraphBatch:
                 parent_run_id=run.parent_run_id,
                 parent_key=run.parent_run_id and run_key(run.parent_run_id),
                 is_streaming=run.is_streaming,
+                is_manual=run.is_manual,
                 lacks_start=run.lacks_start,
                 has_two_outcomes=run.has_two_outcomes,
                 error=run.error,
@@ -264,8 +287,8 @@ class GraphBatch:
         RunInput.objects.bulk_create(inputs, batch_size=5000)
         RunOutput.objects.bulk_create(outputs, batch_size=5000)
         return upkeep.Footprint(
-            versions=set(self.version_ids.values()),
-            maps=set(self.map_ids.values()),
+            versions={row.version_id for row in rows},
+            maps={output.column_map_id for output in outputs},
             writers={(output.job_id, output.dataset_id) for output in outputs},
         )
 
@@ -303,5 +326,8 @@ def _ids(model: type[K], wanted: Mapping[str, Mapping[str, Any]]) -> dict[str, i
 
 def _named_ids(model: type[Dataset] | type[Job], names: set[Name]) -> dict[Name, int]:
     keys = {name: name_key(name) for name in sorted(names)}
-    ids = _ids(model, {key: name._asdict() for name, key in keys.items()})
+    values = {key: name._asdict() for name, key in keys.items()}
+    if model is Dataset:
+        values = {key: values[key] | {"folded_key": folded_key(name)} for name, key in keys.items()}
+    ids = _ids(model, values)
     return {name: ids[key] for name, key in keys.items()}

@@ -52,6 +52,7 @@ class RunFacts:
     sent_run_ids: set[str]
     parent_run_id: str
     is_streaming: bool
+    is_manual: bool
     # It ended, and no event began it. A run log has no beginning to miss.
     lacks_start: bool
     # It was reported as complete, and as failed or aborted.
@@ -74,6 +75,10 @@ class RunFacts:
 def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> RunFacts:
     """`dataset_of` names the dataset behind a run log's bare snapshot."""
     ordered = sorted(received, key=lambda each: (each.event.time, _STAGES[each.event.type], each.identity))
+    # No pipeline can add to a step that was done by hand, which has had its review.
+    ordered = [each for each in ordered if each.event.is_manual] or ordered
+    if ordered[-1].event.is_undone:
+        ordered = [ordered[-1]._replace(event=replace(ordered[-1].event, inputs=[], outputs=[]))]
     events = _with_artifacts_last([each.event for each in ordered])
     last = next((event for event in reversed(events) if not event.is_from_artifacts), events[-1])
     types = {event.type for event in events}
@@ -99,7 +104,8 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         sent_run_ids={event.sent_run_id for event in events if event.sent_run_id} - {last.run_id},
         parent_run_id=_latest(event.parent_run_id for event in events) or "",
         is_streaming=any(event.is_streaming for event in events),
-        lacks_start=bool(outcome) and types.isdisjoint(("START", "RUN_LOG")),
+        is_manual=last.is_manual,
+        lacks_start=bool(outcome) and not last.is_manual and types.isdisjoint(("START", "RUN_LOG")),
         has_two_outcomes=outcome in ("FAIL", "ABORT") and not types.isdisjoint(("COMPLETE", "RUN_LOG")),
         error=_latest(event.error for event in events) or "",
         unknown=sorted({reason for event in events for reason in event.unknown}),
@@ -118,6 +124,12 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
         outputs=_merged([each for event in events for each in event.outputs], output_of, first_version=False),
     )
+
+
+def declared_by(received: Received) -> RunFacts:
+    """A job event, as a run that has not happened."""
+    as_run = replace(received.event, type="OTHER", run_id=received.identity)
+    return fold([received._replace(event=as_run)], lambda version: Name(BARE_NAMESPACE, version))
 
 
 def _with_artifacts_last(events: list[Event]) -> list[Event]:
@@ -182,5 +194,6 @@ def _merged(
             fields=_latest([old.fields, new.fields]),
             tags=_latest([old.tags, new.tags]),
             edges=_latest([old.edges, new.edges]),
+            other_names=tuple(sorted({*old.other_names, *new.other_names})),
         )
     return dict(sorted(merged.items()))

@@ -1,10 +1,21 @@
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
+from lineage_app.formats.platforms import folded_name
 
 
 def name_key(name: Name) -> str:
     """Of a dataset or a job."""
     return digest_of(*name)
+
+
+def folded_key(dataset: Name) -> str:
+    """Shared by all its spellings, on a platform that ignores case. Empty on any other."""
+    return name_key(folded) if (folded := folded_name(dataset)) else ""
+
+
+def subject_key(dataset: Name) -> str:
+    """For a dataset that a person names, perhaps before any event has, and in their own spelling."""
+    return folded_key(dataset) or name_key(dataset)
 
 
 def column_key(dataset: Name, column: str) -> str:

@@ -9,8 +9,9 @@ from lineage_app.formats.events import DatasetMention, Edge, Name
 from lineage_app.graph.folding import RunFacts
 from lineage_app.graph.models import ColumnEdge
 from lineage_app.sql import fingerprint
-from lineage_app.sql.lineage import SqlLineage, column_lineage
+from lineage_app.sql.lineage import SqlLineage
 from lineage_app.sql.parsing import Relation
+from lineage_app.sql.script_lineage import script_lineage
 
 logger = logging.getLogger(__name__)
 
@@ -39,8 +40,9 @@ def stated_lineage_digest(run: RunFacts) -> str:
 def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
     """Each covers all that `derive_maps` reads, so a repeat run finds its edges without parsing any SQL."""
     schemas = [_columns(mention) for mention in (*run.inputs.values(), *run.outputs.values())]
+    names = [mention.other_names for mention in (*run.inputs.values(), *run.outputs.values())]
     return {
-        name: digest_of(version_key, name, schemas, _stated(output), run.unknown)
+        name: digest_of(version_key, name, schemas, names, _stated(output), run.unknown)
         for name, output in run.outputs.items()
     }
 
@@ -53,7 +55,7 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
         inputs, outputs = list(run.inputs), list(run.outputs)
         period = run.parameters.get(fingerprint.PERIOD)
         try:
-            lineage = column_lineage(*run.script, _relations(run.inputs), _relations(run.outputs), period=period)
+            lineage = script_lineage(*run.script, _relations(run.inputs), _relations(run.outputs), period=period)
         except Exception:  # a parser's fault on odd SQL must not cost the run its place in the graph
             logger.exception("The SQL of run %s could not be analysed.", run.run_id)
             lineage = SqlLineage(unknown=["The SQL could not be analysed."])
@@ -83,4 +85,7 @@ def _columns(mention: DatasetMention) -> list[str]:
 
 
 def _relations(mentions: dict[Name, DatasetMention]) -> list[Relation]:
-    return [Relation(name.name, _columns(mention) or None) for name, mention in mentions.items()]
+    return [
+        Relation(name.name, _columns(mention) or None, other_names=[each.name for each in mention.other_names])
+        for name, mention in mentions.items()
+    ]

@@ -36,11 +36,40 @@ class Named(Keyed):
 
 
 class Dataset(Named):
+    """One name of a dataset, spelled as it was sent. See aliases.py."""
+
+    folded_key = models.CharField(max_length=64, blank=True, db_index=True)
+    # Empty where it can have no other name.
+    group = models.CharField(max_length=64, blank=True, db_index=True)
+
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
 
 
+class Alias(models.Model):
+    """Two names of one dataset. Tags pass through it, so no event takes it back. A mend's can be undone."""
+
+    first = models.ForeignKey(Dataset, models.PROTECT, related_name="+", db_index=False)
+    second = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
+    is_manual = models.BooleanField()
+    holds = models.BooleanField()
+    stated_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "aliases"
+        constraints = [models.UniqueConstraint(fields=["first", "second", "is_manual"], name="one_alias_a_pair")]
+
+    def __str__(self) -> str:
+        return f"{self.first_id} is {self.second_id}"
+
+
 class Job(Named):
+    retired_at = models.DateTimeField(null=True)
+    # When it was last retired, or brought back.
+    mended_at = models.DateTimeField(null=True)
+    # When a job event last gave it the scope tag.
+    scope_stated_at = models.DateTimeField(null=True)
+
     def get_absolute_url(self) -> str:
         return reverse("job", args=[self.pk])
 
@@ -101,11 +130,16 @@ class ManualTag(models.Model):
     value = models.TextField()
     set_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     set_at = models.DateTimeField(default=timezone.now)
+    approved_by = models.TextField(blank=True)
 
     history = HistoricalRecords()
 
     def __str__(self) -> str:
         return self.key
+
+    @property
+    def declarer(self) -> str:
+        return f"{self.set_by.username}, approved by {self.approved_by}" if self.approved_by else self.set_by.username
 
 
 class Script(Keyed):
@@ -192,6 +226,7 @@ class Run(Keyed):
     parent_run_id = models.TextField(blank=True)
     parent_key = models.CharField(max_length=64, blank=True, db_index=True)
     is_streaming = models.BooleanField(default=False)
+    is_manual = models.BooleanField(default=False, help_text="A step that someone did by hand, and documented.")
     lacks_start = models.BooleanField(default=False)
     has_two_outcomes = models.BooleanField(default=False)
     error = models.TextField(blank=True)
@@ -273,12 +308,14 @@ class RunOutput(RunDataset):
 
 
 class Writer(models.Model):
-    """A job that has named a dataset as an output, with the edges of its latest run that did not fail."""
+    """A job that has named a dataset as an output, with the edges that are in force. See `upkeep.map_in_force`."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="writes")
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="writers", db_index=False)
     column_map = models.ForeignKey(ColumnMap, models.SET_NULL, null=True, related_name="+")
-    is_declared = models.BooleanField(default=False, help_text="By a job event, apart from any run.")
+    # By the latest job event, apart from any run.
+    declared_map = models.ForeignKey(ColumnMap, models.PROTECT, null=True, related_name="+")
+    declared_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "job"], name="one_writer_a_job_and_dataset")]

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from django.db import models
 from msgspec import Struct
 
-from lineage_app.formats.events import DatasetMention, Field, Tag
+from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Field, Tag
+from lineage_app.graph import aliases
 from lineage_app.graph.models import ManualTag, StatedFact
 
 SCHEMA = "schema"
@@ -16,7 +18,7 @@ class TagKey(models.TextChoices):
     SYSTEM_OF_RECORD = "system_of_record", "System of record: traces end here"
     EXPORT_OF = "export_of", "Export that stands in for another dataset"
     REFERENCE = "reference", "Mapping table: new content needs review"
-    SCOPE = "regulatory_scope", "In regulatory scope"
+    SCOPE = SCOPE_TAG, "In regulatory scope"
     ROW_KEY = "row_key", "Column that identifies a row"
     AMOUNT = "amount", "Column that holds money"
     OCCURRED_AT = "occurred_at", "Column with the time of the transaction"
@@ -61,16 +63,22 @@ def known_about(dataset_id: int) -> Known:
 
 
 def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
+    """Under any of their names."""
+    names = aliases.ids_of_each(dataset_ids)
+    every_id = {pk for ids in names.values() for pk in ids}
+    facts, manual = defaultdict(list), defaultdict(list)
+    for fact in StatedFact.objects.filter(dataset__in=every_id).select_related("description"):
+        facts[fact.dataset_id].append(fact)
+    for tag in ManualTag.objects.filter(dataset__in=every_id).select_related("set_by").order_by("id"):
+        manual[tag.dataset_id].append(HeldTag(tag.key, tag.field, tag.value, tag.declarer))
     known: defaultdict[int, Known] = defaultdict(Known)
-    for fact in StatedFact.objects.filter(dataset__in=dataset_ids).select_related("description").order_by("topic"):
-        each = known[fact.dataset_id]
-        each.fields = fact.description.fields or each.fields
-        each.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
-    manual = defaultdict(list)
-    for tag in ManualTag.objects.filter(dataset__in=dataset_ids).select_related("set_by").order_by("id"):
-        manual[tag.dataset_id].append(HeldTag(tag.key, tag.field, tag.value, tag.set_by.username))
-    for dataset_id in {*known, *manual}:
-        known[dataset_id].tags = overlaid(known[dataset_id].tags, manual[dataset_id])
+    for dataset_id, ids in names.items():
+        in_order = sorted((fact for pk in ids for fact in facts[pk]), key=attrgetter("stated_at", "description.key"))
+        each = known[dataset_id]
+        for _, fact in sorted({fact.topic: fact for fact in in_order}.items()):
+            each.fields = fact.description.fields or each.fields
+            each.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
+        each.tags = overlaid(each.tags, (tag for pk in ids for tag in manual[pk]))
     return known
 
 

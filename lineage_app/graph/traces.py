@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 from enum import StrEnum
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 from msgspec import Struct
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Field
+from lineage_app.graph import aliases
 from lineage_app.graph.models import (
     ColumnEdge,
     Dataset,
@@ -18,7 +19,6 @@ from lineage_app.graph.models import (
     RunInput,
     RunOutput,
     RunState,
-    Writer,
 )
 from lineage_app.graph.tags import HeldTag, Known, TagKey, known_about, overlaid
 from lineage_app.snapshots.models import Snapshot
@@ -71,6 +71,7 @@ class Hop(Struct):
     reads: list[Read] = []
     carried: list[Carried] = []
     conflicts: list[str] = []
+    is_manual: bool = False
 
 
 class Table(Struct):
@@ -90,6 +91,7 @@ class Table(Struct):
     reconciliation_pk: int | None = None
     # On a source, what reconciling it showed, or why that cannot be done.
     completeness: str = ""
+    other_names: list[str] = []
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)
@@ -118,7 +120,8 @@ class Trace(Struct):
 
 def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
     """Latest first."""
-    writes = RunOutput.objects.filter(dataset=dataset, state=RunState.COMPLETE).order_by("-written_at", "-run__key")
+    writes = RunOutput.objects.filter(dataset__in=aliases.ids_of(dataset), state=RunState.COMPLETE)
+    writes = writes.order_by("-written_at", "-run__key", "dataset__key")
     return writes.select_related("dataset", "description", "run__job", "run__version", "run__script")
 
 
@@ -190,6 +193,7 @@ def described(dataset: Dataset, snapshot: str, stated: Description | None, known
         is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot).exists(),
         fields=(stated and stated.fields) or known.fields,
         tags=overlaid(own_tags, known.tags),
+        other_names=[each.name for each in aliases.other_names(dataset)],
     )
 
 
@@ -229,6 +233,7 @@ def _hop(run: Run) -> Hop:
         ended_at=run.ended_at,
         output_count=run.outputs.count(),
         conflicts=run.conflicts,
+        is_manual=run.is_manual,
     )
 
 
@@ -247,7 +252,7 @@ def _writer(read: RunDataset, reader: Run) -> tuple[RunOutput | None, bool]:
 
 def unproduced(run: Run) -> Iterator[RunInput]:
     """What it read of a dataset that a job writes, and that no successful run is known to have written."""
-    written = Exists(Writer.objects.filter(dataset=OuterRef("dataset")))
+    written = aliases.has_a_writer("dataset")
     return (read for read in run.inputs.filter(written).select_related("dataset") if _writer(read, run)[0] is None)
 
 
@@ -258,7 +263,7 @@ def _is_later(writer: Run, reader: Run) -> bool:
 
 
 def _ending(table: Table, dataset: Dataset) -> Ending:
-    if dataset.writers.exists():
+    if aliases.is_written(dataset):
         return Ending.GAP
     if table.tag(TagKey.EXPORT_OF):
         return Ending.EXPORT

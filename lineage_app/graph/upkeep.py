@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
 
-from django.db.models import Exists, OuterRef, Q, Subquery
+from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, When
+from django.db.models.functions import Coalesce
 
 from lineage_app.common.batches import batches
 from lineage_app.graph.folding import BARE_NAMESPACE
 from lineage_app.graph.models import (
+    Alias,
     Column,
     ColumnEdge,
     ColumnMap,
     Dataset,
+    Job,
     Run,
     RunInput,
     RunOutput,
@@ -36,6 +39,10 @@ class Footprint:
     dataset_keys: set[str] = field(default_factory=set)
     bare_datasets: set[int] = field(default_factory=set)
 
+    def add(self, other: Self) -> None:
+        for name, ids in vars(other).items():
+            getattr(self, name).update(ids)
+
     @classmethod
     def of_runs(cls, run_keys: Iterable[str]) -> Self:
         found = cls()
@@ -51,8 +58,19 @@ class Footprint:
         return found
 
 
-def latest_column_map(as_of: datetime | None = None) -> Subquery:
-    """For a Writer: the edges of the job's last write of the dataset. A failed run changes nothing."""
+def map_in_force(as_of: datetime | None = None) -> Case:
+    """For a Writer: the edges of the job's last write, or else those that it declared. A retired job has none."""
+    is_retired = Q(retired_at__lte=as_of) if as_of else Q(retired_at__isnull=False)
+    declared = Case(When(declared_at__lte=as_of, then="declared_map")) if as_of else F("declared_map")
+    return Case(
+        When(job__in=Job.objects.filter(is_retired), then=None),
+        default=Coalesce(_last_written(as_of), declared),
+        output_field=BigIntegerField(),
+    )
+
+
+def _last_written(as_of: datetime | None) -> Subquery:
+    """A failed run changes nothing."""
     writes = RunOutput.objects.filter(
         dataset=OuterRef("dataset"), job=OuterRef("job"), state__in=[RunState.COMPLETE, RunState.RUNNING]
     )
@@ -70,20 +88,30 @@ def tidy(before: Footprint, after: Footprint) -> None:
     Writer.objects.bulk_create(new, ignore_conflicts=True, batch_size=5000)
     for ids in batches({dataset for _, dataset in before.writers - after.writers}):
         writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
-        Writer.objects.filter(~Exists(writes), dataset_id__in=ids, is_declared=False).delete()
+        Writer.objects.filter(~Exists(writes), dataset_id__in=ids, declared_at=None).delete()
     for ids in batches({dataset for _, dataset in before.writers | after.writers}):
-        Writer.objects.filter(dataset_id__in=ids).update(column_map=latest_column_map())
+        Writer.objects.filter(dataset_id__in=ids).update(column_map=map_in_force())
     for ids in batches(before.maps - after.maps):
         _drop_unused_maps(ids)
     for ids in batches(before.versions - after.versions):
-        TransformVersion.objects.filter(~Exists(Run.objects.filter(version=OuterRef("pk"))), pk__in=ids).delete()
+        TransformVersion.objects.filter(
+            ~Exists(Run.objects.filter(version=OuterRef("pk"))),
+            ~Exists(Writer.objects.filter(declared_map__version=OuterRef("pk"))),
+            pk__in=ids,
+        ).delete()
     for ids in batches(before.bare_datasets):
         unused = {"runinputs": None, "runoutputs": None, "manual_tags": None, "columns": None}
-        Dataset.objects.filter(pk__in=ids, namespace=BARE_NAMESPACE, **unused).delete()
+        Dataset.objects.filter(pk__in=ids, namespace=BARE_NAMESPACE, **unused).exclude(
+            Exists(Alias.objects.filter(Q(first=OuterRef("pk")) | Q(second=OuterRef("pk"))))
+        ).delete()
 
 
 def _drop_unused_maps(ids: list[int]) -> None:
-    unused = ColumnMap.objects.filter(~Exists(RunOutput.objects.filter(column_map=OuterRef("pk"))), pk__in=ids)
+    unused = ColumnMap.objects.filter(
+        ~Exists(RunOutput.objects.filter(column_map=OuterRef("pk"))),
+        ~Exists(Writer.objects.filter(declared_map=OuterRef("pk"))),
+        pk__in=ids,
+    )
     ends = ColumnEdge.objects.filter(column_map__in=unused).values_list("source_id", "target_id")
     columns = {column for edge in ends for column in edge}
     unused.delete()

@@ -1,5 +1,6 @@
 """Takes events and run logs into the journal. Once that commits, they are acknowledged."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -15,7 +16,7 @@ from lineage_app.common.errors import BadInput, Refused, TooLarge, WrongState
 from lineage_app.formats import json_text, secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
-from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
+from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Entry
 from lineage_app.work.waking import wake_after_commit
@@ -64,6 +65,12 @@ def receive_run_log(content: bytes, *, actor: User) -> str | None:
     return log.run_id
 
 
+def keep_mend(document: dict[str, Any], *, actor: User) -> None:
+    """For one that has had whatever review it needs."""
+    content = json.dumps(document, sort_keys=True).encode()
+    keep([journal.Draft.of(MEND, content, identity=content)], actor=actor)
+
+
 def draft_of(content: bytes) -> journal.Draft:
     """An event or a run log that was found in a file. Raises BadInput for what is neither."""
     document = json_text.read_object(content)
@@ -90,7 +97,7 @@ def retry_event(intake: Intake, *, actor: User) -> None:
 @transaction.atomic
 def queue_everything_again() -> None:
     """For a rebuild. Rows keep their ids, because each is found again by its key."""
-    unlisted = Entry.objects.filter(kind__in=[EVENT, RUN_LOG], intake=None).values_list("pk", flat=True)
+    unlisted = Entry.objects.filter(kind__in=[EVENT, RUN_LOG, MEND], intake=None).values_list("pk", flat=True)
     for ids in batches(list(unlisted)):
         Intake.objects.bulk_create([Intake(entry_id=pk) for pk in ids], ignore_conflicts=True)
     Intake.objects.update(state=Intake.State.PENDING, reason="")

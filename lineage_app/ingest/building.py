@@ -16,6 +16,7 @@ from lineage_app.common.errors import BadInput
 from lineage_app.common.text import shortened
 from lineage_app.formats import json_text
 from lineage_app.formats.events import Name
+from lineage_app.formats.mends import read_mend
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.builder import GraphBatch
@@ -23,7 +24,7 @@ from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
 from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest import queries
-from lineage_app.ingest.models import RUN_LOG, Intake
+from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
 from lineage_app.ingest.signals import events_built
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
@@ -32,6 +33,8 @@ from lineage_app.work.leases import Held, LeaseLost, lease
 
 BATCH_EVENTS = 500
 BATCH_BYTES = 8 * 1024 * 1024
+
+_READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
 
 logger = logging.getLogger(__name__)
 
@@ -114,8 +117,7 @@ def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
 
 def _read(intake: Intake, content: bytes) -> Received:
     entry = intake.entry
-    read = read_run_log if entry.kind == RUN_LOG else read_event
-    event = read(json_text.read_object(content), received_at=entry.received_at)
+    event = _READERS[entry.kind](json_text.read_object(content), received_at=entry.received_at)
     return Received(event, entry.identity, entry.received_at, entry.actor.username if entry.actor else "")
 
 

@@ -6,10 +6,11 @@ from lineage_app.journal.models import Entry
 
 EVENT = "event"
 RUN_LOG = "run_log"
+MEND = "mend"
 
 
 class Intake(models.Model):
-    """How far an event or run log has got on its way from the journal to the graph."""
+    """How far an event, a run log or a mend has got on its way from the journal to the graph."""
 
     class State(models.TextChoices):
         PENDING = "pending"

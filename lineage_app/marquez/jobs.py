@@ -31,7 +31,7 @@ def ports_of(jobs: QuerySet[Job]) -> Ports:
     for side, pairs in (
         (ports.inputs, RunInput.objects.filter(run__in=current).values_list("run__job", "dataset")),
         (ports.outputs, RunOutput.objects.filter(run__in=current).values_list("job", "dataset")),
-        (ports.outputs, Writer.objects.filter(job__in=jobs, is_declared=True).values_list("job", "dataset")),
+        (ports.outputs, Writer.objects.filter(job__in=jobs, declared_at__isnull=False).values_list("job", "dataset")),
     ):
         for job, dataset in pairs:
             side[job].add(dataset)

@@ -12,7 +12,7 @@ from lineage_app.marquez.shapes import Shape, edges, require_few_nodes
 def graph(start: Dataset | Job | Column, *, depth: int) -> Shape:
     if isinstance(start, Column):
         raise BadInput("Name a dataset or a job. /column-lineage takes a field.", field="nodeId")
-    ports = jobs.ports_of(Job.objects.all())
+    ports = jobs.ports_of(Job.objects.filter(retired_at=None))
     job_ids, dataset_ids = _reach(start, ports, depth)
     require_few_nodes(len(job_ids) + len(dataset_ids))
 

@@ -9,6 +9,7 @@ from msgspec import structs
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import counted, quoted
+from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import HeldTag, TagKey, known_about, overlaid
 from lineage_app.graph.traces import Carried, Ending, Hop, Read, Table, Trace
@@ -126,7 +127,7 @@ def _original_of(export: Table) -> Dataset:
     if not named or not sides.has_any_snapshot(named[0]):
         raise _Unattached(f"Nobody can prove that it is complete, because no snapshot of {name} is known.")
     tags = {tag.key for tag in known_about(named[0].pk).tags}
-    if TagKey.SYSTEM_OF_RECORD not in tags or TagKey.EXPORT_OF in tags or named[0].writers.exists():
+    if TagKey.SYSTEM_OF_RECORD not in tags or TagKey.EXPORT_OF in tags or aliases.is_written(named[0]):
         raise _Unattached(f"{name} has to be a declared system of record, which no job writes and is no export itself.")
     return named[0]
 

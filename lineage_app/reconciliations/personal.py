@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from lineage_app.common.batches import batches
+from lineage_app.graph import aliases
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Trace, described
@@ -46,6 +47,7 @@ def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
 def _upstream(dataset_id: int) -> set[int]:
     seen, frontier = {dataset_id}, {dataset_id}
     while frontier:
+        frontier = {pk for ids in aliases.ids_of_each(frontier).values() for pk in ids}
         reads = (RunInput.objects.filter(run__outputs__dataset__in=some) for some in batches(frontier))
         frontier = {pk for each in reads for pk in each.values_list("dataset", flat=True).distinct()} - seen
         seen |= frontier

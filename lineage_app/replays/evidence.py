@@ -26,4 +26,5 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
         for each in tables_of(trace, key)
     ]
     logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count
-    return digest_of(METHOD, logic, tables)
+    names = [each.other_names for each in tables_of(trace, key)]
+    return digest_of(METHOD, logic, tables, names)

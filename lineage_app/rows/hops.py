@@ -46,6 +46,8 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Sq
     sources = [trace.tables[read.table] for read in table.hop.reads]
     for conflict in table.hop.conflicts:
         raise Unproven(conflict, status=Status.BROKEN)
+    if table.hop.is_manual:
+        raise Unproven(f"{quoted(table.name)} was made by hand. The step is documented, and cannot be run again.")
     for read, source in zip(table.hop.reads, sources, strict=True):
         if read.is_written_later:
             raise Unproven(
@@ -62,7 +64,7 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Sq
     if not inputs:
         raise Unproven("The run names no inputs, so there is nothing to test its output against.")
     if table.hop.sql:
-        return SqlHop(table, [source.name for source in sources], inputs, output)
+        return SqlHop(table, sources, inputs, output)
     if len(inputs) > 1:
         raise Unproven("The job has several inputs and no SQL, so its rows cannot be matched by key.")
     return KeyedHop(sources[0], inputs[0], table, output)

@@ -7,8 +7,8 @@ from django.db.models import Q
 from msgspec import structs
 from sqlglot import exp
 
-from lineage_app.graph.models import Dataset, ManualTag, StatedFact
-from lineage_app.graph.tags import HeldTag, TagKey
+from lineage_app.graph.models import Dataset
+from lineage_app.graph.tags import HeldTag, TagKey, known_about_each
 from lineage_app.graph.traces import Ending, Hop, Table, Trace
 from lineage_app.sql.lineage import column_lineage
 from lineage_app.sql.parsing import Relation, folded, parse
@@ -50,12 +50,8 @@ def with_inherited_tags(
 
 
 def _personal_today(datasets: Collection[int]) -> dict[int, set[str]]:
-    found: dict[int, set[str]] = defaultdict(set)
-    for fact in StatedFact.objects.filter(dataset_id__in=datasets).select_related("description"):
-        found[fact.dataset_id] |= {tag.field for tag in fact.description.tags if tag.key == TagKey.PII and tag.is_set}
-    for tag in ManualTag.objects.filter(dataset_id__in=datasets, key=TagKey.PII):
-        found[tag.dataset_id].add(tag.field)
-    return found
+    known = known_about_each(datasets)
+    return {pk: {tag.field for tag in known[pk].tags if tag.key == TagKey.PII} for pk in datasets}
 
 
 def _from_original(table: Table) -> set[str]:
@@ -78,7 +74,7 @@ def _masking(table: Table, columns: Iterable[str]) -> Table:
 def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
     """The columns that are known to take no value from a personal one."""
     assert table.hop
-    relations = [Relation(source.name, columns) for source, columns in inputs]
+    relations = [Relation(source.name, columns, other_names=source.other_names) for source, columns in inputs]
     lineage = column_lineage(table.hop.sql, table.hop.dialect, relations, [Relation(table.name, own)])
     if lineage.unknown or _takes_columns_unnamed(table.hop):
         return set()

@@ -25,7 +25,7 @@ PROVEN = Verdict(Status.PROVEN)
 _ENDINGS = {
     Ending.EXPORT: "The export {name} and its original have not been reconciled. {completeness}",
     Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
-    "Tag it `system_of_record`, or send the run that writes it.",
+    "Mark it as one on its page, or send the run that writes it.",
     Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
     Ending.LOOP: "What was read from {name} depends on the run that read it.",
     Ending.TOO_LONG: f"The trace was cut at {{name}}, after {MAX_HOPS:,} hops.",

@@ -16,13 +16,16 @@ TIME_ZONE = "time_zone"
 
 
 class Replay:
-    def __init__(self, table: Table, names: Sequence[str], inputs: Sequence[Content], output: Content) -> None:
+    def __init__(self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content) -> None:
         """Raises Declined for SQL that is beyond tracing. Of the output, only its columns are used."""
         assert table.hop
         self.hop, self.inputs, self.output = table.hop, inputs, output
-        relations = [Relation(name, each.names, each.types) for name, each in zip(names, inputs, strict=True)]
+        relations = [
+            Relation(source.name, each.names, each.types, source.other_names)
+            for source, each in zip(sources, inputs, strict=True)
+        ]
         self.translation = to_duckdb(self.hop.sql, self.hop.dialect, relations, self.hop.parameters)
-        written = Relation(table.name, output.names, output.types)
+        written = Relation(table.name, output.names, output.types, table.other_names)
         self.plan = plan_sql(self.translation.sql, relations, written, self.hop.parameters)
 
     def run(self, space: Workspace, then_readable: Sequence[Path]) -> str:

@@ -45,7 +45,7 @@ def run_hop(trace: Trace, key: str) -> str:
     with workspace() as space, on_failure("The SQL could not be run on these inputs."):
         inputs = [open_content(source, space) for source in sources]
         output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
-        replay = Replay(table, [source.name for source in sources], inputs, output)
+        replay = Replay(table, sources, inputs, output)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         digest = file_sha256(draft)
         store.publish(draft, store.derived_path(digest))

@@ -20,11 +20,11 @@ _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 
 
 class SqlHop:
-    def __init__(self, table: Table, names: Sequence[str], inputs: Sequence[Content], output: Content) -> None:
+    def __init__(self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content) -> None:
         """Raises Declined for SQL that is beyond tracing."""
         assert table.hop
         self.inputs, self.output = inputs, output
-        self.replay = Replay(table, names, inputs, output)
+        self.replay = Replay(table, sources, inputs, output)
         self.plan = self.replay.plan
         if table.hop.output_count != 1 and self.plan.target is None:
             raise Unproven("The run has one query and several outputs, so there is no telling which it fills.")

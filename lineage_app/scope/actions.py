@@ -7,8 +7,9 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
+from lineage_app.graph import aliases
 from lineage_app.graph.actions import tag_dataset
-from lineage_app.graph.models import Dataset, Job
+from lineage_app.graph.models import Dataset, Job, ManualTag
 from lineage_app.graph.tags import TagKey
 from lineage_app.journal import actions as journal
 from lineage_app.scope.models import Departure, Root, ScopedDataset, ScopedJob, ScopedRun
@@ -53,12 +54,13 @@ def put_in_scope(subject: Dataset | Job, *, actor: User) -> None:
 def release(subject: Dataset | Job, *, actor: User) -> None:
     """For a removal that a second person has approved. It frees later runs; earlier ones keep their findings."""
     if isinstance(subject, Dataset):
-        kind = Departure.Kind.DATASET
-        ScopedDataset.objects.filter(pk=subject.key).delete()
-        for tag in subject.manual_tags.filter(key=TagKey.SCOPE):
+        kind, keys = Departure.Kind.DATASET, aliases.with_other_names([subject.key])
+        ScopedDataset.objects.filter(pk__in=keys).delete()
+        for tag in ManualTag.objects.filter(dataset__key__in=keys, key=TagKey.SCOPE):
             journal.delete_with_history(tag, actor=actor)
     else:
-        kind = Departure.Kind.JOB
+        kind, keys = Departure.Kind.JOB, {subject.key}
         ScopedJob.objects.filter(job=subject).delete()
-    Departure.objects.update_or_create(kind=kind, key=subject.key, defaults={"left_at": timezone.now()})
+    for key in sorted(keys):
+        Departure.objects.update_or_create(kind=kind, key=key, defaults={"left_at": timezone.now()})
     journal.record("scope_left", {kind.value: subject.full_name._asdict()}, actor=actor, about=[subject])

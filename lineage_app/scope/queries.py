@@ -2,7 +2,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lineage_app.formats.events import Name
-from lineage_app.graph.keys import name_key
+from lineage_app.graph import aliases
+from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Job, RunInput, Writer
 from lineage_app.graph.tags import TagKey, known_about
 from lineage_app.scope import upstream
@@ -23,13 +24,16 @@ class Because(NamedTuple):
 
 
 def is_job_in_scope(job: Name, outputs: Iterable[Name]) -> bool:
-    """It counts a report that was defined a moment ago, so that the gate never opens for want of a survey."""
-    written = set(map(name_key, outputs))
+    written = set(map(subject_key, outputs))
     written.update(Writer.objects.filter(job__key=name_key(job)).values_list("dataset__key", flat=True))
-    return (
-        ScopedDataset.objects.filter(pk__in=written).exists()
-        or ScopedJob.objects.filter(job__key=name_key(job)).exists()
-        or not written.isdisjoint(upstream.newly_feeding(upstream.unsurveyed_roots()))
+    return is_any_in_scope(written) or ScopedJob.objects.filter(job__key=name_key(job)).exists()
+
+
+def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
+    """It counts a report that was defined a moment ago, so that nothing escapes review for want of a survey."""
+    keys = aliases.with_other_names(dataset_keys)
+    return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(
+        upstream.newly_feeding(upstream.unsurveyed_roots())
     )
 
 
@@ -42,11 +46,12 @@ def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
 
 def lines_resting_on(dataset_keys: Iterable[str]) -> list[Root]:
     """Of the reports as they are defined now, by what any run has read and written."""
-    reached, keys = set[str](), set(dataset_keys)
+    reached, keys = set[str](), aliases.with_other_names(dataset_keys)
     while keys:
         reached |= keys
         readers = RunInput.objects.filter(dataset__key__in=keys, run__scoped__isnull=False).values("run__job")
-        keys = set(Writer.objects.filter(job__in=readers).values_list("dataset__key", flat=True)) - reached
+        writers = Writer.objects.filter(job__in=readers, job__retired_at=None)
+        keys = aliases.with_other_names(writers.values_list("dataset__key", flat=True)) - reached
     return list(Root.objects.filter(dataset_key__in=reached).order_by("pk"))
 
 
@@ -65,7 +70,7 @@ def why_in_scope(subject: Dataset | Job) -> list[Because]:
 def _why_dataset(dataset: Dataset, steps: list[Because]) -> list[Because]:
     while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
         it = "That" if steps else "It"
-        if root := Root.objects.filter(dataset_key=dataset.key).order_by("pk").first():
+        if root := Root.objects.filter(dataset_key__in=aliases.with_other_names([dataset.key])).order_by("pk").first():
             return [*steps, Because(f"{it} is the dataset of", root.description, root.address)]
         if not scoped.feeds_a_line:
             by = next((tag.declared_by for tag in known_about(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")

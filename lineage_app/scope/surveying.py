@@ -10,8 +10,9 @@ from django.dispatch import receiver
 
 from lineage_app.common.batches import batches
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
+from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
-from lineage_app.graph.models import ManualTag, Run, RunInput, RunOutput, StatedFact
+from lineage_app.graph.models import Job, ManualTag, Run, RunInput, RunOutput, StatedFact
 from lineage_app.graph.tags import TagKey
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.scope import upstream
@@ -64,8 +65,9 @@ def _extend_scope(datasets: set[str], held: Held) -> bool:
     writes = RunOutput.objects.filter(pk__gt=position.last_write, pk__lte=last)
 
     fed = writes.filter(dataset__key__in=ScopedDataset.objects.filter(feeds_a_line=True).values("pk"))
-    feeding = upstream.newly_feeding(upstream.reads_behind(fed) | upstream.unsurveyed_roots())
-    tagged = set(_newly_tagged(datasets)) - feeding.keys()
+    also_feeding, also_tagged = upstream.under_another_name(datasets)
+    feeding = upstream.newly_feeding(also_feeding | upstream.reads_behind(fed) | upstream.unsurveyed_roots())
+    tagged = _outside_scope(also_tagged | aliases.with_other_names(_newly_tagged(datasets))) - feeding.keys()
     jobs = _newly_tagged_jobs(writes)
 
     in_scope = Q(dataset__key__in=ScopedDataset.objects.values("pk")) | Q(job__in=ScopedJob.objects.values("job"))
@@ -92,10 +94,16 @@ def _extend_scope(datasets: set[str], held: Held) -> bool:
     return len(ids) == WRITES_AT_ONCE
 
 
+def _outside_scope(datasets: Iterable[str]) -> set[str]:
+    keys = set(datasets)
+    inside = (ScopedDataset.objects.filter(pk__in=some).values_list("pk", flat=True) for some in batches(keys))
+    return keys.difference(*inside)
+
+
 def _newly_tagged(datasets: set[str]) -> Iterator[str]:
     left_at = _departures(Departure.Kind.DATASET)
     for some in batches(datasets):
-        outside = set(some).difference(ScopedDataset.objects.filter(pk__in=some).values_list("pk", flat=True))
+        outside = _outside_scope(some)
         facts = StatedFact.objects.filter(dataset__key__in=outside)
         for key, tags, stated_at in facts.values_list("dataset__key", "description__stated_tags", "stated_at"):
             if _has_scope(tags) and stated_at >= left_at.get(key, stated_at):
@@ -108,7 +116,10 @@ def _newly_tagged_jobs(writes: QuerySet[RunOutput]) -> set[int]:
     left_at = _departures(Departure.Kind.JOB)
     outside = writes.exclude(job__in=ScopedJob.objects.values("job"))
     runs = outside.values_list("job", "job__key", "run__tags", "run__received_at")
-    return {job for job, key, tags, at in runs if _has_scope(tags) and at >= left_at.get(key, at)}
+    declared = Job.objects.exclude(scope_stated_at=None).exclude(pk__in=ScopedJob.objects.values("job"))
+    stated = [(job, key, at) for job, key, tags, at in runs if _has_scope(tags)]
+    stated += [(job.pk, job.key, job.scope_stated_at) for job in declared if job.scope_stated_at]
+    return {job for job, key, at in stated if at >= left_at.get(key, at)}
 
 
 def _departures(kind: Departure.Kind) -> dict[str, datetime]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
 from lineage_app.common.batches import batches
+from lineage_app.graph import aliases
 from lineage_app.graph.models import RunInput, RunOutput, RunState, Writer
 from lineage_app.scope.models import Departure, Root, ScopedDataset
 
@@ -32,6 +33,7 @@ def newly_feeding(start: dict[str, Link]) -> dict[str, Link]:
     """Of these datasets and all that any run made them from, those not yet known to feed a line."""
     found: dict[str, Link] = {}
     while start:
+        start = {other: start[key] for key, keys in aliases.keys_of_each(start).items() for other in keys} | start
         known = (ScopedDataset.objects.filter(pk__in=some, feeds_a_line=True) for some in batches(start))
         skipped = found.keys() | {key for each in known for key in each.values_list("pk", flat=True)}
         new = {key: link for key, link in start.items() if key not in skipped}
@@ -40,6 +42,21 @@ def newly_feeding(start: dict[str, Link]) -> dict[str, Link]:
         for some in batches(new):
             start |= reads_behind(RunOutput.objects.filter(dataset__key__in=some))
     return found
+
+
+def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], set[str]]:
+    """Of these, the ones whose other name feeds a line, and those whose other name is only tagged."""
+    feeding, tagged = {}, set()
+    names = aliases.keys_of_each(dataset_keys)
+    for some in batches({key for keys in names.values() for key in keys}):
+        scoped = ScopedDataset.objects.in_bulk(some)
+        for key, keys in names.items():
+            for each in (scoped[other] for other in sorted(keys & scoped.keys())):
+                if each.feeds_a_line:
+                    feeding[key] = Link(each.read_by_id, each.feeds)
+                else:
+                    tagged.add(key)
+    return feeding, tagged
 
 
 def unsurveyed_roots() -> dict[str, Link]:
@@ -53,11 +70,11 @@ def feeds_a_line_now(dataset_key: str) -> bool:
 
 
 def with_all_behind(dataset_keys: Iterable[str]) -> set[str]:
-    """By each job's last successful run."""
-    seen, keys = set[str](), set(dataset_keys)
+    """By the last successful run of each job that is not retired."""
+    seen, keys = set[str](), aliases.with_other_names(dataset_keys)
     while keys:
         seen |= keys
-        keys = set(_last_read_for(keys)) - seen
+        keys = aliases.with_other_names(_last_read_for(keys)) - seen
     return seen
 
 
@@ -65,5 +82,9 @@ def _last_read_for(dataset_keys: Iterable[str]) -> Iterator[str]:
     writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"), state=RunState.COMPLETE)
     last_run = Subquery(writes.order_by("-written_at").values("run")[:1])
     for some in batches(dataset_keys):
-        runs = Writer.objects.filter(dataset__key__in=some).annotate(last_run=last_run).values("last_run")
+        runs = (
+            Writer.objects.filter(dataset__key__in=some, job__retired_at=None)
+            .annotate(last_run=last_run)
+            .values("last_run")
+        )
         yield from RunInput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)

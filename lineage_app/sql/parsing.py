@@ -43,6 +43,8 @@ class Relation:
     columns: Sequence[str] | None = None
     # DuckDB's, where the relation is a snapshot.
     types: Sequence[str] | None = None
+    # Spark names a table by its path, and its SQL does not.
+    other_names: Sequence[str] = ()
 
 
 def folded(name: str) -> str:
@@ -86,6 +88,7 @@ def find_relation(written: Sequence[str], relations: Sequence[Relation]) -> int 
         [index for index, relation in enumerate(relations) if relation.name == name],
         [index for index, relation in enumerate(relations) if relation.name.lower() == name.lower()],
         [index for index, relation in enumerate(relations) if ending.search(relation.name)],
+        [index for index, each in enumerate(relations) if any(ending.search(f".{name}") for name in each.other_names)],
     ):
         if matches:
             return matches[0] if len(matches) == 1 else None

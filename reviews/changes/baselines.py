@@ -11,6 +11,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import counted, quoted
 from lineage_app.formats.events import Name
+from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.scope.queries import is_job_in_scope
@@ -32,9 +33,13 @@ def runs_for_baseline() -> list[Run]:
     baseline is never a way around validation.
     """
     controlled = _controlled().values("job_key")
-    taken_over = Writer.objects.filter(job__key__in=controlled).values("dataset")
+    written = Writer.objects.filter(job__key__in=controlled).values_list("dataset__key", flat=True)
+    taken_over = Writer.objects.filter(dataset__key__in=with_other_names(written)).values("job")
     ran = Run.objects.filter(scoped__isnull=False, state=RunState.COMPLETE).values("job")
-    jobs = Job.objects.filter(pk__in=ran).exclude(key__in=controlled).exclude(writes__dataset__in=taken_over)
+    documented = Run.objects.filter(is_manual=True, scoped__proposal_id__isnull=False).values("job")
+    jobs = (
+        Job.objects.filter(pk__in=ran).exclude(pk__in=documented).exclude(key__in=controlled).exclude(pk__in=taken_over)
+    )
     names = [job.full_name for job in jobs.order_by("namespace", "name")]
     return [run for name in names if is_job_in_scope(name, []) and (run := last_run(name))]
 

@@ -1,6 +1,7 @@
 """Background work: checks each successful run in scope against its job's approvals."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from django.db import transaction
@@ -10,9 +11,12 @@ from lineage_app.common.batches import batches
 from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
-from lineage_app.graph.models import Run, RunState, Writer
+from lineage_app.graph import aliases
+from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunState
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace, trace_of_run
+from lineage_app.ingest.models import Intake
+from lineage_app.ingest.signals import events_built
 from lineage_app.scope.models import ScopedRun
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.sql.fingerprint import PERIOD
@@ -25,7 +29,8 @@ from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.findings import runs_since_signing
 from reviews.filings.models import Filing
 from reviews.filings.tracing import filing_traced
-from reviews.proposals.models import State
+from reviews.mending.queries import mend_behind
+from reviews.proposals.models import Proposal, State
 
 CHECK_RUN = "changes.check_run"
 
@@ -42,6 +47,13 @@ def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
     check_runs(runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True)))
 
 
+@receiver(events_built)
+def check_runs_of_mended_jobs(intakes: list[Intake], **signal_arguments: Any) -> None:
+    mended = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
+    for job in Job.objects.filter(pk__in=mended):
+        check_runs_of_job(job.key)
+
+
 def check_runs_of_job(job_key: str) -> None:
     check_runs(set(queries.runs_in_scope(job_key).values_list("pk", flat=True)))
 
@@ -56,20 +68,27 @@ def check_run(work: Work, held: Held) -> None:
         proposed = queries.proposed_as(run.job.key, scoped.fingerprint, run.parameters.get(PERIOD))
         # By the pipeline's clock and by the server's, so that neither a slow nor a fast one hides a run.
         first, last = sorted([run.first_event_at, run.received_at])
-        if approved := queries.covering(proposed, first.date(), last.date()):
-            proposal = approved[0].proposal
-            assert proposal.approved_at
-            scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > first
-            scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
+        if (mend := mend_behind(run)) and mend.state == State.APPROVED:
+            _note_approval(scoped, mend, first)
+        elif approved := queries.covering(proposed, first.date(), last.date()):
+            _note_approval(scoped, approved[0].proposal, first)
             causes = _tag_causes(run, trace, approved)
         else:
             causes = [_unapproved(run, proposed), *_input_causes(run, trace)]
+        if run.job.retired_at and run.first_event_at > run.job.retired_at:
+            causes.append(_cause(Kind.UNAPPROVED_VERSION, run, "The job ran after it was retired.", "retired"))
     with transaction.atomic():
         held.confirm()
         scoped.save()
         report_causes(f"approval:{run.pk}", causes)
         mappings = (table for table in trace.tables.values() if table.tag(TagKey.REFERENCE) and not table.hop)
         request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
+
+
+def _note_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> None:
+    assert proposal.approved_at
+    scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > began
+    scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
 
 
 def _cause(kind: Kind, run: Run, message: str, about: str = "") -> Cause:
@@ -97,7 +116,7 @@ def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
 def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
     """A job answers for its outputs' tags, and for those of the inputs that no other job answers for."""
     datasets = [table.dataset_pk for table in trace.tables.values()]
-    written = set(Writer.objects.filter(dataset__in=datasets).values_list("dataset", flat=True))
+    written = set(Dataset.objects.filter(aliases.has_a_writer(), pk__in=datasets).values_list("pk", flat=True))
     tables = [table for table in trace.tables.values() if table.hop or table.dataset_pk not in written]
     differences = [[sentence for table in tables for sentence in _tag_changes(each, table)] for each in approved]
     if not all(differences):
@@ -107,5 +126,9 @@ def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause
 
 
 def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
-    name = provenance.label(table)
-    return provenance.tag_changes(name, approved.provenance.tags.get(name, ()), provenance.approved_tags(table))
+    name, held = provenance.label(table), provenance.approved_tags(table)
+    names = aliases.ids_of_each([table.dataset_pk])[table.dataset_pk]
+    # A mend that a second person approved needs no other review.
+    mended = ManualTag.objects.filter(dataset__in=names, key__in=held).exclude(approved_by="")
+    known = [*approved.provenance.tags.get(name, ()), *mended.values_list("key", flat=True)]
+    return provenance.tag_changes(name, known, held)

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
+from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, described, trace_of_run
 from lineage_app.scope.upstream import with_all_behind
-from lineage_app.sql.lineage import column_lineage
 from lineage_app.sql.parsing import Relation, folded
+from lineage_app.sql.script_lineage import script_lineage
 from reviews.changes.logic import Logic
 
 APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.AMOUNT)
@@ -76,7 +77,7 @@ def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
 
 def _sources(inputs: Iterable[Name]) -> Iterator[str]:
     for keys in batches(with_all_behind(map(name_key, inputs))):
-        yield from map(label, Dataset.objects.filter(key__in=keys, writers=None))
+        yield from map(label, Dataset.objects.filter(~has_a_writer(), key__in=keys))
 
 
 def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flow], list[str]]:
@@ -85,7 +86,7 @@ def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flo
         for name in logic.inputs
     ]
     outputs = [Relation(name.name) for name in logic.outputs]
-    lineage = column_lineage(logic.sql, logic.dialect, inputs, outputs, period=logic.period)
+    lineage = script_lineage(logic.sql, logic.dialect, inputs, outputs, period=logic.period)
     flows = {
         Flow(label(logic.inputs[each.input]), folded(each.column), each.role or "value", "" if each.role else target)
         for columns in lineage.columns.values()

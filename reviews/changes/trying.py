@@ -7,7 +7,8 @@ from msgspec import structs
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import quoted
 from lineage_app.formats.events import Name
-from lineage_app.graph.keys import name_key
+from lineage_app.graph import aliases
+from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace, trace_of_run
@@ -29,7 +30,7 @@ def with_logic(table: Table, logic: Logic, trace: Trace) -> Table | None:
         return None
     if not logic.sql:
         raise Unproven(IS_CODE)
-    if Name(table.namespace, table.name) not in logic.outputs:
+    if table.dataset_key not in written_by(logic):
         raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
     read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
     entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
@@ -38,6 +39,11 @@ def with_logic(table: Table, logic: Logic, trace: Trace) -> Table | None:
         for name in logic.inputs
     ]
     return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
+
+
+def written_by(logic: Logic) -> set[str]:
+    """The keys of its outputs, under any of their names."""
+    return aliases.with_other_names(map(subject_key, logic.outputs)) | set(map(name_key, logic.outputs))
 
 
 def on_its_own(logic: Logic, run: Run | None) -> Trace:
@@ -56,7 +62,7 @@ def on_its_own(logic: Logic, run: Run | None) -> Trace:
 
 def latest_table(name: Name, period: str | None, entity: str | None = None) -> Table:
     """The last stored snapshot that a run named, for this period and entity if one did, or else a dataset event."""
-    if dataset := Dataset.objects.filter(key=name_key(name)).first():
+    if dataset := aliases.find_dataset(name):
         for snapshot in _snapshots_of(dataset, period, entity):
             table = sides.table_of(snapshot, dataset)
             table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
@@ -70,7 +76,9 @@ def _snapshots_of(dataset: Dataset, period: str | None, entity: str | None) -> I
     of_entity = {f"run__parameters__{ENTITY}": entity} if entity else {}
     for wanted in (of_period | of_entity, of_period, of_entity, {}):
         for model in (RunOutput, RunInput):
-            ports = model.objects.filter(dataset=dataset, version__in=stored, run__state=RunState.COMPLETE, **wanted)
+            ports = model.objects.filter(
+                dataset__in=aliases.ids_of(dataset), version__in=stored, run__state=RunState.COMPLETE, **wanted
+            )
             yield from ports.order_by("-run__first_event_at").values_list("version", flat=True)[:1]
     sides.read_announcements()
     announced = Announcement.objects.filter(dataset_key=dataset.key, snapshot__in=stored)

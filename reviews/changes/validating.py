@@ -1,6 +1,7 @@
 """Background work: validates a change, and does so again when what that rested on has changed."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ from django.dispatch import receiver
 
 from lineage_app.common.digests import digest_of, sha256
 from lineage_app.formats.events import Name
+from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Run, RunState, Writer
 from lineage_app.graph.traces import Hop, Table, Trace
@@ -116,7 +118,7 @@ def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | Non
 def _datasets(logic: Logic) -> set[str]:
     """What it would write, and what its job has written."""
     written = Writer.objects.filter(job__key=name_key(logic.job)).values_list("dataset__key", flat=True)
-    return {*map(name_key, logic.outputs), *written}
+    return trying.written_by(logic) | with_other_names(written)
 
 
 @dataclass
@@ -125,6 +127,10 @@ class _Trial:
     approved: Candidate | None
     is_against_approved: bool = field(default=True, init=False)
 
+    @cached_property
+    def _outputs(self) -> set[str]:
+        return trying.written_by(self.logic)
+
     def measure(self) -> Impact:
         return impact.measure(_datasets(self.logic), self._before, self._after, is_excused=_is_changing_too)
 
@@ -132,7 +138,7 @@ class _Trial:
         if table.hop is None or table.reconciliation_pk:
             return False
         is_own = Name(table.hop.job_namespace, table.hop.job) == self.logic.job
-        return is_own or Name(table.namespace, table.name) in self.logic.outputs
+        return is_own or table.dataset_key in self._outputs
 
     def _after(self, table: Table, trace: Trace) -> Table | None:
         return trying.with_logic(table, self.logic, trace) if self._is_replaced(table) else None

@@ -13,7 +13,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import counted, quoted
-from lineage_app.graph.keys import name_key
+from lineage_app.graph.keys import subject_key
 from lineage_app.journal import actions as journal
 from lineage_app.scope.actions import set_roots
 from reviews.filings import footing
@@ -87,7 +87,7 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
     report.title, report.definition, report.footing = wanted["title"], wanted["definition"], wanted["footing"]
     journal.save_with_history(report, actor=actor)
     journal.record("report_defined", {"slug": report.slug, **wanted}, actor=actor, about=[report])
-    lines = [(name_key(line.dataset), f"line {line.number or line.code} of {report}") for line in report.lines]
+    lines = [(subject_key(line.dataset), f"line {line.number or line.code} of {report}") for line in report.lines]
     set_roots(report.get_absolute_url(), lines)
 
 

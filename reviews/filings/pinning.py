@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from lineage_app.common.text import quoted
 from lineage_app.formats.events import Name
-from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Dataset, Run, RunOutput
+from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.models import Run, RunOutput
 from lineage_app.graph.traces import successful_writes
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.sql.fingerprint import ENTITY, PERIOD
@@ -15,7 +15,7 @@ from reviews.filings.models import Filing
 def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput:
     """Raises Unproven where there is none. Once a line has a run, no other takes its place."""
     name, run_ids = quoted(dataset_name.name), [pinned_run_id] if pinned_run_id else filing.named_runs
-    dataset = Dataset.objects.filter(key=name_key(dataset_name)).first()
+    dataset = find_dataset(dataset_name)
     if dataset is None:
         raise _gap(f"No event has named the dataset {name} in {quoted(dataset_name.namespace)}.")
     writes = successful_writes(dataset)

@@ -6,6 +6,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import quoted
+from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from lineage_app.rows.verdicts import Status
@@ -57,7 +58,9 @@ def visible_lines(reader: User) -> QuerySet[FiledLine]:
 
 
 def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
-    return visible_filings(reader).filter(pk__in=Watch.objects.filter(subject=dataset.key).values("filing"))
+    return visible_filings(reader).filter(
+        pk__in=Watch.objects.filter(subject__in=with_other_names([dataset.key])).values("filing")
+    )
 
 
 def prior_filing(reader: User, filing: Filing) -> Filing | None:

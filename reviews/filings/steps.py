@@ -65,6 +65,8 @@ class HopStep(Step):
     def kind(self) -> str:
         if self.table.reconciliation_pk:
             return "Export"
+        if self.hop.is_manual:
+            return "By hand"
         return "SQL" if self.hop.sql else "Code"
 
     @property

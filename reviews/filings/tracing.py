@@ -14,7 +14,7 @@ from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
 from lineage_app.gaps.runs import look_for_gaps
-from lineage_app.graph.keys import name_key
+from lineage_app.graph.keys import subject_key
 from lineage_app.graph.traces import Trace, Tracer
 from lineage_app.ingest import queries as intake
 from lineage_app.journal.signals import evidence_arrived
@@ -146,7 +146,7 @@ def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
 
 def _watch(filing: Filing, trace: Trace, lines: list[_Traced]) -> bool:
     """Returns whether there was anything new to watch."""
-    subjects = {name_key(line.proof.line.definition.dataset) for line in lines}
+    subjects = {subject_key(line.proof.line.definition.dataset) for line in lines}
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
     subjects |= attaching.awaited_subjects(trace)
     new = subjects - set(filing.watches.values_list("subject", flat=True))

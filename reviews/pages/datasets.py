@@ -8,15 +8,16 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.graph import actions
+from lineage_app.graph import actions, aliases
 from lineage_app.graph import models as graph
-from lineage_app.graph.tags import PERMANENT, Known, known_about
+from lineage_app.graph.tags import PERMANENT, Known, TagKey, known_about
 from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
 from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.views.filings import filings_listing
+from reviews.mending.queries import mends_of
 from reviews.pages import listings
 from reviews.pages.forms import TagForm, WalkForm
 
@@ -34,18 +35,21 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
             actions.tag_dataset(shown, **form.cleaned_data, actor=reader)
             messages.success(request, "Tagged. Filings that rest on this dataset will be traced again.")
             return redirect(shown)
-    known, runs = known_about(shown.pk), graph.Run.objects
+    known, runs, names = known_about(shown.pk), graph.Run.objects, aliases.ids_of(shown)
+    written = graph.RunOutput.objects.filter(dataset__in=names).values("run")
+    read = graph.RunInput.objects.filter(dataset__in=names).values("run")
     context = {
         "dataset": shown,
         "form": form,
         "tags": known.tags,
-        "manual_tags": shown.manual_tags.select_related("set_by"),
-        "permanent": PERMANENT,
+        "manual_tags": shown.manual_tags.exclude(key__in=[*PERMANENT, TagKey.SYSTEM_OF_RECORD]),
+        "other_names": aliases.other_names(shown),
+        "mends": mends_of(reader, shown),
         "because": why_in_scope(shown),
-        "writers": graph.Job.objects.filter(writes__dataset=shown).order_by("name"),
+        "writers": graph.Job.objects.filter(writes__dataset__in=names).distinct().order_by("name"),
         "columns": _columns(request, shown, known),
-        "writes": listings.runs(request, runs.filter(outputs__dataset=shown), name="writes", caption="Written by"),
-        "reads": listings.runs(request, runs.filter(inputs__dataset=shown), name="reads", caption="Read by"),
+        "writes": listings.runs(request, runs.filter(pk__in=written), name="writes", caption="Written by"),
+        "reads": listings.runs(request, runs.filter(pk__in=read), name="reads", caption="Read by"),
         "filings": filings_listing(request, queries.filings_resting_on(reader, shown)),
     }
     return render_page(request, "pages/dataset.html", context)
@@ -57,7 +61,7 @@ def _columns(request: HttpRequest, shown: graph.Dataset, known: Known) -> Listin
     def remark(each: graph.Column) -> str:
         if not each.is_declared:
             return "In no schema; known from lineage"
-        return "" if each.name in types else "Not in the latest schema"
+        return "" if each.name in types or each.name.partition(".")[0] in types else "Not in the latest schema"
 
     columns = [
         Column("Column", "name", "code", link=""),
@@ -65,7 +69,10 @@ def _columns(request: HttpRequest, shown: graph.Dataset, known: Known) -> Listin
         Column("Tags", lambda each: ", ".join(tag.key for tag in known.tags if tag.field == each.name), "code"),
         Column("Note", remark),
     ]
-    rows = sorted(shown.columns.all(), key=lambda each: (order.get(each.name, len(order)), each.name))
+    # Under this name first, and then those that only another name has.
+    every = graph.Column.objects.filter(dataset__in=aliases.ids_of(shown))
+    by_name = {each.name: each for each in sorted(every, key=lambda each: (each.dataset_id == shown.pk, each.pk))}
+    rows = sorted(by_name.values(), key=lambda each: (order.get(each.name.partition(".")[0], len(order)), each.name))
     return Listing(request, "columns", "Columns", rows, columns, empty="No event has named its columns.")
 
 

@@ -7,7 +7,9 @@ from lineage_app.graph.walks import DEFAULT_DEPTH
 
 
 class TagForm(forms.Form):
-    key = forms.TypedChoiceField(label="Tag", choices=TagKey.choices, coerce=TagKey)
+    key = forms.TypedChoiceField(
+        label="Tag", choices=[each for each in TagKey.choices if each[0] != TagKey.SYSTEM_OF_RECORD], coerce=TagKey
+    )
     subject = forms.CharField(label="Column, or the original's name", required=False, max_length=1000)
 
 

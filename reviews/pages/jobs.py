@@ -13,6 +13,7 @@ from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.listings import render_page
 from reviews.filings.models import Filing, FilingRun
 from reviews.filings.queries import visible_filings
+from reviews.mending.queries import mends_of
 from reviews.pages import listings
 from reviews.proposals.queries import visible_proposals
 from reviews.proposals.views import proposals_listing
@@ -42,9 +43,10 @@ def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
         "job": shown,
         "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
         "writes": Dataset.objects.filter(writers__job=shown).order_by("name"),
+        "mends": mends_of(reader, shown),
         "because": why_in_scope(shown),
         "timeline": _timeline(reader, shown, None if "all" in request.GET else MAX_VERSIONS_SHOWN),
-        "version_count": shown.versions.count(),
+        "version_count": shown.runs.values("version").distinct().count(),
         "proposals": proposals_listing(request, proposals, "Changes", empty="None has been proposed."),
         "runs": listings.runs(request, runs.filter(version__fingerprint=only_version) if only_version else runs),
         "only_version": only_version,
@@ -76,5 +78,6 @@ def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
         else:
             unapproved[group["run__version"]] = group["count"]
     return [
-        Stage(v, approvals[v.pk], unapproved[v.pk], list(filings[v.pk])) for v in versions.order_by("-last")[:limit]
+        Stage(v, approvals[v.pk], unapproved[v.pk], list(filings[v.pk]))
+        for v in versions.filter(run_count__gt=0).order_by("-last")[:limit]
     ]

@@ -6,6 +6,7 @@ from lineage_app.graph.models import Run, RunDataset, RunInput
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.wording import in_words
 from lineage_app.web.listings import Column, Listing, render_page
+from reviews.mending.queries import mend_behind
 from reviews.pages import listings
 
 
@@ -18,6 +19,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
     context = {
         "run": shown,
+        "mend": mend_behind(shown),
         "in_words": in_words(shown.script.sql, shown.script.dialect) if shown.script else (),
         "unknown": list(dict.fromkeys(reason for output in outputs for reason in output.column_map.unknown)),
         "parent": Run.objects.named([shown.parent_run_id]).select_related("job").first()

@@ -55,7 +55,7 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
     if verdict == Verdict.WITHDRAW:
         if not (queries.is_theirs(proposal, person) or person.can(Ability.DECIDE)):
             raise NotAllowed(f"Only its proposer, its author or a risk officer can withdraw {proposal}.")
-        if not proposal.is_open:
+        if not proposal.is_open and proposal.state != State.DONE:
             raise WrongState(f"{proposal} is {state}, so it cannot be withdrawn.")
         return
     person.require(Ability.DECIDE)
@@ -66,7 +66,7 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
         if proposal.state == State.REVOKED and proposal.effective_until:
             if proposal.decisions.filter(verdict=Verdict.REVOKE, made_by=person).exists():
                 raise WrongState("You have revoked this already. Another risk officer can take more from it.")
-        elif proposal.state != State.APPROVED:
+        elif proposal.state not in (State.APPROVED, State.DONE):
             raise WrongState(f"Only an approval can be revoked, and the state of {proposal} is {proposal.state}.")
         if RULES[proposal.kind].on_revocation is None:
             raise WrongState(f"{proposal} has been carried out, and cannot be revoked. Put back what it changed.")

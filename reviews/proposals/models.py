@@ -48,6 +48,7 @@ class Kind(models.TextChoices):
     WAIVER = "waiver"
     REDEFINITION = "redefinition"
     SCOPE_REMOVAL = "scope_removal", "Removal from scope"
+    MEND = "mend"
 
 
 class State(models.TextChoices):
@@ -56,6 +57,8 @@ class State(models.TextChoices):
     FAILED = "failed", "Failed validation"
     RETURNED = "returned"
     APPROVED = "approved"
+    # Carried out at once, being outside regulatory scope.
+    DONE = "done"
     REJECTED = "rejected"
     WITHDRAWN = "withdrawn"
     REVOKED = "revoked"

@@ -51,7 +51,7 @@ def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None
         except Refused as refusal:
             refusals[verdict] = refusal.message
     is_asked = proposal.state == State.VALIDATED and reader.can(Ability.DECIDE)
-    if Verdict.REJECT in offered:
+    if Verdict.WITHDRAW in offered and {Verdict.REJECT, Verdict.REVOKE}.intersection(offered):
         offered.remove(Verdict.WITHDRAW)
     return {
         "proposal": proposal,

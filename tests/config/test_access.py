@@ -17,7 +17,7 @@ from tests.marquez.access import REFUSED_WRITES
 
 APPS = [
     import_module(f"tests.{app}.access")
-    for app in ("snapshots", "findings", "examination", "changes", "marquez", "backfill", "filed_files")
+    for app in ("snapshots", "findings", "examination", "changes", "marquez", "backfill", "filed_files", "mending")
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
 ANYONE = set(Role.values)

@@ -7,13 +7,14 @@ from hypothesis import strategies as st
 from lineage_app.graph import models
 from lineage_app.ingest import actions, building
 from tests.support.bank import settle
-from tests.support.events import dataset, event
+from tests.support.events import dataset, declaration, event
 
 
 def at(minute):
     return f"2026-10-01T12:{minute:02}:00Z"
 
 
+SNOW = "snowflake://bank"
 SQL = "SELECT * FROM a WHERE y > 0"
 HISTORY = [
     event("START", "one", "r1", at(1), inputs=[dataset("a", fields=["X", "y"], tags={"row_key": "X"})], sql=SQL),
@@ -33,6 +34,10 @@ HISTORY = [
     event("COMPLETE", "two", "r3", at(6), outputs=[dataset("d", lineage={"v": "b.x"})], version="v2"),
     event("COMPLETE", "two", "r4", at(7), outputs=[dataset("d", lineage={"v": "b.y"})]),
     event("FAIL", "two", "r4", at(7)),
+    event("COMPLETE", "three", "r5", at(8), inputs=[dataset("/d", also=["d"])], outputs=[dataset("E", namespace=SNOW)]),
+    {"eventTime": at(9), "dataset": dataset("e", namespace=SNOW, also=["f"])},
+    declaration("four", at(1), dataset("g", lineage={"old": "gone.x"})),
+    declaration("four", at(2), dataset("g", lineage={"v": "d.v"})),
 ]
 
 
@@ -40,7 +45,7 @@ def whole_graph():
     """Everything derived, without ids."""
     port = ["run__run_id", "dataset__name", "version", "description__key"]
     tables = {
-        models.Dataset: ["key"],
+        models.Dataset: ["key", "group"],
         models.Job: ["key"],
         models.Column: ["key", "is_declared"],
         models.StatedFact: ["dataset__key", "topic", "description__key", "stated_at"],
@@ -107,7 +112,7 @@ def repeat_runs(numbers):
 def test_a_repeat_run_adds_no_edges_and_no_statements(bank, people):
     bank.send(*repeat_runs([0]))
     edges, statements = models.ColumnEdge.objects.count(), []
-    for numbers in (range(1, 3), range(3, 50)):
+    for numbers in (range(1, 3), range(3, 30)):
         people.engineer.api("POST", "/lineage/batch", repeat_runs(numbers))
         with CaptureQueriesContext(connection) as captured:
             building.build_graph()

@@ -15,7 +15,7 @@ LOG = {
 }
 
 
-def test_run_logs_alone_prove_a_line_once_their_source_is_tagged_on_the_page(bank, people):
+def test_run_logs_alone_prove_a_line_once_their_source_is_tagged_on_the_page(bank, desk, people):
     entries = bank.source()
     report = bank.upload(bank.compute("report", NET.format("entries"), entries))
     read, written = (
@@ -26,7 +26,8 @@ def test_run_logs_alone_prove_a_line_once_their_source_is_tagged_on_the_page(ban
     line = bank.file("77.25")
     assert line["status"] == "recorded"
     page = Dataset.objects.get(name="entries").get_absolute_url()
-    people.engineer.browser.post(page, {"key": "system_of_record"})
+    asked = people.engineer.browser.post(f"{page}/system-of-record", {"reason": "It is the core ledger."})
+    desk.decide(int(asked.url.rpartition("/")[2]))
     people.engineer.browser.post(page, {"key": "row_key", "subject": "id"})
     settle()
     assert (line["status"], line.rows) == ("proven", NET_ROWS)

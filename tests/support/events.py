@@ -1,7 +1,9 @@
 """OpenLineage events, written briefly."""
 
+from urllib.parse import urlencode
 
-def dataset(name, *, namespace="warehouse", snapshot=None, fields=None, tags=None, lineage=None):
+
+def dataset(name, *, namespace="warehouse", snapshot=None, fields=None, tags=None, lineage=None, also=()):
     """`tags` maps a key to True, a column or a list of columns; `lineage` maps a column to "table.column"."""
     facets = {}
     if snapshot:
@@ -13,7 +15,16 @@ def dataset(name, *, namespace="warehouse", snapshot=None, fields=None, tags=Non
         facets["tags"] = {"tags": [tag for key, subject in tags.items() for tag in _tags(key, subject)]}
     if lineage:
         facets["columnLineage"] = {"fields": {column: _origin(origin) for column, origin in lineage.items()}}
+    if also:
+        facets["symlinks"] = {
+            "identifiers": [{"namespace": "warehouse", "name": each, "type": "TABLE"} for each in also]
+        }
     return {"namespace": namespace, "name": name, "facets": facets}
+
+
+def declaration(job, time, *outputs):
+    """A job event."""
+    return {"eventTime": str(time), "job": {"namespace": "jobs", "name": job}, "outputs": list(outputs)}
 
 
 def event(kind, job, run_id, time, *, inputs=(), outputs=(), sql=None, dialect="duckdb", parameters=None, version="v1"):
@@ -45,3 +56,8 @@ def _origin(origin):
     table, _, column = origin.rpartition(".")
     how = [{"type": "DIRECT", "subtype": "TRANSFORMATION" if transformed else "IDENTITY"}]
     return {"inputFields": [{"namespace": "warehouse", "name": table, "field": column, "transformations": how}]}
+
+
+def upstream(people, name, field, namespace="warehouse", **more):
+    query = urlencode({"namespace": namespace, "name": name, "field": field, **more})
+    return {(table, column) for _, table, column in people.auditor.get(f"/trace?{query}")["columns"]}

@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.text import slugify
@@ -6,7 +7,8 @@ from django.utils.text import slugify
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import quoted
-from lineage_app.graph.keys import name_key
+from lineage_app.formats.events import Name
+from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.sql.parsing import folded
 from lineage_app.web.forms import refusals_shown_on
@@ -37,12 +39,11 @@ def report_list(request: HttpRequest) -> HttpResponseBase:
 def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     shown = get_object_or_404(Report, slug=slug)
     lines = shown.lines
-    datasets = Dataset.objects.prefetch_related("columns").in_bulk(
-        {name_key(line.dataset) for line in lines}, field_name="key"
-    )
+    datasets = {name: found for name in {line.dataset for line in lines} if (found := find_dataset(name))}
+    prefetch_related_objects(list(datasets.values()), "columns")
 
     def dataset_page(line: Line) -> str | None:
-        return dataset.get_absolute_url() if (dataset := datasets.get(name_key(line.dataset))) else None
+        return dataset.get_absolute_url() if (dataset := datasets.get(line.dataset)) else None
 
     columns = [
         Column("Line", "number"),
@@ -62,9 +63,9 @@ def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     return render_page(request, "filings/report.html", context)
 
 
-def _doubt(line: Line, datasets: dict[str, Dataset]) -> str | None:
+def _doubt(line: Line, datasets: dict[Name, Dataset]) -> str | None:
     name = f"{quoted(line.dataset.name)} in {quoted(line.dataset.namespace)}"
-    if (dataset := datasets.get(name_key(line.dataset))) is None:
+    if (dataset := datasets.get(line.dataset)) is None:
         return f"the dataset {name}"
     known = {folded(column.name) for column in dataset.columns.all() if column.is_declared}
     unknown = [column for column in (line.column, *line.where) if folded(column) not in known]

@@ -1,0 +1,19 @@
+"""What a dataset's namespace says of the system that holds it."""
+
+from lineage_app.formats.events import Name
+
+# Not PostgreSQL, MySQL, BigQuery or ClickHouse, where tools often make names that differ in case alone.
+_IGNORE_CASE = {
+    *("arn", "awsathena", "databricks", "db2", "duckdb", "hive", "mssql", "oracle", "presto", "redshift"),
+    *("snowflake", "sqlserver", "teradata", "trino", "unitycatalog"),
+}
+
+
+def ignores_case(namespace: str) -> bool:
+    scheme, _, rest = namespace.lower().partition(":")
+    return scheme in _IGNORE_CASE and (scheme != "arn" or rest.split(":")[1:2] == ["glue"])
+
+
+def folded_name(name: Name) -> Name | None:
+    """The same for every spelling that its platform takes for it. None where case matters."""
+    return Name(name.namespace.lower(), name.name.lower()) if ignores_case(name.namespace) else None

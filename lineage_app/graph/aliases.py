@@ -1,0 +1,98 @@
+"""One dataset under several names. Each keeps its row, as it was sent, and they share a `group`."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from django.db.models import Exists, OuterRef, Q
+
+from lineage_app.common.batches import batches
+from lineage_app.formats.events import Name
+from lineage_app.graph.keys import folded_key, name_key
+from lineage_app.graph.models import Alias, Dataset, Writer
+
+
+def find_dataset(name: Name) -> Dataset | None:
+    """By that spelling, or else by another that its platform takes for the same."""
+    if (dataset := Dataset.objects.filter(key=name_key(name)).first()) or not (folded := folded_key(name)):
+        return dataset
+    return Dataset.objects.filter(folded_key=folded).order_by("key").first()
+
+
+def ids_of(dataset: Dataset) -> list[int]:
+    """Under each of its names."""
+    if not dataset.group:
+        return [dataset.pk]
+    return list(Dataset.objects.filter(group=dataset.group).values_list("pk", flat=True))
+
+
+def other_names(dataset: Dataset) -> list[Dataset]:
+    if not dataset.group:
+        return []
+    return list(Dataset.objects.filter(group=dataset.group).exclude(pk=dataset.pk).order_by("namespace", "name"))
+
+
+def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
+    found = {pk: [pk] for pk in dataset_ids}
+    for some in batches(list(found)):
+        groups = Dataset.objects.filter(pk__in=some).exclude(group="").values("group")
+        members = defaultdict(list)
+        for pk, group in Dataset.objects.filter(group__in=groups).order_by("key").values_list("pk", "group"):
+            members[group].append(pk)
+        found |= {pk: each for each in members.values() for pk in each if pk in found}
+    return found
+
+
+def keys_of_each(dataset_keys: Iterable[str]) -> dict[str, set[str]]:
+    """Every key that a dataset goes by, for those that have more than one."""
+    found: dict[str, set[str]] = {}
+    for some in batches(dataset_keys):
+        groups = Dataset.objects.filter(Q(key__in=some) | Q(folded_key__in=some)).exclude(group="").values("group")
+        members: dict[str, set[str]] = defaultdict(set)
+        for group, *keys in Dataset.objects.filter(group__in=groups).values_list("group", "key", "folded_key"):
+            members[group].update(filter(None, keys))
+        found |= {key: keys for keys in members.values() for key in keys.intersection(some)}
+    return found
+
+
+def with_other_names(dataset_keys: Iterable[str]) -> set[str]:
+    keys = set(dataset_keys)
+    return keys.union(*keys_of_each(keys).values())
+
+
+def has_a_writer(dataset: str = "") -> Q:
+    """A filter on datasets, or on rows whose field `dataset` is one."""
+    at = f"{dataset}__" if dataset else ""
+    under_another_name = Writer.objects.filter(dataset__group=OuterRef(f"{at}group")).exclude(dataset__group="")
+    return Q(Exists(Writer.objects.filter(dataset=OuterRef(f"{at}pk")))) | Q(Exists(under_another_name))
+
+
+def is_written(dataset: Dataset) -> bool:
+    return Writer.objects.filter(dataset__in=ids_of(dataset)).exists()
+
+
+def regroup(dataset_ids: Collection[int]) -> None:
+    """For datasets whose aliases have changed, or that have a new spelling. Only the graph's builder calls it."""
+    placed: set[int] = set()
+    for start in sorted(dataset_ids):
+        if start not in placed:
+            members = _joined_to(start)
+            placed |= members.keys()
+            is_plain = len(members) == 1 and not members[start].folded_key
+            group = "" if is_plain else min(each.folded_key or each.key for each in members.values())
+            for some in batches(pk for pk, each in members.items() if each.group != group):
+                Dataset.objects.filter(pk__in=some).update(group=group)
+
+
+def _joined_to(start: int) -> dict[int, Dataset]:
+    members: dict[int, Dataset] = {}
+    frontier = {start}
+    while frontier:
+        reached: set[int] = set()
+        for some in batches(frontier):
+            rows = Dataset.objects.only("key", "folded_key", "group").in_bulk(some)
+            members |= rows
+            spellings = Dataset.objects.filter(folded_key__in={each.folded_key for each in rows.values()} - {""})
+            aliases = Alias.objects.filter(Q(first__in=some) | Q(second__in=some), holds=True)
+            reached.update(spellings.values_list("pk", flat=True), *aliases.values_list("first", "second"))
+        frontier = reached - members.keys()
+    return members

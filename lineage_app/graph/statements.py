@@ -1,0 +1,85 @@
+"""Saves what events and mends say of names and jobs, apart from any run. On each point the latest word holds."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from lineage_app.common.batches import batches
+from lineage_app.formats.events import SCOPE_TAG, Event, Name
+from lineage_app.graph.models import Alias, Job, Writer
+
+
+class Declared(NamedTuple):
+    """A job event's word that its job writes a dataset, and with which edges."""
+
+    job_id: int
+    dataset_id: int
+    at: datetime
+    map_key: str
+    map_id: int
+
+
+def save_aliases(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> set[int]:
+    """Returns the datasets whose aliases have changed."""
+    stated: dict[tuple[int, int, bool], tuple[datetime, bool]] = {}
+    for event in events:
+        for pair in _pairs(event):
+            first, second = (dataset_ids[name] for name in sorted(pair))
+            key, word = (first, second, event.joins is not None), (event.time, not event.is_undone)
+            stated[key] = max(word, stated.get(key, word))
+    held = {}
+    for some in batches({first for first, _, _ in stated}):
+        for each in Alias.objects.filter(first__in=some):
+            held[key := (each.first_id, each.second_id, each.is_manual)] = each.holds
+            if key in stated and stated[key] <= (each.stated_at, each.holds):
+                del stated[key]
+    Alias.objects.bulk_create(
+        [
+            Alias(first_id=first, second_id=second, is_manual=is_manual, stated_at=at, holds=holds)
+            for (first, second, is_manual), (at, holds) in stated.items()
+        ],
+        update_conflicts=True,
+        unique_fields=["first", "second", "is_manual"],
+        update_fields=["stated_at", "holds"],
+    )
+    return {pk for key, (_, holds) in stated.items() if holds != held.get(key) for pk in key[:2]}
+
+
+def _pairs(event: Event) -> Iterator[tuple[Name, Name]]:
+    if event.joins:
+        yield event.joins
+    for mention in (*event.inputs, *event.outputs):
+        yield from ((mention.name, other) for other in mention.other_names if mention.name)
+
+
+def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
+    """Returns the column maps that these writers had declared before."""
+    stored = [
+        Declared(each.job_id, each.dataset_id, each.declared_at, each.declared_map.key, each.declared_map.pk)
+        for some in batches({each.dataset_id for each in declared})
+        for each in Writer.objects.filter(dataset__in=some).select_related("declared_map")
+        if each.declared_at and each.declared_map
+    ]
+    latest = {each[:2]: each for each in sorted([*stored, *declared])}
+    Writer.objects.bulk_create(
+        [
+            Writer(job_id=job, dataset_id=dataset, declared_at=each.at, declared_map_id=each.map_id)
+            for (job, dataset), each in latest.items()
+        ],
+        update_conflicts=True,
+        unique_fields=["dataset", "job"],
+        update_fields=["declared_at", "declared_map"],
+    )
+    return {each.map_id for each in stored}
+
+
+def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:
+    for event in events:
+        if event.job is None:
+            continue
+        job = Job.objects.filter(pk=job_ids[event.job])
+        if event.retires:
+            retired_at = None if event.is_undone else event.time
+            job.exclude(mended_at__gt=event.time).update(mended_at=event.time, retired_at=retired_at)
+        elif event.type == "JOB" and any(tag.key == SCOPE_TAG and tag.is_set for tag in event.job_tags or ()):
+            job.exclude(scope_stated_at__gt=event.time).update(scope_stated_at=event.time)

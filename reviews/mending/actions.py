@@ -1,0 +1,160 @@
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import BadInput, WrongState
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import SNAPSHOT_NAME, Name
+from lineage_app.formats.mends import JOIN, MANUAL_HOP, RETIRE
+from lineage_app.graph import aliases
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.journal import actions as journal
+from reviews.mending import effects, queries
+from reviews.mending.effects import SYSTEM_OF_RECORD
+from reviews.proposals.actions import propose, take_turn
+from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.uploads import Upload
+
+MANUAL_NAMESPACE = "by hand"
+
+
+class Read(NamedTuple):
+    dataset: Name
+    snapshot: str = ""
+
+
+class Carried(NamedTuple):
+    dataset: Name
+    source: str
+    target: str
+
+
+def join_names(
+    dataset: Dataset, other: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User
+) -> Proposal:
+    if other.pk in aliases.ids_of(dataset):
+        raise BadInput("These are one dataset already.", field="other")
+    first, second = sorted((dataset, other), key=lambda each: each.full_name)
+    content = {"dataset": first.full_name._asdict(), "other": second.full_name._asdict()}
+    details = [
+        f"{_label(first)} and {_label(second)} are one dataset.",
+        "Traces go from a read of either to a write of either, and they share their tags and their scope.",
+    ]
+    title = f"Join {quoted(first)} and {quoted(second)}"
+    return _mend(JOIN, content, [first, second], title, details, reason, uploads, actor)
+
+
+def mark_system_of_record(dataset: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    effects.check_has_no_writer(dataset)
+    details = [f"Traces end at {_label(dataset)}, and a line can be proven from its rows onward."]
+    content, title = {"dataset": dataset.full_name._asdict()}, f"Mark {quoted(dataset)} as a system of record"
+    return _mend(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
+
+
+def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    details = [
+        f"{_label(job)} leaves today's lineage, and is never overdue.",
+        "Traces keep its runs. A later run of it in scope is a finding.",
+    ]
+    content, title = {"job": job.full_name._asdict()}, f"Retire the job {quoted(job)}"
+    return _mend(RETIRE, content, [job], title, details, reason, uploads, actor)
+
+
+def document_manual_hop(
+    dataset: Dataset,
+    *,
+    name: str,
+    inputs: Sequence[Read],
+    done_at: datetime,
+    snapshot: str = "",
+    parameters: Mapping[str, str] | None = None,
+    columns: Sequence[Carried] = (),
+    reason: str,
+    uploads: Sequence[Upload] = (),
+    actor: User,
+) -> Proposal:
+    """One execution of a step that is done by hand, which wrote `dataset`."""
+    _check_hop(inputs, done_at, snapshot, columns)
+    content = {
+        "job": Name(MANUAL_NAMESPACE, name)._asdict(),
+        "dataset": dataset.full_name._asdict(),
+        "snapshot": snapshot,
+        "inputs": [each.dataset._asdict() | {"snapshot": each.snapshot} for each in inputs],
+        "columns": [each._asdict() | {"dataset": each.dataset._asdict()} for each in columns],
+        "parameters": dict(parameters or {}),
+        "done_at": done_at.isoformat(),
+    }
+    details = [
+        f"{quoted(name)} was done by hand at {done_at:%Y-%m-%d %H:%M %Z}.",
+        *(f"It read {_label(each.dataset)}{_as_of(each.snapshot)}." for each in inputs),
+        f"It wrote {_label(dataset)}{_as_of(snapshot)}.",
+        *(
+            f"{quoted(each.target)} comes from {quoted(each.source)} of {quoted(each.dataset.name)}."
+            for each in columns
+        ),
+        *(f"Its {key} is {quoted(value)}." for key, value in (parameters or {}).items()),
+        "It cannot be run again, so a line that rests on it is at best `recorded`.",
+    ]
+    return _mend(
+        MANUAL_HOP, content, [dataset], f"Document the manual hop {quoted(name)}", details, reason, uploads, actor
+    )
+
+
+def _check_hop(inputs: Sequence[Read], done_at: datetime, snapshot: str, columns: Sequence[Carried]) -> None:
+    if not inputs:
+        raise BadInput("Name what it read.", field="inputs")
+    if done_at > timezone.now():
+        raise BadInput("That is in the future.", field="done_at")
+    for field, each in [("snapshot", snapshot), *(("inputs", read.snapshot) for read in inputs)]:
+        if each and not SNAPSHOT_NAME.fullmatch(each):
+            raise BadInput(f"{quoted(each)} is not a snapshot's name: sha256: and 64 hex digits.", field=field)
+    for column in columns:
+        if column.dataset not in {read.dataset for read in inputs}:
+            raise BadInput(f"{quoted(column.dataset.name)} is not among its inputs.", field="columns")
+
+
+def _label(named: Dataset | Job | Name) -> str:
+    return f"{quoted(named.name)} in {quoted(named.namespace)}"
+
+
+def _as_of(snapshot: str) -> str:
+    return f", as {snapshot}" if snapshot else ""
+
+
+@transaction.atomic
+def _mend(
+    kind: str,
+    content: Mapping[str, Any],
+    subjects: Sequence[Dataset | Job],
+    title: str,
+    details: Sequence[str],
+    reason: str,
+    uploads: Sequence[Upload],
+    actor: User,
+) -> Proposal:
+    actor.require(Ability.MEND)
+    take_turn()
+    content = {"kind": kind, **content}
+    if earlier := queries.in_force_as(content):
+        raise WrongState(f"{earlier} has done this already.")
+    proposal = propose(
+        Kind.MEND,
+        content,
+        title=title,
+        reason=reason,
+        about=subjects[0].get_absolute_url(),
+        details=details,
+        content={**content, "noun": subjects[0]._meta.model_name, "also_about": subjects[-1].get_absolute_url()},
+        uploads=uploads,
+        state=State.VALIDATED if queries.is_in_scope(content) else State.DONE,
+        actor=actor,
+    )
+    journal.record("mend_made", {"proposal": proposal.pk, "title": title}, actor=actor, about=subjects)
+    if proposal.state == State.DONE:
+        effects.carry_out(proposal, actor)
+    return proposal

@@ -1,0 +1,80 @@
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.models import Dataset
+from lineage_app.sql.fingerprint import ENTITY, PERIOD
+from lineage_app.web.forms import day_field, text_field
+from reviews.mending.actions import Carried, Read
+from reviews.proposals.forms import ReasonForm
+
+_HOW_TO_NAME = "A name, or namespace | name where several datasets have that name."
+
+
+def _dataset(text: str) -> Dataset:
+    namespace, _, name = (part.strip() for part in text.rpartition("|"))
+    if namespace:
+        found = list(filter(None, [find_dataset(Name(namespace, name))]))
+    else:
+        found = list(Dataset.objects.filter(name=name).order_by("namespace")[:3])
+    if not found:
+        raise ValidationError(f"No event has named {quoted(text)}.")
+    if len(found) > 1:
+        choices = " or ".join(quoted(f"{each.namespace} | {name}") for each in found)
+        raise ValidationError(f"Several datasets have this name. Write {choices}.")
+    return found[0]
+
+
+def _lines(text: str) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, text.splitlines()))))
+
+
+class JoinForm(ReasonForm):
+    other = forms.CharField(label="Its other name", max_length=2000, help_text=_HOW_TO_NAME)
+    field_order = ["other"]
+
+    def clean_other(self) -> Dataset:
+        return _dataset(self.cleaned_data["other"])
+
+
+class ManualHopForm(ReasonForm):
+    name = forms.CharField(label="The step's name", max_length=200, help_text="Such as: Accruals workbook")
+    inputs = text_field(label="What it read", help_text=f"One dataset a line. {_HOW_TO_NAME} Its sha256:… can follow.")
+    snapshot = forms.CharField(label="The snapshot that it wrote", required=False, help_text="sha256:…, if it has one.")
+    done_at = forms.DateTimeField(
+        label="Finished at (UTC)",
+        widget=forms.DateTimeInput({"type": "datetime-local"}),
+        help_text="Without snapshots, runs are linked to it by this time.",
+    )
+    reporting_date = day_field(required=False, help_text="Needed where a line points at what it wrote.")
+    entity = forms.CharField(required=False, max_length=200)
+    columns = text_field(required=False, help_text="One a line, as: its column = dataset.column")
+    reason = text_field(label="What was done, by whom, and why by hand")
+    field_order = ["name", "inputs", "snapshot", "done_at", "reporting_date", "entity", "columns"]
+
+    def clean_inputs(self) -> list[Read]:
+        parts = (line.partition("sha256:") for line in _lines(self.cleaned_data["inputs"]))
+        return [Read(_dataset(name.strip(" \t|,")).full_name, mark + digest.lower()) for name, mark, digest in parts]
+
+    def clean_snapshot(self) -> str:
+        return str(self.cleaned_data["snapshot"]).lower()
+
+    def clean_columns(self) -> list[Carried]:
+        read = {each.dataset.name: each.dataset for each in self.cleaned_data.get("inputs", ())}
+        carried = []
+        for line in _lines(self.cleaned_data["columns"]) if read else ():
+            target, _, origin = (part.strip() for part in line.partition("="))
+            table, _, source = origin.rpartition(".")
+            if not (target and source and table in read):
+                raise ValidationError(f"Write {quoted(line)} as: column = dataset.column, with a dataset that it read.")
+            carried.append(Carried(read[table], source, target))
+        return carried
+
+    def arguments(self) -> dict[str, Any]:
+        typed = super().arguments()
+        stated = {name: typed.pop(name) for name in (PERIOD, ENTITY)}
+        return typed | {"parameters": {name: str(value) for name, value in stated.items() if value}}

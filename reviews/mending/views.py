@@ -1,0 +1,67 @@
+from collections.abc import Callable
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.web.forms import refusals_shown_on
+from reviews.mending import actions
+from reviews.mending.forms import JoinForm, ManualHopForm
+from reviews.proposals.forms import ReasonForm
+from reviews.proposals.models import Proposal
+
+
+class Way(NamedTuple):
+    model: type[Dataset] | type[Job]
+    form: type[ReasonForm]
+    action: Callable[..., Proposal]
+    heading: str
+    lede: str
+
+
+def mend(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
+    actor, subject = signed_in(request, able_to=Ability.MEND), get_object_or_404(way.model, pk=subject_id)
+    form = way.form(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(way.action(subject, **form.arguments(), actor=actor))
+    lede = f"{way.lede} In regulatory scope, a risk officer has to approve."
+    context = {"form": form, "heading": way.heading, "lede": lede, "button": "Submit it", "back": subject}
+    return render(request, "proposals/form.html", context)
+
+
+_WAYS = {
+    "join": Way(
+        Dataset,
+        JoinForm,
+        actions.join_names,
+        "Join it to another name",
+        "For one dataset that two tools name differently.",
+    ),
+    "manual-hop": Way(
+        Dataset,
+        ManualHopForm,
+        actions.document_manual_hop,
+        "Document a manual hop",
+        "For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook.",
+    ),
+    "system-of-record": Way(
+        Dataset,
+        ReasonForm,
+        actions.mark_system_of_record,
+        "Mark it as a system of record",
+        "Traces then end here, and lines are proven from its rows onward.",
+    ),
+    "retire": Way(
+        Job, ReasonForm, actions.retire_job, "Retire the job", "It leaves today’s lineage, and filings keep its runs."
+    ),
+}
+
+urlpatterns = [
+    path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
+    for name, way in _WAYS.items()
+]

@@ -1,0 +1,76 @@
+"""One dataset under several names."""
+
+import pytest
+
+from lineage_app.graph.models import Dataset
+from tests.support.bank import NET, NET_ROWS, settle
+from tests.support.desk import TOTAL
+from tests.support.events import dataset, event, upstream
+
+TIME = "2026-10-01T12:00Z"
+
+
+def copy(namespace, source, target, column):
+    origin = {"namespace": namespace, "name": source, "field": column}
+    output = dataset(target, namespace=namespace)
+    output["facets"]["columnLineage"] = {"fields": {column: {"inputFields": [origin]}}}
+    return event("COMPLETE", target, target, TIME, inputs=[dataset(source, namespace=namespace)], outputs=[output])
+
+
+@pytest.mark.parametrize(
+    ("namespace", "reached"),
+    [
+        ("snowflake://bank", {("mart", "amount"), ("stg", "amount"), ("RAW", "AMOUNT")}),
+        ("mysql://db:3306", {("mart", "amount"), ("stg", "amount")}),
+    ],
+)
+def test_case_is_folded_by_platform(bank, people, namespace, reached):
+    bank.send(copy(namespace, "RAW", "STG", "AMOUNT"), copy(namespace, "stg", "mart", "amount"))
+    assert upstream(people, "mart", "amount", namespace) == reached
+    assert people.auditor.get("/runs/STG")["column_edges"][0]["to"]["name"] == "STG"
+
+
+def test_a_line_and_a_question_can_spell_a_snowflake_table_in_their_own_way(bank, desk, people):
+    line = {"code": "L1", "title": "T", "dataset": {"namespace": "snowflake://bank", "name": "Stg"}, "column": "amount"}
+    people.preparer.api("PUT", "/reports/form", {"title": "Form", "lines": [line]})
+    bank.send(copy("snowflake://bank", "RAW", "STG", "AMOUNT"))
+    assert upstream(people, "Stg", "Amount", "snowflake://bank") == {("STG", "AMOUNT"), ("RAW", "AMOUNT")}
+    assert [finding["run_id"] for finding in desk.open_findings("unapproved_version")] == ["STG"]
+
+
+@pytest.mark.parametrize("names", [("staged", "/lake/part"), ("/lake/part", "staged")])
+def test_a_late_symlink_makes_one_dataset_and_a_signed_filing_keeps_its_view(bank, desk, people, names):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source())
+    report = bank.upload(bank.compute("report", NET.format("staged"), staged))
+    bank.send(*bank.events(report, staged.mention() | {"name": "/lake/part"}, sql=NET.format("staged")))
+    signed, draft = bank.file("77.25"), bank.file("77.25", entity="bank", period="2026-06-30", runs=[bank.last_run])
+    desk.waive_all()
+    desk.sign(signed)
+    bank.send({"dataset": dataset(names[0], also=[names[1]])})
+    assert (len(signed.runs), len(draft.runs), draft.rows) == (1, 2, NET_ROWS)
+    assert people.auditor.get("/scope?namespace=warehouse&name=entries")["in_scope"]
+    assert "Also named" in people.auditor.page(Dataset.objects.get(name="staged").get_absolute_url())
+
+
+def test_a_system_of_record_that_a_job_writes_under_another_name_ends_no_trace(bank):
+    bank.sql("report", TOTAL, bank.source())
+    line = bank.file("1136.75")
+    bank.send(event("COMPLETE", "loader", "r", "2099-01-01T00:00Z", outputs=[dataset("/lake/e", also=["entries"])]))
+    assert (line["status"], "no_producer" in bank.findings()) == ("broken", True)
+
+
+def test_personal_data_is_masked_under_every_name(bank, people):
+    bank.sql("report", TOTAL, bank.source())
+    line = bank.file("1136.75")
+    assert ("entries", "e1") in line.rows
+    bank.send({"dataset": dataset("/lake/e", also=["entries"], tags={"pii": "id"})})
+    assert b"e1" not in people.auditor.api("GET", f"{line.path}/rows.csv").getvalue()
+
+
+def test_another_name_is_no_way_around_the_gate_or_a_change(bank, desk):
+    desk.in_scope()
+    desk.baseline()
+    bank.send(*bank.events(dataset("/lake/r", also=["report"]), dataset("entries"), sql=TOTAL))
+    settle()
+    assert not desk.gate("/lake/r", TOTAL)["allowed"]
+    bank.people.engineer.api("POST", "/baselines", {"reason": "Adoption."}, expect=409)

@@ -1,0 +1,127 @@
+import pytest
+
+from lineage_app.graph.models import Alias, Dataset, Job, Run
+from lineage_app.ingest.actions import queue_everything_again
+from tests.support.bank import NET, NET_ROWS, PERIOD, settle
+from tests.support.desk import MEMO, TOTAL, named
+from tests.support.events import dataset, event, upstream
+
+
+@pytest.fixture
+def mend(people):
+    def make(way, *, expect=201, **body):
+        for side in {"dataset", "other"} & body.keys():
+            [body[side]] = named(body[side])
+        reply = people.engineer.api("POST", f"/mends/{way}", {"reason": "I checked."} | body, expect=expect).json()
+        settle()
+        return reply
+
+    return make
+
+
+def job(name):
+    return {"namespace": "jobs", "name": name}
+
+
+def rebuild():
+    Alias.objects.all().delete()
+    Dataset.objects.update(group="")
+    Job.objects.update(retired_at=None, mended_at=None)
+    queue_everything_again()
+    settle()
+
+
+def test_a_join_in_scope_waits_for_a_second_person_survives_a_rebuild_and_can_be_revoked(bank, desk, mend):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source())
+    report = bank.upload(bank.compute("report", NET.format("staged"), staged))
+    bank.send(*bank.events(report, staged.mention() | {"name": "landed"}, sql=NET.format("landed")))
+    line = bank.file("77.25")
+    asked = mend("join", dataset="landed", other="staged")
+    assert (asked["state"], line["status"], len(line.runs)) == ("validated", "recorded", 1)
+    desk.decide(asked["id"])
+    rebuild()
+    assert (line["status"], line.rows) == ("proven", NET_ROWS)
+    assert "one dataset already" in mend("join", dataset="staged", other="landed", expect=400)["detail"]
+    desk.decide(asked["id"], "revoke")
+    assert (line["status"], len(line.runs)) == ("recorded", 1)
+
+
+def test_a_mend_outside_scope_is_done_at_once_and_its_maker_can_withdraw_it_until_it_is_in_scope(
+    bank, desk, people, mend
+):
+    desk.run("staged", "SELECT * FROM entries")
+    desk.run("report", "SELECT sum(amount) AS value FROM landed", ["landed"])
+    first = mend("join", dataset="landed", other="staged")
+    assert (first["state"], ("entries", "amount") in upstream(people, "report", "value")) == ("done", True)
+    desk.decide(first["id"], "withdraw", by=people.engineer)
+    assert ("entries", "amount") not in upstream(people, "report", "value")
+    second = mend("join", dataset="landed", other="staged")
+    bank.define()
+    desk.decide(second["id"], "withdraw", by=people.engineer, expect=403)
+    assert people.auditor.get("/scope?namespace=warehouse&name=entries")["in_scope"]
+
+
+def test_a_manual_hop_continues_the_trace_and_is_never_proven(bank, desk, people, mend):
+    entries = bank.source()
+    typed = bank.upload(bank.compute("typed", "SELECT * FROM entries", entries))
+    bank.sql("report", NET.format("typed"), typed)
+    line = bank.file("77.25")
+    hop = {
+        "name": "Accruals workbook",
+        "inputs": [named("entries")[0] | {"snapshot": entries.snapshot}],
+        "columns": [named("entries")[0] | {"field": "amount", "to": "amount"}],
+        "done_at": "2026-10-01T00:00:30Z",
+        "attachments": MEMO,
+    }
+    asked = mend("manual-hop", dataset="typed", snapshot=typed.snapshot, **hop)
+    desk.decide(asked["id"])
+    run_id = f"manual-{asked['id']}"
+    bank.send(event("COMPLETE", "pipeline", run_id, "2026-10-02T00:00Z", outputs=[dataset("smuggled")]))
+    rebuild()
+    run = Run.objects.get(run_id=run_id)
+    assert (line["status"], set(line.runs), run.outputs.count()) == ("recorded", {run_id, bank.last_run}, 1)
+    assert (run.scoped.approved_by, run.findings.filter(state="open").count()) == ("risk_officer", 0)
+    assert ("entries", "amount") in upstream(people, "report", "value")
+    assert "was made by hand" in people.auditor.page(line.path)
+    desk.decide(asked["id"], "revoke")
+    assert (line.runs, Dataset.objects.get(name="typed").writers.count()) == ([bank.last_run], 0)
+
+
+def test_a_manual_hop_is_documented_on_the_page(desk, people):
+    desk.run()
+    page = f"{Dataset.objects.get(name='entries').get_absolute_url()}/manual-hop"
+    typed = {"name": "Workbook", "done_at": "2026-09-30T18:00", "reporting_date": PERIOD, "reason": "Accruals."}
+    refused = people.preparer.browser.post(page, typed | {"inputs": "nowhere"})
+    assert "No event has named" in refused.content.decode()
+    people.preparer.browser.post(page, typed | {"inputs": "warehouse | report\r\n", "columns": "amount = report.value"})
+    settle()
+    run = Run.objects.get(is_manual=True)
+    assert (run.parameters, run.column_edges.get().source.name) == ({"reporting_date": PERIOD}, "value")
+    assert "done by hand" in people.auditor.page(run.get_absolute_url())
+
+
+def test_an_approved_system_of_record_needs_no_second_review_and_outlasts_later_events(bank, desk, people, mend):
+    bank.sql("report", TOTAL, entries := bank.source(system_of_record=None))
+    line = bank.file("1136.75")
+    desk.baseline()
+    assert "A job writes" in mend("system-of-record", dataset="report", expect=409)["detail"]
+    asked = mend("system-of-record", dataset="entries")
+    assert line["status"] == "recorded"
+    desk.decide(asked["id"])
+    bank.send({"dataset": entries.mention()})
+    assert (line["status"], bank.all_findings()) == ("proven", [])
+    assert "engineer, approved by risk_officer" in people.auditor.page(line.path)
+    desk.decide(asked["id"], "revoke")
+    assert line["status"] == "recorded"
+
+
+def test_a_retired_middle_job_is_gone_from_today_and_kept_in_filings_and_the_past(bank, desk, people, mend):
+    line = bank.simple_line()
+    desk.decide(mend("retire", job=job("make_staged"))["id"])
+    bank.send(event("COMPLETE", "make_staged", "again", "2099-01-01T00:00Z", outputs=[dataset("staged")]))
+    rebuild()
+    assert {table for table, _ in upstream(people, "report", "value")} == {"report", "staged"}
+    assert ("entries", "amount") in upstream(people, "report", "value", as_of="2026-10-02")
+    assert (line["status"], len(line.runs)) == ("proven", 2)
+    assert "The job ran after it was retired." in [each["message"] for each in desk.open_findings("unapproved_version")]
+    assert "has done this already" in mend("retire", job=job("make_staged"), expect=409)["detail"]
