@@ -43,6 +43,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "form": form,
         "tags": known.tags,
         "manual_tags": shown.manual_tags.exclude(key__in=[*PERMANENT, TagKey.SYSTEM_OF_RECORD]),
+        "is_system_of_record": any(tag.key == TagKey.SYSTEM_OF_RECORD for tag in known.tags),
         "other_names": aliases.other_names(shown),
         "mends": mends_of(reader, shown),
         "because": why_in_scope(shown),
