@@ -1,0 +1,4 @@
+name: bank
+profile: bank
+flags:
+  send_anonymous_usage_stats: false
