@@ -17,7 +17,7 @@ _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
 def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingHttpResponse:
-    disposition = f'attachment; filename="{slugify(name)[:120] or "export"}.csv"'
+    disposition = f'attachment; filename="{file_stem(name)}.csv"'
     return StreamingHttpResponse(
         _pieces(chain([header], rows)),
         content_type="text/csv; charset=utf-8",
@@ -25,18 +25,26 @@ def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[objec
     )
 
 
-def _pieces(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    for some in batches(rows, 2000):
-        piece = io.StringIO()
-        csv.writer(piece).writerows(map(_as_text, row) for row in some)
-        yield piece.getvalue()
+def file_stem(name: str) -> str:
+    return slugify(name)[:120] or "export"
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     if isinstance(value, Decimal):
         return money.plain(value)
     if isinstance(value, datetime):
         return value.isoformat()
-    text = "" if value is None else str(value)
+    return "" if value is None else str(value)
+
+
+def _pieces(rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    for some in batches(rows, 2000):
+        piece = io.StringIO()
+        csv.writer(piece).writerows(map(_as_field, row) for row in some)
+        yield piece.getvalue()
+
+
+def _as_field(value: object) -> str:
+    text = as_text(value)
     # A spreadsheet would run text that starts like a formula.
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

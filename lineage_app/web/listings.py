@@ -17,6 +17,7 @@ from lineage_app.common import money
 from lineage_app.common.errors import BadInput
 from lineage_app.formats import amounts
 from lineage_app.web.exports import csv_response
+from lineage_app.web.workbooks import xlsx_response
 
 Style = Literal["text", "code", "amount", "number", "count", "day", "time", "status", "hash"]
 
@@ -117,14 +118,22 @@ class Listing:
     def addresses(self) -> dict[str, str]:
         pages = {"first": 1, "previous": self.page.number - 1, "next": self.page.number + 1}
         pages["last"] = self.page.paginator.num_pages
-        return {name: self._address(page=n) for name, n in pages.items()} | {"export": self._address(export="csv")}
+        exports = {kind: self._address(export=kind) for kind in ("csv", "xlsx")}
+        return {name: self._address(page=n) for name, n in pages.items()} | exports
 
     def export(self) -> HttpResponseBase | None:
         if not self._asked("export"):
             return None
+        response: HttpResponseBase
+        if self._asked("export") == "xlsx":
+            table = _table(self.selected, self.columns)
+            response = xlsx_response(self.caption, *table, count=self.page.paginator.count)
+        else:
+            response = exported(self.caption, self.selected, self.columns)
+        # After a refusal would have come, and before the first row leaves.
         if self.on_export:
             self.on_export(self.selected)
-        return exported(self.caption, self.selected, self.columns)
+        return response
 
     @property
     def _shown(self) -> list[Column]:
@@ -166,9 +175,7 @@ class Listing:
 
 
 def exported(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
-    rows = rows.iterator(chunk_size=2000) if isinstance(rows, QuerySet) else rows
-    values = ([column.value_of(row) for column in columns] for row in rows)
-    return csv_response(name, [column.title for column in columns], values)
+    return csv_response(name, *_table(rows, columns))
 
 
 def render_page(request: HttpRequest, template: str, context: Mapping[str, Any]) -> HttpResponseBase:
@@ -177,6 +184,11 @@ def render_page(request: HttpRequest, template: str, context: Mapping[str, Any])
         if isinstance(listing, Listing) and (export := listing.export()):
             return export
     return render(request, template, context)
+
+
+def _table(rows: Any, columns: Sequence[Column]) -> tuple[list[str], Iterator[list[object]]]:
+    rows = rows.iterator(chunk_size=2000) if isinstance(rows, QuerySet) else rows
+    return [column.title for column in columns], ([column.value_of(row) for column in columns] for row in rows)
 
 
 def _as_plain_amount(text: str) -> str:
