@@ -101,3 +101,13 @@ def test_a_notice_to_an_address_that_cannot_be_used_is_given_up_too(people, inbo
     Work.objects.update(failures=MAX_ATTEMPTS - 1)
     do_pending()
     assert not Work.objects.exists()
+
+
+def test_no_kind_of_line_break_adds_a_header_and_markup_is_sent_as_plain_text(people, inbox):
+    people.auditor.user.email = "auditor@example.com"
+    text = "<b>é</b>" + "".join(f"{end}Cc: x" for end in ("\n", "\r", "\x0b", "\x85", "\u2028", "\r\n\r\n"))
+    notify("test", text, "/", [people.auditor.user])
+    do_pending()
+    [mail] = inbox
+    assert (mail["Cc"], mail.get_content_type()) == (None, "text/plain")
+    assert mail["Subject"].strip() == "[Tieout] <b>é</b>" + " Cc: x" * 6
