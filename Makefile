@@ -2,12 +2,12 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench check-api
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
 
-test: .venv/installed-test
+test: .venv/installed-test .venv/dbt/installed
 	$(BIN)/python -m pytest --numprocesses 2 -m "not needs_postgresql"
 	$(BIN)/python -m tests.support.services $(BIN)/python -m pytest --numprocesses 2 -m "uses_database"
 
@@ -23,6 +23,9 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.gate
 
+check-api: .venv/installed-test .venv/installed-api-check
+	$(BIN)/python -m tests.api_check
+
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
@@ -30,6 +33,11 @@ $(BIN)/pip:
 .venv/installed: pyproject.toml | $(BIN)/pip
 	@echo "Installing Tieout into .venv"
 	@$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/dbt/installed: tests/support/dbt_project/requirements.txt | $(BIN)/pip
+	$(BIN)/python -m venv .venv/dbt
+	.venv/dbt/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support.people import PASSWORD
+from tests.support import PASSWORD
 from tests.support.services import eventually, free_port
 
 TIEOUT = Path(sys.executable).with_name("tieout")

@@ -4,8 +4,7 @@ from functools import cached_property
 from django.test import Client
 
 from lineage_app.accounts.actions import add_token, add_user
-
-PASSWORD = "a long enough passphrase"
+from tests.support import PASSWORD
 
 
 class Person:
