@@ -36,7 +36,7 @@ IN_BODIES = {
     "period": ["2026-09-30"],
     "rounding": ["1000", "0.01"],
     "values": [dict.fromkeys(CODES, "4218000")],
-    "attachments": [[]],
+    "attachments": [[], [{"name": "note.txt", "content": "QWdyZWVkLg=="}]],
     "owner": ["preparer"],
     "author": ["engineer"],
 }
