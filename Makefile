@@ -22,6 +22,8 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.drill_down
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.gate
+	$(BIN)/python -m benchmarks.client
+	$(BIN)/python -m benchmarks.items
 
 check-api: .venv/installed-test .venv/installed-api-check
 	$(BIN)/python -m tests.api_check
@@ -37,7 +39,7 @@ $(BIN)/pip:
 
 .venv/dbt/installed: tests/support/dbt_project/requirements.txt | $(BIN)/pip
 	$(BIN)/python -m venv .venv/dbt
-	.venv/dbt/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	.venv/dbt/bin/pip install --quiet --disable-pip-version-check --requirement $< --editable client
 	@touch $@
 
 .venv/installed-%: pyproject.toml | $(BIN)/pip

@@ -8,6 +8,7 @@ from lineage_app.journal.guards import install_guards
 from tests.support.bank import Bank
 from tests.support.desk import Desk
 from tests.support.people import People
+from tieout_client.emit.outbox import close_outboxes
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -34,6 +35,15 @@ def pytest_runtest_makereport(item, call):
 def own_store(settings, tmp_path):
     settings.TIEOUT_HOME = tmp_path / "home"
     settings.TIEOUT_HOME.mkdir()
+
+
+@pytest.fixture(autouse=True)
+def own_spool(monkeypatch, tmp_path):
+    """Nothing is sent to the server of whoever runs the tests, and no sender outlives its test."""
+    monkeypatch.setenv("TIEOUT_SPOOL", str(tmp_path / "spool"))
+    monkeypatch.delenv("TIEOUT_URL", raising=False)
+    yield
+    close_outboxes()
 
 
 @pytest.fixture

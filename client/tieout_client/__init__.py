@@ -1,1 +1,8 @@
-"""The parts of Tieout that run without a server, and without Django."""
+"""The pipeline's side of Tieout. It needs no Django, and for recording runs nothing but the standard library."""
+
+from tieout_client.emit.client import Client
+from tieout_client.emit.databases import Query
+from tieout_client.emit.runs import Run
+from tieout_client.emit.snapshots import Snapshot
+
+__all__ = ["Client", "Query", "Run", "Snapshot"]

@@ -5,13 +5,18 @@ import os
 import urllib.error
 import urllib.request
 from http.client import HTTPException
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 TIMEOUT_SECONDS = 60
 
 
 class ServerRefused(Exception):
     """The server said no, and the message is its reason."""
+
+    def __init__(self, reason: str, status: int) -> None:
+        super().__init__(reason)
+        self.status = status
 
 
 class ServerUnreachable(Exception):
@@ -26,23 +31,47 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class Api:
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS) -> None:
         self.url = (url or os.environ.get("TIEOUT_URL", "")).strip().rstrip("/")
-        self._token = (token or os.environ.get("TIEOUT_TOKEN", "")).strip()
-        if not self.url.startswith(("https://", "http://")) or not self._token:
-            raise ServerUnreachable("Set TIEOUT_URL to the server's address, such as https://…, and TIEOUT_TOKEN.")
+        self._token, self._timeout = (token or os.environ.get("TIEOUT_TOKEN", "")).strip(), timeout
 
     def send(self, method: str, path: str, body: object = None) -> Any:
-        headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
-        content = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(f"{self.url}/api/v1{path}", content, headers, method=method)
+        """Bytes go as they are, and anything else as JSON. Returns the reply's JSON, or None for a 204."""
+        content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        return self._exchange(method, path, content, {"Content-Type": "application/json"})
+
+    def upload(self, method: str, path: str, file: Path) -> Any:
+        with file.open("rb") as content:
+            length = str(os.fstat(content.fileno()).st_size)
+            headers = {"Content-Type": "application/octet-stream", "Content-Length": length}
+            return self._exchange(method, path, content, headers)
+
+    def _exchange(self, method: str, path: str, content: bytes | IO[bytes] | None, headers: dict[str, str]) -> Any:
+        if not self.url.startswith(("https://", "http://")) or not self._token:
+            raise ServerUnreachable("Set TIEOUT_URL to the server's address, such as https://…, and TIEOUT_TOKEN.")
+        if not (self._token.isascii() and self._token.isprintable()):  # http.client's own complaint would quote it
+            raise ServerUnreachable("TIEOUT_TOKEN has a character that no token has.")
+        headers |= {"Authorization": f"Bearer {self._token}"}
         try:
+            request = urllib.request.Request(f"{self.url}/api/v1{path}", content, headers, method=method)
             try:
-                with urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS) as response:
-                    return json.load(response)
+                with urllib.request.build_opener(NoRedirects).open(request, timeout=self._timeout) as response:
+                    return None if response.status == 204 else _object_in(response)
             except urllib.error.HTTPError as refusal:
+                if refusal.code == 413:  # perhaps from a proxy, and not in JSON
+                    raise ServerRefused("It is larger than the server accepts.", refusal.code) from refusal
                 if not 400 <= refusal.code < 500:
                     raise
-                raise ServerRefused(json.load(refusal)["detail"]) from refusal
+                raise ServerRefused(_object_in(refusal)["detail"], refusal.code) from refusal
         except (OSError, HTTPException, ValueError, KeyError) as error:
             raise ServerUnreachable(f"No answer from Tieout at {self.url}: {error}") from error
+
+
+def _object_in(reply: Any) -> dict[str, Any]:
+    """A proxy's sign-in page can come with a 200."""
+    try:
+        if isinstance(document := json.load(reply), dict):
+            return document
+    except ValueError:
+        pass
+    raise ValueError(f"the reply, with status {reply.status}, is not Tieout's")

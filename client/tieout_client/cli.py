@@ -1,24 +1,32 @@
 """The `tieout-client` command."""
 
 import argparse
+import logging
 import sys
 
-from tieout_client import proposing
+from tieout_client import flushing, proposing
 from tieout_client.api import ServerRefused, ServerUnreachable
+from tieout_client.dbt import command as dbt
+from tieout_client.files import BadFile
+from tieout_client.gate import command as gate
 
-REFUSED, BAD_USAGE, UNREACHABLE = 1, 2, 3
+REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
+_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("tieout-client", description="The server is in TIEOUT_URL and TIEOUT_TOKEN.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    about = "Propose a change to a job, and show its checks and its effect in dollars."
-    propose = commands.add_parser("propose", help=about, description=about)
-    proposing.add_arguments(propose)
-    propose.set_defaults(run=proposing.run)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.ABOUT.partition(".")[0], description=module.ABOUT)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
     asked = parser.parse_args()
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("tieout-client: %(message)s"))
+    logging.getLogger("tieout_client").addHandler(handler)
     try:
         return int(asked.run(asked))
-    except (ServerRefused, proposing.BadFile, ServerUnreachable) as problem:
+    except (ServerRefused, BadFile, ServerUnreachable, OSError) as problem:
         print(f"tieout-client: {problem}", file=sys.stderr)
-        return {ServerRefused: REFUSED, proposing.BadFile: BAD_USAGE}.get(type(problem), UNREACHABLE)
+        return {ServerRefused: REFUSED, ServerUnreachable: UNREACHABLE}.get(type(problem), BAD_INPUT)

@@ -19,6 +19,7 @@ class Ability(Enum):
     MEND = "mend lineage by hand", (Role.ENGINEER, Role.PREPARER)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
+    FOLLOW_ITEMS = "follow items", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     RECONCILE = "reconcile snapshots", (Role.ENGINEER, Role.PREPARER)
     REPLAY = "replay a filing", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     WIDEN_SCOPE = "put something in regulatory scope", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)

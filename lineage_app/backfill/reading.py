@@ -26,7 +26,7 @@ from lineage_app.graph.tags import known_about
 from lineage_app.sql.parsing import Declined, parse
 
 MAX_ARTIFACT_MB = 256
-_ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG)
+_ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG, dbt.FROZEN)
 
 
 class Item(NamedTuple):
@@ -105,8 +105,9 @@ def _position(file: IO[bytes]) -> int:
 
 
 def _from_dbt(files: Sequence[_File | None], namespace: str, job_namespace: str) -> list[dbt.Document]:
-    manifest, results, catalog = (_artifact(name, file) for name, file in zip(_ARTIFACTS, files, strict=True))
-    artifacts = dbt.Artifacts(manifest, results, catalog, namespace, job_namespace or "dbt", cache(_columns))
+    manifest, results, catalog, frozen = (_artifact(name, file) for name, file in zip(_ARTIFACTS, files, strict=True))
+    namespace, job_namespace = namespace or frozen["namespace"].text(), job_namespace or frozen["job_namespace"].text()
+    artifacts = dbt.Artifacts(manifest, results, catalog, frozen, namespace, job_namespace or "dbt", cache(_columns))
     if not namespace:
         adapter, project = (manifest["metadata"][name].text() for name in ("adapter_type", "project_name"))
         artifacts.namespace = _namespace_of(artifacts.table_names()) or f"{adapter}://{project}"

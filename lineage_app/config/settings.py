@@ -88,6 +88,7 @@ INSTALLED_APPS = [
     "lineage_app.marquez",
     "lineage_app.reconciliations",
     "lineage_app.replays",
+    "lineage_app.items",
     "lineage_app.config",
     "reviews.proposals",
     "reviews.mending",

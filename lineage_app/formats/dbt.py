@@ -3,14 +3,17 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from lineage_app.common.errors import BadInput
-from lineage_app.formats.events import Field, Name, Script
+from lineage_app.formats import dbt_incremental as incremental
+from lineage_app.formats.events import SCOPE_TAG, Field, Name, Script, Tag
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
 
 MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
+# What `tieout-client dbt` adds: the snapshots that it took before and after the build.
+FROZEN = "tieout.json"
 REPORT_LINE = "report_line"
 # `dbt docs generate` and `dbt compile` write results too, and build nothing.
 _BUILDING = ("run", "build", "snapshot", "retry")
@@ -18,19 +21,39 @@ _OUTCOMES = {"success": "COMPLETE", "error": "FAIL"}
 _TABLE_TAGS = ("regulatory_scope", "system_of_record", "reference", "export_of")
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
 
+_NOTHING = Node(None)
+
 Document = dict[str, Any]
+
+
+class Model(NamedTuple):
+    """As a compiled manifest has it, before it has run."""
+
+    unique_id: str
+    name: str
+    # Under `dbt build`, and under `dbt run`.
+    job_names: tuple[str, str]
+    table: str
+    inputs: list[str]
+    sql: str
+    dialect: str
+    # Its SQL when it adds to its table, if that is what it was compiled to do.
+    as_incremental: str
+    is_tagged: bool
+    is_uncompiled: bool
 
 
 @dataclass
 class Artifacts:
     manifest: Node
-    results: Node
-    catalog: Node
+    results: Node = _NOTHING
+    catalog: Node = _NOTHING
+    frozen: Node = _NOTHING
     # Artifacts do not say where the warehouse is. dbt's own events do.
-    namespace: str
-    job_namespace: str
+    namespace: str = ""
+    job_namespace: str = ""
     # For a table that the catalog lacks, from its name and its model's SQL.
-    known_columns: Callable[[Name, Script], Sequence[Field]]
+    known_columns: Callable[[Name, Script], Sequence[Field]] = lambda name, script: ()
 
     def events(self) -> Iterator[Document]:
         if not self.manifest["nodes"]:
@@ -47,6 +70,28 @@ class Artifacts:
                         f"The {MANIFEST} has no {unique_id}, so it is from another build than the {RESULTS}."
                     )
                 yield from self._run(node, result, command)
+
+    def models(self) -> Iterator[Model]:
+        dialect = self.manifest["metadata"]["adapter_type"].text()
+        for node in self._tables():
+            if node["resource_type"].text() in ("model", "snapshot"):
+                is_sql = node["language"].text() != "python"
+                sql = node["compiled_code"].text() if is_sql else ""
+                adds = _reads_itself(node, sql) or "is_incremental" not in node["raw_code"].text()
+                yield Model(
+                    unique_id=node["unique_id"].text(),
+                    name=node["name"].text(),
+                    job_names=(_job_name(node, "build"), _job_name(node, "run")),
+                    table=_table_name(node),
+                    inputs=list(map(_table_name, self._inputs(node) + [node] * _reads_itself(node, sql))),
+                    sql=sql,
+                    dialect=dialect,
+                    as_incremental=incremental.as_script(node, sql, dialect)
+                    if incremental.is_incremental(node) and sql and adds
+                    else "",
+                    is_tagged=_is_tagged(node),
+                    is_uncompiled=is_sql and not sql,
+                )
 
     def table_names(self) -> list[str]:
         return [_table_name(node) for node in self._tables()]
@@ -66,26 +111,38 @@ class Artifacts:
     def _run(self, node: Node, result: Node, command: str) -> Iterator[Document]:
         invocation = self.results["metadata"]["invocation_id"].required_text()
         sql = "" if node["language"].text() == "python" else (result["compiled_code"] or node["compiled_code"]).text()
-        inputs = self._inputs(node)
-        if node["relation_name"] and node["relation_name"].text() in sql:  # an incremental model reads itself
-            inputs.append(node)
-        variables = [{"key": name, "value": value.any_as_text()} for name, value in self._variables()]
+        dialect, unknown = self.manifest["metadata"]["adapter_type"].text(), list(_unknown(node, sql))
+        before, after = (self.frozen[moment][node["unique_id"].text()] for moment in ("before", "after"))
+        inputs = [self._dataset(each, self._as_read(each)) for each in self._inputs(node)]
+        adds = incremental.is_incremental(node) and bool(before) and not self._is_refreshed(node)
+        if adds or _reads_itself(node, sql):
+            inputs.append(self._dataset(node, before))
+        if adds and sql:
+            sql = incremental.as_script(node, sql, dialect)
+        # Its SQL is not all that made the table, so replaying it would accuse the run unfairly.
+        if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
+            after = _NOTHING
+        stated = dict(self.frozen["parameters"].members()) | dict(self._variables())
+        variables = [{"key": name, "value": value.any_as_text()} for name, value in stated.items()]
         run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}
         run_facets |= {"executionParameters": {"parameters": variables}} if variables else {}
-        if unknown := list(_unknown(node, sql)):
+        if unknown:
             run_facets["extractionError"] = {"errors": [{"errorMessage": reason} for reason in unknown]}
+        tags = _stated(node) | ({SCOPE_TAG: "true"} if _is_tagged(node) else {})
         job_facets = {
             "dbt_node": {"unique_id": node["unique_id"].text()},
             "jobType": {"integration": "DBT", "jobType": node["resource_type"].text().upper()},
-            "tags": {"tags": [{"key": key, "value": value} for key, value in _stated(node).items()]},
+            "tags": {"tags": [{"key": key, "value": value} for key, value in tags.items()]},
         }
+        if version := self.frozen["version"].text():
+            job_facets["sourceCodeLocation"] = {"version": version}
         if sql:
-            job_facets["sql"] = {"query": sql, "dialect": self.manifest["metadata"]["adapter_type"].text()}
+            job_facets["sql"] = {"query": sql, "dialect": dialect}
         common: Document = {
             "run": {"runId": dbt_run_id(invocation, node["unique_id"].text()), "facets": run_facets},
             "job": {"namespace": self.job_namespace, "name": _job_name(node, command), "facets": job_facets},
-            "inputs": list(map(self._dataset, inputs)),
-            "outputs": [self._dataset(node)],
+            "inputs": inputs,
+            "outputs": [self._dataset(node, after if result["status"].text() == "success" else _NOTHING)],
         }
         timing = next((each for each in result["timing"] if each["name"].text() == "execute"), Node({}))
         started, ended = (
@@ -97,6 +154,14 @@ class Artifacts:
                 "facets": run_facets | {"errorMessage": {"message": result["message"].text()}}
             }
         yield {"eventType": outcome, "eventTime": ended, **common}
+
+    def _as_read(self, node: Node) -> Node:
+        """A source was frozen before the build. The rest was built before it was read, or not at all."""
+        return self.frozen["before" if node["resource_type"].text() == "source" else "after"][node["unique_id"].text()]
+
+    def _is_refreshed(self, node: Node) -> bool:
+        own = node["config"]["full_refresh"]
+        return (own if own else self.results["args"]["full_refresh"]).value is True
 
     def _variables(self) -> Iterator[tuple[str, Node]]:
         variables = self.results["args"]["vars"]
@@ -113,15 +178,18 @@ class Artifacts:
                     waiting += [other] if _is_ephemeral(other) else []
         return [other for _, other in sorted(found.items()) if not _is_ephemeral(other)]
 
-    def _dataset(self, node: Node) -> Document:
+    def _dataset(self, node: Node, frozen: Node = _NOTHING) -> Document:
         """Never with the manifest's columns as its schema: they are only those that someone documented."""
         name, unique_id = Name(self.namespace, _table_name(node)), node["unique_id"].text()
         listed = (self.catalog["nodes"][unique_id] or self.catalog["sources"][unique_id])["columns"]
         columns = sorted((each for _, each in listed.members()), key=lambda each: each["index"].text().zfill(9))
         fields = [Field(each["name"].text(), each["type"].text()) for each in columns]
         sql = Script(node["compiled_code"].text(), self.manifest["metadata"]["adapter_type"].text())
+        fields = [Field(column, kind.text()) for column, kind in frozen["columns"].members()] or fields
         fields = fields or list(self.known_columns(name, sql))
-        facets = {"schema": {"fields": [field._asdict() for field in fields]}} if fields else {}
+        facets: Document = {"schema": {"fields": [field._asdict() for field in fields]}} if fields else {}
+        if frozen:
+            facets["version"] = {"datasetVersion": frozen["snapshot"].text()}
         if tags := list(_tags(node)):
             facets["tags"] = {"tags": tags}
         return {**name._asdict(), "facets": facets}
@@ -129,6 +197,21 @@ class Artifacts:
 
 def _is_ephemeral(node: Node) -> bool:
     return node["config"]["materialized"].text() == "ephemeral"
+
+
+def _reads_itself(node: Node, sql: str) -> bool:
+    """As an incremental model does."""
+    return bool(node["relation_name"]) and node["relation_name"].text() in sql
+
+
+def _is_all_in_its_sql(node: Node) -> bool:
+    is_plain = node["config"]["materialized"].text() in ("table", "view")
+    is_known = is_plain or (incremental.is_incremental(node) and incremental.has_known_strategy(node))
+    return is_known and node["language"].text() != "python"
+
+
+def _is_tagged(node: Node) -> bool:
+    return any(tag["key"] == SCOPE_TAG and Tag(SCOPE_TAG, "", tag["value"]).is_set for tag in _tags(node))
 
 
 def _table_name(node: Node) -> str:
@@ -160,10 +243,10 @@ def _stated(node: Node) -> dict[str, str]:
 
 
 def _tags(node: Node) -> Iterator[Document]:
-    stated, key = _stated(node), node["config"]["unique_key"]
+    stated = _stated(node)
     yield from ({"key": name, "value": stated[name]} for name in _TABLE_TAGS if name in stated)
-    keys = key if isinstance(key.value, list) else [key] if key and node["resource_type"].text() == "model" else []
-    yield from ({"key": "row_key", "value": "true", "field": each.text()} for each in keys)
+    keys = incremental.unique_key(node) if node["resource_type"].text() == "model" else []
+    yield from ({"key": "row_key", "value": "true", "field": each} for each in keys)
     yield from _line(stated, "", stated, node)
     for name, column in node["columns"].members():
         of_column = _stated(column)

@@ -22,6 +22,7 @@ def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
     if event.type and event.type not in EVENT_TYPES:
         raise root["eventType"].complaint(f"{quoted(event.type)} is not one of {', '.join(EVENT_TYPES)}.")
     _read_time(root["eventTime"], event)
+    _read_sequence((root["run"] or root["job"] or root["dataset"])["facets"], event)
     if root["dataset"] and not root["job"]:
         event.type, event.inputs = "DATASET", [_dataset(root["dataset"])]
         return event
@@ -86,6 +87,8 @@ def _read_dbt(job_facets: Node, run_facets: Node, event: Event) -> None:
         event.outputs = []  # it names a table for its failures, which it seldom makes
     if invocation and kind in ("MODEL", "SNAPSHOT") and (node := job_facets["dbt_node"]["unique_id"].text()):
         event.sent_run_id, event.run_id = event.run_id, dbt_run_id(invocation, node)
+        for output in event.outputs:  # dbt-ol takes an ephemeral model's CTE for a table
+            output.edges = output.edges and tuple(e for e in output.edges if "__dbt__cte__" not in e.source.name)
         event.is_from_artifacts = bool(run_facets[FROM_ARTIFACTS])
 
 
@@ -105,6 +108,9 @@ def _read_run_facets(facets: Node, event: Event) -> None:
         event.unknown = [f"The emitter says: {shortened(each, MAX_MESSAGE_LENGTH)}" for each in reasons]
         if not reasons and failure["failedTasks"].value:
             event.unknown = ["The emitter could not work out all of the lineage."]
+
+
+def _read_sequence(facets: Node, event: Event) -> None:
     number = facets[SEQUENCE]["number"].value
     if type(number) is int and 0 < number < 2**63 and (sender := facets[SEQUENCE]["sender"].any_as_text()):
         event.sequence = sender, number

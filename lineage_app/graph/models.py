@@ -261,6 +261,16 @@ class SentRunId(Keyed):
         return self.sent_as
 
 
+class ItemEvidence(Keyed):
+    """One pipeline's item records, which the items app, higher up, writes down for the run's traces."""
+
+    run_key = models.CharField(max_length=64, db_index=True)
+    records = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.key
+
+
 class RunDataset(models.Model):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False)
     version = models.TextField(blank=True)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from enum import StrEnum
 
 from django.db.models import QuerySet
-from msgspec import Struct
+from msgspec import Struct, convert, structs
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Field
@@ -14,6 +14,7 @@ from lineage_app.graph.models import (
     ColumnEdge,
     Dataset,
     Description,
+    ItemEvidence,
     Run,
     RunDataset,
     RunInput,
@@ -54,6 +55,22 @@ class Carried(Struct):
     subtype: str
 
 
+class ItemRecords(Struct):
+    """What a run without SQL says of each item."""
+
+    pipeline_pk: int
+    pipeline_id: str
+    files: list[str]
+    # Each node, with the dataset that it names, if any.
+    sources: dict[str, str]
+    sinks: dict[str, str]
+    node_count: int
+    # Then a row that they lack is a contradiction. Otherwise they may be a sample.
+    is_said_to_be_whole: bool
+    # Why they cannot prove anything.
+    doubt: str
+
+
 class Hop(Struct):
     run_pk: int
     run_id: str
@@ -72,6 +89,7 @@ class Hop(Struct):
     carried: list[Carried] = []
     conflicts: list[str] = []
     is_manual: bool = False
+    items: ItemRecords | None = None
 
 
 class Table(Struct):
@@ -95,6 +113,11 @@ class Table(Struct):
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)
+
+    def is_named(self, name: str) -> bool:
+        """By a pipeline, which may leave out its schema or put its namespace first."""
+        names = [self.name, *self.other_names, f"{self.namespace}/{self.name}"]
+        return any(each == name or each.endswith(f".{name}") for each in names)
 
     def is_personal(self, column: str) -> bool:
         """A `pii` tag that names no column covers them all."""
@@ -163,7 +186,7 @@ class Tracer:
                     yield write
                 hop.reads.append(Read(_key(write), is_inferred, _is_later(write.run, run)))
         if not hop.sql:
-            hop.carried = _carried(output, [read.dataset_id for read in inputs])
+            hop.carried, hop.items = _carried(output, [read.dataset_id for read in inputs]), _items(run, table)
         self.trace.tables[_key(output)] = self._unfinished.pop(_key(output))
 
     def _end_at(self, read: RunDataset, ending: Ending | None) -> Read:
@@ -209,7 +232,8 @@ def trace_of_run(run: Run) -> Trace:
         table = trace.tables[f"out{write.dataset_id}"] = described(write.dataset, write.snapshot, write.description)
         table.hop = hop = _hop(run)
         hop.reads = reads
-        hop.carried = [] if hop.sql else _carried(write, [read.dataset_id for read in inputs])
+        if not hop.sql:
+            hop.carried, hop.items = _carried(write, [read.dataset_id for read in inputs]), _items(run, table)
     return trace
 
 
@@ -268,6 +292,16 @@ def _ending(table: Table, dataset: Dataset) -> Ending:
     if table.tag(TagKey.EXPORT_OF):
         return Ending.EXPORT
     return Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
+
+
+def _items(run: Run, output: Table) -> ItemRecords | None:
+    """Of the run's pipelines, the one that wrote this output."""
+    stated = ItemEvidence.objects.filter(run_key=run.key).order_by("key").values_list("records", flat=True)
+    every = [convert(each, ItemRecords) for each in stated]
+    own = [each for each in every if any(output.is_named(name or node) for node, name in each.sinks.items())] or every
+    if len(own) > 1:
+        return structs.replace(own[0], doubt="Several of the run's pipelines may have written it.")
+    return own[0] if own else None
 
 
 def _carried(output: RunOutput, input_datasets: list[int]) -> list[Carried]:

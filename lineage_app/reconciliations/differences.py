@@ -39,16 +39,16 @@ class Differences:
         return replace(self, order=f"{key.lstrip('-')} {'DESC' if key.startswith('-') else 'ASC'}, _row")
 
     def count(self) -> int:
-        [(count,)] = _run(f"SELECT count(*) FROM ({self._query})", [self.text])
+        [(count,)] = run_own_query(f"SELECT count(*) FROM ({self._query})", [self.text])
         return int(count)
 
     def __getitem__(self, page: slice) -> list[Row]:
-        return list(_run(f"{self._query} LIMIT {page.stop - page.start} OFFSET {page.start}", [self.text]))
+        return list(run_own_query(f"{self._query} LIMIT {page.stop - page.start} OFFSET {page.start}", [self.text]))
 
     def __iter__(self) -> Iterator[Row]:
         """Only an export takes them all."""
         record_export({**self.subject, "filter": self.text}, actor=self.reader)
-        return _run(self._query, [self.text])
+        return run_own_query(self._query, [self.text])
 
     @property
     def _query(self) -> str:
@@ -66,7 +66,7 @@ def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, in
 
 
 def column_names(digest: str) -> list[str]:
-    return [name for name, *_ in _run(f"DESCRIBE FROM {parquet(_path_of(digest))}", [])]
+    return [name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(_path_of(digest))}", [])]
 
 
 def listing_columns(titles: Sequence[str]) -> list[Column]:
@@ -80,7 +80,7 @@ def _path_of(digest: str) -> Path:
     return path
 
 
-def _run(query: str, parameters: list[str]) -> Iterator[Row]:
+def run_own_query(query: str, parameters: list[str]) -> Iterator[Row]:
     """In this process, because both the file and the SQL are our own."""
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     with (

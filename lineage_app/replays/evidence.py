@@ -25,6 +25,6 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
         (each.dataset_key, each.snapshot, each.fields, sorted(each.tagged(TagKey.ROW_KEY)), stamp_of(each.snapshot))
         for each in tables_of(trace, key)
     ]
-    logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count
+    logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count, hop.items
     names = [each.other_names for each in tables_of(trace, key)]
     return digest_of(METHOD, logic, tables, names)

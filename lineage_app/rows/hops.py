@@ -6,15 +6,19 @@ from lineage_app.common.text import quoted
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Trace
 from lineage_app.rows.contents import Content
+from lineage_app.rows.item_hops import ItemHop
+from lineage_app.rows.item_routes import Side
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.sql_hops import SqlHop
 from lineage_app.rows.verdicts import Fault, Status, Unproven
 from lineage_app.rows.workspace import on_failure
 
+Tester = SqlHop | KeyedHop | ItemHop
+
 
 class Opened(NamedTuple):
     # By table: the way to test its hop, or why there is none; and its columns that hold money.
-    hops: dict[str, SqlHop | KeyedHop | Unproven]
+    hops: dict[str, Tester | Unproven]
     amounts: dict[str, set[int]]
 
 
@@ -39,7 +43,7 @@ def open_hops(trace: Trace, content_of: Callable[[str], Content]) -> Opened:
     return opened
 
 
-def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> SqlHop | KeyedHop:
+def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Tester:
     """The way to test the hop that wrote a table. Raises Unproven or Declined where there is none."""
     table = trace.tables[key]
     assert table.hop
@@ -65,8 +69,10 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Sq
         raise Unproven("The run names no inputs, so there is nothing to test its output against.")
     if table.hop.sql:
         return SqlHop(table, sources, inputs, output)
+    if table.hop.items:
+        return ItemHop(list(map(Side, sources, inputs)), Side(table, output))
     if len(inputs) > 1:
-        raise Unproven("The job has several inputs and no SQL, so its rows cannot be matched by key.")
+        raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
     return KeyedHop(sources[0], inputs[0], table, output)
 
 

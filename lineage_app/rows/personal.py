@@ -109,7 +109,8 @@ def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own:
     [(source, columns)] = inputs
     clear = {folded(name) for name in columns if not source.is_personal(name)}
     if not hop.carried:
-        return clear & set(map(folded, own))
+        # Crossed by item records, a column of the same name need not be a copy.
+        return set() if hop.items else clear & set(map(folded, own))
     origins = defaultdict(set)
     for edge in hop.carried:
         is_copy = edge.input == 0 and edge.subtype in ("", "identity")

@@ -10,9 +10,7 @@ from lineage_app.graph.traces import MAX_HOPS, Ending, Table, Trace
 from lineage_app.rows.answers import Reached, write_answer
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.contents import Content, open_content
-from lineage_app.rows.hops import open_hops
-from lineage_app.rows.keyed_hops import KeyedHop
-from lineage_app.rows.sql_hops import SqlHop
+from lineage_app.rows.hops import Tester, open_hops
 from lineage_app.rows.verdicts import CellProof, Check, HopProof, Side, SourceProof, Status, Unproven, Verdict
 from lineage_app.rows.weights import SIDE, Demand, Passage, Total, Totals, Weights, summed
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
@@ -118,7 +116,7 @@ class _Prover:
             if proof.carries_amount and (verdict is not PROVEN or not all(proof.checks.values())):
                 self.cut_short.add(cell)
 
-    def _follow_back(self, key: str, hop: SqlHop | KeyedHop, demand: Demand) -> Passage:
+    def _follow_back(self, key: str, hop: Tester, demand: Demand) -> Passage:
         inputs = self._inputs(key)
         with on_failure("The amounts could not be followed back exactly."):
             passage = hop.follow_back(demand, self.space)
@@ -149,7 +147,7 @@ class _Prover:
         contributions = (weights.times(content.relation, n, content.types) for n, weights in demand.items())
         return summed(each.totals(self.space) for each in contributions)
 
-    def _judge(self, key: str, hop: SqlHop | KeyedHop, cell: int, passage: Passage, proof: HopProof) -> None:
+    def _judge(self, key: str, hop: Tester, cell: int, passage: Passage, proof: HopProof) -> None:
         """The hop as a whole holds. This is whether it holds for one cell."""
         proof.notes = list(dict.fromkeys(hop.notes + passage.notes.get(cell, [])))
         if cell in passage.stopped:

@@ -13,6 +13,7 @@ from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.comparing import count_differences
 from lineage_app.rows.contents import DERIVED, Content, open_content
 from lineage_app.rows.hops import open_hop
+from lineage_app.rows.item_hops import ItemHop
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.replay import Replay
 from lineage_app.rows.verdicts import CellProof, HopProof, Status, Unproven, Verdict
@@ -60,16 +61,17 @@ def is_faulty(unproven: Unproven) -> bool:
 def as_sql_hop(trace: Trace, key: str) -> Hop:
     """For code that is proven to carry its rows over, SQL that does the same. A column made in code is left empty."""
     with workspace() as space, on_failure("The job could not be tested."):
-        keyed = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
-        assert isinstance(keyed, KeyedHop)
-        keyed.test(space)
+        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        hop.test(space)
+    if not isinstance(keyed := hop.keyed if isinstance(hop, ItemHop) else hop, KeyedHop):
+        raise Unproven("A job on the way chooses or combines rows in code, so Tieout cannot run it on other data.")
     sources = {column: values.name(keyed.before.names[source]) for column, source in keyed.carried.items()}
     columns = (
         f"CAST({sources.get(column, 'NULL')} AS {kind}) AS {values.name(name)}"
         for column, (name, kind) in enumerate(zip(keyed.after.names, keyed.after.types, strict=True))
     )
     sql = f"SELECT {', '.join(columns)} FROM {values.name(trace.tables[keyed.hop.reads[0].table].name)} AS carried"
-    return structs.replace(keyed.hop, sql=sql, dialect="", carried=[], output_count=1)
+    return structs.replace(keyed.hop, sql=sql, dialect="", carried=[], items=None, output_count=1)
 
 
 def read_cells(trace: Trace, cells: Sequence[Cell]) -> list[CellProof]:

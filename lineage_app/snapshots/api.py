@@ -2,16 +2,31 @@ from django.conf import settings
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse, extend_schema
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.formats.events import SNAPSHOT_NAME
+from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import store_snapshot
+from lineage_app.snapshots.models import Snapshot
 from lineage_app.web.bodies import body_pieces
 
 
 class SnapshotView(APIView):
+    @extend_schema(responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, name: str) -> Response:
+        """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
+        signed_in(request, able_to=Ability.SEND_LINEAGE)
+        if not (
+            SNAPSHOT_NAME.fullmatch(name) and Snapshot.objects.filter(name=name).exists() and store.is_intact(name)
+        ):
+            raise NotFound("No such snapshot is stored.")
+        return Response({"snapshot": name})
+
     @extend_schema(
         request={"application/octet-stream": OpenApiTypes.BINARY},
         responses={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},

@@ -14,7 +14,7 @@ from lineage_app.scope.actions import put_in_scope
 from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.api import CreatedSerializer, json_body, validated
 from lineage_app.web.listings import exported
-from reviews.changes import actions, audit, moved_rows, queries, serializers
+from reviews.changes import actions, audit, moved_rows, pipeline_api, queries, serializers
 from reviews.changes.baselines import propose_baseline
 from reviews.changes.gate import ask_gate
 from reviews.changes.scope_removals import MODELS, propose_removal
@@ -145,6 +145,7 @@ urlpatterns = [
     ),
     path("baselines", BaselinesView.as_view(), name="api-baselines"),
     path("scope", ScopeView.as_view(), name="api-scope"),
+    *pipeline_api.urlpatterns,
     path("scope/removals", RemovalsView.as_view(), name="api-scope-removals"),
     path("audit/changes.csv", AuditedChangesView.as_view(), name="api-audited-changes"),
     path("audit/runs-without-approval.csv", UnapprovedRunsView.as_view(), name="api-unapproved-runs"),

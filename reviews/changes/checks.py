@@ -23,9 +23,9 @@ def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool)
     if old is None:
         notes += [f"It reads {name}." for name in new.inputs] + [f"It rests on the source {n}." for n in new.sources]
     else:
-        notes += _set_changes(old.inputs, new.inputs, "It now reads {}.", "It no longer reads {}.")
-        notes += _set_changes(old.sources, new.sources, "It now rests on the source {}.", "It no longer rests on {}.")
-        notes += _set_changes(old.columns, new.columns, "It now uses {}.", "It no longer uses {}.")
+        notes += set_changes(old.inputs, new.inputs, "It now reads {}.", "It no longer reads {}.")
+        notes += set_changes(old.sources, new.sources, "It now rests on the source {}.", "It no longer rests on {}.")
+        notes += set_changes(old.columns, new.columns, "It now uses {}.", "It no longer uses {}.")
         for name in sorted(new.tags.keys() & old.tags.keys()):
             notes += provenance.tag_changes(name, old.tags[name], new.tags[name])
     if notes := notes + [f"Unknown lineage: {reason}" for reason in new.unknown]:
@@ -38,7 +38,7 @@ def of_version(new: Logic, old: Logic | None) -> Check:
         return Check("version", Result.ATTENTION, ["There is no other version to compare it with.", *_words(new)])
     if old.fingerprint == new.fingerprint:
         return Check("version", Result.PASSED, ["Its logic is that of the approved version."])
-    notes = list(_set_changes(_words(old), _words(new), "New: {}", "Gone: {}"))
+    notes = list(set_changes(_words(old), _words(new), "New: {}", "Gone: {}"))
     if old.sql and new.sql and not notes and old.sql.split() != new.sql.split():
         notes.append("Its filters, joins and groupings are the same. The rest of the SQL is compared below.")
     if not (old.sql and new.sql):
@@ -50,7 +50,7 @@ def of_version(new: Logic, old: Logic | None) -> Check:
         was, becomes = (quoted(side[name]) if name in side else "nothing" for side in (before, after))
         notes.append(f"The parameter {quoted(name)} goes from {was} to {becomes}.")
     wrote, writes = (map(provenance.label, side.outputs) for side in (old, new))
-    notes += _set_changes(wrote, writes, "It now writes {}.", "It no longer writes {}.")
+    notes += set_changes(wrote, writes, "It now writes {}.", "It no longer writes {}.")
     return Check("version", Result.ATTENTION, notes or ["Its inputs differ, and nothing else."])
 
 
@@ -120,7 +120,7 @@ def of_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
     return Check("impact", Result.ATTENTION if moved or notes[1:] else Result.PASSED, notes + impact.assumptions)
 
 
-def _set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str) -> Iterator[str]:
+def set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str) -> Iterator[str]:
     old, new = set(old), set(new)
     yield from map(removed.format, sorted(old - new))
     yield from map(added.format, sorted(new - old))

@@ -22,17 +22,24 @@ class Answer:
     note: str = ""
     # The change or the baseline that the answer rests on.
     proposal: int | None = None
+    in_scope: bool = True
+    # Whether an approval of this version is what is missing.
+    needs_approval: bool = False
+    # No event has named the job.
+    is_new: bool = False
 
     @property
     def allowed(self) -> bool:
         return not self.reasons
 
 
-def ask_gate(logic: Logic) -> Answer:
+def ask_gate(logic: Logic, *, is_in_scope: bool = False) -> Answer:
+    """`is_in_scope` is for a job that this very version would bring into scope."""
     fingerprint, now = logic.fingerprint, timezone.now()
-    if not is_job_in_scope(logic.job, logic.outputs):
+    if not (is_in_scope or is_job_in_scope(logic.job, logic.outputs)):
         is_known = Job.objects.filter(key=name_key(logic.job)).exists()
-        return Answer(fingerprint, note="The job is outside regulatory scope." if is_known else UNKNOWN_JOB)
+        note = "The job is outside regulatory scope." if is_known else UNKNOWN_JOB
+        return Answer(fingerprint, note=note, in_scope=False, is_new=not is_known)
     candidates = queries.proposed_as(name_key(logic.job), fingerprint, logic.period)
     for proposal in (each.proposal for each in queries.covering(candidates, now.date(), now.date())):
         return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
@@ -40,11 +47,11 @@ def ask_gate(logic: Logic) -> Answer:
         note = f"{proposal} is an emergency change. It has to be ratified by {proposal.due_at:%Y-%m-%d %H:%M} UTC."
         return Answer(fingerprint, note=note, proposal=proposal.pk)
     if candidates:
-        return Answer(fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id)
+        return Answer(fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id, needs_approval=True)
     reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
     if not logic.sql and (run := last_run(logic.job)) and run.script:
         reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
-    return Answer(fingerprint, reasons)
+    return Answer(fingerprint, reasons, needs_approval=True)
 
 
 def _why_not(candidate: Candidate) -> str:

@@ -74,6 +74,9 @@ class GateAnswerSerializer(serializers.Serializer[Any]):
     note = serializers.CharField(help_text="Why it is.")
     fingerprint = serializers.CharField()
     proposal = serializers.IntegerField(allow_null=True)
+    in_scope = serializers.BooleanField()
+    needs_approval = serializers.BooleanField()
+    is_new = serializers.BooleanField(help_text="No event has named the job.")
 
 
 class CheckSerializer(serializers.Serializer[Any]):

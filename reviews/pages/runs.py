@@ -2,7 +2,9 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
+from lineage_app.accounts.authentication import signed_in
 from lineage_app.graph.models import Run, RunDataset, RunInput
+from lineage_app.items.queries import visible_pipelines
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.wording import in_words
 from lineage_app.web.listings import Column, Listing, render_page
@@ -11,7 +13,11 @@ from reviews.pages import listings
 
 
 def run_list(request: HttpRequest) -> HttpResponseBase:
-    return render_page(request, "pages/list.html", {"listing": listings.runs(request, Run.objects.all())})
+    return render_page(
+        request,
+        "pages/list.html",
+        {"listing": listings.runs(request, Run.objects.all()), "also": ("pipelines", "Item pipelines")},
+    )
 
 
 def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
@@ -19,6 +25,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
     context = {
         "run": shown,
+        "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
         "mend": mend_behind(shown),
         "in_words": in_words(shown.script.sql, shown.script.dialect) if shown.script else (),
         "unknown": list(dict.fromkeys(reason for output in outputs for reason in output.column_map.unknown)),

@@ -17,9 +17,9 @@ BY_ROLES = [
         ANYONE,
         "proposals proposal policy change baseline reference-content audit sign-off comparison queue history entry "
         "api-proposals api-proposal api-policy api-changes api-change api-scope api-audited-changes "
-        "api-unapproved-runs api-sign-off api-comparison api-questions api-queue",
+        "api-unapproved-runs api-sign-off api-comparison api-questions api-queue api-last-run",
     ),
-    ("POST", ANYONE, "api-gate"),
+    ("POST", ANYONE, "api-gate api-gate-dbt api-scope-datasets"),
     ("POST", ANYONE - {"admin"}, "comment-on-finding ask answer api-finding-comments api-questions api-answers"),
     ("GET", ROW_READERS, "moved-rows api-moved-rows attachment api-attachment"),
     ("GET POST", {"engineer"}, "new-change edit-change new-baseline"),
@@ -40,7 +40,12 @@ BY_ROLES = [
 ]
 ALLOWED = {(m, name): roles for methods, roles, names in BY_ROLES for m in methods.split() for name in names.split()}
 DAYS = "?first=2026-01-01&last=2026-12-31"
-QUERIES = {"api-scope": "?namespace=warehouse&name=report", "api-audited-changes": DAYS, "api-unapproved-runs": DAYS}
+QUERIES = {
+    "api-last-run": "?name=make_report",
+    "api-scope": "?namespace=warehouse&name=report",
+    "api-audited-changes": DAYS,
+    "api-unapproved-runs": DAYS,
+}
 
 
 def route_arguments(bank, people, line):

@@ -12,12 +12,23 @@ from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
 from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
+from lineage_app.snapshots.models import Snapshot
 from reviews.filings.models import LineProof
 from tests.marquez.access import REFUSED_WRITES
 
 APPS = [
     import_module(f"tests.{app}.access")
-    for app in ("snapshots", "findings", "examination", "changes", "marquez", "backfill", "filed_files", "mending")
+    for app in (
+        "snapshots",
+        "findings",
+        "examination",
+        "changes",
+        "marquez",
+        "backfill",
+        "filed_files",
+        "mending",
+        "items",
+    )
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
 ANYONE = set(Role.values)
@@ -35,7 +46,7 @@ ALLOWED = {
     **{("POST", name): {"engineer"} for name in ("api-lineage", "api-lineage-batch", "api-run-logs", "dataset")},
     **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("new-report", "edit-report", "new-filing")},
     **{(m, name): {"admin"} for m in ("GET", "POST") for name in ("people", "person")},
-    ("PUT", "api-snapshot"): {"engineer"},
+    **{(m, "api-snapshot"): {"engineer"} for m in ("GET", "PUT")},
     ("PUT", "api-report"): {"preparer"},
     ("POST", "api-new-filing"): {"preparer"},
     ("POST", "api-no-such-route"): ANYONE,
@@ -61,7 +72,7 @@ def address_of(bank, people):
         "filing_id": line.filing,
         "code": line.code,
         "slug": "form",
-        "name": "sha256:00",
+        "name": Snapshot.objects.first().name,
         "number": 1,
         "dataset_id": dataset.pk,
         "tag_id": ManualTag.objects.get().pk,

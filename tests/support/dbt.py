@@ -25,12 +25,14 @@ class DbtProject:
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(("DBT_", "OPENLINEAGE"))}
         self.env |= {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}", "DO_NOT_TRACK": "1", "no_proxy": "127.0.0.1"}
         self.env |= {"OPENLINEAGE_URL": server.url, "OPENLINEAGE_API_KEY": token, "DBT_PROFILES_DIR": str(self.folder)}
+        self.env |= {"TIEOUT_URL": server.url, "TIEOUT_TOKEN": token, "TIEOUT_SPOOL": str(folder / "spool")}
 
-    def run(self, command, reporting_date):
-        """`command` starts with dbt or dbt-ol."""
-        arguments = [*command.split(), "--vars", json.dumps({"reporting_date": reporting_date})]
+    def run(self, command, reporting_date=None, *, expect=0):
+        """`command` starts with dbt, dbt-ol or tieout-client. Returns what it prints."""
+        arguments = command.split() + ["--vars", json.dumps({"reporting_date": reporting_date})] * bool(reporting_date)
         done = subprocess.run(arguments, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=300)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
 
     @property
     def invocation(self):

@@ -88,6 +88,11 @@ class Live:
         assert status == 200, body
         return json.loads(body)
 
+    def send(self, method, path, token, body):
+        status, reply = self.request(method, f"/api/v1{path}", token, body)
+        assert status < 300, reply
+        return json.loads(reply)
+
     def settle(self, token):
         return eventually(lambda: (status := self.get("/status", token))["pending"] == 0 and status, "the workers")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tieout_client.proposing import BadFile, read_sql
+from tieout_client.files import BadFile, read_text
 
 SQL = "SELECT 'é\nü'\nFROM t\n"
 
@@ -9,7 +9,7 @@ SQL = "SELECT 'é\nü'\nFROM t\n"
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_sql_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
     (tmp_path / "a.sql").write_bytes(SQL.replace("\n", line_end).encode(encoding))
-    assert read_sql(tmp_path / "a.sql") == SQL
+    assert read_text(tmp_path / "a.sql") == SQL
 
 
 @pytest.mark.parametrize(
@@ -23,4 +23,4 @@ def test_sql_is_the_same_however_it_was_saved(tmp_path, encoding, line_end):
 def test_a_file_that_would_have_to_be_guessed_at_is_refused(tmp_path, content, cause):
     (tmp_path / "a.sql").write_bytes(content)
     with pytest.raises(BadFile, match=cause):
-        read_sql(tmp_path / "a.sql")
+        read_text(tmp_path / "a.sql")

@@ -1,0 +1,1 @@
+"""tieout-client dbt: runs dbt, with snapshots around it."""

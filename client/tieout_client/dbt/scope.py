@@ -1,0 +1,53 @@
+"""Which of a project's tables to snapshot."""
+
+import hashlib
+import json
+import logging
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+
+from tieout_client.api import ServerRefused, ServerUnreachable
+from tieout_client.dbt import artifacts
+from tieout_client.dbt.artifacts import Node
+from tieout_client.emit.outbox import Destination
+
+WAIT_SECONDS = 2
+
+logger = logging.getLogger("tieout_client")
+
+
+def tables_in_scope(manifest: Node, namespace: str, also: Collection[str], destination: Destination) -> dict[str, Node]:
+    """Those that are tagged, named in `also`, or in scope on the server, and all that they are made from."""
+    tables = artifacts.tables_of(manifest)
+    known = _ask_server(namespace, sorted(map(artifacts.table_name, tables.values())), manifest, destination)
+    for name in set(also).difference(node["name"] for node in tables.values()):
+        logger.warning("The project has no model %s.", name)
+    start = [
+        key
+        for key, node in tables.items()
+        if artifacts.is_tagged(node) or node["name"] in also or artifacts.table_name(node) in known
+    ]
+    wanted = sorted(artifacts.with_all_upstream(tables, start))
+    return {key: tables[key] for key in wanted if tables[key]["config"].get("materialized") != "ephemeral"}
+
+
+def _ask_server(namespace: str, names: list[str], manifest: Node, destination: Destination) -> set[str]:
+    """Its last answer stands in while it is down or slow."""
+    project = hashlib.sha256(f"{namespace} {manifest['metadata']['project_name']}".encode()).hexdigest()[:16]
+    spool, answers = destination.outbox.spool, []
+    remembered = spool.folder / f"scope-{project}.json"
+
+    def ask() -> None:
+        with suppress(ServerRefused, ServerUnreachable, OSError):
+            answers.append(destination.api.send("POST", "/scope/datasets", {"namespace": namespace, "names": names}))
+            spool.write(remembered, json.dumps(answers[0]).encode())
+
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(WAIT_SECONDS)
+    if not answers:
+        logger.warning("Tieout has not said what is in scope, so tags and its last answer decide.")
+        with suppress(OSError, ValueError):
+            answers.append(json.loads(remembered.read_bytes()))
+    return set(answers[0].get("in_scope", ())) if answers else set()

@@ -1,0 +1,63 @@
+"""The warehouse, through dbt's own adapter, so that the profile means what it means to dbt."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tieout_client.dbt.artifacts import Node, name_parts, table_name
+from tieout_client.emit import machine
+from tieout_client.emit.databases import Query
+from tieout_client.emit.snapshots import Frozen, Snapshot, freeze
+
+SUPPORTED = ("duckdb", "postgres")
+
+
+class Warehouse:
+    """The one of dbt's last command in this process."""
+
+    def __init__(self) -> None:
+        from dbt.adapters.factory import FACTORY
+
+        [self.adapter] = FACTORY.adapters.values()
+        self.kind: str = self.adapter.type()
+        self.project_folder = Path(self.adapter.config.project_root).resolve()
+        self.target = Path(self.adapter.config.project_target_path)
+
+    @property
+    def namespace(self) -> str:
+        """As dbt-ol names it. Empty leaves it to the server."""
+        profile = self.adapter.config.credentials
+        if self.kind == "duckdb":
+            return f"duckdb://{profile.path}"
+        return f"postgres://{profile.host}:{profile.port}" if self.kind == "postgres" else ""
+
+    def parameters(self) -> dict[str, str]:
+        """Those that dbt's results leave out: the project's own period and entity, and the session's time zone."""
+        config = self.adapter.config
+        stated = config.vars.to_dict()
+        stated |= stated.get(config.project_name) or {}
+        found = {
+            name: str(stated[name]) for name in ("reporting_date", "entity") if "{{" not in str(stated.get(name, "{{"))
+        }
+        with self.adapter.connection_named("tieout"):
+            zone = machine.zone_named(self.adapter.execute("SELECT current_setting('TimeZone')", fetch=True)[1][0][0])
+        return found | ({"time_zone": zone} if zone not in ("", "UTC") else {})
+
+    def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, Frozen]:
+        """Those that exist, from one consistent read."""
+        with self.adapter.connection_named("tieout"):
+            relations = {key: self.adapter.get_relation(*name_parts(node)) for key, node in nodes.items()}
+        with self._connection() as connection:
+            snapshots = {
+                key: Snapshot(self.namespace, table_name(nodes[key]), Query(connection, f"SELECT * FROM {relation}"))
+                for key, relation in relations.items()
+                if relation is not None
+            }
+            return dict(zip(snapshots, freeze(list(snapshots.values()), folder), strict=True))
+
+    @contextmanager
+    def _connection(self) -> Iterator[Any]:
+        with self.adapter.connection_named("tieout"):
+            handle = self.adapter.connections.get_thread_connection().handle
+            yield handle.cursor() if self.kind == "duckdb" else handle

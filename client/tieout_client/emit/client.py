@@ -1,0 +1,101 @@
+import functools
+import inspect
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from tieout_client.emit import events, machine
+from tieout_client.emit.outbox import Destination
+from tieout_client.emit.runs import Logic, Run
+from tieout_client.emit.snapshots import Snapshot
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Client:
+    """Its settings default to TIEOUT_URL, TIEOUT_TOKEN, TIEOUT_SPOOL and TIEOUT_SPOOL_MB."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        spool: str | os.PathLike[str] | None = None,
+        spool_limit_mb: float | None = None,
+    ) -> None:
+        self.destination = Destination(url, token, spool, spool_limit_mb)
+
+    def run(
+        self,
+        namespace: str,
+        job: str,
+        *,
+        inputs: Iterable[Snapshot] = (),
+        sql: str = "",
+        dialect: str = "",
+        version: str | None = None,
+        parameters: Mapping[str, object] | None = None,
+        time_zone: str | None = None,
+        regulatory_scope: bool = False,
+        tags: Mapping[str, object] | None = None,
+    ) -> Run:
+        """`version` defaults to the calling code's git commit, and `time_zone` to the machine's."""
+        if not (namespace.strip() and job.strip()):
+            raise ValueError("A job needs a namespace and a name.")
+        logic = Logic(
+            namespace,
+            job,
+            _version_of(sys._getframe(1).f_code.co_filename) if version is None else version,
+            sql,
+            dialect,
+            dict(parameters or {}),
+            {**(tags or {}), **({events.SCOPE_TAG: True} if regulatory_scope else {})},
+            machine.time_zone() if time_zone is None else time_zone,
+        )
+        return Run(self.destination, logic, inputs)
+
+    def job(
+        self, namespace: str, job: str = "", **options: Any
+    ) -> Callable[[Callable[Concatenate[Run, P], T]], Callable[P, T]]:
+        """Makes each call of a function a run, which it gets as its first argument. The job is named after it.
+
+        The options are those of `run`. Each can be a function, which is given the call's arguments.
+        """
+        inspect.signature(self.run).bind(namespace, job, **options)
+
+        def decorate(work: Callable[Concatenate[Run, P], T]) -> Callable[P, T]:
+            def begin(*args: Any, **kwargs: Any) -> Run:
+                given = {name: each(*args, **kwargs) if callable(each) else each for name, each in options.items()}
+                if given.get("version") is None:
+                    given["version"] = _version_of(inspect.getfile(inspect.unwrap(work)))
+                return self.run(namespace, job or work.__name__, **given)
+
+            def call(*args: Any, **kwargs: Any) -> Any:
+                with begin(*args, **kwargs) as run:
+                    return work(run, *args, **kwargs)
+
+            async def call_async(*args: Any, **kwargs: Any) -> Any:
+                with begin(*args, **kwargs) as run:
+                    return await work(run, *args, **kwargs)  # type: ignore[misc]
+
+            if inspect.isgeneratorfunction(work) or inspect.isasyncgenfunction(work):
+                raise TypeError("A generator would run after its run had ended. Use `with client.run(…)` inside it.")
+            wrapper: Any = functools.wraps(work)(call_async if inspect.iscoroutinefunction(work) else call)
+            # Without the run, for the schedulers that read a task's signature.
+            signature = inspect.signature(work)
+            wrapper.__signature__ = signature.replace(parameters=list(signature.parameters.values())[1:])
+            return wrapper  # type: ignore[no-any-return]
+
+        return decorate
+
+    def flush(self, seconds: float = 60) -> bool:
+        """Sends what is spooled now, and says whether all of it went. A pipeline need not call it."""
+        return self.destination.outbox.sender.flush(seconds)
+
+
+@functools.cache
+def _version_of(file: str) -> str:
+    return machine.git_version(Path(file).resolve().parent if Path(file).is_file() else Path.cwd())

@@ -1,0 +1,108 @@
+"""Sends a spool's entries. One is removed only when the server has it."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from tieout_client.api import Api, ServerRefused, ServerUnreachable
+from tieout_client.emit.spool import MB, Kind, Spool, kind_of, label_of
+
+BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
+_ROUTES: dict[str, str] = {
+    Kind.ITEMS: "/item-records",
+    Kind.REPORT: "/pipeline-reports",
+    Kind.DBT: "/backfills?name=dbt-target.zip",
+}
+# The content is at fault. Any other refusal, as of a token, can pass.
+_FOR_GOOD = (400, 413, 422)
+
+logger = logging.getLogger("tieout_client")
+
+
+def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
+    """In order, so that a snapshot comes before the event that names it. Raises if any is left to try again."""
+    failure: Exception | None = None
+    for kind, some in groupby(entries, kind_of):
+        if kind == Kind.EVENT:
+            for batch in _batches(some):
+                _send_events(spool, api, batch)
+            continue
+        for entry in some:
+            try:
+                if failure is None:
+                    _send_file(spool, api, entry)
+            except (ServerRefused, ServerUnreachable) as error:
+                failure = error  # the events may still get through
+    if failure:
+        raise failure
+
+
+def _batches(entries: Iterator[Path]) -> Iterator[dict[Path, bytes]]:
+    batch, size = {}, 0
+    for entry in entries:
+        with suppress(FileNotFoundError):
+            batch[entry] = entry.read_bytes()
+            size += len(batch[entry])
+        if size > BATCH_BYTES or len(batch) == BATCH_EVENTS:
+            yield batch
+            batch, size = {}, 0
+    if batch:
+        yield batch
+
+
+def _send_events(spool: Spool, api: Api, batch: dict[Path, bytes]) -> None:
+    entries = list(batch)
+    try:
+        reply = api.send("POST", "/lineage/batch", b"[%s]" % b",".join(batch.values()))
+    except ServerRefused as refusal:
+        if refusal.status not in _FOR_GOOD:
+            raise
+        if len(entries) == 1:
+            _set_aside(spool, entries[0], str(refusal))
+            return
+        for half in (entries[: len(entries) // 2], entries[len(entries) // 2 :]):
+            _send_events(spool, api, {entry: batch[entry] for entry in half})
+        return
+    if reply is not None and "failed_events" not in reply:
+        raise ServerUnreachable(f"The reply from {api.url} is not Tieout's.")
+    for failed in reply["failed_events"] if reply else ():
+        _set_aside(spool, entries[failed["index"]], failed["reason"])
+    for entry in entries:
+        entry.unlink(missing_ok=True)
+
+
+def _send_file(spool: Spool, api: Api, entry: Path) -> None:
+    try:
+        if (kind := kind_of(entry)) == Kind.SNAPSHOT:
+            path = f"/snapshots/sha256:{label_of(entry)}"
+            reply = (entry.stat().st_size > MB and _known(api, path)) or api.upload("PUT", path, entry)
+        elif kind in _ROUTES:
+            reply = api.upload("POST", _ROUTES[kind], entry)
+        else:
+            _set_aside(spool, entry, "This tieout-client does not know what it is.")
+            return
+    except FileNotFoundError:
+        return  # another process has sent it
+    except ServerRefused as refusal:
+        if refusal.status not in _FOR_GOOD:
+            raise
+        _set_aside(spool, entry, str(refusal))
+        return
+    if not reply or reply.keys().isdisjoint(("id", "snapshot")):
+        raise ServerUnreachable(f"The reply from {api.url} is not Tieout's.")
+    entry.unlink(missing_ok=True)
+
+
+def _known(api: Api, path: str) -> dict[str, object] | None:
+    """One job's output is the next one's input."""
+    try:
+        return dict(api.send("GET", path) or ())
+    except ServerRefused:
+        return None
+
+
+def _set_aside(spool: Spool, entry: Path, reason: str) -> None:
+    logger.error("Tieout refused %s, which is kept in %s: %s", entry.name, spool.refused, reason)
+    spool.set_aside(entry, reason)

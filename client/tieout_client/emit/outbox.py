@@ -1,0 +1,136 @@
+"""Takes what a pipeline has to send, and never raises or waits."""
+
+import atexit
+import json
+import logging
+import os
+import shutil
+import socket
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from tieout_client.api import Api
+from tieout_client.emit import events
+from tieout_client.emit.sender import Sender
+from tieout_client.emit.spool import DEFAULT_LIMIT_MB, Kind, Spool, default_folder
+
+EXIT_SECONDS = 1.5
+COMPLAIN_EVERY_SECONDS = 60
+
+logger = logging.getLogger("tieout_client")
+_outboxes: dict[Path, "Outbox"] = {}
+os.register_at_fork(after_in_child=_outboxes.clear)
+
+
+class Destination:
+    """Settings. They outlast a fork, after which the child needs an outbox of its own."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        spool: str | os.PathLike[str] | None = None,
+        spool_limit_mb: float | None = None,
+    ) -> None:
+        self.api, self.folder = Api(url, token), Path(spool or default_folder()).resolve()
+        self.limit_mb = spool_limit_mb or _limit_from_environment()
+
+    @property
+    def outbox(self) -> "Outbox":
+        outbox = _outboxes.get(self.folder) or _outboxes.setdefault(self.folder, Outbox(self))
+        outbox.sender.api = self.api  # a spool has one server: the one that was named last
+        return outbox
+
+
+def _limit_from_environment() -> float:
+    text = os.environ.get("TIEOUT_SPOOL_MB", "").strip() or str(DEFAULT_LIMIT_MB)
+    if not text.isdecimal():
+        logger.warning("TIEOUT_SPOOL_MB is not a whole number, so the limit is %s MB.", DEFAULT_LIMIT_MB)
+    return int(text) if text.isdecimal() else DEFAULT_LIMIT_MB
+
+
+class Outbox:
+    def __init__(self, destination: Destination) -> None:
+        self.spool = Spool(destination.folder, destination.limit_mb)
+        self.sender = Sender(self.spool, destination.api)
+        self.name = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
+        self._last_number, self._numbering = 0, threading.Lock()
+        self._complained_at = -1e9
+        self.is_owed_a_flush = False
+
+    def add_event(self, event: dict[str, Any]) -> None:
+        with self._numbering:
+            number = self._last_number = self._last_number + 1
+            if not self._add(Kind.EVENT, _encoded(events.numbered(event, self.name, number))):
+                self._mark_hole(event, number)
+
+    def add(self, kind: Kind, content: bytes | Path, label: str = "") -> None:
+        """One that is lost takes a number, as an event does, so that the server hears of it."""
+        if not self._add(kind, content, label):
+            with self._numbering:
+                self._last_number += 1
+                self._mark_hole({}, self._last_number)
+
+    def _add(self, kind: Kind, content: bytes | Path, label: str = "") -> bool:
+        try:
+            entry = self.spool.add(kind, content, label)
+        except OSError as error:
+            if time.monotonic() > self._complained_at + COMPLAIN_EVERY_SECONDS:
+                self._complained_at = time.monotonic()
+                logger.error("Lineage is being lost, since %s. Tieout will show a gap.", error)
+            return False
+        self.sender.notice(entry)
+        self.is_owed_a_flush = True
+        return True
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """Beside the queue where that can be written, so that spooling a file copies nothing."""
+        try:
+            folder = tempfile.mkdtemp(dir=self.spool.work)
+        except OSError:
+            folder = tempfile.mkdtemp(prefix="tieout-")
+        try:
+            yield Path(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def flush_before_exit(self, seconds: float) -> bool:
+        """It does not wait twice for the same things."""
+        if not self.is_owed_a_flush:
+            return not self.spool.entries()
+        self.is_owed_a_flush = False
+        if not (is_sent := self.sender.flush(seconds)):
+            logger.warning(
+                "Not all lineage is sent. The next run or `tieout-client flush` sends %s.", self.spool.folder
+            )
+        return is_sent
+
+    def _mark_hole(self, lost: dict[str, Any], number: int) -> None:
+        """The server sees a hole only from a later number, and this process may send no more."""
+        marker = events.numbered(events.about_the_job_of(lost), self.name, number + 1)
+        with suppress(OSError):
+            self.sender.notice(self.spool.write(self.spool.queue / f"lost-{self.name}.{Kind.EVENT}", _encoded(marker)))
+            self.is_owed_a_flush = True
+
+
+def _encoded(event: dict[str, Any]) -> bytes:
+    return json.dumps(event, separators=(",", ":"), default=str).encode()
+
+
+@atexit.register
+def close_outboxes() -> None:
+    """Sends what time allows."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    while _outboxes:
+        _, outbox = _outboxes.popitem()
+        if outbox.is_owed_a_flush:
+            outbox.flush_before_exit(max(0, deadline - time.monotonic()))
+        outbox.sender.stop()
+        outbox.spool.remove_own_work()

@@ -1,0 +1,128 @@
+"""One execution of a job, as a context manager."""
+
+import errno
+import os
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import TracebackType
+from typing import Self
+
+from tieout_client import context
+from tieout_client.emit import events
+from tieout_client.emit.outbox import Destination
+from tieout_client.emit.snapshots import Frozen, Snapshot, freeze
+from tieout_client.emit.spool import Kind
+
+
+@dataclass(frozen=True)
+class Logic:
+    namespace: str
+    job: str
+    version: str = ""
+    sql: str = ""
+    dialect: str = ""
+    parameters: Mapping[str, object] = field(default_factory=dict)
+    tags: Mapping[str, object] = field(default_factory=dict)
+    time_zone: str = ""
+
+
+class Run:
+    """`inputs` has the path of each input's frozen copy, by name and by (namespace, name). Work from those."""
+
+    def __init__(self, destination: Destination, logic: Logic, inputs: Iterable[Snapshot]) -> None:
+        self.id = str(uuid.uuid4())
+        self.inputs: dict[str | tuple[str, str], Path] = {}
+        self._destination, self._logic, self._wanted = destination, logic, list(inputs)
+        self._read: list[Frozen] = []
+        self._written: dict[tuple[str, str], events.Document] = {}
+        self._folder: Path | None = None
+        self._is_used = False
+
+    def __enter__(self) -> Self:
+        if self._is_used:
+            raise RuntimeError("A run happens once. Ask the client for another.")
+        self._is_used = True
+        with ExitStack() as stack:
+            self._leaving = stack
+            self._folder = stack.enter_context(self._destination.outbox.scratch())
+            self._read = self._freeze(self._wanted)
+            names = [each.snapshot.name for each in self._read]
+            for each in self._read:
+                self.inputs[each.snapshot.namespace, each.snapshot.name] = each.path
+                if names.count(each.snapshot.name) == 1:
+                    self.inputs[each.snapshot.name] = each.path
+            self._emit("START")
+            stack.callback(context.run_id.reset, context.run_id.set(self.id))
+            self._leaving = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        with self._leaving:
+            self._folder = None
+            if error is None or (isinstance(error, SystemExit) and not error.code):
+                self._emit("COMPLETE")
+            else:
+                # Its type alone: the message may quote a row, and every role reads events.
+                self._emit("FAIL" if isinstance(error, Exception | SystemExit) else "ABORT", type(error).__name__)
+
+    def output(self, *snapshots: Snapshot) -> None:
+        """Freezes and hashes them as they are now, so call it once they are written."""
+        lineages = [self._lineage(each) for each in snapshots]
+        for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
+            self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
+
+    def _freeze(self, snapshots: Sequence[Snapshot]) -> list[Frozen]:
+        if self._folder is None:
+            raise RuntimeError("Record outputs inside the run's `with` block.")
+        try:
+            frozen = freeze(snapshots, self._folder)
+        except Exception as error:
+            if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+                raise  # by its text, since DuckDB and Arrow have exceptions of their own
+            frozen = freeze(snapshots, Path(self._leaving.enter_context(TemporaryDirectory(prefix="tieout-"))))
+        for each in frozen:
+            self._destination.outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
+        return frozen
+
+    def _lineage(self, output: Snapshot) -> events.Document | None:
+        read, fields = {each.name: each for each in self._wanted}, {}
+        for column, origin in (output.carries or {}).items():
+            name = max((each for each in read if origin.startswith(f"{each}.")), key=len, default=None)
+            if name is None:
+                raise ValueError(f"`carries` gives {origin!r}, which is not input.column for an input of this run.")
+            stated = {"namespace": read[name].namespace, "name": name, "field": origin[len(name) + 1 :]}
+            fields[column] = {
+                "inputFields": [stated | {"transformations": [{"type": "DIRECT", "subtype": "IDENTITY"}]}]
+            }
+        return {"fields": fields} if fields else None
+
+    def _emit(self, kind: str, error: str = "") -> None:
+        logic = self._logic
+        # A replay takes its zone from this parameter, and is in UTC without it.
+        zone = {"time_zone": logic.time_zone} if logic.sql and logic.time_zone not in ("", "UTC") else {}
+        run_facets = events.facets(
+            executionParameters={"parameters": _pairs({**zone, **logic.parameters})},
+            errorMessage={"message": error, "programmingLanguage": "python"} if error else None,
+            tieout_client={"timeZone": logic.time_zone},
+        )
+        job_facets = events.facets(
+            sql={"query": logic.sql, "dialect": logic.dialect} if logic.sql else None,
+            sourceCodeLocation={"type": "git", "url": "", "version": logic.version} if logic.version else None,
+            tags={"tags": _pairs(logic.tags)} if logic.tags else None,
+        )
+        event = events.envelope("RunEvent") | {
+            "eventType": kind,
+            "run": {"runId": self.id, "facets": run_facets},
+            "job": {"namespace": logic.namespace, "name": logic.job, "facets": job_facets},
+            "inputs": [each.mention() for each in self._read],
+            "outputs": list(self._written.values()),
+        }
+        self._destination.outbox.add_event(event)
+
+
+def _pairs(values: Mapping[str, object]) -> list[dict[str, str]]:
+    return [{"key": key, "value": events.as_text(value)} for key, value in values.items() if value is not None]

@@ -1,0 +1,117 @@
+"""The background thread that empties a spool."""
+
+import logging
+import os
+import random
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from tieout_client.api import Api
+from tieout_client.emit.delivery import deliver
+from tieout_client.emit.spool import Spool
+
+# Waited before sending, so that a burst goes as one batch.
+LINGER_SECONDS = 0.05
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 60
+
+logger = logging.getLogger("tieout_client")
+
+
+class Sender:
+    def __init__(self, spool: Spool, api: Api) -> None:
+        self.spool, self.api = spool, api
+        # Why the last try failed, if it did.
+        self.problem: Exception | None = None
+        self._state = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._is_stopped = False
+        self._unsynced: deque[Path] = deque()
+        # Each notice and each request to hurry has a number. A try covers those given out before it began.
+        self._asked = self._hurried = self._tried = 0
+
+    def notice(self, entry: Path) -> None:
+        self._unsynced.append(entry)
+        with self._state:
+            self._ask()
+
+    def flush(self, seconds: float | None) -> bool:
+        """Tries now, even in a wait after a failure. Returns whether all that is in the spool was sent in time."""
+        with self._state:
+            asked = self._hurried = self._ask()
+            self._state.notify_all()
+            return self._state.wait_for(lambda: self._tried >= asked, seconds) and self.problem is None
+
+    def stop(self) -> None:
+        with self._state:
+            self._is_stopped = True
+            self._state.notify_all()
+
+    def _ask(self) -> int:
+        self._asked += 1
+        if self._thread is None:
+            self._thread = threading.Thread(target=self._run, name="tieout-sender", daemon=True)
+            with suppress(RuntimeError):  # the interpreter is ending, and the spool keeps it all
+                self._thread.start()
+        if self._asked == self._tried + 1:
+            self._state.notify_all()
+        return self._asked
+
+    def _run(self) -> None:
+        with suppress(OSError):
+            self.spool.remove_abandoned_work()
+        failures = 0
+        while True:
+            wait = min(FIRST_WAIT_SECONDS * 2 ** min(failures - 1, 20), LONGEST_WAIT_SECONDS) * random.uniform(0.5, 1)
+            with self._state:
+                self._state.wait_for(lambda: self._is_stopped or self.problem or self._asked > self._tried)
+            self._pause(wait if failures else LINGER_SECONDS)
+            if self._is_stopped:
+                return
+            asked, problem = self._asked, self._try()
+            if problem and not failures:
+                logger.warning("%s What is not sent stays in %s.", problem, self.spool.folder)
+            failures = failures + 1 if problem else 0
+            with self._state:
+                self._tried, self.problem = asked, problem
+                self._state.notify_all()
+
+    def _pause(self, seconds: float) -> None:
+        until = time.monotonic() + seconds
+        while (left := until - time.monotonic()) > 0:
+            with self._state:
+                if self._state.wait_for(lambda: self._is_stopped or self._hurried > self._tried, min(left, 1)):
+                    return
+            if self.problem:
+                self._sync()
+
+    def _try(self) -> Exception | None:
+        try:
+            entries = self.spool.entries()
+            while entries:
+                with self.spool.turn() as is_ours:
+                    if is_ours:
+                        deliver(self.spool, self.api, entries)
+                        break
+                self._sync()
+                time.sleep(LINGER_SECONDS)
+                entries = sorted(set(entries).intersection(self.spool.entries()))
+        except Exception as problem:  # whatever it is, the pipeline goes on
+            return problem
+        finally:
+            self._sync()
+        return None
+
+    def _sync(self) -> None:
+        """What is not sent goes to the disk, here and not in the pipeline's thread."""
+        entries = [self._unsynced.popleft() for _ in range(len(self._unsynced))]
+        if unsent := [entry for entry in entries if entry.exists()]:
+            for path in (*unsent, self.spool.queue):
+                with suppress(OSError):
+                    descriptor = os.open(path, os.O_RDONLY)
+                    try:
+                        os.fsync(descriptor)
+                    finally:
+                        os.close(descriptor)

@@ -1,0 +1,121 @@
+"""A dataset's content at one moment: copied, hashed, and described for an event."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from tieout_client.emit import databases, events
+from tieout_client.emit.databases import Columns, Query
+
+_COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
+_DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`source` is the path of a Parquet or CSV file, an Arrow table, a pandas frame, or a Query."""
+
+    namespace: str
+    name: str
+    source: Any
+    _: KW_ONLY
+    # Each column's type. A CSV needs them, or it is read as text.
+    fields: Mapping[str, str] | None = None
+    row_key: str | Sequence[str] = ()
+    amount: str | Sequence[str] = ()
+    occurred_at: str | Sequence[str] = ()
+    pii: str | Sequence[str] = ()
+    system_of_record: bool = False
+    reference: bool = False
+    regulatory_scope: bool = False
+    export_of: str = ""
+    # For an output of code: the "input.column" that each column is carried over from.
+    carries: Mapping[str, str] | None = None
+
+    def tags(self) -> list[events.Document]:
+        tags = [{"key": key, "value": events.as_text(value)} for key in _DATASET_TAGS if (value := getattr(self, key))]
+        for key in _COLUMN_TAGS:
+            columns = [value] if isinstance(value := getattr(self, key), str) else value
+            tags += [{"key": key, "value": "true", "field": column} for column in columns if column]
+        return tags
+
+
+@dataclass(frozen=True)
+class Frozen:
+    snapshot: Snapshot
+    path: Path
+    sha256: str
+    columns: Columns
+
+    def mention(self, **more: Mapping[str, Any] | None) -> events.Document:
+        fields, tags = [{"name": name, "type": kind} for name, kind in self.columns.items()], self.snapshot.tags()
+        facets = events.facets(
+            version={"datasetVersion": f"sha256:{self.sha256}"},
+            schema={"fields": fields} if fields else None,
+            tags={"tags": tags} if tags else None,
+            **more,
+        )
+        return {"namespace": self.snapshot.namespace, "name": self.snapshot.name, "facets": facets}
+
+
+def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
+    """Raises where a source cannot be read, as the pipeline itself would."""
+    paths = [Path(mkdtemp(dir=folder), _file_name(each.source)) for each in snapshots]
+    pairs = list(zip(paths, snapshots, strict=True))
+    columns = databases.export({path: each.source for path, each in pairs if isinstance(each.source, Query)})
+    frozen = []
+    for path, each in pairs:
+        if _is_path(each.source):
+            shutil.copyfile(each.source, path)
+        elif path not in columns:
+            _write_table(each.source, path)
+        path.chmod(0o444)
+        with path.open("rb") as file:
+            sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        frozen.append(Frozen(each, path, sha256, dict(each.fields or columns.get(path) or _columns_of(path))))
+    return frozen
+
+
+def _is_path(source: object) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _file_name(source: Any) -> str:
+    return Path(source).name if _is_path(source) else "snapshot.parquet"
+
+
+def _write_table(table: Any, path: Path) -> None:
+    is_pandas = type(table).__module__.startswith("pandas") and hasattr(table, "columns")
+    if not (is_pandas or hasattr(table, "__arrow_c_stream__")):
+        raise TypeError(
+            f"A snapshot is a path, an Arrow table, a pandas frame or a Query, not a {type(table).__name__}."
+        )
+    if find_spec("pyarrow") is None:
+        raise ModuleNotFoundError("A snapshot of a table needs pyarrow. Install tieout-client[arrow].")
+    import pyarrow
+    import pyarrow.parquet
+
+    if is_pandas:  # an index without a name only numbers the rows
+        table = pyarrow.Table.from_pandas(table, preserve_index=any(table.index.names))
+    pyarrow.parquet.write_table(pyarrow.table(table), path)
+
+
+def _columns_of(path: Path) -> Columns:
+    """They only let Tieout draw lineage through `select *`, so nothing is installed or raised for them."""
+    with path.open("rb") as file:
+        if file.read(4) != b"PAR1":
+            return {}
+    with suppress(Exception):
+        if find_spec("duckdb"):
+            return databases.columns_of_parquet(path)
+        import pyarrow.parquet
+
+        return dict.fromkeys(pyarrow.parquet.read_schema(path).names, "")
+    return {}

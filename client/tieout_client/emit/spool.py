@@ -1,0 +1,157 @@
+"""What waits to be sent: a file for each thing, in a folder that any number of processes can share.
+
+A file is written elsewhere and renamed into the queue, so a process that is killed leaves it whole or not at all.
+"""
+
+import fcntl
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from enum import StrEnum
+from itertools import count
+from operator import attrgetter
+from pathlib import Path
+
+MB = 1024 * 1024
+DEFAULT_LIMIT_MB = 10 * 1024
+# An entry takes a block of the disk, however short it is.
+BLOCK = 4096
+
+
+class Kind(StrEnum):
+    EVENT = "event"
+    SNAPSHOT = "snapshot"
+    ITEMS = "items"
+    REPORT = "report"
+    DBT = "dbt"
+
+
+class SpoolFull(OSError):
+    pass
+
+
+def default_folder() -> Path:
+    if folder := os.environ.get("TIEOUT_SPOOL"):
+        return Path(folder).expanduser()
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "tieout", "spool")
+
+
+def kind_of(entry: Path) -> str:
+    return entry.suffix[1:]
+
+
+def label_of(entry: Path) -> str:
+    return entry.suffixes[0][1:]
+
+
+class Spool:
+    """One object a process and folder, since POSIX gives a file's locks to the process."""
+
+    def __init__(self, folder: Path, limit_mb: float) -> None:
+        self.folder, self.limit = folder, limit_mb * MB
+        self.queue, self.refused = folder / "queue", folder / "refused"
+        self._owner, self._numbers = uuid.uuid4().hex, count()
+        self._work: Path | None = None
+        self._used, self._measured_at = 0, -1e9
+
+    @property
+    def work(self) -> Path:
+        """This process's own folder, on the queue's file system."""
+        if self._work is None:
+            self.folder.mkdir(0o700, parents=True, exist_ok=True)
+            work = self.folder / "work" / self._owner
+            work.mkdir(parents=True, exist_ok=True)
+            self.queue.mkdir(exist_ok=True)
+            # Held until the process ends, however it does.
+            fcntl.lockf(os.open(work / "owner", os.O_CREAT | os.O_WRONLY, 0o666), fcntl.LOCK_EX)
+            self._work = work
+        return self._work
+
+    def add(self, kind: Kind, content: bytes | Path, label: str = "") -> Path:
+        """A file stays where it is, and must not be written again."""
+        if isinstance(content, bytes):
+            self._make_room(len(content))
+            return self.write(self._entry(kind, label), content)
+        self._make_room(content.stat().st_size)
+        entry, draft = self._entry(kind, label), self._draft()
+        try:
+            draft.hardlink_to(content)
+        except OSError:
+            shutil.copyfile(content, draft)
+        return draft.replace(entry)
+
+    def write(self, entry: Path, content: bytes) -> Path:
+        """Whether there is room or not."""
+        draft = self._draft()
+        draft.write_bytes(content)
+        return draft.replace(entry)
+
+    def entries(self) -> list[Path]:
+        """Oldest first."""
+        try:
+            return sorted((each for each in self.queue.iterdir() if each.name[0] != "."), key=attrgetter("name"))
+        except FileNotFoundError:
+            return []
+
+    def set_aside(self, entry: Path, reason: str) -> None:
+        self.refused.mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            entry.replace(self.refused / entry.name)
+            (self.refused / f"{entry.name}.txt").write_text(f"{reason}\n", "utf-8")
+
+    @contextmanager
+    def turn(self) -> Iterator[bool]:
+        """Whether this process is the one to send. It saves work, and no more: the server drops repeats."""
+        with (self.folder / "sending").open("ab") as lock:
+            yield _try_to_lock(lock.fileno())
+
+    def remove_abandoned_work(self) -> None:
+        for work in self.work.parent.iterdir():
+            with suppress(OSError):
+                # A new folder is not locked yet.
+                if work != self.work and work.stat().st_mtime < time.time() - 60:
+                    with (work / "owner").open("ab") as owner:
+                        if _try_to_lock(owner.fileno()):
+                            shutil.rmtree(work)
+
+    def remove_own_work(self) -> None:
+        if self._work:
+            shutil.rmtree(self._work, ignore_errors=True)
+            self._work = None
+
+    def _entry(self, kind: Kind, label: str = "") -> Path:
+        return self.queue / f"{time.time_ns():020}-{self._owner}-{next(self._numbers)}{label and '.'}{label}.{kind}"
+
+    def _draft(self) -> Path:
+        return self.work / f"draft-{next(self._numbers)}"
+
+    def _make_room(self, size: int) -> None:
+        """Measuring reads the whole folder, so it is done at first, for large files, and now and then when full."""
+        size = max(size, BLOCK)
+        is_due = self._used + size > self.limit and time.monotonic() > self._measured_at + 1
+        if is_due or self._measured_at < 0 or size > MB:
+            self._used, self._measured_at = sum(map(_size_of, (self.queue, self.refused))), time.monotonic()
+        if self._used + size > self.limit:
+            raise SpoolFull(f"the spool {self.folder} is at its limit of {self.limit / MB:,.0f} MB")
+        self._used += size
+
+
+def _size_of(folder: Path) -> int:
+    total = 0
+    with suppress(FileNotFoundError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(FileNotFoundError):
+                total += max(entry.stat().st_size, BLOCK)
+    return total
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    """Not flock, which a forked child would go on holding."""
+    try:
+        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError):
+        return False
+    return True

@@ -1,0 +1,33 @@
+"""tieout-client flush"""
+
+import argparse
+import sys
+import time
+
+from tieout_client.emit.outbox import Destination
+from tieout_client.emit.spool import Spool
+
+ABOUT = "Send what is spooled. It exits 0 once the spool is empty, and 1 if the server refused part of it."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wait", type=int, default=0, metavar="SECONDS", help="keep trying a server that is down")
+
+
+def run(asked: argparse.Namespace) -> int:
+    outbox, deadline = Destination().outbox, time.monotonic() + asked.wait
+    waiting, refused = len(outbox.spool.entries()), _refused(outbox.spool)
+    while outbox.spool.entries():
+        if not outbox.sender.flush(None) and (problem := outbox.sender.problem):
+            if time.monotonic() >= deadline:
+                raise problem
+            time.sleep(1)
+    newly_refused = _refused(outbox.spool) - refused
+    print(f"Sent {max(0, waiting - newly_refused):,} from {outbox.spool.folder}.")
+    if refused + newly_refused:
+        print(f"{refused + newly_refused:,} refused, each with its reason, in {outbox.spool.refused}.", file=sys.stderr)
+    return 1 if newly_refused else 0
+
+
+def _refused(spool: Spool) -> int:
+    return len(list(spool.refused.glob("*.txt")))

@@ -1,0 +1,1 @@
+"""tieout-client gate: asks whether a project's SQL may be deployed."""

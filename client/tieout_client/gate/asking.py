@@ -1,0 +1,79 @@
+"""Gets the server's answer for each SQL file, or each model of a dbt manifest."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+from tieout_client.api import Api, ServerRefused
+from tieout_client.dbt import artifacts
+from tieout_client.files import BadFile, read_text
+
+
+@dataclass
+class Answer:
+    name: str
+    # As the gate and a change take it.
+    version: dict[str, Any]
+    allowed: bool
+    in_scope: bool
+    reasons: list[str]
+    # Whether approving this version would let it through.
+    needs_approval: bool
+    is_new: bool
+    proposal: int | None
+    # The open change for it, with its checks and impact.
+    change: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, name: str, version: dict[str, Any], reply: Mapping[str, Any]) -> "Answer":
+        fields = ("allowed", "in_scope", "reasons", "needs_approval", "is_new", "proposal")
+        return cls(name, version, *(reply[each] for each in fields))
+
+
+@dataclass
+class Questions:
+    api: Api
+    label: str
+    namespace: str
+    parameters: dict[str, str]
+
+    def about(self, given: str) -> Iterator[Answer]:
+        """`given` is a path, or JOB=PATH for a file that is not named after its job."""
+        job, _, text = ("", "", given) if Path(given).exists() else given.rpartition("=")
+        if (path := Path(text)).is_dir():
+            path = path / artifacts.MANIFEST if (path / artifacts.MANIFEST).exists() else path
+        if path.suffix.lower() == ".json":
+            yield from self._about_manifest(path)
+        elif not path.is_dir():
+            yield self._about_file(path, job or path.stem)
+        elif files := sorted(each for each in path.rglob("*") if each.suffix.lower() == ".sql"):
+            yield from (self._about_file(each, each.stem) for each in files)
+        else:
+            raise BadFile(f"{path} has no SQL file and no {artifacts.MANIFEST}.")
+
+    def _about_file(self, path: Path, job: str) -> Answer:
+        version: dict[str, Any] = {"sql": read_text(path), "transform_version": self.label}
+        last = self._last_run(job)
+        version["job"] = last["job"] if last else {"namespace": self.namespace or "default", "name": job}
+        if self.parameters:
+            version["parameters"] = (last["parameters"] if last else {}) | self.parameters
+        return Answer.of(job, version, self.api.send("POST", "/gate", version))
+
+    def _last_run(self, job: str) -> dict[str, Any] | None:
+        """A mistyped namespace is refused, since it would make every job a new one, which the gate allows."""
+        try:
+            return dict(self.api.send("GET", f"/last-run?{urlencode({'name': job, 'namespace': self.namespace})}"))
+        except ServerRefused as refusal:
+            if refusal.status != 404:
+                raise
+        return None
+
+    def _about_manifest(self, path: Path) -> Iterator[Answer]:
+        body = {"manifest": artifacts.read_manifest(path), "transform_version": self.label}
+        body |= {"job_namespace": self.namespace, "parameters": self.parameters}
+        if (results := path.with_name(artifacts.RESULTS)).exists():
+            body["vars"] = artifacts.read_artifact(results, "args")["args"].get("vars") or {}
+        for model in self.api.send("POST", "/gate/dbt", body)["results"]:
+            yield Answer.of(model["model"], model["version"], model)

@@ -1,0 +1,68 @@
+import argparse
+import time
+from pathlib import Path
+
+from tieout_client import proposing
+from tieout_client.api import Api, ServerRefused, ServerUnreachable
+from tieout_client.emit import machine
+from tieout_client.files import BadFile
+from tieout_client.gate.asking import Answer, Questions
+from tieout_client.gate.summary import summary
+
+ABOUT = (
+    "Ask whether SQL may be deployed, and print a summary in Markdown. "
+    "It exits 0 if so, 1 if not, 2 for bad input, and 3 without an answer from the server."
+)
+_OPEN = ("validating", "validated", "failed", "returned")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PATH",
+        help="a dbt manifest or target folder; SQL files, or JOB=FILE; a folder of those",
+    )
+    parser.add_argument("--namespace", default="", help="the jobs', where their names alone are not enough")
+    parser.add_argument("--version", help="the default is the git commit")
+    parser.add_argument("--propose", metavar="REASON", help="open a change for each version that needs one")
+    proposing.add_shared_arguments(parser)
+
+
+def run(asked: argparse.Namespace) -> int:
+    api = Api()
+    label = asked.version or machine.git_version(Path.cwd()) or "unversioned"
+    questions = Questions(api, label, asked.namespace, dict(asked.parameter or ()))
+    try:
+        answers = [answer for path in asked.paths for answer in questions.about(path)]
+    except ServerRefused as refusal:
+        raise (BadFile if refusal.status in (400, 409, 413) else ServerUnreachable)(str(refusal)) from refusal
+    stopped = [each for each in answers if each.needs_approval]
+    for answer in stopped:
+        _find_or_open_change(api, answer, asked)
+    deadline = time.monotonic() + asked.wait
+    for answer in stopped:
+        if answer.change:
+            answer.change = proposing.validated(api, answer.change["id"], deadline)
+    print(summary(answers, api.url))
+    return 0 if all(each.allowed for each in answers) else 1
+
+
+def _find_or_open_change(api: Api, answer: Answer, asked: argparse.Namespace) -> None:
+    if answer.proposal:
+        proposal = api.send("GET", f"/proposals/{answer.proposal}")
+        if proposal["state"] in _OPEN and proposal["kind"] == "change":
+            answer.change = proposal
+        # Running CI again must not put a version back that was rejected or revoked.
+        if proposal["state"] != "withdrawn":
+            return
+    if asked.propose:
+        body = {
+            "reason": asked.propose,
+            **{name: getattr(asked, name) for name in ("ticket", "fallback_plan", "author")},
+        }
+        try:
+            answer.change = api.send("POST", "/changes", answer.version | body)
+            answer.reasons[0] = "It is in regulatory scope, and this version is not approved."
+        except ServerRefused as refusal:
+            answer.reasons.append(f"No change could be opened. {refusal}")

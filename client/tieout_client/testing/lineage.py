@@ -1,0 +1,84 @@
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from tieout_client.api import ServerRefused
+from tieout_client.emit.client import Client
+
+WAIT_SECONDS = 120
+
+
+class Dataset(NamedTuple):
+    namespace: str
+    name: str
+    snapshot: str = ""
+
+
+class Edge(NamedTuple):
+    dataset: Dataset
+    column: str
+    into: str
+    # Whether the value flows, or else only filters, joins or groups.
+    is_direct: bool
+
+
+@dataclass(frozen=True)
+class Lineage:
+    job: str
+    run_id: str
+    state: str
+    transform_version: str
+    fingerprint: str
+    sql: str
+    parameters: dict[str, str]
+    inputs: list[Dataset]
+    outputs: list[Dataset]
+    # Where its inputs come from in the end.
+    sources: list[Dataset]
+    edges: list[Edge]
+    # What could not be worked out of its column lineage.
+    unknown: list[str]
+    in_scope: bool
+    approved_by: str
+    # How it differs from the job's last approved version, in sentences.
+    changes: list[str]
+    # The part of that which is about what it reads. None where no version is approved.
+    input_changes: list[str] | None
+    # Each has its `kind` and `message`.
+    findings: list[dict[str, Any]]
+    # The latest for each output, with its `status` and `reason`.
+    replays: list[dict[str, Any]]
+
+
+def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, wait: float = WAIT_SECONDS) -> Lineage:
+    """The job's last run. It sends what is spooled first, and waits for the server to finish with it.
+
+    Raises LookupError for a job that has not run, and never gives an earlier run in place of one that is on its way.
+    """
+    client, deadline = client or Client(), time.monotonic() + wait
+    if not client.flush(wait):
+        raise client.destination.outbox.sender.problem or TimeoutError(f"The spool was not sent in {wait} seconds.")
+    query = {"name": job, "namespace": namespace}
+    while True:
+        try:
+            reply = client.destination.api.send("GET", f"/last-run?{urlencode(query)}&wait=true")
+        except ServerRefused as refusal:
+            raise (LookupError(str(refusal)) if refusal.status in (404, 409) else refusal) from None
+        if not reply["pending"]:
+            return _lineage(reply)
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"After {wait} seconds, Tieout is still working on {job}.")
+        query["since"] = reply["since"]
+        time.sleep(0.2)
+
+
+def _lineage(reply: dict[str, Any]) -> Lineage:
+    datasets = {side: [Dataset(**each) for each in reply[side]] for side in ("inputs", "outputs", "sources")}
+    edges = [
+        Edge(Dataset(origin["namespace"], origin["name"]), origin["field"], edge["to"]["field"], edge["is_direct"])
+        for edge in reply["column_edges"]
+        for origin in [edge["from"]]
+    ]
+    given = datasets | {"job": reply["job"]["name"], "edges": list(dict.fromkeys(edges))}
+    return Lineage(**{name: reply.get(name) for name in Lineage.__dataclass_fields__} | given)  # type: ignore[arg-type]

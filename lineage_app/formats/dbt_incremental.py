@@ -1,0 +1,32 @@
+"""What dbt does with an incremental model's rows. Its compiled SQL only selects them."""
+
+from lineage_app.formats.nodes import Node
+
+_STRATEGIES = ("", "default", "append", "delete+insert", "merge")
+_OPTIONS = ("incremental_predicates", "predicates", "merge_", "partition_by")
+_NEW = '"dbt new rows"'
+
+
+def is_incremental(node: Node) -> bool:
+    return node["config"]["materialized"].text() == "incremental"
+
+
+def has_known_strategy(node: Node) -> bool:
+    has_options = any(name.startswith(_OPTIONS) and value.value for name, value in node["config"].members())
+    return node["config"]["incremental_strategy"].text() in _STRATEGIES and not has_options
+
+
+def unique_key(node: Node) -> list[str]:
+    key = node["config"]["unique_key"]
+    return [each.text() for each in key] if isinstance(key.value, list) else [key.text()] if key.value else []
+
+
+def as_script(node: Node, sql: str, dialect: str) -> str:
+    """Turns the table as it was into the table as it is."""
+    table = node["relation_name"].text()
+    statements = [f"CREATE TEMPORARY TABLE {_NEW} AS (\n{sql.strip().rstrip(';')}\n)"]
+    if (key := unique_key(node)) and node["config"]["incremental_strategy"].text() != "append":
+        same = " AND ".join(f"kept.{column} = fresh.{column}" for column in key)
+        statements.append(f"DELETE FROM {table} AS kept USING {_NEW} AS fresh WHERE {same}")
+    statements.append(f"INSERT INTO {table}{' BY NAME' * (dialect == 'duckdb')} SELECT * FROM {_NEW}")
+    return ";\n".join(statements)

@@ -1,0 +1,58 @@
+from functools import cached_property
+
+import msgspec
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.formats.items import Report
+from lineage_app.journal.models import Entry, Evidence
+
+
+class Pipeline(models.Model):
+    """One execution of a pipeline. Its report and its records can arrive in any order."""
+
+    key = models.CharField(max_length=64, unique=True)
+    pipeline_id = models.TextField()
+    name = models.TextField(blank=True)
+    run_key = models.CharField(max_length=64, blank=True, db_index=True)
+    report_json = models.JSONField(null=True)
+    is_reported_twice = models.BooleanField(default=False, help_text="And differently.")
+    received_at = models.DateTimeField(default=timezone.now)
+    # Worked out from the records: [node, outcome, count], and derived files that list the items.
+    counts = models.JSONField(default=list)
+    record_count = models.BigIntegerField(default=0)
+    item_count = models.BigIntegerField(default=0)
+    unresolved_count = models.BigIntegerField(default=0)
+    items_file = models.CharField(max_length=64, blank=True)
+    unresolved_file = models.CharField(max_length=64, blank=True)
+    doubt = models.TextField(blank=True, help_text="Why its records cannot prove a hop.")
+
+    def __str__(self) -> str:
+        return self.name or self.pipeline_id
+
+    def get_absolute_url(self) -> str:
+        return reverse("pipeline", args=[self.pk])
+
+    @cached_property
+    def report(self) -> Report | None:
+        return msgspec.convert(self.report_json, Report) if self.report_json else None
+
+    @property
+    def file_names(self) -> list[str]:
+        return list(self.files.order_by("stored_as").values_list("stored_as", flat=True))
+
+
+class RecordFile(Evidence):
+    """Its bytes are in the store. One file can hold the records of several pipelines."""
+
+    pipeline = models.ForeignKey(Pipeline, models.PROTECT, related_name="files", db_index=False)
+    stored_as = models.CharField(max_length=71)
+    count = models.BigIntegerField()
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["pipeline", "stored_as"], name="a_file_counts_once")]
+
+    def __str__(self) -> str:
+        return self.stored_as

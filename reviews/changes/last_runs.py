@@ -1,0 +1,115 @@
+"""All that a pipeline's own tests ask about a job's last run."""
+
+import difflib
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+
+from django.db.models import Q, QuerySet
+from django.http import Http404
+
+from lineage_app.accounts.models import User
+from lineage_app.backfill.models import Backfill
+from lineage_app.common.errors import WrongState
+from lineage_app.common.text import quoted
+from lineage_app.findings.models import Finding, State
+from lineage_app.findings.queries import visible_findings
+from lineage_app.graph.aliases import has_a_writer
+from lineage_app.graph.models import Dataset, Job, Run
+from lineage_app.ingest import queries as intake
+from lineage_app.items.models import Pipeline
+from lineage_app.items.summarising import SUMMARISE
+from lineage_app.replays.models import Replay
+from lineage_app.replays.queries import latest_replays
+from lineage_app.replays.reviewing import REVIEW_RUN
+from lineage_app.scope.actions import SURVEY
+from lineage_app.scope.models import ScopedRun
+from lineage_app.scope.queries import is_job_in_scope
+from lineage_app.scope.upstream import with_all_behind
+from lineage_app.work.models import Work
+from reviews.changes import checks, provenance, queries
+from reviews.changes.enforcing import CHECK_RUN
+from reviews.changes.logic import Logic
+
+MAX_DIFF_LINES = 60
+
+
+def find_last_run(name: str, namespace: str) -> Run:
+    """The last to start, whatever came of it."""
+    jobs = list(Job.objects.filter(name=name).order_by("namespace"))
+    wanted = [job for job in jobs if namespace in ("", job.namespace)]
+    if jobs and len(wanted) != 1:
+        namespaces = " and in ".join(quoted(job.namespace) for job in jobs[:3])
+        raise WrongState(f"There is a job {quoted(name)} in {namespaces}. Give that namespace.", field="namespace")
+    runs = Run.objects.filter(job__in=wanted).select_related("job", "version", "script")
+    if (run := runs.order_by("first_event_at", "key").last()) is None:
+        raise Http404(f"No run of a job {quoted(name)} has arrived.")
+    return run
+
+
+def is_still_arriving(since: datetime) -> bool:
+    """Whether something that was acknowledged by then is not in the graph yet."""
+    uploads = Backfill.objects.filter(kind=Backfill.Kind.UPLOAD, started_at__lte=since)
+    if uploads.filter(state=Backfill.State.RUNNING).exists():
+        return True
+    was_sent = Q(entry__received_at__lte=since) | Q(entry__backfilled__backfill__in=uploads)
+    return intake.pending().filter(was_sent).exists()
+
+
+def is_under_review(run: Run) -> bool:
+    """In the order in which one kind of work asks for the next, so that none is missed between two."""
+    ports = [*run.inputs.values_list("dataset__key", "version"), *run.outputs.values_list("dataset__key", "version")]
+    subjects, work = {each for port in ports for each in port}, Work.objects.filter(failures=0)
+    pipelines = map(str, Pipeline.objects.filter(run_key=run.key).values_list("pk", flat=True))
+    return (
+        any(
+            subjects.intersection(each["subjects"])
+            for each in work.filter(kind=SURVEY).values_list("detail", flat=True)
+            if each
+        )
+        or work.filter(kind=SUMMARISE, key__in=list(pipelines)).exists()
+        or work.filter(kind__in=[REVIEW_RUN, CHECK_RUN], key=str(run.pk)).exists()
+    )
+
+
+@dataclass
+class Standing:
+    sql: str
+    in_scope: bool
+    approved_by: str
+    sources: list[Dataset]
+    unknown: list[str]
+    findings: QuerySet[Finding]
+    replays: QuerySet[Replay]
+    changes: list[str] = field(default_factory=list)
+    input_changes: list[str] | None = None
+
+
+def standing_of(run: Run, reader: User) -> Standing:
+    scoped = ScopedRun.objects.filter(run=run).first()
+    behind = with_all_behind(run.inputs.values_list("dataset__key", flat=True))
+    standing = Standing(
+        sql=run.script.sql if run.script else "",
+        in_scope=bool(scoped) or is_job_in_scope(run.job.full_name, []),
+        approved_by=scoped.approved_by if scoped and scoped.fingerprint == run.version.fingerprint else "",
+        sources=list(Dataset.objects.filter(~has_a_writer(), key__in=behind).order_by("namespace", "name")),
+        unknown=sorted({each for some in run.outputs.values_list("column_map__unknown", flat=True) for each in some}),
+        findings=visible_findings(reader).filter(run=run).exclude(state=State.CLOSED),
+        replays=latest_replays(reader, [run.pk]),
+    )
+    if approved := queries.last_approved(run.job.key):
+        new = Logic.of_run(run)
+        old = approved.logic.for_period(new.period)
+        standing.input_changes = []
+        if not standing.approved_by and old.fingerprint != new.fingerprint:
+            reads = [map(provenance.label, side.inputs) for side in (old, new)]
+            standing.input_changes += checks.set_changes(
+                reads[0], reads[1], "It now reads {}.", "It no longer reads {}."
+            )
+            diff = difflib.unified_diff(old.sql.splitlines(), new.sql.splitlines(), "approved", "run", n=1, lineterm="")
+            standing.changes = [
+                *standing.input_changes,
+                *checks.of_version(new, old).notes,
+                *islice(diff, MAX_DIFF_LINES),
+            ]
+    return standing

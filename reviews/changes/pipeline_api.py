@@ -1,0 +1,122 @@
+"""The routes behind tieout-client's dbt command, its gate for dbt, and its lineage tests."""
+
+from typing import Any
+
+from django.urls import path
+from django.utils import timezone
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.findings.api import FindingSerializer
+from lineage_app.formats import json_text
+from lineage_app.formats.events import Name
+from lineage_app.formats.nodes import Node
+from lineage_app.graph.api import RunSerializer
+from lineage_app.graph.keys import subject_key
+from lineage_app.replays.api import ReplaySerializer
+from lineage_app.scope.queries import those_in_scope
+from lineage_app.web.api import NameSerializer, json_body, validated
+from lineage_app.web.bodies import whole_body
+from reviews.changes import last_runs
+from reviews.changes.dbt_gate import ask_for_project
+from reviews.changes.logic import Logic
+from reviews.changes.serializers import GateAnswerSerializer, ParametersField
+
+MAX_MANIFEST_MB, MAX_TABLES = 128, 50_000
+
+
+class ProjectSerializer(serializers.Serializer[Any]):
+    manifest = serializers.JSONField(help_text="dbt's, compiled.")
+    transform_version = serializers.CharField(max_length=1000)
+    job_namespace = serializers.CharField(default="", allow_blank=True)
+    vars = serializers.DictField(default=None, help_text="Those that it was compiled with.")
+    parameters = ParametersField(default=dict, help_text="They come before the variables.")
+
+
+class ProjectGateView(APIView):
+    @extend_schema(request=ProjectSerializer, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Request) -> Response:
+        """The gate's answer for each model of a dbt project, with its `version` as POST /changes takes it."""
+        body = json_text.read_object(whole_body(request._request, limit_mb=MAX_MANIFEST_MB, what="A manifest"))
+        asked, root = validated(ProjectSerializer, body | {"manifest": {}}), Node(body)
+        variables = {name: value.any_as_text() for name, value in root["vars"].members()} if root["vars"] else None
+        answers = ask_for_project(
+            root["manifest"],
+            label=asked["transform_version"],
+            job_namespace=asked["job_namespace"],
+            variables=variables,
+            parameters=asked["parameters"],
+        )
+        results = [
+            {"model": each.model, "version": _as_asked(each.version), **GateAnswerSerializer(each.answer).data}
+            for each in answers
+        ]
+        return Response({"results": results, "next": None})
+
+
+def _as_asked(logic: Logic) -> dict[str, Any]:
+    datasets = {side: [name._asdict() for name in getattr(logic, side)] for side in ("inputs", "outputs")}
+    plain = {name: getattr(logic, name) for name in ("sql", "dialect", "parameters")}
+    return {"job": logic.job._asdict(), "transform_version": logic.label, **plain, **datasets}
+
+
+class TablesSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    names = serializers.ListField(child=serializers.CharField(), max_length=MAX_TABLES)
+
+
+class TablesInScopeView(APIView):
+    @extend_schema(request=TablesSerializer, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Request) -> Response:
+        """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
+        asked = validated(TablesSerializer, json_body(request))
+        names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
+        return Response({"in_scope": sorted(names[key] for key in those_in_scope(names))})
+
+
+class LastRunQuery(serializers.Serializer[Any]):
+    name = serializers.CharField(trim_whitespace=False)
+    namespace = serializers.CharField(
+        default="", allow_blank=True, help_text="Needed where several jobs have the name."
+    )
+    wait = serializers.BooleanField(default=False, help_text="Answer only `pending` and `since` until it is reviewed.")
+    since = serializers.DateTimeField(default=timezone.now, help_text="What arrived later is not waited for.")
+
+
+class StandingSerializer(serializers.Serializer[Any]):
+    sql = serializers.CharField()
+    in_scope = serializers.BooleanField()
+    approved_by = serializers.CharField()
+    sources = NameSerializer(many=True)
+    unknown = serializers.ListField(child=serializers.CharField())
+    findings = FindingSerializer(many=True)
+    replays = ReplaySerializer(many=True)
+    changes = serializers.ListField(child=serializers.CharField())
+    input_changes = serializers.ListField(child=serializers.CharField(), allow_null=True)
+
+
+class LastRunView(APIView):
+    @extend_schema(parameters=[LastRunQuery], responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request) -> Response:
+        """A job's last run, with its sources, approval, findings and replays, and how it differs from the approved."""
+        asked = validated(LastRunQuery, request.query_params)
+        waiting = Response({"pending": True, "since": asked["since"]})
+        if asked["wait"] and last_runs.is_still_arriving(asked["since"]):
+            return waiting
+        run = last_runs.find_last_run(asked["name"], asked["namespace"])
+        if asked["wait"] and last_runs.is_under_review(run):
+            return waiting
+        standing = StandingSerializer(last_runs.standing_of(run, signed_in(request))).data
+        return Response({"pending": False, **RunSerializer(run).data, **standing})
+
+
+urlpatterns = [
+    path("gate/dbt", ProjectGateView.as_view(), name="api-gate-dbt"),
+    path("scope/datasets", TablesInScopeView.as_view(), name="api-scope-datasets"),
+    path("last-run", LastRunView.as_view(), name="api-last-run"),
+]

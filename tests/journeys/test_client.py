@@ -1,0 +1,156 @@
+"""tieout_client against `tieout serve`."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from tests.support import PASSWORD
+from tests.support.live import TIEOUT, installation
+from tests.support.services import eventually
+from tieout_client import Client, Query, Snapshot
+from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
+
+TOTAL = "SELECT sum(amount) AS total\nFROM entries"
+# It prints each event once that is in the spool.
+PIPELINE = """
+import time
+from tieout_client import Client
+for _ in range(400):
+    with Client().run("finance", "busy", version="1") as run:
+        print(run.id, "START", flush=True)
+    print(run.id, "COMPLETE", flush=True)
+    time.sleep(0.05)
+"""
+
+
+@pytest.fixture(scope="module")
+def tokens(live):
+    return live.token("pipeline", "engineer"), live.token("risk", "risk_officer")
+
+
+@pytest.fixture
+def pipeline(live, tokens, tmp_path, monkeypatch):
+    """Runs SQL as a job in scope. With `really`, it runs other SQL than it reports."""
+    for name, value in {"URL": live.url, "TOKEN": tokens[0], "SPOOL": str(tmp_path / "spool")}.items():
+        monkeypatch.setenv(f"TIEOUT_{name}", value)
+    database = duckdb.connect()
+    database.execute("CREATE TABLE entries AS FROM (VALUES (1, 10.25), (2, -4.00)) AS t(id, amount)")
+    database.execute("CREATE TABLE fees AS SELECT 1.50 AS amount")
+
+    def run(job, sql=TOTAL, *, reads=("entries",), really=None):
+        inputs = [Snapshot("core", name, Query(database, f"FROM {name}"), system_of_record=True) for name in reads]
+        with Client().run("finance", job, inputs=inputs, sql=sql, regulatory_scope=True) as run:
+            run.output(Snapshot("finance", job, Query(database, really or sql)))
+
+    return run
+
+
+def client_command(*arguments):
+    return subprocess.run([TIEOUT.with_name("tieout-client"), *arguments], capture_output=True, text=True)
+
+
+def approve(live, tokens, proposal):
+    decision = {"decision": "approve", "comment": "Read it.", "password": PASSWORD}
+    live.send("POST", f"/proposals/{proposal}/decisions", tokens[1], decision)
+
+
+def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
+    pipeline("total")
+    assert {each.name for each in get_lineage("total").inputs} == {"entries"}
+    assert_provenance("total", sources={"entries"}, columns={"total": {"entries.amount"}})
+    assert_reproducible("total")
+    with pytest.raises(AssertionError, match="no approval covers it"):
+        assert_approved("total")
+    approve(live, tokens, live.send("POST", "/baselines", tokens[0], {"reason": "Adoption."})["id"])
+    assert_approved("total")
+    assert_provenance("total")
+
+    pipeline("total", TOTAL.replace("entries", "fees"), reads=["fees"], really="SELECT 1.51 AS total")
+    changed = get_lineage("total")
+    with pytest.raises(AssertionError, match=r"(?s)-FROM entries.*\+FROM fees"):
+        assert_approved(changed)
+    with pytest.raises(AssertionError, match=r"It now reads fees"):
+        assert_provenance(changed)
+    with pytest.raises(AssertionError, match=r"(?s)input fees is not expected.*input entries is missing"):
+        assert_provenance(changed, inputs={"entries"})
+    with pytest.raises(AssertionError, match="does not give the recorded output"):
+        assert_reproducible(changed)
+    with pytest.raises(LookupError, match="No run of a job"):
+        get_lineage("totl")
+
+
+def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, tmp_path):
+    pipeline("net")
+    get_lineage("net")
+    (tmp_path / "net.sql").write_bytes(TOTAL.replace("\n", "\r\n").encode("utf-16"))
+    (tmp_path / "@team [x](y).sql").write_text("SELECT 1")
+    asked = [client_command("gate", tmp_path, "--propose", "New.") for _ in range(2)]
+    [change] = live.get("/changes", tokens[0])["results"]
+    assert [(each.returncode, f"[Change {change['id']}]" in each.stdout) for each in asked] == [(1, True)] * 2
+    assert "@\N{ZERO WIDTH SPACE}team \\[x\\](y)" in asked[0].stdout
+    approve(live, tokens, change["id"])
+    assert client_command("gate", f"net={tmp_path}/net.sql").returncode == 0
+    mistyped = client_command("gate", tmp_path / "net.sql", "--namespace", "finanse")
+    assert (mistyped.returncode, "finance" in mistyped.stderr) == (2, True)
+
+
+def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipeline, tmp_path):
+    source, python = Path(__file__).parents[2] / "client", tmp_path / "env/bin/python"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, source]
+    subprocess.run(build, check=True, capture_output=True)
+    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-index", *tmp_path.glob("*.whl")]
+    subprocess.run(install, check=True, capture_output=True, env=os.environ | {"PYTHONPATH": ""})
+    script = (
+        "import importlib.util, tieout_client, tieout_client.items, tieout_client.testing, tieout_client.cli\n"
+        "assert not any(map(importlib.util.find_spec, ['django', 'duckdb']))\n"
+        "with tieout_client.Client().run('finance', 'alone'): pass\n"
+        "print(tieout_client.testing.get_lineage('alone').state)"
+    )
+    done = subprocess.run([python, "-I", "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "COMPLETE\n", done.stderr
+
+
+@pytest.mark.uses_database
+def test_every_spooled_event_is_stored_once_whenever_the_pipelines_and_the_server_are_killed(tmp_path):
+    chance, printed = random.Random(6), []
+    with installation(tmp_path) as live:
+        token = live.start().token("pipeline", "engineer")
+        environment = os.environ | {"TIEOUT_URL": live.url, "TIEOUT_TOKEN": token, "TIEOUT_SPOOL": str(tmp_path / "s")}
+
+        def start():
+            process = subprocess.Popen(
+                [sys.executable, "-c", PIPELINE], env=environment, stdout=subprocess.PIPE, text=True
+            )
+            printed.append(process.stdout.readline())
+            return process
+
+        pipelines = [start(), start()]
+        for turn in range(12):
+            time.sleep(chance.uniform(0, 0.25))
+            if turn in (3, 8):
+                live.kill()
+            elif turn == 5:
+                live.start()
+            else:
+                (victim := pipelines.pop(chance.randrange(2))).kill()
+                printed += victim.stdout.readlines()
+                pipelines.append(start())
+        for process in pipelines:
+            process.kill()
+            printed += process.stdout.readlines()
+        live.start()
+        assert subprocess.run([TIEOUT.with_name("tieout-client"), "flush"], env=environment).returncode == 0
+        count = eventually(lambda: (s := live.get("/status", token))["pending"] == 0 and s, "the workers")["events"]
+        pages = (live.get(f"/events/lineage?limit=100&offset={n}", token)["events"] for n in range(0, count, 100))
+        stored = [(event["run"]["runId"], event["eventType"]) for page in pages for event in page]
+        assert len(stored) == len(set(stored)) == count
+        assert {tuple(line.split()) for line in printed if line.endswith("\n")} <= set(stored)
+        assert "events_missing" not in json.dumps(live.get("/findings?state=open", token))
