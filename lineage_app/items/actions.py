@@ -79,5 +79,5 @@ def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
 
 
 def _locked(pipeline_id: str) -> Pipeline:
-    Pipeline.objects.bulk_create([Pipeline(key=digest_of(pipeline_id), pipeline_id=pipeline_id)], ignore_conflicts=True)
-    return Pipeline.objects.select_for_update().get(key=digest_of(pipeline_id))
+    rows = Pipeline.objects.select_for_update()
+    return rows.get_or_create(key=digest_of(pipeline_id), defaults={"pipeline_id": pipeline_id})[0]

@@ -74,6 +74,8 @@ class ItemHop:
             if not origins:
                 reason = "The job joins or groups rows in code, so a count of its output is not one of its input."
                 passage.stop(weights.cells(space), reason if column == ROWS else self._made_in_code(column))
+            unrouted = Weights(f"SELECT cell FROM ({weights.query}) ANTI JOIN {self.routes} USING (_row)")
+            passage.fail(Check.MEMBERS, unrouted.cells(space))
             for origin in origins or ():
                 rows = f"FROM ({weights.query}) JOIN {self.routes} USING (_row) WHERE input = {origin[0]}"
                 moved = weights.moved(f"SELECT cell, input_row AS _row, weight {rows}", is_unique=False)

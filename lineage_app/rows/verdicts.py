@@ -25,7 +25,7 @@ def weakest(statuses: Iterable[Status]) -> Status:
 class Check(models.TextChoices):
     OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
     KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
-    ITEMS = "items", "Item records account for every row, and each value is a copy or the exact sum of its rows’"
+    ITEMS = "items", "Item records account for every row, and what the line uses is copied or added up exactly"
     TIES = "ties", "No tie in a ranking, a window or a limit chose the rows"
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"

@@ -67,6 +67,9 @@ def generate() -> Books:
         postings += _Bookkeeper(product, ids, chance).keep_books()
     postings.sort(key=lambda posting: posting["posted_at"])
     postings = [{"posting_id": f"TX{number:07}", **posting} for number, posting in enumerate(postings, start=1)]
+    # A status that the warehouse's consumer does not know, so that it dead-letters the entry.
+    held = next(each for each in postings if each["status"] == "reversed" and each["posted_at"].month == 9)
+    held["status"] = "held"
     products = [{name: getattr(each, name) for name in Product._fields[:5]} for each in PRODUCTS]
     return Books(products, accounts, postings, _legacy_loans(chance))
 

@@ -1,5 +1,6 @@
 """Feeds the demo bank to a running server, through the API and with tokens, as any bank would."""
 
+import json
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -47,6 +48,13 @@ def load(server: Server, password: str, say: Callable[[str], None]) -> None:
 def _deliver(quarter: Quarter, pipeline: Person) -> None:
     for extract in quarter.extracts.values():
         pipeline.send("PUT", f"/snapshots/{extract.snapshot}", extract.path.read_bytes())
+    for execution in quarter.executions:
+        assert execution.report
+        if not pipeline.listed(f"/pipelines?run_id={execution.report.run_id}"):
+            pipeline.send(
+                "POST", "/item-records", "\n".join(json.dumps(each.as_json()) for each in execution.records).encode()
+            )
+            pipeline.send("POST", "/pipeline-reports", execution.report.as_json())
     pipeline.send("POST", "/lineage/batch", quarter.events)
     if LOANS in quarter.extracts and not pipeline.listed("/reconciliations"):
         sides = {"left": quarter.extracts[LOANS].snapshot, "right": quarter.extracts[LOANS_EXPORT].snapshot}

@@ -15,7 +15,7 @@ import duckdb
 
 from lineage_app.common.digests import file_sha256
 from lineage_app.rows.values import literal
-from reviews.demo import report
+from reviews.demo import report, services
 from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
 from reviews.demo.warehouse import CHANGED, FIRST_VERSION, MODELS, Model
 
@@ -115,18 +115,19 @@ class Quarter:
 
     def _stream(self, postings: list[Row]) -> None:
         """Core banking → the ledger service → a Kafka topic → a consumer. These are code, not SQL."""
-        renames = {"posting_id": "entry_id", "posted_at": "booked_at"}
-        entries = [{renames.get(name, name): value for name, value in posting.items()} for posting in postings]
-        self._carry("ledger_service", "postings", "ledger", "journal_entries", entries, renames)
+        ledger = services.run_ledger_service(postings, self._run_id("ledger_service"))
+        self._carry("ledger_service", "postings", "ledger", "journal_entries", ledger.rows, services.RENAMES)
 
-        by_account = sorted(entries, key=lambda entry: entry["account_id"])  # the topic's partition key
+        by_account = sorted(ledger.rows, key=lambda entry: entry["account_id"])  # the topic's partition key
         topic = [json.dumps({**entry, "offset": offset}, default=str) for offset, entry in enumerate(by_account)]
         self._carry("publish_entries", "journal_entries", KAFKA, "ledger_entries", list(map(json.loads, topic)))
 
-        consumed = [
-            {name: value for name, value in json.loads(message).items() if name != "offset"} for message in topic
-        ]
-        self._carry("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumed)
+        consumer = services.run_consumer(topic, self._run_id("consume_entries"))
+        self._carry("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumer.rows)
+        self.executions = [ledger, consumer]
+
+    def _run_id(self, job: str) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}"))
 
     def _carry(
         self, job: str, read: str, namespace: str, name: str, rows: list[Row], renames: Mapping[str, str] = {}
@@ -177,7 +178,7 @@ class Quarter:
     ) -> None:
         parameters = {"reporting_date": str(self.period), "entity": report.ENTITY}
         run = {
-            "runId": str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}")),
+            "runId": self._run_id(job),
             "facets": _facets(
                 executionParameters={"parameters": [{"key": k, "value": v} for k, v in parameters.items()]}
             ),

@@ -95,6 +95,15 @@ def test_a_sample_is_drawn_with_a_seed(deposits):
     expect(deposits.locator("#rows tbody tr")).to_have_count(25)
 
 
+def test_from_the_consumers_hop_to_its_dead_lettered_item(deposits):
+    deposits.locator(".picture a", has_text="consume_entries").click()
+    expect(deposits.locator(".step")).to_contain_text("Dead-lettered at “validate”: 1 item.")
+    deposits.get_by_role("link", name="item records").click()
+    deposits.locator(".flow a", has_text="Dead-lettered").click()
+    deposits.locator("#items tbody a").click()
+    expect(deposits.locator(".timeline")).to_contain_text("UnknownStatus")
+
+
 def test_the_api_reference_loads(demo, sign_in):
     page = sign_in(demo, "engineer", demo.demo_password)
     page.goto("/api/docs")

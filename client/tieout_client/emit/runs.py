@@ -40,7 +40,7 @@ class Run:
         self._read: list[Frozen] = []
         self._written: dict[tuple[str, str], events.Document] = {}
         self._folder: Path | None = None
-        self._is_used = False
+        self._is_used = self._is_open = False
 
     def __enter__(self) -> Self:
         if self._is_used:
@@ -48,7 +48,7 @@ class Run:
         self._is_used = True
         with ExitStack() as stack:
             self._leaving = stack
-            self._folder = stack.enter_context(self._destination.outbox.scratch())
+            self._is_open = True
             self._read = self._freeze(self._wanted)
             names = [each.snapshot.name for each in self._read]
             for each in self._read:
@@ -62,7 +62,7 @@ class Run:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         with self._leaving:
-            self._folder = None
+            self._is_open = False
             if error is None or (isinstance(error, SystemExit) and not error.code):
                 self._emit("COMPLETE")
             else:
@@ -76,8 +76,11 @@ class Run:
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
 
     def _freeze(self, snapshots: Sequence[Snapshot]) -> list[Frozen]:
-        if self._folder is None:
+        if not self._is_open:
             raise RuntimeError("Record outputs inside the run's `with` block.")
+        if not snapshots:
+            return []
+        self._folder = self._folder or self._leaving.enter_context(self._destination.outbox.scratch())
         try:
             frozen = freeze(snapshots, self._folder)
         except Exception as error:

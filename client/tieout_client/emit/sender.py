@@ -14,7 +14,8 @@ from tieout_client.emit.delivery import deliver
 from tieout_client.emit.spool import Spool
 
 # Waited before sending, so that a burst goes as one batch.
-LINGER_SECONDS = 0.05
+LINGER_SECONDS = 0.25
+TURN_SECONDS = 0.05
 FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 60
 
 logger = logging.getLogger("tieout_client")
@@ -96,7 +97,7 @@ class Sender:
                         deliver(self.spool, self.api, entries)
                         break
                 self._sync()
-                time.sleep(LINGER_SECONDS)
+                time.sleep(TURN_SECONDS)
                 entries = sorted(set(entries).intersection(self.spool.entries()))
         except Exception as problem:  # whatever it is, the pipeline goes on
             return problem

@@ -86,7 +86,13 @@ class Spool:
     def write(self, entry: Path, content: bytes) -> Path:
         """Whether there is room or not."""
         draft = self._draft()
-        draft.write_bytes(content)
+        # Unbuffered, since each system call lets the sender's thread take the interpreter from the pipeline's.
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666)
+        try:
+            while content:
+                content = content[os.write(descriptor, content) :]
+        finally:
+            os.close(descriptor)
         return draft.replace(entry)
 
     def entries(self) -> list[Path]:

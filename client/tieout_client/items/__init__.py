@@ -5,6 +5,7 @@ from tieout_client.items.options import Options, Overflow
 from tieout_client.items.pipeline import Pipeline, Stream
 from tieout_client.items.records import Cardinality, Outcome, Record
 from tieout_client.items.reports import Node, Report
+from tieout_client.items.server import TieoutSink
 from tieout_client.items.sinks import JsonLines, log_record, log_report, set_default_report_sinks
 from tieout_client.items.tracker import Tracked, Tracker
 
@@ -20,6 +21,7 @@ __all__ = [
     "Record",
     "Report",
     "Stream",
+    "TieoutSink",
     "Tracked",
     "Tracker",
     "log_record",

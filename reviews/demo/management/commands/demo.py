@@ -27,6 +27,7 @@ class Command(TieoutCommand):
             self.say("  Sign in as  auditor, risk_officer, attester, preparer, engineer, admin")
             self.say(f"  Password    {password}\n")
             self.say("As the auditor, open the Call Report for 2026-09-30 and click deposits: 4,218.")
+            self.say("In its trace, consume_entries has dead-lettered an item. Its item records say which.")
             self.say("As the risk_officer, open your queue: a change waits for you, with its effect in dollars.")
             self.say("2026-06-30 is signed. 2026-09-30 is one finding short: the preparer can propose its waiver.")
             self.say(f"Ctrl-C stops it. To start afresh, delete {settings.TIEOUT_HOME}")
