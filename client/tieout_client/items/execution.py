@@ -50,7 +50,9 @@ class Execution:
         self.run_id = str(setup.run_id or context.run_id.get() or uuid4())
         if setup.collector:
             setup.collector = Collector()
-        self._sinks = (setup.collector, *setup.item_sinks) if setup.collector else setup.item_sinks
+        self._sinks: tuple[ItemSink, ...] = (
+            (setup.collector, *setup.item_sinks) if setup.collector else setup.item_sinks
+        )
         # One record at a time, so that sinks need no lock and all see the same order.
         self._lock = RLock()
         self._count = 0

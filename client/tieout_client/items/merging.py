@@ -1,6 +1,7 @@
 """The nodes that make one item of several."""
 
 from dataclasses import dataclass, field
+from numbers import Number
 from typing import Any
 
 from tieout_client.items.identity import correlation_id
@@ -71,6 +72,7 @@ class Join(Step):
 class _Group:
     total: Any
     count: int = 0
+    tainted: bool = False
     parents: list[Parent] = field(default_factory=list)
     retried: dict[int, int] = field(default_factory=dict)
 
@@ -105,7 +107,15 @@ class Aggregate(Step):
             if output is FAILED:
                 continue
             name = correlation_id(value)
-            born = self.bear(output, group.parents, name, Outcome.AGGREGATED, inputs=group.count, retries=retries)
+            born = self.bear(
+                output,
+                group.parents,
+                name,
+                Outcome.AGGREGATED,
+                inputs=group.count,
+                guessed=group.tainted,
+                retries=retries,
+            )
             for position, tag in group.parents:
                 self.release(tag, Outcome.AGGREGATED, 1, group.retried.get(position, 0))
             yield output, born
@@ -113,7 +123,16 @@ class Aggregate(Step):
     async def _add(self, groups: dict[Any, _Group], item: Any) -> _Group:
         value = await self.call(self.by, item)
         group = groups.get(value) or _Group(await self.call(self.initial))
-        group.total = await self.call(self.function, group.total, item)
+        try:
+            group.total = await self.call(self.function, group.total, item)
+        except Exception:
+            # The item may be in the total already, though its record will say that it was left out.
+            group.tainted |= not _is_immutable(group.total)
+            raise
         group.count += 1
         groups[value] = group  # only now, so that a skipped item leaves no empty group
         return group
+
+
+def _is_immutable(total: object) -> bool:
+    return all(map(_is_immutable, total)) if isinstance(total, tuple) else isinstance(total, Number | str | None)

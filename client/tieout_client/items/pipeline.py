@@ -1,5 +1,6 @@
 """Building a pipeline, and running it."""
 
+import inspect
 from collections.abc import AsyncIterable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -179,5 +180,7 @@ class Stream:
         dataset: str | None = None,
         **handling: Unpack[Handling],
     ) -> Pipeline:
+        if inspect.isgeneratorfunction(write) or inspect.isasyncgenfunction(write):
+            raise TypeError(f"Calling the function of {name} would write nothing, because it yields. Remove the yield.")
         self._pipeline._add(Sink(name, (self._step,), write, Policy(**handling), key, dataset))
         return self._pipeline

@@ -1,6 +1,6 @@
 """What every node has: inputs, a function that may fail, and a policy for when it does."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypedDict
@@ -10,7 +10,7 @@ from tieout_client.items.options import Overflow, require_count
 from tieout_client.items.recorder import Recorder, Tag
 from tieout_client.items.records import Outcome
 from tieout_client.items.reports import Node, name_of
-from tieout_client.items.runtimes import Runtime
+from tieout_client.items.runtimes import OnLoop, Runtime
 from tieout_client.items.sinks import logger
 
 Function = Callable[..., Any]
@@ -72,16 +72,23 @@ class Step:
         return (*self.inputs[0].route(), self.id) if self.inputs else (self.id,)
 
     def describe(self) -> Node:
-        given, made = self.inputs[0].output_type if self.inputs else None, self.output_type
+        types = (self.inputs[0].output_type if self.inputs else None, self.output_type)
+        given, made = (name_of(each) if each else None for each in types)
         what = self.kind if self.function is None else name_of(self.function)
-        return Node(self.id, self.kind, what, given and name_of(given), made and name_of(made), self.dataset)
+        return Node(self.id, self.kind, what, given, made, self.dataset)
 
     async def call(self, function: Function, *arguments: Any) -> Any:
         result = function(*arguments)
-        return await self.runtime.wait(result) if hasattr(result, "__await__") else result
+        return await self.runtime.wait(result) if isinstance(result, Awaitable) else result
 
-    async def each(self, items: Iterable[Any] | AsyncIterable[Any]) -> AsyncGenerator[Any, None]:
-        if isinstance(items, AsyncIterable):
+    def is_async(self, items: object) -> bool:
+        """What can be read both ways, as a Django queryset can, is read the way that the pipeline is run."""
+        return isinstance(items, AsyncIterable) and (
+            isinstance(self.runtime, OnLoop) or not isinstance(items, Iterable)
+        )
+
+    async def each(self, items: Any) -> AsyncGenerator[Any, None]:
+        if self.is_async(items):
             iterator = aiter(items)
             while (item := await self.runtime.wait(anext(iterator, END))) is not END:
                 yield item
@@ -91,7 +98,7 @@ class Step:
 
     async def listed(self, argument: Any) -> list[Any]:
         outputs = await self.call(self.function, argument)
-        return [item async for item in self.each(outputs)] if isinstance(outputs, AsyncIterable) else list(outputs)
+        return [item async for item in self.each(outputs)] if self.is_async(outputs) else list(outputs)
 
     async def attempt(
         self,

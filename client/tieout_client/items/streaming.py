@@ -1,5 +1,6 @@
 """The nodes that take one item at a time."""
 
+from collections.abc import Awaitable
 from contextlib import aclosing
 
 from tieout_client.items.identity import NO_KEY, correlation_id
@@ -26,13 +27,17 @@ class _PerItem(Step):
 
     async def flow(self) -> Flow:
         function, recorder, mapping, filtering = self.function, self.recorder, self.kind == "map", self.kind == "filter"
+        plain: type | None = None  # the last type that proved not to be awaitable, since asking is slow
         async with self.read() as inputs:
             async for item, tag in inputs:
                 retries = 0
                 try:
                     result = function(item)
-                    if hasattr(result, "__await__"):
-                        result = await self.runtime.wait(result)
+                    if type(result) is not plain:
+                        if isinstance(result, Awaitable):
+                            result = await self.runtime.wait(result)
+                        else:
+                            plain = type(result)
                 except Exception as error:
                     result, retries = await self.attempt(self.call, (function, item), [item], [tag], error)
                     if result is FAILED:

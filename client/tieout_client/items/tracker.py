@@ -111,10 +111,8 @@ class Tracker(Setup):
     ) -> None:
         """The item goes no further, and was not written."""
         outcome = Outcome(outcome)
-        known = self._nodes.get(node) if self._recorder else None
-        if known and known.kind == "sink" and outcome is Outcome.CONSUMED_WITHOUT_EMISSION:
-            raise ValueError(f"That outcome at {node} would say that the item was written. Use sink() if it was.")
-        recorder = self._reach(node, item, None)
+        # At a sink, this one outcome would say that the item was written.
+        recorder = self._reach(node, item, "other" if outcome is Outcome.CONSUMED_WITHOUT_EMISSION else None)
         item.ended = True
         if item.tag:
             recorder.end(item.tag, node, outcome, outputs=item.outputs, retries=retries, error=error)
@@ -145,7 +143,7 @@ class Tracker(Setup):
         return recorder
 
     def _note(self, node: str, kind: str | None, value: object, dataset: str | None) -> None:
-        """An item can end at a node of any kind, so an ending leaves the kind open: `type` is empty until it is known."""
+        """An item can fail at a node of any kind, so `type` stays empty until the kind is known."""
         known = self._nodes.get(node)
         if known is None or (kind and not known.type):
             made = None if value is None or value is UNCHANGED else name_of(type(value))
