@@ -22,6 +22,7 @@ class CsvTable:
     columns: list[str]
     # Each row's line in the file, and its fields.
     rows: Iterator[tuple[int, list[str]]]
+    separator: str
 
 
 @contextmanager
@@ -34,7 +35,7 @@ def read_csv(path: Path, declared: Sequence[str]) -> Iterator[CsvTable]:
             header.pop()
         columns = [name if name in declared else spellings.get(_loosely(name), name.strip()) for name in header]
         _check_names(columns, header_line)
-        yield CsvTable(columns, _data(file, separator, header_line, len(columns)))
+        yield CsvTable(columns, _data(file, separator, header_line, len(columns)), separator)
 
 
 def _encoding(path: Path) -> str:

@@ -10,29 +10,47 @@ _NAME = rf"(?P<month>{'|'.join(_NAMES)})[a-z]{{0,6}}\.?"
 _DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?"
 _MONTH = r"(?P<month>\d{1,2})"
 _YEAR = r"(?P<year>\d{4}|\d{2})"
-_SPELLINGS = [
-    re.compile(rf"(?<![0-9])(?<![0-9][./-]){spelling}(?![0-9])", re.IGNORECASE | re.ASCII)
+_MONTH_FIRST, _DAY_FIRST = rf"{_MONTH}[./-]{_DAY}[./-]{_YEAR}", rf"{_DAY}[./-]{_MONTH}[./-]{_YEAR}"
+_SPELLINGS = {
+    spelling: re.compile(rf"(?<![0-9])(?<![0-9][./-]){spelling}(?![0-9])", re.IGNORECASE | re.ASCII)
     for spelling in (
         rf"(?P<year>\d{{4}})[./-]{_MONTH}[./-]{_DAY}",
         r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)",
-        rf"{_MONTH}[./-]{_DAY}[./-]{_YEAR}",
-        rf"{_DAY}[./-]{_MONTH}[./-]{_YEAR}",
+        _MONTH_FIRST,
+        _DAY_FIRST,
         rf"{_DAY}[ .-]{{0,2}}{_NAME}[ ,-]{{0,2}}{_YEAR}",
         rf"{_NAME} {_DAY},? {_YEAR}",
     )
-]
+}
+# With the separator, because 30.09.2026 says nothing of how the writer of 01/02/2026 meant it.
+_ORDERS = {_DAY_FIRST: {mark: f"d{mark}m" for mark in "./-"}, _MONTH_FIRST: {mark: f"m{mark}d" for mark in "./-"}}
+_EVERY_ORDER = [order for orders in _ORDERS.values() for order in orders.values()]
+_WEEKDAY = re.compile(r"\A(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? ", re.IGNORECASE)
 
 
 def days_in(text: str) -> frozenset[date]:
     """Every day that some part of the text could mean."""
-    days = set()
     text = " ".join(text.split())
-    for found in (found for spelling in _SPELLINGS for found in spelling.finditer(text)):
-        year, month = found["year"], found["month"].lower()
-        with suppress(ValueError):
-            number = _NAMES.index(month) + 1 if month in _NAMES else int(month)
-            days.add(date(int(year if len(year) == 4 else f"20{year}"), number, int(found["day"])))
-    return frozenset(days)
+    return frozenset(day for each in _SPELLINGS.values() for found in each.finditer(text) if (day := _day(found)))
+
+
+def day_readings(text: str) -> dict[str, date]:
+    """The day that the whole text is, under each order that it fits. A year of two digits fits none."""
+    readings, text = {}, _WEEKDAY.sub("", text)
+    for spelling, pattern in _SPELLINGS.items():
+        if (found := pattern.fullmatch(text)) and len(found["year"]) == 4 and (day := _day(found)):
+            if spelling not in _ORDERS:
+                return dict.fromkeys(_EVERY_ORDER, day)
+            readings[_ORDERS[spelling][text[-5]]] = day
+    return readings
+
+
+def _day(found: re.Match[str]) -> date | None:
+    year, month = found["year"], found["month"].lower()
+    with suppress(ValueError):
+        number = _NAMES.index(month) + 1 if month in _NAMES else int(month)
+        return date(int(year if len(year) == 4 else f"20{year}"), number, int(found["day"]))
+    return None
 
 
 def month_ends_in(text: str) -> frozenset[date]:

@@ -1,21 +1,26 @@
 """Converts a CSV snapshot to Parquet, once, by its declared schema. A value that does not fit is never made to."""
 
 import csv
-import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
+from lineage_app.formats.conventions import Clocks, Column, Doubt, Moments, Numbers
 from lineage_app.formats.csv_tables import MAX_LINE_LENGTH, read_csv
 from lineage_app.graph.traces import Table
 from lineage_app.rows import values
+from lineage_app.rows.csv_types import CsvType, type_named
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
 
 # Part of the converted file's name. Raise it when a CSV would come out differently.
-CONVERSION = 2
+CONVERSION = 3
+_LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
+
+Rows = Iterable[tuple[int, list[str]]]
 
 
 class Misfit(BadInput):
@@ -26,91 +31,112 @@ class Misfit(BadInput):
         self.without_form = f"{place} {advice}"
 
 
-@dataclass(frozen=True)
-class _Type:
-    sql: str
-    pattern: str = ".*"
-    example: str = ""
-
-
-_DAY = r"\d{4}-\d\d-\d\d"
-_WHOLE = r"[+-]?\d+(\.0*)?", "1234"
-_CLOCK = values.CLOCK.format(decimals=6)
-_MOMENT = rf"{_DAY}([ T]{_CLOCK}{values.IN_UTC})?", "2026-09-30 14:05:00"
-_ZONED = rf"{_DAY}([ T]{_CLOCK}([^\d.:].*)?)?", "2026-09-30 14:05:00-05:00"
-_TYPES = {
-    r"tinyint|smallint|int|integer|int2|int4|int32|short": _Type("INTEGER", *_WHOLE),
-    r"(small)?money": _Type("DECIMAL(19,4)", r"[+-]?\d*(\.\d{0,4}0*)?", "-1234.50"),
-    r"bigint|int8|int64|long|u(tinyint|smallint|integer)": _Type("BIGINT", *_WHOLE),
-    r"u?hugeint|ubigint": _Type("DECIMAL(38,0)", *_WHOLE),
-    r"double( precision)?|float(8|64)?": _Type("DOUBLE", example="1234.5"),
-    r"real|float4": _Type("FLOAT", example="1234.5"),
-    r"bool(ean)?": _Type("BOOLEAN", example="true or false"),
-    r"date": _Type("DATE", rf"{_DAY}([ T]00:00(:00(\.0+)?)?)?", "2026-09-30"),
-    r"(timestamp|datetime|timestamp_ntz)(\(\d\))?( without time zone)?": _Type("TIMESTAMP", *_MOMENT),
-    r"timestamp(tz|_l?tz|(\(\d\))? with time zone)": _Type("TIMESTAMPTZ", *_ZONED),
-    r"time": _Type("TIME", _CLOCK, "14:05:00"),
-}
-_DECIMAL = re.compile(r"(?:decimal|numeric|number) ?(?:\( ?(\d{1,3}) ?(?:, ?(\d{1,2}) ?)?\))?")
-
-
 def as_parquet(table: Table, space: Workspace) -> Path:
     """Raises BadInput, naming the line, the column and the value's form."""
     converted = store.derived_path(digest_of("csv", CONVERSION, table.snapshot, table.fields))
     if converted.exists():
         return converted
-    tidy = space.new_file(".csv")
+    tidy, declared = space.new_file(".csv"), dict(table.fields)
     with read_csv(store.path_of(table.snapshot), [field.name for field in table.fields]) as source:
-        with tidy.open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows([line, *fields] for line, fields in source.rows)
-        names = source.columns
-    declared = dict(table.fields)
-    types = [_type_named(declared.get(name, "")) for name in names]
+        _write(tidy, source.rows)
+    types = {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
 
     space.open(space.new_database(), folders=[space.shared])
-    text = _as_text(tidy, len(names))
-    _refuse_misfits(space, text, names, types)
-    typed = (f"{_cast(f'c{n}', kind, 'CAST')} AS {values.name(names[n])}" for n, kind in enumerate(types))
-    store.publish(space.file(f"SELECT {', '.join(typed)} FROM {text} ORDER BY line"), converted)
+    text = _Text(table, tidy, source.columns, types, source.separator, space)
+    text.make_plain()
+    typed = (
+        f"{types[n].cast(f'c{n}') if n in types else f'c{n}'} AS {values.name(name)}"
+        for n, name in enumerate(text.names)
+    )
+    store.publish(space.file(f"SELECT {', '.join(typed)} FROM {text.relation} ORDER BY line"), converted)
     tidy.unlink()
     return converted
 
 
-def _type_named(declared: str) -> _Type | None:
-    """None is text, as is any type that is not listed."""
-    name = " ".join(declared.lower().split())
-    if found := _DECIMAL.fullmatch(name):
-        width, scale = (min(int(found[1]), 38), int(found[2] or 0)) if found[1] else (38, values.READING_SCALE)
-        pattern = rf"[+-]?\d*(\.\d{{0,{scale}}}0*)?"
-        return _Type(f"DECIMAL({width},{scale})", pattern, f"-1234{'.' * bool(scale)}{'5' * min(scale, 6)}")
-    return next((kind for pattern, kind in _TYPES.items() if re.fullmatch(pattern, name)), None)
+def _write(path: Path, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([line, *fields] for line, fields in rows)
 
 
-def _as_text(path: Path, width: int) -> str:
-    columns = ", ".join(["'line': 'BIGINT'", *(f"'c{n}': 'VARCHAR'" for n in range(width))])
-    dialect = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = false, auto_detect = false"""
-    return (
-        f"read_csv({values.literal(path)}, columns = {{{columns}}}, {dialect}, max_line_size = {8 * MAX_LINE_LENGTH})"
-    )
+@dataclass
+class _Text:
+    """The snapshot's rows as text, in a file of one dialect. Columns go by their number."""
 
+    table: Table
+    path: Path
+    names: list[str]
+    types: dict[int, CsvType]
+    separator: str
+    space: Workspace
 
-def _cast(column: str, kind: _Type | None, cast: str) -> str:
-    return f"{cast}(NULLIF(trim({column}), '') AS {kind.sql})" if kind else column
+    @property
+    def relation(self) -> str:
+        columns = ", ".join(["'line': 'BIGINT'", *(f"'c{n}': 'VARCHAR'" for n in range(len(self.names)))])
+        dialect = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = false, auto_detect = false"""
+        limit = f"max_line_size = {8 * MAX_LINE_LENGTH}"
+        return f"read_csv({values.literal(self.path)}, columns = {{{columns}}}, {dialect}, {limit})"
 
+    def make_plain(self) -> None:
+        """A clean file costs one query. Only the columns that are not plain are looked at in Python."""
+        if not self.types:
+            return
+        unplain, like_thousands = self._survey()
+        columns = {n: column for n in unplain if (column := self._column(n))}
+        for line, fields in self._rows() if columns else ():
+            for n, column in columns.items():
+                column.see(line, fields[n].strip())
+        for n, column in columns.items():
+            if column.doubt:
+                raise self._misfit(n, column.doubt)
+        # Plain, 1.250 is a fraction. It is doubted only in a file that may have been saved with decimal commas.
+        is_suspect = self.separator in ";\t" or any(each.possible == {"comma"} for each in columns.values())
+        for n, line in like_thousands.items():
+            if n not in unplain and (is_suspect or (self.types[n].decimals or 0) < 3):
+                raise self._misfit(n, Doubt(line, self._value(n, line), Numbers.two_meanings))
+        if columns:
+            _write(self.path, self._respelled(columns))
+            unplain, _ = self._survey()
+        if unplain:
+            n = min(unplain, key=unplain.__getitem__)
+            reason = f"does not fit its declared type {self.types[n].sql}."
+            raise self._misfit(n, Doubt(unplain[n], self._value(n, unplain[n]), reason))
 
-def _refuse_misfits(space: Workspace, text: str, names: list[str], types: list[_Type | None]) -> None:
-    cases = [
-        f"WHEN trim(c{n}) <> '' AND ({_cast(f'c{n}', kind, 'TRY_CAST')} IS NULL "
-        f"OR NOT regexp_full_match(trim(c{n}), {values.literal(kind.pattern)})) THEN [{n}::VARCHAR, c{n}]"
-        for n, kind in enumerate(types)
-        if kind
-    ]
-    query = f"SELECT line, CASE {' '.join(cases)} END AS misfit FROM {text} WHERE misfit IS NOT NULL ORDER BY 1 LIMIT 1"
-    for line, (number, value) in space.rows(query) if cases else ():
-        kind = types[int(number)]
-        assert kind
-        raise Misfit(
-            f"On line {line:,}, {quoted(names[int(number)])}",
-            values.form_of(value),
-            f"does not fit its declared type {kind.sql}. Write it like {kind.example}, or declare another type.",
+    def _survey(self) -> tuple[dict[int, int], dict[int, int]]:
+        """By column: the first line that is not plain, and the first with a point if each could part thousands."""
+        measures = []
+        for n, kind in self.types.items():
+            with_point, like = f"contains(c{n}, '.')", f"regexp_full_match(c{n}, '{_LIKE_THOUSANDS}')"
+            first = f"min(CASE WHEN NOT {with_point} THEN NULL WHEN {like} THEN line WHEN c{n} IS NOT NULL THEN 0 END)"
+            measures += [
+                f"min(CASE WHEN {kind.is_misfit(f'c{n}')} THEN line END)",
+                "0" if kind.decimals is None else first,
+            ]
+        lines = self.space.row(f"SELECT {', '.join(measures)} FROM {self.relation}")
+        unplain, like_thousands = (
+            {n: int(line) for n, line in zip(self.types, lines[start::2], strict=True) if line} for start in (0, 1)
         )
+        return unplain, like_thousands
+
+    def _column(self, n: int) -> Column | None:
+        kind = self.types[n]
+        if kind.decimals is not None:
+            return Numbers(kind.decimals, is_comma_separated=self.separator == ",")
+        return None if kind.sql == "BOOLEAN" else Clocks() if kind.sql == "TIME" else Moments()
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        with read_csv(store.path_of(self.table.snapshot), [field.name for field in self.table.fields]) as source:
+            yield from source.rows
+
+    def _respelled(self, columns: dict[int, Column]) -> Rows:
+        for line, fields in self._rows():
+            for n, column in columns.items():
+                fields[n] = column.respell(text := fields[n].strip()) or text
+            yield line, fields
+
+    def _value(self, n: int, line: int) -> str:
+        """As the file has it."""
+        return next(fields[n] for number, fields in self._rows() if number == line)
+
+    def _misfit(self, n: int, doubt: Doubt) -> Misfit:
+        advice = f"{doubt.reason} Write the column like {self.types[n].example}, or declare another type."
+        return Misfit(f"On line {doubt.line:,}, {quoted(self.names[n])}", values.form_of(doubt.text), advice)

@@ -61,7 +61,7 @@ def test_a_file_as_people_save_it_gives_the_same_rows(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("5.75", "5.745"), "On line 2, “amount” has the form “9.999”, which does not fit"),
+        (CLEAN.replace("5.75", "5.745"), "On line 2, “amount” has the form “9.999”, which could be"),
         (CLEAN.replace("5.75", "5e1"), "“9x9”"),
         (CLEAN.replace("2026-09-02", "02/09/2026"), "On line 3, “day” has the form “99/99/9999”"),
         (CLEAN.replace("NO,", "NO,x,"), "Line 3 has 5 fields, and the header has 4."),
@@ -84,7 +84,7 @@ def test_a_value_is_never_made_to_fit(tmp_path, content, message):
     [
         ("timestamp", "2026-09-01T23:30:00.123000000Z", "proven"),
         ("timestamptz", "2026-09-01 23:30:00.5-05:00", "proven"),
-        ("timestamp", "2026-09-01 11:30:00 PM", "recorded"),
+        ("timestamp", "2026-09-01 13:30:00 PM", "recorded"),
         ("timestamp", "2026-09-01 23:30:00-05:00", "recorded"),
         ("timestamptz", "2026-09-01 23:30:00.0000009Z", "recorded"),
     ],
