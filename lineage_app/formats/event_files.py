@@ -60,7 +60,10 @@ def _encoded(line: int, text: str) -> Found:
     try:
         return Found(line, text.encode())
     except UnicodeEncodeError:
-        return Found(line, problem="It is not text in UTF-8. Save the file as UTF-8.")
+        with suppress(UnicodeError):
+            # Windows PowerShell saves Windows-1252. An event that is partly UTF-8 is damaged, and fails here.
+            return Found(line, text.encode("ascii", "surrogateescape").decode("cp1252").encode())
+    return Found(line, problem="It is not text in UTF-8 or Windows-1252. Save the file as UTF-8.")
 
 
 def _in_lines(start: str, rest: IO[str], is_strict: bool) -> Iterator[Found]:

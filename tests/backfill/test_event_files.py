@@ -28,7 +28,7 @@ def read(content, name):
 @pytest.mark.parametrize("piece", [1024, 1024 * 1024])
 def test_every_form_gives_the_same_events_however_it_was_saved(name, piece, monkeypatch):
     monkeypatch.setattr(event_files, "PIECE", piece)
-    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le"):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"):
         for line_end in ("\n", "\r\n", "\r"):
             content = FORMS[name].replace("\n", line_end).encode(encoding)
             for packed in (content, gzip.compress(content)):
@@ -48,9 +48,9 @@ def test_a_long_document_is_read_in_pieces_with_its_line_numbers(monkeypatch):
         (json.dumps(EVENTS, indent=1).encode()[:-30], "cut short"),
         (f"[{LINES[0]}, oops, {LINES[1]}]".encode(), "Expected an event here"),
         (gzip.compress("\n".join(LINES * 9000).encode())[:-9], "gzip file is damaged"),
-        (f"{LINES[0]}\n".encode() + LINES[1].encode("cp1252"), "not text in UTF-8"),
+        (f"{LINES[0]}\n".encode() + LINES[1].encode().replace(b"2026", b"\xe9"), "not text in UTF-8"),
     ],
-    ids=["cut", "stray", "gzip", "cp1252"],
+    ids=["cut", "stray", "gzip", "damaged"],
 )
 def test_a_fault_is_named_and_what_came_before_it_is_kept(content, problem):
     first, *_, last = read(content, "a.json")
