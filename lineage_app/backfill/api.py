@@ -21,8 +21,12 @@ class UploadSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(
         max_length=255, help_text="The file's. One that is not named as JSON is read as a log."
     )
-    namespace = serializers.CharField(default="", max_length=1000, help_text="Of dbt's tables.")
-    job_namespace = serializers.CharField(default="", max_length=1000, help_text="Of dbt's models.")
+    namespace = serializers.CharField(
+        default="", max_length=1000, help_text="Of dbt's tables, and of a sheet's that name none."
+    )
+    job_namespace = serializers.CharField(
+        default="", max_length=1000, help_text="Of dbt's models, and of a sheet's jobs that name none."
+    )
 
 
 class BackfillSerializer(serializers.ModelSerializer[Backfill]):
@@ -49,7 +53,7 @@ class BackfillsView(ListAPIView[Backfill]):
         responses={201: CreatedSerializer},
     )
     def post(self, request: Request) -> Response:
-        """Backfill from a file of events, or from a zip of such files or of dbt's artifacts."""
+        """Backfill from a file of events or a sheet of run logs, or from a zip of such files or of dbt's artifacts."""
         actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
         asked = validated(UploadSerializer, request.query_params)
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")

@@ -1,4 +1,4 @@
-"""The events at a path: a file, a zip or a folder of them, or dbt's artifacts."""
+"""The events at a path: a file of them or of run logs, a zip or a folder of such files, or dbt's artifacts."""
 
 import json
 import os
@@ -14,12 +14,14 @@ from typing import IO, NamedTuple
 from sqlglot import exp
 
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput
+from lineage_app.common.errors import BadInput, Refused
 from lineage_app.common.text import storable
-from lineage_app.formats import dbt, json_text
+from lineage_app.formats import dbt, json_text, run_log_sheets
 from lineage_app.formats.event_files import Found, events_in
 from lineage_app.formats.events import Field, Name, Script
 from lineage_app.formats.nodes import Node
+from lineage_app.formats.run_log_rows import Namespaces
+from lineage_app.formats.saved_files import MAX_FILE_MB, MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
@@ -46,7 +48,7 @@ def items_at(path: Path, name: str, *, namespace: str = "", job_namespace: str =
     if path.is_dir():
         files = {f"{name.rstrip('/')}/{file.relative_to(path)}": _on_disk(file) for file in _files_under(path)}
         yield from _in_files(files, namespace, job_namespace)
-    elif _is_zip(path):
+    elif _is_archive(path):
         with zipfile.ZipFile(path) as archive:
             members = sorted((each for each in archive.infolist() if not each.is_dir()), key=lambda each: each.filename)
             files = {
@@ -71,9 +73,34 @@ def _files_under(folder: Path) -> Iterator[Path]:
         yield from (path for path in paths if path.is_file() and not path.is_symlink())
 
 
-def _is_zip(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"PK\x03\x04"
+def _is_archive(path: Path) -> bool:
+    """A workbook is a zip too."""
+    return is_zip(_start_of(_on_disk(path), 4)) and not _is_workbook(_on_disk(path))
+
+
+def _is_workbook(file: _File) -> bool:
+    with file.open() as opened, zipfile.ZipFile(opened) as archive:
+        return not {"xl/workbook.xml", "xl/workbook.bin", "mimetype"}.isdisjoint(archive.namelist())
+
+
+def _start_of(file: _File, size: int) -> bytes:
+    with file.open() as opened:
+        return opened.read(size)
+
+
+def _is_sheet(file: _File, name: str, *, is_alone: bool) -> bool:
+    """Among other files, a CSV without a run log's headings is more likely a snapshot than a mistake."""
+    start = _start_of(file, run_log_sheets.HEADER_BYTES)
+    if is_zip(start):
+        return _is_workbook(file)
+    is_named_so = name.lower().endswith((".csv", ".tsv") * is_alone + (".xls", ".xlsx")) and "/~$" not in name
+    return is_named_so or run_log_sheets.has_headings(start)
+
+
+def _from_sheet(file: _File, shown: str, defaults: Namespaces, *, is_alone: bool) -> Iterator[tuple[str, Found]]:
+    content = _start_of(file, MAX_FILE_MB * MB + 1)
+    for sheet, found in run_log_sheets.run_logs_in(content, defaults, may_have_none=not is_alone):
+        yield f"{shown}, sheet {storable(sheet)}" if sheet else shown, found
 
 
 def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) -> Iterator[Item]:
@@ -91,11 +118,24 @@ def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) ->
                 yield from (Item(shown, Found(0, json.dumps(each).encode()), done / total) for each in events)
             elif PurePosixPath(name).name in _ARTIFACTS:
                 raise BadInput(f"It needs the {dbt.MANIFEST} of the same build. Give the folder, or a zip of it.")
+            elif _is_sheet(files[name], name, is_alone=len(files) == 1):
+                defaults = Namespaces(job_namespace, namespace)
+                logs = _from_sheet(files[name], shown, defaults, is_alone=len(files) == 1)
+                yield from (Item(origin, found, done / total) for origin, found in logs)
             else:
                 with files[name].open() as file:
                     yield from (Item(shown, each, (done + _position(file)) / total) for each in events_in(file, name))
-        except (BadInput, OSError, zipfile.BadZipFile, zlib.error, RuntimeError, NotImplementedError) as problem:
-            reason = getattr(problem, "strerror", None) or str(problem)
+        except (
+            Refused,
+            EOFError,
+            OSError,
+            zipfile.BadZipFile,
+            zlib.error,
+            RuntimeError,
+            NotImplementedError,
+        ) as problem:
+            reason = problem.message if isinstance(problem, Refused) and problem.field == "file" else None
+            reason = reason or getattr(problem, "strerror", None) or str(problem)
             yield Item(shown, Found(0, problem=reason), done / total)
         done += files[name].size
 

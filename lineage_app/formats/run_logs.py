@@ -63,16 +63,16 @@ def _snapshots(node: Node) -> list[DatasetMention]:
 
 def _snapshot(node: Node) -> DatasetMention:
     if not isinstance(node.value, dict):
-        return DatasetMention(None, _version(node))
+        return DatasetMention(None, read_version(node))
     return DatasetMention(
         node.name(),
-        _version(node["snapshot"]),
+        read_version(node["snapshot"]),
         fields=read_fields(node["fields"]) if node["fields"] else None,
         tags=read_tags(node["tags"]) if node["tags"] else None,
     )
 
 
-def _version(node: Node) -> str:
+def read_version(node: Node) -> str:
     text = node.required_text().strip()
     for name in (text.lower(), f"sha256:{text.lower()}"):
         if SNAPSHOT_NAME.fullmatch(name):

@@ -58,21 +58,23 @@ def letter_of(column: int) -> str:
     return (letter_of(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
 
 
-def splits_of(text: str) -> Iterator[Sheet]:
+def splits_of(text: str, lines_in_a_cell: int = MAX_LINES_IN_A_CELL) -> Iterator[Sheet]:
     """The text under each separator that it holds. The caller knows what it is looking for, and so which is right."""
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS or sum(map(text.count, SEPARATORS)) > MAX_CELLS:
         raise TooLarge(f"A file can have {MAX_ROWS:,} lines and {MAX_CELLS:,} cells at most.", field="file")
     lines = io.StringIO(text, newline="").readlines()
     for separator in SEPARATORS:
         if separator in text:
-            yield Sheet([row for row in _rows(lines, separator) if any(row.texts)], separator=separator)
+            yield Sheet(
+                [row for row in _rows(lines, separator, lines_in_a_cell) if any(row.texts)], separator=separator
+            )
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[Row]:
+def _rows(lines: list[str], separator: str, lines_in_a_cell: int) -> Iterator[Row]:
     at = 0
     while at < len(lines):
         # A reader for each row, so that a stray quote spoils one line and not all that follow.
-        some = lines[at : at + MAX_LINES_IN_A_CELL]
+        some = map(lines.__getitem__, range(at, min(at + lines_in_a_cell, len(lines))))
         reader = csv.reader(some, delimiter=separator, skipinitialspace=True, strict=True)
         try:
             fields, fault, taken = next(reader), "", reader.line_num

@@ -153,7 +153,7 @@ def _cell(value: object) -> Cell:
         # Excel keeps 15 digits. Any beyond them are the noise of binary arithmetic.
         number = Decimal(f"{value:.15g}")
         return number if number.is_finite() and number.adjusted() < 15 else str(value)
-    return value.isoformat()[:10] if isinstance(value, date) else storable(str(value))
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, date) else storable(str(value))
 
 
 def _too_large(limit: str) -> TooLarge:

@@ -13,14 +13,15 @@ from lineage_app.work.leases import lease
 
 class Command(TieoutCommand):
     help = (
-        "Takes in event files, logs, run logs or a dbt target folder. It can run while the server does, and again "
-        "after an interruption. It keeps the good lines, names the bad ones, and then exits 1."
+        "Takes in event files, logs, run logs in JSON, CSV or XLSX, or a dbt target folder. It can run while the "
+        "server does, and again after an interruption. It keeps the good lines, names the bad ones, and then "
+        "exits 1."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, a zip or a folder")
-        parser.add_argument("--namespace", default="", help="of dbt's tables, as dbt-ol would name it")
-        parser.add_argument("--job-namespace", default="", help="of dbt's models; the default is dbt")
+        parser.add_argument("--namespace", default="", help="of dbt's tables, as dbt-ol would name it, or of a sheet's")
+        parser.add_argument("--job-namespace", default="", help="of dbt's models (dbt), or of a sheet's jobs (default)")
 
     def handle(self, *args: Any, paths: list[Path], namespace: str, job_namespace: str, **options: Any) -> None:
         if missing := [path for path in paths if not path.exists()]:
