@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
+FUZZ_SECONDS ?= 30
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench fuzz
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
@@ -22,6 +23,10 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.drill_down
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.gate
+	$(BIN)/python -m benchmarks.import_memory
+
+fuzz: .venv/installed-fuzz
+	$(BIN)/python -m tests.fuzz $(FUZZ_SECONDS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -15,7 +15,7 @@ MB, TARGET_MB, JOBS, COLUMNS = 1024 * 1024, 300, 50, 120
 
 
 def event_of(number: int) -> dict[str, Any]:
-    """About 25 kB, as a wide table's is with its schema and column lineage."""
+    """About 24 kB, as a wide table's is with its schema and column lineage."""
     job, names = number % JOBS, [f"column_{each}" for each in range(COLUMNS)]
     source = {"namespace": "warehouse", "name": f"source_{job}"}
     schema = {"fields": [{"name": name, "type": "DECIMAL(18,2)"} for name in names]}

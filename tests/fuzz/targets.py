@@ -1,0 +1,103 @@
+"""Each target reads bytes as the product does, and may raise nothing but a refusal."""
+
+import gzip
+import io
+import json
+import tempfile
+import zipfile
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+from lineage_app.formats import dbt, json_text, secrets
+from lineage_app.formats.conventions import Clocks, Moments, Numbers
+from lineage_app.formats.csv_tables import read_csv
+from lineage_app.formats.definition_tables import read_definition
+from lineage_app.formats.event_files import events_in
+from lineage_app.formats.filed_values import Options, read_filed_values
+from lineage_app.formats.nodes import Node
+from lineage_app.formats.openlineage import read_event
+from lineage_app.formats.run_log_rows import Namespaces
+from lineage_app.formats.run_log_sheets import has_headings, run_logs_in
+from lineage_app.formats.run_logs import read_run_log
+from tests.filed_files import files
+from tests.fuzz import seeds
+
+NOW = datetime(2026, 10, 1, tzinfo=UTC)
+
+
+def events(content):
+    document = json_text.read_object(content)
+    json_text.canonical(document)
+    (read_run_log if "run_id" in document else read_event)(document, received_at=NOW)
+
+
+def masking(content):
+    if clean := secrets.masked(content, json_text.read_object(content)):
+        json_text.canonical(clean)
+        assert json_text.read_object(secrets.as_bytes(clean)).keys() == clean.keys()
+
+
+def event_files(content):
+    for name in ("events.jsonl", "scheduler.log"):
+        list(events_in(io.BytesIO(content), name))
+    list(json_text.array_items(content))
+
+
+def dbt_artifacts(content):
+    root = Node(json_text.read_object(content))
+    parts = (Node(root[name].value) for name in ("manifest", "results", "catalog"))
+    artifacts = dbt.Artifacts(*parts, "warehouse", "dbt", lambda name, script: [])
+    artifacts.table_names()
+    json.dumps(list(artifacts.events()))
+
+
+def csv_snapshots(content):
+    with tempfile.NamedTemporaryFile() as file:
+        (path := Path(file.name)).write_bytes(content)
+        with read_csv(path, ["id", "amount"] if len(content) % 2 else []) as table:
+            cells = [(line, text.strip()) for line, fields in table.rows for text in fields]
+    for column in (Numbers(2, is_comma_separated=True), Moments(), Clocks()):
+        for line, text in cells:
+            column.see(line, text)
+        for _, text in () if column.doubt else cells:
+            assert bool(column.respell(text)) == bool(column.readings(text))
+
+
+def run_log_sheets(content):
+    has_headings(content)
+    for _, found in run_logs_in(content, Namespaces()):
+        if not found.problem:
+            events(found.content)
+
+
+def filed_files(content):
+    options = Options(period=date(2026, 9, 30), unit="thousands") if len(content) % 2 else Options()
+    read_filed_values(content, files.CODES, options)
+
+
+def definitions(content):
+    read_definition(content)
+
+
+def workbooks(content):
+    """The bytes are a sheet's XML, since hardly any change to a zip leaves it whole."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for name, part in (seeds.WORKBOOK | {seeds.SHEET_PART: content}).items():
+            archive.writestr(name, part)
+    run_log_sheets(packed.getvalue())
+
+
+_JSON = [json.dumps(each).encode() for each in (seeds.EVENT, seeds.RUN_LOG)]
+_LINES = b"\n".join(_JSON)
+_EVENT_FILES = [_LINES, b"INFO " + _LINES, gzip.compress(_LINES), _LINES.decode().encode("utf-16")]
+TARGETS = {
+    events: _JSON,
+    masking: _JSON,
+    event_files: [*_EVENT_FILES, json.dumps([seeds.RUN_LOG] * 2, indent=1).encode()],
+    dbt_artifacts: [json.dumps(seeds.DBT).encode()],
+    csv_snapshots: [seeds.SNAPSHOT.encode(encoding) for encoding in ("utf-8", "utf-16", "cp1252")],
+    run_log_sheets: [seeds.SHEET.encode(), seeds.SHEET.encode("utf-16")],
+    filed_files: [each.encode() for each in (files.TABLE, files.SDF, files.XBRL)],
+    definitions: [seeds.DEFINITION.encode()],
+    workbooks: [seeds.WORKBOOK[seeds.SHEET_PART]],
+}
