@@ -9,9 +9,10 @@ from tieout_client.api import ServerRefused, ServerUnreachable
 from tieout_client.dbt import command as dbt
 from tieout_client.files import BadFile
 from tieout_client.gate import command as gate
+from tieout_client.packs import command as verify
 
 REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
-_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing}
+_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify}
 
 
 def main() -> int:

@@ -43,6 +43,10 @@ try:
         raise BadInput("It is not in S3.")
 except BadInput as problem:
     raise ImproperlyConfigured("TIEOUT_STORE must be like s3://bucket/folder. Unset it to use a folder.") from problem
+TIEOUT_JOURNAL_KEY = env.str("TIEOUT_JOURNAL_KEY", "")
+TIEOUT_CHECKPOINTS = env.str("TIEOUT_CHECKPOINTS", "")
+if TIEOUT_CHECKPOINTS and not TIEOUT_CHECKPOINTS.startswith(("/", "s3://")):
+    raise ImproperlyConfigured("TIEOUT_CHECKPOINTS must be a folder's whole path, or like s3://bucket/folder.")
 TIEOUT_S3_ENDPOINT = env.str("TIEOUT_S3_ENDPOINT", "")
 TIEOUT_S3_REGION = env.str("TIEOUT_S3_REGION", "")
 TIEOUT_S3_ACCESS_KEY = env.str("TIEOUT_S3_ACCESS_KEY", "")
@@ -79,6 +83,7 @@ INSTALLED_APPS = [
     "lineage_app.accounts",
     "lineage_app.notifications",
     "lineage_app.snapshots",
+    "lineage_app.sealing",
     "lineage_app.graph",
     "lineage_app.scope",
     "lineage_app.findings",
@@ -98,6 +103,9 @@ INSTALLED_APPS = [
     "reviews.filed_files",
     "reviews.changes",
     "reviews.signoff",
+    "reviews.retention",
+    "reviews.integrity",
+    "reviews.evidence",
     "reviews.pages",
     "reviews.demo",
 ]
@@ -161,7 +169,7 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_TASK_ROUTES = {"ingest.build_graph": {"queue": "ingest"}, "work.do_pending": {"queue": "replay"}}
+CELERY_TASK_ROUTES = {"ingest.build_graph": {"queue": "ingest"}, "journal.seal": {"queue": "ingest"}, "work.do_pending": {"queue": "replay"}}
 # The sweep: whatever a lost message or a crash left behind is picked up within seconds.
 CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 5, "options": {"expires": 5}} for name in CELERY_TASK_ROUTES}
 

@@ -213,7 +213,7 @@ def described(dataset: Dataset, snapshot: str, stated: Description | None, known
         namespace=dataset.namespace,
         name=dataset.name,
         snapshot=snapshot,
-        is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot).exists(),
+        is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot, expired=None).exists(),
         fields=(stated and stated.fields) or known.fields,
         tags=overlaid(own_tags, known.tags),
         other_names=[each.name for each in aliases.other_names(dataset)],

@@ -100,7 +100,8 @@ def queue_everything_again() -> None:
     unlisted = Entry.objects.filter(kind__in=[EVENT, RUN_LOG, MEND], intake=None).values_list("pk", flat=True)
     for ids in batches(list(unlisted)):
         Intake.objects.bulk_create([Intake(entry_id=pk) for pk in ids], ignore_conflicts=True)
-    Intake.objects.update(state=Intake.State.PENDING, reason="")
+    # A run that has expired keeps what the graph says of it.
+    Intake.objects.filter(entry__expired=None).update(state=Intake.State.PENDING, reason="")
     ColumnMap.objects.update(has_edges=False)
 
 

@@ -26,6 +26,7 @@ from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
 from lineage_app.ingest.signals import events_built
+from lineage_app.sealing.actions import seal_pending
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from lineage_app.work.actions import request_work
@@ -48,6 +49,8 @@ def build_graph() -> None:
                 return
             while ids := _next_batch():
                 _build_or_isolate(ids, held)
+                if len(ids) == BATCH_EVENTS and queries.is_sealing_behind():
+                    seal_pending()  # its own task waits behind this one
 
 
 def _next_batch() -> list[int]:
@@ -87,6 +90,7 @@ def _build(ids: list[int], held: Held) -> None:
             intake.state, intake.reason = Intake.State.QUARANTINED, str(problem)
         if (size := size + len(content)) > BATCH_BYTES:
             break  # the rest stay pending
+    _set_aside_late_events(intakes, new)
     dataset_of = cache(_dataset_of)
     runs = [fold(events, dataset_of) for events in _by_run(new).values()]
     batch = GraphBatch(list(new.values()), runs)
@@ -108,6 +112,16 @@ def _build(ids: list[int], held: Held) -> None:
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
+
+
+def _set_aside_late_events(intakes: list[Intake], new: dict[int, Received]) -> None:
+    """A run is folded from all its events, so one whose events have expired can take no more."""
+    keys = {pk: run_key(each.event.run_id) for pk, each in new.items() if each.event.run_id}
+    ended = Intake.objects.filter(run__key__in=set(keys.values()), entry__expired__isnull=False)
+    expired = set(ended.values_list("run__key", flat=True))
+    for intake in (each for each in intakes if keys.get(each.pk) in expired):
+        intake.state, intake.reason = Intake.State.QUARANTINED, "The earlier events of its run have expired."
+        del new[intake.pk]
 
 
 def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
@@ -161,4 +175,4 @@ def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> 
                 if (stated := pointer or version) in known and _dataset_of(stated) != tuple(dataset)
             ]
             for some in batches(runs):
-                Intake.objects.filter(run__in=some, state=Intake.State.DONE).update(state=Intake.State.PENDING)
+                Intake.objects.filter(run__in=some, state=Intake.State.DONE, entry__expired=None).update(state=Intake.State.PENDING)

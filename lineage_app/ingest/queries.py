@@ -1,7 +1,11 @@
+from datetime import timedelta
+
 from django.db.models import QuerySet
+from django.utils import timezone
 
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake
+from lineage_app.journal.models import Unsealed
 from lineage_app.work.models import Work
 
 
@@ -15,7 +19,12 @@ def quarantined() -> QuerySet[Intake]:
 
 def pending_count() -> int:
     """Counted in one statement: work begets work, and two could each miss it as it passes from one to the other."""
-    return pending().values("pk").union(Work.objects.values("pk"), all=True).count()
+    return pending().values("pk").union(Work.objects.values("pk"), Unsealed.objects.values("pk"), all=True).count()
+
+
+def is_sealing_behind() -> bool:
+    oldest = Unsealed.objects.order_by("pk").values_list("entry__received_at", flat=True).first()
+    return oldest is not None and oldest < timezone.now() - timedelta(seconds=2)
 
 
 def status() -> dict[str, int]:

@@ -11,7 +11,8 @@ from lineage_app.graph.models import ItemEvidence, Run, RunOutput
 from lineage_app.graph.traces import ItemRecords
 from lineage_app.items.models import Pipeline
 from lineage_app.journal.signals import evidence_arrived
-from lineage_app.rows import item_records, values
+from lineage_app.rows import item_records
+from tieout_client.replay import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 from lineage_app.scope.actions import take_in_runs

@@ -6,13 +6,16 @@ from typing import Any, Self
 
 import msgspec
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import sha256
-from lineage_app.journal.models import Entry, Payload, Subject
+from lineage_app.journal.models import Entry, Payload, Subject, Unsealed
+from lineage_app.work.waking import wake_after_commit
+
+SEAL = "journal.seal"
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,12 +55,18 @@ def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None) -> list[i
     payloads = [
         Payload(entry_id=entry_id, compressed=by_identity[identity].compressed)
         for identities in batches(by_identity)
-        for entry_id, identity in Entry.objects.filter(identity__in=identities, payload=None).values_list(
+        for entry_id, identity in Entry.objects.filter(identity__in=identities, payload=None, expired=None).values_list(
             "id", "identity"
         )
     ]
     Payload.objects.bulk_create(payloads, batch_size=500)
-    return [payload.entry_id for payload in payloads]
+    entry_ids = [payload.entry_id for payload in payloads]
+    for ids in batches(entry_ids):
+        with connection.cursor() as cursor:  # a model for each would be most of what sealing costs a writer
+            rows = ", ".join(["(%s)"] * len(ids))
+            cursor.execute(f"INSERT INTO {Unsealed._meta.db_table} (entry_id) VALUES {rows}", ids)
+        wake_after_commit(SEAL)
+    return entry_ids
 
 
 def record(kind: str, facts: dict[str, Any], *, actor: AbstractBaseUser | None, about: Iterable[Model] = ()) -> int:

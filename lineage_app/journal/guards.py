@@ -1,52 +1,67 @@
 """Triggers that keep evidence as it was written, whichever code or person holds the connection."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
 from django.db import DEFAULT_DB_ALIAS, connections
+from django.db.backends.base.base import BaseDatabaseWrapper
 
-from lineage_app.journal.models import Evidence, Freezable
+from lineage_app.journal.models import Evidence, Expired, Freezable, Payload
 
 REFUSAL = "evidence cannot be changed or deleted"
+_IS_KEPT = f"NOT EXISTS (SELECT 1 FROM {Expired._meta.db_table} WHERE entry_id = OLD.entry_id)"
+_REFUSE = f"RAISE integrity_constraint_violation USING MESSAGE = '{REFUSAL}'"
+_FUNCTIONS = {
+    "refuse_to_change_evidence": f"{_REFUSE};",
+    "refuse_unless_expired": f"IF {_IS_KEPT} THEN {_REFUSE}; END IF; RETURN OLD;",
+}
 
 
 def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> None:
     """Runs after every migration, because SQLite drops a table's triggers when it rebuilds the table."""
     connection = connections[using]
-    existing = set(connection.introspection.table_names())
-    evidence, freezable = (
-        [model._meta.db_table for model in apps.get_models() if issubclass(model, kind)]
-        for kind in (Evidence, Freezable)
-    )
-    statements = _postgresql if connection.vendor == "postgresql" else _sqlite
+    is_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
-        for statement in statements(existing.intersection(evidence), existing.intersection(freezable)):
-            cursor.execute(statement)
+        for name, body in _FUNCTIONS.items() if is_postgresql else ():
+            cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} END $$")
+        for name, definition in _triggers(connection):
+            cursor.execute(f"CREATE {'OR REPLACE TRIGGER' if is_postgresql else 'TRIGGER IF NOT EXISTS'} {name} {definition}")
 
 
-def _sqlite(evidence: set[str], freezable: set[str]) -> list[str]:
-    return [
-        f"CREATE TRIGGER IF NOT EXISTS {table}_no_{verb} BEFORE {verb} ON {table} "
-        f"{'WHEN OLD.is_frozen ' if table in freezable else ''}BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
-        for table in evidence | freezable
-        for verb in ("update", "delete")
-    ]
+def missing_guards() -> list[str]:
+    connection = connections[DEFAULT_DB_ALIAS]
+    listing = {
+        "postgresql": "SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')",
+        "sqlite": "SELECT name FROM sqlite_master WHERE type = 'trigger'",
+    }
+    with connection.cursor() as cursor:
+        cursor.execute(listing[connection.vendor])
+        present = {name for (name,) in cursor.fetchall()}
+    return sorted(name for name, _ in _triggers(connection) if name not in present)
 
 
-def _postgresql(evidence: set[str], freezable: set[str]) -> list[str]:
-    function = (
-        "CREATE OR REPLACE FUNCTION refuse_to_change_evidence() RETURNS trigger LANGUAGE plpgsql AS "
-        f"$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = '{REFUSAL}'; END $$"
-    )
-    triggers = [
-        *(f"{table}_is_evidence BEFORE UPDATE OR DELETE OR TRUNCATE ON {table}" for table in evidence),
-        *(f"{table}_is_kept BEFORE TRUNCATE ON {table}" for table in freezable),
-        *(
-            f"{table}_is_frozen BEFORE UPDATE OR DELETE ON {table} FOR EACH ROW WHEN (OLD.is_frozen)"
-            for table in freezable
-        ),
-    ]
-    return [
-        function,
-        *(f"CREATE OR REPLACE TRIGGER {each} EXECUTE FUNCTION refuse_to_change_evidence()" for each in triggers),
-    ]
+def _triggers(connection: BaseDatabaseWrapper) -> Iterator[tuple[str, str]]:
+    existing = set(connection.introspection.table_names())
+    for model in apps.get_models():
+        if issubclass(model, Evidence | Freezable) and (table := model._meta.db_table) in existing:
+            can_expire = model is Payload and Expired._meta.db_table in existing
+            make = _postgresql if connection.vendor == "postgresql" else _sqlite
+            yield from make(table, issubclass(model, Freezable), can_expire)
+
+
+def _sqlite(table: str, is_freezable: bool, can_expire: bool) -> Iterator[tuple[str, str]]:
+    for verb in ("update", "delete"):
+        when = "WHEN OLD.is_frozen" if is_freezable else f"WHEN {_IS_KEPT}" if can_expire and verb == "delete" else ""
+        yield f"{table}_no_{verb}", f"BEFORE {verb} ON {table} {when} BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
+
+
+def _postgresql(table: str, is_freezable: bool, can_expire: bool) -> Iterator[tuple[str, str]]:
+    refuse = "EXECUTE FUNCTION refuse_to_change_evidence()"
+    if is_freezable:
+        yield f"{table}_is_kept", f"BEFORE TRUNCATE ON {table} {refuse}"
+        yield f"{table}_is_frozen", f"BEFORE UPDATE OR DELETE ON {table} FOR EACH ROW WHEN (OLD.is_frozen) {refuse}"
+        return
+    yield f"{table}_is_evidence", f"BEFORE UPDATE {'' if can_expire else 'OR DELETE'} OR TRUNCATE ON {table} {refuse}"
+    if can_expire:
+        yield f"{table}_is_kept", f"BEFORE DELETE ON {table} FOR EACH ROW EXECUTE FUNCTION refuse_unless_expired()"

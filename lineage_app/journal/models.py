@@ -52,6 +52,25 @@ class Payload(Evidence):
         return zlib.decompress(self.compressed)
 
 
+class Unsealed(models.Model):
+    """An entry that waits for the sealer, which so never has to search the journal."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="unsealed")
+
+    def __str__(self) -> str:
+        return f"unsealed entry {self.pk}"
+
+
+class Expired(Evidence):
+    """An entry whose payload has had its time. Only then does the database let the payload go."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="expired")
+    named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return f"expiry of entry {self.pk}"
+
+
 class Subject(Evidence):
     """A record that an entry is about. A record's entries are its history."""
 

@@ -12,7 +12,7 @@ from lineage_app.reconciliations.hashing import family_of, hash_content
 from lineage_app.reconciliations.models import Comparison, Reconciliation
 from lineage_app.reconciliations.pairing import Pairing, pair_columns
 from lineage_app.reconciliations.sides import table_of
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content, UnreadableCsv, open_content
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, workspace

@@ -12,7 +12,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.rows.disclosures import record_export
-from lineage_app.rows.workspace import parquet
+from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from lineage_app.web.listings import Column
 

@@ -7,7 +7,7 @@ from lineage_app.reconciliations import sides
 from lineage_app.reconciliations.differences import Differences, open_differences
 from lineage_app.reconciliations.models import Reconciliation
 from lineage_app.reconciliations.personal import personal_columns
-from lineage_app.rows import values
+from tieout_client.replay import values
 
 
 def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:

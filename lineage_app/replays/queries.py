@@ -11,7 +11,7 @@ from lineage_app.reconciliations.personal import personal_columns
 from lineage_app.replays.filings import FilingRuns
 from lineage_app.replays.models import Replay, Request
 from lineage_app.replays.reviewing import REVIEW_RUN
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.work.models import Work
 
 

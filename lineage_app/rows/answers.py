@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from lineage_app.common.digests import file_sha256
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.weights import ROWS, Demand, Weights
-from lineage_app.rows.workspace import Workspace, parquet
+from lineage_app.rows.workspace import Workspace
+from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 
 KEY_SEPARATOR = "|"

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from sqlglot import exp
 
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.forward import ROW, Evaluation, Ties, as_sql, over_frame, with_ties_broken
 from lineage_app.rows.verdicts import Check
 from lineage_app.rows.weights import ROWS, SIDE, Demand, Passage, Weights, summed

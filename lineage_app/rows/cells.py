@@ -4,7 +4,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from lineage_app.common.text import quoted
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.rows.workspace import Workspace, on_failure
@@ -27,12 +27,8 @@ class Found(NamedTuple):
 
 def read_cell(cell: Cell, content: Content, space: Workspace) -> Found:
     column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
-    types = [content.types[number] for number in selectors]
-    wanted = ["NULL" if value is None else values.literal(value) for value in cell.where.values()]
-    selected = values.all_same(
-        [values.comparable(f"c{number}", kind, "VARCHAR") for number, kind in zip(selectors, types, strict=True)],
-        [values.comparable(value, "VARCHAR", kind) for value, kind in zip(wanted, types, strict=True)],
-    )
+    wanted = zip(selectors, cell.where.values(), strict=True)
+    selected = values.selecting([(f"c{number}", content.types[number], value) for number, value in wanted])
     with on_failure("The line's cell could not be read."):
         space.open(files=[content.path])
         rows = space.rows(f"SELECT _row, CAST(c{column} AS VARCHAR) FROM {content.relation} WHERE {selected} LIMIT 2")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lineage_app.common.digests import file_sha256
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store

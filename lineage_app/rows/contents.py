@@ -6,10 +6,11 @@ from pathlib import Path
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Table
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.conversion import Misfit, as_parquet
 from lineage_app.rows.verdicts import Status, Unproven
-from lineage_app.rows.workspace import Workspace, on_failure, parquet
+from lineage_app.rows.workspace import Workspace, on_failure
+from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import folded
 

@@ -11,7 +11,7 @@ from lineage_app.common.text import quoted
 from lineage_app.formats.conventions import Clocks, Column, Doubt, Moments, Numbers
 from lineage_app.formats.csv_tables import MAX_LINE_LENGTH, read_csv
 from lineage_app.graph.traces import Table
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.csv_types import CsvType, type_named
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
@@ -31,9 +31,13 @@ class Misfit(BadInput):
         self.without_form = f"{place} {advice}"
 
 
+def conversion_of(table: Table) -> str:
+    return digest_of("csv", CONVERSION, table.snapshot, table.fields)
+
+
 def as_parquet(table: Table, space: Workspace) -> Path:
     """Raises BadInput, naming the line, the column and the value's form."""
-    converted = store.derived_path(digest_of("csv", CONVERSION, table.snapshot, table.fields))
+    converted = store.derived_path(conversion_of(table))
     if converted.exists():
         return converted
     tidy, declared = space.new_file(".csv"), dict(table.fields)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from lineage_app.rows import values
+from tieout_client.replay import values
 
 
 @dataclass(frozen=True)

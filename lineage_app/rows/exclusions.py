@@ -9,7 +9,7 @@ from lineage_app.common.digests import file_sha256
 from lineage_app.common.text import shortened
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.answers import key_of, time_of
 from lineage_app.rows.contents import Content, open_content
 from lineage_app.rows.forward import ROW, Evaluation, as_sql

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Source, Union, Windowed, can_tie, parts

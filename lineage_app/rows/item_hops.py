@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Carried
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.item_routes import Routes, Side
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.verdicts import Check, Fault, Status, Unproven

@@ -7,7 +7,7 @@ import msgspec
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.items import Record, records_in
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store

@@ -10,7 +10,8 @@ from lineage_app.common.text import counted, quoted
 from lineage_app.formats.items import Outcome
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import ItemRecords, Table
-from lineage_app.rows import item_records, values
+from lineage_app.rows import item_records
+from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Fault, Status, Unproven
 from lineage_app.rows.workspace import Workspace

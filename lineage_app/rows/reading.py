@@ -18,11 +18,13 @@ from lineage_app.common import money
 from lineage_app.common.errors import WrongState
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows import disclosures, values
+from lineage_app.rows import disclosures
+from tieout_client.replay import values
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import on_failure, parquet, workspace
+from lineage_app.rows.workspace import on_failure, workspace
+from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 
 _SORT_KEYS = {"source": "file_row_number", "key": "TRY_CAST(key AS HUGEINT) {way}, key"}

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from lineage_app.common.digests import file_sha256
 from lineage_app.graph.traces import Hop, Table, Trace
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.comparing import count_differences
 from lineage_app.rows.contents import DERIVED, Content, open_content

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.traces import Table
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.backward import follow_back
 from lineage_app.rows.comparing import FLOAT_TOLERANCE, Comparison, Pairing, count_differences
 from lineage_app.rows.contents import Content

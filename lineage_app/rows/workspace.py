@@ -9,7 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from lineage_app.common.text import shortened, storable
-from lineage_app.rows import values
+from tieout_client.replay import values
 from lineage_app.rows.verdicts import Fault, Unproven
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Changeable, Declined
@@ -96,7 +96,3 @@ def _without_values(message: str) -> str:
         return message
     start = _BEFORE_A_VALUE.match(message)
     return f"{start[0] if start else 'DuckDB failed:'} … The rest may quote the data, and is left out."
-
-
-def parquet(path: Path) -> str:
-    return f"read_parquet({values.literal(path)}, hive_partitioning = false)"

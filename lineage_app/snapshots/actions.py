@@ -14,7 +14,7 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.following import real_path
-from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Root, Snapshot
 from lineage_app.snapshots.pointers import FETCH_POINTERS, Mention
 from lineage_app.work.actions import request_work
 
@@ -93,6 +93,7 @@ def require_admin(actor: User) -> None:
 def _register(name: str, size: int, *, actor: User | None) -> bool:
     draft = journal.Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
     entry_ids = journal.append([draft], actor=actor)
+    ExpiredSnapshot.objects.filter(pk=name).delete()
     for entry_id in entry_ids:
         Snapshot.objects.create(name=name, size=size, entry_id=entry_id)
     return bool(entry_ids)

@@ -16,6 +16,16 @@ class Snapshot(Evidence):
         return self.name
 
 
+class ExpiredSnapshot(models.Model):
+    """Its bytes have had their time. The row goes if they are uploaded again."""
+
+    snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="expired")
+    named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
 class Root(models.Model):
     """A folder or an S3 prefix under which pointers are followed. The journal has those that were removed."""
 

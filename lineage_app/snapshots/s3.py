@@ -58,6 +58,19 @@ def upload(path: Path, address: Address, metadata: dict[str, str]) -> None:
         raise Unavailable("S3 did not take the file. Check the bucket and Tieout's access to it.") from error
 
 
+def names_under(folder: Address) -> Iterator[str]:
+    bucket, key = _place(folder)
+    with _explained():
+        for page in client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=f"{key}/"):
+            yield from (each["Key"].removeprefix(f"{key}/") for each in page.get("Contents", ()))
+
+
+def delete(address: Address) -> None:
+    bucket, key = _place(address)
+    with _explained():
+        client().delete_object(Bucket=bucket, Key=key)
+
+
 def client() -> "S3Client":
     # By process, because connections do not survive a fork.
     keys = settings.TIEOUT_S3_ACCESS_KEY, settings.TIEOUT_S3_SECRET_KEY

@@ -74,6 +74,20 @@ def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
     return name, size
 
 
+def remove(name: str) -> None:
+    _remove(_snapshot_path(name))
+
+
+def remove_derived(digest: str) -> None:
+    _remove(_spread("derived", f"{digest}.parquet"))
+
+
+def _remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    if settings.TIEOUT_STORE:
+        s3.delete(_object_of(path))
+
+
 def publish(draft: Path, path: Path) -> None:
     """Moves a finished file into place, durably and in one step."""
     if settings.TIEOUT_STORE:

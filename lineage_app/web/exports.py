@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingHttpResponse:
     disposition = f'attachment; filename="{file_stem(name)}.csv"'
     return StreamingHttpResponse(
-        _pieces(chain([header], rows)),
+        csv_pieces(header, rows),
         content_type="text/csv; charset=utf-8",
         headers={"Content-Disposition": disposition},
     )
@@ -37,8 +37,8 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _pieces(rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    for some in batches(rows, 2000):
+def csv_pieces(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    for some in batches(chain([header], rows), 2000):
         piece = io.StringIO()
         csv.writer(piece).writerows(map(_as_field, row) for row in some)
         yield piece.getvalue()

@@ -23,8 +23,8 @@ def event(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     intake = get_object_or_404(
         Intake.objects.select_related("entry__payload", "entry__actor", "run", "job"), pk=entry_id
     )
-    content, text = intake.entry.payload.content, None
-    if len(content) <= MAX_SHOWN_BYTES:
+    content, text = intake.entry.payload.content if hasattr(intake.entry, "payload") else b"", None
+    if 0 < len(content) <= MAX_SHOWN_BYTES:
         text = storable(json.dumps(json_text.read_object(content), indent=2, ensure_ascii=False))
     return render(
         request, "pages/event.html", {"intake": intake, "entry": intake.entry, "text": text, "size": len(content)}
@@ -38,6 +38,6 @@ def retry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
 
 
 def payload(request: HttpRequest, entry_id: int) -> HttpResponseBase:
-    content = get_object_or_404(Intake, pk=entry_id).entry.payload.content
+    content = get_object_or_404(Intake, pk=entry_id, entry__expired=None).entry.payload.content
     disposition = f'attachment; filename="event-{entry_id}.json"'
     return HttpResponse(content, content_type="application/json", headers={"Content-Disposition": disposition})

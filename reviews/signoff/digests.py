@@ -1,14 +1,24 @@
 """What a tick and a signature bind to."""
 
-from lineage_app.common.digests import digest_of
+import msgspec
+
+from lineage_app.common.digests import digest_of, sha256
 from reviews.filings.models import FiledLine, Filing
 
 
-def line_digest(line: FiledLine) -> str:
-    """Its definition and value, its trace with every run and snapshot, its verdicts and rows, and its adjustments."""
+def as_signed(line: FiledLine) -> bytes:
+    """Its definition and value, its trace with every run and snapshot, its verdicts and rows, and its adjustments.
+
+    An evidence pack has these very bytes.
+    """
     proof = line.proof
-    found = proof.status, proof.computed, proof.trace_json, proof.cell_json, proof.adjustments
-    return digest_of(line.pinned_definition, line.filed, *found)
+    stated = {"definition": line.pinned_definition, "filed": line.filed, "adjustments": proof.adjustments}
+    found = {"trace": msgspec.Raw(proof.trace_json), "cell": msgspec.Raw(proof.cell_json or "null")}
+    return msgspec.json.encode(stated | found | {"status": proof.status, "computed": proof.computed}, order="sorted")
+
+
+def line_digest(line: FiledLine) -> str:
+    return sha256(as_signed(line))
 
 
 def line_digests(filing: Filing) -> dict[str, str]:

@@ -8,6 +8,7 @@ from decimal import Decimal
 from itertools import count
 
 from lineage_app.ingest import building, queries
+from lineage_app.sealing.actions import seal_entries
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from tests.support import tables
@@ -29,6 +30,7 @@ def settle():
     while queries.pending_count():
         building.build_graph()
         do_pending()
+        seal_entries()
         assert not Work.objects.filter(failures__gt=0).exists(), "background work failed; see the captured log"
 
 

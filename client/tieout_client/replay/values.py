@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 _DECIMAL = re.compile(r"DECIMAL\(\d+,(\d+)\)")
@@ -18,6 +19,10 @@ def name(identifier: str) -> str:
 
 def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
+
+
+def parquet(path: Path) -> str:
+    return f"read_parquet({literal(path)}, hive_partitioning = false)"
 
 
 def form_of(text: str) -> str:
@@ -82,6 +87,14 @@ def _is_kept_whole(text: str, moment: str) -> str:
 
 def all_same(left: Sequence[str], right: Sequence[str]) -> str:
     return " AND ".join(f"{a} IS NOT DISTINCT FROM {b}" for a, b in zip(left, right, strict=True)) or "TRUE"
+
+
+def selecting(wanted: Sequence[tuple[str, str, str | None]]) -> str:
+    """The condition for a line's row. Each is a column, its type, and the value that it has to have."""
+    return all_same(
+        [comparable(column, kind, "VARCHAR") for column, kind, _ in wanted],
+        [comparable("NULL" if value is None else literal(value), "VARCHAR", kind) for _, kind, value in wanted],
+    )
 
 
 def as_text(value: str, kind: str) -> str:

@@ -1,0 +1,92 @@
+"""tieout-client verify"""
+
+import argparse
+import decimal
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tieout_client.files import BadFile, read_text
+from tieout_client.packs import BadPack
+
+if TYPE_CHECKING:
+    from tieout_client.packs.agreeing import Pack
+
+ABOUT = "Check an evidence pack offline. It exits 0 if all of it holds, and otherwise 1."
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pack", type=Path, metavar="PACK")
+    parser.add_argument("--key", type=Path, required=True, metavar="FILE", help="the server's public key, one a line")
+    parser.add_argument("--replay", action="store_true", help="also run the recorded SQL again, to the filed numbers")
+
+
+def run(asked: argparse.Namespace) -> int:
+    try:
+        for line in verify(asked.pack, asked.key, replay=asked.replay):
+            print("".join(each if each.isprintable() else " " for each in line))
+    except (BadPack, BadFile) as problem:
+        print(f"Not verified. {problem}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
+    """Returns what was found, in sentences. Raises BadPack or BadFile."""
+    if missing := [name for name in ("cryptography", "duckdb")[: 1 + replay] if not find_spec(name)]:
+        raise BadFile(f"This needs {missing[0]}. Install tieout-client with its `verify` extra.")
+    from tieout_client.packs.agreeing import Pack
+    from tieout_client.packs.journal import Journal
+    from tieout_client.packs.members import Members
+    from tieout_client.proofs.notes import BadNote, PublicKey
+
+    try:
+        keys = [PublicKey.read(line) for line in read_text(key_file).split()]
+    except BadNote:
+        raise BadFile(f"{key_file} is not a public key as /api/v1/journal/key gives it.") from None
+    try:
+        with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
+            members = Members(archive, keys)
+            pack = Pack(members, Journal(members))
+            return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
+        raise BadPack(f"{path} is damaged or cut short, or is not a zip: {error}") from error
+    except OSError as error:
+        raise BadPack(f"{path} cannot be read: {error.strerror or error}.") from error
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise BadPack(f"{path} is damaged, or its content is not a pack's ({type(error).__name__}: {error}).") from error
+
+
+def _findings(pack: "Pack") -> Iterator[str]:
+    filing, journal = pack.filing, pack.journal
+    statuses = Counter(line["status"] for _, line in pack.lines())
+    yield f"Verified: {filing['title']}, {filing['entity']}, {filing['period']}, under the key {pack.members.key}"
+    yield f"{len(pack.members.listed):,} files are as the server signed them."
+    yield f"{len(journal.envelopes):,} entries are in its journal of {journal.checkpoint.size:,}."
+    lines = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
+    yield f"Lines, as the server found them: {lines}. Their {pack.row_count:,} source rows agree with the bridges."
+    signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
+    yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
+    if unapproved := sum(not run["approval"] for run in filing["runs"].values()):
+        yield f"Runs that no approval covers: {unapproved:,}."
+    for reason, count in Counter(each["left_out"] for each in filing["snapshots"].values() if each["left_out"]).items():
+        yield f"Snapshots left out: {count:,}. {reason}"
+
+
+def _replayed(pack: "Pack") -> list[str]:
+    from tieout_client.packs.replaying import Replayer
+    from tieout_client.replay import Limits, Sandbox
+
+    with tempfile.TemporaryDirectory(prefix="tieout-") as folder, Sandbox(Path(folder), Limits(memory_mb=4096)) as sandbox:
+        (replayer := Replayer(pack, sandbox)).replay()
+    return [
+        f"Run again, {len(replayer.replayed):,} hops give their recorded output.",
+        f"{replayer.lines_reached:,} of {len(pack.filing['lines']):,} lines reach their filed value through all their SQL.",
+        *(f"Not tested here: {count:,} {what}." for what, count in replayer.passed_over.items()),
+    ]

@@ -1,0 +1,45 @@
+"""A pack's journal entries, each of which is proven to be in the signed tree."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from tieout_client.packs import CHECKPOINT, ENTRIES, BadPack, payload_member, require
+from tieout_client.packs.members import Members
+from tieout_client.proofs import merkle
+from tieout_client.proofs.notes import BadNote, decoded, open_checkpoint
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    actor: str | None
+    received_at: str
+    # None where the pack leaves it out.
+    payload: Any
+
+
+class Journal:
+    def __init__(self, members: Members) -> None:
+        try:
+            self.checkpoint, _ = open_checkpoint(members.read(CHECKPOINT).decode(), [members.key])
+        except BadNote as problem:
+            raise BadPack(f"{CHECKPOINT} {problem}.") from None
+        self._members, self.envelopes = members, {}
+        with members.open(ENTRIES) as lines:
+            for proven in map(json.loads, lines):
+                envelope, leaf = json.loads(proven["envelope"]), merkle.leaf_hash(proven["envelope"].encode())
+                size, proof = self.checkpoint.size, list(map(decoded, proven["proof"]))
+                number, member = envelope["entry"], payload_member(envelope["entry"])
+                is_included = merkle.is_included(leaf, proven["index"], size, proof, self.checkpoint.root)
+                require(is_included, f"Journal entry {number} is not in the signed checkpoint.")
+                is_intact = member not in members.listed or members.sha256(member) == envelope["payload_sha256"]
+                require(is_intact, f"The payload of journal entry {number} is not the one that was sealed.")
+                self.envelopes[number] = envelope
+
+    def entry(self, number: int, kind: str = "") -> Entry:
+        envelope, member = self.envelopes.get(number), payload_member(number)
+        if envelope is None or kind not in ("", envelope["kind"]):
+            raise BadPack(f"It rests on journal entry {number}, and lacks it.")
+        payload = json.loads(self._members.read(member), strict=False) if member in self._members.listed else None
+        return Entry(envelope["kind"], envelope["actor"], envelope["received_at"], payload)

@@ -1,0 +1,48 @@
+"""A pack's files, each of which is the one that the server signed."""
+
+import json
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from hashlib import file_digest, sha256
+from typing import IO, Any
+
+from tieout_client.packs import FORMAT, MANIFEST, SIGNATURE, BadPack, require, signed_text
+from tieout_client.proofs.notes import BadNote, PublicKey, open_note
+
+MAX_MANIFEST_BYTES = 64 * 1024 * 1024
+
+
+class Members:
+    def __init__(self, archive: zipfile.ZipFile, keys: Sequence[PublicKey]) -> None:
+        self._archive = archive
+        names = Counter(each.filename for each in archive.infolist() if not each.is_dir())
+        for name in (MANIFEST, SIGNATURE):
+            require(name in names, f"It has no {name}, so it is not an evidence pack.")
+            require(archive.getinfo(name).file_size <= MAX_MANIFEST_BYTES, f"{name} is too large to be a pack's.")
+        try:
+            text, self.key = open_note(archive.read(SIGNATURE).decode(errors="replace"), keys)
+        except BadNote as problem:
+            raise BadPack(f"{SIGNATURE} {problem}.") from None
+        require(text.startswith(f"{FORMAT} "), "It is in a format that this tieout-client does not know.")
+        manifest = archive.read(MANIFEST)
+        require(text == signed_text(sha256(manifest).hexdigest()), f"{MANIFEST} has been changed since it was signed.")
+        self.listed: dict[str, dict[str, Any]] = json.loads(manifest)["members"]
+        for name, count in names.items():
+            require(count == 1, f"It has two files named {name!r}.")
+            require(name in self.listed or name in (MANIFEST, SIGNATURE), f"{name!r} has been added to it.")
+        for name, signed in self.listed.items():
+            require(name in names, f"{name} is missing from it.")
+            # The size first, since that is all that the zip will give.
+            require(archive.getinfo(name).file_size == signed["size"], f"{name} has been changed.")
+            with self.open(name) as member:
+                require(file_digest(member, "sha256").hexdigest() == signed["sha256"], f"{name} has been changed.")  # type: ignore[arg-type]
+
+    def open(self, name: str) -> IO[bytes]:
+        return self._archive.open(name)
+
+    def read(self, name: str) -> bytes:
+        return self._archive.read(name)
+
+    def sha256(self, name: str) -> str:
+        return str(self.listed[name]["sha256"])

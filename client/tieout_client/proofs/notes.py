@@ -1,0 +1,103 @@
+"""Signed notes with Ed25519, and checkpoints: c2sp.org/signed-note and c2sp.org/tlog-checkpoint."""
+
+import base64
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import NamedTuple, Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+
+_ED25519 = b"\x01"
+_SIGNATURE = re.compile(r"— ([^\s+]+) ([A-Za-z0-9+/=]+)")
+_CHECKPOINT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*")
+
+
+class BadNote(ValueError):
+    """Ends a sentence about the note or the key."""
+
+
+def encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def decoded(text: str) -> bytes:
+    """Strictly, so that no two texts give the same bytes."""
+    try:
+        if encoded(content := base64.b64decode(text, validate=True)) == text:
+            return content
+    except ValueError:
+        pass
+    raise BadNote("has damaged Base64")
+
+
+@dataclass(frozen=True)
+class PublicKey:
+    name: str
+    raw: bytes
+
+    @classmethod
+    def read(cls, text: str) -> Self:
+        name, key_id, material = [*text.strip().split("+", 2), "", ""][:3]
+        key = cls(name, (content := decoded(material))[1:])
+        if content[:1] != _ED25519 or len(key.raw) != 32 or key.id.hex() != key_id:
+            raise BadNote("is not an Ed25519 key of the form NAME+ID+KEY")
+        return key
+
+    def __str__(self) -> str:
+        return f"{self.name}+{self.id.hex()}+{encoded(_ED25519 + self.raw)}"
+
+    @cached_property
+    def id(self) -> bytes:
+        return sha256(f"{self.name}\n".encode() + _ED25519 + self.raw).digest()[:4]
+
+
+@dataclass(frozen=True, repr=False)
+class PrivateKey:
+    name: str
+    seed: bytes
+
+    @cached_property
+    def public(self) -> PublicKey:
+        return PublicKey(self.name, Ed25519PrivateKey.from_private_bytes(self.seed).public_key().public_bytes_raw())
+
+    def sign(self, text: str) -> str:
+        signature = Ed25519PrivateKey.from_private_bytes(self.seed).sign(text.encode())
+        return f"{text}\n— {self.name} {encoded(self.public.id + signature)}\n"
+
+
+def open_note(note: str, keys: Iterable[PublicKey]) -> tuple[str, PublicKey]:
+    """Its text, and the one of these keys that signed it. Signatures by other keys are passed over."""
+    text, _, signatures = note.rpartition("\n\n")
+    lines = [_SIGNATURE.fullmatch(line) for line in signatures.split("\n")[:-1]]
+    if not (text and lines and all(lines) and signatures.endswith("\n")):
+        raise BadNote("is not a signed note")
+    known = {(key.name, key.id): key for key in keys}
+    for name, content in ((line[1], decoded(line[2])) for line in lines if line):
+        if key := known.get((name, content[:4])):
+            try:
+                Ed25519PublicKey.from_public_bytes(key.raw).verify(content[4:], f"{text}\n".encode())
+            except InvalidSignature:
+                raise BadNote("has been changed since it was signed") from None
+            return f"{text}\n", key
+    raise BadNote("was not signed with this key")
+
+
+class Checkpoint(NamedTuple):
+    origin: str
+    size: int
+    root: bytes
+
+    @property
+    def text(self) -> str:
+        return f"{self.origin}\n{self.size}\n{encoded(self.root)}\n"
+
+
+def open_checkpoint(note: str, keys: Iterable[PublicKey]) -> tuple[Checkpoint, PublicKey]:
+    text, key = open_note(note, keys)
+    if not (found := _CHECKPOINT.fullmatch(text)) or found[1] != key.name:
+        raise BadNote("is not a checkpoint of this journal")
+    return Checkpoint(found[1], int(found[2]), decoded(found[3])), key

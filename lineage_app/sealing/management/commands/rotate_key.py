@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.sealing.actions import rotate_key
+from lineage_app.web.commands import TieoutCommand, migrate
+
+
+class Command(TieoutCommand):
+    help = "Replaces the key that signs checkpoints and packs, and prints the new public key. The old one is destroyed."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument(
+            "--after-loss",
+            default="",
+            metavar="REASON",
+            help="go on under a new name, after the key was lost or an older backup was restored",
+        )
+
+    def handle(self, *args: Any, after_loss: str, **options: Any) -> None:
+        migrate()
+        self.say(str(rotate_key(after_loss=after_loss).current.public))

@@ -1,0 +1,35 @@
+from django.db import models
+from django.utils import timezone
+
+from lineage_app.journal.models import Entry, Evidence
+
+
+class Seal(Evidence):
+    """An entry's leaf. Ids can commit out of order, so its place is given only once it has committed."""
+
+    index = models.BigIntegerField(primary_key=True)
+    entry = models.OneToOneField(Entry, models.PROTECT, related_name="seal")
+    leaf = models.BinaryField(max_length=32)
+
+    def __str__(self) -> str:
+        return f"leaf {self.index}"
+
+
+class Node(Evidence):
+    """The hash of a whole subtree. Only the higher ones are kept."""
+
+    # In the order of the tree's growth: see `tree.node_key`.
+    key = models.BigIntegerField(primary_key=True)
+    hash = models.BinaryField(max_length=32)
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+class Checkpoint(Evidence):
+    size = models.BigIntegerField(primary_key=True)
+    note = models.TextField()
+    made_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"checkpoint {self.size}"

@@ -1,0 +1,62 @@
+"""Checkpoints kept outside the database, in a folder or in S3. A rewritten history shows only against these.
+
+There is the latest, and the first of each hour, which is never written again.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from lineage_app.snapshots import s3, store
+from lineage_app.snapshots.addresses import Address, read_address
+
+LATEST = "latest.txt"
+
+
+def default_folder() -> Path:
+    return Path(settings.TIEOUT_HOME, "checkpoints")
+
+
+def place_of(journal_name: str) -> Path | Address:
+    folder, chosen = journal_name.replace("/", "-"), settings.TIEOUT_CHECKPOINTS
+    if chosen.startswith("s3://"):
+        return Address("s3", (*read_address(chosen).parts, folder))
+    return Path(chosen or default_folder(), folder)
+
+
+def keep(journal_name: str, note: str) -> None:
+    place, hourly = place_of(journal_name), f"{timezone.now():%Y-%m-%dT%H}.txt"
+    for name in [hourly] * (read(journal_name, hourly) is None) + [LATEST]:
+        if isinstance(place, Address):
+            with store.scratch_folder() as scratch:
+                (scratch / name).write_bytes(note.encode())
+                s3.upload(scratch / name, Address("s3", (*place.parts, name)), {})
+            continue
+        place.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=place, prefix=".", delete=False) as draft:
+            draft.write(note.encode())
+            os.fchmod(draft.fileno(), 0o644)
+            draft.flush()
+            os.fsync(draft.fileno())
+        Path(draft.name).replace(place / name)
+
+
+def read(journal_name: str, name: str) -> str | None:
+    with suppress(FileNotFoundError):
+        if isinstance(place := place_of(journal_name), Path):
+            return (place / name).read_bytes().decode(errors="replace")
+        with s3.reading(Address("s3", (*place.parts, name))) as (_, pieces):
+            return b"".join(pieces).decode(errors="replace")
+    return None
+
+
+def every_note(journal_name: str) -> Iterator[tuple[str, str]]:
+    place = place_of(journal_name)
+    for name in s3.names_under(place) if isinstance(place, Address) else sorted(each.name for each in place.glob("*.txt")):
+        if (note := read(journal_name, name)) is not None:
+            yield name, note
