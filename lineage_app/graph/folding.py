@@ -1,12 +1,12 @@
 """Folds a run's events into one account of it, which is the same in whatever order they arrived."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag
+from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Event, Name, Script, Tag
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import Mention
@@ -89,12 +89,17 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
     starts = [time for event in events if (time := event.time if event.type == "START" else event.started_at)]
     script = _latest(event.script for event in events)
     tags = (_latest(event.job_tags for event in events) or ()) + (_latest(event.run_tags for event in events) or ())
+    every_tag = (tag for event in events for tag in (*(event.job_tags or ()), *(event.run_tags or ())))
+    tags += tuple(tag for tag in every_tag if tag.key == SCOPE_TAG and tag.is_set)  # no event takes it back
     read = {mention.version for event in events for mention in event.inputs}
 
     def output_of(version: str) -> Name:
         """A copy has its original's snapshot, and is not that dataset."""
         return Name(BARE_NAMESPACE, version) if version in read else dataset_of(version)
 
+    # What a run read is what it named first: by its end, a table that it also writes has moved on.
+    inputs = _merged([each for event in events for each in event.inputs], dataset_of, first_version=True)
+    outputs = _merged([each for event in events for each in event.outputs], output_of, first_version=False)
     return RunFacts(
         run_id=last.run_id,
         job=last.job,
@@ -116,13 +121,12 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
         declared_version=_latest(event.declared_version for event in events) or "",
         # By name, so that an end that reports one more parameter does not drop the period.
         parameters={name: value for event in events for name, value in (event.parameters or {}).items()},
-        conflicts=_conflicts(events),
+        conflicts=_conflicts(events, inputs, outputs),
         named_late=_named_late(events),
         tags=sorted(set(tags)),
         assumptions=sorted({assumption for event in events for assumption in event.assumptions}),
-        # What a run read is what it named first: by its end, a table that it also writes has moved on.
-        inputs=_merged([each for event in events for each in event.inputs], dataset_of, first_version=True),
-        outputs=_merged([each for event in events for each in event.outputs], output_of, first_version=False),
+        inputs=inputs,
+        outputs=outputs,
     )
 
 
@@ -160,8 +164,13 @@ def _named_late(events: Sequence[Event]) -> set[Name]:
     return {name for _, name in named} - {name for kind, name in named if kind == "START"}
 
 
-def _conflicts(events: Sequence[Event]) -> list[str]:
-    """Two starts or two ends under one run id that tell different stories. Neither can be believed."""
+def _conflicts(
+    events: Sequence[Event], inputs: Mapping[Name, DatasetMention], outputs: Mapping[Name, DatasetMention]
+) -> list[str]:
+    """Two starts or two ends under one run id that tell different stories. Neither can be believed.
+
+    An event that gets ahead of the start on an input, or behind the end on an output, counts as a second one.
+    """
     stories: dict[tuple[object, ...], set[object]] = defaultdict(set)
     for event in (event for event in events if event.type in ("START", "COMPLETE", "RUN_LOG")):
         for what, mentions in (("inputs", event.inputs), ("outputs", event.outputs)):
@@ -172,6 +181,10 @@ def _conflicts(events: Sequence[Event]) -> list[str]:
             stories["parameters", event.type, name].add(value)
         if event.script and event.type != "START":
             stories["SQL", event.type, event.is_from_artifacts].add(event.script.sql)
+    for what, kind, held in (("inputs", "START", inputs), ("outputs", "COMPLETE", outputs)):
+        for dataset, mention in held.items():
+            if mention.version and (what, kind, dataset) in stories:
+                stories[what, kind, dataset].add(mention.version)
     differing = sorted({str(topic[0]) for topic, told in stories.items() if len(told) > 1})
     return [f"The run was reported twice with different {what}. Each execution needs its own id." for what in differing]
 

@@ -283,7 +283,7 @@ def unproduced(run: Run) -> Iterator[RunInput]:
 def _is_later(writer: Run, reader: Run) -> bool:
     if writer.assumptions or reader.assumptions or reader.ended_at is None:
         return False  # a time that was assumed says nothing of the order
-    return writer.first_event_at > reader.ended_at + CLOCK_SKEW
+    return writer.first_event_at - reader.ended_at > CLOCK_SKEW
 
 
 def _ending(table: Table, dataset: Dataset) -> Ending:

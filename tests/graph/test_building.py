@@ -132,3 +132,14 @@ def test_a_rebuild_mends_the_graph_and_keeps_its_ids_and_filings(bank):
     settle()
     assert (whole_graph(), [run.get_absolute_url() for run in models.Run.objects.order_by("key")]) == (graph, addresses)
     assert line["status"] == "proven"
+
+
+@pytest.mark.parametrize(("side", "name", "minute"), [("inputs", "a", 0), ("outputs", "b", 9)])
+def test_no_other_event_quietly_replaces_the_snapshots_of_a_start_or_an_end(bank, side, name, minute):
+    bank.send(
+        event("START", "job", "run", at(1), inputs=[dataset("a", snapshot="1")], outputs=[dataset("b", snapshot="0")]),
+        event("COMPLETE", "job", "run", at(2), outputs=[dataset("b", snapshot="2")]),
+    )
+    assert models.Run.objects.get().conflicts == []
+    bank.send(event("OTHER", "job", "run", at(minute), **{side: [dataset(name, snapshot="3")]}))
+    assert f"different {side}" in "".join(models.Run.objects.get().conflicts)

@@ -62,6 +62,8 @@ def test_an_output_that_a_job_stops_writing_still_traces_to_its_last_run(bank, t
 def test_a_loop_ends_and_is_shown(bank, trace):
     bank.send(writes("one", 1, "SELECT x FROM a", "a", "b"), writes("two", 1, "SELECT x FROM b", "b", "a"))
     assert trace("a.x") == ({("a.x", "b.x", "direct"), ("b.x", "a.x", "direct")}, False)
+    bank.send(writes("three", 1, "SELECT x + 1 AS x FROM c", "c", "c"))
+    assert trace("c.x") == ({("c.x", "c.x", "direct")}, False)
 
 
 @pytest.mark.parametrize(

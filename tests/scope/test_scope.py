@@ -86,3 +86,11 @@ def test_a_removal_is_refused_if_the_dataset_feeds_a_line_again_by_the_time_of_t
 @pytest.mark.parametrize("subject", [{}, {"dataset": named("nothing")[0]}])
 def test_a_removal_names_something_known(desk, subject):
     assert remove(desk, 400, **subject)["detail"]
+
+
+def test_a_runs_end_does_not_take_back_the_scope_tag_of_its_start(bank, people):
+    start, end = bank.events(dataset("funnel"), dataset("entries"))
+    start["job"]["facets"]["tags"] = {"tags": [{"key": "regulatory_scope", "value": "true"}]}
+    end["job"]["facets"]["tags"] = {"tags": []}
+    bank.send(start, end)
+    assert why(people, "make_funnel", "job")
