@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -16,6 +16,7 @@ from lineage_app.gaps import cadence
 from lineage_app.gaps.models import Round
 from lineage_app.gaps.runs import look_for_gaps
 from lineage_app.graph.models import Job, Run, RunState, Writer
+from lineage_app.graph.traces import CLOCK_SKEW
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.signals import events_built
 from lineage_app.scope.models import ScopedDataset, ScopedJob
@@ -79,6 +80,9 @@ def _jobs_in_scope() -> QuerySet[Job]:
 def _overdue(job: Job) -> Cause | None:
     """A stream is not: it has one run, whose silence is a gap of its own."""
     runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming", "is_manual")
+    runs = runs.filter(
+        first_event_at__lte=F("received_at") + CLOCK_SKEW
+    )  # or one wrong date would silence it for years
     last = list(runs.filter(Q(state=RunState.COMPLETE) | Q(is_streaming=True))[: cadence.RUNS_LOOKED_AT])
     if not last or last[0].is_streaming or last[0].is_manual:
         return None

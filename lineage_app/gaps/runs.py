@@ -37,9 +37,9 @@ def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
     runs = {intake.run_id for intake in intakes if intake.run_id}
     unclosed = Finding.objects.exclude(state=State.CLOSED)
     own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__in=runs)
-    written = RunOutput.objects.filter(run__in=runs).values("dataset")
-    # These events may also have joined names, and few gaps are open on datasets that have several.
-    is_read = Q(run__inputs__dataset__in=written) | Q(run__inputs__dataset__group__gt="")
+    writes = RunOutput.objects.filter(run__in=runs)
+    groups = writes.exclude(dataset__group="").values("dataset__group")
+    is_read = Q(run__inputs__dataset__in=writes.values("dataset")) | Q(run__inputs__dataset__group__in=groups)
     downstream = unclosed.filter(is_read, kind=Kind.NO_PRODUCER)
     look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
 

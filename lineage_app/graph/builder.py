@@ -22,12 +22,14 @@ from lineage_app.graph.models import (
     Run,
     RunInput,
     RunOutput,
+    RunState,
     Script,
     SentRunId,
     StatedFact,
     TransformVersion,
     Writer,
 )
+from lineage_app.graph.signals import datasets_unsettled
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import Mention, captures_of
@@ -67,7 +69,9 @@ class GraphBatch:
         self.datasets.update(name for run in self.runs for name in (*run.inputs, *run.outputs))
         self.jobs.update(run.job for run in self.runs)
         self.dataset_ids, self.job_ids = _named_ids(Dataset, self.datasets), _named_ids(Job, self.jobs)
-        changed = self._save_names()
+        renamed = self._save_names()
+        written = {name_key(name) for each in self.logics for name in each.outputs}
+        unsettled = upkeep.those_used(renamed | aliases.with_other_names(upkeep.those_unwritten(written)))
         ports = [mention for run in self.runs for mention in (*run.inputs.values(), *run.outputs.values())]
         self.port_descriptions = {id(each): self._describe(each.fields or (), each.tags or ()) for each in ports}
         self.description_ids = _ids(Description, self.descriptions)
@@ -81,11 +85,13 @@ class GraphBatch:
         retired = Writer.objects.filter(job__in=[self.job_ids[e.job] for e in self.events if e.job and e.retires])
         after.writers.update(retired.values_list("job", "dataset"))
         upkeep.tidy(before, after)
-        changed.update(aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys}))
+        changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})
         evidence_arrived.send(Run, subjects=changed | {name_key(each.job) for each in self.declarations})
+        if unsettled := unsettled | aliases.with_other_names(key for key, *_ in before.successes - after.successes):
+            datasets_unsettled.send(Dataset, dataset_keys=unsettled)
 
     def _save_names(self) -> set[str]:
-        """Returns the keys of the datasets that were grouped with those whose names have changed."""
+        """Returns the keys of the datasets that have gained or lost a name."""
         statements.save_jobs(self.events, self.job_ids)
         changed = statements.save_aliases(self.events, self.dataset_ids)
         for ids in batches(pk for name, pk in self.dataset_ids.items() if ignores_case(name.namespace)):
@@ -286,10 +292,16 @@ class GraphBatch:
         ]
         RunInput.objects.bulk_create(inputs, batch_size=5000)
         RunOutput.objects.bulk_create(outputs, batch_size=5000)
+        keys = {self.dataset_ids[name]: name_key(name) for run in self.runs for name in run.outputs}
         return upkeep.Footprint(
             versions={row.version_id for row in rows},
             maps={output.column_map_id for output in outputs},
             writers={(output.job_id, output.dataset_id) for output in outputs},
+            successes={
+                (keys[output.dataset_id], output.run_id, output.version_key)
+                for output in outputs
+                if output.state == RunState.COMPLETE
+            },
         )
 
     def _is_late(self, run: RunFacts, name: Name) -> bool:

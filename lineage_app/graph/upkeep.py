@@ -38,6 +38,8 @@ class Footprint:
     writers: set[tuple[int, int]] = field(default_factory=set)
     dataset_keys: set[str] = field(default_factory=set)
     bare_datasets: set[int] = field(default_factory=set)
+    # Each successful write: its dataset's key, its run and its version's key.
+    successes: set[tuple[str, int, str]] = field(default_factory=set)
 
     def add(self, other: Self) -> None:
         for name, ids in vars(other).items():
@@ -53,9 +55,25 @@ class Footprint:
                 found.writers.add((job, dataset))
                 found.dataset_keys.add(key)
                 found.maps.add(column_map)
+            successes = outputs.filter(state=RunState.COMPLETE)
+            found.successes.update(successes.values_list("dataset__key", "run", "version_key"))
             for ports in (outputs, RunInput.objects.filter(run__key__in=keys)):
                 found.bare_datasets.update(ports.filter(is_bare=True).values_list("dataset_id", flat=True))
         return found
+
+
+def those_unwritten(dataset_keys: Iterable[str]) -> set[str]:
+    return _those(dataset_keys, ~Q(Exists(Writer.objects.filter(dataset=OuterRef("pk")))))
+
+
+def those_used(dataset_keys: Iterable[str]) -> set[str]:
+    reads, writes = (Exists(model.objects.filter(dataset=OuterRef("pk"))) for model in (RunInput, RunOutput))
+    return _those(dataset_keys, Q(reads) | Q(writes))
+
+
+def _those(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
+    found = (Dataset.objects.filter(wanted, key__in=some) for some in batches(dataset_keys))
+    return {key for each in found for key in each.values_list("key", flat=True)}
 
 
 def map_in_force(as_of: datetime | None = None) -> Case:

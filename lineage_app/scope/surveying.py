@@ -13,6 +13,7 @@ from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Job, ManualTag, Run, RunInput, RunOutput, StatedFact
+from lineage_app.graph.signals import datasets_unsettled
 from lineage_app.graph.tags import TagKey
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.scope import upstream
@@ -30,6 +31,11 @@ WRITES_AT_ONCE = 5000
 def note_evidence(sender: type, subjects: set[str], **signal_arguments: Any) -> None:
     if subjects and sender in (Run, ManualTag, Snapshot):
         request_survey(subjects, is_retagged=sender is ManualTag)
+
+
+@receiver(datasets_unsettled)
+def review_earlier_runs(dataset_keys: set[str], **signal_arguments: Any) -> None:
+    request_survey(dataset_keys, is_retagged=True)
 
 
 @handles(SURVEY)

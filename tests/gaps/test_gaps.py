@@ -8,6 +8,7 @@ from lineage_app.gaps.cadence import due_by
 from lineage_app.gaps.models import Round
 from lineage_app.work.actions import do_pending
 from tests.support.bank import settle
+from tests.support.desk import named
 from tests.support.events import dataset
 
 ONE, OTHER = "sha256:" + "1" * 64, "sha256:" + "2" * 64
@@ -105,3 +106,46 @@ def test_holes_in_a_senders_numbers_are_named_until_they_are_filled(bank):
     assert gap["message"] == "4 events that it sent did not arrive: number 1, numbers 4 to 6."
     send(1, 4, 5, 6)
     assert gaps(bank) == []
+
+
+def test_a_gap_opens_at_a_reader_when_the_first_writer_arrives_after_it(bank):
+    written = bank.events(dataset("staged", snapshot=ONE), dataset("entries"))
+    bank.send(*bank.events(dataset("report"), dataset("staged", snapshot=OTHER)))
+    bank.send(*written)
+    assert gaps(bank) == ["no_producer"]
+
+
+def test_a_gap_opens_at_a_reader_when_its_producer_turns_out_to_have_failed(bank):
+    start, end = bank.events(dataset("staged", snapshot=ONE), dataset("entries"))
+    bank.send(start, end, *bank.events(dataset("report"), dataset("staged", snapshot=ONE)))
+    bank.send(end | {"eventType": "FAIL"})
+    assert gaps(bank) == ["conflicting_outcome", "no_producer"]
+
+
+def test_a_gap_opens_with_a_join_and_closes_when_that_is_revoked(bank, desk, people):
+    bank.send(*bank.events(dataset("staged", snapshot=ONE), dataset("entries")))
+    bank.send(*bank.events(dataset("report"), dataset("landed", snapshot=OTHER)))
+    body = dict(zip(("dataset", "other"), named("staged", "landed"), strict=True), reason="One table.")
+    desk.decide(join := people.engineer.api("POST", "/mends/join", body).json()["id"])
+    assert gaps(bank) == ["no_producer"]
+    desk.decide(join, "revoke")
+    assert gaps(bank) == []
+
+
+def test_a_gap_closes_when_its_producer_arrives_under_another_name(bank):
+    bank.send(*bank.events(dataset("/lake/s", snapshot=ONE, also=["staged"]), dataset("entries")))
+    written = bank.events(dataset("/lake/s", snapshot=OTHER), dataset("entries"))
+    bank.send(*bank.events(dataset("report"), dataset("staged", snapshot=OTHER)))
+    assert gaps(bank) == ["no_producer"]
+    bank.send(*written)
+    assert gaps(bank) == []
+
+
+def test_a_run_dated_in_the_future_does_not_keep_a_job_from_being_overdue(bank):
+    for days in (0, 900):
+        bank.clock += timedelta(days=days)
+        events = bank.events(dataset("report"), dataset("entries"))
+        events[0]["job"]["facets"]["tags"] = {"tags": [{"key": "cadence", "value": "daily"}]}
+        bank.send(*events)
+    make_a_round()
+    assert gaps(bank) == ["run_overdue"]
