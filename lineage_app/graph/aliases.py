@@ -31,6 +31,15 @@ def other_names(dataset: Dataset) -> list[Dataset]:
     return list(Dataset.objects.filter(group=dataset.group).exclude(pk=dataset.pk).order_by("namespace", "name"))
 
 
+def symlinked_names(dataset_id: int) -> list[Dataset]:
+    """Its other names that rest on an event's word, and not only on letter case and mends."""
+    ids = ids_of_each([dataset_id])[dataset_id]
+    if len(ids) == 1:
+        return []
+    others = set(ids) - _joined_to(dataset_id, through=Q(is_manual=True)).keys()
+    return [each for some in batches(sorted(others)) for each in Dataset.objects.filter(pk__in=some)]
+
+
 def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
     found = {pk: [pk] for pk in dataset_ids}
     for some in batches(list(found)):
@@ -75,7 +84,7 @@ def regroup(dataset_ids: Collection[int]) -> None:
     placed: set[int] = set()
     for start in sorted(dataset_ids):
         if start not in placed:
-            members = _joined_to(start)
+            members = _joined_to(start, through=Q())
             placed |= members.keys()
             is_plain = len(members) == 1 and not members[start].folded_key
             group = "" if is_plain else min(each.folded_key or each.key for each in members.values())
@@ -83,7 +92,7 @@ def regroup(dataset_ids: Collection[int]) -> None:
                 Dataset.objects.filter(pk__in=some).update(group=group)
 
 
-def _joined_to(start: int) -> dict[int, Dataset]:
+def _joined_to(start: int, *, through: Q) -> dict[int, Dataset]:
     members: dict[int, Dataset] = {}
     frontier = {start}
     while frontier:
@@ -92,7 +101,7 @@ def _joined_to(start: int) -> dict[int, Dataset]:
             rows = Dataset.objects.only("key", "folded_key", "group").in_bulk(some)
             members |= rows
             spellings = Dataset.objects.filter(folded_key__in={each.folded_key for each in rows.values()} - {""})
-            aliases = Alias.objects.filter(Q(first__in=some) | Q(second__in=some), holds=True)
+            aliases = Alias.objects.filter(Q(first__in=some) | Q(second__in=some), through, holds=True)
             reached.update(spellings.values_list("pk", flat=True), *aliases.values_list("first", "second"))
         frontier = reached - members.keys()
     return members

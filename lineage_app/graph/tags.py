@@ -42,6 +42,8 @@ class Known(Struct):
 
     fields: list[Field] = []
     tags: list[HeldTag] = []
+    # All that it has ever been called an export of. The tag names only the latest.
+    originals: set[str] = set()
 
 
 def topics(mention: DatasetMention) -> Iterator[tuple[object, tuple[Field, ...], list[Tag]]]:
@@ -53,7 +55,7 @@ def topics(mention: DatasetMention) -> Iterator[tuple[object, tuple[Field, ...],
         if tag.key not in PERMANENT:
             by_key.setdefault(tag.key, []).append(tag)
         elif tag.is_set:
-            yield (tag.key, tag.field), (), [tag]
+            yield tag if tag.key == TagKey.EXPORT_OF else (tag.key, tag.field), (), [tag]
     for key, tags in by_key.items():
         yield (key,), (), tags
 
@@ -75,10 +77,13 @@ def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
     for dataset_id, ids in names.items():
         in_order = sorted((fact for pk in ids for fact in facts[pk]), key=attrgetter("stated_at", "description.key"))
         each = known[dataset_id]
-        for _, fact in sorted({fact.topic: fact for fact in in_order}.items()):
+        latest = {fact.topic: fact for fact in in_order}
+        for fact in (fact for fact in in_order if fact is latest[fact.topic]):
             each.fields = fact.description.fields or each.fields
             each.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
-        each.tags = overlaid(each.tags, (tag for pk in ids for tag in manual[pk]))
+        by_hand = [tag for pk in ids for tag in manual[pk]]
+        each.originals = {tag.value for tag in (*each.tags, *by_hand) if tag.key == TagKey.EXPORT_OF}
+        each.tags = overlaid(each.tags, by_hand)
     return known
 
 

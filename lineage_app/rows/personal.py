@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlglot import exp
 
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import HeldTag, TagKey, known_about_each
+from lineage_app.graph.tags import HeldTag, TagKey, known_about, known_about_each
 from lineage_app.graph.traces import Ending, Hop, Table, Trace
 from lineage_app.sql.lineage import column_lineage
 from lineage_app.sql.parsing import Relation, folded, parse
@@ -22,7 +22,7 @@ def with_later_tags(trace: Trace) -> Trace:
     """A trace keeps the tags of its day. Personal data is masked by those of today as well."""
     later = _personal_today({table.dataset_pk for table in trace.tables.values()})
     tables = {key: _masking(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
-    return Trace({key: _masking(table, _from_original(table)) for key, table in tables.items()})
+    return Trace({key: _masking(table, _from_originals(table)) for key, table in tables.items()})
 
 
 def with_inherited_tags(
@@ -54,12 +54,18 @@ def _personal_today(datasets: Collection[int]) -> dict[int, set[str]]:
     return {pk: {tag.field for tag in known[pk].tags if tag.key == TagKey.PII} for pk in datasets}
 
 
-def _from_original(table: Table) -> set[str]:
-    """An export holds its original's personal data. If the names differ and nobody has tagged it, any column may."""
-    if table.hop or (original := table.tag(TagKey.EXPORT_OF)) is None:
+def _from_originals(table: Table) -> set[str]:
+    """Each that it has been given, so that naming another unmasks nothing."""
+    if table.hop or (tag := table.tag(TagKey.EXPORT_OF)) is None:
         return set()
-    namespace, _, name = original.value.rpartition("/")
-    named = Dataset.objects.filter(Q(name=original.value) | Q(namespace=namespace, name=name))
+    originals = {tag.value, *known_about(table.dataset_pk).originals}
+    return {column for original in originals for column in _from_original(table, original)}
+
+
+def _from_original(table: Table, original: str) -> set[str]:
+    """An export holds its original's personal data. If the names differ and nobody has tagged it, any column may."""
+    namespace, _, name = original.rpartition("/")
+    named = Dataset.objects.filter(Q(name=original) | Q(namespace=namespace, name=name))
     originals = list(named.values_list("pk", flat=True))
     personal = {folded(name) for names in _personal_today(originals).values() for name in names}
     is_placed = table.tag(TagKey.PII) or personal <= {folded(field.name) for field in table.fields}

@@ -17,7 +17,7 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace, trace_of_run
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.signals import events_built
-from lineage_app.scope.models import ScopedRun
+from lineage_app.scope.models import Root, ScopedRun
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.sql.fingerprint import PERIOD
 from lineage_app.work.actions import handles, request_work
@@ -75,8 +75,9 @@ def check_run(work: Work, held: Held) -> None:
             causes = _tag_causes(run, trace, approved)
         else:
             causes = [_unapproved(run, proposed), *_input_causes(run, trace)]
-        if run.job.retired_at and run.first_event_at > run.job.retired_at:
-            causes.append(_cause(Kind.UNAPPROVED_VERSION, run, "The job ran after it was retired.", "retired"))
+        if run.job.retired_at and last > run.job.retired_at:
+            what = "ran" if run.first_event_at > run.job.retired_at else "reported this run"
+            causes.append(_cause(Kind.UNAPPROVED_VERSION, run, f"The job {what} after it was retired.", "retired"))
     with transaction.atomic():
         held.confirm()
         scoped.save()
@@ -114,7 +115,7 @@ def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
 
 
 def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
-    """A job answers for its outputs' tags, and for those of the inputs that no other job answers for."""
+    """A job answers for its outputs' tags and names, and for those of the inputs that no other job answers for."""
     datasets = [table.dataset_pk for table in trace.tables.values()]
     written = set(Dataset.objects.filter(aliases.has_a_writer(), pk__in=datasets).values_list("pk", flat=True))
     tables = [table for table in trace.tables.values() if table.hop or table.dataset_pk not in written]
@@ -131,4 +132,15 @@ def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
     # A mend that a second person approved needs no other review.
     mended = ManualTag.objects.filter(dataset__in=names, key__in=held).exclude(approved_by="")
     known = [*approved.provenance.tags.get(name, ()), *mended.values_list("key", flat=True)]
-    return provenance.tag_changes(name, known, held)
+    yield from provenance.tag_changes(name, known, held)
+    weighty = [other for other, dataset in provenance.symlinks_of(table).items() if _steers_traces(dataset)]
+    yield from provenance.name_changes(name, approved.provenance.symlinks.get(name, ()), weighty)
+
+
+def _steers_traces(name: Dataset) -> bool:
+    """A symlink to such a name would repoint a line, or borrow an approval. A reader's own name for a table is free."""
+    return (
+        name.writers.exists()
+        or name.manual_tags.exclude(approved_by="").exists()
+        or Root.objects.filter(dataset_key=name.folded_key or name.key).exists()
+    )

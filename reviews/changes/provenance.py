@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
-from lineage_app.graph.aliases import has_a_writer
+from lineage_app.formats.platforms import folded_name
+from lineage_app.graph.aliases import has_a_writer, symlinked_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import TagKey
@@ -37,6 +38,8 @@ class Provenance(Struct):
     tags: dict[str, list[str]] = {}
     flows: list[Flow] = []
     unknown: list[str] = []
+    # For each dataset that has any, the other names that events have given it.
+    symlinks: dict[str, list[str]] = {}
 
     @property
     def columns(self) -> set[str]:
@@ -54,6 +57,7 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
         inputs=list(map(label, logic.inputs)),
         sources=sorted(_sources(logic.inputs)),
         tags={label(name): approved_tags(table) for name, table in tables.items()},
+        symlinks={label(name): sorted(others) for name, table in tables.items() if (others := symlinks_of(table))},
     )
     if logic.sql:
         found.flows, found.unknown = _read_from_sql(logic, tables)
@@ -65,6 +69,15 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
 def approved_tags(table: Table) -> list[str]:
     tags = (tag for tag in table.tags if tag.key in APPROVED_TAGS)
     return sorted({f"{tag.key} on {folded(tag.field)}" if tag.field else str(tag.key) for tag in tags})
+
+
+def symlinks_of(table: Table) -> dict[str, Dataset]:
+    """By a label that all of a name's spellings share."""
+    return {label(folded_name(each.full_name) or each): each for each in symlinked_names(table.dataset_pk)}
+
+
+def name_changes(name: str, approved: Iterable[str], held: Iterable[str]) -> list[str]:
+    return [f"{name} is now also named {other}." for other in sorted(set(held) - set(approved))]
 
 
 def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:

@@ -14,6 +14,7 @@ from lineage_app.common.digests import digest_of
 from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes, waiver_changed
 from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, RunInput, RunState
 from lineage_app.graph.traces import Ending, Table, Trace
 from lineage_app.reconciliations.sides import table_of
@@ -34,19 +35,23 @@ def review_later_contents(finding: Finding, **signal_arguments: Any) -> None:
     """They were set against what was accepted at the time."""
     if finding.kind == Kind.REFERENCE_CHANGED:
         contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
-        request_work(REVIEW_REFERENCE, contents.values_list("dataset", flat=True))
+        names = aliases.ids_of_each(contents.values_list("dataset", flat=True))
+        request_work(REVIEW_REFERENCE, {pk for ids in names.values() for pk in ids})
 
 
 @handles(REVIEW_REFERENCE)
 def review_reference(work: Work, held: Held) -> None:
-    """Each content is set against the last one accepted, so that a large change cannot come in small steps."""
+    """Each content is set against the last one accepted, so that a large change cannot come in small steps.
+
+    That may have been under another name, whose contents are left to its own review.
+    """
     dataset = Dataset.objects.get(pk=work.key)
     _note_new_contents(dataset)
     accepted = ""
-    for content in ReferenceContent.objects.filter(dataset=dataset).order_by("pk"):
+    for content in ReferenceContent.objects.filter(dataset__in=aliases.ids_of(dataset)).order_by("pk"):
         is_waived = Finding.objects.filter(origin=content.origin, state=State.WAIVED).exists()
         is_settled = content.has_same_rows and content.replaces == accepted
-        if accepted and not (is_waived or is_settled):
+        if accepted and content.dataset_id == dataset.pk and not (is_waived or is_settled):
             _review(content, accepted, held)
         if not accepted or is_waived or content.has_same_rows:
             accepted = content.snapshot
@@ -67,16 +72,17 @@ def _note_new_contents(dataset: Dataset) -> None:
 def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
     dataset = content.dataset
     old, new = table_of(accepted, dataset), table_of(content.snapshot, dataset)
-    if (evidence := impact.evidence_of(impact.filings_on([dataset.key]))) is None:
+    keys = aliases.with_other_names([dataset.key])
+    if (evidence := impact.evidence_of(impact.filings_on(keys))) is None:
         raise NotYet
     if (basis := digest_of(accepted, old.is_stored, new.is_stored, evidence)) == content.basis:
         return
     content.has_same_rows = False
     with suppress(Unproven):
-        content.has_same_rows = have_same_rows(old, new)
+        content.has_same_rows = accepted == content.snapshot or have_same_rows(old, new)
     found = Impact()
     if not content.has_same_rows:
-        found = impact.measure([dataset.key], partial(_swapped, old), partial(_swapped, new), with_rows=False)
+        found = impact.measure(keys, partial(_swapped, keys, old), partial(_swapped, keys, new), with_rows=False)
     content.replaces, content.basis, content.impact_json = accepted, basis, msgspec.json.encode(found).decode()
     with transaction.atomic():
         held.confirm()
@@ -84,10 +90,10 @@ def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
         report_causes(content.origin, [] if content.has_same_rows else [_cause(content, found)])
 
 
-def _swapped(wanted: Table, table: Table, trace: Trace) -> Table | None:
-    if table.dataset_key != wanted.dataset_key or table.snapshot == wanted.snapshot:
+def _swapped(keys: set[str], wanted: Table, table: Table, trace: Trace) -> Table | None:
+    if table.dataset_key not in keys or table.snapshot == wanted.snapshot:
         return None
-    return structs.replace(wanted, ending=Ending.UNCONFIRMED)
+    return structs.replace(wanted, name=table.name, other_names=table.other_names, ending=Ending.UNCONFIRMED)
 
 
 def _cause(content: ReferenceContent, found: Impact) -> Cause:

@@ -22,8 +22,8 @@ from lineage_app.work.models import Work
 from reviews.changes import checks, impact, queries, trying
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
-from reviews.changes.outcomes import Impact, Outcome, Result
-from reviews.changes.provenance import Provenance, provenance_of
+from reviews.changes.outcomes import Check, Impact, Outcome, Result
+from reviews.changes.provenance import Provenance, name_changes, provenance_of
 from reviews.filings.tracing import filing_traced
 from reviews.proposals import actions as proposals
 from reviews.proposals.models import OPEN, Proposal, State
@@ -93,7 +93,7 @@ def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
     trial = _Trial(logic, approved)
     found = Impact() if reproducibility.result == Result.FAILED else trial.measure()
     results = [
-        checks.of_provenance(provenance, old, is_approved=approved is not None),
+        _of_provenance(provenance, old, is_approved=approved is not None),
         checks.of_version(logic, base),
         reproducibility,
     ]
@@ -107,6 +107,16 @@ def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
         results, found, base, approved is not None, added, removed, reproducibility.result != Result.NOT_RUN
     )
     return outcome, provenance, trial.is_against_approved
+
+
+def _of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
+    """Approving the version approves its datasets' other names, so the officer is shown those that are new."""
+    check = checks.of_provenance(new, old, is_approved=is_approved)
+    known = old.symlinks if old and is_approved else {}
+    notes = [note for name, held in new.symlinks.items() for note in name_changes(name, known.get(name, ()), held)]
+    if not notes:
+        return check
+    return Check(check.name, Result.ATTENTION, notes if check.result == Result.PASSED else check.notes + notes)
 
 
 def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | None]:

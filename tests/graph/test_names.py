@@ -3,6 +3,8 @@
 import pytest
 
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.tags import known_about
+from reviews.proposals.models import Proposal
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import TOTAL
 from tests.support.events import dataset, event, upstream
@@ -74,3 +76,61 @@ def test_another_name_is_no_way_around_the_gate_or_a_change(bank, desk):
     settle()
     assert not desk.gate("/lake/r", TOTAL)["allowed"]
     bank.people.engineer.api("POST", "/baselines", {"reason": "Adoption."}, expect=409)
+
+
+def messages(desk, kind):
+    return " ".join(finding["message"] for finding in desk.open_findings(kind))
+
+
+def test_a_symlink_that_points_a_line_at_another_jobs_output_needs_approval(bank, desk):
+    desk.in_scope()
+    desk.run("rosy")
+    bank.send({"dataset": dataset("rosy", tags={"regulatory_scope": True})})
+    desk.baseline()
+    bank.send({"dataset": dataset("rosy", also=["/lake/rosy"])})
+    assert not messages(desk, "unexpected_source")
+    bank.send({"dataset": dataset("rosy", also=["report"])})
+    assert "rosy (warehouse) is now also named report (warehouse)" in messages(desk, "unexpected_source")
+    change = desk.propose("rosy", TOTAL)
+    assert "is now also named report" in str(desk.change(change))
+    desk.decide(change)
+    assert [each["subject"] for each in desk.open_findings("unexpected_source")] == ["make_report"]
+
+
+def test_a_symlink_does_not_borrow_the_approval_of_another_system_of_record(bank, desk, people):
+    desk.in_scope()
+    bank.send({"dataset": dataset("ledger", tags={"regulatory_scope": True})})
+    desk.baseline()
+    body = {"dataset": {"namespace": "warehouse", "name": "ledger"}, "reason": "It is the ledger."}
+    desk.decide(people.engineer.api("POST", "/mends/system-of-record", body).json()["id"])
+    bank.send({"dataset": dataset("entries", also=["ledger"])})
+    desk.run()
+    assert "entries (warehouse) is now also named ledger" in messages(desk, "unexpected_source")
+
+
+def test_new_content_in_a_mapping_table_is_a_finding_under_any_name(bank, desk):
+    bank.define()
+    for name, digit in (("rates", "1"), ("/lake/rates", "2")):
+        rates = dataset(name, snapshot="sha256:" + digit * 64, tags={"reference": True}, also=["rates"])
+        bank.send(*bank.events(dataset("report"), rates))
+    assert len(desk.open_findings("reference_changed")) == 1
+
+
+def test_a_baseline_shows_and_approves_the_names_that_events_have_joined(bank, desk, people):
+    desk.run("/lake/r")
+    bank.define()
+    bank.send({"dataset": dataset("/lake/r", also=["report"])})
+    page = Proposal.objects.get(pk=desk.baseline()).get_absolute_url()
+    assert "/lake/r (warehouse) is also named report (warehouse)." in people.auditor.page(page)
+    assert not messages(desk, "unexpected_source")
+
+
+def test_naming_another_original_does_not_unmask_an_export(bank):
+    bank.sql("report", TOTAL, bank.source(system_of_record=None))
+    line = bank.file("1136.75")
+    bank.send({"dataset": dataset("core", tags={"pii": "id"})})
+    for original in ("core", "elsewhere"):
+        bank.send({"dataset": dataset("entries", tags={"export_of": original})})
+        assert ("entries", "e1") not in line.rows
+    tags = known_about(Dataset.objects.get(name="entries").pk).tags
+    assert [tag.value for tag in tags if tag.key == "export_of"] == ["elsewhere"]

@@ -125,3 +125,11 @@ def test_a_retired_middle_job_is_gone_from_today_and_kept_in_filings_and_the_pas
     assert (line["status"], len(line.runs)) == ("proven", 2)
     assert "The job ran after it was retired." in [each["message"] for each in desk.open_findings("unapproved_version")]
     assert "has done this already" in mend("retire", job=job("make_staged"), expect=409)["detail"]
+
+
+def test_an_early_date_does_not_hide_a_run_of_a_retired_job(desk, mend):
+    desk.in_scope()
+    desk.baseline()
+    desk.decide(mend("retire", job=job("make_report"))["id"])
+    late = desk.run()
+    assert [each["run_id"] for each in desk.open_findings("unapproved_version")] == [late]
