@@ -19,6 +19,8 @@ from lineage_app.rows.workspace import Workspace, on_failure
 # An input, and a column of it.
 Origin = tuple[int, int]
 _UNCHANGED = ("", "identity")
+# What a sum in floating point may be out by: this part of its amounts, and never more than the second.
+_FLOAT_PART, _FLOAT_MOST = "1e-11", "0.001"
 
 
 class ItemHop:
@@ -34,6 +36,8 @@ class ItemHop:
         self.candidates = {n: found for n in range(len(output.content.names)) if (found := self._candidates(n))}
         self.tested: dict[int, set[Origin]] = {}
         self.sums: dict[int, set[Origin]] = {}
+        # Why the rows that the records name may be the wrong ones, although the amounts agree.
+        self.doubt = ""
 
     def carry_amounts(self, tagged: Mapping[int, set[int]]) -> set[int]:
         return {n for n, origins in self.candidates.items() if any(column in tagged[side] for side, column in origins)}
@@ -41,6 +45,8 @@ class ItemHop:
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
         if self.keyed:
             return self.keyed.columns_behind(columns)
+        if self.doubt:
+            raise Unproven(self.doubt)
         if made := sorted(columns - self.tested.keys()):
             raise Unproven(self._made_in_code(made[0]))
         keys = (side.content.positions(side.table.tagged(TagKey.ROW_KEY)) for side in self.inputs)
@@ -71,6 +77,8 @@ class ItemHop:
         found: dict[Origin, list[Weights]] = {}
         for column, weights in demand.items():
             origins = self._counted_rows(space) if column == ROWS else self.sums.get(column)
+            if self.doubt:
+                passage.stop(weights.cells(space), self.doubt)
             if not origins:
                 reason = "The job joins or groups rows in code, so a count of its output is not one of its input."
                 passage.stop(weights.cells(space), reason if column == ROWS else self._made_in_code(column))
@@ -101,6 +109,24 @@ class ItemHop:
         self.routes, self.notes = routes.table, routes.notes
         for column, candidates in self.candidates.items():
             self._test_column(column, candidates, space)
+        self.doubt = self._swapped_rows(space)
+
+    def _swapped_rows(self, space: Workspace) -> str:
+        """No amount shows a row that is credited to another of the same amount, but its key does."""
+        key = self.output.table.tagged(TagKey.ROW_KEY)
+        if self.tested.keys() >= set(self.output.content.positions(key)):
+            return ""
+        for number, side in enumerate(self.inputs):
+            if side.table.tagged(TagKey.ROW_KEY) != key:
+                continue
+            routes = f"(SELECT _row, input_row FROM {self.routes} WHERE input = {number})"
+            namesakes = f"SELECT b._row, a._row AS input_row FROM {self.output.keyed} b JOIN {side.keyed} a USING (key)"
+            if count := space.count(f"FROM ({namesakes} EXCEPT FROM {routes}) SEMI JOIN {routes} USING (_row)"):
+                return (
+                    f"For {counted(count, 'row')}, the item records name other rows of {quoted(side.table.name)} than "
+                    "the one with the same key. If the job makes new keys, give their column a name of its own."
+                )
+        return ""
 
     def _stated(self, column: int) -> list[Carried]:
         return [edge for edge in self.hop.carried if self.output.content.position(edge.target) == column]
@@ -151,13 +177,23 @@ class ItemHop:
         rows = " UNION ALL ".join(parts)
         grouped = (
             "SELECT _row, count(*) AS n, bool_or(differs) AS differs, sum(amount) AS total, "
+            "sum(abs(amount)) AS gross, "
             f"bool_or(has_value AND amount IS NULL) AS is_unreadable FROM ({rows}) GROUP BY _row"
         )
         is_copy = f"CASE WHEN n IS NULL THEN c{column} IS NULL ELSE NOT differs END"
-        adds_up = f"NOT is_unreadable AND total = {_amount(f'c{column}', kind, scale)}"
-        is_sum = f"CASE WHEN coalesce(n, 1) = 1 THEN {is_copy} ELSE {adds_up} END"
+        slack = f"least(gross * {_FLOAT_PART}, {_FLOAT_MOST})" if values.is_float(kind) else "0"
+        written = _amount(f"c{column}", kind, scale)
+        # Where rows are added up, the sum of nothing but blanks is a blank or a zero.
+        is_nothing = f"c{column} IS NULL OR ({written} = 0 AND (SELECT max(n) > 1 FROM grouped))"
+        is_sum = (
+            f"CASE WHEN is_unreadable THEN n = 1 AND {is_copy} WHEN total IS NULL THEN {is_nothing} "
+            f"WHEN n = 1 THEN {is_copy} ELSE abs(total - {written}) <= {slack} END"
+        )
         counts = ", ".join(f"count(*) FILTER (({each}) IS NOT TRUE)" for each in (is_copy, is_sum))
-        not_copies, not_sums = space.row(f"SELECT {counts} FROM {after.relation} LEFT JOIN ({grouped}) USING (_row)")
+        not_copies, not_sums = space.row(
+            f"WITH grouped AS MATERIALIZED ({grouped}) "
+            f"SELECT {counts} FROM {after.relation} LEFT JOIN grouped USING (_row)"
+        )
         return not_copies, not_sums
 
     def _counted_rows(self, space: Workspace) -> set[Origin]:

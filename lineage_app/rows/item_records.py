@@ -13,7 +13,7 @@ from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
 
 # Part of the converted file's name. Raise it when records would come out differently.
-CONVERSION = 1
+CONVERSION = 2
 _TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN", list[str]: "VARCHAR[]"}
 
 

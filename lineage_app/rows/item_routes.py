@@ -3,7 +3,7 @@
 The records are the pipeline's word. They count only if they account for every row of every snapshot, once.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from lineage_app.common.text import counted, quoted
@@ -15,9 +15,8 @@ from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Fault, Status, Unproven
 from lineage_app.rows.workspace import Workspace
 
-_MERGED = (Outcome.EMITTED, Outcome.JOINED, Outcome.AGGREGATED)
 _LOST = (Outcome.ERROR, Outcome.DROPPED_BY_BACKPRESSURE)
-_LEFT_OUT = (Outcome.CONSUMED_WITHOUT_EMISSION, Outcome.FILTERED_OUT, Outcome.DEAD_LETTERED)
+_SETTLED = (Outcome.CONSUMED_WITHOUT_EMISSION, Outcome.FILTERED_OUT, Outcome.DEAD_LETTERED)
 
 
 class Side(NamedTuple):
@@ -46,15 +45,18 @@ class Routes:
         space.open(space.new_database(), files=files, folders=[space.shared])
         columns = "origin, id, node, source, outcome, is_terminal, is_truncated, is_guessed, parents, parent_origins"
         self.all = space.table(f"SELECT {columns}, output_key FROM {item_records.relation(paths, records.pipeline_id)}")
+        # An item's later records may repeat its contributors.
+        made = f"SELECT DISTINCT origin, id, parent_origins, parents FROM {self.all} WHERE len(parents) > 0"
         self.births = space.table(
             "SELECT * FROM (SELECT origin, id, unnest(parent_origins) AS parent_origin, unnest(parents) AS parent "
-            f"FROM {self.all} WHERE len(parents) > 0) WHERE (origin, id) <> (parent_origin, parent)"
+            f"FROM ({made})) WHERE (origin, id) <> (parent_origin, parent)"
         )
         self._check_every_item_ends()
+        self._check_every_input_is_read(inputs, sources)
         leaves = [self._rows_read(number, inputs[number], nodes) for number, nodes in sources.items()]
         self.leaves = space.table(" UNION ALL ".join(leaves))
         self.table = self._follow(self._rows_written(output, sinks))
-        self._note_fates()
+        self._note_fates(sinks)
 
     def _place(self, inputs: Sequence[Side], output: Side) -> tuple[dict[int, list[str]], list[str]]:
         """A source or a sink is its `dataset`, or else the dataset of its own name, or else the only one."""
@@ -83,13 +85,28 @@ class Routes:
                 raise Unproven(f"In the item records, {what.format(counted(count, 'item'))}.")
 
         items = f"SELECT origin, id FROM {self.all}"
-        merged = f"{items} WHERE is_terminal AND outcome IN {_listed(_MERGED)}"
         refuse(f"{items} WHERE is_truncated OR is_guessed", "the route of {} is guessed or cut short")
         refuse(f"{items} GROUP BY ALL HAVING NOT bool_or(is_terminal)", "there is no end for {}")
         refuse(f"{items} WHERE is_terminal AND outcome IN {_listed(_LOST)}", "{} failed or got dropped on the way")
+        refuse(
+            f"{items} WHERE len(parents) > 0 GROUP BY origin, id, node "
+            "HAVING count(DISTINCT (parent_origins, parents)) > 1",
+            "the id of {} is another's too. Give its node a `key` that is unique, or none",
+        )
         parents = f"SELECT parent_origin, parent FROM {self.births}"
-        refuse(f"{merged} EXCEPT {parents}", "nothing is known to have come of {} that went into another")
+        settled = (
+            f"WITH RECURSIVE settled AS ({items} WHERE is_terminal AND outcome IN {_listed(_SETTLED)} "
+            f"UNION {parents} SEMI JOIN settled USING (origin, id)) FROM settled"
+        )
+        refuse(f"{items} EXCEPT ({settled})", "nothing is known to have come of {} that went into another")
         refuse(f"{parents} EXCEPT {items}", "nothing else is said of {} named as a contributor")
+
+    def _check_every_input_is_read(self, inputs: Sequence[Side], sources: Container[int]) -> None:
+        for number, side in enumerate(inputs):
+            if number not in sources and self.space.count(f"FROM {side.content.relation} LIMIT 1"):
+                raise Unproven(
+                    f"No source of the pipeline reads {quoted(side.table.name)}, so nothing accounts for its rows."
+                )
 
     def _rows_read(self, number: int, side: Side, nodes: list[str]) -> str:
         own = f"origin IN {_listed(nodes)} OR (origin = '' AND source IN {_listed(nodes)})"
@@ -119,6 +136,8 @@ class Routes:
                 f"The item records leave out {counted(unrecorded, 'row')} of {name}, "
                 f"and say that the pipeline {verb} {absent:,} that it does not have."
             )
+            if unrecorded == absent:
+                reason += f" If those are the same rows by other ids, give the pipeline the `key` of what it {verb}."
             if self.records.is_said_to_be_whole:
                 raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
             raise Unproven(f"{reason} They may be a sample.")
@@ -141,9 +160,12 @@ class Routes:
                 return space.table(" UNION ALL ".join(found))
         raise Unproven("The item records have items that were made from each other.")
 
-    def _note_fates(self) -> None:
-        at_a_sink = f"outcome = {Outcome.CONSUMED_WITHOUT_EMISSION.value} AND node IN {_listed(self.records.sinks)}"
-        ended = f"is_terminal AND outcome IN {_listed(_LEFT_OUT)} AND NOT ({at_a_sink})"
+    def _note_fates(self, sinks: list[str]) -> None:
+        """An item may stand for many rows, so the rows are counted too."""
+        if count := self.space.count(f"FROM {self.leaves} ANTI JOIN {self.table} USING (input, input_row)"):
+            self.notes.append(f"Input rows that are in no row of this output: {count:,}.")
+        written = f"outcome = {Outcome.CONSUMED_WITHOUT_EMISSION.value} AND node IN {_listed(sinks)}"
+        ended = f"is_terminal AND outcome IN {_listed(_SETTLED)} AND NOT ({written})"
         for node, outcome, count in self.space.rows(
             f"SELECT node, outcome, count(*) FROM {self.all} WHERE {ended} GROUP BY ALL ORDER BY ALL LIMIT 20"
         ):

@@ -16,7 +16,7 @@ from lineage_app.rows.weights import SIDE, Demand, Passage, Total, Totals, Weigh
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 
 # Raise it when the same evidence could get another verdict, so that drafts are proved again.
-METHOD = 3
+METHOD = 4
 MAX_DRIFT = Decimal("0.004")
 
 PROVEN = Verdict(Status.PROVEN)
