@@ -1,6 +1,7 @@
 """Reads pipeline reports and item records, as tieout_client writes them and as NPipeline does."""
 
 import json
+import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
@@ -18,6 +19,7 @@ from lineage_app.formats.times import read_time
 MAX_NODES, MAX_NAME_LENGTH = 500, 1000
 _OTHER_SPELLINGS = {"outcomereason": "outcome", "timestamputc": "timestamp", "pipelinename": "pipeline"}
 _BODIES = {"inputsnapshot": "before", "outputsnapshot": "after", "data": "data"}
+_A_TYPE = re.compile(r"([A-Za-z_]\w*\.)*_*[A-Z]\w{0,200}|", re.ASCII)
 
 
 class Outcome(IntEnum):
@@ -82,6 +84,7 @@ class Record(Struct):
     parents: list[str]
     parent_origins: list[str]
     output_key: str
+    # An exception's type.
     error: str
     # JSON, or empty.
     body: str
@@ -104,7 +107,7 @@ def read_report(document: dict[str, Any]) -> Report:
     sample_every = _count(root["sampleevery"]) if "sampleevery" in root.value else None
     names = (_name(root[name]) for name in ("pipeline", "pipelineid", "runid"))
     count = _count(root["recordcount"]) if root["recordcount"] else None
-    return Report(*names, nodes, edges, sample_every, count, root["failed"].value is True)  # type: ignore[call-arg, arg-type]
+    return Report(*names, nodes, edges, sample_every, count, bool(root["failed"].value))  # type: ignore[call-arg, arg-type]
 
 
 def records_in(file: IO[bytes]) -> Iterator[tuple[int, Record | BadInput]]:
@@ -126,6 +129,8 @@ def _record(root: Node) -> Record:
         raise root["contributororigins"].complaint("Expected one for each contributor.")
     node, path, stated = _node(root["nodeid"]), next(iter(root["traversalpath"]), None), root.value
     body = {shown: stated[name] for name, shown in _BODIES.items() if stated.get(name) is not None}
+    if not _A_TYPE.fullmatch(error := root["error"].any_as_text()):  # a message may quote the item
+        body["error"], error = error, ""
     return Record(
         pipeline_id=_name(root["pipelineid"]),
         origin=root["origin"].text(),
@@ -142,7 +147,7 @@ def _record(root: Node) -> Record:
         parents=parents,
         parent_origins=origins or [""] * len(parents),
         output_key=root["outputkey"].text(),
-        error=root["error"].any_as_text()[:MAX_NAME_LENGTH],
+        error=error[:MAX_NAME_LENGTH],
         body=json.dumps(body) if body else "",
     )
 

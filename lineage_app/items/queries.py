@@ -27,6 +27,7 @@ from lineage_app.work.models import Work
 
 ITEM_COLUMNS = ("id", "origin", "node", "outcome", "error")
 MAX_STEPS, MAX_PARENTS_SHOWN = 500, 20
+_KEEPING_IDS = ("source", "filter", "map", "queue", "sink")
 
 
 class Step(NamedTuple):
@@ -58,13 +59,20 @@ def is_pending(pipeline: Pipeline) -> bool:
 
 
 def has_personal_ids(pipeline: Pipeline) -> bool:
-    """Where a key of its run's datasets is personal data, or where one without a key has any."""
-    run = run_of(pipeline)
+    """Whether its ids may be personal data, as they may until its report says which run's they are.
+
+    An id is a key. Where there is no key, or a node names the items that it makes, it can be any column's value.
+    """
+    if (report := pipeline.report) is None:
+        return True
+    run, names_items = run_of(pipeline), any(node.kind not in _KEEPING_IDS for node in report.nodes)
     for table in trace_of_run(run).tables.values() if run else ():
-        key = table.tagged(TagKey.ROW_KEY)
-        if any(map(table.is_personal, key)) or personal_columns(table.dataset_pk, key):
-            return True
-        if not key and table.tag(TagKey.PII):
+        columns = table.tagged(TagKey.ROW_KEY)
+        if names_items or not columns:
+            if table.tag(TagKey.PII):
+                return True
+            columns |= {field.name for field in table.fields}
+        if any(map(table.is_personal, columns)) or personal_columns(table.dataset_pk, columns):
             return True
     return False
 
@@ -89,7 +97,7 @@ def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: U
         reader.require_clearance()
         journal.record("item_unmasked", {"pipeline": pipeline.pk}, actor=reader)
     elif has_personal_ids(pipeline):
-        raise WrongState("The ids of these items are personal data, so one can be looked up only by unmasking it.")
+        raise WrongState("The ids of these items may be personal data, so one can be looked up only by unmasking it.")
     if not (files := pipeline.file_names):
         return []
     try:

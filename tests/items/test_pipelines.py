@@ -90,3 +90,24 @@ def test_npipelines_json_is_read_in_any_spelling_and_order_and_a_bad_line_is_nam
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(people, path, body, words):
     assert words in people.engineer.api("POST", path, body, expect=400).json()["detail"]
+
+
+def listed_items(bank, people):
+    [pipeline] = (each["id"] for each in bank.listed("/pipelines"))
+    return people.engineer.api("GET", f"/pipelines/{pipeline}/items.csv").getvalue().decode()
+
+
+def test_a_personal_value_that_names_a_group_is_masked(bank, people, job):
+    totals = job.entries().aggregate(
+        "total", by=lambda row: row["kind"], initial=int, add=lambda total, row: total + row["amount"]
+    )
+    totals.map("row", lambda pair: {"id": pair[1], "amount": pair[1]}).sink("load", job.rows.append)
+    job.run("id VARCHAR, amount DECIMAL(18,2)", bank.source(pii="kind"), lineage={"id": "entries.amount"})
+    assert "debit" not in listed_items(bank, people)
+
+
+def test_ids_are_masked_until_the_report_names_the_run_and_so_is_an_errors_message(bank, people):
+    record = {"correlationId": "078-05-1120", "nodeId": "read", "pipelineId": "p", "outcome": 4}
+    people.engineer.api("POST", "/item-records", json.dumps(record | {"error": "No account for Ann Lee"}).encode())
+    settle()
+    assert [text for text in ("078", "Ann Lee") if text in listed_items(bank, people)] == []
