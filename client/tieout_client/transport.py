@@ -3,6 +3,7 @@
 OPENLINEAGE__TRANSPORT__TYPE=tieout_client.transport.SpoolTransport
 """
 
+import sys
 from typing import Any, Self
 
 from openlineage.client.serde import Serde
@@ -27,10 +28,15 @@ class SpoolTransport(Transport):
 
     def __init__(self, config: SpoolConfig) -> None:
         self.destination = config.destination
+        # Once in vain is enough. A process that goes on emitting lives long enough for its sender.
+        self._is_worth_waiting = True
 
     def emit(self, event: Any) -> None:
-        self.destination.outbox.add_event(Serde.to_dict(event))
+        outbox = self.destination.outbox
+        outbox.add_event(Serde.to_dict(event))
+        # Airflow emits from a forked process, which then ends without closing the transport or running exit handlers.
+        if "airflow" in sys.modules and self._is_worth_waiting:
+            self._is_worth_waiting = outbox.flush_before_exit(EXIT_SECONDS)
 
     def close(self, timeout: float = -1) -> bool:
-        """Airflow emits from a forked process, which ends without running exit handlers."""
         return self.destination.outbox.flush_before_exit(timeout if 0 <= timeout < EXIT_SECONDS else EXIT_SECONDS)

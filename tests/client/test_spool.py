@@ -1,5 +1,7 @@
+import errno
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -12,6 +14,7 @@ from tests.client.conftest import spooled
 from tests.support.bank import settle
 from tests.support.services import eventually
 from tieout_client import Client, Snapshot
+from tieout_client.emit.spool import Kind
 
 ONE_RUN = "from tieout_client import Client\nwith Client().run('finance', 'job', version='1'): pass"
 
@@ -107,3 +110,90 @@ def test_the_spool_is_a_transport_for_the_stock_client_by_configuration(offline,
         1,
         False,
     )
+
+
+@pytest.fixture
+def receiving(faulty_server):
+    """A server's address, and the events that it has been sent."""
+    received = []
+    return faulty_server(lambda path, body: (received.extend(json.loads(body)), (204, b""))[1]), received
+
+
+AS_AIRFLOW_EMITS = """
+import os, sys, types
+sys.modules["airflow"] = types.ModuleType("airflow")
+from tieout_client.transport import SpoolConfig, SpoolTransport
+from openlineage.client.event_v2 import Job, JobEvent
+SpoolTransport(SpoolConfig.from_dict({})).emit(JobEvent(eventTime="2026-10-01T00:00:00Z", job=Job("n", "task")))
+os._exit(0)
+"""
+IN_A_WORKER = f"""
+import multiprocessing
+multiprocessing.get_context("fork").Process(target=exec, args=[{ONE_RUN!r}, {{}}]).start()
+"""
+
+
+@pytest.mark.parametrize(("script", "count"), [(AS_AIRFLOW_EMITS, 1), (IN_A_WORKER, 2)], ids=["airflow", "worker"])
+def test_a_process_that_runs_no_exit_handlers_sends_its_events(receiving, script, count):
+    url, received = receiving
+    subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | {"TIEOUT_URL": url, "TIEOUT_TOKEN": "t"}, check=True
+    )
+    assert len(received) == count
+
+
+def test_the_server_hears_of_a_loss_although_nothing_can_be_written(receiving, tmp_path):
+    url, received = receiving
+    (tmp_path / "file").touch()
+    record(client := Client(url, "token", spool=tmp_path / "file/spool"))
+    client.flush()
+    assert received[-1]["job"]["facets"]["tieout_sequence"]["number"] == 3
+
+
+def test_a_loss_is_not_forgotten_while_an_earlier_one_is_being_sent(faulty_server, tmp_path):
+    numbers = []
+
+    def reply(path, body):
+        if not numbers:
+            record(client)
+        numbers.extend(each["job"]["facets"]["tieout_sequence"]["number"] for each in json.loads(body))
+        return 204, b""
+
+    record(client := Client(faulty_server(reply), "token", spool=tmp_path, spool_limit_mb=0.001))
+    assert (client.flush(), client.flush(), numbers[-1]) == (True, True, 5)
+
+
+def test_a_full_disk_costs_the_snapshots_and_not_the_run(offline, tmp_path, monkeypatch):
+    def fill(source, copy):
+        copy.write_text("i")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (path := tmp_path / "a.csv").write_text("id\n")
+    monkeypatch.setattr(shutil, "copyfile", fill)
+    with offline.run("n", "job", inputs=[Snapshot("n", "a", path)], version="1") as run:
+        run.output(Snapshot("n", "b", run.inputs["a"]))
+        assert list((tmp_path / "spool").rglob("*.csv")) == []
+    last = spooled(offline)[-1]
+    assert [(each["name"], each["facets"]) for each in last["inputs"] + last["outputs"]] == [("a", {}), ("b", {})]
+
+
+def test_a_file_that_the_server_fails_on_does_not_hold_up_the_others(faulty_server, tmp_path):
+    client = Client(faulty_server(lambda path, body: (500, b"") if body == b"bad" else (201, b'{"id": 1}')), "token")
+    for content in (b"bad", b"good"):
+        client.destination.outbox.add(Kind.ITEMS, content)
+    assert (client.flush(), [each.read_bytes() for each in client.destination.outbox.spool.entries()]) == (
+        False,
+        [b"bad"],
+    )
+
+
+def test_a_spool_that_was_removed_is_made_again(offline):
+    record(offline)
+    shutil.rmtree(offline.destination.folder)
+    record(offline)
+    assert len(spooled(offline)) == 2
+
+
+def test_a_client_without_a_server_does_not_take_the_spools_away(receiving):
+    record(Client(receiving[0], "token"))
+    assert Client().flush()

@@ -10,6 +10,8 @@ from tieout_client.api import Api, ServerRefused, ServerUnreachable
 from tieout_client.emit.spool import MB, Kind, Spool, kind_of, label_of
 
 BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
+# One file may be at fault. After this many it is the server, and the rest wait.
+MAX_FAILED_FILES = 5
 _ROUTES: dict[str, str] = {
     Kind.ITEMS: "/item-records",
     Kind.REPORT: "/pipeline-reports",
@@ -23,7 +25,7 @@ logger = logging.getLogger("tieout_client")
 
 def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
     """In order, so that a snapshot comes before the event that names it. Raises if any is left to try again."""
-    failure: Exception | None = None
+    failures: list[Exception] = []
     for kind, some in groupby(entries, kind_of):
         if kind == Kind.EVENT:
             for batch in _batches(some):
@@ -31,12 +33,12 @@ def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
             continue
         for entry in some:
             try:
-                if failure is None:
+                if len(failures) < MAX_FAILED_FILES:
                     _send_file(spool, api, entry)
             except (ServerRefused, ServerUnreachable) as error:
-                failure = error  # the events may still get through
-    if failure:
-        raise failure
+                failures.append(error)  # the events may still get through
+    if failures:
+        raise failures[0]
 
 
 def _batches(entries: Iterator[Path]) -> Iterator[dict[Path, bytes]]:

@@ -6,6 +6,7 @@ import logging
 import os
 import shutil
 import socket
+import sys
 import tempfile
 import threading
 import time
@@ -44,7 +45,8 @@ class Destination:
     @property
     def outbox(self) -> "Outbox":
         outbox = _outboxes.get(self.folder) or _outboxes.setdefault(self.folder, Outbox(self))
-        outbox.sender.api = self.api  # a spool has one server: the one that was named last
+        if self.api.url:
+            outbox.sender.api = self.api  # a spool has one server: the one that was named last
         return outbox
 
 
@@ -62,7 +64,11 @@ class Outbox:
         self.name = f"{socket.gethostname()}-{os.getpid()}-{uuid.uuid4().hex[:12]}"
         self._last_number, self._numbering = 0, threading.Lock()
         self._complained_at = -1e9
+        self._marker: Path | None = None
         self.is_owed_a_flush = False
+        # A process that multiprocessing forks runs that module's finalizers, and no exit handler.
+        if util := sys.modules.get("multiprocessing.util"):
+            util.Finalize(None, close_outboxes, exitpriority=0)
 
     def add_event(self, event: dict[str, Any]) -> None:
         with self._numbering:
@@ -114,10 +120,19 @@ class Outbox:
 
     def _mark_hole(self, lost: dict[str, Any], number: int) -> None:
         """The server sees a hole only from a later number, and this process may send no more."""
-        marker = events.numbered(events.about_the_job_of(lost), self.name, number + 1)
-        with suppress(OSError):
-            self.sender.notice(self.spool.write(self.spool.queue / f"lost-{self.name}.{Kind.EVENT}", _encoded(marker)))
-            self.is_owed_a_flush = True
+        marker = _encoded(events.numbered(events.about_the_job_of(lost), self.name, number + 1))
+        self.is_owed_a_flush = True
+        try:
+            # Under a name of its own, or the sender could remove it in place of an earlier one that it has sent.
+            entry = self.spool.write(self.spool.queue / f"lost-{self.name}-{number}.{Kind.EVENT}", marker)
+        except OSError:
+            self.sender.hold(marker)
+            return
+        earlier, self._marker = self._marker, entry
+        if earlier:
+            with suppress(OSError):
+                earlier.unlink()
+        self.sender.notice(entry)
 
 
 def _encoded(event: dict[str, Any]) -> bytes:

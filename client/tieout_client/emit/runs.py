@@ -1,10 +1,11 @@
 """One execution of a job, as a context manager."""
 
 import errno
+import logging
 import os
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,8 +15,10 @@ from typing import Self
 from tieout_client import context
 from tieout_client.emit import events
 from tieout_client.emit.outbox import Destination
-from tieout_client.emit.snapshots import Frozen, Snapshot, freeze
+from tieout_client.emit.snapshots import Frozen, Snapshot, freeze, unfrozen
 from tieout_client.emit.spool import Kind
+
+logger = logging.getLogger("tieout_client")
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,6 @@ class Run:
         self._destination, self._logic, self._wanted = destination, logic, list(inputs)
         self._read: list[Frozen] = []
         self._written: dict[tuple[str, str], events.Document] = {}
-        self._folder: Path | None = None
         self._is_used = self._is_open = False
 
     def __enter__(self) -> Self:
@@ -49,7 +51,7 @@ class Run:
         with ExitStack() as stack:
             self._leaving = stack
             self._is_open = True
-            self._read = self._freeze(self._wanted)
+            self._read = self._freeze(self._wanted, are_inputs=True)
             names = [each.snapshot.name for each in self._read]
             for each in self._read:
                 self.inputs[each.snapshot.namespace, each.snapshot.name] = each.path
@@ -75,20 +77,39 @@ class Run:
         for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
 
-    def _freeze(self, snapshots: Sequence[Snapshot]) -> list[Frozen]:
+    def _freeze(self, snapshots: Sequence[Snapshot], *, are_inputs: bool = False) -> list[Frozen]:
         if not self._is_open:
             raise RuntimeError("Record outputs inside the run's `with` block.")
         if not snapshots:
             return []
-        self._folder = self._folder or self._leaving.enter_context(self._destination.outbox.scratch())
-        try:
-            frozen = freeze(snapshots, self._folder)
-        except Exception as error:
-            if not any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
-                raise  # by its text, since DuckDB and Arrow have exceptions of their own
-            frozen = freeze(snapshots, Path(self._leaving.enter_context(TemporaryDirectory(prefix="tieout-"))))
+        outbox = self._destination.outbox
+        frozen = self._freeze_in(outbox.scratch, snapshots) or self._freeze_in(_temporary_folder, snapshots)
         for each in frozen:
-            self._destination.outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
+            outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
+        if frozen:
+            return frozen
+        if are_inputs and not all(each.is_file for each in snapshots):
+            raise OSError(errno.ENOSPC, "There is no room for the copies of the inputs that the run works from")
+        logger.error("The disk is full, so %s has no snapshot.", ", ".join(each.name for each in snapshots))
+        return list(map(unfrozen, snapshots))
+
+    def _freeze_in(
+        self, place: Callable[[], AbstractContextManager[Path]], snapshots: Sequence[Snapshot]
+    ) -> list[Frozen]:
+        """Where there is no room, it gives nothing and leaves nothing."""
+        with ExitStack() as stack:
+            try:
+                folder = stack.enter_context(place())
+            except OSError:
+                return []
+            try:
+                frozen = freeze(snapshots, folder)
+            except Exception as error:
+                # By its text, since DuckDB and Arrow have exceptions of their own.
+                if any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT)):
+                    return []
+                raise
+            self._leaving.push(stack.pop_all())
         return frozen
 
     def _lineage(self, output: Snapshot) -> events.Document | None:
@@ -125,6 +146,12 @@ class Run:
             "outputs": list(self._written.values()),
         }
         self._destination.outbox.add_event(event)
+
+
+@contextmanager
+def _temporary_folder() -> Iterator[Path]:
+    with TemporaryDirectory(prefix="tieout-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 def _pairs(values: Mapping[str, object]) -> list[dict[str, str]]:

@@ -9,7 +9,7 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from tieout_client.api import Api
+from tieout_client.api import Api, ServerRefused
 from tieout_client.emit.delivery import deliver
 from tieout_client.emit.spool import Spool
 
@@ -30,12 +30,19 @@ class Sender:
         self._thread: threading.Thread | None = None
         self._is_stopped = False
         self._unsynced: deque[Path] = deque()
+        self._held: deque[bytes] = deque(maxlen=1)
         # Each notice and each request to hurry has a number. A try covers those given out before it began.
         self._asked = self._hurried = self._tried = 0
 
     def notice(self, entry: Path) -> None:
         self._unsynced.append(entry)
         with self._state:
+            self._ask()
+
+    def hold(self, event: bytes) -> None:
+        """Sends it from memory, in place of the last one that was held. It is for when the disk takes nothing."""
+        with self._state:
+            self._held.append(event)
             self._ask()
 
     def flush(self, seconds: float | None) -> bool:
@@ -90,6 +97,7 @@ class Sender:
 
     def _try(self) -> Exception | None:
         try:
+            self._send_held()
             entries = self.spool.entries()
             while entries:
                 with self.spool.turn() as is_ours:
@@ -104,6 +112,15 @@ class Sender:
         finally:
             self._sync()
         return None
+
+    def _send_held(self) -> None:
+        with self._state:
+            held = list(self._held)
+        for event in held:
+            with suppress(ServerRefused):  # it must not hold up the spool, and is tried again with what comes next
+                self.api.send("POST", "/lineage/batch", b"[%s]" % event)
+                with self._state, suppress(ValueError):
+                    self._held.remove(event)
 
     def _sync(self) -> None:
         """What is not sent goes to the disk, here and not in the pipeline's thread."""

@@ -39,6 +39,10 @@ class Snapshot:
     # For an output of code: the "input.column" that each column is carried over from.
     carries: Mapping[str, str] | None = None
 
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.source, str | os.PathLike)
+
     def tags(self) -> list[events.Document]:
         tags = [{"key": key, "value": events.as_text(value)} for key in _DATASET_TAGS if (value := getattr(self, key))]
         for key in _COLUMN_TAGS:
@@ -51,13 +55,14 @@ class Snapshot:
 class Frozen:
     snapshot: Snapshot
     path: Path
+    # Empty where there was no room for a copy. The path is then the source's own, if it has one.
     sha256: str
     columns: Columns
 
     def mention(self, **more: Mapping[str, Any] | None) -> events.Document:
         fields, tags = [{"name": name, "type": kind} for name, kind in self.columns.items()], self.snapshot.tags()
         facets = events.facets(
-            version={"datasetVersion": f"sha256:{self.sha256}"},
+            version={"datasetVersion": f"sha256:{self.sha256}"} if self.sha256 else None,
             schema={"fields": fields} if fields else None,
             tags={"tags": tags} if tags else None,
             **more,
@@ -67,12 +72,12 @@ class Frozen:
 
 def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
     """Raises where a source cannot be read, as the pipeline itself would."""
-    paths = [Path(mkdtemp(dir=folder), _file_name(each.source)) for each in snapshots]
+    paths = [Path(mkdtemp(dir=folder), _file_name(each)) for each in snapshots]
     pairs = list(zip(paths, snapshots, strict=True))
     columns = databases.export({path: each.source for path, each in pairs if isinstance(each.source, Query)})
     frozen = []
     for path, each in pairs:
-        if _is_path(each.source):
+        if each.is_file:
             shutil.copyfile(each.source, path)
         elif path not in columns:
             _write_table(each.source, path)
@@ -83,12 +88,12 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
     return frozen
 
 
-def _is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def unfrozen(snapshot: Snapshot) -> Frozen:
+    return Frozen(snapshot, Path(snapshot.source if snapshot.is_file else ""), "", dict(snapshot.fields or {}))
 
 
-def _file_name(source: Any) -> str:
-    return Path(source).name if _is_path(source) else "snapshot.parquet"
+def _file_name(snapshot: Snapshot) -> str:
+    return Path(snapshot.source).name if snapshot.is_file else "snapshot.parquet"
 
 
 def _write_table(table: Any, path: Path) -> None:

@@ -76,30 +76,37 @@ class Spool:
             self._make_room(len(content))
             return self.write(self._entry(kind, label), content)
         self._make_room(content.stat().st_size)
-        entry, draft = self._entry(kind, label), self._draft()
-        try:
-            draft.hardlink_to(content)
-        except OSError:
-            shutil.copyfile(content, draft)
-        return draft.replace(entry)
+        with self._draft() as draft:
+            try:
+                draft.hardlink_to(content)
+            except OSError:
+                shutil.copyfile(content, draft)
+            return draft.replace(self._entry(kind, label))
 
     def write(self, entry: Path, content: bytes) -> Path:
         """Whether there is room or not."""
-        draft = self._draft()
-        # Unbuffered, since each system call lets the sender's thread take the interpreter from the pipeline's.
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666)
         try:
-            while content:
-                content = content[os.write(descriptor, content) :]
-        finally:
-            os.close(descriptor)
-        return draft.replace(entry)
+            return self._write(entry, content)
+        except FileNotFoundError:
+            self._work = None  # someone has removed the folder
+            return self._write(entry, content)
+
+    def _write(self, entry: Path, content: bytes) -> Path:
+        with self._draft() as draft:
+            # Unbuffered, since each system call lets the sender's thread take the interpreter from the pipeline's.
+            descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, 0o666)
+            try:
+                while content:
+                    content = content[os.write(descriptor, content) :]
+            finally:
+                os.close(descriptor)
+            return draft.replace(entry)
 
     def entries(self) -> list[Path]:
         """Oldest first."""
         try:
             return sorted((each for each in self.queue.iterdir() if each.name[0] != "."), key=attrgetter("name"))
-        except FileNotFoundError:
+        except (FileNotFoundError, NotADirectoryError):
             return []
 
     def set_aside(self, entry: Path, reason: str) -> None:
@@ -131,8 +138,15 @@ class Spool:
     def _entry(self, kind: Kind, label: str = "") -> Path:
         return self.queue / f"{time.time_ns():020}-{self._owner}-{next(self._numbers)}{label and '.'}{label}.{kind}"
 
-    def _draft(self) -> Path:
-        return self.work / f"draft-{next(self._numbers)}"
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        """One that fails is removed, or it would keep a full disk full."""
+        draft = self.work / f"draft-{next(self._numbers)}"
+        try:
+            yield draft
+        except OSError:
+            draft.unlink(missing_ok=True)
+            raise
 
     def _make_room(self, size: int) -> None:
         """Measuring reads the whole folder, so it is done at first, for large files, and now and then when full."""
