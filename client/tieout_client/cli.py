@@ -24,7 +24,9 @@ def main() -> int:
     asked = parser.parse_args()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("tieout-client: %(message)s"))
-    logging.getLogger("tieout_client").addHandler(handler)
+    logger = logging.getLogger("tieout_client")
+    logger.addHandler(handler)
+    logger.propagate = False  # dbt gives the root logger a handler, which would print each message again
     try:
         return int(asked.run(asked))
     except (ServerRefused, BadFile, ServerUnreachable, OSError) as problem:

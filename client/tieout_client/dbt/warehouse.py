@@ -1,5 +1,6 @@
 """The warehouse, through dbt's own adapter, so that the profile means what it means to dbt."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +12,8 @@ from tieout_client.emit.databases import Query
 from tieout_client.emit.snapshots import Frozen, Snapshot, freeze
 
 SUPPORTED = ("duckdb", "postgres")
+
+logger = logging.getLogger("tieout_client")
 
 
 class Warehouse:
@@ -46,8 +49,7 @@ class Warehouse:
 
     def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, Frozen]:
         """Those that exist, from one consistent read."""
-        with self.adapter.connection_named("tieout"):
-            relations = {key: self.adapter.get_relation(*name_parts(node)) for key, node in nodes.items()}
+        relations = {key: self._relation(node) for key, node in nodes.items()}
         with self._connection() as connection:
             snapshots = {
                 key: Snapshot(self.namespace, table_name(nodes[key]), Query(connection, f"SELECT * FROM {relation}"))
@@ -55,6 +57,19 @@ class Warehouse:
                 if relation is not None
             }
             return dict(zip(snapshots, freeze(list(snapshots.values()), folder), strict=True))
+
+    def _relation(self, node: Node) -> str | None:
+        """A source is read as the models read it. dbt's look-up refuses one that is declared in another letter case."""
+        with self.adapter.connection_named("tieout"):
+            if node["resource_type"] != "source":
+                relation = self.adapter.get_relation(*name_parts(node))
+                return None if relation is None else str(relation)
+            try:
+                self.adapter.execute(f"SELECT * FROM {node['relation_name']} LIMIT 0")
+            except Exception as error:
+                logger.error("The source %s has no snapshot: %s", table_name(node), " ".join(str(error).split()))
+                return None
+            return str(node["relation_name"])
 
     @contextmanager
     def _connection(self) -> Iterator[Any]:
