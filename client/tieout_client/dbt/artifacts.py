@@ -1,7 +1,7 @@
 """dbt's manifest and results, cut down to what the server reads."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,23 @@ def read_manifest(path: Path) -> Node:
     manifest = read_artifact(path, "nodes")
     nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in _TABLES}
     return {"metadata": manifest.get("metadata"), "nodes": nodes, "sources": manifest.get("sources") or {}}
+
+
+def edited_since(manifest: Node, project: Path) -> Iterator[Path]:
+    """The models whose files are in that folder, and are not what the manifest was made from."""
+    own = (manifest["metadata"] or {}).get("project_name")
+    for node in manifest["nodes"].values():
+        if node.get("resource_type") == "model" and node.get("package_name") == own and node.get("raw_code"):
+            file = project / node.get("original_file_path", "")
+            if file.is_file() and read_text(file).split() != node["raw_code"].lstrip("\ufeff").split():
+                yield file
+
+
+def views_left_out(tables: dict[str, Node], results: Node) -> list[str]:
+    """Those that a built model read. Their rows follow the sources, with no run to say so."""
+    built = {each["unique_id"] for each in results.get("results", ()) if each["status"] == "success"}
+    behind = with_all_upstream(tables, built) - built
+    return sorted(tables[key]["name"] for key in behind if tables[key]["config"].get("materialized") == "view")
 
 
 def tables_of(manifest: Node) -> dict[str, Node]:

@@ -30,6 +30,7 @@ _SHARED_OPTIONS = (
     ("--vars",),
     ("--target-path",),
 )
+_VIEWS_LEFT_OUT = "These views were not built, so a line is broken if their rows have changed. Select them too: %s."
 
 logger = logging.getLogger("tieout_client")
 
@@ -100,7 +101,13 @@ class _Recording:
         # Without the earlier states, an incremental model would look as if it had been built afresh.
         if "before" in self.stated:
             built = {key: node for key, node in self.tables.items() if not _is_source(node)}
-            self.stated["after"] = self._freeze(Warehouse(), built)
+            warehouse = Warehouse()
+            self.stated["after"] = self._freeze(warehouse, built)
+            results = artifacts.read_artifact(warehouse.target / RESULTS, "args")
+            results["results"] = [each for each in results["results"] if each["unique_id"] in built]
+            tables = artifacts.tables_of(artifacts.read_manifest(warehouse.target / MANIFEST))
+            if views := artifacts.views_left_out(tables, results):
+                logger.warning(_VIEWS_LEFT_OUT, ", ".join(views))
 
     def send(self) -> None:
         warehouse, bundle = Warehouse(), self.folder / "target.zip"

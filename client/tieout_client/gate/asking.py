@@ -1,5 +1,6 @@
 """Gets the server's answer for each SQL file, or each model of a dbt manifest."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,8 @@ from urllib.parse import urlencode
 from tieout_client.api import Api, ServerRefused
 from tieout_client.dbt import artifacts
 from tieout_client.files import BadFile, read_text
+
+_DBT_TEMPLATE = re.compile(r"\{\{-?\s*(ref|source|config)\s*\(")
 
 
 @dataclass
@@ -47,14 +50,22 @@ class Questions:
         if path.suffix.lower() == ".json":
             yield from self._about_manifest(path)
         elif not path.is_dir():
-            yield self._about_file(path, job or path.stem)
+            answer = self._about_file(path, job or path.stem)
+            if job and answer.is_new:
+                raise BadFile(f"No run of a job {job} has arrived. Check its spelling.")
+            yield answer
         elif files := sorted(each for each in path.rglob("*") if each.suffix.lower() == ".sql"):
-            yield from (self._about_file(each, each.stem) for each in files)
+            answers = [self._about_file(each, each.stem) for each in files]
+            if all(each.is_new for each in answers):
+                raise BadFile(f"No file in {path} is named after a job that has run. Give each as JOB=FILE.")
+            yield from answers
         else:
             raise BadFile(f"{path} has no SQL file and no {artifacts.MANIFEST}.")
 
     def _about_file(self, path: Path, job: str) -> Answer:
         version: dict[str, Any] = {"sql": read_text(path), "transform_version": self.label}
+        if _DBT_TEMPLATE.search(version["sql"]):
+            raise BadFile(f"{path} is a dbt model. Run `dbt compile`, and give the gate the target folder.")
         last = self._last_run(job)
         version["job"] = last["job"] if last else {"namespace": self.namespace or "default", "name": job}
         if self.parameters:
@@ -71,7 +82,10 @@ class Questions:
         return None
 
     def _about_manifest(self, path: Path) -> Iterator[Answer]:
-        body = {"manifest": artifacts.read_manifest(path), "transform_version": self.label}
+        manifest = artifacts.read_manifest(path)
+        if edited := next(artifacts.edited_since(manifest, path.resolve().parent.parent), None):
+            raise BadFile(f"{edited} has changed since {path} was written. Run `dbt compile` again.")
+        body = {"manifest": manifest, "transform_version": self.label}
         body |= {"job_namespace": self.namespace, "parameters": self.parameters}
         if (results := path.with_name(artifacts.RESULTS)).exists():
             body["vars"] = artifacts.read_artifact(results, "args")["args"].get("vars") or {}

@@ -1,0 +1,76 @@
+import json
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import duckdb
+import pytest
+
+from tieout_client.api import ServerRefused
+from tieout_client.dbt import artifacts
+from tieout_client.dbt.warehouse import Warehouse
+from tieout_client.files import BadFile
+from tieout_client.gate.asking import Questions
+
+
+class EmptyServer:
+    def send(self, method, path, body=None):
+        if method == "GET":
+            raise ServerRefused("No run.", 404)
+        reply = {"allowed": True, "in_scope": False, "reasons": [], "needs_approval": False, "is_new": True}
+        return reply | {"proposal": None, "results": []}
+
+
+def gate(given):
+    return list(Questions(EmptyServer(), "v1", "", {}).about(str(given)))
+
+
+def test_the_gate_refuses_what_it_would_pass_without_checking(tmp_path):
+    (file := tmp_path / "total.sql").write_text("SELECT 1")
+    assert gate(file)[0].allowed
+    with pytest.raises(BadFile, match="named after a job"):
+        gate(tmp_path)
+    with pytest.raises(BadFile, match="Check its spelling"):
+        gate(f"totl={file}")
+    file.write_text("SELECT * FROM {{ ref('entries') }}")
+    with pytest.raises(BadFile, match="is a dbt model"):
+        gate(file)
+
+
+def test_the_gate_refuses_a_manifest_from_before_an_edit(tmp_path):
+    model = {"resource_type": "model", "package_name": "bank", "original_file_path": "a.sql", "raw_code": "SELECT\n1"}
+    (target := tmp_path / "target").mkdir()
+    manifest = {"metadata": {"project_name": "bank"}, "nodes": {"model.bank.a": model}}
+    (target / "manifest.json").write_text(json.dumps(manifest))
+    (tmp_path / "a.sql").write_bytes(b"SELECT\r\n1\r\n")
+    gate(target)
+    (tmp_path / "a.sql").write_text("SELECT 2")
+    with pytest.raises(BadFile, match="has changed since"):
+        gate(target)
+
+
+def test_sources_are_read_as_models_read_them_and_a_missing_one_costs_no_other(tmp_path, caplog):
+    database = duckdb.connect()
+    database.sql("CREATE TABLE postings AS SELECT 1 AS id")
+    warehouse = Warehouse.__new__(Warehouse)
+    warehouse.kind, warehouse.adapter = (
+        "duckdb",
+        SimpleNamespace(
+            connection_named=lambda name: nullcontext(),
+            execute=database.execute,
+            connections=SimpleNamespace(get_thread_connection=lambda: SimpleNamespace(handle=database)),
+            config=SimpleNamespace(credentials=SimpleNamespace(path="bank.duckdb")),
+        ),
+    )
+    source = {"resource_type": "source", "database": "memory", "schema": "main"}
+    sources = {name: source | {"name": name, "relation_name": f'"{name}"'} for name in ("lost", "POSTINGS")}
+    assert warehouse.freeze(sources, tmp_path).keys() == {"POSTINGS"}
+    assert "memory.main.lost has no snapshot" in caplog.text
+
+
+def test_views_that_a_selection_leaves_out_are_named():
+    kinds = {"view": "view", "inline": "ephemeral", "table": "table", "later": "view"}
+    tables = {
+        name: {"name": name, "config": {"materialized": kind}, "depends_on": {"nodes": list(kinds)[:number][-1:]}}
+        for number, (name, kind) in enumerate(kinds.items())
+    }
+    assert artifacts.views_left_out(tables, {"results": [{"unique_id": "table", "status": "success"}]}) == ["view"]
