@@ -17,6 +17,8 @@ FROZEN = "tieout.json"
 REPORT_LINE = "report_line"
 # `dbt docs generate` and `dbt compile` write results too, and build nothing.
 _BUILDING = ("run", "build", "snapshot", "retry")
+# Parameters for what a model does beside its SQL. As parameters, they are part of its version.
+SETTINGS = ("dbt_pre_hook", "dbt_post_hook", "dbt_sql_header", "dbt_materialized")
 _OUTCOMES = {"success": "COMPLETE", "error": "FAIL"}
 _TABLE_TAGS = ("regulatory_scope", "system_of_record", "reference", "export_of")
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
@@ -41,6 +43,9 @@ class Model(NamedTuple):
     as_incremental: str
     is_tagged: bool
     is_uncompiled: bool
+    # Its SETTINGS, when it runs as `sql` and as `as_incremental`.
+    settings: dict[str, str]
+    incremental_settings: dict[str, str]
 
 
 @dataclass
@@ -91,6 +96,8 @@ class Artifacts:
                     else "",
                     is_tagged=_is_tagged(node),
                     is_uncompiled=is_sql and not sql,
+                    settings=_settings(node, as_script=False),
+                    incremental_settings=_settings(node, as_script=True),
                 )
 
     def table_names(self) -> list[str]:
@@ -123,7 +130,8 @@ class Artifacts:
         if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
             after = _NOTHING
         stated = dict(self.frozen["parameters"].members()) | dict(self._variables())
-        variables = [{"key": name, "value": value.any_as_text()} for name, value in stated.items()]
+        parameters = {name: value.any_as_text() for name, value in stated.items()} | _settings(node, as_script=adds)
+        variables = [{"key": name, "value": value} for name, value in parameters.items()]
         run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}
         run_facets |= {"executionParameters": {"parameters": variables}} if variables else {}
         if unknown:
@@ -208,6 +216,27 @@ def _is_all_in_its_sql(node: Node) -> bool:
     is_plain = node["config"]["materialized"].text() in ("table", "view")
     is_known = is_plain or (incremental.is_incremental(node) and incremental.has_known_strategy(node))
     return is_known and node["language"].text() != "python"
+
+
+def _settings(node: Node, *, as_script: bool) -> dict[str, str]:
+    """As written in the project, since dbt does not keep what a hook was compiled to."""
+    config = node["config"]
+    before, after = ("; ".join(map(_hook, _listed(config[name]))) for name in ("pre-hook", "post-hook"))
+    kind = config["materialized"].text()
+    if kind in ("table", "view") or (as_script and incremental.has_known_strategy(node)):
+        kind = ""
+    elif incremental.is_incremental(node):
+        kind += f" {incremental.options(node)} {'' if as_script else incremental.branch(node)}"
+    values = (" ".join(each.split()) for each in (before, after, config["sql_header"].text(), kind))
+    return {name: value for name, value in zip(SETTINGS, values, strict=True) if value}
+
+
+def _listed(node: Node) -> list[Node]:
+    return list(node) if isinstance(node.value, list) else [node] if node.value else []
+
+
+def _hook(hook: Node) -> str:
+    return (hook["sql"] if isinstance(hook.value, dict) else hook).any_as_text()
 
 
 def _is_tagged(node: Node) -> bool:

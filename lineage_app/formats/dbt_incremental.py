@@ -1,5 +1,8 @@
 """What dbt does with an incremental model's rows. Its compiled SQL only selects them."""
 
+import json
+import re
+
 from lineage_app.formats.nodes import Node
 
 _STRATEGIES = ("", "default", "append", "delete+insert", "merge")
@@ -19,6 +22,22 @@ def has_known_strategy(node: Node) -> bool:
 def unique_key(node: Node) -> list[str]:
     key = node["config"]["unique_key"]
     return [each.text() for each in key] if isinstance(key.value, list) else [key.text()] if key.value else []
+
+
+def options(node: Node) -> str:
+    """How its rows are added, as far as that is configured."""
+    names = ("incremental_strategy", "unique_key", *_OPTIONS)
+    chosen = {name: value.value for name, value in node["config"].members() if name.startswith(names) and value.value}
+    return json.dumps(chosen, sort_keys=True, default=str)
+
+
+def branch(node: Node) -> str:
+    """The part of its template that the SQL of a first build leaves out."""
+    code = node["raw_code"].text()
+    if (start := code.find("is_incremental")) < 0:
+        return ""
+    end = max((each.start() for each in re.finditer(r"%}", code)), default=0)
+    return " ".join(code[start : end if end > start else None].split())
 
 
 def as_script(node: Node, sql: str, dialect: str) -> str:

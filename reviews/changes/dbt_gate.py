@@ -8,18 +8,19 @@ from functools import partial
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
-from lineage_app.formats.dbt import Artifacts, Model
+from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
 from lineage_app.formats.events import Name
 from lineage_app.formats.nodes import Node
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import subject_key
-from lineage_app.graph.models import Job, Run
-from lineage_app.scope.models import ScopedDataset, ScopedJob
+from lineage_app.graph.models import Job, Run, Writer
+from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
 from reviews.changes.gate import Answer, ask_gate
 from reviews.changes.logic import Logic, last_run, logic_from
 
 _NOT_VARIABLES = ("reporting_date", "entity", "time_zone")
 LOST_TAG = "It has lost its regulatory_scope tag. Put that back, or have a risk officer approve its removal from scope."
+GONE = "It writes {}, which is in regulatory scope, and no model here does. Put it back, or have its job retired."
 
 
 @dataclass
@@ -56,6 +57,7 @@ def ask_for_project(
             job = run.job.full_name if run else new
             before = (run or usual).parameters
             stated = {name: value for name, value in before.items() if variables is None or name in _NOT_VARIABLES}
+            stated = {name: value for name, value in stated.items() if name not in SETTINGS}
             forms = _forms(model, job, label, namespace, stated | dict(variables or {}) | dict(parameters), run)
             asked = [
                 (each, ask_gate(each, is_in_scope=model.is_tagged or model.unique_id in feeding)) for each in forms
@@ -66,6 +68,31 @@ def ask_for_project(
             if run and not model.is_tagged and ScopedJob.objects.filter(job=run.job, tagged_by="").exists():
                 answer.reasons.append(LOST_TAG)
             yield ModelAnswer(model.name, version, answer)
+    yield from _gone(models, manifest["metadata"]["project_name"].text(), usual.job.namespace, namespace)
+
+
+def _gone(models: list[Model], project: str, job_namespace: str, namespace: str) -> Iterator[ModelAnswer]:
+    """The project's models that were deleted, disabled or moved, and leave a table in scope to go stale."""
+    written = with_other_names(subject_key(Name(namespace, model.table)) for model in models)
+    read = {subject_key(Name(namespace, table)) for model in models for table in model.inputs}
+    tagged, seen = {model.name for model in models if model.is_tagged}, set()
+    writers = Writer.objects.filter(
+        job__namespace=job_namespace, job__name__contains=f".{project}.", job__retired_at=None
+    ).filter(dataset__namespace=namespace)
+    for writer in writers.select_related("job", "dataset").order_by("job__name"):
+        job, table = writer.job, writer.dataset
+        name = job.name.removesuffix(".build.run").removesuffix(".build.snapshot").rpartition(f".{project}.")[2]
+        if table.key in written or table.key in seen or not (run := last_run(job.full_name)):
+            continue
+        keys = with_other_names([table.key])
+        if (
+            Root.objects.filter(dataset_key__in=keys).exists()
+            or (table.key in read and ScopedDataset.objects.filter(pk__in=keys).exists())
+            or (name not in tagged and ScopedJob.objects.filter(job=job).exists())
+        ):
+            seen.add(table.key)
+            version = Logic.of_run(run)
+            yield ModelAnswer(name, version, Answer(version.fingerprint, [GONE.format(quoted(table.name))]))
 
 
 def _last_runs(models: list[Model], job_namespace: str) -> dict[str, list[Run]]:
@@ -102,10 +129,12 @@ def _forms(
 ) -> list[Logic]:
     """The ways in which a run of this SQL is reported, the likeliest first."""
     inputs, outputs = [Name(namespace, table) for table in model.inputs], [Name(namespace, model.table)]
-    forms = [(model.sql, inputs)]
-    if model.as_incremental and run and run.outputs.exclude(version="").exists():
-        forms.insert(0, (model.as_incremental, inputs + outputs))
-    version = partial(logic_from, job=job, label=label, dialect=model.dialect, outputs=outputs, parameters=parameters)
-    logics = [version(sql=sql, inputs=read) for sql, read in forms]
+    has_snapshots = bool(run and run.outputs.exclude(version="").exists())
+    forms = [(model.sql, inputs, model.settings)]
+    if model.as_incremental and has_snapshots:
+        forms.insert(0, (model.as_incremental, inputs + outputs, model.incremental_settings))
+    version = partial(logic_from, job=job, label=label, dialect=model.dialect, outputs=outputs)
+    logics = [version(sql=sql, inputs=read, parameters={**parameters, **settings}) for sql, read, settings in forms]
     # dbt's events alone list other inputs, and no variables.
-    return logics + ([logic_from(job=job, label=label, sql=model.sql)] if run and not run.parameters else [])
+    has_events_alone = run and not run.parameters and not has_snapshots
+    return logics + ([logic_from(job=job, label=label, sql=model.sql)] if has_events_alone else [])

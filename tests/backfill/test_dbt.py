@@ -88,7 +88,8 @@ def test_artifacts_alone_give_runs_lineage_tags_and_offered_lines(target, people
     imported(target)
     assert upstream(people, "duckdb://bank") == {"postings.amount", "postings.state", "postings.id", "balances.id"}
     balances, scores = Run.objects.order_by("run_id")
-    assert (balances.job.name, balances.parameters) == ("db.main.bank.balances", {"reporting_date": "2026-09-30"})
+    parameters = {"reporting_date": "2026-09-30", "dbt_materialized": 'incremental {"unique_key": "id"}'}
+    assert (balances.job.name, balances.parameters) == ("db.main.bank.balances", parameters)
     assert "the model is Python" in people.auditor.page(scores.get_absolute_url())
     tags = {(tag.key, tag.field) for each in Dataset.objects.all() for tag in known_about(each.pk).tags}
     assert tags >= {("system_of_record", ""), ("amount", "amount"), ("row_key", "id"), ("regulatory_scope", "")}

@@ -1,0 +1,70 @@
+"""Edits to a dbt project that leave a model's compiled SQL as it was approved."""
+
+import copy
+
+import pytest
+
+from lineage_app.formats.dbt import Artifacts
+from lineage_app.formats.nodes import Node
+from tests.backfill.test_dbt import NAMESPACE, TIMES, node
+from tests.support import PASSWORD
+from tests.support.bank import settle
+
+BRANCH = "select * from {{ ref('postings') }} {% if is_incremental() %} where id > 5 {% endif %}"
+KEPT, REPORT = "model.bank.kept", "model.bank.report"
+NODES = dict(
+    [
+        node("seed.bank.postings"),
+        node(
+            KEPT,
+            ["seed.bank.postings"],
+            materialized="incremental",
+            name="kept",
+            raw_code=BRANCH,
+            compiled_code="select * from db.main.postings",
+        ),
+        node(REPORT, [KEPT], name="report", compiled_code="select sum(amount) as total from db.main.kept"),
+    ]
+)
+
+
+def manifest(nodes):
+    return {"metadata": {"adapter_type": "duckdb", "project_name": "bank"}, "nodes": nodes}
+
+
+@pytest.fixture
+def stopped(bank, people):
+    """Gives the gate's reasons for each model that it stops, after a first build that is approved."""
+    results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in (KEPT, REPORT)]
+    arguments = {"which": "build", "vars": {"reporting_date": "2026-09-30"}}
+    built = Node({"metadata": {"invocation_id": "i1"}, "args": arguments, "results": results})
+    bank.send(*Artifacts(Node(manifest(NODES)), built, namespace=NAMESPACE, job_namespace="dbt").events())
+    line = {"code": "A", "title": "A", "dataset": {"namespace": NAMESPACE, "name": "db.main.report"}, "column": "total"}
+    people.preparer.api("PUT", "/reports/rc", {"title": "RC", "lines": [line]})
+    settle()
+    baseline = people.engineer.api("POST", "/baselines", {"reason": "Adoption."}).json()["id"]
+    decision = {"decision": "approve", "comment": "Read it.", "password": PASSWORD}
+    people.risk_officer.api("POST", f"/proposals/{baseline}/decisions", decision)
+
+    def ask(unique_id, config=(), **fields):
+        nodes = copy.deepcopy(NODES)
+        nodes[unique_id] |= fields
+        nodes[unique_id]["config"].update(config)
+        reply = people.engineer.api("POST", "/gate/dbt", {"manifest": manifest(nodes), "transform_version": "b"})
+        return {each["model"]: each["reasons"][0] for each in reply.json()["results"] if not each["allowed"]}
+
+    return ask
+
+
+def test_what_a_model_does_beside_its_sql_is_part_of_its_version(stopped):
+    assert not stopped(REPORT, {"materialized": "view"})
+    assert stopped(REPORT, {"post-hook": [{"sql": "update {{ this }} set total = 0"}]}).keys() == {"report"}
+    assert stopped(REPORT, {"materialized": "incremental"}).keys() == {"report"}
+    assert stopped(KEPT, {"unique_key": "id"}).keys() == {"kept"}
+    assert stopped(KEPT, raw_code=BRANCH.replace(">", "<")).keys() == {"kept"}
+
+
+def test_a_model_cannot_leave_its_table_behind(stopped):
+    assert "no model here does" in stopped(REPORT, schema="elsewhere")["report"]
+    assert "no model here does" in stopped(REPORT, {"materialized": "ephemeral"})["report"]
+    assert "no model here does" in stopped(KEPT, resource_type="source")["kept"]
