@@ -11,10 +11,10 @@ from importlib.metadata import files
 from pathlib import Path
 
 from benchmarks.harness import FOLDER, Pipeline, timed
-from tieout_client.replay import values
 from lineage_app.rows.cells import Cell
 from lineage_app.rows.proving import prove
 from lineage_app.rows.verdicts import Status
+from tieout_client.replay import values
 
 AMOUNTS = {
     "lineitem": "l_extendedprice",

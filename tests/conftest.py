@@ -66,4 +66,5 @@ def committing(transactional_db):
     """For races, on PostgreSQL."""
     install_guards()
     yield
-    connection.cursor().execute("DROP FUNCTION refuse_to_change_evidence, refuse_unless_expired CASCADE")  # for Django to empty the tables
+    # For Django to empty the tables.
+    connection.cursor().execute("DROP FUNCTION refuse_to_change_evidence, refuse_unless_expired CASCADE")

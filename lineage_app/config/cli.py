@@ -19,6 +19,7 @@ usage: tieout COMMAND [--help]
   add-token  Print a new API token for a user.
   import     Take in event files, run logs or a dbt target folder.
   rebuild    Derive the graph again from the journal.
+  rotate-key Replace the key that signs checkpoints and evidence packs.
 
 Django's own commands work too; `tieout help` lists them."""
 

@@ -169,7 +169,11 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
-CELERY_TASK_ROUTES = {"ingest.build_graph": {"queue": "ingest"}, "journal.seal": {"queue": "ingest"}, "work.do_pending": {"queue": "replay"}}
+CELERY_TASK_ROUTES = {
+    "ingest.build_graph": {"queue": "ingest"},
+    "journal.seal": {"queue": "ingest"},
+    "work.do_pending": {"queue": "replay"},
+}
 # The sweep: whatever a lost message or a crash left behind is picked up within seconds.
 CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 5, "options": {"expires": 5}} for name in CELERY_TASK_ROUTES}
 

@@ -13,7 +13,7 @@ WITH_API = [
     *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
     *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
-    "lineage_app.items",
+    *("lineage_app.items", "lineage_app.sealing"),
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),

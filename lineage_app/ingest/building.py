@@ -175,4 +175,6 @@ def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> 
                 if (stated := pointer or version) in known and _dataset_of(stated) != tuple(dataset)
             ]
             for some in batches(runs):
-                Intake.objects.filter(run__in=some, state=Intake.State.DONE, entry__expired=None).update(state=Intake.State.PENDING)
+                Intake.objects.filter(run__in=some, state=Intake.State.DONE, entry__expired=None).update(
+                    state=Intake.State.PENDING
+                )

@@ -20,11 +20,11 @@ from lineage_app.journal import actions as journal
 from lineage_app.reconciliations.differences import Differences, run_own_query
 from lineage_app.reconciliations.personal import personal_columns
 from lineage_app.rows import item_records
-from tieout_client.replay import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
 from lineage_app.work.models import Work
+from tieout_client.replay import values
 
 ITEM_COLUMNS = ("id", "origin", "node", "outcome", "error")
 MAX_STEPS, MAX_PARENTS_SHOWN = 500, 20

@@ -12,7 +12,6 @@ from lineage_app.graph.traces import ItemRecords
 from lineage_app.items.models import Pipeline
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.rows import item_records
-from tieout_client.replay import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 from lineage_app.scope.actions import take_in_runs
@@ -20,6 +19,7 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_client.replay import values
 
 SUMMARISE = "items.summarise"
 UNRESOLVED = "Unresolved"

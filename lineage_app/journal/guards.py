@@ -24,9 +24,13 @@ def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> No
     is_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:
         for name, body in _FUNCTIONS.items() if is_postgresql else ():
-            cursor.execute(f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} END $$")
+            cursor.execute(
+                f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} END $$"
+            )
         for name, definition in _triggers(connection):
-            cursor.execute(f"CREATE {'OR REPLACE TRIGGER' if is_postgresql else 'TRIGGER IF NOT EXISTS'} {name} {definition}")
+            cursor.execute(
+                f"CREATE {'OR REPLACE TRIGGER' if is_postgresql else 'TRIGGER IF NOT EXISTS'} {name} {definition}"
+            )
 
 
 def missing_guards() -> list[str]:

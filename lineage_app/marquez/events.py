@@ -16,7 +16,9 @@ from lineage_app.marquez.parameters import page_of, period_of
 
 def run_events() -> QuerySet[Intake]:
     """Marquez lists no job or dataset events, and a run log is no OpenLineage event."""
-    return Intake.objects.filter(entry__kind=EVENT, run__isnull=False, entry__expired=None).exclude(state=Intake.State.QUARANTINED)
+    return Intake.objects.filter(entry__kind=EVENT, run__isnull=False, entry__expired=None).exclude(
+        state=Intake.State.QUARANTINED
+    )
 
 
 def listing(query: dict[str, Any]) -> Iterator[bytes]:

@@ -12,11 +12,11 @@ from lineage_app.reconciliations.hashing import family_of, hash_content
 from lineage_app.reconciliations.models import Comparison, Reconciliation
 from lineage_app.reconciliations.pairing import Pairing, pair_columns
 from lineage_app.reconciliations.sides import table_of
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content, UnreadableCsv, open_content
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace, on_failure, workspace
 from lineage_app.snapshots import store
+from tieout_client.replay import values
 
 _FAILED = "The two snapshots could not be compared."
 

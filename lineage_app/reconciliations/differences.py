@@ -12,9 +12,9 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.rows.disclosures import record_export
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from lineage_app.web.listings import Column
+from tieout_client.replay.values import parquet
 
 Row = tuple[Any, ...]
 

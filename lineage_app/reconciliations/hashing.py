@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
+from tieout_client.replay import values
 from tieout_client.replay.content_hash import Family, table_digest
 
 

@@ -11,8 +11,8 @@ from lineage_app.reconciliations.personal import personal_columns
 from lineage_app.replays.filings import FilingRuns
 from lineage_app.replays.models import Replay, Request
 from lineage_app.replays.reviewing import REVIEW_RUN
-from tieout_client.replay import values
 from lineage_app.work.models import Work
+from tieout_client.replay import values
 
 
 class DifferingRows(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from lineage_app.common.digests import file_sha256
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.weights import ROWS, Demand, Weights
 from lineage_app.rows.workspace import Workspace
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
+from tieout_client.replay import values
+from tieout_client.replay.values import parquet
 
 KEY_SEPARATOR = "|"
 _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution LIMIT 0"

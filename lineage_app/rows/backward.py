@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from sqlglot import exp
 
-from tieout_client.replay import values
 from lineage_app.rows.forward import ROW, Evaluation, Ties, as_sql, over_frame, with_ties_broken
 from lineage_app.rows.verdicts import Check
 from lineage_app.rows.weights import ROWS, SIDE, Demand, Passage, Weights, summed
@@ -14,6 +13,7 @@ from lineage_app.sql.expressions import COUNTS, POINTERS, RANKINGS, function_of,
 from lineage_app.sql.flows import Flows
 from lineage_app.sql.operators import ONE_OF_SEVERAL, ORIGIN
 from lineage_app.sql.terms import Kind, Term, is_indicator, terms_of
+from tieout_client.replay import values
 
 
 def follow_back(forward: Evaluation, demand: Demand, flows: Flows) -> Passage:

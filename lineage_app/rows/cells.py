@@ -4,10 +4,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from lineage_app.common.text import quoted
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.rows.workspace import Workspace, on_failure
+from tieout_client.replay import values
 
 
 class Cell(Struct):

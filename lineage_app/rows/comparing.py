@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lineage_app.common.digests import file_sha256
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
+from tieout_client.replay import values
 
 MAX_DIFFERENCES_KEPT = 1000
 FLOAT_TOLERANCE = "within 1 part in 100 billion, and never by more than 0.001"

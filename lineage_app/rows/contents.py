@@ -6,13 +6,13 @@ from pathlib import Path
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.conversion import Misfit, as_parquet
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.rows.workspace import Workspace, on_failure
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import folded
+from tieout_client.replay import values
+from tieout_client.replay.values import parquet
 
 # Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
 DERIVED = "derived:"

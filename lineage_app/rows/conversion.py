@@ -11,10 +11,10 @@ from lineage_app.common.text import quoted
 from lineage_app.formats.conventions import Clocks, Column, Doubt, Moments, Numbers
 from lineage_app.formats.csv_tables import MAX_LINE_LENGTH, read_csv
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.csv_types import CsvType, type_named
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
+from tieout_client.replay import values
 
 # Part of the converted file's name. Raise it when a CSV would come out differently.
 CONVERSION = 3

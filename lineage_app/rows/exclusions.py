@@ -9,7 +9,6 @@ from lineage_app.common.digests import file_sha256
 from lineage_app.common.text import shortened
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
-from tieout_client.replay import values
 from lineage_app.rows.answers import key_of, time_of
 from lineage_app.rows.contents import Content, open_content
 from lineage_app.rows.forward import ROW, Evaluation, as_sql
@@ -19,6 +18,7 @@ from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
 from lineage_app.sql.blocks import Block, Group, Scan, Select, Union, Windowed
 from lineage_app.sql.expressions import RANKINGS, conjuncts, function_of, shown
+from tieout_client.replay import values
 
 _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution, '' AS condition LIMIT 0"
 

@@ -9,13 +9,13 @@ from enum import Enum, auto
 
 from sqlglot import exp
 
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Source, Union, Windowed, can_tie, parts
 from lineage_app.sql.expressions import POINTERS, RANKINGS, applied_to, depends_on_order, function_of, own_nodes
 from lineage_app.sql.operators import LOOKUP, ORIGIN
 from lineage_app.sql.ties import counts_among_ties
+from tieout_client.replay import values
 
 ROW = "_tieout_row"
 

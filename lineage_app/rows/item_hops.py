@@ -9,12 +9,12 @@ from collections.abc import Mapping, Sequence
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Carried
-from tieout_client.replay import values
 from lineage_app.rows.item_routes import Routes, Side
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.verdicts import Check, Fault, Status, Unproven
 from lineage_app.rows.weights import ROWS, Demand, Passage, Weights
 from lineage_app.rows.workspace import Workspace, on_failure
+from tieout_client.replay import values
 
 # An input, and a column of it.
 Origin = tuple[int, int]

@@ -7,10 +7,10 @@ import msgspec
 
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.items import Record, records_in
-from tieout_client.replay import values
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
+from tieout_client.replay import values
 
 # Part of the converted file's name. Raise it when records would come out differently.
 CONVERSION = 2

@@ -11,10 +11,10 @@ from lineage_app.formats.items import Outcome
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import ItemRecords, Table
 from lineage_app.rows import item_records
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Fault, Status, Unproven
 from lineage_app.rows.workspace import Workspace
+from tieout_client.replay import values
 
 _LOST = (Outcome.ERROR, Outcome.DROPPED_BY_BACKPRESSURE)
 _SETTLED = (Outcome.CONSUMED_WITHOUT_EMISSION, Outcome.FILTERED_OUT, Outcome.DEAD_LETTERED)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.verdicts import Check, Fault, Status, Unproven
 from lineage_app.rows.weights import ROWS, Demand, Passage, Weights
 from lineage_app.rows.workspace import Workspace, on_failure
+from tieout_client.replay import values
 
 _UNCHANGED = ("", "identity")
 

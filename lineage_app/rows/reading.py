@@ -19,13 +19,13 @@ from lineage_app.common.errors import WrongState
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows import disclosures
-from tieout_client.replay import values
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
+from tieout_client.replay import values
+from tieout_client.replay.values import parquet
 
 _SORT_KEYS = {"source": "file_row_number", "key": "TRY_CAST(key AS HUGEINT) {way}, key"}
 # Columns that only some files have, with what stands in for each in the others.

@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
-from tieout_client.replay.values import parquet
-from lineage_app.sql.blocks import Name
 from lineage_app.sql.dialects import to_duckdb
 from lineage_app.sql.parsing import Relation
 from lineage_app.sql.scripts import plan_sql
@@ -34,7 +31,10 @@ class Replay:
         """Returns the table of its result. Only afterwards does the session get to see anything but the inputs."""
         database, table = space.new_database(), space.new_name()
         self.open(space, database)
-        inputs, columns = [each.path for each in self.inputs], list(zip(self.output.names, self.output.types, strict=True))
+        inputs, columns = (
+            [each.path for each in self.inputs],
+            list(zip(self.output.names, self.output.types, strict=True)),
+        )
         run_recorded(space, self.translation.sql, self.hop.parameters, self.tables, inputs, columns, into=table)
         self.open(space, database, then_readable, [space.shared])
         return table

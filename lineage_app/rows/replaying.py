@@ -8,7 +8,6 @@ from msgspec import structs
 
 from lineage_app.common.digests import file_sha256
 from lineage_app.graph.traces import Hop, Table, Trace
-from tieout_client.replay import values
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.comparing import count_differences
 from lineage_app.rows.contents import DERIVED, Content, open_content
@@ -20,7 +19,7 @@ from lineage_app.rows.verdicts import CellProof, HopProof, Status, Unproven, Ver
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Faulty
-from tieout_client.replay import QueryFailed
+from tieout_client.replay import QueryFailed, values
 
 
 def check_hop(trace: Trace, key: str) -> HopProof:

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.traces import Table
-from tieout_client.replay import values
 from lineage_app.rows.backward import follow_back
 from lineage_app.rows.comparing import FLOAT_TOLERANCE, Comparison, Pairing, count_differences
 from lineage_app.rows.contents import Content
@@ -15,6 +14,7 @@ from lineage_app.rows.weights import ROWS, Demand, Passage
 from lineage_app.rows.workspace import Workspace, on_failure
 from lineage_app.sql.blocks import can_tie
 from lineage_app.sql.flows import Flows, columns_behind
+from tieout_client.replay import values
 
 _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 

@@ -10,9 +10,9 @@ from decimal import Decimal
 from typing import NamedTuple, Self
 
 from lineage_app.common import money
-from tieout_client.replay import values
 from lineage_app.rows.verdicts import Check
 from lineage_app.rows.workspace import Workspace
+from tieout_client.replay import values
 from tieout_client.replay.values import parquet
 
 # Stands for a column in which every row is worth 1, so that a count is a sum like any other.

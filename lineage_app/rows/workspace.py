@@ -9,11 +9,10 @@ from django.conf import settings
 from django.db import DatabaseError
 
 from lineage_app.common.text import shortened, storable
-from tieout_client.replay import values
 from lineage_app.rows.verdicts import Fault, Unproven
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Changeable, Declined
-from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
+from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox, values
 
 # DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
 _WITHOUT_VALUES = re.compile(r"(Binder|Catalog|Parser|Permission|IO) Error: .*")

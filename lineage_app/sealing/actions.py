@@ -30,7 +30,9 @@ def seal_pending() -> None:
     """Seals all that has committed, and signs a checkpoint if one is due."""
     kinds = seal_entries()
     last, size = Checkpoint.objects.order_by("size").last(), sealed_size()
-    is_due = last is None or last.made_at < timezone.now() - SIGN_EVERY or any(k.startswith(_SIGNED_AT_ONCE) for k in kinds)
+    is_due = (
+        last is None or last.made_at < timezone.now() - SIGN_EVERY or any(k.startswith(_SIGNED_AT_ONCE) for k in kinds)
+    )
     try:
         if is_due and size > (last.size if last else 0):
             sign_checkpoint()

@@ -35,17 +35,23 @@ def check_journal() -> int:
         raise Altered(str(problem)) from problem
     # In the order opposite to that of writing, so that each is covered by the next.
     last = Checkpoint.objects.order_by("size").values_list("size", flat=True).last() or 0
-    kept = sorted(_head(note, keys, f"The checkpoint {name}, kept outside,") for name, note in outside.every_note(keys.name))
+    kept = sorted(
+        _head(note, keys, f"The checkpoint {name}, kept outside,") for name, note in outside.every_note(keys.name)
+    )
     size = sealed_size()
     if last and last >= keys.first_size and (not kept or kept[-1].size < last):
-        raise Altered(f"The checkpoint of {last:,} entries is not kept outside the database. Look at TIEOUT_CHECKPOINTS.")
+        raise Altered(
+            f"The checkpoint of {last:,} entries is not kept outside the database. Look at TIEOUT_CHECKPOINTS."
+        )
     heads, frontier = heapq.merge(kept, _stored_heads(keys, last)), merkle.Frontier()
     head, agreed = next(heads, None), 0
     for _ in _grow(frontier, size):
         while head and head.size == frontier.size:
             if head.root != frontier.root:
-                raise Altered(f"{head.place} disagrees: the journal was rewritten from leaf {agreed:,} to {head.size - 1:,}.")
-            head, agreed = next(heads, None), head.size
+                raise Altered(
+                    f"{head.place} disagrees: the journal was rewritten from leaf {agreed:,} to {head.size - 1:,}."
+                )
+            agreed, head = head.size, next(heads, None)
     if head:
         raise Altered(f"{head.place} covers {head.size:,} entries, and the journal has {size:,}. Its end was cut off.")
     if stray := Entry.objects.filter(seal=None, unsealed=None).values_list("pk", flat=True).first():
@@ -99,8 +105,12 @@ def _grow(frontier: merkle.Frontier, size: int) -> Iterator[None]:
             yield None
         if frontier.size != end:
             entry = Seal.objects.filter(index=frontier.size).values_list("entry_id", flat=True).first()
-            raise Altered(f"{f'Journal entry {entry}' if entry else 'The entry'}, at leaf {frontier.size:,}, has been deleted.")
-        if lost := set(without_payload).difference(Expired.objects.filter(pk__in=without_payload).values_list("pk", flat=True)):
+            raise Altered(
+                f"{f'Journal entry {entry}' if entry else 'The entry'}, at leaf {frontier.size:,}, has been deleted."
+            )
+        if lost := set(without_payload).difference(
+            Expired.objects.filter(pk__in=without_payload).values_list("pk", flat=True)
+        ):
             raise Altered(f"The payload of journal entry {min(lost)} has been deleted, and no expiry names it.")
 
 

@@ -57,6 +57,8 @@ def read(journal_name: str, name: str) -> str | None:
 
 def every_note(journal_name: str) -> Iterator[tuple[str, str]]:
     place = place_of(journal_name)
-    for name in s3.names_under(place) if isinstance(place, Address) else sorted(each.name for each in place.glob("*.txt")):
+    for name in (
+        s3.names_under(place) if isinstance(place, Address) else sorted(each.name for each in place.glob("*.txt"))
+    ):
         if (note := read(journal_name, name)) is not None:
             yield name, note

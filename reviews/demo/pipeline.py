@@ -14,10 +14,10 @@ from typing import Any
 import duckdb
 
 from lineage_app.common.digests import file_sha256
-from tieout_client.replay.values import literal
 from reviews.demo import report, services
 from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
 from reviews.demo.warehouse import CHANGED, FIRST_VERSION, MODELS, Model
+from tieout_client.replay.values import literal
 
 PRODUCER = "https://example.com/demo-bank"
 MONEY = "DECIMAL(18,2)"

@@ -8,7 +8,6 @@ from msgspec import structs
 
 from lineage_app.graph.tags import HeldTag, TagKey
 from lineage_app.graph.traces import Ending, Trace
-from tieout_client.replay import values
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.exclusions import left_out
 from lineage_app.rows.hops import open_hops
@@ -17,11 +16,12 @@ from lineage_app.rows.proving import prove
 from lineage_app.rows.reading import Tally
 from lineage_app.rows.verdicts import Status, Unproven
 from lineage_app.rows.workspace import Workspace, workspace
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, keep, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
 from reviews.filings.models import FiledLine
+from tieout_client.replay import values
+from tieout_client.replay.values import parquet
 
 # In a list. A row's own page has them all.
 MAX_COLUMNS = 8

@@ -6,17 +6,17 @@ from pathlib import Path
 from lineage_app.common.digests import digest_of
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
-from tieout_client.replay import values
 from lineage_app.rows.answers import key_of
 from lineage_app.rows.contents import open_content
 from lineage_app.rows.keyed_hops import KeyedHop
 from lineage_app.rows.reading import Tally, has_key
 from lineage_app.rows.workspace import Workspace, workspace
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
 from reviews.examination.evidence import keep
 from reviews.examination.outcomes import RowFile
 from reviews.examination.prior_logic import Position
+from tieout_client.replay import values
+from tieout_client.replay.values import parquet
 
 KINDS = {
     "new": "Rows that came in",

@@ -28,6 +28,7 @@ APPS = [
         "filed_files",
         "mending",
         "items",
+        "sealing",
     )
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}

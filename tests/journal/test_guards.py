@@ -17,7 +17,7 @@ def test_the_database_refuses_to_change_or_delete_evidence(bank):
     models = [model for model in apps.get_models() if issubclass(model, Evidence)]
     assert {"Entry", "Payload", "Snapshot", "Filing", "FiledLine"} <= {model.__name__ for model in models}
     for model in models:
-        table, key = model._meta.db_table, model._meta.pk.column
+        table, key = model._meta.db_table, connection.ops.quote_name(model._meta.pk.column)
         if model.objects.exists() or connection.vendor == "postgresql":
             assert is_refused(f"UPDATE {table} SET {key} = {key}")
             assert is_refused(f"DELETE FROM {table}")

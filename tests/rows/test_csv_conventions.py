@@ -6,8 +6,8 @@ from lineage_app.formats.events import Field
 from lineage_app.graph.traces import Table
 from lineage_app.rows.conversion import Misfit, as_parquet
 from lineage_app.rows.workspace import workspace
-from tieout_client.replay.values import parquet
 from lineage_app.snapshots import store
+from tieout_client.replay.values import parquet
 
 MONEY, RATE = "DECIMAL(18,2)", "DECIMAL(9,3)"
 

@@ -41,7 +41,9 @@ class Pack:
         for name in ("report", "title", "entity", "period", "rounding"):
             require(self.filing[name] == created[name], f"The filing's {name} is not the one in the journal.")
         codes = {each["code"] for each in self.filing["lines"]}
-        require(not self.filing["is_whole"] or codes == created["values"].keys(), "It lacks some of the filing's lines.")
+        require(
+            not self.filing["is_whole"] or codes == created["values"].keys(), "It lacks some of the filing's lines."
+        )
         return created
 
     def _check_signatures(self) -> list[Document]:
@@ -57,7 +59,10 @@ class Pack:
         first = self.journal.entry(proposal["proposed"])
         approvals = [self.journal.entry(each, "proposal_approved") for each in proposal["approvals"]]
         approvers = [each.actor for each in approvals]
-        require(approvers and approvers == proposal["approved_by"], f"The journal has other approvers for proposal {number}.")
+        require(
+            approvers and approvers == proposal["approved_by"],
+            f"The journal has other approvers for proposal {number}.",
+        )
         require(first.actor not in approvers, f"Proposal {number} was approved by its own proposer.")
         for each in (first, *approvals):
             is_its_own = each.payload is None or each.payload.get("proposal", each.payload.get("id")) == number
@@ -78,7 +83,10 @@ class Pack:
         for each in line["adjustments"]:
             require(str(each["proposal_id"]) in self.filing["proposals"], f"Line {code} has an unapproved adjustment.")
         if line["status"] == "proven":
-            require(self.as_filed(Decimal(line["computed"]), line) == filed, f"Line {code} does not round to its filed value.")
+            require(
+                self.as_filed(Decimal(line["computed"]), line) == filed,
+                f"Line {code} does not round to its filed value.",
+            )
             require(listed["rows"], f"Line {code} is called proven, and has no source rows.")
         if listed["rows"]:
             self._check_rows(listed, line["cell"], sum(amount for kind, amount in parts if kind == "source"))
@@ -98,7 +106,9 @@ class Pack:
         with io.TextIOWrapper(self.members.open(listed["rows"]), "utf-8", newline="") as file:
             for row in csv.DictReader(file):
                 count, total = count + 1, total + Decimal(row["contribution"] or 0)
-        require(count == sum(each["rows"] for each in sources), f"Line {listed['code']} has other rows than were proven.")
+        require(
+            count == sum(each["rows"] for each in sources), f"Line {listed['code']} has other rows than were proven."
+        )
         adds_up = cell["not_a_sum"] or total == from_sources == sum(Decimal(each["amount"]) for each in sources)
         require(adds_up, f"The source rows of line {listed['code']} do not add up to its bridge.")
         self.row_count += count

@@ -60,7 +60,9 @@ def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
     except OSError as error:
         raise BadPack(f"{path} cannot be read: {error.strerror or error}.") from error
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise BadPack(f"{path} is damaged, or its content is not a pack's ({type(error).__name__}: {error}).") from error
+        raise BadPack(
+            f"{path} is damaged, or its content is not a pack's ({type(error).__name__}: {error})."
+        ) from error
 
 
 def _findings(pack: "Pack") -> Iterator[str]:
@@ -83,10 +85,14 @@ def _replayed(pack: "Pack") -> list[str]:
     from tieout_client.packs.replaying import Replayer
     from tieout_client.replay import Limits, Sandbox
 
-    with tempfile.TemporaryDirectory(prefix="tieout-") as folder, Sandbox(Path(folder), Limits(memory_mb=4096)) as sandbox:
+    with (
+        tempfile.TemporaryDirectory(prefix="tieout-") as folder,
+        Sandbox(Path(folder), Limits(memory_mb=4096)) as sandbox,
+    ):
         (replayer := Replayer(pack, sandbox)).replay()
+    lines = len(pack.filing["lines"])
     return [
         f"Run again, {len(replayer.replayed):,} hops give their recorded output.",
-        f"{replayer.lines_reached:,} of {len(pack.filing['lines']):,} lines reach their filed value through all their SQL.",
+        f"{replayer.lines_reached:,} of {lines:,} lines reach their filed value through all their SQL.",
         *(f"Not tested here: {count:,} {what}." for what, count in replayer.passed_over.items()),
     ]

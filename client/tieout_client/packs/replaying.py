@@ -50,7 +50,9 @@ class Replayer:
             return
         output, *inputs = filter(None, files)
         if plan["translated"]:
-            require(hop["dialect"].strip().lower() not in ("", "duckdb"), f"The SQL of {hop['job']} needs no translation.")
+            require(
+                hop["dialect"].strip().lower() not in ("", "duckdb"), f"The SQL of {hop['job']} needs no translation."
+            )
             self.passed_over["translations of SQL into DuckDB's, which are the server's"] += 1
         database, recorded = self.sandbox.folder / "_tieout_replay.duckdb", self._columns(output)
         for old in self.sandbox.folder.glob(f"{database.name}*"):
@@ -70,7 +72,9 @@ class Replayer:
     def _have_same_rows(self, left: str, lefts: Columns, right: str, rights: Columns) -> bool:
         """Exactly, but for floating point: that is matched to 1 part in 100 billion, and never over 0.001."""
         pairs = list(zip(lefts, rights, strict=True))
-        floats = [all(values.is_number(k) for _, k in pair) and any(values.is_float(k) for _, k in pair) for pair in pairs]
+        floats = [
+            all(values.is_number(k) for _, k in pair) and any(values.is_float(k) for _, k in pair) for pair in pairs
+        ]
         order = ", ".join(f"c{n}" for n in sorted(range(len(pairs)), key=floats.__getitem__))
 
         def numbered(relation: str, side: int) -> str:
@@ -80,12 +84,15 @@ class Replayer:
                 else f"{values.comparable(values.name(pair[side][0]), pair[side][1], pair[1 - side][1])} AS c{n}"
                 for n, pair in enumerate(pairs)
             )
-            return f"(SELECT *, row_number() OVER (ORDER BY {order}) AS n FROM (SELECT {', '.join(columns)} FROM {relation}))"
+            rows = f"SELECT {', '.join(columns)} FROM {relation}"
+            return f"(SELECT *, row_number() OVER (ORDER BY {order}) AS n FROM ({rows}))"
 
         near = " OR abs(a.c{0} - b.c{0}) <= least(0.001, 1e-9 + 1e-11 * abs(a.c{0}))"
         same = [f"(a.c{n} IS NOT DISTINCT FROM b.c{n}{near.format(n) * is_float})" for n, is_float in enumerate(floats)]
         both = f"{numbered(left, 0)} a FULL JOIN {numbered(right, 1)} b ON a.n = b.n"
-        return not self.sandbox.rows(f"SELECT 1 FROM {both} WHERE (a.n = b.n AND {' AND '.join(same)}) IS NOT TRUE LIMIT 1")
+        return not self.sandbox.rows(
+            f"SELECT 1 FROM {both} WHERE (a.n = b.n AND {' AND '.join(same)}) IS NOT TRUE LIMIT 1"
+        )
 
     def _cell(self, path: Path, definition: Document) -> Decimal | None:
         kinds = {name.lower(): kind for name, kind in self._columns(path)}

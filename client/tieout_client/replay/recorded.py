@@ -40,9 +40,13 @@ def run_recorded(
         if len(name) > 1:
             sandbox.rows(f"CREATE SCHEMA IF NOT EXISTS {_quoted(name[:-1])}")
     for table, index in read.items():
-        sandbox.rows(f"CREATE {'TABLE' if table in changed else 'VIEW'} {table} AS SELECT * FROM {values.parquet(inputs[index])}")
+        sandbox.rows(
+            f"CREATE {'TABLE' if table in changed else 'VIEW'} {table} AS SELECT * FROM {values.parquet(inputs[index])}"
+        )
     for table in sorted(changed - read.keys()):
-        sandbox.rows(f"CREATE TABLE {table} ({', '.join(f'{values.name(name)} {kind}' for name, kind in output_columns)})")
+        sandbox.rows(
+            f"CREATE TABLE {table} ({', '.join(f'{values.name(name)} {kind}' for name, kind in output_columns)})"
+        )
     sandbox.keep_result(into, sql, parameters, written_to=_quoted(tables.target) if tables.target else None)
 
 
