@@ -8,8 +8,9 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from lineage_app.accounts import access_requests
 from lineage_app.accounts.models import Token, User
-from lineage_app.accounts.roles import Ability, Role
+from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.common.digests import sha256
 from lineage_app.common.errors import BadInput, NotAllowed
 from lineage_app.common.text import quoted
@@ -23,16 +24,21 @@ def add_user(
 ) -> User:
     if actor:
         actor.require(Ability.MANAGE_PEOPLE)
-    user = User(username=username, full_name=full_name, email=email, roles=_checked_roles(roles))
-    _set_password(user, password)
+    wanted = _checked_roles(roles)
+    waiting = [role for role in wanted if actor and role in GUARDED_ROLES]
+    user = User(username=username, full_name=full_name, email=email, password_set_by=actor)
+    user.roles = [role for role in wanted if role not in waiting]
+    set_password(user, password)
     try:
-        user.clean_fields(exclude=["last_login"])
+        user.clean_fields(exclude=["last_login", "roles"])
     except ValidationError as problem:
         field, messages = next(iter(problem.message_dict.items()))
         raise BadInput(" ".join(messages), field=field) from problem
     try:
         with transaction.atomic():
-            _save(user, "user_added", actor=actor)
+            save_user(user, "user_added", actor=actor)
+            if actor and waiting:
+                access_requests.ask(user, changes={"roles": waiting}, actor=actor)
     except IntegrityError as clash:
         raise BadInput(f"There is already a user named {quoted(username)}.", field="username") from clash
     return user
@@ -49,23 +55,48 @@ def update_user(
     is_cleared: bool = False,
     actor: User,
 ) -> User:
+    """Takes away at once. What a guarded account would gain, or be known by, waits for a second person."""
     actor.require(Ability.MANAGE_PEOPLE)
-    user = User.objects.select_for_update().get(pk=user_id)
-    roles = _checked_roles(roles)
+    user = locked_user(user_id)
+    roles = list(roles)
+    if not user.uses_sso:
+        roles = _checked_roles(roles)
+    elif (roles, full_name, email) != (user.roles, user.full_name, user.email):
+        raise BadInput(f"The roles, name and e-mail address of {user} come from the identity provider.")
     if user == actor and (roles != user.roles or not is_active):
         raise NotAllowed("You cannot change your own roles or deactivate yourself. Another admin has to.")
     if user == actor and is_cleared != user.is_cleared:
         raise NotAllowed("You cannot change your own clearance for personal data. Another admin has to.")
-    user.roles, user.full_name, user.is_active, user.is_cleared = roles, full_name, is_active, is_cleared
-    user.email = email
-    _save(user, "user_changed", actor=actor)
+    wanted = {"roles": roles, "full_name": full_name, "email": email}
+    waiting = access_requests.needing_confirmation(user, wanted, is_returning=is_active and not user.is_active)
+    user.roles = [role for role in roles if role not in waiting.get("roles", ())]
+    user.full_name = user.full_name if "full_name" in waiting else full_name
+    user.email = user.email if "email" in waiting else email
+    user.is_active, user.is_cleared = is_active, is_cleared
+    save_user(user, "user_changed", actor=actor)
+    if not user.roles:
+        revoke_tokens_of(user, actor=actor)
+    earlier = access_requests.open_for(user)
+    if waiting and is_active:
+        if not earlier or earlier.changes != waiting:
+            access_requests.ask(user, changes=waiting, actor=actor)
+    elif earlier and (earlier.changes or not is_active):
+        access_requests.withdraw_open(user, actor=actor)
     return user
 
 
+def locked_user(user_id: int) -> User:
+    """Every change to an account and its requests takes this lock. It does not hold up rows that point at the user."""
+    return User.objects.select_for_update(no_key=True).get(pk=user_id)
+
+
 def change_password(new_password: str, *, actor: User) -> None:
-    _set_password(actor, new_password)
+    unchanged = User.objects.filter(pk=actor.pk, password=actor.password)
+    set_password(actor, new_password)
     with transaction.atomic():
-        actor.save(update_fields=["password"])
+        # A change that was under way during a reset would hand the account back to whoever held it before.
+        if not unchanged.update(password=actor.password):
+            raise NotAllowed("Your password has just been changed elsewhere. Sign in again.")
         journal.record("password_changed", {"user": actor.username}, actor=actor)
 
 
@@ -90,6 +121,12 @@ def revoke_token(token: Token, *, actor: User) -> None:
         journal.record("token_revoked", {"user": token.user.username, "token": token.pk}, actor=actor)
 
 
+def revoke_tokens_of(user: User, *, actor: User | None) -> None:
+    for token in user.tokens.filter(revoked_at=None):
+        Token.objects.filter(pk=token.pk).update(revoked_at=timezone.now())
+        journal.record("token_revoked", {"user": user.username, "token": token.pk}, actor=actor)
+
+
 def _checked_roles(roles: Iterable[str]) -> list[str]:
     wanted = set(roles)
     if not wanted or not wanted <= set(Role.values):
@@ -97,15 +134,15 @@ def _checked_roles(roles: Iterable[str]) -> list[str]:
     return [role for role in Role.values if role in wanted]
 
 
-def _set_password(user: User, password: str) -> None:
+def set_password(user: User, password: str, *, field: str = "password") -> None:
     try:
         validate_password(password, user)
     except ValidationError as problem:
-        raise BadInput(" ".join(problem.messages), field="password") from problem
+        raise BadInput(" ".join(problem.messages), field=field) from problem
     user.set_password(password)
 
 
-def _save(user: User, kind: str, *, actor: User | None) -> None:
+def save_user(user: User, kind: str, *, actor: User | None) -> None:
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
     journal.record(kind, facts | {"is_cleared": user.is_cleared, "email": user.email}, actor=actor)

@@ -6,9 +6,10 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
 
-from lineage_app.accounts.roles import Ability, Role
+from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.common.errors import NotAllowed
 
 
@@ -31,6 +32,9 @@ class User(AbstractBaseUser):
     # May unmask columns tagged `pii`, in the rows that their roles let them see.
     is_cleared = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
+    uses_sso = models.BooleanField(default=False)
+    # An admin who chose a password may hold the account still, however often that has been changed since.
+    password_set_by = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
 
     objects: ClassVar[UserManager] = UserManager()
     history = HistoricalRecords(excluded_fields=["password", "last_login"])
@@ -51,9 +55,14 @@ class User(AbstractBaseUser):
             raise NotAllowed(ability.refusal)
 
     def require_password(self, password: str) -> None:
-        """Call it before a transaction, since hashing is slow on purpose."""
-        if not self.check_password(password):
-            raise NotAllowed("That is not your password.", field="password")
+        """Call it before a transaction: hashing is slow on purpose, and a wrong attempt must not be rolled back."""
+        from lineage_app.accounts.reauthentication import reauthenticate  # which imports this module
+
+        reauthenticate(self, password)
+
+    @property
+    def is_guarded(self) -> bool:
+        return not GUARDED_ROLES.isdisjoint(self.roles)
 
     def goes_by(self, name: str) -> bool:
         return bool(name) and name.casefold() in map(str.casefold, (self.username, self.full_name, self.email))
@@ -88,3 +97,94 @@ class Token(models.Model):
 
     def __str__(self) -> str:
         return f"{self.label or 'token'} (…{self.last_characters})"
+
+
+class Lockout(models.Model):
+    """Passwords and codes are counted apart, so that knowing one buys no more guesses at the other."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    wrong_passwords = models.PositiveIntegerField(default=0)
+    wrong_codes = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
+    unlocked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"lockout of {self.user}"
+
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
+
+
+class Authenticator(models.Model):
+    """A TOTP app that a local account has enrolled."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    secret = models.CharField(max_length=32)
+    last_step = models.BigIntegerField()  # no code of this step or an earlier one is taken again
+    recovery_sha256s = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"authenticator of {self.user}"
+
+
+class Identity(models.Model):
+    """Who an account is at the OIDC provider. Names and addresses can be reassigned there, and a subject cannot."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+    last_auth_time = models.BigIntegerField(default=0)  # by the provider's clock
+
+    class Meta:
+        constraints = [models.UniqueConstraint("issuer", "subject", name="one_account_for_an_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class AccessRequest(models.Model):
+    """A change to a guarded account that waits for a second person. It is never edited, only replaced."""
+
+    class State(models.TextChoices):
+        ASKED = "asked", "Awaiting a second person"
+        CONFIRMED = "confirmed", "Awaiting activation"
+        DONE = "done"
+        REFUSED = "refused"
+        WITHDRAWN = "withdrawn"
+
+    OPEN = (State.ASKED, State.CONFIRMED)
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="access_requests")
+    changes = models.JSONField(default=dict)  # any of: `roles` to add, `full_name`, `email`
+    password = models.CharField(max_length=128, blank=True)  # for a reset: the hash of the one that the admin chose
+    state = models.CharField(max_length=10, choices=State, default=State.ASKED)
+    asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    lapses_at = models.DateTimeField()
+    answered_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    code_sha256 = models.CharField(max_length=64, blank=True)
+
+    def __str__(self) -> str:
+        return f"access request {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("access-request", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in self.OPEN and timezone.now() < self.lapses_at
+
+    @property
+    def standing(self) -> str:
+        return "Lapsed" if self.state in self.OPEN and not self.is_open else self.get_state_display()
+
+    @property
+    def summary(self) -> str:
+        parts = [f"give the {Role(role).label.lower()} role" for role in self.changes.get("roles", ())]
+        labels = {"full_name": "name", "email": "e-mail address"}
+        parts += [
+            f"change the {text} to “{self.changes[name]}”" for name, text in labels.items() if name in self.changes
+        ]
+        return capfirst(", ".join(parts) or "reset the password, authenticator and tokens")

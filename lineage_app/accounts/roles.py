@@ -13,6 +13,10 @@ class Role(models.TextChoices):
     ADMIN = "admin"
 
 
+# Given only with a second person. Admin is one, or an admin could make up the second person.
+GUARDED_ROLES = frozenset({Role.PREPARER, Role.RISK_OFFICER, Role.ADMIN})
+
+
 class Ability(Enum):
     SEND_LINEAGE = "send events and snapshots", (Role.ENGINEER,)
     TAG_DATASETS = "tag datasets", (Role.ENGINEER,)
@@ -33,6 +37,7 @@ class Ability(Enum):
     ANSWER = "answer questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
     SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
+    CONFIRM_ACCESS = "confirm a change to someone's access", (Role.RISK_OFFICER, Role.ADMIN)
     REGISTER_SOURCES = "register sources to backfill from", (Role.ADMIN,)
     SET_POLICY = "set the policy", (Role.ADMIN,)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)

@@ -1,25 +1,20 @@
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm
-from django.contrib.auth.views import LoginView, LogoutView
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from lineage_app.accounts import actions
+from lineage_app.accounts import access_requests, actions
+from lineage_app.accounts.access_views import sign_in_context, tell_what_waits
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.accounts.forms import NewPersonForm, PersonForm, TokenForm
+from lineage_app.accounts.forms import NewPersonForm, PasswordForm, PersonForm, TokenForm
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability
+from lineage_app.accounts.sessions import local_account
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
-
-
-class SignIn(LoginView):
-    template_name = "accounts/sign_in.html"
-    extra_context = {"has_users": lambda: User.objects.exists()}
 
 
 def people(request: HttpRequest) -> HttpResponseBase:
@@ -29,6 +24,7 @@ def people(request: HttpRequest) -> HttpResponseBase:
         with refusals_shown_on(form):
             user = actions.add_user(**form.cleaned_data, actor=actor)
             messages.success(request, f"Added {user.username}.")
+            tell_what_waits(request, user)
             return redirect("people")
     columns = [
         Column("User", "username", link=""),
@@ -36,6 +32,7 @@ def people(request: HttpRequest) -> HttpResponseBase:
         Column("Roles", "role_names"),
         Column("Access", lambda user: "Active" if user.is_active else "Deactivated"),
         Column("Personal data", lambda user: "Cleared" if user.is_cleared else "Masked"),
+        Column("Signs in by", lambda user: "Single sign-on" if user.uses_sso else "Password"),
         Column("Last sign-in", "last_login", "time"),
     ]
     listing = Listing(request, "people", "People", list(User.objects.order_by("username")), columns)
@@ -45,11 +42,14 @@ def people(request: HttpRequest) -> HttpResponseBase:
 def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
     user = get_object_or_404(User, pk=user_id)
-    form = PersonForm(request.POST or None, initial=vars(user))
+    form = PersonForm(request.POST or None, initial=vars(user) | access_requests.as_asked(user))
+    if user.uses_sso:
+        form.leave_to_the_provider()
     if form.is_valid():
         with refusals_shown_on(form):
             actions.update_user(user.pk, **form.cleaned_data, actor=actor)
             messages.success(request, f"Saved {user.username}.")
+            tell_what_waits(request, user)
             return redirect("people")
     columns = [
         Column("When", "history_date", "time"),
@@ -60,7 +60,7 @@ def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
     ]
     history = Listing(request, "history", "History", list(user.history.select_related("history_user")), columns)
     context = {"person": user, "form": form, "history": history, "tokens": user.tokens.order_by("-id")}
-    return render_page(request, "accounts/person.html", context)
+    return render_page(request, "accounts/person.html", context | sign_in_context(user))
 
 
 @never_cache
@@ -82,8 +82,8 @@ def revoke_token(request: HttpRequest, token_id: int) -> HttpResponseBase:
 
 
 def password(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request)
-    form = PasswordChangeForm(actor, request.POST or None)
+    actor = local_account(request)
+    form = PasswordForm(actor, request.POST or None)
     form.fields["new_password1"].help_text = "At least 12 characters."
     if form.is_valid():
         actions.change_password(form.cleaned_data["new_password1"], actor=actor)
@@ -94,8 +94,6 @@ def password(request: HttpRequest) -> HttpResponseBase:
 
 
 urlpatterns = [
-    path("sign-in", SignIn.as_view(), name="sign-in"),
-    path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("people", people, name="people"),
     path("people/<int:user_id>", person, name="person"),
     path("account/tokens", tokens, name="tokens"),

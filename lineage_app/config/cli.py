@@ -17,6 +17,8 @@ usage: tieout COMMAND [--help]
   serve      Run the web server, the workers and the scheduler.
   add-user   Add a person, or an account for a pipeline.
   add-token  Print a new API token for a user.
+  unlock     Let someone try their password again.
+  reset-user Give someone a new password, and remove their authenticator and tokens.
   import     Take in event files, run logs or a dbt target folder.
   rebuild    Derive the graph again from the journal.
 

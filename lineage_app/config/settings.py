@@ -9,6 +9,7 @@ import environ
 from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
+from lineage_app.accounts.provider_settings import read_provider
 from lineage_app.common.errors import BadInput
 from lineage_app.config.environment import home_folder, kept_secret
 from lineage_app.snapshots.addresses import read_address
@@ -110,11 +111,13 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "lineage_app.accounts.sessions.SessionRulesMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "lineage_app.web.middleware.RefusalMiddleware",
+    "lineage_app.accounts.held_acts.HeldActMiddleware",
 ]
 
 # Database
@@ -183,6 +186,12 @@ if TIEOUT_EMAIL_URL:
 # People
 
 AUTH_USER_MODEL = "accounts.User"
+AUTHENTICATION_BACKENDS = ["lineage_app.accounts.sessions.Backend"]
+TIEOUT_OIDC = read_provider(env.ENVIRON)
+TIEOUT_REQUIRE_TOTP = env.bool("TIEOUT_REQUIRE_TOTP", False)
+TIEOUT_LOCKOUT_ATTEMPTS = _positive("TIEOUT_LOCKOUT_ATTEMPTS", 5)
+TIEOUT_LOCKOUT = timedelta(minutes=min(_positive("TIEOUT_LOCKOUT_MINUTES", 30), 52_560_000))
+TIEOUT_IDLE_MINUTES = _positive("TIEOUT_IDLE_MINUTES", 30)
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 AUTH_PASSWORD_VALIDATORS = [
@@ -196,6 +205,9 @@ CSRF_COOKIE_NAME = "tieout_csrf"
 if env.bool("TIEOUT_BEHIND_HTTPS", False):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
+    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/v1/"]  # an emitter would take a redirect for success
 
 # Pages
 
@@ -224,8 +236,8 @@ STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True  # so that an installation needs no collectstatic step
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
-        "default-src": [SELF],
-        "img-src": [SELF, "data:"],
+        "default-src": [NONE],
+        **{kind: [SELF] for kind in ("script-src", "style-src", "img-src", "connect-src")},
         "base-uri": [NONE],
         "form-action": [SELF],
         "frame-ancestors": [NONE],

@@ -1,4 +1,4 @@
-from csp.constants import SELF, UNSAFE_INLINE
+from csp.constants import UNSAFE_INLINE
 from csp.decorators import csp_update
 from django.contrib.auth.decorators import login_required
 from django.urls import include, path, re_path
@@ -22,10 +22,12 @@ PAGES = [
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     "lineage_app.items.views",
+    *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access")),
 ]
 
-# Swagger UI styles its elements inline.
-api_docs = csp_update({"style-src": [SELF, UNSAFE_INLINE]})(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
+# Swagger UI styles its elements inline, and has its icons in its stylesheet.
+_for_swagger = csp_update({"style-src": [UNSAFE_INLINE], "img-src": ["data:"]})
+api_docs = _for_swagger(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
 
 urlpatterns = [
     path("healthz", views.health, name="health"),

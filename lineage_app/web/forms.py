@@ -29,8 +29,12 @@ def day_field(**options: Any) -> DateField:
     return DateField(input_formats=["%Y-%m-%d"], widget=DateInput({"type": "date"}, "%Y-%m-%d"), **options)
 
 
+class OwnPasswordInput(PasswordInput):
+    """web/field.html leaves it out for someone who signs in through the identity provider."""
+
+
 def password_field() -> CharField:
-    return CharField(label="Your password", strip=False, widget=PasswordInput({"autocomplete": "current-password"}))
+    return CharField(label="Your password", strip=False, widget=OwnPasswordInput({"autocomplete": "current-password"}))
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.accounts import access_requests
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -36,7 +37,13 @@ class Item(NamedTuple):
 
 def queue_of(person: User) -> list[Item]:
     policy = Policy.current()
-    return sorted([*_proposals(person), *_findings(person), *_questions(person, policy), *_filings(person, policy)])
+    items = [*_proposals(person), *_findings(person), *_questions(person, policy), *_filings(person, policy)]
+    return sorted([*items, *_access_requests(person)])
+
+
+def _access_requests(person: User) -> Iterator[Item]:
+    for each in access_requests.awaiting(person):
+        yield Item(each.lapses_at.date(), f"Confirm access for {each.user}", each.summary, each.get_absolute_url())
 
 
 def _proposals(person: User) -> Iterator[Item]:

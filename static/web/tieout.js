@@ -61,3 +61,6 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 });
 
 addEventListener("beforeprint", () => document.querySelector(".twin")?.setAttribute("open", ""));
+
+// Back from the identity provider, the decision or signature that was held goes ahead.
+document.querySelector("#held-act")?.submit();

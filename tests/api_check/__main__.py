@@ -37,7 +37,7 @@ def check(server, token, options):
 
 def main(options):
     with tempfile.TemporaryDirectory() as folder:
-        server = Live(Path(folder), **UNCONNECTED)
+        server = Live(Path(folder), TIEOUT_LOCKOUT_ATTEMPTS="1000000", **UNCONNECTED)  # it makes up passwords
         try:
             server.start("demo")
             server.env["TIEOUT_HOME"] += "/demo"

@@ -19,6 +19,7 @@ from tests.marquez.access import REFUSED_WRITES
 APPS = [
     import_module(f"tests.{app}.access")
     for app in (
+        "accounts",
         "snapshots",
         "findings",
         "examination",
@@ -34,7 +35,7 @@ QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES"
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}
-OPEN = {"health", "sign-in"}
+OPEN = {"health": 200, "sign-in": 200, "activate": 200, "sign-in-code": 302, "sso": 404, "sso-return": 403}
 GET_BY_ANYONE = {
     *("api-docs", "api-filing", "api-filings", "api-line", "api-report", "api-run", "api-schema", "api-status"),
     *("api-trace", "column", "dataset", "datasets", "event", "event-payload", "events", "filing", "home", "job"),
@@ -99,7 +100,7 @@ def address_of(bank, people):
 
 
 def test_every_route_is_listed():
-    assert {route.name for route in routes()} == OPEN | {name for _, name in ALLOWED}
+    assert {route.name for route in routes()} == OPEN.keys() | {name for _, name in ALLOWED}
 
 
 def test_every_method_of_the_api_is_listed():
@@ -111,7 +112,7 @@ def test_every_method_of_the_api_is_listed():
 
 
 def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):
-    assert {Client().get(address_of[name]).status_code for name in OPEN} == {200}
+    assert {name: Client().get(address_of[name]).status_code for name in OPEN} == OPEN
     for method, name in ALLOWED:
         response = Client().generic(method, address_of[name])
         if name.startswith("api-") and name != "api-docs":

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 from tests.support.people import PASSWORD
 
 MANUAL = Path(__file__).parents[2] / "docs/pipelines.md"
+FIRST_PASSWORD = "what the admin chose"
 
 
 @pytest.mark.skipif(not (shutil.which("curl") and shutil.which("sha256sum")), reason="curl or sha256sum is missing.")
@@ -24,12 +25,28 @@ def test_an_admin_an_engineer_and_a_preparer_reach_a_proven_line(live, sign_in):
     admin = sign_in(live, "admin", PASSWORD)
     admin.get_by_role("link", name="People").click()
     admin.get_by_label("Username").fill("preparer")
-    admin.get_by_label("Password", exact=True).fill(PASSWORD)
+    admin.get_by_label("Password", exact=True).fill(FIRST_PASSWORD)
     admin.get_by_label("Preparer").check()
     admin.get_by_role("button", name="Add").click()
     expect(admin.get_by_text("Added preparer.")).to_be_visible()
 
-    page = sign_in(live, "preparer", PASSWORD)
+    assert live.run("add-user", "officer", "--role=risk_officer").returncode == 0
+    officer = sign_in(live, "officer", PASSWORD)
+    officer.get_by_role("link", name="Queue", exact=True).click()
+    officer.get_by_role("link", name="Confirm access for preparer").click()
+    officer.get_by_label("Your password").fill(PASSWORD)
+    officer.get_by_role("button", name="Confirm").click()
+
+    page = sign_in(live, "preparer", FIRST_PASSWORD)
+    expect(page.get_by_text("Your role is not in effect yet.")).to_be_visible()
+    page.get_by_role("link", name="I have an activation code").click()
+    typed = {"Username": "preparer", "Password": FIRST_PASSWORD, "New password": PASSWORD}
+    typed |= {"New password again": PASSWORD, "Activation code": officer.locator("#secret").inner_text()}
+    for label, value in typed.items():
+        page.get_by_label(label, exact=True).fill(value)
+    page.get_by_role("button", name="Activate").click()
+    expect(page.get_by_text("Your account is active")).to_be_visible()
+
     page.goto("/reports")
     page.get_by_role("link", name="Define a report").click()
     page.get_by_label("Title").fill("Totals")

@@ -1,10 +1,9 @@
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
 from lineage_app.accounts.actions import add_token
-from lineage_app.accounts.models import User
-from lineage_app.common.text import quoted
+from lineage_app.accounts.management.arguments import user_named
 from lineage_app.web.commands import TieoutCommand, migrate
 
 
@@ -16,8 +15,5 @@ class Command(TieoutCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         migrate()
-        try:
-            user = User.objects.get_by_natural_key(name)
-        except User.DoesNotExist:
-            raise CommandError(f"There is no user named {quoted(name)}. Add one with `tieout add-user`.") from None
+        user = user_named(name)
         self.say(add_token(user, label="Command line", actor=None))

@@ -1,11 +1,9 @@
-import os
-import sys
-from getpass import getpass
 from typing import Any
 
-from django.core.management import CommandError, CommandParser
+from django.core.management import CommandParser
 
 from lineage_app.accounts.actions import add_user
+from lineage_app.accounts.management.arguments import given_password
 from lineage_app.accounts.roles import Role
 from lineage_app.web.commands import TieoutCommand, migrate
 
@@ -19,16 +17,7 @@ class Command(TieoutCommand):
         parser.add_argument("--email", default="", help="for notifications")
 
     def handle(self, *args: Any, name: str, role: list[str], email: str, **options: Any) -> None:
-        password = os.environ.get("TIEOUT_PASSWORD") or _ask_for_password()
+        password = given_password()
         migrate()
         user = add_user(name, roles=role, password=password, email=email, actor=None)
         self.say(f"Added {user.username}: {user.role_names}.")
-
-
-def _ask_for_password() -> str:
-    if not sys.stdin.isatty():
-        raise CommandError("There is no terminal to ask for a password on. Set TIEOUT_PASSWORD.")
-    password = getpass()
-    if password != getpass("Password again: "):
-        raise CommandError("The two passwords differ.")
-    return password

@@ -1,0 +1,125 @@
+"""Resets, and the second person's part in a change of access.
+
+A confirmation alone would leave the admin knowing an approver's password. So the admin holds the password, the second
+person holds a code, and the change takes effect when the owner brings both and chooses a password of their own.
+"""
+
+from hmac import compare_digest
+
+from django.contrib.auth.hashers import check_password
+from django.db import transaction
+
+from lineage_app.accounts import access_requests, lockout, totp
+from lineage_app.accounts.actions import locked_user, revoke_tokens_of, save_user, set_password
+from lineage_app.accounts.codes import code_sha256, new_code
+from lineage_app.accounts.models import AccessRequest, Lockout, User
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+
+State = AccessRequest.State
+
+
+def reset_credentials(user: User, *, password: str, actor: User | None) -> None:
+    """At once, unless an admin asks it for a guarded account."""
+    if actor:
+        actor.require(Ability.MANAGE_PEOPLE)
+    if actor == user:
+        raise NotAllowed("You cannot reset your own account. Change your password, or ask another admin.")
+    if user.uses_sso:
+        raise WrongState(f"{user} signs in through the identity provider, and has no password here.")
+    password_hash = _hashed(password, user.username, field="password")
+    with transaction.atomic():
+        user = locked_user(user.pk)
+        if not user.is_active:
+            raise WrongState(f"{user} is deactivated.")
+        if actor and user.is_guarded:
+            access_requests.ask(user, changes={}, password_hash=password_hash, actor=actor)
+        else:
+            # Or whoever holds a request's code could choose the password that goes with it.
+            access_requests.withdraw_open(user, actor=actor)
+            _replace_credentials(user, password_hash, set_by=actor, actor=actor)
+
+
+def confirm(asked: AccessRequest, *, password: str, actor: User) -> str:
+    """Returns the activation code, which cannot be seen again, or nothing if the change has taken effect."""
+    actor.require(Ability.CONFIRM_ACCESS)
+    actor.require_password(password)
+    with transaction.atomic():
+        asked = _locked(asked)
+        if reason := access_requests.why_not_confirm(asked, actor):
+            raise NotAllowed(reason)
+        if asked.state != State.ASKED:
+            raise WrongState("This has been confirmed already.")
+        code = new_code() if asked.password or asked.user.password_set_by_id else ""
+        asked.answered_by, asked.code_sha256 = actor, code and code_sha256(code)
+        access_requests.move(asked, State.CONFIRMED, actor=actor)
+        if asked.password:
+            _end_lockout(asked.user)  # which is often why it was asked for
+        if not code:
+            _carry_out(asked, actor=actor)
+    return code
+
+
+@transaction.atomic
+def refuse(asked: AccessRequest, *, actor: User) -> None:
+    actor.require(Ability.CONFIRM_ACCESS)
+    asked = _locked(asked)
+    asked.answered_by = actor
+    access_requests.move(asked, State.WITHDRAWN if actor == asked.asked_by else State.REFUSED, actor=actor)
+
+
+def activate(username: str, *, password: str, code: str, new_password: str) -> User:
+    """Nobody is signed in: the two secrets say who the actor is."""
+    if new_password == password:
+        raise BadInput("Choose a password that nobody else knows.", field="new_password")
+    password_hash = _hashed(new_password, username, field="new_password")
+    refusal = BadInput("The username, password or code is wrong, or the code has lapsed.")
+    user = User.objects.filter(username__iexact=username, is_active=True).first()
+    asked = access_requests.open_for(user) if user else None
+    # The code comes first, so that without it the password cannot be guessed at here.
+    if not asked or not compare_digest(asked.code_sha256, code_sha256(code)):
+        raise refusal
+    is_right = check_password(password, asked.password or asked.user.password)
+    if not lockout.attempt(asked.user, "password", lambda: is_right, actor=None):
+        raise refusal
+    with transaction.atomic():
+        asked = _locked(asked)
+        _replace_credentials(asked.user, password_hash, set_by=None, actor=asked.user)
+        _carry_out(asked, actor=asked.user)
+    return asked.user
+
+
+def _locked(asked: AccessRequest) -> AccessRequest:
+    user = locked_user(asked.user_id)
+    asked = user.access_requests.get(pk=asked.pk)
+    if not asked.is_open:
+        raise WrongState(f"This request is {asked.standing.lower()}. An admin can ask again.")
+    return asked
+
+
+def _hashed(password: str, username: str, *, field: str) -> str:
+    stand_in = User(username=username)
+    set_password(stand_in, password, field=field)
+    return stand_in.password
+
+
+def _replace_credentials(user: User, password_hash: str, *, set_by: User | None, actor: User | None) -> None:
+    """Whoever held the account keeps nothing. Its sessions end with the old password."""
+    user.password, user.password_set_by = password_hash, set_by
+    save_user(user, "credentials_reset", actor=actor)
+    _end_lockout(user)
+    totp.forget(user, actor=actor)
+    revoke_tokens_of(user, actor=actor)
+
+
+def _end_lockout(user: User) -> None:
+    Lockout.objects.filter(user=user).update(wrong_passwords=0, wrong_codes=0, locked_until=None)
+
+
+def _carry_out(asked: AccessRequest, *, actor: User) -> None:
+    user, changes = asked.user, asked.changes
+    if changes:
+        user.roles = [role for role in Role.values if role in (*user.roles, *changes.get("roles", ()))]
+        user.full_name, user.email = changes.get("full_name", user.full_name), changes.get("email", user.email)
+        save_user(user, "user_changed", actor=actor)
+    access_requests.move(asked, State.DONE, actor=actor)

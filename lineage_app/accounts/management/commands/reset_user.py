@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.accounts.confirming import reset_credentials
+from lineage_app.accounts.management.arguments import given_password, user_named
+from lineage_app.web.commands import TieoutCommand, migrate
+
+
+class Command(TieoutCommand):
+    help = "Sets a password, from TIEOUT_PASSWORD or a prompt, and ends the user's authenticator, tokens and sessions."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        migrate()
+        reset_credentials(user_named(name), password=given_password(), actor=None)
+        self.say(f"Reset {name}.")

@@ -1,0 +1,19 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.accounts.lockout import unlock
+from lineage_app.accounts.management.arguments import user_named
+from lineage_app.web.commands import TieoutCommand, migrate
+
+
+class Command(TieoutCommand):
+    help = "Ends the lock that wrong passwords or codes put on an account."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name")
+
+    def handle(self, *args: Any, name: str, **options: Any) -> None:
+        migrate()
+        unlock(user_named(name), actor=None)
+        self.say(f"Unlocked {name}.")

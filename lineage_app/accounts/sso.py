@@ -1,0 +1,124 @@
+"""Accounts that belong to identities at the provider."""
+
+import re
+import time
+from itertools import count
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import IntegrityError, transaction
+from django.db.models import Q
+
+from lineage_app.accounts import provider
+from lineage_app.accounts.actions import locked_user, revoke_tokens_of, save_user
+from lineage_app.accounts.models import Identity, User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import NotAllowed
+from lineage_app.common.text import storable
+from lineage_app.journal import actions as journal
+
+CLOCK_SKEW_SECONDS = 30
+_NO_ROLE = "None of your groups gives you a role in Tieout. Ask whoever manages the identity provider."
+
+
+def admit(claims: dict[str, Any]) -> User:
+    """Finds or makes the identity's account. The person is the actor of what their groups change."""
+    try:
+        with transaction.atomic():
+            identity = _identity_of(claims) or _add_account(claims)
+            user = _follow_claims(identity, claims)
+            # This authentication has had its use, and cannot also stand for a signature.
+            _spend(identity, min(_auth_time(claims) or int(claims["iat"]), int(time.time()) + CLOCK_SKEW_SECONDS))
+    except IntegrityError as clash:
+        raise NotAllowed("Your account was being made by another sign-in. Try again.") from clash
+    # After the commit, so that a lost role stays lost.
+    if not user.is_active:
+        raise NotAllowed("Your account is deactivated. An admin can let you in again.")
+    if not user.roles:
+        raise NotAllowed(_NO_ROLE)
+    return user
+
+
+@transaction.atomic
+def accept_reauthentication(claims: dict[str, Any], *, asked_at: float, act: str, actor: User) -> None:
+    identity, auth_time = _identity_of(claims), _auth_time(claims)
+    if not identity or identity.user_id != actor.pk:
+        raise NotAllowed(f"You signed in at the identity provider as someone other than {actor}.")
+    if auth_time is None:
+        raise NotAllowed("The identity provider did not say when you signed in. It has to send auth_time.")
+    is_fresh = asked_at - CLOCK_SKEW_SECONDS <= auth_time <= time.time() + CLOCK_SKEW_SECONDS
+    if not (is_fresh and _spend(identity, auth_time)):
+        raise NotAllowed("The identity provider did not have you sign in again, which this needs each time.")
+    _follow_claims(identity, claims)
+    journal.record("reauthenticated", {"user": actor.username, "auth_time": auth_time, "for": act}, actor=actor)
+
+
+def _identity_of(claims: dict[str, Any]) -> Identity | None:
+    subject = claims["sub"]
+    if not isinstance(subject, str) or not 0 < len(subject) <= 255 or storable(subject) != subject:
+        raise NotAllowed("The identity provider sent a subject that cannot be kept.")
+    return Identity.objects.filter(issuer=provider.configured().issuer, subject=subject).first()
+
+
+def _add_account(claims: dict[str, Any]) -> Identity:
+    user = User(uses_sso=True, **_profile(claims))
+    if not user.roles:
+        raise NotAllowed(_NO_ROLE)
+    given = _text(claims, "preferred_username") or user.email or claims["sub"]
+    name = re.sub(r"[^\w.@+-]", "_", given, flags=re.ASCII)[:140]
+    alike = Q(username__iexact=name) | (Q(email__iexact=user.email) if user.email else Q())
+    if user.can(Ability.SIGN) and any(each.can(Ability.SIGN) for each in User.objects.filter(alike, uses_sso=False)):
+        raise NotAllowed(
+            "A local account with your name or e-mail address can sign already, and one person must not sign twice. "
+            "Ask an admin to deactivate it."
+        )
+    names = (name if number == 1 else f"{name}-{number}" for number in count(1))
+    user.username = next(each for each in names if not User.objects.filter(username__iexact=each).exists())
+    user.set_unusable_password()
+    user.save_without_historical_record()  # type: ignore[attr-defined]  # it needs an id to be its own actor
+    save_user(user, "user_added", actor=user)
+    identity = Identity.objects.create(user=user, issuer=provider.configured().issuer, subject=claims["sub"])
+    facts = {"user": user.username, "issuer": identity.issuer, "subject": identity.subject}
+    journal.record("identity_added", facts, actor=user)
+    return identity
+
+
+def _follow_claims(identity: Identity, claims: dict[str, Any]) -> User:
+    user, profile = locked_user(identity.user_id), _profile(claims)
+    if any(getattr(user, name) != value for name, value in profile.items()):
+        user.roles, user.full_name, user.email = profile["roles"], profile["full_name"], profile["email"]
+        save_user(user, "user_changed_by_provider", actor=user)
+        if not user.roles:
+            revoke_tokens_of(user, actor=user)
+    return user
+
+
+def _spend(identity: Identity, auth_time: int) -> bool:
+    return bool(Identity.objects.filter(pk=identity.pk, last_auth_time__lt=auth_time).update(last_auth_time=auth_time))
+
+
+def _profile(claims: dict[str, Any]) -> dict[str, Any]:
+    groups: Any = claims
+    claim = provider.configured().groups_claim
+    for part in [claim] if claim in claims else claim.split("."):
+        groups = groups.get(part) if isinstance(groups, dict) else None
+    names = [group for group in (groups if isinstance(groups, list) else [groups]) if isinstance(group, str)]
+    email = _text(claims, "email")
+    try:
+        validate_email(email)
+    except ValidationError:
+        email = ""
+    return {
+        "roles": provider.configured().roles_of(names),
+        "full_name": _text(claims, "name")[:200],
+        "email": email if len(email) <= 254 else "",
+    }
+
+
+def _text(claims: dict[str, Any], name: str) -> str:
+    return storable(value).strip() if isinstance(value := claims.get(name), str) else ""
+
+
+def _auth_time(claims: dict[str, Any]) -> int | None:
+    return int(value) if isinstance(value := claims.get("auth_time"), int | float) else None

@@ -1,0 +1,44 @@
+import secrets
+
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import redirect
+from django.urls import path
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
+
+from lineage_app.accounts import held_acts, provider, sessions, sso
+from lineage_app.common.errors import NotAllowed
+
+STARTED = "sso_started"
+
+
+@login_not_required
+@never_cache
+def start(request: HttpRequest) -> HttpResponse:
+    state = secrets.token_urlsafe(32)
+    # After a timeout, the provider's own session would let in whoever sits down at the desk.
+    address = provider.authorization_address(request, state=state, afresh=sessions.WAS_IDLE in request.session)
+    request.session[STARTED] = [state, sessions.next_address(request)]
+    return HttpResponseRedirect(address)
+
+
+@login_not_required
+@never_cache
+@require_GET
+def come_back(request: HttpRequest) -> HttpResponse:
+    state = request.GET.get("state", "")
+    if held_acts.is_held(request, state):
+        return held_acts.take_answer(request, state)
+    started, onward = request.session.get(STARTED, (None, ""))
+    if state != started:
+        raise NotAllowed("This sign-in was not started in this browser, or has been used. Start again.")
+    del request.session[STARTED]
+    sessions.start_session(request, method="sso", actor=sso.admit(provider.claims_of(request)))
+    return redirect(onward)
+
+
+urlpatterns = [
+    path("sign-in/sso", start, name="sso"),
+    path("sign-in/sso/return", come_back, name="sso-return"),
+]

@@ -1,0 +1,74 @@
+"""Authenticator apps (RFC 6238) and recovery codes, for local accounts."""
+
+import time
+from hmac import compare_digest
+
+import pyotp
+from django.db import transaction
+
+from lineage_app.accounts import lockout
+from lineage_app.accounts.codes import code_sha256, new_code
+from lineage_app.accounts.models import Authenticator, User
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.journal import actions as journal
+
+STEP_SECONDS = 30
+RECOVERY_CODES = 10
+
+
+def is_enrolled(user: User) -> bool:
+    return Authenticator.objects.filter(user=user).exists()
+
+
+def enrol(secret: str, *, code: str, password: str, actor: User) -> list[str]:
+    """Returns the recovery codes, which cannot be seen again."""
+    actor.require_password(password)
+    if (step := _step_of(code, secret)) is None:
+        raise BadInput("That is not the code that the app shows. Check the time on its device.", field="code")
+    codes = [new_code() for _ in range(RECOVERY_CODES)]
+    fields = {"secret": secret, "last_step": step, "recovery_sha256s": list(map(code_sha256, codes))}
+    with transaction.atomic():
+        if not Authenticator.objects.get_or_create(user=actor, defaults=fields)[1]:
+            raise WrongState("You have an authenticator already. Remove it first.")
+        journal.record("authenticator_added", {"user": actor.username}, actor=actor)
+    return codes
+
+
+def remove(*, code: str, password: str, actor: User) -> None:
+    actor.require_password(password)
+    require_code(actor, code, actor=actor)
+    with transaction.atomic():
+        forget(actor, actor=actor)
+
+
+def forget(user: User, *, actor: User | None) -> None:
+    if Authenticator.objects.filter(user=user).delete()[0]:
+        journal.record("authenticator_removed", {"user": user.username}, actor=actor)
+
+
+def require_code(user: User, code: str, *, actor: User | None) -> None:
+    """Takes the app's code or a recovery code, each only once."""
+    if not lockout.attempt(user, "code", lambda: _spend(user, code), actor=actor):
+        raise NotAllowed("That code is wrong, or has been used. Wait for the next one.", field="code")
+
+
+def _spend(user: User, code: str) -> bool:
+    if not (authenticator := Authenticator.objects.select_for_update().filter(user=user).first()):
+        return False
+    step = _step_of(code, authenticator.secret)
+    if step is not None and step > authenticator.last_step:
+        authenticator.last_step = step
+    elif (digest := code_sha256(code)) in authenticator.recovery_sha256s:
+        authenticator.recovery_sha256s.remove(digest)
+        facts = {"user": user.username, "left": len(authenticator.recovery_sha256s)}
+        journal.record("recovery_code_used", facts, actor=user)
+    else:
+        return False
+    authenticator.save()
+    return True
+
+
+def _step_of(code: str, secret: str) -> int | None:
+    """One step either way is allowed, for a slow hand or a wrong clock."""
+    now, typed, series = int(time.time()) // STEP_SECONDS, "".join(code.split()).encode(), pyotp.HOTP(secret)
+    return next((step for step in (now + 1, now, now - 1) if compare_digest(series.at(step).encode(), typed)), None)

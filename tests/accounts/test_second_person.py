@@ -1,0 +1,174 @@
+"""An admin alone comes by no account that signs or decides."""
+
+import pytest
+from django.core.management import call_command
+from django.test import Client
+from django.utils import timezone
+
+from lineage_app.accounts import actions, confirming
+from lineage_app.accounts.models import AccessRequest, Authenticator, User
+from lineage_app.common.errors import NotAllowed, WrongState
+from tests.accounts.support import is_in, journalled, sign_in, whole_journal
+from tests.support import PASSWORD
+
+GIVEN, OWN = "what the admin chose", "what only the owner knows"
+
+
+def add(admin, *roles):
+    admin.browser.post("/people", {"username": "ann", "password": GIVEN, "roles": roles})
+    return User.objects.get(username="ann")
+
+
+def save(admin, user, *roles, **more):
+    reply = admin.browser.post(f"/people/{user.pk}", {"roles": roles, "is_active": "on"} | more)
+    user.refresh_from_db()
+    return reply.status_code
+
+
+def reset(admin, user, password=GIVEN):
+    return admin.browser.post(f"/people/{user.pk}/reset", {"password": password})
+
+
+def latest():
+    return AccessRequest.objects.latest("pk")
+
+
+def confirm(person):
+    return confirming.confirm(latest(), password=PASSWORD, actor=person.user)
+
+
+def activate(name, code, password=GIVEN, new=OWN):
+    typed = {"username": name, "password": password, "code": code, "new_password": new, "again": new}
+    return Client().post("/sign-in/activate", typed).status_code == 302
+
+
+def roles_of(user):
+    return User.objects.get(pk=user.pk).roles
+
+
+@pytest.mark.parametrize("role", ["preparer", "risk_officer", "admin"])
+def test_a_new_account_gets_its_role_from_two_people_and_a_password_that_neither_knows(people, role):
+    ann = add(people.admin, role)
+    assert (ann.roles, is_in(sign_in("ann", GIVEN)), activate("ann", "a guess")) == ([], False, False)
+    with pytest.raises(NotAllowed, match="You asked for this"):
+        confirm(people.admin)
+    assert "Confirm access for ann" in people.risk_officer.page("/queue")
+    address = latest().get_absolute_url()
+    assert "not your password" in people.risk_officer.browser.post(address, {"password": "guess"}).text
+    code = people.risk_officer.browser.post(address, {"password": PASSWORD}).context["code"]
+    assert code not in people.admin.page(address) + people.risk_officer.page(address) + whole_journal()
+    assert not any([activate("ann", "a guess"), activate("ann", code, "a guess"), activate("ann", code, new=GIVEN)])
+    assert roles_of(ann) == []
+    assert activate("ann", code)
+    assert (roles_of(ann), is_in(sign_in("ann", GIVEN)), is_in(sign_in("ann", OWN))) == ([role], False, True)
+    assert not activate("ann", code, OWN, GIVEN)
+    assert [len(journalled(f"access_{step}")) for step in ("asked", "confirmed", "done")] == [1, 1, 1]
+
+
+def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
+    ann = add(people.admin, "auditor", "risk_officer")
+    browser = sign_in("ann", GIVEN)
+    actions.add_token(ann, actor=ann)
+    Authenticator.objects.create(user=ann, secret="A" * 32, last_step=0)
+    assert (ann.roles, is_in(browser)) == (["auditor"], True)
+    assert activate("ann", confirm(people.risk_officer))
+    assert (is_in(browser), ann.tokens.filter(revoked_at=None).count(), Authenticator.objects.count()) == (False, 0, 0)
+    with pytest.raises(NotAllowed, match="changed elsewhere"):
+        actions.change_password("a change that was under way", actor=ann)
+
+
+def test_a_role_for_someone_whose_password_no_admin_chose_takes_effect_on_confirmation(people):
+    user = people.auditor.user
+    for _ in range(2):
+        save(people.admin, user, "auditor", "preparer")
+    assert (user.roles, AccessRequest.objects.count()) == (["auditor"], 1)
+    assert (confirm(people.risk_officer), roles_of(user)) == ("", ["preparer", "auditor"])
+    assert people.auditor.get("/status")
+    save(people.admin, user, "auditor")
+    assert user.roles == ["auditor"]
+
+
+def test_nobody_confirms_their_own_role_or_holds_both_secrets(people):
+    other = people.add("other", "admin")
+    save(people.admin, other.user, "admin", "risk_officer")
+    with pytest.raises(NotAllowed, match="your own account"):
+        confirm(other)
+    ann = add(other, "auditor")
+    save(people.admin, ann, "risk_officer")
+    with pytest.raises(NotAllowed, match="You chose"):
+        confirm(other)
+
+
+def test_whoever_holds_the_code_cannot_choose_the_password_afterwards(people):
+    ann, other = add(people.admin, "risk_officer"), people.add("other", "admin")
+    code = confirm(other)
+    reset(other, ann, PASSWORD)
+    assert (activate("ann", code, PASSWORD), latest().state) == (False, "withdrawn")
+
+
+def test_the_reset_of_an_approver_changes_nothing_until_the_owner_brings_both_secrets(people):
+    officer = people.risk_officer
+    Authenticator.objects.create(user=officer.user, secret="A" * 32, last_step=0)
+    assert is_in(officer.browser)
+    reset(people.admin, officer.user)
+    password_hash = latest().password
+    for _ in range(5):
+        sign_in("risk_officer", GIVEN)
+    code = confirm(people.add("second", "risk_officer"))
+    assert (is_in(sign_in("risk_officer", GIVEN)), is_in(officer.browser)) == (False, True)
+    assert activate("risk_officer", code)
+    assert (is_in(officer.browser), is_in(sign_in("risk_officer", OWN))) == (False, True)
+    officer.api("GET", "/status", expect=401)
+    assert password_hash not in whole_journal() + latest().password
+
+
+def test_taking_the_role_away_resetting_and_giving_it_back_gains_an_admin_nothing(people):
+    user = people.risk_officer.user
+    save(people.admin, user, "auditor")
+    reset(people.admin, user)
+    assert is_in(sign_in("risk_officer", GIVEN))
+    save(people.admin, user, "auditor", "risk_officer")
+    assert confirm(people.add("second", "risk_officer"))
+    assert roles_of(user) == ["auditor"]
+
+
+def test_an_approvers_name_and_address_wait_too_and_can_be_refused(people):
+    user = people.preparer.user
+    save(people.admin, user, "preparer", email="admin@example.com", full_name="Someone Else")
+    assert (user.email, user.full_name) == ("", "")
+    people.risk_officer.browser.post(f"{latest().get_absolute_url()}/refuse")
+    with pytest.raises(WrongState, match="refused"):
+        confirm(people.risk_officer)
+    save(people.admin, user, "preparer", email="new@example.com")
+    confirm(people.risk_officer)
+    assert User.objects.get(pk=user.pk).email == "new@example.com"
+
+
+def test_deactivation_is_at_once_and_coming_back_is_not(people):
+    user = people.preparer.user
+    reset(people.admin, user)
+    save(people.admin, user, "preparer", is_active="")
+    assert (user.is_active, latest().state) == (False, "withdrawn")
+    save(people.admin, user, "preparer")
+    assert (user.roles, is_in(people.preparer.browser)) == ([], False)
+    people.preparer.api("GET", "/status", expect=401)
+    confirm(people.risk_officer)
+    assert roles_of(user) == ["preparer"]
+
+
+def test_a_code_lapses(people):
+    add(people.admin, "preparer")
+    code = confirm(people.risk_officer)
+    AccessRequest.objects.update(lapses_at=timezone.now())
+    assert not activate("ann", code)
+    assert "Lapsed" in people.admin.page("/access-requests")
+
+
+def test_a_lone_admin_is_told_how_to_go_on_and_the_server_needs_nobody(people, monkeypatch):
+    add(people.admin, "preparer")
+    assert "tieout add-user" in people.admin.page(latest().get_absolute_url())
+    assert reset(people.admin, people.admin.user).status_code == 403
+    monkeypatch.setenv("TIEOUT_PASSWORD", OWN)
+    call_command("reset_user", "admin")
+    call_command("add_user", "bob", "--role=risk_officer")
+    assert (is_in(sign_in("admin", OWN)), User.objects.get(username="bob").roles) == (True, ["risk_officer"])

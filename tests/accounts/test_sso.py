@@ -1,0 +1,230 @@
+"""Against an OIDC provider on loopback."""
+
+import html
+import re
+import time
+from dataclasses import replace
+from urllib.parse import parse_qs, urlsplit
+
+import pytest
+import requests
+from django.core.exceptions import ImproperlyConfigured
+from django.test import Client
+from oidc_provider_mock import run_server_in_thread
+
+from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.models import Identity, User
+from lineage_app.accounts.provider_settings import read_provider
+from reviews.proposals.models import Decision
+from tests.accounts.support import is_in, journalled, sign_in, whole_journal
+from tests.signoff.test_signing import waived_line
+from tests.support import PASSWORD
+from tests.support.desk import TOTAL
+from tests.support.services import free_port
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the provider's, about its own use of Authlib
+OFFICERS = "CN=Risk,OU=Groups"
+VARIABLES = {
+    "TIEOUT_OIDC_ISSUER": "https://provider.invalid",
+    "TIEOUT_OIDC_CLIENT_ID": "tieout",
+    "TIEOUT_OIDC_CLIENT_SECRET": "secret",
+    "TIEOUT_OIDC_GROUPS_FOR_RISK_OFFICER": f"{OFFICERS}; deputies",
+    "TIEOUT_OIDC_GROUPS_FOR_PREPARER": "finance",
+    "TIEOUT_OIDC_GROUPS_FOR_AUDITOR": "audit",
+}
+
+
+class Provider:
+    def __init__(self, issuer):
+        self.issuer, self.http = issuer, requests.Session()
+        self.http.trust_env = False
+
+    def answer(self, address, subject="s-1", action="", **claims):
+        """Signs in there, and gives the address that the browser is sent back to."""
+        usual = {"preferred_username": "ann", "name": "Ann Lee", "email": "ann@example.com", "groups": [OFFICERS]}
+        claims = usual | {"auth_time": int(time.time())} | claims
+        sent = {name: value for name, value in claims.items() if value is not None}
+        self.http.put(f"{self.issuer}/users/{subject}", json=sent).raise_for_status()
+        return self.http.post(address, {"sub": subject, "action": action}, allow_redirects=False).headers["Location"]
+
+    def sign_in(self, **claims):
+        browser = Client()
+        address = browser.get("/sign-in/sso?next=/reports").url
+        browser.reply = browser.get(self.answer(address, **{"auth_time": int(time.time()) - 10} | claims))
+        return browser
+
+    def act(self, browser, path, typed, **claims):
+        """Sends a form, and signs in again when asked to."""
+        address = browser.post(path, typed | {"password": "-"})["Refresh"].removeprefix("0; url=")
+        assert {"prompt": ["login"], "max_age": ["0"]}.items() <= parse_qs(urlsplit(address).query).items()
+        return browser.post(*held_form(browser.get(self.answer(address, **claims))))
+
+
+def held_form(page):
+    action, state = re.search(r'"held-act".*?action="(.*?)".*?"held_act" value="(.*?)"', page.text, re.DOTALL).groups()
+    return html.unescape(action), {"held_act": state}
+
+
+@pytest.fixture(scope="module")
+def issuer():
+    with run_server_in_thread(require_nonce=True) as server:
+        yield f"http://localhost:{server.server_port}"
+
+
+@pytest.fixture
+def provider(db, issuer, settings, monkeypatch):
+    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # for the provider, which has no certificate
+    monkeypatch.setenv("no_proxy", "*")
+    settings.TIEOUT_OIDC = read_provider(VARIABLES | {"TIEOUT_OIDC_ISSUER": issuer})
+    return Provider(issuer)
+
+
+@pytest.fixture
+def approval(desk):
+    change = desk.propose("report", TOTAL)
+    typed = {"verdict": "approve", "comment": "Long thoughts.", "digest": desk.change(change)["digest"]}
+    return f"/proposals/{change}/decide", typed
+
+
+def test_roles_follow_the_groups_at_each_sign_in(provider, settings):
+    settings.TIEOUT_REQUIRE_TOTP = True  # which is for local accounts
+    first = provider.sign_in(groups=["deputies", "audit", "staff"])
+    ann = User.objects.get()
+    assert (first.reply.url, is_in(first)) == ("/reports", True)
+    assert (ann.signing_name, ann.roles) == ("Ann Lee (ann)", ["risk_officer", "auditor"])
+    add_token(ann, actor=ann)
+    provider.sign_in(groups="audit", preferred_username="renamed")
+    assert "None of your groups" in provider.sign_in(groups=None).reply.text
+    assert [each["roles"] for each in journalled("user_changed_by_provider")] == [["auditor"], []]
+    assert (User.objects.count(), is_in(first), ann.tokens.filter(revoked_at=None).count()) == (1, False, 0)
+
+
+def test_groups_can_be_nested_in_a_claim_and_a_stranger_gets_no_account(provider, settings):
+    settings.TIEOUT_OIDC = replace(settings.TIEOUT_OIDC, groups_claim="realm_access.roles")
+    assert (provider.sign_in().reply.status_code, User.objects.count()) == (403, 0)
+    provider.sign_in(realm_access={"roles": ["audit"]}, preferred_username="Zoë L\x00", email="none", name=7)
+    assert list(User.objects.values_list("username", "email", "roles")) == [("Zo__L_u0000", "", ["auditor"])]
+
+
+def test_an_identity_never_becomes_a_local_account(provider):
+    local = add_user("Ann", roles=["admin"], password=PASSWORD, email="ann@example.com", actor=None)
+    assert provider.sign_in().get("/people").status_code == 403
+    provider.sign_in(subject="s-2")
+    assert [each.user.username for each in Identity.objects.order_by("pk")] == ["ann-2", "ann-3"]
+    assert (User.objects.get(pk=local.pk).roles, is_in(sign_in("ann-2"))) == (["admin"], False)
+
+
+def test_someone_who_signs_with_a_local_account_gets_no_second_one(provider):
+    add_user("lee", roles=["preparer"], password=PASSWORD, email="ANN@example.com", actor=None)
+    assert "must not sign twice" in provider.sign_in().reply.text
+    assert not Identity.objects.exists()
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"aud": "another"}, {"iss": "https://other.invalid"}, {"nonce": "old"}, {"exp": 1}, {"action": "deny"}]
+)
+def test_a_token_that_is_not_for_this_sign_in_is_refused(provider, wrong):
+    assert (provider.sign_in(**wrong).reply.status_code, User.objects.count()) == (403, 0)
+
+
+def test_an_answer_works_once_and_only_in_the_browser_that_asked(provider):
+    browser = Client()
+    address = browser.get("/sign-in/sso").url
+    assert "code_challenge_method=S256" in address
+    back = provider.answer(address)
+    assert [each.get(back).status_code for each in (Client(), browser, browser)] == [403, 302, 403]
+    assert parse_qs(urlsplit(back).query)["code"][0] not in whole_journal()
+
+
+def test_an_admin_can_deactivate_such_an_account_and_nothing_else(provider, people):
+    assert provider.sign_in().get("/account/password").status_code == 403
+    ann = User.objects.get()
+    assert "has no password here" in people.admin.browser.post(f"/people/{ann.pk}/reset", {"password": PASSWORD}).text
+    people.admin.browser.post(f"/people/{ann.pk}", {"roles": ["admin"], "email": "admin@example.com"})
+    ann.refresh_from_db()
+    assert (ann.roles, ann.email, ann.is_active) == (["risk_officer"], "ann@example.com", False)
+    assert "deactivated" in provider.sign_in().reply.text
+
+
+def test_after_a_timeout_the_provider_has_to_ask_again(provider, wait):
+    browser = provider.sign_in()
+    wait(31 * 60)
+    assert "prompt=login" in browser.get("/sign-in/sso").url
+
+
+def test_a_decision_goes_through_as_typed_after_each_fresh_sign_in(provider, approval):
+    browser, (path, typed), now = provider.sign_in(), approval, int(time.time())
+    assert 'type="password"' not in browser.get(path.removesuffix("/decide"), follow=True).text
+    assert provider.act(browser, path, typed, auth_time=now).status_code == 302
+    assert list(Decision.objects.values_list("comment", "made_by__username")) == [("Long thoughts.", "ann")]
+    revocation = typed | {"verdict": "revoke"}
+    assert "did not have you sign in again" in provider.act(browser, path, revocation, auth_time=now).text
+    assert provider.act(browser, path, revocation, auth_time=now + 1).status_code == 302
+    assert [each["auth_time"] for each in journalled("reauthenticated")] == [now, now + 1]
+
+
+def test_without_a_fresh_sign_in_nothing_is_decided_and_nothing_typed_is_lost(provider, approval, settings):
+    browser, now = provider.sign_in(auth_time=int(time.time()) - 600), int(time.time())
+    for claims, reason in [
+        ({"auth_time": now - 300}, "did not have you sign in again"),
+        ({"auth_time": now + 3600}, "did not have you sign in again"),
+        ({"auth_time": None}, "has to send auth_time"),
+        ({"subject": "s-2"}, "someone other than ann"),
+        ({"action": "deny"}, "did not confirm"),
+    ]:
+        page = provider.act(browser, *approval, **claims).text
+        assert (reason in page, "Long thoughts." in page) == (True, True), claims
+    settings.TIEOUT_OIDC = replace(settings.TIEOUT_OIDC, issuer=f"http://127.0.0.1:{free_port()}")
+    page = browser.post(*held_form(browser.post(approval[0], approval[1] | {"password": "-"}))).text
+    assert ("cannot be reached" in page, "Long thoughts." in page, Decision.objects.count()) == (True, True, 0)
+
+
+def test_a_confirmation_is_for_the_held_act_alone(provider, approval, wait):
+    browser, (path, typed) = provider.sign_in(), approval
+
+    def held(*, confirmed=True):
+        wait(2)
+        address = browser.post(path, typed | {"password": "-"}).context["address"]
+        if confirmed:
+            browser.get(provider.answer(address))
+        return {"held_act": parse_qs(urlsplit(address).query)["state"][0]}
+
+    assert "has not confirmed" in browser.post(path, held(confirmed=False)).text
+    assert browser.post("/proposals/999/decide", held()).status_code == 409
+    late = held()
+    wait(121)
+    assert "has not confirmed" in browser.post(path, late).text
+    form = held() | {"verdict": "reject"}
+    assert [browser.post(path, form).status_code for _ in range(2)] == [302, 409]
+    assert Decision.objects.get().verdict == "approve"
+
+
+def test_neither_a_token_nor_a_role_just_lost_decides(provider, approval):
+    browser, (path, typed) = provider.sign_in(), approval
+    headers = {"Authorization": f"Bearer {add_token(User.objects.get(username='ann'), actor=None)}"}
+    body = {"decision": "approve", "comment": "Read it.", "password": ""}
+    reply = Client().post(f"/api/v1{path.removesuffix('decide')}decisions", body, "application/json", headers=headers)
+    assert (reply.status_code, "in a browser" in reply.text) == (403, True)
+    assert provider.act(browser, path, typed, groups=["audit"]).status_code == 403
+    assert not Decision.objects.exists()
+
+
+def test_a_filing_is_signed_the_same_way(provider, desk):
+    line = waived_line(desk)
+    typed = {"meaning": "prepared", "digest": desk.sign_off(line)["digest"]}
+    provider.act(provider.sign_in(groups=["finance"]), f"/filings/{line.filing}/sign-off", typed, groups=["finance"])
+    assert [each["name"] for each in desk.sign_off(line)["signatures"]] == ["Ann Lee (ann)"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "complaint"),
+    [
+        ({"TIEOUT_OIDC_ISSUER": "http://provider.invalid"}, "https://"),
+        ({"TIEOUT_OIDC_CLIENT_SECRET": ""}, "TIEOUT_OIDC_CLIENT_SECRET"),
+        ({"TIEOUT_OIDC_GROUPS_FOR_OWNER": "x"}, "names no role"),
+        ({name: "" for name in VARIABLES if "GROUPS" in name}, "Nobody could sign in"),
+    ],
+)
+def test_bad_settings_are_named(changes, complaint):
+    with pytest.raises(ImproperlyConfigured, match=complaint):
+        read_provider(VARIABLES | changes)
