@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PORT ?= 8000
+FUZZ_SECONDS ?= 30
 BIN := .venv/bin
 
-.PHONY: demo test lint bench check-api
+.PHONY: demo test lint bench check-api fuzz
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
@@ -24,9 +25,13 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.gate
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.items
+	$(BIN)/python -m benchmarks.import_memory
 
 check-api: .venv/installed-test .venv/installed-api-check
 	$(BIN)/python -m tests.api_check
+
+fuzz: .venv/installed-fuzz
+	$(BIN)/python -m tests.fuzz $(FUZZ_SECONDS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'
