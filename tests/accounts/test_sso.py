@@ -4,10 +4,12 @@ import html
 import re
 import time
 from dataclasses import replace
+from operator import attrgetter
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import requests
+from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
 from oidc_provider_mock import run_server_in_thread
@@ -67,7 +69,10 @@ def held_form(page):
 
 @pytest.fixture(scope="module")
 def issuer():
-    with run_server_in_thread(require_nonce=True) as server:
+    with pytest.MonkeyPatch.context() as patch, run_server_in_thread(require_nonce=True) as server:
+        # The provider reads these where Authlib kept them before 1.10. Tieout's side does not use the class.
+        for name in ("data", "redirect_uri"):
+            patch.setattr(FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")), raising=False)
         yield f"http://localhost:{server.server_port}"
 
 
