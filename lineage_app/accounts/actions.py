@@ -2,20 +2,23 @@
 
 import secrets
 from collections.abc import Iterable
+from datetime import timedelta
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
+from lineage_app.accounts.limiting import check_is_only_an_auditor
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.common.digests import sha256
 from lineage_app.common.errors import BadInput, NotAllowed
-from lineage_app.common.text import quoted
+from lineage_app.common.text import quoted, storable
 from lineage_app.journal import actions as journal
 
 TOKEN_PREFIX = "tieout_"  # so that secret scanners can find a leaked one
+MAX_TOKEN_DAYS = 3650
 
 
 def add_user(
@@ -70,15 +73,27 @@ def change_password(new_password: str, *, actor: User) -> None:
 
 
 @transaction.atomic
-def add_token(user: User, *, label: str = "", actor: User | None) -> str:
+def add_token(
+    user: User, *, label: str = "", days: int | None = None, namespaces: Iterable[str] = (), actor: User | None
+) -> str:
     """Returns the secret, which cannot be seen again."""
     if actor and actor != user:
         raise NotAllowed("A token acts as its owner, so only they can create one.")
     if not user.is_active:
         raise BadInput(f"{quoted(user.username)} is deactivated.")
+    if days is not None and not 1 <= days <= MAX_TOKEN_DAYS:
+        raise BadInput(f"Give a number from 1 to {MAX_TOKEN_DAYS:,}.", field="days")
+    namespaces = sorted(set(namespaces))
+    if not all(each.strip() and storable(each) == each for each in namespaces):
+        raise BadInput("One of them is empty, or is not plain text.", field="namespaces")
+    if namespaces and not user.can(Ability.SEND_LINEAGE):
+        raise BadInput("Only an engineer's token can be limited to namespaces.", field="namespaces")
+    limits = {"expires_at": timezone.now() + timedelta(days=days) if days else None, "namespaces": namespaces}
     secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
-    token = user.tokens.create(label=label, secret_sha256=sha256(secret.encode()), last_characters=secret[-4:])
-    journal.record("token_added", {"user": user.username, "token": token.pk, "label": label}, actor=actor)
+    token = user.tokens.create(
+        label=label, secret_sha256=sha256(secret.encode()), last_characters=secret[-4:], **limits
+    )
+    journal.record("token_added", {"user": user.username, "token": token.pk, "label": label, **limits}, actor=actor)
     return secret
 
 
@@ -106,6 +121,7 @@ def _set_password(user: User, password: str) -> None:
 
 
 def _save(user: User, kind: str, *, actor: User | None) -> None:
+    check_is_only_an_auditor(user)
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
     journal.record(kind, facts | {"is_cleared": user.is_cleared, "email": user.email}, actor=actor)

@@ -6,6 +6,7 @@ from rest_framework.authentication import BaseAuthentication, get_authorization_
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from lineage_app.accounts.limited_routes import check_route
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.digests import sha256
@@ -21,6 +22,12 @@ class BearerAuthentication(BaseAuthentication):
             token = usable.get(secret_sha256=sha256(secret.strip()))
         except Token.DoesNotExist:
             raise AuthenticationFailed("This token is unknown or revoked, or its owner is deactivated.") from None
+        if token.has_expired:
+            raise AuthenticationFailed(f"This token expired at {token.expires_at:%Y-%m-%d %H:%M %Z}. Create another.")
+        if token.user.has_expired:
+            raise AuthenticationFailed(f"The access of this token's owner ended with {token.user.last_day}.")
+        token.user.namespaces = tuple(token.namespaces)
+        check_route(request._request, token.user)
         return token.user, token
 
     def authenticate_header(self, request: Request) -> str:

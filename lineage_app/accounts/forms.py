@@ -1,6 +1,7 @@
 from django import forms
 
 from lineage_app.accounts.roles import Role
+from lineage_app.web.forms import LinesField
 
 _NEW_PASSWORD = forms.PasswordInput(attrs={"autocomplete": "new-password"})
 
@@ -23,3 +24,5 @@ class NewPersonForm(PersonForm):
 
 class TokenForm(forms.Form):
     label = forms.CharField(label="What it is for", max_length=100)
+    days = forms.IntegerField(label="Days until it expires", required=False, initial=90, help_text="Empty for never.")
+    namespaces = LinesField(help_text="One to a line: those of its jobs, and of what they write or tag. Empty for all.")

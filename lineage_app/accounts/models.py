@@ -1,3 +1,5 @@
+from collections.abc import Collection
+from datetime import date
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -10,6 +12,17 @@ from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.common.errors import NotAllowed
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+
+
+def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:
+    """No namespaces is no limit."""
+    if namespaces and name.namespace not in namespaces:
+        raise NotAllowed(
+            f"This token cannot {verb} {quoted(name.name)} in {quoted(name.namespace)}. "
+            f"It is limited to {', '.join(map(quoted, namespaces))}."
+        )
 
 
 class UserManager(BaseUserManager["User"]):
@@ -32,6 +45,14 @@ class User(AbstractBaseUser):
     is_cleared = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
+    # An auditor's limit. Each part that is empty limits nothing.
+    entities = models.JSONField(default=list, blank=True)
+    first_period = models.DateField(null=True, blank=True)
+    last_period = models.DateField(null=True, blank=True)
+    last_day = models.DateField(null=True, blank=True)
+    # Not stored: those of the token that this request came with, if it is limited.
+    namespaces: tuple[str, ...] = ()
+
     objects: ClassVar[UserManager] = UserManager()
     history = HistoricalRecords(excluded_fields=["password", "last_login"])
 
@@ -44,7 +65,10 @@ class User(AbstractBaseUser):
         return reverse("person", args=[self.pk])
 
     def can(self, ability: Ability) -> bool:
-        return self.is_active and any(role in self.roles for role in ability.held_by)
+        # Under a limit no other role counts, however it was come by.
+        if self.is_limited and Role.AUDITOR not in ability.held_by:
+            return False
+        return self.has_access and any(role in self.roles for role in ability.held_by)
 
     def require(self, ability: Ability) -> None:
         if not self.can(ability):
@@ -67,6 +91,42 @@ class User(AbstractBaseUser):
             raise NotAllowed("To unmask personal data you have to be cleared for it. An admin can clear you.")
 
     @property
+    def is_limited(self) -> bool:
+        """To some entities or periods. A last day alone hides nothing."""
+        return bool(self.entities or self.first_period or self.last_period)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.last_day is not None and self.last_day < timezone.localdate()
+
+    @property
+    def has_access(self) -> bool:
+        return self.is_active and not self.has_expired
+
+    @property
+    def periods(self) -> tuple[date, date]:
+        return self.first_period or date.min, self.last_period or date.max
+
+    def covers(self, entity: str, period: date) -> bool:
+        first, last = self.periods
+        return first <= period <= last and (not self.entities or entity in self.entities)
+
+    @property
+    def limit_in_words(self) -> str:
+        ends = [f"{word} {day}" for word, day in (("from", self.first_period), ("to", self.last_period)) if day]
+        periods = ends and f"periods {' '.join(ends)}"
+        parts = [", ".join(self.entities), periods, self.last_day and f"until the end of {self.last_day}"]
+        return "; ".join(str(part) for part in parts if part)
+
+    @property
+    def limit_refusal(self) -> str:
+        return f"This can show more than your access covers ({self.limit_in_words}). An admin can lift the limit."
+
+    def require_unlimited(self) -> None:
+        if self.is_limited:
+            raise NotAllowed(self.limit_refusal)
+
+    @property
     def may(self) -> dict[str, bool]:
         """For templates: `user.may.read_rows`."""
         return {ability.name.lower(): self.can(ability) for ability in Ability}
@@ -85,6 +145,12 @@ class Token(models.Model):
     last_characters = models.CharField(max_length=4)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    namespaces = models.JSONField(default=list, help_text="Where it can write. Empty for anywhere.")
 
     def __str__(self) -> str:
         return f"{self.label or 'token'} (…{self.last_characters})"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()

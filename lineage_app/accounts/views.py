@@ -36,6 +36,7 @@ def people(request: HttpRequest) -> HttpResponseBase:
         Column("Roles", "role_names"),
         Column("Access", lambda user: "Active" if user.is_active else "Deactivated"),
         Column("Personal data", lambda user: "Cleared" if user.is_cleared else "Masked"),
+        Column("Limit", "limit_in_words"),
         Column("Last sign-in", "last_login", "time"),
     ]
     listing = Listing(request, "people", "People", list(User.objects.order_by("username")), columns)
@@ -67,8 +68,11 @@ def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
 def tokens(request: HttpRequest) -> HttpResponseBase:
     actor, form, secret = signed_in(request), TokenForm(request.POST or None), None
     if form.is_valid():
-        # Shown in this reply alone: a redirect would have to store it somewhere on the way.
-        secret, form = actions.add_token(actor, label=form.cleaned_data["label"], actor=actor), TokenForm()
+        with refusals_shown_on(form):
+            # Shown in this reply alone: a redirect would have to store it somewhere on the way.
+            secret, form = actions.add_token(actor, **form.cleaned_data, actor=actor), TokenForm()
+    if not actor.can(Ability.SEND_LINEAGE) and "namespaces" not in form.errors:
+        del form.fields["namespaces"]
     context = {"form": form, "secret": secret, "tokens": actor.tokens.order_by("-id")}
     return render(request, "accounts/tokens.html", context)
 

@@ -24,7 +24,9 @@ def backfill_from_upload(
     if not size:
         raise BadInput("The file is empty.", field="file")
     named = {"origin": storable(name), "namespace": namespace, "job_namespace": job_namespace}
-    return start(Backfill(kind=Backfill.Kind.UPLOAD, stored_as=stored_as, started_by=actor, **named))
+    backfill = Backfill(kind=Backfill.Kind.UPLOAD, stored_as=stored_as, started_by=actor, **named)
+    backfill.limited_to = list(actor.namespaces)
+    return start(backfill)
 
 
 def backfill_from_source(source: Source, *, actor: User | None) -> Backfill:
@@ -40,7 +42,9 @@ def backfill_from_source(source: Source, *, actor: User | None) -> Backfill:
 @transaction.atomic
 def start(backfill: Backfill, *, in_background: bool = True) -> Backfill:
     backfill.save()
-    facts = {name: getattr(backfill, name) for name in ("id", "kind", "origin", "stored_as", "is_automatic")}
+    facts = {
+        name: getattr(backfill, name) for name in ("id", "kind", "origin", "stored_as", "is_automatic", "limited_to")
+    }
     journal.record("backfill_started", facts, actor=backfill.started_by)
     if in_background:
         request_work(RUN_BACKFILL, [backfill.pk])

@@ -15,6 +15,7 @@ from lineage_app.backfill.reading import Item, items_at
 from lineage_app.common.errors import Refused
 from lineage_app.common.text import shortened, storable
 from lineage_app.ingest import actions as ingest
+from lineage_app.ingest import confining
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles
@@ -84,7 +85,8 @@ def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str
         try:
             if found.problem:
                 raise Refused(found.problem)
-            drafts.setdefault(origin, []).append(ingest.draft_of(found.content))
+            confining.check(draft := ingest.draft_of(found.content), backfill.limited_to)
+            drafts.setdefault(origin, []).append(draft)
         except Refused as refusal:
             problem = _worded(origin, found.line, refusal)
             backfill.bad += 1
@@ -93,7 +95,7 @@ def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str
     with transaction.atomic():
         held.confirm()
         for origin, some in drafts.items():
-            if entries := ingest.keep(some, actor=backfill.started_by):
+            if entries := ingest.keep(some, actor=backfill.started_by, namespaces=backfill.limited_to):
                 backfill.new += len(entries)
                 Backfilled.objects.bulk_create(
                     Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries

@@ -115,6 +115,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "lineage_app.web.middleware.RefusalMiddleware",
+    "lineage_app.accounts.limited_routes.LimitMiddleware",
 ]
 
 # Database

@@ -22,6 +22,7 @@ PAGES = [
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     "lineage_app.items.views",
+    "lineage_app.accounts.limit_views",
 ]
 
 # Swagger UI styles its elements inline.

@@ -1,6 +1,7 @@
 from django.db.models import QuerySet
 from django.http import Http404
 
+from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.common.errors import BadInput
 from lineage_app.findings.models import Finding, Kind, State
@@ -8,7 +9,7 @@ from lineage_app.findings.models import Finding, Kind, State
 
 def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Finding]:
     """Every list and look-up of findings starts here. Newest first."""
-    findings = Finding.objects.all() if reader.is_active else Finding.objects.none()
+    findings = visible(Finding, reader)
     for field, wanted, known in (("state", state, State.values), ("kind", kind, Kind.values)):
         if wanted and wanted not in known:
             raise BadInput(f"Use one of {', '.join(known)}.", field=field)

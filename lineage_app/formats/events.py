@@ -86,6 +86,8 @@ class Event:
     sequence: tuple[str, int] | None = None
     # From dbt's artifacts. They know a model's inputs and columns better than its events do, and its names less well.
     is_from_artifacts: bool = False
+    # The namespaces of the token that sent it, if that was limited.
+    limited_to: tuple[str, ...] = ()
     # Only a mend says these.
     joins: tuple[Name, Name] | None = None
     retires: bool = False

@@ -266,6 +266,7 @@ class ItemEvidence(Keyed):
 
     run_key = models.CharField(max_length=64, db_index=True)
     records = models.JSONField()
+    namespaces = models.JSONField(default=list, help_text="If there are any, it counts only for a job in one of them.")
 
     def __str__(self) -> str:
         return self.key

@@ -296,8 +296,8 @@ def _ending(table: Table, dataset: Dataset) -> Ending:
 
 def _items(run: Run, output: Table) -> ItemRecords | None:
     """Of the run's pipelines, the one that wrote this output."""
-    stated = ItemEvidence.objects.filter(run_key=run.key).order_by("key").values_list("records", flat=True)
-    every = [convert(each, ItemRecords) for each in stated]
+    stated = ItemEvidence.objects.filter(run_key=run.key).order_by("key").values_list("records", "namespaces")
+    every = [convert(each, ItemRecords) for each, within in stated if not within or run.job.namespace in within]
     own = [each for each in every if any(output.is_named(name or node) for node, name in each.sinks.items())] or every
     if len(own) > 1:
         return structs.replace(own[0], doubt="Several of the run's pipelines may have written it.")

@@ -16,7 +16,8 @@ from lineage_app.common.errors import BadInput, Refused, TooLarge, WrongState
 from lineage_app.formats import json_text, secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
-from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
+from lineage_app.ingest import confining
+from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Confined, Intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Entry
 from lineage_app.work.waking import wake_after_commit
@@ -36,12 +37,12 @@ class BatchOutcome:
 def receive_event(content: bytes, *, actor: User) -> None:
     """Any JSON object is kept. Whether it can be understood is found out later, so as not to hold up the pipeline."""
     actor.require(Ability.SEND_LINEAGE)
-    keep([_draft(EVENT, content, json_text.read_object(content))], actor=actor)
+    _keep_one(_draft(EVENT, content, json_text.read_object(content)), actor)
 
 
 def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
     actor.require(Ability.SEND_LINEAGE)
-    drafts, outcome = [], BatchOutcome(0)
+    drafts, outcome = {}, BatchOutcome(0)
     for index, item in enumerate(islice(json_text.array_items(content), MAX_BATCH_EVENTS + 1)):
         if index == MAX_BATCH_EVENTS:
             raise TooLarge(f"A batch can hold {MAX_BATCH_EVENTS:,} events at most.")
@@ -49,10 +50,12 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
         try:
             if len(item) > MAX_EVENT_MB * 1024 * 1024:
                 raise TooLarge(f"An event can be {MAX_EVENT_MB} MB at most.")
-            drafts.append(_draft(EVENT, item, json_text.read_object(item)))
+            drafts[index] = _draft(EVENT, item, json_text.read_object(item))
         except Refused as refusal:
             outcome.failures[index] = str(refusal)
-    keep(drafts, actor=actor)
+    outcome.failures = dict(sorted((outcome.failures | confining.refusals(drafts, actor.namespaces)).items()))
+    kept = [draft for index, draft in drafts.items() if index not in outcome.failures]
+    keep(kept, actor=actor, namespaces=actor.namespaces)
     return outcome
 
 
@@ -61,7 +64,7 @@ def receive_run_log(content: bytes, *, actor: User) -> str | None:
     actor.require(Ability.SEND_LINEAGE)
     document = json_text.read_object(content)
     log = read_run_log(document, received_at=timezone.now())
-    keep([_draft(RUN_LOG, content, document)], actor=actor)
+    _keep_one(_draft(RUN_LOG, content, document), actor)
     return log.run_id
 
 
@@ -110,10 +113,17 @@ def _draft(kind: str, content: bytes, document: dict[str, Any]) -> journal.Draft
     return journal.Draft.of(kind, content, identity=json_text.canonical(document))
 
 
+def _keep_one(draft: journal.Draft, actor: User) -> None:
+    confining.check(draft, actor.namespaces)
+    keep([draft], actor=actor, namespaces=actor.namespaces)
+
+
 @transaction.atomic
-def keep(drafts: Sequence[journal.Draft], *, actor: User | None) -> list[int]:
-    """Returns the entries that are new."""
+def keep(drafts: Sequence[journal.Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
+    """Returns the entries that are new. `namespaces` are a limited token's, and the drafts were checked for them."""
     if entry_ids := journal.append(drafts, actor=actor):
         Intake.objects.bulk_create([Intake(entry_id=pk) for pk in entry_ids], batch_size=5000)
+        if namespaces:
+            Confined.objects.bulk_create(Confined(entry_id=pk, namespaces=list(namespaces)) for pk in entry_ids)
         wake_after_commit("ingest.build_graph")
     return entry_ids

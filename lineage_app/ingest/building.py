@@ -23,7 +23,7 @@ from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
 from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import RunInput, RunOutput
-from lineage_app.ingest import queries
+from lineage_app.ingest import confining, queries
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
 from lineage_app.ingest.signals import events_built
 from lineage_app.snapshots.addresses import is_pointer
@@ -88,8 +88,8 @@ def _build(ids: list[int], held: Held) -> None:
         if (size := size + len(content)) > BATCH_BYTES:
             break  # the rest stay pending
     dataset_of = cache(_dataset_of)
-    runs = [fold(events, dataset_of) for events in _by_run(new).values()]
-    batch = GraphBatch(list(new.values()), runs)
+    runs = [fold(confining.without_intruders(events), dataset_of) for events in _by_run(new).values()]
+    batch = GraphBatch(list(map(confining.without_foreign_schemas, new.values())), runs)
 
     with transaction.atomic():
         held.confirm()
@@ -111,13 +111,15 @@ def _build(ids: list[int], held: Held) -> None:
 
 
 def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
-    for intake in intakes.select_related("entry__payload", "entry__actor").order_by("pk"):
+    for intake in intakes.select_related("entry__payload", "entry__actor", "entry__confined").order_by("pk"):
         yield intake, intake.entry.payload.content
 
 
 def _read(intake: Intake, content: bytes) -> Received:
     entry = intake.entry
     event = _READERS[entry.kind](json_text.read_object(content), received_at=entry.received_at)
+    if confined := getattr(entry, "confined", None):
+        event.limited_to = tuple(confined.namespaces)
     return Received(event, entry.identity, entry.received_at, entry.actor.username if entry.actor else "")
 
 

@@ -2,7 +2,7 @@ from django.db import models
 from django.urls import reverse
 
 from lineage_app.graph.models import Job, Run
-from lineage_app.journal.models import Entry
+from lineage_app.journal.models import Entry, Evidence
 
 EVENT = "event"
 RUN_LOG = "run_log"
@@ -41,3 +41,13 @@ class Intake(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("event", args=[self.pk])
+
+
+class Confined(Evidence):
+    """Marks an entry that a limited token sent, so that the graph, and a rebuild, hold it to the same namespaces."""
+
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="confined")
+    namespaces = models.JSONField()
+
+    def __str__(self) -> str:
+        return ", ".join(self.namespaces)

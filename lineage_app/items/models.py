@@ -18,6 +18,7 @@ class Pipeline(models.Model):
     run_key = models.CharField(max_length=64, blank=True, db_index=True)
     report_json = models.JSONField(null=True)
     is_reported_twice = models.BooleanField(default=False, help_text="And differently.")
+    namespaces = models.JSONField(default=list, help_text="Of the token that began it, if that was limited.")
     received_at = models.DateTimeField(default=timezone.now)
     # Worked out from the records: [node, outcome, count], and derived files that list the items.
     counts = models.JSONField(default=list)

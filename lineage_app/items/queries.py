@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
+from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
@@ -46,7 +47,7 @@ class Step(NamedTuple):
 
 
 def visible_pipelines(reader: User) -> QuerySet[Pipeline]:
-    return (Pipeline.objects.all() if reader.is_active else Pipeline.objects.none()).order_by("-id")
+    return (visible(Pipeline, reader)).order_by("-id")
 
 
 def run_of(pipeline: Pipeline) -> Run | None:

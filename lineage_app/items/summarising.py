@@ -99,7 +99,7 @@ def _offer(pipeline: Pipeline, files: list[str]) -> None:
         pipeline.pk, pipeline.pipeline_id, files, sources, sinks, len(report.nodes), is_whole, pipeline.doubt
     )
     stated = {"run_key": pipeline.run_key, "records": msgspec.to_builtins(records)}
-    ItemEvidence.objects.update_or_create(key=pipeline.key, defaults=stated)
+    ItemEvidence.objects.update_or_create(key=pipeline.key, defaults=stated | {"namespaces": pipeline.namespaces})
     runs = Run.objects.filter(key=pipeline.run_key)
     written = RunOutput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)
     evidence_arrived.send(ItemEvidence, subjects=with_other_names(written))

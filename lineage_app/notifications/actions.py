@@ -1,5 +1,6 @@
 import uuid
 from collections.abc import Iterable
+from datetime import date
 
 from django.conf import settings
 from django.utils import timezone
@@ -11,8 +12,13 @@ SEND_EMAIL = "notifications.email"
 CALL_WEBHOOK = "notifications.webhook"
 
 
-def notify(event: str, text: str, address: str, people: Iterable[User] = ()) -> None:
-    """Call it in the transaction that it tells of. The text leaves Tieout, so it never quotes a row."""
+def notify(
+    event: str, text: str, address: str, people: Iterable[User] = (), *, filed_for: tuple[str, date] | None = None
+) -> None:
+    """Call it in the transaction that it tells of. The text leaves Tieout, so it never quotes a row.
+
+    A limited auditor gets it only if `filed_for` names an entity and a period of theirs.
+    """
     notice = {
         "id": str(uuid.uuid4()),
         "event": event,
@@ -23,6 +29,7 @@ def notify(event: str, text: str, address: str, people: Iterable[User] = ()) -> 
     if settings.TIEOUT_WEBHOOK_URL:
         request_work(CALL_WEBHOOK, [notice["id"]], detail=notice)
     if settings.TIEOUT_EMAIL_URL:
+        people = [each for each in people if not each.is_limited or (filed_for and each.covers(*filed_for))]
         # One each, so that an address that is refused holds up nobody else's.
-        for email in {person.email for person in people if person.email and person.is_active}:
+        for email in {person.email for person in people if person.email and person.has_access}:
             request_work(SEND_EMAIL, [uuid.uuid4()], detail=notice | {"to": email})

@@ -62,6 +62,7 @@ class Differences:
 
 def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
     reader.require(Ability.READ_ROWS)
+    reader.require_unlimited()  # they are rows of whole snapshots, whichever filing those went to
     return Differences(_path_of(digest), shown, reader, subject)
 
 

@@ -1,5 +1,6 @@
 from django.db.models import F, Q, QuerySet
 
+from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import MASK
@@ -12,7 +13,7 @@ from lineage_app.rows import values
 
 def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:
     """Every list and look-up for a reader starts here. Newest first."""
-    found = Reconciliation.objects.all() if reader.is_active else Reconciliation.objects.none()
+    found = visible(Reconciliation, reader)
     return found.select_related("outcome", "started_by").order_by("-id")
 
 

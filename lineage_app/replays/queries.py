@@ -3,6 +3,7 @@ from typing import NamedTuple
 
 from django.db.models import Max, QuerySet
 
+from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import MASK
@@ -22,7 +23,7 @@ class DifferingRows(NamedTuple):
 
 def visible_replays(reader: User) -> QuerySet[Replay]:
     """Every list and look-up for a reader starts here. Newest first."""
-    replays = Replay.objects.all() if reader.is_active else Replay.objects.none()
+    replays = visible(Replay, reader)
     return replays.select_related("run__job").order_by("-id")
 
 

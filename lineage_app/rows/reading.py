@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import duckdb
 from django.conf import settings
 
+from lineage_app.accounts.limits import require_filing
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common import money
@@ -67,6 +68,7 @@ def open_rows(
 ) -> "SourceRows":
     """`subject` names the rows in the journal. `tallies`, by source, save a scan of the file."""
     reader.require(Ability.READ_ROWS)
+    require_filing(reader, subject.get("filing"))
     path = store.derived_path(answer)
     if not path.exists():
         raise WrongState("The file of these rows is missing from the store. Restore it from a backup.")

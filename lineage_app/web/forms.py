@@ -21,6 +21,19 @@ class TypedAmountField(CharField):
             raise ValidationError(problem.message) from problem
 
 
+class LinesField(CharField):
+    """Names, one to a line, since a name can hold a comma."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
 def text_field(**options: Any) -> CharField:
     return CharField(max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
 

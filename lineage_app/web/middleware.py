@@ -18,11 +18,11 @@ class RefusalMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         # PostgreSQL refuses U+0000 even in a look-up.
         if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
-            return _explained(request, BadInput("The address holds a NUL character."))
+            return explained(request, BadInput("The address holds a NUL character."))
         declared = request.META.get("CONTENT_LENGTH") or ""
         is_upload = request.content_type == "multipart/form-data" and not request.path.startswith("/api/")
         if is_upload and declared.isdecimal() and int(declared) > MAX_UPLOAD_MB * MB:
-            return _explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
+            return explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
         return self.get_response(request)
 
     def process_view(
@@ -30,13 +30,13 @@ class RefusalMiddleware:
     ) -> HttpResponse | None:
         # SQLite raises an error on a larger one.
         is_too_large = any(name.endswith("_id") and isinstance(n, int) and n >= 2**63 for name, n in kwargs.items())
-        return _explained(request, NotFound("Nothing has this id.")) if is_too_large else None
+        return explained(request, NotFound("Nothing has this id.")) if is_too_large else None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        return _explained(request, exception) if isinstance(exception, Refused) else None
+        return explained(request, exception) if isinstance(exception, Refused) else None
 
 
-def _explained(request: HttpRequest, refusal: Refused) -> HttpResponse:
+def explained(request: HttpRequest, refusal: Refused) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": str(refusal)}, status=refusal.status)
     return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)

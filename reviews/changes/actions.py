@@ -8,7 +8,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.accounts.models import User
+from lineage_app.accounts.models import User, require_within
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import shortened
@@ -41,6 +41,7 @@ def propose_change(
     actor: User,
 ) -> Change:
     actor.require(Ability.PROPOSE_CHANGES)
+    _check_namespaces(logic, actor)
     change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
     candidate = describe(Candidate(), _with_its_sql(logic))
     job = Job.objects.filter(key=candidate.job_key).first()
@@ -82,6 +83,7 @@ def edit_change(
 ) -> Change:
     """It is validated again, and any approval so far is void. An emergency keeps its deadline."""
     actor.require(Ability.PROPOSE_CHANGES)
+    _check_namespaces(logic, actor)
     logic = _with_its_sql(logic)
     with transaction.atomic():
         proposal = proposals.open_for_editing(change_id, uploads, actor=actor)
@@ -108,6 +110,11 @@ def describe(candidate: Candidate, logic: Logic) -> Candidate:
     candidate.logic, candidate.logic_json = logic, msgspec.json.decode(msgspec.json.encode(logic))
     candidate.has_relative_dates, candidate.provenance_json = bool(logic.relative_dates), {}
     return candidate
+
+
+def _check_namespaces(logic: Logic, actor: User) -> None:
+    for name in (logic.job, *logic.outputs):
+        require_within(actor.namespaces, name, "propose a change to")
 
 
 def _with_its_sql(logic: Logic) -> Logic:

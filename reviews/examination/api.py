@@ -47,7 +47,7 @@ class RowListNamesView(ExaminerView):
     @extend_schema(operation_id="filings_lines_lists_list", responses=serializers.RowListNamesSerializer)
     def get(self, request: Request, **route: Any) -> Response:
         """The names of a line's lists of rows. Its samples and its movement name their own."""
-        names = row_lists.names_of(self.line())
+        names = row_lists.names_of(signed_in(request), self.line())
         return Response(serializers.RowListNamesSerializer({"results": names, "next": None}).data)
 
 
@@ -146,6 +146,8 @@ class MovementView(ExaminerView):
         if movement := movements.movement_of(signed_in(request), self.line()):
             return Response(serializers.MovementSerializer(movement).data)
         reason = "No earlier filing of this report and entity has the line."
+        if signed_in(request).is_limited:
+            reason = "No earlier filing of this report and entity within your access has the line."
         return Response({"prior": None, "amount": None, "not_split": reason, "bars": [], "logic_changes": []})
 
 

@@ -58,14 +58,14 @@ def find(reader: User, line: FiledLine, name: str) -> RowList:
     raise Http404(f"A line has no list of rows named {quoted(name)}.")
 
 
-def names_of(line: FiledLine) -> list[dict[str, str]]:
+def names_of(reader: User, line: FiledLine) -> list[dict[str, str]]:
     """The lists that the line's trace offers, from its sources to the line."""
     queries.require_traced(line)
     names = [{"name": "sources", "title": _SOURCES}] if line.proof.cell.answer else []
     for number, side in enumerate(line.proof.cell.sides, start=1):
         names.append({"name": f"side-{number}", "title": f"Rows of the {side.name.lower()}"})
     for step in line.proof.steps.hops:
-        offered = {Topic.STEP: step.carries_amount, Topic.LEFT_OUT: bool(step.hop.sql)}
+        offered = {Topic.STEP: step.carries_amount, Topic.LEFT_OUT: bool(step.hop.sql) and not reader.is_limited}
         names += [
             {"name": f"{topic}-{step.key}", "title": _title(topic, step), "job": step.hop.job}
             for topic, is_offered in offered.items()
@@ -89,6 +89,7 @@ def _at_step(reader: User, line: FiledLine, name: str, key: str) -> RowList:
 
 
 def _left_out(reader: User, line: FiledLine, name: str, key: str) -> RowList:
+    reader.require_unlimited()  # what a hop leaves out is often another entity's or period's
     return _studied(reader, line, name, Topic.LEFT_OUT, _hop(line, key))
 
 

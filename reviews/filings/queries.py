@@ -2,6 +2,7 @@ from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery, Val
 from django.db.models.lookups import Exact
 from django.http import Http404
 
+from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
@@ -13,9 +14,14 @@ from lineage_app.rows.verdicts import Status
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Watch
 
 
+@within_limit(Filing)
+def _their_filings(reader: User) -> Q:
+    return Q(period__range=reader.periods) & (Q(entity__in=reader.entities) if reader.entities else Q())
+
+
 def visible_filings(reader: User) -> QuerySet[Filing]:
     """Every list and look-up of filings starts here."""
-    return Filing.objects.all() if reader.is_active else Filing.objects.none()
+    return visible(Filing, reader)
 
 
 def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.accounts.models import User
+from lineage_app.accounts.models import User, require_within
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import quoted
@@ -138,6 +138,8 @@ def _mend(
     actor: User,
 ) -> Proposal:
     actor.require(Ability.MEND)
+    for subject in subjects:
+        require_within(actor.namespaces, subject.full_name, "mend")
     take_turn()
     content = {"kind": kind, **content}
     if earlier := queries.in_force_as(content):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
@@ -30,6 +30,8 @@ _FINDERS: dict[str, Callable[[User, int], Model]] = {
     "dataset": lambda reader, pk: get_object_or_404(Dataset, pk=pk),
     "job": lambda reader, pk: get_object_or_404(Job, pk=pk),
 }
+# A filed file's entry quotes the lines that were skipped, which may be another entity's.
+_LIMITED_NOUNS, _NOT_FOR_THE_LIMITED = {"filing", "finding", "proposal", "policy"}, ["filed_file_kept"]
 # Left out of an entry's summary. Its own page has them.
 _UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "about"}
 
@@ -37,12 +39,19 @@ _UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "ab
 def _record(request: HttpRequest, noun: str, record_id: int) -> Model:
     if noun not in _FINDERS:
         raise Http404("There is no such kind of record.")
+    if noun not in _LIMITED_NOUNS:
+        signed_in(request).require_unlimited()
     return _FINDERS[noun](signed_in(request), record_id)
+
+
+def _entries(request: HttpRequest) -> QuerySet[Entry]:
+    entries = Entry.objects.select_related("actor", "payload")
+    return entries.exclude(kind__in=_NOT_FOR_THE_LIMITED) if signed_in(request).is_limited else entries
 
 
 def history(request: HttpRequest, noun: str, record_id: int) -> HttpResponseBase:
     record = _record(request, noun, record_id)
-    entries = Entry.objects.filter(subjects__record=Subject.name_of(record)).select_related("actor", "payload")
+    entries = _entries(request).filter(subjects__record=Subject.name_of(record))
     columns = [
         Column("When", "received_at", "time"),
         Column("Who", lambda entry: str(entry.actor or "Tieout"), sort="actor__username"),
@@ -59,7 +68,7 @@ def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     records = [_record(request, noun, int(pk)) for noun, pk in (name.split(":") for name in names)]
     if not records:
         raise Http404("No record's history has this entry.")
-    shown = Entry.objects.select_related("actor", "payload").get(pk=entry_id)
+    shown = get_object_or_404(_entries(request), pk=entry_id)
     facts = json.dumps(_facts(shown), indent=2, ensure_ascii=False)
     return render(
         request, "pages/entry.html", {"entry": shown, "event": _event(shown), "facts": facts, "records": records}

@@ -36,10 +36,10 @@ def home(request: HttpRequest) -> HttpResponseBase:
         "queue": queue_listing(request, page_size=5),
         "concerns": concerns[:MAX_CONCERNS],
         "more_concerns": len(concerns) > MAX_CONCERNS,
-        "quarantined": intake.quarantined().count(),
-        "pending": intake.pending_count(),
     }
-    if not filings.exists():
+    if not reader.is_limited:
+        context |= {"quarantined": intake.quarantined().count(), "pending": intake.pending_count()}
+    if not reader.is_limited and not filings.exists():
         done = {"events": Intake, "snapshots": Snapshot, "reports": Report}
         context["first_steps"] = {name: model._default_manager.exists() for name, model in done.items()}
     return render_page(request, "pages/home.html", context)

@@ -48,4 +48,4 @@ def _find(request: HttpRequest, text: str) -> list[Listing]:
     ]
     for listing in found:
         listing.page_size = 10
-    return found
+    return found[:1] if signed_in(request).is_limited else found  # the graph is every entity's and period's

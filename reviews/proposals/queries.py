@@ -3,6 +3,7 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 from django.http import Http404
 
+from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput
@@ -12,7 +13,7 @@ from reviews.proposals.models import OPEN, Kind, Proposal, State
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
     """Every list and look-up of proposals starts here. Newest first. `state` can also be "open"."""
-    proposals = Proposal.objects.all() if reader.is_active else Proposal.objects.none()
+    proposals = visible(Proposal, reader)
     for field, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, Kind.values)):
         if wanted and wanted not in known:
             raise BadInput(f"Use one of {', '.join(known)}.", field=field)

@@ -72,10 +72,12 @@ class SignoffView(APIView):
     @extend_schema(responses=SignoffSerializer)
     def get(self, request: Request, filing_id: int) -> Response:
         """A filing's signatures, and all that blocks the next."""
-        filing = find_filing(signed_in(request), filing_id)
+        reader = signed_in(request)
+        filing = find_filing(reader, filing_id)
         meaning = queries.next_meaning(filing)
         state = {"digest": filing_digest(filing), "next": meaning, "signatures": filing.signatures.all()}
-        return Response(SignoffSerializer(state | {"blockers": queries.blockers(filing) if meaning else []}).data)
+        blockers = queries.blockers(filing, reader=reader) if meaning else []
+        return Response(SignoffSerializer(state | {"blockers": blockers}).data)
 
 
 class SignaturesView(APIView):

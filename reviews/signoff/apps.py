@@ -8,3 +8,4 @@ class SignoffConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("reviews.signoff.waiving")  # registers its kind of proposal
+        import_module("reviews.signoff.visibility")  # and what a limited auditor sees

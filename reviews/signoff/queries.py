@@ -6,6 +6,8 @@ from django.db.models import CharField, Max, Q, QuerySet
 from django.db.models.functions import Cast
 from django.utils import timezone
 
+from lineage_app.accounts.limits import visible
+from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
 from lineage_app.common.text import counted, shortened
 from lineage_app.findings.models import Finding
@@ -50,13 +52,16 @@ def due_on(filing: Filing, policy: Policy) -> date:
     return min(filing.period, date.max - days) + days
 
 
-def blockers(filing: Filing, received_by: datetime | None = None) -> list[Blocker]:
-    """All that stands between the filing and its next signature. Events count if they were `received_by` then."""
+def blockers(filing: Filing, received_by: datetime | None = None, *, reader: User | None = None) -> list[Blocker]:
+    """All that stands between the filing and its next signature. Events count if they were `received_by` then.
+
+    Name the `reader` wherever they are shown.
+    """
     if is_superseded(filing):
         replaced = Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")
         return [replaced] if next_meaning(filing) else []
     work = _work(filing, received_by or timezone.now() - USUAL_LAG)
-    return [*work, *_findings(filing), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
+    return [*work, *_findings(filing, reader), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
 
 
 def is_graph_behind(moment: datetime) -> bool:
@@ -89,9 +94,14 @@ def _has_work(filing: Filing) -> bool:
     return any(filing.watches.filter(subject__in=some).exists() for some in batches(arrived))
 
 
-def _findings(filing: Filing) -> Iterator[Blocker]:
+def _findings(filing: Filing, reader: User | None) -> Iterator[Blocker]:
     blocking = Finding.objects.filter(state=FindingState.OPEN, blocks_while_open=True).order_by("kind", "pk")
-    for finding in findings_on(filing, blocking):
+    blocking = findings_on(filing, blocking)
+    hidden = set(blocking.exclude(pk__in=visible(Finding, reader))) if reader and reader.is_limited else set()
+    for finding in blocking:
+        if finding in hidden:
+            yield Blocker(finding.get_kind_display(), "The finding can tell of more than your access covers.")
+            continue
         what = f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}"
         yield Blocker(what, finding.message, finding.get_absolute_url())
 

@@ -49,7 +49,8 @@ def answer_question(question: Question, *, text: str, actor: User) -> Answer:
     line = question.line
     entry_id = _record("question_answered", line, actor, question=question.pk, text=text)
     said = f"{actor} answered a question on {line.label} in {line.filing}."
-    notify("question_answered", said, question.get_absolute_url(), {question.made_by} - {actor})
+    filed_for = line.filing.entity, line.filing.period
+    notify("question_answered", said, question.get_absolute_url(), {question.made_by} - {actor}, filed_for=filed_for)
     return question.answers.create(text=text, entry_id=entry_id, made_by=actor)
 
 

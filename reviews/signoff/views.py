@@ -19,6 +19,7 @@ from reviews.filings.steps import SourceStep
 from reviews.ledger.models import Tie
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Policy, State
+from reviews.proposals.queries import visible_proposals
 from reviews.signoff import queries, reviewing, signing
 from reviews.signoff.comparing import compare_with_amended
 from reviews.signoff.digests import filing_digest, line_digest
@@ -44,8 +45,9 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     except Refused as refusal:
         why_not = refusal.message
     signatures = {each.meaning: each for each in filing.signatures.prefetch_related("waivers")}
-    blockers, signed_under = queries.blockers(filing), Waiver.objects.filter(signatures__filing=filing)
+    blockers, signed_under = queries.blockers(filing, reader=reader), Waiver.objects.filter(signatures__filing=filing)
     waivers = {*queries.waivers_on(filing), *signed_under.select_related("proposal__proposer")}
+    shown = set(visible_proposals(reader).filter(pk__in=[each.pk for each in waivers]).values_list("pk", flat=True))
     adjustments = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
     context = {
         "filing": filing,
@@ -57,7 +59,8 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "is_passing": any(each.is_passing for each in blockers),
         "form": form,
         "why_not": why_not,
-        "waivers": sorted(waivers, key=lambda each: each.pk),
+        "waivers": sorted((each for each in waivers if each.pk in shown), key=lambda each: each.pk),
+        "hidden_waivers": len(waivers) - len(shown),
         "adjustments": adjustments.select_related("proposal", "line").order_by("pk"),
         "ties": Tie.objects.filter(line__filing=filing).select_related("line__proof", "stated_by").order_by("pk"),
         "lines": _review_listing(request, filing, lines, digests),

@@ -45,7 +45,7 @@ ALLOWED = {
     **{("GET", name): ROW_READERS for name in ("api-rows", "source-row")},
     **{("POST", name): {"engineer"} for name in ("api-lineage", "api-lineage-batch", "api-run-logs", "dataset")},
     **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("new-report", "edit-report", "new-filing")},
-    **{(m, name): {"admin"} for m in ("GET", "POST") for name in ("people", "person")},
+    **{(m, name): {"admin"} for m in ("GET", "POST") for name in ("people", "person", "limit-access")},
     **{(m, "api-snapshot"): {"engineer"} for m in ("GET", "PUT")},
     ("PUT", "api-report"): {"preparer"},
     ("POST", "api-new-filing"): {"preparer"},

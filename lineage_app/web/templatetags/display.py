@@ -22,7 +22,9 @@ _SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○"
 _SHAPES |= {"agreed": "■", "notable": "!"}
 # The states of everything but proof. None of them is proof, so none looks like it.
 _LIKE = {
-    **dict.fromkeys(("complete", "declared", "done", "revoked", "withdrawn", "closed", "passed", "foots"), "plain"),
+    **dict.fromkeys(
+        ("complete", "declared", "done", "revoked", "expired", "withdrawn", "closed", "passed", "foots"), "plain"
+    ),
     **dict.fromkeys(("approved", "prepared", "reviewed", "attested", "ready"), "agreed"),
     **dict.fromkeys(("awaiting a decision", "returned", "waived", "read this", "not run"), "notable"),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),

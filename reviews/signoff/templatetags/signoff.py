@@ -5,6 +5,7 @@ from typing import Any
 from django import template
 from django.db.models import QuerySet
 
+from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import is_superseded
@@ -16,11 +17,11 @@ register = template.Library()
 
 
 @register.simple_tag
-def signoff_of(filing: Filing) -> dict[str, Any]:
+def signoff_of(reader: User, filing: Filing) -> dict[str, Any]:
     return {
         "signatures": list(filing.signatures.all()),
         "next": queries.next_meaning(filing),
-        "blockers": queries.blockers(filing),
+        "blockers": queries.blockers(filing, reader=reader),
         "is_replaced": is_superseded(filing),
     }
 

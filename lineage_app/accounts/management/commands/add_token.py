@@ -13,11 +13,15 @@ class Command(TieoutCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name")
+        parser.add_argument("--days", type=int, metavar="N", help="Until it expires. By default it never does.")
+        parser.add_argument(
+            "--namespace", action="append", dest="namespaces", metavar="NS", help="Where it can write. It repeats."
+        )
 
-    def handle(self, *args: Any, name: str, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, days: int | None, namespaces: list[str] | None, **options: Any) -> None:
         migrate()
         try:
             user = User.objects.get_by_natural_key(name)
         except User.DoesNotExist:
             raise CommandError(f"There is no user named {quoted(name)}. Add one with `tieout add-user`.") from None
-        self.say(add_token(user, label="Command line", actor=None))
+        self.say(add_token(user, label="Command line", days=days, namespaces=namespaces or (), actor=None))

@@ -1,0 +1,88 @@
+"""The routes that are open to a limited auditor, and to a token that is limited to namespaces. The rest answer 403."""
+
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse
+
+from lineage_app.accounts.models import User
+from lineage_app.common.errors import NotAllowed
+from lineage_app.web.middleware import explained
+
+
+def _routes(method: str, *names: str) -> set[tuple[str, str]]:
+    return {(method, name) for name in names}
+
+
+# Still open once an auditor's access has ended.
+ON_THE_WAY_OUT = _routes("GET", "health", "sign-in") | _routes("POST", "sign-in", "sign-out")
+
+# List a route only if all that it shows comes through `limits.visible`, or has nothing to do with any filing.
+FOR_LIMITED_READERS = (
+    ON_THE_WAY_OUT
+    | _routes(
+        "GET",
+        *("tokens", "password", "api-docs", "api-schema", "api-no-such-route", "policy", "api-policy"),
+        *("home", "queue", "api-queue", "search", "history", "entry"),
+        *("api-filings", "filing", "api-filing", "sign-off", "api-sign-off", "comparison", "api-comparison"),
+        *("line", "api-line", "api-ties", "api-questions", "filing-replays", "api-filing-replays"),
+        *("api-rows", "source-row", "api-row-lists", "row-list", "api-row-list", "api-row-list-csv"),
+        *("listed-row", "api-listed-row", "samples", "api-samples", "movement", "api-movement"),
+        *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
+        *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
+    )
+    | _routes(
+        "POST",
+        *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
+        *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
+        *("comment-on-finding", "api-finding-comments"),
+    )
+)
+
+# List a write only if its action holds it to `actor.namespaces`.
+FOR_LIMITED_TOKENS = (
+    _routes(
+        "POST",
+        *("api-lineage", "api-lineage-batch", "api-run-logs", "api-backfills", "api-changes"),
+        *("api-pipeline-reports", "api-item-records"),
+        *("api-mend-join", "api-mend-manual-hop", "api-mend-system-of-record", "api-mend-retire"),
+    )
+    # A snapshot is named by its bytes, so an upload can replace nothing.
+    | _routes("PUT", "api-change", "api-snapshot")
+    # These ask, and change nothing.
+    | _routes("POST", "api-gate", "api-gate-dbt", "api-scope-datasets")
+    | _routes(
+        "GET",
+        *("api-status", "api-snapshot", "api-run", "api-last-run", "api-trace", "api-scope", "api-schema"),
+        *("api-findings", "api-finding", "api-changes", "api-change", "api-proposal", "api-backfills", "api-backfill"),
+        *("api-pipelines", "api-pipeline", "api-no-such-route"),
+    )
+)
+
+
+def check_route(request: HttpRequest, user: User) -> None:
+    name = request.resolver_match.view_name if request.resolver_match else ""
+    route = "GET" if request.method == "HEAD" else request.method, name
+    if user.has_expired and route not in ON_THE_WAY_OUT:
+        raise NotAllowed(f"Your access ended with {user.last_day}. An admin can extend it.")
+    if user.is_limited and route not in FOR_LIMITED_READERS:
+        raise NotAllowed(user.limit_refusal)
+    if user.namespaces and route not in FOR_LIMITED_TOKENS:
+        raise NotAllowed("This token is limited to namespaces, and cannot use this route. Use one without a limit.")
+
+
+class LimitMiddleware:
+    """For whoever has signed in. A token is checked when it is looked up."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        return self.get_response(request)
+
+    def process_view(self, request: HttpRequest, *view: object) -> HttpResponse | None:
+        if isinstance(request.user, User):
+            try:
+                check_route(request, request.user)
+            except NotAllowed as refusal:
+                return explained(request, refusal)
+        return None

@@ -1,0 +1,45 @@
+"""An admin limits an auditor's access."""
+
+from collections.abc import Iterable
+from datetime import date
+
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.common.errors import BadInput
+from lineage_app.journal import actions as journal
+
+
+@transaction.atomic
+def limit_access(
+    user_id: int,
+    *,
+    entities: Iterable[str] = (),
+    first_period: date | None = None,
+    last_period: date | None = None,
+    last_day: date | None = None,
+    actor: User,
+) -> User:
+    """Replaces the whole limit, so naming nothing lifts it."""
+    actor.require(Ability.MANAGE_PEOPLE)
+    # Locked so that another admin cannot add a role meanwhile.
+    user = User.objects.select_for_update().get(pk=user_id)
+    if first_period and last_period and last_period < first_period:
+        raise BadInput("The last period is before the first.", field="last_period")
+    user.entities, user.last_day = sorted(set(entities)), last_day
+    user.first_period, user.last_period = first_period, last_period
+    check_is_only_an_auditor(user)
+    journal.save_with_history(user, actor=actor)
+    facts = {name: getattr(user, name) for name in ("entities", "first_period", "last_period", "last_day")}
+    journal.record("access_limited", {"user": user.username, **facts}, actor=actor)
+    return user
+
+
+def check_is_only_an_auditor(user: User) -> None:
+    if user.limit_in_words and user.roles != [Role.AUDITOR]:
+        raise BadInput(
+            "Access can be limited only for someone whose one role is auditor, since any other role reads everything. "
+            "Lift the limit, or take the other roles away.",
+            field="roles",
+        )
