@@ -4,6 +4,7 @@ from django.contrib.auth.forms import PasswordChangeForm
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
 from lineage_app.common.errors import NotAllowed
+from lineage_app.web.forms import LinesField
 
 
 def new_password_field(label: str = "Password") -> forms.CharField:
@@ -51,3 +52,5 @@ class PasswordForm(PasswordChangeForm):
 
 class TokenForm(forms.Form):
     label = forms.CharField(label="What it is for", max_length=100)
+    days = forms.IntegerField(label="Days until it expires", required=False, initial=90, help_text="Empty for never.")
+    namespaces = LinesField(help_text="One to a line: those of its jobs, and of what they write or tag. Empty for all.")

@@ -22,7 +22,7 @@ PAGES = [
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     "lineage_app.items.views",
-    *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access")),
+    *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access", "limit")),
 ]
 
 # Swagger UI styles its elements inline, and has its icons in its stylesheet.
