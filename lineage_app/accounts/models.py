@@ -1,3 +1,5 @@
+from collections.abc import Collection
+from datetime import date
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
@@ -6,10 +8,22 @@ from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
 from django.utils import timezone
+from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
 
-from lineage_app.accounts.roles import Ability, Role
+from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.common.errors import NotAllowed
+from lineage_app.common.text import quoted
+from lineage_app.formats.events import Name
+
+
+def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:
+    """No namespaces is no limit."""
+    if namespaces and name.namespace not in namespaces:
+        raise NotAllowed(
+            f"This token cannot {verb} {quoted(name.name)} in {quoted(name.namespace)}. "
+            f"It is limited to {', '.join(map(quoted, namespaces))}."
+        )
 
 
 class UserManager(BaseUserManager["User"]):
@@ -31,6 +45,17 @@ class User(AbstractBaseUser):
     # May unmask columns tagged `pii`, in the rows that their roles let them see.
     is_cleared = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
+    uses_sso = models.BooleanField(default=False)
+    # An admin who chose a password may hold the account still, however often that has been changed since.
+    password_set_by = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
+
+    # An auditor's limit. Each part that is empty limits nothing.
+    entities = models.JSONField(default=list, blank=True)
+    first_period = models.DateField(null=True, blank=True)
+    last_period = models.DateField(null=True, blank=True)
+    last_day = models.DateField(null=True, blank=True)
+    # Not stored: those of the token that this request came with, if it is limited.
+    namespaces: tuple[str, ...] = ()
 
     objects: ClassVar[UserManager] = UserManager()
     history = HistoricalRecords(excluded_fields=["password", "last_login"])
@@ -44,16 +69,24 @@ class User(AbstractBaseUser):
         return reverse("person", args=[self.pk])
 
     def can(self, ability: Ability) -> bool:
-        return self.is_active and any(role in self.roles for role in ability.held_by)
+        # Under a limit no other role counts, however it was come by.
+        if self.is_limited and Role.AUDITOR not in ability.held_by:
+            return False
+        return self.has_access and any(role in self.roles for role in ability.held_by)
 
     def require(self, ability: Ability) -> None:
         if not self.can(ability):
             raise NotAllowed(ability.refusal)
 
     def require_password(self, password: str) -> None:
-        """Call it before a transaction, since hashing is slow on purpose."""
-        if not self.check_password(password):
-            raise NotAllowed("That is not your password.", field="password")
+        """Call it before a transaction: hashing is slow on purpose, and a wrong attempt must not be rolled back."""
+        from lineage_app.accounts.reauthentication import reauthenticate  # which imports this module
+
+        reauthenticate(self, password)
+
+    @property
+    def is_guarded(self) -> bool:
+        return not GUARDED_ROLES.isdisjoint(self.roles)
 
     def goes_by(self, name: str) -> bool:
         return bool(name) and name.casefold() in map(str.casefold, (self.username, self.full_name, self.email))
@@ -65,6 +98,42 @@ class User(AbstractBaseUser):
     def require_clearance(self) -> None:
         if not self.is_cleared:
             raise NotAllowed("To unmask personal data you have to be cleared for it. An admin can clear you.")
+
+    @property
+    def is_limited(self) -> bool:
+        """To some entities or periods. A last day alone hides nothing."""
+        return bool(self.entities or self.first_period or self.last_period)
+
+    @property
+    def has_expired(self) -> bool:
+        return self.last_day is not None and self.last_day < timezone.localdate()
+
+    @property
+    def has_access(self) -> bool:
+        return self.is_active and not self.has_expired
+
+    @property
+    def periods(self) -> tuple[date, date]:
+        return self.first_period or date.min, self.last_period or date.max
+
+    def covers(self, entity: str, period: date) -> bool:
+        first, last = self.periods
+        return first <= period <= last and (not self.entities or entity in self.entities)
+
+    @property
+    def limit_in_words(self) -> str:
+        ends = [f"{word} {day}" for word, day in (("from", self.first_period), ("to", self.last_period)) if day]
+        periods = ends and f"periods {' '.join(ends)}"
+        parts = [", ".join(self.entities), periods, self.last_day and f"until the end of {self.last_day}"]
+        return "; ".join(str(part) for part in parts if part)
+
+    @property
+    def limit_refusal(self) -> str:
+        return f"This can show more than your access covers ({self.limit_in_words}). An admin can lift the limit."
+
+    def require_unlimited(self) -> None:
+        if self.is_limited:
+            raise NotAllowed(self.limit_refusal)
 
     @property
     def may(self) -> dict[str, bool]:
@@ -85,6 +154,103 @@ class Token(models.Model):
     last_characters = models.CharField(max_length=4)
     created_at = models.DateTimeField(default=timezone.now)
     revoked_at = models.DateTimeField(null=True)
+    expires_at = models.DateTimeField(null=True)
+    namespaces = models.JSONField(default=list, help_text="Where it can write. Empty for anywhere.")
 
     def __str__(self) -> str:
         return f"{self.label or 'token'} (…{self.last_characters})"
+
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
+
+
+class Lockout(models.Model):
+    """Passwords and codes are counted apart, so that knowing one buys no more guesses at the other."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    wrong_passwords = models.PositiveIntegerField(default=0)
+    wrong_codes = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
+    unlocked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"lockout of {self.user}"
+
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
+
+
+class Authenticator(models.Model):
+    """A TOTP app that a local account has enrolled."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    secret = models.CharField(max_length=32)
+    last_step = models.BigIntegerField()  # no code of this step or an earlier one is taken again
+    recovery_sha256s = models.JSONField(default=list)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"authenticator of {self.user}"
+
+
+class Identity(models.Model):
+    """Who an account is at the OIDC provider. Names and addresses can be reassigned there, and a subject cannot."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    issuer = models.CharField(max_length=500)
+    subject = models.CharField(max_length=255)
+    last_auth_time = models.BigIntegerField(default=0)  # by the provider's clock
+
+    class Meta:
+        constraints = [models.UniqueConstraint("issuer", "subject", name="one_account_for_an_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
+
+
+class AccessRequest(models.Model):
+    """A change to a guarded account that waits for a second person. It is never edited, only replaced."""
+
+    class State(models.TextChoices):
+        ASKED = "asked", "Awaiting a second person"
+        CONFIRMED = "confirmed", "Awaiting activation"
+        DONE = "done"
+        REFUSED = "refused"
+        WITHDRAWN = "withdrawn"
+
+    OPEN = (State.ASKED, State.CONFIRMED)
+
+    user = models.ForeignKey(User, models.PROTECT, related_name="access_requests")
+    changes = models.JSONField(default=dict)  # any of: `roles` to add, `full_name`, `email`
+    password = models.CharField(max_length=128, blank=True)  # for a reset: the hash of the one that the admin chose
+    state = models.CharField(max_length=10, choices=State, default=State.ASKED)
+    asked_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    lapses_at = models.DateTimeField()
+    answered_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    code_sha256 = models.CharField(max_length=64, blank=True)
+
+    def __str__(self) -> str:
+        return f"access request {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("access-request", args=[self.pk])
+
+    @property
+    def is_open(self) -> bool:
+        return self.state in self.OPEN and timezone.now() < self.lapses_at
+
+    @property
+    def standing(self) -> str:
+        return "Lapsed" if self.state in self.OPEN and not self.is_open else self.get_state_display()
+
+    @property
+    def summary(self) -> str:
+        parts = [f"give the {Role(role).label.lower()} role" for role in self.changes.get("roles", ())]
+        labels = {"full_name": "name", "email": "e-mail address"}
+        parts += [
+            f"change the {text} to “{self.changes[name]}”" for name, text in labels.items() if name in self.changes
+        ]
+        return capfirst(", ".join(parts) or "reset the password, authenticator and tokens")

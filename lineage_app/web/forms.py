@@ -21,6 +21,19 @@ class TypedAmountField(CharField):
             raise ValidationError(problem.message) from problem
 
 
+class LinesField(CharField):
+    """Names, one to a line, since a name can hold a comma."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
 def text_field(**options: Any) -> CharField:
     return CharField(max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
 
@@ -29,8 +42,12 @@ def day_field(**options: Any) -> DateField:
     return DateField(input_formats=["%Y-%m-%d"], widget=DateInput({"type": "date"}, "%Y-%m-%d"), **options)
 
 
+class OwnPasswordInput(PasswordInput):
+    """web/field.html leaves it out for someone who signs in through the identity provider."""
+
+
 def password_field() -> CharField:
-    return CharField(label="Your password", strip=False, widget=PasswordInput({"autocomplete": "current-password"}))
+    return CharField(label="Your password", strip=False, widget=OwnPasswordInput({"autocomplete": "current-password"}))
 
 
 @contextmanager
