@@ -29,6 +29,8 @@ FOR_LIMITED_READERS = (
         *("listed-row", "api-listed-row", "samples", "api-samples", "movement", "api-movement"),
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
+        *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
+        *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )
     | _routes(
         "POST",

@@ -10,6 +10,8 @@ from lineage_app.common.errors import NotAllowed
 
 M = TypeVar("M", bound=Model)
 Rule = Callable[[User], Q]
+# Kinds of entry in a filing's own history that can quote another entity's lines: those that a filed file skipped.
+ENTRIES_BEYOND_ANY_LIMIT = ("filed_file_kept",)
 _rules: dict[str, tuple[type[Model], Rule]] = {}
 
 

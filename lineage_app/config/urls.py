@@ -13,7 +13,7 @@ WITH_API = [
     *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
     *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
-    *("lineage_app.items", "lineage_app.sealing"),
+    *("lineage_app.items", "lineage_app.sealing", "reviews.evidence"),
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
@@ -21,7 +21,7 @@ PAGES = [
     *("reviews.filings.urls", "reviews.examination.views", "reviews.ledger.views", "reviews.pages.urls"),
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
-    "lineage_app.items.views",
+    *("lineage_app.items.views", "reviews.evidence.views"),
     *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access", "limit")),
 ]
 

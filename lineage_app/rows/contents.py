@@ -60,7 +60,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
         raise Unproven(reason, status=Status.BROKEN)
     unreadable = f"The snapshot of {name} cannot be read."
     path = store.derived_path(table.snapshot.removeprefix(DERIVED)) if is_derived else store.path_of(table.snapshot)
-    is_csv = not _is_parquet(path)
+    is_csv = not is_parquet(path)
     with on_failure(unreadable):
         try:
             path = as_parquet(table, space) if is_csv else path
@@ -75,7 +75,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
     return content
 
 
-def _is_parquet(path: Path) -> bool:
+def is_parquet(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(64)
     # A CSV's first column could be named PAR1, but it would not be followed by binary.

@@ -1,4 +1,4 @@
-"""The files: snapshots, what is derived from them, and scratch space.
+"""The files: snapshots, what is derived from them, evidence packs, and scratch space.
 
 Where the store is in S3, each machine keeps copies of those that it uses, and the paths here are the copies'.
 """
@@ -30,6 +30,23 @@ def path_of(name: str) -> Path:
 def derived_path(digest: str) -> Path:
     """For a Parquet file worked out from snapshots, named by the digest of what went into it."""
     return _fetched(_spread("derived", f"{digest}.parquet"))
+
+
+def pack_path(basis: str) -> Path:
+    return _fetched(_pack_path(basis))
+
+
+def has_pack(basis: str) -> bool:
+    path = _pack_path(basis)
+    return bool(s3.describe(_object_of(path))) if settings.TIEOUT_STORE else path.exists()
+
+
+def publish_pack(draft: Path, basis: str) -> None:
+    publish(draft, _pack_path(basis))
+
+
+def remove_pack(basis: str) -> None:
+    _remove(_pack_path(basis))
 
 
 def is_intact(name: str) -> bool:
@@ -110,6 +127,10 @@ def scratch_folder() -> Iterator[Path]:
 
 def _snapshot_path(name: str) -> Path:
     return _spread("snapshots", name.removeprefix("sha256:"))
+
+
+def _pack_path(basis: str) -> Path:
+    return _spread("packs", f"{basis}.zip")
 
 
 def _spread(area: str, file_name: str) -> Path:

@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT
 from lineage_app.accounts.models import User
 from lineage_app.common.text import shortened
 from lineage_app.findings.queries import find_finding
@@ -30,8 +31,7 @@ _FINDERS: dict[str, Callable[[User, int], Model]] = {
     "dataset": lambda reader, pk: get_object_or_404(Dataset, pk=pk),
     "job": lambda reader, pk: get_object_or_404(Job, pk=pk),
 }
-# A filed file's entry quotes the lines that were skipped, which may be another entity's.
-_LIMITED_NOUNS, _NOT_FOR_THE_LIMITED = {"filing", "finding", "proposal", "policy"}, ["filed_file_kept"]
+_LIMITED_NOUNS = {"filing", "finding", "proposal", "policy"}
 # Left out of an entry's summary. Its own page has them.
 _UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "about"}
 
@@ -46,7 +46,7 @@ def _record(request: HttpRequest, noun: str, record_id: int) -> Model:
 
 def _entries(request: HttpRequest) -> QuerySet[Entry]:
     entries = Entry.objects.select_related("actor", "payload")
-    return entries.exclude(kind__in=_NOT_FOR_THE_LIMITED) if signed_in(request).is_limited else entries
+    return entries.exclude(kind__in=ENTRIES_BEYOND_ANY_LIMIT) if signed_in(request).is_limited else entries
 
 
 def history(request: HttpRequest, noun: str, record_id: int) -> HttpResponseBase:

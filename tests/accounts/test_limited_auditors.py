@@ -25,6 +25,7 @@ from reviews.filings.models import FiledLine
 from reviews.filings.queries import source_rows
 from reviews.proposals.models import Attachment, Proposal
 from tests.config.test_access import routes
+from tests.evidence.packs import members_of
 from tests.support.bank import settle
 
 Q2, Q3 = "2026-06-30", "2026-09-30"
@@ -117,7 +118,10 @@ def read(person, address):
         settle()
         response = person.browser.get(address)
     assert response.status_code < 500, address
-    return response.getvalue().decode(errors="replace")
+    content = response.getvalue()
+    if response.get("Content-Type") == "application/zip":
+        content = b"\n".join(members_of(content).values())
+    return content.decode(errors="replace")
 
 
 def test_no_route_shows_a_limited_auditor_another_entity_or_period(lines, bank, people):
@@ -136,6 +140,7 @@ def test_no_route_shows_a_limited_auditor_another_entity_or_period(lines, bank, 
 
     own = lines[-1]
     assert list(own.rows) == [("entries", "shown4")]
+    assert "shown4,,554.13" in pages[f"/api/v1/filings/{own.filing}/evidence.zip"]
     assert "1 waiver is not shown" in pages[f"/filings/{own.filing}/sign-off"]
     assert {each["kind"] for each in bank.listed("/proposals")} == {"adjustment", "waiver"}
     assert {each["kind"] for each in bank.listed("/findings")} == {"unexplained_amount", "unapproved_version"}

@@ -14,6 +14,7 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots.models import Snapshot
 from reviews.filings.models import LineProof
+from tests.evidence.access import UNDERWAY
 from tests.marquez.access import REFUSED_WRITES
 
 APPS = [
@@ -30,6 +31,7 @@ APPS = [
         "mending",
         "items",
         "sealing",
+        "evidence",
     )
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
@@ -131,7 +133,7 @@ def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
             if role not in roles:
                 assert status == 403, (method, name, role)
             elif method == "GET":
-                assert status == (404 if name in FOR_AN_AMENDMENT else 200), (name, role)
+                assert status == (404 if name in FOR_AN_AMENDMENT else 202 if name in UNDERWAY else 200), (name, role)
             elif name in REFUSED_WRITES:
                 assert status == 405, (name, role)
             else:

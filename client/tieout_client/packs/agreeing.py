@@ -21,6 +21,7 @@ class Pack:
         self.members, self.journal = members, journal
         self.filing: Document = json.loads(members.read(FILING))
         self.row_count = 0
+        self.runs_without_events: set[str] = set()
         self._created = self._check_heading()
         self._signed = self._check_signatures()
         self._checked: set[str] = set()
@@ -29,6 +30,9 @@ class Pack:
             require(is_itself, f"{snapshot['member']} is not the snapshot {name}.")
         for number, proposal in self.filing["proposals"].items():
             self._check_approval(int(number), proposal)
+        for run_id, run in self.filing["runs"].items():
+            is_listed = run["approval"] is None or str(run["approval"]) in self.filing["proposals"]
+            require(is_listed, f"It lacks the approval of the run {run_id}.")
         for listed, line in self.lines():
             self._check_line(listed, line)
 
@@ -119,6 +123,9 @@ class Pack:
             return
         hop = tables[key]["hop"]
         payloads = [self.journal.entry(each).payload for each in self.filing["runs"][hop["run_id"]]["entries"]]
+        if None in payloads:
+            self.runs_without_events.add(hop["run_id"])
+            return
         texts = {text for payload in payloads for text in _texts_in(payload)}
         names = {text.strip().lower().removeprefix("sha256:") for text in texts}
         for table in (tables[key], *(tables[read["table"]] for read in hop["reads"])):

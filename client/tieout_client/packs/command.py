@@ -1,11 +1,8 @@
 """tieout-client verify"""
 
 import argparse
-import decimal
 import sys
 import tempfile
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -41,28 +38,15 @@ def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack or BadFile."""
     if missing := [name for name in ("cryptography", "duckdb")[: 1 + replay] if not find_spec(name)]:
         raise BadFile(f"This needs {missing[0]}. Install tieout-client with its `verify` extra.")
-    from tieout_client.packs.agreeing import Pack
-    from tieout_client.packs.journal import Journal
-    from tieout_client.packs.members import Members
+    from tieout_client.packs.opening import checked_pack
     from tieout_client.proofs.notes import BadNote, PublicKey
 
     try:
         keys = [PublicKey.read(line) for line in read_text(key_file).split()]
     except BadNote:
         raise BadFile(f"{key_file} is not a public key as /api/v1/journal/key gives it.") from None
-    try:
-        with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
-            members = Members(archive, keys)
-            pack = Pack(members, Journal(members))
-            return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise BadPack(f"{path} is damaged or cut short, or is not a zip: {error}") from error
-    except OSError as error:
-        raise BadPack(f"{path} cannot be read: {error.strerror or error}.") from error
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise BadPack(
-            f"{path} is damaged, or its content is not a pack's ({type(error).__name__}: {error})."
-        ) from error
+    with checked_pack(path, keys) as pack:
+        return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
 
 
 def _findings(pack: "Pack") -> Iterator[str]:
@@ -75,6 +59,14 @@ def _findings(pack: "Pack") -> Iterator[str]:
     yield f"Lines, as the server found them: {lines}. Their {pack.row_count:,} source rows agree with the bridges."
     signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
     yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
+    if filing["is_replaced"]:
+        yield "A later filing has replaced this one."
+    if worse := sum((each["since_signing"] or {}).get("status") in ("broken", "recorded") for each in filing["lines"]):
+        yield f"Lines that are not proven on the evidence that came after signing: {worse:,}."
+    states = Counter(each["state"] for each in filing["findings"])
+    yield f"Findings: {states['open']:,} open, {states['waived']:,} waived."
+    if pack.runs_without_events:
+        yield f"Not tested here: {len(pack.runs_without_events):,} runs against their events, which are left out."
     if unapproved := sum(not run["approval"] for run in filing["runs"].values()):
         yield f"Runs that no approval covers: {unapproved:,}."
     for reason, count in Counter(each["left_out"] for each in filing["snapshots"].values() if each["left_out"]).items():

@@ -1,0 +1,29 @@
+import decimal
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tieout_client.packs import BadPack
+from tieout_client.packs.agreeing import Pack
+from tieout_client.packs.journal import Journal
+from tieout_client.packs.members import Members
+from tieout_client.proofs.notes import PublicKey
+
+
+@contextmanager
+def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
+    """Whatever is wrong with it, here or in the block, is raised as BadPack."""
+    try:
+        with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
+            members = Members(archive, keys)
+            yield Pack(members, Journal(members))
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+        raise BadPack(f"{path.name} is damaged or cut short, or is not a zip: {error}") from error
+    except OSError as error:
+        raise BadPack(f"{path.name} cannot be read: {error.strerror or error}.") from error
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        told = f"{type(error).__name__}: {error}"
+        raise BadPack(f"{path.name} is damaged, or its content is not a pack's ({told}).") from error

@@ -1,0 +1,61 @@
+from datetime import timedelta
+from typing import IO
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.common.errors import WrongState
+from lineage_app.journal import actions as journal
+from lineage_app.rows.verdicts import Status
+from lineage_app.snapshots import store
+from lineage_app.work.actions import request_work
+from reviews.evidence.contents import Contents
+from reviews.evidence.models import Pack
+from reviews.filings.queries import find_filing, find_line
+
+BUILD_PACK = "evidence.build_pack"
+PACKS_KEPT = timedelta(days=7)
+# Its cause may have been mended by then.
+REFUSALS_KEPT = timedelta(minutes=1)
+
+
+def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
+    """The pack for today's evidence, which may not be built yet. Raises WrongState where it cannot be."""
+    reader.require(Ability.READ_ROWS)
+    filing = find_line(reader, filing_id, code).filing if code else find_filing(reader, filing_id)
+    pack, lines = Pack(filing=filing, code=code, reader=reader), filing.lines.all()
+    if (lines.filter(code=code) if code else lines).filter(proof__status=Status.PENDING).exists():
+        return pack
+    pack.basis = Contents(reader, filing, code).basis
+    known = Pack.objects.filter(pk=pack.basis).first()
+    if known is None or _is_spent(known):
+        with transaction.atomic():
+            if known:
+                Pack.objects.filter(pk=known.pk, asked_at=known.asked_at).delete()
+            Pack.objects.bulk_create([pack], ignore_conflicts=True)
+            request_work(BUILD_PACK, [pack.basis])
+        return pack
+    if known.refusal:
+        raise WrongState(known.refusal)
+    return known
+
+
+def open_pack(pack: Pack) -> IO[bytes]:
+    """The download is on record before its first byte leaves."""
+    facts = {"filing": pack.filing_id, "line": pack.code or None, "manifest_sha256": pack.manifest_sha256}
+    journal.record("pack_exported", facts | {"personal_snapshots": pack.personal_snapshots}, actor=pack.reader)
+    return store.pack_path(pack.basis).open("rb")
+
+
+def discard_old_packs() -> None:
+    for pack in Pack.objects.filter(asked_at__lt=timezone.now() - PACKS_KEPT):
+        store.remove_pack(pack.basis)
+        Pack.objects.filter(pk=pack.pk, asked_at=pack.asked_at).delete()
+
+
+def _is_spent(pack: Pack) -> bool:
+    if pack.refusal:
+        return pack.asked_at < timezone.now() - REFUSALS_KEPT
+    return pack.is_built and not store.has_pack(pack.basis)

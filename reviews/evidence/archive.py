@@ -1,0 +1,49 @@
+"""Writes a zip piece by piece, and ends it with a signed manifest of what it holds."""
+
+import hashlib
+import time
+import zipfile
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from lineage_app.common.digests import sha256
+from tieout_client import packs
+from tieout_client.proofs.notes import PrivateKey
+
+
+class Archive:
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+        self.members: dict[str, dict[str, object]] = {}
+
+    def add(self, name: str, pieces: Iterable[bytes | str]) -> str:
+        """Returns the name."""
+        member, digest = zipfile.ZipInfo(name, time.gmtime()[:6]), hashlib.sha256()
+        member.compress_type = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
+        member.external_attr = 0o644 << 16
+        with self._file.open(member, "w", force_zip64=True) as file:
+            for piece in pieces:
+                digest.update(content := piece.encode() if isinstance(piece, str) else piece)
+                file.write(content)
+        self.members[name] = {"size": member.file_size, "sha256": digest.hexdigest()}
+        return name
+
+    def add_file(self, name: str, path: Path) -> str:
+        """Once, however often it is asked for."""
+        if name not in self.members:
+            with path.open("rb") as file:
+                self.add(name, iter(partial(file.read, 1 << 20), b""))
+        return name
+
+    def add_json(self, name: str, document: object) -> bytes:
+        self.add(name, [content := msgspec.json.format(msgspec.json.encode(document), indent=1)])
+        return content
+
+    def sign(self, key: PrivateKey) -> str:
+        """Returns the manifest's hash, which stands for the whole pack."""
+        digest = sha256(self.add_json(packs.MANIFEST, {"format": packs.FORMAT, "members": self.members}))
+        self.add(packs.SIGNATURE, [key.sign(packs.signed_text(digest))])
+        return digest

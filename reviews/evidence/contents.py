@@ -1,0 +1,150 @@
+"""What goes into one reader's pack, as the database has it now."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from django.db.models import Model, Q
+
+from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
+from lineage_app.accounts.models import User
+from lineage_app.common.batches import batches
+from lineage_app.common.digests import digest_of, sha256
+from lineage_app.findings.models import Finding
+from lineage_app.graph.traces import Hop, Trace
+from lineage_app.ingest.models import Intake
+from lineage_app.journal.models import Subject
+from lineage_app.reconciliations.models import Reconciliation
+from lineage_app.rows.personal import with_later_tags
+from lineage_app.scope.models import ScopedRun
+from lineage_app.sealing.keys import load_keys
+from lineage_app.snapshots.models import Capture
+from reviews.examination.evidence import replayed_hops
+from reviews.filings.findings import findings_on
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import is_superseded
+from reviews.filings.steps import HopStep
+from reviews.proposals.models import Proposal
+from reviews.signoff.digests import line_digest
+from reviews.signoff.models import Signature, Waiver
+from reviews.signoff.queries import waivers_on
+
+# Raise it when the same evidence would give another pack.
+METHOD = 1
+
+
+class Contents:
+    def __init__(self, reader: User, filing: Filing, code: str) -> None:
+        self.reader, self.filing, self.code = reader, filing, code
+        # Lines that read one table share a trace. Each is kept once, with the hops that are known to be as recorded.
+        self.traces: dict[str, tuple[Trace, set[str]]] = {}
+        self.hops: dict[str, Hop] = {}
+        self._line_states: list[object] = []
+        self._adjustments: set[int] = set()
+        for line in self.lines():
+            self._take_in(line)
+        self.signatures: list[Signature] = list(filing.signatures.select_related("entry__payload"))
+        self.is_replaced = is_superseded(filing)
+
+    def lines(self) -> Iterator[FiledLine]:
+        lines = self.filing.lines.select_related("proof", "later_proof")
+        return (lines.filter(code=self.code) if self.code else lines).iterator(chunk_size=50)
+
+    @property
+    def line_count(self) -> int:
+        return len(self._line_states)
+
+    def _take_in(self, line: FiledLine) -> None:
+        proof, later = line.proof, line.since_signing
+        self._line_states.append((line_digest(line), later and (later.status, later.reason)))
+        self._adjustments.update(each["proposal_id"] for each in proof.adjustments)
+        if (shared := sha256(proof.trace_json.encode())) in self.traces:
+            self.traces[shared][1].intersection_update(replayed_hops(proof.cell))
+        else:
+            self.traces[shared] = with_later_tags(proof.trace), replayed_hops(proof.cell)
+            self.hops |= {step.hop.run_id: step.hop for step in proof.steps.runs}
+
+    @cached_property
+    def basis(self) -> str:
+        reader = self.reader.pk, self.reader.is_cleared, self.reader.is_limited
+        tags = [[table.tags for table in trace.tables.values()] for trace, _ in self.traces.values()]
+        findings = [(each.pk, each.state, each.message) for each in self.findings]
+        approvals = {run_id: each.proposal_id for run_id, each in self.approvals.items()}
+        evidence = self._line_states, tags, findings, approvals, self.entries, self.is_replaced
+        return digest_of(METHOD, str(load_keys().current.public), reader, self.filing.pk, self.code, evidence)
+
+    @cached_property
+    def approvals(self) -> dict[str, ScopedRun]:
+        """By run id, today's."""
+        approved = ScopedRun.objects.exclude(proposal_id=None).in_bulk([hop.run_pk for hop in self.hops.values()])
+        runs = ((run_id, hop, approved.get(hop.run_pk)) for run_id, hop in sorted(self.hops.items()))
+        return {run_id: run for run_id, hop, run in runs if run and run.fingerprint == hop.fingerprint}
+
+    def approval_of(self, step: HopStep) -> ScopedRun | None:
+        return None if step.table.reconciliation_pk else self.approvals.get(step.hop.run_id)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return list(findings_on(self.filing, Finding.objects.all()).order_by("pk"))
+
+    @cached_property
+    def proposals(self) -> list[Proposal]:
+        """Those that it rests on today, and those that it rested on when it was signed."""
+        ids = self._adjustments | {each.proposal_id for each in self.approvals.values()}
+        for signature in self.signatures:
+            then = json.loads(signature.entry.payload.content)["approvals"]
+            ids.update(then[run_id] for run_id in self.hops.keys() & then.keys())
+        signed_under = Waiver.objects.filter(signatures__filing=self.filing)
+        is_waiver = Q(pk__in=waivers_on(self.filing).values("pk")) | Q(pk__in=signed_under.values("pk"))
+        return list(Proposal.objects.filter(Q(pk__in=ids) | is_waiver).select_related("proposer").order_by("pk"))
+
+    @cached_property
+    def hidden(self) -> set[Model]:
+        """The findings and proposals that can tell of more than the reader's access covers."""
+        if not self.reader.is_limited:
+            return set()
+        seen = {*findings_on(self.filing, visible(Finding, self.reader))}
+        shown = visible(Proposal, self.reader).filter(pk__in=[each.pk for each in self.proposals])
+        return {*self.findings, *self.proposals} - {*seen, *shown}
+
+    @cached_property
+    def histories(self) -> dict[Model, list[int]]:
+        records = {Subject.name_of(each): each for each in (self.filing, *self.findings, *self.proposals)}
+        histories: dict[Model, list[int]] = {each: [] for each in records.values()}
+        for names in batches(records):
+            for name, entry in (
+                Subject.objects.filter(record__in=names).order_by("entry").values_list("record", "entry")
+            ):
+                histories[records[name]].append(entry)
+        return histories
+
+    @cached_property
+    def run_entries(self) -> dict[str, list[int]]:
+        """By run id: its events, and the fetching of the snapshots that they point to."""
+        run_ids, entries = {hop.run_pk: run_id for run_id, hop in self.hops.items()}, defaultdict(list)
+        for runs in batches(run_ids):
+            for run, entry in Intake.objects.filter(run__in=runs).values_list("run", "entry"):
+                entries[run_ids[run]].append(entry)
+        snapshots = {table.snapshot for trace, _ in self.traces.values() for table in trace.tables.values()}
+        for names in batches(snapshots):
+            for run_id, entry in Capture.objects.filter(snapshot__in=names).values_list("run_id", "entry"):
+                entries[run_id].append(entry)
+        return {run_id: sorted(entries[run_id]) for run_id in sorted(self.hops)}
+
+    @cached_property
+    def entries(self) -> list[tuple[int, bool]]:
+        """Each, and whether the reader may see its payload."""
+        whole = not self.reader.is_limited
+        shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
+        shown |= dict.fromkeys(self._reconciliation_entries(), whole)
+        for record, entries in self.histories.items():
+            shown |= {entry: shown.get(entry, True) and record not in self.hidden for entry in entries}
+        if not whole:
+            history = Subject.objects.filter(record=Subject.name_of(self.filing))
+            shown |= {each.entry_id: False for each in history.filter(entry__kind__in=ENTRIES_BEYOND_ANY_LIMIT)}
+        return sorted(shown.items())
+
+    def _reconciliation_entries(self) -> Iterable[int]:
+        ids = {table.reconciliation_pk for trace, _ in self.traces.values() for table in trace.tables.values()}
+        return Reconciliation.objects.filter(pk__in=list(filter(None, ids))).values_list("entry", flat=True)

@@ -1,0 +1,201 @@
+import csv
+import io
+import json
+import random
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.graph.actions import tag_dataset
+from lineage_app.graph.models import Dataset
+from lineage_app.graph.tags import TagKey
+from lineage_app.journal.models import Entry
+from lineage_app.sealing.actions import rotate_key
+from lineage_app.snapshots import store
+from lineage_app.work.actions import do_pending
+from reviews.evidence.models import Pack
+from reviews.filings.models import LineProof
+from tests.evidence.packs import Downloaded, zipped
+from tests.support.bank import NET, NET_ROWS, settle
+from tieout_client.proofs.notes import PrivateKey
+
+
+@pytest.fixture
+def pack_of(people, tmp_path):
+    return lambda line, path="": Downloaded(people.auditor, path or f"/filings/{line.filing}", tmp_path)
+
+
+def signed_line(bank, desk):
+    """entries.csv → staged → report, with an adjustment and three signatures."""
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source(suffix="csv"))
+    bank.sql("report", NET.format("staged"), staged)
+    line = bank.file("80.00")
+    desk.baseline()
+    desk.decide(desk.adjust(line, "2.75", reason="<script>Booked late</script>"))
+    for meaning in ("prepared", "reviewed", "attested"):
+        desk.sign(line, meaning)
+    settle()
+    return line
+
+
+def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack_of):
+    line = signed_line(bank, desk)
+    pack = pack_of(line)
+    said = pack.verify("--replay")
+    assert "Signed: prepared by preparer; reviewed by risk_officer; attested by second_officer." in said
+    assert "2 hops give their recorded output" in said
+    assert "1 of 1 lines reach their filed value" in said
+    assert "Not tested" not in said
+
+    rows = csv.DictReader(io.StringIO(pack.members["lines/1/rows.csv"].decode()))
+    assert {(row["dataset"], row["key"]): Decimal(row["contribution"]) for row in rows} == NET_ROWS
+    assert sorted(name.rpartition(".")[2] for name in pack.members if name.startswith("snapshots/")) == [
+        *("csv", "parquet", "parquet")
+    ]
+    for told in ("77.25", "80.00", "I attest that", "&lt;script&gt;Booked late", "Baseline 1", "make_staged", "void"):
+        assert told in pack.workpaper
+    assert "<script" not in pack.workpaper
+    exported = json.loads(Entry.objects.get(kind="pack_exported", actor__username="auditor").payload.content)
+    assert exported["manifest_sha256"] == Pack.objects.get().manifest_sha256
+    assert "Download" in bank.people.auditor.page(f"/filings/{line.filing}/evidence")
+
+    one_line = pack_of(line, line.path)
+    assert not one_line.filing["is_whole"]
+    assert "1 proven" in one_line.verify()
+
+
+def test_a_pack_that_is_damaged_cut_short_or_added_to_is_refused_plainly(bank, desk, pack_of, tmp_path):
+    pack, chance = pack_of(signed_line(bank, desk)), random.Random(7)
+    for name, content in pack.members.items():
+        altered = bytearray(content)
+        altered[chance.randrange(len(content))] ^= 1
+        assert name in pack.verify(content=zipped(pack.members | {name: bytes(altered)}), expect=1)
+        assert name in pack.verify(content=zipped({n: c for n, c in pack.members.items() if n != name}), expect=1)
+    assert "has been added" in pack.verify(content=zipped(pack.members | {"extra": b""}), expect=1)
+    for length in (0, 10, len(pack.content) // 2, len(pack.content) - 30):
+        assert "damaged or cut short" in pack.verify(content=pack.content[:length], expect=1)
+    middle = len(pack.content) // 2
+    assert pack.verify(content=pack.content[:middle] + pack.content[middle + 900 :], expect=1).count("\n") == 1
+
+    key = (tmp_path / "key.txt").read_text()
+    (tmp_path / "key.txt").write_text(f"\ufeff{key.strip()}\r\n\r\n", "utf-16-le")
+    pack.verify()
+    (tmp_path / "key.txt").write_text(str(PrivateKey(key.partition("+")[0], bytes(32)).public))
+    assert "was not signed with this key" in pack.verify(expect=1)
+
+
+def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(bank, desk, pack_of):
+    pack = pack_of(signed_line(bank, desk))
+    pack.verify(content=pack.forged({}))
+    created, snapshot = f"journal/{pack.filing['entry']}.json", max(n for n in pack.members if "snapshots/" in n)
+    baseline = pack.filing["proposals"]["1"]
+
+    def filing(**changes):
+        return {"filing.json": json.dumps(pack.filing | changes).encode()}
+
+    for changes, message in [
+        (pack.replacing(created, "80.00", "90.00"), "is not the one that was sealed"),
+        (pack.replacing("journal/entries.jsonl", "risk_officer", "someone_else"), "is not in the signed checkpoint"),
+        (pack.replacing("lines/1/line.json", '"80.00', '"90.00'), "is not as it was filed"),
+        (pack.replacing("lines/1/line.json", "void", "null"), "is not what was signed"),
+        (pack.replacing("lines/1/rows.csv", "7.50", "7.51"), "do not add up"),
+        (pack.replacing("filing.json", "2.75", "2.76"), "does not add up"),
+        ({snapshot: b"other rows"}, "is not the snapshot"),
+        (filing(entity="another"), "entity is not the one in the journal"),
+        (filing(lines=[]), "lacks some of the filing's lines"),
+        (filing(proposals=pack.filing["proposals"] | {"1": baseline | {"approved_by": ["x"]}}), "other approvers"),
+        (filing(proposals={"1": baseline}), "unapproved adjustment"),
+        (filing(proposals={"1": baseline, "2": baseline}), "is about another"),
+    ]:
+        assert message in pack.verify(content=pack.forged(changes), expect=1)
+
+
+def test_replay_catches_a_server_that_calls_a_doctored_hop_proven(bank, pack_of):
+    sql = "SELECT sum(amount) AS value FROM entries"
+    bank.sql("report", sql, bank.source(), really=f"{sql} WHERE kind <> 'void'")
+    pack = pack_of(bank.file("137.75"))
+    assert "1 broken" in pack.verify("--replay")
+    assert "0 of 1 lines reach" in pack.verify("--replay")
+    hop = list(json.loads(pack.members["lines/1/line.json"])["trace"]["tables"])[-1]
+    tables = {"read": [[["entries"], 0]], "changed": [], "created": [], "target": None}
+    claimed = pack.filing | {"replays": {hop: {"translated": None, "tables": tables, "columns": [0]}}}
+    forged = pack.forged({"filing.json": json.dumps(claimed).encode()})
+    assert "does not give its recorded output" in pack.verify("--replay", content=forged, expect=1)
+
+
+def test_a_snapshot_with_personal_data_is_only_for_a_cleared_reader(bank, people, pack_of):
+    source = bank.source(columns="id VARCHAR, owner VARCHAR, amount DECIMAL(9,2)", rows=[("e1", "Secret-Owner", "5")])
+    staged = bank.sql("staged", "SELECT upper(owner) AS shouted, amount FROM entries", source)
+    report = bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
+    line = bank.file("5")
+    assert not any(each["left_out"] for each in pack_of(line).filing["snapshots"].values())
+
+    tag_dataset(Dataset.objects.get(name="entries"), TagKey.PII, "owner", actor=people.engineer.user)
+    settle()
+    pack = pack_of(line)
+    assert {name for name, each in pack.filing["snapshots"].items() if each["member"]} == {report.snapshot}
+    assert source.snapshot in pack.workpaper
+    assert b"secret-owner" not in b"".join(pack.members.values()).lower()
+    said = pack.verify("--replay")
+    assert "Snapshots left out: 2. They may hold personal data" in said
+    assert "0 of 1 lines reach" in said
+
+    User.objects.filter(username="auditor").update(is_cleared=True)
+    assert "1 of 1 lines reach" in pack_of(line).verify("--replay")
+    exported = json.loads(Entry.objects.filter(kind="pack_exported").last().payload.content)
+    assert set(exported["personal_snapshots"]) == {source.snapshot, staged.snapshot}
+
+
+def test_a_pack_says_what_it_could_not_test(bank, desk, pack_of):
+    copied = bank.code("copied", "SELECT * FROM entries", bank.source())
+    report = bank.sql("report", "SELECT sum(amount)::numeric(18,2) AS value FROM copied", copied, dialect="postgres")
+    line = bank.file("1136.75")
+    said = pack_of(line).verify("--replay")
+    for told in ("1 proven", "Nobody has signed", "Runs that no approval covers: 2", "1 hops without SQL", "1 transl"):
+        assert told in said
+
+    store.path_of(report.snapshot).unlink()
+    desk.waive_all()
+    pack = pack_of(line)
+    assert "Waiver 1" in pack.workpaper
+    assert "Snapshots left out: 1. They are missing" in pack.verify("--replay")
+
+
+def test_a_pack_is_built_again_when_its_evidence_or_the_key_changes_and_is_dropped_after_a_week(bank, desk, pack_of):
+    bank.sql("report", NET.format("entries"), bank.source())
+    line, auditor = bank.file("77.25", wait=False), bank.people.auditor
+    address = f"/filings/{line.filing}/evidence.zip"
+    auditor.api("GET", address, expect=202)
+    assert not Pack.objects.exists()  # its line is pending
+    settle()
+    auditor.api("GET", address, expect=202)
+    auditor.api("POST", f"{line.path}/questions", {"text": "Why?"})
+    settle()
+    assert not Pack.objects.exists()  # it was out of date before it was built
+    first = pack_of(line)
+    assert auditor.api("GET", address, expect=200).getvalue() == first.content
+    bank.people.preparer.api("GET", address, expect=202)
+    rotate_key()
+    pack_of(line).verify()
+    first.verify(expect=1)
+    (bank.folder / "key.txt").write_bytes(auditor.api("GET", "/journal/key?retired=true").content)
+    first.verify()
+
+    files = [store.pack_path(each.basis) for each in Pack.objects.all()]
+    assert all(each.exists() for each in files)
+    Pack.objects.update(asked_at=timezone.now() - timedelta(days=8))
+    do_pending()
+    assert not any(each.exists() for each in files)
+
+
+def test_the_server_signs_no_pack_for_a_filing_whose_stored_proof_was_altered(bank, people):
+    line = bank.simple_line()
+    LineProof.objects.update(trace_json=LineProof.objects.get().trace_json.replace("void", "null"))
+    people.auditor.api("GET", f"/filings/{line.filing}/evidence.zip", expect=202)
+    settle()
+    refusal = people.auditor.api("GET", f"/filings/{line.filing}/evidence.zip", expect=409)
+    assert "has that SQL" in refusal.content.decode()
+    assert people.auditor.browser.get(f"/filings/{line.filing}/evidence").status_code == 409
