@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from django.core.management import CommandError
 
-from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.actions import add_token, add_user, save_user
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
 from lineage_app.config.server import Server
@@ -23,7 +23,11 @@ class Person:
 
     @classmethod
     def hired(cls, server: Server, name: str, role: Role, password: str) -> Self:
-        user = User.objects.filter(username=name).first() or add_user(name, roles=[role], password=password, actor=None)
+        if (user := User.objects.filter(username=name).first()) is None:
+            user = add_user(name, roles=[role], password=password, actor=None)
+            if role == Role.RISK_OFFICER:  # so that someone's evidence pack has every snapshot
+                user.is_cleared = True
+                save_user(user, "user_changed", actor=None)
         return cls(server, add_token(user, label="Demo loader", actor=None), password)
 
     def send(self, method: str, path: str, body: object = None) -> Any:
