@@ -17,6 +17,7 @@ from lineage_app.common.text import shortened, storable
 from lineage_app.ingest import actions as ingest
 from lineage_app.ingest import confining
 from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
@@ -79,7 +80,7 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
 
 
 def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str], None]) -> None:
-    drafts: dict[str, list[journal.Draft]] = {}
+    drafts: dict[str, list[Draft]] = {}
     for origin, found, fraction in batch:
         backfill.read, backfill.fraction = backfill.read + 1, min(fraction, 1)
         try:

@@ -1,4 +1,5 @@
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -18,3 +19,8 @@ def file_sha256(path: Path) -> str:
 def digest_of(*values: object) -> str:
     """A fixed-length name for values of any length, which is what the database indexes."""
     return sha256(_canonical.encode(values))
+
+
+def digest_of_set(values: Iterable[object]) -> str:
+    """The same in any order, and with any repeats."""
+    return sha256(b"".join(sorted(set(map(_canonical.encode, values)))))

@@ -78,6 +78,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "rest_framework",
     "simple_history",
+    "lineage_app.database",
     "lineage_app.web",
     "lineage_app.work",
     "lineage_app.journal",

@@ -4,7 +4,9 @@ import codecs
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
+from itertools import accumulate
 from typing import Any
 
 import msgspec
@@ -14,12 +16,19 @@ from lineage_app.common.errors import BadInput
 MAX_DEPTH = 200
 # An item that is too deep is refused alone, unless even finding its end would take long.
 _DEEPEST_SKIPPED = 100_000
+# A longer array could have too many items to hold at once.
+_SPLIT_AT_ONCE = 8 * 1024 * 1024
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Each skips in one step to the next mark outside a string.
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|%b)*+([\[\]{}])' % _STRING, re.DOTALL)
 _TO_BRACKET_OR_COMMA = re.compile(rb'(?:[^"\[\]{},]++|%b)*+([\[\]{},])' % _STRING, re.DOTALL)
+_QUOTED = re.compile(rb'"[^"]*"?')
 _OPENING = re.compile(rb"\s*(.?)", re.DOTALL)
+_TOO_DEEP = f"JSON can be nested {MAX_DEPTH} levels deep at most."
+# Brackets become the signed bytes 1 and -1, quotes stay, and all else goes.
+_AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b'[{]}"'))
+_items = msgspec.json.Decoder(list[msgspec.Raw])
 _canonical = msgspec.json.Encoder(order="sorted")
 
 
@@ -37,8 +46,8 @@ def as_utf8(content: bytes) -> bytes:
 def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
     """With `exact`, a number with a fraction is read as a Decimal."""
     content = as_utf8(content)
-    if content.count(b"[") + content.count(b"{") > MAX_DEPTH:
-        _end_of_container(content, 0, depth=0, deepest=MAX_DEPTH)
+    if _is_too_deep(content):
+        raise BadInput(_TOO_DEEP)
     document = _read_leniently(content, exact=True) if exact else _read_quickly(content)
     if not isinstance(document, dict):
         hint = " Send an array of events to /lineage/batch." if isinstance(document, list) and not exact else ""
@@ -46,9 +55,22 @@ def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
     return document
 
 
+def read_accepted(content: bytes) -> dict[str, Any]:
+    """For what `read_object` has read before."""
+    document: dict[str, Any] = _read_quickly(as_utf8(content))
+    return document
+
+
 def array_items(content: bytes) -> Iterator[bytes]:
     """Each item's own bytes, unparsed, so that one bad item does not spoil the rest."""
     content = as_utf8(content)
+    if len(content) <= _SPLIT_AT_ONCE:
+        with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
+            return map(bytes, _items.decode(content))
+    return _items_one_by_one(content)
+
+
+def _items_one_by_one(content: bytes) -> Iterator[bytes]:
     opening = _OPENING.match(content)
     if not opening or opening[1] != b"[":
         raise BadInput("Expected a JSON array.")
@@ -56,7 +78,7 @@ def array_items(content: bytes) -> Iterator[bytes]:
     while mark := _TO_BRACKET_OR_COMMA.match(content, position):
         position = mark.end()
         if mark[1] in b"[{":
-            position = _end_of_container(content, position, depth=1, deepest=_DEEPEST_SKIPPED)
+            position = _end_of_container(content, position)
             continue
         item = content[start : position - 1].strip()
         if mark[1] == b"}" or not (item or (start == first and mark[1] == b"]")):
@@ -79,12 +101,21 @@ def canonical(document: Any) -> bytes:
         return json.dumps(document, sort_keys=True).encode()
 
 
-def _end_of_container(content: bytes, position: int, *, depth: int, deepest: int) -> int:
+def _is_too_deep(content: bytes) -> bool:
+    if b"\\" in content:
+        content = content.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = content.translate(*_AS_STEPS).replace(b'""', b"")
+    steps = _QUOTED.sub(b"", marks) if b'"' in marks else marks
+    return len(steps) > MAX_DEPTH and max(accumulate(memoryview(steps).cast("b"))) > MAX_DEPTH
+
+
+def _end_of_container(content: bytes, position: int) -> int:
+    depth = 1
     while mark := _TO_BRACKET.match(content, position):
         position = mark.end()
         depth += 1 if mark[1] in b"[{" else -1
-        if depth > deepest:
-            raise BadInput(f"JSON can be nested {MAX_DEPTH} levels deep at most.")
+        if depth > _DEEPEST_SKIPPED:
+            raise BadInput(_TOO_DEEP)
         if depth <= 0:
             return position
     return len(content)

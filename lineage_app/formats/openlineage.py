@@ -8,6 +8,7 @@ from lineage_app.common.digests import digest_of
 from lineage_app.common.text import quoted, shortened
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Name, Script, Tag
 from lineage_app.formats.nodes import Node
+from lineage_app.formats.regular_lineage import regular_edges
 from lineage_app.formats.times import read_time
 
 EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
@@ -158,7 +159,9 @@ def read_tags(tags: Node) -> tuple[Tag, ...]:
 
 
 def _edges(lineage: Node) -> Iterator[Edge]:
-    for target, stated in lineage["fields"].members():
+    if (edges := regular_edges(lineage["fields"].value)) is not None:
+        yield from edges
+    for target, stated in lineage["fields"].members() if edges is None else ():
         # The old form describes the column as a whole.
         subtype, expression = stated["transformationType"].text(), stated["transformationDescription"].text()
         for origin in stated["inputFields"]:

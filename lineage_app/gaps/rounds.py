@@ -17,8 +17,7 @@ from lineage_app.gaps.models import Round
 from lineage_app.gaps.runs import look_for_gaps
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.traces import CLOCK_SKEW
-from lineage_app.ingest.models import Intake
-from lineage_app.ingest.signals import events_built
+from lineage_app.ingest.signals import Built, events_built
 from lineage_app.scope.models import ScopedDataset, ScopedJob
 from lineage_app.work.actions import handles, request_work, sweeps
 from lineage_app.work.leases import Held
@@ -40,9 +39,9 @@ def queue_round() -> None:
 
 
 @receiver(events_built)
-def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
+def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
     jobs = {_origin(intake.job_id): intake.job_id for intake in intakes if intake.job_id}
-    overdue = Finding.objects.filter(origin__in=jobs).exclude(state=State.CLOSED)
+    overdue = Finding.objects.filter(origin__among=jobs).exclude(state=State.CLOSED)
     request_work(LOOK_AT_JOB, (jobs[origin] for origin in overdue.values_list("origin", flat=True)))
 
 

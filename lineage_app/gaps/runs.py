@@ -15,8 +15,7 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind, State
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.graph.traces import unproduced
-from lineage_app.ingest.models import Intake
-from lineage_app.ingest.signals import events_built
+from lineage_app.ingest.signals import Built, events_built
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.work.actions import handles, request_work
 from lineage_app.work.leases import Held
@@ -32,12 +31,12 @@ def look_for_gaps(run_ids: Collection[int], **signal_arguments: Any) -> None:
 
 
 @receiver(events_built)
-def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
+def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
     """At the runs with a gap that these events may close: their own, and those that read what they write."""
     runs = {intake.run_id for intake in intakes if intake.run_id}
     unclosed = Finding.objects.exclude(state=State.CLOSED)
-    own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__in=runs)
-    writes = RunOutput.objects.filter(run__in=runs)
+    own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__among=runs)
+    writes = RunOutput.objects.filter(run__among=runs)
     groups = writes.exclude(dataset__group="").values("dataset__group")
     is_read = Q(run__inputs__dataset__in=writes.values("dataset")) | Q(run__inputs__dataset__group__in=groups)
     downstream = unclosed.filter(is_read, kind=Kind.NO_PRODUCER)

@@ -13,7 +13,7 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import Intake
-from lineage_app.ingest.signals import events_built
+from lineage_app.ingest.signals import Built, events_built
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -23,7 +23,7 @@ MAX_HOLES_NAMED = 5
 
 
 @receiver(events_built)
-def note_senders(intakes: list[Intake], **signal_arguments: Any) -> None:
+def note_senders(intakes: list[Built], **signal_arguments: Any) -> None:
     for sender in sorted({intake.sender for intake in intakes if intake.number}):
         request_work(LOOK_AT_SENDER, [digest_of(sender)], detail=sender)
 

@@ -53,14 +53,12 @@ def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
 
 def keys_of_each(dataset_keys: Iterable[str]) -> dict[str, set[str]]:
     """Every key that a dataset goes by, for those that have more than one."""
-    found: dict[str, set[str]] = {}
-    for some in batches(dataset_keys):
-        groups = Dataset.objects.filter(Q(key__in=some) | Q(folded_key__in=some)).exclude(group="").values("group")
-        members: dict[str, set[str]] = defaultdict(set)
-        for group, *keys in Dataset.objects.filter(group__in=groups).values_list("group", "key", "folded_key"):
-            members[group].update(filter(None, keys))
-        found |= {key: keys for keys in members.values() for key in keys.intersection(some)}
-    return found
+    wanted, grouped = set(dataset_keys), Dataset.objects.filter(group__gt="")
+    groups = grouped.filter(Q(key__among=wanted) | Q(folded_key__among=wanted)).values("group")
+    members: dict[str, set[str]] = defaultdict(set)
+    for group, *keys in Dataset.objects.filter(group__in=groups).values_list("group", "key", "folded_key"):
+        members[group].update(filter(None, keys))
+    return {key: keys for keys in members.values() for key in keys & wanted}
 
 
 def with_other_names(dataset_keys: Iterable[str]) -> set[str]:

@@ -1,6 +1,8 @@
 from datetime import datetime
 from typing import Any
 
+import msgspec
+from django.http import HttpResponse
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -89,7 +91,7 @@ class TraceSerializer(serializers.Serializer[Any]):
 
 class TraceView(APIView):
     @extend_schema(parameters=[TraceQuery], responses=TraceSerializer)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> HttpResponse:
         """The columns upstream or downstream of one, now or as of a date."""
         query = validated(TraceQuery, request.query_params)
         start = find_column(Name(query["namespace"], query["name"]), query["field"])
@@ -106,7 +108,10 @@ class TraceView(APIView):
         edges = [
             (index[a], index[b], "direct" if is_direct else "indirect") for (a, b), is_direct in walk.edges.items()
         ]
-        return Response({"columns": list(walk.names().values()), "edges": edges, "truncated": walk.truncated})
+        found = {"columns": list(walk.names().values()), "edges": edges, "truncated": walk.truncated}
+        return HttpResponse(
+            msgspec.json.encode(found), content_type="application/json"
+        )  # DRF's takes ten times as long
 
 
 urlpatterns = [

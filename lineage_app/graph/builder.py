@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
+from lineage_app.database.bulk import Row, insert_rows, save_rows
 from lineage_app.formats.events import DatasetMention, Field, Name, Tag
 from lineage_app.formats.platforms import ignores_case
 from lineage_app.graph import aliases, logic, statements, tags, upkeep
@@ -36,7 +36,10 @@ from lineage_app.snapshots.pointers import Mention, captures_of
 from lineage_app.sql.fingerprint import fixed_parameters
 
 K = TypeVar("K", bound=Keyed)
-_RUN_FIELDS = [field.name for field in Run._meta.concrete_fields if field.name not in ("id", "key")]
+_AS_FOLDED = [each.name for each in Run._meta.concrete_fields if not (each.is_relation or each.name.endswith("key"))][
+    1:
+]
+_EDGE_COLUMNS = ["column_map_id", "source_id", "target_id", "origin", "is_direct", "subtype", "expression"]
 
 
 class GraphBatch:
@@ -79,7 +82,8 @@ class GraphBatch:
         self.version_ids = _ids(TransformVersion, dict(map(self._version, self.logics)))
         self._save_maps()
         self.captures = captures_of(mention for run in self.runs for mention in run.pointers())
-        before = upkeep.Footprint.of_runs(run_key(run.run_id) for run in self.runs)
+        self.known_runs = _existing_ids(Run, (run_key(run.run_id) for run in self.runs)).values()
+        before = upkeep.Footprint.of_runs(self.known_runs)
         after = self._save_runs()
         before.add(self._save_declarations())
         retired = Writer.objects.filter(job__in=[self.job_ids[e.job] for e in self.events if e.job and e.retires])
@@ -94,8 +98,8 @@ class GraphBatch:
         """Returns the keys of the datasets that have gained or lost a name."""
         statements.save_jobs(self.events, self.job_ids)
         changed = statements.save_aliases(self.events, self.dataset_ids)
-        for ids in batches(pk for name, pk in self.dataset_ids.items() if ignores_case(name.namespace)):
-            changed.update(Dataset.objects.filter(pk__in=ids, group="").values_list("pk", flat=True))
+        caseless = (pk for name, pk in self.dataset_ids.items() if ignores_case(name.namespace))
+        changed.update(Dataset.objects.filter(pk__among=caseless, group="").values_list("pk", flat=True))
         were_grouped = aliases.with_other_names(
             name_key(name) for name, pk in self.dataset_ids.items() if pk in changed
         )
@@ -126,10 +130,7 @@ class GraphBatch:
 
     def _derive_new_maps(self) -> None:
         wanted = {key for keys in self.map_keys.values() for key in keys.values()}
-        for keys in batches(list(wanted)):
-            wanted.difference_update(
-                ColumnMap.objects.filter(key__in=keys, has_edges=True).values_list("key", flat=True)
-            )
+        wanted -= set(ColumnMap.objects.filter(key__among=wanted, has_edges=True).values_list("key", flat=True))
         for run in self.logics:
             keys_by_output = self.map_keys[run.run_id]
             if wanted.intersection(keys_by_output.values()):
@@ -139,27 +140,22 @@ class GraphBatch:
                 wanted.difference_update(keys_by_output.values())
 
     def _save_facts(self) -> None:
-        stored = {
-            (dataset_id, topic): tuple(fact)
-            for ids in batches({self.dataset_ids[name] for name, _ in self.facts})
-            for dataset_id, topic, *fact in StatedFact.objects.filter(dataset_id__in=ids).values_list(
-                "dataset_id", "topic", "stated_at", "description__key", "stated_by"
-            )
-        }
+        facts = StatedFact.objects.filter(dataset__among={self.dataset_ids[name] for name, _ in self.facts})
+        held = facts.values_list("dataset_id", "topic", "stated_at", "description__key", "stated_by")
+        stored = {(dataset_id, topic): tuple(fact) for dataset_id, topic, *fact in held}
         later = [
-            StatedFact(
-                dataset_id=dataset_id, topic=topic, description_id=self.description_ids[key], stated_at=at, stated_by=by
-            )
+            {
+                "dataset_id": dataset_id,
+                "topic": topic,
+                "description_id": self.description_ids[key],
+                "stated_at": at,
+                "stated_by": by,
+            }
             for (name, topic), (at, key, by) in self.facts.items()
             if ((dataset_id := self.dataset_ids[name]), topic) not in stored
             or (at, key, by) > stored[dataset_id, topic]
         ]
-        StatedFact.objects.bulk_create(
-            later,
-            update_conflicts=True,
-            unique_fields=["dataset", "topic"],
-            update_fields=["description", "stated_at", "stated_by"],
-        )
+        save_rows(StatedFact, later, replacing=["dataset_id", "topic"])
         # A schema that is already the dataset's has its columns, which is so for nearly every repeat run.
         current = {(dataset_id, fact[1]) for (dataset_id, _), fact in stored.items()}
         declared = self.nested | {
@@ -168,11 +164,8 @@ class GraphBatch:
             if (self.dataset_ids[name], description) not in current
             for field in fields
         }
-        columns = [
-            Column(key=column_key(name, column), dataset_id=self.dataset_ids[name], name=column, is_declared=True)
-            for name, column in sorted(declared)
-        ]
-        Column.objects.bulk_create(columns, update_conflicts=True, unique_fields=["key"], update_fields=["is_declared"])
+        columns = ({"key": column_key(*each), **self._column(*each, is_declared=True)} for each in sorted(declared))
+        save_rows(Column, columns, replacing=["key"])
 
     def _save_declarations(self) -> upkeep.Footprint:
         """Returns what they point at and what they replace, so that what is not the latest is dropped."""
@@ -185,8 +178,7 @@ class GraphBatch:
         ]
         maps = statements.save_declared_writers(declared) | {each.map_id for each in declared}
         versions = {self.version_ids[self.version_keys[each.run_id]] for each in self.declarations}
-        for ids in batches(maps):
-            versions.update(ColumnMap.objects.filter(pk__in=ids).values_list("version", flat=True))
+        versions.update(ColumnMap.objects.filter(pk__among=maps).values_list("version", flat=True))
         return upkeep.Footprint(versions, maps, {(each.job_id, each.dataset_id) for each in declared})
 
     def _version(self, run: RunFacts) -> tuple[str, dict[str, Any]]:
@@ -198,109 +190,84 @@ class GraphBatch:
         }
 
     def _save_maps(self) -> None:
-        maps = [
-            ColumnMap(
-                key=key,
-                version_id=self.version_ids[self.version_keys[run.run_id]],
-                dataset_id=self.dataset_ids[name],
-                unknown=derived.unknown,
-                has_edges=True,
-            )
+        maps = (
+            {
+                "key": key,
+                "version_id": self.version_ids[self.version_keys[run.run_id]],
+                "dataset_id": self.dataset_ids[name],
+                "unknown": derived.unknown,
+                "has_edges": True,
+            }
             for key, (run, name, derived) in self.new_maps.items()
-        ]
-        ColumnMap.objects.bulk_create(
-            maps, update_conflicts=True, unique_fields=["key"], update_fields=["unknown", "has_edges"]
         )
+        ColumnEdge.objects.filter(column_map__among=save_rows(ColumnMap, maps, replacing=["key"])).delete()
         self.map_ids = _existing_ids(ColumnMap, {key for keys in self.map_keys.values() for key in keys.values()})
-        for ids in batches(self.map_ids[key] for key in self.new_maps):
-            ColumnEdge.objects.filter(column_map_id__in=ids).delete()
 
         edges = [(key, name, *each) for key, (_, name, derived) in self.new_maps.items() for each in derived.edges]
         ends = {end for _, name, _, edge in edges for end in ((edge.source, edge.source_field), (name, edge.target))}
         keys = {(name, column): column_key(name, column or "") for name, column in ends}
-        ids_by_key = _ids(Column, {key: {"dataset_id": self.dataset_ids[n], "name": c} for (n, c), key in keys.items()})
+        columns = {key: self._column(name, column or "", is_declared=False) for (name, column), key in keys.items()}
+        ids_by_key = _ids(Column, columns)
+        ids = {end: ids_by_key[key] for end, key in keys.items()}
         rows = (
-            ColumnEdge(
-                column_map_id=self.map_ids[key],
-                source_id=ids_by_key[keys[edge.source, edge.source_field]],
-                target_id=ids_by_key[keys[name, edge.target]],
-                is_direct=edge.is_direct,
-                origin=origin,
-                subtype=edge.subtype,
-                expression=edge.expression,
-            )
-            for key, name, origin, edge in edges
+            (self.map_ids[key], ids[source, field], ids[name, target], origin.value, *how)
+            for key, name, origin, (source, field, target, *how) in edges
         )
-        for some in batches(rows):
-            ColumnEdge.objects.bulk_create(some)
+        if edges:
+            insert_rows(ColumnEdge, _EDGE_COLUMNS, rows)
+
+    def _column(self, dataset: Name, name: str, *, is_declared: bool) -> Row:
+        return {"dataset_id": self.dataset_ids[dataset], "name": name, "is_declared": is_declared}
 
     def _save_runs(self) -> "upkeep.Footprint":
         scripts = {run.script: digest_of(run.script) for run in self.runs if run.script}
         script_ids = _ids(Script, {key: script._asdict() for script, key in scripts.items()})
-        rows = [
-            Run(
-                key=run_key(run.run_id),
-                run_id=run.run_id,
-                job_id=self.job_ids[run.job],
-                version_id=self.version_ids[self.version_keys[run.run_id]],
-                script_id=script_ids[scripts[run.script]] if run.script else None,
-                declared_version=run.declared_version,
-                parameters=run.parameters,
-                tags=run.tags,
-                state=run.state,
-                started_at=run.started_at,
-                ended_at=run.ended_at,
-                first_event_at=run.first_event_at,
-                received_at=run.received_at,
-                assumptions=run.assumptions,
-                conflicts=run.conflicts,
-                last_event_at=run.last_event_at,
-                parent_run_id=run.parent_run_id,
-                parent_key=run.parent_run_id and run_key(run.parent_run_id),
-                is_streaming=run.is_streaming,
-                is_manual=run.is_manual,
-                lacks_start=run.lacks_start,
-                has_two_outcomes=run.has_two_outcomes,
-                error=run.error,
-            )
+        rows: list[Row] = [
+            {
+                "key": run_key(run.run_id),
+                "job_id": self.job_ids[run.job],
+                "version_id": self.version_ids[self.version_keys[run.run_id]],
+                "script_id": script_ids[scripts[run.script]] if run.script else None,
+                "parent_key": run.parent_run_id and run_key(run.parent_run_id),
+                **{name: getattr(run, name) for name in _AS_FOLDED},
+            }
             for run in self.runs
         ]
-        Run.objects.bulk_create(rows, update_conflicts=True, unique_fields=["key"], update_fields=_RUN_FIELDS)
-        self.run_ids = {row.run_id: row.pk for row in rows}
+        ids = save_rows(Run, rows, replacing=["key"])
+        self.run_ids = {run.run_id: pk for run, pk in zip(self.runs, ids, strict=True)}
         others = [(sent, self.run_ids[run.run_id]) for run in self.runs for sent in run.sent_run_ids]
         SentRunId.objects.bulk_create(
             [SentRunId(key=run_key(sent), sent_as=sent, run_id=pk) for sent, pk in others], ignore_conflicts=True
         )
-        for ids in batches(self.run_ids.values()):
-            RunInput.objects.filter(run_id__in=ids).delete()
-            RunOutput.objects.filter(run_id__in=ids).delete()
-        inputs = [
-            RunInput(**self._port(run, name, mention, is_output=False), is_named_late=self._is_late(run, name))
+        RunInput.objects.filter(run__among=self.known_runs).delete()
+        RunOutput.objects.filter(run__among=self.known_runs).delete()
+        inputs = (
+            self._port(run, name, mention, is_output=False) | {"is_named_late": self._is_late(run, name)}
             for run in self.runs
             for name, mention in run.inputs.items()
-        ]
+        )
         outputs = [
-            RunOutput(
+            {
                 **self._port(run, name, mention, is_output=True),
-                column_map_id=self.map_ids[self.map_keys[run.run_id][name]],
-                job_id=self.job_ids[run.job],
-                state=run.state,
-                written_at=run.ended_at or run.first_event_at,
-            )
+                "column_map_id": self.map_ids[self.map_keys[run.run_id][name]],
+                "job_id": self.job_ids[run.job],
+                "state": run.state,
+                "written_at": run.ended_at or run.first_event_at,
+            }
             for run in self.runs
             for name, mention in run.outputs.items()
         ]
-        RunInput.objects.bulk_create(inputs, batch_size=5000)
-        RunOutput.objects.bulk_create(outputs, batch_size=5000)
+        save_rows(RunInput, inputs)
+        save_rows(RunOutput, outputs)
         keys = {self.dataset_ids[name]: name_key(name) for run in self.runs for name in run.outputs}
         return upkeep.Footprint(
-            versions={row.version_id for row in rows},
-            maps={output.column_map_id for output in outputs},
-            writers={(output.job_id, output.dataset_id) for output in outputs},
+            versions={row["version_id"] for row in rows},
+            maps={output["column_map_id"] for output in outputs},
+            writers={(output["job_id"], output["dataset_id"]) for output in outputs},
             successes={
-                (keys[output.dataset_id], output.run_id, output.version_key)
+                (keys[output["dataset_id"]], output["run_id"], output["version_key"])
                 for output in outputs
-                if output.state == RunState.COMPLETE
+                if output["state"] == RunState.COMPLETE
             },
         )
 
@@ -325,21 +292,20 @@ class GraphBatch:
 
 
 def _existing_ids(model: type[K], keys: Iterable[str]) -> dict[str, int]:
-    rows = model._default_manager
-    return {key: pk for some in batches(keys) for key, pk in rows.filter(key__in=some).values_list("key", "pk")}
+    return dict(model._default_manager.filter(key__among=keys).values_list("key", "pk"))
 
 
-def _ids(model: type[K], wanted: Mapping[str, Mapping[str, Any]]) -> dict[str, int]:
+def _ids(model: type[K], wanted: Mapping[str, Row]) -> dict[str, int]:
     """The id for each key, creating the rows that are missing from the values given."""
     ids = _existing_ids(model, wanted)
-    missing = [model(key=key, **values) for key, values in wanted.items() if key not in ids]
-    return ids | {row.key: row.pk for row in model._default_manager.bulk_create(missing, batch_size=5000)}
+    missing = [key for key in wanted if key not in ids]
+    return ids | dict(zip(missing, save_rows(model, ({"key": key, **wanted[key]} for key in missing)), strict=True))
 
 
 def _named_ids(model: type[Dataset] | type[Job], names: set[Name]) -> dict[Name, int]:
     keys = {name: name_key(name) for name in sorted(names)}
     values = {key: name._asdict() for name, key in keys.items()}
     if model is Dataset:
-        values = {key: values[key] | {"folded_key": folded_key(name)} for name, key in keys.items()}
+        values = {key: values[key] | {"folded_key": folded_key(name), "group": ""} for name, key in keys.items()}
     ids = _ids(model, values)
     return {name: ids[key] for name, key in keys.items()}

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple, TypeVar
 
+from lineage_app.common.digests import digest_of_set
 from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Event, Name, Script, Tag
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.addresses import is_pointer
@@ -61,6 +63,11 @@ class RunFacts:
     unknown: list[str]
     inputs: dict[Name, DatasetMention] = field(default_factory=dict)
     outputs: dict[Name, DatasetMention] = field(default_factory=dict)
+
+    @cached_property
+    def stated_lineage(self) -> dict[Name, str]:
+        """For each output, a digest of the edges that its events state, in any order. Empty where they state none."""
+        return {name: digest_of_set(each.edges) if each.edges else "" for name, each in self.outputs.items()}
 
     def pointers(self) -> list[Mention]:
         sides = {False: self.inputs, True: self.outputs}
@@ -199,7 +206,8 @@ def _merged(
     merged: dict[Name, DatasetMention] = {}
     for new in mentions:
         name = new.name or dataset_of(new.version or "")
-        old = merged.get(name, new)
+        if (old := merged.setdefault(name, new)) is new:
+            continue
         merged[name] = replace(
             new,
             name=old.name or new.name,

@@ -1,8 +1,11 @@
+from functools import lru_cache
+
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
 from lineage_app.formats.platforms import folded_name
 
 
+@lru_cache(maxsize=10_000)
 def name_key(name: Name) -> str:
     """Of a dataset or a job."""
     return digest_of(*name)

@@ -33,7 +33,7 @@ def fingerprint_of(run: RunFacts) -> str:
 
 def stated_lineage_digest(run: RunFacts) -> str:
     """Empty where the run has SQL, or states no column lineage."""
-    stated = [] if run.script else [_stated(output) for output in run.outputs.values()]
+    stated = [] if run.script else list(run.stated_lineage.values())
     return digest_of(stated) if any(stated) else ""
 
 
@@ -42,8 +42,8 @@ def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
     schemas = [_columns(mention) for mention in (*run.inputs.values(), *run.outputs.values())]
     names = [mention.other_names for mention in (*run.inputs.values(), *run.outputs.values())]
     return {
-        name: digest_of(version_key, name, schemas, names, _stated(output), run.unknown)
-        for name, output in run.outputs.items()
+        name: digest_of(version_key, name, schemas, names, stated, run.unknown)
+        for name, stated in run.stated_lineage.items()
     }
 
 
@@ -67,10 +67,6 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
                     edge = Edge(inputs[source], column, target, role is None, subtype, expression)
                     maps[name].edges.add((ColumnEdge.Origin.SQL, edge))
     return maps
-
-
-def _stated(output: DatasetMention) -> list[Edge]:
-    return sorted({edge._replace(target=edge.target or "") for edge in output.edges or ()})
 
 
 def _spelled_out(output: DatasetMention) -> Iterator[Edge]:

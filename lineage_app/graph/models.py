@@ -9,12 +9,13 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
+from lineage_app.database.fields import DigestField
 from lineage_app.formats.events import SNAPSHOT_NAME, Field, Name, Tag
 from lineage_app.graph.keys import run_key
 
 
 class Keyed(models.Model):
-    key = models.CharField(max_length=64, unique=True)
+    key = DigestField(unique=True)
 
     class Meta:
         abstract = True
@@ -38,9 +39,9 @@ class Named(Keyed):
 class Dataset(Named):
     """One name of a dataset, spelled as it was sent. See aliases.py."""
 
-    folded_key = models.CharField(max_length=64, blank=True, db_index=True)
+    folded_key = DigestField(blank=True, db_index=True)
     # Empty where it can have no other name.
-    group = models.CharField(max_length=64, blank=True, db_index=True)
+    group = DigestField(blank=True, db_index=True)
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.pk])
@@ -180,9 +181,10 @@ class ColumnEdge(models.Model):
         EVENT = "event", "Stated in the event"
         SQL = "sql", "Read from the SQL"
 
-    column_map = models.ForeignKey(ColumnMap, models.CASCADE, related_name="edges")
-    source = models.ForeignKey(Column, models.PROTECT, related_name="edges_out")
-    target = models.ForeignKey(Column, models.PROTECT, related_name="edges_in")
+    # Without constraints, which would be most of an edge's cost. The graph has one writer, and can be derived again.
+    column_map = models.ForeignKey(ColumnMap, models.CASCADE, related_name="edges", db_constraint=False)
+    source = models.ForeignKey(Column, models.PROTECT, related_name="edges_out", db_constraint=False)
+    target = models.ForeignKey(Column, models.PROTECT, related_name="edges_in", db_constraint=False)
     is_direct = models.BooleanField()
     origin = models.CharField(max_length=5, choices=Origin)
     subtype = models.TextField(blank=True)
@@ -224,7 +226,7 @@ class Run(Keyed):
     conflicts = models.JSONField()
     last_event_at = models.DateTimeField()
     parent_run_id = models.TextField(blank=True)
-    parent_key = models.CharField(max_length=64, blank=True, db_index=True)
+    parent_key = DigestField(blank=True, db_index=True)
     is_streaming = models.BooleanField(default=False)
     is_manual = models.BooleanField(default=False, help_text="A step that someone did by hand, and documented.")
     lacks_start = models.BooleanField(default=False)
@@ -275,10 +277,10 @@ class ItemEvidence(Keyed):
 class RunDataset(models.Model):
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False)
     version = models.TextField(blank=True)
-    version_key = models.CharField(max_length=32, blank=True, db_index=True)
+    version_key = DigestField(max_length=32, blank=True, db_index=True)
     # Where the run gave a pointer. Once that is fetched, `version` is the snapshot that it held.
     pointer = models.TextField(blank=True, default="")
-    pointer_key = models.CharField(max_length=32, blank=True, default="", db_index=True)
+    pointer_key = DigestField(max_length=32, blank=True, default="", db_index=True)
     description = models.ForeignKey(Description, models.PROTECT, null=True, related_name="+", db_index=False)
     # Whether a run log gave the snapshot alone, so that the dataset was looked up from it.
     is_bare = models.BooleanField(default=False)

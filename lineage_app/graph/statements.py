@@ -75,7 +75,7 @@ def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
 
 def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:
     for event in events:
-        if event.job is None:
+        if event.job is None or not (event.retires or event.type == "JOB"):
             continue
         job = Job.objects.filter(pk=job_ids[event.job])
         if event.retires:

@@ -3,7 +3,7 @@
 Otherwise the graph would depend on whether a run's START and COMPLETE came in the same batch.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Self
@@ -11,7 +11,7 @@ from typing import Self
 from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subquery, When
 from django.db.models.functions import Coalesce
 
-from lineage_app.common.batches import batches
+from lineage_app.database.bulk import save_rows
 from lineage_app.graph.folding import BARE_NAMESPACE
 from lineage_app.graph.models import (
     Alias,
@@ -46,19 +46,17 @@ class Footprint:
             getattr(self, name).update(ids)
 
     @classmethod
-    def of_runs(cls, run_keys: Iterable[str]) -> Self:
-        found = cls()
-        for keys in batches(run_keys):
-            found.versions.update(Run.objects.filter(key__in=keys).values_list("version_id", flat=True))
-            outputs = RunOutput.objects.filter(run__key__in=keys)
-            for job, dataset, key, column_map in outputs.values_list("job", "dataset", "dataset__key", "column_map"):
-                found.writers.add((job, dataset))
-                found.dataset_keys.add(key)
-                found.maps.add(column_map)
-            successes = outputs.filter(state=RunState.COMPLETE)
-            found.successes.update(successes.values_list("dataset__key", "run", "version_key"))
-            for ports in (outputs, RunInput.objects.filter(run__key__in=keys)):
-                found.bare_datasets.update(ports.filter(is_bare=True).values_list("dataset_id", flat=True))
+    def of_runs(cls, run_ids: Collection[int]) -> Self:
+        found = cls(set(Run.objects.filter(pk__among=run_ids).values_list("version_id", flat=True)))
+        outputs = RunOutput.objects.filter(run__among=run_ids)
+        for job, dataset, key, column_map in outputs.values_list("job", "dataset", "dataset__key", "column_map"):
+            found.writers.add((job, dataset))
+            found.dataset_keys.add(key)
+            found.maps.add(column_map)
+        successes = outputs.filter(state=RunState.COMPLETE)
+        found.successes.update(successes.values_list("dataset__key", "run", "version_key"))
+        for ports in (outputs, RunInput.objects.filter(run__among=run_ids)):
+            found.bare_datasets.update(ports.filter(is_bare=True).values_list("dataset_id", flat=True))
         return found
 
 
@@ -72,8 +70,7 @@ def those_used(dataset_keys: Iterable[str]) -> set[str]:
 
 
 def _those(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
-    found = (Dataset.objects.filter(wanted, key__in=some) for some in batches(dataset_keys))
-    return {key for each in found for key in each.values_list("key", flat=True)}
+    return set(Dataset.objects.filter(wanted, key__among=dataset_keys).values_list("key", flat=True))
 
 
 def map_in_force(as_of: datetime | None = None) -> Case:
@@ -102,36 +99,33 @@ def _last_written(as_of: datetime | None) -> Subquery:
 
 
 def tidy(before: Footprint, after: Footprint) -> None:
-    new = [Writer(job_id=job, dataset_id=dataset) for job, dataset in after.writers]
-    Writer.objects.bulk_create(new, ignore_conflicts=True, batch_size=5000)
-    for ids in batches({dataset for _, dataset in before.writers - after.writers}):
-        writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
-        Writer.objects.filter(~Exists(writes), dataset_id__in=ids, declared_at=None).delete()
-    for ids in batches({dataset for _, dataset in before.writers | after.writers}):
-        Writer.objects.filter(dataset_id__in=ids).update(column_map=map_in_force())
-    for ids in batches(before.maps - after.maps):
-        _drop_unused_maps(ids)
-    for ids in batches(before.versions - after.versions):
-        TransformVersion.objects.filter(
-            ~Exists(Run.objects.filter(version=OuterRef("pk"))),
-            ~Exists(Writer.objects.filter(declared_map__version=OuterRef("pk"))),
-            pk__in=ids,
-        ).delete()
-    for ids in batches(before.bare_datasets):
-        unused = {"runinputs": None, "runoutputs": None, "manual_tags": None, "columns": None}
-        Dataset.objects.filter(pk__in=ids, namespace=BARE_NAMESPACE, **unused).exclude(
-            Exists(Alias.objects.filter(Q(first=OuterRef("pk")) | Q(second=OuterRef("pk"))))
-        ).delete()
+    touched = Writer.objects.filter(dataset__among={dataset for _, dataset in before.writers | after.writers})
+    new = after.writers.difference(touched.values_list("job", "dataset"))
+    save_rows(Writer, ({"job_id": job, "dataset_id": dataset} for job, dataset in sorted(new)))
+    writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
+    left = {dataset for _, dataset in before.writers - after.writers}
+    Writer.objects.filter(~Exists(writes), dataset__among=left, declared_at=None).delete()
+    in_force = touched.annotate(now=map_in_force()).values_list("pk", "column_map", "now")
+    Writer.objects.filter(pk__among=(pk for pk, was, now in in_force if was != now)).update(column_map=map_in_force())
+    _drop_unused_maps(before.maps - after.maps)
+    TransformVersion.objects.filter(
+        ~Exists(Run.objects.filter(version=OuterRef("pk"))),
+        ~Exists(Writer.objects.filter(declared_map__version=OuterRef("pk"))),
+        pk__among=before.versions - after.versions,
+    ).delete()
+    unused = {"runinputs": None, "runoutputs": None, "manual_tags": None, "columns": None}
+    Dataset.objects.filter(pk__among=before.bare_datasets, namespace=BARE_NAMESPACE, **unused).exclude(
+        Exists(Alias.objects.filter(Q(first=OuterRef("pk")) | Q(second=OuterRef("pk"))))
+    ).delete()
 
 
-def _drop_unused_maps(ids: list[int]) -> None:
+def _drop_unused_maps(ids: set[int]) -> None:
     unused = ColumnMap.objects.filter(
         ~Exists(RunOutput.objects.filter(column_map=OuterRef("pk"))),
         ~Exists(Writer.objects.filter(declared_map=OuterRef("pk"))),
-        pk__in=ids,
+        pk__among=ids,
     )
     ends = ColumnEdge.objects.filter(column_map__in=unused).values_list("source_id", "target_id")
     columns = {column for edge in ends for column in edge}
     unused.delete()
-    for some in batches(columns):
-        Column.objects.filter(pk__in=some, is_declared=False, edges_in=None, edges_out=None).delete()
+    Column.objects.filter(pk__among=columns, is_declared=False, edges_in=None, edges_out=None).delete()

@@ -1,10 +1,11 @@
 """Upstream and downstream of a column, now or as of a moment."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from operator import itemgetter
 
-from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import column_key
@@ -23,13 +24,10 @@ class Walk:
     truncated: bool = False
 
     def names(self) -> dict[int, tuple[str, str, str]]:
-        found = {
-            pk: (namespace, dataset, name)
-            for ids in batches(self.distances)
-            for pk, namespace, dataset, name in Column.objects.filter(pk__in=ids).values_list(
-                "pk", "dataset__namespace", "dataset__name", "name"
-            )
-        }
+        columns = list(Column.objects.filter(pk__among=self.distances).values_list("pk", "dataset", "name"))
+        named = Dataset.objects.filter(pk__among={dataset for _, dataset, _ in columns})
+        datasets = {pk: (namespace, name) for pk, namespace, name in named.values_list("pk", "namespace", "name")}
+        found = {pk: (*datasets[dataset], name) for pk, dataset, name in columns}
         return {pk: found[pk] for pk in self.distances}
 
 
@@ -45,25 +43,25 @@ def walk_columns(
     maps = Writer.objects.annotate(then=map_in_force(as_of)).values_list("then" if as_of else "column_map")
     in_force = {column_map for (column_map,) in maps}
     edges = ColumnEdge.objects.filter(is_direct=True) if direct_only else ColumnEdge.objects.all()
-    near = "target_id__in" if upstream else "source_id__in"
+    near = "target__among" if upstream else "source__among"
     walk, twins = Walk({start.pk: 0}), _Twins()
     frontier = twins.with_those_of([start.pk])
     for distance in range(1, depth + 2):
-        found = [
-            edge
-            for ids in batches(frontier)
-            for edge in edges.filter(**{near: ids}).values_list("source_id", "target_id", "is_direct", "column_map_id")
-            if edge[3] in in_force
-        ]
+        level = edges.filter(**{near: frontier}).values_list("source_id", "target_id", "is_direct", "column_map_id")
+        found = [edge for edge in level if edge[3] in in_force]
         if distance > depth or not found:
             walk.truncated = bool(found)
             break
-        far = dict.fromkeys(edge[0 if upstream else 1] for edge in found)
-        frontier = twins.with_those_of([pk for pk in far if twins.shown.get(pk, pk) not in walk.distances])
-        walk.distances.update((pk, distance) for pk in frontier if pk not in twins.shown)
+        far, shown = sorted(set(map(itemgetter(0 if upstream else 1), found))), twins.shown
+        frontier = twins.with_those_of([pk for pk in far if shown.get(pk, pk) not in walk.distances])
+        walk.distances |= {pk: distance for pk in frontier if pk not in shown}
+        if shown:
+            found = [(shown.get(a, a), shown.get(b, b), is_direct, each) for a, b, is_direct, each in found]
         for source, target, is_direct, _ in found:
-            pair = twins.shown.get(source, source), twins.shown.get(target, target)
-            walk.edges[pair] = is_direct or walk.edges.get(pair, False)
+            if is_direct:
+                walk.edges[source, target] = True
+            else:
+                walk.edges.setdefault((source, target), False)
     return walk
 
 
@@ -72,19 +70,19 @@ def find_column(dataset: Name, name: str) -> Column | None:
     if column := Column.objects.filter(key=column_key(dataset, name)).first():
         return column
     named = aliases.find_dataset(dataset)
-    columns = _by_name(named.group) if named and named.group else {}
+    columns = _by_name([named.group]).get(named.group, {}) if named and named.group else {}
     ids = columns.get((name, False)) or columns.get((name.lower(), True))
     return Column.objects.get(pk=ids[0]) if ids else None
 
 
-def _by_name(group: str) -> dict[tuple[str, bool], list[int]]:
-    """The columns of one dataset, by their name and whether that is folded."""
-    columns = list(
-        Column.objects.filter(dataset__group=group).order_by("key").values_list("pk", "name", "dataset__folded_key")
-    )
-    is_folded, found = any(folded_key for *_, folded_key in columns), defaultdict(list)
-    for pk, name, _ in columns:
-        found[name.lower() if is_folded else name, is_folded].append(pk)
+def _by_name(groups: Iterable[str]) -> dict[str, dict[tuple[str, bool], list[int]]]:
+    """The columns of each dataset, by their name and whether that is folded."""
+    columns = Column.objects.filter(dataset__group__among=groups).order_by("key")
+    rows = list(columns.values_list("pk", "name", "dataset__group", "dataset__folded_key"))
+    caseless = {group for _, _, group, folded_key in rows if folded_key}
+    found: dict[str, dict[tuple[str, bool], list[int]]] = defaultdict(lambda: defaultdict(list))
+    for pk, name, group, _ in rows:
+        found[group][name.lower() if group in caseless else name, group in caseless].append(pk)
     return found
 
 
@@ -100,10 +98,9 @@ class _Twins:
     def with_those_of(self, ids: list[int]) -> list[int]:
         if not self._are_there_any:
             return ids
-        for some in batches(pk for pk in ids if pk not in self._of):
-            grouped = Column.objects.filter(pk__in=some).exclude(dataset__group="")
-            for group in set(grouped.values_list("dataset__group", flat=True)):
-                self._of |= {pk: twins for twins in _by_name(group).values() for pk in twins}
+        grouped = Column.objects.filter(pk__among=(pk for pk in ids if pk not in self._of)).exclude(dataset__group="")
+        groups = set(grouped.values_list("dataset__group", flat=True))
+        self._of |= {pk: twins for group in _by_name(groups).values() for twins in group.values() for pk in twins}
         found: dict[int, None] = {}
         for pk in ids:
             if pk not in found:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -19,6 +20,7 @@ from lineage_app.graph.models import ColumnMap
 from lineage_app.ingest import confining
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Confined, Intake
 from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry
 from lineage_app.work.waking import wake_after_commit
 
@@ -71,10 +73,10 @@ def receive_run_log(content: bytes, *, actor: User) -> str | None:
 def keep_mend(document: dict[str, Any], *, actor: User) -> None:
     """For one that has had whatever review it needs."""
     content = json.dumps(document, sort_keys=True).encode()
-    keep([journal.Draft.of(MEND, content, identity=content)], actor=actor)
+    keep([Draft.of(MEND, content, identity=content)], actor=actor)
 
 
-def draft_of(content: bytes) -> journal.Draft:
+def draft_of(content: bytes) -> Draft:
     """An event or a run log that was found in a file. Raises BadInput for what is neither."""
     document = json_text.read_object(content)
     if "transform_version" in document and "run_id" in document:
@@ -108,23 +110,23 @@ def queue_everything_again() -> None:
     ColumnMap.objects.update(has_edges=False)
 
 
-def _draft(kind: str, content: bytes, document: dict[str, Any]) -> journal.Draft:
+def _draft(kind: str, content: bytes, document: dict[str, Any]) -> Draft:
     if clean := secrets.masked(content, document):
-        return journal.Draft.of(kind, secrets.as_bytes(clean), identity=json_text.canonical(clean), secrets_masked=True)
-    return journal.Draft.of(kind, content, identity=json_text.canonical(document))
+        return Draft.of(kind, secrets.as_bytes(clean), identity=json_text.canonical(clean), secrets_masked=True)
+    return Draft.of(kind, content, identity=json_text.canonical(document))
 
 
-def _keep_one(draft: journal.Draft, actor: User) -> None:
+def _keep_one(draft: Draft, actor: User) -> None:
     confining.check(draft, actor.namespaces)
     keep([draft], actor=actor, namespaces=actor.namespaces)
 
 
-@transaction.atomic
-def keep(drafts: Sequence[journal.Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
+def keep(drafts: Sequence[Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
     """Returns the entries that are new. `namespaces` are a limited token's, and the drafts were checked for them."""
-    if entry_ids := journal.append(drafts, actor=actor):
-        Intake.objects.bulk_create([Intake(entry_id=pk) for pk in entry_ids], batch_size=5000)
+    with transaction.atomic() if namespaces else nullcontext():
+        entry_ids = journal.append(drafts, actor=actor, queue=Intake)
         if namespaces:
             Confined.objects.bulk_create(Confined(entry_id=pk, namespaces=list(namespaces)) for pk in entry_ids)
+    if entry_ids:
         wake_after_commit("ingest.build_graph")
     return entry_ids

@@ -1,31 +1,32 @@
 """Moves pending entries from the journal into the graph, a batch at a time."""
 
 import logging
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from functools import cache
-from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Length
 
-from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import shortened
+from lineage_app.database.bulk import save_rows
 from lineage_app.formats import json_text
-from lineage_app.formats.events import Name
+from lineage_app.formats.events import Event, Name
 from lineage_app.formats.mends import read_mend
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
 from lineage_app.graph.keys import run_key, version_key
-from lineage_app.graph.models import RunInput, RunOutput
+from lineage_app.graph.models import Run, RunInput, RunOutput
 from lineage_app.ingest import confining, queries
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
-from lineage_app.ingest.signals import events_built
+from lineage_app.ingest.signals import Built, events_built
 from lineage_app.sealing.actions import seal_pending
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
@@ -35,6 +36,7 @@ from lineage_app.work.leases import Held, LeaseLost, lease
 BATCH_EVENTS = 500
 BATCH_BYTES = 8 * 1024 * 1024
 
+_KEY = ["entry_id"]
 _READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
 
 logger = logging.getLogger(__name__)
@@ -80,74 +82,86 @@ def _build_or_isolate(ids: list[int], held: Held) -> None:
 
 
 def _build(ids: list[int], held: Held) -> None:
-    intakes, new = [], {}
-    size = 0
-    for intake, content in _with_content(Intake.objects.filter(pk__in=ids)):
-        intakes.append(intake)
+    new, refused, size = {}, {}, 0
+    for stored in _stored(Intake.objects.filter(pk__among=ids)):
+        content = zlib.decompress(stored.compressed)
         try:
-            new[intake.pk] = _read(intake, content)
+            new[stored.pk] = _read(stored, content)
         except BadInput as problem:
-            intake.state, intake.reason = Intake.State.QUARANTINED, str(problem)
+            refused[stored.pk] = str(problem)
         if (size := size + len(content)) > BATCH_BYTES:
             break  # the rest stay pending
-    _set_aside_late_events(intakes, new)
+    by_run, late = _by_run(new)
+    refused |= dict.fromkeys(late, "The earlier events of its run have expired.")
+    new = {pk: received for pk, received in new.items() if pk not in refused}
     dataset_of = cache(_dataset_of)
-    runs = [fold(confining.without_intruders(events), dataset_of) for events in _by_run(new).values()]
+    runs = [fold(confining.without_intruders(events), dataset_of) for events in by_run]
     batch = GraphBatch(list(map(confining.without_foreign_schemas, new.values())), runs)
 
     with transaction.atomic():
         held.confirm()
         batch.save()
-        for intake in intakes:
-            if received := new.get(intake.pk):
-                event = received.event
-                intake.state, intake.event_type, intake.event_time = Intake.State.DONE, event.type, event.time
-                intake.job_id = batch.job_ids[event.job] if event.job else None
-                intake.run_id = batch.run_ids[event.run_id] if event.run_id else None
-                sender, intake.number = event.sequence or ("", None)
-                intake.sender = shortened(sender, 200)
-        changed = ["state", "reason", "event_type", "event_time", "job", "run", "sender", "number"]
-        Intake.objects.bulk_create(intakes, update_conflicts=True, unique_fields=["entry"], update_fields=changed)
-        events_built.send(Intake, intakes=[intake for intake in intakes if intake.pk in new])
+        built = [_as_built(pk, received.event, batch) for pk, received in new.items()]
+        save_rows(
+            Intake, (each._asdict() | {"state": Intake.State.DONE, "reason": ""} for each in built), replacing=_KEY
+        )
+        reasons = ({"entry_id": pk, "state": Intake.State.QUARANTINED, "reason": why} for pk, why in refused.items())
+        save_rows(Intake, reasons, replacing=_KEY)
+        events_built.send(Intake, intakes=built)
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
 
 
-def _set_aside_late_events(intakes: list[Intake], new: dict[int, Received]) -> None:
-    """A run is folded from all its events, so one whose events have expired can take no more."""
-    keys = {pk: run_key(each.event.run_id) for pk, each in new.items() if each.event.run_id}
-    ended = Intake.objects.filter(run__key__in=set(keys.values()), entry__expired__isnull=False)
-    expired = set(ended.values_list("run__key", flat=True))
-    for intake in (each for each in intakes if keys.get(each.pk) in expired):
-        intake.state, intake.reason = Intake.State.QUARANTINED, "The earlier events of its run have expired."
-        del new[intake.pk]
+def _as_built(entry_id: int, event: Event, batch: GraphBatch) -> Built:
+    job_id = batch.job_ids[event.job] if event.job else None
+    run_id = batch.run_ids[event.run_id] if event.run_id else None
+    sender, number = event.sequence or ("", None)
+    return Built(entry_id, event.type, event.time, job_id, run_id, shortened(sender, 200), number)
 
 
-def _with_content(intakes: QuerySet[Intake]) -> Iterator[tuple[Intake, bytes]]:
-    for intake in intakes.select_related("entry__payload", "entry__actor", "entry__confined").order_by("pk"):
-        yield intake, intake.entry.payload.content
+class _Stored(NamedTuple):
+    pk: int
+    kind: str
+    identity: str
+    received_at: datetime
+    sent_by: str | None
+    limited_to: list[str] | None
+    # Empty once it has expired.
+    compressed: bytes
+    run_id: str | None
 
 
-def _read(intake: Intake, content: bytes) -> Received:
-    entry = intake.entry
-    event = _READERS[entry.kind](json_text.read_object(content), received_at=entry.received_at)
-    if confined := getattr(entry, "confined", None):
-        event.limited_to = tuple(confined.namespaces)
-    return Received(event, entry.identity, entry.received_at, entry.actor.username if entry.actor else "")
+def _stored(intakes: QuerySet[Intake]) -> Iterator[_Stored]:
+    of_entry = ("kind", "identity", "received_at", "actor__username", "confined__namespaces", "payload__compressed")
+    rows = intakes.order_by("pk").values_list("pk", *(f"entry__{name}" for name in of_entry), "run__run_id")
+    return map(_Stored._make, rows)
 
 
-def _by_run(new: dict[int, Received]) -> dict[str, list[Received]]:
-    """Every event so far of each run that has a new one."""
-    runs = defaultdict(list)
+def _read(stored: _Stored, content: bytes) -> Received:
+    event = _READERS[stored.kind](json_text.read_accepted(content), received_at=stored.received_at)
+    event.limited_to = tuple(stored.limited_to or ())
+    return Received(event, stored.identity, stored.received_at, stored.sent_by or "")
+
+
+def _by_run(new: dict[int, Received]) -> tuple[list[list[Received]], list[int]]:
+    """Every event so far of each run that has a new one, and the new ones that come too late.
+
+    A run is folded from all its events, so one whose events have expired can take no more.
+    """
+    runs, expired = defaultdict(list), set()
     for received in new.values():
         if received.event.run_id:
             runs[received.event.run_id].append(received)
-    earlier = Intake.objects.filter(run__key__in=list(map(run_key, runs))).exclude(pk__in=list(new))
-    for intake, content in _with_content(earlier.exclude(state=Intake.State.QUARANTINED)):
-        received = _read(intake, content)
-        runs[received.event.run_id or ""].append(received)
-    return runs
+    known = Run.objects.filter(key__among=map(run_key, runs)).values_list("pk", flat=True)
+    for stored in _stored(Intake.objects.filter(run__among=known).exclude(state=Intake.State.QUARANTINED)):
+        if not stored.compressed:
+            expired.add(stored.run_id)
+        elif stored.pk not in new:
+            received = _read(stored, zlib.decompress(stored.compressed))
+            runs[received.event.run_id or ""].append(received)
+    late = [pk for pk, received in new.items() if received.event.run_id in expired]
+    return [events for run_id, events in runs.items() if run_id not in expired], late
 
 
 def _dataset_of(version: str) -> Name:
@@ -168,15 +182,13 @@ def _requeue_bare_run_logs(new: Iterable[Received], captured: Iterable[str]) -> 
     for column, known in (("version_key", versions - pointers), ("pointer_key", pointers)):
         not_copies = RunOutput.objects.exclude(**{f"run__inputs__{column}": F(column)})
         sides: tuple[QuerySet[Any], ...] = (not_copies, RunInput.objects.all())
-        for keys, ports in product(batches(map(version_key, known)), sides):
-            bare = ports.filter(is_bare=True, **{f"{column}__in": keys})
+        for ports in sides if known else ():
+            bare = ports.filter(is_bare=True, **{f"{column}__among": map(version_key, known)})
             rows = bare.values_list("run", "pointer", "version", "dataset__namespace", "dataset__name")
             runs = [
                 run
                 for run, pointer, version, *dataset in rows
                 if (stated := pointer or version) in known and _dataset_of(stated) != tuple(dataset)
             ]
-            for some in batches(runs):
-                Intake.objects.filter(run__in=some, state=Intake.State.DONE, entry__expired=None).update(
-                    state=Intake.State.PENDING
-                )
+            done = Intake.objects.filter(run__among=runs, state=Intake.State.DONE, entry__expired=None)
+            done.update(state=Intake.State.PENDING)

@@ -18,7 +18,7 @@ from lineage_app.graph.folding import Received
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run, SentRunId
 from lineage_app.ingest.models import RUN_LOG
-from lineage_app.journal.actions import Draft
+from lineage_app.journal.drafts import Draft
 
 LEFT_OUT = "A token that is limited to other namespaces sent an event with this run's id. It was left out."
 

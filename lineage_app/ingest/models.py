@@ -18,14 +18,14 @@ class Intake(models.Model):
         QUARANTINED = "quarantined"
 
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="intake")
-    state = models.CharField(max_length=11, choices=State, default=State.PENDING)
-    reason = models.TextField(blank=True)
-    event_type = models.CharField(max_length=8, blank=True)
+    state = models.CharField(max_length=11, choices=State, db_default=State.PENDING)
+    reason = models.TextField(blank=True, db_default="")
+    event_type = models.CharField(max_length=8, blank=True, db_default="")
     event_time = models.DateTimeField(null=True, db_index=True)
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
     run = models.ForeignKey(Run, models.SET_NULL, null=True, related_name="intakes")
     # Where its sender numbers its events.
-    sender = models.CharField(max_length=200, blank=True)
+    sender = models.CharField(max_length=200, blank=True, db_default="")
     number = models.BigIntegerField(null=True)
 
     class Meta:

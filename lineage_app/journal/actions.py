@@ -1,70 +1,27 @@
 import uuid
-import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.db import connection, transaction
 from django.db.models import Model
-from django.utils import timezone
 
-from lineage_app.common.batches import batches
-from lineage_app.common.digests import sha256
-from lineage_app.journal.models import Entry, Payload, Subject, Unsealed
+from lineage_app.journal.drafts import Draft, insert_entries
+from lineage_app.journal.models import Subject, Unsealed
 from lineage_app.work.waking import wake_after_commit
 
 SEAL = "journal.seal"
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
-    """An entry hashed and compressed beforehand, to keep that work out of the transaction."""
+def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None, queue: type[Model] | None = None) -> list[int]:
+    """Stores each draft unless the journal has it already. Returns the ids of the entries that this call wrote.
 
-    kind: str
-    identity: str
-    payload_sha256: str
-    compressed: bytes
-    secrets_masked: bool
-
-    @classmethod
-    def of(cls, kind: str, content: bytes, *, identity: bytes, secrets_masked: bool = False) -> Self:
-        named = sha256(kind.encode() + b"\n" + identity)
-        return cls(kind, named, sha256(content), zlib.compress(content, 3), secrets_masked)
-
-
-@transaction.atomic(savepoint=False)
-def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None) -> list[int]:
-    """Stores each draft unless the journal has it already. Returns the ids of the entries that this call wrote."""
-    now = timezone.now()
-    by_identity = {draft.identity: draft for draft in drafts}
-    entries = [
-        Entry(
-            kind=draft.kind,
-            identity=identity,
-            payload_sha256=draft.payload_sha256,
-            secrets_masked=draft.secrets_masked,
-            actor_id=actor.pk if actor else None,
-            received_at=now,
-        )
-        # In one order, so that two overlapping batches cannot deadlock.
-        for identity, draft in sorted(by_identity.items())
-    ]
-    Entry.objects.bulk_create(entries, ignore_conflicts=True)
-    payloads = [
-        Payload(entry_id=entry_id, compressed=by_identity[identity].compressed)
-        for identities in batches(by_identity)
-        for entry_id, identity in Entry.objects.filter(identity__in=identities, payload=None, expired=None).values_list(
-            "id", "identity"
-        )
-    ]
-    Payload.objects.bulk_create(payloads, batch_size=500)
-    entry_ids = [payload.entry_id for payload in payloads]
-    for ids in batches(entry_ids):
-        with connection.cursor() as cursor:  # a model for each would be most of what sealing costs a writer
-            rows = ", ".join(["(%s)"] * len(ids))
-            cursor.execute(f"INSERT INTO {Unsealed._meta.db_table} (entry_id) VALUES {rows}", ids)
+    Each of those gets a row in `queue`, whose other columns have defaults in the database.
+    """
+    # In one order, so that two overlapping batches cannot deadlock.
+    ordered = [draft for _, draft in sorted({draft.identity: draft for draft in drafts}.items())]
+    entry_ids = insert_entries(ordered, actor.pk if actor else None, [Unsealed, *([queue] if queue else [])])
+    if entry_ids:
         wake_after_commit(SEAL)
     return entry_ids
 

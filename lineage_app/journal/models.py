@@ -4,6 +4,8 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.database.fields import DigestField
+
 
 class Evidence(models.Model):
     """A table on which the database refuses UPDATE and DELETE. See guards.py."""
@@ -26,7 +28,7 @@ class Entry(Evidence):
 
     kind = models.CharField(max_length=40)
     # The same for a resend, however its JSON is laid out.
-    identity = models.CharField(max_length=64, unique=True)
+    identity = DigestField(unique=True)
     payload_sha256 = models.CharField(max_length=64)
     # Nobody, for what is done at the server's command line.
     actor = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+", db_index=False)

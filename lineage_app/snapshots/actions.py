@@ -10,6 +10,7 @@ from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, NotAllowed, WrongState
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
 from lineage_app.snapshots.addresses import Address, read_address
@@ -39,7 +40,7 @@ def record_capture(mention: Mention, name: str, size: int) -> None:
     """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
     _register(name, size, actor=None)
     facts = msgspec.json.encode(mention._asdict() | {"snapshot": name})
-    for entry_id in journal.append([journal.Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
+    for entry_id in journal.append([Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
         Capture.objects.create(key=mention.key, **mention._asdict(), snapshot_id=name, entry_id=entry_id)
     evidence_arrived.send(Snapshot, subjects={name})
 
@@ -91,7 +92,7 @@ def require_admin(actor: User) -> None:
 
 
 def _register(name: str, size: int, *, actor: User | None) -> bool:
-    draft = journal.Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
+    draft = Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
     entry_ids = journal.append([draft], actor=actor)
     ExpiredSnapshot.objects.filter(pk=name).delete()
     for entry_id in entry_ids:

@@ -15,8 +15,7 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunState
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace, trace_of_run
-from lineage_app.ingest.models import Intake
-from lineage_app.ingest.signals import events_built
+from lineage_app.ingest.signals import Built, events_built
 from lineage_app.scope.models import Root, ScopedRun
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.sql.fingerprint import PERIOD
@@ -48,7 +47,7 @@ def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
 
 
 @receiver(events_built)
-def check_runs_of_mended_jobs(intakes: list[Intake], **signal_arguments: Any) -> None:
+def check_runs_of_mended_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
     mended = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
     for job in Job.objects.filter(pk__in=mended):
         check_runs_of_job(job.key)

@@ -15,7 +15,7 @@ from lineage_app.graph.traces import trace_of_run
 from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.ingest.confining import LEFT_OUT, refusals
 from lineage_app.ingest.models import Intake
-from lineage_app.journal.actions import Draft
+from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry
 from tests.support.bank import settle
 from tests.support.events import dataset, event

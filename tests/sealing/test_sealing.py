@@ -8,6 +8,7 @@ from django.db import connection, transaction
 
 from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Unsealed
 from lineage_app.sealing import actions, outside
 from lineage_app.sealing.checking import check_journal
@@ -19,7 +20,7 @@ from tieout_client.proofs import merkle, notes
 
 def write(count):
     start = Entry.objects.count()
-    drafts = [journal.Draft.of("event", b"%d" % n, identity=b"%d" % n) for n in range(start, start + count)]
+    drafts = [Draft.of("event", b"%d" % n, identity=b"%d" % n) for n in range(start, start + count)]
     return journal.append(drafts, actor=None)
 
 

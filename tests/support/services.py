@@ -52,7 +52,7 @@ def background(command, *, stop_with=signal.SIGTERM, **options):
 
 
 @contextmanager
-def postgresql(programs):
+def postgresql(programs, *, is_durable=False):
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="tieout-postgresql-") as folder:
         options = {"cwd": folder}
@@ -69,7 +69,8 @@ def postgresql(programs):
             "--no-sync",
         ]
         subprocess.run([*initdb, "data"], check=True, stdout=subprocess.DEVNULL, **options)
-        server = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", "-F"]
+        server = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        server += [] if is_durable else ["-F"]
         with background(server, stop_with=signal.SIGQUIT, **options):
             ready = [programs / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
             eventually(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")

@@ -1,0 +1,1 @@
+"""What the ORM lacks for work in bulk, on both databases."""

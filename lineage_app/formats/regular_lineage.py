@@ -1,0 +1,59 @@
+"""Column lineage is most of an event. Where it keeps to the specification, it is read at a tenth of the cost."""
+
+from functools import lru_cache
+
+import msgspec
+
+from lineage_app.formats.events import Edge, Name
+
+
+class _Transformation(msgspec.Struct, gc=False):
+    type: str | None = None
+    subtype: str | None = None
+    description: str | None = None
+
+
+class _Origin(msgspec.Struct, gc=False):
+    namespace: str
+    name: str
+    field: str
+    transformations: list[_Transformation] | None = None
+
+
+class _Column(msgspec.Struct, gc=False, rename="camel"):
+    input_fields: list[_Origin]
+    transformation_type: str | None = None
+    transformation_description: str | None = None
+
+
+_columns = msgspec.json.Decoder(dict[str, _Column])
+
+
+def regular_edges(fields: object) -> list[Edge] | None:
+    """Of a `columnLineage` facet's `fields`. None if it takes the careful reader, which can say what is wrong."""
+    try:
+        if b"\\u0000" in (text := msgspec.json.encode(fields)):
+            return None
+        return [edge for target, column in _columns.decode(text).items() for edge in _edges_into(target, column)]
+    except (msgspec.MsgspecError, ValueError, OverflowError):
+        return None
+
+
+def _edges_into(target: str, column: _Column) -> list[Edge]:
+    subtype, expression, edges = (column.transformation_type or "").lower(), column.transformation_description or "", []
+    for origin in column.input_fields:
+        source = _name(origin.namespace, origin.name)
+        if not origin.transformations:
+            edges.append(Edge(source, origin.field, target, True, subtype, expression))
+            continue
+        for each in origin.transformations:
+            how = (each.type or "").upper() != "INDIRECT", (each.subtype or "").lower(), each.description or ""
+            edges.append(Edge(source, origin.field, target, *how))
+    return edges
+
+
+@lru_cache(maxsize=64)
+def _name(namespace: str, name: str) -> Name:
+    if not (namespace.strip() and name.strip()):
+        raise ValueError("A name is required.")
+    return Name(namespace, name)

@@ -1,0 +1,85 @@
+"""Entries on their way into the journal. This is all that stands between an event and its acknowledgement."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import psycopg
+from django.db import connection, transaction
+from django.db.models import Model
+from django.utils import timezone
+
+from lineage_app.common.digests import sha256
+from lineage_app.database.bulk import insert_rows
+from lineage_app.journal.models import Entry, Payload
+
+_COLUMNS = "kind, identity, payload_sha256, secrets_masked, actor_id, received_at"
+_ENTRY = f"INSERT INTO {Entry._meta.db_table} ({_COLUMNS}) {{}} ON CONFLICT (identity) DO NOTHING"
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """An entry hashed and compressed beforehand, to keep that work out of the transaction."""
+
+    kind: str
+    identity: str
+    payload_sha256: str
+    compressed: bytes
+    secrets_masked: bool
+
+    @classmethod
+    def of(cls, kind: str, content: bytes, *, identity: bytes, secrets_masked: bool = False) -> Self:
+        named = sha256(kind.encode() + b"\n" + identity)
+        return cls(kind, named, sha256(content), zlib.compress(content, 3), secrets_masked)
+
+
+def insert_entries(drafts: Sequence[Draft], actor_id: int | None, queues: Sequence[type[Model]]) -> list[int]:
+    """All or none. Returns the ids of those that are new."""
+    if not drafts:
+        return []
+    insert = _in_one_statement if connection.vendor == "postgresql" else _in_a_transaction
+    return insert(drafts, actor_id, tuple(queues))
+
+
+def _in_one_statement(drafts: Sequence[Draft], actor_id: int | None, queues: tuple[type[Model], ...]) -> list[int]:
+    columns = zip(
+        *((d.kind, d.identity, d.payload_sha256, d.secrets_masked, d.compressed) for d in drafts), strict=True
+    )
+    with transaction.mark_for_rollback_on_error(), connection.cursor(), connection.wrap_database_errors:
+        # psycopg's own cursor: Django's would spell the payloads out in hex, and could not keep the statement's plan.
+        cursor = psycopg.Cursor(connection.connection)
+        cursor.execute(_statement(queues), [*map(list, columns), actor_id, timezone.now()], prepare=True)
+        return [pk for (pk,) in cursor.fetchall()]
+
+
+@cache
+def _statement(queues: tuple[type[Model], ...]) -> bytes:
+    arrays = "%b::text[], %b::text[], %b::text[], %b::boolean[], %b::bytea[]"
+    entries = _ENTRY.format("SELECT kind, identity, sha256, masked, %s::bigint, %s FROM draft")
+    parts = [
+        f"draft (kind, identity, sha256, masked, compressed) AS (SELECT * FROM unnest({arrays}))",
+        f"new AS ({entries} RETURNING id, identity)",
+        f"payload AS (INSERT INTO {Payload._meta.db_table} (entry_id, compressed)"
+        " SELECT id, compressed FROM new JOIN draft USING (identity))",
+        *(f"q{n} AS (INSERT INTO {q._meta.db_table} (entry_id) SELECT id FROM new)" for n, q in enumerate(queues)),
+    ]
+    return f"WITH {', '.join(parts)} SELECT id FROM new".encode()
+
+
+@transaction.atomic(savepoint=False)
+def _in_a_transaction(drafts: Sequence[Draft], actor_id: int | None, queues: tuple[type[Model], ...]) -> list[int]:
+    statement = f"{_ENTRY.format('VALUES (%s, %s, %s, %s, %s, %s)')} RETURNING id"
+    payloads: dict[int, bytes] = {}
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    with connection.cursor() as cursor:
+        for each in drafts:
+            cursor.execute(
+                statement, [each.kind, each.identity, each.payload_sha256, each.secrets_masked, actor_id, now]
+            )
+            payloads |= {pk: each.compressed for (pk,) in cursor.fetchall()}
+    insert_rows(Payload, ["entry_id", "compressed"], payloads.items())
+    for queue in queues:
+        insert_rows(queue, ["entry_id"], zip(payloads))
+    return list(payloads)
