@@ -32,19 +32,33 @@ from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.logic import Logic
 
 MAX_DIFF_LINES = 60
+_BUILD = ".build.run"
 
 
-def find_last_run(name: str, namespace: str) -> Run:
+def find_last_run(name: str, namespace: str, *, or_model: bool = False) -> Run:
     """The last to start, whatever came of it."""
     jobs = list(Job.objects.filter(name=name).order_by("namespace"))
     wanted = [job for job in jobs if namespace in ("", job.namespace)]
     if jobs and len(wanted) != 1:
         namespaces = " and in ".join(quoted(job.namespace) for job in jobs[:3])
         raise WrongState(f"There is a job {quoted(name)} in {namespaces}. Give that namespace.", field="namespace")
+    if or_model and not jobs:
+        wanted = _jobs_of_model(name, namespace)
     runs = Run.objects.filter(job__in=wanted).select_related("job", "version", "script")
     if (run := runs.order_by("first_event_at", "key").last()) is None:
         raise Http404(f"No run of a job {quoted(name)} has arrived.")
     return run
+
+
+def _jobs_of_model(model: str, namespace: str) -> list[Job]:
+    """dbt's are named DATABASE.SCHEMA.PROJECT.MODEL, and once more with an ending under `dbt build`."""
+    named = Job.objects.filter(Q(name__endswith=f".{model}") | Q(name__endswith=f".{model}{_BUILD}"), retired_at=None)
+    jobs = [job for job in named if namespace in ("", job.namespace) and job.name.count(".") >= 3]
+    jobs = [job for job in jobs if job.name.removesuffix(_BUILD).endswith(f".{model}")]
+    if len({(job.namespace, job.name.removesuffix(_BUILD)) for job in jobs}) > 1:
+        choices = " or ".join(sorted(f"{quoted(job.name)} in {quoted(job.namespace)}" for job in jobs)[:4])
+        raise WrongState(f"Several jobs build {quoted(model)}. Name {choices}.", field="name")
+    return jobs
 
 
 def is_still_arriving(since: datetime) -> bool:

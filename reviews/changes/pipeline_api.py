@@ -84,6 +84,7 @@ class LastRunQuery(serializers.Serializer[Any]):
     namespace = serializers.CharField(
         default="", allow_blank=True, help_text="Needed where several jobs have the name."
     )
+    or_model = serializers.BooleanField(default=False, help_text="Failing a job of that name, take the dbt model.")
     wait = serializers.BooleanField(default=False, help_text="Answer only `pending` and `since` until it is reviewed.")
     since = serializers.DateTimeField(default=timezone.now, help_text="What arrived later is not waited for.")
 
@@ -108,7 +109,7 @@ class LastRunView(APIView):
         waiting = Response({"pending": True, "since": asked["since"]})
         if asked["wait"] and last_runs.is_still_arriving(asked["since"]):
             return waiting
-        run = last_runs.find_last_run(asked["name"], asked["namespace"])
+        run = last_runs.find_last_run(asked["name"], asked["namespace"], or_model=asked["or_model"])
         if asked["wait"] and last_runs.is_under_review(run):
             return waiting
         standing = StandingSerializer(last_runs.standing_of(run, signed_in(request))).data

@@ -68,3 +68,9 @@ def test_a_model_cannot_leave_its_table_behind(stopped):
     assert "no model here does" in stopped(REPORT, schema="elsewhere")["report"]
     assert "no model here does" in stopped(REPORT, {"materialized": "ephemeral"})["report"]
     assert "no model here does" in stopped(KEPT, resource_type="source")["kept"]
+
+
+def test_lineage_tests_find_a_job_by_its_model(stopped, people):
+    assert people.engineer.get("/last-run?name=report&or_model=true")["job"]["name"] == "db.main.bank.report.build.run"
+    people.engineer.api("GET", "/last-run?name=report", expect=404)
+    people.engineer.api("GET", "/last-run?name=run&or_model=true", expect=404)

@@ -59,7 +59,7 @@ def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, 
     client, deadline = client or Client(), time.monotonic() + wait
     if not client.flush(wait):
         raise client.destination.outbox.sender.problem or TimeoutError(f"The spool was not sent in {wait} seconds.")
-    query = {"name": job, "namespace": namespace}
+    query = {"name": job, "namespace": namespace, "or_model": "true"}
     while True:
         try:
             reply = client.destination.api.send("GET", f"/last-run?{urlencode(query)}&wait=true")
