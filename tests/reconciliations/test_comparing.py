@@ -159,14 +159,14 @@ def test_whoever_uploaded_an_unreadable_csv_is_told_the_side_and_the_cause(bank,
 
 
 def test_the_form_of_a_value_that_does_not_fit_is_only_for_those_who_see_rows(bank, people):
-    bad = upload(bank, "id,amount\n1,$10.00\n")
+    bad = upload(bank, "id,amount\n1,#10.00\n")
     mention = bank.source(columns="id INT, amount DECIMAL(9,2)", rows=[(1, 10)], suffix="csv").mention()
     mention["facets"]["version"]["datasetVersion"] = bad
     bank.send({"eventTime": str(bank.clock), "dataset": mention})
     found = bank.reconcile(upload(bank, ORIGINAL), bad)
     assert "On line 2, “amount” does not fit" in found["summary"]
     pages = [each.page(f"/reconciliations/{found['id']}") for each in (people.engineer, people.auditor)]
-    assert ["$99.99" in page for page in pages] == [False, True]
+    assert ["#99.99" in page for page in pages] == [False, True]
 
 
 def test_a_match_that_ignores_a_compared_column_leaves_the_break_open(bank):
