@@ -14,6 +14,7 @@ from lineage_app.common.errors import WrongState
 from lineage_app.common.text import quoted
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import visible_findings
+from lineage_app.formats import json_text
 from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.ingest import queries as intake
@@ -68,6 +69,23 @@ def is_still_arriving(since: datetime) -> bool:
         return True
     was_sent = Q(entry__received_at__lte=since) | Q(entry__backfilled__backfill__in=uploads)
     return intake.pending().filter(was_sent).exists()
+
+
+def check_none_refused(run: Run) -> None:
+    """What was acknowledged and then could not be read may be of a later run."""
+    first = run.intakes.order_by("pk").values_list("pk", flat=True).first() or 0
+    for each in intake.quarantined().filter(pk__gt=first).select_related("entry__payload").order_by("-pk").iterator(20):
+        document = json_text.read_object(each.entry.payload.content)
+        if isinstance(job := document.get("job"), dict) and job.get("name") == run.job.name:
+            raise WrongState(
+                f"{each} may be of the last run of {quoted(run.job.name)}, and is in quarantine. {each.reason}"
+            )
+    # A pipeline that uploads its runs, as `tieout-client dbt` does, gives each upload the same name.
+    uploads = Backfill.objects.filter(kind=Backfill.Kind.UPLOAD)
+    if own := uploads.filter(pk__in=run.intakes.values("entry__backfilled__backfill")).order_by("pk").last():
+        later = uploads.filter(pk__gt=own.pk, origin=own.origin, started_by=own.started_by)
+        if failed := later.filter(Q(state=Backfill.State.FAILED) | Q(bad__gt=0)).order_by("pk").last():
+            raise WrongState(f"{failed} may hold the last run of {quoted(run.job.name)}. {failed.problems[0]}")
 
 
 def is_under_review(run: Run) -> bool:

@@ -110,8 +110,10 @@ class LastRunView(APIView):
         if asked["wait"] and last_runs.is_still_arriving(asked["since"]):
             return waiting
         run = last_runs.find_last_run(asked["name"], asked["namespace"], or_model=asked["or_model"])
-        if asked["wait"] and last_runs.is_under_review(run):
-            return waiting
+        if asked["wait"]:
+            last_runs.check_none_refused(run)
+            if last_runs.is_under_review(run):
+                return waiting
         standing = StandingSerializer(last_runs.standing_of(run, signed_in(request))).data
         return Response({"pending": False, **RunSerializer(run).data, **standing})
 

@@ -15,6 +15,7 @@ from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
 from tests.support.services import eventually
 from tieout_client import Client, Query, Snapshot
+from tieout_client.emit.spool import Kind
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
 
 TOTAL = "SELECT sum(amount) AS total\nFROM entries"
@@ -84,6 +85,21 @@ def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
         assert_reproducible(changed)
     with pytest.raises(LookupError, match="No run of a job"):
         get_lineage("totl")
+
+
+def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
+    outbox, job = Client().destination.outbox, {"namespace": "finance", "name": "fickle"}
+    pipeline("steady")
+    for reason, content in {
+        "Tieout refused": json.dumps({"job": job, "padding": " " * (33 << 20)}),
+        "in quarantine": json.dumps({"job": job, "eventTime": "never", "run": {}}),
+    }.items():
+        pipeline("fickle")
+        assert get_lineage("fickle").state == "COMPLETE"
+        outbox.add(Kind.EVENT, content.encode())
+        with pytest.raises(LookupError, match=reason):
+            get_lineage("fickle")
+        assert get_lineage("steady").state == "COMPLETE"
 
 
 def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, tmp_path):

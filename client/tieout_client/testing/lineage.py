@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from tieout_client.api import ServerRefused
 from tieout_client.emit.client import Client
+from tieout_client.testing.refusals import check_none_refused
 
 WAIT_SECONDS = 120
 
@@ -54,7 +55,8 @@ class Lineage:
 def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, wait: float = WAIT_SECONDS) -> Lineage:
     """The job's last run. It sends what is spooled first, and waits for the server to finish with it.
 
-    Raises LookupError for a job that has not run, and never gives an earlier run in place of one that is on its way.
+    It never gives an earlier run in place of one that is on its way. Raises LookupError for a job that has not run,
+    or whose latest events were refused.
     """
     client, deadline = client or Client(), time.monotonic() + wait
     if not client.flush(wait):
@@ -66,6 +68,7 @@ def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, 
         except ServerRefused as refusal:
             raise (LookupError(str(refusal)) if refusal.status in (404, 409) else refusal) from None
         if not reply["pending"]:
+            check_none_refused(client.destination.outbox.spool, reply)
             return _lineage(reply)
         if time.monotonic() > deadline:
             raise TimeoutError(f"After {wait} seconds, Tieout is still working on {job}.")
