@@ -6,6 +6,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.common.text import quoted, shortened
+from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.scope import queries, upstream
 from lineage_app.scope.actions import release
@@ -20,18 +21,20 @@ MODELS: dict[str, type[Dataset] | type[Job]] = {"dataset": Dataset, "job": Job}
 def propose_removal(subject: Dataset | Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     actor.require(Ability.NARROW_SCOPE)
     check_can_leave(subject)
-    content = {"noun": subject._meta.model_name, "key": subject.key}
+    named = {"noun": subject._meta.model_name, "key": subject.key}
+    others = _other_names(subject)
     return propose(
         Kind.SCOPE_REMOVAL,
-        content,
-        title=f"Take the {content['noun']} {shortened(subject.name, 200)} out of regulatory scope",
+        named,
+        title=f"Take the {named['noun']} {shortened(subject.name, 200)} out of regulatory scope",
         reason=reason,
         about=subject.get_absolute_url(),
         details=[
             *(f"{step}." for step in queries.why_in_scope(subject)),
+            *(f"Its other name {quoted(each.name)} in {quoted(each.namespace)} would leave too." for each in others),
             "Later runs would not be replayed, or need approval. Earlier ones keep their findings.",
         ],
-        content=content,
+        content=named | {"other_names": [each.key for each in others]},
         uploads=uploads,
         actor=actor,
     )
@@ -47,6 +50,21 @@ def check_can_leave(subject: Dataset | Job) -> None:
         raise WrongState(f"{name} still feeds a report line, so it stays in scope.")
 
 
+def _other_names(subject: Dataset | Job) -> list[Dataset]:
+    return aliases.other_names(subject) if isinstance(subject, Dataset) else []
+
+
+def _check(proposal: Proposal) -> None:
+    """A dataset leaves under all its names, and any event can give it another."""
+    check_can_leave(subject := _subject_of(proposal))
+    for other in _other_names(subject):
+        if other.key not in proposal.content["other_names"]:
+            raise WrongState(
+                f"{quoted(other.name)} has been joined to {quoted(subject.name)} since this was proposed, "
+                "and would leave scope with it. Withdraw this, and propose the removal again."
+            )
+
+
 def _subject_of(proposal: Proposal) -> Dataset | Job:
     return MODELS[proposal.content["noun"]].objects.get(key=proposal.content["key"])
 
@@ -55,6 +73,6 @@ kinds.register(
     Kind.SCOPE_REMOVAL,
     kinds.Rules(
         on_approval=lambda proposal, actor: release(_subject_of(proposal), actor=actor),
-        check=lambda proposal: check_can_leave(_subject_of(proposal)),
+        check=_check,
     ),
 )

@@ -83,6 +83,21 @@ def test_a_removal_is_refused_if_the_dataset_feeds_a_line_again_by_the_time_of_t
     desk.decide(removal, expect=409)
 
 
+def test_a_removal_covers_only_the_names_that_it_was_proposed_with(bank, desk, people):
+    tagged = {"regulatory_scope": True}
+    for name in ("old", "vital"):
+        bank.send(*bank.events(dataset(name, tags=tagged), dataset("entries")))
+    removal = remove(desk, dataset=named("old")[0])["id"]
+    bank.send(*bank.events(dataset("old", also=["vital"]), dataset("entries")))
+    desk.decide(removal, expect=409)
+    assert why(people, "vital")
+    desk.decide(removal, "reject")
+    removal = remove(desk, dataset=named("old")[0])["id"]
+    assert "Its other name “vital”" in people.risk_officer.page(f"/proposals/{removal}")
+    desk.decide(removal)
+    assert why(people, "vital") == []
+
+
 @pytest.mark.parametrize("subject", [{}, {"dataset": named("nothing")[0]}])
 def test_a_removal_names_something_known(desk, subject):
     assert remove(desk, 400, **subject)["detail"]
