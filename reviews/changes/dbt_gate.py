@@ -76,6 +76,7 @@ def _gone(models: list[Model], project: str, job_namespace: str, namespace: str)
     written = with_other_names(subject_key(Name(namespace, model.table)) for model in models)
     read = {subject_key(Name(namespace, table)) for model in models for table in model.inputs}
     tagged, seen = {model.name for model in models if model.is_tagged}, set()
+    present = {model.unique_id.partition(".")[2] for model in models}
     writers = Writer.objects.filter(
         job__namespace=job_namespace, job__name__contains=f".{project}.", job__retired_at=None
     ).filter(dataset__namespace=namespace)
@@ -85,9 +86,11 @@ def _gone(models: list[Model], project: str, job_namespace: str, namespace: str)
         if table.key in written or table.key in seen or not (run := last_run(job.full_name)):
             continue
         keys = with_other_names([table.key])
+        # One that has only moved is a new version, which is reviewed as such.
+        is_missed = table.key in read or f"{project}.{name}" not in present
         if (
             Root.objects.filter(dataset_key__in=keys).exists()
-            or (table.key in read and ScopedDataset.objects.filter(pk__in=keys).exists())
+            or (is_missed and ScopedDataset.objects.filter(pk__in=keys).exists())
             or (name not in tagged and ScopedJob.objects.filter(job=job).exists())
         ):
             seen.add(table.key)
@@ -135,6 +138,9 @@ def _forms(
         forms.insert(0, (model.as_incremental, inputs + outputs, model.incremental_settings))
     version = partial(logic_from, job=job, label=label, dialect=model.dialect, outputs=outputs)
     logics = [version(sql=sql, inputs=read, parameters={**parameters, **settings}) for sql, read, settings in forms]
-    # dbt's events alone list other inputs, and no variables.
-    has_events_alone = run and not run.parameters and not has_snapshots
-    return logics + ([logic_from(job=job, label=label, sql=model.sql)] if has_events_alone else [])
+    # dbt's events alone list other inputs, and no variables. Nor do they show settings, so they vouch for none.
+    if run and not run.parameters and not has_snapshots and not model.settings:
+        as_sent = logic_from(job=job, label=label, sql=model.sql)
+        if subject_key(outputs[0]) in with_other_names(map(subject_key, as_sent.outputs)):
+            logics.append(as_sent)
+    return logics

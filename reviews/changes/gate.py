@@ -12,6 +12,8 @@ from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate
 from reviews.proposals.models import State
 
+RETIRED = "The job has been retired. Remove it, or have a risk officer revoke its retirement."
+
 
 @dataclass
 class Answer:
@@ -40,6 +42,8 @@ def ask_gate(logic: Logic, *, is_in_scope: bool = False) -> Answer:
         is_known = Job.objects.filter(key=name_key(logic.job)).exists()
         note = "The job is outside regulatory scope." if is_known else UNKNOWN_JOB
         return Answer(fingerprint, note=note, in_scope=False, is_new=not is_known)
+    if Job.objects.filter(key=name_key(logic.job), retired_at__isnull=False).exists():
+        return Answer(fingerprint, [RETIRED])
     candidates = queries.proposed_as(name_key(logic.job), fingerprint, logic.period)
     for proposal in (each.proposal for each in queries.covering(candidates, now.date(), now.date())):
         return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)

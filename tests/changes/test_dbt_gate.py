@@ -1,6 +1,7 @@
 """Edits to a dbt project that leave a model's compiled SQL as it was approved."""
 
 import copy
+from collections import defaultdict
 
 import pytest
 
@@ -9,9 +10,10 @@ from lineage_app.formats.nodes import Node
 from tests.backfill.test_dbt import NAMESPACE, TIMES, node
 from tests.support import PASSWORD
 from tests.support.bank import settle
+from tests.support.events import dataset
 
 BRANCH = "select * from {{ ref('postings') }} {% if is_incremental() %} where id > 5 {% endif %}"
-KEPT, REPORT = "model.bank.kept", "model.bank.report"
+KEPT, REPORT, SIDE = "model.bank.kept", "model.bank.report", "model.bank.side"
 NODES = dict(
     [
         node("seed.bank.postings"),
@@ -24,6 +26,7 @@ NODES = dict(
             compiled_code="select * from db.main.postings",
         ),
         node(REPORT, [KEPT], name="report", compiled_code="select sum(amount) as total from db.main.kept"),
+        node(SIDE, name="side", compiled_code="select 0 as total"),
     ]
 )
 
@@ -33,10 +36,15 @@ def manifest(nodes):
 
 
 @pytest.fixture
-def stopped(bank, people):
+def variables():
+    return {"reporting_date": "2026-09-30"}
+
+
+@pytest.fixture
+def stopped(bank, people, variables):
     """Gives the gate's reasons for each model that it stops, after a first build that is approved."""
-    results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in (KEPT, REPORT)]
-    arguments = {"which": "build", "vars": {"reporting_date": "2026-09-30"}}
+    results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in (KEPT, REPORT, SIDE)]
+    arguments = {"which": "build", "vars": variables}
     built = Node({"metadata": {"invocation_id": "i1"}, "args": arguments, "results": results})
     bank.send(*Artifacts(Node(manifest(NODES)), built, namespace=NAMESPACE, job_namespace="dbt").events())
     line = {"code": "A", "title": "A", "dataset": {"namespace": NAMESPACE, "name": "db.main.report"}, "column": "total"}
@@ -51,14 +59,24 @@ def stopped(bank, people):
         nodes[unique_id] |= fields
         nodes[unique_id]["config"].update(config)
         reply = people.engineer.api("POST", "/gate/dbt", {"manifest": manifest(nodes), "transform_version": "b"})
-        return {each["model"]: each["reasons"][0] for each in reply.json()["results"] if not each["allowed"]}
+        found = defaultdict(str)
+        for each in reply.json()["results"]:
+            if not each["allowed"]:
+                found[each["model"]] += " ".join(each["reasons"])
+        return found
 
     return ask
 
 
+# Without variables, its runs look like those that come from dbt-ol alone.
+either_way = pytest.mark.parametrize("variables", [{"reporting_date": "2026-09-30"}, {}], ids=["vars", "no-vars"])
+
+
+@either_way
 def test_what_a_model_does_beside_its_sql_is_part_of_its_version(stopped):
     assert not stopped(REPORT, {"materialized": "view"})
     assert stopped(REPORT, {"post-hook": [{"sql": "update {{ this }} set total = 0"}]}).keys() == {"report"}
+    assert stopped(REPORT, {"sql_header": "set TimeZone = 'Asia/Tokyo';"}).keys() == {"report"}
     assert stopped(REPORT, {"materialized": "incremental"}).keys() == {"report"}
     assert stopped(KEPT, {"unique_key": "id"}).keys() == {"kept"}
     assert stopped(KEPT, raw_code=BRANCH.replace(">", "<")).keys() == {"kept"}
@@ -68,6 +86,23 @@ def test_a_model_cannot_leave_its_table_behind(stopped):
     assert "no model here does" in stopped(REPORT, schema="elsewhere")["report"]
     assert "no model here does" in stopped(REPORT, {"materialized": "ephemeral"})["report"]
     assert "no model here does" in stopped(KEPT, resource_type="source")["kept"]
+
+
+@either_way
+def test_a_model_cannot_take_over_another_table_in_scope(stopped):
+    assert not stopped(SIDE, alias="elsewhere")
+    assert stopped(SIDE, alias="report").keys() == {"side"}
+    assert "approved this version" in stopped(KEPT, alias="report")["kept"]
+    assert "approved this version" in stopped(REPORT, alias="postings")["report"]
+
+
+def test_a_model_in_scope_cannot_go_though_no_other_model_reads_it(stopped, bank):
+    assert not stopped(SIDE, resource_type="deleted")
+    bank.send(
+        *bank.events(dataset("db.main.report", namespace=NAMESPACE), dataset("db.main.side", namespace=NAMESPACE))
+    )
+    assert "no model here does" in stopped(SIDE, resource_type="deleted")["side"]
+    assert "no model here does" in stopped(SIDE, {"materialized": "ephemeral"})["side"]
 
 
 def test_lineage_tests_find_a_job_by_its_model(stopped, people):

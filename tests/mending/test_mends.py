@@ -127,6 +127,16 @@ def test_a_retired_middle_job_is_gone_from_today_and_kept_in_filings_and_the_pas
     assert "has done this already" in mend("retire", job=job("make_staged"), expect=409)["detail"]
 
 
+def test_the_gate_stops_a_retired_job_until_that_is_revoked(desk, mend):
+    desk.in_scope()
+    desk.baseline()
+    desk.decide(retirement := mend("retire", job=job("make_report"))["id"])
+    answer = desk.gate("report", TOTAL)
+    assert (answer["allowed"], answer["needs_approval"], "retired" in answer["reasons"][0]) == (False, False, True)
+    desk.decide(retirement, "revoke")
+    assert desk.gate("report", TOTAL)["allowed"]
+
+
 def test_an_early_date_does_not_hide_a_run_of_a_retired_job(desk, mend):
     desk.in_scope()
     desk.baseline()
