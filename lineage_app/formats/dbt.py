@@ -1,6 +1,7 @@
 """Reads dbt's artifacts as OpenLineage events: a run for each model that was built, or else the tables' columns."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -158,9 +159,7 @@ class Artifacts:
         )
         yield {"eventType": "START", "eventTime": started, **common}
         if (outcome := _OUTCOMES[result["status"].text()]) == "FAIL":
-            common["run"] = common["run"] | {
-                "facets": run_facets | {"errorMessage": {"message": result["message"].text()}}
-            }
+            common["run"] = common["run"] | {"facets": run_facets | {"errorMessage": {"message": _failure(result)}}}
         yield {"eventType": outcome, "eventTime": ended, **common}
 
     def _as_read(self, node: Node) -> Node:
@@ -201,6 +200,12 @@ class Artifacts:
         if tags := list(_tags(node)):
             facets["tags"] = {"tags": tags}
         return {**name._asdict(), "facets": facets}
+
+
+def _failure(result: Node) -> str:
+    """Only its kind. The warehouse's message may quote a row, and every role can read events."""
+    kind = re.match(r"(Compilation|Database|Runtime) Error", result["message"].text())
+    return f"{kind[0] if kind else 'Error'} in dbt. Its message may quote the data, and is left out: see dbt's log."
 
 
 def _is_ephemeral(node: Node) -> bool:

@@ -3,6 +3,8 @@ import json
 import pytest
 from django.core.management import CommandError, call_command
 
+from lineage_app.formats.dbt import Artifacts
+from lineage_app.formats.nodes import Node
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import known_about
 from tests.support.bank import settle
@@ -119,3 +121,13 @@ def test_results_without_their_manifest_are_refused(target, capsys):
     with pytest.raises(CommandError):
         imported(target / "run_results.json")
     assert "needs the manifest.json" in capsys.readouterr().err
+
+
+def test_a_failed_models_message_is_left_out_since_it_may_quote_a_row(bank, people):
+    message = "Database Error in model balances\n  Failing row contains (7, Ada Lovelace, 078-05-1120)."
+    result = {"unique_id": "model.bank.balances", "status": "error", "message": message, "timing": [TIMES]}
+    results = Node({"metadata": {"invocation_id": "i1"}, "args": {"which": "run"}, "results": [result]})
+    events = list(Artifacts(Node({"nodes": NODES}), results, namespace=NAMESPACE, job_namespace="dbt").events())
+    assert "Lovelace" not in json.dumps(events)
+    bank.send(*events)
+    assert Run.objects.get().error.startswith("Database Error in dbt.")
