@@ -17,16 +17,24 @@ PAGE_EVENTS, MAX_PAGE_MB, TIMEOUT_SECONDS = 100, 128, 60
 
 
 def items_from(address: str, start: int) -> Iterator[Item]:
+    first = _page(address, 0)
     while True:
-        page = _page(address, start)
+        page = _page(address, start) if start else first
         if not isinstance(events := page["events"].value, list):
             raise BadInput("The answer has no list of events, so it is not from Marquez.")
+        if start and events and _opening(page) == _opening(first):
+            raise BadInput("The server ignores `offset`, so only its first page of events can be read.")
         total = count if isinstance(count := page["totalCount"].value, int) else 0
         for event in events:
             start += 1
             yield Item(address, Found(start, json.dumps(event).encode()), start / max(total, start))
         if len(events) < PAGE_EVENTS or 0 < total <= start:
             return
+
+
+def _opening(page: Node) -> object:
+    """A server that ignores `limit` too gives a longer page as its history grows."""
+    return events[:PAGE_EVENTS] if isinstance(events := page["events"].value, list) else None
 
 
 def _page(address: str, offset: int) -> Node:

@@ -1,6 +1,7 @@
 """The events at a path: a file of them or of run logs, a zip or a folder of such files, or dbt's artifacts."""
 
 import json
+import lzma
 import os
 import zipfile
 import zlib
@@ -131,6 +132,7 @@ def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) ->
             OSError,
             zipfile.BadZipFile,
             zlib.error,
+            lzma.LZMAError,
             RuntimeError,
             NotImplementedError,
         ) as problem:

@@ -1,6 +1,7 @@
 """Reads XLSX. Each sheet is measured first, because calamine allocates all of its rectangle at once."""
 
 import io
+import lzma
 import posixpath
 import re
 import zipfile
@@ -28,7 +29,17 @@ _ADDRESS = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})")
 _SCALING = re.compile(r"[0#?],+(?![,0#?])")  # #,##0, shows 4,218,000 as 4,218
 _PERCENTAGE = re.compile(r"[0#?] ?%")
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, LookupError, ValueError, SyntaxError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    LookupError,
+    ValueError,
+    SyntaxError,
+    OSError,
+)
 
 
 @dataclass

@@ -85,6 +85,18 @@ def test_a_zip_is_read_and_a_file_without_events_fails_with_the_reason(people):
     assert "No event was found" in people.auditor.page(paths[2])
 
 
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_damaged_member_of_a_zip_is_named_and_the_others_are_kept(people, method):
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", method) as writing:
+        for name in ("a.jsonl", "b.jsonl"):
+            writing.writestr(name, as_lines(some_events(2)))
+    content = archive.getvalue()
+    path = upload(people, content[:46] + b"\xff" * 20 + content[66:], "logs.zip")
+    settle()
+    found = people.auditor.get(path)
+    assert (found["new"], [each.partition(":")[0] for each in found["problems"]]) == (2, ["logs.zip/a.jsonl"])
+
+
 def test_a_registered_folder_is_tried_when_a_gap_opens_and_then_less_often(bank, people, tmp_path_factory):
     folder = tmp_path_factory.mktemp("archive")
     add_source(str(folder), actor=people.admin.user)
@@ -111,20 +123,23 @@ def test_a_marquez_servers_history_is_pulled_a_page_at_a_time(people, monkeypatc
         def do_GET(self):
             asked = {name: values[0] for name, values in parse_qs(urlsplit(self.path).query).items()}
             page = events[int(asked["offset"]) :][: int(asked["limit"])]
-            self.send_response(200 if self.path.startswith("/api/v1/events/lineage?") else 404)
+            stuck = self.path.startswith("/stuck/")
+            self.send_response(200 if stuck or self.path.startswith("/api/v1/events/lineage?") else 404)
             self.end_headers()
-            self.wfile.write(json.dumps({"events": page, "totalCount": len(events)}).encode())
+            reply = {"events": events[:2]} if stuck else {"events": page, "totalCount": len(events)}
+            self.wfile.write(json.dumps(reply).encode())
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         Thread(target=server.serve_forever, args=[0.01]).start()
         try:
-            for path in ("/", "/wrong"):
+            for path in ("/", "/wrong", "/stuck"):
                 source = add_source(f"http://127.0.0.1:{server.server_port}{path}", actor=people.admin.user)
                 people.engineer.browser.post(f"/backfills/sources/{source.pk}/try")
                 settle()
         finally:
             server.shutdown()
-    assert list(Backfill.objects.order_by("pk").values_list("state", "new")) == [("done", 5), ("failed", 0)]
+    assert list(Backfill.objects.order_by("pk").values_list("state", "new")) == [("done", 5), *[("failed", 0)] * 2]
+    assert "ignores `offset`" in Backfill.objects.latest("pk").problems[0]
 
 
 @pytest.mark.parametrize("address", ["relative/folder", "/", "ftp://127.0.0.1", "http://a:b@127.0.0.1", "http://["])
