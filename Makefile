@@ -3,6 +3,9 @@ PORT ?= 8000
 FUZZ_SECONDS ?= 30
 BIN := .venv/bin
 
+# Or each of the many processes that tests start would compile Tieout again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench check-api fuzz
 
 demo: .venv/installed

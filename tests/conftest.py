@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,6 +9,7 @@ from lineage_app.journal.guards import install_guards
 from tests.support.bank import Bank
 from tests.support.desk import Desk
 from tests.support.people import People
+from tests.support.services import postgresql_programs
 from tieout_client.emit.outbox import close_outboxes
 
 settings.register_profile(
@@ -16,11 +18,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
+# By default the collector takes a twentieth of the time, going over Django's and sqlglot's own objects.
+gc.set_threshold(50_000)
+
+# Started first, so that no worker is left alone with one of them at the end.
+SLOW = ("tests/journeys/", "tests/filings/", "tests/rows/", "tests/examination/", "tests/signoff/", "tests/changes/")
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
+    has_postgresql = postgresql_programs()
     for item in items:
         if {"db", "live"} & set(item.fixturenames) or item.get_closest_marker("needs_postgresql"):
             item.add_marker("uses_database")
+            if has_postgresql and item.get_closest_marker("one_database"):
+                item.add_marker("needs_postgresql")
+    yield
+    items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in SLOW])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -4,14 +4,13 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import timedelta
 
+from django.conf import settings
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
 from lineage_app.work.models import Lease
 
-TERM = timedelta(seconds=30)
 logger = logging.getLogger(__name__)
 
 
@@ -26,7 +25,8 @@ class Held:
 
     def confirm(self) -> None:
         """Renews the term. First in a transaction, it also keeps a stalled holder from writing over its successor."""
-        if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=timezone.now() + TERM):
+        expires_at = timezone.now() + settings.TIEOUT_LEASE
+        if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=expires_at):
             raise LeaseLost(self.name)
 
 
@@ -52,12 +52,12 @@ def _acquire(held: Held) -> bool:
         return False
     with transaction.atomic():
         Lease.objects.filter(name=held.name, expires_at__lte=now).delete()
-        Lease.objects.bulk_create([Lease(held.name, held.holder, now + TERM)], ignore_conflicts=True)
+        Lease.objects.bulk_create([Lease(held.name, held.holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
         return Lease.objects.filter(name=held.name, holder=held.holder).exists()
 
 
 def _keep_renewing(held: Held, finished: threading.Event) -> None:
-    while not finished.wait(TERM.total_seconds() / 3):
+    while not finished.wait(settings.TIEOUT_LEASE.total_seconds() / 3):
         try:
             held.confirm()
         except LeaseLost:

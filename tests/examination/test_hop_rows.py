@@ -1,8 +1,12 @@
+import pytest
+
 from lineage_app.snapshots import store
 from lineage_app.work.models import Work
 from reviews.examination.models import Study
 from tests.examination.looking import amounts, exported, key_of
 from tests.support.bank import NET, settle
+
+pytestmark = pytest.mark.one_database
 
 
 def test_a_hops_rows_are_found_once_in_the_background_and_add_up_to_the_line(bank, people, ask):

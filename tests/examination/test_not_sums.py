@@ -1,5 +1,9 @@
+import pytest
+
 from tests.examination.looking import amounts, key_of
 from tests.support.bank import SOME_ENTRIES
+
+pytestmark = pytest.mark.one_database
 
 RATIO = "SELECT round(sum(amount) FILTER (kind = 'debit') / sum(amount) FILTER (id = 'e1'), 2) AS value FROM staged"
 

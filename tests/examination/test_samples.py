@@ -4,10 +4,14 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate
 
+import pytest
+
 from reviews.examination.models import Sample
 from reviews.examination.sampling import at_random
 from tests.examination.looking import exported, journalled
 from tests.support.bank import NET
+
+pytestmark = pytest.mark.one_database
 
 ROWS = [(f"e{n}", "a", "debit" if n % 3 else "credit", Decimal(n * 37 % 101) / 4) for n in range(700)]
 ROWS[300] = ("large", "a", "debit", Decimal(5000))

@@ -8,6 +8,8 @@ import pytest
 from tests.support.bank import ENTRIES as COLUMNS
 from tieout_client.items import Options
 
+pytestmark = pytest.mark.one_database
+
 KEPT = {("entries", "e1"): Decimal(100), ("entries", "e2"): Decimal("30.25"), ("entries", "e3"): Decimal("7.5")}
 
 

@@ -62,6 +62,7 @@ def approve(live, tokens, proposal):
     live.send("POST", f"/proposals/{proposal}/decisions", tokens[1], decision)
 
 
+@pytest.mark.one_database
 def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
     pipeline("total")
     assert {each.name for each in get_lineage("total").inputs} == {"entries"}
@@ -87,6 +88,7 @@ def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
         get_lineage("totl")
 
 
+@pytest.mark.one_database
 def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
     outbox, job = Client().destination.outbox, {"namespace": "finance", "name": "fickle"}
     pipeline("steady")
@@ -102,6 +104,7 @@ def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
         assert get_lineage("steady").state == "COMPLETE"
 
 
+@pytest.mark.one_database
 def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, tmp_path):
     pipeline("net")
     get_lineage("net")
@@ -117,6 +120,7 @@ def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, t
     assert (mistyped.returncode, "finance" in mistyped.stderr) == (2, True)
 
 
+@pytest.mark.one_database
 def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipeline, tmp_path):
     source, python = Path(__file__).parents[2] / "client", tmp_path / "env/bin/python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
@@ -137,7 +141,7 @@ def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipelin
 @pytest.mark.uses_database
 def test_every_spooled_event_is_stored_once_whenever_the_pipelines_and_the_server_are_killed(tmp_path):
     chance, printed = random.Random(6), []
-    with installation(tmp_path) as live:
+    with installation(tmp_path, TIEOUT_LEASE_SECONDS="4") as live:
         token = live.start().token("pipeline", "engineer")
         environment = os.environ | {"TIEOUT_URL": live.url, "TIEOUT_TOKEN": token, "TIEOUT_SPOOL": str(tmp_path / "s")}
 

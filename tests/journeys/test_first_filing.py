@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 
 from tests.support.people import PASSWORD
 
+pytestmark = pytest.mark.one_database
+
 MANUAL = Path(__file__).parents[2] / "docs/pipelines.md"
 
 

@@ -117,7 +117,7 @@ def test_a_rebuild_runs_beside_the_server(live, token):
 
 @pytest.mark.uses_database
 def test_acknowledged_events_outlive_a_crash_and_sigterm_stops_everything(tmp_path):
-    with installation(tmp_path) as server:
+    with installation(tmp_path, TIEOUT_LEASE_SECONDS="4") as server:
         token = server.token("pipeline", "engineer")
         events = [event("COMPLETE", f"job{n}", f"run{n}", NOON) for n in range(3000)]
         assert server.start().request("POST", "/api/v1/lineage/batch", token, json.dumps(events).encode())[0] == 204

@@ -12,6 +12,8 @@ from lineage_app.rows.workspace import workspace
 from tests.support.bank import settle
 from tieout_client.replay.content_hash import content_hash
 
+pytestmark = pytest.mark.one_database
+
 ORIGINAL = "id,amount\n1,10.00\n2,20.00\n3,30.00\n4,40.00\n"
 
 

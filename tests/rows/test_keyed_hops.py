@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.bank import NET, NET_ROWS
 
+pytestmark = pytest.mark.one_database
+
 LINEAGE = {"ref": "entries.id", "account": "entries.account", "kind": "entries.kind", "amount": "entries.amount"}
 CARRY = "SELECT id AS ref, account, kind, amount FROM entries"
 

@@ -18,6 +18,8 @@ from lineage_app.work.models import Work
 from tests.support.bank import NET_ROWS
 from tests.support.events import dataset, event
 
+pytestmark = pytest.mark.one_database
+
 CONTENT = b"id,amount\n1,2.50\n"
 NAME = "sha256:" + hashlib.sha256(CONTENT).hexdigest()
 KEY = f"tieout/snapshots/{NAME[7:9]}/{NAME[7:]}"

@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -44,21 +45,18 @@ def connect(*tables):
     return database
 
 
-def from_query(folder, name, sql, inputs=(), *, parameters=None, suffix="parquet", **described):
-    path = folder / f"{uuid.uuid4().hex}.{suffix}"
+def from_query(folder, name, sql, inputs=(), *, parameters=None, **options):
     with connect(*inputs) as database:
         used = {key: value for key, value in (parameters or {}).items() if f"${key}" in sql}
         database.execute(f"CREATE TEMP TABLE result AS {sql}", used)
-        database.execute(f"COPY result TO '{path}'")
-        fields = {column: kind for column, kind, *_ in database.execute("DESCRIBE result").fetchall()}
-    return Table(name, path, fields, **described)
+        return _saved(database, folder, name, **options)
 
 
 def from_rows(folder, name, columns, rows, **options):
     """`columns` as in CREATE TABLE."""
     path = folder / f"{uuid.uuid4().hex}.parquet"
-    with connect() as database:
-        database.execute(f"CREATE TABLE given ({columns})")
+    with _shared().cursor() as database:
+        database.execute(f"CREATE TEMP TABLE given ({columns})")
         if rows:
             literals = (
                 ", ".join("NULL" if v is None else "'{}'".format(str(v).replace("'", "''")) for v in row)
@@ -66,4 +64,20 @@ def from_rows(folder, name, columns, rows, **options):
             )
             database.execute(f"INSERT INTO given VALUES {', '.join(f'({row})' for row in literals)}")
         database.execute(f"COPY given TO '{path}'")
-    return from_query(folder, name, f"FROM '{path}'", **options)
+        database.execute(f"CREATE TEMP TABLE result AS FROM '{path}'")  # with the types that Parquet keeps
+        return _saved(database, folder, name, **options)
+
+
+@cache
+def _shared():
+    """Starting DuckDB takes longer than making a table. Each cursor has temporary tables of its own."""
+    database = connect()
+    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    return database
+
+
+def _saved(database, folder, name, *, suffix="parquet", **described):
+    path = folder / f"{uuid.uuid4().hex}.{suffix}"
+    database.execute(f"COPY result TO '{path}'")
+    fields = {column: kind for column, kind, *_ in database.execute("DESCRIBE result").fetchall()}
+    return Table(name, path, fields, **described)
