@@ -51,6 +51,7 @@ def test_the_artifacts_add_no_run_to_those_of_the_events(built):
 
 def test_a_run_has_its_vars_and_reads_through_the_ephemeral_model(built):
     run = built.server.get(f"/runs/model.bank.postings@{built.project.invocation}", built.token)
+    assert run["parameters"].pop("dbt_materialized").startswith('incremental {"unique_key": "entry_id"}')
     assert (run["state"], run["parameters"]) == ("COMPLETE", {"reporting_date": PERIOD})
     assert {each["name"] for each in run["inputs"]} == {"bank.main.accounts", "bank.main.stg_entries"}
 
