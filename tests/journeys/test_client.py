@@ -15,6 +15,7 @@ from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
 from tests.support.services import eventually
 from tieout_client import Client, Query, Snapshot
+from tieout_client.emit.spool import Kind
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
 
 TOTAL = "SELECT sum(amount) AS total\nFROM entries"
@@ -61,6 +62,7 @@ def approve(live, tokens, proposal):
     live.send("POST", f"/proposals/{proposal}/decisions", tokens[1], decision)
 
 
+@pytest.mark.one_database
 def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
     pipeline("total")
     assert {each.name for each in get_lineage("total").inputs} == {"entries"}
@@ -86,6 +88,23 @@ def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
         get_lineage("totl")
 
 
+@pytest.mark.one_database
+def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
+    outbox, job = Client().destination.outbox, {"namespace": "finance", "name": "fickle"}
+    pipeline("steady")
+    for reason, content in {
+        "Tieout refused": json.dumps({"job": job, "padding": " " * (33 << 20)}),
+        "in quarantine": json.dumps({"job": job, "eventTime": "never", "run": {}}),
+    }.items():
+        pipeline("fickle")
+        assert get_lineage("fickle").state == "COMPLETE"
+        outbox.add(Kind.EVENT, content.encode())
+        with pytest.raises(LookupError, match=reason):
+            get_lineage("fickle")
+        assert get_lineage("steady").state == "COMPLETE"
+
+
+@pytest.mark.one_database
 def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, tmp_path):
     pipeline("net")
     get_lineage("net")
@@ -101,6 +120,7 @@ def test_the_gate_takes_sql_files_and_opens_one_change(live, tokens, pipeline, t
     assert (mistyped.returncode, "finance" in mistyped.stderr) == (2, True)
 
 
+@pytest.mark.one_database
 def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipeline, tmp_path):
     source, python = Path(__file__).parents[2] / "client", tmp_path / "env/bin/python"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
@@ -121,7 +141,7 @@ def test_the_client_installs_and_runs_alone_without_django(live, tokens, pipelin
 @pytest.mark.uses_database
 def test_every_spooled_event_is_stored_once_whenever_the_pipelines_and_the_server_are_killed(tmp_path):
     chance, printed = random.Random(6), []
-    with installation(tmp_path) as live:
+    with installation(tmp_path, TIEOUT_LEASE_SECONDS="4") as live:
         token = live.start().token("pipeline", "engineer")
         environment = os.environ | {"TIEOUT_URL": live.url, "TIEOUT_TOKEN": token, "TIEOUT_SPOOL": str(tmp_path / "s")}
 
