@@ -62,6 +62,11 @@ def why_not_confirm(asked: AccessRequest, person: User) -> str:
         return "This is about your own account, so someone else has to confirm it."
     if person.pk == asked.user.password_set_by_id:
         return "You chose this account's password, so someone else has to confirm this and hold its code."
+    if person.uses_sso != asked.asked_by.uses_sso:
+        return (
+            "A local account and one at the identity provider could be one person's, "
+            f"so someone who signs in the same way as {asked.asked_by} has to confirm this."
+        )
     return ""
 
 
@@ -73,5 +78,5 @@ def awaiting(person: User) -> list[AccessRequest]:
 
 def _open() -> QuerySet[AccessRequest]:
     return AccessRequest.objects.filter(state__in=AccessRequest.OPEN, lapses_at__gt=timezone.now()).select_related(
-        "user"
+        "user", "asked_by"
     )

@@ -70,6 +70,7 @@ def update_user(
         raise NotAllowed("You cannot change your own roles or deactivate yourself. Another admin has to.")
     if user == actor and is_cleared != user.is_cleared:
         raise NotAllowed("You cannot change your own clearance for personal data. Another admin has to.")
+    check_is_only_an_auditor(user, roles)
     wanted = {"roles": roles, "full_name": full_name, "email": email}
     waiting = access_requests.needing_confirmation(user, wanted, is_returning=is_active and not user.is_active)
     user.roles = [role for role in roles if role not in waiting.get("roles", ())]
@@ -158,7 +159,7 @@ def set_password(user: User, password: str, *, field: str = "password") -> None:
 
 
 def save_user(user: User, kind: str, *, actor: User | None) -> None:
-    check_is_only_an_auditor(user)
+    check_is_only_an_auditor(user, user.roles)
     journal.save_with_history(user, actor=actor)
     facts = {"user": user.username, "full_name": user.full_name, "roles": user.roles, "is_active": user.is_active}
     journal.record(kind, facts | {"is_cleared": user.is_cleared, "email": user.email}, actor=actor)

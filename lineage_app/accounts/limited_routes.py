@@ -14,14 +14,15 @@ def _routes(method: str, *names: str) -> set[tuple[str, str]]:
 
 
 # Still open once an auditor's access has ended.
-ON_THE_WAY_OUT = _routes("GET", "health", "sign-in") | _routes("POST", "sign-in", "sign-out")
+_SIGNING_IN = "sign-in", "sign-in-code", "activate"
+ON_THE_WAY_OUT = _routes("GET", *_SIGNING_IN, "sso", "sso-return", "health") | _routes("POST", *_SIGNING_IN, "sign-out")
 
 # List a route only if all that it shows comes through `limits.visible`, or has nothing to do with any filing.
 FOR_LIMITED_READERS = (
     ON_THE_WAY_OUT
     | _routes(
         "GET",
-        *("tokens", "password", "api-docs", "api-schema", "api-no-such-route", "policy", "api-policy"),
+        *("tokens", "password", "authenticator", "api-docs", "api-schema", "api-no-such-route", "policy", "api-policy"),
         *("home", "queue", "api-queue", "search", "history", "entry"),
         *("api-filings", "filing", "api-filing", "sign-off", "api-sign-off", "comparison", "api-comparison"),
         *("line", "api-line", "api-ties", "api-questions", "filing-replays", "api-filing-replays"),
@@ -34,7 +35,7 @@ FOR_LIMITED_READERS = (
         "POST",
         *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
         *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
-        *("comment-on-finding", "api-finding-comments"),
+        *("comment-on-finding", "api-finding-comments", "authenticator"),
     )
 )
 

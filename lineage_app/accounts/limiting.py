@@ -5,6 +5,7 @@ from datetime import date
 
 from django.db import transaction
 
+from lineage_app.accounts.access_requests import as_asked
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.common.errors import BadInput
@@ -29,15 +30,16 @@ def limit_access(
         raise BadInput("The last period is before the first.", field="last_period")
     user.entities, user.last_day = sorted(set(entities)), last_day
     user.first_period, user.last_period = first_period, last_period
-    check_is_only_an_auditor(user)
+    check_is_only_an_auditor(user, as_asked(user)["roles"])
     journal.save_with_history(user, actor=actor)
     facts = {name: getattr(user, name) for name in ("entities", "first_period", "last_period", "last_day")}
     journal.record("access_limited", {"user": user.username, **facts}, actor=actor)
     return user
 
 
-def check_is_only_an_auditor(user: User) -> None:
-    if user.limit_in_words and user.roles != [Role.AUDITOR]:
+def check_is_only_an_auditor(user: User, roles: Iterable[str]) -> None:
+    """`roles` includes those that wait for a second person."""
+    if user.limit_in_words and set(roles) - {Role.AUDITOR}:
         raise BadInput(
             "Access can be limited only for someone whose one role is auditor, since any other role reads everything. "
             "Lift the limit, or take the other roles away.",

@@ -19,6 +19,7 @@ class Provider:
     scopes: str
     groups_claim: str
     grants: frozenset[tuple[str, str]]  # a group, and a role that it gives
+    waiting_groups: frozenset[str]  # their members' accounts start deactivated
 
     def roles_of(self, groups: list[str]) -> list[str]:
         return [role for role in Role.values if any((group, role) in self.grants for group in groups)]
@@ -36,10 +37,15 @@ def read_provider(environment: Mapping[str, str]) -> Provider | None:
     roles = {_GROUPS + role.name: role.value for role in Role}
     if unknown := [name for name in environment if name.startswith(_GROUPS) and name not in roles]:
         raise ImproperlyConfigured(f"{unknown[0]} names no role. There are {', '.join(roles)}.")
-    # Semicolons, since a directory's names hold commas.
-    groups = [(group.strip(), role) for name, role in roles.items() for group in environment.get(name, "").split(";")]
-    if not (grants := frozenset((group, role) for group, role in groups if group)):
+    grants = frozenset((group, role) for name, role in roles.items() for group in _groups(environment.get(name, "")))
+    if not grants:
         raise ImproperlyConfigured(f"Nobody could sign in through TIEOUT_OIDC_ISSUER. Set one of {', '.join(roles)}.")
     scopes = dict.fromkeys(["openid", *(environment.get("TIEOUT_OIDC_SCOPES") or "profile email").split()])
     claim = environment.get("TIEOUT_OIDC_GROUPS_CLAIM") or "groups"
-    return Provider(issuer, client_id, secret, " ".join(scopes), claim, grants)
+    waiting = _groups(environment.get("TIEOUT_OIDC_WAITING_GROUPS", ""))
+    return Provider(issuer, client_id, secret, " ".join(scopes), claim, grants, waiting)
+
+
+def _groups(text: str) -> frozenset[str]:
+    """Semicolons part them, since a directory's names hold commas."""
+    return frozenset(filter(None, map(str.strip, text.split(";"))))

@@ -13,7 +13,7 @@ from django.db.models import Q
 from lineage_app.accounts import provider
 from lineage_app.accounts.actions import locked_user, revoke_tokens_of, save_user
 from lineage_app.accounts.models import Identity, User
-from lineage_app.accounts.roles import Ability
+from lineage_app.accounts.roles import Ability, Role
 from lineage_app.common.errors import NotAllowed
 from lineage_app.common.text import storable
 from lineage_app.journal import actions as journal
@@ -34,7 +34,9 @@ def admit(claims: dict[str, Any]) -> User:
         raise NotAllowed("Your account was being made by another sign-in. Try again.") from clash
     # After the commit, so that a lost role stays lost.
     if not user.is_active:
-        raise NotAllowed("Your account is deactivated. An admin can let you in again.")
+        raise NotAllowed("Your account is deactivated. An admin can let you in.")
+    if not user.roles and user.limit_in_words:
+        raise NotAllowed("Your access is limited, so only an auditors' group lets you in. An admin can lift the limit.")
     if not user.roles:
         raise NotAllowed(_NO_ROLE)
     return user
@@ -65,14 +67,9 @@ def _add_account(claims: dict[str, Any]) -> Identity:
     user = User(uses_sso=True, **_profile(claims))
     if not user.roles:
         raise NotAllowed(_NO_ROLE)
-    given = _text(claims, "preferred_username") or user.email or claims["sub"]
-    name = re.sub(r"[^\w.@+-]", "_", given, flags=re.ASCII)[:140]
-    alike = Q(username__iexact=name) | (Q(email__iexact=user.email) if user.email else Q())
-    if user.can(Ability.SIGN) and any(each.can(Ability.SIGN) for each in User.objects.filter(alike, uses_sso=False)):
-        raise NotAllowed(
-            "A local account with your name or e-mail address can sign already, and one person must not sign twice. "
-            "Ask an admin to deactivate it."
-        )
+    # An admin cannot limit an account before it exists, and its first page would show every filing.
+    user.is_active = provider.configured().waiting_groups.isdisjoint(_groups(claims))
+    name = _username(claims)
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
     user.username = next(each for each in names if not User.objects.filter(username__iexact=each).exists())
     user.set_unusable_password()
@@ -86,6 +83,10 @@ def _add_account(claims: dict[str, Any]) -> Identity:
 
 def _follow_claims(identity: Identity, claims: dict[str, Any]) -> User:
     user, profile = locked_user(identity.user_id), _profile(claims)
+    if user.limit_in_words:
+        profile["roles"] = [role for role in profile["roles"] if role == Role.AUDITOR]
+    if any(role in profile["roles"] for role in Ability.SIGN.held_by):
+        _check_has_no_local_signer(claims)
     if any(getattr(user, name) != value for name, value in profile.items()):
         user.roles, user.full_name, user.email = profile["roles"], profile["full_name"], profile["email"]
         save_user(user, "user_changed_by_provider", actor=user)
@@ -98,22 +99,40 @@ def _spend(identity: Identity, auth_time: int) -> bool:
     return bool(Identity.objects.filter(pk=identity.pk, last_auth_time__lt=auth_time).update(last_auth_time=auth_time))
 
 
+def _check_has_no_local_signer(claims: dict[str, Any]) -> None:
+    email = _email(claims)
+    alike = Q(username__iexact=_username(claims)) | (Q(email__iexact=email) if email else Q())
+    if any(each.can(Ability.SIGN) for each in User.objects.filter(alike, uses_sso=False)):
+        raise NotAllowed(
+            "A local account with your name or e-mail address can sign already, and one person must not sign twice. "
+            "Ask an admin to deactivate it."
+        )
+
+
 def _profile(claims: dict[str, Any]) -> dict[str, Any]:
+    roles = provider.configured().roles_of(_groups(claims))
+    return {"roles": roles, "full_name": _text(claims, "name")[:200], "email": _email(claims)}
+
+
+def _groups(claims: dict[str, Any]) -> list[str]:
     groups: Any = claims
     claim = provider.configured().groups_claim
     for part in [claim] if claim in claims else claim.split("."):
         groups = groups.get(part) if isinstance(groups, dict) else None
-    names = [group for group in (groups if isinstance(groups, list) else [groups]) if isinstance(group, str)]
-    email = _text(claims, "email")
+    return [group for group in (groups if isinstance(groups, list) else [groups]) if isinstance(group, str)]
+
+
+def _username(claims: dict[str, Any]) -> str:
+    given = _text(claims, "preferred_username") or _email(claims) or claims["sub"]
+    return re.sub(r"[^\w.@+-]", "_", given, flags=re.ASCII)[:140]
+
+
+def _email(claims: dict[str, Any]) -> str:
     try:
-        validate_email(email)
+        validate_email(email := _text(claims, "email"))
     except ValidationError:
-        email = ""
-    return {
-        "roles": provider.configured().roles_of(names),
-        "full_name": _text(claims, "name")[:200],
-        "email": email if len(email) <= 254 else "",
-    }
+        return ""
+    return email if len(email) <= 254 else ""
 
 
 def _text(claims: dict[str, Any], name: str) -> str:

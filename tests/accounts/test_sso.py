@@ -4,50 +4,47 @@ import html
 import re
 import time
 from dataclasses import replace
-from operator import attrgetter
+from datetime import date
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-import requests
-from authlib.integrations.flask_oauth2.requests import FlaskOAuth2Request
 from django.core.exceptions import ImproperlyConfigured
 from django.test import Client
-from oidc_provider_mock import run_server_in_thread
 
 from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import Identity, User
 from lineage_app.accounts.provider_settings import read_provider
 from reviews.proposals.models import Decision
+from tests.accounts.provider import CLIENT_ID, CLIENT_SECRET, new_key, running_provider
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.signoff.test_signing import waived_line
 from tests.support import PASSWORD
 from tests.support.desk import TOTAL
 from tests.support.services import free_port
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the provider's, about its own use of Authlib
 OFFICERS = "CN=Risk,OU=Groups"
 VARIABLES = {
     "TIEOUT_OIDC_ISSUER": "https://provider.invalid",
-    "TIEOUT_OIDC_CLIENT_ID": "tieout",
-    "TIEOUT_OIDC_CLIENT_SECRET": "secret",
+    "TIEOUT_OIDC_CLIENT_ID": CLIENT_ID,
+    "TIEOUT_OIDC_CLIENT_SECRET": CLIENT_SECRET,
     "TIEOUT_OIDC_GROUPS_FOR_RISK_OFFICER": f"{OFFICERS}; deputies",
     "TIEOUT_OIDC_GROUPS_FOR_PREPARER": "finance",
     "TIEOUT_OIDC_GROUPS_FOR_AUDITOR": "audit",
+    "TIEOUT_OIDC_WAITING_GROUPS": "outsiders",
 }
 
 
-class Provider:
-    def __init__(self, issuer):
-        self.issuer, self.http = issuer, requests.Session()
-        self.http.trust_env = False
+class Visitor:
+    """Someone with an identity at the provider."""
 
-    def answer(self, address, subject="s-1", action="", **claims):
-        """Signs in there, and gives the address that the browser is sent back to."""
-        usual = {"preferred_username": "ann", "name": "Ann Lee", "email": "ann@example.com", "groups": [OFFICERS]}
-        claims = usual | {"auth_time": int(time.time())} | claims
-        sent = {name: value for name, value in claims.items() if value is not None}
-        self.http.put(f"{self.issuer}/users/{subject}", json=sent).raise_for_status()
-        return self.http.post(address, {"sub": subject, "action": action}, allow_redirects=False).headers["Location"]
+    def __init__(self, server):
+        self.server = server
+
+    def answer(self, address, subject="s-1", key=None, error=None, **claims):
+        usual = {"preferred_username": "officer", "name": "Risk Officer", "email": "officer@example.com"}
+        usual |= {"sub": subject, "groups": [OFFICERS], "auth_time": int(time.time())}
+        return self.server.authorize(address, usual | claims, key=key, error=error)
 
     def sign_in(self, **claims):
         browser = Client()
@@ -68,20 +65,16 @@ def held_form(page):
 
 
 @pytest.fixture(scope="module")
-def issuer():
-    with pytest.MonkeyPatch.context() as patch, run_server_in_thread(require_nonce=True) as server:
-        # The provider reads these where Authlib kept them before 1.10. Tieout's side does not use the class.
-        for name in ("data", "redirect_uri"):
-            patch.setattr(FlaskOAuth2Request, name, property(attrgetter(f"payload.{name}")), raising=False)
-        yield f"http://localhost:{server.server_port}"
+def server():
+    with running_provider() as server:
+        yield server
 
 
 @pytest.fixture
-def provider(db, issuer, settings, monkeypatch):
-    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # for the provider, which has no certificate
+def provider(db, server, settings, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    settings.TIEOUT_OIDC = read_provider(VARIABLES | {"TIEOUT_OIDC_ISSUER": issuer})
-    return Provider(issuer)
+    settings.TIEOUT_OIDC = read_provider(VARIABLES | {"TIEOUT_OIDC_ISSUER": server.issuer})
+    return Visitor(server)
 
 
 @pytest.fixture
@@ -94,42 +87,75 @@ def approval(desk):
 def test_roles_follow_the_groups_at_each_sign_in(provider, settings):
     settings.TIEOUT_REQUIRE_TOTP = True  # which is for local accounts
     first = provider.sign_in(groups=["deputies", "audit", "staff"])
-    ann = User.objects.get()
+    officer = User.objects.get()
     assert (first.reply.url, is_in(first)) == ("/reports", True)
-    assert (ann.signing_name, ann.roles) == ("Ann Lee (ann)", ["risk_officer", "auditor"])
-    add_token(ann, actor=ann)
+    assert (officer.signing_name, officer.roles) == ("Risk Officer (officer)", ["risk_officer", "auditor"])
+    add_token(officer, actor=officer)
     provider.sign_in(groups="audit", preferred_username="renamed")
     assert "None of your groups" in provider.sign_in(groups=None).reply.text
     assert [each["roles"] for each in journalled("user_changed_by_provider")] == [["auditor"], []]
-    assert (User.objects.count(), is_in(first), ann.tokens.filter(revoked_at=None).count()) == (1, False, 0)
+    assert (User.objects.count(), is_in(first), officer.tokens.filter(revoked_at=None).count()) == (1, False, 0)
 
 
 def test_groups_can_be_nested_in_a_claim_and_a_stranger_gets_no_account(provider, settings):
     settings.TIEOUT_OIDC = replace(settings.TIEOUT_OIDC, groups_claim="realm_access.roles")
     assert (provider.sign_in().reply.status_code, User.objects.count()) == (403, 0)
-    provider.sign_in(realm_access={"roles": ["audit"]}, preferred_username="Zoë L\x00", email="none", name=7)
-    assert list(User.objects.values_list("username", "email", "roles")) == [("Zo__L_u0000", "", ["auditor"])]
+    provider.sign_in(realm_access={"roles": ["audit"]}, preferred_username="Prüf er\x00", email="none", name=7)
+    assert list(User.objects.values_list("username", "email", "roles")) == [("Pr_f_er_u0000", "", ["auditor"])]
 
 
 def test_an_identity_never_becomes_a_local_account(provider):
-    local = add_user("Ann", roles=["admin"], password=PASSWORD, email="ann@example.com", actor=None)
+    local = add_user("Officer", roles=["admin"], password=PASSWORD, email="officer@example.com", actor=None)
     assert provider.sign_in().get("/people").status_code == 403
     provider.sign_in(subject="s-2")
-    assert [each.user.username for each in Identity.objects.order_by("pk")] == ["ann-2", "ann-3"]
-    assert (User.objects.get(pk=local.pk).roles, is_in(sign_in("ann-2"))) == (["admin"], False)
+    assert [each.user.username for each in Identity.objects.order_by("pk")] == ["officer-2", "officer-3"]
+    assert (User.objects.get(pk=local.pk).roles, is_in(sign_in("officer-2"))) == (["admin"], False)
 
 
-def test_someone_who_signs_with_a_local_account_gets_no_second_one(provider):
-    add_user("lee", roles=["preparer"], password=PASSWORD, email="ANN@example.com", actor=None)
+def test_someone_who_signs_with_a_local_account_cannot_sign_with_a_second(provider):
+    add_user("local", roles=["preparer"], password=PASSWORD, email="OFFICER@example.com", actor=None)
     assert "must not sign twice" in provider.sign_in().reply.text
     assert not Identity.objects.exists()
+    reading = provider.sign_in(groups=["audit"])
+    assert is_in(reading)
+    assert "must not sign twice" in provider.sign_in().reply.text
+    assert Identity.objects.get().user.roles == ["auditor"]
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"aud": "another"}, {"iss": "https://other.invalid"}, {"nonce": "old"}, {"exp": 1}, {"action": "deny"}]
-)
-def test_a_token_that_is_not_for_this_sign_in_is_refused(provider, wrong):
-    assert (provider.sign_in(**wrong).reply.status_code, User.objects.count()) == (403, 0)
+def test_an_admin_with_a_local_account_cannot_be_their_own_second_person(provider, people):
+    asked = add_user("newcomer", roles=["preparer"], password=PASSWORD, actor=people.admin.user).access_requests.get()
+    page = provider.act(provider.sign_in(), asked.get_absolute_url(), {})
+    asked.refresh_from_db()
+    assert ("could be one person" in page.text, asked.state) == (True, "asked")
+
+
+def test_groups_do_not_lift_a_limit_and_losing_them_still_ends_access(provider, people):
+    browser = provider.sign_in(groups=["audit"])
+    user = limit_access(Identity.objects.get().pk, entities=["north"], actor=people.admin.user)
+    add_token(user, actor=user)
+    promoted = provider.sign_in(groups=["audit", "finance"])
+    user.refresh_from_db()
+    assert (user.roles, is_in(promoted), promoted.get("/reports").status_code) == (["auditor"], True, 403)
+    assert "limited" in provider.sign_in(groups=["finance"]).reply.text
+    assert (is_in(browser), user.tokens.filter(revoked_at=None).count()) == (False, 0)
+    limit_access(user.pk, last_day=date(2020, 1, 1), actor=people.admin.user)
+    assert "access ended" in provider.sign_in(groups=["audit"]).get("/").text
+
+
+def test_an_outside_auditor_sees_nothing_until_an_admin_has_had_the_chance_to_set_a_limit(provider, people):
+    assert "deactivated" in provider.sign_in(groups=["audit", "outsiders"]).reply.text
+    user = limit_access(Identity.objects.get().pk, entities=["north"], actor=people.admin.user)
+    people.admin.browser.post(user.get_absolute_url(), {"is_active": "on"})
+    assert "Your access is limited: north" in provider.sign_in(groups=["audit", "outsiders"]).get("/").text
+
+
+def test_a_token_that_is_not_for_this_sign_in_is_refused(provider):
+    for wrong in [
+        *({"aud": "another"}, {"iss": "https://other.invalid"}, {"nonce": "old"}, {"nonce": None}, {"exp": 1}),
+        *({"sub": None}, {"iat": None}, {"key": new_key()}, {"error": "access_denied"}),
+    ]:
+        reply = provider.sign_in(**wrong).reply
+        assert (reply.status_code, "did not confirm" in reply.text, User.objects.count()) == (403, True, 0), wrong
 
 
 def test_an_answer_works_once_and_only_in_the_browser_that_asked(provider):
@@ -143,11 +169,13 @@ def test_an_answer_works_once_and_only_in_the_browser_that_asked(provider):
 
 def test_an_admin_can_deactivate_such_an_account_and_nothing_else(provider, people):
     assert provider.sign_in().get("/account/password").status_code == 403
-    ann = User.objects.get()
-    assert "has no password here" in people.admin.browser.post(f"/people/{ann.pk}/reset", {"password": PASSWORD}).text
-    people.admin.browser.post(f"/people/{ann.pk}", {"roles": ["admin"], "email": "admin@example.com"})
-    ann.refresh_from_db()
-    assert (ann.roles, ann.email, ann.is_active) == (["risk_officer"], "ann@example.com", False)
+    officer = User.objects.get()
+    assert (
+        "has no password here" in people.admin.browser.post(f"/people/{officer.pk}/reset", {"password": PASSWORD}).text
+    )
+    people.admin.browser.post(f"/people/{officer.pk}", {"roles": ["admin"], "email": "admin@example.com"})
+    officer.refresh_from_db()
+    assert (officer.roles, officer.email, officer.is_active) == (["risk_officer"], "officer@example.com", False)
     assert "deactivated" in provider.sign_in().reply.text
 
 
@@ -161,7 +189,7 @@ def test_a_decision_goes_through_as_typed_after_each_fresh_sign_in(provider, app
     browser, (path, typed), now = provider.sign_in(), approval, int(time.time())
     assert 'type="password"' not in browser.get(path.removesuffix("/decide"), follow=True).text
     assert provider.act(browser, path, typed, auth_time=now).status_code == 302
-    assert list(Decision.objects.values_list("comment", "made_by__username")) == [("Long thoughts.", "ann")]
+    assert list(Decision.objects.values_list("comment", "made_by__username")) == [("Long thoughts.", "officer")]
     revocation = typed | {"verdict": "revoke"}
     assert "did not have you sign in again" in provider.act(browser, path, revocation, auth_time=now).text
     assert provider.act(browser, path, revocation, auth_time=now + 1).status_code == 302
@@ -174,8 +202,8 @@ def test_without_a_fresh_sign_in_nothing_is_decided_and_nothing_typed_is_lost(pr
         ({"auth_time": now - 300}, "did not have you sign in again"),
         ({"auth_time": now + 3600}, "did not have you sign in again"),
         ({"auth_time": None}, "has to send auth_time"),
-        ({"subject": "s-2"}, "someone other than ann"),
-        ({"action": "deny"}, "did not confirm"),
+        ({"subject": "s-2"}, "someone other than officer"),
+        ({"error": "access_denied"}, "did not confirm"),
     ]:
         page = provider.act(browser, *approval, **claims).text
         assert (reason in page, "Long thoughts." in page) == (True, True), claims
@@ -206,7 +234,7 @@ def test_a_confirmation_is_for_the_held_act_alone(provider, approval, wait):
 
 def test_neither_a_token_nor_a_role_just_lost_decides(provider, approval):
     browser, (path, typed) = provider.sign_in(), approval
-    headers = {"Authorization": f"Bearer {add_token(User.objects.get(username='ann'), actor=None)}"}
+    headers = {"Authorization": f"Bearer {add_token(User.objects.get(username='officer'), actor=None)}"}
     body = {"decision": "approve", "comment": "Read it.", "password": ""}
     reply = Client().post(f"/api/v1{path.removesuffix('decide')}decisions", body, "application/json", headers=headers)
     assert (reply.status_code, "in a browser" in reply.text) == (403, True)
@@ -218,7 +246,7 @@ def test_a_filing_is_signed_the_same_way(provider, desk):
     line = waived_line(desk)
     typed = {"meaning": "prepared", "digest": desk.sign_off(line)["digest"]}
     provider.act(provider.sign_in(groups=["finance"]), f"/filings/{line.filing}/sign-off", typed, groups=["finance"])
-    assert [each["name"] for each in desk.sign_off(line)["signatures"]] == ["Ann Lee (ann)"]
+    assert [each["name"] for each in desk.sign_off(line)["signatures"]] == ["Risk Officer (officer)"]
 
 
 @pytest.mark.parametrize(

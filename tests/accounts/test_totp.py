@@ -4,6 +4,7 @@ import time
 import pyotp
 import pytest
 
+from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import Authenticator
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD
@@ -83,7 +84,8 @@ def test_removing_it_takes_the_password_and_a_code(app, people):
 
 def test_where_it_is_required_a_session_without_it_reaches_only_enrolment(people, settings):
     settings.TIEOUT_REQUIRE_TOTP = True
-    assert people.auditor.get("/status")  # tokens are as they were
+    limit_access(people.auditor.user.pk, entities=["north"], actor=people.admin.user)  # who has to be able to enrol too
+    assert people.auditor.get("/filings")  # tokens are as they were
     browser, other = sign_in("auditor"), sign_in("auditor")
     assert (browser.get("/").url, browser.get("/api/v1/status").status_code) == (PAGE, 403)
     App(browser)
