@@ -61,6 +61,8 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
     person.require(Ability.DECIDE)
     if queries.has_a_hand_in(proposal, person):
         raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
+    if person.pk in queries.admins_behind(proposal):
+        raise NotAllowed("You chose the password of an account that wrote this, so someone else has to decide.")
     if verdict == Verdict.REVOKE:
         # One that was revoked with a last day still covers runs, and that day may turn out to be too late.
         if proposal.state == State.REVOKED and proposal.effective_until:

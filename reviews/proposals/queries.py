@@ -1,12 +1,13 @@
 from collections.abc import Iterable
 
-from django.db.models import Q, QuerySet
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import Http404
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput
+from lineage_app.journal.models import Entry, Subject
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import OPEN, Kind, Proposal, State
 
@@ -41,6 +42,19 @@ def has_a_hand_in(proposal: Proposal, person: User) -> bool:
     )
 
 
+def admins_behind(proposal: Proposal) -> set[int]:
+    """The ids of those who had chosen the password of an account when it proposed or edited this.
+
+    An admin makes or resets an engineer's account alone, so may have been the one who used it.
+    """
+    same = Proposal.objects.filter(key=proposal.key, pk__lte=proposal.pk).only("pk")
+    kinds = [f"{proposal.kind}_proposed", f"{proposal.kind}_edited"]
+    entries = Entry.objects.filter(subjects__record__in=[Subject.name_of(each) for each in same], kind__in=kinds)
+    then = User.history.filter(id=OuterRef("actor"), history_date__lte=OuterRef("received_at")).order_by("-history_id")
+    choosers = entries.annotate(chooser=Subquery(then.values("password_set_by")[:1]))
+    return set(filter(None, choosers.values_list("chooser", flat=True)))
+
+
 def names_behind(proposals: Iterable[Proposal]) -> set[str]:
     return {name for each in proposals for name in (each.proposer.username, each.author) if name}
 
@@ -53,7 +67,6 @@ def owners(proposal: Proposal) -> list[User]:
 
 def deciders(proposal: Proposal) -> list[User]:
     """Those who could approve it now."""
-    done = {decision.made_by for decision in proposal.approvals}
-    return [
-        each for each in User.objects.able_to(Ability.DECIDE) if each not in done and not has_a_hand_in(proposal, each)
-    ]
+    barred = {decision.made_by_id for decision in proposal.approvals} | admins_behind(proposal)
+    officers = User.objects.able_to(Ability.DECIDE)
+    return [each for each in officers if each.pk not in barred and not has_a_hand_in(proposal, each)]

@@ -6,17 +6,21 @@ from django.test import Client
 from django.utils import timezone
 
 from lineage_app.accounts import actions, confirming
+from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import AccessRequest, Authenticator, User
-from lineage_app.common.errors import NotAllowed, WrongState
+from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from reviews.proposals.models import Proposal
+from reviews.proposals.queries import deciders
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD
+from tests.support.desk import TOTAL, version
 
 GIVEN, OWN = "what the admin chose", "what only the owner knows"
 
 
 def add(admin, *roles):
-    admin.browser.post("/people", {"username": "ann", "password": GIVEN, "roles": roles})
-    return User.objects.get(username="ann")
+    admin.browser.post("/people", {"username": "joiner", "password": GIVEN, "roles": roles})
+    return User.objects.get(username="joiner")
 
 
 def save(admin, user, *roles, **more):
@@ -48,33 +52,39 @@ def roles_of(user):
 
 @pytest.mark.parametrize("role", ["preparer", "risk_officer", "admin"])
 def test_a_new_account_gets_its_role_from_two_people_and_a_password_that_neither_knows(people, role):
-    ann = add(people.admin, role)
-    assert (ann.roles, is_in(sign_in("ann", GIVEN)), activate("ann", "a guess")) == ([], False, False)
+    joiner = add(people.admin, role)
+    assert (joiner.roles, is_in(sign_in("joiner", GIVEN)), activate("joiner", "a guess")) == ([], False, False)
     with pytest.raises(NotAllowed, match="You asked for this"):
         confirm(people.admin)
-    assert "Confirm access for ann" in people.risk_officer.page("/queue")
+    assert "Confirm access for joiner" in people.risk_officer.page("/queue")
     address = latest().get_absolute_url()
     assert "not your password" in people.risk_officer.browser.post(address, {"password": "guess"}).text
     code = people.risk_officer.browser.post(address, {"password": PASSWORD}).context["code"]
     assert code not in people.admin.page(address) + people.risk_officer.page(address) + whole_journal()
-    assert not any([activate("ann", "a guess"), activate("ann", code, "a guess"), activate("ann", code, new=GIVEN)])
-    assert roles_of(ann) == []
-    assert activate("ann", code)
-    assert (roles_of(ann), is_in(sign_in("ann", GIVEN)), is_in(sign_in("ann", OWN))) == ([role], False, True)
-    assert not activate("ann", code, OWN, GIVEN)
+    assert not any(
+        [activate("joiner", "a guess"), activate("joiner", code, "a guess"), activate("joiner", code, new=GIVEN)]
+    )
+    assert roles_of(joiner) == []
+    assert activate("joiner", code)
+    assert (roles_of(joiner), is_in(sign_in("joiner", GIVEN)), is_in(sign_in("joiner", OWN))) == ([role], False, True)
+    assert not activate("joiner", code, OWN, GIVEN)
     assert [len(journalled(f"access_{step}")) for step in ("asked", "confirmed", "done")] == [1, 1, 1]
 
 
 def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
-    ann = add(people.admin, "auditor", "risk_officer")
-    browser = sign_in("ann", GIVEN)
-    actions.add_token(ann, actor=ann)
-    Authenticator.objects.create(user=ann, secret="A" * 32, last_step=0)
-    assert (ann.roles, is_in(browser)) == (["auditor"], True)
-    assert activate("ann", confirm(people.risk_officer))
-    assert (is_in(browser), ann.tokens.filter(revoked_at=None).count(), Authenticator.objects.count()) == (False, 0, 0)
+    joiner = add(people.admin, "auditor", "risk_officer")
+    browser = sign_in("joiner", GIVEN)
+    actions.add_token(joiner, actor=joiner)
+    Authenticator.objects.create(user=joiner, secret="A" * 32, last_step=0)
+    assert (joiner.roles, is_in(browser)) == (["auditor"], True)
+    assert activate("joiner", confirm(people.risk_officer))
+    assert (is_in(browser), joiner.tokens.filter(revoked_at=None).count(), Authenticator.objects.count()) == (
+        False,
+        0,
+        0,
+    )
     with pytest.raises(NotAllowed, match="changed elsewhere"):
-        actions.change_password("a change that was under way", actor=ann)
+        actions.change_password("a change that was under way", actor=joiner)
 
 
 def test_a_role_for_someone_whose_password_no_admin_chose_takes_effect_on_confirmation(people):
@@ -93,17 +103,17 @@ def test_nobody_confirms_their_own_role_or_holds_both_secrets(people):
     save(people.admin, other.user, "admin", "risk_officer")
     with pytest.raises(NotAllowed, match="your own account"):
         confirm(other)
-    ann = add(other, "auditor")
-    save(people.admin, ann, "risk_officer")
+    joiner = add(other, "auditor")
+    save(people.admin, joiner, "risk_officer")
     with pytest.raises(NotAllowed, match="You chose"):
         confirm(other)
 
 
 def test_whoever_holds_the_code_cannot_choose_the_password_afterwards(people):
-    ann, other = add(people.admin, "risk_officer"), people.add("other", "admin")
+    joiner, other = add(people.admin, "risk_officer"), people.add("other", "admin")
     code = confirm(other)
-    reset(other, ann, PASSWORD)
-    assert (activate("ann", code, PASSWORD), latest().state) == (False, "withdrawn")
+    reset(other, joiner, PASSWORD)
+    assert (activate("joiner", code, PASSWORD), latest().state) == (False, "withdrawn")
 
 
 def test_the_reset_of_an_approver_changes_nothing_until_the_owner_brings_both_secrets(people):
@@ -160,7 +170,7 @@ def test_a_code_lapses(people):
     add(people.admin, "preparer")
     code = confirm(people.risk_officer)
     AccessRequest.objects.update(lapses_at=timezone.now())
-    assert not activate("ann", code)
+    assert not activate("joiner", code)
     assert "Lapsed" in people.admin.page("/access-requests")
 
 
@@ -170,5 +180,31 @@ def test_a_lone_admin_is_told_how_to_go_on_and_the_server_needs_nobody(people, m
     assert reset(people.admin, people.admin.user).status_code == 403
     monkeypatch.setenv("TIEOUT_PASSWORD", OWN)
     call_command("reset_user", "admin")
-    call_command("add_user", "bob", "--role=risk_officer")
-    assert (is_in(sign_in("admin", OWN)), User.objects.get(username="bob").roles) == (True, ["risk_officer"])
+    call_command("add_user", "deputy", "--role=risk_officer")
+    assert (is_in(sign_in("admin", OWN)), User.objects.get(username="deputy").roles) == (True, ["risk_officer"])
+
+
+def test_a_limit_is_not_lifted_by_a_role_that_waits_or_by_a_reset(people):
+    admin, user = people.admin, people.auditor.user
+    save(admin, user, "auditor", "preparer")
+    with pytest.raises(BadInput, match="one role is auditor"):
+        limit_access(user.pk, entities=["north"], actor=admin.user)
+    save(admin, user, "auditor")
+    limit_access(user.pk, entities=["north"], actor=admin.user)
+    assert (save(admin, user, "auditor", "preparer"), latest().state) == (200, "withdrawn")
+    reset(admin, user)
+    assert "Your access is limited: north" in sign_in("auditor", GIVEN).get("/").text
+
+
+def test_an_admin_who_decides_does_not_decide_for_an_engineer_whose_password_they_chose(people, desk):
+    both, engineer = people.add("both", "admin", "risk_officer"), people.engineer
+    earlier = Proposal.objects.get(pk=desk.propose("report", TOTAL))
+    edited = Proposal.objects.get(pk=desk.propose("edited", TOTAL))
+    reset(both, engineer.user)
+    engineer.token = actions.add_token(engineer.user, actor=engineer.user)
+    later = Proposal.objects.get(pk=desk.propose("another", TOTAL))
+    engineer.api("PUT", f"/changes/{edited.pk}", version("edited", TOTAL, reason="Other words."))
+    reset(people.admin, engineer.user)  # which does not make it anyone else's proposal
+    assert [deciders(each) for each in (earlier, edited, later)] == [[both.user], [], []]
+    body = {"decision": "approve", "comment": "Read it.", "password": PASSWORD}
+    assert "You chose" in both.api("POST", f"/changes/{later.pk}/decisions", body, expect=403).text
