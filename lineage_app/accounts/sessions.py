@@ -59,7 +59,10 @@ def owner_of(username: str, password: str) -> User:
 def start_session(request: HttpRequest, *, method: Literal["password", "code", "sso"], actor: User) -> None:
     request.session.clear_expired()
     request.session.flush()
+    # Django saves the time of signing in, which the account's history would show as a change made by nobody.
+    vars(actor)["skip_history_when_saving"] = True
     auth.login(request, actor)
+    del vars(actor)["skip_history_when_saving"]
     # A fixed end: Django would move it on with each note of activity.
     request.session.set_expiry(timedelta(seconds=settings.SESSION_COOKIE_AGE))
     request.session.update({METHOD: method, SEEN_AT: time.time()})

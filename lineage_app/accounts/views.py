@@ -29,11 +29,11 @@ def people(request: HttpRequest) -> HttpResponseBase:
     columns = [
         Column("User", "username", link=""),
         Column("Name", "full_name"),
-        Column("Roles", "role_names"),
+        Column("Roles", lambda user: user.role_names or "None"),
         Column("Access", lambda user: "Active" if user.is_active else "Deactivated"),
         Column("Personal data", lambda user: "Cleared" if user.is_cleared else "Masked"),
         Column("Limit", "limit_in_words"),
-        Column("Signs in by", lambda user: "Single sign-on" if user.uses_sso else "Password"),
+        Column("Signs in by", lambda user: "Provider" if user.uses_sso else "Password"),
         Column("Last sign-in", "last_login", "time"),
     ]
     listing = Listing(request, "people", "People", list(User.objects.order_by("username")), columns)

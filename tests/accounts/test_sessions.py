@@ -22,6 +22,13 @@ def test_a_session_lasts_while_it_is_used_and_ends_when_it_is_not(people, wait):
     assert journalled("signed_in") == [{"user": "auditor", "method": "password"}]
 
 
+def test_signing_in_is_no_change_in_the_accounts_history(people):
+    user = people.auditor.user
+    assert is_in(sign_in("auditor"))
+    user.refresh_from_db()
+    assert (user.history.count(), user.last_login is None) == (1, False)
+
+
 def test_a_page_that_refreshes_itself_keeps_nobody_signed_in(people, wait):
     headers = json.loads(re.search(r"hx-headers='(.*?)'", render_to_string("web/refreshes.html"))[1])
     browser = sign_in(people.auditor.user.username)
