@@ -33,7 +33,8 @@ def test_a_wrong_person_password_or_state_is_told_why_and_changes_nothing(desk, 
     assert "Only an approval" in desk.decide(change, "revoke", expect=409)["detail"]
     assert "changed since you read it" in desk.decide(change, digest="0" * 64, expect=409)["detail"]
     desk.decide(change, comment=" ", expect=400)
-    assert (Entry.objects.count(), desk.state(change)) == (entries, "validated")
+    added = [entry.kind for entry in Entry.objects.order_by("pk")[entries:]]
+    assert (added, desk.state(change)) == (["wrong_password_given"], "validated")
 
 
 @pytest.mark.parametrize("name", ["RISK_OFFICER", "Officer@Example.com"])
