@@ -47,7 +47,9 @@ def own_spool(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def people(db):
+def people(db, monkeypatch):
+    # Or a slow test would count the session's note of activity among a page's queries.
+    monkeypatch.setattr("lineage_app.accounts.sessions.SECONDS_BETWEEN_NOTES", 600)
     return People()
 
 
