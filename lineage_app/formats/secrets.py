@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from lineage_app.common.text import MASK
+from lineage_app.formats.json_text import as_utf8
 
 _SECRET_NAME = r"(?:password|passwd|pwd|secret|(?:secret|access|api|private)[._-]?key|(?:access|auth)[._-]?token)"
 _HINTS = (
@@ -28,7 +29,7 @@ _IN_OPTIONS = re.compile(rf"([;?&][\w.-]{{0,40}}(?:{_SECRET_NAME}|accountkey)=)[
 
 def masked(content: bytes, document: dict[str, Any]) -> dict[str, Any] | None:
     """The document without its secrets, or None if it has none."""
-    lowered = content.lower()
+    lowered = as_utf8(content).lower()
     if not any(hint in lowered for hint in _HINTS):
         return None
     clean: dict[str, Any] = without_secrets(document)

@@ -84,6 +84,7 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     signed = {"meaning": meaning, "name": actor.signing_name, "statement": STATEMENTS[meaning], "digest": digest}
     rests_on = {
         "filing": filing.pk,
+        "filing_entry": filing.entry_id,
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),

@@ -5,7 +5,9 @@ import io
 import json
 import zipfile
 from contextlib import redirect_stderr, redirect_stdout
+from functools import reduce
 from hashlib import sha256
+from operator import getitem
 
 from lineage_app.sealing.keys import load_keys
 from tests.support.bank import settle
@@ -54,3 +56,15 @@ class Downloaded:
     def replacing(self, name, old, new):
         assert old.encode() in self.members[name]
         return {name: self.members[name].replace(old.encode(), new.encode())}
+
+    def editing(self, name, changes):
+        """`changes` has a new value for each path into that member's JSON."""
+        document = json.loads(self.members[name])
+        for (*path, last), value in changes.items():
+            reduce(getitem, path, document)[last] = value
+        return {name: json.dumps(document).encode()}
+
+    def table(self, name):
+        """Its key and its record, in the first line."""
+        tables = json.loads(self.members["lines/1/line.json"])["trace"]["tables"]
+        return next((key, table) for key, table in tables.items() if table["name"] == name)

@@ -5,7 +5,6 @@ import random
 from datetime import timedelta
 from decimal import Decimal
 
-import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -18,14 +17,9 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
 from reviews.evidence.models import Pack
 from reviews.filings.models import LineProof
-from tests.evidence.packs import Downloaded, zipped
+from tests.evidence.packs import zipped
 from tests.support.bank import NET, NET_ROWS, settle
 from tieout_client.proofs.notes import PrivateKey
-
-
-@pytest.fixture
-def pack_of(people, tmp_path):
-    return lambda line, path="": Downloaded(people.auditor, path or f"/filings/{line.filing}", tmp_path)
 
 
 def signed_line(bank, desk):
@@ -64,7 +58,7 @@ def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack
 
     one_line = pack_of(line, line.path)
     assert not one_line.filing["is_whole"]
-    assert "1 proven" in one_line.verify()
+    assert "This pack has only the line L1." in one_line.verify()
 
 
 def test_a_pack_that_is_damaged_cut_short_or_added_to_is_refused_plainly(bank, desk, pack_of, tmp_path):
@@ -79,6 +73,10 @@ def test_a_pack_that_is_damaged_cut_short_or_added_to_is_refused_plainly(bank, d
         assert "damaged or cut short" in pack.verify(content=pack.content[:length], expect=1)
     middle = len(pack.content) // 2
     assert pack.verify(content=pack.content[:middle] + pack.content[middle + 900 :], expect=1).count("\n") == 1
+
+    for again in ({f"pack/{n}": c for n, c in pack.members.items()}, pack.members | {"__MACOSX/._filing.json": b""}):
+        assert "zipped again" in pack.verify(content=zipped(again), expect=1)
+    pack.verify(content=zipped({"lines/": b""} | pack.members))
 
     key = (tmp_path / "key.txt").read_text()
     (tmp_path / "key.txt").write_text(f"\ufeff{key.strip()}\r\n\r\n", "utf-16-le")

@@ -1,8 +1,11 @@
 """Checks an evidence pack offline. docs/packs.md is the format."""
 
+from typing import Any
+
 FORMAT = "tieout-pack-1"
 MANIFEST, SIGNATURE, CHECKPOINT = "manifest.json", "manifest.sig", "checkpoint.txt"
 FILING, WORKPAPER, ENTRIES = "filing.json", "workpaper.html", "journal/entries.jsonl"
+Document = dict[str, Any]
 
 
 class BadPack(Exception):

@@ -5,13 +5,11 @@ import io
 import json
 from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Any
 
-from tieout_client.packs import FILING, require
+from tieout_client.packs import FILING, Document, require
+from tieout_client.packs.hops import Hops
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.members import Members
-
-Document = dict[str, Any]
 
 
 class Pack:
@@ -21,10 +19,11 @@ class Pack:
         self.members, self.journal = members, journal
         self.filing: Document = json.loads(members.read(FILING))
         self.row_count = 0
-        self.runs_without_events: set[str] = set()
+        self.lines_without_sums = 0
+        self.proposals_left_out: set[int] = set()
+        self.hops = Hops(self.filing, journal)
         self._created = self._check_heading()
         self._signed = self._check_signatures()
-        self._checked: set[str] = set()
         for name, snapshot in self.filing["snapshots"].items():
             is_itself = not snapshot["member"] or f"sha256:{members.sha256(snapshot['member'])}" == name
             require(is_itself, f"{snapshot['member']} is not the snapshot {name}.")
@@ -44,10 +43,10 @@ class Pack:
         created: Document = self.journal.entry(self.filing["entry"], "filing_created").payload
         for name in ("report", "title", "entity", "period", "rounding"):
             require(self.filing[name] == created[name], f"The filing's {name} is not the one in the journal.")
-        codes = {each["code"] for each in self.filing["lines"]}
-        require(
-            not self.filing["is_whole"] or codes == created["values"].keys(), "It lacks some of the filing's lines."
-        )
+        codes = [each["code"] for each in self.filing["lines"]]
+        require(len(set(codes)) == len(codes), "It has a line twice.")
+        is_complete = set(codes) == created["values"].keys() if self.filing["is_whole"] else len(codes) == 1
+        require(is_complete, "It lacks some of the filing's lines.")
         return created
 
     def _check_signatures(self) -> list[Document]:
@@ -55,25 +54,29 @@ class Pack:
         for signature, entry in zip(self.filing["signatures"], entries, strict=True):
             stated = (self.filing["id"], signature["meaning"], signature["name"])
             is_same = stated == (entry.payload["filing"], entry.payload["meaning"], entry.payload["name"])
+            # Two filings can have the very same lines. An older signature does not name the entry.
+            is_same &= entry.payload.get("filing_entry", self.filing["entry"]) == self.filing["entry"]
             require(is_same, f"The signature as {signature['meaning']} is not the one in the journal.")
         require(len({entry.actor for entry in entries}) == len(entries), "One person has signed it twice.")
         return [entry.payload for entry in entries]
 
     def _check_approval(self, number: int, proposal: Document) -> None:
-        first = self.journal.entry(proposal["proposed"])
+        first = self.journal.entry(proposal["proposed"], f"{proposal['kind']}_proposed")
         approvals = [self.journal.entry(each, "proposal_approved") for each in proposal["approvals"]]
         approvers = [each.actor for each in approvals]
         require(
-            approvers and approvers == proposal["approved_by"],
+            approvers and approvers == proposal["approved_by"] and len(set(approvers)) == len(approvers),
             f"The journal has other approvers for proposal {number}.",
         )
         require(first.actor not in approvers, f"Proposal {number} was approved by its own proposer.")
-        for each in (first, *approvals):
+        worded = self.journal.entry(proposal["as_approved"])
+        for each in (first, worded, *approvals):
             is_its_own = each.payload is None or each.payload.get("proposal", each.payload.get("id")) == number
             require(is_its_own, f"An entry for proposal {number} is about another.")
-        if approved := self.journal.entry(proposal["as_approved"]).payload:
-            is_same = all(each.payload is None or each.payload["digest"] == approved["digest"] for each in approvals)
-            require(is_same, f"Proposal {number} was approved as it read at another time.")
+        digests = {each.payload["digest"] for each in (worded, *approvals) if each.payload}
+        require(len(digests) <= 1, f"Proposal {number} was approved as it read at another time.")
+        if any(each.payload is None for each in (first, worded, *approvals)):
+            self.proposals_left_out.add(number)
 
     def _check_line(self, listed: Document, line: Document) -> None:
         code, filed = listed["code"], Decimal(line["filed"])
@@ -84,20 +87,36 @@ class Pack:
             require(is_as_signed, f"Line {code} is not what was signed as {signed['meaning']}.")
         parts = [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]]
         require(sum(amount for _, amount in parts) == filed, f"The bridge of line {code} does not add up.")
-        for each in line["adjustments"]:
-            require(str(each["proposal_id"]) in self.filing["proposals"], f"Line {code} has an unapproved adjustment.")
+        self._check_adjustments(code, line["adjustments"])
+        self.hops.check_line(line)
         if line["status"] == "proven":
-            require(
-                self.as_filed(Decimal(line["computed"]), line) == filed,
-                f"Line {code} does not round to its filed value.",
-            )
-            require(listed["rows"], f"Line {code} is called proven, and has no source rows.")
+            self._check_proven(listed, line, parts)
         if listed["rows"]:
             self._check_rows(listed, line["cell"], sum(amount for kind, amount in parts if kind == "source"))
-        for key, hop in line["cell"]["hops"].items():
-            if hop["verdict"]["status"] == "proven" and key not in self._checked:
-                self._checked.add(key)
-                self._check_hop(line["trace"]["tables"], key)
+
+    def _check_adjustments(self, code: str, adjustments: list[Document]) -> None:
+        is_once = len({str(each["proposal_id"]) for each in adjustments}) == len(adjustments)
+        require(is_once, f"Line {code} has an adjustment twice.")
+        for each in adjustments:
+            proposal = self.filing["proposals"].get(str(each["proposal_id"]))
+            require(proposal and proposal["kind"] == "adjustment", f"Line {code} has an unapproved adjustment.")
+            if approved := self.journal.entry(proposal["as_approved"]).payload:
+                asked, stated = approved["content"], (self.filing["id"], code, Decimal(each["amount"]))
+                is_same = stated == (asked["filing"], asked["line"], Decimal(asked["amount"]))
+                require(is_same, f"An adjustment of line {code} is not the one that was approved.")
+
+    def _check_proven(self, listed: Document, line: Document, parts: list[tuple[str, Decimal]]) -> None:
+        code, cell, computed = listed["code"], line["cell"], Decimal(line["computed"])
+        is_rounded = self.as_filed(computed, line) == Decimal(line["filed"])
+        require(is_rounded, f"Line {code} does not round to its filed value.")
+        require(listed["rows"], f"Line {code} is called proven, and has no source rows.")
+        from_sources = sum(amount for kind, amount in parts if kind == "source")
+        on_the_way = sum(Decimal(each["rounding"]) for each in cell["hops"].values()) + Decimal(cell["drift"])
+        is_explained = from_sources + (0 if cell["not_a_sum"] else on_the_way) == computed
+        require(
+            is_explained and all(kind in ("source", "rounding", "adjustment") for kind, _ in parts),
+            f"Line {code} is called proven, and its source rows do not explain its computed value.",
+        )
 
     def as_filed(self, computed: Decimal, line: Document) -> Decimal:
         unit = Decimal(self.filing["rounding"])
@@ -116,27 +135,4 @@ class Pack:
         adds_up = cell["not_a_sum"] or total == from_sources == sum(Decimal(each["amount"]) for each in sources)
         require(adds_up, f"The source rows of line {listed['code']} do not add up to its bridge.")
         self.row_count += count
-
-    def _check_hop(self, tables: Document, key: str) -> None:
-        """Its snapshots and its SQL are those that its run reported."""
-        if tables[key]["reconciliation_pk"]:
-            return
-        hop = tables[key]["hop"]
-        payloads = [self.journal.entry(each).payload for each in self.filing["runs"][hop["run_id"]]["entries"]]
-        if None in payloads:
-            self.runs_without_events.add(hop["run_id"])
-            return
-        texts = {text for payload in payloads for text in _texts_in(payload)}
-        names = {text.strip().lower().removeprefix("sha256:") for text in texts}
-        for table in (tables[key], *(tables[read["table"]] for read in hop["reads"])):
-            is_named = table["snapshot"].removeprefix("sha256:") in names
-            require(is_named, f"No event of the run {hop['run_id']} names that snapshot of {table['name']}.")
-        require(not hop["sql"] or hop["sql"] in texts, f"No event of the run {hop['run_id']} has that SQL.")
-
-
-def _texts_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value.encode(errors="backslashreplace").decode().replace("\x00", "\\u0000")
-    elif isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _texts_in(member)
+        self.lines_without_sums += bool(cell["not_a_sum"])

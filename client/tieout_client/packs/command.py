@@ -27,17 +27,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(asked: argparse.Namespace) -> int:
     try:
         for line in verify(asked.pack, asked.key, replay=asked.replay):
-            print("".join(each if each.isprintable() else " " for each in line))
+            print(_printable(line))
     except (BadPack, BadFile) as problem:
-        print(f"Not verified. {problem}", file=sys.stderr)
+        print(_printable(f"Not verified. {problem}"), file=sys.stderr)
         return 1
     return 0
+
+
+def _printable(line: str) -> str:
+    """A pack's own text must not be able to start a line or move the cursor."""
+    return "".join(each if each.isprintable() else " " for each in line)
 
 
 def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack or BadFile."""
     if missing := [name for name in ("cryptography", "duckdb")[: 1 + replay] if not find_spec(name)]:
         raise BadFile(f"This needs {missing[0]}. Install tieout-client with its `verify` extra.")
+    if replay and not find_spec("resource"):
+        raise BadFile("--replay needs Linux or macOS, to confine the SQL. On Windows, run it in WSL.")
     from tieout_client.packs.opening import checked_pack
     from tieout_client.proofs.notes import BadNote, PublicKey
 
@@ -53,6 +60,8 @@ def _findings(pack: "Pack") -> Iterator[str]:
     filing, journal = pack.filing, pack.journal
     statuses = Counter(line["status"] for _, line in pack.lines())
     yield f"Verified: {filing['title']}, {filing['entity']}, {filing['period']}, under the key {pack.members.key}"
+    if not filing["is_whole"]:
+        yield f"This pack has only the line {filing['lines'][0]['code']}."
     yield f"{len(pack.members.listed):,} files are as the server signed them."
     yield f"{len(journal.envelopes):,} entries are in its journal of {journal.checkpoint.size:,}."
     lines = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
@@ -65,8 +74,13 @@ def _findings(pack: "Pack") -> Iterator[str]:
         yield f"Lines that are not proven on the evidence that came after signing: {worse:,}."
     states = Counter(each["state"] for each in filing["findings"])
     yield f"Findings: {states['open']:,} open, {states['waived']:,} waived."
-    if pack.runs_without_events:
-        yield f"Not tested here: {len(pack.runs_without_events):,} runs against their events, which are left out."
+    if revoked := len(journal.of_kind("proposal_revoked")):
+        yield f"Revocations among its approvals: {revoked:,}. The workpaper has their dates."
+    untested = {what: len(runs) for what, runs in pack.hops.untested.items()} | {
+        "approvals against their wording, which is left out": len(pack.proposals_left_out),
+        "lines against their rows, of which they are not a sum": pack.lines_without_sums,
+    }
+    yield from (f"Not tested here: {count:,} {what}." for what, count in untested.items() if count)
     if unapproved := sum(not run["approval"] for run in filing["runs"].values()):
         yield f"Runs that no approval covers: {unapproved:,}."
     for reason, count in Counter(each["left_out"] for each in filing["snapshots"].values() if each["left_out"]).items():
@@ -82,9 +96,10 @@ def _replayed(pack: "Pack") -> list[str]:
         Sandbox(Path(folder), Limits(memory_mb=4096)) as sandbox,
     ):
         (replayer := Replayer(pack, sandbox)).replay()
-    lines = len(pack.filing["lines"])
+    lines, on_trust = len(pack.filing["lines"]), replayer.lines_on_trust
+    caveat = f", {on_trust:,} of them partly on the server's word" if on_trust else ""
     return [
         f"Run again, {len(replayer.replayed):,} hops give their recorded output.",
-        f"{replayer.lines_reached:,} of {lines:,} lines reach their filed value through all their SQL.",
-        *(f"Not tested here: {count:,} {what}." for what, count in replayer.passed_over.items()),
+        f"{replayer.lines_reached:,} of {lines:,} lines reach their filed value through all their SQL{caveat}.",
+        *(f"Not tested here: {len(which):,} {what}." for what, which in replayer.passed_over.items()),
     ]

@@ -43,3 +43,6 @@ class Journal:
             raise BadPack(f"It rests on journal entry {number}, and lacks it.")
         payload = json.loads(self._members.read(member), strict=False) if member in self._members.listed else None
         return Entry(envelope["kind"], envelope["actor"], envelope["received_at"], payload)
+
+    def of_kind(self, kind: str) -> list[Entry]:
+        return [self.entry(number) for number, envelope in self.envelopes.items() if envelope["kind"] == kind]

@@ -11,12 +11,21 @@ from tieout_client.packs import FORMAT, MANIFEST, SIGNATURE, BadPack, require, s
 from tieout_client.proofs.notes import BadNote, PublicKey, open_note
 
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
+_ENCRYPTED = 1
+_AS_DOWNLOADED = "Verify the zip as it was downloaded."
 
 
 class Members:
     def __init__(self, archive: zipfile.ZipFile, keys: Sequence[PublicKey]) -> None:
         self._archive = archive
         names = Counter(each.filename for each in archive.infolist() if not each.is_dir())
+        is_locked = any(each.flag_bits & _ENCRYPTED for each in archive.infolist())
+        require(not is_locked, f"It is encrypted. {_AS_DOWNLOADED}")
+        is_wrapped = SIGNATURE not in names and any(name.endswith((f"/{SIGNATURE}", ".zip")) for name in names)
+        has_litter = any(name.startswith("__MACOSX/") or name.endswith(".DS_Store") for name in names)
+        require(
+            not (is_wrapped or has_litter), f"It has been zipped again, with other files or folders. {_AS_DOWNLOADED}"
+        )
         for name in (MANIFEST, SIGNATURE):
             require(name in names, f"It has no {name}, so it is not an evidence pack.")
             require(archive.getinfo(name).file_size <= MAX_MANIFEST_BYTES, f"{name} is too large to be a pack's.")

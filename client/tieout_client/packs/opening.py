@@ -1,3 +1,4 @@
+import csv
 import decimal
 import lzma
 import zipfile
@@ -6,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tieout_client.packs import BadPack
+from tieout_client.packs import BadPack, require
 from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.members import Members
@@ -16,6 +17,7 @@ from tieout_client.proofs.notes import PublicKey
 @contextmanager
 def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
     """Whatever is wrong with it, here or in the block, is raised as BadPack."""
+    require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
         with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
             members = Members(archive, keys)
@@ -24,6 +26,6 @@ def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
         raise BadPack(f"{path.name} is damaged or cut short, or is not a zip: {error}") from error
     except OSError as error:
         raise BadPack(f"{path.name} cannot be read: {error.strerror or error}.") from error
-    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, csv.Error) as error:
         told = f"{type(error).__name__}: {error}"
         raise BadPack(f"{path.name} is damaged, or its content is not a pack's ({told}).") from error

@@ -1,0 +1,39 @@
+"""Honest filings whose packs have to verify, however their evidence came."""
+
+import json
+
+from tests.support.bank import NET, settle
+
+
+def test_a_narrower_type_an_odd_event_and_a_script(bank, pack_of):
+    source = bank.source()
+    select = "SELECT 0.1 AS rate, sum(amount) AS value FROM entries -- é \t\r\n"
+    report = bank.upload(bank.compute("report", f"SELECT rate::FLOAT AS rate, value FROM ({select})", source))
+    sql, parameters = f"INSERT INTO report {select}", bank.parameters | {"n": 1.5, "password": "hunter2", "all": [True]}
+    for event in bank.events(report, source, sql=select, parameters=parameters):
+        body = json.dumps(event | {"extra": float("nan")}).encode("utf-16")
+        bank.people.engineer.api("POST", "/lineage", body)
+    settle()
+    pack = pack_of(bank.file("1136.75"))
+    said = pack.verify("--replay")
+    assert "1 proven" in said
+    assert "1 of 1 lines reach their filed value through all their SQL." in said
+    assert b"hunter2" not in b"".join(pack.members.values())
+
+    report = bank.upload(bank.compute("report", select, source))
+    bank.send(*bank.events(report, source, sql=sql))
+    assert "1 of 1 lines reach their filed value through all their SQL." in pack_of(bank.file("1136.75")).verify(
+        "--replay"
+    )
+
+
+def test_a_signed_line_keeps_its_pack_after_a_contrary_event_and_a_revocation(bank, desk, pack_of):
+    report = bank.sql("report", NET.format("entries"), bank.source())
+    line, run = bank.file("77.25"), bank.last_run
+    baseline = desk.baseline()
+    desk.sign(line)
+    bank.send(*bank.events(report, bank.source("fees", rows=[]), sql="SELECT 1", run_id=run))
+    desk.decide(baseline, "revoke")
+    said = pack_of(line).verify("--replay")
+    for told in ("Signed: prepared", "came after signing: 1", "Revocations among its approvals: 1", "also name other"):
+        assert told in said
