@@ -26,6 +26,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.items
 	$(BIN)/python -m benchmarks.import_memory
+	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.journal
 
 check-api: .venv/installed-test .venv/installed-api-check
 	$(BIN)/python -m tests.api_check

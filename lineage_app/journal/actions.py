@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import msgspec
 from django.contrib.auth.base_user import AbstractBaseUser
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import Model
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
 from lineage_app.common.digests import sha256
+from lineage_app.journal.inserting import insert_rows
 from lineage_app.journal.models import Entry, Payload, Subject, Unsealed
 from lineage_app.work.waking import wake_after_commit
 
@@ -61,12 +62,14 @@ def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None) -> list[i
     ]
     Payload.objects.bulk_create(payloads, batch_size=500)
     entry_ids = [payload.entry_id for payload in payloads]
-    for ids in batches(entry_ids):
-        with connection.cursor() as cursor:  # a model for each would be most of what sealing costs a writer
-            rows = ", ".join(["(%s)"] * len(ids))
-            cursor.execute(f"INSERT INTO {Unsealed._meta.db_table} (entry_id) VALUES {rows}", ids)
-        wake_after_commit(SEAL)
+    queue_for_sealing(entry_ids)
     return entry_ids
+
+
+def queue_for_sealing(entry_ids: list[int]) -> None:
+    if entry_ids:
+        insert_rows(Unsealed, ["entry_id"], zip(entry_ids))
+        wake_after_commit(SEAL)
 
 
 def record(kind: str, facts: dict[str, Any], *, actor: AbstractBaseUser | None, about: Iterable[Model] = ()) -> int:

@@ -55,7 +55,8 @@ class Payload(Evidence):
 class Unsealed(models.Model):
     """An entry that waits for the sealer, which so never has to search the journal."""
 
-    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="unsealed")
+    # Without a constraint, which would be most of what this row costs its writer. No entry can be deleted.
+    entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="unsealed", db_constraint=False)
 
     def __str__(self) -> str:
         return f"unsealed entry {self.pk}"

@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import sleep
+from typing import Any
 
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, transaction
+from django.db.models import Max, Min
 from django.utils import timezone
 
 from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
+from lineage_app.journal.inserting import insert_rows
 from lineage_app.journal.models import Entry, Unsealed
 from lineage_app.sealing import envelopes, outside
 from lineage_app.sealing.keys import Keys, Retired, key_file, load_keys, new_name, save_keys
@@ -44,9 +47,8 @@ def seal_entries() -> set[str]:
     """Returns their kinds. Of two sealers, one loses on the leaves' numbers and starts again, so there is no lock."""
     kinds: set[str] = set()
     while True:
-        size, waiting = sealed_size(), Unsealed.objects.order_by("pk").values("pk")[:BATCH_ENTRIES]
-        rows = list(Entry.objects.filter(pk__in=waiting).order_by("pk").values_list(*envelopes.FIELDS))
-        if not rows:
+        size = sealed_size()
+        if not (rows := _waiting()):
             return kinds
         frontier, seals, nodes = Tree().frontier(size), [], []
         for row in rows:
@@ -60,12 +62,21 @@ def seal_entries() -> set[str]:
         kinds.update(row[1] for row in rows)
 
 
+def _waiting() -> list[tuple[Any, ...]]:
+    ends = Unsealed.objects.order_by("pk")[:BATCH_ENTRIES].aggregate(first=Min("pk"), last=Max("pk"))
+    if ends["first"] is None:
+        return []
+    # By range, because a planner that takes the tables for small would read the whole journal for each batch.
+    entries = Entry.objects.filter(pk__range=(ends["first"], ends["last"]), unsealed__isnull=False).order_by("pk")
+    return list(entries.values_list(*envelopes.FIELDS))
+
+
 @transaction.atomic
 def _store(seals: list[tuple[int, int, bytes]], nodes: list[merkle.Subtree]) -> None:
-    with connection.cursor() as cursor:  # a model for each would double the cost of sealing
-        cursor.executemany(f'INSERT INTO {Seal._meta.db_table} ("index", entry_id, leaf) VALUES (%s, %s, %s)', seals)
-    Node.objects.bulk_create(Node(node_key(level, number), node) for level, number, node in nodes)
-    Unsealed.objects.filter(pk__in=Seal.objects.filter(index__gte=seals[0][0]).values("entry")).delete()
+    insert_rows(Seal, ["index", "entry_id", "leaf"], seals)
+    insert_rows(Node, ["key", "hash"], [(node_key(level, number), node) for level, number, node in nodes])
+    sealed = Seal.objects.filter(index__range=(seals[0][0], seals[-1][0])).values("entry")
+    Unsealed.objects.filter(pk__gte=seals[0][1], pk__lte=seals[-1][1], pk__in=sealed).delete()
 
 
 def sign_checkpoint() -> Checkpoint:

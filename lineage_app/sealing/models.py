@@ -8,7 +8,8 @@ class Seal(Evidence):
     """An entry's leaf. Ids can commit out of order, so its place is given only once it has committed."""
 
     index = models.BigIntegerField(primary_key=True)
-    entry = models.OneToOneField(Entry, models.PROTECT, related_name="seal")
+    # Without a constraint, which would lock each entry as it is sealed. `check_journal` finds one that is missing.
+    entry = models.OneToOneField(Entry, models.PROTECT, related_name="seal", db_constraint=False)
     leaf = models.BinaryField(max_length=32)
 
     def __str__(self) -> str:
