@@ -10,6 +10,8 @@ from tests.support.desk import Desk
 from tests.support.people import People
 from tieout_client.emit.outbox import close_outboxes
 
+pytest_plugins = ["tests.support.s3"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

@@ -33,6 +33,7 @@ class Ability(Enum):
     ANSWER = "answer questions", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
     SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
+    VERIFY = "start a verification", (Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)
     REGISTER_SOURCES = "register sources to backfill from", (Role.ADMIN,)
     SET_POLICY = "set the policy", (Role.ADMIN,)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)

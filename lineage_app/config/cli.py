@@ -19,6 +19,9 @@ usage: tieout COMMAND [--help]
   add-token  Print a new API token for a user.
   import     Take in event files, run logs or a dbt target folder.
   rebuild    Derive the graph again from the journal.
+  verify     Check that the journal, the stored files and the pages have not been altered.
+  backup     Write the database, the files and the keys to one archive.
+  restore    Unpack such an archive into an empty TIEOUT_HOME, and verify it.
   rotate-key Replace the key that signs checkpoints and evidence packs.
 
 Django's own commands work too; `tieout help` lists them."""

@@ -18,6 +18,18 @@ from lineage_app.notifications.actions import notify
 
 # Sent with `finding`, in a transaction, when it is waived or its waiver is revoked.
 waiver_changed = Signal()
+_JOURNALLED = (
+    "id",
+    "kind",
+    "origin",
+    "subject",
+    "message",
+    "state",
+    "amount",
+    "run_id",
+    "snapshot",
+    "blocks_while_open",
+)
 
 
 @dataclass(frozen=True)
@@ -97,5 +109,5 @@ def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
 
 def _save(event: str, finding: Finding, actor: User | None = None) -> None:
     finding.save()
-    facts = {name: getattr(finding, name) for name in ("id", "kind", "origin", "subject", "message")}
+    facts = {name: getattr(finding, name) for name in _JOURNALLED}
     journal.record(event, facts, actor=actor, about=[finding])

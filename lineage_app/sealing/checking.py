@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from django.db.models import Exists, OuterRef
+
 from lineage_app.common.errors import WrongState
-from lineage_app.journal.models import Entry, Expired
+from lineage_app.journal.models import Entry, Expired, Unsealed
 from lineage_app.sealing import envelopes, outside
 from lineage_app.sealing.keys import Keys, load_keys
 from lineage_app.sealing.models import Checkpoint, Node, Seal
@@ -29,10 +31,23 @@ class Head(NamedTuple):
 
 def check_journal() -> int:
     """Returns how many entries are sealed. What is written meanwhile is left for the next time."""
+    while True:
+        keys = _keys()
+        try:
+            return _check_against(keys)
+        except Altered:
+            if _keys() == keys:  # or else a key that was made meanwhile may have signed a checkpoint
+                raise
+
+
+def _keys() -> Keys:
     try:
-        keys = load_keys()
+        return load_keys()
     except WrongState as problem:
         raise Altered(str(problem)) from problem
+
+
+def _check_against(keys: Keys) -> int:
     # In the order opposite to that of writing, so that each is covered by the next.
     last = Checkpoint.objects.order_by("size").values_list("size", flat=True).last() or 0
     kept = sorted(
@@ -56,6 +71,9 @@ def check_journal() -> int:
         raise Altered(f"{head.place} covers {head.size:,} entries, and the journal has {size:,}. Its end was cut off.")
     if stray := Entry.objects.filter(seal=None, unsealed=None).values_list("pk", flat=True).first():
         raise Altered(f"Journal entry {stray} is not sealed, and is not waiting to be.")
+    gone = Unsealed.objects.filter(~Exists(Entry.objects.filter(pk=OuterRef("pk"))))
+    if lost := gone.values_list("pk", flat=True).first():
+        raise Altered(f"Journal entry {lost} was deleted while it waited to be sealed.")
     return size
 
 

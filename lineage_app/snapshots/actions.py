@@ -93,7 +93,8 @@ def require_admin(actor: User) -> None:
 def _register(name: str, size: int, *, actor: User | None) -> bool:
     draft = journal.Draft.of("snapshot", msgspec.json.encode({"name": name, "size": size}), identity=name.encode())
     entry_ids = journal.append([draft], actor=actor)
-    ExpiredSnapshot.objects.filter(pk=name).delete()
+    if ExpiredSnapshot.objects.filter(pk=name).delete()[0]:
+        journal.record("snapshot_returned", {"name": name}, actor=actor)  # so its old expiry excuses no later loss
     for entry_id in entry_ids:
         Snapshot.objects.create(name=name, size=size, entry_id=entry_id)
     return bool(entry_ids)

@@ -46,6 +46,27 @@ def is_intact(name: str) -> bool:
     return _fetched(path).exists()
 
 
+def measure(name: str) -> tuple[str, int] | None:
+    """The hash and size of what the store holds under this name. It trusts no copy, and mends nothing."""
+    return _measure(_snapshot_path(name))
+
+
+def measure_derived(digest: str) -> tuple[str, int] | None:
+    return _measure(_spread("derived", f"{digest}.parquet"))
+
+
+def _measure(path: Path) -> tuple[str, int] | None:
+    with suppress(FileNotFoundError):
+        if not settings.TIEOUT_STORE:
+            return file_sha256(path), path.stat().st_size
+        with s3.reading(_object_of(path)) as (size, pieces):
+            digest = hashlib.sha256()
+            for piece in pieces:
+                digest.update(piece)
+            return digest.hexdigest(), size
+    return None
+
+
 def stamp_of(name: str) -> int | None:
     """Changes when the file is lost, touched or mended. It is the same on every machine."""
     if settings.TIEOUT_STORE:

@@ -3,6 +3,7 @@ from datetime import date
 from decimal import Decimal
 
 from django.db import transaction
+from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -45,7 +46,12 @@ def create_filing(
     facts = {"title": report.title, "entity": entity, "period": period, "rounding": rounding, "named_runs": list(runs)}
     earlier = report.filings.filter(entity=entity, period=period)
     amends = earlier.exclude(freeze=None).order_by("pk").last()
-    facts |= {"footing": report.footing, "amends_id": amends and amends.pk, "reason": reason}
+    facts |= {
+        "footing": report.footing,
+        "amends_id": amends and amends.pk,
+        "reason": reason,
+        "created_at": timezone.now(),
+    }
     whole = {"report": report.slug, "lines": report.definition, "values": values, **facts}
     filing = Filing.objects.create(
         report=report,

@@ -32,6 +32,7 @@ _FINDERS: dict[str, Callable[[User, int], Model]] = {
 }
 # Left out of an entry's summary. Its own page has them.
 _UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "about"}
+_UNINFORMATIVE |= {"made_at", "created_at", "proposed_at", "due_at", "run_id", "blocks_while_open", "approvers_needed"}
 
 
 def _record(request: HttpRequest, noun: str, record_id: int) -> Model:

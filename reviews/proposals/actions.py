@@ -19,6 +19,7 @@ from reviews.proposals.models import OPEN, Attachment, Kind, Policy, Proposal, S
 from reviews.proposals.uploads import Upload
 
 _BOUND = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
+_ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")
 
 
 def take_turn() -> Policy:
@@ -110,7 +111,7 @@ def store(proposal: Proposal, event: str, *, actor: User | None) -> int:
     proposal.save()
     if proposal.state == State.VALIDATED and digest != earlier:
         call_for_decision(proposal)
-    facts |= {"id": proposal.pk, "state": proposal.state, "digest": digest}
+    facts |= {name: getattr(proposal, name) for name in _ALSO_JOURNALLED}
     return journal.record(event, facts, actor=actor, about=[proposal])
 
 
@@ -138,8 +139,11 @@ def set_policy(*, actor: User, **values: Any) -> None:
     journal.record("policy_set", values, actor=actor, about=[policy])
     # A laxer policy does not reach back to what is already open.
     for proposal in Proposal.objects.filter(state__in=OPEN):
-        proposal.approvers_needed = max(proposal.approvers_needed, policy.approvers_for(proposal.effect))
-        proposal.save(update_fields=["approvers_needed"])
+        if (needed := policy.approvers_for(proposal.effect)) > proposal.approvers_needed:
+            proposal.approvers_needed = needed
+            proposal.save(update_fields=["approvers_needed"])
+            facts = {"id": proposal.pk, "approvers_needed": needed}
+            journal.record("second_approver_required", facts, actor=actor, about=[proposal])
 
 
 def _attach(proposal: Proposal, uploads: Sequence[Upload], actor: User) -> None:

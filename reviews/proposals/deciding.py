@@ -1,7 +1,6 @@
 from datetime import date
 
 from django.db import transaction
-from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -102,7 +101,7 @@ def _agreed_dates(decisions: list[Decision]) -> tuple[date | None, date | None]:
 
 def _record(decision: Decision) -> None:
     proposal = decision.proposal
-    facts = {name: getattr(decision, name) for name in ("verdict", "comment", "digest", "effective_from")}
+    facts = {name: getattr(decision, name) for name in ("verdict", "comment", "digest", "effective_from", "made_at")}
     facts |= {"effective_until": decision.effective_until, "proposal": proposal.pk, "kind": proposal.kind}
     decision.entry_id = journal.record(
         f"proposal_{decision.get_verdict_display().lower()}", facts, actor=decision.made_by, about=[proposal]
@@ -120,7 +119,7 @@ def _carry_out(decision: Decision) -> None:
         rules.on_refusal(proposal, actor)
     elif decision.verdict == Verdict.REVOKE:
         assert rules.on_revocation
-        proposal.state, proposal.revoked_at = State.REVOKED, timezone.now()
+        proposal.state, proposal.revoked_at = State.REVOKED, decision.made_at
         # Without a last day, it covers nothing any more.
         last = decision.effective_until
         proposal.effective_until = last and min(last, proposal.effective_until or last)

@@ -82,14 +82,15 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     waivers = list(queries.waivers_on(filing))
     runs = ScopedRun.objects.filter(run__filing_runs__filing=filing)
     signed = {"meaning": meaning, "name": actor.signing_name, "statement": STATEMENTS[meaning], "digest": digest}
+    made_at = timezone.now()
     rests_on = {
         "filing": filing.pk,
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
     }
-    entry_id = journal.record("filing_signed", signed | rests_on, actor=actor, about=[filing])
-    signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor)
+    entry_id = journal.record("filing_signed", signed | rests_on | {"made_at": made_at}, actor=actor, about=[filing])
+    signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor, made_at=made_at)
     SignedWaiver.objects.bulk_create(SignedWaiver(signature=signature, waiver=waiver) for waiver in waivers)
     return signature
 

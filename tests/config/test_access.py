@@ -29,6 +29,7 @@ APPS = [
         "mending",
         "items",
         "sealing",
+        "integrity",
     )
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
@@ -134,4 +135,4 @@ def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
             elif name in REFUSED_WRITES:
                 assert status == 405, (name, role)
             else:
-                assert status in (200, 201, 302, 400, 404, 409), (method, name, role)
+                assert status in (200, 201, 202, 302, 400, 404, 409), (method, name, role)

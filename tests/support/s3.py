@@ -1,3 +1,5 @@
+"""Fixtures for a real S3-compatible server."""
+
 import shutil
 import uuid
 

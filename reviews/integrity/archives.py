@@ -1,0 +1,65 @@
+"""A backup's form: a gzipped tar of plain files. gzip's checksum covers every byte, the names too."""
+
+import gzip
+import os
+import shutil
+import tarfile
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lineage_app.common.errors import BadInput
+from lineage_app.common.text import quoted
+
+_PIECE_BYTES = 1024 * 1024
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[tarfile.TarFile]:
+    """It appears whole or not at all, and only its owner can read it."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
+        with open(draft := Path(folder, "draft"), "xb", opener=_for_its_owner) as file:
+            # The quickest level, since snapshots are compressed already.
+            with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
+                yield archive
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def add(archive: tarfile.TarFile, path: Path, name: str) -> None:
+    with path.open("rb") as file:  # measured once it is open, since another file can take its name
+        archive.addfile(archive.gettarinfo(arcname=name, fileobj=file), file)
+
+
+def unpack(path: Path, folder: Path) -> int:
+    """Returns how many files it held. After a refusal, the folder may have some of them."""
+    count = 0
+    try:
+        with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            for member in archive:
+                _unpack_member(archive, member, folder)
+                count += 1
+            while stream.read(_PIECE_BYTES):  # the checksum comes last
+                pass
+    except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
+        raise BadInput(f"{path} is damaged, cut short, or not a backup of Tieout.") from error
+    return count
+
+
+def _unpack_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    parts = member.name.split("/")
+    if not member.isreg() or {"", ".", ".."}.intersection(parts) or "\0" in member.name:
+        raise BadInput(f"The archive's {quoted(member.name)} is not a plain file inside TIEOUT_HOME.")
+    target, content = folder.joinpath(*parts), archive.extractfile(member)
+    assert content
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with open(target, "xb", opener=_for_its_owner) as file:
+        shutil.copyfileobj(content, file, _PIECE_BYTES)
+    target.chmod(member.mode & 0o644 | 0o400)
+
+
+def _for_its_owner(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

@@ -1,0 +1,93 @@
+"""The store's bytes against the hashes that name them.
+
+This can take hours, so it holds no transaction. Whether a missing file has expired is asked after it is missed.
+"""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+
+from lineage_app.common.text import quoted
+from lineage_app.graph.traces import Trace
+from lineage_app.items.models import RecordFile
+from lineage_app.journal.models import Expired
+from lineage_app.sealing.checking import Altered
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from reviews.examination.models import Sample
+from reviews.filed_files.models import FiledFile
+from reviews.filings.models import LaterProof, LineProof
+from reviews.integrity.checks.expiries import returned_snapshots
+from reviews.integrity.checks.reading import AT_ONCE
+from reviews.proposals.models import Attachment
+
+Row = TypeVar("Row", bound=Model)
+
+
+def check_snapshots() -> int:
+    count = 0
+    for snapshot in _paged(Snapshot.objects.filter(expired=None)):
+        fault = _fault(store.measure(snapshot.name), snapshot.name, snapshot.size)
+        if fault and not ExpiredSnapshot.objects.filter(pk=snapshot.name).exists():
+            raise Altered(f"The snapshot {snapshot.name} {fault}.")
+        count += 1
+    return count
+
+
+def check_kept_files() -> int:
+    count = 0
+    for attachment in _paged(Attachment.objects.all()):
+        if fault := _fault(store.measure(attachment.stored_as), attachment.stored_as, attachment.size):
+            raise Altered(f"The attachment {quoted(attachment.name)} of proposal {attachment.proposal_id} {fault}.")
+        count += 1
+    for filed in _paged(FiledFile.objects.all()):
+        if fault := _fault(store.measure(filed.stored_as), filed.stored_as, filed.size):
+            raise Altered(f"The file that filing {filed.pk} was read from {fault}.")
+        count += 1
+    for records in _paged(RecordFile.objects.filter(entry__expired=None)):
+        fault = _fault(store.measure(records.stored_as), records.stored_as)
+        if fault and not Expired.objects.filter(pk=records.entry_id).exists():
+            raise Altered(f"The file of item records {records.stored_as} {fault}.")
+        count += 1
+    return count
+
+
+def check_proven_rows() -> int:
+    count = 0
+    for what, digest, trace in _pinned_rows():
+        held = store.measure_derived(digest)
+        if (fault := _fault(held, digest)) and (held or not _has_lost_a_snapshot(trace)):
+            raise Altered(f"The file of the rows behind {what} {fault}.")
+        count += 1
+    return count
+
+
+def _pinned_rows() -> Iterator[tuple[str, str, Trace]]:
+    for model in (LineProof, LaterProof):
+        for proof in _paged(model.objects.select_related("line")):
+            for digest in filter(None, [proof.cell.answer, *(side.answer for side in proof.cell.sides)]):
+                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.trace
+    for sample in _paged(Sample.objects.all()):
+        yield f"sample {sample.pk}", sample.answer, sample.sources
+
+
+def _has_lost_a_snapshot(trace: Trace) -> bool:
+    """Rows go with the snapshots that they were taken from."""
+    names = {table.snapshot for table in trace.tables.values()}
+    return ExpiredSnapshot.objects.filter(pk__in=names).exists() or not names.isdisjoint(returned_snapshots())
+
+
+def _fault(held: tuple[str, int] | None, name: str, size: int | None = None) -> str:
+    if held is None:
+        return "is missing from the store"
+    if held[0] != name.removeprefix("sha256:"):
+        return "has other bytes than those that were stored"
+    return "" if size in (None, held[1]) else "is listed with another size than it has"
+
+
+def _paged(rows: QuerySet[Row]) -> Iterator[Row]:
+    rest = rows = rows.order_by("pk")
+    while some := list(rest[:AT_ONCE]):
+        yield from some
+        rest = rows.filter(pk__gt=some[-1].pk)

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.common.text import counted
+from lineage_app.web.commands import TieoutCommand
+from reviews.integrity import backups
+
+
+class Command(TieoutCommand):
+    help = "Writes the database, the files and the keys in TIEOUT_HOME to one archive. The server can keep running."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="the archive to make, such as tieout.tar.gz")
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        self.say(f"Wrote {counted(backups.back_up(file), 'file')} to {file}. It holds keys and source rows: guard it.")
+        for setting in backups.kept_elsewhere():
+            self.say(f"What {setting} names is not in it. Back that up too.")

@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandParser, call_command
+
+from lineage_app.common.text import counted
+from lineage_app.web.commands import TieoutCommand
+from reviews.integrity import backups
+
+
+class Command(TieoutCommand):
+    help = "Unpacks an archive of `tieout backup` into an empty TIEOUT_HOME, and verifies what it held."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE", help="the archive")
+
+    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+        self.say(f"Restored {counted(backups.restore(file), 'file')} to {settings.TIEOUT_HOME}.")
+        call_command("verify", stdout=self.stdout, stderr=self.stderr)

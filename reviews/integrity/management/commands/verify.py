@@ -1,0 +1,21 @@
+from typing import Any
+
+from lineage_app.web.commands import TieoutCommand, migrate
+from reviews.integrity.actions import verify
+from reviews.integrity.models import Occasion
+
+
+class Command(TieoutCommand):
+    help = (
+        "Checks the journal, the stored files and what the pages show. Exits with 1 at the first thing that is wrong."
+    )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        migrate()
+        found = verify(
+            Occasion.COMMAND, lambda what, count: self.say(f"ok  {what}{'' if count is None else f': {count:,}'}")
+        )
+        if not found.has_passed:
+            self.stderr.write(found.problem)
+            raise SystemExit(1)
+        self.say("Nothing was found altered.")

@@ -1,0 +1,36 @@
+from django.db import models
+from django.utils import timezone
+
+from lineage_app.journal.models import Evidence
+
+
+class Result(models.TextChoices):
+    PASSED = "passed"
+    FAILED = "failed"
+    # A check could not be made, which is no pass.
+    UNFINISHED = "unfinished"
+
+
+class Occasion(models.TextChoices):
+    SCHEDULE = "schedule"
+    REQUEST = "request"
+    COMMAND = "command", "Command line"
+
+
+class Verification(Evidence):
+    """It is not journalled: a journal that has been cut short is better left as it was found."""
+
+    result = models.CharField(max_length=10, choices=Result)
+    problem = models.TextField(blank=True, help_text="The first thing that is wrong.")
+    checks = models.JSONField(help_text="Those that held, each as {what, count}.")
+    stopped_at = models.TextField(blank=True, help_text="The check that did not. None after it was made.")
+    occasion = models.CharField(max_length=10, choices=Occasion)
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"Verification {self.pk}"
+
+    @property
+    def has_passed(self) -> bool:
+        return self.result == Result.PASSED

@@ -1,0 +1,66 @@
+import json
+
+from lineage_app.items.models import RecordFile
+from lineage_app.journal import actions as journal
+from lineage_app.journal.models import Entry, Expired, Payload
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import ExpiredSnapshot
+from reviews.filings.models import LineProof
+from tests.integrity.superuser import ALL_IS_WELL, misnamed, seal, verdict
+
+
+def expiry(proposal, entries=(), snapshots=()):
+    facts = {"proposal": proposal, "entries": list(entries), "snapshots": list(snapshots)}
+    return journal.record("evidence_expired", facts, actor=None)
+
+
+def remove(named_by, entries=(), snapshots=()):
+    for entry in entries:
+        Expired.objects.create(entry_id=entry, named_by_id=named_by)
+        Payload.objects.filter(pk=entry).delete()
+    for name in snapshots:
+        ExpiredSnapshot.objects.create(snapshot_id=name, named_by_id=named_by)
+
+
+def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people):
+    desk.ready_line()
+    approved = desk.bank.listed("/proposals")[0]["id"]
+    record = {"correlationId": "1", "nodeId": "read", "pipelineId": "p", "outcome": 0}
+    people.engineer.api("POST", "/item-records", json.dumps(record).encode())
+    undecided, snapshots = desk.propose("other", "SELECT 1"), [desk.source.snapshot]
+    sent = list(Entry.objects.filter(kind__in=["event", "item_records_received"]).values_list("pk", flat=True))
+    act, unnamed = [Entry.objects.get(kind="filing_created").pk], "is marked as expired, and no expiry names it"
+    seal()
+    cases = [
+        (lambda: remove(act[0], sent), f"Journal entry {min(sent)} {unnamed}"),
+        (lambda: remove(act[0], snapshots=snapshots), f"{snapshots[0]} {unnamed}"),
+        (lambda: remove(expiry(approved, sent[1:]), sent), f"Journal entry {sent[0]} {unnamed}"),
+        (lambda: remove(expiry(approved), snapshots=snapshots), f"{snapshots[0]} {unnamed}"),
+        (lambda: remove(expiry(undecided, sent), sent), "was never approved"),
+        (lambda: remove(expiry(approved, act), act), "of a kind that never expires"),
+    ]
+    assert misnamed(cases) == []
+
+    remove(true := expiry(approved, sent, snapshots), sent, snapshots)
+    for name in (*snapshots, RecordFile.objects.get().stored_as):
+        store.remove(name)
+    store.remove_derived(LineProof.objects.get().cell.answer)
+    assert verdict() == ALL_IS_WELL
+
+    desk.bank.upload(desk.source)
+    assert verdict() == ALL_IS_WELL
+    remove(true, snapshots=snapshots)
+    assert f"{snapshots[0]} {unnamed}" in verdict()
+
+
+def test_a_snapshot_that_expires_during_the_check_raises_no_alarm(desk, monkeypatch):
+    name, measure = desk.bank.source().snapshot, store.measure
+    approved = desk.approved("other", "SELECT 1")
+
+    def expire_and_then_measure(asked):
+        remove(expiry(approved, snapshots=[name]), snapshots=[name])
+        store.remove(name)
+        return measure(asked)
+
+    monkeypatch.setattr(store, "measure", expire_and_then_measure)
+    assert (verdict(), ExpiredSnapshot.objects.count()) == (ALL_IS_WELL, 1)
