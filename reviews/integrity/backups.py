@@ -87,7 +87,7 @@ def _copy_database(database: Path, scratch: Path) -> None:
         live.backup(copy)  # in one step, which is one moment
         last = copy.execute(f"SELECT size, note FROM {Checkpoint._meta.db_table} ORDER BY size DESC").fetchone()
     if last and not settings.TIEOUT_CHECKPOINTS:
-        _keep_if_signed_meanwhile(*last, scratch)
+        _keep_if_signed_meanwhile(last[0], last[1], scratch)
 
 
 def _keep_if_signed_meanwhile(size: int, note: str, scratch: Path) -> None:

@@ -45,7 +45,7 @@ def _sign(desk, made):
         desk.decide(made.waiver, by=officer)
     desk.policy()
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "Why?"}).json()["id"]
-    people.preparer.api("POST", f"/questions/{question}/answers", {"text": "Because."})
+    people.preparer.api("POST", f"{line.path}/questions/{question}/answers", {"text": "Because."})
     people.auditor.api("POST", f"{line.path}/samples", {"method": "monetary_unit", "size": 2})
     desk.sign(line)
     people.risk_officer.api("POST", f"{line.path}/ticks")
@@ -62,7 +62,7 @@ def _change_the_logic(desk, made):
     made.revoked = desk.propose("side", first)
     desk.decide(made.revoked, effective_from="2020-01-01", effective_until="2099-01-01")
     desk.decide(made.revoked, "revoke", effective_until="2021-01-01")
-    made.rejected = desk.propose("side", second, ticket="T-1", fallback_plan="Go back.", is_emergency=True)
+    made.rejected = desk.propose("side", second, ticket="T-1", fallback_plan="Go back.", emergency=True)
     desk.decide(made.rejected, "reject")
     made.undecided = desk.propose("side", second)
     desk.people.engineer.api("PUT", f"/changes/{made.undecided}", version("side", second, reason="Again."))

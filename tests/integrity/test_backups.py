@@ -14,8 +14,10 @@ import pytest
 from django.db import connection
 
 from lineage_app.common.errors import Refused
+from lineage_app.sealing import outside
 from reviews.integrity import archives, backups
-from tests.integrity.superuser import ALL_IS_WELL
+from tests.integrity.superuser import ALL_IS_WELL, verdict
+from tests.sealing.test_sealing import sealed
 from tests.support.live import Live, installation
 from tests.support.services import postgresql_programs
 
@@ -78,8 +80,8 @@ def test_a_backup_taken_while_the_server_works_is_restored_and_verifies(tmp_path
 @pytest.mark.needs_postgresql
 def test_the_procedure_for_postgresql_and_for_a_backup_that_is_older_than_the_checkpoints(tmp_path):
     programs, dump = postgresql_programs(), tmp_path / "tieout.dump"
-    outside = {"TIEOUT_CHECKPOINTS": str(tmp_path / "checkpoints")}
-    with installation(tmp_path, **outside) as live, installation(tmp_path / "new", **outside) as restored:
+    kept = {"TIEOUT_CHECKPOINTS": str(tmp_path / "checkpoints")}
+    with installation(tmp_path, **kept) as live, installation(tmp_path / "new", **kept) as restored:
         with at_work(live.start(), live.token("maker", "engineer", "preparer")):
             assert ALL_IS_WELL in said(live.run("verify"))
             subprocess.run(
@@ -94,6 +96,17 @@ def test_the_procedure_for_postgresql_and_for_a_backup_that_is_older_than_the_ch
         assert "Its end was cut off" in said(restored.run("verify"), 1)
         said(restored.run("rotate-key", "--after-loss", "An older backup was restored."))
         assert ALL_IS_WELL in said(restored.run("verify"))
+
+
+def test_a_checkpoint_that_is_signed_between_the_first_two_copies_joins_those_outside(db, tmp_path, settings):
+    sealed(3)
+    shutil.copytree(outside.default_folder(), copied := tmp_path / "checkpoints")
+    last, settings.TIEOUT_CHECKPOINTS = sealed(2), str(copied)
+    assert "is not kept outside" in verdict()
+    settings.TIEOUT_CHECKPOINTS = ""
+    backups._keep_if_signed_meanwhile(last.size, last.note, tmp_path)
+    settings.TIEOUT_CHECKPOINTS = str(copied)
+    assert verdict() == ALL_IS_WELL
 
 
 @pytest.fixture

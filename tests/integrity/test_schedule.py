@@ -1,17 +1,22 @@
 """The daily verification, the status page, and verifying while people work."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
+from lineage_app.journal.models import Entry
 from lineage_app.sealing.keys import key_file, load_keys
 from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from reviews.integrity import actions
+from reviews.integrity.checks.reading import one_moment
 from reviews.integrity.models import Occasion, Verification
 from tests.integrity.superuser import ALL_IS_WELL, seal, verdict
+from tests.sealing.test_sealing import in_a_thread, write
 from tests.support.bank import settle
 from tests.support.people import PASSWORD
 
@@ -58,6 +63,15 @@ def test_the_page_and_the_api_show_the_last_result_and_can_ask_for_another(bank,
     assert f"{name} is missing from the store" in auditor.page("/integrity")
     key_file().unlink()
     assert "The key cannot be read" in auditor.page("/integrity")
+
+
+@pytest.mark.needs_postgresql
+def test_a_check_does_not_see_what_commits_while_it_reads(committing):
+    with ThreadPoolExecutor() as pool, one_moment():
+        before = Entry.objects.count()
+        in_a_thread(pool, lambda: write(1)).result()
+        assert Entry.objects.count() == before
+    assert Entry.objects.count() == before + 1
 
 
 def test_work_that_is_still_pending_raises_no_alarm(desk, people):

@@ -1,8 +1,9 @@
 """Reads what the journal says, and compares rows with it."""
 
+import traceback
 import zlib
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -36,21 +37,28 @@ def one_moment() -> Iterator[None]:
 
     An act and its entry commit together, so here they are seen together or not at all.
     """
-    if connection.in_atomic_block:
-        yield
-        return
-    is_sqlite = connection.vendor == "sqlite"
+    with nullcontext() if connection.in_atomic_block else _reading_transaction():
+        try:
+            yield
+        except Exception as error:
+            # Closes the cursors that a check was halfway through, which would otherwise outlive their transaction.
+            traceback.clear_frames(error.__traceback__)
+            raise
+
+
+@contextmanager
+def _reading_transaction() -> Iterator[None]:
     with connection.cursor() as cursor:
-        if is_sqlite:  # atomic() would take the one lock for writing
+        if connection.vendor == "postgresql":
+            with transaction.atomic():
+                cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                yield
+        else:  # atomic() would take SQLite's one lock for writing
             cursor.execute("BEGIN DEFERRED")
             try:
                 yield
             finally:
                 cursor.execute("ROLLBACK")
-            return
-        with transaction.atomic():
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
-            yield
 
 
 def of_kinds(kinds: Collection[str]) -> QuerySet[Entry]:
