@@ -12,6 +12,8 @@ from tests.support.people import People
 from tests.support.services import postgresql_programs
 from tieout_client.emit.outbox import close_outboxes
 
+pytest_plugins = ["tests.support.s3"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
 )

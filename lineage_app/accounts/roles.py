@@ -38,6 +38,7 @@ class Ability(Enum):
     REVIEW_FILINGS = "review and attest filings", (Role.RISK_OFFICER,)
     SIGN = "sign a filing", (Role.PREPARER, Role.RISK_OFFICER)
     CONFIRM_ACCESS = "confirm a change to someone's access", (Role.RISK_OFFICER, Role.ADMIN)
+    VERIFY = "start a verification", (Role.RISK_OFFICER, Role.AUDITOR, Role.ADMIN)
     REGISTER_SOURCES = "register sources to backfill from", (Role.ADMIN,)
     SET_POLICY = "set the policy", (Role.ADMIN,)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)

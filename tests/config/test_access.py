@@ -32,6 +32,7 @@ APPS = [
         "items",
         "sealing",
         "evidence",
+        "integrity",
     )
 ]
 QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
@@ -137,4 +138,4 @@ def test_a_role_reaches_what_it_may_and_nothing_else(address_of, people):
             elif name in REFUSED_WRITES:
                 assert status == 405, (name, role)
             else:
-                assert status in (200, 201, 302, 400, 404, 409), (method, name, role)
+                assert status in (200, 201, 202, 302, 400, 404, 409), (method, name, role)
