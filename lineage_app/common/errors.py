@@ -29,6 +29,12 @@ class WrongState(Refused):
     status = 409
 
 
+class Gone(WrongState):
+    """It was there, and has expired."""
+
+    status = 410
+
+
 class TooLarge(Refused):
     status = 413
 

@@ -18,6 +18,7 @@ usage: tieout COMMAND [--help]
   add-user   Add a person, or an account for a pipeline.
   add-token  Print a new API token for a user.
   import     Take in event files, run logs or a dbt target folder.
+  expire     With --dry-run: show what has had its time, for an expiry to be proposed.
   rebuild    Derive the graph again from the journal.
   rotate-key Replace the key that signs checkpoints and evidence packs.
 

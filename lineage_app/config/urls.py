@@ -14,6 +14,7 @@ WITH_API = [
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
     *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
     *("lineage_app.items", "lineage_app.sealing"),
+    "reviews.retention",
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
@@ -22,6 +23,7 @@ PAGES = [
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     "lineage_app.items.views",
+    "reviews.retention.views",
 ]
 
 # Swagger UI styles its elements inline.

@@ -51,7 +51,7 @@ def make_round(work: Work, held: Held) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
     known = Finding.objects.filter(run=OuterRef("pk"), kind=Kind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
-    look_for_gaps(silent.filter(~Exists(known), job__in=_jobs_in_scope()).values_list("pk", flat=True))
+    look_for_gaps(silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope()).values_list("pk", flat=True))
     overdue = Finding.objects.filter(kind=Kind.RUN_OVERDUE).exclude(state=State.CLOSED)
     were_overdue = {int(origin.partition(":")[2]) for origin in overdue.values_list("origin", flat=True)}
     request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))

@@ -46,7 +46,9 @@ def look_again(intakes: list[Intake], **signal_arguments: Any) -> None:
 
 @handles(LOOK_AT_RUN)
 def look_at_run(work: Work, held: Held) -> None:
-    run = Run.objects.select_related("job").get(pk=work.key)
+    run = Run.objects.select_related("job", "expiry").get(pk=work.key)
+    if hasattr(run, "expiry"):
+        return
     causes = [
         Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk) for kind, message, about in _gaps(run)
     ]

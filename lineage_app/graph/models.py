@@ -251,6 +251,18 @@ class Run(Keyed):
         return edges.select_related("source__dataset", "target__dataset").order_by("target__name", "-is_direct", "id")
 
 
+class ExpiredRun(models.Model):
+    """Its events have had their time. The graph keeps what they said, and nothing tests the run again."""
+
+    run = models.OneToOneField(Run, models.PROTECT, primary_key=True, related_name="expiry")
+    # A plain number, because proposals are an app higher up.
+    proposal_id = models.BigIntegerField()
+    expired_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.run_id)
+
+
 class SentRunId(Keyed):
     """Another id for a run. dbt's events give one execution a new id each time that they are sent."""
 

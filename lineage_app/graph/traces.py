@@ -22,7 +22,7 @@ from lineage_app.graph.models import (
     RunState,
 )
 from lineage_app.graph.tags import HeldTag, Known, TagKey, known_about, overlaid
-from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.queries import presence
 from lineage_app.sql.parsing import folded
 
 MAX_HOPS = 1000
@@ -110,6 +110,8 @@ class Table(Struct):
     # On a source, what reconciling it showed, or why that cannot be done.
     completeness: str = ""
     other_names: list[str] = []
+    # Why it is not stored, where it once was.
+    has_expired: bool = False
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)
@@ -207,13 +209,15 @@ def described(dataset: Dataset, snapshot: str, stated: Description | None, known
     known = known or known_about(dataset.pk)
     declarers = {tag.key: tag.declared_by for tag in known.tags}
     own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
+    is_stored, has_expired = presence(snapshot)
     return Table(
         dataset_pk=dataset.pk,
         dataset_key=dataset.key,
         namespace=dataset.namespace,
         name=dataset.name,
         snapshot=snapshot,
-        is_stored=bool(snapshot) and Snapshot.objects.filter(name=snapshot, expired=None).exists(),
+        is_stored=is_stored,
+        has_expired=has_expired,
         fields=(stated and stated.fields) or known.fields,
         tags=overlaid(own_tags, known.tags),
         other_names=[each.name for each in aliases.other_names(dataset)],

@@ -12,13 +12,13 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput, Refused, TooLarge, WrongState
+from lineage_app.common.errors import BadInput, Gone, Refused, TooLarge, WrongState
 from lineage_app.formats import json_text, secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
 from lineage_app.journal import actions as journal
-from lineage_app.journal.models import Entry
+from lineage_app.journal.models import Entry, Expired
 from lineage_app.work.waking import wake_after_commit
 
 MAX_EVENT_MB = 32
@@ -86,6 +86,8 @@ def draft_of(content: bytes) -> journal.Draft:
 def retry_event(intake: Intake, *, actor: User) -> None:
     """For one that an earlier Tieout could not understand, or failed on."""
     actor.require(Ability.SEND_LINEAGE)
+    if Expired.objects.filter(pk=intake.pk).exists():
+        raise Gone(f"{intake} has expired, so there is nothing to try.")
     if not Intake.objects.filter(pk=intake.pk, state=Intake.State.QUARANTINED).update(
         state=Intake.State.PENDING, reason=""
     ):

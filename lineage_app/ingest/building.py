@@ -58,7 +58,7 @@ def _next_batch() -> list[int]:
     ids, total = [], 0
     for pk, size in sizes[:BATCH_EVENTS]:
         ids.append(pk)
-        if (total := total + size) > BATCH_BYTES:
+        if (total := total + (size or 0)) > BATCH_BYTES:
             break
     return ids
 
@@ -82,7 +82,7 @@ def _build_or_isolate(ids: list[int], held: Held) -> None:
 def _build(ids: list[int], held: Held) -> None:
     intakes, new = [], {}
     size = 0
-    for intake, content in _with_content(Intake.objects.filter(pk__in=ids)):
+    for intake, content in _with_content(Intake.objects.filter(pk__in=ids, entry__expired=None)):
         intakes.append(intake)
         try:
             new[intake.pk] = _read(intake, content)
@@ -90,6 +90,8 @@ def _build(ids: list[int], held: Held) -> None:
             intake.state, intake.reason = Intake.State.QUARANTINED, str(problem)
         if (size := size + len(content)) > BATCH_BYTES:
             break  # the rest stay pending
+    if len(intakes) < len(ids):
+        _put_back_expired(ids)
     _set_aside_late_events(intakes, new)
     dataset_of = cache(_dataset_of)
     runs = [fold(events, dataset_of) for events in _by_run(new).values()]
@@ -112,6 +114,13 @@ def _build(ids: list[int], held: Held) -> None:
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
+
+
+def _put_back_expired(ids: list[int]) -> None:
+    """A rebuild can queue an event just as it expires."""
+    expired = Intake.objects.filter(pk__in=ids, entry__expired__isnull=False)
+    expired.exclude(run=None).update(state=Intake.State.DONE)
+    expired.filter(run=None).update(state=Intake.State.QUARANTINED, reason="It expired in quarantine.")
 
 
 def _set_aside_late_events(intakes: list[Intake], new: dict[int, Received]) -> None:

@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import cached_property
 
 import msgspec
@@ -37,6 +38,13 @@ class Pipeline(models.Model):
     @cached_property
     def report(self) -> Report | None:
         return msgspec.convert(self.report_json, Report) if self.report_json else None
+
+    @cached_property
+    def expired_at(self) -> datetime | None:
+        """When the first of its files of records went. The others are of no use without it."""
+        times = self.files.aggregate(first=models.Min("entry__expired__named_by__received_at"))
+        first: datetime | None = times["first"]
+        return first
 
     @property
     def file_names(self) -> list[str]:

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
+from lineage_app.common.errors import Gone, WrongState
 from lineage_app.common.text import MASK
 from lineage_app.formats.items import Outcome
 from lineage_app.graph.models import Run
@@ -80,7 +80,7 @@ def has_personal_ids(pipeline: Pipeline) -> bool:
 
 def items_of(pipeline: Pipeline, *, unresolved: bool = False, reader: User) -> Differences | list[tuple[str, ...]]:
     """Each with where it was last seen, in the order of ITEM_COLUMNS."""
-    reader.require(Ability.FOLLOW_ITEMS)
+    _require_items(pipeline, reader)
     if not (digest := pipeline.unresolved_file if unresolved else pipeline.items_file):
         return []
     shown = [values.literal(MASK) if has_personal_ids(pipeline) else "id", *ITEM_COLUMNS[1:]]
@@ -92,7 +92,7 @@ def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: U
 
     Bodies are untagged, so any of one may be personal data. They, and personal ids, are shown only by `unmask`.
     """
-    reader.require(Ability.FOLLOW_ITEMS)
+    _require_items(pipeline, reader)
     if unmask:
         reader.require(Ability.READ_ROWS)
         reader.require_clearance()
@@ -107,6 +107,12 @@ def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: U
     except Unproven as unproven:
         raise WrongState(str(unproven)) from unproven
     return list(_steps(records, item_id, unmask))
+
+
+def _require_items(pipeline: Pipeline, reader: User) -> None:
+    reader.require(Ability.FOLLOW_ITEMS)
+    if pipeline.expired_at:
+        raise Gone(f"This pipeline's item records expired on {pipeline.expired_at:%Y-%m-%d}. Their counts are kept.")
 
 
 def _steps(records: str, item_id: str, unmask: bool) -> Iterator[Step]:

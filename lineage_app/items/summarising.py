@@ -30,6 +30,8 @@ _WORKED_OUT = ["counts", "record_count", "item_count", "unresolved_count", "item
 @handles(SUMMARISE)
 def summarise(work: Work, held: Held) -> None:
     pipeline = Pipeline.objects.get(pk=work.key)
+    if pipeline.expired_at:
+        return
     files, problem = pipeline.file_names, ""
     try:
         with workspace() as space, on_failure("The item records could not be read."):

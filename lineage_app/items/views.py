@@ -39,7 +39,7 @@ def pipeline(request: HttpRequest, pipeline_id: int) -> HttpResponseBase:
         "drawing": Drawing(shown) if shown.report else None,
         "counts": Listing(request, "counts", "Counts", counts_of(shown), columns, empty="No item record has arrived."),
     }
-    if reader.can(Ability.FOLLOW_ITEMS):
+    if reader.can(Ability.FOLLOW_ITEMS) and not shown.expired_at:
         for name, caption in (("unresolved", "Unresolved items"), ("items", "Items")):
             rows = queries.items_of(shown, unresolved=name == "unresolved", reader=reader)
             context[name] = Listing(request, name, caption, rows, _item_columns(shown), page_size=25, empty="None.")

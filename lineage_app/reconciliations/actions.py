@@ -22,7 +22,7 @@ from lineage_app.work.models import Work
 
 # Up to this size, a request waits to hear whether its columns exist.
 CHECKED_AT_ONCE_BYTES = 20 * 1024 * 1024
-_COMPARE = "reconciliations.compare"
+COMPARE = "reconciliations.compare"
 
 
 def start_reconciliation(
@@ -39,7 +39,7 @@ def start_reconciliation(
     with transaction.atomic():
         asked.entry_id = journal.record("reconciliation_started", facts, actor=actor)
         asked.save()
-        request_work(_COMPARE, [asked.pk])
+        request_work(COMPARE, [asked.pk])
     return asked
 
 
@@ -47,11 +47,13 @@ def _uploaded(name: str, field: str) -> Snapshot:
     if not SNAPSHOT_NAME.fullmatch(name.lower()):
         raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field=field)
     if snapshot := Snapshot.objects.filter(name=name.lower()).first():
+        if hasattr(snapshot, "expired"):
+            raise BadInput("This snapshot has expired. Upload it again, if there is a copy.", field=field)
         return snapshot
     raise BadInput("This snapshot has not been uploaded.", field=field)
 
 
-@handles(_COMPARE)
+@handles(COMPARE)
 def finish_reconciliation(work: Work, held: Held) -> None:
     asked = Reconciliation.objects.get(pk=work.key)
     if asked.state != State.PENDING:

@@ -10,9 +10,9 @@ import duckdb
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
 from lineage_app.rows.disclosures import record_export
 from lineage_app.snapshots import store
+from lineage_app.snapshots.queries import derived_file
 from lineage_app.web.listings import Column
 from tieout_client.replay.values import parquet
 
@@ -74,10 +74,7 @@ def listing_columns(titles: Sequence[str]) -> list[Column]:
 
 
 def _path_of(digest: str) -> Path:
-    path = store.derived_path(digest)
-    if not path.exists():
-        raise WrongState("The file of these differences is missing from the store. Restore it from a backup.")
-    return path
+    return derived_file(digest, "differences")
 
 
 def run_own_query(query: str, parameters: list[str]) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from lineage_app.graph.models import Dataset, Description, RunInput, RunOutput
 from lineage_app.graph.traces import Table, described
 from lineage_app.ingest.models import Intake
 from lineage_app.reconciliations.models import Announcement
-from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.queries import presence
 
 
 def read_announcements() -> None:
@@ -61,10 +61,10 @@ def has_any_snapshot(dataset: Dataset) -> bool:
 
 def table_of(snapshot: str, dataset: Dataset | None = None) -> Table:
     """With the schema that came with it, or else its dataset's. A snapshot that no event names has none."""
-    is_stored = Snapshot.objects.filter(name=snapshot).exists()
+    is_stored, has_expired = presence(snapshot)
     dataset = dataset or datasets_with(snapshot).first()
     if dataset is None:
-        return Table(0, "", "", snapshot[:17], snapshot, is_stored, [], [])
+        return Table(0, "", "", snapshot[:17], snapshot, is_stored, [], [], has_expired=has_expired)
     return described(dataset, snapshot, _description(dataset, snapshot))
 
 

@@ -6,6 +6,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.reconciliations import actions, listings, queries, sides
 from lineage_app.reconciliations.forms import ReconciliationForm
+from lineage_app.snapshots.queries import when_expired
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import render_page
 
@@ -29,12 +30,14 @@ def new_reconciliation(request: HttpRequest) -> HttpResponseBase:
 def reconciliation(request: HttpRequest, reconciliation_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = get_object_or_404(queries.visible_reconciliations(reader), pk=reconciliation_id)
-    context = {
+    context: dict[str, object] = {
         "reconciliation": shown,
         "found": shown.comparison,
         "datasets": [sides.datasets_with(snapshot)[:5] for snapshot in (shown.left, shown.right)],
     }
-    if reader.can(Ability.READ_ROWS) and (rows := queries.differences_of(shown, reader=reader)):
+    if expired_at := when_expired(shown.comparison.differences):
+        context["expired_at"] = expired_at
+    elif reader.can(Ability.READ_ROWS) and (rows := queries.differences_of(shown, reader=reader)):
         context["differences"] = listings.of_differences(request, rows)
     return render_page(request, "reconciliations/reconciliation.html", context)
 

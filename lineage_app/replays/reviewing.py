@@ -15,7 +15,7 @@ from lineage_app.common.batches import batches
 from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
-from lineage_app.graph.models import Run, RunState
+from lineage_app.graph.models import ExpiredRun, Run, RunState
 from lineage_app.graph.traces import Table, Trace, trace_of_run
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
@@ -44,7 +44,8 @@ _KINDS = {
 @transaction.atomic
 def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None) -> None:
     """The runs must be in scope. Unless it is asked for afresh, a replay of the same evidence is not repeated."""
-    for ids in batches(sorted(run_ids), 1000):
+    for some in batches(sorted(run_ids), 1000):
+        ids = sorted(set(some).difference(ExpiredRun.objects.filter(pk__in=some).values_list("pk", flat=True)))
         Standing.objects.bulk_create([Standing(run_id=pk) for pk in ids], ignore_conflicts=True)
         if afresh_for:
             wanted = {"wanted_since": timezone.now(), "wanted_for": afresh_for, "replayed_at": None}
@@ -69,7 +70,10 @@ def queue_scheduled_replays() -> None:
 # Patient, because a filing that is being proved may be replaying this very run.
 @handles(REVIEW_RUN, is_patient=True)
 def review_run(work: Work, held: Held) -> None:
-    run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
+    run = Run.objects.select_related("job", "version", "script", "expiry").get(pk=work.key)
+    if hasattr(run, "expiry"):
+        Standing.objects.filter(run=run).delete()  # it was queued just as it expired
+        return
     trace = trace_of_run(run) if run.state == RunState.COMPLETE else Trace()
     stamp_of, replays = cache(store.stamp_of), []
     for key, table in trace.tables.items():
@@ -145,6 +149,8 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
             yield cause(Kind.SNAPSHOT_MISSING, key, f"The pointer to the run's {name} has not been fetched.")
         elif not table.snapshot:
             yield cause(Kind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
+        elif table.has_expired:
+            yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has expired. Upload it again.")
         elif not table.is_stored:
             yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")
         if table.snapshot and not table.hop and table.dataset_pk in late:

@@ -10,6 +10,7 @@ from lineage_app.reconciliations.differences import listing_columns
 from lineage_app.replays import actions, queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Replay
+from lineage_app.snapshots.queries import when_expired
 from lineage_app.web.listings import Column, Listing, render_page
 
 
@@ -50,8 +51,10 @@ def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
-    context = {"replay": shown, "verdict": shown.proof.verdict}
-    if reader.can(Ability.READ_ROWS) and (found := queries.differing_rows(shown, reader=reader)):
+    context: dict[str, object] = {"replay": shown, "verdict": shown.proof.verdict}
+    if expired_at := when_expired(shown.proof.verdict.differences):
+        context["expired_at"] = expired_at
+    elif reader.can(Ability.READ_ROWS) and (found := queries.differing_rows(shown, reader=reader)):
         columns = listing_columns(["Found in", *found.names[1:]])
         context["differences"] = Listing(request, "differences", "Some of the rows that differ", found.rows, columns)
     return render_page(request, "replays/replay.html", context)

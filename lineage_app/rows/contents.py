@@ -52,6 +52,8 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
     name = quoted(table.name)
     if not table.snapshot:
         raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
+    if table.has_expired:
+        raise Unproven(f"The snapshot of {name} has expired. Upload it again, if there is a copy.")
     if not table.is_stored:
         raise Unproven(f"The snapshot of {name} has not been uploaded.")
     is_derived = table.snapshot.startswith(DERIVED)

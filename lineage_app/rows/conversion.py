@@ -32,7 +32,7 @@ class Misfit(BadInput):
 
 
 def conversion_of(table: Table) -> str:
-    return digest_of("csv", CONVERSION, table.snapshot, table.fields)
+    return store.copy_of(table.snapshot, digest_of("csv", CONVERSION, table.fields))
 
 
 def as_parquet(table: Table, space: Workspace) -> Path:

@@ -32,7 +32,7 @@ def relation(paths: Sequence[Path], pipeline_id: str) -> str:
 
 
 def _as_parquet(name: str, space: Workspace) -> Path:
-    path = store.derived_path(digest_of("items", CONVERSION, name))
+    path = store.derived_path(store.copy_of(name, digest_of("items", CONVERSION)))
     if not path.exists():
         plain, encoder = space.new_file(".jsonl"), msgspec.json.Encoder()
         with store.path_of(name).open("rb") as received, plain.open("wb") as file:

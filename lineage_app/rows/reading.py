@@ -23,7 +23,7 @@ from lineage_app.rows.contents import open_content
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
-from lineage_app.snapshots import store
+from lineage_app.snapshots.queries import derived_file
 from tieout_client.replay import values
 from tieout_client.replay.values import parquet
 
@@ -69,10 +69,7 @@ def open_rows(
 ) -> "SourceRows":
     """`subject` names the rows in the journal. `tallies`, by source, save a scan of the file."""
     reader.require(Ability.READ_ROWS)
-    path = store.derived_path(answer)
-    if not path.exists():
-        raise WrongState("The file of these rows is missing from the store. Restore it from a backup.")
-    return SourceRows(path, with_later_tags(trace), reader, subject, tallies)
+    return SourceRows(derived_file(answer, "rows"), with_later_tags(trace), reader, subject, tallies)
 
 
 def has_key(table: Table) -> bool:

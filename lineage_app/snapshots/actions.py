@@ -3,6 +3,7 @@ from collections.abc import Iterable
 import msgspec
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
@@ -14,7 +15,7 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.following import real_path
-from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Root, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
 from lineage_app.snapshots.pointers import FETCH_POINTERS, Mention
 from lineage_app.work.actions import request_work
 
@@ -25,7 +26,7 @@ def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
     name = name.lower()
     if not SNAPSHOT_NAME.fullmatch(name):
         raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field="snapshot")
-    was_intact = Snapshot.objects.filter(name=name).exists() and store.is_intact(name)
+    was_intact = offer(name) and store.is_intact(name)
     size = store.save(name, pieces)
     with transaction.atomic():
         is_new = _register(name, size, actor=actor)
@@ -34,9 +35,21 @@ def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
     return is_new
 
 
+def offer(name: str) -> bool:
+    """Says that a run is about to name this snapshot, before trusting the stored copy. Returns whether it is kept."""
+    known = Snapshot.objects.filter(name=name)
+    if not known.exists():
+        return False
+    with transaction.atomic():
+        list(known.select_for_update())  # an expiry either sees the offer, or has removed the file by now
+        Offer.objects.update_or_create(snapshot_id=name, defaults={"made_at": timezone.now()})
+        return known.filter(expired=None).exists()
+
+
 @transaction.atomic
 def record_capture(mention: Mention, name: str, size: int) -> None:
     """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
+    offer(name)
     _register(name, size, actor=None)
     facts = msgspec.json.encode(mention._asdict() | {"snapshot": name})
     for entry_id in journal.append([journal.Draft.of("capture", facts, identity=mention.key.encode())], actor=None):

@@ -11,8 +11,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
-from lineage_app.snapshots.actions import store_snapshot
-from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.actions import offer, store_snapshot
 from lineage_app.web.bodies import body_pieces
 
 
@@ -21,9 +20,7 @@ class SnapshotView(APIView):
     def get(self, request: Request, name: str) -> Response:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
         signed_in(request, able_to=Ability.SEND_LINEAGE)
-        if not (
-            SNAPSHOT_NAME.fullmatch(name) and Snapshot.objects.filter(name=name).exists() and store.is_intact(name)
-        ):
+        if not (SNAPSHOT_NAME.fullmatch(name) and offer(name) and store.is_intact(name)):
             raise NotFound("No such snapshot is stored.")
         return Response({"snapshot": name})
 

@@ -26,6 +26,31 @@ class ExpiredSnapshot(models.Model):
         return str(self.pk)
 
 
+class Offer(models.Model):
+    """When a pipeline last sent, or asked after, a snapshot that was known. Its term starts again then."""
+
+    snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="offer")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class ExpiredFile(models.Model):
+    """A file that goes with expired evidence. The row is written first, so that a crash cannot strand the file."""
+
+    # A snapshot's or an item record file's name, or a derived file's digest.
+    name = models.CharField(max_length=71, primary_key=True)
+    expired_at = models.DateTimeField(default=timezone.now)
+    is_removed = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [models.Index(fields=["name"], name="files_to_remove", condition=models.Q(is_removed=False))]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Root(models.Model):
     """A folder or an S3 prefix under which pointers are followed. The journal has those that were removed."""
 

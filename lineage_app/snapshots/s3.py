@@ -58,10 +58,10 @@ def upload(path: Path, address: Address, metadata: dict[str, str]) -> None:
         raise Unavailable("S3 did not take the file. Check the bucket and Tieout's access to it.") from error
 
 
-def names_under(folder: Address) -> Iterator[str]:
+def names_under(folder: Address, starting: str = "") -> Iterator[str]:
     bucket, key = _place(folder)
     with _explained():
-        for page in client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=f"{key}/"):
+        for page in client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=f"{key}/{starting}"):
             yield from (each["Key"].removeprefix(f"{key}/") for each in page.get("Contents", ()))
 
 

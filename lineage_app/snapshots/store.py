@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from django.conf import settings
@@ -22,6 +23,8 @@ from lineage_app.snapshots.addresses import Address, read_address
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
 
+_noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
+
 
 def path_of(name: str) -> Path:
     return _fetched(_snapshot_path(name))
@@ -30,6 +33,11 @@ def path_of(name: str) -> Path:
 def derived_path(digest: str) -> Path:
     """For a Parquet file worked out from snapshots, named by the digest of what went into it."""
     return _fetched(_spread("derived", f"{digest}.parquet"))
+
+
+def copy_of(name: str, how: str) -> str:
+    """The digest for a stored file in another form. It starts with the file's hash, so that the two go together."""
+    return f"{name.removeprefix('sha256:')}-{how[:32]}"
 
 
 def is_intact(name: str) -> bool:
@@ -57,6 +65,17 @@ def stamp_of(name: str) -> int | None:
         return None
 
 
+def size_of(name: str) -> int:
+    """Zero for one that is lost."""
+    if settings.TIEOUT_STORE:
+        held = s3.describe(_object_of(_snapshot_path(name)))
+        return held["ContentLength"] if held else 0
+    try:
+        return path_of(name).stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
 def save(name: str, pieces: Iterable[bytes]) -> int:
     """Stores the bytes if they have that name, and returns their size. Nothing is kept of any others."""
     return add(pieces, expected=name)[1]
@@ -75,6 +94,15 @@ def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
 
 
 def remove(name: str) -> None:
+    """With its copies in other forms."""
+    start = copy_of(name, "")
+    folder = _spread("derived", start).parent
+    copies = {path.name for path in folder.glob(f"{start}*")}
+    if settings.TIEOUT_STORE:
+        place = Address("s3", _object_of(folder / start).parts[:-1])
+        copies.update(s3.names_under(place, start))
+    for copy in copies:
+        _remove(folder / copy)
     _remove(_snapshot_path(name))
 
 
@@ -90,9 +118,22 @@ def _remove(path: Path) -> None:
 
 def publish(draft: Path, path: Path) -> None:
     """Moves a finished file into place, durably and in one step."""
+    if (noted := _noted.get()) is not None and path.suffix and "-" not in path.name:
+        noted.add(path.stem)
     if settings.TIEOUT_STORE:
         _upload(draft, path)
     _move(draft, path)
+
+
+@contextmanager
+def noting_derived() -> Iterator[set[str]]:
+    """Gathers the digests of the derived files that the block publishes, apart from each `copy_of` a stored one."""
+    digests: set[str] = set()
+    token = _noted.set(digests)
+    try:
+        yield digests
+    finally:
+        _noted.reset(token)
 
 
 @contextmanager

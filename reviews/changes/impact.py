@@ -19,6 +19,7 @@ from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import Position
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings
+from reviews.filings.traced_files import worked_out_from
 
 
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
@@ -53,14 +54,15 @@ def measure(
         ]
         recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
         replayed = {key for line in lines for key in replayed_hops(line.proof.cell)}
-        old, new = (carry_through(recorded, substitute, replayed) for substitute in (before, after))
-        impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
-        impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
-        positions = zip(*(_positions(lines, what_if, with_rows) for what_if in (old, new)), strict=True)
-        for line, (start, end) in zip(lines, positions, strict=True):
-            impact.lines.append(_compared(line, start, end))
-            if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
-                _add_rows(impact, start, end)
+        with worked_out_from([filing.pk]):
+            old, new = (carry_through(recorded, substitute, replayed) for substitute in (before, after))
+            impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
+            impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
+            positions = zip(*(_positions(lines, what_if, with_rows) for what_if in (old, new)), strict=True)
+            for line, (start, end) in zip(lines, positions, strict=True):
+                impact.lines.append(_compared(line, start, end))
+                if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
+                    _add_rows(impact, start, end)
     return impact
 
 

@@ -72,6 +72,8 @@ def _note_new_contents(dataset: Dataset) -> None:
 def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
     dataset = content.dataset
     old, new = table_of(accepted, dataset), table_of(content.snapshot, dataset)
+    if content.basis and (old.has_expired or new.has_expired) and content.replaces == accepted:
+        return  # what was measured while both were there stands
     keys = aliases.with_other_names([dataset.key])
     if (evidence := impact.evidence_of(impact.filings_on(keys))) is None:
         raise NotYet

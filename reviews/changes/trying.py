@@ -71,7 +71,7 @@ def latest_table(name: Name, period: str | None, entity: str | None = None) -> T
 
 
 def _snapshots_of(dataset: Dataset, period: str | None, entity: str | None) -> Iterable[str]:
-    stored = Snapshot.objects.values("name")
+    stored = Snapshot.objects.filter(expired=None).values("name")
     of_period = {f"run__parameters__{PERIOD}": period} if period else {}
     of_entity = {f"run__parameters__{ENTITY}": entity} if entity else {}
     for wanted in (of_period | of_entity, of_period, of_entity, {}):

@@ -66,8 +66,9 @@ def follow(reader: User, transaction: Transaction, line_ids: Sequence[int], prog
     originals: dict[int, set[str]] = {}
     for number, some in enumerate(batches(line_ids, 50)):
         progress(50 * number, len(line_ids))
-        for line in FiledLine.objects.filter(pk__in=some).select_related("proof"):
-            is_listed = bool(line.proof.status != Status.PENDING and line.proof.cell.answer)
+        for line in FiledLine.objects.filter(pk__in=some).select_related("proof", "filing__progress"):
+            has_rows = line.proof.status != Status.PENDING and not line.filing.progress.expired_at
+            is_listed = bool(has_rows and line.proof.cell.answer)
             tables = {
                 key: each
                 for key, each in line.proof.trace.tables.items()
@@ -100,7 +101,8 @@ def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
     if not transaction.name:
         return lines
     watching = Watch.objects.filter(subject=name_key(Name(transaction.namespace, transaction.name)))
-    return lines.filter(filing__in=watching.values("filing")) | lines.exclude(proof__status=Status.PROVEN)
+    expired = lines.exclude(filing__progress__expired_at=None)  # these watch nothing any more
+    return lines.filter(filing__in=watching.values("filing")) | lines.exclude(proof__status=Status.PROVEN) | expired
 
 
 def _may_hold(table: Table, transaction: Transaction, *, is_listed: bool) -> bool:

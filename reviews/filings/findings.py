@@ -12,7 +12,7 @@ from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
-from lineage_app.graph.models import Run
+from lineage_app.graph.models import ExpiredRun, Run
 from lineage_app.graph.traces import Trace
 from lineage_app.rows.verdicts import Status
 from reviews.filings import bridges, footing, pinning, queries, replaying
@@ -30,6 +30,9 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
         if mismatch := pinning.mismatch(filing, run):
             yield Cause(Kind.PERIOD_MISMATCH, subject, mismatch, filing.get_absolute_url(), run.key, run.pk)
     yield from _unproven(filing, proofs, subject)
+    if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
+        message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
+        yield Cause(Kind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
     for footed in footing.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
         if not footed.holds:
             message = f"{footed.rule} is out by {money.accounting(abs(footed.difference), symbol='$')}."
@@ -73,5 +76,5 @@ def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding
     return findings.filter(
         Q(origin__startswith=f"filing:{filing.pk}:")
         | is_on_a_trace & ~Q(origin__startswith="filing:")
-        | Q(snapshot__in=filing.watches.values("subject"))
+        | Q(snapshot__in=filing.traced_files.values("name"))
     )

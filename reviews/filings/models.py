@@ -257,6 +257,32 @@ class FilingRun(models.Model):
         return f"{self.filing_id} rests on {self.run_id}"
 
 
+class TracedRun(models.Model):
+    """A run that has ever been on a filing's traces, before or after signing. It is kept as long as the filing."""
+
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_runs", db_index=False)
+    run = models.ForeignKey(Run, models.PROTECT, related_name="+")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["filing", "run"], name="a_run_is_traced_once")]
+
+    def __str__(self) -> str:
+        return f"{self.filing_id} has rested on {self.run_id}"
+
+
+class TracedFile(models.Model):
+    """The same for a snapshot, by its name, and for a file worked out from the filing's, by its digest."""
+
+    filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_files")
+    name = models.CharField(max_length=71)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["name", "filing"], name="a_file_is_traced_once")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class Progress(models.Model):
     """How far the testing of a filing has got, and its sign-off."""
 
@@ -264,6 +290,8 @@ class Progress(models.Model):
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=1)
     signed_as = models.CharField(max_length=10, blank=True, help_text="The meaning of its last signature.")
+    expired_at = models.DateTimeField(null=True, help_text="Of its evidence. Its figures and statuses stay.")
+    expired_under = models.ForeignKey(Proposal, models.PROTECT, null=True, related_name="+")
 
     class Meta:
         verbose_name_plural = "progress"

@@ -4,13 +4,13 @@ from django.http import Http404
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
+from lineage_app.common.errors import Gone, WrongState
 from lineage_app.common.text import quoted
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from lineage_app.rows.verdicts import Status
-from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Watch
+from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Progress, Watch
 
 
 def visible_filings(reader: User) -> QuerySet[Filing]:
@@ -72,7 +72,16 @@ def is_superseded(filing: Filing) -> bool:
     return Filing.objects.filter(is_replaced(), pk=filing.pk).exists()
 
 
+def require_unexpired(filing_id: int) -> None:
+    if expired := Progress.objects.filter(filing=filing_id, expired_at__isnull=False).first():
+        raise Gone(
+            f"The evidence of the filing for {expired.filing.period} expired on {expired.expired_at:%Y-%m-%d}, "
+            f"under expiry {expired.expired_under_id}. Its figures, statuses and signatures are kept."
+        )
+
+
 def require_draft(filing: Filing) -> None:
+    require_unexpired(filing.pk)
     if Freeze.objects.filter(filing=filing).exists():
         raise WrongState("This filing is signed, and cannot change. Create an amendment.")
     if is_superseded(filing):
@@ -87,6 +96,7 @@ def latest_filings() -> list[Filing]:
 
 
 def require_traced(line: FiledLine) -> None:
+    require_unexpired(line.filing_id)
     if line.proof.status == Status.PENDING:
         raise WrongState("This line is still being traced. Ask again once it is no longer pending.")
 

@@ -77,10 +77,13 @@ class FilingSerializer(serializers.ModelSerializer[Filing]):
     report = serializers.CharField(source="report.slug")
     rounding = AmountField()
     progress = serializers.FloatField(source="progress.fraction", help_text="How far its testing has got, from 0 to 1.")
+    expired_at = serializers.DateTimeField(source="progress.expired_at", allow_null=True, help_text="Of its evidence.")
+    expired_under = serializers.IntegerField(source="progress.expired_under_id", allow_null=True)
 
     class Meta:
         model = Filing
         fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress", "amends", "reason"]
+        fields += ["expired_at", "expired_under"]
 
 
 class LaterProofSerializer(serializers.Serializer[Any]):

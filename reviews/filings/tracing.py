@@ -32,8 +32,9 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
-from reviews.filings import findings, pinning, proofs, replaying
-from reviews.filings.models import Filing, FilingRun, Progress, Proof, Watch
+from reviews.filings import findings, pinning, proofs, queries, replaying
+from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
+from reviews.filings.traced_files import note_files, worked_out_from
 
 TRACE_FILING = replaying.TRACE_FILING
 FIND_WATCHERS = "filings.find_watchers"
@@ -44,6 +45,7 @@ filing_traced = Signal()
 
 @receiver(filing_replay_requested)
 def prove_again(filing_id: int, **signal_arguments: Any) -> None:
+    queries.require_unexpired(filing_id)
     request_work(TRACE_FILING, [filing_id])
 
 
@@ -75,11 +77,16 @@ class _Traced:
 @handles(TRACE_FILING)
 def trace_filing(work: Work, held: Held) -> None:
     filing = Filing.objects.get(pk=work.key)
+    if filing.progress.expired_at:
+        return
     if intake.pending().filter(pk__lt=filing.entry_id).exists():
         raise NotYet  # what was acknowledged before the filing was made is part of it
     whole, lines = _trace_lines(filing)
     while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
         whole, lines = _trace_lines(filing)
+    runs = [TracedRun(filing=filing, run_id=pk) for pk in replaying.runs_in(whole)]
+    TracedRun.objects.bulk_create(runs, ignore_conflicts=True)
+    note_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     began, stamp_of = timezone.now(), cache(store.stamp_of)
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
@@ -109,7 +116,8 @@ def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: S
     cells = [line.cell for line in stale if line.cell]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
-    proved = iter(prove(trace, cells, partial(_report_progress, filing)))
+    with worked_out_from([filing.pk]):
+        proved = iter(prove(trace, cells, partial(_report_progress, filing)))
     results = [next(proved) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
     replaying.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):

@@ -45,9 +45,11 @@ def _children(parent: Run) -> QuerySet[Run]:
 
 
 def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:
-    stored = Snapshot.objects.in_bulk([port.snapshot for port in ports])
+    stored = Snapshot.objects.select_related("expired").in_bulk([port.snapshot for port in ports])
 
     def state(port: RunDataset) -> str:
+        if hasattr(stored.get(port.snapshot), "expired"):
+            return "Expired"
         if port.snapshot:
             return "Uploaded" if port.snapshot in stored else "Not uploaded"
         return "Not a snapshot" if port.version else "None named"

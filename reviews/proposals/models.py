@@ -49,6 +49,7 @@ class Kind(models.TextChoices):
     REDEFINITION = "redefinition"
     SCOPE_REMOVAL = "scope_removal", "Removal from scope"
     MEND = "mend"
+    EXPIRY = "expiry"
 
 
 class State(models.TextChoices):

@@ -52,6 +52,9 @@ def due_on(filing: Filing, policy: Policy) -> date:
 
 def blockers(filing: Filing, received_by: datetime | None = None) -> list[Blocker]:
     """All that stands between the filing and its next signature. Events count if they were `received_by` then."""
+    if filing.progress.expired_at:
+        expired = Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
+        return [expired] if next_meaning(filing) else []
     if is_superseded(filing):
         replaced = Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")
         return [replaced] if next_meaning(filing) else []

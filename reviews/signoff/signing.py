@@ -12,6 +12,7 @@ from lineage_app.notifications.actions import notify
 from lineage_app.scope.models import ScopedRun
 from lineage_app.work.actions import request_work
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
+from reviews.filings.queries import require_unexpired
 from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 from reviews.signoff import queries
@@ -56,6 +57,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
 def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
     """Raises the reason why this person cannot, whatever else may block it."""
     person.require(_ability_for(meaning))
+    require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
         raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
     if meaning != Meaning.PREPARED and filing.created_by_id == person.pk:

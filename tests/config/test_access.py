@@ -27,6 +27,7 @@ APPS = [
         "backfill",
         "filed_files",
         "mending",
+        "retention",
         "items",
         "sealing",
     )

@@ -112,3 +112,16 @@ def test_a_failing_fetch_is_tried_again_and_then_given_up(bank, people, bucket, 
         Work.objects.update(due_at=timezone.now())
         do_pending()
     assert ("S3 refused" in Miss.objects.get().reason, Work.objects.count()) == (True, 0)
+
+
+def test_removing_a_snapshot_takes_its_typed_copies_and_no_other_file(forget_copies, tmp_path):
+    store.save(NAME, [CONTENT])
+    copy, neighbour = store.copy_of(NAME, "typed"), NAME[7:-1] + "x"
+    for digest in (copy, neighbour):
+        (tmp_path / "draft").write_bytes(b"rows")
+        store.publish(tmp_path / "draft", store.derived_path(digest))
+    forget_copies()
+    assert store.size_of(NAME) == len(CONTENT)
+    store.remove(NAME)
+    assert store.size_of(NAME) == 0
+    assert [store.derived_path(digest).exists() for digest in (copy, neighbour)] == [False, True]

@@ -36,6 +36,8 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
 
 
 def _note(filing: Any) -> str:
+    if filing.progress.expired_at:
+        return "Evidence expired"
     if filing.is_replaced:
         return "Replaced by a later filing"
     return "Amendment" if filing.amends_id else ""

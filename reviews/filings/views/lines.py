@@ -82,7 +82,7 @@ def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Lis
 
 def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
     reader = signed_in(request)
-    if not reader.can(Ability.READ_ROWS) or shown.proof.status == Status.PENDING:
+    if not reader.can(Ability.READ_ROWS) or shown.proof.status == Status.PENDING or shown.filing.progress.expired_at:
         return {}
     if (rows := queries.source_rows(reader, shown)) is None:
         return {}

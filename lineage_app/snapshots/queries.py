@@ -1,0 +1,32 @@
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from lineage_app.common.errors import Gone, WrongState
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import ExpiredFile, Snapshot
+
+
+class Presence(NamedTuple):
+    is_stored: bool = False
+    has_expired: bool = False
+
+
+def presence(name: str) -> Presence:
+    found = Snapshot.objects.filter(name=name).values_list("expired").first() if name else None
+    return Presence(is_stored=not found[0], has_expired=bool(found[0])) if found else Presence()
+
+
+def when_expired(digest: str | None) -> datetime | None:
+    """Of a derived file. One that has been worked out again since has not."""
+    expired = ExpiredFile.objects.filter(pk=digest).first() if digest else None
+    return expired.expired_at if expired and not store.derived_path(expired.name).exists() else None
+
+
+def derived_file(digest: str, holding: str) -> Path:
+    """Raises the reason why it is not there."""
+    if (path := store.derived_path(digest)).exists():
+        return path
+    if expired_at := when_expired(digest):
+        raise Gone(f"These {holding} expired on {expired_at:%Y-%m-%d}, with the evidence that they came from.")
+    raise WrongState(f"The file of these {holding} is missing from the store. Restore it from a backup.")
