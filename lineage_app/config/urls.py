@@ -14,6 +14,7 @@ WITH_API = [
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
     *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
     *("lineage_app.items", "lineage_app.sealing", "reviews.evidence", "reviews.integrity"),
+    "reviews.retention",
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
@@ -23,6 +24,7 @@ PAGES = [
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     *("lineage_app.items.views", "reviews.evidence.views", "reviews.integrity.views"),
     *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access", "limit")),
+    "reviews.retention.views",
 ]
 
 # Swagger UI styles its elements inline, and has its icons in its stylesheet.

@@ -57,6 +57,9 @@ def blockers(filing: Filing, received_by: datetime | None = None, *, reader: Use
 
     Name the `reader` wherever they are shown.
     """
+    if filing.progress.expired_at:
+        expired = Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
+        return [expired] if next_meaning(filing) else []
     if is_superseded(filing):
         replaced = Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")
         return [replaced] if next_meaning(filing) else []

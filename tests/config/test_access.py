@@ -29,6 +29,7 @@ APPS = [
         "backfill",
         "filed_files",
         "mending",
+        "retention",
         "items",
         "sealing",
         "evidence",
