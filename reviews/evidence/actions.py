@@ -2,6 +2,7 @@ from datetime import timedelta
 from typing import IO
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -13,7 +14,7 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
 from reviews.evidence.contents import Contents
 from reviews.evidence.models import Pack
-from reviews.filings.queries import find_filing, find_line
+from reviews.filings.queries import find_filing, find_line, require_unexpired
 
 BUILD_PACK = "evidence.build_pack"
 PACKS_KEPT = timedelta(days=7)
@@ -25,6 +26,7 @@ def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
     """The pack for today's evidence, which may not be built yet. Raises WrongState where it cannot be."""
     reader.require(Ability.READ_ROWS)
     filing = find_line(reader, filing_id, code).filing if code else find_filing(reader, filing_id)
+    require_unexpired(filing.pk)
     pack, lines = Pack(filing=filing, code=code, reader=reader), filing.lines.all()
     if (lines.filter(code=code) if code else lines).filter(proof__status=Status.PENDING).exists():
         return pack
@@ -50,7 +52,8 @@ def open_pack(pack: Pack) -> IO[bytes]:
 
 
 def discard_old_packs() -> None:
-    for pack in Pack.objects.filter(asked_at__lt=timezone.now() - PACKS_KEPT):
+    is_old = Q(asked_at__lt=timezone.now() - PACKS_KEPT) | Q(filing__progress__expired_at__isnull=False)
+    for pack in Pack.objects.filter(is_old):
         store.remove_pack(pack.basis)
         Pack.objects.filter(pk=pack.pk, asked_at=pack.asked_at).delete()
 

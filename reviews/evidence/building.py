@@ -24,7 +24,7 @@ from reviews.evidence.contents import Contents
 from reviews.evidence.models import Pack
 from reviews.evidence.snapshots import Snapshots
 from reviews.evidence.writing import write_members
-from reviews.filings.queries import find_filing
+from reviews.filings.queries import find_filing, require_unexpired
 from tieout_client.packs import BadPack
 from tieout_client.packs.opening import checked_pack
 
@@ -59,6 +59,7 @@ def build_pack(work: Work, held: Held) -> None:
 def _if_unchanged(pack: Pack) -> Contents | None:
     reader = User.objects.get(pk=pack.reader_id)
     try:
+        require_unexpired(pack.filing_id)
         contents = Contents(reader, find_filing(reader, pack.filing_id), pack.code)
         return contents if contents.basis == pack.basis else None
     except (Http404, WrongState):

@@ -17,6 +17,7 @@ from lineage_app.rows.workspace import Workspace, on_failure
 from lineage_app.snapshots import store
 
 NOT_UPLOADED = "They were never uploaded."
+EXPIRED = "They have expired."
 DAMAGED = "They are missing from the server's store, or damaged."
 PERSONAL = "They may hold personal data, and the pack's reader is not cleared for that."
 BEYOND_THE_LIMIT = "They can hold rows of any entity or period, and the access of the pack's reader is limited."
@@ -63,7 +64,7 @@ class Snapshots:
 
     def _reason_to_leave_out(self, table: Table) -> str | None:
         if not table.is_stored:
-            return NOT_UPLOADED
+            return EXPIRED if table.has_expired else NOT_UPLOADED
         if self._reader.is_limited:
             return BEYOND_THE_LIMIT
         if table.snapshot in self.personal and not self._reader.is_cleared:

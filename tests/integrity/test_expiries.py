@@ -1,17 +1,34 @@
 import json
 
+from django.utils import timezone
+
 from lineage_app.items.models import RecordFile
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Entry, Expired, Payload
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot
-from reviews.filings.models import LineProof
+from reviews.filings.models import LineProof, Progress
+from reviews.proposals.actions import propose
+from reviews.proposals.models import Kind
+from reviews.retention.models import DryRun, Expiry
 from tests.integrity.superuser import ALL_IS_WELL, misnamed, seal, verdict
 
 
 def expiry(proposal, entries=(), snapshots=()):
     facts = {"proposal": proposal, "entries": list(entries), "snapshots": list(snapshots)}
     return journal.record("evidence_expired", facts, actor=None)
+
+
+def approved_expiry(desk):
+    told = {"title": "Remove it", "reason": "It is time.", "about": "/", "details": [], "content": {}}
+    proposal = propose(Kind.EXPIRY, "0" * 64, **told, uploads=(), actor=desk.people.preparer.user)
+    Expiry.objects.create(proposal=proposal, dry_run=DryRun.objects.create(made_by=desk.people.preparer.user))
+    desk.decide(proposal.pk)
+    return proposal.pk
+
+
+def expire_filing(filing, proposal):
+    return Progress.objects.filter(filing=filing).update(expired_at=timezone.now(), expired_under=proposal)
 
 
 def remove(named_by, entries=(), snapshots=()):
@@ -23,8 +40,8 @@ def remove(named_by, entries=(), snapshots=()):
 
 
 def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people):
-    desk.ready_line()
-    approved = desk.bank.listed("/proposals")[0]["id"]
+    line = desk.ready_line()
+    baseline, approved = desk.bank.listed("/proposals")[0]["id"], approved_expiry(desk)
     record = {"correlationId": "1", "nodeId": "read", "pipelineId": "p", "outcome": 0}
     people.engineer.api("POST", "/item-records", json.dumps(record).encode())
     undecided, snapshots = desk.propose("other", "SELECT 1"), [desk.source.snapshot]
@@ -37,6 +54,8 @@ def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people
         (lambda: remove(expiry(approved, sent[1:]), sent), f"Journal entry {sent[0]} {unnamed}"),
         (lambda: remove(expiry(approved), snapshots=snapshots), f"{snapshots[0]} {unnamed}"),
         (lambda: remove(expiry(undecided, sent), sent), "was never approved"),
+        (lambda: remove(expiry(baseline, sent), sent), "was never approved"),
+        (lambda: expire_filing(line.filing, approved), f"Filing {line.filing} {unnamed}"),
         (lambda: remove(expiry(approved, act), act), "of a kind that never expires"),
     ]
     assert misnamed(cases) == []
@@ -45,6 +64,10 @@ def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people
     for name in (*snapshots, RecordFile.objects.get().stored_as):
         store.remove(name)
     store.remove_derived(LineProof.objects.get().cell.answer)
+    assert "The file of the rows behind" in verdict()
+    journal.record("filing_expired", {"proposal": approved, "filing": line.filing}, actor=None)
+    assert "does not show the expiry" in verdict()
+    expire_filing(line.filing, approved)
     assert verdict() == ALL_IS_WELL
 
     desk.bank.upload(desk.source)
@@ -55,7 +78,7 @@ def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people
 
 def test_a_snapshot_that_expires_during_the_check_raises_no_alarm(desk, monkeypatch):
     name, measure = desk.bank.source().snapshot, store.measure
-    approved = desk.approved("other", "SELECT 1")
+    approved = approved_expiry(desk)
 
     def expire_and_then_measure(asked):
         remove(expiry(approved, snapshots=[name]), snapshots=[name])

@@ -10,6 +10,7 @@ from lineage_app.snapshots import store
 from lineage_app.work.leases import lease
 from lineage_app.work.models import Work
 from reviews.retention.expiring import EXPIRE, expire_batch
+from tests.integrity.superuser import ALL_IS_WELL, verdict
 from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
@@ -91,6 +92,7 @@ class Archive:
 
     def expire(self):
         self.desk.decide(proposal := self.propose())
+        assert verdict() == ALL_IS_WELL
         return proposal
 
     def policy(self, years=7, analytics_days=400, expect=200):

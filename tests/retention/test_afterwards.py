@@ -11,8 +11,10 @@ from lineage_app.journal.models import Entry
 from lineage_app.replays.models import Replay, Standing
 from lineage_app.scope.actions import take_in_runs
 from lineage_app.sealing.checking import check_journal
+from reviews.evidence.actions import discard_old_packs
 from reviews.examination.models import Study
 from reviews.filings.models import FilingRun, Watch
+from tests.evidence.packs import Downloaded
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tests.support.events import dataset
@@ -35,7 +37,7 @@ def crawl(person, *starts):
     return statuses
 
 
-def test_a_signed_filing_keeps_its_figures_and_loses_its_rows(archive, settings):
+def test_a_signed_filing_keeps_its_figures_and_loses_its_rows(archive, settings, tmp_path):
     auditor, desk = archive.people.auditor, archive.desk
     with archive.years_ago(8):
         line = archive.proven_line(suffix="csv")
@@ -48,17 +50,19 @@ def test_a_signed_filing_keeps_its_figures_and_loses_its_rows(archive, settings)
         auditor.browser.get(path)
     settle()
     assert Study.objects.exists()
+    Downloaded(auditor, f"/filings/{line.filing}", tmp_path)
     assert len(files_in(settings, "derived")) >= 3
     before = auditor.get(line.path), desk.sign_off(line), archive.bank.listed("/findings")
 
     proposal = archive.expire()
 
-    assert files_in(settings, "snapshots") == files_in(settings, "derived") == set()
+    discard_old_packs()
+    assert [files_in(settings, area) for area in ("snapshots", "derived", "packs")] == [set()] * 3
     assert [model.objects.count() for model in (Study, Watch, Standing)] == [0, 0, 0]
     assert auditor.get(f"/filings/{line.filing}")["expired_under"] == proposal
     for page in (line.path, f"/filings/{line.filing}"):
         assert f"expiry {proposal}</a>" in auditor.page(page)
-    for path in (f"{line.path}/rows.csv", f"{line.path}/lists", *lists):
+    for path in (f"{line.path}/rows.csv", f"{line.path}/evidence.zip", f"{line.path}/lists", *lists):
         assert f"under expiry {proposal}" in auditor.api("GET", path, expect=410).json()["detail"]
     auditor.api("POST", f"/filings/{line.filing}/replays", expect=410)
     statuses = crawl(archive.people.risk_officer, "/")
@@ -93,7 +97,7 @@ def test_a_later_filing_keeps_the_files_that_it_shares(archive):
     assert [each["filing"] for each in found["unknown"]] == [first.filing]
 
 
-def test_an_expired_draft_takes_no_signature_and_is_not_traced_again(old):
+def test_an_expired_draft_takes_no_signature_and_is_not_traced_again(old, tmp_path):
     before = old.people.auditor.get(old.line.path)
     old.expire()
     assert "expired on" in old.desk.sign(old.line, expect=410)["detail"]
@@ -103,6 +107,7 @@ def test_an_expired_draft_takes_no_signature_and_is_not_traced_again(old):
     assert amendment["status"] != "proven"
     assert '<span class="muted">expired</span>' in old.people.auditor.page(amendment.path)
     assert "events_missing" in old.bank.findings()
+    assert "left out: 1. They have expired." in Downloaded(old.people.auditor, amendment.path, tmp_path).verify()
 
 
 def test_an_expired_run_takes_no_more_events_and_a_resend_brings_nothing_back(archive):

@@ -9,7 +9,6 @@ from typing import TypeVar
 from django.db.models import Model, QuerySet
 
 from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Trace
 from lineage_app.items.models import RecordFile
 from lineage_app.journal.models import Expired
 from lineage_app.sealing.checking import Altered
@@ -17,8 +16,7 @@ from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from reviews.examination.models import Sample
 from reviews.filed_files.models import FiledFile
-from reviews.filings.models import LaterProof, LineProof
-from reviews.integrity.checks.expiries import returned_snapshots
+from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
 from reviews.integrity.checks.reading import AT_ONCE
 from reviews.proposals.models import Attachment
 
@@ -55,27 +53,25 @@ def check_kept_files() -> int:
 
 def check_proven_rows() -> int:
     count = 0
-    for what, digest, trace in _pinned_rows():
+    for what, digest, line in _pinned_rows():
         held = store.measure_derived(digest)
-        if (fault := _fault(held, digest)) and (held or not _has_lost_a_snapshot(trace)):
+        if (fault := _fault(held, digest)) and (held or not _has_expired(line)):
             raise Altered(f"The file of the rows behind {what} {fault}.")
         count += 1
     return count
 
 
-def _pinned_rows() -> Iterator[tuple[str, str, Trace]]:
+def _pinned_rows() -> Iterator[tuple[str, str, FiledLine]]:
     for model in (LineProof, LaterProof):
         for proof in _paged(model.objects.select_related("line")):
             for digest in filter(None, [proof.cell.answer, *(side.answer for side in proof.cell.sides)]):
-                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.trace
-    for sample in _paged(Sample.objects.all()):
-        yield f"sample {sample.pk}", sample.answer, sample.sources
+                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.line
+    for sample in _paged(Sample.objects.select_related("line")):
+        yield f"sample {sample.pk}", sample.answer, sample.line
 
 
-def _has_lost_a_snapshot(trace: Trace) -> bool:
-    """Rows go with the snapshots that they were taken from."""
-    names = {table.snapshot for table in trace.tables.values()}
-    return ExpiredSnapshot.objects.filter(pk__in=names).exists() or not names.isdisjoint(returned_snapshots())
+def _has_expired(line: FiledLine) -> bool:
+    return Progress.objects.filter(filing=line.filing_id, expired_at__isnull=False).exists()
 
 
 def _fault(held: tuple[str, int] | None, name: str, size: int | None = None) -> str:
