@@ -3,6 +3,9 @@ PORT ?= 8000
 FUZZ_SECONDS ?= 30
 BIN := .venv/bin
 
+# Or each of the many processes that tests start would compile Tieout again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench check-api fuzz
 
 demo: .venv/installed
@@ -26,6 +29,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.items
 	$(BIN)/python -m benchmarks.import_memory
+	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.journal
 
 check-api: .venv/installed-test .venv/installed-api-check
 	$(BIN)/python -m tests.api_check

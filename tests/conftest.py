@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -8,7 +9,10 @@ from lineage_app.journal.guards import install_guards
 from tests.support.bank import Bank
 from tests.support.desk import Desk
 from tests.support.people import People
+from tests.support.services import postgresql_programs
 from tieout_client.emit.outbox import close_outboxes
+
+pytest_plugins = ["tests.support.s3"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=40, suppress_health_check=list(HealthCheck)
@@ -16,11 +20,23 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.hookimpl(tryfirst=True)
+# By default the collector takes a twentieth of the time, going over Django's and sqlglot's own objects.
+gc.set_threshold(50_000)
+
+# Started first, so that no worker is left alone with one of them at the end.
+SLOW = ("tests/journeys/", "tests/filings/", "tests/rows/", "tests/examination/", "tests/signoff/", "tests/changes/")
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
+    has_postgresql = postgresql_programs()
     for item in items:
         if {"db", "live"} & set(item.fixturenames) or item.get_closest_marker("needs_postgresql"):
             item.add_marker("uses_database")
+            if has_postgresql and item.get_closest_marker("one_database"):
+                item.add_marker("needs_postgresql")
+    yield
+    items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in SLOW])
 
 
 @pytest.hookimpl(wrapper=True)
@@ -47,7 +63,9 @@ def own_spool(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def people(db):
+def people(db, monkeypatch):
+    # Or a slow test would count the session's note of activity among a page's queries.
+    monkeypatch.setattr("lineage_app.accounts.sessions.SECONDS_BETWEEN_NOTES", 600)
     return People()
 
 

@@ -20,7 +20,11 @@ usage: tieout COMMAND [--help]
   unlock     Let someone try their password again.
   reset-user Give someone a new password, and remove their authenticator and tokens.
   import     Take in event files, run logs or a dbt target folder.
+  expire     With --dry-run: show what has had its time, for an expiry to be proposed.
   rebuild    Derive the graph again from the journal.
+  verify     Check that the journal, the stored files and the pages have not been altered.
+  backup     Write the database, the files and the keys to one archive.
+  restore    Unpack such an archive into an empty TIEOUT_HOME, and verify it.
   rotate-key Replace the key that signs checkpoints and evidence packs.
 
 Django's own commands work too; `tieout help` lists them."""

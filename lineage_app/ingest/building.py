@@ -60,7 +60,7 @@ def _next_batch() -> list[int]:
     ids, total = [], 0
     for pk, size in sizes[:BATCH_EVENTS]:
         ids.append(pk)
-        if (total := total + size) > BATCH_BYTES:
+        if (total := total + (size or 0)) > BATCH_BYTES:
             break
     return ids
 
@@ -84,6 +84,9 @@ def _build_or_isolate(ids: list[int], held: Held) -> None:
 def _build(ids: list[int], held: Held) -> None:
     new, refused, size = {}, {}, 0
     for stored in _stored(Intake.objects.filter(pk__among=ids)):
+        if not stored.compressed:
+            _put_back_expired(stored)
+            continue
         content = zlib.decompress(stored.compressed)
         try:
             new[stored.pk] = _read(stored, content)
@@ -136,6 +139,15 @@ def _stored(intakes: QuerySet[Intake]) -> Iterator[_Stored]:
     of_entry = ("kind", "identity", "received_at", "actor__username", "confined__namespaces", "payload__compressed")
     rows = intakes.order_by("pk").values_list("pk", *(f"entry__{name}" for name in of_entry), "run__run_id")
     return map(_Stored._make, rows)
+
+
+def _put_back_expired(stored: _Stored) -> None:
+    """A rebuild can queue an event just as it expires."""
+    intake = Intake.objects.filter(pk=stored.pk)
+    if stored.run_id:
+        intake.update(state=Intake.State.DONE)
+    else:
+        intake.update(state=Intake.State.QUARANTINED, reason="It expired in quarantine.")
 
 
 def _read(stored: _Stored, content: bytes) -> Received:

@@ -11,6 +11,8 @@ from lineage_app.journal.models import Subject, Unsealed
 from lineage_app.work.waking import wake_after_commit
 
 SEAL = "journal.seal"
+# Every new entry gets a row in these.
+QUEUES = [Unsealed]
 
 
 def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None, queue: type[Model] | None = None) -> list[int]:
@@ -20,7 +22,7 @@ def append(drafts: Sequence[Draft], *, actor: AbstractBaseUser | None, queue: ty
     """
     # In one order, so that two overlapping batches cannot deadlock.
     ordered = [draft for _, draft in sorted({draft.identity: draft for draft in drafts}.items())]
-    entry_ids = insert_entries(ordered, actor.pk if actor else None, [Unsealed, *([queue] if queue else [])])
+    entry_ids = insert_entries(ordered, actor.pk if actor else None, [*QUEUES, *([queue] if queue else [])])
     if entry_ids:
         wake_after_commit(SEAL)
     return entry_ids

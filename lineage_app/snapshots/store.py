@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from django.conf import settings
@@ -21,6 +22,8 @@ from lineage_app.snapshots.addresses import Address, read_address
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
+
+_noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
 
 
 def path_of(name: str) -> Path:
@@ -49,6 +52,11 @@ def remove_pack(basis: str) -> None:
     _remove(_pack_path(basis))
 
 
+def copy_of(name: str, how: str) -> str:
+    """The digest for a stored file in another form. It starts with the file's hash, so that the two go together."""
+    return f"{name.removeprefix('sha256:')}-{how[:32]}"
+
+
 def is_intact(name: str) -> bool:
     """In S3, it first mends the object from this machine's copy, or the copy from the object."""
     path = _snapshot_path(name)
@@ -63,6 +71,27 @@ def is_intact(name: str) -> bool:
     return _fetched(path).exists()
 
 
+def measure(name: str) -> tuple[str, int] | None:
+    """The hash and size of what the store holds under this name. It trusts no copy, and mends nothing."""
+    return _measure(_snapshot_path(name))
+
+
+def measure_derived(digest: str) -> tuple[str, int] | None:
+    return _measure(_spread("derived", f"{digest}.parquet"))
+
+
+def _measure(path: Path) -> tuple[str, int] | None:
+    with suppress(FileNotFoundError):
+        if not settings.TIEOUT_STORE:
+            return file_sha256(path), path.stat().st_size
+        with s3.reading(_object_of(path)) as (size, pieces):
+            digest = hashlib.sha256()
+            for piece in pieces:
+                digest.update(piece)
+            return digest.hexdigest(), size
+    return None
+
+
 def stamp_of(name: str) -> int | None:
     """Changes when the file is lost, touched or mended. It is the same on every machine."""
     if settings.TIEOUT_STORE:
@@ -72,6 +101,17 @@ def stamp_of(name: str) -> int | None:
         return path_of(name).stat().st_mtime_ns
     except FileNotFoundError:
         return None
+
+
+def size_of(name: str) -> int:
+    """Zero for one that is lost."""
+    if settings.TIEOUT_STORE:
+        held = s3.describe(_object_of(_snapshot_path(name)))
+        return held["ContentLength"] if held else 0
+    try:
+        return path_of(name).stat().st_size
+    except FileNotFoundError:
+        return 0
 
 
 def save(name: str, pieces: Iterable[bytes]) -> int:
@@ -92,6 +132,15 @@ def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
 
 
 def remove(name: str) -> None:
+    """With its copies in other forms."""
+    start = copy_of(name, "")
+    folder = _spread("derived", start).parent
+    copies = {path.name for path in folder.glob(f"{start}*")}
+    if settings.TIEOUT_STORE:
+        place = Address("s3", _object_of(folder / start).parts[:-1])
+        copies.update(s3.names_under(place, start))
+    for copy in copies:
+        _remove(folder / copy)
     _remove(_snapshot_path(name))
 
 
@@ -107,9 +156,22 @@ def _remove(path: Path) -> None:
 
 def publish(draft: Path, path: Path) -> None:
     """Moves a finished file into place, durably and in one step."""
+    if (noted := _noted.get()) is not None and path.suffix and "-" not in path.name:
+        noted.add(path.stem)
     if settings.TIEOUT_STORE:
         _upload(draft, path)
     _move(draft, path)
+
+
+@contextmanager
+def noting_derived() -> Iterator[set[str]]:
+    """Gathers the digests of the derived files that the block publishes, apart from each `copy_of` a stored one."""
+    digests: set[str] = set()
+    token = _noted.set(digests)
+    try:
+        yield digests
+    finally:
+        _noted.reset(token)
 
 
 @contextmanager

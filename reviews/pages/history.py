@@ -34,6 +34,7 @@ _FINDERS: dict[str, Callable[[User, int], Model]] = {
 _LIMITED_NOUNS = {"filing", "finding", "proposal", "policy"}
 # Left out of an entry's summary. Its own page has them.
 _UNINFORMATIVE = {"id", "kind", "key", "digest", "origin", "filing", "slug", "about"}
+_UNINFORMATIVE |= {"made_at", "created_at", "proposed_at", "due_at", "run_id", "blocks_while_open", "approvers_needed"}
 
 
 def _record(request: HttpRequest, noun: str, record_id: int) -> Model:

@@ -12,6 +12,7 @@ from lineage_app.notifications.actions import notify
 from lineage_app.scope.models import ScopedRun
 from lineage_app.work.actions import request_work
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
+from reviews.filings.queries import require_unexpired
 from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 from reviews.signoff import queries
@@ -56,6 +57,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
 def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
     """Raises the reason why this person cannot, whatever else may block it."""
     person.require(_ability_for(meaning))
+    require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
         raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
     if meaning != Meaning.PREPARED and filing.created_by_id == person.pk:
@@ -82,14 +84,16 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     waivers = list(queries.waivers_on(filing))
     runs = ScopedRun.objects.filter(run__filing_runs__filing=filing)
     signed = {"meaning": meaning, "name": actor.signing_name, "statement": STATEMENTS[meaning], "digest": digest}
+    made_at = timezone.now()
     rests_on = {
         "filing": filing.pk,
+        "filing_entry": filing.entry_id,
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
     }
-    entry_id = journal.record("filing_signed", signed | rests_on, actor=actor, about=[filing])
-    signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor)
+    entry_id = journal.record("filing_signed", signed | rests_on | {"made_at": made_at}, actor=actor, about=[filing])
+    signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor, made_at=made_at)
     SignedWaiver.objects.bulk_create(SignedWaiver(signature=signature, waiver=waiver) for waiver in waivers)
     return signature
 
