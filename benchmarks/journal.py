@@ -97,7 +97,8 @@ def sealer() -> Iterator["Synchronized[float]"]:
     """Gives the CPU time that it has spent so far."""
     forked = multiprocessing.get_context("fork")
     woken, stopped, spent = forked.Event(), forked.Event(), forked.Value("d", 0)
-    connection.close()  # it must not be shared
+    connection.close()
+    connection.close_pool()  # they must not be shared
     process = forked.Process(target=seal_when_woken, args=(woken, stopped, spent), daemon=True)
     process.start()
     with mock.patch.object(journal, "wake_after_commit", side_effect=lambda task: connection.on_commit(woken.set)):

@@ -24,7 +24,15 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 # Started first, so that no worker is left alone with one of them at the end.
-SLOW = ("tests/journeys/", "tests/filings/", "tests/rows/", "tests/examination/", "tests/signoff/", "tests/changes/")
+SLOW = (
+    "tests/operations/",
+    "tests/journeys/",
+    "tests/filings/",
+    "tests/rows/",
+    "tests/examination/",
+    "tests/signoff/",
+    "tests/changes/",
+)
 
 
 @pytest.hookimpl(wrapper=True)

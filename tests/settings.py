@@ -8,7 +8,7 @@ import tempfile
 os.environ["TIEOUT_HOME"] = tempfile.mkdtemp(prefix="tieout-tests-")
 atexit.register(shutil.rmtree, os.environ["TIEOUT_HOME"], ignore_errors=True)
 os.environ["DATABASE_URL"] = os.environ.get("TEST_DATABASE_URL", "")
-os.environ["REDIS_URL"] = ""
+os.environ["REDIS_URL"] = os.environ["TIEOUT_REPLICA_URL"] = ""
 
 from lineage_app.config.settings import *  # noqa: E402, F403
 

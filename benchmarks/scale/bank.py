@@ -7,17 +7,13 @@ import statistics
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from http.cookiejar import CookieJar
+from contextlib import closing, contextmanager
 from pathlib import Path
-from urllib.parse import urlencode
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import psycopg
 
 from benchmarks.harness import FOLDER, timed
 from benchmarks.scale.load import Connection, in_batches, post_all
-from tests.support import PASSWORD
 from tests.support.live import Live
 
 
@@ -42,13 +38,7 @@ class Bank:
 
     def sign_in(self) -> str:
         """The header of a session."""
-        browser = build_opener(ProxyHandler({}), HTTPCookieProcessor(cookies := CookieJar()))
-        [csrf] = re.findall(
-            r'csrfmiddlewaretoken" value="(\w+)', browser.open(f"{self.live.url}/sign-in").read().decode()
-        )
-        form = {"username": "maker", "password": PASSWORD, "csrfmiddlewaretoken": csrf}
-        browser.open(f"{self.live.url}/sign-in", urlencode(form).encode()).close()
-        return "Cookie: " + "; ".join(f"{each.name}={each.value}" for each in cookies)
+        return f"Cookie: {self.live.cookie('maker')}"
 
     def settle(self) -> None:
         with self.connect() as connection:
@@ -78,23 +68,15 @@ class Bank:
         self.database.execute("VACUUM ANALYZE")
         self.database.execute("CHECKPOINT")
 
-    def processes(self) -> dict[int, str]:
-        found = {}
-        for each in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if os.getpgid(int(each.name)) == self.live.process.pid:
-                    found[int(each.name)] = (each / "cmdline").read_text()
-        return found
-
     def peak_mb(self) -> float:
         """Of its largest process, apart from those that replay."""
-        own = (pid for pid, command in self.processes().items() if "replay/child.py" not in command)
+        own = (pid for pid, command in self.live.processes().items() if "replay/child.py" not in command)
         return max(int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own) / 1024
 
     @contextmanager
     def workers_paused(self) -> Iterator[None]:
         """As if they were on another machine."""
-        workers = [pid for pid, command in self.processes().items() if "worker\0" in command]
+        workers = [pid for pid, command in self.live.processes().items() if "worker\0" in command]
         self.settle()
         for pid in workers:
             os.kill(pid, signal.SIGSTOP)

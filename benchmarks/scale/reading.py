@@ -3,6 +3,7 @@
 import random
 import re
 import statistics
+from itertools import pairwise
 
 from benchmarks.harness import FOLDER, timed
 from benchmarks.scale.bank import Bank, median_ms
@@ -32,7 +33,7 @@ def file_a_line(bank: Bank) -> str:
     with bank.connect() as connection, tables.connect(made[-1]) as database:
         for table in made:
             connection.send("PUT", f"/api/v1/snapshots/{table.snapshot}", table.path.read_bytes())
-        for hour, (read, written) in enumerate(zip(made, made[1:], strict=False)):
+        for hour, (read, written) in enumerate(pairwise(made)):
             said = {"inputs": [read.mention()], "outputs": [written.mention()], "sql": HOPS[written.name]}
             said["parameters"] = {"reporting_date": "2026-09-30", "entity": "bank"}
             for kind in ("START", "COMPLETE"):

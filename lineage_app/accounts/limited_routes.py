@@ -15,7 +15,8 @@ def _routes(method: str, *names: str) -> set[tuple[str, str]]:
 
 # Still open once an auditor's access has ended.
 _SIGNING_IN = "sign-in", "sign-in-code", "activate"
-ON_THE_WAY_OUT = _routes("GET", *_SIGNING_IN, "sso", "sso-return", "health") | _routes("POST", *_SIGNING_IN, "sign-out")
+_PROBES = _routes("GET", "health", "liveness")
+ON_THE_WAY_OUT = _PROBES | _routes("GET", *_SIGNING_IN, "sso", "sso-return") | _routes("POST", *_SIGNING_IN, "sign-out")
 
 # List a route only if all that it shows comes through `limits.visible`, or has nothing to do with any filing.
 FOR_LIMITED_READERS = (
@@ -57,7 +58,7 @@ FOR_LIMITED_TOKENS = (
         "GET",
         *("api-status", "api-snapshot", "api-run", "api-last-run", "api-trace", "api-scope", "api-schema"),
         *("api-findings", "api-finding", "api-changes", "api-change", "api-proposal", "api-backfills", "api-backfill"),
-        *("api-pipelines", "api-pipeline", "api-no-such-route"),
+        *("api-pipelines", "api-pipeline", "api-metrics", "api-no-such-route"),
     )
 )
 

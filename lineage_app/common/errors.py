@@ -35,6 +35,12 @@ class Gone(WrongState):
     status = 410
 
 
+class Unavailable(Refused, OSError):
+    """It says nothing about the evidence. As an OSError, it has background work tried again."""
+
+    status = 503
+
+
 class TooLarge(Refused):
     status = 413
 

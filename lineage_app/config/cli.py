@@ -15,6 +15,9 @@ usage: tieout COMMAND [--help]
 
   demo       Load a demo bank, apart from real data, and serve it.
   serve      Run the web server, the workers and the scheduler.
+  web        Run the web server alone. Run `tieout migrate` first.
+  worker     Run one worker, for the queues named.
+  scheduler  Run the scheduler alone.
   add-user   Add a person, or an account for a pipeline.
   add-token  Print a new API token for a user.
   unlock     Let someone try their password again.

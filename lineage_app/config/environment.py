@@ -16,7 +16,7 @@ def home_folder() -> Path:
 def switch_to_demo() -> None:
     """The demo has a folder of its own, and never touches a real database, broker or key."""
     os.environ["TIEOUT_HOME"] = str(home_folder() / "demo")
-    for name in ("DATABASE_URL", "REDIS_URL", "TIEOUT_JOURNAL_KEY", "TIEOUT_CHECKPOINTS"):
+    for name in ("DATABASE_URL", "TIEOUT_REPLICA_URL", "REDIS_URL", "TIEOUT_JOURNAL_KEY", "TIEOUT_CHECKPOINTS"):
         os.environ.pop(name, None)
 
 

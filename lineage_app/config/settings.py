@@ -11,6 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from lineage_app.accounts.provider_settings import read_provider
 from lineage_app.common.errors import BadInput
+from lineage_app.config.databases import databases
 from lineage_app.config.environment import home_folder, kept_secret
 from lineage_app.snapshots.addresses import read_address
 
@@ -30,6 +31,12 @@ def _positive(name: str, default: int) -> int:
     if not value.isdecimal() or not int(value):
         raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
     return int(value)
+
+
+def _one_of(name: str, default: str, *others: str) -> str:
+    if (value := env.str(name, "").lower() or default) not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be {' or '.join((default, *others))}, not {value!r}.")
+    return str(value)
 
 
 TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
@@ -114,9 +121,11 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "lineage_app.operations.logs.RequestLogMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
+    "lineage_app.operations.shedding.SheddingMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -133,32 +142,20 @@ MIDDLEWARE = [
 
 # Database
 
-DATABASES: dict[str, dict[str, Any]]
-if _database_url := env.str("DATABASE_URL", ""):
-    if not _database_url.startswith(("postgres://", "postgresql://")):
-        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
-    DATABASES = {"default": env.db_url_config(_database_url)}
-else:
-    DATABASES = {
-        "default": {
-            "ENGINE": "django.db.backends.sqlite3",
-            "NAME": TIEOUT_HOME / "tieout.sqlite3",
-            "OPTIONS": {
-                "transaction_mode": "IMMEDIATE",
-                "timeout": 30,
-                # Without recursive triggers, INSERT OR REPLACE would slip past the guards on evidence.
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA recursive_triggers=ON",
-            },
-        }
-    }
-DATABASES["default"] |= {"CONN_MAX_AGE": 300, "CONN_HEALTH_CHECKS": True}
+DATABASES = databases(
+    env.str("DATABASE_URL", ""),
+    env.str("TIEOUT_REPLICA_URL", ""),
+    home=TIEOUT_HOME,
+    pool_size=_positive("TIEOUT_DATABASE_CONNECTIONS", 24),
+)
+DATABASE_ROUTERS = ["lineage_app.database.replica.Router"] if "replica" in DATABASES else []
 
 # Background work
 
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if _redis_url := env.str("REDIS_URL", ""):
     CELERY_BROKER_URL = _redis_url
-    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2}
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 30, "socket_keepalive": True}
 else:
     _broker = TIEOUT_HOME / "broker"
     _broker.mkdir(exist_ok=True)
@@ -174,14 +171,14 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_TASK_ROUTES = {
     "ingest.build_graph": {"queue": "ingest"},
-    "journal.seal": {"queue": "ingest"},
+    "journal.seal": {"queue": "seal"},
     "work.do_pending": {"queue": "replay"},
 }
 # The sweep: whatever a lost message or a crash left behind is picked up within seconds.
 CELERY_BEAT_SCHEDULE = {name: {"task": name, "schedule": 5, "options": {"expires": 5}} for name in CELERY_TASK_ROUTES}
+TIEOUT_PULSE_FILE = env.str("TIEOUT_PULSE_FILE", "")
 
 # Notifications: silent until one of the first two is set
 
@@ -222,7 +219,7 @@ if env.bool("TIEOUT_BEHIND_HTTPS", False):
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
     SECURE_HSTS_SECONDS = 365 * 24 * 60 * 60
-    SECURE_REDIRECT_EXEMPT = [r"^healthz$", r"^api/v1/"]  # an emitter would take a redirect for success
+    SECURE_REDIRECT_EXEMPT = [r"^healthz", r"^api/v1/"]  # an emitter would take a redirect for success
 
 # Pages
 
@@ -286,12 +283,33 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_SETTINGS": {"deepLinking": True, "validatorUrl": None},
 }
 
+# Logs
+
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "process", "message"],
+            "rename_fields": {"levelname": "level", "name": "logger", "exc_info": "traceback"},
+            "timestamp": "time",
+        },
+    },
+    "filters": {"context": {"()": "lineage_app.operations.logs.AddContext"}},
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": _one_of("TIEOUT_LOG_FORMAT", "plain", "json"),
+            "filters": ["context"],
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    # What sqlglot cannot parse is reported on the run, and a 4xx to whoever asked.
-    "loggers": {"sqlglot": {"level": "CRITICAL"}, "django.request": {"level": "ERROR"}},
+    "loggers": {
+        "tieout": {"level": _one_of("TIEOUT_LOG_LEVEL", "warning", "info").upper()},
+        # What sqlglot cannot parse is reported on the run, and a 4xx to whoever asked.
+        "sqlglot": {"level": "CRITICAL"},
+        "django.request": {"level": "ERROR"},
+    },
 }

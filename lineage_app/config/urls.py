@@ -4,7 +4,6 @@ from django.contrib.auth.decorators import login_required
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from lineage_app.web import views
 from lineage_app.web.api import NoSuchRoute
 
 WITH_API = [
@@ -14,7 +13,7 @@ WITH_API = [
     *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
     *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
     *("lineage_app.items", "lineage_app.sealing", "reviews.evidence", "reviews.integrity"),
-    "reviews.retention",
+    *("reviews.retention", "lineage_app.operations"),
 ]
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
@@ -24,15 +23,15 @@ PAGES = [
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     *("lineage_app.items.views", "reviews.evidence.views", "reviews.integrity.views"),
     *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access", "limit")),
-    "reviews.retention.views",
+    *("reviews.retention.views", "lineage_app.operations.views"),
 ]
 
 # Swagger UI styles its elements inline, and has its icons in its stylesheet.
 _for_swagger = csp_update({"style-src": [UNSAFE_INLINE], "img-src": ["data:"]})
 api_docs = _for_swagger(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
 
+handler500 = "lineage_app.operations.shedding.failed"
 urlpatterns = [
-    path("healthz", views.health, name="health"),
     *(path("api/v1/", include(f"{app}.api")) for app in WITH_API),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("api/docs", login_required(api_docs), name="api-docs"),

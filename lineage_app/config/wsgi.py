@@ -1,4 +1,7 @@
+import gc
+import multiprocessing
 import os
+import threading
 
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
@@ -9,3 +12,15 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 
 application = finishing_refused_uploads(get_wsgi_application())
 get_resolver().check()  # loads every view now, so that the first request is not the slow one
+gc.freeze()  # as in the workers
+gc.set_threshold(50_000)
+
+
+def _end_with(parent: multiprocessing.process.BaseProcess) -> None:
+    """Or it would keep the port, unsupervised, after a kill -9 of granian's main process."""
+    parent.join()
+    os._exit(1)
+
+
+if _parent := multiprocessing.parent_process():
+    threading.Thread(target=_end_with, args=[_parent], daemon=True).start()

@@ -11,6 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from lineage_app.database.replica import on_replica
 from lineage_app.formats.events import Name
 from lineage_app.formats.times import read_as_of
 from lineage_app.graph.models import Column, ColumnEdge, Run
@@ -109,12 +110,11 @@ class TraceView(APIView):
             (index[a], index[b], "direct" if is_direct else "indirect") for (a, b), is_direct in walk.edges.items()
         ]
         found = {"columns": list(walk.names().values()), "edges": edges, "truncated": walk.truncated}
-        return HttpResponse(
-            msgspec.json.encode(found), content_type="application/json"
-        )  # DRF's takes ten times as long
+        # DRF's renderer takes ten times as long.
+        return HttpResponse(msgspec.json.encode(found), content_type="application/json")
 
 
 urlpatterns = [
-    path("runs/<path:run_id>", RunView.as_view(), name="api-run"),
-    path("trace", TraceView.as_view(), name="api-trace"),
+    path("runs/<path:run_id>", on_replica(RunView.as_view()), name="api-run"),
+    path("trace", on_replica(TraceView.as_view()), name="api-trace"),
 ]

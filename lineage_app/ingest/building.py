@@ -32,6 +32,7 @@ from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from lineage_app.work.actions import request_work
 from lineage_app.work.leases import Held, LeaseLost, lease
+from lineage_app.work.lifetime import stopping
 
 BATCH_EVENTS = 500
 BATCH_BYTES = 8 * 1024 * 1024
@@ -40,19 +41,20 @@ _KEY = ["entry_id"]
 _READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
 
 logger = logging.getLogger(__name__)
+_work_log = logging.getLogger("tieout.work")
 
 
 def build_graph() -> None:
     """Returns when nothing is pending, or at once if another process is at it."""
     # Asked again after letting go, since a worker woken just before then was turned away.
-    while queries.pending().exists():
+    while not stopping.is_set() and queries.pending().exists():
         with lease("graph") as held:
             if held is None:
                 return
-            while ids := _next_batch():
+            while not stopping.is_set() and (ids := _next_batch()):
                 _build_or_isolate(ids, held)
                 if len(ids) == BATCH_EVENTS and queries.is_sealing_behind():
-                    seal_pending()  # its own task waits behind this one
+                    seal_pending()  # its own task may be waiting behind this one
 
 
 def _next_batch() -> list[int]:
@@ -114,6 +116,8 @@ def _build(ids: list[int], held: Held) -> None:
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
+    facts = {"events": len(new), "quarantined": len(refused)}
+    _work_log.info("%(events)s events put in the graph, and %(quarantined)s in quarantine", facts, extra=facts)
 
 
 def _as_built(entry_id: int, event: Event, batch: GraphBatch) -> Built:

@@ -1,5 +1,6 @@
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from lineage_app.graph.models import Job, Run
 from lineage_app.journal.models import Entry, Evidence
@@ -41,6 +42,20 @@ class Intake(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("event", args=[self.pk])
+
+
+class Tally(models.Model):
+    """How many rows of a model have ids up to `up_to`. See tallies.py."""
+
+    model = models.CharField(max_length=50, primary_key=True)
+    count = models.BigIntegerField(default=0)
+    up_to = models.BigIntegerField(default=0)
+    # The highest id at `noted_at`.
+    next_up_to = models.BigIntegerField(default=0)
+    noted_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return self.model
 
 
 class Confined(Evidence):

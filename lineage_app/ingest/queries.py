@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake
+from lineage_app.ingest.tallies import count_of
 from lineage_app.journal.models import Unsealed
 from lineage_app.work.models import Work
 
@@ -30,9 +31,9 @@ def is_sealing_behind() -> bool:
 def status() -> dict[str, int]:
     return {
         "pending": pending_count(),
-        "events": Intake.objects.count(),
+        "events": count_of(Intake),
         "quarantined": quarantined().count(),
-        "runs": Run.objects.count(),
+        "runs": count_of(Run),
     }
 
 

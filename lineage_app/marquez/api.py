@@ -11,6 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from lineage_app.database.replica import on_replica
 from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
 from lineage_app.marquez.addresses import Address, locate
@@ -149,20 +150,20 @@ def _namespaced(route: str, name: str, description: str, *parameters: Any) -> UR
     class View(NamespacedView):
         pass
 
-    return path(f"namespaces/<path:namespace>{route}", View.as_view(), name=f"api-marquez-{name}")
+    return path(f"namespaces/<path:namespace>{route}", on_replica(View.as_view()), name=f"api-marquez-{name}")
 
 
 urlpatterns = [
-    path("lineage", LineageView.as_view(), name="api-lineage"),
-    path("column-lineage", ColumnLineageView.as_view(), name="api-marquez-column-lineage"),
-    path("events/lineage", EventsView.as_view(), name="api-marquez-events"),
-    path("events", ClientEventsView.as_view(), name="api-marquez-client-events"),
-    path("search", SearchView.as_view(), name="api-marquez-search"),
-    path("tags", TagsView.as_view(), name="api-marquez-tags"),
+    path("lineage", on_replica(LineageView.as_view()), name="api-lineage"),
+    path("column-lineage", on_replica(ColumnLineageView.as_view()), name="api-marquez-column-lineage"),
+    path("events/lineage", on_replica(EventsView.as_view()), name="api-marquez-events"),
+    path("events", on_replica(ClientEventsView.as_view()), name="api-marquez-client-events"),
+    path("search", on_replica(SearchView.as_view()), name="api-marquez-search"),
+    path("tags", on_replica(TagsView.as_view()), name="api-marquez-tags"),
     path("tags/<path:name>", WriteOnlyView.as_view(), name="api-marquez-tag"),
     path("sources/<path:name>", WriteOnlyView.as_view(), name="api-marquez-source"),
-    path("jobs/runs/<path:run_id>", RunView.as_view(), name="api-marquez-run"),
-    path("namespaces", NamespacesView.as_view(), name="api-marquez-namespaces"),
+    path("jobs/runs/<path:run_id>", on_replica(RunView.as_view()), name="api-marquez-run"),
+    path("namespaces", on_replica(NamespacesView.as_view()), name="api-marquez-namespaces"),
     _namespaced("/datasets/<path:dataset>/versions/<str:version>", "version", "One completed write of a dataset."),
     _namespaced("/datasets/<path:dataset>/versions", "versions", "A dataset's writes, newest first.", PageQuery),
     _namespaced("/datasets/<path:dataset>", "dataset", "One dataset, with its fields and tags."),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from lineage_app.common.errors import BadInput, NotAllowed, TooLarge
+from lineage_app.common.errors import BadInput, NotAllowed, TooLarge, Unavailable
 from lineage_app.snapshots import s3, store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.models import Root
@@ -56,7 +56,7 @@ def _reading_file(address: Address, roots: list[Address]) -> Iterator[tuple[int,
                 yield piece
             after = os.fstat(descriptor)
             if (after.st_size, after.st_mtime_ns) != (before.st_size, before.st_mtime_ns):
-                raise s3.Unavailable("The file changed while it was being read.")
+                raise Unavailable("The file changed while it was being read.")
 
         yield before.st_size, pieces()
     finally:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
 
-from lineage_app.common.errors import Refused
+from lineage_app.common.errors import Unavailable
 from lineage_app.snapshots.addresses import Address
 
 if TYPE_CHECKING:
@@ -18,12 +18,6 @@ if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef
 
 PIECE_BYTES = 1024 * 1024
-
-
-class Unavailable(Refused, OSError):
-    """It says nothing about the evidence. As an OSError, it has background work tried again."""
-
-    status = 503
 
 
 @contextmanager

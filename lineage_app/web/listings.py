@@ -17,6 +17,7 @@ from lineage_app.common import money
 from lineage_app.common.errors import BadInput
 from lineage_app.formats import amounts
 from lineage_app.web.exports import csv_response
+from lineage_app.web.paging import HistoryPaginator
 from lineage_app.web.workbooks import xlsx_response
 
 Style = Literal["text", "code", "amount", "number", "count", "day", "time", "status", "hash"]
@@ -74,6 +75,8 @@ class Listing:
     empty: str = "Nothing yet."
     # Given the selected rows before they are exported.
     on_export: Callable[[Any], None] | None = None
+    # For a queryset that grows for ever, and is not counted to its end.
+    is_history: bool = False
 
     @property
     def text(self) -> str:
@@ -100,7 +103,8 @@ class Listing:
 
     @cached_property
     def page(self) -> Page[Any]:
-        return Paginator(self.selected, self.page_size).get_page(self._asked("page"))
+        paginator = HistoryPaginator if self.is_history else Paginator
+        return paginator(self.selected, self.page_size).get_page(self._asked("page"))
 
     @property
     def headings(self) -> Iterator[Heading]:
@@ -127,7 +131,7 @@ class Listing:
         response: HttpResponseBase
         if self._asked("export") == "xlsx":
             table = _table(self.selected, self.columns)
-            response = xlsx_response(self.caption, *table, count=self.page.paginator.count)
+            response = xlsx_response(self.caption, *table, count=Paginator(self.selected, 1).count)
         else:
             response = exported(self.caption, self.selected, self.columns)
         # After a refusal would have come, and before the first row leaves.

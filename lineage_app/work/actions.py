@@ -1,4 +1,5 @@
 import logging
+import time
 import uuid
 from collections.abc import Callable, Iterable
 from datetime import timedelta
@@ -8,6 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.work.leases import Held, lease
+from lineage_app.work.lifetime import stopping
 from lineage_app.work.models import Work
 from lineage_app.work.waking import wake_after_commit
 
@@ -16,6 +18,7 @@ MAX_BACKOFF_SECONDS = 300
 PATIENCE = timedelta(minutes=2)
 
 logger = logging.getLogger(__name__)
+_work_log = logging.getLogger("tieout.work")
 _handlers: dict[str, Handler] = {}
 _patient_kinds: set[str] = set()
 _sweepers: list[Callable[[], None]] = []
@@ -60,7 +63,7 @@ def do_pending() -> None:
     """Does all the work that is due and that no other worker has."""
     for sweeper in _sweepers:
         sweeper()
-    while any(_try_to_do(work) for work in _due()[:50]):
+    while not stopping.is_set() and any(_try_to_do(work) for work in _due()[:50]):
         pass
 
 
@@ -86,6 +89,7 @@ def _do(work: Work, held: Held) -> None:
     unchanged = Work.objects.filter(pk=work.pk, request_id=work.request_id)
     if _due().exclude(pk=work.pk).exists():
         wake_after_commit("work.do_pending")  # an idle worker can take the next one
+    started = time.monotonic()
     try:
         _handlers[work.kind](work, held)
     except NotYet:
@@ -96,3 +100,5 @@ def _do(work: Work, held: Held) -> None:
         unchanged.update(due_at=timezone.now() + backoff, failures=work.failures + 1)
     else:
         unchanged.delete()
+        facts = {"kind": work.kind, "key": work.key, "ms": round(1000 * (time.monotonic() - started))}
+        _work_log.info("%(kind)s:%(key)s done in %(ms)s ms", facts, extra=facts)

@@ -9,6 +9,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
+from lineage_app.work.lifetime import pulse
 from lineage_app.work.models import Lease
 
 logger = logging.getLogger(__name__)
@@ -60,6 +61,7 @@ def _keep_renewing(held: Held, finished: threading.Event) -> None:
     while not finished.wait(settings.TIEOUT_LEASE.total_seconds() / 3):
         try:
             held.confirm()
+            pulse()
         except LeaseLost:
             return
         except DatabaseError as error:

@@ -1,9 +1,6 @@
-from typing import NamedTuple
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
-from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
@@ -11,7 +8,6 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.graph import actions, aliases
 from lineage_app.graph import models as graph
 from lineage_app.graph.tags import PERMANENT, Known, TagKey, known_about
-from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
 from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
@@ -19,7 +15,7 @@ from reviews.filings import queries
 from reviews.filings.views.filings import filings_listing
 from reviews.mending.queries import mends_of
 from reviews.pages import listings
-from reviews.pages.forms import TagForm, WalkForm
+from reviews.pages.forms import TagForm
 
 
 def dataset_list(request: HttpRequest) -> HttpResponseBase:
@@ -83,45 +79,3 @@ def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int) -> HttpRespon
     actions.untag_dataset(tag, actor=signed_in(request))
     messages.success(request, "The tag is removed.")
     return redirect("dataset", dataset_id)
-
-
-class Reached(NamedTuple):
-    pk: int
-    distance: int
-    namespace: str
-    dataset: str
-    name: str
-    how: str
-
-
-def column(request: HttpRequest, column_id: int) -> HttpResponseBase:
-    start = get_object_or_404(graph.Column.objects.select_related("dataset"), pk=column_id)
-    form = WalkForm(request.GET)
-    if not form.is_valid():
-        return render_page(request, "pages/column.html", {"column": start, "form": form})
-    asked = form.cleaned_data
-    options = {
-        "upstream": asked["direction"] != "downstream",
-        "depth": asked["depth"] or DEFAULT_DEPTH,
-        "as_of": asked["as_of"],
-    }
-    by_value = walk_columns(start, direct_only=True, **options)
-    walk = by_value if asked["edges"] == "direct" else walk_columns(start, **options)
-    rows = [
-        Reached(pk, walk.distances[pk], *name, "Value" if pk in by_value.distances else "Filter, join or grouping")
-        for pk, name in walk.names().items()
-        if pk != start.pk
-    ]
-    columns = [
-        Column("Hops", "distance", "count"),
-        Column("Namespace", "namespace"),
-        Column("Dataset", "dataset"),
-        Column("Column", "name", "code", link=lambda row: reverse("column", args=[row.pk])),
-        Column("Through", "how"),
-    ]
-    caption = "Upstream columns" if options["upstream"] else "Downstream columns"
-    reached = Listing(
-        request, "reached", caption, sorted(rows, key=lambda row: row[1:]), columns, empty="None is known."
-    )
-    context = {"column": start, "form": form, "reached": reached, "truncated": walk.truncated}
-    return render_page(request, "pages/column.html", context)

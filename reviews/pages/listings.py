@@ -23,7 +23,7 @@ def runs(request: HttpRequest, rows: QuerySet[graph.Run], *, name: str = "runs",
         Column("Ended", "ended_at", "time"),
     ]
     rows = rows.select_related("job").order_by("-first_event_at", "-id")
-    return Listing(request, name, caption, rows, columns, RUN_SEARCH, empty="No runs.")
+    return Listing(request, name, caption, rows, columns, RUN_SEARCH, empty="No runs.", is_history=True)
 
 
 def named(request: HttpRequest, rows: QuerySet[graph.Job] | QuerySet[graph.Dataset], noun: str) -> Listing:
@@ -50,7 +50,7 @@ def events(request: HttpRequest, rows: QuerySet[Intake]) -> Listing:
     ]
     rows = rows.select_related("entry__actor", "entry__backfilled", "job").order_by("-pk")
     search = ["job__name", "run__run_id", "event_type", "state", "reason", "entry__actor__username"]
-    return Listing(request, "events", "Events", rows, columns, search, empty="No events.")
+    return Listing(request, "events", "Events", rows, columns, search, empty="No events.", is_history=True)
 
 
 def edges(request: HttpRequest, rows: QuerySet[graph.ColumnEdge]) -> Listing:

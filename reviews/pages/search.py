@@ -12,6 +12,8 @@ from reviews.examination.outcomes import Transaction
 from reviews.filings import queries
 from reviews.pages import listings
 
+RUNS_SEARCHED = 5000
+
 
 def search(request: HttpRequest) -> HttpResponseBase:
     text = request.GET.get("q", "").strip()
@@ -25,18 +27,14 @@ def search(request: HttpRequest) -> HttpResponseBase:
             found.append(of_reached(request, text, journey.reached, caption="Lines that this transaction reached"))
             shown.insert(0, found[-1])
     context = {"text": text, "found": shown, "may_be_more": may_be_more}
+    if text and not reader.is_limited and _last_old_run():
+        context["runs_searched"] = RUNS_SEARCHED
     return render_page(request, "examination/search.html", context | {listing.name: listing for listing in found})
 
 
 def _find(request: HttpRequest, text: str) -> list[Listing]:
     in_name = Q(name__icontains=text) | Q(namespace__icontains=text)
     in_line = Q(code__icontains=text) | Q(pinned_definition__title__icontains=text)
-    snapshot = version_key(text.lower() if ":" in text else f"sha256:{text.lower()}")
-    with_snapshot = [
-        Q(pk__in=ports.objects.filter(version_key=snapshot).values("run"))
-        for ports in (graph.RunInput, graph.RunOutput)
-    ]
-    in_run = Q(run_id__icontains=text) | Q(declared_version=text) | with_snapshot[0] | with_snapshot[1]
     columns = graph.Column.objects.filter(name__icontains=text).select_related("dataset").order_by("name", "id")
     shown = [Column("Column", "name", "code", link=""), Column("Dataset", "dataset.name", link="dataset")]
     found = [
@@ -44,8 +42,22 @@ def _find(request: HttpRequest, text: str) -> list[Listing]:
         listings.named(request, graph.Dataset.objects.filter(in_name), "dataset"),
         listings.named(request, graph.Job.objects.filter(in_name), "job"),
         Listing(request, "columns", "Columns", columns, shown, ["name", "dataset__name"]),
-        listings.runs(request, graph.Run.objects.filter(in_run)),
+        listings.runs(request, graph.Run.objects.filter(pk__among=_run_ids(text))),
     ]
     for listing in found:
         listing.page_size = 10
     return found[:1] if signed_in(request).is_limited else found  # the graph is every entity's and period's
+
+
+def _run_ids(text: str) -> set[int]:
+    """Any run by its whole id or a snapshot, which indexes find. Only the latest are read through."""
+    snapshot = version_key(text.lower() if ":" in text else f"sha256:{text.lower()}")
+    latest = graph.Run.objects.filter(Q(run_id__icontains=text) | Q(declared_version=text), pk__gt=_last_old_run())
+    found = {*graph.Run.objects.named([text]).values_list("pk", flat=True), *latest.values_list("pk", flat=True)}
+    for ports in (graph.RunInput, graph.RunOutput):
+        found.update(ports.objects.filter(version_key=snapshot).values_list("run", flat=True))
+    return found
+
+
+def _last_old_run() -> int:
+    return next(iter(graph.Run.objects.order_by("-pk").values_list("pk", flat=True)[RUNS_SEARCHED:][:1]), 0)

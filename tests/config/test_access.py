@@ -40,11 +40,19 @@ QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES"
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}
-OPEN = {"health": 200, "sign-in": 200, "activate": 200, "sign-in-code": 302, "sso": 404, "sso-return": 403}
+OPEN = {
+    "health": 200,
+    "liveness": 200,
+    "sign-in": 200,
+    "activate": 200,
+    "sign-in-code": 302,
+    "sso": 404,
+    "sso-return": 403,
+}
 GET_BY_ANYONE = {
     *("api-docs", "api-filing", "api-filings", "api-line", "api-report", "api-run", "api-schema", "api-status"),
     *("api-trace", "column", "dataset", "datasets", "event", "event-payload", "events", "filing", "home", "job"),
-    *("jobs", "line", "password", "report", "reports", "run", "runs", "search", "tokens"),
+    *("jobs", "line", "password", "report", "reports", "run", "runs", "search", "tokens", "api-metrics"),
 }
 ALLOWED = {
     **{("GET", name): ANYONE for name in GET_BY_ANYONE},

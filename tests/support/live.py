@@ -11,6 +11,7 @@ import urllib.request
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import psycopg
 
@@ -82,6 +83,25 @@ class Live:
                 return response.status, response.read()
         except urllib.error.HTTPError as refusal:
             return refusal.code, refusal.read()
+
+    def cookie(self, name):
+        """Signs in, and gives the value of the session's Cookie header."""
+        jar = urllib.request.HTTPCookieProcessor()
+        browser = urllib.request.build_opener(urllib.request.ProxyHandler({}), jar)
+        with browser.open(f"{self.url}/sign-in") as page:
+            [csrf] = re.findall(r'csrfmiddlewaretoken" value="(\w+)', page.read().decode())
+        form = urlencode({"username": name, "password": PASSWORD, "csrfmiddlewaretoken": csrf})
+        browser.open(f"{self.url}/sign-in", form.encode()).close()
+        return "; ".join(f"{each.name}={each.value}" for each in jar.cookiejar)
+
+    def processes(self):
+        """The command line of each that `serve` has started, by its id."""
+        found = {}
+        for each in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.getpgid(int(each.name)) == self.process.pid:
+                    found[int(each.name)] = (each / "cmdline").read_text()
+        return found
 
     def get(self, path, token):
         status, body = self.request("GET", f"/api/v1{path}", token)

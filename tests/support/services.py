@@ -51,30 +51,61 @@ def background(command, *, stop_with=signal.SIGTERM, **options):
             process.send_signal(stop_with)
 
 
-@contextmanager
-def postgresql(programs, *, is_durable=False):
-    port = free_port()
-    with tempfile.TemporaryDirectory(prefix="tieout-postgresql-") as folder:
-        options = {"cwd": folder}
+class Cluster:
+    """A PostgreSQL server in a folder of its own, which can be stopped and started again."""
+
+    def __init__(self, programs, folder, options, user):
+        self.programs, self.folder, self.options, self.port = programs, folder, options, free_port()
+        self.user, self.url, self.process = user, f"postgresql://{user}@127.0.0.1:{self.port}/postgres", None
+        self._as_owner = {"cwd": folder}
         if os.geteuid() == 0:  # it refuses to run as root
             nobody = pwd.getpwnam("nobody")
             os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            options |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
-        initdb = [
-            programs / "initdb",
-            "--username=postgres",
-            "--auth=trust",
-            "--encoding=UTF8",
-            "--locale=C",
-            "--no-sync",
-        ]
-        subprocess.run([*initdb, "data"], check=True, stdout=subprocess.DEVNULL, **options)
-        server = [programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
-        server += [] if is_durable else ["-F"]
-        with background(server, stop_with=signal.SIGQUIT, **options):
-            ready = [programs / "pg_isready", "--quiet", "--host=127.0.0.1", f"--port={port}"]
-            eventually(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
-            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+            self._as_owner |= {"user": nobody.pw_uid, "group": nobody.pw_gid}
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def run(self, program, *arguments):
+        subprocess.run([self.programs / program, *arguments], check=True, stdout=subprocess.DEVNULL, **self._as_owner)
+
+    def start(self):
+        server = [self.programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen([*server, *self.options], stdout=log, stderr=log, **self._as_owner)
+        ready = [self.programs / "pg_isready", "--quiet", f"--dbname={self.url}"]
+        eventually(lambda: subprocess.run(ready).returncode == 0, "PostgreSQL")
+
+    def crash(self):
+        """It writes nothing more, and has to recover at its next start."""
+        if self.process:
+            self.process.send_signal(signal.SIGQUIT)
+            self.process.wait()
+
+
+@contextmanager
+def cluster(programs, *options, user="postgres", standby_of=None):
+    with tempfile.TemporaryDirectory(prefix="tieout-postgresql-") as folder:
+        made = Cluster(programs, Path(folder), options, user)
+        if standby_of:
+            copying = ("--write-recovery-conf", "--checkpoint=fast", "--no-sync", "--pgdata=data")
+            made.run("pg_basebackup", f"--dbname={standby_of.url}", *copying)
+        else:
+            made.run(
+                "initdb", f"--username={user}", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync", "data"
+            )
+        try:
+            made.start()
+            yield made
+        finally:
+            made.crash()
+
+
+@contextmanager
+def postgresql(programs, *, is_durable=False):
+    with cluster(programs, *([] if is_durable else ["-F"])) as made:
+        yield made.url
 
 
 @contextmanager

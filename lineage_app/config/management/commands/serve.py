@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.config import server
+from lineage_app.config import processes, server
 from lineage_app.web.commands import TieoutCommand
 
 
@@ -10,7 +10,7 @@ class Command(TieoutCommand):
     help = "Migrates, then runs the web server, the workers and the scheduler until SIGTERM."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        server.add_address_arguments(parser)
+        processes.add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         with server.running(host, port) as running:

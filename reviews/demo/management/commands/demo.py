@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
-from lineage_app.config import server
+from lineage_app.config import processes, server
 from lineage_app.config.environment import kept_secret
 from lineage_app.web.commands import TieoutCommand
 from reviews.demo.loading import load
@@ -13,7 +13,7 @@ class Command(TieoutCommand):
     help = "Loads a demo bank and serves it. Its data is in the demo folder of TIEOUT_HOME, apart from real data."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        server.add_address_arguments(parser)
+        processes.add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         password = kept_secret(settings.TIEOUT_HOME / "password", length=12)

@@ -1,0 +1,13 @@
+FROM python:3.13-slim AS build
+RUN python -m venv /opt/tieout
+COPY . /source
+RUN /opt/tieout/bin/pip install --no-cache-dir /source
+
+FROM python:3.13-slim
+COPY --from=build /opt/tieout /opt/tieout
+RUN useradd --uid 10001 --create-home tieout && install -d -o tieout -g tieout -m 700 /data /checkpoints
+ENV PATH=/opt/tieout/bin:$PATH TIEOUT_HOME=/data
+USER 10001
+VOLUME /data
+EXPOSE 8000
+CMD ["tieout", "serve", "--host", "0.0.0.0"]

@@ -1,0 +1,11 @@
+from typing import Any
+
+from lineage_app.config import processes
+from lineage_app.web.commands import TieoutCommand
+
+
+class Command(TieoutCommand):
+    help = "Wakes the workers every few seconds, until SIGTERM. One is needed, and a second does no harm."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        processes.become(processes.scheduler())

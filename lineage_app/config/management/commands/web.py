@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.core.management import CommandParser
+
+from lineage_app.config import processes
+from lineage_app.web.commands import TieoutCommand, positive
+
+
+class Command(TieoutCommand):
+    help = "Runs the web server alone, until SIGTERM."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        processes.add_address_arguments(parser)
+        parser.add_argument("--processes", type=positive, default=1, help="each uses one core (default: %(default)s)")
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        processes.become(processes.web(host, port, options["processes"]))

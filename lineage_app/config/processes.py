@@ -1,0 +1,61 @@
+"""The command lines of the web server, the workers and the scheduler."""
+
+import os
+import socket
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from django.core.management import CommandError, CommandParser
+
+from lineage_app.operations.shedding import THREADS
+from lineage_app.web.commands import is_migrated
+
+QUEUES = ("ingest", "seal", "replay")
+REPLAYS_AT_ONCE = 2
+FINISHING_SECONDS = 8
+# -P: a folder in the working directory must not shadow an installed package.
+_PYTHON = (sys.executable, "-P", "-m")
+_CELERY = (*_PYTHON, "celery", "--quiet", "--app=lineage_app.config.celery")
+
+
+def add_address_arguments(parser: CommandParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
+    parser.add_argument("--port", type=int, default=8000, help="the port to listen on (default: %(default)s)")
+
+
+def web(host: str, port: int, processes: int = 1) -> list[str]:
+    return [
+        *(*_PYTHON, "granian", "--interface=wsgi", "--no-ws", "--log-level=error"),
+        *(f"--host={_free_address(host, port)}", f"--port={port}", f"--workers={processes}"),
+        *(f"--blocking-threads={THREADS}", f"--workers-kill-timeout={FINISHING_SECONDS}"),
+        "lineage_app.config.wsgi:application",
+    ]
+
+
+def worker(queues: Sequence[str], at_once: int = REPLAYS_AT_ONCE) -> list[str]:
+    pool = ["--pool=threads", f"--concurrency={at_once}"] if "replay" in queues else ["--pool=solo"]
+    alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
+    return [*_CELERY, "worker", *alone, *pool, f"--queues={','.join(queues)}", f"--hostname={queues[0]}@%h"]
+
+
+def scheduler() -> list[str]:
+    return [*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"]
+
+
+def become(command: list[str]) -> NoReturn:
+    """Takes this process's place, so that a signal reaches the server itself."""
+    if not is_migrated():
+        raise CommandError("The database is not up to date. Run `tieout migrate` first.")
+    os.execv(command[0], command)
+
+
+def _free_address(host: str, port: int) -> str:
+    """Checked here because granian would share the port with another server that is already on it."""
+    if not 0 < port < 65536:
+        raise CommandError(f"--port must be between 1 and 65535, not {port}.")
+    try:
+        with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
+            return str(probe.getsockname()[0])
+    except OSError as error:
+        raise CommandError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from error

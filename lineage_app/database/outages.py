@@ -1,0 +1,12 @@
+import sqlite3
+
+from django.db import InterfaceError, OperationalError
+
+_SQLITE_OUTAGES = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Whether the database failed for a reason that can pass. SQLite gives a mistake in the SQL the same class."""
+    if error and isinstance(error.__cause__, sqlite3.Error):
+        return getattr(error.__cause__, "sqlite_errorname", "").startswith(_SQLITE_OUTAGES)
+    return isinstance(error, OperationalError | InterfaceError)

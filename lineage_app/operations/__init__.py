@@ -1,0 +1,1 @@
+"""What whoever runs Tieout needs: probes, metrics, logs, and an honest answer under overload."""

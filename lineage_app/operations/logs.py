@@ -1,0 +1,52 @@
+"""A line in the log for each request, and the request's id on every line that it causes."""
+
+import logging
+import re
+import time
+import uuid
+from collections.abc import Callable
+from contextvars import ContextVar
+
+from django.http import HttpRequest, HttpResponse
+from django.utils.functional import SimpleLazyObject
+
+_PLAIN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+
+logger = logging.getLogger("tieout.requests")
+_request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+
+class AddContext(logging.Filter):
+    def filter(self, record: logging.LogRecord) -> bool:
+        vars(record).pop("request", None)  # Django's, whose text has the query string
+        if request_id := _request_id.get():
+            record.request_id = request_id
+        return True
+
+
+class RequestLogMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        given, started = request.META.get("HTTP_X_REQUEST_ID", ""), time.monotonic()
+        token = _request_id.set(request_id := given if _PLAIN_ID.fullmatch(given) else uuid.uuid4().hex)
+        try:
+            response = self.get_response(request)
+            response["X-Request-ID"] = request_id
+            if logger.isEnabledFor(logging.INFO) and not request.path.startswith("/healthz"):
+                _log(request, response.status_code, time.monotonic() - started)
+            return response
+        finally:
+            _request_id.reset(token)
+
+
+def _log(request: HttpRequest, status: int, seconds: float) -> None:
+    """With the route and not the address, which can hold a transaction's id or an invitation."""
+    route = f"/{request.resolver_match.route}" if request.resolver_match else None
+    user = getattr(request, "user", None)
+    # Only where it has been looked up already: the database may be the very thing that failed.
+    known = getattr(request, "_cached_user", None) if type(user) is SimpleLazyObject else user
+    facts = {"method": request.method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
+    facts["user"] = getattr(known, "username", "") or None
+    logger.info("%(method)s %(route)s %(status)s in %(ms)s ms", facts, extra=facts)

@@ -1,0 +1,94 @@
+"""What a column comes from or goes into. A wide trace is folded into its datasets."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from django.urls import reverse
+
+from lineage_app.graph import models as graph
+from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
+from lineage_app.web.listings import Column, Listing, render_page
+from reviews.pages.forms import WalkForm
+
+FOLDED_ABOVE = 200
+# `unfold` is this, or the id of the first column of the dataset to show.
+EVERYTHING = "all"
+
+
+class Reached(NamedTuple):
+    distance: int
+    namespace: str
+    dataset: str
+    name: str
+    is_by_value: bool
+    pk: int
+
+
+def column(request: HttpRequest, column_id: int) -> HttpResponseBase:
+    start = get_object_or_404(graph.Column.objects.select_related("dataset"), pk=column_id)
+    form = WalkForm(request.GET)
+    if not form.is_valid():
+        return render_page(request, "pages/column.html", {"column": start, "form": form})
+    asked = form.cleaned_data
+    options = {
+        "upstream": asked["direction"] != "downstream",
+        "depth": asked["depth"] or DEFAULT_DEPTH,
+        "as_of": asked["as_of"],
+    }
+    by_value = walk_columns(start, direct_only=True, **options)
+    walk = by_value if asked["edges"] == "direct" else walk_columns(start, **options)
+    named = walk.names()
+    rows = sorted(Reached(walk.distances[pk], *named[pk], pk in by_value.distances, pk) for pk in named)[1:]
+    context = {"column": start, "form": form, "truncated": walk.truncated}
+    side = "Upstream" if options["upstream"] else "Downstream"
+    if len(rows) <= FOLDED_ABOVE:
+        return render_page(request, "pages/column.html", context | {"reached": _columns(request, side, rows)})
+
+    folds, unfold = _by_dataset(rows), request.GET.get("unfold")
+    opened = rows if unfold == EVERYTHING else next((each for each in folds if str(each[0].pk) == unfold), None)
+    context |= {
+        "reached": _columns(request, side, opened) if opened else _datasets(request, side, folds),
+        "wide": {"columns": len(rows), "datasets": len(folds), "hops": rows[-1].distance, "is_folded": not opened},
+        "folded": _address(request, None),
+        "unfolded": _address(request, EVERYTHING),
+    }
+    return render_page(request, "pages/column.html", context)
+
+
+def _by_dataset(rows: list[Reached]) -> list[list[Reached]]:
+    folds = defaultdict(list)
+    for row in rows:
+        folds[row.namespace, row.dataset].append(row)
+    return list(folds.values())
+
+
+def _columns(request: HttpRequest, side: str, rows: list[Reached]) -> Listing:
+    columns = [
+        Column("Hops", "distance", "count"),
+        Column("Namespace", "namespace"),
+        Column("Dataset", "dataset"),
+        Column("Column", "name", "code", link=lambda row: reverse("column", args=[row.pk])),
+        Column("Through", lambda row: "Value" if row.is_by_value else "Filter, join or grouping"),
+    ]
+    return Listing(request, "reached", f"{side} columns", rows, columns, empty="None is known.")
+
+
+def _datasets(request: HttpRequest, side: str, folds: list[list[Reached]]) -> Listing:
+    columns = [
+        Column("Hops", lambda fold: fold[0].distance, "count"),
+        Column("Namespace", lambda fold: fold[0].namespace),
+        Column("Dataset", lambda fold: fold[0].dataset, link=lambda fold: _address(request, fold[0].pk)),
+        Column("Columns", len, "count"),
+        Column("Through values", lambda fold: sum(row.is_by_value for row in fold), "count"),
+    ]
+    return Listing(request, "folds", f"{side} datasets", folds, columns)
+
+
+def _address(request: HttpRequest, unfold: object) -> str:
+    parameters = request.GET.copy()
+    for name in [name for name in parameters if name.startswith("reached-")]:
+        del parameters[name]
+    parameters.setlist("unfold", [] if unfold is None else [str(unfold)])
+    return f"?{parameters.urlencode()}"

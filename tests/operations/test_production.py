@@ -1,0 +1,192 @@
+"""The processes of docker-compose.yml, under faults and overload. The tests share them, and leave them running."""
+
+import http.client
+import json
+import os
+import signal
+import socket
+import time
+from contextlib import ExitStack, closing
+
+import psycopg
+import pytest
+
+from lineage_app.operations.shedding import LANES
+from tests.operations.pipeline import FAULT_SECONDS, NOON, Pipeline, drill_the_store
+from tests.operations.stack import LASTING, stack
+from tests.support import PASSWORD
+from tests.support.events import event
+from tests.support.services import cluster, eventually, is_listening
+
+pytestmark = pytest.mark.needs_postgresql
+
+
+@pytest.fixture(scope="module")
+def production(tmp_path_factory):
+    with stack(tmp_path_factory.mktemp("production")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def pipeline(production):
+    return Pipeline(production)
+
+
+def values(url, query):
+    with psycopg.connect(url, dbname="tieout") as database:
+        return [row[0] for row in database.execute(query)]
+
+
+def half_sent(production, token, path, body):
+    connection = http.client.HTTPConnection("127.0.0.1", production.port, timeout=60)
+    connection.request("POST", path, body[:1], {"Authorization": f"Bearer {token}", "Content-Length": len(body)})
+    return closing(connection)
+
+
+def test_every_health_check_passes_and_the_log_is_json(production, pipeline):
+    assert [name for name in (*LASTING, "postgres", "redis") if not production.is_healthy(name)] == []
+    production.request("GET", "/api/v1/runs/secret?q=secret", pipeline.token, **{"X-Request-ID": "from-the-proxy"})
+    [line] = [each for each in production.logged("web") if each.get("request_id") == "from-the-proxy"]
+    assert (line["route"], line["status"], line["user"]) == ("/api/v1/runs/<path:run_id>", 404, "maker")
+    assert "secret" not in json.dumps(line)
+
+
+def test_more_workers_do_nothing_twice(production, pipeline):
+    production.up(*(more := ("ingest-2", "sealer-2", "replay-2")))
+    with pipeline.sending():
+        lines = [pipeline.file() for _ in range(3)]
+        pipeline.runs(1200)
+    assert pipeline.has_lost_nothing()
+    assert [production.stop(name) for name in more] == [0, 0, 0]
+    assert {pipeline.status_of(line) for line in lines} == {"proven"}
+    built = [line.get("events", 0) for name in ("ingest", "ingest-2") for line in production.logged(name)]
+    assert sum(built) == len(pipeline.acknowledged)
+    assert values(production.database.url, "SELECT count(*) FROM replays_replay GROUP BY run_id") == [1, 1, 1]
+    assert "deadlock" not in production.database.log
+    assert "Traceback" not in production.output
+
+
+def test_a_replay_that_never_ends_holds_up_no_event(production, pipeline):
+    os.killpg(stalled := production.running["replay"].pid, signal.SIGSTOP)
+    try:
+        line = pipeline.file()
+        pipeline.runs(100)
+        eventually(lambda: not any(pipeline.metric("queue_depth", queue=q) for q in ("ingest", "seal")), "the graph")
+        assert (pipeline.status_of(line), pipeline.metric("queue_depth", queue="replay") > 0) == ("pending", True)
+    finally:
+        os.killpg(stalled, signal.SIGCONT)
+    production.settle(pipeline.token)
+    assert pipeline.status_of(line) == "proven"
+
+
+@pytest.mark.parametrize("victim", ["web", "ingest", "sealer", "replay"])
+def test_a_kill_loses_nothing(production, pipeline, victim):
+    held = {"ingest": "graph", "replay": "filings.%"}.get(victim)
+    with pipeline.sending():
+        line = pipeline.file() if victim == "replay" else pipeline.runs(1000)
+        if held:  # so that it dies in the middle of its work
+            eventually(
+                lambda: values(production.database.url, f"SELECT 1 FROM work_lease WHERE name LIKE '{held}'"), held
+            )
+        production.crash(victim)
+        time.sleep(FAULT_SECONDS)
+        production.up(victim)
+    assert pipeline.has_lost_nothing()
+    assert not line or pipeline.status_of(line) == "proven"
+
+
+def test_events_are_acknowledged_while_redis_is_down_and_built_once_it_is_back_empty(production, pipeline):
+    with pipeline.sending():
+        production.crash("redis")
+        # A listener that never answers is worse than none: a request that waited on the broker would hang here.
+        with socket.create_server(("127.0.0.1", int(production.env["REDIS_URL"].rpartition(":")[2][:-2]))):
+            time.sleep(FAULT_SECONDS)
+            pipeline.goes_on()
+            assert production.is_healthy("web")
+            assert pipeline.metric("ingest_lag_seconds") > 0
+        production.up("redis")
+    assert set(pipeline.statuses) == {201, 204}
+    assert pipeline.has_lost_nothing()
+
+
+def test_a_crash_of_postgresql_loses_nothing(production, pipeline):
+    cookie = production.cookie("maker")
+    with pipeline.sending():
+        pipeline.runs(1000)
+        production.database.crash()
+        assert production.request("GET", "/healthz/live", "")[0] == 200
+        status, page = production.request("GET", "/", "", Cookie=cookie)
+        assert (status, b"database does not answer" in page) == (503, True)
+        time.sleep(FAULT_SECONDS)
+        production.database.start()
+    assert 503 in pipeline.statuses
+    assert pipeline.has_lost_nothing()
+
+
+def test_an_unwritable_store_refuses_uploads_and_nothing_else(pipeline):
+    drill_the_store(pipeline)
+    assert pipeline.has_lost_nothing()
+
+
+def test_a_full_lane_sheds_and_the_others_go_on(production, pipeline):
+    with ExitStack() as open_requests:
+        waiting = [
+            open_requests.enter_context(half_sent(production, pipeline.token, "/api/v1/lineage/batch", b"[]"))
+            for _ in range(sum(LANES["batches"]) + 3)
+        ]
+        eventually(lambda: [each["status"] for each in production.logged("web")[-3:]] == [503] * 3, "three refusals")
+        pipeline.runs(1)
+        assert production.is_healthy("web")
+        for connection in waiting:
+            connection.send(b"]")
+        replies = [(reply.status, reply.getheader("Retry-After")) for reply in (c.getresponse() for c in waiting)]
+    assert sorted(replies) == [(204, None)] * sum(LANES["batches"]) + [(503, "2")] * 3
+
+
+def test_sigterm_lets_a_request_and_a_batch_finish(production, pipeline):
+    pipeline.runs(3000)
+    eventually(lambda: values(production.database.url, "SELECT 1 FROM work_lease WHERE name = 'graph'"), "the batch")
+    assert production.stop("ingest") == 0
+    assert values(production.database.url, "SELECT 1 FROM work_lease WHERE name = 'graph'") == []
+    assert pipeline.metric("queue_depth", queue="ingest") > 0
+
+    body = json.dumps(event("COMPLETE", "job", "last", NOON)).encode()
+    with half_sent(production, pipeline.token, "/api/v1/lineage", body) as connection:
+        assert production.is_healthy("web")  # by then the first request has been taken up
+        production.running["web"].terminate()
+        time.sleep(0.5)
+        connection.send(body[1:])
+        assert connection.getresponse().status == 201
+    pipeline.acknowledged.append("last")
+    assert (production.running["web"].wait(30), is_listening(production.port)) == (0, False)
+    production.up("web", "ingest")
+    assert production.settle(pipeline.token)["events"] == len(pipeline.acknowledged)
+
+
+def test_the_replica_answers_only_what_it_has_caught_up_with(production, pipeline):
+    primary, officer = production.database, production.token("officer", "risk_officer")
+    line = pipeline.file()
+    production.settle(pipeline.token)
+    [job] = values(primary.url, "SELECT id FROM graph_job WHERE name = 'report'")
+    with cluster(
+        primary.programs, *primary.options, "-c", "log_statement=all", user=primary.user, standby_of=primary
+    ) as replica:
+        production.crash("web")
+        production.up("web", TIEOUT_REPLICA_URL=replica.url.removesuffix("postgres") + "tieout")
+        cookie, trace = production.cookie("officer"), "/trace?namespace=warehouse&name=report&field=value"
+        eventually(lambda: production.get(trace, officer) and "graph_columnedge" in replica.log, "a read there")
+        assert production.get(trace, officer)["columns"][1] == ["warehouse", "entries", "amount"]
+
+        values(replica.url, "SELECT pg_wal_replay_pause()")
+        baseline = production.send(
+            "POST", line.partition("/lines")[0] + "/baseline", pipeline.token, {"reason": "As run."}
+        )
+        production.settle(pipeline.token)
+        decision = {"decision": "approve", "comment": "Agreed.", "password": PASSWORD}
+        production.send("POST", f"/proposals/{baseline['id']}/decisions", officer, decision)
+        assert values(replica.url, "SELECT id FROM proposals_proposal") == []
+        assert b"Approved" in production.request("GET", f"/jobs/{job}", "", Cookie=cookie)[1]
+
+        replica.crash()
+        assert production.get(trace, officer)["columns"][1] == ["warehouse", "entries", "amount"]
+        assert "The replica failed" in production.output
