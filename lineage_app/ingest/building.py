@@ -169,7 +169,7 @@ def _by_run(new: dict[int, Received]) -> tuple[list[list[Received]], list[int]]:
     for received in new.values():
         if received.event.run_id:
             runs[received.event.run_id].append(received)
-    known = Run.objects.filter(key__among=map(run_key, runs)).values_list("pk", flat=True)
+    known = list(Run.objects.filter(key__among=map(run_key, runs)).values_list("pk", flat=True))
     for stored in _stored(Intake.objects.filter(run__among=known).exclude(state=Intake.State.QUARANTINED)):
         if not stored.compressed:
             expired.add(stored.run_id)

@@ -165,7 +165,7 @@ def test_sigterm_lets_a_request_and_a_batch_finish(production, pipeline):
 
 def test_the_replica_answers_only_what_it_has_caught_up_with(production, pipeline):
     primary, officer = production.database, production.token("officer", "risk_officer")
-    line = pipeline.file()
+    pipeline.file()
     production.settle(pipeline.token)
     [job] = values(primary.url, "SELECT id FROM graph_job WHERE name = 'report'")
     with cluster(
@@ -178,9 +178,7 @@ def test_the_replica_answers_only_what_it_has_caught_up_with(production, pipelin
         assert production.get(trace, officer)["columns"][1] == ["warehouse", "entries", "amount"]
 
         values(replica.url, "SELECT pg_wal_replay_pause()")
-        baseline = production.send(
-            "POST", line.partition("/lines")[0] + "/baseline", pipeline.token, {"reason": "As run."}
-        )
+        baseline = production.send("POST", "/baselines", pipeline.token, {"reason": "As run."})
         production.settle(pipeline.token)
         decision = {"decision": "approve", "comment": "Agreed.", "password": PASSWORD}
         production.send("POST", f"/proposals/{baseline['id']}/decisions", officer, decision)
