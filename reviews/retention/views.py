@@ -96,7 +96,7 @@ def new_hold(request: HttpRequest) -> HttpResponseBase:
             return redirect("retention")
     lede = "It takes effect at once, also on an expiry that is under way."
     context = {"form": form, "heading": "Place a legal hold", "lede": lede, "button": "Place it"}
-    return render(request, "retention/form.html", context)
+    return render(request, "retention/hold.html", context)
 
 
 def release_hold(request: HttpRequest, hold_id: int) -> HttpResponseBase:

@@ -25,6 +25,16 @@ function addLine() {
   lines.lastElementChild.querySelector("input").focus();
 }
 
+// Disabled as well as hidden, because a hold refuses the fields of another kind.
+function showHoldFields() {
+  for (const fields of document.querySelectorAll("[data-covers]")) {
+    fields.hidden = fields.disabled = fields.dataset.covers !== fields.form.elements.covers.value;
+  }
+}
+
+addEventListener("pageshow", showHoldFields);
+document.getElementById("id_covers")?.addEventListener("change", showHoldFields);
+
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button);
