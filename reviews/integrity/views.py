@@ -2,6 +2,7 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect
 from django.urls import path
+from django.utils import timezone
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.web.listings import Column, Listing, render_page
@@ -20,8 +21,11 @@ def integrity(request: HttpRequest) -> HttpResponseBase:
         Column("What was wrong", "problem"),
     ]
     earlier, search = Verification.objects.order_by("-pk"), ["result", "problem"]
+    status = queries.status()
     context = {
-        "integrity": queries.status(),
+        "integrity": status,
+        # Twice the interval, so that one which is merely slow raises no alarm.
+        "is_overdue": status.last and status.last.ended_at < timezone.now() - 2 * actions.EVERY,
         "is_kept_at_home": not settings.TIEOUT_CHECKPOINTS,
         "listing": Listing(request, "verifications", "Verifications", earlier, columns, search, 10, "None yet."),
     }
