@@ -17,4 +17,7 @@ class Command(TieoutCommand):
 
     def handle(self, *args: Any, file: Path, **options: Any) -> None:
         self.say(f"Restored {counted(backups.restore(file), 'file')} to {settings.TIEOUT_HOME}.")
+        if not settings.TIEOUT_CHECKPOINTS:
+            self.say("Its checkpoints came with it, so verifying cannot show what was written after the backup.")
+            self.say("If the server ran on, follow “After a loss” in docs/backup.md.")
         call_command("verify", stdout=self.stdout, stderr=self.stderr)
