@@ -71,6 +71,8 @@ def test_a_pack_that_is_damaged_cut_short_or_added_to_is_refused_plainly(bank, d
     assert "has been added" in pack.verify(content=zipped(pack.members | {"extra": b""}), expect=1)
     for length in (0, 10, len(pack.content) // 2, len(pack.content) - 30):
         assert "damaged or cut short" in pack.verify(content=pack.content[:length], expect=1)
+    for reply in (b'{"state": "building"}', b"\n<!DOCTYPE html>"):
+        assert "until the status is 200" in pack.verify(content=reply, expect=1)
     middle = len(pack.content) // 2
     assert pack.verify(content=pack.content[:middle] + pack.content[middle + 900 :], expect=1).count("\n") == 1
 
@@ -82,7 +84,9 @@ def test_a_pack_that_is_damaged_cut_short_or_added_to_is_refused_plainly(bank, d
     (tmp_path / "key.txt").write_text(f"\ufeff{key.strip()}\r\n\r\n", "utf-16-le")
     pack.verify()
     (tmp_path / "key.txt").write_text(str(PrivateKey(key.partition("+")[0], bytes(32)).public))
-    assert "was not signed with this key" in pack.verify(expect=1)
+    assert "was not signed with this key. If the server has rotated" in pack.verify(expect=1)
+    (tmp_path / "key.txt").write_text(f"\n{key[:60]}\n{key[60:]}")
+    assert "line 2: this is not a public key" in pack.verify(expect=1)
 
 
 def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(bank, desk, pack_of):
@@ -140,6 +144,7 @@ def test_a_snapshot_with_personal_data_is_only_for_a_cleared_reader(bank, people
     said = pack.verify("--replay")
     assert "Snapshots left out: 2. They may hold personal data" in said
     assert "0 of 1 lines reach" in said
+    assert "Lines that this replay does not confirm: 1." in said
 
     User.objects.filter(username="auditor").update(is_cleared=True)
     assert "1 of 1 lines reach" in pack_of(line).verify("--replay")

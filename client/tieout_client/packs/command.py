@@ -14,6 +14,7 @@ from tieout_client.packs import BadPack
 
 if TYPE_CHECKING:
     from tieout_client.packs.agreeing import Pack
+    from tieout_client.proofs.notes import PublicKey
 
 ABOUT = "Check an evidence pack offline. It exits 0 if all of it holds, and otherwise 1."
 
@@ -46,14 +47,24 @@ def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
     if replay and not find_spec("resource"):
         raise BadFile("--replay needs Linux or macOS, to confine the SQL. On Windows, run it in WSL.")
     from tieout_client.packs.opening import checked_pack
+
+    with checked_pack(path, _keys_in(key_file)) as pack:
+        return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
+
+
+def _keys_in(path: Path) -> list["PublicKey"]:
     from tieout_client.proofs.notes import BadNote, PublicKey
 
-    try:
-        keys = [PublicKey.read(line) for line in read_text(key_file).split()]
-    except BadNote:
-        raise BadFile(f"{key_file} is not a public key as /api/v1/journal/key gives it.") from None
-    with checked_pack(path, keys) as pack:
-        return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
+    if path.suffix.lower() == ".zip":
+        raise BadFile(f"{path} is a zip. The pack comes first, and --key takes the file of the server's public key.")
+    keys: list[PublicKey] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            keys += map(PublicKey.read, line.split())
+        except BadNote:
+            form = "One is NAME+ID+KEY, whole and alone on its line, as /api/v1/journal/key gives it."
+            raise BadFile(f"{path}, line {number}: this is not a public key. {form}") from None
+    return keys
 
 
 def _findings(pack: "Pack") -> Iterator[str]:
@@ -98,8 +109,10 @@ def _replayed(pack: "Pack") -> list[str]:
         (replayer := Replayer(pack, sandbox)).replay()
     lines, on_trust = len(pack.filing["lines"]), replayer.lines_on_trust
     caveat = f", {on_trust:,} of them partly on the server's word" if on_trust else ""
+    rest = lines - replayer.lines_reached
     return [
         f"Run again, {len(replayer.replayed):,} hops give their recorded output.",
         f"{replayer.lines_reached:,} of {lines:,} lines reach their filed value through all their SQL{caveat}.",
+        *([f"Lines that this replay does not confirm: {rest:,}."] if rest else []),
         *(f"Not tested here: {len(which):,} {what}." for what, which in replayer.passed_over.items()),
     ]

@@ -13,6 +13,7 @@ from tieout_client.proofs.notes import BadNote, PublicKey, open_note
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 _ENCRYPTED = 1
 _AS_DOWNLOADED = "Verify the zip as it was downloaded."
+_IF_ROTATED = "If the server has rotated its key, /api/v1/journal/key?retired=true gives every one that it has used."
 
 
 class Members:
@@ -32,7 +33,8 @@ class Members:
         try:
             text, self.key = open_note(archive.read(SIGNATURE).decode(errors="replace"), keys)
         except BadNote as problem:
-            raise BadPack(f"{SIGNATURE} {problem}.") from None
+            advice = f" {_IF_ROTATED}" if str(problem).endswith("this key") else ""
+            raise BadPack(f"{SIGNATURE} {problem}.{advice}") from None
         require(text.startswith(f"{FORMAT} "), "It is in a format that this tieout-client does not know.")
         manifest = archive.read(MANIFEST)
         require(text == signed_text(sha256(manifest).hexdigest()), f"{MANIFEST} has been changed since it was signed.")

@@ -19,6 +19,7 @@ def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
     """Whatever is wrong with it, here or in the block, is raised as BadPack."""
     require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
+        _refuse_a_saved_reply(path)
         with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
             members = Members(archive, keys)
             yield Pack(members, Journal(members))
@@ -29,3 +30,10 @@ def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, csv.Error) as error:
         told = f"{type(error).__name__}: {error}"
         raise BadPack(f"{path.name} is damaged, or its content is not a pack's ({told}).") from error
+
+
+def _refuse_a_saved_reply(path: Path) -> None:
+    """`curl -o` also saves a 202, a refusal or a sign-in page under the pack's name."""
+    with path.open("rb") as file:
+        is_reply = file.read(64).lstrip().startswith((b"{", b"<")) and not zipfile.is_zipfile(file)
+    require(not is_reply, f"{path.name} is JSON or a web page, not a zip. Download it again, until the status is 200.")
