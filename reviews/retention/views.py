@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -28,10 +26,13 @@ def retention(request: HttpRequest) -> HttpResponseBase:
         with refusals_shown_on(form):
             messages.success(request, f"The policy is now {actions.set_term(**form.cleaned_data, actor=actor)}.")
             return redirect("retention")
+    latest = queries.visible_dry_runs(actor).first()
     context = {
         "term": term,
         "form": form,
-        "dry_run": queries.visible_dry_runs(actor).first(),
+        "dry_run": latest,
+        "why_not": _why_not_proposed(latest) if latest else "",
+        "has_later_hold": latest and _has_later_hold(latest),
         "files_waiting": files.awaiting_removal().count(),
         "holds": _holds(request),
         "expiries": _expiries(request),
@@ -51,7 +52,7 @@ def _holds(request: HttpRequest) -> Listing:
         return reader.can(Ability.HOLD_EVIDENCE) and not hasattr(hold, "release")
 
     columns = [
-        Column("Hold", str, sort="id"),
+        Column("Hold", lambda hold: str(hold.pk), sort="id"),
         Column("On", "in_words", link="filing", sort="covers"),
         Column("Reason", "reason"),
         Column("Placed by", "made_by.username"),
@@ -107,9 +108,9 @@ def release_hold(request: HttpRequest, hold_id: int) -> HttpResponseBase:
             actions.release_hold(hold, **form.cleaned_data, actor=actor)
             messages.success(request, f"{hold} is released.")
             return redirect("retention")
-    lede = f"On: {hold.in_words}. What it kept can go only after a new dry run, a proposal and an approval."
-    context = {"form": form, "heading": f"Release hold {hold.pk}", "lede": lede, "button": "Release it"}
-    return render(request, "retention/form.html", context)
+    lede = "What it kept can go only after a new dry run, a proposal and an approval."
+    context = {"form": form, "hold": hold, "heading": f"Release hold {hold.pk}", "lede": lede, "button": "Release it"}
+    return render(request, "retention/release.html", context)
 
 
 @require_POST
@@ -124,12 +125,28 @@ def dry_run(request: HttpRequest, dry_run_id: int) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(propose_expiry(shown, **form.arguments(), actor=actor))
-    context: dict[str, Any] = {"dry_run": shown, "form": form, "filings": _filings(request, shown)}
+    context = {
+        "dry_run": shown,
+        "form": form,
+        "filings": _filings(request, shown),
+        "why_not": _why_not_proposed(shown),
+        "has_later_hold": _has_later_hold(shown),
+    }
+    return render_page(request, "retention/dry_run.html", context)
+
+
+def _why_not_proposed(shown: DryRun) -> str:
     try:
         check_may_propose(shown)
     except WrongState as refusal:
-        context["why_not"] = refusal.message
-    return render_page(request, "retention/dry_run.html", context)
+        return refusal.message
+    return ""
+
+
+def _has_later_hold(shown: DryRun) -> bool:
+    """One that its figures do not show, and that can still keep what it lists."""
+    is_finished = hasattr(shown, "expiry") and shown.expiry.finished_at
+    return shown.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=shown.made_at).exists()
 
 
 def _filings(request: HttpRequest, shown: DryRun) -> Listing:
