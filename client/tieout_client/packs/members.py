@@ -13,7 +13,7 @@ from tieout_client.proofs.notes import BadNote, PublicKey, open_note
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 _ENCRYPTED = 1
 _AS_DOWNLOADED = "Verify the zip as it was downloaded."
-_IF_ROTATED = "If the server has rotated its key, /api/v1/journal/key?retired=true gives every one that it has used."
+_IF_ROTATED = "If the server has rotated its key, /api/v1/journal/key?retired=true gives the earlier ones too."
 
 
 class Members:
