@@ -2,7 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from reviews.integrity.checks import CHECKS
 from reviews.integrity.models import Verification
+from tests.integrity.superuser import verdict
 from tests.support.live import Live
 
 
@@ -19,3 +21,9 @@ def test_an_old_pass_is_not_shown_as_a_current_one(people):
         Verification.objects.create(result="passed", checks=[], occasion="schedule", started_at=then, ended_at=then)
         page = people.auditor.page("/integrity")
         assert ("the daily one is not running" in page, "verdict-proven" in page) == (is_overdue, not is_overdue)
+
+
+def test_the_page_shows_a_verification_that_could_not_be_finished(people, monkeypatch):
+    monkeypatch.setitem(CHECKS, "The store", lambda: 1 / 0)
+    assert "could not be checked" in verdict()
+    assert "could not be finished" in people.auditor.page("/integrity")
