@@ -31,11 +31,12 @@ FILES_A_TRANSACTION = 10
 
 def mark_expired(names: Iterable[str | None]) -> None:
     """In the transaction that expires what they belong to."""
-    rows = [ExpiredFile(name, timezone.now()) for name in sorted(set(filter(None, names)))]
     afresh = ["expired_at", "is_removed"]
-    ExpiredFile.objects.bulk_create(
-        rows, batch_size=1000, update_conflicts=True, unique_fields=["name"], update_fields=afresh
-    )
+    for some in batches(sorted(set(filter(None, names))), 1000):
+        # A hold may be keeping a derived file for its earlier user, which a later time would undo.
+        waiting = set(awaiting_removal().filter(name__in=_derived(some)).values_list("name", flat=True))
+        rows = [ExpiredFile(name, timezone.now()) for name in some if name not in waiting]
+        ExpiredFile.objects.bulk_create(rows, update_conflicts=True, unique_fields=["name"], update_fields=afresh)
 
 
 def awaiting_removal() -> QuerySet[ExpiredFile]:
@@ -46,7 +47,7 @@ def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
     """Those of any expiry, which mends one that crashed between its transaction and its files."""
     while names := list(_removable(dry_run_made_at).values_list("name", flat=True)[:FILES_AT_ONCE]):
         wait_for_other_work()
-        digests = [name for name in names if not SNAPSHOT_NAME.fullmatch(name)]
+        digests = _derived(names)
         awaiting_removal().filter(name__in=_derived_in_use(digests) if digests else ()).delete()
         for some in batches(names, FILES_A_TRANSACTION):
             with transaction.atomic():
@@ -73,6 +74,10 @@ def differences_of_outcomes(outcomes: QuerySet[Outcome]) -> set[str]:
 
 def lists_of_items(pipelines: QuerySet[Pipeline]) -> set[str]:
     return {digest for pair in pipelines.values_list("items_file", "unresolved_file") for digest in pair if digest}
+
+
+def _derived(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not SNAPSHOT_NAME.fullmatch(name)]
 
 
 def _removable(dry_run_made_at: datetime) -> QuerySet[ExpiredFile]:

@@ -13,6 +13,7 @@ from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput
 from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from reviews.filings.models import Filing, TracedRun
 from reviews.retention.models import Cover, Hold
+from reviews.retention.nesting import is_or_is_within
 
 
 def in_force_since(moment: datetime) -> QuerySet[Hold]:
@@ -28,8 +29,7 @@ def with_amendments(filings: QuerySet[Filing]) -> QuerySet[Filing]:
 
 def runs_behind(filings: QuerySet[Filing]) -> Q:
     """The runs on these filings' traces, and those within them."""
-    traced = TracedRun.objects.filter(filing__in=filings.values("pk"))
-    return Q(Exists(traced.filter(run=OuterRef("pk")))) | Q(Exists(traced.filter(run__key=OuterRef("parent_key"))))
+    return is_or_is_within(TracedRun.objects.filter(filing__in=filings.values("pk")), "run")
 
 
 class Holds:
@@ -46,8 +46,8 @@ class Holds:
         named = [Q(pk=hold.filing_id) for hold in self._on(Cover.FILING)]
         named += [Q(entity=hold.entity, period__range=_periods(hold)) for hold in self._on(Cover.PERIODS)]
         if self._on(Cover.NAMESPACE):
-            runs = Run.objects.filter(self._in_namespaces(), pk=OuterRef("run"))
-            named.append(Q(Exists(TracedRun.objects.filter(Exists(runs), filing=OuterRef("pk")))))
+            is_held = is_or_is_within(Run.objects.filter(self._in_namespaces()), outer="run")
+            named.append(Q(Exists(TracedRun.objects.filter(is_held, filing=OuterRef("pk")))))
         return with_amendments(Filing.objects.filter(_any(named)))
 
     @property
@@ -61,8 +61,8 @@ class Holds:
             Q(period__range=list(map(str, _periods(hold)))) & (Q(entity=hold.entity) | Q(entity__isnull=True))
             for hold in self._on(Cover.PERIODS)
         )
-        has_held_parent = Q(Exists(Run.objects.filter(self._in_namespaces(), key=OuterRef("parent_key"))))
-        return runs.filter(_any([runs_behind(self.filings), self._in_namespaces(), has_held_parent, *of_periods]))
+        named = runs.filter(_any([self._in_namespaces(), *of_periods]))
+        return Run.objects.filter(runs_behind(self.filings) | is_or_is_within(named))
 
     @property
     def datasets(self) -> QuerySet[Dataset]:

@@ -1,8 +1,10 @@
 """What has had its time. A dry run and its expiry ask the same questions, of a batch of numbers at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
+from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import Length
 
@@ -17,6 +19,7 @@ from reviews.filings.models import Filing
 from reviews.retention.cutoffs import Cutoffs
 from reviews.retention.holding import Holds, in_force_since, runs_behind, with_amendments
 from reviews.retention.models import DryRun, Listed, Part
+from reviews.retention.nesting import is_or_is_within
 
 Numbers = Collection[int]
 
@@ -30,11 +33,10 @@ def is_ever_in_scope(dataset_key: str) -> Q:
 def runs_of_long_term() -> Q:
     """In scope, or of a job that ever was: a run that failed early may have named no dataset."""
     return (
-        Q(scoped__isnull=False)
+        is_or_is_within(ScopedRun.objects.all())
         | Q(job__in=Writer.objects.filter(is_ever_in_scope("dataset__key")).values("job"))
         | Q(job__in=ScopedJob.objects.values("job"))
         | Q(job__key__in=Departure.objects.filter(kind=Departure.Kind.JOB).values("key"))
-        | Q(Exists(ScopedRun.objects.filter(run__key=OuterRef("parent_key"))))
         | Q(Exists(ScopedRun.objects.filter(run__parent_key=OuterRef("key"))))
     )
 
@@ -42,6 +44,17 @@ def runs_of_long_term() -> Q:
 def events_of(runs: Numbers) -> QuerySet[Intake]:
     """Without mends, which are people's acts."""
     return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
+
+
+@contextmanager
+def _without_jit() -> Iterator[None]:
+    """PostgreSQL would spend seconds compiling each of these queries, far longer than they take to run."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL jit = off")
+        yield
 
 
 class Sieve:
@@ -71,9 +84,10 @@ class Sieve:
 
     def sift(self, numbers: Numbers) -> tuple[set[int], set[int]]:
         """Of these, the ones that are due, and the ones that only a hold keeps."""
-        old = self._among(self.candidates(), numbers)
-        old -= self.needed(old) if old else set()
-        held = old if self.holds.cover_everything else old & self.covered(old) if self.holds and old else set()
+        with _without_jit():
+            old = self._among(self.candidates(), numbers)
+            old -= self.needed(old) if old else set()
+            held = old if self.holds.cover_everything else old & self.covered(old) if self.holds and old else set()
         return old - held, held
 
     def _among(self, things: QuerySet[Any], numbers: Numbers) -> set[int]:

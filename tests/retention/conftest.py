@@ -60,6 +60,13 @@ class Archive:
         )
         return self.bank.last_run
 
+    def run_within(self, parent, writes):
+        events = self.bank.events(dataset(writes))
+        for event in events:
+            event["run"]["facets"]["parent"] = {"run": {"runId": parent}, "job": {"namespace": "jobs", "name": "x"}}
+        self.bank.send(*events)
+        return self.bank.last_run
+
     def file(self, **changes):
         return self.bank.file("1136.75", **{"period": self.period} | changes)
 

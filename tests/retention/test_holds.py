@@ -1,7 +1,12 @@
 import pytest
 
+from lineage_app.graph.keys import run_key
+from lineage_app.graph.models import Run
 from lineage_app.journal.models import Entry
+from lineage_app.snapshots import store
+from reviews.filings.models import LineProof
 from tests.support.bank import settle
+from tests.support.desk import TOTAL
 
 ALL_OF_IT = {"filings": 1, "runs": 1, "snapshots": 1}
 
@@ -48,6 +53,20 @@ def test_a_hold_on_periods_keeps_their_runs_without_a_filing(archive):
     assert [archive.has_events(run) for run in held + free] == [True, True, False, False, False]
 
 
+def test_a_hold_on_a_run_keeps_those_within_it_and_a_hold_on_its_job_their_filings_too(archive):
+    with archive.years_ago(8):
+        dag = Run.objects.get(run_id=archive.run("dag", parameters={"reporting_date": "2001-03-31"}))
+        dag.sent_ids.create(key=run_key("resent"), sent_as="resent")
+        archive.run_within(archive.run_within("resent", "task"), "report")
+        archive.file()
+        archive.run_within(archive.run_within(dag.run_id, "other_task"), "stage")
+    hold = archive.hold("namespace", namespace="jobs", job="make_dag")
+    assert archive.found() == {}
+    archive.release(hold)
+    archive.hold("periods", entity="bank", last_period="2001-03-31")
+    assert archive.found() == {"filings": 1}
+
+
 def test_any_hold_keeps_what_nobody_can_place(archive):
     with archive.years_ago(8):
         archive.blob("nobody's")
@@ -83,6 +102,21 @@ def test_a_hold_keeps_a_file_that_has_expired_and_is_still_there(old):
         old.run("dashboard")
     old.expire()
     assert not old.has(old.snapshot)
+
+
+def test_a_file_that_a_hold_keeps_stays_when_another_filing_that_shares_it_expires(archive):
+    with archive.years_ago(8):
+        first = archive.proven_line()
+    rows = store.derived_path(LineProof.objects.get().cell.answer)
+    archive.approve(archive.propose())
+    archive.one_batch()
+    archive.hold("filing", filing=first.filing)
+    settle()
+    with archive.years_ago(7.5):
+        archive.bank.sql("report", TOTAL, archive.source)
+        archive.file()
+    archive.expire()
+    assert rows.exists()
 
 
 def test_a_release_adds_nothing_to_an_expiry_and_the_next_approver_is_told(old):

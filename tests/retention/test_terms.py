@@ -136,13 +136,17 @@ def test_a_late_event_starts_its_runs_term_again(archive):
 def test_a_parent_run_outlasts_the_runs_within_it(archive):
     with archive.years_ago(2):
         parent = archive.run("dag")
-        events = archive.bank.events(dataset("dashboard"))
-        for event in events:
-            event["run"]["facets"]["parent"] = {"run": {"runId": parent}, "job": {"namespace": "jobs", "name": "x"}}
-        archive.bank.send(*events)
+        archive.run_within(parent, "dashboard")
     archive.expire()
     assert (archive.has_events(parent), archive.has_events(archive.bank.last_run)) == (True, False)
     assert archive.found() == {"runs": 1}
+
+
+def test_runs_within_one_in_scope_have_the_long_term_at_any_depth(archive):
+    with archive.years_ago(2):
+        archive.run_within(archive.run_within(archive.run("report"), "application"), "stage")
+        archive.bank.define()
+    assert archive.found() == {}
 
 
 @pytest.mark.parametrize("method", ["GET", "PUT"])
