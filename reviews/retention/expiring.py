@@ -81,6 +81,8 @@ def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
     events = sieves.events_of(runs).order_by("pk").values_list("pk", flat=True)
     last = 0
     while entries := list(events.filter(pk__gt=last)[:ENTRIES_NAMED_AT_ONCE]):
+        if events.filter(pk__in=entries, entry__received_at__gte=expiry.dry_run.made_at).exists():
+            raise NotYet  # it was built since its run was judged, and the next try spares the run
         _expire(expiry, entries=entries)
         last = entries[-1]
     ExpiredRun.objects.bulk_create(ExpiredRun(run_id=run, proposal_id=expiry.pk) for run in runs)

@@ -6,13 +6,15 @@ from io import StringIO
 import pytest
 from django.core.management import CommandError, call_command
 
+from lineage_app.ingest.building import build_graph
 from lineage_app.journal.models import Entry, Expired
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot
 from lineage_app.work.actions import NotYet
-from reviews.retention import dry_runs, expiring
+from reviews.retention import dry_runs, expiring, sieves
 from reviews.retention.models import Listed
 from tests.support.bank import settle
+from tests.support.events import dataset
 
 
 def test_it_takes_a_second_person(old):
@@ -87,6 +89,23 @@ def test_a_filing_made_after_the_approval_keeps_what_it_rests_on(old):
     settle()
     assert old.has_events(old.run_id)
     assert old.has(old.snapshot)
+
+
+def test_an_event_that_arrives_while_its_run_is_being_judged_does_not_go_with_it(archive, monkeypatch):
+    def sift_and_then_receive(sieve, numbers):
+        sifted = sieves.Sieve.sift(sieve, numbers)
+        archive.people.engineer.api("POST", "/lineage", end)
+        build_graph()
+        return sifted
+
+    with archive.years_ago(2):
+        start, end = archive.bank.events(dataset("dashboard"))
+        archive.bank.send(start)
+    archive.approve(archive.propose())
+    monkeypatch.setattr(sieves.Runs, "sift", sift_and_then_receive)
+    with pytest.raises(NotYet):
+        archive.one_batch()
+    assert not Expired.objects.exists()
 
 
 def test_a_crash_before_the_files_go_is_mended_on_the_next_try(old, monkeypatch):
