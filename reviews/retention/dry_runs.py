@@ -48,26 +48,36 @@ def make_list(work: Work, held: Held) -> None:
     wait_for_other_work()
     read_announcements()
     _drop_idle_lists()
-    digest = hashlib.sha256()
-    dry_run.tallies_json = [_list_part(sieve(dry_run), digest, held) for sieve in SIEVES]
+    dry_run.tallies_json = [_list_part(sieve(dry_run), held) for sieve in SIEVES]
     filings = dry_run.listed.filter(part=Part.FILINGS).order_by("number").values_list("number", flat=True)
     dry_run.due_filings, dry_run.held_filings = list(filings.filter(is_held=False)), list(filings.filter(is_held=True))
     _drop(dry_run.listed.filter(is_held=True))
-    dry_run.digest = digest.hexdigest()
+    dry_run.digest = digest_of_list(dry_run)
     with transaction.atomic():
         held.confirm()
         dry_run.save()
-        facts = {"id": dry_run.pk, "digest": dry_run.digest, "tallies": [each._asdict() for each in dry_run.tallies]}
-        journal.record("dry_run_made", facts, actor=dry_run.made_by)
+        journal.record("dry_run_made", journalled(dry_run), actor=dry_run.made_by)
 
 
-def _list_part(sieve: sieves.Sieve, digest: "hashlib._Hash", held: Held) -> Tally:
+def digest_of_list(dry_run: DryRun) -> str:
+    digest = hashlib.sha256()
+    for part in Part:
+        for numbers in _pages(dry_run.listed.filter(part=part), "number"):
+            digest.update("".join(f"{part}:{number}\n" for number in numbers).encode())
+    return digest.hexdigest()
+
+
+def journalled(dry_run: DryRun) -> dict[str, Any]:
+    facts = {name: getattr(dry_run, name) for name in ("id", "digest", "made_at", "due_filings", "held_filings")}
+    return facts | {"term": dry_run.term_id, "tallies": [each._asdict() for each in dry_run.tallies]}
+
+
+def _list_part(sieve: sieves.Sieve, held: Held) -> Tally:
     totals = [0, 0, 0, 0]
     for numbers in _pages(sieve.candidates(), sieve.number):
         due, on_hold = sieve.sift(numbers)
         if not (due or on_hold):
             continue
-        digest.update("".join(f"{sieve.part}:{number}\n" for number in sorted(due)).encode())
         counted = len(due), sieve.size(due), len(on_hold), sieve.size(on_hold)
         totals = [total + more for total, more in zip(totals, counted, strict=True)]
         with transaction.atomic():

@@ -85,6 +85,7 @@ def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
             raise NotYet  # it was built since its run was judged, and the next try spares the run
         _expire(expiry, entries=entries)
         last = entries[-1]
+    journal.record("runs_expired", {"proposal": expiry.pk, "runs": sorted(runs)}, actor=None)
     ExpiredRun.objects.bulk_create(ExpiredRun(run_id=run, proposal_id=expiry.pk) for run in runs)
     Standing.objects.filter(run__in=runs).delete()
     files.mark_expired(files.differences_of_replays(Replay.objects.filter(run__in=runs)))

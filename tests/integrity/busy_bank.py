@@ -1,11 +1,18 @@
 """An honest bank that has used every feature."""
 
 import json
+from datetime import date
 from types import SimpleNamespace
 
+from lineage_app.accounts.access_requests import ask, open_for
+from lineage_app.accounts.actions import add_user
+from lineage_app.accounts.confirming import confirm, refuse
+from lineage_app.findings.actions import assign_finding
+from lineage_app.findings.models import Finding
 from lineage_app.sealing.actions import rotate_key
 from lineage_app.snapshots.actions import allow_root
 from tests.integrity.superuser import seal
+from tests.support import PASSWORD
 from tests.support.bank import PERIOD, settle
 from tests.support.desk import MEMO, TOTAL, named, version
 from tests.support.events import dataset, event
@@ -22,6 +29,7 @@ def busy_bank(desk):
     _change_the_logic(desk, made)
     _mend(desk)
     _send_other_evidence(bank, made)
+    _change_access(people)
     address = f"/reports/form/filed-files?name=q3.csv&entity=branch&period={PERIOD}&unit=dollars"
     made.draft = people.preparer.api("POST", address, b"Code,Value\nL1,77\n").json()["id"]
     settle()
@@ -38,6 +46,12 @@ def _sign(desk, made):
     people.preparer.api("POST", f"{line.path}/ties", {"account": "2000", "balance": "1000", "tolerance": "10"})
     settle()
     [finding] = desk.open_findings("reconciliation_break")
+    assign_finding(
+        Finding.objects.get(pk=finding["id"]),
+        owner=people.preparer.user,
+        due_on=date(2099, 1, 1),
+        actor=people.risk_officer.user,
+    )
     people.auditor.api("POST", f"/findings/{finding['id']}/comments", {"text": "Since when?"})
     made.waiver = desk.propose_waiver(finding)
     desk.policy(threshold="100")
@@ -80,6 +94,16 @@ def _mend(desk):
     desk.bank.send({"dataset": dataset("typed", tags={"regulatory_scope": True})})
     hop = {"name": "Workbook", "inputs": named("landed"), "done_at": "2026-10-01T00:00:30Z", "attachments": MEMO}
     desk.decide(mend("manual-hop", dataset=named("typed")[0], **hop))
+
+
+def _change_access(people):
+    """One request is replaced by the next, which its asker withdraws. The third is confirmed."""
+    admin = people.admin.user
+    user = add_user("newcomer", password=PASSWORD, roles=["risk_officer"], actor=admin)
+    ask(user, changes={"roles": ["preparer"]}, actor=admin)
+    refuse(open_for(user), actor=admin)
+    ask(user, changes={"roles": ["preparer"]}, actor=admin)
+    confirm(open_for(user), password=PASSWORD, actor=people.risk_officer.user)
 
 
 def _send_other_evidence(bank, made):

@@ -10,8 +10,10 @@ from lineage_app.snapshots.models import ExpiredSnapshot
 from reviews.filings.models import LineProof, Progress
 from reviews.proposals.actions import propose
 from reviews.proposals.models import Kind
-from reviews.retention.models import DryRun, Expiry
+from reviews.retention.dry_runs import request_dry_run
+from reviews.retention.models import Expiry
 from tests.integrity.superuser import ALL_IS_WELL, misnamed, seal, verdict
+from tests.support.bank import settle
 
 
 def expiry(proposal, entries=(), snapshots=()):
@@ -20,9 +22,13 @@ def expiry(proposal, entries=(), snapshots=()):
 
 
 def approved_expiry(desk):
-    told = {"title": "Remove it", "reason": "It is time.", "about": "/", "details": [], "content": {}}
-    proposal = propose(Kind.EXPIRY, "0" * 64, **told, uploads=(), actor=desk.people.preparer.user)
-    Expiry.objects.create(proposal=proposal, dry_run=DryRun.objects.create(made_by=desk.people.preparer.user))
+    dry_run = request_dry_run(actor=None)
+    settle()
+    dry_run.refresh_from_db()
+    told = {"title": "Remove it", "reason": "It is time.", "about": "/"}
+    content = {"dry_run": dry_run.pk, "digest": dry_run.digest}
+    proposal = propose(Kind.EXPIRY, "0" * 64, **told, content=content, actor=desk.people.preparer.user)
+    Expiry.objects.create(proposal=proposal, dry_run=dry_run)
     desk.decide(proposal.pk)
     return proposal.pk
 

@@ -5,7 +5,9 @@ from decimal import Decimal
 
 from django.db import connection
 
+from lineage_app.accounts.models import AccessRequest
 from lineage_app.findings.models import Comment, Finding
+from lineage_app.graph.models import Run
 from lineage_app.items.models import RecordFile
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Subject
@@ -34,7 +36,8 @@ def test_an_honest_bank_passes_and_each_alteration_of_it_is_named(desk):
     made = busy_bank(desk)
     assert verdict() == ALL_IS_WELL
     assert [each["what"] for each in Verification.objects.get().checks if each["count"] == 0] == [
-        "Expiries, and what they removed"
+        "Expiries, and what they removed",
+        "Terms, holds and dry runs",
     ]
     for path, what in stored_files(made):
         with replaced(path, b"other bytes"):
@@ -46,7 +49,7 @@ def test_an_honest_bank_passes_and_each_alteration_of_it_is_named(desk):
     assert "has been dropped or disabled" in verdict()
     other = desk.people.admin.user.pk
     cases = [*of_filings(made), *of_signatures(made, other), *of_approvals(made, other), *of_what_approvals_cover(made)]
-    assert misnamed([*cases, *of_other_rows(other)]) == []
+    assert misnamed([*cases, *of_access(other), *of_other_rows(other)]) == []
 
 
 def stored_files(made):
@@ -72,6 +75,7 @@ def of_filings(made):
         (lambda: draft.update(period=date(2026, 6, 30)), "in “period”"),
         (lambda: draft.update(blank_codes=["L9"]), "in “blank lines”"),
         (lambda: erase(draft), DELETED),
+        (lambda: erase(Progress.objects.filter(filing=made.draft)), f"The progress of filing {made.draft}"),
         (lambda: copy(draft.get()), FORGED),
         (lambda: copy(draft.get(), entry_id=10**9), FORGED),
         (lambda: connection.cursor().execute(unreadable), "“Filings, with their lines” could not be checked"),
@@ -169,12 +173,27 @@ def of_what_approvals_cover(made):
     ]
 
 
+def of_access(other):
+    confirmed = AccessRequest.objects.filter(state="confirmed")
+    return [
+        (lambda: confirmed.update(changes={"roles": ["admin"]}), "in “changes”"),
+        (lambda: confirmed.update(user=other), "in “user”"),
+        (lambda: confirmed.update(asked_by=confirmed.get().user), "in “asked by”"),
+        (lambda: confirmed.update(answered_by=other), "in “answered by”"),
+        (lambda: AccessRequest.objects.update(state="confirmed"), "in “state”"),
+        (lambda: copy(confirmed.get()), FORGED),
+        (lambda: erase(confirmed), DELETED),
+    ]
+
+
 def of_other_rows(other):
     blocking = Finding.objects.filter(state="open")
     return [
         (lambda: blocking.update(state="waived"), "in “state”"),
         (lambda: blocking.update(blocks_while_open=False), "in “blocks while open”"),
         (lambda: erase(blocking), DELETED),
+        (lambda: Finding.objects.exclude(owner=None).update(owner=None), "in “owner”"),
+        (lambda: Finding.objects.exclude(owner=None).update(due_on=date(2100, 1, 1)), "in “due on”"),
         (lambda: Report.objects.update(definition=[]), "in “definition”"),
         (lambda: Policy.objects.update(requires_line_review=True), "The policy differs"),
         (lambda: Tick.objects.update(line_digest="0" * 64), "in “digest”"),
@@ -187,6 +206,8 @@ def of_other_rows(other):
         (lambda: Tie.objects.update(tolerance=Decimal(1000)), "in “tolerance”"),
         (lambda: Sample.objects.update(positions=[0]), "in “positions”"),
         (lambda: Replay.objects.update(status="broken"), "in “status”"),
+        (lambda: Replay.objects.update(run=Run.objects.get(run_id="reading")), "in “run”"),
+        (lambda: Replay.objects.update(found={"verdict": {"status": "broken"}}), "in “verdict”"),
         (lambda: copy(Replay.objects.first()), "replays, and there are"),
         (lambda: Outcome.objects.update(state="differs"), "in “state”"),
         (lambda: Snapshot.objects.update(size=1), "in “size”"),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from lineage_app.journal.guards import missing_guards
 from lineage_app.sealing.checking import Altered, check_journal
-from reviews.integrity.checks import acts, approvals, expiries, files, filings, proposals, standing
+from reviews.integrity.checks import acts, approvals, expiries, files, filings, proposals, retention, standing
 
 
 def check_guards() -> None:
@@ -19,8 +19,10 @@ CHECKS: dict[str, Callable[[], int | None]] = {
     "Signatures, with the proofs that they froze": filings.check_signatures,
     "Decisions": proposals.check_decisions,
     "Proposals, with their versions, adjustments and waivers": proposals.check_proposals,
+    "Terms, holds and dry runs": retention.check_retention,
     "Runs in scope, against their approvals": approvals.check_scoped_runs,
     "Findings, reports and the policy": standing.check_standing,
+    "Requests for access": standing.check_access_requests,
     "Ticks, questions, comments, ties and samples": acts.check_acts,
     "Validations, replays and reconciliations": acts.check_results,
     "Records of the files that were received": acts.check_receipts,

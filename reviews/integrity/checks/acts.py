@@ -7,6 +7,7 @@ from django.db.models import Model, Sum
 
 from lineage_app.common.digests import sha256
 from lineage_app.findings.models import Comment
+from lineage_app.graph.keys import run_key
 from lineage_app.items.models import RecordFile
 from lineage_app.reconciliations.models import Outcome, Reconciliation
 from lineage_app.replays.models import Replay, Request
@@ -22,39 +23,39 @@ from reviews.ledger.models import Tie
 from reviews.signoff.models import Answer, Question, Tick
 
 Row = TypeVar("Row", bound=Model)
-_MADE: dict[str, Any] = {"by": "made_by", "at": "made_at"}
+MADE: dict[str, Any] = {"by": "made_by", "at": "made_at"}
 
 
 @one_moment()
 def check_acts() -> int:
-    ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **_MADE)
-    questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **_MADE)
-    answers = with_entries(Answer.objects.all(), ["question_answered"], **_MADE)
-    comments = with_entries(Comment.objects.all(), ["finding_commented"], **_MADE)
+    ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **MADE)
+    questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
+    answers = with_entries(Answer.objects.all(), ["question_answered"], **MADE)
+    comments = with_entries(Comment.objects.all(), ["finding_commented"], **MADE)
     ties = with_entries(Tie.objects.prefetch_related("line"), ["line_tied"], by="stated_by", at="stated_at")
     samples = with_entries(Sample.objects.prefetch_related("line"), ["sample_drawn"], by="drawn_by", at="drawn_at")
     return (
-        _compare(ticks, "", lambda tick: _place(tick.line) | {"digest": tick.line_digest})
-        + _compare(questions, "text", lambda question: _place(question.line))
-        + _compare(answers, "text", lambda answer: {"question": answer.question_id})
-        + _compare(comments, "text", lambda comment: {"id": comment.finding_id})
-        + _compare(ties, "account balance tolerance reference", lambda tie: _place(tie.line, "code"))
-        + _compare(samples, "method size seed answer population population_value positions", lambda s: _place(s.line))
+        compare(ticks, "", lambda tick: _place(tick.line) | {"digest": tick.line_digest})
+        + compare(questions, "text", lambda question: _place(question.line))
+        + compare(answers, "text", lambda answer: {"question": answer.question_id})
+        + compare(comments, "text", lambda comment: {"id": comment.finding_id})
+        + compare(ties, "account balance tolerance reference", lambda tie: _place(tie.line, "code"))
+        + compare(samples, "method size seed answer population population_value positions", lambda s: _place(s.line))
     )
 
 
 @one_moment()
 def check_results() -> int:
-    requests = with_entries(Request.objects.all(), ["replay_requested"], **_MADE)
+    requests = with_entries(Request.objects.all(), ["replay_requested"], **MADE)
     started = with_entries(Reconciliation.objects.all(), ["reconciliation_started"], by="started_by")
     # The journal leaves out the detail, which may quote a row.
     outcomes = with_results(Outcome.objects.all(), "reconciliation_ended")
     return (
         _check_validations()
-        + _compare(requests, "", lambda request: {"filing": request.filing_id})
-        + _compare(with_results(Replay.objects.all(), "run_replayed"), "status occasion")
-        + _compare(started, "left right key columns ignore")
-        + _compare(outcomes, "state", lambda outcome: {"found": outcome.found | {"detail": ""}})
+        + compare(requests, "", lambda request: {"filing": request.filing_id})
+        + _check_replays()
+        + compare(started, "left right key columns ignore")
+        + compare(outcomes, "state", lambda outcome: {"found": outcome.found | {"detail": ""}})
     )
 
 
@@ -63,14 +64,14 @@ def check_receipts() -> int:
     captures = with_entries(Capture.objects.all(), ["capture"])
     filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])
     return (
-        _compare(with_entries(Snapshot.objects.all(), ["snapshot"]), "name size")
-        + _compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
-        + _compare(filed, "name stored_as size format unit options bad_lines notes", lambda f: {"filing": f.pk})
+        compare(with_entries(Snapshot.objects.all(), ["snapshot"]), "name size")
+        + compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
+        + compare(filed, "name stored_as size format unit options bad_lines notes", lambda f: {"filing": f.pk})
         + _check_item_records()
     )
 
 
-def _compare(
+def compare(
     pairs: Iterable[tuple[Row, Stated]], fields: str, more: Callable[[Row], Mapping[str, Any]] = lambda row: {}
 ) -> int:
     count = 0
@@ -91,6 +92,18 @@ def _check_validations() -> int:
             label(validation), shown, stated.facts["content"] | {"id": stated.facts["id"]}, stated.entry_id
         )
     return Validation.objects.count()
+
+
+def _check_replays() -> int:
+    for replay, stated in with_results(Replay.objects.select_related("run"), "run_replayed"):
+        facts, verdict = stated.facts, replay.proof.verdict
+        shown = values_of(replay, "status occasion") | {
+            "run": replay.run.key,
+            "verdict": (verdict.status, verdict.reason),
+        }
+        found = {"run": run_key(facts["run_id"]), "verdict": (facts["status"], facts["reason"])}
+        require_agreement(label(replay), shown, facts | found, stated.entry_id)
+    return Replay.objects.count()
 
 
 def _check_item_records() -> int:

@@ -1,16 +1,19 @@
 """A mark of expiry excuses a missing payload or snapshot, so each has to rest on an approved expiry that names it."""
 
+from lineage_app.common.text import quoted
+from lineage_app.graph.models import ExpiredRun
 from lineage_app.ingest.models import EVENT, RUN_LOG
 from lineage_app.journal.models import Expired
 from lineage_app.sealing.checking import Altered
 from lineage_app.snapshots.models import ExpiredSnapshot
 from reviews.filings.models import Progress
+from reviews.integrity.checks.pairing import LEEWAY
 from reviews.integrity.checks.reading import Stated, of_kinds, one_moment, read
 from reviews.proposals.models import Kind, Proposal
 
-EXPIRY = "evidence_expired"
-# What pipelines send. What people did is kept for good.
-_MAY_EXPIRE = (EVENT, RUN_LOG, "pipeline_reported", "item_records_received")
+EXPIRY, FILING_EXPIRY, RUNS_EXPIRY = "evidence_expired", "filing_expired", "runs_expired"
+# What people did is kept for good, and so are pipeline reports.
+_MAY_EXPIRE = (EVENT, RUN_LOG, "item_records_received")
 
 
 @one_moment()
@@ -25,17 +28,36 @@ def check_expiries() -> int:
     for expiry in read(expiries):
         _check_expiry(expiry, returned)
     _check_expired_filings()
+    _check_expired_runs()
     return expiries.count()
 
 
 def _check_expired_filings() -> None:
-    marked = dict(Progress.objects.exclude(expired_at=None).values_list("filing", "expired_under"))
-    for expiry in read(of_kinds(["filing_expired"])):
+    marked = Progress.objects.exclude(expired_at=None).in_bulk()
+    for expiry in read(of_kinds([FILING_EXPIRY])):
         _require_approval(expiry)
-        if marked.pop(filing := expiry.facts["filing"], None) != expiry.facts["proposal"]:
+        shown = marked.pop(filing := expiry.facts["filing"], None)
+        is_dated = shown and shown.expired_at and abs(shown.expired_at - expiry.received_at) <= LEEWAY
+        if not (shown and is_dated and shown.expired_under_id == expiry.facts["proposal"]):
             raise Altered(f"Filing {filing} does not show the expiry in journal entry {expiry.entry_id}.")
     if marked:
         raise _unnamed(f"Filing {min(marked)}")
+
+
+def _check_expired_runs() -> None:
+    """The mark stops a run from being replayed, or checked for gaps."""
+    expiries, named = of_kinds([RUNS_EXPIRY]), 0
+    for expiry in read(expiries):
+        _require_approval(expiry)
+        runs = expiry.facts["runs"]
+        if ExpiredRun.objects.filter(pk__in=runs, proposal_id=expiry.facts["proposal"]).count() != len(runs):
+            raise Altered(f"A run does not show the expiry in journal entry {expiry.entry_id}.")
+        named += len(runs)
+    if ExpiredRun.objects.count() != named:
+        every = {run for expiry in read(expiries) for run in expiry.facts["runs"]}
+        for stray in (each for each in ExpiredRun.objects.iterator() if each.pk not in every):
+            raise _unnamed(f"The run {quoted(stray.run.run_id)}")
+        raise Altered("The journal expires a run twice.")
 
 
 def _returned_snapshots() -> dict[str, int]:

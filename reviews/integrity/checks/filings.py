@@ -22,6 +22,8 @@ def check_filings() -> int:
         _check_lines(filing, stated)
     if line := FiledLine.objects.filter(~Exists(LineProof.objects.filter(line=OuterRef("pk")))).first():
         raise Altered(f"The proof of line {quoted(line.code)} of filing {line.filing_id} has been deleted.")
+    if filing_id := Filing.objects.filter(progress=None).values_list("pk", flat=True).first():
+        raise Altered(f"The progress of filing {filing_id} has been deleted.")
     return Filing.objects.count()
 
 

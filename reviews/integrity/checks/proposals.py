@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from django.db.models import Model
+
 from lineage_app.common.digests import sha256
 from lineage_app.graph.keys import name_key
 from lineage_app.sealing.checking import Altered
@@ -96,26 +98,26 @@ def _check_versions(proposal: Proposal, entry_id: int) -> None:
 
 
 def _check_change(proposal: Proposal, entry_id: int) -> None:
-    if change := _own_row(Change, proposal, Kind.CHANGE):
+    if change := own_row(Change, proposal, Kind.CHANGE):
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
 
 
 def _check_adjustment(proposal: Proposal, entry_id: int) -> None:
-    if adjustment := _own_row(Adjustment, proposal, Kind.ADJUSTMENT):
+    if adjustment := own_row(Adjustment, proposal, Kind.ADJUSTMENT):
         shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
         require_agreement(label(adjustment), shown, proposal.content, entry_id)
 
 
 def _check_waiver(proposal: Proposal, entry_id: int) -> None:
-    if waiver := _own_row(Waiver, proposal, Kind.WAIVER):
+    if waiver := own_row(Waiver, proposal, Kind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)
 
 
-def _own_row(model: type[Change | Adjustment | Waiver], proposal: Proposal, kind: Kind) -> Any:
+def own_row(model: type[Model], proposal: Proposal, kind: Kind) -> Any:
     """The row that a proposal of this kind has, and no other does."""
-    row = model.objects.filter(pk=proposal.pk).first()
+    row = model._default_manager.filter(pk=proposal.pk).first()
     if row is None and proposal.kind == kind:
         raise Altered(f"The {kind} that proposal {proposal.pk} asked for has been deleted.")
     if row and proposal.kind != kind:
