@@ -17,7 +17,7 @@ from lineage_app.sealing.keys import load_keys
 from lineage_app.sealing.models import Checkpoint
 from lineage_app.snapshots.store import scratch_folder
 from reviews.integrity import archives
-from reviews.integrity.checks.expiries import EXPIRY
+from reviews.integrity.checks.expiries import EXPIRY, FILING_EXPIRY, RUNS_EXPIRY
 from reviews.integrity.checks.reading import of_kinds
 
 DATABASE = "tieout.sqlite3"
@@ -45,7 +45,8 @@ def back_up(path: Path) -> int:
         raise BadInput("A backup cannot lie inside TIEOUT_HOME, which is what it is a copy of.")
     if path.exists():
         raise BadInput(f"{path} exists already, and a backup replaces nothing.")
-    expiries = of_kinds([EXPIRY]).count()
+    expiries = of_kinds([EXPIRY, FILING_EXPIRY, RUNS_EXPIRY])
+    before = expiries.count()
     with _explained("No backup was made"), archives.writing(path) as archive, scratch_folder() as scratch:
         if outside.default_folder().exists():
             shutil.copytree(outside.default_folder(), scratch / "checkpoints", ignore=shutil.ignore_patterns(".*"))
@@ -54,7 +55,7 @@ def back_up(path: Path) -> int:
             for file in _files_in(folder, passed_over):
                 with suppress(FileNotFoundError):  # a draft, or else it has expired
                     archives.add(archive, file, file.relative_to(folder).as_posix())
-        if of_kinds([EXPIRY]).count() != expiries:
+        if expiries.count() != before:
             raise WrongState("Evidence expired while it was being copied, so no backup was made. Run it again.")
         return len(archive.getmembers())
 

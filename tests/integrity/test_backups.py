@@ -14,6 +14,7 @@ import pytest
 from django.db import connection
 
 from lineage_app.common.errors import Refused
+from lineage_app.journal import actions as journal
 from lineage_app.sealing import outside
 from reviews.integrity import archives, backups
 from tests.integrity.superuser import ALL_IS_WELL, verdict
@@ -159,6 +160,16 @@ def test_a_backup_replaces_nothing_and_is_not_kept_in_the_home(embedded, tmp_pat
     for path, words in ((settings.TIEOUT_HOME / "backup", "cannot lie inside"), (tmp_path, "exists already")):
         with pytest.raises(Refused, match=words):
             backups.back_up(path)
+
+
+def test_no_backup_is_made_if_a_filing_expires_meanwhile(db, tmp_path, settings, monkeypatch):
+    """The copy of the database would still ask for the files of its proven rows."""
+    (settings.TIEOUT_HOME / backups.DATABASE).touch()
+    monkeypatch.setattr(backups, "_embedded_home", lambda: settings.TIEOUT_HOME)
+    monkeypatch.setattr(backups, "_copy_database", lambda *paths: journal.record("filing_expired", {}, actor=None))
+    with pytest.raises(Refused, match="expired while it was being copied"):
+        backups.back_up(tmp_path / "backup")
+    assert not (tmp_path / "backup").exists()
 
 
 def test_on_postgresql_both_commands_point_to_the_procedure(monkeypatch, tmp_path):
