@@ -4,6 +4,7 @@ import json
 import os
 import urllib.error
 import urllib.request
+from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 from typing import IO, Any
@@ -40,13 +41,23 @@ class Api:
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         return self._exchange(method, path, content, {"Content-Type": "application/json"})
 
+    def text(self, path: str) -> str:
+        return str(self._exchange("GET", path, None, {}, read=lambda reply: reply.read().decode()))
+
     def upload(self, method: str, path: str, file: Path) -> Any:
         with file.open("rb") as content:
             length = str(os.fstat(content.fileno()).st_size)
             headers = {"Content-Type": "application/octet-stream", "Content-Length": length}
             return self._exchange(method, path, content, headers)
 
-    def _exchange(self, method: str, path: str, content: bytes | IO[bytes] | None, headers: dict[str, str]) -> Any:
+    def _exchange(
+        self,
+        method: str,
+        path: str,
+        content: bytes | IO[bytes] | None,
+        headers: dict[str, str],
+        read: Callable[[Any], Any] | None = None,
+    ) -> Any:
         if not self.url.startswith(("https://", "http://")) or not self._token:
             raise ServerUnreachable("Set TIEOUT_URL to the server's address, such as https://…, and TIEOUT_TOKEN.")
         if not (self._token.isascii() and self._token.isprintable()):  # http.client's own complaint would quote it
@@ -56,7 +67,7 @@ class Api:
             request = urllib.request.Request(f"{self.url}/api/v1{path}", content, headers, method=method)
             try:
                 with urllib.request.build_opener(NoRedirects).open(request, timeout=self._timeout) as response:
-                    return None if response.status == 204 else _object_in(response)
+                    return None if response.status == 204 else (read or _object_in)(response)
             except urllib.error.HTTPError as refusal:
                 if refusal.code == 413:  # perhaps from a proxy, and not in JSON
                     raise ServerRefused("It is larger than the server accepts.", refusal.code) from refusal

@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 
-from tieout_client import flushing, proposing
+from tieout_client import flushing, proposing, witnessing
 from tieout_client.api import ServerRefused, ServerUnreachable
 from tieout_client.dbt import command as dbt
 from tieout_client.files import BadFile
@@ -12,7 +12,7 @@ from tieout_client.gate import command as gate
 from tieout_client.packs import command as verify
 
 REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
-_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify}
+_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify, "witness": witnessing}
 
 
 def main() -> int:

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
-from django.db import OperationalError
+from django.db import DatabaseError
 
 from lineage_app.config.environment import switch_to_demo
 
@@ -44,5 +44,5 @@ def main() -> None:
         execute_from_command_line(["tieout", command.replace("-", "_"), *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"tieout: {error}")
-    except OperationalError as error:
+    except DatabaseError as error:
         sys.exit(f"tieout: the database cannot be used: {error}")

@@ -57,7 +57,7 @@ def load_keys() -> Keys:
     try:
         return msgspec.json.decode(path.read_bytes(), type=Keys)
     except (OSError, msgspec.MsgspecError) as error:
-        raise WrongState("The journal's key cannot be read. Restore the file that TIEOUT_JOURNAL_KEY names.") from error
+        raise WrongState("The journal's key cannot be read. Restore its file, journal-key, from a backup.") from error
 
 
 def save_keys(keys: Keys, *, replace: bool) -> None:

@@ -1,11 +1,13 @@
 import argparse
 import fcntl
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
 
 from lineage_app.common.errors import Refused
 
@@ -29,6 +31,16 @@ class TieoutCommand(BaseCommand):
     def say(self, line: str = "") -> None:
         self.stdout.write(line + "\n")
         self.stdout.flush()
+
+
+def migrate_existing() -> None:
+    """For a command that would take a new, empty journal for the real one."""
+    name = connection.settings_dict["NAME"]
+    # Connecting would make SQLite's file, and a restore would then refuse the folder.
+    if (isinstance(name, Path) and not name.exists()) or not MigrationRecorder(connection).has_table():
+        place = settings.TIEOUT_HOME if connection.vendor == "sqlite" else "the database"
+        raise CommandError(f"There is no journal in {place}. Look at TIEOUT_HOME and DATABASE_URL.")
+    migrate()
 
 
 def migrate() -> None:

@@ -257,7 +257,7 @@ class FilingRun(models.Model):
         return f"{self.filing_id} rests on {self.run_id}"
 
 
-class TracedRun(models.Model):
+class TracedRun(Evidence):
     """A run that has ever been on a filing's traces, before or after signing. It is kept as long as the filing."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_runs", db_index=False)
@@ -270,7 +270,7 @@ class TracedRun(models.Model):
         return f"{self.filing_id} has rested on {self.run_id}"
 
 
-class TracedFile(models.Model):
+class TracedFile(Evidence):
     """The same for a snapshot, by its name, and for a file worked out from the filing's, by its digest."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_files")

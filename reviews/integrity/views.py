@@ -7,7 +7,7 @@ from django.utils import timezone
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.integrity import actions, queries
-from reviews.integrity.models import Result, Verification
+from reviews.integrity.models import Verification
 
 
 def integrity(request: HttpRequest) -> HttpResponseBase:
@@ -16,7 +16,7 @@ def integrity(request: HttpRequest) -> HttpResponseBase:
         return redirect("integrity")
     columns = [
         Column("Ended", "ended_at", "time"),
-        Column("Result", _state, "status", sort="result"),
+        Column("Result", "result", "status"),
         Column("Occasion", Verification.get_occasion_display, sort="occasion"),
         Column("What was wrong", "problem"),
     ]
@@ -24,18 +24,12 @@ def integrity(request: HttpRequest) -> HttpResponseBase:
     status = queries.status()
     context = {
         "integrity": status,
-        "state": status.last and _state(status.last),
         # Twice the interval, so that one which is merely slow raises no alarm.
         "is_overdue": status.last and status.last.ended_at < timezone.now() - 2 * actions.EVERY,
         "is_kept_at_home": not settings.TIEOUT_CHECKPOINTS,
         "listing": Listing(request, "verifications", "Verifications", earlier, columns, search, 10, "None yet."),
     }
     return render_page(request, "integrity/integrity.html", context)
-
-
-def _state(verification: Verification) -> str:
-    """As one of the words that have a badge."""
-    return "aborted" if verification.result == Result.UNFINISHED else verification.result
 
 
 urlpatterns = [path("integrity", integrity, name="integrity")]

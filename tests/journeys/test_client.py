@@ -9,13 +9,16 @@ import time
 from pathlib import Path
 
 import duckdb
+import msgspec
 import pytest
 
+from lineage_app.sealing.keys import Keys
 from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
 from tests.support.services import eventually
 from tieout_client import Client, Query, Snapshot
 from tieout_client.emit.spool import Kind
+from tieout_client.proofs.notes import Checkpoint
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
 
 TOTAL = "SELECT sum(amount) AS total\nFROM entries"
@@ -102,6 +105,27 @@ def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
         with pytest.raises(LookupError, match=reason):
             get_lineage("fickle")
         assert get_lineage("steady").state == "COMPLETE"
+
+
+@pytest.mark.one_database
+def test_a_witness_follows_the_journal_and_catches_another_history(live, tokens, pipeline, tmp_path):
+    def witness(*flags):
+        (tmp_path / "key").write_bytes(live.request("GET", "/api/v1/journal/key?retired=true", tokens[0])[1])
+        return client_command("witness", kept, "--key", tmp_path / "key", *flags)
+
+    kept = tmp_path / "kept"
+    live.settle(tokens[0])
+    assert (witness().returncode, witness("--first").returncode) == (2, 0)
+    first = kept.read_text()
+    kept.write_bytes(first.replace("\n", "\r\n").encode("utf-16"))
+    assert live.run("rotate-key").returncode == 0
+    assert ("entries are unchanged" in witness().stdout, kept.read_text() != first) == (True, True)
+
+    keys = msgspec.json.decode((live.folder / "home/journal-key").read_bytes(), type=Keys)
+    for size, words in ((2, "are not those of the kept"), (10**6, "has been cut back")):
+        kept.write_text(other := keys.current.sign(Checkpoint(keys.name, size, bytes(32)).text))
+        refused = witness()
+        assert (refused.returncode, words in refused.stderr, kept.read_text()) == (1, True, other)
 
 
 @pytest.mark.one_database

@@ -48,11 +48,11 @@ def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
         raise BadFile("--replay needs Linux or macOS, to confine the SQL. On Windows, run it in WSL.")
     from tieout_client.packs.opening import checked_pack
 
-    with checked_pack(path, _keys_in(key_file)) as pack:
+    with checked_pack(path, keys_in(key_file)) as pack:
         return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
 
 
-def _keys_in(path: Path) -> list["PublicKey"]:
+def keys_in(path: Path) -> list["PublicKey"]:
     from tieout_client.proofs.notes import BadNote, PublicKey
 
     if path.suffix.lower() == ".zip":

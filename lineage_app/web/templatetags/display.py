@@ -28,7 +28,7 @@ _LIKE = {
     **dict.fromkeys(("approved", "prepared", "reviewed", "attested", "ready"), "agreed"),
     **dict.fromkeys(("awaiting a decision", "returned", "waived", "read this", "not run"), "notable"),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
-    **dict.fromkeys(("open", "overdue", "blocked", "does not foot"), "broken"),
+    **dict.fromkeys(("open", "overdue", "blocked", "does not foot", "unfinished"), "broken"),
     **dict.fromkeys(("running", "validating", "draft"), "pending"),
 }
 register = template.Library()

@@ -1,9 +1,9 @@
 from typing import Any
 
-from django.core.management import CommandParser
+from django.core.management import CommandError, CommandParser
 
 from lineage_app.sealing.actions import rotate_key
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, migrate_existing
 
 
 class Command(TieoutCommand):
@@ -18,5 +18,7 @@ class Command(TieoutCommand):
         )
 
     def handle(self, *args: Any, after_loss: str, **options: Any) -> None:
-        migrate()
+        if after_loss.isspace():
+            raise CommandError("--after-loss needs a reason, for the journal.")
+        migrate_existing()
         self.say(str(rotate_key(after_loss=after_loss).current.public))

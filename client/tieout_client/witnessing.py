@@ -1,0 +1,55 @@
+"""tieout-client witness"""
+
+import argparse
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from tieout_client.api import Api
+from tieout_client.files import BadFile, read_text
+from tieout_client.packs.command import keys_in
+
+ABOUT = (
+    "Check that the server's journal still starts with all that a kept checkpoint covered. "
+    "If so, the latest checkpoint takes the kept one's place. Otherwise it exits 1."
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kept", type=Path, metavar="CHECKPOINT", help="the file in which you keep it")
+    parser.add_argument("--key", type=Path, required=True, metavar="FILE", help="the server's public key, one a line")
+    parser.add_argument("--first", action="store_true", help="there is no such file yet: start one")
+
+
+def run(asked: argparse.Namespace) -> int:
+    if not find_spec("cryptography"):
+        raise BadFile("This needs cryptography. Install tieout-client with its `verify` extra.")
+    from tieout_client.proofs import merkle, notes
+
+    if asked.first and asked.kept.exists():
+        raise BadFile(f"{asked.kept} exists. Leave out --first, to check against it.")
+    keys, api = keys_in(asked.key), Api()
+    try:
+        old = None if asked.first else notes.open_checkpoint(read_text(asked.kept).strip() + "\n", keys)[0]
+    except notes.BadNote as problem:
+        raise BadFile(f"{asked.kept} {problem}.") from None
+    try:
+        new, _ = notes.open_checkpoint(note := api.text("/journal/checkpoint"), keys)
+        if old and (new.origin != old.origin or new.size < old.size):
+            return _failed(f"The journal had {old.size:,} entries, and has been cut back or started afresh.")
+        if old:
+            proof = api.send("GET", f"/journal/consistency?old_size={old.size}&size={new.size}")["proof"]
+            if not merkle.is_consistent(old.size, old.root, new.size, new.root, list(map(notes.decoded, proof))):
+                return _failed(f"The journal's first {old.size:,} entries are not those of the kept checkpoint.")
+    except notes.BadNote as problem:
+        return _failed(f"What the server sent {problem}.")
+    (draft := asked.kept.with_name(f"{asked.kept.name}.new")).write_bytes(note.encode())
+    draft.replace(asked.kept)
+    checked = f"The first {old.size:,} entries are unchanged." if old else "Nothing was checked yet."
+    print(f"{checked} {asked.kept} now covers {new.size:,}.")
+    return 0
+
+
+def _failed(reason: str) -> int:
+    print(f"Not verified. {reason} Keep your checkpoint: it is the evidence.", file=sys.stderr)
+    return 1
