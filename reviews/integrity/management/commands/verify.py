@@ -1,6 +1,6 @@
 from typing import Any
 
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, migrate_existing
 from reviews.integrity.actions import verify
 from reviews.integrity.models import Occasion
 
@@ -11,11 +11,12 @@ class Command(TieoutCommand):
     )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        migrate()
+        migrate_existing()
         found = verify(
             Occasion.COMMAND, lambda what, count: self.say(f"ok  {what}{'' if count is None else f': {count:,}'}")
         )
         if not found.has_passed:
+            self.say(f"{found.result.upper()}  {found.stopped_at}")
             self.stderr.write(found.problem)
             raise SystemExit(1)
         self.say("Nothing was found altered.")
