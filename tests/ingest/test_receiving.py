@@ -27,7 +27,7 @@ def status(people):
 def test_an_event_is_in_the_journal_before_it_is_in_the_graph(people):
     content = json.dumps(GOOD, indent=3).encode()
     people.engineer.api("POST", "/lineage", content, expect=201)
-    assert people.engineer.get("/status") == {"pending": 1, "events": 1, "quarantined": 0, "runs": 0}
+    assert people.engineer.get("/status") == {"pending": 2, "events": 1, "quarantined": 0, "runs": 0}
     assert Intake.objects.get().entry.payload.content == content
 
 

@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from lineage_app.ingest.models import Tally
 from lineage_app.ingest.tallies import SETTLING, advance_tallies
 from lineage_app.sealing.actions import sign_checkpoint
+from tests.support.bank import settle
 from tests.support.events import dataset
 
 
@@ -19,6 +20,7 @@ def test_the_metrics_follow_what_waits_and_what_is_missing(bank, people, monkeyp
     bank.send(bank.events(dataset("report"), dataset("nowhere"))[1], {"eventType": "nonsense"})
     bank.file("1.00")
     assert "checkpoint_age_seconds" not in scraped(people)
+    settle()
     size = sign_checkpoint().size
     people.engineer.api("POST", "/lineage/batch", bank.events(dataset("other")), expect=204)
     later = timezone.now() + timedelta(minutes=10)
