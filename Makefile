@@ -23,6 +23,7 @@ lint: .venv/installed-test .venv/installed-lint
 	TIEOUT_HOME=.venv/lint-home DATABASE_URL= $(BIN)/tieout makemigrations --check --dry-run
 
 bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.drill_down
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.gate

@@ -43,7 +43,7 @@ class HoldSerializer(serializers.ModelSerializer[Hold]):
         fields = ["id", *NewHoldSerializer().fields, "made_by", "made_at", "release"]
 
 
-class PartSerializer(serializers.Serializer[Any]):
+class TallySerializer(serializers.Serializer[Any]):
     part = serializers.ChoiceField(Part.choices)
     due = serializers.IntegerField()
     due_bytes = serializers.IntegerField()
@@ -62,7 +62,7 @@ class ExpirySerializer(serializers.ModelSerializer[Expiry]):
 class DryRunSerializer(serializers.ModelSerializer[DryRun]):
     digest = serializers.CharField(help_text="Of its list. Empty while that is being worked out.")
     policy = TermSerializer()
-    parts = PartSerializer(source="tallies", many=True)
+    parts = TallySerializer(source="tallies", many=True)
     due_filings = serializers.SerializerMethodField()
     held_filings = serializers.SerializerMethodField()
     expiry = ExpirySerializer(allow_null=True)

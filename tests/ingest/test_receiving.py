@@ -7,6 +7,7 @@ import pytest
 from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.ingest.models import Intake
+from lineage_app.sealing.actions import seal_entries
 from tests.support.bank import settle
 from tests.support.events import dataset, event
 
@@ -26,6 +27,8 @@ def status(people):
 
 def test_an_event_is_in_the_journal_before_it_is_in_the_graph(people):
     content = json.dumps(GOOD, indent=3).encode()
+    people.engineer.get("/status")
+    seal_entries()  # its account and its token
     people.engineer.api("POST", "/lineage", content, expect=201)
     assert people.engineer.get("/status") == {"pending": 2, "events": 1, "quarantined": 0, "runs": 0}
     assert Intake.objects.get().entry.payload.content == content

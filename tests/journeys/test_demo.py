@@ -107,7 +107,7 @@ def test_from_the_consumers_hop_to_its_dead_lettered_item(deposits):
 def test_the_api_reference_loads(demo, sign_in):
     page = sign_in(demo, "engineer", demo.demo_password)
     page.goto("/api/docs")
-    expect(page.get_by_text("/api/v1/lineage/batch").first).to_be_visible()
+    expect(page.get_by_text("/api/v1/backfills").first).to_be_visible()
 
 
 def test_the_demo_keeps_its_data_apart(demo):

@@ -43,7 +43,7 @@ def test_an_unwritable_store_refuses_uploads_and_nothing_else(pipeline):
 
 def test_a_part_that_keeps_dying_stops_the_server(pipeline):
     for _ in range(4):
-        eventually(lambda: any("beat" in each for each in pipeline.server.processes().values()), "the scheduler")
-        kill(pipeline.server, "beat")
-    assert pipeline.server.process.wait() == 1
+        eventually(lambda: any("celery.beat" in each for each in pipeline.server.processes().values()), "the scheduler")
+        kill(pipeline.server, "celery.beat")
+    assert pipeline.server.process.wait(30) == 1
     assert "The scheduler keeps stopping" in pipeline.server.output

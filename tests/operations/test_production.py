@@ -3,14 +3,16 @@
 import http.client
 import json
 import os
+import select
 import signal
 import socket
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 
 import psycopg
 import pytest
 
+from lineage_app.ingest.building import BATCH_EVENTS
 from lineage_app.operations.shedding import LANES
 from tests.operations.pipeline import FAULT_SECONDS, NOON, Pipeline, drill_the_store
 from tests.operations.stack import LASTING, stack
@@ -19,6 +21,12 @@ from tests.support.events import event
 from tests.support.services import cluster, eventually, is_listening
 
 pytestmark = pytest.mark.needs_postgresql
+WRITES = {
+    "web": "journal_payload",
+    "ingest": "graph_runoutput",
+    "sealer": "sealing_seal",
+    "replay": "filings_filingrun",
+}
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +43,15 @@ def pipeline(production):
 def values(url, query):
     with psycopg.connect(url, dbname="tieout") as database:
         return [row[0] for row in database.execute(query)]
+
+
+@contextmanager
+def locked(production, table):
+    """Whoever writes to the table is held up in the middle of a transaction."""
+    waiting = f"SELECT 1 FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass"
+    with psycopg.connect(production.database.url, dbname="tieout") as database:
+        database.execute(f"LOCK {table} IN SHARE MODE")
+        yield lambda: eventually(lambda: database.execute(waiting).fetchall(), f"a write to {table}")
 
 
 def half_sent(production, token, path, body):
@@ -79,16 +96,13 @@ def test_a_replay_that_never_ends_holds_up_no_event(production, pipeline):
     assert pipeline.status_of(line) == "proven"
 
 
-@pytest.mark.parametrize("victim", ["web", "ingest", "sealer", "replay"])
-def test_a_kill_loses_nothing(production, pipeline, victim):
-    held = {"ingest": "graph", "replay": "filings.%"}.get(victim)
+@pytest.mark.parametrize(("victim", "table"), WRITES.items())
+def test_a_kill_in_the_middle_of_a_write_loses_nothing(production, pipeline, victim, table):
     with pipeline.sending():
-        line = pipeline.file() if victim == "replay" else pipeline.runs(1000)
-        if held:  # so that it dies in the middle of its work
-            eventually(
-                lambda: values(production.database.url, f"SELECT 1 FROM work_lease WHERE name LIKE '{held}'"), held
-            )
-        production.crash(victim)
+        with locked(production, table) as wait_for_a_writer:
+            line = victim == "replay" and pipeline.file()
+            wait_for_a_writer()
+            production.crash(victim)
         time.sleep(FAULT_SECONDS)
         production.up(victim)
     assert pipeline.has_lost_nothing()
@@ -134,7 +148,8 @@ def test_a_full_lane_sheds_and_the_others_go_on(production, pipeline):
             open_requests.enter_context(half_sent(production, pipeline.token, "/api/v1/lineage/batch", b"[]"))
             for _ in range(sum(LANES["batches"]) + 3)
         ]
-        eventually(lambda: [each["status"] for each in production.logged("web")[-3:]] == [503] * 3, "three refusals")
+        sockets = [each.sock for each in waiting]
+        eventually(lambda: len(select.select(sockets, [], [], 0)[0]) == 3, "three refusals")
         pipeline.runs(1)
         assert production.is_healthy("web")
         for connection in waiting:
@@ -144,11 +159,13 @@ def test_a_full_lane_sheds_and_the_others_go_on(production, pipeline):
 
 
 def test_sigterm_lets_a_request_and_a_batch_finish(production, pipeline):
-    pipeline.runs(3000)
-    eventually(lambda: values(production.database.url, "SELECT 1 FROM work_lease WHERE name = 'graph'"), "the batch")
-    assert production.stop("ingest") == 0
+    with locked(production, WRITES["ingest"]) as wait_for_a_writer:
+        pipeline.runs(BATCH_EVENTS + 7)
+        wait_for_a_writer()
+        production.running["ingest"].terminate()
+    assert production.running["ingest"].wait(30) == 0
     assert values(production.database.url, "SELECT 1 FROM work_lease WHERE name = 'graph'") == []
-    assert pipeline.metric("queue_depth", queue="ingest") > 0
+    assert pipeline.metric("queue_depth", queue="ingest") == 7
 
     body = json.dumps(event("COMPLETE", "job", "last", NOON)).encode()
     with half_sent(production, pipeline.token, "/api/v1/lineage", body) as connection:

@@ -9,6 +9,7 @@ from lineage_app.replays.models import Replay, Standing
 from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
 from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
+from lineage_app.work.models import Work
 from reviews.filings.models import LineProof
 from tests.support.bank import NET, settle
 
@@ -95,7 +96,7 @@ def test_a_runaway_query_ends_with_a_finding_and_the_worker_goes_on(bank, settin
     bank.sql("report", endless, source, really="SELECT 1 AS value")
     settings.TIEOUT_REPLAY_SECONDS = 3
     in_scope(bank, "report")
-    assert (bank.findings(), bank.people.auditor.get("/status")["pending"]) == (["replay_stopped"], 0)
+    assert (bank.findings(), Work.objects.count()) == (["replay_stopped"], 0)
 
 
 def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_proven(bank):
@@ -111,7 +112,7 @@ def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_prov
     path.write_bytes(path.read_bytes()[:-1] + b"!")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     Standing.objects.update(replayed_at=timezone.now() - timedelta(days=92))
-    assert bank.people.auditor.get("/status")["pending"] == 0
+    assert not Work.objects.exists()
     do_pending()
     assert history(bank)[1:] == [("report", "schedule", "broken")]
     assert (bank.findings(), line["status"]) == (["snapshot_mismatch"], "broken")
