@@ -1,6 +1,5 @@
 """Durable acknowledgement, beside bare DRF views on the same web server and database."""
 
-import os
 import statistics
 import sys
 from contextlib import nullcontext
@@ -25,7 +24,11 @@ def measure_acknowledgement(bank: Bank, workload: Workload, first_day: int) -> N
     bank.database.execute("ALTER TABLE bare_event ALTER content SET STORAGE EXTERNAL")  # it is faster uncompressed
     port, events = free_port(), workload.events(first_day, days=1000)
     server = [sys.executable, "-m", "granian", "--interface=wsgi", "--no-ws", "--blocking-threads=8", f"--port={port}"]
-    with background([*server, "bare_views:application"], cwd=Path(__file__).parent, env=os.environ | bank.live.env):
+    with background(
+        [*server, "bare_views:application"],
+        cwd=Path(__file__).parent,
+        env={"DATABASE_URL": bank.live.env["DATABASE_URL"]},
+    ):
         eventually(lambda: is_listening(port), "the bare server")
         for name, (count, senders, ours, theirs, target) in WAYS.items():
             rates: dict[str, list[float]] = {"bare": [], "paused": [], "running": []}

@@ -32,7 +32,8 @@ class Peer:
         return int(count)
 
     def _run(self, *arguments: str) -> str:
-        settings = {"PATH": os.environ["PATH"], "DATA_RENTGEN__DATABASE__URL": self._url.replace(":", "+asyncpg:", 1)}
+        url = self._url.replace("@", ":unused@").replace(":", "+asyncpg:", 1)  # it insists on a password
+        settings = {"PATH": os.environ["PATH"], "DATA_RENTGEN__DATABASE__URL": url}
         done = subprocess.run([self._python, *arguments], env=settings, cwd=FOLDER, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout

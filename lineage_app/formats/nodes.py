@@ -20,7 +20,8 @@ class Node:
 
     def __getitem__(self, key: str) -> "Node":
         """A member, which is empty if it or this node is missing."""
-        return Node(self._as(dict, "an object").get(key), self, key)
+        members = self.value if type(self.value) is dict else self._as(dict, "an object")
+        return Node(members.get(key), self, key)
 
     def __iter__(self) -> Iterator["Node"]:
         return (Node(item, self, index) for index, item in enumerate(self._as(list, "an array")))

@@ -118,7 +118,8 @@ def _read_sequence(facets: Node, event: Event) -> None:
 
 
 def _dataset(node: Node) -> DatasetMention:
-    facets = node["facets"]
+    if not (facets := node["facets"]) or facets.value == {}:
+        return DatasetMention(node.name())
     mention = DatasetMention(node.name(), tags=_tags(facets["tags"]))
     if version := facets["version"]:
         text = _kept(version)["datasetVersion"].text().strip()
@@ -131,7 +132,7 @@ def _dataset(node: Node) -> DatasetMention:
     if lineage := facets["lineage"]:
         mention.edges = tuple(_lineage_edges(_kept(lineage)))
     elif lineage := facets["columnLineage"]:
-        mention.edges = tuple(_edges(_kept(lineage)))
+        mention.edges = _edges(_kept(lineage))
     return mention
 
 
@@ -158,16 +159,18 @@ def read_tags(tags: Node) -> tuple[Tag, ...]:
     return tuple(sorted({Tag(tag["key"].text(), tag["field"].text(), tag["value"].any_as_text()) for tag in tags}))
 
 
-def _edges(lineage: Node) -> Iterator[Edge]:
-    if (edges := regular_edges(lineage["fields"].value)) is not None:
-        yield from edges
-    for target, stated in lineage["fields"].members() if edges is None else ():
+def _edges(lineage: Node) -> tuple[Edge, ...]:
+    if (edges := regular_edges(lineage["fields"].value)) is None:
+        edges = tuple(_edges_read_carefully(lineage["fields"]))
+    return edges + tuple(edge for origin in lineage["dataset"] for edge in _edges_from(origin, None, "", ""))
+
+
+def _edges_read_carefully(fields: Node) -> Iterator[Edge]:
+    for target, stated in fields.members():
         # The old form describes the column as a whole.
         subtype, expression = stated["transformationType"].text(), stated["transformationDescription"].text()
         for origin in stated["inputFields"]:
             yield from _edges_from(origin, target, subtype, expression)
-    for origin in lineage["dataset"]:
-        yield from _edges_from(origin, None, "", "")
 
 
 def _lineage_edges(lineage: Node) -> Iterator[Edge]:

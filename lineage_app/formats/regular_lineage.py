@@ -1,10 +1,18 @@
 """Column lineage is most of an event. Where it keeps to the specification, it is read at a tenth of the cost."""
 
 from functools import lru_cache
+from operator import attrgetter
+from threading import Lock
+from typing import NamedTuple
 
 import msgspec
+from cachetools import LRUCache, cached
 
+from lineage_app.common.digests import sha256
 from lineage_app.formats.events import Edge, Name
+
+REMEMBERED_BYTES = 100 * 1024 * 1024
+BYTES_AN_EDGE = 160
 
 
 class _Transformation(msgspec.Struct, gc=False):
@@ -29,14 +37,26 @@ class _Column(msgspec.Struct, gc=False, rename="camel"):
 _columns = msgspec.json.Decoder(dict[str, _Column])
 
 
-def regular_edges(fields: object) -> list[Edge] | None:
+def regular_edges(fields: object) -> tuple[Edge, ...] | None:
     """Of a `columnLineage` facet's `fields`. None if it takes the careful reader, which can say what is wrong."""
     try:
-        if b"\\u0000" in (text := msgspec.json.encode(fields)):
-            return None
-        return [edge for target, column in _columns.decode(text).items() for edge in _edges_into(target, column)]
+        return _read(msgspec.json.encode(fields)).edges
     except (msgspec.MsgspecError, ValueError, OverflowError):
         return None
+
+
+class _Read(NamedTuple):
+    edges: tuple[Edge, ...]
+    size: int
+
+
+# A job states the same lineage run after run.
+@cached(LRUCache(REMEMBERED_BYTES, getsizeof=attrgetter("size")), key=sha256, lock=Lock())
+def _read(text: bytes) -> _Read:
+    if b"\\u0000" in text:
+        raise ValueError("It has to be made storable.")
+    edges = tuple(edge for target, column in _columns.decode(text).items() for edge in _edges_into(target, column))
+    return _Read(edges, len(text) + BYTES_AN_EDGE * (len(edges) + 1))
 
 
 def _edges_into(target: str, column: _Column) -> list[Edge]:

@@ -54,9 +54,12 @@ def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
 def keys_of_each(dataset_keys: Iterable[str]) -> dict[str, set[str]]:
     """Every key that a dataset goes by, for those that have more than one."""
     wanted, grouped = set(dataset_keys), Dataset.objects.filter(group__gt="")
-    groups = grouped.filter(Q(key__among=wanted) | Q(folded_key__among=wanted)).values("group")
+    if not (wanted and grouped.exists()):
+        return {}
+    by = (grouped.filter(key__among=wanted), grouped.filter(folded_key__among=wanted))
+    groups = {group for each in by for group in each.values_list("group", flat=True)}
     members: dict[str, set[str]] = defaultdict(set)
-    for group, *keys in Dataset.objects.filter(group__in=groups).values_list("group", "key", "folded_key"):
+    for group, *keys in Dataset.objects.filter(group__among=groups).values_list("group", "key", "folded_key"):
         members[group].update(filter(None, keys))
     return {key: keys for keys in members.values() for key in keys & wanted}
 

@@ -36,9 +36,9 @@ from lineage_app.snapshots.pointers import Mention, captures_of
 from lineage_app.sql.fingerprint import fixed_parameters
 
 K = TypeVar("K", bound=Keyed)
-_AS_FOLDED = [each.name for each in Run._meta.concrete_fields if not (each.is_relation or each.name.endswith("key"))][
-    1:
-]
+_AS_FOLDED = sorted(
+    {each.name for each in Run._meta.concrete_fields} & RunFacts.__annotations__.keys() - {"job", "script"}
+)
 _EDGE_COLUMNS = ["column_map_id", "source_id", "target_id", "origin", "is_direct", "subtype", "expression"]
 
 

@@ -287,7 +287,9 @@ class ItemEvidence(Keyed):
 
 
 class RunDataset(models.Model):
-    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False)
+    """Without constraints, as an edge is."""
+
+    dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False, db_constraint=False)
     version = models.TextField(blank=True)
     version_key = DigestField(max_length=32, blank=True, db_index=True)
     # Where the run gave a pointer. Once that is fetched, `version` is the snapshot that it held.
@@ -307,7 +309,7 @@ class RunDataset(models.Model):
 
 
 class RunInput(RunDataset):
-    run = models.ForeignKey(Run, models.CASCADE, related_name="inputs")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="inputs", db_constraint=False)
     is_named_late = models.BooleanField(default=False, help_text="Its snapshot was first named after START.")
 
     class Meta:
@@ -318,10 +320,10 @@ class RunInput(RunDataset):
 
 
 class RunOutput(RunDataset):
-    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs")
-    column_map = models.ForeignKey(ColumnMap, models.PROTECT, related_name="outputs")
+    run = models.ForeignKey(Run, models.CASCADE, related_name="outputs", db_constraint=False)
+    column_map = models.ForeignKey(ColumnMap, models.PROTECT, related_name="outputs", db_constraint=False)
     # Copied from the run, so that one index finds a dataset's last writer however long its history is.
-    job = models.ForeignKey(Job, models.PROTECT, related_name="+", db_index=False)
+    job = models.ForeignKey(Job, models.PROTECT, related_name="+", db_index=False, db_constraint=False)
     state = models.CharField(max_length=8, choices=RunState)
     written_at = models.DateTimeField(help_text="The run's end, or its start while it has none.")
 

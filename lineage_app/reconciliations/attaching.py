@@ -6,7 +6,6 @@ from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat
 from msgspec import structs
 
-from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph import aliases
@@ -50,12 +49,8 @@ def awaited_subjects(trace: Trace) -> set[str]:
 
 def subjects_for(dataset_keys: Iterable[str]) -> set[str]:
     """The subjects by which these datasets would be awaited."""
-    return {
-        _subject(written)
-        for keys in batches(dataset_keys)
-        for namespace, name in Dataset.objects.filter(key__in=keys).values_list("namespace", "name")
-        for written in (name, f"{namespace}/{name}")
-    }
+    names = Dataset.objects.filter(key__among=dataset_keys).values_list("namespace", "name")
+    return {_subject(written) for namespace, name in names for written in (name, f"{namespace}/{name}")}
 
 
 def _subject(name: str) -> str:

@@ -102,20 +102,18 @@ def _extend_scope(datasets: set[str], held: Held) -> bool:
 
 def _outside_scope(datasets: Iterable[str]) -> set[str]:
     keys = set(datasets)
-    inside = (ScopedDataset.objects.filter(pk__in=some).values_list("pk", flat=True) for some in batches(keys))
-    return keys.difference(*inside)
+    return keys.difference(ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True))
 
 
 def _newly_tagged(datasets: set[str]) -> Iterator[str]:
     left_at = _departures(Departure.Kind.DATASET)
-    for some in batches(datasets):
-        outside = _outside_scope(some)
-        facts = StatedFact.objects.filter(dataset__key__in=outside)
-        for key, tags, stated_at in facts.values_list("dataset__key", "description__stated_tags", "stated_at"):
-            if _has_scope(tags) and stated_at >= left_at.get(key, stated_at):
-                yield key
-        manual = ManualTag.objects.filter(dataset__key__in=outside, key=TagKey.SCOPE)
-        yield from manual.values_list("dataset__key", flat=True)
+    outside = _outside_scope(datasets)
+    facts = StatedFact.objects.filter(dataset__key__among=outside)
+    for key, tags, stated_at in facts.values_list("dataset__key", "description__stated_tags", "stated_at"):
+        if _has_scope(tags) and stated_at >= left_at.get(key, stated_at):
+            yield key
+    manual = ManualTag.objects.filter(dataset__key__among=outside, key=TagKey.SCOPE)
+    yield from manual.values_list("dataset__key", flat=True)
 
 
 def _newly_tagged_jobs(writes: QuerySet[RunOutput]) -> set[int]:

@@ -10,7 +10,6 @@ from django.db import transaction
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
 from lineage_app.gaps.runs import look_for_gaps
@@ -59,8 +58,8 @@ def note_evidence(subjects: set[str], **signal_arguments: Any) -> None:
 @handles(FIND_WATCHERS)
 def find_watchers(work: Work, held: Held) -> None:
     arrived = work.detail or []
-    for subjects in batches([*arrived, *attaching.subjects_for(arrived)]):
-        request_work(TRACE_FILING, Watch.objects.filter(subject__in=subjects).values_list("filing_id", flat=True))
+    watches = Watch.objects.filter(subject__among=[*arrived, *attaching.subjects_for(arrived)])
+    request_work(TRACE_FILING, watches.values_list("filing_id", flat=True))
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Each shortcut in reading an event gives what the plain way does."""
 
 import json
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -40,8 +39,7 @@ def test_regular_column_lineage_is_read_as_the_careful_reader_reads_it():
     def check(fields):
         if (quickly := regular_edges(fields)) is not None:
             taken.extend(quickly)
-            with mock.patch.object(openlineage, "regular_edges", return_value=None):
-                assert list(openlineage._edges(Node({"fields": fields}))) == quickly
+            assert tuple(openlineage._edges_read_carefully(Node(fields))) == quickly
 
     check()
     assert len(taken) > 20

@@ -28,4 +28,4 @@ def _has_hung_up(idle: psycopg.Connection[Any]) -> bool:
 def _close_pools() -> None:
     """Later, their threads could no longer be stopped."""
     for pool in DatabaseWrapper._connection_pools.values():  # type: ignore[attr-defined]
-        pool.close(timeout=0)
+        pool.close(timeout=1)
