@@ -25,8 +25,8 @@ def measure_acknowledgement(bank: Bank, workload: Workload, first_day: int) -> N
     port, events = free_port(), workload.events(first_day, days=1000)
     server = [sys.executable, "-m", "granian", "--interface=wsgi", "--no-ws", "--blocking-threads=8", f"--port={port}"]
     with background(
-        [*server, "bare_views:application"],
-        cwd=Path(__file__).parent,
+        [*server, "views:application"],
+        cwd=Path(__file__).with_name("bare"),
         env={"DATABASE_URL": bank.live.env["DATABASE_URL"]},
     ):
         eventually(lambda: is_listening(port), "the bare server")

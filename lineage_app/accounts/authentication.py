@@ -1,5 +1,8 @@
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
+from django.db import DEFAULT_DB_ALIAS
 from django.http import HttpRequest
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication, get_authorization_header
@@ -10,6 +13,9 @@ from lineage_app.accounts.limited_routes import check_route
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.digests import sha256
+from lineage_app.database.compiled import compiled
+
+_OF_A_TOKEN, _OF_A_USER = ([field.attname for field in model._meta.concrete_fields] for model in (Token, User))
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -17,11 +23,8 @@ class BearerAuthentication(BaseAuthentication):
         scheme, _, secret = get_authorization_header(request).partition(b" ")
         if scheme.lower() != b"bearer":
             return None
-        usable = Token.objects.select_related("user").filter(revoked_at=None, user__is_active=True)
-        try:
-            token = usable.get(secret_sha256=sha256(secret.strip()))
-        except Token.DoesNotExist:
-            raise AuthenticationFailed("This token is unknown or revoked, or its owner is deactivated.") from None
+        if (token := _usable_token(sha256(secret.strip()))) is None:
+            raise AuthenticationFailed("This token is unknown or revoked, or its owner is deactivated.")
         if token.has_expired:
             raise AuthenticationFailed(f"This token expired at {token.expires_at:%Y-%m-%d %H:%M %Z}. Create another.")
         if token.user.has_expired:
@@ -32,6 +35,21 @@ class BearerAuthentication(BaseAuthentication):
 
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
+
+
+def _usable_token(secret_sha256: str) -> Token | None:
+    for row in _token_rows()(secret_sha256):
+        token = Token.from_db(DEFAULT_DB_ALIAS, _OF_A_TOKEN, row[: len(_OF_A_TOKEN)])
+        token.user = User.from_db(DEFAULT_DB_ALIAS, _OF_A_USER, row[len(_OF_A_TOKEN) :])
+        return token
+    return None
+
+
+@cache
+def _token_rows() -> Callable[[str], list[tuple[Any, ...]]]:
+    usable = Token.objects.filter(revoked_at=None, user__is_active=True)
+    columns = *_OF_A_TOKEN, *(f"user__{name}" for name in _OF_A_USER)
+    return compiled(lambda digest: usable.filter(secret_sha256=digest).values_list(*columns))
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Self
 
-import psycopg
 from django.db import connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
 from lineage_app.common.digests import sha256
 from lineage_app.database.bulk import insert_rows
+from lineage_app.database.compiled import fetch_prepared
 from lineage_app.journal.models import Entry, Payload
 
 _COLUMNS = "kind, identity, payload_sha256, secrets_masked, actor_id, received_at"
@@ -44,28 +44,24 @@ def insert_entries(drafts: Sequence[Draft], actor_id: int | None, queues: Sequen
 
 
 def _in_one_statement(drafts: Sequence[Draft], actor_id: int | None, queues: tuple[type[Model], ...]) -> list[int]:
-    columns = zip(
-        *((d.kind, d.identity, d.payload_sha256, d.secrets_masked, d.compressed) for d in drafts), strict=True
-    )
-    with transaction.mark_for_rollback_on_error(), connection.cursor(), connection.wrap_database_errors:
-        # psycopg's own cursor: Django's would spell the payloads out in hex, and could not keep the statement's plan.
-        cursor = psycopg.Cursor(connection.connection)
-        cursor.execute(_statement(queues), [*map(list, columns), actor_id, timezone.now()], prepare=True)
-        return [pk for (pk,) in cursor.fetchall()]
+    rows = [(each.kind, each.identity, each.payload_sha256, each.secrets_masked, each.compressed) for each in drafts]
+    given = rows[0] if (is_alone := len(rows) == 1) else map(list, zip(*rows, strict=True))
+    return [pk for (pk,) in fetch_prepared(_statement(queues, is_alone), [*given, actor_id, timezone.now()])]
 
 
 @cache
-def _statement(queues: tuple[type[Model], ...]) -> bytes:
-    arrays = "%b::text[], %b::text[], %b::text[], %b::boolean[], %b::bytea[]"
+def _statement(queues: tuple[type[Model], ...], is_alone: bool) -> str:
+    values = "%b::text{0}, %b::text{0}, %b::text{0}, %b::boolean{0}, %b::bytea{0}"
+    drafts = values.format("") if is_alone else f"* FROM unnest({values.format('[]')})"
     entries = _ENTRY.format("SELECT kind, identity, sha256, masked, %s::bigint, %s FROM draft")
     parts = [
-        f"draft (kind, identity, sha256, masked, compressed) AS (SELECT * FROM unnest({arrays}))",
+        f"draft (kind, identity, sha256, masked, compressed) AS (SELECT {drafts})",
         f"new AS ({entries} RETURNING id, identity)",
         f"payload AS (INSERT INTO {Payload._meta.db_table} (entry_id, compressed)"
         " SELECT id, compressed FROM new JOIN draft USING (identity))",
         *(f"q{n} AS (INSERT INTO {q._meta.db_table} (entry_id) SELECT id FROM new)" for n, q in enumerate(queues)),
     ]
-    return f"WITH {', '.join(parts)} SELECT id FROM new".encode()
+    return f"WITH {', '.join(parts)} SELECT id FROM new"
 
 
 @transaction.atomic(savepoint=False)

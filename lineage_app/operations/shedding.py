@@ -23,12 +23,12 @@ class Size(NamedTuple):
     waiting: int
 
 
-LANES = {"events": Size(8, 56), "batches": Size(2, 14), "uploads": Size(4, 12), "pages": Size(8, 40)}
+LANES = {"events": Size(4, 60), "batches": Size(2, 14), "uploads": Size(4, 12), "pages": Size(8, 40)}
 # The spare ones answer the probes, refuse, and send downloads.
 THREADS = sum(map(sum, LANES.values())) + 16
+EVENT_ROUTES = ("/api/v1/lineage", "/api/v1/run-logs")
 _LANE_OF_A_POST = {
-    "/api/v1/lineage": "events",
-    "/api/v1/run-logs": "events",
+    **dict.fromkeys(EVENT_ROUTES, "events"),
     "/api/v1/lineage/batch": "batches",
     "/api/v1/item-records": "uploads",
     "/api/v1/backfills": "uploads",
@@ -73,15 +73,13 @@ class SheddingMiddleware:
         if isinstance(exception, OSError) and exception.errno in _DISK_FAULTS:
             logger.error("The store failed: %s", exception)
             return _unavailable(request, f"Tieout cannot write to its store: {exception.strerror}.")
-        if not is_outage(exception):
-            return None
-        logger.warning("The database failed: %s", exception)
-        return _without_a_database(request)
+        return without_a_database(request, exception) if is_outage(exception) else None
 
 
 def failed(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which alone hears of what goes wrong in middleware."""
-    return _without_a_database(request) if is_outage(sys.exception()) else server_error(request)
+    error = sys.exception()
+    return without_a_database(request, error) if is_outage(error) else server_error(request)
 
 
 def _lane_of(request: HttpRequest) -> str:
@@ -90,7 +88,8 @@ def _lane_of(request: HttpRequest) -> str:
     return _LANE_OF_A_POST.get(request.path, "pages") if request.method == "POST" else "pages"
 
 
-def _without_a_database(request: HttpRequest) -> HttpResponse:
+def without_a_database(request: HttpRequest, error: BaseException | None) -> HttpResponse:
+    logger.warning("The database failed: %s", error)
     return _unavailable(request, "Tieout's database does not answer.")
 
 

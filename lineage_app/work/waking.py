@@ -9,7 +9,7 @@ from functools import cache
 from celery import current_app
 from django.db import transaction
 
-PAUSE_SECONDS = 0.05
+PAUSE_SECONDS = 0.1
 logger = logging.getLogger(__name__)
 
 

@@ -1,5 +1,6 @@
-"""The limit: DRF views with no middleware and no credentials. granian serves this file by itself."""
+"""The limit: DRF views with no middleware and no credentials. It lies outside the package, which sets up Tieout."""
 
+import gc
 import hashlib
 import os
 
@@ -27,16 +28,18 @@ from rest_framework.response import Response  # noqa: E402
 def one(request: Request) -> Response:
     with connection.cursor() as cursor:
         cursor.execute("INSERT INTO bare_event (content) VALUES (%s)", [request.body])
-    return Response(status=201)
+    return Response(status=201, headers={"Content-Length": "0"})
 
 
 @api_view(["POST"])
 def batch(request: Request) -> Response:
-    with connection.cursor() as cursor, cursor.copy("COPY bare_event (sha256, content) FROM STDIN") as copy:
-        for document in msgspec.json.decode(request._request.read()):
-            content = msgspec.json.encode(document)
+    with connection.cursor() as cursor, cursor.copy("COPY bare_event (sha256, content) FROM STDIN BINARY") as copy:
+        for content in map(bytes, msgspec.json.decode(request._request.read(), type=list[msgspec.Raw])):
+            msgspec.json.decode(content)
             copy.write_row((hashlib.sha256(content).digest(), content))
     return Response(status=204)
 
 
 urlpatterns = [path("one", one), path("batch", batch)]
+gc.freeze()  # as Tieout does
+gc.set_threshold(50_000)

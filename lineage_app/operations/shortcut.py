@@ -1,0 +1,35 @@
+from collections.abc import Callable
+from functools import cache
+
+from django.http import HttpRequest, HttpResponse
+from django.urls import resolve
+
+from lineage_app.database.outages import is_outage
+from lineage_app.operations.shedding import EVENT_ROUTES, without_a_database
+
+_resolved = cache(resolve)
+
+
+class ShortcutMiddleware:
+    """Hands an event that comes with a token straight to its view, which checks the token and its limits.
+
+    The middleware after this one is for sessions and pages, and would be a quarter of what an event costs.
+    """
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        has_token = request.META.get("HTTP_AUTHORIZATION", "").startswith("Bearer ")
+        if not (has_token and request.method == "POST" and request.path in EVENT_ROUTES):
+            return self.get_response(request)
+        request.get_host()  # refuses one that is not allowed
+        request.resolver_match = _resolved(request.path)
+        try:
+            response: HttpResponse = request.resolver_match.func(request).render()
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            return without_a_database(request, error)
+        response["Content-Length"] = len(response.content)
+        return response
