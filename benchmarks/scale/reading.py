@@ -56,9 +56,9 @@ def measure_line(bank: Bank, page: str) -> None:
     times = []
     with bank.connect(bank.sign_in()) as browser:
         assert b"Ties to" in browser.send("GET", page)
-        for number in [1] * 50 + random.Random(0).sample(range(2, ROWS // 60), 150):
+        for number in [1] * 50 + random.Random(0).sample(range(2, ROWS // 26), 150):
             shown, seconds = timed(lambda number=number: browser.send("GET", f"{page}?rows-page={number}"))
-            first = (number - 1) * 50
+            first = (number - 1) * 25
             assert re.search(rb">p%d<" % (first + first // 4999 + 1), shown)  # account 0 is left out
             times.append(1000 * seconds)
     p95 = statistics.quantiles(times, n=20)[-1]

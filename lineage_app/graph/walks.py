@@ -47,7 +47,9 @@ def walk_columns(
     walk, twins = Walk({start.pk: 0}), _Twins()
     frontier = twins.with_those_of([start.pk])
     for distance in range(1, depth + 2):
-        level = edges.filter(**{near: frontier}).values_list("source_id", "target_id", "is_direct", "column_map_id")
+        level = edges.filter(**{near: set(frontier)}).values_list(
+            "source_id", "target_id", "is_direct", "column_map_id"
+        )
         found = [edge for edge in level if edge[3] in in_force]
         if distance > depth or not found:
             walk.truncated = bool(found)
