@@ -9,8 +9,8 @@ x-tieout: &tieout
     TIEOUT_HOME: /data
     TIEOUT_CHECKPOINTS: ${TIEOUT_CHECKPOINTS:-/checkpoints}
     TIEOUT_PULSE_FILE: /tmp/pulse
-    TIEOUT_LOG_FORMAT: json
-    TIEOUT_LOG_LEVEL: info
+    TIEOUT_LOG_FORMAT: ${TIEOUT_LOG_FORMAT:-json}
+    TIEOUT_LOG_LEVEL: ${TIEOUT_LOG_LEVEL:-info}
   env_file:
     - {path: tieout.env, required: false}
   volumes: [data:/data, checkpoints:/checkpoints]

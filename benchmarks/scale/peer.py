@@ -21,9 +21,9 @@ class Peer:
         """Events a second."""
         events, before = list(events), self._runs()
         (path := FOLDER / "events.jsonl").write_bytes(b"\n".join(events))
-        seconds = float(self._run("-P", str(Path(__file__).with_name("rentgen_consumer.py")), str(path)).split()[-1])
+        rate = float(self._run("-P", str(Path(__file__).with_name("rentgen_consumer.py")), str(path)).split()[-1])
         assert self._runs() == before + len(events)
-        return len(events) / seconds
+        return rate
 
     def _runs(self) -> int:
         with psycopg.connect(self._url, autocommit=True) as database:

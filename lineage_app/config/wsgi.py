@@ -2,15 +2,28 @@ import gc
 import multiprocessing
 import os
 import threading
+from collections.abc import Iterable
+from wsgiref.types import StartResponse, WSGIEnvironment
 
 from django.core.wsgi import get_wsgi_application
+from django.db import close_old_connections
+from django.http import HttpResponse
 from django.urls import get_resolver
 
 from lineage_app.web.draining import finishing_refused_uploads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 
-application = finishing_refused_uploads(get_wsgi_application())
+_django = finishing_refused_uploads(get_wsgi_application())
+
+
+def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    response = _django(environ, start_response)
+    if not isinstance(response, HttpResponse):
+        close_old_connections()  # or a slow download would keep one from the pool
+    return response
+
+
 get_resolver().check()  # loads every view now, so that the first request is not the slow one
 gc.freeze()  # as in the workers
 gc.set_threshold(50_000)

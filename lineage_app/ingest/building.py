@@ -8,13 +8,14 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Length
 
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import shortened
 from lineage_app.database.bulk import save_rows
+from lineage_app.database.outages import is_outage
 from lineage_app.formats import json_text
 from lineage_app.formats.events import Event, Name
 from lineage_app.formats.mends import read_mend
@@ -53,7 +54,7 @@ def build_graph() -> None:
                 return
             while not stopping.is_set() and (ids := _next_batch()):
                 _build_or_isolate(ids, held)
-                if len(ids) == BATCH_EVENTS and queries.is_sealing_behind():
+                if queries.is_sealing_behind():
                     seal_pending()  # its own task may be waiting behind this one
 
 
@@ -71,16 +72,18 @@ def _build_or_isolate(ids: list[int], held: Held) -> None:
     """An event that breaks a batch is found by halving, and quarantined alone."""
     try:
         _build(ids, held)
-    except (OperationalError, InterfaceError, LeaseLost):
-        raise  # no fault of the event's
     except Exception as error:
+        if isinstance(error, LeaseLost) or is_outage(error):
+            raise  # no fault of the event's
         if len(ids) > 1:
             _build_or_isolate(ids[: len(ids) // 2], held)
             _build_or_isolate(ids[len(ids) // 2 :], held)
             return
         logger.exception("Entry %s could not be added to the graph.", ids[0])
         reason = f"Tieout failed on this event ({type(error).__name__}). The server's log has the details."
-        Intake.objects.filter(pk=ids[0]).update(state=Intake.State.QUARANTINED, reason=reason)
+        with transaction.atomic():
+            held.confirm()
+            Intake.objects.filter(pk=ids[0]).update(state=Intake.State.QUARANTINED, reason=reason)
 
 
 def _build(ids: list[int], held: Held) -> None:

@@ -6,7 +6,7 @@ from lineage_app.common.errors import Refused, WrongState
 from lineage_app.common.text import quoted
 from lineage_app.graph.models import Run, RunDataset, RunOutput, RunState
 from lineage_app.ingest.models import Intake
-from lineage_app.snapshots import actions
+from lineage_app.snapshots import actions, store
 from lineage_app.snapshots.addresses import read_address
 from lineage_app.snapshots.following import copy_into_store
 from lineage_app.snapshots.models import Capture, Miss
@@ -16,7 +16,7 @@ from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from lineage_app.work.waking import wake_after_commit
 
-# With the waits between them, about half a minute.
+# With the waits between them, about half a minute. A failing disk is waited for without end.
 MAX_FAILURES = 5
 _LIVE = (RunState.RUNNING, RunState.COMPLETE)
 
@@ -38,7 +38,7 @@ def fetch_pointers(work: Work, held: Held) -> None:
                 actions.record_capture(mention, *copy_into_store(port.pointer))
             is_out_of_date = True
         except (Refused, OSError) as problem:
-            if isinstance(problem, OSError) and work.failures < MAX_FAILURES:
+            if isinstance(problem, OSError) and (work.failures < MAX_FAILURES or store.is_failing(problem)):
                 trouble = problem  # the run's other pointers should not wait for it
             else:
                 reason = problem.message if isinstance(problem, Refused) else f"Reading failed: {problem.strerror}."

@@ -18,7 +18,9 @@ _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 class AddContext(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
-        vars(record).pop("request", None)  # Django's, whose text has the query string
+        request = vars(record).pop("request", None)  # Django's, whose text has the query string
+        if record.name == "django.request" and isinstance(request, HttpRequest):
+            record.msg, record.args = "%s answered %s.", (_route_of(request), getattr(record, "status_code", None))
         if request_id := _request_id.get():
             record.request_id = request_id
         return True
@@ -41,12 +43,15 @@ class RequestLogMiddleware:
             _request_id.reset(token)
 
 
+def _route_of(request: HttpRequest) -> str | None:
+    """And not the address, which can hold a transaction's id or an invitation."""
+    return f"/{request.resolver_match.route}" if request.resolver_match else None
+
+
 def _log(request: HttpRequest, status: int, seconds: float) -> None:
-    """With the route and not the address, which can hold a transaction's id or an invitation."""
-    route = f"/{request.resolver_match.route}" if request.resolver_match else None
     user = getattr(request, "user", None)
     # Only where it has been looked up already: the database may be the very thing that failed.
     known = getattr(request, "_cached_user", None) if type(user) is SimpleLazyObject else user
-    facts = {"method": request.method, "route": route, "status": status, "ms": round(1000 * seconds, 1)}
+    facts = {"method": request.method, "route": _route_of(request), "status": status, "ms": round(1000 * seconds, 1)}
     facts["user"] = getattr(known, "username", "") or None
     logger.info("%(method)s %(route)s %(status)s in %(ms)s ms", facts, extra=facts)

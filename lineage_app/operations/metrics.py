@@ -18,7 +18,8 @@ from lineage_app.work.models import Work
 
 class Installation(Collector):
     def collect(self) -> Iterator[Metric]:
-        oldest = intake.pending().order_by("pk").values_list("entry__received_at", flat=True).first()
+        unbuilt = intake.pending().filter(event_type="")  # one that is built again has not waited since it came
+        oldest = unbuilt.order_by("pk").values_list("entry__received_at", flat=True).first()
         yield _gauge("ingest_lag_seconds", "How long the oldest event has waited for the graph.", _age(oldest))
         depth = GaugeMetricFamily("tieout_queue_depth", "What the workers have yet to do.", labels=["queue"])
         depth.add_metric(["ingest"], intake.pending().count())

@@ -1,21 +1,23 @@
 """Answers 503 to what cannot be served soon. Each kind of request has a lane, so that none can starve another."""
 
-import errno
 import logging
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
 from django.template.loader import render_to_string
 from django.views.defaults import server_error
 
 from lineage_app.database.outages import is_outage
+from lineage_app.snapshots import store
+from lineage_app.web.bodies import BROKEN_OFF, MB
 
 PATIENCE_SECONDS = 20
 RETRY_AFTER_SECONDS = 2
+READ_AHEAD_BYTES = MB
 
 
 class Size(NamedTuple):
@@ -33,19 +35,13 @@ _LANE_OF_A_POST = {
     "/api/v1/item-records": "uploads",
     "/api/v1/backfills": "uploads",
 }
-_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EIO, errno.ENOTDIR, errno.EEXIST)
 
 logger = logging.getLogger(__name__)
 
 
 class Lane:
     def __init__(self, size: Size) -> None:
-        self._places, self._turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
-
-    @contextmanager
-    def turn(self) -> Iterator[bool]:
-        with _taken(self._places, 0) as has_place, _taken(self._turns, has_place * PATIENCE_SECONDS) as has_turn:
-            yield has_turn
+        self.places, self.turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
 
 
 @contextmanager
@@ -66,11 +62,15 @@ class SheddingMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         if request.path.startswith("/healthz"):  # a busy server is not a dead one
             return self.get_response(request)
-        with self.lanes[_lane_of(request)].turn() as is_served:
-            return self.get_response(request) if is_served else _unavailable(request, "Tieout is too busy.")
+        lane = self.lanes[_lane_of(request)]
+        with _taken(lane.places, 0) as has_place:
+            if has_place and not _read_ahead(request):
+                return JsonResponse({"detail": BROKEN_OFF}, status=400)
+            with _taken(lane.turns, PATIENCE_SECONDS) if has_place else nullcontext(False) as has_turn:
+                return self.get_response(request) if has_turn else _unavailable(request, "Tieout is too busy.")
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
-        if isinstance(exception, OSError) and exception.errno in _DISK_FAULTS:
+        if isinstance(exception, OSError) and store.is_failing(exception):
             logger.error("The store failed: %s", exception)
             return _unavailable(request, f"Tieout cannot write to its store: {exception.strerror}.")
         return without_a_database(request, exception) if is_outage(exception) else None
@@ -80,6 +80,17 @@ def failed(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which alone hears of what goes wrong in middleware."""
     error = sys.exception()
     return without_a_database(request, error) if is_outage(error) else server_error(request)
+
+
+def _read_ahead(request: HttpRequest) -> bool:
+    """So that a sender who stalls holds no turn, and no connection to the database."""
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    try:
+        if declared.isdecimal() and int(declared) <= READ_AHEAD_BYTES:
+            _ = request.body
+    except UnreadablePostError:
+        return False
+    return True
 
 
 def _lane_of(request: HttpRequest) -> str:

@@ -19,6 +19,7 @@ from lineage_app.sealing.keys import Keys, Retired, key_file, load_keys, new_nam
 from lineage_app.sealing.models import Checkpoint, Node, Seal
 from lineage_app.sealing.tree import LOWEST_KEPT, Tree, node_key, sealed_size
 from lineage_app.work.leases import lease
+from lineage_app.work.lifetime import stopping
 from tieout_client.proofs import merkle, notes
 
 BATCH_ENTRIES = 5000
@@ -46,10 +47,12 @@ def seal_pending() -> None:
 def seal_entries() -> set[str]:
     """Returns their kinds. Of two sealers, one loses on the leaves' numbers and starts again, so there is no lock."""
     kinds: set[str] = set()
-    while True:
+    # Those that come later have woken a sealer themselves. Under steady traffic, waiting for none would never end.
+    newest = Unsealed.objects.aggregate(newest=Max("pk"))["newest"]
+    while newest and not stopping.is_set():
         size = sealed_size()
-        if not (rows := _waiting()):
-            return kinds
+        if not (rows := _waiting(newest)):
+            break
         frontier, seals, nodes = Tree().frontier(size), [], []
         for row in rows:
             seals.append((frontier.size, row[0], leaf := merkle.leaf_hash(envelopes.envelope(row))))
@@ -60,10 +63,12 @@ def seal_entries() -> set[str]:
             if sealed_size() == size:
                 raise
         kinds.update(row[1] for row in rows)
+    return kinds
 
 
-def _waiting() -> list[tuple[Any, ...]]:
-    ends = Unsealed.objects.order_by("pk")[:BATCH_ENTRIES].aggregate(first=Min("pk"), last=Max("pk"))
+def _waiting(newest: int) -> list[tuple[Any, ...]]:
+    waiting = Unsealed.objects.filter(pk__lte=newest).order_by("pk")
+    ends = waiting[:BATCH_ENTRIES].aggregate(first=Min("pk"), last=Max("pk"))
     if ends["first"] is None:
         return []
     # By range, because a planner that takes the tables for small would read the whole journal for each batch.

@@ -12,6 +12,7 @@ from lineage_app.common.text import quoted
 
 MB = 1024 * 1024
 PIECE = 256 * 1024
+BROKEN_OFF = "The connection broke before the whole body arrived."
 
 
 def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[bytes]:
@@ -28,7 +29,7 @@ def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[b
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadInput(f"The body is not whole gzip, although Content-Encoding says so: {error}.") from error
     except OSError as error:
-        raise BadInput("The connection broke before the whole body arrived.") from error
+        raise BadInput(BROKEN_OFF) from error
 
 
 def whole_body(request: HttpRequest, *, limit_mb: int, what: str) -> bytes:

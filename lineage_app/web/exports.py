@@ -1,12 +1,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from datetime import datetime
 from decimal import Decimal
 from itertools import chain
+from typing import IO
 
-from django.http import StreamingHttpResponse
+from django.http import FileResponse
 from django.utils.text import slugify
 
 from lineage_app.common import money
@@ -16,13 +19,20 @@ _FORMULA = re.compile(r"\s*[=+@\t\r-]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 
 
-def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingHttpResponse:
-    disposition = f'attachment; filename="{file_stem(name)}.csv"'
-    return StreamingHttpResponse(
-        csv_pieces(header, rows),
-        content_type="text/csv; charset=utf-8",
-        headers={"Content-Disposition": disposition},
-    )
+def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> FileResponse:
+    def write(file: IO[bytes]) -> None:
+        file.writelines(piece.encode() for piece in csv_pieces(header, rows))
+
+    return download(f"{file_stem(name)}.csv", "text/csv; charset=utf-8", write)
+
+
+def download(file_name: str, content_type: str, write: Callable[[IO[bytes]], None]) -> FileResponse:
+    """Written whole before it is sent: a stream that failed halfway would look like a complete, shorter table."""
+    with ExitStack() as on_failure:
+        write(file := on_failure.enter_context(tempfile.TemporaryFile()))
+        file.seek(0)
+        on_failure.pop_all()  # the response closes it
+    return FileResponse(file, as_attachment=True, filename=file_name, content_type=content_type)
 
 
 def file_stem(name: str) -> str:

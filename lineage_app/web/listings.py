@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from django.core.paginator import Page, Paginator
 from django.db.models import Q, QuerySet
-from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
 from lineage_app.common import money
@@ -178,7 +178,7 @@ class Listing:
         return f"?{parameters.urlencode()}"
 
 
-def exported(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
+def exported(name: str, rows: Any, columns: Sequence[Column]) -> FileResponse:
     return csv_response(name, *_table(rows, columns))
 
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from decimal import Decimal
 from functools import cache
 from typing import IO
@@ -12,7 +11,7 @@ from xlsxwriter import Workbook
 
 from lineage_app.common.errors import TooLarge
 from lineage_app.common.text import storable
-from lineage_app.web.exports import as_text, file_stem
+from lineage_app.web.exports import as_text, download, file_stem
 
 MAX_ROWS = 1_048_575  # under the header
 MAX_COLUMNS = 16_384
@@ -25,12 +24,7 @@ CONTENT_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.shee
 def xlsx_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]], *, count: int) -> FileResponse:
     _check_fit(count, MAX_ROWS, "rows")
     _check_fit(len(header), MAX_COLUMNS, "columns")
-    with ExitStack() as on_failure:
-        file = on_failure.enter_context(tempfile.TemporaryFile())
-        _write(file, header, rows)
-        file.seek(0)
-        on_failure.pop_all()  # the response closes it
-    return FileResponse(file, as_attachment=True, filename=f"{file_stem(name)}.xlsx", content_type=CONTENT_TYPE)
+    return download(f"{file_stem(name)}.xlsx", CONTENT_TYPE, lambda file: _write(file, header, rows))
 
 
 def _write(file: IO[bytes], header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

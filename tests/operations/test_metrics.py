@@ -3,6 +3,7 @@ from datetime import timedelta
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.ingest.models import Tally
 from lineage_app.ingest.tallies import SETTLING, advance_tallies
 from lineage_app.sealing.actions import sign_checkpoint
@@ -40,6 +41,12 @@ def test_the_metrics_follow_what_waits_and_what_is_missing(bank, people, monkeyp
         "journal_entries_total": size,
         "unsigned_entries": 0,
     }
+
+
+def test_a_rebuild_is_no_lag(bank, people):
+    bank.send(*bank.events(dataset("table")))
+    queue_everything_again()
+    assert [scraped(people)[name] for name in ("queue_depth ingest", "ingest_lag_seconds")] == [2, 0]
 
 
 def test_the_status_stays_exact_as_old_rows_are_tallied(bank, people):

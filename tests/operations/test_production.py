@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager
 
 import psycopg
 import pytest
+import redis
 
 from lineage_app.ingest.building import BATCH_EVENTS
 from lineage_app.operations.shedding import LANES
@@ -119,6 +120,9 @@ def test_events_are_acknowledged_while_redis_is_down_and_built_once_it_is_back_e
             assert production.is_healthy("web")
             assert pipeline.metric("ingest_lag_seconds") > 0
         production.up("redis")
+        pipeline.goes_on()
+        with redis.from_url(production.env["REDIS_URL"]) as broker:
+            broker.flushall()  # under the workers' open connections
     assert set(pipeline.statuses) == {201, 204}
     assert pipeline.has_lost_nothing()
 
@@ -129,11 +133,12 @@ def test_a_crash_of_postgresql_loses_nothing(production, pipeline):
         pipeline.runs(1000)
         production.database.crash()
         assert production.request("GET", "/healthz/live", "")[0] == 200
-        status, page = production.request("GET", "/", "", Cookie=cookie)
+        status, page = production.request("GET", "/runs/secret", "", Cookie=cookie)
         assert (status, b"database does not answer" in page) == (503, True)
         time.sleep(FAULT_SECONDS)
         production.database.start()
     assert 503 in pipeline.statuses
+    assert "secret" not in production.output
     assert pipeline.has_lost_nothing()
 
 
@@ -156,6 +161,16 @@ def test_a_full_lane_sheds_and_the_others_go_on(production, pipeline):
             connection.send(b"]")
         replies = [(reply.status, reply.getheader("Retry-After")) for reply in (c.getresponse() for c in waiting)]
     assert sorted(replies) == [(204, None)] * sum(LANES["batches"]) + [(503, "2")] * 3
+
+
+def test_senders_that_stall_hold_up_no_other(production, pipeline):
+    with ExitStack() as open_requests:
+        for _ in range(3 * LANES["events"].at_once):
+            open_requests.enter_context(half_sent(production, pipeline.token, "/api/v1/lineage", b"{}"))
+        assert production.is_healthy("web")  # by then they have been taken up
+        pipeline.statuses.clear()
+        pipeline.runs(1)
+    assert pipeline.statuses == [201]
 
 
 def test_sigterm_lets_a_request_and_a_batch_finish(production, pipeline):

@@ -100,3 +100,11 @@ def test_a_process_that_is_used_again_keeps_nothing_and_one_that_has_ended_is_re
     with Sandbox(tmp_path, limits) as third:
         third.open()
         assert third.row("SELECT 1") == [1]
+
+
+def test_a_full_disk_is_no_fault_of_the_query(sandbox):
+    sandbox.open(files=[Path("/dev/full")])
+    with pytest.raises(OSError, match="No space left"):
+        sandbox.rows("COPY (FROM range(100000)) TO '/dev/full' (FORMAT parquet, USE_TMP_FILE false)")
+    with pytest.raises(QueryFailed):
+        sandbox.rows("SELECT error('No space left on device')")

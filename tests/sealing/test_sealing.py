@@ -151,3 +151,15 @@ def test_sealers_that_race_make_one_tree(committing, monkeypatch):
         for sealer in [in_a_thread(pool, actions.seal_entries) for _ in range(4)]:
             sealer.result()
     assert actions.sign_checkpoint().size == check_journal() == 300
+
+
+def test_steady_traffic_holds_up_no_checkpoint(db, monkeypatch):
+    def store_as_more_arrive(*sealed, original=actions._store):
+        original(*sealed)
+        assert Entry.objects.count() < 20, "The sealer goes on for as long as entries arrive."
+        write(1)
+
+    write(3)
+    monkeypatch.setattr(actions, "_store", store_as_more_arrive)
+    actions.seal_pending()
+    assert (Checkpoint.objects.get().size, Unsealed.objects.count()) == (3, 1)

@@ -8,10 +8,15 @@ from django.utils import timezone
 
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest.actions import queue_everything_again
+from lineage_app.ingest.building import build_graph
+from lineage_app.ingest.fetching import MAX_FAILURES
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import allow_root
 from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
+from lineage_app.snapshots.pointers import FETCH_POINTERS
+from lineage_app.work.actions import do_pending
+from lineage_app.work.models import Work
 from tests.support import tables
 from tests.support.bank import ENTRIES, NET, NET_ROWS, SOME_ENTRIES, settle
 from tests.support.events import dataset, event
@@ -186,3 +191,19 @@ def test_a_bad_root_is_refused_beside_its_field(people, exports, settings, addre
     address = address.format(home=settings.TIEOUT_HOME.as_uri(), exports=exports.as_uri())
     assert complaint in people.admin.browser.post("/pointers", {"address": address}).content.decode()
     assert Root.objects.count() == 1
+
+
+def test_a_pointer_waits_for_as_long_as_the_store_cannot_be_written(bank, exports, people, settings):
+    (exports / "q3.csv").write_text("id\n1\n")
+    (blocked := settings.TIEOUT_HOME / "scratch").touch()
+    started = event("START", "job", "reader", bank.clock, inputs=[dataset("in", snapshot=f"{exports.as_uri()}/q3.csv")])
+    people.engineer.api("POST", "/lineage", started)
+    build_graph()
+    for _ in range(MAX_FAILURES + 2):
+        Work.objects.update(due_at=timezone.now())
+        do_pending()
+    assert (Work.objects.get(kind=FETCH_POINTERS).failures, Miss.objects.count()) == (MAX_FAILURES + 2, 0)
+    blocked.unlink()
+    Work.objects.update(due_at=timezone.now())
+    settle()
+    assert store.path_of(RunInput.objects.get().snapshot).read_text() == "id\n1\n"

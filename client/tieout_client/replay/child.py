@@ -1,5 +1,6 @@
 """The confined process: DuckDB, answering one JSON request a line. Run by path, so it imports nothing of ours."""
 
+import errno
 import json
 import os
 import resource
@@ -107,7 +108,8 @@ def main() -> None:
         except (MemoryError, session.duckdb.OutOfMemoryException):
             reply = {"out_of_memory": True}
         except (ValueError, session.duckdb.Error) as error:
-            reply = {"error": str(error)}
+            is_full = isinstance(error, session.duckdb.IOException) and str(error).endswith(os.strerror(errno.ENOSPC))
+            reply = {"disk_full": True} if is_full else {"error": str(error)}
         print(json.dumps(reply, default=as_text), flush=True)
 
 

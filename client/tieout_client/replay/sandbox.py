@@ -1,4 +1,5 @@
 import atexit
+import errno
 import json
 import os
 import select
@@ -156,6 +157,8 @@ class Sandbox:
         if "out_of_memory" in reply:
             self.close()
             raise LimitReached(f"It was stopped at the limit of {self.limits.memory_mb:,} MB of memory.")
+        if "disk_full" in reply:  # no fault of the query's
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         if "error" in reply:
             raise QueryFailed(reply["error"])
         return reply["result"]
