@@ -43,9 +43,9 @@ class RequestLogMiddleware:
             _request_id.reset(token)
 
 
-def _route_of(request: HttpRequest) -> str | None:
+def _route_of(request: HttpRequest) -> str:
     """And not the address, which can hold a transaction's id or an invitation."""
-    return f"/{request.resolver_match.route}" if request.resolver_match else None
+    return f"/{request.resolver_match.route}" if request.resolver_match else "(unrouted)"
 
 
 def _log(request: HttpRequest, status: int, seconds: float) -> None:

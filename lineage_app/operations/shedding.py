@@ -13,6 +13,7 @@ from django.views.defaults import server_error
 
 from lineage_app.database.outages import is_outage
 from lineage_app.snapshots import store
+from lineage_app.web import draining
 from lineage_app.web.bodies import BROKEN_OFF, MB
 
 PATIENCE_SECONDS = 20
@@ -27,7 +28,7 @@ class Size(NamedTuple):
 
 LANES = {"events": Size(4, 60), "batches": Size(2, 14), "uploads": Size(4, 12), "pages": Size(8, 40)}
 # The spare ones answer the probes, refuse, and send downloads.
-THREADS = sum(map(sum, LANES.values())) + 16
+THREADS = sum(map(sum, LANES.values())) + draining.AT_ONCE + 16
 EVENT_ROUTES = ("/api/v1/lineage", "/api/v1/run-logs")
 _LANE_OF_A_POST = {
     **dict.fromkeys(EVENT_ROUTES, "events"),

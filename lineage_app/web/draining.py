@@ -5,36 +5,49 @@ connection instead of the reason.
 """
 
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from typing import Any, cast
 from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvironment
+
+from django.http import HttpResponse
 
 from lineage_app.web.bodies import MB, PIECE
 
 MAX_DISCARDED = 512 * MB
-PATIENCE_SECONDS = 1
-_at_once = threading.BoundedSemaphore(16)
+# A read has no timeout, so each can keep a thread for as long as its sender stays connected.
+AT_ONCE = 16
+_places = threading.BoundedSemaphore(AT_ONCE)
 
 
 def finishing_refused_uploads(application: WSGIApplication) -> WSGIApplication:
     def wrapped(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        response = application(environ, start_response)
-        is_refused = getattr(response, "status_code", 200) >= 400 and environ["REQUEST_METHOD"] in ("POST", "PUT")
-        if is_refused and _at_once.acquire(blocking=False):
-            # In a thread, because a read has no timeout and the body may never come.
-            reader = threading.Thread(target=_discard, args=[environ["wsgi.input"]], daemon=True)
-            reader.start()
-            reader.join(PATIENCE_SECONDS)
+        head: list[Any] = []
+        response = application(environ, cast(StartResponse, lambda *given: head.extend(given)))
+        has_a_body = environ["REQUEST_METHOD"] in ("POST", "PUT")
+        if has_a_body and isinstance(response, HttpResponse) and response.status_code >= 400:
+            if not response.has_header("Content-Length"):  # or the reply would end only when the body has come
+                head[1].append(("Content-Length", str(len(response.content))))
+            response = _replying_first(response, environ["wsgi.input"])
+        start_response(*head)
         return response
 
     return wrapped
 
 
+def _replying_first(response: HttpResponse, body: InputStream) -> Iterator[bytes]:
+    """In the request's own thread: granian freezes while a read outlasts its request."""
+    with closing(response):
+        yield response.content
+    if _places.acquire(blocking=False):
+        try:
+            _discard(body)
+        finally:
+            _places.release()
+
+
 def _discard(body: InputStream) -> None:
-    try:
-        with suppress(OSError):
-            for _ in range(MAX_DISCARDED // PIECE):
-                if not body.read(PIECE):
-                    return
-    finally:
-        _at_once.release()
+    with suppress(OSError):
+        for _ in range(MAX_DISCARDED // PIECE):
+            if not body.read(PIECE):
+                return

@@ -134,3 +134,10 @@ def test_a_declared_length_past_the_limit_is_refused_before_the_body_comes(live,
             "POST", "/api/v1/lineage", headers={"Authorization": f"Bearer {token}", "Content-Length": 40 << 20}
         )
         assert connection.getresponse().status == 413
+        assert live.request("GET", "/healthz", "")[0] == 200
+
+
+@pytest.mark.parametrize("connection_header", ["keep-alive", "close"])
+def test_a_client_that_reads_only_after_sending_everything_learns_why_it_was_refused(live, token, connection_header):
+    status, reply = live.request("POST", "/api/v1/lineage", token, b" " * (60 << 20), Connection=connection_header)
+    assert (status, b"MB at most" in reply) == (413, True)

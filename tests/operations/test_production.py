@@ -171,6 +171,7 @@ def test_senders_that_stall_hold_up_no_other(production, pipeline):
         pipeline.statuses.clear()
         pipeline.runs(1)
     assert pipeline.statuses == [201]
+    production.settle(pipeline.token)
 
 
 def test_sigterm_lets_a_request_and_a_batch_finish(production, pipeline):
