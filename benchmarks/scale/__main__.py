@@ -17,8 +17,8 @@ from benchmarks.scale.tracing import measure_trace
 from benchmarks.scale.workload import JOBS, Workload
 from tests.support import services
 
-PARTS = ("ingest", "acknowledgement", "trace", "line", "age", "wide-trace")
-REPEAT_DAYS, ROUNDS = 3, 3
+PARTS = ("ingest", "acknowledgement", "trace", "line", "age", "wide-trace", "revised-trace")
+REPEAT_DAYS, ROUNDS, REVISIONS = 3, 3, 5
 
 
 def measure_ingest(ours: Bank, workload: Workload, peer: Peer | None) -> None:
@@ -77,6 +77,13 @@ def main(parts: list[str], events: int, peer_python: str) -> None:
             with bank(postgresql, redis) as ours:
                 ours.take_in((workload := Workload(500_000)).events(0, 1))
                 measure_trace(ours, workload, target=3)
+                print(f"  the largest process: {ours.peak_mb():.0f} MB; target 500 MB", flush=True)
+        if "revised-trace" in parts:
+            with bank(postgresql, redis) as ours:
+                for day in range(REVISIONS):
+                    ours.take_in((workload := Workload(200_000, revision=day)).events(day, 1))
+                print(f"with {REVISIONS} versions of every job,", end=" ")
+                measure_trace(ours, workload, target=4)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ Column = tuple[int, int]
 
 
 class Workload:
-    def __init__(self, edges: int, prefix: str = "t") -> None:
-        self.prefix, chance = prefix, random.Random(edges)
+    def __init__(self, edges: int, prefix: str = "t", revision: int = 0) -> None:
+        self.prefix, chance = prefix, random.Random(edges + revision)
         whole, fraction = divmod(edges / len(JOBS) / COLUMNS, 1)
         self.inputs: dict[Column, list[Column]] = {}
         self._reads, self._templates = {}, {}

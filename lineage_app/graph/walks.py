@@ -41,16 +41,13 @@ def walk_columns(
 ) -> Walk:
     """One query a level. A column with several names is listed once, under the first that is reached."""
     maps = Writer.objects.annotate(then=map_in_force(as_of)).values_list("then" if as_of else "column_map")
-    in_force = {column_map for (column_map,) in maps}
-    edges = ColumnEdge.objects.filter(is_direct=True) if direct_only else ColumnEdge.objects.all()
+    edges = ColumnEdge.objects.filter(column_map__among={column_map for (column_map,) in maps if column_map})
+    edges = edges.filter(is_direct=True) if direct_only else edges
     near = "target__among" if upstream else "source__among"
     walk, twins = Walk({start.pk: 0}), _Twins()
     frontier = twins.with_those_of([start.pk])
     for distance in range(1, depth + 2):
-        level = edges.filter(**{near: set(frontier)}).values_list(
-            "source_id", "target_id", "is_direct", "column_map_id"
-        )
-        found = [edge for edge in level if edge[3] in in_force]
+        found = list(edges.filter(**{near: set(frontier)}).values_list("source_id", "target_id", "is_direct"))
         if distance > depth or not found:
             walk.truncated = bool(found)
             break
@@ -58,8 +55,8 @@ def walk_columns(
         frontier = twins.with_those_of([pk for pk in far if shown.get(pk, pk) not in walk.distances])
         walk.distances |= {pk: distance for pk in frontier if pk not in shown}
         if shown:
-            found = [(shown.get(a, a), shown.get(b, b), is_direct, each) for a, b, is_direct, each in found]
-        for source, target, is_direct, _ in found:
+            found = [(shown.get(a, a), shown.get(b, b), is_direct) for a, b, is_direct in found]
+        for source, target, is_direct in found:
             if is_direct:
                 walk.edges[source, target] = True
             else:

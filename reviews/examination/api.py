@@ -77,7 +77,7 @@ class RowListView(ExaminerView):
 class RowListExportView(ExaminerView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR, **_UNDERWAY})
     def get(self, request: Request, filing_id: int, code: str, list_name: str) -> FileResponse:
-        """The whole list, streamed. The export is journalled."""
+        """The whole list. The export is journalled."""
         listed = self.listed()
         names, hits = _names(listed), listed.hits
         own = list(dict.fromkeys(each.name for shown in listed.columns.values() for each in shown))
