@@ -17,6 +17,7 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
 from reviews.evidence.models import Pack
 from reviews.filings.models import LineProof
+from reviews.proposals.models import Proposal
 from tests.evidence.packs import zipped
 from tests.support.bank import NET, NET_ROWS, settle
 from tieout_client.proofs.notes import PrivateKey
@@ -49,7 +50,8 @@ def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack
     assert sorted(name.rpartition(".")[2] for name in pack.members if name.startswith("snapshots/")) == [
         *("csv", "parquet", "parquet")
     ]
-    for told in ("77.25", "80.00", "I attest that", "&lt;script&gt;Booked late", "Baseline 1", "make_staged", "void"):
+    baseline = f"Baseline {min(map(int, pack.filing['proposals']))}"
+    for told in ("77.25", "80.00", "I attest that", "&lt;script&gt;Booked late", baseline, "make_staged", "void"):
         assert told in pack.workpaper
     assert "<script" not in pack.workpaper
     exported = json.loads(Entry.objects.get(kind="pack_exported", actor__username="auditor").payload.content)
@@ -93,7 +95,8 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
     pack = pack_of(signed_line(bank, desk))
     pack.verify(content=pack.forged({}))
     created, snapshot = f"journal/{pack.filing['entry']}.json", max(n for n in pack.members if "snapshots/" in n)
-    baseline = pack.filing["proposals"]["1"]
+    first, second = sorted(pack.filing["proposals"], key=int)
+    baseline = pack.filing["proposals"][first]
 
     def filing(**changes):
         return {"filing.json": json.dumps(pack.filing | changes).encode()}
@@ -108,9 +111,9 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
         ({snapshot: b"other rows"}, "is not the snapshot"),
         (filing(entity="another"), "entity is not the one in the journal"),
         (filing(lines=[]), "lacks some of the filing's lines"),
-        (filing(proposals=pack.filing["proposals"] | {"1": baseline | {"approved_by": ["x"]}}), "other approvers"),
-        (filing(proposals={"1": baseline}), "unapproved adjustment"),
-        (filing(proposals={"1": baseline, "2": baseline}), "is about another"),
+        (filing(proposals=pack.filing["proposals"] | {first: baseline | {"approved_by": ["x"]}}), "other approvers"),
+        (filing(proposals={first: baseline}), "unapproved adjustment"),
+        (filing(proposals={first: baseline, second: baseline}), "is about another"),
     ]:
         assert message in pack.verify(content=pack.forged(changes), expect=1)
 
@@ -163,7 +166,7 @@ def test_a_pack_says_what_it_could_not_test(bank, desk, pack_of):
     store.path_of(report.snapshot).unlink()
     desk.waive_all()
     pack = pack_of(line)
-    assert "Waiver 1" in pack.workpaper
+    assert f"Waiver {Proposal.objects.earliest('pk').pk}" in pack.workpaper
     assert "Snapshots left out: 1. They are missing" in pack.verify("--replay")
 
 
