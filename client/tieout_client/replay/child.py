@@ -108,7 +108,7 @@ def main() -> None:
         except (MemoryError, session.duckdb.OutOfMemoryException):
             reply = {"out_of_memory": True}
         except (ValueError, session.duckdb.Error) as error:
-            is_full = isinstance(error, session.duckdb.IOException) and str(error).endswith(os.strerror(errno.ENOSPC))
+            is_full = isinstance(error, session.duckdb.IOException) and f": {os.strerror(errno.ENOSPC)}" in str(error)
             reply = {"disk_full": True} if is_full else {"error": str(error)}
         print(json.dumps(reply, default=as_text), flush=True)
 
