@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef
 
 from lineage_app.common.errors import WrongState
+from lineage_app.database.streaming import streamed
 from lineage_app.journal.models import Entry, Expired, Unsealed
 from lineage_app.sealing import envelopes, outside
 from lineage_app.sealing.keys import Keys, load_keys
@@ -27,6 +28,14 @@ class Head(NamedTuple):
     size: int
     root: bytes
     place: str
+
+
+class Examined(NamedTuple):
+    leaf_index: int
+    entry: int
+    leaf: bytes
+    fault: str
+    has_payload: bool
 
 
 def check_journal() -> int:
@@ -101,35 +110,45 @@ def _stored_heads(keys: Keys, last: int) -> Iterator[Head]:
 def _grow(frontier: merkle.Frontier, size: int) -> Iterator[None]:
     """Yields at each size."""
     yield None
-    columns = ("index", "leaf", "entry__payload__compressed", *envelopes.fields_of("entry"))
     for start in range(0, size, LEAVES_AT_ONCE):
         end = min(start + LEAVES_AT_ONCE, size)
         stored = Node.objects.filter(pk__gte=node_key(0, start), pk__lt=node_key(0, end))
         nodes = {key: bytes(node) for key, node in stored.values_list("key", "hash")}
-        seals = Seal.objects.filter(index__gte=start, index__lt=end).order_by("index").values_list(*columns)
         without_payload = []
-        for index, leaf, compressed, *row in seals.iterator(chunk_size=100):
+        for index, entry, leaf, fault, has_payload in _examine(start, end):
             if index != frontier.size:
                 break
-            if merkle.leaf_hash(envelopes.envelope(row)) != (leaf := bytes(leaf)):
-                raise Altered(f"Journal entry {row[0]}, at leaf {index:,}, is not the one that was sealed there.")
-            if compressed is None:
-                without_payload.append(row[0])
-            elif not _is_intact(compressed, row[5]):
-                raise Altered(f"The payload of journal entry {row[0]} has been changed.")
+            if fault:
+                raise Altered(fault)
+            if not has_payload:
+                without_payload.append(entry)
             for level, number, node in frontier.append(leaf, LOWEST_KEPT):
                 if nodes.get(node_key(level, number)) != node:
                     raise Altered(f"The tree's node over leaves {number << level:,} to {index:,} is not theirs.")
             yield None
         if frontier.size != end:
-            entry = Seal.objects.filter(index=frontier.size).values_list("entry_id", flat=True).first()
+            gone = Seal.objects.filter(index=frontier.size).values_list("entry_id", flat=True).first()
             raise Altered(
-                f"{f'Journal entry {entry}' if entry else 'The entry'}, at leaf {frontier.size:,}, has been deleted."
+                f"{f'Journal entry {gone}' if gone else 'The entry'}, at leaf {frontier.size:,}, has been deleted."
             )
         if lost := set(without_payload).difference(
             Expired.objects.filter(pk__in=without_payload).values_list("pk", flat=True)
         ):
             raise Altered(f"The payload of journal entry {min(lost)} has been deleted, and no expiry names it.")
+
+
+def _examine(start: int, end: int) -> list[Examined]:
+    columns = ("index", "leaf", "entry__payload__compressed", *envelopes.fields_of("entry"))
+    seals = Seal.objects.filter(index__gte=start, index__lt=end).order_by("index").values_list(*columns)
+    examined = []
+    for index, leaf, compressed, *row in streamed(seals):
+        fault = ""
+        if merkle.leaf_hash(envelopes.envelope(row)) != (leaf := bytes(leaf)):
+            fault = f"Journal entry {row[0]}, at leaf {index:,}, is not the one that was sealed there."
+        elif compressed is not None and not _is_intact(compressed, row[5]):
+            fault = f"The payload of journal entry {row[0]} has been changed."
+        examined.append(Examined(index, row[0], leaf, fault, compressed is not None))
+    return examined
 
 
 def _is_intact(compressed: bytes, payload_sha256: str) -> bool:

@@ -1,0 +1,27 @@
+"""For reading a great many rows with bytes in them, in flat memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import psycopg
+from django.db import connections, transaction
+from django.db.models import QuerySet
+
+AT_ONCE = 100
+
+
+def streamed(rows: QuerySet[Any, Any]) -> Iterator[tuple[Any, ...]]:
+    """A `values_list` of fields that need no converting. Read it to its end before asking anything else.
+
+    With `iterator()`, PostgreSQL would find every row before sending the first, and spell bytes out in hex.
+    """
+    connection = connections[rows.db]
+    if connection.vendor != "postgresql":
+        yield from rows.iterator(AT_ONCE)
+        return
+    sql, parameters = rows.query.get_compiler(connection=connection).as_sql()
+    connection.ensure_connection()
+    connection.validate_no_broken_transaction()
+    size = AT_ONCE if psycopg.capabilities.has_stream_chunked() else 1
+    with transaction.mark_for_rollback_on_error(connection.alias), connection.wrap_database_errors:
+        yield from psycopg.Cursor(connection.connection).stream(sql.encode(), parameters, binary=True, size=size)
