@@ -22,5 +22,5 @@ class MoneyField(models.Field[_Set, _Get]):
     def to_python(self, value: Any) -> Decimal | None:
         return None if value is None else Decimal(value)
 
-    def get_prep_value(self, value: Decimal | None) -> str | None:
+    def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else format(value, "f")
