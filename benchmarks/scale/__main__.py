@@ -10,11 +10,12 @@ import statistics
 import sys
 
 from benchmarks.scale.acknowledging import measure_acknowledgement
+from benchmarks.scale.ageing import measure_age
 from benchmarks.scale.bank import Bank, bank
+from benchmarks.scale.filed_line import file_a_line, measure_line
 from benchmarks.scale.peer import Peer
-from benchmarks.scale.reading import file_a_line, measure_line, read_times
 from benchmarks.scale.tracing import measure_trace
-from benchmarks.scale.workload import JOBS, Workload
+from benchmarks.scale.workload import Workload
 from tests.support import services
 
 PARTS = ("ingest", "acknowledgement", "trace", "line", "age", "wide-trace", "revised-trace")
@@ -36,23 +37,6 @@ def measure_ingest(ours: Bank, workload: Workload, peer: Peer | None) -> None:
     assert ours.count("graph_columnedge") == workload.edge_count
 
 
-def measure_age(ours: Bank, workload: Workload, line: str, events: int) -> None:
-    def grow_to(count: int, day: int) -> int:
-        while (missing := count - ours.count("graph_run")) > 0:
-            days = min(10, missing // len(JOBS) + 1)
-            rate, day = ours.take_in(workload.events(day, days)), day + days
-        print(f"{ours.count('graph_run'):,} events; the last went in at {rate:,.0f}/s", flush=True)
-        return day
-
-    size = "SELECT pg_database_size(current_database())"
-    day = grow_to(events // 10, 100)
-    young, before = read_times(ours, workload, line), (ours.value(size), ours.count("graph_run"))
-    grow_to(events, day)
-    for name, ms in read_times(ours, workload, line).items():
-        print(f"  {name}: {young[name]:.1f} ms, then {ms:.1f} ms: {ms / young[name]:.2f}×; target 1.2×")
-    print(f"a repeat run takes {(ours.value(size) - before[0]) / (ours.count('graph_run') - before[1]):,.0f} bytes")
-
-
 def main(parts: list[str], events: int, peer_python: str) -> None:
     if not (programs := services.postgresql_programs()) or not shutil.which("redis-server"):
         sys.exit("This benchmark needs PostgreSQL and Redis to be installed.")
@@ -67,12 +51,12 @@ def main(parts: list[str], events: int, peer_python: str) -> None:
                 measure_acknowledgement(ours, workload, first_day=20)
             if "trace" in parts:
                 measure_trace(ours, workload, target=4)
-            line = file_a_line(ours) if {"line", "age"} & set(parts) else ""
             if "line" in parts:
-                measure_line(ours, line)
-            if "age" in parts:
-                measure_age(ours, workload, line, events)
+                measure_line(ours, file_a_line(ours))
             print(f"the largest process, outside replay: {ours.peak_mb():.0f} MB; target 500 MB", flush=True)
+        if "age" in parts:
+            with bank(postgresql, redis) as young, bank(postgresql, f"{redis.rpartition('/')[0]}/1") as old:
+                measure_age(young, old, workload, events)
         if "wide-trace" in parts:
             with bank(postgresql, redis) as ours:
                 ours.take_in((workload := Workload(500_000)).events(0, 1))

@@ -23,6 +23,11 @@ def measure_acknowledgement(bank: Bank, workload: Workload, first_day: int) -> N
     bank.database.execute("CREATE TABLE bare_event (id bigserial PRIMARY KEY, sha256 bytea, content bytea)")
     bank.database.execute("ALTER TABLE bare_event ALTER content SET STORAGE EXTERNAL")  # it is faster uncompressed
     port, events = free_port(), workload.events(first_day, days=1000)
+    conditions = {
+        "with the workers elsewhere": bank.workers_paused,
+        "with them building the graph on the same cores": nullcontext,
+        "with Redis silent": bank.redis_paused,
+    }
     server = [sys.executable, "-m", "granian", "--interface=wsgi", "--no-ws", "--blocking-threads=8", f"--port={port}"]
     with background(
         [*server, "views:application"],
@@ -31,19 +36,18 @@ def measure_acknowledgement(bank: Bank, workload: Workload, first_day: int) -> N
     ):
         eventually(lambda: is_listening(port), "the bare server")
         for name, (count, senders, ours, theirs, target) in WAYS.items():
-            rates: dict[str, list[float]] = {"bare": [], "paused": [], "running": []}
-            for workers in ["paused", "running"] * ROUNDS:
+            rates: dict[str, list[float]] = {name: [] for name in ("bare", *conditions)}
+            for condition in [*conditions] * ROUNDS:
                 some, before = list(islice(events, count)), bank.count("journal_entry")
                 bodies = in_batches(some) if "batch" in ours else some
                 bank.settle()
                 rates["bare"].append(count / post_all(port, bank.token, theirs, bodies, senders=senders))
-                with bank.workers_paused() if workers == "paused" else nullcontext():
-                    rates[workers].append(count / post_all(bank.live.port, bank.token, ours, bodies, senders=senders))
+                with conditions[condition]():
+                    rates[condition].append(count / post_all(bank.live.port, bank.token, ours, bodies, senders=senders))
                 assert bank.count("journal_entry") >= before + count
-            bare, paused, running = map(statistics.median, rates.values())
+            bare = statistics.median(rates["bare"])
             print(f"{name}: bare {bare:,.0f} events/s; target {target} of that")
-            print(f"  with the workers elsewhere: {paused:,.0f}/s, {paused / bare:.2f}×")
-            print(
-                f"  with them building the graph on the same cores: {running:,.0f}/s, {running / bare:.2f}×", flush=True
-            )
+            for condition in conditions:
+                rate = statistics.median(rates[condition])
+                print(f"  {condition}: {rate:,.0f}/s, {rate / bare:.2f}×", flush=True)
     bank.database.execute("DROP TABLE bare_event")

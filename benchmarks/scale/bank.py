@@ -3,16 +3,16 @@
 import os
 import re
 import signal
-import statistics
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import psycopg
+from redis import Redis
 
-from benchmarks.harness import FOLDER, timed
+from benchmarks.harness import FOLDER
 from benchmarks.scale.load import Connection, in_batches, post_all
 from tests.support.live import Live
 
@@ -21,11 +21,6 @@ def new_database(server: str) -> str:
     with psycopg.connect(server, autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {(name := f'bench_{uuid.uuid4().hex}')}")
     return f"{server.rpartition('/')[0]}/{name}"
-
-
-def median_ms(work: Callable[[], object], times: int) -> float:
-    work()
-    return 1000 * statistics.median(timed(work)[1] for _ in range(times))
 
 
 class Bank:
@@ -41,9 +36,12 @@ class Bank:
         return f"Cookie: {self.live.cookie('maker')}"
 
     def settle(self) -> None:
+        # Asking /status all the while would take a tenth of a core from what is being timed.
+        while self.value("SELECT min(entry_id) FROM ingest_intake WHERE state = 'pending'"):
+            time.sleep(0.02)
         with self.connect() as connection:
             while connection.json("GET", "/status")["pending"]:
-                time.sleep(0.1)
+                time.sleep(0.02)
 
     def take_in(self, events: Iterable[bytes]) -> float:
         """Events a second, from the first request until no background work is left."""
@@ -63,28 +61,46 @@ class Bank:
         return value
 
     def rest(self) -> None:
-        """As autovacuum and the checkpointer would leave it after a quiet night."""
+        """As autovacuum, the checkpointer and the hourly tallies would leave it after a quiet night."""
         self.settle()
+        for _ in range(2):
+            self.database.execute("UPDATE ingest_tally SET noted_at = now() - interval '2 hours'")
+            while self.value("SELECT count(*) FROM ingest_tally WHERE noted_at < now() - interval '1 hour'"):
+                time.sleep(0.1)
         self.database.execute("VACUUM ANALYZE")
         self.database.execute("CHECKPOINT")
 
     def peak_mb(self) -> float:
         """Of its largest process, apart from those that replay."""
-        own = (pid for pid, command in self.live.processes().items() if "replay/child.py" not in command)
+        own = (pid for pid, command in self.live.processes().items() if command and "replay/child.py" not in command)
         return max(int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own) / 1024
 
     @contextmanager
     def workers_paused(self) -> Iterator[None]:
         """As if they were on another machine."""
-        workers = [pid for pid, command in self.live.processes().items() if "worker\0" in command]
         self.settle()
-        for pid in workers:
-            os.kill(pid, signal.SIGSTOP)
-        try:
+        with _paused([pid for pid, command in self.live.processes().items() if "worker\0" in command]):
             yield
-        finally:
-            for pid in workers:
-                os.kill(pid, signal.SIGCONT)
+
+    @contextmanager
+    def redis_paused(self) -> Iterator[None]:
+        """It takes connections and never answers, which is the worst way for it to be down."""
+        self.settle()
+        with Redis.from_url(self.live.env["REDIS_URL"]) as broker:
+            pid = broker.info()["process_id"]
+        with _paused([pid]):
+            yield
+
+
+@contextmanager
+def _paused(pids: list[int]) -> Iterator[None]:
+    for pid in pids:
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for pid in pids:
+            os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager

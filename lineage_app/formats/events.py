@@ -3,7 +3,10 @@
 import re
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
+
+from lineage_app.common.digests import digest_of_set
 
 SNAPSHOT_NAME = re.compile(r"sha256:[0-9a-f]{64}")
 SCOPE_TAG = "regulatory_scope"
@@ -39,6 +42,18 @@ class Edge(NamedTuple):
     # "identity", "aggregation", "filter", "join" and so on, or empty.
     subtype: str
     expression: str
+
+
+class Edges(tuple[Edge, ...]):
+    """Runs that state the same lineage can share one, and with it the cost of its digest."""
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of_set(self)
+
+
+def digest_of_edges(edges: tuple[Edge, ...]) -> str:
+    return edges.digest if isinstance(edges, Edges) else digest_of_set(edges)
 
 
 @dataclass(slots=True)

@@ -7,6 +7,7 @@ from typing import Any
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import quoted, shortened
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Name, Script, Tag
+from lineage_app.formats.json_text import parsed
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.regular_lineage import regular_edges
 from lineage_app.formats.times import read_time
@@ -161,8 +162,9 @@ def read_tags(tags: Node) -> tuple[Tag, ...]:
 
 def _edges(lineage: Node) -> tuple[Edge, ...]:
     if (edges := regular_edges(lineage["fields"].value)) is None:
-        edges = tuple(_edges_read_carefully(lineage["fields"]))
-    return edges + tuple(edge for origin in lineage["dataset"] for edge in _edges_from(origin, None, "", ""))
+        edges = tuple(_edges_read_carefully(Node(parsed(lineage["fields"].value), lineage, "fields")))
+    into_all = tuple(edge for origin in lineage["dataset"] for edge in _edges_from(origin, None, "", ""))
+    return edges + into_all if into_all else edges
 
 
 def _edges_read_carefully(fields: Node) -> Iterator[Edge]:

@@ -9,10 +9,12 @@ import msgspec
 from cachetools import LRUCache, cached
 
 from lineage_app.common.digests import sha256
-from lineage_app.formats.events import Edge, Name
+from lineage_app.formats.events import Edge, Edges, Name
 
 REMEMBERED_BYTES = 100 * 1024 * 1024
 BYTES_AN_EDGE = 160
+# Where it is in an event. The readers take it either parsed or as text.
+LINEAGE = ("outputs", "facets", "columnLineage", "fields")
 
 
 class _Transformation(msgspec.Struct, gc=False):
@@ -55,7 +57,7 @@ class _Read(NamedTuple):
 def _read(text: bytes) -> _Read:
     if b"\\u0000" in text:
         raise ValueError("It has to be made storable.")
-    edges = tuple(edge for target, column in _columns.decode(text).items() for edge in _edges_into(target, column))
+    edges = Edges(edge for target, column in _columns.decode(text).items() for edge in _edges_into(target, column))
     return _Read(edges, len(text) + BYTES_AN_EDGE * (len(edges) + 1))
 
 

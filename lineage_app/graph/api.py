@@ -109,7 +109,7 @@ class TraceView(APIView):
         edges = [
             (index[a], index[b], "direct" if is_direct else "indirect") for (a, b), is_direct in walk.edges.items()
         ]
-        found = {"columns": list(walk.names().values()), "edges": edges, "truncated": walk.truncated}
+        found = {"columns": [walk.names[pk] for pk in index], "edges": edges, "truncated": walk.truncated}
         # DRF's renderer takes ten times as long.
         return HttpResponse(msgspec.json.encode(found), content_type="application/json")
 

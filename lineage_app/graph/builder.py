@@ -87,7 +87,7 @@ class GraphBatch:
         after = self._save_runs()
         before.add(self._save_declarations())
         retired = Writer.objects.filter(job__in=[self.job_ids[e.job] for e in self.events if e.job and e.retires])
-        after.writers.update(retired.values_list("job", "dataset"))
+        before.writers.update(retired.values_list("job", "dataset"))
         upkeep.tidy(before, after)
         changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})
         evidence_arrived.send(Run, subjects=changed | {name_key(each.job) for each in self.declarations})
@@ -264,6 +264,7 @@ class GraphBatch:
             versions={row["version_id"] for row in rows},
             maps={output["column_map_id"] for output in outputs},
             writers={(output["job_id"], output["dataset_id"]) for output in outputs},
+            writes={(output["job_id"], output["dataset_id"], output["column_map_id"]) for output in outputs},
             successes={
                 (keys[output["dataset_id"]], output["run_id"], output["version_key"])
                 for output in outputs

@@ -7,8 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from lineage_app.common.digests import digest_of_set
-from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Event, Name, Script, Tag
+from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Event, Name, Script, Tag, digest_of_edges
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import Mention
@@ -67,7 +66,7 @@ class RunFacts:
     @cached_property
     def stated_lineage(self) -> dict[Name, str]:
         """For each output, a digest of the edges that its events state, in any order. Empty where they state none."""
-        return {name: digest_of_set(each.edges) if each.edges else "" for name, each in self.outputs.items()}
+        return {name: digest_of_edges(each.edges) if each.edges else "" for name, each in self.outputs.items()}
 
     def pointers(self) -> list[Mention]:
         sides = {False: self.inputs, True: self.outputs}

@@ -36,6 +36,8 @@ class Footprint:
     versions: set[int] = field(default_factory=set)
     maps: set[int] = field(default_factory=set)
     writers: set[tuple[int, int]] = field(default_factory=set)
+    # The job, dataset and column map of each write that was just saved.
+    writes: set[tuple[int, int, int]] = field(default_factory=set)
     dataset_keys: set[str] = field(default_factory=set)
     bare_datasets: set[int] = field(default_factory=set)
     # Each successful write: its dataset's key, its run and its version's key.
@@ -100,12 +102,15 @@ def _last_written(as_of: datetime | None) -> Subquery:
 
 def tidy(before: Footprint, after: Footprint) -> None:
     touched = Writer.objects.filter(dataset__among={dataset for _, dataset in before.writers | after.writers})
-    new = after.writers.difference(touched.values_list("job", "dataset"))
+    held = set(touched.values_list("job", "dataset", "column_map"))
+    new = after.writers.difference(each[:2] for each in held)
     save_rows(Writer, ({"job_id": job, "dataset_id": dataset} for job, dataset in sorted(new)))
     writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
     left = {dataset for _, dataset in before.writers - after.writers}
     Writer.objects.filter(~Exists(writes), dataset__among=left, declared_at=None).delete()
-    in_force = touched.annotate(now=map_in_force()).values_list("pk", "column_map", "now")
+    # One more write with the edges that are in force changes nothing, and nearly every write is that.
+    in_doubt = Writer.objects.filter(dataset__among={each[1] for each in (*before.writers, *(after.writes - held))})
+    in_force = in_doubt.annotate(now=map_in_force()).values_list("pk", "column_map", "now")
     Writer.objects.filter(pk__among=(pk for pk, was, now in in_force if was != now)).update(column_map=map_in_force())
     _drop_unused_maps(before.maps - after.maps)
     TransformVersion.objects.filter(

@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from operator import itemgetter
 
+from django.db.models import QuerySet
+
 from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import column_key
-from lineage_app.graph.models import Column, ColumnEdge, Dataset, Writer
+from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, Writer
 from lineage_app.graph.upkeep import map_in_force
 
 DEFAULT_DEPTH = 20
@@ -22,13 +24,8 @@ class Walk:
     # (source, target) → whether it is direct. A pair joined both ways counts as direct.
     edges: dict[tuple[int, int], bool] = field(default_factory=dict)
     truncated: bool = False
-
-    def names(self) -> dict[int, tuple[str, str, str]]:
-        columns = list(Column.objects.filter(pk__among=self.distances).values_list("pk", "dataset", "name"))
-        named = Dataset.objects.filter(pk__among={dataset for _, dataset, _ in columns})
-        datasets = {pk: (namespace, name) for pk, namespace, name in named.values_list("pk", "namespace", "name")}
-        found = {pk: (*datasets[dataset], name) for pk, dataset, name in columns}
-        return {pk: found[pk] for pk in self.distances}
+    # Each column's namespace, dataset and name.
+    names: dict[int, tuple[str, str, str]] = field(default_factory=dict)
 
 
 def walk_columns(
@@ -40,9 +37,19 @@ def walk_columns(
     direct_only: bool = False,
 ) -> Walk:
     """One query a level. A column with several names is listed once, under the first that is reached."""
-    maps = Writer.objects.annotate(then=map_in_force(as_of)).values_list("then" if as_of else "column_map")
-    edges = ColumnEdge.objects.filter(column_map__among={column_map for (column_map,) in maps if column_map})
-    edges = edges.filter(is_direct=True) if direct_only else edges
+    in_force = Writer.objects.annotate(then=map_in_force(as_of)).values_list("then" if as_of else "column_map")
+    while True:
+        maps = {column_map for (column_map,) in in_force.all() if column_map}
+        edges = ColumnEdge.objects.filter(column_map__among=maps)
+        walk = _walk(start, edges.filter(is_direct=True) if direct_only else edges, upstream, depth)
+        walk.names = _names(walk.distances)
+        # A run's end can replace the map of its start meanwhile, and the walk would have stopped short there.
+        if ColumnMap.objects.filter(pk__among=maps).count() == len(maps):
+            walk.names.setdefault(start.pk, (*start.dataset.full_name, start.name))
+            return walk
+
+
+def _walk(start: Column, edges: QuerySet[ColumnEdge], upstream: bool, depth: int) -> Walk:
     near = "target__among" if upstream else "source__among"
     walk, twins = Walk({start.pk: 0}), _Twins()
     frontier = twins.with_those_of([start.pk])
@@ -62,6 +69,13 @@ def walk_columns(
             else:
                 walk.edges.setdefault((source, target), False)
     return walk
+
+
+def _names(ids: Iterable[int]) -> dict[int, tuple[str, str, str]]:
+    columns = list(Column.objects.filter(pk__among=ids).values_list("pk", "dataset", "name"))
+    named = Dataset.objects.filter(pk__among={dataset for _, dataset, _ in columns})
+    datasets = {pk: (namespace, name) for pk, namespace, name in named.values_list("pk", "namespace", "name")}
+    return {pk: (*datasets[dataset], name) for pk, dataset, name in columns if dataset in datasets}
 
 
 def find_column(dataset: Name, name: str) -> Column | None:

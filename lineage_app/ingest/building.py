@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from typing import Any, NamedTuple
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.db.models.functions import Length
 
@@ -20,6 +20,7 @@ from lineage_app.formats import json_text
 from lineage_app.formats.events import Event, Name
 from lineage_app.formats.mends import read_mend
 from lineage_app.formats.openlineage import read_event
+from lineage_app.formats.regular_lineage import LINEAGE
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
@@ -27,18 +28,22 @@ from lineage_app.graph.keys import run_key, version_key
 from lineage_app.graph.models import Run, RunInput, RunOutput
 from lineage_app.ingest import confining, queries
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
+from lineage_app.ingest.repeats import repeats_among
 from lineage_app.ingest.signals import Built, events_built
-from lineage_app.sealing.actions import seal_pending
+from lineage_app.sealing.actions import seal_in_passing
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from lineage_app.work.actions import request_work
 from lineage_app.work.leases import Held, LeaseLost, lease
 from lineage_app.work.lifetime import stopping
 
-BATCH_EVENTS = 500
+BATCH_EVENTS = 1000
+# Every event waits for SQLite's one writer, and emitters give up after 5 seconds.
+BATCH_EVENTS_ON_SQLITE = 500
 BATCH_BYTES = 8 * 1024 * 1024
 
 _KEY = ["entry_id"]
+_DONE = {"state": Intake.State.DONE, "reason": "", "is_repeat": False}
 _READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
 
 logger = logging.getLogger(__name__)
@@ -55,13 +60,13 @@ def build_graph() -> None:
             while not stopping.is_set() and (ids := _next_batch()):
                 _build_or_isolate(ids, held)
                 if queries.is_sealing_behind():
-                    seal_pending()  # its own task may be waiting behind this one
+                    seal_in_passing()  # its own task may be waiting behind this one
 
 
 def _next_batch() -> list[int]:
     sizes = queries.pending().order_by("pk").values_list("pk", Length("entry__payload__compressed"))
     ids, total = [], 0
-    for pk, size in sizes[:BATCH_EVENTS]:
+    for pk, size in sizes[: BATCH_EVENTS_ON_SQLITE if connection.vendor == "sqlite" else BATCH_EVENTS]:
         ids.append(pk)
         if (total := total + (size or 0)) > BATCH_BYTES:
             break
@@ -104,17 +109,17 @@ def _build(ids: list[int], held: Held) -> None:
     new = {pk: received for pk, received in new.items() if pk not in refused}
     dataset_of = cache(_dataset_of)
     runs = [fold(confining.without_intruders(events), dataset_of) for events in by_run]
+    repeats = {identity for events in by_run for identity in repeats_among(events)}
     batch = GraphBatch(list(map(confining.without_foreign_schemas, new.values())), runs)
 
     with transaction.atomic():
         held.confirm()
         batch.save()
         built = [_as_built(pk, received.event, batch) for pk, received in new.items()]
-        save_rows(
-            Intake, (each._asdict() | {"state": Intake.State.DONE, "reason": ""} for each in built), replacing=_KEY
-        )
+        save_rows(Intake, (each._asdict() | _DONE for each in built), replacing=_KEY)
         reasons = ({"entry_id": pk, "state": Intake.State.QUARANTINED, "reason": why} for pk, why in refused.items())
         save_rows(Intake, reasons, replacing=_KEY)
+        Intake.objects.filter(entry__identity__among=repeats).update(is_repeat=True)
         events_built.send(Intake, intakes=built)
         _requeue_bare_run_logs(new.values(), (capture.snapshot_id for capture in batch.captures.values()))
         unfetched = [run for run in runs if any(mention not in batch.captures for mention in run.pointers())]
@@ -158,7 +163,7 @@ def _put_back_expired(stored: _Stored) -> None:
 
 
 def _read(stored: _Stored, content: bytes) -> Received:
-    event = _READERS[stored.kind](json_text.read_accepted(content), received_at=stored.received_at)
+    event = _READERS[stored.kind](json_text.read_accepted(content, leaving=LINEAGE), received_at=stored.received_at)
     event.limited_to = tuple(stored.limited_to or ())
     return Received(event, stored.identity, stored.received_at, stored.sent_by or "")
 
@@ -173,7 +178,8 @@ def _by_run(new: dict[int, Received]) -> tuple[list[list[Received]], list[int]]:
         if received.event.run_id:
             runs[received.event.run_id].append(received)
     known = list(Run.objects.filter(key__among=map(run_key, runs)).values_list("pk", flat=True))
-    for stored in _stored(Intake.objects.filter(run__among=known).exclude(state=Intake.State.QUARANTINED)):
+    earlier = Intake.objects.filter(run__among=known, is_repeat=False).exclude(state=Intake.State.QUARANTINED)
+    for stored in _stored(earlier):
         if not stored.compressed:
             expired.add(stored.run_id)
         elif stored.pk not in new:

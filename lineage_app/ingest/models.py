@@ -28,6 +28,7 @@ class Intake(models.Model):
     # Where its sender numbers its events.
     sender = models.CharField(max_length=200, blank=True, db_default="")
     number = models.BigIntegerField(null=True)
+    is_repeat = models.BooleanField(db_default=False, help_text="Its run has others that differ only in their time.")
 
     class Meta:
         indexes = [

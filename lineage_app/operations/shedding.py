@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
-from django.http import HttpRequest, HttpResponse, JsonResponse, UnreadablePostError
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.views.defaults import server_error
 
 from lineage_app.database.outages import is_outage
 from lineage_app.snapshots import store
 from lineage_app.web import draining
-from lineage_app.web.bodies import BROKEN_OFF, MB
+from lineage_app.web.bodies import BROKEN_OFF, MB, read_ahead
 
 PATIENCE_SECONDS = 20
 RETRY_AFTER_SECONDS = 2
@@ -65,7 +65,8 @@ class SheddingMiddleware:
             return self.get_response(request)
         lane = self.lanes[_lane_of(request)]
         with _taken(lane.places, 0) as has_place:
-            if has_place and not _read_ahead(request):
+            # So that a sender who stalls holds no turn, and no connection to the database.
+            if has_place and not read_ahead(request, READ_AHEAD_BYTES):
                 return JsonResponse({"detail": BROKEN_OFF}, status=400)
             with _taken(lane.turns, PATIENCE_SECONDS) if has_place else nullcontext(False) as has_turn:
                 return self.get_response(request) if has_turn else _unavailable(request, "Tieout is too busy.")
@@ -81,17 +82,6 @@ def failed(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which alone hears of what goes wrong in middleware."""
     error = sys.exception()
     return without_a_database(request, error) if is_outage(error) else server_error(request)
-
-
-def _read_ahead(request: HttpRequest) -> bool:
-    """So that a sender who stalls holds no turn, and no connection to the database."""
-    declared = request.META.get("CONTENT_LENGTH") or ""
-    try:
-        if declared.isdecimal() and int(declared) <= READ_AHEAD_BYTES:
-            _ = request.body
-    except UnreadablePostError:
-        return False
-    return True
 
 
 def _lane_of(request: HttpRequest) -> str:

@@ -3,7 +3,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from time import sleep
+from time import monotonic, sleep
 from typing import Any
 
 from django.db import IntegrityError, transaction
@@ -18,7 +18,7 @@ from lineage_app.sealing import envelopes, outside
 from lineage_app.sealing.keys import Keys, Retired, key_file, load_keys, new_name, save_keys
 from lineage_app.sealing.models import Checkpoint, Node, Seal
 from lineage_app.sealing.tree import LOWEST_KEPT, Tree, node_key, sealed_size
-from lineage_app.work.leases import lease
+from lineage_app.work.leases import is_held, lease
 from lineage_app.work.lifetime import stopping
 from tieout_client.proofs import merkle, notes
 
@@ -26,6 +26,8 @@ BATCH_ENTRIES = 5000
 SIGN_EVERY = timedelta(minutes=1)
 # People's decisions and signatures do not wait for that.
 _SIGNED_AT_ONCE = ("filing_", "proposal_")
+_SIGNING = "checkpoint"
+_signs_in_passing_from = 0.0
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +44,16 @@ def seal_pending() -> None:
             sign_checkpoint()
     except (WrongState, OSError) as problem:
         logger.error("No checkpoint was signed. %s", problem)
+
+
+def seal_in_passing() -> None:
+    """For the graph's builder, which neither another signer nor a slow place for checkpoints may hold up."""
+    global _signs_in_passing_from
+    if (started := monotonic()) < _signs_in_passing_from or is_held(_SIGNING):
+        seal_entries()
+    else:
+        seal_pending()
+        _signs_in_passing_from = monotonic() + 4 * (monotonic() - started)
 
 
 def seal_entries() -> set[str]:
@@ -136,7 +148,7 @@ def _require_continuity(keys: Keys, size: int, tree: Tree) -> None:
 def _signing() -> Iterator[None]:
     """One at a time, so that the latest kept outside never goes back, and no retired key signs."""
     while True:
-        with lease("checkpoint") as held:
+        with lease(_SIGNING) as held:
             if held:
                 yield
                 return

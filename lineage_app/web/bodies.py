@@ -1,6 +1,7 @@
 """Request bodies, read in pieces and refused as soon as they pass a limit."""
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any, cast
@@ -21,7 +22,8 @@ def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[b
     declared = request.META.get("CONTENT_LENGTH") or ""
     if declared.isdecimal() and int(declared) > limit_mb * MB:
         raise too_large
-    stream = _decompressed(request, _Capped(_raw_stream(request, declared), limit_mb * MB, too_large))
+    raw: Any = request.META["wsgi.input"] if _is_chunked(request) else request
+    stream = _decompressed(request, _Capped(raw, limit_mb * MB, too_large))
     capped = _Capped(stream, limit_mb * MB, too_large)
     try:
         while piece := capped.read(PIECE):
@@ -36,11 +38,22 @@ def whole_body(request: HttpRequest, *, limit_mb: int, what: str) -> bytes:
     return b"".join(body_pieces(request, limit_mb=limit_mb, what=what))
 
 
-def _raw_stream(request: HttpRequest, declared_length: str) -> Any:
-    # Django reads a chunked body, which has no length, as empty. The Java emitter sends those.
-    if not declared_length and request.META.get("wsgi.input_terminated"):
-        return request.META["wsgi.input"]
-    return request
+def read_ahead(request: HttpRequest, size: int) -> bool:
+    """Waits for a body of up to that size. Returns False if its connection breaks."""
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    try:
+        if declared.isdecimal() and int(declared) <= size:
+            _ = request.body
+        elif request.method in ("POST", "PUT") and _is_chunked(request):
+            request.META["wsgi.input"] = _Begun(request.META["wsgi.input"], size)
+    except OSError:
+        return False
+    return True
+
+
+def _is_chunked(request: HttpRequest) -> bool:
+    """Django reads such a body, which has no length, as empty. The Java emitter sends those."""
+    return not request.META.get("CONTENT_LENGTH") and bool(request.META.get("wsgi.input_terminated"))
 
 
 def _decompressed(request: HttpRequest, stream: "_Capped") -> Any:
@@ -50,6 +63,14 @@ def _decompressed(request: HttpRequest, stream: "_Capped") -> Any:
     if encoding in ("gzip", "x-gzip"):
         return gzip.GzipFile(fileobj=cast(IO[bytes], stream), mode="rb")
     raise UnsupportedEncoding(f"{quoted(encoding)} is not supported; send gzip or nothing.", field="Content-Encoding")
+
+
+class _Begun:
+    def __init__(self, stream: IO[bytes], size: int) -> None:
+        self.start, self.rest = io.BytesIO(stream.read(size)), stream
+
+    def read(self, size: int) -> bytes:
+        return self.start.read(size) or self.rest.read(size)
 
 
 class _Capped:

@@ -8,6 +8,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from lineage_app.database.outages import is_outage
 from lineage_app.work.leases import Held, lease
 from lineage_app.work.lifetime import stopping
 from lineage_app.work.models import Work
@@ -60,9 +61,22 @@ def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> No
 
 
 def do_pending() -> None:
-    """Does all the work that is due and that no other worker has."""
+    sweep()
+    do_what_is_due()
+
+
+def sweep() -> None:
     for sweeper in _sweepers:
-        sweeper()
+        try:
+            sweeper()
+        except Exception as error:
+            if is_outage(error):
+                raise
+            logger.exception("%s failed, and will be tried again.", sweeper.__name__)
+
+
+def do_what_is_due() -> None:
+    """Apart from what another worker has."""
     while not stopping.is_set() and any(_try_to_do(work) for work in _due()[:50]):
         pass
 
@@ -80,25 +94,37 @@ def _try_to_do(listed: Work) -> bool:
         if held is None:
             return False
         # Read again under the lease: another worker may have finished it since it was listed.
-        if work := _due().filter(pk=listed.pk).first():
+        work = _due().filter(pk=listed.pk).first()
+        if work and held.was_abandoned:  # the work itself may be what kills workers
+            logger.warning("%s was left unfinished by a worker that stopped, and will be tried again.", work)
+            _put_off(work)
+        elif work:
             _do(work, held)
     return True
 
 
 def _do(work: Work, held: Held) -> None:
-    unchanged = Work.objects.filter(pk=work.pk, request_id=work.request_id)
     if _due().exclude(pk=work.pk).exists():
         wake_after_commit("work.do_pending")  # an idle worker can take the next one
     started = time.monotonic()
     try:
         _handlers[work.kind](work, held)
     except NotYet:
-        unchanged.update(due_at=timezone.now() + timedelta(seconds=1))
+        _unchanged(work).update(due_at=timezone.now() + timedelta(seconds=1))
     except Exception:
         logger.exception("%s failed, and will be tried again.", work)
-        backoff = timedelta(seconds=min(2**work.failures, MAX_BACKOFF_SECONDS))
-        unchanged.update(due_at=timezone.now() + backoff, failures=work.failures + 1)
+        _put_off(work)
     else:
-        unchanged.delete()
+        _unchanged(work).delete()
         facts = {"kind": work.kind, "key": work.key, "ms": round(1000 * (time.monotonic() - started))}
         _work_log.info("%(kind)s:%(key)s done in %(ms)s ms", facts, extra=facts)
+
+
+def _put_off(work: Work) -> None:
+    backoff = timedelta(seconds=min(2**work.failures, MAX_BACKOFF_SECONDS))
+    _unchanged(work).update(due_at=timezone.now() + backoff, failures=work.failures + 1)
+
+
+def _unchanged(work: Work) -> QuerySet[Work]:
+    """Nothing, if it has been asked for again since it was read."""
+    return Work.objects.filter(pk=work.pk, request_id=work.request_id)

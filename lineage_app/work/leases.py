@@ -1,9 +1,10 @@
 import logging
+import math
 import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from django.conf import settings
 from django.db import DatabaseError, connection, transaction
@@ -22,10 +23,14 @@ class LeaseLost(Exception):
 @dataclass(frozen=True)
 class Held:
     name: str
-    holder: uuid.UUID = field(default_factory=uuid.uuid4)
+    holder: uuid.UUID
+    # Whether the holder before died or stalled, and never gave it back.
+    was_abandoned: bool
 
     def confirm(self) -> None:
         """Renews the term. First in a transaction, it also keeps a stalled holder from writing over its successor."""
+        if connection.in_atomic_block:
+            _end_transaction_if_silent()
         expires_at = timezone.now() + settings.TIEOUT_LEASE
         if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=expires_at):
             raise LeaseLost(self.name)
@@ -34,8 +39,7 @@ class Held:
 @contextmanager
 def lease(name: str) -> Iterator[Held | None]:
     """Holds the lease for the block, or gives None at once if someone else has it."""
-    held = Held(name)
-    if not _acquire(held):
+    if (held := _acquire(name)) is None:
         yield None
         return
     finished = threading.Event()
@@ -47,14 +51,27 @@ def lease(name: str) -> Iterator[Held | None]:
         Lease.objects.filter(name=name, holder=held.holder).delete()
 
 
-def _acquire(held: Held) -> bool:
-    now = timezone.now()
-    if Lease.objects.filter(name=held.name, expires_at__gt=now).exists():
-        return False
+def is_held(name: str) -> bool:
+    return Lease.objects.filter(name=name, expires_at__gt=timezone.now()).exists()
+
+
+def _acquire(name: str) -> Held | None:
+    if is_held(name):
+        return None
+    now, holder = timezone.now(), uuid.uuid4()
     with transaction.atomic():
-        Lease.objects.filter(name=held.name, expires_at__lte=now).delete()
-        Lease.objects.bulk_create([Lease(held.name, held.holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
-        return Lease.objects.filter(name=held.name, holder=held.holder).exists()
+        lapsed, _ = Lease.objects.filter(name=name, expires_at__lte=now).delete()
+        Lease.objects.bulk_create([Lease(name, holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
+        return Held(name, holder, bool(lapsed)) if Lease.objects.filter(name=name, holder=holder).exists() else None
+
+
+def _end_transaction_if_silent() -> None:
+    """Otherwise a holder that freezes, or whose machine vanishes, would keep the lease's row locked for hours."""
+    if connection.vendor == "postgresql":
+        seconds = math.ceil(2 * settings.TIEOUT_LEASE.total_seconds())
+        names = ["idle_in_transaction_session_timeout", "tcp_user_timeout", "tcp_keepalives_idle"]
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT set_config(name, %s, true) FROM unnest(%s::text[]) name", [f"{seconds}s", names])
 
 
 def _keep_renewing(held: Held, finished: threading.Event) -> None:

@@ -1,8 +1,13 @@
+from cachetools.func import ttl_cache
 from celery import shared_task
 
 from lineage_app.work import actions
 
+# Under load a worker is woken ten times a second, and the sweepers would be most of what it does.
+_sweep_now_and_then = ttl_cache(ttl=2)(actions.sweep)
+
 
 @shared_task(name="work.do_pending")
 def do_pending() -> None:
-    actions.do_pending()
+    _sweep_now_and_then()
+    actions.do_what_is_due()

@@ -39,8 +39,9 @@ def column(request: HttpRequest, column_id: int) -> HttpResponseBase:
     }
     by_value = walk_columns(start, direct_only=True, **options)
     walk = by_value if asked["edges"] == "direct" else walk_columns(start, **options)
-    named = walk.names()
-    rows = sorted(Reached(walk.distances[pk], *named[pk], pk in by_value.distances, pk) for pk in named)[1:]
+    rows = sorted(Reached(hops, *walk.names[pk], pk in by_value.distances, pk) for pk, hops in walk.distances.items())[
+        1:
+    ]
     context = {"column": start, "form": form, "truncated": walk.truncated}
     side = "Upstream" if options["upstream"] else "Downstream"
     if len(rows) <= FOLDED_ABOVE:

@@ -81,6 +81,27 @@ def test_any_order_and_any_duplicates_give_the_same_graph(people):
     check()
 
 
+def test_a_stream_is_folded_from_few_of_its_repeats_and_comes_out_the_same(people):
+    reports = [
+        event("RUNNING", "flow", "stream", at(minute), outputs=[dataset("out", lineage={"v": f"in.{column}"})])
+        for minute, column in enumerate("aaaabaaaabbbbaaaac" + "b" * 12)
+    ]
+    expected = graph_after(people.engineer, [reports])
+
+    @settings(max_examples=6)
+    @given(st.permutations(reports))
+    def check(events):
+        assert graph_after(people.engineer, [events[n : n + 5] for n in range(0, len(events), 5)]) == expected
+
+    check()
+    for report in reports:
+        people.engineer.api("POST", "/lineage", report)
+        building.build_graph()
+    run = models.Run.objects.get()
+    assert [each.event_time.minute for each in run.intakes.filter(is_repeat=False).order_by("pk")] == [0, 4, 16, 17, 29]
+    assert (run.first_event_at.minute, run.last_event_at.minute, whole_graph()) == (0, 29, expected)
+
+
 @pytest.mark.parametrize(
     ("kinds", "state"),
     [

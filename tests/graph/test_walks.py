@@ -1,5 +1,6 @@
 import pytest
 
+from lineage_app.graph import walks
 from tests.support.events import dataset, event
 
 
@@ -33,6 +34,19 @@ def chain(bank):
 def test_upstream_has_direct_and_indirect_edges(chain, trace):
     assert trace("c.y") == ({("b.x", "c.y", "direct"), ("a.x", "b.x", "direct"), ("a.keep", "b.x", "indirect")}, False)
     assert trace("b.x", edges="direct") == ({("a.x", "b.x", "direct")}, False)
+
+
+def test_a_run_that_ends_during_a_walk_does_not_cut_it_short(chain, bank, trace, monkeypatch):
+    bank.send(writes("one", 2, "SELECT early AS x FROM a", "a", "b", kind="START"))
+    ends, level = [writes("one", 2, "SELECT late AS x FROM a", "a", "b")], walks._Twins.with_those_of
+
+    def with_an_end_between(twins, ids):
+        if ends:
+            bank.send(ends.pop())
+        return level(twins, ids)
+
+    monkeypatch.setattr(walks._Twins, "with_those_of", with_an_end_between)
+    assert trace("c.y") == ({("b.x", "c.y", "direct"), ("a.late", "b.x", "direct")}, False)
 
 
 def test_downstream(chain, trace):

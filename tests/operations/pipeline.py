@@ -5,6 +5,7 @@ import json
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from itertools import count
 
@@ -53,18 +54,16 @@ class Pipeline:
             while not stopped.wait(pause) and time.monotonic() < deadline:
                 self.runs(size)
 
-        senders = [threading.Thread(target=send, args=each) for each in ((1, 0.02), (25, 0.25))]
         self.statuses.clear()
-        for sender in senders:
-            sender.start()
-        try:
-            self.goes_on()
-            yield
-            self.goes_on()
-        finally:
-            stopped.set()
-            for sender in senders:
-                sender.join()
+        with ThreadPoolExecutor() as threads:
+            senders = [threads.submit(send, 1, 0.02), threads.submit(send, 25, 0.25)]
+            try:
+                self.goes_on()
+                yield
+                self.goes_on()
+            finally:
+                stopped.set()
+        assert [sender.exception() for sender in senders] == [None, None]
 
     def goes_on(self):
         enough = len(self.acknowledged) + 30

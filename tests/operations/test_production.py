@@ -55,9 +55,11 @@ def locked(production, table):
         yield lambda: eventually(lambda: database.execute(waiting).fetchall(), f"a write to {table}")
 
 
-def half_sent(production, token, path, body):
+def half_sent(production, token, path, body, *, is_chunked=False):
     connection = http.client.HTTPConnection("127.0.0.1", production.port, timeout=60)
-    connection.request("POST", path, body[:1], {"Authorization": f"Bearer {token}", "Content-Length": len(body)})
+    framing = {"Transfer-Encoding": "chunked"} if is_chunked else {"Content-Length": len(body)}
+    start = b"1\r\n%b\r\n" % body[:1] if is_chunked else body[:1]
+    connection.request("POST", path, start, {"Authorization": f"Bearer {token}"} | framing)
     return closing(connection)
 
 
@@ -108,6 +110,21 @@ def test_a_kill_in_the_middle_of_a_write_loses_nothing(production, pipeline, vic
         production.up(victim)
     assert pipeline.has_lost_nothing()
     assert not line or pipeline.status_of(line) == "proven"
+
+
+def test_a_standby_takes_over_from_a_builder_that_freezes_in_the_middle_of_a_write(production, pipeline):
+    with locked(production, WRITES["ingest"]) as wait_for_a_writer:
+        pipeline.runs(10)
+        wait_for_a_writer()
+        os.killpg(frozen := production.running["ingest"].pid, signal.SIGSTOP)
+    try:
+        production.up("ingest-2")
+        production.settle(pipeline.token)
+    finally:
+        os.killpg(frozen, signal.SIGCONT)
+    assert production.stop("ingest-2") == 0
+    pipeline.runs(10)
+    assert pipeline.has_lost_nothing()
 
 
 def test_events_are_acknowledged_while_redis_is_down_and_built_once_it_is_back_empty(production, pipeline):
@@ -163,10 +180,12 @@ def test_a_full_lane_sheds_and_the_others_go_on(production, pipeline):
     assert sorted(replies) == [(204, None)] * sum(LANES["batches"]) + [(503, "2")] * 3
 
 
-def test_senders_that_stall_hold_up_no_other(production, pipeline):
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_senders_that_stall_hold_up_no_other(production, pipeline, is_chunked):
     with ExitStack() as open_requests:
         for _ in range(3 * LANES["events"].at_once):
-            open_requests.enter_context(half_sent(production, pipeline.token, "/api/v1/lineage", b"{}"))
+            stalled = half_sent(production, pipeline.token, "/api/v1/lineage", b"{}", is_chunked=is_chunked)
+            open_requests.enter_context(stalled)
         assert production.is_healthy("web")  # by then they have been taken up
         pipeline.statuses.clear()
         pipeline.runs(1)

@@ -14,6 +14,7 @@ from lineage_app.sealing import actions, outside
 from lineage_app.sealing.checking import check_journal
 from lineage_app.sealing.keys import key_file, load_keys
 from lineage_app.sealing.models import Checkpoint, Seal
+from lineage_app.work.leases import lease
 from tests.sealing.test_merkle import head
 from tieout_client.proofs import merkle, notes
 
@@ -100,6 +101,13 @@ def test_a_lost_key_is_not_replaced_unless_someone_gives_a_reason(db):
         sealed(1)
     assert actions.rotate_key(after_loss="The disk failed.").name != name
     assert check_journal() == 5
+
+
+def test_the_builder_seals_without_waiting_for_another_signer(people):
+    people.engineer.api("POST", "/lineage", {"eventType": "START"})
+    with lease("checkpoint"):
+        actions.seal_in_passing()
+    assert (Unsealed.objects.count(), Checkpoint.objects.count()) == (0, 0)
 
 
 def test_a_checkpoint_that_cannot_be_kept_outside_is_not_signed(db, settings, tmp_path, caplog):

@@ -1,3 +1,4 @@
+import uuid
 from datetime import timedelta
 
 import pytest
@@ -37,6 +38,26 @@ def test_work_that_fails_waits_and_holds_up_nothing(db):
     do_pending()
     [failed] = Work.objects.all()
     assert (failed.key, failed.failures, failed.due_at > timezone.now()) == ("0", 1, True)
+
+
+def test_work_whose_worker_died_waits_like_work_that_failed(db):
+    done = []
+    handles("test")(lambda work, held: done.append(work.key))
+    request_work("test", ["deadly", "other"])
+    Lease.objects.create(name="test:deadly", holder=uuid.uuid4(), expires_at=timezone.now())
+    do_pending()
+    assert (done, Work.objects.get().failures) == (["other"], 1)
+    Work.objects.update(due_at=timezone.now())
+    do_pending()
+    assert done == ["other", "deadly"]
+
+
+def test_a_sweeper_that_fails_holds_up_no_work(db, monkeypatch, caplog):
+    monkeypatch.setattr("lineage_app.work.actions._sweepers", [lambda: 1 / 0])
+    handles("test")(lambda work, held: None)
+    request_work("test", ["a"])
+    do_pending()
+    assert (Work.objects.count(), "ZeroDivisionError" in caplog.text) == (0, True)
 
 
 def test_a_lease_has_one_holder_until_it_runs_out(db):

@@ -1,4 +1,4 @@
-"""The pages that people read: a filed line's, and the lists as history grows."""
+"""A filed line's page."""
 
 import random
 import re
@@ -6,9 +6,7 @@ import statistics
 from itertools import pairwise
 
 from benchmarks.harness import FOLDER, timed
-from benchmarks.scale.bank import Bank, median_ms
-from benchmarks.scale.tracing import STARTS, trace_path
-from benchmarks.scale.workload import Workload
+from benchmarks.scale.bank import Bank
 from tests.support import tables
 from tests.support.events import event
 
@@ -21,7 +19,6 @@ HOPS = {
     "balances": "SELECT account, sum(amount) AS balance FROM posted GROUP BY account",
     "deposits": "SELECT sum(balance) AS value FROM balances",
 }
-LISTS = ("/", "/runs", "/events", "/datasets", "/jobs", "/findings", "/search?q=t1234", "/api/v1/status")
 
 
 def file_a_line(bank: Bank) -> str:
@@ -63,12 +60,3 @@ def measure_line(bank: Bank, page: str) -> None:
             times.append(1000 * seconds)
     p95 = statistics.quantiles(times, n=20)[-1]
     print(f"a filed line's page, at any page of its {ROWS:,} rows: p95 {p95:.0f} ms; target 100 ms", flush=True)
-
-
-def read_times(bank: Bank, workload: Workload, line: str) -> dict[str, float]:
-    bank.rest()
-    trace = trace_path(workload, STARTS[0])
-    paths = {"a trace": trace, "a trace as of a date": f"{trace}&as_of=2025-01-20", "a filed line": line}
-    paths |= {"a job": "/jobs/100", "a dataset": "/datasets/1000", **{path: path for path in LISTS}}
-    with bank.connect(bank.sign_in()) as browser:
-        return {name: median_ms(lambda path=path: browser.send("GET", path), 21) for name, path in paths.items()}

@@ -1,0 +1,27 @@
+"""A stream reports the same thing every minute for months. Folding it again takes only a few of those events."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from lineage_app.common.digests import digest_of
+from lineage_app.graph.folding import Received
+
+_KEPT = 3
+
+
+def repeats_among(run: Sequence[Received]) -> set[str]:
+    """The identities of the events that the run folds the same without, whatever else arrives.
+
+    Of those that differ only in time, a fold looks at the first, the last, and the first to be received.
+    """
+    reports = [each for each in run if each.event.type in ("RUNNING", "OTHER")]
+    alike = defaultdict(list)
+    for each in reports if len(reports) > _KEPT else ():
+        alike[digest_of(replace(each.event, time=reports[0].event.time, sequence=None))].append(each)
+    repeats: set[str] = set()
+    for events in alike.values():
+        _, *between = sorted(events, key=lambda each: (each.event.time, each.identity))
+        first_received = min(events, key=lambda each: (each.received_at, each.identity))
+        repeats.update(each.identity for each in between[:-1] if each is not first_received)
+    return repeats
