@@ -106,9 +106,7 @@ class TraceView(APIView):
             direct_only=query["edges"] == "direct",
         )
         index = {pk: position for position, pk in enumerate(walk.distances)}
-        edges = [
-            (index[a], index[b], "direct" if is_direct else "indirect") for (a, b), is_direct in walk.edges.items()
-        ]
+        edges = [(index[a], index[b], "direct" if is_direct else "indirect") for a, b, is_direct in walk.edges]
         found = {"columns": [walk.names[pk] for pk in index], "edges": edges, "truncated": walk.truncated}
         # DRF's renderer takes ten times as long.
         return HttpResponse(msgspec.json.encode(found), content_type="application/json")

@@ -183,12 +183,19 @@ class ColumnEdge(models.Model):
 
     # Without constraints, which would be most of an edge's cost. The graph has one writer, and can be derived again.
     column_map = models.ForeignKey(ColumnMap, models.CASCADE, related_name="edges", db_constraint=False)
-    source = models.ForeignKey(Column, models.PROTECT, related_name="edges_out", db_constraint=False)
-    target = models.ForeignKey(Column, models.PROTECT, related_name="edges_in", db_constraint=False)
+    source = models.ForeignKey(Column, models.PROTECT, related_name="edges_out", db_constraint=False, db_index=False)
+    target = models.ForeignKey(Column, models.PROTECT, related_name="edges_in", db_constraint=False, db_index=False)
     is_direct = models.BooleanField()
     origin = models.CharField(max_length=5, choices=Origin)
     subtype = models.TextField(blank=True)
     expression = models.TextField(blank=True)
+
+    class Meta:
+        # A walk reads these alone, and steps over the edges of a job's other versions without fetching them.
+        indexes = [
+            models.Index(fields=["target", "column_map", "source", "is_direct"], name="edges_upstream"),
+            models.Index(fields=["source", "column_map", "target", "is_direct"], name="edges_downstream"),
+        ]
 
     def __str__(self) -> str:
         return f"{self.source_id} → {self.target_id}"

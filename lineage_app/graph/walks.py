@@ -21,8 +21,8 @@ DEFAULT_DEPTH = 20
 class Walk:
     # Each column reached, with its distance in hops, nearest first.
     distances: dict[int, int]
-    # (source, target) → whether it is direct. A pair joined both ways counts as direct.
-    edges: dict[tuple[int, int], bool] = field(default_factory=dict)
+    # Source, target and whether it is direct. A pair joined both ways counts as direct.
+    edges: list[tuple[int, int, bool]] = field(default_factory=list)
     truncated: bool = False
     # Each column's namespace, dataset and name.
     names: dict[int, tuple[str, str, str]] = field(default_factory=dict)
@@ -63,11 +63,8 @@ def _walk(start: Column, edges: QuerySet[ColumnEdge], upstream: bool, depth: int
         walk.distances |= {pk: distance for pk in frontier if pk not in shown}
         if shown:
             found = [(shown.get(a, a), shown.get(b, b), is_direct) for a, b, is_direct in found]
-        for source, target, is_direct in found:
-            if is_direct:
-                walk.edges[source, target] = True
-            else:
-                walk.edges.setdefault((source, target), False)
+        distinct = dict.fromkeys(found)  # each column is on one frontier, so no other level has these edges
+        walk.edges += [edge for edge in distinct if edge[2] or (edge[0], edge[1], True) not in distinct]
     return walk
 
 

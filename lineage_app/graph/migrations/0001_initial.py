@@ -16,35 +16,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="Column",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
-                ("name", models.TextField()),
-                ("is_declared", models.BooleanField(default=False)),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="ColumnMap",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
-                ("unknown", models.JSONField(default=list)),
-                (
-                    "has_edges",
-                    models.BooleanField(
-                        default=False, help_text="False until its edges are derived, and in a rebuild."
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
             name="Dataset",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -156,58 +127,22 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="ColumnEdge",
+            name="Column",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("is_direct", models.BooleanField()),
+                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("name", models.TextField()),
+                ("is_declared", models.BooleanField(default=False)),
                 (
-                    "origin",
-                    models.CharField(
-                        choices=[("event", "Stated in the event"), ("sql", "Read from the SQL")], max_length=5
-                    ),
-                ),
-                ("subtype", models.TextField(blank=True)),
-                ("expression", models.TextField(blank=True)),
-                (
-                    "source",
+                    "dataset",
                     models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="edges_out",
-                        to="graph.column",
-                    ),
-                ),
-                (
-                    "target",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="edges_in",
-                        to="graph.column",
-                    ),
-                ),
-                (
-                    "column_map",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="edges",
-                        to="graph.columnmap",
+                        on_delete=django.db.models.deletion.CASCADE, related_name="columns", to="graph.dataset"
                     ),
                 ),
             ],
-        ),
-        migrations.AddField(
-            model_name="columnmap",
-            name="dataset",
-            field=models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name="+", to="graph.dataset"),
-        ),
-        migrations.AddField(
-            model_name="column",
-            name="dataset",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="columns", to="graph.dataset"
-            ),
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="ExpiredRun",
@@ -369,12 +304,36 @@ class Migration(migrations.Migration):
                 on_delete=django.db.models.deletion.PROTECT, related_name="runs", to="graph.transformversion"
             ),
         ),
-        migrations.AddField(
-            model_name="columnmap",
-            name="version",
-            field=models.ForeignKey(
-                on_delete=django.db.models.deletion.CASCADE, related_name="column_maps", to="graph.transformversion"
-            ),
+        migrations.CreateModel(
+            name="ColumnMap",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("unknown", models.JSONField(default=list)),
+                (
+                    "has_edges",
+                    models.BooleanField(
+                        default=False, help_text="False until its edges are derived, and in a rebuild."
+                    ),
+                ),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="graph.dataset"
+                    ),
+                ),
+                (
+                    "version",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="column_maps",
+                        to="graph.transformversion",
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
         ),
         migrations.CreateModel(
             name="Writer",
@@ -409,6 +368,56 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="ColumnEdge",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("is_direct", models.BooleanField()),
+                (
+                    "origin",
+                    models.CharField(
+                        choices=[("event", "Stated in the event"), ("sql", "Read from the SQL")], max_length=5
+                    ),
+                ),
+                ("subtype", models.TextField(blank=True)),
+                ("expression", models.TextField(blank=True)),
+                (
+                    "source",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="edges_out",
+                        to="graph.column",
+                    ),
+                ),
+                (
+                    "target",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="edges_in",
+                        to="graph.column",
+                    ),
+                ),
+                (
+                    "column_map",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="edges",
+                        to="graph.columnmap",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [
+                    models.Index(fields=["target", "column_map", "source", "is_direct"], name="edges_upstream"),
+                    models.Index(fields=["source", "column_map", "target", "is_direct"], name="edges_downstream"),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Alias",
