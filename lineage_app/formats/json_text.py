@@ -3,7 +3,7 @@
 import codecs
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
 from itertools import accumulate
@@ -29,7 +29,6 @@ _TOO_DEEP = f"JSON can be nested {MAX_DEPTH} levels deep at most."
 # Brackets become the signed bytes 1 and -1, quotes stay, and all else goes.
 _AS_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff"), bytes(set(range(256)) - set(b'[{]}"'))
 _items = msgspec.json.Decoder(list[msgspec.Raw])
-_parts = msgspec.json.Decoder(list[msgspec.Raw] | dict[str, msgspec.Raw])
 _canonical = msgspec.json.Encoder(order="sorted")
 
 
@@ -56,30 +55,10 @@ def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
     return document
 
 
-def read_accepted(content: bytes, *, leaving: Sequence[str] = ()) -> dict[str, Any]:
-    """For what `read_object` has read before. What the keys `leaving` lead to, through arrays too, may stay text."""
-    content = as_utf8(content)
-    try:
-        document: dict[str, Any] = _read_around(content, leaving) if leaving else _read_quickly(content)
-    except (msgspec.MsgspecError, UnicodeError):
-        document = _read_quickly(content)
+def read_accepted(content: bytes) -> dict[str, Any]:
+    """For what `read_object` has read before."""
+    document: dict[str, Any] = _read_quickly(as_utf8(content))
     return document
-
-
-def parsed(value: Any) -> Any:
-    """For a value that `read_accepted` may have left as text."""
-    return _read_quickly(bytes(value)) if isinstance(value, msgspec.Raw) else value
-
-
-def _read_around(text: bytes | msgspec.Raw, keys: Sequence[str]) -> Any:
-    if not keys:
-        return text
-    if isinstance(parts := _parts.decode(text), list):
-        return [_read_around(item, keys) for item in parts]
-    return {
-        key: _read_around(value, keys[1:]) if key == keys[0] else msgspec.json.decode(value)
-        for key, value in parts.items()
-    }
 
 
 def array_items(content: bytes) -> Iterator[bytes]:

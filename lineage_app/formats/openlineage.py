@@ -7,7 +7,6 @@ from typing import Any
 from lineage_app.common.digests import digest_of
 from lineage_app.common.text import quoted, shortened
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Name, Script, Tag
-from lineage_app.formats.json_text import parsed
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.regular_lineage import regular_edges
 from lineage_app.formats.times import read_time
@@ -162,7 +161,7 @@ def read_tags(tags: Node) -> tuple[Tag, ...]:
 
 def _edges(lineage: Node) -> tuple[Edge, ...]:
     if (edges := regular_edges(lineage["fields"].value)) is None:
-        edges = tuple(_edges_read_carefully(Node(parsed(lineage["fields"].value), lineage, "fields")))
+        edges = tuple(_edges_read_carefully(lineage["fields"]))
     into_all = tuple(edge for origin in lineage["dataset"] for edge in _edges_from(origin, None, "", ""))
     return edges + into_all if into_all else edges
 

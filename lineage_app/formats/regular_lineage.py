@@ -13,8 +13,6 @@ from lineage_app.formats.events import Edge, Edges, Name
 
 REMEMBERED_BYTES = 100 * 1024 * 1024
 BYTES_AN_EDGE = 160
-# Where it is in an event. The readers take it either parsed or as text.
-LINEAGE = ("outputs", "facets", "columnLineage", "fields")
 
 
 class _Transformation(msgspec.Struct, gc=False):

@@ -8,20 +8,8 @@ from lineage_app.common.text import MASK
 from lineage_app.formats.json_text import as_utf8
 
 _SECRET_NAME = r"(?:password|passwd|pwd|secret|(?:secret|access|api|private)[._-]?key|(?:access|auth)[._-]?token)"
-_HINTS = (
-    b"passw",
-    b"pwd",
-    b"secret",
-    b"token",
-    b"access",
-    b"accountkey",
-    b"api_key",
-    b"api-key",
-    b"api.key",
-    b"apikey",
-    b"private",
-    b"@",
-)
+_HINTS = (b"passw", b"pwd", b"secret", b"token", b"@")
+_HINTS_OF_A_KEY = (b"access", b"accountkey", b"api_key", b"api-key", b"api.key", b"apikey", b"private")
 _NAMED = re.compile(rf"{_SECRET_NAME}\Z", re.IGNORECASE)
 _IN_AUTHORITY = re.compile(r"(://[^\s:/@]{0,256}:)[^\s/]{1,256}(?=@)")
 _IN_OPTIONS = re.compile(rf"([;?&][\w.-]{{0,40}}(?:{_SECRET_NAME}|accountkey)=)[^\s;&'\"]+", re.IGNORECASE)
@@ -30,7 +18,7 @@ _IN_OPTIONS = re.compile(rf"([;?&][\w.-]{{0,40}}(?:{_SECRET_NAME}|accountkey)=)[
 def masked(content: bytes, document: dict[str, Any]) -> dict[str, Any] | None:
     """The document without its secrets, or None if it has none."""
     lowered = as_utf8(content).lower()
-    if not any(hint in lowered for hint in _HINTS):
+    if not any(hint in lowered for hint in _HINTS + (_HINTS_OF_A_KEY if b"key" in lowered else ())):
         return None
     clean: dict[str, Any] = without_secrets(document)
     return None if clean == document else clean

@@ -20,7 +20,6 @@ from lineage_app.formats import json_text
 from lineage_app.formats.events import Event, Name
 from lineage_app.formats.mends import read_mend
 from lineage_app.formats.openlineage import read_event
-from lineage_app.formats.regular_lineage import LINEAGE
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.folding import BARE_NAMESPACE, Received, fold
@@ -163,7 +162,7 @@ def _put_back_expired(stored: _Stored) -> None:
 
 
 def _read(stored: _Stored, content: bytes) -> Received:
-    event = _READERS[stored.kind](json_text.read_accepted(content, leaving=LINEAGE), received_at=stored.received_at)
+    event = _READERS[stored.kind](json_text.read_accepted(content), received_at=stored.received_at)
     event.limited_to = tuple(stored.limited_to or ())
     return Received(event, stored.identity, stored.received_at, stored.sent_by or "")
 

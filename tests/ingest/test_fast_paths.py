@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lineage_app.common.errors import BadInput
 from lineage_app.formats import json_text, openlineage
 from lineage_app.formats.nodes import Node
-from lineage_app.formats.regular_lineage import LINEAGE, regular_edges
+from lineage_app.formats.regular_lineage import regular_edges
 
 ODD = st.sampled_from([None, "", " ", "\x00", "\ud800", "é", 7, True, [], {}])
 
@@ -43,24 +43,6 @@ def test_regular_column_lineage_is_read_as_the_careful_reader_reads_it():
 
     check()
     assert len(taken) > 20
-
-
-@settings(max_examples=200)
-@given(mostly(st.dictionaries(st.sampled_from(["x", "\x00"]), mostly(COLUMN), max_size=2)), st.integers(0, 7), ODD)
-def test_an_event_reads_the_same_with_its_column_lineage_left_as_text(fields, level, odd):
-    def at(number, usual):
-        return odd if number == level else usual
-
-    output = {"namespace": "n", "name": "t", "facets": at(0, {"columnLineage": at(1, {"fields": fields})})}
-    content = json.dumps({"job": {"namespace": "n", "name": "j"}, "outputs": at(2, [at(3, output)])}).encode()
-
-    def read(**how):
-        try:
-            return openlineage.read_event(json_text.read_accepted(content, **how), received_at=None)
-        except BadInput as problem:
-            return str(problem)
-
-    assert read(leaving=LINEAGE) == read()
 
 
 @given(MARKS, MARKS, st.sampled_from([json_text.MAX_DEPTH, json_text.MAX_DEPTH + 1]))
