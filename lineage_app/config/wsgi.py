@@ -10,6 +10,7 @@ from django.db import close_old_connections
 from django.http import HttpResponse
 from django.urls import get_resolver
 
+from lineage_app.web.bodies import PIECE
 from lineage_app.web.draining import finishing_refused_uploads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
@@ -18,10 +19,17 @@ _django = finishing_refused_uploads(get_wsgi_application())
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+    if _is_bulky(environ):
+        gc.collect()  # cycles hold earlier bodies, which are too few objects for the collector to start by itself
     response = _django(environ, start_response)
     if not isinstance(response, HttpResponse):
         close_old_connections()  # or a slow download would keep one from the pool
     return response
+
+
+def _is_bulky(environ: WSGIEnvironment) -> bool:
+    declared = environ.get("CONTENT_LENGTH") or ""
+    return environ["PATH_INFO"].endswith("/batch") or (declared.isdecimal() and int(declared) > PIECE)
 
 
 get_resolver().check()  # loads every view now, so that the first request is not the slow one

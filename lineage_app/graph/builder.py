@@ -242,7 +242,11 @@ class GraphBatch:
         RunInput.objects.filter(run__among=self.known_runs).delete()
         RunOutput.objects.filter(run__among=self.known_runs).delete()
         inputs = (
-            self._port(run, name, mention, is_output=False) | {"is_named_late": self._is_late(run, name)}
+            {
+                **self._port(run, name, mention, is_output=False),
+                "is_named_late": self._is_late(run, name),
+                "read_at": run.first_event_at,
+            }
             for run in self.runs
             for name, mention in run.inputs.items()
         )

@@ -318,9 +318,10 @@ class RunDataset(models.Model):
 class RunInput(RunDataset):
     run = models.ForeignKey(Run, models.CASCADE, related_name="inputs", db_constraint=False)
     is_named_late = models.BooleanField(default=False, help_text="Its snapshot was first named after START.")
+    read_at = models.DateTimeField(help_text="The run's first event, copied so that an index finds the latest reads.")
 
     class Meta:
-        indexes = [models.Index(fields=["dataset"], name="reads_of_a_dataset")]
+        indexes = [models.Index(fields=["dataset", "read_at"], name="reads_of_a_dataset")]
 
     def __str__(self) -> str:
         return f"{self.run_id} reads {self.dataset_id}"

@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -31,9 +32,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
             actions.tag_dataset(shown, **form.cleaned_data, actor=reader)
             messages.success(request, "Tagged. Filings that rest on this dataset will be traced again.")
             return redirect(shown)
-    known, runs, names = known_about(shown.pk), graph.Run.objects, aliases.ids_of(shown)
-    written = graph.RunOutput.objects.filter(dataset__in=names).values("run")
-    read = graph.RunInput.objects.filter(dataset__in=names).values("run")
+    known, names = known_about(shown.pk), aliases.ids_of(shown)
     context = {
         "dataset": shown,
         "form": form,
@@ -45,11 +44,19 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "because": why_in_scope(shown),
         "writers": graph.Job.objects.filter(writes__dataset__in=names).distinct().order_by("name"),
         "columns": _columns(request, shown, known),
-        "writes": listings.runs(request, runs.filter(pk__in=written), name="writes", caption="Written by"),
-        "reads": listings.runs(request, runs.filter(pk__in=read), name="reads", caption="Read by"),
+        "writes": listings.runs(request, _runs("outputs", "written_at", names), name="writes", caption="Written by"),
+        "reads": listings.runs(request, _runs("inputs", "read_at", names), name="reads", caption="Read by"),
         "filings": filings_listing(request, queries.filings_resting_on(reader, shown)),
     }
     return render_page(request, "pages/dataset.html", context)
+
+
+def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:
+    """Latest first, in the order of an index, so that a page does not read the dataset's whole history."""
+    runs = graph.Run.objects.filter(**{f"{side}__dataset__in": names})
+    if len(names) > 1:  # a run that uses two of them is listed once
+        return graph.Run.objects.filter(pk__in=runs)
+    return runs.order_by(f"-{side}__{time}", "-id")
 
 
 def _columns(request: HttpRequest, shown: graph.Dataset, known: Known) -> Listing:

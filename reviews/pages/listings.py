@@ -22,7 +22,7 @@ def runs(request: HttpRequest, rows: QuerySet[graph.Run], *, name: str = "runs",
         Column("Started", "first_event_at", "time"),
         Column("Ended", "ended_at", "time"),
     ]
-    rows = rows.select_related("job").order_by("-first_event_at", "-id")
+    rows = (rows if rows.ordered else rows.order_by("-first_event_at", "-id")).select_related("job")
     return Listing(request, name, caption, rows, columns, RUN_SEARCH, empty="No runs.", is_history=True)
 
 

@@ -466,6 +466,12 @@ class Migration(migrations.Migration):
                     models.BooleanField(default=False, help_text="Its snapshot was first named after START."),
                 ),
                 (
+                    "read_at",
+                    models.DateTimeField(
+                        help_text="The run's first event, copied so that an index finds the latest reads."
+                    ),
+                ),
+                (
                     "dataset",
                     models.ForeignKey(
                         db_constraint=False,
@@ -496,7 +502,7 @@ class Migration(migrations.Migration):
                 ),
             ],
             options={
-                "indexes": [models.Index(fields=["dataset"], name="reads_of_a_dataset")],
+                "indexes": [models.Index(fields=["dataset", "read_at"], name="reads_of_a_dataset")],
             },
         ),
         migrations.CreateModel(
