@@ -1,15 +1,19 @@
 """The command lines of the web server, the workers and the scheduler."""
 
+import logging
 import os
 import socket
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
 from typing import NoReturn
 
+from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from lineage_app.operations.shedding import THREADS
-from lineage_app.web.commands import is_migrated
+from lineage_app.web.commands import database_in_words, require_migrated
 
 QUEUES = ("ingest", "seal", "replay")
 REPLAYS_AT_ONCE = 2
@@ -17,6 +21,8 @@ FINISHING_SECONDS = 8
 # -P: a folder in the working directory must not shadow an installed package.
 _PYTHON = (sys.executable, "-P", "-m")
 _CELERY = (*_PYTHON, "celery", "--quiet", "--app=lineage_app.config.celery")
+
+logger = logging.getLogger("tieout.start")
 
 
 def add_address_arguments(parser: CommandParser) -> None:
@@ -43,10 +49,18 @@ def scheduler() -> list[str]:
     return [*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"]
 
 
-def become(command: list[str]) -> NoReturn:
+def check_pulse_file() -> None:
+    folder = Path(settings.TIEOUT_PULSE_FILE).parent
+    if settings.TIEOUT_PULSE_FILE and not os.access(folder, os.W_OK):
+        raise CommandError(f"TIEOUT_PULSE_FILE: {folder} is not a folder that can be written to.")
+
+
+def become(what: str, command: list[str]) -> NoReturn:
     """Takes this process's place, so that a signal reaches the server itself."""
-    if not is_migrated():
-        raise CommandError("The database is not up to date. Run `tieout migrate` first.")
+    require_migrated()
+    check_pulse_file()
+    broker = "a folder" if settings.CELERY_BROKER_URL.startswith("filesystem") else "Redis"
+    logger.info("Tieout %s starts %s, with %s and %s.", version("tieout"), what, database_in_words(), broker)
     os.execv(command[0], command)
 
 

@@ -81,6 +81,7 @@ class Server:
 @contextmanager
 def running(host: str, port: int) -> Iterator[Server]:
     """Migrates and starts everything. SIGTERM or Ctrl-C ends the block quietly."""
+    processes.check_pulse_file()
     commands = {
         "web server": processes.web(host, port),
         # Two workers, so that a long replay never holds up the graph.

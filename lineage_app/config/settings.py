@@ -155,6 +155,8 @@ DATABASE_ROUTERS = ["lineage_app.database.replica.Router"] if "replica" in DATAB
 
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any]
 if _redis_url := env.str("REDIS_URL", ""):
+    if not _redis_url.startswith(("redis://", "rediss://", "redis+socket://")):
+        raise ImproperlyConfigured("REDIS_URL must start with redis://, rediss:// or redis+socket://, or be unset.")
     CELERY_BROKER_URL = _redis_url
     CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_connect_timeout": 2, "socket_timeout": 30, "socket_keepalive": True}
 else:
@@ -309,6 +311,7 @@ LOGGING = {
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "tieout": {"level": _one_of("TIEOUT_LOG_LEVEL", "warning", "info").upper()},
+        "tieout.start": {"level": "INFO"},
         # What sqlglot cannot parse is reported on the run, and a 4xx to whoever asked.
         "sqlglot": {"level": "CRITICAL"},
         "django.request": {"level": "ERROR"},

@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.functional import SimpleLazyObject
 
 _PLAIN_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
+_ID = "tieout.request_id"
 
 logger = logging.getLogger("tieout.requests")
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
@@ -20,8 +21,13 @@ class AddContext(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         request = vars(record).pop("request", None)  # Django's, whose text has the query string
         if record.name == "django.request" and isinstance(request, HttpRequest):
-            record.msg, record.args = "%s answered %s.", (_route_of(request), getattr(record, "status_code", None))
-        if request_id := _request_id.get():
+            record.status = status = vars(record).pop("status_code", None)
+            record.msg, record.args = "%s answered %s.", (_route_of(request), status)
+        if record.name == "django.security.DisallowedHost":
+            host = getattr(request, "META", {}).get("HTTP_HOST")
+            record.msg, record.args, record.exc_info = "The host %.100r is not in TIEOUT_ALLOWED_HOSTS.", (host,), None
+        # Django logs a failed request once it has left the middleware.
+        if request_id := _request_id.get() or getattr(request, "META", {}).get(_ID):
             record.request_id = request_id
         return True
 
@@ -33,6 +39,7 @@ class RequestLogMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         given, started = request.META.get("HTTP_X_REQUEST_ID", ""), time.monotonic()
         token = _request_id.set(request_id := given if _PLAIN_ID.fullmatch(given) else uuid.uuid4().hex)
+        request.META[_ID] = request_id
         try:
             response = self.get_response(request)
             response["X-Request-ID"] = request_id

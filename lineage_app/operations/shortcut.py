@@ -2,11 +2,13 @@ from collections.abc import Callable
 from functools import cache
 
 from django.http import HttpRequest, HttpResponse
+from django.template.response import SimpleTemplateResponse
 from django.urls import resolve
 
 from lineage_app.database.outages import is_outage
 from lineage_app.operations.shedding import EVENT_ROUTES, without_a_database
 
+PROBES, METRICS = ("/healthz", "/healthz/live"), "/api/v1/metrics"
 _resolved = cache(resolve)
 
 
@@ -14,6 +16,7 @@ class ShortcutMiddleware:
     """Hands an event that comes with a token straight to its view, which checks the token and its limits.
 
     The middleware after this one is for sessions and pages, and would be a quarter of what an event costs.
+    Probes and scrapes pass it by too, since they name a machine by its address, which is no allowed host.
     """
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
@@ -21,12 +24,14 @@ class ShortcutMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         has_token = request.META.get("HTTP_AUTHORIZATION", "").startswith("Bearer ")
-        if not (has_token and request.method == "POST" and request.path in EVENT_ROUTES):
+        if has_token and request.method == "POST" and request.path in EVENT_ROUTES:
+            request.get_host()  # refuses one that is not allowed
+        elif not (request.method == "GET" and (request.path in PROBES or (has_token and request.path == METRICS))):
             return self.get_response(request)
-        request.get_host()  # refuses one that is not allowed
         request.resolver_match = _resolved(request.path)
         try:
-            response: HttpResponse = request.resolver_match.func(request).render()
+            response: HttpResponse = request.resolver_match.func(request)
+            response = response.render() if isinstance(response, SimpleTemplateResponse) else response
         except Exception as error:
             if not is_outage(error):
                 raise

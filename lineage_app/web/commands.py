@@ -33,26 +33,50 @@ class TieoutCommand(BaseCommand):
         self.stdout.flush()
 
 
-def migrate_existing() -> None:
+def open_existing_database() -> None:
     """For a command that would take a new, empty journal for the real one."""
     name = connection.settings_dict["NAME"]
     # Connecting would make SQLite's file, and a restore would then refuse the folder.
     if (isinstance(name, Path) and not name.exists()) or not MigrationRecorder(connection).has_table():
-        place = settings.TIEOUT_HOME if connection.vendor == "sqlite" else "the database"
-        raise CommandError(f"There is no journal in {place}. Look at TIEOUT_HOME and DATABASE_URL.")
-    migrate()
+        raise CommandError(f"There is no journal in {database_in_words()}. Look at TIEOUT_HOME and DATABASE_URL.")
+    open_database()
+
+
+def open_database() -> None:
+    """Sets up an empty one, so that the command can be the first that someone runs.
+
+    Others may be using a PostgreSQL database, so only `migrate` and `serve` update that.
+    """
+    if connection.vendor == "sqlite" or not connection.introspection.table_names():
+        migrate()
+    else:
+        require_migrated()
 
 
 def migrate() -> None:
-    """Brings the database up to date, so that any command can be the first that someone runs."""
     with (settings.TIEOUT_HOME / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not is_migrated():
+        if not _is_migrated():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-def is_migrated() -> bool:
+def require_migrated() -> None:
+    if not _is_migrated():
+        raise CommandError(f"Run `tieout migrate` first: {database_in_words()} is not up to date.")
+
+
+def database_in_words() -> str:
+    given = connection.settings_dict
+    if connection.vendor == "sqlite":
+        return f"the SQLite database at {given['NAME']}"
+    return f"the PostgreSQL database {given['NAME']} on {given['HOST'] or 'this machine'}"
+
+
+def _is_migrated() -> bool:
     executor = MigrationExecutor(connection)
+    applied, known = executor.loader.applied_migrations, executor.loader.graph.nodes
+    if any(app in executor.loader.migrated_apps for app, _ in applied.keys() - known.keys()):
+        raise CommandError(f"A later release of Tieout has updated {database_in_words()}. Use that release.")
     return not executor.migration_plan(executor.loader.graph.leaf_nodes())
 
 

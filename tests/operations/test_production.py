@@ -156,6 +156,7 @@ def test_a_crash_of_postgresql_loses_nothing(production, pipeline):
         production.database.start()
     assert 503 in pipeline.statuses
     assert "secret" not in production.output
+    assert all(each["request_id"] for each in production.logged("web") if each.get("status") == 503)
     assert pipeline.has_lost_nothing()
 
 

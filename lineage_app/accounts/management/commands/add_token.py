@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from lineage_app.accounts.actions import add_token
 from lineage_app.accounts.management.arguments import user_named
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):
@@ -18,6 +18,6 @@ class Command(TieoutCommand):
         )
 
     def handle(self, *args: Any, name: str, days: int | None, namespaces: list[str] | None, **options: Any) -> None:
-        migrate()
+        open_existing_database()
         user = user_named(name)
         self.say(add_token(user, label="Command line", days=days, namespaces=namespaces or (), actor=None))

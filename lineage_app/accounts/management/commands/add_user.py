@@ -5,7 +5,7 @@ from django.core.management import CommandParser
 from lineage_app.accounts.actions import add_user
 from lineage_app.accounts.management.arguments import given_password
 from lineage_app.accounts.roles import Role
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_database
 
 
 class Command(TieoutCommand):
@@ -18,6 +18,6 @@ class Command(TieoutCommand):
 
     def handle(self, *args: Any, name: str, role: list[str], email: str, **options: Any) -> None:
         password = given_password()
-        migrate()
+        open_database()
         user = add_user(name, roles=role, password=password, email=email, actor=None)
         self.say(f"Added {user.username}: {user.role_names}.")

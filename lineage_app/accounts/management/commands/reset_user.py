@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from lineage_app.accounts.confirming import reset_credentials
 from lineage_app.accounts.management.arguments import given_password, user_named
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):
@@ -14,6 +14,6 @@ class Command(TieoutCommand):
         parser.add_argument("name")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
-        migrate()
+        open_existing_database()
         reset_credentials(user_named(name), password=given_password(), actor=None)
         self.say(f"Reset {name}.")

@@ -4,7 +4,7 @@ from django.core.management import CommandParser
 
 from lineage_app.accounts.lockout import unlock
 from lineage_app.accounts.management.arguments import user_named
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):
@@ -14,6 +14,6 @@ class Command(TieoutCommand):
         parser.add_argument("name")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
-        migrate()
+        open_existing_database()
         unlock(user_named(name), actor=None)
         self.say(f"Unlocked {name}.")

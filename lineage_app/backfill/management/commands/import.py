@@ -7,7 +7,7 @@ from lineage_app.backfill import actions
 from lineage_app.backfill.models import Backfill
 from lineage_app.backfill.running import run_backfill
 from lineage_app.common.text import storable
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_database
 from lineage_app.work.leases import lease
 
 
@@ -26,7 +26,7 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, paths: list[Path], namespace: str, job_namespace: str, **options: Any) -> None:
         if missing := [path for path in paths if not path.exists()]:
             raise CommandError(f"There is no file or folder {missing[0]}.")
-        migrate()
+        open_database()
         backfills = [self._import(path, namespace, job_namespace) for path in paths]
         if any(backfill.problems for backfill in backfills):
             raise CommandError("Not everything could be read. The rest is kept.")

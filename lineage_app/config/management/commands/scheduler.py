@@ -8,4 +8,4 @@ class Command(TieoutCommand):
     help = "Wakes the workers every few seconds, until SIGTERM. One is needed, and a second does no harm."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        processes.become(processes.scheduler())
+        processes.become("the scheduler", processes.scheduler())

@@ -14,4 +14,4 @@ class Command(TieoutCommand):
         parser.add_argument("--processes", type=positive, default=1, help="each uses one core (default: %(default)s)")
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        processes.become(processes.web(host, port, options["processes"]))
+        processes.become("the web server", processes.web(host, port, options["processes"]))

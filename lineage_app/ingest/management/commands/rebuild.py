@@ -2,14 +2,14 @@ import time
 from typing import Any
 
 from lineage_app.ingest import actions, building, queries
-from lineage_app.web.commands import TieoutCommand, migrate
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):
     help = "Derives the graph again from the journal, in place. It can run while the server does."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        migrate()
+        open_existing_database()
         actions.queue_everything_again()
         building.build_graph()
         while queries.pending().exists():  # the server's worker has the lease

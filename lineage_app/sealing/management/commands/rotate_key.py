@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from lineage_app.sealing.actions import rotate_key
-from lineage_app.web.commands import TieoutCommand, migrate_existing
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):
@@ -20,5 +20,5 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, after_loss: str, **options: Any) -> None:
         if after_loss.isspace():
             raise CommandError("--after-loss needs a reason, for the journal.")
-        migrate_existing()
+        open_existing_database()
         self.say(str(rotate_key(after_loss=after_loss).current.public))

@@ -1,6 +1,6 @@
 from typing import Any
 
-from lineage_app.web.commands import TieoutCommand, migrate_existing
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 from reviews.integrity.actions import verify
 from reviews.integrity.models import Occasion
 
@@ -11,7 +11,7 @@ class Command(TieoutCommand):
     )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        migrate_existing()
+        open_existing_database()
         found = verify(
             Occasion.COMMAND, lambda what, count: self.say(f"ok  {what}{'' if count is None else f': {count:,}'}")
         )

@@ -4,7 +4,7 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from lineage_app.ingest.building import build_graph
-from lineage_app.web.commands import TieoutCommand, migrate_existing
+from lineage_app.web.commands import TieoutCommand, open_existing_database
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from reviews.filings.models import Filing
@@ -26,7 +26,7 @@ class Command(TieoutCommand):
             raise CommandError(
                 "An expiry needs a second person. Give --dry-run, then propose it on the Retention page."
             )
-        migrate_existing()
+        open_existing_database()
         made = self._worked_out(DryRun.objects.filter(digest="").first() or request_dry_run(actor=None))
         self.say(f"{made}, under a policy of {made.policy}.\n")
         self.say(_ROW.format("", "Due", "Bytes", "Held", "Bytes"))
