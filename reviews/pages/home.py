@@ -5,13 +5,12 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.ingest import queries as intake
-from lineage_app.ingest.models import Intake
 from lineage_app.rows.verdicts import Status
-from lineage_app.snapshots.models import Snapshot
 from lineage_app.web.listings import render_page
 from reviews.filings import queries
-from reviews.filings.models import FiledLine, Filing, Report
+from reviews.filings.models import FiledLine, Filing
 from reviews.filings.views.filings import filings_listing
+from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_listing
 
 MAX_LINES_LOOKED_AT = 500
@@ -32,6 +31,7 @@ def home(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
     context = {
+        "first_steps": first_steps(reader),
         "filings": filings_listing(request, filings),
         "queue": queue_listing(request, page_size=5),
         "concerns": concerns[:MAX_CONCERNS],
@@ -39,9 +39,6 @@ def home(request: HttpRequest) -> HttpResponseBase:
     }
     if not reader.is_limited:
         context |= {"quarantined": intake.quarantined().count(), "pending": intake.pending_count()}
-    if not reader.is_limited and not filings.exists():
-        done = {"events": Intake, "snapshots": Snapshot, "reports": Report}
-        context["first_steps"] = {name: model._default_manager.exists() for name, model in done.items()}
     return render_page(request, "pages/home.html", context)
 
 
