@@ -17,12 +17,13 @@ from sqlglot import exp
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, Refused
 from lineage_app.common.text import storable
-from lineage_app.formats import dbt, json_text, run_log_sheets
+from lineage_app.formats import dbt, json_text
 from lineage_app.formats.event_files import Found, events_in
 from lineage_app.formats.events import Field, Name, Script
 from lineage_app.formats.nodes import Node
-from lineage_app.formats.run_log_rows import Namespaces
-from lineage_app.formats.saved_files import MAX_FILE_MB, MB, is_zip
+from lineage_app.formats.run_log_sheets.reading import HEADER_BYTES, has_headings, run_logs_in
+from lineage_app.formats.run_log_sheets.rows import Namespaces
+from lineage_app.formats.tables.files import MAX_FILE_MB, MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
@@ -91,16 +92,16 @@ def _start_of(file: _File, size: int) -> bytes:
 
 def _is_sheet(file: _File, name: str, *, is_alone: bool) -> bool:
     """Among other files, a CSV without a run log's headings is more likely a snapshot than a mistake."""
-    start = _start_of(file, run_log_sheets.HEADER_BYTES)
+    start = _start_of(file, HEADER_BYTES)
     if is_zip(start):
         return _is_workbook(file)
     is_named_so = name.lower().endswith((".csv", ".tsv") * is_alone + (".xls", ".xlsx")) and "/~$" not in name
-    return is_named_so or run_log_sheets.has_headings(start)
+    return is_named_so or has_headings(start)
 
 
 def _from_sheet(file: _File, shown: str, defaults: Namespaces, *, is_alone: bool) -> Iterator[tuple[str, Found]]:
     content = _start_of(file, MAX_FILE_MB * MB + 1)
-    for sheet, found in run_log_sheets.run_logs_in(content, defaults, may_have_none=not is_alone):
+    for sheet, found in run_logs_in(content, defaults, may_have_none=not is_alone):
         yield f"{shown}, sheet {storable(sheet)}" if sheet else shown, found
 
 

@@ -12,8 +12,8 @@ from typing import NoReturn
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
+from lineage_app.database.migrating import database_in_words, require_migrated
 from lineage_app.operations.shedding import THREADS
-from lineage_app.web.commands import database_in_words, require_migrated
 
 QUEUES = ("ingest", "seal", "replay")
 REPLAYS_AT_ONCE = 2

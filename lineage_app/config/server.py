@@ -15,7 +15,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from lineage_app.config import processes
-from lineage_app.web.commands import migrate
+from lineage_app.database.migrating import migrate
 
 STARTUP_SECONDS = 90
 SHUTDOWN_SECONDS = processes.FINISHING_SECONDS + 2

@@ -5,9 +5,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.database.fields import MoneyField
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Entry, Evidence
-from lineage_app.web.fields import MoneyField
 
 DAYS_TO_MEND = 14
 

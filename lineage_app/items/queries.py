@@ -18,9 +18,9 @@ from lineage_app.graph.traces import trace_of_run
 from lineage_app.items.models import Pipeline
 from lineage_app.items.summarising import SUMMARISE
 from lineage_app.journal import actions as journal
-from lineage_app.reconciliations.differences import Differences, run_own_query
-from lineage_app.reconciliations.personal import personal_columns
 from lineage_app.rows import item_records
+from lineage_app.rows.differences import Differences, run_own_query
+from lineage_app.rows.personal_in_graph import personal_columns
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store

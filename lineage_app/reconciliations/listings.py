@@ -8,8 +8,8 @@ from django.http import HttpRequest
 
 from lineage_app.common.text import MASK
 from lineage_app.reconciliations import sides
-from lineage_app.reconciliations.differences import Differences, Row
 from lineage_app.reconciliations.models import Reconciliation
+from lineage_app.rows.differences import Differences, Row
 from lineage_app.web.listings import Column, Listing
 
 _KINDS = {

@@ -5,9 +5,9 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import MASK
 from lineage_app.reconciliations import sides
-from lineage_app.reconciliations.differences import Differences, open_differences
 from lineage_app.reconciliations.models import Reconciliation
-from lineage_app.reconciliations.personal import personal_columns
+from lineage_app.rows.differences import Differences, open_differences
+from lineage_app.rows.personal_in_graph import personal_columns
 from tieout_client.replay import values
 
 

@@ -21,7 +21,7 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of
 from lineage_app.replays.models import Occasion, Replay, Standing
-from lineage_app.rows.replaying import check_hop
+from lineage_app.rows.single_hops import check_hop
 from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.snapshots import store

@@ -6,10 +6,10 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Run
-from lineage_app.reconciliations.differences import listing_columns
 from lineage_app.replays import actions, queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Replay
+from lineage_app.rows.differences import listing_columns
 from lineage_app.snapshots.queries import when_expired
 from lineage_app.web.listings import Column, Listing, render_page
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
-from lineage_app.formats.conventions import Clocks, Column, Doubt, Moments, Numbers
-from lineage_app.formats.csv_tables import MAX_LINE_LENGTH, read_csv
+from lineage_app.formats.tables.csv_snapshots import MAX_LINE_LENGTH, read_csv
+from lineage_app.formats.written.conventions import Clocks, Column, Doubt, Moments, Numbers
 from lineage_app.graph.traces import Table
 from lineage_app.rows.csv_types import CsvType, type_named
 from lineage_app.rows.workspace import Workspace

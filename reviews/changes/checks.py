@@ -7,7 +7,7 @@ from msgspec import structs
 from lineage_app.common import money
 from lineage_app.common.text import counted, quoted
 from lineage_app.graph.models import Run
-from lineage_app.rows.replaying import check_hop, is_faulty, run_hop
+from lineage_app.rows.single_hops import check_hop, is_faulty, run_hop
 from lineage_app.rows.verdicts import Fault, Status, Unproven
 from lineage_app.sql.fingerprint import fixed_parameters
 from lineage_app.sql.parsing import dialect_named

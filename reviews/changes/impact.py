@@ -9,7 +9,7 @@ from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Hop, Trace
 from lineage_app.rows.cells import Cell
 from lineage_app.rows.proving import prove
-from lineage_app.rows.replaying import read_cells
+from lineage_app.rows.single_hops import read_cells
 from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict
 from lineage_app.rows.workspace import on_failure
 from reviews.changes.outcomes import Impact, LineImpact

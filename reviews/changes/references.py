@@ -18,7 +18,7 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, RunInput, RunState
 from lineage_app.graph.traces import Ending, Table, Trace
 from lineage_app.reconciliations.sides import table_of
-from lineage_app.rows.replaying import have_same_rows
+from lineage_app.rows.single_hops import have_same_rows
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Hop, Table, Trace
-from lineage_app.rows.replaying import as_sql_hop, is_faulty, run_hop
+from lineage_app.rows.single_hops import as_sql_hop, is_faulty, run_hop
 from lineage_app.rows.verdicts import Unproven
 
 # Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.

@@ -23,7 +23,7 @@ from lineage_app.snapshots.models import Capture
 from reviews.examination.evidence import replayed_hops
 from reviews.filings.findings import findings_on
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import is_superseded
+from reviews.filings.queries import has_been_replaced
 from reviews.filings.steps import HopStep
 from reviews.proposals.models import Proposal
 from reviews.signoff.digests import line_digest
@@ -45,7 +45,7 @@ class Contents:
         for line in self.lines():
             self._take_in(line)
         self.signatures: list[Signature] = list(filing.signatures.select_related("entry__payload"))
-        self.is_replaced = is_superseded(filing)
+        self.is_replaced = has_been_replaced(filing)
 
     def lines(self) -> Iterator[FiledLine]:
         lines = self.filing.lines.select_related("proof", "later_proof")

@@ -6,9 +6,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.database.fields import MoneyField
 from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Entry, Evidence
-from lineage_app.web.fields import MoneyField
 from reviews.examination.outcomes import Outcome, Question
 from reviews.filings.models import FiledLine
 

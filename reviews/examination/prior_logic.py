@@ -8,7 +8,7 @@ from msgspec import structs
 from lineage_app.common.text import quoted
 from lineage_app.graph.traces import Hop, Read, Table, Trace
 from lineage_app.rows.proving import prove
-from lineage_app.rows.replaying import run_hop
+from lineage_app.rows.single_hops import run_hop
 from lineage_app.rows.verdicts import CellProof, Status, Unproven
 from lineage_app.sql.fingerprint import PERIOD, with_strings_replaced
 from reviews.examination.evidence import cell_of, replayed_hops

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import BadInput, TooLarge
 from lineage_app.common.text import quoted
-from lineage_app.formats.definition_tables import DefinedRow, read_definition, unguarded
-from lineage_app.formats.saved_files import BadLine
+from lineage_app.formats.filed.definitions import DefinedRow, read_definition, unguarded
+from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing
 from reviews.filings.forms import LineForm, selector_as_text
 from reviews.filings.models import MAX_LINES, Line, Report

@@ -6,9 +6,9 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
 from lineage_app.common.errors import TooLarge
-from lineage_app.formats.filed_values import Options
-from lineage_app.formats.saved_files import MAX_FILE_MB, check_size
-from lineage_app.formats.written_units import UNITS
+from lineage_app.formats.filed.reading import Options
+from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
+from lineage_app.formats.written.units import UNITS
 from lineage_app.web.forms import day_field, text_field
 from reviews.filings import models as filings
 

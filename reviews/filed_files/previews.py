@@ -7,8 +7,8 @@ from typing import NamedTuple
 from lineage_app.common.digests import digest_of, sha256
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import counted, quoted
-from lineage_app.formats.filed_values import Options, Reading, Value, read_filed_values
-from lineage_app.formats.saved_files import BadLine, Unsettled
+from lineage_app.formats.filed.reading import Options, Reading, Value, read_filed_values
+from lineage_app.formats.tables.files import BadLine, Unsettled
 from reviews.filings.models import UNITS, Filing, Line, Report
 
 MAX_ENTITY_LENGTH = 200

@@ -3,7 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.formats.written_units import UNITS
+from lineage_app.formats.written.units import UNITS
 from lineage_app.web.api import AmountField, TextField
 from reviews.filed_files.models import FiledFile
 from reviews.filings import models as filings

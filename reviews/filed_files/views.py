@@ -12,7 +12,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import TooLarge, WrongState
 from lineage_app.common.text import quoted
-from lineage_app.formats.saved_files import Unsettled
+from lineage_app.formats.tables.files import Unsettled
 from lineage_app.web.forms import refusals_shown_on
 from reviews.filed_files import actions
 from reviews.filed_files.definitions import preview_definition

@@ -21,7 +21,7 @@ from reviews.filings.models import FiledLine, Filing, LaterProof, Proof
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
     """A correction is a new filing, so one that has been replaced has nothing left to mend."""
-    report_causes(f"filing:{filing.pk}:{check}", () if queries.is_superseded(filing) else causes)
+    report_causes(f"filing:{filing.pk}:{check}", () if queries.has_been_replaced(filing) else causes)
 
 
 def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:

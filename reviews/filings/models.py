@@ -10,12 +10,12 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.common import money
+from lineage_app.database.fields import MoneyField
 from lineage_app.formats.events import Name
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Entry, Evidence, Freezable
 from lineage_app.rows.verdicts import CellProof, Status, Verdict
-from lineage_app.web.fields import MoneyField
 from reviews.filings.bridges import Adjusted, Part, bridge
 from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal

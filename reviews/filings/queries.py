@@ -74,7 +74,7 @@ def prior_filing(reader: User, filing: Filing) -> Filing | None:
     return earlier.order_by("-period", "-id").first()
 
 
-def is_superseded(filing: Filing) -> bool:
+def has_been_replaced(filing: Filing) -> bool:
     return Filing.objects.filter(is_replaced(), pk=filing.pk).exists()
 
 
@@ -90,7 +90,7 @@ def require_draft(filing: Filing) -> None:
     require_unexpired(filing.pk)
     if Freeze.objects.filter(filing=filing).exists():
         raise WrongState("This filing is signed, and cannot change. Create an amendment.")
-    if is_superseded(filing):
+    if has_been_replaced(filing):
         raise WrongState("A later filing has replaced this one.")
 
 

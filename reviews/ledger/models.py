@@ -5,8 +5,8 @@ from django.db import models
 from django.utils import timezone
 
 from lineage_app.common import money
+from lineage_app.database.fields import MoneyField
 from lineage_app.journal.models import Entry, Evidence
-from lineage_app.web.fields import MoneyField
 from reviews.filings.models import FiledLine
 
 

@@ -8,9 +8,9 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from lineage_app.common.errors import BadInput
-from lineage_app.formats.run_log_cells import parameters_in, snapshots_in
-from lineage_app.formats.run_log_rows import Namespaces
-from lineage_app.formats.run_log_sheets import has_headings, run_logs_in
+from lineage_app.formats.run_log_sheets.cells import parameters_in, snapshots_in
+from lineage_app.formats.run_log_sheets.reading import has_headings, run_logs_in
+from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.graph.models import Run
 from tests.backfill.test_backfills import upload
 from tests.filed_files.files import workbook

@@ -2,7 +2,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from lineage_app.common.errors import BadInput
-from lineage_app.formats.definition_tables import read_definition
+from lineage_app.formats.filed.definitions import read_definition
 from reviews.filings.models import Filing, Freeze, Report
 from tests.filed_files.files import workbook
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_app.common.errors import BadInput, Refused, TooLarge
-from lineage_app.formats.filed_values import Options, read_filed_values
-from lineage_app.formats.saved_files import MB, Unsettled
-from lineage_app.formats.written_amounts import readings
-from lineage_app.formats.written_days import days_in
-from lineage_app.formats.written_units import units_in
+from lineage_app.formats.filed.reading import Options, read_filed_values
+from lineage_app.formats.tables.files import MB, Unsettled
+from lineage_app.formats.written.amounts import readings
+from lineage_app.formats.written.days import days_in
+from lineage_app.formats.written.units import units_in
 from tests.filed_files.files import CODES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
 
 DAY = date(2026, 9, 30)

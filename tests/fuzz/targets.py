@@ -9,16 +9,16 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from lineage_app.formats import dbt, json_text, secrets
-from lineage_app.formats.conventions import Clocks, Moments, Numbers
-from lineage_app.formats.csv_tables import read_csv
-from lineage_app.formats.definition_tables import read_definition
 from lineage_app.formats.event_files import events_in
-from lineage_app.formats.filed_values import Options, read_filed_values
+from lineage_app.formats.filed.definitions import read_definition
+from lineage_app.formats.filed.reading import Options, read_filed_values
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import read_event
-from lineage_app.formats.run_log_rows import Namespaces
-from lineage_app.formats.run_log_sheets import has_headings, run_logs_in
+from lineage_app.formats.run_log_sheets.reading import has_headings, run_logs_in
+from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_logs import read_run_log
+from lineage_app.formats.tables.csv_snapshots import read_csv
+from lineage_app.formats.written.conventions import Clocks, Moments, Numbers
 from tests.filed_files import files
 from tests.fuzz import seeds
 

@@ -5,9 +5,9 @@ from django.core.management import CommandError
 from django.db import OperationalError, connection
 from django.db.migrations.recorder import MigrationRecorder
 
+from lineage_app.database.migrating import open_database
 from lineage_app.database.outages import is_outage
 from lineage_app.operations.shortcut import METRICS, PROBES
-from lineage_app.web.commands import open_database
 from tests.support.live import Live
 
 

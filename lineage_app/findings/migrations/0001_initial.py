@@ -3,8 +3,8 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import lineage_app.database.fields
 import lineage_app.findings.models
-import lineage_app.web.fields
 
 
 class Migration(migrations.Migration):
@@ -65,7 +65,7 @@ class Migration(migrations.Migration):
                 ("address", models.TextField()),
                 (
                     "amount",
-                    lineage_app.web.fields.MoneyField(
+                    lineage_app.database.fields.MoneyField(
                         help_text="The dollars at stake, where that is known.", null=True
                     ),
                 ),

@@ -3,7 +3,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.web.fields
+import lineage_app.database.fields
 
 
 class Migration(migrations.Migration):
@@ -21,8 +21,8 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("account", models.CharField(max_length=200)),
-                ("balance", lineage_app.web.fields.MoneyField()),
-                ("tolerance", lineage_app.web.fields.MoneyField()),
+                ("balance", lineage_app.database.fields.MoneyField()),
+                ("tolerance", lineage_app.database.fields.MoneyField()),
                 ("reference", models.CharField(blank=True, max_length=500)),
                 ("stated_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

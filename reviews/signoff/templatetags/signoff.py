@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import is_superseded
+from reviews.filings.queries import has_been_replaced
 from reviews.signoff import queries
 from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Meaning, Waiver
@@ -22,7 +22,7 @@ def signoff_of(reader: User, filing: Filing) -> dict[str, Any]:
         "signatures": list(filing.signatures.all()),
         "next": queries.next_meaning(filing),
         "blockers": queries.blockers(filing, reader=reader),
-        "is_replaced": is_superseded(filing),
+        "is_replaced": has_been_replaced(filing),
     }
 
 
@@ -30,7 +30,7 @@ def signoff_of(reader: User, filing: Filing) -> dict[str, Any]:
 def review_of(line: FiledLine) -> dict[str, Any]:
     return {
         "tick": line.ticks.filter(line_digest=line_digest(line)).select_related("made_by").last(),
-        "is_over": line.filing.signatures.filter(meaning=Meaning.REVIEWED).exists() or is_superseded(line.filing),
+        "is_over": line.filing.signatures.filter(meaning=Meaning.REVIEWED).exists() or has_been_replaced(line.filing),
         "questions": line.questions.select_related("made_by").prefetch_related("answers__made_by"),
     }
 

@@ -6,8 +6,9 @@ from django.core.management import CommandError, CommandParser
 from lineage_app.backfill import actions
 from lineage_app.backfill.models import Backfill
 from lineage_app.backfill.running import run_backfill
+from lineage_app.commands import TieoutCommand
 from lineage_app.common.text import storable
-from lineage_app.web.commands import TieoutCommand, open_database
+from lineage_app.database.migrating import open_database
 from lineage_app.work.leases import lease
 
 

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
+from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes, server
-from lineage_app.web.commands import TieoutCommand
 
 
 class Command(TieoutCommand):

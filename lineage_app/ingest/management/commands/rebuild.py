@@ -1,8 +1,9 @@
 import time
 from typing import Any
 
+from lineage_app.commands import TieoutCommand
+from lineage_app.database.migrating import open_existing_database
 from lineage_app.ingest import actions, building, queries
-from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):

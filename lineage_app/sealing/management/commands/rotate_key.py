@@ -2,8 +2,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from lineage_app.commands import TieoutCommand
+from lineage_app.database.migrating import open_existing_database
 from lineage_app.sealing.actions import rotate_key
-from lineage_app.web.commands import TieoutCommand, open_existing_database
 
 
 class Command(TieoutCommand):

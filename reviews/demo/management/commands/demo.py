@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
+from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes, server
 from lineage_app.config.environment import kept_secret
-from lineage_app.web.commands import TieoutCommand
 from reviews.demo.loading import load
 
 

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from lineage_app.commands import TieoutCommand
 from lineage_app.common.text import counted
-from lineage_app.web.commands import TieoutCommand
 from reviews.integrity import backups
 
 

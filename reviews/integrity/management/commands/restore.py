@@ -4,8 +4,8 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser, call_command
 
+from lineage_app.commands import TieoutCommand
 from lineage_app.common.text import counted
-from lineage_app.web.commands import TieoutCommand
 from reviews.integrity import backups
 
 

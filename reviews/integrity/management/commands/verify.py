@@ -1,6 +1,7 @@
 from typing import Any
 
-from lineage_app.web.commands import TieoutCommand, open_existing_database
+from lineage_app.commands import TieoutCommand
+from lineage_app.database.migrating import open_existing_database
 from reviews.integrity.actions import verify
 from reviews.integrity.models import Occasion
 

@@ -3,8 +3,9 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
+from lineage_app.commands import TieoutCommand
+from lineage_app.database.migrating import open_existing_database
 from lineage_app.ingest.building import build_graph
-from lineage_app.web.commands import TieoutCommand, open_existing_database
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from reviews.filings.models import Filing

@@ -17,8 +17,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from lineage_app.common.errors import TooLarge
 from lineage_app.common.text import storable
-from lineage_app.formats.saved_files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MB, unreadable
-from lineage_app.formats.sheets import Cell, Row, Sheet, letter_of
+from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MB, unreadable
+from lineage_app.formats.tables.sheets import Cell, Row, Sheet, letter_of
 
 MAX_UNPACKED_MB = 20
 MAX_PARTS = 1000

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
-from lineage_app.formats.conventions import Moments
-from lineage_app.formats.run_log_cells import PARAMETER, parameters_in, snapshots_in, split_name
+from lineage_app.formats.run_log_sheets.cells import PARAMETER, parameters_in, snapshots_in, split_name
 from lineage_app.formats.times import read_time
+from lineage_app.formats.written.conventions import Moments
 
 # OpenLineage's own, for an emitter that names none.
 DEFAULT_NAMESPACE = "default"

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 
 from lineage_app.common.text import quoted
-from lineage_app.formats.saved_files import Unsettled, as_text, is_zip, some_of
-from lineage_app.formats.sheets import Sheet, splits_of
-from lineage_app.formats.workbooks import read_workbook
+from lineage_app.formats.tables.files import Unsettled, as_text, is_zip, some_of
+from lineage_app.formats.tables.sheets import Sheet, splits_of
+from lineage_app.formats.tables.workbooks import read_workbook
 
 
 def find_sheet(content: bytes, named: str, fit: Callable[[Sheet], int]) -> Sheet:

@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 from lineage_app.common import money
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import counted, quoted
-from lineage_app.formats import written_amounts
-from lineage_app.formats.saved_files import BadLine, Unsettled, as_text, check_size, is_zip, some_of, unreadable
-from lineage_app.formats.sheets import text_of
-from lineage_app.formats.stated_values import Codes, Fact, Format, Statement
-from lineage_app.formats.value_tables import read_value_table
-from lineage_app.formats.written_amounts import Mark
-from lineage_app.formats.written_units import UNITS, unit_name
-from lineage_app.formats.xbrl import read_xbrl
+from lineage_app.formats.filed.statements import Codes, Fact, Format, Statement
+from lineage_app.formats.filed.value_tables import read_value_table
+from lineage_app.formats.filed.xbrl import read_xbrl
+from lineage_app.formats.tables.files import BadLine, Unsettled, as_text, check_size, is_zip, some_of, unreadable
+from lineage_app.formats.tables.sheets import text_of
+from lineage_app.formats.written import amounts
+from lineage_app.formats.written.amounts import Mark
+from lineage_app.formats.written.units import UNITS, unit_name
 
 CENT = Decimal("0.01")
 MAX_NOTES = 10
@@ -175,10 +175,10 @@ class _Reader:
 
     def _mark(self, facts: list[Fact], wanted: list[Fact]) -> Mark:
         texts = (fact.cell for fact in facts if isinstance(fact.cell, str) and not fact.fault)
-        if mark := self.options.decimal_mark or written_amounts.mark_shown_by(texts):
+        if mark := self.options.decimal_mark or amounts.mark_shown_by(texts):
             return mark
         for fact in wanted:
-            if isinstance(fact.cell, str) and not fact.fault and written_amounts.depends_on_mark(fact.cell):
+            if isinstance(fact.cell, str) and not fact.fault and amounts.depends_on_mark(fact.cell):
                 self.questions["decimal_mark"] = (
                     f"Line {fact.line:,} has {quoted(fact.cell)}, and the file's amounts do not settle whether "
                     "a point or a comma marks decimals. Choose the decimal mark."
@@ -205,12 +205,12 @@ class _Reader:
             return money.to_nearest(fact.cell, Decimal("1e-12")) if fact.cell.adjusted() < -6 else fact.cell
         if not fact.cell:
             return None
-        if written_amounts.is_dash(fact.cell):
+        if amounts.is_dash(fact.cell):
             if not self.options.dashes:
                 question = f"Line {fact.line:,} has a dash. Choose whether a dash is zero or blank."
                 self.questions.setdefault("dashes", question)
             return money.ZERO if self.options.dashes == "zero" else None
-        if mark not in (found := written_amounts.readings(fact.cell)):
+        if mark not in (found := amounts.readings(fact.cell)):
             how = f" with a decimal {mark}" if found else ". Write it in full, like 1,234.50 or (1,234.50)"
             raise BadInput(f"{quoted(fact.cell)} is not an amount{how}.")
         return found[mark]
@@ -226,11 +226,11 @@ class _Reader:
         self.notes.append(f"{clash} The {self.options.repeats} counts.")
         return values[-1] if self.options.repeats == "last" else first
 
-    def _rounding(self, amounts: list[Decimal], unit: Decimal) -> Decimal:
+    def _rounding(self, filed: list[Decimal], unit: Decimal) -> Decimal:
         def fits(step: Decimal) -> bool:
-            return all(money.to_nearest(amount, step) == amount for amount in amounts)
+            return all(money.to_nearest(amount, step) == amount for amount in filed)
 
-        coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), CENT) if any(amounts) else unit
+        coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), CENT) if any(filed) else unit
         # XBRL spells out in dollars what was filed in thousands.
         usual = UNITS["thousands"] if self.statement.format == "XBRL" else unit
         rounding = self.options.rounding or min(coarsest, usual)

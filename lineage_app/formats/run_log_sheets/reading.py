@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from lineage_app.common.errors import BadInput, Refused
 from lineage_app.common.text import quoted
-from lineage_app.formats.conventions import Moments
-from lineage_app.formats.csv_tables import LINES_BEFORE_HEADER
 from lineage_app.formats.event_files import Found
-from lineage_app.formats.run_log_cells import part_headed
-from lineage_app.formats.run_log_rows import Cells, Namespaces, RunRows, dates_of, facts_in
-from lineage_app.formats.saved_files import as_text, check_size, is_zip, some_of, unreadable
-from lineage_app.formats.sheets import Row, Sheet, splits_of
-from lineage_app.formats.workbooks import read_workbook
+from lineage_app.formats.run_log_sheets.cells import part_headed
+from lineage_app.formats.run_log_sheets.rows import Cells, Namespaces, RunRows, dates_of, facts_in
+from lineage_app.formats.tables.csv_snapshots import LINES_BEFORE_HEADER
+from lineage_app.formats.tables.files import as_text, check_size, is_zip, some_of, unreadable
+from lineage_app.formats.tables.sheets import Row, Sheet, splits_of
+from lineage_app.formats.tables.workbooks import read_workbook
+from lineage_app.formats.written.conventions import Moments
 
 HEADER_BYTES = 16 * 1024
 MAX_LINES_OF_SQL = 1000

@@ -2,7 +2,7 @@
 
 import re
 
-from lineage_app.formats.written_days import day_readings
+from lineage_app.formats.written.days import day_readings
 
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)(?: ?(?P<half>[ap])\.?m\b\.?)?(?P<zone>(?![\d.:]).*)",

@@ -8,7 +8,7 @@ from lineage_app.common.text import quoted
 from lineage_app.formats import json_text
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.run_logs import read_version
-from lineage_app.formats.sheets import loosely
+from lineage_app.formats.tables.sheets import loosely
 
 # Starts the part of a column that holds one parameter.
 PARAMETER = "parameter "

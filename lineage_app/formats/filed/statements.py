@@ -7,8 +7,8 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal
 
-from lineage_app.formats.saved_files import BadLine
-from lineage_app.formats.sheets import Cell
+from lineage_app.formats.tables.files import BadLine
+from lineage_app.formats.tables.sheets import Cell
 
 Format = Literal["XBRL", "SDF", "CSV", "XLSX"]
 

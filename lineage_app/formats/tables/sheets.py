@@ -9,8 +9,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.common.errors import TooLarge
-from lineage_app.formats.csv_tables import SEPARATORS
-from lineage_app.formats.saved_files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from lineage_app.formats.tables.csv_snapshots import SEPARATORS
+from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
 
 MAX_LINES_IN_A_CELL = 20
 

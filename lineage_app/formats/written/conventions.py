@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from lineage_app.formats import written_amounts
-from lineage_app.formats.written_times import moment_readings, on_24_hours
+from lineage_app.formats.written import amounts
+from lineage_app.formats.written.times import moment_readings, on_24_hours
 
 # Without separators, and with a fraction that cannot be a group of thousands.
 _SIMPLE = re.compile(r"[+-]?[0-9]+(?:([.,])(?:[0-9]{1,2}|[0-9]{4,}))?")
@@ -93,7 +93,7 @@ class Numbers(Column):
     def readings(self, text: str) -> Mapping[str, str]:
         if simple := _SIMPLE.fullmatch(text):
             return {_MARKS[simple[1]]: text.replace(",", ".")} if simple[1] else {"point": text, "comma": text}
-        found: dict[str, str] = {mark: f"{each:f}" for mark, each in written_amounts.readings(text).items()}
+        found: dict[str, str] = {mark: f"{each:f}" for mark, each in amounts.readings(text).items()}
         # Where commas part the fields, one within a whole number is no decimal mark.
         if not self.decimals and self.is_comma_separated and "," in text and "point" in found:
             return {"point": found["point"]}

@@ -1,36 +1,13 @@
-import argparse
+"""Has the database up to date before a command uses it, or says why it cannot be used."""
+
 import fcntl
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, CommandParser, call_command
+from django.core.management import CommandError, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
-
-from lineage_app.common.errors import Refused
-
-
-class TieoutCommand(BaseCommand):
-    requires_system_checks = []
-
-    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
-        self.suppressed_base_arguments = {
-            *("--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color")
-        }
-        kwargs["formatter_class"] = argparse.HelpFormatter
-        return super().create_parser(prog_name, subcommand.replace("_", "-"), **kwargs)
-
-    def execute(self, *args: Any, **options: Any) -> Any:
-        try:
-            return super().execute(*args, **options)
-        except Refused as refusal:
-            raise CommandError(str(refusal)) from refusal
-
-    def say(self, line: str = "") -> None:
-        self.stdout.write(line + "\n")
-        self.stdout.flush()
 
 
 def open_existing_database() -> None:
@@ -78,9 +55,3 @@ def _is_migrated() -> bool:
     if any(app in executor.loader.migrated_apps for app, _ in applied.keys() - known.keys()):
         raise CommandError(f"A later release of Tieout has updated {database_in_words()}. Use that release.")
     return not executor.migration_plan(executor.loader.graph.leaf_nodes())
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or not int(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
-    return int(text)

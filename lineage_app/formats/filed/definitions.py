@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lineage_app.common.text import counted, quoted
-from lineage_app.formats.saved_files import BadLine, check_size, unreadable
-from lineage_app.formats.saved_tables import find_sheet
-from lineage_app.formats.sheets import Row, Sheet, loosely, text_of
+from lineage_app.formats.tables.files import BadLine, check_size, unreadable
+from lineage_app.formats.tables.finding import find_sheet
+from lineage_app.formats.tables.sheets import Row, Sheet, loosely, text_of
 
 ROWS_BEFORE_HEADER = 50
 _HEADINGS = {

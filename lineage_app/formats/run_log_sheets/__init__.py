@@ -1,0 +1,1 @@
+"""Run logs that people keep in a spreadsheet."""

@@ -1,0 +1,1 @@
+"""CSV files and workbooks as people save them, read into rows and cells."""

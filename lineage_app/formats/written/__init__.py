@@ -1,0 +1,1 @@
+"""Amounts, days, times and units as people write them, each with every reading that it allows."""
