@@ -10,19 +10,25 @@ from tieout_client.dbt import command as dbt
 from tieout_client.files import BadFile
 from tieout_client.gate import command as gate
 from tieout_client.packs import command as verify
+from tieout_client.versions import RELEASE
 
 REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
 _COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify, "witness": witnessing}
 
 
-def main() -> int:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("tieout-client", description="The server is in TIEOUT_URL and TIEOUT_TOKEN.")
+    parser.add_argument("--version", action="version", version=f"tieout-client {RELEASE}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
         command = commands.add_parser(name, help=module.ABOUT.partition(".")[0], description=module.ABOUT)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    asked = parser.parse_args()
+    return parser
+
+
+def main() -> int:
+    asked = make_parser().parse_args()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("tieout-client: %(message)s"))
     logger = logging.getLogger("tieout_client")

@@ -9,9 +9,11 @@ from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
 from lineage_app.config.environment import switch_to_demo
+from tieout_client.versions import RELEASE
 
 USAGE = """\
 usage: tieout COMMAND [--help]
+       tieout --version
 
   demo       Load a demo bank, apart from real data, and serve it.
   serve      Run the web server, the workers and the scheduler.
@@ -37,6 +39,9 @@ def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
     if command in ("-h", "--help"):
         print(USAGE)
+        return
+    if command in ("--version", "version"):  # Django would give its own
+        print(f"tieout {RELEASE}")
         return
     if command == "demo":
         switch_to_demo()

@@ -5,7 +5,6 @@ import os
 import socket
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import NoReturn
 
@@ -14,6 +13,7 @@ from django.core.management import CommandError, CommandParser
 
 from lineage_app.database.migrating import database_in_words, require_migrated
 from lineage_app.operations.shedding import THREADS
+from tieout_client.versions import RELEASE
 
 QUEUES = ("ingest", "seal", "replay")
 REPLAYS_AT_ONCE = 2
@@ -60,7 +60,7 @@ def become(what: str, command: list[str]) -> NoReturn:
     require_migrated()
     check_pulse_file()
     broker = "a folder" if settings.CELERY_BROKER_URL.startswith("filesystem") else "Redis"
-    logger.info("Tieout %s starts %s, with %s and %s.", version("tieout"), what, database_in_words(), broker)
+    logger.info("Tieout %s starts %s, with %s and %s.", RELEASE, what, database_in_words(), broker)
     os.execv(command[0], command)
 
 

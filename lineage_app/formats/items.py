@@ -15,6 +15,7 @@ from lineage_app.formats import json_text
 from lineage_app.formats.event_files import events_in
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.times import read_time
+from tieout_client.versions import Format
 
 MAX_NODES, MAX_NAME_LENGTH = 500, 1000
 _OTHER_SPELLINGS = {"outcomereason": "outcome", "timestamputc": "timestamp", "pipelinename": "pipeline"}
@@ -91,7 +92,7 @@ class Record(Struct):
 
 
 def read_report(document: dict[str, Any]) -> Report:
-    root = _loosely(Node(document))
+    root = _in_a_known_format(document)
     nodes = [
         PipelineNode(
             _name(each["id"]), *(each[name].text() for name in ("type", "inputtype", "outputtype", "kind", "dataset"))
@@ -116,7 +117,7 @@ def records_in(file: IO[bytes]) -> Iterator[tuple[int, Record | BadInput]]:
         try:
             if found.problem:
                 raise BadInput(found.problem)
-            yield found.line, _record(_loosely(Node(json_text.read_object(found.content))))
+            yield found.line, _record(_in_a_known_format(json_text.read_object(found.content)))
         except BadInput as problem:
             yield found.line, problem
 
@@ -150,6 +151,13 @@ def _record(root: Node) -> Record:
         error=error[:MAX_NAME_LENGTH],
         body=json.dumps(body) if body else "",
     )
+
+
+def _in_a_known_format(document: dict[str, Any]) -> Node:
+    """Format 1 states no number, since NPipeline writes it too."""
+    if type(stated := document.get("format")) is int and (objection := Format.ITEMS.objection_to(stated)):
+        raise BadInput(f"It {objection}.")
+    return _loosely(Node(document))
 
 
 def _loosely(node: Node) -> Node:

@@ -1,7 +1,12 @@
-"""A backup's form: a gzipped tar of plain files. gzip's checksum covers every byte, the names too."""
+"""A backup's form: a gzipped tar of plain files. gzip's checksum covers every byte, the names too.
+
+The first file states the format, and is no part of the home.
+"""
 
 import gzip
+import io
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -12,7 +17,10 @@ from pathlib import Path
 
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
+from tieout_client.versions import Format
 
+FORMAT_FILE = "backup-format"
+_STATED = re.compile(rb"tieout-backup-([0-9]{1,9})\n")
 _PIECE_BYTES = 1024 * 1024
 
 
@@ -23,6 +31,7 @@ def writing(path: Path) -> Iterator[tarfile.TarFile]:
         with open(draft := Path(folder, "draft"), "xb", opener=_for_its_owner) as file:
             # The quickest level, since snapshots are compressed already.
             with tarfile.open(fileobj=file, mode="w:gz", compresslevel=1, dereference=True) as archive:
+                _state_format(archive)
                 yield archive
             file.flush()
             os.fsync(file.fileno())
@@ -39,7 +48,8 @@ def unpack(path: Path, folder: Path) -> int:
     count = 0
     try:
         with gzip.open(path) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            for member in archive:
+            _check_format(archive, path)
+            for member in iter(archive.next, None):
                 _unpack_member(archive, member, folder)
                 count += 1
             while stream.read(_PIECE_BYTES):  # the checksum comes last
@@ -47,6 +57,21 @@ def unpack(path: Path, folder: Path) -> int:
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, FileExistsError, NotADirectoryError) as error:
         raise BadInput(f"{path} is damaged, cut short, or not a backup of Tieout.") from error
     return count
+
+
+def _state_format(archive: tarfile.TarFile) -> None:
+    member, stated = tarfile.TarInfo(FORMAT_FILE), b"tieout-backup-%d\n" % Format.BACKUP.latest
+    member.size = len(stated)
+    archive.addfile(member, io.BytesIO(stated))
+
+
+def _check_format(archive: tarfile.TarFile, path: Path) -> None:
+    first = archive.next()
+    content = archive.extractfile(first) if first and first.isreg() and first.name == FORMAT_FILE else None
+    if not (stated := content and _STATED.match(content.read(100))):
+        raise tarfile.ReadError(f"It does not start with {FORMAT_FILE}.")
+    if objection := Format.BACKUP.objection_to(int(stated[1])):
+        raise BadInput(f"{path} {objection}.")
 
 
 def _unpack_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:

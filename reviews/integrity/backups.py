@@ -57,7 +57,7 @@ def back_up(path: Path) -> int:
                     archives.add(archive, file, file.relative_to(folder).as_posix())
         if expiries.count() != before:
             raise WrongState("Evidence expired while it was being copied, so no backup was made. Run it again.")
-        return len(archive.getmembers())
+        return sum(name != archives.FORMAT_FILE for name in archive.getnames())
 
 
 def restore(path: Path) -> int:

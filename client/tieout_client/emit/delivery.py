@@ -7,7 +7,8 @@ from itertools import groupby
 from pathlib import Path
 
 from tieout_client.api import Api, ServerRefused, ServerUnreachable
-from tieout_client.emit.spool import MB, Kind, Spool, kind_of, label_of
+from tieout_client.emit.spool import MB, Kind, Spool, format_of, kind_of, label_of
+from tieout_client.versions import Format
 
 BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
 # One file may be at fault. After this many it is the server, and the rest wait.
@@ -83,7 +84,8 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
         elif kind in _ROUTES:
             reply = api.upload("POST", _ROUTES[kind], entry)
         else:
-            _set_aside(spool, entry, "This tieout-client does not know what it is.")
+            objection = Format.SPOOL.objection_to(format_of(entry)) or "is of a kind that this client does not know"
+            _set_aside(spool, entry, f"It {objection}.")
             return
     except FileNotFoundError:
         return  # another process has sent it

@@ -1,6 +1,7 @@
 """What waits to be sent: a file for each thing, in a folder that any number of processes can share.
 
 A file is written elsewhere and renamed into the queue, so a process that is killed leaves it whole or not at all.
+Its name ends in its kind. That is format 1: a later one adds its number, as in `.event-2`.
 """
 
 import fcntl
@@ -41,6 +42,11 @@ def default_folder() -> Path:
 
 def kind_of(entry: Path) -> str:
     return entry.suffix[1:]
+
+
+def format_of(entry: Path) -> int:
+    _, dash, number = entry.suffix.rpartition("-")
+    return int(number) if dash and number.isdecimal() else 1
 
 
 def label_of(entry: Path) -> str:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-FORMAT = "tieout-pack-1"
+from tieout_client.versions import Format
+
+FORMAT = f"tieout-pack-{Format.PACK.latest}"
 MANIFEST, SIGNATURE, CHECKPOINT = "manifest.json", "manifest.sig", "checkpoint.txt"
 FILING, WORKPAPER, ENTRIES = "filing.json", "workpaper.html", "journal/entries.jsonl"
 Document = dict[str, Any]

@@ -8,6 +8,7 @@ from tieout_client.packs import CHECKPOINT, ENTRIES, BadPack, payload_member, re
 from tieout_client.packs.members import Members
 from tieout_client.proofs import merkle
 from tieout_client.proofs.notes import BadNote, decoded, open_checkpoint
+from tieout_client.versions import Format
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,8 @@ class Journal:
         with members.open(ENTRIES) as lines:
             for proven in map(json.loads, lines):
                 envelope, leaf = json.loads(proven["envelope"]), merkle.leaf_hash(proven["envelope"].encode())
+                if objection := Format.JOURNAL.objection_to(envelope["format"]):
+                    raise BadPack(f"One of its entries {objection}.")
                 size, proof = self.checkpoint.size, list(map(decoded, proven["proof"]))
                 number, member = envelope["entry"], payload_member(envelope["entry"])
                 is_included = merkle.is_included(leaf, proven["index"], size, proof, self.checkpoint.root)

@@ -1,17 +1,20 @@
 """A pack's files, each of which is the one that the server signed."""
 
 import json
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import sha256
 from typing import IO, Any
 
-from tieout_client.packs import FORMAT, MANIFEST, SIGNATURE, BadPack, require, signed_text
+from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
 from tieout_client.proofs.notes import BadNote, PublicKey, open_note
+from tieout_client.versions import Format
 
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 _ENCRYPTED = 1
+_SIGNED = re.compile(r"tieout-pack-([0-9]{1,9}) (.*)", re.DOTALL)
 _AS_DOWNLOADED = "Verify the zip as it was downloaded."
 _IF_ROTATED = "If the server has rotated its key, /api/v1/journal/key?retired=true gives the earlier ones too."
 
@@ -35,9 +38,13 @@ class Members:
         except BadNote as problem:
             advice = f" {_IF_ROTATED}" if str(problem).endswith("this key") else ""
             raise BadPack(f"{SIGNATURE} {problem}.{advice}") from None
-        require(text.startswith(f"{FORMAT} "), "It is in a format that this tieout-client does not know.")
+        if not (stated := _SIGNED.fullmatch(text)):
+            raise BadPack(f"{SIGNATURE} is not the signature of a pack.")
+        if objection := Format.PACK.objection_to(int(stated[1])):
+            raise BadPack(f"It {objection}.")
         manifest = archive.read(MANIFEST)
-        require(text == signed_text(sha256(manifest).hexdigest()), f"{MANIFEST} has been changed since it was signed.")
+        is_intact = stated[2] == f"manifest\n{sha256(manifest).hexdigest()}\n"
+        require(is_intact, f"{MANIFEST} has been changed since it was signed.")
         self.listed: dict[str, dict[str, Any]] = json.loads(manifest)["members"]
         for name, count in names.items():
             require(count == 1, f"It has two files named {name!r}.")

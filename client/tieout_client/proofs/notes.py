@@ -11,9 +11,12 @@ from typing import NamedTuple, Self
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from tieout_client.versions import Format
+
 _ED25519 = b"\x01"
 _SIGNATURE = re.compile(r"— ([^\s+]+) ([A-Za-z0-9+/=]+)")
 _CHECKPOINT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([A-Za-z0-9+/]{43}=)\n(?:[^\n]+\n)*")
+_FORMAT = re.compile(r"^tieout-journal-([0-9]{1,9})$", re.MULTILINE)
 
 
 class BadNote(ValueError):
@@ -93,11 +96,14 @@ class Checkpoint(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.origin}\n{self.size}\n{encoded(self.root)}\n"
+        """The last line is an extension line, which says how the leaves are made."""
+        return f"{self.origin}\n{self.size}\n{encoded(self.root)}\ntieout-journal-{Format.JOURNAL.latest}\n"
 
 
 def open_checkpoint(note: str, keys: Iterable[PublicKey]) -> tuple[Checkpoint, PublicKey]:
     text, key = open_note(note, keys)
+    if (stated := _FORMAT.search(text)) and (objection := Format.JOURNAL.objection_to(int(stated[1]))):
+        raise BadNote(objection)
     if not (found := _CHECKPOINT.fullmatch(text)) or found[1] != key.name:
         raise BadNote("is not a checkpoint of this journal")
     return Checkpoint(found[1], int(found[2]), decoded(found[3])), key
