@@ -17,7 +17,11 @@ _COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, 
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("tieout-client", description="The server is in TIEOUT_URL and TIEOUT_TOKEN.")
+    parser = argparse.ArgumentParser(
+        "tieout-client",
+        description="Tieout's commands for pipelines, CI and examiners. All but verify need the server's address in "
+        "TIEOUT_URL and an API token in TIEOUT_TOKEN.",
+    )
     parser.add_argument("--version", action="version", version=f"tieout-client {RELEASE}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():

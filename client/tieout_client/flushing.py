@@ -7,11 +7,20 @@ import time
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.spool import Spool
 
-ABOUT = "Send what is spooled. It exits 0 once the spool is empty, and 1 if the server refused part of it."
+ABOUT = (
+    "Send the events and snapshots that wait in the spool. "
+    "It exits 0 once the spool is empty, 1 if the server refused part of it, and 3 if the server cannot be reached."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--wait", type=int, default=0, metavar="SECONDS", help="keep trying a server that is down")
+    parser.add_argument(
+        "--wait",
+        type=int,
+        default=0,
+        metavar="SECONDS",
+        help="how long to keep trying a server that is down (default: %(default)s)",
+    )
 
 
 def run(asked: argparse.Namespace) -> int:

@@ -9,27 +9,57 @@ from typing import Any
 from tieout_client.api import Api
 from tieout_client.files import read_bytes, read_text
 
-ABOUT = "Propose a change to a job, and show its checks and its effect in dollars."
+ABOUT = (
+    "Propose a change to a job, and show its checks and its effect in dollars. "
+    "It exits 1 if the change is refused or fails validation, 2 for bad input, and 3 if the server cannot be reached."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("namespace", help="the job's")
-    parser.add_argument("job")
-    parser.add_argument("--version", required=True, help="as its runs will declare it: a git hash")
-    parser.add_argument("--reason", required=True)
-    parser.add_argument("--sql", type=Path, metavar="FILE", help="leave it out for a job that is code")
-    parser.add_argument("--dialect", help="the default is that of the job's last run")
-    parser.add_argument("--attach", action="append", type=Path, default=[], metavar="FILE", help="repeat it for more")
-    parser.add_argument("--emergency", action="store_true", help="it may run at once, and has to be ratified")
+    parser.add_argument("namespace", metavar="NAMESPACE", help="the job's namespace")
+    parser.add_argument("job", metavar="JOB", help="the job's name")
+    parser.add_argument("--version", required=True, help="the version that its runs will declare, such as a git hash")
+    parser.add_argument("--reason", required=True, help="why the change is needed, for the risk officer")
+    parser.add_argument("--sql", type=Path, metavar="FILE", help="the new SQL; leave it out for a job that is code")
+    parser.add_argument("--dialect", help="the SQL's dialect (default: that of the job's last run)")
+    parser.add_argument(
+        "--attach",
+        action="append",
+        type=Path,
+        default=[],
+        metavar="FILE",
+        help="a file for the risk officer to read; repeat for more",
+    )
+    parser.add_argument(
+        "--emergency",
+        action="store_true",
+        help="let it run at once and be approved afterwards; needs --ticket and --fallback-plan",
+    )
     add_shared_arguments(parser)
 
 
 def add_shared_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--parameter", action="append", type=_pair, metavar="NAME=VALUE", help="repeat it for each")
-    parser.add_argument("--ticket", default="")
-    parser.add_argument("--fallback-plan", default="")
-    parser.add_argument("--author", default="", help="their username or e-mail; they cannot then decide on it")
-    parser.add_argument("--wait", type=int, default=600, metavar="SECONDS", help="for validation; the default is 600")
+    parser.add_argument(
+        "--parameter",
+        action="append",
+        type=_pair,
+        metavar="NAME=VALUE",
+        help="a parameter that it runs with; repeat for more",
+    )
+    parser.add_argument("--ticket", default="", help="the change's reference in your ticket system")
+    parser.add_argument("--fallback-plan", default="", metavar="TEXT", help="what to do if the change goes wrong")
+    parser.add_argument(
+        "--author",
+        default="",
+        help="the username, full name or e-mail of whoever wrote the change, who then cannot decide on it",
+    )
+    parser.add_argument(
+        "--wait",
+        type=int,
+        default=600,
+        metavar="SECONDS",
+        help="how long to wait for validation (default: %(default)s)",
+    )
 
 
 def run(asked: argparse.Namespace) -> int:

@@ -10,15 +10,17 @@ from tieout_client.files import BadFile, read_text
 from tieout_client.packs.command import keys_in
 
 ABOUT = (
-    "Check that the server's journal still starts with all that a kept checkpoint covered. "
-    "If so, the latest checkpoint takes the kept one's place. Otherwise it exits 1."
+    "Check that the journal has not been rewritten since a checkpoint that you kept. "
+    "If it has, the command exits 1. If not, the latest checkpoint replaces the kept one."
 )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kept", type=Path, metavar="CHECKPOINT", help="the file in which you keep it")
-    parser.add_argument("--key", type=Path, required=True, metavar="FILE", help="the server's public key, one a line")
-    parser.add_argument("--first", action="store_true", help="there is no such file yet: start one")
+    parser.add_argument("kept", type=Path, metavar="CHECKPOINT", help="the file in which you keep the checkpoint")
+    parser.add_argument(
+        "--key", type=Path, required=True, metavar="FILE", help="a file with the server's public keys, one a line"
+    )
+    parser.add_argument("--first", action="store_true", help="create that file, from the server's latest checkpoint")
 
 
 def run(asked: argparse.Namespace) -> int:

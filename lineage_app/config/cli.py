@@ -15,23 +15,35 @@ USAGE = """\
 usage: tieout COMMAND [--help]
        tieout --version
 
-  demo       Load a demo bank, apart from real data, and serve it.
-  serve      Run the web server, the workers and the scheduler.
-  web        Run the web server alone. Run `tieout migrate` first.
-  worker     Run one worker, for the queues named.
-  scheduler  Run the scheduler alone.
-  add-user   Add a person, or an account for a pipeline.
-  add-token  Print a new API token for a user.
-  unlock     Let someone try their password again.
-  reset-user Give someone a new password, and remove their authenticator and tokens.
-  import     Take in event files, run logs or a dbt target folder.
-  expire     With --dry-run: show what has had its time, for an expiry to be proposed.
-  rebuild    Derive the graph again from the journal.
-  verify     Check that the journal, the stored files and the pages have not been altered.
-  backup     Write the database, the files and the keys to one archive.
-  restore    Unpack such an archive into an empty TIEOUT_HOME, and verify it.
-  rotate-key Replace the key that signs checkpoints and evidence packs.
+Tieout proves that a filed number ties to its source rows.
 
+Run it
+  demo        Load a demo bank, apart from real data, and serve it.
+  serve       Run the web server, the workers and the scheduler.
+
+Run its parts separately
+  migrate     Create or update the database. Do this first.
+  web         Run the web server alone.
+  worker      Run one worker, for the queues that you name.
+  scheduler   Run the scheduler alone.
+
+People
+  add-user    Add a person, or an account for a pipeline.
+  add-token   Print a new API token for a user.
+  unlock      Unlock an account that wrong passwords or codes have locked.
+  reset-user  Set a new password, and remove the user's authenticator and tokens.
+
+Evidence
+  import      Take in event files, run logs or a dbt target folder.
+  verify      Check that the journal, the stored files and the records are unaltered.
+  rebuild     Derive the graph again from the journal.
+  expire      With --dry-run: list the evidence that is past its retention term.
+  backup      Write the SQLite database, the files and the keys to one archive.
+  restore     Unpack a backup into an empty TIEOUT_HOME, and verify it.
+  rotate-key  Replace the key that signs checkpoints and evidence packs.
+
+Data is kept in TIEOUT_HOME (default: ~/.local/share/tieout), on SQLite unless
+DATABASE_URL is set. docs/settings.md lists every setting.
 Django's own commands work too; `tieout help` lists them."""
 
 

@@ -36,10 +36,21 @@ logger = logging.getLogger("tieout_client")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--also", action="append", default=[], metavar="MODEL", help="snapshot it too; repeat for more")
-    parser.add_argument("--job-namespace", default=os.environ.get("OPENLINEAGE_NAMESPACE", "dbt"))
-    parser.add_argument("command", choices=_BUILDING)
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="dbt's own")
+    parser.add_argument(
+        "--also",
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="also snapshot this model and what it is made from; repeat for more",
+    )
+    parser.add_argument(
+        "--job-namespace",
+        default=os.environ.get("OPENLINEAGE_NAMESPACE", "dbt"),
+        metavar="NS",
+        help="the namespace of the models' jobs (default: OPENLINEAGE_NAMESPACE, or else 'dbt')",
+    )
+    parser.add_argument("command", choices=_BUILDING, help="the dbt command to run")
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="passed on to dbt, such as --vars or --select")
 
 
 def run(asked: argparse.Namespace) -> int:

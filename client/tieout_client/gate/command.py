@@ -10,7 +10,7 @@ from tieout_client.gate.asking import Answer, Questions
 from tieout_client.gate.summary import summary
 
 ABOUT = (
-    "Ask whether SQL may be deployed, and print a summary in Markdown. "
+    "Ask whether SQL is approved to run, and print a summary in Markdown. "
     "It exits 0 if so, 1 if not, 2 for bad input, and 3 without an answer from the server."
 )
 _OPEN = ("validating", "validated", "failed", "returned")
@@ -21,10 +21,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "paths",
         nargs="+",
         metavar="PATH",
-        help="a dbt manifest or target folder; SQL files, or JOB=FILE; a folder of those",
+        help="a dbt manifest or target folder, a SQL file named after its job, a folder of SQL files, or JOB=FILE",
     )
-    parser.add_argument("--namespace", default="", help="the jobs', where their names alone are not enough")
-    parser.add_argument("--version", help="the default is the git commit")
+    parser.add_argument(
+        "--namespace", default="", metavar="NS", help="the jobs' namespace, where a name alone fits several jobs"
+    )
+    parser.add_argument("--version", help="the version that the runs will declare (default: the git commit)")
     parser.add_argument("--propose", metavar="REASON", help="open a change for each version that needs one")
     proposing.add_shared_arguments(parser)
 

@@ -16,13 +16,17 @@ if TYPE_CHECKING:
     from tieout_client.packs.agreeing import Pack
     from tieout_client.proofs.notes import PublicKey
 
-ABOUT = "Check an evidence pack offline. It exits 0 if all of it holds, and otherwise 1."
+ABOUT = "Check an evidence pack offline. It exits 0 if every check passes, and otherwise 1."
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pack", type=Path, metavar="PACK")
-    parser.add_argument("--key", type=Path, required=True, metavar="FILE", help="the server's public key, one a line")
-    parser.add_argument("--replay", action="store_true", help="also run the recorded SQL again, to the filed numbers")
+    parser.add_argument("pack", type=Path, metavar="PACK", help="the zip, as it was downloaded")
+    parser.add_argument(
+        "--key", type=Path, required=True, metavar="FILE", help="a file with the server's public keys, one a line"
+    )
+    parser.add_argument(
+        "--replay", action="store_true", help="also run the recorded SQL again, and compare its results"
+    )
 
 
 def run(asked: argparse.Namespace) -> int:

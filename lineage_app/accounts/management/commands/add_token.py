@@ -12,10 +12,14 @@ class Command(TieoutCommand):
     help = "Prints a new API token for a user. It cannot be shown again."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name")
-        parser.add_argument("--days", type=int, metavar="N", help="Until it expires. By default it never does.")
+        parser.add_argument("name", metavar="NAME", help="the user whose roles the token has")
+        parser.add_argument("--days", type=int, metavar="N", help="expire after this many days (default: never)")
         parser.add_argument(
-            "--namespace", action="append", dest="namespaces", metavar="NS", help="Where it can write. It repeats."
+            "--namespace",
+            action="append",
+            dest="namespaces",
+            metavar="NS",
+            help="let an engineer's token write only to this namespace; repeat for more",
         )
 
     def handle(self, *args: Any, name: str, days: int | None, namespaces: list[str] | None, **options: Any) -> None:

@@ -13,9 +13,11 @@ class Command(TieoutCommand):
     help = "Adds a person, or an account for a pipeline. The password comes from TIEOUT_PASSWORD or a prompt."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name")
-        parser.add_argument("--role", action="append", required=True, choices=Role.values, help="repeat it for more")
-        parser.add_argument("--email", default="", help="for notifications")
+        parser.add_argument("name", metavar="NAME", help="the username to sign in with")
+        parser.add_argument(
+            "--role", action="append", required=True, choices=Role.values, help="a role to give; repeat for more"
+        )
+        parser.add_argument("--email", default="", metavar="ADDRESS", help="where to send notifications")
 
     def handle(self, *args: Any, name: str, role: list[str], email: str, **options: Any) -> None:
         password = given_password()

@@ -9,10 +9,13 @@ from lineage_app.database.migrating import open_existing_database
 
 
 class Command(TieoutCommand):
-    help = "Sets a password, from TIEOUT_PASSWORD or a prompt, and ends the user's authenticator, tokens and sessions."
+    help = (
+        "Sets a new password, from TIEOUT_PASSWORD or a prompt. It also removes the user's authenticator, revokes "
+        "their tokens and signs them out."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name")
+        parser.add_argument("name", metavar="NAME", help="the username")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         open_existing_database()

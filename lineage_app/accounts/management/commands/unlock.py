@@ -9,10 +9,10 @@ from lineage_app.database.migrating import open_existing_database
 
 
 class Command(TieoutCommand):
-    help = "Ends the lock that wrong passwords or codes put on an account."
+    help = "Unlocks an account that wrong passwords or codes have locked."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name")
+        parser.add_argument("name", metavar="NAME", help="the username")
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         open_existing_database()

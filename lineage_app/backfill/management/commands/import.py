@@ -15,14 +15,24 @@ from lineage_app.work.leases import lease
 class Command(TieoutCommand):
     help = (
         "Takes in event files, logs, run logs in JSON, CSV or XLSX, or a dbt target folder. It can run while the "
-        "server does, and again after an interruption. It keeps the good lines, names the bad ones, and then "
-        "exits 1."
+        "server does, and again after an interruption. If some lines are bad, it keeps the good ones, names the "
+        "bad ones and exits 1."
     )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a file, a zip or a folder")
-        parser.add_argument("--namespace", default="", help="of dbt's tables, as dbt-ol would name it, or of a sheet's")
-        parser.add_argument("--job-namespace", default="", help="of dbt's models (dbt), or of a sheet's jobs (default)")
+        parser.add_argument(
+            "--namespace",
+            default="",
+            metavar="NS",
+            help="the namespace of dbt's tables, as dbt-ol would name it, or of a sheet's datasets that name none",
+        )
+        parser.add_argument(
+            "--job-namespace",
+            default="",
+            metavar="NS",
+            help="the namespace of jobs that name none (default: 'dbt' for dbt's models, 'default' for a sheet's jobs)",
+        )
 
     def handle(self, *args: Any, paths: list[Path], namespace: str, job_namespace: str, **options: Any) -> None:
         if missing := [path for path in paths if not path.exists()]:

@@ -7,7 +7,7 @@ from lineage_app.config import processes, server
 
 
 class Command(TieoutCommand):
-    help = "Migrates, then runs the web server, the workers and the scheduler until SIGTERM."
+    help = "Updates the database, then runs the web server, the workers and the scheduler until Ctrl-C or SIGTERM."
 
     def add_arguments(self, parser: CommandParser) -> None:
         processes.add_address_arguments(parser)

@@ -7,11 +7,17 @@ from lineage_app.config import processes
 
 
 class Command(TieoutCommand):
-    help = "Runs the web server alone, until SIGTERM."
+    help = "Runs the web server alone, until SIGTERM. Run `tieout migrate` first."
 
     def add_arguments(self, parser: CommandParser) -> None:
         processes.add_address_arguments(parser)
-        parser.add_argument("--processes", type=positive, default=1, help="each uses one core (default: %(default)s)")
+        parser.add_argument(
+            "--processes",
+            type=positive,
+            default=1,
+            metavar="N",
+            help="how many web processes to run; each can use one core (default: %(default)s)",
+        )
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         processes.become("the web server", processes.web(host, port, options["processes"]))

@@ -7,7 +7,7 @@ from lineage_app.config import processes
 
 
 class Command(TieoutCommand):
-    help = "Runs one worker, until SIGTERM. Any number can share a queue."
+    help = "Runs one worker, until SIGTERM. Several workers can share a queue. The replay queue needs its own worker."
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
@@ -21,7 +21,7 @@ class Command(TieoutCommand):
             type=positive,
             default=processes.REPLAYS_AT_ONCE,
             metavar="N",
-            help="the pieces of work that a replay worker does at once (default: %(default)s)",
+            help="how many pieces of work a replay worker does at once (default: %(default)s)",
         )
 
     def handle(self, *args: Any, queues: list[str], at_once: int, **options: Any) -> None:

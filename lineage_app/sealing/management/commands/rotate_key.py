@@ -15,7 +15,7 @@ class Command(TieoutCommand):
             "--after-loss",
             default="",
             metavar="REASON",
-            help="go on under a new name, after the key was lost or an older backup was restored",
+            help="also give the journal a new name, after the key was lost or an older backup was restored",
         )
 
     def handle(self, *args: Any, after_loss: str, **options: Any) -> None:

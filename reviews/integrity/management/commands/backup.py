@@ -9,7 +9,10 @@ from reviews.integrity import backups
 
 
 class Command(TieoutCommand):
-    help = "Writes the database, the files and the keys in TIEOUT_HOME to one archive. The server can keep running."
+    help = (
+        "Writes the SQLite database, the files and the keys in TIEOUT_HOME to one archive. The server can keep "
+        "running. For PostgreSQL, see docs/backup.md."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE", help="the archive to make, such as tieout.tar.gz")

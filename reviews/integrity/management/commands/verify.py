@@ -8,7 +8,8 @@ from reviews.integrity.models import Occasion
 
 class Command(TieoutCommand):
     help = (
-        "Checks the journal, the stored files and what the pages show. Exits with 1 at the first thing that is wrong."
+        "Checks that the journal, the stored files and the records behind the pages are unaltered. It exits 1 at the "
+        "first thing that is wrong, and can run while the server does."
     )
 
     def handle(self, *args: Any, **options: Any) -> None:

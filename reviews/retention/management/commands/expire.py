@@ -17,7 +17,10 @@ _ROW = "{:<22} {:>12} {:>18} {:>12} {:>18}"
 
 
 class Command(TieoutCommand):
-    help = "Shows what has had its time. Removing it takes two people, on the Retention page or through the API."
+    help = (
+        "Lists the evidence that is past its retention term. Removing it takes two people, on the Retention page or "
+        "through the API."
+    )
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="required, since this command removes nothing")
