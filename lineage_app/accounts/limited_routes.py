@@ -24,7 +24,7 @@ FOR_LIMITED_READERS = (
     | _routes(
         "GET",
         *("tokens", "password", "authenticator", "api-docs", "api-schema", "api-no-such-route", "policy", "api-policy"),
-        *("home", "queue", "api-queue", "search", "history", "entry"),
+        *("home", "trend", "queue", "api-queue", "search", "history", "entry"),
         *("api-filings", "filing", "api-filing", "sign-off", "api-sign-off", "comparison", "api-comparison"),
         *("line", "api-line", "api-ties", "api-questions", "filing-replays", "api-filing-replays"),
         *("api-rows", "source-row", "api-row-lists", "row-list", "api-row-list", "api-row-list-csv"),

@@ -11,10 +11,11 @@ from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.views.filings import filings_listing
 from reviews.pages.first_steps import first_steps
-from reviews.pages.queue import queue_listing
+from reviews.pages.queue import queue_of
+from reviews.pages.readiness import current_filings
 
 MAX_LINES_LOOKED_AT = 500
-MAX_CONCERNS = 10
+MAX_CONCERNS = MAX_QUEUED = 5
 
 
 @dataclass
@@ -30,10 +31,13 @@ class Concern:
 def home(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
+    queue = queue_of(reader)
     context = {
+        "current": current_filings(reader),
         "first_steps": first_steps(reader),
         "filings": filings_listing(request, filings),
-        "queue": queue_listing(request, page_size=5),
+        "queue": queue[:MAX_QUEUED],
+        "queue_length": len(queue),
         "concerns": concerns[:MAX_CONCERNS],
         "more_concerns": len(concerns) > MAX_CONCERNS,
     }

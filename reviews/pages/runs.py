@@ -16,7 +16,7 @@ def run_list(request: HttpRequest) -> HttpResponseBase:
     return render_page(
         request,
         "pages/list.html",
-        {"listing": listings.runs(request, Run.objects.all()), "also": ("pipelines", "Item pipelines")},
+        {"listing": listings.runs(request, Run.objects.all())},
     )
 
 

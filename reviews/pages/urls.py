@@ -1,10 +1,11 @@
 from django.urls import path
 
 from lineage_app.database.replica import on_replica
-from reviews.pages import columns, datasets, events, history, home, jobs, queue, runs, search
+from reviews.pages import columns, datasets, events, history, home, jobs, queue, runs, search, trends
 
 urlpatterns = [
     path("", home.home, name="home"),
+    path("filings/<int:filing_id>/trend", trends.trend, name="trend"),
     path("queue", queue.queue, name="queue"),
     path("history/<slug:noun>/<int:record_id>", history.history, name="history"),
     path("journal/<int:entry_id>", history.entry, name="entry"),

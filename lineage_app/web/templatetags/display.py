@@ -110,10 +110,3 @@ _STYLES: dict[str, Callable[[Any], str]] = {
     "status": lambda value: status(value) if value else "",
     "hash": short_hash,
 }
-
-
-@register.simple_tag(takes_context=True)
-def current(context: Any, *prefixes: str) -> str:
-    """Marks the navigation link of the section that the page is in."""
-    section = context["request"].path.split("/")[1]
-    return mark_safe('aria-current="page"') if section in prefixes else ""

@@ -51,7 +51,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("Line", "definition.number"),
         Column("Caption", "definition.title"),
         Column("Code", "code", "code"),
-        Column(str(shown.period), lambda line: money.in_units(line.filed, shown.unit), _style(shown), link=""),
+        Column(str(shown.period), lambda line: money.in_units(line.filed, shown.unit), style_of(shown), link=""),
     ]
     if prior := queries.prior_filing(reader, shown):
         columns += _prior_columns(shown, prior)
@@ -71,7 +71,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     return render_page(request, "filings/filing.html", context)
 
 
-def _style(shown: Filing) -> Style:
+def style_of(shown: Filing) -> Style:
     return "amount" if shown.rounding < 1 else "number"
 
 
@@ -84,7 +84,7 @@ def _prior_columns(shown: Filing, prior: Filing) -> list[Column]:
     def link(line: FiledLine) -> str | None:
         return before[line.code].get_absolute_url() if line.code in before else None
 
-    return [Column(f"Prior: {prior.period}", value, _style(shown), link)]
+    return [Column(f"Prior: {prior.period}", value, style_of(shown), link)]
 
 
 def _copy_of(earlier: Filing) -> dict[str, Any]:

@@ -1,0 +1,82 @@
+"""How far a filing is from its last signature, for the home page."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+from django.db.models import Exists, OuterRef, Q
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.rows.verdicts import Status
+from reviews.filings import queries
+from reviews.filings.models import ATTESTED, Filing
+from reviews.pages.trends import Trends, trends_of
+from reviews.proposals.models import Policy
+from reviews.signoff import queries as signoff
+from reviews.signoff.models import Meaning
+
+FILINGS_SHOWN, LINES_SHOWN = 3, 5
+
+
+class Share(NamedTuple):
+    """The lines of one status, and their place on a bar from 0 to 100."""
+
+    status: str
+    lines: int
+    start: float
+    width: float
+
+
+@dataclass
+class Readiness:
+    # With its status counts.
+    filing: Any
+    due_on: date
+    blockers: list[signoff.Blocker]
+    signers: dict[str, str]
+    trends: Trends
+
+    @property
+    def next_meaning(self) -> Meaning | None:
+        return next((meaning for meaning in Meaning if meaning not in self.signers), None)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.next_meaning is not None and self.due_on < timezone.localdate()
+
+    @property
+    def steps(self) -> list[tuple[Meaning, str | None]]:
+        return [(meaning, self.signers.get(meaning)) for meaning in Meaning]
+
+    @property
+    def shares(self) -> list[Share]:
+        found: list[Share] = []
+        for status in reversed(Status):
+            if count := getattr(self.filing, status):
+                start = found[-1].start + found[-1].width if found else 0
+                found.append(Share(status, count, start, 100 * count / self.filing.line_count))
+        return found
+
+    @property
+    def lines(self) -> list[Any]:
+        return self.trends.largest(LINES_SHOWN)
+
+
+def current_filings(reader: User) -> list[Readiness]:
+    """Those that are not yet attested, and then each report's latest for an entity. The latest period is first."""
+    visible = queries.visible_filings(reader)
+    later = visible.filter(report=OuterRef("report"), entity=OuterRef("entity"), period__gt=OuterRef("period"))
+    is_attested = Q(progress__signed_as=ATTESTED)
+    current = visible.filter(~queries.is_replaced(), ~is_attested | ~Exists(later), progress__expired_at=None)
+    chosen = current.alias(is_attested=is_attested).order_by("is_attested", "-period", "-id")
+    ids = list(chosen.values_list("pk", flat=True)[:FILINGS_SHOWN])
+    filings = queries.with_status_counts(visible.select_related("progress")).in_bulk(ids)
+    policy = Policy.current() if ids else Policy()
+    return [_readiness(reader, filings[pk], policy) for pk in ids]
+
+
+def _readiness(reader: User, filing: Filing, policy: Policy) -> Readiness:
+    signers = {each.meaning: each.name for each in filing.signatures.all()}
+    blockers = signoff.blockers(filing, reader=reader)
+    return Readiness(filing, signoff.due_on(filing, policy), blockers, signers, trends_of(reader, filing))

@@ -1,0 +1,47 @@
+import re
+
+from tests.pages.test_pages import exported
+from tests.support.bank import NET
+
+
+def cards(person):
+    found = re.findall(r"<article.*?</article>", person.page("/"), re.DOTALL)
+    return [" ".join(re.sub(r"<[^>]+>", " ", card).split()) for card in found]
+
+
+def test_a_card_follows_a_filing_from_its_proof_to_its_last_signature(bank, desk, people):
+    line = bank.simple_line()
+    [card] = cards(people.auditor)
+    assert all(text in card for text in ("1 of 1 line proven", "In the way 2 items", "Prepared is blocked")), card
+    desk.baseline()
+    assert "In the way Nothing Signatures Prepared is next" in cards(people.auditor)[0]
+    assert "Sign as prepared" in people.preparer.page("/")
+    desk.sign(line)
+    assert "Prepared by preparer Reviewed is next" in cards(people.auditor)[0]
+
+
+def test_a_line_that_is_not_proven_is_not_counted_as_proven(bank, people):
+    bank.sql("report", NET.format("entries"), bank.source())
+    bank.file("80")
+    assert "0 of 1 line proven 1 ✕ Broken" in cards(people.auditor)[0]
+
+
+def test_a_trend_has_each_periods_standing_filing_and_no_other_entitys(bank, people):
+    for period, value in (("2026-03-31", "50"), ("2026-06-30", "999"), ("2026-06-30", "80")):
+        bank.file(value, period=period)
+    bank.file("7", period="2026-06-30", entity="other")
+    line = bank.file("60")
+    assert exported(people.auditor, f"/filings/{line.filing}/trend", "trend") == [
+        ["Deposits", "L1", "50.00", "80.00", "60.00", "-20.00", "-25.00"]
+    ]
+    assert "Deposits 60.00 (20.00) (25.00)" in cards(people.auditor)[0]
+    assert 'points="0,14 36,2 72,10 "' in people.auditor.page("/")
+
+
+def test_the_bar_offers_only_what_the_reader_can_open(people):
+    for person in (people.engineer, people.risk_officer, people.admin):
+        sections = re.findall(r'href="([^"]+)"', person.page("/").partition('"Main"')[2].partition("</nav>")[0])
+        for section in sections:
+            tabs = person.page(section).partition('"This section"')[2].partition("</nav>")[0]
+            assert all(map(person.page, re.findall(r'href="([^"]+)"', tabs)))
+        assert len(sections) == (7 if person is people.engineer else 8)
