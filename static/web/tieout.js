@@ -42,6 +42,14 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest(".menu")) document.querySelector(".menu")?.removeAttribute("open");
 });
 
+document.addEventListener("keydown", ({ key }) => {
+  const menu = document.querySelector(".menu[open]");
+  if (key === "Escape" && menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
 // A part's links were made when it was last drawn. Take from them only what is its own, and the rest from the address.
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   const part = detail.target.id;

@@ -23,6 +23,12 @@ ORIGIN = "http://127.0.0.1"
 SERIOUS = """async options => (await axe.run({...options, resultTypes: ["violations"]})).violations
     .filter(each => ["serious", "critical"].includes(each.impact))
     .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 150)}`)"""
+WITH_LONG_NAMES = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), names = /staged|entries|Deposits|Form/g
+    while (texts.nextNode())
+        if (!texts.currentNode.parentElement.closest("svg"))  // the server shortens those
+            texts.currentNode.data = texts.currentNode.data.replace(names, name => name.repeat(30))
+}"""
 WIDER_THAN_THE_WINDOW = "document.documentElement.scrollWidth > innerWidth ? ['It scrolls sideways.'] : []"
 
 
@@ -67,6 +73,8 @@ def test_no_page_has_a_serious_violation_or_an_error_or_scrolls_sideways(rendere
             problems += page.evaluate(SERIOUS, {"preload": False}) + page.evaluate(WIDER_THAN_THE_WINDOW)
             if folder := os.environ.get("SCREENSHOTS"):
                 page.screenshot(path=Path(folder, f"{name}.png"), full_page=True)
+            page.evaluate(WITH_LONG_NAMES)
+            problems += page.evaluate(WIDER_THAN_THE_WINDOW)
             page.emulate_media(color_scheme="dark")
             problems += page.evaluate(SERIOUS, {"preload": False, "runOnly": ["color-contrast", "link-in-text-block"]})
     assert len(found) > 80

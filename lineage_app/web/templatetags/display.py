@@ -60,7 +60,8 @@ def moment(value: datetime | None) -> str:
     if not value:
         return "–"
     value = value.astimezone(UTC)
-    return format_html('<time datetime="{}">{} UTC</time>', value.isoformat(), value.isoformat(" ", "seconds")[:19])
+    day, time = value.isoformat(" ", "seconds")[:19].split()
+    return format_html('<time datetime="{}"><span>{}</span> <span>{} UTC</span></time>', value.isoformat(), day, time)
 
 
 @register.filter

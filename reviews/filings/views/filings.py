@@ -19,7 +19,7 @@ from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
 def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
     columns = [
         Column("Report", "title", link=""),
-        Column("Period", "period"),
+        Column("Period", "period", "day"),
         Column("Entity", "entity"),
         Column("Weakest line", lambda each: next(status for status in Status if getattr(each, status)), "status"),
         Column("Lines proven", lambda each: f"{each.proven} of {each.line_count}", sort="proven"),
