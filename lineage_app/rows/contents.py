@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
 
 from lineage_app.common.errors import BadInput
 from lineage_app.common.text import quoted
@@ -68,13 +71,24 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
             path = as_parquet(table, space) if is_csv else path
         except BadInput as problem:
             raise UnreadableCsv(unreadable, problem) from problem
-        space.open(files=[path])
-        columns = space.columns(f"SELECT * FROM {parquet(path)}")
+        is_as_named = verify and not is_derived and not is_csv
+        columns = _columns_of_intact(table.snapshot, path, space) if is_as_named else _columns(path, space)
     is_untyped = is_csv and not any(field.type for field in table.fields)
     content = Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped)
     if content.position("file_row_number") is not None:
         raise Unproven(f"The snapshot of {name} has a column named file_row_number, which hides the rows' own numbers.")
     return content
+
+
+def _columns(path: Path, space: Workspace) -> list[tuple[str, str]]:
+    space.open(files=[path])
+    return space.columns(f"SELECT * FROM {parquet(path)}")
+
+
+@cached(LRUCache(256), key=lambda snapshot, path, space: snapshot, lock=Lock())
+def _columns_of_intact(snapshot: str, path: Path, space: Workspace) -> list[tuple[str, str]]:
+    """The same bytes have the same columns, and asking takes a session of its own."""
+    return _columns(path, space)
 
 
 def is_parquet(path: Path) -> bool:
