@@ -107,19 +107,32 @@ def tidy(before: Footprint, after: Footprint) -> None:
     save_rows(Writer, ({"job_id": job, "dataset_id": dataset} for job, dataset in sorted(new)))
     writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"))
     left = {dataset for _, dataset in before.writers - after.writers}
-    Writer.objects.filter(~Exists(writes), dataset__among=left, declared_at=None).delete()
+    if left:  # here and below: building a query that can find nothing would take a third of a small batch's time
+        Writer.objects.filter(~Exists(writes), dataset__among=left, declared_at=None).delete()
     # One more write with the edges that are in force changes nothing, and nearly every write is that.
     in_doubt = Writer.objects.filter(dataset__among={each[1] for each in (*before.writers, *(after.writes - held))})
     in_force = in_doubt.annotate(now=map_in_force()).values_list("pk", "column_map", "now")
-    Writer.objects.filter(pk__among=(pk for pk, was, now in in_force if was != now)).update(column_map=map_in_force())
-    _drop_unused_maps(before.maps - after.maps)
+    if stale := [pk for pk, was, now in in_force if was != now]:
+        Writer.objects.filter(pk__among=stale).update(column_map=map_in_force())
+    if maps := before.maps - after.maps:
+        _drop_unused_maps(maps)
+    if versions := before.versions - after.versions:
+        _drop_unused_versions(versions)
+    if before.bare_datasets:
+        _drop_unused_bare_datasets(before.bare_datasets)
+
+
+def _drop_unused_versions(ids: set[int]) -> None:
     TransformVersion.objects.filter(
         ~Exists(Run.objects.filter(version=OuterRef("pk"))),
         ~Exists(Writer.objects.filter(declared_map__version=OuterRef("pk"))),
-        pk__among=before.versions - after.versions,
+        pk__among=ids,
     ).delete()
+
+
+def _drop_unused_bare_datasets(ids: set[int]) -> None:
     unused = {"runinputs": None, "runoutputs": None, "manual_tags": None, "columns": None}
-    Dataset.objects.filter(pk__among=before.bare_datasets, namespace=BARE_NAMESPACE, **unused).exclude(
+    Dataset.objects.filter(pk__among=ids, namespace=BARE_NAMESPACE, **unused).exclude(
         Exists(Alias.objects.filter(Q(first=OuterRef("pk")) | Q(second=OuterRef("pk"))))
     ).delete()
 

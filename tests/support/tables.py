@@ -46,9 +46,12 @@ def connect(*tables):
 
 
 def from_query(folder, name, sql, inputs=(), *, parameters=None, **options):
-    with connect(*inputs) as database:
+    has_schemas = any("." in table.name for table in inputs)  # a temporary view cannot be in one
+    with connect(*inputs) if has_schemas else _shared().cursor() as database:
+        for table in () if has_schemas else inputs:
+            database.execute(f"CREATE TEMP VIEW {table.name} AS FROM {table.scan}")
         used = {key: value for key, value in (parameters or {}).items() if f"${key}" in sql}
-        database.execute(f"CREATE TEMP TABLE result AS {sql}", used)
+        database.execute(f"CREATE TEMP TABLE _result AS {sql}", used)
         return _saved(database, folder, name, **options)
 
 
@@ -64,7 +67,7 @@ def from_rows(folder, name, columns, rows, **options):
             )
             database.execute(f"INSERT INTO given VALUES {', '.join(f'({row})' for row in literals)}")
         database.execute(f"COPY given TO '{path}'")
-        database.execute(f"CREATE TEMP TABLE result AS FROM '{path}'")  # with the types that Parquet keeps
+        database.execute(f"CREATE TEMP TABLE _result AS FROM '{path}'")  # with the types that Parquet keeps
         return _saved(database, folder, name, **options)
 
 
@@ -78,6 +81,6 @@ def _shared():
 
 def _saved(database, folder, name, *, suffix="parquet", **described):
     path = folder / f"{uuid.uuid4().hex}.{suffix}"
-    database.execute(f"COPY result TO '{path}'")
-    fields = {column: kind for column, kind, *_ in database.execute("DESCRIBE result").fetchall()}
+    database.execute(f"COPY _result TO '{path}'")
+    fields = {column: kind for column, kind, *_ in database.execute("DESCRIBE _result").fetchall()}
     return Table(name, path, fields, **described)
