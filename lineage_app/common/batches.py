@@ -6,7 +6,7 @@ T = TypeVar("T")
 
 
 def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """The default size keeps an `IN` list under SQLite's limit on parameters."""
+    """For holding only so many at once. A filter on many ids needs no batches: it has `__among`."""
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch

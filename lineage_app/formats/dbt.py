@@ -21,7 +21,7 @@ _BUILDING = ("run", "build", "snapshot", "retry")
 # Parameters for what a model does beside its SQL. As parameters, they are part of its version.
 SETTINGS = ("dbt_pre_hook", "dbt_post_hook", "dbt_sql_header", "dbt_materialized")
 _OUTCOMES = {"success": "COMPLETE", "error": "FAIL"}
-_TABLE_TAGS = ("regulatory_scope", "system_of_record", "reference", "export_of")
+_TABLE_TAGS = (SCOPE_TAG, "system_of_record", "reference", "export_of")
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
 
 _NOTHING = Node(None)
@@ -245,7 +245,7 @@ def _hook(hook: Node) -> str:
 
 
 def _is_tagged(node: Node) -> bool:
-    return any(tag["key"] == SCOPE_TAG and Tag(SCOPE_TAG, "", tag["value"]).is_set for tag in _tags(node))
+    return any(Tag(tag["key"], "", tag["value"]).puts_in_scope for tag in _tags(node))
 
 
 def _table_name(node: Node) -> str:
@@ -293,4 +293,4 @@ def _line(stated: dict[str, str], column: str, of_table: dict[str, str], node: N
     if "line" in stated and (report := stated.get("report") or of_table.get("report")):
         offered = {"report": report, "code": stated["line"], "title": node["description"].text()}
         yield {"key": REPORT_LINE, "value": json.dumps(offered), "field": column}
-        yield {"key": "regulatory_scope", "value": "true"}
+        yield {"key": SCOPE_TAG, "value": "true"}

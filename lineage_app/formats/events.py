@@ -31,6 +31,10 @@ class Tag(NamedTuple):
     def is_set(self) -> bool:
         return self.value.strip().lower() not in ("false", "no", "0")
 
+    @property
+    def puts_in_scope(self) -> bool:
+        return self.key == SCOPE_TAG and self.is_set
+
 
 class Edge(NamedTuple):
     """Into a column of an output; into all of them where `target` is None."""
@@ -108,3 +112,7 @@ class Event:
     retires: bool = False
     is_manual: bool = False
     is_undone: bool = False
+
+    @property
+    def mentions(self) -> list[DatasetMention]:
+        return self.inputs + self.outputs

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Exists, OuterRef, Q
 
-from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
 from lineage_app.graph.keys import folded_key, name_key
 from lineage_app.graph.models import Alias, Dataset, Writer
@@ -37,18 +36,16 @@ def symlinked_names(dataset_id: int) -> list[Dataset]:
     if len(ids) == 1:
         return []
     others = set(ids) - _joined_to(dataset_id, through=Q(is_manual=True)).keys()
-    return [each for some in batches(sorted(others)) for each in Dataset.objects.filter(pk__in=some)]
+    return list(Dataset.objects.filter(pk__among=others).order_by("pk"))
 
 
 def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
     found = {pk: [pk] for pk in dataset_ids}
-    for some in batches(list(found)):
-        groups = Dataset.objects.filter(pk__in=some).exclude(group="").values("group")
-        members = defaultdict(list)
-        for pk, group in Dataset.objects.filter(group__in=groups).order_by("key").values_list("pk", "group"):
-            members[group].append(pk)
-        found |= {pk: each for each in members.values() for pk in each if pk in found}
-    return found
+    groups = Dataset.objects.filter(pk__among=list(found)).exclude(group="").values("group")
+    members = defaultdict(list)
+    for pk, group in Dataset.objects.filter(group__in=groups).order_by("key").values_list("pk", "group"):
+        members[group].append(pk)
+    return found | {pk: each for each in members.values() for pk in each if pk in found}
 
 
 def keys_of_each(dataset_keys: Iterable[str]) -> dict[str, set[str]]:
@@ -89,20 +86,21 @@ def regroup(dataset_ids: Collection[int]) -> None:
             placed |= members.keys()
             is_plain = len(members) == 1 and not members[start].folded_key
             group = "" if is_plain else min(each.folded_key or each.key for each in members.values())
-            for some in batches(pk for pk, each in members.items() if each.group != group):
-                Dataset.objects.filter(pk__in=some).update(group=group)
+            moved = [pk for pk, each in members.items() if each.group != group]
+            Dataset.objects.filter(pk__among=moved).update(group=group)
 
 
 def _joined_to(start: int, *, through: Q) -> dict[int, Dataset]:
     members: dict[int, Dataset] = {}
     frontier = {start}
     while frontier:
-        reached: set[int] = set()
-        for some in batches(frontier):
-            rows = Dataset.objects.only("key", "folded_key", "group").in_bulk(some)
-            members |= rows
-            spellings = Dataset.objects.filter(folded_key__in={each.folded_key for each in rows.values()} - {""})
-            aliases = Alias.objects.filter(Q(first__in=some) | Q(second__in=some), through, holds=True)
-            reached.update(spellings.values_list("pk", flat=True), *aliases.values_list("first", "second"))
+        rows = Dataset.objects.filter(pk__among=frontier).only("key", "folded_key", "group").in_bulk()
+        members |= rows
+        spellings = Dataset.objects.filter(folded_key__among={each.folded_key for each in rows.values()} - {""})
+        reached = set(spellings.values_list("pk", flat=True))
+        # A side at a time, since PostgreSQL would read the whole table for the two joined by OR.
+        for near, far in (("first", "second"), ("second", "first")):
+            aliases = Alias.objects.filter(through, holds=True, **{f"{near}__among": frontier})
+            reached.update(aliases.values_list(far, flat=True))
         frontier = reached - members.keys()
     return members

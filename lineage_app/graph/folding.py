@@ -7,10 +7,10 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Event, Name, Script, Tag, digest_of_edges
+from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag, digest_of_edges
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.addresses import is_pointer
-from lineage_app.snapshots.pointers import Mention
+from lineage_app.snapshots.pointers import PointerMention
 
 T = TypeVar("T")
 BARE_NAMESPACE = "snapshot"
@@ -68,10 +68,16 @@ class RunFacts:
         """For each output, a digest of the edges that its events state, in any order. Empty where they state none."""
         return {name: digest_of_edges(each.edges) if each.edges else "" for name, each in self.outputs.items()}
 
-    def pointers(self) -> list[Mention]:
+    @property
+    def mentions(self) -> list[DatasetMention]:
+        return [*self.inputs.values(), *self.outputs.values()]
+
+    def pointers(self) -> list[PointerMention]:
         sides = {False: self.inputs, True: self.outputs}
         versions = [(is_output, each.version or "") for is_output, side in sides.items() for each in side.values()]
-        return [Mention(self.run_id, is_output, version) for is_output, version in versions if is_pointer(version)]
+        return [
+            PointerMention(self.run_id, is_output, version) for is_output, version in versions if is_pointer(version)
+        ]
 
     def was_over_by(self, moment: datetime) -> bool:
         """By the pipeline's clock or by the receipt of its end, so that a fast clock hides nothing."""
@@ -96,7 +102,7 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
     script = _latest(event.script for event in events)
     tags = (_latest(event.job_tags for event in events) or ()) + (_latest(event.run_tags for event in events) or ())
     every_tag = (tag for event in events for tag in (*(event.job_tags or ()), *(event.run_tags or ())))
-    tags += tuple(tag for tag in every_tag if tag.key == SCOPE_TAG and tag.is_set)  # no event takes it back
+    tags += tuple(tag for tag in every_tag if tag.puts_in_scope)  # no event takes it back
     read = {mention.version for event in events for mention in event.inputs}
 
     def output_of(version: str) -> Name:

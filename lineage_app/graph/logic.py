@@ -37,12 +37,12 @@ def stated_lineage_digest(run: RunFacts) -> str:
     return digest_of(stated) if any(stated) else ""
 
 
-def column_map_keys(run: RunFacts, version_key: str) -> dict[Name, str]:
+def column_map_keys(run: RunFacts, transform_key: str) -> dict[Name, str]:
     """Each covers all that `derive_maps` reads, so a repeat run finds its edges without parsing any SQL."""
-    schemas = [_columns(mention) for mention in (*run.inputs.values(), *run.outputs.values())]
-    names = [mention.other_names for mention in (*run.inputs.values(), *run.outputs.values())]
+    schemas = [_columns(mention) for mention in run.mentions]
+    names = [mention.other_names for mention in run.mentions]
     return {
-        name: digest_of(version_key, name, schemas, names, stated, run.unknown)
+        name: digest_of(transform_key, name, schemas, names, stated, run.unknown)
         for name, stated in run.stated_lineage.items()
     }
 

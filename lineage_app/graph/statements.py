@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage_app.common.batches import batches
-from lineage_app.formats.events import SCOPE_TAG, Event, Name
+from lineage_app.formats.events import Event, Name
 from lineage_app.graph.models import Alias, Job, Writer
 
 
@@ -15,6 +14,7 @@ class Declared(NamedTuple):
     job_id: int
     dataset_id: int
     at: datetime
+    # Settles a tie in time, in the same way whatever the order of arrival.
     map_key: str
     map_id: int
 
@@ -28,11 +28,10 @@ def save_aliases(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> se
             key, word = (first, second, event.joins is not None), (event.time, not event.is_undone)
             stated[key] = max(word, stated.get(key, word))
     held = {}
-    for some in batches({first for first, _, _ in stated}):
-        for each in Alias.objects.filter(first__in=some):
-            held[key := (each.first_id, each.second_id, each.is_manual)] = each.holds
-            if key in stated and stated[key] <= (each.stated_at, each.holds):
-                del stated[key]
+    for each in Alias.objects.filter(first__among={first for first, _, _ in stated}):
+        held[key := (each.first_id, each.second_id, each.is_manual)] = each.holds
+        if key in stated and stated[key] <= (each.stated_at, each.holds):
+            del stated[key]
     Alias.objects.bulk_create(
         [
             Alias(first_id=first, second_id=second, is_manual=is_manual, stated_at=at, holds=holds)
@@ -48,16 +47,16 @@ def save_aliases(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> se
 def _pairs(event: Event) -> Iterator[tuple[Name, Name]]:
     if event.joins:
         yield event.joins
-    for mention in (*event.inputs, *event.outputs):
+    for mention in event.mentions:
         yield from ((mention.name, other) for other in mention.other_names if mention.name)
 
 
 def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
     """Returns the column maps that these writers had declared before."""
+    writers = Writer.objects.filter(dataset__among={each.dataset_id for each in declared})
     stored = [
         Declared(each.job_id, each.dataset_id, each.declared_at, each.declared_map.key, each.declared_map.pk)
-        for some in batches({each.dataset_id for each in declared})
-        for each in Writer.objects.filter(dataset__in=some).select_related("declared_map")
+        for each in writers.select_related("declared_map")
         if each.declared_at and each.declared_map
     ]
     latest = {each[:2]: each for each in sorted([*stored, *declared])}
@@ -81,5 +80,5 @@ def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:
         if event.retires:
             retired_at = None if event.is_undone else event.time
             job.exclude(mended_at__gt=event.time).update(mended_at=event.time, retired_at=retired_at)
-        elif event.type == "JOB" and any(tag.key == SCOPE_TAG and tag.is_set for tag in event.job_tags or ()):
+        elif any(tag.puts_in_scope for tag in event.job_tags or ()):
             job.exclude(scope_stated_at__gt=event.time).update(scope_stated_at=event.time)

@@ -69,9 +69,9 @@ def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
     names = aliases.ids_of_each(dataset_ids)
     every_id = {pk for ids in names.values() for pk in ids}
     facts, manual = defaultdict(list), defaultdict(list)
-    for fact in StatedFact.objects.filter(dataset__in=every_id).select_related("description"):
+    for fact in StatedFact.objects.filter(dataset__among=every_id).select_related("description"):
         facts[fact.dataset_id].append(fact)
-    for tag in ManualTag.objects.filter(dataset__in=every_id).select_related("set_by").order_by("id"):
+    for tag in ManualTag.objects.filter(dataset__among=every_id).select_related("set_by").order_by("id"):
         manual[tag.dataset_id].append(HeldTag(tag.key, tag.field, tag.value, tag.declarer))
     known: defaultdict[int, Known] = defaultdict(Known)
     for dataset_id, ids in names.items():

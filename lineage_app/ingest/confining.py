@@ -7,7 +7,6 @@ from dataclasses import replace
 from django.utils import timezone
 
 from lineage_app.accounts.models import require_within
-from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, NotAllowed
 from lineage_app.common.text import quoted
 from lineage_app.formats import json_text
@@ -47,12 +46,11 @@ def refusals(drafts: Mapping[int, Draft], namespaces: Collection[str]) -> dict[i
 
 def foreign_runs(run_ids: Collection[str], namespaces: Collection[str]) -> set[str]:
     """Those of the ids that the graph knows for a run of another namespace's job."""
-    found: set[str] = set()
-    for keys in batches(map(run_key, run_ids)):
-        runs = Run.objects.filter(key__in=keys).exclude(job__namespace__in=namespaces)
-        others = SentRunId.objects.filter(key__in=keys).exclude(run__job__namespace__in=namespaces)
-        found.update(runs.values_list("run_id", flat=True), others.values_list("sent_as", flat=True))
-    return found
+    if not (keys := list(map(run_key, run_ids))):
+        return set()
+    runs = Run.objects.filter(key__among=keys).exclude(job__namespace__in=namespaces)
+    others = SentRunId.objects.filter(key__among=keys).exclude(run__job__namespace__in=namespaces)
+    return {*runs.values_list("run_id", flat=True), *others.values_list("sent_as", flat=True)}
 
 
 def without_intruders(run: list[Received]) -> list[Received]:
@@ -95,7 +93,7 @@ def _check_names(event: Event, namespaces: Collection[str]) -> None:
         if output.name is None:
             raise NotAllowed("A limited token has to name each output: a bare snapshot could be any dataset's.")
         require_within(namespaces, output.name, "write")
-    for mention in (*event.inputs, *event.outputs):
+    for mention in event.mentions:
         if mention.name and (mention.tags or event.type == "DATASET"):
             require_within(namespaces, mention.name, "tag or describe")
         if mention.name and mention.other_names:

@@ -10,7 +10,7 @@ from lineage_app.snapshots import actions, store
 from lineage_app.snapshots.addresses import read_address
 from lineage_app.snapshots.following import copy_into_store
 from lineage_app.snapshots.models import Capture, Miss
-from lineage_app.snapshots.pointers import FETCH_POINTERS, Mention
+from lineage_app.snapshots.pointers import FETCH_POINTERS, PointerMention
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -29,7 +29,7 @@ def fetch_pointers(work: Work, held: Held) -> None:
         ports += run.outputs.exclude(pointer="")
     trouble, is_out_of_date = None, False
     for port in (port for port in ports if not port.snapshot):
-        mention = Mention(run.run_id, isinstance(port, RunOutput), port.pointer)
+        mention = PointerMention(run.run_id, isinstance(port, RunOutput), port.pointer)
         if Miss.objects.filter(key=mention.key).exists():
             continue
         try:

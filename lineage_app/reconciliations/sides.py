@@ -4,7 +4,6 @@ from collections.abc import Collection
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from lineage_app.common.batches import batches
 from lineage_app.formats import json_text
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
@@ -23,7 +22,7 @@ def read_announcements() -> None:
     for intake in unread.select_related("entry__payload").iterator(chunk_size=100):
         event = read_event(json_text.read_object(intake.entry.payload.content), received_at=intake.entry.received_at)
         announcement = Announcement(intake=intake)
-        for mention in (*event.inputs, *event.outputs):
+        for mention in event.mentions:
             if mention.name and mention.version and SNAPSHOT_NAME.fullmatch(mention.version):
                 announcement.dataset_key, announcement.snapshot = name_key(mention.name), mention.version
         announcements.append(announcement)
@@ -41,16 +40,15 @@ def datasets_with(snapshot: str) -> QuerySet[Dataset]:
 def dataset_names(snapshots: Collection[str]) -> dict[str, list[str]]:
     """The names of `datasets_with` each, without a query for each."""
     names: dict[str, set[str]] = {snapshot: set() for snapshot in snapshots}
-    for some in batches(snapshots):
-        announced = Announcement.objects.filter(snapshot__in=some)
-        name = Dataset.objects.filter(key=OuterRef("dataset_key")).values("name")
-        found = list(announced.annotate(name=Subquery(name)).values_list("snapshot", "name"))
-        for model in (RunInput, RunOutput):
-            ports = model.objects.filter(version_key__in=list(map(version_key, some)), is_bare=False)
-            found += ports.values_list("version", "dataset__name").distinct()
-        for snapshot, dataset in found:
-            if dataset:
-                names[snapshot].add(dataset)
+    announced = Announcement.objects.filter(snapshot__among=snapshots)
+    name = Dataset.objects.filter(key=OuterRef("dataset_key")).values("name")
+    found = list(announced.annotate(name=Subquery(name)).values_list("snapshot", "name"))
+    for model in (RunInput, RunOutput):
+        ports = model.objects.filter(version_key__among=map(version_key, snapshots), is_bare=False)
+        found += ports.values_list("version", "dataset__name").distinct()
+    for snapshot, dataset in found:
+        if dataset:
+            names[snapshot].add(dataset)
     return {snapshot: sorted(each) for snapshot, each in names.items()}
 
 

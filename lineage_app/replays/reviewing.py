@@ -44,12 +44,12 @@ _KINDS = {
 @transaction.atomic
 def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None) -> None:
     """The runs must be in scope. Unless it is asked for afresh, a replay of the same evidence is not repeated."""
-    for some in batches(sorted(run_ids), 1000):
-        ids = sorted(set(some).difference(ExpiredRun.objects.filter(pk__in=some).values_list("pk", flat=True)))
+    expired = ExpiredRun.objects.filter(pk__among=run_ids).values_list("pk", flat=True)
+    for ids in batches(sorted(set(run_ids).difference(expired)), 1000):
         Standing.objects.bulk_create([Standing(run_id=pk) for pk in ids], ignore_conflicts=True)
         if afresh_for:
             wanted = {"wanted_since": timezone.now(), "wanted_for": afresh_for, "replayed_at": None}
-            Standing.objects.filter(run__in=ids).update(**wanted)
+            Standing.objects.filter(run__among=ids).update(**wanted)
         request_work(REVIEW_RUN, ids)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cache
 
-from lineage_app.common.batches import batches
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
 from lineage_app.graph.tags import TagKey
@@ -48,15 +47,15 @@ def _upstream(dataset_id: int) -> set[int]:
     seen, frontier = {dataset_id}, {dataset_id}
     while frontier:
         frontier = {pk for ids in aliases.ids_of_each(frontier).values() for pk in ids}
-        reads = (RunInput.objects.filter(run__outputs__dataset__in=some) for some in batches(frontier))
-        frontier = {pk for each in reads for pk in each.values_list("dataset", flat=True).distinct()} - seen
+        reads = RunInput.objects.filter(run__outputs__dataset__among=frontier)
+        frontier = set(reads.values_list("dataset", flat=True).distinct()) - seen
         seen |= frontier
     return seen
 
 
 def _with_sources(columns: Iterable[int]) -> set[int]:
-    edges = (ColumnEdge.objects.filter(target__in=some, is_direct=True) for some in batches(columns))
-    return {pk for each in edges for pk in each.values_list("target", flat=True)}
+    edges = ColumnEdge.objects.filter(target__among=list(columns), is_direct=True)
+    return set(edges.values_list("target", flat=True))
 
 
 def _flowing_into(column: Column) -> dict[int, tuple[int, str]]:
@@ -64,8 +63,8 @@ def _flowing_into(column: Column) -> dict[int, tuple[int, str]]:
     seen: dict[int, tuple[int, str]] = {}
     frontier = {column.pk}
     while frontier:
-        edges = (ColumnEdge.objects.filter(target__in=some, is_direct=True) for some in batches(frontier))
-        ends = (end for each in edges for end in each.values_list("source", "source__dataset", "source__name"))
+        edges = ColumnEdge.objects.filter(target__among=frontier, is_direct=True)
+        ends = edges.values_list("source", "source__dataset", "source__name")
         found = {pk: (dataset, name) for pk, dataset, name in ends}
         frontier = found.keys() - seen.keys()
         seen |= found

@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key, subject_key
@@ -40,8 +39,8 @@ def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
 
 def those_in_scope(dataset_keys: Iterable[str]) -> set[str]:
     keys = set(dataset_keys)
-    scoped = (ScopedDataset.objects.filter(pk__in=some).values_list("pk", flat=True) for some in batches(keys))
-    return keys.intersection(upstream.newly_feeding(upstream.unsurveyed_roots())).union(*scoped)
+    scoped = ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True)
+    return keys.intersection(upstream.newly_feeding(upstream.unsurveyed_roots())).union(scoped)
 
 
 def is_in_scope_by_itself(subject: Dataset | Job) -> bool:

@@ -8,7 +8,6 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.dispatch import receiver
 
-from lineage_app.common.batches import batches
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
@@ -50,16 +49,15 @@ def survey(work: Work, held: Held) -> None:
                 raise NotYet
             while _extend_scope(datasets, alone):
                 datasets = set()
-    _review_touching("version_key", map(version_key, snapshots))
+    _review_touching("version_key", list(map(version_key, snapshots)))
     if work.detail["is_retagged"]:
         _review_touching("dataset__key", work.detail["subjects"])
 
 
-def _review_touching(field: str, wanted: Iterable[str]) -> None:
-    for some in batches(wanted):
-        for model in (RunInput, RunOutput):
-            ports = model.objects.filter(**{f"{field}__in": some}, run__scoped__isnull=False)
-            take_in_runs(set(ports.values_list("run", flat=True)))
+def _review_touching(field: str, wanted: list[str]) -> None:
+    for model in (RunInput, RunOutput) if wanted else ():
+        ports = model.objects.filter(**{f"{field}__among": wanted}, run__scoped__isnull=False)
+        take_in_runs(set(ports.values_list("run", flat=True)))
 
 
 def _extend_scope(datasets: set[str], held: Held) -> bool:
@@ -79,8 +77,7 @@ def _extend_scope(datasets: set[str], held: Held) -> bool:
     in_scope = Q(dataset__key__in=ScopedDataset.objects.values("pk")) | Q(job__in=ScopedJob.objects.values("job"))
     runs = set(writes.filter(in_scope | Q(run__scoped__isnull=False)).values_list("run", flat=True))
     runs.update(Run.objects.filter(job__in=jobs).values_list("pk", flat=True))
-    for some in batches(feeding.keys() | tagged):
-        runs.update(RunOutput.objects.filter(dataset__key__in=some).values_list("run", flat=True))
+    runs.update(RunOutput.objects.filter(dataset__key__among=feeding.keys() | tagged).values_list("run", flat=True))
 
     entering = [
         ScopedDataset(key, feeds_a_line=True, read_by_id=link.job_id, feeds=link.feeds) for key, link in feeding.items()
@@ -131,4 +128,4 @@ def _departures(kind: Departure.Kind) -> dict[str, datetime]:
 
 
 def _has_scope(stated: Iterable[list[str]]) -> bool:
-    return any(tag.key == TagKey.SCOPE and tag.is_set for tag in map(Tag._make, stated))
+    return any(tag.puts_in_scope for tag in map(Tag._make, stated))

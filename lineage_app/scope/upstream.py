@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery
 
-from lineage_app.common.batches import batches
 from lineage_app.graph import aliases
 from lineage_app.graph.models import RunInput, RunOutput, RunState, Writer
 from lineage_app.scope.models import Departure, Root, ScopedDataset
@@ -34,13 +33,11 @@ def newly_feeding(start: dict[str, Link]) -> dict[str, Link]:
     found: dict[str, Link] = {}
     while start:
         start = {other: start[key] for key, keys in aliases.keys_of_each(start).items() for other in keys} | start
-        known = (ScopedDataset.objects.filter(pk__in=some, feeds_a_line=True) for some in batches(start))
-        skipped = found.keys() | {key for each in known for key in each.values_list("pk", flat=True)}
+        known = ScopedDataset.objects.filter(pk__among=list(start), feeds_a_line=True)
+        skipped = {*found, *known.values_list("pk", flat=True)}
         new = {key: link for key, link in start.items() if key not in skipped}
         found |= new
-        start = {}
-        for some in batches(new):
-            start |= reads_behind(RunOutput.objects.filter(dataset__key__in=some))
+        start = reads_behind(RunOutput.objects.filter(dataset__key__among=list(new)))
     return found
 
 
@@ -48,14 +45,13 @@ def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], se
     """Of these, the ones whose other name feeds a line, and those whose other name is only tagged."""
     feeding, tagged = {}, set()
     names = aliases.keys_of_each(dataset_keys)
-    for some in batches({key for keys in names.values() for key in keys}):
-        scoped = ScopedDataset.objects.in_bulk(some)
-        for key, keys in names.items():
-            for each in (scoped[other] for other in sorted(keys & scoped.keys())):
-                if each.feeds_a_line:
-                    feeding[key] = Link(each.read_by_id, each.feeds)
-                else:
-                    tagged.add(key)
+    scoped = ScopedDataset.objects.filter(pk__among={key for keys in names.values() for key in keys}).in_bulk()
+    for key, keys in names.items():
+        for each in (scoped[other] for other in sorted(keys & scoped.keys())):
+            if each.feeds_a_line:
+                feeding[key] = Link(each.read_by_id, each.feeds)
+            else:
+                tagged.add(key)
     return feeding, tagged
 
 
@@ -81,10 +77,6 @@ def with_all_behind(dataset_keys: Iterable[str]) -> set[str]:
 def _last_read_for(dataset_keys: Iterable[str]) -> Iterator[str]:
     writes = RunOutput.objects.filter(dataset=OuterRef("dataset"), job=OuterRef("job"), state=RunState.COMPLETE)
     last_run = Subquery(writes.order_by("-written_at").values("run")[:1])
-    for some in batches(dataset_keys):
-        runs = (
-            Writer.objects.filter(dataset__key__in=some, job__retired_at=None)
-            .annotate(last_run=last_run)
-            .values("last_run")
-        )
-        yield from RunInput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)
+    writers = Writer.objects.filter(dataset__key__among=dataset_keys, job__retired_at=None)
+    runs = writers.annotate(last_run=last_run).values("last_run")
+    yield from RunInput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)

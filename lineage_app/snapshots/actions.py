@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, NotAllowed, WrongState
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
@@ -17,7 +16,7 @@ from lineage_app.snapshots import store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.following import real_path
 from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
-from lineage_app.snapshots.pointers import FETCH_POINTERS, Mention
+from lineage_app.snapshots.pointers import FETCH_POINTERS, PointerMention
 from lineage_app.work.actions import request_work
 
 
@@ -48,7 +47,7 @@ def offer(name: str) -> bool:
 
 
 @transaction.atomic
-def record_capture(mention: Mention, name: str, size: int) -> None:
+def record_capture(mention: PointerMention, name: str, size: int) -> None:
     """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
     offer(name)
     _register(name, size, actor=None)
@@ -58,7 +57,7 @@ def record_capture(mention: Mention, name: str, size: int) -> None:
     evidence_arrived.send(Snapshot, subjects={name})
 
 
-def record_miss(mention: Mention, run_key: str, reason: str) -> None:
+def record_miss(mention: PointerMention, run_key: str, reason: str) -> None:
     Miss.objects.update_or_create(key=mention.key, defaults=mention._asdict() | {"run_key": run_key, "reason": reason})
 
 
@@ -115,9 +114,8 @@ def _register(name: str, size: int, *, actor: User | None) -> bool:
 
 
 def _ask_again(misses: list[Miss]) -> None:
-    for some in batches(misses):
-        Miss.objects.filter(key__in=[miss.key for miss in some]).delete()
-        request_work(FETCH_POINTERS, [miss.run_key for miss in some])
+    Miss.objects.filter(key__among=[miss.key for miss in misses]).delete()
+    request_work(FETCH_POINTERS, [miss.run_key for miss in misses])
 
 
 def _is_under(pointer: str, root: Address) -> bool:

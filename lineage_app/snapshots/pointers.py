@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage_app.common.batches import batches
 from lineage_app.common.digests import digest_of
 from lineage_app.snapshots.models import Capture
 
@@ -11,7 +10,7 @@ from lineage_app.snapshots.models import Capture
 FETCH_POINTERS = "snapshots.fetch_pointers"
 
 
-class Mention(NamedTuple):
+class PointerMention(NamedTuple):
     run_id: str
     is_output: bool
     pointer: str
@@ -21,6 +20,6 @@ class Mention(NamedTuple):
         return digest_of(*self)
 
 
-def captures_of(mentions: Iterable[Mention]) -> dict[Mention, Capture]:
+def captures_of(mentions: Iterable[PointerMention]) -> dict[PointerMention, Capture]:
     by_key = {mention.key: mention for mention in mentions}
-    return {by_key[each.key]: each for keys in batches(by_key) for each in Capture.objects.filter(key__in=keys)}
+    return {by_key[each.key]: each for each in Capture.objects.filter(key__among=list(by_key))}

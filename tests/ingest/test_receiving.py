@@ -111,8 +111,9 @@ def test_an_event_that_cannot_be_understood_is_quarantined_alone(people, changes
 
 def test_an_event_that_breaks_the_builder_is_quarantined_alone(people, monkeypatch):
     def save(batch, original=GraphBatch.save):
-        original(batch)
-        assert "run5" not in batch.run_ids
+        saved = original(batch)
+        assert "run5" not in saved.run_ids
+        return saved
 
     monkeypatch.setattr(GraphBatch, "save", save)
     people.engineer.api("POST", "/lineage/batch", [event("START", "job", f"run{n}", NOON) for n in range(9)])

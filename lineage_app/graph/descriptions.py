@@ -1,0 +1,79 @@
+"""Saves the schemas and tags in a batch: as each run stated them, and as the latest that is known of each dataset."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from lineage_app.common.digests import digest_of
+from lineage_app.database.bulk import Row, save_rows
+from lineage_app.formats.events import DatasetMention, Field, Name, Tag
+from lineage_app.graph import tags
+from lineage_app.graph.folding import Received, RunFacts
+from lineage_app.graph.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.keys import column_key
+from lineage_app.graph.models import Column, Description, StatedFact
+
+# When it was stated, its description's key, and who sent it. Of two on one topic, the greater holds.
+_Fact = tuple[datetime, str, str]
+
+
+class Descriptions:
+    def __init__(self, new_events: Sequence[Received], runs: Sequence[RunFacts]) -> None:
+        self._rows: dict[str, Row] = {}
+        self._ids: dict[str, int] = {}
+        # By dataset and topic.
+        self._facts: dict[tuple[Name, str], _Fact] = {}
+        # By dataset and description.
+        self._schemas: dict[tuple[Name, str], tuple[Field, ...]] = {}
+        self._nested: set[tuple[Name, str]] = set()
+        for received in new_events:
+            for mention in received.event.mentions:
+                self._note(mention, received)
+        ports = (mention for run in runs for mention in run.mentions if mention.fields or mention.tags)
+        self._of_ports = {id(each): self._describe(each.fields or (), each.tags or ()) for each in ports}
+
+    def save(self, ids: NamedIds) -> None:
+        self._ids = ids_for(Description, self._rows)
+        facts = StatedFact.objects.filter(dataset__among={ids.datasets[name] for name, _ in self._facts})
+        held = facts.values_list("dataset_id", "topic", "stated_at", "description__key", "stated_by")
+        stored = {(dataset_id, topic): (at, key, by) for dataset_id, topic, at, key, by in held}
+        self._save_later_facts(stored, ids)
+        self._save_columns({(dataset_id, key) for (dataset_id, _), (_, key, _) in stored.items()}, ids)
+
+    def id_of(self, port: DatasetMention) -> int | None:
+        """For a run's input or output, once they are saved."""
+        return self._ids[key] if (key := self._of_ports.get(id(port))) else None
+
+    def _note(self, mention: DatasetMention, received: Received) -> None:
+        if mention.name is None:
+            return
+        self._nested.update((mention.name, column) for column in mention.nested)
+        for topic, fields, stated in tags.topics(mention):
+            description = self._describe(fields, stated)
+            key, fact = (mention.name, digest_of(topic)), (received.event.time, description, received.sent_by)
+            self._facts[key] = max(fact, self._facts.get(key, fact))
+            if fields:
+                self._schemas[mention.name, description] = fields
+
+    def _describe(self, fields: Sequence[Field], stated: Sequence[Tag]) -> str:
+        key = digest_of(fields, stated)
+        self._rows.setdefault(key, {"schema": fields, "stated_tags": stated})
+        return key
+
+    def _save_later_facts(self, stored: dict[tuple[int, str], _Fact], ids: NamedIds) -> None:
+        later = [
+            {"dataset_id": pk, "topic": topic, "description_id": self._ids[key], "stated_at": at, "stated_by": by}
+            for (name, topic), (at, key, by) in self._facts.items()
+            if ((pk := ids.datasets[name]), topic) not in stored or (at, key, by) > stored[pk, topic]
+        ]
+        save_rows(StatedFact, later, replacing=["dataset_id", "topic"])
+
+    def _save_columns(self, current: set[tuple[int, str]], ids: NamedIds) -> None:
+        """A schema that is already the dataset's has its columns, which is so for nearly every repeat run."""
+        declared = self._nested | {
+            (name, field.name)
+            for (name, description), fields in self._schemas.items()
+            if (ids.datasets[name], description) not in current
+            for field in fields
+        }
+        columns = ({"key": column_key(*each), **ids.column_row(*each, is_declared=True)} for each in sorted(declared))
+        save_rows(Column, columns, replacing=["key"])

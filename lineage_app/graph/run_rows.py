@@ -1,0 +1,110 @@
+"""Saves a batch's runs, each with its inputs and outputs in place of those that it had."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from lineage_app.common.digests import digest_of
+from lineage_app.database.bulk import Row, save_rows
+from lineage_app.formats.events import DatasetMention, Name
+from lineage_app.graph.descriptions import Descriptions
+from lineage_app.graph.folding import RunFacts
+from lineage_app.graph.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.keys import name_key, run_key, version_key
+from lineage_app.graph.models import Run, RunInput, RunOutput, RunState, Script, SentRunId
+from lineage_app.graph.upkeep import Footprint
+from lineage_app.graph.versions import Versions
+from lineage_app.snapshots.addresses import is_pointer
+from lineage_app.snapshots.models import Capture
+from lineage_app.snapshots.pointers import PointerMention
+
+_AS_FOLDED = sorted(
+    {each.name for each in Run._meta.concrete_fields} & RunFacts.__annotations__.keys() - {"job", "script"}
+)
+
+
+@dataclass
+class RunRows:
+    """All that the runs point at has been saved."""
+
+    runs: Sequence[RunFacts]
+    ids: NamedIds
+    descriptions: Descriptions
+    versions: Versions
+    captures: Mapping[PointerMention, Capture]
+
+    def save(self, known_runs: Collection[int]) -> tuple[dict[str, int], Footprint]:
+        """Returns each run's id in the database, and what the runs now point at."""
+        run_ids = self._save_runs()
+        RunInput.objects.filter(run__among=known_runs).delete()
+        RunOutput.objects.filter(run__among=known_runs).delete()
+        save_rows(RunInput, (self._input(run, run_ids[run.run_id], name) for run in self.runs for name in run.inputs))
+        outputs = [self._output(run, run_ids[run.run_id], name) for run in self.runs for name in run.outputs]
+        save_rows(RunOutput, outputs)
+        return run_ids, self._footprint(outputs)
+
+    def _save_runs(self) -> dict[str, int]:
+        scripts = {run.script: digest_of(run.script) for run in self.runs if run.script}
+        script_ids = ids_for(Script, {key: script._asdict() for script, key in scripts.items()})
+        rows = (
+            {
+                "key": run_key(run.run_id),
+                "job_id": self.ids.jobs[run.job],
+                "version_id": self.versions.id_of(run),
+                "script_id": script_ids[scripts[run.script]] if run.script else None,
+                "parent_key": run.parent_run_id and run_key(run.parent_run_id),
+                **{name: getattr(run, name) for name in _AS_FOLDED},
+            }
+            for run in self.runs
+        )
+        run_ids = {run.run_id: pk for run, pk in zip(self.runs, save_rows(Run, rows, replacing=["key"]), strict=True)}
+        others = [(sent, run_ids[run.run_id]) for run in self.runs for sent in run.sent_run_ids]
+        SentRunId.objects.bulk_create(
+            [SentRunId(key=run_key(sent), sent_as=sent, run_id=pk) for sent, pk in others], ignore_conflicts=True
+        )
+        return run_ids
+
+    def _input(self, run: RunFacts, run_pk: int, name: Name) -> Row:
+        mention = run.inputs[name]
+        capture = self.captures.get(PointerMention(run.run_id, False, mention.version or ""))
+        return self._port(run_pk, name, mention, capture) | {
+            "is_named_late": name in run.named_late or (capture is not None and run.was_over_by(capture.made_at)),
+            "read_at": run.first_event_at,
+        }
+
+    def _output(self, run: RunFacts, run_pk: int, name: Name) -> Row:
+        mention = run.outputs[name]
+        capture = self.captures.get(PointerMention(run.run_id, True, mention.version or ""))
+        return self._port(run_pk, name, mention, capture) | {
+            "column_map_id": self.versions.map_id_of(run, name),
+            "job_id": self.ids.jobs[run.job],
+            "state": run.state,
+            "written_at": run.ended_at or run.first_event_at,
+        }
+
+    def _port(self, run_pk: int, name: Name, mention: DatasetMention, capture: Capture | None) -> Row:
+        stated = mention.version or ""
+        version, pointer = capture.snapshot_id if capture else stated, stated if is_pointer(stated) else ""
+        return {
+            "run_id": run_pk,
+            "dataset_id": self.ids.datasets[name],
+            "version": version,
+            "version_key": version_key(version),
+            "pointer": pointer,
+            "pointer_key": version_key(pointer),
+            "description_id": self.descriptions.id_of(mention),
+            "is_bare": mention.name is None,
+        }
+
+    def _footprint(self, outputs: list[Row]) -> Footprint:
+        keys = {self.ids.datasets[name]: name_key(name) for run in self.runs for name in run.outputs}
+        return Footprint(
+            versions=set(map(self.versions.id_of, self.runs)),
+            maps={output["column_map_id"] for output in outputs},
+            writers={(output["job_id"], output["dataset_id"]) for output in outputs},
+            writes={(output["job_id"], output["dataset_id"], output["column_map_id"]) for output in outputs},
+            successes={
+                (keys[output["dataset_id"]], output["run_id"], output["version_key"])
+                for output in outputs
+                if output["state"] == RunState.COMPLETE
+            },
+        )
