@@ -55,7 +55,7 @@ def main() -> None:
             times = {state: each_event(client) for state, client in clients.items()}
             assert clients["up"].flush()
             assert server.get("/status", token)["events"] == 2 * (RUNS + 2)
-            event = json.loads(clients["down"].destination.outbox.spool.entries()[0].read_bytes())
+            event = json.loads(clients["down"]._destination.outbox.spool.entries()[0].read_bytes())
             baseline = statistics.median(bare(folder, event))
             close_outboxes()
         finally:

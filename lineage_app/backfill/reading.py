@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, Refused
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import storable
 from lineage_app.formats import dbt, json_text
 from lineage_app.formats.event_files import Found, events_in
@@ -23,7 +24,7 @@ from lineage_app.formats.events import Field, Name, Script
 from lineage_app.formats.nodes import Node
 from lineage_app.formats.run_log_sheets.reading import HEADER_BYTES, has_headings, run_logs_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
-from lineage_app.formats.tables.files import MAX_FILE_MB, MB, is_zip
+from lineage_app.formats.tables.files import MAX_FILE_MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about

@@ -5,6 +5,7 @@ from decimal import Context, Decimal, Inexact, InvalidOperation
 from functools import reduce
 
 ZERO = Decimal(0)
+CENT = Decimal("0.01")
 _exact = Context(prec=200, traps=[Inexact, InvalidOperation])
 
 
@@ -44,3 +45,7 @@ def accounting(amount: Decimal, *, places: int = 2, symbol: str = "") -> str:
     """With separators, and a negative amount in parentheses."""
     text = symbol + plain(amount.copy_abs(), places=places, separators=True)
     return f"({text})" if amount < 0 else text
+
+
+def dollars(amount: Decimal) -> str:
+    return accounting(amount, symbol="$")

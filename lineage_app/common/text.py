@@ -1,3 +1,5 @@
+"""Text from outside, made fit to store and to repeat in a message."""
+
 import re
 
 MASK = "***"

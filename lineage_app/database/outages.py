@@ -1,3 +1,5 @@
+"""Tells a database that is down or full from a statement that is wrong."""
+
 import sqlite3
 
 from django.db import InterfaceError, OperationalError

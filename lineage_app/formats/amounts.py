@@ -1,3 +1,5 @@
+"""An amount in a request or a form, where a point is the only decimal mark. `written.amounts` reads those of files."""
+
 import re
 from decimal import Decimal
 

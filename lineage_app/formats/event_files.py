@@ -11,8 +11,10 @@ from contextlib import suppress
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
-MAX_EVENT_CHARACTERS = 32 * 1024 * 1024
-PIECE = 1024 * 1024
+from lineage_app.common.sizes import MB
+
+MAX_EVENT_CHARACTERS = 32 * MB
+PIECE = MB
 _TOO_LONG = "An event can be 32 MB at most."
 _STRICT = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?\Z", re.IGNORECASE)
 _LIKE_AN_EVENT = re.compile(r'\\?"(eventTime|transform_version)\\?"\s*:')

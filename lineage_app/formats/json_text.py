@@ -12,12 +12,13 @@ from typing import Any
 import msgspec
 
 from lineage_app.common.errors import BadInput
+from lineage_app.common.sizes import MB
 
 MAX_DEPTH = 200
 # An item that is too deep is refused alone, unless even finding its end would take long.
 _DEEPEST_SKIPPED = 100_000
 # A longer array could have too many items to hold at once.
-_SPLIT_AT_ONCE = 8 * 1024 * 1024
+_SPLIT_AT_ONCE = 8 * MB
 
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 # Each skips in one step to the next mark outside a string.

@@ -9,9 +9,10 @@ import msgspec
 from cachetools import LRUCache, cached
 
 from lineage_app.common.digests import sha256
+from lineage_app.common.sizes import MB
 from lineage_app.formats.events import Edge, Edges, Name
 
-REMEMBERED_BYTES = 100 * 1024 * 1024
+REMEMBERED_BYTES = 100 * MB
 BYTES_AN_EDGE = 160
 
 

@@ -1,3 +1,5 @@
+"""Times in ISO 8601. `written.times` reads those that people type."""
+
 import re
 from datetime import UTC, datetime, time
 

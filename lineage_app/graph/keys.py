@@ -1,3 +1,5 @@
+"""The digests by which rows are found. They are stored, so none can change."""
+
 from functools import lru_cache
 
 from lineage_app.common.digests import digest_of

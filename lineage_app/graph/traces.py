@@ -54,6 +54,10 @@ class Carried(Struct):
     target: str
     subtype: str
 
+    @property
+    def is_copy(self) -> bool:
+        return self.subtype in ("", "identity")
+
 
 class ItemRecords(Struct):
     """What a run without SQL says of each item."""

@@ -66,7 +66,7 @@ class Versions:
         return {key for keys in self.map_keys.values() for key in keys.values()}
 
     def _derive_new_maps(self) -> dict[str, _NewMap]:
-        wanted, new = self._every_map_key(), {}
+        wanted, new = self._every_map_key(), dict[str, _NewMap]()
         wanted -= set(ColumnMap.objects.filter(key__among=wanted, has_edges=True).values_list("key", flat=True))
         for run in self._runs:
             keys = self.map_keys[run.run_id]

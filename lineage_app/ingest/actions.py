@@ -14,6 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
 from lineage_app.common.errors import BadInput, Gone, Refused, TooLarge, WrongState
+from lineage_app.common.sizes import MB
 from lineage_app.formats import json_text, secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
@@ -24,6 +25,7 @@ from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Expired
 from lineage_app.work.waking import wake_after_commit
 
+BUILD_GRAPH = "ingest.build_graph"
 MAX_EVENT_MB = 32
 MAX_BATCH_MB = 128
 MAX_BATCH_EVENTS = 20_000
@@ -50,7 +52,7 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
             raise TooLarge(f"A batch can hold {MAX_BATCH_EVENTS:,} events at most.")
         outcome.received += 1
         try:
-            if len(item) > MAX_EVENT_MB * 1024 * 1024:
+            if len(item) > MAX_EVENT_MB * MB:
                 raise TooLarge(f"An event can be {MAX_EVENT_MB} MB at most.")
             drafts[index] = _draft(EVENT, item, json_text.read_object(item))
         except Refused as refusal:
@@ -98,7 +100,7 @@ def retry_event(intake: Intake, *, actor: User) -> None:
     ):
         raise WrongState(f"{intake} is not in quarantine.")
     journal.record("event_retried", {"entry": intake.pk}, actor=actor)
-    wake_after_commit("ingest.build_graph")
+    wake_after_commit(BUILD_GRAPH)
 
 
 @transaction.atomic
@@ -130,5 +132,5 @@ def keep(drafts: Sequence[Draft], *, actor: User | None, namespaces: Sequence[st
         if namespaces:
             Confined.objects.bulk_create(Confined(entry_id=pk, namespaces=list(namespaces)) for pk in entry_ids)
     if entry_ids:
-        wake_after_commit("ingest.build_graph")
+        wake_after_commit(BUILD_GRAPH)
     return entry_ids

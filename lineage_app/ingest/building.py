@@ -8,6 +8,7 @@ from django.db import connection, transaction
 from django.db.models.functions import Length
 
 from lineage_app.common.errors import BadInput
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import shortened
 from lineage_app.database.bulk import save_rows
 from lineage_app.database.outages import is_outage
@@ -28,7 +29,7 @@ from lineage_app.work.lifetime import stopping
 BATCH_EVENTS = 1000
 # Every event waits for SQLite's one writer, and emitters give up after 5 seconds.
 BATCH_EVENTS_ON_SQLITE = 500
-BATCH_BYTES = 8 * 1024 * 1024
+BATCH_BYTES = 8 * MB
 
 _KEY = ["entry_id"]
 _DONE = {"state": Intake.State.DONE, "reason": "", "is_repeat": False}

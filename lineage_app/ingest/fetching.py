@@ -5,6 +5,7 @@ from django.db import transaction
 from lineage_app.common.errors import Refused, WrongState
 from lineage_app.common.text import quoted
 from lineage_app.graph.models import Run, RunDataset, RunOutput, RunState
+from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots import actions, store
 from lineage_app.snapshots.addresses import read_address
@@ -46,7 +47,7 @@ def fetch_pointers(work: Work, held: Held) -> None:
     if is_out_of_date:
         with transaction.atomic():
             run.intakes.filter(state=Intake.State.DONE).update(state=Intake.State.PENDING)
-            wake_after_commit("ingest.build_graph")
+            wake_after_commit(BUILD_GRAPH)
     if trouble:
         raise trouble
 

@@ -14,6 +14,10 @@ def pending() -> QuerySet[Intake]:
     return _not_done().filter(state=Intake.State.PENDING)
 
 
+def is_any_pending_before(entry_id: int) -> bool:
+    return pending().filter(pk__lt=entry_id).exists()
+
+
 def quarantined() -> QuerySet[Intake]:
     return _not_done().filter(state=Intake.State.QUARANTINED)
 

@@ -19,12 +19,13 @@ from lineage_app.items.models import Pipeline
 from lineage_app.items.summarising import SUMMARISE
 from lineage_app.journal import actions as journal
 from lineage_app.rows import item_records
-from lineage_app.rows.differences import Differences, run_own_query
+from lineage_app.rows.differences import Differences
+from lineage_app.rows.own_queries import run_own_query
 from lineage_app.rows.personal_in_graph import personal_columns
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
-from lineage_app.work.models import Work
+from lineage_app.work.queries import is_queued
 from tieout_client.replay import values
 
 ITEM_COLUMNS = ("id", "origin", "node", "outcome", "error")
@@ -49,7 +50,7 @@ class Step(NamedTuple):
 
 
 def visible_pipelines(reader: User) -> QuerySet[Pipeline]:
-    return (visible(Pipeline, reader)).order_by("-id")
+    return visible(Pipeline, reader).order_by("-id")
 
 
 def run_of(pipeline: Pipeline) -> Run | None:
@@ -57,7 +58,7 @@ def run_of(pipeline: Pipeline) -> Run | None:
 
 
 def is_pending(pipeline: Pipeline) -> bool:
-    return Work.objects.filter(kind=SUMMARISE, key=str(pipeline.pk)).exists()
+    return is_queued(SUMMARISE, [pipeline.pk])
 
 
 def has_personal_ids(pipeline: Pipeline) -> bool:

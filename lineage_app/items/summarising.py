@@ -4,7 +4,6 @@ import msgspec
 from django.db import transaction
 from django.db.models import Sum
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.formats.items import Outcome
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
@@ -49,7 +48,7 @@ def summarise(work: Work, held: Held) -> None:
 def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
     """Returns why the records cannot prove a hop, if that shows here."""
     paths = item_records.converted(files, space)
-    space.open(space.new_database(), files=paths, folders=[space.shared])
+    space.open_afresh(paths)
     records = space.table(f"SELECT * EXCLUDE (body) FROM {item_records.relation(paths, pipeline.pipeline_id)}")
     pipeline.counts = space.rows(
         f"SELECT node, outcome, count(*) FROM {records} GROUP BY ALL ORDER BY ALL LIMIT {MAX_COUNTS}"
@@ -72,8 +71,7 @@ def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
 
 def _kept(query: str, space: Workspace) -> str:
     draft = space.file(f"{query} ORDER BY ALL")
-    store.publish(draft, store.derived_path(digest := file_sha256(draft)))
-    return digest
+    return store.keep_derived(draft)
 
 
 def _doubt_from_report(pipeline: Pipeline) -> str:

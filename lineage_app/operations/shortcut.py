@@ -1,3 +1,5 @@
+"""A shorter way through the middleware, for events and probes."""
+
 from collections.abc import Callable
 from functools import cache
 

@@ -6,14 +6,15 @@ from django.db import transaction
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import BadInput
+from lineage_app.common.sizes import MB
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
-from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.reconciliations import comparing, queries, sides
 from lineage_app.reconciliations.models import Outcome, Reconciliation, State
+from lineage_app.snapshots.actions import snapshot_name
 from lineage_app.snapshots.models import Snapshot
 from lineage_app.sql.parsing import folded
 from lineage_app.work.actions import NotYet, handles, request_work
@@ -21,7 +22,7 @@ from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 
 # Up to this size, a request waits to hear whether its columns exist.
-CHECKED_AT_ONCE_BYTES = 20 * 1024 * 1024
+CHECKED_AT_ONCE_BYTES = 20 * MB
 COMPARE = "reconciliations.compare"
 
 
@@ -44,9 +45,7 @@ def start_reconciliation(
 
 
 def _uploaded(name: str, field: str) -> Snapshot:
-    if not SNAPSHOT_NAME.fullmatch(name.lower()):
-        raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field=field)
-    if snapshot := Snapshot.objects.filter(name=name.lower()).first():
+    if snapshot := Snapshot.objects.filter(name=snapshot_name(name, field=field)).first():
         if hasattr(snapshot, "expired"):
             raise BadInput("This snapshot has expired. Upload it again, if there is a copy.", field=field)
         return snapshot
@@ -58,7 +57,7 @@ def finish_reconciliation(work: Work, held: Held) -> None:
     asked = Reconciliation.objects.get(pk=work.key)
     if asked.state != State.PENDING:
         return
-    if intake.pending().filter(pk__lt=asked.entry_id).exists():
+    if intake.is_any_pending_before(asked.entry_id):
         raise NotYet  # an event that was acknowledged before may hold a side's schema
     sides.read_announcements()
     found = comparing.compare(asked)

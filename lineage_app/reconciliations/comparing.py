@@ -4,7 +4,6 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.common.errors import BadInput
 from lineage_app.formats.events import Field
 from lineage_app.graph.traces import Table
@@ -62,7 +61,7 @@ def _open_side(side: str, table: Table, space: Workspace) -> Content:
 
 
 def _compare_keys(left: Content, right: Content, pairing: Pairing, space: Workspace) -> Comparison:
-    space.open(space.new_database(), files=[left.path, right.path], folders=[space.shared])
+    space.open_afresh([left.path, right.path])
     key = [f"v{pairing.compared.index(pair)}" for pair in pairing.key]
     ours = _by_key(left, right, pairing.compared, key, space)
     theirs = _by_key(right, left, [(b, a) for a, b in pairing.compared], key, space)
@@ -126,9 +125,7 @@ def _save(differing: str, names: list[str], space: Workspace) -> str:
         ),
     ]
     draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY key, field")
-    digest = file_sha256(draft)
-    store.publish(draft, store.derived_path(digest))
-    return digest
+    return store.keep_derived(draft)
 
 
 def _typed_like(

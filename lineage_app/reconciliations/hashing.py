@@ -18,7 +18,7 @@ def family_of(kind: str) -> Family:
 
 def hash_content(content: Content, columns: Mapping[str, int], space: Workspace) -> str:
     """`columns` gives the name under which each position is hashed."""
-    space.open(space.new_database(), files=[content.path], folders=[space.shared])
+    space.open_afresh([content.path])
     ordered = [columns[name] for name in sorted(columns)]
     texts = ", ".join(f"{_as_text(f'c{n}', content.types[n])} AS t{n}" for n in ordered)
     fields = ", ".join(f"COALESCE(strlen(t{n}) || ':' || t{n}, '~')" for n in ordered)

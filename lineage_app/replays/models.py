@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence
-from lineage_app.rows.verdicts import Check, HopProof, Status
+from lineage_app.rows.verdicts import HopProof, Status
 
 
 class Occasion(models.TextChoices):
@@ -58,7 +58,7 @@ class Replay(Evidence):
 
     @property
     def checks(self) -> list[tuple[str, bool]]:
-        return [(str(check.label), self.proof.checks[check]) for check in Check if check in self.proof.checks]
+        return self.proof.checks_in_words
 
 
 class Request(Evidence):

@@ -12,7 +12,7 @@ from lineage_app.replays.models import Replay, Request
 from lineage_app.replays.reviewing import REVIEW_RUN
 from lineage_app.rows.differences import Differences, column_names, open_differences
 from lineage_app.rows.personal_in_graph import personal_columns
-from lineage_app.work.models import Work
+from lineage_app.work.queries import is_queued
 from tieout_client.replay import values
 
 
@@ -34,7 +34,7 @@ def latest_replays(reader: User, run_ids: Collection[int]) -> QuerySet[Replay]:
 
 
 def is_under_way(filing: FilingRuns) -> bool:
-    return filing.is_pending or Work.objects.filter(kind=REVIEW_RUN, key__in=list(map(str, filing.run_ids))).exists()
+    return filing.is_pending or is_queued(REVIEW_RUN, filing.run_ids)
 
 
 def last_request(filing_id: int) -> Request | None:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table
 from lineage_app.rows.contents import Content
@@ -32,7 +31,7 @@ def write_answer(
 ) -> tuple[str, list[list[str]]]:
     """The file's digest, and each source's key, count and total as read back from it."""
     ordered = sorted(sources, key=lambda source: (source.table.namespace, source.table.name))
-    space.open(space.new_database(), files=[source.content.path for source in ordered], folders=[space.shared])
+    space.open_afresh([source.content.path for source in ordered])
     listed = [_listed(cell, source) for source in ordered]
     scale = max((each.scale for each in listed), default=0)
     parts = [
@@ -46,9 +45,7 @@ def write_answer(
     totals = space.rows(
         f"SELECT source, count(*), coalesce(sum(contribution), 0) FROM {parquet(draft)} GROUP BY source"
     )
-    digest = file_sha256(draft)
-    store.publish(draft, store.derived_path(digest))
-    return digest, totals
+    return store.keep_derived(draft), totals
 
 
 def _listed(cell: int, source: Reached) -> Weights:

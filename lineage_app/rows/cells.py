@@ -1,3 +1,5 @@
+"""Finds a line's cell in its snapshot."""
+
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.rows.contents import Content
 from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
@@ -79,8 +78,7 @@ class Comparison:
                 f"ORDER BY ALL LIMIT {MAX_DIFFERENCES_KEPT // 2})"
             )
         draft = self.space.file(" UNION ALL ".join(sides))
-        store.publish(draft, store.derived_path(digest := file_sha256(draft)))
-        return digest
+        return store.keep_derived(draft)
 
     def _sides(self, loose: Sequence[int]) -> list[str]:
         """Both, with `_row` and columns v0, v1… that can be compared."""

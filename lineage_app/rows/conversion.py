@@ -45,7 +45,7 @@ def as_parquet(table: Table, space: Workspace) -> Path:
         _write(tidy, source.rows)
     types = {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
 
-    space.open(space.new_database(), folders=[space.shared])
+    space.open_afresh()
     text = _Text(table, tidy, source.columns, types, source.separator, space)
     text.make_plain()
     typed = (

@@ -6,12 +6,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
-import duckdb
-
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.rows.disclosures import record_export
-from lineage_app.snapshots import store
+from lineage_app.rows.own_queries import run_own_query
 from lineage_app.snapshots.queries import derived_file
 from lineage_app.web.listings import Column
 from tieout_client.replay.values import parquet
@@ -67,7 +65,7 @@ def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, in
 
 
 def column_names(digest: str) -> list[str]:
-    return [name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(_path_of(digest))}", [])]
+    return [name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(_path_of(digest))}")]
 
 
 def listing_columns(titles: Sequence[str]) -> list[Column]:
@@ -76,15 +74,3 @@ def listing_columns(titles: Sequence[str]) -> list[Column]:
 
 def _path_of(digest: str) -> Path:
     return derived_file(digest, "differences")
-
-
-def run_own_query(query: str, parameters: list[str]) -> Iterator[Row]:
-    """In this process, because both the file and the SQL are our own."""
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    with (
-        store.scratch_folder() as folder,
-        duckdb.connect(config={**offline, "memory_limit": "400MB", "temp_directory": str(folder)}) as database,
-    ):
-        database.execute(query, parameters)
-        while rows := database.fetchmany(2048):
-            yield from rows

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.common.text import shortened
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
@@ -36,8 +35,7 @@ def left_out(trace: Trace, key: str) -> str:
                 source = recorded.reads[scan.input].table
                 parts.append(_listed(source, trace.tables[source], hop.inputs[scan.input], fates))
         draft = space.file(f"FROM ({' UNION ALL '.join(parts) or _NO_ROWS}) ORDER BY source, _row")
-        store.publish(draft, store.derived_path(digest := file_sha256(draft)))
-    return digest
+        return store.keep_derived(draft)
 
 
 def _listed(source: str, table: Table, content: Content, fates: str) -> str:

@@ -1,3 +1,5 @@
+"""Chooses the way to test each hop: by its SQL, by its key or by its item records."""
+
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple

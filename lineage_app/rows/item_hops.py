@@ -18,7 +18,6 @@ from tieout_client.replay import values
 
 # An input, and a column of it.
 Origin = tuple[int, int]
-_UNCHANGED = ("", "identity")
 # What a sum in floating point may be out by: this part of its amounts, and never more than the second.
 _FLOAT_PART, _FLOAT_MOST = "1e-11", "0.001"
 
@@ -153,7 +152,7 @@ class ItemHop:
         if sums and (sums[0] == candidates or len(sums) == 1):
             self.sums[column] = sums[0]
         name, stated = quoted(self.output.content.names[column]), self._stated(column)
-        if min(misses) and stated and all(edge.subtype in _UNCHANGED for edge in stated):
+        if min(misses) and stated and all(edge.is_copy for edge in stated):
             reason = f"The job should carry {name} over unchanged, and it differs in {counted(min(misses), 'row')}."
             raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
         if min(misses):

@@ -43,7 +43,7 @@ class Routes:
         sources, sinks = self._place(inputs, output)
         paths = item_records.converted(records.files, space)
         files = [*paths, *(side.content.path for side in (*inputs, output))]
-        space.open(space.new_database(), files=files, folders=[space.shared])
+        space.open_afresh(files)
         columns = "origin, id, node, source, outcome, is_terminal, is_truncated, is_guessed, parents, parent_origins"
         self.all = space.table(f"SELECT {columns}, output_key FROM {item_records.relation(paths, records.pipeline_id)}")
         # An item's later records may repeat its contributors.

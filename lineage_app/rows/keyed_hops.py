@@ -11,8 +11,6 @@ from lineage_app.rows.weights import ROWS, Demand, Passage, Weights
 from lineage_app.rows.workspace import Workspace, on_failure
 from tieout_client.replay import values
 
-_UNCHANGED = ("", "identity")
-
 
 class KeyedHop:
     def __init__(self, source: Table, before: Content, target: Table, after: Content) -> None:
@@ -38,7 +36,7 @@ class KeyedHop:
 
     def test(self, space: Workspace) -> None:
         with on_failure("The two snapshots could not be compared."):
-            space.open(space.new_database(), files=[self.before.path, self.after.path], folders=[space.shared])
+            space.open_afresh([self.before.path, self.after.path])
             self.checks[Check.KEYS] = False
             self._check_keys_are_unique(space)
             keys = [self._sides(column) for column in self.key]
@@ -84,7 +82,7 @@ class KeyedHop:
             sources = sources or {self.before.position(name)}
             if len(sources) == 1 and (source := sources.pop()) is not None:
                 self.carried[column] = source
-                if (stated or not self.hop.carried) and all(edge.subtype in _UNCHANGED for edge in stated):
+                if (stated or not self.hop.carried) and all(edge.is_copy for edge in stated):
                     self.promised.add(column)
 
     def _key(self, source: Table, target: Table) -> list[int]:

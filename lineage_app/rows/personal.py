@@ -119,6 +119,6 @@ def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own:
         return set() if hop.items else clear & set(map(folded, own))
     origins = defaultdict(set)
     for edge in hop.carried:
-        is_copy = edge.input == 0 and edge.subtype in ("", "identity")
+        is_copy = edge.input == 0 and edge.is_copy
         origins[folded(edge.target)].add(folded(edge.source) if is_copy else None)
     return {name for name, sources in origins.items() if len(sources) == 1 and sources <= clear}

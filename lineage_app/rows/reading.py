@@ -1,16 +1,11 @@
 """The one door to the data: every read of rows starts at `open_rows`, which takes the reader."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
-
-import duckdb
-from django.conf import settings
 
 from lineage_app.accounts.limits import require_filing
 from lineage_app.accounts.models import User
@@ -21,6 +16,7 @@ from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows import disclosures
 from lineage_app.rows.contents import open_content
+from lineage_app.rows.own_queries import run_own_query
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.rows.verdicts import Unproven
 from lineage_app.rows.workspace import on_failure, workspace
@@ -176,13 +172,13 @@ class SourceRows:
     def sizes_by_block(self, length: int) -> list[Decimal]:
         """The total of the contributions without their signs, for each run of `length` rows."""
         query = self._query("sum(abs(contribution))", f"GROUP BY {_block(length)} ORDER BY {_block(length)}")
-        return [Decimal(size or 0) for (size,) in _run(*query)]
+        return [Decimal(size or 0) for (size,) in run_own_query(*query)]
 
     def sizes_within(self, blocks: Iterable[int], length: int) -> dict[int, list[Decimal]]:
         """Those contributions one by one, in some of the runs."""
         wanted = self._where(f"{_block(length)} IN ({', '.join(map(str, map(int, blocks)))})")
         sizes = "list(coalesce(abs(contribution), 0) ORDER BY file_row_number)"
-        return {row[0]: row[1] for row in _run(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
+        return {row[0]: row[1] for row in run_own_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
 
     def _known(self) -> list[Tally] | None:
         if self.tallies is None or self.conditions:
@@ -201,7 +197,7 @@ class SourceRows:
 
     def _rows(self, limit: str) -> Iterator[SourceRow]:
         order = f"ORDER BY {self.order}" if self.order else ""
-        for source, row, *rest in _run(*self._query(_COLUMNS, f"{order} {limit}")):
+        for source, row, *rest in run_own_query(*self._query(_COLUMNS, f"{order} {limit}")):
             yield SourceRow(source, self.trace.tables[source], row + 1, *rest)
 
     def _query(self, columns: str, tail: str = "") -> tuple[str, tuple[Any, ...]]:
@@ -233,32 +229,11 @@ def _block(length: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _columns_of(path: Path) -> frozenset[str]:
-    return frozenset(name for name, *_ in _run(f"DESCRIBE FROM {parquet(path)}", ()))
+    return frozenset(name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(path)}"))
 
 
 @lru_cache(maxsize=1024)
 def _remembered(query: str, parameters: tuple[Any, ...]) -> tuple[Any, ...]:
     """A file is named by its content, so a question about it has one answer for ever."""
-    [row] = _run(query, parameters)
+    [row] = run_own_query(query, parameters)
     return row
-
-
-def _run(query: str, parameters: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
-    """In this process, because both the file and the SQL are our own."""
-    with closing(_database().cursor()) as cursor:
-        cursor.execute(query, parameters)
-        while rows := cursor.fetchmany(2048):
-            yield from rows
-
-
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "enable_external_file_cache": False,
-            "memory_limit": "400MB",
-            "temp_directory": str(settings.TIEOUT_HOME / f"sorting-{os.getpid()}"),
-        }
-    )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from lineage_app.common.digests import file_sha256
 from lineage_app.graph.traces import Hop, Table, Trace
 from lineage_app.rows.cells import Cell, read_cell
 from lineage_app.rows.comparing import count_differences
@@ -19,7 +18,8 @@ from lineage_app.rows.verdicts import CellProof, HopProof, Status, Unproven, Ver
 from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Faulty
-from tieout_client.replay import QueryFailed, values
+from tieout_client.replay import values
+from tieout_client.replay.sandbox import QueryFailed
 
 
 def check_hop(trace: Trace, key: str) -> HopProof:
@@ -47,9 +47,7 @@ def run_hop(trace: Trace, key: str) -> str:
         output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
         replay = Replay(table, sources, inputs, output)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
-        digest = file_sha256(draft)
-        store.publish(draft, store.derived_path(digest))
-    return DERIVED + digest
+        return DERIVED + store.keep_derived(draft)
 
 
 def is_faulty(unproven: Unproven) -> bool:

@@ -77,6 +77,10 @@ class HopProof(Struct):
     rounding: Decimal = ZERO
     notes: list[str] = []
 
+    @property
+    def checks_in_words(self) -> list[tuple[str, bool]]:
+        return [(str(check.label), self.checks[check]) for check in Check if check in self.checks]
+
 
 class SourceProof(Struct):
     """Where a trace ends."""

@@ -1,6 +1,8 @@
+"""Where a proof's queries run, and what a failed one means."""
+
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -12,7 +14,8 @@ from lineage_app.common.text import shortened, storable
 from lineage_app.rows.verdicts import Fault, Unproven
 from lineage_app.snapshots import store
 from lineage_app.sql.parsing import Changeable, Declined
-from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox, values
+from tieout_client.replay import values
+from tieout_client.replay.sandbox import LimitReached, Limits, QueryFailed, Sandbox
 
 # DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
 _WITHOUT_VALUES = re.compile(r"(Binder|Catalog|Parser|Permission|IO) Error: .*")
@@ -29,6 +32,10 @@ class Workspace(Sandbox):
         self.shared = folder / "shared"
         self.shared.mkdir()
         self._numbers = count()
+
+    def open_afresh(self, files: Iterable[Path] = ()) -> None:
+        """A session on an empty database, which can read these files and those that pass from hop to hop."""
+        self.open(self.new_database(), files=files, folders=[self.shared])
 
     def new_database(self) -> Path:
         """Discards the one before."""

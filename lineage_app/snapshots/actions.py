@@ -23,9 +23,7 @@ from lineage_app.work.actions import request_work
 def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
     """Returns whether it is new. Sending one again mends a damaged copy."""
     actor.require(Ability.SEND_LINEAGE)
-    name = name.lower()
-    if not SNAPSHOT_NAME.fullmatch(name):
-        raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field="snapshot")
+    name = snapshot_name(name, field="snapshot")
     was_intact = offer(name) and store.is_intact(name)
     size = store.save(name, pieces)
     with transaction.atomic():
@@ -33,6 +31,12 @@ def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:
         if not was_intact:
             evidence_arrived.send(Snapshot, subjects={name})
     return is_new
+
+
+def snapshot_name(given: str, *, field: str) -> str:
+    if not SNAPSHOT_NAME.fullmatch(given.lower()):
+        raise BadInput("A snapshot's name is sha256: and the 64 hex digits of its hash.", field=field)
+    return given.lower()
 
 
 def offer(name: str) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from django.conf import settings
 
 from lineage_app.common.errors import BadInput, NotAllowed, TooLarge, Unavailable
+from lineage_app.common.sizes import MB
 from lineage_app.snapshots import s3, store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.models import Root
@@ -88,5 +89,5 @@ def _limited(pieces: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _check_size(size: int) -> None:
-    if size > settings.TIEOUT_MAX_SNAPSHOT_MB * 1024 * 1024:
+    if size > settings.TIEOUT_MAX_SNAPSHOT_MB * MB:
         raise TooLarge(f"A snapshot can be {settings.TIEOUT_MAX_SNAPSHOT_MB:,} MB at most.")

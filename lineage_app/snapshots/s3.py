@@ -11,13 +11,14 @@ from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
 
 from lineage_app.common.errors import Unavailable
+from lineage_app.common.sizes import MB
 from lineage_app.snapshots.addresses import Address
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
     from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef
 
-PIECE_BYTES = 1024 * 1024
+PIECE_BYTES = MB
 
 
 @contextmanager

@@ -39,7 +39,13 @@ def path_of(name: str) -> Path:
 
 def derived_path(digest: str) -> Path:
     """For a Parquet file worked out from snapshots, named by the digest of what went into it."""
-    return _fetched(_spread("derived", f"{digest}.parquet"))
+    return _fetched(_derived_path(digest))
+
+
+def keep_derived(draft: Path) -> str:
+    """Publishes it under the digest of its bytes, and returns that."""
+    publish(draft, derived_path(digest := file_sha256(draft)))
+    return digest
 
 
 def pack_path(basis: str) -> Path:
@@ -84,7 +90,7 @@ def measure(name: str) -> tuple[str, int] | None:
 
 
 def measure_derived(digest: str) -> tuple[str, int] | None:
-    return _measure(_spread("derived", f"{digest}.parquet"))
+    return _measure(_derived_path(digest))
 
 
 def _measure(path: Path) -> tuple[str, int] | None:
@@ -152,7 +158,7 @@ def remove(name: str) -> None:
 
 
 def remove_derived(digest: str) -> None:
-    _remove(_spread("derived", f"{digest}.parquet"))
+    _remove(_derived_path(digest))
 
 
 def _remove(path: Path) -> None:
@@ -196,6 +202,10 @@ def scratch_folder() -> Iterator[Path]:
 
 def _snapshot_path(name: str) -> Path:
     return _spread("snapshots", name.removeprefix("sha256:"))
+
+
+def _derived_path(digest: str) -> Path:
+    return _spread("derived", f"{digest}.parquet")
 
 
 def _pack_path(basis: str) -> Path:

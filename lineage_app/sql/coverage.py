@@ -50,14 +50,15 @@ def check_coverage(query: exp.Expr) -> None:
         if construct := _not_understood(node):
             raise untraced(construct)
         if isinstance(node, exp.Func) and _is_changeable(node):
-            raise Changeable(
-                f"The SQL uses {function_name(node)}, which gives another answer each time. "
-                "Pass the value as a parameter."
-            )
+            raise changeable(function_name(node))
 
 
 def untraced(construct: str) -> Declined:
     return Declined(f"The SQL uses {construct}, which Tieout does not trace.")
+
+
+def changeable(function: str) -> Changeable:
+    return Changeable(f"The SQL uses {function}, which gives another answer each time. Pass the value as a parameter.")
 
 
 def function_name(node: exp.Expr) -> str:

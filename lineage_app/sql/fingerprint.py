@@ -1,3 +1,5 @@
+"""What makes two runs the same transform version. Approvals are stored by it, so it cannot change."""
+
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 

@@ -9,9 +9,9 @@ from typing import IO, Any, cast
 from django.http import HttpRequest
 
 from lineage_app.common.errors import BadInput, TooLarge, UnsupportedEncoding
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import quoted
 
-MB = 1024 * 1024
 PIECE = 256 * 1024
 BROKEN_OFF = "The connection broke before the whole body arrived."
 

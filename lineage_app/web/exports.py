@@ -1,3 +1,5 @@
+"""Downloads, and a table as CSV."""
+
 import csv
 import io
 import re

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from lineage_app.common.errors import BadInput, NotFound, Refused, TooLarge
-from lineage_app.web.bodies import MB
+from lineage_app.common.sizes import MB
 
 MAX_UPLOAD_MB = 20
 

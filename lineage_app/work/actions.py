@@ -15,6 +15,7 @@ from lineage_app.work.models import Work
 from lineage_app.work.waking import wake_after_commit
 
 Handler = Callable[[Work, Held], None]
+DO_PENDING = "work.do_pending"
 MAX_BACKOFF_SECONDS = 300
 PATIENCE = timedelta(minutes=2)
 
@@ -57,7 +58,7 @@ def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> No
         Work.objects.bulk_create(
             wanted, update_conflicts=True, unique_fields=["kind", "key"], update_fields=["request_id", "due_at"]
         )
-        wake_after_commit("work.do_pending")
+        wake_after_commit(DO_PENDING)
 
 
 def do_pending() -> None:
@@ -105,7 +106,7 @@ def _try_to_do(listed: Work) -> bool:
 
 def _do(work: Work, held: Held) -> None:
     if _due().exclude(pk=work.pk).exists():
-        wake_after_commit("work.do_pending")  # an idle worker can take the next one
+        wake_after_commit(DO_PENDING)  # an idle worker can take the next one
     started = time.monotonic()
     try:
         _handlers[work.kind](work, held)

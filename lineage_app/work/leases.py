@@ -1,3 +1,5 @@
+"""Locks across processes, renewed while their holder lives."""
+
 import logging
 import math
 import threading

@@ -7,7 +7,7 @@ from lineage_app.work import actions
 _sweep_now_and_then = ttl_cache(ttl=2)(actions.sweep)
 
 
-@shared_task(name="work.do_pending")
+@shared_task(name=actions.DO_PENDING)
 def do_pending() -> None:
     _sweep_now_and_then()
     actions.do_what_is_due()

@@ -22,8 +22,6 @@ from reviews.proposals.models import OPEN, Kind, Proposal, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 
-CENT = Decimal("0.01")
-
 
 @transaction.atomic
 def propose_adjustment(
@@ -37,20 +35,22 @@ def propose_adjustment(
         raise WrongState("This line has no computed value to adjust. Mend its trace, or propose a waiver.")
     if not amount:
         raise BadInput("An adjustment of nothing explains nothing.", field="amount")
-    if money.to_nearest(amount, min(line.filing.rounding, CENT)) != amount:
+    if money.to_nearest(amount, min(line.filing.rounding, money.CENT)) != amount:
         raise BadInput("That has a fraction of a cent. Write thousands without a point: 1234.00.", field="amount")
     if not uploads:
         raise BadInput("Attach what supports the adjustment.", field="attachments")
     # Together, or a large one could pass under the threshold in parts.
     others = [each.amount for each in line.adjustments.filter(proposal__state__in=[*OPEN, State.APPROVED])]
     effect = money.total(each.copy_abs() for each in (amount, *others))
-    details = [f"The line is filed as {_dollars(line.filed)}, and computed as {_dollars(line.proof.computed)}."]
+    details = [
+        f"The line is filed as {money.dollars(line.filed)}, and computed as {money.dollars(line.proof.computed)}."
+    ]
     if others:
-        details.append(f"With {counted(len(others), 'other adjustment')}, {_dollars(effect)} of it is by hand.")
+        details.append(f"With {counted(len(others), 'other adjustment')}, {money.dollars(effect)} of it is by hand.")
     proposal = propose(
         Kind.ADJUSTMENT,
         uuid.uuid4(),
-        title=f"{_dollars(amount)} on {line.label} in {line.filing}, {line.filing.entity}",
+        title=f"{money.dollars(amount)} on {line.label} in {line.filing}, {line.filing.entity}",
         reason=reason,
         about=line.get_absolute_url(),
         details=details,
@@ -61,10 +61,6 @@ def propose_adjustment(
     )
     Adjustment.objects.create(proposal=proposal, line=line, amount=amount)
     return proposal
-
-
-def _dollars(amount: Decimal) -> str:
-    return money.accounting(amount, symbol="$")
 
 
 def _check_is_draft(proposal: Proposal) -> None:

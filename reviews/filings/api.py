@@ -57,10 +57,9 @@ class FilingListView(ListAPIView[Filing]):
     """Filings, newest first."""
 
     serializer_class = serializers.FilingSerializer
+    queryset = Filing.objects.none()
 
     def get_queryset(self) -> QuerySet[Filing]:
-        if getattr(self, "swagger_fake_view", False):
-            return Filing.objects.none()
         return queries.visible_filings(signed_in(self.request)).select_related("report", "progress")
 
 

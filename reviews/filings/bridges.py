@@ -54,6 +54,10 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adj
     return parts
 
 
+def unexplained_in_words(amount: Decimal) -> str:
+    return f"{money.dollars(amount)} of the filed value is unexplained."
+
+
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
     if cell.answer is None:
         return [Part(Kind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]

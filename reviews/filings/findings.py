@@ -35,16 +35,15 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
         yield Cause(Kind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
     for footed in footing.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
         if not footed.holds:
-            message = f"{footed.rule} is out by {money.accounting(abs(footed.difference), symbol='$')}."
+            message = f"{footed.rule} is out by {money.dollars(abs(footed.difference))}."
             address = f"{filing.get_absolute_url()}#footing"
             yield Cause(Kind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference))
     for proof in proofs:
         line = proof.line
-        for part in proof.bridge:
-            if part.kind == bridges.Kind.UNEXPLAINED and part.amount:
-                message = f"{money.accounting(part.amount, symbol='$')} of the filed value is unexplained."
-                about, address = f"{line.label} in {subject}", line.get_absolute_url()
-                yield Cause(Kind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(part.amount))
+        if amount := proof.unexplained:
+            about, address = f"{line.label} in {subject}", line.get_absolute_url()
+            message = bridges.unexplained_in_words(amount)
+            yield Cause(Kind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(amount))
         for table in proof.trace.tables.values():
             if table.hop and table.reconciliation_pk and table.hop.conflicts:
                 address = reverse("reconciliation", args=[table.reconciliation_pk])

@@ -16,7 +16,7 @@ from lineage_app.graph.models import Run
 from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Entry, Evidence, Freezable
 from lineage_app.rows.verdicts import CellProof, Status, Verdict
-from reviews.filings.bridges import Adjusted, Part, bridge
+from reviews.filings.bridges import Adjusted, Kind, Part, bridge
 from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
 
@@ -205,6 +205,10 @@ class Proof(models.Model):
     def bridge(self) -> list[Part]:
         adjustments = msgspec.convert(self.adjustments, list[Adjusted])
         return bridge(self.line.filed, self.line.filing.rounding, self.cell, self.trace, adjustments)
+
+    @property
+    def unexplained(self) -> Decimal:
+        return money.total(part.amount for part in self.bridge if part.kind == Kind.UNEXPLAINED)
 
     @property
     def adjusted_by(self) -> Decimal:

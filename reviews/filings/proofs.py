@@ -6,10 +6,9 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from lineage_app.common import money
 from lineage_app.graph.traces import Trace
 from lineage_app.rows.verdicts import CellProof, Status, Verdict, weakest
-from reviews.filings.bridges import Adjusted, Kind
+from reviews.filings.bridges import Adjusted, unexplained_in_words
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
 
@@ -57,10 +56,8 @@ def take_adjustments(proof: Proof, adjustments: list[Any]) -> bool:
 
 
 def _judge(proof: Proof) -> None:
-    verdicts = proof.cell.verdicts + [
-        Verdict(Status.BROKEN, f"{money.accounting(part.amount, symbol='$')} of the filed value is unexplained.")
-        for part in proof.bridge
-        if part.kind == Kind.UNEXPLAINED and part.amount
-    ]
+    verdicts = proof.cell.verdicts
+    if amount := proof.unexplained:
+        verdicts = [*verdicts, Verdict(Status.BROKEN, unexplained_in_words(amount))]
     proof.status = weakest(verdict.status for verdict in verdicts)
     proof.reason = next(verdict.reason for verdict in verdicts if verdict.status == proof.status)

@@ -2,24 +2,10 @@
 
 from collections.abc import Iterable
 
-from lineage_app.accounts.models import User
 from lineage_app.graph.traces import Trace
 from lineage_app.replays.evidence import Stamps, evidence_digest
-from lineage_app.replays.filings import FilingRuns, finds_filings
 from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
 from lineage_app.rows.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
-from lineage_app.work.models import Work
-from reviews.filings import queries
-
-TRACE_FILING = "filings.trace"
-
-
-@finds_filings
-def runs_behind(reader: User, filing_id: int) -> FilingRuns:
-    filing = queries.find_filing(reader, filing_id)
-    run_ids = set(filing.filing_runs.values_list("run", flat=True))
-    is_pending = Work.objects.filter(kind=TRACE_FILING, key=str(filing.pk)).exists()
-    return FilingRuns(filing.pk, str(filing), filing.get_absolute_url(), run_ids, is_pending)
 
 
 def runs_in(trace: Trace) -> set[int]:

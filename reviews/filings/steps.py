@@ -8,7 +8,7 @@ from lineage_app.common.money import ZERO
 from lineage_app.formats.events import Name
 from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import Ending, Hop, Table, Trace
-from lineage_app.rows.verdicts import CellProof, Check, HopProof, SourceProof, Status, Verdict, weakest
+from lineage_app.rows.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
 from lineage_app.scope.models import ScopedRun
 from lineage_app.sql.wording import in_words
 
@@ -71,7 +71,7 @@ class HopStep(Step):
 
     @property
     def checks(self) -> list[tuple[str, bool]]:
-        return [(str(check.label), self.proof.checks[check]) for check in Check if check in self.proof.checks]
+        return self.proof.checks_in_words
 
     @property
     def in_words(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from django.db import transaction
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
+from lineage_app.accounts.models import User
 from lineage_app.common.digests import digest_of
 from lineage_app.formats.events import Name
 from lineage_app.gaps.runs import look_for_gaps
@@ -20,7 +21,7 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.reconciliations import attaching
 from lineage_app.replays import queries as replays
 from lineage_app.replays.evidence import Stamps
-from lineage_app.replays.filings import filing_replay_requested
+from lineage_app.replays.filings import FilingRuns, filing_replay_requested, finds_filings
 from lineage_app.replays.reviewing import adopt_proofs
 from lineage_app.rows.cells import Cell
 from lineage_app.rows.proving import METHOD, prove
@@ -31,15 +32,24 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from lineage_app.work.queries import is_queued
 from reviews.filings import findings, pinning, proofs, queries, replaying
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
 from reviews.filings.traced_files import note_files, worked_out_from
 
-TRACE_FILING = replaying.TRACE_FILING
+TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
 
 # Sent with `filing`, in a transaction, whenever its lines have been brought up to date.
 filing_traced = Signal()
+
+
+@finds_filings
+def runs_behind(reader: User, filing_id: int) -> FilingRuns:
+    filing = queries.find_filing(reader, filing_id)
+    run_ids = set(filing.filing_runs.values_list("run", flat=True))
+    is_pending = is_queued(TRACE_FILING, [filing.pk])
+    return FilingRuns(filing.pk, str(filing), filing.get_absolute_url(), run_ids, is_pending)
 
 
 @receiver(filing_replay_requested)
@@ -78,7 +88,7 @@ def trace_filing(work: Work, held: Held) -> None:
     filing = Filing.objects.get(pk=work.key)
     if filing.progress.expired_at:
         return
-    if intake.pending().filter(pk__lt=filing.entry_id).exists():
+    if intake.is_any_pending_before(filing.entry_id):
         raise NotYet  # what was acknowledged before the filing was made is part of it
     whole, lines = _trace_lines(filing)
     while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced

@@ -36,10 +36,9 @@ class HoldsView(ListAPIView[Hold]):
     """Legal holds, newest first, released ones included."""
 
     serializer_class = serializers.HoldSerializer
+    queryset = Hold.objects.none()
 
     def get_queryset(self) -> QuerySet[Hold]:
-        if getattr(self, "swagger_fake_view", False):
-            return Hold.objects.none()
         return queries.visible_holds(signed_in(self.request))
 
     @extend_schema(request=serializers.NewHoldSerializer, responses={201: CreatedSerializer})
@@ -64,10 +63,9 @@ class DryRunsView(ListAPIView[DryRun]):
     """Dry runs, newest first, each with its expiry if one was proposed."""
 
     serializer_class = serializers.DryRunSerializer
+    queryset = DryRun.objects.none()
 
     def get_queryset(self) -> QuerySet[DryRun]:
-        if getattr(self, "swagger_fake_view", False):
-            return DryRun.objects.none()
         return queries.visible_dry_runs(signed_in(self.request))
 
     @extend_schema(request=None, responses={201: CreatedSerializer})

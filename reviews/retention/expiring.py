@@ -19,6 +19,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from lineage_app.work.queries import is_queued
 from reviews.examination.models import Study
 from reviews.filings.models import Filing, Progress, TracedFile, Watch
 from reviews.proposals.actions import take_turn
@@ -76,7 +77,7 @@ def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
 
 
 def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
-    if Work.objects.filter(kind__in=[REVIEW_RUN, LOOK_AT_RUN], key__in=list(map(str, runs))).exists():
+    if is_queued(REVIEW_RUN, runs) or is_queued(LOOK_AT_RUN, runs):
         raise NotYet  # a replay that lost its snapshots half way would call them damaged
     events = sieves.events_of(runs).order_by("pk").values_list("pk", flat=True)
     last = 0

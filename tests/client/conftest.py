@@ -16,7 +16,7 @@ def offline():
 
 def spooled(client):
     return [
-        json.loads(each.read_bytes()) for each in client.destination.outbox.spool.entries() if each.suffix == ".event"
+        json.loads(each.read_bytes()) for each in client._destination.outbox.spool.entries() if each.suffix == ".event"
     ]
 
 

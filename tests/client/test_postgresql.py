@@ -41,9 +41,9 @@ def test_all_tables_come_from_one_read(offline, connection):
 
         class WhileSomeoneWrites(Query):
             @property
-            def subquery(self):
+            def _subquery(self):
                 other.execute(f"INSERT INTO {table} VALUES (2)")
-                return super().subquery
+                return super()._subquery
 
         sql = f"SELECT n FROM {table}"
         inputs = [Snapshot("n", "a", Query(connection, sql)), Snapshot("n", "b", WhileSomeoneWrites(connection, sql))]

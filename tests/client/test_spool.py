@@ -32,7 +32,7 @@ def test_nothing_leaves_the_spool_until_tieout_itself_has_it(faulty_server, tmp_
     (tmp_path / "a.csv").write_text("id\n")
     client = Client(faulty_server(lambda path, body: reply), "token", spool=tmp_path / "spool")
     record(client, inputs=[Snapshot("n", "a", tmp_path / "a.csv")])
-    assert (client.flush(), len(client.destination.outbox.spool.entries())) == (False, 3)
+    assert (client.flush(), len(client._destination.outbox.spool.entries())) == (False, 3)
 
 
 def test_the_sender_tries_again_by_itself(faulty_server, tmp_path):
@@ -52,7 +52,7 @@ def test_what_is_refused_for_good_is_set_aside_with_its_reason_and_holds_nothing
     for job in ("good", "bad", "good"):
         record(offline, job)
     url = faulty_server(lambda path, body: (400, b'{"detail": "Not this."}') if b'"bad"' in body else (204, b""))
-    spool = offline.destination.outbox.spool
+    spool = offline._destination.outbox.spool
     assert (Client(url, "token", spool=spool.folder).flush(), spool.entries()) == (True, [])
     assert [each.read_text() for each in spool.refused.glob("*.txt")] == ["Not this.\n"] * 2
 
@@ -180,8 +180,8 @@ def test_a_full_disk_costs_the_snapshots_and_not_the_run(offline, tmp_path, monk
 def test_a_file_that_the_server_fails_on_does_not_hold_up_the_others(faulty_server, tmp_path):
     client = Client(faulty_server(lambda path, body: (500, b"") if body == b"bad" else (201, b'{"id": 1}')), "token")
     for content in (b"bad", b"good"):
-        client.destination.outbox.add(Kind.ITEMS, content)
-    assert (client.flush(), [each.read_bytes() for each in client.destination.outbox.spool.entries()]) == (
+        client._destination.outbox.add(Kind.ITEMS, content)
+    assert (client.flush(), [each.read_bytes() for each in client._destination.outbox.spool.entries()]) == (
         False,
         [b"bad"],
     )
@@ -189,7 +189,7 @@ def test_a_file_that_the_server_fails_on_does_not_hold_up_the_others(faulty_serv
 
 def test_a_spool_that_was_removed_is_made_again(offline):
     record(offline)
-    shutil.rmtree(offline.destination.folder)
+    shutil.rmtree(offline._destination.folder)
     record(offline)
     assert len(spooled(offline)) == 2
 

@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_app.common.errors import BadInput, Refused, TooLarge
+from lineage_app.common.sizes import MB
 from lineage_app.formats.filed.reading import Options, read_filed_values
-from lineage_app.formats.tables.files import MB, Unsettled
+from lineage_app.formats.tables.files import Unsettled
 from lineage_app.formats.written.amounts import readings
 from lineage_app.formats.written.days import days_in
 from lineage_app.formats.written.units import units_in

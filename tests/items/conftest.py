@@ -41,7 +41,7 @@ class Job:
 
     def send(self, edit=lambda content: content):
         routes = {".items": "/item-records", ".report": "/pipeline-reports"}
-        for entry in Client().destination.outbox.spool.entries():
+        for entry in Client()._destination.outbox.spool.entries():
             self.bank.people.engineer.api("POST", routes[entry.suffix], edit(entry.read_bytes()))
         settle()
 

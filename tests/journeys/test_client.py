@@ -93,7 +93,7 @@ def test_lineage_tests_pass_and_then_say_what_changed(live, tokens, pipeline):
 
 @pytest.mark.one_database
 def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
-    outbox, job = Client().destination.outbox, {"namespace": "finance", "name": "fickle"}
+    outbox, job = Client()._destination.outbox, {"namespace": "finance", "name": "fickle"}
     pipeline("steady")
     for reason, content in {
         "Tieout refused": json.dumps({"job": job, "padding": " " * (33 << 20)}),

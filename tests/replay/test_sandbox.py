@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.tables import from_query
-from tieout_client.replay import LimitReached, Limits, QueryFailed, Sandbox
+from tieout_client.replay.sandbox import LimitReached, Limits, QueryFailed, Sandbox
 
 
 @pytest.fixture

@@ -26,7 +26,7 @@ class Client:
         spool: str | os.PathLike[str] | None = None,
         spool_limit_mb: float | None = None,
     ) -> None:
-        self.destination = Destination(url, token, spool, spool_limit_mb)
+        self._destination = Destination(url, token, spool, spool_limit_mb)
 
     def run(
         self,
@@ -55,7 +55,7 @@ class Client:
             {**(tags or {}), **({events.SCOPE_TAG: True} if regulatory_scope else {})},
             machine.time_zone() if time_zone is None else time_zone,
         )
-        return Run(self.destination, logic, inputs)
+        return Run(self._destination, logic, inputs)
 
     def job(
         self, namespace: str, job: str = "", **options: Any
@@ -93,7 +93,7 @@ class Client:
 
     def flush(self, seconds: float = 60) -> bool:
         """Sends what is spooled now, and says whether all of it went. A pipeline need not call it."""
-        return self.destination.outbox.sender.flush(seconds)
+        return self._destination.outbox.sender.flush(seconds)
 
 
 @functools.cache

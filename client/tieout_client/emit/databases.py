@@ -26,7 +26,7 @@ class Query:
     sql: str
 
     @property
-    def subquery(self) -> str:
+    def _subquery(self) -> str:
         return f"({self.sql.strip().rstrip(';')}\n) AS snapshot"
 
 
@@ -37,7 +37,7 @@ def export(queries: Mapping[Path, Query]) -> dict[Path, Columns]:
         own = {path: query for path, query in queries.items() if query.connection is connection}
         if hasattr(connection, "extract_statements"):
             with _duckdb_transaction(connection):
-                found |= {path: _write(connection, query.subquery, path) for path, query in own.items()}
+                found |= {path: _write(connection, query._subquery, path) for path, query in own.items()}
         elif hasattr(connection, "info") and hasattr(connection.info, "transaction_status"):
             with _postgresql_transaction(connection, len(own)) as cursor:
                 types = {path: _copy_out(cursor, query, path.with_suffix(".csv")) for path, query in own.items()}
@@ -112,7 +112,7 @@ def _first(row: Any) -> Any:
 
 def _copy_out(cursor: Any, query: Query, path: Path) -> Columns:
     """Returns PostgreSQL's types."""
-    cursor.execute(f"SELECT * FROM {query.subquery} LIMIT 0")
+    cursor.execute(f"SELECT * FROM {query._subquery} LIMIT 0")
     described, types = list(cursor.description), {}
     if len({column.name.lower() for column in described}) < len(described):
         raise ValueError("Two of the query's columns have the same name.")
@@ -122,7 +122,7 @@ def _copy_out(cursor: Any, query: Query, path: Path) -> Columns:
         if kind == "numeric" and column.precision and column.precision <= MAX_DIGITS:
             types[column.name] = f"numeric({column.precision},{column.scale or 0})"
     listed = (f"{_name(name)}{'::numeric' * (kind == 'money')}" for name, kind in types.items())
-    statement = f"COPY (SELECT {', '.join(listed)} FROM {query.subquery}) TO STDOUT (FORMAT csv, NULL '\\N')"
+    statement = f"COPY (SELECT {', '.join(listed)} FROM {query._subquery}) TO STDOUT (FORMAT csv, NULL '\\N')"
     with path.open("wb") as file:
         if hasattr(cursor, "copy_expert"):
             cursor.copy_expert(statement, file)

@@ -88,7 +88,7 @@ class Run:
             outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
         if frozen:
             return frozen
-        if are_inputs and not all(each.is_file for each in snapshots):
+        if are_inputs and not all(each._is_file for each in snapshots):
             raise OSError(errno.ENOSPC, "There is no room for the copies of the inputs that the run works from")
         logger.error("The disk is full, so %s has no snapshot.", ", ".join(each.name for each in snapshots))
         return list(map(unfrozen, snapshots))

@@ -40,10 +40,10 @@ class Snapshot:
     carries: Mapping[str, str] | None = None
 
     @property
-    def is_file(self) -> bool:
+    def _is_file(self) -> bool:
         return isinstance(self.source, str | os.PathLike)
 
-    def tags(self) -> list[events.Document]:
+    def _tags(self) -> list[events.Document]:
         tags = [{"key": key, "value": events.as_text(value)} for key in _DATASET_TAGS if (value := getattr(self, key))]
         for key in _COLUMN_TAGS:
             columns = [value] if isinstance(value := getattr(self, key), str) else value
@@ -60,7 +60,7 @@ class Frozen:
     columns: Columns
 
     def mention(self, **more: Mapping[str, Any] | None) -> events.Document:
-        fields, tags = [{"name": name, "type": kind} for name, kind in self.columns.items()], self.snapshot.tags()
+        fields, tags = [{"name": name, "type": kind} for name, kind in self.columns.items()], self.snapshot._tags()
         facets = events.facets(
             version={"datasetVersion": f"sha256:{self.sha256}"} if self.sha256 else None,
             schema={"fields": fields} if fields else None,
@@ -77,7 +77,7 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
     columns = databases.export({path: each.source for path, each in pairs if isinstance(each.source, Query)})
     frozen = []
     for path, each in pairs:
-        if each.is_file:
+        if each._is_file:
             shutil.copyfile(each.source, path)
         elif path not in columns:
             _write_table(each.source, path)
@@ -89,11 +89,11 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
 
 
 def unfrozen(snapshot: Snapshot) -> Frozen:
-    return Frozen(snapshot, Path(snapshot.source if snapshot.is_file else ""), "", dict(snapshot.fields or {}))
+    return Frozen(snapshot, Path(snapshot.source if snapshot._is_file else ""), "", dict(snapshot.fields or {}))
 
 
 def _file_name(snapshot: Snapshot) -> str:
-    return Path(snapshot.source).name if snapshot.is_file else "snapshot.parquet"
+    return Path(snapshot.source).name if snapshot._is_file else "snapshot.parquet"
 
 
 def _write_table(table: Any, path: Path) -> None:

@@ -19,7 +19,7 @@ class TieoutSink:
     """
 
     def __init__(self, client: Client | None = None, *, bodies: bool = False) -> None:
-        self._destination, self._bodies = (client or Client()).destination, bodies
+        self._destination, self._bodies = (client or Client())._destination, bodies
         self._held, self._due, self._lock = bytearray(), 0.0, threading.RLock()
 
     def __call__(self, sent: Record | Report) -> None:

@@ -16,10 +16,10 @@ from tieout_client.items.reports import Node, name_of
 class Tracked:
     """Stands for one item, sampled or not, and is kept beside it."""
 
-    node: str
-    tag: Tag | None
-    outputs: int = 0
-    ended: bool = False
+    _node: str
+    _tag: Tag | None
+    _outputs: int = 0
+    _ended: bool = False
 
 
 class Tracker(Setup):
@@ -56,11 +56,11 @@ class Tracker(Setup):
     def step(self, node: str, item: Tracked, value: object = UNCHANGED, *, retries: int = 0) -> None:
         """The item passed through the node, and is now `value`."""
         recorder = self._reach(node, item, "other", value)
-        if item.tag and item.tag.origin == node:
+        if item._tag and item._tag.origin == node:
             raise ValueError(f"An item cannot pass again through {node}, which made it. Give this step its own name.")
-        item.node = node
-        if item.tag:
-            recorder.hop(item.tag, node, value, retries)
+        item._node = node
+        if item._tag:
+            recorder.hop(item._tag, node, value, retries)
 
     def derive(
         self,
@@ -78,11 +78,11 @@ class Tracker(Setup):
             raise ValueError(f"An item of {node} has no parents. Use source() for an item that comes of no other.")
         for parent in distinct:
             recorder = self._reach(node, parent, "other", value)
-            parent.outputs += 1
-        tags = [parent.tag for parent in distinct if parent.tag]
+            parent._outputs += 1
+        tags = [parent._tag for parent in distinct if parent._tag]
         if not tags:
             return Tracked(node, None)
-        indices = [index for index, parent in enumerate(distinct) if parent.tag]
+        indices = [index for index, parent in enumerate(distinct) if parent._tag]
         name, route = correlation_id(key), tags[0].path
         tag = recorder.begin(
             node, name, value, route, tags, indices=indices, inputs=len(distinct), outcome=outcome, guessed=guessed
@@ -113,18 +113,18 @@ class Tracker(Setup):
         outcome = Outcome(outcome)
         # At a sink, this one outcome would say that the item was written.
         recorder = self._reach(node, item, "other" if outcome is Outcome.CONSUMED_WITHOUT_EMISSION else None)
-        item.ended = True
-        if item.tag:
-            recorder.end(item.tag, node, outcome, outputs=item.outputs, retries=retries, error=error)
+        item._ended = True
+        if item._tag:
+            recorder.end(item._tag, node, outcome, outputs=item._outputs, retries=retries, error=error)
 
     def sink(
         self, node: str, item: Tracked, *, key: object = NO_KEY, dataset: str | None = None, retries: int = 0
     ) -> None:
         """Call it once the item is written."""
         recorder = self._reach(node, item, "sink", dataset=dataset)
-        item.ended = True
-        if item.tag:
-            recorder.arrive(item.tag, node, None if key is NO_KEY else correlation_id(key), retries)
+        item._ended = True
+        if item._tag:
+            recorder.arrive(item._tag, node, None if key is NO_KEY else correlation_id(key), retries)
 
     def _open(self) -> Recorder:
         if not self._recorder:
@@ -135,11 +135,11 @@ class Tracker(Setup):
         self, node: str, item: Tracked, kind: str | None, value: object = None, dataset: str | None = None
     ) -> Recorder:
         recorder = self._open()
-        if item.ended or (item.tag and not recorder.is_live(item.tag)):
+        if item._ended or (item._tag and not recorder.is_live(item._tag)):
             raise ValueError(f"The item given to {node} has ended, or is from another run. End each item once, last.")
         self._note(node, kind, value, dataset)
-        if item.node != node:
-            self._edges[item.node, node] = None
+        if item._node != node:
+            self._edges[item._node, node] = None
         return recorder
 
     def _note(self, node: str, kind: str | None, value: object, dataset: str | None) -> None:

@@ -104,7 +104,7 @@ def _findings(pack: "Pack") -> Iterator[str]:
 
 def _replayed(pack: "Pack") -> list[str]:
     from tieout_client.packs.replaying import Replayer
-    from tieout_client.replay import Limits, Sandbox
+    from tieout_client.replay.sandbox import Limits, Sandbox
 
     with (
         tempfile.TemporaryDirectory(prefix="tieout-") as folder,

@@ -9,8 +9,9 @@ from pathlib import Path
 from tieout_client.packs import BadPack, Document, plans, require
 from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.hops import identity
-from tieout_client.replay import QueryFailed, Sandbox, values
+from tieout_client.replay import values
 from tieout_client.replay.recorded import Tables, run_recorded
+from tieout_client.replay.sandbox import QueryFailed, Sandbox
 from tieout_client.replay.values import parquet
 
 Columns = list[tuple[str, str]]

@@ -1,5 +1,4 @@
-"""Runs SQL that comes from outside, in a process that can do no harm. Needs the `replay` extra."""
+"""Runs SQL that comes from outside, in a process that can do no harm. Needs the `replay` extra.
 
-from tieout_client.replay.sandbox import LimitReached, Limits, QueryFailed, Sandbox
-
-__all__ = ["LimitReached", "Limits", "QueryFailed", "Sandbox"]
+Only `content_hash` is public. The rest is for the server and for `tieout-client verify`.
+"""

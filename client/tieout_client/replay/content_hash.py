@@ -6,6 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Literal
 
+__all__ = ["Family", "content_hash"]
+
 FORMAT = "tieout-content-1"
 Family = Literal["number", "text", "date", "timestamp", "boolean"]
 Value = Decimal | int | float | str | date | datetime | bool | None

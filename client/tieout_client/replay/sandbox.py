@@ -1,3 +1,5 @@
+"""The parent's side of the confined process in child.py."""
+
 import atexit
 import errno
 import json

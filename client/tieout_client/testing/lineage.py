@@ -1,3 +1,5 @@
+"""A job's last run, as the server has it."""
+
 import time
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -60,15 +62,15 @@ def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, 
     """
     client, deadline = client or Client(), time.monotonic() + wait
     if not client.flush(wait):
-        raise client.destination.outbox.sender.problem or TimeoutError(f"The spool was not sent in {wait} seconds.")
+        raise client._destination.outbox.sender.problem or TimeoutError(f"The spool was not sent in {wait} seconds.")
     query = {"name": job, "namespace": namespace, "or_model": "true"}
     while True:
         try:
-            reply = client.destination.api.send("GET", f"/last-run?{urlencode(query)}&wait=true")
+            reply = client._destination.api.send("GET", f"/last-run?{urlencode(query)}&wait=true")
         except ServerRefused as refusal:
             raise (LookupError(str(refusal)) if refusal.status in (404, 409) else refusal) from None
         if not reply["pending"]:
-            check_none_refused(client.destination.outbox.spool, reply)
+            check_none_refused(client._destination.outbox.spool, reply)
             return _lineage(reply)
         if time.monotonic() > deadline:
             raise TimeoutError(f"After {wait} seconds, Tieout is still working on {job}.")

@@ -19,7 +19,6 @@ from lineage_app.formats.written import amounts
 from lineage_app.formats.written.amounts import Mark
 from lineage_app.formats.written.units import UNITS, unit_name
 
-CENT = Decimal("0.01")
 MAX_NOTES = 10
 
 
@@ -230,7 +229,7 @@ class _Reader:
         def fits(step: Decimal) -> bool:
             return all(money.to_nearest(amount, step) == amount for amount in filed)
 
-        coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), CENT) if any(filed) else unit
+        coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), money.CENT) if any(filed) else unit
         # XBRL spells out in dollars what was filed in thousands.
         usual = UNITS["thousands"] if self.statement.format == "XBRL" else unit
         rounding = self.options.rounding or min(coarsest, usual)

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import TextIO
 
 from lineage_app.common.errors import BadInput
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import counted, quoted
 
 SEPARATORS = ",;\t|"
 LINES_BEFORE_HEADER = 30
-MAX_LINE_LENGTH = 1024 * 1024
+MAX_LINE_LENGTH = MB
 
 
 @dataclass
@@ -48,7 +49,7 @@ def _encoding(path: Path) -> str:
         file.seek(0)
         decoder = codecs.getincrementaldecoder("utf-8")()
         try:
-            while piece := file.read(1024 * 1024):
+            while piece := file.read(MB):
                 decoder.decode(piece)
             decoder.decode(b"", final=True)
         except UnicodeDecodeError:

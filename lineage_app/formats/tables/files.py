@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from lineage_app.common.errors import BadInput, TooLarge
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import quoted
 
-MB = 1024 * 1024
 MAX_FILE_MB = 10
 MAX_ROWS = 50_000
 MAX_COLUMNS = 200

@@ -16,8 +16,9 @@ from defusedxml import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook
 
 from lineage_app.common.errors import TooLarge
+from lineage_app.common.sizes import MB
 from lineage_app.common.text import storable
-from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, MB, unreadable
+from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, letter_of
 
 MAX_UNPACKED_MB = 20

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from lineage_app.common.text import quoted
-from lineage_app.sql.parsing import Changeable, Declined
+from lineage_app.sql.coverage import changeable, function_name
+from lineage_app.sql.parsing import Declined
 from lineage_app.sql.translation import arithmetic, casts, dates, values
 from lineage_app.sql.translation.context import Context, Engine
 from lineage_app.sql.translation.values import MOMENTS, TEXTS, Family, Kind, Value, built
@@ -78,11 +79,9 @@ class Scalars:
         if kind := _SAME.get(type(node)):
             self._parts(node)
             return Value(node, kind)
-        name = node.name.upper() if isinstance(node, exp.Anonymous) else _name(node)
+        name = function_name(node)
         if _CHANGEABLE.fullmatch(name):
-            raise Changeable(
-                f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter."
-            )
+            raise changeable(name)
         raise self.context.untranslated(name)
 
     def _parts(self, node: exp.Expr) -> list[Value]:
@@ -91,7 +90,7 @@ class Scalars:
     def _only(self, node: exp.Expr, *understood: str) -> None:
         for name, part in node.args.items():
             if name not in understood and isinstance(part, exp.Expr | list) and part:
-                raise self.context.untranslated(f"{_name(node)} with these arguments")
+                raise self.context.untranslated(f"{function_name(node)} with these arguments")
 
     def _leaf(self, node: exp.Expr, parent: exp.Expr | None) -> Value | None:
         match node:
@@ -290,7 +289,7 @@ class Scalars:
         if not (kind := _ON_TEXT.get(type(node))):
             return None
         if self._parts(node)[0].family not in {*TEXTS, Family.INTEGER}:
-            raise context.untranslated(f"{_name(node)} on something other than text")
+            raise context.untranslated(f"{function_name(node)} on something other than text")
         if isinstance(node, exp.Upper | exp.Lower):
             context.doubt("the case of letters outside ASCII follows the database's locale")
         return Value(node, kind)
@@ -327,10 +326,6 @@ class Scalars:
             case exp.AtTimeZone() if context.engine is Engine.POSTGRESQL:
                 return dates.in_zone(self.translate(node.this), self.translate(node.args["zone"]), context)
         return None
-
-
-def _name(node: exp.Expr) -> str:
-    return node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
 
 
 def _is_quantified(node: exp.Expr) -> bool:

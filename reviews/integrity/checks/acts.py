@@ -1,9 +1,8 @@
 """Rows that repeat their one entry, field for field."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from django.db.models import Model, Sum
+from django.db.models import Sum
 
 from lineage_app.common.digests import sha256
 from lineage_app.findings.models import Comment
@@ -17,13 +16,10 @@ from reviews.changes.models import Validation
 from reviews.examination.models import Sample
 from reviews.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine
-from reviews.integrity.checks.pairing import label, with_entries, with_results
-from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
+from reviews.integrity.checks.pairing import MADE, compare, label, with_entries, with_results
+from reviews.integrity.checks.reading import one_moment, require_agreement, values_of
 from reviews.ledger.models import Tie
 from reviews.signoff.models import Answer, Question, Tick
-
-Row = TypeVar("Row", bound=Model)
-MADE: dict[str, Any] = {"by": "made_by", "at": "made_at"}
 
 
 @one_moment()
@@ -69,16 +65,6 @@ def check_receipts() -> int:
         + compare(filed, "name stored_as size format unit options bad_lines notes", lambda f: {"filing": f.pk})
         + _check_item_records()
     )
-
-
-def compare(
-    pairs: Iterable[tuple[Row, Stated]], fields: str, more: Callable[[Row], Mapping[str, Any]] = lambda row: {}
-) -> int:
-    count = 0
-    for row, stated in pairs:
-        require_agreement(label(row), {**values_of(row, fields), **more(row)}, stated.facts, stated.entry_id)
-        count += 1
-    return count
 
 
 def _place(line: FiledLine, code: str = "line") -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Pairs rows with their entries, in both directions: no row without an entry, and no entry without its row."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -11,11 +11,13 @@ from django.utils.text import capfirst
 from lineage_app.common.batches import batches
 from lineage_app.journal.models import Entry, Subject
 from lineage_app.sealing.checking import Altered
-from reviews.integrity.checks.reading import AT_ONCE, Stated, of_kinds, read
+from reviews.integrity.checks.reading import AT_ONCE, Stated, of_kinds, read, require_agreement, values_of
+from reviews.proposals.models import Kind, Proposal
 
 Row = TypeVar("Row", bound=Model)
 # For a time that its entry does not repeat. The two are read from the clock a moment apart.
 LEEWAY = timedelta(minutes=15)
+MADE: dict[str, Any] = {"by": "made_by", "at": "made_at"}
 
 
 def label(row: Model) -> str:
@@ -80,6 +82,26 @@ def with_results(rows: QuerySet[Row], kind: str) -> Iterator[tuple[Row, Stated]]
             yield named[stated.facts["id"]], stated
     if found != (count := rows.count()):
         raise Altered(f"The journal records {found:,} {rows.model._meta.verbose_name_plural}, and there are {count:,}.")
+
+
+def compare(
+    pairs: Iterable[tuple[Row, Stated]], fields: str, more: Callable[[Row], Mapping[str, Any]] = lambda row: {}
+) -> int:
+    count = 0
+    for row, stated in pairs:
+        require_agreement(label(row), {**values_of(row, fields), **more(row)}, stated.facts, stated.entry_id)
+        count += 1
+    return count
+
+
+def own_row(model: type[Model], proposal: Proposal, kind: Kind) -> Any:
+    """The row that a proposal of this kind has, and no other does."""
+    row = model._default_manager.filter(pk=proposal.pk).first()
+    if row is None and proposal.kind == kind:
+        raise Altered(f"The {kind} that proposal {proposal.pk} asked for has been deleted.")
+    if row and proposal.kind != kind:
+        raise Altered(f"{label(row)} was never proposed: proposal {proposal.pk} is for something else.")
+    return row
 
 
 def _key_of(stated: Stated, model: type[Model], key: str) -> Any:

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from django.db.models import Model
-
 from lineage_app.common.digests import sha256
 from lineage_app.graph.keys import name_key
 from lineage_app.sealing.checking import Altered
 from reviews.changes.models import Change
 from reviews.filings.models import Adjustment
-from reviews.integrity.checks.pairing import label, with_entries, with_histories
+from reviews.integrity.checks.pairing import label, own_row, with_entries, with_histories
 from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
 from reviews.proposals.models import Decision, Kind, Proposal, State, Verdict
 from reviews.signoff.models import Waiver
@@ -113,13 +111,3 @@ def _check_adjustment(proposal: Proposal, entry_id: int) -> None:
 def _check_waiver(proposal: Proposal, entry_id: int) -> None:
     if waiver := own_row(Waiver, proposal, Kind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)
-
-
-def own_row(model: type[Model], proposal: Proposal, kind: Kind) -> Any:
-    """The row that a proposal of this kind has, and no other does."""
-    row = model._default_manager.filter(pk=proposal.pk).first()
-    if row is None and proposal.kind == kind:
-        raise Altered(f"The {kind} that proposal {proposal.pk} asked for has been deleted.")
-    if row and proposal.kind != kind:
-        raise Altered(f"{label(row)} was never proposed: proposal {proposal.pk} is for something else.")
-    return row

@@ -1,9 +1,7 @@
 """What an expiry goes by. A hold that is deleted, or a dry run that is dated later, would let evidence go early."""
 
 from lineage_app.sealing.checking import Altered
-from reviews.integrity.checks.acts import MADE, compare
-from reviews.integrity.checks.pairing import label, with_entries, with_results
-from reviews.integrity.checks.proposals import own_row
+from reviews.integrity.checks.pairing import MADE, compare, label, own_row, with_entries, with_results
 from reviews.integrity.checks.reading import Stated, of_kinds, one_moment, read, require_agreement, values_of
 from reviews.proposals.models import Kind, Proposal
 from reviews.retention.dry_runs import digest_of_list, journalled
