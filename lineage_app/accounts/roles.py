@@ -15,6 +15,7 @@ class Role(models.TextChoices):
 
 # Given only with a second person. Admin is one, or an admin could make up the second person.
 GUARDED_ROLES = frozenset({Role.PREPARER, Role.RISK_OFFICER, Role.ADMIN})
+FIRST_ACCOUNT = f"tieout add-user NAME --role {Role.ADMIN} --role {Role.ENGINEER}"
 
 
 class Ability(Enum):

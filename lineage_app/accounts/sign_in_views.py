@@ -15,6 +15,7 @@ from django.views.decorators.cache import never_cache
 from lineage_app.accounts import confirming, sessions, totp
 from lineage_app.accounts.forms import new_password_field
 from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import FIRST_ACCOUNT
 from lineage_app.accounts.totp_views import code_field
 from lineage_app.common.errors import NotAllowed
 from lineage_app.web.forms import refusals_shown_on
@@ -66,6 +67,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
         "form": form,
         "next": onward,
         "has_users": User.objects.exists(),
+        "first_account": FIRST_ACCOUNT,
         "has_provider": bool(settings.TIEOUT_OIDC),
         "idle_minutes": sessions.WAS_IDLE in request.session and settings.TIEOUT_IDLE_MINUTES,
     }

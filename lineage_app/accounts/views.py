@@ -74,7 +74,8 @@ def tokens(request: HttpRequest) -> HttpResponseBase:
     if not actor.can(Ability.SEND_LINEAGE) and "namespaces" not in form.errors:
         del form.fields["namespaces"]
     context = {"form": form, "secret": secret, "tokens": actor.tokens.order_by("-id")}
-    return render(request, "accounts/tokens.html", context)
+    exports = secret and f"export TIEOUT_URL={request.scheme}://{request.get_host()} TIEOUT_TOKEN={secret}"
+    return render(request, "accounts/tokens.html", context | {"exports": exports})
 
 
 @require_POST

@@ -33,7 +33,12 @@ class Part:
     def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
         self.name, self._command, self._environment = name, command, environment
         self._restarts: list[float] = []
-        self.process = subprocess.Popen(command, env=environment)
+        self.process = self._start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        # Celery logs to standard error. On standard output it only announces its own shutdown, even when quiet.
+        output = subprocess.DEVNULL if "celery" in self._command else None
+        return subprocess.Popen(self._command, env=self._environment, stdout=output)
 
     def keep_running(self) -> None:
         if (status := self.process.poll()) is None:
@@ -43,7 +48,7 @@ class Part:
             raise CommandError(f"The {self.name} keeps stopping, with status {status}, so Tieout has stopped.")
         logger.error("The %s stopped with status %s, and is started again.", self.name, status)
         self._restarts.append(time.monotonic())
-        self.process = subprocess.Popen(self._command, env=self._environment)
+        self.process = self._start()
 
 
 @dataclass

@@ -17,10 +17,11 @@ class Command(TieoutCommand):
         parser.add_argument(
             "--role", action="append", required=True, choices=Role.values, help="a role to give; repeat for more"
         )
+        parser.add_argument("--full-name", default="", metavar="TEXT", help="the name that their signatures show")
         parser.add_argument("--email", default="", metavar="ADDRESS", help="where to send notifications")
 
-    def handle(self, *args: Any, name: str, role: list[str], email: str, **options: Any) -> None:
+    def handle(self, *args: Any, name: str, role: list[str], full_name: str, email: str, **options: Any) -> None:
         password = given_password()
         open_database()
-        user = add_user(name, roles=role, password=password, email=email, actor=None)
+        user = add_user(name, roles=role, password=password, full_name=full_name, email=email, actor=None)
         self.say(f"Added {user.username}: {user.role_names}.")

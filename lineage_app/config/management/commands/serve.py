@@ -1,9 +1,14 @@
 from typing import Any
 
+from django.conf import settings
 from django.core.management import CommandParser
+from django.db import connection
 
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import FIRST_ACCOUNT
 from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes, server
+from lineage_app.database.migrating import database_in_words
 
 
 class Command(TieoutCommand):
@@ -15,4 +20,13 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         with server.running(host, port) as running:
             self.say(f"Tieout is at {running.url}")
+            self.say(f"Its data is in {settings.TIEOUT_HOME}{_and_elsewhere()}. Ctrl-C stops it.")
+            if not (settings.TIEOUT_OIDC or User.objects.exists()):
+                self.say(f"Nobody has an account yet. In another terminal, run: {FIRST_ACCOUNT}")
+            connection.close()  # this process only watches the others from here on
             running.wait_until_stopped()
+        self.say("Tieout has stopped.")
+
+
+def _and_elsewhere() -> str:
+    return "" if connection.vendor == "sqlite" else f" and {database_in_words()}"
