@@ -3,6 +3,7 @@ from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.utils.text import slugify
 
 from lineage_app.common import money
 from lineage_app.common.errors import BadInput
@@ -10,8 +11,10 @@ from lineage_app.formats.events import Name
 from lineage_app.web.forms import TypedAmountField, day_field, text_field
 from reviews.filings import footing
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
+from reviews.filings.naming import only_dataset_called
 from reviews.proposals.forms import FilesField, ReasonForm
 
+MAX_SLUG = 100
 _BLANK = "(blank)"
 _SPECIAL = re.compile(r"[;=\\]")
 _CONDITION = re.compile(r"\s*((?:[^;=\\]|\\.)+?)\s*=\s*((?:[^;\\]|\\.)*?)\s*(?:;|\Z)")
@@ -51,16 +54,27 @@ class RulesField(forms.CharField):
 
 class ReportForm(forms.Form):
     title = forms.CharField(max_length=200)
-    slug = forms.SlugField(label="Short name", max_length=100, help_text="For addresses and the API: call-report-rc")
+    slug = forms.SlugField(
+        label="Short name",
+        max_length=MAX_SLUG,
+        required=False,
+        help_text="For addresses and the API. Empty to make it from the title.",
+    )
     rules = RulesField(
         label="Footing rules",
         required=False,
-        widget=forms.Textarea({"rows": 7, "class": "mono"}),
+        widget=forms.Textarea({"rows": 4, "class": "mono"}),
         help_text="One a line, by code: RCONB529 = RCONB528 - RCON3123. To allow for rounding, end with: within 1000",
     )
     reason = text_field(
         required=False, help_text="This report has a signed filing. Moving or removing a line or a rule is proposed."
     )
+
+    def clean_slug(self) -> str:
+        title = self.cleaned_data.get("title", "")
+        if not (slug := self.cleaned_data["slug"] or slugify(title)[:MAX_SLUG]) and title:
+            raise forms.ValidationError("None can be made from this title. Give one.")
+        return str(slug)
 
 
 class AdjustmentForm(ReasonForm):
@@ -74,15 +88,25 @@ class LineForm(forms.Form):
     number = forms.CharField(label="Line", max_length=20, required=False)
     code = forms.CharField(max_length=100)
     title = forms.CharField(label="Caption", max_length=500)
-    namespace = forms.CharField(widget=forms.TextInput(attrs={"list": "namespaces"}))
+    namespace = forms.CharField(required=False, widget=forms.TextInput(attrs={"list": "namespaces"}))
     dataset = forms.CharField(widget=forms.TextInput(attrs={"list": "datasets"}))
-    column = forms.CharField()
+    column = forms.CharField(widget=forms.TextInput(attrs={"list": "columns"}))
     where = SelectorField(label="Row", required=False, strip=False)
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for name, field in self.fields.items():
             field.widget.attrs["aria-label"] = field.label or name.capitalize()
+
+    def clean(self) -> dict[str, Any]:
+        """Without a namespace, the dataset is the only one that is called so."""
+        given = self.cleaned_data
+        if given.get("dataset") and given.get("namespace") == "":
+            try:
+                given["namespace"], given["dataset"] = only_dataset_called(given["dataset"]).full_name
+            except BadInput as problem:
+                self.add_error("dataset", problem.message)
+        return given
 
     @staticmethod
     def initial_for(line: Line) -> dict[str, str]:
@@ -104,7 +128,7 @@ LineFormSet = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=
 
 
 class FilingForm(forms.Form):
-    entity = forms.CharField(max_length=200, help_text="As the pipeline's entity parameter names it.")
+    entity = forms.CharField(max_length=200, help_text="Who files. If runs have an entity parameter, as they name it.")
     period = day_field(label="Period end")
     rounding = forms.TypedChoiceField(
         label="The values below are",
@@ -124,6 +148,7 @@ class FilingForm(forms.Form):
     def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.report, self.lines = report, report.lines
+        self.could_amend = report.filings.exclude(freeze=None).exists()
         for line in self.lines:
             widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
             self.fields[f"value-{line.code}"] = TypedAmountField(label=line.title, required=False, widget=widget)
@@ -136,7 +161,7 @@ class FilingForm(forms.Form):
         return given
 
     def heading_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.base_fields]
+        return [self[name] for name in self.base_fields if name != "reason" or self.could_amend]
 
     def line_fields(self) -> list[tuple[Line, forms.BoundField]]:
         return [(line, self[f"value-{line.code}"]) for line in self.lines]

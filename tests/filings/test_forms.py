@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from reviews.filings.forms import SelectorField, selector_as_text
 from reviews.filings.models import FiledLine, Report
+from tests.support.bank import NET
+from tests.support.events import dataset, declaration
 
 TEXT = st.text("ab ;=\\(k)", max_size=6)
 ROW = {"code": "L1", "title": "Deposits", "namespace": "warehouse", "dataset": "report", "column": "value"}
@@ -54,3 +56,33 @@ def test_values_are_typed_in_the_unit_filed(bank, people, typed, rounding, filed
     form = {"entity": "bank", "period": "2026-09-30", "rounding": rounding, "value-L1": typed}
     people.preparer.browser.post("/reports/form/new-filing", form)
     assert [line.filed for line in FiledLine.objects.all()] == ([Decimal(filed)] if filed else [])
+
+
+def test_a_line_without_a_namespace_takes_the_only_dataset_of_its_name(bank, people):
+    def define(name):
+        return people.preparer.browser.post("/new-report", report_form(ROW | {"namespace": "", "dataset": name})).text
+
+    bank.send(declaration("load", bank.clock, *map(dataset, ("db.eu.rc", "db.us.rc", "db.us.arc"))))
+    assert "Several datasets are called so: “db.eu.rc” in “warehouse”; “db.us.rc” in “warehouse”." in define("rc")
+    assert "No event has named “s.rc”" in define("s.rc")
+    define("us.rc")
+    assert Report.objects.get().lines[0].dataset == ("warehouse", "db.us.rc")
+
+
+def test_a_short_name_is_made_from_the_title_where_it_can_be(people):
+    def define(title):
+        return people.preparer.browser.post("/new-report", report_form(ROW) | {"title": title, "slug": ""})
+
+    assert "None can be made from this title." in define("報告").text
+    assert define("Schedule RC").url == "/reports/schedule-rc"
+
+
+def test_a_new_filing_starts_from_the_last_run_or_from_an_earlier_filing(bank, people):
+    filing = bank.simple_line().filing
+    bank.parameters = {"reporting_date": "2026-12-31", "entity": "branch"}
+    bank.sql("report", NET.format("entries"), bank.source())
+    assert all(
+        f'value="{each}"' in people.preparer.page("/reports/form/new-filing") for each in bank.parameters.values()
+    )
+    again = people.preparer.page("/reports/form/new-filing", like=filing)
+    assert all(f'value="{each}"' in again for each in ("2026-09-30", "bank", "77.25"))

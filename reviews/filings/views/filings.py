@@ -8,7 +8,10 @@ from django.shortcuts import get_object_or_404, redirect, render
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common import money
+from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.traces import successful_writes
 from lineage_app.rows.verdicts import Status
+from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, Style, render_page
 from reviews.filings import actions, footing, queries
@@ -92,12 +95,24 @@ def _copy_of(earlier: Filing) -> dict[str, Any]:
     return {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding, **values}
 
 
+def _last_run_for(report: Report) -> dict[str, str]:
+    """The period and entity that the pipeline last ran for, which is nearly always what is filed next."""
+    dataset = next((find_dataset(line.dataset) for line in report.lines), None)
+    write = successful_writes(dataset).first() if dataset else None
+    stated = write.run.parameters if write else {}
+    found = {"period": stated.get(PERIOD, "")[:10], "entity": stated.get(ENTITY, "")}
+    return {name: value for name, value in found.items() if value}
+
+
 def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug)
-    last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
-    amended = request.GET.get("amends", "")
-    initial = _copy_of(queries.find_filing(actor, int(amended))) if amended.isdecimal() and len(amended) < 19 else last
+    copied = request.GET.get("amends") or request.GET.get("like", "")
+    if copied.isdecimal() and len(copied) < 19:
+        initial = _copy_of(queries.find_filing(actor, int(copied)))
+    else:
+        last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
+        initial = {**(last or {}), **_last_run_for(report)}
     form = FilingForm(report, request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):

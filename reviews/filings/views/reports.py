@@ -9,6 +9,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import quoted
 from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
 from lineage_app.sql.parsing import folded
 from lineage_app.web.forms import refusals_shown_on
@@ -91,12 +92,18 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
             if defined.proposal:
                 messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
                 return redirect(defined.proposal)
-            messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
+            kept = " Existing filings keep the definition that they were made with." if existing else ""
+            messages.success(request, f"Saved.{kept}")
             return redirect("report", form.cleaned_data["slug"])
-    written = Dataset.objects.exclude(writers=None).order_by("-id").values_list("namespace", "name")[:MAX_SUGGESTIONS]
-    suggestions = {
-        "namespaces": sorted({each[0] for each in written}),
-        "datasets": sorted({each[1] for each in written}),
-    }
-    context = {"report": existing, "form": form, "rows": rows, "suggestions": suggestions}
+    context = {"report": existing, "form": form, "rows": rows, "suggestions": _suggestions()}
     return render(request, "filings/edit_report.html", context)
+
+
+def _suggestions() -> dict[str, list[str]]:
+    written = list(Dataset.objects.exclude(writers=None).order_by("-id")[:MAX_SUGGESTIONS])
+    columns = DatasetColumn.objects.filter(dataset__in=written).order_by("-dataset")[:MAX_SUGGESTIONS]
+    return {
+        "namespaces": sorted({each.namespace for each in written}),
+        "datasets": sorted({each.name for each in written}),
+        "columns": sorted(set(columns.values_list("name", flat=True))),
+    }
