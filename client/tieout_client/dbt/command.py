@@ -20,6 +20,7 @@ from tieout_client.files import BadFile
 
 ABOUT = "Run dbt, snapshot the models in scope and their sources, and send it all. It exits as dbt does."
 FROZEN = "tieout.json"
+PERIOD = "reporting_date"
 _BUILDING = ("build", "run")
 # What `dbt parse` needs, to see the project as the build will.
 _SHARED_OPTIONS = (
@@ -36,6 +37,12 @@ logger = logging.getLogger("tieout_client")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    _add_own_options(parser)
+    parser.add_argument("command", choices=_BUILDING, help="the dbt command to run")
+    parser.add_argument("options", nargs=argparse.REMAINDER, help="passed on to dbt, such as --vars or --select")
+
+
+def _add_own_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--also",
         action="append",
@@ -49,8 +56,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NS",
         help="the namespace of the models' jobs (default: OPENLINEAGE_NAMESPACE, or else 'dbt')",
     )
-    parser.add_argument("command", choices=_BUILDING, help="the dbt command to run")
-    parser.add_argument("options", nargs=argparse.REMAINDER, help="passed on to dbt, such as --vars or --select")
 
 
 def run(asked: argparse.Namespace) -> int:
@@ -58,6 +63,9 @@ def run(asked: argparse.Namespace) -> int:
         raise BadFile("dbt is not installed here. Install tieout-client in the environment that has dbt.")
     from dbt.cli.main import dbtRunner
 
+    # Ours can follow the command too, where dbt would refuse them.
+    _add_own_options(own := argparse.ArgumentParser("tieout-client dbt", add_help=False, allow_abbrev=False))
+    asked.options = own.parse_known_args(asked.options, asked)[1]
     destination = Destination()
     with destination.outbox.scratch() as folder:
         recording = _Recording(destination, folder, {"job_namespace": asked.job_namespace})
@@ -103,8 +111,6 @@ class _Recording:
         manifest = artifacts.read_manifest(warehouse.target / MANIFEST)
         self.stated["parameters"] = warehouse.parameters()
         self.tables = scope.tables_in_scope(manifest, warehouse.namespace, also, self.destination)
-        if not self.tables:
-            logger.warning("No model is in scope, so none has a snapshot. Define a report on one, or use --also.")
         early = {key: node for key, node in self.tables.items() if _is_source(node) or _is_incremental(node)}
         self.stated["before"] = self._freeze(warehouse, early)
 
@@ -128,6 +134,20 @@ class _Recording:
             archive.write(warehouse.target / RESULTS, RESULTS)
             archive.writestr(FROZEN, json.dumps(self.stated))
         self.destination.outbox.add(Kind.DBT, bundle)
+        self._sum_up(warehouse)
+
+    def _sum_up(self, warehouse: Warehouse) -> None:
+        """Last, where dbt's own output does not bury it."""
+        if "after" not in self.stated:
+            return  # the reason has been given
+        if not self.tables:
+            logger.warning("No model is in scope, so none has a snapshot. Define a report on one, or use --also.")
+            return
+        count = len(self.stated["before"] | self.stated["after"])
+        print(f"tieout-client: Took snapshots of {count:,} of the project's tables.", file=sys.stderr)
+        variables = artifacts.read_artifact(warehouse.target / RESULTS, "args")["args"].get("vars") or {}
+        if PERIOD not in variables and PERIOD not in self.stated["parameters"]:
+            logger.warning("Without --vars '{%s: YYYY-MM-DD}', a filing has to name these runs by their ids.", PERIOD)
 
     def _freeze(self, warehouse: Warehouse, nodes: dict[str, Node]) -> dict[str, Any]:
         frozen = warehouse.freeze(nodes, self.folder)
