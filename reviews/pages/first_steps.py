@@ -1,13 +1,236 @@
-"""The guide from an empty installation to its first attested filing."""
+"""The guide from an empty installation to its first attested filing. It only advises: signing checks for itself."""
 
-from lineage_app.accounts.models import User
-from lineage_app.ingest.models import Intake
-from lineage_app.snapshots.models import Snapshot
-from reviews.filings.models import ATTESTED, Progress, Report
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from django.db.models import Q
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.accounts.models import Token, User
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.common.text import quoted
+from lineage_app.findings.models import Finding
+from lineage_app.findings.models import Kind as FindingKind
+from lineage_app.findings.models import State as FindingState
+from lineage_app.graph.aliases import find_dataset, has_a_writer
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Run, RunState
+from lineage_app.graph.tags import TagKey, known_about_each
+from lineage_app.graph.traces import successful_writes
+from lineage_app.ingest import queries as intake
+from lineage_app.scope.upstream import with_all_behind
+from lineage_app.snapshots.queries import presence
+from reviews.filings.findings import findings_on
+from reviews.filings.models import ATTESTED, Filing, Progress, Report
+from reviews.filings.offers import offered_lines
+from reviews.filings.queries import is_replaced, visible_filings
+from reviews.mending.effects import SYSTEM_OF_RECORD
+from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.queries import deciders, visible_proposals
+from reviews.signoff import queries as signoff
+from reviews.signoff.signing import next_signers
+
+MAX_LINKS = 5
+MAX_DATASETS_LOOKED_AT = 20
+OFFICERS_NEEDED = 2
 
 
-def first_steps(reader: User) -> dict[str, bool] | None:
+class Link(NamedTuple):
+    label: str
+    address: str
+    note: str = ""
+
+
+@dataclass
+class Step:
+    """Its explanation is in the template, under `key`."""
+
+    key: str
+    title: str
+    who: str
+    people: list[User]
+    is_done: bool
+    # Pages for `people` alone, and pages that anyone can read.
+    actions: list[Link] = field(default_factory=list)
+    links: list[Link] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+    # Work in the background may yet settle it.
+    is_passing: bool = False
+
+
+@dataclass
+class Guide:
+    steps: list[Step]
+
+    @property
+    def done(self) -> int:
+        return sum(step.is_done for step in self.steps)
+
+    @property
+    def next(self) -> Step:
+        """People can be added as they are needed, so they come first only when a step has nobody to do it."""
+        people, *work = self.steps
+        step = next(step for step in work if not step.is_done)
+        return step if step.people or people.is_done else people
+
+
+def first_steps(reader: User) -> Guide | None:
     if reader.is_limited or Progress.objects.filter(signed_as=ATTESTED).exists():
         return None
-    done = {"events": Intake, "snapshots": Snapshot, "reports": Report}
-    return {name: model._default_manager.exists() for name, model in done.items()}
+    everyone = list(User.objects.filter(is_active=True).order_by("username"))
+    engineers, preparers, officers = (
+        [person for person in everyone if person.can(ability)]
+        for ability in (Ability.SEND_LINEAGE, Ability.PREPARE_FILINGS, Ability.REVIEW_FILINGS)
+    )
+    drafts = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
+    drafts = drafts.select_related("report", "progress").order_by("-pk")
+    filing = drafts.exclude(freeze=None).first() or drafts.first()
+    report = filing.report if filing else Report.objects.order_by("pk").last()
+    blockers = signoff.blockers(filing, reader=reader) if filing else []
+    has_run = Run.objects.filter(state=RunState.COMPLETE).exists()
+    menders = [person for person in everyone if person.can(Ability.MEND)]
+    steps = [
+        _people(engineers, preparers, officers, [person for person in everyone if person.can(Ability.MANAGE_PEOPLE)]),
+        _token(engineers, has_run),
+        _run(engineers, has_run),
+        _report(preparers, report),
+        _snapshots(engineers, report),
+        _sources(menders, report, reader),
+        _filing(preparers, report, filing),
+        _baseline(engineers, filing, blockers, reader),
+        _findings(preparers, filing, blockers),
+        _signatures(preparers, filing),
+    ]
+    if filing and not blockers:  # what is still undone has been waived
+        steps = [step for step in steps if step.is_done or step.key in ("people", "signatures")]
+    return Guide(steps)
+
+
+def _people(engineers: list[User], preparers: list[User], officers: list[User], admins: list[User]) -> Step:
+    # Whoever prepares the filing cannot be one of its two officers.
+    others = max((len(set(officers) - {preparer}) for preparer in preparers), default=len(officers))
+    lacking = [Role.ENGINEER] * (not engineers) + [Role.PREPARER] * (not preparers)
+    lacking += [Role.RISK_OFFICER] * (OFFICERS_NEEDED - others)
+    step = Step("people", "Add the people", "Whoever runs the server", admins, not lacking)
+    step.commands = [f"tieout add-user NAME --role {role}" for role in lacking]
+    step.actions = [Link("See who has an account", reverse("people"))]
+    return step
+
+
+def _token(engineers: list[User], has_run: bool) -> Step:
+    usable = Token.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), revoked_at=None)
+    is_done = has_run or usable.filter(user__in=engineers).exists()
+    actions = [Link("Create a token", reverse("tokens"))]
+    return Step("token", "Give the pipeline a token", "An engineer", engineers, is_done, actions)
+
+
+def _run(engineers: list[User], has_run: bool) -> Step:
+    step = Step("run", "Run the pipeline", "An engineer", engineers, has_run)
+    if not has_run:
+        step.is_passing = intake.pending().exists()
+        if refused := intake.quarantined().order_by("pk").last():
+            step.links.append(Link(f"{refused} could not be understood", refused.get_absolute_url(), refused.reason))
+        if run := Run.objects.order_by("pk").last():
+            note = f"It is {run.get_state_display().lower()}."
+            step.links.append(Link("The last run has not succeeded", run.get_absolute_url(), note))
+    return step
+
+
+def _report(preparers: list[User], report: Report | None) -> Step:
+    step = Step("report", "Define the report", "A preparer", preparers, report is not None)
+    if report is None:
+        for title in list(offered_lines())[:MAX_LINKS]:
+            address = reverse("new-report", query={"offered": title})
+            step.actions.append(Link(f"Define {title} from the pipeline’s lines", address))
+        step.actions.append(Link("Define a report", reverse("new-report")))
+    return step
+
+
+def _snapshots(engineers: list[User], report: Report | None) -> Step:
+    lacking = list(_without_snapshots(report))[:MAX_LINKS] if report else []
+    is_done = report is not None and not lacking
+    return Step("snapshots", "Send snapshots of its tables", "An engineer", engineers, is_done, links=lacking)
+
+
+def _without_snapshots(report: Report) -> Iterator[Link]:
+    """Of the lines' own datasets. What lacks one further upstream becomes a finding."""
+    for name in sorted({line.dataset for line in report.lines})[:MAX_DATASETS_LOOKED_AT]:
+        dataset = find_dataset(name)
+        if not (write := successful_writes(dataset).first() if dataset else None):
+            note = f"No run has written it in {quoted(name.namespace)}. Check its spelling in the report."
+            yield Link(name.name, report.get_absolute_url(), note)
+        elif not presence(write.snapshot).is_stored:
+            note = "Its snapshot has not been uploaded." if write.snapshot else "Its last run took no snapshot."
+            yield Link(name.name, write.run.get_absolute_url(), note)
+
+
+def _sources(menders: list[User], report: Report | None, reader: User) -> Step:
+    step = Step("sources", "Mark the systems of record", "An engineer or a preparer", menders, False)
+    if report is None:
+        return step
+    behind = with_all_behind({name_key(line.dataset) for line in report.lines})
+    sources = list(Dataset.objects.filter(~has_a_writer(), key__among=behind).order_by("name", "pk"))
+    known, declaring = known_about_each(each.pk for each in sources), {TagKey.SYSTEM_OF_RECORD, TagKey.EXPORT_OF}
+    undeclared = [each for each in sources if declaring.isdisjoint(tag.key for tag in known[each.pk].tags)]
+    step.is_done = bool(sources) and not undeclared
+    if undeclared:
+        mends = visible_proposals(reader, kind=Kind.MEND, state=State.VALIDATED).filter(content__kind=SYSTEM_OF_RECORD)
+        proposed = {mend.about: mend for mend in mends}
+        unasked = [each for each in undeclared if each.get_absolute_url() not in proposed]
+        step.actions = [
+            Link(f"Mark {each}", reverse("mend-system-of-record", args=[each.pk])) for each in unasked[:MAX_LINKS]
+        ]
+        if not unasked:
+            _await_decisions(step, [proposed[each.get_absolute_url()] for each in undeclared[:MAX_LINKS]])
+    return step
+
+
+def _await_decisions(step: Step, proposals: list[Proposal]) -> None:
+    step.who, step.people, step.actions = "A risk officer", deciders(proposals[0]), []
+    step.links = [Link(f"Decide on {str(each).lower()}", each.get_absolute_url(), each.title) for each in proposals]
+
+
+def _filing(preparers: list[User], report: Report | None, filing: Filing | None) -> Step:
+    actions = [Link("Enter the filed values", reverse("new-filing", args=[report.slug]))] if report else []
+    return Step("filing", "Create the filing", "A preparer", preparers, filing is not None, actions)
+
+
+def _baseline(engineers: list[User], filing: Filing | None, blockers: list[signoff.Blocker], reader: User) -> Step:
+    step = Step("baseline", "Have the pipeline’s logic approved", "An engineer", engineers, False)
+    baselines = visible_proposals(reader, kind=Kind.BASELINE).defer("content")
+    if waiting := baselines.filter(state=State.VALIDATED).first():
+        _await_decisions(step, [waiting])
+    elif baselines.filter(state=State.APPROVED).exists():
+        step.is_done = True  # what it does not cover is left to the findings
+    elif any(blocker.is_passing for blocker in blockers):
+        step.is_passing = True
+    elif filing:
+        unapproved = Finding.objects.filter(kind=FindingKind.UNAPPROVED_VERSION, state=FindingState.OPEN)
+        step.is_done = filing.filing_runs.exists() and not findings_on(filing, unapproved).exists()
+        step.actions = [Link("Propose a baseline", reverse("new-baseline"))]
+    return step
+
+
+def _findings(preparers: list[User], filing: Filing | None, blockers: list[signoff.Blocker]) -> Step:
+    step = Step("findings", "Clear the findings", "A preparer", preparers, filing is not None and not blockers)
+    step.is_passing = any(blocker.is_passing for blocker in blockers)
+    if filing and not step.is_passing:
+        step.links = [Link(each.what, each.address, each.why) for each in blockers[:MAX_LINKS]]
+        step.actions = [
+            Link("See all that blocks it", reverse("sign-off", args=[filing.pk])),
+            Link(
+                "Create the filing again", reverse("new-filing", args=[filing.report.slug], query={"like": filing.pk})
+            ),
+        ]
+    return step
+
+
+def _signatures(preparers: list[User], filing: Filing | None) -> Step:
+    step = Step("signatures", "Sign it, three times", "A preparer", preparers, False)
+    if filing:
+        step.people = next_signers(filing)
+        step.who = "A risk officer" if filing.progress.signed_as else step.who
+        step.actions = [Link(f"Sign as {signoff.next_meaning(filing)}", reverse("sign-off", args=[filing.pk]))]
+    return step

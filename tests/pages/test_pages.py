@@ -25,10 +25,6 @@ def row_page(line, number=1):
     return f"{line.path}/rows/{source}/{number}"
 
 
-def test_an_empty_home_page_says_what_to_do_first(people):
-    assert "export OPENLINEAGE_URL=http://testserver" in people.auditor.page("/")
-
-
 def test_the_home_page_shows_what_needs_attention_until_a_new_filing_replaces_it(bank, people):
     bank.sql("report", NET.format("entries"), bank.source())
     bank.file("80")
