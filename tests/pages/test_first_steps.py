@@ -1,0 +1,69 @@
+from lineage_app.accounts.models import User
+from reviews.pages.first_steps import first_steps
+from tests.support.bank import settle
+from tests.support.desk import TOTAL
+
+
+def next_step(people):
+    return first_steps(people.auditor.user).next
+
+
+def labels(links):
+    return [link.label for link in links]
+
+
+def test_it_asks_for_the_people_who_are_missing(people):
+    assert next_step(people).commands == [
+        f"tieout add-user NAME --role {role}" for role in ("engineer", "preparer", "risk_officer", "risk_officer")
+    ]
+    people.add("both", "engineer", "preparer", "risk_officer")
+    people.add("officer", "risk_officer")
+    guide = first_steps(people.auditor.user)
+    assert (guide.steps[0].commands, guide.next.key) == (["tieout add-user NAME --role risk_officer"], "run")
+
+
+def test_it_shows_why_no_run_has_arrived(bank, people):
+    bank.send({"no": "job"})
+    assert "could not be understood" in next_step(people).links[0].label
+    assert "export TIEOUT_URL=http://testserver" in people.auditor.page("/")
+
+
+def test_it_names_a_misspelled_dataset_and_one_without_a_snapshot(bank, desk, people):
+    desk.run()
+    bank.define("reprot")
+    assert "Check its spelling" in next_step(people).links[0].note
+    bank.define()
+    assert (next_step(people).key, next_step(people).links[0].note) == ("snapshots", "Its last run took no snapshot.")
+
+
+def test_only_those_who_can_take_a_step_get_its_button(bank, people):
+    bank.sql("report", TOTAL, bank.source(system_of_record=None))
+    bank.define()
+    assert ("Mark entries" in people.preparer.page("/"), "Mark entries" in people.auditor.page("/")) == (True, False)
+
+
+def test_a_mistyped_value_is_shown_with_the_way_to_file_again(bank, desk, people):
+    bank.sql("report", TOTAL, bank.source())
+    bank.file("1136.57")
+    desk.baseline()
+    step = next_step(people)
+    assert (step.key, "unexplained" in step.links[0].note) == ("findings", True)
+    assert 'value="1,136.57"' in people.preparer.browser.get(step.actions[1].address).text
+
+
+def test_what_is_waived_does_not_hold_up_the_signatures(bank, desk, people):
+    desk.run()
+    bank.file("1")
+    desk.waive_all()
+    assert labels(next_step(people).actions) == ["Sign as prepared"]
+
+
+def test_it_ends_with_the_first_attestation_and_then_costs_one_query(desk, people, django_assert_num_queries):
+    line, reader = desk.ready_line(), people.auditor.user
+    assert first_steps(User(roles=["auditor"], entities=["bank"])) is None
+    for meaning in ("prepared", "reviewed", "attested"):
+        assert labels(first_steps(reader).steps[-1].actions) == [f"Sign as {meaning}"]
+        desk.sign(line, meaning)
+        settle()
+    with django_assert_num_queries(1):
+        assert first_steps(reader) is None
