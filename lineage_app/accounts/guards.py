@@ -4,18 +4,19 @@ from typing import Any
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
+PEOPLE_ARE_KEPT = "people_are_kept"
 _TABLE = "accounts_user"
 _REFUSAL = "people are deactivated, never deleted"
 _STATEMENTS = {
     "sqlite": [
-        f"CREATE TRIGGER IF NOT EXISTS people_are_kept BEFORE DELETE ON {_TABLE} "
+        f"CREATE TRIGGER IF NOT EXISTS {PEOPLE_ARE_KEPT} BEFORE DELETE ON {_TABLE} "
         f"BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END"
     ],
     # TRUNCATE has to take the journal along, which refuses it.
     "postgresql": [
         "CREATE OR REPLACE FUNCTION refuse_to_delete_people() RETURNS trigger LANGUAGE plpgsql AS "
         f"$$ BEGIN RAISE integrity_constraint_violation USING MESSAGE = '{_REFUSAL}'; END $$",
-        f"CREATE OR REPLACE TRIGGER people_are_kept BEFORE DELETE ON {_TABLE} "
+        f"CREATE OR REPLACE TRIGGER {PEOPLE_ARE_KEPT} BEFORE DELETE ON {_TABLE} "
         "EXECUTE FUNCTION refuse_to_delete_people()",
     ],
 }

@@ -6,6 +6,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
+_FOR_THE_DEMO_TOO = ("TIEOUT_ALLOWED_HOSTS", "TIEOUT_BEHIND_HTTPS", "TIEOUT_LOG_", "TIEOUT_REPLAY_")
+
 
 def home_folder() -> Path:
     if chosen := os.environ.get("TIEOUT_HOME"):
@@ -14,10 +16,12 @@ def home_folder() -> Path:
 
 
 def switch_to_demo() -> None:
-    """The demo has a folder of its own, and never touches a real database, broker or key."""
-    os.environ["TIEOUT_HOME"] = str(home_folder() / "demo")
-    for name in ("DATABASE_URL", "TIEOUT_REPLICA_URL", "REDIS_URL", "TIEOUT_JOURNAL_KEY", "TIEOUT_CHECKPOINTS"):
-        os.environ.pop(name, None)
+    """The demo has a folder of its own, and takes no setting that could lead to a real store, key or mailbox."""
+    home = home_folder() / "demo"
+    for name in list(os.environ):
+        if name.startswith(("TIEOUT_", "DATABASE_URL", "REDIS_URL")) and not name.startswith(_FOR_THE_DEMO_TOO):
+            del os.environ[name]
+    os.environ["TIEOUT_HOME"] = str(home)
 
 
 def kept_secret(path: Path, *, length: int = 50) -> str:

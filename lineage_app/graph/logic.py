@@ -23,12 +23,8 @@ class DerivedMap:
 
 
 def fingerprint_of(run: RunFacts) -> str:
-    logic: object
-    if run.script:
-        logic = fingerprint.sql_digest(*run.script, run.parameters.get(fingerprint.PERIOD))
-    else:
-        logic = [run.declared_version, stated_lineage_digest(run)]
-    return fingerprint.fingerprint(logic, run.inputs, run.outputs, run.parameters)
+    code = {"declared_version": run.declared_version, "stated_lineage": stated_lineage_digest(run)}
+    return fingerprint.fingerprint(run.script, run.inputs, run.outputs, run.parameters, **code)
 
 
 def stated_lineage_digest(run: RunFacts) -> str:

@@ -33,7 +33,8 @@ def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> No
             )
 
 
-def missing_guards() -> list[str]:
+def missing_guards(*others: str) -> list[str]:
+    """`others` are the triggers of higher apps."""
     connection = connections[DEFAULT_DB_ALIAS]
     listing = {
         "postgresql": "SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')",
@@ -42,7 +43,7 @@ def missing_guards() -> list[str]:
     with connection.cursor() as cursor:
         cursor.execute(listing[connection.vendor])
         present = {name for (name,) in cursor.fetchall()}
-    return sorted(name for name, _ in _triggers(connection) if name not in present)
+    return sorted(dict(_triggers(connection)).keys() - present) + [name for name in others if name not in present]
 
 
 def _triggers(connection: BaseDatabaseWrapper) -> Iterator[tuple[str, str]]:

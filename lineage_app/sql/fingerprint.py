@@ -21,9 +21,16 @@ def fixed_parameters(parameters: Mapping[str, str]) -> dict[str, str]:
 
 
 def fingerprint(
-    logic: object, inputs: Iterable[tuple[str, str]], outputs: Iterable[tuple[str, str]], parameters: Mapping[str, str]
+    script: tuple[str, str] | None,
+    inputs: Iterable[tuple[str, str]],
+    outputs: Iterable[tuple[str, str]],
+    parameters: Mapping[str, str],
+    *,
+    declared_version: str = "",
+    stated_lineage: str = "",
 ) -> str:
-    """`logic` is the `sql_digest` or, for a job without any, its declared version and stated column lineage."""
+    """`script` is the SQL and its dialect. For a job without any, the last two stand in."""
+    logic = sql_digest(*script, parameters.get(PERIOD)) if script else [declared_version, stated_lineage]
     return digest_of(logic, sorted(inputs), sorted(outputs), fixed_parameters(parameters))
 
 

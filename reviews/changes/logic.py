@@ -63,9 +63,9 @@ class Logic(Struct, frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        code = [self.label, self.stated_lineage]
-        logic = fingerprint.sql_digest(self.sql, self.dialect, self.period) if self.sql else code
-        return fingerprint.fingerprint(logic, self.inputs, self.outputs, self.parameters)
+        script = (self.sql, self.dialect) if self.sql else None
+        code = {"declared_version": self.label, "stated_lineage": self.stated_lineage}
+        return fingerprint.fingerprint(script, self.inputs, self.outputs, self.parameters, **code)
 
     def for_period(self, period: str | None) -> Self:
         """The same logic, as it would be written for another period."""

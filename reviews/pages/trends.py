@@ -52,7 +52,7 @@ class Trend:
         """Of a small picture. Its height is at least half the line's size, so that a small movement looks small."""
         known = {number: each.filed for number, each in enumerate(self.filed) if each}
         low, high, last = min(known.values()), max(known.values()), max(len(self.filed) - 1, 1)
-        middle, span = (low + high) / 2, max(high - low, abs(low) / 2, abs(high) / 2) or 1
+        middle, span = (low + high) / 2, max(high - low, abs(low) / 2, abs(high) / 2) or Decimal(1)
         return [
             (SPARK_WIDTH * number // last, round(SPARK_HEIGHT * (middle - value) / span) + SPARK_HEIGHT // 2)
             for number, value in known.items()

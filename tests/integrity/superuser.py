@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.core.management import call_command
 from django.db import connection, transaction
 
+from lineage_app.accounts.guards import PEOPLE_ARE_KEPT
 from lineage_app.sealing.actions import seal_entries, sign_checkpoint
 
 ALL_IS_WELL = "Nothing was found altered."
@@ -36,7 +37,8 @@ def drop_triggers():
             cursor.execute("DROP FUNCTION refuse_to_change_evidence, refuse_unless_expired CASCADE")
         else:
             for (name,) in cursor.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
-                cursor.execute(f"DROP TRIGGER {name}")
+                if name != PEOPLE_ARE_KEPT:
+                    cursor.execute(f"DROP TRIGGER {name}")
 
 
 def erase(*querysets):

@@ -4,14 +4,17 @@ import zlib
 from contextlib import suppress
 
 import pytest
+from django.db import connection
 from django.db.models import F
 
 from lineage_app.common.digests import sha256
 from lineage_app.journal.models import Entry, Payload, Unsealed
 from lineage_app.sealing import actions, checking, outside
+from lineage_app.sealing.checking import Altered
 from lineage_app.sealing.keys import key_file, load_keys
 from lineage_app.sealing.models import Checkpoint, Node, Seal
 from lineage_app.snapshots import s3, store
+from reviews.integrity.checks import check_guards
 from tests.integrity.superuser import ALL_IS_WELL, drop_triggers, erase, misnamed, replaced, verdict
 from tests.sealing.test_sealing import sealed, write
 
@@ -119,3 +122,10 @@ def test_checkpoints_and_snapshots_are_checked_in_s3_itself(in_s3, bank, setting
     assert f"kept outside, covers {last.size} entries" in verdict()
     settings.TIEOUT_S3_SECRET_KEY = "another"
     assert "could not be checked, so nothing is known of it. Unavailable: S3 refused" in verdict()
+
+
+def test_the_trigger_that_keeps_people_is_missed(db):
+    on_table = " ON accounts_user" if connection.vendor == "postgresql" else ""
+    connection.cursor().execute(f"DROP TRIGGER people_are_kept{on_table}")
+    with pytest.raises(Altered, match="people_are_kept"):
+        check_guards()

@@ -24,7 +24,8 @@ SERIOUS = """async options => (await axe.run({...options, resultTypes: ["violati
     .filter(each => ["serious", "critical"].includes(each.impact))
     .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 150)}`)"""
 WITH_LONG_NAMES = """() => {
-    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), names = /staged|entries|Deposits|Form/g
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT)
+    const names = /staged|entries|Deposits|Form/g
     while (texts.nextNode())
         if (!texts.currentNode.parentElement.closest("svg"))  // the server shortens those
             texts.currentNode.data = texts.currentNode.data.replace(names, name => name.repeat(30))

@@ -1,13 +1,13 @@
 import pytest
 
-from lineage_app.sql.fingerprint import fingerprint, normalised
+from lineage_app.sql.fingerprint import fingerprint
 
 SQL = "SELECT sum(amount) FROM t WHERE kind = 'a' AND day <= $reporting_date"
 
 
 def of(sql=SQL, inputs=(("db", "t"),), dialect="duckdb", **parameters):
     parameters = {"reporting_date": "2026-09-30"} | parameters
-    return fingerprint(normalised(sql, dialect, parameters["reporting_date"]), inputs, [("db", "out")], parameters)
+    return fingerprint((sql, dialect), inputs, [("db", "out")], parameters)
 
 
 @pytest.mark.parametrize(

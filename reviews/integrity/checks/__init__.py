@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
+from lineage_app.accounts.guards import PEOPLE_ARE_KEPT
 from lineage_app.journal.guards import missing_guards
 from lineage_app.sealing.checking import Altered, check_journal
 from reviews.integrity.checks import acts, approvals, expiries, files, filings, proposals, retention, standing
 
 
 def check_guards() -> None:
-    if missing := missing_guards():
+    if missing := missing_guards(PEOPLE_ARE_KEPT):
         raise Altered(f"The trigger {missing[0]} has been dropped or disabled. `tieout migrate` puts it back.")
 
 
