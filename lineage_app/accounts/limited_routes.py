@@ -31,6 +31,7 @@ FOR_LIMITED_READERS = (
         *("listed-row", "api-listed-row", "samples", "api-samples", "movement", "api-movement"),
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
+        *("filing-versions", "match-filing"),
         *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
         *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )
@@ -38,7 +39,7 @@ FOR_LIMITED_READERS = (
         "POST",
         *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
         *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
-        *("comment-on-finding", "api-finding-comments", "authenticator"),
+        *("comment-on-finding", "api-finding-comments", "authenticator", "match-filing"),
     )
 )
 

@@ -18,7 +18,7 @@ WITH_API = [
 PAGES = [
     *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
     *("lineage_app.reconciliations.views", "lineage_app.replays.views"),
-    *("reviews.filings.urls", "reviews.examination.views", "reviews.ledger.views", "reviews.pages.urls"),
+    *("reviews.filings.urls", "reviews.examination.urls", "reviews.ledger.views", "reviews.pages.urls"),
     *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
     *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
     *("lineage_app.items.views", "reviews.evidence.views", "reviews.integrity.views"),

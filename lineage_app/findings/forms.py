@@ -14,9 +14,8 @@ class AssignmentForm(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         able = [user.pk for user in User.objects.able_to(Ability.ANSWER)]
-        cast("forms.ModelChoiceField[User]", self.fields["owner"]).queryset = User.objects.filter(pk__in=able).order_by(
-            "username"
-        )
+        owner = cast("forms.ModelChoiceField[User]", self.fields["owner"])
+        owner.queryset = User.objects.filter(pk__in=able).order_by("username")
 
 
 class CommentForm(forms.Form):

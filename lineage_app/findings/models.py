@@ -33,6 +33,7 @@ class Kind(models.TextChoices):
     UNAPPROVED_VERSION = "unapproved_version", "Unapproved version"
     UNEXPECTED_SOURCE = "unexpected_source", "Unexpected source"
     REFERENCE_CHANGED = "reference_changed", "Mapping table changed"
+    AMENDMENT_REQUESTED = "amendment_requested", "Amendment requested"
 
 
 class State(models.TextChoices):

@@ -1,3 +1,4 @@
+from django.contrib import messages
 from django.forms import Form
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -45,7 +46,10 @@ def assign(request: HttpRequest, finding_id: int) -> HttpResponseBase:
     shown, form = find_finding(actor, finding_id), AssignmentForm(request.POST)
     if form.is_valid():
         with refusals_shown_on(form):
-            return redirect(actions.assign_finding(shown, **form.cleaned_data, actor=actor))
+            shown = actions.assign_finding(shown, **form.cleaned_data, actor=actor)
+            whose = f"is in the queue of {shown.owner}" if shown.owner else "has no owner"
+            messages.success(request, f"{shown} {whose}, and is due on {shown.due_on}.")
+            return redirect(shown)
     return _page(request, shown, assignment=form)
 
 

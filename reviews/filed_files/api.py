@@ -14,7 +14,6 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
 from lineage_app.formats.filed.reading import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, Unsettled
 from lineage_app.web.api import CreatedSerializer, validated
@@ -22,7 +21,7 @@ from lineage_app.web.bodies import whole_body
 from reviews.filed_files import actions, queries, serializers
 from reviews.filed_files.definitions import DefinitionPreview, preview_definition
 from reviews.filed_files.downloads import file_response
-from reviews.filed_files.previews import FilingPreview, preview_filing
+from reviews.filed_files.previews import FilingPreview, preview_filing, require_unchanged
 from reviews.filings.models import Report
 from reviews.filings.serializers import ReportSerializer
 
@@ -50,7 +49,7 @@ class FilingFromFileView(APIView):
         actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
         asked = validated(serializers.FileConfirmationSerializer, request.query_params)
         preview = _filing_preview(request, slug)
-        _require_unchanged(asked.pop("digest"), preview.digest)
+        require_unchanged(asked.pop("digest"), preview.digest)
         return Response({"id": actions.create_filing_from_file(preview, **asked, actor=actor).pk}, status=201)
 
 
@@ -77,7 +76,7 @@ class DefinitionFromFileView(APIView):
         actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
         asked = validated(serializers.ConfirmationSerializer, request.query_params)
         preview = _definition_preview(request, slug)
-        _require_unchanged(asked.pop("digest"), preview.digest)
+        require_unchanged(asked.pop("digest"), preview.digest)
         defined = actions.define_report_from_file(preview, **asked, actor=actor)
         if defined.proposal:
             return Response({"id": defined.proposal.pk}, status=202)
@@ -115,11 +114,6 @@ def _definition_preview(request: Request, slug: str) -> DefinitionPreview:
 
 def _content(request: Request) -> bytes:
     return whole_body(request._request, limit_mb=MAX_FILE_MB, what="A file")
-
-
-def _require_unchanged(previewed: str, digest: str) -> None:
-    if previewed and previewed != digest:
-        raise WrongState("The file, an option or the report changed after the preview.", field="digest")
 
 
 urlpatterns = [

@@ -17,16 +17,16 @@ def _choice(label: str, choices: dict[str, str], unchosen: str = "As the file sa
     return forms.ChoiceField(label=label, choices={"": unchosen} | choices, required=False)
 
 
-class UploadForm(forms.Form):
-    """The browser keeps the file and sends it again with the confirmation, so a preview saves nothing."""
+class FileForm(forms.Form):
+    """The browser keeps the file and sends it again with each request, so a preview saves nothing."""
+
+    USUAL: tuple[str, ...]
 
     file = forms.FileField(
         widget=forms.FileInput({"hx-preserve": "true", "data-max-mb": MAX_FILE_MB}),
         help_text=f"Up to {MAX_FILE_MB} MB.",
     )
     sheet = forms.CharField(max_length=100, required=False, help_text="If a workbook has several.")
-    reason = text_field(required=False)
-    skip_bad_lines = forms.BooleanField(label="Go on without the lines that could not be read", required=False)
 
     def clean_file(self) -> "UploadedFile[bytes]":
         file: UploadedFile[bytes] = self.cleaned_data["file"]
@@ -39,13 +39,43 @@ class UploadForm(forms.Form):
     def given(self, *names: str) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in names}
 
+    def usual_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.USUAL]
 
-class FiledFileForm(UploadForm):
-    RARE_OPTIONS = (("rounding", "decimal_mark", "dashes", "repeats"), ("sheet", "column", "filer"))
+
+class SavedFileForm(FileForm):
+    skip_bad_lines = forms.BooleanField(label="Go on without the lines that could not be read", required=False)
+
+
+class ReadingForm(FileForm):
+    """A file of filed values, and what settles the doubts about it."""
+
+    USUAL: tuple[str, ...] = ("file", "unit")
+    RARE = (("rounding", "decimal_mark", "dashes", "repeats"), ("sheet", "column", "filer"))
+
+    unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
+    decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
+    dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
+    repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
+    column = forms.CharField(label="Column of values", max_length=200, required=False, help_text="Letter or heading.")
+    filer = forms.CharField(max_length=200, required=False, help_text="If the file has several.")
+
+    @property
+    def options(self) -> Options:
+        return Options(**self.given(*(each.name for each in fields(Options) if each.name in self.fields)))
+
+    def rare_fields(self) -> list[list[forms.BoundField]]:
+        return [[self[name] for name in row if name in self.fields] for row in self.RARE]
+
+    def uses_rare_fields(self) -> bool:
+        return any(field.errors or field.value() for row in self.rare_fields() for field in row)
+
+
+class FiledFileForm(ReadingForm, SavedFileForm):
+    USUAL = ("file", "entity", "period", "unit")
 
     entity = forms.CharField(max_length=200, required=False, help_text="As the pipeline names it.")
     period = day_field(label="Period end", required=False, help_text="Empty for the file’s own.")
-    unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
     rounding = forms.TypedChoiceField(
         label="Rounding, as filed",
         choices={"": "As the file says"} | {str(unit): words.capitalize() for unit, words in filings.UNITS.items()},
@@ -53,11 +83,6 @@ class FiledFileForm(UploadForm):
         empty_value=None,
         required=False,
     )
-    decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
-    dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
-    repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
-    column = forms.CharField(label="Column of values", max_length=200, required=False, help_text="Letter or heading.")
-    filer = forms.CharField(max_length=200, required=False, help_text="If the file has several.")
     runs = forms.CharField(
         label="Run ids",
         required=False,
@@ -69,26 +94,12 @@ class FiledFileForm(UploadForm):
     def clean_runs(self) -> list[str]:
         return [run.strip() for run in self.cleaned_data["runs"].splitlines() if run.strip()]
 
-    @property
-    def options(self) -> Options:
-        return Options(**self.given(*(each.name for each in fields(Options))))
 
-    def usual_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("file", "entity", "period", "unit")]
+class DefinitionFileForm(SavedFileForm):
+    USUAL = ("file", "title", "slug", "sheet")
 
-    def rare_fields(self) -> list[list[forms.BoundField]]:
-        return [[self[name] for name in row] for row in self.RARE_OPTIONS]
-
-    def uses_rare_fields(self) -> bool:
-        return any(field.errors or field.value() for row in self.rare_fields() for field in row)
-
-
-class DefinitionFileForm(UploadForm):
     title = forms.CharField(max_length=200)
     slug = forms.SlugField(label="Short name", max_length=100, help_text="For addresses and the API: call-report-rc")
     reason = text_field(
         required=False, help_text="Once the report has a signed filing, moving or removing a line is proposed."
     )
-
-    def usual_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("file", "title", "slug", "sheet")]

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.common.digests import digest_of, sha256
-from lineage_app.common.errors import BadInput
+from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import counted, quoted
 from lineage_app.formats.filed.reading import Options, Reading, Value, read_filed_values
 from lineage_app.formats.tables.files import BadLine, Unsettled
@@ -61,6 +61,12 @@ def preview_filing(report: Report, content: bytes, options: Options, *, entity: 
         doubt = f"The file's filer, {quoted(entity)}, is too long." if entity else "The file does not name its entity."
         raise Unsettled({"entity": f"{doubt} Give the entity as the pipeline names it."})
     return FilingPreview(report, content, options, reading, entity)
+
+
+def require_unchanged(previewed: str, digest: str) -> None:
+    if previewed and previewed != digest:
+        changed = "The file, an option or the report changed after the preview. Check the new preview, and confirm it."
+        raise WrongState(changed, field="digest")
 
 
 def require_agreement(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None:

@@ -17,10 +17,11 @@ from lineage_app.web.forms import refusals_shown_on
 from reviews.filed_files import actions
 from reviews.filed_files.definitions import preview_definition
 from reviews.filed_files.downloads import file_response
-from reviews.filed_files.forms import DefinitionFileForm, FiledFileForm
-from reviews.filed_files.previews import preview_filing
+from reviews.filed_files.forms import DefinitionFileForm, FiledFileForm, ReadingForm
+from reviews.filed_files.matching import match_filing
+from reviews.filed_files.previews import preview_filing, require_unchanged
 from reviews.filings.models import Report
-from reviews.filings.queries import visible_filings
+from reviews.filings.queries import find_filing, visible_filings
 
 
 def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
@@ -63,14 +64,22 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
     return render(request, "filed_files/upload_definition.html", {"report": report, "form": form, "preview": preview})
 
 
+def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    filing = find_filing(signed_in(request), filing_id)
+    form, found = ReadingForm(request.POST or None, request.FILES or None), None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
+    return render(request, "filed_files/match.html", {"filing": filing, "form": form, "match": found})
+
+
 def download(request: HttpRequest, filing_id: int) -> FileResponse:
     return file_response(signed_in(request), filing_id)
 
 
 def _is_confirmed(request: HttpRequest, digest: str) -> bool:
     """The button that confirms carries the digest of the preview that it stood under."""
-    if (confirmed := request.POST.get("confirm")) and confirmed != digest:
-        raise WrongState("The file, an option or the report changed after the preview. Check this one, and confirm it.")
+    require_unchanged(confirmed := request.POST.get("confirm", ""), digest)
     return bool(confirmed)
 
 
@@ -81,7 +90,7 @@ def _doubts_shown_on(form: BaseForm) -> Iterator[None]:
             yield
         except Unsettled as doubt:
             for option, question in doubt.questions.items():
-                form.add_error(option, question)
+                form.add_error(option if option in form.fields else "file", question)
         except TooLarge as refusal:
             form.add_error("file", refusal.message)
 
@@ -95,4 +104,5 @@ urlpatterns = [
     path("reports/<slug:slug>/upload-lines", upload_definition, name="upload-lines"),
     path("new-report/upload", upload_definition, name="upload-report"),
     path("filings/<int:filing_id>/file", download, name="filed-file"),
+    path("filings/<int:filing_id>/match", match, name="match-filing"),
 ]

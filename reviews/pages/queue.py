@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from decimal import Decimal
 from typing import NamedTuple
 
 from django.db.models import Count, Min
@@ -29,6 +30,7 @@ class Item(NamedTuple):
     task: str
     what: str
     address: str
+    effect: Decimal | None = None
 
     @property
     def is_overdue(self) -> bool:
@@ -38,7 +40,7 @@ class Item(NamedTuple):
 def queue_of(person: User) -> list[Item]:
     policy = Policy.current()
     items = [*_proposals(person), *_findings(person), *_questions(person, policy), *_filings(person, policy)]
-    return sorted([*items, *_access_requests(person)])
+    return sorted([*items, *_access_requests(person)], key=lambda item: (item.due_on, item.task))
 
 
 def _access_requests(person: User) -> Iterator[Item]:
@@ -49,7 +51,8 @@ def _access_requests(person: User) -> Iterator[Item]:
 def _proposals(person: User) -> Iterator[Item]:
     for each in proposals.visible_proposals(person, state="open"):
         if each.state == State.VALIDATED and person.can(Ability.DECIDE) and person in proposals.deciders(each):
-            yield Item(each.due_at.date(), f"Decide on {str(each).lower()}", each.title, each.get_absolute_url())
+            task = f"{'Ratify' if each.content.get('is_emergency') else 'Decide on'} {str(each).lower()}"
+            yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), each.effect)
         elif each.state in (State.FAILED, State.RETURNED) and proposals.is_theirs(each, person):
             what = f"{each.title}: {each.get_state_display().lower()}"
             yield Item(each.due_at.date(), f"Edit or withdraw {str(each).lower()}", what, each.get_absolute_url())
@@ -59,7 +62,7 @@ def _findings(person: User) -> Iterator[Item]:
     findings = visible_findings(person, state="open")
     for each in findings.filter(owner=person):
         what = f"{each.get_kind_display()}: {each.subject}"
-        yield Item(each.due_on, f"Mend {str(each).lower()}", what, each.get_absolute_url())
+        yield Item(each.due_on, f"Mend {str(each).lower()}", what, each.get_absolute_url(), each.amount)
     unowned = findings.filter(owner=None).aggregate(count=Count("pk"), due_on=Min("due_on"))
     if unowned["count"] and person.can(Ability.ASSIGN_FINDINGS):
         what = f"{counted(unowned['count'], 'open finding')} without one"
@@ -90,6 +93,7 @@ def queue_listing(request: HttpRequest, page_size: int = 50) -> Listing:
         Column("Due", "due_on", "day"),
         Column("To do", "task", link=lambda item: item.address),
         Column("What", "what"),
+        Column("Effect ($)", "effect", "amount"),
         Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
     ]
     items = queue_of(signed_in(request))

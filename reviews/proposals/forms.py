@@ -62,4 +62,4 @@ class PolicyForm(forms.Form):
     days_to_decide = forms.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
     days_to_ratify = forms.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)
     days_to_file = forms.IntegerField(label="Days from a period's end to its filing", min_value=1, max_value=365)
-    requires_line_review = forms.BooleanField(label="The reviewer has to tick every line", required=False)
+    requires_line_review = forms.BooleanField(label="Every line has to be marked as reviewed", required=False)

@@ -15,6 +15,7 @@ from lineage_app.web.api import AmountField, CreatedSerializer, TextField, json_
 from reviews.filings.queries import find_filing, find_line
 from reviews.proposals.serializers import ReasonSerializer
 from reviews.signoff import queries, reviewing
+from reviews.signoff.amending import request_amendment
 from reviews.signoff.comparing import compare_with_amended
 from reviews.signoff.digests import filing_digest
 from reviews.signoff.models import Meaning, Signature
@@ -68,6 +69,10 @@ class ComparedSerializer(serializers.Serializer[Any]):
     what_changed = serializers.ListField(child=serializers.CharField())
 
 
+class AmendmentRequestSerializer(serializers.Serializer[Any]):
+    reason = TextField()
+
+
 class SignoffView(APIView):
     @extend_schema(responses=SignoffSerializer)
     def get(self, request: Request, filing_id: int) -> Response:
@@ -97,6 +102,15 @@ class ComparisonView(APIView):
         reader = signed_in(request)
         lines = compare_with_amended(reader, find_filing(reader, filing_id))
         return Response({"results": ComparedSerializer(lines, many=True).data, "next": None})
+
+
+class AmendmentRequestsView(APIView):
+    @extend_schema(request=AmendmentRequestSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request, filing_id: int) -> Response:
+        """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
+        actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+        filing, asked = find_filing(actor, filing_id), validated(AmendmentRequestSerializer, json_body(request))
+        return Response({"id": request_amendment(filing, **asked, actor=actor).pk}, status=201)
 
 
 class TicksView(APIView):
@@ -148,6 +162,7 @@ urlpatterns = [
     path("filings/<int:filing_id>/sign-off", SignoffView.as_view(), name="api-sign-off"),
     path("filings/<int:filing_id>/signatures", SignaturesView.as_view(), name="api-signatures"),
     path("filings/<int:filing_id>/comparison", ComparisonView.as_view(), name="api-comparison"),
+    path("filings/<int:filing_id>/amendment-requests", AmendmentRequestsView.as_view(), name="api-amendment-requests"),
     path(f"{_LINE}/ticks", TicksView.as_view(), name="api-ticks"),
     path(f"{_LINE}/questions", QuestionsView.as_view(), name="api-questions"),
     path(f"{_LINE}/questions/<int:question_id>/answers", AnswersView.as_view(), name="api-answers"),

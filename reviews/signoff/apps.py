@@ -8,4 +8,5 @@ class SignoffConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("reviews.signoff.waiving")  # registers its kind of proposal
-        import_module("reviews.signoff.visibility")  # and what a limited auditor sees
+        import_module("reviews.signoff.visibility")  # what a limited auditor sees
+        import_module("reviews.signoff.amending")  # and what closes a request for an amendment

@@ -7,6 +7,7 @@ from django.http import Http404
 
 from lineage_app.accounts.models import User
 from lineage_app.common import money
+from lineage_app.rows.verdicts import Status
 from reviews.examination.prior_logic import is_repointed, logic_changes
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import find_filing
@@ -29,10 +30,16 @@ class Compared(NamedTuple):
         return money.difference(self.new.filed if self.new else money.ZERO, self.old.filed if self.old else money.ZERO)
 
     @property
+    def is_pending(self) -> bool:
+        return self.new is not None and self.new.proof.status == Status.PENDING
+
+    @property
     def what_changed(self) -> list[str]:
         old, new = self
         if old is None or new is None:
             return ["It is now blank" if old else "It was blank"]
+        if self.is_pending:
+            return ["Not known until it is traced"]
         changes = ["It points at another cell"] if is_repointed(old, new) else []
         if jobs := [hop.job for each in logic_changes(old, new) if (hop := each.after or each.before)]:
             changes.append(f"The logic of {', '.join(jobs)}")

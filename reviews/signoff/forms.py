@@ -10,5 +10,9 @@ class SignatureForm(forms.Form):
     password = password_field()
 
 
+class AmendmentRequestForm(forms.Form):
+    reason = text_field(help_text="What is wrong, and on which lines. Every role can read it.")
+
+
 class TextForm(forms.Form):
     text = text_field()

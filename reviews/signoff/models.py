@@ -35,6 +35,8 @@ STATEMENTS = {
     Meaning.ATTESTED: "I attest that it is true and correct to the best of my knowledge.",
 }
 
+SIGNERS = {Meaning.PREPARED: "a preparer", Meaning.REVIEWED: "a risk officer", Meaning.ATTESTED: "another risk officer"}
+
 
 class Signature(Act):
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="signatures")

@@ -124,7 +124,11 @@ def _unticked(filing: Filing) -> Iterator[Blocker]:
     if Policy.current().requires_line_review and next_meaning(filing) == Meaning.REVIEWED:
         digests = line_digests(filing)
         if left := len(digests.keys() - ticks_on(filing, digests).keys()):
-            yield Blocker(f"{counted(left, 'line')} left to review", "The policy asks for a tick on every line.")
+            yield Blocker(f"{counted(left, 'line')} left to review", "The policy asks that each is marked as reviewed.")
+
+
+def is_review_over(filing: Filing) -> bool:
+    return filing.signatures.filter(meaning=Meaning.REVIEWED).exists() or has_been_replaced(filing)
 
 
 def unanswered() -> QuerySet[Question]:
@@ -134,7 +138,8 @@ def unanswered() -> QuerySet[Question]:
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
     """By line code, the last tick on the line as it stands. Those of whoever then signed as preparer do not count."""
     preparer = filing.signatures.filter(meaning=Meaning.PREPARED).values("made_by")
-    ticks = Tick.objects.filter(line__filing=filing).exclude(made_by__in=preparer).select_related("line", "made_by")
+    ticks = Tick.objects.filter(line__filing=filing, line__code__in=digests).exclude(made_by__in=preparer)
+    ticks = ticks.select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
 
 

@@ -8,10 +8,11 @@ from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
 from reviews.filings.models import FiledLine
-from reviews.filings.queries import has_been_replaced, require_traced
+from reviews.filings.queries import require_traced
 from reviews.proposals.actions import take_turn
 from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Answer, Meaning, Question, Tick
+from reviews.signoff.queries import is_review_over
 
 
 @transaction.atomic
@@ -19,7 +20,7 @@ def tick_line(line: FiledLine, *, actor: User) -> Tick:
     actor.require(Ability.REVIEW_FILINGS)
     require_traced(line)
     filing = line.filing
-    if has_been_replaced(filing) or filing.signatures.filter(meaning=Meaning.REVIEWED).exists():
+    if is_review_over(filing):
         raise WrongState("The review of this filing is over: it is signed as reviewed, or has been replaced.")
     if filing.created_by_id == actor.pk or filing.signatures.filter(meaning=Meaning.PREPARED, made_by=actor).exists():
         raise NotAllowed("You prepared this filing, so someone else has to review it.")

@@ -24,7 +24,7 @@ MAX_BLOCKERS_NAMED = 3
 
 def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str = "", actor: User) -> Signature:
     """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
-    actor.require(_ability_for(meaning))
+    actor.require(ability_for(meaning))
     asked_at = timezone.now()
     actor.require_password(password)
     # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
@@ -56,7 +56,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
 
 def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
     """Raises the reason why this person cannot, whatever else may block it."""
-    person.require(_ability_for(meaning))
+    person.require(ability_for(meaning))
     require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
         raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
@@ -73,10 +73,10 @@ def next_signers(filing: Filing) -> list[User]:
         return []
     barred = set(filing.signatures.values_list("made_by", flat=True))
     barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
-    return [person for person in User.objects.able_to(_ability_for(meaning)) if person.pk not in barred]
+    return [person for person in User.objects.able_to(ability_for(meaning)) if person.pk not in barred]
 
 
-def _ability_for(meaning: Meaning) -> Ability:
+def ability_for(meaning: Meaning) -> Ability:
     return Ability.PREPARE_FILINGS if meaning == Meaning.PREPARED else Ability.REVIEW_FILINGS
 
 

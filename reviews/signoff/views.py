@@ -14,17 +14,17 @@ from lineage_app.findings.queries import find_finding
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings.models import MAX_LINES, Adjustment, FiledLine, Filing
-from reviews.filings.queries import find_filing, find_line
+from reviews.filings.queries import find_filing, find_line, has_been_replaced
 from reviews.filings.steps import SourceStep
 from reviews.ledger.models import Tie
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Policy, State
 from reviews.proposals.queries import visible_proposals
-from reviews.signoff import queries, reviewing, signing
+from reviews.signoff import amending, queries, reviewing, signing
 from reviews.signoff.comparing import compare_with_amended
 from reviews.signoff.digests import filing_digest, line_digest
-from reviews.signoff.forms import SignatureForm, TextForm
-from reviews.signoff.models import STATEMENTS, Meaning, Waiver
+from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
+from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
 from reviews.signoff.waiving import propose_waiver
 
 
@@ -54,7 +54,9 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "digest": digest,
         "meaning": meaning,
         "due_on": queries.due_on(filing, Policy.current()),
-        "steps": [(each, STATEMENTS[each], signatures.get(each)) for each in Meaning],
+        "steps": [(each, STATEMENTS[each], SIGNERS[each], signatures.get(each)) for each in Meaning],
+        "has_the_role": meaning and reader.can(signing.ability_for(meaning)),
+        "can_be_amended": signatures and not has_been_replaced(filing),
         "blockers": blockers,
         "is_passing": any(each.is_passing for each in blockers),
         "form": form,
@@ -113,7 +115,22 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     ]
     listing = Listing(request, "lines", "The amendment, line by line", rows, columns, page_size=MAX_LINES)
     context = {"filing": filing, "lines": listing, "moved": sum(each.difference != money.ZERO for each in rows)}
+    context["is_pending"] = any(each.is_pending for each in rows)
     return render_page(request, "signoff/comparison.html", context)
+
+
+def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+    filing, form = find_filing(actor, filing_id), AmendmentRequestForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            finding = amending.request_amendment(filing, **form.cleaned_data, actor=actor)
+            told = f"It is in the queue of {finding.owner}." if finding.owner else "Give it an owner."
+            messages.success(request, f"You have asked for an amendment. {told}")
+            return redirect(finding)
+    lede = "It opens a finding for whoever created the filing, which blocks any further signature on this one."
+    context = {"form": form, "heading": "Ask for an amendment", "lede": lede, "button": "Ask", "back": filing}
+    return render(request, "proposals/form.html", context)
 
 
 @require_POST
@@ -155,6 +172,7 @@ _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
     path("filings/<int:filing_id>/sign-off", sign_off, name="sign-off"),
     path("filings/<int:filing_id>/comparison", comparison, name="comparison"),
+    path("filings/<int:filing_id>/request-amendment", request_amendment, name="request-amendment"),
     path(f"{_LINE}/tick", tick, name="tick"),
     path(f"{_LINE}/questions", say, name="ask"),
     path(f"{_LINE}/questions/<int:question_id>", say, name="answer"),

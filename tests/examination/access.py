@@ -1,11 +1,14 @@
 """This app's part of tests/config/test_access.py."""
 
+from lineage_app.accounts.roles import Role
+
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 PAGES = ("row-list", "listed-row", "movement", "samples", "transaction")
 ALLOWED = {
     **{("GET", name): ROW_READERS for page in PAGES for name in (page, f"api-{page}")},
     **{("GET", name): ROW_READERS for name in ("api-row-lists", "api-row-list-csv")},
     **{("POST", name): ROW_READERS for name in ("samples", "api-samples")},
+    ("GET", "filing-versions"): set(Role.values),
     # No role is enough to unmask. It takes clearance too.
     **{("POST", name): set() for name in ("source-row", "listed-row", "api-listed-row")},
 }

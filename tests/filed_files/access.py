@@ -9,6 +9,7 @@ ALLOWED = {
     **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("upload-filing", "upload-lines", "upload-report")},
     **{("POST", name): {"preparer"} for name in ("api-upload-filing", "api-preview-filing", "api-preview-lines")},
     **{("GET", name): {"preparer", "risk_officer", "auditor"} for name in ("filed-file", "api-filed-bytes")},
+    **{(m, "match-filing"): set(Role.values) for m in ("GET", "POST")},
     ("PUT", "api-upload-lines"): {"preparer"},
     ("GET", "api-filed-file"): set(Role.values),
 }

@@ -248,3 +248,28 @@ def test_the_ticks_of_whoever_then_signs_as_preparer_are_no_review(desk, people)
     both.api("POST", f"{line.path}/ticks")
     desk.sign(line, by=both)
     assert desk.blockers(line) == ["1 line left to review"]
+
+
+def test_a_request_for_an_amendment_blocks_the_filing_until_another_takes_its_place(bank, desk, people):
+    line = waived_line(desk)
+
+    def ask(expect):
+        path, body = f"/filings/{line.filing}/amendment-requests", {"reason": "It is 6."}
+        return people.risk_officer.api("POST", path, body, expect=expect).json()
+
+    assert "Nobody has signed" in ask(409)["detail"]
+    desk.sign(line)
+    desk.decide(desk.propose_waiver(ask(201)))
+    finding = ask(201)["id"]
+    assert "already asks" in ask(409)["detail"]
+    people.auditor.api("POST", f"/filings/{line.filing}/replays")
+    settle()
+    assert "risk_officer asks for an amendment: It is 6." in desk.sign(line, "reviewed", expect=409)["detail"]
+    assert f"/findings/{finding}" in [each["address"] for each in people.preparer.get("/queue")["results"]]
+
+    amendment = bank.file("6", wait=False)
+    [compared] = bank.listed(f"/filings/{amendment.filing}/comparison")
+    assert compared["what_changed"] == ["Not known until it is traced"]
+    settle()
+    assert desk.open_findings("amendment_requested") == []
+    assert "has replaced" in ask(409)["detail"]

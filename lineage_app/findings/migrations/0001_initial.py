@@ -45,6 +45,7 @@ class Migration(migrations.Migration):
                             ("unapproved_version", "Unapproved version"),
                             ("unexpected_source", "Unexpected source"),
                             ("reference_changed", "Mapping table changed"),
+                            ("amendment_requested", "Amendment requested"),
                         ],
                         max_length=40,
                     ),

@@ -29,6 +29,9 @@ _LIKE = {
     **dict.fromkeys(("awaiting a decision", "returned", "waived", "read this", "not run"), "notable"),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
     **dict.fromkeys(("open", "overdue", "blocked", "does not foot", "unfinished"), "broken"),
+    "agrees": "agreed",
+    "differs": "broken",
+    "unapproved": "broken",
     **dict.fromkeys(("running", "validating", "draft"), "pending"),
 }
 register = template.Library()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import template
-from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding
@@ -11,7 +10,7 @@ from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import has_been_replaced
 from reviews.signoff import queries
 from reviews.signoff.digests import line_digest
-from reviews.signoff.models import Meaning, Waiver
+from reviews.signoff.models import Waiver
 
 register = template.Library()
 
@@ -29,12 +28,13 @@ def signoff_of(reader: User, filing: Filing) -> dict[str, Any]:
 @register.simple_tag
 def review_of(line: FiledLine) -> dict[str, Any]:
     return {
-        "tick": line.ticks.filter(line_digest=line_digest(line)).select_related("made_by").last(),
-        "is_over": line.filing.signatures.filter(meaning=Meaning.REVIEWED).exists() or has_been_replaced(line.filing),
+        "tick": queries.ticks_on(line.filing, {line.code: line_digest(line)}).get(line.code),
+        "is_over": queries.is_review_over(line.filing),
         "questions": line.questions.select_related("made_by").prefetch_related("answers__made_by"),
     }
 
 
 @register.simple_tag
-def waivers_of(finding: Finding) -> QuerySet[Waiver]:
-    return finding.waivers.select_related("proposal__proposer").order_by("pk")
+def waivers_of(finding: Finding) -> list[Waiver]:
+    """Only the last can be open."""
+    return list(finding.waivers.select_related("proposal__proposer").order_by("pk"))

@@ -2,7 +2,6 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
@@ -118,13 +117,3 @@ def _not_ready(
         context = {"title": title, "line": line, "reason": obstacle.message}
         return render(request, "examination/not_ready.html", context, status=obstacle.status)
     return render(request, "examination/not_ready.html", {"title": title, "line": line, "underway": obstacle})
-
-
-_LINE = "filings/<int:filing_id>/lines/<str:code>"
-urlpatterns = [
-    path(f"{_LINE}/lists/<slug:list_name>", row_list, name="row-list"),
-    path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", listed_row, name="listed-row"),
-    path(f"{_LINE}/movement", movement, name="movement"),
-    path(f"{_LINE}/samples", samples, name="samples"),
-    path("transactions", transaction, name="transaction"),
-]

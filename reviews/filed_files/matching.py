@@ -1,0 +1,57 @@
+"""A filing beside a copy of what was filed, such as the regulator's. Nothing here writes."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from lineage_app.common import money
+from lineage_app.common.digests import sha256
+from lineage_app.formats.filed.reading import Options, Reading, Value, read_filed_values
+from reviews.filed_files.models import FiledFile
+from reviews.filings.models import FiledLine, Filing
+
+
+class MatchedLine(NamedTuple):
+    """Either side is None where it is blank, which does not agree with a zero."""
+
+    code: str
+    line: FiledLine | None
+    value: Value | None
+
+    @property
+    def difference(self) -> Decimal | None:
+        return money.difference(self.value.amount, self.line.filed) if self.line and self.value else None
+
+    @property
+    def agrees(self) -> bool:
+        return self.difference == 0
+
+
+@dataclass(frozen=True)
+class Match:
+    reading: Reading
+    # Those that differ come first.
+    lines: list[MatchedLine]
+    hash: str
+    # Byte for byte. None where the filing was typed in.
+    is_the_kept_file: bool | None
+
+    @property
+    def differing(self) -> int:
+        return sum(not line.agrees for line in self.lines)
+
+    @property
+    def agrees(self) -> bool:
+        """A line that could not be read may have held another value."""
+        return not (self.differing or self.reading.bad_lines)
+
+
+def match_filing(filing: Filing, content: bytes, options: Options) -> Match:
+    """By the lines that the report had when the filing was made, and for the filing's period."""
+    filed = {line.code: line for line in filing.lines.all()}
+    codes = [*filed, *filing.blank_codes]
+    reading = read_filed_values(content, codes, replace(options, period=filing.period))
+    lines = [MatchedLine(code, filed.get(code), reading.values.get(code)) for code in codes]
+    lines = sorted((each for each in lines if each.line or each.value), key=lambda each: each.agrees)
+    its_hash, kept = f"sha256:{sha256(content)}", FiledFile.objects.filter(filing=filing).first()
+    return Match(reading, lines, its_hash, kept.stored_as == its_hash if kept else None)
