@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Callable
-from decimal import Decimal
 
 from lineage_app.accounts.roles import Role
-from lineage_app.common import money
 from lineage_app.config.server import Server
 from lineage_app.snapshots.store import scratch_folder
 from reviews.demo import books, controls, report
@@ -13,7 +11,6 @@ from reviews.demo.people import Person
 from reviews.demo.pipeline import LOAN_COLUMNS, LOANS, LOANS_EXPORT, Quarter
 
 ACCOUNTS = {**{role.value: role for role in Role}, "attester": Role.RISK_OFFICER, "pipeline": Role.ENGINEER}
-THOUSAND = Decimal(1000)
 DEPOSITS_IN_THE_LEDGER = {
     "account": "2000–2299 Customer deposits",
     "balance": "4217880.91",
@@ -41,8 +38,10 @@ def load(server: Server, password: str, say: Callable[[str], None]) -> None:
     _tie_deposits(preparer)
     controls.propose_changes(staff)
     _wait_for_proofs(preparer, say)
-    say("Approving changes, and signing the first quarter")
-    controls.finish(staff)
+    say("Signing the first quarter, and filling the risk officer's queue")
+    controls.sign_first_quarter(staff)
+    controls.propose_exceptions(staff)
+    preparer.settle()
 
 
 def _deliver(quarter: Quarter, pipeline: Person) -> None:
@@ -65,9 +64,8 @@ def _deliver(quarter: Quarter, pipeline: Person) -> None:
 
 
 def _file(quarter: Quarter, preparer: Person) -> None:
-    values = {code: str(money.to_nearest(value, THOUSAND)) for code, value in quarter.values.items()}
-    filing = {"entity": report.ENTITY, "period": str(quarter.period), "rounding": str(THOUSAND), "values": values}
-    preparer.send("POST", f"/reports/{report.SLUG}/filings", filing)
+    address = f"/reports/{report.SLUG}/filed-files?entity={report.ENTITY}&name=call-report-{quarter.period}.sdf"
+    preparer.send("POST", address, report.as_filed(quarter.period, quarter.values))
 
 
 def _tie_deposits(preparer: Person) -> None:

@@ -25,7 +25,7 @@ class Person:
     def hired(cls, server: Server, name: str, role: Role, password: str) -> Self:
         if (user := User.objects.filter(username=name).first()) is None:
             user = add_user(name, roles=[role], password=password, actor=None)
-            if role == Role.RISK_OFFICER:  # so that someone's evidence pack has every snapshot
+            if role in (Role.RISK_OFFICER, Role.AUDITOR):  # so that their evidence packs have every snapshot
                 user.is_cleared = True
                 save_user(user, "user_changed", actor=None)
         return cls(server, add_token(user, label="Demo loader", actor=None), password)

@@ -16,7 +16,7 @@ import duckdb
 from lineage_app.common.digests import file_sha256
 from reviews.demo import report, services
 from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
-from reviews.demo.warehouse import CHANGED, FIRST_VERSION, MODELS, Model
+from reviews.demo.warehouse import CHANGED, DISUSED, FIRST_VERSION, MODELS, Model
 from tieout_client.replay.values import literal
 
 PRODUCER = "https://example.com/demo-bank"
@@ -103,15 +103,21 @@ class Quarter:
         self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
         if self.period == QUARTERS[-1]:
             self._preserve_loans(books)
+        else:
+            in_scope = {"tags": [{"key": "regulatory_scope", "value": "true"}]}
+            self._name_dataset({**DISUSED, "facets": _facets(tags=in_scope)})
         return postings
 
     def _preserve_loans(self, books: Books) -> None:
         """The retired system's last snapshot. No run reads it, so a dataset event names it."""
         rows = [{theirs: loan[ours] for theirs, ours in LOAN_COLUMNS.items()} for loan in reversed(books.legacy_loans)]
         original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
+        self._name_dataset(original.mention())
+
+    def _name_dataset(self, dataset: dict[str, Any]) -> None:
         schema = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
         envelope = {"eventTime": self.clock.isoformat(), "producer": PRODUCER, "schemaURL": schema}
-        self.events.append({**envelope, "dataset": original.mention()})
+        self.events.append({**envelope, "dataset": dataset})
 
     def _stream(self, postings: list[Row]) -> None:
         """Core banking → the ledger service → a Kafka topic → a consumer. These are code, not SQL."""

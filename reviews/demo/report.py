@@ -1,10 +1,18 @@
 """Schedule RC, the balance sheet of the US Call Report, as a small bank files it on form 041."""
 
+from collections.abc import Mapping
+from datetime import date, timedelta
+from decimal import Decimal
 from typing import Any
+
+from lineage_app.common import money
 
 SLUG = "call-report-rc"
 TITLE = "Call Report, Schedule RC"
 ENTITY = "demo_bank"
+# The regulator's number for it, which is made up.
+RSSD = "9999999"
+THOUSAND = Decimal(1000)
 
 # Line, code, caption, and the dataset that computes it.
 LINES = [
@@ -55,3 +63,13 @@ def definition() -> dict[str, Any]:
         for number, code, caption, dataset in LINES
     ]
     return {"title": TITLE, "lines": lines, "rules": RULES}
+
+
+def as_filed(period: date, values: Mapping[str, Decimal]) -> bytes:
+    """An SDF file, which is in thousands."""
+    rows = ["Call Date;Bank RSSD Identifier;MDRM #;Value;Last Update;Short Definition;Call Schedule;Line Number"]
+    filed_on = period + timedelta(days=25)
+    for number, code, caption, _ in LINES:
+        value = money.in_units(money.to_nearest(values[code], THOUSAND), THOUSAND)
+        rows.append(f"{period:%Y%m%d};{RSSD};{code};{value:f};{filed_on:%Y%m%d};{caption};RC;{number}")
+    return "\r\n".join([*rows, ""]).encode()
