@@ -54,11 +54,11 @@ class GraphBatch:
         self.versions.save(ids)
         captures = captures_of(mention for run in self.runs for mention in run.pointers())
         known_runs = existing_ids(Run, (run_key(run.run_id) for run in self.runs)).values()
-        before = upkeep.Footprint.of_runs(known_runs)
+        before = upkeep.Footprint.of_runs(known_runs) if known_runs else upkeep.Footprint()
         run_ids, after = RunRows(self.runs, ids, self.descriptions, self.versions, captures).save(known_runs)
         before.add(self._save_declarations(ids))
-        retired = Writer.objects.filter(job__among=[ids.jobs[e.job] for e in self.events if e.job and e.retires])
-        before.writers.update(retired.values_list("job", "dataset"))
+        if retired := [ids.jobs[e.job] for e in self.events if e.job and e.retires]:
+            before.writers.update(Writer.objects.filter(job__among=retired).values_list("job", "dataset"))
         upkeep.tidy(before, after)
 
         changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})

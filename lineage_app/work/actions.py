@@ -78,8 +78,10 @@ def sweep() -> None:
 
 def do_what_is_due() -> None:
     """Apart from what another worker has."""
-    while not stopping.is_set() and any(_try_to_do(work) for work in _due()[:50]):
-        pass
+    while not stopping.is_set():
+        listed = list(_due()[:50])
+        if not any(_try_to_do(work, has_more=work is not listed[-1]) for work in listed):
+            return
 
 
 def _due() -> QuerySet[Work]:
@@ -90,23 +92,24 @@ def _due() -> QuerySet[Work]:
     return due.alias(is_patient=is_patient).order_by("is_patient", "due_at")
 
 
-def _try_to_do(listed: Work) -> bool:
+def _try_to_do(listed: Work, *, has_more: bool) -> bool:
     with lease(str(listed)) as held:
         if held is None:
             return False
         # Read again under the lease: another worker may have finished it since it was listed.
-        work = _due().filter(pk=listed.pk).first()
+        due = _due() if listed.kind in _patient_kinds else Work.objects.filter(due_at__lte=timezone.now())
+        work = due.filter(pk=listed.pk).first()
         if work and held.was_abandoned:  # the work itself may be what kills workers
             logger.warning("%s was left unfinished by a worker that stopped, and will be tried again.", work)
             _put_off(work)
         elif work:
+            if has_more:
+                wake_after_commit(DO_PENDING)  # an idle worker can take the next one
             _do(work, held)
     return True
 
 
 def _do(work: Work, held: Held) -> None:
-    if _due().exclude(pk=work.pk).exists():
-        wake_after_commit(DO_PENDING)  # an idle worker can take the next one
     started = time.monotonic()
     try:
         _handlers[work.kind](work, held)

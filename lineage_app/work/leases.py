@@ -58,11 +58,12 @@ def is_held(name: str) -> bool:
 
 
 def _acquire(name: str) -> Held | None:
-    if is_held(name):
-        return None
+    terms = list(Lease.objects.filter(name=name).values_list("expires_at", flat=True))
     now, holder = timezone.now(), uuid.uuid4()
+    if terms and terms[0] > now:
+        return None
     with transaction.atomic():
-        lapsed, _ = Lease.objects.filter(name=name, expires_at__lte=now).delete()
+        lapsed = terms and Lease.objects.filter(name=name, expires_at__lte=now).delete()[0]
         Lease.objects.bulk_create([Lease(name, holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
         return Held(name, holder, bool(lapsed)) if Lease.objects.filter(name=name, holder=holder).exists() else None
 

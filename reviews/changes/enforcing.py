@@ -49,7 +49,7 @@ def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
 @receiver(events_built)
 def check_runs_of_mended_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
     mended = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
-    for job in Job.objects.filter(pk__in=mended):
+    for job in Job.objects.filter(pk__in=mended) if mended else ():
         check_runs_of_job(job.key)
 
 
