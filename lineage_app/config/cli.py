@@ -2,12 +2,13 @@
 
 import os
 import sys
-from importlib import import_module
 
+import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
+from lineage_app.config import loading
 from lineage_app.config.environment import switch_to_demo
 from tieout_client.versions import RELEASE
 
@@ -58,9 +59,10 @@ def main() -> None:
     if command == "demo":
         switch_to_demo()
     # Set outright: another project's settings may be in the environment.
-    os.environ["DJANGO_SETTINGS_MODULE"] = settings = "lineage_app.config.settings"
+    os.environ["DJANGO_SETTINGS_MODULE"] = "lineage_app.config.settings"
     try:
-        import_module(settings)
+        with loading.for_good():
+            django.setup()
         execute_from_command_line(["tieout", command.replace("-", "_"), *arguments])
     except ImproperlyConfigured as error:
         sys.exit(f"tieout: {error}")

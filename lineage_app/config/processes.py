@@ -20,7 +20,7 @@ REPLAYS_AT_ONCE = 2
 FINISHING_SECONDS = 8
 # -P: a folder in the working directory must not shadow an installed package.
 _PYTHON = (sys.executable, "-P", "-m")
-_CELERY = (*_PYTHON, "celery", "--quiet", "--app=lineage_app.config.celery")
+_CELERY = (*_PYTHON, "celery", "--quiet", "--app=lineage_app.config.background")
 
 logger = logging.getLogger("tieout.start")
 

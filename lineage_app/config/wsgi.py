@@ -10,12 +10,16 @@ from django.db import close_old_connections
 from django.http import HttpResponse
 from django.urls import get_resolver
 
+from lineage_app.config import loading
 from lineage_app.web.bodies import PIECE
 from lineage_app.web.draining import finishing_refused_uploads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 
-_django = finishing_refused_uploads(get_wsgi_application())
+with loading.for_good():
+    _django = finishing_refused_uploads(get_wsgi_application())
+    get_resolver().check()  # loads every view now, so that the first request is not the slow one
+gc.set_threshold(50_000)  # as in the workers
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -30,11 +34,6 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
 def _is_bulky(environ: WSGIEnvironment) -> bool:
     declared = environ.get("CONTENT_LENGTH") or ""
     return environ["PATH_INFO"].endswith("/batch") or (declared.isdecimal() and int(declared) > PIECE)
-
-
-get_resolver().check()  # loads every view now, so that the first request is not the slow one
-gc.freeze()  # as in the workers
-gc.set_threshold(50_000)
 
 
 def _end_with(parent: multiprocessing.process.BaseProcess) -> None:

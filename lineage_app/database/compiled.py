@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import psycopg
 from django.db import DEFAULT_DB_ALIAS, connections, transaction
 from django.db.models import QuerySet
 
@@ -29,6 +28,8 @@ def fetch_prepared(sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
     if connection.vendor != "postgresql":
         with connection.cursor() as cursor:
             return list(cursor.execute(sql, parameters).fetchall())
+    import psycopg  # here, since it is slow to load and SQLite does without
+
     connection.ensure_connection()
     connection.validate_no_broken_transaction()
     with transaction.mark_for_rollback_on_error(), connection.wrap_database_errors:

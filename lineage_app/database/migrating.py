@@ -5,9 +5,11 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import CommandError, call_command
+from django.core.management.sql import emit_post_migrate_signal
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
+from django.db.migrations.state import ModelState, ProjectState
 
 
 def open_existing_database() -> None:
@@ -33,8 +35,25 @@ def open_database() -> None:
 def migrate() -> None:
     with (settings.TIEOUT_HOME / "migrate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not _is_migrated():
+        if not MigrationRecorder(connection).has_table():
+            _migrate_from_nothing()
+        elif not _is_migrated():
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+class _GrowingState(ProjectState):
+    """With each new model, Django's own builds all the related ones again, which takes most of a first start."""
+
+    def add_model(self, model_state: ModelState) -> None:
+        self.models[model_state.app_label, model_state.name_lower] = model_state
+        self.apps.render_multiple([model_state])
+
+
+def _migrate_from_nothing() -> None:
+    executor = MigrationExecutor(connection)
+    state = _GrowingState(real_apps=executor.loader.unmigrated_apps)
+    executor.migrate(executor.loader.graph.leaf_nodes(), state=state)
+    emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 
 
 def require_migrated() -> None:

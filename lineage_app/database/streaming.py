@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import psycopg
 from django.db import connections, transaction
 from django.db.models import QuerySet
 
@@ -22,6 +21,8 @@ def streamed(rows: QuerySet[Any, Any]) -> Iterator[tuple[Any, ...]]:
     sql, parameters = rows.query.get_compiler(connection=connection).as_sql()
     connection.ensure_connection()
     connection.validate_no_broken_transaction()
+    import psycopg  # here, since it is slow to load and SQLite does without
+
     size = AT_ONCE if psycopg.capabilities.has_stream_chunked() else 1
     with transaction.mark_for_rollback_on_error(connection.alias), connection.wrap_database_errors:
         yield from psycopg.Cursor(connection.connection).stream(sql.encode(), parameters, binary=True, size=size)

@@ -6,7 +6,6 @@ from contextlib import closing
 from functools import cache
 from typing import Any
 
-import duckdb
 from django.conf import settings
 
 
@@ -18,7 +17,9 @@ def run_own_query(query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[
 
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
+def _database() -> Any:
+    import duckdb  # here, since it is slow to load and most commands do without
+
     return duckdb.connect(
         config={
             "autoinstall_known_extensions": False,

@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import closing
 
 import pytest
 from django.core.management import CommandError
@@ -55,3 +56,13 @@ def test_a_locked_sqlite_is_an_outage_and_a_mistake_in_the_sql_is_not(tmp_path):
             waiter.execute(sql)
         (wrapped := OperationalError()).__cause__ = raised.value
         assert is_outage(wrapped) == expected
+
+
+def test_a_first_command_sets_up_the_tables_and_guards_that_migrate_does(tmp_path):
+    def schema_after(*command):
+        live = Live(tmp_path / command[0])
+        assert live.run(*command).returncode == 0
+        with closing(sqlite3.connect(live.folder / "home/tieout.sqlite3")) as database:
+            return dict(database.execute("SELECT name, sql FROM sqlite_master"))
+
+    assert schema_after("add-user", "first", "--role=auditor") == schema_after("migrate")

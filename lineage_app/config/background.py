@@ -1,0 +1,16 @@
+"""Where a worker and the scheduler start, as the web server does in wsgi.py."""
+
+import os
+
+import django
+
+from lineage_app.config import loading
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
+os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load every view
+
+with loading.for_good():
+    django.setup()
+    from lineage_app.config.celery import app
+
+__all__ = ["app"]
