@@ -2,6 +2,11 @@ PYTHON ?= python3
 PORT ?= 8000
 FUZZ_SECONDS ?= 30
 BIN := .venv/bin
+# One more than the cores of a small machine, since many tests wait for a server.
+PYTEST := $(BIN)/python -m pytest --numprocesses 3
+# Most of what is installed is never imported, and compiling it all would take longer than installing it.
+INSTALL := install --quiet --disable-pip-version-check --no-compile
+COMMA := ,
 
 # Or each of the many processes that tests start would compile Tieout again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -12,8 +17,8 @@ demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
 
 test: .venv/installed-test .venv/dbt/installed
-	$(BIN)/python -m pytest --numprocesses 2 -m "not needs_postgresql"
-	$(BIN)/python -m tests.support.services $(BIN)/python -m pytest --numprocesses 2 -m "uses_database"
+	$(PYTEST) -m "not needs_postgresql"
+	$(BIN)/python -m tests.support.services $(PYTEST) -m "uses_database"
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
@@ -49,9 +54,10 @@ $(BIN)/pip:
 
 .venv/dbt/installed: tests/support/dbt_project/requirements.txt | $(BIN)/pip
 	$(BIN)/python -m venv .venv/dbt
-	.venv/dbt/bin/pip install --quiet --disable-pip-version-check --requirement $< --editable client
+	.venv/dbt/bin/pip $(INSTALL) --requirement $< --editable client
 	@touch $@
 
+# With one extra, or several: .venv/installed-test,lint
 .venv/installed-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
-	@touch $@ .venv/installed
+	$(BIN)/pip $(INSTALL) --editable '.[$*]'
+	@touch $@ .venv/installed $(addprefix .venv/installed-,$(subst $(COMMA), ,$*))
