@@ -1,70 +1,104 @@
-"""From an empty server to a proven line, with the manual's own commands and a browser."""
+"""From an empty server to an attested filing, with the manual's commands and the home page's links."""
 
+import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.people import PASSWORD
+from tests.support import PASSWORD
+from tests.support.dbt import with_dbt
+from tests.support.manual import commands, shell
 
 pytestmark = pytest.mark.one_database
 
-MANUAL = Path(__file__).parents[2] / "docs/pipelines.md"
+MANUAL = "first-filing.md"
 FIRST_PASSWORD = "what the admin chose"
+# The guide refreshes itself while the workers are busy.
+PATIENCE = 90_000
 
 
-@pytest.mark.skipif(not (shutil.which("curl") and shutil.which("sha256sum")), reason="curl or sha256sum is missing.")
-def test_an_admin_an_engineer_and_a_preparer_reach_a_proven_line(live, sign_in):
-    commands = "\n".join(re.findall(r"```sh\n(.*?)```", MANUAL.read_text(), re.DOTALL))
-    path = f"{live.program.parent}:{live.env['PATH']}"
-    script = commands.replace("http://127.0.0.1:8000", live.url)
-    subprocess.run(["bash", "-ec", script], cwd=live.folder, env=live.env | {"PATH": path, "no_proxy": "*"}, check=True)
+def next_step(page):
+    page.goto("/")
+    return page.locator("#first-steps [aria-current=step]")
 
-    live.token("admin", "admin")
-    admin = sign_in(live, "admin", PASSWORD)
-    admin.get_by_role("link", name="People").click()
-    admin.get_by_label("Username").fill("preparer")
-    admin.get_by_label("Password", exact=True).fill(FIRST_PASSWORD)
-    admin.get_by_label("Preparer").check()
-    admin.get_by_role("button", name="Add").click()
-    expect(admin.get_by_text("Added preparer.")).to_be_visible()
 
-    assert live.run("add-user", "officer", "--role=risk_officer").returncode == 0
-    officer = sign_in(live, "officer", PASSWORD)
-    officer.get_by_role("link", name="Queue", exact=True).click()
-    officer.get_by_role("link", name="Confirm access for preparer").click()
-    officer.get_by_label("Your password").fill(PASSWORD)
-    officer.get_by_role("button", name="Confirm").click()
+def follow(page, link):
+    next_step(page).get_by_role("link", name=link).click(timeout=PATIENCE)
 
-    page = sign_in(live, "preparer", FIRST_PASSWORD)
-    expect(page.get_by_text("Your role is not in effect yet.")).to_be_visible()
-    page.get_by_role("link", name="I have an activation code").click()
-    typed = {"Username": "preparer", "Password": FIRST_PASSWORD, "New password": PASSWORD}
-    typed |= {"New password again": PASSWORD, "Activation code": officer.locator("#secret").inner_text()}
+
+def submit(page, button, typed):
     for label, value in typed.items():
         page.get_by_label(label, exact=True).fill(value)
-    page.get_by_role("button", name="Activate").click()
-    expect(page.get_by_text("Your account is active")).to_be_visible()
+    page.get_by_role("button", name=button, exact=True).click()
 
-    page.goto("/reports")
-    page.get_by_role("link", name="Define a report").click()
-    page.get_by_label("Title").fill("Totals")
-    page.get_by_label("Short name").fill("totals")
-    page.get_by_role("button", name="Add a line").click()
-    line = {"Code": "T", "Caption": "Total", "Namespace": "finance", "Dataset": "report", "Column": "total"}
-    for label, value in line.items():
-        page.locator("#line-forms tr").last.get_by_label(label).fill(value)
-    page.get_by_role("button", name="Save the report").click()
 
-    page.get_by_role("link", name="Create a filing").click()
-    page.get_by_label("Entity").fill("bank_001")
-    page.get_by_label("Period end").fill("2026-09-30")
-    page.get_by_label("The values below are").select_option(label="to the cent")
-    page.get_by_label("Total").fill("$69.75")
-    page.get_by_role("button", name="Create and trace").click()
-    expect(page.locator("#lines")).to_contain_text("Proven", timeout=60_000)
-    page.get_by_role("link", name="69.75").click()
-    expect(page.locator("#rows tbody .code-cell")).to_have_text(["T1", "T2"])
+def add_the_attester_on_the_pages(live, sign_in, admin, officer):
+    follow(admin, "See who has an account")
+    admin.get_by_label("Risk officer").check()
+    submit(admin, "Add", {"Username": "attester", "Password": FIRST_PASSWORD})
+    officer.goto("/")
+    officer.get_by_role("link", name="Confirm access for attester").click()
+    submit(officer, "Confirm", {"Your password": PASSWORD})
+    page = sign_in(live, "attester", FIRST_PASSWORD)
+    expect(page.get_by_text("Your role is not in effect yet.")).to_be_visible()
+    page.get_by_role("link", name="I have an activation code").click()
+    typed = {"Username": "attester", "Password": FIRST_PASSWORD, "New password": PASSWORD}
+    typed |= {"New password again": PASSWORD, "Activation code": officer.locator("#secret").inner_text()}
+    submit(page, "Activate", typed)
+    return page
+
+
+def test_the_guide_leads_from_an_empty_server_to_an_attested_filing(live, sign_in):
+    environment = with_dbt(live.env | {"PATH": f"{live.program.parent}{os.pathsep}{live.env['PATH']}"}, live.folder)
+    *people, _ = commands(MANUAL, "Add the people").splitlines()
+    first_account = people[0].replace("add-user engineer", "add-user NAME")
+    assert first_account in live.request("GET", "/sign-in", "")[1].decode()
+    assert first_account in live.output
+    shell("\n".join(people), live.folder, environment)
+    engineer, preparer, reviewer = (sign_in(live, name, PASSWORD) for name in ("engineer", "preparer", "reviewer"))
+
+    follow(engineer, "Create a token")
+    submit(engineer, "Create token", {"What it is for": "dbt"})
+    exports, token = engineer.locator("#exports").inner_text(), engineer.locator("#secret").inner_text()
+    expect(next_step(engineer)).to_contain_text("tieout-client dbt --also MODEL build")
+    built = shell(f"{exports}\n{commands(MANUAL, 'Run the pipeline')}", live.folder, environment)
+    assert "Took snapshots of 3 of the project's tables." in built
+    live.settle(token)
+
+    expect(next_step(engineer)).to_contain_text("A preparer: preparer")
+    follow(preparer, "Define a report")
+    line = {"Code": "RCON2200", "Caption": "Deposits", "Dataset": "call_report_rc", "Column": "deposits"}
+    submit(preparer, "Save the report", {"Title": "Schedule RC", **line})
+    follow(preparer, "Mark bank.main.entries")
+    submit(preparer, "Submit it", {"Reason": "The ledger."})
+    decision = {"Comment": "Read it.", "Your password": PASSWORD}
+    follow(reviewer, "Decide on mend 1")
+    submit(reviewer, "Approve", decision)
+
+    follow(preparer, "Enter the filed values")
+    submit(preparer, "Create and trace", {"Entity": "bank", "Deposits": "215"})
+    expect(preparer.locator("#lines")).to_contain_text("Proven", timeout=PATIENCE)
+    filing = preparer.url
+    follow(engineer, "Propose a baseline")
+    submit(engineer, "Propose the baseline", {"Reason": "It is what runs today."})
+    follow(reviewer, "Decide on baseline 2")
+    submit(reviewer, "Approve", decision)
+
+    def sign(page, meaning):
+        follow(page, f"Sign as {meaning}")
+        submit(page, f"Sign as {meaning}", {"Your password": PASSWORD})
+
+    sign(preparer, "prepared")
+    live.settle(token)
+    sign(reviewer, "reviewed")
+    live.settle(token)
+    expect(next_step(engineer)).to_contain_text("tieout add-user NAME --role risk_officer")
+    sign(add_the_attester_on_the_pages(live, sign_in, engineer, reviewer), "attested")
+
+    preparer.goto("/")
+    expect(preparer.locator("#first-steps")).to_have_count(0)
+    preparer.goto(filing)
+    preparer.get_by_role("link", name=re.compile("^215$")).click()
+    expect(preparer.locator(".verdict")).to_contain_text("214,610.66")
+    expect(preparer.locator("#rows tbody .code-cell")).to_have_text(["E1", "E2", "E4"])

@@ -126,6 +126,7 @@ def test_acknowledged_events_outlive_a_crash_and_sigterm_stops_everything(tmp_pa
         assert server.start().settle(token) == {"pending": 0, "events": 3000, "quarantined": 0, "runs": 3000}
         server.process.terminate()
         assert (server.process.wait(30), is_listening(server.port)) == (0, False)
+        assert server.output.endswith("Ctrl-C stops it.\nTieout has stopped.\n")
 
 
 def test_a_declared_length_past_the_limit_is_refused_before_the_body_comes(live, token):
