@@ -9,6 +9,7 @@ from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import day_field, text_field
+from reviews.filings.naming import datasets_called
 from reviews.mending.actions import Carried, Read
 from reviews.proposals.forms import ReasonForm
 
@@ -22,7 +23,9 @@ def _dataset(text: str) -> Dataset:
     else:
         found = list(Dataset.objects.filter(name=name).order_by("namespace")[:3])
     if not found:
-        raise ValidationError(f"No event has named {quoted(text)}.")
+        # Only offered, since a mend outside scope takes effect with nobody's second look.
+        near = " or ".join(quoted(f"{each.namespace} | {each.name}") for each in datasets_called(name))
+        raise ValidationError(f"No event has named {quoted(text)}." + (f" Did you mean {near}?" if near else ""))
     if len(found) > 1:
         choices = " or ".join(quoted(f"{each.namespace} | {name}") for each in found)
         raise ValidationError(f"Several datasets have this name. Write {choices}.")
@@ -51,8 +54,8 @@ class ManualHopForm(ReasonForm):
         help_text="Without snapshots, runs are linked to it by this time.",
     )
     reporting_date = day_field(required=False, help_text="Needed where a line points at what it wrote.")
-    entity = forms.CharField(required=False, max_length=200)
-    columns = text_field(required=False, help_text="One a line, as: its column = dataset.column")
+    entity = forms.CharField(required=False, max_length=200, help_text="If the pipeline's runs name one.")
+    columns = text_field(required=False, help_text="Optional, for column lineage. One a line: total = entries.amount")
     reason = text_field(label="What was done, by whom, and why by hand")
     field_order = ["name", "inputs", "snapshot", "done_at", "reporting_date", "entity", "columns"]
 

@@ -93,6 +93,8 @@ def test_a_manual_hop_is_documented_on_the_page(desk, people):
     typed = {"name": "Workbook", "done_at": "2026-09-30T18:00", "reporting_date": PERIOD, "reason": "Accruals."}
     refused = people.preparer.browser.post(page, typed | {"inputs": "nowhere"})
     assert "No event has named" in refused.content.decode()
+    refused = people.preparer.browser.post(page, typed | {"inputs": "lake | report"})
+    assert "Did you mean “warehouse | report”?" in refused.text
     people.preparer.browser.post(page, typed | {"inputs": "warehouse | report\r\n", "columns": "amount = report.value"})
     settle()
     run = Run.objects.get(is_manual=True)
