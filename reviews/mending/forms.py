@@ -7,9 +7,9 @@ from lineage_app.common.text import quoted
 from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.naming import datasets_called
 from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import day_field, text_field
-from reviews.filings.naming import datasets_called
 from reviews.mending.actions import Carried, Read
 from reviews.proposals.forms import ReasonForm
 

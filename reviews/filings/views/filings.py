@@ -112,7 +112,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
         initial = _copy_of(queries.find_filing(actor, int(copied)))
     else:
         last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
-        initial = {**(last or {}), **_last_run_for(report)}
+        initial = dict(last or {}) | _last_run_for(report)
     form = FilingForm(report, request.POST or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
