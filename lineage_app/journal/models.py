@@ -86,3 +86,15 @@ class Subject(Evidence):
     @staticmethod
     def name_of(record: models.Model) -> str:
         return f"{record._meta.model_name}:{record.pk}"
+
+
+class Act(Evidence):
+    """Something that a person did, with its journal entry."""
+
+    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
+    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    made_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+        ordering = ["id"]

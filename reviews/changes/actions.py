@@ -24,7 +24,7 @@ from reviews.changes.models import Candidate, Change
 from reviews.changes.validating import VALIDATE, basis_of, validate_open_changes
 from reviews.proposals import actions as proposals
 from reviews.proposals import kinds
-from reviews.proposals.models import OPEN, Kind, Proposal, State, Verdict
+from reviews.proposals.models import OPEN, Choice, Kind, Proposal, State
 from reviews.proposals.queries import deciders, owners
 from reviews.proposals.uploads import Upload
 
@@ -154,7 +154,7 @@ def _check_emergency(change: Change, candidate: Candidate) -> None:
         if is_same and (was_emergency or proposal.state in (State.REJECTED, State.REVOKED)):
             raise WrongState(f"This version was already in {proposal}, so it cannot run now as an emergency.")
     last = Change.objects.filter(candidate__job_key=candidate.job_key).exclude(pk=change.pk).order_by("pk")
-    decided = last.filter(proposal__decisions__verdict__in=[Verdict.APPROVE, Verdict.REJECT, Verdict.RETURN]).last()
+    decided = last.filter(proposal__decisions__choice__in=[Choice.APPROVE, Choice.REJECT, Choice.RETURN]).last()
     if undecided := last.filter(is_emergency=True, pk__gt=decided.pk if decided else 0).first():
         raise WrongState(f"No risk officer has decided on the job since its last emergency, {undecided}.")
 

@@ -9,7 +9,7 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
 from reviews.changes.models import Candidate, Change
-from reviews.proposals.models import Proposal, State, Verdict
+from reviews.proposals.models import Choice, Proposal, State
 from reviews.proposals.queries import names_behind, visible_proposals
 
 
@@ -65,7 +65,7 @@ def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
         return False
     # One that has failed stays stopped while it is validated again, and one that was returned until it is approved.
     has_failed = change.validation and change.validation.outcome.has_failed
-    return not (has_failed or proposal.decisions.filter(verdict=Verdict.RETURN).exists())
+    return not (has_failed or proposal.decisions.filter(choice=Choice.RETURN).exists())
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:

@@ -1,24 +1,21 @@
 """What the demo bank's people have decided so far. Each step looks first at whether it has been taken."""
 
-import base64
 import textwrap
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
 
 from django.utils import timezone
 
 from reviews.demo import report
 from reviews.demo.people import Person
-from reviews.demo.warehouse import CHANGED, DISUSED, PROPOSED, Model
+from reviews.demo.warehouse import CHANGED, DISUSED, PROPOSED
 
 Staff = Mapping[str, Person]
-_CHANGES: dict[Model, dict[str, Any]] = {
+_CHANGES = {
     CHANGED: {
         "reason": "From July 1, checking balances of $25,000 or more earn interest, so they belong on line 13.a.(2).",
         "ticket": "REG-412",
         "fallback_plan": "Run 4f1c9a2 again, and move these balances with an adjustment.",
-        "emergency": True,
     },
     PROPOSED: {
         "reason": "The legacy loans booked before July 2019 are being sold, and are no longer held for investment.",
@@ -46,7 +43,7 @@ def propose_changes(staff: Staff) -> None:
 
 
 def propose_exceptions(staff: Staff) -> None:
-    """These are left for the risk officer, like the changes."""
+    """These are left for the risk officer, like the second change."""
     preparer, officer, engineer = staff["preparer"], staff["risk_officer"], staff["engineer"]
     if not preparer.listed("/proposals?kind=waiver&state=open"):
         for finding in preparer.listed("/findings?state=open&kind=reference_changed"):
@@ -54,14 +51,6 @@ def propose_exceptions(staff: Staff) -> None:
             officer.send("PUT", f"/findings/{finding['id']}/assignment", {"owner": "preparer", "due_on": str(due_on)})
             reason = "Money market accounts bear interest. The old mapping put them on line 13.a.(1) by mistake."
             preparer.send("POST", f"/findings/{finding['id']}/waivers", {"reason": reason})
-    if not preparer.listed("/proposals?kind=adjustment"):
-        invoice = base64.b64encode(b"Courier services for September 2026: $180.00\n").decode()
-        adjustment = {
-            "amount": "180.00",
-            "reason": "A courier's invoice for September came after the ledger had closed.",
-            "attachments": [{"name": "invoice.txt", "content": invoice}],
-        }
-        preparer.send("POST", f"/filings/{preparer.listed('/filings')[0]['id']}/lines/RCON2930/adjustments", adjustment)
     if not engineer.listed("/proposals?kind=scope_removal"):
         reason = "It fed a survey of branches that the bank no longer files."
         engineer.send("POST", "/scope/removals", {"dataset": DISUSED, "reason": reason})
@@ -69,6 +58,8 @@ def propose_exceptions(staff: Staff) -> None:
 
 def sign_first_quarter(staff: Staff) -> None:
     preparer, officer = staff["preparer"], staff["risk_officer"]
+    if (first_change := officer.listed("/changes")[-1])["state"] == "validated":
+        officer.approve(first_change["id"], "It follows the new product terms. Total deposits do not move.")
     if not any(each["state"] == "approved" for each in preparer.listed("/proposals?kind=waiver")):
         _waive_the_unproven_loans(preparer, officer)
     first = f"/filings/{preparer.listed('/filings')[-1]['id']}"

@@ -170,7 +170,7 @@ _BY_JOB = {model.job: model for model in MODELS}
 
 # Tagged as in scope, although no line rests on it.
 DISUSED = {"namespace": "warehouse", "name": "marts.deposits_by_branch"}
-# It ran for the second quarter as an emergency, and waits to be ratified.
+# In use from the second quarter on.
 CHANGED = _BY_JOB["deposit_balances"]._replace(
     version="b7e2d40",
     sql="""

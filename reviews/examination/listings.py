@@ -90,6 +90,6 @@ def of_reached(request: HttpRequest, key: str, reached: list[Reached], *, captio
         Column("Row", "row.number", "count", link=its_page),
     ]
     if any(each.is_replaced for each in reached):
-        columns.append(Column("Note", lambda each: "Replaced by a later filing" if each.is_replaced else ""))
+        columns.append(Column("Note", lambda each: "Replaced or discarded" if each.is_replaced else ""))
     empty = "It flows into no line whose rows can be listed."
     return Listing(request, "reached", caption, reached, columns, empty=empty, on_export=record)

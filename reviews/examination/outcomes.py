@@ -16,7 +16,7 @@ Progress = Callable[[int, int], None]
 
 
 class Topic(StrEnum):
-    STEP = "step"
+    HOP = "hop"
     LEFT_OUT = "left-out"
     MOVEMENT = "movement"
     FORWARD = "forward"

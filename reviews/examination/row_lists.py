@@ -65,7 +65,7 @@ def names_of(reader: User, line: FiledLine) -> list[dict[str, str]]:
     for number, side in enumerate(line.proof.cell.sides, start=1):
         names.append({"name": f"side-{number}", "title": f"Rows of the {side.name.lower()}"})
     for step in line.proof.steps.hops:
-        offered = {Topic.STEP: step.carries_amount, Topic.LEFT_OUT: bool(step.hop.sql) and not reader.is_limited}
+        offered = {Topic.HOP: step.carries_amount, Topic.LEFT_OUT: bool(step.hop.sql) and not reader.is_limited}
         names += [
             {"name": f"{topic}-{step.key}", "title": _title(topic, step), "job": step.hop.job}
             for topic, is_offered in offered.items()
@@ -84,8 +84,8 @@ def _sources(reader: User, line: FiledLine, name: str, whole_name: str) -> RowLi
     return RowList(line, name, "sources", _SOURCES, rows)
 
 
-def _at_step(reader: User, line: FiledLine, name: str, key: str) -> RowList:
-    return _studied(reader, line, name, Topic.STEP, _hop(line, key))
+def _at_hop(reader: User, line: FiledLine, name: str, key: str) -> RowList:
+    return _studied(reader, line, name, Topic.HOP, _hop(line, key))
 
 
 def _left_out(reader: User, line: FiledLine, name: str, key: str) -> RowList:
@@ -133,7 +133,7 @@ def _studied(reader: User, line: FiledLine, name: str, topic: Topic, step: HopSt
 
 
 def _title(topic: Topic, step: HopStep) -> str:
-    return f"Rows of {step.table.name} in this line" if topic == Topic.STEP else f"Rows left out by {step.title}"
+    return f"Rows of {step.table.name} in this line" if topic == Topic.HOP else f"Rows left out by {step.title}"
 
 
 def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trace) -> SourceRows:
@@ -142,7 +142,7 @@ def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trac
 
 _FINDERS: dict[str, Callable[[User, FiledLine, str, str], RowList]] = {
     "(sources)": _sources,
-    "step-(.+)": _at_step,
+    "hop-(.+)": _at_hop,
     "left-out-(.+)": _left_out,
     "side-([1-9])": _side,
     "moved-(.+)": _moved,

@@ -143,7 +143,7 @@ class TransactionQuerySerializer(serializers.Serializer[Any]):
 
 class ReachedSerializer(serializers.Serializer[Any]):
     line = FiledLineSerializer()
-    replaced = serializers.BooleanField(source="is_replaced", help_text="By a later filing for the same period.")
+    replaced = serializers.BooleanField(source="is_replaced", help_text="By a later filing, or discarded.")
     dataset = NameSerializer(source="row")
     table = serializers.CharField(source="row.source")
     number = serializers.IntegerField(source="row.number")

@@ -62,5 +62,5 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
     with worked_out_from({line.filing_id for line in lines}):
         if question.topic == Topic.MOVEMENT:
             return movements.explain(lines[0], lines[1], progress)
-        find = hop_rows.rows_at if question.topic == Topic.STEP else hop_rows.rows_left_out
+        find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
         return find(lines[0], question.table, progress)

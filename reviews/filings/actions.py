@@ -13,7 +13,8 @@ from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.work.actions import request_work
-from reviews.filings.models import FiledLine, Filing, LineProof, Progress, Report
+from reviews.filings.models import Discard, FiledLine, Filing, LineProof, Progress, Report
+from reviews.filings.queries import require_draft
 from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 
@@ -71,6 +72,17 @@ def create_filing(
     # With those that it replaces, whose findings close.
     request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
     return filing
+
+
+@transaction.atomic
+def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
+    """For one with the wrong entity or period, which no later filing would replace."""
+    actor.require(Ability.PREPARE_FILINGS)
+    take_turn()
+    require_draft(filing := Filing.objects.get(pk=filing.pk))
+    entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
+    request_work(TRACE_FILING, [filing.pk])  # its findings close
+    return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)
 
 
 def _check_runs(run_ids: Sequence[str]) -> None:

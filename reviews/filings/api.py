@@ -60,7 +60,7 @@ class FilingListView(ListAPIView[Filing]):
     queryset = Filing.objects.none()
 
     def get_queryset(self) -> QuerySet[Filing]:
-        return queries.visible_filings(signed_in(self.request)).select_related("report", "progress")
+        return queries.visible_filings(signed_in(self.request)).select_related("report", "progress", "discard")
 
 
 class FilingView(APIView):
@@ -68,6 +68,16 @@ class FilingView(APIView):
     def get(self, request: Request, filing_id: int) -> Response:
         """A filing, with the status of each line."""
         return Response(serializers.FilingDetailSerializer(queries.find_filing(signed_in(request), filing_id)).data)
+
+
+class DiscardView(APIView):
+    @extend_schema(request=serializers.DiscardSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request, filing_id: int) -> Response:
+        """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
+        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        draft = queries.find_filing(actor, filing_id)
+        asked = validated(serializers.DiscardSerializer, json_body(request))
+        return Response({"id": actions.discard_draft(draft, **asked, actor=actor).pk}, status=201)
 
 
 class LineView(APIView):
@@ -114,6 +124,7 @@ urlpatterns = [
     path("reports/<str:slug>/filings", NewFilingView.as_view(), name="api-new-filing"),
     path("filings", FilingListView.as_view(), name="api-filings"),
     path("filings/<int:filing_id>", FilingView.as_view(), name="api-filing"),
+    path("filings/<int:filing_id>/discard", DiscardView.as_view(), name="api-discard"),
     path("filings/<int:filing_id>/lines/<str:code>", LineView.as_view(), name="api-line"),
     path("filings/<int:filing_id>/lines/<str:code>/rows.csv", RowsView.as_view(), name="api-rows"),
     path("filings/<int:filing_id>/lines/<str:code>/adjustments", AdjustmentsView.as_view(), name="api-adjustments"),

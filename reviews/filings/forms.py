@@ -177,3 +177,7 @@ class FilingForm(forms.Form):
             "values": values,
             "runs": runs,
         }
+
+
+class DiscardForm(forms.Form):
+    reason = text_field()

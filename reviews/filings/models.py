@@ -14,7 +14,7 @@ from lineage_app.database.fields import MoneyField
 from lineage_app.formats.events import Name
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import Trace
-from lineage_app.journal.models import Entry, Evidence, Freezable
+from lineage_app.journal.models import Act, Entry, Evidence, Freezable
 from lineage_app.rows.verdicts import CellProof, Status, Verdict
 from reviews.filings.bridges import Adjusted, Kind, Part, bridge
 from reviews.filings.steps import Steps
@@ -235,6 +235,16 @@ class Freeze(Evidence):
 
     def __str__(self) -> str:
         return self.digest
+
+
+class Discard(Act):
+    """A draft that should not have been made. It stays to be read, and counts as replaced."""
+
+    filing = models.OneToOneField(Filing, models.PROTECT, related_name="discard")
+    reason = models.TextField()
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 class Adjustment(Evidence):

@@ -30,19 +30,21 @@ def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
 
 
 def is_replaced(path: str = "") -> Exists:
-    """Whether a later filing of the same report, entity and period has its place. `path` leads to the filing.
+    """Whether it was discarded, or a later filing of the same report, entity and period has its place.
 
-    One person's draft does not take the place of what three have signed.
+    One person's draft does not take the place of what three have signed. Discarding one brings no earlier one back.
+    `path` leads to the filing.
     """
     same = {name: OuterRef(path + name) for name in ("report", "entity", "period")}
     is_unfinished = ~Q(Exact(OuterRef(f"{path}progress__signed_as"), Value(ATTESTED)))
-    return Exists(Filing.objects.filter(is_unfinished | Q(freeze__isnull=False), **same, pk__gt=OuterRef(f"{path}pk")))
+    takes_its_place = (is_unfinished | Q(freeze__isnull=False)) & Q(pk__gt=OuterRef(f"{path}pk"))
+    return Exists(Filing.objects.filter(takes_its_place | Q(pk=OuterRef(f"{path}pk"), discard__isnull=False), **same))
 
 
 def find_filing(reader: User, filing_id: int) -> Filing:
     filing = (
         visible_filings(reader)
-        .select_related("report", "created_by", "progress", "freeze")
+        .select_related("report", "created_by", "progress", "freeze", "discard__made_by")
         .filter(pk=filing_id)
         .first()
     )
@@ -71,7 +73,7 @@ def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
 
 def prior_filing(reader: User, filing: Filing) -> Filing | None:
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
-    return earlier.order_by("-period", "-id").first()
+    return earlier.filter(discard=None).order_by("-period", "-id").first()
 
 
 def has_been_replaced(filing: Filing) -> bool:
@@ -91,12 +93,16 @@ def require_draft(filing: Filing) -> None:
     if Freeze.objects.filter(filing=filing).exists():
         raise WrongState("This filing is signed, and cannot change. Create an amendment.")
     if has_been_replaced(filing):
-        raise WrongState("A later filing has replaced this one.")
+        raise WrongState(why_replaced(filing))
+
+
+def why_replaced(filing: Filing) -> str:
+    return "This draft was discarded." if hasattr(filing, "discard") else "A later filing has replaced this one."
 
 
 def latest_filings() -> list[Filing]:
     """Of each report and entity: the last one for its latest period."""
-    same = Filing.objects.filter(report=OuterRef("report"), entity=OuterRef("entity"))
+    same = Filing.objects.filter(report=OuterRef("report"), entity=OuterRef("entity"), discard=None)
     latest = Filing.objects.filter(pk=Subquery(same.order_by("-period", "-pk").values("pk")[:1]))
     return list(latest.select_related("report").order_by("pk"))
 

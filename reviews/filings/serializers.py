@@ -79,11 +79,16 @@ class FilingSerializer(serializers.ModelSerializer[Filing]):
     progress = serializers.FloatField(source="progress.fraction", help_text="How far its testing has got, from 0 to 1.")
     expired_at = serializers.DateTimeField(source="progress.expired_at", allow_null=True, help_text="Of its evidence.")
     expired_under = serializers.IntegerField(source="progress.expired_under_id", allow_null=True)
+    discarded_at = serializers.DateTimeField(source="discard.made_at", allow_null=True)
 
     class Meta:
         model = Filing
         fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress", "amends", "reason"]
-        fields += ["expired_at", "expired_under"]
+        fields += ["expired_at", "expired_under", "discarded_at"]
+
+
+class DiscardSerializer(serializers.Serializer[Any]):
+    reason = TextField()
 
 
 class LaterProofSerializer(serializers.Serializer[Any]):

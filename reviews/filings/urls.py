@@ -9,6 +9,7 @@ urlpatterns = [
     path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
     path("filings/<int:filing_id>", filings.filing, name="filing"),
+    path("filings/<int:filing_id>/discard", filings.discard, name="discard"),
     path("filings/<int:filing_id>/lines/<str:code>", lines.line, name="line"),
     path("filings/<int:filing_id>/lines/<str:code>/new-adjustment", lines.new_adjustment, name="new-adjustment"),
     path(

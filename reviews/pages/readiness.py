@@ -67,6 +67,7 @@ def current_filings(reader: User) -> list[Readiness]:
     """Those that are not yet attested, and then each report's latest for an entity. The latest period is first."""
     visible = queries.visible_filings(reader)
     later = visible.filter(report=OuterRef("report"), entity=OuterRef("entity"), period__gt=OuterRef("period"))
+    later = later.filter(discard=None)
     is_attested = Q(progress__signed_as=ATTESTED)
     current = visible.filter(~queries.is_replaced(), ~is_attested | ~Exists(later), progress__expired_at=None)
     chosen = current.alias(is_attested=is_attested).order_by("is_attested", "-period", "-id")

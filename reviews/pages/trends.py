@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from django.http import HttpRequest, HttpResponseBase
+from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
 from lineage_app.common import money
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
@@ -92,11 +94,15 @@ def trend(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = queries.find_filing(reader, filing_id)
     trends = trends_of(reader, filing)
+
+    def why(row: Trend) -> str | None:
+        return reverse("movement", args=[filing.pk, row.line.code]) if row.movement else None
+
     columns = [
         Column("Line", "line.label"),
         Column("Code", "line.code", "code"),
         *(_period_column(filing, number, each) for number, each in enumerate(trends.filings)),
-        Column("Movement", "movement_in_units", style_of(filing)),
+        Column("Movement", "movement_in_units", style_of(filing), why if reader.can(Ability.READ_ROWS) else None),
         Column("Movement (%)", "percent", "amount"),
     ]
     caption = f"{filing}, trend, {filing.unit_in_words}"

@@ -10,15 +10,15 @@ from lineage_app.notifications.actions import notify
 from reviews.proposals import queries
 from reviews.proposals.actions import call_for_decision, take_turn
 from reviews.proposals.kinds import RULES
-from reviews.proposals.models import Decision, Proposal, State, Verdict
+from reviews.proposals.models import Choice, Decision, Proposal, State
 
-_REFUSALS = {Verdict.REJECT: State.REJECTED, Verdict.RETURN: State.RETURNED, Verdict.WITHDRAW: State.WITHDRAWN}
+_REFUSALS = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 
 
 def decide(
     proposal: Proposal,
     *,
-    verdict: Verdict,
+    choice: Choice,
     comment: str,
     password: str,
     digest: str = "",
@@ -27,19 +27,19 @@ def decide(
     actor: User,
 ) -> Decision:
     """`digest` is that of the proposal as the actor saw it. An approval of one that was edited has to give it."""
-    actor.require(Ability.WITHDRAW if verdict == Verdict.WITHDRAW else Ability.DECIDE)
+    actor.require(Ability.WITHDRAW if choice == Choice.WITHDRAW else Ability.DECIDE)
     actor.require_password(password)
     with transaction.atomic():
         take_turn()
         proposal = Proposal.objects.get(pk=proposal.pk)
-        check_may_decide(proposal, verdict, actor)
+        check_may_decide(proposal, choice, actor)
         if not comment.strip():
             raise BadInput("Say why.", field="comment")
         if digest and digest != proposal.digest:
             raise WrongState(f"{proposal} has changed since you read it. Read it again, and then decide.")
-        if not digest and proposal.revision > 1 and verdict == Verdict.APPROVE:
+        if not digest and proposal.revision > 1 and choice == Choice.APPROVE:
             raise WrongState(f"{proposal} has been edited. Send the `digest` of what you read.", field="digest")
-        decision = Decision(proposal=proposal, verdict=verdict, comment=comment, digest=proposal.digest, made_by=actor)
+        decision = Decision(proposal=proposal, choice=choice, comment=comment, digest=proposal.digest, made_by=actor)
         decision.effective_from, decision.effective_until = effective_from, effective_until
         _check_dates(decision)
         _record(decision)
@@ -48,10 +48,10 @@ def decide(
     return decision
 
 
-def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None:
+def check_may_decide(proposal: Proposal, choice: Choice, person: User) -> None:
     """Raises the reason why not. The pages ask it too, to offer only what would work."""
     state = proposal.get_state_display().lower()
-    if verdict == Verdict.WITHDRAW:
+    if choice == Choice.WITHDRAW:
         if not (queries.is_theirs(proposal, person) or person.can(Ability.DECIDE)):
             raise NotAllowed(f"Only its proposer, its author or a risk officer can withdraw {proposal}.")
         if not proposal.is_open and proposal.state != State.DONE:
@@ -62,10 +62,10 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
         raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
     if person.pk in queries.admins_behind(proposal):
         raise NotAllowed("You chose the password of an account that wrote this, so someone else has to decide.")
-    if verdict == Verdict.REVOKE:
+    if choice == Choice.REVOKE:
         # One that was revoked with a last day still covers runs, and that day may turn out to be too late.
         if proposal.state == State.REVOKED and proposal.effective_until:
-            if proposal.decisions.filter(verdict=Verdict.REVOKE, made_by=person).exists():
+            if proposal.decisions.filter(choice=Choice.REVOKE, made_by=person).exists():
                 raise WrongState("You have revoked this already. Another risk officer can take more from it.")
         elif proposal.state not in (State.APPROVED, State.DONE):
             raise WrongState(f"Only an approval can be revoked, and the state of {proposal} is {proposal.state}.")
@@ -73,7 +73,7 @@ def check_may_decide(proposal: Proposal, verdict: Verdict, person: User) -> None
             raise WrongState(f"{proposal} has been carried out, and cannot be revoked. Put back what it changed.")
     elif proposal.state != State.VALIDATED:
         raise WrongState(f"{proposal} does not await a decision: its state is {proposal.state}.")
-    elif verdict == Verdict.APPROVE:
+    elif choice == Choice.APPROVE:
         if proposal.approvals.filter(made_by=person).exists():
             raise NotAllowed("You have approved this already. The second approval has to be someone else's.")
         RULES[proposal.kind].check(proposal)
@@ -83,11 +83,11 @@ def _check_dates(decision: Decision) -> None:
     proposal, first, last = decision.proposal, decision.effective_from, decision.effective_until
     if not (first or last):
         return
-    if not RULES[proposal.kind].has_effective_dates or decision.verdict in _REFUSALS:
+    if not RULES[proposal.kind].has_effective_dates or decision.choice in _REFUSALS:
         raise BadInput(
             "Only the approval of a version has dates.", field="effective_from" if first else "effective_until"
         )
-    if decision.verdict == Verdict.REVOKE and first:
+    if decision.choice == Choice.REVOKE and first:
         raise BadInput("A revocation can keep the runs up to a last day, and has no first one.", field="effective_from")
     first, last = _agreed_dates([*proposal.approvals, decision])
     if first and last and last < first:
@@ -103,23 +103,23 @@ def _agreed_dates(decisions: list[Decision]) -> tuple[date | None, date | None]:
 
 def _record(decision: Decision) -> None:
     proposal = decision.proposal
-    facts = {name: getattr(decision, name) for name in ("verdict", "comment", "digest", "effective_from", "made_at")}
+    facts = {name: getattr(decision, name) for name in ("choice", "comment", "digest", "effective_from", "made_at")}
     facts |= {"effective_until": decision.effective_until, "proposal": proposal.pk, "kind": proposal.kind}
     decision.entry_id = journal.record(
-        f"proposal_{decision.get_verdict_display().lower()}", facts, actor=decision.made_by, about=[proposal]
+        f"proposal_{decision.get_choice_display().lower()}", facts, actor=decision.made_by, about=[proposal]
     )
     decision.save()
-    text = f"{proposal} was {decision.get_verdict_display().lower()} by {decision.made_by}: {proposal.title}"
+    text = f"{proposal} was {decision.get_choice_display().lower()} by {decision.made_by}: {proposal.title}"
     notify("proposal_decided", text, proposal.get_absolute_url(), set(queries.owners(proposal)) - {decision.made_by})
 
 
 def _carry_out(decision: Decision) -> None:
     proposal, actor, rules = decision.proposal, decision.made_by, RULES[decision.proposal.kind]
     approvals = list(proposal.approvals)
-    if decision.verdict in _REFUSALS:
-        proposal.state = _REFUSALS[Verdict(decision.verdict)]
+    if decision.choice in _REFUSALS:
+        proposal.state = _REFUSALS[Choice(decision.choice)]
         rules.on_refusal(proposal, actor)
-    elif decision.verdict == Verdict.REVOKE:
+    elif decision.choice == Choice.REVOKE:
         assert rules.on_revocation
         proposal.state, proposal.revoked_at = State.REVOKED, decision.made_at
         # Without a last day, it covers nothing any more.

@@ -6,7 +6,7 @@ from django.core.files.uploadedfile import UploadedFile
 from lineage_app.web.forms import TypedAmountField, day_field, password_field, text_field
 from lineage_app.web.middleware import MAX_UPLOAD_MB
 from reviews.proposals.kinds import RULES
-from reviews.proposals.models import Proposal, State, Verdict
+from reviews.proposals.models import Choice, Proposal, State
 from reviews.proposals.uploads import keep_files
 
 
@@ -34,9 +34,9 @@ class ReasonForm(forms.Form):
 
 
 class DecisionForm(forms.Form):
-    """The verdict is the button that was pressed."""
+    """The choice is the button that was pressed."""
 
-    verdict = forms.TypedChoiceField(choices=Verdict.choices, coerce=Verdict, widget=forms.HiddenInput)
+    choice = forms.TypedChoiceField(choices=Choice.choices, coerce=Choice, widget=forms.HiddenInput)
     digest = forms.CharField(widget=forms.HiddenInput)
     comment = text_field()
     effective_from = day_field(label="Covers runs from", required=False, help_text="Empty for earlier ones too.")

@@ -116,13 +116,13 @@ class Proposal(models.Model):
     @property
     def approvals(self) -> "models.QuerySet[Decision]":
         """Those given to it as it stands. An edit, or another result of validation, leaves the earlier ones void."""
-        return self.decisions.filter(verdict=Verdict.APPROVE, digest=self.digest).select_related("made_by")
+        return self.decisions.filter(choice=Choice.APPROVE, digest=self.digest).select_related("made_by")
 
     def is_effective(self, first: date, last: date) -> bool:
         return (self.effective_from or first) <= first and last <= (self.effective_until or last)
 
 
-class Verdict(models.TextChoices):
+class Choice(models.TextChoices):
     APPROVE = "approve", "Approved"
     REJECT = "reject", "Rejected"
     RETURN = "return", "Returned"
@@ -132,7 +132,7 @@ class Verdict(models.TextChoices):
 
 class Decision(Evidence):
     proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="decisions")
-    verdict = models.CharField(max_length=8, choices=Verdict)
+    choice = models.CharField(max_length=8, choices=Choice)
     comment = models.TextField()
     digest = models.CharField(max_length=64)
     effective_from = models.DateField(null=True)
@@ -144,15 +144,15 @@ class Decision(Evidence):
     class Meta:
         ordering = ["id"]
         constraints = [
-            models.UniqueConstraint(fields=["proposal", "digest", "made_by", "verdict"], name="a_person_decides_once")
+            models.UniqueConstraint(fields=["proposal", "digest", "made_by", "choice"], name="a_person_decides_once")
         ]
 
     def __str__(self) -> str:
-        return f"{self.get_verdict_display()} by {self.made_by}"
+        return f"{self.get_choice_display()} by {self.made_by}"
 
     @property
     def is_void(self) -> bool:
-        return self.verdict == Verdict.APPROVE and self.digest != self.proposal.digest
+        return self.choice == Choice.APPROVE and self.digest != self.proposal.digest
 
 
 class Attachment(Evidence):

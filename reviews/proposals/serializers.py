@@ -4,7 +4,7 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.web.api import AmountField, TextField
-from reviews.proposals.models import Attachment, Decision, Kind, Proposal, State, Verdict
+from reviews.proposals.models import Attachment, Choice, Decision, Kind, Proposal, State
 from reviews.proposals.uploads import MAX_FILES, keep_files
 
 
@@ -31,7 +31,7 @@ class ReasonSerializer(serializers.Serializer[Any]):
 
 
 class NewDecisionSerializer(serializers.Serializer[Any]):
-    decision = serializers.ChoiceField(Verdict.values, source="verdict")
+    decision = serializers.ChoiceField(Choice.values, source="choice")
     comment = TextField()
     password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
     digest = serializers.CharField(default="", help_text="Of the proposal as you read it. Needed once it is edited.")
@@ -40,7 +40,7 @@ class NewDecisionSerializer(serializers.Serializer[Any]):
 
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):
-    decision = serializers.CharField(source="verdict")
+    decision = serializers.CharField(source="choice")
     made_by = serializers.CharField()
     is_void = serializers.BooleanField(help_text="An approval of something that has changed since.")
 

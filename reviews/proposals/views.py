@@ -17,7 +17,7 @@ from reviews.proposals import actions, queries
 from reviews.proposals.deciding import check_may_decide, decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
-from reviews.proposals.models import Kind, Policy, Proposal, State, Verdict
+from reviews.proposals.models import Choice, Kind, Policy, Proposal, State
 
 
 def proposals_listing(request: HttpRequest, rows: QuerySet[Proposal], caption: str, *, empty: str = "None.") -> Listing:
@@ -44,15 +44,15 @@ def proposal_list(request: HttpRequest) -> HttpResponseBase:
 def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None = None) -> dict[str, Any]:
     """For proposals/decisions.html, which the page of every kind includes."""
     offered, refusals = [], {}
-    for verdict in Verdict:
+    for choice in Choice:
         try:
-            check_may_decide(proposal, verdict, reader)
-            offered.append(verdict.value)
+            check_may_decide(proposal, choice, reader)
+            offered.append(choice.value)
         except Refused as refusal:
-            refusals[verdict] = refusal.message
+            refusals[choice] = refusal.message
     is_asked = proposal.state == State.VALIDATED and reader.can(Ability.DECIDE)
-    if Verdict.WITHDRAW in offered and {Verdict.REJECT, Verdict.REVOKE}.intersection(offered):
-        offered.remove(Verdict.WITHDRAW)
+    if Choice.WITHDRAW in offered and {Choice.REJECT, Choice.REVOKE}.intersection(offered):
+        offered.remove(Choice.WITHDRAW)
     return {
         "proposal": proposal,
         "decisions": proposal.decisions.select_related("made_by"),
@@ -60,8 +60,8 @@ def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None
         "is_author_unknown": bool(proposal.author) and len(queries.owners(proposal)) == 1,
         "may_edit": proposal.is_open and queries.is_theirs(proposal, reader),
         "offered": offered,
-        "why_not": refusals.get(Verdict.APPROVE) if is_asked else None,
-        "decision_form": form or DecisionForm(proposal, with_dates=offered != [Verdict.WITHDRAW]),
+        "why_not": refusals.get(Choice.APPROVE) if is_asked else None,
+        "decision_form": form or DecisionForm(proposal, with_dates=offered != [Choice.WITHDRAW]),
     }
 
 
@@ -81,7 +81,7 @@ def decision(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
             made = decide(shown, **form.cleaned_data, actor=actor)
-            is_first = made.verdict == Verdict.APPROVE and made.proposal.state != State.APPROVED
+            is_first = made.choice == Choice.APPROVE and made.proposal.state != State.APPROVED
             messages.success(request, f"{made}.{' It needs a second approval.' if is_first else ''}")
             return redirect(shown)
     return render(request, "proposals/decide.html", decision_context(shown, actor, form))

@@ -13,7 +13,7 @@ from lineage_app.findings.models import Finding, Kind, State
 from lineage_app.journal import actions as journal
 from reviews.filings.findings import findings_on, report_on_filing
 from reviews.filings.models import Filing
-from reviews.filings.queries import has_been_replaced, require_unexpired
+from reviews.filings.queries import has_been_replaced, require_unexpired, why_replaced
 from reviews.filings.tracing import filing_traced
 from reviews.proposals.actions import take_turn
 
@@ -41,7 +41,7 @@ def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
 def _check_can_be_requested(filing: Filing) -> None:
     require_unexpired(filing.pk)
     if has_been_replaced(filing):
-        raise WrongState("A later filing has replaced this one.")
+        raise WrongState(why_replaced(filing))
     if not filing.signatures.exists():
         raise WrongState("Nobody has signed this filing. Ask a question on the line that is wrong.")
     if earlier := _open_request(filing):

@@ -1,24 +1,10 @@
-from django.conf import settings
 from django.db import models
-from django.utils import timezone
 
 from lineage_app.findings.models import Finding
-from lineage_app.journal.models import Entry, Evidence
+from lineage_app.journal.models import Act, Evidence
 from reviews.filings import models as filings
 from reviews.filings.models import FiledLine, Filing
 from reviews.proposals.models import Proposal
-
-
-class Act(Evidence):
-    """Something that a person did, with its journal entry."""
-
-    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
-    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    made_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        abstract = True
-        ordering = ["id"]
 
 
 class Meaning(models.TextChoices):

@@ -24,7 +24,7 @@ from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, Filing
-from reviews.filings.queries import has_been_replaced
+from reviews.filings.queries import has_been_replaced, why_replaced
 from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
@@ -61,7 +61,7 @@ def blockers(filing: Filing, received_by: datetime | None = None, *, reader: Use
         expired = Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
         return [expired] if next_meaning(filing) else []
     if has_been_replaced(filing):
-        replaced = Blocker("Replaced", "A later filing of this report, entity and period has taken its place.")
+        replaced = Blocker("Discarded" if hasattr(filing, "discard") else "Replaced", why_replaced(filing))
         return [replaced] if next_meaning(filing) else []
     work = _work(filing, received_by or timezone.now() - USUAL_LAG)
     return [*work, *_findings(filing, reader), *_adjustments(filing), *_questions(filing), *_unticked(filing)]

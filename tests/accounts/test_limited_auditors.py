@@ -94,7 +94,7 @@ def every_address(lines, filed_file):
         "entry_id": Entry.objects.exclude(subjects=None).values_list("pk", flat=True),
         "code": ["L1"],
         "slug": ["form"],
-        "list_name": ["sources", f"step-{hop}", f"left-out-{hop}", "moved-data-removed"],
+        "list_name": ["sources", f"hop-{hop}", f"left-out-{hop}", "moved-data-removed"],
         "source": [source],
         "number": [3, 4],
         "key": ["shown4"],

@@ -80,7 +80,7 @@ def provider(db, server, settings, monkeypatch):
 @pytest.fixture
 def approval(desk):
     change = desk.propose("report", TOTAL)
-    typed = {"verdict": "approve", "comment": "Long thoughts.", "digest": desk.change(change)["digest"]}
+    typed = {"choice": "approve", "comment": "Long thoughts.", "digest": desk.change(change)["digest"]}
     return f"/proposals/{change}/decide", typed
 
 
@@ -190,7 +190,7 @@ def test_a_decision_goes_through_as_typed_after_each_fresh_sign_in(provider, app
     assert 'type="password"' not in browser.get(path.removesuffix("/decide"), follow=True).text
     assert provider.act(browser, path, typed, auth_time=now).status_code == 302
     assert list(Decision.objects.values_list("comment", "made_by__username")) == [("Long thoughts.", "officer")]
-    revocation = typed | {"verdict": "revoke"}
+    revocation = typed | {"choice": "revoke"}
     assert "did not have you sign in again" in provider.act(browser, path, revocation, auth_time=now).text
     assert provider.act(browser, path, revocation, auth_time=now + 1).status_code == 302
     assert [each["auth_time"] for each in journalled("reauthenticated")] == [now, now + 1]
@@ -227,9 +227,9 @@ def test_a_confirmation_is_for_the_held_act_alone(provider, approval, wait):
     late = held()
     wait(121)
     assert "has not confirmed" in browser.post(path, late).text
-    form = held() | {"verdict": "reject"}
+    form = held() | {"choice": "reject"}
     assert [browser.post(path, form).status_code for _ in range(2)] == [302, 409]
-    assert Decision.objects.get().verdict == "approve"
+    assert Decision.objects.get().choice == "approve"
 
 
 def test_neither_a_token_nor_a_role_just_lost_decides(provider, approval):

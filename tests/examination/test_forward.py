@@ -64,8 +64,8 @@ def test_a_line_that_ends_at_an_export_may_hold_the_originals_rows_until_the_two
     bank.reconcile(export.snapshot, original.snapshot)
     assert (reached(ask(path)), ask(path)["unknown"]) == ({("Form", "2026-09-30", "100.00")}, [])
     key = key_of(line, "entries")
-    assert list(ask(f"{line.path}/lists/step-{key}")["results"][0]["values"]) == ["id", "kind", "amount"]
-    assert "/runs/0" not in people.auditor.page(f"{line.path}/lists/step-{key}/{key}/1")
+    assert list(ask(f"{line.path}/lists/hop-{key}")["results"][0]["values"]) == ["id", "kind", "amount"]
+    assert "/runs/0" not in people.auditor.page(f"{line.path}/lists/hop-{key}/{key}/1")
 
 
 def test_a_line_whose_export_differs_from_its_original_may_hold_the_exports_rows(bank, ask):

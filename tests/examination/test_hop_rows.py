@@ -15,7 +15,7 @@ def test_a_hops_rows_are_found_once_in_the_background_and_add_up_to_the_line(ban
     )
     bank.sql("report", "SELECT sum(value) AS value FROM totals", totals)
     line = bank.file("77.25")
-    path = f"{line.path}/lists/step-{key_of(line, 'totals')}"
+    path = f"{line.path}/lists/hop-{key_of(line, 'totals')}"
     assert people.auditor.api("GET", path, expect=202).json() == {"done": 0, "total": 0}
     assert "<progress" in people.auditor.page(path)
     assert Work.objects.count() == 1
@@ -30,7 +30,7 @@ def test_a_hops_rows_are_found_once_in_the_background_and_add_up_to_the_line(ban
 
     store.derived_path(Study.objects.get().outcome.files[""].answer).unlink()
     assert ask(path) == listed
-    for wrong in ("step-none", f"step-{key_of(line, 'entries')}", "side-1", "sample-9", "moved-data-new", "other"):
+    for wrong in ("hop-none", f"hop-{key_of(line, 'entries')}", "side-1", "sample-9", "moved-data-new", "other"):
         ask(f"{line.path}/lists/{wrong}", 404)
     ask(f"{path}?offset=-1", 400)
 
@@ -40,14 +40,14 @@ def test_the_money_is_still_told_from_a_rate_when_the_trace_is_cut_at_a_hop(bank
     rates = bank.source("rates", "currency VARCHAR, rate DECIMAL(9,2)", [("EUR", "2")], amount=None)
     bank.sql("report", "SELECT sum(rate * local) AS value FROM rates, staged", rates, staged)
     line = bank.file("260.50")
-    assert sorted(amounts(ask(f"{line.path}/lists/step-{key_of(line, 'staged')}")).values()) == ["200.00", "60.50"]
+    assert sorted(amounts(ask(f"{line.path}/lists/hop-{key_of(line, 'staged')}")).values()) == ["200.00", "60.50"]
 
 
 def test_rows_behind_a_broken_hop_are_refused_with_the_reason(bank, people, ask):
     staged = bank.sql("staged", "FROM entries", bank.source())
     bank.sql("report", NET.format("staged"), staged, really="SELECT 5.00 AS value")
     line = bank.file("5")
-    path = f"{line.path}/lists/step-{key_of(line, 'staged')}"
+    path = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
     assert "does not give the recorded output" in ask(path, 409)["detail"]
     assert people.auditor.browser.get(path).status_code == 409
 
@@ -69,7 +69,7 @@ def test_an_export_has_each_datasets_own_columns_but_no_personal_one(bank, peopl
     sql = "SELECT sum(amount) AS value FROM entries JOIN kinds USING (kind)"
     bank.sql("report", sql, bank.source(pii="account"), kinds)
     line = bank.file("107.50")
-    step, left_out = (f"{line.path}/lists/{topic}-{key_of(line, 'report')}" for topic in ("step", "left-out"))
+    step, left_out = (f"{line.path}/lists/{topic}-{key_of(line, 'report')}" for topic in ("hop", "left-out"))
     assert (ask(step)["count"], ask(left_out)["count"]) == (1, 3)
     assert [(row["contribution"], row["values.value"]) for row in exported(people.auditor, step)] == [
         ("107.50", "107.50")

@@ -22,7 +22,7 @@ def test_a_ratio_lists_its_rows_without_amounts_and_each_side_with_them(bank, pe
     assert [amounts(ask(f"{line.path}/lists/side-{n}")) for n in (1, 2)] == [{"e2": "30.25"}, {"e1": "100.00"}]
     assert "add up to <strong>100.00" in auditor.page(f"{line.path}/lists/side-2")
 
-    step = f"{line.path}/lists/step-{key_of(line, 'staged')}"
+    step = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
     assert (ask(step)["count"], ask(step)["total"], "Total of" in auditor.page(step)) == (2, None, False)
     assert [each["contribution"] for each in ask("/transactions/e2")["reached"]] == [None]
     auditor.api("POST", f"{line.path}/samples", {"method": "monetary_unit", "size": 1}, expect=400)

@@ -69,7 +69,7 @@ def test_a_renamed_column_is_masked_everywhere_until_a_cleared_reader_unmasks_it
     bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
     line, auditor = bank.file("5"), people.auditor
     key = key_of(line, "staged")
-    path = f"{line.path}/lists/step-{key}"
+    path = f"{line.path}/lists/hop-{key}"
     row = f"{path}/{key}/1"
     seen = [
         str(ask(path)),
@@ -98,7 +98,7 @@ def test_a_renamed_column_is_masked_everywhere_until_a_cleared_reader_unmasks_it
 
 def test_a_later_tag_masks_what_was_worked_out_before_it(bank, people, ask):
     line = bank.simple_line()
-    step = f"{line.path}/lists/step-{key_of(line, 'staged')}"
+    step = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
     sample = people.auditor.api("POST", f"{line.path}/samples", {"method": "random", "size": 3}).json()["list"]
     assert "e1" in [row["values"]["id"] for row in ask(step)["results"]]
     tag_dataset(Dataset.objects.get(name="entries"), TagKey.PII, "id", actor=people.engineer.user)

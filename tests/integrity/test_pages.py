@@ -116,17 +116,17 @@ def of_approvals(made, other):
         undo_the_revocation()
 
     def approve_ones_own():
-        asked, decided = proposal(made.undecided).get(), {"verdict": "approve", "comment": "", "made_at": LONG_AGO}
+        asked, decided = proposal(made.undecided).get(), {"choice": "approve", "comment": "", "made_at": LONG_AGO}
         decided["digest"] = asked.digest
         entry = journal.record(
             "proposal_approved", decided | {"proposal": asked.pk}, actor=asked.proposer, about=[asked]
         )
         asked.decisions.create(**decided, entry_id=entry, made_by=asked.proposer)
 
-    approval, revocation = Decision.objects.filter(proposal=made.baseline), Decision.objects.filter(verdict="revoke")
+    approval, revocation = Decision.objects.filter(proposal=made.baseline), Decision.objects.filter(choice="revoke")
     return [
         (lambda: approval.update(made_by=other), "names another person"),
-        (lambda: Decision.objects.filter(verdict="reject").update(verdict="approve"), "in “verdict”"),
+        (lambda: Decision.objects.filter(choice="reject").update(choice="approve"), "in “choice”"),
         (lambda: copy(approval.get(), proposal_id=made.undecided), FORGED),
         (delete_the_revocation, f"The decision that journal entry {revocation.get().entry_id} {DELETED}"),
         (undo_the_revocation, "in “state”"),

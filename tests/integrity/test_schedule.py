@@ -75,8 +75,8 @@ def test_a_check_does_not_see_what_commits_while_it_reads(committing):
 
 
 def test_work_that_is_still_pending_raises_no_alarm(desk, people):
-    def decide(verdict):
-        body = {"decision": verdict, "comment": "Read it.", "password": PASSWORD}
+    def decide(choice):
+        body = {"decision": choice, "comment": "Read it.", "password": PASSWORD}
         people.risk_officer.api("POST", f"/proposals/{baseline}/decisions", body)
 
     desk.in_scope()

@@ -178,10 +178,8 @@ class TestTheExaminersDay:
 
     def test_compares_each_version_that_ran_with_its_approval(self, filing):
         follow(filing, "Versions that ran")
-        expect(filing.locator("#unapproved")).to_have_text("1")
-        expect(filing.locator("#runs tbody tr").first).to_contain_text(
-            re.compile("deposit_bal.*b7e2d40.*Unapproved", re.S)
-        )
+        expect(filing.locator("#unapproved")).to_have_text("0")
+        expect(row(filing, "deposit_balances")).to_contain_text(re.compile("b7e2d40.*risk_officer", re.S))
         ran = row(filing, "stage_entries")
         fingerprint = ran.locator(".hash").inner_text()
         ran.get_by_role("link", name="risk_officer").click()
@@ -213,7 +211,7 @@ class TestTheExaminersDay:
         verified = subprocess.run([CLIENT, *arguments], cwd=tmp_path, env={}, capture_output=True, text=True)
         assert verified.returncode == 0, verified.stderr
         assert "22 of 22 lines reach their filed value" in verified.stdout
-        assert "Runs that no approval covers: 1." in verified.stdout
+        assert "no approval covers" not in verified.stdout
 
 
 class TestTheRiskOfficersDay:
@@ -228,24 +226,13 @@ class TestTheRiskOfficersDay:
     def test_opens_a_queue_by_deadline_and_gives_a_finding_an_owner_and_a_date(self, officer, person):
         officer.goto("/queue")
         days = officer.locator("#queue tbody .day-cell").all_inner_texts()
-        assert (len(days), days) == (6, sorted(days))
-        expect(officer.locator("#queue tbody tr").first).to_contain_text("Ratify change")
-        follow(officer, "Give findings an owner", "Unapproved version")
+        assert (len(days), days) == (3, sorted(days))
+        follow(officer, "Findings", "Mapping table changed")
         officer.get_by_label("Owner").select_option("engineer")
         officer.get_by_label("Due").fill("2030-01-31")
         press(officer, "Save")
         expect(officer.get_by_text("is in the queue of engineer")).to_be_visible()
-        expect(row(person("engineer").locator("#queue"), "Unapproved version")).to_be_visible()
-
-    def test_ratifies_an_emergency_change_that_has_run(self, officer, password):
-        open_from_queue(officer, "Ratify change")
-        expect(officer.locator("#effect")).to_have_text("$339,749.52")
-        decide(officer, "not the password", "It follows the new product terms.")
-        expect(officer.get_by_text("That is not your password.")).to_be_visible()
-        decide(officer, password, "It follows the new product terms.")
-        expect(officer.locator(".lede")).to_contain_text("Approved")
-        follow(officer, "Back to your queue")
-        expect(row(officer, "Ratify change")).to_have_count(0)
+        expect(row(person("engineer").locator("#queue"), "Mapping table changed")).to_be_visible()
 
     def test_reads_a_change_returns_it_and_rejects_what_comes_back(self, officer, person, password):
         open_from_queue(officer, "stage_legacy_loans")
@@ -267,7 +254,7 @@ class TestTheRiskOfficersDay:
         decide(officer, password, "Then they are still held for investment.", "Reject")
         expect(officer.locator(".lede")).to_contain_text("Rejected")
 
-    def test_approves_a_change_that_an_engineer_proposes(self, officer, person, password):
+    def test_ratifies_an_emergency_change_that_an_engineer_proposes(self, officer, person, password):
         (engineer := person("engineer")).goto("/jobs")
         follow(engineer, "report_assets", "Propose a change")
         engineer.get_by_label("Version").fill("d41f0c7")
@@ -275,17 +262,30 @@ class TestTheRiskOfficersDay:
         engineer.get_by_label("Reason").fill("Other assets move to a line of their own.")
         memo = {"name": "memo.txt", "mimeType": "text/plain", "buffer": b"x"}
         engineer.get_by_label("Attachments").set_input_files(memo)
+        engineer.get_by_label("Emergency").check()
         press(engineer, "Propose and validate")
         expect(engineer.locator("#effect")).to_have_text("$44,027.63", timeout=WHILE_WORKERS_RUN)
 
-        open_from_queue(officer, "report_assets")
+        open_from_queue(officer, "Ratify change")
         expect(officer.locator("#impact tbody tr")).to_contain_text(["12 Total assets"])
         expect(officer.locator("#sql del")).to_contain_text("RCON2160")
         expect(officer.get_by_role("link", name="memo.txt")).to_be_visible()
+        decide(officer, "not the password", "It agrees with the memo.")
+        expect(officer.get_by_text("That is not your password.")).to_be_visible()
         decide(officer, password, "It agrees with the memo.")
         expect(officer.locator(".lede")).to_contain_text("Approved")
+        follow(officer, "Back to your queue")
+        expect(row(officer, "Ratify change")).to_have_count(0)
 
-    def test_reviews_an_adjustment_and_a_removal_from_scope(self, officer, password):
+    def test_reviews_an_adjustment_and_a_removal_from_scope(self, officer, person, password):
+        (preparer := person("preparer")).goto("/filings/2/lines/RCON2930")
+        follow(preparer, "Propose an adjustment")
+        preparer.get_by_label("Amount").fill("180.00")
+        preparer.get_by_label("Reason").fill("A courier's invoice came after the ledger had closed.")
+        invoice = {"name": "invoice.txt", "mimeType": "text/plain", "buffer": b"$180.00"}
+        preparer.get_by_label("Attachments").set_input_files(invoice)
+        press(preparer, "Propose it")
+        expect(preparer.locator(".lede")).to_contain_text("Awaiting a decision")
         for task, shown in (("removal from scope", "deposits_by_branch"), ("adjustment", "invoice.txt")):
             open_from_queue(officer, f"Decide on {task}")
             expect(officer.locator("main")).to_contain_text(shown)

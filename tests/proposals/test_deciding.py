@@ -106,7 +106,7 @@ def test_a_form_past_the_limit_on_files_is_refused(people):
 
 def test_on_the_page_a_wrong_password_keeps_the_comment_and_the_history_has_every_step(desk, people):
     change = desk.propose("report", TOTAL, reason="<script>x</script>")
-    typed = {"verdict": "approve", "comment": "Long thoughts.", "digest": desk.change(change)["digest"]}
+    typed = {"choice": "approve", "comment": "Long thoughts.", "digest": desk.change(change)["digest"]}
     page = people.risk_officer.browser.post(f"/proposals/{change}/decide", typed | {"password": "no"}).text
     assert all(text in page for text in ("not your password", "Long thoughts."))
     assert people.risk_officer.browser.post(f"/proposals/{change}/decide", typed | {"password": PASSWORD}).url

@@ -69,9 +69,9 @@ class Walk:
 
     def decide(self, person):
         proposal = self.some_proposal()
-        [verdict] = self.chance.choices(["approve", "reject", "return", "withdraw", "revoke"], [12, 1, 1, 1, 1])
-        decide(proposal, verdict=verdict, comment="x", password=PASSWORD, digest=proposal.digest, actor=person)
-        if verdict == "approve":
+        [choice] = self.chance.choices(["approve", "reject", "return", "withdraw", "revoke"], [12, 1, 1, 1, 1])
+        decide(proposal, choice=choice, comment="x", password=PASSWORD, digest=proposal.digest, actor=person)
+        if choice == "approve":
             self.approvers.setdefault(proposal.pk, set()).add(person)
 
     def find(self, person):

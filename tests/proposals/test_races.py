@@ -46,9 +46,9 @@ def at_once(*actions):
         return list(pool.map(act, actions))
 
 
-def deciding(change, verdict, officer):
+def deciding(change, choice, officer):
     proposal = Proposal.objects.get(pk=change)
-    said = {"verdict": verdict, "comment": "Read it.", "password": PASSWORD, "digest": proposal.digest}
+    said = {"choice": choice, "comment": "Read it.", "password": PASSWORD, "digest": proposal.digest}
     return partial(decide, proposal, **said, actor=officer.user)
 
 
@@ -57,10 +57,10 @@ def test_officers_acting_at_once_give_one_outcome(desk):
     officers = [desk.people.add(f"officer{number}", "risk_officer") for number in range(4)]
     for number in range(5):
         change = desk.propose("report", f"{TOTAL} WHERE {number}")
-        verdicts = ["approve", "reject", "approve", "return"]
-        went_through = at_once(*(deciding(change, *each) for each in zip(verdicts, officers, strict=True)))
+        choices = ["approve", "reject", "approve", "return"]
+        went_through = at_once(*(deciding(change, *each) for each in zip(choices, officers, strict=True)))
         assert went_through.count(True) == len(desk.change(change)["decisions"]) == 1
-        assert desk.state(change).startswith(verdicts[went_through.index(True)])
+        assert desk.state(change).startswith(choices[went_through.index(True)])
 
 
 def test_two_approvals_at_once_both_count_and_one_officer_counts_once(desk):

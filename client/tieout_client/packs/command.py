@@ -84,7 +84,7 @@ def _findings(pack: "Pack") -> Iterator[str]:
     signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
     yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
     if filing["is_replaced"]:
-        yield "A later filing has replaced this one."
+        yield "This filing no longer stands: it was replaced or discarded."
     if worse := sum((each["since_signing"] or {}).get("status") in ("broken", "recorded") for each in filing["lines"]):
         yield f"Lines that are not proven on the evidence that came after signing: {worse:,}."
     states = Counter(each["state"] for each in filing["findings"])

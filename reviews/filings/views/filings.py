@@ -15,7 +15,7 @@ from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, Style, render_page
 from reviews.filings import actions, footing, queries
-from reviews.filings.forms import FilingForm
+from reviews.filings.forms import DiscardForm, FilingForm
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
 
 
@@ -34,13 +34,15 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         ),
         Column("Note", _note, sort="is_replaced"),
     ]
-    rows = queries.with_status_counts(filings).select_related("progress").order_by("-period", "-id")
+    rows = queries.with_status_counts(filings).select_related("progress", "discard").order_by("-period", "-id")
     return Listing(request, "filings", "Filings", rows, columns, ["title", "entity", "period"], 10, "No filings yet.")
 
 
 def _note(filing: Any) -> str:
     if filing.progress.expired_at:
         return "Evidence expired"
+    if hasattr(filing, "discard"):
+        return "Discarded"
     if filing.is_replaced:
         return "Replaced by a later filing"
     return "Amendment" if filing.amends_id else ""
@@ -102,6 +104,18 @@ def _last_run_for(report: Report) -> dict[str, str]:
     stated = write.run.parameters if write else {}
     found = {"period": stated.get(PERIOD, "")[:10], "entity": stated.get(ENTITY, "")}
     return {name: value for name, value in found.items() if value}
+
+
+def discard(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    draft, form = queries.find_filing(actor, filing_id), DiscardForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.discard_draft(draft, **form.cleaned_data, actor=actor)
+            return redirect(draft)
+    lede = "It can then not be signed, and leaves every queue. It stays to be read. This cannot be undone."
+    context = {"form": form, "heading": "Discard this draft", "lede": lede, "button": "Discard it", "back": draft}
+    return render(request, "proposals/form.html", context)
 
 
 def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:

@@ -5,8 +5,8 @@ from django.db.models.functions import Coalesce
 
 from lineage_app.common.text import quoted
 from lineage_app.sealing.checking import Altered
-from reviews.filings.models import FiledLine, Filing, Freeze, LineProof, Progress
-from reviews.integrity.checks.pairing import label, with_entries
+from reviews.filings.models import Discard, FiledLine, Filing, Freeze, LineProof, Progress
+from reviews.integrity.checks.pairing import MADE, compare, label, with_entries
 from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import Signature, SignedWaiver
@@ -20,6 +20,8 @@ def check_filings() -> int:
         shown = values_of(filing, _HEADING) | {"report": filing.report.slug}
         require_agreement(label(filing), shown, stated.facts, stated.entry_id)
         _check_lines(filing, stated)
+    discards = with_entries(Discard.objects.all(), ["filing_discarded"], **MADE)
+    compare(discards, "reason", lambda discard: {"filing": discard.filing_id})
     if line := FiledLine.objects.filter(~Exists(LineProof.objects.filter(line=OuterRef("pk")))).first():
         raise Altered(f"The proof of line {quoted(line.code)} of filing {line.filing_id} has been deleted.")
     if filing_id := Filing.objects.filter(progress=None).values_list("pk", flat=True).first():

@@ -9,13 +9,13 @@ from reviews.changes.models import Change
 from reviews.filings.models import Adjustment
 from reviews.integrity.checks.pairing import label, own_row, with_entries, with_histories
 from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
-from reviews.proposals.models import Decision, Kind, Proposal, State, Verdict
+from reviews.proposals.models import Choice, Decision, Kind, Proposal, State
 from reviews.signoff.models import Waiver
 
-_DECIDED = [f"proposal_{verdict.label.lower()}" for verdict in Verdict]
+_DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
 _STORED = [f"{kind}_{event}" for kind in Kind.values for event in ("proposed", "edited")]
 _STORED += ["change_validated", "change_failed", "second_approver_required"]
-_REFUSED = {Verdict.REJECT: State.REJECTED, Verdict.RETURN: State.RETURNED, Verdict.WITHDRAW: State.WITHDRAWN}
+_REFUSED = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 _FIELDS = (
     "state approved_by approved_at effective_from effective_until revoked_at approvers_needed "
     "kind key title reason about details content effect proposer_id author revision digest proposed_at due_at"
@@ -25,7 +25,7 @@ _FIELDS = (
 @one_moment()
 def check_decisions() -> int:
     for decision, stated in with_entries(Decision.objects.all(), _DECIDED, by="made_by"):
-        shown = values_of(decision, "verdict comment digest effective_from effective_until made_at")
+        shown = values_of(decision, "choice comment digest effective_from effective_until made_at")
         require_agreement(label(decision), shown | {"proposal": decision.proposal_id}, stated.facts, stated.entry_id)
     return Decision.objects.count()
 
@@ -53,9 +53,9 @@ def _add_up(history: list[Stated]) -> dict[str, Any]:
         facts = stated.facts
         if stated.kind not in _DECIDED:
             held |= facts
-        elif facts["verdict"] in _REFUSED:
-            held["state"] = _REFUSED[facts["verdict"]]
-        elif facts["verdict"] == Verdict.REVOKE:
+        elif facts["choice"] in _REFUSED:
+            held["state"] = _REFUSED[facts["choice"]]
+        elif facts["choice"] == Choice.REVOKE:
             last = facts["effective_until"] and min(facts["effective_until"], held.get("effective_until") or "9999")
             held |= {"state": State.REVOKED, "revoked_at": facts["made_at"], "effective_until": last}
         elif stated.actor_id in (None, held["proposer_id"]):

@@ -141,7 +141,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 (
-                    "verdict",
+                    "choice",
                     models.CharField(
                         choices=[
                             ("approve", "Approved"),
@@ -216,7 +216,7 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="decision",
             constraint=models.UniqueConstraint(
-                fields=("proposal", "digest", "made_by", "verdict"), name="a_person_decides_once"
+                fields=("proposal", "digest", "made_by", "choice"), name="a_person_decides_once"
             ),
         ),
     ]

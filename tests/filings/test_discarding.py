@@ -1,0 +1,42 @@
+import pytest
+
+from lineage_app.sealing.checking import Altered
+from reviews.filings.models import Discard
+from reviews.filings.queries import latest_filings
+from reviews.integrity.checks.filings import check_filings
+from tests.integrity.superuser import drop_triggers, erase
+from tests.support.bank import settle
+
+
+def discard(people, line, expect=201):
+    people.preparer.api("POST", f"/filings/{line.filing}/discard", {"reason": "The wrong year."}, expect=expect)
+    settle()
+
+
+def test_a_discarded_draft_counts_for_nothing_and_stays_to_be_read(bank, desk, people):
+    right, wrong = desk.ready_line(), bank.file("1", period="2025-09-30")
+    late = bank.file("2", period="2027-09-30")
+    assert "line_not_proven" in bank.all_findings()
+    discard(people, wrong)
+    people.preparer.browser.post(f"/filings/{late.filing}/discard", {"reason": "<b>Too late"})
+    settle()
+    assert (bank.all_findings(), [each.pk for each in latest_filings()]) == ([], [right.filing])
+    assert "Prior:" not in people.auditor.page(f"/filings/{right.filing}")
+    assert "&lt;b&gt;Too late" in people.auditor.page(f"/filings/{late.filing}")
+    assert [bool(each["discarded_at"]) for each in bank.listed("/filings")] == [True, True, False]
+    assert people.preparer.page("/").count("Sign as prepared") == 1
+    desk.sign(wrong, expect=409)
+    discard(people, wrong, expect=409)
+
+    assert check_filings() == 3
+    drop_triggers()
+    erase(Discard.objects.filter(filing=late.filing))
+    with pytest.raises(Altered, match="The discard that journal entry"):
+        check_filings()
+
+
+def test_a_signed_filing_cannot_be_discarded_and_discarding_brings_none_back(bank, desk, people):
+    desk.sign(signed := desk.ready_line())
+    discard(people, signed, expect=409)
+    discard(people, bank.file("1"))
+    desk.sign(signed, "reviewed", expect=409)
