@@ -24,7 +24,7 @@ def test_a_discarded_draft_counts_for_nothing_and_stays_to_be_read(bank, desk, p
     assert "Prior:" not in people.auditor.page(f"/filings/{right.filing}")
     assert "&lt;b&gt;Too late" in people.auditor.page(f"/filings/{late.filing}")
     assert [bool(each["discarded_at"]) for each in bank.listed("/filings")] == [True, True, False]
-    assert people.preparer.page("/").count("Sign as prepared") == 1
+    assert people.preparer.page("/queue").count("Sign as prepared") == 1
     desk.sign(wrong, expect=409)
     discard(people, wrong, expect=409)
 
