@@ -18,7 +18,8 @@ from tests.support.desk import MEMO, TOTAL, named, version
 from tests.support.events import dataset, event
 
 
-def busy_bank(desk):
+def busy_bank(desk, *, with_pointer=True):
+    """A pointer puts the folder's path in the journal."""
     bank, people = desk.bank, desk.people
     made = SimpleNamespace(source=bank.source())
     bank.sql("report", TOTAL, made.source)
@@ -28,6 +29,8 @@ def busy_bank(desk):
     rotate_key()
     _change_the_logic(desk, made)
     _mend(desk)
+    if with_pointer:
+        _point_at_a_file(bank)
     _send_other_evidence(bank, made)
     _change_access(people)
     address = f"/reports/form/filed-files?name=q3.csv&entity=branch&period={PERIOD}&unit=dollars"
@@ -106,12 +109,15 @@ def _change_access(people):
     confirm(open_for(user), password=PASSWORD, actor=people.risk_officer.user)
 
 
-def _send_other_evidence(bank, made):
+def _point_at_a_file(bank):
     (exports := bank.folder / "exports").mkdir()
     (exports / "rates.csv").write_text("id,rate\n1,2\n")
     allow_root(exports.as_uri(), actor=bank.people.admin.user)
     pointed_at = dataset("rates", snapshot=(exports / "rates.csv").as_uri())
     bank.send(event("START", "reader", "reading", bank.clock, inputs=[pointed_at]))
+
+
+def _send_other_evidence(bank, made):
     bank.reconcile(made.source.snapshot, made.source.snapshot)
     records = [{"correlationId": "1", "nodeId": "read", "pipelineId": each, "outcome": 0} for each in "pq"]
     bank.people.engineer.api("POST", "/item-records", "\n".join(map(json.dumps, records)).encode())

@@ -1,0 +1,66 @@
+"""What each release stored opens, whole, in today's code."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from tests.integrity.superuser import ALL_IS_WELL
+from tests.releases import FOLDER, RELEASES, stored
+from tests.releases.stored.asking import ANY_WORDS, differences, without_wording
+from tieout_client.packs.command import verify
+
+on_each_database = pytest.mark.uses_database
+
+
+@pytest.fixture(scope="module", params=RELEASES)
+def reopened(request, tmp_path_factory):
+    fixtures, scratch = FOLDER / request.param, tmp_path_factory.mktemp("reopened")
+    stored.run("reopening", fixtures, scratch)
+    recorded = stored.read_json(fixtures / stored.database() / stored.ANSWERS)
+    return SimpleNamespace(then=recorded["answers"], now=stored.read_json(scratch / stored.ANSWERS), folder=scratch)
+
+
+def assert_reaches_its_filed_value(folder):
+    said = "\n".join(verify(folder / stored.PACK, folder / stored.KEY, replay=True))
+    for words in ("1 proven", "attested by", "1 of 1 lines reach their filed value"):
+        assert words in said
+
+
+@on_each_database
+@pytest.mark.parametrize("step", ["restored", "rebuilt", "decades later"])
+def test_it_verifies_and_gives_the_same_answers(reopened, step):
+    assert reopened.now[step]["verdict"] == ALL_IS_WELL
+    assert "\n".join(differences(reopened.then, reopened.now[step]["answers"])) == ""
+
+
+@on_each_database
+def test_what_was_left_half_done_can_be_finished(reopened):
+    expected = {
+        "signature": {"status": 201},
+        "decision": {"status": 201},
+        "flush": 0,
+        "spooled_run": {"body": {"state": "COMPLETE"}},
+        "spooled_items": {"body": {"results": [{"name": "Fees"}]}},
+        "verdict": ALL_IS_WELL,
+    }
+    assert list(differences(expected, reopened.now["carried on"])) == [], reopened.now["carried on"]
+
+
+@on_each_database
+def test_a_new_pack_of_an_old_filing_verifies(reopened):
+    assert_reaches_its_filed_value(reopened.folder)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_old_pack_verifies(release):
+    assert_reaches_its_filed_value(FOLDER / release)
+
+
+def test_an_answer_may_gain_fields_and_be_reworded_and_nothing_else():
+    said = {"amount": "1.50", "hops": [1, 2], "reason": "Booked late.", "advice": "Ask someone."}
+    then = without_wording(said, '{"reason":"Booked late."}')
+    assert then == said | {"advice": ANY_WORDS}
+    assert list(differences(then, said | {"advice": "Ask anyone.", "more": 1})) == []
+    for change in ({"amount": "1.5"}, {"hops": [1]}, {"hops": [True, 2]}, {"reason": "Lost it."}, {"advice": ""}):
+        assert len(list(differences(then, said | change))) == 1
+    assert len(list(differences(then, {}))) == len(then)
