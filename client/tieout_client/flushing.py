@@ -32,7 +32,8 @@ def run(asked: argparse.Namespace) -> int:
                 raise problem
             time.sleep(1)
     newly_refused = _refused(outbox.spool) - refused
-    print(f"Sent {max(0, waiting - newly_refused):,} from {outbox.spool.folder}.")
+    sent = max(0, waiting - newly_refused)
+    print(f"Sent {sent:,} from {outbox.spool.folder}." if waiting else f"Nothing is waiting in {outbox.spool.folder}.")
     if refused + newly_refused:
         print(f"{refused + newly_refused:,} refused, each with its reason, in {outbox.spool.refused}.", file=sys.stderr)
     return 1 if newly_refused else 0

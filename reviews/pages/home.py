@@ -30,11 +30,12 @@ class Concern:
 
 def home(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
+    guide = first_steps(reader)  # first, since it stops refreshing the page once it finds no work under way
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
     queue = queue_of(reader)
     context = {
         "current": current_filings(reader),
-        "first_steps": first_steps(reader),
+        "first_steps": guide,
         "filings": filings_listing(request, filings),
         "queue": queue[:MAX_QUEUED],
         "queue_length": len(queue),

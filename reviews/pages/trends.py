@@ -69,7 +69,7 @@ class Trends:
 
     def largest(self, count: int) -> list[Trend]:
         """By their movement, and otherwise as on the form."""
-        return sorted(self.lines, key=lambda each: -abs(each.movement or 0))[:count]
+        return sorted(self.lines, key=lambda each: -abs(each.movement or money.ZERO))[:count]
 
 
 def trends_of(reader: User, filing: Filing) -> Trends:

@@ -138,7 +138,7 @@ def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page,
     project.run("tieout-client dbt build --also postings", "2026-06-30")
     # This one adds to the incremental model, and has no server to send to.
     assert "Took snapshots of 5" in run("Add snapshots", TIEOUT_URL="")
-    assert "Sent 0" not in run("Backfill after an outage")
+    assert "Nothing is waiting" not in run("Backfill after an outage")
     filing = file_deposits(live, officer)
     assert proven_rows(live, officer, filing) == DEPOSITS
 
