@@ -88,8 +88,8 @@ class ScopeView(APIView):
     @extend_schema(
         parameters=[
             OpenApiParameter("type", enum=list(MODELS)),
-            OpenApiParameter("namespace"),
-            OpenApiParameter("name"),
+            OpenApiParameter("namespace", required=True),
+            OpenApiParameter("name", required=True),
         ],
         responses=serializers.ScopeSerializer,
     )

@@ -7,14 +7,14 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
+from lineage_app.common.errors import BadInput, WrongState
 from lineage_app.common.text import quoted
 from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.work.actions import request_work
 from reviews.filings.models import Discard, FiledLine, Filing, LineProof, Progress, Report
-from reviews.filings.queries import require_draft
+from reviews.filings.queries import has_been_replaced, require_draft
 from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 
@@ -80,6 +80,8 @@ def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
     actor.require(Ability.PREPARE_FILINGS)
     take_turn()
     require_draft(filing := Filing.objects.get(pk=filing.pk))
+    if filing.amends and has_been_replaced(filing.amends):
+        raise WrongState("This draft has taken a signed filing's place, so nothing would stand. Replace it instead.")
     entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
     request_work(TRACE_FILING, [filing.pk])  # its findings close
     return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)

@@ -71,9 +71,14 @@ def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
     )
 
 
-def prior_filing(reader: User, filing: Filing) -> Filing | None:
+def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:
+    """Latest period first. Within one, the filing that stands comes before its unsigned amendment."""
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
-    return earlier.filter(discard=None).order_by("-period", "-id").first()
+    return earlier.filter(~is_replaced()).order_by("-period", "id")
+
+
+def prior_filing(reader: User, filing: Filing) -> Filing | None:
+    return earlier_filings(reader, filing).first()
 
 
 def has_been_replaced(filing: Filing) -> bool:

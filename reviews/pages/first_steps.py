@@ -202,14 +202,16 @@ def _baseline(engineers: list[User], filing: Filing | None, blockers: list[signo
     baselines = visible_proposals(reader, kind=Kind.BASELINE).defer("content")
     if waiting := baselines.filter(state=State.VALIDATED).first():
         _await_decisions(step, [waiting])
-    elif baselines.filter(state=State.APPROVED).exists():
-        step.is_done = True  # what it does not cover is left to the findings
     elif any(blocker.is_passing for blocker in blockers):
         step.is_passing = True
     elif filing:
-        unapproved = Finding.objects.filter(kind=FindingKind.UNAPPROVED_VERSION, state=FindingState.OPEN)
+        unapproved = Finding.objects.filter(kind=FindingKind.UNAPPROVED_VERSION).exclude(state=FindingState.CLOSED)
         step.is_done = filing.filing_runs.exists() and not findings_on(filing, unapproved).exists()
         step.actions = [Link("Propose a baseline", reverse("new-baseline"))]
+        if not step.is_done and baselines.filter(state=State.APPROVED).exists():  # what it left out needs a change
+            step.links = [Link(each.what, each.address, each.why) for each in blockers[:MAX_LINKS]]
+    else:
+        step.is_done = baselines.filter(state=State.APPROVED).exists()
     return step
 
 

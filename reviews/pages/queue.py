@@ -17,6 +17,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.text import counted, shortened
 from lineage_app.findings.queries import visible_findings
 from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings.models import Adjustment
 from reviews.filings.queries import is_replaced, visible_filings
 from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
@@ -49,7 +50,8 @@ def _access_requests(person: User) -> Iterator[Item]:
 
 
 def _proposals(person: User) -> Iterator[Item]:
-    for each in proposals.visible_proposals(person, state="open"):
+    moot = Adjustment.objects.filter(is_replaced("line__filing__")).values("pk")
+    for each in proposals.visible_proposals(person, state="open").exclude(pk__in=moot):
         if each.state == State.VALIDATED and person.can(Ability.DECIDE) and person in proposals.deciders(each):
             task = f"{'Ratify' if each.content.get('is_emergency') else 'Decide on'} {str(each).lower()}"
             yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), each.effect)

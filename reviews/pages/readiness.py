@@ -36,6 +36,9 @@ class Readiness:
     blockers: list[signoff.Blocker]
     signers: dict[str, str]
     trends: Trends
+    waivers: int
+    # Signed as proven, and no longer so on later evidence.
+    lines_in_doubt: int
 
     @property
     def next_meaning(self) -> Meaning | None:
@@ -58,10 +61,6 @@ class Readiness:
                 found.append(Share(status, count, start, 100 * count / self.filing.line_count))
         return found
 
-    @property
-    def lines(self) -> list[Any]:
-        return self.trends.largest(LINES_SHOWN)
-
 
 def current_filings(reader: User) -> list[Readiness]:
     """Those that are not yet attested, and then each report's latest for an entity. The latest period is first."""
@@ -80,4 +79,8 @@ def current_filings(reader: User) -> list[Readiness]:
 def _readiness(reader: User, filing: Filing, policy: Policy) -> Readiness:
     signers = {each.meaning: each.name for each in filing.signatures.all()}
     blockers = signoff.blockers(filing, reader=reader)
-    return Readiness(filing, signoff.due_on(filing, policy), blockers, signers, trends_of(reader, filing))
+    trends = trends_of(reader, filing, largest=LINES_SHOWN)
+    weaker = [Status.BROKEN, Status.RECORDED]
+    in_doubt = filing.lines.filter(proof__status=Status.PROVEN, later_proof__status__in=weaker).count()
+    waivers = signoff.waivers_on(filing).count()
+    return Readiness(filing, signoff.due_on(filing, policy), blockers, signers, trends, waivers, in_doubt)

@@ -1,9 +1,10 @@
 """A filing's lines, beside what was filed for them in the periods before."""
 
-from collections import defaultdict
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
@@ -67,27 +68,24 @@ class Trends:
     filings: list[Filing]
     lines: list[Trend]
 
-    def largest(self, count: int) -> list[Trend]:
-        """By their movement, and otherwise as on the form."""
-        return sorted(self.lines, key=lambda each: -abs(each.movement or money.ZERO))[:count]
 
-
-def trends_of(reader: User, filing: Filing) -> Trends:
-    """An earlier period is shown by the filing that stands for it: an amendment counts once it is signed."""
-    earlier = queries.visible_filings(reader).filter(
-        ~queries.is_replaced(), report=filing.report_id, entity=filing.entity, period__lt=filing.period
-    )
-    by_period: dict[object, Filing] = {}
-    for each in earlier.order_by("-period", "id")[: 2 * PERIODS]:
+def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Trends:
+    """Of every line as on the form, or of the `largest` by their movement."""
+    by_period: dict[date, Filing] = {}
+    for each in queries.earlier_filings(reader, filing).select_related("progress")[: 2 * PERIODS]:
         by_period.setdefault(each.period, each)
-    filings = [*reversed(list(by_period.values())[: PERIODS - 1]), filing]
-    filed: dict[str, dict[int, FiledLine]] = defaultdict(dict)
-    for line in FiledLine.objects.filter(filing__in=filings[:-1]).defer("pinned_definition"):
-        filed[line.code][line.filing_id] = line
-    lines = [
-        Trend(line, [*(filed[line.code].get(each.pk) for each in filings[:-1]), line]) for line in filing.lines.all()
-    ]
-    return Trends(filings, lines)
+    earlier, lines = list(by_period.values())[: PERIODS - 1][::-1], list(filing.lines.all())
+    filed = FiledLine.objects.defer("pinned_definition")
+    if largest:
+        moved = sorted(_beside(lines, earlier[-1:], filed), key=lambda each: -abs(each.movement or money.ZERO))
+        lines = [each.line for each in moved[:largest]]
+        filed = filed.filter(code__in=[line.code for line in lines])
+    return Trends([*earlier, filing], _beside(lines, earlier, filed))
+
+
+def _beside(lines: list[FiledLine], earlier: list[Filing], filed: QuerySet[FiledLine]) -> list[Trend]:
+    found = {(line.filing_id, line.code): line for line in filed.filter(filing__in=earlier)}
+    return [Trend(line, [*(found.get((each.pk, line.code)) for each in earlier), line]) for line in lines]
 
 
 def trend(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -117,4 +115,4 @@ def _period_column(shown: Filing, number: int, filing: Filing) -> Column:
     def link(row: Trend) -> str | None:
         return line.get_absolute_url() if (line := row.filed[number]) else None
 
-    return Column(str(filing.period), value, style_of(shown), link)
+    return Column(f"{filing.period}{'' if filing.progress.signed_as else ', draft'}", value, style_of(shown), link)

@@ -1,22 +1,11 @@
-import csv
-import io
-
-from tests.support.desk import Desk
+from tests.support.bank import NET
 
 
-def exported(person, path, table):
-    return list(csv.DictReader(io.StringIO(person.page(path, **{f"{table}-export": "csv"}).lstrip("\ufeff"))))
-
-
-def test_each_run_behind_a_filing_is_listed_with_the_approval_that_covers_it_today(bank, people):
-    desk = Desk(bank)
-    desk.in_scope()
-    path = f"/filings/{bank.file('5').filing}/versions"
-
-    def listed():
-        return [(row["Job"], row["Approval"], row["Given"]) for row in exported(people.auditor, path, "runs")]
-
-    baseline = desk.baseline()
-    assert listed() == [("make_report", "approved", "After the run")]
-    desk.decide(baseline, "revoke")
-    assert listed() == [("make_report", "unapproved", "")]
+def test_the_versions_behind_a_trace_with_a_gap_are_not_given_as_all_of_them(bank, people):
+    entries = bank.source()
+    bank.sql("staged", "SELECT * FROM entries LIMIT 1", entries)
+    unreported = bank.upload(bank.compute("staged", "SELECT * FROM entries", entries))
+    bank.sql("report", NET.format("staged"), unreported)
+    path = f"/filings/{bank.file('77.25').filing}/versions"
+    assert "Runs may be missing" in people.auditor.page(path)
+    assert "Runs may be missing" not in people.auditor.page(f"/filings/{bank.simple_line().filing}/versions")

@@ -35,8 +35,24 @@ def test_a_discarded_draft_counts_for_nothing_and_stays_to_be_read(bank, desk, p
         check_filings()
 
 
-def test_a_signed_filing_cannot_be_discarded_and_discarding_brings_none_back(bank, desk, people):
+def test_neither_a_signed_filing_nor_the_draft_that_took_its_place_can_be_discarded(bank, desk, people):
     desk.sign(signed := desk.ready_line())
     discard(people, signed, expect=409)
-    discard(people, bank.file("1"))
-    desk.sign(signed, "reviewed", expect=409)
+    discard(people, bank.file("1"), expect=409)
+
+
+def test_an_attested_filing_is_the_prior_one_until_its_amendment_is_signed(bank, desk, people):
+    desk.sign(attested := desk.ready_line())
+    desk.sign(attested, "reviewed")
+    desk.sign(attested, "attested")
+    amendment, next_quarter = bank.file("1.23"), bank.file("9.00", period="2026-12-31")
+    for path in (f"/filings/{next_quarter.filing}", f"/filings/{next_quarter.filing}/trend"):
+        assert ">1.23<" not in people.auditor.page(path)
+    discard(people, amendment)
+
+
+def test_an_adjustment_leaves_the_queue_with_its_draft(bank, desk, people):
+    desk.adjust(line := desk.ready_line(), "1.00")
+    assert "Decide on adjustment" in people.risk_officer.page("/queue")
+    discard(people, line)
+    assert "Decide on adjustment" not in people.risk_officer.page("/queue")

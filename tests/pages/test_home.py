@@ -2,6 +2,7 @@ import re
 
 from tests.pages.test_pages import exported
 from tests.support.bank import NET
+from tests.support.events import event
 
 
 def cards(person):
@@ -24,6 +25,14 @@ def test_a_line_that_is_not_proven_is_not_counted_as_proven(bank, people):
     bank.sql("report", NET.format("entries"), bank.source())
     bank.file("80")
     assert "0 of 1 line proven 1 ✕ Broken" in cards(people.auditor)[0]
+
+
+def test_a_card_tells_of_later_evidence_against_a_signed_line_even_once_that_is_waived(bank, desk, people):
+    desk.sign(desk.ready_line())
+    bank.send(event("FAIL", "make_report", bank.last_run, bank.clock))
+    desk.waive_all()
+    [card] = cards(people.auditor)
+    assert all(text in card for text in ("On later evidence, 1 of them is not.", " waiver")), card
 
 
 def test_a_trend_has_each_periods_standing_filing_and_no_other_entitys(bank, people):

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.graph.traces import Trace
+from lineage_app.graph.traces import Ending, Trace
 from lineage_app.rows.verdicts import CellProof, Status, Verdict
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings.models import FiledLine
@@ -41,6 +41,7 @@ def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "runs": Listing(request, "runs", f"Versions behind {filing}", runs, columns, empty="No run has been traced."),
         "unapproved": sum(not run.approval for run in runs),
         "ratified": sum(run.approval.is_ratified for run in runs if run.approval),
+        "cut_short": [line for line in lines if _is_cut_short(line.proof.trace)],
         "is_pending": any(line.proof.status == Status.PENDING for line in lines),
     }
     return render_page(request, "examination/versions.html", context)
@@ -51,6 +52,11 @@ def _runs_behind(lines: list[FiledLine]) -> list[HopStep]:
     whole = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
     runs = Steps(whole, CellProof(Verdict(Status.PENDING))).with_approvals().runs
     return sorted(runs, key=lambda run: run.approval is not None)
+
+
+def _is_cut_short(trace: Trace) -> bool:
+    endings = {table.ending for table in trace.tables.values()}
+    return not endings or not endings.isdisjoint((Ending.GAP, Ending.LOOP, Ending.TOO_LONG))
 
 
 def _when_given(run: HopStep) -> str:
