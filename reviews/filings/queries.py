@@ -41,10 +41,16 @@ def is_replaced(path: str = "") -> Exists:
     return Exists(Filing.objects.filter(takes_its_place | Q(pk=OuterRef(f"{path}pk"), discard__isnull=False), **same))
 
 
+def same_as(filing: Filing, path: str = "") -> Q:
+    """Of its report, entity and period. `path` leads to the filing."""
+    return Q(**{f"{path}report": filing.report_id, f"{path}entity": filing.entity, f"{path}period": filing.period})
+
+
 def find_filing(reader: User, filing_id: int) -> Filing:
     filing = (
         visible_filings(reader)
         .select_related("report", "created_by", "progress", "freeze", "discard__made_by")
+        .annotate(is_replaced=is_replaced())
         .filter(pk=filing_id)
         .first()
     )

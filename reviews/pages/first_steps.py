@@ -97,7 +97,7 @@ def first_steps(reader: User) -> Guide | None:
         _run(engineers, has_run),
         _report(preparers, report),
         _snapshots(engineers, report),
-        _sources(menders, report, reader),
+        _sources(menders, report, filing, reader),
         _filing(preparers, report, filing),
         _baseline(engineers, filing, blockers, reader),
         _findings(preparers, filing, blockers),
@@ -166,11 +166,13 @@ def _without_snapshots(report: Report) -> Iterator[Link]:
             yield Link(name.name, write.run.get_absolute_url(), note)
 
 
-def _sources(menders: list[User], report: Report | None, reader: User) -> Step:
+def _sources(menders: list[User], report: Report | None, filing: Filing | None, reader: User) -> Step:
     step = Step("sources", "Mark the systems of record", "An engineer or a preparer", menders, False)
     if report is None:
         return step
-    behind = with_all_behind({name_key(line.dataset) for line in report.lines})
+    # A traced filing has them listed, which spares a query for each hop.
+    traced = set(filing.watches.values_list("subject", flat=True)) if filing and filing.filing_runs.exists() else None
+    behind = traced or with_all_behind({name_key(line.dataset) for line in report.lines})
     sources = list(Dataset.objects.filter(~has_a_writer(), key__among=behind).order_by("name", "pk"))
     known, declaring = known_about_each(each.pk for each in sources), {TagKey.SYSTEM_OF_RECORD, TagKey.EXPORT_OF}
     undeclared = [each for each in sources if declaring.isdisjoint(tag.key for tag in known[each.pk].tags)]

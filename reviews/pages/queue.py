@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db.models import Count, Min
+from django.db.models import Count, Exists, Min, OuterRef
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
@@ -73,7 +73,9 @@ def _findings(person: User) -> Iterator[Item]:
 
 def _questions(person: User, policy: Policy) -> Iterator[Item]:
     if person.can(Ability.PREPARE_FILINGS):
-        asked = signoff.unanswered().filter(~is_replaced("line__filing__"), line__filing__in=visible_filings(person))
+        same = {name: OuterRef(f"line__filing__{name}") for name in ("report", "entity", "period")}
+        held_up = visible_filings(person).filter(~is_replaced(), **same, pk__gte=OuterRef("line__filing"))
+        asked = signoff.unanswered().filter(Exists(held_up))
         for each in asked.exclude(made_by=person):
             due_on = each.made_at.date() + timedelta(days=policy.days_to_decide)
             what = f"{each.line.label} in {each.line.filing}: {shortened(each.text)}"

@@ -24,7 +24,7 @@ from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, Filing
-from reviews.filings.queries import has_been_replaced, why_replaced
+from reviews.filings.queries import has_been_replaced, same_as, why_replaced
 from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
@@ -115,7 +115,8 @@ def _adjustments(filing: Filing) -> Iterator[Blocker]:
 
 
 def _questions(filing: Filing) -> Iterator[Blocker]:
-    for each in unanswered().filter(line__filing=filing):
+    """Those on the filings before it too, or replacing a draft would be a way around one."""
+    for each in unanswered().filter(same_as(filing, "line__filing__"), line__filing__lte=filing.pk):
         what = f"{each.made_by} has a question on {each.line.label}"
         yield Blocker(what, shortened(each.text, 300), each.get_absolute_url())
 

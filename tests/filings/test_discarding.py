@@ -56,3 +56,15 @@ def test_an_adjustment_leaves_the_queue_with_its_draft(bank, desk, people):
     assert "Decide on adjustment" in people.risk_officer.page("/queue")
     discard(people, line)
     assert "Decide on adjustment" not in people.risk_officer.page("/queue")
+
+
+def test_replacing_a_draft_is_no_way_around_a_question_on_it(bank, desk, people):
+    first = desk.ready_line()
+    question = people.auditor.api("POST", f"{first.path}/questions", {"text": "Why?"}).json()["id"]
+    second = bank.file("1136.75")
+    desk.sign(second, expect=409)
+    assert "Answer auditor" in people.preparer.page("/queue")
+    assert f'<a href="/filings/{second.filing}">A later one</a>' in people.auditor.page(first.path)
+    assert "A later one" not in people.auditor.page(second.path)
+    people.preparer.api("POST", f"{first.path}/questions/{question}/answers", {"text": "Because."})
+    desk.sign(second)

@@ -263,6 +263,8 @@ class TestTheRiskOfficersDay:
         memo = {"name": "memo.txt", "mimeType": "text/plain", "buffer": b"x"}
         engineer.get_by_label("Attachments").set_input_files(memo)
         engineer.get_by_label("Emergency").check()
+        engineer.get_by_label("Ticket").fill("INC-7")
+        engineer.get_by_label("Fall-back plan").fill("Run 4f1c9a2 again.")
         press(engineer, "Propose and validate")
         expect(engineer.locator("#effect")).to_have_text("$44,027.63", timeout=WHILE_WORKERS_RUN)
 

@@ -26,24 +26,22 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         Column("Entity", "entity"),
         Column("Weakest line", lambda each: next(status for status in Status if getattr(each, status)), "status"),
         Column("Lines proven", lambda each: f"{each.proven} of {each.line_count}", sort="proven"),
-        Column(
-            "Sign-off",
-            lambda each: each.progress.signed_as.capitalize() or "Draft",
-            "status",
-            sort="progress__signed_as",
-        ),
+        Column("Sign-off", _sign_off, "status", sort="progress__signed_as"),
         Column("Note", _note, sort="is_replaced"),
     ]
     rows = queries.with_status_counts(filings).select_related("progress", "discard").order_by("-period", "-id")
     return Listing(request, "filings", "Filings", rows, columns, ["title", "entity", "period"], 10, "No filings yet.")
 
 
+def _sign_off(filing: Any) -> str:
+    unsigned = "Discarded" if hasattr(filing, "discard") else "Replaced" if filing.is_replaced else "Draft"
+    return str(filing.progress.signed_as.capitalize() or unsigned)
+
+
 def _note(filing: Any) -> str:
     if filing.progress.expired_at:
         return "Evidence expired"
-    if hasattr(filing, "discard"):
-        return "Discarded"
-    if filing.is_replaced:
+    if filing.is_replaced and filing.progress.signed_as:
         return "Replaced by a later filing"
     return "Amendment" if filing.amends_id else ""
 
