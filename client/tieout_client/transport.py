@@ -11,6 +11,8 @@ from openlineage.client.transport import Config, Transport
 
 from tieout_client.emit.outbox import EXIT_SECONDS, Destination
 
+__all__ = ["SpoolTransport"]
+
 
 class SpoolConfig(Config):
     def __init__(self, destination: Destination) -> None:

@@ -2,7 +2,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from django.conf import settings
 from django.db import transaction
 
 from lineage_app.accounts.models import User
@@ -70,8 +69,7 @@ def remove_source(source: Source, *, actor: User) -> None:
 
 def _checked(address: str) -> str:
     if address.startswith("/"):
-        folder, home = Path(address).resolve(), settings.TIEOUT_HOME.resolve()
-        if home.is_relative_to(folder) or folder.is_relative_to(home):
+        if store.overlaps_home(folder := Path(address).resolve()):
             raise BadInput("A source cannot hold Tieout's own folder, or lie inside it.", field="address")
         if not folder.is_dir():
             raise BadInput("The server has no such folder.", field="address")

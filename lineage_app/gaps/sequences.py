@@ -38,7 +38,7 @@ def look_at_sender(work: Work, held: Held) -> None:
     seen = numbered_by(sender).aggregate(count=Count("number", distinct=True), last=Max("number"), entry=Max("pk"))
     causes = []
     if missing := seen["last"] - seen["count"]:
-        if queries.pending().filter(pk__lt=seen["entry"]).exists():
+        if queries.is_any_pending_before(seen["entry"]):
             raise NotYet  # they may be among those
         message = f"{counted(missing, 'event')} that it sent did not arrive: {', '.join(_holes(sender))}."
         causes.append(Cause(Kind.EVENTS_MISSING, sender, message, reverse("gaps")))

@@ -1,7 +1,6 @@
 from collections.abc import Iterable
 
 import msgspec
-from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -71,10 +70,8 @@ def allow_root(address: str, *, actor: User) -> Root:
     root = read_address(address.strip())
     if root.version_id:
         raise BadInput("A root is a folder, and has no version.", field="address")
-    if root.scheme == "file":
-        folder, home = real_path(root), settings.TIEOUT_HOME.resolve()
-        if home.is_relative_to(folder) or folder.is_relative_to(home):
-            raise BadInput("A root cannot hold Tieout's own folder, or lie inside it.", field="address")
+    if root.scheme == "file" and store.overlaps_home(real_path(root)):
+        raise BadInput("A root cannot hold Tieout's own folder, or lie inside it.", field="address")
     added, is_new = Root.objects.get_or_create(address=str(root), defaults={"added_by": actor})
     if not is_new:
         raise WrongState("That root is already allowed.", field="address")

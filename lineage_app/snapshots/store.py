@@ -279,3 +279,9 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def overlaps_home(folder: Path) -> bool:
+    """Whether reading all that is in it could reach Tieout's own files."""
+    home = settings.TIEOUT_HOME.resolve()
+    return bool(home.is_relative_to(folder) or folder.is_relative_to(home))

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lineage_app.common.batches import batches
 from lineage_app.formats.events import Name
 from lineage_app.formats.platforms import folded_name
 from lineage_app.graph.aliases import has_a_writer, symlinked_names
@@ -89,8 +88,7 @@ def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
 
 
 def _sources(inputs: Iterable[Name]) -> Iterator[str]:
-    for keys in batches(with_all_behind(map(name_key, inputs))):
-        yield from map(label, Dataset.objects.filter(~has_a_writer(), key__in=keys))
+    yield from map(label, Dataset.objects.filter(~has_a_writer(), key__among=with_all_behind(map(name_key, inputs))))
 
 
 def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flow], list[str]]:

@@ -51,7 +51,7 @@ def report_breaks(filing: Filing, **signal_arguments: Any) -> None:
 
 def _cause(filing: Filing, tie: Tie) -> Cause:
     assert tie.difference is not None
-    gap, tolerance = (money.accounting(each.copy_abs(), symbol="$") for each in (tie.difference, tie.tolerance))
+    gap, tolerance = (money.dollars(each.copy_abs()) for each in (tie.difference, tie.tolerance))
     message = f"The line is {gap} from the ledger's {quoted(tie.account)}, and the tolerance is {tolerance}."
     subject = f"{tie.line.label} in {filing}, {filing.entity}"
     address = f"{tie.line.get_absolute_url()}#ledger"

@@ -56,7 +56,7 @@ def sentence(text: str) -> SafeString:
 
 @register.filter
 def dollars(value: Decimal) -> str:
-    return money.accounting(value, symbol="$")
+    return money.dollars(value)
 
 
 @register.filter
