@@ -28,6 +28,8 @@ from tests.config.test_access import routes
 from tests.evidence.packs import members_of
 from tests.support.bank import settle
 
+pytestmark = pytest.mark.one_database
+
 Q2, Q3 = "2026-06-30", "2026-09-30"
 # One ledger holds every entity's and period's rows. Only the last is the auditor's.
 LEDGER = [

@@ -12,6 +12,8 @@ from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.events import dataset
 
+pytestmark = pytest.mark.one_database
+
 BRANCH = "select * from {{ ref('postings') }} {% if is_incremental() %} where id > 5 {% endif %}"
 KEPT, REPORT, SIDE = "model.bank.kept", "model.bank.report", "model.bank.side"
 NODES = dict(

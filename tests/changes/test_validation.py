@@ -9,6 +9,8 @@ from tests.support.bank import NET, settle
 from tests.support.desk import TOTAL, named
 from tests.support.events import dataset
 
+pytestmark = pytest.mark.one_database
+
 STAGE = "SELECT * FROM entries"
 CREDITS = f"{STAGE} WHERE kind = 'credit'"
 

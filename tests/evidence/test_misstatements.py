@@ -2,10 +2,14 @@
 
 import json
 
+import pytest
+
 from tests.support import tables
 from tests.support.bank import NET, settle
 from tieout_client.packs import plans
 from tieout_client.replay.recorded import Tables
+
+pytestmark = pytest.mark.one_database
 
 LINE, FILING = "lines/1/line.json", "filing.json"
 LESS = "SELECT (SELECT sum(amount) FROM entries) - (SELECT sum(amount) FROM fees) AS value"

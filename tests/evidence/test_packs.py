@@ -5,6 +5,7 @@ import random
 from datetime import timedelta
 from decimal import Decimal
 
+import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -21,6 +22,8 @@ from reviews.proposals.models import Proposal
 from tests.evidence.packs import zipped
 from tests.support.bank import NET, NET_ROWS, settle
 from tieout_client.proofs.notes import PrivateKey
+
+pytestmark = pytest.mark.one_database
 
 
 def signed_line(bank, desk):

@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.bank import NET, settle
+
+pytestmark = pytest.mark.one_database
 
 
 def test_a_narrower_type_an_odd_event_and_a_script(bank, pack_of):

@@ -1,6 +1,10 @@
+import pytest
+
 from reviews.examination import forward
 from tests.examination.looking import key_of
 from tests.support.bank import NET, SOME_ENTRIES, settle
+
+pytestmark = pytest.mark.one_database
 
 
 def reached(journey):

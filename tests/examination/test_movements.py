@@ -5,6 +5,8 @@ import pytest
 from tests.examination.looking import amounts
 from tests.support.bank import SOME_ENTRIES
 
+pytestmark = pytest.mark.one_database
+
 JUNE, SEPTEMBER = "2026-06-30", "2026-09-30"
 # e1 is as it was, e2 is corrected, e3 is gone, and e5 and e6 are new.
 LATER = [

@@ -11,6 +11,8 @@ from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support.events import dataset, event
 
+pytestmark = pytest.mark.one_database
+
 ROWS = [("e1", "Secret Holder", "credit", "5")]
 
 

@@ -6,6 +6,8 @@ from lineage_app.reconciliations.attaching import with_reconciliations
 from tests.support.bank import NET, NET_ROWS, SOME_ENTRIES
 from tests.support.events import dataset
 
+pytestmark = pytest.mark.one_database
+
 ORIGINAL = "ref VARCHAR, account VARCHAR, kind VARCHAR, principal DECIMAL(18,4)"
 RENAMED = {"id": "ref", "amount": "principal"}
 

@@ -21,6 +21,8 @@ from tests.support import tables
 from tests.support.bank import ENTRIES, NET, NET_ROWS, SOME_ENTRIES, settle
 from tests.support.events import dataset, event
 
+pytestmark = pytest.mark.one_database
+
 SQL = NET.format("entries")
 
 
