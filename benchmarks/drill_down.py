@@ -8,10 +8,11 @@ from django.core.management import call_command
 
 from benchmarks.harness import FOLDER, Pipeline, peak_child_mb, timed
 from lineage_app.accounts.models import User
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import prove
+from lineage_app.rows.engine import workspace
 from lineage_app.rows.reading import open_rows
-from lineage_app.rows.verdicts import Status
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.verdicts import Status
 
 ACCOUNTS = (
     "SELECT printf('A%06d', i) AS id, ['checking', 'savings', 'loan'][i % 3 + 1] AS product FROM range(100000) t(i)"
@@ -45,7 +46,8 @@ def main(rows: int) -> None:
         pipeline.add_source(name, FOLDER / name, {"row_key": "id", "amount": "amount", "occurred_at": "posted_at"})
     own = sum(pipeline.run(name, *hop) for name, hop in HOPS.items())
 
-    [proof], seconds = timed(lambda: prove(pipeline.trace, [Cell("report", "value", {})]))
+    with workspace() as space:
+        [proof], seconds = timed(lambda: prove(pipeline.trace, [Cell("report", "value", {})], space))
     assert proof.answer
     assert all(verdict.status == Status.PROVEN for verdict in proof.verdicts), proof.verdicts
     print(f"{rows:,} rows, {proof.row_count:,} in the line")

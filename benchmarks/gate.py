@@ -11,7 +11,6 @@ from django.test import Client
 
 from benchmarks.harness import timed
 from lineage_app.accounts.actions import add_token, add_user
-from lineage_app.formats.events import Name
 from lineage_app.ingest.actions import receive_batch
 from lineage_app.ingest.building import build_graph
 from lineage_app.ingest.queries import pending
@@ -23,6 +22,7 @@ from reviews.filings.defining import define_report
 from reviews.filings.models import Line
 from reviews.proposals.deciding import decide
 from reviews.proposals.models import Verdict
+from tieout_engine.names import Name
 
 PASSWORD = "a benchmark's passphrase"
 LAYERS, COLUMNS = 12, 50

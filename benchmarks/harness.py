@@ -10,11 +10,11 @@ from typing import TypeVar
 import duckdb
 from django.conf import settings
 
-from lineage_app.common.digests import file_sha256
-from lineage_app.graph.tags import HeldTag
-from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace
 from lineage_app.snapshots import store
-from tieout_client.replay.sandbox import end_resting_processes
+from tieout_engine.backends.sandbox import end_resting_processes
+from tieout_engine.digests import file_sha256
+from tieout_engine.tags import HeldTag
+from tieout_engine.traces import Ending, Hop, Read, Table, Trace
 
 T = TypeVar("T")
 FOLDER = Path(settings.TIEOUT_HOME)

@@ -7,14 +7,16 @@ import re
 import statistics
 import subprocess
 import sys
+from functools import partial
 from importlib.metadata import files
 from pathlib import Path
 
 from benchmarks.harness import FOLDER, Pipeline, timed
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import prove
-from lineage_app.rows.verdicts import Status
-from tieout_client.replay import values
+from lineage_app.rows.engine import workspace
+from tieout_engine.backends import values
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.verdicts import Status
 
 AMOUNTS = {
     "lineitem": "l_extendedprice",
@@ -53,7 +55,8 @@ def main(scale: str) -> None:
             sql = f"SELECT count(*) AS suppliers FROM ({sql.strip().removesuffix(';')})"
         own = pipeline.run("result", sql, [name for name in sources if re.search(rf"\b{name}\b", sql)])
         cell = first_cell(pipeline)
-        [proof], seconds = timed(lambda cell=cell: prove(pipeline.trace.behind("result"), [cell]))
+        with workspace() as space:
+            [proof], seconds = timed(partial(prove, pipeline.trace.behind("result"), [cell], space))
         unproven = [verdict for verdict in proof.verdicts if verdict.status != Status.PROVEN]
         assert not unproven, (number, unproven)
         ratios.append(seconds / own)

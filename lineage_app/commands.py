@@ -5,7 +5,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from lineage_app.common.errors import Refused
+from tieout_engine.errors import Refused
 
 
 class TieoutCommand(BaseCommand):

@@ -10,7 +10,7 @@ from tieout_client.dbt import command as dbt
 from tieout_client.files import BadFile
 from tieout_client.gate import command as gate
 from tieout_client.packs import command as verify
-from tieout_client.versions import RELEASE
+from tieout_engine.versions import RELEASE
 
 REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
 _COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify, "witness": witnessing}

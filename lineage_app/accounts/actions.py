@@ -13,10 +13,11 @@ from lineage_app.accounts import access_requests
 from lineage_app.accounts.limiting import check_is_only_an_auditor
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
-from lineage_app.common.digests import sha256
-from lineage_app.common.errors import BadInput, NotAllowed
-from lineage_app.common.text import quoted, storable
+from lineage_app.common.errors import NotAllowed
 from lineage_app.journal import actions as journal
+from tieout_engine.digests import sha256
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted, storable
 
 TOKEN_PREFIX = "tieout_"  # so that secret scanners can find a leaked one
 MAX_TOKEN_DAYS = 3650

@@ -5,7 +5,7 @@ import re
 import secrets
 import textwrap
 
-from lineage_app.common.digests import sha256
+from tieout_engine.digests import sha256
 
 
 def new_code() -> str:

@@ -14,7 +14,8 @@ from lineage_app.accounts.actions import locked_user, revoke_tokens_of, save_use
 from lineage_app.accounts.codes import code_sha256, new_code
 from lineage_app.accounts.models import AccessRequest, Lockout, User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
+from tieout_engine.errors import BadInput
 
 State = AccessRequest.State
 

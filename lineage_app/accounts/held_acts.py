@@ -15,7 +15,8 @@ from django.utils.cache import add_never_cache_headers
 from lineage_app.accounts import provider, sso
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.reauthentication import ProviderMustConfirm, carry_answer
-from lineage_app.common.errors import Refused, WrongState
+from lineage_app.common.errors import WrongState
+from tieout_engine.errors import Refused
 
 HELD = "held_acts"
 MAX_HELD = 5  # one for each tab

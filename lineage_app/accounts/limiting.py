@@ -8,8 +8,8 @@ from django.db import transaction
 from lineage_app.accounts.access_requests import as_asked
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.errors import BadInput
 from lineage_app.journal import actions as journal
+from tieout_engine.errors import BadInput
 
 
 @transaction.atomic

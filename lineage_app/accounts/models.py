@@ -13,8 +13,8 @@ from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.common.errors import NotAllowed
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
 
 
 def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:

@@ -15,8 +15,8 @@ from lineage_app.accounts.actions import locked_user, revoke_tokens_of, save_use
 from lineage_app.accounts.models import Identity, User
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.common.errors import NotAllowed
-from lineage_app.common.text import storable
 from lineage_app.journal import actions as journal
+from tieout_engine.text import storable
 
 CLOCK_SKEW_SECONDS = 30
 _NO_ROLE = "None of your groups gives you a role in Tieout. Ask whoever manages the identity provider."

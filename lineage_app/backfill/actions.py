@@ -8,11 +8,12 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.backfill.models import Backfill, Source
 from lineage_app.backfill.running import RUN_BACKFILL
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import storable
+from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
+from tieout_engine.errors import BadInput
+from tieout_engine.text import storable
 
 
 def backfill_from_upload(

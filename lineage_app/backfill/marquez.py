@@ -7,11 +7,11 @@ from http.client import HTTPException
 from urllib.parse import urlencode
 
 from lineage_app.backfill.reading import Item
-from lineage_app.common.errors import BadInput
-from lineage_app.formats import json_text
-from lineage_app.formats.event_files import Found
-from lineage_app.formats.nodes import Node
 from tieout_client.api import NoRedirects
+from tieout_engine.errors import BadInput
+from tieout_engine.formats import json_text
+from tieout_engine.formats.event_files import Found
+from tieout_engine.formats.nodes import Node
 
 PAGE_EVENTS, MAX_PAGE_MB, TIMEOUT_SECONDS = 100, 128, 60
 

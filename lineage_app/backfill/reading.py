@@ -15,20 +15,22 @@ from typing import IO, NamedTuple
 from sqlglot import exp
 
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput, Refused
-from lineage_app.common.sizes import MB
-from lineage_app.common.text import storable
-from lineage_app.formats import dbt, json_text
-from lineage_app.formats.event_files import Found, events_in
-from lineage_app.formats.events import Field, Name, Script
-from lineage_app.formats.nodes import Node
+from lineage_app.formats import dbt
+from lineage_app.formats.events import Script
 from lineage_app.formats.run_log_sheets.reading import HEADER_BYTES, has_headings, run_logs_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.tables.files import MAX_FILE_MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
-from lineage_app.sql.parsing import Declined, parse
+from tieout_engine.errors import BadInput, Refused
+from tieout_engine.formats import json_text
+from tieout_engine.formats.event_files import Found, events_in
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Field, Name
+from tieout_engine.sizes import MB
+from tieout_engine.sql.parsing import Declined, parse
+from tieout_engine.text import storable
 
 MAX_ARTIFACT_MB = 256
 _ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG, dbt.FROZEN)

@@ -12,8 +12,6 @@ from django.utils import timezone
 from lineage_app.backfill import marquez
 from lineage_app.backfill.models import Backfill, Backfilled
 from lineage_app.backfill.reading import Item, items_at
-from lineage_app.common.errors import Refused
-from lineage_app.common.text import shortened, storable
 from lineage_app.ingest import actions as ingest
 from lineage_app.ingest import confining
 from lineage_app.journal import actions as journal
@@ -22,6 +20,8 @@ from lineage_app.snapshots import store
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.errors import Refused
+from tieout_engine.text import shortened, storable
 
 RUN_BACKFILL = "backfill.run"
 BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024

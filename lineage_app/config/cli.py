@@ -10,7 +10,7 @@ from django.db import DatabaseError
 
 from lineage_app.config import loading
 from lineage_app.config.environment import switch_to_demo
-from tieout_client.versions import RELEASE
+from tieout_engine.versions import RELEASE
 
 USAGE = """\
 usage: tieout COMMAND [--help]

@@ -13,7 +13,7 @@ from django.core.management import CommandError, CommandParser
 
 from lineage_app.database.migrating import database_in_words, require_migrated
 from lineage_app.operations.shedding import THREADS
-from tieout_client.versions import RELEASE
+from tieout_engine.versions import RELEASE
 
 QUEUES = ("ingest", "seal", "replay")
 REPLAYS_AT_ONCE = 2

@@ -10,10 +10,10 @@ from csp.constants import NONE, SELF
 from django.core.exceptions import ImproperlyConfigured
 
 from lineage_app.accounts.provider_settings import read_provider
-from lineage_app.common.errors import BadInput
 from lineage_app.config.databases import databases
 from lineage_app.config.environment import home_folder, kept_secret
 from lineage_app.snapshots.addresses import read_address
+from tieout_engine.errors import BadInput
 
 django_stubs_ext.monkeypatch()  # lets Django's classes take type arguments
 env = environ.Env()

@@ -9,12 +9,13 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.findings.models import Comment, Finding, Kind, State
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 # Sent with `finding`, in a transaction, when it is waived or its waiver is revoked.
 waiver_changed = Signal()

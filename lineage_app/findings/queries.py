@@ -3,8 +3,8 @@ from django.http import Http404
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import BadInput
 from lineage_app.findings.models import Finding, Kind, State
+from tieout_engine.errors import BadInput
 
 
 def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Finding]:

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 _PLAIN = re.compile(r"[+-]?[0-9]{1,26}(\.[0-9]{1,12})?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")

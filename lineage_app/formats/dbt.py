@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from lineage_app.common.errors import BadInput
 from lineage_app.formats import dbt_incremental as incremental
-from lineage_app.formats.events import SCOPE_TAG, Field, Name, Script, Tag
-from lineage_app.formats.nodes import Node
+from lineage_app.formats.events import SCOPE_TAG, Script, Tag
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Field, Name
 
 MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
 # What `tieout-client dbt` adds: the snapshots that it took before and after the build.

@@ -3,7 +3,7 @@
 import json
 import re
 
-from lineage_app.formats.nodes import Node
+from tieout_engine.formats.nodes import Node
 
 _STRATEGIES = ("", "default", "append", "delete+insert", "merge")
 _OPTIONS = ("incremental_predicates", "predicates", "merge_", "partition_by")

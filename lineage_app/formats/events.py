@@ -6,20 +6,12 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from lineage_app.common.digests import digest_of_set
+from tieout_engine.digests import digest_of_set
+from tieout_engine.names import Field, Name
+from tieout_engine.tags import TagKey
 
 SNAPSHOT_NAME = re.compile(r"sha256:[0-9a-f]{64}")
-SCOPE_TAG = "regulatory_scope"
-
-
-class Name(NamedTuple):
-    namespace: str
-    name: str
-
-
-class Field(NamedTuple):
-    name: str
-    type: str
+SCOPE_TAG = TagKey.SCOPE.value
 
 
 class Tag(NamedTuple):

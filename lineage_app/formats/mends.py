@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Any
 
 from lineage_app.formats.events import DatasetMention, Edge, Event
-from lineage_app.formats.nodes import Node
-from lineage_app.formats.times import read_time
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.times import read_time
 
 JOIN, MANUAL_HOP, RETIRE = "join", "manual_hop", "retire"
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import quoted, shortened
-from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Field, Name, Script, Tag
-from lineage_app.formats.nodes import Node
+from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Script, Tag
 from lineage_app.formats.regular_lineage import regular_edges
-from lineage_app.formats.times import read_time
+from tieout_engine.digests import digest_of
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.times import read_time
+from tieout_engine.names import Field, Name
+from tieout_engine.text import quoted, shortened
 
 EVENT_TYPES = ("START", "RUNNING", "COMPLETE", "ABORT", "FAIL", "OTHER")
 # Run facets of Tieout's own.

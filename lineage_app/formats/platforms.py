@@ -1,6 +1,6 @@
 """What a dataset's namespace says of the system that holds it."""
 
-from lineage_app.formats.events import Name
+from tieout_engine.names import Name
 
 # Not PostgreSQL, MySQL, BigQuery or ClickHouse, where tools often make names that differ in case alone.
 _IGNORE_CASE = {

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import msgspec
 from cachetools import LRUCache, cached
 
-from lineage_app.common.digests import sha256
-from lineage_app.common.sizes import MB
-from lineage_app.formats.events import Edge, Edges, Name
+from lineage_app.formats.events import Edge, Edges
+from tieout_engine.digests import sha256
+from tieout_engine.names import Name
+from tieout_engine.sizes import MB
 
 REMEMBERED_BYTES = 100 * MB
 BYTES_AN_EDGE = 160

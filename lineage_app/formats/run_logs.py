@@ -3,11 +3,11 @@
 from datetime import datetime
 from typing import Any
 
-from lineage_app.common.text import quoted, storable
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Event, Script
-from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import read_fields, read_tags
-from lineage_app.formats.times import read_time
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.times import read_time
+from tieout_engine.text import quoted, storable
 
 _KNOWN = {
     *("run_id", "job", "transform_version", "input_snapshot", "output_snapshot", "sql", "dialect"),

@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from lineage_app.common.text import MASK
-from lineage_app.formats.json_text import as_utf8
+from tieout_engine.formats.json_text import as_utf8
+from tieout_engine.text import MASK
 
 _SECRET_NAME = r"(?:password|passwd|pwd|secret|(?:secret|access|api|private)[._-]?key|(?:access|auth)[._-]?token)"
 _HINTS = (b"passw", b"pwd", b"secret", b"token", b"@")

@@ -10,7 +10,6 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
-from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind, State
 from lineage_app.graph.models import Run, RunOutput, RunState
@@ -20,6 +19,7 @@ from lineage_app.scope.signals import runs_need_review
 from lineage_app.work.actions import handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.text import quoted
 
 LOOK_AT_RUN = "gaps.run"
 

@@ -7,8 +7,6 @@ from django.db.models import Count, Exists, Max, OuterRef, QuerySet
 from django.dispatch import receiver
 from django.urls import reverse
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.ingest import queries
@@ -17,6 +15,8 @@ from lineage_app.ingest.signals import Built, events_built
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.digests import digest_of
+from tieout_engine.text import counted
 
 LOOK_AT_SENDER = "gaps.sender"
 MAX_HOLES_NAMED = 5

@@ -2,14 +2,16 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, NotAllowed
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import NotAllowed
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag
-from lineage_app.graph.tags import COLUMN_TAGS, PERMANENT, TagKey
+from lineage_app.graph.tags import COLUMN_TAGS, PERMANENT
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
-from lineage_app.sql.parsing import folded
+from tieout_engine.errors import BadInput
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
 
 
 @transaction.atomic

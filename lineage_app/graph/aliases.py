@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 
 from django.db.models import Exists, OuterRef, Q
 
-from lineage_app.formats.events import Name
 from lineage_app.graph.keys import folded_key, name_key
 from lineage_app.graph.models import Alias, Dataset, Writer
+from tieout_engine.names import Name
 
 
 def find_dataset(name: Name) -> Dataset | None:

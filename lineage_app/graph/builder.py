@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lineage_app.formats.events import Name
 from lineage_app.formats.platforms import ignores_case
 from lineage_app.graph import aliases, statements, upkeep
 from lineage_app.graph.descriptions import Descriptions
@@ -17,6 +16,7 @@ from lineage_app.graph.versions import Versions
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.pointers import PointerMention, captures_of
+from tieout_engine.names import Name
 
 
 class Saved(NamedTuple):

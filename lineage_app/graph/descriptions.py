@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lineage_app.common.digests import digest_of
 from lineage_app.database.bulk import Row, save_rows
-from lineage_app.formats.events import DatasetMention, Field, Name, Tag
+from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import tags
 from lineage_app.graph.folding import Received, RunFacts
 from lineage_app.graph.keyed_rows import NamedIds, ids_for
 from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, Description, StatedFact
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Field, Name
 
 # When it was stated, its description's key, and who sent it. Of two on one topic, the greater holds.
 _Fact = tuple[datetime, str, str]

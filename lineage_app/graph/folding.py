@@ -7,10 +7,11 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-from lineage_app.formats.events import DatasetMention, Event, Name, Script, Tag, digest_of_edges
+from lineage_app.formats.events import DatasetMention, Event, Script, Tag, digest_of_edges
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.pointers import PointerMention
+from tieout_engine.names import Name
 
 T = TypeVar("T")
 BARE_NAMESPACE = "snapshot"

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-from lineage_app.common.digests import digest_of
-from lineage_app.formats.events import Name
 from lineage_app.formats.platforms import folded_name
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
 
 
 @lru_cache(maxsize=10_000)

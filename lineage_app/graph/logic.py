@@ -4,14 +4,15 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lineage_app.common.digests import digest_of
-from lineage_app.formats.events import DatasetMention, Edge, Name
+from lineage_app.formats.events import DatasetMention, Edge
 from lineage_app.graph.folding import RunFacts
 from lineage_app.graph.models import ColumnEdge
-from lineage_app.sql import fingerprint
-from lineage_app.sql.lineage import SqlLineage
-from lineage_app.sql.parsing import Relation
-from lineage_app.sql.script_lineage import script_lineage
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.sql import fingerprint
+from tieout_engine.sql.lineage import SqlLineage
+from tieout_engine.sql.parsing import Relation
+from tieout_engine.sql.script_lineage import script_lineage
 
 logger = logging.getLogger(__name__)
 

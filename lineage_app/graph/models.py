@@ -10,8 +10,9 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.database.fields import DigestField
-from lineage_app.formats.events import SNAPSHOT_NAME, Field, Name, Tag
+from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph.keys import run_key
+from tieout_engine.names import Field, Name
 
 
 class Keyed(models.Model):

@@ -2,9 +2,9 @@
 
 from django.db.models import Q
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.graph.models import Dataset
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 MAX_CHOICES = 3
 

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from lineage_app.common.digests import digest_of
 from lineage_app.database.bulk import Row, save_rows
-from lineage_app.formats.events import DatasetMention, Name
+from lineage_app.formats.events import DatasetMention
 from lineage_app.graph.descriptions import Descriptions
 from lineage_app.graph.folding import RunFacts
 from lineage_app.graph.keyed_rows import NamedIds, ids_for
@@ -16,6 +15,8 @@ from lineage_app.graph.versions import Versions
 from lineage_app.snapshots.addresses import is_pointer
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.pointers import PointerMention
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
 
 _AS_FOLDED = sorted(
     {each.name for each in Run._meta.concrete_fields} & RunFacts.__annotations__.keys() - {"job", "script"}

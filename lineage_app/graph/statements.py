@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from lineage_app.formats.events import Event, Name
+from lineage_app.formats.events import Event
 from lineage_app.graph.models import Alias, Job, Writer
+from tieout_engine.names import Name
 
 
 class Declared(NamedTuple):

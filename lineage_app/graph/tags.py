@@ -1,40 +1,23 @@
-"""The tags that mean something to Tieout, and which of them hold for a dataset."""
+"""Works out which tags hold for a dataset."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 
-from django.db import models
 from msgspec import Struct
 
-from lineage_app.formats.events import SCOPE_TAG, DatasetMention, Field, Tag
+from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.models import ManualTag, StatedFact
+from tieout_engine.names import Field
+from tieout_engine.tags import HeldTag, TagKey
 
 SCHEMA = "schema"
-
-
-class TagKey(models.TextChoices):
-    SYSTEM_OF_RECORD = "system_of_record", "System of record: traces end here"
-    EXPORT_OF = "export_of", "Export that stands in for another dataset"
-    REFERENCE = "reference", "Mapping table: new content needs review"
-    SCOPE = SCOPE_TAG, "In regulatory scope"
-    ROW_KEY = "row_key", "Column that identifies a row"
-    AMOUNT = "amount", "Column that holds money"
-    OCCURRED_AT = "occurred_at", "Column with the time of the transaction"
-    PII = "pii", "Column with personal data"
 
 
 COLUMN_TAGS = (TagKey.ROW_KEY, TagKey.AMOUNT, TagKey.OCCURRED_AT, TagKey.PII)
 # An event can add these and never remove them.
 PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, TagKey.REFERENCE, TagKey.SCOPE)
-
-
-class HeldTag(Struct, frozen=True):
-    key: str
-    field: str
-    value: str
-    declared_by: str
 
 
 class Known(Struct):

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lineage_app.common.digests import digest_of
 from lineage_app.database.bulk import Row, insert_rows, save_rows
-from lineage_app.formats.events import Name
 from lineage_app.graph import logic
 from lineage_app.graph.folding import RunFacts
 from lineage_app.graph.keyed_rows import NamedIds, existing_ids, ids_for
 from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, TransformVersion
-from lineage_app.sql.fingerprint import fixed_parameters
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import fixed_parameters
 
 _EDGE_COLUMNS = ["column_map_id", "source_id", "target_id", "origin", "is_direct", "subtype", "expression"]
 

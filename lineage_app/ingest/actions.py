@@ -13,9 +13,8 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput, Gone, Refused, TooLarge, WrongState
-from lineage_app.common.sizes import MB
-from lineage_app.formats import json_text, secrets
+from lineage_app.common.errors import Gone, WrongState
+from lineage_app.formats import secrets
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.models import ColumnMap
 from lineage_app.ingest import confining
@@ -24,6 +23,9 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Expired
 from lineage_app.work.waking import wake_after_commit
+from tieout_engine.errors import BadInput, Refused, TooLarge
+from tieout_engine.formats import json_text
+from tieout_engine.sizes import MB
 
 BUILD_GRAPH = "ingest.build_graph"
 MAX_EVENT_MB = 32

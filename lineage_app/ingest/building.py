@@ -7,9 +7,6 @@ from functools import cache
 from django.db import connection, transaction
 from django.db.models.functions import Length
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.sizes import MB
-from lineage_app.common.text import shortened
 from lineage_app.database.bulk import save_rows
 from lineage_app.database.outages import is_outage
 from lineage_app.formats.events import Event
@@ -25,6 +22,9 @@ from lineage_app.snapshots.pointers import FETCH_POINTERS
 from lineage_app.work.actions import request_work
 from lineage_app.work.leases import Held, LeaseLost, lease
 from lineage_app.work.lifetime import stopping
+from tieout_engine.errors import BadInput
+from tieout_engine.sizes import MB
+from tieout_engine.text import shortened
 
 BATCH_EVENTS = 1000
 # Every event waits for SQLite's one writer, and emitters give up after 5 seconds.

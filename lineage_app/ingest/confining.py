@@ -7,9 +7,7 @@ from dataclasses import replace
 from django.utils import timezone
 
 from lineage_app.accounts.models import require_within
-from lineage_app.common.errors import BadInput, NotAllowed
-from lineage_app.common.text import quoted
-from lineage_app.formats import json_text
+from lineage_app.common.errors import NotAllowed
 from lineage_app.formats.events import DatasetMention, Event
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
@@ -18,6 +16,9 @@ from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run, SentRunId
 from lineage_app.ingest.models import RUN_LOG
 from lineage_app.journal.drafts import Draft
+from tieout_engine.errors import BadInput
+from tieout_engine.formats import json_text
+from tieout_engine.text import quoted
 
 LEFT_OUT = "A token that is limited to other namespaces sent an event with this run's id. It was left out."
 

@@ -2,8 +2,7 @@
 
 from django.db import transaction
 
-from lineage_app.common.errors import Refused, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.graph.models import Run, RunDataset, RunOutput, RunState
 from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
@@ -16,6 +15,8 @@ from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from lineage_app.work.waking import wake_after_commit
+from tieout_engine.errors import Refused
+from tieout_engine.text import quoted
 
 # With the waits between them, about half a minute. A failing disk is waited for without end.
 MAX_FAILURES = 5

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from lineage_app.formats import json_text
 from lineage_app.formats.mends import read_mend
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
@@ -16,6 +15,7 @@ from lineage_app.graph.folding import Received
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import EVENT, MEND, RUN_LOG, Intake
+from tieout_engine.formats import json_text
 
 _READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
 

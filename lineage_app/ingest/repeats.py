@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lineage_app.common.digests import digest_of
 from lineage_app.graph.folding import Received
+from tieout_engine.digests import digest_of
 
 _KEPT = 3
 

@@ -7,10 +7,6 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput, TooLarge
-from lineage_app.formats import json_text
-from lineage_app.formats.items import Record, read_report, records_in
 from lineage_app.graph.keys import run_key
 from lineage_app.items.confining import check_pipeline
 from lineage_app.items.models import Pipeline, RecordFile
@@ -18,6 +14,10 @@ from lineage_app.items.summarising import SUMMARISE
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.formats import json_text
+from tieout_engine.formats.items import Record, read_report, records_in
 
 MAX_REPORT_MB, MAX_RECORDS_MB = 4, 64
 MAX_PIPELINES_A_FILE, MAX_PROBLEMS_SHOWN = 100, 20

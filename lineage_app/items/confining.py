@@ -1,10 +1,10 @@
 """A pipeline names no namespace, so it takes those of the token that first sent anything of it."""
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.ingest.confining import foreign_runs
 from lineage_app.items.models import Pipeline
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 
 def check_pipeline(pipeline: Pipeline, run_id: str | None = None, *, actor: User) -> None:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lineage_app.formats.items import Outcome
 from lineage_app.items.models import Pipeline
+from tieout_engine.formats.items import Outcome
 
 WIDTH, GAP, RISE, HEAD, LINE, MARGIN = 200, 36, 20, 46, 18, 4
 _TROUBLE = (Outcome.DEAD_LETTERED, Outcome.ERROR, Outcome.DROPPED_BY_BACKPRESSURE)

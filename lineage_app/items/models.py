@@ -6,8 +6,8 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.formats.items import Report
 from lineage_app.journal.models import Entry, Evidence
+from tieout_engine.formats.items import Report
 
 
 class Pipeline(models.Model):

@@ -10,23 +10,23 @@ from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import Gone, WrongState
-from lineage_app.common.text import MASK
-from lineage_app.formats.items import Outcome
 from lineage_app.graph.models import Run
-from lineage_app.graph.tags import TagKey
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.items.models import Pipeline
 from lineage_app.items.summarising import SUMMARISE
 from lineage_app.journal import actions as journal
-from lineage_app.rows import item_records
 from lineage_app.rows.differences import Differences
+from lineage_app.rows.engine import on_failure, workspace
 from lineage_app.rows.own_queries import run_own_query
 from lineage_app.rows.personal_in_graph import personal_columns
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots import store
 from lineage_app.work.queries import is_queued
-from tieout_client.replay import values
+from tieout_engine.backends import values
+from tieout_engine.formats.items import Outcome
+from tieout_engine.tables import item_records
+from tieout_engine.tags import TagKey
+from tieout_engine.text import MASK
+from tieout_engine.verdicts import Unproven
 
 ITEM_COLUMNS = ("id", "origin", "node", "outcome", "error")
 MAX_STEPS, MAX_PARENTS_SHOWN = 500, 20

@@ -4,21 +4,21 @@ import msgspec
 from django.db import transaction
 from django.db.models import Sum
 
-from lineage_app.formats.items import Outcome
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
-from lineage_app.graph.traces import ItemRecords
 from lineage_app.items.models import Pipeline
 from lineage_app.journal.signals import evidence_arrived
-from lineage_app.rows import item_records
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import Workspace, on_failure, workspace
+from lineage_app.rows.engine import on_failure, workspace
 from lineage_app.scope.actions import take_in_runs
-from lineage_app.snapshots import store
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
-from tieout_client.replay import values
+from tieout_engine.backends import values
+from tieout_engine.formats.items import Outcome
+from tieout_engine.tables import item_records
+from tieout_engine.traces import ItemRecords
+from tieout_engine.verdicts import Unproven
+from tieout_engine.workspace import Workspace
 
 SUMMARISE = "items.summarise"
 UNRESOLVED = "Unresolved"
@@ -71,7 +71,7 @@ def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
 
 def _kept(query: str, space: Workspace) -> str:
     draft = space.file(f"{query} ORDER BY ALL")
-    return store.keep_derived(draft)
+    return space.keep(draft)
 
 
 def _doubt_from_report(pipeline: Pipeline) -> str:

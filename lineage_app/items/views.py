@@ -7,11 +7,11 @@ from django.urls import path, reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.text import MASK
 from lineage_app.items import queries
 from lineage_app.items.drawing import Drawing, counts_of
 from lineage_app.items.models import Pipeline
 from lineage_app.web.listings import Column, Listing, render_page
+from tieout_engine.text import MASK
 
 
 def pipelines(request: HttpRequest) -> HttpResponseBase:

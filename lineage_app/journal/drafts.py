@@ -10,10 +10,10 @@ from django.db import connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from lineage_app.common.digests import sha256
 from lineage_app.database.bulk import insert_rows
 from lineage_app.database.compiled import fetch_prepared
 from lineage_app.journal.models import Entry, Payload
+from tieout_engine.digests import sha256
 
 _COLUMNS = "kind, identity, payload_sha256, secrets_masked, actor_id, received_at"
 _ENTRY = f"INSERT INTO {Entry._meta.db_table} ({_COLUMNS}) {{}} ON CONFLICT (identity) DO NOTHING"

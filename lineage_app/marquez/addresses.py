@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from rest_framework.exceptions import NotFound
 
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.marquez import namespaces
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
 
 MAX_CUTS = 32
 _CUT = re.compile(r"(?=/(datasets|jobs)/)")

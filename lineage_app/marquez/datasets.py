@@ -8,15 +8,17 @@ from django.db.models import OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from rest_framework.exceptions import NotFound
 
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Field, Tag
-from lineage_app.formats.nodes import Node
+from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Dataset, RunInput, RunOutput, StatedFact
-from lineage_app.graph.tags import HeldTag, known_about_each
+from lineage_app.graph.tags import known_about_each
 from lineage_app.marquez import columns, runs, tags
 from lineage_app.marquez.facets import Facets, facets_of, stated
 from lineage_app.marquez.ids import dataset_version_id, run_key_prefix
 from lineage_app.marquez.shapes import Shape, name_of
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Field
+from tieout_engine.tags import HeldTag
+from tieout_engine.text import quoted
 
 _TYPES = {"TABLE": "DB_TABLE", "VIEW": "DB_TABLE", "TOPIC": "STREAM", "STREAM": "STREAM"}
 

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 
-from lineage_app.formats.json_text import as_utf8
 from lineage_app.ingest.models import EVENT, Intake
 from lineage_app.journal.models import Payload
 from lineage_app.marquez.parameters import page_of, period_of
+from tieout_engine.formats.json_text import as_utf8
 
 
 def run_events() -> QuerySet[Intake]:

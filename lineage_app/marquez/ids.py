@@ -5,10 +5,10 @@ from uuid import UUID
 
 from rest_framework.exceptions import NotFound
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.graph.models import Column, Dataset, Job
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 MAX_COLONS = 64
 _KINDS: dict[str, tuple[type[Dataset] | type[Job] | type[Column], str]] = {

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from lineage_app.common.errors import BadInput
 from lineage_app.graph.models import Column, Dataset, Job
 from lineage_app.marquez import datasets, jobs
 from lineage_app.marquez.ids import node_id
 from lineage_app.marquez.shapes import Shape, edges, require_few_nodes
+from tieout_engine.errors import BadInput
 
 
 def graph(start: Dataset | Job | Column, *, depth: int) -> Shape:

@@ -9,7 +9,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.formats.times import read_time
+from tieout_engine.formats.times import read_time
 
 MAX_LIMIT = 1000
 MAX_OFFSET = 2**31 - 1

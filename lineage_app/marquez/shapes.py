@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from lineage_app.common.errors import BadInput
 from lineage_app.graph.models import Named
+from tieout_engine.errors import BadInput
 
 Shape = dict[str, Any]
 MAX_NODES = 10_000

@@ -5,9 +5,9 @@ from typing import Any
 
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Description, ManualTag, Run, StatedFact
-from lineage_app.graph.tags import HeldTag, TagKey
 from lineage_app.marquez.shapes import Shape
-from lineage_app.sql.parsing import folded
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import HeldTag, TagKey
 
 
 def names_on(tags: Iterable[Tag | HeldTag], field: str = "") -> list[str]:
@@ -24,5 +24,5 @@ def listing(job_tags: set[str], page: slice) -> Shape:
     current = Description.objects.filter(pk__in=StatedFact.objects.values("description")).only("stated_tags")
     names = job_tags | {tag.key for description in current for tag in description.tags if tag.is_set}
     names.update(ManualTag.objects.values_list("key", flat=True))
-    meanings = dict(TagKey.choices)
+    meanings = dict(TagKey.choices())
     return {"tags": [{"name": name, "description": meanings.get(name)} for name in sorted(names)[page]]}

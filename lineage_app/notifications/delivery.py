@@ -11,12 +11,12 @@ from http.client import HTTPException
 from django.conf import settings
 from django.core.mail import send_mail
 
-from lineage_app.common.text import shortened
 from lineage_app.notifications.actions import CALL_WEBHOOK, SEND_EMAIL
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from tieout_client.api import NoRedirects
+from tieout_engine.text import shortened
 
 # With the backoff between them, about 20 minutes.
 MAX_ATTEMPTS = 12

@@ -11,11 +11,11 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.views.defaults import server_error
 
-from lineage_app.common.sizes import MB
 from lineage_app.database.outages import is_outage
 from lineage_app.snapshots import store
 from lineage_app.web import draining
 from lineage_app.web.bodies import BROKEN_OFF, read_ahead
+from tieout_engine.sizes import MB
 
 PATIENCE_SECONDS = 20
 RETRY_AFTER_SECONDS = 2

@@ -5,8 +5,6 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
-from lineage_app.common.sizes import MB
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.ingest import queries as intake
@@ -16,10 +14,12 @@ from lineage_app.reconciliations import comparing, queries, sides
 from lineage_app.reconciliations.models import Outcome, Reconciliation, State
 from lineage_app.snapshots.actions import snapshot_name
 from lineage_app.snapshots.models import Snapshot
-from lineage_app.sql.parsing import folded
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.errors import BadInput
+from tieout_engine.sizes import MB
+from tieout_engine.sql.parsing import folded
 
 # Up to this size, a request waits to hear whether its columns exist.
 CHECKED_AT_ONCE_BYTES = 20 * MB

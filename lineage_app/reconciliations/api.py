@@ -15,11 +15,11 @@ from rest_framework.views import APIView
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import storable
 from lineage_app.reconciliations import actions, queries
 from lineage_app.reconciliations.models import Reconciliation, State
 from lineage_app.web.api import CreatedSerializer, json_body, validated
 from lineage_app.web.exports import csv_response
+from tieout_engine.text import storable
 
 MAX_COLUMNS = 2000
 

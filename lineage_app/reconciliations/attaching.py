@@ -6,15 +6,16 @@ from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat
 from msgspec import structs
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import counted, quoted
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import HeldTag, TagKey, known_about, overlaid
-from lineage_app.graph.traces import Carried, Ending, Hop, Read, Table, Trace
+from lineage_app.graph.tags import known_about, overlaid
 from lineage_app.reconciliations import queries, sides
 from lineage_app.reconciliations.models import Reconciliation, State
-from lineage_app.sql.parsing import folded
+from tieout_engine.digests import digest_of
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import HeldTag, TagKey
+from tieout_engine.text import counted, quoted
+from tieout_engine.traces import Carried, Ending, Hop, Read, Table, Trace
 
 _NOT_COMPARED = -1
 

@@ -4,18 +4,18 @@ from contextlib import suppress
 
 from msgspec import structs
 
-from lineage_app.common.errors import BadInput
-from lineage_app.formats.events import Field
-from lineage_app.graph.traces import Table
 from lineage_app.reconciliations.hashing import family_of, hash_content
 from lineage_app.reconciliations.models import Comparison, Reconciliation
 from lineage_app.reconciliations.pairing import Pairing, pair_columns
 from lineage_app.reconciliations.sides import table_of
-from lineage_app.rows.contents import Content, UnreadableCsv, open_content
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import Workspace, on_failure, workspace
-from lineage_app.snapshots import store
-from tieout_client.replay import values
+from lineage_app.rows.engine import on_failure, workspace
+from tieout_engine.backends import values
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Field
+from tieout_engine.tables.contents import Content, UnreadableCsv, open_content
+from tieout_engine.traces import Table
+from tieout_engine.verdicts import Unproven
+from tieout_engine.workspace import Workspace
 
 _FAILED = "The two snapshots could not be compared."
 
@@ -125,7 +125,7 @@ def _save(differing: str, names: list[str], space: Workspace) -> str:
         ),
     ]
     draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY key, field")
-    return store.keep_derived(draft)
+    return space.keep(draft)
 
 
 def _typed_like(

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from lineage_app.rows.contents import Content
-from lineage_app.rows.workspace import Workspace
-from tieout_client.replay import values
 from tieout_client.replay.content_hash import Family, table_digest
+from tieout_engine.backends import values
+from tieout_engine.tables.contents import Content
+from tieout_engine.workspace import Workspace
 
 
 def family_of(kind: str) -> Family:

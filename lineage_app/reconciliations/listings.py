@@ -6,11 +6,11 @@ from decimal import Decimal
 
 from django.http import HttpRequest
 
-from lineage_app.common.text import MASK
 from lineage_app.reconciliations import sides
 from lineage_app.reconciliations.models import Reconciliation
 from lineage_app.rows.differences import Differences, Row
 from lineage_app.web.listings import Column, Listing
+from tieout_engine.text import MASK
 
 _KINDS = {
     "only_left": "Only on the left",

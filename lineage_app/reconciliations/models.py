@@ -6,9 +6,9 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.common.text import counted
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry, Evidence
+from tieout_engine.text import counted
 
 
 class State(models.TextChoices):

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
-from lineage_app.rows.contents import Content
-from lineage_app.sql.parsing import folded
+from tieout_engine.errors import BadInput
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tables.contents import Content
+from tieout_engine.text import quoted
 
 
 @dataclass(frozen=True)

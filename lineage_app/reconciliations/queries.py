@@ -3,12 +3,12 @@ from django.db.models import F, Q, QuerySet
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.text import MASK
 from lineage_app.reconciliations import sides
 from lineage_app.reconciliations.models import Reconciliation
 from lineage_app.rows.differences import Differences, open_differences
 from lineage_app.rows.personal_in_graph import personal_columns
-from tieout_client.replay import values
+from tieout_engine.backends import values
+from tieout_engine.text import MASK
 
 
 def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:

@@ -4,15 +4,16 @@ from collections.abc import Collection
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 
-from lineage_app.formats import json_text
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
 from lineage_app.graph.keys import name_key, version_key
 from lineage_app.graph.models import Dataset, Description, RunInput, RunOutput
-from lineage_app.graph.traces import Table, described
+from lineage_app.graph.traces import described
 from lineage_app.ingest.models import Intake
 from lineage_app.reconciliations.models import Announcement
 from lineage_app.snapshots.queries import presence
+from tieout_engine.formats import json_text
+from tieout_engine.traces import Table
 
 
 def read_announcements() -> None:

@@ -18,9 +18,9 @@ from lineage_app.graph.models import Run
 from lineage_app.replays import actions, queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Occasion, Replay
-from lineage_app.rows.verdicts import Fault, Status
 from lineage_app.web.api import NameSerializer
 from lineage_app.web.exports import csv_response
+from tieout_engine.verdicts import Fault, Status
 
 
 class ReplaySerializer(serializers.Serializer[Replay]):
@@ -29,8 +29,8 @@ class ReplaySerializer(serializers.Serializer[Replay]):
     job = NameSerializer(source="run.job")
     output = serializers.CharField(help_text="The name of the dataset that was compared.")
     occasion = serializers.ChoiceField(Occasion.choices)
-    status = serializers.ChoiceField(Status.choices)
-    fault = serializers.CharField(source="proof.verdict.fault", allow_null=True, help_text=", ".join(Fault.values))
+    status = serializers.ChoiceField(Status.choices())
+    fault = serializers.CharField(source="proof.verdict.fault", allow_null=True, help_text=", ".join(Fault))
     reason = serializers.CharField(source="proof.verdict.reason")
     replayed_at = serializers.DateTimeField()
 

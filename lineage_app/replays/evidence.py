@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from lineage_app.common.digests import digest_of
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows.proving import METHOD
+from tieout_engine.digests import digest_of
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table, Trace
+from tieout_engine.versions import ENGINE
 
 Stamps = Callable[[str], object]
 
@@ -27,4 +27,4 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
     ]
     logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count, hop.items
     names = [each.other_names for each in tables_of(trace, key)]
-    return digest_of(METHOD, logic, tables, names)
+    return digest_of(ENGINE, logic, tables, names)

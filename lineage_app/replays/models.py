@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence
-from lineage_app.rows.verdicts import HopProof, Status
+from tieout_engine.verdicts import HopProof, Status
 
 
 class Occasion(models.TextChoices):
@@ -40,7 +40,7 @@ class Replay(Evidence):
     output = models.TextField()
     occasion = models.CharField(max_length=10, choices=Occasion)
     evidence_digest = models.CharField(max_length=64)
-    status = models.CharField(max_length=8, choices=Status)
+    status = models.CharField(max_length=8, choices=Status.choices())
     found = models.JSONField()
     # The replay before it held, and this one does not.
     overturns = models.BooleanField(default=False)

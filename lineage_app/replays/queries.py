@@ -6,14 +6,14 @@ from django.db.models import Max, QuerySet
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.text import MASK
 from lineage_app.replays.filings import FilingRuns
 from lineage_app.replays.models import Replay, Request
 from lineage_app.replays.reviewing import REVIEW_RUN
 from lineage_app.rows.differences import Differences, column_names, open_differences
 from lineage_app.rows.personal_in_graph import personal_columns
 from lineage_app.work.queries import is_queued
-from tieout_client.replay import values
+from tieout_engine.backends import values
+from tieout_engine.text import MASK
 
 
 class DifferingRows(NamedTuple):

@@ -12,22 +12,24 @@ from django.dispatch import receiver
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
-from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.graph.models import ExpiredRun, Run, RunState
-from lineage_app.graph.traces import Table, Trace, trace_of_run
+from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.replays.evidence import Stamps, evidence_digest, tables_of
 from lineage_app.replays.models import Occasion, Replay, Standing
-from lineage_app.rows.single_hops import check_hop
-from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
+from lineage_app.rows.engine import workspace
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles, request_work, sweeps
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.hops.single import check_hop
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Fault, HopProof, Status, Verdict
 
 REVIEW_RUN = "replays.review"
 SCHEDULED_AT_ONCE = 20
@@ -80,7 +82,8 @@ def review_run(work: Work, held: Held) -> None:
         if table.hop and all(each.is_stored for each in tables_of(trace, key)):
             replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
             if replay.pk is None:
-                _keep(replay, table, check_hop(trace, key), held)
+                with workspace() as space:
+                    _keep(replay, table, check_hop(trace, key, space), held)
             replays.append(replay)
     with transaction.atomic():
         held.confirm()

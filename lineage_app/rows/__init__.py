@@ -1,1 +1,1 @@
-"""Tests each hop of a trace against its snapshots, and follows a cell to its source rows."""
+"""Runs the engine on the server's store, and reads the rows that it found for those who may see them."""

@@ -12,7 +12,7 @@ from lineage_app.rows.disclosures import record_export
 from lineage_app.rows.own_queries import run_own_query
 from lineage_app.snapshots.queries import derived_file
 from lineage_app.web.listings import Column
-from tieout_client.replay.values import parquet
+from tieout_engine.backends.values import parquet
 
 Row = tuple[Any, ...]
 

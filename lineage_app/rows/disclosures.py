@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from lineage_app.accounts.models import User
-from lineage_app.graph.traces import Table
 from lineage_app.journal import actions as journal
+from tieout_engine.traces import Table
 
 
 def record_export(subject: Mapping[str, Any], *, actor: User) -> None:

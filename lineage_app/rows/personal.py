@@ -8,10 +8,11 @@ from msgspec import structs
 from sqlglot import exp
 
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import HeldTag, TagKey, known_about, known_about_each
-from lineage_app.graph.traces import Ending, Hop, Table, Trace
-from lineage_app.sql.lineage import column_lineage
-from lineage_app.sql.parsing import Relation, folded, parse
+from lineage_app.graph.tags import known_about, known_about_each
+from tieout_engine.sql.lineage import column_lineage
+from tieout_engine.sql.parsing import Relation, folded, parse
+from tieout_engine.tags import HeldTag, TagKey
+from tieout_engine.traces import Ending, Hop, Table, Trace
 
 _EVERY_COLUMN = ""
 # Something wrote these tables, and the trace cannot say from what.

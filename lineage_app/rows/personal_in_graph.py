@@ -5,10 +5,11 @@ from functools import cache
 
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Trace, described
+from lineage_app.graph.traces import described
 from lineage_app.rows.personal import with_later_tags
-from lineage_app.sql.parsing import folded
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Trace
 
 
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:

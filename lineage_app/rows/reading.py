@@ -10,19 +10,19 @@ from typing import Any, NamedTuple, Self
 from lineage_app.accounts.limits import require_filing
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
 from lineage_app.common.errors import WrongState
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, Trace
 from lineage_app.rows import disclosures
-from lineage_app.rows.contents import open_content
+from lineage_app.rows.engine import on_failure, workspace
 from lineage_app.rows.own_queries import run_own_query
 from lineage_app.rows.personal import with_later_tags
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import on_failure, workspace
 from lineage_app.snapshots.queries import derived_file
-from tieout_client.replay import values
-from tieout_client.replay.values import parquet
+from tieout_engine import money
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.tables.contents import open_content
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Unproven
 
 _SORT_KEYS = {"source": "file_row_number", "key": "TRY_CAST(key AS HUGEINT) {way}, key"}
 # Columns that only some files have, with what stands in for each in the others.

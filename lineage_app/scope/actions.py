@@ -10,11 +10,11 @@ from lineage_app.common.batches import batches
 from lineage_app.graph import aliases
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset, Job, ManualTag
-from lineage_app.graph.tags import TagKey
 from lineage_app.journal import actions as journal
 from lineage_app.scope.models import Departure, Root, ScopedDataset, ScopedJob, ScopedRun
 from lineage_app.scope.signals import runs_need_review
 from lineage_app.work.actions import request_work
+from tieout_engine.tags import TagKey
 
 SURVEY = "scope.survey"
 

@@ -1,13 +1,14 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Job, RunInput, Writer
-from lineage_app.graph.tags import TagKey, known_about
+from lineage_app.graph.tags import known_about
 from lineage_app.scope import upstream
 from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
+from tieout_engine.names import Name
+from tieout_engine.tags import TagKey
 
 MAX_STEPS = 100
 

@@ -13,7 +13,6 @@ from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Job, ManualTag, Run, RunInput, RunOutput, StatedFact
 from lineage_app.graph.signals import datasets_unsettled
-from lineage_app.graph.tags import TagKey
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.scope import upstream
 from lineage_app.scope.actions import SURVEY, request_survey, take_in_runs
@@ -22,6 +21,7 @@ from lineage_app.snapshots.models import Snapshot
 from lineage_app.work.actions import NotYet, handles
 from lineage_app.work.leases import Held, lease
 from lineage_app.work.models import Work
+from tieout_engine.tags import TagKey
 
 WRITES_AT_ONCE = 5000
 

@@ -10,13 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from lineage_app.common.errors import BadInput
 from lineage_app.sealing.keys import load_keys
 from lineage_app.sealing.models import Checkpoint
 from lineage_app.sealing.tree import Tree
 from lineage_app.web.api import validated
 from tieout_client.proofs import merkle
 from tieout_client.proofs.notes import encoded
+from tieout_engine.errors import BadInput
 
 TEXT = {(200, "text/plain"): OpenApiTypes.STR}
 

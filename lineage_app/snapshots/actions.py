@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
@@ -17,6 +17,7 @@ from lineage_app.snapshots.following import real_path
 from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
 from lineage_app.snapshots.pointers import FETCH_POINTERS, PointerMention
 from lineage_app.work.actions import request_work
+from tieout_engine.errors import BadInput
 
 
 def store_snapshot(name: str, pieces: Iterable[bytes], *, actor: User) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import quote, unquote
 
-from lineage_app.common.errors import BadInput
+from tieout_engine.errors import BadInput
 
 MAX_LENGTH = 2000
 _S3 = re.compile(r"s3://([a-z0-9][a-z0-9.-]{1,61}[a-z0-9])(?:/([^?]*))?(?:\?versionId=([\w.+/=-]+))?")

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from django.conf import settings
 
-from lineage_app.common.errors import BadInput, NotAllowed, TooLarge, Unavailable
-from lineage_app.common.sizes import MB
+from lineage_app.common.errors import NotAllowed, Unavailable
 from lineage_app.snapshots import s3, store
 from lineage_app.snapshots.addresses import Address, read_address
 from lineage_app.snapshots.models import Root
+from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.sizes import MB
 
 _NOT_A_FILE = "It is not one file. Point at a Parquet or CSV file."
 _LASTING = {errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENXIO}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage_app.common.digests import digest_of
 from lineage_app.snapshots.models import Capture
+from tieout_engine.digests import digest_of
 
 # The kind of work, keyed by a run's key. Ingestion does it, since that knows the runs.
 FETCH_POINTERS = "snapshots.fetch_pointers"

@@ -11,8 +11,8 @@ from botocore.exceptions import BotoCoreError, ClientError
 from django.conf import settings
 
 from lineage_app.common.errors import Unavailable
-from lineage_app.common.sizes import MB
 from lineage_app.snapshots.addresses import Address
+from tieout_engine.sizes import MB
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client

@@ -16,10 +16,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from lineage_app.common.digests import digest_of, file_sha256
-from lineage_app.common.errors import BadInput
 from lineage_app.snapshots import s3
 from lineage_app.snapshots.addresses import Address, read_address
+from tieout_engine.digests import digest_of, file_sha256
+from tieout_engine.errors import BadInput
+from tieout_engine.store import copy_of
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
 COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
@@ -42,12 +43,6 @@ def derived_path(digest: str) -> Path:
     return _fetched(_derived_path(digest))
 
 
-def keep_derived(draft: Path) -> str:
-    """Publishes it under the digest of its bytes, and returns that."""
-    publish(draft, derived_path(digest := file_sha256(draft)))
-    return digest
-
-
 def pack_path(basis: str) -> Path:
     return _fetched(_pack_path(basis))
 
@@ -63,11 +58,6 @@ def publish_pack(draft: Path, basis: str) -> None:
 
 def remove_pack(basis: str) -> None:
     _remove(_pack_path(basis))
-
-
-def copy_of(name: str, how: str) -> str:
-    """The digest for a stored file in another form. It starts with the file's hash, so that the two go together."""
-    return f"{name.removeprefix('sha256:')}-{how[:32]}"
 
 
 def is_intact(name: str) -> bool:

@@ -10,12 +10,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView, exception_handler
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput, Refused
-from lineage_app.common.text import storable
-from lineage_app.formats import amounts, json_text
+from lineage_app.formats import amounts
 from lineage_app.web.bodies import whole_body
 from lineage_app.web.forms import MAX_TEXT_LENGTH
+from tieout_engine import money
+from tieout_engine.errors import BadInput, Refused
+from tieout_engine.formats import json_text
+from tieout_engine.text import storable
 
 MAX_BODY_MB = 4
 MAX_PROBLEMS_SHOWN = 20

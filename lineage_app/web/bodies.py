@@ -8,9 +8,10 @@ from typing import IO, Any, cast
 
 from django.http import HttpRequest
 
-from lineage_app.common.errors import BadInput, TooLarge, UnsupportedEncoding
-from lineage_app.common.sizes import MB
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import UnsupportedEncoding
+from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.sizes import MB
+from tieout_engine.text import quoted
 
 PIECE = 256 * 1024
 BROKEN_OFF = "The connection broke before the whole body arrived."

@@ -12,8 +12,8 @@ from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvir
 
 from django.http import HttpResponse
 
-from lineage_app.common.sizes import MB
 from lineage_app.web.bodies import PIECE
+from tieout_engine.sizes import MB
 
 MAX_DISCARDED = 512 * MB
 # A read has no timeout, so each can keep a thread for as long as its sender stays connected.

@@ -14,8 +14,8 @@ from typing import IO
 from django.http import FileResponse
 from django.utils.text import slugify
 
-from lineage_app.common import money
 from lineage_app.common.batches import batches
+from tieout_engine import money
 
 _FORMULA = re.compile(r"\s*[=+@\t\r-]")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")

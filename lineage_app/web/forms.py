@@ -5,8 +5,9 @@ from typing import Any
 
 from django.forms import BaseForm, CharField, DateField, DateInput, PasswordInput, Textarea, ValidationError
 
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.formats import amounts
+from tieout_engine.errors import BadInput
 
 MAX_TEXT_LENGTH = 10_000
 

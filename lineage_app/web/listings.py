@@ -13,12 +13,12 @@ from django.db.models import Q, QuerySet
 from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.shortcuts import render
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput
 from lineage_app.formats import amounts
 from lineage_app.web.exports import csv_response
 from lineage_app.web.paging import HistoryPaginator
 from lineage_app.web.workbooks import xlsx_response
+from tieout_engine import money
+from tieout_engine.errors import BadInput
 
 Style = Literal["text", "code", "amount", "number", "count", "day", "time", "status", "hash"]
 

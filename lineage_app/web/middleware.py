@@ -3,8 +3,9 @@ from collections.abc import Callable
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from lineage_app.common.errors import BadInput, NotFound, Refused, TooLarge
-from lineage_app.common.sizes import MB
+from lineage_app.common.errors import NotFound
+from tieout_engine.errors import BadInput, Refused, TooLarge
+from tieout_engine.sizes import MB
 
 MAX_UPLOAD_MB = 20
 

@@ -9,9 +9,9 @@ from typing import IO
 from django.http import FileResponse
 from xlsxwriter import Workbook
 
-from lineage_app.common.errors import TooLarge
-from lineage_app.common.text import storable
 from lineage_app.web.exports import as_text, download, file_stem
+from tieout_engine.errors import TooLarge
+from tieout_engine.text import storable
 
 MAX_ROWS = 1_048_575  # under the header
 MAX_COLUMNS = 16_384

@@ -10,8 +10,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User, require_within
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import shortened
+from lineage_app.common.errors import WrongState
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
 from lineage_app.journal import actions as journal
@@ -27,6 +26,8 @@ from reviews.proposals import kinds
 from reviews.proposals.models import OPEN, Choice, Kind, Proposal, State
 from reviews.proposals.queries import deciders, owners
 from reviews.proposals.uploads import Upload
+from tieout_engine.errors import BadInput
+from tieout_engine.text import shortened
 
 
 def propose_change(

@@ -5,13 +5,13 @@ from datetime import date
 from django.db.models import Q, QuerySet
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import BadInput
 from lineage_app.graph.models import RunState
 from lineage_app.scope.models import ScopedRun
 from lineage_app.web.listings import Column
 from reviews.changes.models import Candidate
 from reviews.proposals.models import State
 from reviews.proposals.queries import visible_proposals
+from tieout_engine.errors import BadInput
 
 
 def _decisions(candidate: Candidate) -> str:

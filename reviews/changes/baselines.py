@@ -9,8 +9,6 @@ from django.db.models import QuerySet
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import counted, quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
@@ -24,6 +22,8 @@ from reviews.proposals import kinds
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
+from tieout_engine.names import Name
+from tieout_engine.text import counted, quoted
 
 
 def runs_for_baseline() -> list[Run]:

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import structs
 
-from lineage_app.common import money
-from lineage_app.common.text import counted, quoted
 from lineage_app.graph.models import Run
-from lineage_app.rows.single_hops import check_hop, is_faulty, run_hop
-from lineage_app.rows.verdicts import Fault, Status, Unproven
-from lineage_app.sql.fingerprint import fixed_parameters
-from lineage_app.sql.parsing import dialect_named
-from lineage_app.sql.wording import in_words
+from lineage_app.rows.engine import workspace
 from reviews.changes import provenance, trying
 from reviews.changes.logic import Logic
 from reviews.changes.outcomes import Check, Impact, Result
 from reviews.changes.provenance import Provenance
+from tieout_engine import money
+from tieout_engine.hops.single import check_hop, is_faulty, run_hop
+from tieout_engine.sql.fingerprint import fixed_parameters
+from tieout_engine.sql.parsing import dialect_named
+from tieout_engine.sql.wording import in_words
+from tieout_engine.text import counted, quoted
+from tieout_engine.verdicts import Fault, Status, Unproven
 
 
 def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
@@ -79,8 +80,9 @@ def of_reproducibility(logic: Logic, run: Run | None) -> Check:
 def _run_twice(logic: Logic, run: Run | None) -> None:
     trace = trying.on_its_own(logic, run)
     for key in [key for key, table in trace.tables.items() if table.hop]:
-        trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key), is_stored=True)
-        verdict = check_hop(trace, key).verdict
+        with workspace() as space:
+            trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key, space), is_stored=True)
+            verdict = check_hop(trace, key, space).verdict
         if verdict.status == Status.BROKEN and verdict.fault == Fault.LOGIC:
             raise Unproven("Run twice on the same inputs, it gives other rows.", fault=Fault.NONDETERMINISM)
         if verdict.status != Status.PROVEN:

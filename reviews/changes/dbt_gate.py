@@ -6,17 +6,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
-from lineage_app.formats.events import Name
-from lineage_app.formats.nodes import Node
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Job, Run, Writer
 from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
 from reviews.changes.gate import Answer, ask_gate
 from reviews.changes.logic import Logic, last_run, logic_from
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
 
 _NOT_VARIABLES = ("reporting_date", "entity", "time_zone")
 LOST_TAG = "It has lost its regulatory_scope tag. Put that back, or have a risk officer approve its removal from scope."

@@ -8,17 +8,14 @@ from django.db import transaction
 from django.dispatch import receiver
 
 from lineage_app.common.batches import batches
-from lineage_app.common.text import quoted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Kind
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunState
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, Trace, trace_of_run
+from lineage_app.graph.traces import trace_of_run
 from lineage_app.ingest.signals import Built, events_built
 from lineage_app.scope.models import Root, ScopedRun
 from lineage_app.scope.signals import runs_need_review
-from lineage_app.sql.fingerprint import PERIOD
 from lineage_app.work.actions import handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -30,6 +27,10 @@ from reviews.filings.models import Filing
 from reviews.filings.tracing import filing_traced
 from reviews.mending.queries import mend_behind
 from reviews.proposals.models import Proposal, State
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table, Trace
 
 CHECK_RUN = "changes.check_run"
 

@@ -4,14 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from msgspec import structs
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Hop, Trace
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import prove
-from lineage_app.rows.single_hops import read_cells
-from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict
-from lineage_app.rows.workspace import on_failure
+from lineage_app.rows.engine import on_failure, workspace
 from reviews.changes.outcomes import Impact, LineImpact
 from reviews.changes.what_if import Substitute, WhatIf, carry_through
 from reviews.examination import row_changes
@@ -20,6 +13,13 @@ from reviews.examination.prior_logic import Position
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings
 from reviews.filings.traced_files import worked_out_from
+from tieout_engine.digests import digest_of
+from tieout_engine.hops.single import read_cells
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.text import quoted
+from tieout_engine.traces import Hop, Trace
+from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
 
 
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
@@ -80,7 +80,8 @@ def _positions(lines: list[FiledLine], what_if: WhatIf, with_rows: bool) -> list
     if cells:
         traces = {pk: what_if.trace.behind(cell.table) for pk, cell in cells.items()}
         wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
-        found = (prove if with_rows else read_cells)(wanted, list(cells.values()))
+        with workspace() as space:
+            found = (prove if with_rows else read_cells)(wanted, list(cells.values()), space)
         known |= {pk: Position(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
     return [known[line.pk] for line in lines]
 

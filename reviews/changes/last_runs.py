@@ -11,10 +11,8 @@ from django.http import Http404
 from lineage_app.accounts.models import User
 from lineage_app.backfill.models import Backfill
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import quoted
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import visible_findings
-from lineage_app.formats import json_text
 from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.ingest import queries as intake
@@ -31,6 +29,8 @@ from lineage_app.work.models import Work
 from reviews.changes import checks, provenance, queries
 from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.logic import Logic
+from tieout_engine.formats import json_text
+from tieout_engine.text import quoted
 
 MAX_DIFF_LINES = 60
 _BUILD = ".build.run"

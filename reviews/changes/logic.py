@@ -6,14 +6,14 @@ from typing import Self
 
 from msgspec import Struct, structs
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.formats.secrets import without_secrets
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Run, RunState
-from lineage_app.sql import fingerprint
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
+from tieout_engine.sql import fingerprint
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.text import quoted
 
 UNKNOWN_JOB = "No event has named this job. Check its namespace and its spelling, and name its outputs."
 _DAY = timedelta(days=1)

@@ -3,12 +3,12 @@
 from django.http import Http404
 
 from lineage_app.accounts.models import User
-from lineage_app.common.text import quoted
 from lineage_app.rows.reading import SourceRows, open_rows
 from lineage_app.web.listings import Column
 from reviews.changes.models import Change
 from reviews.changes.outcomes import LineImpact
 from reviews.filings.queries import find_filing
+from tieout_engine.text import quoted
 
 COLUMNS = [
     Column("System", "table.namespace", sort="source"),

@@ -6,11 +6,11 @@ from decimal import Decimal
 from django.db import models
 from msgspec import Struct, field
 
-from lineage_app.common import money
-from lineage_app.graph.traces import Trace
 from reviews.changes.logic import Logic
 from reviews.changes.provenance import Flow
 from reviews.examination.outcomes import RowFile
+from tieout_engine import money
+from tieout_engine.traces import Trace
 
 
 class Result(models.TextChoices):

@@ -13,9 +13,6 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.findings.api import FindingSerializer
-from lineage_app.formats import json_text
-from lineage_app.formats.events import Name
-from lineage_app.formats.nodes import Node
 from lineage_app.graph.api import RunSerializer
 from lineage_app.graph.keys import subject_key
 from lineage_app.replays.api import ReplaySerializer
@@ -26,6 +23,9 @@ from reviews.changes import last_runs
 from reviews.changes.dbt_gate import ask_for_project
 from reviews.changes.logic import Logic
 from reviews.changes.serializers import GateAnswerSerializer, ParametersField
+from tieout_engine.formats import json_text
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Name
 
 MAX_MANIFEST_MB, MAX_TABLES = 128, 50_000
 

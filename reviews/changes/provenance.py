@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from lineage_app.formats.events import Name
 from lineage_app.formats.platforms import folded_name
 from lineage_app.graph.aliases import has_a_writer, symlinked_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, described, trace_of_run
+from lineage_app.graph.traces import described, trace_of_run
 from lineage_app.scope.upstream import with_all_behind
-from lineage_app.sql.parsing import Relation, folded
-from lineage_app.sql.script_lineage import script_lineage
 from reviews.changes.logic import Logic
+from tieout_engine.names import Name
+from tieout_engine.sql.parsing import Relation, folded
+from tieout_engine.sql.script_lineage import script_lineage
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table
 
 APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.AMOUNT)
 

@@ -9,23 +9,24 @@ from django.db import transaction
 from django.dispatch import receiver
 from msgspec import structs
 
-from lineage_app.common import money
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes, waiver_changed
 from lineage_app.findings.models import Finding, Kind, State
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, RunInput, RunState
-from lineage_app.graph.traces import Ending, Table, Trace
 from lineage_app.reconciliations.sides import table_of
-from lineage_app.rows.single_hops import have_same_rows
-from lineage_app.rows.verdicts import Unproven
+from lineage_app.rows.engine import workspace
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from reviews.changes import impact
 from reviews.changes.models import ReferenceContent
 from reviews.changes.outcomes import Impact
+from tieout_engine import money
+from tieout_engine.digests import digest_of
+from tieout_engine.hops.single import have_same_rows
+from tieout_engine.text import counted
+from tieout_engine.traces import Ending, Table, Trace
+from tieout_engine.verdicts import Unproven
 
 REVIEW_REFERENCE = "changes.review_reference"
 
@@ -80,8 +81,8 @@ def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
     if (basis := digest_of(accepted, old.is_stored, new.is_stored, evidence)) == content.basis:
         return
     content.has_same_rows = False
-    with suppress(Unproven):
-        content.has_same_rows = accepted == content.snapshot or have_same_rows(old, new)
+    with suppress(Unproven), workspace() as space:
+        content.has_same_rows = accepted == content.snapshot or have_same_rows(old, new, space)
     found = Impact()
     if not content.has_same_rows:
         found = impact.measure(keys, partial(_swapped, keys, old), partial(_swapped, keys, new), with_rows=False)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import quoted, shortened
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.scope import queries, upstream
@@ -14,6 +13,7 @@ from reviews.proposals import kinds
 from reviews.proposals.actions import propose
 from reviews.proposals.models import Kind, Proposal
 from reviews.proposals.uploads import Upload
+from tieout_engine.text import quoted, shortened
 
 MODELS: dict[str, type[Dataset] | type[Job]] = {"dataset": Dataset, "job": Job}
 

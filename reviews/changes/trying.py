@@ -4,20 +4,21 @@ from collections.abc import Iterable
 
 from msgspec import structs
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace, trace_of_run
+from lineage_app.graph.traces import trace_of_run
 from lineage_app.reconciliations import sides
 from lineage_app.reconciliations.models import Announcement
-from lineage_app.rows.verdicts import Unproven
 from lineage_app.snapshots.models import Snapshot
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from reviews.changes.logic import Logic
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
+from tieout_engine.traces import Ending, Hop, Read, Table, Trace
+from tieout_engine.verdicts import Unproven
 
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
 

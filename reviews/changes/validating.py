@@ -8,14 +8,10 @@ import msgspec
 from django.db import transaction
 from django.dispatch import receiver
 
-from lineage_app.common.digests import digest_of, sha256
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Run, RunState, Writer
-from lineage_app.graph.traces import Hop, Table, Trace
 from lineage_app.notifications.actions import notify
-from lineage_app.sql.fingerprint import PERIOD
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -28,6 +24,10 @@ from reviews.filings.tracing import filing_traced
 from reviews.proposals import actions as proposals
 from reviews.proposals.models import OPEN, Proposal, State
 from reviews.proposals.queries import owners
+from tieout_engine.digests import digest_of, sha256
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.traces import Hop, Table, Trace
 
 VALIDATE = "changes.validate"
 _KEPT_CURRENT = (State.VALIDATING, State.VALIDATED, State.FAILED)

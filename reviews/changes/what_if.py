@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Hop, Table, Trace
-from lineage_app.rows.single_hops import as_sql_hop, is_faulty, run_hop
-from lineage_app.rows.verdicts import Unproven
+from lineage_app.rows.engine import workspace
+from tieout_engine.hops.single import as_sql_hop, is_faulty, run_hop
+from tieout_engine.text import quoted
+from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.verdicts import Unproven
 
 # Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.
 # It can add tables for the hop to read to the trace that it is given.
@@ -50,7 +51,8 @@ def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[s
 def _put(what_if: WhatIf, key: str, table: Table) -> None:
     what_if.trace.tables[key] = table
     if table.hop:
-        snapshot = run_hop(what_if.trace, key)
+        with workspace() as space:
+            snapshot = run_hop(what_if.trace, key, space)
         what_if.trace.tables[key] = structs.replace(table, snapshot=snapshot, is_stored=True)
     what_if.changed.add(key)
 
@@ -62,7 +64,8 @@ def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str])
     if key not in replayed:
         raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
     if not table.hop.sql:
-        table = structs.replace(table, hop=as_sql_hop(recorded, key))
+        with workspace() as space:
+            table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(f"{job} is code. It is taken to carry each row over, as it did for the filing.")
     try:
         _put(what_if, key, table)

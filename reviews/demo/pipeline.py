@@ -13,11 +13,11 @@ from typing import Any
 
 import duckdb
 
-from lineage_app.common.digests import file_sha256
 from reviews.demo import report, services
 from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
 from reviews.demo.warehouse import CHANGED, DISUSED, FIRST_VERSION, MODELS, Model
-from tieout_client.replay.values import literal
+from tieout_engine.backends.values import literal
+from tieout_engine.digests import file_sha256
 
 PRODUCER = "https://example.com/demo-bank"
 MONEY = "DECIMAL(18,2)"

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
-from lineage_app.common import money
+from tieout_engine import money
 
 SLUG = "call-report-rc"
 TITLE = "Call Report, Schedule RC"

@@ -9,12 +9,12 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
-from lineage_app.rows.verdicts import Status
 from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
 from reviews.evidence.contents import Contents
 from reviews.evidence.models import Pack
 from reviews.filings.queries import find_filing, find_line, require_unexpired
+from tieout_engine.verdicts import Status
 
 BUILD_PACK = "evidence.build_pack"
 PACKS_KEPT = timedelta(days=7)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from lineage_app.common.digests import sha256
 from tieout_client import packs
 from tieout_client.proofs.notes import PrivateKey
+from tieout_engine.digests import sha256
 
 
 class Archive:

@@ -10,9 +10,8 @@ from django.http import Http404
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import Refused, WrongState
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import on_failure, workspace
+from lineage_app.common.errors import WrongState
+from lineage_app.rows.engine import on_failure, workspace
 from lineage_app.sealing.keys import load_keys
 from lineage_app.snapshots import store
 from lineage_app.work.actions import handles, sweeps
@@ -27,6 +26,8 @@ from reviews.evidence.writing import write_members
 from reviews.filings.queries import find_filing, require_unexpired
 from tieout_client.packs import BadPack
 from tieout_client.packs.opening import checked_pack
+from tieout_engine.errors import Refused
+from tieout_engine.verdicts import Unproven
 
 sweeps(discard_old_packs)
 

@@ -10,9 +10,7 @@ from django.db.models import Model, Q
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
-from lineage_app.common.digests import digest_of, sha256
 from lineage_app.findings.models import Finding
-from lineage_app.graph.traces import Hop, Trace
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Subject
 from lineage_app.reconciliations.models import Reconciliation
@@ -29,6 +27,8 @@ from reviews.proposals.models import Proposal
 from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
+from tieout_engine.digests import digest_of, sha256
+from tieout_engine.traces import Hop, Trace
 
 # Raise it when the same evidence would give another pack.
 METHOD = 1

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lineage_app.accounts.models import User
-from lineage_app.common.digests import digest_of
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows.contents import Content, is_parquet, open_content
+from lineage_app.rows.engine import on_failure
 from lineage_app.rows.personal import with_inherited_tags
-from lineage_app.rows.sql_hops import SqlHop
-from lineage_app.rows.verdicts import Unproven
-from lineage_app.rows.workspace import Workspace, on_failure
 from lineage_app.snapshots import store
+from tieout_engine.digests import digest_of
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.tables.contents import Content, is_parquet, open_content
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Unproven
+from tieout_engine.workspace import Workspace
 
 NOT_UPLOADED = "They were never uploaded."
 EXPIRED = "They have expired."

@@ -6,12 +6,12 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from lineage_app.rows.verdicts import Status
 from lineage_app.sealing.keys import load_keys
 from lineage_app.sealing.models import Checkpoint
 from reviews.evidence.contents import Contents
 from reviews.evidence.snapshots import Snapshots
 from reviews.filings.steps import HopStep
+from tieout_engine.verdicts import Status
 
 
 def workpaper(contents: Contents, snapshots: Snapshots, checkpoint: Checkpoint, built_at: datetime) -> Iterator[str]:

@@ -6,8 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.graph.traces import Trace
+from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.work.actions import request_work
 from reviews.examination import sampling
@@ -15,6 +14,8 @@ from reviews.examination.models import Method, Sample, Study
 from reviews.examination.outcomes import Question
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
+from tieout_engine.errors import BadInput
+from tieout_engine.traces import Trace
 
 STUDY = "examination.study"
 STUDIES_KEPT = timedelta(days=90)

@@ -1,13 +1,9 @@
 """What the studies need to know of a line's proof."""
 
-from pathlib import Path
-
-from lineage_app.common.digests import file_sha256
-from lineage_app.graph.traces import Trace
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.verdicts import CellProof, Check, Status
-from lineage_app.snapshots import store
 from reviews.filings.models import FiledLine
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Check, Status
 
 
 def root_of(trace: Trace) -> str:
@@ -26,9 +22,3 @@ def replayed_hops(cell: CellProof) -> set[str]:
         for key, hop in cell.hops.items()
         if hop.verdict.status == Status.PROVEN or (Check.OUTPUT in hop.checks and all(hop.checks.values()))
     }
-
-
-def keep(draft: Path) -> str:
-    digest = file_sha256(draft)
-    store.publish(draft, store.derived_path(digest))
-    return digest

@@ -8,17 +8,17 @@ from django.db.models import QuerySet
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import BadInput
-from lineage_app.formats.events import Name
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table
 from lineage_app.rows.reading import has_key
-from lineage_app.rows.verdicts import Status
 from reviews.examination import studies
 from reviews.examination.outcomes import Outcome, Progress, Question, Reach, Topic, Transaction
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, LineProof, Watch
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table
+from tieout_engine.verdicts import Status
 
 # Up to these, the look-up is quicker than waking a worker.
 LINES_AT_ONCE = 100

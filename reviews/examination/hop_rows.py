@@ -6,22 +6,23 @@ from functools import cache
 
 from msgspec import structs
 
-from lineage_app.graph.tags import HeldTag, TagKey
-from lineage_app.graph.traces import Ending, Trace
-from lineage_app.rows.contents import open_content
-from lineage_app.rows.exclusions import left_out
-from lineage_app.rows.hops import open_hops
+from lineage_app.rows.engine import workspace
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
-from lineage_app.rows.proving import prove
 from lineage_app.rows.reading import Tally
-from lineage_app.rows.verdicts import Status, Unproven
-from lineage_app.rows.workspace import Workspace, workspace
 from lineage_app.snapshots import store
-from reviews.examination.evidence import cell_of, keep, replayed_hops, root_of
+from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
 from reviews.filings.models import FiledLine
-from tieout_client.replay import values
-from tieout_client.replay.values import parquet
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.hops.opening import open_hops
+from tieout_engine.proving import prove
+from tieout_engine.tables.contents import open_content
+from tieout_engine.tags import HeldTag, TagKey
+from tieout_engine.trace.exclusions import left_out
+from tieout_engine.traces import Ending, Trace
+from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.workspace import Workspace
 
 # In a list. A row's own page has them all.
 MAX_COLUMNS = 8
@@ -32,7 +33,8 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     trace = _tagged(line, key)
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
-    [proof] = prove(cut, [cell_of(line, cut)], progress)
+    with workspace() as space:
+        [proof] = prove(cut, [cell_of(line, cut)], space, progress)
     if proof.answer is None:
         reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
         raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())
@@ -46,7 +48,8 @@ def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
     hop = trace.tables[key].hop
     assert hop
     progress(1, 3)
-    answer = left_out(trace, key)
+    with workspace() as space:
+        answer = left_out(trace, key, space)
     progress(2, 3)
     return _with_columns(answer, trace, dict.fromkeys(read.table for read in hop.reads))
 
@@ -90,7 +93,7 @@ def _with_columns(answer: str, trace: Trace, sources: Collection[str]) -> Outcom
             )
         draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY source, _row")
         tallies = _tallies(space, parquet(draft))
-        file = RowFile(keep(draft), tallies, columns)
+        file = RowFile(space.keep(draft), tallies, columns)
     return Outcome(files={"": file}, trace=Trace({key: trace.tables[key] for key in sources}))
 
 

@@ -7,10 +7,10 @@ from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.database.fields import MoneyField
-from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Entry, Evidence
 from reviews.examination.outcomes import Outcome, Question
 from reviews.filings.models import FiledLine
+from tieout_engine.traces import Trace
 
 
 class Study(models.Model):

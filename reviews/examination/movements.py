@@ -5,16 +5,16 @@ from decimal import Decimal
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
-from lineage_app.graph.tags import TagKey
-from lineage_app.rows.verdicts import CellProof, Unproven
-from lineage_app.rows.workspace import on_failure
+from lineage_app.rows.engine import on_failure
 from reviews.examination import prior_logic, row_changes, studies
 from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Topic
 from reviews.examination.prior_logic import LogicChange, Position
 from reviews.filings import queries
 from reviews.filings.bridges import Kind
 from reviews.filings.models import FiledLine
+from tieout_engine import money
+from tieout_engine.tags import TagKey
+from tieout_engine.verdicts import CellProof, Unproven
 
 _FILING_BARS = {
     Kind.ROUNDING: (Cause.FILING, "Rounding to the unit filed"),

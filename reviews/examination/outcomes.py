@@ -7,9 +7,9 @@ from enum import StrEnum
 from django.db import models
 from msgspec import Struct, field
 
-from lineage_app.graph.traces import Trace
 from lineage_app.rows.reading import Tally
-from lineage_app.rows.verdicts import Verdict
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Verdict
 
 # Told how many steps are done, and how many there are.
 Progress = Callable[[int, int], None]

@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Hop, Read, Table, Trace
-from lineage_app.rows.proving import prove
-from lineage_app.rows.single_hops import run_hop
-from lineage_app.rows.verdicts import CellProof, Status, Unproven
-from lineage_app.sql.fingerprint import PERIOD, with_strings_replaced
+from lineage_app.rows.engine import workspace
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
+from tieout_engine.hops.single import run_hop
+from tieout_engine.proving import prove
+from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
+from tieout_engine.text import quoted
+from tieout_engine.traces import Hop, Read, Table, Trace
+from tieout_engine.verdicts import CellProof, Status, Unproven
 
 
 class Position(NamedTuple):
@@ -77,10 +78,12 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Po
         keys[key] = f"what-if-{key}"
         trace.tables[keys[key]] = table = structs.replace(table, hop=hop, is_stored=True)
         try:
-            table.snapshot = run_hop(trace, keys[key])
+            with workspace() as space:
+                table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
-    [cell] = prove(trace, [cell_of(prior, trace)], lambda done, total: progress(steps + done, steps + total))
+    with workspace() as space:
+        [cell] = prove(trace, [cell_of(prior, trace)], space, lambda done, total: progress(steps + done, steps + total))
     if cell.computed is None:
         raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
     _require_replayed(trace, cell, "on this period's data")

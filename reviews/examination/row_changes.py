@@ -3,20 +3,20 @@
 from decimal import Decimal
 from pathlib import Path
 
-from lineage_app.common.digests import digest_of
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Table, Trace
-from lineage_app.rows.answers import key_of
-from lineage_app.rows.contents import open_content
-from lineage_app.rows.keyed_hops import KeyedHop
+from lineage_app.rows.engine import workspace
 from lineage_app.rows.reading import Tally, has_key
-from lineage_app.rows.workspace import Workspace, workspace
 from lineage_app.snapshots import store
-from reviews.examination.evidence import keep
 from reviews.examination.outcomes import RowFile
 from reviews.examination.prior_logic import Position
-from tieout_client.replay import values
-from tieout_client.replay.values import parquet
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.digests import digest_of
+from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.tables.contents import open_content
+from tieout_engine.tags import TagKey
+from tieout_engine.trace.answers import key_of
+from tieout_engine.traces import Table, Trace
+from tieout_engine.workspace import Workspace
 
 KINDS = {
     "new": "Rows that came in",
@@ -122,4 +122,4 @@ def _changes(rows: str) -> str:
 
 def _file(space: Workspace, changes: str, kind: str, tallies: dict[str, Tally]) -> RowFile:
     query = f"SELECT * EXCLUDE (kind) FROM {changes} WHERE kind = '{kind}' ORDER BY source, _row, contribution"
-    return RowFile(keep(space.file(query)), tallies)
+    return RowFile(space.keep(space.file(query)), tallies)

@@ -12,8 +12,6 @@ from django.urls import reverse
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import quoted
-from lineage_app.graph.traces import Trace
 from lineage_app.rows.reading import SourceRows, open_rows
 from reviews.examination import movements, studies
 from reviews.examination.models import Method, Sample
@@ -21,6 +19,8 @@ from reviews.examination.outcomes import RowFile, Shown, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep
+from tieout_engine.text import quoted
+from tieout_engine.traces import Trace
 
 _SOURCES = "Source transactions"
 

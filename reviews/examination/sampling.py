@@ -9,9 +9,9 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import accumulate, count
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput
 from lineage_app.rows.reading import SourceRows
+from tieout_engine import money
+from tieout_engine.errors import BadInput
 
 MAX_SIZE = 1000
 # Rows are added up in runs of this length first, so that only the runs with a hit are read row by row.

@@ -2,12 +2,12 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.rows.verdicts import Status
 from lineage_app.web.api import AmountField, NameSerializer
 from reviews.examination.forms import SEED, SEED_RULE
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import Cause
 from reviews.examination.sampling import MAX_SIZE
+from tieout_engine.verdicts import Status
 
 
 class UnderwaySerializer(serializers.Serializer[Any]):
@@ -119,7 +119,7 @@ class FiledLineSerializer(serializers.Serializer[Any]):
     period = serializers.DateField(source="filing.period")
     code = serializers.CharField()
     filed = AmountField()
-    status = serializers.ChoiceField(Status.choices, source="proof.status")
+    status = serializers.ChoiceField(Status.choices(), source="proof.status")
 
 
 class MovementSerializer(serializers.Serializer[Any]):

@@ -7,7 +7,6 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import WrongState
 from lineage_app.rows.personal import with_later_tags
 from lineage_app.snapshots import store
@@ -16,6 +15,7 @@ from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Question, Topic
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
+from tieout_engine.digests import digest_of
 
 # Raise it when the same question could get another outcome.
 METHOD = 3

@@ -5,9 +5,7 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
-from lineage_app.common.errors import Refused
-from lineage_app.rows.verdicts import Status, Unproven, Verdict
-from lineage_app.rows.workspace import on_failure
+from lineage_app.rows.engine import on_failure
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
@@ -17,6 +15,8 @@ from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
 from reviews.filings.models import FiledLine, LineProof
 from reviews.filings.traced_files import worked_out_from
+from tieout_engine.errors import Refused
+from tieout_engine.verdicts import Status, Unproven, Verdict
 
 
 @handles(STUDY)

@@ -6,8 +6,8 @@ from itertools import accumulate
 
 from django.urls import reverse
 
-from lineage_app.common import money
 from reviews.examination.movements import Movement
+from tieout_engine import money
 
 WIDTH, ROW, LEFT, RIGHT = 1200, 44, 310, 1030
 # The share of the axis kept for the two filed values' own bars, where it does not start at zero.

@@ -5,7 +5,6 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
 from lineage_app.journal import actions as journal
 from reviews.filed_files.definitions import DefinitionPreview
 from reviews.filed_files.models import FiledFile
@@ -14,6 +13,7 @@ from reviews.filings.actions import create_filing
 from reviews.filings.defining import Defined, define_report
 from reviews.filings.models import Filing
 from reviews.proposals.uploads import keep_files
+from tieout_engine.errors import BadInput
 
 
 def create_filing_from_file(

@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput, TooLarge
-from lineage_app.common.text import quoted
 from lineage_app.formats.filed.definitions import DefinedRow, read_definition, unguarded
 from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing
 from reviews.filings.forms import LineForm, selector_as_text
 from reviews.filings.models import MAX_LINES, Line, Report
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.text import quoted
 
 
 class Change(NamedTuple):

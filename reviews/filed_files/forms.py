@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from lineage_app.common.errors import TooLarge
 from lineage_app.formats.filed.reading import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
-from lineage_app.formats.written.units import UNITS
 from lineage_app.web.forms import day_field, text_field
 from reviews.filings import models as filings
+from tieout_engine.errors import TooLarge
+from tieout_engine.formats.written.units import UNITS
 
 
 def _choice(label: str, choices: dict[str, str], unchosen: str = "As the file says") -> forms.ChoiceField:

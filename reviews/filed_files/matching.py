@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.common import money
-from lineage_app.common.digests import sha256
 from lineage_app.formats.filed.reading import Options, Reading, Value, read_filed_values
 from reviews.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine, Filing
+from tieout_engine import money
+from tieout_engine.digests import sha256
 
 
 class MatchedLine(NamedTuple):

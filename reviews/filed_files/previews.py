@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.common.digests import digest_of, sha256
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import counted, quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.formats.filed.reading import Options, Reading, Value, read_filed_values
 from lineage_app.formats.tables.files import BadLine, Unsettled
 from reviews.filings.models import UNITS, Filing, Line, Report
+from tieout_engine.digests import digest_of, sha256
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted, quoted
 
 MAX_ENTITY_LENGTH = 200
 

@@ -3,11 +3,11 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.formats.written.units import UNITS
 from lineage_app.web.api import AmountField, TextField
 from reviews.filed_files.models import FiledFile
 from reviews.filings import models as filings
 from reviews.filings.serializers import LineSerializer
+from tieout_engine.formats.written.units import UNITS
 
 
 def _name(help_text: str) -> serializers.CharField:

@@ -10,8 +10,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import TooLarge, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.formats.tables.files import Unsettled
 from lineage_app.web.forms import refusals_shown_on
 from reviews.filed_files import actions
@@ -22,6 +21,8 @@ from reviews.filed_files.matching import match_filing
 from reviews.filed_files.previews import preview_filing, require_unchanged
 from reviews.filings.models import Report
 from reviews.filings.queries import find_filing, visible_filings
+from tieout_engine.errors import TooLarge
+from tieout_engine.text import quoted
 
 
 def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:

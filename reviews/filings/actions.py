@@ -7,8 +7,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
@@ -17,6 +16,8 @@ from reviews.filings.models import Discard, FiledLine, Filing, LineProof, Progre
 from reviews.filings.queries import has_been_replaced, require_draft
 from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 
 @transaction.atomic

@@ -8,9 +8,7 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import counted
+from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.work.actions import request_work
 from reviews.filings.models import Adjustment, FiledLine
@@ -21,6 +19,9 @@ from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import OPEN, Kind, Proposal, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted
 
 
 @transaction.atomic

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from django.db import models
 from msgspec import Struct
 
-from lineage_app.common import money
-from lineage_app.common.text import counted
-from lineage_app.graph.traces import Trace
-from lineage_app.rows.verdicts import CellProof, Status
+from tieout_engine import money
+from tieout_engine.text import counted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status
 
 
 class Kind(models.TextChoices):

@@ -10,9 +10,7 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import counted, quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.graph.keys import subject_key
 from lineage_app.journal import actions as journal
 from lineage_app.scope.actions import set_roots
@@ -21,6 +19,9 @@ from reviews.filings.models import MAX_LINES, Line, Report, Rule
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import Kind, Proposal
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted, quoted
 
 _SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
 # It is part of the line's address.

@@ -6,17 +6,17 @@ import msgspec
 from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
-from lineage_app.common import money
-from lineage_app.common.digests import digest_of
-from lineage_app.common.text import counted
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun, Run
-from lineage_app.graph.traces import Trace
-from lineage_app.rows.verdicts import Status
 from reviews.filings import bridges, footing, pinning, queries, replaying
 from reviews.filings.models import FiledLine, Filing, LaterProof, Proof
+from tieout_engine import money
+from tieout_engine.digests import digest_of
+from tieout_engine.text import counted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Status
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:

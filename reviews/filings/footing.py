@@ -5,11 +5,11 @@ from collections.abc import Container, Iterable, Mapping
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.formats import amounts
 from reviews.filings.models import Filing, Rule
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 # With spaces around it, since a code can hold a hyphen.
 _OPERATOR = re.compile(r"\s([+−–-])\s")

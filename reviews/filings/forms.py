@@ -5,14 +5,14 @@ from typing import Any
 from django import forms
 from django.utils.text import slugify
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput
-from lineage_app.formats.events import Name
 from lineage_app.graph.naming import only_dataset_called
 from lineage_app.web.forms import TypedAmountField, day_field, text_field
 from reviews.filings import footing
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
 
 MAX_SLUG = 100
 _BLANK = "(blank)"

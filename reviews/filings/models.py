@@ -9,16 +9,16 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from lineage_app.common import money
 from lineage_app.database.fields import MoneyField
-from lineage_app.formats.events import Name
 from lineage_app.graph.models import Run
-from lineage_app.graph.traces import Trace
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
-from lineage_app.rows.verdicts import CellProof, Status, Verdict
 from reviews.filings.bridges import Adjusted, Kind, Part, bridge
 from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
+from tieout_engine import money
+from tieout_engine.names import Name
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status, Verdict
 
 MAX_LINES = 2000
 # The meaning of the last signature.
@@ -165,7 +165,7 @@ class Proof(models.Model):
     """A filed line's own copy of its trace, and what testing it found."""
 
     line: Any
-    status = models.CharField(max_length=8, choices=Status, default=Status.PENDING)
+    status = models.CharField(max_length=8, choices=Status.choices(), default=Status.PENDING)
     reason = models.TextField(blank=True)
     computed = MoneyField(null=True)
     pinned_run_id = models.TextField(blank=True)

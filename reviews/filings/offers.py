@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import msgspec
 
-from lineage_app.common.digests import digest_of
 from lineage_app.formats.dbt import REPORT_LINE
 from lineage_app.graph.models import StatedFact
 from reviews.filings.models import Line, Report
+from tieout_engine.digests import digest_of
 
 
 class _Offer(msgspec.Struct):

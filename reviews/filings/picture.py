@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from statistics import fmean
 
-from lineage_app.rows.verdicts import Status
 from reviews.filings.steps import HopStep, SourceStep, Steps
+from tieout_engine.verdicts import Status
 
 WIDTH, HEIGHT, GAP, RISE, MARGIN = 216, 58, 14, 24, 4
 

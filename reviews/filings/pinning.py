@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Run, RunOutput
 from lineage_app.graph.traces import successful_writes
-from lineage_app.rows.verdicts import Status, Unproven
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from reviews.filings.models import Filing
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.text import quoted
+from tieout_engine.verdicts import Status, Unproven
 
 
 def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput:

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from lineage_app.graph.traces import Trace
-from lineage_app.rows.verdicts import CellProof, Status, Verdict, weakest
 from reviews.filings.bridges import Adjusted, unexplained_in_words
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status, Verdict, weakest
 
 
 def open_to_evidence(line: FiledLine) -> Proof:

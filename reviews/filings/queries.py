@@ -6,12 +6,12 @@ from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import Gone, WrongState
-from lineage_app.common.text import quoted
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
-from lineage_app.rows.verdicts import Status
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Progress, Watch
+from tieout_engine.text import quoted
+from tieout_engine.verdicts import Status
 
 
 @within_limit(Filing)

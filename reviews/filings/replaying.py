@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from lineage_app.graph.traces import Trace
 from lineage_app.replays.evidence import Stamps, evidence_digest
 from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
-from lineage_app.rows.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
 
 
 def runs_in(trace: Trace) -> set[int]:

@@ -3,14 +3,14 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.common.money import ZERO
-from lineage_app.common.text import storable
-from lineage_app.formats.events import Name
-from lineage_app.rows.verdicts import Status
 from lineage_app.web.api import AmountField, NameSerializer, TextField
 from reviews.filings.bridges import Kind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
 from reviews.proposals.serializers import ReasonSerializer
+from tieout_engine.money import ZERO
+from tieout_engine.names import Name
+from tieout_engine.text import storable
+from tieout_engine.verdicts import Status
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"nullable": True}})
@@ -92,7 +92,7 @@ class DiscardSerializer(serializers.Serializer[Any]):
 
 
 class LaterProofSerializer(serializers.Serializer[Any]):
-    status = serializers.ChoiceField(Status.choices)
+    status = serializers.ChoiceField(Status.choices())
     reason = serializers.CharField()
     computed = AmountField(allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
@@ -103,7 +103,7 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     title = serializers.CharField(source="definition.title")
     filed = AmountField()
     computed = AmountField(source="proof.computed", allow_null=True)
-    status = serializers.ChoiceField(Status.choices, source="proof.status")
+    status = serializers.ChoiceField(Status.choices(), source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
     since_signing = LaterProofSerializer(allow_null=True, help_text="On evidence that came after the first signature.")
 
@@ -128,7 +128,7 @@ class HopSerializer(serializers.Serializer[Any]):
     transform_version = serializers.CharField(source="hop.declared_version")
     fingerprint = serializers.CharField(source="hop.fingerprint")
     parameters = serializers.DictField(child=serializers.CharField(), source="hop.parameters")
-    status = serializers.ChoiceField(Status.choices)
+    status = serializers.ChoiceField(Status.choices())
     reason = serializers.CharField()
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
     approval = ApprovalSerializer(allow_null=True)
@@ -137,7 +137,7 @@ class HopSerializer(serializers.Serializer[Any]):
 class ReconciledExportSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="table.reconciliation_pk")
     export = NameSerializer(source="table")
-    status = serializers.ChoiceField(Status.choices)
+    status = serializers.ChoiceField(Status.choices())
     reason = serializers.CharField()
 
 
@@ -148,7 +148,7 @@ class SourceSerializer(serializers.Serializer[Any]):
     declared_by = serializers.CharField()
     completeness = serializers.CharField()
     reconciliation = serializers.IntegerField(source="table.reconciliation_pk", allow_null=True)
-    status = serializers.ChoiceField(Status.choices)
+    status = serializers.ChoiceField(Status.choices())
     reason = serializers.CharField()
     rows = serializers.IntegerField()
     amount = AmountField()

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Self
 
-from lineage_app.common.money import ZERO
-from lineage_app.formats.events import Name
-from lineage_app.graph.tags import TagKey
-from lineage_app.graph.traces import Ending, Hop, Table, Trace
-from lineage_app.rows.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
 from lineage_app.scope.models import ScopedRun
-from lineage_app.sql.wording import in_words
+from tieout_engine.money import ZERO
+from tieout_engine.names import Name
+from tieout_engine.sql.wording import in_words
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Ending, Hop, Table, Trace
+from tieout_engine.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
 
 _ENDINGS = {
     Ending.SYSTEM_OF_RECORD: "System of record",

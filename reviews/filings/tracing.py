@@ -11,11 +11,9 @@ from django.dispatch import Signal, receiver
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.common.digests import digest_of
-from lineage_app.formats.events import Name
 from lineage_app.gaps.runs import look_for_gaps
 from lineage_app.graph.keys import subject_key
-from lineage_app.graph.traces import Trace, Tracer
+from lineage_app.graph.traces import Tracer
 from lineage_app.ingest import queries as intake
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.reconciliations import attaching
@@ -23,9 +21,7 @@ from lineage_app.replays import queries as replays
 from lineage_app.replays.evidence import Stamps
 from lineage_app.replays.filings import FilingRuns, filing_replay_requested, finds_filings
 from lineage_app.replays.reviewing import adopt_proofs
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import METHOD, prove
-from lineage_app.rows.verdicts import CellProof, Status, Unproven, Verdict
+from lineage_app.rows.engine import workspace
 from lineage_app.scope.actions import take_in_runs
 from lineage_app.scope.models import ScopedRun
 from lineage_app.snapshots import store
@@ -36,6 +32,13 @@ from lineage_app.work.queries import is_queued
 from reviews.filings import findings, pinning, proofs, queries, replaying
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
 from reviews.filings.traced_files import note_files, worked_out_from
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.versions import ENGINE
 
 TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
@@ -104,7 +107,7 @@ def trace_filing(work: Work, held: Held) -> None:
     for line in lines:
         stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
         doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
-        digest = digest_of(METHOD, line.trace, line.cell, line.fault, stamps, request and request.pk, doubts)
+        digest = digest_of(ENGINE, line.trace, line.cell, line.fault, stamps, request and request.pk, doubts)
         if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
             proofs.begin(line.proof, line.trace, digest)
             stale.append(line)
@@ -125,8 +128,8 @@ def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: S
     cells = [line.cell for line in stale if line.cell]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
-    with worked_out_from([filing.pk]):
-        proved = iter(prove(trace, cells, partial(_report_progress, filing)))
+    with worked_out_from([filing.pk]), workspace() as space:
+        proved = iter(prove(trace, cells, space, partial(_report_progress, filing)))
     results = [next(proved) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
     replaying.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):

@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.text import shortened, storable
 from lineage_app.journal.models import Entry
 from lineage_app.notifications.actions import notify
 from lineage_app.sealing.checking import Altered
@@ -19,6 +18,7 @@ from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from reviews.integrity.checks import CHECKS
 from reviews.integrity.models import Occasion, Result, Verification
+from tieout_engine.text import shortened, storable
 
 VERIFY = "integrity.verify"
 EVERY = timedelta(days=1)

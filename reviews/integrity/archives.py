@@ -15,9 +15,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
-from tieout_client.versions import Format
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
+from tieout_engine.versions import Format
 
 FORMAT_FILE = "backup-format"
 _STATED = re.compile(rb"tieout-backup-([0-9]{1,9})\n")

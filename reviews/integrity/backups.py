@@ -11,7 +11,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
-from lineage_app.common.errors import BadInput, WrongState
+from lineage_app.common.errors import WrongState
 from lineage_app.sealing import outside
 from lineage_app.sealing.keys import load_keys
 from lineage_app.sealing.models import Checkpoint
@@ -19,6 +19,7 @@ from lineage_app.snapshots.store import scratch_folder
 from reviews.integrity import archives
 from reviews.integrity.checks.expiries import EXPIRY, FILING_EXPIRY, RUNS_EXPIRY
 from reviews.integrity.checks.reading import of_kinds
+from tieout_engine.errors import BadInput
 
 DATABASE = "tieout.sqlite3"
 # Made again when they are needed. The demo is a home of its own.

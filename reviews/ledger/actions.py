@@ -6,9 +6,7 @@ from django.dispatch import receiver
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.findings.actions import Cause
 from lineage_app.findings.models import Kind
 from lineage_app.journal import actions as journal
@@ -19,6 +17,9 @@ from reviews.filings.queries import require_draft
 from reviews.filings.tracing import TRACE_FILING, filing_traced
 from reviews.ledger.models import State, Tie
 from reviews.proposals.actions import take_turn
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 
 @transaction.atomic

@@ -4,10 +4,10 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from lineage_app.common import money
 from lineage_app.database.fields import MoneyField
 from lineage_app.journal.models import Entry, Evidence
 from reviews.filings.models import FiledLine
+from tieout_engine import money
 
 
 class State(models.TextChoices):

@@ -7,9 +7,8 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User, require_within
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import SNAPSHOT_NAME, Name
+from lineage_app.common.errors import WrongState
+from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.mends import JOIN, MANUAL_HOP, RETIRE
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job
@@ -19,6 +18,9 @@ from reviews.mending.effects import SYSTEM_OF_RECORD
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.uploads import Upload
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
 
 MANUAL_NAMESPACE = "by hand"
 

@@ -10,7 +10,6 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job
@@ -18,6 +17,7 @@ from lineage_app.web.api import NameSerializer, json_body, validated
 from reviews.mending import actions
 from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalSerializer, ReasonSerializer
+from tieout_engine.names import Name
 
 MAX_INPUTS, MAX_COLUMNS = 100, 2000
 

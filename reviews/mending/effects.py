@@ -2,17 +2,17 @@
 
 from lineage_app.accounts.models import User
 from lineage_app.common.errors import NotAllowed, WrongState
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph import aliases
 from lineage_app.graph.actions import remove_tag, set_tag
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, ManualTag
-from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.actions import keep_mend
 from reviews.mending import queries
 from reviews.proposals import kinds
 from reviews.proposals.models import Kind, Proposal, State
+from tieout_engine.names import Name
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
 
 SYSTEM_OF_RECORD = TagKey.SYSTEM_OF_RECORD.value
 

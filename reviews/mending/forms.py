@@ -3,15 +3,15 @@ from typing import Any
 from django import forms
 from django.core.exceptions import ValidationError
 
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.naming import datasets_called
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import day_field, text_field
 from reviews.mending.actions import Carried, Read
 from reviews.proposals.forms import ReasonForm
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.text import quoted
 
 _HOW_TO_NAME = "A name, or namespace | name where several datasets have that name."
 

@@ -4,14 +4,14 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from lineage_app.accounts.models import User
-from lineage_app.common.digests import digest_of
-from lineage_app.formats.events import Name
 from lineage_app.formats.mends import mend_id_of
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.scope.queries import is_any_in_scope, is_job_in_scope
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import visible_proposals
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
 
 
 def mends_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:

@@ -8,7 +8,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph import actions, aliases
 from lineage_app.graph import models as graph
-from lineage_app.graph.tags import PERMANENT, Known, TagKey, known_about
+from lineage_app.graph.tags import PERMANENT, Known, known_about
 from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
@@ -17,6 +17,7 @@ from reviews.filings.views.filings import filings_listing
 from reviews.mending.queries import mends_of
 from reviews.pages import listings
 from reviews.pages.forms import TagForm
+from tieout_engine.tags import TagKey
 
 
 def dataset_list(request: HttpRequest) -> HttpResponseBase:

@@ -5,12 +5,12 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.common.text import storable
-from lineage_app.formats import json_text
 from lineage_app.ingest.actions import retry_event
 from lineage_app.ingest.models import Intake
 from lineage_app.web.listings import render_page
 from reviews.pages import listings
+from tieout_engine.formats import json_text
+from tieout_engine.text import storable
 
 MAX_SHOWN_BYTES = 200_000
 

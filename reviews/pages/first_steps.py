@@ -10,14 +10,13 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.text import quoted
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import Kind as FindingKind
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.aliases import find_dataset, has_a_writer
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run, RunState
-from lineage_app.graph.tags import TagKey, known_about_each
+from lineage_app.graph.tags import known_about_each
 from lineage_app.graph.traces import successful_writes
 from lineage_app.ingest import queries as intake
 from lineage_app.scope.upstream import with_all_behind
@@ -31,6 +30,8 @@ from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
 from reviews.signoff.signing import next_signers
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
 
 MAX_LINKS = 5
 MAX_DATASETS_LOOKED_AT = 20

@@ -12,7 +12,6 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT
 from lineage_app.accounts.models import User
-from lineage_app.common.text import shortened
 from lineage_app.findings.queries import find_finding
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.journal.models import Entry, Subject
@@ -21,6 +20,7 @@ from reviews.filings.models import Report
 from reviews.filings.queries import find_filing
 from reviews.proposals.models import Policy
 from reviews.proposals.queries import find_proposal
+from tieout_engine.text import shortened
 
 _FINDERS: dict[str, Callable[[User, int], Model]] = {
     "filing": find_filing,

@@ -5,7 +5,6 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.ingest import queries as intake
-from lineage_app.rows.verdicts import Status
 from lineage_app.web.listings import render_page
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing
@@ -13,6 +12,7 @@ from reviews.filings.views.filings import filings_listing
 from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_of
 from reviews.pages.readiness import current_filings
+from tieout_engine.verdicts import Status
 
 MAX_LINES_LOOKED_AT = 500
 MAX_CONCERNS = MAX_QUEUED = 5

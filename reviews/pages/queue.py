@@ -14,7 +14,6 @@ from lineage_app.accounts import access_requests
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.text import counted, shortened
 from lineage_app.findings.queries import visible_findings
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings.models import Adjustment
@@ -24,6 +23,7 @@ from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
 from reviews.signoff.models import Meaning
 from reviews.signoff.signing import next_signers
+from tieout_engine.text import counted, shortened
 
 
 class Item(NamedTuple):

@@ -8,13 +8,13 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.rows.verdicts import Status
 from reviews.filings import queries
 from reviews.filings.models import ATTESTED, Filing
 from reviews.pages.trends import Trends, trends_of
 from reviews.proposals.models import Policy
 from reviews.signoff import queries as signoff
 from reviews.signoff.models import Meaning
+from tieout_engine.verdicts import Status
 
 FILINGS_SHOWN, LINES_SHOWN = 3, 5
 

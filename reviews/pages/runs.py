@@ -6,10 +6,10 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.graph.models import Run, RunDataset, RunInput
 from lineage_app.items.queries import visible_pipelines
 from lineage_app.snapshots.models import Snapshot
-from lineage_app.sql.wording import in_words
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.mending.queries import mend_behind
 from reviews.pages import listings
+from tieout_engine.sql.wording import in_words
 
 
 def run_list(request: HttpRequest) -> HttpResponseBase:

@@ -11,11 +11,11 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
 from reviews.filings.views.filings import style_of
+from tieout_engine import money
 
 PERIODS = 8
 SPARK_WIDTH, SPARK_HEIGHT = 72, 16

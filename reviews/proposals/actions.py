@@ -10,13 +10,14 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
 from reviews.proposals import queries
 from reviews.proposals.models import OPEN, Attachment, Kind, Policy, Proposal, State
 from reviews.proposals.uploads import Upload
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
 
 _BOUND = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
 _ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")

@@ -10,13 +10,13 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.web.api import json_body, validated
 from reviews.proposals import actions, queries, serializers
 from reviews.proposals.deciding import decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.models import Kind, Policy, Proposal, State
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
 
 BY_STATE = OpenApiParameter("state", enum=["open", *State.values])
 

@@ -4,13 +4,14 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
 from reviews.proposals import queries
 from reviews.proposals.actions import call_for_decision, take_turn
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Decision, Proposal, State
+from tieout_engine.errors import BadInput
 
 _REFUSALS = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 

@@ -6,10 +6,10 @@ from django.http import Http404
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput
 from lineage_app.journal.models import Entry, Subject
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import OPEN, Kind, Proposal, State
+from tieout_engine.errors import BadInput
 
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:

@@ -2,9 +2,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted, storable
 from lineage_app.snapshots import store
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted, storable
 
 MAX_FILES = 20
 

@@ -10,7 +10,6 @@ from django.views.decorators.http import require_POST
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import Refused
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.proposals import actions, queries
@@ -18,6 +17,7 @@ from reviews.proposals.deciding import check_may_decide, decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
 from reviews.proposals.models import Choice, Kind, Policy, Proposal, State
+from tieout_engine.errors import Refused
 
 
 def proposals_listing(request: HttpRequest, rows: QuerySet[Proposal], caption: str, *, empty: str = "None.") -> Listing:

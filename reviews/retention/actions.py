@@ -7,15 +7,16 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.common.text import quoted
+from lineage_app.common.errors import WrongState
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.journal import actions as journal
-from lineage_app.sql.fingerprint import ENTITY
 from reviews.filings.models import Filing
 from reviews.filings.queries import visible_filings
 from reviews.proposals.actions import take_turn
 from reviews.retention.models import MAX_DAYS, MAX_YEARS, MIN_DAYS, MIN_YEARS, Cover, Hold, Release, Term
+from tieout_engine.errors import BadInput
+from tieout_engine.sql.fingerprint import ENTITY
+from tieout_engine.text import quoted
 
 # The first of each is required.
 _FIELDS_OF: dict[str, tuple[str, ...]] = {

@@ -13,7 +13,6 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.items.models import Pipeline, RecordFile
 from lineage_app.reconciliations.models import Outcome
 from lineage_app.replays.models import Replay
-from lineage_app.rows.verdicts import Status
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredFile, ExpiredSnapshot, Snapshot
 from lineage_app.work.leases import Held
@@ -23,6 +22,7 @@ from reviews.proposals.actions import take_turn
 from reviews.proposals.models import Attachment
 from reviews.retention.holding import in_force_since
 from reviews.retention.waiting import wait_for_other_work
+from tieout_engine.verdicts import Status
 
 FILES_AT_ONCE = 500
 # While these are removed, nobody can sign or decide, and on SQLite nobody can write.

@@ -10,10 +10,10 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Substr
 
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from reviews.filings.models import Filing, TracedRun
 from reviews.retention.models import Cover, Hold
 from reviews.retention.nesting import is_or_is_within
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 
 
 def in_force_since(moment: datetime) -> QuerySet[Hold]:

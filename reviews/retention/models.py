@@ -5,10 +5,10 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.common.text import quoted
 from lineage_app.journal.models import Act
 from reviews.filings.models import Filing
 from reviews.proposals.models import Proposal
+from tieout_engine.text import quoted
 
 MIN_YEARS, MAX_YEARS = 5, 100
 # At most the shortest term in scope.

@@ -8,7 +8,6 @@ from django.template.defaultfilters import filesizeformat
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import counted
 from lineage_app.work.actions import request_work
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
@@ -18,6 +17,7 @@ from reviews.retention.cutoffs import years_before
 from reviews.retention.expiring import EXPIRE
 from reviews.retention.holding import in_force_since
 from reviews.retention.models import DryRun, Expiry, Part, Release, Term
+from tieout_engine.text import counted
 
 _NOUNS = {
     Part.FILINGS: "filing",

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from django.http import Http404
 
 from lineage_app.accounts.models import User
-from lineage_app.common import money
-from lineage_app.rows.verdicts import Status
 from reviews.examination.prior_logic import is_repointed, logic_changes
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import find_filing
+from tieout_engine import money
+from tieout_engine.verdicts import Status
 
 
 class Compared(NamedTuple):

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from lineage_app.common.digests import digest_of, sha256
 from reviews.filings.models import FiledLine, Filing
+from tieout_engine.digests import digest_of, sha256
 
 
 def as_signed(line: FiledLine) -> bytes:

@@ -9,7 +9,6 @@ from django.utils import timezone
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
-from lineage_app.common.text import counted, shortened
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
 from lineage_app.gaps.runs import LOOK_AT_RUN
@@ -17,7 +16,6 @@ from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
 from lineage_app.reconciliations import attaching
 from lineage_app.replays.reviewing import REVIEW_RUN
-from lineage_app.rows.verdicts import Status
 from lineage_app.scope.actions import SURVEY
 from lineage_app.work.models import Work
 from reviews.changes.enforcing import CHECK_RUN
@@ -29,6 +27,8 @@ from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
 from reviews.signoff.models import Meaning, Question, Tick, Waiver
+from tieout_engine.text import counted, shortened
+from tieout_engine.verdicts import Status
 
 # How long an event may take to reach the graph. A busy server always has newer ones on their way.
 USUAL_LAG = timedelta(seconds=2)

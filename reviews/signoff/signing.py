@@ -6,7 +6,6 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import NotAllowed, WrongState
-from lineage_app.common.text import counted
 from lineage_app.journal import actions as journal
 from lineage_app.notifications.actions import notify
 from lineage_app.scope.models import ScopedRun
@@ -18,6 +17,7 @@ from reviews.proposals.actions import take_turn
 from reviews.signoff import queries
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
+from tieout_engine.text import counted
 
 MAX_BLOCKERS_NAMED = 3
 

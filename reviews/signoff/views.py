@@ -8,8 +8,6 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput, Refused
 from lineage_app.findings.queries import find_finding
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
@@ -26,6 +24,8 @@ from reviews.signoff.digests import filing_digest, line_digest
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
 from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
 from reviews.signoff.waiving import propose_waiver
+from tieout_engine import money
+from tieout_engine.errors import BadInput, Refused
 
 
 def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:

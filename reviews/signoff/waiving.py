@@ -6,19 +6,19 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.digests import digest_of
 from lineage_app.common.errors import WrongState
-from lineage_app.common.text import shortened
 from lineage_app.findings.actions import set_waived
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.models import Kind as FindingKind
-from lineage_app.sql.fingerprint import PERIOD
 from reviews.changes.queries import hands_in
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import Kind, Proposal
 from reviews.proposals.uploads import Upload
 from reviews.signoff.models import Waiver
+from tieout_engine.digests import digest_of
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.text import shortened
 
 
 @transaction.atomic

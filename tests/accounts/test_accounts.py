@@ -5,9 +5,10 @@ from django.test import Client
 
 from lineage_app.accounts import actions
 from lineage_app.accounts.models import Token, User
-from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.common.errors import NotAllowed
 from lineage_app.journal.models import Payload
 from tests.support.people import PASSWORD
+from tieout_engine.errors import BadInput
 
 
 def status_with(token):

@@ -14,7 +14,7 @@ from lineage_app.accounts.limited_routes import FOR_LIMITED_READERS
 from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import BadInput, NotAllowed
+from lineage_app.common.errors import NotAllowed
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.journal.models import Entry, Subject
@@ -27,6 +27,7 @@ from reviews.proposals.models import Attachment, Proposal
 from tests.config.test_access import routes
 from tests.evidence.packs import members_of
 from tests.support.bank import settle
+from tieout_engine.errors import BadInput
 
 pytestmark = pytest.mark.one_database
 

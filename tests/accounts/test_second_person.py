@@ -8,12 +8,13 @@ from django.utils import timezone
 from lineage_app.accounts import actions, confirming
 from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import AccessRequest, Authenticator, User
-from lineage_app.common.errors import BadInput, NotAllowed, WrongState
+from lineage_app.common.errors import NotAllowed, WrongState
 from reviews.proposals.models import Proposal
 from reviews.proposals.queries import deciders
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD
 from tests.support.desk import TOTAL, version
+from tieout_engine.errors import BadInput
 
 GIVEN, OWN = "what the admin chose", "what only the owner knows"
 

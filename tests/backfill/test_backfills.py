@@ -13,11 +13,11 @@ from django.utils import timezone
 from lineage_app.backfill import marquez, running
 from lineage_app.backfill.actions import add_source
 from lineage_app.backfill.models import Backfill, Backfilled, Source
-from lineage_app.common.errors import BadInput
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from tests.support.bank import settle
 from tests.support.events import dataset, event
+from tieout_engine.errors import BadInput
 
 
 def some_events(count):

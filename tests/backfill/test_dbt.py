@@ -4,11 +4,11 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from lineage_app.formats.dbt import Artifacts
-from lineage_app.formats.nodes import Node
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import known_about
 from tests.support.bank import settle
 from tests.support.events import dataset, event
+from tieout_engine.formats.nodes import Node
 
 NAMESPACE = "duckdb://books.duckdb"
 BALANCES = """with __dbt__cte__posted as (select * from "db"."main"."postings" where state = 'posted')

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from lineage_app.formats import event_files
-from lineage_app.formats.event_files import events_in
+from tieout_engine.formats import event_files
+from tieout_engine.formats.event_files import events_in
 
 EVENTS = [{"eventTime": f"2026-10-0{n}", "job": {"name": f'é}}{{"\\ {n}'}} for n in (1, 2, 3)]
 LINES = [json.dumps(each, ensure_ascii=False) for each in EVENTS]

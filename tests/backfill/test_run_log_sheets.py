@@ -7,7 +7,6 @@ from datetime import date, datetime
 import pytest
 from django.core.management import CommandError, call_command
 
-from lineage_app.common.errors import BadInput
 from lineage_app.formats.run_log_sheets.cells import parameters_in, snapshots_in
 from lineage_app.formats.run_log_sheets.reading import has_headings, run_logs_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
@@ -15,6 +14,7 @@ from lineage_app.graph.models import Run
 from tests.backfill.test_backfills import upload
 from tests.filed_files.files import workbook
 from tests.support.bank import settle
+from tieout_engine.errors import BadInput
 
 A, B, C = (f"sha256:{digit * 64}" for digit in "abc")
 SQL = "SELECT sum(amount) AS total\n" + "-- é\n" * 25 + "FROM entries, rates"

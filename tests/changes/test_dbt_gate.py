@@ -6,11 +6,11 @@ from collections import defaultdict
 import pytest
 
 from lineage_app.formats.dbt import Artifacts
-from lineage_app.formats.nodes import Node
 from tests.backfill.test_dbt import NAMESPACE, TIMES, node
 from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.events import dataset
+from tieout_engine.formats.nodes import Node
 
 pytestmark = pytest.mark.one_database
 

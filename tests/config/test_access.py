@@ -10,12 +10,12 @@ from django.urls import URLResolver, get_resolver, reverse
 from lineage_app.accounts.roles import Role
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
-from lineage_app.graph.tags import TagKey
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots.models import Snapshot
 from reviews.filings.models import LineProof
 from tests.evidence.access import UNDERWAY
 from tests.marquez.access import REFUSED_WRITES
+from tieout_engine.tags import TagKey
 
 APPS = [
     import_module(f"tests.{app}.access")

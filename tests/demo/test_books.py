@@ -2,9 +2,9 @@ from decimal import Decimal
 
 import pytest
 
-from lineage_app.common.money import to_nearest
 from reviews.demo import books, report
 from reviews.demo.pipeline import Quarter
+from tieout_engine.money import to_nearest
 
 FOOTINGS = {
     "2200": "6631 6636",

@@ -1,6 +1,6 @@
-from lineage_app.sql.dialects import to_duckdb
-from lineage_app.sql.parsing import Relation
 from tests.support import tables
+from tieout_engine.sql.dialects import to_duckdb
+from tieout_engine.sql.parsing import Relation
 
 
 def translated(sql, dialect, *inputs, **parameters):

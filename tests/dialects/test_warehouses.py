@@ -5,10 +5,10 @@ from decimal import Decimal as D  # noqa: N817
 
 import pytest
 
-from lineage_app.sql.parsing import Changeable, Declined
 from tests.dialects.running import replayed, translated
 from tests.support import tables
 from tests.support.proofs import prove_sql
+from tieout_engine.sql.parsing import Changeable, Declined
 
 CASES = {
     "snowflake": {

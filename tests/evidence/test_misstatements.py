@@ -7,7 +7,7 @@ import pytest
 from tests.support import tables
 from tests.support.bank import NET, settle
 from tieout_client.packs import plans
-from tieout_client.replay.recorded import Tables
+from tieout_engine.backends.recorded import Tables
 
 pytestmark = pytest.mark.one_database
 

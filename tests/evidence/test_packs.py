@@ -11,7 +11,6 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import TagKey
 from lineage_app.journal.models import Entry
 from lineage_app.sealing.actions import rotate_key
 from lineage_app.snapshots import store
@@ -22,6 +21,7 @@ from reviews.proposals.models import Proposal
 from tests.evidence.packs import zipped
 from tests.support.bank import NET, NET_ROWS, settle
 from tieout_client.proofs.notes import PrivateKey
+from tieout_engine.tags import TagKey
 
 pytestmark = pytest.mark.one_database
 

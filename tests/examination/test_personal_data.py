@@ -2,14 +2,14 @@ import pytest
 
 from lineage_app.accounts.actions import update_user
 from lineage_app.common.errors import NotAllowed
-from lineage_app.formats.events import Field
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import HeldTag, TagKey
-from lineage_app.graph.traces import Carried, Ending, Hop, Read, Table, Trace
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support.events import dataset, event
+from tieout_engine.names import Field
+from tieout_engine.tags import HeldTag, TagKey
+from tieout_engine.traces import Carried, Ending, Hop, Read, Table, Trace
 
 pytestmark = pytest.mark.one_database
 

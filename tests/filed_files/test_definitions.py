@@ -1,10 +1,10 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from lineage_app.common.errors import BadInput
 from lineage_app.formats.filed.definitions import read_definition
 from reviews.filings.models import Filing, Freeze, Report
 from tests.filed_files.files import workbook
+from tieout_engine.errors import BadInput
 
 HEADER = ["Line", "Caption", "Code", "Namespace", "Dataset", "Column", "Row"]
 TABLE = f"{','.join(HEADER)}\n1,Cash,A,warehouse,report,value,code = A\n2,Loans,B,warehouse,report,value,\n"

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_app.common.errors import BadInput, Refused, TooLarge
-from lineage_app.common.sizes import MB
 from lineage_app.formats.filed.reading import Options, read_filed_values
 from lineage_app.formats.tables.files import Unsettled
-from lineage_app.formats.written.amounts import readings
-from lineage_app.formats.written.days import days_in
-from lineage_app.formats.written.units import units_in
 from tests.filed_files.files import CODES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
+from tieout_engine.errors import BadInput, Refused, TooLarge
+from tieout_engine.formats.written.amounts import readings
+from tieout_engine.formats.written.days import days_in
+from tieout_engine.formats.written.units import units_in
+from tieout_engine.sizes import MB
 
 DAY = date(2026, 9, 30)
 FILED = {"RCON2170": 1_204_218_000, "RCON2200": 4_218_000, "RCON3123": -35_000}

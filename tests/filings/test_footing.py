@@ -2,9 +2,9 @@ from decimal import Decimal
 
 import pytest
 
-from lineage_app.common.errors import BadInput
 from reviews.filings.footing import read_rule
 from reviews.filings.models import Rule
+from tieout_engine.errors import BadInput
 
 
 @pytest.mark.parametrize("text", ["T-1 = A-1 + B - C within 1000.00", " T-1=A-1  −  C + B within 1,000 "])

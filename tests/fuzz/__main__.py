@@ -10,8 +10,8 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["lineage_app"]):
-    from lineage_app.common.errors import Refused
     from tests.fuzz.targets import TARGETS
+    from tieout_engine.errors import Refused
 
 FAILURES = Path(".venv/fuzz")
 ODD_VALUES = [None, True, 0, -1.5, 10**30, float("nan"), "", "\x00", "\ud800", "0001-01-01T00:00+14:00", [], {}, [[]]]

@@ -8,19 +8,20 @@ import zipfile
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from lineage_app.formats import dbt, json_text, secrets
-from lineage_app.formats.event_files import events_in
+from lineage_app.formats import dbt, secrets
 from lineage_app.formats.filed.definitions import read_definition
 from lineage_app.formats.filed.reading import Options, read_filed_values
-from lineage_app.formats.nodes import Node
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_log_sheets.reading import has_headings, run_logs_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_logs import read_run_log
-from lineage_app.formats.tables.csv_snapshots import read_csv
-from lineage_app.formats.written.conventions import Clocks, Moments, Numbers
 from tests.filed_files import files
 from tests.fuzz import seeds
+from tieout_engine.formats import json_text
+from tieout_engine.formats.csv_snapshots import read_csv
+from tieout_engine.formats.event_files import events_in
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.written.conventions import Clocks, Moments, Numbers
 
 NOW = datetime(2026, 10, 1, tzinfo=UTC)
 

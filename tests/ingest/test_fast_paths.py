@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_app.common.errors import BadInput
-from lineage_app.formats import json_text, openlineage
-from lineage_app.formats.nodes import Node
+from lineage_app.formats import openlineage
 from lineage_app.formats.regular_lineage import regular_edges
+from tieout_engine.errors import BadInput
+from tieout_engine.formats import json_text
+from tieout_engine.formats.nodes import Node
 
 ODD = st.sampled_from([None, "", " ", "\x00", "\ud800", "é", 7, True, [], {}])
 

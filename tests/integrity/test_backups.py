@@ -13,7 +13,6 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from lineage_app.common.errors import Refused
 from lineage_app.journal import actions as journal
 from lineage_app.sealing import outside
 from reviews.integrity import archives, backups
@@ -21,6 +20,7 @@ from tests.integrity.superuser import ALL_IS_WELL, verdict
 from tests.sealing.test_sealing import sealed
 from tests.support.live import Live, installation
 from tests.support.services import postgresql_programs
+from tieout_engine.errors import Refused
 
 LINE = {"code": "L1", "title": "Deposits", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
 

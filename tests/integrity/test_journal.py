@@ -7,7 +7,6 @@ import pytest
 from django.db import connection
 from django.db.models import F
 
-from lineage_app.common.digests import sha256
 from lineage_app.journal.models import Entry, Payload, Unsealed
 from lineage_app.sealing import actions, checking, outside
 from lineage_app.sealing.checking import Altered
@@ -17,6 +16,7 @@ from lineage_app.snapshots import s3, store
 from reviews.integrity.checks import check_guards
 from tests.integrity.superuser import ALL_IS_WELL, drop_triggers, erase, misnamed, replaced, verdict
 from tests.sealing.test_sealing import sealed, write
+from tieout_engine.digests import sha256
 
 
 def cut_the_tail(size):

@@ -4,9 +4,9 @@ import pytest
 
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import TagKey
 from tests.support.bank import ENTRIES as COLUMNS
 from tests.support.bank import settle
+from tieout_engine.tags import TagKey
 
 GUID = "7d1c0a52-3b44-4e0f-9a61-0c2f5d8e9b13"
 

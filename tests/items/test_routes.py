@@ -9,13 +9,14 @@ from random import Random
 import pytest
 from msgspec import structs
 
-from lineage_app.formats.items import read_report
-from lineage_app.graph.traces import Carried, ItemRecords
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import prove
+from lineage_app.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support import proofs, tables
 from tieout_client.items import Options, Outcome, Pipeline, Tracker
+from tieout_engine.formats.items import read_report
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Carried, ItemRecords
 
 ID = itemgetter("id")
 MONEY = "DECIMAL(18,2)"
@@ -64,7 +65,8 @@ def crossed(tmp_path):
         # A cell is chosen by its amount, so that it depends on no other column.
         once = [amount for amount, count in Counter(row["amount"] for row in written).items() if count == 1]
         cells = [Cell("result", "amount", {"amount": str(each)}) for each in once if each is not None]
-        return {each.proof.computed: each for each in map(proofs._outcome, prove(trace, cells))}
+        with workspace() as space:
+            return {each.proof.computed: each for each in map(proofs._outcome, prove(trace, cells, space))}
 
     return cross
 

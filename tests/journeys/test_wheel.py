@@ -14,7 +14,7 @@ def test_the_wheel_serves_its_own_pages_away_from_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     shipped = {path.name for path in (tmp_path / "site").iterdir() if not path.name.endswith(".dist-info")}
-    assert shipped == {"lineage_app", "reviews", "tieout_client"}
+    assert shipped == {"lineage_app", "reviews", "tieout_client", "tieout_engine"}
     (tmp_path / "site/lineage_app/static/web/tieout.css").write_text("/* the wheel's */")
     assert (tmp_path / "site/lineage_app/templates/base.html").exists()
 

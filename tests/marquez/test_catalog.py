@@ -7,9 +7,9 @@ import pytest
 
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import TagKey
 from tests.marquez.conftest import at
 from tests.support.events import dataset, event
+from tieout_engine.tags import TagKey
 
 STAGED = "/namespaces/warehouse/datasets/staged"
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from django.db import transaction
 
 from lineage_app.accounts.roles import Role
-from lineage_app.common.errors import Refused
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.models import Run
@@ -25,6 +24,7 @@ from reviews.signoff.signing import sign_filing
 from reviews.signoff.waiving import propose_waiver
 from tests.support.bank import settle
 from tests.support.people import PASSWORD
+from tieout_engine.errors import Refused
 
 LABELS = ["v1", "v2"]
 

@@ -7,7 +7,6 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from lineage_app.common.errors import Refused
 from reviews.changes.actions import edit_change, propose_change
 from reviews.changes.models import Change
 from reviews.filings.models import Filing
@@ -19,6 +18,7 @@ from reviews.signoff.signing import sign_filing
 from tests.support.bank import Bank, settle
 from tests.support.desk import TOTAL, Desk
 from tests.support.people import PASSWORD, People
+from tieout_engine.errors import Refused
 
 pytestmark = pytest.mark.needs_postgresql
 

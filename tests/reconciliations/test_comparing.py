@@ -4,13 +4,13 @@ from decimal import Decimal
 
 import pytest
 
-from lineage_app.graph.traces import Table
 from lineage_app.journal.models import Entry
 from lineage_app.reconciliations.hashing import hash_content
-from lineage_app.rows.contents import open_content
-from lineage_app.rows.workspace import workspace
+from lineage_app.rows.engine import workspace
 from tests.support.bank import settle
 from tieout_client.replay.content_hash import content_hash
+from tieout_engine.tables.contents import open_content
+from tieout_engine.traces import Table
 
 pytestmark = pytest.mark.one_database
 

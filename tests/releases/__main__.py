@@ -13,7 +13,7 @@ import django
 
 from tests.releases import FOLDER, stored
 from tests.support.services import postgresql, postgresql_programs
-from tieout_client.versions import RELEASE
+from tieout_engine.versions import RELEASE
 
 
 def main():

@@ -12,7 +12,7 @@ import pytest
 
 from tests.releases import FOLDER, RELEASES
 from tests.releases.interfaces import INTERFACES, addresses, client, commands, openapi
-from tieout_client.versions import RELEASE
+from tieout_engine.versions import RELEASE
 
 GONE = object()
 FILE = ("paths", "/api/v1/reports/{slug}/filings", "post")

@@ -10,16 +10,18 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
-from lineage_app.common.errors import BadInput, WrongState
-from lineage_app.formats.items import read_report, records_in
+from lineage_app.common.errors import WrongState
 from lineage_app.sealing.keys import load_keys
 from reviews.integrity import archives, backups
 from tests.evidence.packs import Downloaded, zipped
 from tests.integrity.superuser import verdict
 from tests.sealing.test_sealing import sealed
 from tests.support.live import TIEOUT
-from tieout_client import flushing, packs, versions
-from tieout_client.versions import RELEASE, Format
+from tieout_client import flushing, packs
+from tieout_engine import versions
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.items import read_report, records_in
+from tieout_engine.versions import RELEASE, Format
 
 ROOT = Path(__file__).parents[2]
 USE_ANOTHER = f"which is later than Tieout {RELEASE} reads. Use a later release."

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.tables import from_query
-from tieout_client.replay.sandbox import LimitReached, Limits, QueryFailed, Sandbox
+from tieout_engine.backends.base import LimitReached, Limits, QueryFailed
+from tieout_engine.backends.sandbox import Sandbox
 
 
 @pytest.fixture

@@ -6,12 +6,12 @@ from datetime import timedelta
 from django.utils import timezone
 
 from lineage_app.replays.models import Replay, Standing
-from lineage_app.rows.verdicts import Fault, HopProof, Status, Verdict
 from lineage_app.snapshots import store
 from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from reviews.filings.models import LineProof
 from tests.support.bank import NET, settle
+from tieout_engine.verdicts import Fault, HopProof, Status, Verdict
 
 COPY = "SELECT * FROM entries"
 

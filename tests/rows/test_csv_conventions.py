@@ -2,12 +2,12 @@ import csv
 
 import pytest
 
-from lineage_app.formats.events import Field
-from lineage_app.graph.traces import Table
-from lineage_app.rows.conversion import Misfit, as_parquet
-from lineage_app.rows.workspace import workspace
+from lineage_app.rows.engine import workspace
 from lineage_app.snapshots import store
-from tieout_client.replay.values import parquet
+from tieout_engine.backends.values import parquet
+from tieout_engine.names import Field
+from tieout_engine.tables.conversion import Misfit, as_parquet
+from tieout_engine.traces import Table
 
 MONEY, RATE = "DECIMAL(18,2)", "DECIMAL(9,3)"
 

@@ -1,9 +1,10 @@
 import pytest
 
-from lineage_app.rows.exclusions import left_out
+from lineage_app.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support.proofs import one_hop
 from tests.support.tables import connect
+from tieout_engine.trace.exclusions import left_out
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,7 @@ from tests.support.tables import connect
     ],
 )
 def test_each_row_left_out_has_the_condition_that_excluded_it(tmp_path, ledger, sql, expected):
-    path = store.derived_path(left_out(one_hop(tmp_path, sql, ledger), "result"))
+    with workspace() as space:
+        path = store.derived_path(left_out(one_hop(tmp_path, sql, ledger), "result", space))
     found = f"SELECT condition, string_agg(key, ' ' ORDER BY key) FROM '{path}' WHERE source = 'entries' GROUP BY 1"
     assert dict(connect().sql(found).fetchall()) == expected

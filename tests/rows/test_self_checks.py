@@ -2,12 +2,13 @@
 
 import pytest
 
-from lineage_app.rows import forward
-from lineage_app.rows.workspace import Workspace
 from lineage_app.snapshots import store
-from lineage_app.sql import terms
 from tests.support.proofs import prove_sql
 from tests.support.tables import connect, from_query
+from tieout_engine.backends.sandbox import Sandbox
+from tieout_engine.sql import terms
+from tieout_engine.trace import forward
+from tieout_engine.workspace import Workspace
 
 COPY = "SELECT id, kind, amount AS value FROM entries"
 TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries"
@@ -93,7 +94,7 @@ def test_a_tracer_that_gets_a_sign_wrong_is_caught(tmp_path, ledger, monkeypatch
 
 
 def test_a_tracer_that_misreads_the_query_is_caught(tmp_path, ledger, monkeypatch):
-    monkeypatch.setattr("lineage_app.sql.planner._clause", lambda select, name: None)
+    monkeypatch.setattr("tieout_engine.sql.planner._clause", lambda select, name: None)
     [cell] = prove_sql(tmp_path, f"{TOTAL} WHERE id > 1", ledger)
     assert (cell.status, cell.rows) == ("recorded", None)
     assert "step by step" in cell.why
@@ -119,7 +120,7 @@ def test_a_tracer_that_crashes_gives_a_verdict_all_the_same(tmp_path, ledger, mo
 
 
 def test_a_tracer_that_misreads_a_frame_is_caught(tmp_path, ledger, monkeypatch):
-    monkeypatch.setattr("lineage_app.rows.backward.sort_order", lambda window: [])
+    monkeypatch.setattr("tieout_engine.trace.backward.sort_order", lambda window: [])
     sql = "SELECT sum(amount) OVER (ORDER BY id) AS value FROM entries WHERE id < 4 QUALIFY id = 2"
     [cell] = prove_sql(tmp_path, sql, ledger)
     assert (cell.status, cell.hop.checks["sum"], cell.hop.checks["members"]) == ("recorded", True, False)
@@ -157,10 +158,10 @@ def test_the_replay_cannot_read_the_output_that_it_is_compared_with(tmp_path, le
     """Even if the planner, which declines table functions, were fooled."""
     output = from_query(tmp_path, "result", "SELECT 1 AS value")
 
-    def reading_the_output(self, table, sql, parameters, original=Workspace.keep_result, **options):
+    def reading_the_output(self, table, sql, parameters, original=Sandbox.keep_result, **options):
         original(self, table, f"FROM read_parquet('{store.path_of(output.snapshot)}')", parameters, **options)
 
-    monkeypatch.setattr(Workspace, "keep_result", reading_the_output)
+    monkeypatch.setattr(Sandbox, "keep_result", reading_the_output)
     [cell] = prove_sql(tmp_path, TOTAL, ledger, output=output)
     assert (cell.status, "Permission Error" in cell.why) == ("recorded", True)
 

@@ -17,6 +17,7 @@ from lineage_app.work.actions import do_pending
 from lineage_app.work.models import Work
 from tests.support.bank import NET_ROWS
 from tests.support.events import dataset, event
+from tieout_engine.store import copy_of
 
 pytestmark = pytest.mark.one_database
 
@@ -118,7 +119,7 @@ def test_a_failing_fetch_is_tried_again_and_then_given_up(bank, people, bucket, 
 
 def test_removing_a_snapshot_takes_its_typed_copies_and_no_other_file(forget_copies, tmp_path):
     store.save(NAME, [CONTENT])
-    copy, neighbour = store.copy_of(NAME, "typed"), NAME[7:-1] + "x"
+    copy, neighbour = copy_of(NAME, "typed"), NAME[7:-1] + "x"
     for digest in (copy, neighbour):
         (tmp_path / "draft").write_bytes(b"rows")
         store.publish(tmp_path / "draft", store.derived_path(digest))

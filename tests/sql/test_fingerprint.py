@@ -1,6 +1,6 @@
 import pytest
 
-from lineage_app.sql.fingerprint import fingerprint
+from tieout_engine.sql.fingerprint import fingerprint
 
 SQL = "SELECT sum(amount) FROM t WHERE kind = 'a' AND day <= $reporting_date"
 

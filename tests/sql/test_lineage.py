@@ -1,7 +1,7 @@
 import pytest
 
-from lineage_app.sql.lineage import column_lineage
-from lineage_app.sql.parsing import Relation
+from tieout_engine.sql.lineage import column_lineage
+from tieout_engine.sql.parsing import Relation
 
 KNOWN = [Relation("db.t", ["id", "Amount", "kind"]), Relation("db.u", ["id", "rate"])]
 UNKNOWN = [Relation("db.t"), Relation("db.u")]

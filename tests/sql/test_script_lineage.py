@@ -1,7 +1,7 @@
 import pytest
 
-from lineage_app.sql.parsing import Relation
-from lineage_app.sql.script_lineage import script_lineage
+from tieout_engine.sql.parsing import Relation
+from tieout_engine.sql.script_lineage import script_lineage
 
 INPUTS = [Relation("db.a", ["x", "y"]), Relation("db.b", ["x", "k"])]
 

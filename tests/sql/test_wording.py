@@ -1,4 +1,4 @@
-from lineage_app.sql.wording import in_words
+from tieout_engine.sql.wording import in_words
 
 
 def test_filters_joins_and_groups_are_put_in_words():

@@ -3,14 +3,15 @@
 from decimal import Decimal
 from types import SimpleNamespace
 
-from lineage_app.formats.events import Field
-from lineage_app.graph.tags import HeldTag
-from lineage_app.graph.traces import Ending, Hop, Read, Table, Trace
-from lineage_app.rows.cells import Cell
-from lineage_app.rows.proving import prove
-from lineage_app.rows.verdicts import weakest
+from lineage_app.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support import tables
+from tieout_engine.names import Field
+from tieout_engine.proving import prove
+from tieout_engine.tables.cells import Cell
+from tieout_engine.tags import HeldTag
+from tieout_engine.traces import Ending, Hop, Read, Table, Trace
+from tieout_engine.verdicts import weakest
 
 NUDGE = Decimal("0.0001")
 
@@ -18,7 +19,8 @@ NUDGE = Decimal("0.0001")
 def prove_sql(folder, sql, inputs, cells=({},), *, column="value", output=None, dialect="duckdb", parameters=None):
     """One hop, from `inputs` to what the SQL gives. Each cell is a row selector."""
     trace = one_hop(folder, sql, inputs, output=output, dialect=dialect, parameters=parameters)
-    return [_outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells])]
+    with workspace() as space:
+        return [_outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells], space)]
 
 
 def one_hop(folder, sql, inputs, *, output=None, dialect="duckdb", parameters=None):

@@ -5,9 +5,9 @@ from decimal import Decimal
 import pytest
 from openpyxl import load_workbook
 
-from lineage_app.common.errors import TooLarge
 from lineage_app.journal.models import Entry
 from lineage_app.web import workbooks
+from tieout_engine.errors import TooLarge
 
 
 def cells(response):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tieout_client.api import Api, ServerRefused, ServerUnreachable
 from tieout_client.emit.spool import MB, Kind, Spool, format_of, kind_of, label_of
-from tieout_client.versions import Format
+from tieout_engine.versions import Format
 
 BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
 # One file may be at fault. After this many it is the server, and the rest wait.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tieout_client.versions import Format
+from tieout_engine.versions import Format
 
 FORMAT = f"tieout-pack-{Format.PACK.latest}"
 MANIFEST, SIGNATURE, CHECKPOINT = "manifest.json", "manifest.sig", "checkpoint.txt"

@@ -104,7 +104,8 @@ def _findings(pack: "Pack") -> Iterator[str]:
 
 def _replayed(pack: "Pack") -> list[str]:
     from tieout_client.packs.replaying import Replayer
-    from tieout_client.replay.sandbox import Limits, Sandbox
+    from tieout_engine.backends.base import Limits
+    from tieout_engine.backends.sandbox import Sandbox
 
     with (
         tempfile.TemporaryDirectory(prefix="tieout-") as folder,

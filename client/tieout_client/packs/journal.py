@@ -8,7 +8,7 @@ from tieout_client.packs import CHECKPOINT, ENTRIES, BadPack, payload_member, re
 from tieout_client.packs.members import Members
 from tieout_client.proofs import merkle
 from tieout_client.proofs.notes import BadNote, decoded, open_checkpoint
-from tieout_client.versions import Format
+from tieout_engine.versions import Format
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
 from tieout_client.proofs.notes import BadNote, PublicKey, open_note
-from tieout_client.versions import Format
+from tieout_engine.versions import Format
 
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 _ENCRYPTED = 1

@@ -4,7 +4,7 @@ import re
 import string
 from collections.abc import Collection, Sequence
 
-from tieout_client.replay.recorded import Name, Tables
+from tieout_engine.backends.recorded import Name, Tables
 
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 

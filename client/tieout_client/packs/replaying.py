@@ -9,10 +9,11 @@ from pathlib import Path
 from tieout_client.packs import BadPack, Document, plans, require
 from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.hops import identity
-from tieout_client.replay import values
-from tieout_client.replay.recorded import Tables, run_recorded
-from tieout_client.replay.sandbox import QueryFailed, Sandbox
-from tieout_client.replay.values import parquet
+from tieout_engine.backends import values
+from tieout_engine.backends.base import QueryFailed
+from tieout_engine.backends.recorded import Tables, run_recorded
+from tieout_engine.backends.sandbox import Sandbox
+from tieout_engine.backends.values import parquet
 
 Columns = list[tuple[str, str]]
 TRANSLATED = "translations of SQL into DuckDB's, which are the server's"

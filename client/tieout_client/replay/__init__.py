@@ -1,4 +1,1 @@
-"""Runs SQL that comes from outside, in a process that can do no harm. Needs the `replay` extra.
-
-Only `content_hash` is public. The rest is for the server and for `tieout-client verify`.
-"""
+"""A digest of a table's rows that anyone can work out again."""

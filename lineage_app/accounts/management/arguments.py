@@ -5,7 +5,7 @@ from getpass import getpass
 from django.core.management import CommandError
 
 from lineage_app.accounts.models import User
-from lineage_app.common.text import quoted
+from tieout_engine.text import quoted
 
 
 def given_password() -> str:

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage_app.common.text import counted, quoted
 from lineage_app.formats.tables.files import BadLine, check_size, unreadable
 from lineage_app.formats.tables.finding import find_sheet
 from lineage_app.formats.tables.sheets import Row, Sheet, loosely, text_of
+from tieout_engine.text import counted, quoted
 
 ROWS_BEFORE_HEADER = 50
 _HEADINGS = {

@@ -7,17 +7,17 @@ from datetime import date
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
-from lineage_app.common import money
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import counted, quoted
 from lineage_app.formats.filed.statements import Codes, Fact, Format, Statement
 from lineage_app.formats.filed.value_tables import read_value_table
 from lineage_app.formats.filed.xbrl import read_xbrl
 from lineage_app.formats.tables.files import BadLine, Unsettled, as_text, check_size, is_zip, some_of, unreadable
 from lineage_app.formats.tables.sheets import text_of
-from lineage_app.formats.written import amounts
-from lineage_app.formats.written.amounts import Mark
-from lineage_app.formats.written.units import UNITS, unit_name
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.written import amounts
+from tieout_engine.formats.written.amounts import Mark
+from tieout_engine.formats.written.units import UNITS, unit_name
+from tieout_engine.text import counted, quoted
 
 MAX_NOTES = 10
 

@@ -7,14 +7,14 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property
 
-from lineage_app.common.text import counted, quoted
 from lineage_app.formats.filed.statements import Codes, Fact, Format, Statement
 from lineage_app.formats.tables.files import BadLine, Unsettled, some_of, unreadable
 from lineage_app.formats.tables.finding import find_sheet
 from lineage_app.formats.tables.sheets import Row, Sheet, letter_of, loosely
-from lineage_app.formats.written.amounts import readings
-from lineage_app.formats.written.days import days_in, month_ends_in
-from lineage_app.formats.written.units import UNITS, other_currency_in, units_in
+from tieout_engine.formats.written.amounts import readings
+from tieout_engine.formats.written.days import days_in, month_ends_in
+from tieout_engine.formats.written.units import UNITS, other_currency_in, units_in
+from tieout_engine.text import counted, quoted
 
 ROWS_BEFORE_HEADER = 50
 _ROLES = {

@@ -9,11 +9,11 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from lineage_app.common.errors import TooLarge
-from lineage_app.common.text import counted, quoted
 from lineage_app.formats.filed.statements import Fact, Statement
 from lineage_app.formats.tables.files import unreadable
-from lineage_app.formats.written.days import days_in
+from tieout_engine.errors import TooLarge
+from tieout_engine.formats.written.days import days_in
+from tieout_engine.text import counted, quoted
 
 MAX_ELEMENTS = 200_000
 _NUMBER = re.compile(r"[+-]?([0-9]{1,26}(\.[0-9]{0,12})?|\.[0-9]{1,12})")

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
-from lineage_app.formats import json_text
-from lineage_app.formats.nodes import Node
 from lineage_app.formats.run_logs import read_version
 from lineage_app.formats.tables.sheets import loosely
+from tieout_engine.errors import BadInput
+from tieout_engine.formats import json_text
+from tieout_engine.formats.nodes import Node
+from tieout_engine.text import quoted
 
 # Starts the part of a column that holds one parameter.
 PARAMETER = "parameter "

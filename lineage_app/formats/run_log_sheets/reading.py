@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from lineage_app.common.errors import BadInput, Refused
-from lineage_app.common.text import quoted
-from lineage_app.formats.event_files import Found
 from lineage_app.formats.run_log_sheets.cells import part_headed
 from lineage_app.formats.run_log_sheets.rows import Cells, Namespaces, RunRows, dates_of, facts_in
-from lineage_app.formats.tables.csv_snapshots import LINES_BEFORE_HEADER
 from lineage_app.formats.tables.files import as_text, check_size, is_zip, some_of, unreadable
 from lineage_app.formats.tables.sheets import Row, Sheet, splits_of
 from lineage_app.formats.tables.workbooks import read_workbook
-from lineage_app.formats.written.conventions import Moments
+from tieout_engine.errors import BadInput, Refused
+from tieout_engine.formats.csv_snapshots import LINES_BEFORE_HEADER
+from tieout_engine.formats.event_files import Found
+from tieout_engine.formats.written.conventions import Moments
+from tieout_engine.text import quoted
 
 HEADER_BYTES = 16 * 1024
 MAX_LINES_OF_SQL = 1000

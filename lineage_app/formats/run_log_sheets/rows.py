@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lineage_app.common.errors import BadInput
-from lineage_app.common.text import quoted
 from lineage_app.formats.run_log_sheets.cells import PARAMETER, parameters_in, snapshots_in, split_name
-from lineage_app.formats.times import read_time
-from lineage_app.formats.written.conventions import Moments
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.times import read_time
+from tieout_engine.formats.written.conventions import Moments
+from tieout_engine.text import quoted
 
 # OpenLineage's own, for an emitter that names none.
 DEFAULT_NAMESPACE = "default"

@@ -4,9 +4,9 @@ import codecs
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from lineage_app.common.errors import BadInput, TooLarge
-from lineage_app.common.sizes import MB
-from lineage_app.common.text import quoted
+from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.sizes import MB
+from tieout_engine.text import quoted
 
 MAX_FILE_MB = 10
 MAX_ROWS = 50_000

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from lineage_app.common.text import quoted
 from lineage_app.formats.tables.files import Unsettled, as_text, is_zip, some_of
 from lineage_app.formats.tables.sheets import Sheet, splits_of
 from lineage_app.formats.tables.workbooks import read_workbook
+from tieout_engine.text import quoted
 
 
 def find_sheet(content: bytes, named: str, fit: Callable[[Sheet], int]) -> Sheet:

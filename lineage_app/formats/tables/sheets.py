@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.common.errors import TooLarge
-from lineage_app.formats.tables.csv_snapshots import SEPARATORS
 from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from tieout_engine.errors import TooLarge
+from tieout_engine.formats.csv_snapshots import SEPARATORS
 
 MAX_LINES_IN_A_CELL = 20
 

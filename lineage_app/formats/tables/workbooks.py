@@ -15,11 +15,11 @@ from xml.etree.ElementTree import Element
 from defusedxml import ElementTree
 from python_calamine import CalamineError, CalamineWorkbook
 
-from lineage_app.common.errors import TooLarge
-from lineage_app.common.sizes import MB
-from lineage_app.common.text import storable
 from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, letter_of
+from tieout_engine.errors import TooLarge
+from tieout_engine.sizes import MB
+from tieout_engine.text import storable
 
 MAX_UNPACKED_MB = 20
 MAX_PARTS = 1000

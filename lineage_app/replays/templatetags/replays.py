@@ -12,7 +12,7 @@ from lineage_app.graph.models import Run
 from lineage_app.replays import queries
 from lineage_app.replays.filings import find_filing
 from lineage_app.replays.models import Standing
-from lineage_app.rows.verdicts import Status
+from tieout_engine.verdicts import Status
 
 MAX_SHOWN = 10
 register = template.Library()

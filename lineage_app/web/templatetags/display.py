@@ -14,8 +14,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
-from lineage_app.common import money
-from lineage_app.common.text import shortened
+from tieout_engine import money
+from tieout_engine.text import shortened
 
 MAX_HIGHLIGHTED_LENGTH = 50_000
 _SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○", "plain": "●"}

@@ -14,7 +14,6 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.scope.actions import put_in_scope
-from lineage_app.sql.wording import in_words
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Listing, render_page
 from reviews.changes import audit, baselines, scope_removals
@@ -25,6 +24,7 @@ from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Kind
 from reviews.proposals.queries import find_proposal
 from reviews.proposals.views import decision_context
+from tieout_engine.sql.wording import in_words
 
 
 def new_baseline(request: HttpRequest) -> HttpResponseBase:

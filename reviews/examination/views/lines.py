@@ -6,7 +6,6 @@ from django.shortcuts import redirect, render
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import WrongState
-from lineage_app.graph.tags import TagKey
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.examination import actions, forward, listings, movements, row_lists
@@ -17,6 +16,7 @@ from reviews.examination.waterfall import Waterfall
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.views.rows import row_page
+from tieout_engine.tags import TagKey
 
 
 def row_list(request: HttpRequest, filing_id: int, code: str, list_name: str) -> HttpResponseBase:

@@ -4,12 +4,12 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.graph.traces import Ending, Trace
-from lineage_app.rows.verdicts import CellProof, Status, Verdict
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import find_filing
 from reviews.filings.steps import HopStep, Steps
+from tieout_engine.traces import Ending, Trace
+from tieout_engine.verdicts import CellProof, Status, Verdict
 
 
 def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:

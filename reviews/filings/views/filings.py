@@ -7,16 +7,16 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common import money
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
-from lineage_app.rows.verdicts import Status
-from lineage_app.sql.fingerprint import ENTITY, PERIOD
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, Style, render_page
 from reviews.filings import actions, footing, queries
 from reviews.filings.forms import DiscardForm, FilingForm
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
+from tieout_engine import money
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.verdicts import Status
 
 
 def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:

@@ -7,7 +7,6 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.rows.reading import SourceRow, SourceRows
-from lineage_app.rows.verdicts import Status
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
@@ -17,6 +16,7 @@ from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import HopStep, SourceStep, Steps
 from reviews.filings.views.rows import row_page
+from tieout_engine.verdicts import Status
 
 
 def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:

@@ -6,12 +6,9 @@ from django.utils.text import slugify
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.text import quoted
-from lineage_app.formats.events import Name
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
-from lineage_app.sql.parsing import folded
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings import queries
@@ -20,6 +17,9 @@ from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as
 from reviews.filings.models import Line, Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
+from tieout_engine.names import Name
+from tieout_engine.sql.parsing import folded
+from tieout_engine.text import quoted
 
 MAX_SUGGESTIONS = 500
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db.models import Sum
 
-from lineage_app.common.digests import sha256
 from lineage_app.findings.models import Comment
 from lineage_app.graph.keys import run_key
 from lineage_app.items.models import RecordFile
@@ -20,6 +19,7 @@ from reviews.integrity.checks.pairing import MADE, compare, label, with_entries,
 from reviews.integrity.checks.reading import one_moment, require_agreement, values_of
 from reviews.ledger.models import Tie
 from reviews.signoff.models import Answer, Question, Tick
+from tieout_engine.digests import sha256
 
 
 @one_moment()

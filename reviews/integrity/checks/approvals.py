@@ -5,18 +5,18 @@ from itertools import groupby
 from django.db.models import CharField, Exists, Max, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Cast
 
-from lineage_app.common.text import quoted
 from lineage_app.formats.mends import mend_id_of
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.scope.models import ScopedRun, Survey
 from lineage_app.sealing.checking import Altered
-from lineage_app.sql.fingerprint import PERIOD
 from lineage_app.work.models import Work
 from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.models import Candidate
 from reviews.changes.queries import candidates_of, covering
 from reviews.integrity.checks.reading import AT_ONCE, one_moment
 from reviews.proposals.models import Proposal
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.text import quoted
 
 
 @one_moment()

@@ -1,6 +1,5 @@
 """A mark of expiry excuses a missing payload or snapshot, so each has to rest on an approved expiry that names it."""
 
-from lineage_app.common.text import quoted
 from lineage_app.graph.models import ExpiredRun
 from lineage_app.ingest.models import EVENT, RUN_LOG
 from lineage_app.journal.models import Expired
@@ -10,6 +9,7 @@ from reviews.filings.models import Progress
 from reviews.integrity.checks.pairing import LEEWAY
 from reviews.integrity.checks.reading import Stated, of_kinds, one_moment, read
 from reviews.proposals.models import Kind, Proposal
+from tieout_engine.text import quoted
 
 EXPIRY, FILING_EXPIRY, RUNS_EXPIRY = "evidence_expired", "filing_expired", "runs_expired"
 # What people did is kept for good, and so are pipeline reports.

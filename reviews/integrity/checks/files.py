@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from django.db.models import Model, QuerySet
 
-from lineage_app.common.text import quoted
 from lineage_app.items.models import RecordFile
 from lineage_app.journal.models import Expired
 from lineage_app.sealing.checking import Altered
@@ -19,6 +18,7 @@ from reviews.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
 from reviews.integrity.checks.reading import AT_ONCE
 from reviews.proposals.models import Attachment
+from tieout_engine.text import quoted
 
 Row = TypeVar("Row", bound=Model)
 

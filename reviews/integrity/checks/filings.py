@@ -3,13 +3,13 @@
 from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
-from lineage_app.common.text import quoted
 from lineage_app.sealing.checking import Altered
 from reviews.filings.models import Discard, FiledLine, Filing, Freeze, LineProof, Progress
 from reviews.integrity.checks.pairing import MADE, compare, label, with_entries
 from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import Signature, SignedWaiver
+from tieout_engine.text import quoted
 
 _HEADING = "title entity period rounding named_runs footing amends_id reason created_at"
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from lineage_app.common.digests import sha256
 from lineage_app.graph.keys import name_key
 from lineage_app.sealing.checking import Altered
 from reviews.changes.models import Change
@@ -11,6 +10,7 @@ from reviews.integrity.checks.pairing import label, own_row, with_entries, with_
 from reviews.integrity.checks.reading import Stated, one_moment, require_agreement, values_of
 from reviews.proposals.models import Choice, Decision, Kind, Proposal, State
 from reviews.signoff.models import Waiver
+from tieout_engine.digests import sha256
 
 _DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
 _STORED = [f"{kind}_{event}" for kind in Kind.values for event in ("proposed", "edited")]

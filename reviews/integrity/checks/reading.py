@@ -12,9 +12,9 @@ import msgspec
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from lineage_app.common.digests import sha256
 from lineage_app.journal.models import Entry
 from lineage_app.sealing.checking import Altered
+from tieout_engine.digests import sha256
 
 # Few, because a filing's entry can be a megabyte.
 AT_ONCE = 100

@@ -7,9 +7,9 @@ from lineage_app.backfill import actions
 from lineage_app.backfill.models import Backfill
 from lineage_app.backfill.running import run_backfill
 from lineage_app.commands import TieoutCommand
-from lineage_app.common.text import storable
 from lineage_app.database.migrating import open_database
 from lineage_app.work.leases import lease
+from tieout_engine.text import storable
 
 
 class Command(TieoutCommand):

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 
 from lineage_app.commands import TieoutCommand
-from lineage_app.common.text import counted
 from reviews.integrity import backups
+from tieout_engine.text import counted
 
 
 class Command(TieoutCommand):

@@ -5,8 +5,8 @@ from django.conf import settings
 from django.core.management import CommandParser, call_command
 
 from lineage_app.commands import TieoutCommand
-from lineage_app.common.text import counted
 from reviews.integrity import backups
+from tieout_engine.text import counted
 
 
 class Command(TieoutCommand):

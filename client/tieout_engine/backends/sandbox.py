@@ -1,0 +1,152 @@
+"""The parent's side of the confined process in child.py."""
+
+import atexit
+import errno
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Self
+
+from tieout_engine.backends.base import LimitReached, Limits, QueryFailed
+
+_CHILD = Path(__file__).with_name("child.py")
+
+
+_resting: defaultdict[Limits, list[subprocess.Popen[bytes]]] = defaultdict(list)
+os.register_at_fork(after_in_child=_resting.clear)
+
+
+@atexit.register
+def end_resting_processes() -> None:
+    for processes in _resting.values():
+        while processes:
+            _end(processes.pop())
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(BrokenPipeError):
+        process.communicate()
+
+
+class Sandbox:
+    """DuckDB in a child process with no environment, hard limits, and access to the named files alone.
+
+    Replies are JSON, never pickles, so decimals and dates come back as text.
+    """
+
+    def __init__(self, folder: Path, limits: Limits) -> None:
+        self.folder = folder
+        self.limits = limits
+        self._process: subprocess.Popen[bytes] | None = None
+        self._deadline = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type | None, *exception: object) -> None:
+        """Starting a process takes longer than most replays, so one that is in good order waits for the next."""
+        with suppress(QueryFailed):
+            if self._process and error_type is None:
+                self._call("rest")
+                _resting[self.limits].append(self._process)
+                self._process = None
+        self.close()
+
+    def open(
+        self,
+        database: Path | None = None,
+        *,
+        files: Iterable[Path] = (),
+        folders: Iterable[Path] = (),
+        time_zone: str = "UTC",
+    ) -> None:
+        """Starts a session, with a new deadline. Without a `database`, its tables are in memory."""
+        self._deadline = time.monotonic() + self.limits.seconds
+        if self._process is None:
+            self._start()
+        self._call(
+            "open",
+            database=str(database or ":memory:"),
+            files=[str(file) for file in files],
+            folders=[str(folder) for folder in folders],
+            time_zone=time_zone,
+        )
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
+        """Runs one statement that the caller wrote."""
+        return self._call("query", sql=sql, parameters=parameters)  # type: ignore[no-any-return]
+
+    def row(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        [row] = self.rows(sql, parameters)
+        return row
+
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        """The names and types that a query gives, without running it."""
+        return [(name, kind) for name, kind, *_ in self.rows(f"DESCRIBE {query}")]
+
+    def keep_result(
+        self, table: str, recorded_sql: str, parameters: Mapping[str, str], *, written_to: str | None = None
+    ) -> None:
+        """Runs someone else's SQL, untouched, and keeps its last query's result, or else the table `written_to`."""
+        self._call("keep_result", table=table, sql=recorded_sql, parameters=dict(parameters), written_to=written_to)
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            _end(process)
+
+    def _start(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._process = _resting[self.limits].pop()
+                with suppress(QueryFailed):  # it may have ended meanwhile
+                    self._call("begin", folder=str(self.folder))
+                    return
+                self.close()
+        duckdb = find_spec("duckdb")
+        if duckdb is None or duckdb.origin is None:
+            raise ModuleNotFoundError("Replay needs DuckDB. Install tieout-client with its `replay` extra.")
+        self._process = subprocess.Popen(
+            [sys.executable, "-I", str(_CHILD)], env={}, cwd=self.folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        self._send({"limits": asdict(self.limits), "packages": str(Path(duckdb.origin).parent.parent)})
+
+    def _send(self, message: dict[str, Any]) -> None:
+        assert self._process
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # a dead child shows as an empty reply
+            self._process.stdin.write(json.dumps(message).encode() + b"\n")
+            self._process.stdin.flush()
+
+    def _call(self, call: str, **arguments: Any) -> Any:
+        if self._process is None or self._process.stdout is None:
+            raise QueryFailed("The session has ended.")
+        self._send({"call": call, **arguments})
+        waiting = select.poll()
+        waiting.register(self._process.stdout, select.POLLIN)
+        if not waiting.poll(max(0, self._deadline - time.monotonic()) * 1000):
+            self.close()
+            raise LimitReached(f"It was stopped at the limit of {self.limits.seconds:,} seconds.")
+        line = self._process.stdout.readline()
+        if not line:
+            self.close()
+            raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.")
+        reply = json.loads(line)
+        if "out_of_memory" in reply:
+            self.close()
+            raise LimitReached(f"It was stopped at the limit of {self.limits.memory_mb:,} MB of memory.")
+        if "disk_full" in reply:  # no fault of the query's
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if "error" in reply:
+            raise QueryFailed(reply["error"])
+        return reply["result"]

@@ -1,0 +1,127 @@
+"""Compares a result with a recorded output, and pairs their rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tieout_engine.backends import values
+from tieout_engine.tables.contents import Content
+from tieout_engine.workspace import Workspace
+
+MAX_DIFFERENCES_KEPT = 1000
+FLOAT_TOLERANCE = "within 1 part in 100 billion, and never by more than 0.001"
+_CLOSE = "least(0.001, greatest(1e-9, 1e-11 * abs({})))"
+_NEAR = "greatest(0.0100001, 1e-9 * abs({}))"
+
+
+def count_differences(space: Workspace, left: str, right: str) -> tuple[int, int]:
+    """How many rows of each query the other lacks, counting repeats."""
+    both = f"SELECT *, 1 AS _side FROM ({left}) UNION ALL SELECT *, -1 FROM ({right})"
+    surplus = f"SELECT sum(_side) AS n, * EXCLUDE (_side) FROM ({both}) GROUP BY ALL"
+    only_left, only_right = space.row(f"SELECT sum(greatest(n, 0)), sum(greatest(-n, 0)) FROM ({surplus})")
+    return int(only_left or 0), int(only_right or 0)
+
+
+@dataclass
+class Pairing:
+    # A table of (_row, result_row), with NULL for a row that has no match. None where each row matches its own number.
+    table: str | None
+    only_in_result: int = 0
+    only_recorded: int = 0
+
+    @property
+    def is_complete(self) -> bool:
+        return not (self.only_in_result or self.only_recorded)
+
+
+class Comparison:
+    """`result` has the columns c0, c1… and `_row`. `filled_by` gives its column for each of the output's."""
+
+    def __init__(self, space: Workspace, result: str, output: Content, filled_by: Sequence[int]) -> None:
+        self.space, self.result, self.output, self.filled_by = space, result, output, filled_by
+        types = space.types(result)
+        self.types = [(types[f"c{source}"], output.types[column]) for column, source in enumerate(filled_by)]
+        self.numbers = [n for n, kinds in enumerate(self.types) if all(map(values.is_number, kinds))]
+        # Only what was computed in floating point can come out a little differently.
+        self.floats = [n for n in self.numbers if values.is_float(self.types[n][0])]
+
+    @property
+    def narrowed(self) -> list[int]:
+        """The columns that are stored with fewer decimals than they were computed with."""
+        scales = ([values.exact_scale(kind) for kind in self.types[n]] for n in self.numbers)
+        return [n for n, (a, b) in zip(self.numbers, scales, strict=True) if a is not None and b is not None and b < a]
+
+    def pair(self) -> Pairing:
+        return Pairing(None) if self._is_in_the_same_order() else self._pair(self.floats, _CLOSE)
+
+    def is_a_near_miss(self) -> bool:
+        """Whether no number is out by more than a cent, and nothing else is different."""
+        return self._pair(self.numbers, _NEAR).is_complete
+
+    def is_equal_apart_from(self, columns: Sequence[int]) -> bool:
+        return self._pair(columns, "'infinity'::DOUBLE").is_complete
+
+    def save_differences(self, pairing: Pairing) -> str:
+        """Some of the rows that have no match, from each side."""
+        sides = []
+        for label, relation, own, other, columns in (
+            ("replay", self.result, "result_row", "_row", self.filled_by),
+            ("recorded output", self.output.relation, "_row", "result_row", range(len(self.filled_by))),
+        ):
+            shown = (
+                f"CAST(c{n} AS VARCHAR) AS {values.name(name)}"
+                for n, name in zip(columns, self.output.names, strict=True)
+            )
+            unmatched = f"_row IN (SELECT {own} FROM {pairing.table} WHERE {other} IS NULL)"
+            sides.append(
+                f"(SELECT '{label}' AS found_in, {', '.join(shown)} FROM {relation} WHERE {unmatched} "
+                f"ORDER BY ALL LIMIT {MAX_DIFFERENCES_KEPT // 2})"
+            )
+        draft = self.space.file(" UNION ALL ".join(sides))
+        return self.space.keep(draft)
+
+    def _sides(self, loose: Sequence[int]) -> list[str]:
+        """Both, with `_row` and columns v0, v1… that can be compared."""
+        sides = []
+        for side, relation in enumerate((self.result, self.output.relation)):
+            columns = ["_row"]
+            for n, kinds in enumerate(self.types):
+                name = f"c{n if side else self.filled_by[n]}"
+                value = (
+                    f"CAST({name} AS DOUBLE)" if n in loose else values.comparable(name, kinds[side], kinds[1 - side])
+                )
+                columns.append(f"{value} AS v{n}")
+            sides.append(f"(SELECT {', '.join(columns)} FROM {relation})")
+        return sides
+
+    def _same(self, loose: Sequence[int], tolerance: str) -> str:
+        return " AND ".join(
+            f"(a.v{n} IS NOT DISTINCT FROM b.v{n}"
+            + (
+                f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
+                if n in loose
+                else ""
+            )
+            + ")"
+            for n in range(len(self.types))
+        )
+
+    def _is_in_the_same_order(self) -> bool:
+        """It usually is, for the large outputs that only filter, and this needs no hash table."""
+        ours, theirs = self._sides(self.floats)
+        same = f"a._row = b._row AND {self._same(self.floats, _CLOSE)}"
+        return not self.space.rows(
+            f"SELECT 1 FROM {ours} a POSITIONAL JOIN {theirs} b WHERE ({same}) IS NOT TRUE LIMIT 1"
+        )
+
+    def _pair(self, loose: Sequence[int], tolerance: str) -> Pairing:
+        """On all values, with an occurrence number for repeats."""
+        exact = [f"v{n}" for n in range(len(self.types)) if n not in loose]
+        order = ", ".join([*(f"v{n}" for n in loose), "_row"])
+        occurrence = f"row_number() OVER (PARTITION BY {', '.join(exact) or 'NULL'} ORDER BY {order}) AS occurrence"
+        ours, theirs = (f"(SELECT *, {occurrence} FROM {side})" for side in self._sides(loose))
+        on = values.all_same(*([f"{side}.{name}" for name in (*exact, "occurrence")] for side in "ab"))
+        on += f" AND {self._same(loose, tolerance)}" if loose else ""
+        table = self.space.table(f"SELECT b._row, a._row AS result_row FROM {ours} a FULL JOIN {theirs} b ON {on}")
+        return Pairing(
+            table, *self.space.row(f"SELECT count(*) - count(_row), count(*) - count(result_row) FROM {table}")
+        )

@@ -1,0 +1,21 @@
+"""Refusals of bad input. Each message is written for the person who sent it, and is shown to them as it is."""
+
+
+class Refused(Exception):
+    status = 400
+
+    def __init__(self, message: str, *, field: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.field = field
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class BadInput(Refused):
+    status = 400
+
+
+class TooLarge(Refused):
+    status = 413

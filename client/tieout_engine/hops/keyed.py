@@ -1,0 +1,140 @@
+"""Tests a hop without SQL, such as a Kafka consumer, by matching its rows on their key."""
+
+from collections.abc import Mapping
+
+from tieout_engine.backends import values
+from tieout_engine.tables.contents import Content
+from tieout_engine.tags import TagKey
+from tieout_engine.text import counted, quoted
+from tieout_engine.trace.weights import ROWS, Demand, Passage, Weights
+from tieout_engine.traces import Table
+from tieout_engine.verdicts import Check, Fault, Status, Unproven
+from tieout_engine.workspace import Workspace, on_failure
+
+
+class KeyedHop:
+    def __init__(self, source: Table, before: Content, target: Table, after: Content) -> None:
+        assert target.hop
+        self.hop, self.before, self.after = target.hop, before, after
+        self.reconciliation_pk = target.reconciliation_pk
+        self.checks: dict[Check, bool] = {}
+        self.notes: list[str] = []
+        # For an output column: the input's column that it may be a copy of, and whether the run said that it is.
+        self.carried: dict[int, int] = {}
+        self.promised: set[int] = set()
+        self._pair_columns()
+        self.key = self._key(source, target)
+
+    def carry_amounts(self, tagged: Mapping[int, set[int]]) -> set[int]:
+        return {column for column, source in self.carried.items() if source in tagged[0]}
+
+    def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
+        """Asked after `test`, which finds out which columns are copies."""
+        if made := sorted(columns - self.carried.keys()):
+            raise Unproven(self._not_carried(made[0]))
+        return {0: {self.carried[column] for column in (*columns, *self.key)}}
+
+    def test(self, space: Workspace) -> None:
+        with on_failure("The two snapshots could not be compared."):
+            space.open_afresh([self.before.path, self.after.path])
+            self.checks[Check.KEYS] = False
+            self._check_keys_are_unique(space)
+            keys = [self._sides(column) for column in self.key]
+            differs = [
+                f"{' IS DISTINCT FROM '.join(self._sides(column))} AS differs{column}" for column in self.carried
+            ]
+            self.matches = space.table(
+                f"SELECT b._row, a._row AS input_row, {', '.join(differs)} FROM {self.before.relation} a "
+                f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(sides) for sides in keys)}"
+            )
+            self._check_no_row_is_lost(space)
+            self._check_columns(space)
+            self.checks[Check.KEYS] = True
+
+    def follow_back(self, demand: Demand, space: Workspace) -> Passage:
+        passage = Passage(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
+        on_input: dict[int, list[Weights]] = {}
+        for column, weights in demand.items():
+            if column != ROWS and column not in self.carried:
+                passage.stop(weights.cells(space), self._not_carried(column))
+                continue
+            rows = f"FROM ({weights.query}) LEFT JOIN {self.matches} USING (_row)"
+            unmatched = Weights(f"SELECT cell {rows} WHERE input_row IS NULL")
+            passage.fail(Check.MEMBERS, unmatched.cells(space))
+            query = f"SELECT cell, input_row AS _row, weight {rows}"
+            on_input.setdefault(self.carried.get(column, ROWS), []).append(weights.moved(query))
+        passage.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
+        return passage
+
+    def _not_carried(self, column: int) -> str:
+        name = quoted(self.after.names[column])
+        if self.reconciliation_pk:
+            return f"Reconciliation {self.reconciliation_pk} leaves out {name}, and the line depends on it."
+        return (
+            f"The job makes {name} in code, and the line depends on it. "
+            "Only a column carried over unchanged can be tested."
+        )
+
+    def _pair_columns(self) -> None:
+        for column, name in enumerate(self.after.names):
+            stated = [edge for edge in self.hop.carried if self.after.position(edge.target) == column]
+            sources = {self.before.position(edge.source) if edge.input == 0 else None for edge in stated}
+            sources = sources or {self.before.position(name)}
+            if len(sources) == 1 and (source := sources.pop()) is not None:
+                self.carried[column] = source
+                if (stated or not self.hop.carried) and all(edge.is_copy for edge in stated):
+                    self.promised.add(column)
+
+    def _key(self, source: Table, target: Table) -> list[int]:
+        """The output's key, or else the input's under its names in the output."""
+        declared = target.tagged(TagKey.ROW_KEY)
+        key = self.after.positions(declared)
+        if not declared:
+            declared = source.tagged(TagKey.ROW_KEY)
+            copies = {source: column for column, source in reversed(self.carried.items())}
+            key = [copies[each] for each in self.before.positions(declared) if each in copies]
+        if not declared:
+            raise Unproven(
+                "The job has no SQL and its rows have no key. Tag the column that identifies a row `row_key`."
+            )
+        if len(key) != len(declared) or not self.carried.keys() >= set(key):
+            raise Unproven("The job has no SQL, and its column lineage does not carry the key from input to output.")
+        if (theirs := source.tagged(TagKey.ROW_KEY)) and {self.carried[n] for n in key} != set(
+            self.before.positions(theirs)
+        ):
+            raise Unproven("The job has no SQL, and its input and output have different keys.")
+        return key
+
+    def _sides(self, column: int) -> tuple[str, str]:
+        source = self.carried[column]
+        before, after = self.before.types[source], self.after.types[column]
+        return values.comparable(f"a.c{source}", before, after), values.comparable(f"b.c{column}", after, before)
+
+    def _check_keys_are_unique(self, space: Workspace) -> None:
+        for side, (alias, content, word) in enumerate((("a", self.before, "input"), ("b", self.after, "output"))):
+            key = [self._sides(column)[side] for column in self.key]
+            faulty = " OR ".join(["count(*) > 1", *(f"{part} IS NULL" for part in key)])
+            if count := space.count(
+                f"SELECT 1 FROM {content.relation} {alias} GROUP BY {', '.join(key)} HAVING {faulty}"
+            ):
+                reason = f"The {word} has {counted(count, 'key')} repeated or empty, so rows cannot be matched."
+                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+
+    def _check_no_row_is_lost(self, space: Workspace) -> None:
+        lost, added = space.row(f"SELECT count(*) - count(_row), count(*) - count(input_row) FROM {self.matches}")
+        if lost or added:
+            reason = f"Matched by key, the output lacks {counted(lost, 'row')} of the input, and has {added:,} more."
+            if self.hop.output_count > 1 and not added:
+                raise Unproven(f"{reason} The run has other outputs, which may hold the rest.")
+            raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+
+    def _check_columns(self, space: Workspace) -> None:
+        counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in self.carried)} FROM {self.matches}")
+        for column, count in zip(list(self.carried), counts, strict=True):
+            if count and column in self.promised:
+                name = quoted(self.after.names[column])
+                reason = f"The job should carry {name} over unchanged, and it differs in {counted(count, 'row')}."
+                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+            if count:
+                self.notes.append(f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}.")
+                del self.carried[column]

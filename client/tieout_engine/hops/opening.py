@@ -1,0 +1,87 @@
+"""Chooses the way to test each hop: by its SQL, by its key or by its item records."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+from tieout_engine.hops.item_routes import Side
+from tieout_engine.hops.items import ItemHop
+from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.tables.contents import Content
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Fault, Status, Unproven
+from tieout_engine.workspace import on_failure
+
+Tester = SqlHop | KeyedHop | ItemHop
+
+
+class Opened(NamedTuple):
+    # By table: the way to test its hop, or why there is none; and its columns that hold money.
+    hops: dict[str, Tester | Unproven]
+    amounts: dict[str, set[int]]
+
+
+def open_hops(trace: Trace, content_of: Callable[[str], Content]) -> Opened:
+    """From the sources onward, because the `amount` tag follows the values downstream."""
+    hops, amounts = opened = Opened({}, {})
+    for key, table in trace.tables.items():
+        amounts[key], width = set(), 1
+        with suppress(Unproven):
+            content = content_of(key)
+            amounts[key], width = set(content.positions(table.tagged(TagKey.AMOUNT))), len(content.names)
+        if table.hop:
+            tagged = {number: amounts.get(read.table, set()) for number, read in enumerate(table.hop.reads)}
+            try:
+                with on_failure("The hop could not be tested."):
+                    hops[key] = hop = open_hop(trace, key, content_of)
+                    amounts[key] |= hop.carry_amounts(tagged)
+            except Unproven as unproven:
+                hops[key] = unproven
+                # Any column may be the money now. Guessing that it is a rate would credit the wrong rows.
+                amounts[key] |= set(range(width))
+    return opened
+
+
+def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Tester:
+    """The way to test the hop that wrote a table. Raises Unproven or Declined where there is none."""
+    table = trace.tables[key]
+    assert table.hop
+    sources = [trace.tables[read.table] for read in table.hop.reads]
+    for conflict in table.hop.conflicts:
+        raise Unproven(conflict, status=Status.BROKEN)
+    if table.hop.is_manual:
+        raise Unproven(f"{quoted(table.name)} was made by hand. The step is documented, and cannot be run again.")
+    for read, source in zip(table.hop.reads, sources, strict=True):
+        if read.is_written_later:
+            raise Unproven(
+                f"The only run known to have written this snapshot of {quoted(source.name)} ran after this one. "
+                "Send the events of the run that it really read."
+            )
+        if read.is_inferred:
+            raise Unproven(
+                f"The run that wrote {quoted(source.name)} is inferred from the times, because the two runs "
+                "did not both record its snapshot."
+            )
+    [output] = _contents([key], content_of, Fault.OUTPUT)
+    inputs = _contents([read.table for read in table.hop.reads], content_of, Fault.INPUT)
+    if not inputs:
+        raise Unproven("The run names no inputs, so there is nothing to test its output against.")
+    if table.hop.sql:
+        return SqlHop(table, sources, inputs, output)
+    if table.hop.items:
+        return ItemHop(list(map(Side, sources, inputs)), Side(table, output))
+    if len(inputs) > 1:
+        raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
+    return KeyedHop(sources[0], inputs[0], table, output)
+
+
+def _contents(keys: list[str], content_of: Callable[[str], Content], if_damaged: Fault) -> list[Content]:
+    try:
+        return list(map(content_of, keys))
+    except Unproven as unproven:
+        if unproven.verdict.status == Status.BROKEN:
+            raise Unproven(unproven.verdict.reason, status=Status.BROKEN, fault=if_damaged) from unproven
+        raise

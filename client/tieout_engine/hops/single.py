@@ -1,0 +1,93 @@
+"""One hop on its own, apart from any cell."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec import structs
+
+from tieout_engine.backends import values
+from tieout_engine.backends.base import QueryFailed
+from tieout_engine.checks.output import count_differences
+from tieout_engine.hops.items import ItemHop
+from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.opening import open_hop
+from tieout_engine.hops.replay import Replay
+from tieout_engine.sql.parsing import Faulty
+from tieout_engine.tables.cells import Cell, read_cell
+from tieout_engine.tables.contents import DERIVED, Content, open_content
+from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
+from tieout_engine.workspace import Workspace, on_failure
+
+
+def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
+    """Whether the hop that wrote a table gives that table. The trace needs only the table and its inputs."""
+    hop = None
+    try:
+        with on_failure("The hop could not be tested."):
+            hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+            hop.test(space)
+    except Unproven as unproven:
+        return HopProof(unproven.verdict, dict(hop.checks) if hop else {})
+    return HopProof(Verdict(Status.PROVEN), dict(hop.checks), notes=hop.notes)
+
+
+def run_hop(trace: Trace, key: str, space: Workspace) -> str:
+    """Runs a hop's SQL on its inputs in the trace, whatever it recorded. Raises Unproven.
+
+    Returns a name for the result that can stand as a table's `snapshot`, in a trace of what would have been.
+    """
+    table: Table = trace.tables[key]
+    assert table.hop
+    sources = [trace.tables[read.table] for read in table.hop.reads]
+    with on_failure("The SQL could not be run on these inputs."):
+        inputs = [open_content(source, space) for source in sources]
+        output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
+        replay = Replay(table, sources, inputs, output)
+        draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
+        return DERIVED + space.keep(draft)
+
+
+def is_faulty(unproven: Unproven) -> bool:
+    """Whether SQL failed to run because it is wrong, rather than because it is beyond Tieout or past a limit."""
+    return isinstance(unproven.__cause__, Faulty | QueryFailed) and unproven.verdict.fault is None
+
+
+def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:
+    """For code that is proven to carry its rows over, SQL that does the same. A column made in code is left empty."""
+    with on_failure("The job could not be tested."):
+        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        hop.test(space)
+    if not isinstance(keyed := hop.keyed if isinstance(hop, ItemHop) else hop, KeyedHop):
+        raise Unproven("A job on the way chooses or combines rows in code, so Tieout cannot run it on other data.")
+    sources = {column: values.name(keyed.before.names[source]) for column, source in keyed.carried.items()}
+    columns = (
+        f"CAST({sources.get(column, 'NULL')} AS {kind}) AS {values.name(name)}"
+        for column, (name, kind) in enumerate(zip(keyed.after.names, keyed.after.types, strict=True))
+    )
+    sql = f"SELECT {', '.join(columns)} FROM {values.name(trace.tables[keyed.hop.reads[0].table].name)} AS carried"
+    return structs.replace(keyed.hop, sql=sql, dialect="", carried=[], items=None, output_count=1)
+
+
+def read_cells(trace: Trace, cells: Sequence[Cell], space: Workspace) -> list[CellProof]:
+    """Their values alone, with nothing tested or followed."""
+    found = []
+    content_of = cache(lambda key: open_content(trace.tables[key], space))
+    for cell in cells:
+        try:
+            value = read_cell(cell, content_of(cell.table), space).value
+            found.append(CellProof(Verdict(Status.RECORDED, "The cell is blank." if value is None else ""), value))
+        except Unproven as unproven:
+            found.append(CellProof(unproven.verdict))
+    return found
+
+
+def have_same_rows(first: Table, second: Table, space: Workspace) -> bool:
+    """In any order, whatever the files' bytes. Raises Unproven if either cannot be read."""
+    with on_failure("The snapshots could not be compared."):
+        one, other = (open_content(table, space) for table in (first, second))
+        if (one.names, one.types) != (other.names, other.types):
+            return False
+        space.open(files=[one.path, other.path])
+        return not any(count_differences(space, *(f"SELECT * EXCLUDE (_row) FROM {c.relation}" for c in (one, other))))

@@ -1,0 +1,56 @@
+"""The rules for a line's status that need no rows, so that a confirmation or an approval replays nothing."""
+
+from msgspec import structs
+
+from tieout_engine import money
+from tieout_engine.tables.cells import Cell
+from tieout_engine.text import counted, quoted
+from tieout_engine.traces import MAX_HOPS, Ending, Table, Trace
+from tieout_engine.verdicts import CellProof, HopProof, SourceProof, Status, Verdict
+
+_ENDINGS = {
+    Ending.EXPORT: "The export {name} and its original have not been reconciled. {completeness}",
+    Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
+    "Mark it as one on its page, or send the run that writes it.",
+    Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
+    Ending.LOOP: "What was read from {name} depends on the run that read it.",
+    Ending.TOO_LONG: f"The trace was cut at {{name}}, after {MAX_HOPS:,} hops.",
+}
+
+
+def judge(proof: CellProof, trace: Trace, cell: Cell) -> CellProof:
+    """Returns the proof with the verdicts that follow from its trace. It can be given one that it has judged before."""
+    hops = {key: _judge_hop(hop, trace.tables[key]) for key, hop in proof.hops.items()}
+    sources = {key: _judge_source(source, trace.tables[key]) for key, source in proof.sources.items()}
+    return structs.replace(proof, hops=hops, sources=sources)
+
+
+def _judge_hop(proof: HopProof, table: Table) -> HopProof:
+    assert table.hop
+    tested = proof.tested or proof.verdict
+    declared = {each.subject for each in table.hop.declared if each.kind == "constant"}
+    undeclared = [each for each in proof.constants if each.sql not in declared]
+    if tested.status != Status.PROVEN or not undeclared:
+        return structs.replace(proof, verdict=tested, tested=None)
+    first = undeclared[0]
+    size = "" if first.amount is None else f", {money.plain(first.amount, separators=True)} in all,"
+    reason = (
+        f"In {quoted(table.hop.job)}, the amounts from {quoted(first.sql)}{size} come from no row. "
+        f"If that is meant, declare it as a constant. {first.advice}"
+    )
+    return structs.replace(proof, verdict=Verdict(Status.RECORDED, reason.strip()), tested=tested)
+
+
+def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
+    assert table.ending
+    verdict, name = Verdict(Status.PROVEN), quoted(table.name)
+    if table.ending is not Ending.SYSTEM_OF_RECORD:
+        reason = _ENDINGS[table.ending].format(name=name, completeness=table.completeness).strip()
+        verdict = Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)
+    elif proof.repeated_keys:
+        verdict = Verdict(
+            Status.RECORDED,
+            f"{name} has {counted(proof.repeated_keys, 'key')} in more than one row, so a transaction may be counted "
+            "twice. Correct the source, or tag the columns that really identify a row `row_key`.",
+        )
+    return structs.replace(proof, verdict=verdict)

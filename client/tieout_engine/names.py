@@ -1,0 +1,11 @@
+from typing import NamedTuple
+
+
+class Name(NamedTuple):
+    namespace: str
+    name: str
+
+
+class Field(NamedTuple):
+    name: str
+    type: str

@@ -1,0 +1,137 @@
+"""A query as a few simple operators, each of which can be run forward and followed backward."""
+
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from tieout_engine.sql.expressions import depends_on_order
+
+
+@dataclass(eq=False)
+class Scan:
+    """An input snapshot."""
+
+    columns: list[str]
+    input: int
+
+
+@dataclass(eq=False)
+class Constants:
+    """VALUES: rows that are written in the SQL."""
+
+    columns: list[str]
+    rows: list[exp.Expr]
+
+
+@dataclass(eq=False)
+class Source:
+    """A block under an alias, and its columns under `names`. All but the first in a FROM have a `join`."""
+
+    alias: str
+    block: "Block"
+    names: list[str]
+    join: exp.Join | None = None
+
+
+@dataclass(eq=False)
+class Select:
+    """Joins, filters and computes. Each of its rows comes from at most one row of each source."""
+
+    columns: list[str]
+    outputs: list[exp.Expr]
+    sources: list[Source]
+    where: exp.Expr | None = None
+    qualify: exp.Expr | None = None
+    # What its subqueries read. They decide things, and no amount is followed into them.
+    lookups: list[Source] = field(default_factory=list)
+    # Shown on a hop whose money passes through here.
+    remark: str = ""
+
+    def position_of(self, column: exp.Column) -> tuple[int, int]:
+        """Which source, and which of its columns."""
+        index = [source.alias for source in self.sources].index(column.table)
+        return index, self.sources[index].names.index(column.name)
+
+    def expressions(self) -> list[exp.Expr]:
+        return [*self.outputs, *self.conditions()]
+
+    def conditions(self) -> list[exp.Expr]:
+        joins = (source.join.args.get("on") for source in self.sources if source.join)
+        return [condition for condition in (*joins, self.where, self.qualify) if condition is not None]
+
+
+@dataclass(eq=False)
+class Group:
+    """Its column N is column N of `members`: as a key where `aggregates[N]` is None, or else summed up by it."""
+
+    columns: list[str]
+    members: "Block"
+    aggregates: list[exp.AggFunc | None]
+
+    @property
+    def keys(self) -> list[int]:
+        return [number for number, aggregate in enumerate(self.aggregates) if aggregate is None]
+
+
+@dataclass(eq=False)
+class Windowed:
+    """The rows of `members`. Its column N is their column N: as it is, or as the argument of `windows[N]`.
+
+    A window's PARTITION BY and ORDER BY name the members' columns as c0, c1…
+    """
+
+    columns: list[str]
+    members: "Block"
+    windows: list[exp.Window | None]
+
+
+@dataclass(eq=False)
+class Union:
+    """UNION ALL, by position."""
+
+    columns: list[str]
+    branches: list["Block"]
+
+
+Block = Scan | Constants | Select | Group | Windowed | Union
+
+
+def parts(block: Block) -> list[Block]:
+    match block:
+        case Select():
+            return [source.block for source in block.sources + block.lookups]
+        case Group() | Windowed():
+            return [block.members]
+        case Union():
+            return block.branches
+    return []
+
+
+def can_tie(block: Block) -> bool:
+    """Whether the order of rows that sort alike can change what it gives."""
+    if isinstance(block, Select):
+        return any(depends_on_order(window) for each in block.expressions() for window in each.find_all(exp.Window))
+    return isinstance(block, Windowed) and any(window and depends_on_order(window) for window in block.windows)
+
+
+Name = tuple[str, ...]
+
+
+@dataclass
+class Plan:
+    # Each block comes after those that it reads, and the result is last.
+    blocks: list[Block]
+    inputs_by_name: dict[Name, int]
+    # For SQL that writes tables: the one that is the output, those that it changes, and those that it creates.
+    target: Name | None = None
+    changed: set[Name] = field(default_factory=set)
+    created: set[Name] = field(default_factory=set)
+
+    @property
+    def result(self) -> Block:
+        return self.blocks[-1]
+
+    @property
+    def divides(self) -> bool:
+        selects = (block for block in self.blocks if isinstance(block, Select))
+        return any(each.find(exp.Div) for select in selects for each in select.expressions())

@@ -1,0 +1,164 @@
+"""Reads recorded SQL, and works out which input and column each name in it means."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.qualify import qualify
+from sqlglot.optimizer.scope import traverse_scope
+from sqlglot.schema import MappingSchema
+
+from tieout_engine.sql.expressions import SHOWN
+from tieout_engine.text import quoted, shortened
+
+MAX_SQL_LENGTH = 1_000_000
+# Aliases that refer to each other double a query at each step, as they are expanded.
+MAX_NODES = 500_000
+RESERVED = "_tieout"
+_INPUT = f"{RESERVED}_input_"
+_OTHER_NAMES = {"": "duckdb", "postgresql": "postgres", "sqlserver": "tsql", "mssql": "tsql", "sparksql": "spark"}
+_ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")
+
+
+class Declined(Exception):
+    """The SQL is beyond what Tieout can be sure of. The message is a sentence that says why."""
+
+
+class Changeable(Declined):
+    """The SQL can give another answer each time that it runs."""
+
+
+class Faulty(Declined):
+    """The SQL seems to be wrong in itself, or to name what it was not given."""
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A dataset as SQL sees it. Its columns are None where nobody has said what they are."""
+
+    name: str
+    columns: Sequence[str] | None = None
+    # DuckDB's, where the relation is a snapshot.
+    types: Sequence[str] | None = None
+    # Spark names a table by its path, and its SQL does not.
+    other_names: Sequence[str] = ()
+
+
+def folded(name: str) -> str:
+    """DuckDB ignores the case of ASCII letters in names, quoted or not, and of no others."""
+    return name.translate(_ASCII_LOWER)
+
+
+def dialect_named(stated: str) -> str:
+    """sqlglot's name for a dialect. SQL that states none is read as DuckDB's."""
+    name = stated.strip().lower()
+    return _OTHER_NAMES.get(name, name)
+
+
+def sqlglot_dialect(stated: str) -> str:
+    name = dialect_named(stated)
+    return name if name in {known.value for known in sqlglot.Dialects} else ""
+
+
+def parse(sql: str, dialect: str) -> list[exp.Expr]:
+    if len(sql) > MAX_SQL_LENGTH:
+        raise Declined(f"The SQL is longer than {MAX_SQL_LENGTH:,} characters.")
+    try:
+        statements = sqlglot.parse(sql, sqlglot_dialect(dialect))
+    except ParseError as error:
+        where = f" near line {error.errors[0]['line']}, column {error.errors[0]['col']}" if error.errors else ""
+        raise Faulty(f"The SQL could not be parsed{where}.") from error
+    except (SqlglotError, RecursionError) as error:
+        raise Faulty("The SQL could not be parsed.") from error
+    return [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
+
+
+def name_parts(table: exp.Table) -> tuple[str, ...]:
+    return tuple(part.name for part in table.parts)
+
+
+def find_relation(written: Sequence[str], relations: Sequence[Relation]) -> int | None:
+    """The one relation whose name is, or else ends with, the name written."""
+    name = ".".join(written)
+    ending = re.compile(rf"[./:]{re.escape(name)}\Z", re.IGNORECASE)
+    for matches in (
+        [index for index, relation in enumerate(relations) if relation.name == name],
+        [index for index, relation in enumerate(relations) if relation.name.lower() == name.lower()],
+        [index for index, relation in enumerate(relations) if ending.search(relation.name)],
+        [index for index, each in enumerate(relations) if any(ending.search(f".{name}") for name in each.other_names)],
+    ):
+        if matches:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+@dataclass
+class Resolved:
+    """A query with names folded, stars expanded and columns qualified. Its tables are given by `input_index`."""
+
+    query: exp.Expr
+    inputs_by_name: dict[tuple[str, ...], int]
+    unknown_tables: list[str]
+
+
+def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolved:
+    resolved = Resolved(query.copy(), {}, [])
+    written_names = {id(table): name_parts(table) for table in resolved.query.find_all(exp.Table)}
+    for identifier in resolved.query.find_all(exp.Identifier):
+        if folded(identifier.name).startswith(RESERVED):
+            raise Declined(f"Names that start with {RESERVED} are reserved.")
+        identifier.set("this", folded(identifier.name))
+        identifier.set("quoted", True)
+    try:
+        _point_at_inputs(resolved, inputs, written_names)
+        resolved.query = qualify(
+            resolved.query,
+            schema=_schema(inputs),
+            dialect=f"{sqlglot_dialect(dialect) or 'duckdb'}, normalization_strategy=case_sensitive",
+            validate_qualify_columns=False,
+            quote_identifiers=False,
+            max_nodes=MAX_NODES,
+        )
+    except SqlglotError as error:
+        raise Faulty(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
+    return resolved
+
+
+def input_index(table: exp.Table) -> int | None:
+    return int(table.name.removeprefix(_INPUT)) if table.name.startswith(_INPUT) else None
+
+
+def _point_at_inputs(resolved: Resolved, inputs: Sequence[Relation], names: Mapping[int, tuple[str, ...]]) -> None:
+    for scope in traverse_scope(resolved.query):
+        for table in scope.tables:
+            is_cte = not table.db and table.name in scope.cte_sources
+            if is_cte or not isinstance(table.this, exp.Identifier) or input_index(table) is not None:
+                continue
+            written = names[id(table)]
+            index = find_relation(written, inputs)
+            if index is None:
+                resolved.unknown_tables.append(quoted(".".join(written)))
+                continue
+            resolved.inputs_by_name[tuple(map(folded, written))] = index
+            table.meta[SHOWN] = f"{'.'.join(written)} {table.alias}".strip()
+            if not table.alias:
+                table.set("alias", exp.TableAlias(this=table.this))
+            table.set("this", exp.to_identifier(f"{_INPUT}{index}", quoted=True))
+            table.set("db", None)
+            table.set("catalog", None)
+    for column in resolved.query.find_all(exp.Column):
+        if column.db and any(name[-2:] == (column.db, column.table) for name in resolved.inputs_by_name):
+            column.set("db", None)
+            column.set("catalog", None)
+
+
+def _schema(inputs: Sequence[Relation]) -> MappingSchema:
+    tables: dict[str, object] = {
+        f"{_INPUT}{index}": {folded(column): "UNKNOWN" for column in relation.columns}
+        for index, relation in enumerate(inputs)
+        if relation.columns
+    }
+    return MappingSchema(tables, normalize=False)

@@ -1,0 +1,216 @@
+"""Each engine's arithmetic: how many decimals a result has, and how it is rounded to them."""
+
+from dataclasses import replace
+
+from sqlglot import exp
+
+from tieout_engine.sql.translation import values
+from tieout_engine.sql.translation.casts import ROUNDED_FLOAT, as_number, literals_as_exact
+from tieout_engine.sql.translation.context import Context, Engine
+from tieout_engine.sql.translation.values import MAX_DIGITS, Family, Kind, Value, as_decimal, built
+
+BIGQUERY_SCALE = 9
+# The decimals kept of a PostgreSQL quotient. It has more only when it is below about 0.0001.
+QUOTIENT_SCALE = 20
+_NARROW = 18
+
+
+def add(operator: str, left: Value, right: Value, context: Context) -> Value:
+    """Also subtracts, and takes remainders."""
+    a, b = _operands(left, right, context)
+    node = built(f"a {operator} b", a=a, b=b)
+    if plain := _plain_kind(a, b):
+        return Value(node, plain)
+    scale = max(a.kind.scale, b.kind.scale)
+    precision = max(a.kind.whole_digits, b.kind.whole_digits) + scale + 1
+    if operator == "%" and a.kind.scale != b.kind.scale:
+        node = built("a % b", a=as_decimal(a, scale), b=as_decimal(b, scale))  # or it may be done in floating point
+    return _fitted(node, _decimal(precision, scale, a, b), context)
+
+
+def multiply(left: Value, right: Value, context: Context) -> Value:
+    a, b = _operands(left, right, context)
+    if plain := _plain_kind(a, b):
+        is_narrow = plain.family is Family.INTEGER and context.engine in (Engine.SNOWFLAKE, Engine.BIGQUERY)
+        return Value(built("CAST(a AS BIGINT) * b" if is_narrow else "a * b", a=a, b=b), plain)
+    kind = _decimal(a.kind.precision + b.kind.precision + 1, a.kind.scale + b.kind.scale, a, b)
+    if kind.scale > MAX_DIGITS:
+        raise values.too_wide()
+    # DuckDB keeps the product of two narrow decimals narrow, and overflows.
+    node = built("a * b", a=a, b=as_decimal(b, b.kind.scale) if kind.precision > _NARROW else b)
+    if context.engine is Engine.SNOWFLAKE:
+        return _cut(node, kind, max(a.kind.scale, b.kind.scale, 12))
+    if context.engine is Engine.BIGQUERY:
+        _refuse_bignumeric(a, b, context)
+        return _cut(node, kind, BIGQUERY_SCALE)
+    return _fitted(node, kind, context)
+
+
+def divide(left: Value, right: Value, context: Context, *, or_null: bool = False, is_rounded: bool = False) -> Value:
+    """`is_rounded` says that only the quotient's first few decimals are used."""
+    a, b = _operands(left, right, context)
+    plain, engine = _plain_kind(a, b), context.engine
+    if or_null:
+        b = Value(built("NULLIF(b, 0)", b=b), b.kind)
+    if plain and plain.family is Family.INTEGER and engine is Engine.POSTGRESQL:
+        return Value(built("a // b", a=a, b=b), plain)
+    if plain and (plain.family is Family.FLOAT or engine is not Engine.SNOWFLAKE):
+        if or_null or (b.node.is_number and b.node.to_py()):
+            return Value(built("a / b", a=a, b=b), values.FLOAT)
+        # DuckDB would go on with infinity, where the original run could only have failed.
+        checked = "a / CASE WHEN b = 0 AND a IS NOT NULL THEN ERROR('division by zero') ELSE b END"
+        return Value(built(checked, a=a, b=b), values.FLOAT)
+    if engine is Engine.POSTGRESQL:
+        return _postgresql_quotient(a, b, context, is_rounded)
+    if engine is Engine.SPARK:
+        scale = max(6, a.kind.scale + b.kind.precision + 1)
+        kind = _as_spark_has_it(Kind(Family.DECIMAL, a.kind.whole_digits + b.kind.scale + scale, scale))
+    elif engine is Engine.SNOWFLAKE:
+        kind = Kind(Family.DECIMAL, MAX_DIGITS, max(a.kind.scale, min(a.kind.scale + 6, 12)))
+    else:
+        _refuse_bignumeric(a, b, context)
+        kind = Kind(Family.DECIMAL, MAX_DIGITS, BIGQUERY_SCALE)
+    return Value(_quotient(a, b, kind.scale, kind.scale), kind)
+
+
+def divide_whole(left: Value, right: Value, context: Context) -> Value:
+    a, b = _operands(left, right, context)
+    if a.kind.scale or b.kind.scale or Family.FLOAT in (a.family, b.family):
+        raise context.untranslated("DIV on numbers with fractions")
+    a_whole, b_whole = (v if v.family is Family.INTEGER else built("CAST(x AS HUGEINT)", x=v) for v in (a, b))
+    return Value(built("a // b", a=a_whole, b=b_whole), values.BIGINT)
+
+
+def sum_kind(of: Kind, context: Context) -> Kind:
+    if of.family is Family.FLOAT:
+        return of
+    # In PostgreSQL a sum of bigints is a numeric, which then divides as one.
+    if of.family is Family.INTEGER and not (context.engine is Engine.POSTGRESQL and of.precision > 10):
+        return values.BIGINT
+    return replace(of, family=Family.DECIMAL, precision=min(of.precision + 10, MAX_DIGITS))
+
+
+def averages_exactly(of: Kind, context: Context) -> bool:
+    whole_too = context.engine in (Engine.POSTGRESQL, Engine.SNOWFLAKE)
+    return of.family is Family.DECIMAL or (of.family is Family.INTEGER and whole_too)
+
+
+def average(total: exp.Expr, count: exp.Expr, of: Kind, context: Context, *, is_rounded: bool) -> Value:
+    """DuckDB's AVG is floating point."""
+    a, b = Value(total, replace(of, family=Family.DECIMAL, precision=MAX_DIGITS)), Value(count, values.BIGINT)
+    if context.engine is not Engine.SPARK:
+        return divide(a, b, context, is_rounded=is_rounded)
+    kind = Kind(Family.DECIMAL, min(of.precision + 4, MAX_DIGITS), of.scale + 4)
+    return Value(_quotient(a, b, kind.scale, kind.scale), kind)
+
+
+def rounded(function: str, value: Value, decimals: int | None, context: Context) -> Value:
+    """ROUND, TRUNC, FLOOR or CEIL."""
+    x, engine = as_number(value, context), context.engine
+    arguments = "x" if decimals is None else f"x, {decimals}"
+    if x.family is Family.INTEGER:
+        if engine is Engine.BIGQUERY or (engine is Engine.POSTGRESQL and decimals is None):
+            return Value(built(f"{function}({arguments})", x=built("CAST(x AS DOUBLE)", x=x)), values.FLOAT)
+        x = Value(as_decimal(x, 0), replace(x.kind, family=Family.DECIMAL))
+    elif x.family is Family.FLOAT:
+        context.doubt(ROUNDED_FLOAT)
+        if function == "ROUND" and engine is Engine.POSTGRESQL:
+            if decimals is not None:
+                raise context.untranslated("ROUND to decimals on a floating-point number")
+            return Value(built("ROUND_EVEN(x, 0)", x=x), values.FLOAT)
+        return Value(built(f"{function}({arguments})", x=x), values.FLOAT)
+    scale = max(decimals or 0, 0)
+    # A carry needs room for one more digit, which DuckDB does not make.
+    is_narrow = x.kind.precision < MAX_DIGITS and (decimals or 0) < 0
+    node = built(f"{function}({arguments})", x=as_decimal(x, x.kind.scale) if is_narrow else x)
+    if scale > x.kind.scale and engine is Engine.POSTGRESQL:
+        node = as_decimal(node, scale)
+    else:
+        scale = min(scale, x.kind.scale)
+    return Value(node, Kind(Family.DECIMAL, min(x.kind.whole_digits + 1 + scale, MAX_DIGITS), scale))
+
+
+def _operands(left: Value, right: Value, context: Context) -> list[Value]:
+    return literals_as_exact([as_number(left, context), as_number(right, context)], context)
+
+
+def _plain_kind(a: Value, b: Value) -> Kind | None:
+    """The result's type, unless it is a decimal."""
+    if Family.FLOAT in (a.family, b.family):
+        return values.FLOAT
+    if a.family is b.family is Family.INTEGER:
+        return Kind(Family.INTEGER, max(a.kind.precision, b.kind.precision, values.INTEGER.precision))
+    return None
+
+
+def _decimal(precision: int, scale: int, a: Value, b: Value) -> Kind:
+    return Kind(Family.DECIMAL, precision, scale, a.kind.scale_varies or b.kind.scale_varies)
+
+
+def _fitted(node: exp.Expr, kind: Kind, context: Context) -> Value:
+    return _cut(node, kind, _as_spark_has_it(kind).scale if context.engine is Engine.SPARK else kind.scale)
+
+
+def _cut(node: exp.Expr, kind: Kind, most_decimals: int) -> Value:
+    scale = min(kind.scale, most_decimals)
+    node = built(f"ROUND(x, {scale})", x=node) if scale < kind.scale else node
+    return Value(node, replace(kind, precision=min(kind.precision, MAX_DIGITS), scale=scale))
+
+
+def _as_spark_has_it(kind: Kind) -> Kind:
+    """Spark gives up decimals, down to six, to keep a result's whole part within 38 digits."""
+    if kind.precision <= MAX_DIGITS:
+        return kind
+    return Kind(Family.DECIMAL, MAX_DIGITS, max(MAX_DIGITS - kind.whole_digits, min(kind.scale, 6)))
+
+
+def _refuse_bignumeric(a: Value, b: Value, context: Context) -> None:
+    if max(a.kind.scale, b.kind.scale) > BIGQUERY_SCALE:
+        raise context.untranslated("arithmetic on BIGNUMERIC")
+
+
+def _postgresql_quotient(a: Value, b: Value, context: Context, is_rounded: bool) -> Value:
+    """PostgreSQL chooses a scale for each quotient, from its operands' leading digits in base 10,000."""
+    least = max(a.kind.scale, b.kind.scale)
+    kind = Kind(Family.DECIMAL, MAX_DIGITS, QUOTIENT_SCALE, scale_varies=True)
+    if least > 4 and (a.kind.scale_varies or b.kind.scale_varies):
+        context.doubt("a quotient's last digits follow its operands' own scales, which the replay does not keep")
+    if not is_rounded or least >= QUOTIENT_SCALE:
+        context.doubt(f"a quotient is kept to {QUOTIENT_SCALE} decimals, and PostgreSQL can give a small one more")
+    if least >= QUOTIENT_SCALE:
+        return Value(as_decimal(_half_even(a, b, QUOTIENT_SCALE), QUOTIENT_SCALE), kind)
+
+    padded = least + -least % 4
+    digits = [built("LTRIM(REPLACE(CAST(ABS(x) AS TEXT), '.', ''), '0')", x=as_decimal(x, padded)) for x in (a, b)]
+    groups, first = "(LENGTH({0}) + 3) // 4", "LPAD(LEFT({0}, (LENGTH({0}) + 3) % 4 + 1), 4, '0')"
+    weight = f"{groups.format('a')} - {groups.format('b')} - CAST({first.format('a')} <= {first.format('b')} AS INT)"
+    scales = sorted({max(scale, least) for scale in range(0, QUOTIENT_SCALE + 1, 4)})
+    chosen = built(f"LEAST(GREATEST(16 - 4 * ({weight}), {least}), {QUOTIENT_SCALE})", a=digits[0], b=digits[1])
+    choice = exp.Case(this=chosen, default=_quotient(a, b, scales.pop(), QUOTIENT_SCALE))
+    for scale in scales:
+        choice.when(exp.Literal.number(scale), _quotient(a, b, scale, QUOTIENT_SCALE), copy=False)
+    return Value(choice, kind)
+
+
+def _quotient(a: Value, b: Value, scale: int, held_at: int) -> exp.Expr:
+    """Rounded to `scale`, halves away from zero. `decimal_division` takes them to the even digit."""
+    longer = _half_even(a, b, scale + 1)
+    # A half is exact with one more decimal, and ROUND then takes it the right way.
+    exact = built(f"ROUND(q, {scale})", q=longer)
+    return built(
+        "CASE WHEN longer * b = a THEN exact ELSE nearest END",
+        a=a,
+        b=b,
+        longer=longer,
+        exact=as_decimal(exact, held_at),
+        nearest=as_decimal(_half_even(a, b, scale), held_at),
+    )
+
+
+def _half_even(a: Value, b: Value, scale: int) -> exp.Expr:
+    # The dividend's type decides whether DuckDB finds room for the quotient. One that is too large for it is an error.
+    whole_digits = MAX_DIGITS - b.kind.scale - scale
+    if whole_digits < 1:
+        raise values.too_wide()
+    dividend = as_decimal(a, a.kind.scale, min(whole_digits + a.kind.scale, MAX_DIGITS))
+    return built(f"DECIMAL_DIVISION(a, b, {scale})", a=dividend, b=b if b.kind.scale else as_decimal(b, 0))

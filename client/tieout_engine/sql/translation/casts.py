@@ -1,0 +1,169 @@
+"""Changes of type: those that are written, and those that an engine makes when values meet."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from tieout_engine.sql.translation import values
+from tieout_engine.sql.translation.context import Context, Engine
+from tieout_engine.sql.translation.values import EXACT, MOMENTS, NUMBERS, TEXTS, Family, Kind, Value, as_decimal, built
+
+Type = exp.DataType.Type
+# For a bare `numeric` whose values are not known beforehand.
+OPEN_SCALE = 15
+ROUNDED_FLOAT = "a floating-point number is rounded, and its last binary digit can decide which way"
+_NAMED = {
+    Type.TINYINT: Kind(Family.INTEGER, 3),
+    Type.SMALLINT: Kind(Family.INTEGER, 5),
+    Type.INT: values.INTEGER,
+    Type.BIGINT: values.BIGINT,
+    Type.DOUBLE: values.FLOAT,
+    Type.FLOAT: Kind(Family.FLOAT, 7),
+    Type.BOOLEAN: values.BOOLEAN,
+    Type.DATE: values.DATE,
+    Type.TIMESTAMPTZ: values.INSTANT,
+    Type.TIMESTAMPLTZ: values.INSTANT,
+    Type.INTERVAL: Kind(Family.INTERVAL),
+    **dict.fromkeys((Type.TEXT, Type.VARCHAR), values.TEXT),
+    **dict.fromkeys((Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME), values.TIMESTAMP),
+}
+_SPELLED = {
+    Family.INTEGER: "BIGINT",
+    Family.FLOAT: "DOUBLE",
+    Family.TEXT: "TEXT",
+    Family.BOOLEAN: "BOOLEAN",
+    Family.DATE: "DATE",
+    Family.TIMESTAMP: "TIMESTAMP",
+    Family.INSTANT: "TIMESTAMPTZ",
+    Family.INTERVAL: "INTERVAL",
+}
+_BARE_DECIMALS = {
+    Engine.POSTGRESQL: Kind(Family.DECIMAL, 38, OPEN_SCALE, scale_varies=True),
+    Engine.SNOWFLAKE: Kind(Family.DECIMAL, 38, 0),
+    Engine.BIGQUERY: Kind(Family.DECIMAL, 38, 9),
+    Engine.SPARK: Kind(Family.DECIMAL, 10, 0),
+}
+
+
+def named_kind(written: exp.DataType, context: Context) -> Kind:
+    sizes = [int(each.name) for each in written.expressions if each.name.isdecimal()]
+    kind = _NAMED.get(written.this) if isinstance(written.this, Type) else None
+    if len(sizes) == len(written.expressions):
+        if written.this is Type.DECIMAL and not sizes:
+            return _BARE_DECIMALS[context.engine]
+        if written.this is Type.DECIMAL:
+            return Kind(Family.DECIMAL, min(sizes[0], values.MAX_DIGITS), sizes[1] if sizes[1:] else 0)
+        if kind and kind.family is Family.TEXT and sizes:
+            return Kind(Family.TEXT, sizes[0])
+        if kind and not sizes:
+            return kind
+    raise context.untranslated(f"the type {written.sql()}")
+
+
+def spelled(kind: Kind) -> str:
+    if kind.family is Family.DECIMAL:
+        return f"DECIMAL({kind.precision}, {kind.scale})"
+    return "REAL" if kind.family is Family.FLOAT and kind.precision else _SPELLED[kind.family]
+
+
+def cast(value: Value, to: Kind, context: Context, *, or_null: bool = False) -> Value:
+    node, family, engine = value.node, value.family, context.engine
+    if not _can_cast(family, to.family):
+        raise context.untranslated(f"a cast from {family} to {to.family}")
+    note_time_zone([value.kind, to], context)
+    if to.scale_varies:  # a bare `numeric` keeps the digits that it is given
+        known = as_number(value, context) if family is Family.UNTYPED else value
+        if known.family is Family.DECIMAL:
+            return known
+        if known.family in (Family.INTEGER, Family.NULL):
+            return Value(as_decimal(known, 0), Kind(Family.DECIMAL, 38))
+        context.doubt(f"{family} is cast to numeric, of which the replay keeps {OPEN_SCALE} decimals")
+    if family is Family.FLOAT and to.family in EXACT:
+        context.doubt(ROUNDED_FLOAT)
+    if to.family is Family.INTEGER and family in (Family.DECIMAL, Family.FLOAT):
+        if engine is Engine.SPARK:
+            node = built("TRUNC(x)", x=node)
+        elif family is Family.FLOAT and engine is not Engine.POSTGRESQL:
+            node = built("ROUND(x)", x=node)  # DuckDB's cast takes halves to the even number, as PostgreSQL's does
+    if to.family is Family.TEXT and family not in {*TEXTS, Family.INTEGER, Family.DATE, Family.BOOLEAN}:
+        context.doubt(f"{family} is turned into text, which each engine spells in its own way")
+    node = built(f"{'TRY_CAST' if or_null else 'CAST'}(x AS {spelled(to)})", x=node)
+    if to.family is Family.TEXT and to.precision and engine is Engine.POSTGRESQL:
+        node = built(f"LEFT(x, {to.precision})", x=node)
+    return Value(node, to)
+
+
+def as_number(value: Value, context: Context) -> Value:
+    """Left to itself, DuckDB would round quoted text to the decimals of what it meets."""
+    if value.family in NUMBERS:
+        if value.family is Family.FLOAT and value.kind.precision:
+            context.doubt("single-precision numbers are widened at other points")
+        return value
+    if value.family is Family.NULL:
+        return Value(built("CAST(x AS INT)", x=value), values.INTEGER)
+    if value.family is Family.UNTYPED and (number := values.numeral(value.kind.text)):
+        return Value(built(f"CAST(x AS {spelled(number[1])})", x=value), number[1])
+    raise context.untranslated(f"{value.family} as a number")
+
+
+def alike(given: Sequence[Value], context: Context) -> tuple[list[exp.Expr], Kind]:
+    """The values in forms that can be compared or chosen among without loss, and the type of the choice."""
+    families = {each.family for each in given} - {Family.NULL}
+    typed = families - {Family.UNTYPED}
+    if not typed:
+        return [each.node for each in given], values.TEXT if families else Kind(Family.NULL)
+    if typed <= NUMBERS:
+        return _numbers_alike([v if v.family is Family.NULL else as_number(v, context) for v in given], context)
+    if len(typed) > 1 and not typed <= MOMENTS:
+        raise context.untranslated(" together with ".join(sorted(typed)))
+    note_time_zone([each.kind for each in given], context)
+    kind = Kind(max(typed, key=list(Family).index))
+    if kind.family in (Family.TEXT, Family.OTHER):
+        return [each.node for each in given], kind
+    return [cast(v, kind, context).node if v.family is Family.UNTYPED else v.node for v in given], kind
+
+
+def note_time_zone(kinds: Sequence[Kind], context: Context) -> None:
+    families = {kind.family for kind in kinds} - {Family.NULL}
+    if Family.INSTANT in families and len(families) > 1 and "time_zone" not in context.parameters:
+        context.doubt("the run has no `time_zone` parameter, so UTC was taken for its session's")
+
+
+def note_order(kind: Kind, context: Context) -> None:
+    if kind.family in (Family.TEXT, Family.OTHER) and context.engine is Engine.POSTGRESQL:
+        context.doubt("text is put in order by its bytes, and the database may have had another collation")
+
+
+def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr], Kind]:
+    given = literals_as_exact(given, context)
+    kinds = [each.kind for each in given if each.family is not Family.NULL]
+    if any(kind.family is Family.FLOAT for kind in kinds):
+        return [each.node for each in given], values.FLOAT
+    whole, scale = max(kind.whole_digits for kind in kinds), max(kind.scale for kind in kinds)
+    if all(kind.family is Family.INTEGER for kind in kinds):
+        return [each.node for each in given], Kind(Family.INTEGER, whole)
+
+    def widened(value: Value) -> exp.Expr:
+        # Where the widest whole part and the longest fraction do not fit together, DuckDB drops decimals.
+        is_small = isinstance(value.node, exp.Literal) and value.kind.precision < 10 and scale <= 18
+        is_safe = is_small or value.family is Family.NULL or value.kind.scale == scale
+        return value.node if is_safe else as_decimal(value, scale)
+
+    varies = any(kind.scale_varies or kind.scale != scale for kind in kinds)
+    return list(map(widened, given)), Kind(Family.DECIMAL, min(whole + scale, values.MAX_DIGITS), scale, varies)
+
+
+def literals_as_exact(given: list[Value], context: Context) -> list[Value]:
+    """In BigQuery 1.5 is floating point, unless it meets a NUMERIC."""
+    if context.engine is not Engine.BIGQUERY or not any(each.family is Family.DECIMAL for each in given):
+        return given
+    numerals = [values.numeral(each.kind.text) if each.family is Family.FLOAT else None for each in given]
+    return [
+        Value(built(number[0]), number[1]) if number else each for each, number in zip(given, numerals, strict=True)
+    ]
+
+
+def _can_cast(source: Family, target: Family) -> bool:
+    if source in TEXTS or source is target or target is Family.TEXT:
+        return True
+    return any({source, target} <= group for group in (NUMBERS, MOMENTS, {Family.BOOLEAN, Family.INTEGER}))

@@ -1,0 +1,144 @@
+"""Translated expressions, each with the type that it has in the original engine."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from functools import lru_cache
+from typing import NamedTuple
+
+import sqlglot
+from sqlglot import exp
+
+from tieout_engine.sql.parsing import Declined
+
+MAX_DIGITS = 38
+MAX_BUILT_NODES = 50_000
+_NUMERAL = re.compile(r"\s*[+-]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][+-]?\d{1,2})?\s*")
+
+
+class Family(StrEnum):
+    INTEGER = "a whole number"
+    DECIMAL = "a decimal"
+    FLOAT = "a floating-point number"
+    TEXT = "text"
+    BOOLEAN = "a boolean"
+    DATE = "a date"
+    TIMESTAMP = "a timestamp"
+    INSTANT = "a timestamp with a time zone"
+    INTERVAL = "an interval"
+    NULL = "NULL"
+    # A quoted literal or a parameter, which takes the type of what it meets.
+    UNTYPED = "quoted text"
+    OTHER = "a value of an unusual type"
+
+
+EXACT = {Family.INTEGER, Family.DECIMAL}
+NUMBERS = {*EXACT, Family.FLOAT}
+MOMENTS = {Family.DATE, Family.TIMESTAMP, Family.INSTANT}
+TEXTS = {Family.TEXT, Family.UNTYPED, Family.NULL}
+
+
+@dataclass(frozen=True)
+class Kind:
+    family: Family
+    precision: int = 0
+    scale: int = 0
+    # PostgreSQL keeps a scale with each value. Where they can differ, `scale` is the largest.
+    scale_varies: bool = False
+    # The value, where it is untyped.
+    text: str = ""
+
+    @property
+    def whole_digits(self) -> int:
+        return self.precision - self.scale
+
+
+class Value(NamedTuple):
+    node: exp.Expr
+    kind: Kind
+
+    @property
+    def family(self) -> Family:
+        return self.kind.family
+
+
+INTEGER, BIGINT = Kind(Family.INTEGER, 10), Kind(Family.INTEGER, 20)
+FLOAT, TEXT, BOOLEAN = Kind(Family.FLOAT), Kind(Family.TEXT), Kind(Family.BOOLEAN)
+DATE, TIMESTAMP, INSTANT = Kind(Family.DATE), Kind(Family.TIMESTAMP), Kind(Family.INSTANT)
+_STORED = {
+    r"U?TINYINT": Kind(Family.INTEGER, 3),
+    r"U?SMALLINT": Kind(Family.INTEGER, 5),
+    r"U?INTEGER": INTEGER,
+    r"U?(BIG|HUGE)INT": BIGINT,
+    r"DOUBLE": FLOAT,
+    r"FLOAT": Kind(Family.FLOAT, 7),
+    r"VARCHAR": TEXT,
+    r"BOOLEAN": BOOLEAN,
+    r"DATE": DATE,
+    r"TIMESTAMP(_\w+)?": TIMESTAMP,
+    r"TIMESTAMP WITH TIME ZONE": INSTANT,
+}
+
+
+def stored_kind(duckdb_type: str) -> Kind:
+    if found := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", duckdb_type):
+        # A bare `numeric` is exported at the greatest width.
+        return Kind(Family.DECIMAL, int(found[1]), int(found[2]), scale_varies=int(found[1]) == MAX_DIGITS)
+    return next((kind for name, kind in _STORED.items() if re.fullmatch(name, duckdb_type)), Kind(Family.OTHER))
+
+
+def numeral(text: str) -> tuple[str, Kind] | None:
+    """A number's plain spelling and its exact type."""
+    if not _NUMERAL.fullmatch(text):
+        return None
+    plain = format(Decimal(text), "f")
+    whole, _, fraction = plain.lstrip("-0").partition(".")
+    if len(whole) + len(fraction) >= MAX_DIGITS:
+        return None
+    is_whole = text.strip().lstrip("+-").isdecimal() and abs(int(plain)) < 2**63
+    return plain, Kind(Family.INTEGER if is_whole else Family.DECIMAL, len(whole + fraction) or 1, len(fraction))
+
+
+def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:
+    """DuckDB SQL, with copies of the parts in place of their names."""
+    nodes = {name: part.node if isinstance(part, Value) else part for name, part in parts.items()}
+    tree = exp.Paren(this=_parsed(template).copy())
+    slots = [column for column in tree.find_all(exp.Column) if column.name in nodes]
+    sizes = {name: sum(1 for _ in node.walk()) for name, node in nodes.items()}
+    if sum(sizes[slot.name] for slot in slots) > MAX_BUILT_NODES:
+        raise Declined("An expression in the SQL is too intricate to translate. Split it over several CTEs.")
+    for slot in slots:
+        part = nodes[slot.name].copy()
+        is_operand = isinstance(slot.parent, exp.Binary | exp.Neg | exp.Not)
+        slot.replace(enclosed(part) if is_operand else part)
+    result: exp.Expr = tree.this.pop()
+    return result
+
+
+def enclosed(node: exp.Expr) -> exp.Expr:
+    return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Predicate | exp.Not | exp.Neg) else node
+
+
+def as_decimal(value: Value | exp.Expr, scale: int, precision: int = MAX_DIGITS) -> exp.Expr:
+    if not 0 <= scale <= precision:
+        raise too_wide()
+    return built(f"CAST(x AS DECIMAL({precision}, {scale}))", x=value)
+
+
+def select_over(query: exp.Expr, outputs: list[exp.Expr]) -> None:
+    """Puts in the query's place a selection from it, in which its columns are c0, c1…"""
+    outer = exp.Select(expressions=outputs)
+    query.replace(outer)
+    columns = [exp.to_identifier(f"c{n}") for n in range(len(outputs))]
+    alias = exp.TableAlias(this=exp.to_identifier("widened"), columns=columns)
+    outer.set("from_", exp.From(this=exp.Subquery(this=query, alias=alias)))
+
+
+def too_wide() -> Declined:
+    return Declined(f"A value in the SQL needs more than the {MAX_DIGITS} digits that a replay has. Round it earlier.")
+
+
+@lru_cache(maxsize=1000)
+def _parsed(template: str) -> exp.Expr:
+    return sqlglot.parse_one(template, "duckdb")

@@ -1,0 +1,61 @@
+"""Where the engine finds snapshots, and keeps the files that it works out from them."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Protocol
+
+from tieout_engine.digests import file_sha256
+
+
+class Store(Protocol):
+    def path_of(self, name: str) -> Path:
+        """Returns the file of a snapshot, or of item records, by its `sha256:` name."""
+
+    def is_intact(self, name: str) -> bool:
+        """Returns whether that file is there, and still has its hash."""
+
+    def derived_path(self, digest: str) -> Path:
+        """Returns the place of a Parquet file that was worked out from others. It may not exist yet."""
+
+    def publish(self, draft: Path, path: Path) -> None:
+        """Moves a finished file to a place that `derived_path` gave."""
+
+    def scratch_folder(self) -> AbstractContextManager[Path]:
+        """Gives an empty folder for the length of a block."""
+
+
+def copy_of(name: str, how: str) -> str:
+    """Returns the digest for a stored file in another form. It starts with the file's hash, to keep them together."""
+    return f"{name.removeprefix('sha256:')}-{how[:32]}"
+
+
+class FolderStore:
+    """A store in one folder, for work that needs no server."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(self, file: Path) -> str:
+        """Moves a file into the store, and returns its name."""
+        name = f"sha256:{file_sha256(file)}"
+        self.publish(file, self.path_of(name))
+        return name
+
+    def path_of(self, name: str) -> Path:
+        return self.folder / Path(name.removeprefix("sha256:")).name  # a name from a pack must not lead elsewhere
+
+    def is_intact(self, name: str) -> bool:
+        return (path := self.path_of(name)).is_file() and name == f"sha256:{file_sha256(path)}"
+
+    def derived_path(self, digest: str) -> Path:
+        return self.path_of(f"{digest}.parquet")
+
+    def publish(self, draft: Path, path: Path) -> None:
+        draft.replace(path)
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            yield Path(folder)

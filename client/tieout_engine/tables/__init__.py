@@ -1,0 +1,1 @@
+"""Opens snapshots as typed rows."""

@@ -1,0 +1,101 @@
+"""A snapshot as typed rows. A row is its snapshot and its number in the file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from cachetools import LRUCache, cached
+
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.errors import BadInput
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tables.conversion import Misfit, as_parquet
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table
+from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.workspace import Workspace, on_failure
+
+# Starts the name of a result that Tieout worked out itself, where a snapshot's name would stand.
+DERIVED = "derived:"
+
+
+class UnreadableCsv(Unproven):
+    def __init__(self, reason: str, problem: BadInput) -> None:
+        super().__init__(reason, detail=str(problem))
+        # Unlike the detail, it says nothing of any value.
+        self.cause = problem.without_form if isinstance(problem, Misfit) else problem.message
+
+
+@dataclass(frozen=True)
+class Content:
+    path: Path
+    names: list[str]
+    types: list[str]
+    # A CSV for which no type was declared, so that every column is text.
+    is_untyped: bool
+
+    @property
+    def relation(self) -> str:
+        """With the columns as c0, c1… and the row's number as _row, so that no name of the file's can clash."""
+        columns = ", ".join(f"{values.name(name)} AS c{number}" for number, name in enumerate(self.names))
+        return f"(SELECT {columns}, file_row_number AS _row FROM {parquet(self.path)})"
+
+    def position(self, column: str) -> int | None:
+        return next((number for number, name in enumerate(self.names) if folded(name) == folded(column)), None)
+
+    def positions(self, columns: set[str]) -> list[int]:
+        """Of those that it has, in the file's order. The names are folded."""
+        return [number for number, name in enumerate(self.names) if folded(name) in columns]
+
+
+def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Content:
+    """Raises Unproven, with what is needed, if the rows cannot be read."""
+    name = quoted(table.name)
+    if not table.snapshot:
+        raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
+    if table.has_expired:
+        raise Unproven(f"The snapshot of {name} has expired. Upload it again, if there is a copy.")
+    if not table.is_stored:
+        raise Unproven(f"The snapshot of {name} has not been uploaded.")
+    is_derived = table.snapshot.startswith(DERIVED)
+    if verify and not is_derived and not space.store.is_intact(table.snapshot):
+        reason = f"The stored snapshot of {name} is missing or no longer has its hash. Upload it again."
+        raise Unproven(reason, status=Status.BROKEN)
+    unreadable = f"The snapshot of {name} cannot be read."
+    path = (
+        space.store.derived_path(table.snapshot.removeprefix(DERIVED))
+        if is_derived
+        else space.store.path_of(table.snapshot)
+    )
+    is_csv = not is_parquet(path)
+    with on_failure(unreadable):
+        try:
+            path = as_parquet(table, space) if is_csv else path
+        except BadInput as problem:
+            raise UnreadableCsv(unreadable, problem) from problem
+        is_as_named = verify and not is_derived and not is_csv
+        columns = _columns_of_intact(table.snapshot, path, space) if is_as_named else _columns(path, space)
+    is_untyped = is_csv and not any(field.type for field in table.fields)
+    content = Content(path, [name for name, _ in columns], [kind for _, kind in columns], is_untyped)
+    if content.position("file_row_number") is not None:
+        raise Unproven(f"The snapshot of {name} has a column named file_row_number, which hides the rows' own numbers.")
+    return content
+
+
+def _columns(path: Path, space: Workspace) -> list[tuple[str, str]]:
+    space.open(files=[path])
+    return space.columns(f"SELECT * FROM {parquet(path)}")
+
+
+@cached(LRUCache(256), key=lambda snapshot, path, space: snapshot, lock=Lock())
+def _columns_of_intact(snapshot: str, path: Path, space: Workspace) -> list[tuple[str, str]]:
+    """The same bytes have the same columns, and asking takes a session of its own."""
+    return _columns(path, space)
+
+
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        start = file.read(64)
+    # A CSV's first column could be named PAR1, but it would not be followed by binary.
+    return start.startswith(b"PAR1") and any(byte < 9 or 13 < byte < 32 for byte in start)

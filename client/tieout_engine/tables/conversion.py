@@ -1,0 +1,148 @@
+"""Converts a CSV snapshot to Parquet, once, by its declared schema. A value that does not fit is never made to."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tieout_engine.backends import values
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, read_csv
+from tieout_engine.formats.written.conventions import Clocks, Column, Doubt, Moments, Numbers
+from tieout_engine.store import copy_of
+from tieout_engine.tables.csv_types import CsvType, type_named
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table
+from tieout_engine.workspace import Workspace
+
+# Part of the converted file's name. Raise it when a CSV would come out differently.
+CONVERSION = 3
+_LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
+
+Rows = Iterable[tuple[int, list[str]]]
+
+
+class Misfit(BadInput):
+    """Its message has the value's form, which is for those who may see rows. `without_form` is for anyone."""
+
+    def __init__(self, place: str, form: str, advice: str) -> None:
+        super().__init__(f"{place} has the form {quoted(form)}, which {advice}")
+        self.without_form = f"{place} {advice}"
+
+
+def conversion_of(table: Table) -> str:
+    return copy_of(table.snapshot, digest_of("csv", CONVERSION, table.fields))
+
+
+def as_parquet(table: Table, space: Workspace) -> Path:
+    """Raises BadInput, naming the line, the column and the value's form."""
+    converted = space.store.derived_path(conversion_of(table))
+    if converted.exists():
+        return converted
+    tidy, declared = space.new_file(".csv"), dict(table.fields)
+    with read_csv(space.store.path_of(table.snapshot), [field.name for field in table.fields]) as source:
+        _write(tidy, source.rows)
+    types = {n: kind for n, name in enumerate(source.columns) if (kind := type_named(declared.get(name, "")))}
+
+    space.open_afresh()
+    text = _Text(table, tidy, source.columns, types, source.separator, space)
+    text.make_plain()
+    typed = (
+        f"{types[n].cast(f'c{n}') if n in types else f'c{n}'} AS {values.name(name)}"
+        for n, name in enumerate(text.names)
+    )
+    space.store.publish(space.file(f"SELECT {', '.join(typed)} FROM {text.relation} ORDER BY line"), converted)
+    tidy.unlink()
+    return converted
+
+
+def _write(path: Path, rows: Rows) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([line, *fields] for line, fields in rows)
+
+
+@dataclass
+class _Text:
+    """The snapshot's rows as text, in a file of one dialect. Columns go by their number."""
+
+    table: Table
+    path: Path
+    names: list[str]
+    types: dict[int, CsvType]
+    separator: str
+    space: Workspace
+
+    @property
+    def relation(self) -> str:
+        columns = ", ".join(["'line': 'BIGINT'", *(f"'c{n}': 'VARCHAR'" for n in range(len(self.names)))])
+        dialect = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = false, auto_detect = false"""
+        limit = f"max_line_size = {8 * MAX_LINE_LENGTH}"
+        return f"read_csv({values.literal(self.path)}, columns = {{{columns}}}, {dialect}, {limit})"
+
+    def make_plain(self) -> None:
+        """A clean file costs one query. Only the columns that are not plain are looked at in Python."""
+        if not self.types:
+            return
+        unplain, like_thousands = self._survey()
+        columns = {n: column for n in unplain if (column := self._column(n))}
+        for line, fields in self._rows() if columns else ():
+            for n, column in columns.items():
+                column.see(line, fields[n].strip())
+        for n, column in columns.items():
+            if column.doubt:
+                raise self._misfit(n, column.doubt)
+        # Plain, 1.250 is a fraction. It is doubted only in a file that may have been saved with decimal commas.
+        is_suspect = self.separator in ";\t" or any(each.possible == {"comma"} for each in columns.values())
+        for n, line in like_thousands.items():
+            if n not in unplain and (is_suspect or (self.types[n].decimals or 0) < 3):
+                raise self._misfit(n, Doubt(line, self._value(n, line), Numbers.two_meanings))
+        if columns:
+            _write(self.path, self._respelled(columns))
+            unplain, _ = self._survey()
+        if unplain:
+            n = min(unplain, key=unplain.__getitem__)
+            reason = f"does not fit its declared type {self.types[n].sql}."
+            raise self._misfit(n, Doubt(unplain[n], self._value(n, unplain[n]), reason))
+
+    def _survey(self) -> tuple[dict[int, int], dict[int, int]]:
+        """By column: the first line that is not plain, and the first with a point if each could part thousands."""
+        measures = []
+        for n, kind in self.types.items():
+            with_point, like = f"contains(c{n}, '.')", f"regexp_full_match(c{n}, '{_LIKE_THOUSANDS}')"
+            first = f"min(CASE WHEN NOT {with_point} THEN NULL WHEN {like} THEN line WHEN c{n} IS NOT NULL THEN 0 END)"
+            measures += [
+                f"min(CASE WHEN {kind.is_misfit(f'c{n}')} THEN line END)",
+                "0" if kind.decimals is None else first,
+            ]
+        lines = self.space.row(f"SELECT {', '.join(measures)} FROM {self.relation}")
+        unplain, like_thousands = (
+            {n: int(line) for n, line in zip(self.types, lines[start::2], strict=True) if line} for start in (0, 1)
+        )
+        return unplain, like_thousands
+
+    def _column(self, n: int) -> Column | None:
+        kind = self.types[n]
+        if kind.decimals is not None:
+            return Numbers(kind.decimals, is_comma_separated=self.separator == ",")
+        return None if kind.sql == "BOOLEAN" else Clocks() if kind.sql == "TIME" else Moments()
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        with read_csv(
+            self.space.store.path_of(self.table.snapshot), [field.name for field in self.table.fields]
+        ) as source:
+            yield from source.rows
+
+    def _respelled(self, columns: dict[int, Column]) -> Rows:
+        for line, fields in self._rows():
+            for n, column in columns.items():
+                fields[n] = column.respell(text := fields[n].strip()) or text
+            yield line, fields
+
+    def _value(self, n: int, line: int) -> str:
+        """As the file has it."""
+        return next(fields[n] for number, fields in self._rows() if number == line)
+
+    def _misfit(self, n: int, doubt: Doubt) -> Misfit:
+        advice = f"{doubt.reason} Write the column like {self.types[n].example}, or declare another type."
+        return Misfit(f"On line {doubt.line:,}, {quoted(self.names[n])}", values.form_of(doubt.text), advice)

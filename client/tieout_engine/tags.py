@@ -1,0 +1,23 @@
+"""The tags that mean something to Tieout."""
+
+from msgspec import Struct
+
+from tieout_engine.choices import Choices
+
+
+class TagKey(Choices):
+    SYSTEM_OF_RECORD = "system_of_record", "System of record: traces end here"
+    EXPORT_OF = "export_of", "Export that stands in for another dataset"
+    REFERENCE = "reference", "Mapping table: new content needs review"
+    SCOPE = "regulatory_scope", "In regulatory scope"
+    ROW_KEY = "row_key", "Column that identifies a row"
+    AMOUNT = "amount", "Column that holds money"
+    OCCURRED_AT = "occurred_at", "Column with the time of the transaction"
+    PII = "pii", "Column with personal data"
+
+
+class HeldTag(Struct, frozen=True):
+    key: str
+    field: str
+    value: str
+    declared_by: str

@@ -1,0 +1,1 @@
+"""Follows a cell through one query, to the rows that it came from."""

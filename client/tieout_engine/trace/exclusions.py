@@ -1,0 +1,130 @@
+"""The rows that a hop read and left out of its output, each with the condition that excluded it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from tieout_engine.backends import values
+from tieout_engine.hops.opening import open_hop
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.sql.blocks import Block, Group, Scan, Select, Union, Windowed
+from tieout_engine.sql.expressions import RANKINGS, conjuncts, function_of, shown
+from tieout_engine.tables.contents import Content, open_content
+from tieout_engine.tags import TagKey
+from tieout_engine.text import shortened
+from tieout_engine.trace.answers import key_of, time_of
+from tieout_engine.trace.forward import ROW, Evaluation, as_sql
+from tieout_engine.traces import Table, Trace
+from tieout_engine.workspace import Workspace, on_failure
+
+_NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS contribution, '' AS condition LIMIT 0"
+
+
+def left_out(trace: Trace, key: str, space: Workspace) -> str:
+    """The digest of a derived file: an answer's columns, and `condition`. Raises Unproven unless the hop holds."""
+    recorded = trace.tables[key].hop
+    assert recorded
+    with on_failure("The rows left out could not be worked out."):
+        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        hop.test(space)
+        parts = []
+        if isinstance(hop, SqlHop):  # one without SQL holds only if it loses no row
+            for scan, fates in _Fates(hop.forward).of_inputs():
+                source = recorded.reads[scan.input].table
+                parts.append(_listed(source, trace.tables[source], hop.inputs[scan.input], fates))
+        draft = space.file(f"FROM ({' UNION ALL '.join(parts) or _NO_ROWS}) ORDER BY source, _row")
+        return space.keep(draft)
+
+
+def _listed(source: str, table: Table, content: Content, fates: str) -> str:
+    amounts = [n for n in content.positions(table.tagged(TagKey.AMOUNT)) if values.is_number(content.types[n])]
+    is_shown = len(amounts) == 1 and not table.is_personal(content.names[amounts[0]])
+    amount = f"TRY_CAST(CAST(c{amounts[0]} AS VARCHAR) AS DECIMAL(38, 10))" if is_shown else "NULL::DECIMAL(38, 10)"
+    return (
+        f"SELECT {values.literal(source)} AS source, _row, {key_of(table, content)} AS key, "
+        f"{time_of(table, content)} AS occurred_at, {amount} AS contribution, condition "
+        f"FROM {fates} JOIN {content.relation} USING (_row) WHERE condition <> ''"
+    )
+
+
+class _Fates:
+    """For each block's rows, (_row, stage, condition): what stopped the row, or '' if it reaches the result.
+
+    A row that takes several paths has the fate of the one that gets furthest.
+    """
+
+    def __init__(self, forward: Evaluation) -> None:
+        self.forward, self.relations = forward, forward.relations
+        self.paths: dict[Block, list[str]] = defaultdict(list)
+        self.stage = 0  # counts back from the result
+
+    def of_inputs(self) -> Iterator[tuple[Scan, str]]:
+        plan = self.forward.plan
+        self.paths[plan.result].append(f"SELECT _row, 0 AS stage, '' AS condition FROM {self.relations[plan.result]}")
+        for block in (block for block in reversed(plan.blocks) if self.paths[block]):
+            fates = self.forward.space.table(
+                "SELECT _row, min(stage) AS stage, arg_min(condition, stage) AS condition "
+                f"FROM ({' UNION ALL '.join(self.paths[block])}) t(_row, stage, condition) GROUP BY _row"
+            )
+            if isinstance(block, Scan):
+                yield block, fates
+            else:
+                self._pass_back(block, f"{fates} JOIN {self.relations[block]} b USING (_row)")
+
+    def _pass_back(self, block: Block, rows: str) -> None:
+        match block:
+            case Select():
+                for number, source in enumerate(block.sources):
+                    self.paths[source.block].append(f"SELECT _from{number}, stage, condition FROM {rows}")
+                self._add_drops(block)
+            case Group():
+                same = values.all_same([f"b.c{n}" for n in block.keys], [f"m.c{n}" for n in block.keys])
+                members = f"{rows} JOIN {self.relations[block.members]} m ON {same}"
+                self.paths[block.members].append(f"SELECT m._row, stage, condition FROM {members}")
+            case Windowed():
+                # A row that is filtered out afterwards may still be in another row's running sum.
+                shares_values = any(each and not isinstance(function_of(each), RANKINGS) for each in block.windows)
+                fate = "0, ''" if shares_values else "stage, condition"
+                self.paths[block.members].append(f"SELECT _from0, {fate} FROM {rows}")
+            case Union():
+                for number, branch in enumerate(block.branches):
+                    self.paths[branch].append(f"SELECT _from0, stage, condition FROM {rows} WHERE _branch = {number}")
+
+    def _add_drops(self, select: Select) -> None:
+        """A row that is there before a step, and gets no further, was stopped by that step."""
+        for joined, conditions, label in reversed(list(_steps(select))):
+            self.stage += 1
+            where = " AND ".join(f"({as_sql(each)})" for each in conditions) or "TRUE"
+            fate = f"{self.stage}, {values.literal(shortened(label, 500))}"
+            rows = f"{self.forward.joined(select.sources[:joined])} WHERE {where}"
+            for source in select.sources[:joined]:
+                query = (
+                    f"{self.forward.lookups(select)}SELECT DISTINCT {values.name(source.alias)}.{ROW}, {fate} {rows}"
+                )
+                self.paths[source.block].append(f"({query})")
+            for waiting in select.sources[joined : joined + 1] if not _has_product(select) else select.sources[joined:]:
+                self.paths[waiting.block].append(f"SELECT _row, {fate} FROM {self.relations[waiting.block]}")
+
+
+def _has_product(select: Select) -> bool:
+    return any(source.join and not source.join.side and not source.join.args.get("on") for source in select.sources)
+
+
+def _steps(select: Select) -> Iterator[tuple[int, list[exp.Expr], str]]:
+    """Each way to drop a row, in order: how many sources are joined before it, what has held so far, and its text."""
+    filters, held = conjuncts(select.where), []
+    if _has_product(select):
+        # Its joins are in the WHERE, and without them all there would be a product too large to list.
+        held = [each for each in filters if len({column.table for column in each.find_all(exp.Column)}) > 1]
+        joins = [source.join.args["on"] for source in select.sources if source.join and source.join.args.get("on")]
+        yield 0, [], f"No match on {' AND '.join(map(shown, joins + held)) or 'an empty table'}"
+    else:
+        for number, source in enumerate(select.sources):
+            if source.join:
+                yield number, [], f"No match on {shown(source.join.args.get('on') or exp.true())}"
+    for condition in (each for each in filters if each not in held):
+        yield len(select.sources), list(held), shown(condition)
+        held.append(condition)
+    if select.qualify is not None:
+        yield len(select.sources), held, shown(select.qualify)

@@ -1,0 +1,147 @@
+"""How much each row counts toward each cell: a relation of (cell, _row, weight).
+
+A row that only goes into something that is not a sum, such as an average, has the weight 0.
+DuckDB silently drops decimals when it has to unify two wide types, so each relation carries its scale.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import NamedTuple, Self
+
+from tieout_engine import money
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.verdicts import Check
+from tieout_engine.workspace import Workspace
+
+# Stands for a column in which every row is worth 1, so that a count is a sum like any other.
+ROWS = -1
+# The two sides of cell N's ratio are followed as the cells N + SIDE and N + 2 × SIDE.
+SIDE = 1_000_000
+MAX_EXACT_SCALE, INEXACT_SCALE = 24, 18
+
+Value = tuple[str, str]  # SQL, and its type
+
+
+class Total(NamedTuple):
+    amount: Decimal = money.ZERO
+    # The sum without signs, and the number of rows. Between them they bound what floating point can lose.
+    gross: Decimal = money.ZERO
+    rows: int = 0
+
+
+Totals = dict[int, Total]
+
+
+@dataclass(frozen=True)
+class Weights:
+    query: str
+    scale: int = 0
+    # Whether a cell and a row appear together once at most, and whether floating point has had a hand in them.
+    is_unique: bool = True
+    is_inexact: bool = False
+
+    @classmethod
+    def added_up(cls, several: Sequence[Self]) -> Self:
+        """One entry for each cell and row, which is how a join's fan-out shows."""
+        if len(several) == 1 and several[0].is_unique:
+            return several[0]
+        scale = max(each.scale for each in several)
+        kind = f"DECIMAL(38, {scale})" if scale else "BIGINT"  # most weights are 1 or -1, and this is much quicker
+        parts = " UNION ALL ".join(
+            f"SELECT cell, _row, CAST(weight AS {kind}) AS weight FROM ({w.query})" for w in several
+        )
+        query = f"SELECT cell, _row, CAST(sum(weight) AS {kind}) AS weight FROM ({parts}) GROUP BY ALL"
+        return cls(query, scale, True, any(each.is_inexact for each in several))
+
+    def moved(self, query: str, *, is_unique: bool = True) -> Self:
+        """The same weights, on other rows."""
+        return replace(self, query=query, is_unique=is_unique and self.is_unique)
+
+    def multiplied(
+        self, row: str, rows: str, factors: Sequence[Value], divisors: Sequence[Value] = (), also: str = ""
+    ) -> Self:
+        """`rows` is a FROM clause with these weights in it. A value is not looked at where the weight is 0."""
+        readings = [values.as_decimal(*factor) for factor in factors]
+        scale = self.scale + sum(decimals for _, decimals in readings)
+        has_floats = any(values.is_float(kind) for _, kind in factors)
+        product = " * ".join(["weight", *(reading for reading, _ in readings)])
+        if is_inexact := bool(divisors or scale > MAX_EXACT_SCALE or (has_floats and len(factors) + self.scale > 1)):
+            product = " * ".join(f"CAST({sql} AS DOUBLE)" for sql in ("weight", *(sql for sql, _ in factors)))
+            product += "".join(f" / CAST({sql} AS DOUBLE)" for sql, _ in divisors)
+            product, scale = f"CAST(CAST({product} AS VARCHAR) AS DECIMAL(38, {INEXACT_SCALE}))", INEXACT_SCALE
+        if factors or divisors:
+            product = f"CASE WHEN weight <> 0 THEN {product} ELSE CAST(0 AS DECIMAL(38, {scale})) END"
+        query = f"SELECT cell, {row} AS _row, {product} AS weight{also} FROM {rows}"
+        return replace(self, query=query, scale=scale, is_inexact=self.is_inexact or is_inexact or has_floats)
+
+    def times(self, relation: str, column: int, types: Sequence[str]) -> Self:
+        """Each weight multiplied by its row's value in a column: its contribution."""
+        if column == ROWS:
+            return self
+        return self.multiplied(
+            "_row", f"({self.query}) JOIN {relation} r USING (_row)", [(f"r.c{column}", types[column])]
+        )
+
+    def zeroed(self) -> "Weights":
+        return Weights(f"SELECT cell, _row, 0 AS weight FROM ({self.query})", 0, self.is_unique)
+
+    def where(self, condition: str) -> Self:
+        return self.moved(f"SELECT * FROM ({self.query}) WHERE {condition}")
+
+    def in_file(self, space: Workspace) -> Self:
+        """So that it outlives the hop's database."""
+        return self.moved(f"SELECT * FROM {parquet(space.file(self.query, compressed=False))}")
+
+    def cells(self, space: Workspace) -> set[int]:
+        return {cell for (cell,) in space.rows(f"SELECT DISTINCT cell FROM ({self.query})")}
+
+    def totals(self, space: Workspace) -> Totals:
+        rows = space.rows(f"SELECT cell, sum(weight), sum(abs(weight)), count(*) FROM ({self.query}) GROUP BY cell")
+        return {cell: Total(Decimal(amount or 0), Decimal(gross or 0), count) for cell, amount, gross, count in rows}
+
+
+# By column, counted from the left.
+Demand = dict[int, Weights]
+
+
+def summed(several: Iterable[Totals]) -> Totals:
+    result: Totals = {}
+    for totals in several:
+        for cell, (amount, gross, rows) in totals.items():
+            old = result.get(cell, Total())
+            result[cell] = Total(money.total([old.amount, amount]), money.total([old.gross, gross]), old.rows + rows)
+    return result
+
+
+@dataclass
+class Passage:
+    """What came of taking weights back across one hop."""
+
+    # By the input's index.
+    inputs: dict[int, Demand] = field(default_factory=dict)
+    rounding: Totals = field(default_factory=dict)
+    constants: Totals = field(default_factory=dict)
+    # The value of what is not a sum, and why it is not; and minus the value of each side of a ratio.
+    opaque: Totals = field(default_factory=dict)
+    not_sums: dict[int, str] = field(default_factory=dict)
+    sides: Totals = field(default_factory=dict)
+    # The cells that reach an amount written into the SQL with the weight 0, as they do through what is not a sum.
+    weightless_constants: set[int] = field(default_factory=set)
+    is_inexact: bool = False
+    # The cells whose rows cannot be followed any further, and why.
+    stopped: dict[int, str] = field(default_factory=dict)
+    failed: dict[Check, set[int]] = field(default_factory=dict)
+    notes: dict[int, list[str]] = field(default_factory=dict)
+
+    def stop(self, cells: Iterable[int], reason: str) -> None:
+        for cell in cells:
+            self.stopped.setdefault(cell % SIDE, reason)
+
+    def fail(self, check: Check, cells: Iterable[int]) -> None:
+        self.failed.setdefault(check, set()).update(cell % SIDE for cell in cells)
+
+    def note(self, cells: Iterable[int], remark: str) -> None:
+        for cell in cells:
+            self.notes.setdefault(cell % SIDE, []).append(remark)

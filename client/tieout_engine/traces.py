@@ -1,0 +1,145 @@
+"""A trace: the runs behind a line, as plain data. Filings keep it and signatures bind to it, so no field is renamed."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from tieout_engine.names import Field
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import HeldTag, TagKey
+
+MAX_HOPS = 1000
+
+
+class Ending(StrEnum):
+    SYSTEM_OF_RECORD = "system_of_record"
+    EXPORT = "export"  # stands in for an original that it has not been reconciled with
+    UNCONFIRMED = "unconfirmed"  # no job writes it, and nobody has called it a system of record
+    GAP = "gap"  # it has a writer, and no run of it is known to have written this
+    LOOP = "loop"
+    TOO_LONG = "too_long"
+
+
+class Read(Struct):
+    table: str
+    # Linked by time, for want of a snapshot on one side.
+    is_inferred: bool = False
+    # The same bytes, from a run that cannot be the one that was read.
+    is_written_later: bool = False
+
+
+class Carried(Struct):
+    """A direct edge that a run without SQL stated."""
+
+    input: int
+    source: str
+    target: str
+    subtype: str
+
+    @property
+    def is_copy(self) -> bool:
+        return self.subtype in ("", "identity")
+
+
+class ItemRecords(Struct):
+    """What a run without SQL says of each item."""
+
+    pipeline_pk: int
+    pipeline_id: str
+    files: list[str]
+    # Each node, with the dataset that it names, if any.
+    sources: dict[str, str]
+    sinks: dict[str, str]
+    node_count: int
+    # Then a row that they lack is a contradiction. Otherwise they may be a sample.
+    is_said_to_be_whole: bool
+    # Why they cannot prove anything.
+    doubt: str
+
+
+class Declared(Struct, frozen=True):
+    """Something unusual that a version does on purpose, which a second person has approved."""
+
+    kind: Literal["constant", "period", "entity"]
+    # A constant's SQL, or the `dataset_key` of the input that is of another period or entity.
+    subject: str
+    # A constant's name, the other period's relation to the reader's, or the other entity.
+    value: str
+    reason: str
+    proposal_id: int
+    approved_by: str
+
+
+class Hop(Struct):
+    run_pk: int
+    run_id: str
+    job_pk: int
+    job_namespace: str
+    job: str
+    declared_version: str
+    fingerprint: str
+    parameters: dict[str, str]
+    sql: str
+    dialect: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    output_count: int
+    reads: list[Read] = []
+    carried: list[Carried] = []
+    conflicts: list[str] = []
+    is_manual: bool = False
+    items: ItemRecords | None = None
+    declared: list[Declared] = []
+
+
+class Table(Struct):
+    """A dataset at one moment, with the hop that wrote it or else the reason why the trace ends there."""
+
+    dataset_pk: int
+    dataset_key: str
+    namespace: str
+    name: str
+    snapshot: str
+    is_stored: bool
+    fields: list[Field]
+    tags: list[HeldTag]
+    hop: Hop | None = None
+    ending: Ending | None = None
+    # On a source, the reconciliation that bears on it. With a hop, the one that the hop is: it then has no run or job.
+    reconciliation_pk: int | None = None
+    # On a source, what reconciling it showed, or why that cannot be done.
+    completeness: str = ""
+    other_names: list[str] = []
+    # Why it is not stored, where it once was.
+    has_expired: bool = False
+
+    def tag(self, key: TagKey) -> HeldTag | None:
+        return next((tag for tag in self.tags if tag.key == key), None)
+
+    def is_named(self, name: str) -> bool:
+        """By a pipeline, which may leave out its schema or put its namespace first."""
+        names = [self.name, *self.other_names, f"{self.namespace}/{self.name}"]
+        return any(each == name or each.endswith(f".{name}") for each in names)
+
+    def is_personal(self, column: str) -> bool:
+        """A `pii` tag that names no column covers them all."""
+        return any(tag.key == TagKey.PII and folded(tag.field) in ("", folded(column)) for tag in self.tags)
+
+    def tagged(self, key: TagKey) -> set[str]:
+        """The columns with this tag, their names folded."""
+        return {folded(tag.field) for tag in self.tags if tag.key == key and tag.field}
+
+
+class Trace(Struct):
+    # Each table comes after those that it was made from.
+    tables: dict[str, Table] = {}
+
+    def behind(self, root: str) -> "Trace":
+        """The part that leads to one table."""
+        wanted = {root}
+        for key, table in reversed(self.tables.items()):
+            if key in wanted and table.hop:
+                wanted.update(read.table for read in table.hop.reads)
+        return Trace({key: table for key, table in self.tables.items() if key in wanted})

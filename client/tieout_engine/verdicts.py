@@ -1,0 +1,162 @@
+"""What testing a trace found. Plain data, so that a filing can keep it."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+
+from msgspec import Struct
+
+from tieout_engine.choices import Choices
+from tieout_engine.money import ZERO
+
+
+class Status(Choices):
+    """Weakest first."""
+
+    BROKEN = "broken"
+    PENDING = "pending"
+    RECORDED = "recorded"
+    PROVEN = "proven"
+
+
+def weakest(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=list(Status).index)
+
+
+class Check(Choices):
+    OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
+    KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
+    ITEMS = "items", "Item records account for every row, and what the line uses is copied or added up exactly"
+    TIES = "ties", "No tie in a ranking, a window or a limit chose the rows"
+    MEMBERS = "members", "The rows found going back are the ones that went in"
+    SUM = "sum", "The rows and the rounding add up to the amount"
+    NUDGE = "nudge", "With every amount moved a little, the SQL's result moves as the rows say that it will"
+
+
+class Fault(Choices):
+    """What is wrong with a hop, where something is known to be."""
+
+    LOGIC = "logic", "The recorded logic does not turn the inputs into the output"
+    INPUT = "input", "An input's stored snapshot is not the one recorded"
+    OUTPUT = "output", "The output's stored snapshot is not the one recorded"
+    NONDETERMINISM = "nondeterminism", "The logic can give another answer each time"
+    LIMIT = "limit", "The replay was stopped at a limit"
+
+
+class Verdict(Struct):
+    status: Status
+    reason: str = ""
+    # May quote the data, so it is shown only to those who can see rows.
+    detail: str = ""
+    fault: Fault | None = None
+    # A derived file with some of the rows that differ: `found_in`, then the output's columns as text.
+    differences: str | None = None
+
+
+class Unproven(Exception):
+    """Ends the testing of a hop or a table."""
+
+    def __init__(
+        self,
+        reason: str,
+        *,
+        detail: str = "",
+        status: Status = Status.RECORDED,
+        fault: Fault | None = None,
+        differences: str | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.verdict = Verdict(status, reason, detail, fault, differences)
+
+
+class Constant(Struct):
+    """An amount in a hop's SQL that reaches a cell, and comes from no row."""
+
+    # The piece of SQL, by which a version declares it.
+    sql: str
+    # What it adds to the cell. None where it goes into something that is not a sum, such as a ratio or a rate.
+    amount: Decimal | None
+    # How many rows or groups it applied to.
+    rows: int
+    # What else would prove the line, apart from declaring it.
+    advice: str = ""
+
+
+class HopProof(Struct):
+    """One hop, as it bears on one cell."""
+
+    verdict: Verdict
+    # Those that were run, and whether each held.
+    checks: dict[Check, bool] = {}
+    carries_amount: bool = False
+    rounding: Decimal = ZERO
+    notes: list[str] = []
+    # What the proof takes for granted, each as a sentence.
+    assumptions: list[str] = []
+    constants: list[Constant] = []
+    # By output column: why a line that depends on that column is not proven.
+    doubts: dict[str, Verdict] = {}
+    # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.
+    tested: Verdict | None = None
+
+    @property
+    def checks_in_words(self) -> list[tuple[str, bool]]:
+        return [(check.label, self.checks[check]) for check in Check if check in self.checks]
+
+
+class SourceProof(Struct):
+    """Where a trace ends."""
+
+    verdict: Verdict
+    rows: int = 0
+    amount: Decimal = ZERO
+    assumptions: list[str] = []
+    # How many values of its declared key are in more than one row.
+    repeated_keys: int = 0
+
+
+class Side(Struct):
+    """The numerator or the denominator of a ratio, with its own rows."""
+
+    name: str
+    total: Decimal | None
+    answer: str
+
+
+class Reach(Struct):
+    rows: int
+    amount: Decimal
+
+
+class CellProof(Struct):
+    # Of the cell itself, apart from its hops and sources.
+    verdict: Verdict
+    computed: Decimal | None = None
+    is_blank: bool = False
+    hops: dict[str, HopProof] = {}
+    sources: dict[str, SourceProof] = {}
+    # The file of source rows. There is none unless all of them were reached.
+    answer: str | None = None
+    # Amounts written into the SQL, which come from no row.
+    constants: Decimal = ZERO
+    # Why the cell is not a sum of rows, if it is not. Its rows are then listed without contributions.
+    not_a_sum: str = ""
+    sides: list[Side] = []
+    # What floating point lost between the rows and the cell. It is always under half a cent.
+    drift: Decimal = ZERO
+    # Where there is no answer: the same file for the rows as far back as they could be followed. `reached` has their
+    # counts and totals by table, and some of those tables are not sources.
+    partial_answer: str | None = None
+    reached: dict[str, Reach] = {}
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        return [self.verdict, *(h.verdict for h in self.hops.values()), *(s.verdict for s in self.sources.values())]
+
+    @property
+    def assumptions(self) -> list[str]:
+        parts: list[HopProof | SourceProof] = [*self.hops.values(), *self.sources.values()]
+        return list(dict.fromkeys(each for part in parts for each in part.assumptions))
+
+    @property
+    def row_count(self) -> int:
+        return sum(source.rows for source in self.sources.values())

@@ -1,0 +1,122 @@
+"""Where a proof's queries run, and what a failed one means."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from tieout_engine.backends import values
+from tieout_engine.backends.base import Backend, LimitReached, Limits, QueryFailed
+from tieout_engine.backends.sandbox import Sandbox
+from tieout_engine.digests import file_sha256
+from tieout_engine.sql.parsing import Changeable, Declined
+from tieout_engine.store import Store
+from tieout_engine.text import shortened, storable
+from tieout_engine.verdicts import Fault, Unproven
+
+# DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
+_WITHOUT_VALUES = re.compile(r"(Binder|Catalog|Parser|Permission|IO) Error: .*")
+_FOLDERS = re.compile(r"""(?<=["'])/[^"']*/""")
+_BEFORE_A_VALUE = re.compile(
+    r"[A-Za-z ]* Error:( (Could not (convert|parse) string|Could not cast|Overflow in [a-z]+))?"
+)
+
+
+class Workspace:
+    """A backend and a store, with scratch space: a database for the hop in hand, and files that outlive it."""
+
+    def __init__(self, backend: Backend, store: Store, folder: Path) -> None:
+        self.backend, self.store, self.folder = backend, store, folder
+        self.open, self.shared = backend.open, folder / "shared"
+        self.shared.mkdir()
+        self._numbers = count()
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
+        return self.backend.rows(sql, parameters)
+
+    def row(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        [row] = self.rows(sql, parameters)
+        return row
+
+    def columns(self, query: str) -> list[tuple[str, str]]:
+        """Returns the names and types that a query gives, without running it."""
+        return [(name, kind) for name, kind, *_ in self.rows(f"DESCRIBE {query}")]
+
+    def keep(self, draft: Path) -> str:
+        """Publishes a derived file under the digest of its bytes, and returns that."""
+        self.store.publish(draft, self.store.derived_path(digest := file_sha256(draft)))
+        return digest
+
+    def open_afresh(self, files: Iterable[Path] = ()) -> None:
+        """A session on an empty database, which can read these files and those that pass from hop to hop."""
+        self.open(self.new_database(), files=files, folders=[self.shared])
+
+    def new_database(self) -> Path:
+        """Discards the one before."""
+        for old in self.folder.glob("_tieout_*.duckdb*"):
+            if old.is_file():
+                old.unlink()
+        return self.folder / f"{self.new_name()}.duckdb"
+
+    def new_name(self) -> str:
+        return f"_tieout_{next(self._numbers)}"
+
+    def new_file(self, suffix: str = ".parquet") -> Path:
+        return self.shared / (self.new_name() + suffix)
+
+    def table(self, query: str) -> str:
+        """It lasts as long as the session, in memory while there is room."""
+        name = self.new_name()
+        self.rows(f"CREATE TEMP TABLE {name} AS {query}")
+        return name
+
+    def file(self, query: str, *, compressed: bool = True) -> Path:
+        path = self.new_file()
+        options = "" if compressed else ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
+        self.rows(f"COPY ({query}) TO {values.literal(path)} (FORMAT parquet{options})")
+        return path
+
+    def count(self, query: str) -> int:
+        return int(self.row(f"SELECT count(*) FROM ({query})")[0])
+
+    def types(self, relation: str) -> dict[str, str]:
+        return dict(self.columns(f"SELECT * FROM {relation}"))
+
+
+@contextmanager
+def workspace(store: Store, limits: Limits) -> Iterator[Workspace]:
+    with store.scratch_folder() as folder, Sandbox(folder, limits) as backend:
+        yield Workspace(backend, store, folder)
+
+
+@contextmanager
+def on_failure(reason: str, *, retrying: tuple[type[Exception], ...] = (OSError,)) -> Iterator[None]:
+    """Turns a failure into Unproven, since it proves nothing either way. Those in `retrying` may pass, and go on up."""
+    try:
+        yield
+    except LimitReached as limit:
+        raise Unproven(f"{reason} {limit}", fault=Fault.LIMIT) from limit
+    except QueryFailed as failure:
+        message = _FOLDERS.sub("", str(failure).partition("\n")[0])
+        raise Unproven(reason, detail=shortened(storable(_without_values(message)), 400)) from failure
+    except Declined as declined:
+        raise Unproven(
+            str(declined), fault=Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
+        ) from declined
+    except Unproven:
+        raise
+    except retrying:
+        raise
+    except Exception as fault:  # trying again would fail again, and leave the line pending for ever
+        logging.getLogger(__name__).exception(reason)
+        raise Unproven(f"{reason} That is a fault in Tieout, and the log has the details.") from fault
+
+
+def _without_values(message: str) -> str:
+    if _WITHOUT_VALUES.match(message):
+        return message
+    start = _BEFORE_A_VALUE.match(message)
+    return f"{start[0] if start else 'DuckDB failed:'} … The rest may quote the data, and is left out."

@@ -1,0 +1,20 @@
+"""The engine's workspace on this server's store, within the limits in its settings."""
+
+from contextlib import AbstractContextManager
+
+from django.conf import settings
+from django.db import DatabaseError
+
+from lineage_app.snapshots import store
+from tieout_engine import workspace as engine
+from tieout_engine.backends.base import Limits
+
+
+def workspace() -> AbstractContextManager[engine.Workspace]:
+    limits = Limits(seconds=settings.TIEOUT_REPLAY_SECONDS, memory_mb=settings.TIEOUT_REPLAY_MEMORY_MB)
+    return engine.workspace(store, limits)
+
+
+def on_failure(reason: str) -> AbstractContextManager[None]:
+    """The engine's `on_failure`, for a block that also uses the database."""
+    return engine.on_failure(reason, retrying=(OSError, DatabaseError))
