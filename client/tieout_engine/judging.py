@@ -3,6 +3,7 @@
 from msgspec import structs
 
 from tieout_engine import money
+from tieout_engine.checks.periods import find_mismatches
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import MAX_HOPS, Ending, Table, Trace
@@ -20,16 +21,18 @@ _ENDINGS = {
 
 def judge(proof: CellProof, trace: Trace, cell: Cell) -> CellProof:
     """Returns the proof with the verdicts that follow from its trace. It can be given one that it has judged before."""
-    hops = {key: _judge_hop(hop, trace.tables[key]) for key, hop in proof.hops.items()}
+    mismatched = {each.table: each.reason for each in reversed(find_mismatches(trace, cell))}
+    hops = {key: _judge_hop(hop, trace.tables[key], mismatched.get(key)) for key, hop in proof.hops.items()}
     sources = {key: _judge_source(source, trace.tables[key]) for key, source in proof.sources.items()}
     return structs.replace(proof, hops=hops, sources=sources)
 
 
-def _judge_hop(proof: HopProof, table: Table) -> HopProof:
+def _judge_hop(proof: HopProof, table: Table, mismatch: str | None) -> HopProof:
     assert table.hop
     tested = proof.tested or proof.verdict
-    declared = {each.subject for each in table.hop.declared if each.kind == "constant"}
-    undeclared = [each for each in proof.constants if each.sql not in declared]
+    if mismatch and tested.status != Status.BROKEN:
+        return structs.replace(proof, verdict=Verdict(Status.BROKEN, mismatch), tested=tested)
+    undeclared = [each for each in proof.constants if not table.hop.declaration_of(each.sql)]
     if tested.status != Status.PROVEN or not undeclared:
         return structs.replace(proof, verdict=tested, tested=None)
     first = undeclared[0]

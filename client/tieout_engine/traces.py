@@ -21,6 +21,11 @@ class Ending(StrEnum):
     LOOP = "loop"
     TOO_LONG = "too_long"
 
+    @property
+    def is_source(self) -> bool:
+        """Whether nothing is known to lie behind the table, so that its rows are listed as source rows."""
+        return self in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
+
 
 class Read(Struct):
     table: str
@@ -92,6 +97,12 @@ class Hop(Struct):
     is_manual: bool = False
     items: ItemRecords | None = None
     declared: list[Declared] = []
+    # Set on a run that names no entity, where another run of its job does.
+    job_names_entities: bool = False
+
+    def declaration_of(self, constant: str) -> Declared | None:
+        """Returns the approved declaration of a constant, given the constant's SQL."""
+        return next((each for each in self.declared if (each.kind, each.subject) == ("constant", constant)), None)
 
 
 class Table(Struct):

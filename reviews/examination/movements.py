@@ -10,9 +10,9 @@ from reviews.examination import prior_logic, row_changes, studies
 from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Topic
 from reviews.examination.prior_logic import LogicChange, Position
 from reviews.filings import queries
-from reviews.filings.bridges import Kind
 from reviews.filings.models import FiledLine
 from tieout_engine import money
+from tieout_engine.bridges import Kind
 from tieout_engine.tags import TagKey
 from tieout_engine.verdicts import CellProof, Unproven
 

@@ -10,9 +10,9 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun, Run
-from reviews.filings import bridges, footing, pinning, queries, replaying
+from reviews.filings import footing, pinning, queries, replaying
 from reviews.filings.models import FiledLine, Filing, LaterProof, Proof
-from tieout_engine import money
+from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
 from tieout_engine.text import counted
 from tieout_engine.traces import Trace

@@ -12,10 +12,10 @@ from simple_history.models import HistoricalRecords
 from lineage_app.database.fields import MoneyField
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
-from reviews.filings.bridges import Adjusted, Kind, Part, bridge
 from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
 from tieout_engine import money
+from tieout_engine.bridges import Adjusted, Part, bridge, unexplained
 from tieout_engine.names import Name
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Status, Verdict
@@ -208,7 +208,7 @@ class Proof(models.Model):
 
     @property
     def unexplained(self) -> Decimal:
-        return money.total(part.amount for part in self.bridge if part.kind == Kind.UNEXPLAINED)
+        return unexplained(self.bridge)
 
     @property
     def adjusted_by(self) -> Decimal:

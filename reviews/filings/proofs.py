@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 from django.utils import timezone
 
-from reviews.filings.bridges import Adjusted, unexplained_in_words
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
+from tieout_engine.bridges import Adjusted, line_verdict
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import CellProof, Status, Verdict, weakest
+from tieout_engine.verdicts import CellProof, Status
 
 
 def open_to_evidence(line: FiledLine) -> Proof:
@@ -56,8 +56,5 @@ def take_adjustments(proof: Proof, adjustments: list[Any]) -> bool:
 
 
 def _judge(proof: Proof) -> None:
-    verdicts = proof.cell.verdicts
-    if amount := proof.unexplained:
-        verdicts = [*verdicts, Verdict(Status.BROKEN, unexplained_in_words(amount))]
-    proof.status = weakest(verdict.status for verdict in verdicts)
-    proof.reason = next(verdict.reason for verdict in verdicts if verdict.status == proof.status)
+    verdict = line_verdict(proof.cell, proof.bridge)
+    proof.status, proof.reason = verdict.status, verdict.reason

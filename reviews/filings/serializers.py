@@ -4,9 +4,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.web.api import AmountField, NameSerializer, TextField
-from reviews.filings.bridges import Kind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
 from reviews.proposals.serializers import ReasonSerializer
+from tieout_engine.bridges import Kind
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
 from tieout_engine.text import storable
@@ -155,7 +155,7 @@ class SourceSerializer(serializers.Serializer[Any]):
 
 
 class PartSerializer(serializers.Serializer[Any]):
-    kind = serializers.ChoiceField(Kind.choices)
+    kind = serializers.ChoiceField(Kind.choices())
     amount = AmountField()
     description = serializers.CharField()
 

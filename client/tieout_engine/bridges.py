@@ -1,19 +1,24 @@
-"""source rows + rounding + approved adjustments + untraced + unexplained = filed value."""
+"""Builds a line's bridge, and gives the line its status.
 
+source rows + declared constants + rounding + approved adjustments + untraced + unexplained = filed value
+"""
+
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db import models
 from msgspec import Struct
 
 from tieout_engine import money
-from tieout_engine.text import counted
+from tieout_engine.choices import Choices
+from tieout_engine.text import counted, quoted
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import CellProof, Status
+from tieout_engine.verdicts import CellProof, Status, Verdict, weakest
 
 
-class Kind(models.TextChoices):
+class Kind(Choices):
     SOURCE = "source"
+    CONSTANT = "constant"
     ROUNDING = "rounding"
     ADJUSTMENT = "adjustment"
     UNTRACED = "untraced"
@@ -49,9 +54,24 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adj
         description = f"Adjustment {each.proposal_id}, approved by {each.approved_by}: {each.reason}"
         parts.append(Part(Kind.ADJUSTMENT, each.amount, description, False, each.proposal_id))
     parts.append(Part(Kind.ROUNDING, money.difference(rounded, adjusted), f"Rounding to the nearest {unit}", False))
-    if unexplained := money.difference(filed, rounded):
-        parts.append(Part(Kind.UNEXPLAINED, unexplained, "Nothing explains this part of the filed value", False))
+    if rest := money.difference(filed, rounded):
+        parts.append(Part(Kind.UNEXPLAINED, rest, "Nothing explains this part of the filed value", False))
     return parts
+
+
+def line_verdict(cell: CellProof, parts: list[Part]) -> Verdict:
+    """Returns a line's status and the reason for it: the weakest of its proof's verdicts, and of its bridge."""
+    verdicts = cell.verdicts
+    if amount := unexplained(parts):
+        verdicts.append(Verdict(Status.BROKEN, unexplained_in_words(amount)))
+    if any(part.kind == Kind.UNTRACED for part in parts):
+        verdicts.append(Verdict(Status.RECORDED, "Part of the computed value cannot be traced to rows."))
+    status = weakest(verdict.status for verdict in verdicts)
+    return next(verdict for verdict in verdicts if verdict.status == status)
+
+
+def unexplained(parts: list[Part]) -> Decimal:
+    return money.total(part.amount for part in parts if part.kind == Kind.UNEXPLAINED)
 
 
 def unexplained_in_words(amount: Decimal) -> str:
@@ -61,7 +81,9 @@ def unexplained_in_words(amount: Decimal) -> str:
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
     if cell.answer is None:
         return [Part(Kind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]
-    written = [Part(Kind.UNTRACED, cell.constants, "Amounts written into the SQL")] if cell.constants else []
+    written = list(_constants(cell, trace))
+    if unlisted := money.difference(cell.constants, money.total(part.amount for part in written)):
+        written.append(Part(Kind.UNTRACED, unlisted, "Amounts written into the SQL"))
     if cell.not_a_sum:
         worked_out = money.difference(computed, cell.constants)
         return [
@@ -81,3 +103,19 @@ def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Pa
     if cell.drift:
         parts.append(Part(Kind.ROUNDING, cell.drift, "Lost to floating point"))
     return parts + written
+
+
+def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
+    """One that goes into a ratio or a rate has no amount of its own, and so no part."""
+    for key, proof in cell.hops.items():
+        hop = trace.tables[key].hop
+        assert hop
+        for constant in proof.constants:
+            if constant.amount is None:
+                continue
+            where = f"in {hop.job}, applied to {constant.rows:,} {'row or group' if constant.rows == 1 else 'rows or groups'}"
+            if declared := hop.declaration_of(constant.sql):
+                description = f"{declared.value}, approved by {declared.approved_by}, {where}"
+                yield Part(Kind.CONSTANT, constant.amount, description, proposal_id=declared.proposal_id)
+            else:
+                yield Part(Kind.UNTRACED, constant.amount, f"The undeclared constant {quoted(constant.sql)} {where}")

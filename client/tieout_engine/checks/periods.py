@@ -1,0 +1,177 @@
+"""Checks that every run behind a line is for the filing's period and entity, or for one that its reader declares."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import date
+from typing import Literal, NamedTuple
+
+from tieout_engine.choices import Choices
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.tables.cells import Cell
+from tieout_engine.text import quoted
+from tieout_engine.traces import Hop, Table, Trace
+
+
+class Relation(Choices):
+    """How the period of an input stands to that of the run which reads it. Quarters and years are the calendar's."""
+
+    PRIOR_QUARTER_END = "prior_quarter_end", "the prior quarter-end"
+    PRIOR_MONTH_END = "prior_month_end", "the prior month-end"
+    LAST_YEAR_END = "last_year_end", "the last year-end"
+    YEAR_EARLIER = "year_earlier", "a year earlier"
+    PRIOR_DAY = "prior_day", "the prior day"
+    EARLIER_IN_QUARTER = "earlier_in_quarter", "an earlier day of the same quarter"
+
+    def days(self, period: date) -> frozenset[date]:
+        """Returns the days that have this relation to a period: for 2026-09-30, the prior quarter-end is 2026-06-30."""
+        today, month = period.toordinal(), period.replace(day=1)
+        quarter = month.replace(month=period.month - (period.month - 1) % 3).toordinal()
+        match self:
+            case Relation.PRIOR_QUARTER_END:
+                found = [quarter - 1]
+            case Relation.PRIOR_MONTH_END:
+                found = [month.toordinal() - 1]
+            case Relation.LAST_YEAR_END:
+                found = [month.replace(month=1).toordinal() - 1]
+            case Relation.YEAR_EARLIER:
+                found = _a_year_before(period)
+            case Relation.PRIOR_DAY:
+                found = [today - 1]
+            case Relation.EARLIER_IN_QUARTER:
+                found = list(range(quarter, today))
+        return frozenset(date.fromordinal(day) for day in found if day > 0)
+
+
+def _a_year_before(period: date) -> list[int]:
+    """February's last day answers to February's last day, in a leap year too."""
+    if period.year == date.min.year:
+        return []
+    if period.month == 2 and period.day >= 28:
+        end = date(period.year - 1, 3, 1).toordinal() - 1
+        is_end = period.toordinal() + 1 == date(period.year, 3, 1).toordinal()
+        return [date(period.year - 1, 2, 28).toordinal(), *([end] if is_end else [])]
+    return [period.replace(year=period.year - 1).toordinal()]
+
+
+class Mismatch(NamedTuple):
+    # The table whose run is for another period or entity, and the one whose run read it, unless it is the line's own.
+    table: str
+    reader: str | None
+    kind: Literal["period", "entity"]
+    reason: str
+    # What the reader's version could declare to make the read honest: a relation or an entity. Empty if nothing would.
+    declarable: str = ""
+
+
+class _Expected(NamedTuple):
+    """What a run has to be for, on one path from the line."""
+
+    days: frozenset[date]
+    entities: frozenset[str]
+    # Behind an incremental table's earlier state, until a run says which period that state is of.
+    or_earlier: bool = False
+
+    def allows(self, day: date | None) -> bool:
+        return day is not None and (day in self.days or (self.or_earlier and any(day < each for each in self.days)))
+
+    @property
+    def period_in_words(self) -> str:
+        if not self.days:
+            return "a day that does not exist"
+        if self.or_earlier:
+            return f"{max(self.days)} or earlier"
+        return (
+            " or ".join(map(str, sorted(self.days))) if len(self.days) < 4 else f"{min(self.days)} to {max(self.days)}"
+        )
+
+
+def period_of(parameters: Mapping[str, str]) -> date | None:
+    """Returns the day that a run names, which may come with a time. None if it names none, or something else."""
+    stated = parameters.get(PERIOD, "")
+    with suppress(ValueError):
+        return date.fromisoformat(stated[:10] if stated[10:11] in ("T", " ") else stated)
+    return None
+
+
+def find_mismatches(trace: Trace, cell: Cell) -> list[Mismatch]:
+    """Returns the reads of another period or entity that nothing accounts for, from the line toward its sources."""
+    if cell.period is None or cell.table not in trace.tables:
+        return []
+    found: list[Mismatch] = []
+    # By table: each reader, with what it is for itself and what it expects. Dicts serve as sets that keep their order.
+    arrivals: dict[str, dict[tuple[str | None, _Expected, _Expected], None]] = defaultdict(dict)
+    filed = _Expected(frozenset([cell.period]), frozenset([cell.entity]))
+    arrivals[cell.table][None, filed, filed] = None
+    for key, table in reversed(trace.tables.items()):
+        if (hop := table.hop) is None:
+            continue
+        for reader, readers_own, expected in arrivals.pop(key, {}):
+            found += _compare(trace, key, reader, readers_own, expected)
+            own = _as_stated(hop, expected)
+            for read in hop.reads:
+                arrivals[read.table][key, own, _across(table, trace.tables[read.table], own)] = None
+    return list(dict.fromkeys(found))
+
+
+def _as_stated(hop: Hop, expected: _Expected) -> _Expected:
+    """What a run names replaces what was expected of it, so that one wrong read is reported once."""
+    if day := period_of(hop.parameters):
+        expected = expected._replace(days=frozenset([day]), or_earlier=False)
+    return expected._replace(entities=frozenset([hop.parameters[ENTITY]])) if ENTITY in hop.parameters else expected
+
+
+def _across(output: Table, source: Table, own: _Expected) -> _Expected:
+    """What is expected of an input. A declaration binds: an input declared as the prior quarter's has to be that."""
+    if relations := _declared(output, source, "period"):
+        known = [each for each in Relation if each in relations]
+        own = own._replace(days=frozenset().union(*(each.days(day) for each in known for day in own.days)))
+    elif _is_same_dataset(output, source):
+        own = own._replace(or_earlier=True)
+    return own._replace(entities=_declared(output, source, "entity") or own.entities)
+
+
+def _declared(output: Table, source: Table, kind: str) -> frozenset[str]:
+    assert output.hop
+    return frozenset(
+        each.value for each in output.hop.declared if (each.kind, each.subject) == (kind, source.dataset_key)
+    )
+
+
+def _is_same_dataset(one: Table, other: Table) -> bool:
+    return one.dataset_key == other.dataset_key or (one.name in other.other_names and other.name in one.other_names)
+
+
+def _compare(trace: Trace, key: str, reader: str | None, own: _Expected, expected: _Expected) -> Iterator[Mismatch]:
+    table = trace.tables[key]
+    assert table.hop
+    stated, day = table.hop.parameters, period_of(table.hop.parameters)
+
+    def mismatch(
+        kind: Literal["period", "entity"], was: str, wanted: str, value: str = "", label: str = ""
+    ) -> Mismatch:
+        if reader is None:
+            return Mismatch(key, None, kind, f"The run {was}, and the filing is for {quoted(wanted)}.")
+        return Mismatch(key, reader, kind, _reason(trace.tables[reader], table, kind, was, wanted, label), value)
+
+    if PERIOD in stated and not expected.allows(day):
+        fitting = (each for each in Relation if any(day in each.days(period) for period in own.days))
+        declarable = next(((each.value, each.label) for each in fitting), ())
+        yield mismatch("period", f"was for {PERIOD} {quoted(stated[PERIOD])}", expected.period_in_words, *declarable)
+    entity, entities = stated.get(ENTITY), " or ".join(sorted(expected.entities))
+    if entity is None and table.hop.job_names_entities:
+        yield mismatch("entity", f"named no {ENTITY}, although other runs of its job do", entities)
+    elif entity is not None and entity not in expected.entities:
+        yield mismatch("entity", f"was for {ENTITY} {quoted(entity)}", entities, entity, quoted(entity))
+
+
+def _reason(output: Table, source: Table, kind: str, was: str, wanted: str, declarable: str) -> str:
+    assert output.hop
+    assert source.hop
+    reader, writer = quoted(output.hop.job), quoted(source.hop.job)
+    why = ", as its version declares" if _declared(output, source, kind) else ""
+    reason = (
+        f"{reader} read {quoted(source.name)} from a run of {writer} that {was}. It needs one for {quoted(wanted)}{why}. "
+        f"Run {writer} for that {kind}, and then {reader} again."
+    )
+    return f"{reason} If the read is meant, declare that this input is for {declarable}." if declarable else reason
