@@ -18,7 +18,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 
-_NOT_VARIABLES = ("reporting_date", "entity", "time_zone")
+_NOT_VARIABLES = ("reporting_date", "entity", "time_zone", "session_time_zone")
 LOST_TAG = "It has lost its regulatory_scope tag. Put that back, or have a risk officer approve its removal from scope."
 GONE = "It writes {}, which is in regulatory scope, and no model here does. Put it back, or have its job retired."
 

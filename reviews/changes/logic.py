@@ -108,7 +108,8 @@ def logic_from(
     sql = without_secrets(sql) if sql.strip() else ""
     run = (not sql and last_run(job, declared_version=label)) or last_run(job)
     last = Logic.of_run(run) if run else Logic(job, label, "", "", [], [], {})
-    free = {name: value for name, value in last.parameters.items() if name in (PERIOD, ENTITY)}
+    fixed = fingerprint.fixed_parameters(last.parameters)
+    free = {name: value for name, value in last.parameters.items() if name not in fixed}
     logic = Logic(
         job=job,
         label=label,

@@ -122,3 +122,22 @@ def test_an_input_that_cannot_be_read_is_the_pipelines_own_error(offline, tmp_pa
     with pytest.raises(FileNotFoundError), offline.run("finance", "job", inputs=[Snapshot("n", "x", tmp_path / "x")]):
         pass
     assert spooled(offline) == []
+
+
+@pytest.mark.parametrize(
+    ("options", "stated"),
+    [
+        ({"sql": "SELECT 1", "time_zone": "UTC"}, {"session_time_zone": "UTC"}),
+        (
+            {"sql": "SELECT 1", "time_zone": "UTC", "parameters": {"time_zone": "Asia/Tokyo"}},
+            {"time_zone": "Asia/Tokyo"},
+        ),
+        ({"sql": "SELECT 1", "time_zone": ""}, {}),
+        ({"time_zone": "UTC"}, {}),
+    ],
+)
+def test_a_run_with_sql_says_that_its_session_is_in_utc_where_that_is_known(offline, options, stated):
+    with offline.run("finance", "copy", **options):
+        pass
+    sent = facet(spooled(offline)[-1]["run"], "executionParameters")["parameters"]
+    assert {each["key"]: each["value"] for each in sent} == stated

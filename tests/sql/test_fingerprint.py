@@ -16,6 +16,7 @@ def of(sql=SQL, inputs=(("db", "t"),), dialect="duckdb", **parameters):
         {"sql": f"-- tidied\n{SQL.replace(' ', '   ').lower()} /* done */;"},
         {"sql": SQL.replace("$reporting_date", "'2026-12-31'"), "reporting_date": "2026-12-31"},
         {"entity": "another"},
+        {"session_time_zone": "UTC"},
     ],
 )
 def test_layout_the_period_and_the_entity_are_no_change(same):
@@ -28,6 +29,8 @@ def test_layout_the_period_and_the_entity_are_no_change(same):
         {"sql": SQL.replace("'a'", "'A'")},
         {"sql": SQL.replace("'a'", "a")},
         {"sql": SQL.replace("<=", "<")},
+        {"session_time_zone": "Asia/Tokyo"},
+        {"time_zone": "UTC"},
         {"sql": SQL.replace("$reporting_date", "'2026-09-29'")},
         {"inputs": [("other", "t")]},
         {"dialect": "postgres"},

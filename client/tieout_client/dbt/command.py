@@ -109,7 +109,7 @@ class _Recording:
         if warehouse.kind not in SUPPORTED:
             raise ValueError(f"snapshots are taken on DuckDB and PostgreSQL, and this is {warehouse.kind}.")
         manifest = artifacts.read_manifest(warehouse.target / MANIFEST)
-        self.stated["parameters"] = warehouse.parameters()
+        self.stated["parameters"] = warehouse.parameters(manifest["nodes"].values())
         self.tables = scope.tables_in_scope(manifest, warehouse.namespace, also, self.destination)
         early = {key: node for key, node in self.tables.items() if _is_source(node) or _is_incremental(node)}
         self.stated["before"] = self._freeze(warehouse, early)

@@ -1,7 +1,7 @@
 """The warehouse, through dbt's own adapter, so that the profile means what it means to dbt."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -35,7 +35,7 @@ class Warehouse:
             return f"duckdb://{profile.path}"
         return f"postgres://{profile.host}:{profile.port}" if self.kind == "postgres" else ""
 
-    def parameters(self) -> dict[str, str]:
+    def parameters(self, nodes: Iterable[Node]) -> dict[str, str]:
         """Those that dbt's results leave out: the project's own period and entity, and the session's time zone."""
         config = self.adapter.config
         stated = config.vars.to_dict()
@@ -45,7 +45,16 @@ class Warehouse:
         }
         with self.adapter.connection_named("tieout"):
             zone = machine.zone_named(self.adapter.execute("SELECT current_setting('TimeZone')", fetch=True)[1][0][0])
-        return found | ({"time_zone": zone} if zone not in ("", "UTC") else {})
+        if zone == "UTC" and self._may_change_session(nodes):
+            return found
+        return found | machine.zone_parameter(zone)
+
+    def _may_change_session(self, nodes: Iterable[Node]) -> bool:
+        """Returns whether SQL runs ahead of a model's own, where it could set another time zone."""
+        projects = self.adapter.config.load_dependencies().values()
+        return any(project.on_run_start for project in projects) or any(
+            node["config"].get("pre-hook") or node["config"].get("sql_header") for node in nodes
+        )
 
     def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, Frozen]:
         """Those that exist, from one consistent read."""

@@ -47,6 +47,11 @@ def zone_named(name: str) -> str:
     return name if "/" in name and not name.startswith("/") else ""
 
 
+def zone_parameter(zone: str) -> dict[str, str]:
+    """Returns the run parameter that states a session's zone. UTC has its own, which the fingerprint leaves out."""
+    return {"session_time_zone" if zone == "UTC" else "time_zone": zone} if zone else {}
+
+
 @cache
 def _linked_zone() -> str:
     link = Path("/etc/localtime")

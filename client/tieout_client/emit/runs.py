@@ -13,7 +13,7 @@ from types import TracebackType
 from typing import Self
 
 from tieout_client import context
-from tieout_client.emit import events
+from tieout_client.emit import events, machine
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.snapshots import Frozen, Snapshot, freeze, unfrozen
 from tieout_client.emit.spool import Kind
@@ -126,8 +126,8 @@ class Run:
 
     def _emit(self, kind: str, error: str = "") -> None:
         logic = self._logic
-        # A replay takes its zone from this parameter, and is in UTC without it.
-        zone = {"time_zone": logic.time_zone} if logic.sql and logic.time_zone not in ("", "UTC") else {}
+        is_stated = logic.parameters.get("time_zone") is not None
+        zone = machine.zone_parameter(logic.time_zone) if logic.sql and not is_stated else {}
         run_facets = events.facets(
             executionParameters={"parameters": _pairs({**zone, **logic.parameters})},
             errorMessage={"message": error, "programmingLanguage": "python"} if error else None,

@@ -12,12 +12,16 @@ from tieout_engine.sql.parsing import MAX_SQL_LENGTH, dialect_named, sqlglot_dia
 
 PERIOD = "reporting_date"
 ENTITY = "entity"
+# Earlier clients said nothing of a session in UTC, so saying it must not make another version.
+_IN_UTC = ("session_time_zone", "UTC")
 _CASE_MATTERS = {"bigquery", "clickhouse", "mysql"}
 
 
 def fixed_parameters(parameters: Mapping[str, str]) -> dict[str, str]:
-    """Those that are part of the logic: all but the period and the entity."""
-    return {name: value for name, value in parameters.items() if name not in (PERIOD, ENTITY)}
+    """Returns those that are part of the logic: all but the period, the entity and a session's being in UTC."""
+    return {
+        name: value for name, value in parameters.items() if name not in (PERIOD, ENTITY) and (name, value) != _IN_UTC
+    }
 
 
 def fingerprint(
