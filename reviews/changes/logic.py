@@ -12,7 +12,7 @@ from lineage_app.graph.models import Run, RunState
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
-from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import quoted
 
 UNKNOWN_JOB = "No event has named this job. Check its namespace and its spelling, and name its outputs."
