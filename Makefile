@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 FUZZ_SECONDS ?= 30
+PIPELINES ?= 20000
 BIN := .venv/bin
 # One more than the cores of a small machine, since many tests wait for a server.
 PYTEST := $(BIN)/python -m pytest --numprocesses 3
@@ -11,7 +12,7 @@ COMMA := ,
 # Or each of the many processes that tests start would compile Tieout again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench check-api fuzz
+.PHONY: demo test lint bench check-api fuzz proofs
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
@@ -42,6 +43,9 @@ check-api: .venv/installed-test .venv/installed-api-check
 
 fuzz: .venv/installed-fuzz
 	$(BIN)/python -m tests.fuzz $(FUZZ_SECONDS)
+
+proofs: .venv/installed
+	$(BIN)/python -m tests.generated $(PIPELINES)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tieout needs Python 3.11 or later: make PYTHON=python3.12")'

@@ -1,0 +1,1 @@
+"""Generates pipelines from seeds, and compares what the engine proves with an oracle that never parses SQL."""
