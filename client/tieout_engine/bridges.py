@@ -113,7 +113,8 @@ def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
         for constant in proof.constants:
             if constant.amount is None:
                 continue
-            where = f"in {hop.job}, applied to {constant.rows:,} {'row or group' if constant.rows == 1 else 'rows or groups'}"
+            noun = "row or group" if constant.rows == 1 else "rows or groups"
+            where = f"in {hop.job}, applied to {constant.rows:,} {noun}"
             if declared := hop.declaration_of(constant.sql):
                 description = f"{declared.value}, approved by {declared.approved_by}, {where}"
                 yield Part(Kind.CONSTANT, constant.amount, description, proposal_id=declared.proposal_id)

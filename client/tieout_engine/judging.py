@@ -51,9 +51,12 @@ def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
         reason = _ENDINGS[table.ending].format(name=name, completeness=table.completeness).strip()
         verdict = Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)
     elif proof.repeated_keys:
-        verdict = Verdict(
-            Status.RECORDED,
-            f"{name} has {counted(proof.repeated_keys, 'key')} in more than one row, so a transaction may be counted "
-            "twice. Correct the source, or tag the columns that really identify a row `row_key`.",
-        )
+        verdict = Verdict(Status.RECORDED, repeats_in_words(table, proof.repeated_keys))
     return structs.replace(proof, verdict=verdict)
+
+
+def repeats_in_words(source: Table, repeated_keys: int) -> str:
+    return (
+        f"{quoted(source.name)} has {counted(repeated_keys, 'key')} in more than one row, so a transaction may be "
+        "counted twice. Correct the source, or tag the columns that really identify a row `row_key`."
+    )

@@ -158,5 +158,11 @@ class CellProof(Struct):
         return list(dict.fromkeys(each for part in parts for each in part.assumptions))
 
     @property
+    def files(self) -> set[str]:
+        """The derived files that it names."""
+        differences = ((hop.tested or hop.verdict).differences for hop in self.hops.values())
+        return set(filter(None, [self.answer, self.partial_answer, *(s.answer for s in self.sides), *differences]))
+
+    @property
     def row_count(self) -> int:
         return sum(source.rows for source in self.sources.values())

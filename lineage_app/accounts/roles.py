@@ -31,6 +31,7 @@ class Ability(Enum):
     NARROW_SCOPE = "propose to take something out of scope", (Role.ENGINEER, Role.PREPARER)
     PROPOSE_CHANGES = "propose changes", (Role.ENGINEER,)
     PROPOSE_EXCEPTIONS = "propose adjustments and waivers", (Role.PREPARER,)
+    DECLARE = "propose declarations", (Role.ENGINEER, Role.PREPARER)
     DECIDE = "decide on a proposal", (Role.RISK_OFFICER,)
     WITHDRAW = "withdraw or decide on a proposal", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER)
     ASSIGN_FINDINGS = "give a finding an owner and a date", (Role.RISK_OFFICER,)

@@ -16,6 +16,7 @@ from django.core.management import CommandError
 
 from lineage_app.config import processes
 from lineage_app.database.migrating import migrate
+from lineage_app.work.actions import sweep
 
 STARTUP_SECONDS = 90
 SHUTDOWN_SECONDS = processes.FINISHING_SECONDS + 2
@@ -103,6 +104,7 @@ def running(host: str, port: int) -> Iterator[Server]:
     _on_stop_signal(_raise_stopped)
     try:
         migrate()
+        sweep()  # so that the work which a new release brings is pending from the first request
         for name, command in commands.items():
             server.parts.append(Part(name, command, environment))
         server.wait_until_ready()

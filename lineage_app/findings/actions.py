@@ -2,6 +2,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import date
 from decimal import Decimal
+from typing import Any
 
 from django.db import transaction
 from django.dispatch import Signal
@@ -45,6 +46,7 @@ class Cause:
     snapshot: str = ""
     amount: Decimal | None = None
     blocks_while_open: bool = True
+    declaration: dict[str, Any] | None = None
 
 
 @transaction.atomic
@@ -63,11 +65,11 @@ def report_causes(origin: str, causes: Iterable[Cause]) -> None:
         elif (finding.message, finding.amount) != (cause.message, cause.amount):
             # A waiver was for what the finding said then.
             finding.message, finding.amount, finding.state = cause.message, cause.amount, State.OPEN
-            finding.address = cause.address
+            finding.address, finding.declaration = cause.address, cause.declaration
             _save("finding_updated", finding)
-        elif finding.address != cause.address:
-            finding.address = cause.address
-            finding.save(update_fields=["address"])
+        elif (finding.address, finding.declaration) != (cause.address, cause.declaration):
+            finding.address, finding.declaration = cause.address, cause.declaration
+            finding.save(update_fields=["address", "declaration"])
     for key, cause in found.items():
         finding = Finding(origin=origin, key=key, **{name: v for name, v in asdict(cause).items() if name != "about"})
         _save("finding_opened", finding)

@@ -27,7 +27,7 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
     class Meta:
         model = Finding
         fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "amount"]
-        fields += ["owner", "due_on", "opened_at", "closed_at"]
+        fields += ["owner", "due_on", "opened_at", "closed_at", "declaration"]
 
 
 class CommentSerializer(serializers.Serializer[Comment]):

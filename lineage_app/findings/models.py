@@ -28,6 +28,7 @@ class Kind(models.TextChoices):
     RECONCILIATION_BREAK = "reconciliation_break", "Reconciliation break"
     UNEXPLAINED_AMOUNT = "unexplained_amount", "Unexplained amount"
     PERIOD_MISMATCH = "period_mismatch", "Period mismatch"
+    COUNTED_TWICE = "counted_twice", "Counted twice"
     LINE_NOT_PROVEN = "line_not_proven", "Not proven"
     FOOTING_BREAK = "footing_break", "Does not foot"
     UNAPPROVED_VERSION = "unapproved_version", "Unapproved version"
@@ -64,6 +65,7 @@ class Finding(models.Model):
     # The page with the evidence.
     address = models.TextField()
     amount = MoneyField(null=True, help_text="The dollars at stake, where that is known.")
+    declaration = models.JSONField(null=True, help_text="What could be declared, if the cause is meant.")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     due_on = models.DateField(default=default_due_date)
     blocks_while_open = models.BooleanField(default=True)

@@ -1,7 +1,7 @@
 """Builds a trace from the database. It follows the runs that wrote and read each snapshot, not today's graph."""
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import QuerySet
 from msgspec import convert, structs
@@ -21,6 +21,7 @@ from lineage_app.graph.models import (
 from lineage_app.graph.tags import Known, known_about, overlaid
 from lineage_app.snapshots.queries import presence
 from tieout_engine.digests import digest_of
+from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
 
@@ -34,11 +35,20 @@ def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
     return writes.select_related("dataset", "description", "run__job", "run__version", "run__script")
 
 
+def lacks_its_entity(run: Run, known_by: datetime) -> bool:
+    """Returns whether a run names no entity, although a run of its job that was known by then does.
+
+    A run that arrived later than that is compared with those that arrived before it.
+    """
+    known = Run.objects.filter(job=run.job_id, received_at__lte=max(known_by, run.received_at))
+    return ENTITY not in run.parameters and known.filter(parameters__has_key=ENTITY).exists()
+
+
 class Tracer:
     """Builds one trace for any number of outputs, so that they share what they have in common."""
 
-    def __init__(self) -> None:
-        self.trace = Trace()
+    def __init__(self, filed_at: datetime) -> None:
+        self.trace, self._filed_at = Trace(), filed_at
         self._known: dict[int, Known] = {}
         self._unfinished: dict[str, Table] = {}
 
@@ -57,7 +67,7 @@ class Tracer:
         """Yields each write that has to be visited before this one can be finished."""
         run, hop = output.run, _hop(output.run)
         table = self._unfinished[_key(output)] = self._table(output)
-        table.hop = hop
+        table.hop, hop.job_names_entities = hop, lacks_its_entity(run, self._filed_at)
         inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
         for read in inputs:
             write, is_inferred = _writer(read, run)
@@ -78,7 +88,9 @@ class Tracer:
     def _end_at(self, read: RunDataset, ending: Ending | None) -> Read:
         table = self._table(read)
         table.ending = ending or _ending(table, read.dataset)
-        key = digest_of(table.dataset_key, table.snapshot, table.ending)[:16]
+        # Confirming a source leaves its key alone, since files of rows name their tables by it.
+        ends_as = Ending.SYSTEM_OF_RECORD if table.ending.is_source else table.ending
+        key = digest_of(table.dataset_key, table.snapshot, ends_as)[:16]
         self.trace.tables.setdefault(key, table)
         return Read(key)
 

@@ -22,9 +22,9 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
     hop = trace.tables[key].hop
     assert hop
     tables = [
-        (each.dataset_key, each.snapshot, each.fields, sorted(each.tagged(TagKey.ROW_KEY)), stamp_of(each.snapshot))
+        (each.dataset_key, each.snapshot, each.fields, stamp_of(each.snapshot), each.other_names)
         for each in tables_of(trace, key)
     ]
     logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count, hop.items
-    names = [each.other_names for each in tables_of(trace, key)]
-    return digest_of(ENGINE, logic, tables, names)
+    tags = [sorted(each.tagged(tag)) for each in tables_of(trace, key) for tag in (TagKey.ROW_KEY, TagKey.AMOUNT)]
+    return digest_of(ENGINE, logic, (hop.started_at, hop.ended_at), tables, tags)

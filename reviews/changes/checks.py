@@ -63,30 +63,36 @@ def of_reproducibility(logic: Logic, run: Run | None) -> Check:
         return Check("reproducibility", Result.NOT_RUN, ["It names no inputs, or no outputs."])
     try:
         try:
-            _run_twice(logic, run)
+            doubts = _run_twice(logic, run)
         except Unproven as unproven:
             if not (run and is_faulty(unproven)):
                 raise
-            _run_twice(logic, None)
+            doubts = _run_twice(logic, None)
     except Unproven as unproven:
         is_unstable = unproven.verdict.fault in (Fault.NONDETERMINISM, Fault.LOGIC)
         # Where the SQL that runs today fails in the same way, it is Tieout that cannot read the bank's SQL.
         has_failed = is_unstable or (is_faulty(unproven) and not (run and _fails_too(run)))
         note = f"{unproven} {unproven.verdict.detail}".strip()
         return Check("reproducibility", Result.FAILED if has_failed else Result.NOT_RUN, [note])
+    if doubts:
+        return Check("reproducibility", Result.ATTENTION, ["A line that uses these columns cannot be proven.", *doubts])
     return Check("reproducibility", Result.PASSED, ["Run twice on frozen inputs, it gives the same rows."])
 
 
-def _run_twice(logic: Logic, run: Run | None) -> None:
-    trace = trying.on_its_own(logic, run)
+def _run_twice(logic: Logic, run: Run | None) -> list[str]:
+    """Returns what is in doubt about single columns. Raises Unproven for anything worse."""
+    trace, doubts = trying.on_its_own(logic, run), []
     for key in [key for key, table in trace.tables.items() if table.hop]:
         with workspace() as space:
             trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key, space), is_stored=True)
-            verdict = check_hop(trace, key, space).verdict
+            proof = check_hop(trace, key, space)
+        verdict = proof.verdict
         if verdict.status == Status.BROKEN and verdict.fault == Fault.LOGIC:
             raise Unproven("Run twice on the same inputs, it gives other rows.", fault=Fault.NONDETERMINISM)
         if verdict.status != Status.PROVEN:
             raise Unproven(verdict.reason, fault=verdict.fault if verdict.fault != Fault.LOGIC else None)
+        doubts += [f"{quoted(column)}: {doubt.reason}" for column, doubt in proof.doubts.items()]
+    return doubts
 
 
 def _fails_too(run: Run) -> bool:

@@ -20,5 +20,6 @@ def replayed_hops(cell: CellProof) -> set[str]:
     return {
         key
         for key, hop in cell.hops.items()
-        if hop.verdict.status == Status.PROVEN or (Check.OUTPUT in hop.checks and all(hop.checks.values()))
+        if (hop.tested or hop.verdict).status == Status.PROVEN
+        or (Check.OUTPUT in hop.checks and all(hop.checks.values()))
     }

@@ -35,12 +35,12 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
     with workspace() as space:
         [proof] = prove(cut, [cell_of(line, cut)], space, progress)
-    if proof.answer is None:
+    if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:
         reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
         raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())
     if proof.computed != line.proof.cell.computed:
         raise Unproven("The snapshots no longer give the value that was tested.")
-    return _with_columns(proof.answer, trace, [key])
+    return _with_columns(answer, trace, [key])
 
 
 def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:

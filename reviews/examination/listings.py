@@ -22,9 +22,8 @@ def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
     """One table, or where the rows come with their own columns, one for each dataset that has any."""
 
     def its_page(row: SourceRow) -> str:
-        return reverse(
-            "listed-row", args=[listed.line.filing_id, listed.line.code, listed.name, row.source, row.number]
-        )
+        name = f"hop-{row.source}" if listed.kind == "reached" and row.table.hop else listed.name
+        return reverse("listed-row", args=[listed.line.filing_id, listed.line.code, name, row.source, row.number])
 
     def listing(name: str, caption: str, rows: SourceRows, columns: list[Column]) -> Listing:
         if rows.total() is not None:

@@ -23,6 +23,7 @@ from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
 
 _SOURCES = "Source transactions"
+_REACHED = "Rows as far back as they could be followed"
 
 
 @dataclass
@@ -62,6 +63,8 @@ def names_of(reader: User, line: FiledLine) -> list[dict[str, str]]:
     """The lists that the line's trace offers, from its sources to the line."""
     queries.require_traced(line)
     names = [{"name": "sources", "title": _SOURCES}] if line.proof.cell.answer else []
+    if line.proof.cell.partial_answer:
+        names.append({"name": "reached", "title": _REACHED})
     for number, side in enumerate(line.proof.cell.sides, start=1):
         names.append({"name": f"side-{number}", "title": f"Rows of the {side.name.lower()}"})
     for step in line.proof.steps.hops:
@@ -82,6 +85,12 @@ def _sources(reader: User, line: FiledLine, name: str, whole_name: str) -> RowLi
     if (rows := queries.source_rows(reader, line)) is None:
         raise WrongState("Not all of this line's rows can be reached, and a partial list could mislead.")
     return RowList(line, name, "sources", _SOURCES, rows)
+
+
+def _reached(reader: User, line: FiledLine, name: str, whole_name: str) -> RowList:
+    if (rows := queries.reached_rows(reader, line)) is None:
+        raise Http404("This line has no rows that stop short of its sources.")
+    return RowList(line, name, "reached", _REACHED, rows)
 
 
 def _at_hop(reader: User, line: FiledLine, name: str, key: str) -> RowList:
@@ -142,6 +151,7 @@ def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trac
 
 _FINDERS: dict[str, Callable[[User, FiledLine, str, str], RowList]] = {
     "(sources)": _sources,
+    "(reached)": _reached,
     "hop-(.+)": _at_hop,
     "left-out-(.+)": _left_out,
     "side-([1-9])": _side,

@@ -18,6 +18,7 @@ from reviews.filings.tracing import TRACE_FILING
 from reviews.proposals.actions import take_turn
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
+from tieout_engine.versions import ENGINE
 
 
 @transaction.atomic
@@ -69,7 +70,7 @@ def create_filing(
         if line["code"] in values
     )
     LineProof.objects.bulk_create(LineProof(line=line) for line in filed)
-    Progress.objects.create(filing=filing)
+    Progress.objects.create(filing=filing, engine=ENGINE)
     # With those that it replaces, whose findings close.
     request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
     return filing

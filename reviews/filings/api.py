@@ -15,8 +15,10 @@ from lineage_app.web.api import CreatedSerializer, json_body, validated
 from lineage_app.web.exports import csv_response
 from reviews.filings import actions, queries, serializers
 from reviews.filings.adjusting import propose_adjustment
+from reviews.filings.declaring import find_version, propose_declaration
 from reviews.filings.defining import define_report
 from reviews.filings.models import Filing, Report
+from tieout_engine.names import Name
 
 
 class ReportView(APIView):
@@ -97,6 +99,19 @@ class AdjustmentsView(APIView):
         return Response({"id": propose_adjustment(line, **asked, actor=actor).pk}, status=201)
 
 
+class DeclarationsView(APIView):
+    @extend_schema(request=serializers.NewDeclarationSerializer, responses={201: CreatedSerializer})
+    def post(self, request: Request) -> Response:
+        """Declare a constant in a version's SQL, or its read of another period or entity.
+
+        It counts once the proposal with this id is approved. A finding's `declaration` has these fields filled in.
+        """
+        actor = signed_in(request, able_to=Ability.DECLARE)
+        asked = validated(serializers.NewDeclarationSerializer, json_body(request))
+        version = find_version(Name(**asked.pop("job")), asked.pop("fingerprint"))
+        return Response({"id": propose_declaration(version, **asked, actor=actor).pk}, status=201)
+
+
 class RowsView(APIView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, filing_id: int, code: str) -> FileResponse:
@@ -122,6 +137,7 @@ class RowsView(APIView):
 urlpatterns = [
     path("reports/<str:slug>", ReportView.as_view(), name="api-report"),
     path("reports/<str:slug>/filings", NewFilingView.as_view(), name="api-new-filing"),
+    path("declarations", DeclarationsView.as_view(), name="api-declarations"),
     path("filings", FilingListView.as_view(), name="api-filings"),
     path("filings/<int:filing_id>", FilingView.as_view(), name="api-filing"),
     path("filings/<int:filing_id>/discard", DiscardView.as_view(), name="api-discard"),

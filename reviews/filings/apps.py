@@ -7,5 +7,5 @@ class FilingsConfig(AppConfig):
     name = "reviews.filings"
 
     def ready(self) -> None:
-        for module in ("tracing", "adjusting", "defining"):  # they register their handlers
+        for module in ("tracing", "adjusting", "defining", "declaring", "upgrading"):  # they register handlers
             import_module(f"{self.name}.{module}")

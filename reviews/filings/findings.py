@@ -9,11 +9,12 @@ from django.urls import reverse
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
-from lineage_app.graph.models import ExpiredRun, Run
-from reviews.filings import footing, pinning, queries, replaying
-from reviews.filings.models import FiledLine, Filing, LaterProof, Proof
+from lineage_app.graph.models import ExpiredRun
+from reviews.filings import declarations, footing, queries, replaying
+from reviews.filings.models import Filing, LaterProof, Proof
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
+from tieout_engine.judging import repeats_in_words
 from tieout_engine.text import counted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status
@@ -26,10 +27,9 @@ def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> Non
 
 def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     subject = f"{filing}, {filing.entity}"
-    for run in Run.objects.filter(key__in={run_key(proof.pinned_run_id) for proof in proofs}):
-        if mismatch := pinning.mismatch(filing, run):
-            yield Cause(Kind.PERIOD_MISMATCH, subject, mismatch, filing.get_absolute_url(), run.key, run.pk)
-    yield from _unproven(filing, proofs, subject)
+    yield from _mismatches(filing, proofs, subject)
+    yield from _counted_twice(proofs, subject)
+    yield from _unproven(proofs, subject)
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(Kind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
@@ -50,16 +50,58 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
                 yield Cause(Kind.RECONCILIATION_BREAK, subject, table.hop.conflicts[0], address, table.snapshot)
 
 
-def _unproven(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
-    """One for the lines that share all their reasons, so that a waiver never covers a reason that nobody read."""
-    by_reasons: dict[tuple[str, ...], list[FiledLine]] = {}
+def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
     for proof in proofs:
+        # Backwards, since the last of a run's causes is kept, and a hop's verdict gives the first.
+        for mismatch in reversed(proof.mismatches):
+            hop = proof.trace.tables[mismatch.table].hop
+            assert hop
+            about, address = run_key(hop.run_id), filing.get_absolute_url()
+            if mismatch.reader:
+                about = digest_of(mismatch.table, mismatch.reader, mismatch.kind)
+                address = f"{proof.line.get_absolute_url()}?unfolded=1&step={mismatch.table}#trace"
+            offer = declarations.offer_for(mismatch, proof.trace)
+            offered = offer.content if offer else None
+            yield Cause(Kind.PERIOD_MISMATCH, subject, mismatch.reason, address, about, hop.run_pk, declaration=offered)
+
+
+def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
+    for proof in proofs:
+        for key, source in proof.cell.sources.items():
+            if source.repeated_keys:
+                address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#trace"
+                message = repeats_in_words(proof.trace.tables[key], source.repeated_keys)
+                yield Cause(Kind.COUNTED_TWICE, subject, message, address, key)
+
+
+def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
+    """One for the lines that share all their reasons, so that a waiver never covers a reason that nobody read."""
+    grouped: dict[tuple[bool, tuple[str, ...]], list[Proof]] = {}
+    for proof in map(_unless_only_reworded, proofs):
         if reasons := {verdict.reason for verdict in proof.cell.verdicts if verdict.status != Status.PROVEN}:
-            by_reasons.setdefault(tuple(sorted(reasons)), []).append(proof.line)
-    for all_reasons, lines in by_reasons.items():
-        codes = ", ".join(line.definition.number or line.code for line in lines)
-        message = f"{counted(len(lines), 'line')} cannot be proven ({codes}). {' '.join(filter(None, all_reasons))}"
-        yield Cause(Kind.LINE_NOT_PROVEN, subject, message, lines[0].get_absolute_url(), digest_of(all_reasons))
+            is_overturned = isinstance(proof, LaterProof) and proof.is_overturned_by_engine
+            grouped.setdefault((is_overturned, tuple(sorted(reasons))), []).append(proof)
+    for (is_overturned, all_reasons), group in grouped.items():
+        lines, about = counted(len(group), "line"), digest_of(all_reasons)
+        what = f"{lines} cannot be proven"
+        if is_overturned:
+            what, about = (
+                f"Today's engine does not prove {lines} signed as proven, on the same evidence",
+                f"{about}:engine",
+            )
+        codes = ", ".join(proof.line.definition.number or proof.line.code for proof in group)
+        message = f"{what} ({codes}). {' '.join(filter(None, all_reasons))}"
+        offered = next((offer.content for offer in declarations.constant_offers(group[0])), None)
+        yield Cause(
+            Kind.LINE_NOT_PROVEN, subject, message, group[0].line.get_absolute_url(), about, declaration=offered
+        )
+
+
+def _unless_only_reworded(proof: Proof) -> Proof:
+    """Returns the signed proof where a later engine gives it the same status, so that its waiver still holds."""
+    if isinstance(proof, LaterProof) and proof.is_due_to_engine and proof.status == proof.line.proof.status:
+        return proof.line.proof
+    return proof
 
 
 def runs_since_signing(filing: Filing) -> set[int]:

@@ -5,12 +5,15 @@ from typing import Any
 from django import forms
 from django.utils.text import slugify
 
+from lineage_app.graph.models import TransformVersion
 from lineage_app.graph.naming import only_dataset_called
-from lineage_app.web.forms import TypedAmountField, day_field, text_field
+from lineage_app.web.forms import MAX_TEXT_LENGTH, TypedAmountField, day_field, text_field
 from reviews.filings import footing
+from reviews.filings.declaring import DeclarationKind, inputs_of
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
+from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 
@@ -181,3 +184,29 @@ class FilingForm(forms.Form):
 
 class DiscardForm(forms.Form):
     reason = text_field()
+
+
+class DeclarationForm(ReasonForm):
+    field_order = ["subject", "value"]
+
+    def __init__(self, version: TransformVersion, kind: str, *arguments: Any, **options: Any) -> None:
+        if kind not in DeclarationKind.values:
+            raise BadInput(f"Use one of {', '.join(DeclarationKind.values)}.", field="kind")
+        super().__init__(*arguments, **options)
+        self.kind, fields = kind, self.fields
+        if kind == DeclarationKind.CONSTANT:
+            self.heading = "Declare a constant"
+            fields["subject"] = forms.CharField(
+                label="Its SQL", max_length=MAX_TEXT_LENGTH, help_text="Exactly as the hop on a line’s page has it."
+            )
+            fields["value"] = forms.CharField(label="Its name", max_length=200, help_text="As the bridge will show it.")
+        else:
+            self.heading = f"Declare a read of another {kind}"
+            inputs = [(each.key, f"{each.name} in {each.namespace}") for each in inputs_of(version)]
+            fields["subject"] = forms.ChoiceField(label="The input", choices=inputs)
+            fields["value"] = (
+                forms.ChoiceField(label="Is for", choices=Relation.choices())
+                if kind == DeclarationKind.PERIOD
+                else forms.CharField(label="Is for the entity", max_length=200)
+            )
+        self.order_fields(self.field_order)

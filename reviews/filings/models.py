@@ -16,7 +16,9 @@ from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
 from tieout_engine import money
 from tieout_engine.bridges import Adjusted, Part, bridge, unexplained
+from tieout_engine.checks.periods import Mismatch, find_mismatches
 from tieout_engine.names import Name
+from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Status, Verdict
 
@@ -156,6 +158,9 @@ class FiledLine(Evidence):
     def on_form(self) -> str:
         return self.filing.as_on_form(self.filed)
 
+    def cell_in(self, table: str) -> Cell:
+        return Cell(table, self.definition.column, self.definition.where, self.filing.period, self.filing.entity)
+
     @property
     def since_signing(self) -> "LaterProof | None":
         return getattr(self, "later_proof", None)
@@ -171,6 +176,9 @@ class Proof(models.Model):
     pinned_run_id = models.TextField(blank=True)
     # Of everything that the verdict rests on, so that the work is done again only when that changes.
     evidence_digest = models.CharField(max_length=64, blank=True)
+    # Of the part of that evidence which its rows depend on. While this is the same, nothing has to be replayed.
+    rows_digest = models.CharField(max_length=64, blank=True, default="")
+    engine = models.PositiveSmallIntegerField(default=0, help_text="The version that tested it, or 0 if not recorded.")
     # JSON as text: jsonb would not keep the tables in order.
     trace_json = models.TextField(default="{}")
     cell_json = models.TextField(blank=True)
@@ -202,6 +210,10 @@ class Proof(models.Model):
         return self.steps.with_approvals()
 
     @property
+    def mismatches(self) -> list[Mismatch]:
+        return find_mismatches(self.trace, self.line.cell_in(next(reversed(self.trace.tables), "")))
+
+    @property
     def bridge(self) -> list[Part]:
         adjustments = msgspec.convert(self.adjustments, list[Adjusted])
         return bridge(self.line.filed, self.line.filing.rounding, self.cell, self.trace, adjustments)
@@ -222,9 +234,15 @@ class LineProof(Proof, Freezable):
 
 
 class LaterProof(Proof):
-    """A signed line, tested again on evidence that came afterwards. It is shown beside the signed one."""
+    """A signed line, tested again on later evidence or by a later engine. It is shown beside the signed one."""
 
     line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="later_proof")
+    is_due_to_engine = models.BooleanField(default=False, help_text="Its evidence is what was signed.")
+
+    @property
+    def is_overturned_by_engine(self) -> bool:
+        is_unproven = self.status in (Status.BROKEN, Status.RECORDED)
+        return self.is_due_to_engine and is_unproven and self.line.proof.status == Status.PROVEN
 
 
 class Freeze(Evidence):
@@ -303,6 +321,7 @@ class Progress(models.Model):
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="progress")
     done = models.PositiveIntegerField(default=0)
     total = models.PositiveIntegerField(default=1)
+    engine = models.PositiveSmallIntegerField(default=0, help_text="The latest version that it has been queued for.")
     signed_as = models.CharField(max_length=10, blank=True, help_text="The meaning of its last signature.")
     expired_at = models.DateTimeField(null=True, help_text="Of its evidence. Its figures and statuses stay.")
     expired_under = models.ForeignKey(Proposal, models.PROTECT, null=True, related_name="+")

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Run, RunOutput
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.traces import lacks_its_entity, successful_writes
 from reviews.filings.models import Filing
+from tieout_engine.checks.periods import period_of
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import quoted
@@ -30,24 +31,14 @@ def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOut
     raise _gap(f"No successful run wrote {name} with {PERIOD} {filing.period} and {ENTITY} {quoted(filing.entity)}.")
 
 
-def mismatch(filing: Filing, run: Run) -> str | None:
-    """How a run's period or entity differs from the filing's, where it states one."""
-    for parameter, wanted in ((PERIOD, str(filing.period)), (ENTITY, filing.entity)):
-        stated = run.parameters.get(parameter, wanted)
-        # A date may come with the time of midnight.
-        if wanted != (stated[:10] if parameter == PERIOD and stated[10:11] in ("T", " ") else stated):
-            return f"The run was for {parameter} {quoted(stated)}, and the filing is for {quoted(wanted)}."
-    return None
-
-
 def _for_period(filing: Filing, writes: Iterable[RunOutput]) -> RunOutput | None:
-    """The latest for the entity, or else the latest that names none, as a bank with one entity would send."""
+    """Returns the latest for the filing's entity, or else the latest of a job that has never named an entity."""
     without_entity = None
-    for write in writes:
-        if PERIOD in write.run.parameters and not mismatch(filing, write.run):
-            if ENTITY in write.run.parameters:
-                return write
-            without_entity = without_entity or write
+    for write in (write for write in writes if period_of(write.run.parameters) == filing.period):
+        if (entity := write.run.parameters.get(ENTITY)) == filing.entity:
+            return write
+        if entity is None and without_entity is None and not lacks_its_entity(write.run, filing.created_at):
+            without_entity = write
     return without_entity
 
 

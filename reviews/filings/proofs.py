@@ -1,16 +1,19 @@
 """Brings a line's proof up to date. Nothing here saves it."""
 
 from collections import defaultdict
+from datetime import datetime
 from typing import Any
 
 import msgspec
-from django.utils import timezone
+from msgspec import structs
 
+from lineage_app.replays.reviewing import UNSTABLE
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
 from tieout_engine.bridges import Adjusted, line_verdict
-from tieout_engine.traces import Trace
-from tieout_engine.verdicts import CellProof, Status
+from tieout_engine.traces import Hop, Table, Trace
+from tieout_engine.verdicts import CellProof, Fault, Status, Verdict
+from tieout_engine.versions import ENGINE
 
 
 def open_to_evidence(line: FiledLine) -> Proof:
@@ -22,17 +25,39 @@ def open_to_evidence(line: FiledLine) -> Proof:
     )
 
 
-def begin(proof: Proof, trace: Trace, evidence_digest: str) -> None:
-    """The line is pending again: a verdict never outlives the evidence that it was given on."""
+def begin(proof: Proof, trace: Trace, evidence_digest: str, rows_digest: str) -> None:
+    """Makes the line pending again: a verdict never outlives the evidence that it was given on."""
     proof.trace, proof.trace_json = trace, msgspec.json.encode(trace).decode()
-    proof.evidence_digest, proof.status, proof.reason = evidence_digest, Status.PENDING, ""
+    proof.evidence_digest, proof.rows_digest, proof.engine = evidence_digest, rows_digest, ENGINE
+    proof.status, proof.reason = Status.PENDING, ""
     proof.computed, proof.cell_json, proof.tested_at = None, "", None
+    if isinstance(proof, LaterProof):
+        signed = proof.line.proof
+        proof.is_due_to_engine = signed.engine != ENGINE and _as_recorded(signed.trace) == _as_recorded(trace)
 
 
-def finish(proof: Proof, cell: CellProof) -> None:
+def finish(proof: Proof, cell: CellProof, tested_at: datetime | None) -> None:
     proof.cell, proof.cell_json = cell, msgspec.json.encode(cell).decode()
-    proof.computed, proof.tested_at = cell.computed, timezone.now()
+    proof.computed, proof.tested_at = cell.computed, tested_at
+    if isinstance(proof, LaterProof) and any(map(_is_news_of_the_evidence, cell.verdicts)):
+        proof.is_due_to_engine = False
     _judge(proof)
+
+
+def _as_recorded(trace: Trace) -> list[Table]:
+    """Returns the tables without what an earlier release may have worked out differently from the same events."""
+    number = {key: str(position) for position, key in enumerate(trace.tables)}
+
+    def renumbered(hop: Hop) -> Hop:
+        reads = [structs.replace(read, table=number[read.table]) for read in hop.reads]
+        return structs.replace(hop, reads=reads, job_names_entities=False)
+
+    return [structs.replace(table, hop=table.hop and renumbered(table.hop)) for table in trace.tables.values()]
+
+
+def _is_news_of_the_evidence(verdict: Verdict) -> bool:
+    """A damaged snapshot, or a replay that once failed, does not show in the trace."""
+    return verdict.fault in (Fault.INPUT, Fault.OUTPUT) or verdict.reason == UNSTABLE
 
 
 def approved_adjustments(filing: Filing) -> dict[int, list[Any]]:

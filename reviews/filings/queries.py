@@ -8,6 +8,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import Gone, WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
+from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Progress, Watch
 from tieout_engine.text import quoted
@@ -142,3 +143,15 @@ def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
         if source.rows
     }
     return open_rows(cell.answer, line.proof.trace, reader=reader, subject=subject_of(line, "sources"), tallies=tallies)
+
+
+def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
+    """Returns the rows as far back as they could be followed, for a line whose source rows cannot all be reached."""
+    reader.require(Ability.READ_ROWS)
+    require_traced(line)
+    if (answer := line.proof.cell.partial_answer) is None:
+        return None
+    tallies = {each.step.key: Tally(each.rows, each.amount) for each in line.proof.steps.reached}
+    # Personal data may have flowed into any column of a hop's output. The hop's own list works out which.
+    masked = with_inherited_tags(with_later_tags(line.proof.trace), columns_of=lambda key: None, replayed=())
+    return open_rows(answer, masked, reader=reader, subject=subject_of(line, "reached"), tallies=tallies)

@@ -7,6 +7,8 @@ from lineage_app.replays.reviewing import UNSTABLE, has_mismatched
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Check, Fault, HopProof, Status, Verdict
 
+_OF_ONE_CELL = (Check.MEMBERS, Check.SUM, Check.NUDGE)
+
 
 def runs_in(trace: Trace) -> set[int]:
     return {table.hop.run_pk for table in trace.tables.values() if table.hop and not table.reconciliation_pk}
@@ -16,13 +18,15 @@ def proven_runs(trace: Trace, cells: Iterable[CellProof]) -> dict[str, HopProof]
     """The hops that held for some cell, and so as a whole, without what was checked for that cell alone."""
     return {
         key: HopProof(
-            proof.verdict,
-            {check: held for check, held in proof.checks.items() if check not in (Check.MEMBERS, Check.SUM)},
+            Verdict(Status.PROVEN),
+            {check: held for check, held in proof.checks.items() if check not in _OF_ONE_CELL},
             notes=proof.notes,
+            assumptions=proof.assumptions,
+            doubts=proof.doubts,
         )
         for cell in cells
         for key, proof in cell.hops.items()
-        if proof.verdict.status == Status.PROVEN and not trace.tables[key].reconciliation_pk
+        if (proof.tested or proof.verdict).status == Status.PROVEN and not trace.tables[key].reconciliation_pk
     }
 
 
@@ -32,4 +36,4 @@ def doubt_unstable_runs(trace: Trace, cells: list[CellProof], stamp_of: Stamps) 
         hop = trace.tables[key].hop
         if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
             for proof in (cell.hops[key] for cell in cells if key in cell.hops):
-                proof.verdict = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM)
+                proof.verdict, proof.tested = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM), None

@@ -4,9 +4,12 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.web.api import AmountField, NameSerializer, TextField
+from reviews.filings import declarations
+from reviews.filings.declaring import DeclarationKind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.bridges import Kind
+from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
 from tieout_engine.text import storable
@@ -64,6 +67,25 @@ class NewAdjustmentSerializer(ReasonSerializer):
     amount = AmountField(help_text="Added to the computed value.")
 
 
+class DeclarationSerializer(serializers.Serializer[Any]):
+    job = NameSerializer()
+    fingerprint = serializers.CharField(max_length=64, help_text="Of the transform version.")
+    kind = serializers.RegexField(
+        f"^({'|'.join(DeclarationKind.values)})$",
+        error_messages={"invalid": f"Use one of {', '.join(DeclarationKind.values)}."},
+    )
+    subject = TextField(
+        help_text="A constant's `sql` as its hop lists it, or an input as namespace/name or by its key."
+    )
+    value = serializers.CharField(
+        max_length=200, help_text=f"A constant's name, the other entity, or one of {', '.join(Relation)}."
+    )
+
+
+class NewDeclarationSerializer(DeclarationSerializer, ReasonSerializer):
+    pass
+
+
 class NewFilingSerializer(serializers.Serializer[Any]):
     entity = serializers.CharField(max_length=200)
     period = serializers.DateField(error_messages={"invalid": "Give a day that exists, written like 2026-09-30."})
@@ -96,6 +118,7 @@ class LaterProofSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField()
     computed = AmountField(allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
+    is_due_to_engine = serializers.BooleanField(help_text="The evidence is what was signed, and the engine is later.")
 
 
 class LineBriefSerializer(serializers.Serializer[FiledLine]):
@@ -105,7 +128,7 @@ class LineBriefSerializer(serializers.Serializer[FiledLine]):
     computed = AmountField(source="proof.computed", allow_null=True)
     status = serializers.ChoiceField(Status.choices(), source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
-    since_signing = LaterProofSerializer(allow_null=True, help_text="On evidence that came after the first signature.")
+    since_signing = LaterProofSerializer(allow_null=True, help_text="Tested again after the first signature.")
 
 
 class FilingDetailSerializer(FilingSerializer):
@@ -122,6 +145,21 @@ class ApprovalSerializer(serializers.Serializer[Any]):
     is_ratified = serializers.BooleanField(help_text="It was given after the run.")
 
 
+class DeclaredSerializer(serializers.Serializer[Any]):
+    proposal = serializers.IntegerField(source="proposal_id")
+    kind = serializers.CharField()
+    subject = serializers.CharField()
+    value = serializers.CharField()
+    reason = serializers.CharField()
+    approved_by = serializers.CharField()
+
+
+class ConstantSerializer(serializers.Serializer[Any]):
+    sql = serializers.CharField()
+    amount = AmountField(allow_null=True, help_text="What it adds to the line. Null in a ratio or a rate.")
+    rows = serializers.IntegerField(help_text="How many rows or groups it applied to.")
+
+
 class HopSerializer(serializers.Serializer[Any]):
     run_id = serializers.CharField(source="hop.run_id")
     job = NameSerializer()
@@ -132,6 +170,9 @@ class HopSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField()
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
     approval = ApprovalSerializer(allow_null=True)
+    declared = DeclaredSerializer(many=True, source="hop.declared")
+    constants = ConstantSerializer(many=True, source="proof.constants")
+    doubts = serializers.DictField(child=serializers.CharField(), help_text="By column, why it is not proven.")
 
 
 class ReconciledExportSerializer(serializers.Serializer[Any]):
@@ -160,8 +201,25 @@ class PartSerializer(serializers.Serializer[Any]):
     description = serializers.CharField()
 
 
+class ReachedTableSerializer(serializers.Serializer[Any]):
+    dataset = NameSerializer(source="step.table")
+    is_source = serializers.BooleanField()
+    rows = serializers.IntegerField()
+    amount = AmountField(allow_null=True)
+    list = serializers.CharField(source="list_name", help_text="The name of the line's list that has these rows.")
+
+
 class LineDetailSerializer(LineBriefSerializer):
     hops = HopSerializer(many=True, source="proof.approved_steps.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
     bridge = PartSerializer(many=True, source="proof.bridge")
+    assumptions = serializers.ListField(child=serializers.CharField(), source="proof.cell.assumptions")
+    reached = ReachedTableSerializer(
+        many=True, source="proof.steps.reached", help_text="Where the sources cannot be reached: how far the rows go."
+    )
+    declarable = serializers.SerializerMethodField()
+
+    @extend_schema_field(DeclarationSerializer(many=True))
+    def get_declarable(self, line: FiledLine) -> list[dict[str, Any]]:
+        return [offer.content for offer in declarations.offers(line.since_signing or line.proof)]

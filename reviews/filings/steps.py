@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Self
+from typing import NamedTuple, Self
 
 from lineage_app.scope.models import ScopedRun
+from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
 from tieout_engine.sql.wording import in_words
 from tieout_engine.tags import TagKey
-from tieout_engine.traces import Ending, Hop, Table, Trace
-from tieout_engine.verdicts import CellProof, HopProof, SourceProof, Status, Verdict, weakest
+from tieout_engine.traces import Declared, Ending, Hop, Table, Trace
+from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict, weakest
 
 _ENDINGS = {
     Ending.SYSTEM_OF_RECORD: "System of record",
@@ -74,6 +75,16 @@ class HopStep(Step):
         return self.proof.checks_in_words
 
     @property
+    def doubts(self) -> dict[str, str]:
+        """By column, apart from the one that is the hop's own reason."""
+        tested = self.proof.tested or self.verdict
+        return {column: each.reason for column, each in self.proof.doubts.items() if each.reason != tested.reason}
+
+    @property
+    def constants(self) -> list[tuple[Constant, Declared | None]]:
+        return [(each, self.hop.declaration_of(each.sql)) for each in self.proof.constants]
+
+    @property
     def in_words(self) -> tuple[str, ...]:
         return in_words(self.hop.sql, self.hop.dialect) if self.hop.sql else ()
 
@@ -125,6 +136,29 @@ class SourceStep(Step):
         return tag.declared_by if tag else ""
 
 
+@dataclass
+class Reached:
+    """A table as far back as some of a line's rows could be followed."""
+
+    step: HopStep | SourceStep
+    rows: int
+    amount: Decimal | None
+
+    @property
+    def is_source(self) -> bool:
+        return bool(self.step.table.ending and self.step.table.ending.is_source)
+
+    @property
+    def list_name(self) -> str:
+        return f"hop-{self.step.key}" if self.step.table.hop else "reached"
+
+
+class DeclaredRead(NamedTuple):
+    source: Table
+    is_for: str
+    declared: Declared
+
+
 class Steps:
     """From the sources to the line."""
 
@@ -132,6 +166,20 @@ class Steps:
         self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
         self.hops = [step for step in self.by_key.values() if isinstance(step, HopStep)]
         self.sources = [step for step in self.by_key.values() if isinstance(step, SourceStep)]
+        self.reached = [
+            Reached(self.by_key[key], each.rows, None if cell.not_a_sum else each.amount)
+            for key, each in cell.reached.items()
+        ]
+
+    def declared_reads(self, step: Step) -> list[DeclaredRead]:
+        inputs = {table.dataset_key: table for table in (self.by_key[key].table for key in step.input_keys)}
+        return [
+            DeclaredRead(
+                inputs[each.subject], Relation(each.value).label if each.kind == "period" else each.value, each
+            )
+            for each in (step.table.hop.declared if step.table.hop else ())
+            if each.kind != "constant" and each.subject in inputs
+        ]
 
     def with_approvals(self) -> Self:
         """They are today's, unlike the rest: an approval can come after the run, and can be revoked."""
@@ -140,6 +188,10 @@ class Steps:
             if (run := approved.get(step.hop.run_pk)) and run.fingerprint == step.hop.fingerprint:
                 step.approval = run
         return self
+
+    @property
+    def has_unconfirmed_source(self) -> bool:
+        return any(step.table.ending == Ending.UNCONFIRMED for step in self.sources)
 
     @property
     def proven_hops(self) -> int:

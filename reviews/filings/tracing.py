@@ -1,7 +1,7 @@
 """Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -29,10 +29,11 @@ from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from lineage_app.work.queries import is_queued
-from reviews.filings import findings, pinning, proofs, queries, replaying
+from reviews.filings import declarations, findings, pinning, proofs, queries, replaying, reuse
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
 from reviews.filings.traced_files import note_files, worked_out_from
 from tieout_engine.digests import digest_of
+from tieout_engine.judging import judge
 from tieout_engine.names import Name
 from tieout_engine.proving import prove
 from tieout_engine.tables.cells import Cell
@@ -81,9 +82,8 @@ class _Traced:
 
     proof: Proof
     trace: Trace
-    cell: Cell | None = None
-    # What is wrong with the line's run, apart from any proof.
-    fault: Verdict | None = None
+    # The line's cell, or why no run can be found for it.
+    cell: Cell | Verdict
 
 
 @handles(TRACE_FILING)
@@ -101,17 +101,10 @@ def trace_filing(work: Work, held: Held) -> None:
     note_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     began, stamp_of = timezone.now(), cache(store.stamp_of)
-    # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
-    request, overturned = replays.last_request(filing.pk), replays.overturned(replaying.runs_in(whole))
-    stale, approved = [], proofs.approved_adjustments(filing)
-    for line in lines:
-        stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
-        doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
-        digest = digest_of(ENGINE, line.trace, line.cell, line.fault, stamps, request and request.pk, doubts)
-        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
-            proofs.begin(line.proof, line.trace, digest)
-            stale.append(line)
-    _save([line for line in lines if proofs.take_adjustments(line.proof, approved[line.proof.pk])], held)
+    stale, approved = list(_begin_where_stale(filing, whole, lines, stamp_of)), proofs.approved_adjustments(filing)
+    adjusted = [line for line in lines if proofs.take_adjustments(line.proof, approved[line.proof.pk])]
+    stale = _judge_where_rows_are_known(filing, stale, held)
+    _save(adjusted, held)
     if stale:
         cells = _prove_lines(filing, whole, stale, stamp_of, held)
         adopt_proofs(whole, replaying.proven_runs(whole, cells), stamp_of, began, held)
@@ -122,45 +115,68 @@ def trace_filing(work: Work, held: Held) -> None:
         filing_traced.send(Filing, filing=filing)
 
 
-def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held) -> list[CellProof]:
+def _begin_where_stale(filing: Filing, whole: Trace, lines: list[_Traced], stamp_of: Stamps) -> Iterator[_Traced]:
+    # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
+    request, overturned = replays.last_request(filing.pk), replays.overturned(replaying.runs_in(whole))
+    for line in lines:
+        stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
+        doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
+        rest = ENGINE, line.cell, stamps, request and request.pk, doubts
+        digest = digest_of(line.trace, rest)
+        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
+            proofs.begin(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
+            yield line
+
+
+def _judge_where_rows_are_known(filing: Filing, stale: list[_Traced], held: Held) -> list[_Traced]:
+    """Finishes the lines that need no replay, and returns the others."""
+    earlier = reuse.earlier_proofs(filing, {line.proof.rows_digest for line in stale})
+    for line in stale:
+        if isinstance(line.cell, Verdict):
+            proofs.finish(line.proof, CellProof(line.cell), timezone.now())
+        elif known := earlier.get(line.proof.rows_digest):
+            proofs.finish(line.proof, judge(known.cell, line.trace, line.cell), known.tested_at)
     _save(stale, held)
+    if not (unknown := [line for line in stale if line.proof.status == Status.PENDING]):
+        _report_progress(filing, 1, 1)
+    return unknown
+
+
+def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held) -> list[CellProof]:
     _report_progress(filing, 0, 1)
-    cells = [line.cell for line in stale if line.cell]
+    cells = [line.cell for line in stale if isinstance(line.cell, Cell)]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     with worked_out_from([filing.pk]), workspace() as space:
-        proved = iter(prove(trace, cells, space, partial(_report_progress, filing)))
-    results = [next(proved) if line.cell else CellProof(Verdict(Status.BROKEN)) for line in stale]
+        results = prove(trace, cells, space, partial(_report_progress, filing))
     replaying.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):
-        result.verdict = line.fault or result.verdict
-        proofs.finish(line.proof, result)
+        proofs.finish(line.proof, result, timezone.now())
     _save(stale, held)
     _report_progress(filing, 1, 1)
     return results
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
-    tracer = Tracer()
+    tracer = Tracer(filing.created_at)
 
     @cache
-    def follow(dataset: Name, pinned_run_id: str) -> tuple[str, str, Verdict | None]:
+    def follow(dataset: Name, pinned_run_id: str) -> tuple[str, str | Verdict]:
         try:
             write = pinning.find_write(filing, dataset, pinned_run_id)
         except Unproven as gap:
-            return pinned_run_id, "", gap.verdict
-        mismatch = pinning.mismatch(filing, write.run)
-        return write.run.run_id, tracer.follow(write), Verdict(Status.BROKEN, mismatch) if mismatch else None
+            return pinned_run_id, gap.verdict
+        return write.run.run_id, tracer.follow(write)
 
     lines = []
     for line in filing.lines.select_related("proof", "later_proof"):
-        definition, proof = line.definition, proofs.open_to_evidence(line)
-        proof.pinned_run_id, root, fault = follow(definition.dataset, proof.pinned_run_id)
-        cell = Cell(root, definition.column, definition.where) if root else None
-        lines.append(_Traced(proof, Trace(), cell, fault))
+        proof = proofs.open_to_evidence(line)
+        proof.pinned_run_id, root = follow(line.definition.dataset, proof.pinned_run_id)
+        lines.append(_Traced(proof, Trace(), root if isinstance(root, Verdict) else line.cell_in(root)))
+    declarations.attach_to(tracer.trace)
     whole = attaching.with_reconciliations(tracer.trace)
     for traced in lines:
-        traced.trace = whole.behind(traced.cell.table if traced.cell else "")
+        traced.trace = whole.behind(traced.cell.table if isinstance(traced.cell, Cell) else "")
     return whole, lines
 
 

@@ -1,10 +1,11 @@
 from django.urls import path
 
-from reviews.filings.views import filings, lines, reports
+from reviews.filings.views import declarations, filings, lines, reports
 
 urlpatterns = [
     path("reports", reports.report_list, name="reports"),
     path("new-report", reports.edit_report, name="new-report"),
+    path("new-declaration", declarations.new_declaration, name="new-declaration"),
     path("reports/<slug:slug>", reports.report, name="report"),
     path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),

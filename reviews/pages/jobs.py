@@ -15,6 +15,7 @@ from reviews.filings.models import Filing, FilingRun
 from reviews.filings.queries import visible_filings
 from reviews.mending.queries import mends_of
 from reviews.pages import listings
+from reviews.proposals.models import Kind
 from reviews.proposals.queries import visible_proposals
 from reviews.proposals.views import proposals_listing
 
@@ -38,7 +39,8 @@ def job_list(request: HttpRequest) -> HttpResponseBase:
 def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
     reader, shown = signed_in(request), get_object_or_404(Job, pk=job_id)
     runs, only_version = shown.runs.all(), request.GET.get("version")
-    proposals = visible_proposals(reader).filter(candidates__job_key=shown.key)
+    is_its_declaration = Q(kind=Kind.DECLARATION, about=shown.get_absolute_url())
+    proposals = visible_proposals(reader).filter(Q(candidates__job_key=shown.key) | is_its_declaration)
     context = {
         "job": shown,
         "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
@@ -47,7 +49,7 @@ def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
         "because": why_in_scope(shown),
         "timeline": _timeline(reader, shown, None if "all" in request.GET else MAX_VERSIONS_SHOWN),
         "version_count": shown.runs.values("version").distinct().count(),
-        "proposals": proposals_listing(request, proposals, "Changes", empty="None has been proposed."),
+        "proposals": proposals_listing(request, proposals, "Changes and declarations", empty="None has been proposed."),
         "runs": listings.runs(request, runs.filter(version__fingerprint=only_version) if only_version else runs),
         "only_version": only_version,
     }

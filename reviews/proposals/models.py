@@ -50,6 +50,7 @@ class Kind(models.TextChoices):
     SCOPE_REMOVAL = "scope_removal", "Removal from scope"
     MEND = "mend"
     EXPIRY = "expiry"
+    DECLARATION = "declaration"
 
 
 class State(models.TextChoices):

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from lineage_app.work.models import Work
 from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.references import REVIEW_REFERENCE
 from reviews.filings.findings import findings_on, runs_since_signing
-from reviews.filings.models import Adjustment, Filing
+from reviews.filings.models import Adjustment, FiledLine, Filing
 from reviews.filings.queries import has_been_replaced, same_as, why_replaced
 from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from reviews.proposals.models import OPEN, Policy, State
@@ -29,6 +29,7 @@ from reviews.signoff.digests import line_digests
 from reviews.signoff.models import Meaning, Question, Tick, Waiver
 from tieout_engine.text import counted, shortened
 from tieout_engine.verdicts import Status
+from tieout_engine.versions import ENGINE
 
 # How long an event may take to reach the graph. A busy server always has newer ones on their way.
 USUAL_LAG = timedelta(seconds=2)
@@ -50,6 +51,15 @@ def next_meaning(filing: Filing) -> Meaning | None:
 def due_on(filing: Filing, policy: Policy) -> date:
     days = timedelta(days=policy.days_to_file)
     return min(filing.period, date.max - days) + days
+
+
+def assumptions_of(lines: Iterable[FiledLine]) -> dict[str, list[FiledLine]]:
+    """Returns what the lines' proofs take for granted, each with the lines that rest on it."""
+    found: dict[str, list[FiledLine]] = {}
+    for line in lines:
+        for assumption in line.proof.cell.assumptions:
+            found.setdefault(assumption, []).append(line)
+    return found
 
 
 def blockers(filing: Filing, received_by: datetime | None = None, *, reader: User | None = None) -> list[Blocker]:
@@ -75,7 +85,8 @@ def is_graph_behind(moment: datetime) -> bool:
 def _work(filing: Filing, received_by: datetime) -> Iterator[Blocker]:
     """No finding is no comfort until the checks that would raise one have run."""
     # In the order in which the work is handed on, or it could be missed on its way.
-    if is_graph_behind(received_by) or _has_work(filing) or filing.lines.filter(proof__status=Status.PENDING).exists():
+    is_waiting = filing.progress.engine < ENGINE or is_graph_behind(received_by) or _has_work(filing)
+    if is_waiting or filing.lines.filter(proof__status=Status.PENDING).exists():
         why = "Events are being read, its lines traced, or its runs checked."
         yield Blocker("Still being tested", why, is_passing=True)
 

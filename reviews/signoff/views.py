@@ -49,6 +49,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     waivers = {*queries.waivers_on(filing), *signed_under.select_related("proposal__proposer")}
     shown = set(visible_proposals(reader).filter(pk__in=[each.pk for each in waivers]).values_list("pk", flat=True))
     adjustments = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
+    declared = {(step.title, each) for line in lines for step in line.proof.steps.hops for each in step.hop.declared}
     context = {
         "filing": filing,
         "digest": digest,
@@ -67,6 +68,8 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "ties": Tie.objects.filter(line__filing=filing).select_related("line__proof", "stated_by").order_by("pk"),
         "lines": _review_listing(request, filing, lines, digests),
         "sources": _sources_listing(request, lines),
+        "assumptions": queries.assumptions_of(lines).items(),
+        "declarations": sorted(declared, key=lambda each: each[1].proposal_id),
     }
     return render_page(request, "signoff/sign_off.html", context)
 

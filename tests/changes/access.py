@@ -27,8 +27,8 @@ BY_ROLES = [
     ("PUT", {"engineer"}, "api-change"),
     ("GET POST", {"preparer"}, "new-adjustment new-waiver discard"),
     ("POST", {"preparer"}, "api-discard api-adjustments api-waivers"),
-    ("GET POST", {"engineer", "preparer"}, "leave-scope"),
-    ("POST", {"engineer", "preparer"}, "api-scope-removals"),
+    ("GET POST", {"engineer", "preparer"}, "leave-scope new-declaration"),
+    ("POST", {"engineer", "preparer"}, "api-scope-removals api-declarations"),
     ("POST", WORKERS, "decide api-decisions api-change-decisions enter-scope api-scope"),
     ("GET POST", WORKERS, "edit-proposal"),
     ("PUT", WORKERS, "api-proposal"),
@@ -60,6 +60,8 @@ def route_arguments(bank, people, line):
     adjustment = desk.adjust(line, "1.00")
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "Why?"}).json()["id"]
     content = ReferenceContent.objects.create(dataset=dataset, snapshot="", first_read_by=Run.objects.first())
+    version = Run.objects.first().version
+    QUERIES["new-declaration"] = f"?namespace=jobs&name={version.job}&fingerprint={version.fingerprint}&kind=period"
     return {
         "proposal_id": change,
         "attachment_id": Attachment.objects.get(proposal=change).pk,

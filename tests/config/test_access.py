@@ -1,5 +1,6 @@
 """Who can reach each route. Built from the URL map, so a new route fails here until it is listed."""
 
+from collections import ChainMap
 from importlib import import_module
 
 import pytest
@@ -36,7 +37,7 @@ APPS = [
         "integrity",
     )
 ]
-QUERIES = {name: query for app in APPS for name, query in getattr(app, "QUERIES", {}).items()}
+QUERIES = ChainMap(*(getattr(app, "QUERIES", {}) for app in APPS))
 ANYONE = set(Role.values)
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 FOR_AN_AMENDMENT = {"comparison", "api-comparison"}

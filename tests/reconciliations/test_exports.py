@@ -1,4 +1,5 @@
 import pytest
+from django.utils import timezone
 
 from lineage_app.graph.models import RunOutput
 from lineage_app.graph.traces import Tracer
@@ -33,7 +34,7 @@ def snapshot_of(mention):
 
 
 def export_in_trace():
-    tracer = Tracer()
+    tracer = Tracer(timezone.now())
     tracer.follow(RunOutput.objects.get(dataset__name="report"))
     return next(table for table in with_reconciliations(tracer.trace).tables.values() if table.name == "entries")
 

@@ -8,6 +8,7 @@ from tests.integrity.superuser import ALL_IS_WELL
 from tests.releases import FOLDER, RELEASES, stored
 from tests.releases.stored.asking import ANY_WORDS, differences, without_wording
 from tieout_client.packs.command import verify
+from tieout_engine.versions import ENGINE
 
 on_each_database = pytest.mark.uses_database
 
@@ -17,12 +18,15 @@ def reopened(request, tmp_path_factory):
     fixtures, scratch = FOLDER / request.param, tmp_path_factory.mktemp("reopened")
     stored.run("reopening", fixtures, scratch)
     recorded = stored.read_json(fixtures / stored.database() / stored.ANSWERS)
+    for question, answer in recorded["answers"].items():
+        if question.endswith("/sign-off") and not answer["body"]["signatures"]:
+            del answer["body"]["digest"]  # a draft is proved again, and its digest covers its proofs
     return SimpleNamespace(then=recorded["answers"], now=stored.read_json(scratch / stored.ANSWERS), folder=scratch)
 
 
 def assert_reaches_its_filed_value(folder):
-    said = "\n".join(verify(folder / stored.PACK, folder / stored.KEY, replay=True))
-    for words in ("1 proven", "attested by", "1 of 1 lines reach their filed value"):
+    said = "\n".join(verify(folder / stored.PACK, folder / stored.KEY, prove=True, replay=True))
+    for words in ("1 proven", "attested by", "1 of 1 lines reach their filed value", "Lines proven again: 1."):
         assert words in said
 
 
@@ -31,6 +35,12 @@ def assert_reaches_its_filed_value(folder):
 def test_it_verifies_and_gives_the_same_answers(reopened, step):
     assert reopened.now[step]["verdict"] == ALL_IS_WELL
     assert "\n".join(differences(reopened.then, reopened.now[step]["answers"])) == ""
+
+
+@on_each_database
+def test_its_drafts_are_proved_again_and_its_signed_lines_are_tested_beside_what_was_signed(reopened):
+    found = {(engine == ENGINE, *rest) for engine, *rest in reopened.now["proofs"]}
+    assert found == {(True, False, None, None), (False, True, ENGINE, True)}
 
 
 @on_each_database

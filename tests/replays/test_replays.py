@@ -138,7 +138,7 @@ def test_a_run_that_once_failed_its_replay_is_not_proven_by_passing_later(bank, 
     bank.sql("report", NET.format("entries"), bank.source())
     with monkeypatch.context() as unlucky:
         mismatch = HopProof(Verdict(Status.BROKEN, "Other rows.", fault=Fault.LOGIC))
-        unlucky.setattr("lineage_app.replays.reviewing.check_hop", lambda trace, key: mismatch)
+        unlucky.setattr("lineage_app.replays.reviewing.check_hop", lambda trace, key, space: mismatch)
         in_scope(bank, "report")
     line = bank.file("77.25")
     people.auditor.api("POST", f"/filings/{line.filing}/replays")

@@ -1,4 +1,7 @@
+from typing import Any
+
 from django import template
+from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from reviews.filings.models import Filing
@@ -10,3 +13,9 @@ register = template.Library()
 @register.simple_tag
 def successor_of(reader: User, filing: Filing) -> Filing | None:
     return visible_filings(reader).filter(same_as(filing), pk__gt=filing.pk).order_by("pk").first()
+
+
+@register.filter
+def declaration_address(content: dict[str, Any]) -> str:
+    """Returns the address of the form that proposes a declaration, with its fields filled in."""
+    return reverse("new-declaration", query=content["job"] | {name: v for name, v in content.items() if name != "job"})

@@ -69,7 +69,9 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "lines": Listing(request, "lines", f"{shown}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
         "footing": footing.check(shown, {line.code: line.filed for line in lines}),
+        "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
         "is_pending": Status.PENDING in statuses,
+        "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
     }
     return render_page(request, "filings/filing.html", context)
 

@@ -9,7 +9,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.rows.reading import SourceRow, SourceRows
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
-from reviews.filings import queries
+from reviews.filings import declarations, queries
 from reviews.filings.adjusting import propose_adjustment
 from reviews.filings.forms import AdjustmentForm
 from reviews.filings.models import FiledLine
@@ -25,7 +25,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     # The page opens on what most needs a look: the weakest step, or else the line's own hop.
     weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
     chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
-    unfolded = "unfolded" in request.GET
+    unfolded, offers = "unfolded" in request.GET, declarations.offers(shown.since_signing or proof)
     context = {
         "line": shown,
         "filing": shown.filing,
@@ -35,6 +35,8 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "unfolded": unfolded,
         "chosen": chosen,
         "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
+        "declared_reads": steps.declared_reads(chosen) if chosen else [],
+        "offers": [each for each in offers if chosen and chosen.key in each.tables],
         "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),

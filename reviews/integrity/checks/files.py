@@ -64,7 +64,8 @@ def check_proven_rows() -> int:
 def _pinned_rows() -> Iterator[tuple[str, str, FiledLine]]:
     for model in (LineProof, LaterProof):
         for proof in _paged(model.objects.select_related("line")):
-            for digest in filter(None, [proof.cell.answer, *(side.answer for side in proof.cell.sides)]):
+            cell = proof.cell
+            for digest in filter(None, [cell.answer, cell.partial_answer, *(side.answer for side in cell.sides)]):
                 yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.line
     for sample in _paged(Sample.objects.select_related("line")):
         yield f"sample {sample.pk}", sample.answer, sample.line

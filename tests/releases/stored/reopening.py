@@ -16,6 +16,7 @@ from django.db import connection
 from django.utils import timezone
 
 from lineage_app.work.actions import do_pending
+from reviews.filings.models import LineProof
 from tests.integrity.superuser import seal, verdict
 from tests.releases import stored
 from tests.releases.stored.asking import ask, serving
@@ -40,6 +41,9 @@ def main():
     _set_clock(then)
     _restore(fixtures)
     found = {"restored": answers()}
+    proofs = LineProof.objects.filter(line__filing__progress__expired_at=None)
+    later = "line__later_proof__engine", "line__later_proof__is_due_to_engine"
+    found["proofs"] = list(proofs.values_list("engine", "is_frozen", *later))
     call_command("rebuild")
     found["rebuilt"] = answers()
     _set_clock(then + timedelta(days=30 * 365))

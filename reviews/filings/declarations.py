@@ -1,0 +1,67 @@
+"""Finds the declarations that a trace has, and those that would mend it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from reviews.filings.models import Proof
+from reviews.proposals.models import Kind, Proposal, State
+from tieout_engine.checks.periods import Mismatch
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
+from tieout_engine.traces import Declared, Hop, Trace
+
+
+class Offer(NamedTuple):
+    """A declaration that has not been made, with all that is known of it filled in."""
+
+    label: str
+    # The tables whose hops it bears on.
+    tables: tuple[str, ...]
+    content: dict[str, Any]
+
+
+def content_of(job: Name, fingerprint: str, kind: str, subject: str, value: str) -> dict[str, Any]:
+    """Returns a declaration as its proposal holds it, which is also how the API takes it."""
+    return {"job": job._asdict(), "fingerprint": fingerprint, "kind": kind, "subject": subject, "value": value}
+
+
+def approved() -> QuerySet[Proposal]:
+    return Proposal.objects.filter(kind=Kind.DECLARATION, state=State.APPROVED).order_by("pk")
+
+
+def attach_to(trace: Trace) -> None:
+    """Gives each hop the approved declarations of its version."""
+    by_version = defaultdict(list)
+    for each in approved():
+        said = each.content
+        declared = Declared(said["kind"], said["subject"], said["value"], each.reason, each.pk, each.approved_by)
+        by_version[Name(**said["job"]), said["fingerprint"]].append(declared)
+    for hop in (table.hop for table in trace.tables.values() if table.hop):
+        hop.declared = by_version[Name(hop.job_namespace, hop.job), hop.fingerprint]
+
+
+def offers(proof: Proof) -> list[Offer]:
+    reads = (offer_for(mismatch, proof.trace) for mismatch in proof.mismatches)
+    return [*filter(None, reads), *constant_offers(proof)]
+
+
+def offer_for(mismatch: Mismatch, trace: Trace) -> Offer | None:
+    if not (mismatch.reader and mismatch.declarable):
+        return None
+    source, reader = trace.tables[mismatch.table], trace.tables[mismatch.reader].hop
+    assert reader
+    content = _of_hop(reader, mismatch.kind, source.dataset_key, mismatch.declarable)
+    return Offer(f"Declare the {mismatch.kind} of {quoted(source.name)}", (mismatch.table, mismatch.reader), content)
+
+
+def constant_offers(proof: Proof) -> Iterator[Offer]:
+    for step in proof.steps.hops:
+        for sql in (each.sql for each in step.proof.constants if not step.hop.declaration_of(each.sql)):
+            yield Offer(f"Declare the constant {quoted(sql)}", (step.key,), _of_hop(step.hop, "constant", sql, ""))
+
+
+def _of_hop(hop: Hop, kind: str, subject: str, value: str) -> dict[str, Any]:
+    return content_of(Name(hop.job_namespace, hop.job), hop.fingerprint, kind, subject, value)

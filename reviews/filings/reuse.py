@@ -1,0 +1,50 @@
+"""Finds a proof whose rows were worked out from the same evidence, so that it only has to be judged again."""
+
+from msgspec import structs
+
+from lineage_app.snapshots import store
+from reviews.filings import queries
+from reviews.filings.models import Filing, LaterProof, LineProof, Proof
+from reviews.filings.traced_files import note_files
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Ending, Table, Trace
+from tieout_engine.verdicts import Fault
+
+_SAY_NOTHING_OF_ROWS = (TagKey.SYSTEM_OF_RECORD, TagKey.SCOPE, TagKey.REFERENCE)
+
+
+def what_rows_depend_on(trace: Trace) -> list[tuple[str, Table]]:
+    """Returns the trace without what only `judging` reads: confirmations, declarations, and who made them."""
+    return [(key, _without_standing(table)) for key, table in trace.tables.items()]
+
+
+def _without_standing(table: Table) -> Table:
+    return structs.replace(
+        table,
+        tags=[structs.replace(tag, declared_by="") for tag in table.tags if tag.key not in _SAY_NOTHING_OF_ROWS],
+        hop=table.hop and structs.replace(table.hop, declared=[], job_names_entities=False),
+        ending=Ending.SYSTEM_OF_RECORD if table.ending and table.ending.is_source else table.ending,
+        reconciliation_pk=table.reconciliation_pk if table.hop else None,
+        completeness="",
+    )
+
+
+def earlier_proofs(filing: Filing, rows_digests: set[str]) -> dict[str, Proof]:
+    """Returns, by digest, finished proofs of this filing or of another of the same report, entity and period.
+
+    Their files become this filing's too, so that they do not expire with the other.
+    """
+    wanted = queries.same_as(filing, "line__filing__")
+    found: dict[str, Proof] = {}
+    for model in (LineProof, LaterProof) if rows_digests else ():
+        finished = model.objects.filter(wanted, rows_digest__among=rows_digests).exclude(cell_json="")
+        for proof in finished.filter(line__filing__progress__expired_at=None).defer("trace_json").order_by("pk"):
+            # A limit of time or memory may not be reached the next time.
+            if not any(verdict.fault == Fault.LIMIT for verdict in proof.cell.verdicts):
+                found[proof.rows_digest] = proof
+    note_files([filing.pk], {name for proof in found.values() for name in proof.cell.files})
+    return {
+        digest: proof
+        for digest, proof in found.items()
+        if all(store.derived_path(name).exists() for name in proof.cell.files)
+    }

@@ -1,0 +1,51 @@
+"""What changes no rows replays nothing."""
+
+from lineage_app.snapshots import store
+from reviews.filings.models import LineProof, TracedFile
+from tests.support.bank import NET, NET_ROWS, settle
+from tests.support.desk import named
+
+
+def test_confirming_a_source_and_revoking_that_replay_nothing(bank, desk, people, engine_is_off):
+    bank.sql("report", NET.format("entries"), bank.source(system_of_record=None))
+    line = bank.file("77.25")
+    assert line["status"] == "recorded"
+    engine_is_off()
+    body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
+    desk.decide(mend := people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
+    assert (line["status"], line.rows) == ("proven", NET_ROWS)
+    assert "approved by risk_officer" in line["sources"][0]["declared_by"]
+    desk.decide(mend, "revoke")
+    assert line["status"] == "recorded"
+
+
+def test_a_replacing_draft_and_its_adjustment_reuse_the_proof_and_keep_its_files(bank, desk, engine_is_off):
+    bank.simple_line()
+    engine_is_off()
+    line = bank.file("80.25")
+    assert (line["status"], line.rows) == ("broken", NET_ROWS)
+    desk.decide(desk.adjust(line, "3.00"))
+    assert line["status"] == "proven"
+    answer = LineProof.objects.last().cell.answer
+    assert TracedFile.objects.filter(name=answer).count() == 2
+
+
+def test_a_proof_whose_file_of_rows_is_lost_is_not_reused(bank):
+    bank.simple_line()
+    store.remove_derived(LineProof.objects.get().cell.answer)
+    assert bank.file("77.25").rows == NET_ROWS
+
+
+def test_a_hop_is_tested_once_for_the_same_evidence_unless_a_replay_is_asked_for(bank, people, replayed):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source())
+    bank.sql("report", NET.format("staged"), staged)
+    bank.file("77.25")
+    bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
+    line = bank.file("1136.75")
+    assert (line["status"], sorted(replayed)) == ("proven", ["make_report", "make_report", "make_staged"])
+    assert line["hops"][0]["checks"].keys() == line["hops"][1]["checks"].keys()
+
+    replayed.clear()
+    people.auditor.api("POST", f"/filings/{line.filing}/replays")
+    settle()
+    assert (line["status"], sorted(replayed)) == ("proven", ["make_report", "make_staged"])
