@@ -130,8 +130,9 @@ def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
     name, held = provenance.label(table), provenance.approved_tags(table)
     names = aliases.ids_of_each([table.dataset_pk])[table.dataset_pk]
     # A mend that a second person approved needs no other review.
-    mended = ManualTag.objects.filter(dataset__in=names, key__in=held).exclude(approved_by="")
-    known = [*approved.provenance.tags.get(name, ()), *mended.values_list("key", flat=True)]
+    reviewed = ManualTag.objects.filter(dataset__in=names).exclude(approved_by="").values_list("key", "field")
+    mended = {provenance.tag_label(key, field) for key, field in reviewed}
+    known = [*approved.provenance.tags.get(name, ()), *mended.intersection(held)]
     yield from provenance.tag_changes(name, known, held)
     weighty = [other for other, dataset in provenance.symlinks_of(table).items() if _steers_traces(dataset)]
     yield from provenance.name_changes(name, approved.provenance.symlinks.get(name, ()), weighty)

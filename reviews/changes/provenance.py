@@ -67,8 +67,11 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
 
 
 def approved_tags(table: Table) -> list[str]:
-    tags = (tag for tag in table.tags if tag.key in APPROVED_TAGS)
-    return sorted({f"{tag.key} on {folded(tag.field)}" if tag.field else str(tag.key) for tag in tags})
+    return sorted({tag_label(tag.key, tag.field) for tag in table.tags if tag.key in APPROVED_TAGS})
+
+
+def tag_label(key: str, field: str) -> str:
+    return f"{key} on {folded(field)}" if field else str(key)
 
 
 def symlinks_of(table: Table) -> dict[str, Dataset]:

@@ -8,7 +8,7 @@ from django.db import models
 from msgspec import Struct, field
 
 from lineage_app.rows.reading import Tally
-from tieout_engine.traces import Trace
+from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Verdict
 
 # Told how many steps are done, and how many there are.
@@ -20,6 +20,7 @@ class Topic(StrEnum):
     LEFT_OUT = "left-out"
     MOVEMENT = "movement"
     FORWARD = "forward"
+    COLUMNS = "columns"
 
 
 class Transaction(Struct, frozen=True):
@@ -38,6 +39,14 @@ class Question(Struct):
     table: str = ""
     transaction: Transaction | None = None
     reader: int | None = None
+    sources: list[Table] = []
+
+
+class Suggestion(Struct):
+    """What may be a source's key, the likeliest first, and its columns that may hold money."""
+
+    keys: list[list[str]] = []
+    amounts: list[str] = []
 
 
 class Shown(Struct):
@@ -95,3 +104,5 @@ class Outcome(Struct):
     reached: list[Reach] = []
     # Lines that a transaction may have reached, and whose rows cannot be listed.
     unknown: list[int] = []
+    # By the dataset's id.
+    suggestions: dict[int, Suggestion] = {}

@@ -9,7 +9,7 @@ from lineage_app.rows.engine import on_failure
 from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
-from reviews.examination import forward, hop_rows, movements
+from reviews.examination import forward, hop_rows, movements, suggestions
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
@@ -50,6 +50,8 @@ def _is_current(question: Question) -> bool:
 
 
 def _answer(question: Question, progress: Progress) -> Outcome | None:
+    if question.topic == Topic.COLUMNS:
+        return suggestions.suggest(question.sources, progress)
     ids = [line for line, _ in question.lines]
     if question.transaction and question.reader:
         try:

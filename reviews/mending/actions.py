@@ -3,6 +3,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.accounts.models import User, require_within
@@ -11,16 +12,20 @@ from lineage_app.common.errors import WrongState
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.mends import JOIN, MANUAL_HOP, RETIRE
 from lineage_app.graph import aliases
+from lineage_app.graph.actions import missing_columns
 from lineage_app.graph.models import Dataset, Job
+from lineage_app.graph.tags import Known, known_about_each
 from lineage_app.journal import actions as journal
 from reviews.mending import effects, queries
-from reviews.mending.effects import SYSTEM_OF_RECORD
+from reviews.mending.tags import SOURCES, SYSTEM_OF_RECORD, tags_of
 from reviews.proposals.actions import propose, take_turn
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.uploads import Upload
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
-from tieout_engine.text import quoted
+from tieout_engine.sql.parsing import folded
+from tieout_engine.tags import TagKey
+from tieout_engine.text import counted, quoted
 
 MANUAL_NAMESPACE = "by hand"
 
@@ -34,6 +39,12 @@ class Carried(NamedTuple):
     dataset: Name
     source: str
     target: str
+
+
+class Confirmation(NamedTuple):
+    dataset: Dataset
+    key: Sequence[str] = ()
+    amounts: Sequence[str] = ()
 
 
 def join_names(
@@ -52,10 +63,63 @@ def join_names(
 
 
 def mark_system_of_record(dataset: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
-    effects.check_has_no_writer(dataset)
     details = [f"Traces end at {_label(dataset)}, and a line can be proven from its rows onward."]
     content, title = {"dataset": dataset.full_name._asdict()}, f"Mark {quoted(dataset)} as a system of record"
     return _mend(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
+
+
+def confirm_sources(
+    sources: Sequence[Confirmation], *, reason: str, uploads: Sequence[Upload] = (), actor: User
+) -> Proposal:
+    """Proposes many systems of record at once, with keys and money columns. Tags that they have are left out."""
+    if not sources:
+        raise BadInput("Choose at least one source, key or money column.", field="sources")
+    known, seen = known_about_each(each.dataset.pk for each in sources), set()
+    listed, datasets, details = {}, [], []
+    for source in sources:
+        dataset = source.dataset
+        if (identity := dataset.group or dataset.key) in seen:
+            raise BadInput(f"{quoted(dataset)} is listed twice.", field="sources")
+        seen.add(identity)
+        if tags := _new_tags(source, known[dataset.pk]):
+            listed[dataset.key] = dataset.full_name._asdict() | {"tags": [list(tag) for tag in tags]}
+            datasets.append(dataset)
+            details.append(_in_words(dataset, tags))
+    if not listed:
+        raise WrongState("Each of these sources is a system of record already, and has those tags.")
+    title = f"Confirm {counted(len(datasets), 'source') if datasets[1:] else f'the source {quoted(datasets[0])}'}"
+    details.insert(0, "Traces end at a system of record, and a line can be proven from its rows onward.")
+    return _mend(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
+
+
+def _new_tags(source: Confirmation, known: Known) -> list[tuple[str, str]]:
+    name, held = quoted(source.dataset), {(tag.key, folded(tag.field)) for tag in known.tags}
+    if missing := missing_columns(source.dataset, [*source.key, *source.amounts]):
+        raise BadInput(f"{name} has no column {quoted(missing[0])}.", field="sources")
+    if any(key == TagKey.EXPORT_OF for key, _ in held):
+        raise BadInput(f"{name} is an export. Reconcile it with its original instead.", field="sources")
+    key = {folded(column): column for column in source.key}
+    if key.keys() == {column for tag, column in held if tag == TagKey.ROW_KEY}:
+        key = {}
+    if personal := [column for column in key if not held.isdisjoint([(TagKey.PII, ""), (TagKey.PII, column)])]:
+        raise BadInput(f"{quoted(personal[0])} of {name} is personal data, so it cannot name rows.", field="sources")
+    amounts = {folded(column): column for column in source.amounts if (TagKey.AMOUNT, folded(column)) not in held}
+    return [
+        *([] if (SYSTEM_OF_RECORD, "") in held else [(SYSTEM_OF_RECORD, "")]),
+        *((TagKey.ROW_KEY.value, column) for column in key.values()),
+        *((TagKey.AMOUNT.value, column) for column in amounts.values()),
+    ]
+
+
+def _in_words(dataset: Dataset, tags: Sequence[tuple[str, str]]) -> str:
+    facts = []
+    for key, fact in ((TagKey.ROW_KEY, "has the key {}"), (TagKey.AMOUNT, "holds money in {}")):
+        if columns := [quoted(column) for tag, column in tags if tag == key]:
+            facts.append(fact.format(" + ".join(columns) if key == TagKey.ROW_KEY else ", ".join(columns)))
+    if (SYSTEM_OF_RECORD, "") in tags:
+        facts.insert(0, "is a system of record")
+    # The whole name, since those of one project often differ only at the end.
+    return f"“{dataset.name}” in {quoted(dataset.namespace)} {', and '.join(facts)}."
 
 
 def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
@@ -144,16 +208,21 @@ def _mend(
         require_within(actor.namespaces, subject.full_name, "mend")
     take_turn()
     content = {"kind": kind, **content}
-    if earlier := queries.in_force_as(content):
+    effects.check_tags(tags_of(content))
+    # A list of sources has only what they lack, and a key that was removed by hand can be given again.
+    if kind != SOURCES and (earlier := queries.in_force_as(content)):
         raise WrongState(f"{earlier} has done this already.")
+    about, noun = subjects[0].get_absolute_url(), subjects[0]._meta.model_name
+    if kind == SOURCES and len(subjects) > 1:
+        about, noun = reverse("datasets"), "datasets"
     proposal = propose(
         Kind.MEND,
         content,
         title=title,
         reason=reason,
-        about=subjects[0].get_absolute_url(),
+        about=about,
         details=details,
-        content={**content, "noun": subjects[0]._meta.model_name, "also_about": subjects[-1].get_absolute_url()},
+        content={**content, "noun": noun, "also_about": subjects[-1].get_absolute_url()},
         uploads=uploads,
         state=State.VALIDATED if queries.is_in_scope(content) else State.DONE,
         actor=actor,

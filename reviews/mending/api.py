@@ -19,7 +19,7 @@ from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalSerializer, ReasonSerializer
 from tieout_engine.names import Name
 
-MAX_INPUTS, MAX_COLUMNS = 100, 2000
+MAX_INPUTS, MAX_COLUMNS, MAX_SOURCES = 100, 2000, 1000
 
 
 class KnownDatasetSerializer(NameSerializer):
@@ -68,6 +68,23 @@ class ManualHopSerializer(DatasetMendSerializer):
     columns = serializers.ListSerializer[Any](child=ManualColumnSerializer(), default=list, max_length=MAX_COLUMNS)
 
 
+class ConfirmedSourceSerializer(NameSerializer):
+    key = serializers.ListField(
+        child=serializers.CharField(), default=list, max_length=MAX_COLUMNS, help_text="The columns that name a row."
+    )
+    amounts = serializers.ListField(
+        child=serializers.CharField(), default=list, max_length=MAX_COLUMNS, help_text="The columns that hold money."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> actions.Confirmation:
+        dataset = KnownDatasetSerializer().validate({"namespace": attrs["namespace"], "name": attrs["name"]})
+        return actions.Confirmation(dataset, attrs["key"], attrs["amounts"])
+
+
+class SourcesSerializer(ReasonSerializer):
+    sources = serializers.ListSerializer[Any](child=ConfirmedSourceSerializer(), max_length=MAX_SOURCES)
+
+
 class RetirementSerializer(ReasonSerializer):
     job = KnownJobSerializer()
 
@@ -91,5 +108,6 @@ urlpatterns = [
     _route("join", JoinSerializer, actions.join_names, "Join two names of one dataset."),
     _route("manual-hop", ManualHopSerializer, actions.document_manual_hop, "Document a step that was done by hand."),
     _route("system-of-record", DatasetMendSerializer, actions.mark_system_of_record, "Mark a system of record."),
+    _route("sources", SourcesSerializer, actions.confirm_sources, "Confirm many systems of record at once."),
     _route("retire", RetirementSerializer, actions.retire_job, "Retire a job."),
 ]

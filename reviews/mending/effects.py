@@ -1,47 +1,64 @@
 """Carries a mend out, and undoes it. What shapes the graph goes there through the journal, so a rebuild keeps it."""
 
+from collections.abc import Collection, Iterable
+
+from django.db.models import QuerySet
+
 from lineage_app.accounts.models import User
 from lineage_app.common.errors import NotAllowed, WrongState
 from lineage_app.graph import aliases
-from lineage_app.graph.actions import remove_tag, set_tag
-from lineage_app.graph.keys import name_key
+from lineage_app.graph.actions import remove_tags, set_tags
 from lineage_app.graph.models import Dataset, ManualTag
+from lineage_app.graph.tags import known_about_each
 from lineage_app.ingest.actions import keep_mend
 from reviews.mending import queries
+from reviews.mending.tags import SOURCES, SYSTEM_OF_RECORD, SourceTag, tags_of
 from reviews.proposals import kinds
 from reviews.proposals.models import Kind, Proposal, State
-from tieout_engine.names import Name
+from reviews.proposals.queries import names_behind
+from tieout_engine.sql.parsing import folded
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
-SYSTEM_OF_RECORD = TagKey.SYSTEM_OF_RECORD.value
-
 
 def carry_out(mend: Proposal, actor: User) -> None:
-    if mend.content["kind"] == SYSTEM_OF_RECORD:
-        tag = ManualTag(dataset=_dataset(mend), key=SYSTEM_OF_RECORD, value="true")
-        tag.set_by, tag.approved_by = mend.proposer, mend.approved_by
-        set_tag(tag, actor=actor)
+    if tags := tags_of(mend.content):
+        _give(tags, mend, actor)
     else:
         keep_mend(mend.content | {"id": mend.pk}, actor=mend.proposer)
 
 
-def check_has_no_writer(dataset: Dataset) -> None:
-    if aliases.is_written(dataset):
-        raise WrongState(f"A job writes {quoted(dataset)}, so traces cannot end there.")
+def check_tags(tags: Collection[SourceTag]) -> None:
+    """Raises WrongState if a job writes one of the datasets, or one has another key than it is being given."""
+    datasets = _datasets(tags)
+    known = known_about_each(each.pk for each in datasets.values())
+    if written := Dataset.objects.filter(aliases.has_a_writer(), key__among=list(datasets)).order_by("name").first():
+        raise WrongState(f"A job writes {quoted(written)}, so traces cannot end there.")
+    for key, dataset in datasets.items():
+        given = {folded(tag.field) for tag in tags if (tag.dataset_key, tag.key) == (key, TagKey.ROW_KEY)}
+        held = {folded(tag.field) for tag in known[dataset.pk].tags if tag.key == TagKey.ROW_KEY}
+        if given and held and given != held:
+            raise WrongState(f"{quoted(dataset)} has the key {quoted(', '.join(sorted(held)))}. Remove that first.")
 
 
-def _check(mend: Proposal) -> None:
-    if mend.content["kind"] == SYSTEM_OF_RECORD:
-        check_has_no_writer(_dataset(mend))
+def _give(tags: Collection[SourceTag], mend: Proposal, actor: User) -> None:
+    datasets, by = _datasets(tags), {"set_by": mend.proposer, "approved_by": mend.approved_by}
+    rows = [ManualTag(dataset=datasets[at], key=key, field=field, value="true", **by) for at, key, field in tags]
+    set_tags(rows, actor=actor)
 
 
 def _undo(mend: Proposal, actor: User) -> None:
-    if mend.content["kind"] == SYSTEM_OF_RECORD:
-        for tag in _dataset(mend).manual_tags.filter(key=SYSTEM_OF_RECORD):
-            remove_tag(tag, actor=actor)
-    else:
+    if not (tags := set(tags_of(mend.content))):
         keep_mend(mend.content | {"id": mend.pk, "is_undone": True}, actor=actor)
+        return
+    theirs = ManualTag.objects.filter(set_by=mend.proposer, approved_by=mend.approved_by).select_related("dataset")
+    rows = {SourceTag(row.dataset.key, row.key, row.field): row for row in theirs}
+    taken = tags & rows.keys()
+    remove_tags([rows[tag] for tag in sorted(taken)], actor=actor)
+    # A tag that another mend also gave now stands on that one's word.
+    for other in _others(mend).filter(state__in=[State.APPROVED, State.DONE]):
+        if shared := taken.intersection(tags_of(other.content)):
+            _give(sorted(shared), other, actor)
 
 
 def _withdraw(mend: Proposal, actor: User) -> None:
@@ -51,8 +68,29 @@ def _withdraw(mend: Proposal, actor: User) -> None:
         _undo(mend, actor)
 
 
-def _dataset(mend: Proposal) -> Dataset:
-    return Dataset.objects.get(key=name_key(Name(**mend.content["dataset"])))
+def _hands(mend: Proposal) -> set[str]:
+    """Returns who proposed any of its tags before. Putting them in another list does not make them someone else's."""
+    if not (tags := set(tags_of(mend.content))):
+        return set()
+    return names_behind(each for each in _others(mend).filter(pk__lt=mend.pk) if tags & set(tags_of(each.content)))
 
 
-kinds.register(Kind.MEND, kinds.Rules(on_approval=carry_out, check=_check, on_revocation=_undo, on_refusal=_withdraw))
+def _others(mend: Proposal) -> QuerySet[Proposal]:
+    tagging = Proposal.objects.filter(kind=Kind.MEND, content__kind__in=[SYSTEM_OF_RECORD, SOURCES])
+    return tagging.exclude(pk=mend.pk).select_related("proposer").order_by("pk")
+
+
+def _datasets(tags: Iterable[SourceTag]) -> dict[str, Dataset]:
+    return {each.key: each for each in Dataset.objects.filter(key__among={tag.dataset_key for tag in tags})}
+
+
+kinds.register(
+    Kind.MEND,
+    kinds.Rules(
+        on_approval=carry_out,
+        check=lambda mend: check_tags(tags_of(mend.content)),
+        on_revocation=_undo,
+        on_refusal=_withdraw,
+        hands=_hands,
+    ),
+)

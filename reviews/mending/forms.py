@@ -1,4 +1,6 @@
-from typing import Any
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from django import forms
 from django.core.exceptions import ValidationError
@@ -7,10 +9,13 @@ from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.naming import datasets_called
 from lineage_app.web.forms import day_field, text_field
-from reviews.mending.actions import Carried, Read
+from lineage_app.web.names import distinct_ends
+from reviews.mending.actions import Carried, Confirmation, Read
+from reviews.mending.sources import Source
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.sql.parsing import folded
 from tieout_engine.text import quoted
 
 _HOW_TO_NAME = "A name, or namespace | name where several datasets have that name."
@@ -81,3 +86,62 @@ class ManualHopForm(ReasonForm):
         typed = super().arguments()
         stated = {name: typed.pop(name) for name in (PERIOD, ENTITY)}
         return typed | {"parameters": {name: str(value) for name, value in stated.items() if value}}
+
+
+class _KeyField(forms.JSONField):
+    """A list of columns. Like `_ColumnsField`, it takes more than it offers, since the offer can change meanwhile."""
+
+    def validate(self, value: Any) -> None:
+        if value is not None and not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
+            raise ValidationError("Choose one of the keys.")
+
+
+class _ColumnsField(forms.MultipleChoiceField):
+    widget = forms.CheckboxSelectMultiple
+
+    def valid_value(self, value: str) -> bool:
+        return bool(value)
+
+
+class SourceRow(NamedTuple):
+    source: Source
+    name: str
+    confirm: forms.BoundField
+    key: forms.BoundField
+    amounts: forms.BoundField
+
+
+class SourcesForm(ReasonForm):
+    """Has three fields for each source. Only the confirmation starts out ticked."""
+
+    def __init__(self, sources: Sequence[Source], *arguments: Any) -> None:
+        super().__init__(*arguments)
+        names = distinct_ends(each.dataset.name for each in sources)
+        in_order = sorted(sources, key=lambda each: (each.is_confirmed, bool(each.awaits)))
+        self.rows = [self._add_row(source, names[source.dataset.name]) for source in in_order]
+        self.offers_keys = any(each.suggestion.keys and not each.key for each in sources)
+
+    def _add_row(self, source: Source, name: str) -> SourceRow:
+        keys = [
+            ("null", "None"),
+            *((json.dumps(key, ensure_ascii=False), " + ".join(key)) for key in source.suggestion.keys),
+        ]
+        tagged = set(map(folded, source.amounts))
+        amounts = [(column, column) for column in source.suggestion.amounts if folded(column) not in tagged]
+        fields = {
+            "confirm": forms.BooleanField(required=False, initial=True),
+            "key": _KeyField(required=False, widget=forms.Select({"aria-label": f"Key of {name}"}, keys)),
+            "amounts": _ColumnsField(required=False, choices=amounts),
+        }
+        named = {f"{part}-{source.dataset.pk}": field for part, field in fields.items()}
+        self.fields.update(named)
+        return SourceRow(source, name, *(self[each] for each in named))
+
+    def clean(self) -> None:
+        self.cleaned_data["sources"] = chosen = []
+        for source, name, *fields in self.rows:
+            is_ticked, key, amounts = (self.cleaned_data.pop(field.name, None) for field in fields)
+            if is_ticked or ((key or amounts) and (source.is_confirmed or source.awaits)):
+                chosen.append(Confirmation(source.dataset, key or (), amounts or ()))
+            elif key or amounts:
+                self.add_error(None, f"Confirm {quoted(name)} too, or clear its key and money columns.")

@@ -8,6 +8,7 @@ from lineage_app.formats.mends import mend_id_of
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.scope.queries import is_any_in_scope, is_job_in_scope
+from reviews.mending.tags import SOURCES
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import visible_proposals
 from tieout_engine.digests import digest_of
@@ -16,7 +17,8 @@ from tieout_engine.names import Name
 
 def mends_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:
     page = subject.get_absolute_url()
-    return visible_proposals(reader, kind=Kind.MEND).filter(Q(about=page) | Q(content__also_about=page))
+    is_listed = Q(content__sources__has_key=subject.key) if isinstance(subject, Dataset) else Q()
+    return visible_proposals(reader, kind=Kind.MEND).filter(Q(about=page) | Q(content__also_about=page) | is_listed)
 
 
 def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
@@ -25,6 +27,7 @@ def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
 
 def is_in_scope(content: Mapping[str, Any]) -> bool:
     datasets = [name_key(Name(**content[side])) for side in ("dataset", "other") if side in content]
+    datasets += content.get(SOURCES, ())
     return is_any_in_scope(datasets) or ("job" in content and is_job_in_scope(Name(**content["job"]), []))
 
 

@@ -9,8 +9,12 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.web.forms import refusals_shown_on
+from reviews.examination.studies import Underway
+from reviews.filings.models import Filing, Report
+from reviews.filings.queries import visible_filings
 from reviews.mending import actions
-from reviews.mending.forms import JoinForm, ManualHopForm
+from reviews.mending.forms import JoinForm, ManualHopForm, SourcesForm
+from reviews.mending.sources import add_suggestions, sources_behind
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Proposal
 
@@ -34,6 +38,26 @@ def mend(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
     return render(request, "proposals/form.html", context)
 
 
+def confirm_sources(
+    request: HttpRequest, model: type[Filing | Report | Dataset], **lookup: int | str
+) -> HttpResponseBase:
+    """Lists the sources behind a filing or a report, or one dataset, to confirm them in one proposal."""
+    actor, [identifier] = signed_in(request, able_to=Ability.MEND), lookup.values()
+    candidates = visible_filings(actor) if model is Filing else model
+    subject = get_object_or_404(candidates, **{"slug" if model is Report else "pk": identifier})
+    sources, underway = sources_behind(subject, actor), None
+    if request.GET.get("suggestions") != "no":
+        try:
+            add_suggestions(sources)
+        except Underway as progress:
+            underway = None if request.POST else progress
+    form = SourcesForm(sources, request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.confirm_sources(**form.arguments(), actor=actor))
+    return render(request, "mending/sources.html", {"form": form, "back": subject, "underway": underway})
+
+
 _WAYS = {
     "join": Way(
         Dataset,
@@ -49,19 +73,19 @@ _WAYS = {
         "Document a manual hop",
         "For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook.",
     ),
-    "system-of-record": Way(
-        Dataset,
-        ReasonForm,
-        actions.mark_system_of_record,
-        "Mark it as a system of record",
-        "Traces then end here, and lines are proven from its rows onward.",
-    ),
     "retire": Way(
         Job, ReasonForm, actions.retire_job, "Retire the job", "It leaves today’s lineage, and filings keep its runs."
     ),
 }
 
 urlpatterns = [
-    path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
-    for name, way in _WAYS.items()
+    *(
+        path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
+        for name, way in _WAYS.items()
+    ),
+    path(
+        "datasets/<int:subject_id>/system-of-record", confirm_sources, {"model": Dataset}, name="mend-system-of-record"
+    ),
+    path("filings/<int:filing_id>/sources", confirm_sources, {"model": Filing}, name="filing-sources"),
+    path("reports/<slug:slug>/sources", confirm_sources, {"model": Report}, name="report-sources"),
 ]

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
@@ -5,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph import actions, aliases
 from lineage_app.graph import models as graph
@@ -12,9 +15,11 @@ from lineage_app.graph.tags import PERMANENT, Known, known_about
 from lineage_app.scope.queries import why_in_scope
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
+from reviews.examination.studies import Underway
 from reviews.filings import queries
 from reviews.filings.views.filings import filings_listing
 from reviews.mending.queries import mends_of
+from reviews.mending.sources import add_suggestions, sources_behind
 from reviews.pages import listings
 from reviews.pages.forms import TagForm
 from tieout_engine.tags import TagKey
@@ -39,7 +44,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "form": form,
         "tags": known.tags,
         "manual_tags": shown.manual_tags.exclude(key__in=[*PERMANENT, TagKey.SYSTEM_OF_RECORD]),
-        "is_system_of_record": any(tag.key == TagKey.SYSTEM_OF_RECORD for tag in known.tags),
+        **_as_source(shown, reader),
         "other_names": aliases.other_names(shown),
         "mends": mends_of(reader, shown),
         "because": why_in_scope(shown),
@@ -50,6 +55,17 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         "filings": filings_listing(request, queries.filings_resting_on(reader, shown)),
     }
     return render_page(request, "pages/dataset.html", context)
+
+
+def _as_source(shown: graph.Dataset, reader: User) -> dict[str, Any]:
+    """Returns what a source lacks, with a key to offer, for someone who could propose that."""
+    if not (reader.can(Ability.MEND) and (sources := sources_behind(shown, reader))):
+        return {}
+    try:
+        add_suggestions(each for each in sources if not each.key)
+    except Underway:
+        return {"source": sources[0], "is_looking_for_key": True}
+    return {"source": sources[0]}
 
 
 def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:

@@ -13,25 +13,21 @@ from lineage_app.accounts.roles import Ability, Role
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import Kind as FindingKind
 from lineage_app.findings.models import State as FindingState
-from lineage_app.graph.aliases import find_dataset, has_a_writer
-from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Dataset, Run, RunState
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.models import Run, RunState
 from lineage_app.graph.traces import successful_writes
 from lineage_app.ingest import queries as intake
-from lineage_app.scope.upstream import with_all_behind
 from lineage_app.snapshots.queries import presence
 from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.queries import is_replaced, visible_filings
-from reviews.mending.effects import SYSTEM_OF_RECORD
+from reviews.mending.sources import sources_behind
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
 from reviews.signoff.signing import next_signers
-from tieout_engine.tags import TagKey
-from tieout_engine.text import quoted
+from tieout_engine.text import counted, quoted
 
 MAX_LINKS = 5
 MAX_DATASETS_LOOKED_AT = 20
@@ -168,25 +164,19 @@ def _without_snapshots(report: Report) -> Iterator[Link]:
 
 
 def _sources(menders: list[User], report: Report | None, filing: Filing | None, reader: User) -> Step:
-    step = Step("sources", "Mark the systems of record", "An engineer or a preparer", menders, False)
+    step = Step("sources", "Confirm the sources", "An engineer or a preparer", menders, False)
     if report is None:
         return step
-    # A traced filing has them listed, which spares a query for each hop.
-    traced = set(filing.watches.values_list("subject", flat=True)) if filing and filing.filing_runs.exists() else None
-    behind = traced or with_all_behind({name_key(line.dataset) for line in report.lines})
-    sources = list(Dataset.objects.filter(~has_a_writer(), key__among=behind).order_by("name", "pk"))
-    known, declaring = known_about_each(each.pk for each in sources), {TagKey.SYSTEM_OF_RECORD, TagKey.EXPORT_OF}
-    undeclared = [each for each in sources if declaring.isdisjoint(tag.key for tag in known[each.pk].tags)]
-    step.is_done = bool(sources) and not undeclared
-    if undeclared:
-        mends = visible_proposals(reader, kind=Kind.MEND, state=State.VALIDATED).filter(content__kind=SYSTEM_OF_RECORD)
-        proposed = {mend.about: mend for mend in mends}
-        unasked = [each for each in undeclared if each.get_absolute_url() not in proposed]
-        step.actions = [
-            Link(f"Mark {each}", reverse("mend-system-of-record", args=[each.pk])) for each in unasked[:MAX_LINKS]
-        ]
-        if not unasked:
-            _await_decisions(step, [proposed[each.get_absolute_url()] for each in undeclared[:MAX_LINKS]])
+    sources = sources_behind(filing or report, reader)
+    unconfirmed = [each for each in sources if not each.is_confirmed]
+    step.is_done = bool(sources) and not unconfirmed
+    if unasked := sum(not each.awaits for each in unconfirmed):
+        address = (
+            reverse("filing-sources", args=[filing.pk]) if filing else reverse("report-sources", args=[report.slug])
+        )
+        step.actions = [Link(f"Confirm {counted(unasked, 'source')}", address)]
+    elif mends := list(dict.fromkeys(each.awaits for each in unconfirmed if each.awaits)):
+        _await_decisions(step, mends[:MAX_LINKS])
     return step
 
 

@@ -25,6 +25,13 @@ function addLine() {
   lines.lastElementChild.querySelector("input").focus();
 }
 
+function chooseKeys() {
+  for (const keys of document.querySelectorAll("#sources select")) {
+    const isLeftOut = keys.closest("tr").querySelector("[name^=confirm]:not(:checked)");
+    if (!isLeftOut) keys.selectedIndex ||= 1;
+  }
+}
+
 // Disabled as well as hidden, because a hold refuses the fields of another kind.
 function showHoldFields() {
   for (const fields of document.querySelectorAll("[data-covers]")) {
@@ -39,6 +46,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button);
   if (target.closest("[data-add-line]")) addLine();
+  if (target.closest("[data-choose-keys]")) chooseKeys();
   if (!target.closest(".menu")) document.querySelector(".menu")?.removeAttribute("open");
 });
 

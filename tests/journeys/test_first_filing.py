@@ -70,7 +70,7 @@ def test_the_guide_leads_from_an_empty_server_to_an_attested_filing(live, sign_i
     follow(preparer, "Define a report")
     line = {"Code": "RCON2200", "Caption": "Deposits", "Dataset": "call_report_rc", "Column": "deposits"}
     submit(preparer, "Save the report", {"Title": "Schedule RC", **line})
-    follow(preparer, "Mark bank.main.entries")
+    follow(preparer, "Confirm 1 source")
     submit(preparer, "Submit it", {"Reason": "The ledger."})
     decision = {"Comment": "Read it.", "Your password": PASSWORD}
     follow(reviewer, "Decide on mend 1")

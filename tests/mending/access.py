@@ -6,7 +6,8 @@ WAYS = ("join", "manual-hop", "system-of-record", "retire")
 MENDERS = {"engineer", "preparer"}
 ALLOWED = {
     **{(method, f"mend-{way}"): MENDERS for method in ("GET", "POST") for way in WAYS},
-    **{("POST", f"api-mend-{way}"): MENDERS for way in WAYS},
+    **{("POST", f"api-mend-{way}"): MENDERS for way in (*WAYS, "sources")},
+    **{(method, f"{noun}-sources"): MENDERS for method in ("GET", "POST") for noun in ("filing", "report")},
 }
 
 

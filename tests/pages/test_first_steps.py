@@ -39,7 +39,7 @@ def test_it_names_a_misspelled_dataset_and_one_without_a_snapshot(bank, desk, pe
 def test_only_those_who_can_take_a_step_get_its_button(bank, people):
     bank.sql("report", TOTAL, bank.source(system_of_record=None))
     bank.define()
-    assert ("Mark entries" in people.preparer.page("/"), "Mark entries" in people.auditor.page("/")) == (True, False)
+    assert ["Confirm 1 source" in each.page("/") for each in (people.preparer, people.auditor)] == [True, False]
 
 
 def test_a_mistyped_value_is_shown_with_the_way_to_file_again(bank, desk, people):
