@@ -17,7 +17,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
 
-test: .venv/installed-test .venv/dbt/installed
+test: .venv/installed-test .venv/dbt/installed .venv/verify/installed
 	$(PYTEST) -m "not needs_postgresql"
 	$(BIN)/python -m tests.support.services $(PYTEST) -m "uses_database"
 
@@ -59,6 +59,12 @@ $(BIN)/pip:
 .venv/dbt/installed: tests/support/dbt_project/requirements.txt | $(BIN)/pip
 	$(BIN)/python -m venv .venv/dbt
 	.venv/dbt/bin/pip $(INSTALL) --requirement $< --editable client
+	@touch $@
+
+# What an examiner installs, to show that the verifier needs nothing more.
+.venv/verify/installed: client/pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m venv --clear .venv/verify
+	.venv/verify/bin/pip $(INSTALL) --editable 'client[verify]'
 	@touch $@
 
 # With one extra, or several: .venv/installed-test,lint

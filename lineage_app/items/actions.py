@@ -38,7 +38,7 @@ def receive_report(content: bytes, *, actor: User) -> Pipeline:
     with transaction.atomic():
         pipeline = _locked(report.pipeline_id, actor, report.run_id)
         if pipeline.report_json != stated:
-            journal.record("pipeline_reported", stated, actor=actor)
+            journal.record("pipeline_reported", stated, actor=actor, about=[pipeline])
             if pipeline.report_json:
                 pipeline.is_reported_twice = True
             else:

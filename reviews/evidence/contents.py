@@ -12,6 +12,7 @@ from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
 from lineage_app.findings.models import Finding
 from lineage_app.ingest.models import Intake
+from lineage_app.items.models import Pipeline, RecordFile
 from lineage_app.journal.models import Subject
 from lineage_app.reconciliations.models import Reconciliation
 from lineage_app.rows.personal import with_later_tags
@@ -29,9 +30,10 @@ from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
 from tieout_engine.digests import digest_of, sha256
 from tieout_engine.traces import Hop, Trace
+from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-METHOD = 1
+METHOD = 2
 
 
 class Contents:
@@ -72,7 +74,8 @@ class Contents:
         findings = [(each.pk, each.state, each.message) for each in self.findings]
         approvals = {run_id: each.proposal_id for run_id, each in self.approvals.items()}
         evidence = self._line_states, tags, findings, approvals, self.entries, self.is_replaced
-        return digest_of(METHOD, str(load_keys().current.public), reader, self.filing.pk, self.code, evidence)
+        key = str(load_keys().current.public)
+        return digest_of(METHOD, ENGINE, key, reader, self.filing.pk, self.code, evidence)
 
     @cached_property
     def approvals(self) -> dict[str, ScopedRun]:
@@ -92,6 +95,7 @@ class Contents:
     def proposals(self) -> list[Proposal]:
         """Those that it rests on today, and those that it rested on when it was signed."""
         ids = self._adjustments | {each.proposal_id for each in self.approvals.values()}
+        ids.update(each.proposal_id for hop in self._every_hop() for each in hop.declared)
         for signature in self.signatures:
             then = json.loads(signature.entry.payload.content)["approvals"]
             ids.update(then[run_id] for run_id in self.hops.keys() & then.keys())
@@ -137,13 +141,23 @@ class Contents:
         """Each, and whether the reader may see its payload."""
         whole = not self.reader.is_limited
         shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
-        shown |= dict.fromkeys(self._reconciliation_entries(), whole)
+        shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries()], whole)
         for record, entries in self.histories.items():
             shown |= {entry: shown.get(entry, True) and record not in self.hidden for entry in entries}
         if not whole:
             history = Subject.objects.filter(record=Subject.name_of(self.filing))
             shown |= {each.entry_id: False for each in history.filter(entry__kind__in=ENTRIES_BEYOND_ANY_LIMIT)}
         return sorted(shown.items())
+
+    def _every_hop(self) -> Iterator[Hop]:
+        return (table.hop for trace, _ in self.traces.values() for table in trace.tables.values() if table.hop)
+
+    def _item_entries(self) -> Iterator[int]:
+        """Yields the entries of each pipeline's report, and of its files of item records."""
+        for ids in batches({hop.items.pipeline_pk for hop in self._every_hop() if hop.items}):
+            names = [Subject.name_of(Pipeline(pk=pk)) for pk in ids]
+            yield from Subject.objects.filter(record__in=names).values_list("entry", flat=True)
+            yield from RecordFile.objects.filter(pipeline__in=ids).values_list("entry", flat=True)
 
     def _reconciliation_entries(self) -> Iterable[int]:
         ids = {table.reconciliation_pk for trace, _ in self.traces.values() for table in trace.tables.values()}

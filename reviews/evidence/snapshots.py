@@ -1,17 +1,14 @@
-"""Which snapshots a reader gets, and what a verifier needs in order to run the SQL on them."""
+"""Decides which snapshots and files of item records a reader's pack holds."""
 
-from contextlib import suppress
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lineage_app.accounts.models import User
-from lineage_app.rows.engine import on_failure
+from lineage_app.items.models import RecordFile
 from lineage_app.rows.personal import with_inherited_tags
 from lineage_app.snapshots import store
 from tieout_engine.digests import digest_of
-from tieout_engine.hops.sql import SqlHop
-from tieout_engine.tables.contents import Content, is_parquet, open_content
+from tieout_engine.formats.items import Record, records_in
+from tieout_engine.tables.contents import is_parquet, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Unproven
@@ -34,69 +31,69 @@ class Snapshot(NamedTuple):
 class Snapshots:
     def __init__(self, reader: User, traces: list[tuple[Trace, set[str]]], space: Workspace) -> None:
         self._reader, self._space = reader, space
-        self._contents: dict[str, Content | None] = {}
+        self._columns: dict[str, list[str] | None] = {}
         self.personal: set[str] = set()
         tables = [table for trace, _ in traces for table in trace.tables.values() if table.snapshot]
         for trace, replayed in traces:
             self._find_personal(trace, replayed)
         # One copy that was stored is enough, so those come last.
         by_name = {table.snapshot: table for table in sorted(tables, key=lambda table: table.is_stored)}
-        self.listed = {name: self._listed(by_name[name]) for name in sorted(by_name)}
-        # By a table's key: a CSV as the server read it, and how to run the SQL that wrote the table.
-        self.typed: dict[str, Path] = {}
-        self.replays: dict[str, dict[str, Any]] = {}
-        for trace, replayed in traces:
-            self._plan(trace, replayed)
+        self.listed = {name: self._snapshot(by_name[name]) for name in sorted(by_name)}
+        self._list_item_records([trace for trace, _ in traces])
 
     def _find_personal(self, trace: Trace, replayed: set[str]) -> None:
-        def columns_of(key: str) -> list[str] | None:
-            content = self._content(trace.tables[key])
-            return content.names if content else None
-
-        tagged = with_inherited_tags(trace, columns_of, replayed).tables.values()
+        tagged = with_inherited_tags(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables.values()
         self.personal.update(table.snapshot for table in tagged if table.tag(TagKey.PII))
 
-    def _listed(self, table: Table) -> Snapshot:
-        name, reason = table.snapshot, self._reason_to_leave_out(table)
-        if reason:
+    def _snapshot(self, table: Table) -> Snapshot:
+        name = table.snapshot
+        if reason := self._reason_to_leave_out(name, is_stored=table.is_stored, has_expired=table.has_expired):
             return Snapshot(name, table.name, None, reason)
         suffix = "parquet" if is_parquet(store.path_of(name)) else "csv"
         return Snapshot(name, table.name, f"snapshots/{name.removeprefix('sha256:')}.{suffix}", None)
 
-    def _reason_to_leave_out(self, table: Table) -> str | None:
-        if not table.is_stored:
-            return EXPIRED if table.has_expired else NOT_UPLOADED
+    def _list_item_records(self, traces: list[Trace]) -> None:
+        """Records hold the keys of their hop's tables, so they are personal data wherever one of those tables is."""
+        jobs: dict[str, str] = {}
+        is_clear: dict[str, bool] = {}
+        for trace in traces:
+            for table in trace.tables.values():
+                if table.hop and (items := table.hop.items):
+                    snapshots = [table.snapshot, *(trace.tables[read.table].snapshot for read in table.hop.reads)]
+                    is_known = all(snapshots) and is_clear.get(items.pipeline_id, True)
+                    is_clear[items.pipeline_id] = is_known and self.personal.isdisjoint(snapshots)
+                    jobs |= dict.fromkeys(items.files, table.hop.job)
+        for name, job in sorted(jobs.items()):
+            is_intact = store.is_intact(name)
+            if is_intact and not _has_only_clear_keys(name, is_clear):
+                self.personal.add(name)
+            has_expired = (
+                not is_intact and RecordFile.objects.filter(stored_as=name).exclude(entry__expired=None).exists()
+            )
+            reason = self._reason_to_leave_out(name, is_stored=True, has_expired=has_expired)
+            member = None if reason else f"item-records/{name.removeprefix('sha256:')}"
+            self.listed[name] = Snapshot(name, f"Item records of {job}", member, reason)
+
+    def _reason_to_leave_out(self, name: str, *, is_stored: bool, has_expired: bool) -> str | None:
+        if has_expired or not is_stored:
+            return EXPIRED if has_expired else NOT_UPLOADED
         if self._reader.is_limited:
             return BEYOND_THE_LIMIT
-        if table.snapshot in self.personal and not self._reader.is_cleared:
+        if name in self.personal and not self._reader.is_cleared:
             return PERSONAL
-        return None if store.is_intact(table.snapshot) else DAMAGED
+        return None if store.is_intact(name) else DAMAGED
 
-    def _plan(self, trace: Trace, replayed: set[str]) -> None:
-        for key, table in trace.tables.items():
-            member = self.listed[table.snapshot].member if table.snapshot else None
-            if member and member.endswith(".csv") and (content := self._content(table)):
-                self.typed[key] = content.path
-            if table.hop and table.hop.sql and key in replayed and key not in self.replays:
-                with suppress(Unproven), on_failure("The SQL could not be planned."):
-                    self._plan_replay(key, table, [trace.tables[read.table] for read in table.hop.reads])
-
-    def _plan_replay(self, key: str, table: Table, sources: list[Table]) -> None:
-        output, inputs = self._content(table), [self._content(each) for each in sources]
-        if table.hop and output and all(inputs):
-            hop = SqlHop(table, sources, list(filter(None, inputs)), output)
-            sql = hop.replay.translation.sql
-            translated = None if sql == table.hop.sql else sql
-            self.replays[key] = {
-                "translated": translated,
-                "tables": asdict(hop.replay.tables),
-                "columns": hop.filled_by,
-            }
-
-    def _content(self, table: Table) -> Content | None:
-        if (reading := digest_of(table.snapshot, table.is_stored, table.fields)) not in self._contents:
+    def _columns_of(self, table: Table) -> list[str] | None:
+        if (reading := digest_of(table.snapshot, table.is_stored, table.fields)) not in self._columns:
             try:
-                self._contents[reading] = open_content(table, self._space, verify=False)
+                self._columns[reading] = open_content(table, self._space, verify=False).names
             except (Unproven, FileNotFoundError):
-                self._contents[reading] = None
-        return self._contents[reading]
+                self._columns[reading] = None
+        return self._columns[reading]
+
+
+def _has_only_clear_keys(name: str, is_clear: dict[str, bool]) -> bool:
+    """Nothing tags an item's body, a bad line or the records of another pipeline, so any of those may be personal."""
+    with store.path_of(name).open("rb") as file:
+        records = (record for _, record in records_in(file))
+        return all(isinstance(each, Record) and is_clear.get(each.pipeline_id) and not each.body for each in records)

@@ -37,7 +37,13 @@ def workpaper(contents: Contents, snapshots: Snapshots, checkpoint: Checkpoint, 
             hops.setdefault(step.key, (len(hops) + 1, step, [steps.by_key[key].table for key in step.input_keys]))
         reasons = dict.fromkeys(each.reason for each in line.proof.cell.verdicts if each.status != Status.PROVEN)
         numbered = [(hops[step.key][0], step) for step in reversed(steps.hops)]
-        told = {"hops": numbered, "reasons": filter(None, reasons), "where": line.definition.where.items()}
+        told: dict[str, Any] = {
+            "hops": numbered,
+            "reasons": filter(None, reasons),
+            "where": line.definition.where.items(),
+        }
+        told["constants"] = [(step, *each) for step in steps.hops for each in step.constants]
+        told["declared_reads"] = [(step, each) for step in steps.hops for each in steps.declared_reads(step)]
         yield section("line", number=number, line=line, proof=line.proof, **told)
     for number, step, inputs in hops.values():
         yield section("hop", number=number, step=step, inputs=inputs, parameters=step.hop.parameters.items())

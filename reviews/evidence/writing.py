@@ -23,8 +23,8 @@ from reviews.proposals.models import Proposal
 from reviews.signoff.digests import as_signed
 from tieout_client import packs
 from tieout_client.proofs.notes import encoded
+from tieout_engine.versions import ENGINE
 
-ROW_COLUMNS = ("namespace", "dataset", "snapshot", "row", "key", "occurred_at", "contribution")
 Document = dict[str, Any]
 
 
@@ -47,6 +47,7 @@ def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, st
         **{name: getattr(filing, name) for name in ("title", "entity", "period", "rounding")},
         "is_whole": not contents.code,
         "is_replaced": contents.is_replaced,
+        "engine": ENGINE,
         "built_at": timezone.now(),
         "built_for": contents.reader.username,
         "signatures": [{"entry": s.entry_id, "meaning": s.meaning, "name": s.name} for s in contents.signatures],
@@ -54,8 +55,6 @@ def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, st
         "proposals": {each.pk: _proposal(each, contents.histories[each]) for each in contents.proposals},
         "runs": {run: {"entries": entries, "approval": approvals.get(run)} for run, entries in runs.items()},
         "snapshots": {s.name: {"member": s.member, "left_out": s.left_out} for s in snapshots.listed.values()},
-        "typed": {key: archive.add_file(f"typed/{path.name}", path) for key, path in snapshots.typed.items()},
-        "replays": snapshots.replays,
         "lines": lines,
     }
     archive.add_json(packs.FILING, described)
@@ -97,7 +96,7 @@ def _write_line(archive: Archive, contents: Contents, line: FiledLine, folder: s
     return {
         "code": line.code,
         "member": archive.add(f"{folder}/line.json", [as_signed(line)]),
-        "rows": None if rows is None else archive.add(f"{folder}/rows.csv", csv_pieces(ROW_COLUMNS, listed)),
+        "rows": None if rows is None else archive.add(f"{folder}/rows.csv", csv_pieces(packs.ROW_COLUMNS, listed)),
         "bridge": [{"kind": p.kind, "amount": p.amount, "description": p.description} for p in line.proof.bridge],
         "since_signing": later and {"status": later.status, "reason": later.reason},
     }

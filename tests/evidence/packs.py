@@ -9,10 +9,17 @@ from functools import reduce
 from hashlib import sha256
 from operator import getitem
 
+import msgspec
+
 from lineage_app.sealing.keys import load_keys
 from tests.support.bank import settle
 from tieout_client import packs
 from tieout_client.packs import command
+from tieout_client.packs.lines import Line
+
+LINE, ROWS, FILING = "lines/1/line.json", "lines/1/rows.csv", packs.FILING
+ALL_PROVEN = "Lines proven again: 1. Not proven again: 0.\n"
+NONE_PROVEN = "Lines proven again: 0. Not proven again: 1.\n"
 
 
 def members_of(content):
@@ -25,6 +32,16 @@ def zipped(members):
         for name, member in members.items():
             archive.writestr(name, member)
     return content.getvalue()
+
+
+def signed(members, key):
+    """Returns a zip of the members under a new manifest. One whose content is None is left out."""
+    members = {name: each for name, each in members.items() if each is not None}
+    del members[packs.MANIFEST], members[packs.SIGNATURE]
+    listed = {name: {"size": len(each), "sha256": sha256(each).hexdigest()} for name, each in members.items()}
+    manifest = json.dumps({"members": listed}).encode()
+    signature = key.sign(packs.signed_text(sha256(manifest).hexdigest()))
+    return zipped(members | {packs.MANIFEST: manifest, packs.SIGNATURE: signature})
 
 
 class Downloaded:
@@ -46,12 +63,36 @@ class Downloaded:
 
     def forged(self, changes):
         """By whoever has the server's key. None removes a member."""
-        members = {name: content for name, content in (self.members | changes).items() if content is not None}
-        del members[packs.MANIFEST], members[packs.SIGNATURE]
-        listed = {name: {"size": len(each), "sha256": sha256(each).hexdigest()} for name, each in members.items()}
-        manifest = json.dumps({"members": listed}).encode()
-        signature = load_keys().current.sign(packs.signed_text(sha256(manifest).hexdigest()))
-        return zipped(members | {packs.MANIFEST: manifest, packs.SIGNATURE: signature})
+        return signed(self.members | changes, load_keys().current)
+
+    def refusal_of(self, changes):
+        """Returns what `--prove` says of a forgery that passes a plain check."""
+        self.verify(content=(content := self.forged(changes)))
+        said = self.verify("--prove", content=content, expect=1)
+        assert said.startswith("Not verified.")
+        assert said.endswith(NONE_PROVEN)
+        return said
+
+    def rewriting(self, changes):
+        """Edits the first line, and gives it the bridge that then follows from it."""
+        edited = self.editing(LINE, changes)
+        parts = msgspec.json.decode(edited[LINE], type=Line).bridge_in(self.filing)
+        bridge = [{"kind": each.kind, "amount": str(each.amount)} for each in parts]
+        return edited | self.editing(FILING, {("lines", 0, "bridge"): bridge, ("lines", 0, "rows"): ROWS})
+
+    def calling_proven(self, changes=None):
+        cell = json.loads(self.members[LINE])["cell"]
+        paths = [(), *(("hops", key) for key in cell["hops"]), *(("sources", key) for key in cell["sources"])]
+        verdicts = {("cell", *path, "verdict"): {"status": "proven"} for path in paths}
+        return self.rewriting(verdicts | {("status",): "proven"} | (changes or {}))
+
+    def with_records(self, key, content):
+        """Puts another file in the place of a hop's item records."""
+        name, member = f"sha256:{sha256(content).hexdigest()}", "item-records/other"
+        listed = self.editing(FILING, {("snapshots", name): {"member": member, "left_out": None}})
+        return (
+            self.editing(LINE, {("trace", "tables", key, "hop", "items", "files"): [name]}) | listed | {member: content}
+        )
 
     def replacing(self, name, old, new):
         assert old.encode() in self.members[name]
@@ -66,5 +107,5 @@ class Downloaded:
 
     def table(self, name):
         """Its key and its record, in the first line."""
-        tables = json.loads(self.members["lines/1/line.json"])["trace"]["tables"]
+        tables = json.loads(self.members[LINE])["trace"]["tables"]
         return next((key, table) for key, table in tables.items() if table["name"] == name)

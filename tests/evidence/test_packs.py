@@ -18,7 +18,7 @@ from lineage_app.work.actions import do_pending
 from reviews.evidence.models import Pack
 from reviews.filings.models import LineProof
 from reviews.proposals.models import Proposal
-from tests.evidence.packs import zipped
+from tests.evidence.packs import ALL_PROVEN, NONE_PROVEN, zipped
 from tests.support.bank import NET, NET_ROWS, settle
 from tieout_client.proofs.notes import PrivateKey
 from tieout_engine.tags import TagKey
@@ -42,7 +42,8 @@ def signed_line(bank, desk):
 def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack_of):
     line = signed_line(bank, desk)
     pack = pack_of(line)
-    said = pack.verify("--replay")
+    said = pack.verify("--replay", "--prove")
+    assert said.endswith(ALL_PROVEN)
     assert "Signed: prepared by preparer; reviewed by risk_officer; attested by second_officer." in said
     assert "2 hops give their recorded output" in said
     assert "1 of 1 lines reach their filed value" in said
@@ -121,19 +122,6 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
         assert message in pack.verify(content=pack.forged(changes), expect=1)
 
 
-def test_replay_catches_a_server_that_calls_a_doctored_hop_proven(bank, pack_of):
-    sql = "SELECT sum(amount) AS value FROM entries"
-    bank.sql("report", sql, bank.source(), really=f"{sql} WHERE kind <> 'void'")
-    pack = pack_of(bank.file("137.75"))
-    assert "1 broken" in pack.verify("--replay")
-    assert "0 of 1 lines reach" in pack.verify("--replay")
-    hop = list(json.loads(pack.members["lines/1/line.json"])["trace"]["tables"])[-1]
-    tables = {"read": [[["entries"], 0]], "changed": [], "created": [], "target": None}
-    claimed = pack.filing | {"replays": {hop: {"translated": None, "tables": tables, "columns": [0]}}}
-    forged = pack.forged({"filing.json": json.dumps(claimed).encode()})
-    assert "does not give its recorded output" in pack.verify("--replay", content=forged, expect=1)
-
-
 def test_a_snapshot_with_personal_data_is_only_for_a_cleared_reader(bank, people, pack_of):
     source = bank.source(columns="id VARCHAR, owner VARCHAR, amount DECIMAL(9,2)", rows=[("e1", "Secret-Owner", "5")])
     staged = bank.sql("staged", "SELECT upper(owner) AS shouted, amount FROM entries", source)
@@ -150,10 +138,12 @@ def test_a_snapshot_with_personal_data_is_only_for_a_cleared_reader(bank, people
     said = pack.verify("--replay")
     assert "Snapshots left out: 2. They may hold personal data" in said
     assert "0 of 1 lines reach" in said
-    assert "Lines that this replay does not confirm: 1." in said
+    said = pack.verify("--prove", expect=1)
+    assert "L1 was not proven again. The pack leaves out the snapshot of entries. They may hold personal data" in said
+    assert said.endswith(NONE_PROVEN)
 
     User.objects.filter(username="auditor").update(is_cleared=True)
-    assert "1 of 1 lines reach" in pack_of(line).verify("--replay")
+    assert pack_of(line).verify("--prove").endswith(ALL_PROVEN)
     exported = json.loads(Entry.objects.filter(kind="pack_exported").last().payload.content)
     assert set(exported["personal_snapshots"]) == {source.snapshot, staged.snapshot}
 
@@ -162,8 +152,8 @@ def test_a_pack_says_what_it_could_not_test(bank, desk, pack_of):
     copied = bank.code("copied", "SELECT * FROM entries", bank.source())
     report = bank.sql("report", "SELECT sum(amount)::numeric(18,2) AS value FROM copied", copied, dialect="postgres")
     line = bank.file("1136.75")
-    said = pack_of(line).verify("--replay")
-    for told in ("1 proven", "Nobody has signed", "Runs that no approval covers: 2", "1 hops without SQL", "1 transl"):
+    said = pack_of(line).verify("--prove")
+    for told in ("1 proven", "Nobody has signed", "Runs that no approval covers: 2", ALL_PROVEN):
         assert told in said
 
     store.path_of(report.snapshot).unlink()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.evidence.packs import ALL_PROVEN
 from tests.support.bank import NET, settle
 
 pytestmark = pytest.mark.one_database
@@ -19,16 +20,14 @@ def test_a_narrower_type_an_odd_event_and_a_script(bank, pack_of):
         bank.people.engineer.api("POST", "/lineage", body)
     settle()
     pack = pack_of(bank.file("1136.75"))
-    said = pack.verify("--replay")
-    assert "1 proven" in said
+    said = pack.verify("--replay", "--prove")
+    assert said.endswith(ALL_PROVEN)
     assert "1 of 1 lines reach their filed value through all their SQL." in said
     assert b"hunter2" not in b"".join(pack.members.values())
 
     report = bank.upload(bank.compute("report", select, source))
     bank.send(*bank.events(report, source, sql=sql))
-    assert "1 of 1 lines reach their filed value through all their SQL." in pack_of(bank.file("1136.75")).verify(
-        "--replay"
-    )
+    assert pack_of(bank.file("1136.75")).verify("--prove").endswith(ALL_PROVEN)
 
 
 def test_a_signed_line_keeps_its_pack_after_a_contrary_event_and_a_revocation(bank, desk, pack_of):
@@ -38,6 +37,7 @@ def test_a_signed_line_keeps_its_pack_after_a_contrary_event_and_a_revocation(ba
     desk.sign(line)
     bank.send(*bank.events(report, bank.source("fees", rows=[]), sql="SELECT 1", run_id=run))
     desk.decide(baseline, "revoke")
-    said = pack_of(line).verify("--replay")
+    said = pack_of(line).verify("--prove")
+    assert said.endswith(ALL_PROVEN)
     for told in ("Signed: prepared", "came after signing: 1", "Revocations among its approvals: 1", "also name other"):
         assert told in said

@@ -4,13 +4,18 @@ import csv
 import re
 import subprocess
 from decimal import Decimal
+from pathlib import Path
 
+import msgspec
 import pytest
 from playwright.sync_api import expect
 
+from lineage_app.sealing.keys import Keys
+from tests.evidence.packs import ROWS, members_of, signed
 from tests.support.live import TIEOUT
 
 CLIENT = TIEOUT.with_name("tieout-client")
+VERIFIER = Path(__file__).parents[2] / ".venv/verify/bin"
 JUNE, SEPTEMBER = "2026-06-30", "2026-09-30"
 WHILE_WORKERS_RUN = 120_000
 expect.set_options(timeout=30_000)
@@ -92,7 +97,7 @@ class TestTheExaminersDay:
     def test_matches_the_filing_to_the_filed_file(self, filing):
         filed = download(filing, filing.locator("#filed-file").get_by_role("link", name="Download")).path().read_bytes()
         follow(filing, "Match to a filed file")
-        copies = {"Every line agrees": filed, "1 of 22 lines differs": filed.replace(b";4218;", b";4281;")}
+        copies = {"Every line agrees": filed, "1 of 24 lines differs": filed.replace(b";4218;", b";4281;")}
         for result, copy in copies.items():
             chosen = {"name": "copy.sdf", "mimeType": "text/plain", "buffer": copy}
             filing.get_by_label("File", exact=True).set_input_files(chosen)
@@ -200,7 +205,10 @@ class TestTheExaminersDay:
         deposits.reload()
         expect(deposits.locator("#review")).to_contain_text("It never posted.")
 
-    def test_exports_the_evidence_and_verifies_it_without_the_server(self, filing, tmp_path):
+    def test_exports_the_evidence_and_proves_it_again_with_the_client_alone(self, demo, filing, tmp_path):
+        if not VERIFIER.exists():
+            pytest.skip("The client is not installed on its own. `make test` installs it.")
+        assert subprocess.run([VERIFIER / "python", "-c", "import django"], env={}, capture_output=True).returncode
         follow(filing, "Evidence pack")
         pack = filing.get_by_role("link", name="Download")
         expect(pack).to_be_visible(timeout=WHILE_WORKERS_RUN)
@@ -208,10 +216,24 @@ class TestTheExaminersDay:
             file = download(filing, link)
             file.save_as(tmp_path / file.suggested_filename)
         _, *arguments = filing.locator("pre").filter(has_text="tieout-client verify").inner_text().split()
-        verified = subprocess.run([CLIENT, *arguments], cwd=tmp_path, env={}, capture_output=True, text=True)
-        assert verified.returncode == 0, verified.stderr
-        assert "22 of 22 lines reach their filed value" in verified.stdout
-        assert "no approval covers" not in verified.stdout
+
+        def verify():
+            command = [VERIFIER / "tieout-client", *arguments]
+            done = subprocess.run(command, cwd=tmp_path, env={}, capture_output=True, text=True)
+            return done.returncode, done.stderr + done.stdout
+
+        status, said = verify()
+        assert (status, said.splitlines()[-1]) == (0, "Lines proven again: 24. Not proven again: 0."), said
+        assert "no approval covers" not in said
+
+        # With the server's own key, one amount is credited to a row that does not exist.
+        members = members_of((path := tmp_path / arguments[1]).read_bytes())
+        members[ROWS] = re.sub(rb"(sha256:\w+),\d+,", rb"\1,99999999,", members[ROWS], count=1)
+        keys = msgspec.json.decode((demo.folder / "home/demo/journal-key").read_bytes(), type=Keys)
+        path.write_bytes(signed(members, keys.current))
+        status, said = verify()
+        assert (status, said.splitlines()[-1]) == (1, "Lines proven again: 23. Not proven again: 1."), said
+        assert "Its rows are not those in the pack" in said
 
 
 class TestTheRiskOfficersDay:

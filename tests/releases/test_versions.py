@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import re
 import subprocess
 import tomllib
 from pathlib import Path
@@ -58,13 +59,13 @@ def test_a_later_pack_is_refused_and_its_version_is_signed(bank, tmp_path):
 
     def signed_as_later(name, stated):
         text = pack.members[name].decode().rpartition("\n\n")[0]
-        return {name: key.sign(f"{text}\n".replace(f"{stated}-1", f"{stated}-99")).encode()}
+        return {name: key.sign(re.sub(rf"{stated}-\d+", f"{stated}-99", f"{text}\n")).encode()}
 
     for content, words in [
         (zipped(pack.members | signed_as_later(packs.SIGNATURE, "pack")), f"99 of evidence packs, {USE_ANOTHER}"),
         (pack.forged(signed_as_later(packs.CHECKPOINT, "journal")), f"99 of the journal, {USE_ANOTHER}"),
         (pack.forged(pack.replacing(packs.ENTRIES, r"format\":1", r"format\":99")), "entries is in format 99"),
-        (zipped(pack.members | pack.replacing(packs.SIGNATURE, "pack-1", "pack-0")), "has been changed"),
+        (zipped(pack.members | pack.replacing(packs.SIGNATURE, packs.FORMAT, "tieout-pack-0")), "has been changed"),
         (zipped(pack.members | {packs.SIGNATURE: pack.members[packs.CHECKPOINT]}), "not the signature of a pack"),
     ]:
         assert words in pack.verify(content=content, expect=1)

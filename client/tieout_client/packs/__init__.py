@@ -1,5 +1,6 @@
 """Checks an evidence pack offline. docs/packs.md is the format."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tieout_engine.versions import Format
@@ -7,11 +8,16 @@ from tieout_engine.versions import Format
 FORMAT = f"tieout-pack-{Format.PACK.latest}"
 MANIFEST, SIGNATURE, CHECKPOINT = "manifest.json", "manifest.sig", "checkpoint.txt"
 FILING, WORKPAPER, ENTRIES = "filing.json", "workpaper.html", "journal/entries.jsonl"
+ROW_COLUMNS = ("namespace", "dataset", "snapshot", "row", "key", "occurred_at", "contribution")
 Document = dict[str, Any]
 
 
 class BadPack(Exception):
-    """The message says what is wrong, in plain words."""
+    """The message says what is wrong, in plain words. Any details follow it, one a line."""
+
+    def __init__(self, message: str, details: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.details = details
 
 
 def signed_text(manifest_sha256: str) -> str:

@@ -1,23 +1,31 @@
-"""That what a pack says of a filing is what the journal and the signatures say, and that it adds up."""
+"""Checks that what a pack says of a filing is what the journal and the signatures say, and that it adds up."""
 
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import Decimal
+
+import msgspec
 
 from tieout_client.packs import FILING, Document, require
 from tieout_client.packs.hops import Hops
 from tieout_client.packs.journal import Journal
+from tieout_client.packs.lines import Line
 from tieout_client.packs.members import Members
+from tieout_engine import money
+from tieout_engine.bridges import line_verdict
+from tieout_engine.verdicts import Status, weakest
 
 
 class Pack:
-    """Making one checks it. Use it where decimals have enough digits to be exact."""
+    """Making one checks it."""
 
     def __init__(self, members: Members, journal: Journal) -> None:
         self.members, self.journal = members, journal
         self.filing: Document = json.loads(members.read(FILING))
+        self.statuses = Counter[Status]()
         self.row_count = 0
         self.lines_without_sums = 0
         self.proposals_left_out: set[int] = set()
@@ -34,10 +42,12 @@ class Pack:
             require(is_listed, f"It lacks the approval of the run {run_id}.")
         for listed, line in self.lines():
             self._check_line(listed, line)
+            self.statuses[line.status] += 1
 
-    def lines(self) -> Iterator[tuple[Document, Document]]:
-        """Each as filing.json lists it, and as it was signed."""
-        return ((each, json.loads(self.members.read(each["member"]))) for each in self.filing["lines"])
+    def lines(self) -> Iterator[tuple[Document, Line]]:
+        """Yields each line as filing.json lists it, and as it was signed."""
+        for listed in self.filing["lines"]:
+            yield listed, msgspec.json.decode(self.members.read(listed["member"]), type=Line)
 
     def _check_heading(self) -> Document:
         created: Document = self.journal.entry(self.filing["entry"], "filing_created").payload
@@ -78,61 +88,68 @@ class Pack:
         if any(each.payload is None for each in (first, worded, *approvals)):
             self.proposals_left_out.add(number)
 
-    def _check_line(self, listed: Document, line: Document) -> None:
-        code, filed = listed["code"], Decimal(line["filed"])
-        is_as_filed = line["definition"] in self._created["lines"] and line["definition"]["code"] == code
-        require(is_as_filed and filed == Decimal(self._created["values"][code]), f"Line {code} is not as it was filed.")
+    def _check_line(self, listed: Document, line: Line) -> None:
+        code = listed["code"]
+        is_as_filed = line.definition in self._created["lines"] and line.code == code
+        is_as_filed &= line.filed == Decimal(self._created["values"][code])
+        require(is_as_filed, f"Line {code} is not as it was filed.")
         for signed in self._signed:
             is_as_signed = signed["lines"][code] == self.members.sha256(listed["member"])
             require(is_as_signed, f"Line {code} is not what was signed as {signed['meaning']}.")
-        parts = [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]]
-        require(sum(amount for _, amount in parts) == filed, f"The bridge of line {code} does not add up.")
-        self._check_adjustments(code, line["adjustments"])
+        self._check_adjustments(line)
+        self._check_declarations(line)
         self.hops.check_line(line)
-        if line["status"] == "proven":
-            self._check_proven(listed, line, parts)
+        self._check_bridge(listed, line)
+        require(listed["rows"] or line.status != Status.PROVEN, f"Line {code} is called proven, and has no rows.")
         if listed["rows"]:
-            self._check_rows(listed, line["cell"], sum(amount for kind, amount in parts if kind == "source"))
+            self._check_rows(listed["rows"], line)
 
-    def _check_adjustments(self, code: str, adjustments: list[Document]) -> None:
-        is_once = len({str(each["proposal_id"]) for each in adjustments}) == len(adjustments)
+    def _check_adjustments(self, line: Line) -> None:
+        code = line.code
+        is_once = len({each.proposal_id for each in line.adjustments}) == len(line.adjustments)
         require(is_once, f"Line {code} has an adjustment twice.")
-        for each in adjustments:
-            proposal = self.filing["proposals"].get(str(each["proposal_id"]))
-            require(proposal and proposal["kind"] == "adjustment", f"Line {code} has an unapproved adjustment.")
-            if approved := self.journal.entry(proposal["as_approved"]).payload:
-                asked, stated = approved["content"], (self.filing["id"], code, Decimal(each["amount"]))
+        for each in line.adjustments:
+            if asked := self._as_approved(each.proposal_id, "adjustment", code):
+                stated = self.filing["id"], code, each.amount
                 is_same = stated == (asked["filing"], asked["line"], Decimal(asked["amount"]))
                 require(is_same, f"An adjustment of line {code} is not the one that was approved.")
 
-    def _check_proven(self, listed: Document, line: Document, parts: list[tuple[str, Decimal]]) -> None:
-        code, cell, computed = listed["code"], line["cell"], Decimal(line["computed"])
-        is_rounded = self.as_filed(computed, line) == Decimal(line["filed"])
-        require(is_rounded, f"Line {code} does not round to its filed value.")
-        require(listed["rows"], f"Line {code} is called proven, and has no source rows.")
-        from_sources = sum(amount for kind, amount in parts if kind == "source")
-        on_the_way = sum(Decimal(each["rounding"]) for each in cell["hops"].values()) + Decimal(cell["drift"])
-        is_explained = from_sources + (0 if cell["not_a_sum"] else on_the_way) == computed
-        require(
-            is_explained and all(kind in ("source", "rounding", "adjustment") for kind, _ in parts),
-            f"Line {code} is called proven, and its source rows do not explain its computed value.",
+    def _check_declarations(self, line: Line) -> None:
+        for hop in (table.hop for table in line.trace.tables.values() if table.hop):
+            version = {"job": {"namespace": hop.job_namespace, "name": hop.job}, "fingerprint": hop.fingerprint}
+            for each in hop.declared:
+                if asked := self._as_approved(each.proposal_id, "declaration", line.code):
+                    stated = version | {"kind": each.kind, "subject": each.subject, "value": each.value}
+                    is_same = all(asked[name] == value for name, value in stated.items())
+                    require(is_same, f"A declaration behind line {line.code} is not the one that was approved.")
+
+    def _as_approved(self, number: int, kind: str, code: str) -> Document | None:
+        """Returns the content of a proposal that a line rests on. None if the pack leaves out its wording."""
+        proposal = self.filing["proposals"].get(str(number))
+        require(proposal and proposal["kind"] == kind, f"Line {code} has an unapproved {kind}.")
+        approved = self.journal.entry(proposal["as_approved"]).payload
+        return approved["content"] if approved else None
+
+    def _check_bridge(self, listed: Document, line: Line) -> None:
+        stated, parts = (
+            [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]],
+            line.bridge_in(self.filing),
         )
+        adds_up = money.total(amount for _, amount in stated) == line.filed
+        require(adds_up, f"The bridge of line {line.code} does not add up.")
+        is_same = sorted(stated) == sorted((part.kind, part.amount) for part in parts)
+        require(is_same and line.computed == line.cell.computed, f"The proof of line {line.code} has another bridge.")
+        is_earned = weakest([line.status, line_verdict(line.cell, parts).status]) == line.status
+        require(is_earned, f"Line {line.code} is called {line.status}, and a part of it is not.")
 
-    def as_filed(self, computed: Decimal, line: Document) -> Decimal:
-        unit = Decimal(self.filing["rounding"])
-        adjusted = computed + sum(Decimal(each["amount"]) for each in line["adjustments"])
-        return (adjusted / unit).quantize(Decimal(1), ROUND_HALF_UP) * unit
-
-    def _check_rows(self, listed: Document, cell: Document, from_sources: Decimal | int) -> None:
-        count, total, sources = 0, Decimal(0), cell["sources"].values()
+    def _check_rows(self, member: str, line: Line) -> None:
+        count, total = 0, money.ZERO
         csv.field_size_limit(2**31 - 1)
-        with io.TextIOWrapper(self.members.open(listed["rows"]), "utf-8", newline="") as file:
+        with io.TextIOWrapper(self.members.open(member), "utf-8", newline="") as file:
             for row in csv.DictReader(file):
-                count, total = count + 1, total + Decimal(row["contribution"] or 0)
-        require(
-            count == sum(each["rows"] for each in sources), f"Line {listed['code']} has other rows than were proven."
-        )
-        adds_up = cell["not_a_sum"] or total == from_sources == sum(Decimal(each["amount"]) for each in sources)
-        require(adds_up, f"The source rows of line {listed['code']} do not add up to its bridge.")
+                count, total = count + 1, money.total([total, Decimal(row["contribution"] or 0)])
+        require(count == line.cell.row_count, f"Line {line.code} has other rows than were proven.")
+        adds_up = line.cell.not_a_sum or total == money.total(each.amount for each in line.cell.sources.values())
+        require(adds_up, f"The source rows of line {line.code} do not add up to its bridge.")
         self.row_count += count
-        self.lines_without_sums += bool(cell["not_a_sum"])
+        self.lines_without_sums += bool(line.cell.not_a_sum)

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from importlib.util import find_spec
@@ -17,6 +16,10 @@ if TYPE_CHECKING:
     from tieout_client.proofs.notes import PublicKey
 
 ABOUT = "Check an evidence pack offline. It exits 0 if every check passes, and otherwise 1."
+_NEEDED = ("cachetools", "cryptography", "duckdb", "msgspec", "sqlglot")
+_ADD_PROVE = "No line was proven again: add --prove for that."
+_ONLY_SIGNATURES = f"This checked only the signatures, and that the record adds up. {_ADD_PROVE}"
+_ONLY_REPLAYED = f"No source rows were followed. {_ADD_PROVE}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,16 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--key", type=Path, required=True, metavar="FILE", help="a file with the server's public keys, one a line"
     )
     parser.add_argument(
-        "--replay", action="store_true", help="also run the recorded SQL again, and compare its results"
+        "--prove", action="store_true", help="also work out every proven line again from the snapshots, with its rows"
     )
+    parser.add_argument("--replay", action="store_true", help="also run the recorded SQL again, and follow no rows")
 
 
 def run(asked: argparse.Namespace) -> int:
     try:
-        for line in verify(asked.pack, asked.key, replay=asked.replay):
+        for line in verify(asked.pack, asked.key, prove=asked.prove, replay=asked.replay):
             print(_printable(line))
     except (BadPack, BadFile) as problem:
         print(_printable(f"Not verified. {problem}"), file=sys.stderr)
+        for line in problem.details if isinstance(problem, BadPack) else ():
+            print(_printable(line))
         return 1
     return 0
 
@@ -44,16 +50,23 @@ def _printable(line: str) -> str:
     return "".join(each if each.isprintable() else " " for each in line)
 
 
-def verify(path: Path, key_file: Path, *, replay: bool = False) -> list[str]:
+def verify(path: Path, key_file: Path, *, prove: bool = False, replay: bool = False) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack or BadFile."""
-    if missing := [name for name in ("cryptography", "duckdb")[: 1 + replay] if not find_spec(name)]:
+    if missing := [name for name in _NEEDED if not find_spec(name)]:
         raise BadFile(f"This needs {missing[0]}. Install tieout-client with its `verify` extra.")
-    if replay and not find_spec("resource"):
-        raise BadFile("--replay needs Linux or macOS, to confine the SQL. On Windows, run it in WSL.")
+    if (prove or replay) and not find_spec("resource"):
+        raise BadFile("--prove and --replay need Linux or macOS, to confine the SQL. On Windows, use WSL.")
+    # Imported here, since the client's other commands need only the standard library.
     from tieout_client.packs.opening import checked_pack
 
     with checked_pack(path, keys_in(key_file)) as pack:
-        return [*_findings(pack), *(_replayed(pack) if replay else ["The SQL was not run again: add --replay."])]
+        found = list(_findings(pack))
+        if not (prove or replay):
+            return [*found, _ONLY_SIGNATURES]
+        from tieout_client.packs import proving, replaying  # these cannot be imported on Windows
+
+        found += replaying.replay(pack) if replay else []
+        return [*found, *(proving.prove_again(pack) if prove else [_ONLY_REPLAYED])]
 
 
 def keys_in(path: Path) -> list["PublicKey"]:
@@ -73,13 +86,12 @@ def keys_in(path: Path) -> list["PublicKey"]:
 
 def _findings(pack: "Pack") -> Iterator[str]:
     filing, journal = pack.filing, pack.journal
-    statuses = Counter(line["status"] for _, line in pack.lines())
     yield f"Verified: {filing['title']}, {filing['entity']}, {filing['period']}, under the key {pack.members.key}"
     if not filing["is_whole"]:
         yield f"This pack has only the line {filing['lines'][0]['code']}."
     yield f"{len(pack.members.listed):,} files are as the server signed them."
     yield f"{len(journal.envelopes):,} entries are in its journal of {journal.checkpoint.size:,}."
-    lines = ", ".join(f"{count:,} {status}" for status, count in sorted(statuses.items()))
+    lines = ", ".join(f"{count:,} {status}" for status, count in sorted(pack.statuses.items()))
     yield f"Lines, as the server found them: {lines}. Their {pack.row_count:,} source rows agree with the bridges."
     signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
     yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
@@ -100,24 +112,3 @@ def _findings(pack: "Pack") -> Iterator[str]:
         yield f"Runs that no approval covers: {unapproved:,}."
     for reason, count in Counter(each["left_out"] for each in filing["snapshots"].values() if each["left_out"]).items():
         yield f"Snapshots left out: {count:,}. {reason}"
-
-
-def _replayed(pack: "Pack") -> list[str]:
-    from tieout_client.packs.replaying import Replayer
-    from tieout_engine.backends.base import Limits
-    from tieout_engine.backends.sandbox import Sandbox
-
-    with (
-        tempfile.TemporaryDirectory(prefix="tieout-") as folder,
-        Sandbox(Path(folder), Limits(memory_mb=4096)) as sandbox,
-    ):
-        (replayer := Replayer(pack, sandbox)).replay()
-    lines, on_trust = len(pack.filing["lines"]), replayer.lines_on_trust
-    caveat = f", {on_trust:,} of them partly on the server's word" if on_trust else ""
-    rest = lines - replayer.lines_reached
-    return [
-        f"Run again, {len(replayer.replayed):,} hops give their recorded output.",
-        f"{replayer.lines_reached:,} of {lines:,} lines reach their filed value through all their SQL{caveat}.",
-        *([f"Lines that this replay does not confirm: {rest:,}."] if rest else []),
-        *(f"Not tested here: {len(which):,} {what}." for what, which in replayer.passed_over.items()),
-    ]

@@ -13,6 +13,7 @@ from tieout_engine.versions import Format
 
 @dataclass(frozen=True)
 class Entry:
+    number: int
     kind: str
     actor: str | None
     received_at: str
@@ -45,7 +46,7 @@ class Journal:
         if envelope is None or kind not in ("", envelope["kind"]):
             raise BadPack(f"It rests on journal entry {number}, and lacks it.")
         payload = json.loads(self._members.read(member), strict=False) if member in self._members.listed else None
-        return Entry(envelope["kind"], envelope["actor"], envelope["received_at"], payload)
+        return Entry(number, envelope["kind"], envelope["actor"], envelope["received_at"], payload)
 
     def of_kind(self, kind: str) -> list[Entry]:
         return [self.entry(number) for number, envelope in self.envelopes.items() if envelope["kind"] == kind]

@@ -1,5 +1,4 @@
 import csv
-import decimal
 import lzma
 import zipfile
 import zlib
@@ -20,7 +19,7 @@ def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
     require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
         _refuse_a_saved_reply(path)
-        with zipfile.ZipFile(path) as archive, decimal.localcontext(prec=200):
+        with zipfile.ZipFile(path) as archive:
             members = Members(archive, keys)
             yield Pack(members, Journal(members))
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:

@@ -1,12 +1,14 @@
-"""What a run's own journal entries say that it read, wrote and ran."""
+"""Reads what a run's own journal entries say that it read, wrote and ran, and when."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from tieout_client.packs import require
 from tieout_client.packs.journal import Entry
+from tieout_engine.formats.nodes import Node
+from tieout_engine.formats.times import read_time
 
 HASH_PREFIX = "sha256:"
 
@@ -18,22 +20,37 @@ class Mention(NamedTuple):
     version: str
     # An input at the start or an output at the end. In between, the table may have held something else.
     is_decisive: bool
+    # Each column's declared type. Empty without a schema.
+    types: dict[str, str]
+    # By the key of each tag that it speaks of: the columns for which that is set.
+    tags: dict[str, set[str]]
+    other_names: frozenset[str] = frozenset()
 
 
 class Reported:
     def __init__(self, run_id: str, entries: Sequence[Entry]) -> None:
         self.scripts: set[tuple[str, str]] = set()
         self.parameters: set[tuple[str, str]] = set()
+        self.namespaces: set[str] = set()
+        self.starts: list[datetime] = []
+        self.ends: list[datetime] = []
         self._mentions: list[Mention] = []
         self._fetched: dict[tuple[bool, str], str] = {}
         readers = {"event": self._read_event, "run_log": self._read_run_log, "capture": self._read_capture}
         for entry in entries:
-            is_its_own = entry.kind in readers and readers[entry.kind](entry.payload, run_id)
+            is_its_own = entry.kind in readers and readers[entry.kind](entry, run_id)
             # A manual hop's record can be added to a run after a line was signed.
             require(is_its_own or entry.kind == "mend", f"An entry for the run {run_id} is about something else.")
 
     def names_of(self, snapshot: str, *, is_output: bool) -> set[str]:
         return {each.name for each in self._mentions if each.is_output == is_output and self._hash(each) == snapshot}
+
+    def mentions_of(self, name: str, snapshot: str, *, is_output: bool) -> list[Mention]:
+        """Returns all that the run says of a dataset, if it names that snapshot of it."""
+        if name not in self.names_of(snapshot, is_output=is_output):
+            return []
+        named = (each for each in self._mentions if (each.is_output, each.name) == (is_output, name))
+        return [each for each in named if self._hash(each) in ("", snapshot)]
 
     def snapshots_by_name(self, *, is_output: bool) -> dict[str, set[str]]:
         """Of the mentions that decide, where a dataset has any."""
@@ -50,29 +67,51 @@ class Reported:
             return HASH_PREFIX + digits
         return self._fetched.get((mention.is_output, mention.version), "")
 
-    def _read_event(self, event: Any, run_id: str) -> bool:
+    def _read_event(self, entry: Entry, run_id: str) -> bool:
+        event = entry.payload
         run, job = _at(event, "run", "facets"), _at(event, "job", "facets")
         stage = _text(event, "eventType").strip().upper()
         for is_output, side, decisive in ((False, "inputs", "START"), (True, "outputs", "COMPLETE")):
             for each in _at(event, side) or ():
                 version = _text(each, "facets", "version", "datasetVersion").strip()
-                self._mentions.append(Mention(is_output, _text(each, "name"), version, stage == decisive))
+                described = _types(_facet(each, "schema", "fields")), _tags(_facet(each, "tags", "tags"))
+                links = frozenset(_text(link, "name") for link in _facet(each, "symlinks", "identifiers") or ())
+                mention = Mention(is_output, _text(each, "name"), version, stage == decisive, *described, links)
+                self._mentions.append(mention)
+                self.namespaces.add(_text(each, "namespace"))
+        if stage in ("START", "COMPLETE"):
+            (self.starts if stage == "START" else self.ends).append(
+                _time(_text(event, "eventTime") or entry.received_at)
+            )
         self._add_script(_text(job, "sql", "query"), _text(job, "sql", "dialect"))
         stated = _at(run, "executionParameters", "parameters") or ()
-        self.parameters.update((_text(each, "key"), _text(each, "value")) for each in stated)
+        self.parameters.update(
+            (_text(each, "key"), _text(each, "value")) for each in stated if _at(each, "value") is not None
+        )
         if _at(event, "run") is None:
             return run_id.startswith("derived-")
         in_dbt = f"{_text(job, 'dbt_node', 'unique_id')}@{_text(run, 'dbt_run', 'invocation_id')}"
         return run_id in (_text(event, "run", "runId"), in_dbt)
 
-    def _read_run_log(self, log: Any, run_id: str) -> bool:
+    def _read_run_log(self, entry: Entry, run_id: str) -> bool:
+        log = entry.payload
         for is_output, side in ((False, "input_snapshot"), (True, "output_snapshot")):
-            self._mentions += (Mention(is_output, name, version.strip(), True) for name, version in _ports(log[side]))
+            for each in log[side] if isinstance(log[side], list) else [log[side]]:
+                version = (_text(each, "snapshot") if isinstance(each, dict) else _text(each)).strip()
+                described = _types(_at(each, "fields")), _tags(_at(each, "tags"))
+                self._mentions.append(Mention(is_output, _text(each, "name"), version, True, *described))
+                self.namespaces.add(_text(each, "namespace"))
+        if started_at := _text(log, "started_at"):
+            self.starts.append(_time(started_at))
+        self.ends.append(_time(_text(log, "ended_at") or entry.received_at))
         self._add_script(_text(log, "sql"), _text(log, "dialect"))
-        self.parameters.update((_text(name), _text(value)) for name, value in log["parameters"].items())
+        self.parameters.update(
+            (_text(name), _text(value)) for name, value in log["parameters"].items() if value is not None
+        )
         return _text(log, "run_id") == run_id
 
-    def _read_capture(self, capture: Any, run_id: str) -> bool:
+    def _read_capture(self, entry: Entry, run_id: str) -> bool:
+        capture = entry.payload
         self._fetched[capture["is_output"], capture["pointer"]] = capture["snapshot"]
         return bool(capture["run_id"] == run_id)
 
@@ -81,9 +120,30 @@ class Reported:
             self.scripts.add((sql, dialect))
 
 
-def _ports(side: Any) -> Iterator[tuple[str, str]]:
-    for each in side if isinstance(side, list) else [side]:
-        yield (_text(each, "name"), _text(each, "snapshot")) if isinstance(each, dict) else ("", _text(each))
+def _facet(dataset: Any, name: str, member: str) -> Any:
+    facet = _at(dataset, "facets", name)
+    return None if _at(facet, "_deleted") is True else _at(facet, member)
+
+
+def _types(fields: Any) -> dict[str, str]:
+    types: dict[str, str] = {}
+    for each in fields or ():
+        if name := _text(each, "name"):
+            types[name] = types.get(name) or _text(each, "type")
+    return types
+
+
+def _tags(tags: Any) -> dict[str, set[str]]:
+    columns: dict[str, set[str]] = {}
+    for each in tags or ():
+        tagged = columns.setdefault(_text(each, "key"), set())
+        if _text(each, "value").strip().lower() not in ("false", "no", "0"):
+            tagged.add(_text(each, "field"))
+    return columns
+
+
+def _time(text: str) -> datetime:
+    return read_time(text, field="time")[0]
 
 
 def _at(value: Any, *path: str) -> Any:
@@ -93,7 +153,4 @@ def _at(value: Any, *path: str) -> Any:
 
 
 def _text(value: Any, *path: str) -> str:
-    """As the server keeps it, with what a database refuses spelled out."""
-    if isinstance(value := _at(value, *path), str):
-        return value.encode(errors="backslashreplace").decode().replace("\x00", "\\u0000")
-    return "" if value is None else json.dumps(value, sort_keys=True)
+    return Node(_at(value, *path)).any_as_text()

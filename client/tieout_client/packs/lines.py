@@ -1,0 +1,39 @@
+"""A line of a pack, as it was signed."""
+
+from decimal import Decimal
+
+from msgspec import Struct
+
+from tieout_client.packs import Document
+from tieout_engine.bridges import Adjusted, Part, bridge
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Check, Status
+
+
+class Line(Struct):
+    definition: Document
+    filed: Decimal
+    computed: Decimal | None
+    status: Status
+    adjustments: list[Adjusted]
+    trace: Trace
+    cell: CellProof
+
+    @property
+    def code(self) -> str:
+        return str(self.definition["code"])
+
+    @property
+    def replayed_hops(self) -> set[str]:
+        """The keys of the hops that are said to give their recorded output."""
+        hops = self.cell.hops.items()
+        return {key for key, hop in hops if hop.verdict.status == Status.PROVEN or hop.checks.get(Check.OUTPUT)}
+
+    @property
+    def proposals(self) -> set[int]:
+        """The numbers of its adjustments and declarations."""
+        declared = (each for table in self.trace.tables.values() if table.hop for each in table.hop.declared)
+        return {each.proposal_id for each in self.adjustments} | {each.proposal_id for each in declared}
+
+    def bridge_in(self, filing: Document) -> list[Part]:
+        return bridge(self.filed, Decimal(filing["rounding"]), self.cell, self.trace, self.adjustments)

@@ -1,0 +1,140 @@
+"""Holds what the engine is told of a trace to the pack's journal, so that a proof cannot rest on a doctored premise."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import TypeVar
+
+import msgspec
+
+from tieout_client.packs import Document
+from tieout_client.packs.agreeing import Pack
+from tieout_client.packs.hops import left_out_of_trace
+from tieout_client.packs.lines import Line
+from tieout_client.packs.runs import Mention, Reported
+from tieout_engine.digests import digest_of
+from tieout_engine.formats.items import Report
+from tieout_engine.sql.fingerprint import fingerprint
+from tieout_engine.store import Store
+from tieout_engine.tables.contents import is_parquet
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Ending, Hop, ItemRecords, Table, Trace
+from tieout_engine.verdicts import Unproven
+
+T = TypeVar("T")
+# The tags that can change a line's status, or its rows.
+_TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT, TagKey.SYSTEM_OF_RECORD)
+
+
+class Premises:
+    """Only the entries from before the first signature count, since that froze the traces."""
+
+    def __init__(self, pack: Pack, trace: Trace, store: Store) -> None:
+        self._pack, self._tables, self._store = pack, trace.tables, store
+        self._frozen_at = min((each["entry"] for each in pack.filing["signatures"]), default=None)
+        # By what no entry in the pack states: the names of the datasets concerned.
+        self.on_trust: dict[str, set[str]] = defaultdict(set)
+        self._revoked = {each["proposal"] for each in self._payloads("proposal_revoked")}
+        self._objection_to = cache(lambda key: next(self._objections(self._tables[key]), ""))
+
+    def check(self, line: Line) -> None:
+        """Raises Unproven if the journal contradicts what the engine was told of a line."""
+        for number in sorted(line.proposals):
+            if number in self._revoked:
+                raise Unproven(f"It rests on proposal {number}, which had been revoked.")
+            if number in self._pack.proposals_left_out:
+                raise Unproven(f"It rests on proposal {number}, whose wording is left out of the pack.")
+        for objection in filter(None, map(self._objection_to, line.trace.tables)):
+            raise Unproven(objection)
+
+    def _reported(self, run_id: str) -> Reported | None:
+        return self._pack.hops.reported(run_id, self._frozen_at)
+
+    def _objections(self, table: Table) -> Iterator[str]:
+        if table.dataset_key != digest_of(table.namespace, table.name):
+            yield f"The trace gives {table.name} the key of another dataset."
+        if table.hop and not table.reconciliation_pk:
+            if (reported := self._reported(table.hop.run_id)) is None:
+                yield f"The events of the run {table.hop.run_id} are left out of the pack."
+                return
+            for part in self._misstated(reported, table, table.hop):
+                yield f"The events of the run {table.hop.run_id} have {part}."
+            if table.hop.declared and not self._has_its_fingerprint(table, table.hop):
+                self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
+            if table.hop.items:
+                yield from self._check_items(table, table.hop.run_id, table.hop.items)
+            accounts = [reported.mentions_of(table.name, table.snapshot, is_output=True)]
+        else:
+            # A source is described as by one of the runs that read it, which may be behind another line.
+            runs = filter(None, map(self._reported, self._pack.filing["runs"]))
+            accounts = list(
+                filter(None, (run.mentions_of(table.name, table.snapshot, is_output=False) for run in runs))
+            )
+            is_export = any(each.tags.get(TagKey.EXPORT_OF) for account in accounts for each in account)
+            if table.ending == Ending.SYSTEM_OF_RECORD and (is_export or not table.tag(TagKey.SYSTEM_OF_RECORD)):
+                yield f"The trace ends at {table.name} as a system of record, which its tags do not make it."
+        yield from self._check_description(table, accounts)
+
+    def _misstated(self, reported: Reported, output: Table, hop: Hop) -> Iterator[str]:
+        inputs = [self._tables[read.table] for read in hop.reads]
+        if part := left_out_of_trace(reported, output, inputs):
+            yield f"{part}, which the trace lacks"
+        for table in inputs:
+            names = reported.names_of(table.snapshot, is_output=False)
+            if names.isdisjoint(["", table.name, *(table.other_names if table.hop else [])]):
+                yield f"another name for the snapshot that the trace calls {table.name}"
+        if reported.namespaces.isdisjoint(["", output.namespace]):
+            yield f"another namespace for {output.name} than the trace"
+        for name in sorted({name for name, _ in reported.parameters} - hop.parameters.keys()):
+            yield f"the parameter {name}, which the trace lacks"
+        if (hop.started_at, hop.ended_at) != (min(reported.starts, default=None), min(reported.ends, default=None)):
+            yield "another start or end than the trace"
+
+    def _has_its_fingerprint(self, output: Table, hop: Hop) -> bool:
+        """An honest hop can fail this, where its run had other outputs or read a dataset by another name."""
+        inputs = [(table.namespace, table.name) for table in (self._tables[read.table] for read in hop.reads)]
+        outputs = [(output.namespace, output.name)]
+        return hop.fingerprint == fingerprint((hop.sql, hop.dialect), inputs, outputs, hop.parameters)
+
+    def _check_description(self, table: Table, accounts: list[list[Mention]]) -> Iterator[str]:
+        """Compares a table's names, tags and types with each run's account of it."""
+        linked = {name for account in accounts for each in account for name in each.other_names}
+        if not linked.union([table.name]).issuperset(table.other_names):
+            self.on_trust["its other names"].add(table.name)
+        for key in _TAGS:
+            # An export and its original take their key from their reconciliation.
+            if key != TagKey.ROW_KEY or not table.reconciliation_pk:
+                held = {tag.field for tag in table.tags if tag.key == key}
+                stated = [[each.tags[key] for each in account if key in each.tags] for account in accounts]
+                yield from self._compare(table, f"the tag {key}", held, stated)
+        if table.is_stored and not is_parquet(self._store.path_of(table.snapshot)):
+            types = [[each.types for each in account if each.types] for account in accounts]
+            yield from self._compare(table, "the column types", dict(table.fields), types)
+
+    def _compare(self, table: Table, topic: str, held: T, stated: list[list[T]]) -> Iterator[str]:
+        """Where a run says nothing on a topic, the server fills it in from other events and from the pages."""
+        if any(held in each for each in stated):
+            return
+        if stated and all(stated):
+            yield f"The events and the trace differ on {topic} of {table.name}."
+        elif held or any(stated):
+            self.on_trust[topic].add(table.name)
+
+    def _check_items(self, table: Table, run_id: str, items: ItemRecords) -> Iterator[str]:
+        received = (each for each in self._payloads("item_records_received") if items.pipeline_id in each["counts"])
+        if {each["stored_as"] for each in received} != set(items.files):
+            yield f"The journal has other files of item records for the run {run_id} than the trace."
+        reports = [each for each in self._payloads("pipeline_reported") if each["pipeline_id"] == items.pipeline_id]
+        if not reports:
+            self.on_trust["the report of the pipeline that wrote it"].add(table.name)
+            return
+        report = msgspec.convert(reports[0], Report)
+        ends = [{node.id: node.dataset for node in report.ends(kind)} for kind in ("source", "sink")]
+        is_same = (report.run_id, *ends, len(report.nodes)) == (run_id, items.sources, items.sinks, items.node_count)
+        is_doubtful = len(reports) > 1 or report.failed or report.sample_every not in (None, 1)
+        if not is_same or (is_doubtful and not items.doubt):
+            yield f"The pipeline of the run {run_id} was reported differently from the trace."
+
+    def _payloads(self, kind: str) -> list[Document]:
+        entries = (each for each in self._pack.journal.of_kind(kind) if each.payload)
+        return [each.payload for each in entries if self._frozen_at is None or each.number < self._frozen_at]

@@ -1,0 +1,76 @@
+"""Hands a pack to the engine: its files in a store, and its lines' traces as one."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+
+from msgspec import structs
+
+from tieout_client.packs.agreeing import Pack
+from tieout_client.packs.lines import Line
+from tieout_engine.backends.base import Limits
+from tieout_engine.digests import digest_of
+from tieout_engine.store import FolderStore
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Table, Trace
+from tieout_engine.workspace import Workspace, workspace
+
+LIMITS = Limits(memory_mb=4096)
+
+
+@contextmanager
+def workspace_for(pack: Pack) -> Iterator[Workspace]:
+    """Gives a workspace whose store has the pack's snapshots and item records, and nothing that the server derived."""
+    with tempfile.TemporaryDirectory(prefix="tieout-") as folder:
+        store = FolderStore(Path(folder))
+        for listed in pack.filing["snapshots"].values():
+            if listed["member"]:
+                store.add(extract(pack, listed["member"], store.folder / "extracted"))
+        with workspace(store, LIMITS) as space:
+            yield space
+
+
+def extract(pack: Pack, member: str, path: Path) -> Path:
+    with pack.members.open(member) as content, path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    return path
+
+
+def cell_of(line: Line, pack: Pack) -> Cell:
+    """Returns a line's cell, which is in the last table of its trace."""
+    period, table = date.fromisoformat(pack.filing["period"]), [*line.trace.tables][-1]
+    return Cell(table, line.definition["column"], line.definition["where"], period, pack.filing["entity"])
+
+
+class Merged:
+    """The traces of many lines as one, so that the engine tests a hop once for all of them.
+
+    Each line has its own copy of its trace, and a key does not show that two copies are the same. So a table's key here
+    is the digest of its record and, through its reads, of everything behind it.
+    """
+
+    def __init__(self, pack: Pack) -> None:
+        self.trace = Trace()
+        self._included = {name for name, listed in pack.filing["snapshots"].items() if listed["member"]}
+
+    def add(self, line: Line) -> Line:
+        """Adds a line's tables, and returns the line with their new keys."""
+        keys: dict[str, str] = {}
+        for key, table in line.trace.tables.items():
+            table = self._rekeyed(table, keys)
+            keys[key] = digest_of(key, table)
+            self.trace.tables.setdefault(keys[key], table)
+        cell = structs.replace(
+            line.cell,
+            hops={keys[key]: proof for key, proof in line.cell.hops.items()},
+            sources={keys[key]: proof for key, proof in line.cell.sources.items()},
+        )
+        return structs.replace(line, trace=Trace({key: self.trace.tables[key] for key in keys.values()}), cell=cell)
+
+    def _rekeyed(self, table: Table, keys: dict[str, str]) -> Table:
+        if hop := table.hop:
+            hop = structs.replace(hop, reads=[structs.replace(read, table=keys[read.table]) for read in hop.reads])
+        return structs.replace(table, hop=hop, is_stored=table.snapshot in self._included)
