@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Min, QuerySet
 from msgspec import convert, structs
 
 from lineage_app.graph import aliases
@@ -35,20 +35,29 @@ def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
     return writes.select_related("dataset", "description", "run__job", "run__version", "run__script")
 
 
-def lacks_its_entity(run: Run, known_by: datetime) -> bool:
-    """Returns whether a run names no entity, although a run of its job that was known by then does.
+class EntityNaming:
+    """Tells which runs leave out an entity that their job names elsewhere, as that was known when a filing was made."""
 
-    A run that arrived later than that is compared with those that arrived before it.
-    """
-    known = Run.objects.filter(job=run.job_id, received_at__lte=max(known_by, run.received_at))
-    return ENTITY not in run.parameters and known.filter(parameters__has_key=ENTITY).exists()
+    def __init__(self, filed_at: datetime) -> None:
+        self._filed_at = filed_at
+        self._first_named: dict[int, datetime | None] = {}
+
+    def is_left_out_by(self, run: Run) -> bool:
+        """A run that arrived after the filing is compared with those that arrived before the run."""
+        if ENTITY in run.parameters:
+            return False
+        if run.job_id not in self._first_named:
+            naming = Run.objects.filter(job=run.job_id, parameters__has_key=ENTITY)
+            self._first_named[run.job_id] = naming.aggregate(first=Min("received_at"))["first"]
+        first = self._first_named[run.job_id]
+        return first is not None and first <= max(self._filed_at, run.received_at)
 
 
 class Tracer:
     """Builds one trace for any number of outputs, so that they share what they have in common."""
 
     def __init__(self, filed_at: datetime) -> None:
-        self.trace, self._filed_at = Trace(), filed_at
+        self.trace, self._entities = Trace(), EntityNaming(filed_at)
         self._known: dict[int, Known] = {}
         self._unfinished: dict[str, Table] = {}
 
@@ -67,7 +76,7 @@ class Tracer:
         """Yields each write that has to be visited before this one can be finished."""
         run, hop = output.run, _hop(output.run)
         table = self._unfinished[_key(output)] = self._table(output)
-        table.hop, hop.job_names_entities = hop, lacks_its_entity(run, self._filed_at)
+        table.hop, hop.job_names_entities = hop, self._entities.is_left_out_by(run)
         inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
         for read in inputs:
             write, is_inferred = _writer(read, run)

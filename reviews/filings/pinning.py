@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Run, RunOutput
-from lineage_app.graph.traces import lacks_its_entity, successful_writes
+from lineage_app.graph.traces import EntityNaming, successful_writes
 from reviews.filings.models import Filing
 from tieout_engine.checks.periods import period_of
 from tieout_engine.names import Name
@@ -33,11 +33,11 @@ def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOut
 
 def _for_period(filing: Filing, writes: Iterable[RunOutput]) -> RunOutput | None:
     """Returns the latest for the filing's entity, or else the latest of a job that has never named an entity."""
-    without_entity = None
+    without_entity, entities = None, EntityNaming(filing.created_at)
     for write in (write for write in writes if period_of(write.run.parameters) == filing.period):
         if (entity := write.run.parameters.get(ENTITY)) == filing.entity:
             return write
-        if entity is None and without_entity is None and not lacks_its_entity(write.run, filing.created_at):
+        if entity is None and without_entity is None and not entities.is_left_out_by(write.run):
             without_entity = write
     return without_entity
 
