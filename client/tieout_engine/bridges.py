@@ -59,6 +59,17 @@ def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adj
     return parts
 
 
+def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
+    """Returns a bridge for people to read, without the noise of floating point and the parts that hold only that."""
+    shown = []
+    for part in parts:
+        # What is unexplained decides the line's status however small it is, so it is never hidden.
+        amount = part.amount if part.kind == Kind.UNEXPLAINED else money.without_noise(part.amount, computed)
+        if amount or not (part.kind == Kind.ROUNDING and part.is_computed):
+            shown.append(part._replace(amount=amount))
+    return shown
+
+
 def line_verdict(cell: CellProof, parts: list[Part]) -> Verdict:
     """Returns a line's status and the reason for it: the weakest of its proof's verdicts, and of its bridge."""
     verdicts = cell.verdicts
@@ -75,7 +86,7 @@ def unexplained(parts: list[Part]) -> Decimal:
 
 
 def unexplained_in_words(amount: Decimal) -> str:
-    return f"{money.dollars(amount)} of the filed value is unexplained."
+    return f"{money.accounting(amount, symbol='$', exact=True)} of the filed value is unexplained."
 
 
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:

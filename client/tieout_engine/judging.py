@@ -36,7 +36,8 @@ def _judge_hop(proof: HopProof, table: Table, mismatch: str | None) -> HopProof:
     if tested.status != Status.PROVEN or not undeclared:
         return structs.replace(proof, verdict=tested, tested=None)
     first = undeclared[0]
-    size = "" if first.amount is None else f", {money.plain(first.amount, separators=True)} in all,"
+    amount = first.amount and money.without_noise(first.amount)
+    size = "" if amount is None else f", {money.plain(amount, separators=True)} in all,"
     reason = (
         f"In {quoted(table.hop.job)}, the amounts from {quoted(first.sql)}{size} come from no row. "
         f"If that is meant, declare it as a constant. {first.advice}"

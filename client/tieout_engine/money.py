@@ -7,6 +7,9 @@ from functools import reduce
 ZERO = Decimal(0)
 CENT = Decimal("0.01")
 _exact = Context(prec=200, traps=[Inexact, InvalidOperation])
+# A double holds about 16 digits, and a sum of many holds fewer. The least allows for operands that are not in sight,
+# and the most leaves an amount with four decimals alone.
+_NOISE, _LEAST_NOISE, _MOST_NOISE = Decimal("1e-14"), Decimal("1e-8"), Decimal("1e-4")
 
 
 def total(amounts: Iterable[Decimal]) -> Decimal:
@@ -34,6 +37,22 @@ def to_nearest(amount: Decimal, unit: Decimal) -> Decimal:
     return _exact.multiply(units, unit).copy_sign(amount)
 
 
+def without_noise(amount: Decimal, beside: Decimal | None = None) -> Decimal:
+    """Returns an amount without what floating point left in its last digits, for people to read.
+
+    99006.34999999993 is 99006.35, and 0.00000000007 is 0, but 33.3333333333 and 0.000125 stay as they are. A difference
+    has the noise of its operands, so give one of them as `beside`.
+    """
+    size = max(amount.copy_abs(), (beside or ZERO).copy_abs())
+    noise = min(max(size * _NOISE, _LEAST_NOISE), _MOST_NOISE)
+    # Beyond the cents, only a run of five zeros or nines is taken for noise.
+    for places in range(2, 7):
+        short = to_nearest(amount, Decimal(1).scaleb(-places))
+        if difference(amount, short).copy_abs() < (noise if places == 2 else Decimal(1).scaleb(-places - 5)):
+            return short
+    return amount
+
+
 def plain(amount: Decimal, *, places: int = 2, separators: bool = False) -> str:
     """Every significant digit, at least `places` decimals, no exponent and no negative zero."""
     whole, _, fraction = format(amount if amount else ZERO, ",f" if separators else "f").partition(".")
@@ -41,8 +60,9 @@ def plain(amount: Decimal, *, places: int = 2, separators: bool = False) -> str:
     return f"{whole}.{fraction}" if fraction else whole
 
 
-def accounting(amount: Decimal, *, places: int = 2, symbol: str = "") -> str:
-    """With separators, and a negative amount in parentheses."""
+def accounting(amount: Decimal, *, places: int = 2, symbol: str = "", exact: bool = False) -> str:
+    """Formats an amount for people: with separators, in parentheses if negative, and without noise unless `exact`."""
+    amount = amount if exact else without_noise(amount)
     text = symbol + plain(amount.copy_abs(), places=places, separators=True)
     return f"({text})" if amount < 0 else text
 

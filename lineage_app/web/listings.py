@@ -34,6 +34,8 @@ class Column:
     sort: str | None = None
     # Otherwise it is in the export alone.
     is_shown: bool = True
+    # Gives what the page shows of a row, where that is not the exact value that sorts and is exported.
+    on_page: Callable[[Any], object] | None = None
 
     @property
     def sort_key(self) -> str | None:
@@ -116,7 +118,8 @@ class Listing:
 
     @property
     def body(self) -> Iterator[list[tuple[Column, object, str | None]]]:
-        return ([(each, each.value_of(row), each.link_of(row)) for each in self._shown] for row in self.page)
+        for row in self.page:
+            yield [(each, (each.on_page or each.value_of)(row), each.link_of(row)) for each in self._shown]
 
     @property
     def addresses(self) -> dict[str, str]:

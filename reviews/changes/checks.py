@@ -112,7 +112,7 @@ def of_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
     notes, moved = [], impact.moved
     if moved:
         line = max(moved, key=lambda each: each.size)
-        most = money.dollars(line.difference or money.ZERO)
+        most = money.dollars(line.movement or money.ZERO)
         notes.append(
             f"It moves {len(moved):,} of {counted(len(impact.lines), 'line')}. The most is {most}, on {line.label}."
         )

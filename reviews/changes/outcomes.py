@@ -47,8 +47,13 @@ class LineImpact(Struct):
         return None if self.before is None or self.after is None else money.difference(self.after, self.before)
 
     @property
+    def movement(self) -> Decimal | None:
+        """The difference, without what comes only of adding doubles in another order."""
+        return self.difference and money.without_noise(self.difference, self.before)
+
+    @property
     def size(self) -> Decimal:
-        return (self.difference or money.ZERO).copy_abs()
+        return (self.movement or money.ZERO).copy_abs()
 
     @property
     def row_count(self) -> int:
@@ -72,7 +77,7 @@ class Impact(Struct):
 
     @property
     def moved(self) -> list[LineImpact]:
-        return [line for line in self.lines if line.difference]
+        return [line for line in self.lines if line.movement]
 
     @property
     def largest(self) -> Decimal | None:

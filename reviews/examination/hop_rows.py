@@ -85,7 +85,8 @@ def _with_columns(answer: str, trace: Trace, sources: Collection[str]) -> Outcom
         )
         for key, content in contents.items():
             clear = [n for n, name in enumerate(content.names) if not trace.tables[key].is_personal(name)][:MAX_COLUMNS]
-            columns[key] = [Shown(content.names[n], bool(values.exact_scale(content.types[n]))) for n in clear]
+            typed = [(content.names[n], content.types[n]) for n in clear]
+            columns[key] = [Shown(name, bool(values.exact_scale(kind)), values.is_float(kind)) for name, kind in typed]
             texts = ", ".join(values.as_text(f"t.c{n}", content.types[n]) for n in clear)
             parts.append(
                 f"SELECT a.*, CAST([{texts}] AS VARCHAR[]) AS fields FROM {parquet(path)} a "

@@ -8,7 +8,8 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.rows import disclosures
 from lineage_app.rows.reading import SourceRow, SourceRows, has_key
-from lineage_app.web.listings import Column, Listing
+from lineage_app.web.listings import Column, Listing, Style
+from lineage_app.web.templatetags.display import float_text
 from reviews.examination.forward import Reached
 from reviews.examination.outcomes import Shown, Topic
 from reviews.examination.row_lists import RowList
@@ -68,7 +69,11 @@ def _own_column(number: int, shown: Shown) -> Column:
         text = row.fields[number] if row.fields else None
         return Decimal(text) if text and shown.is_decimal else text
 
-    return Column(shown.name, value, "amount" if shown.is_decimal else "text", sort=str(number))
+    def without_noise(row: SourceRow) -> str | None:
+        return float_text(row.fields[number] if row.fields else None)
+
+    style: Style = "amount" if shown.is_decimal else "text"
+    return Column(shown.name, value, style, sort=str(number), on_page=without_noise if shown.is_float else None)
 
 
 def of_reached(request: HttpRequest, key: str, reached: list[Reached], *, caption: str = "Lines reached") -> Listing:

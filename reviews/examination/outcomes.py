@@ -55,6 +55,7 @@ class Shown(Struct):
     name: str
     # Decimals are shown as amounts. Whole numbers are often ids, which take no separators.
     is_decimal: bool
+    is_float: bool = False
 
 
 class RowFile(Struct):

@@ -25,6 +25,8 @@ class Entry:
     running: Decimal
     rows: int | None = None
     address: str | None = None
+    # The amount, without the noise that it has from the values that it lies between.
+    shown: Decimal | None = None
     x: int = 0
     width: int = 0
     end: int = 0
@@ -32,9 +34,9 @@ class Entry:
 
     @property
     def signed(self) -> str:
-        if self.amount is None:
+        if self.shown is None:
             return money.accounting(self.running)
-        return f"{'+' if self.amount > 0 else ''}{money.accounting(self.amount)}"
+        return f"{'+' if self.shown > 0 else ''}{money.accounting(self.shown)}"
 
 
 class Waterfall:
@@ -48,6 +50,8 @@ class Waterfall:
             address = reverse("row-list", args=[line.filing_id, line.code, f"moved-{bar.name}"]) if bar.rows else None
             self.entries.append(Entry(bar.title, bar.cause, bar.cause.label, bar.amount, level, bar.rows, address))
         self.entries.append(Entry(f"Filed for {line.filing.period}", "filed", "", None, line.filed))
+        for entry in self.entries:
+            entry.shown = entry.amount and money.without_noise(entry.amount, max(map(abs, levels)))
         self.entries[0].address, self.entries[-1].address = prior.get_absolute_url(), line.get_absolute_url()
         self.height = ROW * len(self.entries)
         self._place(levels)

@@ -15,7 +15,7 @@ from lineage_app.journal.models import Act, Entry, Evidence, Freezable
 from reviews.filings.steps import Steps
 from reviews.proposals.models import Proposal
 from tieout_engine import money
-from tieout_engine.bridges import Adjusted, Part, bridge, unexplained
+from tieout_engine.bridges import Adjusted, Part, as_shown, bridge, unexplained
 from tieout_engine.checks.periods import Mismatch, find_mismatches
 from tieout_engine.names import Name
 from tieout_engine.tables.cells import Cell
@@ -123,7 +123,7 @@ class Filing(Evidence):
         return UNITS.get(self.rounding) or f"rounded to the nearest {money.plain(self.rounding, places=0)}"
 
     def as_on_form(self, amount: Decimal) -> str:
-        return money.accounting(money.in_units(amount, self.unit), places=2 if self.rounding < 1 else 0)
+        return money.accounting(money.in_units(amount, self.unit), places=2 if self.rounding < 1 else 0, exact=True)
 
 
 def unit_for(rounding: Decimal) -> Decimal:
@@ -217,6 +217,10 @@ class Proof(models.Model):
     def bridge(self) -> list[Part]:
         adjustments = msgspec.convert(self.adjustments, list[Adjusted])
         return bridge(self.line.filed, self.line.filing.rounding, self.cell, self.trace, adjustments)
+
+    @property
+    def shown_bridge(self) -> list[Part]:
+        return as_shown(self.bridge, self.computed)
 
     @property
     def unexplained(self) -> Decimal:

@@ -41,4 +41,9 @@ class Tie(Evidence):
     def state(self) -> State:
         if self.difference is None:
             return State.UNTESTED
-        return State.TIED if self.difference.copy_abs() <= self.tolerance else State.DIFFERS
+        return State.TIED if self.gap <= self.tolerance else State.DIFFERS
+
+    @property
+    def gap(self) -> Decimal:
+        """The size of the difference. A computed value's floating point noise is no difference from the ledger."""
+        return money.without_noise(self.difference or money.ZERO, self.balance).copy_abs()

@@ -39,8 +39,22 @@ register = template.Library()
 
 
 @register.filter
-def amount(value: Decimal | None) -> str:
-    return "–" if value is None else money.accounting(value)
+def amount(value: Decimal | None, beside: Decimal | None = None) -> str:
+    """Leaves out the noise of floating point. For a difference, `beside` is one of its operands."""
+    return "–" if value is None else money.accounting(money.without_noise(value, beside))
+
+
+@register.filter
+def exact_amount(value: Decimal) -> str:
+    return money.accounting(value, exact=True)
+
+
+@register.filter
+def float_text(text: str | None) -> str | None:
+    """Leaves out the noise in a double as DuckDB prints it. One with an exponent stays as it is."""
+    if text and re.fullmatch(r"-?\d+\.\d{5,}", text):
+        return money.plain(money.without_noise(Decimal(text)))
+    return text
 
 
 @register.filter
@@ -55,8 +69,8 @@ def sentence(text: str) -> SafeString:
 
 
 @register.filter
-def dollars(value: Decimal) -> str:
-    return money.dollars(value)
+def dollars(value: Decimal, beside: Decimal | None = None) -> str:
+    return money.dollars(money.without_noise(value, beside))
 
 
 @register.filter

@@ -30,7 +30,7 @@ def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None =
         Column("Filing", lambda line: f"{line.report}, {line.entity}, {line.period}"),
         Column("Before ($)", "before", "amount"),
         Column("After ($)", "after", "amount"),
-        Column("Effect ($)", "difference", "amount"),
+        Column("Effect ($)", "difference", "amount", on_page=lambda line: line.movement),
     ]
     if change_id:
         columns.append(Column("Rows moved", lambda line: line.row_count or None, "number", link=its_rows))

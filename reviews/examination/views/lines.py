@@ -56,7 +56,7 @@ def movement(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBas
             Column("Step", "title", link=lambda entry: entry.address),
             Column("Cause", "cause_label"),
             Column("Rows", "rows", "number"),
-            Column("Change ($)", "amount", "amount"),
+            Column("Change ($)", "amount", "amount", on_page=lambda entry: entry.shown),
             Column("Running total ($)", "running", "amount"),
         ]
         context["waterfall"] = waterfall
