@@ -17,6 +17,25 @@ def distinct_ends(names: Iterable[str]) -> dict[str, str]:
     return {name: next((end for end in some if uses[end] == 1), name) for name, some in ends.items()}
 
 
+def fitted(names: Iterable[str], length: int) -> dict[str, str]:
+    """Returns each name in at most `length` characters, keeping as much as it can of what tells it from the others."""
+    labels = {name: name if len(name) <= length else end for name, end in distinct_ends(names).items()}
+    whole = {label for label in labels.values() if len(label) <= length}
+    # In order of preference: what follows a prefix such as stg_books__, the end, and the start with the end.
+    for shorten in (
+        lambda label: "…" + label.partition("__")[2],
+        lambda label: "…" + label[1 - length :],
+        lambda label: label[: length // 2] + "…" + label[length // 2 + 1 - length :],
+        lambda label: label[: length - 1] + "…",
+    ):
+        short = {name: shorten(label) for name, label in labels.items() if len(label) > length}
+        uses = Counter([*short.values(), *whole])
+        fitting = {name: each for name, each in short.items() if uses[each] == 1 and 1 < len(each) <= length}
+        labels |= fitting
+        whole.update(fitting.values())
+    return {name: label if len(label) <= length else "…" + label[1 - length :] for name, label in labels.items()}
+
+
 def _ends(name: str) -> list[str]:
     """Returns its last part, its last two, and so on. A file's extension is not a part of its own."""
     parts = _PART_STARTS.split(name)

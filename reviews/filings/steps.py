@@ -42,12 +42,6 @@ class Step:
         return self.status
 
     @property
-    def place(self) -> str:
-        """Short enough for the picture: kafka://broker:9092 is kafka."""
-        system = self.table.namespace.partition("://")[0]
-        return f"{system}: {self.table.name}" if self.table.hop else system
-
-    @property
     def input_keys(self) -> list[str]:
         return [read.table for read in self.table.hop.reads] if self.table.hop else []
 

@@ -119,7 +119,7 @@ def _in_words(dataset: Dataset, tags: Sequence[tuple[str, str]]) -> str:
     if (SYSTEM_OF_RECORD, "") in tags:
         facts.insert(0, "is a system of record")
     # The whole name, since those of one project often differ only at the end.
-    return f"“{dataset.name}” in {quoted(dataset.namespace)} {', and '.join(facts)}."
+    return f"“{dataset.name}” in {quoted(dataset.namespace)} {'; '.join(facts)}."
 
 
 def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:

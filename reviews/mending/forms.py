@@ -120,6 +120,7 @@ class SourcesForm(ReasonForm):
         in_order = sorted(sources, key=lambda each: (each.is_confirmed, bool(each.awaits)))
         self.rows = [self._add_row(source, names[source.dataset.name]) for source in in_order]
         self.offers_keys = any(each.suggestion.keys and not each.key for each in sources)
+        self.offers_amounts = any(len(row.amounts) for row in self.rows)
 
     def _add_row(self, source: Source, name: str) -> SourceRow:
         keys = [

@@ -25,10 +25,13 @@ function addLine() {
   lines.lastElementChild.querySelector("input").focus();
 }
 
-function chooseKeys() {
-  for (const keys of document.querySelectorAll("#sources select")) {
-    const isLeftOut = keys.closest("tr").querySelector("[name^=confirm]:not(:checked)");
-    if (!isLeftOut) keys.selectedIndex ||= 1;
+// Of the sources that have not been unticked.
+function takeSuggestions(kind) {
+  for (const row of document.querySelectorAll("#sources tbody tr:not(:has([name^=confirm]:not(:checked)))")) {
+    for (const control of row.querySelectorAll(`[name^=${kind}]`)) {
+      if (control.options) control.selectedIndex ||= 1;
+      else control.checked = true;
+    }
   }
 }
 
@@ -46,7 +49,7 @@ document.addEventListener("click", ({ target }) => {
   const button = target.closest("[data-copy]");
   if (button) copy(button);
   if (target.closest("[data-add-line]")) addLine();
-  if (target.closest("[data-choose-keys]")) chooseKeys();
+  if (target.dataset.suggested) takeSuggestions(target.dataset.suggested);
   if (!target.closest(".menu")) document.querySelector(".menu")?.removeAttribute("open");
 });
 
@@ -62,16 +65,18 @@ document.addEventListener("keydown", ({ key }) => {
 document.addEventListener("htmx:configRequest", ({ detail }) => {
   const part = detail.target.id;
   if (part === "main") return;
-  const isOwn = ([name]) => (part === "trace" ? ["step", "unfolded"].includes(name) : name.startsWith(`${part}-`));
+  const isOwn = ([name]) => (part === "trace" ? ["step", "opened", "unfolded"].includes(name) : name.startsWith(`${part}-`));
   const asked = [...new URL(detail.path, location).searchParams, ...detail.formData];
   const kept = [...new URLSearchParams(location.search)].filter((each) => !isOwn(each));
   for (const [name] of asked) detail.formData.delete(name);
   detail.path = `${location.pathname}?${new URLSearchParams([...kept, ...asked.filter(isOwn)])}`;
 });
 
-// The control that was used may be gone, as Next is on the last page.
+// The control that was used may be gone, as Next is on the last page, and a fold once it is open.
 document.addEventListener("htmx:afterSettle", ({ target }) => {
-  if (document.activeElement === document.body) target.querySelector?.(".pages a")?.focus({ preventScroll: true });
+  if (document.activeElement !== document.body) return;
+  if (target.id === "trace") target.querySelector(".box[aria-current]")?.focus();
+  else target.querySelector?.(".pages a")?.focus({ preventScroll: true });
 });
 
 // Reloading must not create another token, or unmask a row again.
@@ -86,7 +91,9 @@ document.addEventListener("htmx:beforeSwap", (event) => {
   }
 });
 
-addEventListener("beforeprint", () => document.querySelector(".twin")?.setAttribute("open", ""));
+addEventListener("beforeprint", () => {
+  for (const folded of document.querySelectorAll(".twin, .more")) folded.open = true;
+});
 
 // Back from the identity provider, the decision or signature that was held goes ahead.
 document.querySelector("#held-act")?.submit();

@@ -78,7 +78,7 @@ def test_the_page_proposes_sources_keys_and_money_columns_together(line, bank, d
     assert "Choose at least one" in browser.post(page, {"reason": "None."}).text
     assert "Choose one of the keys" in browser.post(page, typed | {f"key-{ours}": "7"}).text
     made = browser.post(page, typed | {f"confirm-{ours}": "on", f"confirm-{pk('invoices')}": "on"})
-    assert "has the key “invoice_id” + “index”, and holds money in “amount”" in people.auditor.page(made.url)
+    assert "has the key “invoice_id” + “index”; holds money in “amount”" in people.auditor.page(made.url)
     desk.decide(int(made.url.rpartition("/")[2]))
     assert (line["status"], bank.all_findings()) == ("proven", [])
     assert sorted(line.rows.values()) == [Decimal(5), Decimal(10)]

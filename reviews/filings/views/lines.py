@@ -26,13 +26,13 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
     chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
     unfolded, offers = "unfolded" in request.GET, declarations.offers(shown.since_signing or proof)
+    opened = request.GET.get("opened", "")
     context = {
         "line": shown,
         "filing": shown.filing,
         "proof": proof,
-        "reasons": list(dict.fromkeys([proof.reason, *(verdict.reason for verdict in proof.cell.verdicts)])),
-        "picture": Picture(steps, unfolded=unfolded),
-        "unfolded": unfolded,
+        "reasons": list(filter(None, dict.fromkeys([proof.reason, *(each.reason for each in proof.cell.verdicts)]))),
+        "picture": Picture(steps, chosen=chosen.key if chosen else "", opened=opened, unfolded=unfolded),
         "chosen": chosen,
         "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
         "declared_reads": steps.declared_reads(chosen) if chosen else [],
@@ -47,7 +47,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
 
 def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
     def chooses(step: HopStep) -> str:
-        return f"?unfolded=1&step={step.key}#trace"
+        return f"?step={step.key}#trace"
 
     columns = [
         Column("Job", "hop.job", link=chooses),

@@ -1,0 +1,120 @@
+"""Chooses which of a trace's steps get a box in the picture, and gathers the others into folds."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from reviews.filings.steps import HopStep, SourceStep, Steps
+from tieout_engine.text import counted
+from tieout_engine.verdicts import Status, weakest
+
+# This many steps can be read at once. Of a longer trace, the picture shows a few of each kind that matters.
+MAX_STEPS, MAX_OF_A_KIND, NEAR_THE_LINE = 18, 6, 3
+OPENED_AT_ONCE = 9
+
+AnyStep = HopStep | SourceStep
+
+
+@dataclass
+class Fold:
+    """Steps that share one box, each before those that it reads."""
+
+    key: str
+    steps: list[AnyStep] = field(default_factory=list)
+
+    @property
+    def input_keys(self) -> list[str]:
+        return [key for step in self.steps for key in step.input_keys]
+
+    @property
+    def title(self) -> str:
+        hops = sum(isinstance(step, HopStep) for step in self.steps)
+        counts = {"hop": hops, "source": len(self.steps) - hops}
+        return ", ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+    @property
+    def note(self) -> str:
+        if with_rows := len(_with_rows(self.steps)):
+            return f"{counted(with_rows, 'source')} with rows in the line"
+        return "The money passes through" if self.carries_amount else "No amount was followed here"
+
+    @property
+    def carries_amount(self) -> bool:
+        return any(step.carries_amount for step in self.steps)
+
+    @property
+    def unproven(self) -> int:
+        return len(_unproven(self.steps))
+
+    @property
+    def badge(self) -> str:
+        if all(step.badge == "declared" for step in self.steps):
+            return "declared"
+        return weakest(step.status for step in self.steps)
+
+    @property
+    def next_to_open(self) -> list[AnyStep]:
+        """Returns what a click reveals: the steps that matter most, and then the rest, a branch at a time."""
+        carrying = [step for step in self.steps if step.carries_amount]
+        ranked = {step.key: step for step in (*_unproven(self.steps), *_with_rows(self.steps), *carrying, *self.steps)}
+        return list(ranked.values())[:OPENED_AT_ONCE]
+
+
+def in_front(steps: Steps) -> set[str]:
+    """Returns the keys of what carries the line's money or is not proven, and of whatever leads to those."""
+    keys: set[str] = set()
+    for key, step in steps.by_key.items():
+        if step.carries_amount or step.status != Status.PROVEN or keys.intersection(step.input_keys):
+            keys.add(key)
+    if not any(source.carries_amount for source in steps.sources):
+        keys = set(steps.by_key)
+    if len(keys) <= MAX_STEPS:
+        return keys
+    long = [step for step in _nearest_first(steps) if step.key in keys]
+    chosen = [*long[:NEAR_THE_LINE], *_unproven(long)[:MAX_OF_A_KIND], *_with_rows(long)[:MAX_OF_A_KIND]]
+    return {step.key for step in chosen}
+
+
+def fold(steps: Steps, shown: Collection[str]) -> list[AnyStep | Fold]:
+    """Returns the steps that are shown and the folds of the rest, each before all that it reads.
+
+    A step that is not shown joins the fold under the furthest of the shown steps that it leads to. That fold then comes
+    after all of its readers, so the picture has no cycle.
+    """
+    in_order = list(reversed(steps.by_key.values()))
+    owners: dict[str, int] = defaultdict(int)
+    for position, step in enumerate(in_order):
+        if position == 0 or step.key in shown:
+            owners[step.key] = position
+        for key in step.input_keys:
+            owners[key] = max(owners[key], owners[step.key])
+    folds: dict[str, Fold] = {}
+    for step in in_order:
+        if (owner := in_order[owners[step.key]]) is not step:
+            folds.setdefault(owner.key, Fold(f"under-{owner.key}")).steps.append(step)
+    nodes: list[AnyStep | Fold] = []
+    for step in (step for position, step in enumerate(in_order) if owners[step.key] == position):
+        nodes.append(step)
+        if under := folds.get(step.key):
+            nodes.append(under if len(under.steps) > 1 else under.steps[0])
+    return nodes
+
+
+def _nearest_first(steps: Steps) -> list[AnyStep]:
+    depths: dict[str, int] = defaultdict(int)
+    for step in (in_order := list(reversed(steps.by_key.values()))):
+        for key in step.input_keys:
+            depths[key] = max(depths[key], depths[step.key] + 1)
+    return sorted(in_order, key=lambda step: depths[step.key])
+
+
+def _unproven(steps: Iterable[AnyStep]) -> list[AnyStep]:
+    """The weakest first."""
+    unproven = (step for step in steps if step.status != Status.PROVEN)
+    return sorted(unproven, key=lambda step: (list(Status).index(step.status), not step.carries_amount))
+
+
+def _with_rows(steps: Iterable[AnyStep]) -> list[SourceStep]:
+    """The largest first."""
+    sources = (step for step in steps if isinstance(step, SourceStep) and step.rows)
+    return sorted(sources, key=lambda source: (source.amount.copy_abs(), source.rows), reverse=True)
