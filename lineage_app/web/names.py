@@ -21,19 +21,24 @@ def fitted(names: Iterable[str], length: int) -> dict[str, str]:
     """Returns each name in at most `length` characters, keeping as much as it can of what tells it from the others."""
     labels = {name: name if len(name) <= length else end for name, end in distinct_ends(names).items()}
     whole = {label for label in labels.values() if len(label) <= length}
-    # In order of preference: what follows a prefix such as stg_books__, the end, and the start with the end.
-    for shorten in (
-        lambda label: "…" + label.partition("__")[2],
-        lambda label: "…" + label[1 - length :],
-        lambda label: label[: length // 2] + "…" + label[length // 2 + 1 - length :],
-        lambda label: label[: length - 1] + "…",
-    ):
-        short = {name: shorten(label) for name, label in labels.items() if len(label) > length}
+    for attempt in range(len(_cuts("", length))):
+        short = {name: _cuts(label, length)[attempt] for name, label in labels.items() if len(label) > length}
         uses = Counter([*short.values(), *whole])
         fitting = {name: each for name, each in short.items() if uses[each] == 1 and 1 < len(each) <= length}
         labels |= fitting
         whole.update(fitting.values())
     return {name: label if len(label) <= length else "…" + label[1 - length :] for name, label in labels.items()}
+
+
+def _cuts(name: str, length: int) -> list[str]:
+    """Returns short forms, the best first: without a prefix such as stg_books__, its end, both ends, its start."""
+    half = length // 2
+    return [
+        "…" + name.partition("__")[2],
+        "…" + name[1 - length :],
+        name[:half] + "…" + name[half + 1 - length :],
+        name[: length - 1] + "…",
+    ]
 
 
 def _ends(name: str) -> list[str]:

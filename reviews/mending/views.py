@@ -11,7 +11,7 @@ from lineage_app.graph.models import Dataset, Job
 from lineage_app.web.forms import refusals_shown_on
 from reviews.examination.studies import Underway
 from reviews.filings.models import Filing, Report
-from reviews.filings.queries import visible_filings
+from reviews.filings.queries import find_filing
 from reviews.mending import actions
 from reviews.mending.forms import JoinForm, ManualHopForm, SourcesForm
 from reviews.mending.sources import add_suggestions, sources_behind
@@ -38,13 +38,21 @@ def mend(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
     return render(request, "proposals/form.html", context)
 
 
-def confirm_sources(
-    request: HttpRequest, model: type[Filing | Report | Dataset], **lookup: int | str
-) -> HttpResponseBase:
-    """Lists the sources behind a filing or a report, or one dataset, to confirm them in one proposal."""
-    actor, [identifier] = signed_in(request, able_to=Ability.MEND), lookup.values()
-    candidates = visible_filings(actor) if model is Filing else model
-    subject = get_object_or_404(candidates, **{"slug" if model is Report else "pk": identifier})
+def filing_sources(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    return _confirm_sources(request, find_filing(signed_in(request), filing_id))
+
+
+def report_sources(request: HttpRequest, slug: str) -> HttpResponseBase:
+    return _confirm_sources(request, get_object_or_404(Report, slug=slug))
+
+
+def dataset_as_source(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    return _confirm_sources(request, get_object_or_404(Dataset, pk=subject_id))
+
+
+def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -> HttpResponseBase:
+    """Lists the sources behind it, to confirm them in one proposal."""
+    actor = signed_in(request, able_to=Ability.MEND)
     sources, underway = sources_behind(subject, actor), None
     if request.GET.get("suggestions") != "no":
         try:
@@ -83,9 +91,7 @@ urlpatterns = [
         path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
         for name, way in _WAYS.items()
     ),
-    path(
-        "datasets/<int:subject_id>/system-of-record", confirm_sources, {"model": Dataset}, name="mend-system-of-record"
-    ),
-    path("filings/<int:filing_id>/sources", confirm_sources, {"model": Filing}, name="filing-sources"),
-    path("reports/<slug:slug>/sources", confirm_sources, {"model": Report}, name="report-sources"),
+    path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="mend-system-of-record"),
+    path("filings/<int:filing_id>/sources", filing_sources, name="filing-sources"),
+    path("reports/<slug:slug>/sources", report_sources, name="report-sources"),
 ]

@@ -74,3 +74,26 @@ def test_views_that_a_selection_leaves_out_are_named():
         for number, (name, kind) in enumerate(kinds.items())
     }
     assert artifacts.views_left_out(tables, {"results": [{"unique_id": "table", "status": "success"}]}) == ["view"]
+
+
+@pytest.mark.parametrize(
+    ("zone", "config", "on_run_start", "stated"),
+    [
+        ("Etc/UTC", {}, [], {"session_time_zone": "UTC"}),
+        ("Asia/Tokyo", {}, [], {"time_zone": "Asia/Tokyo"}),
+        ("UTC", {"pre-hook": [{"sql": "SET TimeZone = 'Asia/Tokyo'"}]}, [], {}),
+        ("UTC", {}, ["{{ set_zone() }}"], {}),
+    ],
+)
+def test_utc_is_stated_only_where_no_hook_could_have_set_another_zone(zone, config, on_run_start, stated):
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.execute("SET TimeZone = ?", [zone])
+    project = SimpleNamespace(project_name="bank", vars=SimpleNamespace(to_dict=dict), on_run_start=on_run_start)
+    project.load_dependencies = lambda: {"bank": project}
+    warehouse = Warehouse.__new__(Warehouse)
+    warehouse.adapter = SimpleNamespace(
+        config=project,
+        connection_named=lambda name: nullcontext(),
+        execute=lambda sql, fetch: (None, database.execute(sql).fetchall()),
+    )
+    assert warehouse.parameters([{"config": config}]) == stated
