@@ -14,6 +14,7 @@ from tests.support import PASSWORD
 from tests.support.dbt import DEPOSITS, DbtProject, file_deposits, proven_rows
 from tests.support.events import dataset, event
 from tests.support.manual import commands, shell
+from tieout_client.packs.command import verify
 
 pytestmark = [
     pytest.mark.one_database,
@@ -124,6 +125,18 @@ def test_snapshots_and_a_run_log_by_curl_prove_a_line(live, token, officer):
     assert live.get(f"/filings/{filing}/lines/T", token)["status"] == "proven"
 
 
+def proven_offline(live, token, filing, folder):
+    address, pack, key = f"/api/v1{filing}/evidence.zip", folder / "pack.zip", folder / "key.txt"
+    # The accounts hold personal data.
+    cleared = live.run("shell", "--command", "User.objects.filter(username='officer').update(is_cleared=True)")
+    assert cleared.returncode == 0, cleared.stderr
+    live.request("GET", address, token)
+    live.settle(token)
+    pack.write_bytes(live.request("GET", address, token)[1])
+    key.write_bytes(live.request("GET", "/api/v1/journal/key", token)[1])
+    return verify(pack, key, prove=True)
+
+
 def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page, tmp_path):
     project = DbtProject(tmp_path, live, token)
 
@@ -141,6 +154,7 @@ def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page,
     assert "Nothing is waiting" not in run("Backfill after an outage")
     filing = file_deposits(live, officer)
     assert proven_rows(live, officer, filing) == DEPOSITS
+    assert proven_offline(live, officer, filing, tmp_path)[-1] == "Lines proven again: 1. Not proven again: 0."
 
     approve(live.send("POST", "/baselines", token, {"reason": "Adoption."})["id"])
     model = project.folder / "models/call_report_rc.sql"

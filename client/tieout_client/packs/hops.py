@@ -90,7 +90,7 @@ def left_out_of_trace(reported: Reported, output: Table, inputs: list[Table]) ->
     assert output.hop
     read = {each.snapshot for each in inputs}
     for name, snapshots in reported.snapshots_by_name(is_output=False).items():
-        if not snapshots <= read:
+        if read.isdisjoint(snapshots) or (snapshots - read) & reported.started_with:
             return f"an input snapshot of {name}"
     if output.snapshot not in reported.snapshots_by_name(is_output=True).get(output.name, {output.snapshot}):
         return f"another snapshot of {output.name}"

@@ -43,7 +43,7 @@ def prove_again(pack: Pack) -> list[str]:
         *_engines(pack),
         *refusals,
         *(f"Assumed: {each}" for each in assumptions),
-        *(f"On the server's word, for {_some(names)}: {what}." for what, names in sorted(premises.on_trust.items())),
+        *_on_trust(premises),
     ]
     if others := total - len(lines):
         told.append(f"Lines that the pack does not call proven, and that were not tried: {others:,}.")
@@ -95,6 +95,11 @@ def _engines(pack: Pack) -> Iterator[str]:
         yield f"This is version {ENGINE} of the engine, and the pack's server had {theirs}. Their rules can differ."
 
 
-def _some(names: set[str]) -> str:
-    shown, rest = sorted(names)[:MAX_NAMES_SHOWN], len(names) - MAX_NAMES_SHOWN
-    return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
+def _on_trust(premises: Premises) -> Iterator[str]:
+    """Yields a sentence for each set of datasets, with all that had to be accepted about them."""
+    topics = defaultdict(list)
+    for topic, names in sorted(premises.on_trust.items()):
+        topics[tuple(sorted(names))].append(topic)
+    for some, accepted in topics.items():
+        rest = f" and {len(some) - MAX_NAMES_SHOWN:,} more" if len(some) > MAX_NAMES_SHOWN else ""
+        yield f"On the server's word, for {', '.join(some[:MAX_NAMES_SHOWN])}{rest}: {', '.join(accepted)}."

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from tieout_client.packs import require
@@ -41,6 +42,11 @@ class Reported:
             is_its_own = entry.kind in readers and readers[entry.kind](entry, run_id)
             # A manual hop's record can be added to a run after a line was signed.
             require(is_its_own or entry.kind == "mend", f"An entry for the run {run_id} is about something else.")
+
+    @cached_property
+    def started_with(self) -> set[str]:
+        """The snapshots that it named as inputs when it started."""
+        return {self._hash(each) for each in self._mentions if each.is_decisive and not each.is_output}
 
     def names_of(self, snapshot: str, *, is_output: bool) -> set[str]:
         return {each.name for each in self._mentions if each.is_output == is_output and self._hash(each) == snapshot}
