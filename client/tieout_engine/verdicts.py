@@ -26,7 +26,7 @@ class Check(Choices):
     OUTPUT = "output", "Run again on its snapshots, the SQL gives the recorded output"
     KEYS = "keys", "Both snapshots have the same keys, once each, and equal values in every carried column"
     ITEMS = "items", "Item records account for every row, and what the line uses is copied or added up exactly"
-    TIES = "ties", "No tie in a ranking, a window or a limit chose the rows"
+    TIES = "ties", "No tie in a ranking, a window or a limit chose the rows that the line uses"
     MEMBERS = "members", "The rows found going back are the ones that went in"
     SUM = "sum", "The rows and the rounding add up to the amount"
     NUDGE = "nudge", "With every amount moved a little, the SQL's result moves as the rows say that it will"
@@ -95,6 +95,10 @@ class HopProof(Struct):
     constants: list[Constant] = []
     # By output column: why a line that depends on that column is not proven.
     doubts: dict[str, Verdict] = {}
+    # The same for a line whose amount comes through the column. A count of the output's rows is under "".
+    doubts_of_rows: dict[str, Verdict] = {}
+    # The columns in floating point that matched only within the tolerance, which is too loose for a rate.
+    inexact: list[str] = []
     # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.
     tested: Verdict | None = None
 

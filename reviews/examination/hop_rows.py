@@ -68,7 +68,7 @@ def _tagged(line: FiledLine, key: str) -> Trace:
 
         behind = with_inherited_tags(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
         # Without these, a hop that multiplies by a rate could not tell which is which.
-        for each, amounts in open_hops(behind, content_of).amounts.items():
+        for each, amounts in open_hops(behind, content_of, space).amounts.items():
             if (table := behind.tables[each]).hop and (names := columns_of(each)):
                 tags = [HeldTag(TagKey.AMOUNT.value, names[number], "true", "") for number in sorted(amounts)]
                 behind.tables[each] = structs.replace(table, tags=[*table.tags, *tags])

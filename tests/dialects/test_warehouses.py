@@ -53,7 +53,7 @@ def test_a_match_is_proven_and_a_mismatch_accuses_nobody(entries, tmp_path, dial
     sql = "SELECT sum(amount * rate) AS value FROM entries WHERE kind = 'loan'"
     [right] = prove_sql(tmp_path, sql, [entries], dialect=dialect)
     assert (right.status, right.rows) == ("proven", {("entries", "1"): D("109.0425"), ("entries", "2"): D("-0.202675")})
-    assert "translated from" in right.hop.notes[0]
+    assert "once translated" in right.hop.assumptions[0]
     other = tables.from_query(tmp_path, "result", "SELECT 108.84::DECIMAL(38,8) AS value")
     [wrong] = prove_sql(tmp_path, sql, [entries], output=other, dialect=dialect)
     assert (wrong.status, "may come from the dialect" in wrong.why) == ("recorded", True)
@@ -85,7 +85,7 @@ def test_what_cannot_be_translated_faithfully_is_declined_by_name(entries, diale
         translated(sql, dialect, entries)
 
 
-@pytest.mark.parametrize("function", ["now()", "current_date", "random()", "clock_timestamp()", "gen_random_uuid()"])
+@pytest.mark.parametrize("function", ["random()", "clock_timestamp()", "gen_random_uuid()"])
 def test_changeable_sql_is_called_so(entries, function):
     with pytest.raises(Changeable):
         translated(f"SELECT {function} FROM entries", "postgres", entries)

@@ -1,4 +1,4 @@
-"""Each of the four checks can fail, and a hop that fails one is not proven."""
+"""Each of the first four checks can fail, and a hop that fails one is not proven."""
 
 import pytest
 
@@ -127,7 +127,7 @@ def test_a_tracer_that_misreads_a_frame_is_caught(tmp_path, ledger, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "window", ["lag(amount) OVER (ORDER BY day)", "sum(amount) OVER (ORDER BY day ROWS UNBOUNDED PRECEDING)"]
+    "window", ["lead(amount) OVER (ORDER BY day)", "sum(amount) OVER (ORDER BY day ROWS UNBOUNDED PRECEDING)"]
 )
 def test_a_tie_within_a_window_is_found(tmp_path, ledger, window):
     [cell] = prove_sql(

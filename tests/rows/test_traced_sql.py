@@ -116,14 +116,6 @@ def test_whole_cents_survive_parquet_which_stores_their_sum_as_a_double(tmp_path
     assert (cell.status, cell.rows) == ("proven", {("raw", "1"): 1050, ("raw", "2"): -25})
 
 
-def test_without_a_tag_the_left_factor_carries_the_money_and_the_hop_says_so(tmp_path):
-    stock = from_rows(tmp_path, "stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")])
-    held = from_rows(tmp_path, "held", "id INT, units INT", [(1, 4)])
-    [cell] = prove_sql(tmp_path, "SELECT sum(price * units) AS value FROM held JOIN stock USING (id)", [stock, held])
-    assert cell.rows == {("stock", "1"): 10}
-    assert "the left one" in cell.hop.notes[0]
-
-
 def test_a_table_is_the_input_whose_name_ends_with_the_name_written(tmp_path, ledger):
     entries = from_query(tmp_path, "bank.raw.entries", "FROM entries WHERE id < 3", ledger, tags={"row_key": "id"})
     output = from_query(tmp_path, "result", "SELECT 130.25 AS value")
@@ -217,4 +209,4 @@ def test_each_side_of_a_ratio_has_its_own_rows(tmp_path, ledger):
 def test_one_of_several_equal_rows_is_credited_and_the_hop_says_so(tmp_path, ledger, sql):
     [cell] = prove_sql(tmp_path, sql, ledger)
     assert cell.rows in ({("entries", "1"): 100}, {("entries", "3"): 100}), cell.why
-    assert "one of them is credited" in cell.hop.notes[0]
+    assert "one of them is credited" in cell.hop.assumptions[0]

@@ -39,6 +39,15 @@ class Backend(Protocol):
         """Runs one statement that Tieout wrote. Decimals and dates come back as text."""
 
     def keep_result(
-        self, table: str, recorded_sql: str, parameters: Mapping[str, str], *, written_to: str | None = None
+        self,
+        table: str,
+        recorded_sql: str,
+        parameters: Mapping[str, str],
+        *,
+        written_to: str | None = None,
+        columns: str | None = None,
     ) -> None:
-        """Runs someone else's SQL, untouched, and keeps its last query's result, or else the table `written_to`."""
+        """Runs someone else's SQL, untouched, and keeps its last query's result, or else the table `written_to`.
+
+        With `columns`, a select list, only those are kept, and only for this session.
+        """

@@ -51,6 +51,7 @@ class Session:
         )
         self.connection.execute("PRAGMA disable_checkpoint_on_shutdown; SET enable_progress_bar = false")
         self.connection.execute("SET TimeZone = ?", [time_zone])
+        self.connection.execute("SET allowed_configs = ['TimeZone']")  # for Tieout: a SET is never replayed
         self.connection.execute("SET allowed_paths = ?", [files])
         self.connection.execute("SET allowed_directories = ?", [folders])
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
@@ -59,7 +60,9 @@ class Session:
         self._only_statement(sql)
         return self.connection.execute(sql, parameters).fetchall()
 
-    def keep_result(self, table: str, sql: str, parameters: dict[str, str], written_to: str | None) -> None:
+    def keep_result(
+        self, table: str, sql: str, parameters: dict[str, str], written_to: str | None, columns: str | None
+    ) -> None:
         statements = self.connection.extract_statements(sql)
         for statement in statements:
             # An allowed path can be written as well as read, so nothing that can name a file may come from outside.
@@ -68,16 +71,23 @@ class Session:
         statements = [statement for statement in statements if statement.type.name != "TRANSACTION"]
         if not written_to and not (statements and statements[-1].type.name == "SELECT"):
             raise ValueError("The SQL does not end with a SELECT.")
+        keep = f"CREATE TEMP TABLE {table} AS SELECT {columns} FROM " if columns else f"CREATE TABLE {table} AS "
         for statement in statements:
             used = {name: value for name, value in parameters.items() if name in statement.named_parameters}
             is_result = not written_to and statement is statements[-1]
             try:
-                self.connection.execute(f"CREATE TABLE {table} AS {statement.query}" if is_result else statement, used)
+                query = f"({self._without_semicolon(statement.query)}\n)" if columns else statement.query
+                self.connection.execute(keep + query if is_result else statement, used)
             except self.duckdb.CatalogException:
                 if statement.type.name != "DROP":  # of the last run's table, which is not here
                     raise
         if written_to:
-            self.connection.execute(f"CREATE TABLE {table} AS FROM {written_to}")
+            self.connection.execute(f"{keep}(FROM {written_to})")
+
+    def _without_semicolon(self, query: str) -> str:
+        text = query.encode()  # a token's position is in bytes
+        ends = (start for start, _ in self.duckdb.tokenize(query) if text[start : start + 1] == b";")
+        return text[: next(ends, None)].decode()
 
     def _only_statement(self, sql: str) -> Any:
         statements = self.connection.extract_statements(sql)

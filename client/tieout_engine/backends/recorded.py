@@ -2,18 +2,45 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from datetime import datetime
+from typing import NamedTuple
 
 from tieout_engine.backends import values
 from tieout_engine.backends.base import Backend
 
 Name = Sequence[str]
+# The parameters in which a run states its time zone.
+TIME_ZONES = ("time_zone", "session_time_zone")
+# Takes the place of an expression that cannot be run.
+UNTESTED = "_tieout_untested"
+# Each function that a replay makes give the run's own time, and as which type.
+CLOCK_FUNCTIONS = {
+    **dict.fromkeys(("now", "get_current_timestamp", "transaction_timestamp"), "TIMESTAMPTZ"),
+    **dict.fromkeys(("current_date", "today"), "DATE"),
+    "current_localtimestamp": "TIMESTAMP",
+}
+
+
+class Setting(NamedTuple):
+    """What SQL can depend on, apart from its inputs and its parameters."""
+
+    time_zone: str = "UTC"
+    # None leaves the clock alone.
+    clock: datetime | None = None
+
+    def apply(self, backend: Backend) -> None:
+        backend.rows(f"SET TimeZone = {values.literal(self.time_zone)}")
+        for name, kind in CLOCK_FUNCTIONS.items() if self.clock else ():
+            moment = f"CAST(TIMESTAMPTZ {values.literal(self.clock)} AS {kind})"
+            backend.rows(f"CREATE OR REPLACE TEMP MACRO {values.name(name)}() AS {moment}")
 
 
 @dataclass(frozen=True)
-class Tables:
-    """Those that the SQL names, each in its parts."""
+class Script:
+    """SQL that is ready to run, and the tables that it names, each in its parts."""
 
+    sql: str
+    parameters: Mapping[str, str]
     # With the input that each is.
     read: Sequence[tuple[Name, int]]
     changed: Sequence[Name]
@@ -21,33 +48,40 @@ class Tables:
     # For SQL that ends in no query: the one that is the output.
     target: Name | None
 
+    def run(
+        self,
+        backend: Backend,
+        inputs: Sequence[str],
+        output_columns: Sequence[tuple[str, str]],
+        *,
+        into: str,
+        columns: str | None = None,
+    ) -> None:
+        """Keeps its result as the table `into`. Each input is a relation, and `output_columns` are names and types."""
+        read, changed = {_quoted(name): index for name, index in self.read}, set(map(_quoted, self.changed))
+        for name in {tuple(name[:-1]) for name in (*(name for name, _ in self.read), *self.changed, *self.created)}:
+            if len(name) == 2:
+                backend.rows(f"ATTACH IF NOT EXISTS ':memory:' AS {values.name(name[0])}")
+            if name:
+                backend.rows(f"CREATE SCHEMA IF NOT EXISTS {_quoted(name)}")
+        if UNTESTED in self.sql:
+            backend.rows(f"CREATE OR REPLACE TEMP MACRO {UNTESTED}(reason, is_changeable) AS NULL")
+        for table, index in read.items():
+            backend.rows(f"CREATE OR REPLACE {'TABLE' if table in changed else 'VIEW'} {table} AS FROM {inputs[index]}")
+        for table in sorted(changed - read.keys()):
+            listed = ", ".join(f"{values.name(name)} {kind}" for name, kind in output_columns)
+            backend.rows(f"CREATE TABLE {table} ({listed})")
+        written_to = _quoted(self.target) if self.target else None
+        backend.keep_result(into, self.sql, self.parameters, written_to=written_to, columns=columns)
+        if self.changed or self.created:
+            _drop_its_tables(backend)
 
-def run_recorded(
-    backend: Backend,
-    sql: str,
-    parameters: Mapping[str, str],
-    tables: Tables,
-    inputs: Sequence[Path],
-    output_columns: Sequence[tuple[str, str]],
-    *,
-    into: str,
-) -> None:
-    """In a session that can read the inputs and nothing else. `output_columns` are names and types."""
-    read, changed = {_quoted(name): index for name, index in tables.read}, set(map(_quoted, tables.changed))
-    for name in (*(name for name, _ in tables.read), *tables.changed, *tables.created):
-        if len(name) == 3:
-            backend.rows(f"ATTACH IF NOT EXISTS ':memory:' AS {values.name(name[0])}")
-        if len(name) > 1:
-            backend.rows(f"CREATE SCHEMA IF NOT EXISTS {_quoted(name[:-1])}")
-    for table, index in read.items():
-        backend.rows(
-            f"CREATE {'TABLE' if table in changed else 'VIEW'} {table} AS SELECT * FROM {values.parquet(inputs[index])}"
-        )
-    for table in sorted(changed - read.keys()):
-        backend.rows(
-            f"CREATE TABLE {table} ({', '.join(f'{values.name(name)} {kind}' for name, kind in output_columns)})"
-        )
-    backend.keep_result(into, sql, parameters, written_to=_quoted(tables.target) if tables.target else None)
+
+def _drop_its_tables(backend: Backend) -> None:
+    """So that it can run again in the same session."""
+    listed = "SELECT table_type = 'VIEW', table_catalog, table_schema, table_name FROM information_schema.tables"
+    for is_view, *name in backend.rows(f"{listed} WHERE NOT starts_with(table_name, '_tieout')"):
+        backend.rows(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {_quoted(name)}")
 
 
 def _quoted(name: Name) -> str:

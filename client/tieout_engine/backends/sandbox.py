@@ -95,10 +95,22 @@ class Sandbox:
         return [(name, kind) for name, kind, *_ in self.rows(f"DESCRIBE {query}")]
 
     def keep_result(
-        self, table: str, recorded_sql: str, parameters: Mapping[str, str], *, written_to: str | None = None
+        self,
+        table: str,
+        recorded_sql: str,
+        parameters: Mapping[str, str],
+        *,
+        written_to: str | None = None,
+        columns: str | None = None,
     ) -> None:
-        """Runs someone else's SQL, untouched, and keeps its last query's result, or else the table `written_to`."""
-        self._call("keep_result", table=table, sql=recorded_sql, parameters=dict(parameters), written_to=written_to)
+        self._call(
+            "keep_result",
+            table=table,
+            sql=recorded_sql,
+            parameters=dict(parameters),
+            written_to=written_to,
+            columns=columns,
+        )
 
     def close(self) -> None:
         if process := self._process:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
-_DECIMAL = re.compile(r"DECIMAL\(\d+,(\d+)\)")
+_DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
 # An amount held as text or floating point is read to this many decimals.
 READING_SCALE = 10
 # A time of day with up to {decimals} decimals. Cast to a type without a zone, DuckDB would drop an offset or a PM.
@@ -33,8 +33,14 @@ def form_of(text: str) -> str:
 def exact_scale(kind: str) -> int | None:
     """The decimals of an exact numeric type, or None for any other."""
     if found := _DECIMAL.fullmatch(kind):
-        return int(found[1])
+        return int(found[2])
     return 0 if _INTEGER.fullmatch(kind) else None
+
+
+def whole_digits(kind: str) -> int:
+    """The most that an exact numeric type has before its point."""
+    found = _DECIMAL.fullmatch(kind)
+    return int(found[1]) - int(found[2]) if found else 20
 
 
 def is_float(kind: str) -> bool:

@@ -1,6 +1,6 @@
 """Compares a result with a recorded output, and pairs their rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from tieout_engine.backends import values
@@ -34,13 +34,13 @@ class Pairing:
 
 
 class Comparison:
-    """`result` has the columns c0, c1… and `_row`. `filled_by` gives its column for each of the output's."""
+    """`result` has the columns c0, c1… and `_row`. `columns` are those of the output to compare, each with its own."""
 
-    def __init__(self, space: Workspace, result: str, output: Content, filled_by: Sequence[int]) -> None:
-        self.space, self.result, self.output, self.filled_by = space, result, output, filled_by
+    def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:
+        self.space, self.result, self.output, self.columns = space, result, output, columns
         types = space.types(result)
-        self.types = [(types[f"c{source}"], output.types[column]) for column, source in enumerate(filled_by)]
-        self.numbers = [n for n, kinds in enumerate(self.types) if all(map(values.is_number, kinds))]
+        self.types = {n: (types[f"c{source}"], output.types[n]) for n, source in columns.items()}
+        self.numbers = [n for n, kinds in self.types.items() if all(map(values.is_number, kinds))]
         # Only what was computed in floating point can come out a little differently.
         self.floats = [n for n in self.numbers if values.is_float(self.types[n][0])]
 
@@ -50,8 +50,32 @@ class Comparison:
         scales = ([values.exact_scale(kind) for kind in self.types[n]] for n in self.numbers)
         return [n for n, (a, b) in zip(self.numbers, scales, strict=True) if a is not None and b is not None and b < a]
 
-    def pair(self) -> Pairing:
-        return Pairing(None) if self._is_in_the_same_order() else self._pair(self.floats, _CLOSE)
+    def pair(self, order: str = "") -> Pairing:
+        """With `order`, a column of the result, equal rows are paired the same way whatever order they come in."""
+        if not order and self._is_in_the_same_order():
+            return Pairing(None)
+        return self._pair(self.floats, _CLOSE, order or "_row")
+
+    def differing(self, pairing: Pairing, tolerances: Mapping[int, float] | None = None) -> dict[int, int]:
+        """Returns in how many paired rows each column differs: at all, or by more than this part of its value."""
+        ours, theirs = self._sides(self.floats)
+        rows = f"{ours} a POSITIONAL JOIN {theirs} b"
+        if pairing.table:
+            rows = f"{pairing.table} p JOIN {ours} a ON a._row = p.result_row JOIN {theirs} b ON b._row = p._row"
+        same = {n: self._same([n], self.floats, _CLOSE) for n in self.columns}
+        if tolerances is not None:
+            same = {n: self._same([n], [n], f"{part} * abs({{}})") for n, part in tolerances.items()}
+        counts = self.space.row(
+            f"SELECT {', '.join(f'count_if({each} IS NOT TRUE)' for each in same.values())} FROM {rows}"
+        )
+        return {n: int(count) for n, count in zip(same, counts, strict=True) if count}
+
+    def culprits(self) -> list[int]:
+        """Returns the columns that hold other values, each taken alone. Floating point is left out."""
+        exact = [n for n in self.columns if n not in self.floats]
+        sums = ", ".join(["count(*)", *(f"sum(hash(v{n}))" for n in exact)])
+        ours, theirs = (self.space.row(f"SELECT {sums} FROM {side}") for side in self._sides(self.floats))
+        return [n for n, a, b in zip(exact, ours[1:], theirs[1:], strict=True) if a != b and ours[0] == theirs[0]]
 
     def is_a_near_miss(self) -> bool:
         """Whether no number is out by more than a cent, and nothing else is different."""
@@ -64,12 +88,12 @@ class Comparison:
         """Some of the rows that have no match, from each side."""
         sides = []
         for label, relation, own, other, columns in (
-            ("replay", self.result, "result_row", "_row", self.filled_by),
-            ("recorded output", self.output.relation, "_row", "result_row", range(len(self.filled_by))),
+            ("replay", self.result, "result_row", "_row", self.columns.values()),
+            ("recorded output", self.output.relation, "_row", "result_row", self.columns),
         ):
             shown = (
-                f"CAST(c{n} AS VARCHAR) AS {values.name(name)}"
-                for n, name in zip(columns, self.output.names, strict=True)
+                f"CAST(c{n} AS VARCHAR) AS {values.name(self.output.names[named])}"
+                for n, named in zip(columns, self.columns, strict=True)
             )
             unmatched = f"_row IN (SELECT {own} FROM {pairing.table} WHERE {other} IS NULL)"
             sides.append(
@@ -79,13 +103,13 @@ class Comparison:
         draft = self.space.file(" UNION ALL ".join(sides))
         return self.space.keep(draft)
 
-    def _sides(self, loose: Sequence[int]) -> list[str]:
+    def _sides(self, loose: Sequence[int], order: str = "_row") -> list[str]:
         """Both, with `_row` and columns v0, v1… that can be compared."""
         sides = []
         for side, relation in enumerate((self.result, self.output.relation)):
-            columns = ["_row"]
-            for n, kinds in enumerate(self.types):
-                name = f"c{n if side else self.filled_by[n]}"
+            columns = ["_row", f"{'_row' if side else order} AS _order"]
+            for n, kinds in self.types.items():
+                name = f"c{n if side else self.columns[n]}"
                 value = (
                     f"CAST({name} AS DOUBLE)" if n in loose else values.comparable(name, kinds[side], kinds[1 - side])
                 )
@@ -93,34 +117,37 @@ class Comparison:
             sides.append(f"(SELECT {', '.join(columns)} FROM {relation})")
         return sides
 
-    def _same(self, loose: Sequence[int], tolerance: str) -> str:
-        return " AND ".join(
-            f"(a.v{n} IS NOT DISTINCT FROM b.v{n}"
-            + (
-                f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
-                if n in loose
-                else ""
+    def _same(self, columns: Iterable[int], loose: Sequence[int], tolerance: str) -> str:
+        return (
+            " AND ".join(
+                f"(a.v{n} IS NOT DISTINCT FROM b.v{n}"
+                + (
+                    f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
+                    if n in loose
+                    else ""
+                )
+                + ")"
+                for n in columns
             )
-            + ")"
-            for n in range(len(self.types))
+            or "TRUE"
         )
 
     def _is_in_the_same_order(self) -> bool:
         """It usually is, for the large outputs that only filter, and this needs no hash table."""
         ours, theirs = self._sides(self.floats)
-        same = f"a._row = b._row AND {self._same(self.floats, _CLOSE)}"
+        same = f"a._row = b._row AND {self._same(self.columns, self.floats, _CLOSE)}"
         return not self.space.rows(
             f"SELECT 1 FROM {ours} a POSITIONAL JOIN {theirs} b WHERE ({same}) IS NOT TRUE LIMIT 1"
         )
 
-    def _pair(self, loose: Sequence[int], tolerance: str) -> Pairing:
+    def _pair(self, loose: Sequence[int], tolerance: str, order: str = "_row") -> Pairing:
         """On all values, with an occurrence number for repeats."""
-        exact = [f"v{n}" for n in range(len(self.types)) if n not in loose]
-        order = ", ".join([*(f"v{n}" for n in loose), "_row"])
-        occurrence = f"row_number() OVER (PARTITION BY {', '.join(exact) or 'NULL'} ORDER BY {order}) AS occurrence"
-        ours, theirs = (f"(SELECT *, {occurrence} FROM {side})" for side in self._sides(loose))
+        exact = [f"v{n}" for n in self.columns if n not in loose]
+        keys = ", ".join([*(f"v{n}" for n in loose), "_order"])
+        occurrence = f"row_number() OVER (PARTITION BY {', '.join(exact) or 'NULL'} ORDER BY {keys}) AS occurrence"
+        ours, theirs = (f"(SELECT *, {occurrence} FROM {side})" for side in self._sides(loose, order))
         on = values.all_same(*([f"{side}.{name}" for name in (*exact, "occurrence")] for side in "ab"))
-        on += f" AND {self._same(loose, tolerance)}" if loose else ""
+        on += f" AND {self._same(loose, loose, tolerance)}" if loose else ""
         table = self.space.table(f"SELECT b._row, a._row AS result_row FROM {ours} a FULL JOIN {theirs} b ON {on}")
         return Pairing(
             table, *self.space.row(f"SELECT count(*) - count(_row), count(*) - count(result_row) FROM {table}")

@@ -4,16 +4,19 @@ The records say which rows went where. The snapshots have to bear that out: each
 a copy of those rows' values, or their exact sum.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import Routes, Side
 from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.sql.blocks import ROWS
+from tieout_engine.sql.units import Measure, Unit, combined
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
-from tieout_engine.trace.weights import ROWS, Demand, Passage, Weights
+from tieout_engine.trace.weights import Demand, Passage, Weights
 from tieout_engine.traces import Carried
-from tieout_engine.verdicts import Check, Fault, Status, Unproven
+from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
 # An input, and a column of it.
@@ -28,8 +31,7 @@ class ItemHop:
     def __init__(self, inputs: Sequence[Side], output: Side) -> None:
         assert output.table.hop
         self.hop, self.inputs, self.output = output.table.hop, inputs, output
-        self.checks: dict[Check, bool] = {}
-        self.notes: list[str] = []
+        self.found = HopProof(Verdict(Status.PROVEN))
         self.keyed: KeyedHop | None = None
         # By output column: where it may come from; where it is known to; and of what it is the sum.
         self.candidates = {n: found for n in range(len(output.content.names)) if (found := self._candidates(n))}
@@ -38,8 +40,11 @@ class ItemHop:
         # Why the rows that the records name may be the wrong ones, although the amounts agree.
         self.doubt = ""
 
-    def carry_amounts(self, tagged: Mapping[int, set[int]]) -> set[int]:
-        return {n for n, origins in self.candidates.items() if any(column in tagged[side] for side, column in origins)}
+    def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
+        """A column may be a sum of several rows, so none has one row for its home."""
+        columns = range(len(self.output.content.names))
+        origins = ([inputs[side][at] for side, at in self.candidates.get(n, ())] for n in columns)
+        return [replace(combined(each), home=None) if each else Measure(Unit.UNTAGGED) for each in origins]
 
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
         if self.keyed:
@@ -58,7 +63,7 @@ class ItemHop:
         by_key = self._try_by_key(space) if len(self.inputs) == 1 else None
         if self.keyed:
             return
-        self.checks = {Check.ITEMS: False}
+        self.found.checks = {Check.ITEMS: False}
         try:
             with on_failure("The item records could not be read."):
                 self._test_by_items(space)
@@ -67,9 +72,10 @@ class ItemHop:
                 reason = f"{by_key} The item records do not explain that. {unproven}"
                 raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC) from unproven
             raise
-        self.checks[Check.ITEMS] = True
+        self.found.checks[Check.ITEMS] = True
+        self.found.assumptions.append("The pipeline's item records are right about why it left each row out.")
 
-    def follow_back(self, demand: Demand, space: Workspace) -> Passage:
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
         if self.keyed:
             return self.keyed.follow_back(demand, space)
         passage = Passage(is_inexact=any(values.is_float(self.output.content.types[n]) for n in demand if n != ROWS))
@@ -97,7 +103,7 @@ class ItemHop:
             keyed.test(space)
         except Unproven as unproven:
             return unproven
-        self.keyed, self.checks, self.notes = keyed, keyed.checks, keyed.notes
+        self.keyed, self.found = keyed, keyed.found
         return None
 
     def _test_by_items(self, space: Workspace) -> None:
@@ -105,7 +111,7 @@ class ItemHop:
         if self.hop.items.doubt:
             raise Unproven(self.hop.items.doubt)
         routes = Routes(self.hop.items, self.inputs, self.output, space)
-        self.routes, self.notes = routes.table, routes.notes
+        self.routes, self.found.notes = routes.table, routes.notes
         for column, candidates in self.candidates.items():
             self._test_column(column, candidates, space)
         self.doubt = self._swapped_rows(space)
@@ -156,7 +162,7 @@ class ItemHop:
             reason = f"The job should carry {name} over unchanged, and it differs in {counted(min(misses), 'row')}."
             raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
         if min(misses):
-            self.notes.append(f"The job changes {name} in {counted(min(misses), 'row')}.")
+            self.found.notes.append(f"The job changes {name} in {counted(min(misses), 'row')}.")
 
     def _misses(self, column: int, origins: set[Origin], space: Workspace) -> tuple[int, int]:
         """How many output rows are not a copy of their input rows in these columns, and how many not their sum."""

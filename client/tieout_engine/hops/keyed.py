@@ -1,14 +1,16 @@
 """Tests a hop without SQL, such as a Kafka consumer, by matching its rows on their key."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 
 from tieout_engine.backends import values
+from tieout_engine.sql.blocks import ROWS
+from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
-from tieout_engine.trace.weights import ROWS, Demand, Passage, Weights
+from tieout_engine.trace.weights import Demand, Passage, Weights
 from tieout_engine.traces import Table
-from tieout_engine.verdicts import Check, Fault, Status, Unproven
+from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
 
@@ -17,16 +19,16 @@ class KeyedHop:
         assert target.hop
         self.hop, self.before, self.after = target.hop, before, after
         self.reconciliation_pk = target.reconciliation_pk
-        self.checks: dict[Check, bool] = {}
-        self.notes: list[str] = []
+        self.found = HopProof(Verdict(Status.PROVEN))
         # For an output column: the input's column that it may be a copy of, and whether the run said that it is.
         self.carried: dict[int, int] = {}
         self.promised: set[int] = set()
         self._pair_columns()
         self.key = self._key(source, target)
 
-    def carry_amounts(self, tagged: Mapping[int, set[int]]) -> set[int]:
-        return {column for column, source in self.carried.items() if source in tagged[0]}
+    def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
+        columns = range(len(self.after.names))
+        return [inputs[0][self.carried[n]] if n in self.carried else Measure(Unit.UNTAGGED) for n in columns]
 
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
         """Asked after `test`, which finds out which columns are copies."""
@@ -37,7 +39,7 @@ class KeyedHop:
     def test(self, space: Workspace) -> None:
         with on_failure("The two snapshots could not be compared."):
             space.open_afresh([self.before.path, self.after.path])
-            self.checks[Check.KEYS] = False
+            self.found.checks[Check.KEYS] = False
             self._check_keys_are_unique(space)
             keys = [self._sides(column) for column in self.key]
             differs = [
@@ -49,9 +51,9 @@ class KeyedHop:
             )
             self._check_no_row_is_lost(space)
             self._check_columns(space)
-            self.checks[Check.KEYS] = True
+            self.found.checks[Check.KEYS] = True
 
-    def follow_back(self, demand: Demand, space: Workspace) -> Passage:
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
         passage = Passage(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
         on_input: dict[int, list[Weights]] = {}
         for column, weights in demand.items():
@@ -136,5 +138,7 @@ class KeyedHop:
                 reason = f"The job should carry {name} over unchanged, and it differs in {counted(count, 'row')}."
                 raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
             if count:
-                self.notes.append(f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}.")
+                self.found.notes.append(
+                    f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}."
+                )
                 del self.carried[column]

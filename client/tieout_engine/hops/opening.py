@@ -4,48 +4,55 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import Side
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.hops.sql import SqlHop
+from tieout_engine.sql import units
+from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Fault, Status, Unproven
-from tieout_engine.workspace import on_failure
+from tieout_engine.workspace import Workspace, on_failure
 
 Tester = SqlHop | KeyedHop | ItemHop
 
 
 class Opened(NamedTuple):
-    # By table: the way to test its hop, or why there is none; and its columns that hold money.
+    # By table: the way to test its hop, or why there is none; and the measure of each of its columns.
     hops: dict[str, Tester | Unproven]
-    amounts: dict[str, set[int]]
+    measures: dict[str, list[Measure]]
+
+    @property
+    def amounts(self) -> dict[str, set[int]]:
+        return {key: {n for n, m in enumerate(each) if m.unit is Unit.MONEY} for key, each in self.measures.items()}
 
 
-def open_hops(trace: Trace, content_of: Callable[[str], Content]) -> Opened:
-    """From the sources onward, because the `amount` tag follows the values downstream."""
-    hops, amounts = opened = Opened({}, {})
+def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> Opened:
+    """Goes from the sources onward, because each hop passes its units on to the next."""
+    hops, measures = opened = Opened({}, {})
     for key, table in trace.tables.items():
-        amounts[key], width = set(), 1
+        measures[key], tagged = [], []
         with suppress(Unproven):
             content = content_of(key)
-            amounts[key], width = set(content.positions(table.tagged(TagKey.AMOUNT))), len(content.names)
+            measures[key] = [units.of_source(key, is_number=values.is_number(kind)) for kind in content.types]
+            tagged = content.positions(table.tagged(TagKey.AMOUNT))
         if table.hop:
-            tagged = {number: amounts.get(read.table, set()) for number, read in enumerate(table.hop.reads)}
             try:
                 with on_failure("The hop could not be tested."):
-                    hops[key] = hop = open_hop(trace, key, content_of)
-                    amounts[key] |= hop.carry_amounts(tagged)
+                    hops[key] = hop = open_hop(trace, key, content_of, space)
+                    measures[key] = hop.measures([measures[read.table] for read in table.hop.reads])
             except Unproven as unproven:
                 hops[key] = unproven
-                # Any column may be the money now. Guessing that it is a rate would credit the wrong rows.
-                amounts[key] |= set(range(width))
+        for n in tagged:
+            measures[key][n] = units.as_money(measures[key][n])
     return opened
 
 
-def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Tester:
+def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space: Workspace) -> Tester:
     """The way to test the hop that wrote a table. Raises Unproven or Declined where there is none."""
     table = trace.tables[key]
     assert table.hop
@@ -67,10 +74,10 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content]) -> Te
             )
     [output] = _contents([key], content_of, Fault.OUTPUT)
     inputs = _contents([read.table for read in table.hop.reads], content_of, Fault.INPUT)
-    if not inputs:
-        raise Unproven("The run names no inputs, so there is nothing to test its output against.")
     if table.hop.sql:
-        return SqlHop(table, sources, inputs, output)
+        return SqlHop(table, sources, inputs, output, space)
+    if not inputs:
+        raise Unproven("The run names no inputs and no SQL, so there is nothing to test its output against.")
     if table.hop.items:
         return ItemHop(list(map(Side, sources, inputs)), Side(table, output))
     if len(inputs) > 1:

@@ -1,49 +1,93 @@
-"""Runs a hop's recorded SQL as it stands, where it can read its inputs and nothing else."""
+"""Gets a hop's recorded SQL ready, and runs it where it can read its inputs and nothing else."""
 
 from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
-from tieout_engine.backends.recorded import Tables, run_recorded
+from sqlglot import exp
+
+from tieout_engine.backends.recorded import TIME_ZONES, Script, Setting
+from tieout_engine.backends.values import parquet
+from tieout_engine.sql import untested
 from tieout_engine.sql.dialects import to_duckdb
-from tieout_engine.sql.parsing import Relation
+from tieout_engine.sql.functions import Functions
+from tieout_engine.sql.parsing import Declined, Relation, parse
 from tieout_engine.sql.scripts import plan_sql
+from tieout_engine.sql.windows import spell_out_named_windows
 from tieout_engine.tables.contents import Content
 from tieout_engine.traces import Table
 from tieout_engine.workspace import Workspace
 
-TIME_ZONE = "time_zone"
+# How long a run is taken to have lasted where only one of its ends is known.
+LONGEST_RUN = timedelta(hours=24)
+_catalogue: list[Functions] = []
 
 
 class Replay:
-    def __init__(self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content) -> None:
+    def __init__(
+        self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
+    ) -> None:
         """Raises Declined for SQL that is beyond tracing. Of the output, only its columns are used."""
         assert table.hop
-        self.hop, self.inputs, self.output = table.hop, inputs, output
+        self.hop, self.inputs, self.output = hop, _, _ = table.hop, inputs, output
+        self.time_zone = next(filter(None, map(hop.parameters.get, TIME_ZONES)), None)
+        self.started = hop.started_at or (hop.ended_at and hop.ended_at - LONGEST_RUN)
+        self.ended = hop.ended_at or (hop.started_at and hop.started_at + LONGEST_RUN)
         relations = [
             Relation(source.name, each.names, each.types, source.other_names)
             for source, each in zip(sources, inputs, strict=True)
         ]
-        self.translation = to_duckdb(self.hop.sql, self.hop.dialect, relations, self.hop.parameters)
+        self.translation = to_duckdb(hop.sql, hop.dialect, relations, hop.parameters)
+        ask = partial(_ask, space)
+        if not _catalogue:
+            _catalogue.append(Functions.read(ask))
+        [self.functions] = _catalogue
+        sql, statements = self._statements(partial(self.functions.exists, rows=ask))
+        nodes = (node for each in statements for node in each.find_all(exp.Func))
+        self.reads_clock = any(untested.reads_clock(node, self.functions) for node in nodes)
+        self.setting = Setting(self.time_zone or "UTC", self.ended if self.reads_clock else None)
+
         written = Relation(table.name, output.names, output.types, table.other_names)
-        self.plan = plan_sql(self.translation.sql, relations, written, self.hop.parameters)
+        self.plan = plan = plan_sql(
+            statements, relations, written, hop.parameters, lambda query: [row[0] for row in ask(f"DESCRIBE {query}")]
+        )
+        names = sorted(plan.inputs_by_name.items()), sorted(plan.changed), sorted(plan.created), plan.target
+        self.script = Script(sql, hop.parameters, *names)
 
     def run(self, space: Workspace, then_readable: Sequence[Path]) -> str:
         """Returns the table of its result. Only afterwards does the session get to see anything but the inputs."""
         database, table = space.new_database(), space.new_name()
         self.open(space, database)
-        inputs, columns = (
-            [each.path for each in self.inputs],
-            list(zip(self.output.names, self.output.types, strict=True)),
-        )
-        run_recorded(space.backend, self.translation.sql, self.hop.parameters, self.tables, inputs, columns, into=table)
+        inputs = [parquet(each.path) for each in self.inputs]
+        self.script.run(space.backend, inputs, list(zip(self.output.names, self.output.types, strict=True)), into=table)
         self.open(space, database, then_readable, [space.shared])
         return table
 
-    def open(self, space: Workspace, database: Path, files: Sequence[Path] = (), folders: Sequence[Path] = ()) -> None:
+    def open(
+        self, space: Workspace, database: Path | None, files: Sequence[Path] = (), folders: Sequence[Path] = ()
+    ) -> None:
         readable = [*(content.path for content in self.inputs), *files]
-        space.open(database, files=readable, folders=folders, time_zone=self.hop.parameters.get(TIME_ZONE, "UTC"))
+        space.open(database, files=readable, folders=folders, time_zone=self.setting.time_zone)
+        if self.setting.clock:
+            self.setting.apply(space.backend)
 
-    @property
-    def tables(self) -> Tables:
-        plan = self.plan
-        return Tables(sorted(plan.inputs_by_name.items()), sorted(plan.changed), sorted(plan.created), plan.target)
+    def _statements(self, exists: "partial[bool]") -> tuple[str, list[exp.Expr]]:
+        """Returns the SQL to run, which is untouched unless the backend lacks a function, and the SQL to follow."""
+        written = sql = self.translation.sql
+        statements = parse(sql, "duckdb")
+        try:
+            if sum(untested.replace_unknown_functions(each, written, exists) for each in statements):
+                sql = ";\n".join(each.sql("duckdb", comments=False) for each in statements)
+            for each in statements:
+                spell_out_named_windows(each)
+                untested.replace_untestable(each, written, self.functions, has_clock=self.ended is not None)
+        except RecursionError as error:
+            raise Declined("The SQL is nested too deeply.") from error
+        return sql, statements
+
+
+def _ask(space: Workspace, query: str) -> list[list[str]]:
+    """Runs a query that reads no table, in a session that can read no file."""
+    space.open()
+    return space.rows(query)

@@ -26,11 +26,11 @@ def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
     hop = None
     try:
         with on_failure("The hop could not be tested."):
-            hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+            hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
             hop.test(space)
     except Unproven as unproven:
-        return HopProof(unproven.verdict, dict(hop.checks) if hop else {})
-    return HopProof(Verdict(Status.PROVEN), dict(hop.checks), notes=hop.notes)
+        return HopProof(unproven.verdict, dict(hop.found.checks) if hop else {})
+    return hop.found
 
 
 def run_hop(trace: Trace, key: str, space: Workspace) -> str:
@@ -44,7 +44,7 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
     with on_failure("The SQL could not be run on these inputs."):
         inputs = [open_content(source, space) for source in sources]
         output = open_content(table, space, verify=False) if table.is_stored else Content(Path(), [], [], False)
-        replay = Replay(table, sources, inputs, output)
+        replay = Replay(table, sources, inputs, output, space)
         draft = space.file(f"SELECT * FROM {replay.run(space, [])}")
         return DERIVED + space.keep(draft)
 
@@ -57,7 +57,7 @@ def is_faulty(unproven: Unproven) -> bool:
 def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:
     """For code that is proven to carry its rows over, SQL that does the same. A column made in code is left empty."""
     with on_failure("The job could not be tested."):
-        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
         hop.test(space)
     if not isinstance(keyed := hop.keyed if isinstance(hop, ItemHop) else hop, KeyedHop):
         raise Unproven("A job on the way chooses or combines rows in code, so Tieout cannot run it on other data.")

@@ -1,122 +1,220 @@
 """Tests a hop by running its SQL again, and takes weights back across it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from tieout_engine.backends import values
-from tieout_engine.checks.output import FLOAT_TOLERANCE, Comparison, Pairing, count_differences
+from tieout_engine.checks.extremes import Doubts, Extremes
+from tieout_engine.checks.nudge.check import Outcome, nudge
+from tieout_engine.checks.nudge.claims import Claim, Subject
+from tieout_engine.checks.output import FLOAT_TOLERANCE, Comparison, Pairing
+from tieout_engine.digests import digest_of
 from tieout_engine.hops.replay import Replay
-from tieout_engine.sql.blocks import can_tie
-from tieout_engine.sql.flows import Flows, columns_behind
+from tieout_engine.sql import flows
+from tieout_engine.sql.blocks import ROWS
+from tieout_engine.sql.units import Measure, Unit, Units
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.backward import follow_back
-from tieout_engine.trace.forward import Evaluation, Ties, column_list
-from tieout_engine.trace.weights import ROWS, Demand, Passage
+from tieout_engine.trace.forward import Evaluation, column_list
+from tieout_engine.trace.weights import Demand, Passage
 from tieout_engine.traces import Table
-from tieout_engine.verdicts import Check, Fault, Status, Unproven
+from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
 _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 
 
 class SqlHop:
-    def __init__(self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content) -> None:
+    def __init__(
+        self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
+    ) -> None:
         """Raises Declined for SQL that is beyond tracing."""
         assert table.hop
         self.inputs, self.output = inputs, output
-        self.replay = Replay(table, sources, inputs, output)
-        self.plan = self.replay.plan
+        self.replay = Replay(table, sources, inputs, output, space)
+        self.plan, self._seed = self.replay.plan, digest_of([each.snapshot for each in (table, *sources)])
         if table.hop.output_count != 1 and self.plan.target is None:
             raise Unproven("The run has one query and several outputs, so there is no telling which it fills.")
-        self.checks: dict[Check, bool] = {}
-        self.notes = list(self.replay.translation.notes)
         # For each of the output's columns, the query's column that fills it.
         self.filled_by = _lined_up(output, self.plan.result.columns)
+        self.found = HopProof(Verdict(Status.PROVEN))
+        self._evaluation: Evaluation | None = None
+        # The replay's result, where its rows are in the recorded order.
+        self._in_order: str | None = None
 
-    def carry_amounts(self, tagged: Mapping[int, set[int]]) -> set[int]:
-        self.flows = Flows.of(self.plan, tagged)
-        return {n for n, source in enumerate(self.filled_by) if source in self.flows.amounts[self.plan.result]}
+    @cached_property
+    def units(self) -> Units:
+        """Until `measures` says more, any column may be an amount."""
+        return Units(self.plan, [[Measure(Unit.UNTAGGED)] * len(each.names) for each in self.inputs])
+
+    def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
+        """Returns the measures of the output's columns, given those of each input's."""
+        self.units = Units(self.plan, inputs)
+        return [self.units.of[self.plan.result][source] for source in self.filled_by]
 
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
-        return columns_behind(self.plan, {self.filled_by[column] for column in columns})
+        return flows.columns_behind(self.plan, {self.filled_by[column] for column in columns})
 
     def test(self, space: Workspace) -> None:
-        with on_failure("The SQL could not be run again on its snapshots." + self._hint()):
-            replayed = self._numbered(self.replay.run(space, [self.output.path]), space)
+        """Runs the checks that are the same for every line, and leaves what they found in `found`."""
+        replayed = self._replayed(space)
         with on_failure(_UNTRACEABLE):
-            self.forward = Evaluation(self.plan, self.inputs, space)
-            self._check_ties(space)
-            self.pairing = self._check_output(Comparison(space, replayed, self.output, self.filled_by))
-            if self.pairing.table or not self._is_row_for_row(replayed, space):
-                self.pairing = Comparison(space, self.forward.result, self.output, self.filled_by).pair()
-            if not self.pairing.is_complete:
-                raise Unproven(f"{_UNTRACEABLE} Evaluated step by step, it gives other rows than it does whole.")
+            extremes = Extremes(self.replay, self.units, space)
+            doubts, self._evaluation = extremes.try_them(), extremes.evaluation
+            self._take_in(doubts)
+            comparison, pairing = self._compared(replayed, doubts, space)
+            for setting in doubts.other_settings if not self.inputs else ():
+                if not pairing.is_complete:  # a calendar may end on any day that the clock could have shown
+                    self.replay.setting, self._evaluation = setting, None
+                    comparison, pairing = self._compared(replayed := self._replayed(space), doubts, space)
+            self.found.checks[Check.OUTPUT] = pairing.is_complete
+            if not pairing.is_complete:
+                raise self._mismatch(comparison, pairing, doubts, space)
+            self._note_differences(replayed, comparison, pairing, doubts, space)
+            self._in_order = None if pairing.table else replayed
 
-    def follow_back(self, demand: Demand, space: Workspace) -> Passage:
+    def resume(self, found: HopProof, space: Workspace) -> None:
+        """Takes up what `test` once found on the same evidence."""
+        if not self.inputs:  # which setting it ran under is not kept
+            self.test(space)
+            return
+        self.found = found
+        self.replay.open(space, space.new_database(), [self.output.path], [space.shared])
+
+    def evaluate(self, columns: Collection[int], space: Workspace) -> Evaluation:
+        """Works the query out step by step, for these columns of the output."""
+        wanted = {self.filled_by[column] for column in columns}
+        if self._evaluation is None or not wanted <= self._evaluation.needed[self.plan.result]:
+            self._evaluation = Evaluation(self.plan, self.inputs, flows.needed_for(self.plan, wanted), space)
+        return self._evaluation
+
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
+        """Rows are told apart by the `used` columns. None takes all, for a line that credits one of two equal rows."""
+        every = [n for n, name in enumerate(self.output.names) if name not in self.found.doubts]
+        self._used = sorted({*(every if used is None else used), *demand} - {ROWS})
+        with on_failure(_UNTRACEABLE):
+            forward = self.evaluate(self._used, space)
+            pairing = self._paired(forward, space, is_repeatable=used is None)
         on_result = {}
         for column, weights in demand.items():
-            paired = (
-                f"SELECT cell, result_row AS _row, weight FROM ({weights.query}) JOIN {self.pairing.table} USING (_row)"
-            )
+            paired = f"SELECT cell, result_row AS _row, weight FROM ({weights.query}) JOIN {pairing.table} USING (_row)"
             on_result[ROWS if column == ROWS else self.filled_by[column]] = (
-                weights.moved(paired) if self.pairing.table else weights
+                weights.moved(paired) if pairing.table else weights
             )
-        return follow_back(self.forward, on_result, self.flows)
+        return follow_back(forward, on_result, self.units)
 
-    def _numbered(self, table: str, space: Workspace) -> str:
-        names = list(space.types(table))
-        if len(names) != len(self.filled_by):
-            raise Unproven(_UNTRACEABLE)
+    def nudge(self, demand: Demand, passage: Passage, claims: Sequence[Claim], space: Workspace) -> Outcome:
+        """Comes after `follow_back`, and ends its session."""
+        subject = Subject(
+            self.replay.script,
+            self.replay.setting,
+            self.inputs,
+            self.output,
+            {n: self.filled_by[n] for n in self._used},
+            {n: weights.query for n, weights in demand.items() if n != ROWS},
+            {(index, n): weights.query for index, each in passage.inputs.items() for n, weights in each.items()},
+            self._seed,
+        )
+        self._evaluation = self._in_order = None
+        return nudge(subject, claims, space)
+
+    def _replayed(self, space: Workspace) -> str:
+        with on_failure("The SQL could not be run again on its snapshots." + self._hint()):
+            table = self.replay.run(space, [self.output.path])
+            if len(space.types(table)) != len(self.filled_by):
+                raise Unproven(_UNTRACEABLE)
         # A column named rowid would hide the table's own.
         return f"(SELECT *, rowid AS _row FROM {table} AS t({column_list(self.plan.result)}))"
 
-    def _is_row_for_row(self, replayed: str, space: Workspace) -> bool:
-        """A hash will do here, as it would not for the recorded output: both sides are Tieout's own work."""
-        if self.forward.types(self.plan.result) != list(space.types(replayed).values())[:-1]:
-            return False
-        summary = f"SELECT count(*), sum(hash(_row, {column_list(self.plan.result)})) FROM "
-        return space.row(summary + replayed) == space.row(summary + self.forward.result)
+    def _take_in(self, doubts: Doubts) -> None:
+        """Raises Unproven if no line could rest on the hop."""
+        measures, columns = self.units.of[self.plan.result], set(self.filled_by)
+        doubted = doubts.of_rows | doubts.of_values
+        has_amounts = any(each.is_total or each.unit is Unit.MONEY for each in measures)
+        is_lost = columns <= doubts.of_values.keys() or (has_amounts and columns <= doubted.keys())
+        self.found.checks[Check.TIES] = True
+        if verdict := doubts.of_values.get(ROWS) or (doubted[min(columns)] if is_lost else None):
+            self.found.checks = {Check.TIES: False} if doubts.has_ties else {}
+            raise Unproven(verdict.reason, fault=verdict.fault)
+        self.found.assumptions = [*filter(None, [self.replay.translation.assumption]), *doubts.assumptions]
+        if self.replay.script.sql != self.replay.translation.sql:
+            self.found.assumptions.append("The functions that DuckDB does not have give one value for each row.")
 
-    def _check_ties(self, space: Workspace) -> None:
-        self.checks[Check.TIES] = not self._is_chosen_by_a_tie(space)
-        if not self.checks[Check.TIES]:
-            reason = "A tie in a ranking, a window or a limit chose the rows. Add a unique column to its ORDER BY."
-            raise Unproven(reason, fault=Fault.NONDETERMINISM)
+    def _compared(self, replayed: str, doubts: Doubts, space: Workspace) -> tuple[Comparison, Pairing]:
+        """Compares the columns that held. One that only the pipeline's own run could have changed is then let go."""
+        holding = {n: source for n, source in enumerate(self.filled_by) if source not in doubts.of_values}
+        pairing = (comparison := Comparison(space, replayed, self.output, holding)).pair()
+        firm = {n: source for n, source in holding.items() if source not in doubts.suspected}
+        if pairing.is_complete or not firm or firm == holding:
+            return comparison, pairing
+        if not (narrower := Comparison(space, replayed, self.output, firm).pair()).is_complete:
+            return comparison, pairing
+        differing = [holding[n] for n in comparison.differing(narrower) if n not in firm]
+        doubts.of_values |= {source: doubts.suspected[source] for source in differing}
+        return self._compared(replayed, doubts, space) if differing else (comparison, pairing)
 
-    def _is_chosen_by_a_tie(self, space: Workspace) -> bool:
-        columns = f"{column_list(self.plan.result)}, _origin"
-        tying = list(filter(can_tie, self.plan.blocks))
-        for ties in (Ties.DESCENDING, Ties.ALIKE) if tying else ():
-            other = Evaluation(self.plan, self.inputs, space, ties, reusing=self.forward)
-            if any(count_differences(space, *(f"SELECT {columns} FROM {e.result}" for e in (self.forward, other)))):
-                return True
-        return any(map(self.forward.counts_among_ties, tying))
-
-    def _check_output(self, comparison: Comparison) -> Pairing:
-        pairing = comparison.pair()
-        self.checks[Check.OUTPUT] = pairing.is_complete
-        if not pairing.is_complete:
-            raise self._mismatch(comparison, pairing)
+    def _note_differences(
+        self, replayed: str, comparison: Comparison, pairing: Pairing, doubts: Doubts, space: Workspace
+    ) -> None:
+        names, found = dict(enumerate(self.output.names)), self.found
+        filled = dict(enumerate(self.filled_by)) | {ROWS: ROWS}
+        found.doubts = {names[n]: doubts.of_values[at] for n, at in filled.items() if at in doubts.of_values}
+        found.doubts_of_rows = {
+            names.get(n, ""): doubts.of_rows[at] for n, at in filled.items() if at in doubts.of_rows
+        }
+        if left_out := {n: at for n, at in filled.items() if at in doubts.of_values}:
+            for n, count in Comparison(space, replayed, self.output, left_out).differing(pairing).items():
+                found.notes.append(f"Run again, {quoted(names[n])} differs in {counted(count, 'row')}.")
         if comparison.floats:
-            self.notes.append(f"Columns in floating point were matched {FLOAT_TOLERANCE}.")
+            found.assumptions.append(f"Columns in floating point were matched {FLOAT_TOLERANCE}.")
+            measures = self.units.of[self.plan.result]
+            tolerances = {n: 1e-12 if measures[filled[n]].is_aggregated else 1e-15 for n in comparison.floats}
+            found.inexact = [names[n] for n in comparison.differing(pairing, tolerances)]
+
+    def _paired(self, forward: Evaluation, space: Workspace, *, is_repeatable: bool) -> Pairing:
+        """Pairs the rows of the step-by-step evaluation with the recorded ones."""
+        columns = {n: self.filled_by[n] for n in self._used}
+        if self._in_order and not is_repeatable and self._is_row_for_row(self._in_order, forward, space):
+            return Pairing(None)
+        comparison = Comparison(space, forward.result, self.output, columns)
+        pairing = comparison.pair(order="_origin") if is_repeatable else comparison.pair()
+        if not pairing.is_complete:
+            raise Unproven(f"{_UNTRACEABLE} Evaluated step by step, it gives other rows than it does whole.")
         return pairing
 
-    def _mismatch(self, comparison: Comparison, pairing: Pairing) -> Unproven:
+    def _is_row_for_row(self, replayed: str, forward: Evaluation, space: Workspace) -> bool:
+        """A hash will do here, as it would not for the recorded output: both sides are Tieout's own work."""
+        columns, types = [self.filled_by[n] for n in self._used], list(space.types(replayed).values())
+        if any(forward.types(self.plan.result)[n] != types[n] for n in columns):
+            return False
+        summary = f"SELECT count(*), sum(hash({', '.join(['_row', *(f'c{n}' for n in columns)])})) FROM "
+        return space.row(summary + replayed) == space.row(summary + forward.result)
+
+    def _mismatch(self, comparison: Comparison, pairing: Pairing, doubts: Doubts, space: Workspace) -> Unproven:
         reason = (
             f"Run again, the SQL does not give the recorded output: {counted(pairing.only_in_result, 'row')} of the "
             f"replay and {counted(pairing.only_recorded, 'row')} of the recorded output have no match."
         )
+        if 0 < len(culprits := comparison.culprits()) < len(comparison.columns):
+            reason += f" They differ in {', '.join(quoted(self.output.names[n]) for n in culprits[:5])}."
         differences = comparison.save_differences(pairing)
-        if doubt := self._hint().strip() or self.replay.translation.doubt or self._doubt_about_numbers(comparison):
+        doubt = self._hint().strip() or self.replay.translation.doubt or self._doubt_about_numbers(comparison, space)
+        if not doubt and (suspected := doubts.suspected.get(ROWS)):
+            doubt = f"That may be no fault of the pipeline. {suspected.reason}"
+        if doubt:
             return Unproven(f"{reason} {doubt}", differences=differences)
         return Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC, differences=differences)
 
-    def _doubt_about_numbers(self, comparison: Comparison) -> str:
+    def _doubt_about_numbers(self, comparison: Comparison, space: Workspace) -> str:
         if comparison.narrowed and comparison.is_equal_apart_from(comparison.narrowed):
             return "They differ only in columns that are stored with fewer decimals than the SQL gives."
-        has_floats = any(values.is_float(kind) for block in self.plan.blocks for kind in self.forward.types(block))
-        if (has_floats or self.plan.divides) and comparison.is_a_near_miss():
-            return "No number is out by over a cent, which floating point can cause. Try DuckDB's decimal_division."
+        if comparison.is_a_near_miss():
+            types = (
+                kind for block in self.plan.blocks for kind in self.evaluate(comparison.columns, space).types(block)
+            )
+            if self.plan.divides or any(map(values.is_float, types)):
+                return "No number is out by over a cent, which floating point can cause. Try DuckDB's decimal_division."
         return ""
 
     def _hint(self) -> str:

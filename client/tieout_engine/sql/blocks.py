@@ -6,6 +6,9 @@ from sqlglot import exp
 
 from tieout_engine.sql.expressions import depends_on_order
 
+# Stands for a column in which every row is worth 1, so that a count is a sum like any other.
+ROWS = -1
+
 
 @dataclass(eq=False)
 class Scan:
@@ -17,10 +20,18 @@ class Scan:
 
 @dataclass(eq=False)
 class Constants:
-    """VALUES: rows that are written in the SQL."""
+    """Rows that come from no input: VALUES, or a query such as a series."""
 
     columns: list[str]
-    rows: list[exp.Expr]
+    query: exp.Expr
+
+    @property
+    def rows(self) -> list[exp.Expr]:
+        return self.query.expressions if isinstance(self.query, exp.Values) else []
+
+    def values(self, column: int) -> list[exp.Expr]:
+        """Returns a column's values, where they are written out."""
+        return [] if column == ROWS else [row.expressions[column] for row in self.rows]
 
 
 @dataclass(eq=False)
@@ -107,11 +118,13 @@ def parts(block: Block) -> list[Block]:
     return []
 
 
-def can_tie(block: Block) -> bool:
-    """Whether the order of rows that sort alike can change what it gives."""
+def tying_windows(block: Block) -> list[exp.Window]:
+    """Returns its windows whose results can follow the order of rows that sort alike."""
     if isinstance(block, Select):
-        return any(depends_on_order(window) for each in block.expressions() for window in each.find_all(exp.Window))
-    return isinstance(block, Windowed) and any(window and depends_on_order(window) for window in block.windows)
+        windows = [window for each in block.expressions() for window in each.find_all(exp.Window)]
+    else:
+        windows = list(filter(None, block.windows)) if isinstance(block, Windowed) else []
+    return list(filter(depends_on_order, windows))
 
 
 Name = tuple[str, ...]

@@ -2,7 +2,8 @@
 
 from sqlglot import exp
 
-from tieout_engine.sql.expressions import POINTERS, RANKINGS, function_of, is_aggregate, is_chained_call
+from tieout_engine.sql import expressions
+from tieout_engine.sql.expressions import POINTERS, RANKINGS, function_of, is_chained_call
 from tieout_engine.sql.parsing import Changeable, Declined
 
 MAX_DEPTH = 250
@@ -23,10 +24,7 @@ _PARTS: dict[type[exp.Expr], set[str]] = {
     exp.Window: {"this", "partition_by", "order", "spec", "over"},
 }
 _PART_NAMES = {"joins": "a join in parentheses", "pivots": "PIVOT", "recursive": "WITH RECURSIVE"}
-_CONSTRUCTS: tuple[type[exp.Expr], ...] = (
-    *(exp.Lateral, exp.Unnest, exp.Explode, exp.Pivot, exp.Columns, exp.Collate, exp.PositionalColumn),
-    *(exp.WithinGroup, exp.Lambda),
-)
+_CONSTRUCTS = (exp.Lateral, exp.Unnest, exp.Explode, exp.Pivot, exp.Columns, exp.PositionalColumn)
 # Their result follows the order in which the rows happen to come.
 _ORDER_DEPENDENT = (exp.First, exp.Last, exp.AnyValue, exp.GroupConcat, exp.ArrayAgg)
 # These give the same answer whatever order the rows come in, and pass over NULL.
@@ -34,27 +32,29 @@ AGGREGATES = (
     *(exp.Sum, exp.Count, exp.CountIf, exp.Min, exp.Max, exp.Avg, exp.Median, exp.LogicalAnd, exp.LogicalOr),
     *(exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop, exp.Grouping),
 )
-_CHANGEABLE = {
-    *("currval", "gen_random_uuid", "get_current_time", "get_current_timestamp", "getenv", "getvariable"),
-    *("localtime", "localtimestamp", "nextval", "now", "rand", "random", "session_user", "setseed", "setval", "stats"),
-    *("today", "transaction_timestamp", "txid_current", "uuid", "uuidv4", "uuidv7"),
-}
 
 
 def check_coverage(query: exp.Expr) -> None:
     for node in query.walk():
         if isinstance(node, exp.Column) and node.depth > MAX_DEPTH:
             raise Declined(f"The SQL is nested more than {MAX_DEPTH} levels deep.")
-        if isinstance(node, _ORDER_DEPENDENT) and is_aggregate(node) and not node.find(exp.Order):
-            raise Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
         if construct := _not_understood(node):
             raise untraced(construct)
-        if isinstance(node, exp.Func) and _is_changeable(node):
-            raise changeable(function_name(node))
+
+
+def untraced_value(node: exp.Expr, *, is_aggregate: bool) -> Declined | None:
+    """Returns why a value cannot be followed, for a node that has no say in which rows there are.
+
+    `is_aggregate` is the catalogue's word, since sqlglot does not know them all.
+    """
+    if isinstance(node, _ORDER_DEPENDENT) and expressions.is_aggregate(node) and not node.find(exp.Order):
+        return Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
+    construct = _untraced_value(node, is_aggregate or expressions.is_aggregate(node))
+    return untraced(construct) if construct else None
 
 
 def untraced(construct: str) -> Declined:
-    return Declined(f"The SQL uses {construct}, which Tieout does not trace.")
+    return Declined(f"The SQL uses {construct}, which Tieout does not trace. Written without it, it can be proven.")
 
 
 def changeable(function: str) -> Changeable:
@@ -67,32 +67,31 @@ def function_name(node: exp.Expr) -> str:
     return node.sql_name() if isinstance(node, exp.Func) else node.key.upper()
 
 
-def _is_changeable(function: exp.Func) -> bool:
-    name = function_name(function)
-    if name == "AGE":  # of one date, it counts from today
-        return len(list(function.iter_expressions())) < 2
-    return name.lower() in _CHANGEABLE or name.startswith("CURRENT_")
-
-
-def _not_understood(node: exp.Expr) -> str | None:
-    if isinstance(node, _CONSTRUCTS):
+def _untraced_value(node: exp.Expr, is_aggregate: bool) -> str | None:
+    if isinstance(node, exp.Collate | exp.WithinGroup | exp.Lambda):
         return function_name(node)
     if is_chained_call(node):
         return f"{function_name(node.expression)} after a dot"
-    if isinstance(node, exp.Join) and (node.method or node.kind not in ("", "INNER", "OUTER", "CROSS")):
-        return f"{node.method or node.kind} JOIN"
-    if isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier):
-        return f"the table function {function_name(node.this)}"
     if isinstance(node, exp.Window) and not _is_understood(node):
         return f"the window function {function_name(function_of(node))} in this form"
     if isinstance(node, exp.Count) and isinstance(node.this, exp.Column) and node.this.is_star:
         return "COUNT of a table's star"
     if isinstance(node, AGGREGATES) and not isinstance(node, exp.Grouping) and _has_several_arguments(node):
         return f"{function_name(node)} with more than one argument"
+    if is_aggregate and not isinstance(node, (*AGGREGATES, *RANKINGS, *POINTERS)):
+        return f"the aggregate {function_name(node)}"
+    return None
+
+
+def _not_understood(node: exp.Expr) -> str | None:
+    if isinstance(node, _CONSTRUCTS):
+        return function_name(node)
+    if isinstance(node, exp.Join) and (node.method or node.kind not in ("", "INNER", "OUTER", "CROSS")):
+        return f"{node.method or node.kind} JOIN"
+    if isinstance(node, exp.Table) and not isinstance(node.this, exp.Identifier):
+        return f"the table function {function_name(node.this)}"
     if isinstance(node, exp.Intersect) and isinstance(node.this, exp.Union | exp.Except):
         return "INTERSECT after UNION or EXCEPT without parentheses"  # DuckDB and sqlglot group these differently
-    if is_aggregate(node) and not isinstance(node, AGGREGATES):
-        return f"the aggregate {function_name(node)}"
     understood = _PARTS.get(type(node))
     for part, value in node.args.items():
         if understood is not None and value and part not in understood:

@@ -24,8 +24,8 @@ class Translation:
     sql: str
     # Why another result may be the translation's fault and not the pipeline's. Empty where it cannot be.
     doubt: str = ""
-    # Shown on the hop.
-    notes: tuple[str, ...] = ()
+    # What a proof takes for granted. Empty for DuckDB's own SQL.
+    assumption: str = ""
 
 
 def to_duckdb(sql: str, dialect: str, inputs: Sequence[Relation], parameters: Mapping[str, str]) -> Translation:
@@ -49,4 +49,4 @@ def to_duckdb(sql: str, dialect: str, inputs: Sequence[Relation], parameters: Ma
         raise Declined(f"The SQL is nested too deeply to be translated from {engine}.") from error
     reasons = "; ".join(context.doubts)
     doubt = f"The difference may come from the dialect, and not from the pipeline: {reasons}." if reasons else ""
-    return Translation(text, doubt, (f"The SQL was translated from {engine} to be replayed in DuckDB.",))
+    return Translation(text, doubt, f"The SQL means in {engine} what it does once translated for DuckDB.")

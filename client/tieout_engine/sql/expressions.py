@@ -65,11 +65,6 @@ def leaves(expression: exp.Expr, role: str | None = None) -> Iterator[tuple[exp.
             pending.extend((child, role or _steering(node, child)) for child in node.iter_expressions(reverse=True))
 
 
-def flowing_columns(expression: exp.Expr) -> list[exp.Column]:
-    """Those whose values can reach the result. Within a subquery, any may."""
-    return [column for leaf, role in leaves(expression) if role is None for column in leaf.find_all(exp.Column)]
-
-
 def _steering(parent: exp.Expr, child: exp.Expr) -> str | None:
     match parent, child.arg_key:
         case (exp.If() | exp.Case(), "this") | (exp.Filter() | exp.Nullif(), "expression") | (exp.Exists(), _):
@@ -79,6 +74,15 @@ def _steering(parent: exp.Expr, child: exp.Expr) -> str | None:
         case exp.Order(), "expressions":
             return "sort"
     return None
+
+
+def branches_of(node: exp.Expr) -> list[exp.Expr]:
+    """Returns the values that a CASE, IF, COALESCE, GREATEST or LEAST chooses among."""
+    if isinstance(node, exp.Case):
+        return [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default") or exp.null()]
+    if isinstance(node, exp.If):
+        return [node.args["true"], node.args.get("false") or exp.null()]
+    return [node.this, *node.expressions]
 
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:

@@ -1,75 +1,80 @@
-"""Which of a plan's columns hold money, and which can affect a result."""
+"""Which parts of a plan can affect which columns of its result."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from sqlglot import exp
 
-from tieout_engine.sql.blocks import Block, Group, Plan, Scan, Select, Windowed, parts
-from tieout_engine.sql.expressions import COUNTS, RANKINGS, flowing_columns, function_of
+from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Plan, Scan, Select, Windowed, parts
+from tieout_engine.sql.operators import LOOKUP
 
 Marked = dict[Block, set[int]]
+T = TypeVar("T")
 
 
-@dataclass
-class Flows:
-    # In each block, the columns that a column tagged `amount` flows into; and those that a sum or a count does.
-    amounts: Marked
-    totals: Marked
-
-    @classmethod
-    def of(cls, plan: Plan, tagged: Mapping[int, set[int]]) -> "Flows":
-        def amounts(function: exp.Expr, was_marked: bool) -> bool:
-            return was_marked and not isinstance(function, (*COUNTS, *RANKINGS))
-
-        def totals(function: exp.Expr, was_marked: bool) -> bool:
-            return was_marked or isinstance(function, (exp.Sum, *COUNTS))
-
-        return cls(_spread(plan, tagged, amounts), _spread(plan, {}, totals))
-
-
-def reaches(expression: exp.Expr, select: Select, marked: Marked) -> bool:
-    """Whether a marked column's value flows into the expression."""
-    sources = select.sources + select.lookups
-    names = {(source.alias, source.names[number]) for source in sources for number in marked[source.block]}
-    return any((column.table, column.name) in names for column in flowing_columns(expression))
-
-
-def _spread(plan: Plan, start: Mapping[int, set[int]], through: Callable[[exp.Expr, bool], bool]) -> Marked:
-    marked: Marked = {}
-    for block in plan.blocks:
-        match block:
-            case Scan():
-                marked[block] = start.get(block.input, set())
-            case Select():
-                marked[block] = {n for n, output in enumerate(block.outputs) if reaches(output, block, marked)}
-            case Group() | Windowed():
-                before = marked[block.members]
-                functions = enumerate(block.aggregates if isinstance(block, Group) else block.windows)
-                marked[block] = {
-                    n for n, f in functions if (through(function_of(f), n in before) if f else n in before)
-                }
-            case _:
-                marked[block] = set().union(*(marked[part] for part in parts(block)))
-    return marked
-
-
-def columns_behind(plan: Plan, result_columns: set[int]) -> dict[int, set[int]]:
-    """For each input, every column that can affect these columns of the result, or which rows it has."""
+def needed_for(plan: Plan, result_columns: Iterable[int]) -> Marked:
+    """Returns each block's columns that can affect these columns of the result, or which rows it has."""
     needed: Marked = {block: set() for block in plan.blocks}
-    needed[plan.result] |= result_columns
+    needed[plan.result].update(result_columns)
     for block in reversed(plan.blocks):
-        if isinstance(block, Select):
-            used = [*block.conditions(), *(block.outputs[n] for n in needed[block])]
-            names = {(column.table, column.name) for each in used for column in each.find_all(exp.Column)}
-            for source in block.sources + block.lookups:
-                columns = enumerate(source.names)
-                needed[source.block] |= {n for n, name in columns if {(source.alias, name), ("", name)} & names}
-            continue
-        also = set(block.keys) if isinstance(block, Group) else set()
-        if isinstance(block, Windowed):
-            windows = filter(None, (block.windows[n] for n in needed[block]))
-            also = {block.columns.index(column.name) for window in windows for column in window.find_all(exp.Column)}
-        for part in parts(block):
-            needed[part] |= needed[block] | also
+        if isinstance(block, Group):
+            needed[block].update(block.keys)
+        for column in (ROWS, *needed[block]):
+            for part, number in read_by(block, column):
+                if number != ROWS:
+                    needed[part].add(number)
+    return needed
+
+
+def columns_behind(plan: Plan, result_columns: Iterable[int]) -> dict[int, set[int]]:
+    """Returns the same for each input."""
+    needed = needed_for(plan, result_columns)
     return {block.input: needed[block] for block in plan.blocks if isinstance(block, Scan)}
+
+
+def spread(plan: Plan, find: Callable[[Block, int], T | None]) -> dict[Block, dict[int, T]]:
+    """Follows what `find` finds in a block's column to the columns of later blocks that depend on it.
+
+    What can change which rows a block has is under `ROWS`.
+    """
+    found: dict[Block, dict[int, T]] = {}
+    for block in plan.blocks:
+        found[block], is_reached = {}, any(found[part] for part in parts(block))
+        for column in (ROWS, *range(len(block.columns))):
+            earlier = (found[part].get(number) for part, number in (read_by(block, column) if is_reached else ()))
+            if cause := find(block, column) or next(filter(None, earlier), None):
+                found[block][column] = cause
+    return found
+
+
+def expressions_of(block: Block, column: int) -> list[exp.Expr]:
+    """Returns the block's own expressions for a column, or for `ROWS` those that choose its rows."""
+    match block:
+        case Select():
+            return block.conditions() if column == ROWS else [block.outputs[column]]
+        case Constants():
+            return [block.query] if column == ROWS and not block.rows else block.values(column)
+        case Group() | Windowed() if column != ROWS:
+            return list(filter(None, [(block.aggregates if isinstance(block, Group) else block.windows)[column]]))
+    return []
+
+
+def read_by(block: Block, column: int) -> Iterator[tuple[Block, int]]:
+    """Yields the columns of the blocks before it that one of its columns is worked out from."""
+    if isinstance(block, Select):
+        if column == ROWS:
+            yield from ((source.block, ROWS) for source in block.sources)
+        for node in (node for each in expressions_of(block, column) for node in each.find_all(exp.Column, exp.Table)):
+            if isinstance(node, exp.Table) and node.name.startswith(LOOKUP):
+                yield block.lookups[int(node.name.removeprefix(LOOKUP))].block, ROWS
+            elif isinstance(node, exp.Column):
+                for source in block.sources + block.lookups:
+                    if node.table in (source.alias, ""):
+                        yield from ((source.block, n) for n, name in enumerate(source.names) if name == node.name)
+        return
+    yield from ((part, column) for part in parts(block))
+    if isinstance(block, Group) and column == ROWS:
+        yield from ((block.members, key) for key in block.keys)
+    if isinstance(block, Windowed):
+        keys = (key for window in expressions_of(block, column) for key in window.find_all(exp.Column))
+        yield from ((block.members, block.columns.index(key.name)) for key in keys)

@@ -13,6 +13,7 @@ from tieout_engine.text import quoted
 INNER = f"{RESERVED}_inner"
 LOOKUP = f"{RESERVED}_lookup_"
 ORIGIN = f"{RESERVED}_origin"
+ROW = f"{RESERVED}_row"
 ONE_OF_SEVERAL = "Where several rows were equal and only one counts, one of them is credited."
 
 

@@ -12,6 +12,7 @@ from sqlglot.optimizer.scope import traverse_scope
 from sqlglot.schema import MappingSchema
 
 from tieout_engine.sql.expressions import SHOWN
+from tieout_engine.sql.shadowed import hide_shadowed, place_shadowed
 from tieout_engine.text import quoted, shortened
 
 MAX_SQL_LENGTH = 1_000_000
@@ -114,14 +115,17 @@ def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolv
         identifier.set("quoted", True)
     try:
         _point_at_inputs(resolved, inputs, written_names)
+        schema, has_shadowed = _schema(inputs), hide_shadowed(resolved.query)
         resolved.query = qualify(
             resolved.query,
-            schema=_schema(inputs),
+            schema=schema,
             dialect=f"{sqlglot_dialect(dialect) or 'duckdb'}, normalization_strategy=case_sensitive",
             validate_qualify_columns=False,
             quote_identifiers=False,
             max_nodes=MAX_NODES,
         )
+        if has_shadowed:
+            place_shadowed(resolved.query, schema)
     except SqlglotError as error:
         raise Faulty(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
     return resolved

@@ -93,7 +93,9 @@ def _constants(values: exp.Values) -> Constants:
     if any(row.find(exp.Column, exp.Query) for row in values.expressions):
         raise untraced("VALUES that are not constants")
     width = len(values.expressions[0].expressions)
-    return Constants([f"col{number}" for number in range(width)], values.expressions)
+    if any(len(row.expressions) != width for row in values.expressions):
+        raise untraced("VALUES whose rows differ in length")
+    return Constants([f"col{number}" for number in range(width)], values)
 
 
 def _from_clauses(select: exp.Select) -> list[exp.Expr]:

@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from sqlglot import exp
 
 from tieout_engine.sql import operators, writes
-from tieout_engine.sql.blocks import Block, Name, Plan, Scan, Select, parts
+from tieout_engine.sql.blocks import Block, Constants, Name, Plan, Scan, Select, parts
 from tieout_engine.sql.coverage import check_coverage, untraced
+from tieout_engine.sql.generated import Describe, replace_generated
 from tieout_engine.sql.parsing import (
     RESERVED,
     Declined,
@@ -15,21 +16,25 @@ from tieout_engine.sql.parsing import (
     find_relation,
     folded,
     name_parts,
-    parse,
     resolve,
 )
 from tieout_engine.sql.planner import Planner
-from tieout_engine.sql.windows import spell_out_named_windows
 from tieout_engine.text import MASK, quoted
 
 MAX_BLOCKS = 500
 
 
-def plan_sql(sql: str, inputs: Sequence[Relation], output: Relation, parameters: Mapping[str, str]) -> Plan:
-    """The SQL is DuckDB's."""
-    script = _Script(inputs, output)
+def plan_sql(
+    statements: Sequence[exp.Expr],
+    inputs: Sequence[Relation],
+    output: Relation,
+    parameters: Mapping[str, str],
+    describe: Describe,
+) -> Plan:
+    """Plans DuckDB's SQL, and uses its statements up. `describe` gives the columns of a query that reads no table."""
+    script = _Script(inputs, output, describe)
     try:
-        statements = [_with_values(each, parameters) for each in parse(sql, "duckdb")]
+        statements = [_with_values(each, parameters) for each in statements]
         statements = [each for each in statements if not isinstance(each, exp.Transaction | exp.Commit)]
         for statement in statements:
             script.add(statement, is_last=statement is statements[-1])
@@ -44,8 +49,8 @@ def plan_sql(sql: str, inputs: Sequence[Relation], output: Relation, parameters:
 class _Script:
     """Each table as it stands after the statements so far."""
 
-    def __init__(self, inputs: Sequence[Relation], output: Relation) -> None:
-        self.input_count, self.output = len(inputs), output
+    def __init__(self, inputs: Sequence[Relation], output: Relation, describe: Describe) -> None:
+        self.input_count, self.output, self.describe = len(inputs), output, describe
         self.relations = list(inputs)
         self.tables: list[Block] = [Scan(list(map(folded, each.columns or ())), n) for n, each in enumerate(inputs)]
         self.plan = Plan([], {})
@@ -96,7 +101,7 @@ class _Script:
     def _query(self, query: exp.Expr) -> Block:
         if isinstance(query, exp.Values):
             return Planner([]).query(query, {})
-        spell_out_named_windows(query)
+        replace_generated(query, self.describe, self._add_generated)
         check_coverage(query)
         resolved = resolve(query, self.relations, "duckdb")
         if resolved.unknown_tables:
@@ -104,6 +109,12 @@ class _Script:
         for name, index in resolved.inputs_by_name.items():
             self._note(name, index)
         return Planner(list(self.tables)).query(resolved.query, {})
+
+    def _add_generated(self, rows: Constants) -> str:
+        name = f"generated rows {len(self.tables)}"
+        self.tables.append(rows)
+        self.relations.append(Relation(name, rows.columns))
+        return name
 
     def _note(self, name: Name, index: int) -> None:
         self.spellings.setdefault(index, set()).add(name)

@@ -5,19 +5,29 @@ Only values that are not NULL are ever taken apart, so neither is any term that 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from enum import Enum, auto
 from itertools import islice
 
 from sqlglot import exp
 
-from tieout_engine.sql.blocks import Select
+from tieout_engine.sql.blocks import ROWS, Select
 from tieout_engine.sql.coverage import function_name
-from tieout_engine.sql.expressions import flowing_columns
-from tieout_engine.sql.flows import Flows, reaches
+from tieout_engine.sql.expressions import branches_of, shown
+from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.parsing import Declined
+from tieout_engine.sql.units import KEEP_AMOUNTS, Unit, Units, is_division, is_ratio, number_in
+from tieout_engine.text import quoted
 
 MAX_TERMS = 500
-_KEEP_AMOUNTS = (exp.DataType.NUMERIC_TYPES | exp.DataType.TEXT_TYPES) - {exp.DataType.Type.BIT}
+# The most that a literal can scale a ratio by, as it does for percentages and for basis points.
+PERCENT, BASIS_POINTS = 100, 10_000
+# Of the two sides of a product, the later here carries the amount.
+_CARRIERS = (
+    *(Unit.NOTHING, Unit.SIGN, Unit.LITERAL, Unit.LABEL, Unit.COUNT),
+    *(Unit.RATE, Unit.UNTAGGED, Unit.SQUARED, Unit.MONEY),
+)
+_UNJOINED = "An amount comes from a subquery that cannot be joined in. Write it as a join."
 
 
 class Kind(Enum):
@@ -39,22 +49,55 @@ class Term:
     factors: tuple[exp.Expr, ...] = ()
     divisors: tuple[exp.Expr, ...] = ()
     guards: tuple[exp.Expr, ...] = ()
-    # Why it is opaque, or what was assumed.
+    # Why it is opaque or cannot be reached. For a constant, what else would prove the line.
     remark: str = ""
     # 1 within a ratio's numerator and 2 within its denominator. Such a term counts toward that side alone.
     side: int = 0
+    # Within a ratio, the most that a literal factor can be and still be the ratio's scale.
+    scale: int = 0
+    # The SQL by which a constant in it is known, where that is more than the constant itself.
+    piece: str = ""
 
     @property
     def column(self) -> exp.Column | None:
         return self.value if self.kind is Kind.COLUMN and isinstance(self.value, exp.Column) else None
 
+    @property
+    def operands(self) -> tuple[exp.Expr, ...]:
+        """Divisors first. A column's own value is left to the block that it comes from."""
+        if self.kind is Kind.UNREACHABLE or not self.sign:
+            return ()
+        return (*self.divisors, *self.factors, *(() if self.kind is Kind.COLUMN else (self.value,)))
 
-def terms_of(select: Select, column: int, flows: Flows) -> list[Term]:
+    def goes_to(self, select: Select) -> tuple[int | None, int]:
+        """Returns the source, if any, and its column."""
+        if self.column is None:
+            return None, 0
+        if self.column.name == ROW:
+            return [source.alias for source in select.sources].index(self.column.table), ROWS
+        return select.position_of(self.column)
+
+
+def terms_of(select: Select, column: int, units: Units) -> list[Term]:
+    if column == ROWS:
+        return _counting_terms(select, units)
     expression = select.outputs[column]
-    terms = list(islice(_Splitter(select, flows).split(expression, Term(Kind.OPAQUE, expression)), MAX_TERMS + 1))
+    if is_indicator(expression) and expression.find(exp.Column):  # a 1 that a row's own values chose counts that row
+        return _counting_terms(select, units, exp.cast(exp.paren(expression), "BOOLEAN"))
+    terms = list(islice(_Splitter(select, units).split(expression, Term(Kind.OPAQUE, expression)), MAX_TERMS + 1))
     if len(terms) > MAX_TERMS:
         raise Declined(f"An amount in the SQL has more than {MAX_TERMS} terms.")
     return _merged(terms)
+
+
+def _counting_terms(select: Select, units: Units, *guards: exp.Expr) -> list[Term]:
+    """A joined row counts as a row of the first table with money in it, or else of the first that it has."""
+    terms: list[Term] = []
+    for source in sorted(select.sources, key=lambda each: not units.has_money(each.block)):
+        row = exp.column(ROW, source.alias, quoted=True)
+        terms.append(Term(Kind.COLUMN, row, guards=(*guards, row.is_(exp.null()).not_())))
+        guards += (row.is_(exp.null()),)
+    return terms or [Term(Kind.CONSTANT, exp.Literal.number(1), guards=guards)]
 
 
 def _merged(terms: list[Term]) -> list[Term]:
@@ -77,7 +120,7 @@ def _merged(terms: list[Term]) -> list[Term]:
 def is_indicator(expression: exp.Expr) -> bool:
     """Whether it can only be 0 or 1, so that its sum is a count."""
     if isinstance(expression, exp.Case | exp.If):
-        return all(map(is_indicator, _branches(expression)[1]))
+        return all(map(is_indicator, branches_of(expression)))
     if isinstance(expression, exp.Cast | exp.Paren):
         return is_indicator(expression.this)
     if isinstance(expression, exp.Literal):
@@ -88,7 +131,7 @@ def is_indicator(expression: exp.Expr) -> bool:
 @dataclass
 class _Splitter:
     select: Select
-    flows: Flows
+    units: Units
 
     def split(self, node: exp.Expr, so_far: Term) -> Iterator[Term]:
         match node:
@@ -97,7 +140,7 @@ class _Splitter:
             case exp.Column():
                 yield replace(so_far, kind=Kind.COLUMN, value=node)
             case exp.Query():
-                yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark="a subquery that cannot be joined in")
+                yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark=_UNJOINED)
             case _ if not node.find(exp.Column, exp.Query):
                 yield replace(so_far, kind=Kind.CONSTANT, value=node)
             case exp.Paren() | exp.Nullif():
@@ -105,26 +148,38 @@ class _Splitter:
             case exp.Neg():
                 yield from self.split(node.this, _negated(so_far))
             case exp.Add() | exp.Sub():
-                yield from self.split(node.left, so_far)
-                yield from self.split(node.right, _negated(so_far) if isinstance(node, exp.Sub) else so_far)
+                yield from self._added(node.left, node.right, so_far)
+                yield from self._added(node.right, node.left, _negated(so_far) if isinstance(node, exp.Sub) else so_far)
             case exp.Mul():
                 yield from self._product(node, so_far)
             case exp.Div():
                 yield from self._quotient(node, so_far)
-            case exp.Anonymous() if node.name.lower() == "decimal_division":
+            case _ if is_division(node):
                 left, right = (exp.paren(each) for each in node.expressions[:2])
                 yield from self._rounded(node, exp.Div(this=left, expression=right), so_far)
-            case exp.Round() | exp.Cast() if isinstance(node, exp.Round) or node.to.this in _KEEP_AMOUNTS:
+            case exp.Round() | exp.Cast() if isinstance(node, exp.Round) or node.to.this in KEEP_AMOUNTS:
                 yield from self._rounded(node, node.this, so_far)
             case exp.Abs():
                 sign = exp.case().when(exp.paren(node.this) < 0, "-1").else_("1")
                 yield from self.split(node.this, replace(so_far, factors=(*so_far.factors, sign)))
             case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
-                chooser, branches = _branches(node)
-                for number, branch in enumerate(branches):
+                chooser = _chooser(node)
+                for number, branch in enumerate(branches_of(node)):
                     yield from self.split(branch, replace(so_far, guards=(*so_far.guards, chooser.eq(number))))
+            case _ if self._unit(node) is Unit.LITERAL:
+                yield replace(so_far, kind=Kind.CONSTANT, value=node)
             case _:
                 yield from self._opaque(node, so_far, function_name(node))
+
+    def _unit(self, node: exp.Expr) -> Unit:
+        return self.units.measure(node, self.select).unit
+
+    def _added(self, node: exp.Expr, other: exp.Expr, so_far: Term) -> Iterator[Term]:
+        """A count, a rate or a flag that is added to money stands for an amount that no row holds."""
+        if self._unit(other) is Unit.MONEY and Unit.SIGN <= self._unit(node) <= Unit.COUNT:
+            yield replace(so_far, kind=Kind.CONSTANT, value=node)
+        else:
+            yield from self.split(node, so_far)
 
     def _rounded(self, node: exp.Expr, exact: exp.Expr, so_far: Term) -> Iterator[Term]:
         yield from self.split(exact, so_far)
@@ -134,68 +189,110 @@ class _Splitter:
 
     def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
         yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
-        for argument in (
-            each for each in node.iter_expressions() if each.find(exp.Column, exp.Query) or _takes_amounts(node)
-        ):
+        for argument in filter(_may_be_an_amount, node.iter_expressions()):
             # A function can have a value where one of its arguments has none.
             present = () if isinstance(argument, exp.Query) else (exp.paren(argument).is_(exp.null()).not_(),)
             yield from self.split(
-                argument, Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side)
+                argument,
+                Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side, scale=so_far.scale),
             )
 
-    def _is_amount(self, node: exp.Expr) -> bool:
-        return reaches(node, self.select, self.flows.amounts)
-
     def _product(self, node: exp.Mul, so_far: Term) -> Iterator[Term]:
-        sides = [node.left, node.right]
-        candidates = list(filter(self._is_amount, sides))
-        if len(candidates) == 2:
+        left, right = (self.units.measure(side, self.select) for side in (node.left, node.right))
+        if min(left.unit, right.unit) >= Unit.SQUARED:
             yield from self._opaque(node, so_far, "a product of two amounts")
             return
-        carrier = (candidates or [side for side in sides if flowing_columns(side)] or sides)[0]
-        if not candidates:
-            taken = "left" if carrier is node.left else "right"
-            remark = f"Neither side of a product is tagged `amount`, so the {taken} one was taken to carry the money."
-            so_far = replace(so_far, remark=remark)
-        factor = node.right if carrier is node.left else node.left
-        yield from self.split(carrier, replace(so_far, factors=(*so_far.factors, factor)))
+        if left.unit is right.unit is Unit.UNTAGGED and (left.home is None or left.home != right.home):
+            remark = f"Either side of {quoted(shown(node))} could be the money. Tag the column that is `amount`."
+            yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark=remark)
+            return
+        is_left = _CARRIERS.index(left.unit) >= _CARRIERS.index(right.unit)
+        carrier, factor = (node.left, node.right) if is_left else (node.right, node.left)
+        scaled, unit = replace(so_far, factors=(*so_far.factors, factor)), self._unit(carrier)
+        if self._unit(factor) is not Unit.LITERAL or unit is Unit.LITERAL:
+            yield from self.split(carrier, scaled)
+            return
+        # A literal either scales the other side, or is itself the amount, which the other side then scales.
+        typed = replace(so_far, factors=(*so_far.factors, carrier), piece=shown(node), remark=_advice(carrier, unit))
+        for is_scale, guards in _at_most(factor, _largest_scale(unit, so_far.scale)):
+            term = replace(scaled if is_scale else typed, guards=(*so_far.guards, *guards))
+            yield from self.split(carrier if is_scale else factor, term)
 
     def _quotient(self, node: exp.Div, so_far: Term) -> Iterator[Term]:
-        """An amount divided by a rate is still a sum of rows. One divided by a total or another amount is not."""
-        by_total = self._is_amount(node.right) or reaches(node.right, self.select, self.flows.totals)
-        if not by_total and (self._is_amount(node.left) or not flowing_columns(node.right)):
-            yield from self.split(node.left, replace(so_far, divisors=(*so_far.divisors, node.right)))
+        top, bottom = (self.units.measure(side, self.select) for side in (node.left, node.right))
+        is_literal = bottom.unit in (Unit.SIGN, Unit.LITERAL)
+        if not is_ratio(bottom) and (top.unit >= Unit.SQUARED or is_literal):
+            is_free = top.unit >= Unit.SQUARED or top.unit is Unit.LITERAL
+            size = exp.Div(this=exp.Literal.number(1), expression=exp.paren(node.right))
+            for is_scale, guards in _at_most(size, None if is_free else max(so_far.scale, 1)):
+                term = replace(so_far, guards=(*so_far.guards, *guards))
+                if is_scale:
+                    yield from self.split(node.left, replace(term, divisors=(*so_far.divisors, node.right)))
+                else:
+                    yield replace(term, kind=Kind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
             return
-        yield from self._opaque(node, so_far, "a ratio")
+        # Between two amounts, or two of anything else, a literal is the ratio's scale. Beside one amount it is money.
+        amounts = [each.unit >= Unit.SQUARED for each in (top, bottom)]
+        scale = PERCENT if amounts[0] != amounts[1] else BASIS_POINTS
+        yield from self._opaque(node, replace(so_far, scale=scale), "a ratio")
         for side, operand in enumerate((node.left, node.right), start=1) if so_far.sign and not so_far.side else ():
-            whole = Term(Kind.SIDE, operand, guards=so_far.guards, side=side)
+            whole = Term(Kind.SIDE, operand, guards=so_far.guards, side=side, scale=scale)
             yield _negated(whole)
             yield from self.split(operand, whole)
 
 
-def _takes_amounts(node: exp.Expr) -> bool:
-    """Whether a constant among its arguments is an amount, as the 2 of `power(x, 2)` is not."""
-    return isinstance(node, exp.Div | exp.Array) or function_name(node) in ("ADD", "SUBTRACT", "LIST_VALUE")
+def _largest_scale(unit: Unit, of_ratio: int) -> int | None:
+    """Returns the most that a literal can multiply this unit by without being an amount. None is no limit."""
+    if unit >= Unit.SQUARED:
+        return of_ratio if of_ratio == BASIS_POINTS else None
+    return BASIS_POINTS if unit is Unit.RATE else of_ratio or int(unit is Unit.UNTAGGED)
+
+
+def _at_most(size: exp.Expr, limit: int | None) -> list[tuple[bool, tuple[exp.Expr, ...]]]:
+    """Returns whether a literal is within a limit: each answer that a row can give, with the guards for it."""
+    number = number_in(size)
+    if isinstance(size, exp.Div) and number_in(size.left) == 1 and (divisor := number_in(size.right)):
+        number = Decimal(1) / divisor
+    if limit is None or number is not None:
+        return [(limit is None or abs(number or 0) <= limit, ())]
+    amount = exp.Abs(this=exp.TryCast(this=size.copy(), to=exp.DataType.build("DOUBLE")))
+    within = exp.paren(exp.or_(amount <= limit, amount.eq(1))).is_(exp.true())
+    return [(True, (within,)), (False, (exp.not_(within),))]
+
+
+def _advice(other: exp.Expr, unit: Unit) -> str:
+    return f"If {quoted(shown(other))} is money, tag its column `amount`." if unit is Unit.UNTAGGED else ""
+
+
+def _may_be_an_amount(argument: exp.Expr) -> bool:
+    """A function's own setting, such as the 2 of `power(x, 2)` or the 1000 of `x // 1000`, is not an amount."""
+    function = argument.parent
+    if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, exp.Div | exp.Array):
+        return True
+    if function_name(function) in ("ADD", "SUBTRACT", "LIST_VALUE"):
+        return True
+    if (number := number_in(argument)) is None:
+        return False
+    is_first = next(function.iter_expressions()) is argument
+    return is_first or (abs(number) > PERCENT and not isinstance(function, exp.IntDiv | exp.Mod))
 
 
 def _negated(term: Term) -> Term:
     return replace(term, sign=-term.sign)
 
 
-def _branches(node: exp.Expr) -> tuple[exp.Case, list[exp.Expr]]:
-    """The values that the node chooses among, and an expression for the number of the one that it takes."""
+def _chooser(node: exp.Expr) -> exp.Case:
+    """Returns an expression for the number of the branch that the node takes."""
     chooser = exp.Case()
     if isinstance(node, exp.Case):
         chooser.set("this", node.this and node.this.copy())
         conditions = [each.this for each in node.args["ifs"]]
-        branches = [*(each.args["true"] for each in node.args["ifs"]), node.args.get("default") or exp.null()]
     elif isinstance(node, exp.If):
-        conditions, branches = [node.this], [node.args["true"], node.args.get("false") or exp.null()]
+        conditions = [node.this]
     else:
-        branches = [node.this, *node.expressions]
-        wrapped = [exp.paren(branch) for branch in branches[:-1]]
+        wrapped = [exp.paren(branch) for branch in branches_of(node)[:-1]]
         is_coalesce = isinstance(node, exp.Coalesce)
         conditions = [each.is_(exp.null()).not_() if is_coalesce else each.eq(node.copy()) for each in wrapped]
     for number, condition in enumerate(conditions):
         chooser.when(condition.copy(), exp.Literal.number(number), copy=False)
-    return chooser.else_(exp.Literal.number(len(conditions)), copy=False), branches
+    return chooser.else_(exp.Literal.number(len(conditions)), copy=False)

@@ -9,12 +9,17 @@ from sqlglot import exp
 from tieout_engine.sql.expressions import depends_on_order, function_of, sort_order
 
 
+def peers_in(window: exp.Window) -> exp.Window:
+    """Returns an expression for how many rows the window sorts like this one."""
+    keys = [*(window.args.get("partition_by") or []), *(each.this for each in sort_order(window))]
+    return exp.Window(this=exp.Count(this=exp.Star()), partition_by=[each.copy() for each in keys])
+
+
 def counts_among_ties(window: exp.Window) -> exp.Expr | None:
     """A condition for the rows on which it does. None for a window in which reversing shows every tie."""
     if not (steps := _steps(window)):
         return None
-    partition, keys = window.args.get("partition_by") or [], [each.this for each in sort_order(window)]
-    peers = exp.Window(this=exp.Count(this=exp.Star()), partition_by=[each.copy() for each in (*partition, *keys)])
+    keys = [each.this for each in sort_order(window)]
     sorted_by: exp.Expr = exp.Anonymous(this="hash", expressions=[exp.null(), *(key.copy() for key in keys)])
     function = function_of(window)
     skips_nulls = isinstance(window.this, exp.IgnoreNulls) and isinstance(function, exp.Lag | exp.Lead)
@@ -28,7 +33,7 @@ def counts_among_ties(window: exp.Window) -> exp.Expr | None:
         return other
 
     cuts = [keys_at(way, offset).eq(keys_at(way, exp.paren(offset) + beyond)) for way, offset, beyond in steps]
-    return exp.or_(peers > 1, *cuts)
+    return exp.or_(peers_in(window) > 1, *cuts)
 
 
 def _steps(window: exp.Window) -> list[tuple[type[exp.Expr], exp.Expr, int]]:

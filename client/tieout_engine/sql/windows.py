@@ -27,6 +27,7 @@ def windowed(select: Select, finish: Callable[[Select], Block]) -> Select:
 
     def lifted(node: exp.Window) -> exp.Expr:
         window = node.copy()
+        window.meta[expressions.SHOWN] = expressions.shown(node)
         keys = [*(window.args.get("partition_by") or []), *(each.this for each in expressions.sort_order(window))]
         for key in keys:
             key.replace(exp.column(f"c{passed_on(key)}"))

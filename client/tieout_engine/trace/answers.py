@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
+from tieout_engine.sql.blocks import ROWS
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
-from tieout_engine.trace.weights import ROWS, Demand, Weights
+from tieout_engine.trace.weights import Demand, Weights
 from tieout_engine.traces import Table
 from tieout_engine.workspace import Workspace
 
@@ -17,7 +18,7 @@ _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS
 
 @dataclass
 class Reached:
-    """A source, and the weights that every cell puts on its rows."""
+    """A table, and the weights that every cell puts on its rows."""
 
     key: str
     table: Table

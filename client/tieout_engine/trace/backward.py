@@ -1,28 +1,32 @@
 """Takes weights on a plan's result back to its inputs, one block at a time."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from sqlglot import exp
 
 from tieout_engine.backends import values
-from tieout_engine.sql.blocks import Block, Constants, Group, Scan, Select, Union, Windowed
+from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Scan, Select, Union, Windowed
 from tieout_engine.sql.coverage import function_name
-from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, function_of, sort_order
-from tieout_engine.sql.flows import Flows
-from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN
+from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, function_of, shown, sort_order
+from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
 from tieout_engine.sql.terms import Kind, Term, is_indicator, terms_of
-from tieout_engine.trace.forward import ROW, Evaluation, Ties, as_sql, over_frame, with_ties_broken
-from tieout_engine.trace.weights import ROWS, SIDE, Demand, Passage, Weights, summed
+from tieout_engine.sql.units import Unit, Units, number_in
+from tieout_engine.text import shortened
+from tieout_engine.trace.forward import Evaluation, Ties, as_sql, guarded, over_frame, with_ties_broken
+from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, Weights, summed
 from tieout_engine.verdicts import Check
 
+MAX_PIECE = 2000
 
-def follow_back(forward: Evaluation, demand: Demand, flows: Flows) -> Passage:
-    return _Backward(forward, flows).run(demand)
+
+def follow_back(forward: Evaluation, demand: Demand, units: Units) -> Passage:
+    return _Backward(forward, units).run(demand)
 
 
 class _Backward:
-    def __init__(self, forward: Evaluation, flows: Flows) -> None:
-        self.forward, self.space, self.flows = forward, forward.space, flows
+    def __init__(self, forward: Evaluation, units: Units) -> None:
+        self.forward, self.space, self.units = forward, forward.space, units
         self.passage = Passage()
         self.waiting: dict[Block, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
 
@@ -37,9 +41,7 @@ class _Backward:
                     case Scan():
                         self.passage.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
                     case Constants():
-                        self._set_aside(Kind.CONSTANT, self._worth(block, column, weights))
-                        is_amount = "TRUE" if column == ROWS else _is_amount(f"b.c{column}")
-                        self._note_weightless(f"{self._on(block, weights)} WHERE {is_amount}")
+                        self._constants(block, column, weights)
                     case Select():
                         self._select(block, column, weights)
                     case Group():
@@ -56,25 +58,44 @@ class _Backward:
     def _worth(self, block: Block, column: int, weights: Weights) -> Weights:
         return weights.times(self.forward.relations[block], column, self.forward.types(block))
 
-    def _set_aside(self, kind: Kind, amounts: Weights) -> None:
-        """What the rows further back do not account for."""
-        passage, totals = self.passage, amounts.where("weight <> 0").totals(self.space)
-        passage.is_inexact |= amounts.is_inexact
-        if kind is Kind.ROUNDING:
-            passage.rounding = summed([passage.rounding, totals])
-        elif kind is Kind.CONSTANT:
-            passage.constants = summed([passage.constants, totals])
-        else:
-            passage.opaque = summed([passage.opaque, totals])
+    def _totals(self, amounts: Weights) -> Totals:
+        """Of what the rows further back do not account for."""
+        self.passage.is_inexact |= amounts.is_inexact
+        return amounts.where("weight <> 0").totals(self.space)
 
-    def _note_weightless(self, constants: str) -> None:
-        """No total shows a constant that has no weight. `constants` has the weights on those that are amounts."""
-        cells = Weights(f"SELECT cell, weight FROM {constants}").where("weight = 0").cells(self.space)
-        self.passage.weightless_constants |= {cell % SIDE for cell in cells}
+    def _unit(self, block: Block, column: int) -> Unit:
+        return Unit.COUNT if column == ROWS else self.units.of[block][column].unit
+
+    def _constants(self, block: Constants, column: int, weights: Weights) -> None:
+        written = ", ".join(dict.fromkeys(map(shown, block.values(column))))
+        piece = shortened(f"VALUES {written}" if written else shown(block.query), MAX_PIECE)
+        is_amount = "TRUE" if column == ROWS else _is_amount(f"b.c{column}")
+        rows = self._on(block, weights)
+        self._note_constant(piece, self._worth(block, column, weights), f"{rows} WHERE {is_amount}")
+        zeros = Weights(f"SELECT cell FROM {rows} WHERE weight <> 0 AND NOT {is_amount}").cells(self.space)
+        self.passage.zeros |= dict.fromkeys(zeros, piece)
+
+    def _note_constant(self, piece: str, amounts: Weights, applying: str) -> None:
+        """`applying` has the weights on the rows where it is an amount. No total shows one that has no weight."""
+        passage, weightless = self.passage, Weights(f"SELECT cell, weight FROM {applying}").where("weight = 0")
+        passage.constants[piece] = summed([passage.constants[piece], self._totals(amounts)])
+        passage.weightless[piece] = summed([passage.weightless[piece], weightless.totals(self.space)])
 
     def _not_a_sum(self, block: Block, column: int, weights: Weights, why: str) -> None:
-        self._set_aside(Kind.OPAQUE, self._worth(block, column, weights))
-        self.passage.not_sums |= dict.fromkeys(weights.where("weight <> 0").cells(self.space), why)
+        cells = weights.where("weight <> 0").cells(self.space)
+        self._note_opaque(self._worth(block, column, weights), cells, why, self._unit(block, column))
+
+    def _note_opaque(self, amounts: Weights, cells: Iterable[int], why: str, unit: Unit) -> None:
+        self.passage.opaque = summed([self.passage.opaque, self._totals(amounts)])
+        self.passage.not_sums |= dict.fromkeys(cells, why)
+        if unit is Unit.MONEY or unit < Unit.LITERAL:
+            self.passage.meet(
+                Trait.HAS_MONEY if unit is Unit.MONEY else Trait.HAS_NO_UNIT, (c for c in cells if c < SIDE)
+            )
+
+    def _credits_one(self, cells: set[int]) -> None:
+        self.passage.assume(cells, ONE_OF_SEVERAL)
+        self.passage.meet(Trait.CREDITS_ONE, cells)
 
     def _union(self, union: Union, column: int, weights: Weights) -> None:
         rows = self.space.table(f"SELECT cell, _branch, _from0, weight FROM {self._on(union, weights)}")
@@ -95,6 +116,8 @@ class _Backward:
             f"EXCEPT SELECT cell, _group, count(*), sum(_origin) FROM {members} GROUP BY ALL)"
         )
         self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
+        if self._unit(group, column) is not Unit.NOTHING:
+            self.passage.meet(Trait.COULD_BE_NONZERO, Weights(f"FROM {groups} WHERE weight <> 0").cells(self.space))
         if column == ROWS:
             self._not_a_sum(group, column, weights, "a count of groups")
             self.waiting[group.members][ROWS].append(weights.moved(f"FROM {members}").zeroed())
@@ -114,7 +137,7 @@ class _Backward:
             f"SELECT cell, _row, weight, count(*) OVER ({equal}) AS equals FROM {candidates} "
             f"QUALIFY row_number() OVER ({equal} ORDER BY _origin) = 1"
         )
-        self.passage.note(Weights(f"FROM {chosen} WHERE equals > 1").cells(self.space), ONE_OF_SEVERAL)
+        self._credits_one(Weights(f"FROM {chosen} WHERE equals > 1").cells(self.space))
         self.waiting[group.members][column].append(weights.moved(f"SELECT cell, _row, weight FROM {chosen}"))
 
     def _spread(self, block: Group | Windowed, column: int, weights: Weights, members: str, function: exp.Expr) -> None:
@@ -143,7 +166,7 @@ class _Backward:
             query = f"SELECT cell, _at{column} AS _row, weight FROM {self._on(block, weights)}"
             self.waiting[block.members][column].append(weights.moved(query, is_unique=False))
             if isinstance(function, exp.Min | exp.Max):
-                self.passage.note(weights.cells(self.space), ONE_OF_SEVERAL)
+                self._credits_one(weights.cells(self.space))
         else:
             self._spread(block, column, weights, self._frames(block, column, weights, own), function)
 
@@ -156,8 +179,8 @@ class _Backward:
             ordered.set("nulls_first", not ordered.args.get("nulls_first"))
         members = self.space.table(
             f"SELECT cell, _row, _origin, c{column} AS value, "
-            f"CAST({over_frame(mirror, 'sum(own)')} AS DECIMAL(38, {weights.scale})) AS weight, "
-            f"{over_frame(mirror, 'count(own)')} AS frames FROM {self.forward.relations[block.members]} "
+            f"CAST({as_sql(over_frame(mirror, 'sum(own)'))} AS DECIMAL(38, {weights.scale})) AS weight, "
+            f"{as_sql(over_frame(mirror, 'count(own)'))} AS frames FROM {self.forward.relations[block.members]} "
             f"CROSS JOIN (SELECT DISTINCT cell FROM ({own.query})) "
             f"LEFT JOIN (SELECT cell, _row, weight AS own FROM ({own.query})) USING (cell, _row) QUALIFY frames > 0"
         )
@@ -170,24 +193,28 @@ class _Backward:
         return members
 
     def _select(self, select: Select, column: int, weights: Weights) -> None:
-        terms = self._counting_terms(select) if column == ROWS else terms_of(select, column, self.flows)
+        terms = terms_of(select, column, self.units)
         rows = self._rows_with_terms(select, terms, weights)
-        differing = self.space.rows(f"SELECT DISTINCT cell FROM {rows} WHERE NOT same_origin")
-        self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
+        counts = "".join(f", count(applies{n}), count_if(applies{n} AND weight <> 0)" for n in range(len(terms)))
+        summary = self.space.rows(f"SELECT cell, bool_and(same_origin){counts} FROM {rows} GROUP BY cell")
+        self.passage.fail(Check.MEMBERS, (cell for cell, is_same, *_ in summary if not is_same))
         if select.remark:
-            self.passage.note(weights.cells(self.space), select.remark)
-        types = self.space.types(rows)
-        # A 1 that a row's own values chose counts that row.
-        is_flag = column != ROWS and is_indicator(select.outputs[column]) and select.outputs[column].find(exp.Column)
+            self._credits_one({cell for cell, *_ in summary})
+        types = self.space.types(rows) if any(term.operands for term in terms) else {}
         for number, term in enumerate(terms):
-            source, position = _goes_to(term, select)
+            # By cell: how many rows the term applies to, and the cells for which any of those has a weight.
+            applied = {row[0]: row[2 + 2 * number] for row in summary if row[2 + 2 * number]}
+            weighted = {row[0] for row in summary if row[3 + 2 * number]}
+            if not applied:
+                continue
+            source, position = term.goes_to(select)
             applying = f"{rows} WHERE applies{number}"
             if term.side:  # a side starts afresh, with the weight 1
                 applying += f" AND cell < {SIDE} AND weight <> 0"
             start = f"{term.sign}" if term.side else f"{term.sign} * weight"
             row = "NULL" if source is None else f"_from{source}"
             chosen = f"(SELECT * REPLACE (cell + {term.side * SIDE} AS cell, {start} AS weight) FROM {applying})"
-            operands = [(name, types[name]) for name in (f"m{number}_{n}" for n in range(len(_operands(term))))]
+            operands = [(name, types[name]) for name in (f"m{number}_{n}" for n in range(len(term.operands)))]
             divisors, factors = operands[: len(term.divisors)], operands[len(term.divisors) :]
             result = (Weights("") if term.side else weights).multiplied(row, chosen, factors, divisors)
             if source is not None:
@@ -196,23 +223,25 @@ class _Backward:
                 self.waiting[select.sources[source].block][position].append(
                     result.moved(result.query, is_unique=keeps_rows_apart)
                 )
-            self._account_for(term, result, Weights(f"FROM {chosen}"))
-            if term.kind is Kind.CONSTANT and not is_flag:
-                self._note_weightless(f"{chosen} WHERE is_amount{number}")
-
-    def _counting_terms(self, select: Select) -> list[Term]:
-        """A joined row counts as a row of the first table with money in it, or else of the first that it has."""
-        terms: list[Term] = []
-        earlier: tuple[exp.Expr, ...] = ()
-        for source in sorted(select.sources, key=lambda each: not self.flows.amounts[each.block]):
-            row = exp.column(ROW, source.alias, quoted=True)
-            terms.append(Term(Kind.COLUMN, row, guards=(*earlier, row.is_(exp.null()).not_())))
-            earlier += (row.is_(exp.null()),)
-        return terms or [Term(Kind.CONSTANT, exp.Literal.number(1))]
+            self._note_factors(term, select, applied)
+            if column != ROWS and not term.side:
+                self._note_zero(term, select, column, weighted)
+            if term.kind is Kind.CONSTANT:
+                piece = shortened(term.piece or shown(term.value), MAX_PIECE)
+                self.passage.advice[piece] = term.remark
+                if number_in(term.value) != 0:
+                    self._note_constant(piece, result, f"{chosen} WHERE is_amount{number}")
+            else:
+                cells = {cell + term.side * SIDE for cell in weighted if cell < SIDE or not term.side}
+                self._account_for(term, select, result, applied, cells)
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
-        used = [each for term in terms for each in (*term.guards, *_operands(term))]
+        used = [
+            each
+            for term in terms
+            for each in (*term.guards, *term.operands, *([term.value] if term.kind is Kind.CONSTANT else []))
+        ]
         aliases = {column.table for each in used for column in each.find_all(exp.Column)}
         columns, origins = ["_tieout_w.cell", "_tieout_w.weight"], ["0"]
         joins = [f"({weights.query}) _tieout_w JOIN {self.forward.relations[select]} _tieout_b USING (_row)"]
@@ -226,51 +255,49 @@ class _Backward:
                 joins.append(f"LEFT JOIN {self.forward.named(source)} {alias} ON {alias}.{ROW} = {row}")
         columns.append(f"_tieout_b._origin = hash({', '.join(origins)}) AS same_origin")
         for number, term in enumerate(terms):
-            columns.append(f"{_guarded(exp.true(), term)} AS applies{number}")
+            columns.append(f"{guarded(exp.true(), term)} AS applies{number}")
             if term.kind is Kind.CONSTANT:
-                columns.append(f"{_is_amount(_guarded(term.value, term))} AS is_amount{number}")
-            columns += [f"{_guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(_operands(term))]
+                columns.append(f"{_is_amount(guarded(term.value, term))} AS is_amount{number}")
+            columns += [f"{guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(term.operands)]
         return self.space.table(f"{self.forward.lookups(select)}SELECT {', '.join(columns)} FROM {' '.join(joins)}")
 
-    def _account_for(self, term: Term, amounts: Weights, applying: Weights) -> None:
+    def _note_factors(self, term: Term, select: Select, applied: dict[int, int]) -> None:
+        """No amount is followed into a factor, so what its unit says of it is all that is known."""
+        passage = self.passage
+        for factor in (*term.factors, *term.divisors):
+            measure = self.units.measure(factor, select)
+            if measure.typed and term.kind is Kind.COLUMN:
+                rows = {cell: Total(rows=count) for cell, count in applied.items()}
+                passage.in_rates[measure.typed] = summed([passage.in_rates[measure.typed], rows])
+            if measure.unit is Unit.COUNT or (measure.is_total and measure.unit is not Unit.MONEY):
+                passage.meet(Trait.TIMES_COUNT, applied)
+            elif measure.unit is Unit.RATE:
+                passage.meet(Trait.TIMES_RATIO, applied)
+
+    def _note_zero(self, term: Term, select: Select, column: int, cells: set[int]) -> None:
+        """A zero is an amount of its own, unless it stands in for one that a row could have had."""
+        output = select.outputs[column]
+        if self._unit(select, column) is not Unit.NOTHING:
+            if term.kind is not Kind.COLUMN or term.factors:
+                self.passage.meet(Trait.COULD_BE_NONZERO, cells)
+        elif not isinstance(output, exp.Column):
+            self.passage.zeros |= dict.fromkeys(cells, shortened(shown(output), MAX_PIECE))
+
+    def _account_for(
+        self, term: Term, select: Select, amounts: Weights, applied: Iterable[int], weighted: set[int]
+    ) -> None:
         passage = self.passage
         if term.kind is Kind.UNREACHABLE:
-            passage.stop(applying.cells(self.space), f"The amount comes from {term.remark}.")
+            passage.stop(applied, term.remark)
         elif term.kind is Kind.SIDE:
             passage.sides = summed([passage.sides, amounts.totals(self.space)])
             passage.is_inexact |= amounts.is_inexact
-        elif term.kind is not Kind.COLUMN and term.sign:
-            self._set_aside(term.kind, amounts)
-            if term.kind is Kind.OPAQUE:
-                passage.not_sums |= dict.fromkeys(applying.where("weight <> 0").cells(self.space), term.remark)
-        elif term.remark and term.sign:
-            passage.note(applying.where("weight <> 0").cells(self.space), term.remark)
-
-
-def _goes_to(term: Term, select: Select) -> tuple[int | None, int]:
-    """The source, and its column."""
-    if term.column is None:
-        return None, 0
-    if term.column.name == ROW:
-        return [source.alias for source in select.sources].index(term.column.table), ROWS
-    return select.position_of(term.column)
-
-
-def _operands(term: Term) -> tuple[exp.Expr, ...]:
-    """Divisors first. A column's own value is left to the block that it comes from."""
-    if term.kind is Kind.UNREACHABLE or not term.sign:
-        return ()
-    return (*term.divisors, *term.factors, *(() if term.kind is Kind.COLUMN else (term.value,)))
+        elif term.kind is Kind.ROUNDING and term.sign:
+            passage.rounding = summed([passage.rounding, self._totals(amounts)])
+        elif term.kind is Kind.OPAQUE and term.sign:
+            self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
 
 
 def _is_amount(constant: str) -> str:
     """A label, a date or a zero is not."""
     return f"TRY_CAST(CAST({constant} AS VARCHAR) AS DOUBLE) <> 0"
-
-
-def _guarded(expression: exp.Expr, term: Term) -> str:
-    """Nested, so that nothing is evaluated on a row where the original would not have evaluated it."""
-    sql = as_sql(expression)
-    for guard in reversed(term.guards):
-        sql = f"CASE WHEN {as_sql(guard)} THEN {sql} END"
-    return sql

@@ -10,11 +10,12 @@ from tieout_engine.hops.opening import open_hop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import Block, Group, Scan, Select, Union, Windowed
 from tieout_engine.sql.expressions import RANKINGS, conjuncts, function_of, shown
+from tieout_engine.sql.operators import ROW
 from tieout_engine.tables.contents import Content, open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import shortened
 from tieout_engine.trace.answers import key_of, time_of
-from tieout_engine.trace.forward import ROW, Evaluation, as_sql
+from tieout_engine.trace.forward import Evaluation, as_sql
 from tieout_engine.traces import Table, Trace
 from tieout_engine.workspace import Workspace, on_failure
 
@@ -26,11 +27,11 @@ def left_out(trace: Trace, key: str, space: Workspace) -> str:
     recorded = trace.tables[key].hop
     assert recorded
     with on_failure("The rows left out could not be worked out."):
-        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space))
+        hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
         hop.test(space)
         parts = []
         if isinstance(hop, SqlHop):  # one without SQL holds only if it loses no row
-            for scan, fates in _Fates(hop.forward).of_inputs():
+            for scan, fates in _Fates(hop.evaluate((), space)).of_inputs():
                 source = recorded.reads[scan.input].table
                 parts.append(_listed(source, trace.tables[source], hop.inputs[scan.input], fates))
         draft = space.file(f"FROM ({' UNION ALL '.join(parts) or _NO_ROWS}) ORDER BY source, _row")

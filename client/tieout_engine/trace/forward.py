@@ -4,7 +4,7 @@ A block's table has its columns as c0, c1…, the numbers of the rows that each 
 a hash of all the input rows behind it, which is the same however the rows happen to be ordered.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 
 from sqlglot import exp
@@ -20,16 +20,20 @@ from tieout_engine.sql.blocks import (
     Source,
     Union,
     Windowed,
-    can_tie,
-    parts,
 )
-from tieout_engine.sql.expressions import POINTERS, RANKINGS, applied_to, depends_on_order, function_of, own_nodes
-from tieout_engine.sql.operators import LOOKUP, ORIGIN
-from tieout_engine.sql.ties import counts_among_ties
+from tieout_engine.sql.expressions import (
+    POINTERS,
+    RANKINGS,
+    applied_to,
+    depends_on_order,
+    function_of,
+)
+from tieout_engine.sql.flows import Marked
+from tieout_engine.sql.operators import LOOKUP, ORIGIN, ROW
+from tieout_engine.sql.terms import Term
+from tieout_engine.sql.ties import peers_in
 from tieout_engine.tables.contents import Content
 from tieout_engine.workspace import Workspace
-
-ROW = "_tieout_row"
 
 
 class Ties(Enum):
@@ -37,40 +41,43 @@ class Ties(Enum):
 
     ASCENDING = auto()
     DESCENDING = auto()
-    # ROW_NUMBER gives them all one number. Reversing alone would miss the middle one of three.
-    ALIKE = auto()
+    # ROW_NUMBER gives each the number of the next. Reversing alone would miss the middle one of three.
+    ROTATED = auto()
 
 
 class Evaluation:
-    def __init__(
-        self,
-        plan: Plan,
-        inputs: Sequence[Content],
-        space: Workspace,
-        ties: Ties = Ties.ASCENDING,
-        reusing: "Evaluation | None" = None,
-    ) -> None:
-        self.plan, self.inputs, self.space, self.ties = plan, inputs, space, ties
+    """Only the `needed` columns are worked out, and the others are NULL."""
+
+    ties = Ties.ASCENDING
+
+    def __init__(self, plan: Plan, inputs: Sequence[Content], needed: Marked, space: Workspace) -> None:
+        self.plan, self.inputs, self.needed, self.space = plan, inputs, needed, space
         self.relations: dict[Block, str] = {}
+        self._tables: list[str] = []
+        self._types: dict[Block, list[str]] = {}
         for block in plan.blocks:
-            unaffected = reusing and all(self.relations[part] == reusing.relations[part] for part in parts(block))
-            if reusing and unaffected and not can_tie(block):
-                self.relations[block] = reusing.relations[block]
-            else:
-                self.relations[block] = self._evaluate(block)
+            self.relations[block] = self._evaluate(block)
 
     @property
     def result(self) -> str:
         return self.relations[self.plan.result]
 
+    def drop(self) -> None:
+        """Frees its memory before the session ends."""
+        for table in self._tables:
+            self.space.rows(f"DROP TABLE {table}")
+
     def types(self, block: Block) -> list[str]:
-        return list(self.space.types(self.relations[block]).values())[: len(block.columns)]
+        if block not in self._types:
+            self._types[block] = list(self.space.types(self.relations[block]).values())[: len(block.columns)]
+        return self._types[block]
 
     def named(self, source: Source, *, with_origin: bool = True) -> str:
         """A source's block, with its columns under the names that the SQL uses."""
-        columns = [f"c{number} AS {values.name(name)}" for number, name in enumerate(source.names)]
-        hidden = [f"_row AS {ROW}", f"_origin AS {ORIGIN}"] if with_origin else []
-        return f"(SELECT {', '.join(columns + hidden)} FROM {self.relations[source.block]})"
+        needed = self.needed[source.block]
+        columns = [f"c{n} AS {values.name(name)}" for n, name in enumerate(source.names) if n in needed]
+        hidden = [f"_row AS {ROW}", f"_origin AS {ORIGIN}", *self._passed_on(source.block)] if with_origin else []
+        return f"(SELECT {', '.join(columns + hidden) or 'NULL'} FROM {self.relations[source.block]})"
 
     def lookups(self, select: Select) -> str:
         tables = [f"{LOOKUP}{n} AS {self.named(each, with_origin=False)}" for n, each in enumerate(select.lookups)]
@@ -83,31 +90,33 @@ class Evaluation:
             if source.join is None:
                 clauses.append(f"FROM {table}")
             else:
-                clauses.append(f"{source.join.side} JOIN {table} ON {as_sql(source.join.args.get('on') or exp.true())}")
+                clauses.append(
+                    f"{source.join.side} JOIN {table} ON {self._sql(source.join.args.get('on') or exp.true())}"
+                )
         return " ".join(clauses)
 
-    def counts_among_ties(self, block: Block) -> bool:
-        """On any row, kept or not: the window's value may be what decided that."""
-        if isinstance(block, Windowed):
-            calls = [applied_to(each, exp.var(f"m.c{n}")) for n, each in enumerate(block.windows) if each]
-            rows = f"SELECT 1 FROM {self.relations[block.members]} m"
-        elif isinstance(block, Select) and block.qualify:
-            calls = list(own_nodes(block.qualify))
-            rows = (
-                f"{self.lookups(block)}SELECT 1 {self.joined(block.sources)} WHERE {as_sql(block.where or exp.true())}"
-            )
-        else:
-            return False
-        conditions = filter(None, (counts_among_ties(each) for each in calls if isinstance(each, exp.Window)))
-        return any(self.space.count(f"{rows} QUALIFY {as_sql(each)}") for each in conditions)
+    def _sql(self, expression: exp.Expr) -> str:
+        return as_sql(expression)
+
+    def _extra(self, block: Block) -> list[str]:
+        """More columns for a block's table, which a subclass can add."""
+        return []
+
+    def _passed_on(self, block: Block) -> list[str]:
+        """Those columns, under the names by which a later block reads them."""
+        return []
+
+    def _columns(self, block: Block, sql_of: Callable[[int], str]) -> list[str]:
+        listed = (f"{sql_of(n) if n in self.needed[block] else 'NULL'} AS c{n}" for n in range(len(block.columns)))
+        return [*listed, *self._extra(block)]
 
     def _evaluate(self, block: Block) -> str:
         match block:
             case Scan():
-                return f"(SELECT *, hash({block.input}, _row) AS _origin FROM {self.inputs[block.input].relation})"
+                columns = ", ".join(["*", f"hash({block.input}, _row) AS _origin", *self._extra(block)])
+                return f"(SELECT {columns} FROM {self.inputs[block.input].relation})"
             case Constants():
-                rows = f"(VALUES {', '.join(map(as_sql, block.rows))}) v({column_list(block)})"
-                query = f"SELECT *, hash(row_number() OVER ()) AS _origin FROM {rows}"
+                query = self._constants(block)
             case Select():
                 query = self._select(block)
             case Group():
@@ -116,57 +125,78 @@ class Evaluation:
                 query = self._windowed(block)
             case Union():
                 query = self._union(block)
-        return f"(SELECT *, rowid AS _row FROM {self.space.table(query)})"
+        self._tables.append(self.space.table(query))
+        return f"(SELECT *, rowid AS _row FROM {self._tables[-1]})"
+
+    def _constants(self, block: Constants) -> str:
+        def kept(row: exp.Expr) -> str:
+            return ", ".join(
+                as_sql(each) if n in self.needed[block] else "NULL" for n, each in enumerate(row.expressions)
+            )
+
+        rows = f"VALUES {', '.join(f'({kept(row)})' for row in block.rows)}" if block.rows else as_sql(block.query)
+        columns = ", ".join(["*", *self._extra(block), "hash(row_number() OVER ()) AS _origin"])
+        return f"SELECT {columns} FROM ({rows}) v({column_list(block)})"
 
     def _select(self, select: Select) -> str:
         origin = origin_of(select)
-        columns = [f"{as_sql(output)} AS c{number}" for number, output in enumerate(select.outputs)]
+        columns = self._columns(select, lambda n: self._sql(select.outputs[n]))
         columns += [f"{values.name(source.alias)}.{ROW} AS _from{n}" for n, source in enumerate(select.sources)]
         clauses = [
             f"{self.lookups(select)}SELECT {', '.join(columns)}, {origin} AS _origin",
             self.joined(select.sources),
         ]
-        for keyword, condition in (("WHERE", select.where), ("QUALIFY", select.qualify)):
-            if condition is not None:
-                clauses.append(f"{keyword} {as_sql(with_ties_broken(condition, origin, self.ties))}")
+        if select.where is not None:
+            clauses.append(f"WHERE {self._sql(select.where)}")
+        if select.qualify is not None:
+            clauses.append(f"QUALIFY {self._sql(with_ties_broken(select.qualify, origin, self.ties))}")
         return " ".join(clauses)
 
     def _group(self, group: Group) -> str:
-        columns = [
-            f"{as_sql(applied_to(each, exp.var(f'm.c{n}'))) if each else f'm.c{n}'} AS c{n}"
-            for n, each in enumerate(group.aggregates)
-        ]
+        def column(n: int) -> str:
+            function = group.aggregates[n]
+            return self._sql(applied_to(function, exp.var(f"m.c{n}"))) if function else f"m.c{n}"
+
+        columns = self._columns(group, column)
         columns += ["count(*) AS _count", "sum(m._origin) AS _hashes", "hash(count(*), sum(m._origin)) AS _origin"]
         keys = ", ".join(f"m.c{number}" for number in group.keys)
         return f"SELECT {', '.join(columns)} FROM {self.relations[group.members]} m GROUP BY {keys or '()'}"
 
     def _windowed(self, block: Windowed) -> str:
         """Beside each window's value is the row that it was taken from, or the hash of the rows in its frame."""
-        columns, hidden, origin = [], ["m._row AS _from0"], ["m._origin"]
-        for n, stated in enumerate(block.windows):
-            if stated is None:
-                columns.append(f"m.c{n}")
+        hidden = ["m._row AS _from0", "m._origin"]
+        for n in sorted(self.needed[block]):
+            if (window := block.windows[n]) is None or isinstance(function := function_of(window), RANKINGS):
                 continue
-            window, function = with_ties_broken(stated, "m._origin", self.ties), function_of(stated)
-            columns.append(f"{(behind := _over(window, f'm.c{n}'))} AS c{n}")
             if isinstance(function, POINTERS):
-                skips_nulls = isinstance(stated.this, exp.IgnoreNulls)
-                row = f"CASE WHEN {f'm.c{n} IS NOT NULL' if skips_nulls else 'TRUE'} THEN m.{{}} END"
-                hidden.append(f"{_over(window, row.format('_row'))} AS _at{n}")
-                behind = _over(window, row.format("_origin"))
-            elif not isinstance(function, RANKINGS):
-                hidden.append(f"{(behind := over_frame(window, 'sum(m._origin)'))} AS _hashes{n}")
+                hidden.append(f"{self._pointed_at(block, n, 'm._row')} AS _at{n}")
+            else:
+                hidden.append(f"{self._over(window, None, 'sum(m._origin)')} AS _hashes{n}")
             if isinstance(function, exp.Min | exp.Max):
                 candidate = f"CASE WHEN m.c{n} IS NOT NULL THEN {{v: m.c{n}, o: m._origin, r: m._row}} END"
-                hidden.append(f"({_over(window, candidate)}).r AS _at{n}")
-            # Part of the origin, so that a tie shows even where the totals come out the same.
-            origin += [behind] if depends_on_order(stated) else []
-        selected = ", ".join([*columns, *hidden, f"hash({', '.join(origin)}) AS _origin"])
-        return f"SELECT {selected} FROM {self.relations[block.members]} m"
+                hidden.append(f"({self._over(window, candidate)}).r AS _at{n}")
+
+        def column(n: int) -> str:
+            return self._over(stated, f"m.c{n}") if (stated := block.windows[n]) else f"m.c{n}"
+
+        return f"SELECT {', '.join(self._columns(block, column) + hidden)} FROM {self.relations[block.members]} m"
+
+    def _pointed_at(self, block: Windowed, n: int, value: str) -> str:
+        """Something of the row that a LAG or its like takes column `n` from."""
+        window = block.windows[n]
+        assert window
+        skips_nulls = isinstance(window.this, exp.IgnoreNulls)
+        return self._over(window, f"CASE WHEN m.c{n} IS NOT NULL THEN {value} END" if skips_nulls else value)
+
+    def _over(self, window: exp.Window, argument: str | None, call: str = "") -> str:
+        """The window's function of another argument, or else another `call` over the same rows."""
+        changed = applied_to(window, exp.var(argument)) if argument else over_frame(window, call)
+        return self._sql(with_ties_broken(changed, "m._origin", self.ties, like=window))
 
     def _union(self, union: Union) -> str:
+        columns = ", ".join(self._columns(union, "c{}".format))
         return " UNION ALL ".join(
-            f"SELECT {column_list(union)}, {n} AS _branch, b._row AS _from0, hash({n}, b._origin) AS _origin "
+            f"SELECT {columns}, {n} AS _branch, b._row AS _from0, hash({n}, b._origin) AS _origin "
             f"FROM {self.relations[branch]} b"
             for n, branch in enumerate(union.branches)
         )
@@ -184,24 +214,30 @@ def column_list(block: Block) -> str:
     return ", ".join(f"c{number}" for number in range(len(block.columns)))
 
 
-def with_ties_broken(expression: exp.Expr, origin: str, ties: Ties) -> exp.Expr:
-    expression = expression.copy()
-    for window in filter(depends_on_order, list(expression.find_all(exp.Window))):
-        if ties is Ties.ALIKE and isinstance(window.this, exp.RowNumber):
-            window.set("this", exp.Rank())
-        else:
-            window.set("order", window.args.get("order") or exp.Order())
-            last_key = exp.Ordered(this=exp.var(origin), desc=ties is Ties.DESCENDING, nulls_first=False)
-            window.args["order"].append("expressions", last_key)
-    return expression
+def guarded(expression: exp.Expr | str, term: Term) -> str:
+    """Nested, so that nothing is evaluated on a row where the original would not have evaluated it."""
+    sql = expression if isinstance(expression, str) else as_sql(expression)
+    for guard in reversed(term.guards):
+        sql = f"CASE WHEN {as_sql(guard)} THEN {sql} END"
+    return sql
 
 
-def over_frame(window: exp.Expr, call: str) -> str:
+def with_ties_broken(expression: exp.Expr, origin: str, ties: Ties, like: exp.Window | None = None) -> exp.Expr:
+    """`like` is the window that this one has to keep in step with."""
+    whole = exp.Paren(this=expression.copy())
+    for window in [each for each in whole.find_all(exp.Window) if depends_on_order(like or each)]:
+        stated = window.copy()
+        window.set("order", window.args.get("order") or exp.Order())
+        last_key = exp.Ordered(this=exp.var(origin), desc=ties is Ties.DESCENDING, nulls_first=False)
+        window.args["order"].append("expressions", last_key)
+        if ties is Ties.ROTATED and isinstance(window.this, exp.RowNumber):
+            rank, peers = as_sql(over_frame(stated, "rank()")), as_sql(peers_in(stated))
+            window.replace(exp.var(f"({rank} + ({as_sql(window)} - {rank} + 1) % {peers})"))
+    return whole.this.pop()  # type: ignore[no-any-return]
+
+
+def over_frame(window: exp.Expr, call: str) -> exp.Expr:
     """Another function, over the same rows."""
     window = window.copy()
     window.set("this", exp.var(call))
-    return as_sql(window)
-
-
-def _over(window: exp.Expr, argument: str) -> str:
-    return as_sql(applied_to(window, exp.var(argument)))
+    return window

@@ -4,19 +4,20 @@ A row that only goes into something that is not a sum, such as an average, has t
 DuckDB silently drops decimals when it has to unify two wide types, so each relation carries its scale.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from enum import Enum, auto
 from typing import NamedTuple, Self
 
 from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
+from tieout_engine.sql.blocks import ROWS
 from tieout_engine.verdicts import Check
 from tieout_engine.workspace import Workspace
 
-# Stands for a column in which every row is worth 1, so that a count is a sum like any other.
-ROWS = -1
 # The two sides of cell N's ratio are followed as the cells N + SIDE and N + 2 × SIDE.
 SIDE = 1_000_000
 MAX_EXACT_SCALE, INEXACT_SCALE = 24, 18
@@ -115,6 +116,20 @@ def summed(several: Iterable[Totals]) -> Totals:
     return result
 
 
+class Trait(Enum):
+    """Something that was met on a cell's way back, and that matters further on."""
+
+    # One of several equal rows is credited; a count is a factor; one amount over another is a factor.
+    CREDITS_ONE = auto()
+    TIMES_COUNT = auto()
+    TIMES_RATIO = auto()
+    # A part of it is money, or a part of it is a count or a rate.
+    HAS_MONEY = auto()
+    HAS_NO_UNIT = auto()
+    # Other rows could have made it something other than zero.
+    COULD_BE_NONZERO = auto()
+
+
 @dataclass
 class Passage:
     """What came of taking weights back across one hop."""
@@ -122,18 +137,23 @@ class Passage:
     # By the input's index.
     inputs: dict[int, Demand] = field(default_factory=dict)
     rounding: Totals = field(default_factory=dict)
-    constants: Totals = field(default_factory=dict)
     # The value of what is not a sum, and why it is not; and minus the value of each side of a ratio.
     opaque: Totals = field(default_factory=dict)
     not_sums: dict[int, str] = field(default_factory=dict)
     sides: Totals = field(default_factory=dict)
-    # The cells that reach an amount written into the SQL with the weight 0, as they do through what is not a sum.
-    weightless_constants: set[int] = field(default_factory=set)
+    # Amounts from no row, by their SQL: those with weights, those with the weight 0, and those within a rate.
+    constants: dict[str, Totals] = field(default_factory=lambda: defaultdict(dict))
+    weightless: dict[str, Totals] = field(default_factory=lambda: defaultdict(dict))
+    in_rates: dict[str, Totals] = field(default_factory=lambda: defaultdict(dict))
+    advice: dict[str, str] = field(default_factory=dict)
+    # The cells that reach something that is 0 whatever the rows hold, and its SQL.
+    zeros: dict[int, str] = field(default_factory=dict)
+    traits: dict[int, set[Trait]] = field(default_factory=lambda: defaultdict(set))
     is_inexact: bool = False
     # The cells whose rows cannot be followed any further, and why.
     stopped: dict[int, str] = field(default_factory=dict)
     failed: dict[Check, set[int]] = field(default_factory=dict)
-    notes: dict[int, list[str]] = field(default_factory=dict)
+    assumptions: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
 
     def stop(self, cells: Iterable[int], reason: str) -> None:
         for cell in cells:
@@ -142,6 +162,10 @@ class Passage:
     def fail(self, check: Check, cells: Iterable[int]) -> None:
         self.failed.setdefault(check, set()).update(cell % SIDE for cell in cells)
 
-    def note(self, cells: Iterable[int], remark: str) -> None:
+    def meet(self, trait: Trait, cells: Iterable[int]) -> None:
         for cell in cells:
-            self.notes.setdefault(cell % SIDE, []).append(remark)
+            self.traits[cell % SIDE].add(trait)
+
+    def assume(self, cells: Iterable[int], assumption: str) -> None:
+        for cell in cells:
+            self.assumptions[cell % SIDE].append(assumption)

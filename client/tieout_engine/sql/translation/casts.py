@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from tieout_engine.backends.recorded import TIME_ZONES
 from tieout_engine.sql.translation import values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.values import EXACT, MOMENTS, NUMBERS, TEXTS, Family, Kind, Value, as_decimal, built
@@ -125,7 +126,7 @@ def alike(given: Sequence[Value], context: Context) -> tuple[list[exp.Expr], Kin
 
 def note_time_zone(kinds: Sequence[Kind], context: Context) -> None:
     families = {kind.family for kind in kinds} - {Family.NULL}
-    if Family.INSTANT in families and len(families) > 1 and "time_zone" not in context.parameters:
+    if Family.INSTANT in families and len(families) > 1 and context.parameters.keys().isdisjoint(TIME_ZONES):
         context.doubt("the run has no `time_zone` parameter, so UTC was taken for its session's")
 
 

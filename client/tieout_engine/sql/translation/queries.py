@@ -11,6 +11,7 @@ from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.scalars import Scalars
 from tieout_engine.sql.translation.values import Family, Kind, Value
+from tieout_engine.sql.untested import stand_in
 from tieout_engine.text import quoted
 
 _CLAUSES = {
@@ -155,7 +156,14 @@ class Queries:
 
     def _output(self, output: exp.Expr, scalars: Scalars) -> Named:
         if isinstance(output, exp.Alias):
-            return Named(output.alias, scalars.translate(output.this).kind)
+            written = output.this.copy()
+            try:
+                return Named(output.alias, scalars.translate(output.this).kind)
+            except Declined as declined:
+                if written.find(exp.UDTF, exp.GenerateSeries, exp.Query):  # it may make rows, or hide a table
+                    raise
+                output.set("this", stand_in(written, declined))  # which costs only what depends on this column
+                return Named(output.alias, Kind(Family.NULL))
         name = _implied_name(output) if self.context.engine is Engine.POSTGRESQL else None
         value = scalars.translate(output)
         if isinstance(value.node, exp.Column):

@@ -79,6 +79,8 @@ class Scalars:
         if kind := _SAME.get(type(node)):
             self._parts(node)
             return Value(node, kind)
+        if isinstance(node, exp.CurrentDate | exp.CurrentTimestamp) and not any(node.iter_expressions()):
+            return Value(type(node)(), values.DATE if isinstance(node, exp.CurrentDate) else values.INSTANT)
         name = function_name(node)
         if _CHANGEABLE.fullmatch(name):
             raise changeable(name)

@@ -1,0 +1,283 @@
+"""Finds the columns that depend on what the events do not say: a tie, the time zone, the clock or the collation.
+
+The plan is evaluated at the extremes of each. A column holds if its values, and the rows that they are made of, are the
+same every time.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlglot import exp
+
+from tieout_engine.backends import values
+from tieout_engine.backends.recorded import Setting
+from tieout_engine.hops.replay import Replay
+from tieout_engine.sql import flows, untested
+from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Windowed, tying_windows
+from tieout_engine.sql.expressions import applied_to, shown
+from tieout_engine.sql.parsing import Changeable, dialect_named
+from tieout_engine.sql.ties import counts_among_ties, peers_in
+from tieout_engine.sql.units import Units
+from tieout_engine.text import quoted
+from tieout_engine.trace.forward import Evaluation, Ties, as_sql
+from tieout_engine.trace.marks import ORDERINGS, MarkedEvaluation, mark
+from tieout_engine.verdicts import Fault, Status, Verdict
+from tieout_engine.workspace import Workspace
+
+WESTMOST, EASTMOST = "Etc/GMT+12", "Etc/GMT-14"
+_ZONED = re.compile(r"TIMESTAMPTZ|TIMETZ|TIME ?ZONE|TO_TIMESTAMP|%z", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Cause:
+    # With a place for the piece of SQL.
+    reason: str
+    # What a column that holds at the extremes still takes for granted.
+    assumption: str = ""
+    fault: Fault | None = None
+
+    def verdict(self, piece: str) -> Verdict:
+        return Verdict(Status.RECORDED, self.reason.format(quoted(piece)), fault=self.fault)
+
+
+_TIE = _Cause("A tie in {} chose the rows. Add a unique column to its ORDER BY.", fault=Fault.NONDETERMINISM)
+_CLOCK = _Cause(
+    "The SQL reads the clock in {}, and gives another answer at the run's start than at its end. "
+    "Pass the time as a parameter.",
+    "The clock that the SQL read was between the run's start and its end.",
+    Fault.NONDETERMINISM,
+)
+_ZONE = _Cause(
+    "The answer of {} follows the time zone, which the run does not state. Give the run a `time_zone` parameter.",
+    "The run states no time zone. The SQL gives the same rows at UTC, −12 and +14, and is taken to do so between them.",
+)
+_COLLATION = _Cause(
+    "The answer of {} follows the order of upper and lower case, which the run does not state. "
+    "If text is ordered by its bytes, give the run the parameter `collation` with the value `binary`.",
+    "The run states no collation. "
+    "The SQL gives the same rows in binary and in case-blind order, and is taken to do so in any other.",
+)
+
+
+@dataclass
+class Doubts:
+    """By the column of the plan's result. What bears on which rows there are is under `ROWS`."""
+
+    # Its values cannot be tested, or are not always the same.
+    of_values: dict[int, Verdict] = field(default_factory=dict)
+    # Its values are the same, and are not always made of the same rows.
+    of_rows: dict[int, Verdict] = field(default_factory=dict)
+    # It held at the extremes, and could still differ from the recorded output through no fault of the pipeline.
+    suspected: dict[int, Verdict] = field(default_factory=dict)
+    assumptions: list[str] = field(default_factory=list)
+    other_settings: list[Setting] = field(default_factory=list)
+    has_ties: bool = False
+
+
+class Extremes:
+    def __init__(self, replay: Replay, units: Units, space: Workspace) -> None:
+        self.replay, self.plan, self.units, self.space = replay, replay.plan, units, space
+        self.doubts = Doubts()
+        self.evaluation: Evaluation | None = None
+
+    @property
+    def holding(self) -> list[int]:
+        return [n for n in range(len(self.plan.result.columns)) if n not in self.doubts.of_values]
+
+    def try_them(self) -> Doubts:
+        """Needs the replay's session, and leaves it as it was."""
+        self._set_aside_untested()
+        base = None
+        for cause, pieces, how in self._variants():
+            if ROWS in self.doubts.of_values or not (pieces.keys() - self.doubts.of_values.keys()):
+                continue
+            base = base or self._evaluate()
+            other = self._evaluate(**how)
+            self._compare(base, other, cause, pieces, is_calendar=not self.replay.inputs and "setting" in how)
+            other.drop()
+            self.doubts.suspected |= {n: cause.verdict(piece) for n, piece in pieces.items()}
+            if cause.assumption and cause.assumption not in self.doubts.assumptions:
+                self.doubts.assumptions.append(cause.assumption)
+        if base:
+            base.drop()
+        return self.doubts
+
+    def _set_aside_untested(self) -> None:
+        for n, why in self._reaching(lambda node: untested.reason_in(node)).items():
+            fault = Fault.NONDETERMINISM if isinstance(why, Changeable) else None
+            self.doubts.of_values[n] = Verdict(Status.RECORDED, str(why), fault=fault)
+
+    def _reaching(self, find: Callable[[exp.Expr], Any]) -> dict[int, Any]:
+        """Returns the result's columns that depend on a node in which something is found, each with that."""
+
+        def in_column(block: Block, column: int) -> Any:
+            nodes = (node for each in flows.expressions_of(block, column) for node in each.walk())
+            return next(filter(None, map(find, nodes)), None)
+
+        return flows.spread(self.plan, in_column)[self.plan.result]
+
+    def _variants(self) -> Iterator[tuple[_Cause, dict[int, str], dict[str, Any]]]:
+        """Yields each cause, the piece of SQL by which it could reach each column, and how to vary it."""
+        replay = self.replay
+        if ROWS not in self.doubts.of_values and (tied := self._tied()):
+            self.doubts.has_ties = True
+            yield from ((_TIE, tied, {"ties": ties}) for ties in (Ties.DESCENDING, Ties.ROTATED))
+        clocked = self._reaching(self._clock_in) if replay.reads_clock else {}
+        settings = [(_CLOCK, clocked, Setting(replay.setting.time_zone, replay.started))] if clocked else []
+        if replay.time_zone is None and (zoned := self._zoned() | clocked):
+            early, late = (replay.started, replay.ended) if clocked else (None, None)
+            settings += [(_ZONE, zoned, Setting(WESTMOST, early)), (_ZONE, zoned, Setting(EASTMOST, late))]
+        self.doubts.other_settings = [setting for *_, setting in settings]
+        yield from ((cause, pieces, {"setting": setting}) for cause, pieces, setting in settings)
+        is_binary = replay.hop.parameters.get("collation", "").lower() in ("binary", "c", "posix")
+        if dialect_named(replay.hop.dialect) != "duckdb" and not is_binary and (ordered := self._ordering_text()):
+            yield _COLLATION, ordered, {"is_case_blind": True}
+
+    def _clock_in(self, node: exp.Expr) -> str | None:
+        return shown(node.parent or node) if untested.reads_clock(node, self.replay.functions) else None
+
+    def _plain_evaluation(self) -> Evaluation:
+        needed = flows.needed_for(self.plan, self.holding)
+        self.evaluation = self.evaluation or Evaluation(self.plan, self.replay.inputs, needed, self.space)
+        return self.evaluation
+
+    def _tied(self) -> dict[int, str]:
+        """Finds the windows that meet a tie. Those in which no order would show it are not given the benefit."""
+        tied, hidden = set(), set()
+        for block in filter(tying_windows, self.plan.blocks):
+            for window, call, rows in self._windows_in(block):
+                if self.space.rows(f"{rows} QUALIFY {as_sql(peers_in(call) > 1)} LIMIT 1"):
+                    tied.add(id(window))
+                    condition = counts_among_ties(call)
+                    if condition and self.space.rows(f"{rows} QUALIFY {as_sql(condition)} LIMIT 1"):
+                        hidden.add(id(window))
+
+        def piece_among(windows: set[int]) -> dict[int, str]:
+            return self._reaching(lambda node: id(node) in windows and _piece_of(node)) if windows else {}
+
+        self.doubts.has_ties = bool(tied)
+        self.doubts.of_values = {
+            n: _TIE.verdict(piece) for n, piece in piece_among(hidden).items()
+        } | self.doubts.of_values
+        return piece_among(tied)
+
+    def _windows_in(self, block: Block) -> Iterator[tuple[exp.Window, Any, str]]:
+        """Yields each window that counts, a call of it, and a query of the rows that it is over."""
+        forward = self._plain_evaluation()
+        for window in tying_windows(block):
+            if isinstance(block, Select):
+                where = as_sql(block.where or exp.true())
+                yield window, window, f"{forward.lookups(block)}SELECT 1 {forward.joined(block.sources)} WHERE {where}"
+            elif isinstance(block, Windowed):
+                n = next(n for n, each in enumerate(block.windows) if each is window)
+                if n in forward.needed[block]:
+                    yield (
+                        window,
+                        applied_to(window, exp.var(f"m.c{n}")),
+                        f"SELECT 1 FROM {forward.relations[block.members]} m",
+                    )
+
+    def _zoned(self) -> dict[int, str]:
+        """Finds what is worked out from an instant. One that is only copied is the same in every zone."""
+        inputs = self.replay.inputs
+        if not (
+            _ZONED.search(self.replay.script.sql) or any(_ZONED.search(kind) for each in inputs for kind in each.types)
+        ):
+            return {}
+
+        def is_instant(block: Block, n: int) -> bool:
+            if isinstance(block, Scan):
+                return n != ROWS and bool(_ZONED.search(inputs[block.input].types[n]))
+            return any(_ZONED.search(as_sql(each)) for each in flows.expressions_of(block, n))
+
+        instants = flows.spread(self.plan, is_instant)
+
+        def piece(block: Block, n: int) -> str | None:
+            reads_one = any(column != ROWS and column in instants[part] for part, column in flows.read_by(block, n))
+            worked_out = [each for each in flows.expressions_of(block, n) if not isinstance(each, exp.Column)]
+            is_zoned = worked_out and (is_instant(block, n) or (reads_one and isinstance(block, Select)))
+            return " AND ".join(map(shown, worked_out)) if is_zoned else None
+
+        return flows.spread(self.plan, piece)[self.plan.result]
+
+    def _ordering_text(self) -> dict[int, str]:
+        def piece(block: Block, n: int) -> str | None:
+            found = next((node for each in flows.expressions_of(block, n) for node in each.find_all(*ORDERINGS)), None)
+            if found is None or (n != ROWS and n not in self._plain_evaluation().needed[block]):
+                return None
+            types = self._plain_evaluation().types
+            has_text = any(
+                column != ROWS and types(part)[column] == "VARCHAR" for part, column in flows.read_by(block, n)
+            )
+            return _piece_of(found.find_ancestor(exp.Window) or found) if has_text else None
+
+        return {} if ROWS in self.doubts.of_values else flows.spread(self.plan, piece)[self.plan.result]
+
+    def _evaluate(self, setting: Setting | None = None, **how: Any) -> MarkedEvaluation:
+        needed, backend = flows.needed_for(self.plan, self.holding), self.space.backend
+        if setting:
+            setting.apply(backend)
+        evaluation = MarkedEvaluation(self.plan, self.replay.inputs, needed, self.units, self.space, **how)
+        if setting:
+            self.replay.setting.apply(backend)
+        return evaluation
+
+    def _compare(
+        self, base: Evaluation, other: Evaluation, cause: _Cause, pieces: dict[int, str], *, is_calendar: bool
+    ) -> None:
+        """Narrows the columns that hold to those that agree together, since a line may read any of them with any."""
+
+        def verdict(n: int) -> Verdict:
+            return cause.verdict(pieces.get(n) or pieces.get(ROWS) or next(iter(pieces.values())))
+
+        holding = self.holding
+        agreeing, of_rows = holding, self._differing_marks(base, other, holding)
+        if of_rows is None:
+            changed = self._changed_in_place(base, other, holding)
+            agreeing = [n for n in holding if n not in changed]
+            # A calendar has no source rows to confuse, so it may be a day longer or shorter.
+            of_rows = set() if is_calendar else self._differing_marks(base, other, agreeing)
+            if of_rows is None:
+                agreeing, of_rows = [], self._differing_marks(base, other, [])
+            if of_rows is None:
+                self.doubts.of_values[ROWS] = verdict(ROWS)
+                return
+            for n in sorted(set(holding) - set(agreeing), key=changed.__contains__) if not is_calendar else ():
+                found = self._differing_marks(base, other, [*agreeing, n])
+                if found is not None and (n not in changed or found <= {*of_rows, n}):
+                    agreeing, of_rows = [*agreeing, n], found
+        self.doubts.of_values |= {n: verdict(n) for n in holding if n not in agreeing}
+        self.doubts.of_rows = {n: verdict(n) for n in of_rows} | self.doubts.of_rows
+
+    def _differing_marks(self, base: Evaluation, other: Evaluation, columns: list[int]) -> set[int] | None:
+        """Returns None if these columns have other values, or else those of them that are made of other rows."""
+        row = f"hash({', '.join(['0', *(self._steady(base, n) for n in columns)])})"
+        sums = ", ".join(f"sum(hash({row}, {mark(n)}))" for n in (ROWS, *columns))
+        ours, theirs = (self.space.row(f"SELECT count(*), sum({row}), {sums} FROM {e.result}") for e in (base, other))
+        if ours[:2] != theirs[:2]:
+            return None
+        return {n for n, a, b in zip((ROWS, *columns), ours[2:], theirs[2:], strict=True) if a != b}
+
+    def _changed_in_place(self, base: Evaluation, other: Evaluation, columns: list[int]) -> set[int]:
+        """Returns the columns that differ between rows that were made from the same input rows."""
+        differs = (
+            f"bool_or({self._steady(base, n, 'a.')} IS DISTINCT FROM {self._steady(base, n, 'b.')})" for n in columns
+        )
+        found = self.space.row(
+            f"SELECT {', '.join(differs)} FROM {base.result} a JOIN {other.result} b USING (_origin)"
+        )
+        return {n for n, is_changed in zip(columns, found, strict=True) if is_changed}
+
+    def _steady(self, evaluation: Evaluation, n: int, table: str = "") -> str:
+        """A value without the last digits that a sum in floating point changes from run to run."""
+        is_noisy = (
+            values.is_float(evaluation.types(self.plan.result)[n]) and self.units.of[self.plan.result][n].is_aggregated
+        )
+        return f"TRY_CAST(round({table}c{n} + 0.0000137, 4) AS FLOAT)" if is_noisy else f"{table}c{n}"
+
+
+def _piece_of(node: exp.Expr) -> str:
+    """A LIMIT or a DISTINCT ON is planned as a window, and is shown as it was written."""
+    return shown(node.parent if node.parent and node.parent.meta.get("shown") else node)

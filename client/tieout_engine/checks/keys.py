@@ -1,0 +1,20 @@
+"""Tests that a source's declared key names each row once."""
+
+from tieout_engine.tables.contents import Content
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table
+from tieout_engine.workspace import Workspace
+
+
+def repeated_keys(table: Table, content: Content, space: Workspace) -> int:
+    """Returns how many values of the key are in more than one row. A row with no key is named by its number."""
+    declared = table.tagged(TagKey.ROW_KEY)
+    if not declared or len(columns := content.positions(declared)) != len(declared):
+        return 0
+    key = ", ".join(f"c{n}" for n in columns)
+    rows = f"{content.relation} WHERE {' OR '.join(f'c{n} IS NOT NULL' for n in columns)}"
+    space.open_afresh([content.path])
+    # Hashes take far less memory than keys do, and nearly always settle it.
+    if not space.rows(f"SELECT 1 FROM {rows} GROUP BY hash({key}) HAVING count(*) > 1 LIMIT 1"):
+        return 0
+    return space.count(f"SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1")

@@ -1,0 +1,62 @@
+"""Names in HAVING and QUALIFY that are both a column and an alias.
+
+sqlglot takes the alias. DuckDB takes the column, unless the query is grouped and that column is not.
+"""
+
+from sqlglot import exp
+from sqlglot.optimizer.resolver import Resolver
+from sqlglot.optimizer.scope import traverse_scope
+from sqlglot.schema import Schema
+
+from tieout_engine.sql.expressions import group_keys, has_aggregate, is_aggregate, own_nodes
+
+_NAME = "shadowed name"
+
+
+def hide_shadowed(query: exp.Expr) -> bool:
+    """Takes such names out of sqlglot's sight until `place_shadowed`. Returns whether there may be any."""
+    found = False
+    for clause in list(query.find_all(exp.Having, exp.Qualify)):
+        outputs = clause.parent.expressions if clause.parent else []
+        aliases = {each.alias for each in outputs if isinstance(each, exp.Alias)}
+        aliases |= {each.alias for output in outputs if output.is_star for each in output.find_all(exp.Alias)}
+        for node in list(own_nodes(clause)):
+            if isinstance(node, exp.Column) and not node.table and node.name in aliases:
+                hidden, found = exp.var(node.name), True
+                hidden.meta[_NAME] = True
+                node.replace(hidden)
+    return found
+
+
+def place_shadowed(query: exp.Expr, schema: Schema) -> None:
+    for scope in traverse_scope(query):
+        if not isinstance(select := scope.expression, exp.Select):
+            continue
+        resolver, keys = Resolver(scope, schema), group_keys(select)
+        keys = [each for key in keys for each in (key.find_all(exp.Column) if _lists_keys(key) else [key])]
+        is_grouped = bool(select.args.get("group") or any(map(has_aggregate, select.selects)))
+        outputs = {each.alias: each.unalias() for each in select.selects}
+        clauses = filter(None, map(select.args.get, ("having", "qualify")))
+        for node in [node for clause in clauses for node in own_nodes(clause) if _is_hidden(node)]:
+            tables = [name for name in scope.selected_sources if node.name in resolver.get_source_columns(name)]
+            first, *others = (exp.column(node.name, table, quoted=True) for table in tables or [""])
+            column = exp.Coalesce(this=first, expressions=others) if others else first  # as USING joins them
+            is_column = tables and (not is_grouped or column in keys or _is_aggregated(node, select))
+            meant = column if is_column or node.name not in outputs else outputs[node.name].copy()
+            node.replace(exp.Paren(this=meant) if isinstance(meant, exp.Binary | exp.Unary | exp.Predicate) else meant)
+
+
+def _is_hidden(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Var) and _NAME in node.meta
+
+
+def _lists_keys(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets)
+
+
+def _is_aggregated(node: exp.Expr, select: exp.Select) -> bool:
+    while node.parent is not None and node is not select:
+        if is_aggregate(node) or (isinstance(node, exp.Filter) and is_aggregate(node.this)):
+            return True
+        node = node.parent
+    return False

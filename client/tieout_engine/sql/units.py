@@ -1,0 +1,227 @@
+"""Works out the unit of every column, from the sources' tags onward: money, a count, a rate or a label."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
+from enum import IntEnum, auto
+
+from sqlglot import exp
+from sqlglot.optimizer.simplify import simplify
+
+from tieout_engine.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Union, Windowed
+from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, branches_of, function_of, shown
+
+KEEP_AMOUNTS = (exp.DataType.NUMERIC_TYPES | exp.DataType.TEXT_TYPES) - {exp.DataType.Type.BIT}
+_ANY_ROW = 0
+
+
+class Unit(IntEnum):
+    """Where values of two units meet in one column, the column has the later of the two."""
+
+    NOTHING = auto()  # NULL or 0, whatever the rows hold
+    SIGN = auto()  # 1, -1 or 0
+    LABEL = auto()  # text, a date, or a number worked out from one
+    RATE = auto()
+    COUNT = auto()
+    LITERAL = auto()  # written in the SQL
+    UNTAGGED = auto()  # a source's number, which may be money
+    SQUARED = auto()  # money times money, as on the way to a share of a total
+    MONEY = auto()
+
+
+@dataclass(frozen=True)
+class Measure:
+    unit: Unit
+    # Two columns with the same home take their values from one source row. None where there is no one such row.
+    home: int | None = None
+    # Whether it is a sum or a count, and whether any aggregate had a hand in it.
+    is_total: bool = False
+    is_aggregated: bool = False
+    # The SQL of an amount from no row that has been mixed into it.
+    typed: str = ""
+
+
+def of_source(table: str, *, is_number: bool) -> Measure:
+    return Measure(Unit.UNTAGGED if is_number else Unit.LABEL, hash(table) or 1)
+
+
+def as_money(measure: Measure) -> Measure:
+    return measure if measure.unit is Unit.NOTHING else replace(measure, unit=Unit.MONEY)
+
+
+def combined(measures: Iterable[Measure], unit: Unit | None = None) -> Measure:
+    """Returns the measure of a value that is made from several, or chosen among them."""
+    measures = list(measures)
+    homes = {each.home for each in measures} - {_ANY_ROW} or {_ANY_ROW}
+    return Measure(
+        unit or max((each.unit for each in measures), default=Unit.NOTHING),
+        homes.pop() if len(homes) == 1 else None,
+        any(each.is_total for each in measures),
+        any(each.is_aggregated for each in measures),
+        next((each.typed for each in measures if each.typed), ""),
+    )
+
+
+def is_ratio(divisor: Measure) -> bool:
+    """An amount divided by a rate is still a sum of rows. One divided by a total or by another amount is not."""
+    return divisor.is_total or divisor.unit in (Unit.COUNT, Unit.SQUARED, Unit.MONEY)
+
+
+def number_in(node: exp.Expr) -> Decimal | None:
+    """Returns the value of a number that is written out, with or without a sign, quotes or a cast."""
+    if isinstance(node, exp.Paren | exp.Cast | exp.Neg):
+        inner = number_in(node.this)
+        return -inner if inner and isinstance(node, exp.Neg) else inner
+    try:
+        number = Decimal(node.name) if isinstance(node, exp.Literal) else None
+    except InvalidOperation:
+        return None
+    return number if number is not None and number.is_finite() else None
+
+
+def is_division(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Div) or (isinstance(node, exp.Anonymous) and node.name.lower() == "decimal_division")
+
+
+class Units:
+    """The measure of each column of each of a plan's blocks."""
+
+    def __init__(self, plan: Plan, inputs: Sequence[Sequence[Measure]]) -> None:
+        self._inputs = inputs
+        self.of: dict[Block, list[Measure]] = {}
+        for block in plan.blocks:
+            self.of[block] = self._of_block(block)
+
+    def has_money(self, block: Block) -> bool:
+        return any(each.unit is Unit.MONEY for each in self.of[block])
+
+    def measure(self, node: exp.Expr, select: Select | None) -> Measure:
+        """Returns the measure of an expression over a block's sources."""
+
+        def of(*nodes: exp.Expr) -> list[Measure]:
+            return [self.measure(each, select) for each in nodes]
+
+        match node:
+            case exp.Column() if select:
+                source, column = select.position_of(node)
+                found = self.of[select.sources[source].block][column]
+                return replace(found, home=found.home and hash((source, found.home)))
+            case exp.Null():
+                return Measure(Unit.NOTHING, _ANY_ROW)
+            case exp.Query():
+                return Measure(Unit.UNTAGGED)
+            case exp.Predicate() | exp.Connector() | exp.Not() | exp.Boolean() | exp.Sign():
+                return Measure(Unit.SIGN, _ANY_ROW)
+            case _ if (number := number_in(node)) is not None:
+                size = abs(number)
+                unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
+                return Measure(unit, _ANY_ROW if size <= 1 else None)
+            case exp.Paren() | exp.Neg() | exp.Nullif() | exp.Abs() | exp.Round():
+                return self.measure(node.this, select)
+            case exp.Cast():
+                [inner] = of(node.this)
+                if node.to.this in exp.DataType.NUMERIC_TYPES and inner.unit is Unit.LABEL:
+                    return replace(inner, unit=Unit.UNTAGGED)
+                is_kept = node.to.this in KEEP_AMOUNTS or inner.unit < Unit.LABEL or inner.unit is Unit.LITERAL
+                return inner if is_kept else replace(inner, unit=Unit.LABEL)
+            case exp.Sub() if node.left == node.right:
+                return Measure(Unit.NOTHING, _ANY_ROW)
+            case exp.Add() | exp.Sub():
+                sides = of(node.left, node.right)
+                # Two signs can add up to more than one.
+                is_literal = all(each.unit is Unit.SIGN for each in sides)
+                return combined(sides, Unit.LITERAL) if is_literal else _mixed(sides, node)
+            case exp.Mul():
+                return _product(*of(node.left, node.right))
+            case _ if is_division(node):
+                return _quotient(*of(*list(node.iter_expressions())[:2]), node)  # type: ignore[call-arg, arg-type]
+            case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
+                return _mixed(of(*branches_of(node)), node)
+        return _of_function(of(*(each for each in node.iter_expressions() if each.find(exp.Column, exp.Query))))
+
+    def _of_block(self, block: Block) -> list[Measure]:
+        columns = range(len(block.columns))
+        match block:
+            case Scan():
+                return list(self._inputs[block.input])
+            case Constants():
+                listed = ([self.measure(each, None) for each in block.values(n)] for n in columns)
+                return [combined(each) if each else Measure(Unit.LITERAL) for each in listed]
+            case Select() if _is_never_true(block.where):
+                return [Measure(Unit.NOTHING, _ANY_ROW) for _ in columns]
+            case Select():
+                return [self.measure(output, block) for output in block.outputs]
+            case Group():
+                keys = (replace(each, home=None) for each in self.of[block.members])
+                return [_aggregated(function, each) for function, each in zip(block.aggregates, keys, strict=True)]
+            case Windowed():
+                return [_aggregated(*each) for each in zip(block.windows, self.of[block.members], strict=True)]
+            case Union():
+                return [_united([self.of[branch][n] for branch in block.branches], block.columns[n]) for n in columns]
+
+
+def _is_never_true(condition: exp.Expr | None) -> bool:
+    if condition is None or condition.find(exp.Query):
+        return False
+    parts = condition.flatten() if isinstance(condition, exp.And) else [condition]
+    return any(not each.find(exp.Column) and simplify(exp.paren(each)).unnest() == exp.false() for each in parts)
+
+
+def _mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
+    """A literal has no unit until it meets money. Then it is an amount from no row."""
+    result = combined(measures)
+    if result.unit is Unit.MONEY and not result.typed and any(each.unit is Unit.LITERAL for each in measures):
+        return replace(result, typed=piece if isinstance(piece, str) else shown(piece))
+    return result
+
+
+def _united(branches: list[Measure], name: str) -> Measure:
+    homes = tuple(each.home for each in branches)
+    return replace(_mixed(branches, f"{name} in a UNION"), home=None if None in homes else hash(homes))
+
+
+def _product(left: Measure, right: Measure) -> Measure:
+    low, high = sorted((left.unit, right.unit))
+    if low is Unit.NOTHING:
+        return combined([left, right], low)
+    if low >= Unit.SQUARED:
+        return combined([left, right], Unit.SQUARED)
+    return combined([left, right], Unit.RATE if (low, high) == (Unit.RATE, Unit.LITERAL) else high)
+
+
+def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
+    unit: Unit
+    if top.unit is Unit.NOTHING:
+        unit = top.unit
+    elif bottom.unit is Unit.MONEY:
+        unit = Unit.MONEY if top.unit is Unit.SQUARED else Unit.RATE
+    elif top.unit >= Unit.UNTAGGED:
+        unit = top.unit
+    elif bottom.unit in (Unit.SIGN, Unit.LITERAL) and not bottom.is_total:
+        unit = Unit.LITERAL if top.unit is Unit.SIGN else top.unit
+    else:
+        unit = Unit.LITERAL if top.unit is Unit.LITERAL and not is_ratio(bottom) else Unit.RATE
+    result = combined([top, bottom], unit)
+    is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed
+    result = replace(result, typed=shown(node)) if is_typed else result
+    return replace(result, is_total=False) if is_ratio(bottom) else result
+
+
+def _of_function(arguments: list[Measure]) -> Measure:
+    """A function has the unit of the data that it is given. One of literals alone is a literal."""
+    from_rows = [each.unit for each in arguments if each.unit not in (Unit.NOTHING, Unit.SIGN, Unit.LITERAL)]
+    return combined(arguments, max(from_rows)) if from_rows else replace(combined(arguments, Unit.LITERAL), home=None)
+
+
+def _aggregated(call: exp.Expr | None, argument: Measure) -> Measure:
+    if call is None:
+        return argument
+    function = function_of(call)
+    if isinstance(function, RANKINGS):
+        return Measure(Unit.LABEL)
+    if isinstance(function, (*POINTERS, exp.Min, exp.Max)):
+        return replace(argument, home=None)
+    if isinstance(function, COUNTS) or (isinstance(function, exp.Sum) and argument.unit is Unit.SIGN):
+        return Measure(Unit.COUNT, None, True, True)
+    unit = Unit.RATE if argument.unit is Unit.SIGN else argument.unit
+    return Measure(unit, None, isinstance(function, exp.Sum), True, argument.typed)

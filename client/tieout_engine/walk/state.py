@@ -1,0 +1,102 @@
+"""What is known so far of each cell, and the weights that are waiting at each table."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+from tieout_engine import money
+from tieout_engine.hops.opening import open_hops
+from tieout_engine.tables.cells import Cell, read_cell
+from tieout_engine.tables.contents import Content, open_content
+from tieout_engine.trace.answers import Reached
+from tieout_engine.trace.weights import SIDE, Demand, Total, Totals, Trait, Weights, summed
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.workspace import Workspace
+
+PROVEN = Verdict(Status.PROVEN)
+# The most that floating point may lose between a cell and its rows.
+MAX_DRIFT = Decimal("0.004")
+
+
+@dataclass
+class Line:
+    """One cell on its way back."""
+
+    number: int
+    cell: Cell
+    tables: Collection[str]
+    proof: CellProof = field(default_factory=lambda: CellProof(PROVEN))
+    # By table: the columns that can affect the cell.
+    used: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    # The tables beyond which its amount could not be followed.
+    stopped_at: set[str] = field(default_factory=set)
+    traits: set[Trait] = field(default_factory=set)
+    # A table, and a piece of its hop's SQL that is 0 whatever the rows hold.
+    zero: tuple[str, str] | None = None
+    # How much floating point may have lost on the way.
+    slack: Decimal = money.ZERO
+
+
+class Walk:
+    def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace) -> None:
+        self.tables, self.space = trace.tables, space
+        self._contents = {key: self._open(key) for key in self.tables}
+        self.hops, self.measures = open_hops(trace, self.content, space)
+        # By table and column: the weights waiting to be taken further back, and those times the snapshot's values.
+        self._waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
+        self.worth: dict[str, dict[int, Totals]] = defaultdict(lambda: defaultdict(dict))
+        # The tables at which any weights came to rest.
+        self.reached: dict[str, Reached] = {}
+        # By cell, or by side of a ratio: why it is not a sum of rows, and minus each side's value.
+        self.not_sums: dict[int, str] = {}
+        self.sides: Totals = {}
+        self.lines = [Line(n, cell, trace.behind(cell.table).tables.keys()) for n, cell in enumerate(cells)]
+        for line in self.lines:
+            self._start(line)
+
+    def content(self, key: str) -> Content:
+        if isinstance(content := self._contents[key], Unproven):
+            raise content
+        return content
+
+    def lines_through(self, key: str) -> list[Line]:
+        return [line for line in self.lines if key in line.tables]
+
+    def carried(self, key: str, line: Line) -> set[int]:
+        """Returns the table's columns that the line's amount comes through."""
+        cells = {line.number + side * SIDE for side in range(3)}
+        return {column for column, totals in self.worth[key].items() if not cells.isdisjoint(totals)}
+
+    def add(self, key: str, column: int, weights: Weights, worth: Totals) -> None:
+        self._waiting[key][column].append(weights)
+        self.worth[key][column] = summed([self.worth[key][column], worth])
+
+    def take(self, key: str) -> Demand:
+        return {column: Weights.added_up(several) for column, several in self._waiting.pop(key, {}).items()}
+
+    def _open(self, key: str) -> Content | Unproven:
+        try:
+            return open_content(self.tables[key], self.space)
+        except Unproven as unproven:
+            return unproven
+
+    def _start(self, line: Line) -> None:
+        proof, key = line.proof, line.cell.table
+        try:
+            row, column, selectors, proof.computed = read_cell(line.cell, self.content(key), self.space)
+            line.used[key].update([column, *selectors])
+            if proof.computed is None:
+                proof.is_blank = True
+                raise Unproven("The line's cell is blank, and a blank is not a zero.")
+        except Unproven as unproven:
+            proof.verdict = unproven.verdict
+        else:
+            weights = Weights(f"SELECT {line.number} AS cell, {row} AS _row, 1 AS weight")
+            self.add(key, column, weights, {line.number: Total(proof.computed, abs(proof.computed), 1)})
+
+
+def without(weights: Weights, cells: Collection[int]) -> Weights:
+    """Returns the weights of all but these cells and their sides."""
+    return weights.where(f"cell % {SIDE} NOT IN ({', '.join(map(str, cells))})") if cells else weights
