@@ -108,8 +108,8 @@ class Premises:
                 stated = [[each.tags[key] for each in account if key in each.tags] for account in accounts]
                 yield from self._compare(table, f"the tag {key}", held, stated)
         if table.is_stored and not is_parquet(self._store.path_of(table.snapshot)):
-            types = [[each.types for each in account if each.types] for account in accounts]
-            yield from self._compare(table, "the column types", dict(table.fields), types)
+            types = [[list(each.types.items()) for each in account if each.types] for account in accounts]
+            yield from self._compare(table, "the column types", [(name, kind) for name, kind in table.fields], types)
 
     def _compare(self, table: Table, topic: str, held: T, stated: list[list[T]]) -> Iterator[str]:
         """Where a run says nothing on a topic, the server fills it in from other events and from the pages."""

@@ -14,10 +14,11 @@ from tieout_client.packs.rows import first_difference
 from tieout_client.packs.workbench import Merged, cell_of, extract, workspace_for
 from tieout_engine import money
 from tieout_engine.bridges import Part, line_verdict
-from tieout_engine.proving import MAX_DRIFT, prove
+from tieout_engine.proving import prove
 from tieout_engine.text import counted
 from tieout_engine.verdicts import CellProof, Status, Unproven
 from tieout_engine.versions import ENGINE
+from tieout_engine.walk.state import MAX_DRIFT
 from tieout_engine.workspace import Workspace, on_failure
 
 MAX_NAMES_SHOWN = 5

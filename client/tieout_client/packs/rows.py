@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tieout_client.packs import ROW_COLUMNS
 from tieout_engine.backends.values import literal, parquet
-from tieout_engine.checks.output import _CLOSE
+from tieout_engine.checks.output import CLOSE
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH
 from tieout_engine.traces import Trace
 from tieout_engine.workspace import Workspace
@@ -17,7 +17,7 @@ def first_difference(listed: Path, answer: str, trace: Trace, space: Workspace) 
     """Returns the dataset and the number of a row on which the two disagree, if there is one."""
     found = space.store.derived_path(answer)
     space.open_afresh([listed, found])
-    is_close = f"abs(ours.amount - theirs.amount) <= {_CLOSE.format('ours.amount')}"
+    is_close = f"abs(ours.amount - theirs.amount) <= {CLOSE.format('ours.amount')}"
     same = [
         "ours.times = theirs.times",
         # Where the key has since been tagged as personal data, each row of the source goes by its number.

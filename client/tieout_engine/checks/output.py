@@ -9,7 +9,7 @@ from tieout_engine.workspace import Workspace
 
 MAX_DIFFERENCES_KEPT = 1000
 FLOAT_TOLERANCE = "within 1 part in 100 billion, and never by more than 0.001"
-_CLOSE = "least(0.001, greatest(1e-9, 1e-11 * abs({})))"
+CLOSE = "least(0.001, greatest(1e-9, 1e-11 * abs({})))"
 _NEAR = "greatest(0.0100001, 1e-9 * abs({}))"
 
 
@@ -54,7 +54,7 @@ class Comparison:
         """With `order`, a column of the result, equal rows are paired the same way whatever order they come in."""
         if not order and self._is_in_the_same_order():
             return Pairing(None)
-        return self._pair(self.floats, _CLOSE, order or "_row")
+        return self._pair(self.floats, CLOSE, order or "_row")
 
     def differing(self, pairing: Pairing, tolerances: Mapping[int, float] | None = None) -> dict[int, int]:
         """Returns in how many paired rows each column differs: at all, or by more than this part of its value."""
@@ -62,7 +62,7 @@ class Comparison:
         rows = f"{ours} a POSITIONAL JOIN {theirs} b"
         if pairing.table:
             rows = f"{pairing.table} p JOIN {ours} a ON a._row = p.result_row JOIN {theirs} b ON b._row = p._row"
-        same = {n: self._same([n], self.floats, _CLOSE) for n in self.columns}
+        same = {n: self._same([n], self.floats, CLOSE) for n in self.columns}
         if tolerances is not None:
             same = {n: self._same([n], [n], f"{part} * abs({{}})") for n, part in tolerances.items()}
         counts = self.space.row(
@@ -135,7 +135,7 @@ class Comparison:
     def _is_in_the_same_order(self) -> bool:
         """It usually is, for the large outputs that only filter, and this needs no hash table."""
         ours, theirs = self._sides(self.floats)
-        same = f"a._row = b._row AND {self._same(self.columns, self.floats, _CLOSE)}"
+        same = f"a._row = b._row AND {self._same(self.columns, self.floats, CLOSE)}"
         return not self.space.rows(
             f"SELECT 1 FROM {ours} a POSITIONAL JOIN {theirs} b WHERE ({same}) IS NOT TRUE LIMIT 1"
         )
