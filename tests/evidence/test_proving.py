@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from django.utils.html import escape
 
 import tieout_client
 from lineage_app.accounts.models import User
@@ -162,6 +163,19 @@ def test_floats_odd_keys_and_a_key_that_has_become_personal_are_proven_again(ban
     pack = pack_of(line)
     assert b"quoted" not in pack.members[ROWS]
     assert pack.verify("--prove").endswith(ALL_PROVEN)
+
+
+def test_a_hop_without_inputs_and_a_clock_in_another_column_are_proven_again(bank, pack_of):
+    kinds = bank.sql("kinds", "SELECT * FROM (VALUES ('credit'), ('debit')) AS listed (kind)")
+    sql = "SELECT sum(amount) AS value, now() AS loaded_at FROM entries JOIN kinds USING (kind)"
+    bank.sql("report", sql, bank.source(row_key=None), kinds)
+    pack = pack_of(bank.file("137.75"))
+    said = pack.verify("--replay", "--prove")
+    assert said.endswith(ALL_PROVEN)
+    assert "1 of 1 lines reach their filed value" in said
+    assumed = [line.removeprefix("Assumed: ") for line in said.splitlines() if line.startswith("Assumed: ")]
+    assert assumed
+    assert all(escape(each) in pack.workpaper for each in assumed)
 
 
 def test_a_tag_that_was_set_on_a_page_is_named_as_the_servers_word(bank, pack_of):
