@@ -92,6 +92,8 @@ class HopProof(Struct):
     notes: list[str] = []
     # What the proof takes for granted, each as a sentence.
     assumptions: list[str] = []
+    # Those of them that were made for this cell, and not for the hop as a whole.
+    cell_assumptions: list[str] = []
     constants: list[Constant] = []
     # By output column: why a line that depends on that column is not proven.
     doubts: dict[str, Verdict] = {}
@@ -99,8 +101,15 @@ class HopProof(Struct):
     doubts_of_rows: dict[str, Verdict] = {}
     # The columns in floating point that matched only within the tolerance, which is too loose for a rate.
     inexact: list[str] = []
+    # Where those doubts depend on the units of the hop's inputs, which earlier hops give: a digest of the units.
+    units_digest: str = ""
     # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.
     tested: Verdict | None = None
+
+    @property
+    def doubted_columns(self) -> dict[str, str]:
+        """Every column with a doubt of either kind, and the reason."""
+        return {name or "(row count)": each.reason for name, each in (self.doubts_of_rows | self.doubts).items()}
 
     @property
     def checks_in_words(self) -> list[tuple[str, bool]]:

@@ -104,6 +104,16 @@ def adopt_proofs(trace: Trace, proven: Mapping[str, HopProof], stamp_of: Stamps,
     review_runs(runs)
 
 
+def already_tested(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
+    """Returns, by table, what a replay that held found on the same evidence, unless another is due or asked for."""
+    replays = {
+        key: _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
+        for key, table in trace.tables.items()
+        if table.hop and table.hop.sql
+    }
+    return {key: replay.proof for key, replay in replays.items() if replay.pk and replay.status == Status.PROVEN}
+
+
 def has_mismatched(run_id: int, digest: str) -> bool:
     """Whether this very evidence has ever failed to give its output. Passing another time does not undo that."""
     failed = Replay.objects.filter(run=run_id, evidence_digest=digest, status=Status.BROKEN)

@@ -91,7 +91,7 @@ def _run_twice(logic: Logic, run: Run | None) -> list[str]:
             raise Unproven("Run twice on the same inputs, it gives other rows.", fault=Fault.NONDETERMINISM)
         if verdict.status != Status.PROVEN:
             raise Unproven(verdict.reason, fault=verdict.fault if verdict.fault != Fault.LOGIC else None)
-        doubts += [f"{quoted(column)}: {doubt.reason}" for column, doubt in proof.doubts.items()]
+        doubts += [f"{quoted(column)}: {reason}" for column, reason in proof.doubted_columns.items()]
     return doubts
 
 

@@ -70,9 +70,9 @@ class HopStep(Step):
 
     @property
     def doubts(self) -> dict[str, str]:
-        """By column, apart from the one that is the hop's own reason."""
-        tested = self.proof.tested or self.verdict
-        return {column: each.reason for column, each in self.proof.doubts.items() if each.reason != tested.reason}
+        """Returns the reason by column, apart from the doubt that the hop's own reason gives."""
+        own = (self.proof.tested or self.verdict).reason
+        return {column: reason for column, reason in self.proof.doubted_columns.items() if not own.endswith(reason)}
 
     @property
     def constants(self) -> list[tuple[Constant, Declared | None]]:

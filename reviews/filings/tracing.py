@@ -20,7 +20,7 @@ from lineage_app.reconciliations import attaching
 from lineage_app.replays import queries as replays
 from lineage_app.replays.evidence import Stamps
 from lineage_app.replays.filings import FilingRuns, filing_replay_requested, finds_filings
-from lineage_app.replays.reviewing import adopt_proofs
+from lineage_app.replays.reviewing import adopt_proofs, already_tested
 from lineage_app.rows.engine import workspace
 from lineage_app.scope.actions import take_in_runs
 from lineage_app.scope.models import ScopedRun
@@ -148,7 +148,7 @@ def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: S
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     with worked_out_from([filing.pk]), workspace() as space:
-        results = prove(trace, cells, space, partial(_report_progress, filing))
+        results = prove(trace, cells, space, partial(_report_progress, filing), tested=already_tested(trace, stamp_of))
     replaying.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):
         proofs.finish(line.proof, result, timezone.now())

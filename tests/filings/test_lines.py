@@ -16,9 +16,9 @@ def test_a_line_ties_to_its_source_rows(bank):
     assert line.runs == ["staged-1", "report-2"]
 
 
-def test_every_hop_passes_all_four_checks(bank):
+def test_every_hop_passes_all_five_checks(bank):
     checks = [hop["checks"] for hop in bank.simple_line()["hops"]]
-    assert checks == [{"output": True, "ties": True, "members": True, "sum": True}] * 2
+    assert checks == [{"output": True, "ties": True, "members": True, "sum": True, "nudge": True}] * 2
 
 
 def test_a_source_says_who_declared_it(bank):
@@ -115,7 +115,8 @@ def test_a_snapshot_that_arrives_late_completes_the_line(bank):
     bank.send(*bank.events(staged, entries, sql="SELECT * FROM entries"))
     bank.sql("report", NET.format("staged"), staged)
     line = bank.file("77.25")
-    assert (line["status"], line["reason"]) == ("recorded", "The snapshot of “staged” has not been uploaded.")
+    assert line["status"] == "recorded"
+    assert line["reason"] == "In “make_report”, the snapshot of “staged” has not been uploaded."
     bank.upload(staged)
     settle()
     assert (line["status"], line.rows) == ("proven", NET_ROWS)

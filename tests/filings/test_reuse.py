@@ -1,5 +1,7 @@
 """What changes no rows replays nothing."""
 
+import pytest
+
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof, TracedFile
 from tests.support.bank import NET, NET_ROWS, settle
@@ -49,3 +51,22 @@ def test_a_hop_is_tested_once_for_the_same_evidence_unless_a_replay_is_asked_for
     people.auditor.api("POST", f"/filings/{line.filing}/replays")
     settle()
     assert (line["status"], sorted(replayed)) == ("proven", ["make_report", "make_staged"])
+
+
+@pytest.mark.parametrize("amount", ["amount", "amount * rate", "round(amount / rate, 2)"])
+def test_a_tie_that_an_earlier_replay_found_still_costs_the_line_its_proof(bank, amount):
+    columns = "id INT, day INT, amount DECIMAL(18,2), rate DECIMAL(9,4)"
+    source = bank.source(columns=columns, rows=[(1, 7, "50.00", 1), (2, 7, "50.00", 1)])
+    first = f"SELECT 'a' AS code, 1 AS n, {amount} AS value FROM entries QUALIFY row_number() OVER (ORDER BY day) = 1"
+    bank.sql("report", first, source)
+    bank.define()
+    settle()
+    assert "tie" in bank.file("50.00")["reason"]
+
+
+def test_what_was_assumed_for_one_line_is_not_kept_with_the_hops_replay(bank):
+    source = bank.source(columns="id INT, amount DECIMAL(18,2)", rows=[(1, "25.00"), (2, "25.00"), (3, "5.00")])
+    bank.sql("report", "SELECT max(amount) AS largest, sum(amount) AS value FROM entries", source)
+    assert bank.file("25.00", column="largest")["assumptions"]
+    line = bank.file("55.00")
+    assert (line["status"], line["assumptions"]) == ("proven", [])

@@ -172,6 +172,6 @@ def _reason(output: Table, source: Table, kind: str, was: str, wanted: str, decl
     why = ", as its version declares" if _declared(output, source, kind) else ""
     reason = (
         f"{reader} read {quoted(source.name)} from a run of {writer} that {was}. "
-        f"It needs one for {quoted(wanted)}{why}. Run {writer} for that {kind}, and then {reader} again."
+        f"It needs one for {quoted(wanted)}{why}. Correct the runs, and create the filing again."
     )
     return f"{reason} If the read is meant, declare that this input is for {declarable}." if declarable else reason

@@ -73,10 +73,12 @@ class SqlHop:
                 raise self._mismatch(comparison, pairing, doubts, space)
             self._note_differences(replayed, comparison, pairing, doubts, space)
             self._in_order = None if pairing.table else replayed
+            self.found.units_digest = self.units.digest if doubts.suspected or comparison.floats else ""
 
     def resume(self, found: HopProof, space: Workspace) -> None:
         """Takes up what `test` once found on the same evidence."""
-        if not self.inputs:  # which setting it ran under is not kept
+        # Which setting a hop without inputs ran under is not kept. Under other units, a tie could choose other rows.
+        if not self.inputs or found.units_digest not in ("", self.units.digest):
             self.test(space)
             return
         self.found = found

@@ -8,6 +8,7 @@ from enum import IntEnum, auto
 from sqlglot import exp
 from sqlglot.optimizer.simplify import simplify
 
+from tieout_engine.digests import digest_of
 from tieout_engine.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Union, Windowed
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, branches_of, function_of, shown
 
@@ -91,6 +92,13 @@ class Units:
         self.of: dict[Block, list[Measure]] = {}
         for block in plan.blocks:
             self.of[block] = self._of_block(block)
+
+    @property
+    def digest(self) -> str:
+        """Names the measures of the inputs. Homes are numbered, since their own values differ between processes."""
+        measures = [each for columns in self._inputs for each in columns]
+        homes = list(dict.fromkeys(each.home for each in measures))
+        return digest_of([replace(m, home=None if m.home is None else homes.index(m.home)) for m in measures])
 
     def has_money(self, block: Block) -> bool:
         return any(each.unit is Unit.MONEY for each in self.of[block])

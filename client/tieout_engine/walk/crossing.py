@@ -149,6 +149,7 @@ class _Crossing:
         cell, passage = line.number, self.passage
         proof = structs.replace(found, checks=dict(found.checks), carries_amount=bool(self.carried[cell]), constants=[])
         proof.assumptions = list(dict.fromkeys(found.assumptions + passage.assumptions[cell]))
+        proof.cell_assumptions = [each for each in proof.assumptions if each not in found.assumptions]
         failed = {check for check, cells in passage.failed.items() if cell in cells}
         if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
             proof.verdict = structs.replace(verdict, reason=_naming(self.job, verdict.reason))
