@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import pairwise
+from operator import add
 from typing import Any, NamedTuple
 
 OPENING = date(2026, 3, 31)
@@ -42,6 +43,8 @@ PRODUCTS = [
     Product("SUR", "Surplus", "ledger", "RCON3839", "credit", 1, ("300000.00", "300000.00")),
     Product("RET", "Retained earnings", "ledger", "RCON3632", "credit", 1, ("168018.97", "217301.25")),
 ]
+# Two customers hold more than the deposit insurance limit.
+LARGE_DEPOSITS = {"MMA-0001": Decimal(330_000), "SAV-0001": Decimal(410_000)}
 # Loans that a retired servicing system still accounts for. They come back from its exports.
 LEGACY_BALANCE = Decimal("512040.10")
 
@@ -83,7 +86,9 @@ class _Bookkeeper:
     def keep_books(self) -> list[Row]:
         closing = list(map(Decimal, self.product.balances))
         opening = closing[0] if closing[0] == closing[1] else closing[0] * Decimal("0.96")
-        for account, amount in zip(self.accounts, _shares(opening, len(self.accounts), self.chance), strict=True):
+        large = [LARGE_DEPOSITS.get(account, Decimal(0)) for account in self.accounts]
+        shares = _shares(opening - sum(large), len(self.accounts), self.chance)
+        for account, amount in zip(self.accounts, map(add, large, shares), strict=True):
             self._post(account, amount, OPENING, "Balance brought forward")
         if opening != closing[1]:
             for (start, end), balance in zip(pairwise((OPENING, *QUARTERS)), closing, strict=True):

@@ -23,6 +23,14 @@ _CHANGES = {
         "fallback_plan": "Run 4f1c9a2 again. Nothing downstream changes shape.",
     },
 }
+# By kind: what the engineer adds to the declaration that a finding offers.
+_DECLARATIONS = {
+    "constant": {
+        "value": "Deposit insurance limit",
+        "reason": "The first $250,000 of each depositor's balance is insured, so only the rest is reported.",
+    },
+    "period": {"reason": "The change over the quarter starts from the equity at the prior quarter-end."},
+}
 
 
 def approve_baseline(staff: Staff) -> None:
@@ -33,6 +41,18 @@ def approve_baseline(staff: Staff) -> None:
         engineer.send("POST", "/baselines", {"reason": "The pipeline as it ran when the bank adopted Tieout."})
     for baseline in engineer.listed("/proposals?kind=baseline&state=open"):
         staff["risk_officer"].approve(baseline["id"], "Each job agrees with the instructions for Schedule RC.")
+
+
+def approve_declarations(staff: Staff) -> None:
+    """Each holds for a version, so one approval serves both quarters."""
+    engineer = staff["engineer"]
+    made = [each["content"]["kind"] for each in engineer.listed("/proposals?kind=declaration")]
+    offers = (finding["declaration"] for finding in engineer.listed("/findings?state=open"))
+    for kind, offer in {offer["kind"]: offer for offer in offers if offer and offer["kind"] not in made}.items():
+        engineer.send("POST", "/declarations", offer | _DECLARATIONS[kind])
+    for declaration in engineer.listed("/proposals?kind=declaration&state=open"):
+        staff["risk_officer"].approve(declaration["id"], "It agrees with the instructions for this line.")
+    engineer.settle()
 
 
 def propose_changes(staff: Staff) -> None:

@@ -36,8 +36,11 @@ def load(server: Server, password: str, say: Callable[[str], None]) -> None:
                 _file(quarter, preparer)
             controls.approve_baseline(staff)
     _tie_deposits(preparer)
-    controls.propose_changes(staff)
     _wait_for_proofs(preparer, say)
+    controls.approve_declarations(staff)
+    say("Measuring changes in dollars")
+    controls.propose_changes(staff)
+    preparer.settle()
     say("Signing the first quarter, and filling the risk officer's queue")
     controls.sign_first_quarter(staff)
     controls.propose_exceptions(staff)
@@ -82,5 +85,5 @@ def _wait_for_proofs(api: Person, say: Callable[[str], None]) -> None:
         percent = 20 * int(5 * sum(progress) / len(progress))
         if percent > shown:
             shown = percent
-            say(f"Replaying every hop: {percent}%" if percent < 100 else "Measuring changes in dollars")
+            say(f"Replaying every hop: {percent}%")
         api.pause()

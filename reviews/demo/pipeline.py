@@ -14,7 +14,7 @@ from typing import Any
 import duckdb
 
 from reviews.demo import report, services
-from reviews.demo.books import QUARTERS, Books, Row, exported_loans, mapped_products
+from reviews.demo.books import OPENING, QUARTERS, Books, Row, exported_loans, mapped_products
 from reviews.demo.warehouse import CHANGED, DISUSED, FIRST_VERSION, MODELS, Model
 from tieout_engine.backends.values import literal
 from tieout_engine.digests import file_sha256
@@ -74,6 +74,7 @@ class Quarter:
     def __init__(self, books: Books, period: date, folder: Path) -> None:
         self.period, self.folder = period, folder / str(period)
         self.folder.mkdir()
+        self.prior_period = max(end for end in (OPENING, *QUARTERS) if end < period)
         self.clock = datetime.combine(period + timedelta(days=3), time(2), UTC)
         self.extracts: dict[str, Extract] = {}
         self.events: list[dict[str, Any]] = []
@@ -149,13 +150,15 @@ class Quarter:
 
     def _run_model(self, model: Model) -> None:
         sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
-        parameters = {"reporting_date": str(self.period)} if "$reporting_date" in sql else {}
+        period = self.prior_period if model.is_for_prior_quarter else self.period
+        parameters = {"reporting_date": str(period)} if "$reporting_date" in sql else {}
         self.database.execute(f"CREATE OR REPLACE TABLE result AS {sql}", parameters)
         self.database.execute(f"COPY (FROM result ORDER BY ALL) TO {literal(path)}")
         columns = {name: kind for name, kind, *_ in self.database.execute("DESCRIBE result").fetchall()}
         output = self._register(Extract(model.namespace, model.output, path, columns))
         inputs = [self.extracts[name] for name in model.inputs]
-        self._announce(model.job, inputs, output.mention(), {"sql": {"query": sql, "dialect": "duckdb"}}, model.version)
+        logic = {"sql": {"query": sql, "dialect": "duckdb"}}
+        self._announce(model.job, inputs, output.mention(), logic, model.version, period)
 
     def _write(
         self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"
@@ -181,8 +184,9 @@ class Quarter:
         output: dict[str, Any],
         logic: dict[str, Any],
         version: str = FIRST_VERSION,
+        period: date | None = None,
     ) -> None:
-        parameters = {"reporting_date": str(self.period), "entity": report.ENTITY}
+        parameters = {"reporting_date": str(period or self.period), "entity": report.ENTITY, "session_time_zone": "UTC"}
         run = {
             "runId": self._run_id(job),
             "facets": _facets(

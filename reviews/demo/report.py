@@ -38,6 +38,9 @@ LINES = [
     ("27.a", "RCON3210", "Total bank equity capital", "rc_funding"),
     ("28", "RCONG105", "Total equity capital", "rc_funding"),
     ("29", "RCON3300", "Total liabilities and equity capital", "rc_funding"),
+    # Not on Schedule RC itself. They show a declared constant, and a declared read of the prior quarter.
+    ("M.a", "RCON5597", "Estimated uninsured deposits", "rc_uninsured"),
+    ("M.b", "DEMO0001", "Change in equity capital over the quarter", "rc_equity_change"),
 ]
 RULES = [
     {"total": "RCONB529", "plus": ["RCONB528"], "minus": ["RCON3123"]},

@@ -12,6 +12,7 @@ class Model(NamedTuple):
     inputs: tuple[str, ...]
     sql: str
     version: str = FIRST_VERSION
+    is_for_prior_quarter: bool = False
 
 
 MODELS = [
@@ -163,6 +164,42 @@ MODELS = [
         UNION ALL SELECT 'RCON3210', equity FROM totals
         UNION ALL SELECT 'RCONG105', equity FROM totals
         UNION ALL SELECT 'RCON3300', liabilities + equity FROM totals
+        """,
+    ),
+    Model(
+        "report_uninsured",
+        "regulatory",
+        "rc_uninsured",
+        ("marts.deposit_balances",),
+        """
+        SELECT 'RCON5597' AS code, SUM(balance - 250000) AS value
+        FROM marts.deposit_balances
+        WHERE balance > 250000
+        """,
+    ),
+    Model(
+        "close_equity",
+        "warehouse",
+        "marts.closing_equity",
+        ("postings", "accounts"),
+        """
+        SELECT SUM(CASE p.side WHEN 'credit' THEN p.amount ELSE -p.amount END) AS equity
+        FROM postings p
+        JOIN accounts a ON a.account_id = p.account_id
+        WHERE p.status = 'posted' AND a.product_code IN ('STK', 'SUR', 'RET')
+          AND CAST(p.posted_at AS DATE) <= CAST($reporting_date AS DATE)
+        """,
+        is_for_prior_quarter=True,
+    ),
+    Model(
+        "report_equity_change",
+        "regulatory",
+        "rc_equity_change",
+        ("rc_funding", "marts.closing_equity"),
+        """
+        SELECT 'DEMO0001' AS code, funding.value - prior.equity AS value
+        FROM rc_funding funding, marts.closing_equity prior
+        WHERE funding.code = 'RCON3210'
         """,
     ),
 ]
