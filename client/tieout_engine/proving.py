@@ -27,7 +27,9 @@ def prove(
     `check_hop` found on the same evidence, for the hops that held. Those are not replayed again.
     """
     walk = Walk(trace, cells, space)
-    for done, (key, table) in enumerate(reversed(trace.tables.items()), start=1):
+    # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
+    in_order = sorted(list(trace.tables.items())[::-1], key=lambda each: each[1].hop is None)
+    for done, (key, table) in enumerate(in_order, start=1):
         if table.hop:
             cross_hop(walk, key, (tested or {}).get(key))
         else:

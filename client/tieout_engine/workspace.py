@@ -1,7 +1,9 @@
 """Where a proof's queries run, and what a failed one means."""
 
 import logging
+import math
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
@@ -17,6 +19,7 @@ from tieout_engine.store import Store
 from tieout_engine.text import shortened, storable
 from tieout_engine.verdicts import Fault, Unproven
 
+FRESH_SECONDS = 1
 # DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
 _WITHOUT_VALUES = re.compile(r"(Binder|Catalog|Parser|Permission|IO) Error: .*")
 _FOLDERS = re.compile(r"""(?<=["'])/[^"']*/""")
@@ -30,12 +33,45 @@ class Workspace:
 
     def __init__(self, backend: Backend, store: Store, folder: Path) -> None:
         self.backend, self.store, self.folder = backend, store, folder
-        self.open, self.shared = backend.open, folder / "shared"
+        self.shared = folder / "shared"
         self.shared.mkdir()
+        # The files that `open_to_read` is likely to be asked for.
+        self.expected: set[Path] = set()
         self._numbers = count()
+        self._opened_at = -math.inf
+        # The files that the session can read, while nothing but Tieout's own SQL has run in it.
+        self._readable: set[Path] | None = None
+
+    def open(
+        self,
+        database: Path | None = None,
+        *,
+        files: Iterable[Path] = (),
+        folders: Iterable[Path] = (),
+        time_zone: str = "UTC",
+    ) -> None:
+        self._readable, self._opened_at = None, -math.inf
+        self.backend.open(database, files=files, folders=folders, time_zone=time_zone)
+        self._opened_at = time.monotonic()
+
+    @property
+    def is_fresh(self) -> bool:
+        """Whether the session has nearly all of its time left, and has had little in which to fill its memory."""
+        return time.monotonic() - self._opened_at < FRESH_SECONDS
+
+    def open_to_read(self, files: Iterable[Path]) -> None:
+        """Opens a session for Tieout's own queries, unless the one in hand will do. Opening takes longer than most."""
+        wanted = set(files)
+        if not (self.is_fresh and self._readable is not None and wanted <= self._readable):
+            self.open_afresh(wanted | self.expected)
+            self._readable = wanted | self.expected
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
-        return self.backend.rows(sql, parameters)
+        try:
+            return self.backend.rows(sql, parameters)
+        except QueryFailed:
+            self._opened_at = -math.inf  # it may have ended the session
+            raise
 
     def row(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         [row] = self.rows(sql, parameters)

@@ -66,7 +66,7 @@ def crossed(tmp_path):
         once = [amount for amount, count in Counter(row["amount"] for row in written).items() if count == 1]
         cells = [Cell("result", "amount", {"amount": str(each)}) for each in once if each is not None]
         with workspace() as space:
-            return {each.proof.computed: each for each in map(proofs._outcome, prove(trace, cells, space))}
+            return {each.proof.computed: each for each in map(proofs.outcome, prove(trace, cells, space))}
 
     return cross
 

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.chains import Chain
 from tests.support.tables import from_rows
 
 MONEY = {"row_key": "id", "amount": "amount"}
@@ -39,3 +40,18 @@ def ledger(tmp_path_factory):
         ),
         from_rows(folder, "owners", "account TEXT, share DECIMAL(3,2)", [("a", "0.25"), ("a", "0.70"), ("b", "1.00")]),
     ]
+
+
+@pytest.fixture
+def chain(tmp_path):
+    return Chain(tmp_path)
+
+
+@pytest.fixture
+def entries(ledger):
+    return ledger[0]
+
+
+@pytest.fixture
+def accounts(ledger):
+    return ledger[2]

@@ -20,15 +20,15 @@ def prove_sql(folder, sql, inputs, cells=({},), *, column="value", output=None, 
     """One hop, from `inputs` to what the SQL gives. Each cell is a row selector."""
     trace = one_hop(folder, sql, inputs, output=output, dialect=dialect, parameters=parameters)
     with workspace() as space:
-        return [_outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells], space)]
+        return [outcome(proof) for proof in prove(trace, [Cell("result", column, where) for where in cells], space)]
 
 
 def one_hop(folder, sql, inputs, *, output=None, dialect="duckdb", parameters=None):
     output = output or tables.from_query(folder, "result", sql, inputs, parameters=parameters)
     reads = [Read(table.name) for table in inputs]
     hop = Hop(1, "run", 1, "jobs", "job", "v1", "f", parameters or {}, sql, dialect, None, None, 1, reads)
-    trace = Trace({table.name: _stored(table, ending=Ending.SYSTEM_OF_RECORD) for table in inputs})
-    trace.tables["result"] = _stored(output, hop=hop)
+    trace = Trace({table.name: stored(table, ending=Ending.SYSTEM_OF_RECORD) for table in inputs})
+    trace.tables["result"] = stored(output, hop=hop)
     return trace
 
 
@@ -71,14 +71,14 @@ def _selects(where, row):
     return all((None if row[name] is None else str(row[name])) == value for name, value in where.items())
 
 
-def _stored(table, **how):
+def stored(table, **how):
     store.save(table.snapshot, [table.path.read_bytes()])
     tags = [HeldTag(key, field, "true", "engineer") for key, field in table.tags.items()]
     fields = [Field(*each) for each in table.fields.items()]
     return Table(1, table.name, "warehouse", table.name, table.snapshot, True, fields, tags, **how)
 
 
-def _outcome(proof):
+def outcome(proof):
     status = weakest(verdict.status for verdict in proof.verdicts)
     verdict = next(verdict for verdict in proof.verdicts if verdict.status == status)
     rows = proof.answer and rows_in(proof.answer)

@@ -64,7 +64,7 @@ class Script:
                 backend.rows(f"ATTACH IF NOT EXISTS ':memory:' AS {values.name(name[0])}")
             if name:
                 backend.rows(f"CREATE SCHEMA IF NOT EXISTS {_quoted(name)}")
-        if UNTESTED in self.sql:
+        if UNTESTED in self.sql.lower():
             backend.rows(f"CREATE OR REPLACE TEMP MACRO {UNTESTED}(reason, is_changeable) AS NULL")
         for table, index in read.items():
             backend.rows(f"CREATE OR REPLACE {'TABLE' if table in changed else 'VIEW'} {table} AS FROM {inputs[index]}")

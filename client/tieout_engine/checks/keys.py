@@ -13,7 +13,7 @@ def repeated_keys(table: Table, content: Content, space: Workspace) -> int:
         return 0
     key = ", ".join(f"c{n}" for n in columns)
     rows = f"{content.relation} WHERE {' OR '.join(f'c{n} IS NOT NULL' for n in columns)}"
-    space.open_afresh([content.path])
+    space.open_to_read([content.path])
     # Hashes take far less memory than keys do, and nearly always settle it.
     if not space.rows(f"SELECT 1 FROM {rows} GROUP BY hash({key}) HAVING count(*) > 1 LIMIT 1"):
         return 0

@@ -107,10 +107,9 @@ class SqlHop:
         return follow_back(forward, on_result, self.units)
 
     def nudge(self, demand: Demand, passage: Passage, claims: Sequence[Claim], space: Workspace) -> Outcome:
-        """Comes after `follow_back`, and ends its session."""
+        """Comes after `follow_back`."""
         subject = Subject(
             self.replay.script,
-            self.replay.setting,
             self.inputs,
             self.output,
             {n: self.filled_by[n] for n in self._used},
@@ -118,7 +117,9 @@ class SqlHop:
             {(index, n): weights.query for index, each in passage.inputs.items() for n, weights in each.items()},
             self._seed,
         )
-        self._evaluation = self._in_order = None
+        if not space.is_fresh:  # the rerun needs the memory
+            self.replay.open(space, space.new_database(), [self.output.path], [space.shared])
+            self._evaluation = self._in_order = None
         return nudge(subject, claims, space)
 
     def _replayed(self, space: Workspace) -> str:

@@ -36,7 +36,7 @@ def read_cell(cell: Cell, content: Content, space: Workspace) -> Found:
     wanted = zip(selectors, cell.where.values(), strict=True)
     selected = values.selecting([(f"c{number}", content.types[number], value) for number, value in wanted])
     with on_failure("The line's cell could not be read."):
-        space.open(files=[content.path])
+        space.open_to_read([content.path])
         rows = space.rows(f"SELECT _row, CAST(c{column} AS VARCHAR) FROM {content.relation} WHERE {selected} LIMIT 2")
     if len(rows) != 1:
         found = "more than one row" if rows else "no row"

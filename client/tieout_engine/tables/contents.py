@@ -84,7 +84,7 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
 
 
 def _columns(path: Path, space: Workspace) -> list[tuple[str, str]]:
-    space.open(files=[path])
+    space.open_to_read([path])
     return space.columns(f"SELECT * FROM {parquet(path)}")
 
 

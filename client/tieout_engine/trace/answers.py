@@ -31,7 +31,7 @@ def write_answer(
 ) -> tuple[str, list[list[str]]]:
     """The file's digest, and each source's key, count and total as read back from it."""
     ordered = sorted(sources, key=lambda source: (source.table.namespace, source.table.name))
-    space.open_afresh([source.content.path for source in ordered])
+    space.open_to_read([source.content.path for source in ordered])
     listed = [_listed(cell, source) for source in ordered]
     scale = max((each.scale for each in listed), default=0)
     parts = [

@@ -46,7 +46,7 @@ def _note_units(walk: Walk, key: str, line: Line, demand: Demand) -> None:
             name = quoted(f"{walk.tables[key].name.rpartition('.')[2]}.{walk.content(key).names[column]}")
             line.proof.sources[key].assumptions.append(f"{name} is not tagged `amount`, and is taken to be one.")
         if line.zero and not has_value:
-            walk.space.open(folders=[walk.space.shared])
+            walk.space.open_to_read([])
             has_value = line.number in demand[column].where("weight <> 0").cells(walk.space)
         if has_value:
             line.traits.add(Trait.COULD_BE_NONZERO)

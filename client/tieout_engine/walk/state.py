@@ -8,10 +8,10 @@ from decimal import Decimal
 from tieout_engine import money
 from tieout_engine.hops.opening import open_hops
 from tieout_engine.tables.cells import Cell, read_cell
-from tieout_engine.tables.contents import Content, open_content
+from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.trace.answers import Reached
 from tieout_engine.trace.weights import SIDE, Demand, Total, Totals, Trait, Weights, summed
-from tieout_engine.traces import Trace
+from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
 
@@ -42,6 +42,7 @@ class Line:
 class Walk:
     def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace) -> None:
         self.tables, self.space = trace.tables, space
+        space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
         self._contents = {key: self._open(key) for key in self.tables}
         self.hops, self.measures = open_hops(trace, self.content, space)
         # By table and column: the weights waiting to be taken further back, and those times the snapshot's values.
@@ -95,6 +96,10 @@ class Walk:
         else:
             weights = Weights(f"SELECT {line.number} AS cell, {row} AS _row, 1 AS weight")
             self.add(key, column, weights, {line.number: Total(proof.computed, abs(proof.computed), 1)})
+
+
+def _is_a_snapshot(table: Table) -> bool:
+    return table.is_stored and not table.snapshot.startswith(DERIVED)
 
 
 def without(weights: Weights, cells: Collection[int]) -> Weights:

@@ -29,11 +29,7 @@ class Outcome:
 
 
 def nudge(subject: Subject, claims: Sequence[Claim], space: Workspace) -> Outcome:
-    """Tests the claims in a new session. Sums that share their amounts share one rerun."""
-    space.open(
-        space.new_database(), files=[each.path for each in (*subject.inputs, subject.output)], folders=[space.shared]
-    )
-    subject.setting.apply(space.backend)
+    """Tests the claims, in a session that can read the snapshots. Sums that share their amounts share one rerun."""
     batches: dict[object, list[Claim]] = defaultdict(list)
     for claim in claims:
         batches[claim.amounts if claim.is_sum else claim].append(claim)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from tieout_engine.backends.recorded import Script, Setting
+from tieout_engine.backends.recorded import Script
 from tieout_engine.tables.contents import Content
 
 # An input, and a column of it.
@@ -14,7 +14,6 @@ InputColumn = tuple[int, int]
 @dataclass(frozen=True)
 class Subject:
     script: Script
-    setting: Setting
     inputs: Sequence[Content]
     output: Content
     # The output's columns that the cells depend on, each with the column of the SQL's result that fills it.

@@ -1,0 +1,125 @@
+"""An amount that comes from no row is found, and no factor is guessed to be the money."""
+
+from decimal import Decimal
+
+import pytest
+
+from tieout_engine.traces import Declared
+
+TYPED = {
+    "times a count": "SELECT sum(amount) + 5000 * count(*) FILTER (id = 1) AS value FROM entries",
+    "a fee for each item": "SELECT 0.25 * count(*) AS value FROM entries",
+    "times a flag": "SELECT sum(amount + 5000 * (id = 1)::INT) AS value FROM entries",
+    "times a sign": "SELECT sum(5000 * sign(amount)) AS value FROM entries",
+    "times a length": "SELECT sum(5000 * length(kind)) AS value FROM entries",
+    "times a rate": "SELECT sum(5000 * rate) AS value FROM accounts",
+    "over a rate": "SELECT sum(5000 / rate) AS value FROM accounts",
+    "a rate over a fraction": "SELECT sum(rate / 0.0002) AS value FROM accounts",
+    "a rate times VALUES": "SELECT sum(rate * m.n) AS value FROM accounts JOIN (VALUES ('a', 5000)) m(account, n) USING (account)",
+    "times a ratio of one": "SELECT 5000000 * sum(amount) / sum(amount) AS value FROM entries",
+    "a ratio added to money": "SELECT sum(amount) + 50 * (sum(amount) / sum(amount)) AS value FROM entries",
+    "a count added to money": "SELECT sum(amount) + count(*) AS value FROM entries",
+    "as a power": "SELECT sum(amount + power(5000, sign(amount))) AS value FROM entries WHERE id = 1",
+    "as text": "SELECT sum(amount + ('50' || '00')::INT) AS value FROM entries",
+    "in a rate": "SELECT sum(amount * (SELECT (sum(amount) + 5000) / sum(amount) FROM entries)) AS value FROM entries",
+    "as a remainder": "SELECT 5000 % sum(amount * 100) AS value FROM entries",
+    "a cap": "SELECT sum(least(amount, 50)) AS value FROM entries",
+    "a series": "SELECT sum(n) AS value FROM (SELECT amount AS n FROM entries UNION ALL FROM range(100))",
+    "zero": "SELECT 0 AS value FROM entries LIMIT 1",
+    "times zero": "SELECT sum(amount * 0) AS value FROM entries",
+    "less itself": "SELECT sum(amount) - sum(amount) AS value FROM entries",
+    "over no rows ever": "SELECT coalesce(sum(amount), 0) AS value FROM entries WHERE 1 = 0",
+}  # fmt: skip
+HONEST = {
+    "a weight": ("sum(amount * 0.2) FROM entries WHERE id < 3", {"1": 20, "2": Decimal("6.05")}),
+    "in cents": ("sum(100 * amount) FROM entries WHERE id = 1", {"1": 10000}),
+    "times a count": ("sum(amount * n) FROM entries, (SELECT count(*) AS n FROM entries) WHERE id = 1", {"1": 900}),
+    "a zero for no amount": ("sum(CASE WHEN id = 1 THEN coalesce(amount, 0) ELSE 0 END) FROM entries", {"1": 100}),
+    "nothing this time": ("coalesce(sum(amount) FILTER (kind = 'fee'), 0) FROM entries", {}),
+    "no row this time": ("sum(CASE WHEN kind = 'fee' THEN amount ELSE 0 END) FROM entries", {}),
+    "a count by flags": ("sum(f) FROM (SELECT CASE WHEN kind = 'debit' THEN 1 ELSE 0 END AS f FROM entries)", {"2": 1, "5": 1}),
+    "a percentage of rows": ("100.0 * count(*) FILTER (id = 1) / count(*) FROM entries WHERE id < 3", {"1": None, "2": None}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("sql", TYPED.values(), ids=TYPED)
+def test_a_typed_amount_is_found_and_is_proven_once_declared(chain, entries, accounts, sql):
+    found = chain.line(sql, entries, accounts)
+    assert (found.status, "come from no row" in found.why) == ("recorded", True), found.why
+    declared = [Declared("constant", each.sql, "Limit", "By law.", 1, "officer") for each in found.hop.constants]
+    chain.trace.tables["result"].hop.declared = declared
+    assert chain.prove().status == "proven"
+
+
+def test_a_row_that_a_division_cancels_is_not_credited(chain, entries):
+    found = chain.line("SELECT sum(amount * (5000 / amount)) AS value FROM entries WHERE id = 1", entries)
+    assert (found.status, found.rows) == ("recorded", None)
+
+
+@pytest.mark.parametrize(("sql", "rows"), HONEST.values(), ids=HONEST)
+def test_a_literal_that_is_no_amount_does_not_weaken_a_line(chain, entries, sql, rows):
+    found = chain.line(f"SELECT {sql.replace(' FROM ', ' AS value FROM ', 1)}", entries)
+    assert (found.status, found.rows) == ("proven", {("entries", key): n for key, n in rows.items()}), found.why
+
+
+def test_a_constant_has_its_amount_and_the_rows_that_it_applied_to(chain, entries):
+    found = chain.line("SELECT sum(least(amount, 50)) AS value FROM entries WHERE id < 5", entries)
+    assert [(each.sql, each.amount, each.rows) for each in found.hop.constants] == [("50", 100, 2)]
+    assert found.rows == {("entries", "2"): Decimal("30.25"), ("entries", "4"): Decimal("7.5")}
+
+
+def test_units_pass_from_hop_to_hop(chain, entries, accounts):
+    counts = chain.run("counts", "SELECT count(*) AS n, sum(amount) - 30 AS total FROM entries", entries)
+    fee = chain.line("SELECT n * 5000 AS value FROM counts", counts)
+    ratio = chain.line("SELECT 100 * sum(amount) / max(total) AS value FROM entries, counts", entries, counts)
+    assert [each.amount for each in fee.hop.constants] == [45000]
+    assert [(each.sql, each.amount) for each in ratio.proof.hops["counts"].constants] == [("30", None)]
+    assert (fee.status, ratio.status) == ("recorded", "recorded")
+
+
+def test_a_count_that_is_put_in_with_money_is_found(chain, entries):
+    both = chain.run("parts", "SELECT amount AS v FROM entries UNION ALL SELECT count(*) FROM entries", entries)
+    found = chain.line("SELECT sum(v) AS value FROM parts", both)
+    assert (found.status, "adds a count or a rate to money" in found.why) == ("recorded", True)
+
+
+def test_each_line_of_a_form_has_its_own_unit(chain, entries):
+    sql = "SELECT 'a' AS line, sum(amount) AS value FROM entries UNION ALL SELECT 'n', count(*) FROM entries UNION ALL SELECT 'z', 0"
+    chain.run("result", sql, entries)
+    assert [chain.prove(line=line).status for line in "anz"] == ["proven", "proven", "recorded"]
+
+
+def test_a_product_of_two_rows_needs_a_tag(chain):
+    held = chain.source("held", "id INT, units INT", [(1, 4)])
+    sql = "SELECT sum(units * price) AS value FROM held JOIN stock USING (id)"
+    untagged = chain.line(sql, held, chain.source("stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")]))
+    tagged = chain.line(sql, held, chain.source("stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")], amount="price"))
+    assert (untagged.status, "“held.units * stock.price” could be the money" in untagged.why) == ("recorded", True)
+    assert (tagged.status, tagged.rows) == ("proven", {("stock", "1"): 10})
+
+
+def test_a_product_within_one_row_needs_none_even_a_hop_later(chain):
+    orders = chain.source("orders", "id INT, units INT, price DECIMAL(9,2)", [(1, 4, "2.50"), (2, 1, "3")])
+    staged = chain.run("staged", "SELECT id, units, coalesce(price, 0) AS price FROM orders", orders)
+    same = chain.line("SELECT sum(units * price) AS value FROM staged", staged)
+    other = chain.line("SELECT sum(a.units * b.price) AS value FROM staged a JOIN staged b ON b.id = a.id + 1", staged)
+    assert (same.status, same.rows) == ("proven", {("orders", "1"): 10, ("orders", "2"): 3}), same.why
+    assert same.proof.assumptions == ["“orders.units” is not tagged `amount`, and is taken to be one."]
+    assert other.status == "recorded"
+
+
+@pytest.mark.parametrize(("doctored_by", "status"), [("0", "proven"), ("9e-10", "recorded")])
+def test_a_rate_has_to_match_more_closely_than_an_amount(chain, entries, doctored_by, status):
+    quotes = chain.source("quotes", "id INT, per_usd INT", [(1, 25000)])
+    sql = "SELECT 1 / per_usd{} AS rate FROM quotes"
+    fx = chain.run("fx", sql.format(""), quotes, really=sql.format(f" + {doctored_by}"))
+    assert chain.line("SELECT sum(amount * rate) AS value FROM entries, fx", entries, fx).status == status
+
+
+def test_a_source_whose_key_repeats_is_not_proven(chain):
+    rows = [(1, 10), (1, 10), (2, 5), (None, 1), (None, 1)]
+    chain.run(
+        "result", "SELECT sum(amount) AS value FROM t WHERE id = 2", chain.source("t", "id INT, amount INT", rows)
+    )
+    found = chain.prove()
+    assert (found.status, found.proof.sources["t"].repeated_keys) == ("recorded", 1)
