@@ -28,9 +28,10 @@ def prove(
     """
     walk = Walk(trace, cells, space)
     # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
-    in_order = sorted(list(trace.tables.items())[::-1], key=lambda each: each[1].hop is None)
-    for done, (key, table) in enumerate(in_order, start=1):
-        if table.hop:
+    hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
+    sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
+    for done, key in enumerate(hops + sources, start=1):
+        if trace.tables[key].hop:
             cross_hop(walk, key, (tested or {}).get(key))
         else:
             reach_source(walk, key)

@@ -44,7 +44,7 @@ FAULTS = {
     "loses an offsetting pair": (rewriting(" m ON TRUE", " m ON m._row NOT IN (0, 5)"), TOTAL),
     "loses a zero": (rewriting(" m ON TRUE", " m ON m._row <> 8"), TOTAL),
     "loses a row of an average": (rewriting(" m ON TRUE", " m ON m._row <> 3"), "SELECT avg(amount) AS value FROM entries"),
-    "adds a zero": (with_terms(lambda found: [replace(each, guards=()) for each in found]), "SELECT sum(CASE WHEN id = 1 THEN amount END) AS value FROM entries WHERE id IN (1, 9)"),
+    "adds a zero": (with_terms(lambda found: [replace(each, guards=()) for each in found]), "SELECT sum(CASE WHEN id = 1 THEN amount ELSE 0 END) AS value FROM entries WHERE id IN (1, 9)"),
     "swaps equal rows": (swapping, f"{TOTAL} WHERE id = 1"),
     "swaps equal rows in floating point": (swapping, "SELECT sum(amount / 3) AS value FROM entries WHERE id = 1"),
     "swaps equal rows under a maximum": (swapping, "SELECT max(round(amount, 2)) AS value FROM entries WHERE id IN (1, 2)"),
