@@ -42,7 +42,7 @@ class Replay:
         ask = partial(_ask, space)
         if not _catalogue:
             _catalogue.append(Functions.read(ask))
-        [self.functions] = _catalogue
+        self.functions = _catalogue[0]  # two threads may each have added it
         sql, statements = self._statements(partial(self.functions.exists, rows=ask))
         nodes = (node for each in statements for node in each.find_all(exp.Func))
         self.reads_clock = any(untested.reads_clock(node, self.functions) for node in nodes)
