@@ -18,8 +18,11 @@ def shortened(text: str, length: int = 80) -> str:
 
 
 def quoted(value: object) -> str:
-    """Someone's own value, short enough to repeat in a message."""
-    return f"“{shortened(storable(str(value)))}”"
+    """Returns someone's own value, short enough to repeat in a message. A long name keeps its end."""
+    text = storable(str(value))
+    if len(text) > 80 and " " not in text:
+        text = f"{text[:24]}…{text[-55:]}"
+    return f"“{shortened(text)}”"
 
 
 def counted(count: int, noun: str) -> str:

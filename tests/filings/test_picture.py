@@ -10,6 +10,7 @@ from lineage_app.web.names import fitted
 from reviews.filings.folding import MAX_STEPS
 from reviews.filings.picture import MAX_ACROSS, Picture
 from reviews.filings.steps import Steps
+from tieout_engine.text import quoted
 from tieout_engine.traces import Ending, Hop, Read, Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, SourceProof, Status, Verdict
 
@@ -103,3 +104,8 @@ def test_every_step_and_edge_is_drawn_once_and_no_boxes_overlap(data):
 )
 def test_a_name_is_cut_to_what_tells_it_from_the_others(labels):
     assert fitted(labels, 20) == labels
+
+
+def test_a_message_quotes_the_end_of_a_long_name():
+    name = quoted(f"books.{'integration_tests_' * 5}.balance_sheet")
+    assert (name[:7], name[-15:], len(name)) == ("“books.", ".balance_sheet”", 82)
