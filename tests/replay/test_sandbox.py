@@ -71,7 +71,7 @@ def test_a_runaway_query_ends_at_the_deadline_and_the_sandbox_goes_on(tmp_path):
         with pytest.raises(LimitReached, match="3 seconds"):
             sandbox.keep_result("kept", "SELECT sum(hash(i)) FROM range(10000000000000) t(i)", {})
         sandbox.open()
-        assert sandbox.row("SELECT 1") == [1]
+        assert sandbox.rows("SELECT 1") == [[1]]
 
 
 def test_a_greedy_query_ends_at_the_memory_limit(sandbox):
@@ -100,7 +100,7 @@ def test_a_process_that_is_used_again_keeps_nothing_and_one_that_has_ended_is_re
     process.kill()
     with Sandbox(tmp_path, limits) as third:
         third.open()
-        assert third.row("SELECT 1") == [1]
+        assert third.rows("SELECT 1") == [[1]]
 
 
 def test_a_full_disk_is_no_fault_of_the_query(sandbox):

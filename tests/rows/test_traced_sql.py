@@ -210,3 +210,10 @@ def test_one_of_several_equal_rows_is_credited_and_the_hop_says_so(tmp_path, led
     [cell] = prove_sql(tmp_path, sql, ledger)
     assert cell.rows in ({("entries", "1"): 100}, {("entries", "3"): 100}), cell.why
     assert "one of them is credited" in cell.hop.assumptions[0]
+
+
+@pytest.mark.parametrize(("copies", "weight"), [("range(1)", 1), ("(VALUES (0), (7), (7))", 2)])
+def test_a_join_that_repeats_one_row_of_very_many_adds_up_its_weights(tmp_path, copies, weight):
+    many = from_query(tmp_path, "many", "SELECT range AS id, 1 AS amount FROM range(120000)", tags={"amount": "amount"})
+    [cell] = prove_sql(tmp_path, f"SELECT sum(amount) AS value FROM many LEFT JOIN {copies} c(id) USING (id)", [many])
+    assert (cell.status, len(cell.rows), cell.rows["many", "8"]) == ("proven", 120000, weight), cell.why

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from tieout_engine.tags import HeldTag
 from tieout_engine.traces import Declared
 
 TYPED = {
@@ -123,3 +124,10 @@ def test_a_source_whose_key_repeats_is_not_proven(chain):
     )
     found = chain.prove()
     assert (found.status, found.proof.sources["t"].repeated_keys) == ("recorded", 1)
+
+
+@pytest.mark.parametrize(("last", "repeated"), [((2, 1), 0), ((0, 9), 0), ((1, 1), 1), ((None, 1), 0), ((1, None), 1)])
+def test_a_key_of_two_columns_repeats_only_if_both_do(chain, last, repeated):
+    t = chain.source("t", "a INT, b INT, amount INT", [(1, 1, 5), (1, 2, 5), (1, None, 5), (*last, 5)])
+    chain.trace.tables["t"].tags.append(HeldTag("row_key", "b", "true", ""))
+    assert chain.line("SELECT sum(amount) AS value FROM t WHERE b = 2", t).proof.sources["t"].repeated_keys == repeated

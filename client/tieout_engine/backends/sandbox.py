@@ -86,14 +86,6 @@ class Sandbox:
         """Runs one statement that the caller wrote."""
         return self._call("query", sql=sql, parameters=parameters)  # type: ignore[no-any-return]
 
-    def row(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        [row] = self.rows(sql, parameters)
-        return row
-
-    def columns(self, query: str) -> list[tuple[str, str]]:
-        """The names and types that a query gives, without running it."""
-        return [(name, kind) for name, kind, *_ in self.rows(f"DESCRIBE {query}")]
-
     def keep_result(
         self,
         table: str,

@@ -14,7 +14,10 @@ def repeated_keys(table: Table, content: Content, space: Workspace) -> int:
     key = ", ".join(f"c{n}" for n in columns)
     rows = f"{content.relation} WHERE {' OR '.join(f'c{n} IS NOT NULL' for n in columns)}"
     space.open_to_read([content.path])
-    # Hashes take far less memory than keys do, and nearly always settle it.
-    if not space.rows(f"SELECT 1 FROM {rows} GROUP BY hash({key}) HAVING count(*) > 1 LIMIT 1"):
-        return 0
+    # A ledger is often in the order of its key. If not, hashes sort sooner than keys, and nearly always settle it.
+    in_file_order = f"SELECT ({key}) AS key FROM {rows}"
+    for keys in (in_file_order, f"SELECT hash({key}) AS key FROM {rows} ORDER BY key"):
+        pairs = f"(SELECT key, lag(key) OVER () AS previous FROM ({keys}))"
+        if not space.rows(f"SELECT 1 FROM {pairs} WHERE previous IS NOT NULL AND (key > previous) IS NOT TRUE LIMIT 1"):
+            return 0
     return space.count(f"SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1")

@@ -18,6 +18,8 @@ from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Tr
 from tieout_engine.verdicts import Check
 
 MAX_PIECE = 2000
+# Above this, it is quicker to find out that a join repeats no row than to add up each row's weights.
+MANY_ROWS = 100_000
 
 
 def follow_back(forward: Evaluation, demand: Demand, units: Units) -> Passage:
@@ -219,7 +221,9 @@ class _Backward:
             result = (Weights("") if term.side else weights).multiplied(row, chosen, factors, divisors)
             if source is not None:
                 self.passage.is_inexact |= result.is_inexact
-                keeps_rows_apart = len(select.sources) == 1
+                keeps_rows_apart = len(select.sources) == 1 or (
+                    sum(applied.values()) > MANY_ROWS and not self._fans_out(select, source)
+                )
                 self.waiting[select.sources[source].block][position].append(
                     result.moved(result.query, is_unique=keeps_rows_apart)
                 )
@@ -260,6 +264,12 @@ class _Backward:
                 columns.append(f"{_is_amount(guarded(term.value, term))} AS is_amount{number}")
             columns += [f"{guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(term.operands)]
         return self.space.table(f"{self.forward.lookups(select)}SELECT {', '.join(columns)} FROM {' '.join(joins)}")
+
+    def _fans_out(self, select: Select, source: int) -> bool:
+        """Returns whether any row of a source is in more than one of the block's."""
+        rows, row = self.forward.relations[select], f"_from{source}"
+        last, count = self.space.row(f"SELECT max({row}), count({row}) FROM {rows}")
+        return bool(self.space.row(f"SELECT bit_count(bitstring_agg({row}, 0, {last})) FROM {rows}") != [count])
 
     def _note_factors(self, term: Term, select: Select, applied: dict[int, int]) -> None:
         """No amount is followed into a factor, so what its unit says of it is all that is known."""

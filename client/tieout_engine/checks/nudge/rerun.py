@@ -157,12 +157,17 @@ class Rerun:
     def _distances(self, paired: str) -> dict[int, float]:
         # Where the cell is no sum, any weights will do that keep one row's move from cancelling another's.
         weight = "CAST(weight AS DOUBLE)" if self.claims[0].is_sum else "1 + hash(_row) % 1000 / 1000"
-        parts = " UNION ALL ".join(
-            f"SELECT cell, ({weight}) * d{n} AS moved FROM ({self._of_claims(weights)}) LEFT JOIN {paired} USING (_row)"
-            for n, weights in self.subject.output_weights.items()
+        moved, wanted = [], []
+        for n, weights in self.subject.output_weights.items():
+            rows = f"({self._of_claims(weights)})"
+            moved.append(f"SELECT cell, ({weight}) * d{n} AS moved FROM {rows} JOIN {paired} USING (_row)")
+            wanted.append(f"SELECT cell FROM {rows}")
+        found = (
+            f"SELECT cell, fsum(moved) AS distance, count(moved) AS n FROM ({' UNION ALL '.join(moved)}) GROUP BY cell"
         )
-        query = f"SELECT cell, fsum(moved) FROM ({parts}) GROUP BY cell HAVING count(moved) = count(*)"
-        return {int(cell): float(distance) for cell, distance in self.space.rows(query)}
+        expected = f"SELECT cell, count(*) AS n FROM ({' UNION ALL '.join(wanted)}) GROUP BY cell"
+        rows_found = self.space.rows(f"SELECT cell, distance FROM ({found}) JOIN ({expected}) USING (cell, n)")
+        return {int(cell): float(distance) for cell, distance in rows_found}
 
 
 def _distance(column: int, ours: str, theirs: str) -> str:
