@@ -48,4 +48,4 @@ def test_an_amount_written_into_an_earlier_hop_leaves_an_average_unproven(bank):
     staged = bank.sql("staged", "SELECT amount + 50 AS amount FROM entries WHERE id = 'e1'", bank.source())
     bank.sql("report", "SELECT avg(amount) AS value FROM staged", staged)
     line = bank.file("150")
-    assert (line["status"], "go into AVG" in line["reason"]) == ("recorded", True)
+    assert (line["status"], "declare it as a constant" in line["reason"]) == ("recorded", True)
