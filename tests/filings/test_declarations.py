@@ -1,6 +1,7 @@
 import html
 import re
 from decimal import Decimal
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -48,13 +49,15 @@ def test_an_approved_read_proves_the_line_without_a_replay_until_it_is_revoked(b
 def test_the_finding_and_the_hop_offer_the_form_filled_in(bank, desk, people, of_june):
     [finding] = desk.open_findings("period_mismatch")
     address = offered_form(people.preparer.page(f"/findings/{finding['id']}"))
-    assert sorted(address.split("&")[1:]) == sorted(offered_form(people.preparer.page(of_june.path)).split("&")[1:])
+    on_the_hop = offered_form(people.preparer.page(of_june.path))
+    assert parse_qs(urlsplit(address).query) == parse_qs(urlsplit(on_the_hop).query)
     assert "new-declaration" not in people.auditor.page(of_june.path)
     assert '<option value="prior_quarter_end" selected>' in people.preparer.page(address)
     typed = {name: finding["declaration"][name] for name in ("subject", "value")} | {"reason": "Opening balances."}
     shown = people.preparer.page(people.preparer.browser.post(address, typed).url)
     assert "for the prior quarter-end" in shown
-    assert "Declaration 1" in people.auditor.page(Proposal.objects.get().about)
+    declaration = Proposal.objects.get()
+    assert str(declaration) in people.auditor.page(declaration.about)
 
 
 def test_a_declaration_needs_a_second_person_and_holds_for_one_version(bank, desk, people, of_june):
