@@ -6,6 +6,7 @@ from tieout_engine.judging import judge
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, HopProof
+from tieout_engine.walk.alternatives import try_alternatives
 from tieout_engine.walk.concluding import conclude
 from tieout_engine.walk.crossing import cross_hop
 from tieout_engine.walk.sources import reach_source
@@ -26,15 +27,29 @@ def prove(
     `progress` is told how many of the trace's tables are done, and how many there are. `tested` has, by table, what
     `check_hop` found on the same evidence, for the hops that held. Those are not replayed again.
     """
+    walk = _follow(trace, cells, space, progress, tested or {})
+    try_alternatives(walk, lambda other, some: [line.proof for line in _follow(other, some, space, None, {}).lines])
+    return [judge(line.proof, trace.behind(line.cell.table), line.cell) for line in walk.lines]
+
+
+def _follow(
+    trace: Trace,
+    cells: Sequence[Cell],
+    space: Workspace,
+    progress: Callable[[int, int], None] | None,
+    tested: Mapping[str, HopProof],
+) -> Walk:
     walk = Walk(trace, cells, space)
     # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
     hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
     sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
     for done, key in enumerate(hops + sources, start=1):
         if trace.tables[key].hop:
-            cross_hop(walk, key, (tested or {}).get(key))
+            cross_hop(walk, key, tested.get(key))
         else:
             reach_source(walk, key)
         if progress:
             progress(done, len(trace.tables))
-    return [judge(conclude(walk, line), trace.behind(line.cell.table), line.cell) for line in walk.lines]
+    for line in walk.lines:
+        conclude(walk, line)
+    return walk

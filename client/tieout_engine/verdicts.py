@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from tieout_engine.backends.recorded import Setting
 from tieout_engine.choices import Choices
 from tieout_engine.money import ZERO
 
@@ -99,8 +100,11 @@ class HopProof(Struct):
     doubts: dict[str, Verdict] = {}
     # The same for a line whose amount comes through the column. A count of the output's rows is under "".
     doubts_of_rows: dict[str, Verdict] = {}
-    # The columns in floating point that matched only within the tolerance, which is too loose for a rate.
+    # The columns in floating point that matched only within the tolerance.
     inexact: list[str] = []
+    # The time zones and clocks under which it writes other rows, and the verdict for a line that those would change.
+    other_settings: list[Setting] = []
+    if_settings_matter: Verdict | None = None
     # Where those doubts depend on the units of the hop's inputs, which earlier hops give: a digest of the units.
     units_digest: str = ""
     # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.

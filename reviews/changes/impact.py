@@ -6,7 +6,6 @@ from msgspec import structs
 
 from lineage_app.rows.engine import on_failure, workspace
 from reviews.changes.outcomes import Impact, LineImpact
-from reviews.changes.what_if import Substitute, WhatIf, carry_through
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import Position
@@ -20,6 +19,7 @@ from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.what_if import Substitute, WhatIf, carry_through
 
 
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
@@ -55,7 +55,8 @@ def measure(
         recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
         replayed = {key for line in lines for key in replayed_hops(line.proof.cell)}
         with worked_out_from([filing.pk]):
-            old, new = (carry_through(recorded, substitute, replayed) for substitute in (before, after))
+            with workspace() as space:
+                old, new = (carry_through(recorded, substitute, replayed, space) for substitute in (before, after))
             impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
             impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
             positions = zip(*(_positions(lines, what_if, with_rows) for what_if in (old, new)), strict=True)

@@ -45,7 +45,7 @@ def test_it_is_declined_by_name(tmp_path, ledger, sql, reason):
         ("SELECT value FROM read_parquet('*/*.parquet')", "table function"),
         ("SELECT sum(balance) AS value FROM entries", "balance"),
         ("SELECT sum(amount) AS value FROM entries WHERE day < $cutoff", "did not record it"),
-        ("SELECT no_such_function(sum(amount)) AS value FROM entries", "could not be run again"),
+        ("SELECT no_such_function(sum(amount)) AS value FROM entries", "which DuckDB does not have"),
         ("SELECT sum(amount) AS value, 1 AS extra FROM entries", "“extra”"),
         ("SELECT " + "(" * 3000 + "1" + ")" * 3000 + " AS value", "could not be parsed"),
     ],

@@ -76,7 +76,7 @@ def test_an_unknown_time_zone_must_not_choose_the_rows(chain, hour, stated, stat
         "SELECT sum(amount) AS value FROM staged WHERE ts::DATE BETWEEN '2026-07-01' AND '2026-09-30'", staged, **stated
     )
     assert (found.status, "`time_zone`" in found.why) == (status, status == "recorded")
-    assert any("−12 and +14" in each for each in found.proof.assumptions) == (status == "proven" and not stated)
+    assert any("−12 to +14" in each for each in found.proof.assumptions) == (status == "proven" and not stated)
 
 
 @pytest.mark.parametrize(("hours", "status"), [(1, "proven"), (20, "recorded")])
@@ -93,7 +93,12 @@ def test_the_clock_is_the_runs_own_and_must_not_choose_the_rows(chain, entries, 
     ("names", "stated", "status"), [("aB", {}, "recorded"), ("aB", {"collation": "C"}, "proven"), ("ab", {}, "proven")]
 )
 @pytest.mark.parametrize(
-    "rows", ["(SELECT * FROM t ORDER BY name LIMIT 1) s", "t WHERE name = (SELECT min(name) FROM t)"]
+    "rows",
+    [
+        "(SELECT * FROM t ORDER BY name LIMIT 1) s",
+        "t WHERE name = (SELECT min(name) FROM t)",
+        "t WHERE name >= ALL (SELECT name FROM t)",
+    ],
 )
 def test_an_unknown_collation_must_not_choose_the_rows(chain, names, stated, status, rows):
     t = chain.source("t", "id INT, name TEXT, amount INT", [(n, name, 5) for n, name in enumerate(names)])
@@ -148,3 +153,38 @@ def test_a_hop_that_was_tested_on_the_same_evidence_is_not_replayed(chain, entri
     monkeypatch.setattr(Replay, "run", None)
     assert (afresh.status, chain.prove(tested=tested).proof) == ("proven", afresh.proof)
     assert chain.prove("extra", tested=tested).status == "recorded"
+
+
+@pytest.mark.parametrize(("last", "status"), [("2026-09-20", "proven"), ("2026-10-01", "recorded")])
+def test_a_calendars_last_day_matters_only_if_it_reaches_the_line(chain, last, status):
+    t = chain.source("t", "id INT, day DATE, amount INT", [(1, "2026-09-15", 100), (2, last, 1_000_000)])
+    sql = "SELECT range::DATE AS day FROM range(DATE '2026-09-01', {}, INTERVAL 1 DAY)"
+    days = chain.run("days", sql.format("current_date"), really=sql.format("DATE '2026-10-02'"))
+    found = chain.line("SELECT sum(amount) AS value FROM t JOIN days USING (day)", t, days)
+    assert (found.status, "`time_zone`" in found.why) == (status, status == "recorded"), found.why
+
+
+@pytest.mark.parametrize(("size", "odd"), [(3, 1), (6, 3), (20, 11), (20, None)])
+def test_any_one_of_the_tied_rows_can_differ(chain, entries, size, odd):
+    rates = chain.source(
+        "rates", "id INT, day INT, rate DECIMAL(9, 4)", [(n, 1, 1.9 if n == odd else 1.1) for n in range(size)]
+    )
+    latest = chain.run("latest", "SELECT rate FROM rates QUALIFY row_number() OVER (ORDER BY day) = 1", rates)
+    found = chain.line("SELECT sum(amount * rate) AS value FROM entries, latest", entries, latest)
+    assert (found.status, "a tie in" in found.why) == (("recorded", True) if odd else ("proven", False)), found.why
+
+
+def test_bigquery_reads_a_shadowed_name_otherwise_so_it_is_declined(chain):
+    t = chain.source("t", "id INT, day INT, rn INT, amount INT", [(1, 1, 1, 500), (2, 2, 2, 500)])
+    latest = "SELECT amount, row_number() OVER (ORDER BY day DESC) AS rn FROM t QUALIFY rn = 1"
+    found = chain.line(f"SELECT sum(amount) AS value FROM ({latest})", t, dialect="bigquery")
+    assert (found.status, "rn" in found.why) == ("recorded", True), found.why
+
+
+@pytest.mark.parametrize(("order", "row"), [("id", "3"), ("id + 0", "1")])
+def test_order_by_reads_a_bare_name_as_the_alias_and_any_other_as_the_column(chain, order, row):
+    t = chain.source("t", "id INT, amount INT", [(n, 500) for n in (1, 2, 3)])
+    found = chain.line(
+        f"SELECT sum(amount) AS value FROM (SELECT -id AS id, amount FROM t ORDER BY {order} LIMIT 1)", t
+    )
+    assert (found.status, found.rows) == ("proven", {("t", row): 500}), found.why

@@ -26,6 +26,13 @@ TYPED = {
     "as a remainder": "SELECT 5000 % sum(amount * 100) AS value FROM entries",
     "a cap": "SELECT sum(least(amount, 50)) AS value FROM entries",
     "a series": "SELECT sum(n) AS value FROM (SELECT amount AS n FROM entries UNION ALL FROM range(100))",
+    "in a list": "SELECT sum([5000, 0][id]) AS value FROM entries",
+    "cut from text": "SELECT sum(split_part('5000;0', ';', id)::INT) AS value FROM entries WHERE id < 3",
+    "times an amount brought to one": "SELECT 5000 * ceil(sum(amount) / 1e9) AS value FROM entries",
+    "in a ratio, times the same": "SELECT count(*) / count(*) * 5000 * power(max(amount), 0) AS value FROM entries",
+    "a share, scaled twice": "SELECT sum(amount) / sum(amount) * 1000 * 1000 AS value FROM entries",
+    "in a branch that is never taken": "SELECT sum(CASE WHEN 1 = 0 THEN amount ELSE 0 END) AS value FROM entries",
+    "over none of the rows": "SELECT coalesce(sum(amount), 0) AS value FROM (FROM entries LIMIT 0)",
     "zero": "SELECT 0 AS value FROM entries LIMIT 1",
     "times zero": "SELECT sum(amount * 0) AS value FROM entries",
     "less itself": "SELECT sum(amount) - sum(amount) AS value FROM entries",
@@ -110,7 +117,8 @@ def test_a_product_within_one_row_needs_none_even_a_hop_later(chain):
 
 
 @pytest.mark.parametrize(("doctored_by", "status"), [("0", "proven"), ("9e-10", "recorded")])
-def test_a_rate_has_to_match_more_closely_than_an_amount(chain, entries, doctored_by, status):
+def test_the_last_digits_of_a_rate_must_not_move_the_line(chain, doctored_by, status):
+    entries = chain.source("entries", "id INT, amount DECIMAL(18, 2)", [(1, 50_000_000_000)])
     quotes = chain.source("quotes", "id INT, per_usd INT", [(1, 25000)])
     sql = "SELECT 1 / per_usd{} AS rate FROM quotes"
     fx = chain.run("fx", sql.format(""), quotes, really=sql.format(f" + {doctored_by}"))
@@ -131,3 +139,23 @@ def test_a_key_of_two_columns_repeats_only_if_both_do(chain, last, repeated):
     t = chain.source("t", "a INT, b INT, amount INT", [(1, 1, 5), (1, 2, 5), (1, None, 5), (*last, 5)])
     chain.trace.tables["t"].tags.append(HeldTag("row_key", "b", "true", ""))
     assert chain.line("SELECT sum(amount) AS value FROM t WHERE b = 2", t).proof.sources["t"].repeated_keys == repeated
+
+
+def test_the_last_digits_of_an_amount_must_not_choose_the_rows(chain):
+    t = chain.source("t", "id INT, amount DECIMAL(18, 2)", [(1, 100_000_000), (2, 200_000_000)])
+    sql = "SELECT id, amount / 1{} AS amount FROM t"
+    floated = chain.run("floated", sql.format(""), t, really=sql.format(" + if(id = 1, 0.0009, 0)"))
+    found = chain.line("SELECT round(sum(amount), 2) AS value FROM floated WHERE amount > 100000000", floated)
+    assert (found.status, "in its last digits" in found.why) == ("recorded", True), found.why
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["sum(single)", "sum(amount * rate)", "100 * (sum(amount) / max(amount) - 1)", "1000 * floor(sum(amount) / 1000)"],
+)
+def test_ordinary_work_in_floating_point_is_proven(chain, value):
+    rows = [(1, 100_000_000.10, 100.1, 1 / 1.0873), (2, 250.35, 250.35, 1 / 1.0873)]
+    found = chain.line(
+        f"SELECT {value} AS value FROM t", chain.source("t", "id INT, amount DOUBLE, single FLOAT, rate DOUBLE", rows)
+    )
+    assert found.status == "proven", found.why

@@ -51,12 +51,12 @@ def is_number(kind: str) -> bool:
     return is_float(kind) or exact_scale(kind) is not None
 
 
-def as_decimal(value: str, kind: str) -> tuple[str, int]:
+def as_decimal(value: str, kind: str, reading_scale: int = READING_SCALE) -> tuple[str, int]:
     """The value as a decimal, and its scale."""
     scale = 0 if kind == "BOOLEAN" else exact_scale(kind)
     if scale is None:
         # By way of text, so that the double nearest to 0.1 reads as 0.1.
-        return f"CAST(CAST({value} AS VARCHAR) AS DECIMAL(38, {READING_SCALE}))", READING_SCALE
+        return f"CAST(CAST({value} AS VARCHAR) AS DECIMAL(38, {reading_scale}))", reading_scale
     return f"CAST({value} AS DECIMAL(38, {scale}))", scale
 
 

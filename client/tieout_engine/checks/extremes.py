@@ -13,20 +13,22 @@ from sqlglot import exp
 
 from tieout_engine.backends import values
 from tieout_engine.backends.recorded import Setting
+from tieout_engine.checks.ties import find_ties
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows, untested
-from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Windowed, tying_windows
-from tieout_engine.sql.expressions import applied_to, shown
+from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Union, tying_windows
+from tieout_engine.sql.expressions import piece_of, shown
 from tieout_engine.sql.parsing import Changeable, dialect_named
-from tieout_engine.sql.ties import counts_among_ties, peers_in
 from tieout_engine.sql.units import Units
 from tieout_engine.text import quoted
-from tieout_engine.trace.forward import Evaluation, Ties, as_sql
+from tieout_engine.trace.forward import Evaluation, TieOrder, as_sql
 from tieout_engine.trace.marks import ORDERINGS, MarkedEvaluation, mark
 from tieout_engine.verdicts import Fault, Status, Verdict
 from tieout_engine.workspace import Workspace
 
-WESTMOST, EASTMOST = "Etc/GMT+12", "Etc/GMT-14"
+A_TIE = "A tie in"
+# −12 and +14 are only two hours apart on a clock's face, so two more lie between them and UTC.
+WEST, EAST = ("Etc/GMT+12", "Etc/GMT+6"), ("Etc/GMT-14", "Etc/GMT-6")
 _ZONED = re.compile(r"TIMESTAMPTZ|TIMETZ|TIME ?ZONE|TO_TIMESTAMP|%z", re.IGNORECASE)
 
 
@@ -42,7 +44,7 @@ class _Cause:
         return Verdict(Status.RECORDED, self.reason.format(quoted(piece)), fault=self.fault)
 
 
-_TIE = _Cause("A tie in {} chose the rows. Add a unique column to its ORDER BY.", fault=Fault.NONDETERMINISM)
+_TIE = _Cause(A_TIE + " {} chose the rows. Add a unique column to its ORDER BY.", fault=Fault.NONDETERMINISM)
 _CLOCK = _Cause(
     "The SQL reads the clock in {}, and gives another answer at the run's start than at its end. "
     "Pass the time as a parameter.",
@@ -51,7 +53,8 @@ _CLOCK = _Cause(
 )
 _ZONE = _Cause(
     "The answer of {} follows the time zone, which the run does not state. Give the run a `time_zone` parameter.",
-    "The run states no time zone. The SQL gives the same rows at UTC, −12 and +14, and is taken to do so between them.",
+    "The run states no time zone. The line has the same rows in five zones from −12 to +14, "
+    "and is taken to have them in every other.",
 )
 _COLLATION = _Cause(
     "The answer of {} follows the order of upper and lower case, which the run does not state. "
@@ -72,7 +75,9 @@ class Doubts:
     # It held at the extremes, and could still differ from the recorded output through no fault of the pipeline.
     suspected: dict[int, Verdict] = field(default_factory=dict)
     assumptions: list[str] = field(default_factory=list)
+    # The time zones and clocks under which it has other rows, and the verdict for a line that they would change.
     other_settings: list[Setting] = field(default_factory=list)
+    if_settings_matter: Verdict | None = None
     has_ties: bool = False
 
 
@@ -81,6 +86,8 @@ class Extremes:
         self.replay, self.plan, self.units, self.space = replay, replay.plan, units, space
         self.doubts = Doubts()
         self.evaluation: Evaluation | None = None
+        self._hidden_if_cut: dict[int, str] = {}
+        self._outputs_seen: list[list[Any]] = []
 
     @property
     def holding(self) -> list[int]:
@@ -95,7 +102,9 @@ class Extremes:
                 continue
             base = base or self._evaluate()
             other = self._evaluate(**how)
-            self._compare(base, other, cause, pieces, is_calendar=not self.replay.inputs and "setting" in how)
+            self._compare(base, other, cause, pieces, how.get("setting"))
+            if how.get("ties") and self._hidden_if_cut and _is_cut(base, other):
+                self._doubt_values(_TIE, self._hidden_if_cut)
             other.drop()
             self.doubts.suspected |= {n: cause.verdict(piece) for n, piece in pieces.items()}
             if cause.assumption and cause.assumption not in self.doubts.assumptions:
@@ -105,9 +114,12 @@ class Extremes:
         return self.doubts
 
     def _set_aside_untested(self) -> None:
-        for n, why in self._reaching(lambda node: untested.reason_in(node)).items():
+        for n, why in self._reaching(untested.reason_in).items():
             fault = Fault.NONDETERMINISM if isinstance(why, Changeable) else None
             self.doubts.of_values[n] = Verdict(Status.RECORDED, str(why), fault=fault)
+
+    def _doubt_values(self, cause: _Cause, pieces: dict[int, str]) -> None:
+        self.doubts.of_values = {n: cause.verdict(piece) for n, piece in pieces.items()} | self.doubts.of_values
 
     def _reaching(self, find: Callable[[exp.Expr], Any]) -> dict[int, Any]:
         """Returns the result's columns that depend on a node in which something is found, each with that."""
@@ -121,15 +133,19 @@ class Extremes:
     def _variants(self) -> Iterator[tuple[_Cause, dict[int, str], dict[str, Any]]]:
         """Yields each cause, the piece of SQL by which it could reach each column, and how to vary it."""
         replay = self.replay
-        if ROWS not in self.doubts.of_values and (tied := self._tied()):
-            self.doubts.has_ties = True
-            yield from ((_TIE, tied, {"ties": ties}) for ties in (Ties.DESCENDING, Ties.ROTATED))
+        if ROWS in self.doubts.of_values:
+            return
+        if any(map(tying_windows, self.plan.blocks)) and (ties := find_ties(self._plain_evaluation())).reached:
+            self.doubts.has_ties, self._hidden_if_cut = True, ties.hidden_if_cut
+            self._doubt_values(_TIE, ties.hidden)
+            orders = [TieOrder(is_descending=True), *(TieOrder(rotation=n + 1) for n in range(ties.rotations))]
+            yield from ((_TIE, ties.reached, {"ties": order}) for order in orders)
         clocked = self._reaching(self._clock_in) if replay.reads_clock else {}
         settings = [(_CLOCK, clocked, Setting(replay.setting.time_zone, replay.started))] if clocked else []
         if replay.time_zone is None and (zoned := self._zoned() | clocked):
             early, late = (replay.started, replay.ended) if clocked else (None, None)
-            settings += [(_ZONE, zoned, Setting(WESTMOST, early)), (_ZONE, zoned, Setting(EASTMOST, late))]
-        self.doubts.other_settings = [setting for *_, setting in settings]
+            settings += [(_ZONE, zoned, Setting(zone, early)) for zone in WEST]
+            settings += [(_ZONE, zoned, Setting(zone, late)) for zone in EAST]
         yield from ((cause, pieces, {"setting": setting}) for cause, pieces, setting in settings)
         is_binary = replay.hop.parameters.get("collation", "").lower() in ("binary", "c", "posix")
         if dialect_named(replay.hop.dialect) != "duckdb" and not is_binary and (ordered := self._ordering_text()):
@@ -142,42 +158,6 @@ class Extremes:
         needed = flows.needed_for(self.plan, self.holding)
         self.evaluation = self.evaluation or Evaluation(self.plan, self.replay.inputs, needed, self.space)
         return self.evaluation
-
-    def _tied(self) -> dict[int, str]:
-        """Finds the windows that meet a tie. Those in which no order would show it are not given the benefit."""
-        tied, hidden = set(), set()
-        for block in filter(tying_windows, self.plan.blocks):
-            for window, call, rows in self._windows_in(block):
-                if self.space.rows(f"{rows} QUALIFY {as_sql(peers_in(call) > 1)} LIMIT 1"):
-                    tied.add(id(window))
-                    condition = counts_among_ties(call)
-                    if condition and self.space.rows(f"{rows} QUALIFY {as_sql(condition)} LIMIT 1"):
-                        hidden.add(id(window))
-
-        def piece_among(windows: set[int]) -> dict[int, str]:
-            return self._reaching(lambda node: id(node) in windows and _piece_of(node)) if windows else {}
-
-        self.doubts.has_ties = bool(tied)
-        self.doubts.of_values = {
-            n: _TIE.verdict(piece) for n, piece in piece_among(hidden).items()
-        } | self.doubts.of_values
-        return piece_among(tied)
-
-    def _windows_in(self, block: Block) -> Iterator[tuple[exp.Window, Any, str]]:
-        """Yields each window that counts, a call of it, and a query of the rows that it is over."""
-        forward = self._plain_evaluation()
-        for window in tying_windows(block):
-            if isinstance(block, Select):
-                where = as_sql(block.where or exp.true())
-                yield window, window, f"{forward.lookups(block)}SELECT 1 {forward.joined(block.sources)} WHERE {where}"
-            elif isinstance(block, Windowed):
-                n = next(n for n, each in enumerate(block.windows) if each is window)
-                if n in forward.needed[block]:
-                    yield (
-                        window,
-                        applied_to(window, exp.var(f"m.c{n}")),
-                        f"SELECT 1 FROM {forward.relations[block.members]} m",
-                    )
 
     def _zoned(self) -> dict[int, str]:
         """Finds what is worked out from an instant. One that is only copied is the same in every zone."""
@@ -196,6 +176,8 @@ class Extremes:
 
         def piece(block: Block, n: int) -> str | None:
             reads_one = any(column != ROWS and column in instants[part] for part, column in flows.read_by(block, n))
+            if isinstance(block, Union) and n != ROWS and len({n in instants[each] for each in block.branches}) > 1:
+                return f"{block.columns[n]} in a UNION"  # which turns the other branches' values into instants
             worked_out = [each for each in flows.expressions_of(block, n) if not isinstance(each, exp.Column)]
             is_zoned = worked_out and (is_instant(block, n) or (reads_one and isinstance(block, Select)))
             return " AND ".join(map(shown, worked_out)) if is_zoned else None
@@ -211,7 +193,7 @@ class Extremes:
             has_text = any(
                 column != ROWS and types(part)[column] == "VARCHAR" for part, column in flows.read_by(block, n)
             )
-            return _piece_of(found.find_ancestor(exp.Window) or found) if has_text else None
+            return piece_of(found.find_ancestor(exp.Window) or found) if has_text else None
 
         return {} if ROWS in self.doubts.of_values else flows.spread(self.plan, piece)[self.plan.result]
 
@@ -225,7 +207,7 @@ class Extremes:
         return evaluation
 
     def _compare(
-        self, base: Evaluation, other: Evaluation, cause: _Cause, pieces: dict[int, str], *, is_calendar: bool
+        self, base: Evaluation, other: Evaluation, cause: _Cause, pieces: dict[int, str], setting: Setting | None
     ) -> None:
         """Narrows the columns that hold to those that agree together, since a line may read any of them with any."""
 
@@ -237,19 +219,30 @@ class Extremes:
         if of_rows is None:
             changed = self._changed_in_place(base, other, holding)
             agreeing = [n for n in holding if n not in changed]
-            # A calendar has no source rows to confuse, so it may be a day longer or shorter.
-            of_rows = set() if is_calendar else self._differing_marks(base, other, agreeing)
+            of_rows = self._differing_marks(base, other, agreeing)
+            if of_rows is None and setting:  # whether the rows that come and go reach a line shows further on
+                self._note_other_rows(other, agreeing, setting, verdict(ROWS))
+                self._doubt_values(cause, {n: pieces.get(n) or next(iter(pieces.values())) for n in changed})
+                return
             if of_rows is None:
                 agreeing, of_rows = [], self._differing_marks(base, other, [])
             if of_rows is None:
                 self.doubts.of_values[ROWS] = verdict(ROWS)
                 return
-            for n in sorted(set(holding) - set(agreeing), key=changed.__contains__) if not is_calendar else ():
+            for n in sorted(set(holding) - set(agreeing), key=changed.__contains__):
                 found = self._differing_marks(base, other, [*agreeing, n])
                 if found is not None and (n not in changed or found <= {*of_rows, n}):
                     agreeing, of_rows = [*agreeing, n], found
         self.doubts.of_values |= {n: verdict(n) for n in holding if n not in agreeing}
         self.doubts.of_rows = {n: verdict(n) for n in of_rows} | self.doubts.of_rows
+
+    def _note_other_rows(self, other: Evaluation, columns: list[int], setting: Setting, verdict: Verdict) -> None:
+        """Settings that give the same rows as each other need only one of them followed."""
+        row = ", ".join(["_origin", *(self._steady(other, n) for n in columns)])
+        if (output := self.space.row(f"SELECT sum(hash({row})) FROM {other.result}")) not in self._outputs_seen:
+            self._outputs_seen.append(output)
+            self.doubts.other_settings.append(setting)
+        self.doubts.if_settings_matter = self.doubts.if_settings_matter or verdict
 
     def _differing_marks(self, base: Evaluation, other: Evaluation, columns: list[int]) -> set[int] | None:
         """Returns None if these columns have other values, or else those of them that are made of other rows."""
@@ -278,6 +271,11 @@ class Extremes:
         return f"TRY_CAST(round({table}c{n} + 0.0000137, 4) AS FLOAT)" if is_noisy else f"{table}c{n}"
 
 
-def _piece_of(node: exp.Expr) -> str:
-    """A LIMIT or a DISTINCT ON is planned as a window, and is shown as it was written."""
-    return shown(node.parent if node.parent and node.parent.meta.get("shown") else node)
+def _is_cut(base: Evaluation, other: Evaluation) -> bool:
+    """Returns whether another order of tied rows changed which rows any block has, or takes its values from."""
+
+    def summary(evaluation: Evaluation, block: Block) -> list[Any]:
+        marks = ", ".join(["_origin", *map(mark, other.needed[block])])
+        return evaluation.space.row(f"SELECT sum(hash({marks})) FROM {evaluation.relations[block]}")
+
+    return any(summary(base, each) != summary(other, each) for each in base.plan.blocks if isinstance(each, Select))

@@ -56,15 +56,13 @@ class Comparison:
             return Pairing(None)
         return self._pair(self.floats, CLOSE, order or "_row")
 
-    def differing(self, pairing: Pairing, tolerances: Mapping[int, float] | None = None) -> dict[int, int]:
-        """Returns in how many paired rows each column differs: at all, or by more than this part of its value."""
+    def differing(self, pairing: Pairing, *, is_exact: bool = False) -> dict[int, int]:
+        """Returns in how many paired rows each column differs. With `is_exact`, floating point has no tolerance."""
         ours, theirs = self._sides(self.floats)
         rows = f"{ours} a POSITIONAL JOIN {theirs} b"
         if pairing.table:
             rows = f"{pairing.table} p JOIN {ours} a ON a._row = p.result_row JOIN {theirs} b ON b._row = p._row"
-        same = {n: self._same([n], self.floats, CLOSE) for n in self.columns}
-        if tolerances is not None:
-            same = {n: self._same([n], [n], f"{part} * abs({{}})") for n, part in tolerances.items()}
+        same = {n: self._same([n], () if is_exact else self.floats, CLOSE) for n in self.columns}
         counts = self.space.row(
             f"SELECT {', '.join(f'count_if({each} IS NOT TRUE)' for each in same.values())} FROM {rows}"
         )

@@ -64,21 +64,24 @@ class SqlHop:
             doubts, self._evaluation = extremes.try_them(), extremes.evaluation
             self._take_in(doubts)
             comparison, pairing = self._compared(replayed, doubts, space)
-            for setting in doubts.other_settings if not self.inputs else ():
-                if not pairing.is_complete:  # a calendar may end on any day that the clock could have shown
+            settings = [self.replay.setting, *doubts.other_settings]
+            for setting in doubts.other_settings:
+                if not pairing.is_complete:  # it may have run under any of them
                     self.replay.setting, self._evaluation = setting, None
                     comparison, pairing = self._compared(replayed := self._replayed(space), doubts, space)
+            self.found.other_settings = [each for each in settings if each != self.replay.setting]
+            self.found.if_settings_matter = doubts.if_settings_matter
             self.found.checks[Check.OUTPUT] = pairing.is_complete
             if not pairing.is_complete:
                 raise self._mismatch(comparison, pairing, doubts, space)
             self._note_differences(replayed, comparison, pairing, doubts, space)
             self._in_order = None if pairing.table else replayed
-            self.found.units_digest = self.units.digest if doubts.suspected or comparison.floats else ""
+            self.found.units_digest = self.units.digest if doubts.suspected else ""
 
     def resume(self, found: HopProof, space: Workspace) -> None:
         """Takes up what `test` once found on the same evidence."""
-        # Which setting a hop without inputs ran under is not kept. Under other units, a tie could choose other rows.
-        if not self.inputs or found.units_digest not in ("", self.units.digest):
+        # Which of several settings it ran under is not kept. Under other units, a tie could choose other rows.
+        if found.other_settings or found.units_digest not in ("", self.units.digest):
             self.test(space)
             return
         self.found = found
@@ -171,9 +174,9 @@ class SqlHop:
                 found.notes.append(f"Run again, {quoted(names[n])} differs in {counted(count, 'row')}.")
         if comparison.floats:
             found.assumptions.append(f"Columns in floating point were matched {FLOAT_TOLERANCE}.")
-            measures = self.units.of[self.plan.result]
-            tolerances = {n: 1e-12 if measures[filled[n]].is_aggregated else 1e-15 for n in comparison.floats}
-            found.inexact = [names[n] for n in comparison.differing(pairing, tolerances)]
+            found.inexact = [names[n] for n in comparison.differing(pairing, is_exact=True)]
+        if self.replay.time_zone is None and any(map(_loses_its_zone, comparison.types.values())):
+            found.assumptions.append("The run states no time zone, and stores instants without one. They are in UTC.")
 
     def _paired(self, forward: Evaluation, space: Workspace, *, is_repeatable: bool) -> Pairing:
         """Pairs the rows of the step-by-step evaluation with the recorded ones."""
@@ -203,7 +206,7 @@ class SqlHop:
             reason += f" They differ in {', '.join(quoted(self.output.names[n]) for n in culprits[:5])}."
         differences = comparison.save_differences(pairing)
         doubt = self._hint().strip() or self.replay.translation.doubt or self._doubt_about_numbers(comparison, space)
-        if not doubt and (suspected := doubts.suspected.get(ROWS)):
+        if not doubt and (suspected := doubts.if_settings_matter or doubts.suspected.get(ROWS)):
             doubt = f"That may be no fault of the pipeline. {suspected.reason}"
         if doubt:
             return Unproven(f"{reason} {doubt}", differences=differences)
@@ -224,6 +227,10 @@ class SqlHop:
         if any(content.is_untyped for content in self.inputs):
             return " A CSV input has no declared types and was read as text; send its schema."
         return ""
+
+
+def _loses_its_zone(types: tuple[str, str]) -> bool:
+    return "TIME ZONE" in types[0] and "TIME ZONE" not in types[1]
 
 
 def _lined_up(output: Content, columns: list[str]) -> list[int]:

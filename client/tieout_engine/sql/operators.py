@@ -94,6 +94,7 @@ def limited(block: Block, query: exp.Query, shown: int, order: list[tuple[int, e
         return block
     limit, offset = (clause and _whole_number(clause) for clause in clauses)
     select = projected(block, block.columns[:shown])
+    select.where = exp.false() if limit == 0 else None
     position = row_number([], order)
     select.qualify = (
         position > (offset or 0) if limit is None else position.between((offset or 0) + 1, (offset or 0) + limit)

@@ -1,4 +1,4 @@
-"""Names in HAVING and QUALIFY that are both a column and an alias.
+"""Names in HAVING, QUALIFY and the expressions of ORDER BY that are both a column and an alias.
 
 sqlglot takes the alias. DuckDB takes the column, unless the query is grouped and that column is not.
 """
@@ -16,12 +16,13 @@ _NAME = "shadowed name"
 def hide_shadowed(query: exp.Expr) -> bool:
     """Takes such names out of sqlglot's sight until `place_shadowed`. Returns whether there may be any."""
     found = False
-    for clause in list(query.find_all(exp.Having, exp.Qualify)):
-        outputs = clause.parent.expressions if clause.parent else []
+    for clause in list(query.find_all(exp.Having, exp.Qualify, exp.Order)):
+        outputs = clause.parent.expressions if isinstance(clause.parent, exp.Select) else []
         aliases = {each.alias for each in outputs if isinstance(each, exp.Alias)}
         aliases |= {each.alias for output in outputs if output.is_star for each in output.find_all(exp.Alias)}
         for node in list(own_nodes(clause)):
-            if isinstance(node, exp.Column) and not node.table and node.name in aliases:
+            is_sort_key = isinstance(node.parent, exp.Ordered) and node.parent.parent is clause  # the alias comes first
+            if isinstance(node, exp.Column) and not node.table and node.name in aliases and not is_sort_key:
                 hidden, found = exp.var(node.name), True
                 hidden.meta[_NAME] = True
                 node.replace(hidden)
@@ -36,7 +37,7 @@ def place_shadowed(query: exp.Expr, schema: Schema) -> None:
         keys = [each for key in keys for each in (key.find_all(exp.Column) if _lists_keys(key) else [key])]
         is_grouped = bool(select.args.get("group") or any(map(has_aggregate, select.selects)))
         outputs = {each.alias: each.unalias() for each in select.selects}
-        clauses = filter(None, map(select.args.get, ("having", "qualify")))
+        clauses = filter(None, map(select.args.get, ("having", "qualify", "order")))
         for node in [node for clause in clauses for node in own_nodes(clause) if _is_hidden(node)]:
             tables = [name for name in scope.selected_sources if node.name in resolver.get_source_columns(name)]
             first, *others = (exp.column(node.name, table, quoted=True) for table in tables or [""])

@@ -12,7 +12,8 @@ from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Select, Source
 from tieout_engine.sql.coverage import untraced
 from tieout_engine.sql.operators import LOOKUP, checked, column, inner, with_names
-from tieout_engine.sql.parsing import RESERVED
+from tieout_engine.sql.parsing import RESERVED, Declined
+from tieout_engine.sql.untested import stand_in
 
 
 @dataclass
@@ -27,10 +28,14 @@ class Subqueries:
         for leaf, role in [each for output in wrapped for each in expressions.leaves(output)]:
             if role is None and isinstance(leaf, exp.Subquery) and not _is_a_set(leaf):
                 self._join(leaf, select)
+        for output in wrapped:
+            try:
+                self._look_up_all(output, select)
+            except Declined as declined:  # which costs only what depends on this column
+                output.set("this", stand_in(exp.null(), declined))
         select.outputs = [output.this for output in wrapped]
-        for subquery in [node for each in select.expressions() for node in expressions.own_nodes(each)]:
-            if expressions.is_query(subquery):
-                self._look_up(subquery, select)
+        for condition in select.conditions():
+            self._look_up_all(condition, select)
         return checked(select)
 
     def _join(self, subquery: exp.Subquery, select: Select) -> None:
@@ -47,6 +52,10 @@ class Subqueries:
         source.join = exp.Join(side="LEFT", on=on)
         select.sources.append(source)
         subquery.replace(value)
+
+    def _look_up_all(self, expression: exp.Expr, select: Select) -> None:
+        for subquery in list(filter(expressions.is_query, expressions.own_nodes(expression))):
+            self._look_up(subquery, select)
 
     def _look_up(self, subquery: exp.Expr, select: Select) -> None:
         if not any(expressions.outer_columns(subquery)) and subquery.parent is not None:

@@ -3,6 +3,7 @@
 Only values that are not NULL are ever taken apart, so neither is any term that applies.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -16,7 +17,7 @@ from tieout_engine.sql.coverage import function_name
 from tieout_engine.sql.expressions import branches_of, shown
 from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.parsing import Declined
-from tieout_engine.sql.units import KEEP_AMOUNTS, Unit, Units, is_division, is_ratio, number_in
+from tieout_engine.sql.units import KEEP_AMOUNTS, Measure, Unit, Units, is_division, is_ratio, number_in
 from tieout_engine.text import quoted
 
 MAX_TERMS = 500
@@ -57,6 +58,8 @@ class Term:
     scale: int = 0
     # The SQL by which a constant in it is known, where that is more than the constant itself.
     piece: str = ""
+    # Whether a number is taken out of it further on, so that text or a list can hide an amount.
+    is_read_as_number: bool = False
 
     @property
     def column(self) -> exp.Column | None:
@@ -165,7 +168,10 @@ class _Splitter:
             case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
                 chooser = _chooser(node)
                 for number, branch in enumerate(branches_of(node)):
-                    yield from self.split(branch, replace(so_far, guards=(*so_far.guards, chooser.eq(number))))
+                    chosen = replace(so_far, guards=(*so_far.guards, chooser.eq(number)))
+                    # A CASE can lay out a form, whose lines have different units.
+                    is_form = isinstance(node, exp.Case | exp.If)
+                    yield from self.split(branch, chosen) if is_form else self._added(branch, node, chosen)
             case _ if self._unit(node) is Unit.LITERAL:
                 yield replace(so_far, kind=Kind.CONSTANT, value=node)
             case _:
@@ -176,26 +182,31 @@ class _Splitter:
 
     def _added(self, node: exp.Expr, other: exp.Expr, so_far: Term) -> Iterator[Term]:
         """A count, a rate or a flag that is added to money stands for an amount that no row holds."""
-        if self._unit(other) is Unit.MONEY and Unit.SIGN <= self._unit(node) <= Unit.COUNT:
+        beside, number = self._unit(other), number_in(node)
+        if beside is Unit.MONEY and Unit.SIGN <= self._unit(node) <= Unit.COUNT:
             yield replace(so_far, kind=Kind.CONSTANT, value=node)
+        elif beside is Unit.RATE and number is not None and abs(number) in (1, PERCENT):  # as in a rate of growth
+            yield replace(so_far, kind=Kind.OPAQUE, value=node, remark="a ratio")
         else:
-            yield from self.split(node, so_far)
+            is_scaled = beside is not Unit.MONEY or self._unit(node) >= Unit.UNTAGGED
+            yield from self.split(node, so_far if is_scaled else replace(so_far, scale=0))
 
     def _rounded(self, node: exp.Expr, exact: exp.Expr, so_far: Term) -> Iterator[Term]:
-        yield from self.split(exact, so_far)
+        is_number = isinstance(node, exp.Cast) and node.to.this in exp.DataType.NUMERIC_TYPES
+        yield from self.split(exact, replace(so_far, is_read_as_number=so_far.is_read_as_number or is_number))
         if so_far.sign:
             yield replace(so_far, kind=Kind.ROUNDING, value=node)
             yield replace(_negated(so_far), kind=Kind.ROUNDING, value=exact)
 
     def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
         yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
-        for argument in filter(_may_be_an_amount, node.iter_expressions()):
-            # A function can have a value where one of its arguments has none.
-            present = () if isinstance(argument, exp.Query) else (exp.paren(argument).is_(exp.null()).not_(),)
-            yield from self.split(
-                argument,
-                Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side, scale=so_far.scale),
-            )
+        takes_number = so_far.is_read_as_number or isinstance(node, exp.Bracket)
+        for argument in node.iter_expressions():
+            if _may_be_an_amount(argument) or (takes_number and (argument.is_string or isinstance(argument, exp.Func))):
+                # A function can have a value where one of its arguments has none.
+                present = () if isinstance(argument, exp.Query) else (exp.paren(argument).is_(exp.null()).not_(),)
+                within = Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side)
+                yield from self.split(argument, replace(within, scale=so_far.scale, is_read_as_number=takes_number))
 
     def _product(self, node: exp.Mul, so_far: Term) -> Iterator[Term]:
         left, right = (self.units.measure(side, self.select) for side in (node.left, node.right))
@@ -209,12 +220,16 @@ class _Splitter:
         is_left = _CARRIERS.index(left.unit) >= _CARRIERS.index(right.unit)
         carrier, factor = (node.left, node.right) if is_left else (node.right, node.left)
         scaled, unit = replace(so_far, factors=(*so_far.factors, factor)), self._unit(carrier)
-        if self._unit(factor) is not Unit.LITERAL or unit is Unit.LITERAL:
+        carried, by = (left, right) if is_left else (right, left)
+        if by.unit is Unit.RATE and carried.scale_before_function and by.scale > PERCENT:
+            yield replace(so_far, kind=Kind.CONSTANT, value=node)  # the function may have left nothing of the amount
+            return
+        if by.unit is not Unit.LITERAL or unit is Unit.LITERAL:
             yield from self.split(carrier, scaled)
             return
         # A literal either scales the other side, or is itself the amount, which the other side then scales.
         typed = replace(so_far, factors=(*so_far.factors, carrier), piece=shown(node), remark=_advice(carrier, unit))
-        for is_scale, guards in _at_most(factor, _largest_scale(unit, so_far.scale)):
+        for is_scale, guards in _at_most(factor, _largest_scale(carried, number_in(factor), so_far.scale)):
             term = replace(scaled if is_scale else typed, guards=(*so_far.guards, *guards))
             yield from self.split(carrier if is_scale else factor, term)
 
@@ -231,6 +246,10 @@ class _Splitter:
                 else:
                     yield replace(term, kind=Kind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
             return
+        whole_ratio = self.units.measure(node, self.select)
+        if whole_ratio.unit is Unit.RATE and whole_ratio.scale > BASIS_POINTS:
+            yield replace(so_far, kind=Kind.CONSTANT, value=node)
+            return
         # Between two amounts, or two of anything else, a literal is the ratio's scale. Beside one amount it is money.
         amounts = [each.unit >= Unit.SQUARED for each in (top, bottom)]
         scale = PERCENT if amounts[0] != amounts[1] else BASIS_POINTS
@@ -241,20 +260,24 @@ class _Splitter:
             yield from self.split(operand, whole)
 
 
-def _largest_scale(unit: Unit, of_ratio: int) -> int | None:
-    """Returns the most that a literal can multiply this unit by without being an amount. None is no limit."""
-    if unit >= Unit.SQUARED:
-        return of_ratio if of_ratio == BASIS_POINTS else None
-    return BASIS_POINTS if unit is Unit.RATE else of_ratio or int(unit is Unit.UNTAGGED)
+def _largest_scale(other: Measure, literal: Decimal | None, of_ratio: int) -> float | None:
+    """Returns the most that a literal can multiply something by without being an amount. None is no limit."""
+    if other.unit >= Unit.SQUARED and other.scale_before_function:
+        # `1000 * floor(x / 1000)` only rounds, but a function can also bring any amount to 1.
+        undoes = literal is not None and math.isclose(float(literal) * other.scale_before_function, 1)
+        return (1000 if undoes else PERCENT) / other.scale
+    if other.unit >= Unit.SQUARED:
+        return None
+    return BASIS_POINTS / other.scale if other.unit is Unit.RATE else of_ratio or int(other.unit is Unit.UNTAGGED)
 
 
-def _at_most(size: exp.Expr, limit: int | None) -> list[tuple[bool, tuple[exp.Expr, ...]]]:
+def _at_most(size: exp.Expr, limit: float | None) -> list[tuple[bool, tuple[exp.Expr, ...]]]:
     """Returns whether a literal is within a limit: each answer that a row can give, with the guards for it."""
     number = number_in(size)
     if isinstance(size, exp.Div) and number_in(size.left) == 1 and (divisor := number_in(size.right)):
-        number = Decimal(1) / divisor
+        number = 1 / divisor
     if limit is None or number is not None:
-        return [(limit is None or abs(number or 0) <= limit, ())]
+        return [(limit is None or abs(float(number or 0)) <= limit, ())]
     amount = exp.Abs(this=exp.TryCast(this=size.copy(), to=exp.DataType.build("DOUBLE")))
     within = exp.paren(exp.or_(amount <= limit, amount.eq(1))).is_(exp.true())
     return [(True, (within,)), (False, (exp.not_(within),))]
@@ -269,7 +292,7 @@ def _may_be_an_amount(argument: exp.Expr) -> bool:
     function = argument.parent
     if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, exp.Div | exp.Array):
         return True
-    if function_name(function) in ("ADD", "SUBTRACT", "LIST_VALUE"):
+    if function_name(function) in ("ADD", "SUBTRACT", "+", "-", "LIST_VALUE"):
         return True
     if (number := number_in(argument)) is None:
         return False

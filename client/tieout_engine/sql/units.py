@@ -1,5 +1,6 @@
 """Works out the unit of every column, from the sources' tags onward: money, a count, a rate or a label."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
@@ -40,6 +41,9 @@ class Measure:
     is_aggregated: bool = False
     # The SQL of an amount from no row that has been mixed into it.
     typed: str = ""
+    # The product of the literals that have multiplied it; and the same before the last function that it went through.
+    scale: float = 1
+    scale_before_function: float | None = None
 
 
 def of_source(table: str, *, is_number: bool) -> Measure:
@@ -60,6 +64,8 @@ def combined(measures: Iterable[Measure], unit: Unit | None = None) -> Measure:
         any(each.is_total for each in measures),
         any(each.is_aggregated for each in measures),
         next((each.typed for each in measures if each.typed), ""),
+        max((each.scale for each in measures), default=1),
+        next((each.scale_before_function for each in measures if each.scale_before_function), None),
     )
 
 
@@ -123,7 +129,7 @@ class Units:
             case _ if (number := number_in(node)) is not None:
                 size = abs(number)
                 unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
-                return Measure(unit, _ANY_ROW if size <= 1 else None)
+                return Measure(unit, _ANY_ROW if size <= 1 else None, scale=float(size) or 1)
             case exp.Paren() | exp.Neg() | exp.Nullif() | exp.Abs() | exp.Round():
                 return self.measure(node.this, select)
             case exp.Cast():
@@ -132,6 +138,8 @@ class Units:
                     return replace(inner, unit=Unit.UNTAGGED)
                 is_kept = node.to.this in KEEP_AMOUNTS or inner.unit < Unit.LABEL or inner.unit is Unit.LITERAL
                 return inner if is_kept else replace(inner, unit=Unit.LABEL)
+            case exp.Add() | exp.Sub() if any(isinstance(each.unnest(), exp.Null) for each in (node.left, node.right)):
+                return Measure(Unit.NOTHING, _ANY_ROW)
             case exp.Sub() if node.left == node.right:
                 return Measure(Unit.NOTHING, _ANY_ROW)
             case exp.Add() | exp.Sub():
@@ -141,17 +149,20 @@ class Units:
                 return combined(sides, Unit.LITERAL) if is_literal else _mixed(sides, node)
             case exp.Mul():
                 return _product(*of(node.left, node.right))
-            case _ if is_division(node):
+            case _ if is_division(node) or isinstance(node, exp.IntDiv):
                 return _quotient(*of(*list(node.iter_expressions())[:2]), node)  # type: ignore[call-arg, arg-type]
             case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
-                return _mixed(of(*branches_of(node)), node)
-        return _of_function(of(*(each for each in node.iter_expressions() if each.find(exp.Column, exp.Query))))
+                return _mixed(of(*filter(_can_be_taken, branches_of(node))), node)
+        arguments = of(*(each for each in node.iter_expressions() if each.find(exp.Column, exp.Query)))
+        return _of_function(
+            arguments, keeps_zero=bool(arguments) and isinstance(node, exp.Floor | exp.Ceil | exp.Trunc)
+        )
 
     def _of_block(self, block: Block) -> list[Measure]:
         columns = range(len(block.columns))
         match block:
             case Scan():
-                return list(self._inputs[block.input])
+                return [replace(each, is_aggregated=False) for each in self._inputs[block.input]]  # they are on file
             case Constants():
                 listed = ([self.measure(each, None) for each in block.values(n)] for n in columns)
                 return [combined(each) if each else Measure(Unit.LITERAL) for each in listed]
@@ -175,10 +186,17 @@ def _is_never_true(condition: exp.Expr | None) -> bool:
     return any(not each.find(exp.Column) and simplify(exp.paren(each)).unnest() == exp.false() for each in parts)
 
 
+def _can_be_taken(branch: exp.Expr) -> bool:
+    choice = branch.parent
+    is_searched = isinstance(choice, exp.If) and not (isinstance(choice.parent, exp.Case) and choice.parent.this)
+    return not (choice and is_searched and branch.arg_key == "true" and _is_never_true(choice.this))
+
+
 def _mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
     """A literal has no unit until it meets money. Then it is an amount from no row."""
     result = combined(measures)
-    if result.unit is Unit.MONEY and not result.typed and any(each.unit is Unit.LITERAL for each in measures):
+    is_amount = result.unit is Unit.MONEY or (result.unit is Unit.UNTAGGED and (result.is_total or result.scale > 1e4))
+    if is_amount and not result.typed and any(each.unit is Unit.LITERAL for each in measures):
         return replace(result, typed=piece if isinstance(piece, str) else shown(piece))
     return result
 
@@ -190,6 +208,8 @@ def _united(branches: list[Measure], name: str) -> Measure:
 
 def _product(left: Measure, right: Measure) -> Measure:
     low, high = sorted((left.unit, right.unit))
+    left = replace(left, scale=left.scale * right.scale)
+    right = replace(right, scale=left.scale)
     if low is Unit.NOTHING:
         return combined([left, right], low)
     if low >= Unit.SQUARED:
@@ -209,16 +229,25 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
         unit = Unit.LITERAL if top.unit is Unit.SIGN else top.unit
     else:
         unit = Unit.LITERAL if top.unit is Unit.LITERAL and not is_ratio(bottom) else Unit.RATE
-    result = combined([top, bottom], unit)
+    result = replace(combined([top, bottom], unit), scale=top.scale / bottom.scale if bottom.scale else math.inf)
+    if isinstance(node, exp.IntDiv):
+        result = _after_function(result)
     is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed
     result = replace(result, typed=shown(node)) if is_typed else result
     return replace(result, is_total=False) if is_ratio(bottom) else result
 
 
-def _of_function(arguments: list[Measure]) -> Measure:
+def _of_function(arguments: list[Measure], *, keeps_zero: bool) -> Measure:
     """A function has the unit of the data that it is given. One of literals alone is a literal."""
     from_rows = [each.unit for each in arguments if each.unit not in (Unit.NOTHING, Unit.SIGN, Unit.LITERAL)]
-    return combined(arguments, max(from_rows)) if from_rows else replace(combined(arguments, Unit.LITERAL), home=None)
+    if from_rows:
+        return _after_function(combined(arguments, max(from_rows)))
+    is_zero = keeps_zero and all(each.unit is Unit.NOTHING for each in arguments)
+    return replace(combined(arguments, Unit.NOTHING if is_zero else Unit.LITERAL), home=None)
+
+
+def _after_function(measure: Measure) -> Measure:
+    return replace(measure, scale=1, scale_before_function=measure.scale)
 
 
 def _aggregated(call: exp.Expr | None, argument: Measure) -> Measure:
@@ -232,4 +261,4 @@ def _aggregated(call: exp.Expr | None, argument: Measure) -> Measure:
     if isinstance(function, COUNTS) or (isinstance(function, exp.Sum) and argument.unit is Unit.SIGN):
         return Measure(Unit.COUNT, None, True, True)
     unit = Unit.RATE if argument.unit is Unit.SIGN else argument.unit
-    return Measure(unit, None, isinstance(function, exp.Sum), True, argument.typed)
+    return replace(argument, unit=unit, home=None, is_total=isinstance(function, exp.Sum), is_aggregated=True)

@@ -42,7 +42,7 @@ def replace_unknown_functions(statement: exp.Expr, sql: str, exists: Callable[[s
             f"The SQL uses the function {quoted(name)}, which DuckDB does not have. "
             "Write it out in SQL, or work it out in a hop that the line does not depend on."
         )
-        _replace(node.parent if node.parent and is_chained_call(node.parent) else node, why)
+        _replace(_output_around(node) or (node.parent if node.parent and is_chained_call(node.parent) else node), why)
     return bool(unknown)
 
 
@@ -77,6 +77,12 @@ def _is_volatile(node: exp.Expr, name: str, functions: Functions) -> bool:
         return len(list(node.iter_expressions())) < 2
     is_keyword = isinstance(node, exp.Localtime | exp.SessionUser) or node.sql_name().startswith("CURRENT_")
     return is_keyword or name in functions.volatile
+
+
+def _output_around(node: exp.Expr) -> exp.Expr | None:
+    """Returns the whole of the named column that the node is in. Around a NULL of no type, the rest may not bind."""
+    alias = node.find_ancestor(exp.Alias, exp.Select)
+    return alias.this if isinstance(alias, exp.Alias) and isinstance(alias.parent, exp.Select) else None
 
 
 def _gives_rows(function: exp.Func) -> bool:

@@ -13,7 +13,7 @@ from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
 from tieout_engine.sql.terms import Kind, Term, is_indicator, terms_of
 from tieout_engine.sql.units import Unit, Units, number_in
 from tieout_engine.text import shortened
-from tieout_engine.trace.forward import Evaluation, Ties, as_sql, guarded, over_frame, with_ties_broken
+from tieout_engine.trace.forward import Evaluation, TieOrder, as_sql, guarded, over_frame, with_ties_broken
 from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, Weights, summed
 from tieout_engine.verdicts import Check
 
@@ -38,7 +38,9 @@ class _Backward:
         for block in reversed(self.forward.plan.blocks):
             for column, several in self.waiting[block].items():
                 weights = Weights.added_up(several)
-                self.passage.is_inexact |= column != ROWS and values.is_float(self.forward.types(block)[column])
+                kind = "" if column == ROWS else self.forward.types(block)[column]
+                self.passage.is_inexact |= values.is_float(kind)
+                self.passage.is_single_precision |= kind == "FLOAT"
                 match block:
                     case Scan():
                         self.passage.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
@@ -174,7 +176,7 @@ class _Backward:
 
     def _frames(self, block: Windowed, column: int, weights: Weights, own: Weights) -> str:
         """A row gets the weights of all the rows whose frames hold it. Those are its frame in the reverse order."""
-        mirror = with_ties_broken(block.windows[column] or exp.Window(), "_origin", Ties.ASCENDING)
+        mirror = with_ties_broken(block.windows[column] or exp.Window(), "_origin", TieOrder())
         mirror.set("partition_by", [exp.var("cell"), *(mirror.args.get("partition_by") or [])])
         for ordered in sort_order(mirror):
             ordered.set("desc", not ordered.args.get("desc"))
@@ -218,7 +220,9 @@ class _Backward:
             chosen = f"(SELECT * REPLACE (cell + {term.side * SIDE} AS cell, {start} AS weight) FROM {applying})"
             operands = [(name, types[name]) for name in (f"m{number}_{n}" for n in range(len(term.operands)))]
             divisors, factors = operands[: len(term.divisors)], operands[len(term.divisors) :]
-            result = (Weights("") if term.side else weights).multiplied(row, chosen, factors, divisors)
+            result = (Weights("") if term.side else weights).multiplied(
+                row, chosen, factors, divisors, is_rate=source is not None
+            )
             if source is not None:
                 self.passage.is_inexact |= result.is_inexact
                 keeps_rows_apart = len(select.sources) == 1 or (
@@ -261,7 +265,9 @@ class _Backward:
         for number, term in enumerate(terms):
             columns.append(f"{guarded(exp.true(), term)} AS applies{number}")
             if term.kind is Kind.CONSTANT:
-                columns.append(f"{_is_amount(guarded(term.value, term))} AS is_amount{number}")
+                columns.append(
+                    f"{_is_amount(guarded(term.value, term), is_in_text=term.is_read_as_number)} AS is_amount{number}"
+                )
             columns += [f"{guarded(each, term)} AS m{number}_{n}" for n, each in enumerate(term.operands)]
         return self.space.table(f"{self.forward.lookups(select)}SELECT {', '.join(columns)} FROM {' '.join(joins)}")
 
@@ -308,6 +314,9 @@ class _Backward:
             self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
 
 
-def _is_amount(constant: str) -> str:
-    """A label, a date or a zero is not."""
-    return f"TRY_CAST(CAST({constant} AS VARCHAR) AS DOUBLE) <> 0"
+def _is_amount(constant: str, *, is_in_text: bool = False) -> str:
+    """A label, a date or a zero is not. Where a number is then taken out of it, text or a list with one in it is."""
+    text = f"CAST({constant} AS VARCHAR)"
+    is_number = f"TRY_CAST({text} AS DOUBLE) <> 0"
+    holds_one = f"regexp_matches({text}, '[1-9][0-9,.]{{2}}') AND TRY_CAST({text} AS TIMESTAMP) IS NULL"
+    return f"({is_number} OR ({holds_one}))" if is_in_text else is_number

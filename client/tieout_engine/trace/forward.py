@@ -5,7 +5,7 @@ a hash of all the input rows behind it, which is the same however the rows happe
 """
 
 from collections.abc import Callable, Sequence
-from enum import Enum, auto
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -36,19 +36,18 @@ from tieout_engine.tables.contents import Content
 from tieout_engine.workspace import Workspace
 
 
-class Ties(Enum):
-    """How a window treats rows that its ORDER BY does not tell apart."""
+class TieOrder(NamedTuple):
+    """How a window orders the rows that its ORDER BY does not tell apart."""
 
-    ASCENDING = auto()
-    DESCENDING = auto()
-    # ROW_NUMBER gives each the number of the next. Reversing alone would miss the middle one of three.
-    ROTATED = auto()
+    is_descending: bool = False
+    # ROW_NUMBER gives each of them the number of the row this far on. Reversing alone misses the middle one of three.
+    rotation: int = 0
 
 
 class Evaluation:
     """Only the `needed` columns are worked out, and the others are NULL."""
 
-    ties = Ties.ASCENDING
+    ties = TieOrder()
 
     def __init__(self, plan: Plan, inputs: Sequence[Content], needed: Marked, space: Workspace) -> None:
         self.plan, self.inputs, self.needed, self.space = plan, inputs, needed, space
@@ -222,17 +221,17 @@ def guarded(expression: exp.Expr | str, term: Term) -> str:
     return sql
 
 
-def with_ties_broken(expression: exp.Expr, origin: str, ties: Ties, like: exp.Window | None = None) -> exp.Expr:
+def with_ties_broken(expression: exp.Expr, origin: str, ties: TieOrder, like: exp.Window | None = None) -> exp.Expr:
     """`like` is the window that this one has to keep in step with."""
     whole = exp.Paren(this=expression.copy())
     for window in [each for each in whole.find_all(exp.Window) if depends_on_order(like or each)]:
         stated = window.copy()
         window.set("order", window.args.get("order") or exp.Order())
-        last_key = exp.Ordered(this=exp.var(origin), desc=ties is Ties.DESCENDING, nulls_first=False)
+        last_key = exp.Ordered(this=exp.var(origin), desc=ties.is_descending, nulls_first=False)
         window.args["order"].append("expressions", last_key)
-        if ties is Ties.ROTATED and isinstance(window.this, exp.RowNumber):
+        if ties.rotation and isinstance(window.this, exp.RowNumber):
             rank, peers = as_sql(over_frame(stated, "rank()")), as_sql(peers_in(stated))
-            window.replace(exp.var(f"({rank} + ({as_sql(window)} - {rank} + 1) % {peers})"))
+            window.replace(exp.var(f"({rank} + ({as_sql(window)} - {rank} + {ties.rotation}) % {peers})"))
     return whole.this.pop()  # type: ignore[no-any-return]
 
 

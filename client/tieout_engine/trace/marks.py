@@ -3,6 +3,7 @@
 Two evaluations can give the same values from different rows. Their marks then differ.
 """
 
+import re
 from collections.abc import Sequence
 
 from sqlglot import exp
@@ -15,10 +16,12 @@ from tieout_engine.sql.parsing import RESERVED
 from tieout_engine.sql.terms import terms_of
 from tieout_engine.sql.units import Unit, Units
 from tieout_engine.tables.contents import Content
-from tieout_engine.trace.forward import Evaluation, Ties, as_sql, guarded
+from tieout_engine.trace.forward import Evaluation, TieOrder, as_sql, guarded
 from tieout_engine.workspace import Workspace
 
 _CASE_BLIND = f"{RESERVED}_case_blind"
+# Such a string may stand for a date or a number, and has no case to speak of.
+_NO_WORD = re.compile(r"[^a-zA-Z]*([T ][^a-zA-Z]+(Z|UTC)?)?")
 ORDERINGS = (exp.Ordered, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.Min, exp.Max, exp.Greatest, exp.Least)
 
 
@@ -36,7 +39,7 @@ class MarkedEvaluation(Evaluation):
         units: Units,
         space: Workspace,
         *,
-        ties: Ties = Ties.ASCENDING,
+        ties: TieOrder = Evaluation.ties,
         is_case_blind: bool = False,
     ) -> None:
         self.units, self.ties, self.is_case_blind = units, ties, is_case_blind
@@ -105,9 +108,13 @@ def _hashed(value: str, *more: str) -> str:
 
 def _order_case_blind(node: exp.Expr) -> None:
     def blind(value: exp.Expr) -> exp.Expr:
-        return (
-            value.copy() if isinstance(value, exp.Null) else exp.Anonymous(this=_CASE_BLIND, expressions=[value.copy()])
-        )
+        if isinstance(value, exp.All | exp.Any):
+            listed = value.this.unnest()
+            rows = as_sql(listed) if isinstance(listed, exp.Query) else f"SELECT unnest({as_sql(listed)})"
+            return exp.var(f"{value.key.upper()} (SELECT {_CASE_BLIND}(v) FROM ({rows}) listed(v))")
+        if isinstance(value, exp.Null):
+            return value.copy()
+        return exp.Anonymous(this=_CASE_BLIND, expressions=[value.copy()])
 
     parts = list(node.iter_expressions())
     if isinstance(node, exp.Min | exp.Max):
@@ -118,6 +125,6 @@ def _order_case_blind(node: exp.Expr) -> None:
         keyed = ", ".join(f"{{k: {as_sql(blind(each))}, v: {as_sql(each)}}}" for each in parts)
         pick = "list_max" if isinstance(node, exp.Greatest) else "list_min"
         node.replace(exp.var(f"{pick}(list_filter([{keyed}], lambda e: e.v IS NOT NULL)).v"))
-    elif not any(each.is_string and not each.name[:1].isalpha() for each in parts):  # such a string may be a date
+    elif not any(each.is_string and _NO_WORD.fullmatch(each.name) for each in parts):
         for each in parts:
             each.replace(blind(each))

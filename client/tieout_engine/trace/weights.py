@@ -61,10 +61,19 @@ class Weights:
         return replace(self, query=query, is_unique=is_unique and self.is_unique)
 
     def multiplied(
-        self, row: str, rows: str, factors: Sequence[Value], divisors: Sequence[Value] = (), also: str = ""
+        self,
+        row: str,
+        rows: str,
+        factors: Sequence[Value],
+        divisors: Sequence[Value] = (),
+        also: str = "",
+        is_rate: bool = False,
     ) -> Self:
-        """`rows` is a FROM clause with these weights in it. A value is not looked at where the weight is 0."""
-        readings = [values.as_decimal(*factor) for factor in factors]
+        """`rows` is a FROM clause with these weights in it. A value is not looked at where the weight is 0.
+
+        A rate in floating point is read to more decimals than an amount is, since an amount will multiply it.
+        """
+        readings = [values.as_decimal(*each, INEXACT_SCALE if is_rate else values.READING_SCALE) for each in factors]
         scale = self.scale + sum(decimals for _, decimals in readings)
         has_floats = any(values.is_float(kind) for _, kind in factors)
         product = " * ".join(["weight", *(reading for reading, _ in readings)])
@@ -150,6 +159,7 @@ class Passage:
     zeros: dict[int, str] = field(default_factory=dict)
     traits: dict[int, set[Trait]] = field(default_factory=lambda: defaultdict(set))
     is_inexact: bool = False
+    is_single_precision: bool = False
     # The cells whose rows cannot be followed any further, and why.
     stopped: dict[int, str] = field(default_factory=dict)
     failed: dict[Check, set[int]] = field(default_factory=dict)

@@ -10,15 +10,15 @@ from tieout_engine import money
 from tieout_engine.tags import TagKey
 from tieout_engine.trace.answers import Reached, write_answer
 from tieout_engine.trace.weights import SIDE, Trait
-from tieout_engine.verdicts import CellProof, Constant, Reach, Side, Unproven
+from tieout_engine.verdicts import Constant, Reach, Side, Unproven
 from tieout_engine.walk.state import MAX_DRIFT, Line, Walk
 from tieout_engine.workspace import on_failure
 
 
-def conclude(walk: Walk, line: Line) -> CellProof:
+def conclude(walk: Walk, line: Line) -> None:
     proof = line.proof
     if proof.computed is None:
-        return proof
+        return
     if why := walk.not_sums.get(line.number):
         proof.not_a_sum = f"It goes through {why}, so its rows are listed without amounts."
     try:
@@ -26,7 +26,7 @@ def conclude(walk: Walk, line: Line) -> CellProof:
             answer, reached = _write(walk, line, line.number)
             if line.stopped_at:
                 proof.partial_answer, proof.reached = answer, reached
-                return proof
+                return
             proof.sides = list(_sides_of(walk, line))
         if not why:
             proof.drift = _drift(line, [each.amount for each in reached.values()])
@@ -36,7 +36,6 @@ def conclude(walk: Walk, line: Line) -> CellProof:
         _check_units(line)
     except Unproven as unproven:
         proof.verdict = unproven.verdict
-    return proof
 
 
 def _write(walk: Walk, line: Line, cell: int) -> tuple[str, dict[str, Reach]]:

@@ -6,16 +6,16 @@ from decimal import Decimal
 from msgspec import structs
 
 from tieout_engine import money
+from tieout_engine.checks.extremes import A_TIE
 from tieout_engine.hops.opening import Tester
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.units import Unit
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import Reached
 from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, summed
-from tieout_engine.verdicts import Check, Constant, Fault, HopProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.claims import Entering, claims_of
-from tieout_engine.walk.state import MAX_DRIFT, PROVEN, Line, Walk, without
+from tieout_engine.walk.state import MAX_DRIFT, PROVEN, Line, Walk, naming_hop, without
 from tieout_engine.workspace import on_failure
 
 _FAILED_GOING_BACK = "The rows found going back failed a self-check, so they are not listed."
@@ -23,11 +23,11 @@ _NOT_CONFIRMED = (
     "With its amounts moved a little, the SQL does not move {column} as the rows that Tieout found say that it should. "
     "That happens where an amount is a key, or one of several equal ones is chosen: use the rows' own key for that."
 )
-_UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {column} than its rows and constants hold."
-_LOOSE_RATE = (
-    "The line uses {column} as a rate or a condition, and run again it matches only roughly. "
-    "Store it as the SQL gives it or, if it is money, tag it `amount`."
+_NOT_RUN = (
+    "The SQL does not run once its amounts are widened and moved a little, so the rows of {column} cannot be "
+    "confirmed. Work out in another hop whatever uses an amount as something else, such as a number of days."
 )
+_UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {column} than its rows and constants hold."
 
 
 def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> None:
@@ -39,13 +39,15 @@ class _Crossing:
         self.walk, self.key, self.space, self.lines = walk, key, walk.space, walk.lines_through(key)
         hop = walk.tables[key].hop
         assert hop
-        self.job, self.inputs, self.demand = hop.job, [read.table for read in hop.reads], walk.take(key)
+        self.inputs, self.demand = [read.table for read in hop.reads], walk.take(key)
         self.carried = {line.number: walk.carried(key, line) for line in self.lines}
         # By cell: why the hop does not hold for it.
         self.refused: dict[int, Verdict] = {}
         self.passage = Passage()
         self.entering: Entering = {}
         self.nudged: set[int] = set()
+        # By cell: why the hop cannot vouch for a column that the cell depends on, though its amount can be followed.
+        self.unfollowed: dict[int, Verdict] = {}
 
     def run(self, tested: HopProof | None) -> None:
         hop, is_followed = self.walk.hops[self.key], False
@@ -75,12 +77,9 @@ class _Crossing:
             about = "counts the rows" if n == ROWS else f"depends on {quoted(name)}"
             if doubt := found.doubts.get(name) or (n in carried and found.doubts_of_rows.get(name)):
                 return structs.replace(doubt, reason=f"The line {about}. {doubt.reason}")
-            if name in found.inexact and n not in carried and self.walk.measures[self.key][n].unit is not Unit.MONEY:
-                return Verdict(Status.RECORDED, _LOOSE_RATE.format(column=quoted(name)))
         return None
 
     def _note_columns_used(self, hop: Tester) -> None:
-        self.unfollowed: dict[int, Verdict] = {}
         behind: dict[frozenset[int], dict[int, set[int]]] = {}
         for line in self.lines:
             try:
@@ -121,7 +120,7 @@ class _Crossing:
         for cell, involved in summed([leaving, explained]).items():
             if cell % SIDE in self.refused:
                 continue
-            slack = _slack(involved) if passage.is_inexact else money.ZERO
+            slack = _slack(involved, is_single=passage.is_single_precision) if passage.is_inexact else money.ZERO
             if cell < SIDE:
                 self.walk.lines[cell].slack += slack
             if abs(money.difference(leaving.get(cell, Total()).amount, explained.get(cell, Total()).amount)) > slack:
@@ -143,6 +142,7 @@ class _Crossing:
                 self.passage.fail(Check.NUDGE, [cell])
                 names = ", ".join(quoted(hop.output.names[n]) for n in sorted(self.carried[cell] - {ROWS}))
                 reason = _UNACCOUNTED if claim in outcome.unaccounted else _NOT_CONFIRMED
+                reason = reason if claim in outcome.tried else _NOT_RUN
                 self.refused.setdefault(cell, Verdict(Status.RECORDED, reason.format(column=names)))
 
     def _judged(self, found: HopProof, line: Line, is_followed: bool) -> HopProof:
@@ -152,8 +152,8 @@ class _Crossing:
         proof.cell_assumptions = [each for each in proof.assumptions if each not in found.assumptions]
         failed = {check for check, cells in passage.failed.items() if cell in cells}
         if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
-            proof.verdict = structs.replace(verdict, reason=_naming(self.job, verdict.reason))
-            if verdict.fault is Fault.NONDETERMINISM and verdict.reason.count("A tie in"):
+            proof.verdict = naming_hop(self.walk.tables[self.key], verdict)
+            if A_TIE in verdict.reason:
                 proof.checks[Check.TIES] = False
         if proof.carries_amount and is_followed and (failed or cell not in self.refused):
             checks = (Check.MEMBERS, Check.SUM, *([Check.NUDGE] if cell in self.nudged else []))
@@ -196,12 +196,8 @@ class _Crossing:
                 walk.add(self.inputs[index], column, without(passage.inputs[index][column], self.refused), totals)
 
 
-def _slack(involved: Total) -> Decimal:
+def _slack(involved: Total, *, is_single: bool) -> Decimal:
     """What floating point can lose on amounts of this size, in this many rows."""
-    return min(MAX_DRIFT, involved.gross * Decimal("1e-11") + (involved.rows + 10) * Decimal("1e-9"))
-
-
-def _naming(job: str, reason: str) -> str:
-    """Puts the hop's name before a sentence."""
-    is_a_name = reason.startswith("Tieout") or not reason[:1].isalpha()
-    return f"In {quoted(job)}, {reason if is_a_name else reason[:1].lower() + reason[1:]}"
+    return min(
+        MAX_DRIFT, involved.gross * Decimal("1e-7" if is_single else "1e-11") + (involved.rows + 10) * Decimal("1e-9")
+    )

@@ -5,10 +5,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from msgspec import structs
+
 from tieout_engine import money
 from tieout_engine.hops.opening import open_hops
 from tieout_engine.tables.cells import Cell, read_cell
 from tieout_engine.tables.contents import DERIVED, Content, open_content
+from tieout_engine.text import quoted
 from tieout_engine.trace.answers import Reached
 from tieout_engine.trace.weights import SIDE, Demand, Total, Totals, Trait, Weights, summed
 from tieout_engine.traces import Table, Trace
@@ -105,3 +108,12 @@ def _is_a_snapshot(table: Table) -> bool:
 def without(weights: Weights, cells: Collection[int]) -> Weights:
     """Returns the weights of all but these cells and their sides."""
     return weights.where(f"cell % {SIDE} NOT IN ({', '.join(map(str, cells))})") if cells else weights
+
+
+def naming_hop(table: Table, verdict: Verdict) -> Verdict:
+    """Returns the verdict with the name of the hop that wrote the table before its reason."""
+    assert table.hop
+    reason = verdict.reason
+    is_a_name = reason.startswith("Tieout") or not reason[:1].isalpha()
+    sentence = reason if is_a_name else reason[:1].lower() + reason[1:]
+    return structs.replace(verdict, reason=f"In {quoted(table.hop.job)}, {sentence}")

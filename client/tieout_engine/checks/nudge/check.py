@@ -9,14 +9,18 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import LimitReached, QueryFailed
 from tieout_engine.checks.nudge.claims import Claim, Subject
 from tieout_engine.checks.nudge.rerun import Moves, Prediction, Rerun
-from tieout_engine.checks.nudge.rewriting import SCALE, WIDE, rewrite
+from tieout_engine.checks.nudge.rewriting import SCALE, WIDE, Manner, rewrite
 from tieout_engine.workspace import Workspace
 
 ALIKE = "Where the SQL treats equal amounts as one, it does not matter which of those rows is credited."
 COARSE = "The amounts are so large, and in floating point, that the nudge check could miss a few wrong rows."
-# Each is a whole test, so one is enough: the type of the amounts, and whether comparisons see them as they were.
-# The second is for decimals that overflow, and the third for sums that are off zero only by floating point.
-_ATTEMPTS = ((WIDE, True), ("DOUBLE", True), (WIDE, False))
+# Each is a whole test, so one is enough.
+_MANNERS = (
+    Manner(),
+    Manner(wide="DOUBLE"),  # where decimals overflow
+    Manner(steadies=False),  # where a sum is off zero only by floating point
+    Manner(widens_whole_numbers=False),  # where an amount is cast to a number of days, or the like
+)
 _EXACT_SIZE = SCALE - 6
 
 
@@ -24,6 +28,8 @@ _EXACT_SIZE = SCALE - 6
 class Outcome:
     # The cells that moved as claimed, each with what that leaves assumed.
     confirmed: dict[Claim, list[str]] = field(default_factory=dict)
+    # Those for which the SQL could be run at all.
+    tried: set[Claim] = field(default_factory=set)
     # Those whose value is more than their rows, their constants and rounding.
     unaccounted: set[Claim] = field(default_factory=set)
 
@@ -35,10 +41,11 @@ def nudge(subject: Subject, claims: Sequence[Claim], space: Workspace) -> Outcom
         batches[claim.amounts if claim.is_sum else claim].append(claim)
     outcome = Outcome()
     for batch in batches.values():
-        for wide, steadies in _ATTEMPTS:
+        for manner in _MANNERS:
             if waiting := [each for each in batch if each not in outcome.confirmed]:
                 try:
-                    _Attempt(subject, waiting, wide, steadies, space).run(outcome)
+                    _Attempt(subject, waiting, manner, space).run(outcome)
+                    outcome.tried.update(waiting)
                 except LimitReached:
                     raise
                 except QueryFailed:
@@ -47,11 +54,12 @@ def nudge(subject: Subject, claims: Sequence[Claim], space: Workspace) -> Outcom
 
 
 class _Attempt:
-    def __init__(self, subject: Subject, claims: list[Claim], wide: str, steadies: bool, space: Workspace) -> None:
+    def __init__(self, subject: Subject, claims: list[Claim], manner: Manner, space: Workspace) -> None:
+        wide = manner.wide
         first, self.claims, self.is_fallback = claims[0], claims, wide != WIDE
         names = (subject.inputs[number].names[column] for number, column in first.amounts)
         holds_ratios = first.is_sum or first.has_rate_from_amounts
-        rewritten = rewrite(subject.script.sql, names, wide=wide, steadies=steadies, holds_ratios=holds_ratios)
+        rewritten = rewrite(subject.script.sql, names, manner, holds_ratios=holds_ratios)
         kinds = [subject.inputs[number].types[column] for number, column in first.amounts]
         kinds += [subject.output.types[column] for column in subject.output_weights]
         is_inexact = any(each.is_inexact or not each.is_sum for each in claims) or any(map(values.is_float, kinds))

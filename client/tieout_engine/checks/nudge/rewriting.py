@@ -6,6 +6,7 @@ name alone. A wrong guess can make the check disagree, and cannot make it agree 
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import sqlglot
 from sqlglot import exp
@@ -17,6 +18,16 @@ _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeE
 _STEPS = (exp.Floor, exp.Ceil, exp.Trunc, exp.IntDiv, exp.Mod, exp.Sign)
 _NO_AMOUNTS = (exp.Predicate, exp.Connector, exp.Count, exp.CountIf, *_STEPS)
 _HOLDS_AMOUNT = "holds an amount"
+
+
+class Manner(NamedTuple):
+    """A way to rewrite the SQL."""
+
+    # The type that amounts are widened to.
+    wide: str = WIDE
+    # Whether comparisons see amounts as they were.
+    steadies: bool = True
+    widens_whole_numbers: bool = True
 
 
 @dataclass(frozen=True)
@@ -38,10 +49,10 @@ def as_it_was_macro(decimals: int) -> str:
     return f"CREATE OR REPLACE TEMP MACRO {AS_IT_WAS}(x) AS {body}"
 
 
-def rewrite(sql: str, amounts: Iterable[str], *, wide: str, steadies: bool, holds_ratios: bool) -> Rewritten:
-    """`steadies` has comparisons see amounts as they were. `holds_ratios` does so for one amount over another too."""
+def rewrite(sql: str, amounts: Iterable[str], manner: Manner, *, holds_ratios: bool) -> Rewritten:
+    """`amounts` are the names of the nudged columns. With `holds_ratios`, one amount over another does not move."""
     statements = [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]
-    rewriter = _Rewriter({name.lower() for name in amounts}, wide, steadies, holds_ratios)
+    rewriter = _Rewriter({name.lower() for name in amounts}, *manner, holds_ratios)
     rewriter.find_names(statements)
     for statement in statements:
         nodes = list(statement.walk())
@@ -59,6 +70,7 @@ class _Rewriter:
     names: set[str]
     wide: str
     steadies: bool
+    widens_whole_numbers: bool
     holds_ratios: bool
     is_changed: bool = False
     is_unrounded: bool = False
@@ -106,6 +118,8 @@ class _Rewriter:
             case exp.Round():
                 self._replace(node, exp.Paren(this=node.this))
                 self.is_unrounded = True
+            case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES) and not self.widens_whole_numbers:
+                self._steady(node.this)
             case exp.Cast() if _is_number(node.to):
                 self._widen(node, "to")
             case exp.Anonymous() if node.name.lower() == "decimal_division":

@@ -143,6 +143,8 @@ class Queries:
         scalars = self.scalars(scope)
         for output in list(select.expressions):
             scope.outputs += self._star(output, scope) if output.is_star else [self._output(output, scalars)]
+        if self.context.engine is Engine.BIGQUERY and (shadowed := _shadowed_name(select, scope)):
+            raise self.context.untranslated(f"{quoted(shadowed)} as both a column and an alias")
         for name in ("where", "having", "qualify"):
             if clause := select.args.get(name):
                 scalars.translate(clause.this)
@@ -246,3 +248,22 @@ def _implied_name(output: exp.Expr) -> exp.Identifier | None:
     if isinstance(output, exp.Column) and isinstance(output.this, exp.Identifier):
         return output.this.copy()
     return None
+
+
+def _shadowed_name(select: exp.Select, scope: Scope) -> str | None:
+    """Returns a name in GROUP BY, HAVING or QUALIFY that BigQuery would take for an alias, and DuckDB for a column."""
+    renamed = (
+        each
+        for each in select.expressions
+        if isinstance(each, exp.Alias)
+        and not (isinstance(each.this, exp.Column) and folded(each.this.name) == folded(each.alias))
+    )
+    both = {folded(each.alias) for each in renamed} & {folded(each.name) for each in scope.visible}
+    clauses = filter(None, map(select.args.get, ("group", "having", "qualify")))
+    used = (
+        node for clause in clauses for node in clause.walk(prune=lambda node: isinstance(node, exp.Query | exp.AggFunc))
+    )
+    return next(
+        (each.name for each in used if isinstance(each, exp.Column) and not each.table and folded(each.name) in both),
+        None,
+    )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from lineage_app.rows.engine import workspace
 from tieout_engine.hops.single import as_sql_hop, is_faulty, run_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import Unproven
+from tieout_engine.workspace import Workspace
 
 # Gives the table as it would be, or None to leave it. With a hop, that is run; without, its snapshot is taken as it is.
 # It can add tables for the hop to read to the trace that it is given.
@@ -29,7 +29,7 @@ class WhatIf:
     assumptions: list[str] = field(default_factory=list)
 
 
-def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[str]) -> WhatIf:
+def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[str], space: Workspace) -> WhatIf:
     """`replayed` are the hops known to do what their record says. No other is run on new data."""
     what_if = WhatIf()
     for key, table in recorded.tables.items():
@@ -38,9 +38,9 @@ def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[s
             for read in what_if.stopped.keys() & reads:
                 raise Unproven(what_if.stopped[read])
             if other := substitute(table, what_if.trace):
-                _put(what_if, key, other)
+                _put(what_if, key, other, space)
             elif what_if.changed.intersection(reads):
-                _rerun(what_if, key, recorded, replayed)
+                _rerun(what_if, key, recorded, replayed, space)
             else:
                 what_if.trace.tables[key] = table
         except Unproven as unproven:
@@ -48,27 +48,25 @@ def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[s
     return what_if
 
 
-def _put(what_if: WhatIf, key: str, table: Table) -> None:
+def _put(what_if: WhatIf, key: str, table: Table, space: Workspace) -> None:
     what_if.trace.tables[key] = table
     if table.hop:
-        with workspace() as space:
-            snapshot = run_hop(what_if.trace, key, space)
+        snapshot = run_hop(what_if.trace, key, space)
         what_if.trace.tables[key] = structs.replace(table, snapshot=snapshot, is_stored=True)
     what_if.changed.add(key)
 
 
-def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str]) -> None:
+def _rerun(what_if: WhatIf, key: str, recorded: Trace, replayed: Container[str], space: Workspace) -> None:
     table = recorded.tables[key]
     assert table.hop
     job = quoted(table.hop.job)
     if key not in replayed:
         raise Unproven(f"{job} is not proven in the filing, so what it would do with other data is not known.")
     if not table.hop.sql:
-        with workspace() as space:
-            table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
+        table = structs.replace(table, hop=as_sql_hop(recorded, key, space))
         what_if.assumptions.append(f"{job} is code. It is taken to carry each row over, as it did for the filing.")
     try:
-        _put(what_if, key, table)
+        _put(what_if, key, table, space)
     except Unproven as unproven:
         reason = f"{job} no longer runs. {unproven} {unproven.verdict.detail}".strip()
         if is_faulty(unproven) and table.hop:

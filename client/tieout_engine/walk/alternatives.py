@@ -1,0 +1,96 @@
+"""Follows a line again on what its hops could just as well have written, and requires the same answer.
+
+A calendar that ends today may be a day longer in another time zone, and a sum in floating point may differ in its last
+digits. Whether that matters shows only further on, so the later hops are run on each alternative.
+"""
+
+from collections.abc import Callable, Sequence
+from decimal import Decimal
+from functools import partial
+
+from msgspec import structs
+
+from tieout_engine.backends.recorded import TIME_ZONES
+from tieout_engine.backends.values import parquet
+from tieout_engine.tables.cells import Cell
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
+from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, naming_hop
+from tieout_engine.what_if import carry_through
+from tieout_engine.workspace import Workspace, on_failure
+
+Follow = Callable[[Trace, Sequence[Cell]], list[CellProof]]
+_INEXACT = (
+    "The recorded {column} differs from the replay's in its last digits, and the line comes out otherwise on the "
+    "replay's. Store the column as the SQL gives it, or work it out in decimals."
+)
+
+
+def try_alternatives(walk: Walk, follow: Follow) -> None:
+    """Takes back the proof of each hop whose alternatives change a line."""
+    doubted = [(line, doubts) for line in walk.lines if (doubts := _doubts(walk, line))]
+    found = {key: line.proof.hops[key] for line, doubts in doubted for key in doubts}
+    for number in range(max((len(each.other_settings) or 1 for each in found.values()), default=0)):
+        if not (doubted := [(line, doubts) for line, doubts in doubted if _holds(line.proof)]):
+            return
+        keys = {key for line, _ in doubted for key in line.tables}
+        recorded = Trace({key: table for key, table in walk.tables.items() if key in keys})
+        others = {id(walk.tables[key]): _other(walk.tables[key], each, number) for key, each in found.items()}
+        what_if = carry_through(recorded, partial(_substitute, others), keys, walk.space)
+        lines = [line for line, _ in doubted if line.cell.table not in what_if.stopped]
+        proofs = dict(
+            zip((line.number for line in lines), follow(what_if.trace, [line.cell for line in lines]), strict=True)
+        )
+        for line, doubts in doubted:
+            if not (line.number in proofs and _agree(line.proof, proofs[line.number], walk.space)):
+                for key, doubt in doubts.items():
+                    line.proof.hops[key].verdict = naming_hop(walk.tables[key], doubt)
+
+
+def _holds(proof: CellProof) -> bool:
+    return proof.answer is not None and all(each.status == Status.PROVEN for each in proof.verdicts)
+
+
+def _doubts(walk: Walk, line: Line) -> dict[str, Verdict]:
+    """Returns the line's hops that have alternatives, each with its verdict should those change the line."""
+    doubts = {}
+    for key, hop in line.proof.hops.items() if _holds(line.proof) else ():
+        used = [walk.content(key).names[n] for n in sorted(line.used[key])]
+        inexact = [name for name in used if name in hop.inexact and key != line.cell.table]
+        if doubt := hop.if_settings_matter or (
+            inexact and Verdict(Status.RECORDED, _INEXACT.format(column=quoted(inexact[0])))
+        ):
+            doubts[key] = doubt
+    return doubts
+
+
+def _other(table: Table, found: HopProof, number: int) -> Table:
+    """Returns the table with its hop set to run under one of its other settings, or else just to run again."""
+    assert table.hop
+    if not found.other_settings:
+        return table
+    zone, clock = found.other_settings[number % len(found.other_settings)]
+    hop = structs.replace(table.hop, parameters=table.hop.parameters | {TIME_ZONES[0]: zone})
+    return structs.replace(table, hop=structs.replace(hop, started_at=clock, ended_at=clock) if clock else hop)
+
+
+def _substitute(others: dict[int, Table], table: Table, trace: Trace) -> Table | None:
+    return others.get(id(table))
+
+
+def _agree(proof: CellProof, other: CellProof, space: Workspace) -> bool:
+    if proof.computed is None or other.computed is None or not (proof.answer and other.answer):
+        return False
+    tolerance = min(MAX_DRIFT, abs(proof.computed) * Decimal("1e-9")) if proof.not_a_sum else MAX_DRIFT
+    if abs(proof.computed - other.computed) > tolerance:
+        return False
+    ours, theirs = paths = [space.store.derived_path(each) for each in (proof.answer, other.answer)]
+    differs = f"a._row IS NULL OR b._row IS NULL OR abs(a.contribution - b.contribution) > {MAX_DRIFT}"
+    both = f"{parquet(ours)} a FULL JOIN {parquet(theirs)} b ON a.source = b.source AND a._row = b._row"
+    try:
+        with on_failure("The rows could not be compared."):
+            space.open_to_read(paths)
+            return not space.rows(f"SELECT 1 FROM {both} WHERE {differs} LIMIT 1")
+    except Unproven:
+        return False
