@@ -109,10 +109,11 @@ class Workspace:
         self.rows(f"CREATE TEMP TABLE {name} AS {query}")
         return name
 
-    def file(self, query: str, *, compressed: bool = True) -> Path:
+    def file(self, query: str) -> Path:
         path = self.new_file()
-        options = "" if compressed else ", COMPRESSION uncompressed, DICTIONARY_SIZE_LIMIT 0"
-        self.rows(f"COPY ({query}) TO {values.literal(path)} (FORMAT parquet{options})")
+        # With a small dictionary, a column of keys is soon found not to be worth one.
+        options = "FORMAT parquet, PARQUET_VERSION v2, DICTIONARY_SIZE_LIMIT 2048"
+        self.rows(f"COPY ({query}) TO {values.literal(path)} ({options})")
         return path
 
     def count(self, query: str) -> int:

@@ -101,18 +101,18 @@ class Comparison:
         draft = self.space.file(" UNION ALL ".join(sides))
         return self.space.keep(draft)
 
-    def _sides(self, loose: Sequence[int], order: str = "_row") -> list[str]:
-        """Both, with `_row` and columns v0, v1… that can be compared."""
+    def _sides(self, loose: Sequence[int], order: str = "") -> list[str]:
+        """Returns both sides, with columns v0, v1… that can be compared, `_row`, and `_order` if it is asked for."""
         sides = []
         for side, relation in enumerate((self.result, self.output.relation)):
-            columns = ["_row", f"{'_row' if side else order} AS _order"]
+            columns = [f"{'_row' if side else order} AS _order"] if order else []
             for n, kinds in self.types.items():
                 name = f"c{n if side else self.columns[n]}"
                 value = (
                     f"CAST({name} AS DOUBLE)" if n in loose else values.comparable(name, kinds[side], kinds[1 - side])
                 )
                 columns.append(f"{value} AS v{n}")
-            sides.append(f"(SELECT {', '.join(columns)} FROM {relation})")
+            sides.append(f"(SELECT {', '.join([*columns, '_row'])} FROM {relation})")
         return sides
 
     def _same(self, columns: Iterable[int], loose: Sequence[int], tolerance: str) -> str:
@@ -133,10 +133,11 @@ class Comparison:
     def _is_in_the_same_order(self) -> bool:
         """It usually is, for the large outputs that only filter, and this needs no hash table."""
         ours, theirs = self._sides(self.floats)
-        same = f"a._row = b._row AND {self._same(self.columns, self.floats, CLOSE)}"
-        return not self.space.rows(
-            f"SELECT 1 FROM {ours} a POSITIONAL JOIN {theirs} b WHERE ({same}) IS NOT TRUE LIMIT 1"
-        )
+        # A positional join has one thread, so each half of the columns gets a join of its own.
+        halves = (self._same(list(self.columns)[start::2], self.floats, CLOSE) for start in (0, 1))
+        rows = f"{ours} a POSITIONAL JOIN {theirs} b"
+        counts = (f"SELECT count(*) FROM {rows} WHERE (a._row = b._row AND {same}) IS NOT TRUE" for same in halves)
+        return not any(count for [count] in self.space.rows(" UNION ALL ".join(counts)))
 
     def _pair(self, loose: Sequence[int], tolerance: str, order: str = "_row") -> Pairing:
         """On all values, with an occurrence number for repeats."""

@@ -102,7 +102,7 @@ class Weights:
 
     def in_file(self, space: Workspace) -> Self:
         """So that it outlives the hop's database."""
-        return self.moved(f"SELECT * FROM {parquet(space.file(self.query, compressed=False))}")
+        return self.moved(f"SELECT * FROM {parquet(space.file(self.query))}")
 
     def cells(self, space: Workspace) -> set[int]:
         return {cell for (cell,) in space.rows(f"SELECT DISTINCT cell FROM ({self.query})")}
