@@ -31,7 +31,7 @@ def test_a_quick_run_finds_no_false_proof():
     tally = tally_of(range(60))
     assert set(tally.kinds) == set(Kind)
     assert not tally.false, "See one with: python -m tests.generated --show SEED"
-    assert tally.honest_share >= 0.8, dict(tally.refused)
+    assert tally.honest_share >= 0.95, dict(tally.refused)
 
 
 def test_every_step_is_generated():
