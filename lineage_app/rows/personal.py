@@ -1,7 +1,7 @@
 """Which columns hold personal data. A `pii` tag follows the values downstream, and where it is unsure, it masks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from django.db.models import Q
 from msgspec import structs
@@ -27,12 +27,12 @@ def with_later_tags(trace: Trace) -> Trace:
 
 
 def with_inherited_tags(
-    trace: Trace, columns_of: Callable[[str], Sequence[str] | None], replayed: Container[str]
+    trace: Trace, columns_of: Callable[[str], Sequence[str] | None], replayed: Mapping[str, Collection[str]]
 ) -> Trace:
     """Tags each column that personal data may have flowed into.
 
     `columns_of` gives those of a table's snapshot itself, since a declared schema can be wrong. Only the hops in
-    `replayed` are known to have done what they say.
+    `replayed` are known to have done what they say, and not in the columns that it gives for each.
     """
     tables: dict[str, Table] = {}
     for key, table in trace.tables.items():
@@ -43,7 +43,7 @@ def with_inherited_tags(
             own = columns_of(key)
             if own and key in replayed and all(columns for _, columns in inputs):
                 clear = _clear_in_sql(table, inputs, own) if table.hop.sql else _clear_in_code(table.hop, inputs, own)
-                inherited = [name for name in own if folded(name) not in clear]
+                inherited = [name for name in own if folded(name) not in clear or name in replayed[key]]
             else:
                 inherited = [_EVERY_COLUMN]
         tables[key] = _masking(table, inherited)

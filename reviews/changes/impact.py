@@ -1,16 +1,19 @@
 """What a difference in logic, or in a mapping table, does to each line of the latest filings."""
 
 from collections.abc import Callable, Collection, Sequence
+from functools import cache, partial
 
 from msgspec import structs
 
+from lineage_app.replays.reviewing import already_tested
 from lineage_app.rows.engine import on_failure, workspace
+from lineage_app.snapshots import store
 from reviews.changes.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import Position
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
-from reviews.filings.queries import latest_filings
+from reviews.filings.queries import latest_filings, rows_versions
 from reviews.filings.traced_files import worked_out_from
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single import read_cells
@@ -18,7 +21,7 @@ from tieout_engine.proving import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Trace
-from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.what_if import Substitute, WhatIf, carry_through
 
 
@@ -31,9 +34,9 @@ def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
 
 def evidence_of(filings: Sequence[Filing]) -> str | None:
     """Changes whenever the impact on these filings could. None while any of their lines is being traced."""
-    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk")
-    lines = list(proofs.values_list("pk", "evidence_digest", "status"))
-    return None if any(status == Status.PENDING for *_, status in lines) else digest_of([each[:2] for each in lines])
+    proofs = LineProof.objects.filter(line__filing__in=filings)
+    versions = rows_versions(proofs)  # read first: a line that finishes in between only causes another look
+    return None if proofs.filter(status=Status.PENDING).exists() else digest_of(versions)
 
 
 def measure(
@@ -59,15 +62,23 @@ def measure(
                 old, new = (carry_through(recorded, substitute, replayed, space) for substitute in (before, after))
             impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
             impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
-            positions = zip(*(_positions(lines, what_if, with_rows) for what_if in (old, new)), strict=True)
+            tested = already_tested(recorded, cache(store.stamp_of))
+            positions = zip(*(_positions(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
             for line, (start, end) in zip(lines, positions, strict=True):
+                impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
                 impact.lines.append(_compared(line, start, end))
                 if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
                     _add_rows(impact, start, end)
     return impact
 
 
-def _positions(lines: list[FiledLine], what_if: WhatIf, with_rows: bool) -> list[Position]:
+def _unrepeatable(cell: CellProof, replaced: Collection[str]) -> list[str]:
+    """Returns the reasons why a column that the line uses can differ from run to run in the hops that are replaced."""
+    verdicts = (hop.verdict for key, hop in cell.hops.items() if key in replaced)
+    return [verdict.reason for verdict in verdicts if verdict.fault == Fault.NONDETERMINISM]
+
+
+def _positions(lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool) -> list[Position]:
     known: dict[int, Position] = {}
     cells: dict[int, Cell] = {}
     for line in lines:
@@ -81,15 +92,17 @@ def _positions(lines: list[FiledLine], what_if: WhatIf, with_rows: bool) -> list
     if cells:
         traces = {pk: what_if.trace.behind(cell.table) for pk, cell in cells.items()}
         wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
+        unchanged = {key: proof for key, proof in tested.items() if key not in what_if.changed}
+        work_out = partial(prove, tested=unchanged) if with_rows else read_cells
         with workspace() as space:
-            found = (prove if with_rows else read_cells)(wanted, list(cells.values()), space)
+            found = work_out(wanted, list(cells.values()), space)
         known |= {pk: Position(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
     return [known[line.pk] for line in lines]
 
 
 def _doubt(line: FiledLine, what_if: WhatIf) -> str:
     """Code can be proven for one line and not for another, which depends on a column that the code makes."""
-    unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell)
+    unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell).keys()
     for hop in filter(None, (line.proof.trace.tables[key].hop for key in sorted(unproven))):
         return f"{quoted(hop.job)} is not proven for this line, so what it would do with other data is not known."
     return ""

@@ -11,6 +11,7 @@ from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
 from lineage_app.findings.models import Finding
+from lineage_app.graph.models import Dataset
 from lineage_app.ingest.models import Intake
 from lineage_app.items.models import Pipeline, RecordFile
 from lineage_app.journal.models import Subject
@@ -33,14 +34,14 @@ from tieout_engine.traces import Hop, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-METHOD = 2
+METHOD = 3
 
 
 class Contents:
     def __init__(self, reader: User, filing: Filing, code: str) -> None:
         self.reader, self.filing, self.code = reader, filing, code
         # Lines that read one table share a trace. Each is kept once, with the hops that are known to be as recorded.
-        self.traces: dict[str, tuple[Trace, set[str]]] = {}
+        self.traces: dict[str, tuple[Trace, dict[str, set[str]]]] = {}
         self.hops: dict[str, Hop] = {}
         self._line_states: list[object] = []
         self._adjustments: set[int] = set()
@@ -61,10 +62,12 @@ class Contents:
         proof, later = line.proof, line.since_signing
         self._line_states.append((line_digest(line), later and (later.status, later.reason)))
         self._adjustments.update(each["proposal_id"] for each in proof.adjustments)
+        replayed = replayed_hops(proof.cell)
         if (shared := sha256(proof.trace_json.encode())) in self.traces:
-            self.traces[shared][1].intersection_update(replayed_hops(proof.cell))
+            trace, by_others = self.traces[shared]
+            self.traces[shared] = trace, {key: by_others[key] | replayed[key] for key in by_others.keys() & replayed}
         else:
-            self.traces[shared] = with_later_tags(proof.trace), replayed_hops(proof.cell)
+            self.traces[shared] = with_later_tags(proof.trace), replayed
             self.hops |= {step.hop.run_id: step.hop for step in proof.steps.runs}
 
     @cached_property
@@ -141,7 +144,7 @@ class Contents:
         """Each, and whether the reader may see its payload."""
         whole = not self.reader.is_limited
         shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
-        shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries()], whole)
+        shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries(), *self._tag_entries()], whole)
         for record, entries in self.histories.items():
             shown |= {entry: shown.get(entry, True) and record not in self.hidden for entry in entries}
         if not whole:
@@ -158,6 +161,13 @@ class Contents:
             names = [Subject.name_of(Pipeline(pk=pk)) for pk in ids]
             yield from Subject.objects.filter(record__in=names).values_list("entry", flat=True)
             yield from RecordFile.objects.filter(pipeline__in=ids).values_list("entry", flat=True)
+
+    def _tag_entries(self) -> Iterator[int]:
+        """Yields the entries by which people tagged the traces' datasets, or confirmed them as sources."""
+        datasets = {table.dataset_pk for trace, _ in self.traces.values() for table in trace.tables.values()}
+        for names in batches([Subject.name_of(Dataset(pk=pk)) for pk in datasets]):
+            tagged = Subject.objects.filter(record__in=names, entry__kind__in=["tag_set", "tag_removed"])
+            yield from tagged.values_list("entry", flat=True)
 
     def _reconciliation_entries(self) -> Iterable[int]:
         ids = {table.reconciliation_pk for trace, _ in self.traces.values() for table in trace.tables.values()}

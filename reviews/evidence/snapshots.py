@@ -29,7 +29,7 @@ class Snapshot(NamedTuple):
 
 
 class Snapshots:
-    def __init__(self, reader: User, traces: list[tuple[Trace, set[str]]], space: Workspace) -> None:
+    def __init__(self, reader: User, traces: list[tuple[Trace, dict[str, set[str]]]], space: Workspace) -> None:
         self._reader, self._space = reader, space
         self._columns: dict[str, list[str] | None] = {}
         self.personal: set[str] = set()
@@ -41,7 +41,7 @@ class Snapshots:
         self.listed = {name: self._snapshot(by_name[name]) for name in sorted(by_name)}
         self._list_item_records([trace for trace, _ in traces])
 
-    def _find_personal(self, trace: Trace, replayed: set[str]) -> None:
+    def _find_personal(self, trace: Trace, replayed: dict[str, set[str]]) -> None:
         tagged = with_inherited_tags(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables.values()
         self.personal.update(table.snapshot for table in tagged if table.tag(TagKey.PII))
 

@@ -15,11 +15,14 @@ def cell_of(line: FiledLine, trace: Trace) -> Cell:
     return Cell(root_of(trace), line.definition.column, line.definition.where)
 
 
-def replayed_hops(cell: CellProof) -> set[str]:
-    """Those that are known to have done what their record says, whether or not their rows could be followed."""
+def replayed_hops(cell: CellProof) -> dict[str, set[str]]:
+    """Returns the hops that are known to have done what their record says, whether or not their rows were followed.
+
+    Each has the columns that its replay could not compare, and that may therefore hold anything.
+    """
     return {
-        key
+        key: set(hop.doubts)
         for key, hop in cell.hops.items()
         if (hop.tested or hop.verdict).status == Status.PROVEN
-        or (Check.OUTPUT in hop.checks and all(hop.checks.values()))
+        or (Check.OUTPUT in hop.checks and all(hop.checks.values()) and not hop.doubts)
     }

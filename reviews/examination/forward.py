@@ -41,8 +41,9 @@ def journey(reader: User, transaction: Transaction) -> Journey:
     """Raises Underway where there is too much to look through at once."""
     if (found := quick_journey(reader, transaction)) is not None:
         return found
-    states = list(_candidates(reader, transaction).values_list("pk", "proof__evidence_digest", "proof__status"))
-    question = Question(Topic.FORWARD, [state[:2] for state in states], transaction=transaction, reader=reader.pk)
+    proofs = LineProof.objects.filter(pk__in=_candidates(reader, transaction).values("pk")).order_by("pk")
+    question = Question(Topic.FORWARD, queries.rows_versions(proofs), transaction=transaction, reader=reader.pk)
+    states = list(proofs.values_list("evidence_digest", "status"))
     return _joined(reader, studies.outcome_of(question, states))
 
 

@@ -6,6 +6,7 @@ from functools import cache
 
 from msgspec import structs
 
+from lineage_app.replays.reviewing import already_tested
 from lineage_app.rows.engine import workspace
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from lineage_app.rows.reading import Tally
@@ -33,8 +34,9 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     trace = _tagged(line, key)
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
+    tested = already_tested(cut, cache(store.stamp_of))
     with workspace() as space:
-        [proof] = prove(cut, [cell_of(line, cut)], space, progress)
+        [proof] = prove(cut, [cell_of(line, cut)], space, progress, tested=tested)
     if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:
         reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
         raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())

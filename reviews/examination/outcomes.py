@@ -34,7 +34,7 @@ class Transaction(Struct, frozen=True):
 
 class Question(Struct):
     topic: Topic
-    # Each line's id, with the digest of its evidence.
+    # Each line's id, with its proof's `rows_version`.
     lines: list[tuple[int, str]]
     table: str = ""
     transaction: Transaction | None = None

@@ -1,11 +1,14 @@
 """What the prior filing's logic makes of this filing's data. It is the point between the two that splits a movement."""
 
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from msgspec import structs
 
+from lineage_app.replays.reviewing import already_tested
 from lineage_app.rows.engine import workspace
+from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
@@ -82,8 +85,9 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Po
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
+    cells, tested = [cell_of(prior, trace)], already_tested(new, cache(store.stamp_of))
     with workspace() as space:
-        [cell] = prove(trace, [cell_of(prior, trace)], space, lambda done, total: progress(steps + done, steps + total))
+        [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
     if cell.computed is None:
         raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
     _require_replayed(trace, cell, "on this period's data")

@@ -16,9 +16,10 @@ from reviews.examination.outcomes import Outcome, Question, Topic
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
 from tieout_engine.digests import digest_of
+from tieout_engine.tags import TagKey
 
 # Raise it when the same question could get another outcome.
-METHOD = 3
+METHOD = 4
 # A limit of time or memory may not be reached the next time.
 REFUSALS_KEPT = timedelta(minutes=10)
 
@@ -35,8 +36,9 @@ def about_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], table: s
     for line in lines:
         require_traced(line)
     # The files hold some of the rows' columns, so a new `pii` tag has to put them out of use at once.
-    tags = [[each.tags for each in with_later_tags(line.proof.trace).tables.values()] for line in lines]
-    return outcome_of(Question(topic, [(line.pk, line.proof.evidence_digest) for line in lines], table), tags)
+    tables = (each for line in lines for each in with_later_tags(line.proof.trace).tables.values())
+    personal = [[tag.field for tag in each.tags if tag.key == TagKey.PII] for each in tables]
+    return outcome_of(Question(topic, [(line.pk, line.proof.rows_version) for line in lines], table), personal)
 
 
 def outcome_of(question: Question, *also_rests_on: object) -> Outcome:

@@ -14,6 +14,7 @@ from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
 from reviews.filings.models import FiledLine, LineProof
+from reviews.filings.queries import rows_versions
 from reviews.filings.traced_files import worked_out_from
 from tieout_engine.errors import Refused
 from tieout_engine.verdicts import Status, Unproven, Verdict
@@ -43,8 +44,7 @@ def study(work: Work, held: Held) -> None:
 
 def _is_current(question: Question) -> bool:
     for some in batches(question.lines):
-        proofs = LineProof.objects.filter(pk__in=dict(some))
-        if dict(some) != dict(proofs.values_list("pk", "evidence_digest")):
+        if dict(some) != dict(rows_versions(LineProof.objects.filter(pk__in=dict(some)))):
             return False
     return True
 

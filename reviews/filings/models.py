@@ -17,6 +17,7 @@ from reviews.proposals.models import Proposal
 from tieout_engine import money
 from tieout_engine.bridges import Adjusted, Part, as_shown, bridge, unexplained
 from tieout_engine.checks.periods import Mismatch, find_mismatches
+from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
@@ -208,6 +209,13 @@ class Proof(models.Model):
     @cached_property
     def approved_steps(self) -> Steps:
         return self.steps.with_approvals()
+
+    @property
+    def rows_version(self) -> str:
+        """Changes when its rows are worked out again, and not when it is only judged again, as after a confirmation."""
+        if not self.rows_digest:  # it was proved by 1.0.0
+            return self.evidence_digest
+        return digest_of(self.rows_digest, self.tested_at)
 
     @property
     def mismatches(self) -> list[Mismatch]:

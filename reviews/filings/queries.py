@@ -10,7 +10,7 @@ from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
 from lineage_app.rows.reading import SourceRows, Tally, open_rows
-from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, Progress, Watch
+from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, LineProof, Progress, Watch
 from tieout_engine.text import quoted
 from tieout_engine.verdicts import Status
 
@@ -125,6 +125,11 @@ def require_traced(line: FiledLine) -> None:
         raise WrongState("This line is still being traced. Ask again once it is no longer pending.")
 
 
+def rows_versions(proofs: QuerySet[LineProof]) -> list[tuple[int, str]]:
+    brief = proofs.order_by("pk").only("rows_digest", "tested_at", "evidence_digest")
+    return [(proof.pk, proof.rows_version) for proof in brief]
+
+
 def subject_of(line: FiledLine, rows: str) -> dict[str, object]:
     """How the journal names a list of a line's rows."""
     return {"filing": line.filing_id, "line": line.code, "list": rows}
@@ -153,5 +158,5 @@ def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
         return None
     tallies = {each.step.key: Tally(each.rows, each.amount) for each in line.proof.steps.reached}
     # Personal data may have flowed into any column of a hop's output. The hop's own list works out which.
-    masked = with_inherited_tags(with_later_tags(line.proof.trace), columns_of=lambda key: None, replayed=())
+    masked = with_inherited_tags(with_later_tags(line.proof.trace), columns_of=lambda key: None, replayed={})
     return open_rows(answer, masked, reader=reader, subject=subject_of(line, "reached"), tallies=tallies)

@@ -182,3 +182,11 @@ def test_a_new_input_is_the_filings_own_entitys(bank, desk):
     sql = "SELECT sum(amount * rate) AS value FROM entries JOIN rates USING (kind)"
     change = desk.change(desk.propose("report", sql, inputs=named("entries", "rates")))
     assert impact(change) == [(Decimal("1136.75"), Decimal(215))]
+
+
+def test_a_column_that_varies_fails_a_change_only_if_a_filed_line_uses_it(desk):
+    desk.ready_line()
+    beside = desk.change(desk.propose("report", "SELECT sum(amount) AS value, random() AS other FROM entries"))
+    assert (beside["state"], results(beside)["reproducibility"]) == ("validated", "attention")
+    within = desk.change(desk.propose("report", "SELECT sum(amount * random()) AS value, count(*) AS n FROM entries"))
+    assert (within["state"], results(within)["impact"]) == ("failed", "failed")

@@ -5,6 +5,7 @@ from lineage_app.common.errors import NotAllowed
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.rows.personal import with_inherited_tags, with_later_tags
+from tests.evidence.packs import Downloaded
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support.events import dataset, event
 from tieout_engine.names import Field
@@ -22,7 +23,7 @@ def masked(sql, columns, *, into="out", carried=(), replayed=True, ending=Ending
     source = Table(1, "people", "n", "people", "", True, [], [HeldTag("pii", "Holder", "true", "")], ending=ending)
     trace = Trace({"in": source, "out": Table(2, into, "n", into, "", True, [], [], hop)})
     names = {"in": ["id", "holder", "amount"], "out": columns.split()}
-    table = with_inherited_tags(trace, names.get, {"out"} if replayed else set()).tables["out"]
+    table = with_inherited_tags(trace, names.get, {"out": set()} if replayed else {}).tables["out"]
     return " ".join(filter(table.is_personal, columns.split()))
 
 
@@ -136,3 +137,17 @@ def test_every_way_of_exporting_rows_is_journalled(bank, people):
     assert [(who, facts["rows"]) for who, facts in journalled("rows_exported")] == [
         ("auditor", rows) for rows in (3, 3, 2, 1, 3, 1)
     ]
+
+
+def test_a_column_that_the_replay_could_not_compare_is_masked(bank, people, ask):
+    sql = "SELECT kind, amount, {} AS note FROM entries"
+    source = bank.source(rows=ROWS, pii="account")
+    staged = bank.sql("staged", sql.format("CAST(random() AS VARCHAR)"), source, really=sql.format("account"))
+    bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
+    line = bank.file("5")
+    assert line["status"] == "proven"
+    path = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
+    for seen in (str(ask(path)), str(ask(f"{path}/{key_of(line, 'staged')}/1"))):
+        assert ("credit" in seen, "Secret" in seen) == (True, False)
+    pack = Downloaded(people.auditor, f"/filings/{line.filing}", bank.folder)
+    assert pack.filing["snapshots"][staged.snapshot]["member"] is None
