@@ -100,6 +100,10 @@ class Hop(Struct):
     # Set on a run that names no entity, where another run of its job does.
     job_names_entities: bool = False
 
+    @property
+    def record_files(self) -> list[str]:
+        return self.items.files if self.items else []
+
     def declaration_of(self, constant: str) -> Declared | None:
         """Returns the approved declaration of a constant, given the constant's SQL."""
         return next((each for each in self.declared if (each.kind, each.subject) == ("constant", constant)), None)

@@ -26,5 +26,7 @@ def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
         for each in tables_of(trace, key)
     ]
     logic = hop.sql, hop.dialect, hop.parameters, hop.carried, hop.conflicts, hop.output_count, hop.items
-    tags = [sorted(each.tagged(tag)) for each in tables_of(trace, key) for tag in (TagKey.ROW_KEY, TagKey.AMOUNT)]
-    return digest_of(ENGINE, logic, (hop.started_at, hop.ended_at), tables, tags)
+    # A replay of SQL needs no key. What depends on `amount` tags is checked when its result is taken over.
+    keys = [] if hop.sql else [sorted(each.tagged(TagKey.ROW_KEY)) for each in tables_of(trace, key)]
+    records = list(map(stamp_of, hop.record_files))
+    return digest_of(ENGINE, logic, (hop.started_at, hop.ended_at), tables, keys, records)

@@ -40,7 +40,8 @@ def earlier_proofs(filing: Filing, rows_digests: set[str]) -> dict[str, Proof]:
         finished = model.objects.filter(wanted, rows_digest__among=rows_digests).exclude(cell_json="")
         for proof in finished.filter(line__filing__progress__expired_at=None).defer("trace_json").order_by("pk"):
             # A limit of time or memory may not be reached the next time.
-            if not any(verdict.fault == Fault.LIMIT for verdict in proof.cell.verdicts):
+            verdicts = [*proof.cell.verdicts, *(hop.tested for hop in proof.cell.hops.values() if hop.tested)]
+            if not any(verdict.fault == Fault.LIMIT for verdict in verdicts):
                 found[proof.rows_digest] = proof
     note_files([filing.pk], {name for proof in found.values() for name in proof.cell.files})
     return {

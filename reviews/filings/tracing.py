@@ -119,7 +119,9 @@ def _begin_where_stale(filing: Filing, whole: Trace, lines: list[_Traced], stamp
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
     request, overturned = replays.last_request(filing.pk), replays.overturned(replaying.runs_in(whole))
     for line in lines:
-        stamps = [stamp_of(table.snapshot) for table in line.trace.tables.values() if table.is_stored]
+        tables = line.trace.tables.values()
+        stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
+        stamps += [stamp_of(name) for table in tables if table.hop for name in table.hop.record_files]
         doubts = sorted(overturned[run] for run in replaying.runs_in(line.trace) & overturned.keys())
         rest = ENGINE, line.cell, stamps, request and request.pk, doubts
         digest = digest_of(line.trace, rest)

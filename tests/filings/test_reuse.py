@@ -4,8 +4,11 @@ import pytest
 
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof, TracedFile
+from tests.examination.looking import key_of
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import named
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.verdicts import Fault, Unproven
 
 
 def test_confirming_a_source_and_revoking_that_replay_nothing(bank, desk, people, engine_is_off):
@@ -70,3 +73,52 @@ def test_what_was_assumed_for_one_line_is_not_kept_with_the_hops_replay(bank):
     assert bank.file("25.00", column="largest")["assumptions"]
     line = bank.file("55.00")
     assert (line["status"], line["assumptions"]) == ("proven", [])
+
+
+def test_confirming_a_source_keeps_an_open_changes_impact_and_a_hops_rows(bank, desk, people, engine_is_off):
+    staged = bank.sql("staged", "SELECT * FROM entries", bank.source(system_of_record=None))
+    bank.sql("report", NET.format("staged"), staged)
+    line = bank.file("77.25")
+    change = desk.propose("report", "SELECT sum(amount) AS value FROM staged")
+    rows = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
+    people.auditor.api("GET", rows, expect=202)
+    settle()
+    before = desk.change(change), people.auditor.get(rows)
+    engine_is_off()
+    body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
+    desk.decide(people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
+    assert (line["status"], (desk.change(change), people.auditor.get(rows))) == ("proven", before)
+
+
+def test_a_key_and_a_money_column_name_the_rows_and_test_no_sql_again(bank, desk, people, replayed):
+    bank.sql("report", NET.format("entries"), bank.source(system_of_record=None, row_key=None, amount=None))
+    line = bank.file("77.25")
+    body = {"sources": [named("entries")[0] | {"key": ["id"], "amounts": ["amount"]}], "reason": "It is the ledger."}
+    desk.decide(people.preparer.api("POST", "/mends/sources", body).json()["id"])
+    assert (line["status"], line.rows, replayed) == ("proven", NET_ROWS, ["make_report"])
+
+
+def test_a_hops_rows_and_a_changes_impact_test_no_recorded_hop_again(bank, desk, people, replayed):
+    line = bank.simple_line()
+    desk.baseline()
+    replayed.clear()
+    people.auditor.api("GET", f"{line.path}/lists/hop-{key_of(line, 'staged')}", expect=202)
+    settle()
+    assert replayed == []
+    desk.propose("report", "SELECT sum(amount) AS value FROM staged")
+    assert set(replayed) == {"make_report"}
+
+
+def test_a_limit_that_a_period_mismatch_hid_is_not_kept(bank, desk, people, monkeypatch):
+    def stop(hop, space):
+        raise Unproven("It ran out of time.", fault=Fault.LIMIT)
+
+    with monkeypatch.context() as busy:
+        busy.setattr(SqlHop, "test", stop)
+        bank.sql("staged", "FROM entries", source := bank.source(), parameters={"reporting_date": "2026-06-30"})
+        staged = bank.compute("staged", "FROM entries", source)
+        bank.code("report", "FROM staged", staged, tags={"row_key": "id"})
+        line = bank.file("100.00", column="amount", where={"id": "e1"})
+    [offer] = line["declarable"]
+    desk.decide(people.engineer.api("POST", "/declarations", offer | {"reason": "Meant."}).json()["id"])
+    assert line["status"] == "proven"
