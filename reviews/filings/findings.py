@@ -17,7 +17,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.judging import repeats_in_words
 from tieout_engine.text import counted
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Status
+from tieout_engine.verdicts import Status, weakest
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
@@ -98,10 +98,16 @@ def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
 
 
 def _unless_only_reworded(proof: Proof) -> Proof:
-    """Returns the signed proof where a later engine gives it the same status, so that its waiver still holds."""
-    if isinstance(proof, LaterProof) and proof.is_due_to_engine and proof.status == proof.line.proof.status:
-        return proof.line.proof
-    return proof
+    """Returns the signed proof where a later engine finds nothing more wrong, so that its waiver still holds."""
+    signed = proof.line.proof
+    if not (isinstance(proof, LaterProof) and proof.is_due_to_engine and proof.status == signed.status):
+        return proof
+    pairs = zip(_statuses(signed), _statuses(proof), strict=True)
+    return signed if all(weakest([then, now]) == then for then, now in pairs) else proof
+
+
+def _statuses(proof: Proof) -> list[Status]:
+    return [proof.cell.verdict.status, *(step.status for step in proof.steps.by_key.values())]
 
 
 def runs_since_signing(filing: Filing) -> set[int]:

@@ -78,3 +78,18 @@ def test_a_waiver_outlasts_an_engine_that_only_words_its_reason_otherwise(bank, 
     monkeypatch.setitem(judging._ENDINGS, "unconfirmed", "Nobody has confirmed {name}.")
     start_server()
     assert (line["since_signing"]["reason"], bank.all_findings()) == ("Nobody has confirmed “entries”.", [])
+
+
+def test_a_waiver_does_not_cover_a_hop_that_only_todays_engine_doubts(bank, desk, monkeypatch, earlier_release):
+    bank.sql("report", "SELECT sum(amount) + 5 AS value FROM entries", bank.source(system_of_record=None))
+    with monkeypatch.context() as blind:
+        blind.setattr(judging, "_judge_hop", lambda proof, table, mismatch: proof)
+        line = bank.file("1141.75")
+        desk.baseline()
+        desk.waive_all()
+        desk.sign(line)
+    earlier_release()
+    start_server()
+    assert (line["status"], line["since_signing"]["status"]) == ("recorded", "recorded")
+    [finding] = desk.open_findings("line_not_proven")
+    assert "come from no row" in finding["message"]
