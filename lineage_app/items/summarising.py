@@ -79,12 +79,8 @@ def _doubt_from_report(pipeline: Pipeline) -> str:
         return "The pipeline's report has not arrived."
     if pipeline.is_reported_twice:
         return "The pipeline was reported twice, differently. Each execution needs its own pipeline id."
-    if report.failed:
-        return "The pipeline failed."
-    if report.sample_every == 0:
-        return "The pipeline ran without item records."
-    if report.sample_every not in (None, 1):
-        return f"The item records are a sample of one item in {report.sample_every:,}."
+    if report.doubt:
+        return report.doubt
     received = pipeline.files.aggregate(count=Sum("count"))["count"] or 0
     if report.record_count is not None and not pipeline.record_count <= report.record_count <= received:
         return f"The pipeline made {report.record_count:,} item records, and {pipeline.record_count:,} have arrived."

@@ -1,10 +1,14 @@
 """A hop that is crossed by its item records can be proven again only with them."""
 
+import re
+
 import pytest
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
+from lineage_app.items.models import RecordFile
+from lineage_app.snapshots import store
 from tests.evidence.packs import ALL_PROVEN, NONE_PROVEN
 from tests.items.conftest import Job
 from tests.support.bank import ENTRIES, settle
@@ -54,3 +58,21 @@ def test_records_with_bodies_or_of_personal_tables_are_only_for_a_cleared_reader
 
     User.objects.filter(username="auditor").update(is_cleared=True)
     assert pack_of(line).verify("--prove").endswith(ALL_PROVEN)
+
+
+def test_records_that_are_fewer_than_the_pipeline_reported_cannot_pass_for_all(bank, pack_of, monkeypatch):
+    monkeypatch.setattr("lineage_app.items.summarising._doubt_from_report", lambda pipeline: "")
+    job = Job(bank)
+    job.entries().filter("posted", lambda row: row["kind"] != "void").sink("load", job.rows.append)
+    job.run(ENTRIES, send=False)
+    job.send(lambda content: re.sub(rb'(?i)("record_?count": ?)', rb"\g<1>9", content))
+    assert "reported differently" in pack_of(bank.file("137.75")).refusal_of({})
+
+
+def test_a_new_filing_does_not_take_over_a_proof_whose_records_are_lost_or_back(bank):
+    assert filtered_in_code(bank)["status"] == "proven"
+    path = store.path_of(RecordFile.objects.get().stored_as)
+    path.rename(aside := bank.folder / "aside")
+    assert "item records is missing" in bank.file("137.75")["reason"]
+    aside.rename(path)
+    assert bank.file("137.75")["status"] == "proven"

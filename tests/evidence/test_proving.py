@@ -14,6 +14,7 @@ from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
+from tests.support.desk import named
 from tieout_client.packs import proving
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
@@ -114,6 +115,7 @@ def test_the_trace_has_to_tell_the_engine_what_the_events_say(bank, pack_of):
     keyless = [tag for tag in source["tags"] if tag["key"] != "row_key"]
     numbered = pack.members[ROWS].replace(b",e", b",").replace(b",ntries", b",entries")
     read = [each for each in last["hop"]["reads"] if each["table"] != unused]
+    aliased = {(*TABLES, report, "other_names"): ["report"]}
     for changes, message in [
         (pack.rewriting({(*TABLES, entries, "fields"): wider}), "differ on the column types of entries"),
         (pack.rewriting({(*TABLES, entries, "tags"): keyless}) | {ROWS: numbered}, "differ on the tag row_key"),
@@ -121,7 +123,7 @@ def test_the_trace_has_to_tell_the_engine_what_the_events_say(bank, pack_of):
         (pack.rewriting({(*TABLES, report, "hop", "started_at"): None}), "another start or end"),
         (pack.rewriting({(*TABLES, report, "hop", "reads"): read}), "an input snapshot of unused, which the trace"),
         (pack.rewriting(renamed(unused, "warehouse", "other")), "another name for the snapshot"),
-        (pack.rewriting(renamed(report, "other", "report")), "another namespace for report"),
+        (pack.rewriting(renamed(report, "other", "report") | aliased), "another namespace for report"),
         (pack.rewriting({(*TABLES, unused, "dataset_key"): last["dataset_key"]}), "the key of another dataset"),
     ]:
         assert message in pack.refusal_of(changes)
@@ -178,11 +180,31 @@ def test_a_hop_without_inputs_and_a_clock_in_another_column_are_proven_again(ban
     assert all(escape(each) in pack.workpaper for each in assumed)
 
 
-def test_a_tag_that_was_set_on_a_page_is_named_as_the_servers_word(bank, pack_of):
-    bank.sql("report", TOTAL.format("entries"), bank.source(row_key=None))
+def test_a_tag_that_was_set_on_a_page_is_the_servers_word_unless_the_journal_has_it(bank, desk, pack_of):
+    bank.sql("report", TOTAL.format("entries"), bank.source(row_key=None, system_of_record=None))
     tag_dataset(Dataset.objects.get(name="entries"), TagKey.ROW_KEY, "id", actor=bank.people.engineer.user)
-    said = pack_of(bank.file("1136.75")).verify("--prove")
-    assert said.endswith(f"On the server's word, for entries: the tag row_key.\n{ALL_PROVEN}")
+    line = bank.file("1136.75")
+    body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
+    desk.decide(mend := bank.people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
+    confirmed = pack_of(line)
+    said = confirmed.verify("--prove")
+    assert (said.endswith(ALL_PROVEN), "server's word" in said) == (True, False)
+
+    desk.decide(mend, "revoke")
+    revoked = pack_of(line)
+    said = revoked.verify("--prove", content=revoked.forged({LINE: confirmed.members[LINE]}))
+    assert said.endswith(f"On the server's word, for entries: the tag system_of_record.\n{ALL_PROVEN}")
+
+
+def test_a_line_cannot_rest_on_another_namespace_or_on_a_run_without_a_period(bank, pack_of, monkeypatch):
+    bank.sql("report", TOTAL.format("entries"), bank.source(), parameters={})
+    named_run = pack_of(bank.file("1136.75", runs=[bank.last_run]))
+    assert named_run.verify("--prove").endswith(ALL_PROVEN)
+    moved = named_run.rewriting(renamed(named_run.table("report")[0], "sandbox", "report"))
+    assert "traced from another table" in named_run.verify(content=named_run.forged(moved), expect=1)
+
+    monkeypatch.setattr("reviews.filings.pinning._for_period", lambda filing, writes: next(writes))
+    assert "names no reporting_date" in pack_of(bank.file("1136.75")).refusal_of({})
 
 
 def test_an_export_and_a_run_log_are_proven_again(bank, pack_of):

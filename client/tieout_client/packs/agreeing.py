@@ -30,7 +30,7 @@ class Pack:
         self.lines_without_sums = 0
         self.proposals_left_out: set[int] = set()
         self.hops = Hops(self.filing, journal)
-        self._created = self._check_heading()
+        self.created = self._check_heading()
         self._signed = self._check_signatures()
         for name, snapshot in self.filing["snapshots"].items():
             is_itself = not snapshot["member"] or f"sha256:{members.sha256(snapshot['member'])}" == name
@@ -90,8 +90,8 @@ class Pack:
 
     def _check_line(self, listed: Document, line: Line) -> None:
         code = listed["code"]
-        is_as_filed = line.definition in self._created["lines"] and line.code == code
-        is_as_filed &= line.filed == Decimal(self._created["values"][code])
+        is_as_filed = line.definition in self.created["lines"] and line.code == code
+        is_as_filed &= line.filed == Decimal(self.created["values"][code])
         require(is_as_filed, f"Line {code} is not as it was filed.")
         for signed in self._signed:
             is_as_signed = signed["lines"][code] == self.members.sha256(listed["member"])

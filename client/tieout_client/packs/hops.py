@@ -35,8 +35,9 @@ class Hops:
                 if key in replayed:
                     self._check_hop(table, [tables[read.table] for read in hop.reads])
         if line.computed is not None:
-            last, (_, name) = [*tables.values()][-1], line.definition["dataset"]
-            is_named = name.lower() in (each.lower() for each in (last.name, *last.other_names))
+            last, (namespace, name) = [*tables.values()][-1], line.definition["dataset"]
+            own = [last.name] if last.namespace.lower() == namespace.lower() else []
+            is_named = name.lower() in (each.lower() for each in (*own, *last.other_names))
             require(is_named and last.hop, f"Line {line.code} is traced from another table than {name}.")
 
     def _reported(self, run_id: str, before: int | None = None) -> Reported | None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from operator import attrgetter
 from typing import TypeVar
 
 import msgspec
@@ -10,11 +11,12 @@ import msgspec
 from tieout_client.packs import Document
 from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.hops import left_out_of_trace
+from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
 from tieout_client.packs.runs import Mention, Reported
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Report
-from tieout_engine.sql.fingerprint import fingerprint
+from tieout_engine.sql.fingerprint import PERIOD, fingerprint
 from tieout_engine.store import Store
 from tieout_engine.tables.contents import is_parquet
 from tieout_engine.tags import TagKey
@@ -35,6 +37,7 @@ class Premises:
         # By what no entry in the pack states: the names of the datasets concerned.
         self.on_trust: dict[str, set[str]] = defaultdict(set)
         self._revoked = {each["proposal"] for each in self._payloads("proposal_revoked")}
+        self._by_hand = self._tags_set_by_hand()
         self._objection_to = cache(lambda key: next(self._objections(self._tables[key]), ""))
 
     def check(self, line: Line) -> None:
@@ -44,6 +47,9 @@ class Premises:
                 raise Unproven(f"It rests on proposal {number}, which had been revoked.")
             if number in self._pack.proposals_left_out:
                 raise Unproven(f"It rests on proposal {number}, whose wording is left out of the pack.")
+        own = [*line.trace.tables.values()][-1].hop
+        if own and PERIOD not in own.parameters and not self._pack.created["named_runs"]:
+            raise Unproven(f"Its run names no {PERIOD}, and the filing names no run.")
         for objection in filter(None, map(self._objection_to, line.trace.tables)):
             raise Unproven(objection)
 
@@ -106,7 +112,9 @@ class Premises:
             if key != TagKey.ROW_KEY or not table.reconciliation_pk:
                 held = {tag.field for tag in table.tags if tag.key == key}
                 stated = [[each.tags[key] for each in account if key in each.tags] for account in accounts]
-                yield from self._compare(table, f"the tag {key}", held, stated)
+                # A person's tag counts where no event speaks, so it never contradicts one.
+                if any(stated) or held != self._by_hand[table.namespace, table.name, key]:
+                    yield from self._compare(table, f"the tag {key}", held, stated)
         if table.is_stored and not is_parquet(self._store.path_of(table.snapshot)):
             types = [[list(each.types.items()) for each in account if each.types] for account in accounts]
             yield from self._compare(table, "the column types", [(name, kind) for name, kind in table.fields], types)
@@ -121,7 +129,7 @@ class Premises:
             self.on_trust[topic].add(table.name)
 
     def _check_items(self, table: Table, run_id: str, items: ItemRecords) -> Iterator[str]:
-        received = (each for each in self._payloads("item_records_received") if items.pipeline_id in each["counts"])
+        received = [each for each in self._payloads("item_records_received") if items.pipeline_id in each["counts"]]
         if {each["stored_as"] for each in received} != set(items.files):
             yield f"The journal has other files of item records for the run {run_id} than the trace."
         reports = [each for each in self._payloads("pipeline_reported") if each["pipeline_id"] == items.pipeline_id]
@@ -131,10 +139,23 @@ class Premises:
         report = msgspec.convert(reports[0], Report)
         ends = [{node.id: node.dataset for node in report.ends(kind)} for kind in ("source", "sink")]
         is_same = (report.run_id, *ends, len(report.nodes)) == (run_id, items.sources, items.sinks, items.node_count)
-        is_doubtful = len(reports) > 1 or report.failed or report.sample_every not in (None, 1)
+        is_short = sum(each["counts"][items.pipeline_id] for each in received) < (report.record_count or 0)
+        is_doubtful = len(reports) > 1 or report.doubt or is_short
         if not is_same or (is_doubtful and not items.doubt):
             yield f"The pipeline of the run {run_id} was reported differently from the trace."
 
+    def _tags_set_by_hand(self) -> dict[tuple[str, str, str], set[str]]:
+        """Returns the tagged columns, by a dataset's namespace and name and the tag's key."""
+        columns: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+        for entry in sorted([*self._entries("tag_set"), *self._entries("tag_removed")], key=attrgetter("number")):
+            tag = entry.payload
+            tagged = columns[tag["dataset"]["namespace"], tag["dataset"]["name"], tag["key"]]
+            (tagged.add if entry.kind == "tag_set" else tagged.discard)(tag["field"])
+        return columns
+
     def _payloads(self, kind: str) -> list[Document]:
+        return [each.payload for each in self._entries(kind)]
+
+    def _entries(self, kind: str) -> list[Entry]:
         entries = (each for each in self._pack.journal.of_kind(kind) if each.payload)
-        return [each.payload for each in entries if self._frozen_at is None or each.number < self._frozen_at]
+        return [each for each in entries if self._frozen_at is None or each.number < self._frozen_at]

@@ -82,7 +82,7 @@ def _totals(parts: list[Part]) -> dict[str, Decimal]:
 
 def _left_out(pack: Pack, line: Line) -> Iterator[str]:
     for table in line.trace.tables.values():
-        records = table.hop.items.files if table.hop and table.hop.items else []
+        records = table.hop.record_files if table.hop else []
         for name in filter(None, [table.snapshot, *records]):
             listed = pack.filing["snapshots"].get(name, {})
             if not listed.get("member"):

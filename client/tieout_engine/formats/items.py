@@ -62,6 +62,17 @@ class Report(Struct):
     record_count: int | None
     failed: bool
 
+    @property
+    def doubt(self) -> str:
+        """Why, by its own account, the pipeline's item records cannot prove a hop. Empty if they may."""
+        if self.failed:
+            return "The pipeline failed."
+        if self.sample_every == 0:
+            return "The pipeline ran without item records."
+        if self.sample_every not in (None, 1):
+            return f"The item records are a sample of one item in {self.sample_every:,}."
+        return ""
+
     def ends(self, kind: str) -> list[PipelineNode]:
         """The sources or the sinks: as the report says, or else the nodes without an edge on that side."""
         inner = {edge[kind == "source"] for edge in self.edges}
