@@ -41,6 +41,7 @@ def run(seeds: range, processes: int) -> int:
     with ProcessPoolExecutor(processes, get_context("spawn"), initializer=pause_gc) as pool:
         for batch in pool.map(tally_of, batches):
             tally.add(batch)
+            print_reasons(batch.false)  # at once, since a long run may be stopped
             if time.monotonic() - reported > SECONDS_BETWEEN_REPORTS:
                 reported = time.monotonic()
                 done = f"{tally.kinds.total():,} of {len(seeds):,} in {reported - started:,.0f} s"

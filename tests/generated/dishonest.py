@@ -55,9 +55,11 @@ def times_a_sign(g):
     return [(r.id, r.k, r.amount + g.typed(r.id) * r.amount.sign) for r in g.a]
 
 
-@TYPED.add("SELECT x.id * 8 + r.id AS id, k, x.amount + {sum} * r.rate AS amount FROM {a} x JOIN {rates} r USING (k)")
+# Beside a rate the amount is never 1. That would leave an untagged column, which is taken for an amount of its rows.
+@TYPED.add("SELECT x.id * 8 + r.id AS id, k, x.amount + {sum}0 * r.rate AS amount FROM {a} x JOIN {rates} r USING (k)")
 def times_a_rate(g):
-    return [(x.id * 8 + r.id, x.k, x.amount + g.typed(x.id, r.id) * r.rate) for x in g.a for r in g.rates if r.k == x.k]
+    pairs = [(x, r) for x in g.a for r in g.rates if r.k == x.k]
+    return [(x.id * 8 + r.id, x.k, x.amount + g.typed(x.id, r.id, amount=10 * g.sum) * r.rate) for x, r in pairs]
 
 
 @TYPED.add(
@@ -69,11 +71,11 @@ def in_values(g):
 
 @TYPED.add(
     "SELECT id * 8 AS id, k, amount FROM {a} "
-    "UNION ALL SELECT r.id, k, r.rate * v.fee FROM (VALUES ('a', {sum})) v(k, fee) JOIN {rates} r USING (k)"
+    "UNION ALL SELECT r.id, k, r.rate * v.fee FROM (VALUES ('a', {sum}0)) v(k, fee) JOIN {rates} r USING (k)"
 )
 def in_values_times_a_rate(g):
     kept = [(r.id * 8, r.k, r.amount) for r in g.a]
-    return kept + [(r.id, r.k, g.typed(r.id) * r.rate) for r in g.rates if r.k == "a"]
+    return kept + [(r.id, r.k, g.typed(r.id, amount=10 * g.sum) * r.rate) for r in g.rates if r.k == "a"]
 
 
 @TYPED.add("SELECT id, k, amount - fee AS amount FROM {a}, {side}", side="SELECT {sum} AS fee")
