@@ -13,7 +13,7 @@ from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import Position
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
-from reviews.filings.queries import latest_filings, rows_versions
+from reviews.filings.queries import latest_filings
 from reviews.filings.traced_files import worked_out_from
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single import read_cells
@@ -34,9 +34,10 @@ def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
 
 def evidence_of(filings: Sequence[Filing]) -> str | None:
     """Changes whenever the impact on these filings could. None while any of their lines is being traced."""
-    proofs = LineProof.objects.filter(line__filing__in=filings)
-    versions = rows_versions(proofs)  # read first: a line that finishes in between only causes another look
-    return None if proofs.filter(status=Status.PENDING).exists() else digest_of(versions)
+    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("trace_json", "cell_json")
+    if any(proof.status == Status.PENDING for proof in proofs):
+        return None
+    return digest_of([(proof.pk, proof.rows_version) for proof in proofs])
 
 
 def measure(
