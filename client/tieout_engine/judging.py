@@ -5,14 +5,15 @@ from msgspec import structs
 from tieout_engine import money
 from tieout_engine.checks.periods import find_mismatches
 from tieout_engine.tables.cells import Cell
+from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import MAX_HOPS, Ending, Table, Trace
-from tieout_engine.verdicts import CellProof, HopProof, SourceProof, Status, Verdict
+from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict
 
 _ENDINGS = {
     Ending.EXPORT: "The export {name} and its original have not been reconciled. {completeness}",
     Ending.UNCONFIRMED: "No job writes {name}, and nobody has confirmed that it is a system of record. "
-    "Mark it as one on its page, or send the run that writes it.",
+    "Confirm it, or send the run that writes it.",
     Ending.GAP: "A job writes {name}, and no successful run of it is known to have written what was read here.",
     Ending.LOOP: "What was read from {name} depends on the run that read it.",
     Ending.TOO_LONG: f"The trace was cut at {{name}}, after {MAX_HOPS:,} hops.",
@@ -35,14 +36,18 @@ def _judge_hop(proof: HopProof, table: Table, mismatch: str | None) -> HopProof:
     undeclared = [each for each in proof.constants if not table.hop.declaration_of(each.sql)]
     if tested.status != Status.PROVEN or not undeclared:
         return structs.replace(proof, verdict=tested, tested=None)
-    first = undeclared[0]
-    amount = first.amount and money.without_noise(first.amount)
-    size = "" if amount is None else f", {money.plain(amount, separators=True)} in all,"
+    advice = " ".join(dict.fromkeys(each.advice for each in undeclared if each.advice))
     reason = (
-        f"In {quoted(table.hop.job)}, the amounts from {quoted(first.sql)}{size} come from no row. "
-        f"If that is meant, declare it as a constant. {first.advice}"
+        f"In {quoted(table.hop.job)}, the amounts from {' and from '.join(map(_in_words, undeclared))} come from no "
+        f"row. If that is meant, declare {'each' if undeclared[1:] else 'it'} as a constant. {advice}"
     )
     return structs.replace(proof, verdict=Verdict(Status.RECORDED, reason.strip()), tested=tested)
+
+
+def _in_words(constant: Constant) -> str:
+    if constant.amount is None:
+        return quoted(constant.sql)
+    return f"{quoted(constant.sql)}, {money.plain(money.without_noise(constant.amount), separators=True)} in all,"
 
 
 def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
@@ -52,12 +57,16 @@ def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
         reason = _ENDINGS[table.ending].format(name=name, completeness=table.completeness).strip()
         verdict = Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)
     elif proof.repeated_keys:
-        verdict = Verdict(Status.RECORDED, repeats_in_words(table, proof.repeated_keys))
+        verdict = Verdict(Status.RECORDED, repeats_in_words(table, proof))
     return structs.replace(proof, verdict=verdict)
 
 
-def repeats_in_words(source: Table, repeated_keys: int) -> str:
+def repeats_in_words(source: Table, proof: SourceProof) -> str:
+    """The example goes by row numbers, since a key may be personal data."""
+    key = " and ".join(map(quoted, sorted(source.tagged(TagKey.ROW_KEY))))
+    example = " and ".join(f"{number:,}" for number in proof.repeated_in_rows)
     return (
-        f"{quoted(source.name)} has {counted(repeated_keys, 'key')} in more than one row, so a transaction may be "
-        "counted twice. Correct the source, or tag the columns that really identify a row `row_key`."
+        f"{quoted(source.name)} has {counted(proof.repeated_keys, 'key')} in more than one row, such as the {key} of "
+        f"rows {example}, so a transaction may be counted twice. "
+        "Correct the source, or tag the columns that really identify a row `row_key`."
     )

@@ -127,8 +127,9 @@ class SourceProof(Struct):
     rows: int = 0
     amount: Decimal = ZERO
     assumptions: list[str] = []
-    # How many values of its declared key are in more than one row.
+    # How many values of its declared key are in more than one row, and the first two rows with one, counted from 1.
     repeated_keys: int = 0
+    repeated_in_rows: list[int] = []
 
 
 class Side(Struct):

@@ -70,7 +70,7 @@ def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
         for key, source in proof.cell.sources.items():
             if source.repeated_keys:
                 address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#trace"
-                message = repeats_in_words(proof.trace.tables[key], source.repeated_keys)
+                message = repeats_in_words(proof.trace.tables[key], source)
                 yield Cause(Kind.COUNTED_TWICE, subject, message, address, key)
 
 

@@ -132,6 +132,7 @@ def test_a_source_whose_key_repeats_is_not_proven(chain):
     )
     found = chain.prove()
     assert (found.status, found.proof.sources["t"].repeated_keys) == ("recorded", 1)
+    assert "the “id” of rows 1 and 2" in found.why
 
 
 @pytest.mark.parametrize(("last", "repeated"), [((2, 1), 0), ((0, 9), 0), ((1, 1), 1), ((None, 1), 0), ((1, None), 1)])
@@ -159,3 +160,23 @@ def test_ordinary_work_in_floating_point_is_proven(chain, value):
         f"SELECT {value} AS value FROM t", chain.source("t", "id INT, amount DOUBLE, single FLOAT, rate DOUBLE", rows)
     )
     assert found.status == "proven", found.why
+
+
+def test_the_reason_names_every_undeclared_constant(chain, entries):
+    found = chain.line("SELECT sum(least(amount, 50)) + 1000 AS value FROM entries WHERE id = 1", entries)
+    assert "“1000”, 1,000.00 in all, and from “50”, 50.00 in all," in found.why
+
+
+def test_a_line_in_millions_is_nudged_as_firmly_as_one_in_dollars(chain, entries):
+    found = chain.line("SELECT round(sum(amount * 4000) / 1e9 * 100, 2) AS value FROM entries", entries)
+    assert (found.status, found.hop.checks["nudge"], found.hop.cell_assumptions) == ("proven", True, [])
+
+
+@pytest.mark.parametrize(("key", "is_assumed"), [("id", False), ("txn_id", True)])
+def test_a_key_that_cannot_be_tested_is_an_assumption(chain, key, is_assumed):
+    t = chain.source("t", "id INT, amount INT", [(1, 10)], row_key=key)
+    found = chain.line("SELECT sum(amount) AS value FROM t", t)
+    assert (found.status, any("no transaction twice" in each for each in found.proof.assumptions)) == (
+        "proven",
+        is_assumed,
+    )

@@ -6,11 +6,16 @@ from tieout_engine.traces import Table
 from tieout_engine.workspace import Workspace
 
 
-def repeated_keys(table: Table, content: Content, space: Workspace) -> int:
-    """Returns how many values of the key are in more than one row. A row with no key is named by its number."""
+def key_columns(table: Table, content: Content) -> list[int]:
+    """Returns the columns of the declared key, or none if the snapshot lacks any of them."""
     declared = table.tagged(TagKey.ROW_KEY)
-    if not declared or len(columns := content.positions(declared)) != len(declared):
-        return 0
+    return columns if len(columns := content.positions(declared)) == len(declared) else []
+
+
+def repeated_keys(table: Table, content: Content, space: Workspace) -> tuple[int, list[int]]:
+    """Returns how many values of the key repeat, and two rows that share one. A row with no key goes by its number."""
+    if not (columns := key_columns(table, content)):
+        return 0, []
     key = ", ".join(f"c{n}" for n in columns)
     rows = f"{content.relation} WHERE {' OR '.join(f'c{n} IS NOT NULL' for n in columns)}"
     space.open_to_read([content.path])
@@ -19,5 +24,7 @@ def repeated_keys(table: Table, content: Content, space: Workspace) -> int:
     for keys in (in_file_order, f"SELECT hash({key}) AS key FROM {rows} ORDER BY key"):
         pairs = f"(SELECT key, lag(key) OVER () AS previous FROM ({keys}))"
         if not space.rows(f"SELECT 1 FROM {pairs} WHERE previous IS NOT NULL AND (key > previous) IS NOT TRUE LIMIT 1"):
-            return 0
-    return space.count(f"SELECT 1 FROM {rows} GROUP BY {key} HAVING count(*) > 1")
+            return 0, []
+    repeats = f"SELECT min(_row + 1, 2) AS numbers FROM {rows} GROUP BY {key} HAVING count(*) > 1"
+    count, first = space.row(f"SELECT count(*), min(numbers) FROM ({repeats})")
+    return count, first or []

@@ -211,7 +211,8 @@ class _Splitter:
     def _product(self, node: exp.Mul, so_far: Term) -> Iterator[Term]:
         left, right = (self.units.measure(side, self.select) for side in (node.left, node.right))
         if min(left.unit, right.unit) >= Unit.SQUARED:
-            yield from self._opaque(node, so_far, "a product of two amounts")
+            what = f"a product of two amounts, {quoted(shown(node))} (if one is a rate, take off its `amount` tag)"
+            yield from self._opaque(node, so_far, what)
             return
         if left.unit is right.unit is Unit.UNTAGGED and (left.home is None or left.home != right.home):
             remark = f"Either side of {quoted(shown(node))} could be the money. Tag the column that is `amount`."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
+from tieout_engine.checks.keys import key_columns
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
@@ -65,9 +66,8 @@ def _listed(cell: int, source: Reached) -> Weights:
 
 def key_of(table: Table, content: Content) -> str:
     """A row is named by its number where it has no key, or one that is personal data."""
-    declared, number = table.tagged(TagKey.ROW_KEY), "CAST(_row + 1 AS VARCHAR)"
-    columns = content.positions(declared)
-    if not declared or len(columns) != len(declared) or any(map(table.is_personal, declared)):
+    columns, number = key_columns(table, content), "CAST(_row + 1 AS VARCHAR)"
+    if not columns or any(map(table.is_personal, table.tagged(TagKey.ROW_KEY))):
         return number
     parts = f" || '{KEY_SEPARATOR}' || ".join(f"CAST(c{column} AS VARCHAR)" for column in columns)
     return f"COALESCE({parts}, {number})"

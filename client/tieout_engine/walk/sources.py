@@ -1,6 +1,6 @@
 """Ends the walk at a table that no hop of the trace wrote."""
 
-from tieout_engine.checks.keys import repeated_keys
+from tieout_engine.checks.keys import key_columns, repeated_keys
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
 from tieout_engine.text import quoted
@@ -10,6 +10,8 @@ from tieout_engine.traces import Ending
 from tieout_engine.verdicts import SourceProof, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
 from tieout_engine.workspace import on_failure
+
+_NO_KEY = "No `row_key` names the rows of {} in its snapshot, so it is taken to hold no transaction twice."
 
 
 def reach_source(walk: Walk, key: str) -> None:
@@ -27,10 +29,12 @@ def reach_source(walk: Walk, key: str) -> None:
         return
     try:
         with on_failure(f"The key of {quoted(table.name)} could not be tested."):
-            repeated = repeated_keys(table, content, walk.space)
+            repeated, example = repeated_keys(table, content, walk.space)
             for line in lines:
-                line.proof.sources[key].repeated_keys = repeated
+                line.proof.sources[key] = SourceProof(PROVEN, repeated_keys=repeated, repeated_in_rows=example)
                 _note_units(walk, key, line, demand)
+                if walk.carried(key, line) and not key_columns(table, content):
+                    line.proof.sources[key].assumptions.append(_NO_KEY.format(quoted(table.name)))
     except Unproven as unproven:
         for line in lines:
             line.proof.verdict = unproven.verdict if line.proof.verdict is PROVEN else line.proof.verdict

@@ -68,6 +68,9 @@ class _Attempt:
 
         # The nudge has to stand well clear of what floating point loses, and still be too small to decide anything.
         size, loss = _EXACT_SIZE, max(map(self._loss, claims))
+        if loss and first.is_sum:  # a line in millions moves by a millionth of the nudge
+            predicted = Rerun(subject, claims, rewritten, wide, size, 0, space).predicted()
+            loss = max(self._loss(each) / (min(1, predicted[each.cell].usual_weight) or 1) for each in claims)
         if loss:
             largest = 1e-4 if rewritten.compares_amounts else max(1e-4, 30 * loss)
             size = min(size, math.floor(-math.log10(min(1e4 * loss, largest))))
@@ -100,7 +103,7 @@ class _Attempt:
         failed = []
         for claim in claims:
             prediction, tolerance = predicted[claim.cell], self._tolerance(claim)
-            one_row = 10.0**-self.rerun.size * math.sqrt(prediction.squares / max(prediction.rows, 1))
+            one_row = 10.0**-self.rerun.size * prediction.usual_weight
             is_coarse = claim.is_sum and 0 < one_row < 10 * tolerance
             if abs(self._moved(claim, moves) - prediction.distance) <= tolerance and not (
                 is_coarse and self.is_fallback

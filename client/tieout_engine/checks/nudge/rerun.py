@@ -1,5 +1,6 @@
 """Runs a hop's SQL on nudged inputs, and measures how far each cell has moved from its recorded value."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -23,6 +24,10 @@ class Prediction(NamedTuple):
     # The sum of the squares of its weights, and the number of its rows.
     squares: float = 0
     rows: int = 0
+
+    @property
+    def usual_weight(self) -> float:
+        return math.sqrt(self.squares / max(self.rows, 1))
 
 
 @dataclass(frozen=True)
