@@ -102,8 +102,8 @@ def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Pa
             *written,
         ]
     parts = [
-        Part(Kind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {table.name} in {table.namespace}")
-        for key, table in trace.tables.items()
+        Part(Kind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {_source_in_words(trace, key)}")
+        for key in trace.tables
         if (source := cell.sources.get(key)) and source.rows
     ] or [Part(Kind.SOURCE, money.ZERO, "No source row flows into the line")]
     parts += [
@@ -114,6 +114,11 @@ def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Pa
     if cell.drift:
         parts.append(Part(Kind.ROUNDING, cell.drift, "Lost to floating point"))
     return parts + written
+
+
+def _source_in_words(trace: Trace, key: str) -> str:
+    table, read_for = trace.tables[key], trace.read_for(key)
+    return f"{table.name} in {table.namespace}" + (f", as read for {read_for}" if read_for else "")
 
 
 def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from tieout_engine.names import Field
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.sql.parsing import folded
 from tieout_engine.tags import HeldTag, TagKey
 
@@ -150,6 +151,14 @@ class Table(Struct):
 class Trace(Struct):
     # Each table comes after those that it was made from.
     tables: dict[str, Table] = {}
+
+    def read_for(self, key: str) -> str:
+        """Returns the period and entity that a table was read for, if the trace has its dataset more than once."""
+        if sum(each.dataset_key == self.tables[key].dataset_key for each in self.tables.values()) < 2:
+            return ""
+        hops = (each.hop for each in self.tables.values() if each.hop)
+        stated = [hop.parameters for hop in hops if any(read.table == key for read in hop.reads)]
+        return ", ".join(dict.fromkeys(each[name] for name in (PERIOD, ENTITY) for each in stated if name in each))
 
     def behind(self, root: str) -> "Trace":
         """The part that leads to one table."""

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 
+from lineage_app.graph.keys import name_key
 from reviews.filings.models import Proof
 from reviews.proposals.models import Kind, Proposal, State
 from tieout_engine.checks.periods import Mismatch
+from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 from tieout_engine.traces import Declared, Hop, Trace
@@ -26,6 +28,16 @@ class Offer(NamedTuple):
 def content_of(job: Name, fingerprint: str, kind: str, subject: str, value: str) -> dict[str, Any]:
     """Returns a declaration as its proposal holds it, which is also how the API takes it."""
     return {"job": job._asdict(), "fingerprint": fingerprint, "kind": kind, "subject": subject, "value": value}
+
+
+def subject_of(content: dict[str, Any]) -> tuple[str, ...]:
+    """Returns what its proposal is for. A constant has one name, but an input can have several periods or entities."""
+    kind, job = content["kind"], name_key(Name(**content["job"]))
+    return job, content["fingerprint"], kind, content["subject"], "" if kind == "constant" else content["value"]
+
+
+def proposals_of(content: dict[str, Any]) -> QuerySet[Proposal]:
+    return Proposal.objects.filter(key=digest_of(Kind.DECLARATION, subject_of(content)))
 
 
 def approved() -> QuerySet[Proposal]:

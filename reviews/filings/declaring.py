@@ -18,16 +18,18 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from reviews.filings import declarations, queries
 from reviews.filings.models import FiledLine, TracedRun
+from reviews.filings.steps import HopStep
 from reviews.proposals import kinds
 from reviews.proposals.actions import propose, take_turn
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
 from tieout_engine.checks.periods import Relation
-from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
-from tieout_engine.text import counted, quoted
+from tieout_engine.text import counted, quoted, shortened
+
+MAX_SQL_SHOWN = 4000
 
 
 class DeclarationKind(models.TextChoices):
@@ -76,20 +78,19 @@ def propose_declaration(
     else:
         source = _find_input(version, subject)
         subject, described = source.key, _describe_read(version, source, kind, value)
-    # A constant has one name. An input can be for any of several periods or entities.
-    what = job.key, version.fingerprint, kind, subject, "" if kind == DeclarationKind.CONSTANT else value
+    content = declarations.content_of(job.full_name, version.fingerprint, kind, subject, value)
     with transaction.atomic():
         take_turn()
-        if earlier := declarations.approved().filter(key=digest_of(Kind.DECLARATION, what)).first():
+        if earlier := declarations.proposals_of(content).filter(state=State.APPROVED).first():
             raise WrongState(f"{earlier} has declared this already.")
         return propose(
             Kind.DECLARATION,
-            what,
+            declarations.subject_of(content),
             title=described.title,
             reason=reason,
             about=job.get_absolute_url(),
             details=[*described.details, f"It holds for version {version.fingerprint[:12]} of the job, and no other."],
-            content=declarations.content_of(job.full_name, version.fingerprint, kind, subject, value),
+            content=content,
             effect=described.effect,
             uploads=uploads,
             actor=actor,
@@ -115,19 +116,17 @@ def _describe_read(version: TransformVersion, source: Dataset, kind: str, value:
         f"{quoted(version.job)} reads {quoted(source)} in {quoted(source.namespace)} for {other}.",
         f"The runs behind that input then have to be for that {kind}, instead of the filing's.",
     ]
+    for line in _lines_resting_on(version).iterator(chunk_size=50):
+        if _hops_of(version, line):
+            details.append(f"One line that rests on it is {line.label} in {line.filing}, {line.filing.entity}.")
+            break
     return _Description(f"{quoted(version.job)} reads {quoted(source)} for {other}", details)
 
 
 def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Description:
     """Its effect is the most that it adds to one line. That is unknown if it also goes into a ratio or a rate."""
-    uses = [
-        (line, constant.amount)
-        for line in _lines_resting_on(version).iterator(chunk_size=50)
-        for step in (line.since_signing or line.proof).steps.hops
-        if (step.hop.job_pk, step.hop.fingerprint) == (version.job_id, version.fingerprint)
-        for constant in step.proof.constants
-        if constant.sql == sql
-    ]
+    steps = [(line, step) for line in _lines_resting_on(version).iterator(50) for step in _hops_of(version, line)]
+    uses = [(line, each.amount) for line, step in steps for each in step.proof.constants if each.sql == sql]
     added = [(line, amount) for line, amount in uses if amount is not None]
     details = [f"In {quoted(version.job)}, the amounts from `{sql}` come from no row. They are named {quoted(name)}."]
     effect = None
@@ -141,9 +140,16 @@ def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Descr
     if len(added) < len(uses):
         effect = None
         details.append("It goes into a ratio or a rate, where its effect in dollars is not known.")
+    if steps:
+        details.append(f"The version's SQL is: {shortened(steps[0][1].hop.sql, MAX_SQL_SHOWN)}")
     if not uses:
         details.append("No filed line has a constant with exactly this SQL, so its effect is not known.")
     return _Description(f"{quoted(name)} is a constant in {quoted(version.job)}", details, effect)
+
+
+def _hops_of(version: TransformVersion, line: FiledLine) -> list[HopStep]:
+    steps = (line.since_signing or line.proof).steps.hops
+    return [each for each in steps if (each.hop.job_pk, each.hop.fingerprint) == (version.job_id, version.fingerprint)]
 
 
 def _lines_resting_on(version: TransformVersion) -> QuerySet[FiledLine]:

@@ -252,6 +252,13 @@ class LaterProof(Proof):
     is_due_to_engine = models.BooleanField(default=False, help_text="Its evidence is what was signed.")
 
     @property
+    def revoked_declarations(self) -> list[int]:
+        """The proposals of those that were signed, on versions that the line still rests on."""
+        now = {step.hop.fingerprint: step.hop.declared for step in self.steps.hops}
+        signed = ((step.hop, each) for step in self.line.proof.steps.hops for each in step.hop.declared)
+        return sorted({each.proposal_id for hop, each in signed if each not in now.get(hop.fingerprint, [each])})
+
+    @property
     def is_overturned_by_engine(self) -> bool:
         is_unproven = self.status in (Status.BROKEN, Status.RECORDED)
         return self.is_due_to_engine and is_unproven and self.line.proof.status == Status.PROVEN

@@ -7,6 +7,7 @@ import pytest
 
 from reviews.proposals.models import Proposal
 from tests.integrity.superuser import ALL_IS_WELL, seal, verdict
+from tests.support.bank import SOME_ENTRIES
 from tests.support.desk import TOTAL
 
 JUNE = {"reporting_date": "2026-06-30", "entity": "bank"}
@@ -116,3 +117,32 @@ def test_a_constant_in_a_ratio_has_no_amount_in_the_bridge_and_no_known_effect(b
     assert (line["status"], bank.people.auditor.get(f"/proposals/{declaration}")["effect"]) == ("recorded", None)
     desk.decide(declaration)
     assert (line["status"], line.bridge) == ("proven", {"source": Decimal("0.5")})
+
+
+def test_an_open_declaration_is_shown_in_place_of_the_offer_and_its_approver_sees_the_sql(bank, desk, people):
+    bank.sql("report", UNINSURED, bank.source())
+    line = bank.file("999.00")
+    [finding] = desk.open_findings("line_not_proven")
+    declaration = Proposal.objects.get(pk=declare(bank, finding["declaration"], value="Limit"))
+    for page in map(people.preparer.page, (line.path, f"/findings/{finding['id']}")):
+        assert (declaration.get_absolute_url() in page, "new-declaration" in page) == (True, False)
+    assert html.escape(UNINSURED) in people.auditor.page(declaration.get_absolute_url())
+
+
+def test_a_declaration_revoked_after_signing_is_named_beside_the_line(bank, desk, people):
+    bank.sql("report", UNINSURED, bank.source())
+    line = bank.file("999.00")
+    desk.decide(declaration := declare(bank, line["declarable"][0], value="Limit"))
+    desk.baseline()
+    desk.sign(line)
+    desk.decide(declaration, "revoke")
+    page = people.auditor.page(line.path)
+    assert (f"Declaration {declaration} has been revoked since." in page, "Judged again, it is" in page) == (True, True)
+
+
+def test_rows_from_two_snapshots_of_a_source_say_which_period_each_was_read_for(bank, desk, people):
+    opening = bank.sql("opening", "SELECT * FROM entries", bank.source(rows=SOME_ENTRIES[:1]), parameters=JUNE)
+    sql = "SELECT (SELECT sum(amount) FROM entries) - sum(amount) AS value FROM opening"
+    bank.sql("report", sql, bank.source(), opening)
+    page = people.auditor.page(bank.file("1036.75").path)
+    assert all(words in page for words in ("as read for 2026-06-30, bank", "as read for 2026-09-30, bank", "Read for"))

@@ -51,7 +51,7 @@ def replace_untestable(statement: exp.Expr, sql: str, functions: Functions, *, h
     for node in list(statement.walk()):
         name = written_name(node, sql) if isinstance(node, exp.Func) else ""
         if _is_volatile(node, name, functions) or (not has_clock and reads_clock(node, functions)):
-            _replace(node, coverage.changeable(coverage.function_name(node)))
+            _replace(node, coverage.changeable(name.upper() or coverage.function_name(node)))
         elif why := coverage.untraced_value(node, is_aggregate=name in functions.aggregates):
             whole = node.parent if isinstance(node, exp.Lambda) and node.parent else node
             _replace(whole, why, is_aggregate=name in functions.aggregates)

@@ -4,8 +4,10 @@ from django import template
 from django.urls import reverse
 
 from lineage_app.accounts.models import User
+from reviews.filings.declarations import proposals_of
 from reviews.filings.models import Filing
 from reviews.filings.queries import same_as, visible_filings
+from reviews.proposals.models import OPEN, Proposal
 
 register = template.Library()
 
@@ -13,6 +15,12 @@ register = template.Library()
 @register.simple_tag
 def successor_of(reader: User, filing: Filing) -> Filing | None:
     return visible_filings(reader).filter(same_as(filing), pk__gt=filing.pk).order_by("pk").first()
+
+
+@register.filter
+def open_declaration(content: dict[str, Any] | None) -> Proposal | None:
+    """Returns the proposal to declare this that awaits a decision, if there is one."""
+    return proposals_of(content).filter(state__in=OPEN).first() if content else None
 
 
 @register.filter

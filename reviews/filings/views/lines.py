@@ -100,6 +100,9 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
         Column("Id", "key", "code", link=its_page),
         Column("Time", "occurred_at"),
     ]
+    read_for = {key: shown.proof.trace.read_for(key) for key, each in shown.proof.cell.sources.items() if each.rows}
+    if any(read_for.values()):
+        columns.insert(2, Column("Read for", lambda row: read_for[row.source], sort="source"))
     if not shown.proof.cell.not_a_sum:
         columns.append(Column("Contribution ($)", "contribution", "amount"))
     listing = Listing(
