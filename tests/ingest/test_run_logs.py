@@ -25,8 +25,9 @@ def test_run_logs_alone_prove_a_line_once_their_source_is_tagged_on_the_page(ban
     people.engineer.api("POST", "/run-logs", log, expect=201)
     line = bank.file("77.25")
     assert line["status"] == "recorded"
-    page = Dataset.objects.get(name="entries").get_absolute_url()
-    asked = people.engineer.browser.post(f"{page}/system-of-record", {"reason": "It is the core ledger."})
+    source = Dataset.objects.get(name="entries")
+    page, typed = source.get_absolute_url(), {"reason": "It is the core ledger.", f"confirm-{source.pk}": "on"}
+    asked = people.engineer.browser.post(f"{page}/system-of-record", typed)
     desk.decide(int(asked.url.rpartition("/")[2]))
     people.engineer.browser.post(page, {"key": "row_key", "subject": "id"})
     settle()
