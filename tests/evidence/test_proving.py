@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from django.utils.html import escape
+from django.utils.html import escape, strip_tags
 
 import tieout_client
 from lineage_app.accounts.models import User
@@ -177,7 +177,7 @@ def test_a_hop_without_inputs_and_a_clock_in_another_column_are_proven_again(ban
     assert "1 of 1 lines reach their filed value" in said
     assumed = [line.removeprefix("Assumed: ") for line in said.splitlines() if line.startswith("Assumed: ")]
     assert assumed
-    assert all(escape(each) in pack.workpaper for each in assumed)
+    assert all(escape(each.replace("`", "")) in strip_tags(pack.workpaper) for each in assumed)
 
 
 def test_a_tag_that_was_set_on_a_page_is_the_servers_word_unless_the_journal_has_it(bank, desk, pack_of):
