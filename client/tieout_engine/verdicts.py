@@ -105,6 +105,8 @@ class HopProof(Struct):
     # The time zones and clocks under which it writes other rows, and the verdict for a line that those would change.
     other_settings: list[Setting] = []
     if_settings_matter: Verdict | None = None
+    # The one that gave the recorded output, where that is not the first that was tried.
+    ran_under: Setting | None = None
     # Where those doubts depend on the units of the hop's inputs, which earlier hops give: a digest of the units.
     units_digest: str = ""
     # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.

@@ -8,6 +8,7 @@ from lineage_app.rows.engine import workspace
 from tests.support.proofs import rows_in
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.single import check_hop
+from tieout_engine.hops.sql import SqlHop
 
 FIRST_THREE = {("entries", "1"), ("entries", "2"), ("entries", "3")}
 # Each column, what the pipeline really wrote where that is not the same, and how a line that uses it is refused.
@@ -188,3 +189,18 @@ def test_order_by_reads_a_bare_name_as_the_alias_and_any_other_as_the_column(cha
         f"SELECT sum(amount) AS value FROM (SELECT -id AS id, amount FROM t ORDER BY {order} LIMIT 1)", t
     )
     assert (found.status, found.rows) == ("proven", {("t", row): 500}), found.why
+
+
+@pytest.mark.parametrize("today", ["2026-10-01", "2026-10-02"])
+def test_a_tested_calendar_is_resumed_under_the_setting_that_it_ran_under(chain, entries, monkeypatch, today):
+    sql = "SELECT range::DATE AS day FROM range(DATE '2026-07-01', {}, INTERVAL 1 DAY)"
+    days = chain.run("days", sql.format("current_date"), really=sql.format(f"DATE '{today}'"))
+    afresh = chain.line("SELECT sum(amount) AS value FROM entries JOIN days USING (day) WHERE id < 4", entries, days)
+    with workspace() as space:
+        tested = {"days": check_hop(chain.trace, "days", space)}
+    test = SqlHop.test
+    # The hop is still run, under its other settings, to see whether those would change the line.
+    monkeypatch.setattr(
+        SqlHop, "test", lambda hop, space: test(hop, space) if hop.inputs or hop.replay.time_zone else 1 / 0
+    )
+    assert (afresh.status, chain.prove(tested=tested).proof) == ("proven", afresh.proof)

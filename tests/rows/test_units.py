@@ -102,7 +102,7 @@ def test_a_product_of_two_rows_needs_a_tag(chain):
     sql = "SELECT sum(units * price) AS value FROM held JOIN stock USING (id)"
     untagged = chain.line(sql, held, chain.source("stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")]))
     tagged = chain.line(sql, held, chain.source("stock", "id INT, price DECIMAL(9,2)", [(1, "2.50")], amount="price"))
-    assert (untagged.status, "“held.units * stock.price” could be the money" in untagged.why) == ("recorded", True)
+    assert (untagged.status, "“held.units” or “stock.price” could be the money" in untagged.why) == ("recorded", True)
     assert (tagged.status, tagged.rows) == ("proven", {("stock", "1"): 10})
 
 

@@ -70,6 +70,7 @@ class SqlHop:
                     self.replay.setting, self._evaluation = setting, None
                     comparison, pairing = self._compared(replayed := self._replayed(space), doubts, space)
             self.found.other_settings = [each for each in settings if each != self.replay.setting]
+            self.found.ran_under = None if self.replay.setting == settings[0] else self.replay.setting
             self.found.if_settings_matter = doubts.if_settings_matter
             self.found.checks[Check.OUTPUT] = pairing.is_complete
             if not pairing.is_complete:
@@ -80,11 +81,10 @@ class SqlHop:
 
     def resume(self, found: HopProof, space: Workspace) -> None:
         """Takes up what `test` once found on the same evidence."""
-        # Which of several settings it ran under is not kept. Under other units, a tie could choose other rows.
-        if found.other_settings or found.units_digest not in ("", self.units.digest):
+        if found.units_digest not in ("", self.units.digest):  # under other units, a tie could choose other rows
             self.test(space)
             return
-        self.found = found
+        self.found, self.replay.setting = found, found.ran_under or self.replay.setting
         self.replay.open(space, space.new_database(), [self.output.path], [space.shared])
 
     def evaluate(self, columns: Collection[int], space: Workspace) -> Evaluation:

@@ -28,6 +28,7 @@ _CARRIERS = (
     *(Unit.NOTHING, Unit.SIGN, Unit.LITERAL, Unit.LABEL, Unit.COUNT),
     *(Unit.RATE, Unit.UNTAGGED, Unit.SQUARED, Unit.MONEY),
 )
+_TAG_IT = "They are multiplied, so give the tag `amount` to the source column that holds it."
 _UNJOINED = "An amount comes from a subquery that cannot be joined in. Write it as a join."
 
 
@@ -215,7 +216,7 @@ class _Splitter:
             yield from self._opaque(node, so_far, what)
             return
         if left.unit is right.unit is Unit.UNTAGGED and (left.home is None or left.home != right.home):
-            remark = f"Either side of {quoted(shown(node))} could be the money. Tag the column that is `amount`."
+            remark = f"Either {quoted(shown(node.left))} or {quoted(shown(node.right))} could be the money. {_TAG_IT}"
             yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark=remark)
             return
         is_left = _CARRIERS.index(left.unit) >= _CARRIERS.index(right.unit)
