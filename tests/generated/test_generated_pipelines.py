@@ -34,6 +34,11 @@ def test_a_quick_run_finds_no_false_proof():
     assert tally.honest_share >= 0.95, dict(tally.refused)
 
 
+def test_rare_pipelines_have_no_false_proof():
+    """Four have a typed amount that cancels out. In the last, only one combination of two ties changes the line."""
+    assert not tally_of([9379, 13921, 14890, 15003, 17617]).false
+
+
 def test_every_step_is_generated():
     used = {name for seed in range(1000) for name in generate(seed).steps}
     every = [*honest.STEPS, *honest.REPORTS, *dishonest.TYPED, *dishonest.TIED, *dishonest.DOCTORED]

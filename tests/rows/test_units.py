@@ -180,3 +180,11 @@ def test_a_key_that_cannot_be_tested_is_an_assumption(chain, key, is_assumed):
         "proven",
         is_assumed,
     )
+
+
+def test_a_constant_that_cancels_out_is_still_found(chain, entries):
+    less = chain.run(
+        "less", "SELECT id, amount - fee AS amount FROM entries, fee", entries, chain.run("fee", "SELECT 100 AS fee")
+    )
+    found = chain.line("SELECT sum(if(id = 1, amount, -amount)) AS value FROM less WHERE id < 3", less)
+    assert (found.status, [each.amount for each in found.proof.hops["fee"].constants]) == ("recorded", [0])

@@ -22,7 +22,7 @@ class Ties:
     reached: dict[int, str] = field(default_factory=dict)
     # No order that is tried would show what the tie does to these.
     hidden: dict[int, str] = field(default_factory=dict)
-    # The same, in a ROW_NUMBER's large tie. It matters only if the tie decides which rows are kept.
+    # The same, in a ROW_NUMBER with a large tie or several. It matters only if that decides which rows are kept.
     hidden_if_cut: dict[int, str] = field(default_factory=dict)
     rotations: int = 0
 
@@ -36,7 +36,9 @@ def find_ties(forward: Evaluation) -> Ties:
     for block in filter(tying_windows, plan.blocks):
         for column, window, call, rows in _windows_in(block, forward):
             query = f"SELECT {as_sql(peers_in(call))} AS peers {rows[1]}"
-            [peers] = forward.space.row(f"{rows[0]}SELECT coalesce(max(peers), 0) FROM ({query})")
+            peers, tied = forward.space.row(
+                f"{rows[0]}SELECT coalesce(max(peers), 0), count_if(peers > 1) FROM ({query})"
+            )
             if peers < 2:
                 continue
             reached, piece = reached_from({(block, column)}), piece_of(window)
@@ -46,7 +48,7 @@ def find_ties(forward: Evaluation) -> Ties:
                 found.rotations = max(found.rotations, min(peers, MAX_ROTATED) - 1)
             if condition and forward.space.rows(f"{rows[0]}SELECT 1 {rows[1]} QUALIFY {as_sql(condition)} LIMIT 1"):
                 found.hidden |= dict.fromkeys(reached, piece)
-            elif peers > (MAX_ROTATED if is_numbering else 2):
+            elif peers > (MAX_ROTATED if is_numbering else 2) or int(tied) > peers:  # several ties are turned together
                 # Another order only swaps among the tied rows the values in which they differ.
                 swapped = reached_from({(block, n) for n in _differing(block, call, rows, forward)})
                 both = swapped if ROWS in reached else reached if ROWS in swapped else reached & swapped

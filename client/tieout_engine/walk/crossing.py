@@ -170,16 +170,17 @@ class _Crossing:
         return proof
 
     def _constants(self, cell: int) -> Iterator[Constant]:
-        """One with the weight 0 counts only where the cell is no sum. In a sum, it has no effect."""
+        """One that cancels out in a sum counts too, with the amount 0."""
         passage = self.passage
         is_sum = cell not in self.walk.not_sums and cell not in passage.not_sums
         for piece in dict.fromkeys([*passage.constants, *passage.in_rates]):
             advice, own = passage.advice.get(piece, ""), passage.constants[piece].get(cell)
-            within = [passage.constants[piece], passage.in_rates[piece], {} if is_sum else passage.weightless[piece]]
+            within = [passage.constants[piece], passage.in_rates[piece], passage.weightless[piece]]
             if own:
                 yield Constant(piece, own.amount, own.rows, advice)
             elif rows := [total.rows for each in within for number, total in each.items() if number % SIDE == cell]:
-                yield Constant(piece, None, max(rows), advice)
+                is_nil = is_sum and cell not in passage.in_rates[piece]
+                yield Constant(piece, money.ZERO if is_nil else None, max(rows), advice)
 
     def _pass_on(self) -> None:
         walk, passage = self.walk, self.passage
