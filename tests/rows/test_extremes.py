@@ -204,3 +204,10 @@ def test_a_tested_calendar_is_resumed_under_the_setting_that_it_ran_under(chain,
         SqlHop, "test", lambda hop, space: test(hop, space) if hop.inputs or hop.replay.time_zone else 1 / 0
     )
     assert (afresh.status, chain.prove(tested=tested).proof) == ("proven", afresh.proof)
+
+
+def test_having_reads_a_shadowed_name_as_the_column_that_is_grouped(chain):
+    t = chain.source("t", "id INT, k TEXT, amount INT", [(1, "a", 5), (2, "b", 7)])
+    grouped = "SELECT replace(k, 'b', 'a') AS k, sum(amount) AS value FROM s GROUP BY k HAVING k = 'a'"
+    found = chain.line(f"WITH s AS (SELECT * FROM t) {grouped}", t)
+    assert (found.status, found.rows) == ("proven", {("t", "1"): 5}), found.why
