@@ -42,9 +42,10 @@ def place_shadowed(query: exp.Expr, schema: Schema) -> None:
             tables = [name for name in scope.selected_sources if node.name in resolver.get_source_columns(name)]
             first, *others = (exp.column(node.name, table, quoted=True) for table in tables or [""])
             column = exp.Coalesce(this=first, expressions=others) if others else first  # as USING joins them
-            is_key = shown(column) in map(shown, keys)  # as text, since sqlglot does not quote the tables that it adds
-            is_column = tables and (not is_grouped or is_key or _is_aggregated(node, select))
-            meant = column if is_column or node.name not in outputs else outputs[node.name].copy()
+            # Compared as text, and then copied, since sqlglot does not quote the tables that it adds.
+            key = next((each.copy() for each in keys if tables and shown(each) == shown(column)), None)
+            is_column = tables and (not is_grouped or key or _is_aggregated(node, select))
+            meant = (key or column) if is_column or node.name not in outputs else outputs[node.name].copy()
             node.replace(exp.Paren(this=meant) if isinstance(meant, exp.Binary | exp.Unary | exp.Predicate) else meant)
 
 
