@@ -44,7 +44,11 @@ def assert_verifies():
     assert verdict() == ALL_IS_WELL
 
 
-@pytest.mark.parametrize(("approved", "edited"), [(UPPER, LOWER), (LOWER, UPPER)], ids=["upper", "lower"])
+@pytest.mark.parametrize(
+    ("approved", "edited"),
+    [(UPPER, LOWER), (LOWER, UPPER), (f"SET VARIABLE a = Abc; {LOWER}", f"SET VARIABLE a = abc; {LOWER}")],
+    ids=["upper", "lower", "setting"],
+)
 def test_an_approval_covers_its_own_sql_and_not_the_edit_that_shared_its_fingerprint(desk, approved, edited):
     with before_upgrading():
         desk.bank.define()

@@ -87,6 +87,21 @@ def test_sql_that_cannot_be_read_still_has_its_own():
         ("mariadb", "SELECT a /*M! {} */ FROM t", "+ 1", "+ 2"),
         ("", "SELECT a /*! {} */ FROM t", "+ 1", "+ 2"),
         ("", "SELECT a--{}\nFROM t", "1", "2"),
+        ("spark", "SET a={}; SELECT '${{a}}'", "Abc", "abc"),
+        ("hive", "SELECT 1; SET hivevar:a={}", "x-y", "x - y"),
+        ("databricks", "SET a=x--{}", "1", "2"),
+        ("duckdb", "SET VARIABLE a = {}", "Abc", "abc"),
+        ("postgres", "SELECT %({})s", "Rate", "rate"),
+        ("snowflake", "SELECT %({})s", "a b", "a  b"),
+        ("postgres", "SELECT ${{{}}}", "Rate", "rate"),
+        ("", "SELECT 10{}L", "", " "),
+        ("", "SELECT r{}'a'", "", " "),
+        ("", "SELECT q'[it's {} isn't]'", "a b", "a  b"),
+        ("", "SELECT a #note{}+ b FROM t", "\n", " "),
+        ("", "SELECT a #note /*\n+ {} # */\nFROM t", "1", "2"),
+        ("", "SELECT a # it's\n+ 1 # it's\n, 'x' # it's\n, '{}' # it's", "a b", "a  b"),
+        ("", "SELECT * FROM #old{}", "\na JOIN\nb", " a JOIN\nb"),
+        ("", "SELECT a // b{}+ c FROM #tmp", "\n", " "),
         ("", r"SELECT 'it\'s {} isn\'t'", "A", "a"),
     ],
 )
@@ -103,6 +118,10 @@ def test_spelling_that_can_change_a_result_is_a_change(dialect, sql, one, other)
         ("snowflake", "select e.v:Fee::int from db.main.entries e", "SELECT E.V:Fee::INT FROM DB.MAIN.ENTRIES E"),
         ("mysql", "select a /*! + 1 */ from t", "SELECT a\n  /*! + 1 */\nFROM t /* tidy */"),
         ("", "select 'it''s' from t", "--see #12\nSELECT 'it''s' FROM t"),
+        ("spark", "set a = Abc; update t set b = c", "SET a=Abc;\nUPDATE T SET B = C;"),
+        ("duckdb", "set variable a = (select max(b) from t)", "SET VARIABLE A = (\n  SELECT MAX(B) FROM T\n)"),
+        ("postgres", "select %(Rate)s, a %(b) from t", "SELECT %(Rate)s, A % (B) FROM T"),
+        ("", "select q'[it's]', 'isn't'", "-- for Q3\nSELECT\n  q'[it's]', 'isn't'"),
         ("duckdb", "select '2026-09-30', j.Fee from t", "select $reporting_date, j.Fee from t"),
     ],
 )
@@ -114,3 +133,22 @@ def test_other_spelling_is_not(dialect, one, other):
 def test_the_period_is_free_in_text_that_is_kept_as_written(sql):
     days = ("2026-09-30", "2026-12-31")
     assert len({of(sql.format(day), dialect="mysql", reporting_date=day) for day in days}) == 1
+
+
+@pytest.mark.parametrize(
+    ("dialect", "column", "table"),
+    [
+        ("", "10L", "t"),
+        ("spark", "10L", "t"),
+        ("oracle", "1.5f", "t"),
+        ("duckdb", "0x1F", "t"),
+        ("", "q'[a]'", "t"),
+        ("bigquery", "rb'a'", "bank-1a.books.t"),
+        ("", "#tmp.a", "#tmp"),
+        ("tsql", "a", "#tmp"),
+    ],
+)
+def test_sql_that_is_split_oddly_keeps_its_version_from_quarter_to_quarter(dialect, column, table):
+    third = f"select {column} from {table} where day = '2026-09-30' -- Q3"
+    fourth = f"/* Q4 */ SELECT\n  {column}\nFROM {table} -- all of it\nWHERE day = '2026-12-31';"
+    assert of(third, dialect=dialect) == of(fourth, dialect=dialect, reporting_date="2026-12-31")

@@ -4,8 +4,10 @@ SQL alone does not say whether `j.Fee` is a column or a JSON key, so wherever th
 """
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
+from operator import attrgetter
 
 from sqlglot.parser import Parser
 from sqlglot.tokenizer_core import Token, TokenType
@@ -24,6 +26,19 @@ _COMMENT_THAT_RUNS = re.compile(r"/\*(\+|M?!)|--\+\s*\w|#legacySQL|--\s*MAGIC\b"
 _DOUBTFUL_COMMENT = re.compile(r"^--[\d(.]|/\*((?!\*/).)*/\*", re.DOTALL)
 # What is left of BigQuery's triple quotes, and a closing quote that may have been escaped.
 _DOUBTFUL_QUOTE = re.compile(r"""\A['"].|\\\Z""", re.DOTALL)
+# One that ends at the same quote whatever its prefix means. Oracle's `q` has to have its brackets.
+_PREFIXED_STRING = re.compile(r"""(?!n?q')\w+(['"])[^'"\\]*\1|n?q'(\[[^']*]|\([^']*\)|\{[^']*}|<[^']*>)'""", re.I)
+_PYFORMAT = re.compile(r"%\([^()]*\)[a-z]\b", re.IGNORECASE)
+_LINE_END = re.compile(r"\r?\n")
+_SETS_TEXT = {"databricks", "duckdb", "hive", "spark", "spark2", ""}
+_VARIABLE_FROM_QUERY = re.compile(r"VAR(IABLE)?\s+\w+\s*=\s*\(", re.IGNORECASE)
+_BEFORE_NAME = {TokenType.SELECT, TokenType.FROM, TokenType.JOIN, TokenType.INTO, TokenType.TABLE}
+_NEVER_A_NAME = {
+    None,
+    *(TokenType.SEMICOLON, TokenType.R_PAREN, TokenType.COMMA, TokenType.ALIAS, TokenType.AND, TokenType.ON),
+    *(TokenType.SELECT, TokenType.FROM, TokenType.JOIN, TokenType.INNER, TokenType.WHERE, TokenType.UNION),
+    *(TokenType.GROUP_BY, TokenType.ORDER_BY),
+}
 _NAMES = {TokenType.VAR, TokenType.IDENTIFIER, *Parser.ID_VAR_TOKENS}
 
 
@@ -36,10 +51,13 @@ def exact_parts(sql: str, dialect: str, tokens: Sequence[Token]) -> Iterator[tup
     """
     starts, ends = [0, *(token.end + 1 for token in tokens)], [*(token.start for token in tokens), len(sql)]
     gaps = [sql[start:end] for start, end in zip(starts, ends, strict=True)]
-    is_known = dialect.strip() and sqlglot_dialect(dialect)
-    if _has_unknown_literal(tokens) or (not is_known and _depends_on_dialect(tokens, gaps)):
-        yield 0, sql.strip()
-        return
+    if not (dialect.strip() and sqlglot_dialect(dialect)):
+        yield from _doubtful_rest(sql, tokens, gaps)
+        yield from _possible_comments(sql, tokens)
+    if sqlglot_dialect(dialect) in _SETS_TEXT:
+        yield from _settings(sql, tokens)
+    yield from _split_literals(sql, tokens)
+    yield from _named_parameters(sql, tokens)
     yield from ((index, gap.strip()) for index, gap in enumerate(gaps) if _COMMENT_THAT_RUNS.search(gap))
     for index in _case_sensitive(tokens, dialect):
         if (word := _written(sql, tokens[index])) != folded(word):
@@ -68,20 +86,70 @@ def _is_plain(token: Token, written: str) -> bool:
     return written.isascii() and not is_path and not _COMMENT_THAT_RUNS.search(written)
 
 
-def _has_unknown_literal(tokens: Sequence[Token]) -> bool:
-    """Whether one was split in two, as `q'[it's]'` or `0x1F` is in a dialect that is not known to have them."""
-    splits = {(TokenType.VAR, TokenType.STRING), (TokenType.NUMBER, TokenType.VAR)}
-    return any(
-        first.end + 1 == second.start and (first.token_type, second.token_type) in splits
-        for first, second in pairwise(tokens)
-    )
+def _split_literals(sql: str, tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
+    """Yields the literals that were split in two, as `10L` or `r'a'` is in a dialect that is not known to have them."""
+    for index, (first, second) in enumerate(pairwise(tokens)):
+        kinds, written = (first.token_type, second.token_type), sql[first.start : second.end + 1]
+        if first.end + 1 != second.start:
+            continue
+        if kinds == (TokenType.NUMBER, TokenType.VAR):
+            yield index, written
+        elif kinds == (TokenType.VAR, TokenType.STRING):
+            if not _PREFIXED_STRING.fullmatch(written):
+                yield index, sql[first.start :].strip()
+                return
+            yield index, first.text
 
 
-def _depends_on_dialect(tokens: Sequence[Token], gaps: Sequence[str]) -> bool:
-    """Whether another dialect could see a string or a comment begin or end elsewhere."""
-    return any(_DOUBTFUL_COMMENT.search(gap) or gap.count("`") % 2 for gap in gaps) or any(
-        _DOUBTFUL_QUOTE.search(token.text) if is_quoted(token) else token.text in ("#", "//") for token in tokens
-    )
+def _doubtful_rest(sql: str, tokens: Sequence[Token], gaps: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Yields all of the SQL from the first string or comment that another dialect could end elsewhere."""
+    for index, (gap, token) in enumerate(zip_longest(gaps, tokens)):
+        start = token.start if token else len(sql)
+        if _DOUBTFUL_COMMENT.search(gap) or gap.count("`") % 2:
+            yield index, sql[start - len(gap) :].strip()
+            return
+        if token and is_quoted(token) and _DOUBTFUL_QUOTE.search(token.text):
+            yield index, sql[start:].strip()
+            return
+
+
+def _possible_comments(sql: str, tokens: Sequence[Token]) -> list[tuple[int, str]]:
+    """Returns the end of each line with a `#` or a `//`, since those start a comment in some dialects."""
+    found: list[tuple[int, str, str]] = []
+    kinds, signs, ends = [*(token.token_type for token in tokens), None], {"#", "//"}, dict[str, int]()
+    for index, token in enumerate(tokens):
+        if (sign := token.text) not in signs or is_quoted(token) or token.start < ends.get(sign, 0):
+            continue
+        end = ends[sign] = line.start() if (line := _LINE_END.search(sql, token.end)) else len(sql)
+        following = bisect_right(tokens, end, key=attrgetter("start"))
+        last = tokens[following - 1]
+        if last.end >= end or "/*" in sql[last.end + 1 : end] or "\r" in sql[token.end : end]:
+            found.append((index, sql[token.start :].strip(), ""))
+            break
+        needs_name = kinds[index - 1] in _BEFORE_NAME and kinds[index - 2] is not TokenType.DOT
+        if sign == "#" and needs_name and kinds[following] in _NEVER_A_NAME:
+            # Without this line the statement would not be valid. So `#tmp` is a name, and no `#` is a comment.
+            signs.remove(sign)
+        found.append((following, "\n", sign))
+    return [(index, text) for index, text, sign in found if not sign or sign in signs]
+
+
+def _settings(sql: str, tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
+    """Yields what follows SET in each such statement. Spark and Hive take it as text, and DuckDB a bare word."""
+    ends = [index for index, token in enumerate(tokens) if token.token_type is TokenType.SEMICOLON]
+    for before, end in pairwise([-1, *ends, len(tokens)]):
+        if end - before > 2 and tokens[before + 1].token_type is TokenType.SET:
+            written = sql[tokens[before + 2].start : tokens[end].start if end < len(tokens) else None]
+            if not _VARIABLE_FROM_QUERY.match(written):
+                yield before + 1, "=".join(side.strip() for side in written.split("=", 1))
+
+
+def _named_parameters(sql: str, tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
+    """Yields those like `%(Rate)s`, which the driver looks up exactly as they are written."""
+    for index, token in enumerate(tokens):
+        named = token.token_type is TokenType.MOD and _PYFORMAT.match(sql, token.start)
+        if named and not re.fullmatch(r"%\([a-z\d_]+\)s", named[0]):
+            yield index, named[0]
 
 
 def _case_sensitive(tokens: Sequence[Token], dialect: str) -> Iterator[int]:
@@ -96,7 +164,7 @@ def _case_sensitive(tokens: Sequence[Token], dialect: str) -> Iterator[int]:
         if before is TokenType.DOT:
             is_key = not folds or index - 2 in keys or kinds[index - 2] not in _NAMES
         else:
-            is_key = before in (TokenType.COLON, TokenType.PARAMETER)
+            is_key = before in (TokenType.COLON, TokenType.PARAMETER, TokenType.L_BRACE)
         if is_key:
             keys.add(index)
         is_name = kinds[index] in _NAMES and before is not TokenType.DCOLON and kinds[index + 1] != TokenType.L_PAREN
