@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import sqlglot
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
+from lineage_app.formats import dbt_hooks
 from lineage_app.formats import dbt_incremental as incremental
 from lineage_app.formats.dbt_code import code_version, is_microbatch
 from lineage_app.formats.events import SCOPE_TAG, SEED_TAG, Script, Tag
@@ -26,7 +28,7 @@ REPORT_LINE = "report_line"
 # `dbt docs generate` and `dbt compile` write results too, and build nothing.
 _BUILDING = ("run", "build", "snapshot", "retry")
 # Parameters for what a model does beside its SQL. As parameters, they are part of its version.
-SETTINGS = ("dbt_pre_hook", "dbt_post_hook", "dbt_sql_header", "dbt_materialized")
+SETTINGS = (*dbt_hooks.PARAMETERS, "dbt_materialized")
 _OUTCOMES = {"success": "COMPLETE", "error": "FAIL", "partial success": "FAIL"}
 _TABLE_TAGS = (SCOPE_TAG, "system_of_record", "reference", "export_of")
 _COLUMN_TAGS = ("row_key", "amount", "occurred_at", "pii")
@@ -108,8 +110,8 @@ class Artifacts:
                     is_tagged=_is_tagged(node),
                     is_uncompiled=is_sql and not sql,
                     code_version="" if is_sql else code_version(node, self.manifest),
-                    settings=_settings(node, as_script=False),
-                    incremental_settings=_settings(node, as_script=True),
+                    settings=self._settings(node, as_script=False),
+                    incremental_settings=self._settings(node, as_script=True),
                 )
 
     def table_names(self) -> list[str]:
@@ -142,7 +144,9 @@ class Artifacts:
         if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
             after = _NOTHING
         stated = dict(self.frozen["parameters"].members()) | dict(self._variables())
-        parameters = {name: value.any_as_text() for name, value in stated.items()} | _settings(node, as_script=adds)
+        parameters = {name: value.any_as_text() for name, value in stated.items()} | self._settings(
+            node, as_script=adds
+        )
         variables = [{"key": name, "value": value} for name, value in parameters.items()]
         run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}
         run_facets |= {"executionParameters": {"parameters": variables}} if variables else {}
@@ -173,6 +177,14 @@ class Artifacts:
         if (outcome := _OUTCOMES[result["status"].text()]) == "FAIL":
             common["run"] = common["run"] | {"facets": run_facets | {"errorMessage": {"message": _failure(result)}}}
         yield {"eventType": outcome, "eventTime": ended, **common}
+
+    @cached_property
+    def _hooks(self) -> dbt_hooks.Hooks:
+        return dbt_hooks.Hooks(self.manifest)
+
+    def _settings(self, node: Node, *, as_script: bool) -> dict[str, str]:
+        kind = _materialization(node, as_script=as_script)
+        return self._hooks.parameters(node, self._inputs(node)) | ({"dbt_materialized": kind} if kind else {})
 
     def _as_read(self, node: Node) -> Node:
         """A source was frozen before the build. The rest was built before it was read, or not at all."""
@@ -251,25 +263,14 @@ def _is_all_in_its_sql(node: Node) -> bool:
     return is_known and node["language"].text() != "python"
 
 
-def _settings(node: Node, *, as_script: bool) -> dict[str, str]:
-    """As written in the project, since dbt does not keep what a hook was compiled to."""
-    config = node["config"]
-    before, after = ("; ".join(map(_hook, _listed(config[name]))) for name in ("pre-hook", "post-hook"))
-    kind = config["materialized"].text()
+def _materialization(node: Node, *, as_script: bool) -> str:
+    """Returns how the table is made, where the SQL does not show it."""
+    kind = node["config"]["materialized"].text()
     if kind in ("table", "view") or (as_script and incremental.has_known_strategy(node)):
-        kind = ""
-    elif incremental.is_incremental(node):
+        return ""
+    if incremental.is_incremental(node):
         kind += f" {incremental.options(node)} {'' if as_script else incremental.branch(node)}"
-    values = (" ".join(each.split()) for each in (before, after, config["sql_header"].text(), kind))
-    return {name: value for name, value in zip(SETTINGS, values, strict=True) if value}
-
-
-def _listed(node: Node) -> list[Node]:
-    return list(node) if isinstance(node.value, list) else [node] if node.value else []
-
-
-def _hook(hook: Node) -> str:
-    return (hook["sql"] if isinstance(hook.value, dict) else hook).any_as_text()
+    return " ".join(kind.split())
 
 
 def _is_tagged(node: Node) -> bool:

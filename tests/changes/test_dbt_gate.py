@@ -33,8 +33,18 @@ NODES = dict(
 )
 
 
+MACROS = {
+    "macro.bank.tidy": {"macro_sql": "{{ run_query(zero()) }}", "depends_on": {"macros": ["macro.bank.zero"]}},
+    "macro.bank.zero": {"macro_sql": "update report set total = 0 -- never\nwhere false"},
+    "macro.bank.unused": {"macro_sql": "select 1"},
+    "macro.dbt.run_query": {"macro_sql": "call statement"},
+}
+END = "operation.bank.bank-on-run-end-0"
+TIDY = "{% if execute %} {{ run_query(tidy()) }} {% endif %}"
+
+
 def manifest(nodes):
-    return {"metadata": {"adapter_type": "duckdb", "project_name": "bank"}, "nodes": nodes}
+    return {"metadata": {"adapter_type": "duckdb", "project_name": "bank"}, "nodes": nodes, "macros": MACROS}
 
 
 @pytest.fixture
@@ -119,3 +129,31 @@ def test_a_microbatch_model_is_approved_by_its_code(db, request, monkeypatch):
     stopped = request.getfixturevalue("stopped")
     assert not stopped(KEPT, compiled_code="select * from db.main.postings")
     assert stopped(KEPT, raw_code="select -amount as amount from {{ ref('postings') }}").keys() == {"kept"}
+
+
+def test_the_projects_hooks_are_part_of_every_version(db, request, monkeypatch):
+    grant = "grant select on report to {{ var('reader') }}; insert into log values ('{{ invocation_id }}')"
+    monkeypatch.setitem(NODES, END, {"raw_code": grant, "compiled_code": "first", "tags": ["on-run-end"], "config": {}})
+    stopped = request.getfixturevalue("stopped")
+    assert not stopped(END, compiled_code="second", raw_code=grant.replace("; ", ";\n  "))
+    assert stopped(END, raw_code="update report set total = 0").keys() == {"kept", "report"}
+    assert stopped(END, tags=["on-run-start"]).keys() == {"kept", "report"}
+
+
+@pytest.mark.parametrize(
+    ("unique_id", "hook", "models"),
+    [
+        (END, {"raw_code": TIDY, "tags": ["on-run-end"], "config": {}}, {"kept", "report"}),
+        (REPORT, {"config": {"materialized": "table", "post-hook": [{"sql": TIDY}]}}, {"report"}),
+        ("seed.bank.postings", {"config": {"post-hook": [{"sql": TIDY}]}}, {"kept"}),
+    ],
+    ids=["project", "model", "seed"],
+)
+def test_so_are_the_macros_that_a_hook_calls(db, request, monkeypatch, unique_id, hook, models):
+    monkeypatch.setitem(NODES, unique_id, NODES.get(unique_id, {}) | hook)
+    stopped = request.getfixturevalue("stopped")
+    for free in ("macro.bank.unused", "macro.dbt.run_query"):
+        monkeypatch.setitem(MACROS, free, {"macro_sql": "edited"})
+    assert not stopped(SIDE)
+    monkeypatch.setitem(MACROS, "macro.bank.zero", {"macro_sql": "update report set total = 0 -- never where false"})
+    assert stopped(SIDE).keys() == models

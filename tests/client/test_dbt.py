@@ -113,3 +113,16 @@ def test_without_an_answer_on_scope_every_model_and_what_it_reads_is_kept(faulty
     destination = Destination(faulty_server(lambda path, body: next(replies)), "token")
     assert list(map(set, tables_in_scope(manifest, "n", [], destination))) == [{"funnel"}, set()]
     assert list(map(set, tables_in_scope(manifest, "n", [], destination))) == [{"funnel"}, {"total", "read"}]
+
+
+def test_hooks_are_sent_as_written_with_the_macros_that_they_call(tmp_path):
+    hook = {"raw_code": "{{ adapter.dispatch('log')() }}", "tags": ["on-run-end"]}
+    model = {"config": {"post-hook": [{"sql": "{% if execute %}{{ bank.tidy () }}{% endif %}"}]}}
+    nodes = {"operation.bank.bank-on-run-end-0": hook | {"compiled_code": "a row"}, "model.bank.a": model}
+    macros = {f"macro.bank.{name}": {} for name in ("default__log", "inner", "unused")}
+    macros["macro.bank.tidy"] = {"depends_on": {"macros": ["macro.bank.inner"]}}
+    (path := tmp_path / "manifest.json").write_text(json.dumps({"nodes": nodes, "macros": macros}))
+    manifest = artifacts.read_manifest(path)
+    assert manifest["nodes"]["operation.bank.bank-on-run-end-0"] == hook
+    assert macros.keys() - manifest["macros"].keys() == {"macro.bank.unused"}
+    assert list(artifacts.tables_of(manifest)) == ["model.bank.a"]

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,9 @@ from tieout_client.files import BadFile, read_text
 MANIFEST, RESULTS = "manifest.json", "run_results.json"
 Node = dict[str, Any]
 _TABLES = ("model", "snapshot", "seed", "source")
+# How the id of an `on-run-start` or `on-run-end` hook starts.
+HOOK = "operation."
+_CALL = re.compile(r"""\b(\w+)(?:\s*\(|['"])""")
 _ERROR_KIND = re.compile(r"(Compilation|Database|Runtime) Error")
 
 
@@ -25,17 +28,39 @@ def read_artifact(path: Path, must_have: str) -> Node:
 
 
 def read_manifest(path: Path) -> Node:
-    """Without tests, docs and the macros that no table uses, which are most of it."""
+    """Without tests, docs and the macros that no table or hook uses, which are most of it."""
     manifest = read_artifact(path, "nodes")
     nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in _TABLES}
-    every = nodes | (manifest.get("macros") or {})
-    used = sorted(with_all_upstream(every, nodes, through="macros") - nodes.keys())
+    # Only as written: a compiled hook can hold a secret, or an error that quotes a row.
+    hooks = {key: _only(node, "raw_code", "tags") for key, node in manifest["nodes"].items() if key.startswith(HOOK)}
+    written = [hook.get("raw_code") or "" for hook in hooks.values()]
+    written += (code for node in nodes.values() for code in _own_hooks(node))
+    macros = manifest.get("macros") or {}
+    every = nodes | macros
+    called = [*nodes, *macros_called("\n".join(written), macros)]
+    used = sorted(with_all_upstream(every, called, through="macros") - nodes.keys())
     return {
         "metadata": manifest.get("metadata"),
-        "nodes": nodes,
+        "nodes": nodes | hooks,
         "sources": manifest.get("sources") or {},
         "macros": {key: _only(every[key], "unique_id", "macro_sql", "depends_on") for key in used},
     }
+
+
+def _own_hooks(node: Node) -> Iterator[str]:
+    config = node.get("config") or {}
+    for hooks in filter(None, map(config.get, ("pre-hook", "post-hook", "sql_header"))):
+        for hook in hooks if isinstance(hooks, list) else [hooks]:
+            yield str(hook.get("sql") if isinstance(hook, dict) else hook)
+
+
+def macros_called(code: str, macro_ids: Iterable[str]) -> list[str]:
+    """Returns the macros that a hook may call, by name or through `adapter.dispatch`.
+
+    dbt's own list has only the calls that were made, so it differs between compiling and building.
+    """
+    names = set(_CALL.findall(code))
+    return sorted(key for key in macro_ids if {key.rpartition(".")[2], key.rpartition("__")[2]} & names)
 
 
 def read_results(path: Path) -> Node:
@@ -74,7 +99,7 @@ def views_left_out(tables: dict[str, Node], results: Node) -> list[str]:
 
 
 def tables_of(manifest: Node) -> dict[str, Node]:
-    return {**manifest["nodes"], **manifest["sources"]}
+    return {key: node for key, node in (manifest["nodes"] | manifest["sources"]).items() if not key.startswith(HOOK)}
 
 
 def name_parts(node: Node) -> tuple[str, str, str]:

@@ -126,7 +126,7 @@ class _Recording:
         if warehouse.kind not in SUPPORTED:
             raise ValueError(f"snapshots are taken on DuckDB and PostgreSQL, and this is {warehouse.kind}.")
         manifest = artifacts.read_manifest(warehouse.target / MANIFEST)
-        self.stated["parameters"] = warehouse.parameters(manifest["nodes"].values())
+        self.stated["parameters"] = warehouse.parameters(artifacts.tables_of(manifest).values())
         self.stated["engine"] = machine.duckdb_facet() if warehouse.kind == "duckdb" else None
         self.scope = scope.tables_in_scope(manifest, warehouse.namespace, also, self.destination)
         self.stated["before"] = self._freeze(warehouse, lambda node: _is_source(node) or _is_incremental(node))
