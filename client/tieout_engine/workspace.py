@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from tieout_engine import memory
 from tieout_engine.backends import values
 from tieout_engine.backends.base import Backend, LimitReached, Limits, QueryFailed
 from tieout_engine.backends.sandbox import Sandbox
@@ -134,7 +135,8 @@ def workspace(store: Store, limits: Limits) -> Iterator[Workspace]:
 def on_failure(reason: str, *, retrying: tuple[type[Exception], ...] = (OSError,)) -> Iterator[None]:
     """Turns a failure into Unproven, since it proves nothing either way. Those in `retrying` may pass, and go on up."""
     try:
-        yield
+        with memory.limited():
+            yield
     except LimitReached as limit:
         raise Unproven(f"{reason} {limit}", fault=Fault.LIMIT) from limit
     except QueryFailed as failure:

@@ -23,6 +23,8 @@ from lineage_app.formats.tables.files import MAX_FILE_MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats import json_text
 from tieout_engine.formats.event_files import Found, events_in
@@ -185,7 +187,7 @@ def _columns(name: Name, script: Script) -> list[Field]:
     """As its SQL spells them out, or else from an earlier catalog. Untyped, those are only the documented ones."""
     dataset = Dataset.objects.filter(key=name_key(name)).first()
     known = {field.name: field.type for field in known_about(dataset.pk).fields} if dataset else {}
-    with suppress(Declined, ValueError):
+    with suppress(Declined, LimitReached, ValueError), memory.limited():
         [query] = parse(*script)
         if isinstance(query, exp.Query) and not query.is_star and all(names := [s.output_name for s in query.selects]):
             return [Field(each, known.get(each, "")) for each in names]

@@ -16,6 +16,8 @@ from lineage_app.formats import dbt_incremental as incremental
 from lineage_app.formats.dbt_code import code_version, is_microbatch
 from lineage_app.formats.events import SCOPE_TAG, SEED_TAG, Script, Tag
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Field, Name
@@ -246,8 +248,9 @@ def _reads_itself(node: Node, sql: str, dialect: str) -> bool:
     if not (relation := node["relation_name"].text()) or relation not in sql:
         return False
     try:
-        name, words = _words(relation, dialect), _words(sql, dialect)
-    except SqlglotError:
+        with memory.limited():
+            name, words = _words(relation, dialect), _words(sql, dialect)
+    except (SqlglotError, LimitReached):
         return bool(re.search(rf"(?<![\w.]){re.escape(relation)}(?![\w$])", sql))
     return any(words[at : at + len(name)] == name and words[at - 1] != "." for at in range(1, len(words)))
 

@@ -5,6 +5,8 @@ import re
 
 from sqlglot import exp
 
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.formats.nodes import Node
 from tieout_engine.sql.dbt import NEW_ROWS
 from tieout_engine.sql.parsing import Declined, parse, sqlglot_dialect
@@ -33,8 +35,9 @@ def _key_parts(node: Node, dialect: str) -> list[exp.Expr]:
     key = node["config"]["unique_key"]
     written = ", ".join(each.text() for each in key) if isinstance(key.value, list) else key.text()
     try:
-        [query] = parse(f"SELECT {written}", dialect or ("mysql" if "`" in written else ""))
-    except (Declined, ValueError):
+        with memory.limited():
+            [query] = parse(f"SELECT {written}", dialect or ("mysql" if "`" in written else ""))
+    except (Declined, LimitReached, ValueError):
         return [exp.var(written)]
     return [
         part for each in query.expressions for part in (each.expressions if isinstance(each, exp.Tuple) else [each])

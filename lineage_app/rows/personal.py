@@ -9,6 +9,8 @@ from sqlglot import exp
 
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about, known_about_each
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import column_lineage
 from tieout_engine.sql.parsing import Relation, dialect_of, folded, parse
 from tieout_engine.tags import HeldTag, TagKey
@@ -83,8 +85,12 @@ def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], o
     assert table.hop
     relations = [Relation(source.name, columns, other_names=source.other_names) for source, columns in inputs]
     dialect = dialect_of(table.hop.dialect, (source for source, _ in inputs), [table])
-    lineage = column_lineage(table.hop.sql, dialect, relations, [Relation(table.name, own)])
-    if lineage.unknown or _takes_columns_unnamed(table.hop.sql, dialect):
+    try:
+        with memory.limited():
+            lineage = column_lineage(table.hop.sql, dialect, relations, [Relation(table.name, own)])
+            if lineage.unknown or _takes_columns_unnamed(table.hop.sql, dialect):
+                return set()
+    except LimitReached:
         return set()
     # An INSERT keeps the rows that were there, although it does not name them.
     earlier_states = [source for source, _ in inputs if source.dataset_key == table.dataset_key]

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.lines import Line
+from tieout_engine import memory
 from tieout_engine.backends.base import Limits
 from tieout_engine.digests import digest_of
 from tieout_engine.store import FolderStore
@@ -24,6 +25,7 @@ LIMITS = Limits(memory_mb=4096)
 @contextmanager
 def workspace_for(pack: Pack) -> Iterator[Workspace]:
     """Gives a workspace whose store has the pack's snapshots and item records, and nothing that the server derived."""
+    memory.set_limit(LIMITS.memory_mb)
     with tempfile.TemporaryDirectory(prefix="tieout-") as folder:
         store = FolderStore(Path(folder))
         for listed in pack.filing["snapshots"].values():

@@ -135,16 +135,17 @@ class Sandbox:
     def _call(self, call: str, **arguments: Any) -> Any:
         if self._process is None or self._process.stdout is None:
             raise QueryFailed("The session has ended.")
-        self._send({"call": call, **arguments})
-        waiting = select.poll()
-        waiting.register(self._process.stdout, select.POLLIN)
-        if not waiting.poll(max(0, self._deadline - time.monotonic()) * 1000):
+        try:
+            self._send({"call": call, **arguments})
+            waiting = select.poll()
+            waiting.register(self._process.stdout, select.POLLIN)
+            if not waiting.poll(max(0, self._deadline - time.monotonic()) * 1000):
+                raise LimitReached(f"It was stopped at the limit of {self.limits.seconds:,} seconds.")
+            if not (line := self._process.stdout.readline()):
+                raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.")
+        except BaseException:  # a reply left unread would be taken for the next query's
             self.close()
-            raise LimitReached(f"It was stopped at the limit of {self.limits.seconds:,} seconds.")
-        line = self._process.stdout.readline()
-        if not line:
-            self.close()
-            raise LimitReached("The process that ran it died, most likely at its limit of memory or disk.")
+            raise
         reply = json.loads(line)
         if "out_of_memory" in reply:
             self.close()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from tieout_engine import memory
 from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import Side
 from tieout_engine.hops.items import ItemHop
@@ -31,6 +32,7 @@ class Opened(NamedTuple):
         return {key: {n for n, m in enumerate(each) if m.unit is Unit.MONEY} for key, each in self.measures.items()}
 
 
+@memory.metered()
 def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> Opened:
     """Goes from the sources onward, because each hop passes its units on to the next."""
     hops, measures = opened = Opened({}, {})

@@ -1,10 +1,11 @@
 """Tells transform versions apart. Approvals are stored by the fingerprint, so a new rule needs a migration."""
 
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from itertools import accumulate
+from threading import Lock
 
 import sqlglot
+from cachetools import LRUCache, cached
 from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
@@ -59,7 +60,7 @@ def with_strings_replaced(sql: str, dialect: str, replacements: Mapping[str, str
     return sql
 
 
-@lru_cache(maxsize=512)
+@cached(LRUCache(512), key=digest_of, lock=Lock())  # by digest, so that it keeps no SQL
 def _digests(sql: str, dialect: str, period: str | None) -> tuple[str, str]:
     """Returns a digest of the SQL without its layout, comments and case, and one of its exact parts, or "".
 

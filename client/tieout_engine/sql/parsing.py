@@ -18,7 +18,7 @@ from tieout_engine.sql.shadowed import hide_shadowed, place_shadowed
 from tieout_engine.text import quoted, shortened
 
 MAX_SQL_LENGTH = 1_000_000
-# These keep the work on the SQL itself, which is done in the worker, within a replay's default memory.
+# These decline at once, and the same on every machine, most of what `memory` would have to stop.
 MAX_TOKENS = 400_000
 # Aliases that refer to each other double a query at each step, as they are expanded.
 MAX_NODES = 500_000

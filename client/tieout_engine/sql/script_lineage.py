@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import Origin, SqlLineage, column_lineage
 from tieout_engine.sql.parsing import Declined, Relation, find_relation, folded, name_parts, parse, sqlglot_dialect
 
@@ -26,12 +28,22 @@ class _Made:
 def script_lineage(
     sql: str, dialect: str, inputs: Sequence[Relation], outputs: Sequence[Relation], *, period: str | None = None
 ) -> SqlLineage:
-    """As `column_lineage`, for any number of statements."""
+    """As `column_lineage`, for any number of statements and within the memory limit."""
     try:
-        statements = parse(sql, dialect)
+        with memory.limited():
+            return _lineage(sql, dialect, inputs, outputs, period)
     except Declined as declined:
         return SqlLineage(unknown=[str(declined)])
+    except LimitReached as limit:
+        return SqlLineage(unknown=[f"The SQL could not be read. {limit}"])
+
+
+def _lineage(
+    sql: str, dialect: str, inputs: Sequence[Relation], outputs: Sequence[Relation], period: str | None
+) -> SqlLineage:
+    statements = parse(sql, dialect)
     if len(statements) == 1:
+        del statements  # it is parsed again
         return column_lineage(sql, dialect, inputs, outputs, period=period)
     script = _Script(dialect, inputs, outputs, period)
     for statement in statements:

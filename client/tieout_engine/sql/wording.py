@@ -1,9 +1,14 @@
 """A query's filters, joins and groupings, in words for a reader who does not write SQL."""
 
-from functools import lru_cache
+from threading import Lock
 
+from cachetools import LRUCache, cached
 from sqlglot import exp
 
+from tieout_engine import memory
+from tieout_engine.backends.base import LimitReached
+from tieout_engine.digests import digest_of
+from tieout_engine.sizes import MB
 from tieout_engine.sql.expressions import branches_of, group_keys, is_aggregate, own_nodes
 from tieout_engine.sql.parsing import Declined, parse, sqlglot_dialect
 from tieout_engine.text import shortened
@@ -27,11 +32,14 @@ _UNMATCHED = {
 }
 
 
-@lru_cache(maxsize=256)
+@cached(LRUCache(4 * MB, getsizeof=lambda sentences: 1000 + sum(map(len, sentences))), key=digest_of, lock=Lock())
 def in_words(sql: str, dialect: str) -> tuple[str, ...]:
     try:
         words = _Words(sqlglot_dialect(dialect))
-        return tuple(sentence for statement in parse(sql, dialect) for sentence in words.statement(statement))
+        with memory.limited():
+            return tuple(sentence for statement in parse(sql, dialect) for sentence in words.statement(statement))
+    except LimitReached as limit:
+        return (f"The SQL could not be read. {limit}",)
     except (Declined, RecursionError, IndexError):
         return ()
 
