@@ -33,6 +33,17 @@ TYPED = {
     "a share, scaled twice": "SELECT sum(amount) / sum(amount) * 1000 * 1000 AS value FROM entries",
     "in a branch that is never taken": "SELECT sum(CASE WHEN 1 = 0 THEN amount ELSE 0 END) AS value FROM entries",
     "over none of the rows": "SELECT coalesce(sum(amount), 0) AS value FROM (FROM entries LIMIT 0)",
+    "shared out": "SELECT sum(share * 9500) AS value FROM (SELECT amount / sum(amount) OVER () AS share FROM entries)",
+    "shared out, written first": "SELECT sum(part) AS value FROM (SELECT 950 * amount / sum(amount) OVER () AS part FROM entries)",
+    "shared out from VALUES": "SELECT sum(share * budget) AS value FROM (SELECT amount / sum(amount) OVER () AS share FROM entries), (VALUES (250)) b(budget)",
+    "a ratio of counts": "SELECT count(*) / count(*) * 9999 AS value FROM entries",
+    "in bits": "SELECT sum(amount::INT | 64) AS value FROM entries",
+    "as noughts": "SELECT sum((id || '000000')::INT) AS value FROM entries",
+    "as a format": "SELECT sum(printf('%d000', id)::INT) AS value FROM entries",
+    "as padding": "SELECT sum(rpad(id::TEXT, 7, '0')::INT) AS value FROM entries",
+    "plus its negative": "SELECT sum(amount + -amount) AS value FROM entries",
+    "a count of nothing": "SELECT count(*) FILTER (1 = 0) AS value FROM entries",
+    "a count over no rows ever": "SELECT count(*) AS value FROM entries WHERE 1 = 0",
     "zero": "SELECT 0 AS value FROM entries LIMIT 1",
     "times zero": "SELECT sum(amount * 0) AS value FROM entries",
     "less itself": "SELECT sum(amount) - sum(amount) AS value FROM entries",
@@ -46,6 +57,9 @@ HONEST = {
     "nothing this time": ("coalesce(sum(amount) FILTER (kind = 'fee'), 0) FROM entries", {}),
     "no row this time": ("sum(CASE WHEN kind = 'fee' THEN amount ELSE 0 END) FROM entries", {}),
     "a count by flags": ("sum(f) FROM (SELECT CASE WHEN kind = 'debit' THEN 1 ELSE 0 END AS f FROM entries)", {"2": 1, "5": 1}),
+    "a yield for the year": ("sum(amount) FILTER (id = 1) / sum(amount) * 365 / 92 * 100 FROM entries WHERE id < 3", {"1": None, "2": None}),
+    "days outstanding": ("90 * sum(amount) FILTER (id = 1) / sum(amount) FROM entries WHERE id < 3", {"1": None, "2": None}),
+    "a ratio of converted amounts": ("100 * sum(amount * 150) FILTER (id = 1) / sum(amount * 150) FROM entries WHERE id < 3", {"1": None, "2": None}),
     "a percentage of rows": ("100.0 * count(*) FILTER (id = 1) / count(*) FROM entries WHERE id < 3", {"1": None, "2": None}),
 }  # fmt: skip
 
@@ -169,7 +183,7 @@ def test_the_reason_names_every_undeclared_constant(chain, entries):
 
 def test_a_line_in_millions_is_nudged_as_firmly_as_one_in_dollars(chain, entries):
     found = chain.line("SELECT round(sum(amount * 4000) / 1e9 * 100, 2) AS value FROM entries", entries)
-    assert (found.status, found.hop.checks["nudge"], found.hop.cell_assumptions) == ("proven", True, [])
+    assert (found.status, found.hop.checks["nudge"], len(found.hop.assumptions)) == ("proven", True, 1)
 
 
 @pytest.mark.parametrize(("key", "is_assumed"), [("id", False), ("txn_id", True)])

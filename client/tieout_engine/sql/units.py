@@ -15,6 +15,39 @@ from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, branches_o
 
 KEEP_AMOUNTS = (exp.DataType.NUMERIC_TYPES | exp.DataType.TEXT_TYPES) - {exp.DataType.Type.BIT}
 _ANY_ROW = 0
+# What a ratio is scaled by: up to 12.5, as in risk weights; percentages and basis points, with or without the number
+# of periods in a year; and counts of weeks and days. Any other literal beside a ratio is an amount that it shares out.
+SMALL_SCALE = 12.5
+SCALES = (
+    *(100, 200, 400, 1000, 1200, 5200, 10_000),
+    *(
+        13,
+        24,
+        26,
+        28,
+        29,
+        30,
+        31,
+        52,
+        60,
+        90,
+        91,
+        92,
+        180,
+        181,
+        182,
+        183,
+        184,
+        252,
+        270,
+        273,
+        274,
+        360,
+        365,
+        365.25,
+        366,
+    ),
+)
 
 
 class Unit(IntEnum):
@@ -44,6 +77,8 @@ class Measure:
     # The product of the literals that have multiplied it; and the same before the last function that it went through.
     scale: float = 1
     scale_before_function: float | None = None
+    # Whether one of them was no ratio's scale.
+    has_odd_scale: bool = False
 
 
 def of_source(table: str, *, is_number: bool) -> Measure:
@@ -66,7 +101,12 @@ def combined(measures: Iterable[Measure], unit: Unit | None = None) -> Measure:
         next((each.typed for each in measures if each.typed), ""),
         max((each.scale for each in measures), default=1),
         next((each.scale_before_function for each in measures if each.scale_before_function), None),
+        any(each.has_odd_scale for each in measures),
     )
+
+
+def is_scale(size: float) -> bool:
+    return size <= SMALL_SCALE or any(math.isclose(size, each) for each in SCALES)
 
 
 def is_ratio(divisor: Measure) -> bool:
@@ -129,7 +169,8 @@ class Units:
             case _ if (number := number_in(node)) is not None:
                 size = abs(number)
                 unit = Unit.LITERAL if size not in (0, 1) else Unit.SIGN if size else Unit.NOTHING
-                return Measure(unit, _ANY_ROW if size <= 1 else None, scale=float(size) or 1)
+                home, scale = _ANY_ROW if size <= 1 else None, float(size) or 1
+                return Measure(unit, home, scale=scale, has_odd_scale=not is_scale(scale))
             case exp.Paren() | exp.Neg() | exp.Nullif() | exp.Abs() | exp.Round():
                 return self.measure(node.this, select)
             case exp.Cast():
@@ -140,7 +181,7 @@ class Units:
                 return inner if is_kept else replace(inner, unit=Unit.LABEL)
             case exp.Add() | exp.Sub() if any(isinstance(each.unnest(), exp.Null) for each in (node.left, node.right)):
                 return Measure(Unit.NOTHING, _ANY_ROW)
-            case exp.Sub() if node.left == node.right:
+            case exp.Add() | exp.Sub() if _cancels(node):
                 return Measure(Unit.NOTHING, _ANY_ROW)
             case exp.Add() | exp.Sub():
                 sides = of(node.left, node.right)
@@ -172,11 +213,22 @@ class Units:
                 return [self.measure(output, block) for output in block.outputs]
             case Group():
                 keys = (replace(each, home=None) for each in self.of[block.members])
-                return [_aggregated(function, each) for function, each in zip(block.aggregates, keys, strict=True)]
+                measures = [_aggregated(function, each) for function, each in zip(block.aggregates, keys, strict=True)]
+                return [
+                    replace(each, unit=Unit.NOTHING) if _is_always_null(block.members, n) else each
+                    for n, each in enumerate(measures)
+                ]
             case Windowed():
                 return [_aggregated(*each) for each in zip(block.windows, self.of[block.members], strict=True)]
             case Union():
                 return [_united([self.of[branch][n] for branch in block.branches], block.columns[n]) for n in columns]
+
+
+def _cancels(node: exp.Add | exp.Sub) -> bool:
+    left, right = node.left.unnest(), node.right.unnest()
+    if isinstance(node, exp.Sub):
+        return bool(left == right)
+    return any(isinstance(one, exp.Neg) and one.this.unnest() == other for one, other in ((left, right), (right, left)))
 
 
 def _is_never_true(condition: exp.Expr | None) -> bool:
@@ -184,6 +236,14 @@ def _is_never_true(condition: exp.Expr | None) -> bool:
         return False
     parts = condition.flatten() if isinstance(condition, exp.And) else [condition]
     return any(not each.find(exp.Column) and simplify(exp.paren(each)).unnest() == exp.false() for each in parts)
+
+
+def _is_always_null(select: Block, column: int) -> bool:
+    if not isinstance(select, Select):
+        return False
+    output = select.outputs[column]
+    taken = filter(_can_be_taken, branches_of(output)) if isinstance(output, exp.Case | exp.If) else [output]
+    return _is_never_true(select.where) or all(isinstance(each, exp.Null) for each in taken)
 
 
 def _can_be_taken(branch: exp.Expr) -> bool:
@@ -230,6 +290,7 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
     else:
         unit = Unit.LITERAL if top.unit is Unit.LITERAL and not is_ratio(bottom) else Unit.RATE
     result = replace(combined([top, bottom], unit), scale=top.scale / bottom.scale if bottom.scale else math.inf)
+    result = replace(result, has_odd_scale=top.has_odd_scale)
     if isinstance(node, exp.IntDiv):
         result = _after_function(result)
     is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed

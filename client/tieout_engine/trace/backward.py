@@ -238,7 +238,7 @@ class _Backward:
             if term.kind is Kind.CONSTANT:
                 piece = shortened(term.piece or shown(term.value), MAX_PIECE)
                 self.passage.advice[piece] = term.remark
-                if number_in(term.value) != 0:
+                if number_in(term.value) != 0 or (term.is_read_as_number and term.value.is_string):
                     self._note_constant(piece, result, f"{chosen} WHERE is_amount{number}")
             else:
                 cells = {cell + term.side * SIDE for cell in weighted if cell < SIDE or not term.side}
@@ -304,7 +304,7 @@ class _Backward:
         if self._unit(select, column) is not Unit.NOTHING:
             if term.kind is not Kind.COLUMN or term.factors:
                 self.passage.meet(Trait.COULD_BE_NONZERO, cells)
-        elif not isinstance(output, exp.Column):
+        elif not isinstance(output, exp.Column) or isinstance(select.sources[0].block, Group):
             self.passage.zeros |= dict.fromkeys(cells, shortened(shown(output), MAX_PIECE))
 
     def _account_for(
@@ -323,8 +323,8 @@ class _Backward:
 
 
 def _is_amount(constant: str, *, is_in_text: bool = False) -> str:
-    """A label, a date or a zero is not. Where a number is then taken out of it, text or a list with one in it is."""
+    """A label, a date or a zero is not. Where a number is taken out of it, text with a number or noughts in it is."""
     text = f"CAST({constant} AS VARCHAR)"
     is_number = f"TRY_CAST({text} AS DOUBLE) <> 0"
-    holds_one = f"regexp_matches({text}, '[1-9][0-9,.]{{2}}') AND TRY_CAST({text} AS TIMESTAMP) IS NULL"
+    holds_one = f"regexp_matches({text}, '[1-9][0-9,.]{{2}}|(^|[^.0])00') AND TRY_CAST({text} AS TIMESTAMP) IS NULL"
     return f"({is_number} OR ({holds_one}))" if is_in_text else is_number

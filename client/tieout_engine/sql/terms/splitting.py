@@ -16,7 +16,18 @@ from tieout_engine.sql.expressions import branches_of, shown
 from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.terms.arms import Choice, check_count
 from tieout_engine.sql.terms.term import Guard, Kind, Term
-from tieout_engine.sql.units import KEEP_AMOUNTS, Measure, Unit, Units, is_division, is_ratio, number_in
+from tieout_engine.sql.units import (
+    KEEP_AMOUNTS,
+    SCALES,
+    SMALL_SCALE,
+    Measure,
+    Unit,
+    Units,
+    is_division,
+    is_ratio,
+    is_scale,
+    number_in,
+)
 from tieout_engine.text import quoted
 
 # The most that a literal can scale a ratio by, as it does for percentages and for basis points.
@@ -26,6 +37,8 @@ _CARRIERS = (
     *(Unit.NOTHING, Unit.SIGN, Unit.LITERAL, Unit.LABEL, Unit.COUNT),
     *(Unit.RATE, Unit.UNTAGGED, Unit.SQUARED, Unit.MONEY),
 )
+# Every operand of these is a part of the result, and none is a setting.
+_OF_AMOUNTS = (exp.Div, exp.Array, exp.BitwiseOr, exp.BitwiseXor, exp.BitwiseLeftShift)
 _TAG_IT = "They are multiplied, so give the tag `amount` to the source column that holds it."
 _UNJOINED = "An amount comes from a subquery that cannot be joined in. Write it as a join."
 
@@ -162,9 +175,10 @@ class _Splitter:
             return
         # A literal either scales the other side, or is itself the amount, which the other side then scales.
         typed = replace(so_far, factors=(*so_far.factors, carrier), piece=shown(node), remark=_advice(carrier, unit))
-        for is_scale, guards in _at_most(factor, _largest_scale(carried, number_in(factor), so_far.scale)):
-            term = replace(scaled if is_scale else typed, guards=(*so_far.guards, *guards))
-            yield from self.split(carrier if is_scale else factor, term)
+        limit = _largest_scale(carried, number_in(factor), so_far.scale)
+        for scales, guards in _at_most(factor, limit, of_ratio=unit < Unit.SQUARED):
+            term = replace(scaled if scales else typed, guards=(*so_far.guards, *guards))
+            yield from self.split(carrier if scales else factor, term)
 
     def _quotient(self, node: exp.Div, so_far: Term) -> Iterator[Term]:
         top, bottom = (self.units.measure(side, self.select) for side in (node.left, node.right))
@@ -172,15 +186,16 @@ class _Splitter:
         if not is_ratio(bottom) and (top.unit >= Unit.SQUARED or is_literal):
             is_free = top.unit >= Unit.SQUARED or top.unit is Unit.LITERAL
             size = exp.Div(this=exp.Literal.number(1), expression=exp.paren(node.right))
-            for is_scale, guards in _at_most(size, None if is_free else max(so_far.scale, 1)):
+            for scales, guards in _at_most(size, None if is_free else max(so_far.scale, 1)):
                 term = replace(so_far, guards=(*so_far.guards, *guards))
-                if is_scale:
+                if scales:
                     yield from self.split(node.left, replace(term, divisors=(*so_far.divisors, node.right)))
                 else:
                     yield replace(term, kind=Kind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
             return
         whole_ratio = self.units.measure(node, self.select)
-        if whole_ratio.unit is Unit.RATE and whole_ratio.scale > BASIS_POINTS:
+        is_odd = whole_ratio.has_odd_scale and not is_scale(whole_ratio.scale)
+        if whole_ratio.unit is Unit.RATE and (is_odd or whole_ratio.scale > BASIS_POINTS):
             yield replace(so_far, kind=Kind.CONSTANT, value=node)
             return
         # Between two amounts, or two of anything else, a literal is the ratio's scale. Beside one amount it is money.
@@ -204,15 +219,20 @@ def _largest_scale(other: Measure, literal: Decimal | None, of_ratio: int) -> fl
     return BASIS_POINTS / other.scale if other.unit is Unit.RATE else of_ratio or int(other.unit is Unit.UNTAGGED)
 
 
-def _at_most(size: exp.Expr, limit: float | None) -> list[tuple[bool, tuple[Guard, ...]]]:
-    """Returns whether a literal is within a limit: each answer that a row can give, with the guards for it."""
+def _at_most(size: exp.Expr, limit: float | None, *, of_ratio: bool = False) -> list[tuple[bool, tuple[Guard, ...]]]:
+    """Returns whether a literal is within a limit, and is a ratio's scale if it has to be.
+
+    Each answer that a row can give comes with the guards for it.
+    """
     number = number_in(size)
     if isinstance(size, exp.Div) and number_in(size.left) == 1 and (divisor := number_in(size.right)):
         number = 1 / divisor
     if limit is None or number is not None:
-        return [(limit is None or abs(float(number or 0)) <= limit, ())]
+        value = abs(float(number or 0))
+        return [(limit is None or (value <= limit and (is_scale(value) or not of_ratio)), ())]
     amount = exp.Abs(this=exp.TryCast(this=size.copy(), to=exp.DataType.build("DOUBLE")))
-    within = exp.paren(exp.or_(amount <= limit, amount.eq(1))).is_(exp.true())
+    fits = exp.and_(amount <= limit, exp.or_(amount <= SMALL_SCALE, amount.isin(*SCALES)) if of_ratio else None)
+    within = exp.paren(exp.or_(fits, amount.eq(1))).is_(exp.true())
     return [(True, (Guard.of(within),)), (False, (Guard.of(exp.not_(within)),))]
 
 
@@ -223,9 +243,11 @@ def _advice(other: exp.Expr, unit: Unit) -> str:
 def _may_be_an_amount(argument: exp.Expr) -> bool:
     """A function's own setting, such as the 2 of `power(x, 2)` or the 1000 of `x // 1000`, is not an amount."""
     function = argument.parent
-    if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, exp.Div | exp.Array):
+    if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, _OF_AMOUNTS):
         return True
-    if function_name(function) in ("ADD", "SUBTRACT", "+", "-", "LIST_VALUE"):
+    if isinstance(function, exp.Pad) and not function.args.get("is_left"):  # it multiplies by a power of ten
+        return True
+    if function_name(function) in ("ADD", "SUBTRACT", "+", "-", "LIST_VALUE", "XOR"):
         return True
     if (number := number_in(argument)) is None:
         return False
