@@ -21,13 +21,15 @@ def prove(
     progress: Callable[[int, int], None] | None = None,
     *,
     tested: Mapping[str, HopProof] | None = None,
+    on_tested: Callable[[str, HopProof], None] | None = None,
 ) -> list[CellProof]:
     """Returns each cell's proof.
 
     `progress` is told how many of the trace's tables are done, and how many there are. `tested` has, by table, what
-    `check_hop` found on the same evidence, for the hops that held. Those are not replayed again.
+    `check_hop` found on the same evidence. Those hops are not tested again, and `on_tested` is given the same for
+    each of the others.
     """
-    walk = _follow(trace, cells, space, progress, tested or {})
+    walk = _follow(trace, cells, space, progress, tested or {}, on_tested)
     try_alternatives(walk, lambda other, some: [line.proof for line in _follow(other, some, space, None, {}).lines])
     return [judge(line.proof, trace.behind(line.cell.table), line.cell) for line in walk.lines]
 
@@ -38,16 +40,17 @@ def _follow(
     space: Workspace,
     progress: Callable[[int, int], None] | None,
     tested: Mapping[str, HopProof],
+    on_tested: Callable[[str, HopProof], None] | None = None,
 ) -> Walk:
     walk = Walk(trace, cells, space)
     # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
     hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
     sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
     for done, key in enumerate(hops + sources, start=1):
-        if trace.tables[key].hop:
-            cross_hop(walk, key, tested.get(key))
-        else:
+        if not trace.tables[key].hop:
             reach_source(walk, key)
+        elif (found := cross_hop(walk, key, tested.get(key))) and on_tested:
+            on_tested(key, found)
         if progress:
             progress(done, len(trace.tables))
     for line in walk.lines:

@@ -82,8 +82,18 @@ class Constant(Struct):
     advice: str = ""
 
 
+class Columns(Struct):
+    """What the test of a hop without SQL found of its output's columns. An origin is an input and a column of it."""
+
+    # The origins of which each is a copy or a sum, and those of which it is the sum.
+    tested: dict[int, list[tuple[int, int]]]
+    sums: dict[int, list[tuple[int, int]]] = {}
+    # Why the rows that item records name may be the wrong ones, although the amounts agree.
+    doubt: str = ""
+
+
 class HopProof(Struct):
-    """One hop, as it bears on one cell."""
+    """One hop, as a whole or as it bears on one cell."""
 
     verdict: Verdict
     # Those that were run, and whether each held.
@@ -93,8 +103,6 @@ class HopProof(Struct):
     notes: list[str] = []
     # What the proof takes for granted, each as a sentence.
     assumptions: list[str] = []
-    # Those of them that were made for this cell, and not for the hop as a whole.
-    cell_assumptions: list[str] = []
     constants: list[Constant] = []
     # By output column: why a line that depends on that column is not proven.
     doubts: dict[str, Verdict] = {}
@@ -109,6 +117,8 @@ class HopProof(Struct):
     ran_under: Setting | None = None
     # Where those doubts depend on the units of the hop's inputs, which earlier hops give: a digest of the units.
     units_digest: str = ""
+    # Only for the hop as a whole, so that a later walk can take up its test.
+    columns: Columns | None = None
     # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.
     tested: Verdict | None = None
     # As for a source, but only where it adds to its own table, and only of the keys that have an empty part.

@@ -54,7 +54,7 @@ class Replay(Evidence):
 
     @cached_property
     def proof(self) -> HopProof:
-        return msgspec.convert(self.found, HopProof)
+        return msgspec.convert(self.found, HopProof, str_keys=True)
 
     @property
     def checks(self) -> list[tuple[str, bool]]:

@@ -91,27 +91,31 @@ def review_run(work: Work, held: Held) -> None:
         report_causes(f"replay:{run.pk}", [*_snapshot_causes(run, trace), *_replay_causes(run, replays)])
 
 
-def adopt_proofs(trace: Trace, proven: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, held: Held) -> None:
-    """Proving a filing replays its hops. Those that held are kept as replays, which saves running them twice."""
+def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, held: Held) -> None:
+    """Proving a filing replays its hops. What that found is kept as replays, which saves running them twice."""
     runs: set[int] = set()
-    for key, proof in proven.items():
+    for key, proof in tested.items():
         table = trace.tables[key]
         assert table.hop
         replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), began)
-        if replay.pk is None:
+        if replay.pk is None and proof.verdict.fault != Fault.LIMIT:  # on its own, it may stay within the limit
             _keep(replay, table, proof, held)
             runs.add(table.hop.run_pk)
     review_runs(runs)
 
 
 def already_tested(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
-    """Returns, by table, what a replay that held found on the same evidence, unless another is due or asked for."""
+    """Returns, by table, what a replay found on the same evidence, unless another is due or asked for."""
     replays = {
         key: _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
         for key, table in trace.tables.items()
-        if table.hop and table.hop.sql
+        if table.hop and not table.reconciliation_pk
     }
-    return {key: replay.proof for key, replay in replays.items() if replay.pk and replay.status == Status.PROVEN}
+    return {key: replay.proof for key, replay in replays.items() if replay.pk and _has_its_file(replay.proof.verdict)}
+
+
+def _has_its_file(verdict: Verdict) -> bool:
+    return not verdict.differences or store.derived_path(verdict.differences).exists()
 
 
 def has_mismatched(run_id: int, digest: str) -> bool:

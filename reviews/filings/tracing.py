@@ -38,7 +38,7 @@ from tieout_engine.names import Name
 from tieout_engine.proving import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from tieout_engine.versions import ENGINE
 
 TRACE_FILING = "filings.trace"
@@ -106,8 +106,7 @@ def trace_filing(work: Work, held: Held) -> None:
     stale = _judge_where_rows_are_known(filing, stale, held)
     _save(adjusted, held)
     if stale:
-        cells = _prove_lines(filing, whole, stale, stamp_of, held)
-        adopt_proofs(whole, replaying.proven_runs(whole, cells), stamp_of, began, held)
+        adopt_proofs(whole, _prove_lines(filing, whole, stale, stamp_of, held), stamp_of, began, held)
     with transaction.atomic():
         held.confirm()
         _note_runs(filing, replaying.runs_in(whole))
@@ -144,19 +143,24 @@ def _judge_where_rows_are_known(filing: Filing, stale: list[_Traced], held: Held
     return unknown
 
 
-def _prove_lines(filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held) -> list[CellProof]:
+def _prove_lines(
+    filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held
+) -> dict[str, HopProof]:
+    """Returns, by table, what was found of each hop that had to be tested."""
     _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if isinstance(line.cell, Cell)]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
+    tested, fresh = already_tested(trace, stamp_of), dict[str, HopProof]()
     with worked_out_from([filing.pk]), workspace() as space:
-        results = prove(trace, cells, space, partial(_report_progress, filing), tested=already_tested(trace, stamp_of))
+        progress = partial(_report_progress, filing)
+        results = prove(trace, cells, space, progress, tested=tested, on_tested=fresh.__setitem__)
     replaying.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):
         proofs.finish(line.proof, result, timezone.now())
     _save(stale, held)
     _report_progress(filing, 1, 1)
-    return results
+    return {key: found for key, found in fresh.items() if not trace.tables[key].reconciliation_pk}
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:

@@ -4,9 +4,12 @@ import pytest
 
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof, TracedFile
+from tests.evidence.test_item_records import filtered_in_code
 from tests.examination.looking import key_of
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import named
+from tieout_engine.hops.items import ItemHop
+from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.verdicts import Fault, Unproven
 
@@ -88,6 +91,40 @@ def test_confirming_a_source_keeps_an_open_changes_impact_and_a_hops_rows(bank, 
     body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
     desk.decide(people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
     assert (line["status"], (desk.change(change), people.auditor.get(rows))) == ("proven", before)
+
+
+def in_failing_sql(bank):
+    bank.sql("report", NET.format("entries"), bank.source(), really="SELECT 77.25 + 1 AS value")
+    return {"value": "78.25"}, "broken"
+
+
+def by_key(bank):
+    bank.code(
+        "report",
+        "SELECT * REPLACE (upper(kind) AS kind) FROM entries",
+        bank.source(),
+        lineage={"id": "entries.id", "amount": "entries.amount"},
+    )
+    return {"value": "100.00", "column": "amount", "where": {"id": "e1"}}, "proven"
+
+
+def by_item_records(bank):
+    filtered_in_code(bank)
+    return {"value": "137.75"}, "proven"
+
+
+@pytest.mark.parametrize("build", [in_failing_sql, by_key, by_item_records])
+def test_no_kind_of_hop_is_tested_again_when_its_rows_are_followed_again(bank, monkeypatch, build):
+    options, status = build(bank)
+    first = bank.file(**options)
+    before = first["status"], first["reason"], first["hops"], status == "proven" and first.rows
+    # Without a proof to take over, the next draft has to follow its own rows.
+    monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
+    for kind in (SqlHop, KeyedHop, ItemHop):
+        monkeypatch.delattr(kind, "test")
+    line = bank.file(**options)
+    assert (line["status"], line["reason"], line["hops"], status == "proven" and line.rows) == before
+    assert line["status"] == status
 
 
 def test_a_key_and_a_money_column_name_the_rows_and_test_no_sql_again(bank, desk, people, replayed):

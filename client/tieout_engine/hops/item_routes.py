@@ -37,8 +37,11 @@ class Side(NamedTuple):
 class Routes:
     """`table` has (_row, input, input_row), once for each way by which that input row reached that output row."""
 
-    def __init__(self, records: ItemRecords, inputs: Sequence[Side], output: Side, space: Workspace) -> None:
-        self.records, self.space = records, space
+    def __init__(
+        self, records: ItemRecords, inputs: Sequence[Side], output: Side, space: Workspace, *, is_tested: bool = False
+    ) -> None:
+        """Raises Unproven unless the records account for every row. With `is_tested`, they are known to."""
+        self.records, self.space, self.is_tested = records, space, is_tested
         self.notes: list[str] = []
         sources, sinks = self._place(inputs, output)
         paths = item_records.converted(records.files, space)
@@ -52,12 +55,14 @@ class Routes:
             "SELECT * FROM (SELECT origin, id, unnest(parent_origins) AS parent_origin, unnest(parents) AS parent "
             f"FROM ({made})) WHERE (origin, id) <> (parent_origin, parent)"
         )
-        self._check_every_item_ends()
-        self._check_every_input_is_read(inputs, sources)
+        if not is_tested:
+            self._check_every_item_ends()
+            self._check_every_input_is_read(inputs, sources)
         leaves = [self._rows_read(number, inputs[number], nodes) for number, nodes in sources.items()]
         self.leaves = space.table(" UNION ALL ".join(leaves))
         self.table = self._follow(self._rows_written(output, sinks))
-        self._note_fates(sinks)
+        if not is_tested:
+            self._note_fates(sinks)
 
     def left_out(self, index: int) -> str:
         """Returns a relation of (_row, condition): an input's rows that are in no output row, and where they ended."""
@@ -139,6 +144,8 @@ class Routes:
         return f"SELECT _row, origin, id FROM {items} JOIN {side.keyed} USING (key)"
 
     def _check_same_keys(self, side: Side, keys: str, verb: str) -> None:
+        if self.is_tested:
+            return
         name, rows = quoted(side.table.name), f"SELECT key FROM {side.keyed}"
         if count := self.space.count(f"{rows} GROUP BY key HAVING count(*) > 1 OR key IS NULL"):
             raise Unproven(f"{name} has {counted(count, 'key')} repeated or empty, so items cannot be matched to it.")

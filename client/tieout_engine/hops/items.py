@@ -16,7 +16,7 @@ from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import Demand, Passage, Weights
 from tieout_engine.traces import Carried
-from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
 # An input, and a column of it.
@@ -74,6 +74,20 @@ class ItemHop:
             raise
         self.found.checks[Check.ITEMS] = True
         self.found.assumptions.append("The pipeline's item records are right about why it left each row out.")
+        tested, sums = ({n: sorted(origins) for n, origins in each.items()} for each in (self.tested, self.sums))
+        self.found.columns = Columns(tested, sums, self.doubt)
+
+    def resume(self, found: HopProof, space: Workspace) -> None:
+        """Takes up what `test` once found on the same evidence."""
+        assert self.hop.items
+        assert found.columns
+        self.found, columns = found, found.columns
+        if Check.KEYS in found.checks:
+            self.keyed = KeyedHop(*self.inputs[0], *self.output)
+            self.keyed.resume(found, space)
+            return
+        self.tested, self.sums = ({n: set(of) for n, of in each.items()} for each in (columns.tested, columns.sums))
+        self.doubt, self.routes = columns.doubt, Routes(self.hop.items, self.inputs, self.output, space, is_tested=True)
 
     def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
         if self.keyed:

@@ -1,6 +1,6 @@
 """Tests a hop without SQL, such as a Kafka consumer, by matching its rows on their key."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS
@@ -10,7 +10,7 @@ from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.weights import Demand, Passage, Weights
 from tieout_engine.traces import Table
-from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
+from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
 
 
@@ -41,17 +41,18 @@ class KeyedHop:
             space.open_afresh([self.before.path, self.after.path])
             self.found.checks[Check.KEYS] = False
             self._check_keys_are_unique(space)
-            keys = [self._sides(column) for column in self.key]
-            differs = [
-                f"{' IS DISTINCT FROM '.join(self._sides(column))} AS differs{column}" for column in self.carried
-            ]
-            self.matches = space.table(
-                f"SELECT b._row, a._row AS input_row, {', '.join(differs)} FROM {self.before.relation} a "
-                f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(sides) for sides in keys)}"
-            )
+            self._match(self.carried, space)
             self._check_no_row_is_lost(space)
             self._check_columns(space)
             self.found.checks[Check.KEYS] = True
+            self.found.columns = Columns({column: [(0, source)] for column, source in self.carried.items()})
+
+    def resume(self, found: HopProof, space: Workspace) -> None:
+        """Takes up what `test` once found on the same evidence."""
+        assert found.columns
+        self.found, self.carried = found, {column: source for column, [(_, source)] in found.columns.tested.items()}
+        space.open_afresh([self.before.path, self.after.path])
+        self._match((), space)
 
     def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
         passage = Passage(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
@@ -67,6 +68,14 @@ class KeyedHop:
             on_input.setdefault(self.carried.get(column, ROWS), []).append(weights.moved(query))
         passage.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
         return passage
+
+    def _match(self, compared: Iterable[int], space: Workspace) -> None:
+        """Pairs the rows by their key, and notes where these columns differ."""
+        differs = (f"{' IS DISTINCT FROM '.join(self._sides(column))} AS differs{column}" for column in compared)
+        self.matches = space.table(
+            f"SELECT {', '.join(['b._row', 'a._row AS input_row', *differs])} FROM {self.before.relation} a "
+            f"FULL JOIN {self.after.relation} b ON {' AND '.join(' = '.join(self._sides(n)) for n in self.key)}"
+        )
 
     def _not_carried(self, column: int) -> str:
         name = quoted(self.after.names[column])

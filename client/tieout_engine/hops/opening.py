@@ -16,7 +16,7 @@ from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Fault, Status, Unproven
+from tieout_engine.verdicts import Fault, HopProof, Status, Unproven
 from tieout_engine.workspace import Workspace, on_failure
 
 Tester = SqlHop | KeyedHop | ItemHop
@@ -85,6 +85,24 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
     if len(inputs) > 1:
         raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
     return KeyedHop(sources[0], inputs[0], table, output)
+
+
+def run_checks(hop: Tester, space: Workspace) -> HopProof:
+    """Tests a hop as a whole, and returns what that found, whether or not it held."""
+    try:
+        with on_failure("The hop could not be tested."):
+            hop.test(space)
+    except Unproven as unproven:
+        return HopProof(unproven.verdict, dict(hop.found.checks), units_digest=hop.found.units_digest)
+    return hop.found
+
+
+def still_counts(found: HopProof, hop: Tester) -> bool:
+    """Returns whether an earlier test of the same evidence can stand for a new one."""
+    if found.verdict.fault in (Fault.LIMIT, Fault.INPUT, Fault.OUTPUT):  # it never got to an answer
+        return False
+    # Under other units, a tie could choose other rows.
+    return not found.units_digest or (isinstance(hop, SqlHop) and found.units_digest == hop.units.digest)
 
 
 def _contents(keys: list[str], content_of: Callable[[str], Content], if_damaged: Fault) -> list[Content]:

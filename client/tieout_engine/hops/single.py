@@ -11,7 +11,7 @@ from tieout_engine.backends.base import QueryFailed
 from tieout_engine.checks.output import count_differences
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
-from tieout_engine.hops.opening import open_hop
+from tieout_engine.hops.opening import open_hop, run_checks
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql.parsing import Faulty
 from tieout_engine.tables.cells import Cell, read_cell
@@ -23,14 +23,12 @@ from tieout_engine.workspace import Workspace, on_failure
 
 def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
     """Whether the hop that wrote a table gives that table. The trace needs only the table and its inputs."""
-    hop = None
     try:
         with on_failure("The hop could not be tested."):
             hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
-            hop.test(space)
     except Unproven as unproven:
-        return HopProof(unproven.verdict, dict(hop.found.checks) if hop else {})
-    return hop.found
+        return HopProof(unproven.verdict)
+    return run_checks(hop, space)
 
 
 def run_hop(trace: Trace, key: str, space: Workspace) -> str:

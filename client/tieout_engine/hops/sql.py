@@ -63,6 +63,7 @@ class SqlHop:
         with on_failure(_UNTRACEABLE):
             extremes = Extremes(self.replay, self.units, space)
             doubts, self._evaluation = extremes.try_them(), extremes.evaluation
+            self.found.units_digest = self.units.digest if doubts.suspected | doubts.of_values | doubts.of_rows else ""
             self._take_in(doubts)
             comparison, pairing = self._compared(replayed, doubts, space)
             settings = [self.replay.setting, *doubts.other_settings]
@@ -82,9 +83,6 @@ class SqlHop:
 
     def resume(self, found: HopProof, space: Workspace) -> None:
         """Takes up what `test` once found on the same evidence."""
-        if found.units_digest not in ("", self.units.digest):  # under other units, a tie could choose other rows
-            self.test(space)
-            return
         self.found, self.replay.setting = found, found.ran_under or self.replay.setting
         self.replay.open(space, space.new_database(), [self.output.path], [space.shared])
 

@@ -8,7 +8,7 @@ from msgspec import structs
 from tieout_engine import money
 from tieout_engine.checks.extremes import A_TIE
 from tieout_engine.checks.keys import repeated_empty_keys
-from tieout_engine.hops.opening import Tester
+from tieout_engine.hops.opening import Tester, run_checks, still_counts
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.text import quoted
@@ -16,9 +16,10 @@ from tieout_engine.trace.answers import Reached
 from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, summed
 from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.claims import Entering, claims_of
-from tieout_engine.walk.state import MAX_DRIFT, PROVEN, Line, Walk, naming_hop, without
+from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, naming_hop, without
 from tieout_engine.workspace import on_failure
 
+_NOT_FOLLOWED = "The amounts could not be followed back exactly."
 _FAILED_GOING_BACK = "The rows found going back failed a self-check, so they are not listed."
 _NOT_CONFIRMED = (
     "With its amounts moved a little, the SQL does not move {column} as the rows that Tieout found say that it should. "
@@ -31,8 +32,15 @@ _NOT_RUN = (
 _UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {column} than its rows and constants hold."
 
 
-def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> None:
-    _Crossing(walk, key).run(tested)
+def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
+    """Returns what testing the hop as a whole found, unless `tested` stood for that or it cannot be tested."""
+    hop, fresh = walk.hops[key], None
+    if isinstance(hop, Unproven):
+        tested = HopProof(hop.verdict)
+    elif not (tested and still_counts(tested, hop)):
+        tested = fresh = run_checks(hop, walk.space)
+    _Crossing(walk, key).run(tested, is_resumed=fresh is None)
+    return fresh
 
 
 class _Crossing:
@@ -50,23 +58,23 @@ class _Crossing:
         # By cell: why the hop cannot vouch for a column that the cell depends on, though its amount can be followed.
         self.unfollowed: dict[int, Verdict] = {}
 
-    def run(self, tested: HopProof | None) -> None:
+    def run(self, found: HopProof, *, is_resumed: bool) -> None:
         hop, is_followed = self.walk.hops[self.key], False
-        try:
-            if isinstance(hop, Unproven):
-                raise hop
-            if tested and isinstance(hop, SqlHop):
-                hop.resume(tested, self.space)
-            else:
-                hop.test(self.space)
-            self.refused = {line.number: doubt for line in self.lines if (doubt := self._doubt(hop.found, line))}
-            self._note_columns_used(hop)
-            self._follow_back(hop)
-            is_followed = True
-            self._check_key(hop)
-        except Unproven as unproven:
-            self.refused = dict.fromkeys(self.carried, unproven.verdict) | self.refused
-        found = HopProof(PROVEN) if isinstance(hop, Unproven) else hop.found
+        if isinstance(hop, Unproven) or found.verdict.status != Status.PROVEN:
+            self.refused = dict.fromkeys(self.carried, found.verdict)
+        else:
+            try:
+                if is_resumed:
+                    with on_failure(_NOT_FOLLOWED):
+                        hop.resume(found, self.space)
+                self.refused = {line.number: doubt for line in self.lines if (doubt := self._doubt(found, line))}
+                self._note_columns_used(hop)
+                self._follow_back(hop)
+                is_followed = True
+                self._check_key(hop)
+            except Unproven as unproven:
+                self.refused = dict.fromkeys(self.carried, unproven.verdict) | self.refused
+            found = hop.found
         for line in self.lines:
             line.proof.hops[self.key] = self._judged(found, line, is_followed)
         self._pass_on()
@@ -109,7 +117,7 @@ class _Crossing:
         demand = {n: without(weights, self.refused) for n, weights in self.demand.items() if n in wanted}
         used = {column for line in lines for column in line.used[self.key]}
         credits_one = any(Trait.CREDITS_ONE in line.traits for line in lines)
-        with on_failure("The amounts could not be followed back exactly."):
+        with on_failure(_NOT_FOLLOWED):
             self.passage = passage = hop.follow_back(demand, self.space, None if credits_one else used)
             for index, each in passage.inputs.items():
                 # From the recorded snapshot itself, apart from anything that the tracer worked out.
@@ -160,7 +168,7 @@ class _Crossing:
         cell, passage = line.number, self.passage
         proof = structs.replace(found, checks=dict(found.checks), carries_amount=bool(self.carried[cell]), constants=[])
         proof.assumptions = list(dict.fromkeys(found.assumptions + passage.assumptions[cell]))
-        proof.cell_assumptions = [each for each in proof.assumptions if each not in found.assumptions]
+        proof.columns = None
         failed = {check for check, cells in passage.failed.items() if cell in cells}
         if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
             proof.verdict = naming_hop(self.walk.tables[self.key], verdict)
