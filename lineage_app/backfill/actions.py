@@ -13,17 +13,19 @@ from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.encodings import codec_named
 from tieout_engine.text import storable
 
 
 def backfill_from_upload(
-    name: str, pieces: Iterable[bytes], *, namespace: str = "", job_namespace: str = "", actor: User
+    name: str, pieces: Iterable[bytes], *, namespace: str = "", job_namespace: str = "", encoding: str = "", actor: User
 ) -> Backfill:
     actor.require(Ability.SEND_LINEAGE)
+    encoding = encoding and codec_named(encoding)
     stored_as, size = store.add(pieces)
     if not size:
         raise BadInput("The file is empty.", field="file")
-    named = {"origin": storable(name), "namespace": namespace, "job_namespace": job_namespace}
+    named = {"origin": storable(name), "namespace": namespace, "job_namespace": job_namespace, "encoding": encoding}
     backfill = Backfill(kind=Backfill.Kind.UPLOAD, stored_as=stored_as, started_by=actor, **named)
     backfill.limited_to = list(actor.namespaces)
     return start(backfill)

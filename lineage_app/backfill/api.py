@@ -27,6 +27,9 @@ class UploadSerializer(serializers.Serializer[Any]):
     job_namespace = serializers.CharField(
         default="", max_length=1000, help_text="Of dbt's models, and of a sheet's jobs that name none."
     )
+    encoding = serializers.CharField(
+        default="", max_length=40, help_text="Such as windows-1250. Otherwise it is detected."
+    )
 
 
 class BackfillSerializer(serializers.ModelSerializer[Backfill]):

@@ -15,6 +15,7 @@ class UploadForm(forms.Form):
         max_length=1000,
         help_text="Such as postgres://db:5432",
     )
+    encoding = forms.CharField(max_length=40, required=False, help_text="Such as windows-1250. Empty to detect it.")
 
 
 class SourceForm(forms.Form):

@@ -38,6 +38,7 @@ class Backfill(models.Model):
     # For dbt's artifacts, which name neither.
     namespace = models.TextField(blank=True)
     job_namespace = models.TextField(blank=True)
+    encoding = models.CharField(max_length=40, blank=True, default="", help_text="Empty where it is detected.")
     limited_to = models.JSONField(default=list, help_text="The namespaces of the token that uploaded it.")
     state = models.CharField(max_length=7, choices=State, default=State.RUNNING)
     # Events and bad lines so far, which is where it goes on after a crash.

@@ -50,11 +50,13 @@ class _File(NamedTuple):
     size: int
 
 
-def items_at(path: Path, name: str, *, namespace: str = "", job_namespace: str = "") -> Iterator[Item]:
+def items_at(
+    path: Path, name: str, *, namespace: str = "", job_namespace: str = "", encoding: str = ""
+) -> Iterator[Item]:
     """In the same order each time. `name` stands for the path in what is shown."""
     if path.is_dir():
         files = {f"{name.rstrip('/')}/{file.relative_to(path)}": _on_disk(file) for file in _files_under(path)}
-        yield from _in_files(files, namespace, job_namespace)
+        yield from _in_files(files, namespace, job_namespace, encoding)
     elif _is_archive(path):
         with zipfile.ZipFile(path) as archive:
             members = sorted((each for each in archive.infolist() if not each.is_dir()), key=lambda each: each.filename)
@@ -63,9 +65,9 @@ def items_at(path: Path, name: str, *, namespace: str = "", job_namespace: str =
                 for each in members
                 if not any(part.startswith((".", "__MACOSX")) for part in each.filename.split("/"))
             }
-            yield from _in_files(files, namespace, job_namespace)
+            yield from _in_files(files, namespace, job_namespace, encoding)
     else:
-        yield from _in_files({name: _on_disk(path)}, namespace, job_namespace)
+        yield from _in_files({name: _on_disk(path)}, namespace, job_namespace, encoding)
 
 
 def _on_disk(path: Path) -> _File:
@@ -104,13 +106,15 @@ def _is_sheet(file: _File, name: str, *, is_alone: bool) -> bool:
     return is_named_so or has_headings(start)
 
 
-def _from_sheet(file: _File, shown: str, defaults: Namespaces, *, is_alone: bool) -> Iterator[tuple[str, Found]]:
+def _from_sheet(
+    file: _File, shown: str, defaults: Namespaces, encoding: str, *, is_alone: bool
+) -> Iterator[tuple[str, Found]]:
     content = _start_of(file, MAX_FILE_MB * MB + 1)
-    for sheet, found in run_logs_in(content, defaults, may_have_none=not is_alone):
+    for sheet, found in run_logs_in(content, defaults, encoding, may_have_none=not is_alone):
         yield f"{shown}, sheet {storable(sheet)}" if sheet else shown, found
 
 
-def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) -> Iterator[Item]:
+def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str, encoding: str) -> Iterator[Item]:
     """The rest of a dbt target folder is passed over."""
     targets = [name.removesuffix(dbt.MANIFEST) for name in files if PurePosixPath(name).name == dbt.MANIFEST]
     wanted = [
@@ -127,11 +131,12 @@ def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) ->
                 raise BadInput(f"It needs the {dbt.MANIFEST} of the same build. Give the folder, or a zip of it.")
             elif _is_sheet(files[name], name, is_alone=len(files) == 1):
                 defaults = Namespaces(job_namespace, namespace)
-                logs = _from_sheet(files[name], shown, defaults, is_alone=len(files) == 1)
+                logs = _from_sheet(files[name], shown, defaults, encoding, is_alone=len(files) == 1)
                 yield from (Item(origin, found, done / total) for origin, found in logs)
             else:
                 with files[name].open() as file:
-                    yield from (Item(shown, each, (done + _position(file)) / total) for each in events_in(file, name))
+                    for each in events_in(file, name, encoding):
+                        yield Item(shown, each, (done + _position(file)) / total)
         except (
             Refused,
             EOFError,
@@ -142,7 +147,7 @@ def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str) ->
             RuntimeError,
             NotImplementedError,
         ) as problem:
-            reason = problem.message if isinstance(problem, Refused) and problem.field == "file" else None
+            reason = problem.message if isinstance(problem, Refused) and problem.field in ("file", "encoding") else None
             reason = reason or getattr(problem, "strerror", None) or str(problem)
             yield Item(shown, Found(0, problem=reason), done / total)
         done += files[name].size

@@ -79,7 +79,13 @@ def _remaining(backfill: Backfill) -> Iterable[Item]:
     if backfill.kind == Backfill.Kind.MARQUEZ:
         return marquez.items_from(backfill.origin)
     path = store.path_of(backfill.stored_as) if backfill.stored_as else Path(backfill.origin)
-    items = items_at(path, backfill.origin, namespace=backfill.namespace, job_namespace=backfill.job_namespace)
+    items = items_at(
+        path,
+        backfill.origin,
+        namespace=backfill.namespace,
+        job_namespace=backfill.job_namespace,
+        encoding=backfill.encoding,
+    )
     return islice(items, backfill.read, None)
 
 

@@ -16,9 +16,10 @@ def backfills(request: HttpRequest) -> HttpResponseBase:
     actor = signed_in(request, able_to=Ability.SEND_LINEAGE if request.method == "POST" else None)
     form = UploadForm(request.POST or None, request.FILES or None)
     if form.is_valid():
-        file, namespace = form.cleaned_data["file"], form.cleaned_data["namespace"]
+        file = form.cleaned_data["file"]
+        given = {name: form.cleaned_data[name] for name in ("namespace", "encoding")}
         with refusals_shown_on(form):
-            return redirect(actions.backfill_from_upload(file.name, file.chunks(), namespace=namespace, actor=actor))
+            return redirect(actions.backfill_from_upload(file.name, file.chunks(), **given, actor=actor))
     return _page(request, form, SourceForm())
 
 

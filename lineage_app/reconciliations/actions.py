@@ -20,6 +20,7 @@ from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.sizes import MB
 from tieout_engine.sql.parsing import folded
 
@@ -52,6 +53,11 @@ def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> str:
     for piece in file.chunks():
         digest.update(piece)
     name = f"sha256:{digest.hexdigest()}"
+    is_text = b"\0" not in next(file.chunks())
+    if is_text and not Snapshot.objects.filter(name=name).exists():
+        # It may have no dataset to tag afterwards, so an unclear encoding is asked about before it is stored.
+        file.seek(0)
+        encoding = encoding_of(file, encoding)
     store_snapshot(name, file.chunks(), encoding=encoding, in_order_to=Ability.RECONCILE, actor=actor)
     return name
 

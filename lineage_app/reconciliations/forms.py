@@ -6,6 +6,7 @@ from lineage_app.accounts.models import User
 from lineage_app.reconciliations.actions import upload_side
 from lineage_app.web.middleware import MAX_UPLOAD_MB
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.encodings import UnclearEncoding
 
 SIDES = ("left", "right")
 
@@ -49,6 +50,8 @@ class ReconciliationForm(forms.Form):
                 try:
                     name = upload_side(file, encoding=self.cleaned_data.get("encoding", ""), actor=actor)
                     self.cleaned_data[side] = typed[side] = name
+                except UnclearEncoding as doubt:
+                    self.add_error(f"{side}_file", doubt.question)
                 except BadInput as problem:
                     self.add_error(f"{side}_file", problem.message)
 

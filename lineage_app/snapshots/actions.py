@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 from django.db import transaction
@@ -18,7 +19,7 @@ from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, 
 from lineage_app.snapshots.pointers import FETCH_POINTERS, PointerMention
 from lineage_app.work.actions import request_work
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import codec_named, encoding_of
+from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, codec_named, encoding_of
 from tieout_engine.tables.contents import is_parquet
 
 
@@ -117,8 +118,9 @@ def require_admin(actor: User) -> None:
 def _encoding_of(name: str, declared: str = "") -> str:
     if is_parquet(path := store.path_of(name)):
         return ""
-    with path.open("rb") as file:
+    with path.open("rb") as file, suppress(UnclearEncoding):
         return encoding_of(file, declared)
+    return UNKNOWN  # a pipeline cannot be asked, and may not be able to send the bytes again
 
 
 def _register(name: str, size: int, encoding: str, *, actor: User | None) -> bool:

@@ -32,7 +32,8 @@ class SnapshotView(APIView):
     def put(self, request: Request, name: str) -> Response:
         """Upload a Parquet or CSV file under its name: `sha256:` and the hash of its bytes.
 
-        A `charset` in the Content-Type declares a CSV's encoding. The reply has the one that is stored with it.
+        A `charset` in the Content-Type declares a CSV's encoding. The reply has the one that is stored with it,
+        which is `unknown` if none was declared and the text does not show it.
         """
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A snapshot")
         declared = (request.content_params or {}).get("charset", "")

@@ -161,6 +161,20 @@ def test_a_folder_of_sheets_imports_each_run_once(db, tmp_path, capsys):
     assert "old.xls: It is an XLS workbook" in capsys.readouterr().err
 
 
+def test_an_import_asks_for_an_unclear_encoding_and_takes_it(db, tmp_path, capsys):
+    (tmp_path / "a.txt").write_bytes(as_csv([HEADER, changed(parameters="entity=Müller", sql="")], encoding="cp850"))
+    log = LOG | {"run_id": "r2", "parameters": {"entity": "Müller"}, "sql": "SELECT 1"}
+    (tmp_path / "b.json").write_bytes(json.dumps(log, ensure_ascii=False).encode("cp850"))
+    paths = [tmp_path / "a.txt", tmp_path / "b.json"]
+    with pytest.raises(CommandError):
+        call_command("import", *paths)
+    said = capsys.readouterr().err
+    assert ("“Müller” in cp850" in said, "Give its encoding" in said) == (True, True)
+    call_command("import", *paths, encoding="cp850")
+    settle()
+    assert [run.parameters for run in Run.objects.all()] == [{"entity": "Müller"}] * 2
+
+
 def test_an_uploaded_zip_can_hold_a_workbook(people):
     with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("runs.xlsx", workbook(October=[HEADER, ROW, changed(run_id="r2", job="")]))

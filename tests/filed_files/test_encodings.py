@@ -1,9 +1,10 @@
 import pytest
 
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import decode
+from tieout_engine.formats.encodings import UnclearEncoding, decode
 
-WESTERN = ["Müller", "José Peña", "Hélène", "£1,200", "Tromsø", "à", "1\xa0204", "it’s “groß“", "SOCIÉTÉ GÉNÉRALE"]
+WESTERN = ["Müller", "José Peña", "£1,200", "Zoë", "à", "1\xa0204", "it’s “groß“", "SOCIÉTÉ GÉNÉRALE"]
+WESTERN += ["€5", "5 €", "£million", "Søren" + ",£5" * 50, "Held–to–maturity", "Loans—net", "Total†", "§ 12 Visa®"]
 
 
 @pytest.mark.parametrize(
@@ -55,3 +56,23 @@ def test_what_is_no_character_set_cannot_be_declared(name):
 )
 def test_a_latin_code_page_is_told_by_its_letters(encoding, names):
     assert decode(f"name,city\n{names}\n".encode(encoding)) == f"name,city\n{names}\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *((name, "mac-roman") for name in ("Müller", "André", "Jörg", "García", "Peña", "O’Brien", "€5")),
+        *((name, "cp850") for name in ("Müller", "André", "Jörg", "João", "Peña", "£100")),
+        *((name, "cp1250") for name in ("Dvořák", "Łukasz", "Wałęsa")),
+        ("Müller" + ",£5" * 50, "mac-roman"),
+        ("Hélène Côte,Besançon,Benoît Noël,Jörg Müller", "mac-roman"),
+        ("Tromsø", "cp1252"),
+        ("Doğan", "cp1254"),
+        ("王洁", "gbk"),
+    ],
+)
+def test_an_unclear_code_page_is_asked_about_until_it_is_declared(name, encoding):
+    text = f"id,name\r1,Smith\r2,{name}\r"
+    with pytest.raises(UnclearEncoding, match="Line 3 is not UTF-8"):
+        decode(text.encode(encoding))
+    assert decode(text.encode(encoding), encoding) == text

@@ -163,3 +163,9 @@ def test_a_caption_s_comma_never_moves_a_number_into_the_values():
 def test_a_filer_s_number_is_the_same_however_it_was_saved():
     for written in ("0077001", "77001.0"):
         assert amounts(BULK.replace("77001", written), filer="77001", period=DAY, unit="thousands") == FILED
+
+
+def test_an_unclear_encoding_is_a_question_that_shows_the_readings():
+    content = f"Entity: Müller\n{TABLE}".encode("mac-roman")
+    assert "“Müller” in mac-roman" in questions(content)["encoding"]
+    assert read(content, encoding="mac-roman").filer == "Müller"

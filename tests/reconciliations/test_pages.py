@@ -42,6 +42,15 @@ def test_a_side_that_is_missing_or_unreadable_is_refused_at_its_field(people):
     assert not Reconciliation.objects.exists()
 
 
+def test_an_unclear_encoding_is_asked_about_before_the_side_is_stored(people):
+    text = "id,name\na,Müller\n"
+    sides = {"left_file": text.encode(), "right_file": text.encode("mac-roman"), "key": "id"}
+    assert "“Müller” in mac-roman" in send(people.preparer, **sides).text
+    assert send(people.preparer, **sides, encoding="mac-roman").status_code == 302
+    settle()
+    assert Reconciliation.objects.get().state == "matched"
+
+
 def test_an_originals_hash_is_on_its_page_and_is_found_by_search(bank, people):
     core, export = bank.source("core"), bank.source(suffix="csv")
     bank.send({"eventTime": str(bank.clock), "dataset": core.mention()})

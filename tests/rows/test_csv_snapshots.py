@@ -141,6 +141,14 @@ def test_quoted_empty_text_is_not_null(tmp_path):
     ]
 
 
+def test_a_snapshot_in_an_unknown_code_page_is_read_once_it_is_tagged(tmp_path):
+    content, tag = "name\nMüller\n".encode("cp850"), HeldTag("csv_encoding", "", "cp850", "engineer")
+    with pytest.raises(Unproven, match=r"Line 2 is in a code page that is not known.*csv_encoding") as refusal:
+        rows_of(tmp_path, content, {}, encoding="unknown")
+    assert "ller" not in str(refusal.value)
+    assert rows_of(tmp_path, content, {}, [tag], encoding="unknown") == [["Müller"]]
+
+
 def test_a_tag_outranks_the_stored_encoding(tmp_path):
     content, tag = "name\nGyőr\n".encode("cp1250"), HeldTag("csv_encoding", "", "Windows-1250", "engineer")
     assert rows_of(tmp_path, content, {}, encoding="cp1252") == [["Gyõr"]]

@@ -44,6 +44,7 @@ def put(people, content, charset=None, **expected):
         (CONTENT, None, "utf-8"),
         ("id,name\n1,Петров Сергей\n".encode("cp1251"), None, "cp1251"),
         ("id,name\n1,Győr\n".encode("cp1250"), "windows-1250", "cp1250"),
+        ("id,name\n1,Müller\n".encode("mac-roman"), None, "unknown"),
         (b"PAR1\x15\x00", "binary", None),
     ],
 )

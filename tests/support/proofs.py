@@ -78,7 +78,7 @@ def stored(table, **how):
     fields = [Field(*each) for each in table.fields.items()]
     if table.path.suffix == ".csv":
         with table.path.open("rb") as file:
-            how = {"encoding": encoding_of(file)} | how
+            how = how if "encoding" in how else {"encoding": encoding_of(file)} | how
     return Table(1, table.name, "warehouse", table.name, table.snapshot, True, fields, tags, **how)
 
 

@@ -15,6 +15,7 @@ from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
 from tieout_client.packs.runs import Mention, Reported
 from tieout_engine.digests import digest_of
+from tieout_engine.formats.encodings import UNKNOWN
 from tieout_engine.formats.items import Report
 from tieout_engine.sql.fingerprint import PERIOD, fingerprint
 from tieout_engine.sql.parsing import folded
@@ -122,7 +123,7 @@ class Premises:
         if table.is_stored and not is_parquet(self._store.path_of(table.snapshot)):
             types = [[list(each.types.items()) for each in account if each.types] for account in accounts]
             yield from self._compare(table, "the column types", [(name, kind) for name, kind in table.fields], types)
-            if table.csv_encoding and not table.csv_encoding.lower().startswith("utf"):
+            if table.csv_encoding and not table.csv_encoding.lower().startswith(("utf", UNKNOWN)):
                 self.on_trust[f"that its text is in {table.csv_encoding}"].add(table.name)
 
     def _stated(self, table: Table, key: str, account: list[Mention]) -> Iterator[set[str]]:

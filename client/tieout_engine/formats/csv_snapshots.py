@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import encoding_of, not_text
+from tieout_engine.formats.encodings import UNKNOWN, encoding_of, not_text
 from tieout_engine.sizes import MB
 from tieout_engine.text import counted, quoted
 
@@ -41,7 +41,7 @@ def read_csv(path: Path, declared: Sequence[str], encoding: str, typed: Collecti
     with path.open("rb") as binary:
         if binary.peek(4).startswith((b"PK\x03\x04", b"\x1f\x8b")):
             raise BadInput("It is a zip, a workbook or a gzip file. A snapshot is a Parquet or CSV file.")
-        codec = encoding_of(binary, encoding or _encoding_in_first_release(path))
+        codec = "ascii" if encoding == UNKNOWN else encoding_of(binary, encoding or _encoding_in_first_release(path))
     with path.open(encoding=codec, errors="surrogateescape", newline="") as file:
         separator, header_line, header = _find_header(file, declared)
         spellings, written = {_loosely(name): name for name in declared}, len(header)
@@ -73,7 +73,7 @@ def _lines(file: TextIO, record: list[str]) -> Iterator[str]:
                 fault = "a NUL character" if "\x00" in line else "more than a million characters"
                 raise BadInput(f"It is not a Parquet or CSV file: line {number:,} has {fault}.")
             if not line.isascii() and _UNDECODED.search(line):
-                raise not_text(file.encoding, number)
+                raise _undeclared(number) if file.encoding == "ascii" else not_text(file.encoding, number)
             record.append(line)
             yield line
     except UnicodeError as error:
@@ -139,6 +139,13 @@ def _data(records: Iterator[tuple[int, list[str]]], width: int, header_fields: i
         if count != first[0] and (longer := max(first, (count, line)))[0] > header_fields and width > 1:
             raise _wrong_width(*longer, width)
         yield line, fields[:width]
+
+
+def _undeclared(line: int) -> BadInput:
+    return BadInput(
+        f"Line {line:,} is in a code page that is not known. Give the dataset a csv_encoding tag, "
+        "such as windows-1250, mac-roman or cp850, or save the file again as UTF-8."
+    )
 
 
 def _wrong_width(count: int, line: int, width: int) -> BadInput:

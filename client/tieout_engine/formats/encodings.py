@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import IO
@@ -11,18 +12,49 @@ from typing import IO
 import chardetng_py
 
 from tieout_engine.errors import BadInput
+from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 
+# Stored with a snapshot whose code page is unclear. It is read once a tag declares one.
+UNKNOWN = "unknown"
 _PIECE = 64 * 1024
 _PIECES_SAMPLED = 16
-# Where the Latin code pages keep their letters, and how many different ones tell those pages apart.
-_LETTERS, _TELLING = frozenset(range(0xB3, 0x100)), 5
+_WESTERN = "cp1252"
+# Excel also saves "CSV (Macintosh)" and "CSV (MS-DOS)", in code pages that the detector does not know.
+_OFFERED = (_WESTERN, "mac-roman", "cp850")
+# With ASCII, the bytes that say nothing of a file's language.
+_SIGNS = bytes(range(128)) + "£€¥¢§©®™°±½‘’“”«»–—…•\xa0".encode(_WESTERN)  # noqa: RUF001
+# Fewer different letters than this fit several code pages. Those of Icelandic are then more likely Turkish.
+_TELLING, _ICELANDIC = 5, frozenset("ÐÝÞðýþ".encode(_WESTERN))
+# What a wrong code page makes of words. A file may have one such place in 20 letters that are not ASCII.
+_GARBLED = re.compile(
+    r"""[A-Za-z][^\0-\x7f\xa0´’–—À-ɏ][A-Za-z] | [£€©…](?![mbt])[a-z]{3} | [‚ƒˆ˜¤\ufffd]       # Cl‚ment, £ukasz
+    | [a-z][À-ÞŒŠŽŸŚŤŹ] | [A-Z][À-ÞŒŠŽŸŚŤŹ][a-z] | [A-Z][à-ÿšž][A-Z]                       # AndrŽ, MŸller, GARZàN
+    | (?i:[b-df-hj-np-t])š[b-df-hj-np-t] | [a-z]’as?\b | [A-Za-z][–—](?:[ao]s?|ez|n)\b      # Jšrg, Mar’a, Pe–a
+    | \b[ÐÛœŁ](?![^\W\d]) | \d[Êÿ]\d | [À-ÿ]{4}                                            # œ100, 1Ê204, ÁÖÈÙ
+    """,  # noqa: RUF001
+    re.VERBOSE,
+)
 # The detector gives the web's names, by which browsers mean Windows's larger sets.
 _SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "windows-874": "cp874"}
 
 
+class UnclearEncoding(BadInput):
+    """The text reads differently in several code pages. The message quotes none of it; `question` shows one word."""
+
+    def __init__(self, line: int, readings: dict[str, str]) -> None:
+        super().__init__(
+            f"Line {line:,} is not UTF-8, and the file does not show which code page it is in.", field="encoding"
+        )
+        choices = ", ".join(f"{quoted(word)} in {name}" for word, name in readings.items())
+        self.question = f"{self.message} It reads {choices}. Give the encoding, or save the file again as UTF-8."
+
+
 def encoding_of(file: IO[bytes], declared: str = "") -> str:
-    """Returns the name of a file's codec: by its byte-order mark, as declared, or else as Firefox would detect it."""
+    """Returns the name of a file's codec: by its byte-order mark, as declared, or else as Firefox would detect it.
+
+    The detector always answers, and gives no confidence. Raises UnclearEncoding where its answer would be a guess.
+    """
     if (marked := json.detect_encoding(file.read(4))) != "utf-8":
         return marked
     if declared:
@@ -32,9 +64,16 @@ def encoding_of(file: IO[bytes], declared: str = "") -> str:
     sample = b"".join(islice((piece for piece in pieces if not piece.isascii()), _PIECES_SAMPLED))
     if _is_mostly_utf8(sample):
         return "utf-8"
-    # A few accents or signs fit every Latin code page, and the hint then chooses Windows-1252.
-    detected = chardetng_py.detect(sample, tld=b"us" if len(_LETTERS.intersection(sample)) < _TELLING else None)
-    return codec_named(_SUPERSETS.get(detected, detected))
+    letters = sample.translate(None, _SIGNS)
+    is_telling = len(set(letters)) >= _TELLING
+    # Beside so few letters, a column of pounds would count as Polish.
+    detected = chardetng_py.detect(sample if is_telling else sample.translate(None, _SIGNS[128:]))
+    detected = codec_named(_SUPERSETS.get(detected, detected))
+    codec = _WESTERN if letters.decode(detected, "replace") == letters.decode(_WESTERN, "replace") else detected
+    is_garbled = 20 * len(_GARBLED.findall(sample.decode(codec, "replace"))) > len(letters)
+    if not is_garbled and (is_telling or (codec == _WESTERN and _ICELANDIC.isdisjoint(letters))):
+        return codec
+    raise _unclear(file, (detected, *_OFFERED))
 
 
 def decode(content: bytes, declared: str = "") -> str:
@@ -65,3 +104,16 @@ def _is_mostly_utf8(sample: bytes) -> bool:
     """One stray byte makes any detector choose a code page, which would silently garble the rest of the file."""
     text = sample.decode(errors="ignore")
     return len(text) - len(text.encode("ascii", "ignore")) >= len(sample) - len(text.encode())
+
+
+def _unclear(file: IO[bytes], names: Iterable[str]) -> UnclearEncoding:
+    """Names the first word that is not ASCII, as each of these codecs reads it."""
+    file.seek(0)
+    lines = io.TextIOWrapper(file, "latin-1")
+    number, line = next(each for each in enumerate(iter(lambda: lines.readline(MB), ""), 1) if not each[1].isascii())
+    lines.detach()
+    word = next(each for each in re.split(r"[\0-@|]", line) if not each.isascii()).encode("latin-1")
+    readings: dict[str, str] = {}
+    for name in names:
+        readings.setdefault(word.decode(name, "replace"), name)
+    return UnclearEncoding(number, readings)

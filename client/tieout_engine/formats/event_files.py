@@ -34,8 +34,11 @@ class Found(NamedTuple):
     problem: str = ""
 
 
-def events_in(file: IO[bytes], name: str) -> Iterator[Found]:
-    """In a file that is not named as JSON, a line without an event is part of the log, and is passed over."""
+def events_in(file: IO[bytes], name: str, encoding: str = "") -> Iterator[Found]:
+    """In a file that is not named as JSON, a line without an event is part of the log, and is passed over.
+
+    The `encoding` is that of the events that are not in UTF-8.
+    """
     line = 0
     try:
         text = _as_text(file)
@@ -43,7 +46,7 @@ def events_in(file: IO[bytes], name: str) -> Iterator[Found]:
         is_document = _IS_ONE_DOCUMENT.match(start)
         for found in _in_document(start, text) if is_document else _in_lines(start, text, bool(_STRICT.search(name))):
             line = found.line
-            yield found
+            yield _in_utf8(found, encoding)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         yield Found(line + 1, problem="The gzip file is damaged or cut short here.")
     except UnicodeError:
@@ -58,13 +61,19 @@ def _as_text(file: IO[bytes]) -> IO[str]:
 
 
 def _encoded(line: int, text: str) -> Found:
+    return Found(line, text.encode(errors="surrogateescape"))
+
+
+def _in_utf8(found: Found, encoding: str) -> Found:
     """Each event is decoded by itself, since a log can have several writers."""
-    with suppress(UnicodeEncodeError):
-        return Found(line, text.encode())
+    with suppress(UnicodeDecodeError):
+        found.content.decode()
+        return found
     try:
-        return Found(line, decode(text.encode(errors="surrogateescape")).encode())
+        return Found(found.line, decode(found.content, encoding).encode())
     except BadInput:
-        return Found(line, problem="Part of it is not text in UTF-8. Retype that, or save the file again as UTF-8.")
+        problem = "Part of it is not text in UTF-8. Give its encoding, or save the file again as UTF-8."
+        return Found(found.line, problem=problem)
 
 
 def _in_lines(start: str, rest: IO[str], is_strict: bool) -> Iterator[Found]:

@@ -51,19 +51,21 @@ def has_headings(start: bytes) -> bool:
     if start.lstrip().startswith((b"{", b"[")):
         return False
     with suppress(Refused):
-        # Only the headings matter here, so a character that is damaged or cut in half does not.
-        text = start.decode(encoding_of(io.BytesIO(start)), "replace")
+        # Only the headings matter here. They are ASCII, apart from a space such as the non-breaking one.
+        text = start.decode(encoding_of(io.BytesIO(start), "utf-8"), "replace").replace("\ufffd", " ")
         return any(_header_of(sheet).fit >= _ENOUGH for sheet in splits_of(text))
     return False
 
 
-def run_logs_in(content: bytes, defaults: Namespaces, *, may_have_none: bool = False) -> Iterator[tuple[str, Found]]:
+def run_logs_in(
+    content: bytes, defaults: Namespaces, encoding: str = "", *, may_have_none: bool = False
+) -> Iterator[tuple[str, Found]]:
     """Each with the name of its sheet. Every sheet with the headings is read: people keep one for each month."""
     check_size(len(content))
     if is_zip(content):
         headed = [(sheet, _header_of(sheet)) for sheet in read_workbook(content)]
     else:
-        splits = ((sheet, _header_of(sheet)) for sheet in splits_of(as_text(content), MAX_LINES_OF_SQL))
+        splits = ((sheet, _header_of(sheet)) for sheet in splits_of(as_text(content, encoding), MAX_LINES_OF_SQL))
         headed = sorted(splits, key=lambda each: -each[1].fit)[:1]
     if not (headed := [each for each in headed if each[1].fit >= _ENOUGH]) and not may_have_none:
         raise unreadable(f"It has no row with a run log's headings, which are {some_of(_REQUIRED)}.")

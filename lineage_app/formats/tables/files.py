@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tieout_engine.errors import BadInput, TooLarge
-from tieout_engine.formats.encodings import decode
+from tieout_engine.formats.encodings import UnclearEncoding, decode
 from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 
@@ -55,6 +55,8 @@ def as_text(content: bytes, encoding: str = "") -> str:
         raise not_text
     try:
         text = decode(content, encoding)
+    except UnclearEncoding as doubt:
+        raise Unsettled({"encoding": doubt.question}) from doubt
     except BadInput as problem:
         raise BadInput(problem.message, field=problem.field or "file") from problem
     # Fixed-width exports pad their fields with NUL.

@@ -9,6 +9,7 @@ from lineage_app.backfill.running import run_backfill
 from lineage_app.commands import TieoutCommand
 from lineage_app.database.migrating import open_database
 from lineage_app.work.leases import lease
+from tieout_engine.formats.encodings import codec_named
 from tieout_engine.text import storable
 
 
@@ -33,19 +34,23 @@ class Command(TieoutCommand):
             metavar="NS",
             help="the namespace of jobs that name none (default: 'dbt' for dbt's models, 'default' for a sheet's jobs)",
         )
+        parser.add_argument(
+            "--encoding", default="", metavar="NAME", help="such as windows-1250 (default: detected in each file)"
+        )
 
     def handle(self, *args: Any, paths: list[Path], namespace: str, job_namespace: str, **options: Any) -> None:
         if missing := [path for path in paths if not path.exists()]:
             raise CommandError(f"There is no file or folder {missing[0]}.")
+        encoding = options["encoding"] and codec_named(options["encoding"])
         open_database()
         self._has_problems = False
         for path in paths:
-            self._import(path, namespace, job_namespace)
+            self._import(path, namespace, job_namespace, encoding)
         if self._has_problems:
             raise CommandError("Not everything could be read. The rest is kept.")
 
-    def _import(self, path: Path, namespace: str, job_namespace: str) -> None:
-        backfill = Backfill(kind=Backfill.Kind.PATH, origin=storable(str(path.resolve())))
+    def _import(self, path: Path, namespace: str, job_namespace: str, encoding: str) -> None:
+        backfill = Backfill(kind=Backfill.Kind.PATH, origin=storable(str(path.resolve())), encoding=encoding)
         backfill.namespace, backfill.job_namespace = namespace, job_namespace
         actions.start(backfill, in_background=False)
         try:
