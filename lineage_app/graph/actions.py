@@ -1,6 +1,7 @@
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
+from django.db.models import Q
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -71,6 +72,8 @@ def set_tags(tags: Iterable[ManualTag], *, actor: User) -> None:
 
 def _is_new(tag: ManualTag) -> bool:
     rows = ManualTag.objects.filter(dataset__in=aliases.ids_of(tag.dataset), key=tag.key).order_by("pk")
+    if tag.is_removal:  # each name has its own
+        rows = rows.filter(Q(is_removal=False) | Q(dataset=tag.dataset))
     earlier = [(identity(row), row.is_removal) for row in rows if folded(row.field) == folded(tag.field)]
     return earlier[-1:] != [(identity(tag), tag.is_removal)]
 

@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import aliases
-from lineage_app.graph.models import ManualTag, StatedFact
+from lineage_app.graph.models import Dataset, ManualTag, StatedFact
 from tieout_engine.names import Field
 from tieout_engine.sql.parsing import folded
 from tieout_engine.tags import HeldTag, TagKey
 
 SCHEMA = "schema"
-
+# A tag's key, column and value. See `identity`.
+Identity = tuple[str, str, str]
 
 COLUMN_TAGS = (TagKey.ROW_KEY, TagKey.AMOUNT, TagKey.OCCURRED_AT, TagKey.PII)
 # An event can add these and never remove them.
@@ -28,14 +29,14 @@ class Known(Struct):
     tags: list[HeldTag] = []
     # All that it has ever been called an export of. The tag names only the latest.
     originals: set[str] = set()
-    # The `identity` of each tag that was removed on the pages.
-    removed: set[tuple[str, str, str]] = set()
+    # The tags that were removed from this name on the pages.
+    removed: set[Identity] = set()
 
     def without_removed(self, tags: Iterable[HeldTag]) -> list[HeldTag]:
         return [tag for tag in tags if identity(tag) not in self.removed]
 
 
-def identity(tag: Tag | HeldTag | ManualTag) -> tuple[str, str, str]:
+def identity(tag: Tag | HeldTag | ManualTag) -> Identity:
     """Is the same for two statements of one tag. Only an export's value matters."""
     return tag.key, folded(tag.field), tag.value if tag.key == TagKey.EXPORT_OF else ""
 
@@ -67,21 +68,48 @@ def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
         facts[fact.dataset_id].append(fact)
     for tag in ManualTag.objects.filter(dataset__among=every_id).select_related("set_by"):
         manual[tag.dataset_id].append(tag)
+    spellings: dict[int, str] = {}
+    if any(row.is_removal for rows in manual.values() for row in rows):
+        keys = Dataset.objects.filter(pk__among=every_id).values_list("pk", "folded_key", "key")
+        spellings = {pk: folded_key or key for pk, folded_key, key in keys}
     known: defaultdict[int, Known] = defaultdict(Known)
     for dataset_id, ids in names.items():
+        rows = sorted((tag for pk in ids for tag in manual[pk]), key=attrgetter("pk"))
+        removed = _removed(dataset_id, rows, {pk: spellings[pk] for pk in ids if pk in spellings})
         in_order = sorted((fact for pk in ids for fact in facts[pk]), key=attrgetter("stated_at", "description.key"))
-        each = known[dataset_id]
+        # Or a removed tag would hide the same one from a name that the removal does not cover.
+        in_order = [fact for fact in in_order if not _is_gone(fact, removed[fact.dataset_id])]
+        each = known[dataset_id] = Known(removed=removed[dataset_id])
         latest = {fact.topic: fact for fact in in_order}
         for fact in (fact for fact in in_order if fact is latest[fact.topic]):
             each.fields = fact.description.fields or each.fields
-            each.tags += [HeldTag(*tag, fact.stated_by) for tag in fact.description.tags if tag.is_set]
-        rows = sorted((tag for pk in ids for tag in manual[pk]), key=attrgetter("pk"))
-        each.removed = {key for key, last in {identity(row): row for row in rows}.items() if last.is_removal}
-        by_hand = [HeldTag(row.key, row.field, row.value, row.declarer) for row in rows if not row.is_removal]
-        each.tags, by_hand = each.without_removed(each.tags), each.without_removed(by_hand)
+            stated = (tag for tag in fact.description.tags if identity(tag) not in removed[fact.dataset_id])
+            each.tags += [HeldTag(*tag, fact.stated_by) for tag in stated if tag.is_set]
+        standing = (row for row in rows if not row.is_removal and identity(row) not in removed[row.dataset_id])
+        by_hand = [HeldTag(row.key, row.field, row.value, row.declarer) for row in standing]
         each.originals = {tag.value for tag in (*each.tags, *by_hand) if tag.key == TagKey.EXPORT_OF}
         each.tags = overlaid(each.tags, by_hand)
     return known
+
+
+def _removed(reading: int, rows: Iterable[ManualTag], spellings: dict[int, str]) -> defaultdict[int, set[Identity]]:
+    """Returns, for each name of a dataset, the tags from it that do not hold under the name `reading`.
+
+    A removal has a row for each name that its proposal listed. A name that is joined later keeps its own tags, and is
+    masked as if no `pii` tag had been removed, since nobody has looked at its data.
+    """
+    covered: dict[Identity, set[str]] = defaultdict(set)
+    for row in rows:
+        if row.is_removal:
+            covered[identity(row)].add(spellings[row.dataset_id])
+        else:
+            covered.pop(identity(row), None)
+    holding = {tag: names for tag, names in covered.items() if tag[0] != TagKey.PII or spellings[reading] in names}
+    return defaultdict(set, {pk: {tag for tag in holding if name in holding[tag]} for pk, name in spellings.items()})
+
+
+def _is_gone(fact: StatedFact, removed: set[Identity]) -> bool:
+    return bool(removed) and any(tag.key in PERMANENT and identity(tag) in removed for tag in fact.description.tags)
 
 
 def overlaid(first: Iterable[HeldTag], fallback: Iterable[HeldTag]) -> list[HeldTag]:

@@ -147,6 +147,6 @@ def _steers_traces(name: Dataset) -> bool:
     """A symlink to such a name would repoint a line, or borrow an approval. A reader's own name for a table is free."""
     return (
         name.writers.exists()
-        or name.manual_tags.exclude(approved_by="").exists()
+        or name.manual_tags.filter(is_removal=False).exclude(approved_by="").exists()
         or Root.objects.filter(dataset_key=name.folded_key or name.key).exists()
     )

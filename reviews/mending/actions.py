@@ -108,7 +108,13 @@ def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upl
     details = [f"{_label(dataset)} loses the tag {tag_in_words(tag)}, even if events go on stating it.", _TRACED_AGAIN]
     if is_personal := tag.key == TagKey.PII:
         details.append("The values are then no longer masked.")
-    content = {"dataset": dataset.full_name._asdict(), TAG: tag._asdict() | {"is_removal": True}}
+    if others := aliases.other_names(dataset):
+        details.insert(1, f"So do its other names: {', '.join(map(_label, others))}.")
+    content = {
+        "dataset": dataset.full_name._asdict(),
+        "other_names": [other.full_name._asdict() for other in others],
+        TAG: tag._asdict() | {"is_removal": True},
+    }
     title = f"Remove the tag {tag_in_words(tag)} from {quoted(dataset)}"
     return _mend(TAG, content, [dataset], title, details, reason, uploads, actor, needs_approval=is_personal)
 

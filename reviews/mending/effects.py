@@ -48,6 +48,7 @@ def _give(tags: Collection[MendedTag], mend: Proposal, actor: User) -> None:
     rows = [
         ManualTag(dataset=datasets[at], key=key, field=field, value=value, is_removal=is_removal, **by)
         for at, key, field, value, is_removal in tags
+        if at in datasets  # a name that only a run log gave can have gone since
     ]
     set_tags(rows, actor=actor)
 

@@ -30,7 +30,8 @@ def tags_of(content: Mapping[str, Any]) -> list[MendedTag]:
     if content["kind"] == SYSTEM_OF_RECORD:
         return [MendedTag(name_key(Name(**content["dataset"])), SYSTEM_OF_RECORD)]
     if content["kind"] == TAG:
-        return [MendedTag(name_key(Name(**content["dataset"])), **content[TAG])]
+        names = [content["dataset"], *content.get("other_names", ())]
+        return [MendedTag(name_key(Name(**name)), **content[TAG]) for name in names]
     sources = content.get(SOURCES, {})
     return [MendedTag(key, *tag) for key in sorted(sources) for tag in sources[key]["tags"]]
 

@@ -2,9 +2,11 @@ import re
 
 import pytest
 
+from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
 from lineage_app.ingest.actions import queue_everything_again
+from reviews.mending.actions import remove_tag
 from tests.support.bank import settle
 from tests.support.desk import TOTAL, named
 from tests.support.events import dataset
@@ -120,3 +122,38 @@ def test_revoking_a_mend_does_not_bring_back_an_earlier_one_that_was_reversed(de
     assert tags() == {("system_of_record", "true")}
     desk.decide(again, "revoke")
     assert tags() == set()
+
+
+def tags_under(name):
+    return {(tag.key, tag.field) for tag in known_about(Dataset.objects.get(name=name).pk).tags}
+
+
+@pytest.mark.parametrize("is_joined_first", [False, True], ids=["after-approval", "before-approval"])
+def test_a_removal_of_pii_does_not_unmask_a_name_that_its_proposal_did_not_list(bank, desk, remove, is_joined_first):
+    desk.run(tags={"pii": "id"})
+    bank.send({"dataset": dataset("entries", also=["/lake/entries"])})
+    mend = remove("pii")
+    assert "/lake/entries" in desk.bank.people.risk_officer.page(f"/proposals/{mend}")
+    steps = [lambda: desk.decide(mend), lambda: bank.send({"dataset": dataset("customers", also=["entries"])})]
+    for step in reversed(steps) if is_joined_first else steps:
+        step()
+    names = ("entries", "/lake/entries", "customers")
+    assert [("pii", "id") in tags_under(name) for name in names] == [False, False, True]
+
+    customers = Dataset.objects.get(name="customers")
+    again = remove_tag(customers, Tag("pii", "id", "true"), reason="Not personal.", actor=bank.people.engineer.user)
+    desk.decide(again.pk)
+    assert [("pii", "id") in tags_under(name) for name in names] == [False, False, False]
+    desk.decide(again.pk, "revoke")
+    assert [("pii", "id") in tags_under(name) for name in names] == [False, False, True]
+
+
+@pytest.mark.parametrize(("key", "value", "field"), [("pii", "id", "id"), ("export_of", "ledger", "")])
+def test_a_name_that_is_joined_later_keeps_its_own_tag(bank, desk, remove, key, value, field):
+    bank.send({"dataset": bank.source("customers", **{key: value}).mention()})
+    desk.run(tags={key: value})
+    if desk.state(mend := remove(key)) != "done":
+        desk.decide(mend)
+    assert (key, field) not in tags_under("entries")
+    bank.send({"dataset": dataset("customers", also=["entries"])})
+    assert (key, field) in tags_under("entries") & tags_under("customers")
