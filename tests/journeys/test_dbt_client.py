@@ -54,3 +54,22 @@ def test_a_failed_build_uploads_no_row_and_its_retry_is_proven(live, tmp_path):
     assert live.get(f"/runs/model.bank.call_report_rc@{project.invocation}", token)["job"]["name"].endswith(
         ".build.run"
     )
+
+
+@pytest.mark.one_database
+def test_a_logging_hook_keeps_its_version_until_a_macro_that_it_calls_is_edited(live, tmp_path):
+    token = live.token("hooked", "engineer")
+    project = DbtProject(tmp_path, live, token)
+    with (project.folder / "dbt_project.yml").open("a") as settings:
+        settings.write('on-run-end: ["{% if execute %}{{ log_run() }}{% endif %}"]\n')
+    (project.folder / "macros").mkdir()
+
+    def version(period, sql):
+        (project.folder / "macros/log_run.sql").write_text(f"{{% macro log_run() %}}{sql}{{% endmacro %}}")
+        project.run("tieout-client dbt build", period)
+        project.run("tieout-client flush")
+        live.settle(token)
+        return live.get(f"/runs/model.bank.call_report_rc@{project.invocation}", token)["fingerprint"]
+
+    logging = "select '{{ invocation_id }}', '{{ var(\"reporting_date\") }}'"
+    assert version("2026-06-30", logging) == version("2026-09-30", logging) != version("2026-09-30", "select 0")
