@@ -11,6 +11,7 @@ from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
 from lineage_app.common.batches import batches
 from lineage_app.findings.models import Finding
+from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Dataset
 from lineage_app.ingest.models import Intake
@@ -21,6 +22,7 @@ from lineage_app.rows.personal import with_later_tags
 from lineage_app.scope.models import ScopedRun
 from lineage_app.sealing.keys import load_keys
 from lineage_app.snapshots.models import Capture
+from reviews.evidence.sources import tagging_events
 from reviews.examination.evidence import replayed_hops
 from reviews.filings.findings import findings_on
 from reviews.filings.models import FiledLine, Filing
@@ -31,7 +33,7 @@ from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
 from tieout_engine.digests import digest_of, sha256
-from tieout_engine.traces import Hop, Trace
+from tieout_engine.traces import Ending, Hop, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
@@ -146,6 +148,7 @@ class Contents:
         whole = not self.reader.is_limited
         shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
         shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries(), *self._tag_entries()], whole)
+        shown |= dict.fromkeys(self._source_entries(), whole)
         for record, entries in self.histories.items():
             shown |= {entry: shown.get(entry, True) and record not in self.hidden for entry in entries}
         if not whole:
@@ -166,9 +169,18 @@ class Contents:
     def _tag_entries(self) -> Iterator[int]:
         """Yields the entries by which people tagged the traces' datasets, or confirmed them as sources."""
         datasets = {table.dataset_pk for trace, _ in self.traces.values() for table in trace.tables.values()}
+        datasets.update(*aliases.ids_of_each(self._sources()).values())
         for names in batches([Subject.name_of(Dataset(pk=pk)) for pk in datasets]):
             tagged = Subject.objects.filter(record__in=names, entry__kind__in=["tag_set", "tag_removed"])
             yield from tagged.values_list("entry", flat=True)
+
+    def _sources(self) -> set[int]:
+        tables = (table for trace, _ in self.traces.values() for table in trace.tables.values())
+        return {table.dataset_pk for table in tables if table.ending == Ending.SYSTEM_OF_RECORD}
+
+    def _source_entries(self) -> Iterator[int]:
+        signed_at = min((each.entry_id for each in self.signatures), default=None)
+        return tagging_events(self._sources(), [hop.run_pk for hop in self.hops.values()], signed_at)
 
     def _reconciliation_entries(self) -> Iterable[int]:
         ids = {table.reconciliation_pk for trace, _ in self.traces.values() for table in trace.tables.values()}

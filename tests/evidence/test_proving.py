@@ -1,6 +1,7 @@
 """`verify --prove` confirms an honest pack, and refuses a correctly signed one that records a false proof."""
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from reviews.mending.actions import remove_tag
 from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
 from tests.support.desk import named
+from tests.support.events import dataset
 from tieout_client.packs import proving
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
@@ -31,8 +33,8 @@ TABLES = ("trace", "tables")
 
 def two_lines(bank):
     bank.sql("report", "SELECT sum(amount) AS value, max(amount) AS most FROM entries", bank.source())
-    dataset = {"namespace": "warehouse", "name": "report"}
-    lines = [{"code": column, "title": column, "dataset": dataset, "column": column} for column in ("value", "most")]
+    table = {"namespace": "warehouse", "name": "report"}
+    lines = [{"code": column, "title": column, "dataset": table, "column": column} for column in ("value", "most")]
     bank.people.preparer.api("PUT", "/reports/form", {"title": "Form", "lines": lines})
     body = {"entity": "bank", "period": PERIOD, "rounding": "1", "values": {"value": "1137", "most": "999"}}
     filing = bank.people.preparer.api("POST", "/reports/form/filings", body).json()["id"]
@@ -191,11 +193,39 @@ def test_a_tag_that_was_set_on_a_page_is_the_servers_word_unless_the_journal_has
     confirmed = pack_of(line)
     said = confirmed.verify("--prove")
     assert (said.endswith(ALL_PROVEN), "server's word" in said) == (True, False)
+    assert "entries is a system of record: confirmed by a mend, in journal entry" in said
 
     desk.decide(mend, "revoke")
     revoked = pack_of(line)
     said = revoked.verify("--prove", content=revoked.forged({LINE: confirmed.members[LINE]}))
-    assert said.endswith(f"On the server's word, for entries: the tag system_of_record.\n{ALL_PROVEN}")
+    assert "Not checked: no entry in the pack makes entries a system of record." in said
+
+
+@pytest.mark.parametrize("told_by", ["dataset event", "another run", "another name"])
+def test_a_pack_has_the_event_that_made_a_source_a_system_of_record(bank, desk, pack_of, told_by):
+    def tell():
+        if told_by == "another run":
+            bank.sql("other", TOTAL.format("entries"), bank.source())
+        else:
+            bank.send({"dataset": bank.source().mention() | ({"name": "gl"} if told_by == "another name" else {})})
+
+    tell()
+    if told_by == "another name":
+        bank.send({"dataset": dataset("gl", also=["entries"])})
+    bank.sql("report", TOTAL.format("entries"), bank.source(system_of_record=None))
+    line = bank.file("1136.75")
+    desk.baseline()
+    desk.waive_all()
+    desk.sign(line)
+    tell()  # what is said after the signature cannot be what it rested on
+    pack = pack_of(line)
+    said = pack.verify("--prove")
+    [entry] = re.findall(r"entries is a system of record: tagged by a pipeline, in journal entry (\d+)", said)
+    assert int(entry) < pack.filing["signatures"][0]["entry"]
+    assert "Not checked" not in said
+
+    withheld = pack.verify("--prove", content=pack.forged({f"journal/{entry}.json": None}))
+    assert "Not checked: no entry in the pack makes entries a system of record." in withheld
 
 
 def test_a_line_is_proven_again_without_the_tags_that_a_mend_removed(bank, desk, pack_of):

@@ -13,7 +13,7 @@ from tieout_client.packs.agreeing import Pack
 from tieout_client.packs.hops import left_out_of_trace
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
-from tieout_client.packs.runs import Mention, Reported
+from tieout_client.packs.runs import Mention, Reported, systems_of_record
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.encodings import UNKNOWN
 from tieout_engine.formats.items import Report
@@ -28,8 +28,8 @@ from tieout_engine.verdicts import Unproven
 T = TypeVar("T")
 # Columns, by a dataset's namespace and name and the tag's key.
 _Tagged = dict[tuple[str, str, str], set[str]]
-# The tags that can change a line's status, or its rows.
-_TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT, TagKey.SYSTEM_OF_RECORD)
+# The tags on columns that can change a line's status, or its rows.
+_TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT)
 
 
 class Premises:
@@ -42,6 +42,9 @@ class Premises:
         self.on_trust: dict[str, set[str]] = defaultdict(set)
         self._revoked = {each["proposal"] for each in self._payloads("proposal_revoked")}
         self._by_hand, self._removed = self._tags_set_by_hand()
+        # By a source's namespace and name: the entry that makes it a system of record, if the pack has one.
+        self.sources: dict[tuple[str, str], Entry | None] = {}
+        self._of_record = self._systems_of_record()
         self._objection_to = cache(lambda key: next(self._objections(self._tables[key]), ""))
 
     def check(self, line: Line) -> None:
@@ -84,7 +87,35 @@ class Premises:
             is_export &= not self._removed[table.namespace, table.name, TagKey.EXPORT_OF]
             if table.ending == Ending.SYSTEM_OF_RECORD and (is_export or not table.tag(TagKey.SYSTEM_OF_RECORD)):
                 yield f"The trace ends at {table.name} as a system of record, which its tags do not make it."
+            if table.ending == Ending.SYSTEM_OF_RECORD:
+                yield from self._check_source(table, accounts)
         yield from self._check_description(table, accounts)
+
+    def _check_source(self, table: Table, accounts: list[list[Mention]]) -> Iterator[str]:
+        """Looks for the entry that makes a table a system of record, under any of its names."""
+        stated = [list(self._stated(table, TagKey.SYSTEM_OF_RECORD, account)) for account in accounts]
+        if stated and all(stated) and not any(map(any, stated)):
+            yield f"The events and the trace differ on the tag system_of_record of {table.name}."
+        entry = self._of_record.get(own := (table.namespace, table.name))
+        if entry is None:
+            others = {name: each for (_, name), each in self._of_record.items() if name in table.other_names}
+            entry = next(iter(others.values()), None)
+            if others and not any(others.keys() & each.other_names for account in accounts for each in account):
+                self.on_trust["its other names"].add(table.name)
+        self.sources[own] = entry
+
+    def _systems_of_record(self) -> dict[tuple[str, str], Entry]:
+        """Returns, by dataset, the latest entry that makes it one and has not been taken back."""
+        found, key = dict[tuple[str, str], Entry](), TagKey.SYSTEM_OF_RECORD
+        for entry in sorted([*self._entries("event"), *self._entries("run_log")], key=attrgetter("number")):
+            found |= dict.fromkeys(systems_of_record(entry.kind, entry.payload), entry)
+        for entry in self._entries("tag_set"):
+            tag = entry.payload
+            name = tag["dataset"]["namespace"], tag["dataset"]["name"]
+            # With `overrides_events`, it only ends a removal.
+            if tag["key"] == key and not tag.get("overrides_events") and self._by_hand[(*name, key)]:
+                found[name] = entry
+        return {name: entry for name, entry in found.items() if not self._removed[(*name, key)]}
 
     def _misstated(self, reported: Reported, output: Table, hop: Hop) -> Iterator[str]:
         inputs = [self._tables[read.table] for read in hop.reads]

@@ -45,6 +45,7 @@ def prove_again(pack: Pack) -> list[str]:
         *refusals,
         *(f"Assumed: {each}" for each in assumptions),
         *_on_trust(premises),
+        *_sources(premises),
     ]
     if others := total - len(lines):
         told.append(f"Lines that the pack does not call proven, and that were not tried: {others:,}.")
@@ -94,6 +95,21 @@ def _engines(pack: Pack) -> Iterator[str]:
     if (stated := pack.filing.get("engine")) != ENGINE:
         theirs = f"version {stated}" if stated else "an earlier one"
         yield f"This is version {ENGINE} of the engine, and the pack's server had {theirs}. Their rules can differ."
+
+
+def _sources(premises: Premises) -> Iterator[str]:
+    """Yields what makes each source a system of record, and last those for which the pack has nothing."""
+    sources = sorted(premises.sources.items())
+    for (_, name), entry in sources:
+        if entry:
+            how = "confirmed by a mend" if entry.kind == "tag_set" else "tagged by a pipeline"
+            yield f"{name} is a system of record: {how}, in journal entry {entry.number}."
+    for (_, name), entry in sources:
+        if not entry:
+            yield (
+                f"Not checked: no entry in the pack makes {name} a system of record. "
+                "That is the server's word, and the lines that come from it are proven only if it is one."
+            )
 
 
 def _on_trust(premises: Premises) -> Iterator[str]:

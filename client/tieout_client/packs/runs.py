@@ -10,6 +10,7 @@ from tieout_client.packs import require
 from tieout_client.packs.journal import Entry
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.times import read_time
+from tieout_engine.tags import TagKey
 
 HASH_PREFIX = "sha256:"
 
@@ -126,6 +127,20 @@ class Reported:
     def _add_script(self, sql: str, dialect: str) -> None:
         if sql.strip():
             self.scripts.add((sql, dialect))
+
+
+def systems_of_record(kind: str, payload: Any) -> set[tuple[str, str]]:
+    """Returns the namespace and name of each dataset that an event or a run log tags as one."""
+    if kind == "run_log":
+        sides = [_at(payload, side) for side in ("input_snapshot", "output_snapshot")]
+    else:
+        sides = [_at(payload, side) for side in ("dataset", "inputs", "outputs")]
+    found = set()
+    for each in (each for side in sides for each in _objects(side if isinstance(side, list) else [side])):
+        tags = _at(each, "tags") if kind == "run_log" else _facet(each, "tags", "tags")
+        if _tags(tags).get(TagKey.SYSTEM_OF_RECORD):
+            found.add((_text(each, "namespace"), _text(each, "name")))
+    return found
 
 
 def _facet(dataset: Any, name: str, member: str) -> Any:
