@@ -20,8 +20,8 @@ UNKNOWN = "unknown"
 _PIECE = 64 * 1024
 _PIECES_SAMPLED = 16
 _WESTERN = "cp1252"
-# Excel also saves "CSV (Macintosh)" and "CSV (MS-DOS)", in code pages that the detector does not know.
-_OFFERED = (_WESTERN, "mac-roman", "cp850")
+# Shown in a question. The last two, of Excel's "CSV (Macintosh)" and "CSV (MS-DOS)", are unknown to the detector.
+_OFFERED = (_WESTERN, "cp1250", "cp1254", "mac-roman", "cp850")
 # With ASCII, the bytes that say nothing of a file's language.
 _SIGNS = bytes(range(128)) + "£€¥¢§©®™°±½‘’“”«»–—…•\xa0".encode(_WESTERN)  # noqa: RUF001
 # Fewer different letters than this fit several code pages. Those of Icelandic are then more likely Turkish.
