@@ -54,7 +54,10 @@ def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
             columns.append(Column("Id", "key", "code"))
         columns += [_own_column(number, each) for number, each in enumerate(shown)]
         if listed.kind == Topic.LEFT_OUT:
-            columns.append(Column("Condition not met", "condition", "code"))
+            has_sql = listed.step and listed.step.hop and listed.step.hop.sql
+            columns.append(
+                Column("Condition not met", "condition", "code") if has_sql else Column("Reason", "condition")
+            )
         found.append(listing(f"rows{len(found) or ''}", table.name, rows, columns))
     return found
 

@@ -42,6 +42,9 @@ def test_the_rows_that_code_left_out_are_listed_with_the_node_that_did_it(bank, 
     assert [(row["key"], row["condition"]) for row in auditor.get(path)["results"]] == [
         ("e4", "Filtered out at “posted”")
     ]
+    [row] = auditor.get(path)["results"]
+    assert "Condition not met" not in auditor.page(path)
+    assert "Left out. Filtered out at “posted”." in auditor.page(f"{path}/{row['table']}/{row['number']}")
 
 
 def test_a_join_and_an_aggregate_are_crossed_although_both_inputs_use_the_same_ids(bank, job):
