@@ -6,12 +6,15 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.client import HTTPException
 from pathlib import Path
 from typing import IO, Any
 
 TIMEOUT_SECONDS = 60
 BLOCK_BYTES = 64 * 1024
+# How slowly a server may hash a file, or move it to or from its store.
+SLOWEST_BYTES_A_SECOND = 10_000_000
 
 
 class ServerRefused(Exception):
@@ -39,6 +42,17 @@ class Api:
         self._token, self._timeout = (token or os.environ.get("TIEOUT_TOKEN", "")).strip(), timeout
         # By the monotonic clock: when the server last answered, and when it last answered or took part of a file.
         self.answered_at = self.active_at = -1e9
+        # How much longer than usual the answer to the request under way may take.
+        self.extra_seconds = 0.0
+
+    @contextmanager
+    def allowing_for(self, size: int) -> Iterator[None]:
+        """Gives the server time to read a file of so many bytes before it answers."""
+        self.extra_seconds = size / SLOWEST_BYTES_A_SECOND
+        try:
+            yield
+        finally:
+            self.extra_seconds = 0.0
 
     def send(self, method: str, path: str, body: object = None) -> Any:
         """Bytes go as they are, and anything else as JSON. Returns the reply's JSON, or None for a 204."""
@@ -74,8 +88,9 @@ class Api:
         headers |= {"Authorization": f"Bearer {self._token}"}
         try:
             request = urllib.request.Request(f"{self.url}/api/v1{path}", content, headers, method=method)
+            timeout = self._timeout + self.extra_seconds
             try:
-                with urllib.request.build_opener(NoRedirects).open(request, timeout=self._timeout) as response:
+                with urllib.request.build_opener(NoRedirects).open(request, timeout=timeout) as response:
                     self.answered_at = self.active_at = time.monotonic()
                     return None if response.status == 204 else (read or _object_in)(response)
             except urllib.error.HTTPError as refusal:

@@ -14,7 +14,7 @@ from openlineage.client.event_v2 import Job, Run, RunEvent, RunState
 from tests.client.conftest import spooled
 from tests.support.bank import settle
 from tests.support.services import eventually
-from tieout_client import Client, Snapshot
+from tieout_client import Client, Snapshot, api
 from tieout_client.emit import delivery, outbox, sender
 from tieout_client.emit.spool import Kind
 
@@ -228,6 +228,23 @@ def test_a_process_that_ends_waits_for_a_server_that_is_storing_its_snapshot(fau
     threading.Timer(0.2, is_ending.set).start()
     outbox.close_outboxes()
     assert spool.entries() == []
+
+
+def test_a_process_that_ends_waits_for_a_server_that_is_hashing_a_snapshot_it_has(faulty_server, tmp_path, monkeypatch):
+    monkeypatch.setattr(outbox, "EXIT_SECONDS", 0.5)
+    monkeypatch.setattr(sender, "BUSY_SECONDS", 0.5)
+    monkeypatch.setattr(api, "SLOWEST_BYTES_A_SECOND", 1000)
+
+    def reply(path, body):
+        if "/snapshots/sha256:" in path:
+            time.sleep(1.5)
+            return 200, b'{"snapshot": "stored"}'
+        return (404, b'{"detail": "No."}') if "/snapshots/" in path else (204, b"")
+
+    (tmp_path / "a.csv").write_text("id\n" + "1\n" * 50_000)
+    client = Client(faulty_server(reply), "token", spool=tmp_path / "spool")
+    record(client, inputs=[Snapshot("n", "a", tmp_path / "a.csv")])
+    assert (client._destination.outbox.flush_before_exit(), spooled(client)) == (True, [])
 
 
 def test_a_process_that_ends_sends_what_others_left_while_it_had_the_turn(faulty_server, monkeypatch):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from tieout_client.api import BLOCK_BYTES, Api, ServerRefused, ServerUnreachable
 from tieout_client.emit.spool import MB, Kind, Spool, format_of, kind_of, label_of
@@ -79,8 +80,7 @@ def _send_events(spool: Spool, api: Api, batch: dict[Path, bytes]) -> None:
 def _send_file(spool: Spool, api: Api, entry: Path) -> None:
     try:
         if (kind := kind_of(entry)) == Kind.SNAPSHOT:
-            path = f"/snapshots/sha256:{label_of(entry)}"
-            reply = (entry.stat().st_size > BLOCK_BYTES and _known(api, path)) or api.upload("PUT", path, entry)
+            reply = _send_snapshot(api, entry)
         elif kind in _ROUTES:
             reply = api.upload("POST", _ROUTES[kind], entry)
         else:
@@ -99,8 +99,18 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
     entry.unlink(missing_ok=True)
 
 
+def _send_snapshot(api: Api, entry: Path) -> Any:
+    """Asks first whether the server has a large one, since one job's output is the next one's input."""
+    path, size = f"/snapshots/sha256:{label_of(entry)}", entry.stat().st_size
+    if size <= BLOCK_BYTES:
+        return api.upload("PUT", path, entry)
+    # The server hashes a file that it has before it answers. This answer comes at once, and shows that it is up.
+    _known(api, "/snapshots/none")
+    with api.allowing_for(size):
+        return _known(api, path) or api.upload("PUT", path, entry)
+
+
 def _known(api: Api, path: str) -> dict[str, object] | None:
-    """One job's output is the next one's input. The answer also shows, before a long upload, that the server is up."""
     try:
         return dict(api.send("GET", path) or ())
     except ServerRefused:

@@ -65,10 +65,11 @@ class Sender:
             asked = self._hurried = self._ask()
             self._state.notify_all()
             while self._tried < asked:
-                quiet = BUSY_SECONDS if self.api.answered_at > min(began, self._trying_since) else quiet_seconds
+                has_answered = self.api.answered_at > min(began, self._trying_since)
+                quiet = BUSY_SECONDS + self.api.extra_seconds if has_answered else quiet_seconds
                 if (left := min(max(began, self.api.active_at) + quiet, began + at_most) - time.monotonic()) <= 0:
                     return False
-                self._state.wait(left)
+                self._state.wait(min(left, 1))  # the allowance ends with its request
             return self.problem is None
 
     def stop(self) -> None:
