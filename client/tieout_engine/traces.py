@@ -1,5 +1,6 @@
 """A trace: the runs behind a line, as plain data. Filings keep it and signatures bind to it, so no field is renamed."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -155,6 +156,11 @@ class Table(Struct):
     def tagged(self, key: TagKey) -> set[str]:
         """The columns with this tag, their names folded."""
         return {folded(tag.field) for tag in self.tags if tag.key == key and tag.field}
+
+    def is_keyed_among(self, columns: Iterable[str]) -> bool:
+        """Returns whether rows with these columns go by their key: one is declared, is there, and is not personal."""
+        declared = self.tagged(TagKey.ROW_KEY)
+        return bool(declared) and declared <= set(map(folded, columns)) and not any(map(self.is_personal, declared))
 
 
 class Trace(Struct):

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 from lineage_app.items.models import Pipeline
 from lineage_app.web.diagrams import Box, Diagram, Edge, Row
-from tieout_engine.formats.items import Outcome
+from tieout_engine.item_outcomes import Outcome
 from tieout_engine.text import shortened
 
 _TROUBLE = (Outcome.DEAD_LETTERED, Outcome.ERROR, Outcome.DROPPED_BY_BACKPRESSURE)

@@ -22,7 +22,7 @@ from lineage_app.rows.personal_in_graph import personal_columns
 from lineage_app.snapshots import store
 from lineage_app.work.queries import is_queued
 from tieout_engine.backends import values
-from tieout_engine.formats.items import Outcome
+from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
 from tieout_engine.tags import TagKey
 from tieout_engine.text import MASK

@@ -14,7 +14,7 @@ from lineage_app.work.actions import handles
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from tieout_engine.backends import values
-from tieout_engine.formats.items import Outcome
+from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
 from tieout_engine.traces import ItemRecords
 from tieout_engine.verdicts import Unproven

@@ -1,4 +1,3 @@
-import hashlib
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -19,6 +18,7 @@ from lineage_app.snapshots.models import Snapshot
 from lineage_app.work.actions import NotYet, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
+from tieout_engine.digests import stream_sha256
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.sizes import MB
@@ -49,10 +49,7 @@ def start_reconciliation(
 
 def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> str:
     """Stores a file as a snapshot to reconcile, and returns its name. That does not make it any dataset's."""
-    digest = hashlib.sha256()
-    for piece in file.chunks():
-        digest.update(piece)
-    name = f"sha256:{digest.hexdigest()}"
+    name = f"sha256:{stream_sha256(file)}"
     is_text = b"\0" not in next(file.chunks())
     if is_text and not Snapshot.objects.filter(name=name).exists():
         # It may have no dataset to tag afterwards, so an unclear encoding is asked about before it is stored.

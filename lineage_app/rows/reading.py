@@ -72,10 +72,7 @@ def open_rows(
 
 def has_key(table: Table) -> bool:
     """Whether its rows go by an id. The others go by their number, which means nothing in another snapshot."""
-    declared = table.tagged(TagKey.ROW_KEY)
-    columns = {field.name.lower() for field in table.fields}
-    is_there = not columns or columns >= {name.lower() for name in declared}
-    return bool(declared) and is_there and not any(map(table.is_personal, declared))
+    return table.is_keyed_among([field.name for field in table.fields] or table.tagged(TagKey.ROW_KEY))
 
 
 @dataclass(frozen=True)

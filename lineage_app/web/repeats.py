@@ -5,7 +5,6 @@ repeat. The first one claims a row, and leaves its response there. A repeat wait
 The response is encrypted under the request, which is not stored, since it can hold a secret or a session's cookie.
 """
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable
@@ -26,7 +25,7 @@ from lineage_app.web.kept_forms import back_to_the_form
 from lineage_app.web.middleware import is_too_large_upload
 from lineage_app.web.models import Submission
 from lineage_app.web.origins import is_page_form
-from tieout_engine.digests import sha256
+from tieout_engine.digests import sha256, stream_sha256
 from tieout_engine.errors import BadInput, Refused
 
 PATIENCE = timedelta(seconds=30)  # after which the first request's process may have died
@@ -75,11 +74,7 @@ def _identity(request: HttpRequest) -> bytes:
     files = []
     for name, uploads in request.FILES.lists():
         for upload in uploads:
-            content = hashlib.sha256()
-            for piece in upload.chunks():
-                content.update(piece)
-            upload.seek(0)
-            files.append((name, upload.name, content.hexdigest()))
+            files.append((name, upload.name, stream_sha256(upload)))
     cookies = [request.COOKIES.get(name) for name in (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME)]
     return ascii([request.get_full_path(), cookies, list(request.POST.lists()), files]).encode()
 

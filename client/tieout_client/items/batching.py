@@ -9,8 +9,8 @@ from itertools import count
 from typing import Any
 
 from tieout_client.items.recorder import Tag
-from tieout_client.items.records import Outcome
 from tieout_client.items.steps import END, FAILED, Flow, Function, Parent, Step
+from tieout_engine.item_outcomes import Outcome
 
 Held = list[tuple[Any, Tag | None]]
 

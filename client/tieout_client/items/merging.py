@@ -6,8 +6,8 @@ from typing import Any
 
 from tieout_client.items.identity import correlation_id
 from tieout_client.items.recorder import Tag
-from tieout_client.items.records import Outcome
 from tieout_client.items.steps import FAILED, Flow, Function, Parent, Step
+from tieout_engine.item_outcomes import Outcome
 
 
 @dataclass(slots=True)

@@ -6,9 +6,9 @@ from threading import Lock
 from typing import Any, Literal
 
 from tieout_client.items.recorder import Tag
-from tieout_client.items.records import Outcome
 from tieout_client.items.runtimes import Runtime
 from tieout_client.items.steps import Flow, Step
+from tieout_engine.item_outcomes import Outcome
 
 WhenFull = Literal["wait", "drop_newest", "drop_oldest"]
 

@@ -9,7 +9,8 @@ from tieout_client.items.bodies import json_copy
 from tieout_client.items.execution import Execution
 from tieout_client.items.identity import sampler
 from tieout_client.items.options import Options
-from tieout_client.items.records import Cardinality, Outcome, Record
+from tieout_client.items.records import Cardinality, Record
+from tieout_engine.item_outcomes import Outcome
 
 UNCHANGED = object()
 _CARDINALITIES = (Cardinality.ZERO, Cardinality.ONE)

@@ -5,16 +5,7 @@ from datetime import datetime
 from enum import IntEnum
 from typing import Any
 
-
-class Outcome(IntEnum):
-    EMITTED = 0
-    CONSUMED_WITHOUT_EMISSION = 1
-    FILTERED_OUT = 2
-    DEAD_LETTERED = 3
-    ERROR = 4
-    DROPPED_BY_BACKPRESSURE = 5
-    JOINED = 6
-    AGGREGATED = 7
+from tieout_engine.item_outcomes import Outcome
 
 
 class Cardinality(IntEnum):

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, TypedDict
 from tieout_client.items.identity import correlation_id
 from tieout_client.items.options import Overflow, require_count
 from tieout_client.items.recorder import Recorder, Tag
-from tieout_client.items.records import Outcome
 from tieout_client.items.reports import Node, name_of
 from tieout_client.items.runtimes import OnLoop, Runtime
 from tieout_client.items.sinks import logger
+from tieout_engine.item_outcomes import Outcome
 
 Function = Callable[..., Any]
 Flow = AsyncGenerator[tuple[Any, Tag | None], None]

@@ -4,8 +4,8 @@ from collections.abc import Awaitable
 from contextlib import aclosing
 
 from tieout_client.items.identity import NO_KEY, correlation_id
-from tieout_client.items.records import Outcome
 from tieout_client.items.steps import FAILED, Flow, Step
+from tieout_engine.item_outcomes import Outcome
 
 
 class Source(Step):

@@ -8,8 +8,8 @@ from typing import Self
 from tieout_client.items.execution import Execution, Setup
 from tieout_client.items.identity import NO_KEY, correlation_id
 from tieout_client.items.recorder import UNCHANGED, Recorder, Tag
-from tieout_client.items.records import Outcome
 from tieout_client.items.reports import Node, name_of
+from tieout_engine.item_outcomes import Outcome
 
 
 @dataclass(slots=True, eq=False)

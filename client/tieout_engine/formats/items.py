@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from enum import IntEnum
 from functools import lru_cache
 from typing import IO, Any
 
@@ -14,6 +13,7 @@ from tieout_engine.formats import json_text
 from tieout_engine.formats.event_files import events_in
 from tieout_engine.formats.nodes import Node
 from tieout_engine.formats.times import read_time
+from tieout_engine.item_outcomes import Outcome
 from tieout_engine.text import quoted
 from tieout_engine.versions import Format
 
@@ -23,22 +23,6 @@ _BODIES = {"inputsnapshot": "before", "outputsnapshot": "after", "data": "data"}
 _A_TYPE = re.compile(r"([A-Za-z_]\w*\.)*_*[A-Z]\w{0,200}|", re.ASCII)
 
 
-class Outcome(IntEnum):
-    EMITTED = 0
-    CONSUMED_WITHOUT_EMISSION = 1
-    FILTERED_OUT = 2
-    DEAD_LETTERED = 3
-    ERROR = 4
-    DROPPED_BY_BACKPRESSURE = 5
-    JOINED = 6
-    AGGREGATED = 7
-
-    @property
-    def label(self) -> str:
-        return _LABELS.get(self.name) or self.name.replace("_", " ").capitalize()
-
-
-_LABELS = {"CONSUMED_WITHOUT_EMISSION": "Consumed", "DEAD_LETTERED": "Dead-lettered", "ERROR": "Failed"}
 _OUTCOMES = {key: each for each in Outcome for key in (str(each.value), each.name.replace("_", "").lower())}
 
 

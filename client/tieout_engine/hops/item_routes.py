@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from tieout_engine.backends import values
-from tieout_engine.formats.items import Outcome
+from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey

@@ -67,7 +67,7 @@ def _listed(cell: int, source: Reached) -> Weights:
 def key_of(table: Table, content: Content) -> str:
     """A row is named by its number where it has no key, or one that is personal data."""
     columns, number = key_columns(table, content), "CAST(_row + 1 AS VARCHAR)"
-    if not columns or any(map(table.is_personal, table.tagged(TagKey.ROW_KEY))):
+    if not table.is_keyed_among(content.names):
         return number
     parts = f" || '{KEY_SEPARATOR}' || ".join(f"CAST(c{column} AS VARCHAR)" for column in columns)
     return f"COALESCE({parts}, {number})"
