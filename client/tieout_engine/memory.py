@@ -143,9 +143,19 @@ def limited() -> Iterator[None]:
                 entry.tb_next, entry = None, entry.tb_next
             _release()
             meter.is_over = False
-            raise LimitReached(f"It was stopped at the limit of {_watchdog.limit_mb:,} MB of memory.") from None
+            raise _limit_reached() from None
         finally:
             meter.may_interrupt = is_nested
+
+
+def require(size: int) -> None:
+    """Raises LimitReached unless so many bytes are within the limit. It is for work whose size is known beforehand."""
+    if size > _watchdog.limit_mb * MB:
+        raise _limit_reached()
+
+
+def _limit_reached() -> LimitReached:
+    return LimitReached(f"It was stopped at the limit of {_watchdog.limit_mb:,} MB of memory.")
 
 
 def _is_interruptible(ident: int) -> bool:

@@ -25,7 +25,7 @@ PLAIN = "SELECT sum(amount) AS value FROM t"
 # Each alias is twice the one before, once it is written out.
 DOUBLING = f"SELECT amount AS x0, {', '.join(f'x{n} + x{n} AS x{n + 1}' for n in range(30))} FROM t"
 GREEDY = f"SELECT sum(x30) AS value FROM ({DOUBLING})"
-LONG = f"{PLAIN} WHERE id IN ({'-1, ' * 120_000}1)"
+LONG = f"{PLAIN} WHERE id IN ({'1,' * 190_000}1)"
 
 
 @pytest.fixture(autouse=True)
@@ -55,13 +55,24 @@ def test_lineage_names_the_limit_and_gives_the_memory_back(sql):
     assert lineage_of(PLAIN).unknown == []
 
 
+def test_edges_that_would_not_fit_are_not_made():
+    columns = [f"c{n}" for n in range(400)]
+    sql = f"SELECT * FROM t WHERE {' AND '.join(columns)}"
+    found = script_lineage(sql, "duckdb", [Relation("t", columns)], [Relation("result")])
+    assert (found.columns, found.unknown) == ({}, [f"The SQL could not be read. {STOPPED}"])
+
+
 def test_sql_that_cannot_be_put_in_words_is_not_said_to_have_no_filter():
     assert in_words(LONG, "duckdb") == (f"The SQL could not be read. {STOPPED}",)
 
 
 def test_garbage_does_not_count():
-    with memory.limited():
-        counts = {len(parse(f"SELECT {'1, ' * 5000}1", "")[0].expressions) for _ in range(20)}
+    gc.disable()  # a worker collects seldom
+    try:
+        with memory.limited():
+            counts = {len(parse(f"SELECT {'1, ' * 5000}1", "")[0].expressions) for _ in range(30)}
+    finally:
+        gc.enable()
     assert counts == {5001}
 
 

@@ -11,6 +11,8 @@ from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import Origin, SqlLineage, column_lineage
 from tieout_engine.sql.parsing import Declined, Relation, find_relation, folded, name_parts, parse, sqlglot_dialect
 
+# Columns share their origins, so lineage is small until its reader makes an edge of each.
+EDGE_BYTES = 600
 _WRITES = (exp.Create, exp.Insert, exp.Merge, exp.Update)
 _MOVE_NO_DATA = (exp.Transaction, exp.Commit, exp.Set, exp.Comment, exp.Analyze, exp.Grant, exp.Drop)
 
@@ -31,11 +33,14 @@ def script_lineage(
     """As `column_lineage`, for any number of statements and within the memory limit."""
     try:
         with memory.limited():
-            return _lineage(sql, dialect, inputs, outputs, period)
+            lineage = _lineage(sql, dialect, inputs, outputs, period)
+        origins = (origin for columns in lineage.columns.values() for each in columns.values() for origin in each)
+        memory.require(sum(EDGE_BYTES + len(origin.expression) for origin in origins))
     except Declined as declined:
         return SqlLineage(unknown=[str(declined)])
     except LimitReached as limit:
         return SqlLineage(unknown=[f"The SQL could not be read. {limit}"])
+    return lineage
 
 
 def _lineage(
