@@ -77,3 +77,10 @@ def test_sql_past_a_limit_is_declined_by_that_limit(monkeypatch):
     monkeypatch.setattr(parsing, "MAX_TOKENS", 1000)
     with pytest.raises(parsing.Declined, match="more than 1,000 words and signs"):
         parsing.parse(f"SELECT {'1, ' * 500}1", "")
+
+
+def test_arms_that_differ_in_a_rate_share_a_term_after_translation_too(chain, t, monkeypatch):
+    monkeypatch.setattr("tieout_engine.sql.terms.arms.MAX_TERMS", 5)
+    arms = case(20, lambda n: f"amount * 0.{n + 1:04}")
+    found = chain.line(f"SELECT sum({arms}) AS value FROM t", t, dialect="postgres")
+    assert found.status == "proven", found.why

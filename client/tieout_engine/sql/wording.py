@@ -41,7 +41,7 @@ def in_words(sql: str, dialect: str) -> tuple[str, ...]:
     except LimitReached as limit:
         return (f"The SQL could not be read. {limit}",)
     except (Declined, RecursionError, IndexError):
-        return ()
+        return ("The SQL could not be read.",)
 
 
 class _Words:

@@ -16,7 +16,7 @@ from tieout_engine.sql.units import Measure
 MAX_TERMS = 1000
 # Their value is what is followed or declared, so they are alike only if that is the same.
 _NAMED = (Kind.COLUMN, Kind.CONSTANT, Kind.UNREACHABLE)
-_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Paren)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Paren, exp.Cast)
 
 
 def check_count(terms: int) -> None:
