@@ -19,35 +19,10 @@ _ANY_ROW = 0
 # of periods in a year; and counts of weeks and days. Any other literal beside a ratio is an amount that it shares out.
 SMALL_SCALE = 12.5
 SCALES = (
-    *(100, 200, 400, 1000, 1200, 5200, 10_000),
-    *(
-        13,
-        24,
-        26,
-        28,
-        29,
-        30,
-        31,
-        52,
-        60,
-        90,
-        91,
-        92,
-        180,
-        181,
-        182,
-        183,
-        184,
-        252,
-        270,
-        273,
-        274,
-        360,
-        365,
-        365.25,
-        366,
-    ),
-)
+    *(100, 200, 400, 1000, 1200, 5200, 10_000, 36_000, 36_500, 36_525, 36_600),
+    *(13, 24, 26, 28, 29, 30, 31, 52, 60, 89, 90, 91, 92, 180, 181, 182, 183, 184),
+    *(252, 270, 273, 274, 360, 364, 365, 365.25, 366),
+)  # fmt: skip
 
 
 class Unit(IntEnum):
@@ -77,7 +52,7 @@ class Measure:
     # The product of the literals that have multiplied it; and the same before the last function that it went through.
     scale: float = 1
     scale_before_function: float | None = None
-    # Whether one of them was no ratio's scale.
+    # Whether one of them was no ratio's scale, and has not been divided out since.
     has_odd_scale: bool = False
 
 
@@ -136,7 +111,11 @@ class Units:
     def __init__(self, plan: Plan, inputs: Sequence[Sequence[Measure]]) -> None:
         self._inputs = inputs
         self.of: dict[Block, list[Measure]] = {}
+        # The blocks that have no rows, whatever the inputs hold.
+        self._empty: set[Block] = set()
         for block in plan.blocks:
+            if isinstance(block, Select) and _is_always_empty(block, self._empty):
+                self._empty.add(block)
             self.of[block] = self._of_block(block)
 
     @property
@@ -207,15 +186,16 @@ class Units:
             case Constants():
                 listed = ([self.measure(each, None) for each in block.values(n)] for n in columns)
                 return [combined(each) if each else Measure(Unit.LITERAL) for each in listed]
-            case Select() if _is_never_true(block.where):
+            case Select() if block in self._empty:
                 return [Measure(Unit.NOTHING, _ANY_ROW) for _ in columns]
             case Select():
                 return [self.measure(output, block) for output in block.outputs]
             case Group():
                 keys = (replace(each, home=None) for each in self.of[block.members])
                 measures = [_aggregated(function, each) for function, each in zip(block.aggregates, keys, strict=True)]
+                is_empty = block.members in self._empty
                 return [
-                    replace(each, unit=Unit.NOTHING) if _is_always_null(block.members, n) else each
+                    replace(each, unit=Unit.NOTHING) if is_empty or _is_always_null(block.members, n) else each
                     for n, each in enumerate(measures)
                 ]
             case Windowed():
@@ -235,7 +215,19 @@ def _is_never_true(condition: exp.Expr | None) -> bool:
     if condition is None or condition.find(exp.Query):
         return False
     parts = condition.flatten() if isinstance(condition, exp.And) else [condition]
-    return any(not each.find(exp.Column) and simplify(exp.paren(each)).unnest() == exp.false() for each in parts)
+    fixed = (each for each in parts if not each.find(exp.Column))
+    return any(simplify(exp.paren(each)).unnest() in (exp.false(), exp.null()) for each in fixed)
+
+
+def _is_always_empty(block: Select, empty: set[Block]) -> bool:
+    is_empty = False
+    for source in block.sources:
+        side, condition = (source.join.side, source.join.args.get("on")) if source.join else ("", None)
+        if side in ("RIGHT", "FULL"):
+            is_empty = False
+        elif not side and not (source.join and source.join.kind == "ANTI"):
+            is_empty = is_empty or _is_never_true(condition) or source.block in empty
+    return is_empty or _is_never_true(block.where)
 
 
 def _is_always_null(select: Block, column: int) -> bool:
@@ -243,7 +235,7 @@ def _is_always_null(select: Block, column: int) -> bool:
         return False
     output = select.outputs[column]
     taken = filter(_can_be_taken, branches_of(output)) if isinstance(output, exp.Case | exp.If) else [output]
-    return _is_never_true(select.where) or all(isinstance(each, exp.Null) for each in taken)
+    return all(isinstance(each, exp.Null) for each in taken)
 
 
 def _can_be_taken(branch: exp.Expr) -> bool:
@@ -290,7 +282,9 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
     else:
         unit = Unit.LITERAL if top.unit is Unit.LITERAL and not is_ratio(bottom) else Unit.RATE
     result = replace(combined([top, bottom], unit), scale=top.scale / bottom.scale if bottom.scale else math.inf)
-    result = replace(result, has_odd_scale=top.has_odd_scale)
+    # A weight is divided out in `amount * 85 / 100`, and a rate of exchange that both amounts have in their ratio.
+    is_divided_out = result.scale <= SMALL_SCALE or (bottom.has_odd_scale and bottom.unit is Unit.MONEY)
+    result = replace(result, has_odd_scale=top.has_odd_scale and not is_divided_out)
     if isinstance(node, exp.IntDiv):
         result = _after_function(result)
     is_typed = bottom.unit is Unit.MONEY and top.unit is Unit.LITERAL and not result.typed

@@ -326,5 +326,7 @@ def _is_amount(constant: str, *, is_in_text: bool = False) -> str:
     """A label, a date or a zero is not. Where a number is taken out of it, text with a number or noughts in it is."""
     text = f"CAST({constant} AS VARCHAR)"
     is_number = f"TRY_CAST({text} AS DOUBLE) <> 0"
-    holds_one = f"regexp_matches({text}, '[1-9][0-9,.]{{2}}|(^|[^.0])00') AND TRY_CAST({text} AS TIMESTAMP) IS NULL"
+    # Noughts are none where they are decimals, or part of an escape such as \x00.
+    digits = "[1-9][0-9,.]{2}|(^|[^.,0xu{])00|,000"
+    holds_one = f"regexp_matches({text}, '{digits}') AND TRY_CAST({text} AS TIMESTAMP) IS NULL"
     return f"({is_number} OR ({holds_one}))" if is_in_text else is_number

@@ -32,6 +32,8 @@ from tieout_engine.text import quoted
 
 # The most that a literal can scale a ratio by, as it does for percentages and for basis points.
 PERCENT, BASIS_POINTS = 100, 10_000
+# Or else a percentage for a year of days or of four quarters, or basis points for a year of quarters or of months.
+_ANNUAL = (36_000, 36_400, 36_500, 36_525, 36_600, 36_800, 40_000, 120_000)
 # Of the two sides of a product, the later here carries the amount.
 _CARRIERS = (
     *(Unit.NOTHING, Unit.SIGN, Unit.LITERAL, Unit.LABEL, Unit.COUNT),
@@ -146,7 +148,7 @@ class _Splitter:
     def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
         yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
         takes_number = so_far.is_read_as_number or isinstance(node, exp.Bracket)
-        for argument in node.iter_expressions():
+        for argument in _arguments_of(node):
             if _may_be_an_amount(argument) or (takes_number and (argument.is_string or isinstance(argument, exp.Func))):
                 # A function can have a value where one of its arguments has none.
                 present = () if isinstance(argument, exp.Query) else (_is_present(argument),)
@@ -176,7 +178,8 @@ class _Splitter:
         # A literal either scales the other side, or is itself the amount, which the other side then scales.
         typed = replace(so_far, factors=(*so_far.factors, carrier), piece=shown(node), remark=_advice(carrier, unit))
         limit = _largest_scale(carried, number_in(factor), so_far.scale)
-        for scales, guards in _at_most(factor, limit, of_ratio=unit < Unit.SQUARED):
+        is_fraction_of_scales = factor.find(exp.Div) and not by.has_odd_scale  # as in `* (400 / 3)`
+        for scales, guards in _at_most(factor, limit, of_ratio=unit < Unit.SQUARED and not is_fraction_of_scales):
             term = replace(scaled if scales else typed, guards=(*so_far.guards, *guards))
             yield from self.split(carrier if scales else factor, term)
 
@@ -194,8 +197,8 @@ class _Splitter:
                     yield replace(term, kind=Kind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
             return
         whole_ratio = self.units.measure(node, self.select)
-        is_odd = whole_ratio.has_odd_scale and not is_scale(whole_ratio.scale)
-        if whole_ratio.unit is Unit.RATE and (is_odd or whole_ratio.scale > BASIS_POINTS):
+        is_too_large = whole_ratio.scale > BASIS_POINTS and not _is_annual(whole_ratio.scale)
+        if whole_ratio.unit is Unit.RATE and (whole_ratio.has_odd_scale or is_too_large):
             yield replace(so_far, kind=Kind.CONSTANT, value=node)
             return
         # Between two amounts, or two of anything else, a literal is the ratio's scale. Beside one amount it is money.
@@ -216,7 +219,13 @@ def _largest_scale(other: Measure, literal: Decimal | None, of_ratio: int) -> fl
         return (1000 if undoes else PERCENT) / other.scale
     if other.unit >= Unit.SQUARED:
         return None
-    return BASIS_POINTS / other.scale if other.unit is Unit.RATE else of_ratio or int(other.unit is Unit.UNTAGGED)
+    if other.unit is not Unit.RATE:
+        return of_ratio or int(other.unit is Unit.UNTAGGED)
+    return math.inf if literal and _is_annual(abs(float(literal)) * other.scale) else BASIS_POINTS / other.scale
+
+
+def _is_annual(scale: float) -> bool:
+    return any(math.isclose(scale, each) for each in _ANNUAL)
 
 
 def _at_most(size: exp.Expr, limit: float | None, *, of_ratio: bool = False) -> list[tuple[bool, tuple[Guard, ...]]]:
@@ -240,13 +249,20 @@ def _advice(other: exp.Expr, unit: Unit) -> str:
     return f"If {quoted(shown(other))} is money, tag its column `amount`." if unit is Unit.UNTAGGED else ""
 
 
+def _arguments_of(function: exp.Expr) -> Iterator[exp.Expr]:
+    """A named argument, or a field of a struct, comes without its name."""
+    return (each.expression if isinstance(each, exp.PropertyEQ) else each for each in function.iter_expressions())
+
+
 def _may_be_an_amount(argument: exp.Expr) -> bool:
     """A function's own setting, such as the 2 of `power(x, 2)` or the 1000 of `x // 1000`, is not an amount."""
     function = argument.parent
     if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, _OF_AMOUNTS):
         return True
-    if isinstance(function, exp.Pad) and not function.args.get("is_left"):  # it multiplies by a power of ten
+    if isinstance(function, exp.PropertyEQ) and isinstance(function.parent, exp.Struct):
         return True
+    if isinstance(function, exp.Pad) and not function.args.get("is_left"):  # it multiplies by a power of ten
+        return function.args.get("fill_pattern") != exp.Literal.string(" ")
     if function_name(function) in ("ADD", "SUBTRACT", "+", "-", "LIST_VALUE", "XOR"):
         return True
     if (number := number_in(argument)) is None:
