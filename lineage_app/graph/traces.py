@@ -220,5 +220,5 @@ def _carried(output: RunOutput, input_datasets: list[int]) -> list[Carried]:
     stated = edges.values_list("source__dataset_id", "source__name", "target__name", "subtype")
     return [
         Carried(input_datasets.index(dataset) if dataset in input_datasets else -1, source, target, subtype)
-        for dataset, source, target, subtype in sorted(set(stated), key=lambda edge: edge[1:])
+        for dataset, source, target, subtype in sorted(set(stated), key=lambda edge: (edge[1:], edge[0]))
     ]
