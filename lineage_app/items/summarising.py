@@ -17,7 +17,7 @@ from tieout_engine.backends import values
 from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
 from tieout_engine.traces import ItemRecords
-from tieout_engine.verdicts import Unproven
+from tieout_engine.verdicts import Fault, Unproven
 from tieout_engine.workspace import Workspace
 
 SUMMARISE = "items.summarise"
@@ -36,6 +36,10 @@ def summarise(work: Work, held: Held) -> None:
         with workspace() as space, on_failure("The item records could not be read."):
             problem = _count(pipeline, files, space) if files else ""
     except Unproven as unproven:
+        if (
+            unproven.verdict.fault == Fault.LIMIT
+        ):  # no doubt about the records, so the work fails and can be tried again
+            raise
         problem = str(unproven)
     pipeline.doubt = _doubt_from_report(pipeline) or problem
     with transaction.atomic():

@@ -98,9 +98,13 @@ def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps,
         table = trace.tables[key]
         assert table.hop
         replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), began)
-        if replay.pk is None and proof.verdict.fault != Fault.LIMIT:  # on its own, it may stay within the limit
+        if replay.pk or proof.verdict.fault == Fault.LIMIT:  # on its own, it may stay within the limit
+            continue
+        # Only the run's own replay overturns one that passed. A filing describes each input as its writer did, so the
+        # two can disagree, and would then set each other off for ever.
+        if proof.verdict.status == Status.PROVEN or not replay.overturns:
             _keep(replay, table, proof, held)
-            runs.add(table.hop.run_pk)
+        runs.add(table.hop.run_pk)
     review_runs(runs)
 
 

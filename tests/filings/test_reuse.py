@@ -2,16 +2,22 @@
 
 import pytest
 
+from lineage_app.items.models import Pipeline
+from lineage_app.items.summarising import SUMMARISE
+from lineage_app.replays.models import Replay
 from lineage_app.snapshots import store
+from lineage_app.work.actions import do_what_is_due, request_work
+from lineage_app.work.models import Work
 from reviews.filings.models import LineProof, TracedFile
 from tests.evidence.test_item_records import filtered_in_code
 from tests.examination.looking import key_of
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import named
+from tieout_engine.backends.base import LimitReached
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.hops.sql import SqlHop
-from tieout_engine.verdicts import Fault, Unproven
+from tieout_engine.verdicts import Fault, HopProof, Status, Unproven, Verdict
 
 
 def test_confirming_a_source_and_revoking_that_replay_nothing(bank, desk, people, engine_is_off):
@@ -125,6 +131,47 @@ def test_no_kind_of_hop_is_tested_again_when_its_rows_are_followed_again(bank, m
     line = bank.file(**options)
     assert (line["status"], line["reason"], line["hops"], status == "proven" and line.rows) == before
     assert line["status"] == status
+
+
+def test_a_replay_that_reached_no_check_does_not_stand_for_the_hop(bank, monkeypatch):
+    with monkeypatch.context() as failing:
+        failing.delattr(SqlHop, "__init__")
+        assert bank.simple_line()["status"] == "recorded"
+    assert Replay.objects.filter(status=Status.RECORDED).exists()
+    monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
+    assert bank.file("77.25")["status"] == "proven"
+
+
+def run_out_of_time(*arguments):
+    raise LimitReached("It ran out of time.")
+
+
+def test_a_limit_on_reading_item_records_is_no_mismatch_and_is_not_kept(bank, monkeypatch):
+    with monkeypatch.context() as busy:
+        busy.setattr("tieout_engine.hops.items.Routes", run_out_of_time)
+        line = filtered_in_code(bank)
+    assert (line["status"], "ran out of time" in line["reason"]) == ("recorded", True), line["reason"]
+    assert bank.file("137.75")["status"] == "proven"
+
+
+def test_a_limit_on_counting_item_records_fails_the_work_and_casts_no_doubt_on_them(bank, monkeypatch):
+    line = filtered_in_code(bank)
+    monkeypatch.setattr("lineage_app.items.summarising._count", run_out_of_time)
+    request_work(SUMMARISE, [Pipeline.objects.get().pk])
+    do_what_is_due()
+    assert (Work.objects.get(kind=SUMMARISE).failures, Pipeline.objects.get().doubt) == (1, "")
+    assert line["status"] == "proven"
+
+
+def test_a_filing_alone_overturns_no_replay(bank, monkeypatch):
+    bank.simple_line()
+    monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
+    # The runs' own replays still pass, and the filing's, on other evidence, fail.
+    monkeypatch.setattr("lineage_app.replays.reviewing.evidence_digest", lambda trace, key, stamp_of: key)
+    failed = HopProof(Verdict(Status.RECORDED, "It failed."))
+    monkeypatch.setattr("tieout_engine.walk.crossing.run_checks", lambda hop, space: failed)
+    assert bank.file("77.25")["status"] == "recorded"
+    assert set(Replay.objects.values_list("status", "overturns")) == {(Status.PROVEN, False)}
 
 
 def test_a_key_and_a_money_column_name_the_rows_and_test_no_sql_again(bank, desk, people, replayed):

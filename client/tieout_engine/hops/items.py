@@ -68,6 +68,9 @@ class ItemHop:
             with on_failure("The item records could not be read."):
                 self._test_by_items(space)
         except Unproven as unproven:
+            for stopped in (unproven, by_key):
+                if stopped and stopped.verdict.fault == Fault.LIMIT:  # with more room, that test might have held
+                    raise stopped from None
             if by_key and by_key.verdict.status == Status.BROKEN and unproven.verdict.status != Status.BROKEN:
                 reason = f"{by_key} The item records do not explain that. {unproven}"
                 raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC) from unproven

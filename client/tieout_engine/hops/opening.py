@@ -99,7 +99,7 @@ def run_checks(hop: Tester, space: Workspace) -> HopProof:
 
 def still_counts(found: HopProof, hop: Tester) -> bool:
     """Returns whether an earlier test of the same evidence can stand for a new one."""
-    if found.verdict.fault in (Fault.LIMIT, Fault.INPUT, Fault.OUTPUT):  # it never got to an answer
+    if found.verdict.fault == Fault.LIMIT or not (found.checks or found.units_digest):  # it never got to an answer
         return False
     # Under other units, a tie could choose other rows.
     return not found.units_digest or (isinstance(hop, SqlHop) and found.units_digest == hop.units.digest)
