@@ -220,3 +220,10 @@ def test_a_constant_that_cancels_out_is_still_found(chain, entries):
     )
     found = chain.line("SELECT sum(if(id = 1, amount, -amount)) AS value FROM less WHERE id < 3", less)
     assert (found.status, [each.amount for each in found.proof.hops["fee"].constants]) == ("recorded", [0])
+
+
+@pytest.mark.parametrize(("scale", "assumed"), [(100, 0), (10000, 1)])
+def test_a_scale_that_could_be_an_amount_is_listed_as_an_assumption(chain, entries, scale, assumed):
+    found = chain.line(f"SELECT sum(amount) FILTER (id = 1) / sum(amount) * {scale} AS value FROM entries", entries)
+    sentence = f"The ratio “value” is multiplied by {scale:,} as its scale, and not as an amount."
+    assert (found.status, found.proof.assumptions.count(sentence)) == ("proven", assumed)

@@ -13,6 +13,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS
+from tieout_engine.sql.terms.splitting import PERCENT
 from tieout_engine.sql.units import Measure, Unit, Units
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import counted, quoted
@@ -106,7 +107,14 @@ class SqlHop:
             on_result[ROWS if column == ROWS else self.filled_by[column]] = (
                 weights.moved(paired) if pairing.table else weights
             )
-        return follow_back(forward, on_result, self.units)
+        passage = follow_back(forward, on_result, self.units)
+        for column in demand.keys() - {ROWS}:
+            measure = self.units.of[self.plan.result][self.filled_by[column]]
+            if measure.unit is Unit.RATE and round(measure.scale) > PERCENT:
+                name, scale = quoted(self.output.names[column]), f"{measure.scale:,.0f}"
+                assumption = f"The ratio {name} is multiplied by {scale} as its scale, and not as an amount."
+                passage.assume(demand[column].cells(space), assumption)
+        return passage
 
     def nudge(self, demand: Demand, passage: Passage, claims: Sequence[Claim], space: Workspace) -> Outcome:
         """Comes after `follow_back`."""
