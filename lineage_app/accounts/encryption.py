@@ -1,10 +1,9 @@
 """Encrypts authenticator secrets under the server's secret key, which the database does not hold."""
 
-import base64
-
-from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from cryptography.fernet import InvalidToken, MultiFernet
 from django.conf import settings
-from django.utils.crypto import salted_hmac
+
+from lineage_app.web.encryption import cipher
 
 
 def encrypt(secret: str) -> str:
@@ -20,6 +19,5 @@ def decrypt(stored: str) -> str | None:
 
 
 def _cipher() -> MultiFernet:
-    secrets = filter(None, (settings.SECRET_KEY, settings.TIEOUT_OLD_SECRET_KEY))
-    keys = (salted_hmac("authenticators", "key", secret=each, algorithm="sha256").digest() for each in secrets)
-    return MultiFernet([Fernet(base64.urlsafe_b64encode(key)) for key in keys])
+    keys = filter(None, (settings.SECRET_KEY, settings.TIEOUT_OLD_SECRET_KEY))
+    return MultiFernet([cipher("authenticators", server_key=key) for key in keys])
