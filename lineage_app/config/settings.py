@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from lineage_app.accounts.provider_settings import read_provider
 from lineage_app.config.databases import databases
-from lineage_app.config.environment import LiteralEnv, home_folder, kept_secret
+from lineage_app.config.environment import LiteralEnv, home_folder, is_web_address, kept_secret
 from lineage_app.snapshots.addresses import read_address
 from tieout_engine.errors import BadInput
 
@@ -196,8 +196,11 @@ TIEOUT_WEBHOOK_SECRET = env.str("TIEOUT_WEBHOOK_SECRET", "")
 TIEOUT_PUBLIC_URL = env.str("TIEOUT_PUBLIC_URL", "http://127.0.0.1:8000").rstrip("/")
 DEFAULT_FROM_EMAIL = env.str("TIEOUT_EMAIL_FROM", "tieout@localhost")
 EMAIL_TIMEOUT = 10
-if TIEOUT_WEBHOOK_URL and not TIEOUT_WEBHOOK_URL.startswith(("https://", "http://")):
-    raise ImproperlyConfigured("TIEOUT_WEBHOOK_URL must start with https:// or http://.")
+if TIEOUT_WEBHOOK_URL and not is_web_address(TIEOUT_WEBHOOK_URL):
+    raise ImproperlyConfigured(
+        "TIEOUT_WEBHOOK_URL must start with https:// or http://, and name a host. "
+        "In a password, write / ? # [ ] as %2F %3F %23 %5B %5D."
+    )
 if TIEOUT_EMAIL_URL:
     if not TIEOUT_EMAIL_URL.startswith(("smtp://", "smtp+tls://", "smtp+ssl://")):
         raise ImproperlyConfigured("TIEOUT_EMAIL_URL must start with smtp://, smtp+tls:// or smtp+ssl://.")

@@ -3,6 +3,8 @@
 import hmac
 import json
 import urllib.request
+from base64 import b64encode
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from django.conf import settings
 from django.core.mail import send_mail
@@ -33,5 +35,10 @@ def call_webhook(work: Work, held: Held) -> None:
     body, headers = json.dumps(work.detail).encode(), {"Content-Type": "application/json"}
     if secret := settings.TIEOUT_WEBHOOK_SECRET:
         headers["Tieout-Signature"] = f"sha256={hmac.new(secret.encode(), body, 'sha256').hexdigest()}"
-    request = urllib.request.Request(settings.TIEOUT_WEBHOOK_URL, body, headers)
+    # urllib would take a user and password for part of the host's name.
+    address = urlsplit(settings.TIEOUT_WEBHOOK_URL)
+    if address.username is not None:
+        credentials = unquote_to_bytes(f"{address.username}:{address.password or ''}")
+        headers["Authorization"] = f"Basic {b64encode(credentials).decode()}"
+    request = urllib.request.Request(address._replace(netloc=address.netloc.rpartition("@")[2]).geturl(), body, headers)
     urllib.request.build_opener(NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()

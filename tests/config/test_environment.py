@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from lineage_app.config.environment import switch_to_demo
+from lineage_app.config.environment import is_web_address, switch_to_demo
 from tests.support.live import Live
 
 
@@ -21,6 +21,13 @@ def test_the_demo_takes_no_setting_that_leads_to_anything_real(tmp_path):
     with mock.patch.dict(os.environ, dict.fromkeys(real, "x") | harmless | {"TIEOUT_HOME": str(tmp_path)}, clear=True):
         switch_to_demo()
         assert dict(os.environ) == harmless | {"TIEOUT_HOME": str(tmp_path / "demo")}
+
+
+@pytest.mark.parametrize(
+    "address", ["ftp://a.example", "https://", "https://u:p/w@a.example", "https://u:p#w@a.example"]
+)
+def test_an_address_that_cannot_be_called_is_no_web_address(address):
+    assert (is_web_address(address), is_web_address("https://u:p%2Fw@a.example:8443/hook")) == (False, True)
 
 
 def settings_under(folder, names, **variables):

@@ -2,6 +2,7 @@
 
 import hmac
 import json
+from base64 import b64encode
 from email import message_from_bytes, policy
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -117,3 +118,12 @@ def test_no_kind_of_line_break_adds_a_header_and_markup_is_sent_as_plain_text(pe
     [mail] = inbox
     assert (mail["Cc"], mail.get_content_type()) == (None, "text/plain")
     assert mail["Subject"].strip() == "[Tieout] <b>é</b>" + " Cc: x" * 6
+
+
+def test_a_user_and_password_in_a_webhooks_address_are_sent_as_basic_authentication(db, hook, settings):
+    settings.TIEOUT_WEBHOOK_URL = f"http://tieout:p%2Fw@d@127.0.0.1:{hook.server_port}/hook"
+    notify("test", "Hello", "/")
+    do_pending()
+    [(headers, _)] = hook.calls
+    assert headers["Authorization"] == f"Basic {b64encode(b'tieout:p/w@d').decode()}"
+    assert headers["Host"] == f"127.0.0.1:{hook.server_port}"

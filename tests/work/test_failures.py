@@ -26,6 +26,7 @@ from reviews.filings.models import Watch
 from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
 from tests.support.bank import settle
 from tests.support.events import event
+from tests.support.services import free_port
 
 
 def try_repeatedly(times=2 * TRIES):
@@ -166,8 +167,8 @@ def test_a_backfill_that_keeps_failing_ends_so_that_nothing_waits_for_it(people,
 
 
 def test_a_failing_webhook_does_not_show_the_password_in_its_address(db, settings):
-    settings.TIEOUT_WEBHOOK_URL = "http://tieout:hunter2@127.0.0.1/hook"
+    settings.TIEOUT_WEBHOOK_URL = f"http://tieout:hunter2@127.0.0.1:{free_port()}/hook"
     request_work(CALL_WEBHOOK, ["a"], detail={})
     try_repeatedly(1)
-    assert Work.objects.get().problem.startswith("InvalidURL")
+    assert Work.objects.get().problem.startswith("URLError")
     assert "hunter2" not in Work.objects.get().problem
