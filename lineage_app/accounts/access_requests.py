@@ -85,8 +85,7 @@ def newcomers(person: User) -> list[User]:
     """Returns those who lately signed in at the provider, and whom this person could let in."""
     if not person.can(Ability.MANAGE_PEOPLE):
         return []
-    recent = User.objects.filter(is_active=False, created_at__gt=timezone.now() - LAPSES_AFTER)
-    return [each for each in recent if each.awaits_access]
+    return list(User.objects.filter(is_active=False, waiting_since__gt=timezone.now() - LAPSES_AFTER))
 
 
 def _open() -> QuerySet[AccessRequest]:

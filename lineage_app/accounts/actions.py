@@ -176,6 +176,8 @@ def set_password(user: User, password: str, *, field: str = "password") -> None:
 def save_user(user: User, kind: str, *, actor: User | None) -> None:
     """Saves and journals an account, and ends the tokens and sessions that it should no longer have."""
     check_is_only_an_auditor(user, user.roles)
+    if user.is_active:
+        user.waiting_since = None
     before = User.objects.filter(pk=user.pk).first()
     if before and not (user.is_active and user.roles):
         user.session_generation = before.session_generation + 1

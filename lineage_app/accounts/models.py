@@ -73,6 +73,8 @@ class User(AbstractBaseUser):
     is_cleared = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     uses_sso = models.BooleanField(default=False)
+    # When a sign-in at the provider left the account deactivated, for an admin to limit and let in.
+    waiting_since = models.DateTimeField(null=True, blank=True)
     # An admin who chose a password may hold the account still, however often that has been changed since.
     password_set_by = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
 
@@ -88,7 +90,7 @@ class User(AbstractBaseUser):
     namespaces: tuple[str, ...] = ()
 
     objects: ClassVar[UserManager] = UserManager()
-    history = HistoricalRecords(excluded_fields=["password", "last_login", "session_generation"])
+    history = HistoricalRecords(excluded_fields=["password", "last_login", "session_generation", "waiting_since"])
 
     USERNAME_FIELD = "username"
 
@@ -150,8 +152,7 @@ class User(AbstractBaseUser):
 
     @property
     def awaits_access(self) -> bool:
-        """Whether the provider has made the account, and nobody has let it in."""
-        return self.uses_sso and not self.is_active and self.last_login is None
+        return not self.is_active and self.waiting_since is not None
 
     @property
     def has_lapsed(self) -> bool:

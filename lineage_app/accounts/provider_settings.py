@@ -20,7 +20,7 @@ class Provider:
     scopes: str
     groups_claim: str
     grants: frozenset[tuple[str, str]]  # a group, and a role that it gives
-    waiting_groups: frozenset[str]  # their members' accounts start deactivated
+    waiting_groups: frozenset[str]  # their members wait for an admin whenever they gain a role
 
     def groups_in(self, claims: Mapping[str, Any]) -> list[str] | None:
         """Returns None if the claims do not say, as when Entra ID leaves out a list that is too long."""

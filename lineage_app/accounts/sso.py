@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 from django.db import IntegrityError, transaction
 from django.db.models import Q
+from django.utils import timezone
 
 from lineage_app.accounts import provider
 from lineage_app.accounts.actions import locked_user, save_user
@@ -39,9 +40,9 @@ def admit(claims: dict[str, Any], *, fresh_since: float | None = None) -> User:
     except IntegrityError as clash:
         raise NotAllowed("Your account was being made by another sign-in. Try again.") from clash
     # After the commit, so that a lost role stays lost.
-    if user.awaits_access:
-        raise NotAllowed("Your account is made, and sees nothing until an admin grants it access. Ask one to.")
-    if not user.is_active:
+    if user.awaits_access and user.roles:
+        raise NotAllowed("Your account sees nothing until an admin grants it access. Ask one to.")
+    if not user.is_active and not user.awaits_access:
         raise NotAllowed("Your account is deactivated. An admin can let you in.")
     if not user.roles and user.limit_in_words:
         raise NotAllowed("Your access is limited, so only an auditors' group lets you in. An admin can lift the limit.")
@@ -81,8 +82,7 @@ def _add_account(claims: dict[str, Any]) -> Identity:
     user = User(uses_sso=True, **_profile(claims))
     if not user.roles:
         raise NotAllowed(_NO_ROLE)
-    # An admin cannot limit an account before it exists, and its first page would show every filing.
-    user.is_active = user.roles != [Role.AUDITOR] and provider.configured().waiting_groups.isdisjoint(_groups(claims))
+    _hold_for_an_admin(user, claims, roles_before=[])
     name = _username(claims)
     names = (name if number == 1 else f"{name}-{number}" for number in count(1))
     user.username = next(each for each in names if not User.objects.filter(username__iexact=each).exists())
@@ -102,9 +102,20 @@ def _follow_claims(identity: Identity, claims: dict[str, Any]) -> User:
     if any(role in profile["roles"] for role in Ability.SIGN.held_by):
         _check_has_no_local_signer(claims)
     if any(getattr(user, name) != value for name, value in profile.items()):
+        roles_before = user.roles
         user.roles, user.full_name, user.email = profile["roles"], profile["full_name"], profile["email"]
+        _hold_for_an_admin(user, claims, roles_before=roles_before)
         save_user(user, "user_changed_by_provider", actor=user)
     return user
+
+
+def _hold_for_an_admin(user: User, claims: dict[str, Any], *, roles_before: list[str]) -> None:
+    """Deactivates someone whose new roles call for a limit, which an admin could not set before they had them."""
+    became_an_auditor = user.roles == [Role.AUDITOR] != roles_before
+    is_waiting_member = not provider.configured().waiting_groups.isdisjoint(_groups(claims))
+    is_due = became_an_auditor or (is_waiting_member and not set(user.roles) <= set(roles_before))
+    if is_due and user.is_active and not user.limit_in_words:
+        user.is_active, user.waiting_since = False, timezone.now()
 
 
 def _spend(identity: Identity, auth_time: int) -> bool:

@@ -49,7 +49,8 @@ def _access_requests(person: User) -> Iterator[Item]:
     for each in access_requests.awaiting(person):
         yield Item(each.lapses_at.date(), f"Confirm access for {each.user}", each.summary, each.get_absolute_url())
     for user in access_requests.newcomers(person):
-        due_on, what = (user.created_at + access_requests.LAPSES_AFTER).date(), f"New account: {user.role_names}"
+        assert user.waiting_since
+        due_on, what = (user.waiting_since + access_requests.LAPSES_AFTER).date(), f"Signed in as: {user.role_names}"
         yield Item(due_on, f"Grant access to {user}", what, user.get_absolute_url())
 
 

@@ -157,6 +157,29 @@ def test_an_auditor_sees_nothing_until_an_admin_has_had_the_chance_to_set_a_limi
     assert not is_in(provider.sign_in(subject="s-2", groups=["finance", "outsiders"]))
 
 
+@pytest.mark.parametrize("later", [["audit"], ["finance", OFFICERS, "outsiders"]])
+def test_someone_who_becomes_an_auditor_later_waits_for_an_admin_too(provider, people, later):
+    earlier = provider.sign_in(groups=["finance"])
+    user = Identity.objects.get().user
+    add_token(user, actor=user)
+    User.objects.update(created_at=user.created_at.replace(year=2020))
+    for _ in range(2):
+        held = provider.sign_in(groups=later)
+        assert ("until an admin grants it access" in held.reply.text, is_in(held)) == (True, False)
+    assert "Grant access to officer" in people.admin.page("/queue")
+    people.admin.browser.post(user.get_absolute_url(), {"is_active": "on"})
+    assert is_in(provider.sign_in(groups=later, name="A new name"))
+    assert (is_in(earlier), user.tokens.filter(revoked_at=None).exists()) == (False, False)
+    assert "Grant access to officer" not in people.admin.page("/queue")
+
+
+def test_becoming_an_auditor_does_not_ask_an_admin_to_let_in_someone_deactivated(provider, people):
+    provider.sign_in()
+    people.admin.browser.post(Identity.objects.get().user.get_absolute_url(), {"is_active": ""})
+    assert "deactivated" in provider.sign_in(groups=["audit"]).reply.text
+    assert "Grant access to officer" not in people.admin.page("/queue")
+
+
 def test_groups_that_the_token_lacks_are_asked_for_and_unknown_ones_take_nothing_away(provider):
     assert is_in(provider.sign_in(groups=None, user_info={"groups": ["finance"]}))
     add_token(user := User.objects.get(), actor=user)
@@ -273,7 +296,7 @@ def test_neither_a_token_nor_a_role_just_lost_decides(provider, approval):
     body = {"decision": "approve", "comment": "Read it.", "password": ""}
     reply = Client().post(f"/api/v1{path.removesuffix('decide')}decisions", body, "application/json", headers=headers)
     assert (reply.status_code, "in a browser" in reply.text) == (403, True)
-    assert provider.act(browser, path, typed, groups=["audit"]).status_code == 403
+    assert provider.act(browser, path, typed, groups=["finance"]).status_code == 403
     assert not Decision.objects.exists()
 
 
