@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from lineage_app.common.errors import WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from lineage_app.work.actions import request_work
+from lineage_app.work.leases import Held, wait_for_lease
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import codec_named
 from tieout_engine.text import storable
@@ -22,13 +24,20 @@ def backfill_from_upload(
 ) -> Backfill:
     actor.require(Ability.SEND_LINEAGE)
     encoding = encoding and codec_named(encoding)
-    stored_as, size = store.add(pieces)
-    if not size:
-        raise BadInput("The file is empty.", field="file")
     named = {"origin": storable(name), "namespace": namespace, "job_namespace": job_namespace, "encoding": encoding}
-    backfill = Backfill(kind=Backfill.Kind.UPLOAD, stored_as=stored_as, started_by=actor, **named)
-    backfill.limited_to = list(actor.namespaces)
-    return start(backfill)
+    backfill = Backfill(kind=Backfill.Kind.UPLOAD, started_by=actor, limited_to=list(actor.namespaces), **named)
+    with store.staged(pieces) as file:
+        if not file.size:
+            raise BadInput("The file is empty.", field="file")
+        with lock_upload(file.name):
+            file.keep()
+            backfill.stored_as = file.name
+            return start(backfill)
+
+
+def lock_upload(stored_as: str) -> AbstractContextManager[Held]:
+    """Keeps a file that is sent again from being removed as read before its new backfill is saved."""
+    return wait_for_lease(f"backfill.upload {stored_as}")
 
 
 def backfill_from_source(source: Source, *, actor: User | None) -> Backfill:

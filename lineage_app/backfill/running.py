@@ -20,7 +20,7 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
 from lineage_app.web.secrets import masker
-from lineage_app.work.actions import TRIES, handles
+from lineage_app.work.actions import TRIES, handles, request_work
 from lineage_app.work.leases import Held
 from lineage_app.work.models import Work
 from tieout_engine.errors import BadInput, Refused
@@ -29,6 +29,8 @@ from tieout_engine.formats.event_files import Found
 from tieout_engine.text import shortened, storable
 
 RUN_BACKFILL = "backfill.run"
+# Done by `reviews.retention`, which knows what else a stored file can be.
+REMOVE_UPLOAD = "backfill.remove_upload"
 BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024
 MAX_PROBLEMS_KEPT = 200
 
@@ -70,6 +72,8 @@ def _end(backfill: Backfill, held: Held, *, problem: str | None = None) -> None:
         backfill.save()
         facts = {name: getattr(backfill, name) for name in ("id", "state", "read", "new", "bad")}
         journal.record("backfill_ended", facts, actor=None)
+        if backfill.stored_as:
+            request_work(REMOVE_UPLOAD, [backfill.pk])
 
 
 def _remaining(backfill: Backfill) -> Iterable[Item]:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
+from typing import NamedTuple
 
 from django.conf import settings
 
@@ -117,14 +118,29 @@ def save(name: str, pieces: Iterable[bytes]) -> int:
 
 def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
     """Stores the bytes, and returns their name and size."""
+    with staged(pieces) as file:
+        if expected and file.name != expected:
+            raise BadInput(f"The bytes that arrived are {file.name}, not {expected}.", field="snapshot")
+        file.keep()
+    return file.name, file.size
+
+
+class Staged(NamedTuple):
+    draft: Path
+    name: str
+    size: int
+
+    def keep(self) -> None:
+        if not is_intact(self.name):
+            publish(self.draft, _snapshot_path(self.name))
+
+
+@contextmanager
+def staged(pieces: Iterable[bytes]) -> Iterator[Staged]:
+    """Writes the bytes to scratch space. They are stored only if the block calls `keep`."""
     with scratch_folder() as scratch:
         draft = scratch / "upload"
-        name, size = f"sha256:{_write(draft, pieces)}", draft.stat().st_size
-        if expected and name != expected:
-            raise BadInput(f"The bytes that arrived are {name}, not {expected}.", field="snapshot")
-        if not is_intact(name):
-            publish(draft, _snapshot_path(name))
-    return name, size
+        yield Staged(draft, f"sha256:{_write(draft, pieces)}", draft.stat().st_size)
 
 
 def remove(name: str) -> None:

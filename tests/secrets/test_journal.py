@@ -13,9 +13,10 @@ from lineage_app.formats.secrets.masker import Masker
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots import store
+from lineage_app.work.actions import do_pending
 from lineage_app.work.leases import lease
+from lineage_app.work.models import Work
 from reviews.retention.files import REMOVING_FILES
-from reviews.retention.uploads import UPLOADS_KEPT, remove_read_uploads
 from tests.accounts.support import whole_journal
 from tests.evidence.packs import ALL_PROVEN, Downloaded
 from tests.support.bank import settle
@@ -146,15 +147,20 @@ def test_the_edits_to_a_returned_change_are_masked(desk, people):
 def test_an_uploaded_file_is_removed_once_it_has_been_read_unless_it_is_also_something_else(people):
     contents = [json.dumps(leaky_event(run_id)).encode() for run_id in ("alone", "also a snapshot")]
     names = [f"sha256:{sha256(content)}" for content in contents]
-    for content in contents:
-        people.engineer.api("POST", "/backfills?name=events.jsonl", content)
     people.engineer.api("PUT", f"/snapshots/{names[1]}", contents[1])
+    for content in contents * 2:
+        people.engineer.api("POST", "/backfills?name=events.jsonl", content)
     settle()
-    remove_read_uploads()
-    assert list(map(store.is_intact, names)) == [True, True]
-    Backfill.objects.update(ended_at=timezone.now() - UPLOADS_KEPT)
-    with lease(REMOVING_FILES):  # as a backup does
-        remove_read_uploads()
-    assert list(map(store.is_intact, names)) == [True, True]
-    remove_read_uploads()
     assert list(map(store.is_intact, names)) == [False, True]
+    assert list(Backfill.objects.values_list("state", "stored_as")) == [("done", "")] * 4
+
+
+def test_an_uploaded_file_stays_while_a_backup_may_need_it(people):
+    name = f"sha256:{sha256(content := b'No event, and password=MADEUP')}"
+    with lease(REMOVING_FILES):  # as a backup does
+        people.engineer.api("POST", "/backfills?name=events.jsonl", content)
+        do_pending()
+        assert (Backfill.objects.get().state, store.is_intact(name)) == ("done", True)
+    Work.objects.update(due_at=timezone.now())
+    do_pending()
+    assert not store.is_intact(name)
