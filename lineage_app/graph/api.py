@@ -25,7 +25,7 @@ class ColumnSerializer(serializers.Serializer[Column]):
     field = serializers.CharField(source="name")
 
 
-class ColumnEdgeSerializer(serializers.Serializer[ColumnEdge]):
+class ColumnEdgeSerializer(MaskedFields, serializers.Serializer[ColumnEdge]):
     to = ColumnSerializer(source="target")
     is_direct = serializers.BooleanField()
     origin = serializers.ChoiceField(ColumnEdge.Origin.choices)

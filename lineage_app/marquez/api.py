@@ -11,6 +11,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from lineage_app.accounts.authentication import signed_in
 from lineage_app.database.replica import on_replica
 from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
@@ -72,7 +73,7 @@ class EventsView(ReadOnlyView):
     @documented("events", EventsQuery)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Run events as they were sent, by their time."""
-        pieces = events.listing(validated(EventsQuery, request.query_params))
+        pieces = events.listing(validated(EventsQuery, request.query_params), signed_in(request))
         return StreamingHttpResponse(pieces, content_type="application/json")
 
 

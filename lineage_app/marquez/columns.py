@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Literal
 
+from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph.models import Column, ColumnEdge, Dataset, Job, Writer
 from lineage_app.graph.tags import known_about_each
 from lineage_app.graph.walks import EdgesInForce
 from lineage_app.marquez import jobs
 from lineage_app.marquez.ids import node_id
 from lineage_app.marquez.shapes import Shape, edges, require_few_nodes
+from lineage_app.web.secrets import masker
 
 
 def lineage_into(dataset_ids: Collection[int]) -> dict[int, list[Shape]]:
@@ -98,5 +100,5 @@ def _field(column: Column) -> Shape:
 
 def _transformation(edge: ColumnEdge | None) -> Shape:
     """Tieout knows them for each input, and not for a column as a whole."""
-    kind, expression = (edge.subtype.upper(), edge.expression) if edge else ("", "")
+    kind, expression = (edge.subtype.upper(), masker().text(edge.expression, Role.EXPRESSION)) if edge else ("", "")
     return {"transformationType": kind or None, "transformationDescription": expression or None}

@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 from django.db.models import QuerySet
 
+from lineage_app.accounts.models import User
 from lineage_app.ingest.models import EVENT, Intake
+from lineage_app.ingest.showing import shown_content
 from lineage_app.journal.models import Payload
 from lineage_app.marquez.parameters import page_of, period_of
-from lineage_app.web.secrets import masker
 from tieout_engine.formats.json_text import as_utf8
 
 
@@ -22,18 +23,18 @@ def run_events() -> QuerySet[Intake]:
     )
 
 
-def listing(query: dict[str, Any]) -> Iterator[bytes]:
+def listing(query: dict[str, Any], reader: User) -> Iterator[bytes]:
     """In pieces, because one event can be 32 MB. The queries are over before the first piece is asked for."""
     events = run_events().filter(**period_of(query, "event_time"))
     order = ("event_time", "pk") if query["sortDirection"] == "asc" else ("-event_time", "-pk")
     ids = list(events.order_by(*order).values_list("pk", flat=True)[page_of(query)])
     payloads = Payload.objects.in_bulk(ids)
-    return _pieces([payloads[pk] for pk in ids], events.count())
+    return _pieces([payloads[pk] for pk in ids], events.count(), reader)
 
 
-def strict_json(payload: Payload) -> bytes:
-    """The bytes that were kept, but for secrets. Where they need a lenient reader, NaN and infinity become null."""
-    content = as_utf8(masker().stored(payload.content))
+def strict_json(content: bytes) -> bytes:
+    """Returns the same bytes, unless they need a lenient reader. Then NaN and infinity become null."""
+    content = as_utf8(content)
     try:
         msgspec.json.decode(content)
     except (msgspec.MsgspecError, UnicodeError):
@@ -45,8 +46,8 @@ def _finite(text: str) -> float | None:
     return number if math.isfinite(number := float(text)) else None
 
 
-def _pieces(payloads: list[Payload], total: int) -> Iterator[bytes]:
+def _pieces(payloads: list[Payload], total: int, reader: User) -> Iterator[bytes]:
     yield b'{"events":['
     for position, payload in enumerate(payloads):
-        yield (b"," if position else b"") + strict_json(payload)
+        yield (b"," if position else b"") + strict_json(shown_content(payload.content, reader))
     yield b'],"totalCount":%d}' % total

@@ -12,6 +12,7 @@ from lineage_app.graph.models import Run
 from lineage_app.journal.models import Payload
 from lineage_app.marquez.events import run_events, strict_json
 from lineage_app.marquez.shapes import Shape
+from lineage_app.web.secrets import masker
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
 
@@ -42,7 +43,7 @@ def facets_of(run_ids: Collection[int]) -> defaultdict[int, Facets]:
     payloads = Payload.objects.in_bulk(entries)
     found: defaultdict[int, Facets] = defaultdict(Facets)
     for entry, run in entries.items():
-        found[run].add(Node(json.loads(strict_json(payloads[entry]))))
+        found[run].add(Node(json.loads(strict_json(masker().stored(payloads[entry].content)))))
     return found
 
 

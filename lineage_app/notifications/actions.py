@@ -6,6 +6,8 @@ from django.conf import settings
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
+from lineage_app.formats.secrets.masker import Role
+from lineage_app.web.secrets import masker
 from lineage_app.work.actions import request_work
 
 SEND_EMAIL = "notifications.email"
@@ -23,7 +25,7 @@ def notify(
     notice = {
         "id": str(uuid.uuid4()),
         "event": event,
-        "text": text,
+        "text": masker().text(text, Role.NOTE),
         "url": settings.TIEOUT_PUBLIC_URL + address,
         "time": timezone.now().isoformat(),
     }

@@ -15,7 +15,7 @@ from django.shortcuts import render
 
 from lineage_app.formats import amounts
 from lineage_app.web.addresses import address_with
-from lineage_app.web.exports import csv_response, in_batches
+from lineage_app.web.exports import as_text, csv_response, in_batches
 from lineage_app.web.paging import HistoryPaginator
 from lineage_app.web.workbooks import xlsx_response
 from tieout_engine import money
@@ -135,8 +135,10 @@ class Listing:
         name = f"{prefix} {self.caption}"
         response: HttpResponseBase
         if self._asked("export") == "xlsx":
-            table = _table(self.selected, self.columns)
-            response = xlsx_response(name, *table, count=Paginator(self.selected, 1).count)
+            header, rows = _table(self.selected, self.columns)
+            if redaction := self.request.get_redaction():  # type: ignore[attr-defined]
+                rows = ([_redacted(value, redaction) for value in row] for row in rows)
+            response = xlsx_response(name, header, rows, count=Paginator(self.selected, 1).count)
         else:
             response = exported(name, self.selected, self.columns)
         # After a refusal would have come, and before the first row leaves.
@@ -203,6 +205,11 @@ def render_page(
 def _table(rows: Any, columns: Sequence[Column]) -> tuple[list[str], Iterator[list[object]]]:
     rows = in_batches(rows) if isinstance(rows, QuerySet) else rows
     return [column.title for column in columns], ([column.value_of(row) for column in columns] for row in rows)
+
+
+def _redacted(value: object, redaction: Callable[[str], str]) -> object:
+    masked = redaction(text := as_text(value))
+    return value if masked == text else masked
 
 
 def _as_plain_amount(text: str) -> str:

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from lineage_app.web.secrets import masker
+
 _PART_STARTS = re.compile(r"(?<=[./])(?=[^./])")
 
 
@@ -12,14 +14,16 @@ def distinct_ends(names: Iterable[str]) -> dict[str, str]:
 
     Of bank.raw.loans, bank.mart.loans and bank.raw.fees, they are raw.loans, mart.loans and fees.
     """
-    ends = {name: _ends(name) for name in names}
+    # Masked first, since a secret cannot be recognized in a part of a name.
+    shown = {name: masker().text(name) for name in names}
+    ends = {name: _ends(each) for name, each in shown.items()}
     uses = Counter(end for some in ends.values() for end in some)
-    return {name: next((end for end in some if uses[end] == 1), name) for name, some in ends.items()}
+    return {name: next((end for end in some if uses[end] == 1), shown[name]) for name, some in ends.items()}
 
 
 def fitted(names: Iterable[str], length: int) -> dict[str, str]:
     """Returns each name in at most `length` characters, keeping as much as it can of what tells it from the others."""
-    labels = {name: name if len(name) <= length else end for name, end in distinct_ends(names).items()}
+    labels = {name: masker().text(name) if len(name) <= length else end for name, end in distinct_ends(names).items()}
     whole = {label for label in labels.values() if len(label) <= length}
     for attempt in range(len(_cuts("", length))):
         short = {name: _cuts(label, length)[attempt] for name, label in labels.items() if len(label) > length}

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from django.utils import timezone
 
 from lineage_app.common.batches import batches
+from lineage_app.graph.stored_secrets import StoredSecrets
 from lineage_app.ingest.models import EVENT, RUN_LOG
 from lineage_app.journal.models import Payload
 from lineage_app.sealing.actions import seal_entries, sign_checkpoint
@@ -60,7 +62,8 @@ def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, st
         "lines": lines,
     }
     archive.add_json(packs.FILING, described)
-    archive.add(packs.WORKPAPER, workpaper(contents, snapshots, checkpoint, described["built_at"]))
+    sections = workpaper(contents, snapshots, checkpoint, described["built_at"])
+    archive.add(packs.WORKPAPER, map(StoredSecrets().redaction(), sections))
 
 
 def _write_journal(archive: Archive, contents: Contents) -> Checkpoint:
@@ -88,11 +91,12 @@ def _proofs(entries: list[int], size: int) -> Iterator[str]:
 
 def _write_line(archive: Archive, contents: Contents, line: FiledLine, folder: str) -> Document:
     rows, later = source_rows(contents.reader, line), line.since_signing
+    mask = cache(masker().text)  # as in the line's own member, which the verifier compares them with
     listed = (
         (
-            row.table.namespace,
-            row.table.name,
-            row.table.snapshot,
+            mask(row.table.namespace),
+            mask(row.table.name),
+            row.table.snapshot and mask(row.table.snapshot),
             row.number,
             row.key,
             row.occurred_at,
@@ -105,7 +109,7 @@ def _write_line(archive: Archive, contents: Contents, line: FiledLine, folder: s
         "code": line.code,
         "member": archive.add(f"{folder}/line{packs.MASKED if shown != signed else '.json'}", [shown]),
         "rows": None if rows is None else archive.add(f"{folder}/rows.csv", csv_pieces(packs.ROW_COLUMNS, listed)),
-        "bridge": [{"kind": p.kind, "amount": p.amount, "description": p.description} for p in line.proof.bridge],
+        "bridge": [{"kind": p.kind, "amount": p.amount, "description": mask(p.description)} for p in line.proof.bridge],
         "since_signing": later and {"status": later.status, "reason": later.reason},
     }
 

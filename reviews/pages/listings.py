@@ -5,9 +5,11 @@ from django.db.models import Case, Q, QuerySet, Value, When
 from django.http import HttpRequest
 from django.utils import timezone
 
+from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph import models as graph
 from lineage_app.ingest.models import Intake
 from lineage_app.web.listings import Column, Listing
+from lineage_app.web.secrets import masker
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import standing
 
@@ -66,7 +68,7 @@ def edges(request: HttpRequest, rows: QuerySet[graph.ColumnEdge]) -> Listing:
         Column("From dataset", "source.dataset.name", link="source.dataset"),
         Column("From column", "source.name", "code", link="source"),
         Column("How", _how, sort="subtype"),
-        Column("Expression", "expression", "code"),
+        Column("Expression", lambda edge: masker().text(edge.expression, Role.EXPRESSION), "code", sort="expression"),
         Column("Known from", lambda edge: edge.get_origin_display(), sort="origin"),
     ]
     search = ["target__name", "source__name", "source__dataset__name", "subtype", "expression"]

@@ -1,11 +1,15 @@
 """No secret gets into the journal, and none that an earlier release let in comes out."""
 
 import json
+import re
 from contextlib import contextmanager
+from io import BytesIO
 from unittest import mock
 from urllib.parse import urlencode
+from zipfile import ZipFile
 
 import pytest
+from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.backfill.models import Backfill
@@ -164,3 +168,57 @@ def test_an_uploaded_file_stays_while_a_backup_may_need_it(people):
     Work.objects.update(due_at=timezone.now())
     do_pending()
     assert not store.is_intact(name)
+
+
+def test_a_ciphers_key_stays_out_of_the_journal_and_an_earlier_approval_still_covers_it(desk, bank):
+    desk.in_scope()
+    sql = f"{TOTAL} WHERE pgp_sym_decrypt(id, '{{}}') <> ''"
+    with as_release_1_0_0():
+        desk.approved("report", sql.format("EARLIER1"))
+    assert [desk.gate("report", sql.format(f"EARLIER{n}"))["allowed"] for n in (1, 2)] == [True, False]
+    desk.approved("report", sql.format("MADEUP1"))
+    assert [desk.gate("report", sql.format(f"MADEUP{n}"))["allowed"] for n in (1, 2)] == [True, False]
+    assert "MADEUP" not in whole_journal()
+
+
+def test_an_error_is_shown_only_to_those_who_may_read_rows(bank, people):
+    sent = event("FAIL", "make_load", "load", NOON, outputs=[dataset("load")])
+    error = {"message": "DataError: Failing row contains (SOURCEROW)", "stackTrace": "Caused by SOURCEROW"}
+    sent["run"].setdefault("facets", {})["errorMessage"] = error
+    bank.send(sent)
+    job, intake = "namespaces/jobs/jobs/make_load", Intake.objects.get()
+    asked = ["events/lineage", "events", "jobs/runs/load", "namespaces/jobs/jobs", job, f"{job}/runs"]
+    pages = [intake.run.get_absolute_url(), intake.get_absolute_url(), reverse("event-payload", args=[intake.pk])]
+    for person, may_see in [(people.engineer, False), (people.admin, False), (people.preparer, True)]:
+        served = [person.api("GET", f"/{path}").getvalue().decode() for path in asked] + [*map(person.page, pages)]
+        assert {("DataError" in each, "SOURCEROW" in each) for each in served} == {(True, may_see)}
+    assert [at for at, _, page in crawl(people.engineer, start=pages) if b"SOURCEROW" in page.getvalue()] == []
+
+
+@pytest.mark.one_database
+def test_a_credential_in_a_stored_name_is_masked_wherever_the_name_is_served(desk, bank, people, tmp_path):
+    namespace = "jdbc:oracle:thin:app/MADEUP@db"
+    name = f"https://a.example/entries.csv?sv=1&sig=MADEUP.{'MADEUP' * 50}&se=2"
+    with as_release_1_0_0():
+        source = bank.source()
+        report = bank.upload(bank.compute("report", TOTAL, source))
+        bank.send(*bank.events(report, source.mention() | {"namespace": namespace}, sql=TOTAL))
+        line = bank.file("1136.75")
+        desk.baseline()
+        desk.sign(line)
+        copy = event("COMPLETE", "load --password MADEUP", "load", NOON, inputs=[dataset(name)], outputs=[dataset("b")])
+        copy["job"]["facets"]["sql"] = {"query": f"""SELECT pgp_sym_decrypt(a, 'MADEUP') AS a FROM "{name}" """}
+        bank.send(copy)
+    asked = ["/runs/load", line.path, f"{line.path}/rows.csv", "/namespaces", "/search?q=a", "/namespaces/jobs/jobs"]
+    served = {path: people.auditor.api("GET", path).getvalue() for path in asked}
+    assert [path for path, content in served.items() if b"***" not in content] == []
+    refused = []
+    for address, _, response in crawl(people.preparer, start=["/", "/runs", "/datasets", "/jobs"], of_each_kind=3):
+        served[address] = response.getvalue()
+        refused += [address] * (response.status_code != 200)
+    workbook = ZipFile(BytesIO(people.auditor.browser.get("/datasets?datasets-export=xlsx").getvalue()))
+    served["workbook"] = b"".join(map(workbook.read, workbook.namelist()))
+    pack = Downloaded(people.auditor, f"/filings/{line.filing}", tmp_path)
+    served |= pack.members
+    assert {where: re.findall(b".{0,60}MADEUP", each)[:2] for where, each in served.items() if b"MADEUP" in each} == {}
+    assert (refused, ALL_PROVEN in pack.verify("--prove")) == ([], True)

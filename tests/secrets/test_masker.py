@@ -1,6 +1,10 @@
+import json
+import re
+
 import pytest
 
 from lineage_app.formats.secrets.masker import Masker, Role
+from lineage_app.formats.secrets.names import may_hold_a_secret
 
 MASKER = Masker(lambda: b"a key")
 LEAKS = [
@@ -145,3 +149,75 @@ def test_a_record_of_tieouts_own_is_masked_only_where_it_quotes_a_run():
     hop = {"sql": "SET s3_secret_access_key = 'MADEUP'", "parameters": {"DATABRICKS_TOKEN": "MADEUP"}}
     masked = {"sql": "SET s3_secret_access_key = '***'", "parameters": {"DATABRICKS_TOKEN": "***"}}
     assert MASKER.record(kept | {"hop": hop}) == kept | {"hop": masked}
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT pgp_sym_decrypt(ssn::bytea, '{}', 'cipher-algo=aes256') FROM t WHERE kind = 'a'",
+        "SELECT public.PGP_SYM_ENCRYPT (concat(a, ', ', b), '{}'::text)",
+        "SELECT pgp_pub_decrypt(a, dearmor(k.secret_key), '{}') FROM t, k",
+        "SELECT convert_from(decrypt(decode(a, 'hex'), decode('{}', 'hex'), 'aes'), 'utf8')",
+        "SELECT AES_DECRYPT(FROM_BASE64(a), UNHEX(SHA2('{}', 512)))",
+        "SELECT aes_decrypt(a, \"{}\", 'GCM')",
+        "SELECT TRY_DECRYPT(a, /* it's the key, */ '{}')",
+        "SELECT ENCRYPT(a, $${}$$)",
+        "SELECT decrypt('aes-256-gcm', a, '{}', iv)",
+        "SELECT DecryptByPassPhrase(N'{}', a)",
+        "SELECT AEAD.DECRYPT_STRING(FROM_BASE64('{}'), a, 'context')",
+        "SELECT DBMS_CRYPTO.DECRYPT(key => UTL_RAW.CAST_TO_RAW('{}'), src => a, typ => 4358) FROM t",
+        "SELECT hmac(a, '{}', 'sha256')",
+        "SELECT pgp_sym_encrypt(pgp_sym_decrypt(a, '{0}'), '{0}'), aes_encrypt(b, '{0}')",
+        "EXECUTE 'SELECT pgp_sym_decrypt(a, ''{}'') FROM t'",
+        "SELECT pgp_sym_decrypt(a, '{}",
+        '["load", "-p", "{}", "--table", "t"]',
+    ],
+)
+def test_a_ciphers_key_is_masked_so_that_another_key_is_other_logic(sql):
+    one, other = (MASKER.text(sql.format(key)) for key in ("MADEUP1", "MADEUP2"))
+    assert re.sub(r"\*\*\*#\w{16}", "***", one) == MASKER.text(sql.format("MADEUP1"), Role.NOTE) == sql.format("***")
+    assert (MASKER.text(one), one == other) == (one, False)
+
+
+@pytest.mark.parametrize("key", ["0xABCDEF", "X'ABCDEF'"])
+def test_a_key_in_hexadecimal_becomes_a_string_so_that_the_sql_still_parses(key):
+    assert MASKER.text(f"SELECT AES_DECRYPT(a, {key})", Role.NOTE) == "SELECT AES_DECRYPT(a, '***')"
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT pgp_sym_decrypt(a, current_setting('app.key'), 'cipher-algo=aes256'), 'b' FROM t",
+        "SELECT aes_decrypt(a, secret('scope', 'name'), 'GCM'), encrypt('text', :key, 'aes')",
+        "SELECT pgp_sym_decrypt(a, (SELECT k FROM keys WHERE name = 'ssn')), pgp_sym_decrypt(a, \"Key\")",
+        "SELECT decrypt(a, decode(k, 'hex'), 'aes'), decrypt(a, '${key}'), is_encrypt(a, 'yes'), decrypted(a, 'b')",
+        "SELECT 1 FROM t WHERE note = 'decrypt(a, ' AND b = 'c' AND flag IN ('-p', 'x') AND f = ANY(ARRAY['-p', 'x'])",
+    ],
+)
+def test_sql_that_looks_its_key_up_or_has_none_stays(sql):
+    assert MASKER.text(sql) == sql
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "load --password {} --table t",
+        "load -password {}",
+        "-p {}",
+        "/usr/bin/mysql -u ssh -P 3306 -p {} gl",
+        "mysql -u etl -p{} gl",
+        "sqlcmd -S db -P {}",
+        "sshpass -p {} ssh -p 22 host",
+        "curl -u etl:{} https://a.example",
+        "redis-cli -p 6379 -a {}",
+        "psql -p port -d gl",
+        "mkdir -p out",
+        "mysql -p -D gl",
+        "load -p 2026-09-30 -p 8080:80 -p ./profiles -p entity=north -p --table t",
+    ],
+)
+@pytest.mark.parametrize("written", [list, json.dumps, repr, lambda each: json.dumps(json.dumps(each))])
+def test_a_password_in_a_list_of_arguments_is_masked_and_nothing_beside_it(command, written):
+    sent, kept = ({"command": written(command.format(each).split())} for each in ("MADEUP", "***"))
+    assert MASKER.event(sent) == kept
+    assert may_hold_a_secret(json.dumps(sent)) or sent == kept

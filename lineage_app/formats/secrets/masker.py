@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from lineage_app.formats.secrets.arguments import lists_in, passwords_among
+from lineage_app.formats.secrets.ciphers import keys_in
 from lineage_app.formats.secrets.names import Secrecy, may_hold_a_secret, secrecy_of
 from lineage_app.formats.secrets.statements import Part, parts_of
 from tieout_engine.formats import json_text
@@ -107,9 +109,8 @@ class Masker:
         if isinstance(value, str):
             return self.text(value, role)
         if isinstance(value, list):
-            # As on a command line: ["--password", "…"].
-            flags = [each if isinstance(each, str) and each.startswith("--") else "" for each in ("", *value)]
-            return [self._named(flag, each, role) for flag, each in zip(flags, value, strict=False)]
+            masked = self._arguments([str(each) if type(each) in (str, int) else "" for each in value], role)
+            return [masked.get(position) or self.event(each, role) for position, each in enumerate(value)]
         if not isinstance(value, dict):
             return value
         # Parameters and environment variables come as {"key" or "name": …, "value": …}.
@@ -120,14 +121,14 @@ class Masker:
         return {name: self._named(name, value, Role.LOGIC) for name, value in parameters.items()}
 
     def record(self, value: Any, name: str = "") -> Any:
-        """Masks one of Tieout's own documents. Its keys can be a report's codes or columns, so they mean nothing."""
+        """Masks one of Tieout's own documents. Its keys can be a report's codes or columns, so none names a secret."""
         if isinstance(value, list):
             return [self.record(each, name) for each in value]
         if not isinstance(value, dict):
             return self.text(value, _ROLES.get(name, Role.LOGIC)) if isinstance(value, str) else value
         if name == "parameters":
             return self.parameters(value)
-        return {key: self.record(each, key) for key, each in value.items()}
+        return {self.text(key): self.record(each, key) for key, each in value.items()}
 
     def stored(self, content: bytes, *, is_event: bool = True) -> bytes:
         """Masks JSON that an earlier release stored. Returns the very same bytes if it has no secret."""
@@ -140,9 +141,36 @@ class Masker:
     def text(self, text: str, role: Role = Role.LOGIC) -> str:
         if len(text) < 5 or not may_hold_a_secret(text):
             return text
+        text = self._cipher_keys(text, Role.NOTE if role is Role.NOTE else Role.LOGIC)
         if role is Role.NOTE:
             return self._options(text, role)
         return "".join(self._part(*each) for each in parts_of(text, is_expression=role is Role.EXPRESSION))
+
+    def _cipher_keys(self, text: str, role: Role) -> str:
+        pieces, done = [], 0
+        for key in keys_in(text, is_sql=role is not Role.NOTE):
+            if (masked := self._masked(key.value, Secrecy.DECISIVE, role)) != key.value:
+                pieces += [text[done : key.start], key.quote, masked, key.quote]
+                done = key.end
+        return "".join([*pieces, text[done:]])
+
+    def _arguments(self, arguments: list[str], role: Role) -> dict[int, str]:
+        """Returns the arguments that masking changes, by their position."""
+        if not any(each.startswith("-") for each in arguments):
+            return {}
+        masked = {
+            position: arguments[position][:start] + self._masked(arguments[position][start:], secrecy, role)
+            for position, start, secrecy in passwords_among(arguments)
+        }
+        return {position: each for position, each in masked.items() if each != arguments[position]}
+
+    def _lists(self, text: str, role: Role) -> str:
+        pieces, done = [], 0
+        for items in lists_in(text):
+            for position, masked in self._arguments([item["value"] or "" for item in items], role).items():
+                pieces += [text[done : items[position].start("value")], masked]
+                done = items[position].end("value")
+        return "".join([*pieces, text[done:]])
 
     def _part(self, part: Part, text: str) -> str:
         if part is Part.OPTIONS:
@@ -157,6 +185,7 @@ class Masker:
         return self.event(value, role)
 
     def _options(self, text: str, role: Role) -> str:
+        text = self._lists(text, role)
         for place in _PLACES:
             text = place.sub(lambda found: self._with_mask(found, Secrecy.CERTAIN, role), text)
         pieces, done = [], 0

@@ -8,7 +8,8 @@ from functools import lru_cache
 _HINTS = (
     *("pass", "pw", "secret", "token", "credential", "authorization", "identified", "cookie", "_pat", "user.info"),
     *("@", "sig=", "signature=", "fs.azure.", "private key-", "bearer ", "eyj", "ghp_", "xox", "aiza", "hooks.slack"),
-    *("curl ", "mysql ", "mysql(", "mysqldump", "postgresql(", "sqlcmd ", "bcp ", "beeline ", ".logon", "akia"),
+    *("crypt", "aead.", "hmac", "add_key_from", '"-p', "'-p", "redis-cli"),
+    *("curl", "mysql ", "mysql(", "mysqldump", "postgresql(", "sqlcmd ", "bcp ", "beeline ", ".logon", "akia"),
 )
 
 
@@ -55,6 +56,8 @@ class Secrecy(IntEnum):
     # `token` can name a credential, or an asset that a query selects.
     POSSIBLE = 2
     CERTAIN = 3
+    # A secret that may also decide a result, as a cipher's key does.
+    DECISIVE = 4
 
 
 @lru_cache(maxsize=4096)

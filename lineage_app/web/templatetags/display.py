@@ -14,6 +14,7 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers.sql import SqlLexer
 
+from lineage_app.formats.secrets.errors import kind_of_error
 from lineage_app.formats.secrets.masker import Role
 from lineage_app.web.secrets import masker
 from tieout_engine import money
@@ -42,6 +43,7 @@ _LIKE = {
     **dict.fromkeys(("running", "validating", "draft"), "pending"),
 }
 register = template.Library()
+register.filter(kind_of_error)
 
 
 @register.filter

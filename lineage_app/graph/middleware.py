@@ -1,0 +1,36 @@
+"""Masks the credentials that release 1.0.0 left in the names of datasets and jobs."""
+
+from collections.abc import Callable
+
+from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+
+from lineage_app.graph.stored_secrets import StoredSecrets
+
+_TEXT = ("text/html", "text/csv", "application/json")
+
+
+class MaskedNamesMiddleware:
+    """A name identifies its dataset, and is in signed traces and stored messages, so only responses can be changed.
+
+    It also gives the request `get_redaction`, for a view whose response is not text.
+    """
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+        self._secrets = StoredSecrets()
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        request.get_redaction = self._secrets.redaction  # type: ignore[attr-defined]
+        response = self.get_response(request)
+        is_text = response.get("Content-Type", "").startswith(_TEXT) and not isinstance(response, FileResponse)
+        if is_text and request.user.is_authenticated and (redaction := self._secrets.redaction()):
+
+            def masked(content: bytes) -> bytes:
+                return redaction(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+            del response["Content-Length"]
+            if isinstance(response, StreamingHttpResponse):
+                response.streaming_content = map(masked, response)
+            elif isinstance(response, HttpResponse):
+                response.content = masked(response.content)
+        return response

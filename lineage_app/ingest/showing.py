@@ -1,0 +1,18 @@
+"""What a reader is shown of an event."""
+
+import json
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.formats.secrets.errors import without_error_text
+from lineage_app.web.secrets import masker
+from tieout_engine.formats import json_text
+
+
+def shown_content(content: bytes, reader: User) -> bytes:
+    """Returns the stored bytes, unless they hold a secret, or an error that this reader may not see."""
+    content = masker().stored(content)
+    if reader.can(Ability.READ_ROWS):
+        return content
+    document = json_text.read_accepted(content)
+    return content if (shown := without_error_text(document)) == document else json.dumps(shown).encode()
