@@ -1,10 +1,17 @@
 """Finds a dataset by the name that a person knows it by."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import F, Q, TextField, Value
 from django.db.models.functions import Concat
 
-from lineage_app.graph.models import Dataset
+from lineage_app.common.errors import NotFound
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Job
+from lineage_app.web.secrets import masker
 from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 
@@ -33,3 +40,16 @@ def only_dataset_called(name: str) -> Dataset:
         choices = "; ".join(f"{quoted(each.name)} in {quoted(each.namespace)}" for each in found)
         raise BadInput(f"Several datasets are called so: {choices}. Give the namespace and the whole name.")
     return found[0]
+
+
+def as_query(name: Name) -> dict[str, str]:
+    """Returns the parameters that name a dataset or a job in a link: its key, if the page would mask its name."""
+    return name._asdict() if Name(*map(masker().text, name)) == name else {"named": name_key(name)}
+
+
+def name_in_query(query: Mapping[str, Any], model: type[Dataset] | type[Job]) -> Name:
+    if "named" not in query:
+        return Name(query.get("namespace", ""), query.get("name", ""))
+    if found := model.objects.filter(key=query["named"]).values_list("namespace", "name").first():
+        return Name(*found)
+    raise NotFound(f"The address names a {model._meta.verbose_name} that is not known.")

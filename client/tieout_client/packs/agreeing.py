@@ -89,6 +89,10 @@ class Pack:
         if any(each.payload is None for each in (first, worded, *approvals)):
             self.proposals_left_out.add(number)
 
+    @property
+    def has_masked_copies(self) -> bool:
+        return any(name.endswith(MASKED) for name in self.members.listed)
+
     def _check_line(self, listed: Document, line: Line) -> None:
         code = listed["code"]
         is_as_filed = line.definition in self.created["lines"] and line.code == code

@@ -22,6 +22,7 @@ from tieout_engine.sql.parsing import folded
 from tieout_engine.store import Store
 from tieout_engine.tables.contents import is_parquet
 from tieout_engine.tags import TagKey
+from tieout_engine.text import MASK
 from tieout_engine.traces import Ending, Hop, ItemRecords, Table, Trace
 from tieout_engine.verdicts import Unproven
 
@@ -65,7 +66,9 @@ class Premises:
 
     def _objections(self, table: Table) -> Iterator[str]:
         if table.dataset_key != digest_of(table.namespace, table.name):
-            yield f"The trace gives {table.name} the key of another dataset."
+            if not (self._pack.has_masked_copies and MASK in f"{table.namespace} {table.name}"):
+                yield f"The trace gives {table.name} the key of another dataset."
+            self.on_trust["its key, since a secret in its name is masked"].add(table.name)
         if table.hop and not table.reconciliation_pk:
             if (reported := self._reported(table.hop.run_id)) is None:
                 yield f"The events of the run {table.hop.run_id} are left out of the pack."

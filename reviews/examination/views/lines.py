@@ -7,6 +7,8 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.common.errors import NotFound, WrongState
 from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.models import Dataset
+from lineage_app.graph.naming import name_in_query
 from lineage_app.web.forms import refusals_shown_on
 from lineage_app.web.listings import Column, Listing, render_page
 from reviews.examination import actions, forward, listings, movements, row_lists
@@ -17,7 +19,6 @@ from reviews.examination.waterfall import Waterfall
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.views.rows import row_page
-from tieout_engine.names import Name
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
@@ -89,9 +90,10 @@ def samples(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase
 
 def transaction(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request, able_to=Ability.READ_ROWS)
-    wanted = Transaction(*(request.GET.get(name, "") for name in ("key", "namespace", "name", "snapshot")))
+    source = name_in_query(request.GET, Dataset)
+    wanted = Transaction(request.GET.get("key", ""), *source, request.GET.get("snapshot", ""))
     context: dict[str, Any] = {"wanted": wanted}
-    if wanted.name and not reader.is_limited and not find_dataset(Name(wanted.namespace, wanted.name)):
+    if wanted.name and not reader.is_limited and not find_dataset(source):
         raise NotFound(f"The address names a dataset that is not known: {quoted(wanted.name)}.")
     if wanted.key:
         try:

@@ -4,10 +4,12 @@ from django import template
 from django.urls import reverse
 
 from lineage_app.accounts.models import User
+from lineage_app.graph.naming import as_query
 from reviews.filings.declarations import proposals_of
 from reviews.filings.models import Filing
 from reviews.filings.queries import is_replaced, same_as, visible_filings
 from reviews.proposals.models import OPEN, Proposal
+from tieout_engine.names import Name
 
 register = template.Library()
 
@@ -27,4 +29,5 @@ def open_declaration(content: dict[str, Any] | None) -> Proposal | None:
 @register.filter
 def declaration_address(content: dict[str, Any]) -> str:
     """Returns the address of the form that proposes a declaration, with its fields filled in."""
-    return reverse("new-declaration", query=content["job"] | {name: v for name, v in content.items() if name != "job"})
+    fields = {name: value for name, value in content.items() if name != "job"}
+    return reverse("new-declaration", query=as_query(Name(**content["job"])) | fields)

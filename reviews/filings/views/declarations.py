@@ -3,17 +3,18 @@ from django.shortcuts import redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.graph.models import Job
+from lineage_app.graph.naming import name_in_query
 from lineage_app.web.forms import refusals_shown_on
 from reviews.filings.declaring import find_version, propose_declaration
 from reviews.filings.forms import DeclarationForm
-from tieout_engine.names import Name
 from tieout_engine.text import quoted
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:
     """The address names the version and the kind, and can fill in the fields."""
     actor, asked = signed_in(request, able_to=Ability.DECLARE), request.GET.dict()
-    version = find_version(Name(asked.get("namespace", ""), asked.get("name", "")), asked.get("fingerprint", ""))
+    version = find_version(name_in_query(asked, Job), asked.get("fingerprint", ""))
     form = DeclarationForm(version, asked.get("kind", ""), request.POST or None, request.FILES or None, initial=asked)
     if form.is_valid():
         with refusals_shown_on(form):

@@ -5,8 +5,10 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
+from lineage_app.graph.naming import as_query
 from lineage_app.rows.reading import SourceRow, SourceRows, has_key
 from reviews.filings.models import FiledLine
+from tieout_engine.names import Name
 
 
 def row_page(
@@ -33,7 +35,7 @@ def row_page(
 
 
 def forward_address(row: SourceRow) -> str:
-    query = {"key": row.key, "namespace": row.table.namespace, "name": row.table.name}
+    query = {"key": row.key, **as_query(Name(row.table.namespace, row.table.name))}
     if not has_key(row.table):
         query |= {"key": str(row.number), "snapshot": row.table.snapshot}
     return reverse("transaction", query=query)
