@@ -22,6 +22,8 @@ class MaskedNamesMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         request.get_redaction = self._secrets.redaction  # type: ignore[attr-defined]
         response = self.get_response(request)
+        if response.status_code >= 500:  # it names nothing, and the database may be down
+            return response
         is_text = response.get("Content-Type", "").startswith(_TEXT) and not isinstance(response, FileResponse)
         if is_text and request.user.is_authenticated and (redaction := self._secrets.redaction()):
 
