@@ -8,9 +8,9 @@ from django.core.management import call_command
 
 from benchmarks.harness import FOLDER, Pipeline, peak_child_mb, timed
 from lineage_app.accounts.models import User
-from lineage_app.rows.engine import workspace
-from lineage_app.rows.reading import open_rows
-from tieout_engine.proving import prove
+from lineage_app.proofs.rows.engine import workspace
+from lineage_app.proofs.rows.queries import open_rows
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.verdicts import Status
 

@@ -10,17 +10,17 @@ from django.core.management import call_command
 from django.test import Client
 
 from benchmarks.harness import timed
-from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.models import Work
+from lineage_app.graph.scope.actions import SURVEY
 from lineage_app.ingest.actions import receive_batch
-from lineage_app.ingest.building import build_graph
 from lineage_app.ingest.queries import pending
-from lineage_app.scope.actions import SURVEY
-from lineage_app.work.actions import do_pending
-from lineage_app.work.models import Work
-from reviews.changes.baselines import propose_baseline
-from reviews.filings.defining import define_report
+from lineage_app.ingest.tasks.graph_builds import build_graph
+from reviews.changes.actions.baselines import propose_baseline
+from reviews.filings.actions.reports import define_report
 from reviews.filings.models import Line
-from reviews.proposals.deciding import decide
+from reviews.proposals.actions.decisions import decide
 from reviews.proposals.models import Verdict
 from tieout_engine.names import Name
 

@@ -12,15 +12,15 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from lineage_app.accounts.actions import add_user
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.models import User
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
+from lineage_app.core.web import layout
 from lineage_app.graph.models import Column, Dataset
 from lineage_app.graph.walks import walk_columns
 from lineage_app.ingest.actions import receive_batch
-from lineage_app.ingest.building import build_graph
 from lineage_app.ingest.queries import pending
-from lineage_app.web import layout
+from lineage_app.ingest.tasks.graph_builds import build_graph
 
 HOPS, READERS, ROUNDS = 10, 500, 15
 # The same datasets and jobs as the page, with nothing known of them but their ids.

@@ -24,16 +24,16 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.actions.users import add_token, add_user
 from lineage_app.accounts.models import User
-from lineage_app.database.bulk import insert_rows
+from lineage_app.core.database.bulk import insert_rows
+from lineage_app.core.work.wakeups import PAUSE_SECONDS
 from lineage_app.ingest.models import EVENT
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Payload, Unsealed
-from lineage_app.sealing.actions import seal_entries, seal_pending, sign_checkpoint
-from lineage_app.sealing.tree import sealed_size
-from lineage_app.work.waking import PAUSE_SECONDS
+from lineage_app.journal.sealing.actions import seal_entries, seal_pending, sign_checkpoint
+from lineage_app.journal.sealing.tree import sealed_size
 
 ROUNDS, BATCHES_A_ROUND, BATCH_EVENTS, COLUMNS = 8, 6, 500, 24
 _numbers = count()

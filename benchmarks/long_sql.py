@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from benchmarks.harness import FOLDER, Pipeline, timed
-from lineage_app.rows.engine import workspace
-from tieout_engine.proving import prove
+from lineage_app.proofs.rows.engine import workspace
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.verdicts import Status
 

@@ -12,9 +12,9 @@ from importlib.metadata import files
 from pathlib import Path
 
 from benchmarks.harness import FOLDER, Pipeline, timed
-from lineage_app.rows.engine import workspace
+from lineage_app.proofs.rows.engine import workspace
 from tieout_engine.backends import values
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.verdicts import Status
 

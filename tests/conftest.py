@@ -5,7 +5,7 @@ import pytest
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
-from lineage_app.journal.guards import install_guards
+from lineage_app.journal.triggers import install_guards
 from tests.support.bank import Bank
 from tests.support.desk import Desk
 from tests.support.people import People
@@ -25,10 +25,10 @@ gc.set_threshold(50_000)
 
 # Started first, so that no worker is left alone with one of them at the end.
 SLOW = (
-    "tests/operations/",
+    "tests/config/operations/",
     "tests/journeys/",
     "tests/filings/",
-    "tests/rows/",
+    "tests/engine/rows/",
     "tests/examination/",
     "tests/signoff/",
     "tests/changes/",

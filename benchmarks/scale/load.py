@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
 
 _LENGTH = re.compile(rb"(?i)\r\ncontent-length: (\d+)")
 

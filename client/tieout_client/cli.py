@@ -4,7 +4,7 @@ import argparse
 import logging
 import sys
 
-from tieout_client import flushing, proposing, witnessing
+from tieout_client import flush, propose, witness
 from tieout_client.api import ServerRefused, ServerUnreachable
 from tieout_client.dbt import command as dbt
 from tieout_client.files import BadFile
@@ -13,7 +13,7 @@ from tieout_client.packs import command as verify
 from tieout_engine.versions import RELEASE
 
 REFUSED, BAD_INPUT, UNREACHABLE = 1, 2, 3
-_COMMANDS = {"dbt": dbt, "flush": flushing, "gate": gate, "propose": proposing, "verify": verify, "witness": witnessing}
+_COMMANDS = {"dbt": dbt, "flush": flush, "gate": gate, "propose": propose, "verify": verify, "witness": witness}
 
 
 def make_parser() -> argparse.ArgumentParser:

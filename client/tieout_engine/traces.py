@@ -9,7 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from tieout_engine.names import Field
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 
 MAX_HOPS = 1000

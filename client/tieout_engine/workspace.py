@@ -15,7 +15,7 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import Backend, LimitReached, Limits, QueryFailed
 from tieout_engine.backends.sandbox import Sandbox
 from tieout_engine.digests import file_sha256
-from tieout_engine.sql.parsing import Changeable, Declined
+from tieout_engine.sql.parser import Changeable, Declined
 from tieout_engine.sql.translation.floats import UNSURE
 from tieout_engine.store import Store
 from tieout_engine.text import shortened, storable

@@ -1,7 +1,7 @@
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 
-from lineage_app.accounts.guards import keep_people
+from lineage_app.accounts.triggers import keep_people
 
 
 class AccountsConfig(AppConfig):

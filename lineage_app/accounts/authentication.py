@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from lineage_app.accounts.limited_routes import check_route
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability
-from lineage_app.database.compiled import compiled
+from lineage_app.core.database.compiled import compiled
 from tieout_engine.digests import sha256
 
 _OF_A_TOKEN, _OF_A_USER = ([field.attname for field in model._meta.concrete_fields] for model in (Token, User))

@@ -3,7 +3,7 @@
 from cryptography.fernet import InvalidToken, MultiFernet
 from django.conf import settings
 
-from lineage_app.web.encryption import cipher
+from lineage_app.core.web.encryption import cipher
 
 
 def encrypt(secret: str) -> str:

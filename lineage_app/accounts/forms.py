@@ -1,11 +1,11 @@
 from django import forms
 from django.contrib.auth.forms import PasswordChangeForm
 
-from lineage_app.accounts.actions import ROW_READER_TOKEN_DAYS
+from lineage_app.accounts.actions.users import ROW_READER_TOKEN_DAYS
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
-from lineage_app.common.errors import NotAllowed
-from lineage_app.web.forms import LinesField
+from lineage_app.core.errors import NotAllowed
+from lineage_app.core.web.forms import LinesField
 
 
 def new_password_field(label: str = "Password") -> forms.CharField:

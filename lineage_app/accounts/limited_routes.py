@@ -10,8 +10,8 @@ from django.urls import Resolver404, resolve
 
 from lineage_app.accounts.limits import hidden_among
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import NotAllowed
-from lineage_app.web.middleware import explained
+from lineage_app.core.errors import NotAllowed
+from lineage_app.core.web.middleware import explained
 
 
 def _routes(method: str, *names: str) -> set[tuple[str, str]]:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from django.db.models import Model, Q, QuerySet
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 
 M = TypeVar("M", bound=Model)
 Rule = Callable[[User], Q]

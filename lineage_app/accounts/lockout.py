@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import AddressLockout, Lockout, User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import NotAllowed, WrongState
+from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 
 BETWEEN_UNLOCKS = timedelta(days=1)

@@ -16,7 +16,7 @@ from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 

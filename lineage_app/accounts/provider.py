@@ -11,7 +11,7 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from lineage_app.accounts.provider_settings import Provider
-from lineage_app.common.errors import NotAllowed, NotFound
+from lineage_app.core.errors import NotAllowed, NotFound
 
 TIMEOUT_SECONDS = 10
 logger = logging.getLogger(__name__)

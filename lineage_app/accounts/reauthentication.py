@@ -2,7 +2,7 @@
 
 from lineage_app.accounts.lockout import attempt_password
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from tieout_engine.errors import Refused
 
 _ANSWER = "_provider_answer"

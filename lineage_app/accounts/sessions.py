@@ -19,7 +19,7 @@ from lineage_app.accounts import totp
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.lockout import attempt_sign_in
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from lineage_app.journal import actions as journal
 
 METHOD, SEEN_AT, WAS_IDLE = "signed_in_by", "seen_at", "was_idle"

@@ -12,10 +12,10 @@ from django.db.models import Q
 from django.utils import timezone
 
 from lineage_app.accounts import provider
-from lineage_app.accounts.actions import locked_user, save_user
+from lineage_app.accounts.actions.users import locked_user, save_user
 from lineage_app.accounts.models import Identity, User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from lineage_app.journal import actions as journal
 from tieout_engine.text import storable
 

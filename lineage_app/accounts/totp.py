@@ -9,7 +9,7 @@ from django.db import transaction
 from lineage_app.accounts import encryption, lockout
 from lineage_app.accounts.codes import code_sha256, new_code
 from lineage_app.accounts.models import Authenticator, User
-from lineage_app.common.errors import NotAllowed, WrongState
+from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 from tieout_engine.errors import BadInput
 

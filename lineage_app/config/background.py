@@ -4,12 +4,12 @@ import os
 
 import django
 
-from lineage_app.config import loading
+from lineage_app.config import garbage_collection
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 os.environ["CELERY_SKIP_CHECKS"] = "1"  # Django's checks would load every view
 
-with loading.for_good():
+with garbage_collection.for_good():
     django.setup()
     from lineage_app.config.celery import app
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import Celery, bootsteps, signals
 
-from lineage_app.work.lifetime import pulse, stopping
+from lineage_app.core.work.lifetime import pulse, stopping
 
 PULSE_SECONDS = 5
 

@@ -8,7 +8,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 from django.db import DatabaseError
 
-from lineage_app.config import loading
+from lineage_app.config import garbage_collection
 from lineage_app.config.environment import switch_to_demo
 from tieout_engine.versions import RELEASE
 
@@ -62,7 +62,7 @@ def main() -> None:
     # Set outright: another project's settings may be in the environment.
     os.environ["DJANGO_SETTINGS_MODULE"] = "lineage_app.config.settings"
     try:
-        with loading.for_good():
+        with garbage_collection.for_good():
             django.setup()
         execute_from_command_line(["tieout", command.replace("-", "_"), *arguments])
     except ImproperlyConfigured as error:

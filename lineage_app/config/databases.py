@@ -54,4 +54,4 @@ def _postgresql(name: str, url: str, pool_size: int, *, patience_seconds: int) -
         # The pool backs off between attempts until it gives up, and the next request starts it afresh.
         "pool": {"min_size": 1, "max_size": pool_size, "timeout": patience_seconds, "reconnect_timeout": 2},
     }
-    return {**given, "ENGINE": "lineage_app.database.postgresql", "OPTIONS": usual | given.get("OPTIONS", {})}
+    return {**given, "ENGINE": "lineage_app.core.database.postgresql", "OPTIONS": usual | given.get("OPTIONS", {})}

@@ -11,8 +11,8 @@ from typing import NoReturn
 from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
-from lineage_app.database.migrating import database_in_words, require_migrated
-from lineage_app.operations.shedding import THREADS
+from lineage_app.config.operations.load_limits import THREADS
+from lineage_app.core.database.schema_check import database_in_words, require_migrated
 from tieout_engine.versions import RELEASE
 
 QUEUES = ("ingest", "seal", "replay")

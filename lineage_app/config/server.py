@@ -15,9 +15,9 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from lineage_app.config import processes
-from lineage_app.database.migrating import migrate
-from lineage_app.database.outages import disk_fault
-from lineage_app.work.actions import sweep
+from lineage_app.core.database.outages import disk_fault
+from lineage_app.core.database.schema_check import migrate
+from lineage_app.core.work.actions import sweep
 
 STARTUP_SECONDS = 90
 SHUTDOWN_SECONDS = processes.FINISHING_SECONDS + 2

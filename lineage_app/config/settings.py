@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 from lineage_app.accounts.provider_settings import read_provider
 from lineage_app.config.databases import databases
 from lineage_app.config.environment import LiteralEnv, home_folder, is_web_address, kept_secret
-from lineage_app.snapshots.addresses import read_address
+from lineage_app.core.addresses import read_address
 from tieout_engine.errors import BadInput
 
 django_stubs_ext.monkeypatch()  # lets Django's classes take type arguments
@@ -87,62 +87,62 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "rest_framework",
     "simple_history",
-    "lineage_app.database",
-    "lineage_app.web",
-    "lineage_app.work",
+    "lineage_app.core.database",
+    "lineage_app.core.web",
+    "lineage_app.core.work",
     "lineage_app.journal",
     "lineage_app.accounts",
-    "lineage_app.notifications",
+    "lineage_app.findings.notifications",
     "lineage_app.snapshots",
-    "lineage_app.sealing",
+    "lineage_app.journal.sealing",
     "lineage_app.graph",
-    "lineage_app.scope",
+    "lineage_app.graph.scope",
     "lineage_app.findings",
     "lineage_app.ingest",
-    "lineage_app.gaps",
-    "lineage_app.backfill",
+    "lineage_app.ingest.gaps",
+    "lineage_app.ingest.backfill",
     "lineage_app.marquez",
-    "lineage_app.reconciliations",
-    "lineage_app.replays",
-    "lineage_app.items",
+    "lineage_app.proofs.reconciliations",
+    "lineage_app.proofs.replays",
+    "lineage_app.proofs.items",
     "lineage_app.config",
     "reviews.proposals",
-    "reviews.mending",
+    "reviews.changes.corrections",
     "reviews.filings",
     "reviews.examination",
-    "reviews.ledger",
-    "reviews.filed_files",
+    "reviews.filings.ledger",
+    "reviews.filings.filed_files",
     "reviews.changes",
     "reviews.signoff",
-    "reviews.retention",
-    "reviews.integrity",
+    "reviews.evidence.retention",
+    "reviews.evidence.integrity",
     "reviews.evidence",
     "reviews.pages",
     "reviews.demo",
 ]
 
 MIDDLEWARE = [
-    "lineage_app.operations.logs.RequestLogMiddleware",
+    "lineage_app.config.operations.logs.RequestLogMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "lineage_app.operations.shedding.SheddingMiddleware",
-    "lineage_app.operations.shortcut.ShortcutMiddleware",
+    "lineage_app.config.operations.load_limits.SheddingMiddleware",
+    "lineage_app.config.operations.shortcut.ShortcutMiddleware",
     "csp.middleware.CSPMiddleware",
-    "lineage_app.web.repeats.RepeatMiddleware",
+    "lineage_app.core.web.repeats.RepeatMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "lineage_app.accounts.sessions.SessionRulesMiddleware",
     "lineage_app.graph.middleware.MaskedNamesMiddleware",
-    "lineage_app.web.kept_forms.KeptFormMiddleware",
+    "lineage_app.core.web.kept_forms.KeptFormMiddleware",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "lineage_app.web.middleware.RefusalMiddleware",
+    "lineage_app.core.web.middleware.RefusalMiddleware",
     "lineage_app.accounts.limited_routes.LimitMiddleware",
-    "lineage_app.accounts.held_acts.HeldActMiddleware",
+    "lineage_app.accounts.held_forms.HeldActMiddleware",
 ]
 
 # Database
@@ -153,7 +153,7 @@ DATABASES = databases(
     home=TIEOUT_HOME,
     pool_size=_positive("TIEOUT_DATABASE_CONNECTIONS", 24),
 )
-DATABASE_ROUTERS = ["lineage_app.database.replica.Router"] if "replica" in DATABASES else []
+DATABASE_ROUTERS = ["lineage_app.core.database.replica.Router"] if "replica" in DATABASES else []
 
 # Background work
 
@@ -228,7 +228,7 @@ AUTH_PASSWORD_VALIDATORS = [
 SESSION_COOKIE_NAME = "tieout_session"
 SESSION_COOKIE_AGE = 12 * 60 * 60
 CSRF_COOKIE_NAME = "tieout_csrf"
-CSRF_FAILURE_VIEW = "lineage_app.web.kept_forms.csrf_failure"
+CSRF_FAILURE_VIEW = "lineage_app.core.web.kept_forms.csrf_failure"
 _is_behind_https = env.bool("TIEOUT_BEHIND_HTTPS", False)
 TIEOUT_PROXIES = int(_one_of("TIEOUT_PROXIES", *("1023" if _is_behind_https else "0123")))
 if _is_behind_https:
@@ -251,8 +251,8 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
-                "lineage_app.web.templatetags.display",
-                "lineage_app.web.templatetags.form_origin",
+                "lineage_app.core.web.templatetags.display",
+                "lineage_app.core.web.templatetags.form_origin",
             ],
             "context_processors": [
                 "django.contrib.auth.context_processors.auth",
@@ -264,7 +264,7 @@ TEMPLATES = [
         },
     }
 ]
-FORM_RENDERER = "lineage_app.web.rendering.Renderer"
+FORM_RENDERER = "lineage_app.core.web.form_renderer.Renderer"
 DATA_UPLOAD_MAX_NUMBER_FIELDS = 15_000  # the form for a report has seven fields a line
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
@@ -289,10 +289,10 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.web.policies.SingleFormat",
-    "DEFAULT_PAGINATION_CLASS": "lineage_app.web.policies.NewestFirst",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.core.web.policies.SingleFormat",
+    "DEFAULT_PAGINATION_CLASS": "lineage_app.core.web.policies.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "lineage_app.web.api.explain_refusal",
+    "EXCEPTION_HANDLER": "lineage_app.core.web.api.explain_refusal",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Tieout API",
@@ -320,7 +320,7 @@ LOGGING = {
             "timestamp": "time",
         },
     },
-    "filters": {"context": {"()": "lineage_app.operations.logs.AddContext"}},
+    "filters": {"context": {"()": "lineage_app.config.operations.logs.AddContext"}},
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",

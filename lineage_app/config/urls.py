@@ -4,35 +4,65 @@ from django.contrib.auth.decorators import login_required
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularJSONAPIView, SpectacularSwaggerSplitView
 
-from lineage_app.web.api import NoSuchRoute
+from lineage_app.core.web.api import NoSuchRoute
 
-WITH_API = [
-    *("lineage_app.snapshots", "lineage_app.graph", "lineage_app.findings", "lineage_app.ingest"),
+APPS_WITH_API = [
+    "lineage_app.journal.sealing",
+    "lineage_app.snapshots",
+    "lineage_app.graph",
+    "lineage_app.findings",
+    "lineage_app.ingest",
+    "lineage_app.ingest.gaps",
+    "lineage_app.ingest.backfill",
+    "lineage_app.proofs.reconciliations",
+    "lineage_app.proofs.replays",
+    "lineage_app.proofs.items",
     "lineage_app.marquez",
-    *("lineage_app.reconciliations", "lineage_app.replays", "reviews.filings", "reviews.examination", "reviews.ledger"),
-    *("reviews.proposals", "reviews.changes", "reviews.signoff", "reviews.pages"),
-    *("lineage_app.gaps", "lineage_app.backfill", "reviews.filed_files", "reviews.mending"),
-    *("lineage_app.items", "lineage_app.sealing", "reviews.evidence", "reviews.integrity"),
-    *("reviews.retention", "lineage_app.operations"),
+    "lineage_app.config.operations",
+    "reviews.proposals",
+    "reviews.filings",
+    "reviews.filings.filed_files",
+    "reviews.filings.ledger",
+    "reviews.examination",
+    "reviews.changes",
+    "reviews.changes.corrections",
+    "reviews.signoff",
+    "reviews.evidence",
+    "reviews.evidence.integrity",
+    "reviews.evidence.retention",
+    "reviews.pages",
 ]
 PAGES = [
-    *("lineage_app.accounts.views", "lineage_app.snapshots.views", "lineage_app.findings.views"),
-    *("lineage_app.reconciliations.views", "lineage_app.replays.views"),
-    *("reviews.filings.urls", "reviews.examination.urls", "reviews.ledger.views", "reviews.pages.urls"),
-    *("reviews.proposals.views", "reviews.changes.urls", "reviews.signoff.views"),
-    *("lineage_app.gaps.views", "lineage_app.backfill.views", "reviews.filed_files.views", "reviews.mending.views"),
-    *("lineage_app.items.views", "reviews.evidence.views", "reviews.integrity.views"),
-    *(f"lineage_app.accounts.{part}_views" for part in ("sign_in", "sso", "totp", "access", "limit")),
-    *("reviews.retention.views", "lineage_app.operations.views"),
+    *(f"lineage_app.accounts.views.{part}" for part in ("users", "sign_in", "sso", "totp", "access", "limits")),
+    "lineage_app.snapshots.views",
+    "lineage_app.findings.views",
+    "lineage_app.ingest.gaps.views",
+    "lineage_app.ingest.backfill.views",
+    "lineage_app.proofs.reconciliations.views",
+    "lineage_app.proofs.replays.views",
+    "lineage_app.proofs.items.views",
+    "lineage_app.config.operations.views",
+    "reviews.proposals.views",
+    "reviews.filings.urls",
+    "reviews.filings.filed_files.views",
+    "reviews.filings.ledger.views",
+    "reviews.examination.urls",
+    "reviews.changes.urls",
+    "reviews.changes.corrections.views",
+    "reviews.signoff.views",
+    "reviews.evidence.views",
+    "reviews.evidence.integrity.views",
+    "reviews.evidence.retention.views",
+    "reviews.pages.urls",
 ]
 
 # Swagger UI styles its elements inline, and has its icons in its stylesheet.
 _for_swagger = csp_update({"style-src": [UNSAFE_INLINE], "img-src": ["data:"]})
 api_docs = _for_swagger(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
 
-handler500 = "lineage_app.operations.shedding.failed"
+handler500 = "lineage_app.config.operations.load_limits.failed"
 urlpatterns = [
-    *(path("api/v1/", include(f"{app}.api")) for app in WITH_API),
+    *(path("api/v1/", include(f"{app}.api")) for app in APPS_WITH_API),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),
     path("api/docs", login_required(api_docs), name="api-docs"),
     re_path(r"^api/", NoSuchRoute.as_view(), name="api-no-such-route"),

@@ -11,15 +11,15 @@ from django.db import close_old_connections
 from django.http import HttpResponse
 from django.urls import get_resolver
 
-from lineage_app.config import loading
-from lineage_app.operations.shedding import THREADS
-from lineage_app.web.bodies import PIECE
-from lineage_app.web.draining import finishing_refused_uploads
-from lineage_app.web.idling import dropping_idle_clients
+from lineage_app.config import garbage_collection
+from lineage_app.config.operations.load_limits import THREADS
+from lineage_app.core.web.bodies import PIECE
+from lineage_app.core.web.idle_clients import dropping_idle_clients
+from lineage_app.core.web.unread_bodies import finishing_refused_uploads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 
-with loading.for_good():
+with garbage_collection.for_good():
     _django = finishing_refused_uploads(dropping_idle_clients(get_wsgi_application(), ThreadPoolExecutor(THREADS)))
     get_resolver().check()  # loads every view now, so that the first request is not the slow one
 gc.set_threshold(50_000)  # as in the workers

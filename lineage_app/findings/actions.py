@@ -10,10 +10,10 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
 from lineage_app.findings.models import Comment, Finding, Kind, State
+from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
-from lineage_app.notifications.actions import notify
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted

@@ -10,11 +10,11 @@ from rest_framework.views import APIView
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import AmountField, TextField, json_body, validated
+from lineage_app.core.web.forms import validate_day
 from lineage_app.findings import actions
 from lineage_app.findings.models import Comment, Finding, Kind, State
 from lineage_app.findings.queries import find_finding, visible_findings
-from lineage_app.web.api import AmountField, TextField, json_body, validated
-from lineage_app.web.forms import validate_day
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):

@@ -4,8 +4,8 @@ from django import forms
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import day_field, text_field
 from lineage_app.findings.models import Finding
-from lineage_app.web.forms import day_field, text_field
 
 
 class AssignmentForm(forms.Form):

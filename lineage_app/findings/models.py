@@ -5,7 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.database.fields import MoneyField
+from lineage_app.core.database.fields import MoneyField
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Entry, Evidence
 

@@ -7,12 +7,12 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings import actions
 from lineage_app.findings.forms import AssignmentForm, CommentForm
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import blocked_filings, find_finding, visible_findings
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
 
 
 def finding_list(request: HttpRequest) -> HttpResponseBase:

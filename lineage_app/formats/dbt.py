@@ -21,7 +21,7 @@ from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Field, Name
-from tieout_engine.sql.parsing import sqlglot_dialect
+from tieout_engine.sql.parser import sqlglot_dialect
 
 MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
 # What `tieout-client dbt` adds: the snapshots that it took before and after the build.

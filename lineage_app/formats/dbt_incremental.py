@@ -9,7 +9,7 @@ from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.formats.nodes import Node
 from tieout_engine.sql.dbt import NEW_ROWS
-from tieout_engine.sql.parsing import Declined, parse, sqlglot_dialect
+from tieout_engine.sql.parser import Declined, parse, sqlglot_dialect
 
 _STRATEGIES = ("", "default", "append", "delete+insert", "merge")
 _OPTIONS = ("incremental_predicates", "predicates", "merge_", "partition_by")

@@ -8,12 +8,12 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.formats.events import Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag
-from lineage_app.graph.naming import datasets_called, originals_named
+from lineage_app.graph.name_lookup import datasets_called, originals_named
 from lineage_app.graph.tags import COLUMN_TAGS, identity
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
 from tieout_engine.errors import BadInput
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 

@@ -11,10 +11,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from lineage_app.database.replica import on_replica
+from lineage_app.core.database.replica import on_replica
+from lineage_app.core.web.api import MaskedFields, NameSerializer, validated
 from lineage_app.graph.models import Column, ColumnEdge, Run
 from lineage_app.graph.walks import DEFAULT_DEPTH, find_column, walk_columns
-from lineage_app.web.api import MaskedFields, NameSerializer, validated
 from tieout_engine.formats.times import read_as_of
 from tieout_engine.names import Name
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage_app.formats.platforms import ignores_case
-from lineage_app.graph import aliases, statements, upkeep
+from lineage_app.graph import aliases, maintenance, statements
 from lineage_app.graph.descriptions import Descriptions
-from lineage_app.graph.folding import Received, RunFacts, declared_by
+from lineage_app.graph.folded_runs import Received, RunFacts, declared_by
 from lineage_app.graph.keyed_rows import NamedIds, existing_ids
 from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import ColumnMap, Dataset, Run, Writer
@@ -49,19 +49,19 @@ class GraphBatch:
         ids = NamedIds.of(self.datasets, self.jobs)
         renamed = self._save_names(ids)
         written = {name_key(name) for each in (*self.runs, *self.declarations) for name in each.outputs}
-        unsettled = upkeep.those_used(renamed | aliases.with_other_names(upkeep.those_unwritten(written)))
+        unsettled = maintenance.those_used(renamed | aliases.with_other_names(maintenance.those_unwritten(written)))
 
         self.descriptions.save(ids)
         self.versions.save(ids)
         captures = captures_of(mention for run in self.runs for mention in run.pointers())
         known_runs = existing_ids(Run, (run_key(run.run_id) for run in self.runs)).values()
-        before = upkeep.Footprint.of_runs(known_runs) if known_runs else upkeep.Footprint()
+        before = maintenance.Footprint.of_runs(known_runs) if known_runs else maintenance.Footprint()
         run_ids, after = RunRows(self.runs, ids, self.descriptions, self.versions, captures).save(known_runs)
         before.add(self._save_declarations(ids))
         save_readers(self.runs, self.declarations, ids)
         if retired := [ids.jobs[e.job] for e in self.events if e.job and e.retires]:
             before.writers.update(Writer.objects.filter(job__among=retired).values_list("job", "dataset"))
-        upkeep.tidy(before, after)
+        maintenance.tidy(before, after)
 
         changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})
         changed |= {run_key(run.run_id) for run in self.runs if not run.outputs}  # no write leads to these
@@ -81,7 +81,7 @@ class GraphBatch:
         aliases.regroup(changed)
         return were_grouped
 
-    def _save_declarations(self, ids: NamedIds) -> upkeep.Footprint:
+    def _save_declarations(self, ids: NamedIds) -> maintenance.Footprint:
         """Returns what they point at and what they replace, so that what is not the latest is dropped."""
         declared = [
             statements.Declared(
@@ -93,4 +93,4 @@ class GraphBatch:
         maps = statements.save_declared_writers(declared) | {each.map_id for each in declared}
         versions = set(map(self.versions.id_of, self.declarations))
         versions.update(ColumnMap.objects.filter(pk__among=maps).values_list("version", flat=True))
-        return upkeep.Footprint(versions, maps, {(each.job_id, each.dataset_id) for each in declared})
+        return maintenance.Footprint(versions, maps, {(each.job_id, each.dataset_id) for each in declared})

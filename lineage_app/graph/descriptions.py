@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from lineage_app.database.bulk import Row, save_rows
+from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import tags
-from lineage_app.graph.folding import Received, RunFacts
+from lineage_app.graph.folded_runs import Received, RunFacts
 from lineage_app.graph.keyed_rows import NamedIds, ids_for
 from lineage_app.graph.keys import column_key
 from lineage_app.graph.lifecycle import OF_DEFINITION

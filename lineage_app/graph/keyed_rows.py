@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Self
 
-from lineage_app.database.bulk import Row, save_rows
+from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.graph.keys import folded_key, name_key
 from lineage_app.graph.models import Dataset, Job, Keyed
 from tieout_engine.names import Name

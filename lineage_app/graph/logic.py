@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lineage_app.formats.events import DatasetMention, Edge
-from lineage_app.graph.folding import RunFacts
+from lineage_app.graph.folded_runs import RunFacts
 from lineage_app.graph.models import ColumnEdge
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
 from tieout_engine.sql.lineage import SqlLineage
-from tieout_engine.sql.parsing import Relation, dialect_of
+from tieout_engine.sql.parser import Relation, dialect_of
 from tieout_engine.sql.script_lineage import script_lineage
 
 logger = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from lineage_app.database.fields import DigestField
+from lineage_app.core.database.fields import DigestField
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph.keys import run_key
 from tieout_engine.names import Field, Name

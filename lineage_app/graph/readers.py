@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lineage_app.database.bulk import save_rows
-from lineage_app.graph.folding import RunFacts
+from lineage_app.core.database.bulk import save_rows
+from lineage_app.graph.folded_runs import RunFacts
 from lineage_app.graph.keyed_rows import NamedIds
 from lineage_app.graph.models import Reader
 

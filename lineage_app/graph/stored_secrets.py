@@ -4,9 +4,9 @@ import threading
 
 from django.db.models import Value
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.redaction import Redaction
 from lineage_app.graph.models import Dataset, Job
-from lineage_app.web.secrets import masker
 
 
 class StoredSecrets:

@@ -10,7 +10,7 @@ from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag, StatedFact
 from tieout_engine.names import Field
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tags import HeldTag, TagKey
 
 SCHEMA = "schema"

@@ -11,8 +11,8 @@ from django.db.models import QuerySet
 
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import column_key
+from lineage_app.graph.maintenance import map_in_force
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, Writer
-from lineage_app.graph.upkeep import map_in_force
 from tieout_engine.names import Name
 
 DEFAULT_DEPTH = 20

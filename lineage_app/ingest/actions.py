@@ -13,18 +13,18 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.batches import batches
-from lineage_app.common.errors import Gone, WrongState
+from lineage_app.core.batches import batches
+from lineage_app.core.errors import Gone, WrongState
+from lineage_app.core.web.secrets import masker
+from lineage_app.core.work.wakeups import wake_after_commit
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.formats.secrets.names import may_hold_a_secret
 from lineage_app.graph.models import ColumnMap
-from lineage_app.ingest import confining
+from lineage_app.ingest import namespace_limits
 from lineage_app.ingest.models import EVENT, MEND, REFUSAL, RUN_LOG, Confined, Intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Expired
-from lineage_app.web.secrets import masker
-from lineage_app.work.waking import wake_after_commit
 from tieout_engine.errors import BadInput, Refused, TooLarge
 from tieout_engine.formats import json_text
 from tieout_engine.sizes import MB
@@ -63,7 +63,7 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
             outcome.failures[index] = str(refusal)
             if isinstance(refusal, TooLarge):
                 _keep_refusal(refusal, actor)
-    outcome.failures = dict(sorted((outcome.failures | confining.refusals(drafts, actor.namespaces)).items()))
+    outcome.failures = dict(sorted((outcome.failures | namespace_limits.refusals(drafts, actor.namespaces)).items()))
     kept = [draft for index, draft in drafts.items() if index not in outcome.failures]
     keep(kept, actor=actor, namespaces=actor.namespaces)
     return outcome
@@ -162,7 +162,7 @@ def _draft(kind: str, content: bytes, document: dict[str, Any]) -> Draft:
 
 
 def _keep_one(draft: Draft, actor: User) -> None:
-    confining.check(draft, actor.namespaces)
+    namespace_limits.check(draft, actor.namespaces)
     keep([draft], actor=actor, namespaces=actor.namespaces)
 
 

@@ -10,9 +10,9 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import NameSerializer
+from lineage_app.core.web.bodies import whole_body
 from lineage_app.ingest import actions, queries
-from lineage_app.web.api import NameSerializer
-from lineage_app.web.bodies import whole_body
 
 KEPT = OpenApiResponse(description="In the journal, now or already.")
 

@@ -7,5 +7,5 @@ class IngestConfig(AppConfig):
     name = "lineage_app.ingest"
 
     def ready(self) -> None:
-        for module in ("fetching", "rereading"):  # they register their handlers
+        for module in ("tasks.pointer_fetches", "tasks.upgrades"):  # they register their handlers
             import_module(f"{self.name}.{module}")

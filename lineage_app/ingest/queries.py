@@ -3,11 +3,11 @@ from datetime import timedelta
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Run
+from lineage_app.ingest.counts import count_of
 from lineage_app.ingest.models import Intake
-from lineage_app.ingest.tallies import count_of
 from lineage_app.journal.models import Unsealed
-from lineage_app.work.models import Work
 
 
 def pending() -> QuerySet[Intake]:

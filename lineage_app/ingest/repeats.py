@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lineage_app.graph.folding import Received
+from lineage_app.graph.folded_runs import Received
 from tieout_engine.digests import digest_of
 
 _KEPT = 3

@@ -4,8 +4,8 @@ import json
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.errors import without_error_text
-from lineage_app.web.secrets import masker
 from tieout_engine.formats import json_text
 
 

@@ -6,9 +6,9 @@ import msgspec
 from django.contrib.auth.base_user import AbstractBaseUser
 from django.db.models import Model
 
+from lineage_app.core.work.wakeups import wake_after_commit
 from lineage_app.journal.drafts import Draft, insert_entries
 from lineage_app.journal.models import Subject, Unsealed
-from lineage_app.work.waking import wake_after_commit
 
 SEAL = "journal.seal"
 # Every new entry gets a row in these.

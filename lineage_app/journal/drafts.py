@@ -10,8 +10,8 @@ from django.db import connection, transaction
 from django.db.models import Model
 from django.utils import timezone
 
-from lineage_app.database.bulk import insert_rows
-from lineage_app.database.compiled import fetch_prepared
+from lineage_app.core.database.bulk import insert_rows
+from lineage_app.core.database.compiled import fetch_prepared
 from lineage_app.journal.models import Entry, Payload
 from tieout_engine.digests import sha256
 

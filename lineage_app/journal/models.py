@@ -4,7 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from lineage_app.database.fields import DigestField
+from lineage_app.core.database.fields import DigestField
 
 
 class Evidence(models.Model):

@@ -12,7 +12,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.database.replica import on_replica
+from lineage_app.core.database.replica import on_replica
+from lineage_app.core.web.api import validated
 from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
 from lineage_app.marquez.addresses import Address, locate
@@ -27,7 +28,6 @@ from lineage_app.marquez.parameters import (
 )
 from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
 from lineage_app.marquez.shapes import Shape
-from lineage_app.web.api import validated
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Literal
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph.models import Column, ColumnEdge, Dataset, Job, Writer
 from lineage_app.graph.tags import known_about_each
@@ -11,7 +12,6 @@ from lineage_app.graph.walks import EdgesInForce
 from lineage_app.marquez import jobs
 from lineage_app.marquez.ids import node_id
 from lineage_app.marquez.shapes import Shape, edges, require_few_nodes
-from lineage_app.web.secrets import masker
 
 
 def lineage_into(dataset_ids: Collection[int]) -> dict[int, list[Shape]]:

@@ -8,11 +8,11 @@ from typing import Any
 
 from django.db.models import OuterRef, Subquery
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Payload
 from lineage_app.marquez.events import run_events, strict_json
 from lineage_app.marquez.shapes import Shape
-from lineage_app.web.secrets import masker
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
 

@@ -7,11 +7,11 @@ from datetime import timedelta
 from django.db.models import Case, F, OuterRef, QuerySet, Subquery, When
 from rest_framework.exceptions import NotFound
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
 from lineage_app.marquez.facets import Facets, facets_of, stated
 from lineage_app.marquez.ids import dataset_version_id, job_version_id
 from lineage_app.marquez.shapes import Shape, name_of
-from lineage_app.web.secrets import masker
 from tieout_engine.text import quoted
 
 NEWEST_FIRST = ("-first_event_at", "-key")

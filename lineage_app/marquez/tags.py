@@ -6,7 +6,7 @@ from typing import Any
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Description, ManualTag, Run, StatedFact
 from lineage_app.marquez.shapes import Shape
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tags import HeldTag, TagKey
 
 

@@ -7,17 +7,17 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.common.errors import NotAllowed, WrongState
+from lineage_app.core.addresses import Address, read_address
+from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.core.work.actions import request_work
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
-from lineage_app.snapshots.addresses import Address, read_address
-from lineage_app.snapshots.following import real_path
 from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
+from lineage_app.snapshots.pointer_targets import real_path
 from lineage_app.snapshots.pointers import FETCH_POINTERS, PointerMention
-from lineage_app.work.actions import request_work
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, codec_named, encoding_of
 from tieout_engine.tables.contents import is_parquet

@@ -9,11 +9,11 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import offer, store_snapshot
 from lineage_app.snapshots.queries import presence
-from lineage_app.web.bodies import body_pieces
 
 
 class SnapshotView(APIView):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from msgspec import UNSET, UnsetType
 
-from lineage_app.common.errors import Gone, WrongState
+from lineage_app.core.errors import Gone, WrongState
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredFile, Snapshot
 

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 from django.conf import settings
 
-from lineage_app.snapshots import s3
-from lineage_app.snapshots.addresses import Address, read_address
+from lineage_app.core import s3
+from lineage_app.core.addresses import Address, read_address
 from tieout_engine.digests import digest_of, file_sha256
 from tieout_engine.errors import BadInput
 from tieout_engine.store import copy_of

@@ -6,12 +6,12 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Role
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.secrets import masker
 from lineage_app.snapshots import actions
 from lineage_app.snapshots.forms import RootForm
 from lineage_app.snapshots.models import Capture, Miss, Root
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
-from lineage_app.web.secrets import masker
 from tieout_engine.text import counted
 
 

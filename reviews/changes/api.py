@@ -10,14 +10,15 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.scope.actions import put_in_scope
-from lineage_app.scope.queries import why_in_scope
-from lineage_app.web.api import CreatedSerializer, json_body, validated
-from lineage_app.web.listings import exported
-from reviews.changes import actions, audit, moved_rows, pipeline_api, queries, serializers
-from reviews.changes.baselines import propose_baseline
+from lineage_app.core.web.api import CreatedSerializer, json_body, validated
+from lineage_app.core.web.listings import exported
+from lineage_app.graph.scope.actions import put_in_scope
+from lineage_app.graph.scope.queries import why_in_scope
+from reviews.changes import audit, moved_rows, pipeline_api, queries, serializers
+from reviews.changes.actions import changes
+from reviews.changes.actions.baselines import propose_baseline
+from reviews.changes.actions.scope_removals import MODELS, propose_removal
 from reviews.changes.gate import ask_gate
-from reviews.changes.scope_removals import MODELS, propose_removal
 from reviews.proposals.api import DecisionsView, ProposalListView
 from reviews.proposals.models import Kind
 from reviews.proposals.serializers import ReasonSerializer
@@ -42,7 +43,7 @@ class ChangesView(ProposalListView):
     def post(self, request: Request) -> Response:
         """Propose a version of a job. It is validated in the background."""
         actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
-        change = actions.propose_change(**validated(serializers.NewChangeSerializer, json_body(request)), actor=actor)
+        change = changes.propose_change(**validated(serializers.NewChangeSerializer, json_body(request)), actor=actor)
         return Response({"id": change.pk}, status=201)
 
 
@@ -59,7 +60,7 @@ class ChangeView(APIView):
         """Edit an open change. It is validated again, and the approvals given so far are void."""
         actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
         change = queries.find_change(actor, proposal_id)
-        actions.edit_change(change.pk, **validated(serializers.EditedChangeSerializer, json_body(request)), actor=actor)
+        changes.edit_change(change.pk, **validated(serializers.EditedChangeSerializer, json_body(request)), actor=actor)
         return self.get(request, proposal_id)
 
 

@@ -8,5 +8,12 @@ class ChangesConfig(AppConfig):
 
     def ready(self) -> None:
         # They register their handlers.
-        for module in ("actions", "baselines", "enforcing", "references", "scope_removals", "validating"):
+        for module in (
+            "actions.changes",
+            "actions.baselines",
+            "tasks.run_approvals",
+            "tasks.mapping_tables",
+            "actions.scope_removals",
+            "tasks.validation",
+        ):
             import_module(f"{self.name}.{module}")

@@ -5,9 +5,9 @@ from datetime import date
 from django.db.models import Q, QuerySet
 
 from lineage_app.accounts.models import User
+from lineage_app.core.web.listings import Column
 from lineage_app.graph.models import RunState
-from lineage_app.scope.models import ScopedRun
-from lineage_app.web.listings import Column
+from lineage_app.graph.scope.models import ScopedRun
 from reviews.changes.models import Candidate
 from reviews.proposals.models import State
 from reviews.proposals.queries import visible_proposals

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from msgspec import structs
 
 from lineage_app.graph.models import Run
-from lineage_app.rows.engine import workspace
-from reviews.changes import provenance, trying
+from lineage_app.proofs.rows.engine import workspace
+from reviews.changes import provenance, substitutions
 from reviews.changes.logic import Logic
 from reviews.changes.outcomes import Check, Impact, Result
 from reviews.changes.provenance import Provenance
 from tieout_engine import money
 from tieout_engine.hops.single import check_hop, is_faulty, run_hop
+from tieout_engine.sql.descriptions import in_words
 from tieout_engine.sql.fingerprint import fixed_parameters
-from tieout_engine.sql.parsing import dialect_named
-from tieout_engine.sql.wording import in_words
+from tieout_engine.sql.parser import dialect_named
 from tieout_engine.text import counted, quoted
 from tieout_engine.verdicts import Fault, Status, Unproven
 
@@ -59,7 +59,7 @@ def of_version(new: Logic, old: Logic | None) -> Check:
 def of_reproducibility(logic: Logic, run: Run | None) -> Check:
     """On the last run's inputs, or else on the latest, since a job upstream may have gained a column since."""
     if not logic.sql:
-        return Check("reproducibility", Result.NOT_RUN, [trying.IS_CODE])
+        return Check("reproducibility", Result.NOT_RUN, [substitutions.IS_CODE])
     if not (logic.inputs and logic.outputs):
         return Check("reproducibility", Result.NOT_RUN, ["It names no inputs, or no outputs."])
     try:
@@ -82,7 +82,7 @@ def of_reproducibility(logic: Logic, run: Run | None) -> Check:
 
 def _run_twice(logic: Logic, run: Run | None) -> list[str]:
     """Returns what is in doubt about single columns. Raises Unproven for anything worse."""
-    trace, doubts = trying.on_its_own(logic, run), []
+    trace, doubts = substitutions.on_its_own(logic, run), []
     for key in [key for key, table in trace.tables.items() if table.hop]:
         with workspace() as space:
             trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key, space), is_stored=True)

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
 from lineage_app.formats import dbt_code
 from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Job, Run, Writer
-from lineage_app.scope.models import Root, ScopedDataset, ScopedJob
+from lineage_app.graph.scope.models import Root, ScopedDataset, ScopedJob
 from reviews.changes.gate import Answer, ask_gate
 from reviews.changes.logic import Logic, last_run, logic_from
 from tieout_engine.errors import BadInput

@@ -2,11 +2,11 @@ from typing import Any
 
 from django import forms
 
-from lineage_app.web.forms import day_field, text_field
+from lineage_app.core.web.forms import day_field, text_field
 from reviews.changes.logic import RELATIVE_DATES, Logic, logic_from
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.names import Name
-from tieout_engine.sql.parsing import MAX_SQL_LENGTH
+from tieout_engine.sql.parser import MAX_SQL_LENGTH
 
 
 class PairsField(forms.CharField):

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
-from lineage_app.scope.queries import is_job_in_scope
+from lineage_app.graph.scope.queries import is_job_in_scope
 from reviews.changes import queries
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate

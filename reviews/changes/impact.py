@@ -5,8 +5,8 @@ from functools import cache, partial
 
 from msgspec import structs
 
-from lineage_app.replays.reviewing import already_tested
-from lineage_app.rows.engine import on_failure, workspace
+from lineage_app.proofs.replays.tasks import already_tested
+from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.snapshots import store
 from reviews.changes.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
@@ -17,7 +17,7 @@ from reviews.filings.queries import latest_filings
 from reviews.filings.traced_files import worked_out_from
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single import read_cells
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Table, Trace

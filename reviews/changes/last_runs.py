@@ -9,27 +9,27 @@ from django.db.models import Q, QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
-from lineage_app.backfill.models import Backfill
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
+from lineage_app.core.web.secrets import masker
+from lineage_app.core.work.models import Work
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.models import Dataset, Job, Run
+from lineage_app.graph.scope.actions import SURVEY
+from lineage_app.graph.scope.models import ScopedRun
+from lineage_app.graph.scope.queries import is_job_in_scope
+from lineage_app.graph.scope.upstream import with_all_behind
 from lineage_app.ingest import queries as intake
-from lineage_app.items.models import Pipeline
-from lineage_app.items.summarising import SUMMARISE
-from lineage_app.replays.models import Replay
-from lineage_app.replays.queries import latest_replays
-from lineage_app.replays.reviewing import REVIEW_RUN
-from lineage_app.scope.actions import SURVEY
-from lineage_app.scope.models import ScopedRun
-from lineage_app.scope.queries import is_job_in_scope
-from lineage_app.scope.upstream import with_all_behind
-from lineage_app.web.secrets import masker
-from lineage_app.work.models import Work
+from lineage_app.ingest.backfill.models import Backfill
+from lineage_app.proofs.items.models import Pipeline
+from lineage_app.proofs.items.tasks import SUMMARISE
+from lineage_app.proofs.replays.models import Replay
+from lineage_app.proofs.replays.queries import latest_replays
+from lineage_app.proofs.replays.tasks import REVIEW_RUN
 from reviews.changes import checks, provenance, queries
-from reviews.changes.enforcing import CHECK_RUN
 from reviews.changes.logic import Logic
+from reviews.changes.tasks.run_approvals import CHECK_RUN
 from tieout_engine.formats import json_text
 from tieout_engine.text import quoted
 

@@ -6,9 +6,9 @@ from typing import Self
 
 from msgspec import Struct, convert, structs, to_builtins
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Run, RunState
-from lineage_app.web.secrets import masker
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint

@@ -3,8 +3,8 @@
 from django.http import Http404
 
 from lineage_app.accounts.models import User
-from lineage_app.rows.reading import SourceRows, open_rows
-from lineage_app.web.listings import Column
+from lineage_app.core.web.listings import Column
+from lineage_app.proofs.rows.queries import SourceRows, open_rows
 from reviews.changes.models import Change
 from reviews.changes.outcomes import LineImpact
 from reviews.filings.queries import find_filing

@@ -12,13 +12,13 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.api import NameSerializer, json_body, validated
+from lineage_app.core.web.bodies import whole_body
 from lineage_app.findings.api import FindingSerializer
 from lineage_app.graph.api import RunSerializer
 from lineage_app.graph.keys import subject_key
-from lineage_app.replays.api import ReplaySerializer
-from lineage_app.scope.queries import those_in_scope
-from lineage_app.web.api import NameSerializer, json_body, validated
-from lineage_app.web.bodies import whole_body
+from lineage_app.graph.scope.queries import those_in_scope
+from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes import last_runs
 from reviews.changes.dbt_gate import ask_for_project
 from reviews.changes.logic import Logic

@@ -9,11 +9,11 @@ from lineage_app.formats.platforms import folded_name
 from lineage_app.graph.aliases import has_a_writer, symlinked_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
+from lineage_app.graph.scope.upstream import with_all_behind
 from lineage_app.graph.traces import described, trace_of_run
-from lineage_app.scope.upstream import with_all_behind
 from reviews.changes.logic import Logic
 from tieout_engine.names import Name
-from tieout_engine.sql.parsing import Relation, dialect_of, folded
+from tieout_engine.sql.parser import Relation, dialect_of, folded
 from tieout_engine.sql.script_lineage import script_lineage
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table

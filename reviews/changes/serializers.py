@@ -4,16 +4,16 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lineage_app.core.web.api import AmountField, NameSerializer, TextField
 from lineage_app.graph.keys import name_key
-from lineage_app.web.api import AmountField, NameSerializer, TextField
+from reviews.changes.actions.scope_removals import MODELS
 from reviews.changes.logic import RELATIVE_DATES, logic_from
 from reviews.changes.outcomes import Result
-from reviews.changes.scope_removals import MODELS
 from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalDetailSerializer, ReasonSerializer
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
-from tieout_engine.sql.parsing import MAX_SQL_LENGTH
+from tieout_engine.sql.parser import MAX_SQL_LENGTH
 
 MAX_DATASETS = 1000
 

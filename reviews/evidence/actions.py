@@ -7,11 +7,11 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.queries import refuse_if_stopped
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
-from lineage_app.work.actions import request_work
-from lineage_app.work.queries import refuse_if_stopped
 from reviews.evidence.contents import Contents
 from reviews.evidence.models import Pack
 from reviews.filings.queries import find_filing, find_line, require_unexpired

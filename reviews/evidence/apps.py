@@ -7,4 +7,4 @@ class EvidenceConfig(AppConfig):
     name = "reviews.evidence"
 
     def ready(self) -> None:
-        import_module("reviews.evidence.building")  # registers its handler
+        import_module("reviews.evidence.tasks")  # registers its handler

@@ -9,18 +9,18 @@ from django.db.models import Model, Q
 
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
 from lineage_app.findings.models import Finding
 from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.ingest.models import Intake
-from lineage_app.items.models import Pipeline, RecordFile
 from lineage_app.journal.models import Subject
-from lineage_app.reconciliations.models import Reconciliation
-from lineage_app.rows.personal import with_later_tags
-from lineage_app.scope.models import ScopedRun
-from lineage_app.sealing.keys import load_keys
+from lineage_app.journal.sealing.keys import load_keys
+from lineage_app.proofs.items.models import Pipeline, RecordFile
+from lineage_app.proofs.reconciliations.models import Reconciliation
+from lineage_app.proofs.rows.personal import with_later_tags
 from lineage_app.snapshots.models import Capture
 from reviews.evidence.sources import tagging_events
 from reviews.examination.evidence import replayed_hops

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from lineage_app.web.exports import file_stem
+from lineage_app.core.web.exports import file_stem
 from reviews.filings.models import Filing
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from lineage_app.accounts.models import User
-from lineage_app.items.models import RecordFile
-from lineage_app.rows.personal import with_inherited_tags
+from lineage_app.proofs.items.models import RecordFile
+from lineage_app.proofs.rows.personal import with_inherited_tags
 from lineage_app.snapshots import store
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in

@@ -6,8 +6,8 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.common.errors import WrongState
-from lineage_app.sealing.keys import load_keys
+from lineage_app.core.errors import WrongState
+from lineage_app.journal.sealing.keys import load_keys
 from reviews.evidence.actions import ask_for_pack, open_pack
 from reviews.filings.queries import find_filing, find_line
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
-from lineage_app.sealing.keys import load_keys
-from lineage_app.sealing.models import Checkpoint
-from lineage_app.web.secrets import masker
+from lineage_app.core.web.secrets import masker
+from lineage_app.journal.sealing.keys import load_keys
+from lineage_app.journal.sealing.models import Checkpoint
 from reviews.evidence.contents import Contents
 from reviews.evidence.snapshots import Snapshots
 from reviews.filings.steps import HopStep

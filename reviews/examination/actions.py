@@ -6,10 +6,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work
 from lineage_app.journal import actions as journal
-from lineage_app.work.actions import request_work
-from reviews.examination import sampling
+from reviews.examination import samples
 from reviews.examination.models import Method, Sample, Study
 from reviews.examination.outcomes import Question
 from reviews.filings import queries
@@ -43,11 +43,11 @@ def draw_sample(line: FiledLine, *, method: str, size: int, seed: str = "", acto
     if method == Method.RANDOM:
         if size > population:
             raise BadInput(f"The line has only {population:,} to draw from.", field="size")
-        positions = sampling.at_random(seed, size, population)
+        positions = samples.at_random(seed, size, population)
     elif line.proof.cell.not_a_sum:
         raise BadInput("This line is not a sum of its rows, so they have no amounts. Draw at random.", field="method")
     else:
-        positions, value = sampling.by_monetary_unit(seed, size, rows)
+        positions, value = samples.by_monetary_unit(seed, size, rows)
     sources = Trace({key: table for key, table in line.proof.trace.tables.items() if key in line.proof.cell.sources})
     facts = {
         "method": method,

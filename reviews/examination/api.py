@@ -14,9 +14,9 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.rows.reading import SourceRow
-from lineage_app.web.api import json_body, validated
-from lineage_app.web.exports import csv_response
+from lineage_app.core.web.api import json_body, validated
+from lineage_app.core.web.exports import csv_response
+from lineage_app.proofs.rows.queries import SourceRow
 from reviews.examination import actions, forward, movements, row_lists, serializers
 from reviews.examination.models import Sample
 from reviews.examination.outcomes import Topic, Transaction

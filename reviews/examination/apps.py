@@ -7,4 +7,4 @@ class ExaminationConfig(AppConfig):
     name = "reviews.examination"
 
     def ready(self) -> None:
-        import_module("reviews.examination.studying")  # registers its handler
+        import_module("reviews.examination.tasks")  # registers its handler

@@ -1,7 +1,7 @@
 from django import forms
 
 from reviews.examination.models import Method
-from reviews.examination.sampling import MAX_SIZE
+from reviews.examination.samples import MAX_SIZE
 
 SEED = r"^[A-Za-z0-9._-]*\Z"
 SEED_RULE = "Use letters, digits, dots, hyphens and underscores."

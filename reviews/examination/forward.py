@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.tags import known_about

@@ -6,18 +6,18 @@ from functools import cache
 
 from msgspec import structs
 
-from lineage_app.replays.reviewing import already_tested
-from lineage_app.rows.engine import workspace
-from lineage_app.rows.personal import with_inherited_tags, with_later_tags
-from lineage_app.rows.reading import Tally
+from lineage_app.proofs.replays.tasks import already_tested
+from lineage_app.proofs.rows.engine import workspace
+from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
+from lineage_app.proofs.rows.queries import Tally
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
 from reviews.filings.models import FiledLine
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
-from tieout_engine.hops.opening import open_hops
-from tieout_engine.proving import prove
+from tieout_engine.hops.testers import open_hops
+from tieout_engine.prover import prove
 from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.trace.exclusions import left_out

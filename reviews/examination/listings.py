@@ -6,14 +6,14 @@ from django.http import HttpRequest
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.rows import disclosures
-from lineage_app.rows.reading import SourceRow, SourceRows, has_key
-from lineage_app.web.listings import Column, Listing, Style
-from lineage_app.web.templatetags.display import float_text
+from lineage_app.core.web.listings import Column, Listing, Style
+from lineage_app.core.web.templatetags.display import float_text
+from lineage_app.proofs.rows import disclosures
+from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
 from reviews.examination.forward import Reached
 from reviews.examination.outcomes import Shown, Topic
 from reviews.examination.row_lists import RowList
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 
 _AMOUNTS = {"left-out": "Amount ($)", "moved": "Change ($)"}

@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.database.fields import MoneyField
+from lineage_app.core.database.fields import MoneyField
 from lineage_app.journal.models import Entry, Evidence
 from reviews.examination.outcomes import Outcome, Question
 from reviews.filings.models import FiledLine

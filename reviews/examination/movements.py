@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.rows.engine import on_failure
+from lineage_app.proofs.rows.engine import on_failure
 from reviews.examination import prior_logic, row_changes, studies
 from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Topic
 from reviews.examination.prior_logic import LogicChange, Position

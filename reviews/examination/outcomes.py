@@ -7,7 +7,7 @@ from enum import StrEnum
 from django.db import models
 from msgspec import Struct, field
 
-from lineage_app.rows.reading import Tally
+from lineage_app.proofs.rows.queries import Tally
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Verdict
 

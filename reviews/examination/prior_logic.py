@@ -7,14 +7,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
-from lineage_app.replays.reviewing import already_tested
-from lineage_app.rows.engine import workspace
+from lineage_app.proofs.replays.tasks import already_tested
+from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
 from tieout_engine.hops.single import run_hop
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Read, Table, Trace

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
 from lineage_app.graph.tags import known_about, overlaid
-from lineage_app.reconciliations.models import Reconciliation
-from lineage_app.rows.engine import on_failure, workspace
-from lineage_app.rows.own_queries import run_own_query
-from lineage_app.rows.personal import with_later_tags
-from lineage_app.rows.reading import has_key
+from lineage_app.proofs.reconciliations.models import Reconciliation
+from lineage_app.proofs.rows.engine import on_failure, workspace
+from lineage_app.proofs.rows.own_queries import run_own_query
+from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.proofs.rows.queries import has_key
 from lineage_app.snapshots import store
 from reviews.examination.outcomes import Transaction
 from reviews.filings.models import LineProof, Watch

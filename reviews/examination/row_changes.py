@@ -2,8 +2,8 @@
 
 from decimal import Decimal
 
-from lineage_app.rows.engine import workspace
-from lineage_app.rows.reading import Tally, has_key
+from lineage_app.proofs.rows.engine import workspace
+from lineage_app.proofs.rows.queries import Tally, has_key
 from lineage_app.snapshots import store
 from reviews.examination.outcomes import RowFile
 from reviews.examination.prior_logic import Position

@@ -11,8 +11,8 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
-from lineage_app.rows.reading import SourceRows, open_rows
+from lineage_app.core.errors import WrongState
+from lineage_app.proofs.rows.queries import SourceRows, open_rows
 from reviews.examination import movements, studies
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import RowFile, Shown, Topic

@@ -2,11 +2,11 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.web.api import AmountField, NameSerializer
+from lineage_app.core.web.api import AmountField, NameSerializer
 from reviews.examination.forms import SEED, SEED_RULE
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import Cause
-from reviews.examination.sampling import MAX_SIZE
+from reviews.examination.samples import MAX_SIZE
 from tieout_engine.verdicts import Status
 
 

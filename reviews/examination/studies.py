@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
-from lineage_app.rows.personal import with_later_tags
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.queries import refuse_if_stopped
+from lineage_app.proofs.rows.personal import with_later_tags
 from lineage_app.snapshots import store
-from lineage_app.work.queries import refuse_if_stopped
 from reviews.examination import actions
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Question, Topic

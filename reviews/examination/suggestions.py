@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, islice, product
 
-from lineage_app.rows.engine import on_failure, workspace
+from lineage_app.proofs.rows.engine import on_failure, workspace
 from reviews.examination.outcomes import Outcome, Progress, Suggestion
 from tieout_engine.backends import values
 from tieout_engine.tables.contents import Content, open_content

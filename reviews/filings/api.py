@@ -11,12 +11,13 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.web.api import CreatedSerializer, json_body, validated
-from lineage_app.web.exports import csv_response
-from reviews.filings import actions, queries, serializers
-from reviews.filings.adjusting import propose_adjustment
-from reviews.filings.declaring import find_version, propose_declaration
-from reviews.filings.defining import define_report
+from lineage_app.core.web.api import CreatedSerializer, json_body, validated
+from lineage_app.core.web.exports import csv_response
+from reviews.filings import queries, serializers
+from reviews.filings.actions import filings
+from reviews.filings.actions.adjustments import propose_adjustment
+from reviews.filings.actions.declarations import find_version, propose_declaration
+from reviews.filings.actions.reports import define_report
 from reviews.filings.models import Filing, Report
 from tieout_engine.names import Name
 
@@ -49,7 +50,7 @@ class NewFilingView(APIView):
         """Create a filing. Its lines are pending until they have been traced."""
         actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
         report = get_object_or_404(Report, slug=slug)
-        filing = actions.create_filing(
+        filing = filings.create_filing(
             report, **validated(serializers.NewFilingSerializer, json_body(request)), actor=actor
         )
         return Response({"id": filing.pk}, status=201)
@@ -79,7 +80,7 @@ class DiscardView(APIView):
         actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
         draft = queries.find_filing(actor, filing_id)
         asked = validated(serializers.DiscardSerializer, json_body(request))
-        return Response({"id": actions.discard_draft(draft, **asked, actor=actor).pk}, status=201)
+        return Response({"id": filings.discard_draft(draft, **asked, actor=actor).pk}, status=201)
 
 
 class LineView(APIView):

@@ -7,5 +7,11 @@ class FilingsConfig(AppConfig):
     name = "reviews.filings"
 
     def ready(self) -> None:
-        for module in ("tracing", "adjusting", "defining", "declaring", "upgrading"):  # they register handlers
+        for module in (
+            "tasks.line_proofs",
+            "actions.adjustments",
+            "actions.reports",
+            "actions.declarations",
+            "tasks.upgrades",
+        ):  # they register handlers
             import_module(f"{self.name}.{module}")

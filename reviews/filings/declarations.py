@@ -11,7 +11,7 @@ from reviews.filings.models import Proof
 from reviews.proposals.models import Kind, Proposal, State
 from tieout_engine.checks.periods import Mismatch
 from tieout_engine.digests import digest_of
-from tieout_engine.judging import undeclared_constants
+from tieout_engine.judgement import undeclared_constants
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 from tieout_engine.traces import Declared, Hop, Trace

@@ -10,11 +10,11 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
-from reviews.filings import declarations, footing, queries, replaying
+from reviews.filings import declarations, footing_rules, queries, replayed_runs
 from reviews.filings.models import Filing, LaterProof, Proof
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
-from tieout_engine.judging import repeats_in_words
+from tieout_engine.judgement import repeats_in_words
 from tieout_engine.text import counted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status, weakest
@@ -33,7 +33,7 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(Kind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
-    for footed in footing.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
+    for footed in footing_rules.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
         if not footed.holds:
             message = f"{footed.rule} is out by {money.dollars(abs(footed.difference))}."
             address = f"{filing.get_absolute_url()}#footing"
@@ -114,7 +114,7 @@ def runs_since_signing(filing: Filing) -> set[int]:
     """Those on the traces that later evidence has changed. The filing's own list of runs stays as it was signed."""
     changed = LaterProof.objects.filter(line__filing=filing).exclude(trace_json=F("line__proof__trace_json"))
     traces = (msgspec.json.decode(each, type=Trace) for each in changed.values_list("trace_json", flat=True).distinct())
-    return {run for trace in traces for run in replaying.runs_in(trace)}
+    return {run for trace in traces for run in replayed_runs.runs_in(trace)}
 
 
 def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:

@@ -5,12 +5,12 @@ from typing import Any
 from django import forms
 from django.utils.text import slugify
 
+from lineage_app.core.web.forms import MAX_TEXT_LENGTH, TypedAmountField, day_field, text_field
+from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
-from lineage_app.graph.naming import only_dataset_called
-from lineage_app.web.forms import MAX_TEXT_LENGTH, TypedAmountField, day_field, text_field
-from lineage_app.web.stale import WatchedField
-from reviews.filings import footing
-from reviews.filings.declaring import DeclarationKind, inputs_of
+from lineage_app.graph.name_lookup import only_dataset_called
+from reviews.filings import footing_rules
+from reviews.filings.actions.declarations import DeclarationKind, inputs_of
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
@@ -51,7 +51,7 @@ class SelectorField(forms.CharField):
 class RulesField(forms.CharField):
     def clean(self, value: Any) -> list[Rule]:
         try:
-            return [footing.read_rule(text) for text in super().clean(value).splitlines() if text.strip()]
+            return [footing_rules.read_rule(text) for text in super().clean(value).splitlines() if text.strip()]
         except BadInput as problem:
             raise forms.ValidationError(problem.message) from problem
 

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from lineage_app.database.fields import MoneyField
+from lineage_app.core.database.fields import MoneyField
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
 from reviews.filings.steps import Steps

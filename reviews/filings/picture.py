@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from itertools import count
 
-from lineage_app.web.diagrams import Box, Diagram, Edge
-from lineage_app.web.names import fitted
-from reviews.filings.folding import AnyStep, Fold, fold, in_front
+from lineage_app.core.web.diagrams import Box, Diagram, Edge
+from lineage_app.core.web.names import fitted
+from reviews.filings.step_groups import AnyStep, Fold, fold, in_front
 from reviews.filings.steps import HopStep, Steps
 from tieout_engine.text import shortened
 

@@ -7,11 +7,11 @@ from django.http import Http404
 from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import Gone, WrongState
+from lineage_app.core.errors import Gone, WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
-from lineage_app.rows.personal import with_inherited_tags, with_later_tags
-from lineage_app.rows.reading import SourceRows, Tally, open_rows
+from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
+from lineage_app.proofs.rows.queries import SourceRows, Tally, open_rows
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
 from tieout_engine.text import quoted
 from tieout_engine.verdicts import Status

@@ -5,14 +5,14 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple, Self
 
+from lineage_app.core.web.secrets import masker
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Job
-from lineage_app.scope.models import ScopedRun
-from lineage_app.web.secrets import masker
+from lineage_app.graph.scope.models import ScopedRun
 from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
-from tieout_engine.sql.wording import in_words
+from tieout_engine.sql.descriptions import in_words
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Declared, Ending, Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict, weakest

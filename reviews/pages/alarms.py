@@ -5,9 +5,9 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.notifications import actions as notices
-from lineage_app.work.queries import stopped
-from reviews.integrity.queries import failed_verification
+from lineage_app.core.work.queries import stopped
+from lineage_app.findings.notifications import actions as notices
+from reviews.evidence.integrity.queries import failed_verification
 from reviews.signoff.queries import Blocker
 from tieout_engine.text import counted
 

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.web.api import listed
+from lineage_app.core.web.api import listed
 from reviews.pages.queue import queue_of
 
 

@@ -7,9 +7,9 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph import models as graph
 from lineage_app.graph.walks import DEFAULT_DEPTH, walk_columns
-from lineage_app.web.listings import Column, Listing, render_page
 from reviews.pages.forms import WalkForm
 from reviews.pages.lineage.network import Node
 from reviews.pages.lineage.views import graph_context

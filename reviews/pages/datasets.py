@@ -9,21 +9,21 @@ from django.shortcuts import get_object_or_404, redirect
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph import aliases
 from lineage_app.graph import models as graph
+from lineage_app.graph.scope.queries import why_in_scope
 from lineage_app.graph.tags import Known, known_about
-from lineage_app.reconciliations.listings import of_announcements
-from lineage_app.scope.queries import why_in_scope
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
-from reviews.changes.scope_removals import can_leave
+from lineage_app.proofs.reconciliations.listings import of_announcements
+from reviews.changes.actions.scope_removals import can_leave
+from reviews.changes.corrections.actions import add_tag
+from reviews.changes.corrections.forms import TagForm
+from reviews.changes.corrections.queries import mends_of
+from reviews.changes.corrections.sources import add_suggestions, sources_behind
 from reviews.examination.studies import Underway
 from reviews.filings import queries
 from reviews.filings.views.filings import filings_listing
-from reviews.mending.actions import add_tag
-from reviews.mending.forms import TagForm
-from reviews.mending.queries import mends_of
-from reviews.mending.sources import add_suggestions, sources_behind
 from reviews.pages import listings
 from reviews.pages.lineage.network import Node
 from reviews.pages.lineage.views import graph_context

@@ -7,11 +7,11 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import text_field
+from lineage_app.core.web.listings import render_page
 from lineage_app.ingest.actions import dismiss_event, retry_event
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.showing import shown_content
-from lineage_app.web.forms import text_field
-from lineage_app.web.listings import render_page
 from reviews.pages import listings
 from tieout_engine.formats import json_text
 from tieout_engine.text import storable

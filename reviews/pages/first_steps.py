@@ -18,15 +18,15 @@ from lineage_app.graph.models import Run, RunState
 from lineage_app.graph.traces import successful_writes
 from lineage_app.ingest import queries as intake
 from lineage_app.snapshots.queries import presence
+from reviews.changes.corrections.sources import sources_behind
 from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.queries import is_replaced, visible_filings
-from reviews.mending.sources import sources_behind
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
-from reviews.signoff.signing import next_signers
+from reviews.signoff.actions.signatures import next_signers
 from tieout_engine.text import counted, quoted
 
 MAX_LINKS = 5

@@ -12,11 +12,11 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT
 from lineage_app.accounts.models import User
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.secrets import masker
 from lineage_app.findings.queries import find_finding
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.journal.models import Entry, Subject
-from lineage_app.web.listings import Column, Listing, render_page
-from lineage_app.web.secrets import masker
 from reviews.filings.models import Report
 from reviews.filings.queries import find_filing
 from reviews.proposals.models import Policy

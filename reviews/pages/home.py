@@ -4,8 +4,8 @@ from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
+from lineage_app.core.web.listings import render_page
 from lineage_app.ingest import queries as intake
-from lineage_app.web.listings import render_page
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.views.filings import filings_listing

@@ -8,15 +8,15 @@ from django.shortcuts import get_object_or_404
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
+from lineage_app.core.web.listings import render_page
 from lineage_app.graph.flows import flows_of
 from lineage_app.graph.models import Dataset, Job, RunState
-from lineage_app.scope.models import ScopedRun
-from lineage_app.scope.queries import why_in_scope
-from lineage_app.web.listings import render_page
-from reviews.changes.scope_removals import can_leave
+from lineage_app.graph.scope.models import ScopedRun
+from lineage_app.graph.scope.queries import why_in_scope
+from reviews.changes.actions.scope_removals import can_leave
+from reviews.changes.corrections.queries import mends_of
 from reviews.filings.models import Filing, FilingRun
 from reviews.filings.queries import visible_filings
-from reviews.mending.queries import mends_of
 from reviews.pages import listings
 from reviews.pages.lineage.network import Node
 from reviews.pages.lineage.views import graph_context

@@ -5,11 +5,11 @@ from django.db.models import Case, Q, QuerySet, Value, When
 from django.http import HttpRequest
 from django.utils import timezone
 
+from lineage_app.core.web.listings import Column, Listing
+from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph import models as graph
 from lineage_app.ingest.models import Intake
-from lineage_app.web.listings import Column, Listing
-from lineage_app.web.secrets import masker
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import standing
 

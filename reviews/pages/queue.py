@@ -10,20 +10,20 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.accounts import access_requests
+from lineage_app.accounts.actions import access_requests
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.models import State as FindingState
 from lineage_app.findings.queries import visible_findings
-from lineage_app.web.listings import Column, Listing, render_page
 from reviews.filings.models import Adjustment, Filing
 from reviews.filings.queries import is_replaced, visible_filings
 from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
+from reviews.signoff.actions.signatures import next_signers
 from reviews.signoff.models import Meaning, Waiver
-from reviews.signoff.signing import next_signers
 from tieout_engine.text import counted, shortened
 
 

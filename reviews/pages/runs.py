@@ -3,14 +3,14 @@ from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.secrets import masker
 from lineage_app.graph.models import Run, RunDataset, RunInput
-from lineage_app.items.queries import visible_pipelines
+from lineage_app.proofs.items.queries import visible_pipelines
 from lineage_app.snapshots.models import Snapshot
-from lineage_app.web.listings import Column, Listing, render_page
-from lineage_app.web.secrets import masker
-from reviews.mending.queries import mend_behind
+from reviews.changes.corrections.queries import mend_behind
 from reviews.pages import listings
-from tieout_engine.sql.wording import in_words
+from tieout_engine.sql.descriptions import in_words
 
 
 def run_list(request: HttpRequest) -> HttpResponseBase:

@@ -6,15 +6,15 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import models as graph
 from lineage_app.graph.keys import version_key
-from lineage_app.reconciliations import sides
-from lineage_app.reconciliations.listings import of_reconciliations
-from lineage_app.reconciliations.models import Reconciliation
-from lineage_app.reconciliations.queries import visible_reconciliations
+from lineage_app.proofs.reconciliations import sides
+from lineage_app.proofs.reconciliations.listings import of_reconciliations
+from lineage_app.proofs.reconciliations.models import Reconciliation
+from lineage_app.proofs.reconciliations.queries import visible_reconciliations
 from lineage_app.snapshots.models import Snapshot
-from lineage_app.web.listings import Column, Listing, render_page
 from reviews.examination import forward
 from reviews.examination.listings import of_reached
 from reviews.examination.outcomes import Transaction

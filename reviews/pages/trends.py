@@ -11,7 +11,7 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.web.listings import Column, Listing, render_page
+from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
 from reviews.filings.views.filings import style_of

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from lineage_app.database.replica import on_replica
+from lineage_app.core.database.replica import on_replica
 from reviews.pages import columns, datasets, events, history, home, jobs, queue, runs, search, trends
 from reviews.pages.lineage.views import lineage
 

@@ -10,9 +10,10 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.web.api import json_body, validated
-from reviews.proposals import actions, policies, queries, serializers
-from reviews.proposals.deciding import decide
+from lineage_app.core.web.api import json_body, validated
+from reviews.proposals import queries, serializers
+from reviews.proposals.actions import policies, proposals
+from reviews.proposals.actions.decisions import decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.models import Kind, Policy, Proposal, State
 from tieout_engine.errors import BadInput
@@ -50,7 +51,7 @@ class ProposalView(APIView):
         actor.require(queries.ability_for(proposal, actor))
         if others := sorted((body := json_body(request)).keys() - {"reason", "attachments"}):
             raise BadInput(f"{quoted(others[0])} cannot be edited. Withdraw the proposal, and make another.")
-        actions.resubmit(proposal, **validated(serializers.ReasonSerializer, body), actor=actor)
+        proposals.resubmit(proposal, **validated(serializers.ReasonSerializer, body), actor=actor)
         return self.get(request, proposal_id)
 
 

@@ -7,4 +7,4 @@ class ProposalsConfig(AppConfig):
     name = "reviews.proposals"
 
     def ready(self) -> None:
-        import_module("reviews.proposals.policies")  # registers its kind of proposal
+        import_module("reviews.proposals.actions.policies")  # registers its kind of proposal

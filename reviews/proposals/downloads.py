@@ -3,7 +3,7 @@ from django.shortcuts import get_object_or_404
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import WrongState
+from lineage_app.core.errors import WrongState
 from lineage_app.snapshots import store
 from reviews.proposals.queries import find_proposal
 

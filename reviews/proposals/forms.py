@@ -3,8 +3,8 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from lineage_app.web.forms import TypedAmountField, day_field, password_field, text_field
-from lineage_app.web.middleware import MAX_UPLOAD_MB
+from lineage_app.core.web.forms import TypedAmountField, day_field, password_field, text_field
+from lineage_app.core.web.middleware import MAX_UPLOAD_MB
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Proposal, State
 from reviews.proposals.uploads import keep_files

@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
-from lineage_app.database.fields import MoneyField
+from lineage_app.core.database.fields import MoneyField
 from lineage_app.journal.models import Entry, Evidence
 
 

@@ -10,10 +10,11 @@ from django.views.decorators.http import require_POST
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
-from reviews.proposals import actions, policies, queries
-from reviews.proposals.deciding import check_may_decide, decide
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
+from reviews.proposals import queries
+from reviews.proposals.actions import policies, proposals
+from reviews.proposals.actions.decisions import check_may_decide, decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
 from reviews.proposals.models import Choice, Kind, Policy, Proposal, State
@@ -101,7 +102,7 @@ def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     form = ReasonForm(request.POST or None, request.FILES or None, initial={"reason": shown.reason})
     if form.is_valid():
         with refusals_shown_on(form):
-            return redirect(actions.resubmit(shown, **form.arguments(), actor=actor))
+            return redirect(proposals.resubmit(shown, **form.arguments(), actor=actor))
     lede = "Editing it voids the approvals given so far. To change what it does, withdraw it and propose another."
     context = {"form": form, "heading": f"Edit {shown}", "lede": lede, "button": "Submit it again", "back": shown}
     return render(request, "proposals/form.html", context | {"returned": shown.last_return})

@@ -10,17 +10,18 @@ from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import AmountField, CreatedSerializer, TextField, json_body, listed, validated
 from lineage_app.findings.queries import find_finding
-from lineage_app.web.api import AmountField, CreatedSerializer, TextField, json_body, listed, validated
 from reviews.filings.queries import find_filing, find_line
 from reviews.proposals.serializers import ReasonSerializer
-from reviews.signoff import queries, reviewing
-from reviews.signoff.amending import request_amendment
-from reviews.signoff.comparing import compare_with_amended
+from reviews.signoff import queries
+from reviews.signoff.actions import line_reviews
+from reviews.signoff.actions.amendments import request_amendment
+from reviews.signoff.actions.signatures import sign_filing
+from reviews.signoff.actions.waivers import propose_waiver
+from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.digests import filing_digest
 from reviews.signoff.models import Meaning, Signature
-from reviews.signoff.signing import sign_filing
-from reviews.signoff.waiving import propose_waiver
 
 
 class NewSignatureSerializer(serializers.Serializer[Any]):
@@ -118,7 +119,7 @@ class TicksView(APIView):
     def post(self, request: Request, filing_id: int, code: str) -> Response:
         """Mark a line as reviewed. The mark lapses if the line changes."""
         actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
-        return Response({"id": reviewing.tick_line(find_line(actor, filing_id, code), actor=actor).pk}, status=201)
+        return Response({"id": line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor).pk}, status=201)
 
 
 class QuestionsView(APIView):
@@ -133,7 +134,7 @@ class QuestionsView(APIView):
         """Ask a question on a line. It blocks the next signature until it has an answer."""
         actor = signed_in(request, able_to=Ability.COMMENT)
         line = find_line(actor, filing_id, code)
-        question = reviewing.ask_question(line, **validated(SaidSerializer, json_body(request)), actor=actor)
+        question = line_reviews.ask_question(line, **validated(SaidSerializer, json_body(request)), actor=actor)
         return Response(SaidSerializer(question).data, status=201)
 
 
@@ -143,7 +144,7 @@ class AnswersView(APIView):
         """Answer a question."""
         actor = signed_in(request, able_to=Ability.COMMENT)
         question = get_object_or_404(queries.questions_on_line(find_line(actor, filing_id, code)), pk=question_id)
-        answer = reviewing.answer_question(question, **validated(SaidSerializer, json_body(request)), actor=actor)
+        answer = line_reviews.answer_question(question, **validated(SaidSerializer, json_body(request)), actor=actor)
         return Response(SaidSerializer(answer).data, status=201)
 
 

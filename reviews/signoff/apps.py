@@ -7,6 +7,6 @@ class SignoffConfig(AppConfig):
     name = "reviews.signoff"
 
     def ready(self) -> None:
-        import_module("reviews.signoff.waiving")  # registers its kind of proposal
+        import_module("reviews.signoff.actions.waivers")  # registers its kind of proposal
         import_module("reviews.signoff.visibility")  # what a limited auditor sees
-        import_module("reviews.signoff.amending")  # and what closes a request for an amendment
+        import_module("reviews.signoff.actions.amendments")  # and what closes a request for an amendment

@@ -1,6 +1,6 @@
 from django import forms
 
-from lineage_app.web.forms import password_field, text_field
+from lineage_app.core.web.forms import password_field, text_field
 from reviews.signoff.models import Meaning
 
 

@@ -10,24 +10,24 @@ from django.utils import timezone
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
+from lineage_app.core.work.models import Work
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
 from lineage_app.findings.queries import finds_blocked_filings
-from lineage_app.gaps.runs import LOOK_AT_RUN
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.scope.actions import SURVEY
 from lineage_app.ingest import queries as intake
-from lineage_app.reconciliations import attaching
-from lineage_app.replays.reviewing import REVIEW_RUN
-from lineage_app.scope.actions import SURVEY
-from lineage_app.work.models import Work
-from reviews.changes.enforcing import CHECK_RUN
-from reviews.changes.references import REVIEW_REFERENCE
+from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
+from lineage_app.proofs.reconciliations import traces
+from lineage_app.proofs.replays.tasks import REVIEW_RUN
+from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
+from reviews.changes.tasks.run_approvals import CHECK_RUN
 from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, FiledLine, Filing
 from reviews.filings.queries import has_been_replaced, is_replaced, same_as, visible_filings, why_replaced
-from reviews.filings.tracing import FIND_WATCHERS, TRACE_FILING
-from reviews.filings.upgrading import UPGRADE
+from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
+from reviews.filings.tasks.upgrades import UPGRADE
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
 from reviews.signoff.models import Answer, Meaning, Question, Tick, Waiver
@@ -150,7 +150,7 @@ def _is_any_about(filing: Filing, pieces: list[Work]) -> bool:
             return True
         if work.detail:
             arrived.update(work.detail["subjects"] if work.kind == SURVEY else work.detail)
-    arrived |= attaching.subjects_for(arrived)
+    arrived |= traces.subjects_for(arrived)
     return any(filing.watches.filter(subject__in=some).exists() for some in batches(arrived))
 
 

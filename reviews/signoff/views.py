@@ -8,22 +8,24 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.queries import find_finding
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
+from reviews.filings.ledger.models import Tie
 from reviews.filings.models import MAX_LINES, Adjustment, FiledLine, Filing
 from reviews.filings.queries import find_filing, find_line, has_been_replaced
 from reviews.filings.steps import SourceStep
-from reviews.ledger.models import Tie
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Policy, State
 from reviews.proposals.queries import visible_proposals
-from reviews.signoff import amending, queries, reviewing, signing
-from reviews.signoff.comparing import compare_with_amended
+from reviews.signoff import queries
+from reviews.signoff.actions import amendments, line_reviews
+from reviews.signoff.actions.signatures import ability_for, check_may_sign, sign_filing
+from reviews.signoff.actions.waivers import propose_waiver
+from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.digests import filing_digest, line_digest
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
 from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
-from reviews.signoff.waiving import propose_waiver
 from tieout_engine import money
 from tieout_engine.errors import BadInput, Refused
 
@@ -37,11 +39,11 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     form = SignatureForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
-            messages.success(request, f"{signing.sign_filing(filing, **form.cleaned_data, actor=reader)}.")
+            messages.success(request, f"{sign_filing(filing, **form.cleaned_data, actor=reader)}.")
             return redirect("sign-off", filing.pk)
     why_not = None
     try:
-        signing.check_may_sign(filing, meaning or Meaning.ATTESTED, reader)
+        check_may_sign(filing, meaning or Meaning.ATTESTED, reader)
     except Refused as refusal:
         why_not = refusal.message
     signatures = {each.meaning: each for each in filing.signatures.prefetch_related("waivers")}
@@ -56,7 +58,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "meaning": meaning,
         "due_on": queries.due_on(filing, Policy.current()),
         "steps": [(each, STATEMENTS[each], SIGNERS[each], signatures.get(each)) for each in Meaning],
-        "has_the_role": meaning and reader.can(signing.ability_for(meaning)),
+        "has_the_role": meaning and reader.can(ability_for(meaning)),
         "can_be_amended": signatures and not has_been_replaced(filing),
         "blockers": blockers,
         "is_passing": any(each.is_passing for each in blockers),
@@ -127,7 +129,7 @@ def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     filing, form = find_filing(actor, filing_id), AmendmentRequestForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
-            finding = amending.request_amendment(filing, **form.cleaned_data, actor=actor)
+            finding = amendments.request_amendment(filing, **form.cleaned_data, actor=actor)
             told = f"It is in the queue of {finding.owner}." if finding.owner else "Give it an owner."
             messages.success(request, f"You have asked for an amendment. {told}")
             return redirect(finding)
@@ -141,7 +143,7 @@ def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     """Goes on to the next line, since a review goes down the form."""
     actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
     line = find_line(actor, filing_id, code)
-    reviewing.tick_line(line, shown_digest=request.POST.get("digest", ""), actor=actor)
+    line_reviews.tick_line(line, shown_digest=request.POST.get("digest", ""), actor=actor)
     messages.success(request, f"{line.label} is marked as reviewed.")
     return redirect(line.filing.lines.filter(pk__gt=line.pk).first() or reverse("sign-off", args=[filing_id]))
 
@@ -153,9 +155,9 @@ def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None
     if not form.is_valid():
         raise BadInput(str(form.errors["text"][0]), field="text")
     if question_id is None:
-        reviewing.ask_question(line, **form.cleaned_data, actor=actor)
+        line_reviews.ask_question(line, **form.cleaned_data, actor=actor)
     else:
-        reviewing.answer_question(
+        line_reviews.answer_question(
             get_object_or_404(queries.questions_on_line(line), pk=question_id), **form.cleaned_data, actor=actor
         )
     return redirect(f"{line.get_absolute_url()}#review")

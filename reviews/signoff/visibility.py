@@ -7,7 +7,7 @@ from django.db.models.lookups import StartsWith
 from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding
-from lineage_app.replays.models import Replay
+from lineage_app.proofs.replays.models import Replay
 from reviews.filings.models import Adjustment, FilingRun
 from reviews.filings.queries import visible_filings
 from reviews.proposals.models import Proposal

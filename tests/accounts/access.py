@@ -1,6 +1,6 @@
 """The part of tests/config/test_access.py for signing in, and for changes of access."""
 
-from lineage_app.accounts.actions import add_user
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.roles import Role
 from tests.support import PASSWORD
 

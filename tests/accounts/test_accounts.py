@@ -6,9 +6,9 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts import actions
+from lineage_app.accounts.actions import users
 from lineage_app.accounts.models import Token, User
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from lineage_app.journal.models import Payload
 from tests.accounts.support import is_in, sign_in
 from tests.support.people import PASSWORD
@@ -75,9 +75,9 @@ def test_a_pipelines_token_gets_an_end_when_its_owner_comes_to_read_rows(people)
 def test_an_admin_cannot_give_themselves_a_role_or_take_a_token(people):
     admin = people.admin.user
     with pytest.raises(NotAllowed):
-        actions.update_user(admin.pk, roles=["admin", "auditor"], full_name="", is_active=True, actor=admin)
+        users.update_user(admin.pk, roles=["admin", "auditor"], full_name="", is_active=True, actor=admin)
     with pytest.raises(NotAllowed):
-        actions.add_token(people.auditor.user, actor=admin)
+        users.add_token(people.auditor.user, actor=admin)
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_an_admin_cannot_give_themselves_a_role_or_take_a_token(people):
 def test_a_bad_user_is_refused_by_field(people, changes, field):
     assert people.auditor
     with pytest.raises(BadInput) as refusal:
-        actions.add_user(**{"username": "new", "roles": ["auditor"], "password": PASSWORD} | changes, actor=None)
+        users.add_user(**{"username": "new", "roles": ["auditor"], "password": PASSWORD} | changes, actor=None)
     assert (refusal.value.field, User.objects.count()) == (field, 1)
 
 

@@ -9,18 +9,18 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.accounts.actions import update_user
+from lineage_app.accounts.actions.auditor_limits import limit_access
+from lineage_app.accounts.actions.users import update_user
 from lineage_app.accounts.limited_routes import FOR_LIMITED_READERS
-from lineage_app.accounts.limiting import limit_access
 from lineage_app.accounts.models import AccessRequest, User
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
+from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
+from lineage_app.findings.notifications.actions import SEND_EMAIL, notify
 from lineage_app.journal.models import Entry, Subject
-from lineage_app.notifications.actions import SEND_EMAIL, notify
-from lineage_app.work.models import Work
-from reviews.filed_files.models import FiledFile
+from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import source_rows
 from reviews.proposals.models import Attachment, Proposal

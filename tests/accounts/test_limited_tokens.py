@@ -7,14 +7,14 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from lineage_app.accounts.actions import add_token
+from lineage_app.accounts.actions.users import add_token
 from lineage_app.accounts.models import Token
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import known_about
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.ingest.actions import queue_everything_again
-from lineage_app.ingest.confining import LEFT_OUT, refusals
 from lineage_app.ingest.models import Intake
+from lineage_app.ingest.namespace_limits import LEFT_OUT, refusals
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry
 from tests.support.bank import settle

@@ -9,7 +9,7 @@ from django.utils import timezone
 from lineage_app.accounts.addresses import address_of
 from lineage_app.accounts.lockout import MAX_GUESSING_ADDRESSES
 from lineage_app.accounts.models import AddressLockout
-from lineage_app.common.errors import NotAllowed
+from lineage_app.core.errors import NotAllowed
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD
 from tests.support.desk import TOTAL

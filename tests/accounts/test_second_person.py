@@ -7,11 +7,11 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts import actions, confirming
-from lineage_app.accounts.limiting import limit_access
+from lineage_app.accounts.actions import confirmations, users
+from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.models import AccessRequest, Authenticator, User
-from lineage_app.common.errors import NotAllowed, WrongState
-from reviews.integrity.checks.standing import check_access_requests
+from lineage_app.core.errors import NotAllowed, WrongState
+from reviews.evidence.integrity.checks.editable_rows import check_access_requests
 from reviews.proposals.models import Proposal
 from reviews.proposals.queries import deciders
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
@@ -42,7 +42,7 @@ def latest():
 
 
 def confirm(person):
-    return confirming.confirm(latest(), password=PASSWORD, actor=person.user)
+    return confirmations.confirm(latest(), password=PASSWORD, actor=person.user)
 
 
 def activate(name, code, password=GIVEN, new=OWN):
@@ -78,7 +78,7 @@ def test_a_new_account_gets_its_role_from_two_people_and_a_password_that_neither
 def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
     joiner = add(people.admin, "engineer", "risk_officer")
     browser = sign_in("joiner", GIVEN)
-    actions.add_token(joiner, actor=joiner)
+    users.add_token(joiner, actor=joiner)
     Authenticator.objects.create(user=joiner, encrypted_secret="unused", last_step=0)
     assert (joiner.roles, is_in(browser)) == (["engineer"], True)
     assert activate("joiner", confirm(people.risk_officer))
@@ -88,7 +88,7 @@ def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
         0,
     )
     with pytest.raises(NotAllowed, match="changed elsewhere"):
-        actions.change_password("a change that was under way", actor=joiner)
+        users.change_password("a change that was under way", actor=joiner)
 
 
 def test_a_role_for_someone_whose_password_no_admin_chose_takes_effect_on_confirmation(people):
@@ -136,7 +136,7 @@ def test_a_reset_and_a_role_can_both_wait(people):
     role = latest()
     reset(people.admin, user)
     assert activate("auditor", confirm(people.risk_officer))
-    confirming.confirm(role, password=PASSWORD, actor=people.risk_officer.user)
+    confirmations.confirm(role, password=PASSWORD, actor=people.risk_officer.user)
     assert roles_of(user) == ["preparer", "auditor"]
 
 
@@ -261,7 +261,7 @@ def test_an_admin_who_decides_does_not_decide_for_an_engineer_whose_password_the
     earlier = Proposal.objects.get(pk=desk.propose("report", TOTAL))
     edited = Proposal.objects.get(pk=desk.propose("edited", TOTAL))
     reset(both, engineer.user)
-    engineer.token = actions.add_token(engineer.user, actor=engineer.user)
+    engineer.token = users.add_token(engineer.user, actor=engineer.user)
     later = Proposal.objects.get(pk=desk.propose("another", TOTAL))
     engineer.api("PUT", f"/changes/{edited.pk}", version("edited", TOTAL, reason="Other words."))
     reset(people.admin, engineer.user)  # which does not make it anyone else's proposal

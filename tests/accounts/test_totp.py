@@ -4,7 +4,7 @@ import time
 import pyotp
 import pytest
 
-from lineage_app.accounts.limiting import limit_access
+from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.models import Authenticator
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD

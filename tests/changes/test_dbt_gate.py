@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from lineage_app.formats.dbt import Artifacts
-from tests.backfill.test_dbt import NAMESPACE, TIMES, node
+from tests.ingest.backfill.test_dbt import NAMESPACE, TIMES, node
 from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.events import dataset

@@ -1,6 +1,6 @@
 import json
 
-from tests.backfill.test_backfills import upload
+from tests.ingest.backfill.test_backfills import upload
 from tests.support.bank import settle
 from tests.support.events import event
 

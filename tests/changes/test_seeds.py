@@ -2,7 +2,7 @@ import pytest
 
 from lineage_app.formats.dbt import Artifacts
 from reviews.changes.models import ReferenceContent
-from tests.backfill.test_dbt import TIMES, node
+from tests.ingest.backfill.test_dbt import TIMES, node
 from tieout_engine.formats.nodes import Node
 
 pytestmark = pytest.mark.one_database

@@ -11,10 +11,10 @@ from django.db import connection
 
 from lineage_app.graph.models import Run
 from lineage_app.ingest.actions import queue_everything_again
-from lineage_app.journal.guards import install_guards
+from lineage_app.journal.triggers import install_guards
 from reviews.changes.logic import Logic
 from reviews.filings.models import FiledLine
-from tests.integrity.superuser import ALL_IS_WELL, seal, verdict
+from tests.evidence.integrity.superuser import ALL_IS_WELL, seal, verdict
 from tests.support.bank import settle
 from tieout_engine.sql import fingerprint
 
@@ -28,7 +28,7 @@ def before_upgrading():
     with (
         mock.patch.object(fingerprint, "exact_parts", return_value=()),
         mock.patch.object(Logic, "is_known", True),
-        mock.patch("reviews.changes.baselines.has_known_logic", return_value=True),
+        mock.patch("reviews.changes.actions.baselines.has_known_logic", return_value=True),
         mock.patch("reviews.changes.queries.has_known_logic", return_value=True),
     ):
         yield

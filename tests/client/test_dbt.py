@@ -11,7 +11,7 @@ from tieout_client.dbt.scope import tables_in_scope
 from tieout_client.dbt.warehouse import Warehouse
 from tieout_client.emit.outbox import Destination
 from tieout_client.files import BadFile
-from tieout_client.gate.asking import Questions
+from tieout_client.gate.answers import Questions
 
 
 class EmptyServer:

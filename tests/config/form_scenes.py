@@ -10,18 +10,19 @@ import pytest
 from django.urls import resolve, reverse
 from django.utils import timezone
 
-from lineage_app.accounts import confirming, totp
+from lineage_app.accounts import totp
+from lineage_app.accounts.actions import confirmations
 from lineage_app.accounts.models import AccessRequest, Lockout, User
+from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.models import Work
+from lineage_app.findings.notifications.actions import SEND_EMAIL
 from lineage_app.graph.models import Dataset, RunInput
 from lineage_app.ingest.models import Intake
-from lineage_app.items.models import Pipeline
-from lineage_app.notifications.actions import SEND_EMAIL
+from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
-from lineage_app.work.actions import request_work
-from lineage_app.work.models import Work
 from reviews.filings.models import Filing
 from reviews.proposals.models import Kind, Proposal
-from tests.retention.conftest import Archive
+from tests.evidence.retention.conftest import Archive
 from tests.support import PASSWORD
 from tests.support.bank import Bank, Line, settle
 from tests.support.desk import Desk
@@ -104,7 +105,7 @@ TYPED = {
 
 
 def activate(stage):
-    code = confirming.confirm(
+    code = confirmations.confirm(
         AccessRequest.objects.first(), password=PASSWORD, actor=stage.desk.people.risk_officer.user
     )
     typed = {"username": "newcomer", "code": code, "new_password": NEW_PASSWORD, "again": NEW_PASSWORD}

@@ -2,6 +2,7 @@
 
 from collections import ChainMap
 from importlib import import_module
+from pathlib import Path
 
 import pytest
 from django.db import transaction
@@ -18,25 +19,10 @@ from tests.evidence.access import UNDERWAY
 from tests.marquez.access import REFUSED_WRITES
 from tieout_engine.tags import TagKey
 
+TESTS = Path(__file__).parents[1]
 APPS = [
-    import_module(f"tests.{app}.access")
-    for app in (
-        "accounts",
-        "snapshots",
-        "findings",
-        "examination",
-        "changes",
-        "marquez",
-        "backfill",
-        "filed_files",
-        "mending",
-        "retention",
-        "items",
-        "sealing",
-        "evidence",
-        "integrity",
-        "work",
-    )
+    import_module(".".join(file.relative_to(TESTS.parent).with_suffix("").parts))
+    for file in sorted(TESTS.rglob("access.py"))
 ]
 QUERIES = ChainMap(*(getattr(app, "QUERIES", {}) for app in APPS))
 ANYONE = set(Role.values)

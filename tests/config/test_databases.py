@@ -6,8 +6,8 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError
 
 from lineage_app.config.databases import databases
-from lineage_app.database import outages
-from lineage_app.operations.shedding import without_a_database
+from lineage_app.config.operations.load_limits import without_a_database
+from lineage_app.core.database import outages
 
 
 def test_an_old_sqlite_is_refused_unless_postgresql_is_used(monkeypatch, tmp_path):

@@ -12,9 +12,9 @@ from bs4 import BeautifulSoup
 from django.db import transaction
 from django.urls import resolve
 
+from lineage_app.core.web import stale
+from lineage_app.core.web.repeats import is_refusal
 from lineage_app.journal.models import Entry
-from lineage_app.web import stale
-from lineage_app.web.repeats import is_refusal
 from tests.config.form_scenes import SCENES, TYPED, Place, Stage
 from tests.config.test_access import ALLOWED, address_of, routes  # noqa: F401
 from tests.support import PASSWORD

@@ -11,7 +11,7 @@ from operator import getitem
 
 import msgspec
 
-from lineage_app.sealing.keys import load_keys
+from lineage_app.journal.sealing.keys import load_keys
 from tests.support.bank import settle
 from tieout_client import packs
 from tieout_client.packs import command

@@ -7,10 +7,10 @@ import pytest
 from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.items.models import RecordFile
+from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
 from tests.evidence.packs import ALL_PROVEN, NONE_PROVEN
-from tests.items.conftest import Job
+from tests.proofs.items.conftest import Job
 from tests.support.bank import ENTRIES, settle
 from tieout_engine.tags import TagKey
 
@@ -61,7 +61,7 @@ def test_records_with_bodies_or_of_personal_tables_are_only_for_a_cleared_reader
 
 
 def test_records_that_are_fewer_than_the_pipeline_reported_cannot_pass_for_all(bank, pack_of, monkeypatch):
-    monkeypatch.setattr("lineage_app.items.summarising._doubt_from_report", lambda pipeline: "")
+    monkeypatch.setattr("lineage_app.proofs.items.tasks._doubt_from_report", lambda pipeline: "")
     job = Job(bank)
     job.entries().filter("posted", lambda row: row["kind"] != "void").sink("load", job.rows.append)
     job.run(ENTRIES, send=False)

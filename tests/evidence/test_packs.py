@@ -9,12 +9,12 @@ import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
+from lineage_app.core.work.actions import do_pending
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.journal.models import Entry
-from lineage_app.sealing.actions import rotate_key
+from lineage_app.journal.sealing.actions import rotate_key
 from lineage_app.snapshots import store
-from lineage_app.work.actions import do_pending
 from reviews.evidence.models import Pack
 from reviews.filings.models import LineProof
 from reviews.proposals.models import Proposal

@@ -14,12 +14,12 @@ from lineage_app.accounts.models import User
 from lineage_app.formats.events import Tag
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from reviews.mending.actions import remove_tag
+from reviews.changes.corrections.actions import remove_tag
 from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
 from tests.support.desk import named
 from tests.support.events import dataset
-from tieout_client.packs import proving
+from tieout_client.packs import line_proofs
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
 from tieout_engine.versions import ENGINE
@@ -142,8 +142,8 @@ def test_an_unconfirmed_source_or_an_export_cannot_pass_for_a_system_of_record(b
 
 
 def test_one_line_cannot_borrow_the_test_of_a_hop_that_has_the_same_key_in_another(bank, pack_of, monkeypatch):
-    pack, traces, prove = pack_of(None, two_lines(bank)), [], proving.prove
-    monkeypatch.setattr(proving, "prove", lambda trace, *rest: traces.append(trace) or prove(trace, *rest))
+    pack, traces, prove = pack_of(None, two_lines(bank)), [], line_proofs.prove
+    monkeypatch.setattr(line_proofs, "prove", lambda trace, *rest: traces.append(trace) or prove(trace, *rest))
     assert pack.verify("--prove").endswith("Lines proven again: 2. Not proven again: 0.\n")
     assert [len(each.tables) for each in traces] == [2]
 
@@ -244,7 +244,7 @@ def test_a_line_cannot_rest_on_another_namespace_or_on_a_run_without_a_period(ba
     moved = named_run.rewriting(renamed(named_run.table("report")[0], "sandbox", "report"))
     assert "traced from another table" in named_run.verify(content=named_run.forged(moved), expect=1)
 
-    monkeypatch.setattr("reviews.filings.pinning._for_period", lambda filing, writes: next(writes))
+    monkeypatch.setattr("reviews.filings.pinned_runs._for_period", lambda filing, writes: next(writes))
     assert "names no reporting_date" in pack_of(bank.file("1136.75")).refusal_of({})
 
 
@@ -278,5 +278,5 @@ def test_the_client_needs_only_the_standard_library_until_it_is_asked_to_verify(
 
 
 def test_a_plain_check_does_not_load_the_sandbox_which_windows_lacks():
-    code = "import sys, tieout_client.packs.opening; sys.exit('tieout_engine.backends.sandbox' in sys.modules)"
+    code = "import sys, tieout_client.packs.reader; sys.exit('tieout_engine.backends.sandbox' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

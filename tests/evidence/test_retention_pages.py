@@ -1,4 +1,4 @@
-from tests.retention.conftest import archive, old  # noqa: F401
+from tests.evidence.retention.conftest import archive, old  # noqa: F401
 
 
 def test_a_dry_run_leads_on_to_its_proposal_and_owns_up_to_a_later_hold(old):  # noqa: F811

@@ -2,9 +2,9 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from reviews.integrity.checks import CHECKS
-from reviews.integrity.models import Verification
-from tests.integrity.superuser import verdict
+from reviews.evidence.integrity.checks import CHECKS
+from reviews.evidence.integrity.models import Verification
+from tests.evidence.integrity.superuser import verdict
 from tests.support.live import Live
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from lineage_app.core.work.models import Work
 from lineage_app.snapshots import store
-from lineage_app.work.models import Work
 from reviews.examination.models import Study
 from tests.examination.looking import amounts, exported, key_of
 from tests.support.bank import NET, settle

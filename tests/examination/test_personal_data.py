@@ -1,11 +1,11 @@
 import pytest
 
-from lineage_app.accounts.actions import update_user
-from lineage_app.accounts.confirming import confirm
-from lineage_app.common.errors import NotAllowed
+from lineage_app.accounts.actions.confirmations import confirm
+from lineage_app.accounts.actions.users import update_user
+from lineage_app.core.errors import NotAllowed
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.rows.personal import with_inherited_tags, with_later_tags
+from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
 from tests.evidence.packs import Downloaded
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support import PASSWORD

@@ -7,7 +7,7 @@ from itertools import accumulate
 import pytest
 
 from reviews.examination.models import Sample
-from reviews.examination.sampling import at_random
+from reviews.examination.samples import at_random
 from tests.examination.looking import exported, journalled
 from tests.support.bank import NET
 

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from reviews.proposals.models import Proposal
-from tests.integrity.superuser import ALL_IS_WELL, seal, verdict
+from tests.evidence.integrity.superuser import ALL_IS_WELL, seal, verdict
 from tests.support.bank import SOME_ENTRIES
 from tests.support.desk import TOTAL
 

@@ -1,10 +1,10 @@
 import pytest
 
-from lineage_app.sealing.checking import Altered
+from lineage_app.journal.sealing.verification import Altered
+from reviews.evidence.integrity.checks.filings import check_filings
 from reviews.filings.models import Discard
 from reviews.filings.queries import latest_filings
-from reviews.integrity.checks.filings import check_filings
-from tests.integrity.superuser import drop_triggers, erase
+from tests.evidence.integrity.superuser import drop_triggers, erase
 from tests.support.bank import settle
 
 

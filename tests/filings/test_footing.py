@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from reviews.filings.footing import read_rule
+from reviews.filings.footing_rules import read_rule
 from reviews.filings.models import Rule
 from tieout_engine.errors import BadInput
 

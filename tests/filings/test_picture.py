@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_app.web.names import fitted
-from reviews.filings.folding import MAX_STEPS, Fold, fold, in_front
+from lineage_app.core.web.names import fitted
 from reviews.filings.picture import MAX_ACROSS, Picture
+from reviews.filings.step_groups import MAX_STEPS, Fold, fold, in_front
 from reviews.filings.steps import Steps
 from tieout_engine.text import quoted
 from tieout_engine.traces import Ending, Hop, Read, Table, Trace

@@ -2,12 +2,12 @@
 
 import pytest
 
-from lineage_app.items.models import Pipeline
-from lineage_app.items.summarising import SUMMARISE
-from lineage_app.replays.models import Replay
+from lineage_app.core.work.actions import do_what_is_due, request_work
+from lineage_app.core.work.models import Work
+from lineage_app.proofs.items.models import Pipeline
+from lineage_app.proofs.items.tasks import SUMMARISE
+from lineage_app.proofs.replays.models import Replay
 from lineage_app.snapshots import store
-from lineage_app.work.actions import do_what_is_due, request_work
-from lineage_app.work.models import Work
 from reviews.filings.models import LineProof, TracedFile
 from tests.evidence.test_item_records import filtered_in_code
 from tests.examination.looking import key_of
@@ -156,7 +156,7 @@ def test_a_limit_on_reading_item_records_is_no_mismatch_and_is_not_kept(bank, mo
 
 def test_a_limit_on_counting_item_records_fails_the_work_and_casts_no_doubt_on_them(bank, monkeypatch):
     line = filtered_in_code(bank)
-    monkeypatch.setattr("lineage_app.items.summarising._count", run_out_of_time)
+    monkeypatch.setattr("lineage_app.proofs.items.tasks._count", run_out_of_time)
     request_work(SUMMARISE, [Pipeline.objects.get().pk])
     do_what_is_due()
     assert (Work.objects.get(kind=SUMMARISE).failures, Pipeline.objects.get().doubt) == (1, "")
@@ -167,9 +167,9 @@ def test_a_filing_alone_overturns_no_replay(bank, monkeypatch):
     bank.simple_line()
     monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
     # The runs' own replays still pass, and the filing's, on other evidence, fail.
-    monkeypatch.setattr("lineage_app.replays.reviewing.evidence_digest", lambda trace, key, stamp_of: key)
+    monkeypatch.setattr("lineage_app.proofs.replays.tasks.evidence_digest", lambda trace, key, stamp_of: key)
     failed = HopProof(Verdict(Status.RECORDED, "It failed."))
-    monkeypatch.setattr("tieout_engine.walk.crossing.run_checks", lambda hop, space: failed)
+    monkeypatch.setattr("tieout_engine.walk.hop_step.run_checks", lambda hop, space: failed)
     assert bank.file("77.25")["status"] == "recorded"
     assert set(Replay.objects.values_list("status", "overturns")) == {(Status.PROVEN, False)}
 

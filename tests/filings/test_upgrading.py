@@ -2,15 +2,21 @@
 
 import pytest
 
-from lineage_app.work.actions import sweep
+from lineage_app.core.work.actions import sweep
 from reviews.filings.models import FiledLine, LineProof
 from reviews.signoff.digests import as_signed
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
-from tieout_engine import judging
+from tieout_engine import judgement
 from tieout_engine.versions import ENGINE
 
-RUNS_THE_ENGINE = ("filings.actions", "filings.proofs", "filings.tracing", "filings.upgrading", "signoff.queries")
+RUNS_THE_ENGINE = (
+    "filings.actions.filings",
+    "filings.proofs",
+    "filings.tasks.line_proofs",
+    "filings.tasks.upgrades",
+    "signoff.queries",
+)
 
 
 @pytest.fixture
@@ -19,7 +25,7 @@ def earlier_release(bank, monkeypatch):
     with monkeypatch.context() as earlier:
         for module in RUNS_THE_ENGINE:
             earlier.setattr(f"reviews.{module}.ENGINE", ENGINE - 1)
-        earlier.setattr(judging, "find_mismatches", lambda trace, cell: [])
+        earlier.setattr(judgement, "find_mismatches", lambda trace, cell: [])
         earlier.setattr("reviews.filings.models.find_mismatches", lambda trace, cell: [])
         yield earlier.undo
 
@@ -75,7 +81,7 @@ def test_a_waiver_outlasts_an_engine_that_only_words_its_reason_otherwise(bank, 
     desk.waive_all()
     desk.sign(line)
     earlier_release()
-    monkeypatch.setitem(judging._ENDINGS, "unconfirmed", "Nobody has confirmed {name}.")
+    monkeypatch.setitem(judgement._ENDINGS, "unconfirmed", "Nobody has confirmed {name}.")
     start_server()
     assert (line["since_signing"]["reason"], bank.all_findings()) == ("Nobody has confirmed “entries”.", [])
 
@@ -83,7 +89,7 @@ def test_a_waiver_outlasts_an_engine_that_only_words_its_reason_otherwise(bank, 
 def test_a_waiver_does_not_cover_a_hop_that_only_todays_engine_doubts(bank, desk, monkeypatch, earlier_release):
     bank.sql("report", "SELECT sum(amount) + 5 AS value FROM entries", bank.source(system_of_record=None))
     with monkeypatch.context() as blind:
-        blind.setattr(judging, "_judge_hop", lambda proof, table, mismatch: proof)
+        blind.setattr(judgement, "_judge_hop", lambda proof, table, mismatch: proof)
         line = bank.file("1141.75")
         desk.baseline()
         desk.waive_all()

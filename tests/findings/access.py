@@ -4,8 +4,8 @@ from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.journal.models import Entry
-from lineage_app.reconciliations.models import Outcome, Reconciliation
-from lineage_app.replays.models import Replay
+from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation
+from lineage_app.proofs.replays.models import Replay
 
 ANYONE = set(Role.values)
 GET_BY_ANYONE = [

@@ -4,7 +4,7 @@ import io
 import zipfile
 from datetime import date
 
-from tests.filed_files.files import workbook
+from tests.filings.filed_files.files import workbook
 from tests.support.events import dataset, event
 
 HASH, TIME = "sha256:" + "a" * 64, "2026-10-01T04:00:00Z"

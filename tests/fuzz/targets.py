@@ -10,14 +10,14 @@ from pathlib import Path
 
 from lineage_app.formats import dbt
 from lineage_app.formats.filed.definitions import read_definition
-from lineage_app.formats.filed.reading import read_filed_values
 from lineage_app.formats.filed.statements import Options
+from lineage_app.formats.filed.values import read_filed_values
 from lineage_app.formats.openlineage import read_event
-from lineage_app.formats.run_log_sheets.reading import has_headings, run_logs_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
+from lineage_app.formats.run_log_sheets.runs import has_headings, run_logs_in
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.formats.secrets.masker import Masker
-from tests.filed_files import files
+from tests.filings.filed_files import files
 from tests.fuzz import seeds
 from tieout_engine.formats import json_text
 from tieout_engine.formats.csv_snapshots import read_csv

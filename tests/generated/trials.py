@@ -16,7 +16,7 @@ from tests.generated.comparison import Listed, why_false
 from tests.generated.pipelines import Kind, Pipeline, generate
 from tests.generated.recording import connect, record
 from tieout_engine.backends.base import Limits
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.store import FolderStore
 from tieout_engine.tables.cells import Cell
 from tieout_engine.verdicts import CellProof, Status

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_app.graph import models
-from lineage_app.ingest import actions, building
+from lineage_app.ingest import actions
+from lineage_app.ingest.tasks import graph_builds
 from tests.support.bank import settle
 from tests.support.events import dataset, declaration, event
 
@@ -64,7 +65,7 @@ def graph_after(engineer, batches):
     with transaction.atomic():
         for batch in batches:
             engineer.api("POST", "/lineage/batch", batch)
-            building.build_graph()
+            graph_builds.build_graph()
         graph = whole_graph()
         transaction.set_rollback(True)
     return graph
@@ -96,7 +97,7 @@ def test_a_stream_is_folded_from_few_of_its_repeats_and_comes_out_the_same(peopl
     check()
     for report in reports:
         people.engineer.api("POST", "/lineage", report)
-        building.build_graph()
+        graph_builds.build_graph()
     run = models.Run.objects.get()
     assert [each.event_time.minute for each in run.intakes.filter(is_repeat=False).order_by("pk")] == [0, 4, 16, 17, 29]
     assert (run.first_event_at.minute, run.last_event_at.minute, whole_graph()) == (0, 29, expected)
@@ -136,7 +137,7 @@ def test_a_repeat_run_adds_no_edges_and_no_statements(bank, people):
     for numbers in (range(1, 3), range(3, 30)):
         people.engineer.api("POST", "/lineage/batch", repeat_runs(numbers))
         with CaptureQueriesContext(connection) as captured:
-            building.build_graph()
+            graph_builds.build_graph()
         statements.append(len(captured))
     assert (models.ColumnEdge.objects.count(), models.TransformVersion.objects.count()) == (edges, 1)
     assert statements[0] == statements[1]

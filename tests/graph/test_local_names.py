@@ -5,8 +5,8 @@ from importlib import import_module
 from django.apps import apps
 
 from lineage_app.graph.models import Dataset
-from lineage_app.ingest import rereading
 from lineage_app.ingest.models import Intake
+from lineage_app.ingest.tasks import upgrades
 from tests.support.bank import NET, settle
 from tests.support.events import dataset, event, upstream
 
@@ -42,7 +42,7 @@ def test_an_upgrade_parts_the_topics_and_reads_every_event_again(bank, people, m
     Intake.objects.filter(state="pending").update(state="quarantined")
     clean(bank, "fees")
 
-    monkeypatch.setattr(rereading, "EVENTS_AT_ONCE", 2)
+    monkeypatch.setattr(upgrades, "EVENTS_AT_ONCE", 2)
     for operation in import_module("lineage_app.ingest.migrations.0003_read_events_again").Migration.operations:
         operation.code(apps, None)
     settle()

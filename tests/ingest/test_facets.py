@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from lineage_app.formats.openlineage import read_event
-from lineage_app.graph.folding import Received, fold
+from lineage_app.graph.folded_runs import Received, fold
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from lineage_app.ingest import actions, building, queries
+from lineage_app.ingest import actions, queries
+from lineage_app.ingest.tasks import graph_builds
 from tests.support.events import dataset, event
 from tests.support.people import Person
 
@@ -26,7 +27,7 @@ def test_overlapping_batches_neither_deadlock_nor_count_twice(committing):
     def send_and_build(seed):
         try:
             actions.receive_batch(json.dumps(random.Random(seed).sample(events, len(events))).encode(), actor=actor)
-            building.build_graph()
+            graph_builds.build_graph()
         finally:
             connection.close()
 

@@ -7,7 +7,7 @@ import pytest
 from lineage_app.graph.builder import GraphBatch
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.ingest.models import Intake
-from lineage_app.sealing.actions import seal_entries
+from lineage_app.journal.sealing.actions import seal_entries
 from tests.support.bank import settle
 from tests.support.events import dataset, event
 

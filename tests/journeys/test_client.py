@@ -12,7 +12,7 @@ import duckdb
 import msgspec
 import pytest
 
-from lineage_app.sealing.keys import Keys
+from lineage_app.journal.sealing.keys import Keys
 from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
 from tests.support.services import eventually

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 from playwright.sync_api import expect
 
-from lineage_app.sealing.keys import Keys
+from lineage_app.journal.sealing.keys import Keys
 from tests.evidence.packs import ROWS, members_of, signed
 from tests.support.live import TIEOUT
 from tests.support.phones import HIDDEN_ON_A_PHONE, PHONE

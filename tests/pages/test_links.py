@@ -4,9 +4,9 @@ import pytest
 from django.db import transaction
 from django.urls import resolve
 
-from lineage_app.accounts.limiting import limit_access
+from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.roles import Role
-from tests.integrity.busy_bank import busy_bank
+from tests.evidence.integrity.busy_bank import busy_bank
 from tests.support.crawling import crawl
 from tests.support.forms import forms_in
 

@@ -11,17 +11,17 @@ from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, Kind
 from lineage_app.graph.models import Run
-from reviews.changes import actions, baselines
+from reviews.changes.actions import baselines, changes
 from reviews.changes.gate import ask_gate
 from reviews.changes.logic import logic_from
 from reviews.changes.models import Candidate, Change
 from reviews.filings.models import Filing
-from reviews.proposals.deciding import decide
+from reviews.proposals.actions.decisions import decide
 from reviews.proposals.models import Proposal
 from reviews.signoff import queries
+from reviews.signoff.actions.signatures import sign_filing
+from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.models import Meaning, Signature
-from reviews.signoff.signing import sign_filing
-from reviews.signoff.waiving import propose_waiver
 from tests.support.bank import settle
 from tests.support.people import PASSWORD
 from tieout_engine.errors import Refused
@@ -52,7 +52,7 @@ class Walk:
 
     def propose(self, person):
         author = self.chance.choice([person, *self.everyone])
-        change = actions.propose_change(self.some_logic(), reason="x", author=author.username, actor=person)
+        change = changes.propose_change(self.some_logic(), reason="x", author=author.username, actor=person)
         self.hands[change.pk] = {person, author}
 
     def go_around(self, person):
@@ -63,7 +63,7 @@ class Walk:
 
     def edit(self, person):
         if change := Change.objects.filter(pk=self.some_proposal().pk).first():
-            actions.edit_change(change.pk, self.some_logic(), reason="x", actor=person)
+            changes.edit_change(change.pk, self.some_logic(), reason="x", actor=person)
             self.hands[change.pk].add(person)
             self.approvers.pop(change.pk, None)
 

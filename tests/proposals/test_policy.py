@@ -1,7 +1,7 @@
 import pytest
 
-from reviews.integrity.checks.proposals import check_proposals
-from reviews.integrity.checks.standing import check_standing
+from reviews.evidence.integrity.checks.editable_rows import check_standing
+from reviews.evidence.integrity.checks.proposals import check_proposals
 from tests.support.desk import POLICY
 
 STRICT = POLICY | {"threshold": "100.00", "requires_line_review": True}

@@ -7,14 +7,14 @@ from threading import Barrier
 import pytest
 from django.db import connection
 
-from reviews.changes.actions import edit_change, propose_change
+from reviews.changes.actions.changes import edit_change, propose_change
 from reviews.changes.models import Change
 from reviews.filings.models import Filing
-from reviews.proposals.deciding import decide
+from reviews.proposals.actions.decisions import decide
 from reviews.proposals.models import Proposal
+from reviews.signoff.actions.line_reviews import ask_question
+from reviews.signoff.actions.signatures import sign_filing
 from reviews.signoff.models import Question, Signature
-from reviews.signoff.reviewing import ask_question
-from reviews.signoff.signing import sign_filing
 from tests.support.bank import Bank, settle
 from tests.support.desk import TOTAL, Desk
 from tests.support.people import PASSWORD, People

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.integrity.superuser import ALL_IS_WELL
+from tests.evidence.integrity.superuser import ALL_IS_WELL
 from tests.releases import FOLDER, RELEASES, stored
 from tests.releases.stored.asking import ANY_WORDS, differences, without_wording
 from tieout_client.packs.command import verify

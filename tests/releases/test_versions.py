@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 from django.db import connection
 
-from lineage_app.common.errors import WrongState
-from lineage_app.sealing.keys import load_keys
-from reviews.integrity import archives, backups, dumps
+from lineage_app.core.errors import WrongState
+from lineage_app.journal.sealing.keys import load_keys
+from reviews.evidence.integrity import archives, backups, dumps
+from tests.evidence.integrity.superuser import verdict
 from tests.evidence.packs import Downloaded, zipped
-from tests.integrity.superuser import verdict
-from tests.sealing.test_sealing import sealed
+from tests.journal.sealing.test_sealing import sealed
 from tests.support.live import TIEOUT
-from tieout_client import flushing, packs
+from tieout_client import flush, packs
 from tieout_engine import versions
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.items import read_report, records_in
@@ -87,7 +87,7 @@ def test_what_a_later_client_spooled_is_kept_aside_with_the_reason(tmp_path, mon
     monkeypatch.setenv("TIEOUT_URL", "http://127.0.0.1:0")
     (queue := tmp_path / "spool/queue").mkdir(parents=True)
     (queue / "1.event-99").write_bytes(b"later")
-    assert flushing.run(argparse.Namespace(wait=0)) == 1
+    assert flush.run(argparse.Namespace(wait=0)) == 1
     assert (tmp_path / "spool/refused/1.event-99").read_bytes() == b"later"
     assert f"99 of the spool, {USE_ANOTHER}" in (tmp_path / "spool/refused/1.event-99.txt").read_text()
 

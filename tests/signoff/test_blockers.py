@@ -6,12 +6,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from lineage_app.core.work.actions import do_pending
 from lineage_app.findings.models import Finding
 from lineage_app.snapshots import store
-from lineage_app.work.actions import do_pending
-from reviews.integrity.actions import verify
-from reviews.integrity.checks import CHECKS
-from reviews.integrity.models import Occasion, Verification
+from reviews.evidence.integrity.actions import verify
+from reviews.evidence.integrity.checks import CHECKS
+from reviews.evidence.integrity.models import Occasion, Verification
 from tests.support.events import dataset
 
 

@@ -4,13 +4,13 @@ from decimal import Decimal
 import pytest
 from django.db import IntegrityError, transaction
 
+from lineage_app.core.work.actions import request_work
 from lineage_app.graph.models import Dataset
-from lineage_app.ingest.building import build_graph
+from lineage_app.ingest.tasks.graph_builds import build_graph
 from lineage_app.snapshots import store
-from lineage_app.work.actions import request_work
-from reviews.changes.references import REVIEW_REFERENCE
+from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
 from reviews.filings.models import LineProof
-from tests.integrity.superuser import ALL_IS_WELL, verdict
+from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tests.support.events import dataset

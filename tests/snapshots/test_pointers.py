@@ -6,17 +6,17 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.models import Work
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest.actions import queue_everything_again
-from lineage_app.ingest.building import build_graph
-from lineage_app.ingest.fetching import MAX_FAILURES
+from lineage_app.ingest.tasks.graph_builds import build_graph
+from lineage_app.ingest.tasks.pointer_fetches import MAX_FAILURES
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import allow_root
 from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
 from lineage_app.snapshots.pointers import FETCH_POINTERS
-from lineage_app.work.actions import do_pending
-from lineage_app.work.models import Work
 from tests.support import tables
 from tests.support.bank import ENTRIES, NET, NET_ROWS, SOME_ENTRIES, settle
 from tests.support.events import dataset, event

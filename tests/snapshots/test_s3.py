@@ -7,14 +7,15 @@ import shutil
 import pytest
 from django.utils import timezone
 
+from lineage_app.core import s3
+from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.models import Work
 from lineage_app.graph.models import RunInput
-from lineage_app.ingest.building import build_graph
-from lineage_app.ingest.fetching import MAX_FAILURES
-from lineage_app.snapshots import s3, store
+from lineage_app.ingest.tasks.graph_builds import build_graph
+from lineage_app.ingest.tasks.pointer_fetches import MAX_FAILURES
+from lineage_app.snapshots import store
 from lineage_app.snapshots.actions import allow_root
 from lineage_app.snapshots.models import Miss, Snapshot
-from lineage_app.work.actions import do_pending
-from lineage_app.work.models import Work
 from tests.support.bank import NET_ROWS
 from tests.support.events import dataset, event
 from tieout_engine.store import copy_of

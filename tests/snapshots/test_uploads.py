@@ -3,7 +3,7 @@ import hashlib
 
 import pytest
 
-from lineage_app.reconciliations.sides import table_of
+from lineage_app.proofs.reconciliations.sides import table_of
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import Snapshot
 

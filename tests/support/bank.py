@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from itertools import count
 
-from lineage_app.ingest import building, queries
-from lineage_app.sealing.actions import seal_entries
-from lineage_app.work.actions import do_pending
-from lineage_app.work.models import Work
+from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.models import Work
+from lineage_app.ingest import queries
+from lineage_app.ingest.tasks import graph_builds
+from lineage_app.journal.sealing.actions import seal_entries
 from tests.support import tables
 from tests.support.events import event
 
@@ -28,7 +29,7 @@ NET_ROWS = {("entries", "e1"): Decimal(100), ("entries", "e2"): Decimal("-30.25"
 
 def settle():
     while queries.pending_count():
-        building.build_graph()
+        graph_builds.build_graph()
         do_pending()
         seal_entries()
         assert not Work.objects.filter(failures__gt=0).exists(), "background work failed; see the captured log"

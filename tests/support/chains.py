@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from lineage_app.rows.engine import workspace
+from lineage_app.proofs.rows.engine import workspace
 from tests.support import proofs, tables
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Ending, Hop, Read, Trace
 

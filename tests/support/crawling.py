@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urljoin, urlsplit
 
 from django.urls import resolve
 
-from lineage_app.work.models import Work
+from lineage_app.core.work.models import Work
 from tests.support.bank import settle
 
 _LINK = re.compile(r'<a\s[^>]*?\bhref="([^"#]+)')

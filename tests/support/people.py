@@ -3,7 +3,7 @@ from functools import cached_property
 
 from django.test import Client
 
-from lineage_app.accounts.actions import add_token, add_user
+from lineage_app.accounts.actions.users import add_token, add_user
 from tests.support import PASSWORD
 
 

@@ -3,12 +3,12 @@
 from decimal import Decimal
 from types import SimpleNamespace
 
-from lineage_app.rows.engine import workspace
+from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support import tables
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.names import Field
-from tieout_engine.proving import prove
+from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.tags import HeldTag
 from tieout_engine.traces import Ending, Hop, Read, Table, Trace

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from lineage_app.snapshots import s3
+from lineage_app.core import s3
 from tests.support.services import seaweedfs
 
 KEYS = "tests", "a secret for the tests"

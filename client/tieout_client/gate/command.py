@@ -2,11 +2,11 @@ import argparse
 import time
 from pathlib import Path
 
-from tieout_client import proposing
+from tieout_client import propose
 from tieout_client.api import Api, ServerRefused, ServerUnreachable
 from tieout_client.emit import code
 from tieout_client.files import BadFile
-from tieout_client.gate.asking import Answer, Questions
+from tieout_client.gate.answers import Answer, Questions
 from tieout_client.gate.summary import summary
 
 ABOUT = (
@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--version", help="the version that the runs will declare (default: as the client's)")
     parser.add_argument("--propose", metavar="REASON", help="open a change for each version that needs one")
-    proposing.add_shared_arguments(parser)
+    propose.add_shared_arguments(parser)
 
 
 def run(asked: argparse.Namespace) -> int:
@@ -45,7 +45,7 @@ def run(asked: argparse.Namespace) -> int:
     deadline = time.monotonic() + asked.wait
     for answer in stopped:
         if answer.change:
-            answer.change = proposing.validated(api, answer.change["id"], deadline)
+            answer.change = propose.validated(api, answer.change["id"], deadline)
     print(summary(answers, api.url))
     return 0 if all(each.allowed for each in answers) else 1
 

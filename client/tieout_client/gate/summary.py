@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from tieout_client.gate.asking import Answer
+from tieout_client.gate.answers import Answer
 
 MAX_LINES_SHOWN = 50
 

@@ -7,16 +7,16 @@ from functools import cached_property
 from threading import Lock
 from typing import Any, Unpack
 
-from tieout_client.items.batching import Batch
+from tieout_client.items.batch_node import Batch
 from tieout_client.items.execution import Execution, Setup
-from tieout_client.items.merging import Aggregate, Join
+from tieout_client.items.merge_nodes import Aggregate, Join
 from tieout_client.items.options import require_choice, require_count
-from tieout_client.items.queueing import Queue, WhenFull
+from tieout_client.items.queue_node import Queue, WhenFull
 from tieout_client.items.recorder import Recorder
 from tieout_client.items.reports import Report
 from tieout_client.items.runtimes import Blocking, OnLoop, Runtime
 from tieout_client.items.steps import Function, Handling, Policy, Step
-from tieout_client.items.streaming import Filter, FlatMap, Map, Sink, Source
+from tieout_client.items.stream_nodes import Filter, FlatMap, Map, Sink, Source
 
 
 class Pipeline(Setup):

@@ -12,7 +12,7 @@ from tieout_client.files import BadFile, read_text
 from tieout_client.packs import BadPack
 
 if TYPE_CHECKING:
-    from tieout_client.packs.agreeing import Pack
+    from tieout_client.packs.consistency import Pack
     from tieout_client.proofs.notes import PublicKey
 
 ABOUT = "Check an evidence pack offline. It exits 0 if every check passes, and otherwise 1."
@@ -57,16 +57,19 @@ def verify(path: Path, key_file: Path, *, prove: bool = False, replay: bool = Fa
     if (prove or replay) and not find_spec("resource"):
         raise BadFile("--prove and --replay need Linux or macOS, to confine the SQL. On Windows, use WSL.")
     # Imported here, since the client's other commands need only the standard library.
-    from tieout_client.packs.opening import checked_pack
+    from tieout_client.packs.reader import checked_pack
 
     with checked_pack(path, keys_in(key_file)) as pack:
         found = list(_findings(pack))
         if not (prove or replay):
             return [*found, _ONLY_SIGNATURES]
-        from tieout_client.packs import proving, replaying  # these cannot be imported on Windows
+        from tieout_client.packs import (
+            line_proofs,
+            replays,  # these cannot be imported on Windows
+        )
 
-        found += replaying.replay(pack) if replay else []
-        return [*found, *(proving.prove_again(pack) if prove else [_ONLY_REPLAYED])]
+        found += replays.replay(pack) if replay else []
+        return [*found, *(line_proofs.prove_again(pack) if prove else [_ONLY_REPLAYED])]
 
 
 def keys_in(path: Path) -> list["PublicKey"]:

@@ -9,7 +9,7 @@ from typing import TypeVar
 import msgspec
 
 from tieout_client.packs import Document
-from tieout_client.packs.agreeing import Pack
+from tieout_client.packs.consistency import Pack
 from tieout_client.packs.hops import left_out_of_trace
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
@@ -18,7 +18,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.formats.encodings import UNKNOWN
 from tieout_engine.formats.items import Report
 from tieout_engine.sql.fingerprint import PERIOD, fingerprint
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.store import Store
 from tieout_engine.tables.contents import is_parquet
 from tieout_engine.tags import TagKey

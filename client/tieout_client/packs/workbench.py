@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from tieout_client.packs.agreeing import Pack
+from tieout_client.packs.consistency import Pack
 from tieout_client.packs.lines import Line
 from tieout_engine import memory
 from tieout_engine.backends.base import Limits

@@ -18,7 +18,7 @@ from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows, untested
 from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Union, tying_windows
 from tieout_engine.sql.expressions import as_sql, piece_of, shown
-from tieout_engine.sql.parsing import Changeable
+from tieout_engine.sql.parser import Changeable
 from tieout_engine.sql.units import Units
 from tieout_engine.text import quoted
 from tieout_engine.trace.forward import Evaluation, TieOrder

@@ -13,7 +13,7 @@ from tieout_engine.sql import untested
 from tieout_engine.sql.dbt import inserting_by_name
 from tieout_engine.sql.dialects import to_duckdb
 from tieout_engine.sql.functions import Functions
-from tieout_engine.sql.parsing import Declined, Relation, dialect_named, dialect_of, parse
+from tieout_engine.sql.parser import Declined, Relation, dialect_named, dialect_of, parse
 from tieout_engine.sql.scripts import plan_sql
 from tieout_engine.sql.windows import spell_out_named_windows
 from tieout_engine.tables.contents import Content

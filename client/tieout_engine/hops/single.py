@@ -11,9 +11,9 @@ from tieout_engine.backends.base import QueryFailed
 from tieout_engine.checks.output import count_differences
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
-from tieout_engine.hops.opening import open_hop, run_checks
 from tieout_engine.hops.replay import Replay
-from tieout_engine.sql.parsing import Faulty
+from tieout_engine.hops.testers import open_hop, run_checks
+from tieout_engine.sql.parser import Faulty
 from tieout_engine.tables.cells import Cell, read_cell
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.traces import Hop, Table, Trace

@@ -13,7 +13,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS
-from tieout_engine.sql.terms.splitting import PERCENT
+from tieout_engine.sql.terms.splitter import PERCENT
 from tieout_engine.sql.units import Measure, Unit, Units
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import counted, quoted

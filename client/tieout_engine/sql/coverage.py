@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from tieout_engine.sql import expressions
 from tieout_engine.sql.expressions import POINTERS, RANKINGS, function_of, is_chained_call
-from tieout_engine.sql.parsing import Changeable, Declined
+from tieout_engine.sql.parser import Changeable, Declined
 
 MAX_DEPTH = 250
 _SORTED = {"with_", "order", "limit", "offset"}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tieout_engine.sql.parsing import Relation, folded, parse, resolve, sqlglot_dialect
+from tieout_engine.sql.parser import Relation, folded, parse, resolve, sqlglot_dialect
 
 # The temporary table that holds what the model selected.
 NEW_ROWS = '"dbt new rows"'

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlglot import ErrorLevel
 from sqlglot.errors import SqlglotError
 
-from tieout_engine.sql.parsing import Declined, Relation, dialect_named, parse
+from tieout_engine.sql.parser import Declined, Relation, dialect_named, parse
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.statements import translate_script
 from tieout_engine.text import quoted, shortened

@@ -10,8 +10,8 @@ from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
 from tieout_engine.digests import digest_of
-from tieout_engine.sql.parsing import MAX_SQL_LENGTH, dialect_named, sqlglot_dialect
-from tieout_engine.sql.spelling import exact_parts, is_quoted
+from tieout_engine.sql.exact_text import exact_parts, is_quoted
+from tieout_engine.sql.parser import MAX_SQL_LENGTH, dialect_named, sqlglot_dialect
 
 PERIOD = "reporting_date"
 ENTITY = "entity"

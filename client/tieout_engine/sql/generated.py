@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from tieout_engine.backends.base import QueryFailed
 from tieout_engine.sql.blocks import Constants
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.sql.untested import reason_in
 
 Describe = Callable[[str], list[str]]

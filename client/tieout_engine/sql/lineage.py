@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from tieout_engine.sql import expressions, writes
 from tieout_engine.sql.fingerprint import PERIOD
-from tieout_engine.sql.parsing import (
+from tieout_engine.sql.parser import (
     Declined,
     Relation,
     dialect_named,

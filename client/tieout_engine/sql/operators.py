@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Group, Select, Source, Union
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.parsing import RESERVED, Declined, Faulty
+from tieout_engine.sql.parser import RESERVED, Declined, Faulty
 from tieout_engine.text import quoted
 
 INNER = f"{RESERVED}_inner"

@@ -8,8 +8,8 @@ from sqlglot import exp
 from tieout_engine.sql import expressions, operators
 from tieout_engine.sql.blocks import Block, Constants, Select, Source
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.grouping import grouped, grouping_sets
-from tieout_engine.sql.parsing import RESERVED, input_index
+from tieout_engine.sql.groups import grouped, grouping_sets
+from tieout_engine.sql.parser import RESERVED, input_index
 from tieout_engine.sql.subqueries import Subqueries
 from tieout_engine.sql.windows import windowed
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import Origin, SqlLineage, column_lineage
-from tieout_engine.sql.parsing import Declined, Relation, find_relation, folded, name_parts, parse, sqlglot_dialect
+from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts, parse, sqlglot_dialect
 
 # Columns share their origins, so lineage is small until its reader makes an edge of each.
 EDGE_BYTES = 600

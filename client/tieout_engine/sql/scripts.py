@@ -9,7 +9,7 @@ from tieout_engine.sql import operators, writes
 from tieout_engine.sql.blocks import Block, Constants, Name, Plan, Scan, Select, parts
 from tieout_engine.sql.coverage import check_coverage, untraced
 from tieout_engine.sql.generated import Describe, replace_generated
-from tieout_engine.sql.parsing import (
+from tieout_engine.sql.parser import (
     RESERVED,
     Declined,
     Faulty,

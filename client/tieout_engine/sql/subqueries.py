@@ -12,7 +12,7 @@ from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Select, Source
 from tieout_engine.sql.coverage import untraced
 from tieout_engine.sql.operators import LOOKUP, checked, column, inner, with_names
-from tieout_engine.sql.parsing import RESERVED, Declined
+from tieout_engine.sql.parser import RESERVED, Declined
 from tieout_engine.sql.untested import stand_in
 
 

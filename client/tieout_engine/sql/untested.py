@@ -8,7 +8,7 @@ from tieout_engine.backends.recorded import UNTESTED
 from tieout_engine.sql import coverage
 from tieout_engine.sql.expressions import has_aggregate, is_chained_call, shown
 from tieout_engine.sql.functions import Functions
-from tieout_engine.sql.parsing import Changeable, Declined
+from tieout_engine.sql.parser import Changeable, Declined
 from tieout_engine.text import quoted
 
 _CALLS = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)

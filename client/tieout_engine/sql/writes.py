@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 
 _PRESENT = "merge row is present"
 

@@ -10,7 +10,7 @@ from cachetools import LRUCache, cached
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.errors import BadInput
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tables.conversion import Misfit, as_parquet
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from tieout_engine.backends import values
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.tables.contents import Content
 from tieout_engine.tables.conversion import states_zone
 from tieout_engine.traces import Table

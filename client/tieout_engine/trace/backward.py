@@ -10,7 +10,7 @@ from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Scan, Select
 from tieout_engine.sql.coverage import function_name
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of, shown, sort_order
 from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
-from tieout_engine.sql.terms.splitting import is_indicator, terms_of
+from tieout_engine.sql.terms.splitter import is_indicator, terms_of
 from tieout_engine.sql.terms.term import Kind, Term, guarded, with_long_guards_shared
 from tieout_engine.sql.units import Unit, Units, number_in
 from tieout_engine.text import shortened

@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from tieout_engine.backends import values
 from tieout_engine.hops.items import ItemHop
-from tieout_engine.hops.opening import Tester, open_hop
 from tieout_engine.hops.sql import SqlHop
+from tieout_engine.hops.testers import Tester, open_hop
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS, Block, Group, Scan, Select, Union, Windowed
 from tieout_engine.sql.expressions import RANKINGS, as_sql, branches_of, conjuncts, function_of, shown
 from tieout_engine.sql.operators import ROW
-from tieout_engine.sql.terms.splitting import is_indicator
+from tieout_engine.sql.terms.splitter import is_indicator
 from tieout_engine.sql.units import Unit, of_source
 from tieout_engine.tables.contents import Content, open_content
 from tieout_engine.tags import TagKey

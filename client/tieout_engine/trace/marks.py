@@ -12,8 +12,8 @@ from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Plan, Scan, Select, Union
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of
 from tieout_engine.sql.flows import Marked
-from tieout_engine.sql.parsing import RESERVED
-from tieout_engine.sql.terms.splitting import terms_of
+from tieout_engine.sql.parser import RESERVED
+from tieout_engine.sql.terms.splitter import terms_of
 from tieout_engine.sql.terms.term import guarded
 from tieout_engine.sql.units import Unit, Units
 from tieout_engine.tables.contents import Content

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from tieout_engine import money
 from tieout_engine.backends import values
-from tieout_engine.hops.opening import open_hops
+from tieout_engine.hops.testers import open_hops
 from tieout_engine.tables.cells import Cell, read_cell
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted

@@ -3,7 +3,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 import lineage_app.findings.models
 
 
@@ -66,7 +66,7 @@ class Migration(migrations.Migration):
                 ("address", models.TextField()),
                 (
                     "amount",
-                    lineage_app.database.fields.MoneyField(
+                    lineage_app.core.database.fields.MoneyField(
                         help_text="The dollars at stake, where that is known.", null=True
                     ),
                 ),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.tables.files import BadLine, as_text, check_size, is_zip, unreadable
-from lineage_app.formats.tables.finding import best_split, chosen_sheets
+from lineage_app.formats.tables.search import best_split, chosen_sheets
 from lineage_app.formats.tables.sheets import Row, Sheet, loosely, spare_fields, text_of
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook
 from tieout_engine.text import quoted

@@ -4,7 +4,7 @@ import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 
 
 class Migration(migrations.Migration):
@@ -19,11 +19,11 @@ class Migration(migrations.Migration):
             name="Dataset",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("namespace", models.TextField()),
                 ("name", models.TextField()),
-                ("folded_key", lineage_app.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
-                ("group", lineage_app.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
+                ("folded_key", lineage_app.core.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
+                ("group", lineage_app.core.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
             ],
             options={
                 "abstract": False,
@@ -33,7 +33,7 @@ class Migration(migrations.Migration):
             name="Description",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("schema", models.JSONField()),
                 ("stated_tags", models.JSONField()),
             ],
@@ -45,7 +45,7 @@ class Migration(migrations.Migration):
             name="Run",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("run_id", models.TextField()),
                 ("declared_version", models.TextField(blank=True)),
                 ("parameters", models.JSONField()),
@@ -70,7 +70,7 @@ class Migration(migrations.Migration):
                 ("conflicts", models.JSONField()),
                 ("last_event_at", models.DateTimeField()),
                 ("parent_run_id", models.TextField(blank=True)),
-                ("parent_key", lineage_app.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
+                ("parent_key", lineage_app.core.database.fields.DigestField(blank=True, db_index=True, max_length=64)),
                 ("is_streaming", models.BooleanField(default=False)),
                 (
                     "is_manual",
@@ -85,7 +85,7 @@ class Migration(migrations.Migration):
             name="ItemEvidence",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("run_key", models.CharField(db_index=True, max_length=64)),
                 ("records", models.JSONField()),
                 (
@@ -103,7 +103,7 @@ class Migration(migrations.Migration):
             name="Job",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("namespace", models.TextField()),
                 ("name", models.TextField()),
                 ("retired_at", models.DateTimeField(null=True)),
@@ -118,7 +118,7 @@ class Migration(migrations.Migration):
             name="Script",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("sql", models.TextField()),
                 ("dialect", models.TextField(blank=True)),
             ],
@@ -130,7 +130,7 @@ class Migration(migrations.Migration):
             name="Column",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("name", models.TextField()),
                 ("is_declared", models.BooleanField(default=False)),
                 (
@@ -262,7 +262,7 @@ class Migration(migrations.Migration):
             name="SentRunId",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("sent_as", models.TextField()),
                 (
                     "run",
@@ -279,7 +279,7 @@ class Migration(migrations.Migration):
             name="TransformVersion",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("fingerprint", models.CharField(max_length=64)),
                 (
                     "stated_lineage",
@@ -308,7 +308,7 @@ class Migration(migrations.Migration):
             name="ColumnMap",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("key", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("key", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("unknown", models.JSONField(default=list)),
                 (
                     "has_edges",
@@ -454,11 +454,11 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("version", models.TextField(blank=True)),
-                ("version_key", lineage_app.database.fields.DigestField(blank=True, db_index=True, max_length=32)),
+                ("version_key", lineage_app.core.database.fields.DigestField(blank=True, db_index=True, max_length=32)),
                 ("pointer", models.TextField(blank=True, default="")),
                 (
                     "pointer_key",
-                    lineage_app.database.fields.DigestField(blank=True, db_index=True, default="", max_length=32),
+                    lineage_app.core.database.fields.DigestField(blank=True, db_index=True, default="", max_length=32),
                 ),
                 ("is_bare", models.BooleanField(default=False)),
                 (
@@ -510,11 +510,11 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("version", models.TextField(blank=True)),
-                ("version_key", lineage_app.database.fields.DigestField(blank=True, db_index=True, max_length=32)),
+                ("version_key", lineage_app.core.database.fields.DigestField(blank=True, db_index=True, max_length=32)),
                 ("pointer", models.TextField(blank=True, default="")),
                 (
                     "pointer_key",
-                    lineage_app.database.fields.DigestField(blank=True, db_index=True, default="", max_length=32),
+                    lineage_app.core.database.fields.DigestField(blank=True, db_index=True, default="", max_length=32),
                 ),
                 ("is_bare", models.BooleanField(default=False)),
                 (

@@ -3,7 +3,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 
 
 class Migration(migrations.Migration):
@@ -19,7 +19,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("kind", models.CharField(max_length=40)),
-                ("identity", lineage_app.database.fields.DigestField(max_length=64, unique=True)),
+                ("identity", lineage_app.core.database.fields.DigestField(max_length=64, unique=True)),
                 ("payload_sha256", models.CharField(max_length=64)),
                 ("received_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("secrets_masked", models.BooleanField(default=False)),

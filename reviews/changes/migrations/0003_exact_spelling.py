@@ -12,7 +12,7 @@ from django.db.migrations.state import StateApps
 from django.db.models.fields.json import KT
 from django.utils import timezone
 
-from lineage_app.common.batches import batches
+from lineage_app.core.batches import batches
 from reviews.changes.logic import Logic
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.fingerprint import fingerprint

@@ -6,11 +6,12 @@ from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.models import Job
-from lineage_app.rows.reading import SourceRows
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
-from reviews.changes import actions, moved_rows, queries
+from lineage_app.proofs.rows.queries import SourceRows
+from reviews.changes import moved_rows, queries
+from reviews.changes.actions import changes
 from reviews.changes.differences import side_by_side
 from reviews.changes.edits import edits_of
 from reviews.changes.forms import ChangeForm
@@ -86,7 +87,7 @@ def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
     form = ChangeForm(start, request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
-            return redirect(actions.propose_change(**form.arguments(), actor=actor))
+            return redirect(changes.propose_change(**form.arguments(), actor=actor))
     return render(request, "changes/form.html", {"form": form, "back": job, "heading": f"Propose a change to {job}"})
 
 
@@ -99,6 +100,6 @@ def edit_change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     del form.fields["is_emergency"]
     if form.is_valid():
         with refusals_shown_on(form):
-            return redirect(actions.edit_change(shown.pk, **form.arguments(), actor=actor))
+            return redirect(changes.edit_change(shown.pk, **form.arguments(), actor=actor))
     context = {"back": shown, "heading": f"Edit {shown}", "is_edit": True, "returned": shown.proposal.last_return}
     return render(request, "changes/form.html", {"form": form, **context})

@@ -12,12 +12,13 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Listing, render_page
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Dataset, Job
-from lineage_app.scope.actions import put_in_scope
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Listing, render_page
-from reviews.changes import audit, baselines, scope_removals
+from lineage_app.graph.scope.actions import put_in_scope
+from reviews.changes import audit
+from reviews.changes.actions import baselines, scope_removals
 from reviews.changes.forms import DaysForm
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import ReferenceContent
@@ -26,7 +27,7 @@ from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Kind
 from reviews.proposals.queries import find_proposal
 from reviews.proposals.views import decision_context
-from tieout_engine.sql.wording import in_words
+from tieout_engine.sql.descriptions import in_words
 
 
 def new_baseline(request: HttpRequest) -> HttpResponseBase:

@@ -3,7 +3,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 
 
 class Migration(migrations.Migration):
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
                 ("answer", models.CharField(max_length=64)),
                 ("sources_json", models.TextField()),
                 ("population", models.PositiveBigIntegerField()),
-                ("population_value", lineage_app.database.fields.MoneyField(null=True)),
+                ("population_value", lineage_app.core.database.fields.MoneyField(null=True)),
                 ("positions", models.JSONField()),
                 ("drawn_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (

@@ -5,12 +5,12 @@ from django.shortcuts import redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.common.errors import NotFound, WrongState
+from lineage_app.core.errors import NotFound, WrongState
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.naming import name_in_query
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
+from lineage_app.graph.name_lookup import name_in_query
 from reviews.examination import actions, forward, listings, movements, row_lists
 from reviews.examination.forms import SampleForm
 from reviews.examination.outcomes import Transaction

@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.web.listings import Column, Listing, render_page
+from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import find_filing
 from reviews.filings.steps import HopStep, Steps

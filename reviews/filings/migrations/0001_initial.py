@@ -4,7 +4,7 @@ import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 
 
 class Migration(migrations.Migration):
@@ -24,7 +24,7 @@ class Migration(migrations.Migration):
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("code", models.CharField(max_length=100)),
                 ("pinned_definition", models.JSONField()),
-                ("filed", lineage_app.database.fields.MoneyField()),
+                ("filed", lineage_app.core.database.fields.MoneyField()),
             ],
             options={
                 "ordering": ["id"],
@@ -37,7 +37,7 @@ class Migration(migrations.Migration):
                 ("title", models.CharField(max_length=200)),
                 ("entity", models.CharField(max_length=200)),
                 ("period", models.DateField()),
-                ("rounding", lineage_app.database.fields.MoneyField()),
+                ("rounding", lineage_app.core.database.fields.MoneyField()),
                 ("named_runs", models.JSONField()),
                 ("blank_codes", models.JSONField()),
                 ("footing", models.JSONField()),
@@ -96,7 +96,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reason", models.TextField(blank=True)),
-                ("computed", lineage_app.database.fields.MoneyField(null=True)),
+                ("computed", lineage_app.core.database.fields.MoneyField(null=True)),
                 ("pinned_run_id", models.TextField(blank=True)),
                 ("evidence_digest", models.CharField(blank=True, max_length=64)),
                 ("trace_json", models.TextField(default="{}")),
@@ -136,7 +136,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("reason", models.TextField(blank=True)),
-                ("computed", lineage_app.database.fields.MoneyField(null=True)),
+                ("computed", lineage_app.core.database.fields.MoneyField(null=True)),
                 ("pinned_run_id", models.TextField(blank=True)),
                 ("evidence_digest", models.CharField(blank=True, max_length=64)),
                 ("trace_json", models.TextField(default="{}")),
@@ -171,7 +171,7 @@ class Migration(migrations.Migration):
                         to="proposals.proposal",
                     ),
                 ),
-                ("amount", lineage_app.database.fields.MoneyField()),
+                ("amount", lineage_app.core.database.fields.MoneyField()),
                 (
                     "line",
                     models.ForeignKey(

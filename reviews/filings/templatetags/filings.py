@@ -4,7 +4,7 @@ from django import template
 from django.urls import reverse
 
 from lineage_app.accounts.models import User
-from lineage_app.graph.naming import as_query
+from lineage_app.graph.name_lookup import as_query
 from reviews.filings.declarations import proposals_of
 from reviews.filings.models import Filing
 from reviews.filings.queries import is_replaced, same_as, visible_filings

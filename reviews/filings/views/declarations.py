@@ -3,10 +3,10 @@ from django.shortcuts import redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.graph.models import Job
-from lineage_app.graph.naming import name_in_query
-from lineage_app.web.forms import refusals_shown_on
-from reviews.filings.declaring import find_version, propose_declaration
+from lineage_app.graph.name_lookup import name_in_query
+from reviews.filings.actions.declarations import find_version, propose_declaration
 from reviews.filings.forms import DeclarationForm
 from tieout_engine.text import quoted
 

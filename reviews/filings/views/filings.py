@@ -8,12 +8,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.kept_forms import kept_for
+from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.kept_forms import kept_for
-from lineage_app.web.listings import Column, Listing, Style, render_page
-from reviews.filings import actions, footing, queries
+from reviews.filings import footing_rules, queries
+from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft
 from reviews.filings.forms import DiscardForm, FilingForm
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
 from tieout_engine import money
@@ -73,7 +74,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
             request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
         ),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
-        "footing": footing.check(shown, {line.code: line.filed for line in lines}),
+        "footing": footing_rules.check(shown, {line.code: line.filed for line in lines}),
         "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
         "is_pending": Status.PENDING in statuses,
         "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
@@ -116,7 +117,7 @@ def discard(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     draft, form = queries.find_filing(actor, filing_id), DiscardForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
-            actions.discard_draft(draft, **form.cleaned_data, actor=actor)
+            discard_draft(draft, **form.cleaned_data, actor=actor)
             return redirect(draft)
     lede = "It can then not be signed, and leaves every queue. It stays to be read. This cannot be undone."
     context = {"form": form, "heading": "Discard this draft", "lede": lede, "button": "Discard it", "back": draft}
@@ -143,8 +144,8 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
         with refusals_shown_on(form):
             agreed = form.cleaned_data["replaces"] or (earlier.pk if earlier else None)
             try:
-                return redirect(actions.create_unless_replacing(report, **form.filing, may_replace=agreed, actor=actor))
-            except actions.WouldReplace as refusal:
+                return redirect(create_unless_replacing(report, **form.filing, may_replace=agreed, actor=actor))
+            except WouldReplace as refusal:
                 in_progress = refusal.filing
                 raise
     return render(request, "filings/new_filing.html", {"report": report, "form": form, "in_progress": in_progress})

@@ -7,12 +7,12 @@ from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.rows.reading import SourceRow, SourceRows
-from lineage_app.web.addresses import address_with
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.listings import Column, Listing, render_page
+from lineage_app.core.web.addresses import address_with
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
-from reviews.filings.adjusting import propose_adjustment
+from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.forms import AdjustmentForm
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture

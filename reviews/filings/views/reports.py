@@ -6,20 +6,20 @@ from django.utils.text import slugify
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.kept_forms import kept_for
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
-from lineage_app.web.forms import refusals_shown_on
-from lineage_app.web.kept_forms import kept_for
-from lineage_app.web.listings import Column, Listing, render_page
-from reviews.filings import merging, queries
-from reviews.filings.defining import define_report
+from reviews.filings import form_conflicts, queries
+from reviews.filings.actions.reports import define_report
 from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
 from reviews.filings.models import Line, Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
 from tieout_engine.names import Name
-from tieout_engine.sql.parsing import folded
+from tieout_engine.sql.parser import folded
 from tieout_engine.text import quoted
 
 MAX_SUGGESTIONS = 500
@@ -79,7 +79,10 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     existing = get_object_or_404(Report, slug=slug) if slug else None
     if existing:
         shown = list(map(LineForm.initial_for, existing.lines))
-        initial = vars(existing) | {"rules": "\n".join(map(str, existing.rules)), "lines": merging.as_text(shown)}
+        initial = vars(existing) | {
+            "rules": "\n".join(map(str, existing.rules)),
+            "lines": form_conflicts.as_text(shown),
+        }
     else:
         shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
         initial = {"title": title, "slug": slugify(title)} if shown else {}
@@ -88,7 +91,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
         del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
     if (kept := kept_for(request)) and kept.action == request.path:
-        shown = merging.restored_rows(kept, shown if existing else [])
+        shown = form_conflicts.restored_rows(kept, shown if existing else [])
     rows = LineFormSet(request.POST) if request.POST else LineFormSet(initial=shown)
     if form.is_valid() and rows.is_valid():
         form.cleaned_data["lines"] = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]

@@ -5,8 +5,8 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 
-from lineage_app.graph.naming import as_query
-from lineage_app.rows.reading import SourceRow, SourceRows, has_key
+from lineage_app.graph.name_lookup import as_query
+from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
 from reviews.filings.models import FiledLine
 from tieout_engine.names import Name
 

@@ -9,10 +9,10 @@ from django.http import HttpRequest
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.graph.models import Column, Dataset, Job, Writer
-from lineage_app.scope.models import Root
+from lineage_app.graph.scope.models import Root
 from reviews.filings.models import FiledLine
 from reviews.pages.lineage.columns import Columns
-from reviews.pages.lineage.drawing import Drawing, Reach
+from reviews.pages.lineage.diagram import Drawing, Reach
 from reviews.pages.lineage.filed import Filed, FilingTraces
 from reviews.pages.lineage.network import Details, Network, Node, Side
 from reviews.pages.lineage.selection import MAX_NODES, Selection

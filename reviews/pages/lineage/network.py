@@ -12,7 +12,7 @@ from django.urls import reverse
 from lineage_app.graph import aliases
 from lineage_app.graph.flows import Flow, flows_of, jobs_around
 from lineage_app.graph.models import Dataset, Job
-from lineage_app.scope.models import ScopedDataset, ScopedJob
+from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
 
 
 class Side(StrEnum):

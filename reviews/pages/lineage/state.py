@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
-from lineage_app.web.addresses import address_with
+from lineage_app.core.web.addresses import address_with
 from reviews.pages.lineage.network import Node
 
 PART = "graph"

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase
 
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph import models as graph
-from lineage_app.web.listings import Column, Listing, render_page
 from reviews.pages.lineage.graph import Graph
 from reviews.pages.lineage.network import Node
 from reviews.pages.lineage.state import State

@@ -4,7 +4,7 @@ import simple_history.models
 from django.conf import settings
 from django.db import migrations, models
 
-import lineage_app.database.fields
+import lineage_app.core.database.fields
 
 
 class Migration(migrations.Migration):
@@ -20,7 +20,7 @@ class Migration(migrations.Migration):
             name="Policy",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("threshold", lineage_app.database.fields.MoneyField(null=True)),
+                ("threshold", lineage_app.core.database.fields.MoneyField(null=True)),
                 ("days_to_decide", models.PositiveSmallIntegerField(default=5)),
                 ("days_to_ratify", models.PositiveSmallIntegerField(default=3)),
                 ("days_to_file", models.PositiveSmallIntegerField(default=30)),
@@ -34,7 +34,7 @@ class Migration(migrations.Migration):
             name="HistoricalPolicy",
             fields=[
                 ("id", models.BigIntegerField(auto_created=True, blank=True, db_index=True, verbose_name="ID")),
-                ("threshold", lineage_app.database.fields.MoneyField(null=True)),
+                ("threshold", lineage_app.core.database.fields.MoneyField(null=True)),
                 ("days_to_decide", models.PositiveSmallIntegerField(default=5)),
                 ("days_to_ratify", models.PositiveSmallIntegerField(default=3)),
                 ("days_to_file", models.PositiveSmallIntegerField(default=30)),
@@ -92,7 +92,7 @@ class Migration(migrations.Migration):
                 ("content", models.JSONField(default=dict)),
                 (
                     "effect",
-                    lineage_app.database.fields.MoneyField(
+                    lineage_app.core.database.fields.MoneyField(
                         help_text="In dollars, without a sign. None where it is not known.", null=True
                     ),
                 ),

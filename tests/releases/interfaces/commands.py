@@ -4,7 +4,7 @@ import argparse
 
 from django.core.management import get_commands, load_command_class
 
-from lineage_app.commands import TieoutCommand
+from lineage_app.core.commands import TieoutCommand
 from tieout_client.cli import make_parser
 
 

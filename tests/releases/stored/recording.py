@@ -19,11 +19,11 @@ from django.db import connection
 from django.utils import timezone
 
 from lineage_app.journal.models import Payload
-from lineage_app.sealing.keys import Keys, save_keys
-from reviews.integrity.backups import back_up
+from lineage_app.journal.sealing.keys import Keys, save_keys
+from reviews.evidence.integrity.backups import back_up
+from tests.evidence.integrity.busy_bank import busy_bank
+from tests.evidence.integrity.superuser import ALL_IS_WELL, seal, verdict
 from tests.evidence.packs import Downloaded
-from tests.integrity.busy_bank import busy_bank
-from tests.integrity.superuser import ALL_IS_WELL, seal, verdict
 from tests.releases import ROOT, stored
 from tests.releases.stored.asking import ask, serving, without_wording
 from tests.support import PASSWORD

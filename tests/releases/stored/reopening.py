@@ -15,14 +15,14 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from lineage_app.work.actions import do_pending
+from lineage_app.core.work.actions import do_pending
 from reviews.filings.models import LineProof
-from tests.integrity.superuser import seal, verdict
+from tests.evidence.integrity.superuser import seal, verdict
 from tests.releases import stored
 from tests.releases.stored.asking import ask, serving
 from tests.support.bank import settle
 from tests.support.services import postgresql_programs
-from tieout_client import flushing
+from tieout_client import flush
 
 
 def main():
@@ -88,7 +88,7 @@ def _carry_on(recorded, fixtures, scratch):
 
     shutil.unpack_archive(fixtures / stored.SPOOL, scratch / "spool")
     with serving(tokens["engineer"]):
-        found["flush"] = flushing.run(argparse.Namespace(wait=0))
+        found["flush"] = flush.run(argparse.Namespace(wait=0))
     settle()
     found["spooled_run"] = ask(tokens, f"auditor GET /runs/{recorded['spooled_run']}")
     found["spooled_items"] = ask(tokens, f"auditor GET /pipelines?run_id={recorded['spooled_run']}")

@@ -9,7 +9,7 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import LimitReached, QueryFailed
 from tieout_engine.checks.nudge.claims import Claim, Subject
 from tieout_engine.checks.nudge.rerun import Moves, Prediction, Rerun
-from tieout_engine.checks.nudge.rewriting import SCALE, WIDE, Manner, rewrite
+from tieout_engine.checks.nudge.rewrites import SCALE, WIDE, Manner, rewrite
 from tieout_engine.workspace import Workspace
 
 ALIKE = "Where the SQL treats equal amounts as one, it does not matter which of those rows is credited."

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tieout_engine.backends import values
 from tieout_engine.checks.nudge.claims import Claim, InputColumn, Subject
-from tieout_engine.checks.nudge.rewriting import SCALE, Rewritten, as_it_was_macro
+from tieout_engine.checks.nudge.rewrites import SCALE, Rewritten, as_it_was_macro
 from tieout_engine.digests import digest_of
 from tieout_engine.workspace import Workspace
 

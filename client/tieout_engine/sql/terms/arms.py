@@ -9,7 +9,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from tieout_engine.sql.expressions import as_sql, branches_of
-from tieout_engine.sql.parsing import Declined
+from tieout_engine.sql.parser import Declined
 from tieout_engine.sql.terms.term import Guard, Kind, Term, guarded
 from tieout_engine.sql.units import Measure
 

@@ -9,7 +9,7 @@ from sqlglot import exp
 from tieout_engine.sql.blocks import ROWS, Select
 from tieout_engine.sql.expressions import as_sql
 from tieout_engine.sql.operators import ROW
-from tieout_engine.sql.parsing import RESERVED
+from tieout_engine.sql.parser import RESERVED
 
 # The length of SQL from which a guard is worth a column of its own.
 _LONG = 500

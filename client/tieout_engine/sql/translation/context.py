@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from tieout_engine.sql.parsing import MAX_NODES, Declined
+from tieout_engine.sql.parser import MAX_NODES, Declined
 
 
 class Engine(StrEnum):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from tieout_engine.sql.parsing import Declined, Relation, find_relation, folded, name_parts
+from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts
 from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.scalars import Scalars

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from tieout_engine.sql.coverage import changeable, function_name
-from tieout_engine.sql.parsing import Declined
+from tieout_engine.sql.parser import Declined
 from tieout_engine.sql.translation import arithmetic, casts, dates, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.values import MOMENTS, TEXTS, Family, Kind, Value, built

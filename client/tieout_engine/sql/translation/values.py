@@ -10,7 +10,7 @@ from typing import NamedTuple
 import sqlglot
 from sqlglot import exp
 
-from tieout_engine.sql.parsing import Declined
+from tieout_engine.sql.parser import Declined
 
 MAX_DIGITS = 38
 MAX_BUILT_NODES = 50_000

@@ -2,11 +2,11 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.accounts.actions import add_user
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.management.arguments import given_password
 from lineage_app.accounts.roles import Role
-from lineage_app.commands import TieoutCommand
-from lineage_app.database.migrating import open_database
+from lineage_app.core.commands import TieoutCommand
+from lineage_app.core.database.schema_check import open_database
 
 
 class Command(TieoutCommand):

@@ -2,10 +2,10 @@ from typing import Any
 
 from django.core.management import CommandError, CommandParser
 
-from lineage_app.accounts.confirming import confirm
+from lineage_app.accounts.actions.confirmations import confirm
 from lineage_app.accounts.models import AccessRequest
-from lineage_app.commands import TieoutCommand
-from lineage_app.database.migrating import open_existing_database
+from lineage_app.core.commands import TieoutCommand
+from lineage_app.core.database.schema_check import open_existing_database
 
 
 class Command(TieoutCommand):

@@ -4,8 +4,8 @@ from django.core.management import CommandParser
 
 from lineage_app.accounts.lockout import unlock
 from lineage_app.accounts.management.arguments import user_named
-from lineage_app.commands import TieoutCommand
-from lineage_app.database.migrating import open_existing_database
+from lineage_app.core.commands import TieoutCommand
+from lineage_app.core.database.schema_check import open_existing_database
 
 
 class Command(TieoutCommand):

@@ -1,7 +1,7 @@
 from typing import Any
 
-from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes
+from lineage_app.core.commands import TieoutCommand
 
 
 class Command(TieoutCommand):

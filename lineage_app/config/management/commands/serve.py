@@ -6,9 +6,9 @@ from django.db import connection
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import FIRST_ACCOUNT
-from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes, server
-from lineage_app.database.migrating import database_in_words
+from lineage_app.core.commands import TieoutCommand
+from lineage_app.core.database.schema_check import database_in_words
 
 
 class Command(TieoutCommand):

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.commands import TieoutCommand, positive
 from lineage_app.config import processes
+from lineage_app.core.commands import TieoutCommand, positive
 
 
 class Command(TieoutCommand):

@@ -1,9 +1,10 @@
 import time
 from typing import Any
 
-from lineage_app.commands import TieoutCommand
-from lineage_app.database.migrating import open_existing_database
-from lineage_app.ingest import actions, building, queries
+from lineage_app.core.commands import TieoutCommand
+from lineage_app.core.database.schema_check import open_existing_database
+from lineage_app.ingest import actions, queries
+from lineage_app.ingest.tasks import graph_builds
 
 
 class Command(TieoutCommand):
@@ -12,10 +13,10 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         open_existing_database()
         actions.queue_everything_again()
-        building.build_graph()
+        graph_builds.build_graph()
         while queries.pending().exists():  # the server's worker has the lease
             time.sleep(0.2)
-            building.build_graph()
+            graph_builds.build_graph()
         self.say(
             "Rebuilt {runs:,} runs from {events:,} events; {quarantined:,} quarantined.".format(**queries.status())
         )

@@ -3,10 +3,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management import CommandParser
 
-from lineage_app.commands import TieoutCommand
 from lineage_app.config import processes, server
 from lineage_app.config.environment import kept_secret
-from reviews.demo.loading import load
+from lineage_app.core.commands import TieoutCommand
+from reviews.demo.loader import load
 
 
 class Command(TieoutCommand):

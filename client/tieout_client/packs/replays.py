@@ -1,0 +1,35 @@
+"""`verify --replay`: runs each hop's SQL again and reads each line's cell, without following any rows."""
+
+from functools import cache
+
+from tieout_client.packs import require
+from tieout_client.packs.consistency import Pack
+from tieout_client.packs.workbench import Merged, cell_of, workspace_for
+from tieout_engine.bridges import unexplained
+from tieout_engine.hops.single import check_hop, read_cells
+from tieout_engine.verdicts import Status
+
+
+def replay(pack: Pack) -> list[str]:
+    """Returns what was found, in sentences. Raises BadPack if a hop or a cell contradicts the pack."""
+    merged, replayed, reached = Merged(pack), set(), 0
+
+    @cache
+    def holds(key: str) -> bool:
+        verdict, name = check_hop(merged.trace, key, space).verdict, merged.trace.tables[key].name
+        require(verdict.status != Status.BROKEN, f"Run again, the SQL that wrote {name} fails. {verdict.reason}")
+        return verdict.status == Status.PROVEN
+
+    with workspace_for(pack) as space:
+        for line in (merged.add(line) for _, line in pack.lines()):
+            with_sql = {key for key, table in line.trace.tables.items() if table.hop and table.hop.sql}
+            replayed |= set(filter(holds, with_sql & line.replayed_hops))
+            if line.computed is None or not line.trace.tables[(cell := cell_of(line, pack)).table].is_stored:
+                continue
+            [found] = read_cells(merged.trace, [cell], space)
+            require(found.computed == line.computed, f"The cell of line {line.code} holds {found.computed}.")
+            reached += with_sql | {cell.table} <= replayed and not unexplained(line.bridge_in(pack.filing))
+    return [
+        f"Run again, {len(replayed):,} hops give their recorded output.",
+        f"{reached:,} of {len(pack.filing['lines']):,} lines reach their filed value through all their SQL.",
+    ]

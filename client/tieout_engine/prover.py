@@ -1,0 +1,58 @@
+"""Tests every hop of a trace, and follows cells back to their source rows. Cells share each hop's work."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from tieout_engine.judgement import judge
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, HopProof
+from tieout_engine.walk.alternatives import try_alternatives
+from tieout_engine.walk.conclusion import conclude
+from tieout_engine.walk.hop_step import cross_hop
+from tieout_engine.walk.sources import reach_source
+from tieout_engine.walk.state import Walk
+from tieout_engine.workspace import Workspace
+
+
+def prove(
+    trace: Trace,
+    cells: Sequence[Cell],
+    space: Workspace,
+    progress: Callable[[int, int], None] | None = None,
+    *,
+    tested: Mapping[str, HopProof] | None = None,
+    on_tested: Callable[[str, HopProof], None] | None = None,
+) -> list[CellProof]:
+    """Returns each cell's proof.
+
+    `progress` is told how many of the trace's tables are done, and how many there are. `tested` has, by table, what
+    `check_hop` found on the same evidence. Those hops are not tested again, and `on_tested` is given the same for
+    each of the others.
+    """
+    walk = _follow(trace, cells, space, progress, tested or {}, on_tested)
+    try_alternatives(walk, lambda other, some: [line.proof for line in _follow(other, some, space, None, {}).lines])
+    return [judge(line.proof, trace.behind(line.cell.table), line.cell) for line in walk.lines]
+
+
+def _follow(
+    trace: Trace,
+    cells: Sequence[Cell],
+    space: Workspace,
+    progress: Callable[[int, int], None] | None,
+    tested: Mapping[str, HopProof],
+    on_tested: Callable[[str, HopProof], None] | None = None,
+) -> Walk:
+    walk = Walk(trace, cells, space)
+    # Every hop comes before the tables that it read, so the sources can all come last, and share a session.
+    hops = [key for key, table in reversed(trace.tables.items()) if table.hop]
+    sources = [key for key, table in reversed(trace.tables.items()) if not table.hop]
+    for done, key in enumerate(hops + sources, start=1):
+        if not trace.tables[key].hop:
+            reach_source(walk, key)
+        elif (found := cross_hop(walk, key, tested.get(key))) and on_tested:
+            on_tested(key, found)
+        if progress:
+            progress(done, len(trace.tables))
+    for line in walk.lines:
+        conclude(walk, line)
+    return walk

@@ -1,0 +1,223 @@
+"""Takes the walk across one hop: tests it, follows the weights to its inputs, and judges it for each cell."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from msgspec import structs
+
+from tieout_engine import money
+from tieout_engine.checks.extremes import A_TIE
+from tieout_engine.checks.keys import repeated_empty_keys
+from tieout_engine.hops.sql import SqlHop
+from tieout_engine.hops.testers import Tester, run_checks, still_counts
+from tieout_engine.sql.blocks import ROWS
+from tieout_engine.text import quoted
+from tieout_engine.trace.answers import Reached
+from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, summed
+from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
+from tieout_engine.walk.claims import Entering, claims_of
+from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, naming_hop, without
+from tieout_engine.workspace import on_failure
+
+_NOT_FOLLOWED = "The amounts could not be followed back exactly."
+_FAILED_GOING_BACK = "The rows found going back failed a self-check, so they are not listed."
+_NOT_CONFIRMED = (
+    "With its amounts moved a little, the SQL does not move {column} as the rows that Tieout found say that it should. "
+    "That happens where an amount is a key, or one of several equal ones is chosen: use the rows' own key for that."
+)
+_NOT_RUN = (
+    "The SQL does not run once its amounts are widened and moved a little, so the rows of {column} cannot be "
+    "confirmed. Work out in another hop whatever uses an amount as something else, such as a number of days."
+)
+_UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {column} than its rows and constants hold."
+
+
+def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
+    """Returns what testing the hop as a whole found, unless `tested` stood for that or it cannot be tested."""
+    hop, fresh = walk.hops[key], None
+    if isinstance(hop, Unproven):
+        tested = HopProof(hop.verdict)
+    elif not (tested and still_counts(tested, hop)):
+        tested = fresh = run_checks(hop, walk.space)
+    _Crossing(walk, key).run(tested, is_resumed=fresh is None)
+    return fresh
+
+
+class _Crossing:
+    def __init__(self, walk: Walk, key: str) -> None:
+        self.walk, self.key, self.space, self.lines = walk, key, walk.space, walk.lines_through(key)
+        hop = walk.tables[key].hop
+        assert hop
+        self.inputs, self.demand = [read.table for read in hop.reads], walk.take(key)
+        self.carried = {line.number: walk.carried(key, line) for line in self.lines}
+        # By cell: why the hop does not hold for it.
+        self.refused: dict[int, Verdict] = {}
+        self.passage = Passage()
+        self.entering: Entering = {}
+        self.nudged: set[int] = set()
+        # By cell: why the hop cannot vouch for a column that the cell depends on, though its amount can be followed.
+        self.unfollowed: dict[int, Verdict] = {}
+
+    def run(self, found: HopProof, *, is_resumed: bool) -> None:
+        hop, is_followed = self.walk.hops[self.key], False
+        if isinstance(hop, Unproven) or found.verdict.status != Status.PROVEN:
+            self.refused = dict.fromkeys(self.carried, found.verdict)
+        else:
+            try:
+                if is_resumed:
+                    with on_failure(_NOT_FOLLOWED):
+                        hop.resume(found, self.space)
+                self.refused = {line.number: doubt for line in self.lines if (doubt := self._doubt(found, line))}
+                self._note_columns_used(hop)
+                self._follow_back(hop)
+                is_followed = True
+                self._check_key(hop)
+            except Unproven as unproven:
+                self.refused = dict.fromkeys(self.carried, unproven.verdict) | self.refused
+            found = hop.found
+        for line in self.lines:
+            line.proof.hops[self.key] = self._judged(found, line, is_followed)
+        self._pass_on()
+
+    def _check_key(self, hop: Tester) -> None:
+        table = self.walk.tables[self.key]
+        if isinstance(hop, SqlHop) and any(
+            self.walk.tables[each].dataset_key == table.dataset_key for each in self.inputs
+        ):
+            with on_failure(f"The key of {quoted(table.name)} could not be tested."):
+                count, example = repeated_empty_keys(table, hop.output, self.space)
+            hop.found = structs.replace(hop.found, repeated_keys=count, repeated_in_rows=example)
+
+    def _doubt(self, found: HopProof, line: Line) -> Verdict | None:
+        """Returns why the line cannot rest on a column that it uses. The hop's other columns are not its concern."""
+        names, carried = self.walk.content(self.key).names, self.carried[line.number]
+        for n in sorted(line.used[self.key] | carried):
+            name = "" if n == ROWS else names[n]
+            about = "counts the rows" if n == ROWS else f"depends on {quoted(name)}"
+            if doubt := found.doubts.get(name) or (n in carried and found.doubts_of_rows.get(name)):
+                return structs.replace(doubt, reason=f"The line {about}. {doubt.reason}")
+        return None
+
+    def _note_columns_used(self, hop: Tester) -> None:
+        behind: dict[frozenset[int], dict[int, set[int]]] = {}
+        for line in self.lines:
+            try:
+                if (used := frozenset(line.used[self.key])) not in behind:
+                    behind[used] = hop.columns_behind(set(used))
+                for index, columns in behind[used].items():
+                    line.used[self.inputs[index]] |= columns
+            except Unproven as unproven:  # the amount can still be followed
+                self.unfollowed[line.number] = unproven.verdict
+
+    def _follow_back(self, hop: Tester) -> None:
+        walk, lines = self.walk, [line for line in self.lines if line.number not in self.refused]
+        if not lines:
+            return
+        wanted = {column for line in lines for column in self.carried[line.number]}
+        demand = {n: without(weights, self.refused) for n, weights in self.demand.items() if n in wanted}
+        used = {column for line in lines for column in line.used[self.key]}
+        credits_one = any(Trait.CREDITS_ONE in line.traits for line in lines)
+        with on_failure(_NOT_FOLLOWED):
+            self.passage = passage = hop.follow_back(demand, self.space, None if credits_one else used)
+            for index, each in passage.inputs.items():
+                # From the recorded snapshot itself, apart from anything that the tracer worked out.
+                content = walk.content(self.inputs[index])
+                for n, weights in each.items():
+                    self.entering[index, n] = weights.times(content.relation, n, content.types).totals(self.space)
+        passage.is_inexact |= any(weights.is_inexact for weights in demand.values())
+        self._check_sum()
+        self.refused |= {cell: Verdict(Status.RECORDED, reason) for cell, reason in passage.stopped.items()}
+        for cell in set().union(*passage.failed.values()):
+            self.refused.setdefault(cell, Verdict(Status.RECORDED, _FAILED_GOING_BACK))
+        if isinstance(hop, SqlHop):
+            self._check_nudge(hop, demand, [line for line in lines if line.number not in self.refused])
+
+    def _check_sum(self) -> None:
+        passage, leaving = self.passage, summed(self.walk.worth[self.key].values())
+        parts = [*self.entering.values(), passage.rounding, *passage.constants.values(), passage.opaque, passage.sides]
+        explained = summed(parts)
+        for cell, involved in summed([leaving, explained]).items():
+            if cell % SIDE in self.refused:
+                continue
+            slack = _slack(involved, is_single=passage.is_single_precision) if passage.is_inexact else money.ZERO
+            if cell < SIDE:
+                self.walk.lines[cell].slack += slack
+            if abs(money.difference(leaving.get(cell, Total()).amount, explained.get(cell, Total()).amount)) > slack:
+                passage.fail(Check.SUM, [cell])
+
+    def _check_nudge(self, hop: SqlHop, demand: Demand, lines: list[Line]) -> None:
+        claims = [
+            claim for line in lines for claim in claims_of(self.walk, self.key, line, self.passage, self.entering)
+        ]
+        if not claims:
+            return
+        with on_failure("The SQL could not be run with its amounts moved."):
+            outcome = hop.nudge(demand, self.passage, claims, self.space)
+        for claim in claims:
+            self.nudged.add(cell := claim.cell % SIDE)
+            for assumption in outcome.confirmed.get(claim, ()):
+                self.passage.assume([cell], assumption)
+            if claim not in outcome.confirmed:
+                self.passage.fail(Check.NUDGE, [cell])
+                names = ", ".join(quoted(hop.output.names[n]) for n in sorted(self.carried[cell] - {ROWS}))
+                reason = _UNACCOUNTED if claim in outcome.unaccounted else _NOT_CONFIRMED
+                reason = reason if claim in outcome.tried else _NOT_RUN
+                self.refused.setdefault(cell, Verdict(Status.RECORDED, reason.format(column=names)))
+
+    def _judged(self, found: HopProof, line: Line, is_followed: bool) -> HopProof:
+        cell, passage = line.number, self.passage
+        proof = structs.replace(found, checks=dict(found.checks), carries_amount=bool(self.carried[cell]), constants=[])
+        proof.assumptions = list(dict.fromkeys(found.assumptions + passage.assumptions[cell]))
+        proof.columns = None
+        failed = {check for check, cells in passage.failed.items() if cell in cells}
+        if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
+            proof.verdict = naming_hop(self.walk.tables[self.key], verdict)
+            if A_TIE in verdict.reason:
+                proof.checks[Check.TIES] = False
+        if proof.carries_amount and is_followed and (failed or cell not in self.refused):
+            checks = (Check.MEMBERS, Check.SUM, *([Check.NUDGE] if cell in self.nudged else []))
+            proof.checks |= {check: check not in failed for check in checks}
+        if cell in self.refused:
+            line.stopped_at.update([self.key] if proof.carries_amount else [])
+            return proof
+        proof.rounding, proof.constants = passage.rounding.get(cell, Total()).amount, list(self._constants(cell))
+        line.proof.constants = money.total(
+            [line.proof.constants, *(each.amount or money.ZERO for each in proof.constants)]
+        )
+        line.traits |= passage.traits[cell]
+        line.zero = (self.key, passage.zeros[cell]) if cell in passage.zeros else line.zero
+        return proof
+
+    def _constants(self, cell: int) -> Iterator[Constant]:
+        """One that cancels out in a sum counts too, with the amount 0."""
+        passage = self.passage
+        is_sum = cell not in self.walk.not_sums and cell not in passage.not_sums
+        for piece in dict.fromkeys([*passage.constants, *passage.in_rates]):
+            advice, own = passage.advice.get(piece, ""), passage.constants[piece].get(cell)
+            within = [passage.constants[piece], passage.in_rates[piece], passage.weightless[piece]]
+            if own:
+                yield Constant(piece, own.amount, own.rows, advice)
+            elif rows := [total.rows for each in within for number, total in each.items() if number % SIDE == cell]:
+                is_nil = is_sum and cell not in passage.in_rates[piece]
+                yield Constant(piece, money.ZERO if is_nil else None, max(rows), advice)
+
+    def _pass_on(self) -> None:
+        walk, passage = self.walk, self.passage
+
+        def kept(totals: Totals) -> Totals:
+            return {cell: total for cell, total in totals.items() if cell % SIDE not in self.refused}
+
+        if any(self.key in line.stopped_at for line in self.lines):
+            walk.reached[self.key] = Reached(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
+        walk.not_sums = {c: why for c, why in passage.not_sums.items() if c % SIDE not in self.refused} | walk.not_sums
+        walk.sides = summed([walk.sides, kept(passage.sides)])
+        for (index, column), totals in self.entering.items():
+            if totals := kept(totals):
+                walk.add(self.inputs[index], column, without(passage.inputs[index][column], self.refused), totals)
+
+
+def _slack(involved: Total, *, is_single: bool) -> Decimal:
+    """What floating point can lose on amounts of this size, in this many rows."""
+    return min(
+        MAX_DRIFT, involved.gross * Decimal("1e-7" if is_single else "1e-11") + (involved.rows + 10) * Decimal("1e-9")
+    )

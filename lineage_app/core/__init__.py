@@ -1,0 +1,1 @@
+"""What every app uses: errors, the database, pending work, web plumbing and S3."""

@@ -1,0 +1,84 @@
+"""Downloads, and a table as CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.utils.text import slugify
+
+from lineage_app.core.batches import batches
+from tieout_engine import money
+
+ROWS_A_PIECE = 1000
+_PIECES_AHEAD = 3
+_FORMULA = re.compile(r"\s*[=+@\t\r-]")
+_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+
+
+def csv_response(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> StreamingHttpResponse:
+    pieces = (piece.encode() for piece in csv_pieces(header, rows))
+    return download(f"{file_stem(name)}.csv", "text/csv; charset=utf-8", pieces)
+
+
+def download(file_name: str, content_type: str, pieces: Iterator[bytes]) -> StreamingHttpResponse:
+    """Streams the pieces. The first few are made at once, so that most failures still get an error page.
+
+    A later failure makes the server break the connection, so it cannot look like a complete, shorter table.
+    """
+    first = list(islice(pieces, _PIECES_AHEAD))
+    response = StreamingHttpResponse(_joined(first, pieces), content_type=content_type)
+    response["Content-Disposition"] = f'attachment; filename="{file_name}"'
+    if len(first) < _PIECES_AHEAD:
+        response["Content-Length"] = sum(map(len, first))
+    return response
+
+
+def _joined(first: list[bytes], rest: Iterator[bytes]) -> Iterator[bytes]:
+    """Unlike `chain`, it passes `close` on."""
+    yield from first
+    yield from rest
+
+
+def in_batches(rows: QuerySet[Any], size: int = ROWS_A_PIECE) -> Iterator[Any]:
+    """Iterates over models with no cursor open between batches, so that a slow reader keeps no connection or lock.
+
+    It lists their ids first. A row that stops matching before its batch is read is left out.
+    """
+    rows = rows.using(rows.db)  # the replica is chosen only while the view runs
+    for ids in batches(list(rows.values_list("pk", flat=True)), size):
+        found = {row.pk: row for row in rows.order_by().filter(pk__among=ids)}
+        yield from (found[pk] for pk in ids if pk in found)
+
+
+def file_stem(name: str) -> str:
+    return slugify(name)[:120] or "export"
+
+
+def as_text(value: object) -> str:
+    if type(value) is str:
+        return value
+    if isinstance(value, Decimal):
+        return money.plain(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return "" if value is None else str(value)
+
+
+def csv_pieces(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    for some in batches(chain([header], rows), ROWS_A_PIECE):
+        piece = io.StringIO()
+        csv.writer(piece).writerows(map(_as_field, row) for row in some)
+        yield piece.getvalue()
+
+
+def _as_field(value: object) -> str:
+    text = as_text(value)
+    # A spreadsheet would run text that starts like a formula.
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -1,0 +1,76 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.forms import BaseForm, CharField, DateField, DateInput, PasswordInput, Textarea, ValidationError
+
+from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.core.web.stale import require_fresh
+from lineage_app.formats import amounts
+from tieout_engine.errors import BadInput
+
+MAX_TEXT_LENGTH = 10_000
+FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2199, 12, 31)
+
+
+class TypedAmountField(CharField):
+    """An amount as a person types it: (1,234.50)."""
+
+    def clean(self, value: Any) -> Decimal | None:
+        try:
+            return amounts.read_typed(text) if (text := super().clean(value)) else None
+        except BadInput as problem:
+            raise ValidationError(problem.message) from problem
+
+
+class LinesField(CharField):
+    """Names, one to a line, since a name can hold a comma."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+
+    def prepare_value(self, value: Any) -> Any:
+        return "\n".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+
+
+def text_field(**options: Any) -> CharField:
+    return CharField(max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+
+
+def day_field(**options: Any) -> DateField:
+    widget = DateInput({"type": "date", "min": FIRST_DAY.isoformat(), "max": LAST_DAY.isoformat()}, "%Y-%m-%d")
+    return DateField(input_formats=["%Y-%m-%d"], widget=widget, validators=[validate_day], **options)
+
+
+def validate_day(day: date) -> None:
+    """A browser's date field takes a typed 27 as the year 27."""
+    if not FIRST_DAY.year <= day.year <= LAST_DAY.year:
+        raise ValidationError(f"The year is {day.year}. Give one from {FIRST_DAY.year} to {LAST_DAY.year}.")
+
+
+class OwnPasswordInput(PasswordInput):
+    """web/field.html leaves it out for someone who signs in through the identity provider."""
+
+
+def password_field() -> CharField:
+    return CharField(label="Your password", strip=False, widget=OwnPasswordInput({"autocomplete": "current-password"}))
+
+
+@contextmanager
+def refusals_shown_on(form: BaseForm) -> Iterator[None]:
+    """An action's complaint about the input goes beside its field, and what was typed stays.
+
+    Raises `stale.Conflict` first, if what the form edits has changed since it was shown.
+    """
+    require_fresh(form)
+    try:
+        yield
+    except (BadInput, NotAllowed, WrongState) as refusal:
+        if isinstance(refusal, NotAllowed) and refusal.field not in form.fields:
+            raise
+        form.add_error(refusal.field if refusal.field in form.fields else None, refusal.message)

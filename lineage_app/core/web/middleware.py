@@ -1,0 +1,50 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+
+from lineage_app.core.errors import NotFound
+from lineage_app.core.web.kept_forms import refused_form
+from tieout_engine.errors import BadInput, Refused, TooLarge
+from tieout_engine.sizes import MB
+
+MAX_UPLOAD_MB = 20
+
+
+class RefusalMiddleware:
+    """Shows a refusal as a page with its message and status."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        # PostgreSQL refuses U+0000 even in a look-up.
+        if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
+            return explained(request, BadInput("The address holds a NUL character."))
+        if is_too_large_upload(request):
+            return explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
+        return self.get_response(request)
+
+    def process_view(
+        self, request: HttpRequest, view: object, args: object, kwargs: dict[str, object]
+    ) -> HttpResponse | None:
+        # SQLite raises an error on a larger one.
+        is_too_large = any(name.endswith("_id") and isinstance(n, int) and n >= 2**63 for name, n in kwargs.items())
+        return explained(request, NotFound("Nothing has this id.")) if is_too_large else None
+
+    def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
+        if not isinstance(exception, Refused):
+            return None
+        return refused_form(request, exception) or explained(request, exception)
+
+
+def is_too_large_upload(request: HttpRequest) -> bool:
+    declared = request.META.get("CONTENT_LENGTH") or ""
+    is_upload = request.content_type == "multipart/form-data" and not request.path.startswith("/api/")
+    return is_upload and declared.isdecimal() and int(declared) > MAX_UPLOAD_MB * MB
+
+
+def explained(request: HttpRequest, refusal: Refused) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": str(refusal)}, status=refusal.status)
+    return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)

@@ -1,0 +1,22 @@
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.models import Work
+
+
+def is_queued(kind: str, keys: Iterable[object]) -> bool:
+    """For any of these keys. Work that is under way counts, since its row goes only when it is done."""
+    return Work.objects.filter(kind=kind, key__in=list(map(str, keys))).exists()
+
+
+def stopped() -> QuerySet[Work]:
+    """Returns the work that has used up its tries."""
+    return Work.objects.filter(stopped_at__isnull=False)
+
+
+def refuse_if_stopped(kind: str, key: object) -> None:
+    """Raises WrongState with the cause, for a caller that would otherwise be told to keep waiting."""
+    if work := stopped().filter(kind=kind, key=str(key)).first():
+        raise WrongState(f"The work on this has stopped. {work.problem} Try it again under Records, Background work.")

@@ -1,0 +1,66 @@
+import uuid
+from collections.abc import Collection, Iterable, Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.batches import batches
+from lineage_app.core.work.actions import request_work
+from lineage_app.graph import aliases
+from lineage_app.graph.actions import tag_dataset
+from lineage_app.graph.models import Dataset, Job, ManualTag
+from lineage_app.graph.scope.models import Departure, Root, ScopedDataset, ScopedJob, ScopedRun
+from lineage_app.graph.scope.signals import runs_need_review
+from lineage_app.journal import actions as journal
+from tieout_engine.tags import TagKey
+
+SURVEY = "scope.survey"
+
+
+@transaction.atomic
+def set_roots(address: str, lines: Sequence[tuple[str, str]]) -> None:
+    """Puts a report's datasets in scope, with all upstream of them. A line is its dataset's key, and a description."""
+    Root.objects.filter(address=address).delete()
+    Root.objects.bulk_create(Root(dataset_key=key, address=address, description=text) for key, text in lines)
+    request_survey({key for key, _ in lines})
+
+
+def request_survey(subjects: Iterable[str], *, is_retagged: bool = False) -> None:
+    request_work(SURVEY, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
+
+
+@transaction.atomic
+def take_in_runs(run_ids: Collection[int]) -> None:
+    """Has them reviewed, whether they are new to scope or not."""
+    for ids in batches(sorted(run_ids), 1000):
+        ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
+    if run_ids:
+        runs_need_review.send(ScopedRun, run_ids=set(run_ids))
+
+
+@transaction.atomic
+def put_in_scope(subject: Dataset | Job, *, actor: User) -> None:
+    actor.require(Ability.WIDEN_SCOPE)
+    if isinstance(subject, Dataset):
+        tag_dataset(subject, TagKey.SCOPE, "", actor=actor)
+    elif ScopedJob.objects.get_or_create(job=subject, defaults={"tagged_by": actor.username})[1]:
+        journal.record("scope_entered", {"job": subject.full_name._asdict()}, actor=actor, about=[subject])
+        take_in_runs(subject.runs.values_list("pk", flat=True))
+
+
+@transaction.atomic
+def release(subject: Dataset | Job, *, actor: User) -> None:
+    """For a removal that a second person has approved. It frees later runs; earlier ones keep their findings."""
+    if isinstance(subject, Dataset):
+        kind, keys = Departure.Kind.DATASET, aliases.with_other_names([subject.key])
+        ScopedDataset.objects.filter(pk__in=keys).delete()
+        for tag in ManualTag.objects.filter(dataset__key__in=keys, key=TagKey.SCOPE):
+            journal.delete_with_history(tag, actor=actor)
+    else:
+        kind, keys = Departure.Kind.JOB, {subject.key}
+        ScopedJob.objects.filter(job=subject).delete()
+    for key in sorted(keys):
+        Departure.objects.update_or_create(kind=kind, key=key, defaults={"left_at": timezone.now()})
+    journal.record("scope_left", {kind.value: subject.full_name._asdict()}, actor=actor, about=[subject])

@@ -1,0 +1,92 @@
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lineage_app.graph import aliases
+from lineage_app.graph.keys import name_key, subject_key
+from lineage_app.graph.models import Dataset, Job, RunInput, Writer
+from lineage_app.graph.scope import upstream
+from lineage_app.graph.scope.models import Root, ScopedDataset, ScopedJob
+from lineage_app.graph.tags import known_about
+from tieout_engine.names import Name
+from tieout_engine.tags import TagKey
+
+MAX_STEPS = 100
+
+
+class Because(NamedTuple):
+    """One step in the answer to "why is this in scope?". `name` ends the sentence, and has the page."""
+
+    words: str
+    name: str = ""
+    address: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.words} {self.name}".strip()
+
+
+def is_job_in_scope(job: Name, outputs: Iterable[Name]) -> bool:
+    written = set(map(subject_key, outputs))
+    written.update(Writer.objects.filter(job__key=name_key(job)).values_list("dataset__key", flat=True))
+    return is_any_in_scope(written) or ScopedJob.objects.filter(job__key=name_key(job)).exists()
+
+
+def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
+    """It counts a report that was defined a moment ago, so that nothing escapes review for want of a survey."""
+    keys = aliases.with_other_names(dataset_keys)
+    return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(_unsurveyed())
+
+
+def _unsurveyed() -> Iterable[str]:
+    return upstream.newly_feeding(upstream.unsurveyed_roots() | upstream.unsurveyed_originals())
+
+
+def those_in_scope(dataset_keys: Iterable[str]) -> set[str]:
+    keys = set(dataset_keys)
+    scoped = ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True)
+    return keys.intersection(_unsurveyed()).union(scoped)
+
+
+def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
+    """A job can also be in scope through what it writes."""
+    if isinstance(subject, Dataset):
+        return ScopedDataset.objects.filter(pk=subject.key).exists()
+    return ScopedJob.objects.filter(job=subject).exists()
+
+
+def lines_resting_on(dataset_keys: Iterable[str]) -> list[Root]:
+    """Of the reports as they are defined now, by what any run has read and written."""
+    reached, keys = set[str](), aliases.with_other_names(dataset_keys)
+    while keys:
+        reached |= keys
+        readers = RunInput.objects.filter(dataset__key__in=keys, run__scoped__isnull=False).values("run__job")
+        writers = Writer.objects.filter(job__in=readers, job__retired_at=None)
+        keys = aliases.with_other_names(writers.values_list("dataset__key", flat=True)) - reached
+    return list(Root.objects.filter(dataset_key__in=reached).order_by("pk"))
+
+
+def why_in_scope(subject: Dataset | Job) -> list[Because]:
+    """From the subject to a report or a tag. Empty if it is not in scope."""
+    if isinstance(subject, Dataset):
+        return _why_dataset(subject, [])
+    written = Dataset.objects.filter(writers__job=subject, key__in=ScopedDataset.objects.values("pk"))
+    if dataset := written.order_by("name").first():
+        return _why_dataset(dataset, [Because("It writes", dataset.name, dataset.get_absolute_url())])
+    if tagged := ScopedJob.objects.filter(job=subject).first():
+        return [Because(f"It was tagged regulatory_scope by {tagged.tagged_by or 'one of its runs'}")]
+    return []
+
+
+def _why_dataset(dataset: Dataset, steps: list[Because]) -> list[Because]:
+    while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
+        it = "That" if steps else "It"
+        if root := Root.objects.filter(dataset_key__in=aliases.with_other_names([dataset.key])).order_by("pk").first():
+            return [*steps, Because(f"{it} is the dataset of", root.description, root.address)]
+        if not scoped.feeds_a_line:
+            by = next((tag.declared_by for tag in known_about(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")
+            return [*steps, Because(f"{it} was tagged regulatory_scope by {by}")]
+        if not scoped.feeds:
+            return [*steps, Because(f"{it} was once the dataset of a report line")]
+        dataset = Dataset.objects.get(key=scoped.feeds)
+        how = f"is read by {scoped.read_by}, which writes" if scoped.read_by else "is the original of the export"
+        steps.append(Because(f"{it} {how}", str(dataset), dataset.get_absolute_url()))
+    return steps

@@ -1,0 +1,153 @@
+"""Does a backfill, a batch at a time. Each batch commits with its position, so a crash loses and repeats nothing."""
+
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.core.web.secrets import masker
+from lineage_app.core.work.actions import TRIES, handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.formats.openlineage import check_event
+from lineage_app.ingest import actions as ingest
+from lineage_app.ingest import namespace_limits
+from lineage_app.ingest.backfill import marquez
+from lineage_app.ingest.backfill.models import Backfill, Backfilled
+from lineage_app.ingest.backfill.readers import Item, items_at
+from lineage_app.ingest.models import EVENT
+from lineage_app.journal import actions as journal
+from lineage_app.journal.drafts import Draft
+from lineage_app.snapshots import store
+from tieout_engine.errors import BadInput, Refused
+from tieout_engine.formats import json_text
+from tieout_engine.formats.event_files import Found
+from tieout_engine.text import shortened, storable
+
+RUN_BACKFILL = "backfill.run"
+# Done by `reviews.evidence.retention`, which knows what else a stored file can be.
+REMOVE_UPLOAD = "backfill.remove_upload"
+BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024
+MAX_PROBLEMS_KEPT = 200
+
+
+@handles(RUN_BACKFILL, tries=TRIES + 1)
+def resume(work: Work, held: Held) -> None:
+    """Its last try only ends it as failed, since changes and its source's next backfill wait while it is running."""
+    if backfill := Backfill.objects.filter(pk=work.key, state=Backfill.State.RUNNING).first():
+        if work.own_failures < TRIES:
+            run_backfill(backfill, held)
+        else:
+            _end(backfill, held, problem=work.problem)
+
+
+def run_backfill(backfill: Backfill, held: Held, tell: Callable[[str], None] | None = None) -> None:
+    """`tell` is given every problem, those past the ones that are kept too."""
+    try:
+        for batch in _batches(_remaining(backfill)):
+            _keep(backfill, batch, held, tell)
+        if not backfill.read:
+            raise Refused("No event was found in it.")
+    except (Refused, FileNotFoundError, PermissionError, zipfile.BadZipFile) as problem:
+        _end(backfill, held, problem=storable(getattr(problem, "strerror", None) or str(problem)))
+        if tell:
+            tell(backfill.problems[-1])
+    else:
+        _end(backfill, held)
+
+
+def _end(backfill: Backfill, held: Held, *, problem: str | None = None) -> None:
+    if problem is None:
+        backfill.state, backfill.fraction = Backfill.State.DONE, 1
+    else:
+        backfill.state = Backfill.State.FAILED
+        backfill.problems.append(f"{backfill.origin}: {problem}")
+    with transaction.atomic():
+        held.confirm()
+        backfill.ended_at = timezone.now()
+        backfill.save()
+        facts = {name: getattr(backfill, name) for name in ("id", "state", "read", "new", "bad")}
+        journal.record("backfill_ended", facts, actor=None)
+        if backfill.stored_as:
+            request_work(REMOVE_UPLOAD, [backfill.pk])
+
+
+def _remaining(backfill: Backfill) -> Iterable[Item]:
+    # An upload cannot have changed. A path or a server can, so it is read again, and the journal drops repeats.
+    if not backfill.stored_as:
+        backfill.read, backfill.bad, backfill.problems = 0, 0, []
+    if backfill.kind == Backfill.Kind.MARQUEZ:
+        return marquez.items_from(backfill.origin)
+    path = store.path_of(backfill.stored_as) if backfill.stored_as else Path(backfill.origin)
+    items = items_at(
+        path,
+        backfill.origin,
+        namespace=backfill.namespace,
+        job_namespace=backfill.job_namespace,
+        encoding=backfill.encoding,
+    )
+    return islice(items, backfill.read, None)
+
+
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch, size = [], 0
+    try:
+        for item in items:
+            batch.append(item)
+            if (size := size + len(item.found.content)) > BATCH_BYTES or len(batch) == BATCH_EVENTS:
+                yield batch
+                batch, size = [], 0
+    except Refused:
+        yield batch  # what came before the fault is kept
+        raise
+    yield batch
+
+
+def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str], None] | None) -> None:
+    drafts: dict[str, list[Draft]] = {}
+    for origin, found, fraction in batch:
+        backfill.read, backfill.fraction = backfill.read + 1, min(fraction, 1)
+        try:
+            if found.problem:
+                raise Refused(found.problem)
+            namespace_limits.check(draft := ingest.draft_of(found.content), backfill.limited_to)
+            drafts.setdefault(origin, []).append(draft)
+            if tell and draft.kind == EVENT:
+                _tell_if_not_understood(origin, found, tell)
+        except Refused as refusal:
+            problem = _worded(origin, found.line, refusal)
+            backfill.bad += 1
+            backfill.problems += [problem] * (len(backfill.problems) < MAX_PROBLEMS_KEPT)
+            if tell:
+                tell(problem)
+    with transaction.atomic():
+        held.confirm()
+        for origin, some in drafts.items():
+            if entries := ingest.keep(some, actor=backfill.started_by, namespaces=backfill.limited_to):
+                backfill.new += len(entries)
+                Backfilled.objects.bulk_create(
+                    Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries
+                )
+                facts = {"backfill": backfill.pk, "origin": origin, "entries": sorted(entries)}
+                journal.record("events_backfilled", facts, actor=backfill.started_by)
+        backfill.save()
+
+
+def _tell_if_not_understood(origin: str, found: Found, tell: Callable[[str], None]) -> None:
+    """A command ends before its events are read into the graph, which is when a backfill's page learns of this."""
+    try:
+        check_event(json_text.read_accepted(found.content))
+    except BadInput as problem:
+        tell(f"{_worded(origin, found.line, problem)} It is kept in quarantine.")
+
+
+def _worded(origin: str, line: int, refusal: Refused) -> str:
+    """The JSON reader speaks of a request's body, and counts lines from the event's first."""
+    reason = shortened(masker().text(storable(str(refusal))), 500).replace("The body", "It", 1)
+    if within := re.search(r" at line (\d+), column \d+", reason):
+        line, reason = line and line + int(within[1]) - 1, reason.replace(within[0], "")
+    return f"{origin}, line {line}: {reason}" if line else f"{origin}: {reason}"

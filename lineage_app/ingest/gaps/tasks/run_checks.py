@@ -1,0 +1,106 @@
+"""Background work: what is missing from one run in scope, or from what it read."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.dispatch import receiver
+
+from lineage_app.core.batches import batches
+from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.graph.aliases import with_other_names
+from lineage_app.graph.models import Run, RunOutput, RunState
+from lineage_app.graph.scope.signals import runs_need_review
+from lineage_app.graph.traces import unproduced
+from lineage_app.ingest.signals import Built, events_built
+from tieout_engine.text import quoted
+
+LOOK_AT_RUN = "gaps.run"
+_FAILED = (RunState.FAIL, RunState.ABORT)
+
+
+@receiver(runs_need_review)
+def look_for_gaps(run_ids: Collection[int], **signal_arguments: Any) -> None:
+    for ids in batches(sorted(run_ids), 1000):
+        request_work(LOOK_AT_RUN, ids)
+
+
+@receiver(events_built)
+def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
+    """At the runs with a gap that these events may close: their own, and those that read what they write."""
+    runs = {intake.run_id for intake in intakes if intake.run_id}
+    unclosed = Finding.objects.exclude(state=State.CLOSED)
+    own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__among=runs)
+    writes = RunOutput.objects.filter(run__among=runs)
+    groups = writes.exclude(dataset__group="").values("dataset__group")
+    is_read = Q(run__inputs__dataset__in=writes.values("dataset")) | Q(run__inputs__dataset__group__in=groups)
+    downstream = unclosed.filter(is_read, kind=Kind.NO_PRODUCER)
+    look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
+
+
+@receiver(events_built)
+def look_at_parents(intakes: list[Built], **signal_arguments: Any) -> None:
+    """A run that fails can contradict the run that it is within, and a retry that succeeds can settle that."""
+    ended = {each.run_id for each in intakes if each.event_type in ("COMPLETE", "FAIL", "ABORT")}
+    failed_siblings = Run.objects.filter(parent_key=OuterRef("parent_key"), job=OuterRef("job"), state__in=_FAILED)
+    children = Run.objects.filter(pk__among=ended).exclude(parent_key="").filter(Exists(failed_siblings))
+    if ended and (parents := set(children.values_list("parent_run_id", flat=True))):
+        for some in batches(parents):
+            look_for_gaps(list(Run.objects.named(some).filter(scoped__isnull=False).values_list("pk", flat=True)))
+
+
+@handles(LOOK_AT_RUN)
+def look_at_run(work: Work, held: Held) -> None:
+    run = Run.objects.select_related("job", "expiry").get(pk=work.key)
+    if hasattr(run, "expiry"):
+        return
+    causes = [
+        Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk) for kind, message, about in _gaps(run)
+    ]
+    with transaction.atomic():
+        held.confirm()
+        report_causes(f"gaps:{run.pk}", causes)
+
+
+def _gaps(run: Run) -> Iterator[tuple[Kind, str, str]]:
+    if run.is_silent:
+        what = "The stream has stopped reporting" if run.is_streaming else "The run has no end"
+        yield Kind.RUN_NEVER_ENDED, f"{what}. Its last event is from {run.last_event_at:%Y-%m-%d %H:%M} UTC.", ""
+    if run.lacks_start:
+        yield Kind.START_MISSING, "The run has an end and no START, so what it read at its start is not known.", ""
+    if run.has_two_outcomes:
+        outcome = run.get_state_display().lower()
+        yield (
+            Kind.CONFLICTING_OUTCOME,
+            f"The run was reported as complete and as {outcome}. It counts as {outcome}.",
+            "",
+        )
+    if run.conflicts:
+        yield Kind.CONFLICTING_OUTCOME, " ".join(run.conflicts), "shared id"
+    if run.state == RunState.COMPLETE and (child := _failed_child(run)):
+        outcome = f"the run of {quoted(child.job.name)} within it {child.get_state_display().lower()}"
+        yield Kind.CONFLICTING_OUTCOME, f"The run was reported as complete, but {outcome}.", "child"
+    for read in unproduced(run) if run.state == RunState.COMPLETE else ():
+        what = f"the snapshot of {quoted(read.dataset)} that this run read" if read.snapshot else quoted(read.dataset)
+        when = "" if read.snapshot else " before this run read it"
+        yield Kind.NO_PRODUCER, f"No successful run is known to have written {what}{when}.", read.dataset.key
+
+
+def _failed_child(run: Run) -> Run | None:
+    """Spark reports an application as complete although a write in it failed.
+
+    A failure does not count if it was retried with success, or if the two runs name different outputs.
+    """
+    children = Run.objects.filter(parent_key__in=[run.key, *run.sent_ids.values_list("key", flat=True)])
+    retries = children.filter(job=OuterRef("job"), state=RunState.COMPLETE, ended_at__gt=OuterRef("ended_at"))
+    failed = children.filter(~Exists(retries), state__in=_FAILED).select_related("job")
+    for child in failed.order_by("ended_at", "key"):
+        ours, theirs = (with_other_names(each.outputs.values_list("dataset__key", flat=True)) for each in (run, child))
+        if not (ours and theirs) or ours & theirs:
+            return child
+    return None

@@ -1,0 +1,94 @@
+"""Background work, on a schedule: the gaps that no event announces, since they are a silence."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.dispatch import receiver
+from django.utils import timezone
+
+from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.formats.events import Tag
+from lineage_app.graph.models import Job, Run, RunState, Writer
+from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
+from lineage_app.graph.traces import CLOCK_SKEW
+from lineage_app.ingest.gaps import cadence
+from lineage_app.ingest.gaps.models import Round
+from lineage_app.ingest.gaps.tasks.run_checks import look_for_gaps
+from lineage_app.ingest.signals import Built, events_built
+
+EVERY = timedelta(minutes=10)
+MAKE_ROUND, LOOK_AT_JOB = "gaps.round", "gaps.job"
+
+
+@sweeps
+def queue_round() -> None:
+    now = timezone.now()
+    if not Round.objects.filter(due_at__gt=now).exists():
+        with transaction.atomic():
+            Round.objects.bulk_create(
+                [Round(1, now + EVERY)], update_conflicts=True, unique_fields=["id"], update_fields=["due_at"]
+            )
+            request_work(MAKE_ROUND, ["all"])
+
+
+@receiver(events_built)
+def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
+    jobs = {_origin(intake.job_id): intake.job_id for intake in intakes if intake.job_id}
+    overdue = Finding.objects.filter(origin__among=jobs).exclude(state=State.CLOSED)
+    request_work(LOOK_AT_JOB, (jobs[origin] for origin in overdue.values_list("origin", flat=True)))
+
+
+@handles(MAKE_ROUND, is_patient=True)
+def make_round(work: Work, held: Held) -> None:
+    """By job, since a run that has only started may have named no dataset."""
+    silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
+    known = Finding.objects.filter(run=OuterRef("pk"), kind=Kind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
+    look_for_gaps(silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope()).values_list("pk", flat=True))
+    overdue = Finding.objects.filter(kind=Kind.RUN_OVERDUE).exclude(state=State.CLOSED)
+    were_overdue = {int(origin.partition(":")[2]) for origin in overdue.values_list("origin", flat=True)}
+    request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
+
+
+@handles(LOOK_AT_JOB)
+def look_at_job(work: Work, held: Held) -> None:
+    job = _jobs_in_scope().filter(pk=work.key).first()
+    cause = job and _overdue(job)
+    with transaction.atomic():
+        held.confirm()
+        report_causes(_origin(int(work.key)), [cause] if cause else [])
+
+
+def _origin(job_id: int) -> str:
+    return f"cadence:{job_id}"
+
+
+def _jobs_in_scope() -> QuerySet[Job]:
+    writers = Writer.objects.filter(dataset__key__in=ScopedDataset.objects.values("pk"))
+    return Job.objects.filter(retired_at=None).filter(
+        Q(pk__in=writers.values("job")) | Q(pk__in=ScopedJob.objects.values("job"))
+    )
+
+
+def _overdue(job: Job) -> Cause | None:
+    """A stream is not: it has one run, whose silence is a gap of its own."""
+    runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming", "is_manual")
+    runs = runs.filter(
+        first_event_at__lte=F("received_at") + CLOCK_SKEW
+    )  # or one wrong date would silence it for years
+    last = list(runs.filter(Q(state=RunState.COMPLETE) | Q(is_streaming=True))[: cadence.RUNS_LOOKED_AT])
+    if not last or last[0].is_streaming or last[0].is_manual:
+        return None
+    due_by = cadence.due_by([run.first_event_at for run in last], map(Tag._make, last[0].tags))
+    if due_by is None or due_by > timezone.now():
+        return None
+    message = (
+        f"It last succeeded on {last[0].first_event_at:%Y-%m-%d}, and was due again by {due_by:%Y-%m-%d %H:%M} UTC."
+    )
+    return Cause(Kind.RUN_OVERDUE, job.name, message, job.get_absolute_url())

@@ -1,0 +1,158 @@
+"""Moves pending entries from the journal into the graph, a batch at a time."""
+
+import logging
+import zlib
+from functools import cache
+
+from django.db import connection, transaction
+from django.db.models.functions import Length
+
+from lineage_app.core.batches import batches
+from lineage_app.core.database.bulk import save_rows
+from lineage_app.core.database.outages import is_outage
+from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.leases import Held, LeaseLost, lease
+from lineage_app.core.work.lifetime import stopping
+from lineage_app.formats.events import Event
+from lineage_app.graph.builder import GraphBatch, Saved
+from lineage_app.graph.folded_runs import fold
+from lineage_app.graph.keys import run_key
+from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
+from lineage_app.ingest.models import Intake
+from lineage_app.ingest.repeats import repeats_among
+from lineage_app.ingest.signals import Built, events_built
+from lineage_app.journal.sealing.actions import seal_in_passing
+from lineage_app.snapshots.pointers import FETCH_POINTERS
+from tieout_engine.errors import BadInput
+from tieout_engine.sizes import MB
+from tieout_engine.text import shortened
+
+BATCH_EVENTS = 1000
+# Every event waits for SQLite's one writer, and emitters give up after 5 seconds.
+BATCH_EVENTS_ON_SQLITE = 500
+BATCH_BYTES = 8 * MB
+# After this many deaths a batch is built an event at a time, and after as many again on one event, that is blamed.
+DEATHS_FORGIVEN = 2
+
+_KEY = ["entry_id"]
+_DONE = {"state": Intake.State.DONE, "is_repeat": False}
+
+logger = logging.getLogger(__name__)
+_work_log = logging.getLogger("tieout.work")
+
+
+def build_graph() -> None:
+    """Returns when nothing is pending, or at once if another process is at it."""
+    # Asked again after letting go, since a worker woken just before then was turned away.
+    while not stopping.is_set() and queries.pending().exists():
+        with lease("graph") as held:
+            if held is None:
+                return
+            if held.was_abandoned:
+                _resume_after_a_death(held)
+            while not stopping.is_set() and (ids := _next_batch()):
+                _build_or_isolate(ids, held)
+                if queries.is_sealing_behind():
+                    seal_in_passing()  # its own task may be waiting behind this one
+
+
+def _resume_after_a_death(held: Held) -> None:
+    """Builds the batch that was under way. An event that keeps killing workers is found, and quarantined alone."""
+    deaths, ids = held.count_death(), _next_batch()
+    for some in batches(ids, BATCH_EVENTS if deaths < DEATHS_FORGIVEN else 1):
+        if stopping.is_set():
+            return
+        if deaths >= 2 * DEATHS_FORGIVEN:
+            _quarantine(some[0], "Workers kept dying while they read this event. It may need more memory.", held)
+        else:
+            _build_or_isolate(some, held)
+        if deaths > DEATHS_FORGIVEN:  # the next event starts with a clean record, and is still built alone
+            held.reset_deaths(to=(deaths := DEATHS_FORGIVEN))
+    held.reset_deaths()
+
+
+def _next_batch() -> list[int]:
+    sizes = queries.pending().order_by("pk").values_list("pk", Length("entry__payload__compressed"))
+    ids, total = [], 0
+    for pk, size in sizes[: BATCH_EVENTS_ON_SQLITE if connection.vendor == "sqlite" else BATCH_EVENTS]:
+        ids.append(pk)
+        if (total := total + (size or 0)) > BATCH_BYTES:
+            break
+    return ids
+
+
+def _build_or_isolate(ids: list[int], held: Held) -> None:
+    """An event that breaks a batch is found by halving, and quarantined alone."""
+    try:
+        _build(ids, held)
+    except Exception as error:
+        if isinstance(error, LeaseLost) or is_outage(error):
+            raise  # no fault of the event's
+        if len(ids) > 1:
+            _build_or_isolate(ids[: len(ids) // 2], held)
+            _build_or_isolate(ids[len(ids) // 2 :], held)
+            return
+        logger.exception("Entry %s could not be added to the graph.", ids[0])
+        reason = f"Tieout failed on this event ({type(error).__name__}). The server's log has the details."
+        _quarantine(ids[0], reason, held)
+
+
+@transaction.atomic
+def _quarantine(entry_id: int, reason: str, held: Held) -> None:
+    held.confirm()
+    Intake.objects.filter(pk=entry_id).update(state=Intake.State.QUARANTINED, reason=reason)
+
+
+def _build(ids: list[int], held: Held) -> None:
+    new, refused, size = {}, {}, 0
+    for stored in journal_events.stored_for(Intake.objects.filter(pk__among=ids)):
+        if not stored.compressed:
+            _put_back_expired(stored)
+            continue
+        content = zlib.decompress(stored.compressed)
+        try:
+            new[stored.pk] = journal_events.read_stored(stored, content)
+        except BadInput as problem:
+            refused[stored.pk] = str(problem)
+        if (size := size + len(content)) > BATCH_BYTES:
+            break  # the rest stay pending
+    by_run, late = journal_events.by_run(new)
+    refused |= dict.fromkeys(late, "The earlier events of its run have expired.")
+    new = {pk: received for pk, received in new.items() if pk not in refused}
+    dataset_of = cache(bare_snapshots.dataset_of)
+    runs = [fold(namespace_limits.without_intruders(events), dataset_of) for events in by_run]
+    repeats = {identity for events in by_run for identity in repeats_among(events)}
+    batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
+
+    with transaction.atomic():
+        held.confirm()
+        saved = batch.save()
+        built = [_as_built(pk, received.event, saved) for pk, received in new.items()]
+        save_rows(Intake, (each._asdict() | _DONE for each in built), replacing=_KEY)
+        reasons = ({"entry_id": pk, "state": Intake.State.QUARANTINED, "reason": why} for pk, why in refused.items())
+        save_rows(Intake, reasons, replacing=_KEY)
+        Intake.objects.filter(entry__identity__among=repeats).update(is_repeat=True)
+        events_built.send(Intake, intakes=built)
+        bare_snapshots.requeue_run_logs(new.values(), (capture.snapshot_id for capture in saved.captures.values()))
+        unfetched = [run for run in runs if any(mention not in saved.captures for mention in run.pointers())]
+        request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])
+    facts = {"events": len(new), "quarantined": len(refused)}
+    _work_log.info("%(events)s events put in the graph, and %(quarantined)s in quarantine", facts, extra=facts)
+
+
+def _as_built(entry_id: int, event: Event, saved: Saved) -> Built:
+    job_id = saved.job_ids[event.job] if event.job else None
+    run_id = saved.run_ids[event.run_id] if event.run_id else None
+    sender, number = event.sequence or ("", None)
+    return Built(
+        entry_id, event.type, event.time, job_id, run_id, shortened(sender, 200), number, " ".join(event.left_out)
+    )
+
+
+def _put_back_expired(stored: journal_events.Stored) -> None:
+    """A rebuild can queue an event just as it expires."""
+    intake = Intake.objects.filter(pk=stored.pk)
+    if stored.run_id:
+        intake.update(state=Intake.State.DONE)
+    else:
+        intake.update(state=Intake.State.QUARANTINED, reason="It expired in quarantine.")

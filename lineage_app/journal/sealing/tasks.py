@@ -1,0 +1,9 @@
+from celery import shared_task
+
+from lineage_app.journal.actions import SEAL
+from lineage_app.journal.sealing import actions
+
+
+@shared_task(name=SEAL)
+def seal_pending() -> None:
+    actions.seal_pending()

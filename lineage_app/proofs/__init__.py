@@ -1,0 +1,1 @@
+"""Runs the engine and keeps its answers: rows, replays, reconciliations and item records."""

@@ -1,0 +1,145 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
+from django.shortcuts import get_object_or_404
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import CreatedSerializer, json_body, listed, validated
+from lineage_app.core.web.bodies import body_pieces, whole_body
+from lineage_app.core.web.exports import csv_response
+from lineage_app.graph.keys import run_key
+from lineage_app.proofs.items import actions, queries
+from lineage_app.proofs.items.diagram import counts_of
+from lineage_app.proofs.items.models import Pipeline
+
+
+class ReceiptSerializer(serializers.Serializer[Any]):
+    id = serializers.CharField(help_text="The file's hash.")
+    kept = serializers.IntegerField()
+    bad = serializers.IntegerField()
+    problems = serializers.ListField(child=serializers.CharField(), help_text="The first of the bad lines.")
+
+
+class PipelineSerializer(serializers.ModelSerializer[Pipeline]):
+    run_id = serializers.CharField(source="report.run_id", allow_null=True)
+
+    class Meta:
+        model = Pipeline
+        fields = ["id", "name", "pipeline_id", "run_id", "record_count", "item_count", "unresolved_count", "doubt"]
+
+
+class PipelineDetailSerializer(PipelineSerializer):
+    report = serializers.JSONField(source="report_json")
+    counts = serializers.SerializerMethodField()
+
+    class Meta(PipelineSerializer.Meta):
+        fields = [*PipelineSerializer.Meta.fields, "report", "counts"]
+
+    def get_counts(self, pipeline: Pipeline) -> list[dict[str, Any]]:
+        return [{"node": each.node, "outcome": each.outcome, "records": each.records} for each in counts_of(pipeline)]
+
+
+class ItemQuery(serializers.Serializer[Any]):
+    id = serializers.CharField(trim_whitespace=False, help_text="The correlation id.")
+
+
+class ItemStepSerializer(ItemQuery):
+    node = serializers.CharField()
+    outcome = serializers.CharField()
+    is_terminal = serializers.BooleanField()
+    at = serializers.DateTimeField(allow_null=True)
+    retries = serializers.IntegerField()
+    error = serializers.CharField()
+    is_doubtful = serializers.BooleanField(help_text="Guessed, or cut short.")
+    parents = serializers.ListField(child=serializers.CharField(), help_text="The first of its contributors.")
+    parent_count = serializers.IntegerField()
+    has_body = serializers.BooleanField()
+    body = serializers.CharField(help_text="JSON. Empty unless it is unmasked.")
+
+
+def _pipeline(request: Request, pipeline_id: int) -> Pipeline:
+    return get_object_or_404(queries.visible_pipelines(signed_in(request)), pk=pipeline_id)
+
+
+class ReportsView(APIView):
+    @extend_schema(request=OpenApiTypes.OBJECT, responses={201: CreatedSerializer})
+    def post(self, request: Request) -> Response:
+        """Send a pipeline's report: its nodes and edges. Its `runId` ties it to a run."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        content = whole_body(request._request, limit_mb=actions.MAX_REPORT_MB, what="A pipeline report")
+        return Response({"id": actions.receive_report(content, actor=actor).pk}, status=201)
+
+
+class RecordsView(APIView):
+    @extend_schema(request={"application/octet-stream": OpenApiTypes.BINARY}, responses={201: ReceiptSerializer})
+    def post(self, request: Request) -> Response:
+        """Send item records, as JSON Lines or an array. The good ones are kept."""
+        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        pieces = body_pieces(request._request, limit_mb=actions.MAX_RECORDS_MB, what="A file of item records")
+        return Response(ReceiptSerializer(actions.receive_records(pieces, actor=actor)).data, status=201)
+
+
+@extend_schema(parameters=[OpenApiParameter("run_id", description="Only this run's.")])
+class PipelinesView(ListAPIView[Pipeline]):
+    """Executions of pipelines, newest first."""
+
+    serializer_class = PipelineSerializer
+    queryset = Pipeline.objects.none()
+
+    def get_queryset(self) -> QuerySet[Pipeline]:
+        rows, run_id = queries.visible_pipelines(signed_in(self.request)), self.request.query_params.get("run_id")
+        return rows.filter(run_key=run_key(run_id)) if run_id else rows
+
+
+class PipelineView(APIView):
+    @extend_schema(responses=PipelineDetailSerializer)
+    def get(self, request: Request, pipeline_id: int) -> Response:
+        """A pipeline's nodes and edges, and its counts by node and outcome."""
+        return Response(PipelineDetailSerializer(_pipeline(request, pipeline_id)).data)
+
+
+class ItemsView(APIView):
+    @extend_schema(parameters=[OpenApiParameter("unresolved", bool)], responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, pipeline_id: int) -> StreamingHttpResponse:
+        """Each item, or each that has no terminal record, with where it was last seen."""
+        shown, unresolved = _pipeline(request, pipeline_id), request.query_params.get("unresolved") in ("true", "1")
+        rows = queries.items_of(shown, unresolved=unresolved, reader=signed_in(request))
+        return csv_response(f"pipeline-{shown.pk}-items", queries.ITEM_COLUMNS, rows)
+
+
+class JourneyView(APIView):
+    @extend_schema(parameters=[ItemQuery], responses=listed(ItemStepSerializer))
+    def get(self, request: Request, pipeline_id: int) -> Response:
+        """One item's records, and those of the items that were made from it."""
+        return self._journey(request, pipeline_id, unmask=False)
+
+    @extend_schema(request=ItemQuery, responses=OpenApiTypes.OBJECT)
+    def post(self, request: Request, pipeline_id: int) -> Response:
+        """The same with the item's bodies, for a reader who is cleared for personal data. It is journalled."""
+        return self._journey(request, pipeline_id, unmask=True)
+
+    def _journey(self, request: Request, pipeline_id: int, *, unmask: bool) -> Response:
+        reader = signed_in(request, able_to=Ability.READ_ROWS if unmask else Ability.FOLLOW_ITEMS)
+        item_id = validated(ItemQuery, json_body(request) if unmask else request.query_params)["id"]
+        steps = queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=reader)
+        return Response({"results": ItemStepSerializer(steps, many=True).data, "next": None})
+
+
+urlpatterns = [
+    path("pipeline-reports", ReportsView.as_view(), name="api-pipeline-reports"),
+    path("item-records", RecordsView.as_view(), name="api-item-records"),
+    path("pipelines", PipelinesView.as_view(), name="api-pipelines"),
+    path("pipelines/<int:pipeline_id>", PipelineView.as_view(), name="api-pipeline"),
+    path("pipelines/<int:pipeline_id>/items.csv", ItemsView.as_view(), name="api-items"),
+    path("pipelines/<int:pipeline_id>/item", JourneyView.as_view(), name="api-item"),
+]

@@ -1,0 +1,67 @@
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import path
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.graph.models import Run
+from lineage_app.proofs.replays import actions, queries
+from lineage_app.proofs.replays.filings import find_filing
+from lineage_app.proofs.replays.models import Replay
+from lineage_app.proofs.rows.differences import listing_columns
+from lineage_app.snapshots.queries import when_expired
+
+
+def _listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
+    columns = [
+        Column("Replayed", "replayed_at", "time", link=""),
+        Column("Job", "run.job.name", link="run"),
+        Column("Output", "output"),
+        Column("Occasion", Replay.get_occasion_display, sort="occasion"),
+        Column("Status", "status", "status"),
+        Column("Why", lambda each: each.proof.verdict.reason),
+    ]
+    search = ["run__job__name", "run__run_id", "output", "status", "occasion"]
+    empty = "None yet. A run is replayed once it is in regulatory scope and its snapshots are uploaded."
+    return Listing(request, "replays", "Replays", replays, columns, search, empty=empty)
+
+
+def replay_list(request: HttpRequest) -> HttpResponseBase:
+    replays, run_id = queries.visible_replays(signed_in(request)), request.GET.get("run_id")
+    listing = _listing(request, replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays)
+    return render_page(request, "replays/replays.html", {"listing": listing, "run_id": run_id})
+
+
+def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    person = signed_in(request)
+    filing = find_filing(person, filing_id)
+    if request.method == "POST":
+        actions.replay_filing(filing, actor=person)
+        return redirect("filing-replays", filing_id)
+    context = {
+        "filing": filing,
+        "listing": _listing(request, queries.visible_replays(person).filter(run__in=filing.run_ids)),
+        "is_under_way": queries.is_under_way(filing),
+    }
+    return render_page(request, "replays/replays.html", context, export_prefix=filing.export_prefix)
+
+
+def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    shown = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
+    context: dict[str, object] = {"replay": shown, "verdict": shown.proof.verdict}
+    if expired_at := when_expired(shown.proof.verdict.differences):
+        context["expired_at"] = expired_at
+    elif reader.can(Ability.READ_ROWS) and (found := queries.differing_rows(shown, reader=reader)):
+        columns = listing_columns(["Found in", *found.names[1:]])
+        context["differences"] = Listing(request, "differences", "Some of the rows that differ", found.rows, columns)
+    return render_page(request, "replays/replay.html", context)
+
+
+urlpatterns = [
+    path("replays", replay_list, name="replays"),
+    path("replays/<int:replay_id>", replay, name="replay"),
+    path("filings/<int:filing_id>/replays", filing_replays, name="filing-replays"),
+]

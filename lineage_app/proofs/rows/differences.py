@@ -1,0 +1,77 @@
+"""Reads a derived file of differences, for a reader who may see rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Self
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.listings import Column
+from lineage_app.proofs.rows.disclosures import record_export
+from lineage_app.proofs.rows.own_queries import run_own_query, stream_own_query
+from lineage_app.snapshots.queries import derived_file
+from tieout_engine.backends.values import parquet
+
+Row = tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Differences:
+    """It narrows, sorts, counts and slices, as a queryset does. It does so after masking, which so cannot be probed."""
+
+    path: Path
+    # SQL for each column as it is shown.
+    shown: Sequence[str]
+    reader: User
+    # Names the rows in the journal.
+    subject: Mapping[str, int]
+    text: str = ""
+    order: str = ""
+
+    def containing(self, text: str) -> Self:
+        return replace(self, text=text)
+
+    def order_by(self, key: str, *tie_breakers: str) -> Self:
+        return replace(self, order=f"{key.lstrip('-')} {'DESC' if key.startswith('-') else 'ASC'}, file_row_number")
+
+    def count(self) -> int:
+        [(count,)] = run_own_query(f"SELECT count(*) FROM ({self._query})", [self.text])
+        return int(count)
+
+    def __getitem__(self, page: slice) -> list[Row]:
+        tail = f"ORDER BY {self.order or 'file_row_number'} LIMIT {page.stop - page.start} OFFSET {page.start}"
+        return [row[:-1] for row in run_own_query(f"{self._query} {tail}", [self.text])]
+
+    def __iter__(self) -> Iterator[Row]:
+        """Only an export takes them all."""
+        record_export({**self.subject, "filter": self.text}, actor=self.reader)
+        return (row[:-1] for row in stream_own_query(self._query, [self.text], order=self.order))
+
+    @property
+    def _query(self) -> str:
+        names = ", ".join(f"_shown{n}" for n in range(len(self.shown)))
+        columns = ", ".join(f"{sql} AS _shown{n}" for n, sql in enumerate(self.shown))
+        return (
+            f"FROM (SELECT {columns}, file_row_number FROM {parquet(self.path)}) "
+            f"WHERE contains(lower(concat_ws(' ', {names})), lower(?))"
+        )
+
+
+def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
+    reader.require(Ability.READ_ROWS)
+    reader.require_unlimited()  # they are rows of whole snapshots, whichever filing those went to
+    return Differences(_path_of(digest), shown, reader, subject)
+
+
+def column_names(digest: str) -> list[str]:
+    return [name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(_path_of(digest))}")]
+
+
+def listing_columns(titles: Sequence[str]) -> list[Column]:
+    return [Column(title, itemgetter(n), "code", sort=f"_shown{n}") for n, title in enumerate(titles)]
+
+
+def _path_of(digest: str) -> Path:
+    return derived_file(digest, "differences")

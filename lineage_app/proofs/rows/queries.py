@@ -1,0 +1,246 @@
+"""The one door to the data: every read of rows starts at `open_rows`, which takes the reader."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from lineage_app.accounts.limits import require_filing
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.proofs.rows import disclosures
+from lineage_app.proofs.rows.engine import on_failure, workspace
+from lineage_app.proofs.rows.own_queries import run_own_query, stream_own_query
+from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.snapshots.queries import derived_file
+from tieout_engine import money
+from tieout_engine.backends import values
+from tieout_engine.backends.values import parquet
+from tieout_engine.tables.contents import open_content
+from tieout_engine.tags import TagKey
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Unproven
+
+_SORT_KEYS = {"source": "file_row_number", "key": "TRY_CAST(key AS HUGEINT) {way}, key"}
+# Columns that only some files have, with what stands in for each in the others.
+_OPTIONAL = {"condition": "NULL", "before": "NULL", "after": "NULL", "fields": "CAST(NULL AS VARCHAR[])"}
+_COLUMNS = f"source, _row, key, occurred_at, contribution, file_row_number, {', '.join(map(values.name, _OPTIONAL))}"
+_LAST_ROW = 2**62
+
+
+class SourceRow(NamedTuple):
+    source: str
+    table: Table
+    number: int  # in its snapshot, from 1
+    key: str
+    occurred_at: str | None
+    contribution: Decimal | None
+    position: int  # in its list, from 0
+    # What left it out.
+    condition: str | None
+    # Where `contribution` is a change, the two contributions that it lies between.
+    before: Decimal | None
+    after: Decimal | None
+    # Some of its table's columns, as text.
+    fields: list[str | None] | None
+
+
+class FieldValue(NamedTuple):
+    name: str
+    type: str
+    text: str | None
+    is_personal: bool
+    is_masked: bool
+
+
+class Tally(NamedTuple):
+    rows: int
+    amount: Decimal | None
+
+
+def open_rows(
+    answer: str, trace: Trace, *, reader: User, subject: Mapping[str, Any], tallies: Mapping[str, Tally] | None = None
+) -> "SourceRows":
+    """`subject` names the rows in the journal. `tallies`, by source, save a scan of the file."""
+    reader.require(Ability.READ_ROWS)
+    require_filing(reader, subject.get("filing"))
+    return SourceRows(derived_file(answer, "rows"), with_later_tags(trace), reader, subject, tallies)
+
+
+def has_key(table: Table) -> bool:
+    """Whether its rows go by an id. The others go by their number, which means nothing in another snapshot."""
+    return table.is_keyed_among([field.name for field in table.fields] or table.tagged(TagKey.ROW_KEY))
+
+
+@dataclass(frozen=True)
+class SourceRows:
+    """The rows behind a cell. It narrows, sorts, counts and slices, as a queryset does."""
+
+    path: Path
+    trace: Trace
+    reader: User
+    subject: Mapping[str, Any]
+    tallies: Mapping[str, Tally] | None = None
+    source: str | None = None
+    conditions: tuple[str, ...] = ()
+    parameters: tuple[Any, ...] = ()
+    order: str = ""
+
+    def containing(self, text: str) -> Self:
+        """Returns the rows that have the text in anything that a list shows, their system and dataset included."""
+        own_columns = "if(fields IS NULL, NULL, _row + 1), array_to_string(fields, ' ')"
+        parts = f'key, occurred_at, contribution, "before", "after", condition, {own_columns}'
+        sources = [
+            key
+            for key, table in self.trace.tables.items()
+            if any(text.lower() in each.lower() for each in (table.namespace, table.name, self.trace.read_for(key)))
+        ]
+        in_source = f"source IN ({', '.join(map(values.literal, sources)) or 'NULL'})"
+        narrowed = self._where(f"({in_source} OR contains(lower(concat_ws(' ', {parts})), lower(?)))", text)
+        return replace(narrowed, subject={**self.subject, "filter": text})
+
+    def from_source(self, source: str) -> Self:
+        return replace(self, source=source, subject={**self.subject, "source": source})
+
+    def with_key(self, key: str) -> Self:
+        """Ignores spaces around an id, which a pasted one or a padded column often has."""
+        return self._where("trim(key) = trim(?)", key)
+
+    def numbered(self, number: int) -> Self:
+        return self._where("_row = ?", min(number, _LAST_ROW) - 1)
+
+    def at(self, positions: Iterable[int]) -> Self:
+        return self._where(f"file_row_number IN ({', '.join(map(str, map(int, positions))) or 'NULL'})")
+
+    def order_by(self, key: str, *tie_breakers: str) -> Self:
+        way, name = "DESC" if key.startswith("-") else "ASC", key.lstrip("-")
+        if name.isdecimal():  # one of `fields`
+            first = f"TRY_CAST(fields[{int(name) + 1}] AS DOUBLE) {way}, fields[{int(name) + 1}]"
+        else:
+            first = _SORT_KEYS[name].format(way=way) if name in _SORT_KEYS else values.name(name)
+        return replace(self, order=f"{first} {way}, file_row_number")
+
+    def count(self) -> int:
+        if (known := self._known()) is not None:
+            return sum(tally.rows for tally in known)
+        return int(_remembered(*self._query("count(*)"))[0])
+
+    def total(self) -> Decimal | None:
+        """None where no row has an amount, as in a count or a ratio."""
+        if (known := self._known()) is not None:
+            amounts = [tally.amount for tally in known if tally.amount is not None]
+            return money.total(amounts) if amounts else None
+        total: Decimal | None = _remembered(*self._query("sum(contribution)"))[0]
+        return total
+
+    def __getitem__(self, page: slice) -> list[SourceRow]:
+        if page.stop <= page.start:
+            return []
+        if self.conditions or self.order or (first := self._first_position()) is None:
+            order = f"ORDER BY {self.order}" if self.order else ""
+            query = self._query(_COLUMNS, f"{order} LIMIT {page.stop - page.start} OFFSET {page.start}")
+            return list(self._rows(run_own_query(*query)))
+        return list(self._where(f"file_row_number BETWEEN {first + page.start} AND {first + page.stop - 1}"))
+
+    def __iter__(self) -> Iterator[SourceRow]:
+        return self._rows(stream_own_query(*self._query(_COLUMNS), order=self.order))
+
+    def record_export(self, **part: int) -> None:
+        """Call it before the first row leaves, so that a download cut short is on record too."""
+        facts = {**self.subject, "file": self.path.stem, "rows": self.count(), **part}
+        disclosures.record_export(facts, actor=self.reader)
+
+    def find(self, source: str, number: int) -> SourceRow | None:
+        return next(iter(self.from_source(source).numbered(number)), None)
+
+    def fields_of(self, row: SourceRow, *, unmask: bool = False) -> list[FieldValue]:
+        """The whole row, from its snapshot. A column tagged `pii`, then or since, is read only to unmask it."""
+        if unmask:
+            self.reader.require_clearance()
+        try:
+            with workspace() as space, on_failure("The row could not be read from its snapshot."):
+                content = open_content(row.table, space, verify=False)
+                personal = [row.table.is_personal(name) for name in content.names]
+                shown = [
+                    "NULL" if personal[n] and not unmask else values.as_text(f"c{n}", kind)
+                    for n, kind in enumerate(content.types)
+                ]
+                texts = space.row(f"SELECT {', '.join(shown)} FROM {content.relation} WHERE _row = {row.number - 1}")
+        except (Unproven, OSError) as problem:
+            raise WrongState("The row's snapshot is missing from the store, or damaged. Upload it again.") from problem
+        columns = zip(content.names, content.types, texts, personal, strict=True)
+        fields = [FieldValue(name, kind, text, hidden, hidden and not unmask) for name, kind, text, hidden in columns]
+        if unmask and (unmasked := [field.name for field in fields if field.is_personal]):
+            disclosures.record_unmasking(self.subject, row.table, row.number, unmasked, actor=self.reader)
+        return fields
+
+    def sizes_by_block(self, length: int) -> list[Decimal]:
+        """The total of the contributions without their signs, for each run of `length` rows."""
+        query = self._query("sum(abs(contribution))", f"GROUP BY {_block(length)} ORDER BY {_block(length)}")
+        return [Decimal(size or 0) for (size,) in run_own_query(*query)]
+
+    def sizes_within(self, blocks: Iterable[int], length: int) -> dict[int, list[Decimal]]:
+        """Those contributions one by one, in some of the runs."""
+        wanted = self._where(f"{_block(length)} IN ({', '.join(map(str, map(int, blocks)))})")
+        sizes = "list(coalesce(abs(contribution), 0) ORDER BY file_row_number)"
+        return {row[0]: row[1] for row in run_own_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
+
+    def _known(self) -> list[Tally] | None:
+        if self.tallies is None or self.conditions:
+            return None
+        return [tally for source, tally in self.tallies.items() if self.source in (None, source)]
+
+    def _first_position(self) -> int | None:
+        """None unless the rows lie side by side in the file. Only then is a page a range of it."""
+        if self.source is None or (self.tallies is not None and list(self.tallies) == [self.source]):
+            return 0
+        first, last, count = _remembered(*self._query("min(file_row_number), max(file_row_number), count(*)"))
+        return int(first) if count and last - first + 1 == count else None
+
+    def _where(self, condition: str, *parameters: object) -> Self:
+        return replace(self, conditions=(*self.conditions, condition), parameters=(*self.parameters, *parameters))
+
+    def _rows(self, found: Iterable[tuple[Any, ...]]) -> Iterator[SourceRow]:
+        for source, row, *rest in found:
+            yield SourceRow(source, self.trace.tables[source], row + 1, *rest)
+
+    def _query(self, columns: str, tail: str = "") -> tuple[str, tuple[Any, ...]]:
+        rows = self if self.source is None else self._where("source = ?", self.source)
+        where = " AND ".join(rows.conditions) or "TRUE"
+        return f"SELECT {columns} FROM ({self._masked()}) WHERE {where} {tail}", rows.parameters
+
+    def _masked(self) -> str:
+        """The file, less any id or time tagged `pii` after it was written. Nor can a filter then give one away."""
+        columns = ["source", "_row", "contribution", "file_row_number"]
+        for column, tag, instead in (
+            ("key", TagKey.ROW_KEY, "CAST(_row + 1 AS VARCHAR)"),
+            ("occurred_at", TagKey.OCCURRED_AT, "NULL"),
+        ):
+            hidden = [key for key, table in self.trace.tables.items() if any(map(table.is_personal, table.tagged(tag)))]
+            listed = ", ".join(map(values.literal, hidden))
+            columns.append(f"if(source IN ({listed}), {instead}, {column}) AS {column}" if hidden else column)
+        present = _columns_of(self.path)
+        columns += [
+            values.name(name) if name in present else f"{instead} AS {values.name(name)}"
+            for name, instead in _OPTIONAL.items()
+        ]
+        return f"SELECT {', '.join(columns)} FROM {parquet(self.path)}"
+
+
+def _block(length: int) -> str:
+    return f"file_row_number // {length}"
+
+
+@lru_cache(maxsize=1024)
+def _columns_of(path: Path) -> frozenset[str]:
+    return frozenset(name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(path)}"))
+
+
+@lru_cache(maxsize=1024)
+def _remembered(query: str, parameters: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A file is named by its content, so a question about it has one answer for ever."""
+    [row] = run_own_query(query, parameters)
+    return row

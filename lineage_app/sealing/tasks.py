@@ -1,9 +1,0 @@
-from celery import shared_task
-
-from lineage_app.journal.actions import SEAL
-from lineage_app.sealing import actions
-
-
-@shared_task(name=SEAL)
-def seal_pending() -> None:
-    actions.seal_pending()

@@ -1,0 +1,202 @@
+"""Proposing and editing a change, and what a decision on it does."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User, require_within
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work, sweeps
+from lineage_app.findings.notifications.actions import notify
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Job
+from lineage_app.journal import actions as journal
+from reviews.changes import queries
+from reviews.changes.logic import Logic, last_run
+from reviews.changes.models import Candidate, Change
+from reviews.changes.tasks.run_approvals import check_runs_of_job
+from reviews.changes.tasks.validation import VALIDATE, basis_of, validate_open_changes
+from reviews.proposals import kinds
+from reviews.proposals.actions import proposals
+from reviews.proposals.models import OPEN, Choice, Kind, Proposal, State
+from reviews.proposals.queries import deciders, owners
+from reviews.proposals.uploads import Upload
+from tieout_engine.errors import BadInput
+from tieout_engine.text import shortened
+
+
+def propose_change(
+    logic: Logic,
+    *,
+    reason: str,
+    ticket: str = "",
+    fallback_plan: str = "",
+    author: str = "",
+    is_emergency: bool = False,
+    uploads: Sequence[Upload] = (),
+    actor: User,
+) -> Change:
+    actor.require(Ability.PROPOSE_CHANGES)
+    _check_namespaces(logic, actor)
+    change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
+    candidate = describe(Candidate(), _with_its_sql(logic))
+    job = Job.objects.filter(key=candidate.job_key).first()
+    with transaction.atomic():
+        policy = proposals.take_turn()
+        _check_emergency(change, candidate)
+        candidate.proposal = change.proposal = proposals.propose(
+            Kind.CHANGE,
+            (candidate.job_key, candidate.fingerprint),
+            title=_title(change, candidate),
+            reason=reason,
+            about=job.get_absolute_url() if job else "",
+            content=_content(change, candidate),
+            uploads=uploads,
+            author=author,
+            state=State.VALIDATING,
+            due_at=timezone.now() + timedelta(days=policy.days_to_ratify) if is_emergency else None,
+            actor=actor,
+        )
+        candidate.save()
+        change.candidate = candidate
+        change.save()
+        _follow_up(change)
+        if is_emergency:
+            text = f"{change} may run at once, and has to be ratified by {change.proposal.due_at:%Y-%m-%d}."
+            notify("emergency_proposed", text, change.get_absolute_url(), deciders(change.proposal))
+    return change
+
+
+def edit_change(
+    change_id: int,
+    logic: Logic,
+    *,
+    reason: str,
+    ticket: str = "",
+    fallback_plan: str = "",
+    uploads: Sequence[Upload] = (),
+    actor: User,
+) -> Change:
+    """It is validated again, and any approval so far is void. An emergency keeps its deadline."""
+    actor.require(Ability.PROPOSE_CHANGES)
+    _check_namespaces(logic, actor)
+    logic = _with_its_sql(logic)
+    with transaction.atomic():
+        proposal = proposals.open_for_editing(change_id, uploads, actor=actor)
+        change = proposal.change
+        if name_key(logic.job) != change.candidate.job_key:
+            raise BadInput("A change stays with its job. Propose another for this one.", field="job")
+        earlier = sorted({*proposal.content.get("earlier_versions", ()), change.candidate.fingerprint})
+        candidate = describe(change.candidate, logic)
+        change.ticket, change.fallback_plan, change.validation = ticket, fallback_plan, None
+        _check_emergency(change, candidate)
+        proposals.point_at(proposal, (candidate.job_key, candidate.fingerprint))
+        proposal.title = _title(change, candidate)
+        proposal.content = _content(change, candidate) | {"earlier_versions": earlier}
+        proposal.reason, proposal.state, proposal.effect = reason, State.VALIDATING, None
+        proposals.store(proposal, "change_edited", actor=actor)
+        candidate.save()
+        change.save()
+        _follow_up(change)
+    return change
+
+
+def describe(candidate: Candidate, logic: Logic) -> Candidate:
+    candidate.job_key, candidate.fingerprint = name_key(logic.job), logic.fingerprint
+    candidate.logic, candidate.logic_json = logic, msgspec.json.decode(msgspec.json.encode(logic))
+    candidate.has_relative_dates, candidate.provenance_json = bool(logic.relative_dates), {}
+    return candidate
+
+
+def _check_namespaces(logic: Logic, actor: User) -> None:
+    for name in (logic.job, *logic.outputs):
+        require_within(actor.namespaces, name, "propose a change to")
+
+
+def _with_its_sql(logic: Logic) -> Logic:
+    """A label alone can name SQL that has run under it. The officer then reads, and approves, that SQL."""
+    run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
+    return (
+        msgspec.structs.replace(logic, sql=run.script.sql, dialect=run.script.dialect) if run and run.script else logic
+    )
+
+
+def _title(change: Change, candidate: Candidate) -> str:
+    title = f"{shortened(candidate.logic.job.name, 200)}, version {shortened(candidate.logic.label)}"
+    return f"{title}, in an emergency" if change.is_emergency else title
+
+
+def _content(change: Change, candidate: Candidate) -> dict[str, Any]:
+    plan = {"ticket": change.ticket, "fallback_plan": change.fallback_plan, "is_emergency": change.is_emergency}
+    return {"fingerprint": candidate.fingerprint, "logic": candidate.logic_json, **plan}
+
+
+def _follow_up(change: Change) -> None:
+    request_work(VALIDATE, [change.pk])
+    if change.is_emergency:
+        check_runs_of_job(change.candidate.job_key)
+
+
+def _check_emergency(change: Change, candidate: Candidate) -> None:
+    """An emergency must not be a way to outlast a deadline, or to undo a refusal."""
+    if not change.is_emergency:
+        return
+    for field in ("ticket", "fallback_plan"):
+        if not getattr(change, field).strip():
+            raise BadInput("An emergency change needs it.", field=field)
+    for other in queries.candidates_of(candidate.job_key).exclude(pk=candidate.pk):
+        proposal, was_emergency = other.proposal, hasattr(other, "change") and other.change.is_emergency
+        is_same = other.is_version(candidate.fingerprint, candidate.logic.period)
+        if is_same and (was_emergency or proposal.state in (State.REJECTED, State.REVOKED)):
+            raise WrongState(f"This version was already in {proposal}, so it cannot run now as an emergency.")
+    last = Change.objects.filter(candidate__job_key=candidate.job_key).exclude(pk=change.pk).order_by("pk")
+    decided = last.filter(proposal__decisions__choice__in=[Choice.APPROVE, Choice.REJECT, Choice.RETURN]).last()
+    if undecided := last.filter(is_emergency=True, pk__gt=decided.pk if decided else 0).first():
+        raise WrongState(f"No risk officer has decided on the job since its last emergency, {undecided}.")
+
+
+@sweeps
+def report_overdue_emergencies() -> None:
+    late = Change.objects.filter(is_emergency=True, is_reported_overdue=False, proposal__state__in=OPEN)
+    for change in late.filter(proposal__due_at__lt=timezone.now()).select_related("proposal"):
+        with transaction.atomic():
+            if late.filter(pk=change.pk, is_reported_overdue=False).update(is_reported_overdue=True):
+                journal.record("emergency_overdue", {"id": change.pk}, actor=None, about=[change.proposal])
+                text = f"{change} is an emergency change that was not ratified in time. The gate now stops it."
+                people = [*owners(change.proposal), *deciders(change.proposal)]
+                notify("emergency_overdue", text, change.get_absolute_url(), people)
+
+
+def _check_validation_is_current(proposal: Proposal) -> None:
+    change = proposal.change
+    if change.validation is None or change.validation.basis != basis_of(change):
+        raise WrongState(f"A filing or an approval is newer than the validation of {change}. It is validated again.")
+
+
+def _hands(proposal: Proposal) -> set[str]:
+    candidate = proposal.change.candidate
+    return queries.hands_in(candidate.job_key, candidate.fingerprint, candidate.logic.period)
+
+
+def take_effect(proposal: Proposal, actor: User) -> None:
+    """Of any decision on versions: their jobs' runs are checked again, and open changes measured again."""
+    proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
+    for candidate in proposal.candidates.all():
+        facts = {"job": candidate.logic.job._asdict(), "label": candidate.logic.label, "proposal": proposal.pk}
+        job = Job.objects.filter(key=candidate.job_key)
+        journal.record(
+            f"version_{proposal.state}", facts | {"fingerprint": candidate.fingerprint}, actor=actor, about=job
+        )
+        check_runs_of_job(candidate.job_key)
+    validate_open_changes()
+
+
+kinds.register(
+    Kind.CHANGE,
+    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, _hands, has_effective_dates=True),
+)

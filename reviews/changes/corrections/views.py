@@ -1,0 +1,127 @@
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.graph.models import Dataset, Job, Named
+from reviews.changes.corrections import actions
+from reviews.changes.corrections.forms import JoinForm, ManualHopForm, SourcesForm, SplitForm, TagRemovalForm
+from reviews.changes.corrections.sources import add_suggestions, sources_behind
+from reviews.examination.studies import Underway
+from reviews.filings.models import Filing, Report
+from reviews.filings.queries import find_filing
+from reviews.proposals.forms import ReasonForm
+from reviews.proposals.models import Proposal
+
+
+class Way(NamedTuple):
+    model: type[Dataset] | type[Job]
+    form: type[ReasonForm]
+    action: Callable[..., Proposal]
+    heading: str
+    lede: str
+
+
+def mend(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
+    actor, subject = signed_in(request, able_to=Ability.MEND), get_object_or_404(way.model, pk=subject_id)
+    form = way.form(request.POST or None, request.FILES or None)
+    lede = f"{way.lede} In regulatory scope, a risk officer has to approve."
+    return _submit(request, subject, form, partial(way.action, subject, actor=actor), way.heading, lede)
+
+
+def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    actor, dataset = signed_in(request, able_to=Ability.MEND), get_object_or_404(Dataset, pk=subject_id)
+    form = SplitForm(dataset, request.POST or None, request.FILES or None)
+    lede = "For two datasets that an event has wrongly called one. A risk officer has to approve."
+    return _submit(request, dataset, form, partial(actions.split_names, actor=actor), "Undo a symlink", lede)
+
+
+def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int | None = None) -> HttpResponseBase:
+    """Offers all the dataset's tags, also at the address that names one of them."""
+    actor, dataset = signed_in(request, able_to=Ability.TAG_DATASETS), get_object_or_404(Dataset, pk=dataset_id)
+    form = TagRemovalForm(dataset, request.POST or None, request.FILES or None)
+    lede = "It stays removed even if events state it. In regulatory scope, or for `pii`, a risk officer has to approve."
+    return _submit(request, dataset, form, partial(actions.remove_tag, dataset, actor=actor), "Remove a tag", lede)
+
+
+def _submit(
+    request: HttpRequest,
+    subject: Named,
+    form: ReasonForm,
+    action: Callable[..., Proposal],
+    heading: str,
+    lede: str,
+) -> HttpResponseBase:
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(action(**form.arguments()))
+    context = {"form": form, "heading": heading, "lede": lede, "button": "Submit it", "back": subject}
+    return render(request, "proposals/form.html", context)
+
+
+def filing_sources(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    return _confirm_sources(request, find_filing(signed_in(request), filing_id))
+
+
+def report_sources(request: HttpRequest, slug: str) -> HttpResponseBase:
+    return _confirm_sources(request, get_object_or_404(Report, slug=slug))
+
+
+def dataset_as_source(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    return _confirm_sources(request, get_object_or_404(Dataset, pk=subject_id))
+
+
+def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -> HttpResponseBase:
+    """Lists the sources behind it, to confirm them in one proposal."""
+    actor = signed_in(request, able_to=Ability.MEND)
+    sources, underway = sources_behind(subject, actor), None
+    if request.GET.get("suggestions") != "no":
+        try:
+            add_suggestions(sources)
+        except Underway as progress:
+            underway = None if request.POST else progress
+    form = SourcesForm(sources, request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(actions.confirm_sources(**form.arguments(), actor=actor))
+    return render(request, "mending/sources.html", {"form": form, "back": subject, "underway": underway})
+
+
+_WAYS = {
+    "join": Way(
+        Dataset,
+        JoinForm,
+        actions.join_names,
+        "Join it to another name",
+        "For one dataset that two tools name differently.",
+    ),
+    "manual-hop": Way(
+        Dataset,
+        ManualHopForm,
+        actions.document_manual_hop,
+        "Document a manual hop",
+        "For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook.",
+    ),
+    "retire": Way(
+        Job, ReasonForm, actions.retire_job, "Retire the job", "It leaves today’s lineage, and filings keep its runs."
+    ),
+}
+
+urlpatterns = [
+    *(
+        path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
+        for name, way in _WAYS.items()
+    ),
+    path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="mend-system-of-record"),
+    path("datasets/<int:subject_id>/split", split, name="mend-split"),
+    path("datasets/<int:dataset_id>/tags/remove", remove_tag, name="remove-tag"),
+    path("datasets/<int:dataset_id>/tags/<int:tag_id>/remove", remove_tag, name="remove-tag"),
+    path("filings/<int:filing_id>/sources", filing_sources, name="filing-sources"),
+    path("reports/<slug:slug>/sources", report_sources, name="report-sources"),
+]

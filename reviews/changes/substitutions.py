@@ -1,0 +1,132 @@
+"""Puts a version that is not in a trace in the place of one that is."""
+
+from collections.abc import Iterator, Mapping
+from itertools import chain, product
+
+from django.db.models import Q
+from msgspec import structs
+
+from lineage_app.graph import aliases
+from lineage_app.graph.fingerprints import current_fingerprint
+from lineage_app.graph.keys import name_key, subject_key
+from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
+from lineage_app.graph.traces import trace_of_run
+from lineage_app.proofs.reconciliations import sides
+from lineage_app.proofs.reconciliations.models import Announcement
+from lineage_app.snapshots.models import Snapshot
+from reviews.changes.logic import Logic
+from reviews.filings.models import Filing
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import ENTITY, PERIOD
+from tieout_engine.tags import TagKey
+from tieout_engine.text import quoted
+from tieout_engine.traces import Ending, Hop, Read, Table, Trace
+from tieout_engine.verdicts import Unproven
+
+IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
+
+
+def with_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Table | None:
+    """None if that is its logic already. An input that its hop did not read is added to the trace."""
+    assert table.hop
+    hop, logic = table.hop, logic.for_period(table.hop.parameters.get(PERIOD))
+    if logic.fingerprint == current_fingerprint(hop):
+        return None
+    if not logic.sql:
+        raise Unproven(IS_CODE)
+    if table.dataset_key not in written_by(logic):
+        raise Unproven(f"This version does not write {quoted(table.name)}, which the line rests on.")
+    read = {trace.tables[each.table].dataset_key: each for each in hop.reads}
+    entity = {ENTITY: hop.parameters[ENTITY]} if ENTITY in hop.parameters else {}
+    wanted = {PERIOD: hop.parameters.get(PERIOD, str(filing.period)), ENTITY: entity.get(ENTITY, filing.entity)}
+    reads = [read.get(name_key(name)) or _add(trace, _table_for(name, wanted)) for name in logic.inputs]
+    return structs.replace(table, hop=_hop(logic, reads, logic.parameters | entity), reconciliation_pk=None)
+
+
+def written_by(logic: Logic) -> set[str]:
+    """The keys of its outputs, under any of their names."""
+    return aliases.with_other_names(map(subject_key, logic.outputs)) | set(map(name_key, logic.outputs))
+
+
+def on_its_own(logic: Logic, run: Run | None) -> Trace:
+    """The version and its outputs. Its inputs are the run's, or else each one's latest snapshot."""
+    recorded = trace_of_run(run).tables.values() if run else ()
+    stored = {(table.hop is not None, table.dataset_key): table for table in recorded if table.is_stored}
+    logic, trace = logic.for_period(run.parameters.get(PERIOD) if run else None), Trace()
+    reads = [
+        _add(trace, stored.get((False, name_key(name))) or _latest_table(name, logic.period)) for name in logic.inputs
+    ]
+    for name in logic.outputs:
+        output = stored.get((True, name_key(name))) or Table(0, name_key(name), *name, "", False, [], [])
+        trace.tables[output.dataset_key] = structs.replace(output, hop=_hop(logic, reads, logic.parameters))
+    return trace
+
+
+def _table_for(name: Name, wanted: Mapping[str, str]) -> Table:
+    """Returns the last snapshot for this period and entity, or else one that is for none in particular."""
+    if dataset := aliases.find_dataset(name):
+        for snapshot in _snapshots_for(dataset, wanted):
+            return _as_source(snapshot, dataset)
+    which = " and ".join(map(quoted, wanted.values()))
+    raise Unproven(f"No snapshot of {quoted(name.name)} is stored for {which}, so there is nothing to run it on.")
+
+
+def _latest_table(name: Name, period: str | None) -> Table:
+    """Any period's will do to see whether a version runs."""
+    if dataset := aliases.find_dataset(name):
+        of_period = _snapshots_for(dataset, {PERIOD: period} if period else {})
+        for snapshot in chain(of_period, _snapshots_for(dataset, {})):
+            return _as_source(snapshot, dataset)
+    raise Unproven(f"No snapshot of {quoted(name.name)} is stored, so there is nothing to run it on.")
+
+
+def _as_source(snapshot: str, dataset: Dataset) -> Table:
+    table = sides.table_of(snapshot, dataset)
+    table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
+    return table
+
+
+def _snapshots_for(dataset: Dataset, wanted: Mapping[str, str]) -> Iterator[str]:
+    """Yields stored snapshots, the best first. None comes from a run that has another value for a wanted parameter."""
+    stored = Snapshot.objects.filter(expired=None).values("name")
+    sides_of_runs = [
+        model.objects.filter(dataset__in=aliases.ids_of(dataset), version__in=stored, run__state=RunState.COMPLETE)
+        for model in (RunOutput, RunInput)
+    ]
+    named_or_not = (
+        (Q(**{f"run__parameters__{name}": value}), ~Q(run__parameters__has_key=name)) for name, value in wanted.items()
+    )
+    for conditions in product(*named_or_not):
+        for ports in sides_of_runs:
+            yield from ports.filter(*conditions).order_by("-run__first_event_at").values_list("version", flat=True)[:1]
+    sides.read_announcements()
+    announced = Announcement.objects.filter(dataset_key=dataset.key, snapshot__in=stored)
+    for ports in sides_of_runs:  # these have turned out to be another period's or entity's
+        announced = announced.exclude(snapshot__in=ports.values("version"))
+    yield from announced.order_by("-pk").values_list("snapshot", flat=True)[:1]
+
+
+def _add(trace: Trace, table: Table) -> Read:
+    key = digest_of(table.dataset_key, table.snapshot, table.ending)[:16]
+    trace.tables.setdefault(key, table)
+    return Read(key)
+
+
+def _hop(logic: Logic, reads: list[Read], parameters: dict[str, str]) -> Hop:
+    return Hop(
+        run_pk=0,
+        run_id="",
+        job_pk=0,
+        job_namespace=logic.job.namespace,
+        job=logic.job.name,
+        declared_version=logic.label,
+        fingerprint=logic.fingerprint,
+        parameters=parameters,
+        sql=logic.sql,
+        dialect=logic.dialect,
+        started_at=None,
+        ended_at=None,
+        output_count=len(logic.outputs),
+        reads=reads,
+    )

@@ -1,0 +1,155 @@
+"""Background work: logic also hides in mapping tables, so new content in one is a finding, with its dollar effect."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.dispatch import receiver
+from msgspec import structs
+
+from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.actions import Cause, report_causes, waiver_changed
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.formats.events import SEED_TAG
+from lineage_app.graph import aliases
+from lineage_app.graph.models import Dataset, RunInput, RunState
+from lineage_app.graph.tags import known_about
+from lineage_app.proofs.reconciliations.sides import table_of
+from lineage_app.proofs.rows.engine import workspace
+from reviews.changes import impact
+from reviews.changes.models import ReferenceContent
+from reviews.changes.outcomes import Impact
+from reviews.filings.models import Filing, LineProof
+from tieout_engine import money
+from tieout_engine.digests import digest_of
+from tieout_engine.hops.single import have_same_rows
+from tieout_engine.tags import HeldTag, TagKey
+from tieout_engine.text import counted
+from tieout_engine.traces import Ending, Table, Trace
+from tieout_engine.verdicts import Unproven
+
+REVIEW_REFERENCE = "changes.review_reference"
+# Names the content of a seed that was read without a snapshot.
+_CHECKSUM = "seed:"
+
+
+def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
+    """A dbt seed needs no tag, since it is edited by hand beside the SQL."""
+    return any(tag.key in (TagKey.REFERENCE, SEED_TAG) for tag in tags)
+
+
+@receiver(waiver_changed)
+def review_later_contents(finding: Finding, **signal_arguments: Any) -> None:
+    """They were set against what was accepted at the time."""
+    if finding.kind == Kind.REFERENCE_CHANGED:
+        contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
+        names = aliases.ids_of_each(contents.values_list("dataset", flat=True))
+        request_work(REVIEW_REFERENCE, {pk for ids in names.values() for pk in ids})
+
+
+@handles(REVIEW_REFERENCE)
+def review_reference(work: Work, held: Held) -> None:
+    """Each content is set against the last one accepted, so that a large change cannot come in small steps.
+
+    That may have been under another name, whose contents are left to its own review.
+    """
+    dataset = Dataset.objects.get(pk=work.key)
+    _note_new_contents(dataset)
+    contents = ReferenceContent.objects.filter(dataset__in=aliases.ids_of(dataset)).order_by("pk")
+    for comparable in (
+        contents.exclude(snapshot__startswith=_CHECKSUM),
+        contents.filter(snapshot__startswith=_CHECKSUM),
+    ):
+        accepted = ""
+        for content in comparable:
+            is_waived = Finding.objects.filter(origin=content.origin, state=State.WAIVED).exists()
+            is_settled = content.has_same_rows and content.replaces == accepted
+            if accepted and content.dataset_id == dataset.pk and not (is_waived or is_settled):
+                _review(content, accepted, held)
+            if not accepted or is_waived or content.has_same_rows:
+                accepted = content.snapshot
+
+
+def _note_new_contents(dataset: Dataset) -> None:
+    """The order is kept as first seen, or an event with an early time could pass new content off as the first."""
+    known = ReferenceContent.objects.filter(dataset=dataset).values_list("snapshot", flat=True)
+    reads = RunInput.objects.filter(dataset=dataset, run__scoped__isnull=False, run__state=RunState.COMPLETE)
+    reads = reads.exclude(version__in=known).order_by("run__first_event_at", "run")
+    first_readers: dict[str, int] = {}
+    for version, tags, run in reads.values_list("version", "description__stated_tags", "run"):
+        checksums = (f"{_CHECKSUM}{value[:64]}" for key, _, value in tags or () if key == SEED_TAG)
+        first_readers.setdefault(version if version.startswith("sha256:") else next(checksums, ""), run)
+    seen = {"", *known}
+    for snapshot, run in first_readers.items():
+        if snapshot not in seen:
+            ReferenceContent.objects.create(dataset=dataset, snapshot=snapshot, first_read_by_id=run)
+
+
+def _holds_transactions(dataset: Dataset, keys: set[str]) -> bool:
+    """Whether it is a seed whose rows are added up, and not only joined to. New rows in one are data."""
+    tags = {tag.key for tag in known_about(dataset.pk).tags}
+    if TagKey.REFERENCE in tags or SEED_TAG not in tags:
+        return False
+    return TagKey.AMOUNT in tags or any(
+        source.amount and proof.trace.tables[key].dataset_key in keys
+        for proof in LineProof.objects.filter(line__filing__in=impact.filings_on(keys)).iterator(50)
+        for key, source in proof.cell.sources.items()
+    )
+
+
+def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
+    dataset = content.dataset
+    old, new = table_of(accepted, dataset), table_of(content.snapshot, dataset)
+    if content.basis and (old.has_expired or new.has_expired) and content.replaces == accepted:
+        return  # what was measured while both were there stands
+    keys = aliases.with_other_names([dataset.key])
+    if (evidence := impact.evidence_of(impact.filings_on(keys))) is None:
+        raise NotYet
+    if _holds_transactions(dataset, keys):
+        with transaction.atomic():
+            held.confirm()
+            ReferenceContent.objects.filter(pk=content.pk).update(basis="")
+            report_causes(content.origin, [])
+        return
+    if (basis := digest_of(accepted, old.is_stored, new.is_stored, evidence)) == content.basis:
+        return
+    content.has_same_rows = False
+    with suppress(Unproven), workspace() as space:
+        content.has_same_rows = accepted == content.snapshot or have_same_rows(old, new, space)
+    found = Impact()
+    if not content.has_same_rows:
+        found = impact.measure(keys, partial(_swapped, keys, old), partial(_swapped, keys, new), with_rows=False)
+    content.replaces, content.basis, content.impact_json = accepted, basis, msgspec.json.encode(found).decode()
+    with transaction.atomic():
+        held.confirm()
+        content.save()
+        report_causes(content.origin, [] if content.has_same_rows else [_cause(content, found)])
+
+
+def _swapped(keys: set[str], wanted: Table, filing: Filing, table: Table, trace: Trace) -> Table | None:
+    if table.dataset_key not in keys or table.snapshot == wanted.snapshot:
+        return None
+    return structs.replace(wanted, name=table.name, other_names=table.other_names, ending=Ending.UNCONFIRMED)
+
+
+def _cause(content: ReferenceContent, found: Impact) -> Cause:
+    if found.largest is None:
+        effect = "Its effect could not be measured on every line." if found.lines else "No latest filing rests on it."
+    elif found.moved:
+        effect = (
+            f"It moves {counted(len(found.moved), 'line')}, by up to {money.accounting(found.largest, symbol='$')}."
+        )
+    else:
+        effect = "It moves no line of the latest filings."
+    message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()
+    cause = Cause(
+        Kind.REFERENCE_CHANGED, content.dataset.name, message, address, snapshot=content.snapshot, amount=found.largest
+    )
+    # No filing lists a checksum among its files, so that finding reaches them through the run.
+    return replace(cause, run_id=content.first_read_by_id) if content.snapshot.startswith(_CHECKSUM) else cause

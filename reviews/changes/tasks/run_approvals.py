@@ -1,0 +1,152 @@
+"""Background work: checks each successful run in scope against its job's approvals."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from lineage_app.core.batches import batches
+from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import Kind
+from lineage_app.graph import aliases
+from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunState
+from lineage_app.graph.scope.models import Root, ScopedRun
+from lineage_app.graph.scope.signals import runs_need_review
+from lineage_app.graph.traces import trace_of_run
+from lineage_app.ingest.signals import Built, events_built
+from reviews.changes import provenance, queries
+from reviews.changes.corrections.queries import mend_behind
+from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
+from reviews.changes.models import Candidate
+from reviews.changes.superseded import why_superseded
+from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE, may_be_a_mapping
+from reviews.filings.findings import runs_since_signing
+from reviews.filings.models import Filing
+from reviews.filings.tasks.line_proofs import filing_traced
+from reviews.proposals.models import Proposal, State
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.text import quoted
+from tieout_engine.traces import Table, Trace
+
+CHECK_RUN = "changes.check_run"
+
+
+@receiver(runs_need_review)
+def check_runs(run_ids: set[int], **signal_arguments: Any) -> None:
+    for ids in batches(sorted(run_ids), 1000):
+        request_work(CHECK_RUN, ids)
+
+
+@receiver(filing_traced)
+def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
+    """Its traces may have taken up a tag that some other run stated."""
+    check_runs(runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True)))
+
+
+@receiver(events_built)
+def check_runs_of_mended_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
+    mended = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
+    for job in Job.objects.filter(pk__in=mended) if mended else ():
+        check_runs_of_job(job.key)
+
+
+def check_runs_of_job(job_key: str) -> None:
+    check_runs(set(queries.runs_in_scope(job_key).values_list("pk", flat=True)))
+
+
+@handles(CHECK_RUN)
+def check_run(work: Work, held: Held) -> None:
+    """Only one that succeeded: another may not have said all that its fingerprint covers, and feeds no trace."""
+    run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
+    scoped, causes, trace = ScopedRun(run=run, fingerprint=run.version.fingerprint), [], Trace()
+    if run.state == RunState.COMPLETE:
+        trace = trace_of_run(run)
+        candidates, (first, last) = list(queries.candidates_of(run.job.key)), queries.times_of(run)
+        if (mend := mend_behind(run)) and mend.state == State.APPROVED:
+            _note_approval(scoped, mend, first)
+        elif approved := queries.approvals_of(run, candidates):
+            _note_approval(scoped, approved[0].proposal, first)
+            causes = _tag_causes(run, trace, approved)
+            if reason := why_superseded(approved, candidates, run.parameters.get(PERIOD), first, last):
+                causes.append(_cause(Kind.UNAPPROVED_VERSION, run, reason, "superseded"))
+        else:
+            causes = [_unapproved(run, candidates), *_input_causes(run, trace)]
+        if run.job.retired_at and last > run.job.retired_at:
+            what = "ran" if run.first_event_at > run.job.retired_at else "reported this run"
+            causes.append(_cause(Kind.UNAPPROVED_VERSION, run, f"The job {what} after it was retired.", "retired"))
+    with transaction.atomic():
+        held.confirm()
+        scoped.save()
+        report_causes(f"approval:{run.pk}", causes)
+        mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)
+        request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
+
+
+def _note_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> None:
+    assert proposal.approved_at
+    scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > began
+    scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
+
+
+def _cause(kind: Kind, run: Run, message: str, about: str = "") -> Cause:
+    return Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk)
+
+
+def _unapproved(run: Run, candidates: list[Candidate]) -> Cause:
+    version = f"version {quoted(run.declared_version)}" if run.declared_version else "a version"
+    message = f"The job ran {version} with the fingerprint {run.version.fingerprint[:10]}, and no approval covers it."
+    if not (has_known_logic(run) or run.is_manual):
+        message = f"The run's logic is not known. {UNKNOWN_LOGIC}"
+    for each in candidates:
+        is_same = each.is_version(run.version.fingerprint, run.parameters.get(PERIOD))
+        if is_same and queries.is_running_in_emergency(each, run.received_at):
+            message += f" It is an emergency change, to be ratified by {each.proposal.due_at:%Y-%m-%d}."
+    return _cause(Kind.UNAPPROVED_VERSION, run, message, run.version.fingerprint)
+
+
+def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
+    approved = queries.candidates_of(run.job.key).filter(proposal__state=State.APPROVED).defer(None)
+    known = {name for each in approved for name in each.provenance.inputs}
+    for table in trace.tables.values():
+        if approved and not table.hop and (name := provenance.label(table)) not in known:
+            message = f"The run read {quoted(name)}, which no approved version of the job reads."
+            yield _cause(Kind.UNEXPECTED_SOURCE, run, message, table.dataset_key)
+
+
+def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
+    """A job answers for its outputs' tags and names, and for those of the inputs that no other job answers for."""
+    datasets = [table.dataset_pk for table in trace.tables.values()]
+    written = set(Dataset.objects.filter(aliases.has_a_writer(), pk__in=datasets).values_list("pk", flat=True))
+    tables = [table for table in trace.tables.values() if table.hop or table.dataset_pk not in written]
+    differences = [[sentence for table in tables for sentence in _tag_changes(each, table)] for each in approved]
+    if not all(differences):
+        return []
+    message = f"Since the version was approved: {' '.join(differences[-1])} Propose it again to have that approved."
+    return [_cause(Kind.UNEXPECTED_SOURCE, run, message, "tags")]
+
+
+def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
+    name, held = provenance.label(table), provenance.approved_tags(table)
+    names = aliases.ids_of_each([table.dataset_pk])[table.dataset_pk]
+    # A mend that a second person approved needs no other review.
+    reviewed = ManualTag.objects.filter(dataset__in=names).exclude(approved_by="").order_by("pk")
+    is_removed = {provenance.tag_label(tag.key, tag.field): tag.is_removal for tag in reviewed}
+    known = [tag for tag in approved.provenance.tags.get(name, ()) if tag in held or not is_removed.get(tag)]
+    known += [tag for tag in held if is_removed.get(tag) is False]
+    yield from provenance.tag_changes(name, known, held)
+    weighty = [other for other, dataset in provenance.symlinks_of(table).items() if _steers_traces(dataset)]
+    yield from provenance.name_changes(name, approved.provenance.symlinks.get(name, ()), weighty)
+
+
+def _steers_traces(name: Dataset) -> bool:
+    """A symlink to such a name would repoint a line, or borrow an approval. A reader's own name for a table is free."""
+    return (
+        name.writers.exists()
+        or name.manual_tags.filter(is_removal=False).exclude(approved_by="").exists()
+        or Root.objects.filter(dataset_key=name.folded_key or name.key).exists()
+    )

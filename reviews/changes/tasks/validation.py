@@ -1,0 +1,182 @@
+"""Background work: validates a change, and does so again when what that rested on has changed."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.dispatch import receiver
+
+from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.notifications.actions import notify
+from lineage_app.graph.aliases import with_other_names
+from lineage_app.graph.fingerprints import current_fingerprint
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Run, RunState, Writer
+from reviews.changes import checks, impact, queries, substitutions
+from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
+from reviews.changes.models import Candidate, Change
+from reviews.changes.outcomes import Check, Impact, Outcome, Result
+from reviews.changes.provenance import Provenance, name_changes, provenance_of
+from reviews.filings.models import Filing
+from reviews.filings.tasks.line_proofs import filing_traced
+from reviews.proposals.actions import proposals
+from reviews.proposals.models import OPEN, Proposal, State
+from reviews.proposals.queries import owners
+from tieout_engine.digests import digest_of, sha256
+from tieout_engine.names import Name
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.traces import Hop, Table, Trace
+
+VALIDATE = "changes.validate"
+_KEPT_CURRENT = (State.VALIDATING, State.VALIDATED, State.FAILED)
+
+
+@receiver(filing_traced)
+def validate_open_changes(**signal_arguments: Any) -> None:
+    """Each finds out for itself whether anything that it rests on is new."""
+    request_work(VALIDATE, Change.objects.filter(proposal__state__in=_KEPT_CURRENT).values_list("pk", flat=True))
+
+
+def basis_of(change: Change) -> str | None:
+    """None while a filing that it bears on is being traced."""
+    candidate = change.candidate
+    evidence = impact.evidence_of(impact.filings_on(_datasets(candidate.logic)))
+    approved = queries.last_approved(candidate.job_key)
+    return evidence and digest_of(change.proposal.revision, evidence, approved and approved.pk)
+
+
+@handles(VALIDATE)
+def validate(work: Work, held: Held) -> None:
+    change = Change.objects.select_related("proposal", "candidate", "validation").get(pk=int(work.key))
+    if change.proposal.state not in _KEPT_CURRENT:
+        return
+    if (basis := basis_of(change)) is None:
+        raise NotYet
+    if change.validation and change.validation.basis == basis and change.proposal.state != State.VALIDATING:
+        return
+    as_read = Proposal.objects.filter(pk=change.pk, revision=change.proposal.revision, state__in=_KEPT_CURRENT)
+    with transaction.atomic():
+        proposals.take_turn()
+        as_read.update(state=State.VALIDATING)
+    outcome, provenance, is_sized = _validated(change.candidate)
+    with transaction.atomic():
+        held.confirm()
+        proposals.take_turn()
+        if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
+            proposal.effect = outcome.impact.largest if is_sized else None
+            _keep(change, proposal, basis, outcome, provenance)
+
+
+def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, provenance: Provenance) -> None:
+    found, earlier = msgspec.json.encode(outcome), proposal.content.get("validation")
+    change.candidate.provenance_json = msgspec.to_builtins(provenance)
+    change.candidate.save(update_fields=["provenance_json"])
+    proposal.state = State.FAILED if outcome.has_failed else State.VALIDATED
+    proposal.content |= {"validation": sha256(found), "provenance": change.candidate.provenance_json}
+    entry_id = proposals.store(proposal, "change_failed" if outcome.has_failed else "change_validated", actor=None)
+    change.validation = change.validations.create(basis=basis, outcome_json=found.decode(), entry_id=entry_id)
+    change.save(update_fields=["validation"])
+    if outcome.has_failed and earlier != sha256(found):
+        notify("validation_failed", f"{change} failed validation.", change.get_absolute_url(), owners(proposal))
+
+
+def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
+    """The last is whether the impact is against approved logic, and so gives the change's whole size."""
+    logic, approved = candidate.logic, queries.last_approved(candidate.job_key)
+    run = last_run(logic.job, version__fingerprint=candidate.fingerprint) or last_run(logic.job)
+    provenance = provenance_of(logic, run)
+    base, old = (approved.logic, approved.provenance) if approved else _other_version(candidate)
+    base = base and base.for_period(logic.period)
+    reproducibility = checks.of_reproducibility(logic, run)
+    trial = _Trial(logic, approved)
+    found = Impact() if reproducibility.result == Result.FAILED else trial.measure()
+    results = [
+        _of_provenance(provenance, old, is_approved=approved is not None),
+        checks.of_version(logic, base),
+        reproducibility,
+    ]
+    if run is None and not logic.outputs:
+        results[0].notes.insert(0, UNKNOWN_JOB)
+    if reproducibility.result != Result.FAILED:
+        results.append(checks.of_impact(found, is_measured_against_approved=trial.is_against_approved))
+    old_flows, flows = set(old.flows if old else ()), set(provenance.flows)
+    added, removed = sorted(flows - old_flows), sorted(old_flows - flows)
+    outcome = Outcome(
+        results, found, base, approved is not None, added, removed, reproducibility.result != Result.NOT_RUN
+    )
+    return outcome, provenance, trial.is_against_approved
+
+
+def _of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
+    """Approving the version approves its datasets' other names, so the officer is shown those that are new."""
+    check = checks.of_provenance(new, old, is_approved=is_approved)
+    known = old.symlinks if old and is_approved else {}
+    notes = [note for name, held in new.symlinks.items() for note in name_changes(name, known.get(name, ()), held)]
+    if not notes:
+        return check
+    return Check(check.name, Result.ATTENTION, notes if check.result == Result.PASSED else check.notes + notes)
+
+
+def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | None]:
+    runs = Run.objects.filter(job__key=candidate.job_key).exclude(version__fingerprint=candidate.fingerprint)
+    run = runs.filter(state=RunState.COMPLETE).order_by("first_event_at").last()
+    return (None, None) if run is None else (Logic.of_run(run), provenance_of(Logic.of_run(run), run))
+
+
+def _datasets(logic: Logic) -> set[str]:
+    """What it would write, and what its job has written."""
+    written = Writer.objects.filter(job__key=name_key(logic.job)).values_list("dataset__key", flat=True)
+    return substitutions.written_by(logic) | with_other_names(written)
+
+
+@dataclass
+class _Trial:
+    logic: Logic
+    approved: Candidate | None
+    is_against_approved: bool = field(default=True, init=False)
+
+    @cached_property
+    def _outputs(self) -> set[str]:
+        return substitutions.written_by(self.logic)
+
+    def measure(self) -> Impact:
+        return impact.measure(_datasets(self.logic), self._before, self._after, is_excused=_is_changing_too)
+
+    def _is_replaced(self, table: Table) -> bool:
+        if table.hop is None or table.reconciliation_pk:
+            return False
+        is_own = Name(table.hop.job_namespace, table.hop.job) == self.logic.job
+        return is_own or table.dataset_key in self._outputs
+
+    def _after(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
+        return substitutions.with_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None
+
+    def _before(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
+        """Where the filing ran unapproved logic, the approved version. A change that has run still shows its size."""
+        if not table.hop or not self._is_replaced(table) or _is_approved(table.hop):
+            return None
+        if self.approved is None:
+            self.is_against_approved = False
+            return None
+        return substitutions.with_logic(table, self.approved.logic, trace, filing)
+
+
+def _versions_of(hop: Hop) -> list[tuple[State, bool]]:
+    """For each proposal for its job: the state, and whether it is for the hop's own version."""
+    candidates = queries.candidates_of(name_key(Name(hop.job_namespace, hop.job)))
+    fingerprint, period = current_fingerprint(hop), hop.parameters.get(PERIOD)
+    return [(State(each.proposal.state), each.is_version(fingerprint, period)) for each in candidates]
+
+
+def _is_approved(hop: Hop) -> bool:
+    return (State.APPROVED, True) in _versions_of(hop)
+
+
+def _is_changing_too(hop: Hop) -> bool:
+    """Two jobs can change together, as when a column is renamed. Then the one downstream may fail as it was filed."""
+    live = [is_own for state, is_own in _versions_of(hop) if state in (*OPEN, State.APPROVED)]
+    return bool(live) and not live[-1]

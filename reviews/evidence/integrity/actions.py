@@ -1,0 +1,93 @@
+"""Verifying: at the command line, on request, and daily."""
+
+import logging
+from collections.abc import Callable
+from datetime import timedelta
+
+from django.db import transaction
+from django.urls import reverse
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability, Role
+from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.notifications.actions import notify
+from lineage_app.journal.models import Entry
+from lineage_app.journal.sealing.verification import Altered
+from reviews.evidence.integrity.checks import CHECKS
+from reviews.evidence.integrity.models import Occasion, Result, Verification
+from tieout_engine.text import shortened, storable
+
+VERIFY = "integrity.verify"
+EVERY = timedelta(days=1)
+# One that could not be finished blocks signatures, and its cause, such as an outage of S3, may have passed.
+UNFINISHED_EVERY = timedelta(hours=1)
+logger = logging.getLogger(__name__)
+
+
+def verify(occasion: Occasion, on_check: Callable[[str, int | None], None] = lambda what, count: None) -> Verification:
+    """Stops at the first thing that is wrong, since the later checks take the earlier ones on trust."""
+    found = Verification(result=Result.PASSED, checks=[], occasion=occasion, started_at=timezone.now())
+    for what, check in CHECKS.items():
+        try:
+            count = check()
+        except Altered as problem:
+            found.result, found.problem = Result.FAILED, str(problem)
+        except Exception as error:  # an altered row can break its reader in any way, and the store can be out of reach
+            logger.exception("A check of the verification could not be made.")
+            found.result = Result.UNFINISHED
+            cause = f"{type(error).__name__}: {shortened(storable(str(error)), 200)}"
+            found.problem = f"“{what}” could not be checked, so nothing is known of it. {cause}"
+        else:
+            found.checks.append({"what": what, "count": count})
+            on_check(what, count)
+            continue
+        found.stopped_at = what
+        break
+    _keep(found)
+    return found
+
+
+@transaction.atomic
+def _keep(found: Verification) -> None:
+    found.ended_at = timezone.now()
+    last = Verification.objects.order_by("pk").last()
+    # One that stays unfinished is repeated hourly, and a notice a day is enough.
+    is_known = last and last.result == found.result == Result.UNFINISHED and last.ended_at.day == found.ended_at.day
+    found.save()
+    if not found.has_passed and not (is_known and found.occasion == Occasion.SCHEDULE):
+        people = [each for each in User.objects.all() if Role.ADMIN in each.roles or Role.RISK_OFFICER in each.roles]
+        notify("verification_failed", f"Verification did not pass. {found.problem}", reverse("integrity"), people)
+
+
+@transaction.atomic
+def request_verification(*, actor: User) -> None:
+    actor.require(Ability.VERIFY)
+    request_work(VERIFY, ["all"], detail=Occasion.REQUEST)
+
+
+def is_under_way() -> bool:
+    return Work.objects.filter(kind=VERIFY, stopped_at=None).exists()
+
+
+@sweeps
+def queue_daily_verification() -> None:
+    now = timezone.now()
+    # Bounded on both sides, so that a result dated in the future cannot switch the schedule off.
+    today = (now - EVERY, now + EVERY)
+    last = Verification.objects.filter(ended_at__range=today).order_by("pk").only("result", "ended_at").last()
+    if last and not (last.result == Result.UNFINISHED and last.ended_at < now - UNFINISHED_EVERY):
+        return
+    if Work.objects.filter(kind=VERIFY).exclude(stopped_at__lt=today[0]).exists():
+        return
+    began = Entry.objects.order_by("pk").values_list("received_at", flat=True).first()
+    is_new = (began is None or today[0] < began < today[1]) and not Verification.objects.exists()
+    if not is_new:
+        request_work(VERIFY, ["all"], detail=Occasion.SCHEDULE)
+
+
+@handles(VERIFY, is_patient=True)
+def verify_in_background(work: Work, held: Held) -> None:
+    verify(Occasion(str(work.detail)))

@@ -1,0 +1,113 @@
+"""Rows that repeat their one entry, field for field."""
+
+from typing import Any
+
+from django.db.models import Sum
+
+from lineage_app.findings.models import Comment
+from lineage_app.graph.keys import run_key
+from lineage_app.journal.sealing.verification import Altered
+from lineage_app.proofs.items.models import RecordFile
+from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation
+from lineage_app.proofs.replays.models import Replay, Request
+from lineage_app.snapshots.models import Capture, Snapshot
+from reviews.changes.models import Validation
+from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries, with_results
+from reviews.evidence.integrity.checks.journal_facts import one_moment, require_agreement, values_of
+from reviews.examination.models import Sample
+from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.ledger.models import Tie
+from reviews.filings.models import FiledLine
+from reviews.signoff.models import Answer, Question, Tick
+from tieout_engine.digests import sha256
+
+
+@one_moment()
+def check_acts() -> int:
+    ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **MADE)
+    questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
+    answers = with_entries(Answer.objects.all(), ["question_answered"], **MADE)
+    comments = with_entries(Comment.objects.all(), ["finding_commented"], **MADE)
+    ties = with_entries(Tie.objects.prefetch_related("line"), ["line_tied"], by="stated_by", at="stated_at")
+    samples = with_entries(Sample.objects.prefetch_related("line"), ["sample_drawn"], by="drawn_by", at="drawn_at")
+    return (
+        compare(ticks, "", lambda tick: _place(tick.line) | {"digest": tick.line_digest})
+        + compare(questions, "text", lambda question: _place(question.line))
+        + compare(answers, "text", lambda answer: {"question": answer.question_id})
+        + compare(comments, "text", lambda comment: {"id": comment.finding_id})
+        + compare(ties, "account balance tolerance reference", lambda tie: _place(tie.line, "code"))
+        + compare(samples, "method size seed answer population population_value positions", lambda s: _place(s.line))
+    )
+
+
+@one_moment()
+def check_results() -> int:
+    requests = with_entries(Request.objects.all(), ["replay_requested"], **MADE)
+    started = with_entries(Reconciliation.objects.all(), ["reconciliation_started"], by="started_by")
+    # The journal leaves out the detail, which may quote a row.
+    outcomes = with_results(Outcome.objects.all(), "reconciliation_ended")
+    return (
+        _check_validations()
+        + compare(requests, "", lambda request: {"filing": request.filing_id})
+        + _check_replays()
+        + compare(started, "left right key columns ignore")
+        + compare(outcomes, "state", lambda outcome: {"found": outcome.found | {"detail": ""}})
+    )
+
+
+@one_moment()
+def check_receipts() -> int:
+    captures = with_entries(Capture.objects.all(), ["capture"])
+    filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])
+    return (
+        compare(
+            with_entries(Snapshot.objects.all(), ["snapshot"]), "name size", lambda s: {"encoding": s.encoding or None}
+        )
+        + compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
+        + compare(
+            filed,
+            "name stored_as size format unit options bad_lines notes",
+            lambda file: {"filing": file.pk, "filer": file.filer or None},
+        )
+        + _check_item_records()
+    )
+
+
+def _place(line: FiledLine, code: str = "line") -> dict[str, Any]:
+    return {"filing": line.filing_id, code: line.code}
+
+
+def _check_validations() -> int:
+    for validation, stated in with_entries(Validation.objects.all(), ["change_validated", "change_failed"]):
+        shown = {"id": validation.change_id, "validation": sha256(validation.outcome_json.encode())}
+        require_agreement(
+            label(validation), shown, stated.facts["content"] | {"id": stated.facts["id"]}, stated.entry_id
+        )
+    return Validation.objects.count()
+
+
+def _check_replays() -> int:
+    for replay, stated in with_results(Replay.objects.select_related("run"), "run_replayed"):
+        facts, verdict = stated.facts, replay.proof.verdict
+        shown = values_of(replay, "status occasion") | {
+            "run": replay.run.key,
+            "verdict": (verdict.status, verdict.reason),
+        }
+        found = {"run": run_key(facts["run_id"]), "verdict": (facts["status"], facts["reason"])}
+        require_agreement(label(replay), shown, facts | found, stated.entry_id)
+    return Replay.objects.count()
+
+
+def _check_item_records() -> int:
+    """One entry can be for the records of several pipelines."""
+    files = RecordFile.objects.prefetch_related("pipeline")
+    for file, stated in with_entries(files, ["item_records_received"], is_shared=True):
+        if not stated.facts:
+            continue  # it has expired
+        counts = stated.facts["counts"]
+        received = stated.facts | {"count": counts.get(file.pipeline.pipeline_id)}
+        require_agreement(label(file), values_of(file, "stored_as count"), received, stated.entry_id)
+        same = RecordFile.objects.filter(pipeline__pipeline_id__in=counts, stored_as=file.stored_as)
+        if same.aggregate(total=Sum("count"))["total"] != sum(counts.values()):
+            raise Altered(f"Some of the item records that journal entry {stated.entry_id} records have been deleted.")
+    return files.count()

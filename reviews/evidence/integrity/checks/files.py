@@ -1,0 +1,90 @@
+"""The store's bytes against the hashes that name them.
+
+This can take hours, so it holds no transaction. Whether a missing file has expired is asked after it is missed.
+"""
+
+from collections.abc import Iterator
+from typing import TypeVar
+
+from django.db.models import Model, QuerySet
+
+from lineage_app.journal.models import Expired
+from lineage_app.journal.sealing.verification import Altered
+from lineage_app.proofs.items.models import RecordFile
+from lineage_app.snapshots import store
+from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from reviews.evidence.integrity.checks.journal_facts import AT_ONCE
+from reviews.examination.models import Sample
+from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
+from reviews.proposals.models import Attachment
+from tieout_engine.text import quoted
+
+Row = TypeVar("Row", bound=Model)
+
+
+def check_snapshots() -> int:
+    count = 0
+    for snapshot in _paged(Snapshot.objects.filter(expired=None)):
+        fault = _fault(store.measure(snapshot.name), snapshot.name, snapshot.size)
+        if fault and not ExpiredSnapshot.objects.filter(pk=snapshot.name).exists():
+            raise Altered(f"The snapshot {snapshot.name} {fault}.")
+        count += 1
+    return count
+
+
+def check_kept_files() -> int:
+    count = 0
+    for attachment in _paged(Attachment.objects.all()):
+        if fault := _fault(store.measure(attachment.stored_as), attachment.stored_as, attachment.size):
+            raise Altered(f"The attachment {quoted(attachment.name)} of proposal {attachment.proposal_id} {fault}.")
+        count += 1
+    for filed in _paged(FiledFile.objects.all()):
+        if fault := _fault(store.measure(filed.stored_as), filed.stored_as, filed.size):
+            raise Altered(f"The file that filing {filed.pk} was read from {fault}.")
+        count += 1
+    for records in _paged(RecordFile.objects.filter(entry__expired=None)):
+        fault = _fault(store.measure(records.stored_as), records.stored_as)
+        if fault and not Expired.objects.filter(pk=records.entry_id).exists():
+            raise Altered(f"The file of item records {records.stored_as} {fault}.")
+        count += 1
+    return count
+
+
+def check_proven_rows() -> int:
+    count = 0
+    for what, digest, line in _pinned_rows():
+        held = store.measure_derived(digest)
+        if (fault := _fault(held, digest)) and (held or not _has_expired(line)):
+            raise Altered(f"The file of the rows behind {what} {fault}.")
+        count += 1
+    return count
+
+
+def _pinned_rows() -> Iterator[tuple[str, str, FiledLine]]:
+    for model in (LineProof, LaterProof):
+        for proof in _paged(model.objects.select_related("line")):
+            cell = proof.cell
+            for digest in filter(None, [cell.answer, cell.partial_answer, *(side.answer for side in cell.sides)]):
+                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.line
+    for sample in _paged(Sample.objects.select_related("line")):
+        yield f"sample {sample.pk}", sample.answer, sample.line
+
+
+def _has_expired(line: FiledLine) -> bool:
+    return Progress.objects.filter(filing=line.filing_id, expired_at__isnull=False).exists()
+
+
+def _fault(held: tuple[str, int] | None, name: str, size: int | None = None) -> str:
+    if held is None:
+        return "is missing from the store"
+    if held[0] != name.removeprefix("sha256:"):
+        return "has other bytes than those that were stored"
+    return "" if size in (None, held[1]) else "is listed with another size than it has"
+
+
+def _paged(rows: QuerySet[Row]) -> Iterator[Row]:
+    rest = rows = rows.order_by("pk")
+    while some := list(rest[:AT_ONCE]):
+        yield from some
+        rest = rows.filter(pk__gt=some[-1].pk)

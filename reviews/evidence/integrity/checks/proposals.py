@@ -1,0 +1,115 @@
+"""Each proposal against what its entries add up to. Decisions are counted again, apart from the code that took them."""
+
+from typing import Any
+
+from lineage_app.graph.keys import name_key
+from lineage_app.journal.sealing.verification import Altered
+from reviews.changes.models import Change
+from reviews.evidence.integrity.checks.entry_pairs import label, own_row, with_entries, with_histories
+from reviews.evidence.integrity.checks.journal_facts import Stated, one_moment, require_agreement, values_of
+from reviews.filings.models import Adjustment
+from reviews.proposals.models import Choice, Decision, Kind, Proposal, State
+from reviews.signoff.models import Waiver
+from tieout_engine.digests import sha256
+
+_DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
+_STORED = [f"{kind}_{event}" for kind in Kind.values for event in ("proposed", "edited")]
+_STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated"]
+_REFUSED = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
+_FIELDS = (
+    "state approved_by approved_at effective_from effective_until revoked_at approvers_needed "
+    "kind key title reason about details content effect proposer_id author revision digest proposed_at due_at"
+)
+
+
+@one_moment()
+def check_decisions() -> int:
+    for decision, stated in with_entries(Decision.objects.all(), _DECIDED, by="made_by"):
+        shown = values_of(decision, "choice comment digest effective_from effective_until made_at")
+        require_agreement(label(decision), shown | {"proposal": decision.proposal_id}, stated.facts, stated.entry_id)
+    return Decision.objects.count()
+
+
+@one_moment()
+def check_proposals() -> int:
+    for proposal, history in with_histories(Proposal.objects.all(), [*_STORED, *_DECIDED]):
+        shown = values_of(proposal, _FIELDS) | {"attachments": list(proposal.attachments.values("name", "stored_as"))}
+        stated, entry_id = _add_up(history), history[-1].entry_id
+        # That a change is being validated again is not journalled. Nobody can decide on it meanwhile.
+        if proposal.kind == Kind.CHANGE and stated["state"] in (State.VALIDATED, State.FAILED):
+            shown["state"] = stated["state"] if proposal.state == State.VALIDATING else proposal.state
+        require_agreement(label(proposal), shown, stated, entry_id)
+        _check_versions(proposal, entry_id)
+        _check_change(proposal, entry_id)
+        _check_adjustment(proposal, entry_id)
+        _check_waiver(proposal, entry_id)
+    return Proposal.objects.count()
+
+
+def _add_up(history: list[Stated]) -> dict[str, Any]:
+    held: dict[str, Any] = {"proposer_id": history[0].actor_id, "approved_by": "", "state": None}
+    approvals: list[Stated] = []
+    for stated in history:
+        facts = stated.facts
+        if stated.kind not in _DECIDED:
+            held |= facts
+        elif facts["choice"] in _REFUSED:
+            held["state"] = _REFUSED[facts["choice"]]
+        elif facts["choice"] == Choice.REVOKE:
+            last = facts["effective_until"] and min(facts["effective_until"], held.get("effective_until") or "9999")
+            held |= {"state": State.REVOKED, "revoked_at": facts["made_at"], "effective_until": last}
+        elif stated.actor_id in (None, held["proposer_id"]):
+            raise Altered(
+                f"Journal entry {stated.entry_id} approves proposal {facts['proposal']} without a second person."
+            )
+        else:
+            approvals.append(stated)
+            standing = [each for each in approvals if each.facts["digest"] == held["digest"]]
+            if len({each.actor_id for each in standing}) >= held["approvers_needed"]:
+                held |= _approval(standing)
+    return held
+
+
+def _approval(standing: list[Stated]) -> dict[str, Any]:
+    """Days are compared as they are written, which is in their order."""
+    return {
+        "state": State.APPROVED,
+        "approved_by": " and ".join(str(each.actor) for each in standing),
+        "approved_at": standing[-1].facts["made_at"],
+        "effective_from": max(filter(None, (each.facts["effective_from"] for each in standing)), default=None),
+        "effective_until": min(filter(None, (each.facts["effective_until"] for each in standing)), default=None),
+    }
+
+
+def _check_versions(proposal: Proposal, entry_id: int) -> None:
+    """The gate and the check on each run read the candidates, and not the content that was decided on."""
+    by_kind = {Kind.CHANGE.value: [proposal.content], Kind.BASELINE.value: proposal.content.get("versions")}
+    versions, candidates = by_kind.get(proposal.kind) or [], list(proposal.candidates.order_by("pk"))
+    require_agreement(label(proposal), {"versions": len(candidates)}, {"versions": len(versions)}, entry_id)
+    for candidate, version in zip(candidates, versions, strict=True):
+        shown = {"logic": candidate.logic_json, "provenance": candidate.provenance_json}
+        shown |= values_of(candidate, "fingerprint job_key has_relative_dates is_frozen")
+        # From the candidate's logic, which is compared first.
+        implied = {"job_key": name_key(candidate.logic.job), "has_relative_dates": bool(candidate.logic.relative_dates)}
+        implied |= {"provenance": {}, "is_frozen": proposal.approved_at is not None}
+        # The fingerprint in the content is by the rule of its day.
+        stated = implied | version | {"fingerprint": candidate.logic.fingerprint}
+        require_agreement(f"A version in proposal {proposal.pk}", shown, stated, entry_id)
+
+
+def _check_change(proposal: Proposal, entry_id: int) -> None:
+    if change := own_row(Change, proposal, Kind.CHANGE):
+        shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
+        shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
+        require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
+
+
+def _check_adjustment(proposal: Proposal, entry_id: int) -> None:
+    if adjustment := own_row(Adjustment, proposal, Kind.ADJUSTMENT):
+        shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
+        require_agreement(label(adjustment), shown, proposal.content, entry_id)
+
+
+def _check_waiver(proposal: Proposal, entry_id: int) -> None:
+    if waiver := own_row(Waiver, proposal, Kind.WAIVER):
+        require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)

@@ -1,0 +1,108 @@
+"""An expiry is proposed on a dry run, and its approver reads the policy and the holds that it was made under."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from django.db import transaction
+from django.template.defaultfilters import filesizeformat
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work
+from reviews.evidence.retention.cutoffs import years_before
+from reviews.evidence.retention.holds import in_force_since
+from reviews.evidence.retention.models import DryRun, Expiry, Part, Release, Term
+from reviews.evidence.retention.tasks.expiries import EXPIRE
+from reviews.proposals import kinds
+from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.uploads import Upload
+from tieout_engine.text import counted
+
+_NOUNS = {
+    Part.FILINGS: "filing",
+    Part.RUNS: "run",
+    Part.QUARANTINED: "quarantined event",
+    Part.ITEM_FILES: "item record file",
+    Part.SNAPSHOTS: "snapshot",
+}
+
+
+@transaction.atomic
+def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    actor.require(Ability.PROPOSE_EXPIRY)
+    take_turn()
+    dry_run = DryRun.objects.get(pk=dry_run.pk)
+    check_may_propose(dry_run)
+    policy = dry_run.policy
+    proposal = propose(
+        Kind.EXPIRY,
+        dry_run.digest,
+        title=f"Remove evidence that was past its term on {dry_run.made_at:%Y-%m-%d}",
+        reason=reason,
+        about=dry_run.get_absolute_url(),
+        details=list(_details(dry_run)),
+        content={
+            "noun": "dry run",
+            "dry_run": dry_run.pk,
+            "digest": dry_run.digest,
+            "policy": {"years": policy.years, "analytics_days": policy.analytics_days},
+            "due": {tally.part: tally.due for tally in dry_run.tallies},
+            "filings": dry_run.due_filings,
+        },
+        uploads=uploads,
+        actor=actor,
+    )
+    Expiry.objects.create(proposal=proposal, dry_run=dry_run)
+    return proposal
+
+
+def check_may_propose(dry_run: DryRun) -> None:
+    """Raises the reason why not. The page asks it too."""
+    if not dry_run.digest:
+        raise WrongState(f"{dry_run} is still being worked out.")
+    if hasattr(dry_run, "expiry"):
+        raise WrongState(f"{dry_run} has been proposed already, as expiry {dry_run.expiry.pk}.")
+    if not dry_run.has_any_due:
+        raise WrongState(f"{dry_run} found nothing to remove.")
+    if DryRun.objects.filter(pk__gt=dry_run.pk).exists():
+        raise WrongState(f"A later dry run has replaced {str(dry_run).lower()}.")
+    if Term.objects.last() != dry_run.term:
+        raise WrongState(f"The policy has changed since {str(dry_run).lower()}. Make another.")
+
+
+def _details(dry_run: DryRun) -> Iterator[str]:
+    """With whatever one person has done, since the last expiry, that lets more go."""
+    policy, tallies = dry_run.policy, dry_run.tallies
+    due = _listed((each.part, each.due, each.due_bytes) for each in tallies)
+    yield f"It removes, for good, the evidence of at most {due}."
+    cutoff = years_before(dry_run.made_at, policy.years)
+    yield f"The policy is {policy}. So what is in scope goes only if it is from before {cutoff:%Y-%m-%d}."
+    last = DryRun.objects.filter(expiry__finished_at__isnull=False, pk__lt=dry_run.pk).order_by("pk").last()
+    earlier = last.policy if last else Term()
+    for term in Term.objects.filter(pk__gt=earlier.pk or 0, pk__lte=policy.pk or 0).select_related("made_by"):
+        if term.years < earlier.years or term.analytics_days < earlier.analytics_days:
+            yield f"{term.made_by} shortened the policy on {term.made_at:%Y-%m-%d}. It had been {earlier}."
+        earlier = term
+    if holds := in_force_since(dry_run.made_at).count():
+        kept = _listed((each.part, each.held, each.held_bytes) for each in tallies)
+        yield f"Kept by {counted(holds, 'legal hold')}: {kept}."
+    releases = Release.objects.filter(made_at__lt=dry_run.made_at).select_related("made_by")
+    for release in releases.filter(made_at__gte=last.made_at) if last else releases:
+        yield f"{release.made_by} released hold {release.hold_id} on {release.made_at:%Y-%m-%d}."
+
+
+def _listed(amounts: Iterable[tuple[Part, int, int]]) -> str:
+    named = (
+        f"{counted(count, _NOUNS[part])}{f' ({filesizeformat(size)})' if size else ''}"
+        for part, count, size in amounts
+        if count
+    )
+    return ", ".join(named) or "nothing"
+
+
+def _start(proposal: Proposal, actor: User) -> None:
+    request_work(EXPIRE, [proposal.pk])
+
+
+kinds.register(Kind.EXPIRY, kinds.Rules(on_approval=_start))

@@ -1,0 +1,217 @@
+"""What has had its time. A dry run and its expiry ask the same questions, of a batch of numbers at a time."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models.functions import Length
+
+from lineage_app.graph.models import Run, SentRunId, Writer
+from lineage_app.graph.scope.models import Departure, ScopedDataset, ScopedJob, ScopedRun
+from lineage_app.ingest import queries as intake
+from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
+from lineage_app.journal.models import Payload
+from lineage_app.proofs.items.models import RecordFile
+from lineage_app.snapshots import store
+from reviews.evidence.retention.cutoffs import Cutoffs
+from reviews.evidence.retention.holds import Holds, in_force_since, runs_behind, with_amendments
+from reviews.evidence.retention.models import DryRun, Listed, Part
+from reviews.evidence.retention.nested_runs import is_or_is_within
+from reviews.filings.models import Filing
+
+Numbers = Collection[int]
+
+
+def is_ever_in_scope(dataset_key: str) -> Q:
+    """`dataset_key` is the path to a dataset's key."""
+    departed = Departure.objects.filter(kind=Departure.Kind.DATASET).values("key")
+    return Q(**{f"{dataset_key}__in": ScopedDataset.objects.values("pk")}) | Q(**{f"{dataset_key}__in": departed})
+
+
+def runs_of_long_term() -> Q:
+    """In scope, or of a job that ever was: a run that failed early may have named no dataset."""
+    return (
+        is_or_is_within(ScopedRun.objects.all())
+        | Q(job__in=Writer.objects.filter(is_ever_in_scope("dataset__key")).values("job"))
+        | Q(job__in=ScopedJob.objects.values("job"))
+        | Q(job__key__in=Departure.objects.filter(kind=Departure.Kind.JOB).values("key"))
+        | Q(Exists(ScopedRun.objects.filter(run__parent_key=OuterRef("key"))))
+    )
+
+
+def events_of(runs: Numbers) -> QuerySet[Intake]:
+    """Without mends, which are people's acts."""
+    return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
+
+
+@contextmanager
+def _without_jit() -> Iterator[None]:
+    """PostgreSQL would spend seconds compiling each of these queries, far longer than they take to run."""
+    if connection.vendor != "postgresql":
+        yield
+        return
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL jit = off")
+        yield
+
+
+class Sieve:
+    """For one part of the evidence. Subclasses say what keeps a thing, and whatever nothing keeps is due."""
+
+    part: ClassVar[Part]
+    # The field of `candidates` that a thing is listed by.
+    number: ClassVar[str] = "pk"
+
+    def __init__(self, dry_run: DryRun) -> None:
+        self.dry_run, self.cutoffs = dry_run, Cutoffs.of(dry_run)
+        self.holds = Holds(in_force_since(dry_run.made_at))
+
+    def candidates(self) -> QuerySet[Any]:
+        """Those that have not expired, and may be old enough."""
+        raise NotImplementedError
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        raise NotImplementedError
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        """By the holds, of which there is at least one."""
+        raise NotImplementedError
+
+    def size(self, numbers: Numbers) -> int:
+        raise NotImplementedError
+
+    def sift(self, numbers: Numbers) -> tuple[set[int], set[int]]:
+        """Of these, the ones that are due, and the ones that only a hold keeps."""
+        with _without_jit():
+            old = self._among(self.candidates(), numbers)
+            old -= self.needed(old) if old else set()
+            held = old if self.holds.cover_everything else old & self.covered(old) if self.holds and old else set()
+        return old - held, held
+
+    def _among(self, things: QuerySet[Any], numbers: Numbers) -> set[int]:
+        return set(things.filter(**{f"{self.number}__in": numbers}).values_list(self.number, flat=True))
+
+    def _is_listed(self, part: Part) -> Exists:
+        return Exists(Listed.objects.filter(dry_run=self.dry_run, part=part, number=OuterRef("pk")))
+
+    @property
+    def filings_in_term(self) -> QuerySet[Filing]:
+        since = self.cutoffs.in_scope
+        recent = Q(period__gte=since.date()) | Q(created_at__gte=since) | Q(signatures__made_at__gte=since)
+        return with_amendments(Filing.objects.filter(recent))
+
+    @property
+    def filings_that_stay(self) -> QuerySet[Filing]:
+        """One that an expiry has passed over is no longer listed, so it keeps all that it rests on."""
+        is_not_going = Q(~self._is_listed(Part.FILINGS), progress__expired_at=None)
+        return Filing.objects.filter(is_not_going | Q(pk__in=self.filings_in_term.values("pk")))
+
+    @property
+    def is_run_in_term(self) -> Q:
+        long, short = (
+            Q(last_event_at__gte=since)
+            | Q(Exists(Intake.objects.filter(run=OuterRef("pk"), entry__received_at__gte=since)))
+            for since in self.cutoffs
+        )
+        return short | (runs_of_long_term() & long) | runs_behind(self.filings_that_stay)
+
+    @property
+    def runs_that_stay(self) -> QuerySet[Run]:
+        return Run.objects.filter(Q(~self._is_listed(Part.RUNS), expiry=None) | self.is_run_in_term)
+
+
+class Filings(Sieve):
+    part = Part.FILINGS
+
+    def candidates(self) -> QuerySet[Filing]:
+        return Filing.objects.filter(progress__expired_at=None)
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        return self._among(self.filings_in_term, numbers)
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        return self._among(self.holds.filings, numbers)
+
+    def size(self, numbers: Numbers) -> int:
+        return 0  # its own record stays
+
+
+class Runs(Sieve):
+    """A run's events go together, because the graph folds it from all of them."""
+
+    part = Part.RUNS
+
+    def candidates(self) -> QuerySet[Run]:
+        return Run.objects.filter(expiry=None, last_event_at__lt=self.cutoffs.analytics)
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        """A parent outlasts the runs within it, at any depth, by going in a later expiry than theirs."""
+        children = Run.objects.filter(expiry=None)
+        other_ids = SentRunId.objects.filter(Exists(children.filter(parent_key=OuterRef("key"))), run=OuterRef("pk"))
+        is_parent = Q(Exists(children.filter(parent_key=OuterRef("key")))) | Q(Exists(other_ids))
+        return self._among(Run.objects.filter(self.is_run_in_term | is_parent), numbers)
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        return self._among(self.holds.runs, numbers)
+
+    def size(self, numbers: Numbers) -> int:
+        return _stored_size(events_of(numbers).values("pk"))
+
+
+class Quarantined(Sieve):
+    """Nobody knows whose they are, so they take the long term and any hold keeps them."""
+
+    part = Part.QUARANTINED
+
+    def candidates(self) -> QuerySet[Intake]:
+        old = Q(entry__received_at__lt=self.cutoffs.in_scope, entry__expired=None)
+        return intake.set_aside().filter(old, run=None, entry__kind__in=[EVENT, RUN_LOG])
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        return set()
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        return set(numbers)
+
+    def size(self, numbers: Numbers) -> int:
+        return _stored_size(numbers)
+
+
+class ItemFiles(Sieve):
+    """One file can hold the records of several pipelines, and stays while any of their runs does."""
+
+    part, number = Part.ITEM_FILES, "entry"
+
+    def candidates(self) -> QuerySet[RecordFile]:
+        return RecordFile.objects.filter(entry__expired=None, entry__received_at__lt=self.cutoffs.analytics)
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        """A pipeline's files count from the last of them."""
+        long, short = (
+            Q(Exists(RecordFile.objects.filter(pipeline=OuterRef("pipeline"), entry__received_at__gte=since)))
+            for since in self.cutoffs
+        )
+        is_analytics = _is_of(Run.objects.all()) & ~_is_of(Run.objects.filter(runs_of_long_term()))
+        kept = short | (~is_analytics & long) | _is_of(self.runs_that_stay)
+        return self._among(RecordFile.objects.filter(kept), numbers)
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        return self._among(RecordFile.objects.filter(_is_of(self.holds.runs) | ~_is_of(Run.objects.all())), numbers)
+
+    def size(self, numbers: Numbers) -> int:
+        return sum(map(store.size_of, set(record_files(numbers).values_list("stored_as", flat=True))))
+
+
+def record_files(numbers: Numbers) -> QuerySet[RecordFile]:
+    return RecordFile.objects.filter(entry__in=numbers)
+
+
+def _is_of(runs: QuerySet[Run]) -> Q:
+    """For a file of item records."""
+    return Q(Exists(runs.filter(key=OuterRef("pipeline__run_key"))))
+
+
+def _stored_size(entries: Any) -> int:
+    return Payload.objects.filter(pk__in=entries).aggregate(size=Sum(Length("compressed")))["size"] or 0

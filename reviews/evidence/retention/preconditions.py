@@ -1,0 +1,19 @@
+"""Nothing is judged, or removed, while other work may be about to show that it is needed."""
+
+from lineage_app.core.work.actions import NotYet
+from lineage_app.core.work.models import Work
+from lineage_app.graph.scope.actions import SURVEY
+from lineage_app.ingest import queries as intake
+from lineage_app.proofs.items.tasks import SUMMARISE
+from lineage_app.proofs.reconciliations.actions import COMPARE
+from lineage_app.snapshots.pointers import FETCH_POINTERS
+from reviews.examination.actions import STUDY
+from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
+
+MAY_NEED_EVIDENCE = (SURVEY, FETCH_POINTERS, SUMMARISE, COMPARE, FIND_WATCHERS, TRACE_FILING, STUDY)
+
+
+def wait_for_other_work() -> None:
+    # In the order in which the work is handed on, or it could be missed on its way.
+    if intake.pending().exists() or Work.objects.filter(kind__in=MAY_NEED_EVIDENCE).exists():
+        raise NotYet

@@ -1,0 +1,100 @@
+"""Which snapshots have had their time. The same bytes can be anyone's, so each takes the longest term of its users."""
+
+from collections.abc import Callable, Collection
+from datetime import datetime
+
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
+
+from lineage_app.core.batches import batches
+from lineage_app.graph.keys import version_key
+from lineage_app.graph.models import Run, RunInput, RunOutput
+from lineage_app.proofs.reconciliations.models import Announcement, Reconciliation
+from lineage_app.snapshots.models import Snapshot
+from reviews.evidence.retention.candidates import Numbers, Sieve, is_ever_in_scope, runs_of_long_term
+from reviews.evidence.retention.files import stored_for_others
+from reviews.evidence.retention.models import Part
+from reviews.filings.models import Filing, TracedFile
+
+Names = Collection[str]
+
+
+class Snapshots(Sieve):
+    part, number = Part.SNAPSHOTS, "entry"
+
+    def candidates(self) -> QuerySet[Snapshot]:
+        return Snapshot.objects.filter(expired=None).exclude(_arrived_since(self.cutoffs.analytics))
+
+    def needed(self, numbers: Numbers) -> set[int]:
+        by_name = _by_name(numbers)
+        names, since = set(by_name), self.cutoffs.in_scope
+        kept = stored_for_others(names) | _with_counterparts(names, self._in_use)
+        kept |= names & {side for pair in _reconciled(names, started_at__gte=since) for side in pair}
+        recent = set(Snapshot.objects.filter(_arrived_since(since), pk__in=names - kept).values_list("pk", flat=True))
+        kept |= recent - _only_for_analytics(recent)
+        return {by_name[name] for name in kept}
+
+    def covered(self, numbers: Numbers) -> set[int]:
+        by_name = _by_name(numbers)
+        names = set(by_name)
+        # One that no run or filing names could be what any hold is about.
+        unclaimed = names - _named_by(names, Q()) - _traced_by(names, Filing.objects.all())
+        return {by_name[name] for name in unclaimed | _with_counterparts(names, self._held)}
+
+    def size(self, numbers: Numbers) -> int:
+        return Snapshot.objects.filter(entry__in=numbers).aggregate(size=Sum("size"))["size"] or 0
+
+    def _in_use(self, names: Names) -> set[str]:
+        announced = _announced(names, intake__entry__received_at__gte=self.cutoffs.in_scope)
+        return announced | _traced_by(names, self.filings_that_stay) | _named_by(names, _is_of(self.runs_that_stay))
+
+    def _held(self, names: Names) -> set[str]:
+        announced = _announced(names, dataset_key__in=self.holds.datasets.values("key"))
+        return announced | _traced_by(names, self.holds.filings) | _named_by(names, _is_of(self.holds.runs))
+
+
+def _arrived_since(moment: datetime) -> Q:
+    return Q(entry__received_at__gte=moment) | Q(offer__made_at__gte=moment)
+
+
+def _by_name(numbers: Numbers) -> dict[str, int]:
+    return dict(Snapshot.objects.filter(entry__in=numbers).values_list("name", "entry"))
+
+
+def _only_for_analytics(names: set[str]) -> set[str]:
+    """Those known to be so. One that no run names may be waiting for a run in scope."""
+    in_scope = _named_by(names, _is_of(Run.objects.filter(runs_of_long_term())) | is_ever_in_scope("dataset__key"))
+    reconciled = {side for pair in _reconciled(names) for side in pair}
+    return _named_by(names, Q()) - in_scope - reconciled - _announced(names) - _traced_by(names, Filing.objects.all())
+
+
+def _with_counterparts(names: set[str], kept_among: Callable[[Names], set[str]]) -> set[str]:
+    """Those that are kept, or were reconciled with one that is: a source's completeness rests on both sides."""
+    pairs = _reconciled(names)
+    kept = {name for some in batches(names.union(*pairs), 1000) for name in kept_among(some)}
+    return names & kept.union(*(pair for pair in pairs if not kept.isdisjoint(pair)))
+
+
+def _reconciled(names: Names, **wanted: object) -> set[tuple[str, str]]:
+    either = Reconciliation.objects.filter(Q(left__in=names) | Q(right__in=names), **wanted)
+    return set(either.values_list("left", "right").distinct())
+
+
+def _announced(names: Names, **wanted: object) -> set[str]:
+    announcements = Announcement.objects.filter(snapshot__in=names, **wanted)
+    return set(announcements.values_list("snapshot", flat=True).distinct())
+
+
+def _traced_by(names: Names, filings: QuerySet[Filing]) -> set[str]:
+    traced = TracedFile.objects.filter(name__in=names, filing__in=filings.values("pk"))
+    return set(traced.values_list("name", flat=True).distinct())
+
+
+def _named_by(names: Names, ports: Q) -> set[str]:
+    keys = list(map(version_key, names))
+    sides = (model.objects.filter(ports, version_key__in=keys) for model in (RunInput, RunOutput))
+    return {name for side in sides for name in side.values_list("version", flat=True).distinct()}
+
+
+def _is_of(runs: QuerySet[Run]) -> Q:
+    """For a run's input or output."""
+    return Q(Exists(runs.filter(pk=OuterRef("run"))))

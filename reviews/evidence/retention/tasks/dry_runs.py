@@ -1,0 +1,115 @@
+"""Background work: lists what has had its time, and what of that is held. It removes no evidence."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.journal import actions as journal
+from lineage_app.proofs.reconciliations.sides import read_announcements
+from reviews.evidence.retention import candidates
+from reviews.evidence.retention.models import DryRun, Listed, Part, Tally, Term
+from reviews.evidence.retention.preconditions import wait_for_other_work
+from reviews.evidence.retention.snapshot_candidates import Snapshots
+from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.models import OPEN
+
+LIST = "retention.list"
+SIFTED_AT_ONCE = 500
+SIEVES: list[type[candidates.Sieve]] = [
+    candidates.Filings,
+    candidates.Runs,
+    candidates.Quarantined,
+    candidates.ItemFiles,
+    Snapshots,
+]
+
+
+@transaction.atomic
+def request_dry_run(*, actor: User | None) -> DryRun:
+    """It replaces any earlier one that nobody has proposed."""
+    if actor:
+        actor.require(Ability.TRY_EXPIRY)
+    take_turn()
+    if unfinished := DryRun.objects.filter(digest="").first():
+        raise WrongState(f"{unfinished} is still being worked out.")
+    dry_run = DryRun.objects.create(term=Term.objects.last(), made_by=actor)
+    request_work(LIST, [dry_run.pk])
+    return dry_run
+
+
+@handles(LIST, is_patient=True)
+def make_list(work: Work, held: Held) -> None:
+    dry_run = DryRun.objects.get(pk=work.key)
+    if dry_run.digest:
+        return
+    wait_for_other_work()
+    read_announcements()
+    _drop_idle_lists()
+    dry_run.tallies_json = [_list_part(sieve(dry_run), held) for sieve in SIEVES]
+    filings = dry_run.listed.filter(part=Part.FILINGS).order_by("number").values_list("number", flat=True)
+    dry_run.due_filings, dry_run.held_filings = list(filings.filter(is_held=False)), list(filings.filter(is_held=True))
+    _drop(dry_run.listed.filter(is_held=True))
+    dry_run.digest = digest_of_list(dry_run)
+    with transaction.atomic():
+        held.confirm()
+        dry_run.save()
+        journal.record("dry_run_made", journalled(dry_run), actor=dry_run.made_by)
+
+
+def digest_of_list(dry_run: DryRun) -> str:
+    digest = hashlib.sha256()
+    for part in Part:
+        for numbers in _pages(dry_run.listed.filter(part=part), "number"):
+            digest.update("".join(f"{part}:{number}\n" for number in numbers).encode())
+    return digest.hexdigest()
+
+
+def journalled(dry_run: DryRun) -> dict[str, Any]:
+    facts = {name: getattr(dry_run, name) for name in ("id", "digest", "made_at", "due_filings", "held_filings")}
+    return facts | {"term": dry_run.term_id, "tallies": [each._asdict() for each in dry_run.tallies]}
+
+
+def _list_part(sieve: candidates.Sieve, held: Held) -> Tally:
+    totals = [0, 0, 0, 0]
+    for numbers in _pages(sieve.candidates(), sieve.number):
+        due, on_hold = sieve.sift(numbers)
+        if not (due or on_hold):
+            continue
+        counted = len(due), sieve.size(due), len(on_hold), sieve.size(on_hold)
+        totals = [total + more for total, more in zip(totals, counted, strict=True)]
+        with transaction.atomic():
+            held.confirm()
+            Listed.objects.bulk_create(
+                Listed(dry_run=sieve.dry_run, part=sieve.part, number=number, is_held=number in on_hold)
+                for number in sorted(due | on_hold)
+            )
+    return Tally(sieve.part, *totals)
+
+
+def _pages(things: QuerySet[Any], number: str) -> Iterator[list[int]]:
+    numbers, last = things.order_by(number).values_list(number, flat=True).distinct(), 0
+    while page := list(numbers.filter(**{f"{number}__gt": last})[:SIFTED_AT_ONCE]):
+        yield page
+        last = page[-1]
+
+
+def _drop_idle_lists() -> None:
+    """Those that no expiry can use any more, and this one's own from before a crash."""
+    in_use = Q(expiry__proposal__state__in=OPEN) | Q(expiry__proposal__approved_at__isnull=False)
+    for idle in DryRun.objects.exclude(in_use):
+        _drop(idle.listed.all())
+
+
+def _drop(listed: QuerySet[Listed]) -> None:
+    """A little at a time, because SQLite has one writer."""
+    while Listed.objects.filter(pk__in=listed.values("pk")[:10_000]).delete()[0]:
+        pass

@@ -1,0 +1,136 @@
+"""Background work: carries out an approved expiry, a batch at a time. Each batch is judged afresh as it goes."""
+
+from collections.abc import Callable, Collection
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.core.work.queries import is_queued
+from lineage_app.graph.models import ExpiredRun
+from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
+from lineage_app.journal import actions as journal
+from lineage_app.journal.models import Expired, Payload
+from lineage_app.proofs.items.models import Pipeline
+from lineage_app.proofs.reconciliations.models import Outcome
+from lineage_app.proofs.reconciliations.sides import read_announcements
+from lineage_app.proofs.replays.models import Replay, Standing
+from lineage_app.proofs.replays.tasks import REVIEW_RUN
+from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
+from reviews.evidence.retention import candidates, files
+from reviews.evidence.retention.models import Expiry, Part
+from reviews.evidence.retention.preconditions import wait_for_other_work
+from reviews.evidence.retention.tasks.dry_runs import SIEVES
+from reviews.examination.models import Study
+from reviews.filings.models import Filing, Progress, TracedFile, Watch
+from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.models import State
+
+EXPIRE = "retention.expire"
+EXPIRED_AT_ONCE = 200
+ENTRIES_NAMED_AT_ONCE = 2000
+
+
+@handles(EXPIRE, is_patient=True)
+def expire_batch(work: Work, held: Held) -> None:
+    expiry = Expiry.objects.select_related("proposal", "dry_run").get(pk=int(work.key))
+    if expiry.finished_at or expiry.proposal.state != State.APPROVED:
+        return
+    files.remove_expired(expiry.dry_run.made_at, held)
+    listed = expiry.dry_run.listed
+    sieve = next((each for each in SIEVES if listed.filter(part=each.part).exists()), None)
+    if sieve is None:
+        _finish(expiry, held)
+        return
+    read_announcements()
+    with transaction.atomic():
+        held.confirm()
+        take_turn()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
+        wait_for_other_work()
+        turn = listed.filter(part=sieve.part).order_by("number")
+        numbers = list(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
+        if sieve.part == Part.SNAPSHOTS:  # the same for a pipeline that offers one again
+            list(Snapshot.objects.select_for_update().filter(entry__in=numbers).order_by("name"))
+        due, _ = sieve(expiry.dry_run).sift(numbers)
+        if due:
+            _EXPIRERS[sieve.part](expiry, due)
+        listed.filter(part=sieve.part, number__in=numbers).delete()
+        expiry.removed[sieve.part] = expiry.removed.get(sieve.part, 0) + len(due)
+        expiry.spared += len(numbers) - len(due)
+        expiry.save()
+        request_work(EXPIRE, [expiry.pk])
+
+
+def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
+    """Their snapshots go later, with everyone else's."""
+    Progress.objects.filter(filing__in=filings).update(expired_at=timezone.now(), expired_under=expiry.proposal)
+    Watch.objects.filter(filing__in=filings).delete()
+    Study.objects.all().delete()  # a cache, which may quote their rows; the others are asked for again
+    for filing in Filing.objects.filter(pk__in=filings).order_by("pk"):
+        facts = {"proposal": expiry.pk, "filing": filing.pk}
+        journal.record("filing_expired", facts, actor=None, about=[filing, expiry.proposal])
+        proven = TracedFile.objects.filter(filing=filing).exclude(name__startswith="sha256:")
+        files.mark_expired(proven.values_list("name", flat=True))
+
+
+def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
+    if is_queued(REVIEW_RUN, runs) or is_queued(LOOK_AT_RUN, runs):
+        raise NotYet  # a replay that lost its snapshots half way would call them damaged
+    events = candidates.events_of(runs).order_by("pk").values_list("pk", flat=True)
+    last = 0
+    while entries := list(events.filter(pk__gt=last)[:ENTRIES_NAMED_AT_ONCE]):
+        if events.filter(pk__in=entries, entry__received_at__gte=expiry.dry_run.made_at).exists():
+            raise NotYet  # it was built since its run was judged, and the next try spares the run
+        _expire(expiry, entries=entries)
+        last = entries[-1]
+    journal.record("runs_expired", {"proposal": expiry.pk, "runs": sorted(runs)}, actor=None)
+    ExpiredRun.objects.bulk_create(ExpiredRun(run_id=run, proposal_id=expiry.pk) for run in runs)
+    Standing.objects.filter(run__in=runs).delete()
+    files.mark_expired(files.differences_of_replays(Replay.objects.filter(run__in=runs)))
+
+
+def _expire_quarantined(expiry: Expiry, entries: set[int]) -> None:
+    _expire(expiry, entries=entries)
+
+
+def _expire_item_files(expiry: Expiry, entries: set[int]) -> None:
+    _expire(expiry, entries=entries)
+    files.mark_expired(candidates.record_files(entries).values_list("stored_as", flat=True))
+    files.mark_expired(files.lists_of_items(Pipeline.objects.filter(files__entry__in=entries)))
+
+
+def _expire_snapshots(expiry: Expiry, entries: set[int]) -> None:
+    names = list(Snapshot.objects.filter(entry__in=entries).values_list("name", flat=True))
+    _expire(expiry, snapshots=names)
+    compared = Outcome.objects.filter(Q(reconciliation__left__in=names) | Q(reconciliation__right__in=names))
+    files.mark_expired([*names, *files.differences_of_outcomes(compared)])
+
+
+def _expire(expiry: Expiry, *, entries: Collection[int] = (), snapshots: Collection[str] = ()) -> None:
+    """Verification accepts a missing payload or snapshot only if an entry of exactly this form names it."""
+    facts = {"proposal": expiry.pk, "entries": sorted(entries), "snapshots": sorted(snapshots)}
+    named_by = journal.record("evidence_expired", facts, actor=None, about=[expiry.proposal])
+    ExpiredSnapshot.objects.bulk_create(ExpiredSnapshot(snapshot_id=name, named_by_id=named_by) for name in snapshots)
+    Expired.objects.bulk_create(Expired(entry_id=entry, named_by_id=named_by) for entry in entries)
+    Payload.objects.filter(pk__in=entries).delete()
+
+
+@transaction.atomic
+def _finish(expiry: Expiry, held: Held) -> None:
+    held.confirm()
+    expiry.finished_at = timezone.now()
+    expiry.save()
+    facts = {"proposal": expiry.pk, "removed": expiry.removed, "spared": expiry.spared}
+    journal.record("expiry_finished", facts, actor=None, about=[expiry.proposal])
+
+
+_EXPIRERS: dict[Part, Callable[[Expiry, set[int]], None]] = {
+    Part.FILINGS: _expire_filings,
+    Part.RUNS: _expire_runs,
+    Part.QUARANTINED: _expire_quarantined,
+    Part.ITEM_FILES: _expire_item_files,
+    Part.SNAPSHOTS: _expire_snapshots,
+}

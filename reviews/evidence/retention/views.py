@@ -1,0 +1,176 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import path, reverse
+from django.views.decorators.http import require_POST
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
+from reviews.evidence.retention import files, queries
+from reviews.evidence.retention.actions import policies
+from reviews.evidence.retention.actions.expiries import check_may_propose, propose_expiry
+from reviews.evidence.retention.forms import HoldForm, ReleaseForm, TermForm
+from reviews.evidence.retention.models import DryRun, Hold, Part, Term
+from reviews.evidence.retention.tasks.dry_runs import request_dry_run
+from reviews.filings.models import Filing
+from reviews.proposals.forms import ReasonForm
+
+
+def retention(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.SET_POLICY if request.method == "POST" else Ability.READ_RETENTION)
+    term = Term.current()
+    form = TermForm(request.POST or None, initial=vars(term))
+    if form.is_valid():
+        with refusals_shown_on(form):
+            messages.success(request, f"The policy is now {policies.set_term(**form.cleaned_data, actor=actor)}.")
+            return redirect("retention")
+    latest = queries.visible_dry_runs(actor).first()
+    context = {
+        "term": term,
+        "form": form,
+        "dry_run": latest,
+        "why_not": _why_not_proposed(latest) if latest else "",
+        "has_later_hold": latest and _has_later_hold(latest),
+        "files_waiting": files.awaiting_removal().count(),
+        "holds": _holds(request),
+        "expiries": _expiries(request),
+    }
+    return render_page(request, "retention/retention.html", context)
+
+
+def _holds(request: HttpRequest) -> Listing:
+    reader = signed_in(request)
+
+    def state(hold: Hold) -> str:
+        if not hasattr(hold, "release"):
+            return "In force"
+        return f"Released by {hold.release.made_by} on {hold.release.made_at:%Y-%m-%d}: {hold.release.reason}"
+
+    def can_release(hold: Hold) -> bool:
+        return reader.can(Ability.HOLD_EVIDENCE) and not hasattr(hold, "release")
+
+    columns = [
+        Column("Hold", lambda hold: str(hold.pk), sort="id"),
+        Column("On", "in_words", link="filing", sort="covers"),
+        Column("Reason", "reason"),
+        Column("Placed by", "made_by.username"),
+        Column("Placed", "made_at", "time"),
+        Column("State", state, sort="release__made_at"),
+    ]
+    if reader.can(Ability.HOLD_EVIDENCE):
+        columns.append(
+            Column(
+                "Action",
+                lambda hold: "Release" if can_release(hold) else "",
+                link=lambda hold: reverse("release-hold", args=[hold.pk]) if can_release(hold) else None,
+            )
+        )
+    search = ["reason", "entity", "namespace", "job", "filing__title"]
+    return Listing(request, "holds", "Legal holds", queries.visible_holds(reader), columns, search, 10, "None.")
+
+
+def _expiries(request: HttpRequest) -> Listing:
+    def removed(part: Part) -> Column:
+        return Column(str(part.label), lambda each: each.expiry.removed.get(part, 0), "count")
+
+    columns = [
+        Column("Expiry", lambda each: str(each.expiry), link="", sort="id"),
+        Column("State", lambda each: each.expiry.state, "status"),
+        Column("Proposed by", "expiry.proposal.proposer.username"),
+        Column("Approved by", "expiry.proposal.approved_by"),
+        Column("Finished", "expiry.finished_at", "time"),
+        *map(removed, (Part.FILINGS, Part.RUNS, Part.SNAPSHOTS)),
+    ]
+    rows = queries.visible_dry_runs(signed_in(request)).exclude(expiry=None)
+    empty = "None yet. Nothing expires until a dry run has been proposed and approved."
+    return Listing(request, "expiries", "Expiries", rows, columns, ["expiry__proposal__reason"], 10, empty)
+
+
+def new_hold(request: HttpRequest) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+    form = HoldForm(actor, request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            messages.success(request, f"{policies.place_hold(**form.cleaned_data, actor=actor)} is in force.")
+            return redirect("retention")
+    lede = "It takes effect at once, also on an expiry that is under way."
+    context = {"form": form, "heading": "Place a legal hold", "lede": lede, "button": "Place it"}
+    return render(request, "retention/hold.html", context)
+
+
+def release_hold(request: HttpRequest, hold_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+    hold, form = get_object_or_404(queries.visible_holds(actor), pk=hold_id), ReleaseForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            policies.release_hold(hold, **form.cleaned_data, actor=actor)
+            messages.success(request, f"{hold} is released.")
+            return redirect("retention")
+    lede = "What it kept can go only after a new dry run, a proposal and an approval."
+    context = {"form": form, "hold": hold, "heading": f"Release hold {hold.pk}", "lede": lede, "button": "Release it"}
+    return render(request, "retention/release.html", context)
+
+
+@require_POST
+def new_dry_run(request: HttpRequest) -> HttpResponseBase:
+    return redirect(request_dry_run(actor=signed_in(request)))
+
+
+def dry_run(request: HttpRequest, dry_run_id: int) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PROPOSE_EXPIRY if request.method == "POST" else None)
+    shown = get_object_or_404(queries.visible_dry_runs(actor), pk=dry_run_id)
+    form = ReasonForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(propose_expiry(shown, **form.arguments(), actor=actor))
+    context = {
+        "dry_run": shown,
+        "form": form,
+        "filings": _filings(request, shown),
+        "why_not": _why_not_proposed(shown),
+        "has_later_hold": _has_later_hold(shown),
+    }
+    return render_page(request, "retention/dry_run.html", context)
+
+
+def _why_not_proposed(shown: DryRun) -> str:
+    try:
+        check_may_propose(shown)
+    except WrongState as refusal:
+        return refusal.message
+    return ""
+
+
+def _has_later_hold(shown: DryRun) -> bool:
+    """One that its figures do not show, and that can still keep what it lists."""
+    is_finished = hasattr(shown, "expiry") and shown.expiry.finished_at
+    return shown.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=shown.made_at).exists()
+
+
+def _filings(request: HttpRequest, shown: DryRun) -> Listing:
+    held = set(shown.held_filings)
+
+    def fate(filing: Filing) -> str:
+        return "Held" if filing.pk in held else "Due"
+
+    columns = [
+        Column("Report", "title", link=""),
+        Column("Period", "period"),
+        Column("Entity", "entity"),
+        Column("In this dry run", fate),
+        Column("Evidence expired", "progress.expired_at", "time"),
+    ]
+    rows, empty = queries.filings_in(signed_in(request), shown), "No filing has had its time."
+    return Listing(request, "filings", "Filings affected", rows, columns, ["title", "entity", "period"], empty=empty)
+
+
+urlpatterns = [
+    path("retention", retention, name="retention"),
+    path("retention/new-hold", new_hold, name="new-hold"),
+    path("retention/holds/<int:hold_id>/release", release_hold, name="release-hold"),
+    path("retention/dry-runs", new_dry_run, name="new-dry-run"),
+    path("retention/dry-runs/<int:dry_run_id>", dry_run, name="dry-run"),
+]

@@ -1,0 +1,97 @@
+"""Background work: builds a pack, and checks it as its reader will before anyone gets it."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from django.db import transaction
+from django.db.models import F
+from django.http import Http404
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import handles, sweeps
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.journal.sealing.keys import load_keys
+from lineage_app.proofs.rows.engine import on_failure, workspace
+from lineage_app.snapshots import store
+from reviews.evidence.actions import BUILD_PACK, discard_old_packs
+from reviews.evidence.archive import Archive
+from reviews.evidence.contents import Contents
+from reviews.evidence.models import Pack
+from reviews.evidence.pack_writer import write_members
+from reviews.evidence.snapshots import Snapshots
+from reviews.filings.queries import find_filing, require_unexpired
+from tieout_client.packs import BadPack
+from tieout_client.packs.reader import checked_pack
+from tieout_engine.errors import Refused
+from tieout_engine.verdicts import Unproven
+
+sweeps(discard_old_packs)
+
+
+@handles(BUILD_PACK)
+def build_pack(work: Work, held: Held) -> None:
+    asked = Pack.objects.filter(pk=work.key, size=None, refusal="")
+    if (pack := asked.first()) is None:
+        return
+    with store.scratch_folder() as folder:
+        outcome: dict[str, Any] = {}
+        try:
+            if contents := _if_unchanged(pack):
+                with on_failure("The pack could not be built."):
+                    outcome = _outcome_of_building(pack, contents, folder / "pack.zip")
+        except Unproven as fault:
+            outcome = _refusal(fault.verdict.reason)
+        # It was read over many statements, so it holds together only if nothing changed meanwhile.
+        is_current = outcome and _if_unchanged(pack)
+        if is_current and "size" in outcome:
+            store.publish_pack(folder / "pack.zip", pack.basis)
+    with transaction.atomic():
+        held.confirm()
+        if is_current:
+            asked.update(**outcome)
+        else:
+            asked.delete()  # whoever is waiting asks again, on the new evidence
+
+
+def _if_unchanged(pack: Pack) -> Contents | None:
+    reader = User.objects.get(pk=pack.reader_id)
+    try:
+        require_unexpired(pack.filing_id)
+        contents = Contents(reader, find_filing(reader, pack.filing_id), pack.code)
+        return contents if contents.basis == pack.basis else None
+    except (Http404, WrongState):
+        return None
+
+
+def _outcome_of_building(pack: Pack, contents: Contents, path: Path) -> dict[str, Any]:
+    progress, key = Pack.objects.filter(pk=pack.pk), load_keys().current
+
+    def step() -> None:
+        progress.update(done=F("done") + 1)
+
+    try:
+        with workspace() as space, zipfile.ZipFile(path, "w") as file:
+            snapshots = Snapshots(contents.reader, list(contents.traces.values()), space)
+            progress.update(done=0, total=contents.line_count + len(snapshots.listed) + 1)
+            write_members(archive := Archive(file), contents, snapshots, step)
+            manifest_sha256 = archive.sign(key)
+        with checked_pack(path, [key.public]):
+            included = {each.name for each in snapshots.listed.values() if each.member}
+    except BadPack as problem:
+        return _refusal(f"The stored filing disagrees with its evidence, so it gets no pack. {problem} Tell an admin.")
+    except Refused as refusal:
+        return _refusal(refusal.message)
+    return {
+        "size": path.stat().st_size,
+        "manifest_sha256": manifest_sha256,
+        "snapshots_left_out": len(snapshots.listed) - len(included),
+        "personal_snapshots": sorted(included & snapshots.personal),
+    }
+
+
+def _refusal(reason: str) -> dict[str, Any]:
+    return {"refusal": reason, "asked_at": timezone.now()}

@@ -1,0 +1,69 @@
+"""Background work: answers a study's question."""
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.core.batches import batches
+from lineage_app.core.work.actions import handles
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.proofs.rows.engine import on_failure
+from reviews.examination import forward, hop_rows, movements, reconciled_rows, suggestions
+from reviews.examination.actions import STUDY
+from reviews.examination.models import Study
+from reviews.examination.outcomes import Outcome, Progress, Question, Topic
+from reviews.filings.models import FiledLine, LineProof
+from reviews.filings.queries import rows_versions
+from reviews.filings.traced_files import worked_out_from
+from tieout_engine.errors import Refused
+from tieout_engine.verdicts import Status, Unproven, Verdict
+
+
+@handles(STUDY)
+def study(work: Work, held: Held) -> None:
+    asked = Study.objects.filter(pk=work.key, outcome_json="")
+    if (unanswered := asked.first()) is None:
+        return
+
+    def report(done: int, total: int) -> None:
+        asked.update(done=done, total=total)
+
+    try:
+        with on_failure("This could not be worked out."):
+            outcome = _answer(unanswered.question, report)
+    except Unproven as unproven:
+        outcome = Outcome(unproven.verdict)
+    with transaction.atomic():
+        held.confirm()
+        if outcome is None or not _is_current(unanswered.question):
+            asked.delete()  # whoever is waiting asks again, on the new evidence
+        else:
+            asked.update(outcome_json=msgspec.json.encode(outcome).decode())
+
+
+def _is_current(question: Question) -> bool:
+    for some in batches(question.lines):
+        if dict(some) != dict(rows_versions(LineProof.objects.filter(pk__in=dict(some)))):
+            return False
+    return True
+
+
+def _answer(question: Question, progress: Progress) -> Outcome | None:
+    if question.topic == Topic.COLUMNS:
+        return suggestions.suggest(question.sources, progress)
+    ids = [line for line, _ in question.lines]
+    if question.transaction and question.reader:
+        try:
+            reader, exports = User.objects.get(pk=question.reader), reconciled_rows.exports_behind(ids)
+            return forward.follow(reader, question.transaction, ids, exports, progress)
+        except Refused as refusal:
+            return Outcome(Verdict(Status.RECORDED, refusal.message))
+    lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]
+    if any(line.proof.status == Status.PENDING for line in lines) or not _is_current(question):
+        return None
+    with worked_out_from({line.filing_id for line in lines}):
+        if question.topic == Topic.MOVEMENT:
+            return movements.explain(lines[0], lines[1], progress)
+        find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
+        return find(lines[0], question.table, progress)

@@ -1,0 +1,122 @@
+"""Manual adjustments to a filed line."""
+
+import uuid
+from collections.abc import Sequence
+from decimal import Decimal
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work
+from lineage_app.journal import actions as journal
+from reviews.filings.models import Adjustment, FiledLine
+from reviews.filings.queries import require_draft, require_traced
+from reviews.filings.tasks.line_proofs import TRACE_FILING
+from reviews.proposals import kinds
+from reviews.proposals.actions.proposals import propose, store, take_turn
+from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.queries import names_behind
+from reviews.proposals.uploads import Upload
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted
+
+_COUNTING = (*OPEN, State.APPROVED)
+
+
+@transaction.atomic
+def propose_adjustment(
+    line: FiledLine, *, amount: Decimal, reason: str, uploads: Sequence[Upload], actor: User
+) -> Proposal:
+    actor.require(Ability.PROPOSE_EXCEPTIONS)
+    take_turn()
+    require_draft(line.filing)
+    require_traced(line)
+    if line.proof.computed is None:
+        raise WrongState("This line has no computed value to adjust. Mend its trace, or propose a waiver.")
+    if not amount:
+        raise BadInput("An adjustment of nothing explains nothing.", field="amount")
+    if money.to_nearest(amount, min(line.filing.rounding, money.CENT)) != amount:
+        raise BadInput("That has a fraction of a cent. Write thousands without a point: 1234.00.", field="amount")
+    if not uploads:
+        raise BadInput("Attach what supports the adjustment.", field="attachments")
+    compared = (
+        f"The line is filed as {money.dollars(line.filed)}, and computed as {money.dollars(line.proof.computed)}."
+    )
+    effect, remarks = _effect(amount, [each.amount for each in _counting(line)])
+    proposal = propose(
+        Kind.ADJUSTMENT,
+        uuid.uuid4(),
+        title=f"{money.dollars(amount)} on {line.label} in {line.filing}",
+        reason=reason,
+        about=line.get_absolute_url(),
+        details=[compared, *remarks],
+        content={"filing": line.filing_id, "line": line.code, "amount": money.plain(amount)},
+        effect=effect,
+        uploads=uploads,
+        actor=actor,
+    )
+    Adjustment.objects.create(proposal=proposal, line=line, amount=amount)
+    return proposal
+
+
+def _counting(line: FiledLine) -> QuerySet[Adjustment]:
+    """Returns the line's adjustments that are approved or may yet be, oldest first."""
+    return line.adjustments.filter(proposal__state__in=_COUNTING).select_related("proposal").order_by("pk")
+
+
+def _effect(amount: Decimal, earlier: list[Decimal]) -> tuple[Decimal, list[str]]:
+    """Adds it to the earlier ones, or a large adjustment could pass under the threshold in parts."""
+    effect = money.total(each.copy_abs() for each in (amount, *earlier))
+    remark = f"With {counted(len(earlier), 'other adjustment')}, {money.dollars(effect)} of it is by hand."
+    return effect, [remark] if earlier else []
+
+
+def _restate_others(proposal: Proposal, actor: User) -> None:
+    """Takes an adjustment that no longer counts out of the effect of those that are still open."""
+    if proposal.state in _COUNTING:
+        return
+    earlier: list[Decimal] = []
+    for adjustment in _counting(proposal.adjustment.line).exclude(pk=proposal.pk):
+        other, (effect, remarks) = adjustment.proposal, _effect(adjustment.amount, earlier)
+        if other.is_open and other.effect != effect:
+            other.effect, other.details = effect, [other.details[0], *remarks]
+            store(other, "adjustment_restated", actor=None)
+        earlier.append(adjustment.amount)
+
+
+def _check_is_draft(proposal: Proposal) -> None:
+    require_draft(proposal.adjustment.line.filing)
+
+
+def _rebridge(proposal: Proposal, actor: User) -> None:
+    _check_is_draft(proposal)
+    filing = proposal.adjustment.line.filing
+    facts = {"proposal": proposal.pk, **proposal.content}
+    journal.record(f"adjustment_{proposal.state}", facts, actor=actor, about=[filing])
+    request_work(TRACE_FILING, [filing.pk])
+    _restate_others(proposal, actor)
+
+
+def _hands(proposal: Proposal) -> set[str]:
+    """Those who proposed the same amount on the same line before."""
+    asked = proposal.content
+    earlier = Adjustment.objects.filter(line__filing=asked["filing"], line__code=asked["line"], pk__lt=proposal.pk)
+    amount = Decimal(asked["amount"])
+    return names_behind(each.proposal for each in earlier.select_related("proposal__proposer") if each.amount == amount)
+
+
+kinds.register(
+    Kind.ADJUSTMENT,
+    kinds.Rules(
+        _rebridge,
+        check=_check_is_draft,
+        on_revocation=_rebridge,
+        on_refusal=_restate_others,
+        hands=_hands,
+        check_revocation=_check_is_draft,
+    ),
+)

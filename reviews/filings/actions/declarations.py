@@ -1,0 +1,170 @@
+"""Proposes a declaration: a constant in a version's SQL, or its read of another period or entity."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import NamedTuple
+
+from django.db import models, transaction
+from django.db.models import QuerySet
+
+from lineage_app.accounts.models import User, require_within
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.graph import aliases
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, RunInput, TransformVersion
+from lineage_app.graph.traces import successful_writes
+from lineage_app.journal import actions as journal
+from lineage_app.journal.signals import evidence_arrived
+from reviews.filings import declarations, queries
+from reviews.filings.models import FiledLine, TracedRun
+from reviews.filings.steps import HopStep
+from reviews.proposals import kinds
+from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.uploads import Upload
+from tieout_engine import money
+from tieout_engine.checks.periods import Relation
+from tieout_engine.errors import BadInput
+from tieout_engine.names import Name
+from tieout_engine.text import counted, quoted, shortened
+
+MAX_SQL_SHOWN = 4000
+
+
+class DeclarationKind(models.TextChoices):
+    CONSTANT = "constant"
+    PERIOD = "period"
+    ENTITY = "entity"
+
+
+class _Description(NamedTuple):
+    title: str
+    details: list[str]
+    effect: Decimal | None = None
+
+
+def find_version(job: Name, fingerprint: str) -> TransformVersion:
+    versions = TransformVersion.objects.filter(job__key=name_key(job), fingerprint=fingerprint).select_related("job")
+    if (version := versions.first()) is None:
+        raise BadInput(
+            f"No run of {quoted(job.name)} in {quoted(job.namespace)} has this version.", field="fingerprint"
+        )
+    return version
+
+
+def inputs_of(version: TransformVersion) -> list[Dataset]:
+    """Returns what the version reads, each under the name that its writer uses, as traces have it."""
+    read = Dataset.objects.filter(pk__in=RunInput.objects.filter(run__version=version).values("dataset"))
+    return [write.dataset if (write := successful_writes(each).first()) else each for each in read.order_by("name")]
+
+
+def propose_declaration(
+    version: TransformVersion,
+    *,
+    kind: str,
+    subject: str,
+    value: str,
+    reason: str,
+    uploads: Sequence[Upload] = (),
+    actor: User,
+) -> Proposal:
+    """For a constant, `subject` is its SQL and `value` its name. For a read, they are the input and what it is for."""
+    actor.require(Ability.DECLARE)
+    job = version.job
+    require_within(actor.namespaces, job.full_name, "declare something of")
+    if kind == DeclarationKind.CONSTANT:
+        described = _describe_constant(version, subject, value)
+    else:
+        source = _find_input(version, subject)
+        subject, described = source.key, _describe_read(version, source, kind, value)
+    content = declarations.content_of(job.full_name, version.fingerprint, kind, subject, value)
+    with transaction.atomic():
+        take_turn()
+        if earlier := declarations.proposals_of(content).filter(state=State.APPROVED).first():
+            raise WrongState(f"{earlier} has declared this already.")
+        return propose(
+            Kind.DECLARATION,
+            declarations.subject_of(content),
+            title=described.title,
+            reason=reason,
+            about=job.get_absolute_url(),
+            details=[*described.details, f"It holds for version {version.fingerprint[:12]} of the job, and no other."],
+            content=content,
+            effect=described.effect,
+            uploads=uploads,
+            actor=actor,
+        )
+
+
+def _find_input(version: TransformVersion, key_or_name: str) -> Dataset:
+    inputs = inputs_of(version)
+    for each in inputs:
+        if any(
+            key_or_name in (name.key, f"{name.namespace}/{name.name}") for name in (each, *aliases.other_names(each))
+        ):
+            return each
+    listed = ", ".join(quoted(f"{each.namespace}/{each.name}") for each in inputs[:10]) or "nothing"
+    raise BadInput(f"This version does not read {quoted(key_or_name)}. It reads {listed}.", field="subject")
+
+
+def _describe_read(version: TransformVersion, source: Dataset, kind: str, value: str) -> _Description:
+    if kind == DeclarationKind.PERIOD and value not in set(Relation):
+        raise BadInput(f"Use one of {', '.join(Relation)}.", field="value")
+    other = Relation(value).label if kind == DeclarationKind.PERIOD else f"the entity {quoted(value)}"
+    details = [
+        f"{quoted(version.job)} reads {quoted(source)} in {quoted(source.namespace)} for {other}.",
+        f"The runs behind that input then have to be for that {kind}, instead of the filing's.",
+    ]
+    for line in _lines_resting_on(version).iterator(chunk_size=50):
+        if _hops_of(version, line):
+            details.append(f"One line that rests on it is {line.label} in {line.filing}.")
+            break
+    return _Description(f"{quoted(version.job)} reads {quoted(source)} for {other}", details)
+
+
+def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Description:
+    """Its effect is the most that it adds to one line. That is unknown if it also goes into a ratio or a rate."""
+    steps = [(line, step) for line in _lines_resting_on(version).iterator(50) for step in _hops_of(version, line)]
+    uses = [(line, each.amount) for line, step in steps for each in step.proof.constants if each.sql == sql]
+    added = [(line, amount) for line, amount in uses if amount is not None]
+    details = [f"In {quoted(version.job)}, the amounts from `{sql}` come from no row. They are named {quoted(name)}."]
+    effect = None
+    if added:
+        line, amount = max(added, key=lambda use: use[1].copy_abs())
+        effect = amount.copy_abs()
+        details.append(
+            f"It is in the bridge of {counted(len({each.pk for each, _ in added}), 'line')}. The most that it adds "
+            f"is {money.dollars(amount)}, to {line.label} in {line.filing}."
+        )
+    if len(added) < len(uses):
+        effect = None
+        details.append("It goes into a ratio or a rate, where its effect in dollars is not known.")
+    if steps:
+        details.append(f"The version's SQL is: {shortened(steps[0][1].hop.sql, MAX_SQL_SHOWN)}")
+    if not uses:
+        details.append("No filed line has a constant with exactly this SQL, so its effect is not known.")
+    return _Description(f"{quoted(name)} is a constant in {quoted(version.job)}", details, effect)
+
+
+def _hops_of(version: TransformVersion, line: FiledLine) -> list[HopStep]:
+    steps = (line.since_signing or line.proof).steps.hops
+    return [each for each in steps if (each.hop.job_pk, each.hop.fingerprint) == (version.job_id, version.fingerprint)]
+
+
+def _lines_resting_on(version: TransformVersion) -> QuerySet[FiledLine]:
+    filings = TracedRun.objects.filter(run__version=version).values("filing")
+    lines = FiledLine.objects.filter(~queries.is_replaced("filing__"), filing__in=filings)
+    return lines.select_related("filing", "proof", "later_proof")
+
+
+def _judge_again(declaration: Proposal, actor: User) -> None:
+    """Announces it as news of what the job writes, which reaches a filing that is being traced at this moment too."""
+    job = find_version(Name(**declaration.content["job"]), declaration.content["fingerprint"]).job
+    facts = {"proposal": declaration.pk, **declaration.content}
+    journal.record(f"declaration_{declaration.state}", facts, actor=actor, about=[job])
+    written = job.writes.values_list("dataset__key", flat=True)
+    evidence_arrived.send(Proposal, subjects=aliases.with_other_names(written))
+
+
+kinds.register(Kind.DECLARATION, kinds.Rules(_judge_again, on_revocation=_judge_again))

@@ -1,0 +1,114 @@
+from collections.abc import Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.work.actions import request_work
+from lineage_app.graph.models import Run
+from lineage_app.ingest import queries as intake
+from lineage_app.journal import actions as journal
+from reviews.filings.models import ATTESTED, Discard, FiledLine, Filing, LineProof, Progress, Report
+from reviews.filings.queries import has_been_replaced, newest_standing, require_draft
+from reviews.filings.tasks.line_proofs import TRACE_FILING
+from reviews.proposals.actions.proposals import take_turn
+from tieout_engine.errors import BadInput
+from tieout_engine.text import quoted
+from tieout_engine.versions import ENGINE
+
+
+@transaction.atomic
+def create_filing(
+    report: Report,
+    *,
+    entity: str,
+    period: date,
+    rounding: Decimal,
+    values: Mapping[str, Decimal],
+    runs: Sequence[str] = (),
+    reason: str = "",
+    actor: User,
+) -> Filing:
+    """A line without a value is left blank, which is not a zero. After a signed filing, it is an amendment."""
+    actor.require(Ability.PREPARE_FILINGS)
+    take_turn()  # or a filing could be signed just as it is replaced
+    report.refresh_from_db()
+    lines = {line.code: line for line in report.lines}
+    if rounding <= 0:
+        raise BadInput('Give the unit that was filed, such as "1000" or "0.01".', field="rounding")
+    if unknown := [code for code in values if code not in lines]:
+        raise BadInput(f"The report has no line {', '.join(map(quoted, unknown[:5]))}.", field="values")
+    if not values:
+        raise BadInput("Give a value for at least one line.", field="values")
+    _check_runs(runs)
+
+    facts = {"title": report.title, "entity": entity, "period": period, "rounding": rounding, "named_runs": list(runs)}
+    earlier = report.filings.filter(entity=entity, period=period)
+    amends = earlier.exclude(freeze=None).order_by("pk").last()
+    facts |= {
+        "footing": report.footing,
+        "amends_id": amends and amends.pk,
+        "reason": reason,
+        "created_at": timezone.now(),
+    }
+    whole = {"report": report.slug, "lines": report.definition, "values": values, **facts}
+    filing = Filing.objects.create(
+        report=report,
+        blank_codes=[code for code in lines if code not in values],
+        entry_id=journal.record("filing_created", whole, actor=actor),
+        created_by=actor,
+        **facts,
+    )
+    journal.add_subjects(filing.entry_id, [filing, *([amends] if amends else [])])
+    filed = FiledLine.objects.bulk_create(
+        FiledLine(filing=filing, code=line["code"], pinned_definition=line, filed=values[line["code"]])
+        for line in report.definition
+        if line["code"] in values
+    )
+    LineProof.objects.bulk_create(LineProof(line=line) for line in filed)
+    Progress.objects.create(filing=filing, engine=ENGINE)
+    # With those that it replaces, whose findings close.
+    request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
+    return filing
+
+
+class WouldReplace(WrongState):
+    def __init__(self, filing: Filing) -> None:
+        super().__init__("Nothing was saved, since this entity has another filing in progress for this period.")
+        self.filing = filing
+
+
+@transaction.atomic
+def create_unless_replacing(report: Report, *, may_replace: int | None, actor: User, **filing: Any) -> Filing:
+    """Creates a filing. Raises WouldReplace if it would replace one in progress, other than the one named."""
+    take_turn()
+    standing = newest_standing(report, filing["entity"], filing["period"])
+    if standing and standing.pk != may_replace and standing.progress.signed_as != ATTESTED:
+        raise WouldReplace(standing)
+    return create_filing(report, **filing, actor=actor)
+
+
+@transaction.atomic
+def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
+    """For one with the wrong entity or period, which no later filing would replace."""
+    actor.require(Ability.PREPARE_FILINGS)
+    take_turn()
+    require_draft(filing := Filing.objects.get(pk=filing.pk))
+    if filing.amends and has_been_replaced(filing.amends):
+        raise WrongState("This draft has taken a signed filing's place, so nothing would stand. Replace it instead.")
+    entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
+    request_work(TRACE_FILING, [filing.pk])  # its findings close
+    return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)
+
+
+def _check_runs(run_ids: Sequence[str]) -> None:
+    if intake.pending().exists():
+        return  # a run may be on its way into the graph; if not, its lines will say so
+    known = {name for names in Run.objects.named(run_ids).values_list("run_id", "sent_ids__sent_as") for name in names}
+    if unknown := [run_id for run_id in run_ids if run_id not in known]:
+        raise BadInput(f"No event has named the run {quoted(unknown[0])}.", field="runs")

@@ -1,0 +1,136 @@
+"""Defining reports. Once one has a signed filing, what would weaken it needs a second person."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.graph.keys import subject_key
+from lineage_app.graph.scope.actions import set_roots
+from lineage_app.journal import actions as journal
+from reviews.filings import footing_rules
+from reviews.filings.models import MAX_LINES, Line, Report, Rule
+from reviews.proposals import kinds
+from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.models import Kind, Proposal
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+from tieout_engine.text import counted, quoted
+
+_SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
+# It is part of the line's address.
+_CODE = re.compile(r"(?!\.+\Z)[^/\\\s]([^/\\\x00-\x1f]{0,98}[^/\\\s])?")
+
+
+class Defined(NamedTuple):
+    is_new: bool = False
+    # Where the report stays as it was until this is approved.
+    proposal: Proposal | None = None
+
+
+@transaction.atomic
+def define_report(
+    slug: str,
+    *,
+    title: str,
+    lines: Sequence[Line],
+    rules: Sequence[Rule] | None = None,
+    reason: str = "",
+    replace: bool = True,
+    actor: User,
+) -> Defined:
+    """Filings keep the definition that they were made with. Without `rules`, the report keeps those that it has."""
+    actor.require(Ability.PREPARE_FILINGS)
+    if not _SLUG.fullmatch(slug):
+        raise BadInput("Use up to 100 letters, digits, hyphens and underscores.", field="slug")
+    _check_lines(lines)
+    take_turn()
+    report = Report.objects.filter(slug=slug).first() or Report(slug=slug, definition=[])
+    if report.pk and not replace:
+        raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+    rules = report.rules if rules is None else rules
+    footing_rules.check_rules(rules, {line.code for line in lines})
+    wanted = msgspec.json.decode(msgspec.json.encode({"title": title, "definition": lines, "footing": rules}))
+    is_signed = report.pk and report.filings.exclude(freeze=None).exists()
+    if not (is_signed and (losses := list(_losses(report, lines, rules)))):
+        is_new = report.pk is None
+        _apply(report, wanted, actor)
+        return Defined(is_new)
+    if not reason.strip():
+        needs = "The report has a signed filing, so this needs a second person. Give a reason, and it is proposed."
+        raise WrongState(f"{needs} {' '.join(losses[:3])}", field="reason")
+    proposal = propose(
+        Kind.REDEFINITION,
+        slug,
+        title=f"{counted(len(losses), 'change')} to {report}",
+        reason=reason,
+        about=report.get_absolute_url(),
+        details=losses,
+        content={"slug": slug, "replaces": digest_of(_held(report)), "wanted": wanted},
+        actor=actor,
+    )
+    return Defined(proposal=proposal)
+
+
+def _held(report: Report) -> dict[str, Any]:
+    return {"title": report.title, "definition": report.definition, "footing": report.footing}
+
+
+def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
+    if wanted == _held(report):
+        return
+    report.title, report.definition, report.footing = wanted["title"], wanted["definition"], wanted["footing"]
+    journal.save_with_history(report, actor=actor)
+    journal.record("report_defined", {"slug": report.slug, **wanted}, actor=actor, about=[report])
+    lines = [(subject_key(line.dataset), f"line {line.number or line.code} of {report}") for line in report.lines]
+    set_roots(report.get_absolute_url(), lines)
+
+
+def _losses(report: Report, lines: Sequence[Line], rules: Sequence[Rule]) -> Iterator[str]:
+    by_code = {line.code: line for line in lines}
+    for old in report.lines:
+        if (new := by_code.get(old.code)) is None:
+            yield f"The line {old.code}, {quoted(old.title)}, is removed."
+        elif (new.dataset, new.column, new.where) != (old.dataset, old.column, old.where):
+            yield f"The line {old.code} moves from {_cell(old)} to {_cell(new)}."
+    yield from (f"The rule {rule} is removed." for rule in report.rules if rule not in rules)
+
+
+def _cell(line: Line) -> str:
+    where = " and ".join(
+        f"{name} is {'blank' if value is None else quoted(value)}" for name, value in line.where.items()
+    )
+    return f"{line.column} of {line.dataset.name} in {line.dataset.namespace}{f' where {where}' if where else ''}"
+
+
+def _check_lines(lines: Sequence[Line]) -> None:
+    if not 0 < len(lines) <= MAX_LINES:
+        raise BadInput(f"A report has from 1 to {MAX_LINES:,} lines.", field="lines")
+    for code, count in Counter(line.code for line in lines).items():
+        if not _CODE.fullmatch(code):
+            raise BadInput(
+                f"The code {quoted(code)} is too long, only dots, or has a slash or line break.",
+                field="lines",
+            )
+        if count > 1:
+            raise BadInput(f"The code {quoted(code)} is used by {count} lines.", field="lines")
+
+
+def _check_unchanged(proposal: Proposal) -> None:
+    if digest_of(_held(Report.objects.get(slug=proposal.content["slug"]))) != proposal.content["replaces"]:
+        raise WrongState(
+            "The report has been edited since this was proposed. Reject it, so that it is proposed afresh."
+        )
+
+
+def _redefine(proposal: Proposal, actor: User) -> None:
+    _apply(Report.objects.get(slug=proposal.content["slug"]), proposal.content["wanted"], actor)
+
+
+kinds.register(Kind.REDEFINITION, kinds.Rules(_redefine, check=_check_unchanged))

@@ -1,0 +1,68 @@
+from collections.abc import Sequence
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.journal import actions as journal
+from reviews.filings.actions.filings import create_filing
+from reviews.filings.actions.reports import Defined, define_report
+from reviews.filings.filed_files.definitions import DefinitionPreview
+from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.filed_files.previews import FilingPreview, require_agreement
+from reviews.filings.models import Filing
+from reviews.proposals.uploads import keep_files
+from tieout_engine.errors import BadInput
+
+
+def create_filing_from_file(
+    preview: FilingPreview,
+    *,
+    name: str,
+    runs: Sequence[str] = (),
+    reason: str = "",
+    skip_bad_lines: bool = False,
+    actor: User,
+) -> Filing:
+    actor.require(Ability.PREPARE_FILINGS)
+    reading = preview.reading
+    require_agreement(reading.bad_lines, skip_bad_lines=skip_bad_lines)
+    if not reading.values:
+        raise BadInput("The file has no value for any of the report's lines.", field="file")
+    # Before the transaction, because the store may be far away and SQLite has one writer.
+    [upload] = keep_files([(name, [preview.content])])
+    facts = upload._asdict() | {
+        "format": reading.format,
+        "unit": reading.unit,
+        **({"filer": reading.filer} if reading.filer else {}),
+        "options": {option: chosen for option, chosen in msgspec.to_builtins(preview.options).items() if chosen},
+        "bad_lines": [each._asdict() for each in reading.bad_lines],
+        "notes": reading.notes,
+    }
+    with transaction.atomic():
+        filing = create_filing(
+            preview.report,
+            entity=preview.entity,
+            period=reading.period,
+            rounding=reading.rounding,
+            values=preview.values,
+            runs=runs,
+            reason=reason,
+            actor=actor,
+        )
+        entry_id = journal.record("filed_file_kept", {"filing": filing.pk, **facts}, actor=actor, about=[filing])
+        FiledFile.objects.create(filing=filing, entry_id=entry_id, **facts)
+    return filing
+
+
+def define_report_from_file(
+    preview: DefinitionPreview, *, reason: str = "", skip_bad_lines: bool = False, actor: User
+) -> Defined:
+    """The report keeps its footing rules."""
+    actor.require(Ability.PREPARE_FILINGS)
+    require_agreement(preview.bad_lines, skip_bad_lines=skip_bad_lines)
+    replace = preview.existing is not None
+    return define_report(
+        preview.slug, title=preview.title, lines=preview.lines, reason=reason, replace=replace, actor=actor
+    )

@@ -1,0 +1,66 @@
+"""A filing beside a copy of what was filed, such as the regulator's. Nothing here writes."""
+
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import NamedTuple
+
+from lineage_app.formats.filed.statements import Options, loose_name
+from lineage_app.formats.filed.values import Reading, Value, read_filed_values
+from reviews.filings.filed_files.filers import Filers
+from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.filed_files.previews import counts_in
+from reviews.filings.models import FiledLine, Filing
+from tieout_engine import money
+from tieout_engine.digests import sha256
+
+
+class MatchedLine(NamedTuple):
+    """Either side is None where it is blank, which does not agree with a zero."""
+
+    code: str
+    line: FiledLine | None
+    value: Value | None
+
+    @property
+    def difference(self) -> Decimal | None:
+        return money.difference(self.value.amount, self.line.filed) if self.line and self.value else None
+
+    @property
+    def agrees(self) -> bool:
+        return self.difference == 0
+
+
+@dataclass(frozen=True)
+class Match:
+    reading: Reading
+    # Those that differ come first.
+    lines: list[MatchedLine]
+    hash: str
+    # Byte for byte. None where the filing was typed in.
+    is_the_kept_file: bool | None
+    # The file names the entity, or a filer that has been filed under it.
+    is_filer_known: bool
+
+    @property
+    def differing(self) -> int:
+        return sum(not line.agrees for line in self.lines)
+
+    @property
+    def agrees(self) -> bool:
+        """A line that could not be read may have held another value."""
+        return not (self.differing or self.reading.bad_lines)
+
+
+def match_filing(filing: Filing, content: bytes, options: Options) -> Match:
+    """By the lines that the report had when the filing was made, and for the filing's entity and period."""
+    filed = {line.code: line for line in filing.lines.all()}
+    codes = [*filed, *filing.blank_codes]
+    filers, options = Filers(), replace(options, period=filing.period)
+    known_as = filers.names_of(filing.entity)
+    reading = read_filed_values(content, codes, options, counts=counts_in(filing.report), known_as=known_as)
+    filers.require_entity(reading, filing.entity, is_confirmed=bool(options.filer))
+    lines = [MatchedLine(code, filed.get(code), reading.values.get(code)) for code in codes]
+    lines = sorted((each for each in lines if each.line or each.value), key=lambda each: each.agrees)
+    its_hash, kept = f"sha256:{sha256(content)}", FiledFile.objects.filter(filing=filing).first()
+    is_filer_known = loose_name(reading.filer) in map(loose_name, known_as)
+    return Match(reading, lines, its_hash, kept.stored_as == its_hash if kept else None, is_filer_known)

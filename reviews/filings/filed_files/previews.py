@@ -1,0 +1,87 @@
+"""What a file would become. Nothing here writes."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import NamedTuple
+
+from lineage_app.core.errors import WrongState
+from lineage_app.formats.filed.statements import Options
+from lineage_app.formats.filed.values import Reading, Value, read_filed_values
+from lineage_app.formats.tables.files import BadLine, Unsettled
+from reviews.filings.filed_files.filers import Filers
+from reviews.filings.models import UNITS, Filing, Line, Report
+from tieout_engine.digests import digest_of, sha256
+from tieout_engine.errors import BadInput
+from tieout_engine.formats.written.units import is_count
+from tieout_engine.text import counted, quoted
+
+MAX_ENTITY_LENGTH = 200
+
+
+class PreviewedLine(NamedTuple):
+    definition: Line
+    value: Value | None
+
+
+@dataclass(frozen=True)
+class FilingPreview:
+    report: Report
+    content: bytes
+    options: Options
+    reading: Reading
+    entity: str
+
+    @property
+    def values(self) -> dict[str, Decimal]:
+        return {code: value.amount for code, value in self.reading.values.items()}
+
+    @property
+    def lines(self) -> list[PreviewedLine]:
+        return [PreviewedLine(line, self.reading.values.get(line.code)) for line in self.report.lines]
+
+    @property
+    def bad_lines(self) -> list[BadLine]:
+        return self.reading.bad_lines
+
+    @property
+    def rounding_in_words(self) -> str:
+        return UNITS[self.reading.rounding]
+
+    @property
+    def replaces(self) -> Filing | None:
+        return self.report.filings.filter(entity=self.entity, period=self.reading.period).order_by("pk").last()
+
+    @property
+    def digest(self) -> str:
+        """Binds a confirmation to what was shown."""
+        return digest_of(sha256(self.content), self.report.definition, self.entity, self.reading)
+
+
+def preview_filing(report: Report, content: bytes, options: Options, *, entity: str = "") -> FilingPreview:
+    """Reads a file as a filing. Without an `entity`, it is the one that the file's filer was last filed under."""
+    filers, codes = Filers(), [line.code for line in report.lines]
+    reading = read_filed_values(content, codes, options, counts=counts_in(report), known_as=filers.names_of(entity))
+    entity = entity or filers.entity_of(reading.filer)
+    if not 0 < len(entity) <= MAX_ENTITY_LENGTH:
+        doubt = f"The file's filer, {quoted(entity)}, is too long." if entity else "The file does not name its entity."
+        raise Unsettled({"entity": f"{doubt} Give the entity as the pipeline names it."})
+    filers.require_entity(reading, entity, is_confirmed=bool(options.filer))
+    return FilingPreview(report, content, options, reading, entity)
+
+
+def counts_in(report: Report) -> list[str]:
+    """Returns the codes of the lines whose captions say that they are counts."""
+    return [line.code for line in report.lines if is_count(line.title)]
+
+
+def require_unchanged(previewed: str, digest: str) -> None:
+    if previewed and previewed != digest:
+        changed = "The file, an option or the report changed after the preview. Check the new preview, and confirm it."
+        raise WrongState(changed, field="digest")
+
+
+def require_agreement(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None:
+    if bad_lines and not skip_bad_lines:
+        line, message = bad_lines[0]
+        count = f"{counted(len(bad_lines), 'line')} could not be read."
+        raise BadInput(f"{count} Mend the file, or agree to skip. Line {line:,}: {message}", field="skip_bad_lines")

@@ -1,0 +1,105 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib import messages
+from django.forms import BaseForm
+from django.http import FileResponse, HttpRequest, HttpResponseBase
+from django.shortcuts import get_object_or_404, render
+from django.urls import path, reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.kept_forms import go_to
+from lineage_app.formats.tables.files import Unsettled
+from reviews.filings.filed_files import actions
+from reviews.filings.filed_files.comparison import match_filing
+from reviews.filings.filed_files.definitions import preview_definition
+from reviews.filings.filed_files.downloads import file_response
+from reviews.filings.filed_files.forms import DefinitionFileForm, FiledFileForm, ReadingForm
+from reviews.filings.filed_files.previews import preview_filing, require_unchanged
+from reviews.filings.models import Report
+from reviews.filings.queries import find_filing
+from tieout_engine.errors import TooLarge
+from tieout_engine.text import quoted
+
+
+def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    report = get_object_or_404(Report, slug=slug)
+    form, preview = FiledFileForm(request.POST or None, request.FILES or None), None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            file = form.cleaned_data["file"]
+            preview = preview_filing(report, file.read(), form.options, **form.given("entity"))
+            if _is_confirmed(request, preview.digest):
+                if (earlier := preview.replaces) and request.POST.get("replaces") not in (None, str(earlier.pk)):
+                    raise WrongState("A filing for this period was created after your preview. Confirm to replace it.")
+                asked = form.given("runs", "reason", "skip_bad_lines")
+                filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
+                return go_to(request, filing.get_absolute_url())
+    return render(request, "filed_files/upload_filing.html", {"report": report, "form": form, "preview": preview})
+
+
+def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    report = get_object_or_404(Report, slug=slug) if slug else None
+    initial = {"title": report.title, "slug": report.slug} if report else None
+    form, preview = DefinitionFileForm(request.POST or None, request.FILES or None, initial=initial), None
+    form.fields["slug"].disabled = report is not None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            slug = form.cleaned_data["slug"]
+            if report is None and Report.objects.filter(slug=slug).exists():
+                raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+            content = form.cleaned_data["file"].read()
+            preview = preview_definition(content=content, **form.given("slug", "title", "sheet", "encoding"))
+            if _is_confirmed(request, preview.digest):
+                asked = form.given("reason", "skip_bad_lines")
+                if proposal := actions.define_report_from_file(preview, **asked, actor=actor).proposal:
+                    messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
+                    return go_to(request, proposal.get_absolute_url())
+                messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
+                return go_to(request, reverse("report", args=[slug]))
+    return render(request, "filed_files/upload_definition.html", {"report": report, "form": form, "preview": preview})
+
+
+def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    filing = find_filing(signed_in(request), filing_id)
+    form, found = ReadingForm(request.POST or None, request.FILES or None), None
+    if form.is_valid():
+        with _doubts_shown_on(form):
+            found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
+    return render(request, "filed_files/match.html", {"filing": filing, "form": form, "match": found})
+
+
+def download(request: HttpRequest, filing_id: int) -> FileResponse:
+    return file_response(signed_in(request), filing_id)
+
+
+def _is_confirmed(request: HttpRequest, digest: str) -> bool:
+    """The button that confirms carries the digest of the preview that it stood under."""
+    require_unchanged(confirmed := request.POST.get("confirm", ""), digest)
+    return bool(confirmed)
+
+
+@contextmanager
+def _doubts_shown_on(form: BaseForm) -> Iterator[None]:
+    with refusals_shown_on(form):
+        try:
+            yield
+        except Unsettled as doubt:
+            for option, question in doubt.questions.items():
+                form.add_error(option if option in form.fields else "file", question)
+        except TooLarge as refusal:
+            form.add_error("file", refusal.message)
+
+
+urlpatterns = [
+    path("reports/<slug:slug>/upload-filing", upload_filing, name="upload-filing"),
+    path("reports/<slug:slug>/upload-lines", upload_definition, name="upload-lines"),
+    path("new-report/upload", upload_definition, name="upload-report"),
+    path("filings/<int:filing_id>/file", download, name="filed-file"),
+    path("filings/<int:filing_id>/match", match, name="match-filing"),
+]

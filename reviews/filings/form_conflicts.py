@@ -1,0 +1,30 @@
+"""Brings back the lines that were typed in a report's form, on top of what others have saved since."""
+
+from lineage_app.core.web import stale
+from lineage_app.core.web.kept_forms import Kept
+from reviews.filings.forms import LineForm, LineFormSet
+
+Row = dict[str, str]
+
+
+def as_text(rows: list[Row]) -> str:
+    return "\n".join(map(_row_as_text, rows))
+
+
+def restored_rows(kept: Kept, current: list[Row]) -> list[Row]:
+    """Takes the rows out of `kept`. A row that its sender left alone follows the report as it is now."""
+    forms = LineFormSet({name: kept.values.pop(name)[0] for name in list(kept.values) if name.startswith("form-")})
+    shown = set((stale.shown_text(kept.values.get(f"{stale.PREFIX}lines", [""])[0]) or "").splitlines())
+    typed = [({name: form[name].data or "" for name in LineForm.base_fields}, form["DELETE"].data) for form in forms]
+    by_code, rows = {row["code"]: row for row in current}, []
+    for row, is_removed in typed:
+        now = by_code.pop(row["code"], None)
+        merged = now if _row_as_text(row) in shown else row
+        if merged and any(merged.values()) and not is_removed:
+            rows.append(merged)
+    # A row that was shown, and is not among the typed ones, had its code changed by the sender.
+    return rows + [row for row in by_code.values() if _row_as_text(row) not in shown]
+
+
+def _row_as_text(row: Row) -> str:
+    return " | ".join(" ".join(row[name].split()) for name in LineForm.base_fields).strip(" |")

@@ -1,0 +1,24 @@
+from django.http import HttpRequest, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import path
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.forms import refusals_shown_on
+from reviews.filings.ledger import actions
+from reviews.filings.ledger.forms import TieForm
+from reviews.filings.queries import find_line
+
+
+def new_tie(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    line = find_line(actor, filing_id, code)
+    form = TieForm(request.POST or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            actions.tie_line(line, **form.cleaned_data, actor=actor)
+            return redirect(f"{line.get_absolute_url()}#ledger")
+    return render(request, "ledger/new_tie.html", {"line": line, "form": form})
+
+
+urlpatterns = [path("filings/<int:filing_id>/lines/<str:code>/new-tie", new_tie, name="new-tie")]

@@ -1,0 +1,38 @@
+"""Has every filing proved again after a release with another engine."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.core.work.queries import is_queued
+from reviews.filings.models import ATTESTED, Progress
+from reviews.filings.tasks.line_proofs import TRACE_FILING
+from tieout_engine.versions import ENGINE
+
+UPGRADE = "filings.upgrade"
+FILINGS_AT_ONCE = 5
+
+
+def _outdated() -> QuerySet[Progress]:
+    return Progress.objects.filter(engine__lt=ENGINE, expired_at=None)
+
+
+@sweeps
+def notice_new_engine() -> None:
+    if _outdated().exists() and not is_queued(UPGRADE, [ENGINE]):
+        request_work(UPGRADE, [ENGINE])
+
+
+# Patient, and a few at a time, so that years of filings never stand between a new one and its proof.
+@handles(UPGRADE, is_patient=True)
+@transaction.atomic
+def queue_outdated_filings(work: Work, held: Held) -> None:
+    """Those that still have to be signed go first."""
+    held.confirm()
+    waiting = _outdated().alias(is_attested=Q(signed_as=ATTESTED)).order_by("is_attested", "-pk")
+    if ids := list(waiting.values_list("pk", flat=True)[:FILINGS_AT_ONCE]):
+        Progress.objects.filter(pk__in=ids).update(engine=ENGINE)
+        request_work(TRACE_FILING, ids)
+        request_work(UPGRADE, [work.key])

@@ -1,0 +1,106 @@
+"""Setting the policy. An admin tightens it at once, and proposes whatever would loosen it."""
+
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.urls import reverse
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.journal import actions as journal
+from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.kinds import Rules, register
+from reviews.proposals.models import OPEN, Kind, Policy, Proposal
+from tieout_engine import money
+from tieout_engine.errors import BadInput
+
+_LABELS = {
+    "threshold": "The threshold for two approvers",
+    "days_to_decide": "The number of days to decide on a proposal",
+    "days_to_ratify": "The number of days to ratify an emergency change",
+    "days_to_file": "The number of days to file",
+    "requires_line_review": "The review of every line",
+}
+
+
+@transaction.atomic
+def set_policy(*, actor: User, **values: Any) -> Proposal | None:
+    """Returns the proposal, if any of the values is looser than today's."""
+    actor.require(Ability.SET_POLICY)
+    if values["threshold"] is not None and values["threshold"] < 0:
+        raise BadInput("A threshold is zero or more.", field="threshold")
+    policy = take_turn()
+    before = {name: getattr(policy, name) for name, value in values.items() if _loosens(getattr(policy, name), value)}
+    if not before or values | before != _values_of(policy):
+        _apply(policy, values | before, actor)
+    if not before:
+        return None
+    content = msgspec.to_builtins(
+        {"noun": "policy", "before": before, "after": {name: values[name] for name in before}}
+    )
+    if same := next((each for each in open_proposals() if each.content == content), None):
+        return same
+    return propose(
+        Kind.POLICY,
+        "policy",
+        title="Loosen the policy",
+        reason="An admin saved a looser policy.",
+        about=reverse("policy"),
+        details=[f"{_LABELS[name]} goes from {_shown(old)} to {_shown(values[name])}." for name, old in before.items()],
+        content=content,
+        effect=Decimal(0),  # so that a bank with one risk officer can undo a threshold
+        actor=actor,
+    )
+
+
+def open_proposals() -> list[Proposal]:
+    return list(Proposal.objects.filter(kind=Kind.POLICY, state__in=OPEN))
+
+
+def _loosens(old: Any, new: Any) -> bool:
+    if isinstance(old, bool):
+        return old and not new
+    return old is not None and (new is None or new > old)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "required" if value else "optional"
+    return money.dollars(value) if isinstance(value, Decimal) else "none" if value is None else str(value)
+
+
+def _values_of(policy: Policy) -> dict[str, Any]:
+    return {name: getattr(policy, name) for name in _LABELS}
+
+
+def _read(stored: dict[str, Any]) -> dict[str, Any]:
+    return {name: Decimal(value) if isinstance(value, str) else value for name, value in stored.items()}
+
+
+def _apply(policy: Policy, values: dict[str, Any], actor: User) -> None:
+    for name, value in values.items():
+        setattr(policy, name, value)
+    journal.save_with_history(policy, actor=actor)
+    journal.record("policy_set", _values_of(policy), actor=actor, about=[policy])
+    # A laxer policy does not reach back to what is already open.
+    for proposal in Proposal.objects.filter(state__in=OPEN):
+        if (needed := policy.approvers_for(proposal.effect)) > proposal.approvers_needed:
+            proposal.approvers_needed = needed
+            proposal.save(update_fields=["approvers_needed"])
+            facts = {"id": proposal.pk, "approvers_needed": needed}
+            journal.record("second_approver_required", facts, actor=actor, about=[proposal])
+
+
+def _check_is_unchanged(proposal: Proposal) -> None:
+    if not _read(proposal.content["before"]).items() <= _values_of(Policy.current()).items():
+        raise WrongState("The policy has changed since this was proposed. Reject it, and have it proposed again.")
+
+
+def _loosen(proposal: Proposal, actor: User) -> None:
+    _apply(take_turn(), _read(proposal.content["after"]), actor)
+
+
+register(Kind.POLICY, Rules(on_approval=_loosen, check=_check_is_unchanged))

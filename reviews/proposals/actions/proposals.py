@@ -1,0 +1,133 @@
+"""Proposing and editing. Deciding is in deciding.py."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.findings.notifications.actions import notify
+from lineage_app.journal import actions as journal
+from reviews.proposals import queries
+from reviews.proposals.models import OPEN, Attachment, Kind, Policy, Proposal, State
+from reviews.proposals.uploads import Upload
+from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
+
+_BOUND = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
+_ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")
+
+
+def take_turn() -> Policy:
+    """First in the transaction of every proposal, decision and signature, so that they happen one at a time.
+
+    People act seldom, and one lock leaves no pair of actions that could each miss the other.
+    """
+    Policy.objects.bulk_create([Policy(pk=1)], ignore_conflicts=True)
+    return Policy.objects.select_for_update().get()
+
+
+@transaction.atomic
+def propose(
+    kind: Kind,
+    subject: object,
+    *,
+    title: str,
+    reason: str,
+    about: str,
+    details: Sequence[str] = (),
+    content: Mapping[str, Any] | None = None,
+    effect: Decimal | None = None,
+    uploads: Sequence[Upload] = (),
+    author: str = "",
+    state: State = State.VALIDATED,
+    due_at: datetime | None = None,
+    actor: User,
+) -> Proposal:
+    """The caller checks that the actor may propose this kind. `subject` is what it is for, as plain data."""
+    policy = take_turn()
+    if not reason.strip():
+        raise BadInput("Say why.", field="reason")
+    proposal = Proposal(
+        kind=kind,
+        title=title,
+        reason=reason,
+        about=about,
+        details=list(details),
+        content=content or {},
+        effect=effect,
+        proposer=actor,
+        author=author,
+        state=state,
+        due_at=due_at or timezone.now() + timedelta(days=policy.days_to_decide),
+    )
+    point_at(proposal, subject)
+    proposal.save()
+    _attach(proposal, uploads, actor)
+    store(proposal, f"{kind}_proposed", actor=actor)
+    return proposal
+
+
+def point_at(proposal: Proposal, subject: object) -> None:
+    proposal.key = digest_of(proposal.kind, subject)
+    if other := Proposal.objects.filter(key=proposal.key, state__in=OPEN).exclude(pk=proposal.pk).first():
+        raise WrongState(f"{other} is already open for this. Edit or withdraw that one.")
+
+
+def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User) -> Proposal:
+    """In the editor's transaction, which ends with `store`. The new revision voids the approvals given so far."""
+    take_turn()
+    proposal = Proposal.objects.get(pk=proposal_id)
+    if not queries.is_theirs(proposal, actor):
+        raise NotAllowed(f"Only its proposer or its author can edit {proposal}.")
+    if not proposal.is_open:
+        raise WrongState(f"{proposal} is {proposal.state}, so it cannot be edited. Propose another.")
+    proposal.revision += 1
+    _attach(proposal, uploads, actor)
+    return proposal
+
+
+@transaction.atomic
+def resubmit(proposal: Proposal, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    """With a new reason, and perhaps more files. A change has its own way, since it is validated again."""
+    proposal = open_for_editing(proposal.pk, uploads, actor=actor)
+    if proposal.kind == Kind.CHANGE:
+        raise WrongState("Edit a change through its own address.")
+    proposal.reason, proposal.state = reason, State.VALIDATED
+    store(proposal, f"{proposal.kind}_edited", actor=actor)
+    return proposal
+
+
+def store(proposal: Proposal, event: str, *, actor: User | None) -> int:
+    """Saves it with the digest of what it now says, and journals that. Returns the entry's id."""
+    facts = {name: getattr(proposal, name) for name in _BOUND}
+    facts["attachments"] = list(proposal.attachments.values("name", "stored_as"))
+    digest, earlier = digest_of(facts), proposal.digest
+    proposal.digest, proposal.approvers_needed = digest, _approvers_needed(proposal)
+    proposal.save()
+    if proposal.state == State.VALIDATED and digest != earlier:
+        call_for_decision(proposal)
+    facts |= {name: getattr(proposal, name) for name in _ALSO_JOURNALLED}
+    return journal.record(event, facts, actor=actor, about=[proposal])
+
+
+def _approvers_needed(proposal: Proposal) -> int:
+    """By the strictest policy since it was proposed, so that a laxer one does not reach it through an edit."""
+    earlier = Policy.history.filter(history_date__lte=proposal.proposed_at).order_by("-history_id")[:1]
+    policies = [*earlier, *Policy.history.filter(history_date__gt=proposal.proposed_at), Policy.current()]
+    return max(Policy(threshold=each.threshold).approvers_for(proposal.effect) for each in policies)
+
+
+def call_for_decision(proposal: Proposal) -> None:
+    text = f"{proposal} awaits a decision by {proposal.due_at:%Y-%m-%d}: {proposal.title}"
+    notify("proposal_ready", text, proposal.get_absolute_url(), queries.deciders(proposal))
+
+
+def _attach(proposal: Proposal, uploads: Sequence[Upload], actor: User) -> None:
+    attached = set(proposal.attachments.values_list(*Upload._fields))
+    new = (each for each in dict.fromkeys(uploads) if each not in attached)
+    Attachment.objects.bulk_create(Attachment(proposal=proposal, added_by=actor, **each._asdict()) for each in new)

@@ -1,0 +1,58 @@
+"""A risk officer asks for a signed filing to be amended. The request is a finding, so it has an owner, and blocks."""
+
+from typing import Any
+
+from django.db import transaction
+from django.dispatch import receiver
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.findings.actions import Cause, assign_finding
+from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.journal import actions as journal
+from reviews.filings.findings import findings_on, report_on_filing
+from reviews.filings.models import Filing
+from reviews.filings.queries import has_been_replaced, require_unexpired, why_replaced
+from reviews.filings.tasks.line_proofs import filing_traced
+from reviews.proposals.actions.proposals import take_turn
+
+_CHECK = "amendment"
+
+
+@transaction.atomic
+def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
+    actor.require(Ability.REVIEW_FILINGS)
+    take_turn()
+    _check_can_be_requested(filing)
+    facts = {"filing": filing.pk, "reason": reason}
+    entry_id = journal.record("amendment_requested", facts, actor=actor, about=[filing])
+    subject, message = str(filing), f"{actor} asks for an amendment: {reason}"
+    # By its entry, so that the waiver of one request does not cover the next in the same words.
+    cause = Cause(Kind.AMENDMENT_REQUESTED, subject, message, filing.get_absolute_url(), str(entry_id))
+    report_on_filing(filing, _CHECK, [cause])
+    finding = _open_request(filing)
+    assert finding
+    if filing.created_by.can(Ability.PREPARE_FILINGS):
+        return assign_finding(finding, owner=filing.created_by, due_on=finding.due_on, actor=actor)
+    return finding
+
+
+def _check_can_be_requested(filing: Filing) -> None:
+    require_unexpired(filing.pk)
+    if has_been_replaced(filing):
+        raise WrongState(why_replaced(filing))
+    if not filing.signatures.exists():
+        raise WrongState("Nobody has signed this filing. Ask a question on the line that is wrong.")
+    if earlier := _open_request(filing):
+        raise WrongState(f"{earlier} already asks for an amendment. Add a comment there.")
+
+
+def _open_request(filing: Filing) -> Finding | None:
+    return findings_on(filing, Finding.objects.filter(kind=Kind.AMENDMENT_REQUESTED, state=State.OPEN)).first()
+
+
+@receiver(filing_traced)
+def close_once_replaced(filing: Filing, **signal_arguments: Any) -> None:
+    if has_been_replaced(filing):
+        report_on_filing(filing, _CHECK, ())

@@ -1,0 +1,104 @@
+import time
+
+from django.db import transaction
+from django.utils import timezone
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.core.work.actions import request_work
+from lineage_app.findings.notifications.actions import notify
+from lineage_app.graph.scope.models import ScopedRun
+from lineage_app.journal import actions as journal
+from reviews.filings.models import Filing, Freeze, LineProof, Progress
+from reviews.filings.queries import require_unexpired
+from reviews.filings.tasks.line_proofs import TRACE_FILING
+from reviews.proposals.actions.proposals import take_turn
+from reviews.signoff import queries
+from reviews.signoff.digests import filing_digest, line_digests
+from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
+from tieout_engine.text import counted
+
+MAX_BLOCKERS_NAMED = 3
+
+
+def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str = "", actor: User) -> Signature:
+    """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
+    actor.require(ability_for(meaning))
+    asked_at = timezone.now()
+    actor.require_password(password)
+    # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
+    while queries.is_graph_behind(asked_at) and timezone.now() < asked_at + queries.USUAL_LAG:
+        time.sleep(0.05)
+    with transaction.atomic():
+        take_turn()
+        proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
+        list(proofs.select_for_update().order_by("pk").values("pk"))  # a worker cannot now change what is being signed
+        check_may_sign(filing, meaning, actor)
+        if blockers := queries.blockers(filing, asked_at):
+            named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
+            raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'item')}. {named}")
+        lines = line_digests(filing)
+        current = filing_digest(filing, lines)
+        if digest and digest != current:
+            raise WrongState("The filing has changed since you read it. Read it again, and then sign.")
+        freeze, is_first = Freeze.objects.get_or_create(filing=filing, defaults={"digest": current})
+        if freeze.digest != current:
+            raise WrongState("The filing is not what was first signed. Its stored data has been altered.")
+        if is_first:
+            proofs.update(is_frozen=True)
+            request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
+        Progress.objects.filter(filing=filing).update(signed_as=meaning)
+        signature = _record(filing, meaning, current, lines, actor)
+        _tell_the_next(signature)
+    return signature
+
+
+def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
+    """Raises the reason why this person cannot, whatever else may block it."""
+    person.require(ability_for(meaning))
+    require_unexpired(filing.pk)
+    if earlier := filing.signatures.filter(made_by=person).first():
+        raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
+    if meaning != Meaning.PREPARED and filing.created_by_id == person.pk:
+        raise NotAllowed("You created this filing, so others have to review and attest it.")
+    if (expected := queries.next_meaning(filing)) is None:
+        raise WrongState("This filing is attested, and takes no more signatures.")
+    if meaning != expected:
+        raise WrongState(f"The signatures go prepared, reviewed, attested. The next on this filing is {expected}.")
+
+
+def next_signers(filing: Filing) -> list[User]:
+    if (meaning := queries.next_meaning(filing)) is None:
+        return []
+    barred = set(filing.signatures.values_list("made_by", flat=True))
+    barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
+    return [person for person in User.objects.able_to(ability_for(meaning)) if person.pk not in barred]
+
+
+def ability_for(meaning: Meaning) -> Ability:
+    return Ability.PREPARE_FILINGS if meaning == Meaning.PREPARED else Ability.REVIEW_FILINGS
+
+
+def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str], actor: User) -> Signature:
+    waivers = list(queries.waivers_on(filing))
+    runs = ScopedRun.objects.filter(run__filing_runs__filing=filing)
+    signed = {"meaning": meaning, "name": actor.signing_name, "statement": STATEMENTS[meaning], "digest": digest}
+    made_at = timezone.now()
+    rests_on = {
+        "filing": filing.pk,
+        "filing_entry": filing.entry_id,
+        "lines": lines,
+        "waivers": {str(each.pk): each.proposal.digest for each in waivers},
+        "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
+    }
+    entry_id = journal.record("filing_signed", signed | rests_on | {"made_at": made_at}, actor=actor, about=[filing])
+    signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor, made_at=made_at)
+    SignedWaiver.objects.bulk_create(SignedWaiver(signature=signature, waiver=waiver) for waiver in waivers)
+    return signature
+
+
+def _tell_the_next(signature: Signature) -> None:
+    filing = signature.filing
+    text = f"{filing} was signed as {signature.meaning} by {signature.name}."
+    notify("filing_signed", text, f"{filing.get_absolute_url()}/sign-off", next_signers(filing) or [filing.created_by])

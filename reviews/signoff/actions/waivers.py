@@ -1,0 +1,91 @@
+"""A waiver accepts a finding as it reads. If the finding changes, it is open again."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
+from lineage_app.findings.actions import set_waived
+from lineage_app.findings.models import Finding, State
+from lineage_app.findings.models import Kind as FindingKind
+from reviews.changes.queries import hands_in
+from reviews.proposals import kinds
+from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.uploads import Upload
+from reviews.signoff.models import Waiver
+from tieout_engine.digests import digest_of
+from tieout_engine.sql.fingerprint import PERIOD
+from tieout_engine.text import shortened
+
+
+@transaction.atomic
+def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    actor.require(Ability.PROPOSE_EXCEPTIONS)
+    take_turn()
+    finding = _locked(finding.pk)
+    _require_open(finding)
+    proposal = propose(
+        Kind.WAIVER,
+        finding.pk,
+        title=f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}",
+        reason=reason,
+        about=finding.get_absolute_url(),
+        details=[finding.message],
+        content={"finding": finding.pk, "reading": _reading(finding)},
+        effect=finding.amount,
+        uploads=uploads,
+        actor=actor,
+    )
+    Waiver.objects.create(proposal=proposal, finding=finding)
+    return proposal
+
+
+def _hands(proposal: Proposal) -> set[str]:
+    """Those who could not approve a version cannot waive the want of its approval either."""
+    finding = Finding.objects.get(pk=proposal.content["finding"])
+    if finding.run is None or finding.kind not in (FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE):
+        return set()
+    run = finding.run
+    return hands_in(run.job.key, run.version.fingerprint, run.parameters.get(PERIOD))
+
+
+def _reading(finding: Finding) -> str:
+    return digest_of(finding.message, finding.amount)
+
+
+def _locked(finding_id: int) -> Finding:
+    return Finding.objects.select_for_update().get(pk=finding_id)
+
+
+def _require_open(finding: Finding) -> None:
+    if finding.state != State.OPEN:
+        raise WrongState(f"{finding} is {finding.state}, so there is nothing to waive.")
+
+
+def _check(proposal: Proposal) -> None:
+    _check_reads_the_same(proposal, proposal.waiver.finding)
+
+
+def _check_reads_the_same(proposal: Proposal, finding: Finding) -> None:
+    _require_open(finding)
+    if _reading(finding) != proposal.content["reading"]:
+        raise WrongState(f"{finding} has changed since this was proposed. Reject it, so that it is proposed afresh.")
+
+
+def _waive(proposal: Proposal, actor: User) -> None:
+    finding = _locked(proposal.waiver.finding_id)
+    _check_reads_the_same(proposal, finding)  # again, now that no check can change it
+    set_waived(finding, True, actor=actor)
+
+
+def _reopen(proposal: Proposal, actor: User) -> None:
+    finding = _locked(proposal.waiver.finding_id)
+    is_replaced = finding.waivers.filter(pk__gt=proposal.pk, proposal__approved_at__isnull=False).exists()
+    if finding.state == State.WAIVED and not is_replaced:
+        set_waived(finding, False, actor=actor)
+
+
+kinds.register(Kind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, hands=_hands))

@@ -1,0 +1,71 @@
+import uuid
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+
+from lineage_app.core.work.actions import do_pending, handles, request_work
+from lineage_app.core.work.leases import LeaseLost, lease
+from lineage_app.core.work.models import Lease, Work
+
+
+def test_work_asked_for_twice_is_done_once(db):
+    done = []
+    handles("test")(lambda work, held: done.append(work.key))
+    request_work("test", ["a", "b"])
+    request_work("test", ["a"])
+    do_pending()
+    assert (sorted(done), Work.objects.count()) == (["a", "b"], 0)
+
+
+def test_a_request_made_while_the_work_is_under_way_is_not_lost(db):
+    done = []
+
+    @handles("test")
+    def asks_again(work, held):
+        if not done:
+            request_work("test", [work.key])
+        done.append(work.key)
+
+    request_work("test", ["a"])
+    do_pending()
+    assert done == ["a", "a"]
+
+
+def test_work_that_fails_waits_and_holds_up_nothing(db):
+    handles("test")(lambda work, held: 1 / int(work.key))
+    request_work("test", [0, 1])
+    do_pending()
+    [failed] = Work.objects.all()
+    assert (failed.key, failed.failures, failed.due_at > timezone.now()) == ("0", 1, True)
+
+
+def test_work_whose_worker_died_waits_like_work_that_failed(db):
+    done = []
+    handles("test")(lambda work, held: done.append(work.key))
+    request_work("test", ["deadly", "other"])
+    Lease.objects.create(name="test:deadly", holder=uuid.uuid4(), expires_at=timezone.now())
+    do_pending()
+    assert (done, Work.objects.get().failures) == (["other"], 1)
+    Work.objects.update(due_at=timezone.now())
+    do_pending()
+    assert done == ["other", "deadly"]
+
+
+def test_a_sweeper_that_fails_holds_up_no_work(db, monkeypatch, caplog):
+    monkeypatch.setattr("lineage_app.core.work.actions._sweepers", [lambda: 1 / 0])
+    handles("test")(lambda work, held: None)
+    request_work("test", ["a"])
+    do_pending()
+    assert (Work.objects.count(), "ZeroDivisionError" in caplog.text) == (0, True)
+
+
+def test_a_lease_has_one_holder_until_it_runs_out(db):
+    with lease("name") as first:
+        with lease("name") as second:
+            assert second is None
+        Lease.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+        with lease("name") as successor:
+            successor.confirm()
+            with pytest.raises(LeaseLost):
+                first.confirm()
