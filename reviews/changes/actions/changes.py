@@ -47,7 +47,7 @@ def propose_change(
     candidate = describe(Candidate(), _with_its_sql(logic))
     job = Job.objects.filter(key=candidate.job_key).first()
     with transaction.atomic():
-        policy = proposals.take_turn()
+        policy = proposals.lock_decisions()
         _check_emergency(change, candidate)
         candidate.proposal = change.proposal = proposals.propose(
             Kind.CHANGE,

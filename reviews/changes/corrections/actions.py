@@ -20,7 +20,7 @@ from lineage_app.graph.tags import Known, identity, known_about, known_about_eac
 from lineage_app.journal import actions as journal
 from reviews.changes.corrections import effects, queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, removable_tags, tag_in_words
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.uploads import Upload
 from tieout_engine.errors import BadInput
@@ -266,7 +266,7 @@ def _mend(
     actor.require(Ability.MEND)
     for subject in subjects:
         require_within(actor.namespaces, subject.full_name, "mend")
-    take_turn()
+    lock_decisions()
     content = {"kind": kind, **content}
     effects.check_sources(content)
     # Other mends of tags list only what a dataset lacks. A tag that was removed can be given again.

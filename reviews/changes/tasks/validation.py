@@ -60,12 +60,12 @@ def validate(work: Work, held: Held) -> None:
         return
     as_read = Proposal.objects.filter(pk=change.pk, revision=change.proposal.revision, state__in=_KEPT_CURRENT)
     with transaction.atomic():
-        proposals.take_turn()
+        proposals.lock_decisions()
         as_read.update(state=State.VALIDATING)
     outcome, provenance, is_sized = _validated(change.candidate)
     with transaction.atomic():
         held.confirm()
-        proposals.take_turn()
+        proposals.lock_decisions()
         if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
             proposal.effect = outcome.impact.largest if is_sized else None
             _keep(change, proposal, basis, outcome, provenance)

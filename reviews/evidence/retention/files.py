@@ -21,7 +21,7 @@ from reviews.evidence.retention.holds import in_force_since
 from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import TracedFile
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import Attachment
 from tieout_engine.verdicts import Status
 
@@ -57,7 +57,7 @@ def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
                 if not may_remove:
                     raise NotYet
                 held.confirm()
-                take_turn()
+                lock_decisions()
                 wait_for_other_work()
                 _remove(list(_removable(dry_run_made_at).filter(name__in=some).values_list("name", flat=True)))
 

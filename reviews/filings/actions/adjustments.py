@@ -16,7 +16,7 @@ from reviews.filings.models import Adjustment, FiledLine
 from reviews.filings.queries import require_draft, require_traced
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import propose, store, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose, store
 from reviews.proposals.models import OPEN, Kind, Proposal, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
@@ -32,7 +32,7 @@ def propose_adjustment(
     line: FiledLine, *, amount: Decimal, reason: str, uploads: Sequence[Upload], actor: User
 ) -> Proposal:
     actor.require(Ability.PROPOSE_EXCEPTIONS)
-    take_turn()
+    lock_decisions()
     require_draft(line.filing)
     require_traced(line)
     if line.proof.computed is None:

@@ -20,7 +20,7 @@ from reviews.filings import declarations, queries
 from reviews.filings.models import FiledLine, TracedRun
 from reviews.filings.steps import HopStep
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Kind, Proposal, State
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
@@ -80,7 +80,7 @@ def propose_declaration(
         subject, described = source.key, _describe_read(version, source, kind, value)
     content = declarations.content_of(job.full_name, version.fingerprint, kind, subject, value)
     with transaction.atomic():
-        take_turn()
+        lock_decisions()
         if earlier := declarations.proposals_of(content).filter(state=State.APPROVED).first():
             raise WrongState(f"{earlier} has declared this already.")
         return propose(

@@ -16,7 +16,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.models import ATTESTED, Discard, FiledLine, Filing, LineProof, Progress, Report
 from reviews.filings.queries import has_been_replaced, newest_standing, require_draft
 from reviews.filings.tasks.line_proofs import TRACE_FILING
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 from tieout_engine.versions import ENGINE
@@ -36,7 +36,7 @@ def create_filing(
 ) -> Filing:
     """A line without a value is left blank, which is not a zero. After a signed filing, it is an amendment."""
     actor.require(Ability.PREPARE_FILINGS)
-    take_turn()  # or a filing could be signed just as it is replaced
+    lock_decisions()  # or a filing could be signed just as it is replaced
     report.refresh_from_db()
     lines = {line.code: line for line in report.lines}
     if rounding <= 0:
@@ -86,7 +86,7 @@ class WouldReplace(WrongState):
 @transaction.atomic
 def create_unless_replacing(report: Report, *, may_replace: int | None, actor: User, **filing: Any) -> Filing:
     """Creates a filing. Raises WouldReplace if it would replace one in progress, other than the one named."""
-    take_turn()
+    lock_decisions()
     standing = newest_standing(report, filing["entity"], filing["period"])
     if standing and standing.pk != may_replace and standing.progress.signed_as != ATTESTED:
         raise WouldReplace(standing)
@@ -97,7 +97,7 @@ def create_unless_replacing(report: Report, *, may_replace: int | None, actor: U
 def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
     """For one with the wrong entity or period, which no later filing would replace."""
     actor.require(Ability.PREPARE_FILINGS)
-    take_turn()
+    lock_decisions()
     require_draft(filing := Filing.objects.get(pk=filing.pk))
     if filing.amends and has_been_replaced(filing.amends):
         raise WrongState("This draft has taken a signed filing's place, so nothing would stand. Replace it instead.")

@@ -17,7 +17,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
 from reviews.filings.models import MAX_LINES, Line, Report, Rule
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Kind, Proposal
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
@@ -50,7 +50,7 @@ def define_report(
     if not _SLUG.fullmatch(slug):
         raise BadInput("Use up to 100 letters, digits, hyphens and underscores.", field="slug")
     _check_lines(lines)
-    take_turn()
+    lock_decisions()
     report = Report.objects.filter(slug=slug).first() or Report(slug=slug, definition=[])
     if report.pk and not replace:
         raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")

@@ -16,7 +16,7 @@ from reviews.filings.ledger.models import State, Tie
 from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
 from reviews.filings.queries import require_draft
 from reviews.filings.tasks.line_proofs import TRACE_FILING, filing_traced
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -27,7 +27,7 @@ def tie_line(
     line: FiledLine, *, account: str, balance: Decimal, tolerance: Decimal, reference: str = "", actor: User
 ) -> Tie:
     actor.require(Ability.PREPARE_FILINGS)
-    take_turn()
+    lock_decisions()
     require_draft(line.filing)
     if tolerance < 0:
         raise BadInput("A tolerance is zero or more.", field="tolerance")

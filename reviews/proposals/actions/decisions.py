@@ -8,7 +8,7 @@ from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.proposals import queries
-from reviews.proposals.actions.proposals import call_for_decision, take_turn
+from reviews.proposals.actions.proposals import call_for_decision, lock_decisions
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Decision, Proposal, State
 from tieout_engine.errors import BadInput
@@ -33,7 +33,7 @@ def decide(
     actor.require(queries.ability_for(proposal, actor))
     actor.require_password(password)
     with transaction.atomic():
-        take_turn()
+        lock_decisions()
         proposal = Proposal.objects.get(pk=proposal.pk)
         check_may_decide(proposal, choice, actor)
         if not comment.strip():

@@ -11,7 +11,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.journal import actions as journal
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import Rules, register
 from reviews.proposals.models import OPEN, Kind, Policy, Proposal
 from tieout_engine import money
@@ -32,7 +32,7 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
     actor.require(Ability.SET_POLICY)
     if values["threshold"] is not None and values["threshold"] < 0:
         raise BadInput("A threshold is zero or more.", field="threshold")
-    policy = take_turn()
+    policy = lock_decisions()
     before = {name: getattr(policy, name) for name, value in values.items() if _loosens(getattr(policy, name), value)}
     if not before or values | before != _values_of(policy):
         _apply(policy, values | before, actor)
@@ -100,7 +100,7 @@ def _check_is_unchanged(proposal: Proposal) -> None:
 
 
 def _loosen(proposal: Proposal, actor: User) -> None:
-    _apply(take_turn(), _read(proposal.content["after"]), actor)
+    _apply(lock_decisions(), _read(proposal.content["after"]), actor)
 
 
 register(Kind.POLICY, Rules(on_approval=_loosen, check=_check_is_unchanged))

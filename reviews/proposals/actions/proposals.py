@@ -22,7 +22,7 @@ _BOUND = ("kind", "key", "title", "reason", "details", "content", "effect", "aut
 _ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")
 
 
-def take_turn() -> Policy:
+def lock_decisions() -> Policy:
     """First in the transaction of every proposal, decision and signature, so that they happen one at a time.
 
     People act seldom, and one lock leaves no pair of actions that could each miss the other.
@@ -49,7 +49,7 @@ def propose(
     actor: User,
 ) -> Proposal:
     """The caller checks that the actor may propose this kind. `subject` is what it is for, as plain data."""
-    policy = take_turn()
+    policy = lock_decisions()
     if not reason.strip():
         raise BadInput("Say why.", field="reason")
     proposal = Proposal(
@@ -80,7 +80,7 @@ def point_at(proposal: Proposal, subject: object) -> None:
 
 def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User) -> Proposal:
     """In the editor's transaction, which ends with `store`. The new revision voids the approvals given so far."""
-    take_turn()
+    lock_decisions()
     proposal = Proposal.objects.get(pk=proposal_id)
     if not queries.is_theirs(proposal, actor):
         raise NotAllowed(f"Only its proposer or its author can edit {proposal}.")

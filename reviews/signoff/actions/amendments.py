@@ -15,7 +15,7 @@ from reviews.filings.findings import findings_on, report_on_filing
 from reviews.filings.models import Filing
 from reviews.filings.queries import has_been_replaced, require_unexpired, why_replaced
 from reviews.filings.tasks.line_proofs import filing_traced
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 
 _CHECK = "amendment"
 
@@ -23,7 +23,7 @@ _CHECK = "amendment"
 @transaction.atomic
 def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
     actor.require(Ability.REVIEW_FILINGS)
-    take_turn()
+    lock_decisions()
     _check_can_be_requested(filing)
     facts = {"filing": filing.pk, "reason": reason}
     entry_id = journal.record("amendment_requested", facts, actor=actor, about=[filing])

@@ -9,7 +9,7 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Answer, Meaning, Question, Tick
 from reviews.signoff.queries import is_review_over
@@ -36,7 +36,7 @@ def tick_line(line: FiledLine, *, shown_digest: str = "", actor: User) -> Tick:
 def ask_question(line: FiledLine, *, text: str, actor: User) -> Question:
     """It blocks the next signature until it has an answer."""
     actor.require(Ability.COMMENT)
-    take_turn()
+    lock_decisions()
     question = line.questions.create(
         text=text, entry_id=_record("question_asked", line, actor, text=text), made_by=actor
     )

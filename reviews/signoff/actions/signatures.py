@@ -13,7 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
@@ -31,7 +31,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
     while queries.is_graph_behind(asked_at) and timezone.now() < asked_at + queries.USUAL_LAG:
         time.sleep(0.05)
     with transaction.atomic():
-        take_turn()
+        lock_decisions()
         proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
         list(proofs.select_for_update().order_by("pk").values("pk"))  # a worker cannot now change what is being signed
         check_may_sign(filing, meaning, actor)

@@ -12,7 +12,7 @@ from lineage_app.findings.models import Finding, State
 from lineage_app.findings.models import Kind as FindingKind
 from reviews.changes.queries import hands_in
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Kind, Proposal
 from reviews.proposals.uploads import Upload
 from reviews.signoff.models import Waiver
@@ -24,7 +24,7 @@ from tieout_engine.text import shortened
 @transaction.atomic
 def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     actor.require(Ability.PROPOSE_EXCEPTIONS)
-    take_turn()
+    lock_decisions()
     finding = _locked(finding.pk)
     _require_open(finding)
     proposal = propose(

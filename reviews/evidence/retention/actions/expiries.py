@@ -14,7 +14,7 @@ from reviews.evidence.retention.holds import in_force_since
 from reviews.evidence.retention.models import DryRun, Expiry, Part, Release, Term
 from reviews.evidence.retention.tasks.expiries import EXPIRE
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import propose, take_turn
+from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Kind, Proposal
 from reviews.proposals.uploads import Upload
 from tieout_engine.text import counted
@@ -31,7 +31,7 @@ _NOUNS = {
 @transaction.atomic
 def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     actor.require(Ability.PROPOSE_EXPIRY)
-    take_turn()
+    lock_decisions()
     dry_run = DryRun.objects.get(pk=dry_run.pk)
     check_may_propose(dry_run)
     policy = dry_run.policy

@@ -13,7 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.evidence.retention.models import MAX_DAYS, MAX_YEARS, MIN_DAYS, MIN_YEARS, Cover, Hold, Release, Term
 from reviews.filings.models import Filing
 from reviews.filings.queries import visible_filings
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
 from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.text import quoted
@@ -34,7 +34,7 @@ def set_term(*, years: int, analytics_days: int, actor: User) -> Term:
         raise BadInput(f"What is in scope is kept for {MIN_YEARS} to {MAX_YEARS} years.", field="years")
     if not MIN_DAYS <= analytics_days <= MAX_DAYS:
         raise BadInput(f"Analytics is kept for {MIN_DAYS} to {MAX_DAYS:,} days.", field="analytics_days")
-    take_turn()
+    lock_decisions()
     facts = {"years": years, "analytics_days": analytics_days}
     return Term.objects.create(**facts, entry_id=journal.record("retention_set", facts, actor=actor), made_by=actor)
 
@@ -59,7 +59,7 @@ def place_hold(
     _check_fields(Cover(covers), {"filing": filing, **named})
     hold = Hold(covers=covers, reason=reason, filing_id=filing, made_by=actor, **named)
     _check_subject(hold, actor)
-    take_turn()
+    lock_decisions()
     facts = {"covers": covers, "reason": reason, "filing": filing, **named}
     hold.entry_id, hold.made_at = journal.record("hold_placed", facts, actor=actor), timezone.now()
     hold.save()
@@ -71,7 +71,7 @@ def release_hold(hold: Hold, *, reason: str, actor: User) -> Release:
     """It still binds every dry run made so far."""
     actor.require(Ability.HOLD_EVIDENCE)
     _require_reason(reason)
-    take_turn()
+    lock_decisions()
     if Release.objects.filter(hold=hold).exists():
         raise WrongState(f"{hold} has been released already.")
     facts = {"hold": hold.pk, "placed_in_entry": hold.entry_id, "reason": reason}

@@ -19,7 +19,7 @@ from reviews.evidence.retention import candidates
 from reviews.evidence.retention.models import DryRun, Listed, Part, Tally, Term
 from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.evidence.retention.snapshot_candidates import Snapshots
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import OPEN
 
 LIST = "retention.list"
@@ -38,7 +38,7 @@ def request_dry_run(*, actor: User | None) -> DryRun:
     """It replaces any earlier one that nobody has proposed."""
     if actor:
         actor.require(Ability.TRY_EXPIRY)
-    take_turn()
+    lock_decisions()
     if unfinished := DryRun.objects.filter(digest="").first():
         raise WrongState(f"{unfinished} is still being worked out.")
     dry_run = DryRun.objects.create(term=Term.objects.last(), made_by=actor)

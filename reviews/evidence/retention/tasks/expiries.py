@@ -26,7 +26,7 @@ from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.evidence.retention.tasks.dry_runs import SIEVES
 from reviews.examination.models import Study
 from reviews.filings.models import Filing, Progress, TracedFile, Watch
-from reviews.proposals.actions.proposals import take_turn
+from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import State
 
 EXPIRE = "retention.expire"
@@ -48,7 +48,7 @@ def expire_batch(work: Work, held: Held) -> None:
     read_announcements()
     with transaction.atomic():
         held.confirm()
-        take_turn()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
+        lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
         wait_for_other_work()
         turn = listed.filter(part=sieve.part).order_by("number")
         numbers = list(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
