@@ -16,7 +16,7 @@ from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Status, Verdict, weakest
 
 
-class Kind(Choices):
+class PartKind(Choices):
     SOURCE = "source"
     CONSTANT = "constant"
     ROUNDING = "rounding"
@@ -26,7 +26,7 @@ class Kind(Choices):
 
 
 class Part(NamedTuple):
-    kind: Kind
+    kind: PartKind
     amount: Decimal
     description: str
     # Whether it lies between the source rows and the computed value, rather than between that and the filed one.
@@ -44,18 +44,18 @@ class Adjusted(Struct):
 def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adjustments: list[Adjusted]) -> list[Part]:
     if cell.computed is None:
         if cell.verdict.status == Status.BROKEN or cell.is_blank:
-            return [Part(Kind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]
-        return [Part(Kind.UNTRACED, filed, "The computed value is not known", is_computed=False)]
+            return [Part(PartKind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]
+        return [Part(PartKind.UNTRACED, filed, "The computed value is not known", is_computed=False)]
     adjusted = money.total([cell.computed, *(each.amount for each in adjustments)])
     rounded = money.to_nearest(adjusted, rounding)
     unit = money.plain(rounding, places=0, separators=True)
     parts = _up_to_computed(cell.computed, cell, trace)
     for each in adjustments:
         description = f"Adjustment {each.proposal_id}, approved by {each.approved_by}: {each.reason}"
-        parts.append(Part(Kind.ADJUSTMENT, each.amount, description, False, each.proposal_id))
-    parts.append(Part(Kind.ROUNDING, money.difference(rounded, adjusted), f"Rounding to the nearest {unit}", False))
+        parts.append(Part(PartKind.ADJUSTMENT, each.amount, description, False, each.proposal_id))
+    parts.append(Part(PartKind.ROUNDING, money.difference(rounded, adjusted), f"Rounding to the nearest {unit}", False))
     if rest := money.difference(filed, rounded):
-        parts.append(Part(Kind.UNEXPLAINED, rest, "Nothing explains this part of the filed value", False))
+        parts.append(Part(PartKind.UNEXPLAINED, rest, "Nothing explains this part of the filed value", False))
     return parts
 
 
@@ -64,8 +64,8 @@ def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
     shown = []
     for part in parts:
         # What is unexplained decides the line's status however small it is, so it is never hidden.
-        amount = part.amount if part.kind == Kind.UNEXPLAINED else money.without_noise(part.amount, computed)
-        if amount or not (part.kind == Kind.ROUNDING and part.is_computed):
+        amount = part.amount if part.kind == PartKind.UNEXPLAINED else money.without_noise(part.amount, computed)
+        if amount or not (part.kind == PartKind.ROUNDING and part.is_computed):
             shown.append(part._replace(amount=amount))
     return shown
 
@@ -75,14 +75,14 @@ def line_verdict(cell: CellProof, parts: list[Part]) -> Verdict:
     verdicts = cell.verdicts
     if amount := unexplained(parts):
         verdicts.append(Verdict(Status.BROKEN, unexplained_in_words(amount)))
-    if any(part.kind == Kind.UNTRACED for part in parts):
+    if any(part.kind == PartKind.UNTRACED for part in parts):
         verdicts.append(Verdict(Status.RECORDED, "Part of the computed value cannot be traced to rows."))
     status = weakest(verdict.status for verdict in verdicts)
     return next(verdict for verdict in verdicts if verdict.status == status)
 
 
 def unexplained(parts: list[Part]) -> Decimal:
-    return money.total(part.amount for part in parts if part.kind == Kind.UNEXPLAINED)
+    return money.total(part.amount for part in parts if part.kind == PartKind.UNEXPLAINED)
 
 
 def unexplained_in_words(amount: Decimal) -> str:
@@ -91,28 +91,28 @@ def unexplained_in_words(amount: Decimal) -> str:
 
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:
     if cell.answer is None:
-        return [Part(Kind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]
+        return [Part(PartKind.UNTRACED, computed, "The rows behind the computed value cannot be reached")]
     written = list(_constants(cell, trace))
     if unlisted := money.difference(cell.constants, money.total(part.amount for part in written)):
-        written.append(Part(Kind.UNTRACED, unlisted, "Amounts written into the SQL"))
+        written.append(Part(PartKind.UNTRACED, unlisted, "Amounts written into the SQL"))
     if cell.not_a_sum:
         worked_out = money.difference(computed, cell.constants)
         return [
-            Part(Kind.SOURCE, worked_out, f"Worked out from {counted(cell.row_count, 'row')}, and not their sum"),
+            Part(PartKind.SOURCE, worked_out, f"Worked out from {counted(cell.row_count, 'row')}, and not their sum"),
             *written,
         ]
     parts = [
-        Part(Kind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {_source_in_words(trace, key)}")
+        Part(PartKind.SOURCE, source.amount, f"{counted(source.rows, 'row')} of {_source_in_words(trace, key)}")
         for key in trace.tables
         if (source := cell.sources.get(key)) and source.rows
-    ] or [Part(Kind.SOURCE, money.ZERO, "No source row flows into the line")]
+    ] or [Part(PartKind.SOURCE, money.ZERO, "No source row flows into the line")]
     parts += [
-        Part(Kind.ROUNDING, cell.hops[key].rounding, f"Rounding within {table.hop.job}")
+        Part(PartKind.ROUNDING, cell.hops[key].rounding, f"Rounding within {table.hop.job}")
         for key, table in trace.tables.items()
         if table.hop and cell.hops[key].rounding
     ]
     if cell.drift:
-        parts.append(Part(Kind.ROUNDING, cell.drift, "Lost to floating point"))
+        parts.append(Part(PartKind.ROUNDING, cell.drift, "Lost to floating point"))
     return parts + written
 
 
@@ -133,6 +133,8 @@ def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
             where = f"in {hop.job}, applied to {constant.rows:,} {noun}"
             if declared := hop.declaration_of(constant.sql):
                 description = f"{declared.value}, approved by {declared.approved_by}, {where}"
-                yield Part(Kind.CONSTANT, constant.amount, description, proposal_id=declared.proposal_id)
+                yield Part(PartKind.CONSTANT, constant.amount, description, proposal_id=declared.proposal_id)
             else:
-                yield Part(Kind.UNTRACED, constant.amount, f"The undeclared constant {quoted(constant.sql)} {where}")
+                yield Part(
+                    PartKind.UNTRACED, constant.amount, f"The undeclared constant {quoted(constant.sql)} {where}"
+                )

@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.findings.models import Comment, Finding, Kind, State
+from lineage_app.findings.models import Comment, Finding, FindingKind, State
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from tieout_engine.digests import digest_of
@@ -36,7 +36,7 @@ _JOURNALLED = (
 
 @dataclass(frozen=True)
 class Cause:
-    kind: Kind
+    kind: FindingKind
     subject: str
     message: str
     address: str

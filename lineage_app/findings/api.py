@@ -13,12 +13,12 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import AmountField, TextField, json_body, validated
 from lineage_app.core.web.forms import validate_day
 from lineage_app.findings import actions
-from lineage_app.findings.models import Comment, Finding, Kind, State
+from lineage_app.findings.models import Comment, Finding, FindingKind, State
 from lineage_app.findings.queries import find_finding, visible_findings
 
 
 class FindingSerializer(serializers.ModelSerializer[Finding]):
-    kind = serializers.CharField(help_text=f"The list may grow: {', '.join(Kind.values)}.")
+    kind = serializers.CharField(help_text=f"The list may grow: {', '.join(FindingKind.values)}.")
     state = serializers.CharField(help_text=" or ".join(State.values))
     run_id = serializers.CharField(source="run.run_id", allow_null=True)
     blocking = serializers.BooleanField()
@@ -49,7 +49,9 @@ class AssignmentSerializer(serializers.Serializer[Finding]):
     due_on = serializers.DateField(validators=[validate_day])
 
 
-@extend_schema(parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=Kind.values)])
+@extend_schema(
+    parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=FindingKind.values)]
+)
 class FindingListView(ListAPIView[Finding]):
     """Findings, newest first. Each closes by itself when its cause is gone."""
 

@@ -12,7 +12,7 @@ from lineage_app.journal.models import Entry, Evidence
 DAYS_TO_MEND = 14
 
 
-class Kind(models.TextChoices):
+class FindingKind(models.TextChoices):
     RUN_NEVER_ENDED = "run_never_ended", "Run never ended"
     START_MISSING = "start_missing", "Start missing"
     CONFLICTING_OUTCOME = "conflicting_outcome", "Conflicting outcome"
@@ -51,7 +51,7 @@ def default_due_date() -> date:
 class Finding(models.Model):
     """Something missing or contradicted. A cause that comes back is a new finding."""
 
-    kind = models.CharField(max_length=40, choices=Kind)
+    kind = models.CharField(max_length=40, choices=FindingKind)
     # The check that raised it and what was checked, such as "replay:12". That check alone closes it.
     origin = models.CharField(max_length=100, db_index=True)
     key = models.CharField(max_length=64)

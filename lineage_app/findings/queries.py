@@ -6,7 +6,7 @@ from django.http import Http404
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from tieout_engine.errors import BadInput
 
 BlockedFilings = Callable[[QuerySet[Finding], User], Mapping[int, Sequence[Any]]]
@@ -16,7 +16,7 @@ _rules: list[BlockedFilings] = []
 def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Finding]:
     """Every list and look-up of findings starts here. Newest first."""
     findings = visible(Finding, reader)
-    for field, wanted, known in (("state", state, State.values), ("kind", kind, Kind.values)):
+    for field, wanted, known in (("state", state, State.values), ("kind", kind, FindingKind.values)):
         if wanted and wanted not in known:
             raise BadInput(f"Use one of {', '.join(known)}.", field=field)
         if wanted:

@@ -20,7 +20,7 @@ from reviews.changes.actions.baselines import propose_baseline
 from reviews.changes.actions.scope_removals import MODELS, propose_removal
 from reviews.changes.gate import ask_gate
 from reviews.proposals.api import DecisionsView, ProposalListView
-from reviews.proposals.models import Kind
+from reviews.proposals.models import ProposalKind
 from reviews.proposals.serializers import ReasonSerializer
 
 CSV = {(200, "text/csv"): OpenApiTypes.STR}
@@ -37,7 +37,7 @@ class GateView(APIView):
 class ChangesView(ProposalListView):
     """Changes, newest first."""
 
-    kind = Kind.CHANGE
+    kind = ProposalKind.CHANGE
 
     @extend_schema(request=serializers.NewChangeSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
@@ -138,7 +138,11 @@ urlpatterns = [
     path("gate", GateView.as_view(), name="api-gate"),
     path("changes", ChangesView.as_view(), name="api-changes"),
     path("changes/<int:proposal_id>", ChangeView.as_view(), name="api-change"),
-    path("changes/<int:proposal_id>/decisions", DecisionsView.as_view(kind=Kind.CHANGE), name="api-change-decisions"),
+    path(
+        "changes/<int:proposal_id>/decisions",
+        DecisionsView.as_view(kind=ProposalKind.CHANGE),
+        name="api-change-decisions",
+    ),
     path(
         "changes/<int:proposal_id>/filings/<int:filing_id>/lines/<str:code>/rows.csv",
         MovedRowsView.as_view(),

@@ -12,14 +12,14 @@ from reviews.examination.prior_logic import LogicChange, Position
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from tieout_engine import money
-from tieout_engine.bridges import Kind
+from tieout_engine.bridges import PartKind
 from tieout_engine.tags import TagKey
 from tieout_engine.verdicts import CellProof, Unproven
 
 _FILING_BARS = {
-    Kind.ROUNDING: (Cause.FILING, "Rounding to the unit filed"),
-    Kind.ADJUSTMENT: (Cause.FILING, "Approved adjustments"),
-    Kind.UNEXPLAINED: (Cause.UNEXPLAINED, "Change in what is unexplained"),
+    PartKind.ROUNDING: (Cause.FILING, "Rounding to the unit filed"),
+    PartKind.ADJUSTMENT: (Cause.FILING, "Approved adjustments"),
+    PartKind.UNEXPLAINED: (Cause.UNEXPLAINED, "Change in what is unexplained"),
 }
 
 
@@ -129,5 +129,5 @@ def _from_no_row(cell: CellProof) -> Decimal:
     return money.total([cell.constants, cell.drift, *(hop.rounding for hop in cell.hops.values())])
 
 
-def _after_computed(line: FiledLine, kind: Kind) -> Decimal:
+def _after_computed(line: FiledLine, kind: PartKind) -> Decimal:
     return money.total(part.amount for part in line.proof.bridge if part.kind == kind and not part.is_computed)

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from lineage_app.graph.keys import name_key
 from reviews.filings.models import Proof
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from tieout_engine.checks.periods import Mismatch
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import undeclared_constants
@@ -38,11 +38,11 @@ def subject_of(content: dict[str, Any]) -> tuple[str, ...]:
 
 
 def proposals_of(content: dict[str, Any]) -> QuerySet[Proposal]:
-    return Proposal.objects.filter(key=digest_of(Kind.DECLARATION, subject_of(content)))
+    return Proposal.objects.filter(key=digest_of(ProposalKind.DECLARATION, subject_of(content)))
 
 
 def approved() -> QuerySet[Proposal]:
-    return Proposal.objects.filter(kind=Kind.DECLARATION, state=State.APPROVED).order_by("pk")
+    return Proposal.objects.filter(kind=ProposalKind.DECLARATION, state=State.APPROVED).order_by("pk")
 
 
 def attach_to(trace: Trace) -> None:

@@ -7,7 +7,7 @@ from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, Kind
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries, replayed_runs
@@ -32,22 +32,24 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     yield from _unproven(proofs, subject)
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
-        yield Cause(Kind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
+        yield Cause(FindingKind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
     for footed in footing_rules.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
         if not footed.holds:
             message = f"{footed.rule} is out by {money.dollars(abs(footed.difference))}."
             address = f"{filing.get_absolute_url()}#footing"
-            yield Cause(Kind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference))
+            yield Cause(
+                FindingKind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference)
+            )
     for proof in proofs:
         line = proof.line
         if amount := proof.unexplained:
             about, address = f"{line.label} in {subject}", line.get_absolute_url()
             message = bridges.unexplained_in_words(amount)
-            yield Cause(Kind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(amount))
+            yield Cause(FindingKind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(amount))
         for table in proof.trace.tables.values():
             if table.hop and table.reconciliation_pk and table.hop.conflicts:
                 address = reverse("reconciliation", args=[table.reconciliation_pk])
-                yield Cause(Kind.RECONCILIATION_BREAK, subject, table.hop.conflicts[0], address, table.snapshot)
+                yield Cause(FindingKind.RECONCILIATION_BREAK, subject, table.hop.conflicts[0], address, table.snapshot)
 
 
 def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
@@ -62,7 +64,9 @@ def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[C
                 address = f"{proof.line.get_absolute_url()}?unfolded=1&step={mismatch.table}#trace"
             offer = declarations.offer_for(mismatch, proof.trace)
             offered = offer.content if offer else None
-            yield Cause(Kind.PERIOD_MISMATCH, subject, mismatch.reason, address, about, hop.run_pk, declaration=offered)
+            yield Cause(
+                FindingKind.PERIOD_MISMATCH, subject, mismatch.reason, address, about, hop.run_pk, declaration=offered
+            )
 
 
 def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
@@ -71,7 +75,7 @@ def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
             if found.repeated_keys:
                 address = f"{proof.line.get_absolute_url()}?unfolded=1&step={key}#trace"
                 message = repeats_in_words(proof.trace.tables[key], found)
-                yield Cause(Kind.COUNTED_TWICE, subject, message, address, key)
+                yield Cause(FindingKind.COUNTED_TWICE, subject, message, address, key)
 
 
 def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
@@ -93,7 +97,7 @@ def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
         message = f"{what} ({codes}). {' '.join(filter(None, all_reasons))}"
         offered = next((offer.content for offer in declarations.constant_offers(group[0])), None)
         yield Cause(
-            Kind.LINE_NOT_PROVEN, subject, message, group[0].line.get_absolute_url(), about, declaration=offered
+            FindingKind.LINE_NOT_PROVEN, subject, message, group[0].line.get_absolute_url(), about, declaration=offered
         )
 
 

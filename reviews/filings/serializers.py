@@ -8,7 +8,7 @@ from reviews.filings import declarations
 from reviews.filings.actions.declarations import DeclarationKind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
 from reviews.proposals.serializers import ReasonSerializer
-from tieout_engine.bridges import Kind
+from tieout_engine.bridges import PartKind
 from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
@@ -196,7 +196,7 @@ class SourceSerializer(serializers.Serializer[Any]):
 
 
 class PartSerializer(serializers.Serializer[Any]):
-    kind = serializers.ChoiceField(Kind.choices())
+    kind = serializers.ChoiceField(PartKind.choices())
     amount = AmountField()
     description = serializers.CharField()
 

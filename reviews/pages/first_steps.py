@@ -10,8 +10,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.findings.models import Finding
-from lineage_app.findings.models import Kind as FindingKind
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Run, RunState
@@ -23,7 +22,7 @@ from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.queries import is_replaced, visible_filings
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
 from reviews.signoff.actions.signatures import next_signers
@@ -192,7 +191,7 @@ def _filing(preparers: list[User], report: Report | None, filing: Filing | None)
 
 def _baseline(engineers: list[User], filing: Filing | None, blockers: list[signoff.Blocker], reader: User) -> Step:
     step = Step("baseline", "Have the pipeline’s logic approved", "An engineer", engineers, False)
-    baselines = visible_proposals(reader, kind=Kind.BASELINE).defer("content")
+    baselines = visible_proposals(reader, kind=ProposalKind.BASELINE).defer("content")
     if waiting := baselines.filter(state=State.VALIDATED).first():
         _await_decisions(step, [waiting])
     elif any(blocker.is_passing for blocker in blockers):

@@ -20,7 +20,7 @@ from reviews.filings.queries import visible_filings
 from reviews.pages import listings
 from reviews.pages.lineage.network import Node
 from reviews.pages.lineage.views import graph_context
-from reviews.proposals.models import Kind
+from reviews.proposals.models import ProposalKind
 from reviews.proposals.queries import visible_proposals
 from reviews.proposals.views import proposals_listing
 
@@ -44,7 +44,7 @@ def job_list(request: HttpRequest) -> HttpResponseBase:
 def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
     reader, shown = signed_in(request), get_object_or_404(Job, pk=job_id)
     runs, only_version = shown.runs.all(), request.GET.get("version")
-    is_its_declaration = Q(kind=Kind.DECLARATION, about=shown.get_absolute_url())
+    is_its_declaration = Q(kind=ProposalKind.DECLARATION, about=shown.get_absolute_url())
     proposals = visible_proposals(reader).filter(Q(candidates__job_key=shown.key) | is_its_declaration)
     context = {
         "job": shown,

@@ -15,14 +15,14 @@ from reviews.proposals import queries, serializers
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import decide
 from reviews.proposals.downloads import attachment_response
-from reviews.proposals.models import Kind, Policy, Proposal, State
+from reviews.proposals.models import Policy, Proposal, ProposalKind, State
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
 BY_STATE = OpenApiParameter("state", enum=["open", *State.values])
 
 
-@extend_schema(parameters=[BY_STATE, OpenApiParameter("kind", enum=Kind.values)])
+@extend_schema(parameters=[BY_STATE, OpenApiParameter("kind", enum=ProposalKind.values)])
 class ProposalListView(ListAPIView[Proposal]):
     """Everything that needs, or has had, a second person. Newest first."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lineage_app.accounts.models import User
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 
 Effect = Callable[[Proposal, User], None]
 
@@ -35,5 +35,5 @@ class Rules:
 RULES: dict[str, Rules] = {}
 
 
-def register(kind: Kind, rules: Rules) -> None:
+def register(kind: ProposalKind, rules: Rules) -> None:
     RULES[kind] = rules

@@ -41,7 +41,7 @@ class Policy(models.Model):
         return 2 if self.threshold is not None and (effect is None or effect > self.threshold) else 1
 
 
-class Kind(models.TextChoices):
+class ProposalKind(models.TextChoices):
     CHANGE = "change"
     BASELINE = "baseline"
     ADJUSTMENT = "adjustment"
@@ -71,7 +71,7 @@ OPEN = (State.VALIDATING, State.VALIDATED, State.FAILED, State.RETURNED)
 
 
 class Proposal(models.Model):
-    kind = models.CharField(max_length=20, choices=Kind)
+    kind = models.CharField(max_length=20, choices=ProposalKind)
     # Names what it is for, so that one thing has one open proposal.
     key = models.CharField(max_length=64, db_index=True)
     title = models.TextField()
@@ -105,7 +105,9 @@ class Proposal(models.Model):
         return f"{self.get_kind_display()} {self.pk}"
 
     def get_absolute_url(self) -> str:
-        return reverse(self.kind if self.kind in (Kind.CHANGE, Kind.BASELINE) else "proposal", args=[self.pk])
+        return reverse(
+            self.kind if self.kind in (ProposalKind.CHANGE, ProposalKind.BASELINE) else "proposal", args=[self.pk]
+        )
 
     @property
     def is_open(self) -> bool:

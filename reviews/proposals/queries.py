@@ -8,14 +8,14 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.journal.models import Entry, Subject
 from reviews.proposals.kinds import RULES
-from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.models import OPEN, Proposal, ProposalKind, State
 from tieout_engine.errors import BadInput
 
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
     """Every list and look-up of proposals starts here. Newest first. `state` can also be "open"."""
     proposals = visible(Proposal, reader)
-    for field, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, Kind.values)):
+    for field, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, ProposalKind.values)):
         if wanted and wanted not in known:
             raise BadInput(f"Use one of {', '.join(known)}.", field=field)
         if wanted:
@@ -32,7 +32,7 @@ def find_proposal(reader: User, proposal_id: int, kind: str = "") -> Proposal:
 
 def ability_for(proposal: Proposal, person: User) -> Ability:
     """Returns what this person needs before they can edit, withdraw or decide on a proposal of this kind."""
-    sets_it = proposal.kind == Kind.POLICY and person.can(Ability.SET_POLICY)
+    sets_it = proposal.kind == ProposalKind.POLICY and person.can(Ability.SET_POLICY)
     return Ability.SET_POLICY if sets_it else Ability.WITHDRAW
 
 

@@ -4,7 +4,7 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.core.web.api import AmountField, MaskedFields, TextField
-from reviews.proposals.models import Attachment, Choice, Decision, Kind, Proposal, State
+from reviews.proposals.models import Attachment, Choice, Decision, Proposal, ProposalKind, State
 from reviews.proposals.uploads import MAX_FILES, keep_files
 
 
@@ -57,7 +57,7 @@ class AttachmentSerializer(serializers.ModelSerializer[Attachment]):
 
 
 class ProposalSerializer(serializers.ModelSerializer[Proposal]):
-    kind = serializers.CharField(help_text=", ".join(Kind.values))
+    kind = serializers.CharField(help_text=", ".join(ProposalKind.values))
     state = serializers.CharField(help_text=", ".join(State.values))
     proposer = serializers.CharField()
     effect = AmountField(allow_null=True)

@@ -17,7 +17,7 @@ from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import check_may_decide, decide
 from reviews.proposals.downloads import attachment_response
 from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
-from reviews.proposals.models import Choice, Kind, Policy, Proposal, State
+from reviews.proposals.models import Choice, Policy, Proposal, ProposalKind, State
 from tieout_engine.errors import Refused
 
 
@@ -52,7 +52,7 @@ def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None
         except Refused as refusal:
             refusals[choice] = refusal.message
     to_take_part = queries.ability_for(proposal, reader)
-    needed = Ability.PROPOSE_CHANGES if proposal.kind == Kind.CHANGE else to_take_part
+    needed = Ability.PROPOSE_CHANGES if proposal.kind == ProposalKind.CHANGE else to_take_part
     is_asked = proposal.state == State.VALIDATED and reader.can(Ability.DECIDE)
     if not reader.can(to_take_part):  # an author may have any role
         offered.clear()
@@ -97,7 +97,7 @@ def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     actor = signed_in(request)
     shown = queries.find_proposal(actor, proposal_id)
     actor.require(queries.ability_for(shown, actor))
-    if shown.kind == Kind.CHANGE:
+    if shown.kind == ProposalKind.CHANGE:
         return redirect("edit-change", shown.pk)
     form = ReasonForm(request.POST or None, request.FILES or None, initial={"reason": shown.reason})
     if form.is_valid():

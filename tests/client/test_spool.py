@@ -16,7 +16,7 @@ from tests.support.bank import settle
 from tests.support.services import eventually
 from tieout_client import Client, Snapshot, api
 from tieout_client.emit import delivery, outbox, sender
-from tieout_client.emit.spool import Kind
+from tieout_client.emit.spool import EntryKind
 
 ONE_RUN = "from tieout_client import Client\nwith Client().run('finance', 'job', version='1'): pass"
 
@@ -182,7 +182,7 @@ def test_a_full_disk_costs_the_snapshots_and_not_the_run(offline, tmp_path, monk
 def test_a_file_that_the_server_fails_on_does_not_hold_up_the_others(faulty_server, tmp_path):
     client = Client(faulty_server(lambda path, body: (500, b"") if body == b"bad" else (201, b'{"id": 1}')), "token")
     for content in (b"bad", b"good"):
-        client._destination.outbox.add(Kind.ITEMS, content)
+        client._destination.outbox.add(EntryKind.ITEMS, content)
     assert (client.flush(), [each.read_bytes() for each in client._destination.outbox.spool.entries()]) == (
         False,
         [b"bad"],
@@ -204,7 +204,7 @@ def test_a_client_without_a_server_does_not_take_the_spools_away(receiving):
 def test_snapshots_leave_room_for_events(tmp_path):
     client = Client(spool=tmp_path / "spool", spool_limit_mb=0.1)
     for _ in range(30):
-        client._destination.outbox.add(Kind.SNAPSHOT, b"rows", "0" * 64)
+        client._destination.outbox.add(EntryKind.SNAPSHOT, b"rows", "0" * 64)
     for _ in range(10):
         record(client)
     assert sum("run" in each for each in spooled(client)) == 20
@@ -254,7 +254,7 @@ def test_a_process_that_ends_sends_what_others_left_while_it_had_the_turn(faulty
 
     def reply(path, body):
         if b'"second"' in body:
-            left.append(spool.add(Kind.EVENT, b"{}"))
+            left.append(spool.add(EntryKind.EVENT, b"{}"))
             time.sleep(outbox.EXIT_SECONDS)  # after which the other process has given up
         return 204, b""
 

@@ -21,7 +21,7 @@ from lineage_app.ingest.models import Intake
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
 from reviews.filings.models import Filing
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from tests.evidence.retention.conftest import Archive
 from tests.support import PASSWORD
 from tests.support.bank import Bank, Line, settle
@@ -133,7 +133,7 @@ def unlock(stage):
 
 
 def new_baseline(stage):
-    stage.desk.decide(Proposal.objects.get(kind=Kind.BASELINE).pk, "reject")
+    stage.desk.decide(Proposal.objects.get(kind=ProposalKind.BASELINE).pk, "reject")
     return stage.place("engineer")
 
 

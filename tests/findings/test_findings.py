@@ -1,9 +1,9 @@
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, Kind
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.journal.models import Entry
 from tests.support.bank import NET
 
-CAUSE = Cause(Kind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")
+CAUSE = Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")
 
 
 def test_a_cause_is_open_once_and_is_a_new_finding_when_it_comes_back(db):

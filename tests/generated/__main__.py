@@ -9,7 +9,7 @@ from itertools import islice
 from multiprocessing import get_context
 
 from tests.generated.oracle import Amount, SourceRow, readings
-from tests.generated.pipelines import Kind, literal
+from tests.generated.pipelines import PipelineKind, literal
 from tests.generated.trials import Tally, pause_gc, tally_of, trials
 
 BATCH = 25
@@ -46,7 +46,7 @@ def run(seeds: range, processes: int) -> int:
                 reported = time.monotonic()
                 done = f"{tally.kinds.total():,} of {len(seeds):,} in {reported - started:,.0f} s"
                 print(f"{done}, {tally.false_proofs:,} false", file=sys.stderr)
-    kinds = ", ".join(f"{tally.kinds[kind]:,} {kind}" for kind in Kind)
+    kinds = ", ".join(f"{tally.kinds[kind]:,} {kind}" for kind in PipelineKind)
     print(f"{len(seeds):,} pipelines in {time.monotonic() - started:,.0f} s: {kinds}")
     print(f"False proofs: {tally.false_proofs:,}")
     print_reasons(tally.false)

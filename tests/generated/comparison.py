@@ -4,7 +4,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from tests.generated.oracle import Amount, SourceRow, Typed, readings
-from tests.generated.pipelines import Kind, Pipeline
+from tests.generated.pipelines import Pipeline, PipelineKind
 
 # Each row's contribution, by its table and key. None where the line is listed without amounts.
 Listed = dict[tuple[str, str], Decimal | None]
@@ -22,7 +22,7 @@ def why_false(pipeline: Pipeline, line: int, listed: Listed) -> str:
 
     A true proof holds however a tie falls. A typed amount or a tie that never reaches the line does not count.
     """
-    if pipeline.kind is Kind.DOCTORED:
+    if pipeline.kind is PipelineKind.DOCTORED:
         return DOCTORED
     report = pipeline.jobs[-1].name
     amounts = {next((row.amount for row in each[report] if row.id == line), None) for each in pipeline.outcomes}

@@ -20,7 +20,7 @@ MAX_HOPS, MAX_ROWS, MAX_ORDERS = 4, 9, 48
 Outcome = dict[str, list[Row]]
 
 
-class Kind(StrEnum):
+class PipelineKind(StrEnum):
     HONEST = "honest"
     TYPED = "typed"
     TIED = "tied"
@@ -39,7 +39,7 @@ class Job:
 @dataclass
 class Pipeline:
     seed: int
-    kind: Kind
+    kind: PipelineKind
     amount_type: str
     sources: dict[str, list[Row]]
     rates: list[Rate]
@@ -57,7 +57,7 @@ class DeadEnd(Exception):
 
 def generate(seed: int) -> Pipeline:
     chance = Random(seed)
-    [kind] = chance.choices(list(Kind), weights=[55, 25, 12, 8])
+    [kind] = chance.choices(list(PipelineKind), weights=[55, 25, 12, 8])
     while True:
         try:
             return _Builder(seed, kind, chance).build()
@@ -72,7 +72,7 @@ def literal(value: Fraction | str | int | None) -> str:
 
 
 class _Builder:
-    def __init__(self, seed: int, kind: Kind, chance: Random) -> None:
+    def __init__(self, seed: int, kind: PipelineKind, chance: Random) -> None:
         self.chance = chance
         amount_type = chance.choice(["DECIMAL(18,2)", "DECIMAL(18,2)", "DECIMAL(28,4)", "DOUBLE"])
         # Floating point holds quarters exactly, and cents only nearly.
@@ -104,10 +104,12 @@ class _Builder:
         plan = [[honest.STEPS] * chance.choice([1, 1, 2]) for _ in range(length - 1)]
         plan.append([honest.STEPS] * chance.randint(0, 1) + [honest.REPORTS])
         hop = chance.choice(plan)
-        if pipeline.kind is Kind.DOCTORED:
+        if pipeline.kind is PipelineKind.DOCTORED:
             hop.append(dishonest.DOCTORED)
-        elif pipeline.kind is not Kind.HONEST:
-            hop.insert(chance.randrange(len(hop)), dishonest.TYPED if pipeline.kind is Kind.TYPED else dishonest.TIED)
+        elif pipeline.kind is not PipelineKind.HONEST:
+            hop.insert(
+                chance.randrange(len(hop)), dishonest.TYPED if pipeline.kind is PipelineKind.TYPED else dishonest.TIED
+            )
         previous = "t"
         for number, choices in enumerate(plan, start=1):
             self._add_job(f"h{number}", previous, choices)

@@ -9,7 +9,7 @@ import pytest
 from tests.generated import comparison, dishonest, honest
 from tests.generated.comparison import why_false
 from tests.generated.oracle import Amount, Row, SourceRow, Typed, extreme, total
-from tests.generated.pipelines import Job, Kind, Pipeline, generate
+from tests.generated.pipelines import Job, Pipeline, PipelineKind, generate
 from tests.generated.recording import OracleError, connect, record
 from tests.generated.trials import tally_of
 from tieout_engine.store import FolderStore
@@ -20,7 +20,7 @@ PAID, AGAIN, REVERSED, NOTHING = (
 FEE, REFUND = Amount.of(Typed("fee", Fraction(5))), Amount.of(Typed("refund", Fraction(-5)))
 
 
-def judged(amounts, contributions, kind=Kind.HONEST):
+def judged(amounts, contributions, kind=PipelineKind.HONEST):
     """Judges a listing of a line that has one of `amounts`, depending on how a tie falls."""
     outcomes = [{"report": [Row(1, "all", amount)]} for amount in amounts]
     pipeline = Pipeline(0, kind, "DOUBLE", {}, [], outcomes, [Job("report", "", ["t"])])
@@ -29,7 +29,7 @@ def judged(amounts, contributions, kind=Kind.HONEST):
 
 def test_a_quick_run_finds_no_false_proof():
     tally = tally_of(range(60))
-    assert set(tally.kinds) == set(Kind)
+    assert set(tally.kinds) == set(PipelineKind)
     assert not tally.false, "See one with: python -m tests.generated --show SEED"
     assert tally.honest_share >= 0.95, dict(tally.refused)
 
@@ -91,4 +91,4 @@ def test_a_tie_between_equal_rows_makes_a_proof_false():
 
 
 def test_a_doctored_hop_makes_a_proof_false():
-    assert judged([PAID], {1: 100}, Kind.DOCTORED) == comparison.DOCTORED
+    assert judged([PAID], {1: 100}, PipelineKind.DOCTORED) == comparison.DOCTORED

@@ -13,7 +13,7 @@ from random import Random
 import duckdb
 
 from tests.generated.comparison import Listed, why_false
-from tests.generated.pipelines import Kind, Pipeline, generate
+from tests.generated.pipelines import Pipeline, PipelineKind, generate
 from tests.generated.recording import connect, record
 from tieout_engine.backends.base import Limits
 from tieout_engine.prover import prove
@@ -47,7 +47,7 @@ class Trial:
 
 @dataclass
 class Tally:
-    kinds: Counter[Kind] = field(default_factory=Counter)
+    kinds: Counter[PipelineKind] = field(default_factory=Counter)
     # Seeds, by the reason for a false proof, and by the reason why an honest pipeline was not proven.
     false: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
     refused: dict[str, list[int]] = field(default_factory=lambda: defaultdict(list))
@@ -58,7 +58,7 @@ class Tally:
         if falsehood := next((line.falsehood for line in trial.lines if line.falsehood), ""):
             self.false[f"{falsehood} ({pipeline.trick or 'honest'})"].append(pipeline.seed)
         refusal = next((line.refusal for line in trial.lines if line.refusal), "")
-        if refusal and pipeline.kind is Kind.HONEST:
+        if refusal and pipeline.kind is PipelineKind.HONEST:
             self.refused[_PARTICULARS.sub("…", refusal)].append(pipeline.seed)
 
     def add(self, other: "Tally") -> None:
@@ -74,7 +74,7 @@ class Tally:
     @property
     def honest_share(self) -> float:
         """The share of honest pipelines that had all their lines proven."""
-        return 1 - sum(map(len, self.refused.values())) / max(self.kinds[Kind.HONEST], 1)
+        return 1 - sum(map(len, self.refused.values())) / max(self.kinds[PipelineKind.HONEST], 1)
 
 
 def tally_of(seeds: Iterable[int]) -> Tally:

@@ -17,7 +17,7 @@ from tests.support import PASSWORD
 from tests.support.live import TIEOUT, installation
 from tests.support.services import eventually
 from tieout_client import Client, Query, Snapshot
-from tieout_client.emit.spool import Kind
+from tieout_client.emit.spool import EntryKind
 from tieout_client.proofs.notes import Checkpoint
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
 
@@ -101,7 +101,7 @@ def test_an_earlier_run_does_not_stand_in_for_one_that_was_refused(pipeline):
     }.items():
         pipeline("fickle")
         assert get_lineage("fickle").state == "COMPLETE"
-        outbox.add(Kind.EVENT, content.encode())
+        outbox.add(EntryKind.EVENT, content.encode())
         with pytest.raises(LookupError, match=reason):
             get_lineage("fickle")
         assert get_lineage("steady").state == "COMPLETE"

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, Kind
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.graph.models import Run
 from reviews.changes.actions import baselines, changes
 from reviews.changes.gate import ask_gate
@@ -75,7 +75,7 @@ class Walk:
             self.approvers.setdefault(proposal.pk, set()).add(person)
 
     def find(self, person):
-        cause = Cause(Kind.REPLAY_MISMATCH, "job", "It differs.", "/", run_id=self.run.pk)
+        cause = Cause(FindingKind.REPLAY_MISMATCH, "job", "It differs.", "/", run_id=self.run.pk)
         report_causes("test", [cause] if self.chance.random() < 0.3 else [])
 
     def sign(self, person):

@@ -16,7 +16,7 @@ from tieout_client.dbt.warehouse import SUPPORTED, Warehouse
 from tieout_client.emit import code, machine
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.snapshots import Frozen
-from tieout_client.emit.spool import Kind
+from tieout_client.emit.spool import EntryKind
 from tieout_client.files import BadFile
 
 ABOUT = "Run dbt, snapshot the models in scope and their sources, and send it all. It exits as dbt does."
@@ -150,7 +150,7 @@ class _Recording:
             archive.writestr(MANIFEST, json.dumps(artifacts.read_manifest(warehouse.target / MANIFEST)))
             archive.writestr(RESULTS, json.dumps(artifacts.read_results(warehouse.target / RESULTS)))
             archive.writestr(FROZEN, json.dumps(self.stated))
-        self.destination.outbox.add(Kind.DBT, bundle)
+        self.destination.outbox.add(EntryKind.DBT, bundle)
         self._spool(self._in_doubt)  # last, so that they take no room from those that are needed
         self._sum_up(warehouse)
 
@@ -182,7 +182,7 @@ class _Recording:
 
     def _spool(self, frozen: Iterable[Frozen]) -> None:
         for each in frozen:
-            self.destination.outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
+            self.destination.outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
 
 
 def _is_source(node: Node) -> bool:

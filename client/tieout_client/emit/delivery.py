@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from tieout_client.api import BLOCK_BYTES, Api, ServerRefused, ServerUnreachable
-from tieout_client.emit.spool import MB, Kind, Spool, format_of, kind_of, label_of
+from tieout_client.emit.spool import MB, EntryKind, Spool, format_of, kind_of, label_of
 from tieout_engine.versions import Format
 
 BATCH_EVENTS, BATCH_BYTES = 500, 4 * MB
 # One file may be at fault. After this many it is the server, and the rest wait.
 MAX_FAILED_FILES = 5
 _ROUTES: dict[str, str] = {
-    Kind.ITEMS: "/item-records",
-    Kind.REPORT: "/pipeline-reports",
-    Kind.DBT: "/backfills?name=dbt-target.zip",
+    EntryKind.ITEMS: "/item-records",
+    EntryKind.REPORT: "/pipeline-reports",
+    EntryKind.DBT: "/backfills?name=dbt-target.zip",
 }
 # The content is at fault. Any other refusal, as of a token, can pass.
 _FOR_GOOD = (400, 413, 422)
@@ -29,7 +29,7 @@ def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
     """In order, so that a snapshot comes before the event that names it. Raises if any is left to try again."""
     failures: list[Exception] = []
     for kind, some in groupby(entries, kind_of):
-        if kind == Kind.EVENT:
+        if kind == EntryKind.EVENT:
             for batch in _batches(some):
                 _send_events(spool, api, batch)
             continue
@@ -79,7 +79,7 @@ def _send_events(spool: Spool, api: Api, batch: dict[Path, bytes]) -> None:
 
 def _send_file(spool: Spool, api: Api, entry: Path) -> None:
     try:
-        if (kind := kind_of(entry)) == Kind.SNAPSHOT:
+        if (kind := kind_of(entry)) == EntryKind.SNAPSHOT:
             reply = _send_snapshot(api, entry)
         elif kind in _ROUTES:
             reply = api.upload("POST", _ROUTES[kind], entry)

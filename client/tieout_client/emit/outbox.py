@@ -20,7 +20,7 @@ from typing import Any
 from tieout_client.api import Api
 from tieout_client.emit import events
 from tieout_client.emit.sender import Sender
-from tieout_client.emit.spool import DEFAULT_LIMIT_MB, Kind, Spool, default_folder
+from tieout_client.emit.spool import DEFAULT_LIMIT_MB, EntryKind, Spool, default_folder
 
 # How long a process that is ending waits for a server that does nothing.
 EXIT_SECONDS = 1.5
@@ -79,17 +79,17 @@ class Outbox:
         with self._numbering:
             number = self._last_number = self._last_number + 1
             self._last_job = event.get("job") or self._last_job
-            if not self._add(Kind.EVENT, _encoded(events.numbered(event, self.name, number))):
+            if not self._add(EntryKind.EVENT, _encoded(events.numbered(event, self.name, number))):
                 self._mark_hole(number)
 
-    def add(self, kind: Kind, content: bytes | Path, label: str = "") -> None:
+    def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> None:
         """One that is lost takes a number, as an event does, so that the server hears of it."""
         if not self._add(kind, content, label):
             with self._numbering:
                 self._last_number += 1
                 self._mark_hole(self._last_number)
 
-    def _add(self, kind: Kind, content: bytes | Path, label: str = "") -> bool:
+    def _add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> bool:
         try:
             entry = self.spool.add(kind, content, label)
         except OSError as error:
@@ -137,7 +137,7 @@ class Outbox:
         self.is_owed_a_flush = True
         try:
             # Under a name of its own, or the sender could remove it in place of an earlier one that it has sent.
-            entry = self.spool.write(self.spool.queue / f"lost-{self.name}-{number}.{Kind.EVENT}", marker)
+            entry = self.spool.write(self.spool.queue / f"lost-{self.name}-{number}.{EntryKind.EVENT}", marker)
         except OSError:
             self.sender.hold(marker)
             return

@@ -16,7 +16,7 @@ from tieout_client import context
 from tieout_client.emit import events, machine
 from tieout_client.emit.outbox import Destination
 from tieout_client.emit.snapshots import Frozen, Snapshot, freeze, unfrozen
-from tieout_client.emit.spool import Kind
+from tieout_client.emit.spool import EntryKind
 
 logger = logging.getLogger("tieout_client")
 
@@ -85,7 +85,7 @@ class Run:
         outbox = self._destination.outbox
         frozen = self._freeze_in(outbox.scratch, snapshots) or self._freeze_in(_temporary_folder, snapshots)
         for each in frozen:
-            outbox.add(Kind.SNAPSHOT, each.path, each.sha256)
+            outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
         if frozen:
             return frozen
         if are_inputs and not all(each._is_file for each in snapshots):

@@ -23,7 +23,7 @@ DEFAULT_LIMIT_MB = 10 * 1024
 BLOCK = 4096
 
 
-class Kind(StrEnum):
+class EntryKind(StrEnum):
     EVENT = "event"
     SNAPSHOT = "snapshot"
     ITEMS = "items"
@@ -32,7 +32,7 @@ class Kind(StrEnum):
 
 
 # These hold rows, and can take this share of the spool. The rest tell of runs.
-_ROWS, _SHARE_OF_ROWS = (Kind.SNAPSHOT, Kind.ITEMS), 0.9
+_ROWS, _SHARE_OF_ROWS = (EntryKind.SNAPSHOT, EntryKind.ITEMS), 0.9
 
 
 class SpoolFull(OSError):
@@ -82,7 +82,7 @@ class Spool:
             self._work = work
         return self._work
 
-    def add(self, kind: Kind, content: bytes | Path, label: str = "") -> Path:
+    def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> Path:
         """A file stays where it is, and must not be written again."""
         if isinstance(content, bytes):
             self._make_room(kind, len(content))
@@ -147,7 +147,7 @@ class Spool:
             shutil.rmtree(self._work, ignore_errors=True)
             self._work = None
 
-    def _entry(self, kind: Kind, label: str = "") -> Path:
+    def _entry(self, kind: EntryKind, label: str = "") -> Path:
         return self.queue / f"{time.time_ns():020}-{self._owner}-{next(self._numbers)}{label and '.'}{label}.{kind}"
 
     @contextmanager
@@ -160,7 +160,7 @@ class Spool:
             draft.unlink(missing_ok=True)
             raise
 
-    def _make_room(self, kind: Kind, size: int) -> None:
+    def _make_room(self, kind: EntryKind, size: int) -> None:
         """Measuring reads the whole folder, so it is done at first, for large files, and now and then when full."""
         size, is_rows = max(size, BLOCK), kind in _ROWS
         is_due = not self._has_room(is_rows, size) and time.monotonic() > self._measured_at + 1

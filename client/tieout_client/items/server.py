@@ -5,7 +5,7 @@ import threading
 import time
 
 from tieout_client.emit.client import Client
-from tieout_client.emit.spool import MB, Kind
+from tieout_client.emit.spool import MB, EntryKind
 from tieout_client.items.records import Record
 from tieout_client.items.reports import Report
 
@@ -37,8 +37,8 @@ class TieoutSink:
     def flush(self) -> None:
         with self._lock:
             if self._held:
-                self._destination.outbox.add(Kind.ITEMS, bytes(self._held))
+                self._destination.outbox.add(EntryKind.ITEMS, bytes(self._held))
                 self._held.clear()
 
     def on_report(self, report: Report) -> None:
-        self._destination.outbox.add(Kind.REPORT, json.dumps(report.as_json()).encode())
+        self._destination.outbox.add(EntryKind.REPORT, json.dumps(report.as_json()).encode())

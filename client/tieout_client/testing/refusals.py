@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from tieout_client.emit.spool import Kind, Spool, kind_of
+from tieout_client.emit.spool import EntryKind, Spool, kind_of
 
 
 def check_none_refused(spool: Spool, run: dict[str, Any]) -> None:
@@ -21,9 +21,9 @@ def check_none_refused(spool: Spool, run: dict[str, Any]) -> None:
 
 
 def _may_be_about(entry: Path, job: str) -> bool:
-    if kind_of(entry) == Kind.DBT:
+    if kind_of(entry) == EntryKind.DBT:
         return job.count(".") >= 3  # DATABASE.SCHEMA.PROJECT.MODEL
-    if kind_of(entry) != Kind.EVENT:
+    if kind_of(entry) != EntryKind.EVENT:
         return False
     try:
         return bool(json.loads(entry.read_bytes())["job"]["name"] == job)

@@ -11,7 +11,7 @@ from tieout_engine.sql.coverage import function_name
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of, shown, sort_order
 from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
 from tieout_engine.sql.terms.splitter import is_indicator, terms_of
-from tieout_engine.sql.terms.term import Kind, Term, guarded, with_long_guards_shared
+from tieout_engine.sql.terms.term import Term, TermKind, guarded, with_long_guards_shared
 from tieout_engine.sql.units import Unit, Units, number_in
 from tieout_engine.text import shortened
 from tieout_engine.trace.forward import Evaluation, TieOrder, over_frame, with_ties_broken
@@ -235,7 +235,7 @@ class _Backward:
             self._note_factors(term, select, applied)
             if column != ROWS and not term.side:
                 self._note_zero(term, select, column, weighted)
-            if term.kind is Kind.CONSTANT:
+            if term.kind is TermKind.CONSTANT:
                 piece = shortened(term.piece or shown(term.value), MAX_PIECE)
                 self.passage.advice[piece] = term.remark
                 if number_in(term.value) != 0 or (term.is_read_as_number and term.value.is_string):
@@ -247,7 +247,9 @@ class _Backward:
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
         """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
         used = [
-            each for term in terms for each in (*term.operands, *([term.value] if term.kind is Kind.CONSTANT else []))
+            each
+            for term in terms
+            for each in (*term.operands, *([term.value] if term.kind is TermKind.CONSTANT else []))
         ]
         aliases = {column.table for each in used for column in each.find_all(exp.Column)}
         aliases.update(*(guard.tables for term in terms for guard in term.guards))
@@ -271,7 +273,7 @@ class _Backward:
             rows = f"(SELECT *, {', '.join(layer)} FROM {rows})"
         for number, term in enumerate(terms):
             columns.append(f"{guarded('TRUE', term.guards)} AS applies{number}")
-            if term.kind is Kind.CONSTANT:
+            if term.kind is TermKind.CONSTANT:
                 is_amount = _is_amount(as_sql(term.value), is_in_text=term.is_read_as_number)
                 columns.append(f"{guarded(is_amount, term.guards)} AS is_amount{number}")
             columns += [
@@ -290,7 +292,7 @@ class _Backward:
         passage = self.passage
         for factor in (*term.factors, *term.divisors):
             measure = self.units.measure(factor, select)
-            if measure.typed and term.kind is Kind.COLUMN:
+            if measure.typed and term.kind is TermKind.COLUMN:
                 rows = {cell: Total(rows=count) for cell, count in applied.items()}
                 passage.in_rates[measure.typed] = summed([passage.in_rates[measure.typed], rows])
             if measure.unit is Unit.COUNT or (measure.is_total and measure.unit is not Unit.MONEY):
@@ -302,7 +304,7 @@ class _Backward:
         """A zero is an amount of its own, unless it stands in for one that a row could have had."""
         output = select.outputs[column]
         if self._unit(select, column) is not Unit.NOTHING:
-            if term.kind is not Kind.COLUMN or term.factors:
+            if term.kind is not TermKind.COLUMN or term.factors:
                 self.passage.meet(Trait.COULD_BE_NONZERO, cells)
         elif not isinstance(output, exp.Column) or isinstance(select.sources[0].block, Group):
             self.passage.zeros |= dict.fromkeys(cells, shortened(shown(output), MAX_PIECE))
@@ -311,14 +313,14 @@ class _Backward:
         self, term: Term, select: Select, amounts: Weights, applied: Iterable[int], weighted: set[int]
     ) -> None:
         passage = self.passage
-        if term.kind is Kind.UNREACHABLE:
+        if term.kind is TermKind.UNREACHABLE:
             passage.stop(applied, term.remark)
-        elif term.kind is Kind.SIDE:
+        elif term.kind is TermKind.SIDE:
             passage.sides = summed([passage.sides, amounts.totals(self.space)])
             passage.is_inexact |= amounts.is_inexact
-        elif term.kind is Kind.ROUNDING and term.sign:
+        elif term.kind is TermKind.ROUNDING and term.sign:
             passage.rounding = summed([passage.rounding, self._totals(amounts)])
-        elif term.kind is Kind.OPAQUE and term.sign:
+        elif term.kind is TermKind.OPAQUE and term.sign:
             self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
 
 

@@ -5,7 +5,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.findings.models import Finding, Kind
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Writer
 from lineage_app.graph.scope.models import Root
@@ -13,8 +13,14 @@ from lineage_app.graph.scope.queries import lines_resting_on
 from lineage_app.ingest.gaps.tasks.sequence_checks import numbered_by
 
 KINDS = [
-    *(Kind.RUN_NEVER_ENDED, Kind.START_MISSING, Kind.CONFLICTING_OUTCOME, Kind.NO_PRODUCER, Kind.EVENTS_MISSING),
-    *(Kind.RUN_OVERDUE, Kind.SNAPSHOT_MISSING),
+    *(
+        FindingKind.RUN_NEVER_ENDED,
+        FindingKind.START_MISSING,
+        FindingKind.CONFLICTING_OUTCOME,
+        FindingKind.NO_PRODUCER,
+        FindingKind.EVENTS_MISSING,
+    ),
+    *(FindingKind.RUN_OVERDUE, FindingKind.SNAPSHOT_MISSING),
 ]
 DAYS_SHOWN = 30
 
@@ -34,7 +40,7 @@ def lines_at_risk(gap: Finding) -> list[Root]:
     """Those downstream of what its job writes."""
     if gap.run:
         writers = Writer.objects.filter(job=gap.run.job_id)
-    elif gap.kind == Kind.RUN_OVERDUE:
+    elif gap.kind == FindingKind.RUN_OVERDUE:
         writers = Writer.objects.filter(job=int(gap.origin.partition(":")[2]))
     else:
         writers = Writer.objects.filter(job__in=numbered_by(gap.subject).values("job"))

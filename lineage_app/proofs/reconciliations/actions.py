@@ -10,7 +10,7 @@ from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Kind
+from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.signals import evidence_arrived
@@ -92,7 +92,9 @@ def _report_breaks(ended: Reconciliation) -> None:
         matches = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
         is_mended = any(_covers(match, each) for match in matches)
         summary = each.comparison.summary
-        cause = Cause(Kind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False)
+        cause = Cause(
+            FindingKind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False
+        )
         report_causes(f"reconciliation:{each.pk}", [] if is_mended or each.has_failed else [cause])
 
 

@@ -16,7 +16,7 @@ from lineage_app.core.work.actions import handles, request_work, sweeps
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Kind
+from lineage_app.findings.models import FindingKind
 from lineage_app.graph.models import ExpiredRun, Run, RunState
 from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.graph.traces import trace_of_run
@@ -35,11 +35,11 @@ REVIEW_RUN = "replays.review"
 SCHEDULED_AT_ONCE = 20
 UNSTABLE = "An earlier replay of the same logic on the same snapshots gave other rows than the recorded ones."
 _KINDS = {
-    Fault.LOGIC: Kind.REPLAY_MISMATCH,
-    Fault.INPUT: Kind.SNAPSHOT_MISMATCH,
-    Fault.OUTPUT: Kind.SNAPSHOT_MISMATCH,
-    Fault.NONDETERMINISM: Kind.NONDETERMINISTIC,
-    Fault.LIMIT: Kind.REPLAY_STOPPED,
+    Fault.LOGIC: FindingKind.REPLAY_MISMATCH,
+    Fault.INPUT: FindingKind.SNAPSHOT_MISMATCH,
+    Fault.OUTPUT: FindingKind.SNAPSHOT_MISMATCH,
+    Fault.NONDETERMINISM: FindingKind.NONDETERMINISTIC,
+    Fault.LIMIT: FindingKind.REPLAY_STOPPED,
 }
 
 
@@ -158,7 +158,7 @@ def _keep(draft: Replay, output: Table, proof: HopProof, held: Held) -> None:
 
 
 def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
-    def cause(kind: Kind, key: str, message: str) -> Cause:
+    def cause(kind: FindingKind, key: str, message: str) -> Cause:
         return Cause(kind, run.job.name, message, run.get_absolute_url(), about=key, run_id=run.pk)
 
     late = set(run.inputs.filter(is_named_late=True).values_list("dataset", flat=True))
@@ -167,16 +167,18 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
     for key, table in trace.tables.items():
         name = f"{'output' if table.hop else 'input'} {quoted(table.name)}"
         if not table.snapshot and key in pointed_at:
-            yield cause(Kind.SNAPSHOT_MISSING, key, f"The pointer to the run's {name} has not been fetched.")
+            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The pointer to the run's {name} has not been fetched.")
         elif not table.snapshot:
-            yield cause(Kind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
+            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
         elif table.has_expired:
-            yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has expired. Upload it again.")
+            yield cause(
+                FindingKind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has expired. Upload it again."
+            )
         elif not table.is_stored:
-            yield cause(Kind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")
+            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")
         if table.snapshot and not table.hop and table.dataset_pk in late:
             message = f"The snapshot of the {name} was first named after START, so it may not be what the run read."
-            yield cause(Kind.SNAPSHOT_LATE, key, message)
+            yield cause(FindingKind.SNAPSHOT_LATE, key, message)
 
 
 def _replay_causes(run: Run, replays: Iterable[Replay]) -> Iterator[Cause]:

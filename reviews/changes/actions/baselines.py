@@ -19,7 +19,7 @@ from reviews.changes.models import Candidate
 from reviews.changes.provenance import provenance_of
 from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 from tieout_engine.names import Name
@@ -45,7 +45,7 @@ def runs_for_baseline() -> list[Run]:
 
 
 def _controlled() -> QuerySet[Candidate]:
-    undecided_baselines = Proposal.objects.filter(kind=Kind.BASELINE, approved_at=None)
+    undecided_baselines = Proposal.objects.filter(kind=ProposalKind.BASELINE, approved_at=None)
     return Candidate.objects.exclude(proposal__in=undecided_baselines).exclude(proposal__state=State.WITHDRAWN)
 
 
@@ -65,7 +65,7 @@ def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User
     ]
     with transaction.atomic():
         proposal = proposals.propose(
-            Kind.BASELINE,
+            ProposalKind.BASELINE,
             None,
             title=f"What already runs, in {counted(len(candidates), 'job')}",
             reason=reason,
@@ -94,6 +94,6 @@ def _hands(proposal: Proposal) -> set[str]:
 
 
 kinds.register(
-    Kind.BASELINE,
+    ProposalKind.BASELINE,
     kinds.Rules(take_effect, _check_none_is_controlled, take_effect, hands=_hands, has_effective_dates=True),
 )

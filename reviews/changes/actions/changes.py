@@ -23,7 +23,7 @@ from reviews.changes.tasks.run_approvals import check_runs_of_job
 from reviews.changes.tasks.validation import VALIDATE, basis_of, validate_open_changes
 from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
-from reviews.proposals.models import OPEN, Choice, Kind, Proposal, State
+from reviews.proposals.models import OPEN, Choice, Proposal, ProposalKind, State
 from reviews.proposals.queries import deciders, owners
 from reviews.proposals.uploads import Upload
 from tieout_engine.errors import BadInput
@@ -50,7 +50,7 @@ def propose_change(
         policy = proposals.lock_decisions()
         _check_emergency(change, candidate)
         candidate.proposal = change.proposal = proposals.propose(
-            Kind.CHANGE,
+            ProposalKind.CHANGE,
             (candidate.job_key, candidate.fingerprint),
             title=_title(change, candidate),
             reason=reason,
@@ -197,6 +197,6 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 
 
 kinds.register(
-    Kind.CHANGE,
+    ProposalKind.CHANGE,
     kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, _hands, has_effective_dates=True),
 )

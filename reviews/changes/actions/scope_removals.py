@@ -11,7 +11,7 @@ from lineage_app.graph.scope import queries, upstream
 from lineage_app.graph.scope.actions import release
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import propose
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from tieout_engine.text import quoted, shortened
 
@@ -24,7 +24,7 @@ def propose_removal(subject: Dataset | Job, *, reason: str, uploads: Sequence[Up
     named = {"noun": subject._meta.model_name, "key": subject.key}
     others = _other_names(subject)
     return propose(
-        Kind.SCOPE_REMOVAL,
+        ProposalKind.SCOPE_REMOVAL,
         named,
         title=f"Take the {named['noun']} {shortened(subject.name, 200)} out of regulatory scope",
         reason=reason,
@@ -78,7 +78,7 @@ def _subject_of(proposal: Proposal) -> Dataset | Job:
 
 
 kinds.register(
-    Kind.SCOPE_REMOVAL,
+    ProposalKind.SCOPE_REMOVAL,
     kinds.Rules(
         on_approval=lambda proposal, actor: release(_subject_of(proposal), actor=actor),
         check=_check,

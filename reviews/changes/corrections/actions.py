@@ -21,7 +21,7 @@ from lineage_app.journal import actions as journal
 from reviews.changes.corrections import effects, queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, removable_tags, tag_in_words
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.uploads import Upload
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
@@ -279,7 +279,7 @@ def _mend(
     if kind == SOURCES and len(subjects) > 1:
         about, noun = reverse("datasets"), "datasets"
     proposal = propose(
-        Kind.MEND,
+        ProposalKind.MEND,
         content,
         title=title,
         reason=reason,

@@ -15,7 +15,7 @@ from lineage_app.ingest.actions import keep_mend
 from reviews.changes.corrections import queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, MendedTag, tags_of
 from reviews.proposals import kinds
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import names_behind
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
@@ -94,7 +94,7 @@ def _hands(mend: Proposal) -> set[str]:
 
 
 def _others(mend: Proposal) -> QuerySet[Proposal]:
-    tagging = Proposal.objects.filter(kind=Kind.MEND, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
+    tagging = Proposal.objects.filter(kind=ProposalKind.MEND, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
     return tagging.exclude(pk=mend.pk).select_related("proposer").order_by("pk")
 
 
@@ -103,7 +103,7 @@ def _datasets(tags: Iterable[MendedTag]) -> dict[str, Dataset]:
 
 
 kinds.register(
-    Kind.MEND,
+    ProposalKind.MEND,
     kinds.Rules(
         on_approval=carry_out,
         check=lambda mend: check_sources(mend.content),

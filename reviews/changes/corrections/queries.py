@@ -9,7 +9,7 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.graph.scope.queries import is_any_in_scope, is_job_in_scope
 from reviews.changes.corrections.tags import SOURCES
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import visible_proposals
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
@@ -18,11 +18,15 @@ from tieout_engine.names import Name
 def mends_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:
     page = subject.get_absolute_url()
     is_listed = Q(content__sources__has_key=subject.key) if isinstance(subject, Dataset) else Q()
-    return visible_proposals(reader, kind=Kind.MEND).filter(Q(about=page) | Q(content__also_about=page) | is_listed)
+    return visible_proposals(reader, kind=ProposalKind.MEND).filter(
+        Q(about=page) | Q(content__also_about=page) | is_listed
+    )
 
 
 def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
-    return Proposal.objects.filter(key=digest_of(Kind.MEND, content), state__in=[State.APPROVED, State.DONE]).first()
+    return Proposal.objects.filter(
+        key=digest_of(ProposalKind.MEND, content), state__in=[State.APPROVED, State.DONE]
+    ).first()
 
 
 def is_in_scope(content: Mapping[str, Any]) -> bool:

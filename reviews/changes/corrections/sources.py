@@ -16,7 +16,7 @@ from reviews.changes.corrections.tags import tags_of
 from reviews.examination.outcomes import Question, Suggestion, Topic
 from reviews.examination.studies import outcome_of
 from reviews.filings.models import Filing, Report
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import visible_proposals
 from tieout_engine.tags import TagKey
 
@@ -52,7 +52,7 @@ def sources_behind(subject: Filing | Report | Dataset, reader: User) -> list[Sou
     known = known_about_each(each.pk for each in datasets)
     sources = [Source(each, known[each.pk]) for each in datasets]
     if unconfirmed := {each.dataset.key: each for each in sources if not each.is_confirmed}:
-        for mend in visible_proposals(reader, kind=Kind.MEND, state=State.VALIDATED):
+        for mend in visible_proposals(reader, kind=ProposalKind.MEND, state=State.VALIDATED):
             for tag in tags_of(mend.content):
                 if tag.key == TagKey.SYSTEM_OF_RECORD and tag.dataset_key in unconfirmed:
                     unconfirmed[tag.dataset_key].awaits = mend

@@ -15,7 +15,7 @@ from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes, waiver_changed
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import SEED_TAG
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, RunInput, RunState
@@ -47,7 +47,7 @@ def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
 @receiver(waiver_changed)
 def review_later_contents(finding: Finding, **signal_arguments: Any) -> None:
     """They were set against what was accepted at the time."""
-    if finding.kind == Kind.REFERENCE_CHANGED:
+    if finding.kind == FindingKind.REFERENCE_CHANGED:
         contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
         names = aliases.ids_of_each(contents.values_list("dataset", flat=True))
         request_work(REVIEW_REFERENCE, {pk for ids in names.values() for pk in ids})
@@ -149,7 +149,12 @@ def _cause(content: ReferenceContent, found: Impact) -> Cause:
         effect = "It moves no line of the latest filings."
     message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()
     cause = Cause(
-        Kind.REFERENCE_CHANGED, content.dataset.name, message, address, snapshot=content.snapshot, amount=found.largest
+        FindingKind.REFERENCE_CHANGED,
+        content.dataset.name,
+        message,
+        address,
+        snapshot=content.snapshot,
+        amount=found.largest,
     )
     # No filing lists a checksum among its files, so that finding reaches them through the run.
     return replace(cause, run_id=content.first_read_by_id) if content.snapshot.startswith(_CHECKSUM) else cause

@@ -24,7 +24,7 @@ from reviews.changes.logic import has_known_logic
 from reviews.changes.models import ReferenceContent
 from reviews.changes.views.changes import impact_listing
 from reviews.proposals.forms import ReasonForm
-from reviews.proposals.models import Kind
+from reviews.proposals.models import ProposalKind
 from reviews.proposals.queries import find_proposal
 from reviews.proposals.views import decision_context
 from tieout_engine.sql.descriptions import in_words
@@ -43,7 +43,7 @@ def new_baseline(request: HttpRequest) -> HttpResponseBase:
 
 def baseline(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     reader = signed_in(request)
-    shown = find_proposal(reader, proposal_id, Kind.BASELINE)
+    shown = find_proposal(reader, proposal_id, ProposalKind.BASELINE)
     candidates = list(shown.candidates.order_by("pk"))
     jobs = Job.objects.in_bulk([each.job_key for each in candidates], field_name="key")
     versions = [(each, jobs[each.job_key], in_words(each.logic.masked.sql, each.logic.dialect)) for each in candidates]

@@ -17,7 +17,7 @@ from reviews.filings.queries import require_draft, require_traced
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose, store
-from reviews.proposals.models import OPEN, Kind, Proposal, State
+from reviews.proposals.models import OPEN, Proposal, ProposalKind, State
 from reviews.proposals.queries import names_behind
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
@@ -48,7 +48,7 @@ def propose_adjustment(
     )
     effect, remarks = _effect(amount, [each.amount for each in _counting(line)])
     proposal = propose(
-        Kind.ADJUSTMENT,
+        ProposalKind.ADJUSTMENT,
         uuid.uuid4(),
         title=f"{money.dollars(amount)} on {line.label} in {line.filing}",
         reason=reason,
@@ -110,7 +110,7 @@ def _hands(proposal: Proposal) -> set[str]:
 
 
 kinds.register(
-    Kind.ADJUSTMENT,
+    ProposalKind.ADJUSTMENT,
     kinds.Rules(
         _rebridge,
         check=_check_is_draft,

@@ -21,7 +21,7 @@ from reviews.filings.models import FiledLine, TracedRun
 from reviews.filings.steps import HopStep
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.models import Kind, Proposal, State
+from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
 from tieout_engine.checks.periods import Relation
@@ -84,7 +84,7 @@ def propose_declaration(
         if earlier := declarations.proposals_of(content).filter(state=State.APPROVED).first():
             raise WrongState(f"{earlier} has declared this already.")
         return propose(
-            Kind.DECLARATION,
+            ProposalKind.DECLARATION,
             declarations.subject_of(content),
             title=described.title,
             reason=reason,
@@ -167,4 +167,4 @@ def _judge_again(declaration: Proposal, actor: User) -> None:
     evidence_arrived.send(Proposal, subjects=aliases.with_other_names(written))
 
 
-kinds.register(Kind.DECLARATION, kinds.Rules(_judge_again, on_revocation=_judge_again))
+kinds.register(ProposalKind.DECLARATION, kinds.Rules(_judge_again, on_revocation=_judge_again))

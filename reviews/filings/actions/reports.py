@@ -18,7 +18,7 @@ from reviews.filings import footing_rules
 from reviews.filings.models import MAX_LINES, Line, Report, Rule
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted, quoted
@@ -66,7 +66,7 @@ def define_report(
         needs = "The report has a signed filing, so this needs a second person. Give a reason, and it is proposed."
         raise WrongState(f"{needs} {' '.join(losses[:3])}", field="reason")
     proposal = propose(
-        Kind.REDEFINITION,
+        ProposalKind.REDEFINITION,
         slug,
         title=f"{counted(len(losses), 'change')} to {report}",
         reason=reason,
@@ -133,4 +133,4 @@ def _redefine(proposal: Proposal, actor: User) -> None:
     _apply(Report.objects.get(slug=proposal.content["slug"]), proposal.content["wanted"], actor)
 
 
-kinds.register(Kind.REDEFINITION, kinds.Rules(_redefine, check=_check_unchanged))
+kinds.register(ProposalKind.REDEFINITION, kinds.Rules(_redefine, check=_check_unchanged))

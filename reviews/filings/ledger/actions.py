@@ -9,7 +9,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.findings.actions import Cause
-from lineage_app.findings.models import Kind
+from lineage_app.findings.models import FindingKind
 from lineage_app.journal import actions as journal
 from reviews.filings.findings import report_on_filing
 from reviews.filings.ledger.models import State, Tie
@@ -55,4 +55,4 @@ def _cause(filing: Filing, tie: Tie) -> Cause:
     message = f"The line is {gap} from the ledger's {quoted(tie.account)}, and the tolerance is {tolerance}."
     subject = f"{tie.line.label} in {filing}"
     address = f"{tie.line.get_absolute_url()}#ledger"
-    return Cause(Kind.RECONCILIATION_BREAK, subject, message, address, tie.line.code, amount=tie.gap)
+    return Cause(FindingKind.RECONCILIATION_BREAK, subject, message, address, tie.line.code, amount=tie.gap)

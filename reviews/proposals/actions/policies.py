@@ -13,7 +13,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.journal import actions as journal
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import Rules, register
-from reviews.proposals.models import OPEN, Kind, Policy, Proposal
+from reviews.proposals.models import OPEN, Policy, Proposal, ProposalKind
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 
@@ -44,7 +44,7 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
     if same := next((each for each in open_proposals() if each.content == content), None):
         return same
     return propose(
-        Kind.POLICY,
+        ProposalKind.POLICY,
         "policy",
         title="Loosen the policy",
         reason="An admin saved a looser policy.",
@@ -57,7 +57,7 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
 
 
 def open_proposals() -> list[Proposal]:
-    return list(Proposal.objects.filter(kind=Kind.POLICY, state__in=OPEN))
+    return list(Proposal.objects.filter(kind=ProposalKind.POLICY, state__in=OPEN))
 
 
 def _loosens(old: Any, new: Any) -> bool:
@@ -103,4 +103,4 @@ def _loosen(proposal: Proposal, actor: User) -> None:
     _apply(lock_decisions(), _read(proposal.content["after"]), actor)
 
 
-register(Kind.POLICY, Rules(on_approval=_loosen, check=_check_is_unchanged))
+register(ProposalKind.POLICY, Rules(on_approval=_loosen, check=_check_is_unchanged))

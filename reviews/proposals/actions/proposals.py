@@ -13,7 +13,7 @@ from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.proposals import queries
-from reviews.proposals.models import OPEN, Attachment, Kind, Policy, Proposal, State
+from reviews.proposals.models import OPEN, Attachment, Policy, Proposal, ProposalKind, State
 from reviews.proposals.uploads import Upload
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
@@ -33,7 +33,7 @@ def lock_decisions() -> Policy:
 
 @transaction.atomic
 def propose(
-    kind: Kind,
+    kind: ProposalKind,
     subject: object,
     *,
     title: str,
@@ -95,7 +95,7 @@ def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User
 def resubmit(proposal: Proposal, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     """With a new reason, and perhaps more files. A change has its own way, since it is validated again."""
     proposal = open_for_editing(proposal.pk, uploads, actor=actor)
-    if proposal.kind == Kind.CHANGE:
+    if proposal.kind == ProposalKind.CHANGE:
         raise WrongState("Edit a change through its own address.")
     proposal.reason, proposal.state = reason, State.VALIDATED
     store(proposal, f"{proposal.kind}_edited", actor=actor)

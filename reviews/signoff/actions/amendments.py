@@ -9,7 +9,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.findings.actions import Cause, assign_finding
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.journal import actions as journal
 from reviews.filings.findings import findings_on, report_on_filing
 from reviews.filings.models import Filing
@@ -29,7 +29,7 @@ def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
     entry_id = journal.record("amendment_requested", facts, actor=actor, about=[filing])
     subject, message = str(filing), f"{actor} asks for an amendment: {reason}"
     # By its entry, so that the waiver of one request does not cover the next in the same words.
-    cause = Cause(Kind.AMENDMENT_REQUESTED, subject, message, filing.get_absolute_url(), str(entry_id))
+    cause = Cause(FindingKind.AMENDMENT_REQUESTED, subject, message, filing.get_absolute_url(), str(entry_id))
     report_on_filing(filing, _CHECK, [cause])
     finding = _open_request(filing)
     assert finding
@@ -49,7 +49,7 @@ def _check_can_be_requested(filing: Filing) -> None:
 
 
 def _open_request(filing: Filing) -> Finding | None:
-    return findings_on(filing, Finding.objects.filter(kind=Kind.AMENDMENT_REQUESTED, state=State.OPEN)).first()
+    return findings_on(filing, Finding.objects.filter(kind=FindingKind.AMENDMENT_REQUESTED, state=State.OPEN)).first()
 
 
 @receiver(filing_traced)

@@ -8,12 +8,11 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.findings.actions import set_waived
-from lineage_app.findings.models import Finding, State
-from lineage_app.findings.models import Kind as FindingKind
+from lineage_app.findings.models import Finding, FindingKind, State
 from reviews.changes.queries import hands_in
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from reviews.signoff.models import Waiver
 from tieout_engine.digests import digest_of
@@ -28,7 +27,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
     finding = _locked(finding.pk)
     _require_open(finding)
     proposal = propose(
-        Kind.WAIVER,
+        ProposalKind.WAIVER,
         finding.pk,
         title=f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}",
         reason=reason,
@@ -88,4 +87,4 @@ def _reopen(proposal: Proposal, actor: User) -> None:
         set_waived(finding, False, actor=actor)
 
 
-kinds.register(Kind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, hands=_hands))
+kinds.register(ProposalKind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, hands=_hands))

@@ -6,7 +6,7 @@ import pytest
 
 from tieout_engine.sql import parser
 from tieout_engine.sql.terms import splitter
-from tieout_engine.sql.terms.term import Kind
+from tieout_engine.sql.terms.term import TermKind
 from tieout_engine.trace import backward, forward
 from tieout_engine.trace.weights import Passage
 from tieout_engine.verdicts import Check
@@ -52,8 +52,8 @@ FAULTS = {
     "swaps equal rows under a maximum": (swapping, "SELECT max(round(amount, 2)) AS value FROM entries WHERE id IN (1, 2)"),
     "gets a sign wrong": (lambda patch: patch.setattr(splitter, "_negated", lambda term: term), TOTAL),
     "drops a factor": (with_terms(lambda found: [replace(each, factors=()) for each in found]), "SELECT sum(amount * 2) AS value FROM entries WHERE id IN (1, 6)"),
-    "overlooks a typed amount": (with_terms(lambda found: [each for each in found if each.kind is not Kind.CONSTANT]), "SELECT sum(amount) + 5000 AS value FROM entries"),
-    "calls a typed amount rounding": (with_terms(lambda found: [replace(each, kind=Kind.ROUNDING) if each.kind is Kind.CONSTANT else each for each in found]), "SELECT sum(amount) + 5000 AS value FROM entries"),
+    "overlooks a typed amount": (with_terms(lambda found: [each for each in found if each.kind is not TermKind.CONSTANT]), "SELECT sum(amount) + 5000 AS value FROM entries"),
+    "calls a typed amount rounding": (with_terms(lambda found: [replace(each, kind=TermKind.ROUNDING) if each.kind is TermKind.CONSTANT else each for each in found]), "SELECT sum(amount) + 5000 AS value FROM entries"),
     "finds no rows at all": (with_terms(lambda found: []), f"{TOTAL} WHERE id IN (1, 6)"),
     "misreads a frame": (lambda patch: patch.setattr(backward, "sort_order", lambda window: []), "SELECT sum(amount) OVER (ORDER BY id) AS value FROM entries WHERE id < 4 QUALIFY id = 2"),
     "takes an alias for its column": (taking_the_alias, SHADOWED),

@@ -11,7 +11,7 @@ from reviews.evidence.retention.models import Expiry
 from reviews.evidence.retention.tasks.dry_runs import request_dry_run
 from reviews.filings.models import LineProof, Progress
 from reviews.proposals.actions.proposals import propose
-from reviews.proposals.models import Kind
+from reviews.proposals.models import ProposalKind
 from tests.evidence.integrity.superuser import ALL_IS_WELL, misnamed, seal, verdict
 from tests.support.bank import settle
 
@@ -27,7 +27,7 @@ def approved_expiry(desk):
     dry_run.refresh_from_db()
     told = {"title": "Remove it", "reason": "It is time.", "about": "/"}
     content = {"dry_run": dry_run.pk, "digest": dry_run.digest}
-    proposal = propose(Kind.EXPIRY, "0" * 64, **told, content=content, actor=desk.people.preparer.user)
+    proposal = propose(ProposalKind.EXPIRY, "0" * 64, **told, content=content, actor=desk.people.preparer.user)
     Expiry.objects.create(proposal=proposal, dry_run=dry_run)
     desk.decide(proposal.pk)
     return proposal.pk

@@ -10,12 +10,12 @@ from sqlglot import exp
 
 from tieout_engine.sql.expressions import as_sql, branches_of
 from tieout_engine.sql.parser import Declined
-from tieout_engine.sql.terms.term import Guard, Kind, Term, guarded
+from tieout_engine.sql.terms.term import Guard, Term, TermKind, guarded
 from tieout_engine.sql.units import Measure
 
 MAX_TERMS = 1000
 # Their value is what is followed or declared, so they are alike only if that is the same.
-_NAMED = (Kind.COLUMN, Kind.CONSTANT, Kind.UNREACHABLE)
+_NAMED = (TermKind.COLUMN, TermKind.CONSTANT, TermKind.UNREACHABLE)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Paren, exp.Cast)
 
 

@@ -15,7 +15,7 @@ from tieout_engine.sql.coverage import function_name
 from tieout_engine.sql.expressions import branches_of, shown
 from tieout_engine.sql.operators import ROW
 from tieout_engine.sql.terms.arms import Choice, check_count
-from tieout_engine.sql.terms.term import Guard, Kind, Term
+from tieout_engine.sql.terms.term import Guard, Term, TermKind
 from tieout_engine.sql.units import (
     KEEP_AMOUNTS,
     SCALES,
@@ -51,7 +51,7 @@ def terms_of(select: Select, column: int, units: Units, *, with_constants: bool 
     expression = select.outputs[column]
     if is_indicator(expression) and expression.find(exp.Column):  # a 1 that a row's own values chose counts that row
         return _counting_terms(select, units, Guard.of(exp.cast(exp.paren(expression), "BOOLEAN")))
-    terms = list(_Splitter(select, units, with_constants).split(expression, Term(Kind.OPAQUE, expression)))
+    terms = list(_Splitter(select, units, with_constants).split(expression, Term(TermKind.OPAQUE, expression)))
     check_count(len(terms))
     return terms
 
@@ -61,9 +61,9 @@ def _counting_terms(select: Select, units: Units, *guards: Guard) -> list[Term]:
     terms: list[Term] = []
     for source in sorted(select.sources, key=lambda each: not units.has_money(each.block)):
         row = exp.column(ROW, source.alias, quoted=True)
-        terms.append(Term(Kind.COLUMN, row, guards=(*guards, _is_present(row))))
+        terms.append(Term(TermKind.COLUMN, row, guards=(*guards, _is_present(row))))
         guards += (Guard.of(row.is_(exp.null())),)
-    return terms or [Term(Kind.CONSTANT, exp.Literal.number(1), guards=guards)]
+    return terms or [Term(TermKind.CONSTANT, exp.Literal.number(1), guards=guards)]
 
 
 def is_indicator(expression: exp.Expr) -> bool:
@@ -88,11 +88,11 @@ class _Splitter:
             case exp.Null():
                 return
             case exp.Column():
-                yield replace(so_far, kind=Kind.COLUMN, value=node)
+                yield replace(so_far, kind=TermKind.COLUMN, value=node)
             case exp.Query():
-                yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark=_UNJOINED)
+                yield replace(so_far, kind=TermKind.UNREACHABLE, value=node, remark=_UNJOINED)
             case _ if not node.find(exp.Column, exp.Query):
-                yield from [replace(so_far, kind=Kind.CONSTANT, value=node)] if self.with_constants else ()
+                yield from [replace(so_far, kind=TermKind.CONSTANT, value=node)] if self.with_constants else ()
             case exp.Paren() | exp.Nullif():
                 yield from self.split(node.this, so_far)
             case exp.Neg():
@@ -120,7 +120,7 @@ class _Splitter:
                 arms = [list(self._added(branch, beside, alone)) for branch in branches_of(node)]
                 yield from Choice(node, lambda each: self.units.measure(each, self.select)).terms(arms, so_far.guards)
             case _ if self._unit(node) is Unit.LITERAL:
-                yield replace(so_far, kind=Kind.CONSTANT, value=node)
+                yield replace(so_far, kind=TermKind.CONSTANT, value=node)
             case _:
                 yield from self._opaque(node, so_far, function_name(node))
 
@@ -131,9 +131,9 @@ class _Splitter:
         """A count, a rate or a flag that is added to money stands for an amount that no row holds."""
         number = number_in(node)
         if beside is Unit.MONEY and Unit.SIGN <= self._unit(node) <= Unit.COUNT:
-            yield replace(so_far, kind=Kind.CONSTANT, value=node)
+            yield replace(so_far, kind=TermKind.CONSTANT, value=node)
         elif beside is Unit.RATE and number is not None and abs(number) in (1, PERCENT):  # as in a rate of growth
-            yield replace(so_far, kind=Kind.OPAQUE, value=node, remark="a ratio")
+            yield replace(so_far, kind=TermKind.OPAQUE, value=node, remark="a ratio")
         else:
             is_scaled = beside is not Unit.MONEY or self._unit(node) >= Unit.UNTAGGED
             yield from self.split(node, so_far if is_scaled else replace(so_far, scale=0))
@@ -142,17 +142,17 @@ class _Splitter:
         is_number = isinstance(node, exp.Cast) and node.to.this in exp.DataType.NUMERIC_TYPES
         yield from self.split(exact, replace(so_far, is_read_as_number=so_far.is_read_as_number or is_number))
         if so_far.sign:
-            yield replace(so_far, kind=Kind.ROUNDING, value=node)
-            yield replace(_negated(so_far), kind=Kind.ROUNDING, value=exact)
+            yield replace(so_far, kind=TermKind.ROUNDING, value=node)
+            yield replace(_negated(so_far), kind=TermKind.ROUNDING, value=exact)
 
     def _opaque(self, node: exp.Expr, so_far: Term, what: str) -> Iterator[Term]:
-        yield replace(so_far, kind=Kind.OPAQUE, value=node, remark=what)
+        yield replace(so_far, kind=TermKind.OPAQUE, value=node, remark=what)
         takes_number = so_far.is_read_as_number or isinstance(node, exp.Bracket)
         for argument in _arguments_of(node):
             if _may_be_an_amount(argument) or (takes_number and (argument.is_string or isinstance(argument, exp.Func))):
                 # A function can have a value where one of its arguments has none.
                 present = () if isinstance(argument, exp.Query) else (_is_present(argument),)
-                within = Term(Kind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side)
+                within = Term(TermKind.OPAQUE, node, 0, guards=(*so_far.guards, *present), side=so_far.side)
                 yield from self.split(argument, replace(within, scale=so_far.scale, is_read_as_number=takes_number))
 
     def _product(self, node: exp.Mul, so_far: Term) -> Iterator[Term]:
@@ -163,14 +163,16 @@ class _Splitter:
             return
         if left.unit is right.unit is Unit.UNTAGGED and (left.home is None or left.home != right.home):
             remark = f"Either {quoted(shown(node.left))} or {quoted(shown(node.right))} could be the money. {_TAG_IT}"
-            yield replace(so_far, kind=Kind.UNREACHABLE, value=node, remark=remark)
+            yield replace(so_far, kind=TermKind.UNREACHABLE, value=node, remark=remark)
             return
         is_left = _CARRIERS.index(left.unit) >= _CARRIERS.index(right.unit)
         carrier, factor = (node.left, node.right) if is_left else (node.right, node.left)
         scaled, unit = replace(so_far, factors=(*so_far.factors, factor)), self._unit(carrier)
         carried, by = (left, right) if is_left else (right, left)
         if by.unit is Unit.RATE and carried.scale_before_function and by.scale > PERCENT:
-            yield replace(so_far, kind=Kind.CONSTANT, value=node)  # the function may have left nothing of the amount
+            yield replace(
+                so_far, kind=TermKind.CONSTANT, value=node
+            )  # the function may have left nothing of the amount
             return
         if by.unit is not Unit.LITERAL or unit is Unit.LITERAL:
             yield from self.split(carrier, scaled)
@@ -194,19 +196,19 @@ class _Splitter:
                 if scales:
                     yield from self.split(node.left, replace(term, divisors=(*so_far.divisors, node.right)))
                 else:
-                    yield replace(term, kind=Kind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
+                    yield replace(term, kind=TermKind.CONSTANT, value=node, remark=_advice(node.left, top.unit))
             return
         whole_ratio = self.units.measure(node, self.select)
         is_too_large = whole_ratio.scale > BASIS_POINTS and not _is_annual(whole_ratio.scale)
         if whole_ratio.unit is Unit.RATE and (whole_ratio.has_odd_scale or is_too_large):
-            yield replace(so_far, kind=Kind.CONSTANT, value=node)
+            yield replace(so_far, kind=TermKind.CONSTANT, value=node)
             return
         # Between two amounts, or two of anything else, a literal is the ratio's scale. Beside one amount it is money.
         amounts = [each.unit >= Unit.SQUARED for each in (top, bottom)]
         scale = PERCENT if amounts[0] != amounts[1] else BASIS_POINTS
         yield from self._opaque(node, replace(so_far, scale=scale), "a ratio")
         for side, operand in enumerate((node.left, node.right), start=1) if so_far.sign and not so_far.side else ():
-            whole = Term(Kind.SIDE, operand, guards=so_far.guards, side=side, scale=scale)
+            whole = Term(TermKind.SIDE, operand, guards=so_far.guards, side=side, scale=scale)
             yield _negated(whole)
             yield from self.split(operand, whole)
 

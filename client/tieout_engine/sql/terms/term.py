@@ -15,7 +15,7 @@ from tieout_engine.sql.parser import RESERVED
 _LONG = 500
 
 
-class Kind(Enum):
+class TermKind(Enum):
     COLUMN = auto()  # goes on to a source's row
     ROUNDING = auto()  # one of a pair: a value after rounding, and minus the value before
     CONSTANT = auto()  # written in the SQL, and from no row
@@ -43,7 +43,7 @@ class Guard:
 class Term:
     """sign × factors ÷ divisors × value, on the rows where every guard holds."""
 
-    kind: Kind
+    kind: TermKind
     value: exp.Expr
     sign: int = 1
     factors: tuple[exp.Expr, ...] = ()
@@ -62,14 +62,14 @@ class Term:
 
     @property
     def column(self) -> exp.Column | None:
-        return self.value if self.kind is Kind.COLUMN and isinstance(self.value, exp.Column) else None
+        return self.value if self.kind is TermKind.COLUMN and isinstance(self.value, exp.Column) else None
 
     @property
     def operands(self) -> tuple[exp.Expr, ...]:
         """Divisors first. A column's own value is left to the block that it comes from."""
-        if self.kind is Kind.UNREACHABLE or not self.sign:
+        if self.kind is TermKind.UNREACHABLE or not self.sign:
             return ()
-        return (*self.divisors, *self.factors, *(() if self.kind is Kind.COLUMN else (self.value,)))
+        return (*self.divisors, *self.factors, *(() if self.kind is TermKind.COLUMN else (self.value,)))
 
     def goes_to(self, select: Select) -> tuple[int | None, int]:
         """Returns the source, if any, and its column."""

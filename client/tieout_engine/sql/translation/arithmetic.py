@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.sql.translation import floats, values
 from tieout_engine.sql.translation.casts import as_number, literals_as_exact
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MAX_DIGITS, Family, Kind, Value, as_decimal, built
+from tieout_engine.sql.translation.values import MAX_DIGITS, Family, Value, ValueKind, as_decimal, built
 
 BIGQUERY_SCALE = 9
 # The decimals kept of a PostgreSQL quotient. It has more only when it is below about 0.0001.
@@ -70,12 +70,12 @@ def divide(left: Value, right: Value, context: Context, *, or_null: bool = False
         return _postgresql_quotient(a, b, context, is_rounded)
     if engine is Engine.SPARK:
         scale = max(6, a.kind.scale + b.kind.precision + 1)
-        kind = _as_spark_has_it(Kind(Family.DECIMAL, a.kind.whole_digits + b.kind.scale + scale, scale))
+        kind = _as_spark_has_it(ValueKind(Family.DECIMAL, a.kind.whole_digits + b.kind.scale + scale, scale))
     elif engine is Engine.SNOWFLAKE:
-        kind = Kind(Family.DECIMAL, MAX_DIGITS, max(a.kind.scale, min(a.kind.scale + 6, 12)))
+        kind = ValueKind(Family.DECIMAL, MAX_DIGITS, max(a.kind.scale, min(a.kind.scale + 6, 12)))
     else:
         _refuse_bignumeric(a, b, context)
-        kind = Kind(Family.DECIMAL, MAX_DIGITS, BIGQUERY_SCALE)
+        kind = ValueKind(Family.DECIMAL, MAX_DIGITS, BIGQUERY_SCALE)
     return Value(_quotient(a, b, kind.scale, kind.scale), kind)
 
 
@@ -87,7 +87,7 @@ def divide_whole(left: Value, right: Value, context: Context) -> Value:
     return Value(built("a // b", a=a_whole, b=b_whole), values.BIGINT)
 
 
-def sum_kind(of: Kind, context: Context) -> Kind:
+def sum_kind(of: ValueKind, context: Context) -> ValueKind:
     if of.family is Family.FLOAT:
         return of if context.engine is Engine.POSTGRESQL else values.FLOAT
     # In PostgreSQL a sum of bigints is a numeric, which then divides as one.
@@ -96,17 +96,17 @@ def sum_kind(of: Kind, context: Context) -> Kind:
     return replace(of, family=Family.DECIMAL, precision=min(of.precision + 10, MAX_DIGITS))
 
 
-def averages_exactly(of: Kind, context: Context) -> bool:
+def averages_exactly(of: ValueKind, context: Context) -> bool:
     whole_too = context.engine in (Engine.POSTGRESQL, Engine.SNOWFLAKE)
     return of.family is Family.DECIMAL or (of.family is Family.INTEGER and whole_too)
 
 
-def average(total: exp.Expr, count: exp.Expr, of: Kind, context: Context, *, is_rounded: bool) -> Value:
+def average(total: exp.Expr, count: exp.Expr, of: ValueKind, context: Context, *, is_rounded: bool) -> Value:
     """DuckDB's AVG is floating point."""
     a, b = Value(total, replace(of, family=Family.DECIMAL, precision=MAX_DIGITS)), Value(count, values.BIGINT)
     if context.engine is not Engine.SPARK:
         return divide(a, b, context, is_rounded=is_rounded)
-    kind = Kind(Family.DECIMAL, min(of.precision + 4, MAX_DIGITS), of.scale + 4)
+    kind = ValueKind(Family.DECIMAL, min(of.precision + 4, MAX_DIGITS), of.scale + 4)
     return Value(_quotient(a, b, kind.scale, kind.scale), kind)
 
 
@@ -137,13 +137,13 @@ def rounded(function: str, value: Value, decimals: int | None, context: Context)
         node = as_decimal(node, scale)
     else:
         scale = min(scale, x.kind.scale)
-    return Value(node, Kind(Family.DECIMAL, min(x.kind.whole_digits + 1 + scale, MAX_DIGITS), scale))
+    return Value(node, ValueKind(Family.DECIMAL, min(x.kind.whole_digits + 1 + scale, MAX_DIGITS), scale))
 
 
 def sign(value: Value, context: Context) -> Value:
     x, engine = as_number(value, context), context.engine
     if x.family is Family.DECIMAL and engine is not Engine.SPARK:
-        return Value(built("CAST(SIGN(x) AS DECIMAL(1, 0))", x=x), Kind(Family.DECIMAL, 1))
+        return Value(built("CAST(SIGN(x) AS DECIMAL(1, 0))", x=x), ValueKind(Family.DECIMAL, 1))
     if x.family is Family.INTEGER and engine in (Engine.SNOWFLAKE, Engine.BIGQUERY):
         return Value(built("CAST(SIGN(x) AS BIGINT)", x=x), values.BIGINT)
     return Value(built("CAST(SIGN(x) AS DOUBLE)", x=x), values.FLOAT)
@@ -165,34 +165,34 @@ def _unless_zero(divisor: Value) -> Value:
     return Value(built("NULLIF(b, 0)", b=divisor), divisor.kind)
 
 
-def _plain_kind(a: Value, b: Value) -> Kind | None:
+def _plain_kind(a: Value, b: Value) -> ValueKind | None:
     """The result's type, unless it is a decimal."""
     if Family.FLOAT in (a.family, b.family):
-        return Kind(Family.FLOAT, min(each.kind.precision for each in (a, b) if each.family is Family.FLOAT))
+        return ValueKind(Family.FLOAT, min(each.kind.precision for each in (a, b) if each.family is Family.FLOAT))
     if a.family is b.family is Family.INTEGER:
-        return Kind(Family.INTEGER, max(a.kind.precision, b.kind.precision, values.INTEGER.precision))
+        return ValueKind(Family.INTEGER, max(a.kind.precision, b.kind.precision, values.INTEGER.precision))
     return None
 
 
-def _decimal(precision: int, scale: int, a: Value, b: Value) -> Kind:
-    return Kind(Family.DECIMAL, precision, scale, a.kind.scale_varies or b.kind.scale_varies)
+def _decimal(precision: int, scale: int, a: Value, b: Value) -> ValueKind:
+    return ValueKind(Family.DECIMAL, precision, scale, a.kind.scale_varies or b.kind.scale_varies)
 
 
-def _fitted(node: exp.Expr, kind: Kind, context: Context) -> Value:
+def _fitted(node: exp.Expr, kind: ValueKind, context: Context) -> Value:
     return _cut(node, kind, _as_spark_has_it(kind).scale if context.engine is Engine.SPARK else kind.scale)
 
 
-def _cut(node: exp.Expr, kind: Kind, most_decimals: int) -> Value:
+def _cut(node: exp.Expr, kind: ValueKind, most_decimals: int) -> Value:
     scale = min(kind.scale, most_decimals)
     node = built(f"ROUND(x, {scale})", x=node) if scale < kind.scale else node
     return Value(node, replace(kind, precision=min(kind.precision, MAX_DIGITS), scale=scale))
 
 
-def _as_spark_has_it(kind: Kind) -> Kind:
+def _as_spark_has_it(kind: ValueKind) -> ValueKind:
     """Spark gives up decimals, down to six, to keep a result's whole part within 38 digits."""
     if kind.precision <= MAX_DIGITS:
         return kind
-    return Kind(Family.DECIMAL, MAX_DIGITS, max(MAX_DIGITS - kind.whole_digits, min(kind.scale, 6)))
+    return ValueKind(Family.DECIMAL, MAX_DIGITS, max(MAX_DIGITS - kind.whole_digits, min(kind.scale, 6)))
 
 
 def _refuse_bignumeric(a: Value, b: Value, context: Context) -> None:
@@ -203,7 +203,7 @@ def _refuse_bignumeric(a: Value, b: Value, context: Context) -> None:
 def _postgresql_quotient(a: Value, b: Value, context: Context, is_rounded: bool) -> Value:
     """PostgreSQL chooses a scale for each quotient, from its operands' leading digits in base 10,000."""
     least = max(a.kind.scale, b.kind.scale)
-    kind = Kind(Family.DECIMAL, MAX_DIGITS, QUOTIENT_SCALE, scale_varies=True)
+    kind = ValueKind(Family.DECIMAL, MAX_DIGITS, QUOTIENT_SCALE, scale_varies=True)
     if least > 4 and (a.kind.scale_varies or b.kind.scale_varies):
         context.doubt("a quotient's last digits follow its operands' own scales, which the replay does not keep")
     if not is_rounded or least >= QUOTIENT_SCALE:

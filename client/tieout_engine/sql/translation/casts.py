@@ -7,14 +7,14 @@ from sqlglot import exp
 from tieout_engine.backends.recorded import TIME_ZONES
 from tieout_engine.sql.translation import floats, readings, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, TEXTS, Family, Kind, Value, as_decimal, built
+from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, TEXTS, Family, Value, ValueKind, as_decimal, built
 
 Type = exp.DataType.Type
 # For a bare `numeric` whose values are not known beforehand.
 OPEN_SCALE = 15
 _NAMED = {
-    Type.TINYINT: Kind(Family.INTEGER, 3),
-    Type.SMALLINT: Kind(Family.INTEGER, 5),
+    Type.TINYINT: ValueKind(Family.INTEGER, 3),
+    Type.SMALLINT: ValueKind(Family.INTEGER, 5),
     Type.INT: values.INTEGER,
     Type.BIGINT: values.BIGINT,
     Type.DOUBLE: values.FLOAT,
@@ -23,7 +23,7 @@ _NAMED = {
     Type.DATE: values.DATE,
     Type.TIMESTAMPTZ: values.INSTANT,
     Type.TIMESTAMPLTZ: values.INSTANT,
-    Type.INTERVAL: Kind(Family.INTERVAL),
+    Type.INTERVAL: ValueKind(Family.INTERVAL),
     **dict.fromkeys((Type.TEXT, Type.VARCHAR), values.TEXT),
     **dict.fromkeys((Type.TIMESTAMP, Type.TIMESTAMPNTZ, Type.DATETIME), values.TIMESTAMP),
 }
@@ -46,23 +46,23 @@ _SPELLED_ALIKE = {
     Engine.SPARK: {Family.DECIMAL, Family.TIMESTAMP},
 }
 _BARE_DECIMALS = {
-    Engine.POSTGRESQL: Kind(Family.DECIMAL, 38, OPEN_SCALE, scale_varies=True),
-    Engine.SNOWFLAKE: Kind(Family.DECIMAL, 38, 0),
-    Engine.BIGQUERY: Kind(Family.DECIMAL, 38, 9),
-    Engine.SPARK: Kind(Family.DECIMAL, 10, 0),
+    Engine.POSTGRESQL: ValueKind(Family.DECIMAL, 38, OPEN_SCALE, scale_varies=True),
+    Engine.SNOWFLAKE: ValueKind(Family.DECIMAL, 38, 0),
+    Engine.BIGQUERY: ValueKind(Family.DECIMAL, 38, 9),
+    Engine.SPARK: ValueKind(Family.DECIMAL, 10, 0),
 }
 
 
-def named_kind(written: exp.DataType, context: Context) -> Kind:
+def named_kind(written: exp.DataType, context: Context) -> ValueKind:
     sizes = [int(each.name) for each in written.expressions if each.name.isdecimal()]
     kind = _NAMED.get(written.this) if isinstance(written.this, Type) else None
     if len(sizes) == len(written.expressions):
         if written.this is Type.DECIMAL and not sizes:
             return _BARE_DECIMALS[context.engine]
         if written.this is Type.DECIMAL:
-            return Kind(Family.DECIMAL, min(sizes[0], values.MAX_DIGITS), sizes[1] if sizes[1:] else 0)
+            return ValueKind(Family.DECIMAL, min(sizes[0], values.MAX_DIGITS), sizes[1] if sizes[1:] else 0)
         if kind and kind.family is Family.TEXT and sizes:
-            return Kind(Family.TEXT, sizes[0])
+            return ValueKind(Family.TEXT, sizes[0])
         if kind and not sizes:
             is_wide = context.engine in (Engine.SNOWFLAKE, Engine.BIGQUERY)  # they have one size, under many names
             wide = {Family.INTEGER: values.BIGINT, Family.FLOAT: values.FLOAT}
@@ -70,13 +70,13 @@ def named_kind(written: exp.DataType, context: Context) -> Kind:
     raise context.untranslated(f"the type {written.sql()}")
 
 
-def spelled(kind: Kind) -> str:
+def spelled(kind: ValueKind) -> str:
     if kind.family is Family.DECIMAL:
         return f"DECIMAL({kind.precision}, {kind.scale})"
     return "REAL" if kind.family is Family.FLOAT and kind.precision else _SPELLED[kind.family]
 
 
-def cast(value: Value, to: Kind, context: Context, *, or_null: bool = False) -> Value:
+def cast(value: Value, to: ValueKind, context: Context, *, or_null: bool = False) -> Value:
     node, family, engine = value.node, value.family, context.engine
     if not _can_cast(family, to.family):
         raise context.untranslated(f"a cast from {family} to {to.family}")
@@ -86,7 +86,7 @@ def cast(value: Value, to: Kind, context: Context, *, or_null: bool = False) -> 
         if known.family is Family.DECIMAL:
             return known
         if known.family in (Family.INTEGER, Family.NULL):
-            return Value(as_decimal(known, 0), Kind(Family.DECIMAL, 38))
+            return Value(as_decimal(known, 0), ValueKind(Family.DECIMAL, 38))
         context.doubt(f"{family} is cast to numeric, of which the replay keeps {OPEN_SCALE} decimals")
     if family in TEXTS:
         node = readings.guarded(value, to.family, spelled(to), context)
@@ -125,12 +125,12 @@ def as_number(value: Value, context: Context) -> Value:
     raise context.untranslated(f"{value.family} as a number")
 
 
-def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -> tuple[list[exp.Expr], Kind]:
+def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -> tuple[list[exp.Expr], ValueKind]:
     """The values in forms that can be compared or chosen among without loss, and the type of the choice."""
     families = {each.family for each in given} - {Family.NULL}
     typed = families - {Family.UNTYPED}
     if not typed:
-        return [each.node for each in given], values.TEXT if families else Kind(Family.NULL)
+        return [each.node for each in given], values.TEXT if families else ValueKind(Family.NULL)
     if typed <= NUMBERS:
         given = floats.widened(given, context, is_choice=is_choice)
         numbers = [v if v.family is Family.NULL else as_number(v, context) for v in given]
@@ -141,33 +141,33 @@ def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -
     if len(typed) > 1 and not typed <= MOMENTS:
         raise context.untranslated(" together with ".join(sorted(typed)))
     note_time_zone([each.kind for each in given], context)
-    kind = Kind(max(typed, key=list(Family).index))
+    kind = ValueKind(max(typed, key=list(Family).index))
     if kind.family in (Family.TEXT, Family.OTHER):
         return [each.node for each in given], kind
     return [cast(v, kind, context).node if v.family is Family.UNTYPED else v.node for v in given], kind
 
 
-def note_time_zone(kinds: Sequence[Kind], context: Context) -> None:
+def note_time_zone(kinds: Sequence[ValueKind], context: Context) -> None:
     families = {kind.family for kind in kinds} - {Family.NULL}
     if Family.INSTANT in families and len(families) > 1 and context.parameters.keys().isdisjoint(TIME_ZONES):
         context.doubt("the run has no `time_zone` parameter, so UTC was taken for its session's")
 
 
-def note_order(kind: Kind, context: Context) -> None:
+def note_order(kind: ValueKind, context: Context) -> None:
     if kind.family is Family.FLOAT and context.has_nan:
         raise context.untranslated("the order of floating-point numbers, some of which are NaN")
     if kind.family in (Family.TEXT, Family.OTHER) and context.engine is Engine.POSTGRESQL:
         context.doubt("text is put in order by its bytes, and the database may have had another collation")
 
 
-def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr], Kind]:
+def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr], ValueKind]:
     given = literals_as_exact(given, context)
     kinds = [each.kind for each in given if each.family is not Family.NULL]
     if inexact := {kind.precision for kind in kinds if kind.family is Family.FLOAT}:
-        return [each.node for each in given], Kind(Family.FLOAT, min(inexact))
+        return [each.node for each in given], ValueKind(Family.FLOAT, min(inexact))
     whole, scale = max(kind.whole_digits for kind in kinds), max(kind.scale for kind in kinds)
     if all(kind.family is Family.INTEGER for kind in kinds):
-        return [each.node for each in given], Kind(Family.INTEGER, whole)
+        return [each.node for each in given], ValueKind(Family.INTEGER, whole)
 
     def widened(value: Value) -> exp.Expr:
         # Where the widest whole part and the longest fraction do not fit together, DuckDB drops decimals.
@@ -176,7 +176,7 @@ def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr]
         return value.node if is_safe else as_decimal(value, scale)
 
     varies = any(kind.scale_varies or kind.scale != scale for kind in kinds)
-    return list(map(widened, given)), Kind(Family.DECIMAL, min(whole + scale, values.MAX_DIGITS), scale, varies)
+    return list(map(widened, given)), ValueKind(Family.DECIMAL, min(whole + scale, values.MAX_DIGITS), scale, varies)
 
 
 def literals_as_exact(given: list[Value], context: Context) -> list[Value]:
@@ -189,7 +189,7 @@ def literals_as_exact(given: list[Value], context: Context) -> list[Value]:
     ]
 
 
-def _may_overflow(kind: Kind, to: Kind) -> bool:
+def _may_overflow(kind: ValueKind, to: ValueKind) -> bool:
     if kind.family is Family.INTEGER:
         return kind.precision > to.precision
     return kind.family is Family.FLOAT or (kind.family is Family.DECIMAL and kind.whole_digits >= to.precision - 1)
@@ -204,7 +204,7 @@ def _to_spell(value: Value, context: Context) -> exp.Expr:
     return built("CAST(x AS TIMESTAMPTZ)", x=value) if value.kind.stands_for_instant else value.node
 
 
-def _is_spelled_alike(kind: Kind, engine: Engine) -> bool:
+def _is_spelled_alike(kind: ValueKind, engine: Engine) -> bool:
     if kind.scale_varies and kind.scale and engine is Engine.POSTGRESQL:
         return False  # each value has its own number of decimals there
     return kind.family in {*TEXTS, Family.INTEGER, Family.DATE, Family.BOOLEAN, *_SPELLED_ALIKE[engine]}

@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.sql.translation import readings, values
 from tieout_engine.sql.translation.casts import as_number, cast, note_time_zone
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MOMENTS, Family, Kind, Value, built
+from tieout_engine.sql.translation.values import MOMENTS, Family, Value, ValueKind, built
 
 _DAYS_OR_MORE = {"YEAR", "QUARTER", "MONTH", "DAY"}
 _UNITS = {*_DAYS_OR_MORE, "HOUR", "MINUTE"}
@@ -22,7 +22,7 @@ def interval(count: exp.Expr, unit: str, context: Context) -> Value:
     span = f"{count.name} {unit}".strip()
     if not isinstance(count, exp.Literal) or not _SPAN.fullmatch(span):
         raise context.untranslated("an interval that is not written in whole units")
-    return Value(built("CAST(x AS INTERVAL)", x=exp.Literal.string(span)), Kind(Family.INTERVAL))
+    return Value(built("CAST(x AS INTERVAL)", x=exp.Literal.string(span)), ValueKind(Family.INTERVAL))
 
 
 def shift(operator: str, left: Value, right: Value, context: Context) -> Value:
@@ -81,7 +81,7 @@ def truncated(moment: Value, unit: str, context: Context, *, to_date: bool = Fal
         return Value(built("CAST(x AS DATE)", x=node), values.DATE)
     if moment.family is Family.DATE:  # the others make it midnight in the session's zone
         note_time_zone([values.DATE, values.INSTANT], context)
-        return Value(node, Kind(Family.TIMESTAMP, stands_for_instant=engine is Engine.POSTGRESQL))
+        return Value(node, ValueKind(Family.TIMESTAMP, stands_for_instant=engine is Engine.POSTGRESQL))
     return Value(node, moment.kind)
 
 
@@ -93,7 +93,9 @@ def part(moment: Value, unit: str, context: Context, *, as_float: bool = False) 
         return Value(node, values.INTEGER)
     # Not a whole number there, which matters once it is divided.
     return (
-        Value(built("CAST(x AS DOUBLE)", x=node), values.FLOAT) if as_float else Value(node, Kind(Family.DECIMAL, 20))
+        Value(built("CAST(x AS DOUBLE)", x=node), values.FLOAT)
+        if as_float
+        else Value(node, ValueKind(Family.DECIMAL, 20))
     )
 
 

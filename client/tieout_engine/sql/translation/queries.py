@@ -10,7 +10,7 @@ from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, 
 from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.scalars import Scalars
-from tieout_engine.sql.translation.values import Family, Kind, Value
+from tieout_engine.sql.translation.values import Family, Value, ValueKind
 from tieout_engine.sql.untested import stand_in
 from tieout_engine.text import quoted
 
@@ -30,7 +30,7 @@ _ALIAS_FIRST: dict[Engine, set[str]] = {
 
 class Named(NamedTuple):
     name: str
-    kind: Kind
+    kind: ValueKind
 
 
 Columns = list[Named]
@@ -45,7 +45,7 @@ class Scope:
     visible: Columns = field(default_factory=list)
     outputs: Columns = field(default_factory=list)
 
-    def kind_of(self, column: exp.Column) -> Kind:
+    def kind_of(self, column: exp.Column) -> ValueKind:
         among = self.sources.get(folded(column.table), []) if column.table else [*self.visible, *self.outputs]
         if found := _named(among, column.name):
             # DuckDB takes "Fee" and fee for one name, and reads the second of them in a file as Fee_1.
@@ -80,7 +80,7 @@ class Queries:
     made: dict[tuple[str, ...], Columns] = field(default_factory=dict)
 
     def scalars(self, scope: Scope) -> Scalars:
-        def subquery_kinds(node: exp.Expr) -> list[Kind]:
+        def subquery_kinds(node: exp.Expr) -> list[ValueKind]:
             return [column.kind for column in self.query(node, Scope(scope.ctes, scope))]
 
         return Scalars(self.context, scope.kind_of, subquery_kinds)
@@ -201,7 +201,7 @@ class Queries:
                 if written.find(exp.UDTF, exp.GenerateSeries, exp.Query):  # it may make rows, or hide a table
                     raise
                 output.set("this", stand_in(written, declined))  # which costs only what depends on this column
-                return Named(output.alias, Kind(Family.NULL))
+                return Named(output.alias, ValueKind(Family.NULL))
         name = _implied_name(output) if self.context.engine is Engine.POSTGRESQL else None
         value = scalars.translate(output)
         if isinstance(value.node, exp.Column):
@@ -256,7 +256,7 @@ class Queries:
             row.set("expressions", form)
         return [Named("", kind) for kind in kinds]
 
-    def _stacked(self, rows: list[list[Value]]) -> tuple[list[list[exp.Expr]], list[Kind]]:
+    def _stacked(self, rows: list[list[Value]]) -> tuple[list[list[exp.Expr]], list[ValueKind]]:
         """The rows with each column in one type, and those types."""
         if len({len(row) for row in rows}) != 1:
             raise Declined("The SQL puts together rows with different numbers of columns.")

@@ -10,7 +10,7 @@ from tieout_engine.sql.coverage import changeable, function_name
 from tieout_engine.sql.parser import Declined
 from tieout_engine.sql.translation import arithmetic, casts, dates, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MOMENTS, TEXTS, Family, Kind, Value, built
+from tieout_engine.sql.translation.values import MOMENTS, TEXTS, Family, Value, ValueKind, built
 from tieout_engine.text import quoted
 
 _CHANGEABLE = re.compile(
@@ -20,16 +20,16 @@ _ROUNDINGS = {exp.Round: "ROUND", exp.Trunc: "TRUNC", exp.Floor: "FLOOR", exp.Ce
 _OPERATORS = {exp.Add: "+", exp.Sub: "-", exp.Mod: "%"}
 _RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank)
 # These mean the same in every engine, and give this type.
-_SAME: dict[type[exp.Expr], Kind] = {
+_SAME: dict[type[exp.Expr], ValueKind] = {
     **dict.fromkeys((exp.And, exp.Or, exp.Not, exp.Is, exp.LogicalAnd, exp.LogicalOr), values.BOOLEAN),
     **dict.fromkeys((exp.Count, *_RANKS), values.BIGINT),
     **dict.fromkeys((exp.Ntile, exp.Grouping), values.INTEGER),
     **dict.fromkeys((exp.PercentRank, exp.CumeDist), values.FLOAT),
-    **dict.fromkeys((exp.Rollup, exp.Cube, exp.GroupingSets, exp.Star), Kind(Family.OTHER)),
+    **dict.fromkeys((exp.Rollup, exp.Cube, exp.GroupingSets, exp.Star), ValueKind(Family.OTHER)),
     exp.Boolean: values.BOOLEAN,
-    exp.Null: Kind(Family.NULL),
+    exp.Null: ValueKind(Family.NULL),
 }
-_ON_TEXT: dict[type[exp.Expr], Kind] = {
+_ON_TEXT: dict[type[exp.Expr], ValueKind] = {
     **dict.fromkeys((exp.Upper, exp.Lower, exp.Trim, exp.Replace, exp.Left, exp.Right, exp.Pad, exp.MD5), values.TEXT),
     **dict.fromkeys((exp.Length, exp.StrPosition), values.INTEGER),
     **dict.fromkeys((exp.StartsWith, exp.EndsWith), values.BOOLEAN),
@@ -57,8 +57,8 @@ _FEW_DECIMALS = 10
 class Scalars:
     context: Context
     # The type of a column, and the types of a subquery's columns once it is translated in place.
-    column_kind: Callable[[exp.Column], Kind]
-    subquery_kinds: Callable[[exp.Expr], list[Kind]]
+    column_kind: Callable[[exp.Column], ValueKind]
+    subquery_kinds: Callable[[exp.Expr], list[ValueKind]]
 
     def translate(self, node: exp.Expr) -> Value:
         """Puts the translation in the node's place."""
@@ -123,14 +123,14 @@ class Scalars:
             case exp.Column():
                 return Value(node, self.column_kind(node))
             case exp.Literal() | exp.RawString() if not node.is_number:
-                return Value(exp.Literal.string(node.name), Kind(Family.UNTYPED, text=node.name))
+                return Value(exp.Literal.string(node.name), ValueKind(Family.UNTYPED, text=node.name))
             case exp.Literal():
                 return self._numeral(node.name)
             case exp.Paren():
                 return Value(node, self.translate(node.this).kind)
             case exp.Subquery() | exp.Select() | exp.SetOperation():
                 kind, *others = self.subquery_kinds(node)
-                return Value(node, Kind(Family.OTHER) if others else kind)
+                return Value(node, ValueKind(Family.OTHER) if others else kind)
             case exp.Exists():
                 self.subquery_kinds(node.this)
                 return Value(node, values.BOOLEAN)
@@ -138,7 +138,7 @@ class Scalars:
                 if not isinstance(parent, _LISTS):  # DuckDB compares rows that hold NULL by other rules
                     raise self.context.untranslated("a row of values in parentheses")
                 self._parts(node)
-                return Value(node, Kind(Family.OTHER))
+                return Value(node, ValueKind(Family.OTHER))
             case exp.Cast():
                 if node.args.get("null_on_text_overflow"):
                     raise self.context.untranslated("TRY_CAST to text of a limited length")
@@ -149,7 +149,7 @@ class Scalars:
     def _parameter(self, name: str) -> Value:
         if name not in self.context.parameters:
             raise Declined(f"The SQL uses the parameter {quoted(name)}, which the run did not record.")
-        return Value(exp.Placeholder(this=name), Kind(Family.UNTYPED, text=self.context.parameters[name]))
+        return Value(exp.Placeholder(this=name), ValueKind(Family.UNTYPED, text=self.context.parameters[name]))
 
     def _numeral(self, text: str) -> Value:
         if not (number := values.numeral(text)):
@@ -158,12 +158,12 @@ class Scalars:
         engine = self.context.engine
         is_float = engine is Engine.BIGQUERY or (engine is Engine.SPARK and "e" in text.lower())
         if kind.family is Family.DECIMAL and is_float:
-            return Value(built(f"CAST({plain} AS DOUBLE)"), Kind(Family.FLOAT, text=plain))
+            return Value(built(f"CAST({plain} AS DOUBLE)"), ValueKind(Family.FLOAT, text=plain))
         if kind.family is Family.INTEGER:
             kind = values.INTEGER if int(plain) < 2**31 else values.BIGINT
         return Value(exp.Literal.number(plain), kind)
 
-    def _alike(self, nodes: list[exp.Expr], *, in_order: bool = False, is_choice: bool = False) -> Kind:
+    def _alike(self, nodes: list[exp.Expr], *, in_order: bool = False, is_choice: bool = False) -> ValueKind:
         given = [self.translate(node) for node in nodes]
         forms, kind = casts.alike(given, self.context, is_choice=is_choice)
         for value, form in zip(given, forms, strict=True):
@@ -173,7 +173,7 @@ class Scalars:
             casts.note_order(kind, self.context)
         return kind
 
-    def _among(self, node: exp.Expr, query: exp.Expr) -> Kind:
+    def _among(self, node: exp.Expr, query: exp.Expr) -> ValueKind:
         """A value and a subquery's column, which DuckDB would otherwise compare at the lesser scale."""
         value, column = self.translate(node), Value(exp.column("c0"), self.subquery_kinds(query)[0])
         (form, listed), kind = casts.alike([value, column], self.context, is_choice=False)

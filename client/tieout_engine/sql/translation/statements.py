@@ -9,7 +9,7 @@ from tieout_engine.sql.parser import Relation, folded
 from tieout_engine.sql.translation import casts, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.queries import Columns, Named, Queries, Scope, table_key
-from tieout_engine.sql.translation.values import Family, Kind
+from tieout_engine.sql.translation.values import Family, ValueKind
 
 
 def translate_script(statements: list[exp.Expr], inputs: Sequence[Relation], context: Context) -> list[exp.Expr]:
@@ -94,7 +94,7 @@ class _Script:
                 kinds = [scalars.translate(each).kind for each in list(action.expression.expressions)]
                 self._note_storing(target, action.this.expressions if action.this else [], kinds)
 
-    def _note_storing(self, target: Columns, listed: Sequence[exp.Expr], given: list[Kind]) -> None:
+    def _note_storing(self, target: Columns, listed: Sequence[exp.Expr], given: list[ValueKind]) -> None:
         by_name = {folded(column.name): column.kind for column in target}
         kinds = [by_name.get(folded(each.name)) for each in listed] or [column.kind for column in target]
         for kind, value in zip(kinds, given, strict=False):

@@ -42,7 +42,7 @@ TEXTS = {Family.TEXT, Family.UNTYPED, Family.NULL}
 
 
 @dataclass(frozen=True)
-class Kind:
+class ValueKind:
     family: Family
     precision: int = 0
     scale: int = 0
@@ -60,20 +60,20 @@ class Kind:
 
 class Value(NamedTuple):
     node: exp.Expr
-    kind: Kind
+    kind: ValueKind
 
     @property
     def family(self) -> Family:
         return self.kind.family
 
 
-INTEGER, BIGINT = Kind(Family.INTEGER, 10), Kind(Family.INTEGER, 20)
-FLOAT, TEXT, BOOLEAN = Kind(Family.FLOAT), Kind(Family.TEXT), Kind(Family.BOOLEAN)
-SINGLE = Kind(Family.FLOAT, 7)
-DATE, TIMESTAMP, INSTANT = Kind(Family.DATE), Kind(Family.TIMESTAMP), Kind(Family.INSTANT)
+INTEGER, BIGINT = ValueKind(Family.INTEGER, 10), ValueKind(Family.INTEGER, 20)
+FLOAT, TEXT, BOOLEAN = ValueKind(Family.FLOAT), ValueKind(Family.TEXT), ValueKind(Family.BOOLEAN)
+SINGLE = ValueKind(Family.FLOAT, 7)
+DATE, TIMESTAMP, INSTANT = ValueKind(Family.DATE), ValueKind(Family.TIMESTAMP), ValueKind(Family.INSTANT)
 _STORED = {
-    r"U?TINYINT": Kind(Family.INTEGER, 3),
-    r"U?SMALLINT": Kind(Family.INTEGER, 5),
+    r"U?TINYINT": ValueKind(Family.INTEGER, 3),
+    r"U?SMALLINT": ValueKind(Family.INTEGER, 5),
     r"U?INTEGER": INTEGER,
     r"U?(BIG|HUGE)INT": BIGINT,
     r"DOUBLE": FLOAT,
@@ -86,14 +86,14 @@ _STORED = {
 }
 
 
-def stored_kind(duckdb_type: str) -> Kind:
+def stored_kind(duckdb_type: str) -> ValueKind:
     if found := re.fullmatch(r"DECIMAL\((\d+), ?(\d+)\)", duckdb_type):
         # A bare `numeric` is exported at the greatest width.
-        return Kind(Family.DECIMAL, int(found[1]), int(found[2]), scale_varies=int(found[1]) == MAX_DIGITS)
-    return next((kind for name, kind in _STORED.items() if re.fullmatch(name, duckdb_type)), Kind(Family.OTHER))
+        return ValueKind(Family.DECIMAL, int(found[1]), int(found[2]), scale_varies=int(found[1]) == MAX_DIGITS)
+    return next((kind for name, kind in _STORED.items() if re.fullmatch(name, duckdb_type)), ValueKind(Family.OTHER))
 
 
-def numeral(text: str) -> tuple[str, Kind] | None:
+def numeral(text: str) -> tuple[str, ValueKind] | None:
     """A number's plain spelling and its exact type."""
     if not _NUMERAL.fullmatch(text):
         return None
@@ -102,7 +102,7 @@ def numeral(text: str) -> tuple[str, Kind] | None:
     if len(whole) + len(fraction) >= MAX_DIGITS:
         return None
     is_whole = text.strip().lstrip("+-").isdecimal() and abs(int(plain)) < 2**63
-    return plain, Kind(Family.INTEGER if is_whole else Family.DECIMAL, len(whole + fraction) or 1, len(fraction))
+    return plain, ValueKind(Family.INTEGER if is_whole else Family.DECIMAL, len(whole + fraction) or 1, len(fraction))
 
 
 def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:

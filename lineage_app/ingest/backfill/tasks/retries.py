@@ -9,14 +9,14 @@ from django.utils import timezone
 
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import sweeps
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.ingest.backfill.actions import backfill_from_source
 from lineage_app.ingest.backfill.models import Source
 from lineage_app.ingest.gaps.queries import KINDS
 
 FIRST_WAIT, LONGEST_WAIT = timedelta(minutes=1), timedelta(days=1)
 # No event brings a snapshot's bytes, or takes back an outcome.
-_MENDABLE = set(KINDS) - {Kind.SNAPSHOT_MISSING, Kind.CONFLICTING_OUTCOME}
+_MENDABLE = set(KINDS) - {FindingKind.SNAPSHOT_MISSING, FindingKind.CONFLICTING_OUTCOME}
 
 
 @sweeps

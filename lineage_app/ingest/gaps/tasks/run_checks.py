@@ -12,7 +12,7 @@ from lineage_app.core.work.actions import handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.graph.scope.signals import runs_need_review
@@ -35,11 +35,11 @@ def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
     """At the runs with a gap that these events may close: their own, and those that read what they write."""
     runs = {intake.run_id for intake in intakes if intake.run_id}
     unclosed = Finding.objects.exclude(state=State.CLOSED)
-    own = unclosed.filter(kind__in=[Kind.RUN_NEVER_ENDED, Kind.START_MISSING], run__among=runs)
+    own = unclosed.filter(kind__in=[FindingKind.RUN_NEVER_ENDED, FindingKind.START_MISSING], run__among=runs)
     writes = RunOutput.objects.filter(run__among=runs)
     groups = writes.exclude(dataset__group="").values("dataset__group")
     is_read = Q(run__inputs__dataset__in=writes.values("dataset")) | Q(run__inputs__dataset__group__in=groups)
-    downstream = unclosed.filter(is_read, kind=Kind.NO_PRODUCER)
+    downstream = unclosed.filter(is_read, kind=FindingKind.NO_PRODUCER)
     look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
 
 
@@ -67,28 +67,32 @@ def look_at_run(work: Work, held: Held) -> None:
         report_causes(f"gaps:{run.pk}", causes)
 
 
-def _gaps(run: Run) -> Iterator[tuple[Kind, str, str]]:
+def _gaps(run: Run) -> Iterator[tuple[FindingKind, str, str]]:
     if run.is_silent:
         what = "The stream has stopped reporting" if run.is_streaming else "The run has no end"
-        yield Kind.RUN_NEVER_ENDED, f"{what}. Its last event is from {run.last_event_at:%Y-%m-%d %H:%M} UTC.", ""
+        yield FindingKind.RUN_NEVER_ENDED, f"{what}. Its last event is from {run.last_event_at:%Y-%m-%d %H:%M} UTC.", ""
     if run.lacks_start:
-        yield Kind.START_MISSING, "The run has an end and no START, so what it read at its start is not known.", ""
+        yield (
+            FindingKind.START_MISSING,
+            "The run has an end and no START, so what it read at its start is not known.",
+            "",
+        )
     if run.has_two_outcomes:
         outcome = run.get_state_display().lower()
         yield (
-            Kind.CONFLICTING_OUTCOME,
+            FindingKind.CONFLICTING_OUTCOME,
             f"The run was reported as complete and as {outcome}. It counts as {outcome}.",
             "",
         )
     if run.conflicts:
-        yield Kind.CONFLICTING_OUTCOME, " ".join(run.conflicts), "shared id"
+        yield FindingKind.CONFLICTING_OUTCOME, " ".join(run.conflicts), "shared id"
     if run.state == RunState.COMPLETE and (child := _failed_child(run)):
         outcome = f"the run of {quoted(child.job.name)} within it {child.get_state_display().lower()}"
-        yield Kind.CONFLICTING_OUTCOME, f"The run was reported as complete, but {outcome}.", "child"
+        yield FindingKind.CONFLICTING_OUTCOME, f"The run was reported as complete, but {outcome}.", "child"
     for read in unproduced(run) if run.state == RunState.COMPLETE else ():
         what = f"the snapshot of {quoted(read.dataset)} that this run read" if read.snapshot else quoted(read.dataset)
         when = "" if read.snapshot else " before this run read it"
-        yield Kind.NO_PRODUCER, f"No successful run is known to have written {what}{when}.", read.dataset.key
+        yield FindingKind.NO_PRODUCER, f"No successful run is known to have written {what}{when}.", read.dataset.key
 
 
 def _failed_child(run: Run) -> Run | None:

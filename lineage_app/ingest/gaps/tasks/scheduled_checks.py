@@ -13,7 +13,7 @@ from lineage_app.core.work.actions import handles, request_work, sweeps
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, Kind, State
+from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
@@ -49,9 +49,9 @@ def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
 def make_round(work: Work, held: Held) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
-    known = Finding.objects.filter(run=OuterRef("pk"), kind=Kind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
+    known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
     look_for_gaps(silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope()).values_list("pk", flat=True))
-    overdue = Finding.objects.filter(kind=Kind.RUN_OVERDUE).exclude(state=State.CLOSED)
+    overdue = Finding.objects.filter(kind=FindingKind.RUN_OVERDUE).exclude(state=State.CLOSED)
     were_overdue = {int(origin.partition(":")[2]) for origin in overdue.values_list("origin", flat=True)}
     request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
 
@@ -91,4 +91,4 @@ def _overdue(job: Job) -> Cause | None:
     message = (
         f"It last succeeded on {last[0].first_event_at:%Y-%m-%d}, and was due again by {due_by:%Y-%m-%d %H:%M} UTC."
     )
-    return Cause(Kind.RUN_OVERDUE, job.name, message, job.get_absolute_url())
+    return Cause(FindingKind.RUN_OVERDUE, job.name, message, job.get_absolute_url())

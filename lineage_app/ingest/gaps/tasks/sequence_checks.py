@@ -14,7 +14,7 @@ from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Kind
+from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import Confined, Intake
 from lineage_app.ingest.signals import Built, events_built
@@ -46,7 +46,9 @@ def look_at_sender(work: Work, held: Held) -> None:
                 raise NotYet  # they may be among those
             message = f"{counted(missing, 'event')} that it sent did not arrive: {', '.join(_holes(events))}."
             if all(message != each.message for each in causes.values()):  # series overlap
-                causes.setdefault(whose, Cause(Kind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose))
+                causes.setdefault(
+                    whose, Cause(FindingKind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose)
+                )
     with transaction.atomic():
         held.confirm()
         report_causes(f"sender:{work.key}", causes.values())

@@ -19,7 +19,7 @@ from reviews.evidence.integrity.checks.journal_facts import (
     require_agreement,
     values_of,
 )
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 
 Row = TypeVar("Row", bound=Model)
 # For a time that its entry does not repeat. The two are read from the clock a moment apart.
@@ -101,7 +101,7 @@ def compare(
     return count
 
 
-def own_row(model: type[Model], proposal: Proposal, kind: Kind) -> Any:
+def own_row(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
     """The row that a proposal of this kind has, and no other does."""
     row = model._default_manager.filter(pk=proposal.pk).first()
     if row is None and proposal.kind == kind:

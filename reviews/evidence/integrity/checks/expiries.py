@@ -8,7 +8,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot
 from reviews.evidence.integrity.checks.entry_pairs import LEEWAY
 from reviews.evidence.integrity.checks.journal_facts import Stated, of_kinds, one_moment, read
 from reviews.filings.models import Progress
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.text import quoted
 
 EXPIRY, FILING_EXPIRY, RUNS_EXPIRY = "evidence_expired", "filing_expired", "runs_expired"
@@ -67,7 +67,9 @@ def _returned_snapshots() -> dict[str, int]:
 
 def _require_approval(expiry: Stated) -> None:
     # The proposal is itself checked against the journal.
-    if not Proposal.objects.filter(pk=expiry.facts["proposal"], kind=Kind.EXPIRY, approved_at__isnull=False).exists():
+    if not Proposal.objects.filter(
+        pk=expiry.facts["proposal"], kind=ProposalKind.EXPIRY, approved_at__isnull=False
+    ).exists():
         raise Altered(f"The expiry in journal entry {expiry.entry_id} was never approved.")
 
 

@@ -8,12 +8,12 @@ from reviews.changes.models import Change
 from reviews.evidence.integrity.checks.entry_pairs import label, own_row, with_entries, with_histories
 from reviews.evidence.integrity.checks.journal_facts import Stated, one_moment, require_agreement, values_of
 from reviews.filings.models import Adjustment
-from reviews.proposals.models import Choice, Decision, Kind, Proposal, State
+from reviews.proposals.models import Choice, Decision, Proposal, ProposalKind, State
 from reviews.signoff.models import Waiver
 from tieout_engine.digests import sha256
 
 _DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
-_STORED = [f"{kind}_{event}" for kind in Kind.values for event in ("proposed", "edited")]
+_STORED = [f"{kind}_{event}" for kind in ProposalKind.values for event in ("proposed", "edited")]
 _STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated"]
 _REFUSED = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 _FIELDS = (
@@ -36,7 +36,7 @@ def check_proposals() -> int:
         shown = values_of(proposal, _FIELDS) | {"attachments": list(proposal.attachments.values("name", "stored_as"))}
         stated, entry_id = _add_up(history), history[-1].entry_id
         # That a change is being validated again is not journalled. Nobody can decide on it meanwhile.
-        if proposal.kind == Kind.CHANGE and stated["state"] in (State.VALIDATED, State.FAILED):
+        if proposal.kind == ProposalKind.CHANGE and stated["state"] in (State.VALIDATED, State.FAILED):
             shown["state"] = stated["state"] if proposal.state == State.VALIDATING else proposal.state
         require_agreement(label(proposal), shown, stated, entry_id)
         _check_versions(proposal, entry_id)
@@ -83,7 +83,10 @@ def _approval(standing: list[Stated]) -> dict[str, Any]:
 
 def _check_versions(proposal: Proposal, entry_id: int) -> None:
     """The gate and the check on each run read the candidates, and not the content that was decided on."""
-    by_kind = {Kind.CHANGE.value: [proposal.content], Kind.BASELINE.value: proposal.content.get("versions")}
+    by_kind = {
+        ProposalKind.CHANGE.value: [proposal.content],
+        ProposalKind.BASELINE.value: proposal.content.get("versions"),
+    }
     versions, candidates = by_kind.get(proposal.kind) or [], list(proposal.candidates.order_by("pk"))
     require_agreement(label(proposal), {"versions": len(candidates)}, {"versions": len(versions)}, entry_id)
     for candidate, version in zip(candidates, versions, strict=True):
@@ -98,18 +101,18 @@ def _check_versions(proposal: Proposal, entry_id: int) -> None:
 
 
 def _check_change(proposal: Proposal, entry_id: int) -> None:
-    if change := own_row(Change, proposal, Kind.CHANGE):
+    if change := own_row(Change, proposal, ProposalKind.CHANGE):
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
 
 
 def _check_adjustment(proposal: Proposal, entry_id: int) -> None:
-    if adjustment := own_row(Adjustment, proposal, Kind.ADJUSTMENT):
+    if adjustment := own_row(Adjustment, proposal, ProposalKind.ADJUSTMENT):
         shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
         require_agreement(label(adjustment), shown, proposal.content, entry_id)
 
 
 def _check_waiver(proposal: Proposal, entry_id: int) -> None:
-    if waiver := own_row(Waiver, proposal, Kind.WAIVER):
+    if waiver := own_row(Waiver, proposal, ProposalKind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)

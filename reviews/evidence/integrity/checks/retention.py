@@ -12,7 +12,7 @@ from reviews.evidence.integrity.checks.journal_facts import (
 )
 from reviews.evidence.retention.models import DryRun, Expiry, Hold, Release, Term
 from reviews.evidence.retention.tasks.dry_runs import digest_of_list, journalled
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 
 _HOLD = "covers reason entity first_period last_period namespace job"
 
@@ -33,8 +33,8 @@ def check_retention() -> int:
     if in_order != sorted(in_order):
         raise Altered("The terms are not in the order of their journal entries.")
     finished = {stated.facts["proposal"]: stated for stated in read(of_kinds(["expiry_finished"]))}
-    for proposal in Proposal.objects.filter(kind=Kind.EXPIRY) | Proposal.objects.exclude(expiry=None):
-        _check_expiry(own_row(Expiry, proposal, Kind.EXPIRY), finished.get(proposal.pk))
+    for proposal in Proposal.objects.filter(kind=ProposalKind.EXPIRY) | Proposal.objects.exclude(expiry=None):
+        _check_expiry(own_row(Expiry, proposal, ProposalKind.EXPIRY), finished.get(proposal.pk))
     return count
 
 

@@ -15,7 +15,7 @@ from reviews.evidence.retention.models import DryRun, Expiry, Part, Release, Ter
 from reviews.evidence.retention.tasks.expiries import EXPIRE
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.models import Kind, Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from tieout_engine.text import counted
 
@@ -36,7 +36,7 @@ def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = 
     check_may_propose(dry_run)
     policy = dry_run.policy
     proposal = propose(
-        Kind.EXPIRY,
+        ProposalKind.EXPIRY,
         dry_run.digest,
         title=f"Remove evidence that was past its term on {dry_run.made_at:%Y-%m-%d}",
         reason=reason,
@@ -105,4 +105,4 @@ def _start(proposal: Proposal, actor: User) -> None:
     request_work(EXPIRE, [proposal.pk])
 
 
-kinds.register(Kind.EXPIRY, kinds.Rules(on_approval=_start))
+kinds.register(ProposalKind.EXPIRY, kinds.Rules(on_approval=_start))
