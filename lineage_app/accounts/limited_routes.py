@@ -54,7 +54,7 @@ FOR_LIMITED_TOKENS = (
         "POST",
         *("api-lineage", "api-lineage-batch", "api-run-logs", "api-backfills", "api-changes"),
         *("api-pipeline-reports", "api-item-records", "api-declarations"),
-        *("api-mend-join", "api-mend-manual-hop", "api-mend-system-of-record", "api-mend-sources", "api-mend-retire"),
+        *(f"api-correction-{way}" for way in ("join", "manual-hop", "system-of-record", "sources", "retire")),
     )
     # A snapshot is named by its bytes, so an upload can replace nothing.
     | _routes("PUT", "api-change", "api-snapshot")

@@ -36,5 +36,5 @@ class UnsupportedEncoding(Refused):
 
 
 def is_disk_fault(error: BaseException) -> bool:
-    """Whether this is how a disk fails, which an operator can mend."""
+    """Whether this is how a disk fails, which an operator can repair."""
     return isinstance(error, OSError) and error.errno in _DISK_FAULTS

@@ -9,7 +9,7 @@ from lineage_app.core.database.fields import MoneyField
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Entry, Evidence
 
-DAYS_TO_MEND = 14
+DAYS_TO_CORRECT = 14
 
 
 class FindingKind(models.TextChoices):
@@ -45,7 +45,7 @@ class State(models.TextChoices):
 
 
 def default_due_date() -> date:
-    return timezone.localdate() + timedelta(days=DAYS_TO_MEND)
+    return timezone.localdate() + timedelta(days=DAYS_TO_CORRECT)
 
 
 class Finding(models.Model):

@@ -1,4 +1,4 @@
-"""Reads a mend as the journal keeps it. It then goes into the graph as an event does."""
+"""Reads a correction as the journal keeps it. It then goes into the graph as an event does."""
 
 from datetime import datetime
 from typing import Any
@@ -10,15 +10,15 @@ from tieout_engine.formats.times import read_time
 JOIN, SPLIT, MANUAL_HOP, RETIRE = "join", "split", "manual_hop", "retire"
 
 
-def manual_run_id(mend_id: int) -> str:
-    return f"manual-{mend_id}"
+def manual_run_id(correction_id: int) -> str:
+    return f"manual-{correction_id}"
 
 
-def mend_id_of(run_id: str) -> int:
+def correction_id_of(run_id: str) -> int:
     return int(run_id.removeprefix("manual-"))
 
 
-def read_mend(document: dict[str, Any], *, received_at: datetime) -> Event:
+def read_correction(document: dict[str, Any], *, received_at: datetime) -> Event:
     root = Node(document)
     kind = root["kind"].text()
     event = Event(received_at, "MEND", is_undone=root["is_undone"].value is True)

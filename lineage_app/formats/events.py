@@ -121,7 +121,7 @@ class Event:
     is_from_artifacts: bool = False
     # The namespaces of the token that sent it, if that was limited.
     limited_to: tuple[str, ...] = ()
-    # Only a mend says these.
+    # Only a correction says these.
     joins: tuple[Name, Name] | None = None
     splits: tuple[Name, Name] | None = None
     retires: bool = False

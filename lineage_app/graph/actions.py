@@ -28,7 +28,7 @@ def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> 
 def checked_tag(dataset: Dataset, key: TagKey, subject: str) -> Tag:
     """`subject` is the column, for a tag on one, or the original's name, for an export. Raises BadInput."""
     if key == TagKey.SYSTEM_OF_RECORD:
-        raise BadInput("Marking a system of record is a mend, which takes a reason.", field="key")
+        raise BadInput("Marking a system of record is a correction, which takes a reason.", field="key")
     if key not in (*COLUMN_TAGS, TagKey.EXPORT_OF):
         if subject:
             raise BadInput(f"The {key} tag is on the whole dataset, so leave this empty.", field="subject")

@@ -36,7 +36,7 @@ def symlinks_of(dataset: Dataset) -> QuerySet[Alias]:
 
 
 def symlinked_names(dataset_id: int) -> list[Dataset]:
-    """Its other names that rest on an event's word, and not only on letter case and mends."""
+    """Its other names that rest on an event's word, and not only on letter case and corrections."""
     ids = ids_of_each([dataset_id])[dataset_id]
     if len(ids) == 1:
         return []

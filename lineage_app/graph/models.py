@@ -49,15 +49,15 @@ class Dataset(Named):
 
 
 class Alias(models.Model):
-    """Two names of one dataset. Tags pass through it, so no event takes it back. Only a mend does."""
+    """Two names of one dataset. Tags pass through it, so no event takes it back. Only a correction does."""
 
     first = models.ForeignKey(Dataset, models.PROTECT, related_name="+", db_index=False)
     second = models.ForeignKey(Dataset, models.PROTECT, related_name="+")
     is_manual = models.BooleanField()
     holds = models.BooleanField()
-    # A mend has undone this symlink, however often events state it; and when a mend last spoke of it.
+    # A correction has undone this symlink, however often events state it; and when a correction last spoke of it.
     is_split = models.BooleanField(default=False)
-    mended_at = models.DateTimeField(null=True)
+    corrected_at = models.DateTimeField(null=True, db_column="mended_at")
     stated_at = models.DateTimeField()
 
     class Meta:
@@ -71,7 +71,7 @@ class Alias(models.Model):
 class Job(Named):
     retired_at = models.DateTimeField(null=True)
     # When it was last retired, or brought back.
-    mended_at = models.DateTimeField(null=True)
+    corrected_at = models.DateTimeField(null=True, db_column="mended_at")
     # When a job event last gave it the scope tag.
     scope_stated_at = models.DateTimeField(null=True)
 

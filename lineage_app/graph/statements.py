@@ -1,4 +1,4 @@
-"""Saves what events and mends say of names and jobs, apart from any run. On each point the latest word holds."""
+"""Saves what events and corrections say of names and jobs, apart from any run. On each point the latest word holds."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -46,13 +46,13 @@ def save_aliases(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> se
 
 
 def save_splits(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> set[int]:
-    """Undoes the symlinks that mends say are wrong, or restores them. Returns the datasets concerned."""
+    """Undoes the symlinks that corrections say are wrong, or restores them. Returns the datasets concerned."""
     changed: set[int] = set()
     for event in events:
         if event.splits:
             first, second = (dataset_ids[name] for name in sorted(event.splits))
             symlink = Alias.objects.filter(first=first, second=second, is_manual=False)
-            symlink.exclude(mended_at__gt=event.time).update(mended_at=event.time, is_split=not event.is_undone)
+            symlink.exclude(corrected_at__gt=event.time).update(corrected_at=event.time, is_split=not event.is_undone)
             changed |= {first, second}
     return changed
 
@@ -92,6 +92,6 @@ def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:
         job = Job.objects.filter(pk=job_ids[event.job])
         if event.retires:
             retired_at = None if event.is_undone else event.time
-            job.exclude(mended_at__gt=event.time).update(mended_at=event.time, retired_at=retired_at)
+            job.exclude(corrected_at__gt=event.time).update(corrected_at=event.time, retired_at=retired_at)
         elif any(tag.puts_in_scope for tag in event.job_tags or ()):
             job.exclude(scope_stated_at__gt=event.time).update(scope_stated_at=event.time)

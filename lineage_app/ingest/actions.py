@@ -21,7 +21,7 @@ from lineage_app.formats.run_logs import read_run_log
 from lineage_app.formats.secrets.names import may_hold_a_secret
 from lineage_app.graph.models import ColumnMap
 from lineage_app.ingest import namespace_limits
-from lineage_app.ingest.models import EVENT, MEND, REFUSAL, RUN_LOG, Confined, Intake
+from lineage_app.ingest.models import CORRECTION, EVENT, REFUSAL, RUN_LOG, Confined, Intake
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Expired
@@ -95,10 +95,10 @@ def _keep_refusal(refusal: TooLarge, actor: User) -> None:
     keep([Draft.of(REFUSAL, content.encode(), identity=content.encode())], actor=actor)
 
 
-def keep_mend(document: dict[str, Any], *, actor: User) -> None:
+def keep_correction(document: dict[str, Any], *, actor: User) -> None:
     """For one that has had whatever review it needs."""
     content = json.dumps(document, sort_keys=True).encode()
-    keep([Draft.of(MEND, content, identity=content)], actor=actor)
+    keep([Draft.of(CORRECTION, content, identity=content)], actor=actor)
 
 
 def draft_of(content: bytes) -> Draft:
@@ -141,7 +141,8 @@ def dismiss_event(intake: Intake, *, reason: str, actor: User) -> None:
 @transaction.atomic
 def queue_everything_again() -> None:
     """For a rebuild. Rows keep their ids, because each is found again by its key."""
-    unlisted = Entry.objects.filter(kind__in=[EVENT, RUN_LOG, MEND, REFUSAL], intake=None).values_list("pk", flat=True)
+    kinds = [EVENT, RUN_LOG, CORRECTION, REFUSAL]
+    unlisted = Entry.objects.filter(kind__in=kinds, intake=None).values_list("pk", flat=True)
     for ids in batches(list(unlisted)):
         Intake.objects.bulk_create([Intake(entry_id=pk) for pk in ids], ignore_conflicts=True)
     queue_again(Intake.objects.all())

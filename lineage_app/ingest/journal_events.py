@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from lineage_app.formats.corrections import read_mend
+from lineage_app.formats.corrections import read_correction
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
 from lineage_app.graph.folded_runs import Received
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
-from lineage_app.ingest.models import EVENT, MEND, REFUSAL, RUN_LOG, Intake
+from lineage_app.ingest.models import CORRECTION, EVENT, REFUSAL, RUN_LOG, Intake
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import json_text
 
-_READERS = {EVENT: read_event, RUN_LOG: read_run_log, MEND: read_mend}
+_READERS = {EVENT: read_event, RUN_LOG: read_run_log, CORRECTION: read_correction}
 
 
 class Stored(NamedTuple):

@@ -7,13 +7,13 @@ from lineage_app.journal.models import Entry, Evidence
 
 EVENT = "event"
 RUN_LOG = "run_log"
-MEND = "mend"
+CORRECTION = "mend"
 # Stands for something that was too large to keep.
 REFUSAL = "refusal"
 
 
 class Intake(models.Model):
-    """How far an event, a run log or a mend has got on its way from the journal to the graph."""
+    """How far an event, a run log or a correction has got on its way from the journal to the graph."""
 
     class State(models.TextChoices):
         PENDING = "pending"

@@ -26,7 +26,7 @@ from tieout_engine.tables.contents import is_parquet
 def store_snapshot(
     name: str, pieces: Iterable[bytes], *, encoding: str = "", in_order_to: Ability = Ability.SEND_LINEAGE, actor: User
 ) -> bool:
-    """Stores a snapshot, and returns whether it is new. Sending one again mends a damaged copy.
+    """Stores a snapshot, and returns whether it is new. Sending one again repairs a damaged copy.
 
     A CSV's encoding is detected unless it is given, and the first choice stands, so that its text never changes.
     """

@@ -55,7 +55,7 @@ def remove_pack(basis: str) -> None:
 
 
 def is_intact(name: str) -> bool:
-    """In S3, it first mends the object from this machine's copy, or the copy from the object."""
+    """In S3, it first repairs the object from this machine's copy, or the copy from the object."""
     path = _snapshot_path(name)
     if not settings.TIEOUT_STORE:
         return _has_its_name(path)
@@ -69,7 +69,7 @@ def is_intact(name: str) -> bool:
 
 
 def measure(name: str) -> tuple[str, int] | None:
-    """The hash and size of what the store holds under this name. It trusts no copy, and mends nothing."""
+    """The hash and size of what the store holds under this name. It trusts no copy, and repairs nothing."""
     return _measure(_snapshot_path(name))
 
 
@@ -90,7 +90,7 @@ def _measure(path: Path) -> tuple[str, int] | None:
 
 
 def stamp_of(name: str) -> int | None:
-    """Changes when the file is lost, touched or mended. It is the same on every machine."""
+    """Changes when the file is lost, touched or repaired. It is the same on every machine."""
     if settings.TIEOUT_STORE:
         held = s3.describe(_object_of(_snapshot_path(name)))
         return int(digest_of(held["ETag"], held["LastModified"].timestamp())[:15], 16) if held else None

@@ -19,7 +19,7 @@ from tieout_engine.verdicts import Status
 
 BUILD_PACK = "evidence.build_pack"
 PACKS_KEPT = timedelta(days=7)
-# Its cause may have been mended by then.
+# Its cause may have been corrected by then.
 REFUSALS_KEPT = timedelta(minutes=1)
 
 

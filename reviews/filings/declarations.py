@@ -1,4 +1,4 @@
-"""Finds the declarations that a trace has, and those that would mend it."""
+"""Finds the declarations that a trace has, and those that would complete it."""
 
 from collections import defaultdict
 from collections.abc import Iterator

@@ -21,7 +21,7 @@ from tieout_engine.verdicts import Status, weakest
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
-    """A correction is a new filing, so one that has been replaced has nothing left to mend."""
+    """A filing is corrected by a new one, so one that has been replaced has nothing left to correct."""
     report_causes(f"filing:{filing.pk}:{check}", () if queries.has_been_replaced(filing) else causes)
 
 

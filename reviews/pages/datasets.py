@@ -19,7 +19,7 @@ from lineage_app.proofs.reconciliations.listings import of_announcements
 from reviews.changes.actions.scope_removals import can_leave
 from reviews.changes.corrections.actions import add_tag
 from reviews.changes.corrections.forms import TagForm
-from reviews.changes.corrections.queries import mends_of
+from reviews.changes.corrections.queries import corrections_of
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
 from reviews.examination.studies import Underway
 from reviews.filings import queries
@@ -55,7 +55,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
         **_as_source(shown, reader),
         "snapshots": of_announcements(request, shown),
         "other_names": aliases.other_names(shown),
-        "mends": mends_of(reader, shown),
+        "corrections": corrections_of(reader, shown),
         "because": why_in_scope(shown),
         "can_leave_scope": partial(can_leave, shown),
         "writers": graph.Job.objects.filter(writes__dataset__in=names).distinct().order_by("name"),
@@ -69,7 +69,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
 
 def _as_source(shown: graph.Dataset, reader: User) -> dict[str, Any]:
     """Returns what a source lacks, with a key to offer, for someone who could propose that."""
-    if not (reader.can(Ability.MEND) and (sources := sources_behind(shown, reader))):
+    if not (reader.can(Ability.CORRECT_LINEAGE) and (sources := sources_behind(shown, reader))):
         return {}
     try:
         add_suggestions(each for each in sources if not each.key)

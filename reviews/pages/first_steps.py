@@ -86,14 +86,14 @@ def first_steps(reader: User) -> Guide | None:
     report = filing.report if filing else Report.objects.order_by("pk").last()
     blockers = signoff.blockers(filing, reader=reader) if filing else []
     has_run = Run.objects.filter(state=RunState.COMPLETE).exists()
-    menders = [person for person in everyone if person.can(Ability.MEND)]
+    correctors = [person for person in everyone if person.can(Ability.CORRECT_LINEAGE)]
     steps = [
         _people(engineers, preparers, officers, [person for person in everyone if person.can(Ability.MANAGE_PEOPLE)]),
         _token(engineers, has_run),
         _run(engineers, has_run),
         _report(preparers, report),
         _snapshots(engineers, report),
-        _sources(menders, report, filing, reader),
+        _sources(correctors, report, filing, reader),
         _filing(preparers, report, filing),
         _baseline(engineers, filing, blockers, reader),
         _findings(preparers, filing, blockers),
@@ -162,8 +162,8 @@ def _without_snapshots(report: Report) -> Iterator[Link]:
             yield Link(name.name, write.run.get_absolute_url(), note)
 
 
-def _sources(menders: list[User], report: Report | None, filing: Filing | None, reader: User) -> Step:
-    step = Step("sources", "Confirm the sources", "An engineer or a preparer", menders, False)
+def _sources(correctors: list[User], report: Report | None, filing: Filing | None, reader: User) -> Step:
+    step = Step("sources", "Confirm the sources", "An engineer or a preparer", correctors, False)
     if report is None:
         return step
     sources = sources_behind(filing or report, reader)
@@ -174,8 +174,8 @@ def _sources(menders: list[User], report: Report | None, filing: Filing | None, 
             reverse("filing-sources", args=[filing.pk]) if filing else reverse("report-sources", args=[report.slug])
         )
         step.actions = [Link(f"Confirm {counted(unasked, 'source')}", address)]
-    elif mends := list(dict.fromkeys(each.awaits for each in unconfirmed if each.awaits)):
-        _await_decisions(step, mends[:MAX_LINKS])
+    elif corrections := list(dict.fromkeys(each.awaits for each in unconfirmed if each.awaits)):
+        _await_decisions(step, corrections[:MAX_LINKS])
     return step
 
 

@@ -1,6 +1,7 @@
 """A record's history is the journal entries about it."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -78,7 +79,8 @@ def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
 
 
 def _event(entry: Entry) -> str:
-    return entry.kind.replace("_", " ").capitalize()
+    """Returns the entry's kind in words. The journal's word for a correction is "mend"."""
+    return re.sub("^mend", "correction", entry.kind).replace("_", " ").capitalize()
 
 
 def _facts(entry: Entry) -> dict[str, Any]:

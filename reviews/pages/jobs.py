@@ -14,7 +14,7 @@ from lineage_app.graph.models import Dataset, Job, RunState
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.scope.queries import why_in_scope
 from reviews.changes.actions.scope_removals import can_leave
-from reviews.changes.corrections.queries import mends_of
+from reviews.changes.corrections.queries import corrections_of
 from reviews.filings.models import Filing, FilingRun
 from reviews.filings.queries import visible_filings
 from reviews.pages import listings
@@ -52,7 +52,7 @@ def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
         "latest": shown.runs.select_related("script").order_by("first_event_at").last(),
         "reads": Dataset.objects.filter(pk__among=flows_of([shown.pk])[shown.pk].inputs).order_by("name"),
         "writes": Dataset.objects.filter(writers__job=shown).order_by("name"),
-        "mends": mends_of(reader, shown),
+        "corrections": corrections_of(reader, shown),
         "because": why_in_scope(shown),
         "can_leave_scope": partial(can_leave, shown),
         "timeline": _timeline(reader, shown, None if "all" in request.GET else MAX_VERSIONS_SHOWN),

@@ -76,7 +76,7 @@ def _findings(person: User) -> Iterator[Item]:
     findings = visible_findings(person, state="open")
     for each in findings.filter(owner=person):
         what = f"{each.get_kind_display()}: {each.subject}"
-        yield Item(each.due_on, f"Mend {str(each).lower()}", what, each.get_absolute_url(), each.amount)
+        yield Item(each.due_on, f"Correct {str(each).lower()}", what, each.get_absolute_url(), each.amount)
     unowned = findings.filter(owner=None).aggregate(count=Count("pk"), due_on=Min("due_on"))
     if unowned["count"] and person.can(Ability.ASSIGN_FINDINGS):
         what = f"{counted(unowned['count'], 'open finding')} without one"

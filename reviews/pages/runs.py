@@ -8,7 +8,7 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.graph.models import Run, RunDataset, RunInput
 from lineage_app.proofs.items.queries import visible_pipelines
 from lineage_app.snapshots.models import Snapshot
-from reviews.changes.corrections.queries import mend_behind
+from reviews.changes.corrections.queries import correction_behind
 from reviews.pages import listings
 from tieout_engine.sql.descriptions import in_words
 
@@ -27,7 +27,7 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
-        "mend": mend_behind(shown),
+        "correction": correction_behind(shown),
         "in_words": in_words(masker().text(shown.script.sql), shown.script.dialect) if shown.script else (),
         "unknown": list(
             dict.fromkeys(masker().text(reason) for output in outputs for reason in output.column_map.unknown)

@@ -48,7 +48,7 @@ class ProposalKind(models.TextChoices):
     WAIVER = "waiver"
     REDEFINITION = "redefinition"
     SCOPE_REMOVAL = "scope_removal", "Removal from scope"
-    MEND = "mend"
+    CORRECTION = "mend"
     EXPIRY = "expiry"
     DECLARATION = "declaration"
     POLICY = "policy", "Change of policy"

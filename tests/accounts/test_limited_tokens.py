@@ -131,7 +131,7 @@ def test_a_backfill_keeps_only_the_lines_within_them(team):
     assert "line 2: This token cannot report on the job" in done["problems"][0]
 
 
-def test_changes_and_mends_are_held_to_them(team, bank):
+def test_changes_and_corrections_are_held_to_them(team, bank):
     bank.send(own())
     ours = {"job": name("team", "summarise"), "transform_version": "v2", "reason": "Better."}
     theirs = ours | {"job": name("jobs", "post")}

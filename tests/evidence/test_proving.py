@@ -189,13 +189,13 @@ def test_a_tag_that_was_set_on_a_page_is_the_servers_word_unless_the_journal_has
     tag_dataset(Dataset.objects.get(name="entries"), TagKey.ROW_KEY, "id", actor=bank.people.engineer.user)
     line = bank.file("1136.75")
     body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
-    desk.decide(mend := bank.people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
+    desk.decide(correction := bank.people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
     confirmed = pack_of(line)
     said = confirmed.verify("--prove")
     assert (said.endswith(ALL_PROVEN), "server's word" in said) == (True, False)
-    assert "entries is a system of record: confirmed by a mend, in journal entry" in said
+    assert "entries is a system of record: confirmed by a correction, in journal entry" in said
 
-    desk.decide(mend, "revoke")
+    desk.decide(correction, "revoke")
     revoked = pack_of(line)
     said = revoked.verify("--prove", content=revoked.forged({LINE: confirmed.members[LINE]}))
     assert "Not checked: no entry in the pack makes entries a system of record." in said
@@ -228,7 +228,7 @@ def test_a_pack_has_the_event_that_made_a_source_a_system_of_record(bank, desk, 
     assert "Not checked: no entry in the pack makes entries a system of record." in withheld
 
 
-def test_a_line_is_proven_again_without_the_tags_that_a_mend_removed(bank, desk, pack_of):
+def test_a_line_is_proven_again_without_the_tags_that_a_correction_removed(bank, desk, pack_of):
     bank.sql("report", TOTAL.format("entries"), bank.source(row_key="account", export_of="nothing"))
     line = bank.file("1136.75")
     for tag in (Tag("row_key", "account", "true"), Tag("export_of", "", "nothing")):

@@ -26,10 +26,10 @@ def test_confirming_a_source_and_revoking_that_replay_nothing(bank, desk, people
     assert line["status"] == "recorded"
     engine_is_off()
     body = {"dataset": named("entries")[0], "reason": "It is the ledger."}
-    desk.decide(mend := people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
+    desk.decide(correction := people.preparer.api("POST", "/mends/system-of-record", body).json()["id"])
     assert (line["status"], line.rows) == ("proven", NET_ROWS)
     assert "approved by risk_officer" in line["sources"][0]["declared_by"]
-    desk.decide(mend, "revoke")
+    desk.decide(correction, "revoke")
     assert line["status"] == "recorded"
 
 

@@ -143,7 +143,7 @@ def test_a_repeat_run_adds_no_edges_and_no_statements(bank, people):
     assert statements[0] == statements[1]
 
 
-def test_a_rebuild_mends_the_graph_and_keeps_its_ids_and_filings(bank):
+def test_a_rebuild_repairs_the_graph_and_keeps_its_ids_and_filings(bank):
     line = bank.simple_line()
     bank.send(*HISTORY)
     graph, addresses = whole_graph(), [run.get_absolute_url() for run in models.Run.objects.order_by("key")]

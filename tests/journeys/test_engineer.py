@@ -54,7 +54,7 @@ def submit(page, button, typed):
     page.get_by_role("button", name=button, exact=True).click()
 
 
-def test_from_a_token_to_mended_lineage(live, page, monkeypatch):
+def test_from_a_token_to_corrected_lineage(live, page, monkeypatch):
     page.locator(".menu summary").click()
     click(page, "API tokens")
     submit(page, "Create token", {"What it is for": "Nightly loads"})

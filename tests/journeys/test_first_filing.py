@@ -73,7 +73,7 @@ def test_the_guide_leads_from_an_empty_server_to_an_attested_filing(live, sign_i
     follow(preparer, "Confirm 1 source")
     submit(preparer, "Submit it", {"Reason": "The ledger."})
     decision = {"Comment": "Read it.", "Your password": PASSWORD}
-    follow(reviewer, "Decide on mend 1")
+    follow(reviewer, "Decide on correction 1")
     submit(reviewer, "Approve", decision)
 
     follow(preparer, "Enter the filed values")

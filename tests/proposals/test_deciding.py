@@ -16,7 +16,7 @@ def _in_scope(desk):
 
 
 def edit(desk, change, sql, *, by=None, expect=200):
-    body = version("report", sql, reason="Mended.")
+    body = version("report", sql, reason="Corrected.")
     (by or desk.people.engineer).api("PUT", f"/changes/{change}", body, expect=expect)
     settle()
 

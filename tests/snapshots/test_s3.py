@@ -46,7 +46,7 @@ def test_a_line_is_proven_and_its_rows_are_read_on_another_machine(bank, forget_
     assert not (settings.TIEOUT_HOME / "snapshots").exists()
 
 
-def test_a_damaged_object_is_never_used_and_an_upload_mends_it(people, bucket, forget_copies):
+def test_a_damaged_object_is_never_used_and_an_upload_repairs_it(people, bucket, forget_copies):
     people.engineer.api("PUT", f"/snapshots/{NAME}", CONTENT, expect=201)
     stamp = store.stamp_of(NAME)
     forget_copies()
@@ -58,7 +58,7 @@ def test_a_damaged_object_is_never_used_and_an_upload_mends_it(people, bucket, f
     assert s3.client().get_object(Bucket=bucket, Key=KEY)["Body"].read() == CONTENT
 
 
-def test_the_object_and_the_copy_mend_each_other(bucket, forget_copies):
+def test_the_object_and_the_copy_repair_each_other(bucket, forget_copies):
     store.save(NAME, [CONTENT])
     s3.client().delete_object(Bucket=bucket, Key=KEY)
     assert store.is_intact(NAME)

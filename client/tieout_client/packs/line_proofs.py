@@ -102,7 +102,7 @@ def _sources(premises: Premises) -> Iterator[str]:
     sources = sorted(premises.sources.items())
     for (_, name), entry in sources:
         if entry:
-            how = "confirmed by a mend" if entry.kind == "tag_set" else "tagged by a pipeline"
+            how = "confirmed by a correction" if entry.kind == "tag_set" else "tagged by a pipeline"
             yield f"{name} is a system of record: {how}, in journal entry {entry.number}."
     for (_, name), entry in sources:
         if not entry:

@@ -161,7 +161,7 @@ class Premises:
                 self.on_trust[f"that its text is in {table.csv_encoding}"].add(table.name)
 
     def _stated(self, table: Table, key: str, account: list[Mention]) -> Iterator[set[str]]:
-        """Yields the columns that each mention tags, without those whose tag a mend has removed."""
+        """Yields the columns that each mention tags, without those whose tag a correction has removed."""
         removed = self._removed[table.namespace, table.name, key]
         for columns in (each.tags[key] for each in account if key in each.tags):
             if (left := {column for column in columns if folded(column) not in removed}) or not columns:
@@ -193,7 +193,7 @@ class Premises:
             yield f"The pipeline of the run {run_id} was reported differently from the trace."
 
     def _tags_set_by_hand(self) -> tuple[_Tagged, _Tagged]:
-        """Returns the columns that people tagged, and those whose tag a mend removed."""
+        """Returns the columns that people tagged, and those whose tag a correction removed."""
         columns: _Tagged = defaultdict(set)
         removed: _Tagged = defaultdict(set)
         for entry in sorted([*self._entries("tag_set"), *self._entries("tag_removed")], key=attrgetter("number")):

@@ -16,7 +16,7 @@ def check_none_refused(spool: Spool, run: dict[str, Any]) -> None:
         if int(entry.name.partition("-")[0]) >= since and _may_be_about(entry, job):
             raise LookupError(
                 f"Tieout refused lineage that may be of the last run of {job}. {entry}.txt has the reason. "
-                "Mend that, and run the job again."
+                "Correct that, and run the job again."
             )
 
 

@@ -25,7 +25,7 @@ _Columns = tuple[list[tuple[str, str]], frozenset[int]]
 
 class UnreadableCsv(Unproven):
     def __init__(self, reason: str, problem: BadInput) -> None:
-        # Unlike the detail, it says nothing of any value, so an engineer who may not see rows can mend the file.
+        # Unlike the detail, it says nothing of any value, so an engineer who may not see rows can correct the file.
         self.cause = problem.message
         super().__init__(f"{reason} {self.cause}", detail=problem.detail if isinstance(problem, Misfit) else "")
 

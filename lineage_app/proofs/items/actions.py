@@ -74,7 +74,7 @@ def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
                 RecordFile(pipeline=each, stored_as=stored_as, count=counts[each.pipeline_id], entry_id=entry_id)
                 for each in new
             )
-        # Also for a file that is known, which may have been sent to mend a damaged one.
+        # Also for a file that is known, which may have been sent to repair a damaged one.
         request_work(SUMMARISE, [each.pk for each in pipelines])
     return receipt
 

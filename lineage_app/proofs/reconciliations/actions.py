@@ -90,12 +90,12 @@ def _report_breaks(ended: Reconciliation) -> None:
     """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
     for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
         matches = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
-        is_mended = any(_covers(match, each) for match in matches)
+        is_corrected = any(_covers(match, each) for match in matches)
         summary = each.comparison.summary
         cause = Cause(
             FindingKind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False
         )
-        report_causes(f"reconciliation:{each.pk}", [] if is_mended or each.has_failed else [cause])
+        report_causes(f"reconciliation:{each.pk}", [] if is_corrected or each.has_failed else [cause])
 
 
 def _covers(match: Reconciliation, earlier: Reconciliation) -> bool:

@@ -47,7 +47,7 @@ def compare(asked: Reconciliation) -> Comparison:
 
 
 def _open_side(side: str, table: Table, space: Workspace) -> Content:
-    """Whoever uploaded a file may not see rows, and so no detail. The reason has to be enough to mend it by."""
+    """Whoever uploaded a file may not see rows, and so no detail. The reason has to be enough to correct it by."""
     try:
         return open_content(table, space)
     except UnreadableCsv as unreadable:

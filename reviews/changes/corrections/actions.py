@@ -64,7 +64,7 @@ def join_names(
         "Traces go from a read of either to a write of either, and they share their tags and their scope.",
     ]
     title = f"Join {quoted(first)} and {quoted(second)}"
-    return _mend(JOIN, content, [first, second], title, details, reason, uploads, actor)
+    return _propose(JOIN, content, [first, second], title, details, reason, uploads, actor)
 
 
 def split_names(
@@ -81,7 +81,7 @@ def split_names(
         "Whatever is in regulatory scope stays there.",
     ]
     title = f"Undo the symlink between {quoted(first)} and {quoted(second)}"
-    return _mend(SPLIT, content, [first, second], title, details, reason, uploads, actor, needs_approval=True)
+    return _propose(SPLIT, content, [first, second], title, details, reason, uploads, actor, needs_approval=True)
 
 
 def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", actor: User) -> Proposal | None:
@@ -97,7 +97,9 @@ def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", ac
         raise BadInput("The dataset is in regulatory scope, so a risk officer has to approve. Say why.", field="reason")
     details = [f"{_label(dataset)} gets the tag {tag_in_words(tag)}.", _TRACED_AGAIN]
     content = {"dataset": dataset.full_name._asdict(), TAG: tag._asdict()}
-    return _mend(TAG, content, [dataset], f"Tag {quoted(dataset)} with {tag_in_words(tag)}", details, reason, (), actor)
+    return _propose(
+        TAG, content, [dataset], f"Tag {quoted(dataset)} with {tag_in_words(tag)}", details, reason, (), actor
+    )
 
 
 def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
@@ -116,13 +118,13 @@ def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upl
         TAG: tag._asdict() | {"is_removal": True},
     }
     title = f"Remove the tag {tag_in_words(tag)} from {quoted(dataset)}"
-    return _mend(TAG, content, [dataset], title, details, reason, uploads, actor, needs_approval=is_personal)
+    return _propose(TAG, content, [dataset], title, details, reason, uploads, actor, needs_approval=is_personal)
 
 
 def mark_system_of_record(dataset: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     details = [f"Traces end at {_label(dataset)}, and a line can be proven from its rows onward."]
     content, title = {"dataset": dataset.full_name._asdict()}, f"Mark {quoted(dataset)} as a system of record"
-    return _mend(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
+    return _propose(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
 
 
 def confirm_sources(
@@ -146,7 +148,7 @@ def confirm_sources(
         raise WrongState("Each of these sources is a system of record already, and has those tags.")
     title = f"Confirm {counted(len(datasets), 'source') if datasets[1:] else f'the source {quoted(datasets[0])}'}"
     details.insert(0, "Traces end at a system of record, and a line can be proven from its rows onward.")
-    return _mend(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
+    return _propose(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
 
 
 def _new_tags(source: Confirmation, known: Known) -> list[tuple[str, str]]:
@@ -185,7 +187,7 @@ def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: 
         "Traces keep its runs. A later run of it in scope is a finding.",
     ]
     content, title = {"job": job.full_name._asdict()}, f"Retire the job {quoted(job)}"
-    return _mend(RETIRE, content, [job], title, details, reason, uploads, actor)
+    return _propose(RETIRE, content, [job], title, details, reason, uploads, actor)
 
 
 def document_manual_hop(
@@ -224,7 +226,7 @@ def document_manual_hop(
         *(f"Its {key} is {quoted(value)}." for key, value in parameters.items()),
         "It cannot be run again, so a line that rests on it is at best `recorded`.",
     ]
-    return _mend(
+    return _propose(
         MANUAL_HOP, content, [dataset], f"Document the manual hop {quoted(name)}", details, reason, uploads, actor
     )
 
@@ -251,7 +253,7 @@ def _as_of(snapshot: str) -> str:
 
 
 @transaction.atomic
-def _mend(
+def _propose(
     kind: str,
     content: Mapping[str, Any],
     subjects: Sequence[Dataset | Job],
@@ -263,13 +265,13 @@ def _mend(
     *,
     needs_approval: bool = False,
 ) -> Proposal:
-    actor.require(Ability.MEND)
+    actor.require(Ability.CORRECT_LINEAGE)
     for subject in subjects:
-        require_within(actor.namespaces, subject.full_name, "mend")
+        require_within(actor.namespaces, subject.full_name, "correct")
     lock_decisions()
     content = {"kind": kind, **content}
     effects.check_sources(content)
-    # Other mends of tags list only what a dataset lacks. A tag that was removed can be given again.
+    # Other corrections of tags list only what a dataset lacks. A tag that was removed can be given again.
     is_repeatable = kind in (SOURCES, TAG) or (
         kind == SYSTEM_OF_RECORD and (SYSTEM_OF_RECORD, "", "") in known_about(subjects[0].pk).removed
     )
@@ -279,7 +281,7 @@ def _mend(
     if kind == SOURCES and len(subjects) > 1:
         about, noun = reverse("datasets"), "datasets"
     proposal = propose(
-        ProposalKind.MEND,
+        ProposalKind.CORRECTION,
         content,
         title=title,
         reason=reason,

@@ -51,15 +51,15 @@ class ManualColumnSerializer(NameSerializer):
         return actions.Carried(Name(attrs["namespace"], attrs["name"]), attrs["field"], attrs["to"])
 
 
-class DatasetMendSerializer(ReasonSerializer):
+class DatasetCorrectionSerializer(ReasonSerializer):
     dataset = KnownDatasetSerializer()
 
 
-class JoinSerializer(DatasetMendSerializer):
+class JoinSerializer(DatasetCorrectionSerializer):
     other = KnownDatasetSerializer()
 
 
-class ManualHopSerializer(DatasetMendSerializer):
+class ManualHopSerializer(DatasetCorrectionSerializer):
     name = serializers.CharField(max_length=200)
     inputs = serializers.ListSerializer[Any](child=ManualReadSerializer(), max_length=MAX_INPUTS)
     snapshot = serializers.CharField(default="", help_text="Of the dataset, as the step wrote it.")
@@ -90,25 +90,25 @@ class RetirementSerializer(ReasonSerializer):
 
 
 def _route(name: str, asks: type[ReasonSerializer], action: Callable[..., Proposal], summary: str) -> Any:
-    class MendView(APIView):
+    class CorrectionView(APIView):
         @extend_schema(
             request=asks,
             responses={201: ProposalSerializer},
             description=f"{summary} Its state is `done`, or in regulatory scope `validated`, for a risk officer.",
         )
         def post(self, request: Request) -> Response:
-            actor = signed_in(request, able_to=Ability.MEND)
+            actor = signed_in(request, able_to=Ability.CORRECT_LINEAGE)
             made = action(**validated(asks, json_body(request)), actor=actor)
             return Response(ProposalSerializer(made).data, status=201)
 
-    return path(f"mends/{name}", MendView.as_view(), name=f"api-mend-{name}")
+    return path(f"mends/{name}", CorrectionView.as_view(), name=f"api-correction-{name}")
 
 
 urlpatterns = [
     _route("join", JoinSerializer, actions.join_names, "Join two names of one dataset."),
     _route("split", JoinSerializer, actions.split_names, "Undo a wrong symlink, which always needs a risk officer."),
     _route("manual-hop", ManualHopSerializer, actions.document_manual_hop, "Document a step that was done by hand."),
-    _route("system-of-record", DatasetMendSerializer, actions.mark_system_of_record, "Mark a system of record."),
+    _route("system-of-record", DatasetCorrectionSerializer, actions.mark_system_of_record, "Mark a system of record."),
     _route("sources", SourcesSerializer, actions.confirm_sources, "Confirm many systems of record at once."),
     _route("retire", RetirementSerializer, actions.retire_job, "Retire a job."),
 ]

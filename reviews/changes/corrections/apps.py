@@ -3,7 +3,7 @@ from importlib import import_module
 from django.apps import AppConfig
 
 
-class MendingConfig(AppConfig):
+class CorrectionsConfig(AppConfig):
     name = "reviews.changes.corrections"
 
     def ready(self) -> None:

@@ -1,4 +1,4 @@
-"""Carries a mend out, and undoes it. What shapes the graph goes there through the journal, so a rebuild keeps it."""
+"""Carries out and undoes corrections. They reach the graph through the journal, so a rebuild keeps them."""
 
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -11,9 +11,9 @@ from lineage_app.graph import aliases
 from lineage_app.graph.actions import remove_tags, set_tags
 from lineage_app.graph.models import Dataset, ManualTag
 from lineage_app.graph.tags import known_about_each
-from lineage_app.ingest.actions import keep_mend
+from lineage_app.ingest.actions import keep_correction
 from reviews.changes.corrections import queries
-from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, MendedTag, tags_of
+from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, CorrectedTag, tags_of
 from reviews.proposals import kinds
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import names_behind
@@ -22,15 +22,15 @@ from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
 
-def carry_out(mend: Proposal, actor: User) -> None:
-    if tags := tags_of(mend.content):
-        _give(tags, mend, actor)
+def carry_out(correction: Proposal, actor: User) -> None:
+    if tags := tags_of(correction.content):
+        _give(tags, correction, actor)
     else:
-        keep_mend(mend.content | {"id": mend.pk}, actor=mend.proposer)
+        keep_correction(correction.content | {"id": correction.pk}, actor=correction.proposer)
 
 
 def check_sources(content: Mapping[str, Any]) -> None:
-    """Raises WrongState if a job writes one of a mend's sources, or one has another key than it is being given."""
+    """Raises WrongState if a job writes a source that is being confirmed, or the source already has another key."""
     tags = [] if content["kind"] == TAG else tags_of(content)
     datasets = _datasets(tags)
     known = known_about_each(each.pk for each in datasets.values())
@@ -43,8 +43,8 @@ def check_sources(content: Mapping[str, Any]) -> None:
             raise WrongState(f"{quoted(dataset)} has the key {quoted(', '.join(sorted(held)))}. Remove that first.")
 
 
-def _give(tags: Collection[MendedTag], mend: Proposal, actor: User) -> None:
-    datasets, by = _datasets(tags), {"set_by": mend.proposer, "approved_by": mend.approved_by}
+def _give(tags: Collection[CorrectedTag], correction: Proposal, actor: User) -> None:
+    datasets, by = _datasets(tags), {"set_by": correction.proposer, "approved_by": correction.approved_by}
     rows = [
         ManualTag(dataset=datasets[at], key=key, field=field, value=value, is_removal=is_removal, **by)
         for at, key, field, value, is_removal in tags
@@ -53,20 +53,21 @@ def _give(tags: Collection[MendedTag], mend: Proposal, actor: User) -> None:
     set_tags(rows, actor=actor)
 
 
-def _undo(mend: Proposal, actor: User) -> None:
-    if not (tags := set(tags_of(mend.content))):
-        keep_mend(mend.content | {"id": mend.pk, "is_undone": True}, actor=actor)
+def _undo(correction: Proposal, actor: User) -> None:
+    if not (tags := set(tags_of(correction.content))):
+        keep_correction(correction.content | {"id": correction.pk, "is_undone": True}, actor=actor)
         return
-    theirs = ManualTag.objects.filter(set_by=mend.proposer, approved_by=mend.approved_by).select_related("dataset")
+    theirs = ManualTag.objects.filter(set_by=correction.proposer, approved_by=correction.approved_by)
     rows = {
-        MendedTag(row.dataset.key, row.key, row.field, row.value, row.is_removal): row for row in theirs.order_by("pk")
+        CorrectedTag(row.dataset.key, row.key, row.field, row.value, row.is_removal): row
+        for row in theirs.select_related("dataset").order_by("pk")
     }
     taken = tags & rows.keys()
     remove_tags([rows[tag] for tag in sorted(taken)], actor=actor)
-    # A tag that another mend also gave now stands on that one's word, unless a later mend has reversed it.
+    # A tag that another correction also gave now stands on that one's word, unless a later correction has reversed it.
     opposite = {tag._replace(is_removal=not tag.is_removal): tag for tag in taken}
-    givers: dict[MendedTag, Proposal] = {}
-    for other in _others(mend).filter(state__in=[State.APPROVED, State.DONE]):
+    givers: dict[CorrectedTag, Proposal] = {}
+    for other in _others(correction).filter(state__in=[State.APPROVED, State.DONE]):
         for tag in tags_of(other.content):
             if tag in taken:
                 givers.setdefault(tag, other)
@@ -76,37 +77,39 @@ def _undo(mend: Proposal, actor: User) -> None:
         _give(sorted(tag for tag, giver in givers.items() if giver == other), other, actor)
 
 
-def _check_withdrawal(mend: Proposal) -> None:
-    if mend.state == State.DONE and queries.is_in_scope(mend.content):
+def _check_withdrawal(correction: Proposal) -> None:
+    if correction.state == State.DONE and queries.is_in_scope(correction.content):
         raise NotAllowed("It is in regulatory scope now, so a risk officer has to revoke it.")
 
 
-def _withdraw(mend: Proposal, actor: User) -> None:
-    if Proposal.objects.filter(pk=mend.pk, state=State.DONE).exists():
-        _undo(mend, actor)
+def _withdraw(correction: Proposal, actor: User) -> None:
+    if Proposal.objects.filter(pk=correction.pk, state=State.DONE).exists():
+        _undo(correction, actor)
 
 
-def _hands(mend: Proposal) -> set[str]:
+def _hands(correction: Proposal) -> set[str]:
     """Returns who proposed any of its tags before. Putting them in another list does not make them someone else's."""
-    if not (tags := set(tags_of(mend.content))):
+    if not (tags := set(tags_of(correction.content))):
         return set()
-    return names_behind(each for each in _others(mend).filter(pk__lt=mend.pk) if tags & set(tags_of(each.content)))
+    return names_behind(
+        each for each in _others(correction).filter(pk__lt=correction.pk) if tags & set(tags_of(each.content))
+    )
 
 
-def _others(mend: Proposal) -> QuerySet[Proposal]:
-    tagging = Proposal.objects.filter(kind=ProposalKind.MEND, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
-    return tagging.exclude(pk=mend.pk).select_related("proposer").order_by("pk")
+def _others(correction: Proposal) -> QuerySet[Proposal]:
+    tagging = Proposal.objects.filter(kind=ProposalKind.CORRECTION, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
+    return tagging.exclude(pk=correction.pk).select_related("proposer").order_by("pk")
 
 
-def _datasets(tags: Iterable[MendedTag]) -> dict[str, Dataset]:
+def _datasets(tags: Iterable[CorrectedTag]) -> dict[str, Dataset]:
     return {each.key: each for each in Dataset.objects.filter(key__among={tag.dataset_key for tag in tags})}
 
 
 kinds.register(
-    ProposalKind.MEND,
+    ProposalKind.CORRECTION,
     kinds.Rules(
         on_approval=carry_out,
-        check=lambda mend: check_sources(mend.content),
+        check=lambda correction: check_sources(correction.content),
         check_withdrawal=_check_withdrawal,
         on_revocation=_undo,
         on_refusal=_withdraw,

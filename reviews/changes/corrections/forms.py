@@ -31,7 +31,7 @@ def _dataset(text: str) -> Dataset:
     else:
         found = list(Dataset.objects.filter(name=name).order_by("namespace")[:3])
     if not found:
-        # Only offered, since a mend outside scope takes effect with nobody's second look.
+        # Only offered, since a correction outside scope takes effect with nobody's second look.
         near = " or ".join(quoted(f"{each.namespace} | {each.name}") for each in datasets_called(name))
         raise ValidationError(f"No event has named {quoted(text)}." + (f" Did you mean {near}?" if near else ""))
     if len(found) > 1:

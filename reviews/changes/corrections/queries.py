@@ -4,7 +4,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from lineage_app.accounts.models import User
-from lineage_app.formats.corrections import mend_id_of
+from lineage_app.formats.corrections import correction_id_of
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job, Run
 from lineage_app.graph.scope.queries import is_any_in_scope, is_job_in_scope
@@ -15,17 +15,17 @@ from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 
 
-def mends_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:
+def corrections_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:
     page = subject.get_absolute_url()
     is_listed = Q(content__sources__has_key=subject.key) if isinstance(subject, Dataset) else Q()
-    return visible_proposals(reader, kind=ProposalKind.MEND).filter(
+    return visible_proposals(reader, kind=ProposalKind.CORRECTION).filter(
         Q(about=page) | Q(content__also_about=page) | is_listed
     )
 
 
 def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
     return Proposal.objects.filter(
-        key=digest_of(ProposalKind.MEND, content), state__in=[State.APPROVED, State.DONE]
+        key=digest_of(ProposalKind.CORRECTION, content), state__in=[State.APPROVED, State.DONE]
     ).first()
 
 
@@ -35,6 +35,6 @@ def is_in_scope(content: Mapping[str, Any]) -> bool:
     return is_any_in_scope(datasets) or ("job" in content and is_job_in_scope(Name(**content["job"]), []))
 
 
-def mend_behind(run: Run) -> Proposal | None:
+def correction_behind(run: Run) -> Proposal | None:
     """For a run that is a manual hop."""
-    return Proposal.objects.get(pk=mend_id_of(run.run_id)) if run.is_manual else None
+    return Proposal.objects.get(pk=correction_id_of(run.run_id)) if run.is_manual else None

@@ -25,7 +25,7 @@ from tieout_engine.tags import TagKey
 class Source:
     dataset: Dataset
     known: Known
-    # The mend that would confirm it, while that awaits a decision.
+    # The correction that would confirm it, while that awaits a decision.
     awaits: Proposal | None = None
     suggestion: Suggestion = field(default_factory=Suggestion)
 
@@ -52,10 +52,10 @@ def sources_behind(subject: Filing | Report | Dataset, reader: User) -> list[Sou
     known = known_about_each(each.pk for each in datasets)
     sources = [Source(each, known[each.pk]) for each in datasets]
     if unconfirmed := {each.dataset.key: each for each in sources if not each.is_confirmed}:
-        for mend in visible_proposals(reader, kind=ProposalKind.MEND, state=State.VALIDATED):
-            for tag in tags_of(mend.content):
+        for correction in visible_proposals(reader, kind=ProposalKind.CORRECTION, state=State.VALIDATED):
+            for tag in tags_of(correction.content):
                 if tag.key == TagKey.SYSTEM_OF_RECORD and tag.dataset_key in unconfirmed:
-                    unconfirmed[tag.dataset_key].awaits = mend
+                    unconfirmed[tag.dataset_key].awaits = correction
     return sources
 
 

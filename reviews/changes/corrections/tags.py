@@ -1,4 +1,4 @@
-"""The tags that a mend gives to datasets, or removes."""
+"""The tags that a correction gives to datasets, or removes."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -11,13 +11,13 @@ from tieout_engine.names import Name
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
-# Two kinds of mend: one marks a dataset, and the other confirms many, with their keys and money columns.
+# Two kinds of correction: one marks a dataset, and the other confirms many, with their keys and money columns.
 SYSTEM_OF_RECORD, SOURCES = TagKey.SYSTEM_OF_RECORD.value, "sources"
 # The kind that adds or removes one tag of any dataset.
 TAG = "tag"
 
 
-class MendedTag(NamedTuple):
+class CorrectedTag(NamedTuple):
     dataset_key: str
     key: str
     field: str = ""
@@ -25,15 +25,15 @@ class MendedTag(NamedTuple):
     is_removal: bool = False
 
 
-def tags_of(content: Mapping[str, Any]) -> list[MendedTag]:
-    """Returns the tags in a mend's content. Mends of names, hops and jobs have none."""
+def tags_of(content: Mapping[str, Any]) -> list[CorrectedTag]:
+    """Returns the tags in a correction's content. Corrections of names, hops and jobs have none."""
     if content["kind"] == SYSTEM_OF_RECORD:
-        return [MendedTag(name_key(Name(**content["dataset"])), SYSTEM_OF_RECORD)]
+        return [CorrectedTag(name_key(Name(**content["dataset"])), SYSTEM_OF_RECORD)]
     if content["kind"] == TAG:
         names = [content["dataset"], *content.get("other_names", ())]
-        return [MendedTag(name_key(Name(**name)), **content[TAG]) for name in names]
+        return [CorrectedTag(name_key(Name(**name)), **content[TAG]) for name in names]
     sources = content.get(SOURCES, {})
-    return [MendedTag(key, *tag) for key in sorted(sources) for tag in sources[key]["tags"]]
+    return [CorrectedTag(key, *tag) for key in sorted(sources) for tag in sources[key]["tags"]]
 
 
 def removable_tags(dataset: Dataset) -> list[Tag]:

@@ -28,15 +28,15 @@ class Way(NamedTuple):
     lede: str
 
 
-def mend(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
-    actor, subject = signed_in(request, able_to=Ability.MEND), get_object_or_404(way.model, pk=subject_id)
+def correct(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
+    actor, subject = signed_in(request, able_to=Ability.CORRECT_LINEAGE), get_object_or_404(way.model, pk=subject_id)
     form = way.form(request.POST or None, request.FILES or None)
     lede = f"{way.lede} In regulatory scope, a risk officer has to approve."
     return _submit(request, subject, form, partial(way.action, subject, actor=actor), way.heading, lede)
 
 
 def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
-    actor, dataset = signed_in(request, able_to=Ability.MEND), get_object_or_404(Dataset, pk=subject_id)
+    actor, dataset = signed_in(request, able_to=Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
     form = SplitForm(dataset, request.POST or None, request.FILES or None)
     lede = "For two datasets that an event has wrongly called one. A risk officer has to approve."
     return _submit(request, dataset, form, partial(actions.split_names, actor=actor), "Undo a symlink", lede)
@@ -79,7 +79,7 @@ def dataset_as_source(request: HttpRequest, subject_id: int) -> HttpResponseBase
 
 def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -> HttpResponseBase:
     """Lists the sources behind it, to confirm them in one proposal."""
-    actor = signed_in(request, able_to=Ability.MEND)
+    actor = signed_in(request, able_to=Ability.CORRECT_LINEAGE)
     sources, underway = sources_behind(subject, actor), None
     if request.GET.get("suggestions") != "no":
         try:
@@ -90,7 +90,7 @@ def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(actions.confirm_sources(**form.arguments(), actor=actor))
-    return render(request, "mending/sources.html", {"form": form, "back": subject, "underway": underway})
+    return render(request, "corrections/sources.html", {"form": form, "back": subject, "underway": underway})
 
 
 _WAYS = {
@@ -115,11 +115,11 @@ _WAYS = {
 
 urlpatterns = [
     *(
-        path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", mend, {"way": way}, name=f"mend-{name}")
+        path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", correct, {"way": way}, name=f"correction-{name}")
         for name, way in _WAYS.items()
     ),
-    path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="mend-system-of-record"),
-    path("datasets/<int:subject_id>/split", split, name="mend-split"),
+    path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="correction-system-of-record"),
+    path("datasets/<int:subject_id>/split", split, name="correction-split"),
     path("datasets/<int:dataset_id>/tags/remove", remove_tag, name="remove-tag"),
     path("datasets/<int:dataset_id>/tags/<int:tag_id>/remove", remove_tag, name="remove-tag"),
     path("filings/<int:filing_id>/sources", filing_sources, name="filing-sources"),

@@ -20,7 +20,7 @@ from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.ingest.signals import Built, events_built
 from reviews.changes import provenance, queries
-from reviews.changes.corrections.queries import mend_behind
+from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
 from reviews.changes.models import Candidate
 from reviews.changes.superseded import why_superseded
@@ -49,9 +49,9 @@ def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
 
 
 @receiver(events_built)
-def check_runs_of_mended_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
-    mended = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
-    for job in Job.objects.filter(pk__in=mended) if mended else ():
+def check_runs_of_corrected_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
+    corrected = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
+    for job in Job.objects.filter(pk__in=corrected) if corrected else ():
         check_runs_of_job(job.key)
 
 
@@ -67,8 +67,8 @@ def check_run(work: Work, held: Held) -> None:
     if run.state == RunState.COMPLETE:
         trace = trace_of_run(run)
         candidates, (first, last) = list(queries.candidates_of(run.job.key)), queries.times_of(run)
-        if (mend := mend_behind(run)) and mend.state == State.APPROVED:
-            _note_approval(scoped, mend, first)
+        if (correction := correction_behind(run)) and correction.state == State.APPROVED:
+            _note_approval(scoped, correction, first)
         elif approved := queries.approvals_of(run, candidates):
             _note_approval(scoped, approved[0].proposal, first)
             causes = _tag_causes(run, trace, approved)
@@ -135,7 +135,7 @@ def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause
 def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
     name, held = provenance.label(table), provenance.approved_tags(table)
     names = aliases.ids_of_each([table.dataset_pk])[table.dataset_pk]
-    # A mend that a second person approved needs no other review.
+    # A correction that a second person approved needs no other review.
     reviewed = ManualTag.objects.filter(dataset__in=names).exclude(approved_by="").order_by("pk")
     is_removed = {provenance.tag_label(tag.key, tag.field): tag.is_removal for tag in reviewed}
     known = [tag for tag in approved.provenance.tags.get(name, ()) if tag in held or not is_removed.get(tag)]

@@ -42,7 +42,7 @@ def runs_of_long_term() -> Q:
 
 
 def events_of(runs: Numbers) -> QuerySet[Intake]:
-    """Without mends, which are people's acts."""
+    """Without corrections, which are people's acts."""
     return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
 
 

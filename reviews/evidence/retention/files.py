@@ -47,7 +47,7 @@ def awaiting_removal() -> QuerySet[ExpiredFile]:
 
 
 def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
-    """Those of any expiry, which mends one that crashed between its transaction and its files."""
+    """Those of any expiry, which completes one that crashed between its transaction and its files."""
     while names := list(_removable(dry_run_made_at).values_list("name", flat=True)[:FILES_AT_ONCE]):
         wait_for_other_work()
         digests = _derived(names)

@@ -36,7 +36,7 @@ def propose_adjustment(
     require_draft(line.filing)
     require_traced(line)
     if line.proof.computed is None:
-        raise WrongState("This line has no computed value to adjust. Mend its trace, or propose a waiver.")
+        raise WrongState("This line has no computed value to adjust. Correct its trace, or propose a waiver.")
     if not amount:
         raise BadInput("An adjustment of nothing explains nothing.", field="amount")
     if money.to_nearest(amount, min(line.filing.rounding, money.CENT)) != amount:

@@ -84,4 +84,4 @@ def require_agreement(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None
     if bad_lines and not skip_bad_lines:
         line, message = bad_lines[0]
         count = f"{counted(len(bad_lines), 'line')} could not be read."
-        raise BadInput(f"{count} Mend the file, or agree to skip. Line {line:,}: {message}", field="skip_bad_lines")
+        raise BadInput(f"{count} Correct the file, or agree to skip. Line {line:,}: {message}", field="skip_bad_lines")

@@ -1,15 +1,15 @@
-"""The part of tests/config/test_access.py for mends."""
+"""The part of tests/config/test_access.py for corrections."""
 
 from lineage_app.graph.models import Job
 
 WAYS = ("join", "split", "manual-hop", "system-of-record", "retire")
-MENDERS = {"engineer", "preparer"}
+CORRECTORS = {"engineer", "preparer"}
 ALLOWED = {
-    **{(method, f"mend-{way}"): MENDERS for method in ("GET", "POST") for way in WAYS},
-    **{("POST", f"api-mend-{way}"): MENDERS for way in (*WAYS, "sources")},
-    **{(method, f"{noun}-sources"): MENDERS for method in ("GET", "POST") for noun in ("filing", "report")},
+    **{(method, f"correction-{way}"): CORRECTORS for method in ("GET", "POST") for way in WAYS},
+    **{("POST", f"api-correction-{way}"): CORRECTORS for way in (*WAYS, "sources")},
+    **{(method, f"{noun}-sources"): CORRECTORS for method in ("GET", "POST") for noun in ("filing", "report")},
 }
 
 
 def route_arguments(bank, people, line):
-    return {("mend-retire", "subject_id"): Job.objects.first().pk}
+    return {("correction-retire", "subject_id"): Job.objects.first().pk}

@@ -101,7 +101,7 @@ def test_a_confirmed_source_is_offered_a_key_on_its_page(line, desk, people):
     assert tags() == {("invoices", "system_of_record", "")}
 
 
-def test_revoking_one_of_two_mends_leaves_what_the_other_gave(line, desk, people):
+def test_revoking_one_of_two_corrections_leaves_what_the_other_gave(line, desk, people):
     single = people.engineer.api(
         "POST", "/mends/system-of-record", {"reason": "Ours.", "dataset": named("invoices")[0]}
     )

@@ -98,22 +98,22 @@ def test_removing_a_wrong_export_tag_proves_the_line_whatever_events_say(bank, d
     source = bank.source(export_of="nothing")
     bank.sql("report", TOTAL, source)
     line = bank.file("1136.75")
-    mend = remove("export_of")
+    correction = remove("export_of")
     assert line["status"] == "recorded"
-    desk.decide(mend)
+    desk.decide(correction)
     bank.send({"dataset": source.mention()})
     queue_everything_again()
     settle()
     assert line["status"] == "proven"
-    desk.decide(mend, "revoke")
+    desk.decide(correction, "revoke")
     assert line["status"] == "recorded"
 
 
-def test_revoking_a_mend_does_not_bring_back_an_earlier_one_that_was_reversed(desk, people, remove):
+def test_revoking_a_correction_does_not_bring_back_an_earlier_one_that_was_reversed(desk, people, remove):
     def mark():
         body = {"dataset": named("entries")[0], "reason": "Ours."}
-        desk.decide(mend := people.engineer.api("POST", "/mends/system-of-record", body).json()["id"])
-        return mend
+        desk.decide(correction := people.engineer.api("POST", "/mends/system-of-record", body).json()["id"])
+        return correction
 
     desk.in_scope()
     mark()
@@ -132,9 +132,9 @@ def tags_under(name):
 def test_a_removal_of_pii_does_not_unmask_a_name_that_its_proposal_did_not_list(bank, desk, remove, is_joined_first):
     desk.run(tags={"pii": "id"})
     bank.send({"dataset": dataset("entries", also=["/lake/entries"])})
-    mend = remove("pii")
-    assert "/lake/entries" in desk.bank.people.risk_officer.page(f"/proposals/{mend}")
-    steps = [lambda: desk.decide(mend), lambda: bank.send({"dataset": dataset("customers", also=["entries"])})]
+    correction = remove("pii")
+    assert "/lake/entries" in desk.bank.people.risk_officer.page(f"/proposals/{correction}")
+    steps = [lambda: desk.decide(correction), lambda: bank.send({"dataset": dataset("customers", also=["entries"])})]
     for step in reversed(steps) if is_joined_first else steps:
         step()
     names = ("entries", "/lake/entries", "customers")
@@ -152,8 +152,8 @@ def test_a_removal_of_pii_does_not_unmask_a_name_that_its_proposal_did_not_list(
 def test_a_name_that_is_joined_later_keeps_its_own_tag(bank, desk, remove, key, value, field):
     bank.send({"dataset": bank.source("customers", **{key: value}).mention()})
     desk.run(tags={key: value})
-    if desk.state(mend := remove(key)) != "done":
-        desk.decide(mend)
+    if desk.state(correction := remove(key)) != "done":
+        desk.decide(correction)
     assert (key, field) not in tags_under("entries")
     bank.send({"dataset": dataset("customers", also=["entries"])})
     assert (key, field) in tags_under("entries") & tags_under("customers")

@@ -28,7 +28,7 @@ def busy_bank(desk, *, with_pointer=True):
     _sign(desk, made)
     rotate_key()
     _change_the_logic(desk, made)
-    _mend(desk)
+    _correct(desk)
     if with_pointer:
         _point_at_a_file(bank)
     _send_other_evidence(bank, made)
@@ -86,17 +86,19 @@ def _change_the_logic(desk, made):
     settle()
 
 
-def _mend(desk):
-    def mend(way, **body):
+def _correct(desk):
+    def correct(way, **body):
         proposal = desk.people.engineer.api("POST", f"/mends/{way}", {"reason": "I checked."} | body).json()["id"]
         settle()
         return proposal
 
     desk.run("elsewhere", "SELECT id FROM landed", ["landed", "staged"])
-    desk.decide(mend("join", dataset=named("landed")[0], other=named("staged")[0]), "withdraw", by=desk.people.engineer)
+    desk.decide(
+        correct("join", dataset=named("landed")[0], other=named("staged")[0]), "withdraw", by=desk.people.engineer
+    )
     desk.bank.send({"dataset": dataset("typed", tags={"regulatory_scope": True})})
     hop = {"name": "Workbook", "inputs": named("landed"), "done_at": "2026-10-01T00:00:30Z", "attachments": MEMO}
-    desk.decide(mend("manual-hop", dataset=named("typed")[0], **hop))
+    desk.decide(correct("manual-hop", dataset=named("typed")[0], **hop))
 
 
 def _change_access(people):

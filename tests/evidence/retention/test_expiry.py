@@ -109,7 +109,7 @@ def test_an_event_that_arrives_while_its_run_is_being_judged_does_not_go_with_it
     assert not Expired.objects.exists()
 
 
-def test_a_crash_before_the_files_go_is_mended_on_the_next_try(old, monkeypatch):
+def test_a_crash_before_the_files_go_is_repaired_on_the_next_try(old, monkeypatch):
     def refuse(name):
         raise OSError("The store is away.")
 

@@ -6,7 +6,7 @@ from django.db.models import CharField, Exists, Max, OuterRef, QuerySet, Subquer
 from django.db.models.functions import Cast
 
 from lineage_app.core.work.models import Work
-from lineage_app.formats.corrections import mend_id_of
+from lineage_app.formats.corrections import correction_id_of
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.graph.scope.models import ScopedRun, Survey
 from lineage_app.journal.sealing.verification import Altered
@@ -48,7 +48,7 @@ def _settled_runs() -> QuerySet[Run]:
 
 def _check_cover(run: Run, candidates: list[Candidate]) -> None:
     scoped, name = run.scoped, quoted(run.run_id)
-    if run.is_manual and scoped.proposal_id in (None, mend_id_of(run.run_id)):
+    if run.is_manual and scoped.proposal_id in (None, correction_id_of(run.run_id)):
         return
     approvals = approvals_of(run, candidates) if run.state == RunState.COMPLETE else []
     if scoped.proposal_id is None:

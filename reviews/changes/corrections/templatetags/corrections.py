@@ -9,7 +9,7 @@ from reviews.filings.models import Filing
 register = template.Library()
 
 
-@register.inclusion_tag("mending/unconfirmed.html")
+@register.inclusion_tag("corrections/unconfirmed.html")
 def unconfirmed_sources(reader: User, filing: Filing) -> dict[str, Any]:
     """Says how many of a filing's sources nobody has confirmed, and offers the next step."""
     if reader.is_limited or filing.progress.expired_at:
@@ -19,6 +19,6 @@ def unconfirmed_sources(reader: User, filing: Filing) -> dict[str, Any]:
         "user": reader,
         "filing": filing,
         "count": len(unconfirmed),
-        "mends": list(dict.fromkeys(each.awaits for each in unconfirmed if each.awaits)),
+        "corrections": list(dict.fromkeys(each.awaits for each in unconfirmed if each.awaits)),
         "has_unasked": not all(each.awaits for each in unconfirmed),
     }

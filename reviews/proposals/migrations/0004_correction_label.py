@@ -1,0 +1,29 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("proposals", "0003_policy_kind"),
+    ]
+
+    operations = [
+        migrations.AlterField(
+            model_name="proposal",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("change", "Change"),
+                    ("baseline", "Baseline"),
+                    ("adjustment", "Adjustment"),
+                    ("waiver", "Waiver"),
+                    ("redefinition", "Redefinition"),
+                    ("scope_removal", "Removal from scope"),
+                    ("mend", "Correction"),
+                    ("expiry", "Expiry"),
+                    ("declaration", "Declaration"),
+                    ("policy", "Change of policy"),
+                ],
+                max_length=20,
+            ),
+        ),
+    ]
