@@ -5,8 +5,7 @@ from django.utils import timezone
 
 from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Run
-from lineage_app.ingest.counts import count_of
-from lineage_app.ingest.models import Intake
+from lineage_app.ingest.models import Intake, Tally
 from lineage_app.journal.models import Unsealed
 
 
@@ -41,10 +40,15 @@ def is_sealing_behind() -> bool:
 def status() -> dict[str, int]:
     return {
         "pending": pending_count(),
-        "events": count_of(Intake),
+        "events": _count_of(Intake),
         "quarantined": quarantined().count(),
-        "runs": count_of(Run),
+        "runs": _count_of(Run),
     }
+
+
+def _count_of(model: type[Intake] | type[Run]) -> int:
+    tally = Tally.objects.filter(pk=model._meta.label).first() or Tally()
+    return tally.count + model.objects.filter(pk__gt=tally.up_to).count()
 
 
 def _not_done() -> QuerySet[Intake]:

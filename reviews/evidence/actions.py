@@ -2,7 +2,6 @@ from datetime import timedelta
 from typing import IO
 
 from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
@@ -18,7 +17,6 @@ from reviews.filings.queries import find_filing, find_line, require_unexpired
 from tieout_engine.verdicts import Status
 
 BUILD_PACK = "evidence.build_pack"
-PACKS_KEPT = timedelta(days=7)
 # Its cause may have been corrected by then.
 REFUSALS_KEPT = timedelta(minutes=1)
 
@@ -52,13 +50,6 @@ def open_pack(pack: Pack) -> IO[bytes]:
     facts = {"filing": pack.filing_id, "line": pack.code or None, "manifest_sha256": pack.manifest_sha256}
     journal.record("pack_exported", facts | {"personal_snapshots": pack.personal_snapshots}, actor=pack.reader)
     return store.pack_path(pack.basis).open("rb")
-
-
-def discard_old_packs() -> None:
-    is_old = Q(asked_at__lt=timezone.now() - PACKS_KEPT) | Q(filing__progress__expired_at__isnull=False)
-    for pack in Pack.objects.filter(is_old):
-        store.remove_pack(pack.basis)
-        Pack.objects.filter(pk=pack.pk, asked_at=pack.asked_at).delete()
 
 
 def _is_spent(pack: Pack) -> bool:

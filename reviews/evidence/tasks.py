@@ -1,11 +1,12 @@
 """Background work: builds a pack, and checks it as its reader will before anyone gets it."""
 
 import zipfile
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.db import transaction
-from django.db.models import F
+from django.db.models import F, Q
 from django.http import Http404
 from django.utils import timezone
 
@@ -17,7 +18,7 @@ from lineage_app.core.work.models import Work
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.snapshots import store
-from reviews.evidence.actions import BUILD_PACK, discard_old_packs
+from reviews.evidence.actions import BUILD_PACK
 from reviews.evidence.archive import Archive
 from reviews.evidence.contents import Contents
 from reviews.evidence.models import Pack
@@ -29,7 +30,15 @@ from tieout_client.packs.reader import checked_pack
 from tieout_engine.errors import Refused
 from tieout_engine.verdicts import Unproven
 
-sweeps(discard_old_packs)
+PACKS_KEPT = timedelta(days=7)
+
+
+@sweeps
+def discard_old_packs() -> None:
+    is_old = Q(asked_at__lt=timezone.now() - PACKS_KEPT) | Q(filing__progress__expired_at__isnull=False)
+    for pack in Pack.objects.filter(is_old):
+        store.remove_pack(pack.basis)
+        Pack.objects.filter(pk=pack.pk, asked_at=pack.asked_at).delete()
 
 
 @handles(BUILD_PACK)

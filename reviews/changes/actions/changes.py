@@ -11,7 +11,7 @@ from django.utils import timezone
 from lineage_app.accounts.models import User, require_within
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.actions import request_work, sweeps
+from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
@@ -23,8 +23,8 @@ from reviews.changes.tasks.run_approvals import check_runs_of_job
 from reviews.changes.tasks.validation import VALIDATE, basis_of, validate_open_changes
 from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
-from reviews.proposals.models import OPEN, Choice, Proposal, ProposalKind, State
-from reviews.proposals.queries import deciders, owners
+from reviews.proposals.models import Choice, Proposal, ProposalKind, State
+from reviews.proposals.queries import deciders
 from reviews.proposals.uploads import Upload
 from tieout_engine.errors import BadInput
 from tieout_engine.text import shortened
@@ -158,18 +158,6 @@ def _check_emergency(change: Change, candidate: Candidate) -> None:
     decided = last.filter(proposal__decisions__choice__in=[Choice.APPROVE, Choice.REJECT, Choice.RETURN]).last()
     if undecided := last.filter(is_emergency=True, pk__gt=decided.pk if decided else 0).first():
         raise WrongState(f"No risk officer has decided on the job since its last emergency, {undecided}.")
-
-
-@sweeps
-def report_overdue_emergencies() -> None:
-    late = Change.objects.filter(is_emergency=True, is_reported_overdue=False, proposal__state__in=OPEN)
-    for change in late.filter(proposal__due_at__lt=timezone.now()).select_related("proposal"):
-        with transaction.atomic():
-            if late.filter(pk=change.pk, is_reported_overdue=False).update(is_reported_overdue=True):
-                journal.record("emergency_overdue", {"id": change.pk}, actor=None, about=[change.proposal])
-                text = f"{change} is an emergency change that was not ratified in time. The gate now stops it."
-                people = [*owners(change.proposal), *deciders(change.proposal)]
-                notify("emergency_overdue", text, change.get_absolute_url(), people)
 
 
 def _check_validation_is_current(proposal: Proposal) -> None:

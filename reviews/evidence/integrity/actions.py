@@ -1,8 +1,7 @@
-"""Verifying: at the command line, on request, and daily."""
+"""Verifies the stored evidence, or asks a worker to."""
 
 import logging
 from collections.abc import Callable
-from datetime import timedelta
 
 from django.db import transaction
 from django.urls import reverse
@@ -10,20 +9,15 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
-from lineage_app.core.work.actions import handles, request_work, sweeps
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
 from lineage_app.findings.notifications.actions import notify
-from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks import CHECKS
 from reviews.evidence.integrity.models import Occasion, Result, Verification
 from tieout_engine.text import shortened, storable
 
 VERIFY = "integrity.verify"
-EVERY = timedelta(days=1)
-# One that could not be finished blocks signatures, and its cause, such as an outage of S3, may have passed.
-UNFINISHED_EVERY = timedelta(hours=1)
 logger = logging.getLogger(__name__)
 
 
@@ -70,24 +64,3 @@ def request_verification(*, actor: User) -> None:
 
 def is_under_way() -> bool:
     return Work.objects.filter(kind=VERIFY, stopped_at=None).exists()
-
-
-@sweeps
-def queue_daily_verification() -> None:
-    now = timezone.now()
-    # Bounded on both sides, so that a result dated in the future cannot switch the schedule off.
-    today = (now - EVERY, now + EVERY)
-    last = Verification.objects.filter(ended_at__range=today).order_by("pk").only("result", "ended_at").last()
-    if last and not (last.result == Result.UNFINISHED and last.ended_at < now - UNFINISHED_EVERY):
-        return
-    if Work.objects.filter(kind=VERIFY).exclude(stopped_at__lt=today[0]).exists():
-        return
-    began = Entry.objects.order_by("pk").values_list("received_at", flat=True).first()
-    is_new = (began is None or today[0] < began < today[1]) and not Verification.objects.exists()
-    if not is_new:
-        request_work(VERIFY, ["all"], detail=Occasion.SCHEDULE)
-
-
-@handles(VERIFY, is_patient=True)
-def verify_in_background(work: Work, held: Held) -> None:
-    verify(Occasion(str(work.detail)))

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, render_page
-from reviews.evidence.integrity import actions, queries
+from reviews.evidence.integrity import actions, queries, tasks
 from reviews.evidence.integrity.models import Verification
 
 
@@ -25,7 +25,7 @@ def integrity(request: HttpRequest) -> HttpResponseBase:
     context = {
         "integrity": status,
         # Twice the interval, so that one which is merely slow raises no alarm.
-        "is_overdue": status.last and status.last.ended_at < timezone.now() - 2 * actions.EVERY,
+        "is_overdue": status.last and status.last.ended_at < timezone.now() - 2 * tasks.EVERY,
         "is_kept_at_home": not settings.TIEOUT_CHECKPOINTS,
         "listing": Listing(request, "verifications", "Verifications", earlier, columns, search, 10, "None yet."),
     }

@@ -4,8 +4,8 @@ from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from lineage_app.ingest.actions import queue_everything_again
-from lineage_app.ingest.counts import SETTLING, advance_tallies
 from lineage_app.ingest.models import Tally
+from lineage_app.ingest.tasks.tallies import SETTLING, advance_tallies
 from lineage_app.journal.sealing.actions import sign_checkpoint
 from tests.support.bank import settle
 from tests.support.events import dataset

@@ -11,7 +11,7 @@ from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.verification import check_journal
 from lineage_app.proofs.replays.models import Replay, Standing
-from reviews.evidence.actions import discard_old_packs
+from reviews.evidence.tasks import discard_old_packs
 from reviews.examination.models import Study
 from reviews.filings.models import FilingRun, Watch
 from tests.evidence.packs import Downloaded

@@ -1,4 +1,4 @@
-"""Exact counts of events and runs, in a time that does not grow with history. Neither is ever deleted."""
+"""Background work: tallies events and runs, so that counting them does not slow down. Neither is ever deleted."""
 
 from datetime import timedelta
 
@@ -11,11 +11,6 @@ from lineage_app.ingest.models import Intake, Tally
 
 # Ids commit out of order, so rows are tallied only long after any transaction that took a lower id has ended.
 SETTLING = timedelta(hours=1)
-
-
-def count_of(model: type[Intake] | type[Run]) -> int:
-    tally = Tally.objects.filter(pk=model._meta.label).first() or Tally()
-    return tally.count + model.objects.filter(pk__gt=tally.up_to).count()
 
 
 @sweeps

@@ -1,0 +1,59 @@
+"""Background work: compares the two sides of a reconciliation, and reports the breaks."""
+
+import msgspec
+from django.db import transaction
+
+from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.leases import Held
+from lineage_app.core.work.models import Work
+from lineage_app.findings.actions import Cause, report_causes
+from lineage_app.findings.models import FindingKind
+from lineage_app.ingest import queries as intake
+from lineage_app.journal import actions as journal
+from lineage_app.journal.signals import evidence_arrived
+from lineage_app.proofs.reconciliations import comparison, queries, sides
+from lineage_app.proofs.reconciliations.actions import COMPARE
+from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation, State
+from tieout_engine.sql.parser import folded
+
+
+@handles(COMPARE)
+def finish_reconciliation(work: Work, held: Held) -> None:
+    asked = Reconciliation.objects.get(pk=work.key)
+    if asked.state != State.PENDING:
+        return
+    if intake.is_any_pending_before(asked.entry_id):
+        raise NotYet  # an event that was acknowledged before may hold a side's schema
+    sides.read_announcements()
+    found = comparison.compare(asked)
+    state = State.MATCHED if found.is_match else State.DIFFERS
+    with transaction.atomic():
+        held.confirm()
+        Outcome.objects.create(reconciliation=asked, state=state, found=msgspec.to_builtins(found))
+        facts = {"id": asked.pk, "state": state, "found": msgspec.structs.replace(found, detail="")}
+        journal.record("reconciliation_ended", facts, actor=None)
+        _report_breaks(asked)
+        evidence_arrived.send(Reconciliation, subjects={asked.left, asked.right})
+
+
+def _report_breaks(ended: Reconciliation) -> None:
+    """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
+    for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
+        matches = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
+        is_corrected = any(_covers(match, each) for match in matches)
+        summary = each.comparison.summary
+        cause = Cause(
+            FindingKind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False
+        )
+        report_causes(f"reconciliation:{each.pk}", [] if is_corrected or each.has_failed else [cause])
+
+
+def _covers(match: Reconciliation, earlier: Reconciliation) -> bool:
+    """Whether it ignores nothing that was compared. A column can be ignored under the other side's name for it."""
+    shared = {match.left, match.right} & {earlier.left, earlier.right}
+    return not match.ignore or all(_compared(earlier, each) <= _compared(match, each) for each in shared)
+
+
+def _compared(reconciliation: Reconciliation, snapshot: str) -> set[str]:
+    side = 0 if snapshot == reconciliation.left else 1
+    return {folded(pair[side]) for pair in reconciliation.comparison.compared}
