@@ -11,7 +11,6 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.limited_routes import check_route
 from lineage_app.accounts.models import Token, User
-from lineage_app.accounts.roles import Ability
 from lineage_app.core.database.compiled import compiled
 from tieout_engine.digests import sha256
 
@@ -62,9 +61,7 @@ class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-c
         return {"type": "http", "scheme": "bearer"}
 
 
-def signed_in(request: HttpRequest | Request, *, able_to: Ability | None = None) -> User:
-    """The user behind a request. Naming an ability refuses early, before a body is read or a form is shown."""
+def signed_in(request: HttpRequest | Request) -> User:
+    """Returns the user behind a request that has passed authentication."""
     assert isinstance(request.user, User), "only sign-in and the health check are open without credentials"
-    if able_to:
-        request.user.require(able_to)
     return request.user

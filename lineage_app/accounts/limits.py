@@ -1,12 +1,14 @@
-"""What a limited auditor can see. A record is hidden from them unless its model has a rule here."""
+"""Which records a limited auditor or token reaches. One is hidden from an auditor unless its model has a rule here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed
+from tieout_engine.names import Name
+from tieout_engine.text import quoted
 
 M = TypeVar("M", bound=Model)
 Rule = Callable[[User], Q]
@@ -16,7 +18,7 @@ _rules: dict[str, tuple[type[Model], Rule]] = {}
 
 
 def within_limit(model: type[Model]) -> Callable[[Rule], Rule]:
-    """Registers which of a model's records a limited reader sees. It takes an app that knows of filings."""
+    """Registers which of a model's records a limited reader sees."""
 
     def register(rule: Rule) -> Rule:
         _rules[model._meta.label] = model, rule
@@ -26,6 +28,7 @@ def within_limit(model: type[Model]) -> Callable[[Rule], Rule]:
 
 
 def visible(model: type[M], reader: User) -> QuerySet[M]:
+    """Returns the records of a model that are within the reader's limit."""
     records = model._default_manager.all()
     if not reader.has_access:
         return records.none()
@@ -47,6 +50,21 @@ def hidden_among(arguments: set[tuple[str, Any]], reader: User) -> set[tuple[str
 
 
 def require_filing(reader: User, filing_id: Any) -> None:
-    """For apps below the filings', which know one only by its id."""
+    """Raises NotAllowed if a filing is beyond the reader's limit. It takes an id, for the apps below `filings`."""
     if reader.is_limited and not visible(_rules["filings.Filing"][0], reader).filter(pk=filing_id).exists():
         raise NotAllowed(reader.limit_refusal)
+
+
+def require_unlimited(reader: User) -> None:
+    """Raises NotAllowed for a limited auditor. It guards data that cannot be narrowed to entities and periods."""
+    if reader.is_limited:
+        raise NotAllowed(reader.limit_refusal)
+
+
+def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:
+    """Raises NotAllowed if a job or a dataset is outside a token's namespaces. A token with none has no limit."""
+    if namespaces and name.namespace not in namespaces:
+        raise NotAllowed(
+            f"This token cannot {verb} {quoted(name.name)} in {quoted(name.namespace)}. "
+            f"It is limited to {', '.join(map(quoted, namespaces))}."
+        )

@@ -1,7 +1,6 @@
-from collections.abc import Collection
 from datetime import date, datetime
 from enum import Enum, auto
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 from django.conf import settings
@@ -17,17 +16,6 @@ from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
 from lineage_app.core.errors import NotAllowed
-from tieout_engine.names import Name
-from tieout_engine.text import quoted
-
-
-def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:
-    """No namespaces is no limit."""
-    if namespaces and name.namespace not in namespaces:
-        raise NotAllowed(
-            f"This token cannot {verb} {quoted(name.name)} in {quoted(name.namespace)}. "
-            f"It is limited to {', '.join(map(quoted, namespaces))}."
-        )
 
 
 class Limit(NamedTuple):
@@ -107,14 +95,23 @@ class User(AbstractBaseUser):
         return salted_hmac("sessions", f"{of_password} {self.session_generation}", algorithm="sha256").hexdigest()
 
     def can(self, ability: Ability) -> bool:
-        # Under a limit no other role counts, however it was come by.
-        if self.is_limited and Role.AUDITOR not in ability.held_by:
-            return False
-        return self.has_access and any(role in self.roles for role in ability.held_by)
+        return not self.why_not(ability)
 
-    def require(self, ability: Ability) -> None:
-        if not self.can(ability):
-            raise NotAllowed(ability.refusal)
+    def require(self, ability: Ability) -> Self:
+        """Returns the user if they have the ability, and otherwise raises NotAllowed."""
+        if reason := self.why_not(ability):
+            raise NotAllowed(reason)
+        return self
+
+    def why_not(self, ability: Ability) -> str:
+        """Returns why the user lacks the ability, or "" if they have it."""
+        # Under a limit no other role counts, however it was come by.
+        is_beyond_limit = self.is_limited and Role.AUDITOR not in ability.held_by
+        if is_beyond_limit or not self.has_access or set(self.roles).isdisjoint(ability.held_by):
+            return ability.refusal
+        if ability is Ability.UNMASK and not self.is_cleared:
+            return "To unmask personal data you have to be cleared for it. An admin can clear you."
+        return ""
 
     def require_password(self, password: str) -> None:
         """Call it before a transaction: hashing is slow on purpose, and a wrong attempt must not be rolled back."""
@@ -132,10 +129,6 @@ class User(AbstractBaseUser):
     @property
     def signing_name(self) -> str:
         return f"{self.full_name} ({self.username})" if self.full_name else self.username
-
-    def require_clearance(self) -> None:
-        if not self.is_cleared:
-            raise NotAllowed("To unmask personal data you have to be cleared for it. An admin can clear you.")
 
     @property
     def is_limited(self) -> bool:
@@ -178,15 +171,6 @@ class User(AbstractBaseUser):
     @property
     def limit_refusal(self) -> str:
         return f"This can show more than your access covers ({self.limit_in_words}). An admin can lift the limit."
-
-    def require_unlimited(self) -> None:
-        if self.is_limited:
-            raise NotAllowed(self.limit_refusal)
-
-    @property
-    def may(self) -> dict[str, bool]:
-        """For templates: `user.may.read_rows`."""
-        return {ability.name.lower(): self.can(ability) for ability in Ability}
 
     @property
     def role_names(self) -> str:

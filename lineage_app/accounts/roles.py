@@ -1,4 +1,9 @@
-"""Who may do what. Every role can read lineage and filings."""
+"""Who may do what. Every role can read lineage and filings, and all else is an `Ability`.
+
+`User.can` is the one check. `User.require` raises where it says no, and a template asks `user|can:"READ_ROWS"`.
+An action or a query requires its own ability. A view requires it too, so as to refuse before it reads any input.
+Which records a limited auditor or token reaches is in `limits`.
+"""
 
 from enum import Enum
 
@@ -24,6 +29,7 @@ class Ability(Enum):
     CORRECT_LINEAGE = "correct lineage by hand", (Role.ENGINEER, Role.PREPARER)
     PREPARE_FILINGS = "define reports and create filings", (Role.PREPARER,)
     READ_ROWS = "see source rows", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
+    UNMASK = "unmask personal data", (Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)  # with a clearance
     FOLLOW_ITEMS = "follow items", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
     RECONCILE = "reconcile snapshots", (Role.ENGINEER, Role.PREPARER)
     REPLAY = "replay a filing", (Role.ENGINEER, Role.PREPARER, Role.RISK_OFFICER, Role.AUDITOR)
@@ -46,16 +52,13 @@ class Ability(Enum):
     TRY_EXPIRY = "make a dry run of an expiry", (Role.PREPARER, Role.RISK_OFFICER, Role.ADMIN)
     PROPOSE_EXPIRY = "propose an expiry", (Role.PREPARER, Role.RISK_OFFICER)
     REGISTER_SOURCES = "register sources to backfill from", (Role.ADMIN,)
+    MANAGE_ROOTS = "allow or remove a root", (Role.ADMIN,), ""
     DISCARD_NOTICES = "discard notices that could not be sent", (Role.ADMIN,)
     SET_POLICY = "set the policy", (Role.ADMIN,)
     MANAGE_PEOPLE = "manage people", (Role.ADMIN,)
 
-    def __init__(self, phrase: str, roles: tuple[Role, ...]) -> None:
-        self.phrase = phrase
+    def __init__(self, phrase: str, roles: tuple[Role, ...], advice: str = "An admin can give it to you.") -> None:
+        *others, last = (role.label.lower() for role in roles)
+        choice = f"{', '.join(others)} or {last}" if others else last
         self.held_by = roles
-
-    @property
-    def refusal(self) -> str:
-        *others, last = (role.label.lower() for role in self.held_by)
-        roles = f"{', '.join(others)} or {last}" if others else last
-        return f"To {self.phrase} you need the {roles} role. An admin can give it to you."
+        self.refusal = f"To {phrase} you need the {choice} role. {advice}".strip()

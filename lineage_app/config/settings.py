@@ -251,6 +251,7 @@ TEMPLATES = [
         "OPTIONS": {
             "builtins": [
                 "django.contrib.humanize.templatetags.humanize",
+                "lineage_app.accounts.templatetags.abilities",
                 "lineage_app.core.web.templatetags.display",
                 "lineage_app.core.web.templatetags.form_origin",
             ],

@@ -74,7 +74,7 @@ class AssignmentView(APIView):
     @extend_schema(request=AssignmentSerializer, responses=FindingSerializer)
     def put(self, request: Request, finding_id: int) -> Response:
         """Give a finding an owner and a due date."""
-        actor = signed_in(request, able_to=Ability.ASSIGN_FINDINGS)
+        actor = signed_in(request).require(Ability.ASSIGN_FINDINGS)
         finding = find_finding(actor, finding_id)
         assigned = actions.assign_finding(finding, **validated(AssignmentSerializer, json_body(request)), actor=actor)
         return Response(FindingSerializer(assigned).data)
@@ -84,7 +84,7 @@ class CommentsView(APIView):
     @extend_schema(request=CommentSerializer, responses={201: CommentSerializer})
     def post(self, request: Request, finding_id: int) -> Response:
         """Comment on a finding."""
-        actor = signed_in(request, able_to=Ability.COMMENT)
+        actor = signed_in(request).require(Ability.COMMENT)
         finding = find_finding(actor, finding_id)
         comment = actions.comment_on(finding, **validated(CommentSerializer, json_body(request)), actor=actor)
         return Response(CommentSerializer(comment).data, status=201)

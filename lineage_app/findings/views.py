@@ -43,7 +43,7 @@ def finding(request: HttpRequest, finding_id: int) -> HttpResponseBase:
 
 @require_POST
 def assign(request: HttpRequest, finding_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.ASSIGN_FINDINGS)
+    actor = signed_in(request).require(Ability.ASSIGN_FINDINGS)
     shown = find_finding(actor, finding_id)
     form = AssignmentForm(shown, request.POST)
     if form.is_valid():
@@ -57,7 +57,7 @@ def assign(request: HttpRequest, finding_id: int) -> HttpResponseBase:
 
 @require_POST
 def comment(request: HttpRequest, finding_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.COMMENT)
+    actor = signed_in(request).require(Ability.COMMENT)
     shown, form = find_finding(actor, finding_id), CommentForm(request.POST)
     if form.is_valid():
         actions.comment_on(shown, **form.cleaned_data, actor=actor)

@@ -21,7 +21,7 @@ class EventView(APIView):
     @extend_schema(request=OpenApiTypes.OBJECT, responses={201: KEPT})
     def post(self, request: Request) -> Response:
         """Send one OpenLineage event. One that cannot be understood is kept, in quarantine."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         with actions.noting_oversized(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="An event")
         actions.receive_event(content, actor=actor)
@@ -35,7 +35,7 @@ class BatchView(APIView):
     )
     def post(self, request: Request) -> Response:
         """Send an array of OpenLineage events."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         with actions.noting_oversized(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
             outcome = actions.receive_batch(content, actor=actor)
@@ -68,7 +68,7 @@ class RunLogView(APIView):
     @extend_schema(request=RunLogSerializer, responses={201: KEPT})
     def post(self, request: Request) -> Response:
         """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         with actions.noting_oversized(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
         return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from django.utils import timezone
 
-from lineage_app.accounts.models import require_within
+from lineage_app.accounts.limits import require_within
 from lineage_app.core.errors import NotAllowed
 from lineage_app.formats.events import DatasetMention, Event
 from lineage_app.formats.openlineage import read_event

@@ -6,9 +6,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Ability, Role
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.addresses import Address, read_address
-from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
@@ -77,7 +77,7 @@ def record_miss(mention: PointerMention, run_key: str, reason: str) -> None:
 
 @transaction.atomic
 def allow_root(address: str, *, actor: User) -> Root:
-    require_admin(actor)
+    actor.require(Ability.MANAGE_ROOTS)
     root = read_address(address.strip())
     if root.version_id:
         raise BadInput("A root is a folder, and has no version.", field="address")
@@ -94,7 +94,7 @@ def allow_root(address: str, *, actor: User) -> Root:
 @transaction.atomic
 def remove_root(root: Root, *, actor: User) -> None:
     """What was fetched from it stays in the store."""
-    require_admin(actor)
+    actor.require(Ability.MANAGE_ROOTS)
     journal.record("root_removed", {"address": root.address}, actor=actor)
     root.delete()
 
@@ -102,17 +102,12 @@ def remove_root(root: Root, *, actor: User) -> None:
 @transaction.atomic
 def retry_pointers(*, actor: User) -> int:
     """Returns how many there are."""
-    if Role.ADMIN not in actor.roles:
+    if not actor.can(Ability.MANAGE_ROOTS):
         actor.require(Ability.SEND_LINEAGE)
     if misses := list(Miss.objects.all()):
         journal.record("pointers_retried", {"count": len(misses)}, actor=actor)
         _ask_again(misses)
     return len(misses)
-
-
-def require_admin(actor: User) -> None:
-    if Role.ADMIN not in actor.roles:
-        raise NotAllowed("To allow or remove a root you need the admin role.")
 
 
 def _encoding_of(name: str, declared: str = "") -> str:

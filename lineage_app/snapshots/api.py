@@ -20,7 +20,7 @@ class SnapshotView(APIView):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request, name: str) -> Response:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
-        signed_in(request, able_to=Ability.SEND_LINEAGE)
+        signed_in(request).require(Ability.SEND_LINEAGE)
         if not (SNAPSHOT_NAME.fullmatch(name) and offer(name) and store.is_intact(name)):
             raise NotFound("No such snapshot is stored.")
         return Response({"snapshot": name})

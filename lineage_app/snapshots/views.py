@@ -5,7 +5,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.accounts.roles import Role
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.secrets import masker
@@ -19,7 +19,7 @@ def pointers(request: HttpRequest) -> HttpResponseBase:
     actor = signed_in(request)
     form = RootForm(request.POST or None)
     if request.method == "POST":
-        actions.require_admin(actor)
+        actor.require(Ability.MANAGE_ROOTS)
     if form.is_valid():
         with refusals_shown_on(form):
             root = actions.allow_root(form.cleaned_data["address"], actor=actor)
@@ -54,7 +54,6 @@ def pointers(request: HttpRequest) -> HttpResponseBase:
     context = {
         "roots": Root.objects.select_related("added_by").order_by("address"),
         "form": form,
-        "is_admin": Role.ADMIN in actor.roles,
         "has_misses": Miss.objects.exists(),
         "misses": misses,
         "captures": captures,

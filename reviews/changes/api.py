@@ -42,7 +42,7 @@ class ChangesView(ProposalListView):
     @extend_schema(request=serializers.NewChangeSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Propose a version of a job. It is validated in the background."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
         change = changes.propose_change(**validated(serializers.NewChangeSerializer, json_body(request)), actor=actor)
         return Response({"id": change.pk}, status=201)
 
@@ -58,7 +58,7 @@ class ChangeView(APIView):
     @extend_schema(request=serializers.EditedChangeSerializer, responses=serializers.ChangeSerializer)
     def put(self, request: Request, proposal_id: int) -> Response:
         """Edit an open change. It is validated again, and the approvals given so far are void."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
         change = queries.find_change(actor, proposal_id)
         changes.edit_change(change.pk, **validated(serializers.EditedChangeSerializer, json_body(request)), actor=actor)
         return self.get(request, proposal_id)
@@ -68,7 +68,7 @@ class MovedRowsView(APIView):
     @extend_schema(responses=CSV)
     def get(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
         """The source rows that a change moves in one line. The export is journalled."""
-        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        reader = signed_in(request).require(Ability.READ_ROWS)
         _, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
         for rows in by_kind.values():
             rows.record_export()
@@ -79,7 +79,7 @@ class BaselinesView(APIView):
     @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Propose, as one, the last version of each job in scope that has had no change and no approval."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
         return Response(
             {"id": propose_baseline(**validated(ReasonSerializer, json_body(request)), actor=actor).pk}, 201
         )
@@ -104,7 +104,7 @@ class ScopeView(APIView):
     @extend_schema(request=serializers.ScopeSubjectSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
         """Put a dataset or a job in regulatory scope."""
-        actor = signed_in(request, able_to=Ability.WIDEN_SCOPE)
+        actor = signed_in(request).require(Ability.WIDEN_SCOPE)
         put_in_scope(**validated(serializers.ScopeSubjectSerializer, json_body(request)), actor=actor)
         return Response(status=204)
 
@@ -113,7 +113,7 @@ class RemovalsView(APIView):
     @extend_schema(request=serializers.NewRemovalSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Propose to take a dataset or a job out of scope."""
-        actor = signed_in(request, able_to=Ability.NARROW_SCOPE)
+        actor = signed_in(request).require(Ability.NARROW_SCOPE)
         proposal = propose_removal(**validated(serializers.NewRemovalSerializer, json_body(request)), actor=actor)
         return Response({"id": proposal.pk}, status=201)
 

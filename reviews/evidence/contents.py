@@ -9,6 +9,7 @@ from django.db.models import Model, Q
 
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.batches import batches
 from lineage_app.findings.models import Finding
 from lineage_app.graph import aliases
@@ -75,7 +76,7 @@ class Contents:
 
     @cached_property
     def basis(self) -> str:
-        reader = self.reader.pk, self.reader.is_cleared, self.reader.is_limited
+        reader = self.reader.pk, self.reader.can(Ability.UNMASK), self.reader.is_limited
         tags = [[table.tags for table in trace.tables.values()] for trace, _ in self.traces.values()]
         findings = [(each.pk, each.state, each.message) for each in self.findings]
         approvals = {run_id: each.proposal_id for run_id, each in self.approvals.items()}

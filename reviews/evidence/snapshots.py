@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.proofs.rows.personal import with_inherited_tags
 from lineage_app.snapshots import store
@@ -79,7 +80,7 @@ class Snapshots:
             return EXPIRED if has_expired else NOT_UPLOADED
         if self._reader.is_limited:
             return BEYOND_THE_LIMIT
-        if name in self.personal and not self._reader.is_cleared:
+        if name in self.personal and not self._reader.can(Ability.UNMASK):
             return PERSONAL
         return None if store.is_intact(name) else DAMAGED
 

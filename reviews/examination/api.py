@@ -36,7 +36,7 @@ class ExaminerView(APIView):
         return super().handle_exception(exc)
 
     def line(self) -> FiledLine:
-        reader = signed_in(self.request, able_to=Ability.READ_ROWS)
+        reader = signed_in(self.request).require(Ability.READ_ROWS)
         return queries.find_line(reader, self.kwargs["filing_id"], self.kwargs["code"])
 
     def listed(self) -> RowList:
@@ -157,7 +157,7 @@ class TransactionView(ExaminerView):
     )
     def get(self, request: Request, key: str) -> Response:
         """Every line of every filing that a source row's amount flows into."""
-        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        reader = signed_in(request).require(Ability.READ_ROWS)
         wanted = Transaction(key, **validated(serializers.TransactionQuerySerializer, request.query_params))
         return Response(serializers.JourneySerializer(forward.journey(reader, wanted)).data)
 

@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from django.http import Http404
 from django.urls import reverse
 
+from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
@@ -101,7 +102,7 @@ def _at_hop(reader: User, line: FiledLine, name: str, key: str) -> RowList:
 
 
 def _left_out(reader: User, line: FiledLine, name: str, key: str) -> RowList:
-    reader.require_unlimited()  # what a hop leaves out is often another entity's or period's
+    require_unlimited(reader)  # what a hop leaves out is often another entity's or period's
     return _studied(reader, line, name, Topic.LEFT_OUT, _hop(line, key))
 
 

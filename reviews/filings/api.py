@@ -37,7 +37,7 @@ class ReportView(APIView):
 
         Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
         """
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         defined = define_report(slug, **validated(serializers.ReportSerializer, json_body(request)), actor=actor)
         if defined.proposal:
             return Response({"id": defined.proposal.pk}, status=202)
@@ -48,7 +48,7 @@ class NewFilingView(APIView):
     @extend_schema(request=serializers.NewFilingSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, slug: str) -> Response:
         """Create a filing. Its lines are pending until they have been traced."""
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         report = get_object_or_404(Report, slug=slug)
         filing = filings.create_filing(
             report, **validated(serializers.NewFilingSerializer, json_body(request)), actor=actor
@@ -77,7 +77,7 @@ class DiscardView(APIView):
     @extend_schema(request=serializers.DiscardSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, filing_id: int) -> Response:
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         draft = queries.find_filing(actor, filing_id)
         asked = validated(serializers.DiscardSerializer, json_body(request))
         return Response({"id": filings.discard_draft(draft, **asked, actor=actor).pk}, status=201)
@@ -94,7 +94,7 @@ class AdjustmentsView(APIView):
     @extend_schema(request=serializers.NewAdjustmentSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> Response:
         """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+        actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         line = queries.find_line(actor, filing_id, code)
         asked = validated(serializers.NewAdjustmentSerializer, json_body(request))
         return Response({"id": propose_adjustment(line, **asked, actor=actor).pk}, status=201)
@@ -107,7 +107,7 @@ class DeclarationsView(APIView):
 
         It counts once the proposal with this id is approved. A finding's `declaration` has these fields filled in.
         """
-        actor = signed_in(request, able_to=Ability.DECLARE)
+        actor = signed_in(request).require(Ability.DECLARE)
         asked = validated(serializers.NewDeclarationSerializer, json_body(request))
         version = find_version(Name(**asked.pop("job")), asked.pop("fingerprint"))
         return Response({"id": propose_declaration(version, **asked, actor=actor).pk}, status=201)
@@ -120,7 +120,7 @@ class RowsView(APIView):
 
         `contribution` is empty where the cell is not a sum of rows. The export is journalled.
         """
-        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        reader = signed_in(request).require(Ability.READ_ROWS)
         line = queries.find_line(reader, filing_id, code)
         rows = queries.source_rows(reader, line)
         if rows is not None:

@@ -36,7 +36,9 @@ def dataset_list(request: HttpRequest) -> HttpResponseBase:
 
 
 def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
-    reader = signed_in(request, able_to=Ability.TAG_DATASETS if request.method == "POST" else None)
+    reader = signed_in(request)
+    if request.method == "POST":
+        reader.require(Ability.TAG_DATASETS)
     shown, form = get_object_or_404(graph.Dataset, pk=dataset_id), TagForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):

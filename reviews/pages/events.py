@@ -33,7 +33,7 @@ def event(request: HttpRequest, entry_id: int) -> HttpResponseBase:
 
 @require_POST
 def dismiss(request: HttpRequest, entry_id: int) -> HttpResponseBase:
-    actor, form = signed_in(request, able_to=Ability.SEND_LINEAGE), DismissalForm(request.POST)
+    actor, form = signed_in(request).require(Ability.SEND_LINEAGE), DismissalForm(request.POST)
     if form.is_valid():
         dismiss_event(intake := get_object_or_404(Intake, pk=entry_id), **form.cleaned_data, actor=actor)
         return redirect(intake)

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT
+from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.secrets import masker
@@ -43,7 +43,7 @@ def _record(request: HttpRequest, noun: str, record_id: int) -> Model:
     if noun not in _FINDERS:
         raise Http404("There is no such kind of record.")
     if noun not in _LIMITED_NOUNS:
-        signed_in(request).require_unlimited()
+        require_unlimited(signed_in(request))
     return _FINDERS[noun](signed_in(request), record_id)
 
 

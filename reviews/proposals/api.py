@@ -87,7 +87,7 @@ class PolicyView(APIView):
     )
     def put(self, request: Request) -> Response:
         """Set the policy. Values that loosen it are proposed instead, and the answer is then 202."""
-        actor = signed_in(request, able_to=Ability.SET_POLICY)
+        actor = signed_in(request).require(Ability.SET_POLICY)
         proposal = policies.set_policy(**validated(serializers.PolicySerializer, json_body(request)), actor=actor)
         current = self.get(request)
         return Response({**current.data, "proposal": proposal.pk}, status=202) if proposal else current

@@ -113,7 +113,9 @@ def attachment(request: HttpRequest, proposal_id: int, attachment_id: int) -> Ht
 
 
 def policy(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.SET_POLICY if request.method == "POST" else None)
+    actor = signed_in(request)
+    if request.method == "POST":
+        actor.require(Ability.SET_POLICY)
     current = Policy.current()
     form = PolicyForm(request.POST or None, initial=vars(current))
     if form.is_valid():

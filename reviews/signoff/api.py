@@ -90,7 +90,7 @@ class SignaturesView(APIView):
     @extend_schema(request=NewSignatureSerializer, responses={201: SignatureSerializer})
     def post(self, request: Request, filing_id: int) -> Response:
         """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
-        actor = signed_in(request, able_to=Ability.SIGN)
+        actor = signed_in(request).require(Ability.SIGN)
         filing = find_filing(actor, filing_id)
         signature = sign_filing(filing, **validated(NewSignatureSerializer, json_body(request)), actor=actor)
         return Response(SignatureSerializer(signature).data, status=201)
@@ -109,7 +109,7 @@ class AmendmentRequestsView(APIView):
     @extend_schema(request=AmendmentRequestSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, filing_id: int) -> Response:
         """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
-        actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+        actor = signed_in(request).require(Ability.REVIEW_FILINGS)
         filing, asked = find_filing(actor, filing_id), validated(AmendmentRequestSerializer, json_body(request))
         return Response({"id": request_amendment(filing, **asked, actor=actor).pk}, status=201)
 
@@ -118,7 +118,7 @@ class TicksView(APIView):
     @extend_schema(request=None, responses={201: CreatedSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> Response:
         """Mark a line as reviewed. The mark lapses if the line changes."""
-        actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+        actor = signed_in(request).require(Ability.REVIEW_FILINGS)
         return Response({"id": line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor).pk}, status=201)
 
 
@@ -132,7 +132,7 @@ class QuestionsView(APIView):
     @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> Response:
         """Ask a question on a line. It blocks the next signature until it has an answer."""
-        actor = signed_in(request, able_to=Ability.COMMENT)
+        actor = signed_in(request).require(Ability.COMMENT)
         line = find_line(actor, filing_id, code)
         question = line_reviews.ask_question(line, **validated(SaidSerializer, json_body(request)), actor=actor)
         return Response(SaidSerializer(question).data, status=201)
@@ -142,7 +142,7 @@ class AnswersView(APIView):
     @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
     def post(self, request: Request, filing_id: int, code: str, question_id: int) -> Response:
         """Answer a question."""
-        actor = signed_in(request, able_to=Ability.COMMENT)
+        actor = signed_in(request).require(Ability.COMMENT)
         question = get_object_or_404(queries.questions_on_line(find_line(actor, filing_id, code)), pk=question_id)
         answer = line_reviews.answer_question(question, **validated(SaidSerializer, json_body(request)), actor=actor)
         return Response(SaidSerializer(answer).data, status=201)
@@ -152,7 +152,7 @@ class WaiversView(APIView):
     @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, finding_id: int) -> Response:
         """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+        actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         finding = find_finding(actor, finding_id)
         proposal = propose_waiver(finding, **validated(ReasonSerializer, json_body(request)), actor=actor)
         return Response({"id": proposal.pk}, status=201)

@@ -31,7 +31,9 @@ from tieout_engine.errors import BadInput, Refused
 
 
 def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
-    reader = signed_in(request, able_to=Ability.SIGN if request.method == "POST" else None)
+    reader = signed_in(request)
+    if request.method == "POST":
+        reader.require(Ability.SIGN)
     filing = find_filing(reader, filing_id)
     lines = list(filing.lines.select_related("proof", "later_proof"))
     digests = {line.code: line_digest(line) for line in lines}
@@ -125,7 +127,7 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 
 
 def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+    actor = signed_in(request).require(Ability.REVIEW_FILINGS)
     filing, form = find_filing(actor, filing_id), AmendmentRequestForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -141,7 +143,7 @@ def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 @require_POST
 def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     """Goes on to the next line, since a review goes down the form."""
-    actor = signed_in(request, able_to=Ability.REVIEW_FILINGS)
+    actor = signed_in(request).require(Ability.REVIEW_FILINGS)
     line = find_line(actor, filing_id, code)
     line_reviews.tick_line(line, shown_digest=request.POST.get("digest", ""), actor=actor)
     messages.success(request, f"{line.label} is marked as reviewed.")
@@ -150,7 +152,7 @@ def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
 
 @require_POST
 def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None = None) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.COMMENT)
+    actor = signed_in(request).require(Ability.COMMENT)
     line, form = find_line(actor, filing_id, code), TextForm(request.POST)
     if not form.is_valid():
         raise BadInput(str(form.errors["text"][0]), field="text")
@@ -164,7 +166,7 @@ def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None
 
 
 def new_waiver(request: HttpRequest, finding_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+    actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
     finding = find_finding(actor, finding_id)
     form = ReasonForm(request.POST or None, request.FILES or None)
     if form.is_valid():

@@ -1,5 +1,6 @@
 """Who can reach each route. Built from the URL map, so a new route fails here until it is listed."""
 
+import re
 from collections import ChainMap
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
-from lineage_app.accounts.roles import Role
+from lineage_app.accounts.roles import Ability, Role
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Column, Dataset, Job, ManualTag, Run
 from lineage_app.ingest.models import Intake
@@ -103,6 +104,14 @@ def address_of(bank, people):
 
 def test_every_route_is_listed():
     assert {route.name for route in routes()} == OPEN.keys() | {name for _, name in ALLOWED}
+
+
+def test_templates_ask_only_for_abilities_that_exist():
+    """Django takes an error in a condition for a no, so a misspelt name would hide a button from everyone."""
+    text = "".join(file.read_text() for file in (TESTS.parent / "templates").rglob("*.html"))
+    asked = set(re.findall(r'\|can:"(\w+)"', text))
+    assert "READ_ROWS" in asked
+    assert asked <= Ability.__members__.keys()
 
 
 def test_every_method_of_the_api_is_listed():

@@ -59,8 +59,8 @@ def as_asked(user: User) -> dict[str, Any]:
 
 
 def why_not_confirm(asked: AccessRequest, person: User) -> str:
-    if not person.can(Ability.CONFIRM_ACCESS):
-        return Ability.CONFIRM_ACCESS.refusal
+    if reason := person.why_not(Ability.CONFIRM_ACCESS):
+        return reason
     if person.pk == asked.asked_by_id:
         return "You asked for this, so someone else has to confirm it."
     if person.pk == asked.user_id:

@@ -45,7 +45,7 @@ def tell_what_waits(request: HttpRequest, user: User) -> None:
 
 @require_POST
 def unlock(request: HttpRequest, user_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    actor = signed_in(request).require(Ability.MANAGE_PEOPLE)
     user = get_object_or_404(User, pk=user_id)
     lockout.unlock(user, actor=actor)
     messages.success(request, f"Unlocked {user}.")
@@ -53,7 +53,7 @@ def unlock(request: HttpRequest, user_id: int) -> HttpResponseBase:
 
 
 def reset(request: HttpRequest, user_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    actor = signed_in(request).require(Ability.MANAGE_PEOPLE)
     user, form = get_object_or_404(User, pk=user_id), ResetForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -67,7 +67,7 @@ def reset(request: HttpRequest, user_id: int) -> HttpResponseBase:
 
 
 def request_list(request: HttpRequest) -> HttpResponseBase:
-    signed_in(request, able_to=Ability.CONFIRM_ACCESS)
+    signed_in(request).require(Ability.CONFIRM_ACCESS)
     columns = [
         Column("For", "user.username", link=""),
         Column("What", "summary"),
@@ -83,7 +83,7 @@ def request_list(request: HttpRequest) -> HttpResponseBase:
 
 @never_cache
 def access_request(request: HttpRequest, request_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.CONFIRM_ACCESS)
+    actor = signed_in(request).require(Ability.CONFIRM_ACCESS)
     asked, form, code = get_object_or_404(AccessRequest, pk=request_id), ConfirmationForm(request.POST or None), ""
     if form.is_valid():
         with refusals_shown_on(form):
@@ -105,7 +105,7 @@ def access_request(request: HttpRequest, request_id: int) -> HttpResponseBase:
 
 @require_POST
 def refuse(request: HttpRequest, request_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.CONFIRM_ACCESS)
+    actor = signed_in(request).require(Ability.CONFIRM_ACCESS)
     asked = get_object_or_404(AccessRequest, pk=request_id)
     confirmations.refuse(asked, actor=actor)
     return redirect(asked)

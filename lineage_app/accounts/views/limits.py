@@ -22,7 +22,7 @@ class LimitForm(forms.Form):
 
 
 def limit(request: HttpRequest, user_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    actor = signed_in(request).require(Ability.MANAGE_PEOPLE)
     user = get_object_or_404(User, pk=user_id)
     # It shows what waits, so that saving it again does not withdraw that.
     shown = next((each.limit for each in access_requests.open_for(user, AccessRequest.Topic.LIMIT)), user.limit)

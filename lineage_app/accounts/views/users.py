@@ -18,7 +18,7 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 
 
 def people(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    actor = signed_in(request).require(Ability.MANAGE_PEOPLE)
     form = NewPersonForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -45,7 +45,7 @@ def _access(user: User) -> str:
 
 
 def person(request: HttpRequest, user_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.MANAGE_PEOPLE)
+    actor = signed_in(request).require(Ability.MANAGE_PEOPLE)
     user = get_object_or_404(User, pk=user_id)
     form = PersonForm(request.POST or None, initial=vars(user) | access_requests.as_asked(user))
     if user.uses_sso:

@@ -1,6 +1,7 @@
 from django.db import transaction
 from django.utils import timezone
 
+from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.work.actions import DO_PENDING
@@ -14,7 +15,7 @@ from lineage_app.journal import actions as journal
 @transaction.atomic
 def retry_work(*, actor: User) -> int:
     """Makes all failing work due now, and returns how much that is. Work that had stopped gets one more try."""
-    actor.require_unlimited()
+    require_unlimited(actor)
     if count := Work.objects.exclude(failures=0).update(due_at=timezone.now(), stopped_at=None):
         journal.record("work_retried", {"count": count}, actor=actor)
         wake_after_commit(DO_PENDING)

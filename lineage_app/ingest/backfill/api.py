@@ -58,7 +58,7 @@ class BackfillsView(ListAPIView[Backfill]):
     )
     def post(self, request: Request) -> Response:
         """Backfill from a file of events or a sheet of run logs, or from a zip of such files or of dbt's artifacts."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         asked = validated(UploadSerializer, request.query_params)
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")
         return Response({"id": actions.backfill_from_upload(**asked, pieces=pieces, actor=actor).pk}, status=201)

@@ -13,7 +13,9 @@ from lineage_app.ingest.backfill.models import Backfill, Source
 
 
 def backfills(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.SEND_LINEAGE if request.method == "POST" else None)
+    actor = signed_in(request)
+    if request.method == "POST":
+        actor.require(Ability.SEND_LINEAGE)
     form = UploadForm(request.POST or None, request.FILES or None)
     if form.is_valid():
         file = form.cleaned_data["file"]
@@ -25,7 +27,7 @@ def backfills(request: HttpRequest) -> HttpResponseBase:
 
 @require_POST
 def add_source(request: HttpRequest) -> HttpResponseBase:
-    actor, form = signed_in(request, able_to=Ability.REGISTER_SOURCES), SourceForm(request.POST)
+    actor, form = signed_in(request).require(Ability.REGISTER_SOURCES), SourceForm(request.POST)
     if form.is_valid():
         with refusals_shown_on(form):
             actions.add_source(**form.cleaned_data, actor=actor)

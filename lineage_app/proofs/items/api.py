@@ -75,7 +75,7 @@ class ReportsView(APIView):
     @extend_schema(request=OpenApiTypes.OBJECT, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Send a pipeline's report: its nodes and edges. Its `runId` ties it to a run."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         content = whole_body(request._request, limit_mb=actions.MAX_REPORT_MB, what="A pipeline report")
         return Response({"id": actions.receive_report(content, actor=actor).pk}, status=201)
 
@@ -84,7 +84,7 @@ class RecordsView(APIView):
     @extend_schema(request={"application/octet-stream": OpenApiTypes.BINARY}, responses={201: ReceiptSerializer})
     def post(self, request: Request) -> Response:
         """Send item records, as JSON Lines or an array. The good ones are kept."""
-        actor = signed_in(request, able_to=Ability.SEND_LINEAGE)
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=actions.MAX_RECORDS_MB, what="A file of item records")
         return Response(ReceiptSerializer(actions.receive_records(pieces, actor=actor)).data, status=201)
 
@@ -129,7 +129,7 @@ class JourneyView(APIView):
         return self._journey(request, pipeline_id, unmask=True)
 
     def _journey(self, request: Request, pipeline_id: int, *, unmask: bool) -> Response:
-        reader = signed_in(request, able_to=Ability.READ_ROWS if unmask else Ability.FOLLOW_ITEMS)
+        reader = signed_in(request).require(Ability.READ_ROWS if unmask else Ability.FOLLOW_ITEMS)
         item_id = validated(ItemQuery, json_body(request) if unmask else request.query_params)["id"]
         steps = queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=reader)
         return Response({"results": ItemStepSerializer(steps, many=True).data, "next": None})

@@ -97,7 +97,7 @@ def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: U
     _require_items(pipeline, reader)
     if unmask:
         reader.require(Ability.READ_ROWS)
-        reader.require_clearance()
+        reader.require(Ability.UNMASK)
         journal.record("item_unmasked", {"pipeline": pipeline.pk}, actor=reader)
     elif has_personal_ids(pipeline):
         raise WrongState("The ids of these items may be personal data, so one can be looked up only by unmasking it.")

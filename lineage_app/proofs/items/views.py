@@ -59,7 +59,7 @@ def _item_columns(shown: Pipeline) -> list[Column]:
 
 def item(request: HttpRequest, pipeline_id: int) -> HttpResponseBase:
     """A POST unmasks, and keeps a personal id out of the address."""
-    reader, unmask = signed_in(request, able_to=Ability.FOLLOW_ITEMS), request.method == "POST"
+    reader, unmask = signed_in(request).require(Ability.FOLLOW_ITEMS), request.method == "POST"
     shown = get_object_or_404(queries.visible_pipelines(reader), pk=pipeline_id)
     item_id, is_personal = (request.POST if unmask else request.GET).get("id", ""), queries.has_personal_ids(shown)
     steps = queries.journey(shown, item_id, unmask=unmask, reader=reader) if unmask or not is_personal else []

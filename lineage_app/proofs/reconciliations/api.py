@@ -74,7 +74,7 @@ class ReconciliationListView(ListAPIView[Reconciliation]):
     @extend_schema(request=NewReconciliationSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
-        actor = signed_in(request, able_to=Ability.RECONCILE)
+        actor = signed_in(request).require(Ability.RECONCILE)
         asked = validated(NewReconciliationSerializer, json_body(request))
         return Response({"id": actions.start_reconciliation(**asked, actor=actor).pk}, status=201)
 
@@ -91,7 +91,7 @@ class DifferencesView(APIView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, reconciliation_id: int) -> StreamingHttpResponse:
         """Every key that differs. A changed key has a row for each column that changed."""
-        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        reader = signed_in(request).require(Ability.READ_ROWS)
         found = get_object_or_404(queries.visible_reconciliations(reader), pk=reconciliation_id)
         if found.state == State.PENDING:
             raise WrongState("The two are still being compared. Ask again once it is no longer pending.")

@@ -19,7 +19,7 @@ def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
 
 
 def new_reconciliation(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.RECONCILE)
+    actor = signed_in(request).require(Ability.RECONCILE)
     form = ReconciliationForm(request.POST or None, request.FILES or None, initial=request.GET.dict())
     if form.is_bound:
         form.store_files(actor)

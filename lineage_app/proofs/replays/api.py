@@ -57,7 +57,7 @@ class DifferencesView(APIView):
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     def get(self, request: Request, replay_id: int) -> StreamingHttpResponse:
         """Some of the rows that only the replay or only the recorded output has. Personal columns are masked."""
-        reader = signed_in(request, able_to=Ability.READ_ROWS)
+        reader = signed_in(request).require(Ability.READ_ROWS)
         replay = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
         names, rows = queries.differing_rows(replay, reader=reader) or (["found_in"], ())
         return csv_response(f"{replay} differences", names, rows)

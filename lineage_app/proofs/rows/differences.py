@@ -6,6 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
+from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column
@@ -61,7 +62,7 @@ class Differences:
 
 def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
     reader.require(Ability.READ_ROWS)
-    reader.require_unlimited()  # they are rows of whole snapshots, whichever filing those went to
+    require_unlimited(reader)  # they are rows of whole snapshots, whichever filing those went to
     return Differences(_path_of(digest), shown, reader, subject)
 
 

@@ -159,7 +159,7 @@ class SourceRows:
     def fields_of(self, row: SourceRow, *, unmask: bool = False) -> list[FieldValue]:
         """The whole row, from its snapshot. A column tagged `pii`, then or since, is read only to unmask it."""
         if unmask:
-            self.reader.require_clearance()
+            self.reader.require(Ability.UNMASK)
         try:
             with workspace() as space, on_failure("The row could not be read from its snapshot."):
                 content = open_content(row.table, space, verify=False)

@@ -8,7 +8,8 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.accounts.models import User, require_within
+from lineage_app.accounts.limits import require_within
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work

@@ -97,7 +97,7 @@ def _route(name: str, asks: type[ReasonSerializer], action: Callable[..., Propos
             description=f"{summary} Its state is `done`, or in regulatory scope `validated`, for a risk officer.",
         )
         def post(self, request: Request) -> Response:
-            actor = signed_in(request, able_to=Ability.CORRECT_LINEAGE)
+            actor = signed_in(request).require(Ability.CORRECT_LINEAGE)
             made = action(**validated(asks, json_body(request)), actor=actor)
             return Response(ProposalSerializer(made).data, status=201)
 

@@ -29,14 +29,14 @@ class Way(NamedTuple):
 
 
 def correct(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
-    actor, subject = signed_in(request, able_to=Ability.CORRECT_LINEAGE), get_object_or_404(way.model, pk=subject_id)
+    actor, subject = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(way.model, pk=subject_id)
     form = way.form(request.POST or None, request.FILES or None)
     lede = f"{way.lede} In regulatory scope, a risk officer has to approve."
     return _submit(request, subject, form, partial(way.action, subject, actor=actor), way.heading, lede)
 
 
 def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
-    actor, dataset = signed_in(request, able_to=Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
+    actor, dataset = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
     form = SplitForm(dataset, request.POST or None, request.FILES or None)
     lede = "For two datasets that an event has wrongly called one. A risk officer has to approve."
     return _submit(request, dataset, form, partial(actions.split_names, actor=actor), "Undo a symlink", lede)
@@ -44,7 +44,7 @@ def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
 
 def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int | None = None) -> HttpResponseBase:
     """Offers all the dataset's tags, also at the address that names one of them."""
-    actor, dataset = signed_in(request, able_to=Ability.TAG_DATASETS), get_object_or_404(Dataset, pk=dataset_id)
+    actor, dataset = signed_in(request).require(Ability.TAG_DATASETS), get_object_or_404(Dataset, pk=dataset_id)
     form = TagRemovalForm(dataset, request.POST or None, request.FILES or None)
     lede = "It stays removed even if events state it. In regulatory scope, or for `pii`, a risk officer has to approve."
     return _submit(request, dataset, form, partial(actions.remove_tag, dataset, actor=actor), "Remove a tag", lede)
@@ -79,7 +79,7 @@ def dataset_as_source(request: HttpRequest, subject_id: int) -> HttpResponseBase
 
 def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -> HttpResponseBase:
     """Lists the sources behind it, to confirm them in one proposal."""
-    actor = signed_in(request, able_to=Ability.CORRECT_LINEAGE)
+    actor = signed_in(request).require(Ability.CORRECT_LINEAGE)
     sources, underway = sources_behind(subject, actor), None
     if request.GET.get("suggestions") != "no":
         try:

@@ -64,7 +64,7 @@ def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
 
 
 def rows_moved(request: HttpRequest, proposal_id: int, filing_id: int, code: str) -> HttpResponseBase:
-    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    reader = signed_in(request).require(Ability.READ_ROWS)
     shown = queries.find_change(reader, proposal_id)
     line, by_kind = moved_rows.moved_rows(reader, shown, filing_id, code)
     listings = {
@@ -77,7 +77,7 @@ def rows_moved(request: HttpRequest, proposal_id: int, filing_id: int, code: str
 
 def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
     """It starts from the job's last run, or from the last of the version that the address names."""
-    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
     job, version = get_object_or_404(Job, pk=job_id), request.GET.get("version")
     run = last_run(job.full_name, **({"version__fingerprint": version} if version else {}))
     if version and run is None:
@@ -92,7 +92,7 @@ def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
 
 
 def edit_change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
     shown = queries.find_change(actor, proposal_id)
     initial: dict[str, Any] = {"label": shown.candidate.logic.label, "reason": shown.proposal.reason}
     initial |= {"ticket": shown.ticket, "fallback_plan": shown.fallback_plan}

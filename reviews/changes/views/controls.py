@@ -31,7 +31,7 @@ from tieout_engine.sql.descriptions import in_words
 
 
 def new_baseline(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PROPOSE_CHANGES)
+    actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
     form = ReasonForm(request.POST or None, request.FILES or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -73,7 +73,7 @@ def enter_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpRespons
 
 
 def leave_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpResponseBase:
-    actor, subject = signed_in(request, able_to=Ability.NARROW_SCOPE), _subject(noun, subject_id)
+    actor, subject = signed_in(request).require(Ability.NARROW_SCOPE), _subject(noun, subject_id)
     scope_removals.check_can_leave(subject)  # before anyone writes a reason
     form = ReasonForm(request.POST or None, request.FILES or None)
     if form.is_valid():

@@ -22,13 +22,13 @@ class TermView(APIView):
     @extend_schema(responses=serializers.TermSerializer)
     def get(self, request: Request) -> Response:
         """How long evidence is kept."""
-        signed_in(request, able_to=Ability.READ_RETENTION)
+        signed_in(request).require(Ability.READ_RETENTION)
         return Response(serializers.TermSerializer(Term.current()).data)
 
     @extend_schema(request=serializers.TermSerializer, responses=serializers.TermSerializer)
     def put(self, request: Request) -> Response:
         """Set how long evidence is kept. A shorter term applies only to later dry runs."""
-        actor = signed_in(request, able_to=Ability.SET_POLICY)
+        actor = signed_in(request).require(Ability.SET_POLICY)
         term = policies.set_term(**validated(serializers.TermSerializer, json_body(request)), actor=actor)
         return Response(serializers.TermSerializer(term).data)
 
@@ -45,7 +45,7 @@ class HoldsView(ListAPIView[Hold]):
     @extend_schema(request=serializers.NewHoldSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request) -> Response:
         """Place a legal hold. It takes effect at once, also on an expiry that is under way."""
-        actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+        actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
         hold = policies.place_hold(**validated(serializers.NewHoldSerializer, json_body(request)), actor=actor)
         return Response({"id": hold.pk}, status=201)
 
@@ -54,7 +54,7 @@ class ReleaseView(APIView):
     @extend_schema(request=serializers.ReleaseSerializer, responses={201: serializers.ReleaseSerializer})
     def post(self, request: Request, hold_id: int) -> Response:
         """Release a hold. It still binds the dry runs made so far."""
-        actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+        actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
         hold = get_object_or_404(queries.visible_holds(actor), pk=hold_id)
         made = policies.release_hold(hold, **validated(serializers.ReleaseSerializer, json_body(request)), actor=actor)
         return Response(serializers.ReleaseSerializer(made).data, status=201)
@@ -87,7 +87,7 @@ class ExpiryView(APIView):
     @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
     def post(self, request: Request, dry_run_id: int) -> Response:
         """Propose to remove what a dry run lists. That starts once the proposal with this id is approved."""
-        actor = signed_in(request, able_to=Ability.PROPOSE_EXPIRY)
+        actor = signed_in(request).require(Ability.PROPOSE_EXPIRY)
         dry_run = get_object_or_404(queries.visible_dry_runs(actor), pk=dry_run_id)
         proposal = propose_expiry(dry_run, **validated(ReasonSerializer, json_body(request)), actor=actor)
         return Response({"id": proposal.pk}, status=201)

@@ -20,7 +20,7 @@ from reviews.proposals.forms import ReasonForm
 
 
 def retention(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.SET_POLICY if request.method == "POST" else Ability.READ_RETENTION)
+    actor = signed_in(request).require(Ability.SET_POLICY if request.method == "POST" else Ability.READ_RETENTION)
     term = Term.current()
     form = TermForm(request.POST or None, initial=vars(term))
     if form.is_valid():
@@ -90,7 +90,7 @@ def _expiries(request: HttpRequest) -> Listing:
 
 
 def new_hold(request: HttpRequest) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+    actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
     form = HoldForm(actor, request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -102,7 +102,7 @@ def new_hold(request: HttpRequest) -> HttpResponseBase:
 
 
 def release_hold(request: HttpRequest, hold_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.HOLD_EVIDENCE)
+    actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
     hold, form = get_object_or_404(queries.visible_holds(actor), pk=hold_id), ReleaseForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -120,7 +120,9 @@ def new_dry_run(request: HttpRequest) -> HttpResponseBase:
 
 
 def dry_run(request: HttpRequest, dry_run_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PROPOSE_EXPIRY if request.method == "POST" else None)
+    actor = signed_in(request)
+    if request.method == "POST":
+        actor.require(Ability.PROPOSE_EXPIRY)
     shown = get_object_or_404(queries.visible_dry_runs(actor), pk=dry_run_id)
     form = ReasonForm(request.POST or None, request.FILES or None)
     if form.is_valid():

@@ -89,7 +89,7 @@ def samples(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase
 
 
 def transaction(request: HttpRequest) -> HttpResponseBase:
-    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    reader = signed_in(request).require(Ability.READ_ROWS)
     source = name_in_query(request.GET, Dataset)
     wanted = Transaction(request.GET.get("key", ""), *source, request.GET.get("snapshot", ""))
     context: dict[str, Any] = {"wanted": wanted}
@@ -117,7 +117,7 @@ def transaction(request: HttpRequest) -> HttpResponseBase:
 
 
 def _line(request: HttpRequest, filing_id: int, code: str) -> FiledLine:
-    return queries.find_line(signed_in(request, able_to=Ability.READ_ROWS), filing_id, code)
+    return queries.find_line(signed_in(request).require(Ability.READ_ROWS), filing_id, code)
 
 
 def _not_ready(

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from django.db import models, transaction
 from django.db.models import QuerySet
 
-from lineage_app.accounts.models import User, require_within
+from lineage_app.accounts.limits import require_within
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.graph import aliases

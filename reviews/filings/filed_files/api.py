@@ -34,7 +34,7 @@ class FilingPreviewView(APIView):
     )
     def post(self, request: Request, slug: str) -> Response:
         """Read an XBRL, SDF, CSV or XLSX file, and save nothing. A 400 names each option that has to be given."""
-        signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        signed_in(request).require(Ability.PREPARE_FILINGS)
         return Response(serializers.FilingPreviewSerializer(_filing_preview(request, slug)).data)
 
 
@@ -46,7 +46,7 @@ class FilingFromFileView(APIView):
     )
     def post(self, request: Request, slug: str) -> Response:
         """Create a filing from a file, and keep the file."""
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         asked = validated(serializers.FileConfirmationSerializer, request.query_params)
         preview = _filing_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)
@@ -61,7 +61,7 @@ class DefinitionPreviewView(APIView):
     )
     def post(self, request: Request, slug: str) -> Response:
         """Read a report's lines from a CSV or XLSX file, compare them with those that it has, and save nothing."""
-        signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        signed_in(request).require(Ability.PREPARE_FILINGS)
         return Response(serializers.DefinitionPreviewSerializer(_definition_preview(request, slug)).data)
 
 
@@ -73,7 +73,7 @@ class DefinitionFromFileView(APIView):
     )
     def put(self, request: Request, slug: str) -> Response:
         """Define a report from a file, or replace its lines. Where that is proposed, 202 gives the proposal's id."""
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         asked = validated(serializers.ConfirmationSerializer, request.query_params)
         preview = _definition_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)

@@ -26,7 +26,7 @@ from tieout_engine.text import quoted
 
 
 def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug)
     form, preview = FiledFileForm(request.POST or None, request.FILES or None), None
     if form.is_valid():
@@ -43,7 +43,7 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 
 def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug) if slug else None
     initial = {"title": report.title, "slug": report.slug} if report else None
     form, preview = DefinitionFileForm(request.POST or None, request.FILES or None, initial=initial), None

@@ -43,7 +43,7 @@ class TiesView(ListAPIView[Tie]):
     @extend_schema(request=NewTieSerializer, responses={201: TieSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> Response:
         """Tie a line to a general-ledger balance. A difference beyond the tolerance is a finding."""
-        actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         line = find_line(actor, filing_id, code)
         tie = actions.tie_line(line, **validated(NewTieSerializer, json_body(request)), actor=actor)
         return Response(TieSerializer(tie).data, status=201)

@@ -11,7 +11,7 @@ from reviews.filings.queries import find_line
 
 
 def new_tie(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     line = find_line(actor, filing_id, code)
     form = TieForm(request.POST or None)
     if form.is_valid():

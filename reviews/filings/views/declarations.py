@@ -13,7 +13,7 @@ from tieout_engine.text import quoted
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:
     """The address names the version and the kind, and can fill in the fields."""
-    actor, asked = signed_in(request, able_to=Ability.DECLARE), request.GET.dict()
+    actor, asked = signed_in(request).require(Ability.DECLARE), request.GET.dict()
     version = find_version(name_in_query(asked, Job), asked.get("fingerprint", ""))
     form = DeclarationForm(version, asked.get("kind", ""), request.POST or None, request.FILES or None, initial=asked)
     if form.is_valid():

@@ -113,7 +113,7 @@ def _last_run_for(report: Report) -> dict[str, str]:
 
 
 def discard(request: HttpRequest, filing_id: int) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     draft, form = queries.find_filing(actor, filing_id), DiscardForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
@@ -125,7 +125,7 @@ def discard(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 
 
 def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug)
     copied = request.GET.get("amends") or request.GET.get("like", "")
     earlier = queries.find_filing(actor, int(copied)) if copied.isdecimal() and len(copied) < 19 else None

@@ -128,7 +128,7 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
 
 
 def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PROPOSE_EXCEPTIONS)
+    actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
     shown = queries.find_line(actor, filing_id, code)
     queries.require_draft(shown.filing)  # before anyone writes a reason
     form = AdjustmentForm(request.POST or None, request.FILES or None)
@@ -141,7 +141,7 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
 
 
 def source_row(request: HttpRequest, filing_id: int, code: str, source: str, number: int) -> HttpResponseBase:
-    reader = signed_in(request, able_to=Ability.READ_ROWS)
+    reader = signed_in(request).require(Ability.READ_ROWS)
     shown = queries.find_line(reader, filing_id, code)
     if (rows := queries.source_rows(reader, shown)) is None:
         raise Http404("This line's rows cannot be reached.")

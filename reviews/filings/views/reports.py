@@ -75,7 +75,7 @@ def _doubt(line: Line, datasets: dict[Name, Dataset]) -> str | None:
 
 
 def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
-    actor = signed_in(request, able_to=Ability.PREPARE_FILINGS)
+    actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     existing = get_object_or_404(Report, slug=slug) if slug else None
     if existing:
         shown = list(map(LineForm.initial_for, existing.lines))
