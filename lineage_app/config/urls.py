@@ -35,7 +35,6 @@ APPS_WITH_API = [
 PAGES = [
     *(f"lineage_app.accounts.views.{part}" for part in ("users", "sign_in", "sso", "totp", "access", "limits")),
     "lineage_app.snapshots.views",
-    "lineage_app.findings.views",
     "lineage_app.ingest.gaps.views",
     "lineage_app.ingest.backfill.views",
     "lineage_app.proofs.reconciliations.views",

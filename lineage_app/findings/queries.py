@@ -1,6 +1,3 @@
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
 from django.db.models import QuerySet
 from django.http import Http404
 
@@ -8,9 +5,6 @@ from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding, FindingKind, State
 from tieout_engine.errors import BadInput
-
-BlockedFilings = Callable[[QuerySet[Finding], User], Mapping[int, Sequence[Any]]]
-_rules: list[BlockedFilings] = []
 
 
 def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Finding]:
@@ -29,14 +23,3 @@ def find_finding(reader: User, finding_id: int) -> Finding:
     if finding is None:
         raise Http404(f"There is no finding {finding_id}.")
     return finding
-
-
-def finds_blocked_filings(rule: BlockedFilings) -> BlockedFilings:
-    """Registers sign-off's rule, which is in a higher package."""
-    _rules.append(rule)
-    return rule
-
-
-def blocked_filings(findings: QuerySet[Finding], reader: User) -> Mapping[int, Sequence[Any]]:
-    """Returns, by the finding's id, the filings whose next signature it blocks."""
-    return _rules[-1](findings, reader)

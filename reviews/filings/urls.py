@@ -9,9 +9,7 @@ urlpatterns = [
     path("reports/<slug:slug>", reports.report, name="report"),
     path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
-    path("filings/<int:filing_id>", filings.filing, name="filing"),
     path("filings/<int:filing_id>/discard", filings.discard, name="discard"),
-    path("filings/<int:filing_id>/lines/<str:code>", lines.line, name="line"),
     path("filings/<int:filing_id>/lines/<str:code>/new-adjustment", lines.new_adjustment, name="new-adjustment"),
     path(
         "filings/<int:filing_id>/lines/<str:code>/rows/<slug:source>/<int:number>", lines.source_row, name="source-row"

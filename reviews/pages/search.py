@@ -38,7 +38,7 @@ def search(request: HttpRequest) -> HttpResponseBase:
     context = {"text": text, "found": shown, "may_be_more": may_be_more}
     if text and not reader.is_limited and _last_old_run():
         context["runs_searched"] = RUNS_SEARCHED
-    return render_page(request, "examination/search.html", context | {listing.name: listing for listing in found})
+    return render_page(request, "pages/search.html", context | {listing.name: listing for listing in found})
 
 
 def _find(request: HttpRequest, text: str) -> list[Listing]:

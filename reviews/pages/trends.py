@@ -14,7 +14,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
-from reviews.filings.views.filings import style_of
+from reviews.pages.filings import style_of
 from tieout_engine import money
 
 PERIODS = 8

@@ -1,12 +1,32 @@
 from django.urls import path
 
 from lineage_app.core.database.replica import on_replica
-from reviews.pages import columns, datasets, events, history, home, jobs, queue, runs, search, trends
+from reviews.pages import (
+    columns,
+    datasets,
+    events,
+    filings,
+    findings,
+    history,
+    home,
+    jobs,
+    lines,
+    queue,
+    runs,
+    search,
+    trends,
+)
 from reviews.pages.lineage.views import lineage
 
 urlpatterns = [
     path("", home.home, name="home"),
+    path("filings/<int:filing_id>", filings.filing, name="filing"),
+    path("filings/<int:filing_id>/lines/<str:code>", lines.line, name="line"),
     path("filings/<int:filing_id>/trend", trends.trend, name="trend"),
+    path("findings", findings.finding_list, name="findings"),
+    path("findings/<int:finding_id>", findings.finding, name="finding"),
+    path("findings/<int:finding_id>/assign", findings.assign, name="assign-finding"),
+    path("findings/<int:finding_id>/comment", findings.comment, name="comment-on-finding"),
     path("queue", queue.queue, name="queue"),
     path("history/<slug:noun>/<int:record_id>", history.history, name="history"),
     path("journal/<int:entry_id>", history.entry, name="entry"),

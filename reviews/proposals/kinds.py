@@ -2,8 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import date
+
+from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
+from lineage_app.graph.models import Run
 from reviews.proposals.models import Proposal, ProposalKind
 
 Effect = Callable[[Proposal, User], None]
@@ -27,6 +31,8 @@ class Rules:
     # The names of others who put the same thing forward in another way, and so cannot decide either.
     hands: Callable[[Proposal], Iterable[str]] = lambda proposal: ()
     has_effective_dates: bool = False
+    # Returns the runs that a revocation with this last day would leave without an approval.
+    runs_losing_cover: Callable[[Proposal, date | None], QuerySet[Run]] = lambda proposal, day: Run.objects.none()
     # Before a revocation, and before a withdrawal. The pages ask these too, so that they offer only what would work.
     check_revocation: Callable[[Proposal], None] = _nothing
     check_withdrawal: Callable[[Proposal], None] = _nothing

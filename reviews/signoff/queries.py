@@ -14,7 +14,6 @@ from lineage_app.core.batches import batches
 from lineage_app.core.work.models import Work
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
-from lineage_app.findings.queries import finds_blocked_filings
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.scope.actions import SURVEY
 from lineage_app.ingest import queries as intake
@@ -93,7 +92,6 @@ def blockers(filing: Filing, received_by: datetime | None = None, *, reader: Use
     return [*general, *work, *_findings(filing, reader), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
 
 
-@finds_blocked_filings
 def filings_blocked_by(findings: QuerySet[Finding], reader: User) -> dict[int, list[Filing]]:
     """Returns, by the finding's id, the reader's filings whose next signature it blocks."""
     unfinished = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)

@@ -25,7 +25,7 @@ def pipelines(request: HttpRequest) -> HttpResponseBase:
     empty = "None yet. Give a pipeline tieout_client.items.TieoutSink, or post its report to /api/v1/pipeline-reports."
     rows = queries.visible_pipelines(signed_in(request))
     listing = Listing(request, "pipelines", "Item pipelines", rows, columns, ["name", "pipeline_id"], empty=empty)
-    return render_page(request, "pages/list.html", {"listing": listing, "says_what_to_do": True})
+    return render_page(request, "web/list.html", {"listing": listing})
 
 
 def pipeline(request: HttpRequest, pipeline_id: int) -> HttpResponseBase:

@@ -13,6 +13,7 @@ from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.queries import is_job_in_scope
+from reviews.changes import queries
 from reviews.changes.actions.changes import describe, take_effect
 from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run
 from reviews.changes.models import Candidate
@@ -95,5 +96,12 @@ def _hands(proposal: Proposal) -> set[str]:
 
 kinds.register(
     ProposalKind.BASELINE,
-    kinds.Rules(take_effect, _check_none_is_controlled, take_effect, hands=_hands, has_effective_dates=True),
+    kinds.Rules(
+        take_effect,
+        _check_none_is_controlled,
+        take_effect,
+        hands=_hands,
+        has_effective_dates=True,
+        runs_losing_cover=queries.runs_losing_cover,
+    ),
 )

@@ -187,5 +187,13 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 
 kinds.register(
     ProposalKind.CHANGE,
-    kinds.Rules(take_effect, _check_validation_is_current, take_effect, take_effect, _hands, has_effective_dates=True),
+    kinds.Rules(
+        take_effect,
+        _check_validation_is_current,
+        take_effect,
+        take_effect,
+        _hands,
+        has_effective_dates=True,
+        runs_losing_cover=queries.runs_losing_cover,
+    ),
 )

@@ -1,4 +1,3 @@
-from decimal import Decimal
 from typing import Any
 
 from django.contrib import messages
@@ -10,14 +9,13 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import kept_for
-from lineage_app.core.web.listings import Column, Listing, Style, render_page
+from lineage_app.core.web.listings import Column, Listing
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
-from reviews.filings import footing_rules, queries
+from reviews.filings import queries
 from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft
 from reviews.filings.forms import DiscardForm, FilingForm
-from reviews.filings.models import MAX_LINES, FiledLine, Filing, Report
-from tieout_engine import money
+from reviews.filings.models import Filing, Report
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.verdicts import Status
 
@@ -48,54 +46,6 @@ def _note(filing: Any) -> str:
     if filing.is_replaced and filing.progress.signed_as:
         return "Replaced by a later filing"
     return "" if filing.is_replaced else str(filing.standing)
-
-
-def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
-    reader = signed_in(request)
-    shown = queries.find_filing(reader, filing_id)
-    lines = list(shown.brief_lines)
-    columns = [
-        Column("Line", "definition.number"),
-        Column("Caption", "definition.title"),
-        Column("Code", "code", "code"),
-        Column(str(shown.period), lambda line: money.in_units(line.filed, shown.unit), style_of(shown), link=""),
-    ]
-    if prior := queries.prior_filing(reader, shown):
-        columns += _prior_columns(shown, prior)
-    columns.append(Column("Status", "proof.status", "status"))
-    if any(line.since_signing for line in lines):
-        columns.append(Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
-    if not any(line.definition.number for line in lines):
-        columns.pop(0)
-    statuses = [line.proof.status for line in lines]
-    context = {
-        "filing": shown,
-        "lines": Listing(
-            request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
-        ),
-        "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
-        "footing": footing_rules.check(shown, {line.code: line.filed for line in lines}),
-        "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
-        "is_pending": Status.PENDING in statuses,
-        "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
-    }
-    return render_page(request, "filings/filing.html", context, export_prefix=shown.export_prefix)
-
-
-def style_of(shown: Filing) -> Style:
-    return "amount" if shown.rounding < 1 else "number"
-
-
-def _prior_columns(shown: Filing, prior: Filing) -> list[Column]:
-    before = {line.code: line for line in prior.lines.all()}
-
-    def value(line: FiledLine) -> Decimal | None:
-        return money.in_units(before[line.code].filed, shown.unit) if line.code in before else None
-
-    def link(line: FiledLine) -> str | None:
-        return before[line.code].get_absolute_url() if line.code in before else None
-
-    return [Column(f"Prior: {prior.period}", value, style_of(shown), link)]
 
 
 def _copy_of(earlier: Filing) -> dict[str, Any]:

@@ -1,16 +1,14 @@
-"""What the pages of a filing, a line and a finding show of sign-off."""
+"""What the pages of a filing and a line show of sign-off."""
 
 from typing import Any
 
 from django import template
 
 from lineage_app.accounts.models import User
-from lineage_app.findings.models import Finding
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import has_been_replaced
 from reviews.signoff import queries
 from reviews.signoff.digests import line_digest
-from reviews.signoff.models import Waiver
 
 register = template.Library()
 
@@ -34,9 +32,3 @@ def review_of(line: FiledLine) -> dict[str, Any]:
         "is_over": queries.is_review_over(line.filing),
         "questions": queries.questions_on_line(line),
     }
-
-
-@register.simple_tag
-def waivers_of(finding: Finding) -> list[Waiver]:
-    """Only the last can be open."""
-    return list(finding.waivers.select_related("proposal__proposer").order_by("pk"))

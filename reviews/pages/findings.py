@@ -2,7 +2,6 @@ from django.contrib import messages
 from django.forms import Form
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.urls import path
 from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
@@ -12,7 +11,9 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings import actions
 from lineage_app.findings.forms import AssignmentForm, CommentForm
 from lineage_app.findings.models import Finding, State
-from lineage_app.findings.queries import blocked_filings, find_finding, visible_findings
+from lineage_app.findings.queries import find_finding, visible_findings
+from lineage_app.ingest.gaps import queries as gaps
+from reviews.signoff.queries import filings_blocked_by
 
 
 def finding_list(request: HttpRequest) -> HttpResponseBase:
@@ -25,7 +26,7 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
         Column("Closed", "closed_at", "time") if state == State.CLOSED else Column("Due", "due_on", "day"),
     ]
     if state == State.OPEN:
-        blocked = blocked_filings(Finding.objects.all(), signed_in(request))
+        blocked = filings_blocked_by(Finding.objects.all(), signed_in(request))
         columns.append(Column("Filings blocked", lambda each: len(blocked.get(each.pk, ())), "count"))
         columns.append(Column("Late", lambda each: "overdue" if each.is_overdue else "", "status", sort="due_on"))
     columns += [Column("Id", "pk", is_shown=False), Column("Opened", "opened_at", "time", is_shown=False)]
@@ -34,7 +35,7 @@ def finding_list(request: HttpRequest) -> HttpResponseBase:
         findings, caption = findings.filter(owner=None), f"{caption} without an owner"
     search = ["kind", "subject", "message", "run__run_id", "owner__username"]
     listing = Listing(request, "findings", caption, findings, columns, search, empty=f"No finding is {state}.")
-    return render_page(request, "findings/findings.html", {"listing": listing, "state": state, "states": State.values})
+    return render_page(request, "pages/findings.html", {"listing": listing, "state": state, "states": State.values})
 
 
 def finding(request: HttpRequest, finding_id: int) -> HttpResponseBase:
@@ -66,15 +67,13 @@ def comment(request: HttpRequest, finding_id: int) -> HttpResponseBase:
 
 
 def _page(request: HttpRequest, shown: Finding, **forms: Form) -> HttpResponseBase:
-    blank = {"assignment": AssignmentForm(shown)}
-    context = {"finding": shown, "comments": shown.comments.select_related("made_by"), "comment_form": CommentForm()}
-    blocked = blocked_filings(Finding.objects.filter(pk=shown.pk), signed_in(request)).get(shown.pk)
-    return render(request, "findings/finding.html", {**context, "blocked": blocked, **blank, **forms})
-
-
-urlpatterns = [
-    path("findings", finding_list, name="findings"),
-    path("findings/<int:finding_id>", finding, name="finding"),
-    path("findings/<int:finding_id>/assign", assign, name="assign-finding"),
-    path("findings/<int:finding_id>/comment", comment, name="comment-on-finding"),
-]
+    context = {
+        "finding": shown,
+        "blocked": filings_blocked_by(Finding.objects.filter(pk=shown.pk), signed_in(request)).get(shown.pk),
+        "lines_at_risk": gaps.lines_at_risk(shown) if shown.kind in gaps.KINDS else [],
+        "waivers": list(shown.waivers.select_related("proposal__proposer").order_by("pk")),
+        "comments": shown.comments.select_related("made_by"),
+        "comment_form": CommentForm(),
+        "assignment": AssignmentForm(shown),
+    }
+    return render(request, "pages/finding.html", context | forms)

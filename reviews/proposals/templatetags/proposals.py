@@ -5,18 +5,18 @@ from django import template
 from django.forms import BoundField, ValidationError
 from django.http import HttpRequest
 
-from reviews.changes.queries import runs_losing_cover
+from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Proposal
 
 MAX_RUNS_SHOWN = 20
 register = template.Library()
 
 
-@register.inclusion_tag("changes/revocation.html")
+@register.inclusion_tag("proposals/revocation.html")
 def revocation_preview(request: HttpRequest, proposal: Proposal, last_day: BoundField) -> dict[str, Any]:
     """Lists the runs that revoking an approval would leave without one. It loads again when the day is changed."""
     day = None
     with suppress(ValidationError):
         day = last_day.field.clean(last_day.data or request.GET.get(last_day.html_name))
-    runs = runs_losing_cover(proposal, day)
+    runs = RULES[proposal.kind].runs_losing_cover(proposal, day)
     return {"proposal": proposal, "field": last_day, "day": day, "runs": runs[:MAX_RUNS_SHOWN], "count": runs.count()}

@@ -1,0 +1,60 @@
+"""A filing's page, which looks like the form."""
+
+from decimal import Decimal
+
+from django.http import HttpRequest, HttpResponseBase
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.listings import Column, Listing, Style, render_page
+from reviews.filings import footing_rules, queries
+from reviews.filings.models import MAX_LINES, FiledLine, Filing
+from tieout_engine import money
+from tieout_engine.verdicts import Status
+
+
+def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    shown = queries.find_filing(reader, filing_id)
+    lines = list(shown.brief_lines)
+    columns = [
+        Column("Line", "definition.number"),
+        Column("Caption", "definition.title"),
+        Column("Code", "code", "code"),
+        Column(str(shown.period), lambda line: money.in_units(line.filed, shown.unit), style_of(shown), link=""),
+    ]
+    if prior := queries.prior_filing(reader, shown):
+        columns += _prior_columns(shown, prior)
+    columns.append(Column("Status", "proof.status", "status"))
+    if any(line.since_signing for line in lines):
+        columns.append(Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
+    if not any(line.definition.number for line in lines):
+        columns.pop(0)
+    statuses = [line.proof.status for line in lines]
+    context = {
+        "filing": shown,
+        "lines": Listing(
+            request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
+        ),
+        "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
+        "footing": footing_rules.check(shown, {line.code: line.filed for line in lines}),
+        "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
+        "is_pending": Status.PENDING in statuses,
+        "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
+    }
+    return render_page(request, "pages/filing.html", context, export_prefix=shown.export_prefix)
+
+
+def style_of(shown: Filing) -> Style:
+    return "amount" if shown.rounding < 1 else "number"
+
+
+def _prior_columns(shown: Filing, prior: Filing) -> list[Column]:
+    before = {line.code: line for line in prior.lines.all()}
+
+    def value(line: FiledLine) -> Decimal | None:
+        return money.in_units(before[line.code].filed, shown.unit) if line.code in before else None
+
+    def link(line: FiledLine) -> str | None:
+        return before[line.code].get_absolute_url() if line.code in before else None
+
+    return [Column(f"Prior: {prior.period}", value, style_of(shown), link)]

@@ -1,0 +1,124 @@
+"""A line's page: whether it ties, its bridge, its trace and its rows."""
+
+from functools import partial
+from typing import Any
+
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import reverse
+
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.addresses import address_with
+from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.proofs.rows.queries import SourceRow, SourceRows
+from reviews.filings import declarations, queries
+from reviews.filings.models import FiledLine
+from reviews.filings.picture import Picture
+from reviews.filings.steps import HopStep, SourceStep, Steps
+from tieout_engine.verdicts import Status
+
+
+def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    shown = queries.find_line(signed_in(request), filing_id, code)
+    proof, steps = shown.proof, shown.proof.approved_steps
+    # The page opens on what most needs a look: the weakest step, or else the line's own hop.
+    weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
+    chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
+    unfolded, offers = "unfolded" in request.GET, declarations.offers(shown.since_signing or proof)
+    opened = request.GET.get("opened", "")
+    context = {
+        "line": shown,
+        "filing": shown.filing,
+        "proof": proof,
+        "reasons": list(filter(None, dict.fromkeys([proof.reason, *(each.reason for each in proof.cell.verdicts)]))),
+        "picture": Picture(
+            steps, partial(address_with, request), chosen=chosen.key if chosen else "", opened=opened, unfolded=unfolded
+        ),
+        "chosen": chosen,
+        "retired": list({step.hop.job_pk: step for step in steps.hops if step.retired_at}.values()),
+        "is_step_unknown": request.GET.get("step", "") not in ("", *steps.by_key),
+        "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
+        "declared_reads": steps.declared_reads(chosen) if chosen else [],
+        "offers": [each for each in offers if chosen and chosen.key in each.tables],
+        "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
+        "hops": _hops_listing(request, steps),
+        "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
+        **_rows(request, shown),
+    }
+    return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
+
+
+def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
+    def chooses(step: HopStep) -> str:
+        return f"?step={step.key}#trace"
+
+    columns = [
+        Column("Job", "hop.job", link=chooses),
+        Column("Reads", lambda step: ", ".join(steps.by_key[key].table.name for key in step.input_keys)),
+        Column("Writes", "table.name"),
+        Column("Run", "hop.run_id", "hash"),
+        Column("Version", "hop.declared_version", "code"),
+        Column("Ended", "hop.ended_at", "time"),
+        Column("Approved by", lambda step: step.approver),
+        Column("Approved", "approval.approved_at", "time"),
+        Column("Status", "status", "status"),
+        Column("Why", "reason"),
+    ]
+    if any(step.retired_at for step in steps.hops):
+        columns.insert(1, Column("Job today", "job_state", "status"))
+    return Listing(request, "hops", "Hops, from the line to its sources", steps.hops[::-1], columns)
+
+
+def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Listing:
+    def its_rows(source: SourceStep) -> str | None:
+        return f"?source={source.key}#rows" if source.rows else None
+
+    columns = [
+        Column("System", "table.namespace"),
+        Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
+        Column("Ends as", "kind"),
+        Column("Declared by", "declared_by"),
+        Column("Completeness", "completeness"),
+        Column("Snapshot", "table.snapshot", "hash"),
+        Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
+        Column("Amount ($)", lambda source: source.amount if source.rows and is_sum else None, "amount"),
+        Column("Status", "badge", "status"),
+    ]
+    return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
+
+
+def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
+    reader = signed_in(request)
+    if not reader.can(Ability.READ_ROWS) or shown.proof.status == Status.PENDING or shown.filing.progress.expired_at:
+        return {}
+    if (rows := queries.source_rows(reader, shown)) is None:
+        return {}
+    asked = request.GET.get("source", "")
+    if source := next((each for each in shown.proof.steps.sources if each.key == asked), None):
+        rows = rows.from_source(source.key)
+
+    def its_page(row: SourceRow) -> str:
+        return reverse("source-row", args=[shown.filing_id, shown.code, row.source, row.number])
+
+    columns = [
+        Column("System", "table.namespace", sort="source"),
+        Column("Dataset", "table.name", sort="source"),
+        Column("Id", "key", "code", link=its_page),
+        Column("Time", "occurred_at"),
+    ]
+    read_for = {key: shown.proof.trace.read_for(key) for key, each in shown.proof.cell.sources.items() if each.rows}
+    if any(read_for.values()):
+        columns.insert(2, Column("Read for", lambda row: read_for[row.source], sort="source"))
+    if not shown.proof.cell.not_a_sum:
+        columns.append(Column("Contribution ($)", "contribution", "amount"))
+    listing = Listing(
+        request,
+        "rows",
+        "Source rows",
+        rows,
+        columns,
+        page_size=25,
+        empty=f"No row of {source.title} flows into this line." if source else "No row flows into this line.",
+        on_export=SourceRows.record_export,
+    )
+    return {"rows": listing, "only_source": source, "is_source_unknown": asked and not source}
