@@ -105,6 +105,10 @@ class Filing(Evidence):
     def get_absolute_url(self) -> str:
         return reverse("filing", args=[self.pk])
 
+    def run_ids(self) -> set[int]:
+        """Returns the runs on its traces. Once it is signed, they stay as they were then."""
+        return set(self.filing_runs.values_list("run", flat=True))
+
     @property
     def export_prefix(self) -> str:
         """Starts the name of each file exported from it. The id tells an amendment from the filing that it amends."""

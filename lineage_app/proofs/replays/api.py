@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
@@ -9,7 +7,6 @@ from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
@@ -17,8 +14,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import NameSerializer
 from lineage_app.core.web.exports import csv_response
 from lineage_app.graph.models import Run
-from lineage_app.proofs.replays import actions, queries
-from lineage_app.proofs.replays.filings import find_filing
+from lineage_app.proofs.replays import queries
 from lineage_app.proofs.replays.models import Occasion, Replay
 from tieout_engine.verdicts import Fault, Status
 
@@ -33,12 +29,6 @@ class ReplaySerializer(serializers.Serializer[Replay]):
     fault = serializers.CharField(source="proof.verdict.fault", allow_null=True, help_text=", ".join(Fault))
     reason = serializers.CharField(source="proof.verdict.reason")
     replayed_at = serializers.DateTimeField()
-
-
-class FilingReplaysSerializer(serializers.Serializer[Any]):
-    pending = serializers.BooleanField()
-    runs = serializers.IntegerField(help_text="How many runs the filing rests on. One without snapshots has no replay.")
-    replays = ReplaySerializer(many=True, help_text="The latest for each output of each run.")
 
 
 @extend_schema(parameters=[OpenApiParameter("run_id", description="Only this run's.")])
@@ -63,26 +53,7 @@ class DifferencesView(APIView):
         return csv_response(f"{replay} differences", names, rows)
 
 
-class FilingReplaysView(APIView):
-    @extend_schema(responses=FilingReplaysSerializer)
-    def get(self, request: Request, filing_id: int) -> Response:
-        """How the runs behind a filing fared when last replayed."""
-        reader = signed_in(request)
-        filing = find_filing(reader, filing_id)
-        replays = queries.latest_replays(reader, filing.run_ids)
-        found = {"pending": queries.is_under_way(filing), "runs": len(filing.run_ids), "replays": replays}
-        return Response(FilingReplaysSerializer(found).data)
-
-    @extend_schema(request=None, responses=FilingReplaysSerializer)
-    def post(self, request: Request, filing_id: int) -> Response:
-        """Replay every run behind a filing, and prove its lines again, in the background."""
-        actor = signed_in(request)
-        actions.replay_filing(find_filing(actor, filing_id), actor=actor)
-        return self.get(request, filing_id)
-
-
 urlpatterns = [
     path("replays", ReplayListView.as_view(), name="api-replays"),
     path("replays/<int:replay_id>/differences.csv", DifferencesView.as_view(), name="api-replay-differences"),
-    path("filings/<int:filing_id>/replays", FilingReplaysView.as_view(), name="api-filing-replays"),
 ]

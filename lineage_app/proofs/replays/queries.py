@@ -6,10 +6,7 @@ from django.db.models import Max, QuerySet
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.work.queries import is_queued
-from lineage_app.proofs.replays.filings import FilingRuns
 from lineage_app.proofs.replays.models import Replay, Request
-from lineage_app.proofs.replays.tasks import REVIEW_RUN
 from lineage_app.proofs.rows.differences import Differences, column_names, open_differences
 from lineage_app.proofs.rows.personal_in_graph import personal_columns
 from tieout_engine.backends import values
@@ -31,10 +28,6 @@ def latest_replays(reader: User, run_ids: Collection[int]) -> QuerySet[Replay]:
     """One for each output."""
     latest = Replay.objects.filter(run__in=run_ids).values("run", "dataset").annotate(last=Max("pk")).values("last")
     return visible_replays(reader).filter(pk__in=latest)
-
-
-def is_under_way(filing: FilingRuns) -> bool:
-    return filing.is_pending or is_queued(REVIEW_RUN, filing.run_ids)
 
 
 def last_request(filing_id: int) -> Request | None:

@@ -1,20 +1,19 @@
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import get_object_or_404
 from django.urls import path
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.models import Run
-from lineage_app.proofs.replays import actions, queries
-from lineage_app.proofs.replays.filings import find_filing
+from lineage_app.proofs.replays import queries
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.proofs.rows.differences import listing_columns
 from lineage_app.snapshots.queries import when_expired
 
 
-def _listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
+def replay_listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
     columns = [
         Column("Replayed", "replayed_at", "time", link=""),
         Column("Job", "run.job.name", link="run"),
@@ -30,22 +29,8 @@ def _listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
 
 def replay_list(request: HttpRequest) -> HttpResponseBase:
     replays, run_id = queries.visible_replays(signed_in(request)), request.GET.get("run_id")
-    listing = _listing(request, replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays)
+    listing = replay_listing(request, replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays)
     return render_page(request, "replays/replays.html", {"listing": listing, "run_id": run_id})
-
-
-def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:
-    person = signed_in(request)
-    filing = find_filing(person, filing_id)
-    if request.method == "POST":
-        actions.replay_filing(filing, actor=person)
-        return redirect("filing-replays", filing_id)
-    context = {
-        "filing": filing,
-        "listing": _listing(request, queries.visible_replays(person).filter(run__in=filing.run_ids)),
-        "is_under_way": queries.is_under_way(filing),
-    }
-    return render_page(request, "replays/replays.html", context, export_prefix=filing.export_prefix)
 
 
 def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
@@ -63,5 +48,4 @@ def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
 urlpatterns = [
     path("replays", replay_list, name="replays"),
     path("replays/<int:replay_id>", replay, name="replay"),
-    path("filings/<int:filing_id>/replays", filing_replays, name="filing-replays"),
 ]

@@ -10,11 +10,9 @@ from django.db import transaction
 from django.dispatch import Signal, receiver
 from django.utils import timezone
 
-from lineage_app.accounts.models import User
 from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
-from lineage_app.core.work.queries import is_queued
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import take_in_runs
 from lineage_app.graph.scope.models import ScopedRun
@@ -25,11 +23,10 @@ from lineage_app.journal.signals import evidence_arrived
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays import queries as replays
 from lineage_app.proofs.replays.evidence import Stamps
-from lineage_app.proofs.replays.filings import FilingRuns, filing_replay_requested, finds_filings
 from lineage_app.proofs.replays.tasks import adopt_proofs, already_tested
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
-from reviews.filings import declarations, findings, pinned_runs, proofs, queries, replayed_runs, reuse
+from reviews.filings import declarations, findings, pinned_runs, proofs, replayed_runs, reuse
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
 from reviews.filings.traced_files import note_files, worked_out_from
 from tieout_engine.digests import digest_of
@@ -46,20 +43,6 @@ FIND_WATCHERS = "filings.find_watchers"
 
 # Sent with `filing`, in a transaction, whenever its lines have been brought up to date.
 filing_traced = Signal()
-
-
-@finds_filings
-def runs_behind(reader: User, filing_id: int) -> FilingRuns:
-    filing = queries.find_filing(reader, filing_id)
-    run_ids = set(filing.filing_runs.values_list("run", flat=True))
-    is_pending = is_queued(TRACE_FILING, [filing.pk])
-    return FilingRuns(filing.pk, str(filing), filing.export_prefix, filing.get_absolute_url(), run_ids, is_pending)
-
-
-@receiver(filing_replay_requested)
-def prove_again(filing_id: int, **signal_arguments: Any) -> None:
-    queries.require_unexpired(filing_id)
-    request_work(TRACE_FILING, [filing_id])
 
 
 @receiver(evidence_arrived)
@@ -203,7 +186,7 @@ def _report_progress(filing: Filing, done: int, total: int) -> None:
 def _note_runs(filing: Filing, run_ids: set[int]) -> None:
     """Whatever a filing rests on is in scope, even where the survey has not got that far."""
     if not hasattr(filing, "freeze"):
-        known = set(filing.filing_runs.values_list("run", flat=True))
+        known = filing.run_ids()
         filing.filing_runs.filter(run__in=known - run_ids).delete()
         FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)
     look_for_gaps(run_ids)  # a dataset that they read may have gained a writer

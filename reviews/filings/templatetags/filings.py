@@ -5,11 +5,13 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.name_lookup import as_query
+from lineage_app.proofs.replays.queries import last_request, latest_replays
 from reviews.filings.declarations import proposals_of
 from reviews.filings.models import Filing
 from reviews.filings.queries import is_replaced, same_as, visible_filings
 from reviews.proposals.models import OPEN, Proposal
 from tieout_engine.names import Name
+from tieout_engine.verdicts import Status
 
 register = template.Library()
 
@@ -31,3 +33,17 @@ def declaration_address(content: dict[str, Any]) -> str:
     """Returns the address of the form that proposes a declaration, with its fields filled in."""
     fields = {name: value for name, value in content.items() if name != "job"}
     return reverse("new-declaration", query=as_query(Name(**content["job"])) | fields)
+
+
+@register.simple_tag
+def replays_of_filing(reader: User, filing: Filing) -> dict[str, Any]:
+    """Returns how the runs behind the filing fared when they were last replayed."""
+    run_ids = filing.run_ids()
+    latest = list(latest_replays(reader, run_ids).values_list("run", "status", "replayed_at"))
+    failed = {run for run, status, _ in latest if status != Status.PROVEN}
+    return {
+        "runs": len(run_ids),
+        "reproduced": len({run for run, *_ in latest} - failed),
+        "oldest": min((replayed_at for *_, replayed_at in latest), default=None),
+        "request": last_request(filing.pk),
+    }

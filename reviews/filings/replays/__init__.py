@@ -1,0 +1,1 @@
+"""Replays the runs behind a filing on request, and shows how they fared."""
