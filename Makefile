@@ -39,6 +39,7 @@ bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.items
 	$(BIN)/python -m benchmarks.import_memory
 	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.journal
+	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.fast_paths
 
 check-api: .venv/installed-test .venv/installed-api-check
 	$(BIN)/python -m tests.api_check

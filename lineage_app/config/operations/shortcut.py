@@ -17,7 +17,7 @@ _resolved = cache(resolve)
 class ShortcutMiddleware:
     """Hands an event that comes with a token straight to its view, which checks the token and its limits.
 
-    The middleware after this one is for sessions and pages, and would be a quarter of what an event costs.
+    The middleware after this one is for sessions and pages. `benchmarks.fast_paths` measures what skipping it saves.
     Probes and scrapes pass it by too, since they name a machine by its address, which is no allowed host.
     """
 

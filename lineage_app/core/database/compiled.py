@@ -1,4 +1,7 @@
-"""For what every event runs. Building and planning a statement would cost several times what running it does."""
+"""Runs the two statements that every event needs without building or planning them again.
+
+This relies on Django's internals. `benchmarks.fast_paths` measures what it saves.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +13,7 @@ _PLACE = "\x00"
 
 
 def compiled(rows_for: Callable[[str], QuerySet[Any, Any]]) -> Callable[[str], list[tuple[Any, ...]]]:
-    """`rows_for` gives a `values_list` that differs only in the one text that it is given. It reads the primary."""
+    """Compiles a `values_list` query with one text parameter, and returns a function that runs it on the primary."""
     compiler = rows_for(_PLACE).query.get_compiler(DEFAULT_DB_ALIAS)
     sql, parameters = compiler.as_sql()
     converters = compiler.get_converters([column for column, *_ in compiler.select])
@@ -23,7 +26,7 @@ def compiled(rows_for: Callable[[str], QuerySet[Any, Any]]) -> Callable[[str], l
 
 
 def fetch_prepared(sql: str, parameters: list[Any]) -> list[tuple[Any, ...]]:
-    """On PostgreSQL, by psycopg's own cursor. Django's would spell bytes out in hex, and could not keep the plan."""
+    """Returns a statement's rows. PostgreSQL gets psycopg's cursor, since Django's sends hex and keeps no plan."""
     connection = connections[DEFAULT_DB_ALIAS]  # once, since the proxy looks it up for every attribute
     if connection.vendor != "postgresql":
         with connection.cursor() as cursor:
