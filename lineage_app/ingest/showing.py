@@ -12,7 +12,7 @@ from tieout_engine.formats import json_text
 def shown_content(content: bytes, reader: User) -> bytes:
     """Returns the stored bytes, unless they hold a secret, or an error that this reader may not see."""
     content = masker().stored(content)
-    if reader.can(Ability.READ_ROWS):
+    if reader.can(Ability.UNMASK):
         return content
     document = json_text.read_accepted(content)
     return content if (shown := without_error_text(document)) == document else json.dumps(shown).encode()

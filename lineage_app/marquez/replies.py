@@ -31,7 +31,7 @@ class ReadOnlyView(APIView):
 
     def finalize_response(self, request: Request, response: Response, *args: Any, **kwargs: Any) -> Response:
         has_data = isinstance(response, Response) and not response.exception
-        if has_data and not signed_in(request).can(Ability.READ_ROWS):
+        if has_data and not signed_in(request).can(Ability.UNMASK):
             response.data = without_error_text(response.data)
         return super().finalize_response(request, response, *args, **kwargs)
 

@@ -38,7 +38,7 @@ from tieout_engine.traces import Ending, Hop, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-METHOD = 4
+METHOD = 5
 
 
 class Contents:

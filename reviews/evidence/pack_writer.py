@@ -12,6 +12,7 @@ from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.stored_secrets import StoredSecrets
 from lineage_app.ingest.models import EVENT, RUN_LOG
+from lineage_app.ingest.showing import shown_content
 from lineage_app.journal.models import Payload
 from lineage_app.journal.sealing.actions import seal_entries, sign_checkpoint
 from lineage_app.journal.sealing.models import Checkpoint
@@ -77,8 +78,10 @@ def _write_journal(archive: Archive, contents: Contents) -> Checkpoint:
             Payload.objects.filter(pk__in=ids).select_related("entry").order_by("pk").iterator(chunk_size=20)
         ):
             shown = content = payload.content
-            if payload.entry.kind in packs.MASKABLE_KINDS:
-                shown = masker().stored(content, is_event=payload.entry.kind in (EVENT, RUN_LOG))
+            if payload.entry.kind in (EVENT, RUN_LOG):
+                shown = shown_content(content, contents.reader)
+            elif payload.entry.kind in packs.MASKABLE_KINDS:
+                shown = masker().stored(content, is_event=False)
             archive.add(packs.payload_member(payload.pk, is_masked=shown != content), [shown])
     return checkpoint
 

@@ -1,9 +1,9 @@
-"""Withholds the text of a run's error, which can quote a source row, from those who may not read rows."""
+"""Withholds the text of a run's error, which can quote a source row, from those not cleared for personal data."""
 
 import re
 from typing import Any
 
-WITHHELD = "The message may quote a source row, so only preparers, risk officers and auditors see it."
+WITHHELD = "The message may quote a source row, so only those who are cleared for personal data see it."
 _KIND = re.compile(r"(?:Compilation|Database|Runtime) Error\b|[\w.]{0,200}(?:Error|Exception)\b")
 _KEPT = ("_producer", "_schemaURL", "programmingLanguage")
 

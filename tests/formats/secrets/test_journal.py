@@ -12,6 +12,7 @@ import pytest
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.accounts.models import User
 from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.leases import lease
 from lineage_app.core.work.models import Work
@@ -31,6 +32,7 @@ from tieout_engine.digests import sha256
 
 LOAD = "COPY INTO report FROM 's3://b/k' CREDENTIALS = (AWS_KEY_ID = 'a' AWS_SECRET_KEY = '{}')"
 NOON = "2026-10-01T12:00:00Z"
+ERROR = {"message": "DataError: Failing row contains (SOURCEROW)", "stackTrace": "Caused by SOURCEROW"}
 
 
 @contextmanager
@@ -181,18 +183,37 @@ def test_a_ciphers_key_stays_out_of_the_journal_and_an_earlier_approval_still_co
     assert "MADEUP" not in whole_journal()
 
 
-def test_an_error_is_shown_only_to_those_who_may_read_rows(bank, people):
+def cleared(people, role):
+    person = people.add(f"cleared-{role}", role)
+    User.objects.filter(pk=person.user.pk).update(is_cleared=True)
+    return person
+
+
+def test_an_error_is_shown_only_to_row_readers_who_are_cleared(bank, people):
     sent = event("FAIL", "make_load", "load", NOON, outputs=[dataset("load")])
-    error = {"message": "DataError: Failing row contains (SOURCEROW)", "stackTrace": "Caused by SOURCEROW"}
-    sent["run"].setdefault("facets", {})["errorMessage"] = error
+    sent["run"].setdefault("facets", {})["errorMessage"] = ERROR
     bank.send(sent)
     job, intake = "namespaces/jobs/jobs/make_load", Intake.objects.get()
     asked = ["events/lineage", "events", "jobs/runs/load", "namespaces/jobs/jobs", job, f"{job}/runs"]
     pages = [intake.run.get_absolute_url(), intake.get_absolute_url(), reverse("event-payload", args=[intake.pk])]
-    for person, may_see in [(people.engineer, False), (people.admin, False), (people.preparer, True)]:
+    readers = {cleared(people, "engineer"): False, people.admin: False, people.preparer: False}
+    for person, may_see in (readers | {cleared(people, "preparer"): True}).items():
         served = [person.api("GET", f"/{path}").getvalue().decode() for path in asked] + [*map(person.page, pages)]
         assert {("DataError" in each, "SOURCEROW" in each) for each in served} == {(True, may_see)}
-    assert [at for at, _, page in crawl(people.engineer, start=pages) if b"SOURCEROW" in page.getvalue()] == []
+    assert [at for at, _, page in crawl(people.preparer, start=pages) if b"SOURCEROW" in page.getvalue()] == []
+
+
+def test_a_pack_has_an_errors_text_only_for_a_reader_who_is_cleared(bank, people, tmp_path):
+    source = bank.source()
+    start, end = bank.events(bank.upload(bank.compute("report", TOTAL, source)), source, sql=TOTAL)
+    end["run"].setdefault("facets", {})["errorMessage"] = ERROR
+    bank.send(start, end)
+    line = bank.file("1136.75")
+    for person, may_see in [(people.auditor, False), (cleared(people, "auditor"), True)]:
+        pack = Downloaded(person, f"/filings/{line.filing}", tmp_path)
+        whole = b"".join(pack.members.values())
+        assert (b"DataError" in whole, b"SOURCEROW" in whole) == (True, may_see)
+        assert ALL_PROVEN in pack.verify("--prove")
 
 
 @pytest.mark.one_database
