@@ -1,4 +1,4 @@
-# docs/deployment.md says how to start it. Other settings go in tieout.env, beside this file.
+# docs/operations.md says how to start it. Other settings go in tieout.env, beside this file.
 name: tieout
 
 x-tieout: &tieout

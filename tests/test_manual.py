@@ -13,7 +13,8 @@ from tieout_client.cli import make_parser
 
 ROOT = Path(__file__).parents[1]
 README, REFERENCE = ROOT / "README.md", ROOT / "docs/settings.md"
-PAGES = [README, *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 BLOCK = re.compile(r"^ *```.*?\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
 SPAN = re.compile(r"`([^`]+)`")
 SETTING = r"TIEOUT_[A-Z0-9_]*[A-Z0-9]\b"
@@ -46,7 +47,12 @@ def test_every_relative_link_resolves(page):
 
 def test_every_page_is_in_the_readmes_table():
     listed = re.findall(r"^\| \[[^]]+\]\((docs/[^)#]+)\)", README.read_text(), re.MULTILINE)
-    assert sorted(ROOT / path for path in listed) == PAGES[1:]
+    assert sorted(ROOT / path for path in listed) == MANUAL
+
+
+def test_the_manual_stays_short():
+    assert len(MANUAL) <= 20
+    assert sum(len(page.read_text().split()) for page in MANUAL) <= 22_000
 
 
 def provider_settings():

@@ -1,4 +1,4 @@
-"""This release, and the latest version of each stored format that it reads. docs/releases.md says where each is stated.
+"""This release, and the latest version of each stored format that it reads. CONTRIBUTING.md says where each is stated.
 
 A format's number goes up when an earlier reader would misread it. Every earlier number stays readable.
 """

@@ -1,4 +1,4 @@
-"""A pipeline engineer's day, in a browser and with the commands of docs/engineer.md."""
+"""A pipeline engineer's day, in a browser and with the commands that the manual shows."""
 
 import json
 import re
@@ -23,7 +23,6 @@ pytestmark = [
     ),
 ]
 
-MANUAL = "engineer.md"
 NIGHT = "2026-10-01T02:00:00Z"
 
 
@@ -60,11 +59,11 @@ def test_from_a_token_to_corrected_lineage(live, page, monkeypatch):
     submit(page, "Create token", {"What it is for": "Nightly loads"})
     exports, token = page.locator("#exports").inner_text(), page.locator("#secret").inner_text()
 
-    def run(heading, then=""):
-        return shell(f"{exports}\n{commands(MANUAL, heading)}{then}", live.folder, live.env | {"no_proxy": "*"})
+    def run(manual_page, heading, then=""):
+        return shell(f"{exports}\n{commands(manual_page, heading)}{then}", live.folder, live.env | {"no_proxy": "*"})
 
-    assert "pending" in json.loads(run("Get a token"))
-    for name, value in re.findall(r"^(OPENLINEAGE_\w+)=(.*)", run("Point a stock emitter at the server", "env"), re.M):
+    assert "pending" in json.loads(run("pipelines.md", "Get a token"))
+    for name, value in re.findall(r"^(OPENLINEAGE_\w+)=(.*)", run("pipelines.md", "Stock emitters", "env"), re.M):
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     jobs = {
@@ -76,7 +75,7 @@ def test_from_a_token_to_corrected_lineage(live, page, monkeypatch):
         datasets = {"inputs": [InputDataset("lake", read)], "outputs": [OutputDataset("lake", written)]}
         about = {"run": Run(str(uuid.uuid4())), "job": Job("nightly", name), "producer": "https://example.com"}
         OpenLineageClient().emit(RunEvent(eventType=RunState.COMPLETE, eventTime=NIGHT, **about, **datasets))
-    run("See why an event was refused")
+    run("gaps.md", "Quarantine")
     live.settle(token)
 
     click(page, "Filings", "1 event")
@@ -140,8 +139,8 @@ def proven_offline(live, token, filing, folder):
 def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page, tmp_path):
     project = DbtProject(tmp_path, live, token)
 
-    def run(heading, *, expect=0, **settings):
-        return shell(commands(MANUAL, heading), project.folder, project.env | settings, expect=expect)
+    def run(manual_page, heading, *, expect=0, **settings):
+        return shell(commands(manual_page, heading), project.folder, project.env | settings, expect=expect)
 
     def approve(proposal):
         decision = {"decision": "approve", "comment": "Read it.", "password": PASSWORD}
@@ -150,8 +149,8 @@ def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page,
 
     project.run("tieout-client dbt build --also postings", "2026-06-30")
     # This one adds to the incremental model, and has no server to send to.
-    assert "Took snapshots of 5" in run("Add snapshots", TIEOUT_URL="")
-    assert "Nothing is waiting" not in run("Backfill after an outage")
+    assert "Took snapshots of 5" in run("dbt.md", "With snapshots", TIEOUT_URL="")
+    assert "Nothing is waiting" not in run("client.md", "The spool")
     filing = file_deposits(live, officer)
     assert proven_rows(live, officer, filing) == DEPOSITS
     assert proven_offline(live, officer, filing, tmp_path)[-1] == "Lines proven again: 1. Not proven again: 0."
@@ -159,7 +158,7 @@ def test_from_snapshots_through_the_gate_to_a_replay(live, token, officer, page,
     approve(live.send("POST", "/baselines", token, {"reason": "Adoption."})["id"])
     model = project.folder / "models/call_report_rc.sql"
     model.write_text(model.read_text().replace("('checking', 'savings')", "('checking')"))
-    summary = run("Open a change from CI", expect=1)
+    summary = run("changes.md", "The gate in CI", expect=1)
     assert "1 stopped, 2 approved" in summary
     assert "| RCON2200 | 1,117,842.11 | 1,072,518.53 | -45,323.58 |" in summary
     [(change, address)] = re.findall(r"\[Change (\d+)\]\((.+?)\)", summary)

@@ -1,4 +1,4 @@
-"""Holds today's code to what each release promised. docs/releases.md explains it."""
+"""Holds today's code to what each release promised. CONTRIBUTING.md explains it."""
 
 from pathlib import Path
 

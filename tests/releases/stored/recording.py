@@ -161,7 +161,7 @@ def _questions(auditor, made):
 
 
 def _dump(fixtures):
-    """As docs/backup.md says, but in plain SQL, which any later PostgreSQL reads."""
+    """As docs/operations.md says, but in plain SQL, which any later PostgreSQL reads."""
     command = [postgresql_programs() / "pg_dump", "--no-owner", os.environ["DATABASE_URL"]]
     dump = re.sub(rb"(?m)^\\(un)?restrict .*\n", b"", subprocess.check_output(command))  # unknown to an older psql
     (fixtures / stored.DUMP).write_bytes(gzip.compress(dump, mtime=0))

@@ -24,6 +24,6 @@ class Command(TieoutCommand):
         settings.SECRET_KEY = settings.TIEOUT_SECRET_KEY or kept_secret(settings.TIEOUT_HOME / "secret-key")
         if has_own_checkpoints:
             self.say("Its checkpoints came with it, so verifying cannot show what was written after the backup.")
-            self.say("If the server ran on, follow “After a loss” in docs/backup.md.")
+            self.say("If the server ran on, follow “After a loss” in docs/operations.md.")
         migrate()  # the backup may be from an earlier release
         call_command("verify", stdout=self.stdout, stderr=self.stderr)
