@@ -3,8 +3,9 @@ PORT ?= 8000
 FUZZ_SECONDS ?= 30
 PIPELINES ?= 20000
 BIN := .venv/bin
-# One more than the cores of a small machine, since many tests wait for a server.
-PYTEST := $(BIN)/python -m pytest --numprocesses 3
+PYTEST := $(BIN)/python -m pytest
+# One more than the cores of a small machine, since many slow tests wait for a server.
+SLOW_WORKERS := --numprocesses 3
 # Most of what is installed is never imported, and compiling it all would take longer than installing it.
 INSTALL := install --quiet --disable-pip-version-check --no-compile
 COMMA := ,
@@ -12,14 +13,22 @@ COMMA := ,
 # Or each of the many processes that tests start would compile Tieout again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench check-api fuzz proofs
+.PHONY: demo test test-rest test-all lint bench check-api fuzz proofs
 
 demo: .venv/installed
 	@$(BIN)/tieout demo --port $(PORT)
 
-test: .venv/installed-test .venv/dbt/installed .venv/verify/installed
-	$(PYTEST) -m "not needs_postgresql"
-	$(BIN)/python -m tests.support.services $(PYTEST) -m "uses_database"
+test: .venv/installed-test
+	$(PYTEST) --numprocesses logical --maxprocesses 8 -m "not slow"
+	@echo 'Those were the quick tests, on SQLite. `make test-all` adds PostgreSQL, Redis, S3, the browser, dbt,'
+	@echo 'the demo, the crash and memory drills, and the further cases of each feature.'
+
+# Everything that `make test` leaves out, and nothing that it runs.
+test-rest: .venv/installed-test .venv/dbt/installed .venv/verify/installed
+	$(PYTEST) $(SLOW_WORKERS) -m "slow and not needs_postgresql"
+	$(BIN)/python -m tests.support.services $(PYTEST) $(SLOW_WORKERS) -m "uses_database"
+
+test-all: test test-rest
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .

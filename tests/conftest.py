@@ -1,5 +1,7 @@
 import gc
 import os
+from collections import defaultdict
+from itertools import count
 
 import pytest
 from django.db import connection
@@ -24,8 +26,8 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 # Started first, so that no worker is left alone with one of them at the end.
-SLOW = (
-    "tests/config/operations/",
+LONGEST = (
+    "tests/config/",
     "tests/journeys/",
     "tests/filings/",
     "tests/engine/rows/",
@@ -33,18 +35,27 @@ SLOW = (
     "tests/signoff/",
     "tests/changes/",
 )
+SLOW_FIXTURES = {"browser", "s3_server"}
+QUICK_CASE_STEP = 4
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(items):
-    has_postgresql = postgresql_programs()
+    """Adds the markers that follow from a test's fixtures and other markers. pyproject.toml explains each."""
+    has_postgresql, case_numbers = postgresql_programs(), defaultdict(count)
     for item in items:
-        if {"db", "live"} & set(item.fixturenames) or item.get_closest_marker("needs_postgresql"):
+        marks, fixtures = {mark.name for mark in item.iter_markers()}, set(item.fixturenames)
+        uses_database = {"db", "live"} & fixtures or "needs_postgresql" in marks
+        runs_once = uses_database and "one_database" in marks and "quick" not in marks
+        is_further_case = "many_cases" in marks and next(case_numbers[item.function]) % QUICK_CASE_STEP
+        if uses_database:
             item.add_marker("uses_database")
-            if has_postgresql and item.get_closest_marker("one_database"):
-                item.add_marker("needs_postgresql")
+        if runs_once and has_postgresql:
+            item.add_marker("needs_postgresql")
+        if runs_once or is_further_case or "needs_postgresql" in marks or SLOW_FIXTURES & fixtures:
+            item.add_marker("slow")
     yield
-    items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in SLOW])
+    items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in LONGEST])
 
 
 @pytest.hookimpl(wrapper=True)

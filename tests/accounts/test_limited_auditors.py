@@ -155,6 +155,7 @@ def test_no_route_shows_a_limited_auditor_another_entity_or_period(lines, bank, 
         source_rows(User.objects.get(username="auditor"), FiledLine.objects.get(filing=lines[0].filing))
 
 
+@pytest.mark.quick
 def test_an_admin_sets_and_lifts_a_limit_and_both_are_journalled(people):
     address = f"/people/{people.auditor.user.pk}/limit"
     asked = {"entities": "north\nsouth", "first_period": Q3, "last_period": Q2}
@@ -191,6 +192,7 @@ def test_a_limit_and_a_second_role_exclude_each_other(people):
     assert not limited.can(Ability.MANAGE_PEOPLE)
 
 
+@pytest.mark.quick
 def test_a_limited_auditor_is_told_only_of_their_own_filings(people, settings):
     settings.TIEOUT_EMAIL_URL = "smtp://127.0.0.1"
     auditor = limit(people, entities=["north"])

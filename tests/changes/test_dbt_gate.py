@@ -94,6 +94,7 @@ def test_what_a_model_does_beside_its_sql_is_part_of_its_version(stopped):
     assert stopped(KEPT, raw_code=BRANCH.replace(">", "<")).keys() == {"kept"}
 
 
+@pytest.mark.quick
 def test_a_model_cannot_leave_its_table_behind(stopped):
     assert "no model here does" in stopped(REPORT, schema="elsewhere")["report"]
     assert "no model here does" in stopped(REPORT, {"materialized": "ephemeral"})["report"]

@@ -27,6 +27,7 @@ def impact(change):
     return [(Decimal(line["before"]), Decimal(line["after"])) for line in change["impact"]]
 
 
+@pytest.mark.quick
 def test_the_effect_is_carried_through_code_and_sql_to_the_line_with_the_rows_that_moved(bank, desk, people):
     staged = bank.sql("staged", STAGE, bank.source(), tags={"row_key": "id"})
     lineage = {"ref": "staged.id", "kind": "staged.kind", "amount": "staged.amount"}
@@ -121,6 +122,7 @@ def test_a_new_filing_has_an_open_change_measured_again_and_voids_a_first_approv
     assert (found["impact"], found["unmeasured"][0]["period"]) == ([], "2026-12-31")
 
 
+@pytest.mark.quick
 def test_new_content_in_a_mapping_table_blocks_with_its_effect_until_it_is_waived(bank, desk, people):
     sql = "SELECT sum(amount * sign) AS value FROM entries JOIN signs USING (kind)"
     entries = bank.source()

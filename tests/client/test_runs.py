@@ -70,6 +70,7 @@ def test_the_decorator_makes_each_call_a_run(offline):
     assert list(inspect.signature(close).parameters) == ["day"]
 
 
+@pytest.mark.slow
 def test_the_version_is_the_commit_and_tells_uncommitted_edits_apart(tmp_path):
     def git(*arguments):
         subprocess.run(

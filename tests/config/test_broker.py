@@ -21,6 +21,7 @@ def test_a_message_left_empty_by_a_power_cut_is_passed_over(tmp_path):
     assert list(tmp_path.glob("*.msg")) == []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not (shutil.which("redis-server") and shutil.which("openssl")), reason="Needs Redis and OpenSSL.")
 def test_the_certificate_of_redis_is_checked(tmp_path):
     certificate, key, port = tmp_path / "redis.crt", tmp_path / "redis.key", free_port()

@@ -10,6 +10,7 @@ from tests.support.bank import NET, settle
 pytestmark = pytest.mark.one_database
 
 
+@pytest.mark.quick
 def test_a_trace_has_to_be_what_its_runs_reported(bank, pack_of):
     staged = bank.sql("staged", "SELECT * FROM entries WHERE $entity = 'bank'", bank.source())
     bank.sql("report", NET.format("staged"), staged)

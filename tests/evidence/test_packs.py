@@ -39,6 +39,7 @@ def signed_line(bank, desk):
     return line
 
 
+@pytest.mark.quick
 def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack_of):
     line = signed_line(bank, desk)
     pack = pack_of(line)

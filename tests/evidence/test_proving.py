@@ -60,6 +60,7 @@ def test_only_prove_says_that_a_line_was_proven_again(bank, pack_of):
     assert f"the pack's server had version {ENGINE + 1}" in pack.verify("--prove", content=later)
 
 
+@pytest.mark.quick
 def test_rows_that_add_up_and_are_not_the_right_ones_are_refused(bank, pack_of):
     rows = [("e1", "a", "credit", "5.00"), ("e2", "a", "credit", "7.00"), ("e3", "a", "void", "5.00")]
     bank.sql("report", NET.format("entries"), bank.source(rows=rows))
@@ -85,6 +86,7 @@ def test_a_bridge_that_credits_the_wrong_source_is_refused(bank, pack_of):
     assert "Its bridge has" in pack.refusal_of(pack.rewriting(moved))
 
 
+@pytest.mark.quick
 def test_a_doctored_hop_that_is_called_proven_is_refused(bank, pack_of):
     sql = TOTAL.format("entries")
     bank.sql("report", sql, bank.source(), really=f"{sql} WHERE kind <> 'void'")

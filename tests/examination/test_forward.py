@@ -11,6 +11,7 @@ def reached(journey):
     return {(each["line"]["report"], each["line"]["period"], each["contribution"]) for each in journey["reached"]}
 
 
+@pytest.mark.quick
 def test_a_transaction_is_followed_to_every_report_and_period(bank, people, ask, monkeypatch):
     bank.parameters["reporting_date"] = "2026-06-30"
     bank.sql("report", NET.format("entries"), bank.source(rows=SOME_ENTRIES[1:2]))

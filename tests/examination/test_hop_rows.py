@@ -9,6 +9,7 @@ from tests.support.bank import NET, settle
 pytestmark = pytest.mark.one_database
 
 
+@pytest.mark.quick
 def test_a_hops_rows_are_found_once_in_the_background_and_add_up_to_the_line(bank, people, ask):
     totals = bank.sql(
         "totals", NET.format("entries").replace("SELECT", "SELECT account,") + " GROUP BY 1", bank.source()
@@ -52,6 +53,7 @@ def test_rows_behind_a_broken_hop_are_refused_with_the_reason(bank, people, ask)
     assert people.auditor.browser.get(path).status_code == 409
 
 
+@pytest.mark.quick
 def test_the_rows_left_out_come_with_their_condition(bank, people, ask):
     line = bank.simple_line()
     path = f"{line.path}/lists/left-out-{key_of(line, 'report')}"

@@ -55,6 +55,7 @@ def test_under_the_same_logic_it_is_all_data_and_the_bridge(quarter, people, ask
     )
 
 
+@pytest.mark.quick
 def test_changed_logic_is_measured_by_running_the_prior_logic_on_this_periods_data(quarter, people, ask):
     # Were June's date left in the SQL, it would drop e5 and blame the logic.
     quarter(JUNE, SOME_ENTRIES, f"{POSTED} AND (id < 'e5' OR DATE '{JUNE}' > DATE '2026-07-01')", "137.75")

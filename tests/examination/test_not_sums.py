@@ -8,6 +8,7 @@ pytestmark = pytest.mark.one_database
 RATIO = "SELECT round(sum(amount) FILTER (kind = 'debit') / sum(amount) FILTER (id = 'e1'), 2) AS value FROM staged"
 
 
+@pytest.mark.quick
 def test_a_ratio_lists_its_rows_without_amounts_and_each_side_with_them(bank, people, ask):
     bank.sql("report", RATIO, bank.sql("staged", "FROM entries", bank.source()))
     line, auditor = bank.file("0.30"), people.auditor

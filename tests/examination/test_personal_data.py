@@ -68,6 +68,7 @@ def test_code_clears_only_copies_and_an_untested_hop_or_a_gap_clears_nothing():
     assert masked("SELECT id FROM people", "id", ending=Ending.GAP) == "id"
 
 
+@pytest.mark.quick
 def test_a_renamed_column_is_masked_everywhere_until_a_cleared_reader_unmasks_it(bank, people, ask):
     source = bank.source(rows=ROWS, pii="account")
     staged = bank.sql("staged", "SELECT account AS who, kind, amount FROM entries", source, tags={"row_key": "who"})

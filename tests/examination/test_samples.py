@@ -22,6 +22,7 @@ def test_the_random_method_gives_the_documented_example():
     assert sorted(at_random("any", 7, 7)) == list(range(7))
 
 
+@pytest.mark.quick
 def test_a_sample_can_be_drawn_again_from_its_seed_and_the_exported_rows(bank, people, ask):
     bank.sql("report", NET.format("entries"), bank.source(rows=ROWS))
     line = bank.file("0")

@@ -21,6 +21,7 @@ def listed(reader, line, **query):
     return {row["Id"] for row in csv.DictReader(io.StringIO(reader.page(line.path, **query, **{"rows-export": "csv"})))}
 
 
+@pytest.mark.quick
 def test_the_filter_looks_in_every_column_that_is_shown(line, people):
     for text, ids in {"FEES": {"f1"}, "warehouse": {"e1", "e3", "f1"}, "7.5": {"e3"}, "kinds": set()}.items():
         assert listed(people.auditor, line, **{"rows-filter": text}) == ids

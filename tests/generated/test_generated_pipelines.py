@@ -27,6 +27,7 @@ def judged(amounts, contributions, kind=PipelineKind.HONEST):
     return why_false(pipeline, 1, {("t", str(key)): Decimal(amount) for key, amount in contributions.items()})
 
 
+@pytest.mark.slow
 def test_a_quick_run_finds_no_false_proof():
     tally = tally_of(range(60))
     assert set(tally.kinds) == set(PipelineKind)

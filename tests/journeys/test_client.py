@@ -21,6 +21,8 @@ from tieout_client.emit.spool import EntryKind
 from tieout_client.proofs.notes import Checkpoint
 from tieout_client.testing import assert_approved, assert_provenance, assert_reproducible, get_lineage
 
+pytestmark = pytest.mark.slow
+
 TOTAL = "SELECT sum(amount) AS total\nFROM entries"
 # It prints each event once that is in the spool.
 PIPELINE = """

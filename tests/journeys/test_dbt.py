@@ -8,6 +8,8 @@ import pytest
 from tests.support.dbt import NAMESPACE, DbtProject
 from tests.support.live import Live
 
+pytestmark = pytest.mark.slow
+
 MODELS = ["call_report_rc", "postings", "stg_entries"]
 PERIOD = "2026-09-30"
 

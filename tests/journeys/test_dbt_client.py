@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.dbt import DEPOSITS, DbtProject, file_deposits, proven_rows
 
+pytestmark = pytest.mark.slow
+
 
 def move_to_postgresql(project, server):
     """Returns the warehouse's namespace and its database."""

@@ -15,6 +15,8 @@ from tests.evidence.packs import ROWS, members_of, signed
 from tests.support.live import TIEOUT
 from tests.support.phones import HIDDEN_ON_A_PHONE, PHONE
 
+pytestmark = pytest.mark.slow
+
 CLIENT = TIEOUT.with_name("tieout-client")
 VERIFIER = Path(__file__).parents[2] / ".venv/verify/bin"
 JUNE, SEPTEMBER = "2026-06-30", "2026-09-30"
@@ -249,7 +251,7 @@ class TestTheExaminersDay:
 
     def test_exports_the_evidence_and_proves_it_again_with_the_client_alone(self, demo, filing, tmp_path):
         if not VERIFIER.exists():
-            pytest.skip("The client is not installed on its own. `make test` installs it.")
+            pytest.skip("The client is not installed on its own. `make test-all` installs it.")
         assert subprocess.run([VERIFIER / "python", "-c", "import django"], env={}, capture_output=True).returncode
         follow(filing, "Evidence pack")
         pack = filing.get_by_role("link", name="Download")

@@ -108,6 +108,7 @@ def test_a_command_that_cannot_go_on_says_why(live, arguments, environment, mess
     assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_a_rebuild_runs_beside_the_server(live, token):
     live.request("POST", "/api/v1/lineage", token, event("COMPLETE", "job", "rebuilt", NOON))
     before = live.settle(token)
@@ -115,6 +116,7 @@ def test_a_rebuild_runs_beside_the_server(live, token):
     assert live.settle(token) == before
 
 
+@pytest.mark.slow
 @pytest.mark.uses_database
 def test_acknowledged_events_outlive_a_crash_and_sigterm_stops_everything(tmp_path):
     with installation(tmp_path, TIEOUT_LEASE_SECONDS="4") as server:

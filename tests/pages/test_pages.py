@@ -104,6 +104,7 @@ def test_what_a_pipeline_sends_stays_text(bank, people):
     assert ["'=SUM(A1)", "warehouse"] in exported(people.auditor, "/datasets", "datasets")
 
 
+@pytest.mark.slow
 def test_every_column_of_every_table_sorts_and_every_table_filters_and_exports(bank, people):
     line = bank.simple_line()
     details = [model.objects.last().get_absolute_url() for model in (Dataset, Job, Run)]

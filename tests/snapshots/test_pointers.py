@@ -54,6 +54,7 @@ def read(bank, pointer):
     bank.send(event("START", "job", "reader", bank.clock, inputs=[dataset("entries", snapshot=pointer)]))
 
 
+@pytest.mark.quick
 def test_each_run_keeps_what_the_pointer_held_for_it_through_a_rebuild(bank, exports):
     expected = {}
     for rows in (SOME_ENTRIES[:1], SOME_ENTRIES):

@@ -18,7 +18,7 @@ TOTAL = "1117842.11"
 
 def with_dbt(environment, folder):
     if not (BIN / "dbt-ol").exists():
-        pytest.skip("dbt is not installed. `make test` installs it.")
+        pytest.skip("dbt is not installed. `make test-all` installs it.")
     # Settings for someone's own warehouse or lineage server must not reach the project.
     kept = {name: value for name, value in environment.items() if not name.startswith(("DBT_", "OPENLINEAGE"))}
     quiet = {"DO_NOT_TRACK": "1", "no_proxy": "127.0.0.1", "TIEOUT_SPOOL": str(folder / "spool")}

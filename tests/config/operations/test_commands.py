@@ -58,6 +58,7 @@ def test_a_locked_sqlite_is_an_outage_and_a_mistake_in_the_sql_is_not(tmp_path):
         assert is_outage(wrapped) == expected
 
 
+@pytest.mark.slow
 def test_a_first_command_sets_up_the_tables_and_guards_that_migrate_does(tmp_path):
     def schema_after(*command):
         live = Live(tmp_path / command[0])

@@ -5,6 +5,8 @@ import pytest
 
 from tests.config.operations.stack import ROOT, SECRETS, compose_config
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("missing", SECRETS)
 def test_no_secret_has_a_default(missing):

@@ -9,6 +9,8 @@ from tests.config.operations.pipeline import Pipeline, drill_the_store
 from tests.support.live import Live
 from tests.support.services import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def pipeline(tmp_path_factory):

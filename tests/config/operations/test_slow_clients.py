@@ -13,6 +13,8 @@ from tests.config.operations.stack import ROOT
 from tests.support.services import background, eventually, free_port, is_listening
 from tieout_engine.sizes import MB
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.tables import Table
 
+pytestmark = pytest.mark.many_cases
+
 NAN = float("nan")
 AMOUNTS = pa.array([Decimal(each) for each in (100, 900, 20)], pa.decimal128(18, 2))
 TOTAL = "SELECT sum(amount) AS value FROM t"

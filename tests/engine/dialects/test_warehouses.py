@@ -10,6 +10,8 @@ from tests.support import tables
 from tests.support.proofs import prove_sql
 from tieout_engine.sql.parser import Changeable, Declined
 
+pytestmark = pytest.mark.many_cases
+
 CASES = {
     "snowflake": {
         "units / 2, 2 / 3, amount / rate, 1 / 2000000": (D("3.5"), D("0.666667"), D("92.62672811"), D("0.000001")),

@@ -9,6 +9,8 @@ from tieout_engine.names import Field
 from tieout_engine.tables.conversion import Misfit, as_parquet
 from tieout_engine.traces import Table
 
+pytestmark = pytest.mark.many_cases
+
 MONEY, RATE = "DECIMAL(18,2)", "DECIMAL(9,3)"
 
 

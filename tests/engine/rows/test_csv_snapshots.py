@@ -9,6 +9,8 @@ from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import HeldTag
 from tieout_engine.verdicts import Unproven
 
+pytestmark = pytest.mark.many_cases
+
 FIELDS = {"id": "VARCHAR", "payee": "text", "amount": "numeric(18, 2)", "day": "DATE"}
 CLEAN = 'id,payee,amount,day\n00123,"Café, Inc.",5.75,2026-09-01\n1E5,NO,-1.00,2026-09-02\n007,,,\n'
 SQL = "SELECT sum(amount) AS value FROM export WHERE payee IN ('Café, Inc.', 'NO') AND day > DATE '2026-01-01'"

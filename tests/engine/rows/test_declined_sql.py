@@ -5,6 +5,8 @@ import pytest
 from tests.support.proofs import prove_sql
 from tests.support.tables import from_query
 
+pytestmark = pytest.mark.many_cases
+
 DECLINED = [
     ("SELECT sum(n) AS value FROM (SELECT ntile(2) OVER (ORDER BY id) AS n FROM entries)", "window function NTILE"),
     ("SELECT sum(n) AS value FROM (SELECT last_value(amount) OVER (ORDER BY id) AS n FROM entries)", "LAST_VALUE in this form"),

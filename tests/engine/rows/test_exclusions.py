@@ -8,6 +8,8 @@ from tests.support.proofs import one_hop, prove_sql
 from tests.support.tables import connect
 from tieout_engine.trace.exclusions import left_out
 
+pytestmark = pytest.mark.many_cases
+
 EMPTY = "Its amount is empty, or comes from an empty value"
 
 

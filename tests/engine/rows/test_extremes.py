@@ -10,6 +10,8 @@ from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.single import check_hop
 from tieout_engine.hops.sql import SqlHop
 
+pytestmark = pytest.mark.many_cases
+
 FIRST_THREE = {("entries", "1"), ("entries", "2"), ("entries", "3")}
 # Each column, what the pipeline really wrote where that is not the same, and how a line that uses it is refused.
 UNSTEADY = {

@@ -9,6 +9,8 @@ import pytest
 from tests.support.proofs import contributions_by_nudging, prove_sql
 from tests.support.tables import from_rows
 
+pytestmark = pytest.mark.many_cases
+
 # Each takes relations of (id, k, amount), with id unique, and gives another. None looks at an amount's size.
 STEPS = [
     "SELECT * FROM {a} WHERE id % {n} <> 1 OR k = 'a'",

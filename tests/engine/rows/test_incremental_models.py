@@ -7,6 +7,8 @@ from lineage_app.formats import dbt_incremental
 from tests.support import proofs, tables
 from tieout_engine.formats.nodes import Node
 
+pytestmark = pytest.mark.many_cases
+
 COLUMNS = "id INT, part TEXT, amount DECIMAL(18,2), fee DECIMAL(18,2)"
 REPLACED = "FROM kept WHERE id = 1 AND part = 'a' UNION ALL FROM t"
 

@@ -28,6 +28,7 @@ def test_the_key_can_be_tagged_on_the_input_alone(bank):
     assert through_code(bank, CARRY, tags={})["status"] == "proven"
 
 
+@pytest.mark.quick
 def test_a_plain_copy_needs_no_column_lineage(bank):
     line = through_code(bank, "FROM entries ORDER BY id DESC", lineage=None, tags={})
     assert (line["status"], line.rows) == ("proven", NET_ROWS)
@@ -85,6 +86,7 @@ def test_a_column_made_in_code_that_selects_the_lines_row_is_not_proven(bank):
     assert bank.file("999", where={"account": "deposits"})["status"] == "recorded"
 
 
+@pytest.mark.quick
 def test_a_copy_without_lineage_that_changes_a_column_is_broken(bank):
     assert (
         through_code(bank, "SELECT * REPLACE ('x' AS account) FROM entries", lineage=None, tags={})["status"]

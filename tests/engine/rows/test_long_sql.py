@@ -8,6 +8,8 @@ from tests.support import tables
 from tieout_engine.sql import parser
 from tieout_engine.workspace import Workspace
 
+pytestmark = pytest.mark.many_cases
+
 RATES = [Decimal(f"0.{n + 1}") for n in range(300)]
 
 

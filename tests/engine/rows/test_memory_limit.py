@@ -19,6 +19,8 @@ from tieout_engine.sql.descriptions import in_words
 from tieout_engine.sql.parser import Relation, parse
 from tieout_engine.sql.script_lineage import script_lineage
 
+pytestmark = pytest.mark.slow
+
 LIMIT_MB = 40
 STOPPED = f"It was stopped at the limit of {LIMIT_MB} MB of memory."
 PLAIN = "SELECT sum(amount) AS value FROM t"

@@ -12,6 +12,8 @@ from tieout_engine.trace.weights import Passage
 from tieout_engine.verdicts import Check
 from tieout_engine.workspace import Workspace
 
+pytestmark = pytest.mark.many_cases
+
 TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries"
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.support.proofs import prove_sql
 from tests.support.tables import Table, connect, from_query, from_rows
 
+pytestmark = pytest.mark.many_cases
+
 BEFORE = [("a", "1.00"), ("b", "2.00"), ("x", "4.00")]
 SUMS = "SELECT account, sum(amount) AS amount FROM entries WHERE id < 5 GROUP BY 1"
 

@@ -11,6 +11,8 @@ from tieout_engine.sql.terms import splitter
 from tieout_engine.trace import forward
 from tieout_engine.workspace import Workspace
 
+pytestmark = pytest.mark.many_cases
+
 COPY = "SELECT id, kind, amount AS value FROM entries"
 TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS value FROM entries"
 

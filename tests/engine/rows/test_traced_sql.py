@@ -7,6 +7,8 @@ import pytest
 from tests.support.proofs import contributions_by_nudging, prove_sql, rows_in
 from tests.support.tables import from_query, from_rows
 
+pytestmark = pytest.mark.many_cases
+
 PARAMETERS = {"reporting_date": "2026-09-30"}
 ONE_ROW = {
     "filter": "SELECT sum(amount) AS value FROM entries WHERE kind = 'credit' AND day <= $reporting_date::DATE",

@@ -7,6 +7,8 @@ import pytest
 from tieout_engine.tags import HeldTag
 from tieout_engine.traces import Declared
 
+pytestmark = pytest.mark.many_cases
+
 TYPED = {
     "times a count": "SELECT sum(amount) + 5000 * count(*) FILTER (id = 1) AS value FROM entries",
     "a fee for each item": "SELECT 0.25 * count(*) AS value FROM entries",

@@ -61,6 +61,7 @@ def at_work(live, token):
     assert failures == []
 
 
+@pytest.mark.slow
 def test_a_backup_taken_while_the_server_works_is_restored_and_verifies(tmp_path):
     archive, home = tmp_path / "backup.tar.gz", tmp_path / "new" / "home"
     with installation(tmp_path) as live, installation(tmp_path / "new") as restored:

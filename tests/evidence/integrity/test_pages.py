@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import pytest
 from django.db import connection
 
 from lineage_app.accounts.models import AccessRequest
@@ -26,6 +27,8 @@ from reviews.proposals.models import Attachment, Decision, Policy, Proposal
 from reviews.signoff.models import Answer, Question, Signature, SignedWaiver, Tick, Waiver
 from tests.evidence.integrity.busy_bank import busy_bank
 from tests.evidence.integrity.superuser import ALL_IS_WELL, copy, drop_triggers, erase, misnamed, replaced, verdict
+
+pytestmark = pytest.mark.slow
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 DELETED, FORGED = "records has been deleted", "has no journal entry of its own"

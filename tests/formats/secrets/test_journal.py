@@ -189,6 +189,7 @@ def cleared(people, role):
     return person
 
 
+@pytest.mark.slow
 def test_an_error_is_shown_only_to_row_readers_who_are_cleared(bank, people):
     sent = event("FAIL", "make_load", "load", NOON, outputs=[dataset("load")])
     sent["run"].setdefault("facets", {})["errorMessage"] = ERROR

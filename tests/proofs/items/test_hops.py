@@ -22,6 +22,7 @@ def reason(line):
     return line.bank.people.auditor.page(line.path)
 
 
+@pytest.mark.quick
 def test_a_filter_breaks_the_line_until_its_records_explain_it(bank, job):
     without_voids(job).sink("load", job.rows.append)
     job.run(COLUMNS, send=False)

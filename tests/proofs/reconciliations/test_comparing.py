@@ -34,6 +34,7 @@ def differences(bank, found):
     return reply.getvalue().decode().splitlines()[1:]
 
 
+@pytest.mark.quick
 def test_each_key_that_differs_is_listed_until_a_later_match_closes_the_finding(bank, people):
     original = upload(bank, ORIGINAL)
     found = bank.reconcile(original, upload(bank, "id,amount\n1,10.0\n2,20.00\n3,1\n3,30.00\n5,40.00\n,0\n"))

@@ -39,6 +39,7 @@ def export_in_trace():
     return next(table for table in with_reconciliations(tracer.trace).tables.values() if table.name == "entries")
 
 
+@pytest.mark.quick
 def test_a_trace_continues_to_the_original_once_an_event_names_its_snapshot(bank, people, export):
     core = original(bank)
     found = bank.reconcile(export, snapshot_of(core), columns=RENAMED)
