@@ -20,7 +20,8 @@ from django.db import connection
 from django.test import RequestFactory
 
 from benchmarks.scale.workload import Workload
-from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.models import Token
 from lineage_app.config.wsgi import application
 from lineage_app.ingest.models import Intake

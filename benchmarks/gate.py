@@ -10,7 +10,8 @@ from django.core.management import call_command
 from django.test import Client
 
 from benchmarks.harness import timed
-from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
 from lineage_app.graph.scope.actions import SURVEY

@@ -24,7 +24,8 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.models import User
 from lineage_app.core.database.bulk import insert_rows
 from lineage_app.core.work.wakeups import PAUSE_SECONDS

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.http import HttpRequest
 
 
-def address_of(request: HttpRequest) -> str:
+def client_address(request: HttpRequest) -> str:
     """Returns the client's IP address, or its /64 network, since one IPv6 client has all of that."""
     # Each proxy adds the address that it was called from. Whatever comes before those is the client's own word.
     chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META.get("REMOTE_ADDR", "")]

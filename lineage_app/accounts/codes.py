@@ -13,5 +13,5 @@ def new_code() -> str:
 
 
 def code_sha256(typed: str) -> str:
-    """A code has 80 random bits, so a fast hash is enough. Case, spaces and hyphens do not count."""
+    """Returns a code's hash, ignoring case, spaces and hyphens. A fast hash is enough for 80 random bits."""
     return sha256(re.sub(r"[\s-]", "", typed).lower().encode())

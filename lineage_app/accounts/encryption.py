@@ -11,7 +11,7 @@ def encrypt(secret: str) -> str:
 
 
 def decrypt(stored: str) -> str | None:
-    """Returns None if it was encrypted under a key that the server no longer has."""
+    """Returns the secret, or None if it was encrypted under a key that the server no longer has."""
     try:
         return _cipher().decrypt(stored).decode()
     except InvalidToken:

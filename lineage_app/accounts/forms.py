@@ -1,16 +1,44 @@
 from django import forms
 from django.contrib.auth.forms import PasswordChangeForm
 
-from lineage_app.accounts.actions.users import ROW_READER_TOKEN_DAYS
+from lineage_app.accounts.actions.passwords import require_password
+from lineage_app.accounts.actions.tokens import ROW_READER_TOKEN_DAYS
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
 from lineage_app.core.errors import NotAllowed
-from lineage_app.core.web.forms import LinesField
+from lineage_app.core.web.forms import LinesField, day_field, password_field
 
 
 def new_password_field(label: str = "Password") -> forms.CharField:
     widget = forms.PasswordInput({"autocomplete": "new-password"})
     return forms.CharField(label=label, strip=False, widget=widget, help_text="At least 12 characters.")
+
+
+def code_field(*, autofocus: bool = False) -> forms.CharField:
+    widget = forms.TextInput({"autocomplete": "one-time-code", "autofocus": autofocus})
+    return forms.CharField(max_length=50, widget=widget)
+
+
+class SignInForm(forms.Form):
+    username = forms.CharField(
+        max_length=150,
+        widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none", "autofocus": True}),
+    )
+    password = forms.CharField(strip=False, widget=forms.PasswordInput({"autocomplete": "current-password"}))
+
+
+class CodeForm(forms.Form):
+    code = code_field(autofocus=True)
+
+
+class ActivationForm(SignInForm):
+    code = forms.CharField(label="Activation code", max_length=50, widget=forms.TextInput({"autocomplete": "off"}))
+    new_password = new_password_field("New password")
+    again = new_password_field("New password again")
+
+    def clean_again(self) -> None:
+        if self.cleaned_data["again"] != self.data.get("new_password"):
+            raise forms.ValidationError("The two new passwords differ.")
 
 
 class PersonForm(forms.Form):
@@ -39,14 +67,34 @@ class NewPersonForm(PersonForm):
     field_order = ["username", "full_name", "email", "password", "roles"]
 
 
+class LimitForm(forms.Form):
+    entities = LinesField(help_text="One to a line, spelled as on the filings. Leave it empty for all.")
+    first_period = day_field(required=False)
+    last_period = day_field(required=False, help_text="Filings for these two dates are included.")
+    last_day = day_field(label="Last day of access", required=False, help_text="It ends at midnight, UTC.")
+
+
+class ResetForm(forms.Form):
+    password = new_password_field("A password to give them")
+
+
+class ConfirmationForm(forms.Form):
+    password = password_field()
+
+
+class AuthenticatorForm(forms.Form):
+    code = code_field()
+    password = password_field()
+
+
 class PasswordForm(PasswordChangeForm):
     user: User
 
     def clean_old_password(self) -> str:
-        """Counts towards the lockout, which Django's own check would not."""
+        """Checks the old password and counts a wrong one towards the lockout, which Django's own check would not."""
         password: str = self.cleaned_data["old_password"]
         try:
-            self.user.require_password(password)
+            require_password(self.user, password)
         except NotAllowed as refusal:
             raise forms.ValidationError(refusal.message) from refusal
         return password

@@ -1,14 +1,14 @@
 """The routes that are open to a limited auditor, and to a token that is limited to namespaces. The rest answer 403."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from urllib.parse import unquote
 
 from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404, resolve
+from django.utils.deprecation import MiddlewareMixin
 
-from lineage_app.accounts.limits import hidden_among
+from lineage_app.accounts.limits import hidden_arguments
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed
 from lineage_app.core.web.middleware import explained
@@ -93,7 +93,7 @@ def without_closed_links(page: bytes, reader: User) -> bytes:
     for path in {link["path"] for link in _LINK.finditer(page)}:
         with suppress(Resolver404):
             targets[path] = resolve(unquote(path))
-    hidden = hidden_among({argument for each in targets.values() for argument in each.kwargs.items()}, reader)
+    hidden = hidden_arguments({argument for each in targets.values() for argument in each.kwargs.items()}, reader)
     closed = {
         path
         for path, each in targets.items()
@@ -102,17 +102,13 @@ def without_closed_links(page: bytes, reader: User) -> bytes:
     return _LINK.sub(lambda link: link["opening"] if link["path"] in closed else link[0], page)
 
 
-class LimitMiddleware:
+class LimitMiddleware(MiddlewareMixin):
     """Refuses a limited auditor the routes that are closed to them, and takes the links to those out of their pages.
 
     A token is checked when it is looked up.
     """
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         is_a_page = not response.streaming and response.get("Content-Type", "").startswith("text/html")
         if is_a_page and isinstance(request.user, User) and request.user.is_limited:
             response.content = without_closed_links(response.content, request.user)

@@ -38,7 +38,7 @@ def visible(model: type[M], reader: User) -> QuerySet[M]:
     return records.filter(registered[1](reader)) if registered else records.none()
 
 
-def hidden_among(arguments: set[tuple[str, Any]], reader: User) -> set[tuple[str, Any]]:
+def hidden_arguments(arguments: set[tuple[str, Any]], reader: User) -> set[tuple[str, Any]]:
     """Returns those of the routes' arguments, such as `("proposal_id", 7)`, that name a record beyond the limit."""
     hidden: set[tuple[str, Any]] = set()
     for model, _ in _rules.values():

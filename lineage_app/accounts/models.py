@@ -1,4 +1,4 @@
-from datetime import date, datetime
+from datetime import date
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple, Self
 
@@ -113,14 +113,9 @@ class User(AbstractBaseUser):
             return "To unmask personal data you have to be cleared for it. An admin can clear you."
         return ""
 
-    def require_password(self, password: str) -> None:
-        """Call it before a transaction: hashing is slow on purpose, and a wrong attempt must not be rolled back."""
-        from lineage_app.accounts.reauthentication import reauthenticate  # which imports this module
-
-        reauthenticate(self, password)
-
     @property
     def is_guarded(self) -> bool:
+        """Whether they have a role that is given only with a second person."""
         return not GUARDED_ROLES.isdisjoint(self.roles)
 
     def goes_by(self, name: str) -> bool:
@@ -132,7 +127,7 @@ class User(AbstractBaseUser):
 
     @property
     def is_limited(self) -> bool:
-        """To some entities or periods. A last day alone hides nothing."""
+        """Whether they see only some entities or periods. A last day alone hides nothing."""
         return bool(self.entities or self.first_period or self.last_period)
 
     @property
@@ -178,7 +173,7 @@ class User(AbstractBaseUser):
 
 
 class Token(models.Model):
-    """Only the hash is kept. The secret is 256 random bits, so a fast hash is enough."""
+    """An API token. Only its hash is kept, and a fast one is enough for 256 random bits."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="tokens")
     label = models.CharField(max_length=100, blank=True)
@@ -197,34 +192,34 @@ class Token(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-def _is_ahead(moment: datetime | None) -> bool:
-    return moment is not None and timezone.now() < moment
-
-
-class Lockout(models.Model):
-    """Passwords and codes are counted apart, so that knowing one buys no more guesses at the other."""
-
-    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+class BaseLockout(models.Model):
     wrong_passwords = models.PositiveIntegerField(default=0)
     locked_until = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
+
+
+class Lockout(BaseLockout):
+    """The wrong attempts on one account. Codes are counted apart, so a known password buys no more guesses."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
     wrong_codes = models.PositiveIntegerField(default=0)
     unlocked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"lockout of {self.user}"
 
-    @property
-    def is_locked(self) -> bool:
-        return _is_ahead(self.locked_until)
 
-
-class AddressLockout(models.Model):
+class AddressLockout(BaseLockout):
     """The attempts to sign in to one account from one address."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="address_lockouts", db_index=False)
     address = models.CharField(max_length=50)
-    wrong_passwords = models.PositiveIntegerField(default=0)
-    locked_until = models.DateTimeField(null=True)
     last_wrong_at = models.DateTimeField(null=True)
     is_known = models.BooleanField(default=False, help_text="The right password has come from here.")
 
@@ -233,10 +228,6 @@ class AddressLockout(models.Model):
 
     def __str__(self) -> str:
         return f"lockout of {self.user} at {self.address}"
-
-    @property
-    def is_locked(self) -> bool:
-        return _is_ahead(self.locked_until)
 
 
 class Authenticator(models.Model):
@@ -271,7 +262,7 @@ class AccessRequest(models.Model):
     """A change of access that waits for a second person. It is never edited, only replaced."""
 
     class Topic(Enum):
-        """An account can have one open request on each."""
+        """What a request is about. An account can have one open request on each topic."""
 
         ACCOUNT = auto()
         LIMIT = auto()

@@ -23,7 +23,7 @@ class Provider:
     waiting_groups: frozenset[str]  # their members wait for an admin whenever they gain a role
 
     def groups_in(self, claims: Mapping[str, Any]) -> list[str] | None:
-        """Returns None if the claims do not say, as when Entra ID leaves out a list that is too long."""
+        """Returns the groups, or None if the claims do not say, as when Entra ID leaves out a long list."""
         groups: Any = claims
         for part in [self.groups_claim] if self.groups_claim in claims else self.groups_claim.split("."):
             groups = groups.get(part) if isinstance(groups, Mapping) else None
@@ -57,5 +57,5 @@ def read_provider(environment: Mapping[str, str]) -> Provider | None:
 
 
 def _groups(text: str) -> frozenset[str]:
-    """Semicolons part them, since a directory's names hold commas."""
+    """Splits a list of groups at semicolons, since a directory's names hold commas."""
     return frozenset(filter(None, map(str.strip, text.split(";"))))

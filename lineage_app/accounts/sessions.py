@@ -1,25 +1,21 @@
 """How a session begins, and what ends it."""
 
 import time
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Literal
 
 from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth.backends import BaseBackend
-from django.contrib.auth.hashers import make_password
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, resolve_url
 from django.urls import reverse
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from lineage_app.accounts import totp
-from lineage_app.accounts.authentication import signed_in
-from lineage_app.accounts.lockout import attempt_sign_in
 from lineage_app.accounts.models import User
-from lineage_app.core.errors import NotAllowed
+from lineage_app.accounts.queries import has_authenticator
 from lineage_app.journal import actions as journal
 
 METHOD, SEEN_AT, WAS_IDLE = "signed_in_by", "seen_at", "was_idle"
@@ -28,27 +24,14 @@ SECONDS_BETWEEN_NOTES = 15  # so that not every page is a write
 
 
 class Backend(BaseBackend):
-    """Any role may read filings, so someone with none has no session."""
+    """Finds a session's user. Any role may read filings, so someone with none has no session.
+
+    Stored sessions name this class by its path, so moving it would sign everyone out.
+    """
 
     def get_user(self, user_id: int) -> User | None:
         user = User.objects.filter(pk=user_id, is_active=True).first()
         return user if user and user.roles else None
-
-
-def owner_of(username: str, password: str, address: str) -> User:
-    """The refusal is the same whether the name is unknown, the password wrong or the account locked."""
-    user = User.objects.filter(username__iexact=username, is_active=True, uses_sso=False).first()
-    refusal = NotAllowed("The username or password is wrong, or the account is locked after too many attempts.")
-    if not user:
-        make_password(password)  # takes as long as a check would
-        raise refusal
-    if not attempt_sign_in(user, password, address):
-        raise refusal
-    if not user.roles:
-        raise NotAllowed(
-            "Your role is not in effect yet. A second person confirms it, and gives you an activation code."
-        )
-    return user
 
 
 @transaction.atomic
@@ -71,24 +54,14 @@ def next_address(request: HttpRequest) -> str:
     return asked if is_ours and asked.startswith("/") else resolve_url(settings.LOGIN_REDIRECT_URL)
 
 
-def local_account(request: HttpRequest) -> User:
-    if (user := signed_in(request)).uses_sso:
-        raise NotAllowed("You sign in through the identity provider, so your password and codes are kept there.")
-    return user
+class SessionRulesMiddleware(MiddlewareMixin):
+    """Ends idle sessions, and insists on an authenticator where the server requires one."""
 
-
-class SessionRulesMiddleware:
-    """The idle timeout, and the authenticator where one is required. A request with a token has no session."""
-
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        if request.session.session_key and auth.SESSION_KEY in request.session:
-            _note_activity(request)
-            if settings.TIEOUT_REQUIRE_TOTP and (detour := _require_authenticator(request)):
-                return detour
-        return self.get_response(request)
+    def process_request(self, request: HttpRequest) -> HttpResponse | None:
+        if not (request.session.session_key and auth.SESSION_KEY in request.session):
+            return None
+        _note_activity(request)
+        return _require_authenticator(request) if settings.TIEOUT_REQUIRE_TOTP else None
 
 
 def _note_activity(request: HttpRequest) -> None:
@@ -104,7 +77,7 @@ def _note_activity(request: HttpRequest) -> None:
 def _require_authenticator(request: HttpRequest) -> HttpResponse | None:
     if request.session.get(METHOD) in ("code", "sso") or not isinstance(request.user, User):
         return None
-    if totp.is_enrolled(request.user):
+    if has_authenticator(request.user):
         auth.logout(request)  # it was enrolled in another session, and this one never gave a code
         return None
     if request.path in (reverse("authenticator"), reverse("sign-out")):

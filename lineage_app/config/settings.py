@@ -142,7 +142,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "lineage_app.core.web.middleware.RefusalMiddleware",
     "lineage_app.accounts.limited_routes.LimitMiddleware",
-    "lineage_app.accounts.held_forms.HeldActMiddleware",
+    "lineage_app.accounts.sso.held_forms.HeldFormMiddleware",
 ]
 
 # Database

@@ -34,7 +34,7 @@ APPS_WITH_API = [
     "reviews.pages",
 ]
 PAGES = [
-    *(f"lineage_app.accounts.views.{part}" for part in ("users", "sign_in", "sso", "totp", "access", "limits")),
+    "lineage_app.accounts.urls",
     "lineage_app.snapshots.views",
     "lineage_app.ingest.gaps.views",
     "lineage_app.ingest.backfill.views",

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from django.core.management import CommandError
 
-from lineage_app.accounts.actions.users import add_token, add_user, save_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user, save_user
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
 from lineage_app.config.server import Server

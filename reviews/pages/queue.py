@@ -10,9 +10,9 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.accounts.actions import access_requests
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
+from lineage_app.accounts.queries import REQUEST_LIFETIME, requests_to_confirm, users_awaiting_access
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.models import State as FindingState
@@ -46,11 +46,11 @@ def queue_of(person: User) -> list[Item]:
 
 
 def _access_requests(person: User) -> Iterator[Item]:
-    for each in access_requests.awaiting(person):
+    for each in requests_to_confirm(person):
         yield Item(each.lapses_at.date(), f"Confirm access for {each.user}", each.summary, each.get_absolute_url())
-    for user in access_requests.newcomers(person):
+    for user in users_awaiting_access(person):
         assert user.waiting_since
-        due_on, what = (user.waiting_since + access_requests.LAPSES_AFTER).date(), f"Signed in as: {user.role_names}"
+        due_on, what = (user.waiting_since + REQUEST_LIFETIME).date(), f"Signed in as: {user.role_names}"
         yield Item(due_on, f"Grant access to {user}", what, user.get_absolute_url())
 
 

@@ -6,7 +6,7 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts.actions import users
+from lineage_app.accounts.actions import tokens, users
 from lineage_app.accounts.models import Token, User
 from lineage_app.core.errors import NotAllowed
 from lineage_app.journal.models import Payload
@@ -77,7 +77,7 @@ def test_an_admin_cannot_give_themselves_a_role_or_take_a_token(people):
     with pytest.raises(NotAllowed):
         users.update_user(admin.pk, roles=["admin", "auditor"], full_name="", is_active=True, actor=admin)
     with pytest.raises(NotAllowed):
-        users.add_token(people.auditor.user, actor=admin)
+        tokens.add_token(people.auditor.user, actor=admin)
 
 
 @pytest.mark.parametrize(

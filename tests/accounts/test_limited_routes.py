@@ -5,7 +5,7 @@ from django.test import Client
 from django.urls import reverse
 
 from lineage_app.accounts.actions.auditor_limits import limit_access
-from lineage_app.accounts.actions.users import add_token
+from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.accounts.limited_routes import FOR_LIMITED_READERS, FOR_LIMITED_TOKENS
 from lineage_app.accounts.roles import Role
 from tests.config.test_access import routes

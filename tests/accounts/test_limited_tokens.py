@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from lineage_app.accounts.actions.users import add_token
+from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.accounts.models import Token
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.tags import known_about

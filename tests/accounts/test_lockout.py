@@ -6,9 +6,10 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from lineage_app.accounts.addresses import address_of
-from lineage_app.accounts.lockout import MAX_GUESSING_ADDRESSES
+from lineage_app.accounts.actions.passwords import require_password
+from lineage_app.accounts.addresses import client_address
 from lineage_app.accounts.models import AddressLockout
+from lineage_app.accounts.queries import MAX_GUESSING_ADDRESSES
 from lineage_app.core.errors import NotAllowed
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD
@@ -73,7 +74,7 @@ def test_guesses_from_many_addresses_close_an_account_to_all_but_its_owners(peop
 )
 def test_only_the_proxies_are_believed_about_an_address(rf, settings, proxies, forwarded, address):
     settings.TIEOUT_PROXIES = proxies
-    assert address_of(rf.get("/", headers={"X-Forwarded-For": forwarded})) == address
+    assert client_address(rf.get("/", headers={"X-Forwarded-For": forwarded})) == address
 
 
 def test_guesses_at_a_decision_and_at_a_password_change_add_up(desk, people):
@@ -106,7 +107,7 @@ def test_guesses_that_arrive_together_get_no_more_answers(committing):
 
     def answer(password):
         try:
-            user.require_password(password)
+            require_password(user, password)
         except NotAllowed as refusal:
             return refusal.message
         finally:

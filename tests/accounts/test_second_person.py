@@ -7,7 +7,7 @@ from django.core.management import call_command
 from django.test import Client
 from django.utils import timezone
 
-from lineage_app.accounts.actions import confirmations, users
+from lineage_app.accounts.actions import confirmations, passwords, tokens
 from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.models import AccessRequest, Authenticator, User
 from lineage_app.core.errors import NotAllowed, WrongState
@@ -78,7 +78,7 @@ def test_a_new_account_gets_its_role_from_two_people_and_a_password_that_neither
 def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
     joiner = add(people.admin, "engineer", "risk_officer")
     browser = sign_in("joiner", GIVEN)
-    users.add_token(joiner, actor=joiner)
+    tokens.add_token(joiner, actor=joiner)
     Authenticator.objects.create(user=joiner, encrypted_secret="unused", last_step=0)
     assert (joiner.roles, is_in(browser)) == (["engineer"], True)
     assert activate("joiner", confirm(people.risk_officer))
@@ -88,7 +88,7 @@ def test_an_admin_who_used_the_account_first_keeps_nothing_of_it(people):
         0,
     )
     with pytest.raises(NotAllowed, match="changed elsewhere"):
-        users.change_password("a change that was under way", actor=joiner)
+        passwords.change_password("a change that was under way", actor=joiner)
 
 
 def test_a_role_for_someone_whose_password_no_admin_chose_takes_effect_on_confirmation(people):
@@ -261,7 +261,7 @@ def test_an_admin_who_decides_does_not_decide_for_an_engineer_whose_password_the
     earlier = Proposal.objects.get(pk=desk.propose("report", TOTAL))
     edited = Proposal.objects.get(pk=desk.propose("edited", TOTAL))
     reset(both, engineer.user)
-    engineer.token = users.add_token(engineer.user, actor=engineer.user)
+    engineer.token = tokens.add_token(engineer.user, actor=engineer.user)
     later = Proposal.objects.get(pk=desk.propose("another", TOTAL))
     engineer.api("PUT", f"/changes/{edited.pk}", version("edited", TOTAL, reason="Other words."))
     reset(people.admin, engineer.user)  # which does not make it anyone else's proposal

@@ -13,7 +13,8 @@ from django.test import Client
 from django.utils import timezone
 
 from lineage_app.accounts.actions.auditor_limits import limit_access
-from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user
 from lineage_app.accounts.models import Identity, User
 from lineage_app.accounts.provider_settings import read_provider
 from reviews.proposals.models import Decision

@@ -10,8 +10,7 @@ import pytest
 from django.urls import resolve, reverse
 from django.utils import timezone
 
-from lineage_app.accounts import totp
-from lineage_app.accounts.actions import confirmations
+from lineage_app.accounts.actions import authenticators, confirmations
 from lineage_app.accounts.models import AccessRequest, Lockout, User
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
@@ -114,7 +113,7 @@ def activate(stage):
 
 def sign_in_code(stage):
     secret, user = pyotp.random_base32(), stage.desk.people.auditor.user
-    [code, *_] = totp.enrol(secret, code=pyotp.TOTP(secret).now(), password=PASSWORD, actor=user)
+    [code, *_] = authenticators.enrol(secret, code=pyotp.TOTP(secret).now(), password=PASSWORD, actor=user)
 
     def give_the_password(tab):
         tab.form("/sign-in").send(username=user.username, password=PASSWORD)

@@ -3,7 +3,8 @@ from functools import cached_property
 
 from django.test import Client
 
-from lineage_app.accounts.actions.users import add_token, add_user
+from lineage_app.accounts.actions.tokens import add_token
+from lineage_app.accounts.actions.users import add_user
 from tests.support import PASSWORD
 
 

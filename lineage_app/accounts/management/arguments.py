@@ -8,7 +8,7 @@ from lineage_app.accounts.models import User
 from tieout_engine.text import quoted
 
 
-def given_password() -> str:
+def read_password() -> str:
     if password := os.environ.get("TIEOUT_PASSWORD"):
         return password
     if not sys.stdin.isatty():
@@ -19,7 +19,7 @@ def given_password() -> str:
     return password
 
 
-def user_named(name: str) -> User:
+def find_user(name: str) -> User:
     try:
         return User.objects.get_by_natural_key(name)
     except User.DoesNotExist:

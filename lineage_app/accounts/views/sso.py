@@ -4,11 +4,11 @@ import time
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
-from django.urls import path
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from lineage_app.accounts import held_forms, provider, sessions, sso
+from lineage_app.accounts import sessions
+from lineage_app.accounts.sso import held_forms, identities, provider
 from lineage_app.core.errors import NotAllowed
 
 STARTED, STARTED_AT = "sso_started", "sso_started_at"
@@ -28,21 +28,15 @@ def start(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @never_cache
 @require_GET
-def come_back(request: HttpRequest) -> HttpResponse:
+def callback(request: HttpRequest) -> HttpResponse:
     state = request.GET.get("state", "")
     if held_forms.is_held(request, state):
-        return held_forms.take_answer(request, state)
+        return held_forms.receive_answer(request, state)
     started, onward = request.session.get(STARTED, (None, ""))
     if state != started:
         raise NotAllowed("This sign-in was not started in this browser, or has been used. Start again.")
     del request.session[STARTED]
     fresh_since = request.session.get(STARTED_AT, time.time()) if sessions.WAS_IDLE in request.session else None
-    user = sso.admit(provider.claims_of(request), fresh_since=fresh_since)
+    user = identities.admit(provider.fetch_claims(request), fresh_since=fresh_since)
     sessions.start_session(request, method="sso", actor=user)
     return redirect(onward)
-
-
-urlpatterns = [
-    path("sign-in/sso", start, name="sso"),
-    path("sign-in/sso/return", come_back, name="sso-return"),
-]

@@ -2,6 +2,7 @@ from datetime import date
 
 from django.db import transaction
 
+from lineage_app.accounts.actions.passwords import require_password
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, WrongState
@@ -31,7 +32,7 @@ def decide(
     if choice != Choice.WITHDRAW:
         actor.require(Ability.DECIDE)
     actor.require(queries.ability_for(proposal, actor))
-    actor.require_password(password)
+    require_password(actor, password)
     with transaction.atomic():
         lock_decisions()
         proposal = Proposal.objects.get(pk=proposal.pk)

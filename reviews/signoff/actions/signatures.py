@@ -3,6 +3,7 @@ import time
 from django.db import transaction
 from django.utils import timezone
 
+from lineage_app.accounts.actions.passwords import require_password
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, WrongState
@@ -26,7 +27,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
     """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
     actor.require(ability_for(meaning))
     asked_at = timezone.now()
-    actor.require_password(password)
+    require_password(actor, password)
     # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
     while queries.is_graph_behind(asked_at) and timezone.now() < asked_at + queries.USUAL_LAG:
         time.sleep(0.05)

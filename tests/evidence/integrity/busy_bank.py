@@ -4,9 +4,10 @@ import json
 from datetime import date
 from types import SimpleNamespace
 
-from lineage_app.accounts.actions.access_requests import ask, open_for
+from lineage_app.accounts.actions.access_requests import request_change
 from lineage_app.accounts.actions.confirmations import confirm, refuse
 from lineage_app.accounts.actions.users import add_user
+from lineage_app.accounts.queries import open_requests
 from lineage_app.findings.actions import assign_finding
 from lineage_app.findings.models import Finding
 from lineage_app.journal.sealing.actions import rotate_key
@@ -105,10 +106,10 @@ def _change_access(people):
     """One request is replaced by the next, which its asker withdraws. The third is confirmed."""
     admin = people.admin.user
     user = add_user("newcomer", password=PASSWORD, roles=["risk_officer"], actor=admin)
-    ask(user, changes={"roles": ["preparer"]}, actor=admin)
-    refuse(open_for(user)[0], actor=admin)
-    ask(user, changes={"roles": ["preparer"]}, actor=admin)
-    confirm(open_for(user)[0], password=PASSWORD, actor=people.risk_officer.user)
+    request_change(user, changes={"roles": ["preparer"]}, actor=admin)
+    refuse(open_requests(user)[0], actor=admin)
+    request_change(user, changes={"roles": ["preparer"]}, actor=admin)
+    confirm(open_requests(user)[0], password=PASSWORD, actor=people.risk_officer.user)
 
 
 def _point_at_a_file(bank):

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from lineage_app.accounts.actions.users import add_token
+from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.core.work.actions import do_pending
 from lineage_app.formats.events import Tag
 from lineage_app.ingest.gaps.cadence import due_by

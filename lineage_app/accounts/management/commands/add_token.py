@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.accounts.actions.users import ROW_READER_TOKEN_DAYS, add_token
-from lineage_app.accounts.management.arguments import user_named
+from lineage_app.accounts.actions.tokens import ROW_READER_TOKEN_DAYS, add_token
+from lineage_app.accounts.management.arguments import find_user
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_existing_database
 
@@ -28,4 +28,4 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, name: str, days: int | None, namespaces: list[str] | None, **options: Any) -> None:
         open_existing_database()
         limits = {"days": days, "never_expires": options["no_expiry"], "namespaces": namespaces or ()}
-        self.say(add_token(user_named(name), label="Command line", **limits, actor=None))
+        self.say(add_token(find_user(name), label="Command line", **limits, actor=None))

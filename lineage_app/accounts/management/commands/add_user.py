@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from lineage_app.accounts.actions.users import add_user
-from lineage_app.accounts.management.arguments import given_password
+from lineage_app.accounts.management.arguments import read_password
 from lineage_app.accounts.roles import Role
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_database
@@ -21,7 +21,7 @@ class Command(TieoutCommand):
         parser.add_argument("--email", default="", metavar="ADDRESS", help="where to send notifications")
 
     def handle(self, *args: Any, name: str, role: list[str], full_name: str, email: str, **options: Any) -> None:
-        password = given_password()
+        password = read_password()
         open_database()
         user = add_user(name, roles=role, password=password, full_name=full_name, email=email, actor=None)
         self.say(f"Added {user.username}: {user.role_names}.")

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from lineage_app.accounts.actions.confirmations import reset_credentials
-from lineage_app.accounts.management.arguments import given_password, user_named
+from lineage_app.accounts.management.arguments import find_user, read_password
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_existing_database
 
@@ -19,5 +19,5 @@ class Command(TieoutCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         open_existing_database()
-        reset_credentials(user_named(name), password=given_password(), actor=None)
+        reset_credentials(find_user(name), password=read_password(), actor=None)
         self.say(f"Reset {name}.")

@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.accounts.lockout import unlock
-from lineage_app.accounts.management.arguments import user_named
+from lineage_app.accounts.actions.lockouts import unlock
+from lineage_app.accounts.management.arguments import find_user
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_existing_database
 
@@ -16,5 +16,5 @@ class Command(TieoutCommand):
 
     def handle(self, *args: Any, name: str, **options: Any) -> None:
         open_existing_database()
-        unlock(user_named(name), actor=None)
+        unlock(find_user(name), actor=None)
         self.say(f"Unlocked {name}.")

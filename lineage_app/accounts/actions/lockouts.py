@@ -13,17 +13,19 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.accounts.models import AddressLockout, Lockout, User
+from lineage_app.accounts.queries import active_locks, is_closed_to_new_addresses
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.journal import actions as journal
 
 BETWEEN_UNLOCKS = timedelta(days=1)
-# While this many addresses are guessing at an account, it is open only to those that its owner has signed in from.
-MAX_GUESSING_ADDRESSES = 20
 
 
 def attempt(user: User, kind: Literal["password", "code"], is_right: Callable[[], bool], *, actor: User | None) -> bool:
-    """Guesses that arrive together take turns here, and none past the limit is answered. `is_right` has to be quick."""
+    """Returns whether a password or a code is right, and counts it if not. Raises NotAllowed on a locked account.
+
+    `is_right` runs under a row lock, so that no guess past the limit is answered. It has to be quick.
+    """
     with transaction.atomic():
         lockout, _ = Lockout.objects.select_for_update().get_or_create(user=user)
         if not lockout.is_locked:
@@ -35,11 +37,6 @@ def attempt(user: User, kind: Literal["password", "code"], is_right: Callable[[]
         until = f"{lockout.locked_until:%Y-%m-%d %H:%M} UTC"
         raise NotAllowed(f"Too many wrong attempts. Try after {until}, or ask an admin to unlock you.", field=kind)
     return False
-
-
-def attempt_password(user: User, password: str, *, actor: User | None) -> bool:
-    is_right = user.check_password(password)  # slow, so before the transaction
-    return attempt(user, "password", lambda: is_right, actor=actor)
 
 
 def attempt_sign_in(user: User, password: str, address: str) -> bool:
@@ -70,21 +67,7 @@ def _count_wrong(lock: Lockout | AddressLockout, kind: str, facts: dict[str, str
     lock.save()
 
 
-def locks_on(user: User) -> list[Lockout | AddressLockout]:
-    """Returns those that are in force: the account's first, and then those of addresses."""
-    now = timezone.now()
-    return [
-        *Lockout.objects.filter(user=user, locked_until__gt=now),
-        *user.address_lockouts.filter(locked_until__gt=now),
-    ]
-
-
-def is_closed_to_new_addresses(user: User) -> bool:
-    guessing = user.address_lockouts.filter(last_wrong_at__gt=timezone.now() - settings.TIEOUT_LOCKOUT)
-    return guessing.count() >= MAX_GUESSING_ADDRESSES
-
-
-def clear(user: User) -> None:
+def reset_counts(user: User) -> None:
     Lockout.objects.filter(user=user).update(wrong_passwords=0, wrong_codes=0, locked_until=None)
     user.address_lockouts.filter(is_known=False).delete()
     user.address_lockouts.update(wrong_passwords=0, last_wrong_at=None, locked_until=None)
@@ -97,11 +80,11 @@ def unlock(user: User, *, actor: User | None) -> None:
     if actor == user:
         raise NotAllowed("You cannot unlock yourself. Another admin has to.")
     lockout, now = Lockout.objects.select_for_update().filter(user=user).first(), timezone.now()
-    if not lockout or not (locks_on(user) or is_closed_to_new_addresses(user)):
+    if not lockout or not (active_locks(user) or is_closed_to_new_addresses(user)):
         raise WrongState(f"{user} is not locked.")
     # Or an admin could go on guessing an approver's password.
     if actor and user.is_guarded and lockout.unlocked_at and now < lockout.unlocked_at + BETWEEN_UNLOCKS:
         raise WrongState(f"{user} has been unlocked within the last day. Wait for the lock to end, or reset them.")
     Lockout(user=user, unlocked_at=now).save()
-    clear(user)
+    reset_counts(user)
     journal.record("user_unlocked", {"user": user.username}, actor=actor)

@@ -11,10 +11,10 @@ from django.db import IntegrityError, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from lineage_app.accounts import provider
-from lineage_app.accounts.actions.users import locked_user, save_user
+from lineage_app.accounts.actions.users import lock_user, save_user
 from lineage_app.accounts.models import Identity, User
 from lineage_app.accounts.roles import Ability, Role
+from lineage_app.accounts.sso import provider
 from lineage_app.core.errors import NotAllowed
 from lineage_app.journal import actions as journal
 from tieout_engine.text import storable
@@ -33,10 +33,12 @@ def admit(claims: dict[str, Any], *, fresh_since: float | None = None) -> User:
         _require_fresh(claims, fresh_since)
     try:
         with transaction.atomic():
-            identity = _identity_of(claims) or _add_account(claims)
-            user = _follow_claims(identity, claims)
+            identity = _find_identity(claims) or _add_account(claims)
+            user = _update_from_claims(identity, claims)
             # This authentication has had its use, and cannot also stand for a signature.
-            _spend(identity, min(_auth_time(claims) or int(claims["iat"]), int(time.time()) + CLOCK_SKEW_SECONDS))
+            _use_auth_time(
+                identity, min(_auth_time(claims) or int(claims["iat"]), int(time.time()) + CLOCK_SKEW_SECONDS)
+            )
     except IntegrityError as clash:
         raise NotAllowed("Your account was being made by another sign-in. Try again.") from clash
     # After the commit, so that a lost role stays lost.
@@ -53,12 +55,13 @@ def admit(claims: dict[str, Any], *, fresh_since: float | None = None) -> User:
 
 @transaction.atomic
 def accept_reauthentication(claims: dict[str, Any], *, asked_at: float, act: str, actor: User) -> None:
-    identity = _identity_of(claims)
+    """Journals that the actor has just signed in again at the provider. Raises NotAllowed if they have not."""
+    identity = _find_identity(claims)
     if not identity or identity.user_id != actor.pk:
         raise NotAllowed(f"You signed in at the identity provider as someone other than {actor}.")
-    if not _spend(identity, auth_time := _require_fresh(claims, asked_at)):
+    if not _use_auth_time(identity, auth_time := _require_fresh(claims, asked_at)):
         raise NotAllowed(_NOT_AGAIN)
-    _follow_claims(identity, claims)
+    _update_from_claims(identity, claims)
     journal.record("reauthenticated", {"user": actor.username, "auth_time": auth_time, "for": act}, actor=actor)
 
 
@@ -71,11 +74,11 @@ def _require_fresh(claims: dict[str, Any], asked_at: float) -> int:
     return auth_time
 
 
-def _identity_of(claims: dict[str, Any]) -> Identity | None:
+def _find_identity(claims: dict[str, Any]) -> Identity | None:
     subject = claims["sub"]
     if not isinstance(subject, str) or not 0 < len(subject) <= 255 or storable(subject) != subject:
         raise NotAllowed("The identity provider sent a subject that cannot be kept.")
-    return Identity.objects.filter(issuer=provider.configured().issuer, subject=subject).first()
+    return Identity.objects.filter(issuer=provider.configuration().issuer, subject=subject).first()
 
 
 def _add_account(claims: dict[str, Any]) -> Identity:
@@ -89,14 +92,14 @@ def _add_account(claims: dict[str, Any]) -> Identity:
     user.set_unusable_password()
     user.save_without_historical_record()  # type: ignore[attr-defined]  # it needs an id to be its own actor
     save_user(user, "user_added", actor=user)
-    identity = Identity.objects.create(user=user, issuer=provider.configured().issuer, subject=claims["sub"])
+    identity = Identity.objects.create(user=user, issuer=provider.configuration().issuer, subject=claims["sub"])
     facts = {"user": user.username, "issuer": identity.issuer, "subject": identity.subject}
     journal.record("identity_added", facts, actor=user)
     return identity
 
 
-def _follow_claims(identity: Identity, claims: dict[str, Any]) -> User:
-    user, profile = locked_user(identity.user_id), _profile(claims)
+def _update_from_claims(identity: Identity, claims: dict[str, Any]) -> User:
+    user, profile = lock_user(identity.user_id), _profile(claims)
     if user.limit_in_words:
         profile["roles"] = [role for role in profile["roles"] if role == Role.AUDITOR]
     if any(role in profile["roles"] for role in Ability.SIGN.held_by):
@@ -112,13 +115,14 @@ def _follow_claims(identity: Identity, claims: dict[str, Any]) -> User:
 def _hold_for_an_admin(user: User, claims: dict[str, Any], *, roles_before: list[str]) -> None:
     """Deactivates someone whose new roles call for a limit, which an admin could not set before they had them."""
     became_an_auditor = user.roles == [Role.AUDITOR] != roles_before
-    is_waiting_member = not provider.configured().waiting_groups.isdisjoint(_groups(claims))
+    is_waiting_member = not provider.configuration().waiting_groups.isdisjoint(_groups(claims))
     is_due = became_an_auditor or (is_waiting_member and not set(user.roles) <= set(roles_before))
     if is_due and user.is_active and not user.limit_in_words:
         user.is_active, user.waiting_since = False, timezone.now()
 
 
-def _spend(identity: Identity, auth_time: int) -> bool:
+def _use_auth_time(identity: Identity, auth_time: int) -> bool:
+    """Marks a sign-in at the provider as used. Returns False if it, or a later one, was used already."""
     return bool(Identity.objects.filter(pk=identity.pk, last_auth_time__lt=auth_time).update(last_auth_time=auth_time))
 
 
@@ -133,13 +137,13 @@ def _check_has_no_local_signer(claims: dict[str, Any]) -> None:
 
 
 def _profile(claims: dict[str, Any]) -> dict[str, Any]:
-    roles = provider.configured().roles_of(_groups(claims))
+    roles = provider.configuration().roles_of(_groups(claims))
     return {"roles": roles, "full_name": _text(claims, "name")[:200], "email": _email(claims)}
 
 
 def _groups(claims: dict[str, Any]) -> list[str]:
-    """Unknown groups let nobody in, and take no role away."""
-    if (groups := provider.configured().groups_in(claims)) is not None:
+    """Returns the person's groups. Raises NotAllowed if they are unknown, so that no role is given or taken away."""
+    if (groups := provider.configuration().groups_in(claims)) is not None:
         return groups
     if "_claim_names" in claims or "hasgroups" in claims:
         raise NotAllowed(

@@ -6,7 +6,9 @@ from hmac import compare_digest
 import pyotp
 from django.db import transaction
 
-from lineage_app.accounts import encryption, lockout
+from lineage_app.accounts import encryption
+from lineage_app.accounts.actions import lockouts
+from lineage_app.accounts.actions.passwords import require_password
 from lineage_app.accounts.codes import code_sha256, new_code
 from lineage_app.accounts.models import Authenticator, User
 from lineage_app.core.errors import NotAllowed, WrongState
@@ -21,14 +23,10 @@ _KEY_HAS_CHANGED = (
 )
 
 
-def is_enrolled(user: User) -> bool:
-    return Authenticator.objects.filter(user=user).exists()
-
-
 def enrol(secret: str, *, code: str, password: str, actor: User) -> list[str]:
-    """Returns the recovery codes, which cannot be seen again."""
-    actor.require_password(password)
-    if (step := _step_of(code, secret)) is None:
+    """Adds the actor's authenticator. Returns the recovery codes, which cannot be seen again."""
+    require_password(actor, password)
+    if (step := _matching_step(code, secret)) is None:
         raise BadInput("That is not the code that the app shows. Check the time on its device.", field="code")
     codes = [new_code() for _ in range(RECOVERY_CODES)]
     fields = {
@@ -44,32 +42,35 @@ def enrol(secret: str, *, code: str, password: str, actor: User) -> list[str]:
 
 
 def remove(*, code: str, password: str, actor: User) -> None:
-    actor.require_password(password)
+    require_password(actor, password)
     require_code(actor, code, actor=actor)
     with transaction.atomic():
-        forget(actor, actor=actor)
+        delete(actor, actor=actor)
 
 
-def forget(user: User, *, actor: User | None) -> None:
+def delete(user: User, *, actor: User | None) -> None:
     if Authenticator.objects.filter(user=user).delete()[0]:
         journal.record("authenticator_removed", {"user": user.username}, actor=actor)
 
 
 def require_code(user: User, code: str, *, actor: User | None) -> None:
-    """Takes the app's code or a recovery code, each only once."""
-    if lockout.attempt(user, "code", lambda: _spend(user, code), actor=actor):
+    """Raises NotAllowed unless this is the app's code or a recovery code. Each works only once."""
+    if lockouts.attempt(user, "code", lambda: _use_code(user, code), actor=actor):
         return
     if any(encryption.decrypt(each.encrypted_secret) is None for each in Authenticator.objects.filter(user=user)):
         raise NotAllowed(_KEY_HAS_CHANGED, field="code")
     raise NotAllowed("That code is wrong, or has been used. Wait for the next one.", field="code")
 
 
-def _spend(user: User, code: str) -> bool:
+def _use_code(user: User, code: str) -> bool:
     if not (authenticator := Authenticator.objects.select_for_update().filter(user=user).first()):
         return False
     step = None
     if secret := encryption.decrypt(authenticator.encrypted_secret):
-        step, authenticator.encrypted_secret = _step_of(code, secret), encryption.encrypt(secret)  # under today's key
+        step, authenticator.encrypted_secret = (
+            _matching_step(code, secret),
+            encryption.encrypt(secret),
+        )  # under today's key
     if step is not None and step > authenticator.last_step:
         authenticator.last_step = step
     elif (digest := code_sha256(code)) in authenticator.recovery_sha256s:
@@ -82,7 +83,7 @@ def _spend(user: User, code: str) -> bool:
     return True
 
 
-def _step_of(code: str, secret: str) -> int | None:
-    """One step either way is allowed, for a slow hand or a wrong clock."""
+def _matching_step(code: str, secret: str) -> int | None:
+    """Returns the time step that has this code. One step either way is allowed, for a slow hand or a wrong clock."""
     now, typed, series = int(time.time()) // STEP_SECONDS, "".join(code.split()).encode(), pyotp.HOTP(secret)
     return next((step for step in (now + 1, now, now - 1) if compare_digest(series.at(step).encode(), typed)), None)

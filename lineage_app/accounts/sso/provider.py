@@ -17,29 +17,29 @@ TIMEOUT_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
-def configured() -> Provider:
+def configuration() -> Provider:
     if not settings.TIEOUT_OIDC:
         raise NotFound("Single sign-on is not set up on this server.")
     return settings.TIEOUT_OIDC
 
 
 def authorization_address(request: HttpRequest, *, state: str, afresh: bool) -> str:
-    client, back = _client(configured()), request.build_absolute_uri(reverse("sso-return"))
+    client, back = _client(configuration()), request.build_absolute_uri(reverse("sso-return"))
     # Providers differ in which of the two they obey, and `max_age` obliges them to send `auth_time`.
     demands = {"prompt": "login", "max_age": "0"} if afresh else {}
     with _failures_explained():
         return str(client.authorize_redirect(request, back, state=state, **demands).url)
 
 
-def claims_of(request: HttpRequest) -> dict[str, Any]:
-    """The checked ID token of someone who has just come back, and their UserInfo if the token lists no groups."""
-    client = _client(configured())
+def fetch_claims(request: HttpRequest) -> dict[str, Any]:
+    """Returns the checked ID token of someone who has just come back, with UserInfo if it lists no groups."""
+    client = _client(configuration())
     with _failures_explained():
         token = client.authorize_access_token(request)
         if "id_token" not in token:
             raise ValueError("The reply has no ID token.")
         claims = dict(token["userinfo"])
-        if configured().groups_in(claims) is not None or "userinfo_endpoint" not in client.load_server_metadata():
+        if configuration().groups_in(claims) is not None or "userinfo_endpoint" not in client.load_server_metadata():
             return claims
         info = dict(client.userinfo(token=token))
         if info.get("sub") != claims["sub"]:

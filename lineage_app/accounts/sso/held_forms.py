@@ -5,32 +5,26 @@ The form that goes through is the one that was held, so a confirmation cannot be
 
 import secrets
 import time
-from collections.abc import Callable
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.utils.cache import add_never_cache_headers
+from django.utils.deprecation import MiddlewareMixin
 
-from lineage_app.accounts import provider, sso
+from lineage_app.accounts.actions.passwords import ProviderMustConfirm, set_provider_answer
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.accounts.reauthentication import ProviderMustConfirm, carry_answer
+from lineage_app.accounts.sso import identities, provider
 from lineage_app.core.errors import WrongState
 from tieout_engine.errors import Refused
 
 HELD = "held_acts"
 MAX_HELD = 5  # one for each tab
-SECONDS_TO_GO_AHEAD = 120
+SECONDS_TO_RESEND = 120
 _UNCONFIRMED = "The identity provider has not confirmed who you are. Try again."
 
 
-class HeldActMiddleware:
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        return self.get_response(request)
-
+class HeldFormMiddleware(MiddlewareMixin):
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         return _hold(request) if isinstance(exception, ProviderMustConfirm) else None
 
@@ -44,8 +38,8 @@ class HeldActMiddleware:
             return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)
         request.session.save()  # spent now, whatever becomes of the request
         request.POST = QueryDict(act["form"])
-        is_confirmed = time.time() < act.get("confirmed_at", 0) + SECONDS_TO_GO_AHEAD
-        carry_answer(signed_in(request), problem="" if is_confirmed else act.get("problem", _UNCONFIRMED))
+        is_confirmed = time.time() < act.get("confirmed_at", 0) + SECONDS_TO_RESEND
+        set_provider_answer(signed_in(request), problem="" if is_confirmed else act.get("problem", _UNCONFIRMED))
         return None
 
 
@@ -53,17 +47,19 @@ def is_held(request: HttpRequest, state: str) -> bool:
     return request.user.is_authenticated and state in request.session.get(HELD, {})
 
 
-def take_answer(request: HttpRequest, state: str) -> HttpResponse:
-    """A refusal goes back to the form too, which shows it beside what was typed."""
+def receive_answer(request: HttpRequest, state: str) -> HttpResponse:
+    """Records the provider's answer, and has the browser send the form again. A refusal then shows on the form."""
     act = request.session[HELD][state]
     try:
-        claims = provider.claims_of(request)
-        sso.accept_reauthentication(claims, asked_at=act["asked_at"], act=act["address"], actor=signed_in(request))
+        claims = provider.fetch_claims(request)
+        identities.accept_reauthentication(
+            claims, asked_at=act["asked_at"], act=act["address"], actor=signed_in(request)
+        )
         act["confirmed_at"] = time.time()
     except Refused as refusal:
         act["problem"] = refusal.message
     request.session.modified = True
-    return _go_ahead(request, state)
+    return _resend_form(request, state)
 
 
 def _hold(request: HttpRequest) -> HttpResponse:
@@ -74,7 +70,7 @@ def _hold(request: HttpRequest) -> HttpResponse:
         address = provider.authorization_address(request, state=state, afresh=True)
     except Refused as refusal:
         act["problem"] = refusal.message
-        return _go_ahead(request, state)
+        return _resend_form(request, state)
     # Not a redirect, since the content security policy lets no form lead to another host.
     response = render(request, "accounts/to_provider.html", {"address": address})
     response["Refresh"] = f"0; url={address}"
@@ -82,6 +78,6 @@ def _hold(request: HttpRequest) -> HttpResponse:
     return response
 
 
-def _go_ahead(request: HttpRequest, state: str) -> HttpResponse:
+def _resend_form(request: HttpRequest, state: str) -> HttpResponse:
     context = {"address": request.session[HELD][state]["address"], "state": state}
     return render(request, "accounts/held_act.html", context)
