@@ -1,4 +1,4 @@
-"""The pipeline's side of Tieout. It needs no Django, and for recording runs nothing but the standard library."""
+"""Records a pipeline's runs for Tieout. It needs no Django, and for recording nothing but the standard library."""
 
 from tieout_client.emit.client import Client
 from tieout_client.emit.databases import Query

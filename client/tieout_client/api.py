@@ -1,4 +1,4 @@
-"""Requests that wait for the server's answer."""
+"""Makes the requests that wait for the server's answer."""
 
 import json
 import os
@@ -30,7 +30,7 @@ class ServerUnreachable(Exception):
 
 
 class NoRedirects(urllib.request.HTTPRedirectHandler):
-    """Followed, one would take the credentials elsewhere, and turn a POST into a GET that looks like success."""
+    """Refuses redirects, which would take the token elsewhere, and turn a POST into a GET that looks like success."""
 
     def redirect_request(self, *args: object, **kwargs: object) -> None:
         return None
@@ -55,7 +55,7 @@ class Api:
             self.extra_seconds = 0.0
 
     def send(self, method: str, path: str, body: object = None) -> Any:
-        """Bytes go as they are, and anything else as JSON. Returns the reply's JSON, or None for a 204."""
+        """Sends bytes as they are, and any other body as JSON. Returns the reply's JSON, or None for a 204."""
         content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         return self._exchange(method, path, content, {"Content-Type": "application/json"})
 
@@ -105,7 +105,7 @@ class Api:
 
 
 def _object_in(reply: Any) -> dict[str, Any]:
-    """A proxy's sign-in page can come with a 200."""
+    """Returns a reply's JSON object, or raises ValueError. A proxy's sign-in page can come with a 200."""
     try:
         if isinstance(document := json.load(reply), dict):
             return document

@@ -1,4 +1,4 @@
-"""The `tieout-client` command."""
+"""Runs the `tieout-client` command."""
 
 import argparse
 import logging

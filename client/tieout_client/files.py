@@ -1,11 +1,11 @@
-"""The files that the commands are given."""
+"""Reads the files that the commands are given."""
 
 import json
 from pathlib import Path
 
 
 class BadFile(Exception):
-    """The message names the file and the cause."""
+    """A file cannot be used. The message names the file and the cause."""
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,4 +1,4 @@
-"""tieout-client flush"""
+"""Implements `tieout-client flush`, which sends what waits in the spool."""
 
 import argparse
 import sys

@@ -1,4 +1,4 @@
-"""tieout-client propose"""
+"""Implements `tieout-client propose`, which proposes a change to a job."""
 
 import argparse
 import base64
@@ -84,7 +84,7 @@ def run(asked: argparse.Namespace) -> int:
 
 
 def validated(api: Api, change_id: int, deadline: float) -> dict[str, Any]:
-    """The change, once its validation is over or the time is."""
+    """Waits until a change's validation is over or the deadline has passed, and returns the change."""
     while (change := api.send("GET", f"/changes/{change_id}"))["state"] == "validating" and time.monotonic() < deadline:
         time.sleep(0.5)
     return dict(change)

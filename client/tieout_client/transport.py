@@ -1,4 +1,4 @@
-"""The spool as a transport for openlineage-python, and so for Airflow and dbt-ol.
+"""Provides the spool as a transport for openlineage-python, and so for Airflow and dbt-ol.
 
 OPENLINEAGE__TRANSPORT__TYPE=tieout_client.transport.SpoolTransport
 """

@@ -1,4 +1,4 @@
-"""tieout-client witness"""
+"""Implements `tieout-client witness`, which checks that the journal has not been rewritten."""
 
 import argparse
 import sys

@@ -122,7 +122,7 @@ def _source_in_words(trace: Trace, key: str) -> str:
 
 
 def _constants(cell: CellProof, trace: Trace) -> Iterator[Part]:
-    """One that goes into a ratio or a rate has no amount of its own, and so no part."""
+    """Yields a part for each constant in the SQL. One within a ratio or a rate has no amount, and so no part."""
     for key, proof in cell.hops.items():
         hop = trace.tables[key].hop
         assert hop

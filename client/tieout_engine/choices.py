@@ -3,7 +3,7 @@ from typing import Self
 
 
 class Choices(StrEnum):
-    """An enumeration of strings, each of which has a label to show to people."""
+    """Enumerates strings, each of which has a label to show to people."""
 
     label: str
 

@@ -26,10 +26,10 @@ def stream_sha256(file: Any) -> str:
 
 
 def digest_of(*values: object) -> str:
-    """A fixed-length name for values of any length, which is what the database indexes."""
+    """Returns a SHA-256 digest of the values, as a fixed-length name that the database can index."""
     return sha256(_canonical.encode(values))
 
 
 def digest_of_set(values: Iterable[object]) -> str:
-    """The same in any order, and with any repeats."""
+    """Returns a digest of the values that ignores their order and any repeats."""
     return sha256(b"".join(sorted(set(map(_canonical.encode, values)))))

@@ -1,4 +1,4 @@
-"""Refusals of bad input. Each message is written for the person who sent it, and is shown to them as it is."""
+"""Defines the errors that refuse bad input. Each message is shown as it is to the person who sent the input."""
 
 
 class Refused(Exception):

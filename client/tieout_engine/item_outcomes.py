@@ -1,4 +1,4 @@
-"""What became of an item at a node. Pipelines import this too, so it needs only the standard library."""
+"""Lists what can become of an item at a node. Pipelines import this too, so it needs only the standard library."""
 
 from enum import IntEnum
 

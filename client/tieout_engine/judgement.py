@@ -1,4 +1,4 @@
-"""The rules for a line's status that need no rows, so that a confirmation or an approval replays nothing."""
+"""Applies the rules for a line's status that need no rows, so that a confirmation or an approval replays nothing."""
 
 from msgspec import structs
 
@@ -68,7 +68,7 @@ def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
 
 
 def repeats_in_words(source: Table, proof: HopProof | SourceProof) -> str:
-    """The example goes by row numbers, since a key may be personal data."""
+    """Returns the reason for a table with repeated keys. It gives row numbers, since a key may be personal data."""
     key = " and ".join(map(quoted, sorted(source.tagged(TagKey.ROW_KEY))))
     example = " and ".join(f"{number:,}" for number in proof.repeated_in_rows)
     if isinstance(proof, HopProof):

@@ -32,7 +32,7 @@ _CAN_MEASURE = sys.platform == "linux" and _PROCESS.exists()
 
 
 class _Interrupt(BaseException):
-    """Not an Exception, which sqlglot's tokenizer would report as a syntax error."""
+    """Stops a thread that is over the limit. sqlglot's tokenizer would report an Exception as a syntax error."""
 
 
 class _Usage(NamedTuple):
@@ -47,7 +47,7 @@ class _Usage(NamedTuple):
 
 @dataclass
 class _Meter:
-    """What one thread has added to the process."""
+    """Measures the memory that one thread has added to the process."""
 
     folder: Path
     used: int = 0
@@ -57,7 +57,7 @@ class _Meter:
     last: tuple[_Usage, _Usage] | None = None
 
     def update(self) -> None:
-        """Threads share the process's growth by their page faults, which is how they come by new memory."""
+        """Adds the thread's share of the process's growth, going by its share of the page faults."""
         process, thread = now = _Usage.read(), _Usage.read(self.folder)
         (process_before, thread_before), self.last = self.last or now, now
         faults = process.page_faults - process_before.page_faults
@@ -159,7 +159,7 @@ def _limit_reached() -> LimitReached:
 
 
 def _is_interruptible(ident: int) -> bool:
-    """An import is left to finish, or half a dialect would stay registered with sqlglot."""
+    """Returns whether a thread can be stopped safely. An import must finish, or half a dialect stays registered."""
     frame = sys._current_frames().get(ident)
     modules = [each.f_globals.get("__name__", "") for each, _ in traceback.walk_stack(frame)] if frame else [""]
     return modules[0].startswith(_INTERRUPTIBLE) and "importlib._bootstrap" not in modules

@@ -1,4 +1,4 @@
-"""Exact arithmetic on amounts. Python's default context would round at 28 digits, and DuckDB's decimals have 38."""
+"""Does exact arithmetic on amounts. Python's default context would round at 28 digits, and DuckDB has 38."""
 
 from collections.abc import Iterable
 from decimal import Context, Decimal, Inexact, InvalidOperation
@@ -21,7 +21,7 @@ def difference(amount: Decimal, less: Decimal) -> Decimal:
 
 
 def in_units(amount: Decimal, unit: Decimal) -> Decimal:
-    """How many of a unit, which must be a power of ten."""
+    """Returns an amount as a number of units, such as thousands. The unit must be a power of ten."""
     return _exact.normalize(_exact.divide(amount, unit))
 
 
@@ -30,7 +30,7 @@ def from_units(count: Decimal, unit: Decimal) -> Decimal:
 
 
 def to_nearest(amount: Decimal, unit: Decimal) -> Decimal:
-    """Halves round away from zero."""
+    """Rounds an amount to a multiple of the unit. Halves round away from zero."""
     units, left_over = _exact.divmod(amount.copy_abs(), unit)
     if _exact.multiply(left_over, 2) >= unit:
         units = _exact.add(units, 1)
@@ -54,7 +54,7 @@ def without_noise(amount: Decimal, beside: Decimal | None = None) -> Decimal:
 
 
 def plain(amount: Decimal, *, places: int = 2, separators: bool = False) -> str:
-    """Every significant digit, at least `places` decimals, no exponent and no negative zero."""
+    """Formats an amount with every significant digit, at least `places` decimals, and no exponent or negative zero."""
     whole, _, fraction = format(amount if amount else ZERO, ",f" if separators else "f").partition(".")
     fraction = fraction.rstrip("0").ljust(places, "0")
     return f"{whole}.{fraction}" if fraction else whole

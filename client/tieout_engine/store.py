@@ -1,4 +1,4 @@
-"""Where the engine finds snapshots, and keeps the files that it works out from them."""
+"""Defines the store in which the engine finds snapshots, and keeps the files that it works out from them."""
 
 import tempfile
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def copy_of(name: str, how: str) -> str:
 
 
 class FolderStore:
-    """A store in one folder, for work that needs no server."""
+    """Keeps the files in one folder, for work that needs no server."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -1,4 +1,4 @@
-"""The tags that mean something to Tieout."""
+"""Lists the tags that mean something to Tieout."""
 
 from msgspec import Struct
 

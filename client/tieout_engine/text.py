@@ -1,4 +1,4 @@
-"""Text from outside, made fit to store and to repeat in a message."""
+"""Makes text from outside fit to store and to repeat in a message."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""A trace: the runs behind a line, as plain data. Filings keep it and signatures bind to it, so no field is renamed."""
+"""Defines a trace, the runs behind a line, as plain data. Signatures bind to it, so no field is ever renamed."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -25,7 +25,7 @@ class Ending(StrEnum):
 
     @property
     def is_source(self) -> bool:
-        """Whether nothing is known to lie behind the table, so that its rows are listed as source rows."""
+        """Returns whether nothing is known to lie behind the table, so that its rows are listed as source rows."""
         return self in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED)
 
 
@@ -38,7 +38,7 @@ class Read(Struct):
 
 
 class Carried(Struct):
-    """A direct edge that a run without SQL stated."""
+    """Holds a direct column edge that a run without SQL stated."""
 
     input: int
     source: str
@@ -51,7 +51,7 @@ class Carried(Struct):
 
 
 class ItemRecords(Struct):
-    """What a run without SQL says of each item."""
+    """Names the files and the nodes by which a run without SQL accounts for each item."""
 
     pipeline_pk: int
     pipeline_id: str
@@ -67,7 +67,7 @@ class ItemRecords(Struct):
 
 
 class Declared(Struct, frozen=True):
-    """Something unusual that a version does on purpose, which a second person has approved."""
+    """Holds something unusual that a version does on purpose, which a second person has approved."""
 
     kind: Literal["constant", "period", "entity"]
     # A constant's SQL, or the `dataset_key` of the input that is of another period or entity.
@@ -114,7 +114,7 @@ class Hop(Struct):
 
 
 class Table(Struct):
-    """A dataset at one moment, with the hop that wrote it or else the reason why the trace ends there."""
+    """Holds a dataset at one moment, with the hop that wrote it or else the reason why the trace ends there."""
 
     dataset_pk: int
     dataset_key: str
@@ -138,23 +138,23 @@ class Table(Struct):
 
     @property
     def csv_encoding(self) -> str:
-        """The encoding that a tag declares, or else the stored one."""
+        """Returns the encoding that a tag declares, or else the stored one."""
         return next((tag.value for tag in self.tags if tag.key == CSV_ENCODING), self.encoding or "")
 
     def tag(self, key: TagKey) -> HeldTag | None:
         return next((tag for tag in self.tags if tag.key == key), None)
 
     def is_named(self, name: str) -> bool:
-        """By a pipeline, which may leave out its schema or put its namespace first."""
+        """Returns whether a pipeline's name means this table. It may leave out the schema, or add the namespace."""
         names = [self.name, *self.other_names, f"{self.namespace}/{self.name}"]
         return any(each == name or each.endswith(f".{name}") for each in names)
 
     def is_personal(self, column: str) -> bool:
-        """A `pii` tag that names no column covers them all."""
+        """Returns whether a column holds personal data. A `pii` tag that names no column covers them all."""
         return any(tag.key == TagKey.PII and folded(tag.field) in ("", folded(column)) for tag in self.tags)
 
     def tagged(self, key: TagKey) -> set[str]:
-        """The columns with this tag, their names folded."""
+        """Returns the folded names of the columns with this tag."""
         return {folded(tag.field) for tag in self.tags if tag.key == key and tag.field}
 
     def is_keyed_among(self, columns: Iterable[str]) -> bool:
@@ -176,7 +176,7 @@ class Trace(Struct):
         return ", ".join(dict.fromkeys(each[name] for name in (PERIOD, ENTITY) for each in stated if name in each))
 
     def behind(self, root: str) -> "Trace":
-        """The part that leads to one table."""
+        """Returns the part of the trace that leads to one table."""
         wanted = {root}
         for key, table in reversed(self.tables.items()):
             if key in wanted and table.hop:

@@ -1,4 +1,4 @@
-"""What testing a trace found. Plain data, so that a filing can keep it."""
+"""Defines what testing a trace finds. It is plain data, so that a filing can keep it."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -11,7 +11,7 @@ from tieout_engine.money import ZERO
 
 
 class Status(Choices):
-    """Weakest first."""
+    """Lists the statuses of a line or a hop, weakest first."""
 
     BROKEN = "broken"
     PENDING = "pending"
@@ -34,7 +34,7 @@ class Check(Choices):
 
 
 class Fault(Choices):
-    """What is wrong with a hop, where something is known to be."""
+    """Says what is wrong with a hop, where something is known to be."""
 
     LOGIC = "logic", "The recorded logic does not turn the inputs into the output"
     INPUT = "input", "An input's stored snapshot is not the one recorded"
@@ -54,7 +54,7 @@ class Verdict(Struct):
 
 
 class Unproven(Exception):
-    """Ends the testing of a hop or a table."""
+    """Ends the testing of a hop or a table, and carries the verdict."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Unproven(Exception):
 
 
 class Constant(Struct):
-    """An amount in a hop's SQL that reaches a cell, and comes from no row."""
+    """Holds an amount in a hop's SQL that reaches a cell, and comes from no row."""
 
     # The piece of SQL, by which a version declares it.
     sql: str
@@ -83,7 +83,7 @@ class Constant(Struct):
 
 
 class Columns(Struct):
-    """What the test of a hop without SQL found of its output's columns. An origin is an input and a column of it."""
+    """Holds the origins, each an input and a column of it, that the test of a hop without SQL found for its output."""
 
     # The origins of which each is a copy or a sum, and those of which it is the sum.
     tested: dict[int, list[tuple[int, int]]]
@@ -93,7 +93,7 @@ class Columns(Struct):
 
 
 class HopProof(Struct):
-    """One hop, as a whole or as it bears on one cell."""
+    """Holds what testing one hop found, as a whole or as it bears on one cell."""
 
     verdict: Verdict
     # Those that were run, and whether each held.
@@ -127,7 +127,7 @@ class HopProof(Struct):
 
     @property
     def doubted_columns(self) -> dict[str, str]:
-        """Every column with a doubt of either kind, and the reason."""
+        """Returns every column with a doubt of either kind, and the reason."""
         return {name or "(row count)": each.reason for name, each in (self.doubts_of_rows | self.doubts).items()}
 
     @property
@@ -136,7 +136,7 @@ class HopProof(Struct):
 
 
 class SourceProof(Struct):
-    """Where a trace ends."""
+    """Holds the verdict on a table where a trace ends, and what it contributes to the cell."""
 
     verdict: Verdict
     rows: int = 0
@@ -148,7 +148,7 @@ class SourceProof(Struct):
 
 
 class Side(Struct):
-    """The numerator or the denominator of a ratio, with its own rows."""
+    """Holds the numerator or the denominator of a ratio, with the file of its own rows."""
 
     name: str
     total: Decimal | None
@@ -192,7 +192,7 @@ class CellProof(Struct):
 
     @property
     def files(self) -> set[str]:
-        """The derived files that it names."""
+        """Returns the digests of the derived files that the proof names."""
         differences = ((hop.tested or hop.verdict).differences for hop in self.hops.values())
         return set(filter(None, [self.answer, self.partial_answer, *(s.answer for s in self.sides), *differences]))
 

@@ -1,4 +1,4 @@
-"""This release, and the latest version of each stored format that it reads. CONTRIBUTING.md says where each is stated.
+"""States this release, and the latest version that it reads of each stored format.
 
 A format's number goes up when an earlier reader would misread it. Every earlier number stays readable.
 """
@@ -22,7 +22,7 @@ class Format(StrEnum):
         return _LATEST[self]
 
     def objection_to(self, stated: int) -> str:
-        """Ends a sentence about what states that version. Empty if it can be read."""
+        """Returns why a stated version cannot be read, as the end of a sentence. It is empty if it can be."""
         if stated <= self.latest:
             return ""
         return f"is in format {stated} of {self}, which is later than Tieout {RELEASE} reads. Use a later release"

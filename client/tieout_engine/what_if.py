@@ -30,7 +30,7 @@ class WhatIf:
 
 
 def carry_through(recorded: Trace, substitute: Substitute, replayed: Container[str], space: Workspace) -> WhatIf:
-    """`replayed` are the hops known to do what their record says. No other is run on new data."""
+    """Runs a trace again with some tables substituted. Only the proven hops, in `replayed`, are run on new data."""
     what_if = WhatIf()
     for key, table in recorded.tables.items():
         reads = [read.table for read in table.hop.reads] if table.hop else []

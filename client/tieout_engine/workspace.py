@@ -1,4 +1,4 @@
-"""Where a proof's queries run, and what a failed one means."""
+"""Provides the workspace in which a proof's queries run, and turns a failed query into a verdict."""
 
 import logging
 import math
@@ -31,7 +31,7 @@ _BEFORE_A_VALUE = re.compile(
 
 
 class Workspace:
-    """A backend and a store, with scratch space: a database for the hop in hand, and files that outlive it."""
+    """Joins a backend and a store, with scratch space: a database for the hop in hand, and files that outlive it."""
 
     def __init__(self, backend: Backend, store: Store, folder: Path) -> None:
         self.backend, self.store, self.folder = backend, store, folder
@@ -58,7 +58,7 @@ class Workspace:
 
     @property
     def is_fresh(self) -> bool:
-        """Whether the session has nearly all of its time left, and has had little in which to fill its memory."""
+        """Returns whether the session has nearly all its time left, and has had little in which to fill its memory."""
         return time.monotonic() - self._opened_at < FRESH_SECONDS
 
     def open_to_read(self, files: Iterable[Path]) -> None:
@@ -89,11 +89,11 @@ class Workspace:
         return digest
 
     def open_afresh(self, files: Iterable[Path] = ()) -> None:
-        """A session on an empty database, which can read these files and those that pass from hop to hop."""
+        """Opens a session on an empty database, which can read these files and those that pass from hop to hop."""
         self.open(self.new_database(), files=files, folders=[self.shared])
 
     def new_database(self) -> Path:
-        """Discards the one before."""
+        """Returns the path for a new scratch database, and deletes the one before."""
         for old in self.folder.glob("_tieout_*.duckdb*"):
             if old.is_file():
                 old.unlink()
@@ -106,7 +106,7 @@ class Workspace:
         return self.shared / (self.new_name() + suffix)
 
     def table(self, query: str) -> str:
-        """It lasts as long as the session, in memory while there is room."""
+        """Keeps a query's result as a temporary table, and returns its name. It lasts as long as the session."""
         name = self.new_name()
         self.rows(f"CREATE TEMP TABLE {name} AS {query}")
         return name

@@ -1,1 +1,1 @@
-"""Outside formats, read into typed values. What programs send is here, and what people type is in the subpackages."""
+"""Reads outside formats into typed values. What programs send is here, and what people type is in the subpackages."""

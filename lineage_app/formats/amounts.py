@@ -1,4 +1,4 @@
-"""An amount in a request or a form, where a point is the only decimal mark. `written.amounts` reads those of files."""
+"""Parses an amount in a request or a form, where a point is the decimal mark. `written.amounts` reads files."""
 
 import re
 from decimal import Decimal
@@ -11,14 +11,14 @@ _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?")
 
 
 def read_plain(value: object) -> Decimal:
-    """An amount as a program sends it."""
+    """Parses an amount as a program sends it. Raises BadInput."""
     if isinstance(value, str | int | Decimal) and _PLAIN.fullmatch(text := str(value).strip()):
         return Decimal(text)
     raise BadInput(f"{quoted(value)} is not an amount. Write up to 26 digits and 12 decimals, such as 4218000.00.")
 
 
 def read_typed(text: str) -> Decimal:
-    """An amount as an accountant types it: 1,234.50, $1,234.50 or (1,234.50)."""
+    """Parses an amount as an accountant types it: 1,234.50, $1,234.50 or (1,234.50)."""
     bare = text.strip().replace("−", "-").replace("$", "", 1).strip()
     if bare.startswith("(") and bare.endswith(")"):
         bare = "-" + bare[1:-1].strip()

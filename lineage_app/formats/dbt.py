@@ -41,7 +41,7 @@ Document = dict[str, Any]
 
 
 class Model(NamedTuple):
-    """As a compiled manifest has it, before it has run."""
+    """Describes a dbt model as a compiled manifest has it, before it has run."""
 
     unique_id: str
     name: str
@@ -189,7 +189,7 @@ class Artifacts:
         return self._hooks.parameters(node, self._inputs(node)) | ({"dbt_materialized": kind} if kind else {})
 
     def _as_read(self, node: Node) -> Node:
-        """A source was frozen before the build. The rest was built before it was read, or not at all."""
+        """Returns the snapshot that a model read: a source's from before the build, and any other's from after it."""
         return self.frozen["before" if node["resource_type"].text() == "source" else "after"][node["unique_id"].text()]
 
     def _is_refreshed(self, node: Node) -> bool:
@@ -201,7 +201,7 @@ class Artifacts:
         return variables.members() if isinstance(variables.value, dict) else iter(())
 
     def _inputs(self, node: Node) -> list[Node]:
-        """Through ephemeral models, whose SQL is part of the model's own."""
+        """Returns the tables that a model reads, looking through ephemeral models, whose SQL is part of its own."""
         found: dict[str, Node] = {}
         waiting = [node]
         while waiting:
@@ -212,7 +212,7 @@ class Artifacts:
         return [other for _, other in sorted(found.items()) if not _is_ephemeral(other)]
 
     def _dataset(self, node: Node, frozen: Node = _NOTHING) -> Document:
-        """Never with the manifest's columns as its schema: they are only those that someone documented."""
+        """Returns a node as an OpenLineage dataset. Its schema is never the manifest's, which is only documentation."""
         name, unique_id = Name(self.namespace, _table_name(node)), node["unique_id"].text()
         listed = (self.catalog["nodes"][unique_id] or self.catalog["sources"][unique_id])["columns"]
         columns = sorted((each for _, each in listed.members()), key=lambda each: each["index"].text().zfill(9))
@@ -229,7 +229,7 @@ class Artifacts:
 
 
 def _failure(result: Node) -> str:
-    """Only its kind. The warehouse's message may quote a row, and every role can read events."""
+    """Returns a failed run's message, with only its kind. The warehouse's may quote a row, and every role reads it."""
     if result["status"].text() == "partial success":
         return "Some of its batches failed. The others were written."
     kind = re.match(r"(Compilation|Database|Runtime) Error", result["message"].text())
@@ -286,7 +286,7 @@ def _table_name(node: Node) -> str:
 
 
 def _job_name(node: Node, command: str) -> str:
-    """As dbt-ol names it, so that a job keeps its approvals whichever way its runs come."""
+    """Returns the name that dbt-ol gives a model's job, so that it keeps its approvals whichever way its runs come."""
     kind, _, name = node["unique_id"].text().partition(".")
     if command == "build":
         name += ".build.run" if kind == "model" else f".build.{kind}"
@@ -305,7 +305,7 @@ def _unknown(node: Node, sql: str) -> Iterator[str]:
 
 
 def _stated(node: Node) -> dict[str, str]:
-    """Its tags, and the plain values in its `meta`."""
+    """Returns a node's tags, and the plain values in its `meta`."""
     tags = {tag.text(): "true" for holder in (node["config"], node) for tag in holder["tags"]}
     meta = (each for holder in (node["config"], node) for each in holder["meta"].members())
     return tags | {key: value.any_as_text() for key, value in meta if not isinstance(value.value, dict | list)}
@@ -326,7 +326,7 @@ def _tags(node: Node) -> Iterator[Document]:
 
 
 def _line(stated: dict[str, str], column: str, of_table: dict[str, str], node: Node) -> Iterator[Document]:
-    """Only a preparer defines a report, so this offers them the line. Its table is in scope at once."""
+    """Yields the tags that offer a report's line to a preparer, who alone defines reports, and put it in scope."""
     if "line" in stated and (report := stated.get("report") or of_table.get("report")):
         offered = {"report": report, "code": stated["line"], "title": node["description"].text()}
         yield {"key": REPORT_LINE, "value": json.dumps(offered), "field": column}

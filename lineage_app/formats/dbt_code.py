@@ -1,4 +1,4 @@
-"""A version for a dbt model that leaves no compiled SQL: a Python model, or a microbatch one."""
+"""Works out a version for a dbt model that leaves no compiled SQL: a Python model, or a microbatch one."""
 
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.nodes import Node

@@ -1,4 +1,4 @@
-"""The SQL that dbt runs around a model's own, as parameters that make it part of the model's version.
+"""Turns the SQL that dbt runs around a model's own into parameters, which make it part of the model's version.
 
 Hooks are taken as they are written. Compiled, one that logs the time or the invocation would differ at every run.
 """
@@ -42,7 +42,7 @@ class Hooks:
         self._macro_versions = cache(lambda code: list(self._versions_of_macros(code)))
 
     def parameters(self, model: Node, inputs: Iterable[Node]) -> dict[str, str]:
-        """Returns those that the model has. A seed has no run, so its hooks count for the models that read it."""
+        """Returns a model's hooks as parameters. A seed has no run, so its hooks count for the models that read it."""
         seeds = [each for each in inputs if each["resource_type"].text() == "seed"]
         written = [
             *self._of_project,
@@ -68,6 +68,6 @@ def _hooks(node: Node, name: str) -> Iterator[str]:
 
 
 def _joined(statements: Iterable[str]) -> str:
-    """Returns them without their layout, except in strings and at the end of a comment, where it matters."""
+    """Joins statements without their layout, except in strings and at the end of a comment, where it matters."""
     code = "; ".join(statements).replace("\r\n", "\n")
     return _KEPT_OR_SPACE.sub(lambda found: found[1] or " ", code).strip()

@@ -1,4 +1,4 @@
-"""What dbt does with an incremental model's rows. Its compiled SQL only selects them."""
+"""Spells out what dbt does with an incremental model's rows, which its compiled SQL only selects."""
 
 import json
 import re
@@ -31,7 +31,7 @@ def unique_key(node: Node) -> list[str]:
 
 
 def _key_parts(node: Node, dialect: str) -> list[exp.Expr]:
-    """The key is SQL, as dbt pastes it in: a column, an expression, or several of those with commas between."""
+    """Parses a model's `unique_key`, which dbt pastes in as SQL: columns or expressions, with commas between."""
     key = node["config"]["unique_key"]
     written = ", ".join(each.text() for each in key) if isinstance(key.value, list) else key.text()
     try:
@@ -52,14 +52,14 @@ def _of(table: str, part: exp.Expr, dialect: str) -> str:
 
 
 def options(node: Node) -> str:
-    """How its rows are added, as far as that is configured."""
+    """Returns the settings that say how a model's rows are added, as JSON."""
     names = ("incremental_strategy", "unique_key", *_OPTIONS)
     chosen = {name: value.value for name, value in node["config"].members() if name.startswith(names) and value.value}
     return json.dumps(chosen, sort_keys=True, default=str)
 
 
 def branch(node: Node) -> str:
-    """The part of its template that the SQL of a first build leaves out."""
+    """Returns the part of a model's template that the SQL of a first build leaves out."""
     code = node["raw_code"].text()
     if (start := code.find("is_incremental")) < 0:
         return ""
@@ -68,7 +68,7 @@ def branch(node: Node) -> str:
 
 
 def as_script(node: Node, sql: str, dialect: str) -> str:
-    """Turns the table as it was into the table as it is."""
+    """Returns the script that adds a model's new rows to its table, replacing those with the same key."""
     table = node["relation_name"].text()
     statements = [f"CREATE TEMPORARY TABLE {NEW_ROWS} AS (\n{sql.strip().rstrip(';')}\n)"]
     if (key := _key_parts(node, dialect)) and node["config"]["incremental_strategy"].text() != "append":

@@ -1,4 +1,4 @@
-"""What an event or a run log says, whichever form it came in. None means that it says nothing on the point."""
+"""Defines what an event or a run log says, whichever form it came in. None means that it is silent on the point."""
 
 import re
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class Tag(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """Into a column of an output; into all of them where `target` is None."""
+    """Links an input's column to a column of an output, or to all of them where `target` is None."""
 
     source: Name
     source_field: str
@@ -43,7 +43,7 @@ class Edge(NamedTuple):
 
 
 class Edges(tuple[Edge, ...]):
-    """Runs that state the same lineage can share one, and with it the cost of its digest."""
+    """Holds edges with their digest, so that runs which state the same lineage share the cost of it."""
 
     @cached_property
     def digest(self) -> str:
@@ -79,7 +79,7 @@ class DatasetMention:
 
     @property
     def aliases(self) -> list[Name]:
-        """Its other names that hold everywhere."""
+        """Returns those of the dataset's other names that hold outside the job too."""
         return [name for name in self.other_names if name not in self.local_names]
 
 

@@ -27,7 +27,7 @@ MAX_PARTS_NAMED = 5
 
 
 class Skipping:
-    """A context manager that notes BadInput, and goes on after its block."""
+    """Catches BadInput as a context manager, notes it, and goes on after the block."""
 
     def __init__(self) -> None:
         self._problems: dict[str, None] = {}
@@ -50,7 +50,7 @@ class Skipping:
         return items
 
     def stated(self, array: Node, read: Callable[[Node], T]) -> list[T] | None:
-        """Returns None if no item can be read, since an empty list would take back what an earlier event said."""
+        """Returns the items that can be read, or None if none can. An empty list would undo an earlier event."""
         return self.each(array, read) or (None if array.value else [])
 
     @property
@@ -135,12 +135,12 @@ def _read_job_facets(facets: Node, event: Event, skipping: Skipping) -> None:
 
 
 def _kept(facet: Node) -> Node:
-    """A facet with `_deleted` says that there is none, which replaces what an earlier event said."""
+    """Returns a facet, or an empty one if it is marked `_deleted`, which replaces what an earlier event said."""
     return Node({}) if facet["_deleted"].value is True else facet
 
 
 def _add_lineage(entry: Node, event: Event, skipping: Skipping) -> None:
-    """The job's own statement of what makes what. It supersedes `columnLineage`."""
+    """Adds the edges of an entry in the job's `lineage` facet, which supersedes `columnLineage`."""
     if entry["type"].text().upper() != "DATASET":
         return
     name = entry.name()
@@ -152,7 +152,7 @@ def _add_lineage(entry: Node, event: Event, skipping: Skipping) -> None:
 
 
 def _read_dbt(job_facets: Node, run_facets: Node, event: Event) -> None:
-    """One execution of a model is one run, whether it comes as artifacts, as events, or as those events sent again."""
+    """Gives a dbt model's run one id, whether it comes as artifacts, as events, or as those events sent again."""
     kind, invocation = job_facets["jobType"]["jobType"].any_as_text(), run_facets["dbt_run"]["invocation_id"].text()
     if invocation and kind == "TEST":
         event.outputs = []  # it names a table for its failures, which it seldom makes
@@ -320,7 +320,7 @@ def _edges_from(origin: Node, target: str | None, subtype: str, expression: str)
 
 
 def _move_lineage_from_inputs(event: Event) -> None:
-    """Hand-written events put it there, and mean the output's columns."""
+    """Moves column lineage from the inputs to the only output. Hand-written events misplace it so."""
     misplaced = tuple(edge for mention in event.inputs for edge in mention.edges or ())
     for mention in event.inputs:
         mention.edges = None

@@ -1,4 +1,4 @@
-"""What a dataset's namespace says of the system that holds it."""
+"""Works out what a dataset's namespace says of the system that holds it."""
 
 from tieout_engine.names import Name
 
@@ -15,7 +15,7 @@ def ignores_case(namespace: str) -> bool:
 
 
 def folded_name(name: Name) -> Name | None:
-    """The same for every spelling that its platform takes for it. None where case matters."""
+    """Returns a name in lower case if its platform ignores case, and None if case matters."""
     return Name(name.namespace.lower(), name.name.lower()) if ignores_case(name.namespace) else None
 
 

@@ -1,4 +1,4 @@
-"""Column lineage is most of an event. Where it keeps to the specification, it is read at a tenth of the cost."""
+"""Reads column lineage, which is most of an event, at a tenth of the cost where it keeps to the specification."""
 
 from functools import lru_cache
 from operator import attrgetter
@@ -40,7 +40,7 @@ _columns = msgspec.json.Decoder(dict[str, _Column])
 
 
 def regular_edges(fields: object) -> tuple[Edge, ...] | None:
-    """Of a `columnLineage` facet's `fields`. None if it takes the careful reader, which can say what is wrong."""
+    """Returns the edges of a `columnLineage` facet's `fields`, or None if they need the slower, careful reader."""
     try:
         return _read(msgspec.json.encode(fields)).edges
     except (msgspec.MsgspecError, ValueError, OverflowError):

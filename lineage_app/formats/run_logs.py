@@ -39,7 +39,7 @@ def read_run_log(document: dict[str, Any], *, received_at: datetime) -> Event:
 
 
 def _check_texts(node: Node) -> None:
-    """Unlike an event, a run log can be refused, so nothing in it is taken on a guess."""
+    """Raises BadInput unless every known part is storable text. A run log can be refused, so none is guessed."""
     if isinstance(node.value, dict):
         for name, member in node.members():
             if member and name in _KNOWN:

@@ -1,1 +1,1 @@
-"""tieout-client dbt: runs dbt, with snapshots around it."""
+"""Implements `tieout-client dbt`, which runs dbt with snapshots around it."""

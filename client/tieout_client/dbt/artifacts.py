@@ -1,4 +1,4 @@
-"""dbt's manifest and results, cut down to what the server reads."""
+"""Reads dbt's manifest and results, cut down to what the server needs."""
 
 import json
 import re
@@ -28,7 +28,7 @@ def read_artifact(path: Path, must_have: str) -> Node:
 
 
 def read_manifest(path: Path) -> Node:
-    """Without tests, docs and the macros that no table or hook uses, which are most of it."""
+    """Reads a manifest without its tests, its docs and the macros that no table or hook uses, which are most of it."""
     manifest = read_artifact(path, "nodes")
     nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in _TABLES}
     # Only as written: a compiled hook can hold a secret, or an error that quotes a row.
@@ -64,7 +64,7 @@ def macros_called(code: str, macro_ids: Iterable[str]) -> list[str]:
 
 
 def read_results(path: Path) -> Node:
-    """Without the warehouse's messages and responses, which may quote a row. Of an error, only its kind is kept."""
+    """Reads dbt's results without the warehouse's messages, which may quote a row. Of an error, it keeps the kind."""
     results = read_artifact(path, "args")
     return {
         "metadata": _only(results.get("metadata") or {}, "invocation_id", "generated_at"),
@@ -82,7 +82,7 @@ def _only(node: Node, *names: str) -> Node:
 
 
 def edited_since(manifest: Node, project: Path) -> Iterator[Path]:
-    """The models whose files are in that folder, and are not what the manifest was made from."""
+    """Yields the files of the models in a project that have changed since the manifest was made."""
     own = (manifest["metadata"] or {}).get("project_name")
     for node in manifest["nodes"].values():
         if node.get("resource_type") == "model" and node.get("package_name") == own and node.get("raw_code"):
@@ -92,7 +92,7 @@ def edited_since(manifest: Node, project: Path) -> Iterator[Path]:
 
 
 def views_left_out(tables: dict[str, Node], results: Node) -> list[str]:
-    """Those that a built model read. Their rows follow the sources, with no run to say so."""
+    """Returns the unbuilt views that a built model read. Their rows follow the sources, with no run to say so."""
     built = {each["unique_id"] for each in results.get("results", ()) if each["status"] == "success"}
     behind = with_all_upstream(tables, built) - built
     return sorted(tables[key]["name"] for key in behind if tables[key]["config"].get("materialized") == "view")
@@ -111,7 +111,7 @@ def table_name(node: Node) -> str:
 
 
 def is_tagged(node: Node) -> bool:
-    """With the scope tag, or as a report's line."""
+    """Returns whether a node has the scope tag, or is marked as a report's line."""
     holders = [node, *node.get("columns", {}).values()]
     holders += [each.get("config") or {} for each in holders]
     stated = {key for each in holders for key in (*(each.get("tags") or ()), *(each.get("meta") or ()))}

@@ -121,7 +121,7 @@ class _Recording:
         self._in_doubt: list[Frozen] = []
 
     def before(self, also: list[str]) -> None:
-        """The sources, and each incremental model as it was."""
+        """Takes snapshots of the sources, and of each incremental model as it was before the build."""
         warehouse = Warehouse()
         if warehouse.kind not in SUPPORTED:
             raise ValueError(f"snapshots are taken on DuckDB and PostgreSQL, and this is {warehouse.kind}.")
@@ -155,7 +155,7 @@ class _Recording:
         self._sum_up(warehouse)
 
     def _sum_up(self, warehouse: Warehouse) -> None:
-        """Last, where dbt's own output does not bury it."""
+        """Prints what was recorded. It comes last, where dbt's own output does not bury it."""
         if "after" not in self.stated:
             return  # the reason has been given
         if not (self.scope.needed or self.scope.in_doubt):

@@ -1,4 +1,4 @@
-"""Which of a project's tables to snapshot."""
+"""Chooses which of a project's tables to snapshot."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ class Scope(NamedTuple):
 
 
 def tables_in_scope(manifest: Node, namespace: str, also: Collection[str], destination: Destination) -> Scope:
-    """Those that are tagged, named in `also`, or in scope on the server, and all that they are made from."""
+    """Returns the tables that are tagged, named in `also` or in scope on the server, and all that they come from."""
     tables = artifacts.tables_of(manifest)
     names = sorted(map(artifacts.table_name, tables.values()))
     known, is_current = _ask_server(namespace, names, manifest, destination)

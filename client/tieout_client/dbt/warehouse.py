@@ -1,4 +1,4 @@
-"""The warehouse, through dbt's own adapter, so that the profile means what it means to dbt."""
+"""Reaches the warehouse through dbt's own adapter, so that the profile means what it means to dbt."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ logger = logging.getLogger("tieout_client")
 
 
 class Warehouse:
-    """The one of dbt's last command in this process."""
+    """Wraps the warehouse of dbt's last command in this process."""
 
     def __init__(self) -> None:
         from dbt.adapters.factory import FACTORY
@@ -29,14 +29,14 @@ class Warehouse:
 
     @property
     def namespace(self) -> str:
-        """As dbt-ol names it. Empty leaves it to the server."""
+        """Returns the datasets' namespace as dbt-ol names it. An empty one leaves it to the server."""
         profile = self.adapter.config.credentials
         if self.kind == "duckdb":
             return f"duckdb://{profile.path}"
         return f"postgres://{profile.host}:{profile.port}" if self.kind == "postgres" else ""
 
     def parameters(self, nodes: Iterable[Node]) -> dict[str, str]:
-        """Those that dbt's results leave out: the project's own period and entity, and the session's time zone."""
+        """Returns the parameters that dbt's results leave out: the project's period and entity, and the time zone."""
         config = self.adapter.config
         stated = config.vars.to_dict()
         stated |= stated.get(config.project_name) or {}
@@ -57,7 +57,7 @@ class Warehouse:
         )
 
     def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, Frozen]:
-        """Those that exist, from one consistent read."""
+        """Takes snapshots of those of the tables that exist, from one consistent read."""
         relations = {key: self._relation(node) for key, node in nodes.items()}
         with self._connection() as connection:
             snapshots = {
@@ -68,7 +68,7 @@ class Warehouse:
             return dict(zip(snapshots, freeze(list(snapshots.values()), folder), strict=True))
 
     def _relation(self, node: Node) -> str | None:
-        """A source is read as the models read it. dbt's look-up refuses one that is declared in another letter case."""
+        """Returns a table's SQL name, or None if it is missing. dbt's look-up misses a source in another case."""
         with self.adapter.connection_named("tieout"):
             if node["resource_type"] != "source":
                 relation = self.adapter.get_relation(*name_parts(node))

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 class Client:
-    """Its settings default to TIEOUT_URL, TIEOUT_TOKEN, TIEOUT_SPOOL and TIEOUT_SPOOL_MB."""
+    """Records runs. Its settings default to TIEOUT_URL, TIEOUT_TOKEN, TIEOUT_SPOOL and TIEOUT_SPOOL_MB."""
 
     def __init__(
         self,
@@ -41,7 +41,10 @@ class Client:
         regulatory_scope: bool = False,
         tags: Mapping[str, object] | None = None,
     ) -> Run:
-        """`version` defaults to the calling code's git commit or digest, and `time_zone` to the machine's."""
+        """Returns a run of a job, to use in a `with` block.
+
+        `version` defaults to the calling code's git commit or digest, and `time_zone` to the machine's.
+        """
         if not (namespace.strip() and job.strip()):
             raise ValueError("A job needs a namespace and a name.")
         logic = Logic(

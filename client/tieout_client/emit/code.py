@@ -1,4 +1,4 @@
-"""The version of a pipeline's code: its git commit, or else a digest of its files.
+"""Works out the version of a pipeline's code: its git commit, or else a digest of its files.
 
 For a job without SQL, this is all that tells an edit from what was approved.
 """
@@ -40,7 +40,7 @@ def project_version(folder: Path) -> str:
 
 
 def _git_version(folder: Path, name: str) -> str:
-    """The commit, with a digest of any uncommitted edits. Empty outside git, and for a file that git ignores."""
+    """Returns the commit, with a digest of any uncommitted edits. It is empty outside git, or for an ignored file."""
     try:
         if not _git(
             folder, "--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--", name
@@ -65,7 +65,7 @@ def _git(folder: Path, *arguments: str) -> bytes:
 
 
 def _files_version(root: Path, running: Path | None = None) -> str:
-    """The same wherever the folder is installed. Empty if a file cannot be read."""
+    """Returns a digest of the code files, the same wherever they are installed. It is empty if one cannot be read."""
     digest = hashlib.sha256()
     try:
         files = {str(each.relative_to(root)): each for each in _code_under(root)}
@@ -78,7 +78,7 @@ def _files_version(root: Path, running: Path | None = None) -> str:
 
 
 def _code_under(root: Path) -> Iterator[Path]:
-    """Does not descend from a folder that holds more than one project, such as a home."""
+    """Yields the code files in a folder. It does not descend from one that holds many projects, such as a home."""
     if root.name in _LIBRARIES:
         return
     is_shared = str(root) in (root.anchor, os.environ.get("HOME"), tempfile.gettempdir())
@@ -94,7 +94,7 @@ def _may_hold_code(folder: Path) -> bool:
 
 
 def _other_code(file: Path, covered: set[Path]) -> dict[str, Path]:
-    """Returns those not yet covered of the file and the imported modules, apart from installed libraries."""
+    """Returns the file and the imported modules that are not yet covered, apart from installed libraries."""
     found = {} if file in covered else {file.name: file}
     for name, path in _modules():
         is_installed = path.is_relative_to(Path(os.__file__).parent) or _LIBRARIES.intersection(path.parts)

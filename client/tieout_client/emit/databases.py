@@ -20,7 +20,7 @@ MAX_DIGITS = 38
 
 @dataclass(frozen=True)
 class Query:
-    """On a DuckDB, psycopg or psycopg2 connection."""
+    """Makes a query on a DuckDB, psycopg or psycopg2 connection the source of a snapshot."""
 
     connection: Any
     sql: str
@@ -31,7 +31,7 @@ class Query:
 
 
 def export(queries: Mapping[Path, Query]) -> dict[Path, Columns]:
-    """Those on one connection see one state of its database. Returns each file's columns and types."""
+    """Writes each query to its file, and returns the columns' types. Those on one connection see one state."""
     found: dict[Path, Columns] = {}
     for connection in {id(query.connection): query.connection for query in queries.values()}.values():
         own = {path: query for path, query in queries.items() if query.connection is connection}
@@ -111,7 +111,7 @@ def _first(row: Any) -> Any:
 
 
 def _copy_out(cursor: Any, query: Query, path: Path) -> Columns:
-    """Returns PostgreSQL's types."""
+    """Copies a query's rows from PostgreSQL to a CSV file, and returns PostgreSQL's type for each column."""
     cursor.execute(f"SELECT * FROM {query._subquery} LIMIT 0")
     described, types = list(cursor.description), {}
     if len({column.name.lower() for column in described}) < len(described):
@@ -149,7 +149,7 @@ def _converted(csv: Path, types: Columns, path: Path) -> Columns:
 
 
 def _duckdb_type(database: Any, text: str, column: str, kind: str) -> str:
-    """One that holds every value exactly, and so text where there is no other."""
+    """Returns a DuckDB type that holds every value of a column exactly, which is text where there is no other."""
     wanted = _AS_IN_DUCKDB.get(kind, "VARCHAR")
     if re.fullmatch(r"numeric\(\d+,\d+\)", kind):
         wanted = kind

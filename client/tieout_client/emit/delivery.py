@@ -26,7 +26,7 @@ logger = logging.getLogger("tieout_client")
 
 
 def deliver(spool: Spool, api: Api, entries: Sequence[Path]) -> None:
-    """In order, so that a snapshot comes before the event that names it. Raises if any is left to try again."""
+    """Sends the entries in order, so that a snapshot precedes its event. Raises if any is left to try again."""
     failures: list[Exception] = []
     for kind, some in groupby(entries, kind_of):
         if kind == EntryKind.EVENT:
@@ -100,7 +100,7 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
 
 
 def _send_snapshot(api: Api, entry: Path) -> Any:
-    """Asks first whether the server has a large one, since one job's output is the next one's input."""
+    """Uploads a snapshot, unless it is large and the server has it. One job's output is the next one's input."""
     path, size = f"/snapshots/sha256:{label_of(entry)}", entry.stat().st_size
     if size <= BLOCK_BYTES:
         return api.upload("PUT", path, entry)

@@ -1,4 +1,4 @@
-"""OpenLineage events, as plain data."""
+"""Builds OpenLineage events as plain data."""
 
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
@@ -24,14 +24,14 @@ def envelope(kind: str) -> Document:
 
 
 def as_text(value: object) -> str:
-    """A parameter's or a tag's value."""
+    """Returns a parameter's or a tag's value as text."""
     if isinstance(value, bool):
         return str(value).lower()
     return value.isoformat() if isinstance(value, date) else str(value)
 
 
 def numbered(event: Document, sender: str, number: int) -> Document:
-    """A copy, with its number among its sender's events."""
+    """Returns a copy of an event with its number among its sender's events."""
     part = next((name for name in ("run", "job", "dataset") if isinstance(event.get(name), dict)), None)
     if part is None:
         return event
@@ -40,7 +40,7 @@ def numbered(event: Document, sender: str, number: int) -> Document:
 
 
 def about_job(job: Document) -> Document:
-    """A job event that says nothing but the name."""
+    """Returns a job event that says nothing but the name."""
     return envelope("JobEvent") | {
         "job": {"namespace": job.get("namespace", "tieout"), "name": job.get("name", "spool")}
     }

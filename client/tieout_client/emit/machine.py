@@ -1,4 +1,4 @@
-"""What a run takes from where it runs: the time zone."""
+"""Finds what a run takes from the machine that it runs on: the time zone, and the version of DuckDB."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ _UTC = ("UTC", "Etc/UTC", "Etc/GMT", "GMT", "UCT", "Etc/UCT", "Zulu", "Universal
 
 
 def time_zone() -> str:
-    """Its name, as in America/New_York. Empty where the machine does not say."""
+    """Returns the name of the machine's time zone, such as America/New_York. It is empty if that is not known."""
     return zone_named((os.environ.get("TZ") or _linked_zone()).lstrip(":").rpartition("zoneinfo/")[2])
 
 

@@ -34,7 +34,7 @@ os.register_at_fork(after_in_child=_outboxes.clear)
 
 
 class Destination:
-    """Settings. They outlast a fork, after which the child needs an outbox of its own."""
+    """Holds the server and the spool to send to. It outlasts a fork, after which the child gets its own outbox."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Outbox:
                 self._mark_hole(number)
 
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> None:
-        """One that is lost takes a number, as an event does, so that the server hears of it."""
+        """Spools a file. One that is lost takes a number, as an event does, so that the server hears of it."""
         if not self._add(kind, content, label):
             with self._numbering:
                 self._last_number += 1
@@ -103,7 +103,7 @@ class Outbox:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """Beside the queue where that can be written, so that spooling a file copies nothing."""
+        """Gives a temporary folder, beside the queue if possible, so that spooling a file from it copies nothing."""
         try:
             folder = tempfile.mkdtemp(dir=self.spool.work)
         except OSError:
@@ -114,7 +114,7 @@ class Outbox:
             shutil.rmtree(folder, ignore_errors=True)
 
     def flush_before_exit(self, at_most: float = math.inf) -> bool:
-        """It does not wait twice for the same things."""
+        """Sends what is spooled, and returns whether it all went. It does not wait twice for the same entries."""
         if not self.is_owed_a_flush:
             return not self.spool.entries()
         self.is_owed_a_flush = False
@@ -132,7 +132,7 @@ class Outbox:
         return is_sent
 
     def _mark_hole(self, number: int) -> None:
-        """The server sees a hole only from a later number, and this process may send no more."""
+        """Spools an event with the next number, since the server sees a lost one only from a later number."""
         marker = _encoded(events.numbered(events.about_job(self._last_job), self.name, number + 1))
         self.is_owed_a_flush = True
         try:

@@ -1,4 +1,4 @@
-"""One execution of a job, as a context manager."""
+"""Records one execution of a job, as a context manager."""
 
 import errno
 import logging
@@ -34,7 +34,7 @@ class Logic:
 
 
 class Run:
-    """`inputs` has the path of each input's frozen copy, by name and by (namespace, name). Work from those."""
+    """Records one run. Work from `inputs`, the path of each input's frozen copy by name and by (namespace, name)."""
 
     def __init__(self, destination: Destination, logic: Logic, inputs: Iterable[Snapshot]) -> None:
         self.id = str(uuid.uuid4())
@@ -72,7 +72,7 @@ class Run:
                 self._emit("FAIL" if isinstance(error, Exception | SystemExit) else "ABORT", type(error).__name__)
 
     def output(self, *snapshots: Snapshot) -> None:
-        """Freezes and hashes them as they are now, so call it once they are written."""
+        """Records the run's outputs. It copies and hashes them as they are now, so call it once they are written."""
         lineages = [self._lineage(each) for each in snapshots]
         for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
@@ -96,7 +96,7 @@ class Run:
     def _freeze_in(
         self, place: Callable[[], AbstractContextManager[Path]], snapshots: Sequence[Snapshot]
     ) -> list[Frozen]:
-        """Where there is no room, it gives nothing and leaves nothing."""
+        """Copies the snapshots into a new folder. Where there is no room, it returns nothing and leaves nothing."""
         with ExitStack() as stack:
             try:
                 folder = stack.enter_context(place())

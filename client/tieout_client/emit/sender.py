@@ -1,4 +1,4 @@
-"""The background thread that empties a spool."""
+"""Empties a spool from a background thread."""
 
 import logging
 import math
@@ -43,7 +43,7 @@ class Sender:
             self._ask()
 
     def hold(self, event: bytes) -> None:
-        """Sends it from memory, in place of the last one that was held. It is for when the disk takes nothing."""
+        """Sends an event from memory, in place of the last one that was held. It is for when the disk is full."""
         with self._state:
             self._held.append(event)
             self._ask()
@@ -145,7 +145,7 @@ class Sender:
                     self._held.remove(event)
 
     def _sync(self) -> None:
-        """What is not sent goes to the disk, here and not in the pipeline's thread."""
+        """Flushes the unsent entries to the disk, here and not in the pipeline's thread."""
         entries = [self._unsynced.popleft() for _ in range(len(self._unsynced))]
         if unsent := [entry for entry in entries if entry.exists()]:
             for path in (*unsent, self.spool.queue):

@@ -1,4 +1,4 @@
-"""A dataset's content at one moment: copied, hashed, and described for an event."""
+"""Copies and hashes a dataset's content at one moment, and describes it for an event."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ _DATASET_TAGS = ("system_of_record", "reference", "regulatory_scope", "export_of
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`source` is the path of a Parquet or CSV file, an Arrow table, a pandas frame, or a Query."""
+    """Describes a dataset. `source` is the path of a Parquet or CSV file, an Arrow table, a pandas frame or a Query."""
 
     namespace: str
     name: str
@@ -73,7 +73,7 @@ class Frozen:
 
 
 def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
-    """Raises where a source cannot be read, as the pipeline itself would."""
+    """Copies each snapshot into the folder, and hashes it. Raises where a source cannot be read."""
     paths = [Path(mkdtemp(dir=folder), _file_name(each)) for each in snapshots]
     pairs = list(zip(paths, snapshots, strict=True))
     columns = databases.export({path: each.source for path, each in pairs if isinstance(each.source, Query)})
@@ -115,7 +115,7 @@ def _write_table(table: Any, path: Path) -> None:
 
 
 def _columns_of(path: Path) -> Columns:
-    """They only let Tieout draw lineage through `select *`, so nothing is installed or raised for them."""
+    """Returns a Parquet file's columns, if it can. They only help with `select *`, so it never raises for them."""
     with path.open("rb") as file:
         if file.read(4) != b"PAR1":
             return {}

@@ -1,4 +1,4 @@
-"""What waits to be sent: a file for each thing, in a folder that any number of processes can share.
+"""Queues what waits to be sent: a file for each thing, in a folder that any number of processes can share.
 
 A file is written elsewhere and renamed into the queue, so a process that is killed leaves it whole or not at all.
 Its name ends in its kind. That is format 1: a later one adds its number, as in `.event-2`.
@@ -59,7 +59,7 @@ def label_of(entry: Path) -> str:
 
 
 class Spool:
-    """One object a process and folder, since POSIX gives a file's locks to the process."""
+    """Manages a spool folder. Make only one for a process and folder, since POSIX gives file locks to the process."""
 
     def __init__(self, folder: Path, limit_mb: float) -> None:
         self.folder, self.limit = folder, limit_mb * MB
@@ -71,7 +71,7 @@ class Spool:
 
     @property
     def work(self) -> Path:
-        """This process's own folder, on the queue's file system."""
+        """Returns this process's own folder, on the queue's file system."""
         if self._work is None:
             self.folder.mkdir(0o700, parents=True, exist_ok=True)
             work = self.folder / "work" / self._owner
@@ -83,7 +83,7 @@ class Spool:
         return self._work
 
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> Path:
-        """A file stays where it is, and must not be written again."""
+        """Queues bytes or a file, or raises SpoolFull. A file stays where it is, and must not be written again."""
         if isinstance(content, bytes):
             self._make_room(kind, len(content))
             return self.write(self._entry(kind, label), content)
@@ -96,7 +96,7 @@ class Spool:
             return draft.replace(self._entry(kind, label))
 
     def write(self, entry: Path, content: bytes) -> Path:
-        """Whether there is room or not."""
+        """Writes an entry atomically, whether or not the spool is at its limit."""
         try:
             return self._write(entry, content)
         except FileNotFoundError:
@@ -115,7 +115,7 @@ class Spool:
             return draft.replace(entry)
 
     def entries(self) -> list[Path]:
-        """Oldest first."""
+        """Returns the queued entries, oldest first."""
         try:
             return sorted((each for each in self.queue.iterdir() if each.name[0] != "."), key=attrgetter("name"))
         except (FileNotFoundError, NotADirectoryError):
@@ -129,7 +129,7 @@ class Spool:
 
     @contextmanager
     def turn(self) -> Iterator[bool]:
-        """Whether this process is the one to send. It saves work, and no more: the server drops repeats."""
+        """Yields whether this process holds the lock for sending. That only saves work: the server drops repeats."""
         with (self.folder / "sending").open("ab") as lock:
             yield _try_to_lock(lock.fileno())
 
@@ -152,7 +152,7 @@ class Spool:
 
     @contextmanager
     def _draft(self) -> Iterator[Path]:
-        """One that fails is removed, or it would keep a full disk full."""
+        """Gives the path for a draft, and removes it on failure, or it would keep a full disk full."""
         draft = self.work / f"draft-{next(self._numbers)}"
         try:
             yield draft
@@ -161,7 +161,7 @@ class Spool:
             raise
 
     def _make_room(self, kind: EntryKind, size: int) -> None:
-        """Measuring reads the whole folder, so it is done at first, for large files, and now and then when full."""
+        """Counts an entry against the limit, or raises SpoolFull. The folder is seldom measured, as that is slow."""
         size, is_rows = max(size, BLOCK), kind in _ROWS
         is_due = not self._has_room(is_rows, size) and time.monotonic() > self._measured_at + 1
         if is_due or self._measured_at < 0 or size > MB:
@@ -171,7 +171,7 @@ class Spool:
         self._used[is_rows] += size
 
     def _has_room(self, is_rows: bool, size: int) -> bool:
-        """Rows never count against an event: a run without its snapshot is still known to have happened."""
+        """Returns whether an entry fits. Rows never count against an event, so that a run is known at least."""
         if is_rows:
             return self._used.total() + size <= self.limit * _SHARE_OF_ROWS
         return self._used[False] + size <= self.limit
@@ -187,7 +187,7 @@ def _sizes_in(folder: Path) -> Counter[bool]:
 
 
 def _try_to_lock(descriptor: int) -> bool:
-    """Not flock, which a forked child would go on holding."""
+    """Locks a file if it is free, and returns whether it was. A forked child would go on holding a flock."""
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except (BlockingIOError, PermissionError):

@@ -1,1 +1,1 @@
-"""tieout-client gate: asks whether a project's SQL may be deployed."""
+"""Implements `tieout-client gate`, which asks whether a project's SQL may be deployed."""

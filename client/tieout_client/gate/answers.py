@@ -43,7 +43,7 @@ class Questions:
     parameters: dict[str, str]
 
     def about(self, given: str) -> Iterator[Answer]:
-        """`given` is a path, or JOB=PATH for a file that is not named after its job."""
+        """Yields the gate's answers for a path, or for JOB=PATH where a file is not named after its job."""
         job, _, text = ("", "", given) if Path(given).exists() else given.rpartition("=")
         if (path := Path(text)).is_dir():
             path = path / artifacts.MANIFEST if (path / artifacts.MANIFEST).exists() else path
@@ -73,7 +73,7 @@ class Questions:
         return Answer.of(job, version, self.api.send("POST", "/gate", version))
 
     def _last_run(self, job: str) -> dict[str, Any] | None:
-        """A mistyped namespace is refused, since it would make every job a new one, which the gate allows."""
+        """Returns a job's last run, or None. A mistyped namespace is refused, or every job would pass as a new one."""
         try:
             return dict(self.api.send("GET", f"/last-run?{urlencode({'name': job, 'namespace': self.namespace})}"))
         except ServerRefused as refusal:

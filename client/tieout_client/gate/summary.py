@@ -1,4 +1,4 @@
-"""The gate's answers in Markdown, for a pull request."""
+"""Formats the gate's answers in Markdown, for a pull request."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -53,6 +53,6 @@ def _change(change: dict[str, Any], url: str) -> Iterator[str]:
 
 
 def _text(text: str) -> str:
-    """Names and messages stay text: no markup, no link, no mention, and no line of their own."""
+    """Escapes a name or a message for Markdown, so that it has no markup, link, mention or line of its own."""
     escaped = re.sub(r"[\\`*\[\]<>|~&#$]|(?<!\w)_|_(?!\w)|:(?=//)", r"\\\g<0>", " ".join(text.split()))
     return escaped.replace("@", "@\N{ZERO WIDTH SPACE}")

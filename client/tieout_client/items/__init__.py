@@ -1,4 +1,4 @@
-"""Each item's origin, route and fate, for hops that are code rather than SQL. docs/items.md is the manual."""
+"""Tracks each item's origin, route and fate, for hops that are code rather than SQL."""
 
 from tieout_client.items.collector import Collector
 from tieout_client.items.options import Options, Overflow

@@ -1,4 +1,4 @@
-"""The node whose function takes many items and gives many, so that only a mapper can say which came of which."""
+"""Defines the node whose function takes many items and gives many, so that only a mapper can link the two."""
 
 import inspect
 from collections import Counter, deque
@@ -41,7 +41,7 @@ class Batch(Step):
                         yield output
 
     async def _fill(self, inputs: Flow) -> tuple[Held, bool, bool]:
-        """What was read, whether there may be more, and whether the mapper is given up."""
+        """Reads a batch. Returns it, whether there may be more, and whether the mapper is given up."""
         held: Held = []
         mapping, degraded = self.mapper is not None and self.recorder.on, False
         while len(held) != self.size and not (self._streams and (degraded or not mapping)):
@@ -119,7 +119,7 @@ class Batch(Step):
 
 
 def _by_position(inputs: int, outputs: int) -> list[list[int]]:
-    """Spare outputs share the last input, and spare inputs go to the last output."""
+    """Guesses each output's inputs by position. Spare outputs share the last input; spare inputs, the last output."""
     mapping = [[min(index, inputs - 1)] if inputs else [] for index in range(outputs)]
     if mapping:
         mapping[-1].extend(range(outputs, inputs))

@@ -1,4 +1,4 @@
-"""JSON copies of items, which later changes to an item cannot reach."""
+"""Makes JSON copies of items, which later changes to an item cannot reach."""
 
 import math
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""One execution's records, in memory."""
+"""Keeps one execution's records in memory."""
 
 from collections import Counter
 from threading import Lock
@@ -22,7 +22,7 @@ class Collector:
             return list(self._records)
 
     def history(self, correlation_id: str, origin: str | None = None) -> list[Record]:
-        """In order. `origin` tells apart items of different nodes that have the same id."""
+        """Returns an item's records in order. `origin` tells apart items of different nodes with the same id."""
         with self._lock:
             return [record for record in self._by_id.get(correlation_id, ()) if origin in (None, record.origin)]
 
@@ -37,7 +37,7 @@ class Collector:
         return list(dict.fromkeys(correlation_id for (_, correlation_id), count in unended.items() if count > 0))
 
     def ancestry(self, correlation_id: str, origin: str | None = None) -> list[tuple[str, str]]:
-        """The origin and id of every recorded ancestor, nearest first."""
+        """Returns the origin and id of every recorded ancestor, nearest first."""
         found: dict[tuple[str, str], None] = {}
         records = self.history(correlation_id, origin)
         for record in records:  # grows as parents are found

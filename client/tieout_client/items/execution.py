@@ -1,4 +1,4 @@
-"""One execution of a pipeline or a tracker: its ids, and the delivery of its records and its report."""
+"""Manages one execution of a pipeline or a tracker: its ids, and the delivery of its records and its report."""
 
 import inspect
 import warnings
@@ -16,7 +16,7 @@ from tieout_client.items.sinks import ItemSink, ReportSink, default_report_sinks
 
 
 class Setup:
-    """The arguments that Pipeline and Tracker share."""
+    """Holds the arguments that Pipeline and Tracker share."""
 
     def __init__(
         self,

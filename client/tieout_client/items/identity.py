@@ -1,4 +1,4 @@
-"""Correlation ids, and which of them are tracked."""
+"""Makes correlation ids, and chooses which of them are tracked."""
 
 from collections.abc import Callable
 from random import Random
@@ -15,7 +15,7 @@ def correlation_id(key: object) -> str:
 
 
 def sampler(options: Options) -> Callable[[object], str | None]:
-    """Takes an item's key, or NO_KEY, and gives its correlation id if it is to be tracked."""
+    """Returns a function that takes an item's key, or NO_KEY, and gives its correlation id if it is to be tracked."""
     every, by_hash = options.sample_every, options.deterministic_sampling
 
     def sample(key: object) -> str | None:

@@ -1,4 +1,4 @@
-"""The nodes that make one item of several."""
+"""Defines the nodes that make one item of several: the join and the aggregate."""
 
 from dataclasses import dataclass, field
 from numbers import Number
@@ -24,7 +24,7 @@ class _Row:
 
 @dataclass(eq=False, kw_only=True)
 class Join(Step):
-    """Holds the right side and streams the left. It needs those rows whether or not it tracks, so no cap applies."""
+    """Joins two streams, holding the right and streaming the left. It needs those rows anyway, so no cap applies."""
 
     kind = "join"
     on: Function

@@ -1,4 +1,4 @@
-"""What is tracked, and how much of it is kept."""
+"""Defines the options for what is tracked, and how much of it is kept."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, get_args

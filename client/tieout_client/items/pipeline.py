@@ -1,4 +1,4 @@
-"""Building a pipeline, and running it."""
+"""Builds a pipeline of nodes, and runs it."""
 
 import inspect
 from collections.abc import AsyncIterable, Iterable
@@ -97,7 +97,7 @@ def _pair(first: Any, second: Any) -> tuple[Any, Any]:
 
 @dataclass(frozen=True)
 class Stream:
-    """The output of one node. Each method adds the node that reads it."""
+    """Stands for the output of one node. Each method adds the node that reads it."""
 
     _pipeline: Pipeline
     _step: Step

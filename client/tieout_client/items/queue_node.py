@@ -1,4 +1,4 @@
-"""The one node that lets what is upstream of it run ahead."""
+"""Defines the queue, the one node that lets what is upstream of it run ahead."""
 
 from collections import deque
 from dataclasses import dataclass

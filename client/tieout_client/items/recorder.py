@@ -53,7 +53,7 @@ class Recorder:
         guessed: bool = False,
         retries: int = 0,
     ) -> Tag:
-        """A new item, made of `inputs` items, of which `parents` are the tracked ones. A source's has no `route`."""
+        """Starts to track an item made of `inputs` items, with tracked `parents`. A source's item has no `route`."""
         tag = Tag(correlation_id, node, (*route, node), json_copy(item) if self._bodies else None)
         tag.truncated = any(parent.truncated for parent in parents) if parents else False
         self._live[tag] = None
@@ -96,7 +96,7 @@ class Recorder:
         error: BaseException | None = None,
         guessed: bool = False,
     ) -> None:
-        """The item goes no further, and has not reached a sink."""
+        """Records that an item goes no further, and has not reached a sink."""
         options = self.options
         dropped = outcome is Outcome.DROPPED_BY_BACKPRESSURE
         record = self._last_record(tag, node, outcome, outputs, retries)

@@ -1,4 +1,4 @@
-"""What happened to one item at one node."""
+"""Defines the record of what happened to one item at one node."""
 
 from dataclasses import dataclass, fields
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The shape of a pipeline, as one execution saw it."""
+"""Defines the report of a pipeline's nodes and edges, as one execution saw them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +49,7 @@ class Report:
 
 
 def name_of(thing: object) -> str:
-    """The name of a function or a class, or else of the thing's class: never its value."""
+    """Returns the name of a function or a class, or else of the thing's class. It never shows a value."""
     named: Any = thing if hasattr(thing, "__qualname__") else type(thing)
     module = getattr(named, "__module__", None)
     return str(named.__qualname__) if module in (None, "builtins") else f"{module}.{named.__qualname__}"

@@ -1,4 +1,4 @@
-"""How nodes wait.
+"""Provides the two ways in which nodes wait: by blocking, and on an event loop.
 
 Nodes are written once, as async generators. `run_async()` runs them on the caller's loop. `run()` steps them by hand
 and blocks where they would wait, so plain functions run in the caller's thread with no loop running, as Django's ORM
@@ -68,7 +68,7 @@ class Blocking:
             thread.join(PATIENCE_SECONDS)
 
     def _loop(self) -> asyncio.AbstractEventLoop:
-        """One loop for all of a run's async functions, since their connections belong to the loop that made them."""
+        """Returns the one loop for all of a run's async functions, since their connections belong to their loop."""
         with self._lock:
             if not self._helper:
                 ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
@@ -90,7 +90,7 @@ class OnLoop:
         self._pulls: set[asyncio.Task[Any]] = set()
 
     def complete(self, work: Work[T]) -> T:
-        """Only from a function that was given to `call`."""
+        """Runs a coroutine on the loop, and waits for it. Call it only from a function that was given to `call`."""
         return asyncio.run_coroutine_threadsafe(self._pull(work), self._loop).result()
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
@@ -100,7 +100,7 @@ class OnLoop:
         await asyncio.sleep(seconds)
 
     async def call(self, function: Callable[[], T]) -> T:
-        """In a thread, because it blocks until the loop has produced its input."""
+        """Calls a function in a thread, because it blocks until the loop has produced its input."""
         calling = asyncio.ensure_future(asyncio.to_thread(function))
         try:
             return await asyncio.shield(calling)

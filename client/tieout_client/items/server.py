@@ -1,4 +1,4 @@
-"""The sink for the Tieout server. It goes through the spool, so it never waits or raises."""
+"""Sends item records and reports to the Tieout server. They go through the spool, so it never waits or raises."""
 
 import json
 import threading
@@ -13,7 +13,7 @@ FILE_BYTES, FILE_SECONDS = 16 * MB, 60
 
 
 class TieoutSink:
-    """As an item sink it sends the report too, and as a report sink that alone.
+    """Sends records and the report to Tieout as an item sink, and the report alone as a report sink.
 
     Bodies are left out unless asked for, since the server keeps what it is sent for years.
     """

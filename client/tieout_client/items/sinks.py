@@ -1,4 +1,4 @@
-"""Where records and reports go, short of a server."""
+"""Provides the sinks that write records and reports to a log or a file."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ logger = logging.getLogger("tieout_client.items")
 
 
 def log_record(record: Record) -> None:
-    """Without bodies, since logs are read more widely than the data is."""
+    """Logs a record without its bodies, since logs are read more widely than the data is."""
     if logger.isEnabledFor(logging.INFO):
         logger.info("Item record: %s", json.dumps(record.as_json(bodies=False)))
 
@@ -52,7 +52,7 @@ _default_report_sinks: tuple[ReportSink, ...] = (log_report,)
 
 
 def set_default_report_sinks(sinks: Iterable[ReportSink]) -> None:
-    """For every pipeline of the application that names none of its own."""
+    """Sets the report sinks of every pipeline in the application that names none of its own."""
     global _default_report_sinks
     _default_report_sinks = tuple(sinks)
 

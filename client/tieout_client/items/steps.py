@@ -1,4 +1,4 @@
-"""What every node has: inputs, a function that may fail, and a policy for when it does."""
+"""Defines what every node has: inputs, a function that may fail, and a policy for when it does."""
 
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing
@@ -82,7 +82,7 @@ class Step:
         return await self.runtime.wait(result) if isinstance(result, Awaitable) else result
 
     def is_async(self, items: object) -> bool:
-        """What can be read both ways, as a Django queryset can, is read the way that the pipeline is run."""
+        """Returns whether to read the items asynchronously. What allows both, as a queryset does, follows the run."""
         return isinstance(items, AsyncIterable) and (
             isinstance(self.runtime, OnLoop) or not isinstance(items, Iterable)
         )
@@ -108,7 +108,7 @@ class Step:
         tags: Iterable[Tag | None],
         error: Exception | None = None,
     ) -> tuple[Any, int]:
-        """The result of awaiting `work`, or FAILED once the items are disposed of, and the number of retries.
+        """Awaits `work` under the node's policy. Returns its result, or FAILED, and the number of retries.
 
         `error` is from a first try that the caller has already made.
         """
@@ -147,7 +147,7 @@ class Step:
         guessed: bool = False,
         retries: int = 0,
     ) -> Tag | None:
-        """A new item, which is tracked if any of its parents is."""
+        """Starts a new item, and returns its tag. It is tracked if any of its parents is."""
         self.output_type = self.output_type or type(item)
         tags = [tag for _, tag in parents if tag]
         if not tags and not self.recorder.tracks_all:
@@ -166,7 +166,7 @@ class Step:
         )
 
     def release(self, tag: Tag | None, outcome: Outcome, outputs: int, retries: int = 0, guessed: bool = False) -> None:
-        """Ends a parent."""
+        """Ends an item that has gone into `outputs` new ones."""
         if tag:
             outcome = outcome if outputs else Outcome.CONSUMED_WITHOUT_EMISSION
             self.recorder.end(tag, self.id, outcome, outputs=outputs, retries=retries, guessed=guessed)

@@ -1,4 +1,4 @@
-"""The nodes that take one item at a time."""
+"""Defines the nodes that take one item at a time."""
 
 from collections.abc import Awaitable
 from contextlib import aclosing
@@ -23,7 +23,7 @@ class Source(Step):
 
 
 class _PerItem(Step):
-    """Makes the first try inline, since a coroutine for each item would cost more than the rest of the hop."""
+    """Calls a function for each item. The first try is inline, since a coroutine would cost more than the hop."""
 
     async def flow(self) -> Flow:
         function, recorder, mapping, filtering = self.function, self.recorder, self.kind == "map", self.kind == "filter"

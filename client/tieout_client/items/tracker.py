@@ -1,4 +1,4 @@
-"""The same records and report, for a loop of one's own."""
+"""Makes item records and a report for a loop of one's own, without a Pipeline."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ class Tracked:
 
 
 class Tracker(Setup):
-    """Each `with` block is one execution. An item that the block never ends stays unresolved."""
+    """Tracks items through your own code. Each `with` block is one execution, and an unended item stays unresolved."""
 
     _recorder: Recorder | None = None
 
@@ -54,7 +54,7 @@ class Tracker(Setup):
         return Tracked(node, None if name is None else recorder.begin(node, name, value))
 
     def step(self, node: str, item: Tracked, value: object = UNCHANGED, *, retries: int = 0) -> None:
-        """The item passed through the node, and is now `value`."""
+        """Records that an item passed through a node, and is now `value`."""
         recorder = self._reach(node, item, "other", value)
         if item._tag and item._tag.origin == node:
             raise ValueError(f"An item cannot pass again through {node}, which made it. Give this step its own name.")
@@ -72,7 +72,7 @@ class Tracker(Setup):
         outcome: Outcome = Outcome.EMITTED,
         guessed: bool = False,
     ) -> Tracked:
-        """A new item. Its parents stay under way, since they may have more children: `end` each of them."""
+        """Starts an item that is made from others. They may have more children, so `end` each of them yourself."""
         distinct = list(dict.fromkeys(parents))
         if not distinct:
             raise ValueError(f"An item of {node} has no parents. Use source() for an item that comes of no other.")
@@ -99,7 +99,7 @@ class Tracker(Setup):
         outcome: Outcome = Outcome.AGGREGATED,
         guessed: bool = False,
     ) -> Tracked:
-        """A new item that is the end of its parents."""
+        """Starts an item that is made from others, and ends them."""
         distinct = list(dict.fromkeys(parents))
         child = self.derive(node, distinct, value, key=key, outcome=outcome, guessed=guessed)
         for parent in distinct:
@@ -109,7 +109,7 @@ class Tracker(Setup):
     def end(
         self, node: str, item: Tracked, outcome: Outcome, *, error: BaseException | None = None, retries: int = 0
     ) -> None:
-        """The item goes no further, and was not written."""
+        """Records that an item goes no further, and was not written."""
         outcome = Outcome(outcome)
         # At a sink, this one outcome would say that the item was written.
         recorder = self._reach(node, item, "other" if outcome is Outcome.CONSUMED_WITHOUT_EMISSION else None)
@@ -120,7 +120,7 @@ class Tracker(Setup):
     def sink(
         self, node: str, item: Tracked, *, key: object = NO_KEY, dataset: str | None = None, retries: int = 0
     ) -> None:
-        """Call it once the item is written."""
+        """Records that an item reached a sink. Call it once the item is written."""
         recorder = self._reach(node, item, "sink", dataset=dataset)
         item._ended = True
         if item._tag:
@@ -143,7 +143,7 @@ class Tracker(Setup):
         return recorder
 
     def _note(self, node: str, kind: str | None, value: object, dataset: str | None) -> None:
-        """An item can fail at a node of any kind, so `type` stays empty until the kind is known."""
+        """Adds a node to the report. `type` stays empty until its kind is known, as items can fail anywhere."""
         known = self._nodes.get(node)
         if known is None or (kind and not known.type):
             made = None if value is None or value is UNCHANGED else name_of(type(value))

@@ -1,4 +1,4 @@
-"""Checks an evidence pack offline. docs/packs.md is the format."""
+"""Checks an evidence pack offline."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ Document = dict[str, Any]
 
 
 class BadPack(Exception):
-    """The message says what is wrong, in plain words. Any details follow it, one a line."""
+    """A pack fails a check. The message says what is wrong in plain words, and `details` has any further lines."""
 
     def __init__(self, message: str, details: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -27,7 +27,7 @@ class BadPack(Exception):
 
 
 def signed_text(manifest_sha256: str) -> str:
-    """Its first line is no journal's name, so it cannot pass for a checkpoint."""
+    """Returns the text that is signed for a manifest. Its first line is no journal's name, so it is no checkpoint."""
     return f"{FORMAT} manifest\n{manifest_sha256}\n"
 
 

@@ -1,4 +1,4 @@
-"""tieout-client verify"""
+"""Implements `tieout-client verify`, which checks an evidence pack offline."""
 
 import argparse
 import sys
@@ -46,12 +46,12 @@ def run(asked: argparse.Namespace) -> int:
 
 
 def _printable(line: str) -> str:
-    """A pack's own text must not be able to start a line or move the cursor."""
+    """Replaces control characters, so that a pack's own text cannot start a line or move the cursor."""
     return "".join(each if each.isprintable() else " " for each in line)
 
 
 def verify(path: Path, key_file: Path, *, prove: bool = False, replay: bool = False) -> list[str]:
-    """Returns what was found, in sentences. Raises BadPack or BadFile."""
+    """Checks a pack, and returns what was found, in sentences. Raises BadPack or BadFile."""
     if missing := [name for name in _NEEDED if not find_spec(name)]:
         raise BadFile(f"This needs {missing[0]}. Install tieout-client with its `verify` extra.")
     if (prove or replay) and not find_spec("resource"):

@@ -20,7 +20,7 @@ from tieout_engine.verdicts import Status, weakest
 
 
 class Pack:
-    """Making one checks it."""
+    """Holds a pack that has passed its checks. Making one runs them, and raises BadPack."""
 
     def __init__(self, members: Members, journal: Journal) -> None:
         self.members, self.journal = members, journal

@@ -1,4 +1,4 @@
-"""A pack's journal entries, each of which is proven to be in the signed tree."""
+"""Reads a pack's journal entries, and proves that each is in the signed tree."""
 
 import json
 from dataclasses import dataclass

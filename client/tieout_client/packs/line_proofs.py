@@ -1,4 +1,4 @@
-"""`verify --prove`: works out each proven line again with the engine, and compares the result with the pack."""
+"""Works out each proven line again with the engine for `verify --prove`, and compares the result with the pack."""
 
 from collections import defaultdict
 from collections.abc import Iterator

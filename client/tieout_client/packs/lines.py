@@ -1,4 +1,4 @@
-"""A line of a pack, as it was signed."""
+"""Defines a line of a pack, as it was signed."""
 
 from decimal import Decimal
 
@@ -25,13 +25,13 @@ class Line(Struct):
 
     @property
     def replayed_hops(self) -> set[str]:
-        """The keys of the hops that are said to give their recorded output."""
+        """Returns the keys of the hops that are said to give their recorded output."""
         hops = self.cell.hops.items()
         return {key for key, hop in hops if hop.verdict.status == Status.PROVEN or hop.checks.get(Check.OUTPUT)}
 
     @property
     def proposals(self) -> set[int]:
-        """The numbers of its adjustments and declarations."""
+        """Returns the numbers of the line's adjustments and declarations."""
         declared = (each for table in self.trace.tables.values() if table.hop for each in table.hop.declared)
         return {each.proposal_id for each in self.adjustments} | {each.proposal_id for each in declared}
 

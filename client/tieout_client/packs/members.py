@@ -1,4 +1,4 @@
-"""A pack's files, each of which is the one that the server signed."""
+"""Opens a pack's files, and checks that each is the one that the server signed."""
 
 import json
 import re

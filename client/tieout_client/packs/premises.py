@@ -1,4 +1,4 @@
-"""Holds what the engine is told of a trace to the pack's journal, so that a proof cannot rest on a doctored premise."""
+"""Checks what the engine is told of a trace against the pack's journal, so that no proof rests on a false premise."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ _TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT)
 
 
 class Premises:
-    """Only the entries from before the first signature count, since that froze the traces."""
+    """Checks traces against the journal. Only entries from before the first signature count, as that froze them."""
 
     def __init__(self, pack: Pack, trace: Trace, store: Store) -> None:
         self._pack, self._tables, self._store = pack, trace.tables, store
@@ -136,7 +136,7 @@ class Premises:
             yield "another start or end than the trace"
 
     def _has_its_fingerprint(self, output: Table, hop: Hop) -> bool:
-        """An honest hop can fail this, where its run had other outputs or read a dataset by another name."""
+        """Returns whether a hop gives its fingerprint. An honest one may not, if its run had other outputs or names."""
         inputs = [(table.namespace, table.name) for table in (self._tables[read.table] for read in hop.reads)]
         outputs = [(output.namespace, output.name)]
         return hop.fingerprint == fingerprint((hop.sql, hop.dialect), inputs, outputs, hop.parameters)
@@ -168,7 +168,7 @@ class Premises:
                 yield left
 
     def _compare(self, table: Table, topic: str, held: T, stated: list[list[T]]) -> Iterator[str]:
-        """Where a run says nothing on a topic, the server fills it in from other events and from the pages."""
+        """Yields an objection if the events contradict the trace. What they are silent on is taken on trust."""
         if any(held in each for each in stated):
             return
         if stated and all(stated):

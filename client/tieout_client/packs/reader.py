@@ -15,7 +15,7 @@ from tieout_client.proofs.notes import PublicKey
 
 @contextmanager
 def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
-    """Whatever is wrong with it, here or in the block, is raised as BadPack."""
+    """Opens and checks a pack. Whatever is wrong with it, here or in the block, is raised as BadPack."""
     require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
         _refuse_a_saved_reply(path)
@@ -32,7 +32,7 @@ def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
 
 
 def _refuse_a_saved_reply(path: Path) -> None:
-    """`curl -o` also saves a 202, a refusal or a sign-in page under the pack's name."""
+    """Refuses JSON or a web page. `curl -o` also saves a 202, a refusal or a sign-in page under the pack's name."""
     with path.open("rb") as file:
         is_reply = file.read(64).lstrip().startswith((b"{", b"<")) and not zipfile.is_zipfile(file)
     require(not is_reply, f"{path.name} is JSON or a web page, not a zip. Download it again, until the status is 200.")

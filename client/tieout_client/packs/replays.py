@@ -1,4 +1,4 @@
-"""`verify --replay`: runs each hop's SQL again and reads each line's cell, without following any rows."""
+"""Runs each hop's SQL again and reads each line's cell for `verify --replay`, without following any rows."""
 
 from functools import cache
 

@@ -50,7 +50,7 @@ def _listed(path: Path) -> str:
 
 
 def _by_row(query: str) -> str:
-    """A row can be listed twice, where a line reaches one snapshot both directly and through its export."""
+    """Returns SQL that adds up each row's listings. A line can reach a row both directly and through an export."""
     names = ", ".join(f"ltrim({column}, '''') AS {column}" for column in ("namespace", "dataset"))
     return (
         f'(SELECT {names}, snapshot, "row", count(*) AS times, min(key) AS key, min(occurred_at) AS occurred_at, '
@@ -59,5 +59,5 @@ def _by_row(query: str) -> str:
 
 
 def _same_text(column: str) -> str:
-    """In rows.csv, text that starts like a formula has an apostrophe before it."""
+    """Returns a SQL condition that a text matches. In rows.csv, one like a formula has an apostrophe before it."""
     return f"coalesce(theirs.{column}, '') IN (coalesce(ours.{column}, ''), '''' || coalesce(ours.{column}, ''))"

@@ -46,7 +46,7 @@ class Reported:
 
     @cached_property
     def started_with(self) -> set[str]:
-        """The snapshots that it named as inputs when it started."""
+        """Returns the snapshots that the run named as inputs when it started."""
         return {self._hash(each) for each in self._mentions if each.is_decisive and not each.is_output}
 
     def names_of(self, snapshot: str, *, is_output: bool) -> set[str]:
@@ -60,7 +60,7 @@ class Reported:
         return [each for each in named if self._hash(each) in ("", snapshot)]
 
     def snapshots_by_name(self, *, is_output: bool) -> dict[str, set[str]]:
-        """Of the mentions that decide, where a dataset has any."""
+        """Returns the snapshots named for each dataset, from its decisive mentions alone where it has any."""
         known = [each for each in self._mentions if each.is_output == is_output and self._hash(each)]
         decided, found = {each.name for each in known if each.is_decisive}, defaultdict(set)
         for each in known:
@@ -149,7 +149,7 @@ def _facet(dataset: Any, name: str, member: str) -> Any:
 
 
 def _objects(array: Any) -> list[dict[str, Any]]:
-    """The server leaves out the parts of a facet that it cannot read, and so does this."""
+    """Returns the objects in an array. The server too leaves out the parts of a facet that it cannot read."""
     return [each for each in array if isinstance(each, dict)] if isinstance(array, list) else []
 
 

@@ -48,7 +48,7 @@ def cell_of(line: Line, pack: Pack) -> Cell:
 
 
 class Merged:
-    """The traces of many lines as one, so that the engine tests a hop once for all of them.
+    """Merges the traces of many lines into one, so that the engine tests a hop once for all of them.
 
     Each line has its own copy of its trace, and a key does not show that two copies are the same. So a table's key here
     is the digest of its record and, through its reads, of everything behind it.

@@ -1,1 +1,1 @@
-"""The journal's proofs: an RFC 6962 Merkle tree, and checkpoints as C2SP signed notes."""
+"""Provides the journal's proofs: an RFC 6962 Merkle tree, and checkpoints as C2SP signed notes."""

@@ -1,4 +1,4 @@
-"""RFC 6962, section 2.1. Leaves count from 0, and a range of them is [start, end)."""
+"""Implements the Merkle tree of RFC 6962, section 2.1. Leaves count from 0, and a range of them is [start, end)."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from hashlib import sha256
@@ -8,7 +8,7 @@ RootOf = Callable[[int, int], bytes]
 
 
 class Subtree(NamedTuple):
-    """The `number`th run of 2**level leaves."""
+    """Holds the hash of the `number`th run of 2**level leaves."""
 
     level: int
     number: int
@@ -24,7 +24,7 @@ def node_hash(left: bytes, right: bytes) -> bytes:
 
 
 def whole_subtrees(start: int, end: int) -> Iterator[tuple[int, int]]:
-    """The level and number of each, largest first, for a range that is a node of some tree."""
+    """Yields the level and number of each perfect subtree of a range, largest first. The range is a tree's node."""
     while start < end:
         level = (end - start).bit_length() - 1
         yield level, start >> level
@@ -39,7 +39,7 @@ def root_of_subtrees(hashes: Sequence[bytes]) -> bytes:
 
 
 class Frontier:
-    """All that is needed to go on with a tree: the hashes of its `whole_subtrees`."""
+    """Holds all that is needed to add to a tree: the hashes of its `whole_subtrees`."""
 
     def __init__(self, size: int = 0, hashes: Iterable[bytes] = ()) -> None:
         self.size, self._hashes = size, list(hashes)
@@ -49,7 +49,7 @@ class Frontier:
         return root_of_subtrees(self._hashes)
 
     def append(self, leaf: bytes, from_level: int = 1) -> list[Subtree]:
-        """Returns the subtrees that it completes, from that level up."""
+        """Adds a leaf, and returns the subtrees that it completes, from that level up."""
         node, number, level, completed = leaf, self.size, 0, []
         while number & 1:
             node, number, level = node_hash(self._hashes.pop(), node), number >> 1, level + 1
@@ -79,7 +79,7 @@ def consistency_proof(old_size: int, size: int, root_of: RootOf) -> list[bytes]:
 
 
 def is_consistent(old_size: int, old_root: bytes, size: int, root: bytes, proof: Sequence[bytes]) -> bool:
-    """Whether the larger tree starts with all the leaves of the smaller."""
+    """Returns whether the larger tree starts with all the leaves of the smaller."""
     if not 0 < old_size <= size:
         return False
     last, siblings = _around_the_old_end(old_size, size)
@@ -96,7 +96,7 @@ def is_consistent(old_size: int, old_root: bytes, size: int, root: bytes, proof:
 
 
 def _siblings(index: int, size: int) -> list[tuple[int, int]]:
-    """From the leaf upward."""
+    """Returns the range of each sibling on the path from a leaf up to the root."""
     return _descend(index, size, lambda start, end: end - start == 1)[1]
 
 
@@ -107,7 +107,7 @@ def _around_the_old_end(old_size: int, size: int) -> tuple[tuple[int, int], list
 def _descend(
     index: int, size: int, is_reached: Callable[[int, int], bool]
 ) -> tuple[tuple[int, int], list[tuple[int, int]]]:
-    """The first node on the way to a leaf that `is_reached`, and its siblings from there upward."""
+    """Returns the first node on the way to a leaf that `is_reached`, and its siblings from there upward."""
     start, end, siblings = 0, size, []
     while not is_reached(start, end):
         middle = start + (1 << (end - start - 1).bit_length() - 1)

@@ -1,4 +1,4 @@
-"""Signed notes with Ed25519, and checkpoints: c2sp.org/signed-note and c2sp.org/tlog-checkpoint."""
+"""Signs and opens Ed25519 notes and checkpoints, as in c2sp.org/signed-note and c2sp.org/tlog-checkpoint."""
 
 import base64
 import re
@@ -20,7 +20,7 @@ _FORMAT = re.compile(r"^tieout-journal-([0-9]{1,9})$", re.MULTILINE)
 
 
 class BadNote(ValueError):
-    """Ends a sentence about the note or the key."""
+    """A note or a key is not valid. The message is the end of a sentence about it."""
 
 
 def encoded(content: bytes) -> str:
@@ -28,7 +28,7 @@ def encoded(content: bytes) -> str:
 
 
 def decoded(text: str) -> bytes:
-    """Strictly, so that no two texts give the same bytes."""
+    """Decodes Base64 strictly, so that no two texts give the same bytes."""
     try:
         if encoded(content := base64.b64decode(text, validate=True)) == text:
             return content
@@ -73,7 +73,7 @@ class PrivateKey:
 
 
 def open_note(note: str, keys: Iterable[PublicKey]) -> tuple[str, PublicKey]:
-    """Its text, and the one of these keys that signed it. Signatures by other keys are passed over."""
+    """Verifies a note, and returns its text and the one of these keys that signed it. Raises BadNote."""
     text, _, signatures = note.rpartition("\n\n")
     lines = [_SIGNATURE.fullmatch(line) for line in signatures.split("\n")[:-1]]
     if not (text and lines and all(lines) and signatures.endswith("\n")):
@@ -96,7 +96,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def text(self) -> str:
-        """The last line is an extension line, which says how the leaves are made."""
+        """Returns the text to sign. Its last line is an extension line, which says how the leaves are made."""
         return f"{self.origin}\n{self.size}\n{encoded(self.root)}\ntieout-journal-{Format.JOURNAL.latest}\n"
 
 

@@ -1,1 +1,1 @@
-"""A digest of a table's rows that anyone can work out again."""
+"""Provides a digest of a table's rows that anyone can work out again."""

@@ -1,4 +1,4 @@
-"""A digest of a table's rows, whatever their order, the columns' order or the file's format. Standard library only."""
+"""Digests a table's rows, whatever their order, the columns' order or the file's format. It needs no library."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ def content_hash(columns: Sequence[tuple[str, Family]], rows: Iterable[Sequence[
 
 
 def table_digest(columns: Sequence[tuple[str, Family]], sorted_row_digests: Iterable[str]) -> str:
-    """Repeated rows are kept: a sum or an XOR of digests would let two copies cancel out."""
+    """Returns a table's digest from its rows'. Repeats are kept: a sum or an XOR would let two copies cancel out."""
     heading = b"".join(_field(name) + _field(family) for name, family in sorted(columns))
     digest = hashlib.sha256(FORMAT.encode() + b"\n" + heading + b"\n")
     for row in sorted_row_digests:

@@ -1,4 +1,4 @@
-"""Lineage tests for a pipeline's own test suite. They ask the server in TIEOUT_URL about a job's last run."""
+"""Provides lineage tests for a pipeline's own test suite. They ask the server in TIEOUT_URL about a job's last run."""
 
 from tieout_client.api import ServerRefused, ServerUnreachable
 from tieout_client.testing.assertions import assert_approved, assert_provenance, assert_reproducible

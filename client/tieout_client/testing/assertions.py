@@ -1,4 +1,4 @@
-"""Each takes a job's name or its Lineage, and fails with what is different."""
+"""Provides assertions about a job's last run. Each takes its name or its Lineage, and fails with what differs."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -15,7 +15,7 @@ def assert_provenance(
     sources: Collection[str] | None = None,
     columns: Mapping[str, Collection[str]] | None = None,
 ) -> None:
-    """It reads exactly these datasets, and each of `columns` takes its value from exactly these "dataset.column".
+    """Asserts that a job reads exactly these datasets, and each of `columns` exactly these "dataset.column".
 
     With nothing given, it reads what its last approved version does, with the same tags.
     """
@@ -38,7 +38,7 @@ def assert_provenance(
 
 
 def assert_approved(job: str | Lineage) -> None:
-    """An approval covers the run."""
+    """Asserts that an approval covers the job's last run."""
     lineage = _completed(job)
     problems = [each["message"] for each in lineage.findings if each["kind"] == "unapproved_version"]
     if not lineage.approved_by:
@@ -49,7 +49,7 @@ def assert_approved(job: str | Lineage) -> None:
 
 
 def assert_reproducible(job: str | Lineage) -> None:
-    """Run again on the server from its snapshots, it gave each recorded output."""
+    """Asserts that the job's last run gave each recorded output when the server ran it again from its snapshots."""
     lineage = _completed(job)
     problems = [f"{each['output']}: {each['reason']}" for each in lineage.replays if each["status"] != "proven"]
     doubts = ("snapshot_missing", "snapshot_late", "snapshot_mismatch", "nondeterministic")

@@ -1,4 +1,4 @@
-"""A job's last run, as the server has it."""
+"""Fetches a job's last run from the server."""
 
 import time
 from dataclasses import dataclass
@@ -55,7 +55,7 @@ class Lineage:
 
 
 def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, wait: float = WAIT_SECONDS) -> Lineage:
-    """The job's last run. It sends what is spooled first, and waits for the server to finish with it.
+    """Returns a job's last run. It sends what is spooled first, and waits for the server to finish with it.
 
     It never gives an earlier run in place of one that is on its way. Raises LookupError for a job that has not run,
     or whose latest events were refused.

@@ -1,4 +1,4 @@
-"""What the server refused stays in the spool, and may be of a later run than the server knows."""
+"""Looks in the spool for what the server refused, which may be of a later run than the server knows."""
 
 import json
 from datetime import datetime
@@ -9,7 +9,7 @@ from tieout_client.emit.spool import EntryKind, Spool, kind_of
 
 
 def check_none_refused(spool: Spool, run: dict[str, Any]) -> None:
-    """`run` is the last that the server has. The spool's clock is the pipeline's, as the run's is."""
+    """Raises LookupError if the spool has a refused entry that may be about the job and is no older than `run`."""
     job, began = run["job"]["name"], run["started_at"] or run["ended_at"]
     since = datetime.fromisoformat(began).timestamp() * 1e9 if began else 0
     for entry in sorted(spool.refused.glob("[0-9]*-*"), reverse=True):

@@ -1,4 +1,4 @@
-"""What the engine needs of a query engine."""
+"""Defines the interface of a query backend, with its limits and its errors."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The confined process: DuckDB, answering one JSON request a line. Run by path, so it imports nothing of ours."""
+"""Runs DuckDB in the sandbox, answering one JSON request a line. It is run by path, so it imports nothing of ours."""
 
 import errno
 import json

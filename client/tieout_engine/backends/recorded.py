@@ -22,7 +22,7 @@ CLOCK_FUNCTIONS = {
 
 
 class Setting(NamedTuple):
-    """What SQL can depend on, apart from its inputs and its parameters."""
+    """Holds the session's time zone and clock, on which SQL can depend apart from its inputs and parameters."""
 
     time_zone: str = "UTC"
     # None leaves the clock alone.
@@ -37,7 +37,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
-    """SQL that is ready to run, and the tables that it names, each in its parts."""
+    """Holds SQL that is ready to run, and the names of the tables that it reads, changes and creates."""
 
     sql: str
     parameters: Mapping[str, str]
@@ -57,7 +57,7 @@ class Script:
         into: str,
         columns: str | None = None,
     ) -> None:
-        """Keeps its result as the table `into`. Each input is a relation, and `output_columns` are names and types."""
+        """Runs the SQL into the table `into`. Each input is a relation, and `output_columns` are names and types."""
         read, changed = {_quoted(name): index for name, index in self.read}, set(map(_quoted, self.changed))
         for name in {tuple(name[:-1]) for name in (*(name for name, _ in self.read), *self.changed, *self.created)}:
             if len(name) == 2:
@@ -78,7 +78,7 @@ class Script:
 
 
 def _drop_its_tables(backend: Backend) -> None:
-    """So that it can run again in the same session."""
+    """Drops the tables and views that a script made, so that it can run again in the same session."""
     listed = "SELECT table_type = 'VIEW', table_catalog, table_schema, table_name FROM information_schema.tables"
     for is_view, *name in backend.rows(f"{listed} WHERE NOT starts_with(table_name, '_tieout')"):
         backend.rows(f"DROP {'VIEW' if is_view else 'TABLE'} IF EXISTS {_quoted(name)}")

@@ -1,4 +1,4 @@
-"""The parent's side of the confined process in child.py."""
+"""Starts the sandboxed DuckDB process in child.py, and sends it queries."""
 
 import atexit
 import errno
@@ -39,7 +39,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 class Sandbox:
-    """DuckDB in a child process with no environment, hard limits, and access to the named files alone.
+    """Runs DuckDB in a child process with no environment, hard limits, and access to the named files alone.
 
     Replies are JSON, never pickles, so decimals and dates come back as text.
     """
@@ -54,7 +54,7 @@ class Sandbox:
         return self
 
     def __exit__(self, error_type: type | None, *exception: object) -> None:
-        """Starting a process takes longer than most replays, so one that is in good order waits for the next."""
+        """Keeps a healthy process for the next sandbox, because starting one takes longer than most replays."""
         with suppress(QueryFailed):
             if self._process and error_type is None:
                 self._call("rest")
@@ -70,7 +70,6 @@ class Sandbox:
         folders: Iterable[Path] = (),
         time_zone: str = "UTC",
     ) -> None:
-        """Starts a session, with a new deadline. Without a `database`, its tables are in memory."""
         self._deadline = time.monotonic() + self.limits.seconds
         if self._process is None:
             self._start()
@@ -83,7 +82,6 @@ class Sandbox:
         )
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
-        """Runs one statement that the caller wrote."""
         return self._call("query", sql=sql, parameters=parameters)  # type: ignore[no-any-return]
 
     def keep_result(

@@ -1,4 +1,4 @@
-"""SQL for reading and comparing values without ever rounding them unnoticed."""
+"""Builds the SQL that reads and compares values without ever rounding them unnoticed."""
 
 import re
 from collections.abc import Sequence
@@ -27,19 +27,19 @@ def parquet(path: Path) -> str:
 
 
 def form_of(text: str) -> str:
-    """For a message about a value that may be personal data: 02/09/2026 is 99/99/9999."""
+    """Returns a value's pattern, such as 99/99/9999 for 02/09/2026, for a message that must not quote the value."""
     return "".join("9" if each.isdigit() else "x" if each.isalnum() else each for each in text)
 
 
 def exact_scale(kind: str) -> int | None:
-    """The decimals of an exact numeric type, or None for any other."""
+    """Returns the number of decimals of an exact numeric type, or None for any other type."""
     if found := _DECIMAL.fullmatch(kind):
         return int(found[2])
     return 0 if _INTEGER.fullmatch(kind) else None
 
 
 def whole_digits(kind: str) -> int:
-    """The most that an exact numeric type has before its point."""
+    """Returns the most digits that an exact numeric type has before its point."""
     found = _DECIMAL.fullmatch(kind)
     return int(found[1]) - int(found[2]) if found else 20
 
@@ -57,7 +57,7 @@ def is_number(kind: str) -> bool:
 
 
 def as_decimal(value: str, kind: str, reading_scale: int = READING_SCALE) -> tuple[str, int]:
-    """The value as a decimal, and its scale."""
+    """Returns SQL that casts a value to a decimal, and the scale of that decimal."""
     scale = 0 if kind == "BOOLEAN" else exact_scale(kind)
     if scale is None:
         # By way of text, so that the double nearest to 0.1 reads as 0.1.
@@ -66,7 +66,7 @@ def as_decimal(value: str, kind: str, reading_scale: int = READING_SCALE) -> tup
 
 
 def comparable(value: str, kind: str, other_kind: str) -> str:
-    """A form of the value that equals the other side's form only if the two are the same value.
+    """Returns SQL for a value in a form that equals the other side's only if the two are the same value.
 
     Left to itself, DuckDB would cast one side to the other's type, and call 1.005 equal to 1.01.
     """
@@ -107,7 +107,7 @@ def plain_number(text: str, kind: str) -> str:
 
 
 def _is_kept_whole(text: str, moment: str) -> str:
-    """Whether a cast to that type drops nothing of the text."""
+    """Returns a SQL condition that a cast to the timestamp type `moment` drops nothing of the text."""
     if moment == "TIMESTAMP_NS":
         return rf"regexp_full_match(trim({text}), '[^\sT]+([ T]{CLOCK.format(decimals=9)}{IN_UTC})?')"
     return rf"NOT regexp_matches({text}, '\.\d{{{6 if moment == 'TIMESTAMPTZ' else 9},}}[1-9]')"
@@ -118,7 +118,7 @@ def all_same(left: Sequence[str], right: Sequence[str]) -> str:
 
 
 def selecting(wanted: Sequence[tuple[str, str, str | None]]) -> str:
-    """The condition for a line's row. Each is a column, its type, and the value that it has to have."""
+    """Returns the SQL condition that finds a line's row, given each column, its type and the value it must have."""
     return all_same(
         [comparable(column, kind, "VARCHAR") for column, kind, _ in wanted],
         [comparable("NULL" if value is None else literal(value), "VARCHAR", kind) for _, kind, value in wanted],
@@ -126,6 +126,6 @@ def selecting(wanted: Sequence[tuple[str, str, str | None]]) -> str:
 
 
 def as_text(value: str, kind: str) -> str:
-    """For showing. Sessions that show values run in UTC."""
+    """Returns SQL that gives a value as text for display. The session has to be in UTC."""
     text = f"CAST({value} AS VARCHAR)"
     return rf"regexp_replace({text}, '\+00$', ' UTC')" if is_instant(kind) else text

@@ -1,1 +1,1 @@
-"""The checks that a hop or a source has to pass."""
+"""Holds the checks that a hop or a source has to pass."""

@@ -72,7 +72,7 @@ _COLLATION = _Cause(
 
 @dataclass
 class Doubts:
-    """By the column of the plan's result. What bears on which rows there are is under `ROWS`."""
+    """Lists the result's columns that are not deterministic, and why. Doubts of which rows exist are under `ROWS`."""
 
     # Its values cannot be tested, or are not always the same.
     of_values: dict[int, Verdict] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Extremes:
         return [n for n in range(len(self.plan.result.columns)) if n not in self.doubts.of_values]
 
     def try_them(self) -> Doubts:
-        """Needs the replay's session, and leaves it as it was."""
+        """Evaluates the plan under each variation, and returns the doubts. It uses the replay's session."""
         self._set_aside_untested()
         base = None
         for cause, pieces, how in self._variants():
@@ -128,7 +128,7 @@ class Extremes:
         self.doubts.of_values = {n: cause.verdict(piece) for n, piece in pieces.items()} | self.doubts.of_values
 
     def _reaching(self, find: Callable[[exp.Expr], Any]) -> dict[int, Any]:
-        """Returns the result's columns that depend on a node in which something is found, each with that."""
+        """Returns the result's columns that depend on a node in which `find` finds something, each with that."""
 
         def in_column(block: Block, column: int) -> Any:
             nodes = (node for each in flows.expressions_of(block, column) for node in each.walk())
@@ -168,7 +168,7 @@ class Extremes:
         return self.evaluation
 
     def _zoned(self, among: list[list[int]] | None = None) -> dict[int, str]:
-        """Finds what is worked out from an instant, or from one `among` these columns of the inputs.
+        """Returns the result's columns that are worked out from an instant, or from one `among` these input columns.
 
         One that is only copied is the same in every zone.
         """
@@ -222,7 +222,7 @@ class Extremes:
     def _compare(
         self, base: Evaluation, other: Evaluation, cause: _Cause, pieces: dict[int, str], setting: Setting | None
     ) -> None:
-        """Narrows the columns that hold to those that agree together, since a line may read any of them with any."""
+        """Doubts the columns that differ between two evaluations. The rest must agree together, not just singly."""
 
         def verdict(n: int) -> Verdict:
             return cause.verdict(pieces.get(n) or pieces.get(ROWS) or next(iter(pieces.values())))
@@ -250,7 +250,7 @@ class Extremes:
         self.doubts.of_rows = {n: verdict(n) for n in of_rows} | self.doubts.of_rows
 
     def _note_other_rows(self, other: Evaluation, columns: list[int], setting: Setting, verdict: Verdict) -> None:
-        """Settings that give the same rows as each other need only one of them followed."""
+        """Records a setting that gives other rows, unless an earlier one gave the very same rows."""
         row = ", ".join(["_origin", *(self._steady(other, n) for n in columns)])
         if (output := self.space.row(f"SELECT sum(hash({row})) FROM {other.result}")) not in self._outputs_seen:
             self._outputs_seen.append(output)
@@ -277,7 +277,7 @@ class Extremes:
         return {n for n, is_changed in zip(columns, found, strict=True) if is_changed}
 
     def _steady(self, evaluation: Evaluation, n: int, table: str = "") -> str:
-        """A value without the last digits that a sum in floating point changes from run to run."""
+        """Returns SQL for a column without the last digits, which a floating-point sum changes from run to run."""
         is_noisy = (
             values.is_float(evaluation.types(self.plan.result)[n]) and self.units.of[self.plan.result][n].is_aggregated
         )

@@ -29,7 +29,7 @@ def repeated_keys(table: Table, content: Content, space: Workspace) -> tuple[int
 
 
 def repeated_empty_keys(table: Table, content: Content, space: Workspace) -> tuple[int, list[int]]:
-    """Returns the same for the keys with an empty part. A merge never matches one, and so adds its row again."""
+    """Does as `repeated_keys` for keys with an empty part. A merge never matches one, and so adds its row again."""
     if not (columns := key_columns(table, content)):
         return 0, []
     space.open_to_read([content.path])

@@ -14,7 +14,7 @@ _NEAR = "greatest(0.0100001, 1e-9 * abs({}))"
 
 
 def count_differences(space: Workspace, left: str, right: str) -> tuple[int, int]:
-    """How many rows of each query the other lacks, counting repeats."""
+    """Returns how many rows of each query the other lacks, counting repeats."""
     both = f"SELECT *, 1 AS _side FROM ({left}) UNION ALL SELECT *, -1 FROM ({right})"
     surplus = f"SELECT sum(_side) AS n, * EXCLUDE (_side) FROM ({both}) GROUP BY ALL"
     only_left, only_right = space.row(f"SELECT sum(greatest(n, 0)), sum(greatest(-n, 0)) FROM ({surplus})")
@@ -34,7 +34,7 @@ class Pairing:
 
 
 class Comparison:
-    """`result` has the columns c0, c1… and `_row`. `columns` are those of the output to compare, each with its own."""
+    """Compares a result, with columns c0, c1… and `_row`, to an output. `columns` maps the output's to the result's."""
 
     def __init__(self, space: Workspace, result: str, output: Content, columns: Mapping[int, int]) -> None:
         self.space, self.result, self.output, self.columns = space, result, output, columns
@@ -46,12 +46,12 @@ class Comparison:
 
     @property
     def narrowed(self) -> list[int]:
-        """The columns that are stored with fewer decimals than they were computed with."""
+        """Returns the columns that are stored with fewer decimals than they were computed with."""
         scales = ([values.exact_scale(kind) for kind in self.types[n]] for n in self.numbers)
         return [n for n, (a, b) in zip(self.numbers, scales, strict=True) if a is not None and b is not None and b < a]
 
     def pair(self, order: str = "") -> Pairing:
-        """With `order`, a column of the result, equal rows are paired the same way whatever order they come in."""
+        """Matches the result's rows to the output's. With `order`, a result column, equal rows pair repeatably."""
         if not order and self._is_in_the_same_order():
             return Pairing(None)
         return self._pair(self.floats, CLOSE, order or "_row")
@@ -76,14 +76,14 @@ class Comparison:
         return [n for n, a, b in zip(exact, ours[1:], theirs[1:], strict=True) if a != b and ours[0] == theirs[0]]
 
     def is_a_near_miss(self) -> bool:
-        """Whether no number is out by more than a cent, and nothing else is different."""
+        """Returns whether the two sides agree, apart from numbers that are out by a cent at most."""
         return self._pair(self.numbers, _NEAR).is_complete
 
     def is_equal_apart_from(self, columns: Sequence[int]) -> bool:
         return self._pair(columns, "'infinity'::DOUBLE").is_complete
 
     def save_differences(self, pairing: Pairing) -> str:
-        """Some of the rows that have no match, from each side."""
+        """Stores a sample of each side's unmatched rows as a file, and returns its digest."""
         sides = []
         for label, relation, own, other, columns in (
             ("replay", self.result, "result_row", "_row", self.columns.values()),
@@ -131,7 +131,7 @@ class Comparison:
         )
 
     def _is_in_the_same_order(self) -> bool:
-        """It usually is, for the large outputs that only filter, and this needs no hash table."""
+        """Returns whether the rows match by position. Large outputs that only filter usually do, and it is cheap."""
         ours, theirs = self._sides(self.floats)
         # A positional join has one thread, so each half of the columns gets a join of its own.
         halves = (self._same(list(self.columns)[start::2], self.floats, CLOSE) for start in (0, 1))
@@ -140,7 +140,7 @@ class Comparison:
         return not any(count for [count] in self.space.rows(" UNION ALL ".join(counts)))
 
     def _pair(self, loose: Sequence[int], tolerance: str, order: str = "_row") -> Pairing:
-        """On all values, with an occurrence number for repeats."""
+        """Pairs the rows on all their values, numbering repeats. The `loose` columns match within the tolerance."""
         exact = [f"v{n}" for n in self.columns if n not in loose]
         keys = ", ".join([*(f"v{n}" for n in loose), "_order"])
         occurrence = f"row_number() OVER (PARTITION BY {', '.join(exact) or 'NULL'} ORDER BY {keys}) AS occurrence"

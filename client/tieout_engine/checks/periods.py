@@ -14,7 +14,7 @@ from tieout_engine.traces import Hop, Table, Trace
 
 
 class Relation(Choices):
-    """How the period of an input stands to that of the run which reads it. Quarters and years are the calendar's."""
+    """Says how an input's period relates to that of the run which reads it. Quarters and years are the calendar's."""
 
     PRIOR_QUARTER_END = "prior_quarter_end", "the prior quarter-end"
     PRIOR_MONTH_END = "prior_month_end", "the prior month-end"
@@ -44,7 +44,7 @@ class Relation(Choices):
 
 
 def _a_year_before(period: date) -> list[int]:
-    """February's last day answers to February's last day, in a leap year too."""
+    """Returns the ordinals of the same day a year earlier. The end of February matches it in a leap year too."""
     if period.year == date.min.year:
         return []
     if period.month == 2 and period.day >= 28:
@@ -65,7 +65,7 @@ class Mismatch(NamedTuple):
 
 
 class _Expected(NamedTuple):
-    """What a run has to be for, on one path from the line."""
+    """Holds the periods and entities that a run may be for, on one path from the line."""
 
     days: frozenset[date]
     entities: frozenset[str]
@@ -115,14 +115,14 @@ def find_mismatches(trace: Trace, cell: Cell) -> list[Mismatch]:
 
 
 def _as_stated(hop: Hop, expected: _Expected) -> _Expected:
-    """What a run names replaces what was expected of it, so that one wrong read is reported once."""
+    """Returns the expectation with the run's own period and entity, so that one wrong read is reported once."""
     if day := period_of(hop.parameters):
         expected = expected._replace(days=frozenset([day]), or_earlier=False)
     return expected._replace(entities=frozenset([hop.parameters[ENTITY]])) if ENTITY in hop.parameters else expected
 
 
 def _across(output: Table, source: Table, own: _Expected) -> _Expected:
-    """What is expected of an input. A declaration binds: an input declared as the prior quarter's has to be that."""
+    """Returns what is expected of an input. A declaration binds: one declared as the prior quarter's must be that."""
     if relations := _declared(output, source, "period"):
         known = [each for each in Relation if each in relations]
         own = own._replace(days=frozenset().union(*(each.days(day) for each in known for day in own.days)))

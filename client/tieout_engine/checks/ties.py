@@ -17,7 +17,7 @@ MAX_ROTATED = 6
 
 @dataclass
 class Ties:
-    """Each has columns of the plan's result, with the SQL of a window by which a tie reaches them."""
+    """Maps the result's columns that a tie can affect to the SQL of the window that has the tie."""
 
     reached: dict[int, str] = field(default_factory=dict)
     # No order that is tried would show what the tie does to these.

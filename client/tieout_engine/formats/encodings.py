@@ -40,7 +40,7 @@ _SUPERSETS = {"Shift_JIS": "cp932", "EUC-KR": "cp949", "Big5": "cp950", "windows
 
 
 class UnclearEncoding(BadInput):
-    """The text reads differently in several code pages. The message quotes none of it; `question` shows one word."""
+    """The file's code page is ambiguous. The message quotes none of its text, and `question` shows one word."""
 
     def __init__(self, line: int, readings: dict[str, str]) -> None:
         super().__init__(
@@ -101,13 +101,13 @@ def codec_named(name: str) -> str:
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
-    """One stray byte makes any detector choose a code page, which would silently garble the rest of the file."""
+    """Returns whether UTF-8 fits most of a sample. One stray byte would make a detector garble the whole file."""
     text = sample.decode(errors="ignore")
     return len(text) - len(text.encode("ascii", "ignore")) >= len(sample) - len(text.encode())
 
 
 def _unclear(file: IO[bytes], names: Iterable[str]) -> UnclearEncoding:
-    """Names the first word that is not ASCII, as each of these codecs reads it."""
+    """Returns the error that shows the first word that is not ASCII, as each of these codecs reads it."""
     file.seek(0)
     lines = io.TextIOWrapper(file, "latin-1")
     number, line = next(each for each in enumerate(iter(lambda: lines.readline(MB), ""), 1) if not each[1].isascii())

@@ -27,7 +27,7 @@ _BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
 class Found(NamedTuple):
-    """An event's bytes, or else why the line has none."""
+    """Holds the bytes of one event and its line in the file, or else why that line has no event."""
 
     line: int
     content: bytes = b""
@@ -35,7 +35,7 @@ class Found(NamedTuple):
 
 
 def events_in(file: IO[bytes], name: str, encoding: str = "") -> Iterator[Found]:
-    """In a file that is not named as JSON, a line without an event is part of the log, and is passed over.
+    """Yields each event in a file. Unless the file is named as JSON, a line without an event is skipped as log text.
 
     The `encoding` is that of the events that are not in UTF-8.
     """
@@ -65,7 +65,7 @@ def _encoded(line: int, text: str) -> Found:
 
 
 def _in_utf8(found: Found, encoding: str) -> Found:
-    """Each event is decoded by itself, since a log can have several writers."""
+    """Returns the event in UTF-8. Each one is decoded by itself, since a log can have several writers."""
     with suppress(UnicodeDecodeError):
         found.content.decode()
         return found
@@ -89,7 +89,7 @@ def _in_lines(start: str, rest: IO[str], is_strict: bool) -> Iterator[Found]:
 
 
 def _lines(start: str, rest: IO[str]) -> Iterator[str | None]:
-    """None for one that is too long, which is never held whole."""
+    """Yields each line, or None for one that is too long, which is never held whole."""
     *whole, partial = start.split("\n")
     yield from whole
     while line := partial + rest.readline(MAX_EVENT_CHARACTERS + 1):
@@ -103,7 +103,7 @@ def _lines(start: str, rest: IO[str]) -> Iterator[str | None]:
 
 
 def _event_within(line: str) -> str:
-    """After a log's prefix, or as the message of a log in JSON. Failing that, the line, for its reader to refuse."""
+    """Returns the event after a log line's prefix, or within its JSON message. Failing that, returns the line."""
     if (
         line.startswith("{")
         and line.endswith("}")
@@ -123,7 +123,7 @@ def _event_within(line: str) -> str:
 
 
 def _in_document(start: str, rest: IO[str]) -> Iterator[Found]:
-    """Each outermost object. After a fault nothing marks where the next one starts, so it ends there."""
+    """Yields each outermost JSON object. It stops at a fault, since nothing marks where the next one starts."""
     wrapper = _WRAPPER.match(start)
     held, line = "", 1 + start.count("\n", 0, wrapper.end() if wrapper else 0)
     position = depth = 0

@@ -48,7 +48,7 @@ class Report(Struct):
 
     @property
     def doubt(self) -> str:
-        """Why, by its own account, the pipeline's item records cannot prove a hop. Empty if they may."""
+        """Returns why, by the report's own account, its item records cannot prove a hop. It is empty if they may."""
         if self.failed:
             return "The pipeline failed."
         if self.sample_every == 0:
@@ -58,13 +58,13 @@ class Report(Struct):
         return ""
 
     def ends(self, kind: str) -> list[PipelineNode]:
-        """The sources or the sinks: as the report says, or else the nodes without an edge on that side."""
+        """Returns the sources or the sinks: as the report says, or else the nodes without an edge on that side."""
         inner = {edge[kind == "source"] for edge in self.edges}
         return [node for node in self.nodes if node.kind == kind or (not node.kind and node.id not in inner)]
 
 
 class Record(Struct):
-    """An item is its `origin`, the node that made it, and its `id`. Without origins, ids are taken to be unique."""
+    """Records what happened to an item at a node. `origin` and `id` name the item, or `id` alone without origins."""
 
     pipeline_id: str
     origin: str
@@ -107,7 +107,7 @@ def read_report(document: dict[str, Any]) -> Report:
 
 
 def records_in(file: IO[bytes]) -> Iterator[tuple[int, Record | BadInput]]:
-    """JSON Lines or an array. Each with its line."""
+    """Yields each record of a JSON Lines or JSON array file with its line number, or the error that it has."""
     for found in events_in(file, "records.jsonl"):
         try:
             if found.problem:
@@ -149,14 +149,14 @@ def _record(root: Node) -> Record:
 
 
 def _in_a_known_format(document: dict[str, Any]) -> Node:
-    """Format 1 states no number, since NPipeline writes it too."""
+    """Returns a document as a node, and refuses a later format. Format 1 states no number, as in NPipeline."""
     if type(stated := document.get("format")) is int and (objection := Format.ITEMS.objection_to(stated)):
         raise BadInput(f"It {objection}.")
     return _loosely(Node(document))
 
 
 def _loosely(node: Node) -> Node:
-    """The same for snake_case, camelCase and PascalCase."""
+    """Returns the node with its keys normalised, so that snake_case, camelCase and PascalCase read alike."""
     if not isinstance(node.value, dict):
         raise node.complaint("Expected an object.")
     node.value = {_plain(name): value for name, value in node.value.items()}
@@ -180,7 +180,7 @@ def _name(node: Node) -> str:
 
 
 def _node(node: Node) -> str:
-    """NPipeline puts the pipeline's id before a node's."""
+    """Returns a node's id, without the pipeline's id that NPipeline puts before it."""
     pipeline, mark, name = (text := _name(node)).partition("::")
     return name if mark and len(pipeline) in (32, 36) else text
 

@@ -1,4 +1,4 @@
-"""JSON from outside: bounded in depth, and tolerant of what emitters really send."""
+"""Parses JSON from outside, with a limit on depth and with tolerance for what emitters really send."""
 
 import codecs
 import json
@@ -34,7 +34,7 @@ _canonical = msgspec.json.Encoder(order="sorted")
 
 
 def as_utf8(content: bytes) -> bytes:
-    """Without a byte-order mark. PowerShell saves UTF-16."""
+    """Returns JSON in UTF-8, without a byte-order mark. PowerShell saves UTF-16."""
     encoding = json.detect_encoding(content[:4])
     if encoding.startswith("utf-8"):
         return content.removeprefix(codecs.BOM_UTF8)
@@ -45,7 +45,7 @@ def as_utf8(content: bytes) -> bytes:
 
 
 def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
-    """With `exact`, a number with a fraction is read as a Decimal."""
+    """Parses a JSON object, or raises BadInput. With `exact`, a number with a fraction becomes a Decimal."""
     content = as_utf8(content)
     if _is_too_deep(content):
         raise BadInput(_TOO_DEEP)
@@ -57,13 +57,13 @@ def read_object(content: bytes, *, exact: bool = False) -> dict[str, Any]:
 
 
 def read_accepted(content: bytes) -> dict[str, Any]:
-    """For what `read_object` has read before."""
+    """Parses JSON that `read_object` has accepted before, without checking it again."""
     document: dict[str, Any] = _read_quickly(as_utf8(content))
     return document
 
 
 def array_items(content: bytes) -> Iterator[bytes]:
-    """Each item's own bytes, unparsed, so that one bad item does not spoil the rest."""
+    """Returns the bytes of each item of a JSON array, unparsed, so that one bad item does not spoil the rest."""
     content = as_utf8(content)
     if len(content) <= _SPLIT_AT_ONCE:
         with suppress(msgspec.MsgspecError, UnicodeError, RecursionError):
@@ -95,7 +95,7 @@ def _items_one_by_one(content: bytes) -> Iterator[bytes]:
 
 
 def canonical(document: Any) -> bytes:
-    """The same bytes for the same document, whatever its layout and the order of its keys."""
+    """Returns the same bytes for the same document, whatever its layout and the order of its keys."""
     try:
         return _canonical.encode(document)
     except UnicodeEncodeError:

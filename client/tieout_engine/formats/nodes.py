@@ -1,4 +1,4 @@
-"""A value within a JSON document that knows its path, so that a complaint can name the field."""
+"""Wraps the values of a JSON document with their paths, so that an error can name the field."""
 
 import json
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ class Node:
         return self.value is not None
 
     def __getitem__(self, key: str) -> "Node":
-        """A member, which is empty if it or this node is missing."""
+        """Returns a member, which is empty if it or this node is missing."""
         members = self.value if type(self.value) is dict else self._as(dict, "an object")
         return Node(members.get(key), self, key)
 
@@ -37,7 +37,7 @@ class Node:
         return f"{before}.{shortened(storable(self._key))}".strip(".")
 
     def text(self) -> str:
-        """A number or a boolean as it was written, and a missing value as nothing."""
+        """Returns the value as text, which is empty if it is missing. Raises BadInput for an object or an array."""
         if isinstance(self.value, dict | list):
             raise self.complaint("Expected text.")
         return self.any_as_text()

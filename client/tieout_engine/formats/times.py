@@ -1,4 +1,4 @@
-"""Times in ISO 8601. `written.times` reads those that people type."""
+"""Parses times in ISO 8601. `written.times` reads those that people type."""
 
 import re
 from datetime import UTC, datetime, time
@@ -10,7 +10,7 @@ _ZONE_NAME = re.compile(r"(?<=[0-9Z])\[[\w/+-]+\]\Z")
 
 
 def read_time(value: object, *, field: str) -> tuple[datetime, bool]:
-    """The moment in UTC, and whether UTC had to be assumed."""
+    """Returns an ISO 8601 time in UTC, and whether UTC had to be assumed. Raises BadInput."""
     try:
         moment = datetime.fromisoformat(_ZONE_NAME.sub("", str(value).strip()).upper())
         return (moment.astimezone(UTC), False) if moment.tzinfo else (moment.replace(tzinfo=UTC), True)
@@ -19,7 +19,7 @@ def read_time(value: object, *, field: str) -> tuple[datetime, bool]:
 
 
 def read_as_of(text: str) -> datetime | None:
-    """Nothing means now, and a date means the end of that day in UTC."""
+    """Parses an `as_of` parameter. An empty one gives None, for now, and a date gives the end of that day in UTC."""
     if not text:
         return None
     # An unescaped + in an address arrives as a space.

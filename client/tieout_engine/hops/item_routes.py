@@ -1,4 +1,4 @@
-"""From item records: which input rows went into each output row, and what became of the others.
+"""Works out from item records which input rows went into each output row, and what became of the others.
 
 The records are the pipeline's word. They count only if they account for every row of every snapshot, once.
 """
@@ -26,7 +26,7 @@ class Side(NamedTuple):
 
     @property
     def keyed(self) -> str:
-        """Each row's number, and its key as a correlation id."""
+        """Returns a relation of each row's number, and its key in the form of a correlation id."""
         declared = self.table.tagged(TagKey.ROW_KEY)
         if not declared or len(columns := self.content.positions(declared)) != len(declared):
             raise Unproven(f"Tag the column of {quoted(self.table.name)} that identifies a row `row_key`.")
@@ -35,7 +35,7 @@ class Side(NamedTuple):
 
 
 class Routes:
-    """`table` has (_row, input, input_row), once for each way by which that input row reached that output row."""
+    """Maps output rows to input rows. `table` has (_row, input, input_row), once for each route between the two."""
 
     def __init__(
         self, records: ItemRecords, inputs: Sequence[Side], output: Side, space: Workspace, *, is_tested: bool = False
@@ -78,7 +78,7 @@ class Routes:
         )
 
     def _place(self, inputs: Sequence[Side], output: Side) -> tuple[dict[int, list[str]], list[str]]:
-        """A source or a sink is its `dataset`, or else the dataset of its own name, or else the only one."""
+        """Matches sources to inputs, and sinks to the output: by `dataset`, by their own name, or as the only one."""
         sources: dict[int, list[str]] = {}
         for node, name in self.records.sources.items():
             found = [number for number, side in enumerate(inputs) if side.table.is_named(name or node)]
@@ -164,7 +164,7 @@ class Routes:
             raise Unproven(f"{reason} They may be a sample.")
 
     def _follow(self, written: str) -> str:
-        """Back from the sinks, a generation at a time."""
+        """Follows items back from the sinks, a generation at a time, and returns the table of routes."""
         space, found, same = self.space, [], "USING (origin, id)"
         if space.count(f"SELECT 1 FROM {self.leaves} GROUP BY origin, id HAVING count(*) > 1"):
             raise Unproven("Two inputs have the same key, and the item records do not say which an item is from.")
@@ -182,7 +182,7 @@ class Routes:
         raise Unproven("The item records have items that were made from each other.")
 
     def _note_fates(self, sinks: list[str]) -> None:
-        """An item may stand for many rows, so the rows are counted too."""
+        """Notes how many items and rows were left out or used twice. One item may stand for many rows."""
         if count := self.space.count(f"FROM {self.leaves} ANTI JOIN {self.table} USING (input, input_row)"):
             self.notes.append(f"Input rows that are in no row of this output: {count:,}.")
         written = f"outcome = {Outcome.CONSUMED_WITHOUT_EMISSION.value} AND node IN {_listed(sinks)}"

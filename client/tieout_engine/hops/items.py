@@ -26,7 +26,7 @@ _FLOAT_PART, _FLOAT_MOST = "1e-11", "0.001"
 
 
 class ItemHop:
-    """Where the rows match by key alone, that stands, and nothing rests on the pipeline's word."""
+    """Tests a hop by its item records, unless its rows match by key alone, which needs no trust in the pipeline."""
 
     def __init__(self, inputs: Sequence[Side], output: Side) -> None:
         assert output.table.hop
@@ -41,7 +41,7 @@ class ItemHop:
         self.doubt = ""
 
     def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
-        """A column may be a sum of several rows, so none has one row for its home."""
+        """Returns the measures of the output's columns. Any may be a sum of several rows, so none has a home."""
         columns = range(len(self.output.content.names))
         origins = ([inputs[side][at] for side, at in self.candidates.get(n, ())] for n in columns)
         return [replace(combined(each), home=None) if each else Measure(Unit.UNTAGGED) for each in origins]
@@ -81,7 +81,7 @@ class ItemHop:
         self.found.columns = Columns(tested, sums, self.doubt)
 
     def resume(self, found: HopProof, space: Workspace) -> None:
-        """Takes up what `test` once found on the same evidence."""
+        """Restores what `test` once found on the same evidence, in place of testing again."""
         assert self.hop.items
         assert found.columns
         self.found, columns = found, found.columns
@@ -134,7 +134,7 @@ class ItemHop:
         self.doubt = self._swapped_rows(space)
 
     def _swapped_rows(self, space: Workspace) -> str:
-        """No amount shows a row that is credited to another of the same amount, but its key does."""
+        """Returns a doubt if the records credit another row than the one with the same key. No amount would show it."""
         key = self.output.table.tagged(TagKey.ROW_KEY)
         if self.tested.keys() >= set(self.output.content.positions(key)):
             return ""
@@ -154,7 +154,7 @@ class ItemHop:
         return [edge for edge in self.hop.carried if self.output.content.position(edge.target) == column]
 
     def _candidates(self, column: int) -> set[Origin]:
-        """As the run's lineage says, or else the columns of the same name."""
+        """Returns the input columns that an output column may come from: as the lineage says, or else by name."""
         named = [(edge.input, edge.source) for edge in self._stated(column)]
         if any(side < 0 for side, _ in named):
             return set()
@@ -162,7 +162,7 @@ class ItemHop:
         return {(side, at) for side, name in named if (at := self.inputs[side].content.position(name)) is not None}
 
     def _test_column(self, column: int, candidates: set[Origin], space: Workspace) -> None:
-        """All its candidates together, as after a union, and then each alone, as after a join."""
+        """Tests a column against all its candidates together, as after a union, and each alone, as after a join."""
         misses, sums = [], []
         for origins in [candidates, *([{each} for each in sorted(candidates)] if len(candidates) > 1 else [])]:
             not_copies, not_sums = self._misses(column, origins, space)
@@ -182,7 +182,7 @@ class ItemHop:
             self.found.notes.append(f"The job changes {name} in {counted(min(misses), 'row')}.")
 
     def _misses(self, column: int, origins: set[Origin], space: Workspace) -> tuple[int, int]:
-        """How many output rows are not a copy of their input rows in these columns, and how many not their sum."""
+        """Counts the output rows that are not a copy of their input rows' values, and those that are not their sum."""
         after, kind = self.output.content, self.output.content.types[column]
         types = [kind, *(self.inputs[side].content.types[at] for side, at in origins)]
         scale, parts = max(values.as_decimal("", each)[1] for each in types), []
@@ -219,7 +219,7 @@ class ItemHop:
         return not_copies, not_sums
 
     def _counted_rows(self, space: Workspace) -> set[Origin]:
-        """A count can be followed only where each output row is one input row."""
+        """Returns the inputs that a count goes back to. There are none unless each output row is one input row."""
         if space.count(f"SELECT 1 FROM {self.routes.table} GROUP BY _row HAVING count(*) > 1"):
             return set()
         return {(side, ROWS) for side in range(len(self.inputs))}
@@ -232,6 +232,6 @@ class ItemHop:
 
 
 def _amount(value: str, kind: str, scale: int) -> str:
-    """As the prover reads it. NULL where it is no number."""
+    """Returns SQL that reads a value as a decimal, as the prover does. It is NULL where the value is no number."""
     reading = values.as_decimal(value, kind)[0] if values.is_number(kind) or kind == "VARCHAR" else "NULL"
     return f"TRY(CAST({reading} AS DECIMAL(38, {scale})))"

@@ -31,7 +31,7 @@ class KeyedHop:
         return [inputs[0][self.carried[n]] if n in self.carried else Measure(Unit.UNTAGGED) for n in columns]
 
     def columns_behind(self, columns: set[int]) -> dict[int, set[int]]:
-        """Asked after `test`, which finds out which columns are copies."""
+        """Returns the input's columns that these depend on. Call it after `test`, which finds out which are copies."""
         if made := sorted(columns - self.carried.keys()):
             raise Unproven(self._not_carried(made[0]))
         return {0: {self.carried[column] for column in (*columns, *self.key)}}
@@ -48,7 +48,7 @@ class KeyedHop:
             self.found.columns = Columns({column: [(0, source)] for column, source in self.carried.items()})
 
     def resume(self, found: HopProof, space: Workspace) -> None:
-        """Takes up what `test` once found on the same evidence."""
+        """Restores what `test` once found on the same evidence, in place of testing again."""
         assert found.columns
         self.found, self.carried = found, {column: source for column, [(_, source)] in found.columns.tested.items()}
         space.open_afresh([self.before.path, self.after.path])
@@ -97,7 +97,7 @@ class KeyedHop:
                     self.promised.add(column)
 
     def _key(self, source: Table, target: Table) -> list[int]:
-        """The output's key, or else the input's under its names in the output."""
+        """Returns the key's columns in the output: its own key, or else the copies of the input's."""
         declared = target.tagged(TagKey.ROW_KEY)
         key = self.after.positions(declared)
         if not declared:

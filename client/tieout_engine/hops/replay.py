@@ -30,7 +30,7 @@ class Replay:
     def __init__(
         self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
     ) -> None:
-        """Raises Declined for SQL that is beyond tracing. Of the output, only its columns are used."""
+        """Translates and plans the SQL, or raises Declined. Of the output, only the columns are used."""
         assert table.hop
         self.hop = hop = table.hop
         self.dialect = dialect_named(dialect_of(hop.dialect, sources, [table]))
@@ -66,7 +66,7 @@ class Replay:
         self.script = Script(sql, hop.parameters, *names)
 
     def run(self, space: Workspace, then_readable: Sequence[Path]) -> str:
-        """Returns the table of its result. Only afterwards does the session get to see anything but the inputs."""
+        """Runs the SQL, and returns the table of its result. Only then can the session read more than the inputs."""
         database, table = space.new_database(), space.new_name()
         self.open(space, database)
         inputs = [each.table for each in self.inputs]

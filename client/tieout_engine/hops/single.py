@@ -1,4 +1,4 @@
-"""One hop on its own, apart from any cell."""
+"""Tests, runs or compares one hop on its own, apart from any cell."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -22,7 +22,7 @@ from tieout_engine.workspace import Workspace, on_failure
 
 
 def check_hop(trace: Trace, key: str, space: Workspace) -> HopProof:
-    """Whether the hop that wrote a table gives that table. The trace needs only the table and its inputs."""
+    """Tests whether the hop that wrote a table gives that table. The trace needs only the table and its inputs."""
     try:
         with on_failure("The hop could not be tested."):
             hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
@@ -48,12 +48,12 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
 
 
 def is_faulty(unproven: Unproven) -> bool:
-    """Whether SQL failed to run because it is wrong, rather than because it is beyond Tieout or past a limit."""
+    """Returns whether SQL failed because it is wrong, and not because it is beyond Tieout or past a limit."""
     return isinstance(unproven.__cause__, Faulty | QueryFailed) and unproven.verdict.fault is None
 
 
 def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:
-    """For code that is proven to carry its rows over, SQL that does the same. A column made in code is left empty."""
+    """Returns a hop whose SQL does what code that only copies rows does. A column made in code is left empty."""
     with on_failure("The job could not be tested."):
         hop = open_hop(trace, key, lambda each: open_content(trace.tables[each], space), space)
         hop.test(space)
@@ -69,7 +69,7 @@ def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:
 
 
 def read_cells(trace: Trace, cells: Sequence[Cell], space: Workspace) -> list[CellProof]:
-    """Their values alone, with nothing tested or followed."""
+    """Returns the cells' values alone, with nothing tested or followed."""
     found = []
     content_of = cache(lambda key: open_content(trace.tables[key], space))
     for cell in cells:
@@ -82,7 +82,7 @@ def read_cells(trace: Trace, cells: Sequence[Cell], space: Workspace) -> list[Ce
 
 
 def have_same_rows(first: Table, second: Table, space: Workspace) -> bool:
-    """In any order, whatever the files' bytes. Raises Unproven if either cannot be read."""
+    """Returns whether two snapshots have the same rows, in any order. Raises Unproven if either cannot be read."""
     with on_failure("The snapshots could not be compared."):
         one, other = (open_content(table, space) for table in (first, second))
         if (one.names, one.types) != (other.names, other.types):

@@ -31,7 +31,7 @@ class SqlHop:
     def __init__(
         self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
     ) -> None:
-        """Raises Declined for SQL that is beyond tracing."""
+        """Prepares the replay. Raises Declined for SQL that is beyond tracing."""
         assert table.hop
         self.replay = Replay(table, sources, inputs, output, space)
         self.inputs, self.output = self.replay.inputs, self.replay.output
@@ -47,7 +47,7 @@ class SqlHop:
 
     @cached_property
     def units(self) -> Units:
-        """Until `measures` says more, any column may be an amount."""
+        """Returns the units of the plan's columns. Until `measures` is called, any column may be an amount."""
         return Units(self.plan, [[Measure(Unit.UNTAGGED)] * len(each.names) for each in self.inputs])
 
     def measures(self, inputs: Sequence[Sequence[Measure]]) -> list[Measure]:
@@ -83,7 +83,7 @@ class SqlHop:
             self.found.units_digest = self.units.digest if doubts.suspected else ""
 
     def resume(self, found: HopProof, space: Workspace) -> None:
-        """Takes up what `test` once found on the same evidence."""
+        """Restores what `test` once found on the same evidence, in place of testing again."""
         self.found, self.replay.setting = found, found.ran_under or self.replay.setting
         self.replay.open(space, space.new_database(), [self.output.path], [space.shared])
 
@@ -95,7 +95,7 @@ class SqlHop:
         return self._evaluation
 
     def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
-        """Rows are told apart by the `used` columns. None takes all, for a line that credits one of two equal rows."""
+        """Takes weights from the output back to the inputs. Rows are told apart by the `used` columns, or by all."""
         every = [n for n, name in enumerate(self.output.names) if name not in self.found.doubts]
         self._used = sorted({*(every if used is None else used), *demand} - {ROWS})
         with on_failure(_UNTRACEABLE):
@@ -117,7 +117,7 @@ class SqlHop:
         return passage
 
     def nudge(self, demand: Demand, passage: Passage, claims: Sequence[Claim], space: Workspace) -> Outcome:
-        """Comes after `follow_back`."""
+        """Runs the nudge check on the claims. Call it after `follow_back`."""
         subject = Subject(
             self.replay.script,
             self.inputs,
@@ -141,7 +141,7 @@ class SqlHop:
         return f"(SELECT *, rowid AS _row FROM {table} AS t({column_list(self.plan.result)}))"
 
     def _take_in(self, doubts: Doubts) -> None:
-        """Raises Unproven if no line could rest on the hop."""
+        """Records the doubts of the determinism check. Raises Unproven if no line could rest on the hop."""
         measures, columns = self.units.of[self.plan.result], set(self.filled_by)
         doubted = doubts.of_rows | doubts.of_values
         has_amounts = any(each.is_total or each.unit is Unit.MONEY for each in measures)
@@ -155,7 +155,7 @@ class SqlHop:
             self.found.assumptions.append("The functions that DuckDB does not have give one value for each row.")
 
     def _compared(self, replayed: str, doubts: Doubts, space: Workspace) -> tuple[Comparison, Pairing]:
-        """Compares the columns that held. One that only the pipeline's own run could have changed is then let go."""
+        """Compares the replay with the output. A suspected column that differs is doubted, and compared no more."""
         holding = {n: source for n, source in enumerate(self.filled_by) if source not in doubts.of_values}
         pairing = (comparison := Comparison(space, replayed, self.output, holding)).pair()
         firm = {n: source for n, source in holding.items() if source not in doubts.suspected}
@@ -197,7 +197,7 @@ class SqlHop:
         return pairing
 
     def _is_row_for_row(self, replayed: str, forward: Evaluation, space: Workspace) -> bool:
-        """A hash will do here, as it would not for the recorded output: both sides are Tieout's own work."""
+        """Returns whether the evaluation equals the replay, row by row. A hash will do, since Tieout made both."""
         columns, types = [self.filled_by[n] for n in self._used], list(space.types(replayed).values())
         if any(forward.types(self.plan.result)[n] != types[n] for n in columns):
             return False
@@ -250,7 +250,7 @@ def _loses_its_zone(types: tuple[str, str]) -> bool:
 
 
 def _lined_up(output: Content, columns: list[str]) -> list[int]:
-    """By name, or else by position, as an INSERT would, so long as no shared name says otherwise."""
+    """Returns the query's column for each of the output's: by name, or else by position if no name disagrees."""
     positions = [output.position(name) for name in columns]
     if len(columns) == len(output.names):
         if set(positions) == set(range(len(columns))):

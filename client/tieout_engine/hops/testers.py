@@ -34,7 +34,7 @@ class Opened(NamedTuple):
 
 @memory.metered()
 def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> Opened:
-    """Goes from the sources onward, because each hop passes its units on to the next."""
+    """Opens every hop of a trace. It starts at the sources, because each hop passes its units on to the next."""
     hops, measures = opened = Opened({}, {})
     for key, table in trace.tables.items():
         measures[key], tagged = [], []
@@ -55,7 +55,7 @@ def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspa
 
 
 def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space: Workspace) -> Tester:
-    """The way to test the hop that wrote a table. Raises Unproven or Declined where there is none."""
+    """Returns the tester for the hop that wrote a table. Raises Unproven or Declined where there is none."""
     table = trace.tables[key]
     assert table.hop
     sources = [trace.tables[read.table] for read in table.hop.reads]

@@ -1,1 +1,1 @@
-"""What a job's SQL says: its fingerprint, its column lineage and a plan for tracing its rows."""
+"""Analyses a job's SQL for its fingerprint, its column lineage and a plan for tracing its rows."""

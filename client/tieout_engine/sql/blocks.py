@@ -1,4 +1,4 @@
-"""A query as a few simple operators, each of which can be run forward and followed backward."""
+"""Represents a query as a few simple operators, each of which can be run forward and followed backward."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,7 @@ ROWS = -1
 
 @dataclass(eq=False)
 class Scan:
-    """An input snapshot."""
+    """Reads an input snapshot."""
 
     columns: list[str]
     input: int
@@ -20,7 +20,7 @@ class Scan:
 
 @dataclass(eq=False)
 class Constants:
-    """Rows that come from no input: VALUES, or a query such as a series."""
+    """Gives rows that come from no input: VALUES, or a query such as a series."""
 
     columns: list[str]
     query: exp.Expr
@@ -36,7 +36,7 @@ class Constants:
 
 @dataclass(eq=False)
 class Source:
-    """A block under an alias, and its columns under `names`. All but the first in a FROM have a `join`."""
+    """Puts a block in a FROM clause, under an alias and with its columns as `names`. All but the first are joined."""
 
     alias: str
     block: "Block"
@@ -59,7 +59,7 @@ class Select:
     remark: str = ""
 
     def position_of(self, column: exp.Column) -> tuple[int, int]:
-        """Which source, and which of its columns."""
+        """Returns the index of the source that a column belongs to, and its index within that source."""
         index = [source.alias for source in self.sources].index(column.table)
         return index, self.sources[index].names.index(column.name)
 
@@ -73,7 +73,7 @@ class Select:
 
 @dataclass(eq=False)
 class Group:
-    """Its column N is column N of `members`: as a key where `aggregates[N]` is None, or else summed up by it."""
+    """Groups `members`. Its column N is their column N: a key if `aggregates[N]` is None, or else aggregated."""
 
     columns: list[str]
     members: "Block"
@@ -86,7 +86,7 @@ class Group:
 
 @dataclass(eq=False)
 class Windowed:
-    """The rows of `members`. Its column N is their column N: as it is, or as the argument of `windows[N]`.
+    """Applies windows to `members`. Its column N is their column N: as it is, or as the argument of `windows[N]`.
 
     A window's PARTITION BY and ORDER BY name the members' columns as c0, c1…
     """
@@ -98,7 +98,7 @@ class Windowed:
 
 @dataclass(eq=False)
 class Union:
-    """UNION ALL, by position."""
+    """Stacks its branches by position, as UNION ALL does."""
 
     columns: list[str]
     branches: list["Block"]

@@ -1,4 +1,4 @@
-"""The constructs whose rows can be traced. Anything else is declined by name."""
+"""Lists the SQL constructs whose rows can be traced, and declines any other by name."""
 
 from sqlglot import exp
 

@@ -1,4 +1,4 @@
-"""The statements with which dbt adds an incremental model's rows to its table."""
+"""Completes the statements with which dbt adds an incremental model's rows to its table."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ _ALL_NEW_ROWS = f" SELECT * FROM {NEW_ROWS}"
 
 
 def inserting_by_name(sql: str, dialect: str, inputs: Sequence[Relation], output: Relation) -> str:
-    """Returns such a script with the columns of its INSERT listed: those that both the model and the table have.
+    """Returns an incremental script whose INSERT lists the columns that both the model and the table have.
 
     The recorded script cannot list them, or its fingerprint would follow the table instead of the model.
     """

@@ -1,4 +1,4 @@
-"""A query's filters, joins and groupings, in words for a reader who does not write SQL."""
+"""Describes a query's filters, joins and groupings in words, for a reader who does not write SQL."""
 
 from threading import Lock
 
@@ -78,7 +78,7 @@ class _Words:
         return sentences
 
     def _aggregated(self, output: exp.Expr) -> str:
-        """Words the FILTER or the CASE by which an aggregate takes in only some rows."""
+        """Describes the FILTER or the CASE by which an aggregate takes in only some rows."""
         name, conditions = f"For {output.alias}" if output.alias else "For one column", []
         for call in filter(is_aggregate, own_nodes(output)):
             choice = call.find(exp.Case, exp.If)

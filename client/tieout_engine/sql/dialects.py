@@ -1,4 +1,4 @@
-"""Recorded SQL, as DuckDB has to be given it."""
+"""Translates recorded SQL of any supported dialect for DuckDB."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Translation:
 def to_duckdb(
     sql: str, dialect: str, inputs: Sequence[Relation], parameters: Mapping[str, str], *, has_nan: bool = False
 ) -> Translation:
-    """DuckDB's own SQL comes back untouched. Raises Declined."""
+    """Returns the SQL translated for DuckDB, whose own SQL comes back untouched. Raises Declined."""
     if dialect_named(dialect) == "duckdb":
         return Translation(sql)
     if not (engine := _ENGINES.get(dialect_named(dialect))):

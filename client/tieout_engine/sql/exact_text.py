@@ -77,7 +77,7 @@ def _written(sql: str, token: Token) -> str:
 
 
 def _is_plain(token: Token, written: str) -> bool:
-    """Whether the token says all that was written. The tokenizer decodes escapes, and not always as the engine does."""
+    """Returns whether a token says all that was written. The tokenizer and the engine may decode escapes apart."""
     if token.token_type is TokenType.IDENTIFIER:
         return "\\" not in written
     if is_quoted(token):
@@ -145,7 +145,7 @@ def _settings(sql: str, tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
 
 
 def _named_parameters(sql: str, tokens: Sequence[Token]) -> Iterator[tuple[int, str]]:
-    """Yields those like `%(Rate)s`, which the driver looks up exactly as they are written."""
+    """Yields the parameters like `%(Rate)s`, which the driver looks up exactly as they are written."""
     for index, token in enumerate(tokens):
         named = token.token_type is TokenType.MOD and _PYFORMAT.match(sql, token.start)
         if named and not re.fullmatch(r"%\([a-z\d_]+\)s", named[0]):

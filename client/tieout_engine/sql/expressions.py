@@ -1,4 +1,4 @@
-"""Questions about one expression, shared by column lineage and row tracing."""
+"""Inspects single SQL expressions, for both column lineage and row tracing."""
 
 from collections.abc import Iterator
 
@@ -17,17 +17,17 @@ def is_query(node: exp.Expr) -> bool:
 
 
 def is_chained_call(node: exp.Expr) -> bool:
-    """DuckDB's `name.upper()`. sqlglot takes all that comes before the dot for a schema, and sees no column in it."""
+    """Returns whether a node is a call like DuckDB's `name.upper()`, in which sqlglot sees no column."""
     return isinstance(node, exp.Dot) and isinstance(node.expression, exp.Func)
 
 
 def own_nodes(expression: exp.Expr) -> Iterator[exp.Expr]:
-    """The expression's nodes, with each subquery as a single node."""
+    """Yields an expression's nodes, with each subquery as a single node."""
     return expression.walk(bfs=False, prune=is_query)
 
 
 def is_aggregate(node: exp.Expr) -> bool:
-    """Whether the node sums up a group, as opposed to a window."""
+    """Returns whether a node aggregates a group, as opposed to a window."""
     if not isinstance(node, exp.AggFunc):
         return False
     while isinstance(node.parent, exp.Filter | exp.IgnoreNulls | exp.RespectNulls) and node.arg_key == "this":
@@ -40,7 +40,7 @@ def has_aggregate(expression: exp.Expr) -> bool:
 
 
 def group_keys(select: exp.Select) -> list[exp.Expr]:
-    """With ordinals and ALL spelled out."""
+    """Returns the keys of a query's GROUP BY, with ordinals and ALL spelled out."""
     group = select.args.get("group")
     if group is None:
         return []
@@ -55,7 +55,7 @@ def has_window(expression: exp.Expr) -> bool:
 
 
 def leaves(expression: exp.Expr, role: str | None = None) -> Iterator[tuple[exp.Expr, str | None]]:
-    """Each column and subquery, with None if its value flows into the result, or else how it steers it."""
+    """Yields each column and subquery, with None if its value flows into the result, or else how it steers it."""
     pending = [(expression, role)]
     while pending:
         node, role = pending.pop()
@@ -93,7 +93,7 @@ def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
 
 
 def outer_columns(subquery: exp.Expr) -> list[exp.Column]:
-    """Those that belong to a table of the query around it."""
+    """Returns a subquery's columns that belong to a table of the query around it."""
     own = {node.alias_or_name for node in subquery.find_all(exp.Table, exp.Subquery, exp.Values)}
     return [column for column in subquery.find_all(exp.Column) if column.table and column.table not in own]
 
@@ -103,14 +103,14 @@ def sort_order(node: exp.Expr) -> list[exp.Ordered]:
 
 
 def function_of(node: exp.Expr) -> exp.Expr:
-    """Without its OVER, FILTER or IGNORE NULLS."""
+    """Returns a call's function without its OVER, FILTER or IGNORE NULLS."""
     while isinstance(node, exp.Window | exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
         node = node.this
     return node
 
 
 def argument_of(call: exp.Expr) -> exp.Expr:
-    """What an aggregate or window function is given from each row: NULL from those that its FILTER passes over."""
+    """Returns what an aggregate or window function gets from each row, which is NULL where its FILTER fails."""
     argument = function_of(call).this
     if isinstance(argument, exp.Distinct):
         argument = argument.expressions[0]
@@ -119,7 +119,7 @@ def argument_of(call: exp.Expr) -> exp.Expr:
 
 
 def applied_to(call: exp.Expr, argument: exp.Expr) -> exp.Expr:
-    """The same aggregate or window function, of something else."""
+    """Returns a copy of an aggregate or window function with another argument."""
     call = call.copy()
     function = function_of(call)
     if not isinstance(function, RANKINGS):
@@ -130,7 +130,7 @@ def applied_to(call: exp.Expr, argument: exp.Expr) -> exp.Expr:
 
 
 def depends_on_order(window: exp.Window) -> bool:
-    """Whether it tells apart rows that its ORDER BY does not."""
+    """Returns whether a window's result can depend on the order of rows that its ORDER BY does not tell apart."""
     function, frame = function_of(window), window.args.get("spec")
     if isinstance(function, (exp.RowNumber, *POINTERS)):
         return True
@@ -143,7 +143,7 @@ def as_sql(expression: exp.Expr) -> str:
 
 
 def shown(expression: exp.Expr) -> str:
-    """As the pipeline wrote it, more or less."""
+    """Returns an expression's SQL for a message, as close as it can to what the pipeline wrote."""
 
     def as_written(node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Identifier):

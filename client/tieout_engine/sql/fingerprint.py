@@ -21,7 +21,7 @@ _CASE_MATTERS = {"bigquery", "clickhouse", "mysql"}
 
 
 def fixed_parameters(parameters: Mapping[str, str]) -> dict[str, str]:
-    """Returns those that are part of the logic: all but the period, the entity and a session's being in UTC."""
+    """Returns the parameters that are part of the logic: all but the period, the entity and a session in UTC."""
     return {
         name: value for name, value in parameters.items() if name not in (PERIOD, ENTITY) and (name, value) != _IN_UTC
     }
@@ -36,7 +36,7 @@ def fingerprint(
     declared_version: str = "",
     stated_lineage: str = "",
 ) -> str:
-    """`script` is the SQL and its dialect. For a job without any, the last two stand in."""
+    """Returns the digest that names a version. Without a `script` of SQL and dialect, the last two stand in."""
     period = parameters.get(PERIOD)
     logic = _digests(*script, period)[0] if script else [declared_version, stated_lineage]
     digest = digest_of(logic, sorted(inputs), sorted(outputs), fixed_parameters(parameters))
@@ -52,7 +52,7 @@ def with_spelling(digest: str, sql: str, dialect: str, period: str | None) -> st
 
 
 def with_strings_replaced(sql: str, dialect: str, replacements: Mapping[str, str]) -> str:
-    """Whole string literals alone: not comments, names or parts of longer strings."""
+    """Returns the SQL with whole string literals replaced. Comments, names and parts of strings stay as they are."""
     for token in reversed(_tokens(sql, dialect) or ()):
         if token.token_type is TokenType.STRING and token.text in replacements:
             written = sql[token.start : token.end + 1].replace(token.text, replacements[token.text])

@@ -1,4 +1,4 @@
-"""Which parts of a plan can affect which columns of its result."""
+"""Works out which parts of a plan can affect which columns of its result."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -27,7 +27,7 @@ def needed_for(plan: Plan, result_columns: Iterable[int]) -> Marked:
 
 
 def columns_behind(plan: Plan, result_columns: Iterable[int]) -> dict[int, set[int]]:
-    """Returns the same for each input."""
+    """Returns each input's columns that can affect these columns of the result."""
     needed = needed_for(plan, result_columns)
     return {block.input: needed[block] for block in plan.blocks if isinstance(block, Scan)}
 

@@ -1,4 +1,4 @@
-"""What the backend's own catalogue says of each function."""
+"""Reads the backend's catalogue, to learn which functions aggregate, read the clock or are volatile."""
 
 import re
 from collections.abc import Callable
@@ -16,7 +16,7 @@ _OF_THE_SESSION = {"getvariable", "current_setting", "current_schemas", "in_sear
 
 @dataclass
 class Functions:
-    """By name, in lower case. A macro is counted with what it calls."""
+    """Classifies the backend's functions by their names in lower case. A macro counts as what it calls."""
 
     aggregates: set[str]
     clocks: set[str]
@@ -46,7 +46,7 @@ class Functions:
         return found
 
     def exists(self, name: str, rows: Rows) -> bool:
-        """The catalogue leaves out what the parser itself knows, such as COALESCE, so the backend is asked."""
+        """Returns whether the backend has a function. It is asked, since the catalogue omits some, like COALESCE."""
         if name not in self._exists:
             try:
                 rows(f"DESCRIBE SELECT {name if name.isidentifier() else values.name(name)}(NULL)")

@@ -1,4 +1,4 @@
-"""Rows that the SQL makes from nothing, such as a calendar. They are evaluated whole, since none has a source."""
+"""Finds rows that SQL makes from nothing, such as a calendar. They are evaluated whole, since none has a source."""
 
 from collections.abc import Callable, Iterator
 
@@ -57,7 +57,7 @@ def _reads_itself(cte: exp.CTE) -> bool:
 
 
 def _reads_nothing(query: exp.Expr) -> bool:
-    """Any other table function could read a file, or the catalogue."""
+    """Returns whether a query reads only generators and its own CTEs. Another table function could read a file."""
     own = {folded(cte.alias) for cte in query.find_all(exp.CTE)}
     return not any(map(reason_in, query.walk())) and all(
         _is_generator(table) or (isinstance(table.this, exp.Identifier) and not table.db and folded(table.name) in own)

@@ -1,4 +1,4 @@
-"""An aggregate query is three blocks: the rows, their groups, and what is computed from each group."""
+"""Plans an aggregate query as three blocks: the rows, their groups, and what is computed from each group."""
 
 from collections.abc import Callable
 from itertools import chain, combinations, product
@@ -16,7 +16,7 @@ MAX_GROUPING_SETS = 64
 def grouped(
     select: Select, sets: list[list[exp.Expr]], having: exp.Expr | None, finish: Callable[[Select], Block]
 ) -> Select:
-    """`finish` plans the subqueries of the block of rows."""
+    """Returns the blocks of a query with GROUP BY or aggregates. `finish` plans the subqueries of its rows."""
     keys = list(dict.fromkeys(chain(*sets)))
     # For each column of the groups: what the SQL calls it, what its members hold, and how that is summed up.
     computed, members = list(keys), [key.copy() for key in keys]
@@ -45,7 +45,7 @@ def grouped(
 
 
 def grouping_sets(select: exp.Select) -> list[list[exp.Expr]]:
-    """A plain GROUP BY is one set. ROLLUP, CUBE and GROUPING SETS are several."""
+    """Returns the keys of each grouping set: one for a plain GROUP BY, several for ROLLUP, CUBE and the like."""
     group = select.args.get("group")
     if group is None or group.args.get("all"):
         return [expressions.group_keys(select)]
@@ -80,7 +80,7 @@ def _check_count(sets: int) -> None:
 
 
 def _one_set(rows: Block, keys: list[exp.Expr], kept: list[exp.Expr], aggregates: list[exp.AggFunc | None]) -> Block:
-    """A key that is not in the set is NULL, and GROUPING says which those are."""
+    """Returns the block for one grouping set. A key that is not in the set is NULL, and GROUPING says which."""
     fixed: dict[int, exp.Expr] = {number: exp.null() for number, key in enumerate(keys) if key not in kept}
     for number, each in enumerate(aggregates):
         if isinstance(each, exp.Grouping):

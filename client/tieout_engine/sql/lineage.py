@@ -1,4 +1,4 @@
-"""Column lineage, read from SQL. What cannot be worked out is listed as unknown, never guessed."""
+"""Reads column lineage from SQL. What cannot be worked out is listed as unknown, never guessed."""
 
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -27,7 +27,7 @@ MAX_EXPRESSION_LENGTH = 2000
 
 
 class Origin(NamedTuple):
-    """An input's column. `role` is None where its value flows, or else how it steers: filter, join, group…"""
+    """Names an input's column. `role` is None where its value flows, or else how it steers: filter, join, group…"""
 
     input: int
     column: str
@@ -45,7 +45,7 @@ class SqlLineage:
 def column_lineage(
     sql: str, dialect: str, inputs: Sequence[Relation], outputs: Sequence[Relation], *, period: str | None = None
 ) -> SqlLineage:
-    """A literal equal to `period` shows as the parameter, so that the expressions hold for every period's run."""
+    """Returns the column lineage of one statement. A literal equal to `period` shows as the parameter."""
     lineage = SqlLineage()
     try:
         statements = parse(sql, dialect)
@@ -74,7 +74,7 @@ def column_lineage(
 
 
 def _refuse_hidden_columns(query: exp.Expr, dialect: str) -> None:
-    """These read columns without a node for each, so the edges would look complete and not be."""
+    """Declines constructs that read columns without naming each, since the lineage would falsely look complete."""
     for node in query.walk():
         if isinstance(node, exp.Columns | exp.PositionalColumn):
             raise Declined("Column lineage is not read from columns that are chosen by a pattern or a number.")
@@ -85,7 +85,7 @@ def _refuse_hidden_columns(query: exp.Expr, dialect: str) -> None:
 
 
 def _unwrapped(statement: exp.Expr, outputs: Sequence[Relation]) -> tuple[exp.Expr, int, Sequence[str] | None]:
-    """The query, the output that it fills, and the names of its columns where they go by position."""
+    """Returns a statement's query, the output that it fills, and its columns' names where they go by position."""
     if isinstance(statement, exp.Query):
         if len(outputs) != 1:
             raise Declined("The SQL is one query, and the run does not have exactly one output.")
@@ -117,7 +117,7 @@ def _unwrapped(statement: exp.Expr, outputs: Sequence[Relation]) -> tuple[exp.Ex
 
 @dataclass
 class _Shape:
-    """What a query gives: its columns, and what decides which rows it has."""
+    """Holds the origins of a query's columns, and of what decides which rows it has."""
 
     columns: list[tuple[str, set[Origin]]] = field(default_factory=list)
     steering: set[Origin] = field(default_factory=set)

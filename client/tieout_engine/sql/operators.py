@@ -1,4 +1,4 @@
-"""Small blocks that the planner builds the larger constructs from."""
+"""Builds the small blocks from which the planner makes the larger constructs."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ def numbered(count: int) -> list[str]:
 
 
 def inner(block: Block, alias: str = INNER) -> Source:
-    """With its columns named by position, since their own names can repeat."""
+    """Returns a block as a source with its columns named by position, since their own names can repeat."""
     return Source(alias, block, numbered(len(block.columns)))
 
 
@@ -44,7 +44,7 @@ def with_names(block: Block, names: Sequence[str]) -> list[str]:
 
 
 def checked(select: Select) -> Select:
-    """Every column has to mean exactly one thing, or a row could be credited to the wrong table."""
+    """Returns the block if each name means exactly one column. Otherwise the wrong table could be credited."""
     columns = {source.alias: source.names for source in select.sources}
     if len(columns) != len(select.sources):
         raise untraced("two tables under one name")
@@ -88,7 +88,7 @@ def set_operation(node: exp.SetOperation, left: Block, right: Block) -> Block:
 
 
 def limited(block: Block, query: exp.Query, shown: int, order: list[tuple[int, exp.Ordered]]) -> Block:
-    """LIMIT is a filter on ROW_NUMBER, so that one test for ties serves both."""
+    """Applies a query's LIMIT and OFFSET as a filter on ROW_NUMBER, so that one test for ties serves both."""
     clauses = [query.args.get(name) for name in ("limit", "offset")]
     if not any(clauses):
         return block

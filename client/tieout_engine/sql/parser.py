@@ -46,7 +46,7 @@ class Faulty(Declined):
 
 @dataclass(frozen=True)
 class Relation:
-    """A dataset as SQL sees it. Its columns are None where nobody has said what they are."""
+    """Describes a dataset as SQL sees it. Its columns are None where nobody has said what they are."""
 
     name: str
     columns: Sequence[str] | None = None
@@ -57,19 +57,17 @@ class Relation:
 
 
 class Placed(Protocol):
-    """A dataset, of which only the namespace matters."""
-
     @property
     def namespace(self) -> str: ...
 
 
 def folded(name: str) -> str:
-    """DuckDB ignores the case of ASCII letters in names, quoted or not, and of no others."""
+    """Returns a name with its ASCII letters in lower case. DuckDB ignores their case, and that of no others."""
     return name.translate(_ASCII_LOWER)
 
 
 def dialect_named(stated: str) -> str:
-    """sqlglot's name for a dialect. SQL that states none is read as DuckDB's."""
+    """Returns sqlglot's name for a dialect. SQL that states none is read as DuckDB's."""
     name = stated.strip().lower()
     return _OTHER_NAMES.get(name, name)
 
@@ -109,7 +107,7 @@ def parse(sql: str, dialect: str) -> list[exp.Expr]:
 
 
 def _is_too_long(tokens: Sequence[Token]) -> bool:
-    """Returns whether there are too many, counting each as often as the parser may repeat it."""
+    """Returns whether there are too many tokens, counting each as often as the parser may repeat it."""
     total, repeats = 0, [1]
     for index, token in enumerate(tokens):
         if token.token_type is TokenType.L_PAREN:
@@ -156,7 +154,7 @@ def name_parts(table: exp.Table) -> tuple[str, ...]:
 
 
 def find_relation(written: Sequence[str], relations: Sequence[Relation]) -> int | None:
-    """The one relation whose name is, or else ends with, the name written."""
+    """Returns the index of the one relation whose name is, or else ends with, the name written."""
     name = ".".join(written)
     ending = re.compile(rf"[./:]{re.escape(name)}\Z", re.IGNORECASE)
     for matches in (
@@ -172,7 +170,7 @@ def find_relation(written: Sequence[str], relations: Sequence[Relation]) -> int 
 
 @dataclass
 class Resolved:
-    """A query with names folded, stars expanded and columns qualified. Its tables are given by `input_index`."""
+    """Holds a query with names folded, stars expanded and columns qualified. `input_index` identifies its tables."""
 
     query: exp.Expr
     inputs_by_name: dict[tuple[str, ...], int]

@@ -130,7 +130,7 @@ class _Keys:
         return len(self.names) + len(self.extra) - 1
 
     def order_of(self, query: exp.Query, *, always: bool = False) -> list[tuple[int, exp.Ordered]]:
-        """Without a LIMIT, ORDER BY decides nothing."""
+        """Returns the sort keys with their positions, or none without a LIMIT, since ORDER BY then decides nothing."""
         if not (always or query.args.get("limit") or query.args.get("offset")):
             return []
         order = expressions.sort_order(query)

@@ -1,4 +1,4 @@
-"""Column lineage of a script, through the tables that it makes on the way, to the run's inputs."""
+"""Reads the column lineage of a script, through the tables that it makes on the way, to the run's inputs."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,7 @@ class _Made:
 def script_lineage(
     sql: str, dialect: str, inputs: Sequence[Relation], outputs: Sequence[Relation], *, period: str | None = None
 ) -> SqlLineage:
-    """As `column_lineage`, for any number of statements and within the memory limit."""
+    """Returns the column lineage of any number of statements, worked out within the memory limit."""
     try:
         with memory.limited():
             lineage = _lineage(sql, dialect, inputs, outputs, period)

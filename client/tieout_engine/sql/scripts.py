@@ -50,7 +50,7 @@ def plan_sql(
 
 
 class _Script:
-    """Each table as it stands after the statements so far."""
+    """Tracks each table as it stands after the statements so far."""
 
     def __init__(self, inputs: Sequence[Relation], output: Relation, describe: Describe) -> None:
         self.input_count, self.output, self.describe = len(inputs), output, describe
@@ -165,7 +165,7 @@ class _Script:
             self.views.add(index)
 
     def _drop(self, name: Name) -> None:
-        """A table that is used again is created again, unless another comes out from behind it."""
+        """Forgets a dropped table. Raises Declined if that would uncover another of the same name."""
         if _plain(name) != name and _plain(name) in self.temporary:
             raise Declined("The SQL writes a table that it spells in two ways.")
         if name in self.temporary and name in {*self.ordinary, *self.plan.changed}:
@@ -174,7 +174,7 @@ class _Script:
         self.ordinary.discard(name)
 
     def _changing(self, table: exp.Table) -> int:
-        """A table that the script did not create starts as the input of that name, or else as the empty output."""
+        """Returns the index of a table to change. One not yet created starts as an input, or as the empty output."""
         if self.views:
             raise untraced("a change to a table after CREATE VIEW")
         name = _name(table)
@@ -206,7 +206,7 @@ class _Script:
         self.tables[index] = operators.union_all([self.tables[index], stored])
 
     def _stored(self, rows: Block, index: int, names: list[str]) -> Block:
-        """Rows as the table holds them: in its order, and cast to its types, which may round an amount."""
+        """Returns rows as a table holds them: in its column order, and cast to its types, which may round them."""
         columns, types = self.tables[index].columns, self.relations[index].types
         if len(names) != len(rows.columns) or not set(names) <= set(columns):
             raise Declined("The SQL fills other columns than its table has.")
@@ -223,7 +223,7 @@ def _name(table: exp.Table) -> Name:
 
 
 def _plain(name: Name) -> Name:
-    """Without the schemas that DuckDB looks in anyway."""
+    """Returns a table's name without the schemas that DuckDB looks in anyway."""
     return (*(part for part in name[:-1] if part not in ("main", "temp") and not part.startswith(RESERVED)), name[-1])
 
 

@@ -1,4 +1,4 @@
-"""Names in HAVING, QUALIFY and the expressions of ORDER BY that are both a column and an alias.
+"""Resolves the names in HAVING, QUALIFY and the expressions of ORDER BY that are both a column and an alias.
 
 sqlglot takes the alias. DuckDB takes the column, unless the query is grouped and that column is not.
 """
@@ -14,7 +14,7 @@ _NAME = "shadowed name"
 
 
 def hide_shadowed(query: exp.Expr) -> bool:
-    """Takes such names out of sqlglot's sight until `place_shadowed`. Returns whether there may be any."""
+    """Hides names that are also aliases from sqlglot until `place_shadowed`. Returns whether there may be any."""
     found = False
     for clause in list(query.find_all(exp.Having, exp.Qualify, exp.Order)):
         outputs = clause.parent.expressions if isinstance(clause.parent, exp.Select) else []

@@ -1,4 +1,4 @@
-"""Subqueries within expressions. One that gives a value is joined in, so that an amount can be followed into it.
+"""Plans the subqueries within expressions. One that gives a value is joined in, so that its amount can be followed.
 
 The others run as written, over whole blocks, and only decide things.
 """
@@ -83,7 +83,7 @@ def _is_a_set(subquery: exp.Subquery) -> bool:
 
 
 def _decorrelate(query: exp.Select) -> list[exp.Expr] | None:
-    """If only equalities tie it to the outer row, makes their inner sides its keys, and returns the outer ones."""
+    """Turns a subquery's equalities with the outer row into keys, and returns their outer sides, or else None."""
     where, outer = query.args.get("where"), set(map(id, expressions.outer_columns(query)))
     others = ("group", "having", "limit", "offset", "distinct", "qualify")
     if not where or any(query.args.get(name) for name in others) or query.find(exp.Window):

@@ -1,4 +1,4 @@
-"""Ties that sorting the rows both ways does not show.
+"""Detects the ties that sorting the rows both ways does not show.
 
 Reversed, the middle one of three rows stays where it was, and every row keeps its neighbours. So a window that counts
 rows off is asked outright whether it counts from, or up to, a row that sorts like the next.
@@ -16,7 +16,7 @@ def peers_in(window: exp.Window) -> exp.Window:
 
 
 def counts_among_ties(window: exp.Window) -> exp.Expr | None:
-    """A condition for the rows on which it does. None for a window in which reversing shows every tie."""
+    """Returns a condition for the rows where a window counts from or to a tie, or None if reversing shows all."""
     if not (steps := _steps(window)):
         return None
     keys = [each.this for each in sort_order(window)]
@@ -37,7 +37,7 @@ def counts_among_ties(window: exp.Window) -> exp.Expr | None:
 
 
 def _steps(window: exp.Window) -> list[tuple[type[exp.Expr], exp.Expr, int]]:
-    """For each row that it counts to: which way, how far, and the step from there to the row that it leaves out."""
+    """Returns, for each row that a window counts to: which way, how far, and the step to the row it leaves out."""
     function, frame = function_of(window), window.args.get("spec")
     if isinstance(function, exp.Lag | exp.Lead):
         offset = function.args.get("offset")

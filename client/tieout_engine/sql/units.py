@@ -26,7 +26,7 @@ SCALES = (
 
 
 class Unit(IntEnum):
-    """Where values of two units meet in one column, the column has the later of the two."""
+    """Lists what a number can stand for. Where two units meet in one column, the column has the later of the two."""
 
     NOTHING = auto()  # NULL or 0, whatever the rows hold
     SIGN = auto()  # 1, -1 or 0
@@ -85,7 +85,7 @@ def is_scale(size: float) -> bool:
 
 
 def is_ratio(divisor: Measure) -> bool:
-    """An amount divided by a rate is still a sum of rows. One divided by a total or by another amount is not."""
+    """Returns whether dividing by this gives a ratio. An amount divided by a rate is still a sum of rows."""
     return divisor.is_total or divisor.unit in (Unit.COUNT, Unit.SQUARED, Unit.MONEY)
 
 
@@ -106,7 +106,7 @@ def is_division(node: exp.Expr) -> bool:
 
 
 class Units:
-    """The measure of each column of each of a plan's blocks."""
+    """Works out the measure of each column of each of a plan's blocks."""
 
     def __init__(self, plan: Plan, inputs: Sequence[Sequence[Measure]]) -> None:
         self._inputs = inputs
@@ -120,7 +120,7 @@ class Units:
 
     @property
     def digest(self) -> str:
-        """Names the measures of the inputs. Homes are numbered, since their own values differ between processes."""
+        """Returns a digest of the inputs' measures. Homes are numbered, since they differ between processes."""
         measures = [each for columns in self._inputs for each in columns]
         homes = list(dict.fromkeys(each.home for each in measures))
         return digest_of([replace(m, home=None if m.home is None else homes.index(m.home)) for m in measures])
@@ -245,7 +245,7 @@ def _can_be_taken(branch: exp.Expr) -> bool:
 
 
 def _mixed(measures: list[Measure], piece: exp.Expr | str) -> Measure:
-    """A literal has no unit until it meets money. Then it is an amount from no row."""
+    """Returns the measure of values that are added or chosen among. A literal beside money is a constant amount."""
     result = combined(measures)
     is_amount = result.unit is Unit.MONEY or (result.unit is Unit.UNTAGGED and (result.is_total or result.scale > 1e4))
     if is_amount and not result.typed and any(each.unit is Unit.LITERAL for each in measures):
@@ -293,7 +293,7 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
 
 
 def _of_function(arguments: list[Measure], *, keeps_zero: bool) -> Measure:
-    """A function has the unit of the data that it is given. One of literals alone is a literal."""
+    """Returns the measure of a function's result, which has the unit of its data. One of literals is a literal."""
     from_rows = [each.unit for each in arguments if each.unit not in (Unit.NOTHING, Unit.SIGN, Unit.LITERAL)]
     if from_rows:
         return _after_function(combined(arguments, max(from_rows)))

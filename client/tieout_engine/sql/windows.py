@@ -1,4 +1,4 @@
-"""A query with windows among its outputs is three blocks: the rows, the windows, and what is computed from them."""
+"""Plans a query with windows as three blocks: the rows, the windows, and what is computed from them."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ from tieout_engine.sql.operators import column, inner, numbered
 
 
 def windowed(select: Select, finish: Callable[[Select], Block]) -> Select:
-    """`finish` plans the subqueries of the block of rows."""
+    """Returns the blocks of a query with windows among its outputs. `finish` plans the subqueries of its rows."""
     members: list[exp.Expr] = []
     windows: list[exp.Window | None] = []
     passed: dict[exp.Expr, int] = {}
@@ -54,7 +54,7 @@ def windowed(select: Select, finish: Callable[[Select], Block]) -> Select:
 
 
 def _without_defaults(expression: exp.Expr) -> exp.Expr:
-    """LAG's default is a branch of its own, taken where there is no row to look back to."""
+    """Returns the expression with each default of a LAG or LEAD as a CASE, taken where there is no other row."""
 
     def split(node: exp.Expr) -> exp.Expr:
         if expressions.is_query(node):

@@ -1,4 +1,4 @@
-"""DELETE, UPDATE and MERGE, each as the query that gives its table afterwards."""
+"""Rewrites DELETE, UPDATE and MERGE as the queries that give their table afterwards."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -70,7 +70,7 @@ def with_ctes_of(statement: exp.Expr, query: exp.Expr) -> exp.Expr:
 
 
 def _from_all(select: exp.Select, tables: list[exp.Expr]) -> exp.Select:
-    """sqlglot hangs the later tables of a USING on the first."""
+    """Gives a query a FROM clause of all the tables. sqlglot hangs the later tables of a USING on the first."""
     first, *others = (table.copy() for table in tables)
     joins = [*(first.args.pop("joins", None) or []), *(exp.Join(this=table) for table in others)]
     select.from_(first, copy=False).set("joins", joins)
@@ -151,7 +151,7 @@ def _of(table: exp.Expr, name: str) -> exp.Column:
 
 
 def _marked(table: exp.Expr) -> exp.Expr:
-    """With a column that tells a row of NULLs from no row."""
+    """Returns a table with an extra column, which tells a row of NULLs from no row after an outer join."""
     marked = exp.select("*", exp.alias_(exp.true(), _PRESENT, quoted=True)).from_(table.copy())
     return marked.subquery(exp.to_identifier(table.alias_or_name, quoted=True))
 

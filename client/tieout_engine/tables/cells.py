@@ -14,7 +14,7 @@ from tieout_engine.workspace import Workspace, on_failure
 
 
 class Cell(Struct):
-    """One value in a table of a trace: a column, and the values that select its row."""
+    """Names one value in a table of a trace, by its column and the values that select its row."""
 
     table: str
     column: str

@@ -1,4 +1,4 @@
-"""A snapshot as typed rows. A row is its snapshot and its number in the file."""
+"""Opens a snapshot as typed rows. A row is identified by its snapshot and its number in the file."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -52,24 +52,24 @@ class Content:
 
     @property
     def table(self) -> str:
-        """With the columns under their own names."""
+        """Returns a SQL relation of the rows, with the columns under their own names."""
         return self.select(f"{self.value(n)} AS {values.name(name)}" for n, name in enumerate(self.names))
 
     @property
     def relation(self) -> str:
-        """With the columns as c0, c1… and the row's number as _row, so that no name of the file's can clash."""
+        """Returns a SQL relation with the columns as c0, c1… and the row's number as _row, so no name can clash."""
         return self.select([*(f"{self.value(n)} AS c{n}" for n in range(len(self.names))), "file_row_number AS _row"])
 
     def position(self, column: str) -> int | None:
         return next((number for number, name in enumerate(self.names) if folded(name) == folded(column)), None)
 
     def positions(self, columns: set[str]) -> list[int]:
-        """Of those that it has, in the file's order. The names are folded."""
+        """Returns the indexes of those of the columns that it has, in the file's order. The names must be folded."""
         return [number for number, name in enumerate(self.names) if folded(name) in columns]
 
 
 def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Content:
-    """Raises Unproven, with what is needed, if the rows cannot be read."""
+    """Opens a table's snapshot. Raises Unproven, saying what is needed, if its rows cannot be read."""
     name = quoted(table.name)
     if not table.snapshot:
         raise Unproven(f"No snapshot of {name} was recorded. The pipeline has to name one in its event, and upload it.")
@@ -113,7 +113,7 @@ def _columns(path: Path, space: Workspace) -> _Columns:
 
 @cached(LRUCache(256), key=lambda snapshot, path, space: snapshot, lock=Lock())
 def _columns_of_intact(snapshot: str, path: Path, space: Workspace) -> _Columns:
-    """The same bytes have the same columns, and asking takes a session of its own."""
+    """Returns a verified snapshot's columns from a cache, since reading them takes a session of its own."""
     return _columns(path, space)
 
 

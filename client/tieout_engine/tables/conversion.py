@@ -29,7 +29,7 @@ Rows = Iterable[tuple[int, list[str]]]
 
 
 class Misfit(BadInput):
-    """A value that does not fit its column. The message is for anyone, and `detail` for those who may see rows."""
+    """A value does not fit its column's type. The message is for anyone, and `detail` for those who may see rows."""
 
     def __init__(self, message: str, value: str) -> None:
         super().__init__(message)
@@ -41,7 +41,7 @@ def conversion_of(table: Table) -> str:
 
 
 def as_parquet(table: Table, space: Workspace) -> Path:
-    """Raises BadInput, naming the line and the column."""
+    """Returns the Parquet copy of a CSV snapshot, making it if need be. Raises BadInput with the line and column."""
     converted = space.store.derived_path(conversion_of(table))
     if converted.exists():
         return converted
@@ -81,7 +81,7 @@ def _write(path: Path, rows: Rows) -> None:
 
 @dataclass
 class _Text:
-    """The snapshot's rows as text, in a file of one dialect. Columns go by their number."""
+    """Holds a snapshot's rows as text, in a CSV file of one dialect. Columns go by their number."""
 
     table: Table
     path: Path
@@ -98,7 +98,7 @@ class _Text:
         return f"read_csv({values.literal(self.path)}, columns = {{{columns}}}, {dialect}, {limit})"
 
     def make_plain(self) -> None:
-        """A clean file costs one query. Only the columns that are not plain are looked at in Python."""
+        """Rewrites the typed columns in their plain form, or raises Misfit. A clean file costs only one query."""
         if not self.types:
             return
         unplain, like_thousands = self._survey()
@@ -125,7 +125,7 @@ class _Text:
             raise self._misfit(n, Doubt(unplain[n], value, reason))
 
     def _survey(self) -> tuple[dict[int, int], dict[int, int]]:
-        """By column: the first line that is not plain, and the first with a point if each could part thousands."""
+        """Returns two first lines by column: one that is not plain, and one whose point could part thousands."""
         measures = []
         for n, kind in self.types.items():
             with_point, like = f"contains(c{n}, '.')", f"regexp_full_match(c{n}, '{_LIKE_THOUSANDS}')"
@@ -157,7 +157,7 @@ class _Text:
             yield line, fields
 
     def _value(self, n: int, line: int) -> str:
-        """As the file has it."""
+        """Returns the text of a column on one line, as the original file has it."""
         return next(fields[n] for number, fields in self._rows() if number == line)
 
     def _misfit(self, n: int, doubt: Doubt) -> Misfit:

@@ -1,4 +1,4 @@
-"""The types that a schema can declare for a CSV's column, and the plain form of each."""
+"""Lists the types that a schema can declare for a CSV's column, and the plain form of each."""
 
 import re
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ _DECIMAL = re.compile(r"(?:decimal|numeric|number) ?(?:\( ?(\d{1,3}) ?(?:, ?(\d{
 
 
 def type_named(declared: str) -> CsvType | None:
-    """None is text, as is any type that is not listed."""
+    """Returns the type that a schema's name stands for, or None for text and for any type that is not listed."""
     name = " ".join(declared.lower().split())
     if found := _DECIMAL.fullmatch(name):
         width, scale = (min(int(found[1]), 38), int(found[2] or 0)) if found[1] else (38, values.READING_SCALE)

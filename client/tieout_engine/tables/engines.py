@@ -41,7 +41,7 @@ def with_own_offsets(dialect: str, table: Table, content: Content) -> list[int]:
 
 
 def as_read_by(dialect: str, table: Table, content: Content, space: Workspace) -> Content:
-    """Returns the same for an input. DuckDB reads a CSV's `""` as NULL, though it writes empty text that way."""
+    """Does as `as_seen_by` for an input. DuckDB reads a CSV's `""` as NULL, though it writes empty text that way."""
     content = as_seen_by(dialect, table, content, space)
     texts = (n for n, kind in enumerate(content.types) if kind == "VARCHAR" and content.is_csv and dialect == "duckdb")
     return replace(content, readings={**content.readings, **{n: f"NULLIF({content.value(n)}, '')" for n in texts}})

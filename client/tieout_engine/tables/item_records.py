@@ -1,4 +1,4 @@
-"""A pipeline's item records as a relation. Each file is converted once."""
+"""Opens a pipeline's item records as a relation. Each file is converted once."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,14 +18,14 @@ _TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN", list[str]: "VARCHAR[]"
 
 
 def converted(files: Sequence[str], space: Workspace) -> list[Path]:
-    """Raises Unproven if one is no longer what was received."""
+    """Returns a Parquet copy of each file of records. Raises Unproven if one is no longer what was received."""
     if not all(map(space.store.is_intact, files)):
         raise Unproven("A stored file of item records is missing or no longer has its hash. Send it again.")
     return [_as_parquet(name, space) for name in files]
 
 
 def relation(paths: Sequence[Path], pipeline_id: str) -> str:
-    """`_row` is the order in which they were made. A record that was sent twice counts once."""
+    """Returns a SQL relation of one pipeline's records, in order by `_row`. One that was sent twice counts once."""
     files = f"read_parquet([{', '.join(map(values.literal, paths))}], hive_partitioning = false)"
     own = f"FROM {files} WHERE pipeline_id = {values.literal(pipeline_id)}"
     return f"(SELECT * EXCLUDE (pipeline_id, line), min(line) AS _row {own} GROUP BY ALL)"

@@ -19,7 +19,7 @@ _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS
 
 @dataclass
 class Reached:
-    """A table, and the weights that every cell puts on its rows."""
+    """Holds a table that the walk has reached, and the weights that every cell puts on its rows."""
 
     key: str
     table: Table
@@ -30,7 +30,7 @@ class Reached:
 def write_answer(
     cell: int, sources: Iterable[Reached], space: Workspace, *, is_sum: bool
 ) -> tuple[str, list[list[str]]]:
-    """The file's digest, and each source's key, count and total as read back from it."""
+    """Stores a cell's source rows. Returns the file's digest, and each source's key, count and total from it."""
     ordered = sorted(sources, key=lambda source: (source.table.namespace, source.table.name))
     space.open_to_read([source.content.path for source in ordered])
     listed = [_listed(cell, source) for source in ordered]
@@ -50,7 +50,7 @@ def write_answer(
 
 
 def _listed(cell: int, source: Reached) -> Weights:
-    """Each row with its contribution as `weight`, and the columns that name it."""
+    """Returns a cell's rows in one source, each with its contribution as `weight` and the columns that name it."""
     content, table = source.content, source.table
     naming = content.positions(table.tagged(TagKey.ROW_KEY) | table.tagged(TagKey.OCCURRED_AT))
     kept = "".join(f", r.c{number}" for number in naming)
@@ -65,7 +65,7 @@ def _listed(cell: int, source: Reached) -> Weights:
 
 
 def key_of(table: Table, content: Content) -> str:
-    """A row is named by its number where it has no key, or one that is personal data."""
+    """Returns SQL for the key that names a row, or for its number where the key is missing or is personal data."""
     columns, number = key_columns(table, content), "CAST(_row + 1 AS VARCHAR)"
     if not table.is_keyed_among(content.names):
         return number

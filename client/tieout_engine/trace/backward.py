@@ -64,7 +64,7 @@ class _Backward:
         return weights.times(self.forward.relations[block], column, self.forward.types(block))
 
     def _totals(self, amounts: Weights) -> Totals:
-        """Of what the rows further back do not account for."""
+        """Returns each cell's total of amounts that the rows further back do not account for."""
         self.passage.is_inexact |= amounts.is_inexact
         return amounts.where("weight <> 0").totals(self.space)
 
@@ -81,7 +81,7 @@ class _Backward:
         self.passage.zeros |= dict.fromkeys(zeros, piece)
 
     def _note_constant(self, piece: str, amounts: Weights, applying: str) -> None:
-        """`applying` has the weights on the rows where it is an amount. No total shows one that has no weight."""
+        """Records a constant's amounts. `applying` also has the rows with no weight, which no total would show."""
         passage, weightless = self.passage, Weights(f"SELECT cell, weight FROM {applying}").where("weight = 0")
         passage.constants[piece] = summed([passage.constants[piece], self._totals(amounts)])
         passage.weightless[piece] = summed([passage.weightless[piece], weightless.totals(self.space)])
@@ -146,7 +146,7 @@ class _Backward:
         self.waiting[group.members][column].append(weights.moved(f"SELECT cell, _row, weight FROM {chosen}"))
 
     def _spread(self, block: Group | Windowed, column: int, weights: Weights, members: str, function: exp.Expr) -> None:
-        """Over the rows that an aggregate took in. `members` has each one's weight, and its `value`."""
+        """Spreads weights over the rows that an aggregate took in. `members` has each one's weight and `value`."""
         rows = block.members
         is_flag = isinstance(rows, Select) and is_indicator(rows.outputs[column])
         counts_flags = isinstance(function, exp.CountIf) or (isinstance(function, exp.Sum) and is_flag)
@@ -176,7 +176,7 @@ class _Backward:
             self._spread(block, column, weights, self._frames(block, column, weights, own), function)
 
     def _frames(self, block: Windowed, column: int, weights: Weights, own: Weights) -> str:
-        """A row gets the weights of all the rows whose frames hold it. Those are its frame in the reverse order."""
+        """Returns a table that gives each row the weights of all the frames that hold it, by a mirrored window."""
         mirror = with_ties_broken(block.windows[column] or exp.Window(), "_origin", TieOrder())
         mirror.set("partition_by", [exp.var("cell"), *(mirror.args.get("partition_by") or [])])
         for ordered in sort_order(mirror):
@@ -245,7 +245,7 @@ class _Backward:
                 self._account_for(term, select, result, applied, cells)
 
     def _rows_with_terms(self, select: Select, terms: list[Term], weights: Weights) -> str:
-        """The wanted rows, joined again to the rows that they were made from, with each term worked out."""
+        """Returns a table of the weighted rows, joined to the rows that they came from, with their terms."""
         used = [
             each
             for term in terms
@@ -288,7 +288,7 @@ class _Backward:
         return bool(self.space.row(f"SELECT bit_count(bitstring_agg({row}, 0, {last})) FROM {rows}") != [count])
 
     def _note_factors(self, term: Term, select: Select, applied: dict[int, int]) -> None:
-        """No amount is followed into a factor, so what its unit says of it is all that is known."""
+        """Records what the units of a term's factors imply. No amount is followed into a factor."""
         passage = self.passage
         for factor in (*term.factors, *term.divisors):
             measure = self.units.measure(factor, select)
@@ -301,7 +301,7 @@ class _Backward:
                 passage.meet(Trait.TIMES_RATIO, applied)
 
     def _note_zero(self, term: Term, select: Select, column: int, cells: set[int]) -> None:
-        """A zero is an amount of its own, unless it stands in for one that a row could have had."""
+        """Records whether a column is 0 whatever the rows hold. Such a zero is a constant, not a row's amount."""
         output = select.outputs[column]
         if self._unit(select, column) is not Unit.NOTHING:
             if term.kind is not TermKind.COLUMN or term.factors:
@@ -325,7 +325,7 @@ class _Backward:
 
 
 def _is_amount(constant: str, *, is_in_text: bool = False) -> str:
-    """A label, a date or a zero is not. Where a number is taken out of it, text with a number or noughts in it is."""
+    """Returns a SQL condition that a constant is an amount: a nonzero number, or with `is_in_text` text with one."""
     text = f"CAST({constant} AS VARCHAR)"
     is_number = f"TRY_CAST({text} AS DOUBLE) <> 0"
     # Noughts are none where they are decimals, or part of an escape such as \x00.

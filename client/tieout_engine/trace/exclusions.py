@@ -1,4 +1,4 @@
-"""The rows that a hop read and left out of its output, each with the condition that excluded it."""
+"""Lists the rows that a hop read and left out of its output, each with the condition that excluded it."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS
 
 
 def left_out(trace: Trace, key: str, space: Workspace) -> str:
-    """The digest of a derived file: an answer's columns, and `condition`. Raises Unproven unless the hop holds."""
+    """Stores a hop's excluded rows, each with its `condition`, and returns the file's digest. Raises Unproven."""
     recorded = trace.tables[key].hop
     assert recorded
     with on_failure("The rows left out could not be worked out."):
@@ -72,7 +72,7 @@ def _listed(source: str, table: Table, content: Content, fates: str) -> str:
 
 
 class _Fates:
-    """For each block's rows, (_row, stage, condition): what stopped the row, or '' if it reaches the result.
+    """Works out (_row, stage, condition) for each block: what stopped a row, or '' if it reaches the result.
 
     A row that takes several paths has the fate of the one that gets furthest.
     """
@@ -115,7 +115,7 @@ class _Fates:
                     self.paths[branch].append(f"SELECT _from0, stage, condition FROM {rows} WHERE _branch = {number}")
 
     def _fate_in(self, group: Group) -> str:
-        """A member has the fate of its group, unless a FILTER or a CASE keeps it out of every aggregate."""
+        """Returns SQL for a member's fate: its group's, unless a FILTER or a CASE keeps it out of every aggregate."""
         units, has_no_value, is_passed_over = self.forward.units.of[group], [], []
         choices: list[str] = []
         for n in sorted(self.forward.needed[group]):
@@ -137,7 +137,7 @@ class _Fates:
         return f"if({is_unused}, {self.stage}, stage), if({is_unused}, {why}, condition)"
 
     def _add_drops(self, select: Select) -> None:
-        """A row that is there before a step, and gets no further, was stopped by that step."""
+        """Adds each join and filter as a fate for the rows before it. It counts for those that get no further."""
         for joined, conditions, label in reversed(list(_steps(select))):
             self.stage += 1
             where = " AND ".join(f"({as_sql(each)})" for each in conditions) or "TRUE"
@@ -171,7 +171,7 @@ def _has_product(select: Select) -> bool:
 
 
 def _steps(select: Select) -> Iterator[tuple[int, list[exp.Expr], str]]:
-    """Each way to drop a row, in order: how many sources are joined before it, what has held so far, and its text."""
+    """Yields each step that can drop a row: the sources joined before it, the conditions so far, and its text."""
     filters, held = conjuncts(select.where), []
     if _has_product(select):
         # Its joins are in the WHERE, and without them all there would be a product too large to list.

@@ -37,7 +37,7 @@ from tieout_engine.workspace import Workspace
 
 
 class TieOrder(NamedTuple):
-    """How a window orders the rows that its ORDER BY does not tell apart."""
+    """Says how a window orders the rows that its ORDER BY does not tell apart."""
 
     is_descending: bool = False
     # ROW_NUMBER gives each of them the number of the row this far on. Reversing alone misses the middle one of three.
@@ -45,7 +45,7 @@ class TieOrder(NamedTuple):
 
 
 class Evaluation:
-    """Only the `needed` columns are worked out, and the others are NULL."""
+    """Evaluates each block of a plan into a table. Only the `needed` columns are worked out; the others are NULL."""
 
     ties = TieOrder()
 
@@ -62,7 +62,7 @@ class Evaluation:
         return self.relations[self.plan.result]
 
     def drop(self) -> None:
-        """Frees its memory before the session ends."""
+        """Drops the evaluation's tables, to free their memory before the session ends."""
         for table in self._tables:
             self.space.rows(f"DROP TABLE {table}")
 
@@ -72,14 +72,14 @@ class Evaluation:
         return self._types[block]
 
     def named(self, source: Source, *, with_origin: bool = True) -> str:
-        """A source's block, with its columns under the names that the SQL uses."""
+        """Returns SQL for a source's block, with its columns under the names that the query uses."""
         needed = self.needed[source.block]
         columns = [f"c{n} AS {values.name(name)}" for n, name in enumerate(source.names) if n in needed]
         hidden = [f"_row AS {ROW}", f"_origin AS {ORIGIN}", *self._passed_on(source.block)] if with_origin else []
         return f"(SELECT {', '.join(columns + hidden) or 'NULL'} FROM {self.relations[source.block]})"
 
     def packed(self, source: Source) -> str:
-        """The columns of `named` as one struct, which has the source's alias."""
+        """Returns SQL for a source's columns as one struct, which has the source's alias."""
         alias, names = values.name(source.alias), [ROW, *(source.names[n] for n in self.needed[source.block])]
         return f"struct_pack({', '.join(f'{alias}.{values.name(name)}' for name in dict.fromkeys(names))}) AS {alias}"
 
@@ -103,11 +103,11 @@ class Evaluation:
         return as_sql(expression)
 
     def _extra(self, block: Block) -> list[str]:
-        """More columns for a block's table, which a subclass can add."""
+        """Returns more columns for a block's table. A subclass can add some."""
         return []
 
     def _passed_on(self, block: Block) -> list[str]:
-        """Those columns, under the names by which a later block reads them."""
+        """Returns the extra columns, under the names by which a later block reads them."""
         return []
 
     def _columns(self, block: Block, sql_of: Callable[[int], str]) -> list[str]:
@@ -167,7 +167,7 @@ class Evaluation:
         return f"SELECT {', '.join(columns)} FROM {self.relations[group.members]} m GROUP BY {keys or '()'}"
 
     def _windowed(self, block: Windowed) -> str:
-        """Beside each window's value is the row that it was taken from, or the hash of the rows in its frame."""
+        """Returns SQL for a block's windows, each with the row that it was taken from or the hash of its frame."""
         hidden = ["m._row AS _from0", "m._origin"]
         for n in sorted(self.needed[block]):
             if (window := block.windows[n]) is None or isinstance(function := function_of(window), RANKINGS):
@@ -186,14 +186,14 @@ class Evaluation:
         return f"SELECT {', '.join(self._columns(block, column) + hidden)} FROM {self.relations[block.members]} m"
 
     def _pointed_at(self, block: Windowed, n: int, value: str) -> str:
-        """Something of the row that a LAG or its like takes column `n` from."""
+        """Returns SQL for `value` in the row from which a LAG or its like takes column `n`."""
         window = block.windows[n]
         assert window
         skips_nulls = isinstance(window.this, exp.IgnoreNulls)
         return self._over(window, f"CASE WHEN m.c{n} IS NOT NULL THEN {value} END" if skips_nulls else value)
 
     def _over(self, window: exp.Window, argument: str | None, call: str = "") -> str:
-        """The window's function of another argument, or else another `call` over the same rows."""
+        """Returns SQL for the window's function of another argument, or else for another `call` over the same rows."""
         changed = applied_to(window, exp.var(argument)) if argument else over_frame(window, call)
         return self._sql(with_ties_broken(changed, "m._origin", self.ties, like=window))
 
@@ -215,7 +215,7 @@ def column_list(block: Block) -> str:
 
 
 def with_ties_broken(expression: exp.Expr, origin: str, ties: TieOrder, like: exp.Window | None = None) -> exp.Expr:
-    """`like` is the window that this one has to keep in step with."""
+    """Returns the expression with `origin` as each window's last sort key. `like` is a window to keep step with."""
     whole = exp.Paren(this=expression.copy())
     for window in [each for each in whole.find_all(exp.Window) if depends_on_order(like or each)]:
         stated = window.copy()
@@ -229,7 +229,7 @@ def with_ties_broken(expression: exp.Expr, origin: str, ties: TieOrder, like: ex
 
 
 def over_frame(window: exp.Expr, call: str) -> exp.Expr:
-    """Another function, over the same rows."""
+    """Returns a window that calls another function over the same rows."""
     window = window.copy()
     window.set("this", exp.var(call))
     return window

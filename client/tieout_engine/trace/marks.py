@@ -57,7 +57,7 @@ class MarkedEvaluation(Evaluation):
         return [f"{self._mark(block, n)} AS {mark(n)}" for n in (ROWS, *sorted(self.needed[block]))]
 
     def _mark(self, block: Block, n: int) -> str:
-        """NULL where no input row is behind it."""
+        """Returns SQL for a column's mark, which is NULL where no input row is behind it."""
         match block:
             case Scan():
                 return f"hash({block.input}, {n}, _row)"

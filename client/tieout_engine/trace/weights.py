@@ -1,4 +1,4 @@
-"""How much each row counts toward each cell: a relation of (cell, _row, weight).
+"""Defines weights, which say how much each row counts toward each cell, as a relation of (cell, _row, weight).
 
 A row that only goes into something that is not a sum, such as an average, has the weight 0.
 DuckDB silently drops decimals when it has to unify two wide types, so each relation carries its scale.
@@ -45,7 +45,7 @@ class Weights:
 
     @classmethod
     def added_up(cls, several: Sequence[Self]) -> Self:
-        """One entry for each cell and row, which is how a join's fan-out shows."""
+        """Returns the sum of several sets of weights, with one entry for each cell and row. That shows a fan-out."""
         if len(several) == 1 and several[0].is_unique:
             return several[0]
         scale = max(each.scale for each in several)
@@ -57,7 +57,7 @@ class Weights:
         return cls(query, scale, True, any(each.is_inexact for each in several))
 
     def moved(self, query: str, *, is_unique: bool = True) -> Self:
-        """The same weights, on other rows."""
+        """Returns the same weights on other rows, which the query gives."""
         return replace(self, query=query, is_unique=is_unique and self.is_unique)
 
     def multiplied(
@@ -69,7 +69,7 @@ class Weights:
         also: str = "",
         is_rate: bool = False,
     ) -> Self:
-        """`rows` is a FROM clause with these weights in it. A value is not looked at where the weight is 0.
+        """Returns the weights in the FROM clause `rows`, times the factors and over the divisors. A 0 stays 0.
 
         A rate in floating point is read to more decimals than an amount is, since an amount will multiply it.
         """
@@ -87,7 +87,7 @@ class Weights:
         return replace(self, query=query, scale=scale, is_inexact=self.is_inexact or is_inexact or has_floats)
 
     def times(self, relation: str, column: int, types: Sequence[str]) -> Self:
-        """Each weight multiplied by its row's value in a column: its contribution."""
+        """Returns each row's contribution, which is its weight times its value in a column."""
         if column == ROWS:
             return self
         return self.multiplied(
@@ -101,7 +101,7 @@ class Weights:
         return self.moved(f"SELECT * FROM ({self.query}) WHERE {condition}")
 
     def in_file(self, space: Workspace) -> Self:
-        """So that it outlives the hop's database."""
+        """Returns the weights from a file that it writes, so that they outlive the hop's database."""
         return self.moved(f"SELECT * FROM {parquet(space.file(self.query))}")
 
     def cells(self, space: Workspace) -> set[int]:
@@ -126,7 +126,7 @@ def summed(several: Iterable[Totals]) -> Totals:
 
 
 class Trait(Enum):
-    """Something that was met on a cell's way back, and that matters further on."""
+    """Names something that was met on a cell's way back, and that matters further on."""
 
     # One of several equal rows is credited; a count is a factor; one amount over another is a factor.
     CREDITS_ONE = auto()
@@ -141,7 +141,7 @@ class Trait(Enum):
 
 @dataclass
 class Passage:
-    """What came of taking weights back across one hop."""
+    """Holds the result of taking weights back across one hop: the inputs' weights, and all that is not from rows."""
 
     # By the input's index.
     inputs: dict[int, Demand] = field(default_factory=dict)

@@ -1,1 +1,1 @@
-"""The walk along a trace, from its cells back to their sources, a table at a time."""
+"""Walks along a trace, from its cells back to their sources, a table at a time."""

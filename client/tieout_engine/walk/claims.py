@@ -15,7 +15,7 @@ Entering = dict[InputColumn, Totals]
 
 
 def claims_of(walk: Walk, key: str, line: Line, passage: Passage, entering: Entering) -> Iterator[Claim]:
-    """Yields nothing where no amount passes through the hop, as for a count."""
+    """Yields a line's claims about one hop. There are none where no amount passes through, as for a count."""
     cells = [line.number + side * SIDE for side in range(3)]
     leaving = summed(totals for column, totals in walk.worth[key].items() if column != ROWS)
     if not (present := [cell for cell in cells if cell in leaving]):

@@ -49,13 +49,13 @@ def _write(walk: Walk, line: Line, cell: int) -> tuple[str, dict[str, Reach]]:
 
 
 def _unnamed(output: Reached) -> Reached:
-    """A hop's rows go by their numbers, since its key may be personal data that no tag of its own shows."""
+    """Returns a hop's output without its key and time tags. They may be personal data that no tag of its own shows."""
     tags = [tag for tag in output.table.tags if tag.key not in (TagKey.ROW_KEY, TagKey.OCCURRED_AT)]
     return replace(output, table=structs.replace(output.table, tags=tags))
 
 
 def _sides_of(walk: Walk, line: Line) -> Iterator[Side]:
-    """A cell that adds several ratios together has no one numerator."""
+    """Yields a ratio's numerator and denominator. A cell that adds several ratios together has neither."""
     for number, name in enumerate(("numerator", "denominator"), start=1):
         cell = line.number + number * SIDE
         if (side := walk.sides.get(cell)) and side.rows == 1:

@@ -33,7 +33,7 @@ _UNACCOUNTED = "With its rounding taken off, the SQL gives more or less in {colu
 
 
 def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
-    """Returns what testing the hop as a whole found, unless `tested` stood for that or it cannot be tested."""
+    """Takes every line across one hop. Returns the hop's own proof, if it was tested anew."""
     hop, fresh = walk.hops[key], None
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)
@@ -189,7 +189,7 @@ class _Crossing:
         return proof
 
     def _constants(self, cell: int) -> Iterator[Constant]:
-        """One that cancels out in a sum counts too, with the amount 0."""
+        """Yields the constants that reach a cell. One that cancels out in a sum counts too, with the amount 0."""
         passage = self.passage
         is_sum = cell not in self.walk.not_sums and cell not in passage.not_sums
         for piece in dict.fromkeys([*passage.constants, *passage.in_rates]):
@@ -217,7 +217,7 @@ class _Crossing:
 
 
 def _slack(involved: Total, *, is_single: bool) -> Decimal:
-    """What floating point can lose on amounts of this size, in this many rows."""
+    """Returns what floating point can lose on amounts of this size, in this many rows."""
     return min(
         MAX_DRIFT, involved.gross * Decimal("1e-7" if is_single else "1e-11") + (involved.rows + 10) * Decimal("1e-9")
     )

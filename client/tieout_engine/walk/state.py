@@ -1,4 +1,4 @@
-"""What is known so far of each cell, and the weights that are waiting at each table."""
+"""Holds the state of a walk: what is known of each cell, and the weights that are waiting at each table."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -26,7 +26,7 @@ MAX_DRIFT = Decimal("0.004")
 
 @dataclass
 class Line:
-    """One cell on its way back."""
+    """Holds what is known of one cell on its way back."""
 
     number: int
     cell: Cell

@@ -1,1 +1,1 @@
-"""A filed file's values, and a report's lines from a table."""
+"""Reads a filed file's values, and a report's lines from a table."""

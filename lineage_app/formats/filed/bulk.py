@@ -37,7 +37,7 @@ class BulkReader:
     _kept: int = field(default=0, init=False)
 
     def from_text(self, text: str, name: str = "") -> Sheet | None:
-        """Returns None for a table of another shape."""
+        """Returns one bank's codes and values from a bulk text file, or None for a table of another shape."""
         if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
             raise TooLarge(f"A file can have {MAX_ROWS:,} lines at most.", field="file")
         lines = io.StringIO(text, newline="").readlines()

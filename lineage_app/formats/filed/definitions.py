@@ -1,4 +1,4 @@
-"""A report's lines from a table with the columns that the report's page exports."""
+"""Reads a report's lines from a table with the columns that the report's page exports."""
 
 import re
 from dataclasses import dataclass, field
@@ -86,7 +86,7 @@ def _add_rows(table: DefinitionTable, sheet: Sheet, name: str) -> None:
 
 
 def unguarded(text: str) -> str:
-    """Without the apostrophe that an export puts before what a spreadsheet would run."""
+    """Returns a cell without the apostrophe that an export puts before what a spreadsheet would run."""
     return _GUARD.sub("", text)
 
 

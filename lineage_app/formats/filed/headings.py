@@ -1,4 +1,4 @@
-"""What a column's heading, or a label in a title, says that its cells hold."""
+"""Recognises what a column's heading, or a label in a title, says that its cells hold."""
 
 import re
 from functools import lru_cache
@@ -19,6 +19,6 @@ _ROLES = {
 
 @lru_cache(maxsize=1024)
 def role_of(heading: str) -> str:
-    """Returns one of the keys of `_ROLES`, or nothing."""
+    """Returns what a heading stands for, such as "code" or "period". It is empty for any other heading."""
     words = "no" if heading == "#" else loosely(heading)
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words)), "")

@@ -37,7 +37,7 @@ def read_sheets(content: bytes, codes: Codes, options: Options, filers: Collecti
 
 
 def _cover(sheets: list[Sheet], fitting: list[Sheet]) -> list[Row]:
-    """A first sheet without codes can say whose the workbook is, and for when."""
+    """Returns the top rows of a first sheet without codes, which can say whose the workbook is, and for when."""
     is_cover = bool(fitting) and sheets[0] is not fitting[0] and not sheets[0].is_hidden
     return sheets[0].rows[:ROWS_BEFORE_HEADER] if is_cover else []
 

@@ -1,4 +1,4 @@
-"""What a filed file states, before anything is decided about it."""
+"""Defines what a filed file states, before anything is decided about it."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ Format = Literal["XBRL", "SDF", "CSV", "XLSX"]
 
 @dataclass(frozen=True)
 class Options:
-    """Each settles one doubt. Left empty, it is as the file says."""
+    """Holds a person's answers to the questions that a file can raise. An empty one leaves it to the file."""
 
     unit: Literal["dollars", "thousands", "millions", ""] = ""
     rounding: Decimal | None = None
@@ -59,7 +59,7 @@ class Fact:
 
     @property
     def place(self) -> str:
-        """What follows the word "line" in a message."""
+        """Returns the fact's line number and sheet, to follow the word "line" in a message."""
         return f"{self.line:,} of the sheet {quoted(self.sheet)}" if self.sheet else f"{self.line:,}"
 
 
@@ -80,13 +80,13 @@ class Statement:
 
     @property
     def unit(self) -> Decimal | None:
-        """The one unit that it states, if nothing puts that in doubt."""
+        """Returns the one unit that the file states, if nothing puts that in doubt."""
         is_settled = len(self.units) == 1 and self.units <= set(UNITS.values()) and not self.is_scaled
         return min(self.units) if is_settled else None
 
 
 class Codes:
-    """A report's codes, in any letter case and without leading zeros, unless two of them differ by that alone."""
+    """Finds a report's codes in any letter case and without leading zeros, unless two differ by that alone."""
 
     def __init__(self, codes: Collection[str], counts: Collection[str] = ()) -> None:
         spellings = Counter(map(loose_name, codes))

@@ -1,4 +1,4 @@
-"""The period and the filer that a table's titles and footnotes state."""
+"""Finds the period and the filer that a table's titles and footnotes state."""
 
 import re
 from collections.abc import Iterable
@@ -59,11 +59,11 @@ def filer_in(rows: Iterable[Row]) -> str:
 
 
 def _is_stamp(label: str) -> bool:
-    """For one that ends like a period's: "Printed as of" is a stamp, and "Prepared for the quarter ended" is not."""
+    """Returns whether a label dates the printout, as "Printed as of" does and "For the quarter ended" does not."""
     last_word = _ENDS_IN_LABEL.sub("", label).strip().rpartition(" ")[2]
     return bool(_STAMP.fullmatch(last_word)) and label.endswith(("as of", "as at"))
 
 
 def _joined(row: Row) -> str:
-    """A title can be spread over cells, or split by its own commas."""
+    """Returns a row as one text, since a title can be spread over cells or split by its own commas."""
     return " ".join(row.texts)[:2000]

@@ -42,7 +42,7 @@ class ValueTable:
 
     @cached_property
     def fit(self) -> int:
-        """A sheet without the report's codes is no rival to one with them, and a text is split to show the most."""
+        """Scores the sheet by its rows with the report's codes, to choose among sheets or among separators."""
         has_header = bool(self.sheet.separator and self.header)
         return sum(map(self._is_reported, self.sheet.rows)) + has_header
 
@@ -67,7 +67,7 @@ class ValueTable:
 
     @cached_property
     def next_header(self) -> int | None:
-        """The line at which another table starts, whose columns or unit may differ."""
+        """Returns the line at which another table starts, whose columns or unit may differ."""
         return next((row.line for row in self.body if role_of(row.text(self.code_column)) == "code"), None)
 
     @cached_property
@@ -90,7 +90,7 @@ class ValueTable:
 
     @cached_property
     def amount_columns(self) -> list[int]:
-        """With those that are headed as such and empty, or last quarter's would be read in place of this one's."""
+        """Returns the columns with amounts, and empty ones headed as such, so that last quarter's is not misread."""
         rows = [row for row in self.body if row.text(self.code_column)]
         return [
             n
@@ -246,12 +246,12 @@ class ValueTable:
 
     @cached_property
     def _columns_with_words(self) -> set[int]:
-        """Or with gaps: those in which three digits are out of place."""
+        """Returns the columns that hold words or gaps, in which three digits would be out of place."""
         rows = list(filter(self._is_reported, self.body))
         return {n for n in range(self.width) if not all(_is_amount(row, n) for row in rows)}
 
     def _code_astray(self, row: Row) -> str | None:
-        """As when one line has another separator. A code that is only a number could be anything."""
+        """Returns a code that is outside its column, as under another separator. A bare number never counts."""
         words = (word for text in row.texts for word in re.split(r"[,;|\t\"]", text) if not word.isdigit())
         return next(filter(None, (self.codes.find(word.strip()) for word in words)), None)
 

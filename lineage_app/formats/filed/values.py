@@ -1,4 +1,4 @@
-"""A filed file's values for a report, in dollars. Where the file can be read in two ways, it asks."""
+"""Reads a filed file's values for a report, in dollars. Where the file can be read in two ways, it asks."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -150,7 +150,7 @@ class _Reader:
         return period, kept
 
     def _of_one_start(self, facts: list[Fact], *, is_narrowed: bool) -> list[Fact]:
-        """Tells a quarter's flows from those of the year to date, which end on the same day."""
+        """Returns the facts of one start date, to tell a quarter's flows from those of the year to date."""
         starts = sorted({fact.start for fact in facts if fact.start})
         listed = " and from ".join(map(str, starts[:8]))
         if chosen := self.options.period_start:
@@ -180,7 +180,7 @@ class _Reader:
                 self.questions["currency"] = f"{shown}, and a filing is in dollars. If its amounts are, choose dollars."
 
     def _unit(self, facts: list[Fact]) -> Decimal:
-        """That of the facts that state none of their own."""
+        """Returns the unit of the facts that state none of their own, and asks where it is in doubt."""
         stated, own = self.statement.units, {fact.unit for fact in facts if fact.cell != "" and not fact.fault}
         names = " and ".join(map(unit_name, sorted(stated)))
         if any(own):
@@ -293,7 +293,7 @@ class _Reader:
 
 
 def _rounding_in_xbrl(facts: list[Fact]) -> Decimal:
-    """Returns the finest that `decimals` states. The FFIEC writes decimals="0" on what was filed in thousands."""
+    """Returns the finest rounding that `decimals` states. The FFIEC writes 0 there for what was filed in thousands."""
     stated = [fact.precision for fact in facts if fact.precision not in (None, 1) and fact.cell and not fact.fault]
     finest = min((each for each in stated if each is not None), default=UNITS["thousands"])
     return max((unit for unit in UNITS.values() if unit <= finest), default=money.CENT)

@@ -30,7 +30,7 @@ class _Context(NamedTuple):
 
 
 class _NumberedTree(TreeBuilder):
-    """Keeps each element's line, for the messages."""
+    """Builds an XML tree, and keeps each element's line for the messages."""
 
     expat: Any
 
@@ -98,7 +98,7 @@ def _parsed(text: str) -> tuple[Element, dict[Element, int]]:
 
 
 def _local(element: Element) -> str:
-    """Namespaces change from year to year, and names do not."""
+    """Returns an element's name without its namespace, which changes from year to year."""
     return element.tag.rpartition("}")[2]
 
 

@@ -1,1 +1,1 @@
-"""Run logs that people keep in a spreadsheet."""
+"""Reads the run logs that people keep in a spreadsheet."""

@@ -1,4 +1,4 @@
-"""The headings of a sheet of run logs, and what people type under them. docs/pipelines.md lists both."""
+"""Parses the headings of a sheet of run logs, and what people type under them."""
 
 import re
 from collections.abc import Iterator
@@ -57,13 +57,13 @@ def part_headed(heading: str) -> str | None:
 
 
 def split_name(text: str) -> tuple[str, str]:
-    """The namespace, if it has one, and the name."""
+    """Splits a typed name into its namespace, which may be empty, and the rest."""
     found = _QUALIFIED.fullmatch(text)
     return (found[1].strip(), found[2].strip()) if found and not found[1].endswith(":") else ("", text)
 
 
 def snapshots_in(cell: str) -> Iterator[tuple[str, str]]:
-    """Each one's dataset, or nothing for a bare one, and its hash or pointer."""
+    """Yields the dataset, which is empty for a bare snapshot, and the hash or pointer of each snapshot in a cell."""
     for entry in _entries(cell, _BETWEEN_SNAPSHOTS):
         name, snapshot = "", entry
         named = _NAMED_HASH.fullmatch(entry) or _NAMED.fullmatch(entry)

@@ -22,14 +22,14 @@ Cells = list[tuple[str, str]]
 
 
 class Namespaces(NamedTuple):
-    """For a sheet that names none."""
+    """Holds the default namespaces, for a sheet that names none."""
 
     job: str = ""
     dataset: str = ""
 
 
 def facts_in(cells: Cells) -> Iterator[tuple[str, str]]:
-    """What a run has one of, each parameter by itself."""
+    """Yields the parts of a row that a run has only one of, with each parameter by itself."""
     for part, text in cells:
         if part == "parameters":
             yield from ((PARAMETER + name, value) for name, value in parameters_in(text))
@@ -38,7 +38,7 @@ def facts_in(cells: Cells) -> Iterator[tuple[str, str]]:
 
 
 def dates_of(part: str) -> str | None:
-    """The dates that have to share an order of day and month with this part's. None where it holds no date."""
+    """Names the group of dates that share an order of day and month with this part's. It is None for no date."""
     if part in ("start", "end"):
         return "times"
     return part if part.startswith(PARAMETER) and re.search(r"[ _]date\Z", part, re.IGNORECASE) else None

@@ -47,7 +47,7 @@ class _Line(NamedTuple):
 
 
 def has_headings(start: bytes) -> bool:
-    """Whether a text file that starts like this is a sheet of run logs, and not JSON or a log."""
+    """Returns whether a text file that starts like this is a sheet of run logs, and not JSON or a log."""
     if start.lstrip().startswith((b"{", b"[")):
         return False
     with suppress(Refused):
@@ -60,7 +60,7 @@ def has_headings(start: bytes) -> bool:
 def run_logs_in(
     content: bytes, defaults: Namespaces, encoding: str = "", *, may_have_none: bool = False
 ) -> Iterator[tuple[str, Found]]:
-    """Each with the name of its sheet. Every sheet with the headings is read: people keep one for each month."""
+    """Yields each run log with its sheet's name. Every sheet with the headings is read, as some keep one a month."""
     check_size(len(content))
     if is_zip(content):
         headed = [(sheet, _header_of(sheet)) for sheet in read_workbook(content)]
@@ -133,7 +133,7 @@ def _run_logs(lines: list[_Line], defaults: Namespaces) -> Iterator[Found]:
 
 
 def _by_run(lines: list[_Line]) -> list[list[_Line]]:
-    """A row with no run id goes on from the one above, as under merged cells, unless it names a job or a version."""
+    """Groups rows by run. One with no run id continues the one above, unless it names a job or a version."""
     groups: dict[str | int, list[_Line]] = {}
     above: list[_Line] = []
     for line in lines:

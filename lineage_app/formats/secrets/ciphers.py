@@ -69,7 +69,7 @@ class _Call:
 
 
 def keys_in(text: str, *, is_sql: bool) -> Iterator[Key]:
-    """Yields them in order. In SQL, a call that starts inside a string ends with that string."""
+    """Yields the encryption keys in a text, in order. In SQL, a call that starts in a string ends with it."""
     position, part, part_end = 0, Part.OPTIONS, 0
     parts = parts_of(text)
     while found := _FUNCTION.search(text, position):

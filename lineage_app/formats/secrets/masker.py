@@ -76,7 +76,7 @@ _SHORTEST_TOKEN, _SHORTEST_TOKEN_IN_LOGIC = 6, 12
 
 
 class Role(Enum):
-    """What a text is to Tieout, which decides how boldly it can be masked."""
+    """Says what a text is to Tieout, which decides how boldly it can be masked."""
 
     # Only ever shown, such as an error or Spark's settings.
     NOTE = auto()
@@ -95,7 +95,7 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Masker:
-    """A credential becomes `***`, so changing a password makes no new version.
+    """Masks secrets. A credential becomes `***`, so changing a password makes no new version.
 
     What may instead be part of the logic becomes `***#` and a digest under `key`. Two queries that differ there then
     keep different fingerprints, and the engine knows not to replay either.
@@ -219,7 +219,7 @@ class Masker:
 
 
 def _is_given(option: re.Match[str], value: str) -> bool:
-    """Whether the text gives this value to the name, and does not just have one word after another."""
+    """Returns whether the text gives this value to the name, and does not just have one word after another."""
     if option["comma"]:
         return bool(_SETTER.search(option.string, max(option.start() - 40, 0), option.start()))
     if option["space"]:

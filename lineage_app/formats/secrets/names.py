@@ -1,4 +1,4 @@
-"""Which names hold a secret."""
+"""Judges from the name of an option or a parameter whether it holds a secret."""
 
 import re
 from enum import IntEnum

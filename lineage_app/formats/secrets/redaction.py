@@ -25,7 +25,7 @@ _SPELLINGS: tuple[Callable[[str], str], ...] = (
 
 
 class Redaction:
-    """Made from each name and its masked form. Call it with a text."""
+    """Masks the secrets of some names in any text that it is called with. It is given each name's masked form."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
         parts = [each for name, masked in names.items() for each in _parts(name, masked)]

@@ -35,7 +35,7 @@ class Part(Enum):
 
 
 def parts_of(sql: str, *, is_expression: bool = False) -> Iterator[tuple[Part, str]]:
-    """Yields the whole text, in order. A comment counts as options."""
+    """Splits SQL into its options, queries and literals, and yields them in order. A comment counts as options."""
     outside = Part.QUERY if is_expression else Part.OPTIONS
     levels, start = [outside], 0
     for token in _TOKEN.finditer(sql):

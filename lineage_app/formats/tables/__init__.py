@@ -1,1 +1,1 @@
-"""CSV files and workbooks as people save them, read into rows and cells."""
+"""Reads CSV files and workbooks, as people save them, into rows and cells."""

@@ -1,4 +1,4 @@
-"""What every reader of a person's file shares: its size, its text, and how to say what is wrong with it."""
+"""Provides what every reader of a person's file shares: its size limit, its text, and its errors."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ class BadLine(NamedTuple):
     message: str
 
     def on_sheet(self, name: str) -> "BadLine":
-        """For a workbook of which several sheets are read."""
+        """Returns the problem with its sheet's name in front, for a workbook of which several sheets are read."""
         return self._replace(message=f"Sheet {quoted(name)}: {self.message}") if name else self
 
 

@@ -1,4 +1,4 @@
-"""Rows and cells, whether they come from text or from a workbook."""
+"""Defines rows and cells, whether they come from text or from a workbook, and splits text into them."""
 
 import csv
 import io
@@ -75,7 +75,7 @@ def letter_of(column: int) -> str:
 
 
 def splits_of(text: str, lines_in_a_cell: int = MAX_LINES_IN_A_CELL) -> Iterator[Sheet]:
-    """The text under each separator that it holds. The caller knows what it is looking for, and so which is right."""
+    """Yields the text as a sheet under each separator that it holds. The caller judges which is right."""
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS or sum(map(text.count, SEPARATORS)) > MAX_CELLS:
         raise TooLarge(f"A file can have {MAX_ROWS:,} lines and {MAX_CELLS:,} cells at most.", field="file")
     lines = io.StringIO(text, newline="").readlines()

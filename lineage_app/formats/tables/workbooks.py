@@ -48,7 +48,7 @@ DAMAGE = (
 
 
 class _Format(NamedTuple):
-    """What a number format changes about a number's meaning."""
+    """Holds what a number format changes about a number's meaning."""
 
     is_scaling: bool = False
     is_percentage: bool = False
@@ -128,7 +128,7 @@ def _unpacked(content: bytes) -> dict[str, bytes]:
 
 
 def _packed(parts: dict[str, bytes]) -> io.BytesIO:
-    """So that calamine reads the bytes that were measured, whatever sizes the original declares."""
+    """Zips the parts again, so that calamine reads the bytes that were measured, whatever the original declares."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, content in parts.items():
@@ -188,7 +188,7 @@ def _see_number(survey: _Survey, place: tuple[int, int], value: str, shown: _For
 
 
 def _number_formats(part: bytes | None) -> dict[int, _Format]:
-    """By the number of a cell's style."""
+    """Returns the workbook's number formats, by the number of a cell's style."""
     codes = _BUILT_IN_FORMATS | {each.get("numFmtId"): each.get("formatCode", "") for each in _elements(part, "numFmt")}
     formats = {number: _format(code[:255]) for number, code in codes.items()}
     styles = (style for group in _elements(part, "cellXfs") for style in group)

@@ -1,4 +1,4 @@
-"""The nudge check: move every amount a little, run the pipeline's own SQL, and see whether each cell moves as claimed.
+"""Holds the nudge check, which moves every amount a little, reruns the SQL, and tests that each cell follows.
 
 The tracer's own checks pass when it misreads the SQL, so nothing here uses its code. import-linter holds to that.
 """

@@ -99,7 +99,7 @@ class _Attempt:
     def _confirm(
         self, claims: list[Claim], moves: Moves, predicted: dict[int, Prediction], outcome: Outcome, assumed: list[str]
     ) -> list[Claim]:
-        """Returns those that did not move as predicted."""
+        """Records the claims that moved as predicted, and returns the others."""
         failed = []
         for claim in claims:
             prediction, tolerance = predicted[claim.cell], self._tolerance(claim)
@@ -114,12 +114,12 @@ class _Attempt:
         return failed
 
     def _is_kinked(self, claim: Claim, up: Moves, down: Moves) -> bool:
-        """Whether the SQL itself does not move in a straight line here. If it does, the claim is simply wrong."""
+        """Returns whether the SQL's result is not linear in the nudge. If it is linear, the claim is simply wrong."""
         is_straight = abs(self._moved(claim, up) + self._moved(claim, down)) <= 2 * self._tolerance(claim)
         return not (is_straight and up.row_count == down.row_count == self.baseline.row_count)
 
     def _is_accounted_for(self, claim: Claim) -> bool:
-        """With its rounding taken off, a cell has to be its rows and its constants."""
+        """Returns whether a cell, with its rounding taken off, equals its rows plus its constants."""
         return abs(float(claim.rounding) + self.baseline.distances[claim.cell]) < 0.01 + self._loss(claim)
 
     def _moved(self, claim: Claim, moves: Moves) -> float:
@@ -132,5 +132,5 @@ class _Attempt:
         return of_nudge + of_last_digit + 1e-15 * abs(self.baseline.distances[claim.cell]) + self._loss(claim)
 
     def _loss(self, claim: Claim) -> float:
-        """What two runs can differ by in floating point."""
+        """Returns how much two runs can differ by through floating point alone."""
         return 2.3e-16 * claim.gross * (4 + math.sqrt(claim.rows) / 2) if self.is_inexact else 0

@@ -1,4 +1,4 @@
-"""What the nudge check is given: a hop's SQL and snapshots, and what the tracer says of them."""
+"""Defines the inputs of the nudge check: a hop's SQL and snapshots, and what the tracer says of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Claim:
-    """That a cell is the sum of its rows by their weights, or else that no other row has a part in it."""
+    """States that a cell is the weighted sum of its rows, or else that no other row has a part in it."""
 
     cell: int
     is_sum: bool

@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True)
 class Rerun:
-    """For claims that share their amounts. Where they are not sums there is one, and only its other rows are nudged."""
+    """Reruns the SQL for claims that share their amounts. A claim that is no sum has only its other rows nudged."""
 
     subject: Subject
     claims: Sequence[Claim]
@@ -47,7 +47,7 @@ class Rerun:
     space: Workspace
 
     def moves(self, direction: int, *, by_value: bool = False) -> Moves:
-        """`direction` is 1, -1, or 0 for no nudge. `by_value` moves equal amounts alike."""
+        """Returns how far each cell moves for a `direction` of 1, -1 or 0. `by_value` moves equal amounts alike."""
         subject, space = self.subject, self.space
         space.rows(as_it_was_macro(self.decimals))
         inputs = [self._nudged(number, direction, by_value) for number in range(len(subject.inputs))]
@@ -89,7 +89,7 @@ class Rerun:
         return f"FROM ({weights}) WHERE cell IN ({', '.join(str(claim.cell) for claim in self.claims)})"
 
     def _steps(self, column: InputColumn, row: str, value: str, by_value: bool) -> str:
-        """A row's nudge in millionths of the largest: never small, of either sign, and seeded by the snapshots."""
+        """Returns SQL for a row's nudge in millionths: never small, of either sign, and seeded by the snapshots."""
         salt = int(digest_of(self.subject.seed, None if by_value else column)[:15], 16)
         number = f"TRY_CAST({value} AS DOUBLE)"
         drawn = f"hash(xor({f'hash(abs({number}))' if by_value else f'CAST({row} AS UBIGINT)'}, {salt}::UBIGINT))"
@@ -134,7 +134,7 @@ class Rerun:
         return f"CAST({value} AS DECIMAL({min(38, values.whole_digits(kind) + scale + 1)}, {scale})) + {nudge}"
 
     def _is_widened(self, name: str, kind: str) -> bool:
-        """For a column of a table that the SQL writes to, whose type would round the nudge away."""
+        """Returns whether a column that the SQL writes needs a wider type, since its own would round the nudge away."""
         return kind.startswith("DECIMAL") or (values.is_number(kind) and name.lower() in self.rewritten.names)
 
     def _pairings(self, table: str) -> tuple[str, str]:
@@ -181,7 +181,7 @@ class Rerun:
 
 
 def _distance(column: int, ours: str, theirs: str) -> str:
-    """Decimals are subtracted as they are, since the nudge lies beyond a double's digits. A label has not moved."""
+    """Returns SQL for how far a value moved. Decimals are subtracted exactly, since a double would lose the nudge."""
     a, b = f"a.c{column}", f"b.c{column}"
     if values.is_number(ours) and values.is_number(theirs):
         is_exact = not (values.is_float(ours) or values.is_float(theirs))

@@ -1,4 +1,4 @@
-"""Lets a nudge pass through SQL: rounding is taken off the amounts, and comparisons see them as they were.
+"""Rewrites SQL so that a nudge passes through: amounts are not rounded, and comparisons see them as they were.
 
 Without the second, every balance of exactly zero would cross a `> 0` when it was nudged. Amounts are recognised by
 name alone. A wrong guess can make the check disagree, and cannot make it agree with wrong rows.
@@ -21,7 +21,7 @@ _HOLDS_AMOUNT = "holds an amount"
 
 
 class Manner(NamedTuple):
-    """A way to rewrite the SQL."""
+    """Describes one way to rewrite the SQL. The check tries several in turn."""
 
     # The type that amounts are widened to.
     wide: str = WIDE
@@ -52,7 +52,7 @@ def as_it_was_macro(decimals: int) -> str:
 
 
 def rewrite(sql: str, amounts: Iterable[str], manner: Manner, *, holds_ratios: bool) -> Rewritten:
-    """`amounts` are the names of the nudged columns. With `holds_ratios`, one amount over another does not move."""
+    """Returns the SQL rewritten for a nudge of the columns named `amounts`. `holds_ratios` keeps their ratios still."""
     statements = [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]
     rewriter = _Rewriter({name.lower() for name in amounts}, *manner, holds_ratios)
     rewriter.find_names(statements)

@@ -1,1 +1,1 @@
-"""Amounts, days, times and units as people write them, each with every reading that it allows."""
+"""Parses amounts, days, times and units as people write them, giving every reading that each allows."""

@@ -1,4 +1,4 @@
-"""Amounts as spreadsheets write them, with either decimal mark."""
+"""Parses amounts as spreadsheets write them, with either decimal mark."""
 
 import re
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ _LONGEST = 80
 
 
 def readings(text: str) -> dict[Mark, Decimal]:
-    """Returns what it is under each decimal mark that it fits."""
+    """Returns the amount that a text means under each decimal mark that it fits."""
     if found := _SCIENTIFIC.fullmatch(bare := _bare(text)):
         number = Decimal(f"{found['digits'].replace(',', '.')}e{found['power']}")
         marks: list[Mark] = [mark for mark, other in _OTHER_MARKS.items() if found["mark"] != other]
@@ -43,13 +43,13 @@ def readings(text: str) -> dict[Mark, Decimal]:
 
 
 def is_cut_short(text: str) -> bool:
-    """Returns whether it is like 1.23457E+11, which Excel writes for any number near it. 1.25050E+03 is exact."""
+    """Returns whether Excel has dropped a number's last digits, as in 1.23457E+11. 1.25050E+03 is exact."""
     found = _SCIENTIFIC.fullmatch(text)
     return bool(found and re.search(r"E\+\d\d", text) and int(found["power"]) > len(found["fraction"] or ""))
 
 
 def is_dash(text: str) -> bool:
-    """An accounting format writes zero like this, and people write nothing like this."""
+    """Returns whether a cell is a dash, which is zero in an accounting format and a blank to some people."""
     return _bare(text) in ("-", "--")
 
 
@@ -59,7 +59,7 @@ def depends_on_mark(text: str) -> bool:
 
 
 def mark_shown_by(texts: Iterable[str]) -> Mark | None:
-    """None where they do not show it, or disagree."""
+    """Returns the decimal mark that these amounts use, or None if they do not show it or disagree."""
     every = list(map(readings, texts))
     shown = {mark for found in every if len(found) == 1 for mark in found}
     if len(shown) != 1:

@@ -1,4 +1,4 @@
-"""How a column writes its numbers or dates, decided from all of it: a value alone can mean two things."""
+"""Decides how a column writes its numbers or dates from all its values, since one alone can mean two things."""
 
 import re
 from abc import ABC, abstractmethod
@@ -29,7 +29,7 @@ class Doubt(NamedTuple):
 
 
 class Column(ABC):
-    """Shown every value with `see`, it can then `respell` each."""
+    """Learns a column's convention from every value given to `see`, and then makes each plain with `respell`."""
 
     two_meanings = ""
 
@@ -43,7 +43,7 @@ class Column(ABC):
 
     @abstractmethod
     def readings(self, text: str) -> Mapping[str, str]:
-        """The value in its plain form, under each convention that it fits."""
+        """Returns the value in its plain form, under each convention that it fits."""
 
     def see(self, line: int, text: str) -> None:
         if not (found := self.readings(text)):
@@ -68,7 +68,7 @@ class Column(ABC):
         return self.first_clash or (None if self.is_settled else self.first_ambiguous)
 
     def respell(self, text: str) -> str | None:
-        """None where it has no reading, or more than one that the column allows."""
+        """Returns a value in its plain form, or None unless the column's convention gives it exactly one reading."""
         found = self.readings(text)
         meant = {value for convention, value in found.items() if not self.possible or convention in self.possible}
         return meant.pop() if len(meant) == 1 else None
@@ -117,7 +117,7 @@ class Numbers(Column):
 
     @property
     def is_settled(self) -> bool:
-        """One slip like 12,34 must not turn every 1,234 into a fraction, nor one like 1.5 every rate into thousands."""
+        """Returns whether the decimal mark is certain. One slip like 12,34 must not make every 1,234 a fraction."""
         if self.decimals >= 3:
             return super().is_settled and self.telling > self.ambiguous
         return super().is_settled and self.fractional.isdisjoint(self.possible or ())

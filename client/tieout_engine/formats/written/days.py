@@ -1,4 +1,4 @@
-"""Days as people write them. 01/02/2026 is two days, and the caller settles which."""
+"""Parses days as people write them. 01/02/2026 can be two days, and the caller settles which."""
 
 import calendar
 import re
@@ -36,13 +36,13 @@ _WEEKDAY = re.compile(r"\A(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? ", re.IGNO
 
 
 def days_in(text: str) -> frozenset[date]:
-    """Every day that some part of the text could mean."""
+    """Returns every day that some part of the text could mean."""
     text = " ".join(text.split())
     return frozenset(day for each in _SPELLINGS.values() for found in each.finditer(text) if (day := _day(found)))
 
 
 def day_readings(text: str) -> dict[str, date]:
-    """The day that the whole text is, under each order that it fits. A year of two digits fits none."""
+    """Returns the day that the whole text means, under each order of day and month. The year needs four digits."""
     readings, text = {}, _WEEKDAY.sub("", text)
     for spelling, pattern in _SPELLINGS.items():
         if (found := pattern.fullmatch(text)) and len(found["year"]) == 4 and (day := _day(found)):

@@ -1,4 +1,4 @@
-"""A cell that holds a day, a time of day or both, and nothing else."""
+"""Parses a cell that holds a day, a time of day or both, and nothing else."""
 
 import re
 
@@ -12,7 +12,7 @@ _BEFORE_CLOCK = re.compile(r"(?:,? |T)(?=\d\d?:\d\d)", re.ASCII)
 
 
 def on_24_hours(text: str) -> str | None:
-    """Whatever follows the time, such as its zone, is kept."""
+    """Returns a time of day on the 24-hour clock, or None. Whatever follows it, such as its zone, is kept."""
     if not (found := _CLOCK.fullmatch(" ".join(text.split()))):
         return None
     hour = int(found["hour"])
@@ -24,7 +24,7 @@ def on_24_hours(text: str) -> str | None:
 
 
 def moment_readings(text: str) -> dict[str, str]:
-    """In ISO's form, under each order of day and month that it fits."""
+    """Returns a date or a time in ISO form, under each order of day and month that it fits."""
     day, *time = _BEFORE_CLOCK.split(" ".join(text.split()), maxsplit=1)
     if time and not (clock := on_24_hours(time[0])):
         return {}

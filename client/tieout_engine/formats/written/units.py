@@ -1,4 +1,4 @@
-"""The unit that a title, a heading or a footnote states."""
+"""Finds the unit, such as thousands, that a title, a heading or a footnote states."""
 
 import re
 from decimal import Decimal

@@ -25,7 +25,7 @@ def check_count(terms: int) -> None:
 
 
 class Choice:
-    """A CASE, IF, COALESCE, GREATEST or LEAST."""
+    """Merges the terms of the arms of a CASE, IF, COALESCE, GREATEST or LEAST."""
 
     def __init__(self, node: exp.Expr, measure: Callable[[exp.Expr], Measure]) -> None:
         self.measure, self.subject = measure, node.this if isinstance(node, exp.Case) else None
@@ -55,7 +55,7 @@ class Choice:
 
     @cached_property
     def _arm(self) -> Guard:
-        """Gives the number of the arm that a row takes."""
+        """Returns a guard whose SQL gives the number of the arm that a row takes."""
         return Guard.of(self._choosing({n: exp.Literal.number(n) for n in range(len(self.conditions) + 1)}))
 
     def _merged(self, terms: dict[int, Term]) -> Term:
@@ -86,7 +86,7 @@ class Choice:
         return exp.Case(this=subject, ifs=ifs, default=otherwise) if ifs else otherwise
 
     def _shape(self, term: Term) -> Hashable:
-        """Two terms of one shape have operands of the same types and units, so a CASE among them loses nothing."""
+        """Returns a key shared by terms whose operands have the same types and units, so that they can be merged."""
         operands = (*term.factors, *term.divisors, *(() if term.kind in _NAMED else (term.value,)))
         plain = replace(term, sign=abs(term.sign), factors=(), divisors=(), guards=())
         return (
@@ -97,7 +97,7 @@ class Choice:
 
 
 def _without_digits(operand: exp.Expr) -> str:
-    """Returns its SQL with only the number of decimals left of each number that it computes with."""
+    """Returns an operand's SQL with each number reduced to its count of decimals."""
     whole = exp.Paren(this=operand.copy())
     for literal in whole.find_all(exp.Literal):
         if literal.is_number and isinstance(literal.parent, _ARITHMETIC):

@@ -57,7 +57,7 @@ def terms_of(select: Select, column: int, units: Units, *, with_constants: bool 
 
 
 def _counting_terms(select: Select, units: Units, *guards: Guard) -> list[Term]:
-    """A joined row counts as a row of the first table with money in it, or else of the first that it has."""
+    """Returns the terms of a count. A joined row counts for the first table with money, or else its first table."""
     terms: list[Term] = []
     for source in sorted(select.sources, key=lambda each: not units.has_money(each.block)):
         row = exp.column(ROW, source.alias, quoted=True)
@@ -67,7 +67,7 @@ def _counting_terms(select: Select, units: Units, *guards: Guard) -> list[Term]:
 
 
 def is_indicator(expression: exp.Expr) -> bool:
-    """Whether it can only be 0 or 1, so that its sum is a count."""
+    """Returns whether an expression can only be 0 or 1, so that its sum is a count."""
     if isinstance(expression, exp.Case | exp.If):
         return all(map(is_indicator, branches_of(expression)))
     if isinstance(expression, exp.Cast | exp.Paren):
@@ -128,7 +128,7 @@ class _Splitter:
         return self.units.measure(node, self.select).unit
 
     def _added(self, node: exp.Expr, beside: Unit, so_far: Term) -> Iterator[Term]:
-        """A count, a rate or a flag that is added to money stands for an amount that no row holds."""
+        """Yields the terms of an addend. A count, a rate or a flag that is added to money becomes a constant."""
         number = number_in(node)
         if beside is Unit.MONEY and Unit.SIGN <= self._unit(node) <= Unit.COUNT:
             yield replace(so_far, kind=TermKind.CONSTANT, value=node)
@@ -252,12 +252,12 @@ def _advice(other: exp.Expr, unit: Unit) -> str:
 
 
 def _arguments_of(function: exp.Expr) -> Iterator[exp.Expr]:
-    """A named argument, or a field of a struct, comes without its name."""
+    """Yields a function's arguments. A named argument, or a field of a struct, comes without its name."""
     return (each.expression if isinstance(each, exp.PropertyEQ) else each for each in function.iter_expressions())
 
 
 def _may_be_an_amount(argument: exp.Expr) -> bool:
-    """A function's own setting, such as the 2 of `power(x, 2)` or the 1000 of `x // 1000`, is not an amount."""
+    """Returns whether an argument may be an amount. A setting, such as the 2 of `power(x, 2)`, is not one."""
     function = argument.parent
     if function is None or argument.find(exp.Column, exp.Query) or isinstance(function, _OF_AMOUNTS):
         return True

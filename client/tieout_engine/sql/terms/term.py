@@ -1,4 +1,4 @@
-"""One term of an amount, and the rows that it applies to."""
+"""Defines one term of an amount, and the guards that choose the rows that it applies to."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ class TermKind(Enum):
 
 @dataclass(frozen=True)
 class Guard:
-    """A condition, as SQL. It is text because a long CASE is in the guard of each of its arms."""
+    """Holds a condition as SQL text, not as a tree, because a long CASE is in the guard of each of its arms."""
 
     sql: str
     # The aliases of the sources that it reads.
@@ -41,7 +41,7 @@ class Guard:
 
 @dataclass(frozen=True)
 class Term:
-    """sign × factors ÷ divisors × value, on the rows where every guard holds."""
+    """Stands for sign × factors ÷ divisors × value, on the rows where every guard holds."""
 
     kind: TermKind
     value: exp.Expr
@@ -66,13 +66,13 @@ class Term:
 
     @property
     def operands(self) -> tuple[exp.Expr, ...]:
-        """Divisors first. A column's own value is left to the block that it comes from."""
+        """Returns the divisors, the factors and the value. A column's value is left to the block that it is from."""
         if self.kind is TermKind.UNREACHABLE or not self.sign:
             return ()
         return (*self.divisors, *self.factors, *(() if self.kind is TermKind.COLUMN else (self.value,)))
 
     def goes_to(self, select: Select) -> tuple[int | None, int]:
-        """Returns the source, if any, and its column."""
+        """Returns the index of the source that the term comes from, if any, and its column there."""
         if self.column is None:
             return None, 0
         if self.column.name == ROW:
@@ -81,7 +81,7 @@ class Term:
 
 
 def guarded(sql: str, guards: tuple[Guard, ...]) -> str:
-    """Nested, so that nothing is evaluated on a row where the original would not have evaluated it."""
+    """Returns the SQL inside a CASE for each guard, so that it is evaluated only where the original would be."""
     for guard in reversed(guards):
         sql = f"CASE WHEN {guard.sql}{guard.test} THEN {sql} END"
     return sql

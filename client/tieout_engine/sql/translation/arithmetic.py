@@ -1,4 +1,4 @@
-"""Each engine's arithmetic: how many decimals a result has, and how it is rounded to them."""
+"""Translates each engine's arithmetic: how many decimals a result has, and how it is rounded to them."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ _NARROW = 18
 
 
 def add(operator: str, left: Value, right: Value, context: Context) -> Value:
-    """Also subtracts, and takes remainders."""
+    """Translates an addition, a subtraction or a remainder."""
     a, b = _operands(left, right, context)
     if operator == "%" and context.engine is Engine.SPARK:
         b = _unless_zero(b)
@@ -51,7 +51,7 @@ def multiply(left: Value, right: Value, context: Context) -> Value:
 
 
 def divide(left: Value, right: Value, context: Context, *, or_null: bool = False, is_rounded: bool = False) -> Value:
-    """`is_rounded` says that only the quotient's first few decimals are used."""
+    """Translates a division. `is_rounded` says that only the quotient's first few decimals are used."""
     a, b = _operands(left, right, context)
     if (engine := context.engine) is Engine.SPARK:
         a, b = floats.as_double(a), floats.as_double(b)
@@ -102,7 +102,7 @@ def averages_exactly(of: ValueKind, context: Context) -> bool:
 
 
 def average(total: exp.Expr, count: exp.Expr, of: ValueKind, context: Context, *, is_rounded: bool) -> Value:
-    """DuckDB's AVG is floating point."""
+    """Translates AVG as an exact division of a total by a count, since DuckDB's own is floating point."""
     a, b = Value(total, replace(of, family=Family.DECIMAL, precision=MAX_DIGITS)), Value(count, values.BIGINT)
     if context.engine is not Engine.SPARK:
         return divide(a, b, context, is_rounded=is_rounded)
@@ -111,7 +111,7 @@ def average(total: exp.Expr, count: exp.Expr, of: ValueKind, context: Context, *
 
 
 def rounded(function: str, value: Value, decimals: int | None, context: Context) -> Value:
-    """ROUND, TRUNC, FLOOR or CEIL."""
+    """Translates ROUND, TRUNC, FLOOR or CEIL."""
     x, engine = as_number(value, context), context.engine
     arguments = "x" if decimals is None else f"x, {decimals}"
     if x.family is Family.INTEGER:
@@ -166,7 +166,7 @@ def _unless_zero(divisor: Value) -> Value:
 
 
 def _plain_kind(a: Value, b: Value) -> ValueKind | None:
-    """The result's type, unless it is a decimal."""
+    """Returns the type of a result of arithmetic on two values, or None if that is a decimal."""
     if Family.FLOAT in (a.family, b.family):
         return ValueKind(Family.FLOAT, min(each.kind.precision for each in (a, b) if each.family is Family.FLOAT))
     if a.family is b.family is Family.INTEGER:
@@ -189,7 +189,7 @@ def _cut(node: exp.Expr, kind: ValueKind, most_decimals: int) -> Value:
 
 
 def _as_spark_has_it(kind: ValueKind) -> ValueKind:
-    """Spark gives up decimals, down to six, to keep a result's whole part within 38 digits."""
+    """Returns a decimal type as Spark limits it, giving up decimals, down to six, to stay within 38 digits."""
     if kind.precision <= MAX_DIGITS:
         return kind
     return ValueKind(Family.DECIMAL, MAX_DIGITS, max(MAX_DIGITS - kind.whole_digits, min(kind.scale, 6)))
@@ -201,7 +201,7 @@ def _refuse_bignumeric(a: Value, b: Value, context: Context) -> None:
 
 
 def _postgresql_quotient(a: Value, b: Value, context: Context, is_rounded: bool) -> Value:
-    """PostgreSQL chooses a scale for each quotient, from its operands' leading digits in base 10,000."""
+    """Divides as PostgreSQL does, choosing each quotient's scale from its operands' leading digits in base 10,000."""
     least = max(a.kind.scale, b.kind.scale)
     kind = ValueKind(Family.DECIMAL, MAX_DIGITS, QUOTIENT_SCALE, scale_varies=True)
     if least > 4 and (a.kind.scale_varies or b.kind.scale_varies):
@@ -224,7 +224,7 @@ def _postgresql_quotient(a: Value, b: Value, context: Context, is_rounded: bool)
 
 
 def _quotient(a: Value, b: Value, scale: int, held_at: int) -> exp.Expr:
-    """Rounded to `scale`, halves away from zero. `decimal_division` takes them to the even digit."""
+    """Returns a quotient at `scale`, with halves away from zero. `decimal_division` rounds them to even."""
     longer = _half_even(a, b, scale + 1)
     # A half is exact with one more decimal, and ROUND then takes it the right way.
     exact = built(f"ROUND(q, {scale})", q=longer)

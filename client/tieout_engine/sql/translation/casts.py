@@ -1,4 +1,4 @@
-"""Changes of type: those that are written, and those that an engine makes when values meet."""
+"""Translates changes of type: those that are written, and those that an engine makes when values meet."""
 
 from collections.abc import Sequence
 
@@ -113,7 +113,7 @@ def cast(value: Value, to: ValueKind, context: Context, *, or_null: bool = False
 
 
 def as_number(value: Value, context: Context) -> Value:
-    """Left to itself, DuckDB would round quoted text to the decimals of what it meets."""
+    """Returns a value as a number of its own type. DuckDB would round quoted text to the decimals that it meets."""
     if value.family in NUMBERS:
         if value.family is Family.FLOAT and value.kind.precision:
             context.doubt("single-precision numbers are widened at other points")
@@ -126,7 +126,7 @@ def as_number(value: Value, context: Context) -> Value:
 
 
 def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -> tuple[list[exp.Expr], ValueKind]:
-    """The values in forms that can be compared or chosen among without loss, and the type of the choice."""
+    """Returns the values in forms that can be compared or chosen among without loss, and their common type."""
     families = {each.family for each in given} - {Family.NULL}
     typed = families - {Family.UNTYPED}
     if not typed:
@@ -180,7 +180,7 @@ def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr]
 
 
 def literals_as_exact(given: list[Value], context: Context) -> list[Value]:
-    """In BigQuery 1.5 is floating point, unless it meets a NUMERIC."""
+    """Returns the values with BigQuery's literals made exact beside a NUMERIC. Alone, 1.5 is floating point there."""
     if context.engine is not Engine.BIGQUERY or not any(each.family is Family.DECIMAL for each in given):
         return given
     numerals = [values.numeral(each.kind.text) if each.family is Family.FLOAT else None for each in given]

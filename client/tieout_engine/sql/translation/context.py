@@ -14,7 +14,7 @@ class Engine(StrEnum):
 
 @dataclass
 class Context:
-    """What one translation is from, and where it may part from the original."""
+    """Holds the engine that one translation is from, and the doubts about where the result may differ."""
 
     engine: Engine
     parameters: Mapping[str, str]
@@ -25,7 +25,7 @@ class Context:
     growth: int = 0
 
     def grow(self, nodes: int) -> None:
-        """Bounds the memory that a translation takes: a few quotients in a row can become thousands of nodes."""
+        """Counts added nodes, and raises Declined at the limit. A few quotients in a row can become thousands."""
         self.growth += nodes
         if self.growth > MAX_NODES:
             raise Declined(f"The SQL would be too long once translated from {self.engine}. Split it over several jobs.")

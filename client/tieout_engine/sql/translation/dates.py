@@ -1,4 +1,4 @@
-"""Dates and times. Weeks and parts of a second differ too much between engines, and are left out."""
+"""Translates dates and times. Weeks and parts of a second differ too much between engines, and are left out."""
 
 import re
 
@@ -26,7 +26,7 @@ def interval(count: exp.Expr, unit: str, context: Context) -> Value:
 
 
 def shift(operator: str, left: Value, right: Value, context: Context) -> Value:
-    """+ or −, where a side is a date, a time or an interval."""
+    """Translates + or − where a side is a date, a time or an interval."""
     if operator == "+" and right.family in MOMENTS:
         left, right = right, left
     if operator == "-" and Family.UNTYPED in (left.family, right.family) and Family.DATE in (left.family, right.family):
@@ -49,7 +49,7 @@ def shift(operator: str, left: Value, right: Value, context: Context) -> Value:
 
 
 def moved(moment: Value, count: Value, unit: str, sign: str, context: Context) -> Value:
-    """DATEADD and its kin, which keep a date a date."""
+    """Translates DATEADD and its like, which keep a date a date."""
     moment, count, unit = _moment(moment, context), as_number(count, context), _unit(unit, context, {"WEEK", "SECOND"})
     if count.kind.scale or count.family is Family.FLOAT:
         raise context.untranslated("a fraction of a date's unit")
@@ -62,7 +62,7 @@ def moved(moment: Value, count: Value, unit: str, sign: str, context: Context) -
 
 
 def difference(end: Value, start: Value, unit: str, context: Context) -> Value:
-    """The boundaries crossed. Spark counts whole units, which is the same only for days between dates."""
+    """Translates DATEDIFF, which counts the boundaries crossed. Spark counts whole units, so only its days pass."""
     end, start, name = _moment(end, context), _moment(start, context), _unit(unit or "DAY", context)
     are_dates = end.family is start.family is Family.DATE
     if (context.engine is Engine.SPARK and unit) or (context.engine is Engine.BIGQUERY and not are_dates):

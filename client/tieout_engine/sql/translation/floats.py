@@ -1,4 +1,4 @@
-"""Floating point, where each engine has rules of its own: rounding, single precision, and comparing NaN."""
+"""Translates floating point, where each engine has its own rules for rounding, single precision and NaN."""
 
 from collections.abc import Sequence
 
@@ -66,7 +66,7 @@ def as_double(value: Value) -> Value:
 
 
 def with_nan_unordered(comparison: exp.Expr) -> exp.Expr:
-    """In BigQuery, NaN differs from everything, and is neither more nor less. In DuckDB it is the greatest number."""
+    """Returns a comparison in which NaN is unordered, as in BigQuery. In DuckDB it is the greatest number."""
     sides = {"a": comparison.this, "b": comparison.expression, "compared": comparison}
     has_nan = "(ISNAN(a) OR ISNAN(b)) AND a IS NOT NULL AND b IS NOT NULL"
     return built(f"CASE WHEN {has_nan} THEN {isinstance(comparison, exp.NEQ)} ELSE compared END", **sides)

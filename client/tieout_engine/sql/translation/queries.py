@@ -66,7 +66,7 @@ class Scope:
         return any(each.name != column.name and folded(each.name) == folded(column.name) for each in beside)
 
     def _hides_outer(self, column: exp.Column) -> bool:
-        """DuckDB looks among a subquery's aliases before it looks outside, and other engines do not."""
+        """Returns whether an outer query has the column. DuckDB alone looks at a subquery's aliases first."""
         return self.outer is not None and bool(
             _named(self.outer.visible, column.name) or self.outer._hides_outer(column)
         )
@@ -257,7 +257,7 @@ class Queries:
         return [Named("", kind) for kind in kinds]
 
     def _stacked(self, rows: list[list[Value]]) -> tuple[list[list[exp.Expr]], list[ValueKind]]:
-        """The rows with each column in one type, and those types."""
+        """Returns the rows with each column cast to one type, and those types."""
         if len({len(row) for row in rows}) != 1:
             raise Declined("The SQL puts together rows with different numbers of columns.")
         columns = [casts.alike(column, self.context) for column in zip(*rows, strict=True)]
@@ -273,14 +273,14 @@ def _named(columns: Columns, name: str) -> Named | None:
 
 
 def _renamed(columns: Columns, source: exp.Expr) -> Columns:
-    """As seen from outside, where a quoted literal has become text."""
+    """Returns a source's columns as an outer query sees them: under their aliases, with quoted literals as text."""
     names = [*source.alias_column_names, *(column.name for column in columns[len(source.alias_column_names) :])]
     kinds = [values.TEXT if each.kind.family is Family.UNTYPED else replace(each.kind, text="") for each in columns]
     return list(map(Named, names, kinds))
 
 
 def _implied_name(output: exp.Expr) -> exp.Identifier | None:
-    """What PostgreSQL calls a column that has no alias, in the common cases."""
+    """Returns what PostgreSQL calls a column that has no alias, in the common cases."""
     while isinstance(output, exp.Cast | exp.Paren | exp.Window | exp.Filter):
         output = output.this
     if isinstance(output, exp.Column) and isinstance(output.this, exp.Identifier):

@@ -61,7 +61,7 @@ class Scalars:
     subquery_kinds: Callable[[exp.Expr], list[ValueKind]]
 
     def translate(self, node: exp.Expr) -> Value:
-        """Puts the translation in the node's place."""
+        """Replaces a node with its translation, and returns that with its type."""
         slot = exp.Null()
         node.replace(slot)
         value = self._value(node, slot.parent)
@@ -76,7 +76,7 @@ class Scalars:
         return Value(result, value.kind)
 
     def sort(self, order: exp.Expr | None, *, matters: bool = True) -> None:
-        """sqlglot writes out where each engine puts NULL."""
+        """Translates the keys of an ORDER BY. sqlglot writes out where each engine puts NULL."""
         for key in order.expressions if order else ():
             kind = self.translate(key.this).kind
             if matters:
@@ -174,7 +174,7 @@ class Scalars:
         return kind
 
     def _among(self, node: exp.Expr, query: exp.Expr) -> ValueKind:
-        """A value and a subquery's column, which DuckDB would otherwise compare at the lesser scale."""
+        """Gives a value and a subquery's column one type. DuckDB would compare them at the lesser scale."""
         value, column = self.translate(node), Value(exp.column("c0"), self.subquery_kinds(query)[0])
         (form, listed), kind = casts.alike([value, column], self.context, is_choice=False)
         value.node.replace(form)
@@ -183,7 +183,7 @@ class Scalars:
         return kind
 
     def _choice(self, node: exp.Expr) -> Value | None:
-        """Comparisons, and whatever picks one of several values."""
+        """Translates a comparison, or whatever picks one of several values. Returns None for any other node."""
         match node:
             case _ if isinstance(node, _COMPARISONS) and _is_quantified(node.expression):
                 kind = self._among(node.this, node.expression.this)
@@ -254,7 +254,7 @@ class Scalars:
         return None
 
     def _aggregate(self, whole: exp.Expr, is_rounded: bool) -> Value | None:
-        """A function together with its FILTER and its OVER."""
+        """Translates an aggregate or a window function, together with its FILTER and its OVER."""
         node = whole
         while isinstance(node, exp.Window | exp.Filter | exp.IgnoreNulls):
             if isinstance(node, exp.Window):
@@ -373,7 +373,7 @@ def _is_quantified(node: exp.Expr) -> bool:
 
 
 def _with_function(whole: exp.Expr, function: exp.Expr) -> exp.Expr:
-    """A copy of an aggregate with its FILTER and OVER, with another function in its place."""
+    """Returns a copy of an aggregate, with its FILTER and OVER, that calls another function."""
     if isinstance(whole, exp.AggFunc):
         return function.copy()
     copy = whole.copy()
@@ -382,7 +382,7 @@ def _with_function(whole: exp.Expr, function: exp.Expr) -> exp.Expr:
 
 
 def _rounds(parent: exp.Expr | None) -> bool:
-    """Whether it rounds its operand to a few decimals."""
+    """Returns whether a node rounds its operand to a few decimals."""
     while isinstance(parent, exp.Paren):
         parent = parent.parent
     if isinstance(parent, exp.Cast) and parent.to.is_type("decimal") and parent.to.expressions:

@@ -110,7 +110,7 @@ class _Script:
 
 
 def _target(statement: exp.Expr) -> tuple[exp.Table, list[exp.Expr]]:
-    """The table that a statement writes, and the columns that it lists."""
+    """Returns the table that a statement writes, and the columns that it lists."""
     target = statement.this
     return (target.this, target.expressions) if isinstance(target, exp.Schema) else (target, [])
 

@@ -1,4 +1,4 @@
-"""Translated expressions, each with the type that it has in the original engine."""
+"""Defines translated expressions, each with the type that it has in the original engine."""
 
 import re
 from dataclasses import dataclass
@@ -94,7 +94,7 @@ def stored_kind(duckdb_type: str) -> ValueKind:
 
 
 def numeral(text: str) -> tuple[str, ValueKind] | None:
-    """A number's plain spelling and its exact type."""
+    """Returns a number's plain spelling and its exact type, or None if the text is no number that fits."""
     if not _NUMERAL.fullmatch(text):
         return None
     plain = format(Decimal(text), "f")
@@ -106,7 +106,7 @@ def numeral(text: str) -> tuple[str, ValueKind] | None:
 
 
 def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:
-    """DuckDB SQL, with copies of the parts in place of their names."""
+    """Parses a template of DuckDB SQL, and puts copies of the parts in place of their names."""
     nodes = {name: part.node if isinstance(part, Value) else part for name, part in parts.items()}
     tree = exp.Paren(this=_parsed(template).copy())
     slots = [column for column in tree.find_all(exp.Column) if column.name in nodes]
@@ -122,7 +122,7 @@ def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:
 
 
 def size(node: exp.Expr) -> int:
-    """Returns how many nodes it has once written out, at most."""
+    """Returns the most nodes that an expression can have once it is written out."""
     total, waiting = 0, [(node, 1)]
     while waiting:
         part, times = waiting.pop()
