@@ -25,9 +25,14 @@ def ids_of(dataset: Dataset) -> list[int]:
 
 
 def other_names(dataset: Dataset) -> list[Dataset]:
-    if not dataset.group:
-        return []
-    return list(Dataset.objects.filter(group=dataset.group).exclude(pk=dataset.pk).order_by("namespace", "name"))
+    return other_names_of_each([dataset])[dataset.pk]
+
+
+def other_names_of_each(datasets: Iterable[Dataset]) -> dict[int, list[Dataset]]:
+    groups, members = {each.pk: each.group for each in datasets}, defaultdict(list)
+    for each in Dataset.objects.filter(group__among=set(groups.values()) - {""}).order_by("namespace", "name"):
+        members[each.group].append(each)
+    return {pk: [each for each in members[group] if each.pk != pk] for pk, group in groups.items()}
 
 
 def symlinks_of(dataset: Dataset) -> QuerySet[Alias]:

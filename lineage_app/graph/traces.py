@@ -1,9 +1,12 @@
 """Builds a trace from the database. It follows the runs that wrote and read each snapshot, not today's graph."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from django.db.models import Min, QuerySet
+from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, When
+from django.db.models.functions import Coalesce
 from msgspec import convert, structs
 
 from lineage_app.graph import aliases
@@ -18,21 +21,24 @@ from lineage_app.graph.models import (
     RunOutput,
     RunState,
 )
-from lineage_app.graph.tags import Known, known_about, overlaid
-from lineage_app.snapshots.queries import presence
+from lineage_app.graph.tags import Known, known_about_each, overlaid
+from lineage_app.snapshots.queries import presence_of_each
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Read, Table, Trace
 
 CLOCK_SKEW = timedelta(hours=1)
+_LATEST_FIRST = ("-written_at", "-run__key", "dataset__key")
+_WITH_A_WRITE = ("dataset", "description", "run__job", "run__version", "run__script")
+# Its source column, target column and subtype, and the id of the source's dataset.
+_Edge = tuple[str, str, str, int]
 
 
 def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
-    """Latest first."""
+    """Returns its writes under any of its names, latest first."""
     writes = RunOutput.objects.filter(dataset__in=aliases.ids_of(dataset), state=RunState.COMPLETE)
-    writes = writes.order_by("-written_at", "-run__key", "dataset__key")
-    return writes.select_related("dataset", "description", "run__job", "run__version", "run__script")
+    return writes.order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE)
 
 
 class EntityNaming:
@@ -42,24 +48,36 @@ class EntityNaming:
         self._filed_at = filed_at
         self._first_named: dict[int, datetime | None] = {}
 
+    def load(self, runs: Iterable[Run]) -> None:
+        """Reads what `is_left_out_by` needs for all of these runs at once."""
+        if jobs := {run.job_id for run in runs if ENTITY not in run.parameters} - self._first_named.keys():
+            naming = Run.objects.filter(job__among=jobs, parameters__has_key=ENTITY)
+            self._first_named |= dict.fromkeys(jobs) | dict(naming.values_list("job").annotate(Min("received_at")))
+
     def is_left_out_by(self, run: Run) -> bool:
         """A run that arrived after the filing is compared with those that arrived before the run."""
-        if ENTITY in run.parameters:
-            return False
-        if run.job_id not in self._first_named:
-            naming = Run.objects.filter(job=run.job_id, parameters__has_key=ENTITY)
-            self._first_named[run.job_id] = naming.aggregate(first=Min("received_at"))["first"]
-        first = self._first_named[run.job_id]
+        self.load([run])
+        first = None if ENTITY in run.parameters else self._first_named[run.job_id]
         return first is not None and first <= max(self._filed_at, run.received_at)
 
 
 class Tracer:
-    """Builds one trace for any number of outputs, so that they share what they have in common."""
+    """Builds one trace for any number of outputs, so that they share what they have in common.
 
-    def __init__(self, filed_at: datetime) -> None:
+    It walks depth first, which fixes the order of the tables, and reads the database a whole level at a time.
+    """
+
+    def __init__(self, filed_at: datetime, outputs: Iterable[RunOutput] = ()) -> None:
+        """Give it the `outputs` that it will follow, so that their levels are read together."""
         self.trace, self._entities = Trace(), EntityNaming(filed_at)
+        self._unfinished: set[str] = set()
+        self._next_level = set(outputs)
         self._known: dict[int, Known] = {}
-        self._unfinished: dict[str, Table] = {}
+        self._written: dict[RunOutput, Table] = {}
+        self._inputs: dict[int, list[RunInput]] = {}
+        self._writers: dict[RunInput, _Writer] = {}
+        # Each input as the table that the trace would end at.
+        self._ends: dict[RunInput, Table] = {}
 
     def follow(self, output: RunOutput) -> str:
         """Adds all that is behind a run's output, and returns its key."""
@@ -74,14 +92,18 @@ class Tracer:
 
     def _visit(self, output: RunOutput) -> Iterator[RunOutput]:
         """Yields each write that has to be visited before this one can be finished."""
-        run, hop = output.run, _hop(output.run)
-        table = self._unfinished[_key(output)] = self._table(output)
-        table.hop, hop.job_names_entities = hop, self._entities.is_left_out_by(run)
-        inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
-        for read in inputs:
-            write, is_inferred = _writer(read, run)
+        if output not in self._written:
+            # A trace that is going to be cut needs little of the rest of the level.
+            self._load({output, *self._next_level} if len(self._written) < MAX_HOPS else {output})
+        run, table = output.run, self._written[output]
+        hop = table.hop
+        assert hop
+        hop.job_names_entities = self._entities.is_left_out_by(run)
+        self._unfinished.add(_key(output))
+        for read in self._inputs[run.pk]:
+            write, is_inferred = self._writers.get(read, (None, False))
             if write is None:
-                hop.reads.append(self._end_at(read, None))
+                hop.reads.append(self._end_at(read))
             elif _key(write) in self._unfinished:
                 hop.reads.append(self._end_at(read, Ending.LOOP))
             elif _key(write) not in self.trace.tables and len(self.trace.tables) + len(self._unfinished) >= MAX_HOPS:
@@ -90,68 +112,122 @@ class Tracer:
                 if _key(write) not in self.trace.tables:
                     yield write
                 hop.reads.append(Read(_key(write), is_inferred, _is_later(write.run, run)))
-        if not hop.sql:
-            hop.carried, hop.items = _carried(output, [read.dataset_id for read in inputs]), _items(run, table)
-        self.trace.tables[_key(output)] = self._unfinished.pop(_key(output))
+        self._unfinished.remove(_key(output))
+        self.trace.tables[_key(output)] = table
 
-    def _end_at(self, read: RunDataset, ending: Ending | None) -> Read:
-        table = self._table(read)
-        table.ending = ending or _ending(table, read.dataset)
+    def _load(self, outputs: Collection[RunOutput]) -> None:
+        """Reads these outputs, their runs' inputs, and the writes behind those, which are the next level."""
+        runs = {output.run for output in outputs}
+        inputs = _inputs_of(runs)
+        reads = [read for each in inputs.values() for read in each]
+        writers = _writers_of(reads)
+        tables = dict(zip([*reads, *outputs], described([*reads, *outputs], self._known), strict=True))
+        _add_hops({output: tables[output] for output in outputs}, inputs)
+        ends = [read for read in reads if read not in writers]
+        written = Dataset.objects.filter(aliases.has_a_writer(), pk__among={read.dataset_id for read in ends})
+        gaps = set(written.values_list("pk", flat=True)) if ends else set()
+        for read in ends:
+            tables[read].ending = Ending.GAP if read.dataset_id in gaps else _ending(tables[read])
+        self._entities.load(runs)
+        self._inputs |= inputs
+        self._writers |= writers
+        self._ends |= {read: tables[read] for read in reads}
+        self._written |= {output: tables[output] for output in outputs}
+        self._next_level = {each.write for each in writers.values() if each.write not in self._written}
+
+    def _end_at(self, read: RunInput, ending: Ending | None = None) -> Read:
+        table = structs.replace(self._ends[read], ending=ending or self._ends[read].ending)
         # Confirming a source leaves its key alone, since files of rows name their tables by it.
-        ends_as = Ending.SYSTEM_OF_RECORD if table.ending.is_source else table.ending
+        ends_as = Ending.SYSTEM_OF_RECORD if table.ending and table.ending.is_source else table.ending
         key = digest_of(table.dataset_key, table.snapshot, ends_as)[:16]
         self.trace.tables.setdefault(key, table)
         return Read(key)
 
-    def _table(self, port: RunDataset) -> Table:
-        if port.dataset_id not in self._known:
-            self._known[port.dataset_id] = known_about(port.dataset_id)
-        return described(port.dataset, port.snapshot, port.description, self._known[port.dataset_id])
+
+class Mention(NamedTuple):
+    """A dataset to describe, apart from any run's input or output."""
+
+    dataset: Dataset
+    snapshot: str = ""
+    description: Description | None = None
 
 
-def described(dataset: Dataset, snapshot: str, stated: Description | None, known: Known | None = None) -> Table:
-    """What a run said of the dataset comes first, and what is known of it otherwise fills in."""
-    known = known or known_about(dataset.pk)
-    declarers = {tag.key: tag.declared_by for tag in known.tags}
-    own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
-    is_stored, has_expired, encoding = presence(snapshot)
-    return Table(
-        dataset_pk=dataset.pk,
-        dataset_key=dataset.key,
-        namespace=dataset.namespace,
-        name=dataset.name,
-        snapshot=snapshot,
-        is_stored=is_stored,
-        has_expired=has_expired,
-        encoding=encoding,
-        fields=(stated and stated.fields) or known.fields,
-        tags=overlaid(known.without_removed(own_tags), known.tags),
-        other_names=[each.name for each in aliases.other_names(dataset)] + (stated.local_names if stated else []),
-    )
+def described(mentions: Sequence[RunDataset | Mention], known: dict[int, Known] | None = None) -> list[Table]:
+    """Returns a table for each. What a run said of the dataset comes first, and what is known otherwise fills in.
+
+    `known` is by dataset id. What it lacks is read, and added to it.
+    """
+    known = {} if known is None else known
+    if unknown := {each.dataset.pk for each in mentions} - known.keys():
+        known |= known_about_each(unknown)
+    other_names = aliases.other_names_of_each(each.dataset for each in mentions)
+    presence = presence_of_each(each.snapshot for each in mentions)
+
+    def table(dataset: Dataset, snapshot: str, stated: Description | None) -> Table:
+        held = known[dataset.pk]
+        declarers = {tag.key: tag.declared_by for tag in held.tags}
+        own_tags = [HeldTag(*tag, declarers.get(tag.key, "")) for tag in stated.tags] if stated else []
+        return Table(
+            dataset_pk=dataset.pk,
+            dataset_key=dataset.key,
+            namespace=dataset.namespace,
+            name=dataset.name,
+            snapshot=snapshot,
+            **presence[snapshot]._asdict(),
+            fields=(stated and stated.fields) or held.fields,
+            tags=overlaid(held.without_removed(own_tags), held.tags),
+            other_names=[each.name for each in other_names[dataset.pk]] + (stated.local_names if stated else []),
+        )
+
+    return [table(each.dataset, each.snapshot, each.description) for each in mentions]
 
 
 def trace_of_run(run: Run) -> Trace:
-    """Its inputs, whoever wrote them, and then its outputs."""
-    inputs = list(run.inputs.select_related("dataset", "description").order_by("dataset__key"))
-    trace = Trace()
-    for read in inputs:
-        table = trace.tables[f"in{read.dataset_id}"] = described(read.dataset, read.snapshot, read.description)
-        table.ending = Ending.UNCONFIRMED
-    reads = list(map(Read, trace.tables))
-    for write in run.outputs.select_related("dataset", "description").order_by("dataset__key"):
-        table = trace.tables[f"out{write.dataset_id}"] = described(write.dataset, write.snapshot, write.description)
-        table.hop = hop = _hop(run)
-        hop.reads = reads
-        if not hop.sql:
-            hop.carried, hop.items = _carried(write, [read.dataset_id for read in inputs]), _items(run, table)
-    return trace
+    """Returns a trace of one run: its inputs, whoever wrote them, and then its outputs."""
+    inputs = _inputs_of([run])
+    reads, writes = inputs[run.pk], list(run.outputs.select_related("dataset", "description").order_by("dataset__key"))
+    tables = described([*reads, *writes])
+    ends = {f"in{each.dataset_pk}": structs.replace(each, ending=Ending.UNCONFIRMED) for each in tables[: len(reads)]}
+    written = dict(zip(writes, tables[len(reads) :], strict=True))
+    for hop in _add_hops(written, inputs):
+        hop.reads = list(map(Read, ends))
+    return Trace(ends | {f"out{each.dataset_pk}": each for each in written.values()})
+
+
+def unproduced(run: Run) -> list[RunInput]:
+    """Returns what it read of a dataset that a job writes, and that no successful run is known to have written."""
+    reads = list(run.inputs.filter(aliases.has_a_writer("dataset")).select_related("dataset"))
+    writers = _writers_of(reads)
+    return [read for read in reads if read not in writers]
 
 
 def _key(output: RunOutput) -> str:
     return digest_of(output.dataset.key, output.run.key)[:16]
 
 
-def _hop(run: Run) -> Hop:
+def _inputs_of(runs: Iterable[Run]) -> dict[int, list[RunInput]]:
+    inputs: dict[int, list[RunInput]] = {run.pk: [] for run in runs}
+    reads = RunInput.objects.filter(run__among=inputs).select_related("dataset", "description")
+    for read in reads.order_by("dataset__key"):
+        inputs[read.run_id].append(read)
+    return inputs
+
+
+def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]]) -> list[Hop]:
+    """Gives each output's table the hop that wrote it, as yet without its reads. Returns the hops."""
+    counts = dict(RunOutput.objects.filter(run__among=inputs).values_list("run").annotate(Count("pk")))
+    hops = {output: _hop(output.run, counts.get(output.run_id, 0)) for output in tables}
+    without_sql = [output for output, hop in hops.items() if not hop.sql]
+    edges, evidence = _direct_edges(without_sql), _item_evidence(without_sql)
+    for output, hop in hops.items():
+        tables[output].hop = hop
+        if not hop.sql:
+            hop.carried = _carried(edges[output.column_map_id], [read.dataset_id for read in inputs[output.run_id]])
+            hop.items = _items(evidence[output.run.key], output.run, tables[output])
+    return list(hops.values())
+
+
+def _hop(run: Run, output_count: int) -> Hop:
     return Hop(
         run_pk=run.pk,
         run_id=run.run_id,
@@ -165,30 +241,48 @@ def _hop(run: Run) -> Hop:
         dialect=run.script.dialect if run.script else "",
         started_at=run.started_at,
         ended_at=run.ended_at,
-        output_count=run.outputs.count(),
+        output_count=output_count,
         conflicts=run.conflicts,
         is_manual=run.is_manual,
         engine=run.engine if run.script and run.engine.lower().startswith("duckdb ") else "",
     )
 
 
-def _writer(read: RunDataset, reader: Run) -> tuple[RunOutput | None, bool]:
-    """The write that a run read, and whether that is inferred."""
-    writes = successful_writes(read.dataset).exclude(run=reader)
-    before = writes.filter(written_at__lte=reader.started_at or reader.first_event_at)
-    if read.snapshot:
-        # The same bytes prove the link, even where clocks disagree about the order.
-        same = before.filter(version_key=read.version_key).first() or writes.filter(version_key=read.version_key).last()
-        if same:
-            return same, False
-    last = before.first()
-    return (None, False) if last is None or (last.snapshot and read.snapshot) else (last, True)
+class _Writer(NamedTuple):
+    write: RunOutput
+    is_inferred: bool
 
 
-def unproduced(run: Run) -> Iterator[RunInput]:
-    """What it read of a dataset that a job writes, and that no successful run is known to have written."""
-    written = aliases.has_a_writer("dataset")
-    return (read for read in run.inputs.filter(written).select_related("dataset") if _writer(read, run)[0] is None)
+def _writers_of(reads: Collection[RunInput]) -> dict[RunInput, _Writer]:
+    """Returns the write that each input read, for those that have one."""
+    other_names = aliases.other_names_of_each(read.dataset for read in reads)
+    aliased = [read for read in reads if other_names[read.dataset_id]]
+    # Apart, since an index has the writes of one name in order, and those of several have to be sorted.
+    found = _likely_writes(set(reads).difference(aliased), Q(dataset=OuterRef("dataset")))
+    found |= _likely_writes(aliased, Q(dataset__group=OuterRef("dataset__group")))
+    wanted = RunOutput.objects.filter(pk__among={same or last for same, last in found.values()} - {None})
+    writes = wanted.select_related(*_WITH_A_WRITE).in_bulk() if found else {}
+    writers = {}
+    for read in reads:
+        same, last = found.get(read.pk, (None, None))
+        if (write := writes.get(same or last)) and (same or not (write.snapshot and read.snapshot)):
+            writers[read] = _Writer(write, is_inferred=not same)
+    return writers
+
+
+def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, tuple[int | None, int | None]]:
+    """Returns two ids for each input's: of a write of the same snapshot, and of the last write before its run."""
+    if not reads:
+        return {}
+    writes = RunOutput.objects.filter(of_its_dataset, ~Q(run=OuterRef("run")), state=RunState.COMPLETE)
+    writes = writes.order_by(*_LATEST_FIRST).values("pk")
+    is_before = Q(written_at__lte=Coalesce(OuterRef("run__started_at"), OuterRef("run__first_event_at")))
+    # The same bytes prove the link, even where clocks disagree about the order.
+    alike = writes.filter(version_key=OuterRef("version_key"))
+    nearest = Coalesce(Subquery(alike.filter(is_before)[:1]), Subquery(alike.reverse()[:1]))
+    same = Case(When(pk__among=[read.pk for read in reads if read.snapshot], then=nearest))
+    rows = RunInput.objects.filter(pk__among=[read.pk for read in reads])
+    return {row[0]: row[1:] for row in rows.values_list("pk", same, Subquery(writes.filter(is_before)[:1]))}
 
 
 def _is_later(writer: Run, reader: Run) -> bool:
@@ -197,28 +291,39 @@ def _is_later(writer: Run, reader: Run) -> bool:
     return writer.first_event_at - reader.ended_at > CLOCK_SKEW
 
 
-def _ending(table: Table, dataset: Dataset) -> Ending:
-    if aliases.is_written(dataset):
-        return Ending.GAP
+def _ending(table: Table) -> Ending:
     if table.tag(TagKey.EXPORT_OF):
         return Ending.EXPORT
     return Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
 
 
-def _items(run: Run, output: Table) -> ItemRecords | None:
-    """Of the run's pipelines, the one that wrote this output."""
-    stated = ItemEvidence.objects.filter(run_key=run.key).order_by("key").values_list("records", "namespaces")
-    every = [convert(each, ItemRecords) for each, within in stated if not within or run.job.namespace in within]
+def _item_evidence(outputs: Collection[RunOutput]) -> defaultdict[str, list[ItemEvidence]]:
+    by_run = defaultdict(list)
+    for each in ItemEvidence.objects.filter(run_key__among={output.run.key for output in outputs}).order_by("key"):
+        by_run[each.run_key].append(each)
+    return by_run
+
+
+def _items(evidence: list[ItemEvidence], run: Run, output: Table) -> ItemRecords | None:
+    """Returns the records of the run's pipeline that wrote this output."""
+    counting = (each for each in evidence if not each.namespaces or run.job.namespace in each.namespaces)
+    every = [convert(each.records, ItemRecords) for each in counting]
     own = [each for each in every if any(output.is_named(name or node) for node, name in each.sinks.items())] or every
     if len(own) > 1:
         return structs.replace(own[0], doubt="Several of the run's pipelines may have written it.")
     return own[0] if own else None
 
 
-def _carried(output: RunOutput, input_datasets: list[int]) -> list[Carried]:
-    edges = ColumnEdge.objects.filter(column_map=output.column_map_id, is_direct=True)
-    stated = edges.values_list("source__dataset_id", "source__name", "target__name", "subtype")
+def _direct_edges(outputs: Collection[RunOutput]) -> defaultdict[int, set[_Edge]]:
+    edges = ColumnEdge.objects.filter(column_map__among={output.column_map_id for output in outputs}, is_direct=True)
+    by_map = defaultdict(set)
+    for row in edges.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset"):
+        by_map[row[0]].add(row[1:])
+    return by_map
+
+
+def _carried(edges: set[_Edge], input_datasets: list[int]) -> list[Carried]:
     return [
         Carried(input_datasets.index(dataset) if dataset in input_datasets else -1, source, target, subtype)
-        for dataset, source, target, subtype in sorted(set(stated), key=lambda edge: (edge[1:], edge[0]))
+        for source, target, subtype, dataset in sorted(edges)
     ]

@@ -1,3 +1,5 @@
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +18,13 @@ class Presence(NamedTuple):
 
 
 def presence(name: str) -> Presence:
-    found = Snapshot.objects.filter(name=name).values_list("expired", "encoding").first() if name else None
-    return Presence(not found[0], bool(found[0]), found[1] or UNSET) if found else Presence()
+    return presence_of_each([name])[name]
+
+
+def presence_of_each(names: Iterable[str]) -> defaultdict[str, Presence]:
+    rows = Snapshot.objects.filter(name__among=set(names) - {""}).values_list("name", "expired", "encoding")
+    found = {name: Presence(not expired, bool(expired), encoding or UNSET) for name, expired, encoding in rows}
+    return defaultdict(Presence, found)
 
 
 def when_expired(digest: str | None) -> datetime | None:

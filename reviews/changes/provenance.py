@@ -10,7 +10,7 @@ from lineage_app.graph.aliases import has_a_writer, symlinked_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.scope.upstream import with_all_behind
-from lineage_app.graph.traces import described, trace_of_run
+from lineage_app.graph.traces import Mention, described, trace_of_run
 from reviews.changes.logic import Logic
 from tieout_engine.names import Name
 from tieout_engine.sql.parser import Relation, dialect_of, folded
@@ -87,7 +87,7 @@ def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
     of_run = {Name(table.namespace, table.name): table for table in trace_of_run(run).tables.values()} if run else {}
     names = {*logic.inputs, *logic.outputs}
     others = Dataset.objects.filter(key__in=[name_key(name) for name in names - of_run.keys()])
-    tables = of_run | {dataset.full_name: described(dataset, "", None) for dataset in others}
+    tables = of_run | {Name(table.namespace, table.name): table for table in described(list(map(Mention, others)))}
     return {name: tables[name] for name in sorted(names & tables.keys())}
 
 

@@ -8,7 +8,7 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
 from lineage_app.graph.keys import name_key, version_key
 from lineage_app.graph.models import Dataset, Description, RunInput, RunOutput
-from lineage_app.graph.traces import described
+from lineage_app.graph.traces import Mention, described
 from lineage_app.ingest.models import Intake
 from lineage_app.proofs.reconciliations.models import Announcement
 from lineage_app.snapshots.queries import presence
@@ -64,7 +64,7 @@ def table_of(snapshot: str, dataset: Dataset | None = None) -> Table:
     dataset = dataset or datasets_with(snapshot).first()
     if dataset is None:
         return Table(0, "", "", snapshot[:17], snapshot, is_stored, [], [], has_expired=has_expired, encoding=encoding)
-    return described(dataset, snapshot, _description(dataset, snapshot))
+    return described([Mention(dataset, snapshot, _description(dataset, snapshot))])[0]
 
 
 def _description(dataset: Dataset, snapshot: str) -> Description | None:

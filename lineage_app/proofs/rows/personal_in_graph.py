@@ -5,7 +5,7 @@ from functools import cache
 
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
-from lineage_app.graph.traces import described
+from lineage_app.graph.traces import Mention, described
 from lineage_app.proofs.rows.personal import with_later_tags
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
@@ -15,7 +15,8 @@ from tieout_engine.traces import Trace
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
     """It reads the graph, since these rows have no proven trace. With personal data upstream, doubt masks."""
     datasets = Dataset.objects.in_bulk(_upstream(dataset_id))
-    tables = with_later_tags(Trace({str(pk): described(each, "", None) for pk, each in datasets.items()})).tables
+    upstream = described(list(map(Mention, datasets.values())))
+    tables = with_later_tags(Trace({str(table.dataset_pk): table for table in upstream})).tables
     if not any(table.tag(TagKey.PII) for table in tables.values()):
         return set()
     columns = list(Column.objects.filter(dataset=dataset_id))

@@ -75,7 +75,7 @@ def add_suggestions(sources: Iterable[Source]) -> None:
     latest = RunInput.objects.filter(dataset=OuterRef("pk")).exclude(version="").order_by("-read_at", "-pk")
     last_reads = Dataset.objects.filter(pk__among=list(by_id)).values(last=Subquery(latest.values("pk")[:1]))
     reads = RunInput.objects.filter(pk__in=last_reads).select_related("dataset", "description").order_by("dataset")
-    tables = [described(read.dataset, read.snapshot, read.description, by_id[read.dataset_id].known) for read in reads]
+    tables = described(list(reads), {pk: each.known for pk, each in by_id.items()})
     # The personal columns of an export are its original's, and its key is that of its reconciliation.
     if tables := [table for table in tables if table.is_stored and not table.tag(TagKey.EXPORT_OF)]:
         for pk, suggestion in outcome_of(Question(Topic.COLUMNS, [], sources=tables)).suggestions.items():

@@ -14,6 +14,7 @@ from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.graph.keys import subject_key
+from lineage_app.graph.models import RunOutput
 from lineage_app.graph.scope.actions import take_in_runs
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.traces import Tracer
@@ -147,21 +148,22 @@ def _prove_lines(
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:
-    tracer = Tracer(filing.created_at)
-
     @cache
-    def follow(dataset: Name, pinned_run_id: str) -> tuple[str, str | Verdict]:
+    def find_write(dataset: Name, pinned_run_id: str) -> RunOutput | Verdict:
         try:
-            write = pinned_runs.find_write(filing, dataset, pinned_run_id)
+            return pinned_runs.find_write(filing, dataset, pinned_run_id)
         except Unproven as gap:
-            return pinned_run_id, gap.verdict
-        return write.run.run_id, tracer.follow(write)
+            return gap.verdict
 
-    lines = []
-    for line in filing.lines.select_related("proof", "later_proof"):
-        proof = proofs.open_to_evidence(line)
-        proof.pinned_run_id, root = follow(line.definition.dataset, proof.pinned_run_id)
-        lines.append(_Traced(proof, Trace(), root if isinstance(root, Verdict) else line.cell_in(root)))
+    open_proofs = {line: proofs.open_to_evidence(line) for line in filing.lines.select_related("proof", "later_proof")}
+    writes = {line: find_write(line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
+    tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
+    for line, proof in open_proofs.items():
+        if isinstance(write := writes[line], Verdict):
+            lines.append(_Traced(proof, Trace(), write))
+        else:
+            proof.pinned_run_id = write.run.run_id
+            lines.append(_Traced(proof, Trace(), line.cell_in(tracer.follow(write))))
     declarations.attach_to(tracer.trace)
     whole = traces.with_reconciliations(tracer.trace)
     for traced in lines:
