@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 from lineage_app.core.batches import batches
 from lineage_app.formats import dbt_code
 from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
-from lineage_app.graph.aliases import with_other_names
+from lineage_app.graph.aliases import keys_of_each, with_other_names
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Job, Run, Writer
 from lineage_app.graph.scope.models import Root, ScopedDataset, ScopedJob
-from reviews.changes.gate import Answer, ask_gate
-from reviews.changes.logic import Logic, last_run, logic_from
+from reviews.changes.gate import Answer, ask_gate_for_each
+from reviews.changes.logic import Logic, last_run_of_each, logic_from, prefetch_datasets
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
@@ -31,6 +33,14 @@ class ModelAnswer:
     answer: Answer
 
 
+class _Build(NamedTuple):
+    """A model, one of the jobs that build it, and that job's last run."""
+
+    model: Model
+    job: Name
+    run: Run | None
+
+
 def ask_for_project(
     manifest: Node,
     *,
@@ -39,7 +49,10 @@ def ask_for_project(
     variables: Mapping[str, str] | None,
     parameters: Mapping[str, str],
 ) -> Iterator[ModelAnswer]:
-    """Without `variables`, which the manifest lacks, each model's are those of its last run."""
+    """Yields the answer for each model, and then a refusal for each that has gone and is missed.
+
+    Without `variables`, which the manifest lacks, each model's are those of its last run.
+    """
     models = list(Artifacts(manifest).models())
     runs = _last_runs(models, job_namespace)
     if not runs:
@@ -49,69 +62,82 @@ def ask_for_project(
     usual = _usual_run(runs)
     written = usual.outputs.select_related("dataset").first()
     namespace = written.dataset.namespace if written else ""
-    feeding = _feeding_a_line(models, namespace)
-    for model in models:
-        known: list[Run | None] = [run for name in model.job_names for run in runs.get(name, ())]
-        # A new model will be named as the others are: by `dbt build`, or by `dbt run`.
-        new = Name(usual.job.namespace, model.job_names[".build." not in usual.job.name])
-        for run in known or [None]:
-            job = run.job.full_name if run else new
-            before = (run or usual).parameters
-            stated = {name: value for name, value in before.items() if variables is None or name in _NOT_VARIABLES}
-            stated = {name: value for name, value in stated.items() if name not in SETTINGS}
-            forms = _forms(model, job, label, namespace, stated | dict(variables or {}) | dict(parameters), run)
-            asked = [
-                (each, ask_gate(each, is_in_scope=model.is_tagged or model.unique_id in feeding)) for each in forms
-            ]
-            version, answer = max(asked, key=lambda each: (each[1].allowed, each[1].proposal or 0))
-            if answer.in_scope and model.is_uncompiled:
-                raise BadInput(f"The manifest has no compiled SQL for {quoted(model.name)}. Run `dbt compile` first.")
-            if run and not model.is_tagged and ScopedJob.objects.filter(job=run.job, tagged_by="").exists():
-                answer.reasons.append(LOST_TAG)
-            yield ModelAnswer(model.name, version, answer)
+    table_keys = _keys_of_tables(models, namespace)
+    builds = _builds(models, runs, usual)
+    last_runs = {build.job: build.run for build in builds if build.run}
+    # A job that was retired lends its parameters to a new model of its name.
+    last_runs |= last_run_of_each(build.job for build in builds if not build.run)
+    prefetch_datasets(last_runs.values())
+    forms = []
+    for build in builds:
+        before = (build.run or usual).parameters
+        stated = {name: value for name, value in before.items() if variables is None or name in _NOT_VARIABLES}
+        stated = {name: value for name, value in stated.items() if name not in SETTINGS}
+        stated |= {**(variables or {}), **parameters}
+        forms.append(_forms(build, label, namespace, stated, table_keys[build.model.table], last_runs))
+    scoped = _feeding_a_line(models, table_keys) | {model.unique_id for model in models if model.is_tagged}
+    entering = {each[0].job for build, each in zip(builds, forms, strict=True) if build.model.unique_id in scoped}
+    answers = iter(ask_gate_for_each(list(chain(*forms)), entering_scope=entering))
+    tagged_by_runs = set(ScopedJob.objects.filter(tagged_by="").values_list("job", flat=True))
+    for (model, _, run), versions in zip(builds, forms, strict=True):
+        asked = [(each, next(answers)) for each in versions]
+        version, answer = max(asked, key=lambda each: (each[1].allowed, each[1].proposal or 0))
+        if answer.in_scope and model.is_uncompiled:
+            raise BadInput(f"The manifest has no compiled SQL for {quoted(model.name)}. Run `dbt compile` first.")
+        if run and not model.is_tagged and run.job_id in tagged_by_runs:
+            answer.reasons.append(LOST_TAG)
+        yield ModelAnswer(model.name, version, answer)
     yield from _gone(models, manifest["metadata"]["project_name"].text(), usual.job.namespace, namespace)
 
 
 def _gone(models: list[Model], project: str, job_namespace: str, namespace: str) -> Iterator[ModelAnswer]:
-    """The project's models that were deleted, disabled or moved, and leave a table in scope to go stale."""
+    """Yields the project's models that were deleted, disabled or moved, and leave a table in scope to go stale."""
     written = with_other_names(subject_key(Name(namespace, model.table)) for model in models)
     read = {subject_key(Name(namespace, table)) for model in models for table in model.inputs}
     tagged, seen = {model.name for model in models if model.is_tagged}, set()
     present = {model.unique_id.partition(".")[2] for model in models}
-    writers = Writer.objects.filter(
-        job__namespace=job_namespace, job__name__contains=f".{project}.", job__retired_at=None
-    ).filter(dataset__namespace=namespace)
-    for writer in writers.select_related("job", "dataset").order_by("job__name"):
-        job, table = writer.job, writer.dataset
-        name = (
-            job.name.removesuffix(".build.run")
-            .removesuffix(".snapshot")
-            .removesuffix(".build")
-            .rpartition(f".{project}.")[2]
-        )
-        if table.key in written or table.key in seen or not (run := last_run(job.full_name)):
+    jobs = Job.objects.filter(namespace=job_namespace, name__contains=f".{project}.", retired_at=None)
+    writers = Writer.objects.filter(job__in=jobs, dataset__namespace=namespace).exclude(dataset__key__among=written)
+    writers = writers.select_related("job", "dataset").order_by("job__name")
+    runs = last_run_of_each(writer.job.full_name for writer in writers)
+    prefetch_datasets(runs.values())
+    names = keys_of_each(writer.dataset.key for writer in writers)
+    every_key = {writer.dataset.key for writer in writers}.union(*names.values())
+    roots = set(Root.objects.filter(dataset_key__among=every_key).values_list("dataset_key", flat=True))
+    scoped = set(ScopedDataset.objects.filter(pk__among=every_key).values_list("pk", flat=True))
+    scoped_jobs = set(ScopedJob.objects.filter(job__in=jobs).values_list("job", flat=True))
+    for job, table in ((writer.job, writer.dataset) for writer in writers):
+        name = job.name.removesuffix(".build.run").removesuffix(".snapshot").removesuffix(".build")
+        name = name.rpartition(f".{project}.")[2]
+        if table.key in seen or not (run := runs.get(job.full_name)):
             continue
-        keys = with_other_names([table.key])
+        keys = names.get(table.key, {table.key})
         # One that has only moved is a new version, which is reviewed as such.
         is_missed = table.key in read or f"{project}.{name}" not in present
-        if (
-            Root.objects.filter(dataset_key__in=keys).exists()
-            or (is_missed and ScopedDataset.objects.filter(pk__in=keys).exists())
-            or (name not in tagged and ScopedJob.objects.filter(job=job).exists())
-        ):
+        if keys & roots or (is_missed and keys & scoped) or (name not in tagged and job.pk in scoped_jobs):
             seen.add(table.key)
             version = Logic.of_run(run)
             yield ModelAnswer(name, version, Answer(version.fingerprint, [GONE.format(quoted(table.name))]))
 
 
 def _last_runs(models: list[Model], job_namespace: str) -> dict[str, list[Run]]:
+    """Returns the last run of each job of these models, by the job's name."""
     found: dict[str, list[Run]] = {}
     jobs = Job.objects.filter(retired_at=None, **({"namespace": job_namespace} if job_namespace else {}))
     for names in batches(name for model in models for name in model.job_names):
-        for job in jobs.filter(name__in=names).order_by("pk"):
-            if run := last_run(job.full_name):
-                found.setdefault(job.name, []).append(run)
+        for job, run in last_run_of_each(job.full_name for job in jobs.filter(name__in=names).order_by("pk")).items():
+            found.setdefault(job.name, []).append(run)
     return found
+
+
+def _builds(models: list[Model], runs: Mapping[str, list[Run]], usual: Run) -> list[_Build]:
+    builds = []
+    for model in models:
+        known = [_Build(model, run.job.full_name, run) for name in model.job_names for run in runs.get(name, ())]
+        # A new model will be named as the others are: by `dbt build`, or by `dbt run`.
+        new = Name(usual.job.namespace, model.job_names[".build." not in usual.job.name])
+        builds += known or [_Build(model, new, None)]
+    return builds
 
 
 def _usual_run(runs: Mapping[str, list[Run]]) -> Run:
@@ -121,11 +147,18 @@ def _usual_run(runs: Mapping[str, list[Run]]) -> Run:
     return max(every, key=lambda run: run.first_event_at)
 
 
-def _feeding_a_line(models: list[Model], namespace: str) -> set[str]:
-    """With those that only this version of the project puts upstream of one."""
+def _keys_of_tables(models: list[Model], namespace: str) -> dict[str, set[str]]:
+    """Returns every key that each model's table goes by."""
+    keys = {model.table: subject_key(Name(namespace, model.table)) for model in models}
+    names = keys_of_each(keys.values())
+    return {table: names.get(key, {key}) for table, key in keys.items()}
+
+
+def _feeding_a_line(models: list[Model], table_keys: Mapping[str, set[str]]) -> set[str]:
+    """Returns the ids of the models upstream of a line, with those that only this version of the project puts there."""
     scoped = set(ScopedDataset.objects.filter(feeds_a_line=True).values_list("pk", flat=True))
     by_table, found = {model.table: model for model in models}, set()
-    waiting = [each for each in models if with_other_names([subject_key(Name(namespace, each.table))]) & scoped]
+    waiting = [each for each in models if table_keys[each.table] & scoped]
     while waiting:
         if (model := waiting.pop()).unique_id not in found:
             found.add(model.unique_id)
@@ -134,21 +167,28 @@ def _feeding_a_line(models: list[Model], namespace: str) -> set[str]:
 
 
 def _forms(
-    model: Model, job: Name, label: str, namespace: str, parameters: Mapping[str, str], run: Run | None
+    build: _Build,
+    label: str,
+    namespace: str,
+    parameters: Mapping[str, str],
+    table_keys: set[str],
+    last_runs: Mapping[Name, Run],
 ) -> list[Logic]:
-    """The ways in which a run of this SQL is reported, the likeliest first."""
+    """Returns the ways in which a run of this SQL is reported, the likeliest first."""
+    model, job, run = build
     inputs, outputs = [Name(namespace, table) for table in model.inputs], [Name(namespace, model.table)]
-    has_snapshots = bool(run and run.outputs.exclude(version="").exists())
+    has_snapshots = bool(run and any(written.version for written in run.outputs.all()))
     if model.code_version and run and run.declared_version.startswith(dbt_code.PREFIX):
         label = model.code_version
     forms = [(model.sql, inputs, model.settings)]
     if model.as_incremental and has_snapshots:
         forms.insert(0, (model.as_incremental, inputs + outputs, model.incremental_settings))
-    version = partial(logic_from, job=job, label=label, dialect=model.dialect, outputs=outputs)
+    of_job = partial(logic_from, job=job, label=label, last_runs=last_runs)
+    version = partial(of_job, dialect=model.dialect, outputs=outputs)
     logics = [version(sql=sql, inputs=read, parameters={**parameters, **settings}) for sql, read, settings in forms]
     # dbt's events alone list other inputs, and no variables. Nor do they show settings, so they vouch for none.
     if run and not run.parameters and not has_snapshots and not model.settings:
-        as_sent = logic_from(job=job, label=label, sql=model.sql)
-        if subject_key(outputs[0]) in with_other_names(map(subject_key, as_sent.outputs)):
+        as_sent = of_job(sql=model.sql)
+        if table_keys.intersection(map(subject_key, as_sent.outputs)):
             logics.append(as_sent)
     return logics

@@ -1,17 +1,20 @@
 """Whether a version may run now. CI asks before it deploys."""
 
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from django.utils import timezone
 
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
-from lineage_app.graph.scope.queries import is_job_in_scope
+from lineage_app.graph.scope.queries import are_jobs_in_scope
 from reviews.changes import queries
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate
 from reviews.changes.superseded import why_superseded
 from reviews.proposals.models import State
+from tieout_engine.names import Name
 
 RETIRED = "The job has been retired. Remove it, or have a risk officer revoke its retirement."
 
@@ -36,16 +39,29 @@ class Answer:
         return not self.reasons
 
 
-def ask_gate(logic: Logic, *, is_in_scope: bool = False) -> Answer:
-    """`is_in_scope` is for a job that this very version would bring into scope."""
+def ask_gate(logic: Logic) -> Answer:
+    return ask_gate_for_each([logic])[0]
+
+
+def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[Name] = ()) -> list[Answer]:
+    """Returns the answer for each. `entering_scope` has the jobs that these very versions would bring into scope."""
+    keys, candidates = [name_key(each.job) for each in versions], defaultdict(list)
+    retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
+    for candidate in queries.candidates_of(*keys):
+        candidates[candidate.job_key].append(candidate)
+
+    def answer(logic: Logic, key: str, is_in_scope: bool) -> Answer:
+        if not (is_in_scope or logic.job in entering_scope):
+            note = "The job is outside regulatory scope." if key in retired_at else UNKNOWN_JOB
+            return Answer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
+        return Answer(logic.fingerprint, [RETIRED]) if retired_at.get(key) else _by_approvals(logic, candidates[key])
+
+    return list(map(answer, versions, keys, are_jobs_in_scope([(each.job, each.outputs) for each in versions])))
+
+
+def _by_approvals(logic: Logic, every: list[Candidate]) -> Answer:
+    """Returns the answer for a job in scope, given every version of it that has been put forward."""
     fingerprint, now = logic.fingerprint, timezone.now()
-    if not (is_in_scope or is_job_in_scope(logic.job, logic.outputs)):
-        is_known = Job.objects.filter(key=name_key(logic.job)).exists()
-        note = "The job is outside regulatory scope." if is_known else UNKNOWN_JOB
-        return Answer(fingerprint, note=note, in_scope=False, is_new=not is_known)
-    if Job.objects.filter(key=name_key(logic.job), retired_at__isnull=False).exists():
-        return Answer(fingerprint, [RETIRED])
-    every = list(queries.candidates_of(name_key(logic.job)))
     candidates = [each for each in every if each.is_version(fingerprint, logic.period)]
     approved = queries.covering(candidates, now.date(), now.date())
     superseded = approved and why_superseded(approved, every, logic.period, now, now)

@@ -123,7 +123,7 @@ def standing_of(run: Run, reader: User) -> Standing:
     behind = with_all_behind(run.inputs.values_list("dataset__key", flat=True))
     standing = Standing(
         sql=masker().text(run.script.sql) if run.script else "",
-        in_scope=bool(scoped) or is_job_in_scope(run.job.full_name, []),
+        in_scope=bool(scoped) or is_job_in_scope(run.job.full_name),
         approved_by=scoped.approved_by if scoped and scoped.fingerprint == run.version.fingerprint else "",
         sources=list(Dataset.objects.filter(~has_a_writer(), key__in=behind).order_by("namespace", "name")),
         unknown=sorted({each for some in run.outputs.values_list("column_map__unknown", flat=True) for each in some}),

@@ -1,14 +1,16 @@
 """A transform version as plain data, whether it has run or is only proposed."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Self
 
+from django.db.models import OuterRef, Prefetch, Subquery, prefetch_related_objects
+from django.db.models.functions import Coalesce
 from msgspec import Struct, convert, structs, to_builtins
 
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Run, RunState
+from lineage_app.graph.models import Job, Run, RunInput, RunOutput, RunState
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
 from tieout_engine.sql import fingerprint
@@ -53,10 +55,8 @@ class Logic(Struct, frozen=True):
 
     @classmethod
     def of_run(cls, run: Run) -> Self:
-        inputs, outputs = (
-            sorted(map(Name._make, ports.values_list("dataset__namespace", "dataset__name")))
-            for ports in (run.inputs.all(), run.outputs.all())
-        )
+        prefetch_datasets([run])
+        inputs, outputs = (sorted(port.dataset.full_name for port in side.all()) for side in (run.inputs, run.outputs))
         sql, dialect = (run.script.sql, run.script.dialect) if run.script else ("", "")
         stated = run.version.stated_lineage
         return cls(run.job.full_name, run.declared_version, sql, dialect, inputs, outputs, run.parameters, stated)
@@ -107,10 +107,26 @@ def has_known_logic(run: Run) -> bool:
 
 
 def last_run(job: Name, **wanted: str) -> Run | None:
-    """The last that succeeded, if any has: one that is under way may not have said all that it reads and writes."""
-    runs = Run.objects.filter(job__key=name_key(job), **wanted).select_related("job", "version", "script")
-    runs = runs.order_by("-first_event_at", "-key")
-    return runs.filter(state=RunState.COMPLETE).first() or runs.first()
+    return last_run_of_each([job], **wanted).get(job)
+
+
+def last_run_of_each(jobs: Iterable[Name], **wanted: str) -> dict[Name, Run]:
+    """Returns each job's last run that succeeded, or else its last.
+
+    One that is under way may not have said all that it reads and writes.
+    """
+    keys = {job: name_key(job) for job in jobs}
+    runs = Run.objects.filter(job=OuterRef("pk"), **wanted).order_by("-first_event_at", "-key").values("pk")
+    last = Coalesce(Subquery(runs.filter(state=RunState.COMPLETE)[:1]), Subquery(runs[:1]))
+    found = Run.objects.filter(pk__in=Job.objects.filter(key__among=keys.values()).values(last=last))
+    by_key = {run.job.key: run for run in found.select_related("job", "version", "script")}
+    return {job: by_key[key] for job, key in keys.items() if key in by_key}
+
+
+def prefetch_datasets(runs: Iterable[Run]) -> None:
+    """Reads the runs' inputs and outputs with their datasets, unless that has been done."""
+    inputs, outputs = (model.objects.select_related("dataset").order_by("pk") for model in (RunInput, RunOutput))
+    prefetch_related_objects(list(runs), Prefetch("inputs", inputs), Prefetch("outputs", outputs))
 
 
 def logic_from(
@@ -123,10 +139,16 @@ def logic_from(
     outputs: Sequence[Name] | None = None,
     parameters: Mapping[str, str] | None = None,
     relative_dates: Sequence[str] = (),
+    last_runs: Mapping[Name, Run] | None = None,
 ) -> Logic:
-    """What is not given is as in the job's last run. Code that has run under this label is as in that run."""
+    """Returns a version of a job, with what is not given as in its last run, or for code its last under this label.
+
+    A caller that asks about many jobs passes `last_runs`, from `last_run_of_each`.
+    """
     sql = sql if sql.strip() else ""
-    run = (not sql and last_run(job, declared_version=label)) or last_run(job)
+    run = last_run(job) if last_runs is None else last_runs.get(job)
+    if run and not sql and run.declared_version != label:
+        run = last_run(job, declared_version=label) or run
     last = Logic.of_run(run) if run else Logic(job, label, "", "", [], [], {})
     fixed = fingerprint.fixed_parameters(last.parameters)
     free = {name: value for name, value in last.parameters.items() if name not in fixed}

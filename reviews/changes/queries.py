@@ -22,9 +22,9 @@ def find_change(reader: User, change_id: int) -> Change:
     return change
 
 
-def candidates_of(job_key: str) -> QuerySet[Candidate]:
-    """Oldest first. The bulky parts are read only if they are asked for."""
-    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal", "change").order_by("pk")
+def candidates_of(*job_keys: str) -> QuerySet[Candidate]:
+    """Returns the versions put forward for these jobs, oldest first. Bulky parts are read only on demand."""
+    candidates = Candidate.objects.filter(job_key__among=job_keys).select_related("proposal", "change").order_by("pk")
     return candidates.defer("provenance_json", "proposal__content")
 
 

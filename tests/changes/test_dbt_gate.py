@@ -1,9 +1,11 @@
 """Edits to a dbt project that leave a model's compiled SQL as it was approved."""
 
 import copy
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from lineage_app.formats.dbt import Artifacts
 from tests.ingest.backfill.test_dbt import NAMESPACE, TIMES, node
@@ -158,3 +160,29 @@ def test_so_are_the_macros_that_a_hook_calls(db, request, monkeypatch, unique_id
     assert not stopped(SIDE)
     monkeypatch.setitem(MACROS, "macro.bank.zero", {"macro_sql": "update report set total = 0 -- never where false"})
     assert stopped(SIDE).keys() == models
+
+
+def test_a_larger_project_takes_no_more_queries(bank, desk, people):
+    def queries(size):
+        """Asks about `size` models of each kind: approved, edited, new, deleted and outside scope."""
+        in_scope = {"tags": ["regulatory_scope"]}
+        kinds = {"same": in_scope, "edited": in_scope, "new": in_scope, "deleted": in_scope, "outside": {}}
+        nodes = dict(
+            node(f"model.bank.{name}", name=name, compiled_code="select 1 as x", **tags)
+            for kind, tags in kinds.items()
+            for name in (f"{kind}{number}" for number in range(size))
+        )
+        results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in nodes if "new" not in each]
+        built = Node({"metadata": {"invocation_id": f"i{size}"}, "args": {"which": "build"}, "results": results})
+        bank.send(*Artifacts(Node(manifest(nodes)), built, namespace=NAMESPACE, job_namespace="dbt").events())
+        desk.baseline()
+        for number in range(size):
+            nodes[f"model.bank.edited{number}"]["compiled_code"] = "select 2 as x"
+            del nodes[f"model.bank.deleted{number}"]
+        with CaptureQueriesContext(connection) as captured:
+            reply = people.engineer.api("POST", "/gate/dbt", {"manifest": manifest(nodes), "transform_version": "b"})
+        refused = Counter(each["model"][:-1] for each in reply.json()["results"] if not each["allowed"])
+        assert refused == {"edited": size, "new": size, "deleted": size}
+        return len(captured)
+
+    assert queries(1) == queries(4)

@@ -1,4 +1,6 @@
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from lineage_app.graph import aliases
@@ -24,10 +26,23 @@ class Because(NamedTuple):
         return f"{self.words} {self.name}".strip()
 
 
-def is_job_in_scope(job: Name, outputs: Iterable[Name]) -> bool:
-    written = set(map(subject_key, outputs))
-    written.update(Writer.objects.filter(job__key=name_key(job)).values_list("dataset__key", flat=True))
-    return is_any_in_scope(written) or ScopedJob.objects.filter(job__key=name_key(job)).exists()
+def is_job_in_scope(job: Name) -> bool:
+    return are_jobs_in_scope([(job, [])])[0]
+
+
+def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]:
+    """Returns whether each job is in scope, by its tag, by what it has written, or by the outputs given with it."""
+    keys, known = [name_key(job) for job, _ in jobs], defaultdict(set)
+    for job_key, dataset_key in Writer.objects.filter(job__key__among=keys).values_list("job__key", "dataset__key"):
+        known[job_key].add(dataset_key)
+    written = [known[name_key(job)].union(map(subject_key, outputs)) for job, outputs in jobs]
+    names = aliases.keys_of_each(chain(*written))
+    written = [each.union(*(names.get(key, ()) for key in each)) for each in written]
+    scoped = set(ScopedDataset.objects.filter(pk__among=chain(*written)).values_list("pk", flat=True))
+    if any(map(scoped.isdisjoint, written)):
+        scoped.update(_unsurveyed())
+    tagged = set(ScopedJob.objects.filter(job__key__among=keys).values_list("job__key", flat=True))
+    return [key in tagged or not scoped.isdisjoint(each) for key, each in zip(keys, written, strict=True)]
 
 
 def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:

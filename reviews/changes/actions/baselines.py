@@ -1,6 +1,7 @@
 """For a bank that adopts Tieout: approves what already runs as one reviewed whole."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import msgspec
 from django.db import transaction
@@ -12,10 +13,10 @@ from lineage_app.core.errors import WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
-from lineage_app.graph.scope.queries import is_job_in_scope
+from lineage_app.graph.scope.queries import are_jobs_in_scope
 from reviews.changes import queries
 from reviews.changes.actions.changes import describe, take_effect
-from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run
+from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run_of_each
 from reviews.changes.models import Candidate
 from reviews.changes.provenance import provenance_of
 from reviews.proposals import kinds
@@ -42,7 +43,7 @@ def runs_for_baseline() -> list[Run]:
         Job.objects.filter(pk__in=ran).exclude(pk__in=documented).exclude(key__in=controlled).exclude(pk__in=taken_over)
     )
     names = [job.full_name for job in jobs.order_by("namespace", "name")]
-    return [run for name in names if is_job_in_scope(name, []) and (run := last_run(name))]
+    return list(last_run_of_each(compress(names, are_jobs_in_scope([(name, []) for name in names]))).values())
 
 
 def _controlled() -> QuerySet[Candidate]:

@@ -32,7 +32,7 @@ def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
 def is_in_scope(content: Mapping[str, Any]) -> bool:
     datasets = [name_key(Name(**content[side])) for side in ("dataset", "other") if side in content]
     datasets += content.get(SOURCES, ())
-    return is_any_in_scope(datasets) or ("job" in content and is_job_in_scope(Name(**content["job"]), []))
+    return is_any_in_scope(datasets) or ("job" in content and is_job_in_scope(Name(**content["job"])))
 
 
 def correction_behind(run: Run) -> Proposal | None:
