@@ -206,3 +206,14 @@ def test_a_limit_that_a_period_mismatch_hid_is_not_kept(bank, desk, people, monk
     [offer] = line["declarable"]
     desk.decide(people.engineer.api("POST", "/declarations", offer | {"reason": "Meant."}).json()["id"])
     assert line["status"] == "proven"
+
+
+def test_a_run_that_fails_only_as_it_describes_its_input_overturns_its_replay_once(bank):
+    staged = bank.code("staged", "FROM entries", bank.source(), tags={"row_key": "id"}, suffix="csv")
+    report = bank.upload(bank.compute("report", NET.format("staged"), staged))
+    as_dates = staged.mention(fields=dict.fromkeys(staged.fields, "DATE"))
+    bank.send(*bank.events(report, as_dates, sql=NET.format("staged")))
+    line = bank.file("77.25")
+    replays = Replay.objects.filter(output="report").order_by("pk")
+    assert list(replays.values_list("status", "overturns"))[-2:] == [(Status.PROVEN, False), (Status.RECORDED, True)]
+    assert (replays.filter(overturns=True).count(), line["status"]) == (1, "proven")

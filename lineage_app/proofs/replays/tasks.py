@@ -100,9 +100,11 @@ def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps,
         replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), began)
         if replay.pk or proof.verdict.fault == Fault.LIMIT:  # on its own, it may stay within the limit
             continue
-        # Only the run's own replay overturns one that passed. A filing describes each input as its writer did, so the
-        # two can disagree, and would then set each other off for ever.
-        if proof.verdict.status == Status.PROVEN or not replay.overturns:
+        # Only the run's own replay overturns one that passed, or takes that back. A filing describes each input as its
+        # writer did, so the two can disagree, and would then set each other off for ever.
+        passes, last = proof.verdict.status == Status.PROVEN, _last_replay(table)
+        would_overturn, would_take_back = replay.overturns and not passes, passes and last and last.overturns
+        if not (would_overturn or would_take_back):
             _keep(replay, table, proof, held)
         runs.add(table.hop.run_pk)
     review_runs(runs)
@@ -128,11 +130,15 @@ def has_mismatched(run_id: int, digest: str) -> bool:
     return any(replay.proof.verdict.fault == Fault.LOGIC for replay in failed)
 
 
+def _last_replay(output: Table) -> Replay | None:
+    assert output.hop
+    return Replay.objects.filter(run=output.hop.run_pk, dataset=output.dataset_pk).order_by("pk").last()
+
+
 def _current_or_draft(output: Table, digest: str, now: datetime) -> Replay:
     """The last replay if it still counts, or else an unsaved one."""
     assert output.hop
-    run_id = output.hop.run_pk
-    last = Replay.objects.filter(run=run_id, dataset=output.dataset_pk).order_by("pk").last()
+    run_id, last = output.hop.run_pk, _last_replay(output)
     draft = Replay(run_id=run_id, dataset_id=output.dataset_pk, output=output.name, evidence_digest=digest)
     draft.replayed_at, draft.occasion = now, Occasion.EVIDENCE
     draft.overturns = last is not None and last.status == Status.PROVEN
