@@ -69,6 +69,7 @@ if bool(TIEOUT_S3_ACCESS_KEY) != bool(TIEOUT_S3_SECRET_KEY):
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("TIEOUT_ALLOWED_HOSTS", default=[])]
 ROOT_URLCONF = "lineage_app.config.urls"
+FLOW_MODULE = "reviews.flow"
 APPEND_SLASH = False  # the stock Python emitter follows a redirect as a GET, and reports success
 USE_I18N = False
 TIME_ZONE = "UTC"

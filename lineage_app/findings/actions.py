@@ -5,12 +5,12 @@ from decimal import Decimal
 from typing import Any
 
 from django.db import transaction
-from django.dispatch import Signal
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
+from lineage_app.core.work.hooks import flow
 from lineage_app.findings.models import Comment, Finding, FindingKind, State
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
@@ -18,8 +18,6 @@ from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
-# Sent with `finding`, in a transaction, when it is waived or its waiver is revoked.
-waiver_changed = Signal()
 _JOURNALLED = (
     "id",
     "kind",
@@ -107,7 +105,7 @@ def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
     """For a waiver that a second person has approved, or revoked. The finding has to be locked."""
     finding.state = State.WAIVED if is_waived else State.OPEN
     _save("finding_waived" if is_waived else "finding_reopened", finding, actor)
-    waiver_changed.send(Finding, finding=finding)
+    flow.waiver_changed(finding)
 
 
 def _save(event: str, finding: Finding, actor: User | None = None) -> None:

@@ -5,13 +5,13 @@ from django.db.models import Q
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.work.hooks import flow
 from lineage_app.formats.events import Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag
 from lineage_app.graph.name_lookup import datasets_called, originals_named
 from lineage_app.graph.tags import COLUMN_TAGS, identity
 from lineage_app.journal import actions as journal
-from lineage_app.journal.signals import evidence_arrived
 from tieout_engine.errors import BadInput
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
@@ -95,6 +95,6 @@ def _record(kind: str, tag: ManualTag, *, actor: User) -> None:
 
 
 def _announce(tags: Sequence[ManualTag]) -> None:
-    """Sends one signal for them all, so that a filing that rests on many of the datasets is traced again once."""
+    """Announces them all at once, so that a filing that rests on many of the datasets is traced again once."""
     if tags:
-        evidence_arrived.send(ManualTag, subjects=aliases.with_other_names(tag.dataset.key for tag in tags))
+        flow.datasets_tagged(aliases.with_other_names(tag.dataset.key for tag in tags))

@@ -12,9 +12,7 @@ from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import ColumnMap, Dataset, Run, Writer
 from lineage_app.graph.readers import save_readers
 from lineage_app.graph.run_rows import RunRows
-from lineage_app.graph.signals import datasets_unsettled
 from lineage_app.graph.versions import Versions
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.pointers import PointerMention, captures_of
 from tieout_engine.names import Name
@@ -25,6 +23,11 @@ class Saved(NamedTuple):
     run_ids: dict[str, int]
     # Of the runs' pointers, those that have been fetched.
     captures: dict[PointerMention, Capture]
+    # The keys of the datasets that the batch is about, and of the runs and jobs that no dataset leads to.
+    changed: set[str]
+    # The keys of the datasets whose earlier runs now stand differently: their names have changed, they have their
+    # first writer, or a successful write of them has been taken back.
+    unsettled: set[str]
 
 
 class GraphBatch:
@@ -65,10 +68,9 @@ class GraphBatch:
 
         changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})
         changed |= {run_key(run.run_id) for run in self.runs if not run.outputs}  # no write leads to these
-        evidence_arrived.send(Run, subjects=changed | {name_key(each.job) for each in self.declarations})
-        if unsettled := unsettled | aliases.with_other_names(key for key, *_ in before.successes - after.successes):
-            datasets_unsettled.send(Dataset, dataset_keys=unsettled)
-        return Saved(ids.jobs, run_ids, captures)
+        changed |= {name_key(each.job) for each in self.declarations}
+        unsettled |= aliases.with_other_names(key for key, *_ in before.successes - after.successes)
+        return Saved(ids.jobs, run_ids, captures, changed, unsettled)
 
     def _save_names(self, ids: NamedIds) -> set[str]:
         """Returns the keys of the datasets that have gained or lost a name."""

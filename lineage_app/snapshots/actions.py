@@ -10,10 +10,10 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.addresses import Address, read_address
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.hooks import flow
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
 from lineage_app.snapshots.pointer_targets import real_path
@@ -39,7 +39,7 @@ def store_snapshot(
     with transaction.atomic():
         is_new = _register(name, size, encoding, actor=actor)
         if not was_intact:
-            evidence_arrived.send(Snapshot, subjects={name})
+            flow.snapshot_stored(name)
     return is_new
 
 
@@ -68,7 +68,7 @@ def record_capture(mention: PointerMention, name: str, size: int) -> None:
         _register(name, size, encoding, actor=None)
         for entry_id in journal.append([Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
             Capture.objects.create(key=mention.key, **mention._asdict(), snapshot_id=name, entry_id=entry_id)
-        evidence_arrived.send(Snapshot, subjects={name})
+        flow.snapshot_stored(name)
 
 
 def record_miss(mention: PointerMention, run_key: str, reason: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from lineage_app.core.batches import batches
 from lineage_app.core.database.outages import is_outage
 from lineage_app.core.locks import taken
 from lineage_app.core.work.failures import WORKER_DIED, record_error, record_failure
@@ -71,10 +72,9 @@ def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> No
 
     Work that has stopped gets one more try, since what it reads may have changed.
     """
-    wanted = [Work(kind=kind, key=key, detail=detail, request_id=uuid.uuid4()) for key in sorted(set(map(str, keys)))]
-    if wanted:
+    for some in batches(sorted(set(map(str, keys))), 1000):
         Work.objects.bulk_create(
-            wanted,
+            [Work(kind=kind, key=key, detail=detail, request_id=uuid.uuid4()) for key in some],
             update_conflicts=True,
             unique_fields=["kind", "key"],
             update_fields=["request_id", "due_at", "stopped_at"],

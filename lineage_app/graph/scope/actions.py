@@ -1,5 +1,5 @@
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from django.db import transaction
 from django.utils import timezone
@@ -8,11 +8,11 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.hooks import flow
 from lineage_app.graph import aliases
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset, Job, ManualTag
 from lineage_app.graph.scope.models import Departure, Root, ScopedDataset, ScopedJob, ScopedRun
-from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.journal import actions as journal
 from tieout_engine.tags import TagKey
 
@@ -27,17 +27,19 @@ def set_roots(address: str, lines: Sequence[tuple[str, str]]) -> None:
     request_survey({key for key, _ in lines})
 
 
-def request_survey(subjects: Iterable[str], *, is_retagged: bool = False) -> None:
-    request_work(SURVEY, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
+def request_survey(subjects: Collection[str], *, is_retagged: bool = False) -> None:
+    """Has scope extended from these datasets or snapshots. If `is_retagged`, their runs are reviewed again too."""
+    if subjects:
+        request_work(SURVEY, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
 
 
 @transaction.atomic
 def take_in_runs(run_ids: Collection[int]) -> None:
-    """Has them reviewed, whether they are new to scope or not."""
+    """Puts the runs in scope and has them reviewed, whether they are new to it or not."""
     for ids in batches(sorted(run_ids), 1000):
         ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
     if run_ids:
-        runs_need_review.send(ScopedRun, run_ids=set(run_ids))
+        flow.runs_need_review(run_ids)
 
 
 @transaction.atomic

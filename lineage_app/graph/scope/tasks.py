@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.dispatch import receiver
 
 from lineage_app.core.work.actions import NotYet, handles
 from lineage_app.core.work.leases import Held, lease
@@ -16,25 +14,11 @@ from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Job, ManualTag, Run, RunInput, RunOutput, StatedFact
 from lineage_app.graph.scope import upstream
-from lineage_app.graph.scope.actions import SURVEY, request_survey, take_in_runs
+from lineage_app.graph.scope.actions import SURVEY, take_in_runs
 from lineage_app.graph.scope.models import Departure, ScopedDataset, ScopedJob, Survey
-from lineage_app.graph.signals import datasets_unsettled
-from lineage_app.journal.signals import evidence_arrived
-from lineage_app.snapshots.models import Snapshot
 from tieout_engine.tags import TagKey
 
 WRITES_AT_ONCE = 5000
-
-
-@receiver(evidence_arrived)
-def note_evidence(sender: type, subjects: set[str], **signal_arguments: Any) -> None:
-    if subjects and sender in (Run, ManualTag, Snapshot):
-        request_survey(subjects, is_retagged=sender is ManualTag)
-
-
-@receiver(datasets_unsettled)
-def review_earlier_runs(dataset_keys: set[str], **signal_arguments: Any) -> None:
-    request_survey(dataset_keys, is_retagged=True)
 
 
 @handles(SURVEY)

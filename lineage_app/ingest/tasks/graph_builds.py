@@ -2,7 +2,9 @@
 
 import logging
 import zlib
+from datetime import datetime
 from functools import cache
+from typing import NamedTuple
 
 from django.db import connection, transaction
 from django.db.models.functions import Length
@@ -11,6 +13,7 @@ from lineage_app.core.batches import batches
 from lineage_app.core.database.bulk import save_rows
 from lineage_app.core.database.outages import is_outage
 from lineage_app.core.work.actions import request_work
+from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held, LeaseLost, lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.formats.events import Event
@@ -20,7 +23,6 @@ from lineage_app.graph.keys import run_key
 from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
-from lineage_app.ingest.signals import Built, events_built
 from lineage_app.journal.sealing.actions import seal_in_passing
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from tieout_engine.errors import BadInput
@@ -39,6 +41,19 @@ _DONE = {"state": Intake.State.DONE, "is_repeat": False}
 
 logger = logging.getLogger(__name__)
 _work_log = logging.getLogger("tieout.work")
+
+
+class Built(NamedTuple):
+    """An intake's columns, now that its event is in the graph."""
+
+    entry_id: int
+    event_type: str
+    event_time: datetime
+    job_id: int | None
+    run_id: int | None
+    sender: str
+    number: int | None
+    reason: str
 
 
 def build_graph() -> None:
@@ -132,7 +147,7 @@ def _build(ids: list[int], held: Held) -> None:
         reasons = ({"entry_id": pk, "state": Intake.State.QUARANTINED, "reason": why} for pk, why in refused.items())
         save_rows(Intake, reasons, replacing=_KEY)
         Intake.objects.filter(entry__identity__among=repeats).update(is_repeat=True)
-        events_built.send(Intake, intakes=built)
+        flow.events_built(built, saved.changed, saved.unsettled)
         bare_snapshots.requeue_run_logs(new.values(), (capture.snapshot_id for capture in saved.captures.values()))
         unfetched = [run for run in runs if any(mention not in saved.captures for mention in run.pointers())]
         request_work(FETCH_POINTERS, [run_key(run.run_id) for run in unfetched])

@@ -5,12 +5,12 @@ from django.db import transaction
 from django.db.models import Sum
 
 from lineage_app.core.work.actions import handles
+from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
 from lineage_app.graph.scope.actions import take_in_runs
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from tieout_engine.backends import values
@@ -103,5 +103,5 @@ def _offer(pipeline: Pipeline, files: list[str]) -> None:
     ItemEvidence.objects.update_or_create(key=pipeline.key, defaults=stated | {"namespaces": pipeline.namespaces})
     runs = Run.objects.filter(key=pipeline.run_key)
     written = RunOutput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)
-    evidence_arrived.send(ItemEvidence, subjects=with_other_names(written))
+    flow.evidence_changed(with_other_names(written))
     take_in_runs(runs.filter(scoped__isnull=False).values_list("pk", flat=True))

@@ -4,13 +4,13 @@ import msgspec
 from django.db import transaction
 
 from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.proofs.reconciliations import comparison, queries, sides
 from lineage_app.proofs.reconciliations.actions import COMPARE
 from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation, State
@@ -33,7 +33,7 @@ def finish_reconciliation(work: Work, held: Held) -> None:
         facts = {"id": asked.pk, "state": state, "found": msgspec.structs.replace(found, detail="")}
         journal.record("reconciliation_ended", facts, actor=None)
         _report_breaks(asked)
-        evidence_arrived.send(Reconciliation, subjects={asked.left, asked.right})
+        flow.evidence_changed({asked.left, asked.right})
 
 
 def _report_breaks(ended: Reconciliation) -> None:

@@ -3,25 +3,22 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
-from typing import Any
 
 import msgspec
 from django.conf import settings
 from django.db import transaction
-from django.dispatch import receiver
 from django.utils import timezone
 
 from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.graph.models import ExpiredRun, Run, RunState
-from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest, tables_of
 from lineage_app.proofs.replays.models import Occasion, Replay, Standing
 from lineage_app.proofs.rows.engine import workspace
@@ -53,11 +50,6 @@ def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None)
             wanted = {"wanted_since": timezone.now(), "wanted_for": afresh_for, "replayed_at": None}
             Standing.objects.filter(run__among=ids).update(**wanted)
         request_work(REVIEW_RUN, ids)
-
-
-@receiver(runs_need_review)
-def note_runs(run_ids: set[int], **signal_arguments: Any) -> None:
-    review_runs(run_ids)
 
 
 @sweeps
@@ -160,7 +152,7 @@ def _keep(draft: Replay, output: Table, proof: HopProof, held: Held) -> None:
     facts = {"id": draft.pk, "run_id": output.hop.run_id, "snapshot": output.snapshot, "occasion": draft.occasion}
     journal.record("run_replayed", facts | {"status": verdict.status, "reason": verdict.reason}, actor=None)
     if draft.overturns:
-        evidence_arrived.send(Replay, subjects={output.dataset_key})
+        flow.replay_overturned(output.dataset_key)
 
 
 def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:

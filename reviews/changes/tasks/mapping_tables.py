@@ -4,17 +4,15 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.dispatch import receiver
 from msgspec import structs
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
-from lineage_app.findings.actions import Cause, report_causes, waiver_changed
+from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import SEED_TAG
 from lineage_app.graph import aliases
@@ -42,15 +40,6 @@ _CHECKSUM = "seed:"
 def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
     """A dbt seed needs no tag, since it is edited by hand beside the SQL."""
     return any(tag.key in (TagKey.REFERENCE, SEED_TAG) for tag in tags)
-
-
-@receiver(waiver_changed)
-def review_later_contents(finding: Finding, **signal_arguments: Any) -> None:
-    """They were set against what was accepted at the time."""
-    if finding.kind == FindingKind.REFERENCE_CHANGED:
-        contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
-        names = aliases.ids_of_each(contents.values_list("dataset", flat=True))
-        request_work(REVIEW_REFERENCE, {pk for ids in names.values() for pk in ids})
 
 
 @handles(REVIEW_REFERENCE)

@@ -2,32 +2,24 @@
 
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
 from django.db import transaction
-from django.dispatch import receiver
 
-from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import handles, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.graph import aliases
-from lineage_app.graph.models import Dataset, Job, ManualTag, Run, RunState
+from lineage_app.graph.models import Dataset, ManualTag, Run, RunState
 from lineage_app.graph.scope.models import Root, ScopedRun
-from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.graph.traces import trace_of_run
-from lineage_app.ingest.signals import Built, events_built
 from reviews.changes import provenance, queries
 from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
 from reviews.changes.models import Candidate
 from reviews.changes.superseded import why_superseded
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE, may_be_a_mapping
-from reviews.filings.findings import runs_since_signing
-from reviews.filings.models import Filing
-from reviews.filings.tasks.line_proofs import filing_traced
 from reviews.proposals.models import Proposal, State
 from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import quoted
@@ -36,27 +28,8 @@ from tieout_engine.traces import Table, Trace
 CHECK_RUN = "changes.check_run"
 
 
-@receiver(runs_need_review)
-def check_runs(run_ids: set[int], **signal_arguments: Any) -> None:
-    for ids in batches(sorted(run_ids), 1000):
-        request_work(CHECK_RUN, ids)
-
-
-@receiver(filing_traced)
-def check_runs_of_filing(filing: Filing, **signal_arguments: Any) -> None:
-    """Its traces may have taken up a tag that some other run stated."""
-    check_runs(runs_since_signing(filing).union(filing.filing_runs.values_list("run", flat=True)))
-
-
-@receiver(events_built)
-def check_runs_of_corrected_jobs(intakes: list[Built], **signal_arguments: Any) -> None:
-    corrected = {each.job_id for each in intakes if each.job_id and each.event_type == "MEND"}
-    for job in Job.objects.filter(pk__in=corrected) if corrected else ():
-        check_runs_of_job(job.key)
-
-
 def check_runs_of_job(job_key: str) -> None:
-    check_runs(set(queries.runs_in_scope(job_key).values_list("pk", flat=True)))
+    request_work(CHECK_RUN, queries.runs_in_scope(job_key).values_list("pk", flat=True))
 
 
 @handles(CHECK_RUN)

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import msgspec
 from django.db import transaction
-from django.dispatch import receiver
 
 from lineage_app.core.work.actions import NotYet, handles, request_work
 from lineage_app.core.work.leases import Held
@@ -22,7 +20,6 @@ from reviews.changes.models import Candidate, Change
 from reviews.changes.outcomes import Check, Impact, Outcome, Result
 from reviews.changes.provenance import Provenance, name_changes, provenance_of
 from reviews.filings.models import Filing
-from reviews.filings.tasks.line_proofs import filing_traced
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import OPEN, Proposal, State
 from reviews.proposals.queries import owners
@@ -35,9 +32,8 @@ VALIDATE = "changes.validate"
 _KEPT_CURRENT = (State.VALIDATING, State.VALIDATED, State.FAILED)
 
 
-@receiver(filing_traced)
-def validate_open_changes(**signal_arguments: Any) -> None:
-    """Each finds out for itself whether anything that it rests on is new."""
+def validate_open_changes() -> None:
+    """Queues every open change. Each finds out for itself whether anything that it rests on is new."""
     request_work(VALIDATE, Change.objects.filter(proposal__state__in=_KEPT_CURRENT).values_list("pk", flat=True))
 
 

@@ -11,12 +11,12 @@ from lineage_app.accounts.limits import require_within
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
+from lineage_app.core.work.hooks import flow
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, RunInput, TransformVersion
 from lineage_app.graph.traces import successful_writes
 from lineage_app.journal import actions as journal
-from lineage_app.journal.signals import evidence_arrived
 from reviews.filings import declarations, queries
 from reviews.filings.models import FiledLine, TracedRun
 from reviews.filings.steps import HopStep
@@ -165,7 +165,7 @@ def _judge_again(declaration: Proposal, actor: User) -> None:
     facts = {"proposal": declaration.pk, **declaration.content}
     journal.record(f"declaration_{declaration.state}", facts, actor=actor, about=[job])
     written = job.writes.values_list("dataset__key", flat=True)
-    evidence_arrived.send(Proposal, subjects=aliases.with_other_names(written))
+    flow.evidence_changed(aliases.with_other_names(written))
 
 
 kinds.register(ProposalKind.DECLARATION, kinds.Rules(_judge_again, on_revocation=_judge_again))

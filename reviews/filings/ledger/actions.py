@@ -1,8 +1,6 @@
 from decimal import Decimal
-from typing import Any
 
 from django.db import transaction
-from django.dispatch import receiver
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -15,7 +13,7 @@ from reviews.filings.findings import report_on_filing
 from reviews.filings.ledger.models import State, Tie
 from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
 from reviews.filings.queries import require_draft
-from reviews.filings.tasks.line_proofs import TRACE_FILING, filing_traced
+from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine import money
 from tieout_engine.errors import BadInput
@@ -43,8 +41,7 @@ def tie_line(
     return Tie.objects.create(line=line, entry_id=entry_id, stated_by=actor, **facts)
 
 
-@receiver(filing_traced)
-def report_breaks(filing: Filing, **signal_arguments: Any) -> None:
+def report_ledger_breaks(filing: Filing) -> None:
     ties = Tie.objects.filter(line__filing=filing).select_related("line__proof")
     latest = {tie.line_id: tie for tie in ties.defer(*(f"line__{name}" for name in BULKY_FIELDS)).order_by("pk")}
     report_on_filing(filing, "ledger", [_cause(filing, tie) for tie in latest.values() if tie.state == State.DIFFERS])

@@ -1,26 +1,20 @@
 """Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
 
-import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 from django.db import transaction
-from django.dispatch import Signal, receiver
 from django.utils import timezone
 
 from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
-from lineage_app.graph.scope.actions import take_in_runs
-from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.traces import Tracer
 from lineage_app.ingest import queries as intake
-from lineage_app.ingest.gaps.tasks.run_checks import look_for_gaps
-from lineage_app.journal.signals import evidence_arrived
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays import queries as replays
 from lineage_app.proofs.replays.evidence import Stamps
@@ -41,16 +35,6 @@ from tieout_engine.versions import ENGINE
 
 TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
-
-# Sent with `filing`, in a transaction, whenever its lines have been brought up to date.
-filing_traced = Signal()
-
-
-@receiver(evidence_arrived)
-def note_evidence(subjects: set[str], **signal_arguments: Any) -> None:
-    """The watchers are looked up after the commit. Until then, a filing being traced could miss this evidence."""
-    if subjects:
-        request_work(FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
 
 
 @handles(FIND_WATCHERS)
@@ -80,8 +64,8 @@ def trace_filing(work: Work, held: Held) -> None:
     whole, lines = _trace_lines(filing)
     while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
         whole, lines = _trace_lines(filing)
-    runs = [TracedRun(filing=filing, run_id=pk) for pk in replayed_runs.runs_in(whole)]
-    TracedRun.objects.bulk_create(runs, ignore_conflicts=True)
+    run_ids = replayed_runs.runs_in(whole)
+    TracedRun.objects.bulk_create([TracedRun(filing=filing, run_id=pk) for pk in run_ids], ignore_conflicts=True)
     note_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     began, stamp_of = timezone.now(), cache(store.stamp_of)
@@ -93,9 +77,9 @@ def trace_filing(work: Work, held: Held) -> None:
         adopt_proofs(whole, _prove_lines(filing, whole, stale, stamp_of, held), stamp_of, began, held)
     with transaction.atomic():
         held.confirm()
-        _note_runs(filing, replayed_runs.runs_in(whole))
+        _note_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
-        filing_traced.send(Filing, filing=filing)
+        flow.filing_traced(filing, run_ids)
 
 
 def _begin_where_stale(filing: Filing, whole: Trace, lines: list[_Traced], stamp_of: Stamps) -> Iterator[_Traced]:
@@ -186,13 +170,10 @@ def _report_progress(filing: Filing, done: int, total: int) -> None:
 
 
 def _note_runs(filing: Filing, run_ids: set[int]) -> None:
-    """Whatever a filing rests on is in scope, even where the survey has not got that far."""
     if not hasattr(filing, "freeze"):
         known = filing.run_ids()
         filing.filing_runs.filter(run__in=known - run_ids).delete()
         FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)
-    look_for_gaps(run_ids)  # a dataset that they read may have gained a writer
-    take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
 
 
 @transaction.atomic

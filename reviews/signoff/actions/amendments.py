@@ -1,9 +1,6 @@
 """A risk officer asks for a signed filing to be amended. The request is a finding, so it has an owner, and blocks."""
 
-from typing import Any
-
 from django.db import transaction
-from django.dispatch import receiver
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -14,7 +11,6 @@ from lineage_app.journal import actions as journal
 from reviews.filings.findings import findings_on, report_on_filing
 from reviews.filings.models import Filing
 from reviews.filings.queries import has_been_replaced, require_unexpired, why_replaced
-from reviews.filings.tasks.line_proofs import filing_traced
 from reviews.proposals.actions.proposals import lock_decisions
 
 _CHECK = "amendment"
@@ -52,7 +48,6 @@ def _open_request(filing: Filing) -> Finding | None:
     return findings_on(filing, Finding.objects.filter(kind=FindingKind.AMENDMENT_REQUESTED, state=State.OPEN)).first()
 
 
-@receiver(filing_traced)
-def close_once_replaced(filing: Filing, **signal_arguments: Any) -> None:
+def close_request_once_replaced(filing: Filing) -> None:
     if has_been_replaced(filing):
         report_on_filing(filing, _CHECK, ())

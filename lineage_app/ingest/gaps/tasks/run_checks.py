@@ -1,57 +1,46 @@
 """Background work: what is missing from one run in scope, or from what it read."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
-from django.dispatch import receiver
 
 from lineage_app.core.batches import batches
-from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.actions import handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Run, RunOutput, RunState
-from lineage_app.graph.scope.signals import runs_need_review
 from lineage_app.graph.traces import unproduced
-from lineage_app.ingest.signals import Built, events_built
+from lineage_app.ingest.tasks.graph_builds import Built
 from tieout_engine.text import quoted
 
 LOOK_AT_RUN = "gaps.run"
 _FAILED = (RunState.FAIL, RunState.ABORT)
 
 
-@receiver(runs_need_review)
-def look_for_gaps(run_ids: Collection[int], **signal_arguments: Any) -> None:
-    for ids in batches(sorted(run_ids), 1000):
-        request_work(LOOK_AT_RUN, ids)
-
-
-@receiver(events_built)
-def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
-    """At the runs with a gap that these events may close: their own, and those that read what they write."""
-    runs = {intake.run_id for intake in intakes if intake.run_id}
+def runs_with_gaps(events: Sequence[Built]) -> set[int]:
+    """Returns the runs with a gap that these events may close: their own, and those that read what they write."""
+    runs = {each.run_id for each in events if each.run_id}
     unclosed = Finding.objects.exclude(state=State.CLOSED)
     own = unclosed.filter(kind__in=[FindingKind.RUN_NEVER_ENDED, FindingKind.START_MISSING], run__among=runs)
     writes = RunOutput.objects.filter(run__among=runs)
     groups = writes.exclude(dataset__group="").values("dataset__group")
     is_read = Q(run__inputs__dataset__in=writes.values("dataset")) | Q(run__inputs__dataset__group__in=groups)
     downstream = unclosed.filter(is_read, kind=FindingKind.NO_PRODUCER)
-    look_for_gaps({pk for each in (own, downstream) for pk in each.values_list("run", flat=True)})
+    return {pk for each in (own, downstream) for pk in each.values_list("run", flat=True)}
 
 
-@receiver(events_built)
-def look_at_parents(intakes: list[Built], **signal_arguments: Any) -> None:
-    """A run that fails can contradict the run that it is within, and a retry that succeeds can settle that."""
-    ended = {each.run_id for each in intakes if each.event_type in ("COMPLETE", "FAIL", "ABORT")}
+def parents_in_doubt(events: Sequence[Built]) -> Iterator[int]:
+    """Yields the runs in scope that a failure within them contradicts, or that a successful retry may clear."""
+    ended = {each.run_id for each in events if each.event_type in ("COMPLETE", "FAIL", "ABORT")}
     failed_siblings = Run.objects.filter(parent_key=OuterRef("parent_key"), job=OuterRef("job"), state__in=_FAILED)
     children = Run.objects.filter(pk__among=ended).exclude(parent_key="").filter(Exists(failed_siblings))
     if ended and (parents := set(children.values_list("parent_run_id", flat=True))):
         for some in batches(parents):
-            look_for_gaps(list(Run.objects.named(some).filter(scoped__isnull=False).values_list("pk", flat=True)))
+            yield from Run.objects.named(some).filter(scoped__isnull=False).values_list("pk", flat=True)
 
 
 @handles(LOOK_AT_RUN)

@@ -1,12 +1,11 @@
 """Background work, on a schedule: the gaps that no event announces, since they are a silence."""
 
+from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any
 
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
-from django.dispatch import receiver
 from django.utils import timezone
 
 from lineage_app.core.work.actions import handles, request_work, sweeps
@@ -20,8 +19,8 @@ from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
 from lineage_app.graph.traces import CLOCK_SKEW
 from lineage_app.ingest.gaps import cadence
 from lineage_app.ingest.gaps.models import Round
-from lineage_app.ingest.gaps.tasks.run_checks import look_for_gaps
-from lineage_app.ingest.signals import Built, events_built
+from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
+from lineage_app.ingest.tasks.graph_builds import Built
 
 EVERY = timedelta(minutes=10)
 MAKE_ROUND, LOOK_AT_JOB = "gaps.round", "gaps.job"
@@ -38,11 +37,11 @@ def queue_round() -> None:
             request_work(MAKE_ROUND, ["all"])
 
 
-@receiver(events_built)
-def look_again(intakes: list[Built], **signal_arguments: Any) -> None:
-    jobs = {_origin(intake.job_id): intake.job_id for intake in intakes if intake.job_id}
+def overdue_jobs(events: Sequence[Built]) -> list[int]:
+    """Returns those of the events' jobs that were reported as overdue."""
+    jobs = {_origin(each.job_id): each.job_id for each in events if each.job_id}
     overdue = Finding.objects.filter(origin__among=jobs).exclude(state=State.CLOSED)
-    request_work(LOOK_AT_JOB, (jobs[origin] for origin in overdue.values_list("origin", flat=True)))
+    return [jobs[origin] for origin in overdue.values_list("origin", flat=True)]
 
 
 @handles(MAKE_ROUND, is_patient=True)
@@ -50,7 +49,8 @@ def make_round(work: Work, held: Held) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
     known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
-    look_for_gaps(silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope()).values_list("pk", flat=True))
+    unreported = silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope())
+    request_work(LOOK_AT_RUN, unreported.values_list("pk", flat=True))
     overdue = Finding.objects.filter(kind=FindingKind.RUN_OVERDUE).exclude(state=State.CLOSED)
     were_overdue = {int(origin.partition(":")[2]) for origin in overdue.values_list("origin", flat=True)}
     request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))

@@ -3,32 +3,22 @@
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
-from django.dispatch import receiver
 from django.urls import reverse
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import Confined, Intake
-from lineage_app.ingest.signals import Built, events_built
-from tieout_engine.digests import digest_of
 from tieout_engine.text import counted
 
 LOOK_AT_SENDER = "gaps.sender"
 MAX_HOLES_NAMED = 5
-
-
-@receiver(events_built)
-def note_senders(intakes: list[Built], **signal_arguments: Any) -> None:
-    for sender in sorted({intake.sender for intake in intakes if intake.number}):
-        request_work(LOOK_AT_SENDER, [digest_of(sender)], detail=sender)
 
 
 def numbered_by(sender: str) -> QuerySet[Intake]:

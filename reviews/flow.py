@@ -1,0 +1,115 @@
+"""What follows when evidence arrives, in the order in which it happens.
+
+    1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
+    2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
+    3. a filing is traced         ->  its own checks, and VALIDATE  ->  4
+    4. runs need review           ->  LOOK_AT_RUN, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
+    5. a waiver is decided        ->  REVIEW_REFERENCE
+    6. a replay is overturned     ->  2, the only step back
+
+The names in capitals are kinds of background work. Each function runs in the transaction that stores its cause, so
+neither is stored without the other. Lower packages call them through `lineage_app.core.work.hooks.flow`.
+"""
+
+import uuid
+from collections.abc import Collection, Sequence
+
+from lineage_app.core.work.actions import request_work
+from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.graph import aliases
+from lineage_app.graph.models import Job
+from lineage_app.graph.scope.actions import request_survey, take_in_runs
+from lineage_app.graph.scope.models import ScopedRun
+from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN, parents_in_doubt, runs_with_gaps
+from lineage_app.ingest.gaps.tasks.scheduled_checks import LOOK_AT_JOB, overdue_jobs
+from lineage_app.ingest.gaps.tasks.sequence_checks import LOOK_AT_SENDER
+from lineage_app.ingest.tasks.graph_builds import Built
+from lineage_app.proofs.replays.tasks import review_runs
+from reviews.changes.models import ReferenceContent
+from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
+from reviews.changes.tasks.run_approvals import CHECK_RUN, check_runs_of_job
+from reviews.changes.tasks.validation import validate_open_changes
+from reviews.filings.findings import runs_since_signing
+from reviews.filings.ledger.actions import report_ledger_breaks
+from reviews.filings.models import Filing
+from reviews.filings.tasks.line_proofs import FIND_WATCHERS
+from reviews.signoff.actions.amendments import close_request_once_replaced
+from tieout_engine.digests import digest_of
+
+
+def events_built(events: Sequence[Built], changed: Collection[str], unsettled: Collection[str]) -> None:
+    """Step 1, for a batch that is now in the graph. `changed` and `unsettled` are as in `graph.builder.Saved`."""
+    request_survey(changed)
+    request_survey(unsettled, is_retagged=True)
+    evidence_changed(changed)
+
+    # The events may open or close a gap, in a run, in a job's schedule or in a sender's numbering.
+    request_work(LOOK_AT_RUN, runs_with_gaps(events).union(parents_in_doubt(events)))
+    request_work(LOOK_AT_JOB, overdue_jobs(events))
+    for sender in sorted({each.sender for each in events if each.number}):
+        request_work(LOOK_AT_SENDER, [digest_of(sender)], detail=sender)
+
+    # A correction changes what a job's runs did, and so which approval covers them.
+    corrected = {each.job_id for each in events if each.job_id and each.event_type == "MEND"}
+    for job in Job.objects.filter(pk__in=corrected):
+        check_runs_of_job(job.key)
+
+
+def snapshot_stored(name: str) -> None:
+    """Step 1, for a snapshot that was uploaded, fetched or repaired."""
+    request_survey([name])
+    evidence_changed([name])
+
+
+def datasets_tagged(keys: Collection[str]) -> None:
+    """Step 1, for datasets whose tags a person has set or taken back."""
+    request_survey(keys, is_retagged=True)
+    evidence_changed(keys)
+
+
+def evidence_changed(subjects: Collection[str]) -> None:
+    """Step 2: has every filing traced again that watches one of these dataset keys or snapshot names.
+
+    Item records, reconciliations and declarations start here, since they do not bear on scope. The watchers are looked
+    up after the commit, because until then a filing that is being traced could miss the evidence.
+    """
+    if subjects:
+        request_work(FIND_WATCHERS, [uuid.uuid4()], detail=sorted(subjects))
+
+
+def filing_traced(filing: Filing, run_ids: set[int]) -> None:
+    """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces."""
+    report_ledger_breaks(filing)
+    close_request_once_replaced(filing)
+
+    request_work(LOOK_AT_RUN, run_ids)  # a dataset that they read may have gained a writer
+    # Whatever a filing rests on is in scope, even where the survey has not got that far.
+    take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
+    # Its traces may have taken up a tag that some other run stated.
+    request_work(CHECK_RUN, filing.run_ids() | runs_since_signing(filing))
+    validate_open_changes()  # their impact is measured on the latest filings
+
+
+def runs_need_review(run_ids: Collection[int]) -> None:
+    """Step 4, for runs that have entered scope, or that are in it and have new evidence. Each check raises findings."""
+    request_work(LOOK_AT_RUN, run_ids)  # is an event or a producer missing?
+    review_runs(run_ids)  # does a replay give the recorded output?
+    request_work(CHECK_RUN, run_ids)  # was the version approved?
+
+
+def waiver_changed(finding: Finding) -> None:
+    """Step 5: has a mapping table's later contents compared again, since another of them now counts as accepted."""
+    if finding.kind == FindingKind.REFERENCE_CHANGED:
+        contents = ReferenceContent.objects.filter(snapshot=finding.snapshot)
+        names = aliases.ids_of_each(contents.values_list("dataset", flat=True))
+        request_work(REVIEW_REFERENCE, {pk for ids in names.values() for pk in ids})
+
+
+def replay_overturned(dataset_key: str) -> None:
+    """Step 6: a replay has failed where the one before it passed, so lines that were proven with it are tested again.
+
+    Tracing them queues the run's review once more, but that ends there: `adopt_proofs` never stores a filing's pass
+    over an overturning replay, so the review finds its evidence already replayed. It takes new evidence, a request or
+    the schedule to go round again.
+    """
+    evidence_changed([dataset_key])
