@@ -1,7 +1,7 @@
 """Brings back the lines that were typed in a report's form, on top of what others have saved since."""
 
 from lineage_app.core.web import stale
-from lineage_app.core.web.kept_forms import Kept
+from lineage_app.core.web.models import Kept
 from reviews.filings.forms import LineForm, LineFormSet
 
 Row = dict[str, str]

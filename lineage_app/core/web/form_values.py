@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup, Tag
 from django.template.loader import render_to_string
 
 from lineage_app.core.web import stale
-from lineage_app.core.web.kept_forms import Kept
+from lineage_app.core.web.models import Kept
 
 _CONTROLS = "textarea[name], select[name], input[name]:not([type=hidden], [type=password], [type=file])"
 _NOT_TYPED = re.compile(r"\s*|[0-9a-f]{64}")  # nothing, or the digest of what the page showed

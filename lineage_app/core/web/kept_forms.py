@@ -22,7 +22,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from lineage_app.core.errors import WrongState
 from lineage_app.core.web import origins, stale
 from lineage_app.core.web.encryption import BrowserSecret
-from lineage_app.core.web.models import KeptForm
+from lineage_app.core.web.models import Kept, KeptForm
 from tieout_engine.errors import BadInput, Refused, TooLarge
 
 PARAMETER = "kept"
@@ -31,16 +31,6 @@ KEPT_FOR = timedelta(days=1)
 MAX_FOR_A_USER = 20
 SESSION_ENDED = "Your session had ended, so nothing was saved. Check the form, and send it again."
 _NOT_TYPED = {"csrfmiddlewaretoken", origins.FIELD, SECRETS}
-
-
-class Kept(msgspec.Struct):
-    action: str
-    values: dict[str, list[str]]
-    file_names: list[str]
-    message: str
-    field: str | None = None
-    changes: list[stale.Change] = []
-    untouched: list[str] = []
 
 
 def back_to_the_form(request: HttpRequest, refusal: Refused) -> HttpResponse | None:

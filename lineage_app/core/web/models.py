@@ -1,7 +1,10 @@
 from secrets import token_hex
 
+import msgspec
 from django.db import models
 from django.utils import timezone
+
+from lineage_app.core.web import stale
 
 
 class Submission(models.Model):
@@ -18,6 +21,18 @@ class Submission(models.Model):
 
     def __str__(self) -> str:
         return f"Submission at {self.started_at}"
+
+
+class Kept(msgspec.Struct):
+    """The content of a `KeptForm`."""
+
+    action: str
+    values: dict[str, list[str]]
+    file_names: list[str]
+    message: str
+    field: str | None = None
+    changes: list[stale.Change] = []
+    untouched: list[str] = []
 
 
 class KeptForm(models.Model):

@@ -11,12 +11,13 @@ from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held, wait_for_lease
 from lineage_app.ingest.backfill.models import Backfill, Source
-from lineage_app.ingest.backfill.tasks.imports import RUN_BACKFILL
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import codec_named
 from tieout_engine.text import storable
+
+RUN_BACKFILL = "backfill.run"
 
 
 def backfill_from_upload(

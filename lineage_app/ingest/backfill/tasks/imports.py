@@ -17,6 +17,7 @@ from lineage_app.formats.openlineage import check_event
 from lineage_app.ingest import actions as ingest
 from lineage_app.ingest import namespace_limits
 from lineage_app.ingest.backfill import marquez
+from lineage_app.ingest.backfill.actions import RUN_BACKFILL
 from lineage_app.ingest.backfill.models import Backfill, Backfilled
 from lineage_app.ingest.backfill.readers import Item, items_at
 from lineage_app.ingest.models import EVENT
@@ -28,7 +29,6 @@ from tieout_engine.formats import json_text
 from tieout_engine.formats.event_files import Found
 from tieout_engine.text import shortened, storable
 
-RUN_BACKFILL = "backfill.run"
 # Done by `reviews.evidence.retention`, which knows what else a stored file can be.
 REMOVE_UPLOAD = "backfill.remove_upload"
 BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024
