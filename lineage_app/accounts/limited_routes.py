@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import Resolver404, resolve
 from django.utils.deprecation import MiddlewareMixin
 
-from lineage_app.accounts.limits import hidden_arguments
+from lineage_app.accounts.limits import hidden_arguments, require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed
 from lineage_app.core.web.middleware import explained
@@ -74,12 +74,13 @@ _LINK = re.compile(rb'(?P<opening><a\b[^>]*?)\shref="(?P<path>/[^"?#]*)[^"]*"')
 
 
 def check_route(request: HttpRequest, user: User) -> None:
+    """Raises NotAllowed if the route is closed by the user's last day or limit, or by their token's namespaces."""
     name = request.resolver_match.view_name if request.resolver_match else ""
     route = "GET" if request.method == "HEAD" else request.method, name
     if user.has_expired and route not in ON_THE_WAY_OUT:
         raise NotAllowed(f"Your access ended with {user.last_day}. An admin can extend it.")
-    if user.is_limited and route not in FOR_LIMITED_READERS:
-        raise NotAllowed(user.limit_refusal)
+    if route not in FOR_LIMITED_READERS:
+        require_unlimited(user)
     if user.namespaces and route not in FOR_LIMITED_TOKENS:
         raise NotAllowed("This token is limited to namespaces, and cannot use this route. Use one without a limit.")
 

@@ -52,13 +52,13 @@ def hidden_arguments(arguments: set[tuple[str, Any]], reader: User) -> set[tuple
 def require_filing(reader: User, filing_id: Any) -> None:
     """Raises NotAllowed if a filing is beyond the reader's limit. It takes an id, for the apps below `filings`."""
     if reader.is_limited and not visible(_rules["filings.Filing"][0], reader).filter(pk=filing_id).exists():
-        raise NotAllowed(reader.limit_refusal)
+        require_unlimited(reader)
 
 
 def require_unlimited(reader: User) -> None:
     """Raises NotAllowed for a limited auditor. It guards data that cannot be narrowed to entities and periods."""
     if reader.is_limited:
-        raise NotAllowed(reader.limit_refusal)
+        raise NotAllowed(f"This can show more than your access covers ({reader.limit}). An admin can lift the limit.")
 
 
 def require_within(namespaces: Collection[str], name: Name, verb: str) -> None:

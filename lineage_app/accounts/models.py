@@ -164,10 +164,6 @@ class User(AbstractBaseUser):
         return str(self.limit)
 
     @property
-    def limit_refusal(self) -> str:
-        return f"This can show more than your access covers ({self.limit_in_words}). An admin can lift the limit."
-
-    @property
     def role_names(self) -> str:
         return ", ".join(role.label for role in Role if role in self.roles)
 

@@ -44,11 +44,8 @@ def why_not_confirm(asked: AccessRequest, person: User) -> str:
 def requests_to_confirm(person: User) -> list[AccessRequest]:
     if not person.can(Ability.CONFIRM_ACCESS):
         return []
-    return [
-        each
-        for each in _all_open_requests().filter(state=AccessRequest.State.ASKED)
-        if not why_not_confirm(each, person)
-    ]
+    unconfirmed = _all_open_requests().filter(state=AccessRequest.State.ASKED)
+    return [each for each in unconfirmed if not why_not_confirm(each, person)]
 
 
 def users_awaiting_access(person: User) -> list[User]:
@@ -59,9 +56,8 @@ def users_awaiting_access(person: User) -> list[User]:
 
 
 def _all_open_requests() -> QuerySet[AccessRequest]:
-    return AccessRequest.objects.filter(state__in=AccessRequest.OPEN, lapses_at__gt=timezone.now()).select_related(
-        "user", "asked_by"
-    )
+    requests = AccessRequest.objects.select_related("user", "asked_by")
+    return requests.filter(state__in=AccessRequest.OPEN, lapses_at__gt=timezone.now())
 
 
 def active_locks(user: User) -> list[Lockout | AddressLockout]:

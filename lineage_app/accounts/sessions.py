@@ -1,7 +1,9 @@
 """How a session begins, and what ends it."""
 
 import time
+from contextlib import suppress
 from datetime import timedelta
+from ipaddress import IPv6Address, ip_address, ip_network
 from typing import Literal
 
 from django.conf import settings
@@ -48,7 +50,22 @@ def start_session(request: HttpRequest, *, method: Literal["password", "code", "
     journal.record("signed_in", {"user": actor.username, "method": method}, actor=actor)
 
 
+def client_address(request: HttpRequest) -> str:
+    """Returns the client's IP address, or its /64 network, since one IPv6 client has all of that."""
+    # Each proxy adds the address that it was called from. Whatever comes before those is the client's own word.
+    chain = [*filter(None, request.headers.get("X-Forwarded-For", "").split(",")), request.META.get("REMOTE_ADDR", "")]
+    written = chain[-1 - settings.TIEOUT_PROXIES :][0].strip()
+    if written.startswith("[") or written.count(":") == 1:  # Azure's gateway adds the port
+        written = written.rpartition(":")[0].strip("[]")
+    with suppress(ValueError):
+        if isinstance(address := ip_address(written), IPv6Address):
+            return str(address.ipv4_mapped or ip_network((int(address), 64), strict=False))
+        return str(address)
+    return "unknown"
+
+
 def next_address(request: HttpRequest) -> str:
+    """Returns where to go after signing in: the page that was asked for if it is on this site, or the home page."""
     asked = request.POST.get("next") or request.GET.get("next", "")
     is_ours = url_has_allowed_host_and_scheme(asked, request.get_host(), require_https=request.is_secure())
     return asked if is_ours and asked.startswith("/") else resolve_url(settings.LOGIN_REDIRECT_URL)

@@ -1,14 +1,14 @@
 from django.contrib.auth.decorators import login_not_required
 from django.urls import path
 
-from lineage_app.accounts.views import access_requests, own_account, people, sign_in, sso
+from lineage_app.accounts.views import access_requests, own_account, people, sign_in
 
 urlpatterns = [
     path("sign-in", sign_in.sign_in, name="sign-in"),
     path("sign-in/code", sign_in.code, name="sign-in-code"),
     path("sign-in/activate", sign_in.activate, name="activate"),
-    path("sign-in/sso", sso.start, name="sso"),
-    path("sign-in/sso/return", sso.callback, name="sso-return"),
+    path("sign-in/sso", sign_in.sso_start, name="sso"),
+    path("sign-in/sso/return", sign_in.sso_callback, name="sso-return"),
     path("sign-out", login_not_required(sign_in.SignOutView.as_view()), name="sign-out"),
     path("account/tokens", own_account.tokens, name="tokens"),
     path("account/tokens/<int:token_id>/revoke", own_account.revoke, name="revoke-token"),

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
+from django.contrib.auth import get_user_model
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
 from lineage_app.journal.models import Evidence, Expired, Freezable, Payload
 
 REFUSAL = "evidence cannot be changed or deleted"
+PEOPLE_ARE_KEPT, _PEOPLE_REFUSAL = "people_are_kept", "people are deactivated, never deleted"
 _IS_KEPT = f"NOT EXISTS (SELECT 1 FROM {Expired._meta.db_table} WHERE entry_id = OLD.entry_id)"
 _REFUSE = f"RAISE integrity_constraint_violation USING MESSAGE = '{REFUSAL}'"
 _FUNCTIONS = {
     "refuse_to_change_evidence": f"{_REFUSE};",
     "refuse_unless_expired": f"IF {_IS_KEPT} THEN {_REFUSE}; END IF; RETURN OLD;",
+    "refuse_to_delete_people": f"RAISE integrity_constraint_violation USING MESSAGE = '{_PEOPLE_REFUSAL}';",
 }
 
 
@@ -33,8 +36,8 @@ def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> No
             )
 
 
-def missing_guards(*others: str) -> list[str]:
-    """`others` are the triggers of higher apps."""
+def missing_guards() -> list[str]:
+    """Returns the names of the triggers that have been dropped or disabled."""
     connection = connections[DEFAULT_DB_ALIAS]
     listing = {
         "postgresql": "SELECT tgname FROM pg_trigger WHERE tgenabled IN ('O', 'A')",
@@ -43,7 +46,7 @@ def missing_guards(*others: str) -> list[str]:
     with connection.cursor() as cursor:
         cursor.execute(listing[connection.vendor])
         present = {name for (name,) in cursor.fetchall()}
-    return sorted(dict(_triggers(connection)).keys() - present) + [name for name in others if name not in present]
+    return sorted(dict(_triggers(connection)).keys() - present)
 
 
 def _triggers(connection: BaseDatabaseWrapper) -> Iterator[tuple[str, str]]:
@@ -53,6 +56,13 @@ def _triggers(connection: BaseDatabaseWrapper) -> Iterator[tuple[str, str]]:
             can_expire = model is Payload and Expired._meta.db_table in existing
             make = _postgresql if connection.vendor == "postgresql" else _sqlite
             yield from make(table, issubclass(model, Freezable), can_expire)
+    # So that a name in the journal is never anyone else's. TRUNCATE would have to take the journal along.
+    if (people := get_user_model()._meta.db_table) in existing:
+        refuse = {
+            "postgresql": "EXECUTE FUNCTION refuse_to_delete_people()",
+            "sqlite": f"BEGIN SELECT RAISE(ABORT, '{_PEOPLE_REFUSAL}'); END",
+        }
+        yield PEOPLE_ARE_KEPT, f"BEFORE DELETE ON {people} {refuse[connection.vendor]}"
 
 
 def _sqlite(table: str, is_freezable: bool, can_expire: bool) -> Iterator[tuple[str, str]]:

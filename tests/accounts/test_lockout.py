@@ -7,9 +7,9 @@ from django.db import connection
 from django.utils import timezone
 
 from lineage_app.accounts.actions.passwords import require_password
-from lineage_app.accounts.addresses import client_address
 from lineage_app.accounts.models import AddressLockout
 from lineage_app.accounts.queries import MAX_GUESSING_ADDRESSES
+from lineage_app.accounts.sessions import client_address
 from lineage_app.core.errors import NotAllowed
 from tests.accounts.support import is_in, journalled, sign_in, whole_journal
 from tests.support import PASSWORD

@@ -42,7 +42,7 @@ def require_password(user: User, password: str) -> None:
     Call it before a transaction: hashing is slow on purpose, and a wrong attempt must not be rolled back.
     """
     if not user.uses_sso:
-        is_right = user.check_password(password)  # slow, so before the transaction
+        is_right = user.check_password(password)
         if not lockouts.attempt(user, "password", lambda: is_right, actor=user):
             raise NotAllowed("That is not your password.", field="password")
         return

@@ -123,6 +123,5 @@ def _access(user: User) -> str:
 def _history(request: HttpRequest, user: User, *columns: Column) -> Listing:
     when = Column("When", "history_date", "time")
     by = Column("By", lambda past: str(past.history_user or "Command line"))
-    return Listing(
-        request, "history", "History", list(user.history.select_related("history_user")), [when, by, *columns]
-    )
+    versions = list(user.history.select_related("history_user"))
+    return Listing(request, "history", "History", versions, [when, by, *columns])

@@ -1,5 +1,6 @@
 """The pages for someone who is not signed in yet."""
 
+import secrets
 import time
 from typing import Any
 
@@ -7,20 +8,22 @@ from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.views import LogoutView
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_GET
 
 from lineage_app.accounts import queries, sessions
 from lineage_app.accounts.actions import authenticators, confirmations, passwords
-from lineage_app.accounts.addresses import client_address
 from lineage_app.accounts.forms import ActivationForm, CodeForm, SignInForm
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import FIRST_ACCOUNT
+from lineage_app.accounts.sso import held_forms, identities, provider
 from lineage_app.core.errors import NotAllowed
 from lineage_app.core.web.forms import refusals_shown_on
 
 AWAITING_CODE = "awaiting_code"
+STARTED, STARTED_AT = "sso_started", "sso_started_at"
 SECONDS_FOR_THE_CODE = 300
 
 
@@ -30,7 +33,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
     form, onward = SignInForm(request.POST or None), sessions.next_address(request)
     if form.is_valid():
         try:
-            user = passwords.authenticate(**form.cleaned_data, address=client_address(request))
+            user = passwords.authenticate(**form.cleaned_data, address=sessions.client_address(request))
         except NotAllowed as refusal:
             form.add_error(None, refusal.message)
         else:
@@ -80,6 +83,34 @@ def activate(request: HttpRequest) -> HttpResponse:
             messages.success(request, "Your account is active, with a password that only you know.")
             return redirect("home")
     return render(request, "accounts/activate.html", {"form": form})
+
+
+@login_not_required
+@never_cache
+def sso_start(request: HttpRequest) -> HttpResponse:
+    state = secrets.token_urlsafe(32)
+    # After a timeout, the provider's own session would let in whoever sits down at the desk.
+    address = provider.authorization_address(request, state=state, afresh=sessions.WAS_IDLE in request.session)
+    request.session[STARTED] = [state, sessions.next_address(request)]
+    request.session[STARTED_AT] = time.time()
+    return HttpResponseRedirect(address)
+
+
+@login_not_required
+@never_cache
+@require_GET
+def sso_callback(request: HttpRequest) -> HttpResponse:
+    state = request.GET.get("state", "")
+    if held_forms.is_held(request, state):
+        return held_forms.receive_answer(request, state)
+    started, onward = request.session.get(STARTED, (None, ""))
+    if state != started:
+        raise NotAllowed("This sign-in was not started in this browser, or has been used. Start again.")
+    del request.session[STARTED]
+    fresh_since = request.session.get(STARTED_AT, time.time()) if sessions.WAS_IDLE in request.session else None
+    user = identities.admit(provider.fetch_claims(request), fresh_since=fresh_since)
+    sessions.start_session(request, method="sso", actor=user)
+    return redirect(onward)
 
 
 class SignOutView(LogoutView):

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from django.core.management import call_command
 from django.db import connection, transaction
 
-from lineage_app.accounts.triggers import PEOPLE_ARE_KEPT
 from lineage_app.journal.sealing.actions import seal_entries, sign_checkpoint
+from lineage_app.journal.triggers import PEOPLE_ARE_KEPT
 
 ALL_IS_WELL = "Nothing was found altered."
 

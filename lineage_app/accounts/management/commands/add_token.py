@@ -3,16 +3,14 @@ from typing import Any
 from django.core.management import CommandParser
 
 from lineage_app.accounts.actions.tokens import ROW_READER_TOKEN_DAYS, add_token
-from lineage_app.accounts.management.arguments import find_user
-from lineage_app.core.commands import TieoutCommand
-from lineage_app.core.database.schema_check import open_existing_database
+from lineage_app.accounts.management.base import UserCommand
 
 
-class Command(TieoutCommand):
-    help = "Prints a new API token for a user. It cannot be shown again."
+class Command(UserCommand):
+    help = "Prints a new API token with a user's roles. It cannot be shown again."
 
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("name", metavar="NAME", help="the user whose roles the token has")
+        super().add_arguments(parser)
         life = parser.add_mutually_exclusive_group()
         usual = f"{ROW_READER_TOKEN_DAYS} if it can read rows, and otherwise never"
         life.add_argument("--days", type=int, metavar="N", help=f"expire after this many days (default: {usual})")
@@ -26,6 +24,5 @@ class Command(TieoutCommand):
         )
 
     def handle(self, *args: Any, name: str, days: int | None, namespaces: list[str] | None, **options: Any) -> None:
-        open_existing_database()
         limits = {"days": days, "never_expires": options["no_expiry"], "namespaces": namespaces or ()}
-        self.say(add_token(find_user(name), label="Command line", **limits, actor=None))
+        self.say(add_token(self.find_user(name), label="Command line", **limits, actor=None))

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management import CommandParser
 
 from lineage_app.accounts.actions.users import add_user
-from lineage_app.accounts.management.arguments import read_password
+from lineage_app.accounts.management.base import read_password
 from lineage_app.accounts.roles import Role
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_database

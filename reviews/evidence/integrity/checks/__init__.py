@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from lineage_app.accounts.triggers import PEOPLE_ARE_KEPT
 from lineage_app.journal.sealing.verification import Altered, check_journal
 from lineage_app.journal.triggers import missing_guards
 from reviews.evidence.integrity.checks import (
@@ -18,7 +17,7 @@ from reviews.evidence.integrity.checks import (
 
 
 def check_guards() -> None:
-    if missing := missing_guards(PEOPLE_ARE_KEPT):
+    if missing := missing_guards():
         raise Altered(f"The trigger {missing[0]} has been dropped or disabled. `tieout migrate` puts it back.")
 
 
