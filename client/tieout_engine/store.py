@@ -19,16 +19,14 @@ class Store(Protocol):
     def derived_path(self, digest: str) -> Path:
         """Returns the place of a Parquet file that was worked out from others. It may not exist yet."""
 
+    def copy_path(self, name: str, form: str) -> Path:
+        """Returns the place of a stored file's Parquet copy. `form` is a digest of how the copy is made."""
+
     def publish(self, draft: Path, path: Path) -> None:
-        """Moves a finished file to a place that `derived_path` gave."""
+        """Moves a finished file to a place that `derived_path` or `copy_path` gave."""
 
     def scratch_folder(self) -> AbstractContextManager[Path]:
         """Gives an empty folder for the length of a block."""
-
-
-def copy_of(name: str, how: str) -> str:
-    """Returns the digest for a stored file in another form. It starts with the file's hash, to keep them together."""
-    return f"{name.removeprefix('sha256:')}-{how[:32]}"
 
 
 class FolderStore:
@@ -51,6 +49,9 @@ class FolderStore:
 
     def derived_path(self, digest: str) -> Path:
         return self.path_of(f"{digest}.parquet")
+
+    def copy_path(self, name: str, form: str) -> Path:
+        return self.derived_path(f"{name}-{form}")
 
     def publish(self, draft: Path, path: Path) -> None:
         draft.replace(path)

@@ -39,6 +39,8 @@ class Workspace:
         self.shared.mkdir()
         # The files that `open_to_read` is likely to be asked for.
         self.expected: set[Path] = set()
+        # The digests of the files that `keep` has published.
+        self.kept: set[str] = set()
         self._numbers = count()
         self._opened_at = -math.inf
         # The files that the session can read, while nothing but Tieout's own SQL has run in it.
@@ -85,7 +87,8 @@ class Workspace:
 
     def keep(self, draft: Path) -> str:
         """Publishes a derived file under the digest of its bytes, and returns that."""
-        self.store.publish(draft, self.store.derived_path(digest := file_sha256(draft)))
+        self.kept.add(digest := file_sha256(draft))
+        self.store.publish(draft, self.store.derived_path(digest))
         return digest
 
     def open_afresh(self, files: Iterable[Path] = ()) -> None:

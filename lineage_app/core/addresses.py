@@ -23,6 +23,9 @@ class Address:
         path = "/".join(self.parts)
         return f"s3://{path}" if self.scheme == "s3" else f"file:///{quote(path)}"
 
+    def __truediv__(self, path: str) -> "Address":
+        return Address(self.scheme, (*self.parts, *path.split("/")))
+
     def is_under(self, root: "Address") -> bool:
         return self.scheme == root.scheme and self.parts[: len(root.parts)] == root.parts
 

@@ -1,11 +1,12 @@
-"""The few things that Tieout asks of S3, for its own store and for pointers."""
+"""Storage in S3, and the client that it shares with pointers."""
 
 import base64
 import hashlib
 import io
 import os
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ from django.conf import settings
 
 from lineage_app.core.addresses import Address
 from lineage_app.core.errors import Unavailable
+from lineage_app.core.storage import FolderStorage, Stat, Storage, write_pieces
+from tieout_engine.digests import digest_of
 from tieout_engine.sizes import MB
 
 if TYPE_CHECKING:
@@ -22,11 +25,109 @@ if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import HeadObjectOutputTypeDef
 
 PIECE_BYTES = MB
+COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
+
+
+class S3Storage(Storage):
+    """Keeps files under an address in S3. Each machine has copies of those that it has used lately."""
+
+    def __init__(self, root: Address) -> None:
+        # Copies lie apart, so that dropping old ones can never touch a store that was a folder before.
+        self.root, self.folder = root, settings.TIEOUT_HOME / "cache"
+        self._copies = FolderStorage(self.folder)
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+    def stat(self, key: str) -> Stat | None:
+        if (held := self._head(key)) is None:
+            return None
+        stamp = int(digest_of(held["ETag"], held["LastModified"].timestamp())[:15], 16)
+        return Stat(held["ContentLength"], stamp, "VersionId" in held)
+
+    def read(self, key: str) -> Iterator[bytes]:
+        with reading(self.root / key) as (_, pieces):
+            yield from pieces
+
+    def fetch(self, key: str, sha256: str = "") -> Path:
+        try:
+            os.utime(self.folder / key)  # marks the copy as in use
+        except FileNotFoundError:
+            with suppress(FileNotFoundError), self._copies.draft_of(key) as draft:
+                digest = write_pieces(draft, self.read(key))
+                if not sha256 or digest == sha256:
+                    self._keep_copy(key, draft)
+        return self.folder / key
+
+    def is_intact(self, key: str, sha256: str) -> bool:
+        """Repairs the object from this machine's copy, or the copy from the object, before it answers."""
+        copy = self.folder / key
+        if self._copies.is_intact(key, sha256):
+            held = self._head(key)
+            if not held or (held["ContentLength"], held["Metadata"].get("name")) != (copy.stat().st_size, copy.name):
+                self._upload(key, copy)
+        else:
+            self._copies.delete(key)
+        return self.fetch(key, sha256).exists()
+
+    def find(self, prefix: str) -> Iterable[str]:
+        bucket, start = _place(self.root / prefix)
+        with _explained():
+            pages = client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=start)
+            return [prefix + each["Key"].removeprefix(start) for page in pages for each in page.get("Contents", ())]
+
+    def earlier_versions(self, prefix: str) -> Iterable[tuple[str, bytes]]:
+        bucket, start = _place(self.root / prefix)
+        with _explained():
+            for page in client().get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=start):
+                for each in (each for each in page.get("Versions", ()) if not each["IsLatest"]):
+                    version = Address("s3", (bucket, each["Key"]), each["VersionId"])
+                    with suppress(FileNotFoundError), reading(version) as (_, pieces):
+                        yield prefix + each["Key"].removeprefix(start), b"".join(pieces)
+
+    def write(self, key: str, content: bytes) -> None:
+        bucket, name = _place(self.root / key)
+        with _explained():
+            client().put_object(Bucket=bucket, Key=name, Body=content)
+
+    def publish(self, key: str, draft: Path) -> None:
+        self._upload(key, draft)
+        self._keep_copy(key, draft)
+
+    def delete(self, key: str) -> None:
+        self._copies.delete(key)
+        bucket, name = _place(self.root / key)
+        with _explained():
+            client().delete_object(Bucket=bucket, Key=name)
+
+    def _head(self, key: str) -> "HeadObjectOutputTypeDef | None":
+        bucket, name = _place(self.root / key)
+        with suppress(FileNotFoundError), _explained():
+            return client().head_object(Bucket=bucket, Key=name)
+        return None
+
+    def _upload(self, key: str, file: Path) -> None:
+        from boto3.exceptions import S3UploadFailedError
+
+        mark = {"name": Path(key).name}  # an object that something else replaced loses it
+        try:
+            with _explained():
+                client().upload_file(str(file), *_place(self.root / key), ExtraArgs={"Metadata": mark})
+        except S3UploadFailedError as error:
+            raise _refusal(error.__context__) from error
+
+    def _keep_copy(self, key: str, draft: Path) -> None:
+        """Keeps a copy, and drops the unused ones in its folder. That spreads the clearing up over the writes."""
+        self._copies.publish(key, draft)
+        for copy in (self.folder / key).parent.iterdir():
+            with suppress(FileNotFoundError):
+                if copy.stat().st_mtime < time.time() - COPY_KEPT_SECONDS:
+                    copy.unlink()
 
 
 @contextmanager
 def reading(address: Address) -> Iterator[tuple[int, Iterator[bytes]]]:
-    """An object's size and bytes. Raises FileNotFoundError or Unavailable."""
+    """Gives an object's size and bytes. Raises FileNotFoundError or Unavailable."""
     bucket, key = _place(address)
     with _explained():
         if address.version_id:
@@ -35,48 +136,6 @@ def reading(address: Address) -> Iterator[tuple[int, Iterator[bytes]]]:
             reply = client().get_object(Bucket=bucket, Key=key)
         with closing(reply["Body"]) as body:
             yield reply["ContentLength"], body.iter_chunks(PIECE_BYTES)
-
-
-def describe(address: Address) -> "HeadObjectOutputTypeDef | None":
-    bucket, key = _place(address)
-    try:
-        with _explained():
-            return client().head_object(Bucket=bucket, Key=key)
-    except FileNotFoundError:
-        return None
-
-
-def upload(path: Path, address: Address, metadata: dict[str, str]) -> None:
-    from boto3.exceptions import S3UploadFailedError
-
-    try:
-        with _explained():
-            client().upload_file(str(path), *_place(address), ExtraArgs={"Metadata": metadata})
-    except S3UploadFailedError as error:
-        raise _refusal(error.__context__) from error
-
-
-def names_under(folder: Address, starting: str = "") -> Iterator[str]:
-    bucket, key = _place(folder)
-    with _explained():
-        for page in client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=f"{key}/{starting}"):
-            yield from (each["Key"].removeprefix(f"{key}/") for each in page.get("Contents", ()))
-
-
-def earlier_versions(folder: Address, starting: str) -> Iterator[Address]:
-    """Yields the versions that a later one or a delete marker covers."""
-    bucket, key = _place(folder)
-    with _explained():
-        for page in client().get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=f"{key}/{starting}"):
-            for each in page.get("Versions", ()):
-                if not each["IsLatest"]:
-                    yield Address("s3", (bucket, *each["Key"].split("/")), each["VersionId"])
-
-
-def delete(address: Address) -> None:
-    bucket, key = _place(address)
-    with _explained():
-        client().delete_object(Bucket=bucket, Key=key)
 
 
 def client() -> "S3Client":

@@ -1,126 +1,104 @@
-"""The files: snapshots, what is derived from them, evidence packs, and scratch space.
+"""The store of snapshots, the files derived from them, and evidence packs. It lies in a folder or in S3.
 
-Where the store is in S3, each machine keeps copies of those that it uses, and the paths here are the copies'.
+Every path here is local. With S3 it is this machine's copy, which is downloaded when it is first asked for.
 """
 
 import hashlib
-import os
 import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
 
-from lineage_app.core import s3
-from lineage_app.core.addresses import Address, read_address
-from tieout_engine.digests import digest_of, file_sha256
+from lineage_app.core.addresses import read_address
+from lineage_app.core.s3 import S3Storage
+from lineage_app.core.storage import FolderStorage, Storage, write_pieces
 from tieout_engine.errors import BadInput
-from tieout_engine.store import copy_of
 
 ABANDONED_AFTER_SECONDS = 24 * 60 * 60
-COPY_KEPT_SECONDS = 7 * 24 * 60 * 60
-
-_noted: ContextVar[set[str] | None] = ContextVar("noted", default=None)
 
 
 def path_of(name: str) -> Path:
-    return _fetched(_snapshot_path(name))
+    """Returns the file of a snapshot, or of anything else that is stored under its `sha256:` name."""
+    return _storage().fetch(_snapshot_key(name), _hash_in(name))
 
 
 def derived_path(digest: str) -> Path:
-    """For a Parquet file worked out from snapshots, named by the digest of what went into it."""
-    return _fetched(_derived_path(digest))
+    """Returns the place of a Parquet file that was worked out from snapshots, and is named by its own hash."""
+    return _storage().fetch(_derived_key(digest))
+
+
+def copy_path(name: str, form: str) -> Path:
+    """Returns the place of a stored file's copy in another form. The copy is removed with the file."""
+    return _storage().fetch(f"{_copies_prefix(name)}{form[:32]}.parquet")
 
 
 def pack_path(basis: str) -> Path:
-    return _fetched(_pack_path(basis))
+    return _storage().fetch(_pack_key(basis))
 
 
 def has_pack(basis: str) -> bool:
-    path = _pack_path(basis)
-    return bool(s3.describe(_object_of(path))) if settings.TIEOUT_STORE else path.exists()
+    return _storage().stat(_pack_key(basis)) is not None
 
 
 def publish_pack(draft: Path, basis: str) -> None:
-    publish(draft, _pack_path(basis))
+    _storage().publish(_pack_key(basis), draft)
 
 
 def remove_pack(basis: str) -> None:
-    _remove(_pack_path(basis))
+    _storage().delete(_pack_key(basis))
 
 
 def is_intact(name: str) -> bool:
-    """In S3, it first repairs the object from this machine's copy, or the copy from the object."""
-    path = _snapshot_path(name)
-    if not settings.TIEOUT_STORE:
-        return _has_its_name(path)
-    if _has_its_name(path):
-        held = s3.describe(_object_of(path))
-        if not held or (held["ContentLength"], held["Metadata"].get("name")) != (path.stat().st_size, path.name):
-            _upload(path, path)
-    else:
-        path.unlink(missing_ok=True)
-    return _fetched(path).exists()
+    """Returns whether the file is there, and still has the hash in its name."""
+    return _storage().is_intact(_snapshot_key(name), _hash_in(name))
 
 
 def measure(name: str) -> tuple[str, int] | None:
-    """The hash and size of what the store holds under this name. It trusts no copy, and repairs nothing."""
-    return _measure(_snapshot_path(name))
+    """Returns the hash and size of what the store holds under this name. It trusts no copy, and repairs nothing."""
+    return _measure(_snapshot_key(name))
 
 
 def measure_derived(digest: str) -> tuple[str, int] | None:
-    return _measure(_derived_path(digest))
+    return _measure(_derived_key(digest))
 
 
-def _measure(path: Path) -> tuple[str, int] | None:
+def _measure(key: str) -> tuple[str, int] | None:
+    digest, size = hashlib.sha256(), 0
     with suppress(FileNotFoundError):
-        if not settings.TIEOUT_STORE:
-            return file_sha256(path), path.stat().st_size
-        with s3.reading(_object_of(path)) as (size, pieces):
-            digest = hashlib.sha256()
-            for piece in pieces:
-                digest.update(piece)
-            return digest.hexdigest(), size
+        for piece in _storage().read(key):
+            digest.update(piece)
+            size += len(piece)
+        return digest.hexdigest(), size
     return None
 
 
 def stamp_of(name: str) -> int | None:
-    """Changes when the file is lost, touched or repaired. It is the same on every machine."""
-    if settings.TIEOUT_STORE:
-        held = s3.describe(_object_of(_snapshot_path(name)))
-        return int(digest_of(held["ETag"], held["LastModified"].timestamp())[:15], 16) if held else None
-    try:
-        return path_of(name).stat().st_mtime_ns
-    except FileNotFoundError:
-        return None
+    """Returns a number that changes when the file is touched or repaired, or None if the file is lost."""
+    return found.stamp if (found := _storage().stat(_snapshot_key(name))) else None
 
 
 def size_of(name: str) -> int:
-    """Zero for one that is lost."""
-    if settings.TIEOUT_STORE:
-        held = s3.describe(_object_of(_snapshot_path(name)))
-        return held["ContentLength"] if held else 0
-    try:
-        return path_of(name).stat().st_size
-    except FileNotFoundError:
-        return 0
+    """Returns the file's size, or zero if it is lost."""
+    return found.size if (found := _storage().stat(_snapshot_key(name))) else 0
 
 
 def save(name: str, pieces: Iterable[bytes]) -> int:
     """Stores the bytes if they have that name, and returns their size. Nothing is kept of any others."""
-    return add(pieces, expected=name)[1]
+    with staged(pieces) as file:
+        if file.name != name:
+            raise BadInput(f"The bytes that arrived are {file.name}, not {name}.", field="snapshot")
+        file.keep()
+    return file.size
 
 
-def add(pieces: Iterable[bytes], *, expected: str = "") -> tuple[str, int]:
+def add(pieces: Iterable[bytes]) -> tuple[str, int]:
     """Stores the bytes, and returns their name and size."""
     with staged(pieces) as file:
-        if expected and file.name != expected:
-            raise BadInput(f"The bytes that arrived are {file.name}, not {expected}.", field="snapshot")
         file.keep()
     return file.name, file.size
 
@@ -132,7 +110,7 @@ class Staged(NamedTuple):
 
     def keep(self) -> None:
         if not is_intact(self.name):
-            publish(self.draft, _snapshot_path(self.name))
+            _storage().publish(_snapshot_key(self.name), self.draft)
 
 
 @contextmanager
@@ -140,55 +118,30 @@ def staged(pieces: Iterable[bytes]) -> Iterator[Staged]:
     """Writes the bytes to scratch space. They are stored only if the block calls `keep`."""
     with scratch_folder() as scratch:
         draft = scratch / "upload"
-        yield Staged(draft, f"sha256:{_write(draft, pieces)}", draft.stat().st_size)
+        yield Staged(draft, f"sha256:{write_pieces(draft, pieces)}", draft.stat().st_size)
 
 
 def remove(name: str) -> None:
-    """With its copies in other forms."""
-    start = copy_of(name, "")
-    folder = _spread("derived", start).parent
-    copies = {path.name for path in folder.glob(f"{start}*")}
-    if settings.TIEOUT_STORE:
-        place = Address("s3", _object_of(folder / start).parts[:-1])
-        copies.update(s3.names_under(place, start))
-    for copy in copies:
-        _remove(folder / copy)
-    _remove(_snapshot_path(name))
+    """Removes a stored file, and its copies in other forms."""
+    storage, prefix = _storage(), _copies_prefix(name)
+    on_this_machine = FolderStorage(storage.folder).find(prefix)
+    for key in [*{*on_this_machine, *storage.find(prefix)}, _snapshot_key(name)]:
+        storage.delete(key)
 
 
 def remove_derived(digest: str) -> None:
-    _remove(_derived_path(digest))
-
-
-def _remove(path: Path) -> None:
-    path.unlink(missing_ok=True)
-    if settings.TIEOUT_STORE:
-        s3.delete(_object_of(path))
+    _storage().delete(_derived_key(digest))
 
 
 def publish(draft: Path, path: Path) -> None:
-    """Moves a finished file into place, durably and in one step."""
-    if (noted := _noted.get()) is not None and path.suffix and "-" not in path.name:
-        noted.add(path.stem)
-    if settings.TIEOUT_STORE:
-        _upload(draft, path)
-    _move(draft, path)
-
-
-@contextmanager
-def noting_derived() -> Iterator[set[str]]:
-    """Gathers the digests of the derived files that the block publishes, apart from each `copy_of` a stored one."""
-    digests: set[str] = set()
-    token = _noted.set(digests)
-    try:
-        yield digests
-    finally:
-        _noted.reset(token)
+    """Moves a finished file to a place that `derived_path` or `copy_path` gave."""
+    storage = _storage()
+    storage.publish(path.relative_to(storage.folder).as_posix(), draft)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """On the store's own file system, so that publishing is a rename."""
+    """Gives an empty folder on the store's own file system, so that publishing is a rename."""
     root: Path = settings.TIEOUT_HOME / "scratch"
     root.mkdir(exist_ok=True)
     for left_by_a_crash in root.iterdir():
@@ -199,88 +152,36 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder)
 
 
-def _snapshot_path(name: str) -> Path:
-    return _spread("snapshots", name.removeprefix("sha256:"))
-
-
-def _derived_path(digest: str) -> Path:
-    return _spread("derived", f"{digest}.parquet")
-
-
-def _pack_path(basis: str) -> Path:
-    return _spread("packs", f"{basis}.zip")
-
-
-def _spread(area: str, file_name: str) -> Path:
-    # Copies lie apart, so that dropping old ones can never touch a store that was a folder before.
-    return Path(settings.TIEOUT_HOME, "cache" if settings.TIEOUT_STORE else "", area, file_name[:2], file_name)
-
-
-def _object_of(path: Path) -> Address:
-    return Address("s3", read_address(settings.TIEOUT_STORE).parts + path.parts[-3:])
-
-
-def _upload(source: Path, path: Path) -> None:
-    s3.upload(source, _object_of(path), {"name": path.name})  # an object that something else replaced loses the mark
-
-
-def _fetched(path: Path) -> Path:
-    """The path does not exist afterwards if the store has no such file, or a damaged snapshot."""
-    if not settings.TIEOUT_STORE:
-        return path
-    try:
-        os.utime(path)  # marks the copy as in use
-    except FileNotFoundError:
-        with suppress(FileNotFoundError), s3.reading(_object_of(path)) as (_, pieces), scratch_folder() as scratch:
-            digest = _write(scratch / "download", pieces)
-            if path.suffix or digest == path.name:
-                _move(scratch / "download", path)
-    return path
-
-
-def _has_its_name(path: Path) -> bool:
-    try:
-        return file_sha256(path) == path.name
-    except FileNotFoundError:
-        return False
-
-
-def _write(path: Path, pieces: Iterable[bytes]) -> str:
-    digest = hashlib.sha256()
-    with path.open("wb") as file:
-        for piece in pieces:
-            digest.update(piece)
-            file.write(piece)
-    return digest.hexdigest()
-
-
-def _move(draft: Path, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _sync(draft)
-    draft.chmod(0o400)
-    draft.replace(path)
-    _sync(path.parent)
-    if settings.TIEOUT_STORE:
-        _drop_unused_copies(path.parent)
-
-
-def _drop_unused_copies(folder: Path) -> None:
-    """One folder of the 256 at a time, which spreads the cost over the writes."""
-    for copy in folder.iterdir():
-        with suppress(FileNotFoundError):
-            if copy.stat().st_mtime < time.time() - COPY_KEPT_SECONDS:
-                copy.unlink()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
-
-
 def overlaps_home(folder: Path) -> bool:
-    """Whether reading all that is in it could reach Tieout's own files."""
+    """Returns whether reading all that is in the folder could reach Tieout's own files."""
     home = settings.TIEOUT_HOME.resolve()
     return bool(home.is_relative_to(folder) or folder.is_relative_to(home))
+
+
+def _storage() -> Storage:
+    chosen = settings.TIEOUT_STORE
+    return S3Storage(read_address(chosen)) if chosen else FolderStorage(settings.TIEOUT_HOME)
+
+
+def _hash_in(name: str) -> str:
+    return name.removeprefix("sha256:")
+
+
+def _snapshot_key(name: str) -> str:
+    return _key("snapshots", _hash_in(name))
+
+
+def _derived_key(digest: str) -> str:
+    return _key("derived", f"{digest}.parquet")
+
+
+def _copies_prefix(name: str) -> str:
+    return _key("derived", f"{_hash_in(name)}-")
+
+
+def _pack_key(basis: str) -> str:
+    return _key("packs", f"{basis}.zip")
+
+
+def _key(area: str, file_name: str) -> str:
+    return f"{area}/{file_name[:2]}/{file_name}"

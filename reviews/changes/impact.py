@@ -6,7 +6,7 @@ from functools import cache, partial
 from msgspec import structs
 
 from lineage_app.proofs.replays.tasks import already_tested
-from lineage_app.proofs.rows.engine import on_failure, workspace
+from lineage_app.proofs.rows.engine import on_failure
 from lineage_app.snapshots import store
 from reviews.changes.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
@@ -14,7 +14,7 @@ from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import Position
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings
-from reviews.filings.traced_files import worked_out_from
+from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single import read_cells
 from tieout_engine.prover import prove
@@ -58,18 +58,17 @@ def measure(
         ]
         recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
         replayed = {key for line in lines for key in replayed_hops(line.proof.cell)}
-        with worked_out_from([filing.pk]):
-            with workspace() as space:
-                old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
-            impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
-            impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
-            tested = already_tested(recorded, cache(store.stamp_of))
-            positions = zip(*(_positions(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
-            for line, (start, end) in zip(lines, positions, strict=True):
-                impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
-                impact.lines.append(_compared(line, start, end))
-                if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
-                    _add_rows(impact, start, end)
+        with filing_workspace(filing.pk) as space:
+            old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
+        impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
+        impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
+        tested = already_tested(recorded, cache(store.stamp_of))
+        positions = zip(*(_positions(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
+        for line, (start, end) in zip(lines, positions, strict=True):
+            impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
+            impact.lines.append(_compared(line, start, end))
+            if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
+                _add_rows(impact, start, end)
     return impact
 
 
@@ -95,7 +94,7 @@ def _positions(lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopPro
         wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
         unchanged = {key: proof for key, proof in tested.items() if key not in what_if.changed}
         work_out = partial(prove, tested=unchanged) if with_rows else read_cells
-        with workspace() as space:
+        with filing_workspace(lines[0].filing_id) as space:
             found = work_out(wanted, list(cells.values()), space)
         known |= {pk: Position(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
     return [known[line.pk] for line in lines]
@@ -127,7 +126,7 @@ def _add_rows(impact: Impact, start: Position, end: Position) -> None:
     elif start.cell.answer != end.cell.answer:
         try:
             with on_failure("The rows that moved could not be listed."):
-                line.rows = row_changes.compare(start, end)
+                line.rows = row_changes.compare(start, end, [line.filing])
         except Unproven as unproven:
             line.remark = unproven.verdict.reason
         impact.sources.tables |= {key: side.trace.tables[key] for side in (start, end) for key in side.cell.sources}

@@ -7,13 +7,13 @@ from functools import cache
 from msgspec import structs
 
 from lineage_app.proofs.replays.tasks import already_tested
-from lineage_app.proofs.rows.engine import workspace
 from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
 from lineage_app.proofs.rows.queries import Tally
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
 from reviews.filings.models import FiledLine
+from reviews.filings.traced_files import filing_workspace
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.hops.testers import open_hops
@@ -35,14 +35,14 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
     tested = already_tested(cut, cache(store.stamp_of))
-    with workspace() as space:
+    with filing_workspace(line.filing_id) as space:
         [proof] = prove(cut, [cell_of(line, cut)], space, progress, tested=tested)
     if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:
         reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
         raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())
     if proof.computed != line.proof.cell.computed:
         raise Unproven("The snapshots no longer give the value that was tested.")
-    return _with_columns(answer, trace, [key])
+    return _with_columns(line, answer, trace, [key])
 
 
 def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
@@ -50,16 +50,16 @@ def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
     hop = trace.tables[key].hop
     assert hop
     progress(1, 3)
-    with workspace() as space:
+    with filing_workspace(line.filing_id) as space:
         answer = left_out(trace, key, space)
     progress(2, 3)
-    return _with_columns(answer, trace, dict.fromkeys(read.table for read in hop.reads))
+    return _with_columns(line, answer, trace, dict.fromkeys(read.table for read in hop.reads))
 
 
 def _tagged(line: FiledLine, key: str) -> Trace:
     """The line's trace, with the `pii` and `amount` tags that follow the values written onto the tables up to one."""
     whole = with_later_tags(line.proof.trace)
-    with workspace() as space:
+    with filing_workspace(line.filing_id) as space:
         content_of = cache(lambda each: open_content(whole.tables[each], space, verify=False))
 
         def columns_of(each: str) -> list[str] | None:
@@ -77,10 +77,10 @@ def _tagged(line: FiledLine, key: str) -> Trace:
     return Trace(whole.tables | behind.tables)
 
 
-def _with_columns(answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
+def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
     """A row in the middle of a pipeline seldom has an id, so it is listed with its own values, bar personal ones."""
     path, parts, columns = store.derived_path(answer), [], {}
-    with workspace() as space:
+    with filing_workspace(line.filing_id) as space:
         contents = {key: open_content(trace.tables[key], space) for key in sources}
         space.open(
             space.new_database(), files=[path, *(each.path for each in contents.values())], folders=[space.shared]

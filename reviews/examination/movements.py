@@ -86,21 +86,21 @@ def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
         if each.proof.computed is None:
             return Outcome(not_split=f"The filing for {each.filing.period} has no computed value for this line.")
     start, end = (Position(each.proof.trace, each.proof.cell) for each in (prior, line))
-    outcome = Outcome()
+    outcome, filing_ids = Outcome(), [prior.filing_id, line.filing_id]
     try:
         with on_failure("The prior logic could not be run on this period's data."):
             between = prior_logic.on_current_data(prior, line, progress)
     except Unproven as unproven:
         outcome.not_split = unproven.verdict.reason
-        _add_bars(outcome, Cause.UNSPLIT, start, end)
+        _add_bars(outcome, Cause.UNSPLIT, start, end, filing_ids)
         return outcome
-    _add_bars(outcome, Cause.DATA, start, between or end)
+    _add_bars(outcome, Cause.DATA, start, between or end, filing_ids)
     if between:
-        _add_bars(outcome, Cause.LOGIC, between, end)
+        _add_bars(outcome, Cause.LOGIC, between, end, filing_ids)
     return outcome
 
 
-def _add_bars(outcome: Outcome, cause: Cause, before: Position, after: Position) -> None:
+def _add_bars(outcome: Outcome, cause: Cause, before: Position, after: Position, filing_ids: list[int]) -> None:
     assert before.cell.computed is not None
     assert after.cell.computed is not None
     moved = money.difference(after.cell.computed, before.cell.computed)
@@ -111,7 +111,7 @@ def _add_bars(outcome: Outcome, cause: Cause, before: Position, after: Position)
         outcome.bars.append(Bar(cause.value, cause, "Change whose rows cannot be reached", moved))
         return
     bars = []
-    for kind, file in row_changes.compare(before, after).items():
+    for kind, file in row_changes.compare(before, after, filing_ids).items():
         amount = money.total(tally.amount or money.ZERO for tally in file.tallies.values())
         rows = sum(tally.rows for tally in file.tallies.values())
         bars.append(Bar(f"{cause.value}-{kind}", cause, row_changes.KINDS[kind], amount, rows))

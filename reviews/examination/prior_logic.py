@@ -8,11 +8,11 @@ from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.tasks import already_tested
-from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
+from reviews.filings.traced_files import filing_workspace
 from tieout_engine.hops.single import run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
@@ -85,12 +85,12 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Po
         keys[key] = f"what-if-{key}"
         trace.tables[keys[key]] = table = structs.replace(table, hop=hop, is_stored=True)
         try:
-            with workspace() as space:
+            with filing_workspace(prior.filing_id, line.filing_id) as space:
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
     cells, tested = [cell_of(prior, trace)], already_tested(new, cache(store.stamp_of))
-    with workspace() as space:
+    with filing_workspace(prior.filing_id, line.filing_id) as space:
         [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
     if cell.computed is None:
         raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")

@@ -20,7 +20,6 @@ from reviews.filings.models import LineProof, Watch
 from tieout_engine.backends.values import parquet
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.keyed import KeyedHop
-from tieout_engine.store import copy_of
 from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -96,8 +95,8 @@ class ReconciledExport:
 
     @property
     def _path(self) -> Path:
-        # Named as a copy of the export, so that it expires with it.
-        return store.derived_path(copy_of(self.export.snapshot, digest_of(self.original, self.export, self.as_source)))
+        # Kept as a copy of the export, so that it expires with it.
+        return store.copy_path(self.export.snapshot, digest_of(self.original, self.export, self.as_source))
 
 
 def can_be_found_in(table: Table, transaction: Transaction) -> bool:

@@ -1,13 +1,14 @@
 """Compares the source rows of two positions of a line."""
 
+from collections.abc import Collection
 from decimal import Decimal
 
-from lineage_app.proofs.rows.engine import workspace
 from lineage_app.proofs.rows.queries import Tally, has_key
 from lineage_app.snapshots import store
 from reviews.examination.outcomes import RowFile
 from reviews.examination.prior_logic import Position
 from reviews.examination.reconciled_rows import ReconciledExport
+from reviews.filings.traced_files import filing_workspace
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.digests import digest_of
@@ -24,8 +25,8 @@ KINDS = {
 _NONE_EXPORTED = "(SELECT '' AS source, 0 AS _row, 0 AS export_row, '' AS export_key LIMIT 0)"
 
 
-def compare(before: Position, after: Position) -> dict[str, RowFile]:
-    """The rows that differ, by kind. Each one's `contribution` is the change, so together they add up to it all."""
+def compare(before: Position, after: Position, filing_ids: Collection[int]) -> dict[str, RowFile]:
+    """Returns the rows that differ, by kind, in files that belong to the filings. A `contribution` is the change."""
     assert before.cell.answer
     assert after.cell.answer
     paths = [store.derived_path(before.cell.answer), store.derived_path(after.cell.answer)]
@@ -38,7 +39,7 @@ def compare(before: Position, after: Position) -> dict[str, RowFile]:
             if side.trace.tables[export].dataset_key in ends:
                 reconciled = ReconciledExport.in_trace(side.trace, export)
                 tables[key], as_exported[key] = reconciled.as_source, reconciled.matches()
-    with workspace() as space:
+    with filing_workspace(*filing_ids) as space:
         rules = ", ".join(_matching(key, tables) for key in tables)
         space.open(space.new_database(), files=[*paths, *as_exported.values()], folders=[space.shared])
         scale = max(values.exact_scale(space.types(parquet(path))["contribution"]) or 0 for path in paths)

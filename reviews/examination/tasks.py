@@ -15,7 +15,6 @@ from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
 from reviews.filings.models import FiledLine, LineProof
 from reviews.filings.queries import rows_versions
-from reviews.filings.traced_files import worked_out_from
 from tieout_engine.errors import Refused
 from tieout_engine.verdicts import Status, Unproven, Verdict
 
@@ -62,8 +61,7 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
     lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]
     if any(line.proof.status == Status.PENDING for line in lines) or not _is_current(question):
         return None
-    with worked_out_from({line.filing_id for line in lines}):
-        if question.topic == Topic.MOVEMENT:
-            return movements.explain(lines[0], lines[1], progress)
-        find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
-        return find(lines[0], question.table, progress)
+    if question.topic == Topic.MOVEMENT:
+        return movements.explain(lines[0], lines[1], progress)
+    find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out
+    return find(lines[0], question.table, progress)

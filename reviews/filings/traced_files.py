@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from lineage_app.snapshots import store
+from lineage_app.proofs.rows.engine import workspace
 from reviews.filings.models import TracedFile
+from tieout_engine.workspace import Workspace
 
 
 def note_files(filing_ids: Collection[int], names: Collection[str]) -> None:
@@ -13,10 +14,10 @@ def note_files(filing_ids: Collection[int], names: Collection[str]) -> None:
 
 
 @contextmanager
-def worked_out_from(filing_ids: Collection[int]) -> Iterator[None]:
-    """Every file that the block derives is these filings', those made on the way to its answer included."""
-    with store.noting_derived() as digests:
+def filing_workspace(*filing_ids: int) -> Iterator[Workspace]:
+    """Gives a workspace whose kept files belong to these filings, even if the block fails before its answer."""
+    with workspace() as space:
         try:
-            yield
+            yield space
         finally:
-            note_files(filing_ids, digests)
+            note_files(filing_ids, space.kept)

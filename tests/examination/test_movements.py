@@ -2,6 +2,7 @@ from decimal import Decimal
 
 import pytest
 
+from reviews.filings.models import TracedFile
 from tests.examination.looking import amounts
 from tests.support.bank import SOME_ENTRIES
 
@@ -71,6 +72,19 @@ def test_changed_logic_is_measured_by_running_the_prior_logic_on_this_periods_da
     assert [change["dataset"] for change in movement["logic_changes"]] == ["staged"]
     assert amounts(ask(f"{line.path}/lists/moved-logic-new")) == {"e6": "11.00", "e4": "999.00"}
     assert '<dd id="by-logic">$978.75' in people.auditor.page(f"{line.path}/movement")
+
+
+def test_every_file_of_a_movement_belongs_to_both_filings(quarter, ask, settings):
+    def derived():
+        return {path.stem for path in settings.TIEOUT_HOME.glob("derived/*/*")}
+
+    prior = quarter(JUNE, SOME_ENTRIES, POSTED, "138", rounding="1")
+    line = quarter(SEPTEMBER, LATER, "SELECT id, amount FROM entries", "184", rounding="1")
+    before = derived()
+    ask(f"{line.path}/movement")
+    assert (made := derived() - before)
+    for filing in (prior.filing, line.filing):
+        assert made <= set(TracedFile.objects.filter(filing=filing).values_list("name", flat=True))
 
 
 def test_a_hop_that_did_not_do_what_it_says_is_never_put_down_to_data(quarter, people, ask):

@@ -18,7 +18,6 @@ from lineage_app.snapshots.actions import allow_root
 from lineage_app.snapshots.models import Miss, Snapshot
 from tests.support.bank import NET_ROWS
 from tests.support.events import dataset, event
-from tieout_engine.store import copy_of
 
 pytestmark = pytest.mark.one_database
 
@@ -120,12 +119,13 @@ def test_a_failing_fetch_is_tried_again_and_then_given_up(bank, people, bucket, 
 
 def test_removing_a_snapshot_takes_its_typed_copies_and_no_other_file(forget_copies, tmp_path):
     store.save(NAME, [CONTENT])
-    copy, neighbour = copy_of(NAME, "typed"), NAME[7:-1] + "x"
-    for digest in (copy, neighbour):
+    neighbour = NAME[7:-1] + "x"
+    for path in (store.copy_path(NAME, "typed"), store.derived_path(neighbour)):
         (tmp_path / "draft").write_bytes(b"rows")
-        store.publish(tmp_path / "draft", store.derived_path(digest))
+        store.publish(tmp_path / "draft", path)
+    assert store.copy_path(NAME, "typed").name == f"{NAME[7:]}-typed.parquet"  # as earlier releases stored it
     forget_copies()
     assert store.size_of(NAME) == len(CONTENT)
     store.remove(NAME)
     assert store.size_of(NAME) == 0
-    assert [store.derived_path(digest).exists() for digest in (copy, neighbour)] == [False, True]
+    assert (store.copy_path(NAME, "typed").exists(), store.derived_path(neighbour).exists()) == (False, True)

@@ -13,7 +13,6 @@ from tieout_engine.errors import BadInput
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, CsvTable, read_csv
 from tieout_engine.formats.written import amounts
 from tieout_engine.formats.written.conventions import Booleans, Clocks, Column, Doubt, Moments, Numbers
-from tieout_engine.store import copy_of
 from tieout_engine.tables.csv_types import CsvType, type_named
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
@@ -36,13 +35,9 @@ class Misfit(BadInput):
         self.detail = f"The value has the form {quoted(values.form_of(value))}."
 
 
-def conversion_of(table: Table) -> str:
-    return copy_of(table.snapshot, digest_of("csv", CONVERSION, table.fields, table.csv_encoding))
-
-
 def as_parquet(table: Table, space: Workspace) -> Path:
     """Returns the Parquet copy of a CSV snapshot, making it if need be. Raises BadInput with the line and column."""
-    converted = space.store.derived_path(conversion_of(table))
+    converted = space.store.copy_path(table.snapshot, digest_of("csv", CONVERSION, table.fields, table.csv_encoding))
     if converted.exists():
         return converted
     tidy, declared = space.new_file(".csv"), dict(table.fields)

@@ -8,7 +8,6 @@ import msgspec
 from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in
-from tieout_engine.store import copy_of
 from tieout_engine.verdicts import Unproven
 from tieout_engine.workspace import Workspace
 
@@ -32,7 +31,7 @@ def relation(paths: Sequence[Path], pipeline_id: str) -> str:
 
 
 def _as_parquet(name: str, space: Workspace) -> Path:
-    path = space.store.derived_path(copy_of(name, digest_of("items", CONVERSION)))
+    path = space.store.copy_path(name, digest_of("items", CONVERSION))
     if not path.exists():
         plain, encoder = space.new_file(".jsonl"), msgspec.json.Encoder()
         with space.store.path_of(name).open("rb") as received, plain.open("wb") as file:

@@ -111,7 +111,7 @@ def _copy_checkpoints(source: Path, target: Path) -> bool:
 
 def _keep_if_signed_meanwhile(last: Checkpoint, copies: Path) -> None:
     """The database's last checkpoint has to be among those outside it, which were copied a moment before."""
-    place = Path(str(outside.place_of(load_keys().name)))
+    place = outside.storage_of(load_keys().name).folder
     if _latest_size(copied := copies / place.name) < last.size <= _latest_size(place):
         copied.mkdir(parents=True, exist_ok=True)
         (copied / outside.LATEST).write_bytes(last.note.encode())

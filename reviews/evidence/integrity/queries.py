@@ -34,7 +34,7 @@ def status() -> Status:
         keys = load_keys()
     except WrongState:
         return found
-    found.public_key, found.checkpoints_kept_in = str(keys.current.public), str(outside.place_of(keys.name))
+    found.public_key, found.checkpoints_kept_in = str(keys.current.public), str(outside.storage_of(keys.name))
     return found
 
 

@@ -19,11 +19,10 @@ from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays import queries as replays
 from lineage_app.proofs.replays.evidence import Stamps
 from lineage_app.proofs.replays.tasks import adopt_proofs, already_tested
-from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from reviews.filings import declarations, findings, pinned_runs, proofs, replayed_runs, reuse
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
-from reviews.filings.traced_files import note_files, worked_out_from
+from reviews.filings.traced_files import filing_workspace, note_files
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import judge
 from tieout_engine.names import Name
@@ -120,7 +119,7 @@ def _prove_lines(
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     tested, fresh = already_tested(trace, stamp_of), dict[str, HopProof]()
-    with worked_out_from([filing.pk]), workspace() as space:
+    with filing_workspace(filing.pk) as space:
         progress = partial(_report_progress, filing)
         results = prove(trace, cells, space, progress, tested=tested, on_tested=fresh.__setitem__)
     replayed_runs.doubt_unstable_runs(whole, results, stamp_of)
