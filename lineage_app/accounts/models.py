@@ -188,34 +188,30 @@ class Token(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-class BaseLockout(models.Model):
-    wrong_passwords = models.PositiveIntegerField(default=0)
-    locked_until = models.DateTimeField(null=True)
-
-    class Meta:
-        abstract = True
-
-    @property
-    def is_locked(self) -> bool:
-        return self.locked_until is not None and timezone.now() < self.locked_until
-
-
-class Lockout(BaseLockout):
+class Lockout(models.Model):
     """The wrong attempts on one account. Codes are counted apart, so a known password buys no more guesses."""
 
     user = models.OneToOneField(User, models.PROTECT, primary_key=True)
+    wrong_passwords = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
     wrong_codes = models.PositiveIntegerField(default=0)
     unlocked_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"lockout of {self.user}"
 
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
 
-class AddressLockout(BaseLockout):
+
+class AddressLockout(models.Model):
     """The attempts to sign in to one account from one address."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="address_lockouts", db_index=False)
     address = models.CharField(max_length=50)
+    wrong_passwords = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
     last_wrong_at = models.DateTimeField(null=True)
     is_known = models.BooleanField(default=False, help_text="The right password has come from here.")
 
@@ -224,6 +220,10 @@ class AddressLockout(BaseLockout):
 
     def __str__(self) -> str:
         return f"lockout of {self.user} at {self.address}"
+
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
 
 
 class Authenticator(models.Model):
