@@ -292,7 +292,6 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.core.web.policies.SingleFormat",
-    "DEFAULT_PAGINATION_CLASS": "lineage_app.core.web.policies.NewestFirst",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "lineage_app.core.web.api.explain_refusal",
 }

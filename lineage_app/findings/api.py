@@ -1,17 +1,14 @@
-from django.db.models import QuerySet
 from django.urls import path
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import AmountField, TextField, json_body, validated
+from lineage_app.core.web.api import Endpoint, operation
 from lineage_app.core.web.forms import validate_day
+from lineage_app.core.web.serializers import AmountField, TextField
 from lineage_app.findings import actions
 from lineage_app.findings.models import Comment, Finding, FindingKind, State
 from lineage_app.findings.queries import find_finding, visible_findings
@@ -49,45 +46,40 @@ class AssignmentSerializer(serializers.Serializer[Finding]):
     due_on = serializers.DateField(validators=[validate_day])
 
 
-@extend_schema(
-    parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=FindingKind.values)]
-)
-class FindingListView(ListAPIView[Finding]):
-    """Findings, newest first. Each closes by itself when its cause is gone."""
-
-    serializer_class = FindingSerializer
-    queryset = Finding.objects.none()
-
-    def get_queryset(self) -> QuerySet[Finding]:
-        asked = self.request.query_params
-        return visible_findings(signed_in(self.request), state=asked.get("state", ""), kind=asked.get("kind", ""))
+class FindingListView(Endpoint):
+    @operation(
+        reply=FindingSerializer(many=True),
+        parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=FindingKind.values)],
+    )
+    def get(self, request: Request) -> object:
+        """Findings, newest first. Each closes by itself when its cause is gone."""
+        asked = request.query_params
+        return visible_findings(signed_in(request), state=asked.get("state", ""), kind=asked.get("kind", ""))
 
 
-class FindingView(APIView):
-    @extend_schema(responses=FindingDetailSerializer)
-    def get(self, request: Request, finding_id: int) -> Response:
+class FindingView(Endpoint):
+    @operation(reply=FindingDetailSerializer)
+    def get(self, request: Request, finding_id: int) -> object:
         """One finding, with its comments."""
-        return Response(FindingDetailSerializer(find_finding(signed_in(request), finding_id)).data)
+        return find_finding(signed_in(request), finding_id)
 
 
-class AssignmentView(APIView):
-    @extend_schema(request=AssignmentSerializer, responses=FindingSerializer)
-    def put(self, request: Request, finding_id: int) -> Response:
+class AssignmentView(Endpoint):
+    @operation(body=AssignmentSerializer, reply=FindingSerializer)
+    def put(self, request: Request, finding_id: int) -> object:
         """Give a finding an owner and a due date."""
         actor = signed_in(request).require(Ability.ASSIGN_FINDINGS)
         finding = find_finding(actor, finding_id)
-        assigned = actions.assign_finding(finding, **validated(AssignmentSerializer, json_body(request)), actor=actor)
-        return Response(FindingSerializer(assigned).data)
+        return actions.assign_finding(finding, **self.body(), actor=actor)
 
 
-class CommentsView(APIView):
-    @extend_schema(request=CommentSerializer, responses={201: CommentSerializer})
-    def post(self, request: Request, finding_id: int) -> Response:
+class CommentsView(Endpoint):
+    @operation(body=CommentSerializer, reply={201: CommentSerializer})
+    def post(self, request: Request, finding_id: int) -> object:
         """Comment on a finding."""
         actor = signed_in(request).require(Ability.COMMENT)
         finding = find_finding(actor, finding_id)
-        comment = actions.comment_on(finding, **validated(CommentSerializer, json_body(request)), actor=actor)
-        return Response(CommentSerializer(comment).data, status=201)
+        return actions.comment_on(finding, **self.body(), actor=actor)
 
 
 urlpatterns = [

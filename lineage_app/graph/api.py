@@ -4,15 +4,13 @@ from typing import Any
 import msgspec
 from django.http import HttpResponse
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.core.database.replica import on_replica
-from lineage_app.core.web.api import MaskedFields, NameSerializer, validated
+from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.serializers import MaskedFields, NameSerializer
 from lineage_app.graph.models import Column, ColumnEdge, Run
 from lineage_app.graph.walks import DEFAULT_DEPTH, find_column, walk_columns
 from tieout_engine.formats.times import read_as_of
@@ -58,19 +56,14 @@ class RunSerializer(MaskedFields, serializers.ModelSerializer[Run]):
         ]
 
 
-class RunView(APIView):
-    @extend_schema(responses=RunSerializer)
-    def get(self, request: Request, run_id: str) -> Response:
+class RunView(Endpoint):
+    @operation(reply=RunSerializer)
+    def get(self, request: Request, run_id: str) -> object:
         """One run, with the column edges that its events state and its SQL shows."""
-        runs = (
-            Run.objects.named([run_id])
-            .select_related("job", "version")
-            .prefetch_related("inputs__dataset", "outputs__dataset")
-        )
-        run = runs.first()
-        if run is None:
+        runs = Run.objects.named([run_id]).select_related("job", "version")
+        if (run := runs.prefetch_related("inputs__dataset", "outputs__dataset").first()) is None:
             raise NotFound("No run has this id. If it was only just sent, wait until /status shows nothing pending.")
-        return Response(RunSerializer(run).data)
+        return run
 
 
 class TraceQuery(NameSerializer):
@@ -90,11 +83,11 @@ class TraceSerializer(serializers.Serializer[Any]):
     truncated = serializers.BooleanField()
 
 
-class TraceView(APIView):
-    @extend_schema(parameters=[TraceQuery], responses=TraceSerializer)
+class TraceView(Endpoint):
+    @operation(query=TraceQuery, reply=TraceSerializer)
     def get(self, request: Request) -> HttpResponse:
         """The columns upstream or downstream of one, now or as of a date."""
-        query = validated(TraceQuery, request.query_params)
+        query = self.query()
         start = find_column(Name(query["namespace"], query["name"]), query["field"])
         if start is None:
             raise NotFound("No event has named this column. Case matters, unless the platform ignores it.")

@@ -2,23 +2,23 @@ from typing import Any
 
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiResponse
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import NameSerializer
+from lineage_app.core.web.api import Endpoint, operation
 from lineage_app.core.web.bodies import whole_body
+from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.ingest import actions, queries
 
 KEPT = OpenApiResponse(description="In the journal, now or already.")
 
 
-class EventView(APIView):
-    @extend_schema(request=OpenApiTypes.OBJECT, responses={201: KEPT})
+class EventView(Endpoint):
+    @operation(body=OpenApiTypes.OBJECT, reply={201: KEPT})
     def post(self, request: Request) -> Response:
         """Send one OpenLineage event. One that cannot be understood is kept, in quarantine."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
@@ -28,10 +28,10 @@ class EventView(APIView):
         return Response(status=201)
 
 
-class BatchView(APIView):
-    @extend_schema(
-        request={"application/json": {"type": "array", "items": {"type": "object"}}},
-        responses={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
+class BatchView(Endpoint):
+    @operation(
+        body={"application/json": {"type": "array", "items": {"type": "object"}}},
+        reply={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
     )
     def post(self, request: Request) -> Response:
         """Send an array of OpenLineage events."""
@@ -64,8 +64,8 @@ class RunLogSerializer(serializers.Serializer[Any]):
     ended_at = serializers.DateTimeField(required=False, help_text="By default, the time of receipt.")
 
 
-class RunLogView(APIView):
-    @extend_schema(request=RunLogSerializer, responses={201: KEPT})
+class RunLogView(Endpoint):
+    @operation(body=RunLogSerializer, reply={201: KEPT})
     def post(self, request: Request) -> Response:
         """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
@@ -81,11 +81,11 @@ class StatusSerializer(serializers.Serializer[Any]):
     runs = serializers.IntegerField()
 
 
-class StatusView(APIView):
-    @extend_schema(responses=StatusSerializer)
-    def get(self, request: Request) -> Response:
+class StatusView(Endpoint):
+    @operation(reply=StatusSerializer)
+    def get(self, request: Request) -> object:
         """How much has arrived, and whether the workers have caught up."""
-        return Response(queries.status())
+        return queries.status()
 
 
 urlpatterns = [

@@ -18,14 +18,7 @@ from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
 from lineage_app.marquez.addresses import Address, locate
 from lineage_app.marquez.ids import find_node
-from lineage_app.marquez.parameters import (
-    ColumnLineageQuery,
-    EventsQuery,
-    LineageQuery,
-    PageQuery,
-    SearchQuery,
-    page_of,
-)
+from lineage_app.marquez.parameters import ColumnLineageQuery, EventsQuery, LineageQuery, PageQuery, SearchQuery
 from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
 from lineage_app.marquez.shapes import Shape
 
@@ -40,10 +33,6 @@ def documented(name: str, *parameters: Any, description: str | None = None) -> C
         responses=OpenApiResponse(OpenApiTypes.OBJECT, "In Marquez's shape."),
         tags=["marquez"],
     )
-
-
-def _page(request: Request) -> slice:
-    return page_of(validated(PageQuery, request.query_params))
 
 
 class LineageView(EventView):
@@ -73,8 +62,8 @@ class EventsView(ReadOnlyView):
     @documented("events", EventsQuery)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Run events as they were sent, by their time."""
-        pieces = events.listing(validated(EventsQuery, request.query_params), signed_in(request))
-        return StreamingHttpResponse(pieces, content_type="application/json")
+        query, page = validated(EventsQuery, request.query_params), PageQuery.slice_of(request)
+        return StreamingHttpResponse(events.listing(query, page, signed_in(request)), content_type="application/json")
 
 
 @extend_schema_view(get=extend_schema(exclude=True))
@@ -93,7 +82,7 @@ class TagsView(ReadOnlyView):
     @documented("tags", PageQuery)
     def get(self, request: Request) -> Response:
         """The tags that are in use."""
-        return Response(tags.listing(jobs.tag_names(), _page(request)))
+        return Response(tags.listing(jobs.tag_names(), PageQuery.slice_of(request)))
 
 
 class RunView(ReadOnlyView):
@@ -107,7 +96,7 @@ class NamespacesView(ReadOnlyView):
     @documented("namespaces", PageQuery)
     def get(self, request: Request) -> Response:
         """The namespaces of all datasets and jobs."""
-        return Response(namespaces.listing(_page(request)))
+        return Response(namespaces.listing(PageQuery.slice_of(request)))
 
 
 class NamespacedView(ReadOnlyView):
@@ -119,19 +108,19 @@ class NamespacedView(ReadOnlyView):
     def _read(self, at: Address) -> Shape:
         match at:
             case Address(collection="datasets", name=""):
-                return datasets.listing(at.namespace, _page(self.request))
+                return datasets.listing(at.namespace, PageQuery.slice_of(self.request))
             case Address(collection="datasets", listing=""):
                 return datasets.one(at.key)
             case Address(collection="datasets", version=""):
-                return datasets.versions(at.key, _page(self.request))
+                return datasets.versions(at.key, PageQuery.slice_of(self.request))
             case Address(collection="datasets"):
                 return datasets.version(at.key, at.version)
             case Address(collection="jobs", name=""):
-                return jobs.listing(at.namespace, _page(self.request))
+                return jobs.listing(at.namespace, PageQuery.slice_of(self.request))
             case Address(collection="jobs", listing=""):
                 return jobs.one(at.key)
             case Address(collection="jobs"):
-                return runs.listing(at.key, _page(self.request))
+                return runs.listing(at.key, PageQuery.slice_of(self.request))
         return namespaces.describe(at.namespace)
 
 

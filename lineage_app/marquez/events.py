@@ -12,7 +12,7 @@ from lineage_app.accounts.models import User
 from lineage_app.ingest.models import EVENT, Intake
 from lineage_app.ingest.showing import shown_content
 from lineage_app.journal.models import Payload
-from lineage_app.marquez.parameters import page_of, period_of
+from lineage_app.marquez.parameters import period_of
 from tieout_engine.formats.json_text import as_utf8
 
 
@@ -23,11 +23,11 @@ def run_events() -> QuerySet[Intake]:
     )
 
 
-def listing(query: dict[str, Any], reader: User) -> Iterator[bytes]:
+def listing(query: dict[str, Any], page: slice, reader: User) -> Iterator[bytes]:
     """In pieces, because one event can be 32 MB. The queries are over before the first piece is asked for."""
     events = run_events().filter(**period_of(query, "event_time"))
     order = ("event_time", "pk") if query["sortDirection"] == "asc" else ("-event_time", "-pk")
-    ids = list(events.order_by(*order).values_list("pk", flat=True)[page_of(query)])
+    ids = list(events.order_by(*order).values_list("pk", flat=True)[page])
     payloads = Payload.objects.in_bulk(ids)
     return _pieces([payloads[pk] for pk in ids], events.count(), reader)
 

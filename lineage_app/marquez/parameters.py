@@ -9,10 +9,10 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lineage_app.core.web import pagination
+from lineage_app.core.web.pagination import MAX_LIMIT
 from tieout_engine.formats.times import read_time
 
-MAX_LIMIT = 1000
-MAX_OFFSET = 2**31 - 1
 MAX_DEPTH = 100
 
 
@@ -31,9 +31,10 @@ class MomentField(serializers.Field[datetime, str, str, Any]):
         return read_time(text, field=self.field_name or "")[0]
 
 
-class PageQuery(serializers.Serializer[Any]):
+class PageQuery(pagination.PageQuery):
+    """Marquez also takes a limit of 0, to ask for the count alone."""
+
     limit = serializers.IntegerField(min_value=0, max_value=MAX_LIMIT, default=100)
-    offset = serializers.IntegerField(min_value=0, max_value=MAX_OFFSET, default=0)
 
 
 class PeriodQuery(serializers.Serializer[Any]):
@@ -61,10 +62,6 @@ class LineageQuery(serializers.Serializer[Any]):
 
 class ColumnLineageQuery(LineageQuery):
     withDownstream = serializers.BooleanField(default=False)
-
-
-def page_of(query: dict[str, Any]) -> slice:
-    return slice(query["offset"], query["offset"] + query["limit"])
 
 
 def period_of(query: dict[str, Any], field: str) -> dict[str, datetime]:

@@ -1,14 +1,14 @@
 from django.conf import settings
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiResponse, extend_schema
+from drf_spectacular.utils import OpenApiResponse
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
@@ -16,18 +16,18 @@ from lineage_app.snapshots.actions import offer, store_snapshot
 from lineage_app.snapshots.queries import presence
 
 
-class SnapshotView(APIView):
-    @extend_schema(responses=OpenApiTypes.OBJECT)
-    def get(self, request: Request, name: str) -> Response:
+class SnapshotView(Endpoint):
+    @operation(reply=OpenApiTypes.OBJECT)
+    def get(self, request: Request, name: str) -> object:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
         signed_in(request).require(Ability.SEND_LINEAGE)
         if not (SNAPSHOT_NAME.fullmatch(name) and offer(name) and store.is_intact(name)):
             raise NotFound("No such snapshot is stored.")
-        return Response({"snapshot": name})
+        return {"snapshot": name}
 
-    @extend_schema(
-        request={"application/octet-stream": OpenApiTypes.BINARY},
-        responses={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
+    @operation(
+        body=UPLOAD,
+        reply={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
     )
     def put(self, request: Request, name: str) -> Response:
         """Upload a Parquet or CSV file under its name: `sha256:` and the hash of its bytes.

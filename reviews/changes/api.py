@@ -2,15 +2,12 @@ from itertools import chain
 
 from django.http import StreamingHttpResponse
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CreatedSerializer, json_body, validated
+from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation, validated
 from lineage_app.core.web.listings import exported
 from lineage_app.graph.scope.actions import put_in_scope
 from lineage_app.graph.scope.queries import why_in_scope
@@ -23,15 +20,12 @@ from reviews.proposals.api import DecisionsView, ProposalListView
 from reviews.proposals.models import ProposalKind
 from reviews.proposals.serializers import ReasonSerializer
 
-CSV = {(200, "text/csv"): OpenApiTypes.STR}
 
-
-class GateView(APIView):
-    @extend_schema(request=serializers.VersionSerializer, responses=serializers.GateAnswerSerializer)
-    def post(self, request: Request) -> Response:
+class GateView(Endpoint):
+    @operation(body=serializers.VersionSerializer, reply=serializers.GateAnswerSerializer)
+    def post(self, request: Request) -> object:
         """Whether a version of a job may run now. It changes nothing."""
-        logic = validated(serializers.VersionSerializer, json_body(request))["logic"]
-        return Response(serializers.GateAnswerSerializer(ask_gate(logic)).data)
+        return ask_gate(self.body()["logic"])
 
 
 class ChangesView(ProposalListView):
@@ -39,33 +33,30 @@ class ChangesView(ProposalListView):
 
     kind = ProposalKind.CHANGE
 
-    @extend_schema(request=serializers.NewChangeSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+    @operation(body=serializers.NewChangeSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Propose a version of a job. It is validated in the background."""
         actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
-        change = changes.propose_change(**validated(serializers.NewChangeSerializer, json_body(request)), actor=actor)
-        return Response({"id": change.pk}, status=201)
+        return changes.propose_change(**self.body(), actor=actor)
 
 
-class ChangeView(APIView):
-    @extend_schema(responses=serializers.ChangeSerializer)
-    def get(self, request: Request, proposal_id: int) -> Response:
+class ChangeView(Endpoint):
+    @operation(reply=serializers.ChangeSerializer)
+    def get(self, request: Request, proposal_id: int) -> object:
         """A change, with its checks and its effect on each line of the latest filings."""
-        return Response(
-            serializers.ChangeSerializer(queries.find_change(signed_in(request), proposal_id).proposal).data
-        )
+        return queries.find_change(signed_in(request), proposal_id).proposal
 
-    @extend_schema(request=serializers.EditedChangeSerializer, responses=serializers.ChangeSerializer)
-    def put(self, request: Request, proposal_id: int) -> Response:
+    @operation(body=serializers.EditedChangeSerializer, reply=serializers.ChangeSerializer)
+    def put(self, request: Request, proposal_id: int) -> object:
         """Edit an open change. It is validated again, and the approvals given so far are void."""
         actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
         change = queries.find_change(actor, proposal_id)
-        changes.edit_change(change.pk, **validated(serializers.EditedChangeSerializer, json_body(request)), actor=actor)
+        changes.edit_change(change.pk, **self.body(), actor=actor)
         return self.get(request, proposal_id)
 
 
-class MovedRowsView(APIView):
-    @extend_schema(responses=CSV)
+class MovedRowsView(Endpoint):
+    @operation(reply=CSV)
     def get(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
         """The source rows that a change moves in one line. The export is journalled."""
         reader = signed_in(request).require(Ability.READ_ROWS)
@@ -75,63 +66,57 @@ class MovedRowsView(APIView):
         return exported(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
 
 
-class BaselinesView(APIView):
-    @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+class BaselinesView(Endpoint):
+    @operation(body=ReasonSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Propose, as one, the last version of each job in scope that has had no change and no approval."""
         actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
-        return Response(
-            {"id": propose_baseline(**validated(ReasonSerializer, json_body(request)), actor=actor).pk}, 201
-        )
+        return propose_baseline(**self.body(), actor=actor)
 
 
-class ScopeView(APIView):
-    @extend_schema(
+class ScopeView(Endpoint):
+    @operation(
+        reply=serializers.ScopeSerializer,
         parameters=[
             OpenApiParameter("type", enum=list(MODELS)),
             OpenApiParameter("namespace", required=True),
             OpenApiParameter("name", required=True),
         ],
-        responses=serializers.ScopeSerializer,
     )
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """Whether a dataset or a job is in regulatory scope, and why."""
         asked = request.query_params.dict()
         subject = validated(serializers.ScopeSubjectSerializer, {asked.get("type", "dataset"): asked})["subject"]
         because = [f"{step}." for step in why_in_scope(subject)]
-        return Response({"in_scope": bool(because), "because": because})
+        return {"in_scope": bool(because), "because": because}
 
-    @extend_schema(request=serializers.ScopeSubjectSerializer, responses={204: None})
-    def post(self, request: Request) -> Response:
+    @operation(body=serializers.ScopeSubjectSerializer, reply={204: None})
+    def post(self, request: Request) -> None:
         """Put a dataset or a job in regulatory scope."""
         actor = signed_in(request).require(Ability.WIDEN_SCOPE)
-        put_in_scope(**validated(serializers.ScopeSubjectSerializer, json_body(request)), actor=actor)
-        return Response(status=204)
+        put_in_scope(**self.body(), actor=actor)
 
 
-class RemovalsView(APIView):
-    @extend_schema(request=serializers.NewRemovalSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+class RemovalsView(Endpoint):
+    @operation(body=serializers.NewRemovalSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Propose to take a dataset or a job out of scope."""
         actor = signed_in(request).require(Ability.NARROW_SCOPE)
-        proposal = propose_removal(**validated(serializers.NewRemovalSerializer, json_body(request)), actor=actor)
-        return Response({"id": proposal.pk}, status=201)
+        return propose_removal(**self.body(), actor=actor)
 
 
-class AuditedChangesView(APIView):
-    @extend_schema(parameters=[serializers.DaysSerializer], responses=CSV)
+class AuditedChangesView(Endpoint):
+    @operation(query=serializers.DaysSerializer, reply=CSV)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Every version that was proposed or decided on in these days."""
-        days = validated(serializers.DaysSerializer, request.query_params)
-        return exported("changes", audit.changes_in(signed_in(request), **days), audit.CHANGE_COLUMNS)
+        return exported("changes", audit.changes_in(signed_in(request), **self.query()), audit.CHANGE_COLUMNS)
 
 
-class UnapprovedRunsView(APIView):
-    @extend_schema(parameters=[serializers.DaysSerializer], responses=CSV)
+class UnapprovedRunsView(Endpoint):
+    @operation(query=serializers.DaysSerializer, reply=CSV)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Every successful run in scope in these days that had no approval when it ran."""
-        days = validated(serializers.DaysSerializer, request.query_params)
-        return exported("runs-without-approval", audit.runs_without_approval(**days), audit.RUN_COLUMNS)
+        return exported("runs-without-approval", audit.runs_without_approval(**self.query()), audit.RUN_COLUMNS)
 
 
 urlpatterns = [

@@ -37,6 +37,16 @@ MAX_DIFF_LINES = 60
 _BUILD = ".build.run"
 
 
+def last_run_when_ready(name: str, namespace: str, *, or_model: bool, wait: bool, since: datetime) -> Run | None:
+    """Returns a job's last run. With `wait`, returns None until what had arrived by `since` is read and reviewed."""
+    if wait and is_still_arriving(since):
+        return None
+    run = find_last_run(name, namespace, or_model=or_model)
+    if wait:
+        check_none_refused(run)
+    return None if wait and is_under_review(run) else run
+
+
 def find_last_run(name: str, namespace: str, *, or_model: bool = False) -> Run:
     """The last to start, whatever came of it."""
     jobs = list(Job.objects.filter(name=name).order_by("namespace"))

@@ -5,15 +5,13 @@ from typing import Any
 from django.urls import path
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import NameSerializer, json_body, validated
+from lineage_app.core.web.api import Endpoint, operation, validated
 from lineage_app.core.web.bodies import whole_body
+from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.findings.api import FindingSerializer
 from lineage_app.graph.api import RunSerializer
 from lineage_app.graph.keys import subject_key
@@ -38,9 +36,9 @@ class ProjectSerializer(serializers.Serializer[Any]):
     parameters = ParametersField(default=dict, help_text="They come before the variables.")
 
 
-class ProjectGateView(APIView):
-    @extend_schema(request=ProjectSerializer, responses=OpenApiTypes.OBJECT)
-    def post(self, request: Request) -> Response:
+class ProjectGateView(Endpoint):
+    @operation(body=ProjectSerializer, reply=OpenApiTypes.OBJECT)
+    def post(self, request: Request) -> object:
         """The gate's answer for each model of a dbt project, with its `version` as POST /changes takes it."""
         body = json_text.read_object(whole_body(request._request, limit_mb=MAX_MANIFEST_MB, what="A manifest"))
         asked, root = validated(ProjectSerializer, body | {"manifest": {}}), Node(body)
@@ -56,7 +54,7 @@ class ProjectGateView(APIView):
             {"model": each.model, "version": _as_asked(each.version), **GateAnswerSerializer(each.answer).data}
             for each in answers
         ]
-        return Response({"results": results, "next": None})
+        return {"results": results, "next": None}
 
 
 def _as_asked(logic: Logic) -> dict[str, Any]:
@@ -70,13 +68,13 @@ class TablesSerializer(serializers.Serializer[Any]):
     names = serializers.ListField(child=serializers.CharField(), max_length=MAX_TABLES)
 
 
-class TablesInScopeView(APIView):
-    @extend_schema(request=TablesSerializer, responses=OpenApiTypes.OBJECT)
-    def post(self, request: Request) -> Response:
+class TablesInScopeView(Endpoint):
+    @operation(body=TablesSerializer, reply=OpenApiTypes.OBJECT)
+    def post(self, request: Request) -> object:
         """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
-        asked = validated(TablesSerializer, json_body(request))
+        asked = self.body()
         names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
-        return Response({"in_scope": sorted(names[key] for key in those_in_scope(names))})
+        return {"in_scope": sorted(names[key] for key in those_in_scope(names))}
 
 
 class LastRunQuery(serializers.Serializer[Any]):
@@ -101,21 +99,15 @@ class StandingSerializer(serializers.Serializer[Any]):
     input_changes = serializers.ListField(child=serializers.CharField(), allow_null=True)
 
 
-class LastRunView(APIView):
-    @extend_schema(parameters=[LastRunQuery], responses=OpenApiTypes.OBJECT)
-    def get(self, request: Request) -> Response:
+class LastRunView(Endpoint):
+    @operation(query=LastRunQuery, reply=OpenApiTypes.OBJECT)
+    def get(self, request: Request) -> object:
         """A job's last run, with its sources, approval, findings and replays, and how it differs from the approved."""
-        asked = validated(LastRunQuery, request.query_params)
-        waiting = Response({"pending": True, "since": asked["since"]})
-        if asked["wait"] and last_runs.is_still_arriving(asked["since"]):
-            return waiting
-        run = last_runs.find_last_run(asked["name"], asked["namespace"], or_model=asked["or_model"])
-        if asked["wait"]:
-            last_runs.check_none_refused(run)
-            if last_runs.is_under_review(run):
-                return waiting
+        asked = self.query()
+        if (run := last_runs.last_run_when_ready(**asked)) is None:
+            return {"pending": True, "since": asked["since"]}
         standing = StandingSerializer(last_runs.standing_of(run, signed_in(request))).data
-        return Response({"pending": False, **RunSerializer(run).data, **standing})
+        return {"pending": False, **RunSerializer(run).data, **standing}
 
 
 urlpatterns = [

@@ -4,7 +4,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.core.web.api import AmountField, NameSerializer, TextField
+from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField
 from lineage_app.graph.keys import name_key
 from reviews.changes.actions.scope_removals import MODELS
 from reviews.changes.logic import RELATIVE_DATES, logic_from

@@ -1,18 +1,17 @@
 from django.http import FileResponse, HttpResponseBase
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.api import Endpoint, operation
 from reviews.evidence import actions
 from reviews.examination.serializers import UnderwaySerializer
 
 
-class PackView(APIView):
-    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY, 202: UnderwaySerializer})
+class PackView(Endpoint):
+    @operation(reply={(200, "application/zip"): OpenApiTypes.BINARY, 202: UnderwaySerializer})
     def get(self, request: Request, filing_id: int, code: str = "") -> HttpResponseBase:
         """The evidence pack, for `tieout-client verify`. Ask again while it is 202. The download is journalled."""
         pack = actions.ask_for_pack(filing_id, code, reader=signed_in(request))

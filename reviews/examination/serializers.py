@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.api import AmountField, NameSerializer
+from lineage_app.core.web.serializers import AmountField, NameSerializer
 from reviews.examination.forms import SEED, SEED_RULE
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import Cause
@@ -21,16 +21,6 @@ class RowListNameSerializer(serializers.Serializer[Any]):
     name = serializers.CharField()
     title = serializers.CharField()
     job = serializers.CharField(allow_null=True, default=None)
-
-
-class RowListNamesSerializer(serializers.Serializer[Any]):
-    results = RowListNameSerializer(many=True)
-    next = serializers.URLField(allow_null=True)
-
-
-class RowsQuerySerializer(serializers.Serializer[Any]):
-    offset = serializers.IntegerField(min_value=0, max_value=2**60, default=0)
-    limit = serializers.IntegerField(min_value=1, max_value=1000, default=100)
 
 
 class ListedRowSerializer(serializers.Serializer[Any]):

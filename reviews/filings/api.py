@@ -1,120 +1,111 @@
-from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CreatedSerializer, json_body, validated
+from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation
 from lineage_app.core.web.exports import csv_response
+from lineage_app.core.web.serializers import CreatedSerializer
 from reviews.filings import queries, serializers
 from reviews.filings.actions import filings
 from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import find_version, propose_declaration
-from reviews.filings.actions.reports import define_report
-from reviews.filings.models import Filing, Report
+from reviews.filings.actions.reports import Defined, define_report
+from reviews.filings.models import Report
 from tieout_engine.names import Name
 
+DEFINED = {200: serializers.ReportSerializer, 201: serializers.ReportSerializer, 202: CreatedSerializer}
 
-class ReportView(APIView):
-    @extend_schema(responses=serializers.ReportSerializer)
-    def get(self, request: Request, slug: str) -> Response:
+
+def reply_to_definition(slug: str, defined: Defined) -> Response:
+    if defined.proposal:
+        return Response(CreatedSerializer(defined.proposal).data, status=202)
+    report = serializers.ReportSerializer(Report.objects.get(slug=slug))
+    return Response(report.data, status=201 if defined.is_new else 200)
+
+
+class ReportView(Endpoint):
+    @operation(reply=serializers.ReportSerializer)
+    def get(self, request: Request, slug: str) -> object:
         """A report's definition."""
-        return Response(serializers.ReportSerializer(get_object_or_404(Report, slug=slug)).data)
+        return get_object_or_404(Report, slug=slug)
 
-    @extend_schema(
-        request=serializers.ReportSerializer,
-        responses={**dict.fromkeys((200, 201), serializers.ReportSerializer), 202: CreatedSerializer},
-    )
+    @operation(body=serializers.ReportSerializer, reply=DEFINED)
     def put(self, request: Request, slug: str) -> Response:
         """Define a report, or replace its definition. Filings keep the one that they were made with.
 
         Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
         """
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        defined = define_report(slug, **validated(serializers.ReportSerializer, json_body(request)), actor=actor)
-        if defined.proposal:
-            return Response({"id": defined.proposal.pk}, status=202)
-        return Response(self.get(request, slug).data, status=201 if defined.is_new else 200)
+        return reply_to_definition(slug, define_report(slug, **self.body(), actor=actor))
 
 
-class NewFilingView(APIView):
-    @extend_schema(request=serializers.NewFilingSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request, slug: str) -> Response:
+class NewFilingView(Endpoint):
+    @operation(body=serializers.NewFilingSerializer, reply=CREATED)
+    def post(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         report = get_object_or_404(Report, slug=slug)
-        filing = filings.create_filing(
-            report, **validated(serializers.NewFilingSerializer, json_body(request)), actor=actor
-        )
-        return Response({"id": filing.pk}, status=201)
+        return filings.create_filing(report, **self.body(), actor=actor)
 
 
-class FilingListView(ListAPIView[Filing]):
-    """Filings, newest first."""
-
-    serializer_class = serializers.FilingSerializer
-    queryset = Filing.objects.none()
-
-    def get_queryset(self) -> QuerySet[Filing]:
-        return queries.visible_filings(signed_in(self.request)).select_related("report", "progress", "discard")
+class FilingListView(Endpoint):
+    @operation(reply=serializers.FilingSerializer(many=True))
+    def get(self, request: Request) -> object:
+        """Filings, newest first."""
+        return queries.visible_filings(signed_in(request)).select_related("report", "progress", "discard")
 
 
-class FilingView(APIView):
-    @extend_schema(responses=serializers.FilingDetailSerializer)
-    def get(self, request: Request, filing_id: int) -> Response:
+class FilingView(Endpoint):
+    @operation(reply=serializers.FilingDetailSerializer)
+    def get(self, request: Request, filing_id: int) -> object:
         """A filing, with the status of each line."""
-        return Response(serializers.FilingDetailSerializer(queries.find_filing(signed_in(request), filing_id)).data)
+        return queries.find_filing(signed_in(request), filing_id)
 
 
-class DiscardView(APIView):
-    @extend_schema(request=serializers.DiscardSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request, filing_id: int) -> Response:
+class DiscardView(Endpoint):
+    @operation(body=serializers.DiscardSerializer, reply=CREATED)
+    def post(self, request: Request, filing_id: int) -> object:
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         draft = queries.find_filing(actor, filing_id)
-        asked = validated(serializers.DiscardSerializer, json_body(request))
-        return Response({"id": filings.discard_draft(draft, **asked, actor=actor).pk}, status=201)
+        return filings.discard_draft(draft, **self.body(), actor=actor)
 
 
-class LineView(APIView):
-    @extend_schema(responses=serializers.LineDetailSerializer)
-    def get(self, request: Request, filing_id: int, code: str) -> Response:
+class LineView(Endpoint):
+    @operation(reply=serializers.LineDetailSerializer)
+    def get(self, request: Request, filing_id: int, code: str) -> object:
         """Whether a line ties, how, and through which runs."""
-        return Response(serializers.LineDetailSerializer(queries.find_line(signed_in(request), filing_id, code)).data)
+        return queries.find_line(signed_in(request), filing_id, code)
 
 
-class AdjustmentsView(APIView):
-    @extend_schema(request=serializers.NewAdjustmentSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request, filing_id: int, code: str) -> Response:
+class AdjustmentsView(Endpoint):
+    @operation(body=serializers.NewAdjustmentSerializer, reply=CREATED)
+    def post(self, request: Request, filing_id: int, code: str) -> object:
         """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         line = queries.find_line(actor, filing_id, code)
-        asked = validated(serializers.NewAdjustmentSerializer, json_body(request))
-        return Response({"id": propose_adjustment(line, **asked, actor=actor).pk}, status=201)
+        return propose_adjustment(line, **self.body(), actor=actor)
 
 
-class DeclarationsView(APIView):
-    @extend_schema(request=serializers.NewDeclarationSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+class DeclarationsView(Endpoint):
+    @operation(body=serializers.NewDeclarationSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Declare a constant in a version's SQL, or its read of another period or entity.
 
         It counts once the proposal with this id is approved. A finding's `declaration` has these fields filled in.
         """
         actor = signed_in(request).require(Ability.DECLARE)
-        asked = validated(serializers.NewDeclarationSerializer, json_body(request))
+        asked = self.body()
         version = find_version(Name(**asked.pop("job")), asked.pop("fingerprint"))
-        return Response({"id": propose_declaration(version, **asked, actor=actor).pk}, status=201)
+        return propose_declaration(version, **asked, actor=actor)
 
 
-class RowsView(APIView):
-    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+class RowsView(Endpoint):
+    @operation(reply=CSV)
     def get(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
         """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none.
 

@@ -3,7 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.core.web.api import AmountField, MaskedFields, NameSerializer, TextField
+from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField
 from reviews.filings import declarations
 from reviews.filings.actions.declarations import DeclarationKind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule

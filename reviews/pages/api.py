@@ -1,14 +1,12 @@
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import listed
+from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.serializers import listed
 from reviews.pages.queue import queue_of
 
 
@@ -19,11 +17,11 @@ class QueueItemSerializer(serializers.Serializer[Any]):
     address = serializers.CharField()
 
 
-class QueueView(APIView):
-    @extend_schema(responses=listed(QueueItemSerializer))
-    def get(self, request: Request) -> Response:
+class QueueView(Endpoint):
+    @operation(reply=listed(QueueItemSerializer))
+    def get(self, request: Request) -> object:
         """What waits for you, soonest first."""
-        return Response({"results": QueueItemSerializer(queue_of(signed_in(request)), many=True).data, "next": None})
+        return queue_of(signed_in(request))
 
 
 urlpatterns = [path("queue", QueueView.as_view(), name="api-queue")]

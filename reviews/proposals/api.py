@@ -1,21 +1,17 @@
-from django.db.models import QuerySet
 from django.http import FileResponse
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import json_body, validated
+from lineage_app.core.web.api import DOWNLOAD, Endpoint, json_body, operation, validated
 from reviews.proposals import queries, serializers
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import decide
 from reviews.proposals.downloads import attachment_response
-from reviews.proposals.models import Policy, Proposal, ProposalKind, State
+from reviews.proposals.models import Policy, ProposalKind, State
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
@@ -23,28 +19,26 @@ BY_STATE = OpenApiParameter("state", enum=["open", *State.values])
 
 
 @extend_schema(parameters=[BY_STATE, OpenApiParameter("kind", enum=ProposalKind.values)])
-class ProposalListView(ListAPIView[Proposal]):
+class ProposalListView(Endpoint):
     """Everything that needs, or has had, a second person. Newest first."""
 
-    serializer_class = serializers.ProposalSerializer
-    queryset = Proposal.objects.none()
     kind = ""
 
-    def get_queryset(self) -> QuerySet[Proposal]:
-        asked = self.request.query_params
+    @operation(reply=serializers.ProposalSerializer(many=True))
+    def get(self, request: Request) -> object:
+        asked = request.query_params
         kind = self.kind or asked.get("kind", "")
-        return queries.visible_proposals(signed_in(self.request), state=asked.get("state", ""), kind=kind)
+        return queries.visible_proposals(signed_in(request), state=asked.get("state", ""), kind=kind)
 
 
-class ProposalView(APIView):
-    @extend_schema(responses=serializers.ProposalDetailSerializer)
-    def get(self, request: Request, proposal_id: int) -> Response:
+class ProposalView(Endpoint):
+    @operation(reply=serializers.ProposalDetailSerializer)
+    def get(self, request: Request, proposal_id: int) -> object:
         """A proposal of any kind, with its decisions."""
-        proposal = queries.find_proposal(signed_in(request), proposal_id)
-        return Response(serializers.ProposalDetailSerializer(proposal).data)
+        return queries.find_proposal(signed_in(request), proposal_id)
 
-    @extend_schema(request=serializers.ReasonSerializer, responses=serializers.ProposalDetailSerializer)
-    def put(self, request: Request, proposal_id: int) -> Response:
+    @operation(body=serializers.ReasonSerializer, reply=serializers.ProposalDetailSerializer)
+    def put(self, request: Request, proposal_id: int) -> object:
         """Submit it again, with a new reason and more files. That voids the approvals given so far."""
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id)
@@ -55,40 +49,39 @@ class ProposalView(APIView):
         return self.get(request, proposal_id)
 
 
-class DecisionsView(APIView):
+class DecisionsView(Endpoint):
     kind = ""
 
-    @extend_schema(request=serializers.NewDecisionSerializer, responses={201: serializers.DecisionSerializer})
-    def post(self, request: Request, proposal_id: int) -> Response:
+    @operation(body=serializers.NewDecisionSerializer, reply={201: serializers.DecisionSerializer})
+    def post(self, request: Request, proposal_id: int) -> object:
         """Approve, reject, return, withdraw or revoke. 403 for the wrong person or password, 409 in the wrong state."""
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id, self.kind)
         actor.require(queries.ability_for(proposal, actor))
-        decision = decide(proposal, **validated(serializers.NewDecisionSerializer, json_body(request)), actor=actor)
-        return Response(serializers.DecisionSerializer(decision).data, status=201)
+        return decide(proposal, **self.body(), actor=actor)
 
 
-class AttachmentView(APIView):
-    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+class AttachmentView(Endpoint):
+    @operation(reply=DOWNLOAD)
     def get(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
         """An attached file. It may hold rows, so it is for those who can see rows, and for whoever added it."""
         return attachment_response(signed_in(request), proposal_id, attachment_id)
 
 
-class PolicyView(APIView):
-    @extend_schema(responses=serializers.PolicySerializer)
-    def get(self, request: Request) -> Response:
+class PolicyView(Endpoint):
+    @operation(reply=serializers.PolicySerializer)
+    def get(self, request: Request) -> object:
         """How many approvers are needed, and by when."""
-        return Response(serializers.PolicySerializer(Policy.current()).data)
+        return Policy.current()
 
-    @extend_schema(
-        request=serializers.PolicySerializer,
-        responses={200: serializers.PolicySerializer, 202: serializers.ProposedPolicySerializer},
+    @operation(
+        body=serializers.PolicySerializer,
+        reply={200: serializers.PolicySerializer, 202: serializers.ProposedPolicySerializer},
     )
-    def put(self, request: Request) -> Response:
+    def put(self, request: Request) -> object:
         """Set the policy. Values that loosen it are proposed instead, and the answer is then 202."""
         actor = signed_in(request).require(Ability.SET_POLICY)
-        proposal = policies.set_policy(**validated(serializers.PolicySerializer, json_body(request)), actor=actor)
+        proposal = policies.set_policy(**self.body(), actor=actor)
         current = self.get(request)
         return Response({**current.data, "proposal": proposal.pk}, status=202) if proposal else current
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.api import AmountField, MaskedFields, TextField
+from lineage_app.core.web.serializers import AmountField, MaskedFields, TextField
 from reviews.proposals.models import Attachment, Choice, Decision, Proposal, ProposalKind, State
 from reviews.proposals.uploads import MAX_FILES, keep_files
 

@@ -2,15 +2,13 @@ from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import AmountField, CreatedSerializer, TextField, json_body, listed, validated
+from lineage_app.core.web.api import CREATED, Endpoint, operation
+from lineage_app.core.web.serializers import AmountField, TextField, listed
 from lineage_app.findings.queries import find_finding
 from reviews.filings.queries import find_filing, find_line
 from reviews.proposals.serializers import ReasonSerializer
@@ -74,88 +72,81 @@ class AmendmentRequestSerializer(serializers.Serializer[Any]):
     reason = TextField()
 
 
-class SignoffView(APIView):
-    @extend_schema(responses=SignoffSerializer)
-    def get(self, request: Request, filing_id: int) -> Response:
+class SignoffView(Endpoint):
+    @operation(reply=SignoffSerializer)
+    def get(self, request: Request, filing_id: int) -> object:
         """A filing's signatures, and all that blocks the next."""
         reader = signed_in(request)
         filing = find_filing(reader, filing_id)
         meaning = queries.next_meaning(filing)
         state = {"digest": filing_digest(filing), "next": meaning, "signatures": filing.signatures.all()}
         blockers = queries.blockers(filing, reader=reader) if meaning else []
-        return Response(SignoffSerializer(state | {"blockers": blockers}).data)
+        return state | {"blockers": blockers}
 
 
-class SignaturesView(APIView):
-    @extend_schema(request=NewSignatureSerializer, responses={201: SignatureSerializer})
-    def post(self, request: Request, filing_id: int) -> Response:
+class SignaturesView(Endpoint):
+    @operation(body=NewSignatureSerializer, reply={201: SignatureSerializer})
+    def post(self, request: Request, filing_id: int) -> object:
         """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
         actor = signed_in(request).require(Ability.SIGN)
         filing = find_filing(actor, filing_id)
-        signature = sign_filing(filing, **validated(NewSignatureSerializer, json_body(request)), actor=actor)
-        return Response(SignatureSerializer(signature).data, status=201)
+        return sign_filing(filing, **self.body(), actor=actor)
 
 
-class ComparisonView(APIView):
-    @extend_schema(responses=listed(ComparedSerializer))
-    def get(self, request: Request, filing_id: int) -> Response:
+class ComparisonView(Endpoint):
+    @operation(reply=listed(ComparedSerializer))
+    def get(self, request: Request, filing_id: int) -> object:
         """An amendment's lines beside those of the filing that it amends."""
         reader = signed_in(request)
-        lines = compare_with_amended(reader, find_filing(reader, filing_id))
-        return Response({"results": ComparedSerializer(lines, many=True).data, "next": None})
+        return compare_with_amended(reader, find_filing(reader, filing_id))
 
 
-class AmendmentRequestsView(APIView):
-    @extend_schema(request=AmendmentRequestSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request, filing_id: int) -> Response:
+class AmendmentRequestsView(Endpoint):
+    @operation(body=AmendmentRequestSerializer, reply=CREATED)
+    def post(self, request: Request, filing_id: int) -> object:
         """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
         actor = signed_in(request).require(Ability.REVIEW_FILINGS)
-        filing, asked = find_filing(actor, filing_id), validated(AmendmentRequestSerializer, json_body(request))
-        return Response({"id": request_amendment(filing, **asked, actor=actor).pk}, status=201)
+        return request_amendment(find_filing(actor, filing_id), **self.body(), actor=actor)
 
 
-class TicksView(APIView):
-    @extend_schema(request=None, responses={201: CreatedSerializer})
-    def post(self, request: Request, filing_id: int, code: str) -> Response:
+class TicksView(Endpoint):
+    @operation(reply=CREATED)
+    def post(self, request: Request, filing_id: int, code: str) -> object:
         """Mark a line as reviewed. The mark lapses if the line changes."""
         actor = signed_in(request).require(Ability.REVIEW_FILINGS)
-        return Response({"id": line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor).pk}, status=201)
+        return line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor)
 
 
-class QuestionsView(APIView):
-    @extend_schema(responses=listed(QuestionSerializer))
-    def get(self, request: Request, filing_id: int, code: str) -> Response:
+class QuestionsView(Endpoint):
+    @operation(reply=listed(QuestionSerializer))
+    def get(self, request: Request, filing_id: int, code: str) -> object:
         """A line's questions, with their answers."""
-        questions = queries.questions_on_line(find_line(signed_in(request), filing_id, code))
-        return Response({"results": QuestionSerializer(questions, many=True).data, "next": None})
+        return queries.questions_on_line(find_line(signed_in(request), filing_id, code))
 
-    @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
-    def post(self, request: Request, filing_id: int, code: str) -> Response:
+    @operation(body=SaidSerializer, reply={201: SaidSerializer})
+    def post(self, request: Request, filing_id: int, code: str) -> object:
         """Ask a question on a line. It blocks the next signature until it has an answer."""
         actor = signed_in(request).require(Ability.COMMENT)
         line = find_line(actor, filing_id, code)
-        question = line_reviews.ask_question(line, **validated(SaidSerializer, json_body(request)), actor=actor)
-        return Response(SaidSerializer(question).data, status=201)
+        return line_reviews.ask_question(line, **self.body(), actor=actor)
 
 
-class AnswersView(APIView):
-    @extend_schema(request=SaidSerializer, responses={201: SaidSerializer})
-    def post(self, request: Request, filing_id: int, code: str, question_id: int) -> Response:
+class AnswersView(Endpoint):
+    @operation(body=SaidSerializer, reply={201: SaidSerializer})
+    def post(self, request: Request, filing_id: int, code: str, question_id: int) -> object:
         """Answer a question."""
         actor = signed_in(request).require(Ability.COMMENT)
         question = get_object_or_404(queries.questions_on_line(find_line(actor, filing_id, code)), pk=question_id)
-        answer = line_reviews.answer_question(question, **validated(SaidSerializer, json_body(request)), actor=actor)
-        return Response(SaidSerializer(answer).data, status=201)
+        return line_reviews.answer_question(question, **self.body(), actor=actor)
 
 
-class WaiversView(APIView):
-    @extend_schema(request=ReasonSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request, finding_id: int) -> Response:
+class WaiversView(Endpoint):
+    @operation(body=ReasonSerializer, reply=CREATED)
+    def post(self, request: Request, finding_id: int) -> object:
         """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         finding = find_finding(actor, finding_id)
-        proposal = propose_waiver(finding, **validated(ReasonSerializer, json_body(request)), actor=actor)
-        return Response({"id": proposal.pk}, status=201)
+        return propose_waiver(finding, **self.body(), actor=actor)
 
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"

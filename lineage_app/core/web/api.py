@@ -1,79 +1,103 @@
-"""How every API route reads a body and says no."""
+"""How every API route reads its input, replies and refuses."""
 
-from collections.abc import Iterator
-from decimal import Decimal
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
 from typing import Any
 
-from drf_spectacular.utils import extend_schema, extend_schema_field, inline_serializer
-from rest_framework import exceptions, serializers
+from django.http import HttpResponseBase
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import exceptions
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import ListSerializer, Serializer
 from rest_framework.views import APIView, exception_handler
 
 from lineage_app.core.web.bodies import whole_body
-from lineage_app.core.web.forms import MAX_TEXT_LENGTH
-from lineage_app.core.web.secrets import masker
-from lineage_app.formats import amounts
-from tieout_engine import money
-from tieout_engine.errors import BadInput, Refused
+from lineage_app.core.web.pagination import PageQuery, Pagination
+from lineage_app.core.web.serializers import CreatedSerializer
+from tieout_engine.errors import Refused
 from tieout_engine.formats import json_text
 from tieout_engine.text import storable
 
 MAX_BODY_MB = 4
 MAX_PROBLEMS_SHOWN = 20
 
+CREATED = {201: CreatedSerializer}
+CSV = {(200, "text/csv"): OpenApiTypes.STR}
+TEXT = {(200, "text/plain"): OpenApiTypes.STR}
+DOWNLOAD = {(200, "application/octet-stream"): OpenApiTypes.BINARY}
+UPLOAD = {"application/octet-stream": OpenApiTypes.BINARY}
+
+Handler = Callable[..., Any]
+
+
+class Endpoint(APIView):
+    """A view whose handlers are declared with `operation`.
+
+    A handler reads its input when it chooses, so that it can first refuse the caller or look up the subject.
+    """
+
+    pagination_class = Pagination
+    body_serializer: Any
+    query_serializer: Any
+
+    def body(self) -> Any:
+        """Returns the validated JSON body. Raises ValidationError."""
+        return validated(self.body_serializer, json_body(self.request))
+
+    def query(self) -> Any:
+        """Returns the validated query parameters. Raises ValidationError."""
+        return validated(self.query_serializer, self.request.query_params)
+
+    def serialized(self, result: Any, reply: Any) -> Any:
+        context = {"request": self.request}
+        if isinstance(reply, ListSerializer):
+            pages = self.pagination_class()
+            page = type(reply.child)(pages.paginate_queryset(result, self.request), many=True, context=context)
+            return pages.get_paginated_response(page.data).data
+        return reply(result, context=context).data if isinstance(reply, type) else result
+
+
+def operation(
+    *, body: Any = None, query: Any = None, reply: Any, parameters: Sequence[Any] = (), **schema: Any
+) -> Callable[[Handler], Handler]:
+    """Declares an `Endpoint` handler's input and reply once, for the handler and for the OpenAPI schema.
+
+    `body` and `query` are the serializers behind `self.body()` and `self.query()`. `reply` is a serializer, or a map
+    from statuses to serializers. What the handler returns is sent as the first of those, unless it is a response
+    already. A serializer with `many=True` sends one page of a queryset. The rest goes to `extend_schema`.
+    """
+    replies = reply if isinstance(reply, dict) else {200: reply}
+    status, usual = next(iter(replies.items()))
+    parameters = [*filter(None, [query]), *parameters, *([PageQuery] if isinstance(usual, ListSerializer) else [])]
+
+    def decorate(handler: Handler) -> Handler:
+        @extend_schema(request=body, parameters=parameters, responses=replies, **schema)
+        @wraps(handler)
+        def respond(view: Endpoint, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            view.body_serializer, view.query_serializer = body, query
+            result = handler(view, *args, **kwargs)
+            return result if isinstance(result, HttpResponseBase) else Response(view.serialized(result, usual), status)
+
+        return respond
+
+    return decorate
+
 
 def json_body(request: Request) -> dict[str, Any]:
-    """Read here rather than from `request.data`, which takes a chunked body for an empty one."""
+    """Returns the body as an object. `request.data` would take a chunked body for an empty one."""
     return json_text.read_object(whole_body(request._request, limit_mb=MAX_BODY_MB, what="A request"), exact=True)
 
 
-def validated(serializer: type[serializers.Serializer[Any]], data: Any) -> Any:
+def validated(serializer: type[Serializer[Any]], data: Any) -> Any:
     checked = serializer(data=data)
     checked.is_valid(raise_exception=True)
     return checked.validated_data
 
 
-@extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
-class AmountField(serializers.Field[Decimal, Any, str, Any]):
-    def to_internal_value(self, data: Any) -> Decimal:
-        try:
-            return amounts.read_plain(data)
-        except BadInput as problem:
-            raise serializers.ValidationError(problem.message) from problem
-
-    def to_representation(self, value: Decimal) -> str:
-        return money.plain(value)
-
-
-class NameSerializer(serializers.Serializer[Any]):
-    """A job or a dataset."""
-
-    namespace = serializers.CharField(trim_whitespace=False)
-    name = serializers.CharField(trim_whitespace=False)
-
-
-class TextField(serializers.CharField):
-    """What a person writes: a reason, a comment."""
-
-    def __init__(self, *, optional: bool = False, **options: Any) -> None:
-        usual: dict[str, Any] = {"default": "", "allow_blank": True} if optional else {}
-        usual["max_length"] = MAX_TEXT_LENGTH
-        super().__init__(**usual | options)
-
-
-class CreatedSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField()
-
-
-def listed(serializer: type[serializers.Serializer[Any]]) -> serializers.Serializer[Any]:
-    """For the schema of a list that comes whole."""
-    fields = {"results": serializer(many=True), "next": serializers.URLField(allow_null=True)}
-    return inline_serializer(f"{serializer.__name__.removesuffix('Serializer')}List", fields)
-
-
 def explain_refusal(error: Exception, context: dict[str, Any]) -> Response | None:
-    """Every refusal is `{detail}`, with `errors: [{field, message}]` where fields are at fault."""
+    """Returns a refusal as `{detail}`, with `errors: [{field, message}]` where fields are at fault."""
     if isinstance(error, Refused):
         return _refusal([(error.field or "", error.message)], error.status)
     if isinstance(error, exceptions.ValidationError):
@@ -106,10 +130,3 @@ class NoSuchRoute(APIView):
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         raise exceptions.NotFound("There is no such route. Routes have no trailing slash; /api/docs lists them.")
-
-
-class MaskedFields(serializers.Serializer[Any]):
-    """Goes first among the bases of a serializer that shows a run's SQL, parameters or addresses."""
-
-    def to_representation(self, instance: Any) -> Any:
-        return masker().record(super().to_representation(instance))

@@ -7,11 +7,11 @@ from typing import Any
 from django.forms import BaseForm, CharField, DateField, DateInput, PasswordInput, Textarea, ValidationError
 
 from lineage_app.core.errors import NotAllowed, WrongState
+from lineage_app.core.web.serializers import MAX_TEXT_LENGTH
 from lineage_app.core.web.stale import require_fresh
 from lineage_app.formats import amounts
 from tieout_engine.errors import BadInput
 
-MAX_TEXT_LENGTH = 10_000
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2199, 12, 31)
 
 

@@ -1,9 +1,8 @@
-"""DRF imports these while it loads its views, so they cannot live in api.py."""
+"""DRF imports this while it loads its views, so it cannot live in api.py."""
 
 from collections.abc import Iterable
 
 from rest_framework.negotiation import BaseContentNegotiation
-from rest_framework.pagination import CursorPagination
 from rest_framework.parsers import BaseParser
 from rest_framework.renderers import BaseRenderer
 from rest_framework.request import Request
@@ -20,8 +19,3 @@ class SingleFormat(BaseContentNegotiation):
     ) -> tuple[BaseRenderer, str]:
         renderer = next(iter(renderers))
         return renderer, renderer.media_type
-
-
-class NewestFirst(CursorPagination):
-    ordering = "-id"
-    page_size = 100

@@ -1,17 +1,14 @@
 from typing import Any
 
 from django.conf import settings
+from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView, RetrieveAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CreatedSerializer, validated
+from lineage_app.core.web.api import CREATED, UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.ingest.backfill import actions, queries
 from lineage_app.ingest.backfill.models import Backfill
@@ -45,31 +42,25 @@ class BackfillSerializer(serializers.ModelSerializer[Backfill]):
         fields += ["started_at", "ended_at", "quarantined"]
 
 
-class BackfillsView(ListAPIView[Backfill]):
-    """Backfills, newest first."""
+class BackfillsView(Endpoint):
+    @operation(reply=BackfillSerializer(many=True))
+    def get(self, request: Request) -> object:
+        """Backfills, newest first."""
+        return queries.backfills()
 
-    serializer_class = BackfillSerializer
-    queryset = Backfill.objects.select_related("started_by").annotate(quarantined=queries.count_of_quarantined())
-
-    @extend_schema(
-        parameters=[UploadSerializer],
-        request={"application/octet-stream": OpenApiTypes.BINARY},
-        responses={201: CreatedSerializer},
-    )
-    def post(self, request: Request) -> Response:
+    @operation(body=UPLOAD, query=UploadSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Backfill from a file of events or a sheet of run logs, or from a zip of such files or of dbt's artifacts."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        asked = validated(UploadSerializer, request.query_params)
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")
-        return Response({"id": actions.backfill_from_upload(**asked, pieces=pieces, actor=actor).pk}, status=201)
+        return actions.backfill_from_upload(**self.query(), pieces=pieces, actor=actor)
 
 
-class BackfillView(RetrieveAPIView[Backfill]):
-    """A backfill's progress, and the lines that it could not read."""
-
-    serializer_class = BackfillSerializer
-    queryset = Backfill.objects.select_related("started_by").annotate(quarantined=queries.count_of_quarantined())
-    lookup_url_kwarg = "backfill_id"
+class BackfillView(Endpoint):
+    @operation(reply=BackfillSerializer)
+    def get(self, request: Request, backfill_id: int) -> object:
+        """A backfill's progress, and the lines that it could not read."""
+        return get_object_or_404(queries.backfills(), pk=backfill_id)
 
 
 urlpatterns = [

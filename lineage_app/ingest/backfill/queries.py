@@ -16,7 +16,8 @@ def has_pending(backfill: Backfill) -> bool:
     return intake.pending().filter(entry__backfilled__backfill=backfill).exists()
 
 
-def count_of_quarantined() -> Coalesce:
-    """An annotation for backfills."""
+def backfills() -> QuerySet[Backfill]:
+    """Returns the backfills, newest first, each with the number of its events that are `quarantined`."""
     brought = intake.set_aside().filter(entry__backfilled__backfill=OuterRef("pk"))
-    return Coalesce(Subquery(brought.values("entry__backfilled__backfill").annotate(n=Count("pk")).values("n")), 0)
+    count = Subquery(brought.values("entry__backfilled__backfill").annotate(n=Count("pk")).values("n"))
+    return Backfill.objects.select_related("started_by").annotate(quarantined=Coalesce(count, 0)).order_by("-id")

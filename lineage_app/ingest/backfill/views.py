@@ -46,11 +46,7 @@ def _page(request: HttpRequest, upload_form: UploadForm, source_form: SourceForm
         Column("Quarantined", "quarantined", "count"),
         Column("State", "state", "status"),
     ]
-    rows = (
-        Backfill.objects.select_related("started_by")
-        .annotate(quarantined=queries.count_of_quarantined())
-        .order_by("-id")
-    )
+    rows = queries.backfills()
     context = {
         "listing": Listing(request, "backfills", "Backfills", rows, columns, ["origin", "state"], empty="None yet."),
         "upload_form": upload_form,

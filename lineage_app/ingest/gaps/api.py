@@ -1,10 +1,10 @@
-from django.db.models import QuerySet
 from django.urls import path
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.api import Endpoint, operation
 from lineage_app.findings.api import FindingSerializer
 from lineage_app.findings.models import Finding, State
 from lineage_app.ingest.gaps import queries
@@ -20,15 +20,11 @@ class GapSerializer(FindingSerializer):
         return list(map(str, queries.lines_at_risk(gap)))
 
 
-@extend_schema(parameters=[OpenApiParameter("state", enum=State.values)])
-class GapListView(ListAPIView[Finding]):
-    """The findings that are about missing evidence, newest first."""
-
-    serializer_class = GapSerializer
-    queryset = Finding.objects.none()
-
-    def get_queryset(self) -> QuerySet[Finding]:
-        return queries.visible_gaps(signed_in(self.request), state=self.request.query_params.get("state", ""))
+class GapListView(Endpoint):
+    @operation(reply=GapSerializer(many=True), parameters=[OpenApiParameter("state", enum=State.values)])
+    def get(self, request: Request) -> object:
+        """The findings that are about missing evidence, newest first."""
+        return queries.visible_gaps(signed_in(request), state=request.query_params.get("state", ""))
 
 
 urlpatterns = [path("gaps", GapListView.as_view(), name="api-gaps")]

@@ -2,33 +2,21 @@ from typing import Any
 
 from django.http import HttpResponse
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from lineage_app.core.web.api import validated
+from lineage_app.core.web.api import TEXT, Endpoint, operation
 from lineage_app.journal.sealing.keys import load_keys
-from lineage_app.journal.sealing.models import Checkpoint
+from lineage_app.journal.sealing.queries import latest_checkpoint, signed_size
 from lineage_app.journal.sealing.tree import Tree
 from tieout_client.proofs import merkle
 from tieout_client.proofs.notes import encoded
 from tieout_engine.errors import BadInput
 
-TEXT = {(200, "text/plain"): OpenApiTypes.STR}
-
 
 def _text(content: str) -> HttpResponse:
     return HttpResponse(content, content_type="text/plain; charset=utf-8")
-
-
-def _latest() -> Checkpoint:
-    if (checkpoint := Checkpoint.objects.order_by("size").last()) is None:
-        raise NotFound("No checkpoint has been signed yet.")
-    return checkpoint
 
 
 class KeyQuery(serializers.Serializer[Any]):
@@ -37,12 +25,6 @@ class KeyQuery(serializers.Serializer[Any]):
 
 class SizeQuery(serializers.Serializer[Any]):
     size = serializers.IntegerField(min_value=1, default=None, help_text="The default is the latest checkpoint's.")
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        latest = _latest().size
-        if (attrs["size"] or 0) > latest:
-            raise BadInput(f"The latest checkpoint has {latest:,} entries.", field="size")
-        return attrs | {"size": attrs["size"] or latest}
 
 
 class ConsistencyQuery(SizeQuery):
@@ -59,41 +41,40 @@ class InclusionSerializer(ConsistencySerializer):
     envelope = serializers.CharField(help_text="Its UTF-8 bytes are the leaf.")
 
 
-class KeyView(APIView):
-    @extend_schema(parameters=[KeyQuery], responses=TEXT)
+class KeyView(Endpoint):
+    @operation(query=KeyQuery, reply=TEXT)
     def get(self, request: Request) -> HttpResponse:
         """The public key that signs checkpoints and evidence packs."""
-        keys = load_keys().every_public[: None if validated(KeyQuery, request.query_params)["retired"] else 1]
+        keys = load_keys().every_public[: None if self.query()["retired"] else 1]
         return _text("".join(f"{key}\n" for key in keys))
 
 
-class CheckpointView(APIView):
-    @extend_schema(responses=TEXT)
+class CheckpointView(Endpoint):
+    @operation(reply=TEXT)
     def get(self, request: Request) -> HttpResponse:
         """The latest checkpoint, as a signed note. Keep it: later ones have to be consistent with it."""
-        return _text(_latest().note)
+        return _text(latest_checkpoint().note)
 
 
-class InclusionView(APIView):
-    @extend_schema(parameters=[SizeQuery], responses=InclusionSerializer)
-    def get(self, request: Request, entry_id: int) -> Response:
+class InclusionView(Endpoint):
+    @operation(query=SizeQuery, reply=InclusionSerializer)
+    def get(self, request: Request, entry_id: int) -> object:
         """The proof that an entry is in the tree."""
-        size = validated(SizeQuery, request.query_params)["size"]
+        size = signed_size(self.query()["size"])
         if (found := next(Tree().inclusions([min(entry_id, 2**63 - 1)], size), None)) is None:
             raise NotFound(f"No such entry is among the first {size:,}. A new one is signed within a minute.")
         proof = list(map(encoded, found.proof))
-        return Response({"size": size, "index": found.leaf_index, "envelope": found.envelope, "proof": proof})
+        return {"size": size, "index": found.leaf_index, "envelope": found.envelope, "proof": proof}
 
 
-class ConsistencyView(APIView):
-    @extend_schema(parameters=[ConsistencyQuery], responses=ConsistencySerializer)
-    def get(self, request: Request) -> Response:
+class ConsistencyView(Endpoint):
+    @operation(query=ConsistencyQuery, reply=ConsistencySerializer)
+    def get(self, request: Request) -> object:
         """The proof that the tree starts with all that it had at an earlier size."""
-        asked = validated(ConsistencyQuery, request.query_params)
-        if asked["old_size"] > asked["size"]:
-            raise BadInput(f"It is larger than the size, {asked['size']:,}.", field="old_size")
-        proof = merkle.consistency_proof(asked["old_size"], asked["size"], Tree().root_of)
-        return Response({"size": asked["size"], "proof": list(map(encoded, proof))})
+        asked = self.query()
+        if asked["old_size"] > (size := signed_size(asked["size"])):
+            raise BadInput(f"It is larger than the size, {size:,}.", field="old_size")
+        return {"size": size, "proof": map(encoded, merkle.consistency_proof(asked["old_size"], size, Tree().root_of))}
 
 
 urlpatterns = [

@@ -1,23 +1,19 @@
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CreatedSerializer, json_body, listed, validated
+from lineage_app.core.web.api import CREATED, CSV, UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces, whole_body
 from lineage_app.core.web.exports import csv_response
-from lineage_app.graph.keys import run_key
+from lineage_app.core.web.serializers import listed
 from lineage_app.proofs.items import actions, queries
 from lineage_app.proofs.items.diagram import counts_of
 from lineage_app.proofs.items.models import Pipeline
@@ -67,49 +63,47 @@ class ItemStepSerializer(ItemQuery):
     body = serializers.CharField(help_text="JSON. Empty unless it is unmasked.")
 
 
+JourneySerializer = listed(ItemStepSerializer)
+
+
 def _pipeline(request: Request, pipeline_id: int) -> Pipeline:
     return get_object_or_404(queries.visible_pipelines(signed_in(request)), pk=pipeline_id)
 
 
-class ReportsView(APIView):
-    @extend_schema(request=OpenApiTypes.OBJECT, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+class ReportsView(Endpoint):
+    @operation(body=OpenApiTypes.OBJECT, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Send a pipeline's report: its nodes and edges. Its `runId` ties it to a run."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
         content = whole_body(request._request, limit_mb=actions.MAX_REPORT_MB, what="A pipeline report")
-        return Response({"id": actions.receive_report(content, actor=actor).pk}, status=201)
+        return actions.receive_report(content, actor=actor)
 
 
-class RecordsView(APIView):
-    @extend_schema(request={"application/octet-stream": OpenApiTypes.BINARY}, responses={201: ReceiptSerializer})
-    def post(self, request: Request) -> Response:
+class RecordsView(Endpoint):
+    @operation(body=UPLOAD, reply={201: ReceiptSerializer})
+    def post(self, request: Request) -> object:
         """Send item records, as JSON Lines or an array. The good ones are kept."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=actions.MAX_RECORDS_MB, what="A file of item records")
-        return Response(ReceiptSerializer(actions.receive_records(pieces, actor=actor)).data, status=201)
+        return actions.receive_records(pieces, actor=actor)
 
 
-@extend_schema(parameters=[OpenApiParameter("run_id", description="Only this run's.")])
-class PipelinesView(ListAPIView[Pipeline]):
-    """Executions of pipelines, newest first."""
-
-    serializer_class = PipelineSerializer
-    queryset = Pipeline.objects.none()
-
-    def get_queryset(self) -> QuerySet[Pipeline]:
-        rows, run_id = queries.visible_pipelines(signed_in(self.request)), self.request.query_params.get("run_id")
-        return rows.filter(run_key=run_key(run_id)) if run_id else rows
+class PipelinesView(Endpoint):
+    @operation(reply=PipelineSerializer(many=True), parameters=[OpenApiParameter("run_id")])
+    def get(self, request: Request) -> object:
+        """Executions of pipelines, newest first. With `run_id`, only that run's."""
+        return queries.visible_pipelines(signed_in(request), run_id=request.query_params.get("run_id", ""))
 
 
-class PipelineView(APIView):
-    @extend_schema(responses=PipelineDetailSerializer)
-    def get(self, request: Request, pipeline_id: int) -> Response:
+class PipelineView(Endpoint):
+    @operation(reply=PipelineDetailSerializer)
+    def get(self, request: Request, pipeline_id: int) -> object:
         """A pipeline's nodes and edges, and its counts by node and outcome."""
-        return Response(PipelineDetailSerializer(_pipeline(request, pipeline_id)).data)
+        return _pipeline(request, pipeline_id)
 
 
-class ItemsView(APIView):
-    @extend_schema(parameters=[OpenApiParameter("unresolved", bool)], responses={(200, "text/csv"): OpenApiTypes.STR})
+class ItemsView(Endpoint):
+    @operation(reply=CSV, parameters=[OpenApiParameter("unresolved", bool)])
     def get(self, request: Request, pipeline_id: int) -> StreamingHttpResponse:
         """Each item, or each that has no terminal record, with where it was last seen."""
         shown, unresolved = _pipeline(request, pipeline_id), request.query_params.get("unresolved") in ("true", "1")
@@ -117,22 +111,21 @@ class ItemsView(APIView):
         return csv_response(f"pipeline-{shown.pk}-items", queries.ITEM_COLUMNS, rows)
 
 
-class JourneyView(APIView):
-    @extend_schema(parameters=[ItemQuery], responses=listed(ItemStepSerializer))
-    def get(self, request: Request, pipeline_id: int) -> Response:
+class JourneyView(Endpoint):
+    @operation(query=ItemQuery, reply=JourneySerializer)
+    def get(self, request: Request, pipeline_id: int) -> object:
         """One item's records, and those of the items that were made from it."""
         return self._journey(request, pipeline_id, unmask=False)
 
-    @extend_schema(request=ItemQuery, responses=OpenApiTypes.OBJECT)
-    def post(self, request: Request, pipeline_id: int) -> Response:
+    @operation(body=ItemQuery, reply=JourneySerializer)
+    def post(self, request: Request, pipeline_id: int) -> object:
         """The same with the item's bodies, for a reader who is cleared for personal data. It is journalled."""
         return self._journey(request, pipeline_id, unmask=True)
 
-    def _journey(self, request: Request, pipeline_id: int, *, unmask: bool) -> Response:
+    def _journey(self, request: Request, pipeline_id: int, *, unmask: bool) -> object:
         reader = signed_in(request).require(Ability.READ_ROWS if unmask else Ability.FOLLOW_ITEMS)
-        item_id = validated(ItemQuery, json_body(request) if unmask else request.query_params)["id"]
-        steps = queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=reader)
-        return Response({"results": ItemStepSerializer(steps, many=True).data, "next": None})
+        item_id = (self.body() if unmask else self.query())["id"]
+        return queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=reader)
 
 
 urlpatterns = [

@@ -11,6 +11,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.core.work.queries import is_queued
+from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
@@ -49,8 +50,9 @@ class Step(NamedTuple):
     body: str
 
 
-def visible_pipelines(reader: User) -> QuerySet[Pipeline]:
-    return visible(Pipeline, reader).order_by("-id")
+def visible_pipelines(reader: User, *, run_id: str = "") -> QuerySet[Pipeline]:
+    pipelines = visible(Pipeline, reader).order_by("-id")
+    return pipelines.filter(run_key=run_key(run_id)) if run_id else pipelines
 
 
 def run_of(pipeline: Pipeline) -> Run | None:

@@ -1,24 +1,18 @@
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.core.web.api import CreatedSerializer, json_body, validated
+from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.proofs.reconciliations import actions, queries
-from lineage_app.proofs.reconciliations.models import Reconciliation, State
+from lineage_app.proofs.reconciliations.models import State
 from tieout_engine.text import storable
 
 MAX_COLUMNS = 2000
@@ -62,33 +56,28 @@ class ReconciliationSerializer(NewReconciliationSerializer):
     started_at = serializers.DateTimeField()
 
 
-class ReconciliationListView(ListAPIView[Reconciliation]):
-    """Reconciliations, newest first."""
+class ReconciliationListView(Endpoint):
+    @operation(reply=ReconciliationSerializer(many=True))
+    def get(self, request: Request) -> object:
+        """Reconciliations, newest first."""
+        return queries.visible_reconciliations(signed_in(request))
 
-    serializer_class = ReconciliationSerializer
-    queryset = Reconciliation.objects.none()
-
-    def get_queryset(self) -> QuerySet[Reconciliation]:
-        return queries.visible_reconciliations(signed_in(self.request))
-
-    @extend_schema(request=NewReconciliationSerializer, responses={201: CreatedSerializer})
-    def post(self, request: Request) -> Response:
+    @operation(body=NewReconciliationSerializer, reply=CREATED)
+    def post(self, request: Request) -> object:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
         actor = signed_in(request).require(Ability.RECONCILE)
-        asked = validated(NewReconciliationSerializer, json_body(request))
-        return Response({"id": actions.start_reconciliation(**asked, actor=actor).pk}, status=201)
+        return actions.start_reconciliation(**self.body(), actor=actor)
 
 
-class ReconciliationView(APIView):
-    @extend_schema(responses=ReconciliationSerializer)
-    def get(self, request: Request, reconciliation_id: int) -> Response:
+class ReconciliationView(Endpoint):
+    @operation(reply=ReconciliationSerializer)
+    def get(self, request: Request, reconciliation_id: int) -> object:
         """Counts are of keys, and null where the two could not be compared. A duplicated key counts there alone."""
-        found = get_object_or_404(queries.visible_reconciliations(signed_in(request)), pk=reconciliation_id)
-        return Response(ReconciliationSerializer(found).data)
+        return get_object_or_404(queries.visible_reconciliations(signed_in(request)), pk=reconciliation_id)
 
 
-class DifferencesView(APIView):
-    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+class DifferencesView(Endpoint):
+    @operation(reply=CSV)
     def get(self, request: Request, reconciliation_id: int) -> StreamingHttpResponse:
         """Every key that differs. A changed key has a row for each column that changed."""
         reader = signed_in(request).require(Ability.READ_ROWS)

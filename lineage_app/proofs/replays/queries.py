@@ -6,6 +6,7 @@ from django.db.models import Max, QuerySet
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.graph.models import Run
 from lineage_app.proofs.replays.models import Replay, Request
 from lineage_app.proofs.rows.differences import Differences, column_names, open_differences
 from lineage_app.proofs.rows.personal_in_graph import personal_columns
@@ -18,10 +19,10 @@ class DifferingRows(NamedTuple):
     rows: Differences
 
 
-def visible_replays(reader: User) -> QuerySet[Replay]:
-    """Every list and look-up for a reader starts here. Newest first."""
-    replays = visible(Replay, reader)
-    return replays.select_related("run__job").order_by("-id")
+def visible_replays(reader: User, *, run_id: str = "") -> QuerySet[Replay]:
+    """Returns the replays that the reader may see, newest first, of one run or of all."""
+    replays = visible(Replay, reader).select_related("run__job").order_by("-id")
+    return replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays
 
 
 def latest_replays(reader: User, run_ids: Collection[int]) -> QuerySet[Replay]:

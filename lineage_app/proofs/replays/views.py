@@ -6,7 +6,6 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
-from lineage_app.graph.models import Run
 from lineage_app.proofs.replays import queries
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.proofs.rows.differences import listing_columns
@@ -28,8 +27,8 @@ def replay_listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
 
 
 def replay_list(request: HttpRequest) -> HttpResponseBase:
-    replays, run_id = queries.visible_replays(signed_in(request)), request.GET.get("run_id")
-    listing = replay_listing(request, replays.filter(run__in=Run.objects.named([run_id])) if run_id else replays)
+    run_id = request.GET.get("run_id", "")
+    listing = replay_listing(request, queries.visible_replays(signed_in(request), run_id=run_id))
     return render_page(request, "replays/replays.html", {"listing": listing, "run_id": run_id})
 
 

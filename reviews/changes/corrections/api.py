@@ -2,15 +2,13 @@ from collections.abc import Callable
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import NameSerializer, json_body, validated
+from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Job
@@ -90,16 +88,15 @@ class RetirementSerializer(ReasonSerializer):
 
 
 def _route(name: str, asks: type[ReasonSerializer], action: Callable[..., Proposal], summary: str) -> Any:
-    class CorrectionView(APIView):
-        @extend_schema(
-            request=asks,
-            responses={201: ProposalSerializer},
+    class CorrectionView(Endpoint):
+        @operation(
+            body=asks,
+            reply={201: ProposalSerializer},
             description=f"{summary} Its state is `done`, or in regulatory scope `validated`, for a risk officer.",
         )
-        def post(self, request: Request) -> Response:
+        def post(self, request: Request) -> object:
             actor = signed_in(request).require(Ability.CORRECT_LINEAGE)
-            made = action(**validated(asks, json_body(request)), actor=actor)
-            return Response(ProposalSerializer(made).data, status=201)
+            return action(**self.body(), actor=actor)
 
     return path(f"mends/{name}", CorrectionView.as_view(), name=f"api-correction-{name}")
 

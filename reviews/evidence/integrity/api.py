@@ -1,13 +1,11 @@
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.api import Endpoint, operation
 from reviews.evidence.integrity import actions, queries
 
 
@@ -33,17 +31,17 @@ class IntegritySerializer(serializers.Serializer[Any]):
     checkpoints_kept_in = serializers.CharField(allow_null=True)
 
 
-class IntegrityView(APIView):
-    @extend_schema(responses=IntegritySerializer)
-    def get(self, request: Request) -> Response:
+class IntegrityView(Endpoint):
+    @operation(reply=IntegritySerializer)
+    def get(self, request: Request) -> object:
         """The last verification, and the latest checkpoint."""
-        return Response(IntegritySerializer(queries.status()).data)
+        return queries.status()
 
-    @extend_schema(request=None, responses={202: IntegritySerializer})
-    def post(self, request: Request) -> Response:
+    @operation(reply={202: IntegritySerializer})
+    def post(self, request: Request) -> object:
         """Has a worker verify everything now."""
         actions.request_verification(actor=signed_in(request))
-        return Response(IntegritySerializer(queries.status()).data, status=202)
+        return queries.status()
 
 
 urlpatterns = [path("integrity", IntegrityView.as_view(), name="api-integrity")]

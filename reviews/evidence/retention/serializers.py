@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import TextField
+from lineage_app.core.web.serializers import TextField
 from reviews.evidence.retention import queries
 from reviews.evidence.retention.models import Cover, DryRun, Expiry, Hold, Part, Release
 

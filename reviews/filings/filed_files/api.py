@@ -5,93 +5,83 @@ from typing import Any
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CreatedSerializer, validated
+from lineage_app.core.web.api import CREATED, DOWNLOAD, UPLOAD, Endpoint, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.formats.filed.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, Unsettled
+from reviews.filings.api import DEFINED, reply_to_definition
 from reviews.filings.filed_files import actions, queries, serializers
 from reviews.filings.filed_files.definitions import DefinitionPreview, preview_definition
 from reviews.filings.filed_files.downloads import file_response
 from reviews.filings.filed_files.previews import FilingPreview, preview_filing, require_unchanged
 from reviews.filings.models import Report
-from reviews.filings.serializers import ReportSerializer
-
-_A_FILE = {"application/octet-stream": OpenApiTypes.BINARY}
 
 
-class FilingPreviewView(APIView):
-    @extend_schema(
-        request=_A_FILE, parameters=[serializers.FileOptionsSerializer], responses=serializers.FilingPreviewSerializer
-    )
-    def post(self, request: Request, slug: str) -> Response:
+class FilingPreviewView(Endpoint):
+    @operation(body=UPLOAD, query=serializers.FileOptionsSerializer, reply=serializers.FilingPreviewSerializer)
+    def post(self, request: Request, slug: str) -> object:
         """Read an XBRL, SDF, CSV or XLSX file, and save nothing. A 400 names each option that has to be given."""
         signed_in(request).require(Ability.PREPARE_FILINGS)
-        return Response(serializers.FilingPreviewSerializer(_filing_preview(request, slug)).data)
+        return _filing_preview(request, slug)
 
 
-class FilingFromFileView(APIView):
-    @extend_schema(
-        request=_A_FILE,
-        parameters=[serializers.FileOptionsSerializer, serializers.FileConfirmationSerializer],
-        responses={201: CreatedSerializer},
+class FilingFromFileView(Endpoint):
+    @operation(
+        body=UPLOAD,
+        query=serializers.FileConfirmationSerializer,
+        reply=CREATED,
+        parameters=[serializers.FileOptionsSerializer],
     )
-    def post(self, request: Request, slug: str) -> Response:
+    def post(self, request: Request, slug: str) -> object:
         """Create a filing from a file, and keep the file."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        asked = validated(serializers.FileConfirmationSerializer, request.query_params)
+        asked = self.query()
         preview = _filing_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)
-        return Response({"id": actions.create_filing_from_file(preview, **asked, actor=actor).pk}, status=201)
+        return actions.create_filing_from_file(preview, **asked, actor=actor)
 
 
-class DefinitionPreviewView(APIView):
-    @extend_schema(
-        request=_A_FILE,
-        parameters=[serializers.DefinitionOptionsSerializer],
-        responses=serializers.DefinitionPreviewSerializer,
+class DefinitionPreviewView(Endpoint):
+    @operation(
+        body=UPLOAD, query=serializers.DefinitionOptionsSerializer, reply=serializers.DefinitionPreviewSerializer
     )
-    def post(self, request: Request, slug: str) -> Response:
+    def post(self, request: Request, slug: str) -> object:
         """Read a report's lines from a CSV or XLSX file, compare them with those that it has, and save nothing."""
         signed_in(request).require(Ability.PREPARE_FILINGS)
-        return Response(serializers.DefinitionPreviewSerializer(_definition_preview(request, slug)).data)
+        return _definition_preview(request, slug)
 
 
-class DefinitionFromFileView(APIView):
-    @extend_schema(
-        request=_A_FILE,
-        parameters=[serializers.DefinitionOptionsSerializer, serializers.ConfirmationSerializer],
-        responses={**dict.fromkeys((200, 201), ReportSerializer), 202: CreatedSerializer},
+class DefinitionFromFileView(Endpoint):
+    @operation(
+        body=UPLOAD,
+        query=serializers.ConfirmationSerializer,
+        reply=DEFINED,
+        parameters=[serializers.DefinitionOptionsSerializer],
     )
     def put(self, request: Request, slug: str) -> Response:
         """Define a report from a file, or replace its lines. Where that is proposed, 202 gives the proposal's id."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        asked = validated(serializers.ConfirmationSerializer, request.query_params)
+        asked = self.query()
         preview = _definition_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)
-        defined = actions.define_report_from_file(preview, **asked, actor=actor)
-        if defined.proposal:
-            return Response({"id": defined.proposal.pk}, status=202)
-        return Response(ReportSerializer(Report.objects.get(slug=slug)).data, status=201 if defined.is_new else 200)
+        return reply_to_definition(slug, actions.define_report_from_file(preview, **asked, actor=actor))
 
 
-class FiledFileView(APIView):
-    @extend_schema(responses=serializers.FiledFileSerializer)
-    def get(self, request: Request, filing_id: int) -> Response:
+class FiledFileView(Endpoint):
+    @operation(reply=serializers.FiledFileSerializer)
+    def get(self, request: Request, filing_id: int) -> object:
         """The file that a filing was made from: its hash, and how it was read."""
-        return Response(serializers.FiledFileSerializer(queries.find_file(signed_in(request), filing_id)).data)
+        return queries.find_file(signed_in(request), filing_id)
 
 
-class FiledBytesView(APIView):
-    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+class FiledBytesView(Endpoint):
+    @operation(reply=DOWNLOAD)
     def get(self, request: Request, filing_id: int) -> FileResponse:
         """The bytes that were filed, for those who can see rows."""
         return file_response(signed_in(request), filing_id)

@@ -3,7 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.api import AmountField, TextField
+from lineage_app.core.web.serializers import AmountField, TextField
 from reviews.filings import models as filings
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.serializers import LineSerializer

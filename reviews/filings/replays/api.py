@@ -1,13 +1,11 @@
 from typing import Any
 
 from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.api import Endpoint, operation
 from lineage_app.proofs.replays import queries
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings.queries import find_filing
@@ -21,18 +19,17 @@ class FilingReplaysSerializer(serializers.Serializer[Any]):
     replays = ReplaySerializer(many=True, help_text="The latest for each output of each run.")
 
 
-class FilingReplaysView(APIView):
-    @extend_schema(responses=FilingReplaysSerializer)
-    def get(self, request: Request, filing_id: int) -> Response:
+class FilingReplaysView(Endpoint):
+    @operation(reply=FilingReplaysSerializer)
+    def get(self, request: Request, filing_id: int) -> object:
         """How the runs behind a filing fared when last replayed."""
         reader = signed_in(request)
         filing = find_filing(reader, filing_id)
         is_pending, run_ids = is_being_replayed(filing), filing.run_ids()
-        found = {"pending": is_pending, "runs": len(run_ids), "replays": queries.latest_replays(reader, run_ids)}
-        return Response(FilingReplaysSerializer(found).data)
+        return {"pending": is_pending, "runs": len(run_ids), "replays": queries.latest_replays(reader, run_ids)}
 
-    @extend_schema(request=None, responses=FilingReplaysSerializer)
-    def post(self, request: Request, filing_id: int) -> Response:
+    @operation(reply=FilingReplaysSerializer)
+    def post(self, request: Request, filing_id: int) -> object:
         """Replay every run behind a filing, and prove its lines again, in the background."""
         actor = signed_in(request)
         replay_filing(find_filing(actor, filing_id), actor=actor)
