@@ -12,9 +12,9 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.actions import handles, sweeps
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.snapshots import store
@@ -41,7 +41,7 @@ def discard_old_packs() -> None:
         Pack.objects.filter(pk=pack.pk, asked_at=pack.asked_at).delete()
 
 
-@handles(BUILD_PACK)
+@handles(BUILD_PACK, blocks=Blocks.NOTHING)
 def build_pack(work: Work, held: Held) -> None:
     asked = Pack.objects.filter(pk=work.key, size=None, refusal="")
     if (pack := asked.first()) is None:

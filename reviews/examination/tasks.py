@@ -5,9 +5,9 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import batches
-from lineage_app.core.work.actions import handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.proofs.rows.engine import on_failure
 from reviews.examination import forward, hop_rows, movements, reconciled_rows, suggestions
 from reviews.examination.actions import STUDY
@@ -19,7 +19,7 @@ from tieout_engine.errors import Refused
 from tieout_engine.verdicts import Status, Unproven, Verdict
 
 
-@handles(STUDY)
+@handles(STUDY, blocks=Blocks.NOTHING)
 def study(work: Work, held: Held) -> None:
     asked = Study.objects.filter(pk=work.key, outcome_json="")
     if (unanswered := asked.first()) is None:

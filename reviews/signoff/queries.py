@@ -1,6 +1,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import date, datetime, timedelta
+from functools import reduce
 from itertools import groupby
+from operator import or_
 from typing import NamedTuple
 
 from django.db.models import CharField, Exists, Max, OuterRef, Q, QuerySet
@@ -12,21 +14,15 @@ from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import batches
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import KINDS, Blocks, kinds_that_block
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.scope.actions import SURVEY
 from lineage_app.ingest import queries as intake
-from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
 from lineage_app.proofs.reconciliations import traces
-from lineage_app.proofs.replays.tasks import REVIEW_RUN
-from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
-from reviews.changes.tasks.run_approvals import CHECK_RUN
 from reviews.filings.findings import findings_on, runs_since_signing
 from reviews.filings.models import Adjustment, FiledLine, Filing
 from reviews.filings.queries import has_been_replaced, is_replaced, same_as, visible_filings, why_replaced
-from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
-from reviews.filings.tasks.upgrades import UPGRADE
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
 from reviews.signoff.models import Answer, Meaning, Question, Tick, Waiver
@@ -108,7 +104,7 @@ def is_graph_behind(moment: datetime) -> bool:
 
 
 def _work(filing: Filing, received_by: datetime, reader: User | None) -> Iterator[Blocker]:
-    """No finding is no comfort until the checks that would raise one have run."""
+    """Yields a blocker while work is pending that could change a proof or raise a finding."""
     # In the order in which the work is handed on, or it could be missed on its way.
     is_waiting = filing.progress.engine < ENGINE or is_graph_behind(received_by)
     work = _work_for(filing)
@@ -126,13 +122,17 @@ def _work_for(filing: Filing) -> Work | None:
     """Returns a piece of work that the filing waits for: one that has stopped or failed, if there is any."""
     runs = filing.filing_runs.values(as_key=Cast("run", CharField()))
     datasets = Dataset.objects.filter(key__in=filing.watches.values("subject"))
-    is_its_run = Q(key__in=runs) | Q(key__in=list(map(str, runs_since_signing(filing))))
-    wanted = Q(kind=TRACE_FILING, key=str(filing.pk)) | Q(is_its_run, kind__in=[REVIEW_RUN, CHECK_RUN, LOOK_AT_RUN])
-    wanted |= Q(kind=REVIEW_REFERENCE, key__in=datasets.values(as_key=Cast("pk", CharField())))
+    is_about_it = {
+        Blocks.FILING: Q(key=str(filing.pk)),
+        Blocks.FILINGS_ON_RUN: Q(key__in=runs) | Q(key__in=list(map(str, runs_since_signing(filing)))),
+        Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
+        Blocks.WATCHERS: Q(),  # its subjects are read below
+    }
     if filing.progress.engine < ENGINE:
-        wanted |= Q(kind=UPGRADE)
+        is_about_it[Blocks.OUTDATED_FILINGS] = Q()
     # In one statement, since work begets work and two could each miss it.
-    queued = Work.objects.filter(wanted | Q(kind__in=[FIND_WATCHERS, SURVEY]))
+    wanted = (Q(about, kind__in=kinds_that_block(blocks)) for blocks, about in is_about_it.items())
+    queued = Work.objects.filter(reduce(or_, wanted))
     worst_first = sorted(queued, key=lambda work: (not work.stopped_at, not work.problem))
     for _, alike in groupby(worst_first, key=lambda work: (bool(work.stopped_at), work.problem)):
         if _is_any_about(filing, pieces := list(alike)):
@@ -141,13 +141,13 @@ def _work_for(filing: Filing) -> Work | None:
 
 
 def _is_any_about(filing: Filing, pieces: list[Work]) -> bool:
-    """Work on arrivals of evidence is about the filings that watch them."""
+    """Returns whether the filing waits for any of these. Work that blocks watchers is matched by its subjects."""
     arrived: set[str] = set()
     for work in pieces:
-        if work.kind not in (FIND_WATCHERS, SURVEY):
+        if (kind := KINDS[work.kind]).blocks is not Blocks.WATCHERS:
             return True
         if work.detail:
-            arrived.update(work.detail["subjects"] if work.kind == SURVEY else work.detail)
+            arrived.update(kind.subjects_in(work.detail))
     arrived |= traces.subjects_for(arrived)
     return any(filing.watches.filter(subject__in=some).exists() for some in batches(arrived))
 

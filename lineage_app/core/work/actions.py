@@ -2,7 +2,7 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import nullcontext
 from datetime import timedelta
 from typing import Any
@@ -17,59 +17,28 @@ from lineage_app.core.work.failures import WORKER_DIED, record_error, record_fai
 from lineage_app.core.work.leases import Held, lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import KINDS, SWEEPERS, TRIES
 from lineage_app.core.work.wakeups import wake_after_commit
 
-Handler = Callable[[Work, Held], None]
 DO_PENDING = "work.do_pending"
-TRIES = 5
 PATIENCE = timedelta(minutes=2)
 
 logger = logging.getLogger(__name__)
 _work_log = logging.getLogger("tieout.work")
-_handlers: dict[str, Handler] = {}
-_tries: dict[str, int] = {}
-_patient_kinds: set[str] = set()
-_notice_kinds: set[str] = set()
 # How many pieces this process does at once: notices (True) apart from the rest, so that neither holds up the other.
 _slots = {True: threading.Semaphore(1), False: threading.Semaphore(2)}
 # Work that was under way when a worker died goes one at a time, so that what killed it takes no other along.
 _suspect_slot = threading.Semaphore(1)
-_sweepers: list[Callable[[], None]] = []
 
 
 class NotYet(Exception):
     """Raised by a handler whose work has to wait for something else."""
 
 
-def handles(
-    kind: str, *, is_patient: bool = False, is_notice: bool = False, tries: int = TRIES
-) -> Callable[[Handler], Handler]:
-    """Names the function that does this kind of work. It must be safe to run twice.
-
-    Patient work, which nobody is waiting on, goes last. For a while it also lets other work finish first.
-    Work stops once it has failed `tries` times, not counting outages of the database or the store.
-    """
-
-    def register(handler: Handler) -> Handler:
-        _handlers[kind], _tries[kind] = handler, tries
-        if is_patient:
-            _patient_kinds.add(kind)
-        if is_notice:
-            _notice_kinds.add(kind)
-        return handler
-
-    return register
-
-
-def sweeps(sweeper: Callable[[], None]) -> Callable[[], None]:
-    """Names a function that requests recurring work once it falls due. Until then that work is not pending."""
-    _sweepers.append(sweeper)
-    return sweeper
-
-
 def request_work(kind: str, keys: Iterable[object], *, detail: Any = None) -> None:
-    """Call it in the transaction that makes the work necessary, so that neither is stored without the other.
+    """Queues one piece of work for each key.
 
+    Call it in the transaction that makes the work necessary, so that neither is stored without the other.
     Work that has stopped gets one more try, since what it reads may have changed.
     """
     for some in batches(sorted(set(map(str, keys))), 1000):
@@ -93,7 +62,7 @@ def do_pending() -> None:
 
 
 def sweep() -> None:
-    for sweeper in _sweepers:
+    for sweeper in SWEEPERS:
         try:
             sweeper()
         except Exception as error:
@@ -112,7 +81,7 @@ def _do_next(*, is_notice: bool) -> bool:
     with taken(_slots[is_notice], 0) as has_slot:
         if not has_slot:
             return False
-        notices = Work.objects.filter(kind__in=_notice_kinds, due_at__lte=timezone.now(), stopped_at=None)
+        notices = Work.objects.filter(kind__in=_notice_kinds(), due_at__lte=timezone.now(), stopped_at=None)
         listed = list((notices.order_by("due_at") if is_notice else _due())[:50])
         for work in listed:
             with taken(_suspect_slot, 0) if work.problem == WORKER_DIED and not is_notice else nullcontext(True) as may:
@@ -122,8 +91,8 @@ def _do_next(*, is_notice: bool) -> bool:
 
 
 def _due() -> QuerySet[Work]:
-    now, is_patient = timezone.now(), Q(kind__in=_patient_kinds)
-    work = Work.objects.exclude(kind__in=_notice_kinds)
+    now, is_patient = timezone.now(), Q(kind__in=_patient_kinds())
+    work = Work.objects.exclude(kind__in=_notice_kinds())
     due = work.filter(due_at__lte=now, stopped_at=None)
     if work.filter(~is_patient, failures=0).exists():
         due = due.exclude(is_patient, due_at__gt=now - PATIENCE)
@@ -135,11 +104,11 @@ def _try_to_do(listed: Work, *, has_more: bool) -> bool:
         if held is None:
             return False
         # Read again under the lease: another worker may have finished it since it was listed.
-        due = _due() if listed.kind in _patient_kinds else Work.objects.filter(due_at__lte=timezone.now())
+        due = _due() if listed.kind in _patient_kinds() else Work.objects.filter(due_at__lte=timezone.now())
         work = due.filter(pk=listed.pk, stopped_at=None).first()
         if work and held.was_abandoned:  # the work itself may be what kills workers
             logger.warning("%s was left unfinished by a worker that stopped.", work)
-            record_failure(work, WORKER_DIED, tries=_tries.get(work.kind, TRIES))
+            record_failure(work, WORKER_DIED, tries=_tries_for(work))
         elif work:
             if has_more:
                 wake_after_commit(DO_PENDING)  # an idle worker can take the next one
@@ -150,7 +119,7 @@ def _try_to_do(listed: Work, *, has_more: bool) -> bool:
 def _do(work: Work, held: Held) -> None:
     started = time.monotonic()
     try:
-        _handlers[work.kind](work, held)
+        KINDS[work.kind].handler(work, held)
         is_done, _ = _unchanged(work).delete()
         if work.failures and not is_done:
             Work.objects.filter(pk=work.pk).update(failures=0, own_failures=0, problem="")
@@ -158,10 +127,22 @@ def _do(work: Work, held: Held) -> None:
         _unchanged(work).update(due_at=timezone.now() + timedelta(seconds=1))
     except Exception as error:
         logger.exception("%s failed.", work)
-        record_error(work, error, tries=_tries.get(work.kind, TRIES))
+        record_error(work, error, tries=_tries_for(work))
     else:
         facts = {"kind": work.kind, "key": work.key, "ms": round(1000 * (time.monotonic() - started))}
         _work_log.info("%(kind)s:%(key)s done in %(ms)s ms", facts, extra=facts)
+
+
+def _patient_kinds() -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.is_patient]
+
+
+def _notice_kinds() -> list[str]:
+    return [name for name, kind in KINDS.items() if kind.is_notice]
+
+
+def _tries_for(work: Work) -> int:
+    return KINDS[work.kind].tries if work.kind in KINDS else TRIES
 
 
 def _unchanged(work: Work) -> QuerySet[Work]:

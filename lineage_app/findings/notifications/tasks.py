@@ -9,9 +9,9 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from django.conf import settings
 from django.core.mail import send_mail
 
-from lineage_app.core.work.actions import handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import CALL_WEBHOOK, SEND_EMAIL
 from tieout_client.api import NoRedirects
 from tieout_engine.text import shortened
@@ -21,14 +21,14 @@ MAX_ATTEMPTS = 12
 TIMEOUT_SECONDS = 10
 
 
-@handles(SEND_EMAIL, is_notice=True, tries=MAX_ATTEMPTS)
+@handles(SEND_EMAIL, blocks=Blocks.NOTHING, is_notice=True, tries=MAX_ATTEMPTS)
 def send_email(work: Work, held: Held) -> None:
     if settings.TIEOUT_EMAIL_URL and (notice := work.detail):
         subject = shortened(" ".join(notice["text"].split()), 120)
         send_mail(f"[Tieout] {subject}", f"{notice['text']}\n\n{notice['url']}\n", None, [notice["to"]])
 
 
-@handles(CALL_WEBHOOK, is_notice=True, tries=MAX_ATTEMPTS)
+@handles(CALL_WEBHOOK, blocks=Blocks.NOTHING, is_notice=True, tries=MAX_ATTEMPTS)
 def call_webhook(work: Work, held: Held) -> None:
     if not settings.TIEOUT_WEBHOOK_URL:
         return

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import itemgetter
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import Held, lease
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
@@ -21,7 +23,7 @@ from tieout_engine.tags import TagKey
 WRITES_AT_ONCE = 5000
 
 
-@handles(SURVEY)
+@handles(SURVEY, blocks=Blocks.WATCHERS, subjects_in=itemgetter("subjects"))
 def survey(work: Work, held: Held) -> None:
     assert work.detail
     snapshots = set(filter(SNAPSHOT_NAME.fullmatch, work.detail["subjects"]))

@@ -4,9 +4,9 @@ from django.db import transaction
 
 from lineage_app.core.addresses import read_address
 from lineage_app.core.errors import WrongState, is_disk_fault
-from lineage_app.core.work.actions import handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.core.work.wakeups import wake_after_commit
 from lineage_app.graph.models import Run, RunDataset, RunOutput, RunState
 from lineage_app.ingest.actions import BUILD_GRAPH
@@ -23,7 +23,7 @@ MAX_FAILURES = 5
 _LIVE = (RunState.RUNNING, RunState.COMPLETE)
 
 
-@handles(FETCH_POINTERS, tries=MAX_FAILURES + 1)
+@handles(FETCH_POINTERS, blocks=Blocks.NOTHING, tries=MAX_FAILURES + 1)
 def fetch_pointers(work: Work, held: Held) -> None:
     run = Run.objects.get(key=work.key)
     ports: list[RunDataset] = [*run.inputs.exclude(pointer="")] if run.state in _LIVE else []

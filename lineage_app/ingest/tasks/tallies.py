@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.db.models import Max
 from django.utils import timezone
 
-from lineage_app.core.work.actions import sweeps
+from lineage_app.core.work.registry import sweeps
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake, Tally
 

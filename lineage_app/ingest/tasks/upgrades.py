@@ -6,9 +6,10 @@ behind years of old ones, as they would in a rebuild.
 
 from django.db import transaction
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.core.work.wakeups import wake_after_commit
 from lineage_app.ingest import queries
 from lineage_app.ingest.actions import BUILD_GRAPH, queue_again
@@ -19,7 +20,7 @@ REREAD = "ingest.reread"
 EVENTS_AT_ONCE = 2000
 
 
-@handles(REREAD, is_patient=True)
+@handles(REREAD, blocks=Blocks.NOTHING, is_patient=True)
 @transaction.atomic
 def queue_older_events(work: Work, held: Held) -> None:
     held.confirm()

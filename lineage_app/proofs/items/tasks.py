@@ -4,10 +4,10 @@ import msgspec
 from django.db import transaction
 from django.db.models import Sum
 
-from lineage_app.core.work.actions import handles
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
 from lineage_app.graph.scope.actions import take_in_runs
@@ -26,7 +26,7 @@ MAX_COUNTS = 5000
 _WORKED_OUT = ["counts", "record_count", "item_count", "unresolved_count", "items_file", "unresolved_file", "doubt"]
 
 
-@handles(SUMMARISE)
+@handles(SUMMARISE, blocks=Blocks.NOTHING)
 def summarise(work: Work, held: Held) -> None:
     pipeline = Pipeline.objects.get(pk=work.key)
     if pipeline.expired_at:

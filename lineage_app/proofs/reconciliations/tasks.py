@@ -3,10 +3,11 @@
 import msgspec
 from django.db import transaction
 
-from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries as intake
@@ -17,7 +18,7 @@ from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation, S
 from tieout_engine.sql.parser import folded
 
 
-@handles(COMPARE)
+@handles(COMPARE, blocks=Blocks.NOTHING)
 def finish_reconciliation(work: Work, held: Held) -> None:
     asked = Reconciliation.objects.get(pk=work.key)
     if asked.state != State.PENDING:

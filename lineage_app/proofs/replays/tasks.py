@@ -10,10 +10,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.core.batches import batches
-from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.graph.models import ExpiredRun, Run, RunState
@@ -62,7 +63,7 @@ def queue_scheduled_replays() -> None:
 
 
 # Patient, because a filing that is being proved may be replaying this very run.
-@handles(REVIEW_RUN, is_patient=True)
+@handles(REVIEW_RUN, blocks=Blocks.FILINGS_ON_RUN, is_patient=True)
 def review_run(work: Work, held: Held) -> None:
     run = Run.objects.select_related("job", "version", "script", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):

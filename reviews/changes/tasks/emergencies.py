@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.core.work.actions import sweeps
+from lineage_app.core.work.registry import sweeps
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.changes.models import Change

@@ -9,9 +9,10 @@ import msgspec
 from django.db import transaction
 from msgspec import structs
 
-from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import SEED_TAG
@@ -42,7 +43,7 @@ def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
     return any(tag.key in (TagKey.REFERENCE, SEED_TAG) for tag in tags)
 
 
-@handles(REVIEW_REFERENCE)
+@handles(REVIEW_REFERENCE, blocks=Blocks.FILINGS_ON_DATASET)
 def review_reference(work: Work, held: Held) -> None:
     """Each content is set against the last one accepted, so that a large change cannot come in small steps.
 

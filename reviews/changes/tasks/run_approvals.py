@@ -5,9 +5,10 @@ from datetime import datetime
 
 from django.db import transaction
 
-from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.graph import aliases
@@ -32,7 +33,7 @@ def check_runs_of_job(job_key: str) -> None:
     request_work(CHECK_RUN, queries.runs_in_scope(job_key).values_list("pk", flat=True))
 
 
-@handles(CHECK_RUN)
+@handles(CHECK_RUN, blocks=Blocks.FILINGS_ON_RUN)
 def check_run(work: Work, held: Held) -> None:
     """Only one that succeeded: another may not have said all that its fingerprint covers, and feeds no trace."""
     run = Run.objects.select_related("job", "version", "script").get(pk=work.key)

@@ -6,9 +6,10 @@ from functools import cached_property
 import msgspec
 from django.db import transaction
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.fingerprints import current_fingerprint
@@ -45,7 +46,7 @@ def basis_of(change: Change) -> str | None:
     return evidence and digest_of(change.proposal.revision, evidence, approved and approved.pk)
 
 
-@handles(VALIDATE)
+@handles(VALIDATE, blocks=Blocks.NOTHING)
 def validate(work: Work, held: Held) -> None:
     change = Change.objects.select_related("proposal", "candidate", "validation").get(pk=int(work.key))
     if change.proposal.state not in _KEPT_CURRENT:

@@ -4,9 +4,10 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.journal.models import Entry
 from reviews.evidence.integrity.actions import VERIFY, verify
 from reviews.evidence.integrity.models import Occasion, Result, Verification
@@ -32,6 +33,6 @@ def queue_daily_verification() -> None:
         request_work(VERIFY, ["all"], detail=Occasion.SCHEDULE)
 
 
-@handles(VERIFY, is_patient=True)
+@handles(VERIFY, blocks=Blocks.NOTHING, is_patient=True)
 def verify_in_background(work: Work, held: Held) -> None:
     verify(Occasion(str(work.detail)))

@@ -7,10 +7,11 @@ from functools import cache, partial
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
 from lineage_app.graph.traces import Tracer
@@ -36,7 +37,7 @@ TRACE_FILING = "filings.trace"
 FIND_WATCHERS = "filings.find_watchers"
 
 
-@handles(FIND_WATCHERS)
+@handles(FIND_WATCHERS, blocks=Blocks.WATCHERS)
 def find_watchers(work: Work, held: Held) -> None:
     arrived = work.detail or []
     watches = Watch.objects.filter(subject__among=[*arrived, *traces.subjects_for(arrived)])
@@ -53,7 +54,7 @@ class _Traced:
     cell: Cell | Verdict
 
 
-@handles(TRACE_FILING)
+@handles(TRACE_FILING, blocks=Blocks.FILING)
 def trace_filing(work: Work, held: Held) -> None:
     filing = Filing.objects.get(pk=work.key)
     if filing.progress.expired_at:

@@ -3,10 +3,11 @@
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
+from lineage_app.core.work.registry import Blocks, handles, sweeps
 from reviews.filings.models import ATTESTED, Progress
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from tieout_engine.versions import ENGINE
@@ -26,7 +27,7 @@ def notice_new_engine() -> None:
 
 
 # Patient, and a few at a time, so that years of filings never stand between a new one and its proof.
-@handles(UPGRADE, is_patient=True)
+@handles(UPGRADE, blocks=Blocks.OUTDATED_FILINGS, is_patient=True)
 @transaction.atomic
 def queue_outdated_filings(work: Work, held: Held) -> None:
     """Those that still have to be signed go first."""

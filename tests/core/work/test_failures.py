@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,11 +11,11 @@ from django.utils import timezone
 
 from lineage_app.core.batches import batches
 from lineage_app.core.errors import Unavailable, WrongState
-from lineage_app.core.work import actions
-from lineage_app.core.work.actions import TRIES, do_pending, do_what_is_due, handles, request_work
+from lineage_app.core.work.actions import do_pending, do_what_is_due, request_work
 from lineage_app.core.work.failures import WORKER_DIED
 from lineage_app.core.work.models import Lease, Work
 from lineage_app.core.work.queries import stopped
+from lineage_app.core.work.registry import KINDS, TRIES, Blocks, handles
 from lineage_app.findings.notifications.actions import CALL_WEBHOOK
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.models import Intake
@@ -36,7 +37,7 @@ def try_repeatedly(times=2 * TRIES):
 
 
 def test_work_stops_and_names_its_cause_without_quoting_a_row(db):
-    handles("test")(lambda work, held: list(batches(map(int, ["account 12345"]))))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: list(batches(map(int, ["account 12345"]))))
     request_work("test", ["a"])
     try_repeatedly()
     work = stopped().get()
@@ -48,7 +49,7 @@ def test_work_stops_and_names_its_cause_without_quoting_a_row(db):
 
 
 def test_work_that_kills_its_worker_stops(db):
-    handles("test")(lambda work, held: pytest.fail("It ran while its lease was abandoned."))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: pytest.fail("It ran while its lease was abandoned."))
     request_work("test", ["deadly"])
     for _ in range(TRIES):
         Lease.objects.create(name="test:deadly", holder=uuid.uuid4(), expires_at=timezone.now())
@@ -81,8 +82,8 @@ def beside_each_other():
         do_what_is_due()
         running.pop()
 
-    handles("test")(run)
-    handles("test.notice", is_notice=True)(run)
+    handles("test", blocks=Blocks.NOTHING)(run)
+    handles("test.notice", blocks=Blocks.NOTHING, is_notice=True)(run)
     do_what_is_due()
     return together
 
@@ -107,7 +108,7 @@ def store_is_down():
 
 @pytest.mark.parametrize("fail", [store_is_down, lambda: Path("/dev/full").write_text("a")], ids=["s3", "disk"])
 def test_an_outage_of_the_store_uses_up_no_tries(db, fail):
-    handles("test")(lambda work, held: fail())
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: fail())
     request_work("test", ["a"])
     try_repeatedly()
     work = Work.objects.get()
@@ -116,7 +117,9 @@ def test_an_outage_of_the_store_uses_up_no_tries(db, fail):
 
 @pytest.mark.needs_postgresql
 def test_an_outage_of_the_database_uses_up_no_tries(committing):
-    handles("test")(lambda work, held: connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())"))
+    handles("test", blocks=Blocks.NOTHING)(
+        lambda work, held: connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
+    )
     request_work("test", ["a"])
     try_repeatedly(1)
     assert (Work.objects.values_list("failures", "own_failures").get(), Lease.objects.count()) == ((1, 0), 0)
@@ -126,7 +129,7 @@ def fail_for_good(kind, patching):
     def broken(work, held):
         raise WrongState("The parser is broken.")
 
-    patching.setitem(actions._handlers, kind, broken)
+    patching.setitem(KINDS, kind, replace(KINDS[kind], handler=broken))
     try_repeatedly()
 
 

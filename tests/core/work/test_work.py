@@ -4,14 +4,15 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending, handles, request_work
+from lineage_app.core.work.actions import do_pending, request_work
 from lineage_app.core.work.leases import LeaseLost, lease
 from lineage_app.core.work.models import Lease, Work
+from lineage_app.core.work.registry import Blocks, handles
 
 
 def test_work_asked_for_twice_is_done_once(db):
     done = []
-    handles("test")(lambda work, held: done.append(work.key))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: done.append(work.key))
     request_work("test", ["a", "b"])
     request_work("test", ["a"])
     do_pending()
@@ -21,7 +22,7 @@ def test_work_asked_for_twice_is_done_once(db):
 def test_a_request_made_while_the_work_is_under_way_is_not_lost(db):
     done = []
 
-    @handles("test")
+    @handles("test", blocks=Blocks.NOTHING)
     def asks_again(work, held):
         if not done:
             request_work("test", [work.key])
@@ -33,7 +34,7 @@ def test_a_request_made_while_the_work_is_under_way_is_not_lost(db):
 
 
 def test_work_that_fails_waits_and_holds_up_nothing(db):
-    handles("test")(lambda work, held: 1 / int(work.key))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: 1 / int(work.key))
     request_work("test", [0, 1])
     do_pending()
     [failed] = Work.objects.all()
@@ -42,7 +43,7 @@ def test_work_that_fails_waits_and_holds_up_nothing(db):
 
 def test_work_whose_worker_died_waits_like_work_that_failed(db):
     done = []
-    handles("test")(lambda work, held: done.append(work.key))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: done.append(work.key))
     request_work("test", ["deadly", "other"])
     Lease.objects.create(name="test:deadly", holder=uuid.uuid4(), expires_at=timezone.now())
     do_pending()
@@ -53,8 +54,8 @@ def test_work_whose_worker_died_waits_like_work_that_failed(db):
 
 
 def test_a_sweeper_that_fails_holds_up_no_work(db, monkeypatch, caplog):
-    monkeypatch.setattr("lineage_app.core.work.actions._sweepers", [lambda: 1 / 0])
-    handles("test")(lambda work, held: None)
+    monkeypatch.setattr("lineage_app.core.work.actions.SWEEPERS", [lambda: 1 / 0])
+    handles("test", blocks=Blocks.NOTHING)(lambda work, held: None)
     request_work("test", ["a"])
     do_pending()
     assert (Work.objects.count(), "ZeroDivisionError" in caplog.text) == (0, True)

@@ -10,9 +10,10 @@ from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.core.web.secrets import masker
-from lineage_app.core.work.actions import TRIES, handles, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import TRIES, Blocks, handles
 from lineage_app.formats.openlineage import check_event
 from lineage_app.ingest import actions as ingest
 from lineage_app.ingest import namespace_limits
@@ -35,7 +36,7 @@ BATCH_EVENTS, BATCH_BYTES = 500, 8 * 1024 * 1024
 MAX_PROBLEMS_KEPT = 200
 
 
-@handles(RUN_BACKFILL, tries=TRIES + 1)
+@handles(RUN_BACKFILL, blocks=Blocks.NOTHING, tries=TRIES + 1)
 def resume(work: Work, held: Held) -> None:
     """Its last try only ends it as failed, since changes and its source's next backfill wait while it is running."""
     if backfill := Backfill.objects.filter(pk=work.key, state=Backfill.State.RUNNING).first():

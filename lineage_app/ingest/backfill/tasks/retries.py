@@ -8,7 +8,7 @@ from django.db.models import Max, Q
 from django.utils import timezone
 
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.actions import sweeps
+from lineage_app.core.work.registry import sweeps
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.ingest.backfill.actions import backfill_from_source
 from lineage_app.ingest.backfill.models import Source

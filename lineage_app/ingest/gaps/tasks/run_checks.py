@@ -6,9 +6,9 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from lineage_app.core.batches import batches
-from lineage_app.core.work.actions import handles
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.graph.aliases import with_other_names
@@ -43,7 +43,7 @@ def parents_in_doubt(events: Sequence[Built]) -> Iterator[int]:
             yield from Run.objects.named(some).filter(scoped__isnull=False).values_list("pk", flat=True)
 
 
-@handles(LOOK_AT_RUN)
+@handles(LOOK_AT_RUN, blocks=Blocks.FILINGS_ON_RUN)
 def look_at_run(work: Work, held: Held) -> None:
     run = Run.objects.select_related("job", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):

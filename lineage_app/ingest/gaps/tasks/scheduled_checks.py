@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
-from lineage_app.core.work.actions import handles, request_work, sweeps
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import Tag
@@ -44,7 +45,7 @@ def overdue_jobs(events: Sequence[Built]) -> list[int]:
     return [jobs[origin] for origin in overdue.values_list("origin", flat=True)]
 
 
-@handles(MAKE_ROUND, is_patient=True)
+@handles(MAKE_ROUND, blocks=Blocks.NOTHING, is_patient=True)
 def make_round(work: Work, held: Held) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
@@ -56,7 +57,7 @@ def make_round(work: Work, held: Held) -> None:
     request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
 
 
-@handles(LOOK_AT_JOB)
+@handles(LOOK_AT_JOB, blocks=Blocks.NOTHING)
 def look_at_job(work: Work, held: Held) -> None:
     job = _jobs_in_scope().filter(pk=work.key).first()
     cause = job and _overdue(job)

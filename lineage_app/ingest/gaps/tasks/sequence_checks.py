@@ -8,9 +8,10 @@ from django.db import transaction
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from django.urls import reverse
 
-from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import FindingKind
 from lineage_app.ingest import queries
@@ -25,7 +26,7 @@ def numbered_by(sender: str) -> QuerySet[Intake]:
     return Intake.objects.filter(sender=sender, number__isnull=False)
 
 
-@handles(LOOK_AT_SENDER)
+@handles(LOOK_AT_SENDER, blocks=Blocks.NOTHING)
 def look_at_sender(work: Work, held: Held) -> None:
     sender = str(work.detail)
     causes: dict[str, Cause] = {}

@@ -10,9 +10,10 @@ from django.db.models import Q, QuerySet
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.actions import handles, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.reconciliations.sides import read_announcements
 from reviews.evidence.retention import candidates
@@ -46,7 +47,7 @@ def request_dry_run(*, actor: User | None) -> DryRun:
     return dry_run
 
 
-@handles(LIST, is_patient=True)
+@handles(LIST, blocks=Blocks.NOTHING, is_patient=True)
 def make_list(work: Work, held: Held) -> None:
     dry_run = DryRun.objects.get(pk=work.key)
     if dry_run.digest:

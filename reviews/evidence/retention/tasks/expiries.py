@@ -6,10 +6,11 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from lineage_app.core.work.actions import NotYet, handles, request_work
+from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.models import ExpiredRun
 from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
 from lineage_app.journal import actions as journal
@@ -34,7 +35,7 @@ EXPIRED_AT_ONCE = 200
 ENTRIES_NAMED_AT_ONCE = 2000
 
 
-@handles(EXPIRE, is_patient=True)
+@handles(EXPIRE, blocks=Blocks.NOTHING, is_patient=True)
 def expire_batch(work: Work, held: Held) -> None:
     expiry = Expiry.objects.select_related("proposal", "dry_run").get(pk=int(work.key))
     if expiry.finished_at or expiry.proposal.state != State.APPROVED:

@@ -1,8 +1,9 @@
 """Removes the files that were uploaded for backfills. Their events are in the journal, and there without secrets."""
 
-from lineage_app.core.work.actions import NotYet, handles
+from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import Held, lease
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.ingest.backfill.actions import lock_upload
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.backfill.tasks.imports import REMOVE_UPLOAD
@@ -11,7 +12,7 @@ from lineage_app.snapshots.models import Snapshot
 from reviews.evidence.retention.files import REMOVING_FILES, stored_for_others
 
 
-@handles(REMOVE_UPLOAD)
+@handles(REMOVE_UPLOAD, blocks=Blocks.NOTHING)
 def remove_read_upload(work: Work, held: Held) -> None:
     """Holds no transaction, since the store may be slow and SQLite has one writer."""
     if not (name := Backfill.objects.get(pk=work.key).stored_as):
