@@ -132,9 +132,6 @@ class Filing(Evidence):
     def unit_in_words(self) -> str:
         return UNITS.get(self.rounding) or f"rounded to the nearest {money.plain(self.rounding, places=0)}"
 
-    def as_on_form(self, amount: Decimal) -> str:
-        return money.accounting(money.in_units(amount, self.unit), places=2 if self.rounding < 1 else 0, exact=True)
-
 
 def unit_for(rounding: Decimal) -> Decimal:
     return rounding if rounding > 1 and rounding in UNITS else Decimal(1)
@@ -170,7 +167,8 @@ class FiledLine(Evidence):
 
     @property
     def on_form(self) -> str:
-        return self.filing.as_on_form(self.filed)
+        places = 2 if self.filing.rounding < 1 else 0
+        return money.accounting(money.in_units(self.filed, self.filing.unit), places=places, exact=True)
 
     def cell_in(self, table: str) -> Cell:
         return Cell(table, self.definition.column, self.definition.where, self.filing.period, self.filing.entity)

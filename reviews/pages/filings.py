@@ -36,12 +36,23 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
             request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
         ),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
-        "footing": footing_rules.check(shown, {line.code: line.filed for line in lines}),
+        "footing": _footing_listing(request, footing_rules.check(shown, {line.code: line.filed for line in lines})),
         "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
         "is_pending": Status.PENDING in statuses,
         "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
     }
     return render_page(request, "pages/filing.html", context, export_prefix=shown.export_prefix)
+
+
+def _footing_listing(request: HttpRequest, rows: list[footing_rules.Footed]) -> Listing:
+    columns = [
+        Column("Rule", "rule", "code"),
+        Column("Total ($)", "total", "amount"),
+        Column("Its parts ($)", "parts", "amount"),
+        Column("Difference ($)", "difference", "amount"),
+        Column("Result", lambda footed: "foots" if footed.holds else "does not foot", "status"),
+    ]
+    return Listing(request, "footing", "Footing", rows, columns, has_controls=False)
 
 
 def style_of(shown: Filing) -> Style:

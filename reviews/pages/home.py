@@ -12,6 +12,7 @@ from reviews.filings.views.filings import filings_listing
 from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_of
 from reviews.pages.readiness import current_filings
+from reviews.pages.trends import movements_listing
 from tieout_engine.verdicts import Status
 
 MAX_LINES_LOOKED_AT = 500
@@ -34,7 +35,7 @@ def home(request: HttpRequest) -> HttpResponseBase:
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
     queue = queue_of(reader)
     context = {
-        "current": current_filings(reader),
+        "current": [(each, movements_listing(request, each.trends)) for each in current_filings(reader)],
         "first_steps": guide,
         "filings": filings_listing(request, filings),
         "queue": queue[:MAX_QUEUED],

@@ -10,11 +10,15 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.templatetags.display import amount, status
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
+from reviews.filings.ledger.models import Tie
+from reviews.filings.ledger.queries import ties_of
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
-from reviews.filings.steps import HopStep, SourceStep, Steps
+from reviews.filings.steps import HopStep, Reached, SourceStep, Steps
+from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
 
@@ -43,6 +47,8 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
+        "reached": _reached_listing(request, shown),
+        "ties": _ties_listing(request, list(ties_of(shown))),
         **_rows(request, shown),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
@@ -85,6 +91,42 @@ def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Lis
         Column("Status", "badge", "status"),
     ]
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
+
+
+def _reached_listing(request: HttpRequest, shown: FiledLine) -> Listing:
+    def what_it_is(reached: Reached) -> str:
+        if isinstance(reached.step, SourceStep):
+            return reached.step.kind
+        return f"The output of {shortened(reached.step.title, 200)}, which could not be followed further"
+
+    def its_step(reached: Reached) -> str:
+        return f"?unfolded=1&step={reached.step.key}#trace"
+
+    def its_rows(reached: Reached) -> str:
+        return reverse("row-list", args=[shown.filing_id, shown.code, reached.list_name])
+
+    columns = [
+        Column("Dataset", lambda reached: shortened(reached.step.table.name, 200), link=its_step),
+        Column("What it is", what_it_is),
+        Column("Rows", "rows", "count", link=its_rows if signed_in(request).can(Ability.READ_ROWS) else None),
+        Column("Amount ($)", "amount", "amount"),
+    ]
+    return Listing(request, "reached", "Rows reached", shown.proof.steps.reached, columns, has_controls=False)
+
+
+def _ties_listing(request: HttpRequest, ties: list[Tie]) -> Listing:
+    columns = [
+        Column("Account", "account"),
+        Column("Reference", "reference", is_shown=any(tie.reference for tie in ties)),
+        Column("Stated by", "stated_by"),
+        Column("Stated", "stated_at", "time"),
+        Column("Ledger ($)", "balance", "amount"),
+        Column("Computed ($)", "line.proof.computed", "amount"),
+        Column("Difference ($)", lambda tie: amount(tie.difference, beside=tie.balance), "figure"),
+        Column("Tolerance ($)", "tolerance", "amount"),
+        Column("Result", lambda tie: status(tie.state.label) if tie == ties[0] else f"Replaced. {tie.state.label}"),
+    ]
+    return Listing(request, "ledger", "Ledger balances", ties, columns, has_controls=False)
 
 
 def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
+from django.template.loader import render_to_string
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
@@ -16,6 +17,7 @@ from reviews.filings import queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
 from reviews.pages.filings import style_of
 from tieout_engine import money
+from tieout_engine.text import shortened
 
 PERIODS = 8
 SPARK_WIDTH, SPARK_HEIGHT = 72, 16
@@ -39,10 +41,6 @@ class Trend:
     @property
     def movement_in_units(self) -> Decimal | None:
         return None if self.movement is None else money.in_units(self.movement, self.line.filing.unit)
-
-    @property
-    def movement_on_form(self) -> str:
-        return "–" if self.movement is None else self.line.filing.as_on_form(self.movement)
 
     @property
     def percent(self) -> Decimal | None:
@@ -92,22 +90,46 @@ def trend(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = queries.find_filing(reader, filing_id)
     trends = trends_of(reader, filing)
-
-    def why(row: Trend) -> str | None:
-        return reverse("movement", args=[filing.pk, row.line.code]) if row.movement else None
-
     columns = [
         Column("Line", "line.label"),
         Column("Code", "line.code", "code"),
         *(_period_column(filing, number, each) for number, each in enumerate(trends.filings)),
-        Column("Movement", "movement_in_units", style_of(filing), why if reader.can(Ability.READ_ROWS) else None),
-        Column("Movement (%)", "percent", "amount"),
+        *_movement_columns(reader, filing, percent="Movement (%)"),
     ]
     caption = f"{filing.title}, trend, {filing.unit_in_words}"
     listing = Listing(request, "trend", caption, trends.lines, columns, page_size=MAX_LINES)
     return render_page(
         request, "pages/trend.html", {"filing": filing, "listing": listing}, export_prefix=filing.export_prefix
     )
+
+
+def movements_listing(request: HttpRequest, trends: Trends) -> Listing:
+    """Returns the home page's table of the lines that moved most."""
+    *earlier, filing = trends.filings
+    title = "No line moved. The first lines" if earlier else "The first lines"
+    if any(each.movement for each in trends.lines):
+        title = "Largest movements"
+    columns = [
+        Column(f"{title}, {filing.unit_in_words}", lambda row: shortened(row.line.label, 120)),
+        Column(f"{len(trends.filings)} periods", _sparkline, is_shown=bool(earlier)),
+        Column("Filed", "line.on_form", "figure", link="line"),
+        *(_movement_columns(signed_in(request), filing, percent="%") if earlier else ()),
+    ]
+    return Listing(request, "movements", f"Lines of {filing}", trends.lines, columns, has_controls=False)
+
+
+def _sparkline(row: Trend) -> str:
+    return render_to_string("pages/sparkline.html", {"trend": row})
+
+
+def _movement_columns(reader: User, filing: Filing, *, percent: str) -> list[Column]:
+    def why(row: Trend) -> str | None:
+        return reverse("movement", args=[filing.pk, row.line.code]) if row.movement else None
+
+    return [
+        Column("Movement", "movement_in_units", style_of(filing), why if reader.can(Ability.READ_ROWS) else None),
+        Column(percent, "percent", "amount"),
+    ]
 
 
 def _period_column(shown: Filing, number: int, filing: Filing) -> Column:

@@ -1,6 +1,7 @@
-"""Every table on the pages sorts, filters, pages and exports, with its state in the address."""
+"""The tables on the pages. They sort, filter, page and export, with their state in the address."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -16,12 +17,15 @@ from django.shortcuts import render
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.exports import as_text, csv_response, in_batches
 from lineage_app.core.web.pagination import HistoryPaginator
+from lineage_app.core.web.templatetags.display import STYLES
 from lineage_app.core.web.workbooks import xlsx_response
 from lineage_app.formats import amounts
 from tieout_engine import money
 from tieout_engine.errors import BadInput
+from tieout_engine.text import shortened
 
-Style = Literal["text", "code", "amount", "number", "count", "day", "time", "status", "hash"]
+# A figure is text that is aligned like a number.
+Style = Literal["text", "code", "amount", "number", "count", "figure", "day", "time", "status", "hash"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class Column:
 
     @property
     def is_numeric(self) -> bool:
-        return self.style in ("amount", "number", "count")
+        return self.style in ("amount", "number", "count", "figure")
 
     def value_of(self, row: Any) -> Any:
         return _follow(row, self.value) if isinstance(self.value, str) else self.value(row)
@@ -80,6 +84,8 @@ class Listing:
     on_export: Callable[[Any], None] | None = None
     # For a queryset that grows for ever, and is not counted to its end.
     is_history: bool = False
+    # Without them, every row shows whole and in its order. For a summary, or a page that answers a POST.
+    has_controls: bool = True
 
     @property
     def text(self) -> str:
@@ -107,7 +113,9 @@ class Listing:
     @cached_property
     def page(self) -> Page[Any]:
         paginator = HistoryPaginator if self.is_history else Paginator
-        return paginator(self.selected, self.page_size).get_page(self._asked("page"))
+        return paginator(self.selected, self.page_size if self.has_controls else sys.maxsize).get_page(
+            self._asked("page")
+        )
 
     @property
     def headings(self) -> Iterator[Heading]:
@@ -118,9 +126,9 @@ class Listing:
             yield Heading(column, way, address if self._can_sort(column) else None)
 
     @property
-    def body(self) -> Iterator[list[tuple[Column, object, str | None]]]:
+    def body(self) -> Iterator[list[tuple[Column, str, str | None]]]:
         for row in self.page:
-            yield [(each, (each.on_page or each.value_of)(row), each.link_of(row)) for each in self._shown]
+            yield [(each, self._cell(each, row), each.link_of(row)) for each in self._shown]
 
     @property
     def addresses(self) -> dict[str, str]:
@@ -149,6 +157,13 @@ class Listing:
     @property
     def _shown(self) -> list[Column]:
         return [column for column in self.columns if column.is_shown]
+
+    def _cell(self, column: Column, row: Any) -> str:
+        value = (column.on_page or column.value_of)(row)
+        if column.style in STYLES:
+            return STYLES[column.style](value)
+        text = "" if value is None else str(value)
+        return shortened(text, 300) if self.has_controls else text  # the export has it whole
 
     def _filtered(self) -> Any:
         if not self.text:
@@ -179,10 +194,10 @@ class Listing:
         return sortable.get(asked.removeprefix("-")), asked.startswith("-")
 
     def _can_sort(self, column: Column) -> bool:
-        return isinstance(self.rows, list) or column.sort_key is not None
+        return self.has_controls and (isinstance(self.rows, list) or column.sort_key is not None)
 
     def _asked(self, what: str) -> str:
-        return self.request.GET.get(f"{self.name}-{what}", "")
+        return self.request.GET.get(f"{self.name}-{what}", "") if self.has_controls else ""
 
     def _address(self, **changes: object) -> str:
         return address_with(self.request, **{f"{self.name}-{what}": value for what, value in changes.items()})

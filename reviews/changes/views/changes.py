@@ -3,6 +3,8 @@ from typing import Any
 from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
+from django.utils.safestring import mark_safe
+from django.utils.text import capfirst
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
@@ -17,7 +19,8 @@ from reviews.changes.edits import edits_of
 from reviews.changes.forms import ChangeForm
 from reviews.changes.gate import ask_gate
 from reviews.changes.logic import Logic, last_run
-from reviews.changes.outcomes import Impact, LineImpact
+from reviews.changes.outcomes import Impact, LineImpact, Outcome
+from reviews.changes.provenance import Flow
 from reviews.examination.row_changes import KINDS
 from reviews.proposals.views import decision_context
 
@@ -44,6 +47,24 @@ def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None =
     return Listing(request, "impact", "Effect on each line", lines, columns, page_size=25, empty="None was measured.")
 
 
+def _flows_listing(request: HttpRequest, outcome: Outcome, *, is_known: bool) -> Listing:
+    added = set(outcome.flows_added)
+
+    def marked(flow: Flow) -> str:
+        return mark_safe("<ins>+ New</ins>" if flow in added else "<del>− Gone</del>")
+
+    columns = [
+        Column("Difference", lambda flow: "New" if flow in added else "Gone", on_page=marked),
+        Column("Dataset", "dataset"),
+        Column("Column", "column", "code"),
+        Column("Used as", lambda flow: capfirst(flow.how)),
+        Column("Into", lambda flow: flow.target or "Every column"),
+    ]
+    rows = [*outcome.flows_added, *outcome.flows_removed]
+    empty = "The same columns are used in the same ways." if is_known else "None is known."
+    return Listing(request, "lineage", "Column lineage", rows, columns, page_size=500, empty=empty)
+
+
 def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = queries.find_change(reader, proposal_id)
@@ -55,6 +76,7 @@ def change(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
         "logic": logic,
         "outcome": outcome,
         "impact": impact_listing(request, shown.impact, shown.pk),
+        "flows": outcome and _flows_listing(request, outcome, is_known=bool(shown.candidate.provenance.flows)),
         "comparison": side_by_side(base.masked.sql, logic.masked.sql) if base and (base.sql or logic.sql) else None,
         "run_count": runs.count(),
         "edits": edits_of(shown),

@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
-from lineage_app.core.web.listings import Listing, render_page
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope.actions import put_in_scope
@@ -28,6 +28,7 @@ from reviews.proposals.models import ProposalKind
 from reviews.proposals.queries import find_proposal
 from reviews.proposals.views import decision_context
 from tieout_engine.sql.descriptions import in_words
+from tieout_engine.text import counted
 
 
 def new_baseline(request: HttpRequest) -> HttpResponseBase:
@@ -37,8 +38,16 @@ def new_baseline(request: HttpRequest) -> HttpResponseBase:
         with refusals_shown_on(form):
             return redirect(baselines.propose_baseline(**form.arguments(), actor=actor))
     runs = baselines.runs_for_baseline()
-    context = {"runs": list(filter(has_known_logic, runs)), "unknown": list(filterfalse(has_known_logic, runs))}
-    return render(request, "changes/new_baseline.html", {"form": form, **context})
+    columns = [
+        Column("Job", "job.name", link="job"),
+        Column("Version", "declared_version", "code"),
+        Column("Fingerprint", "version.fingerprint", "hash"),
+        Column("Last ran", "first_event_at", "time"),
+    ]
+    known, unknown = list(filter(has_known_logic, runs)), list(filterfalse(has_known_logic, runs))
+    empty = "None is left. A job comes into scope when a report points at what it writes."
+    jobs = Listing(request, "jobs", counted(len(known), "job"), known, columns, empty=empty, has_controls=False)
+    return render(request, "changes/new_baseline.html", {"form": form, "jobs": jobs, "unknown": unknown})
 
 
 def baseline(request: HttpRequest, proposal_id: int) -> HttpResponseBase:

@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import filesizeformat
 from django.urls import path, reverse
 from django.views.decorators.http import require_POST
 
@@ -32,6 +33,7 @@ def retention(request: HttpRequest) -> HttpResponseBase:
         "term": term,
         "form": form,
         "dry_run": latest,
+        "counts": latest and _counts(request, latest),
         "why_not": _why_not_proposed(latest) if latest else "",
         "has_later_hold": latest and _has_later_hold(latest),
         "files_waiting": files.awaiting_removal().count(),
@@ -130,6 +132,7 @@ def dry_run(request: HttpRequest, dry_run_id: int) -> HttpResponseBase:
             return redirect(propose_expiry(shown, **form.arguments(), actor=actor))
     context = {
         "dry_run": shown,
+        "counts": _counts(request, shown),
         "form": form,
         "filings": _filings(request, shown),
         "why_not": _why_not_proposed(shown),
@@ -150,6 +153,17 @@ def _has_later_hold(shown: DryRun) -> bool:
     """One that its figures do not show, and that can still keep what it lists."""
     is_finished = hasattr(shown, "expiry") and shown.expiry.finished_at
     return shown.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=shown.made_at).exists()
+
+
+def _counts(request: HttpRequest, shown: DryRun) -> Listing:
+    columns = [
+        Column("Evidence", "part.label"),
+        Column("Due", "due", "count"),
+        Column("Size", lambda each: filesizeformat(each.due_bytes) if each.due_bytes else "", "figure"),
+        Column("Kept by holds", "held", "count"),
+        Column("Size held", lambda each: filesizeformat(each.held_bytes) if each.held_bytes else "", "figure"),
+    ]
+    return Listing(request, "counts", "Past its term", shown.tallies, columns, has_controls=False)
 
 
 def _filings(request: HttpRequest, shown: DryRun) -> Listing:

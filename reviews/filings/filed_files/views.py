@@ -13,7 +13,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import go_to
 from lineage_app.formats.tables.files import Unsettled
-from reviews.filings.filed_files import actions
+from reviews.filings.filed_files import actions, listings
 from reviews.filings.filed_files.comparison import match_filing
 from reviews.filings.filed_files.definitions import preview_definition
 from reviews.filings.filed_files.downloads import file_response
@@ -39,7 +39,9 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
                 asked = form.given("runs", "reason", "skip_bad_lines")
                 filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
                 return go_to(request, filing.get_absolute_url())
-    return render(request, "filed_files/upload_filing.html", {"report": report, "form": form, "preview": preview})
+    listing = preview and listings.values_listing(request, preview.lines)
+    context = {"report": report, "form": form, "preview": preview, "listing": listing}
+    return render(request, "filed_files/upload_filing.html", context)
 
 
 def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
@@ -62,7 +64,9 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
                     return go_to(request, proposal.get_absolute_url())
                 messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
                 return go_to(request, reverse("report", args=[slug]))
-    return render(request, "filed_files/upload_definition.html", {"report": report, "form": form, "preview": preview})
+    listing = preview and listings.changes_listing(request, preview.changes)
+    context = {"report": report, "form": form, "preview": preview, "listing": listing}
+    return render(request, "filed_files/upload_definition.html", context)
 
 
 def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -71,7 +75,10 @@ def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     if form.is_valid():
         with _doubts_shown_on(form):
             found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
-    return render(request, "filed_files/match.html", {"filing": filing, "form": form, "match": found})
+    listing = found and listings.match_listing(request, found.lines)
+    return render(
+        request, "filed_files/match.html", {"filing": filing, "form": form, "match": found, "listing": listing}
+    )
 
 
 def download(request: HttpRequest, filing_id: int) -> FileResponse:

@@ -4,9 +4,12 @@ from django.http import Http404, HttpRequest, HttpResponseBase
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
+from django.utils.html import format_html
 
+from lineage_app.core.web.listings import Column, Listing
+from lineage_app.core.web.templatetags.display import float_text
 from lineage_app.graph.name_lookup import as_query
-from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
+from lineage_app.proofs.rows.queries import FieldValue, SourceRow, SourceRows, has_key
 from reviews.filings.models import FiledLine
 from tieout_engine.names import Name
 
@@ -18,11 +21,12 @@ def row_page(
     if (row := rows.find(source, number)) is None:
         raise Http404("This row is not one of the line's.")
     fields = rows.fields_of(row, unmask=request.method == "POST")
+    columns = [Column("Column", "name", "code"), Column("Value", _value), Column("Type", "type", "code")]
     context = {
         "line": line,
         "row": row,
         "among": among,
-        "fields": fields,
+        "fields": Listing(request, "fields", "Its columns", fields, columns, has_controls=False),
         "has_masked": any(field.is_masked for field in fields),
         "is_unmasked": any(field.is_personal and not field.is_masked for field in fields),
         "is_keyed": has_key(row.table),
@@ -32,6 +36,14 @@ def row_page(
     response = render(request, "filings/source_row.html", context)
     add_never_cache_headers(response)
     return response
+
+
+def _value(field: FieldValue) -> str:
+    if field.is_masked or field.text is None:
+        return format_html('<span class="muted">{}</span>', "Personal data, masked" if field.is_masked else "Empty")
+    if field.type == "DOUBLE":
+        return format_html('<span title="Stored as {}">{}</span>', field.text, float_text(field.text))
+    return field.text
 
 
 def forward_address(row: SourceRow) -> str:

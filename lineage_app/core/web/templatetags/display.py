@@ -18,7 +18,6 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.errors import kind_of_error
 from lineage_app.formats.secrets.masker import Role
 from tieout_engine import money
-from tieout_engine.text import shortened
 
 MAX_HIGHLIGHTED_LENGTH = 50_000
 _SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○", "plain": "●"}
@@ -34,6 +33,9 @@ _LIKE = {
     ),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
     **dict.fromkeys(("open", "overdue", "blocked", "does not foot", "unfinished"), "broken"),
+    "within tolerance": "plain",
+    "outside tolerance": "broken",
+    "no computed value yet": "pending",
     "agrees": "agreed",
     "differs": "broken",
     "unapproved": "broken",
@@ -57,7 +59,6 @@ def exact_amount(value: Decimal) -> str:
     return money.accounting(value, exact=True)
 
 
-@register.filter
 def float_text(text: str | None) -> str | None:
     """Leaves out the noise in a double as DuckDB prints it. One with an exponent stays as it is."""
     if text and re.fullmatch(r"-?\d+\.\d{5,}", text):
@@ -127,15 +128,8 @@ def sql(text: str) -> SafeString:
     return format_html('<pre class="code" tabindex="0">{}</pre>', marked_up)
 
 
-@register.filter
-def styled(value: Any, style: str) -> str:
-    """A table's cell. Names can be of any length; the export has them whole."""
-    if style in _STYLES:
-        return _STYLES[style](value)
-    return "" if value is None else shortened(str(value), 300)
-
-
-_STYLES: dict[str, Callable[[Any], str]] = {
+# How a table shows a value, by the style of its column.
+STYLES: dict[str, Callable[[Any], str]] = {
     "amount": amount,
     "number": number,
     "count": "{:,}".format,
