@@ -51,7 +51,7 @@ def standing(path: str = "") -> Case:
         When(Q(**{f"{path}discard__isnull": False}), then=Value("Discarded")),
         When(is_replaced(path), then=Value("Replaced")),
         When(is_amendment & Q(**{f"{path}progress__signed_as": ""}), then=Value("Draft amendment")),
-        When(is_amendment, then=Value("Amendment that stands")),
+        When(is_amendment, then=Value("Amendment in force")),
         default=Value(""),
     )
 

@@ -82,7 +82,7 @@ def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Lis
     columns = [
         Column("System", "table.namespace"),
         Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
-        Column("Ends as", "kind"),
+        Column("Kind of source", "kind"),
         Column("Declared by", "declared_by"),
         Column("Completeness", "completeness"),
         Column("Snapshot", "table.snapshot", "hash"),

@@ -13,9 +13,11 @@ def cards(person):
 def test_a_card_follows_a_filing_from_its_proof_to_its_last_signature(bank, desk, people):
     line = bank.simple_line()
     [card] = cards(people.auditor)
-    assert all(text in card for text in ("1 of 1 line proven", "In the way 2 items", "Prepared is blocked")), card
+    assert all(text in card for text in ("1 of 1 line proven", "Blocking sign-off 2 items", "Prepared is blocked")), (
+        card
+    )
     desk.baseline()
-    assert "In the way Nothing Signatures Prepared is next" in cards(people.auditor)[0]
+    assert "Blocking sign-off Nothing Signatures Prepared is next" in cards(people.auditor)[0]
     assert "Sign as prepared" in people.preparer.page("/")
     desk.sign(line)
     assert "Prepared by preparer Reviewed is next" in cards(people.auditor)[0]

@@ -58,6 +58,6 @@ def test_an_amendment_stands_once_it_has_a_signature(bank, desk, people):
     amendment = bank.file("1136.75", reason="Filed again.")
     assert [note for _, note in found_lines(people.auditor)] == ["Draft amendment", ""]
     desk.sign(amendment)
-    assert [note for _, note in found_lines(people.auditor)] == ["Amendment that stands", "Replaced"]
-    assert "(amendment that stands)" in breadcrumb(people.auditor.page(amendment.path))
-    assert "Amendment that stands" in people.auditor.page("/transactions", key="e1")
+    assert [note for _, note in found_lines(people.auditor)] == ["Amendment in force", "Replaced"]
+    assert "(amendment in force)" in breadcrumb(people.auditor.page(amendment.path))
+    assert "Amendment in force" in people.auditor.page("/transactions", key="e1")

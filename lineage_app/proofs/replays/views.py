@@ -17,7 +17,7 @@ def replay_listing(request: HttpRequest, replays: QuerySet[Replay]) -> Listing:
         Column("Replayed", "replayed_at", "time", link=""),
         Column("Job", "run.job.name", link="run"),
         Column("Output", "output"),
-        Column("Occasion", Replay.get_occasion_display, sort="occasion"),
+        Column("Trigger", Replay.get_occasion_display, sort="occasion"),
         Column("Status", "status", "status"),
         Column("Why", lambda each: each.proof.verdict.reason),
     ]

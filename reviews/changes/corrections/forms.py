@@ -82,7 +82,9 @@ class TagForm(forms.Form):
         coerce=TagKey,
     )
     subject = forms.CharField(label="Column, or the original's name", required=False, max_length=1000)
-    reason = text_field(required=False, help_text="In regulatory scope, a tag that steers traces needs a risk officer.")
+    reason = text_field(
+        required=False, help_text="In regulatory scope, a tag that affects traces needs a risk officer."
+    )
 
 
 class TagRemovalForm(ReasonForm):

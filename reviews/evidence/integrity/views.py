@@ -17,7 +17,7 @@ def integrity(request: HttpRequest) -> HttpResponseBase:
     columns = [
         Column("Ended", "ended_at", "time"),
         Column("Result", "result", "status"),
-        Column("Occasion", Verification.get_occasion_display, sort="occasion"),
+        Column("Trigger", Verification.get_occasion_display, sort="occasion"),
         Column("What was wrong", "problem"),
     ]
     earlier, search = Verification.objects.order_by("-pk"), ["result", "problem"]

@@ -179,7 +179,7 @@ def _filings(request: HttpRequest, shown: DryRun) -> Listing:
         Column("In this dry run", fate),
         Column("Evidence expired", "progress.expired_at", "time"),
     ]
-    rows, empty = queries.filings_in(signed_in(request), shown), "No filing has had its time."
+    rows, empty = queries.filings_in(signed_in(request), shown), "No filing is past its term."
     return Listing(request, "filings", "Filings affected", rows, columns, ["title", "entity", "period"], empty=empty)
 
 

@@ -100,7 +100,9 @@ def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
     lock_decisions()
     require_draft(filing := Filing.objects.get(pk=filing.pk))
     if filing.amends and has_been_replaced(filing.amends):
-        raise WrongState("This draft has taken a signed filing's place, so nothing would stand. Replace it instead.")
+        raise WrongState(
+            "This draft has taken a signed filing's place, so no filing would be in force. Replace it instead."
+        )
     entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
     request_work(TRACE_FILING, [filing.pk])  # its findings close
     return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)

@@ -75,7 +75,7 @@ def _details(dry_run: DryRun) -> Iterator[str]:
     """With whatever one person has done, since the last expiry, that lets more go."""
     policy, tallies = dry_run.policy, dry_run.tallies
     due = _listed((each.part, each.due, each.due_bytes) for each in tallies)
-    yield f"It removes, for good, the evidence of at most {due}."
+    yield f"It permanently removes the evidence of at most {due}."
     cutoff = years_before(dry_run.made_at, policy.years)
     yield f"The policy is {policy}. So what is in scope goes only if it is from before {cutoff:%Y-%m-%d}."
     last = DryRun.objects.filter(expiry__finished_at__isnull=False, pk__lt=dry_run.pk).order_by("pk").last()
