@@ -21,12 +21,11 @@ def modules_of(package):
 
 
 def package_of(template):
-    """A folder of templates has the name of its package, or of an app in that package."""
+    """Returns the lowest package that has, or holds an app with, the name of the template's folder."""
     folder = template.split("/")[0] if "/" in template else "web"
-    [package] = [
-        each for each in LAYERS if each.endswith(f".{folder}") or ROOT.joinpath(*each.split("."), folder).is_dir()
-    ]
-    return package
+    return next(
+        each for each in LAYERS[::-1] if each.endswith(f".{folder}") or ROOT.joinpath(*each.split("."), folder).is_dir()
+    )
 
 
 def uses_in(path):
