@@ -90,7 +90,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     validate_open_changes()  # their impact is measured on the latest filings
 
 
-def runs_need_review(run_ids: Collection[int]) -> None:
+def runs_need_review(run_ids: set[int]) -> None:
     """Step 4, for runs that have entered scope, or that are in it and have new evidence. Each check raises findings."""
     request_work(LOOK_AT_RUN, run_ids)  # is an event or a producer missing?
     review_runs(run_ids)  # does a replay give the recorded output?

@@ -39,7 +39,7 @@ def take_in_runs(run_ids: Collection[int]) -> None:
     for ids in batches(sorted(run_ids), 1000):
         ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
     if run_ids:
-        flow.runs_need_review(run_ids)
+        flow.runs_need_review(set(run_ids))
 
 
 @transaction.atomic
