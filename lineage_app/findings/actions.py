@@ -11,7 +11,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.hooks import flow
-from lineage_app.findings.models import Comment, Finding, FindingKind, State
+from lineage_app.findings.models import Comment, Finding, FindingKind, FindingOrigin, State
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from tieout_engine.digests import digest_of
@@ -48,13 +48,13 @@ class Cause:
 
 
 @transaction.atomic
-def report_causes(origin: str, causes: Iterable[Cause]) -> None:
+def report_causes(origin: FindingOrigin, causes: Iterable[Cause]) -> None:
     """Takes all that a check finds now: opens what is new, and closes what it no longer finds.
 
     The checks are Tieout's own, so the journal names no actor.
     """
-    found = {digest_of(origin, cause.kind, cause.about): cause for cause in causes}
-    known = Finding.objects.select_for_update().filter(origin=origin).exclude(state=State.CLOSED)
+    found = {digest_of(str(origin), cause.kind, cause.about): cause for cause in causes}
+    known = Finding.objects.select_for_update().filter(origin=str(origin)).exclude(state=State.CLOSED)
     for finding in known.order_by("pk"):
         cause = found.pop(finding.key, None)
         if cause is None:
@@ -69,7 +69,8 @@ def report_causes(origin: str, causes: Iterable[Cause]) -> None:
             finding.address, finding.declaration = cause.address, cause.declaration
             finding.save(update_fields=["address", "declaration"])
     for key, cause in found.items():
-        finding = Finding(origin=origin, key=key, **{name: v for name, v in asdict(cause).items() if name != "about"})
+        fields = {name: value for name, value in asdict(cause).items() if name != "about"}
+        finding = Finding(origin=str(origin), raised_by=origin.check, checked_id=origin.checked_id, key=key, **fields)
         _save("finding_opened", finding)
         notify("finding_opened", f"{finding}, {cause.kind.label}: {cause.subject}", finding.get_absolute_url())
 

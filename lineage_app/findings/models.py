@@ -1,4 +1,5 @@
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from django.conf import settings
 from django.db import models
@@ -37,6 +38,31 @@ class FindingKind(models.TextChoices):
     AMENDMENT_REQUESTED = "amendment_requested", "Amendment requested"
 
 
+class FindingCheck(models.TextChoices):
+    """What raises findings. The first three look at a run, `CADENCE` at a job, and the rest at what they name."""
+
+    GAPS = "gaps"
+    REPLAY = "replay"
+    APPROVAL = "approval"
+    FILING = "filing"
+    CADENCE = "cadence"
+    RECONCILIATION = "reconciliation"
+    REFERENCE = "reference"
+    SENDER = "sender"
+
+
+class FindingOrigin(NamedTuple):
+    """A check and what it looked at. Only the same check of the same thing closes a finding."""
+
+    check: FindingCheck
+    checked_id: int | None
+    # Tells apart a filing's checks, and names a sender, which has no id.
+    part: str = ""
+
+    def __str__(self) -> str:
+        return ":".join(str(each) for each in self if each)
+
+
 class State(models.TextChoices):
     OPEN = "open"
     # Its cause is still there, and a second person has accepted that.
@@ -52,8 +78,10 @@ class Finding(models.Model):
     """Something missing or contradicted. A cause that comes back is a new finding."""
 
     kind = models.CharField(max_length=40, choices=FindingKind)
-    # The check that raised it and what was checked, such as "replay:12". That check alone closes it.
+    # A `FindingOrigin` as the journal has it, such as "replay:12". Rules read the two fields that follow.
     origin = models.CharField(max_length=100, db_index=True)
+    raised_by = models.CharField(max_length=20, choices=FindingCheck)
+    checked_id = models.BigIntegerField(null=True)
     key = models.CharField(max_length=64)
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
     run = models.ForeignKey(Run, models.PROTECT, null=True, related_name="findings")
@@ -73,7 +101,10 @@ class Finding(models.Model):
     closed_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["state", "id"], name="findings_by_state")]
+        indexes = [
+            models.Index(fields=["state", "id"], name="findings_by_state"),
+            models.Index(fields=["raised_by", "checked_id"], name="findings_by_check"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["key"], condition=~models.Q(state="closed"), name="a_cause_is_open_once")
         ]
@@ -87,7 +118,7 @@ class Finding(models.Model):
     @property
     def blocking(self) -> bool:
         """Whether it would block a filing that rested on it. None rests on a sender's numbering or a job's cadence."""
-        is_on_evidence = bool(self.run_id or self.snapshot) or self.origin.startswith("filing:")
+        is_on_evidence = bool(self.run_id or self.snapshot) or self.raised_by == FindingCheck.FILING
         return self.state == State.OPEN and self.blocks_while_open and is_on_evidence
 
     @property

@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.findings.models import FindingCheck, FindingOrigin
 from lineage_app.formats.secrets.names import may_hold_a_secret
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence, Freezable
@@ -118,8 +119,8 @@ class ReferenceContent(models.Model):
         return reverse("reference-content", args=[self.pk])
 
     @property
-    def origin(self) -> str:
-        return f"reference:{self.pk}"
+    def origin(self) -> FindingOrigin:
+        return FindingOrigin(FindingCheck.REFERENCE, self.pk)
 
     @cached_property
     def impact(self) -> Impact:

@@ -7,7 +7,7 @@ from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries, replayed_runs
@@ -22,7 +22,8 @@ from tieout_engine.verdicts import Status, weakest
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
     """A filing is corrected by a new one, so one that has been replaced has nothing left to correct."""
-    report_causes(f"filing:{filing.pk}:{check}", () if queries.has_been_replaced(filing) else causes)
+    origin = FindingOrigin(FindingCheck.FILING, filing.pk, check)
+    report_causes(origin, () if queries.has_been_replaced(filing) else causes)
 
 
 def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
@@ -125,7 +126,7 @@ def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding
     """Of these, the ones about the filing itself, or about a run or a snapshot on its traces."""
     is_on_a_trace = Q(run__in=filing.filing_runs.values("run")) | Q(run__in=runs_since_signing(filing))
     return findings.filter(
-        Q(origin__startswith=f"filing:{filing.pk}:")
-        | is_on_a_trace & ~Q(origin__startswith="filing:")
+        Q(raised_by=FindingCheck.FILING, checked_id=filing.pk)
+        | is_on_a_trace & ~Q(raised_by=FindingCheck.FILING)
         | Q(snapshot__in=filing.traced_files.values("name"))
     )

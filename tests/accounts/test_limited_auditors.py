@@ -17,7 +17,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed
 from lineage_app.core.work.models import Work
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.findings.notifications.actions import SEND_EMAIL, notify
 from lineage_app.journal.models import Entry, Subject
 from reviews.filings.filed_files.models import FiledFile
@@ -62,7 +62,7 @@ def lines(bank, desk):
         bank.people.auditor.api("POST", f"{line.path}/questions", {"text": key})
     # On every filing's trace, and telling of all of them.
     shared = Cause(FindingKind.REFERENCE_CHANGED, "rates", "It moves a line by 779.13.", "/", snapshot=source.snapshot)
-    report_causes("reference:1", [shared, Cause(**vars(shared) | {"about": "another"})])
+    report_causes(FindingOrigin(FindingCheck.REFERENCE, 1), [shared, Cause(**vars(shared) | {"about": "another"})])
     desk.decide(desk.propose_waiver(desk.open_findings("reference_changed")[0]))
     desk.propose("report", SQL.replace("sum(amount)", "sum(amount) * 2"), "v2")
     return filed

@@ -2,7 +2,7 @@
 
 from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.journal.models import Entry
 from lineage_app.proofs.reconciliations.models import Outcome, Reconciliation
 from lineage_app.proofs.replays.models import Replay
@@ -27,7 +27,10 @@ ALLOWED = {
 
 
 def route_arguments(bank, people, line):
-    report_causes("test", [Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")])
+    report_causes(
+        FindingOrigin(FindingCheck.SENDER, None, "test"),
+        [Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")],
+    )
     reconciliation = Reconciliation.objects.create(
         left="a",
         right="b",

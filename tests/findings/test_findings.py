@@ -1,5 +1,5 @@
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.journal.models import Entry
 from tests.support.bank import NET
 
@@ -8,15 +8,15 @@ CAUSE = Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")
 
 def test_a_cause_is_open_once_and_is_a_new_finding_when_it_comes_back(db):
     for causes in ([CAUSE], [CAUSE], [], [CAUSE]):
-        report_causes("one check", causes)
-    report_causes("another check", [])
+        report_causes(FindingOrigin(FindingCheck.GAPS, 1), causes)
+    report_causes(FindingOrigin(FindingCheck.REPLAY, 1), [])
     assert list(Finding.objects.order_by("pk").values_list("state", flat=True)) == ["closed", "open"]
     journalled = Entry.objects.order_by("pk").values_list("kind", flat=True)
     assert list(journalled) == ["finding_opened", "finding_closed", "finding_opened"]
 
 
 def test_the_list_narrows_by_state_and_kind_and_refuses_others(bank, people):
-    report_causes("a check", [CAUSE])
+    report_causes(FindingOrigin(FindingCheck.GAPS, 1), [CAUSE])
     assert [each["run_id"] for each in bank.listed("/findings?state=open&kind=snapshot_missing")] == [None]
     assert bank.listed("/findings?kind=replay_mismatch") == bank.listed("/findings?state=closed") == []
     assert "open, waived, closed" in people.auditor.api("GET", "/findings?state=opne", expect=400).json()["detail"]
@@ -46,3 +46,12 @@ def test_a_finding_has_an_owner_a_date_and_comments_and_is_in_its_owners_queue(d
     found = people.auditor.get(path)
     assert (found["owner"], found["due_on"], found["comments"][0]["text"]) == ("engineer", "2020-01-31", "Since when?")
     assert "Overdue" in people.engineer.page("/queue")
+
+
+def test_an_origin_is_spelled_as_earlier_releases_stored_it():
+    origins = [
+        FindingOrigin(FindingCheck.REPLAY, 12),
+        FindingOrigin(FindingCheck.FILING, 3, "lines"),
+        FindingOrigin(FindingCheck.SENDER, None, "9f"),
+    ]
+    assert list(map(str, origins)) == ["replay:12", "filing:3:lines", "sender:9f"]

@@ -9,7 +9,7 @@ from django.db import transaction
 
 from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.models import Run
 from reviews.changes.actions import baselines, changes
 from reviews.changes.gate import ask_gate
@@ -76,7 +76,7 @@ class Walk:
 
     def find(self, person):
         cause = Cause(FindingKind.REPLAY_MISMATCH, "job", "It differs.", "/", run_id=self.run.pk)
-        report_causes("test", [cause] if self.chance.random() < 0.3 else [])
+        report_causes(FindingOrigin(FindingCheck.SENDER, None, "test"), [cause] if self.chance.random() < 0.3 else [])
 
     def sign(self, person):
         meaning = self.chance.choice([*Meaning, *[queries.next_meaning(self.filing) or Meaning.ATTESTED] * 9])

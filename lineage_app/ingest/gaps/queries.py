@@ -41,7 +41,7 @@ def lines_at_risk(gap: Finding) -> list[Root]:
     if gap.run:
         writers = Writer.objects.filter(job=gap.run.job_id)
     elif gap.kind == FindingKind.RUN_OVERDUE:
-        writers = Writer.objects.filter(job=int(gap.origin.partition(":")[2]))
+        writers = Writer.objects.filter(job=gap.checked_id)
     else:
         writers = Writer.objects.filter(job__in=numbered_by(gap.subject).values("job"))
     return lines_resting_on(writers.values_list("dataset__key", flat=True))

@@ -9,7 +9,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import FindingKind
+from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.reconciliations import comparison, queries, sides
@@ -46,7 +46,8 @@ def _report_breaks(ended: Reconciliation) -> None:
         cause = Cause(
             FindingKind.RECONCILIATION_BREAK, str(each), summary, each.get_absolute_url(), blocks_while_open=False
         )
-        report_causes(f"reconciliation:{each.pk}", [] if is_corrected or each.has_failed else [cause])
+        origin = FindingOrigin(FindingCheck.RECONCILIATION, each.pk)
+        report_causes(origin, [] if is_corrected or each.has_failed else [cause])
 
 
 def _covers(match: Reconciliation, earlier: Reconciliation) -> bool:

@@ -16,7 +16,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import FindingKind
+from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.models import ExpiredRun, Run, RunState
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
@@ -81,7 +81,8 @@ def review_run(work: Work, held: Held) -> None:
     with transaction.atomic():
         held.confirm()
         Standing.objects.filter(run=run).update(replayed_at=min((each.replayed_at for each in replays), default=None))
-        report_causes(f"replay:{run.pk}", [*_snapshot_causes(run, trace), *_replay_causes(run, replays)])
+        causes = [*_snapshot_causes(run, trace), *_replay_causes(run, replays)]
+        report_causes(FindingOrigin(FindingCheck.REPLAY, run.pk), causes)
 
 
 def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, held: Held) -> None:

@@ -58,7 +58,7 @@ def review_reference(work: Work, held: Held) -> None:
     ):
         accepted = ""
         for content in comparable:
-            is_waived = Finding.objects.filter(origin=content.origin, state=State.WAIVED).exists()
+            is_waived = Finding.objects.filter(origin=str(content.origin), state=State.WAIVED).exists()
             is_settled = content.has_same_rows and content.replaces == accepted
             if accepted and content.dataset_id == dataset.pk and not (is_waived or is_settled):
                 _review(content, accepted, held)

@@ -10,7 +10,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import FindingKind
+from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag, Run, RunState
 from lineage_app.graph.scope.models import Root, ScopedRun
@@ -58,7 +58,7 @@ def check_run(work: Work, held: Held) -> None:
     with transaction.atomic():
         held.confirm()
         scoped.save()
-        report_causes(f"approval:{run.pk}", causes)
+        report_causes(FindingOrigin(FindingCheck.APPROVAL, run.pk), causes)
         mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)
         request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
 

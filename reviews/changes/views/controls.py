@@ -63,7 +63,7 @@ def baseline(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
 
 def reference_content(request: HttpRequest, content_id: int) -> HttpResponseBase:
     shown = get_object_or_404(ReferenceContent.objects.select_related("dataset", "first_read_by"), pk=content_id)
-    finding = visible_findings(signed_in(request)).filter(origin=shown.origin).first()
+    finding = visible_findings(signed_in(request)).filter(origin=str(shown.origin)).first()
     context = {"content": shown, "finding": finding, "impact": impact_listing(request, shown.impact)}
     return render_page(request, "changes/reference.html", context)
 

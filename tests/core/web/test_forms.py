@@ -13,7 +13,7 @@ from lineage_app.accounts.models import Token
 from lineage_app.core.web import repeats
 from lineage_app.core.web.models import KeptForm, Submission
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from reviews.evidence.retention.models import Hold
 from reviews.filings.models import Adjustment, Filing, Report
 from reviews.signoff.models import Question
@@ -245,7 +245,10 @@ def test_a_question_of_spaces_gets_a_message_at_its_field(bank, people):
 
 @pytest.mark.parametrize("day", ["0027-01-15", "1027-01-15", "9027-01-15"])
 def test_a_day_in_an_unlikely_year_gets_a_message_at_its_field(people, day):
-    report_causes("test", [Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")])
+    report_causes(
+        FindingOrigin(FindingCheck.SENDER, None, "test"),
+        [Cause(FindingKind.SNAPSHOT_MISSING, "A job", "It is missing.", "/runs")],
+    )
     address = Finding.objects.get().get_absolute_url()
     page = Tab(people.risk_officer.user).form(address, f"{address}/assign").send(due_on=day)
     assert f'id="id_due_on_error"><li>The year is {int(day[:4])}.' in page.text

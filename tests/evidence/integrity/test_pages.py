@@ -194,6 +194,8 @@ def of_other_rows(other):
     return [
         (lambda: blocking.update(state="waived"), "in “state”"),
         (lambda: blocking.update(blocks_while_open=False), "in “blocks while open”"),
+        (lambda: blocking.update(raised_by="sender"), "in “raised by”"),
+        (lambda: blocking.update(checked_id=0), "in “checked”"),
         (lambda: erase(blocking), DELETED),
         (lambda: Finding.objects.exclude(owner=None).update(owner=None), "in “owner”"),
         (lambda: Finding.objects.exclude(owner=None).update(due_on=date(2100, 1, 1)), "in “due on”"),

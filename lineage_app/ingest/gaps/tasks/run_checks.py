@@ -10,7 +10,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind, State
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.graph.traces import unproduced
@@ -53,7 +53,7 @@ def look_at_run(work: Work, held: Held) -> None:
     ]
     with transaction.atomic():
         held.confirm()
-        report_causes(f"gaps:{run.pk}", causes)
+        report_causes(FindingOrigin(FindingCheck.GAPS, run.pk), causes)
 
 
 def _gaps(run: Run) -> Iterator[tuple[FindingKind, str, str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -13,7 +14,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import Finding, FindingKind, State
+from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin, State
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
@@ -40,9 +41,7 @@ def queue_round() -> None:
 
 def overdue_jobs(events: Sequence[Built]) -> list[int]:
     """Returns those of the events' jobs that were reported as overdue."""
-    jobs = {_origin(each.job_id): each.job_id for each in events if each.job_id}
-    overdue = Finding.objects.filter(origin__among=jobs).exclude(state=State.CLOSED)
-    return [jobs[origin] for origin in overdue.values_list("origin", flat=True)]
+    return list(_reported_overdue().filter(checked_id__among={each.job_id for each in events if each.job_id}))
 
 
 @handles(MAKE_ROUND, blocks=Blocks.NOTHING, is_patient=True)
@@ -52,8 +51,7 @@ def make_round(work: Work, held: Held) -> None:
     known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
     unreported = silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope())
     request_work(LOOK_AT_RUN, unreported.values_list("pk", flat=True))
-    overdue = Finding.objects.filter(kind=FindingKind.RUN_OVERDUE).exclude(state=State.CLOSED)
-    were_overdue = {int(origin.partition(":")[2]) for origin in overdue.values_list("origin", flat=True)}
+    were_overdue = set(_reported_overdue())
     request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
 
 
@@ -63,11 +61,13 @@ def look_at_job(work: Work, held: Held) -> None:
     cause = job and _overdue(job)
     with transaction.atomic():
         held.confirm()
-        report_causes(_origin(int(work.key)), [cause] if cause else [])
+        report_causes(FindingOrigin(FindingCheck.CADENCE, int(work.key)), [cause] if cause else [])
 
 
-def _origin(job_id: int) -> str:
-    return f"cadence:{job_id}"
+def _reported_overdue() -> QuerySet[Finding, Any]:
+    """Returns the ids of the jobs that have a finding for being overdue."""
+    findings = Finding.objects.filter(raised_by=FindingCheck.CADENCE).exclude(state=State.CLOSED)
+    return findings.values_list("checked_id", flat=True)
 
 
 def _jobs_in_scope() -> QuerySet[Job]:

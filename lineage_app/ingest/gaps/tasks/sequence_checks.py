@@ -13,7 +13,7 @@ from lineage_app.core.work.leases import Held
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
-from lineage_app.findings.models import FindingKind
+from lineage_app.findings.models import FindingCheck, FindingKind, FindingOrigin
 from lineage_app.ingest import queries
 from lineage_app.ingest.models import Confined, Intake
 from tieout_engine.text import counted
@@ -42,7 +42,7 @@ def look_at_sender(work: Work, held: Held) -> None:
                 )
     with transaction.atomic():
         held.confirm()
-        report_causes(f"sender:{work.key}", causes.values())
+        report_causes(FindingOrigin(FindingCheck.SENDER, None, work.key), causes.values())
 
 
 def _series(sender: str) -> Iterator[tuple[str, QuerySet[Intake]]]:

@@ -3,7 +3,7 @@
 from django.db.models import F
 
 from lineage_app.accounts.models import AccessRequest
-from lineage_app.findings.models import Finding
+from lineage_app.findings.models import Finding, FindingCheck
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks.entry_pairs import label, with_histories
 from reviews.evidence.integrity.checks.journal_facts import of_kinds, one_moment, read, require_agreement, values_of
@@ -22,6 +22,10 @@ def check_standing() -> int:
         shown = values_of(finding, _FINDING) | {"owner": finding.owner and finding.owner.username}
         shown |= {"due_on": finding.due_on} if "due_on" in stated else {}  # only an assignment journals it
         require_agreement(label(finding), shown, stated, history[-1].entry_id)
+        # These decide who sees a finding and what it blocks. The journal has them only within the origin.
+        check, subject, *_ = finding.origin.split(":")
+        implied = {"raised_by": check, "checked_id": None if check == FindingCheck.SENDER else int(subject)}
+        require_agreement(label(finding), values_of(finding, "raised_by checked_id"), implied, history[0].entry_id)
     for report, [*_, last] in with_histories(Report.objects.all(), ["report_defined"], key="slug"):
         require_agreement(label(report), values_of(report, "title definition footing"), last.facts, last.entry_id)
     _check_policy()
