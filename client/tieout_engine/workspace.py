@@ -146,9 +146,8 @@ def on_failure(reason: str, *, retrying: tuple[type[Exception], ...] = (OSError,
         message = _FOLDERS.sub("", str(failure).partition("\n")[0])
         raise Unproven(reason, detail=shortened(storable(_without_values(message)), 400)) from failure
     except Declined as declined:
-        raise Unproven(
-            str(declined), fault=Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
-        ) from declined
+        cause = Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
+        raise Unproven(str(declined), fault=cause) from declined
     except Unproven:
         raise
     except retrying:

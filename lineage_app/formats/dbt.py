@@ -16,6 +16,7 @@ from lineage_app.formats import dbt_incremental as incremental
 from lineage_app.formats.dbt_code import code_version, is_microbatch
 from lineage_app.formats.events import SCOPE_TAG, SEED_TAG, Script, Tag
 from lineage_app.formats.openlineage import FROM_ARTIFACTS, dbt_run_id
+from tieout_client.dbt.artifacts import BUILD_COMMANDS, ERROR_KIND, MANIFEST, RESULTS, TABLE_TYPES
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput
@@ -23,12 +24,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Field, Name
 from tieout_engine.sql.parser import sqlglot_dialect
 
-MANIFEST, RESULTS, CATALOG = "manifest.json", "run_results.json", "catalog.json"
-# What `tieout-client dbt` adds: the snapshots that it took before and after the build.
-FROZEN = "tieout.json"
 REPORT_LINE = "report_line"
-# `dbt docs generate` and `dbt compile` write results too, and build nothing.
-_BUILDING = ("run", "build", "snapshot", "retry")
 # Parameters for what a model does beside its SQL. As parameters, they are part of its version.
 SETTINGS = (*dbt_hooks.PARAMETERS, "dbt_materialized")
 _OUTCOMES = {"success": "COMPLETE", "error": "FAIL", "partial success": "FAIL"}
@@ -78,7 +74,7 @@ class Artifacts:
         if not self.manifest["nodes"]:
             raise BadInput(f"It has no `nodes`, so it is not dbt's {MANIFEST}.")
         command = self.results["args"]["which"].text()
-        if command not in _BUILDING:
+        if command not in BUILD_COMMANDS:
             yield from self._descriptions()
             return
         for result in self.results["results"]:
@@ -121,7 +117,7 @@ class Artifacts:
 
     def _tables(self) -> Iterator[Node]:
         for _, node in (*self.manifest["nodes"].members(), *self.manifest["sources"].members()):
-            if node["resource_type"].text() in ("model", "snapshot", "seed", "source") and not _is_ephemeral(node):
+            if node["resource_type"].text() in TABLE_TYPES and not _is_ephemeral(node):
                 yield node
 
     def _node(self, unique_id: str) -> Node:
@@ -146,9 +142,8 @@ class Artifacts:
         if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
             after = _NOTHING
         stated = dict(self.frozen["parameters"].members()) | dict(self._variables())
-        parameters = {name: value.any_as_text() for name, value in stated.items()} | self._settings(
-            node, as_script=adds
-        )
+        parameters = {name: value.any_as_text() for name, value in stated.items()}
+        parameters |= self._settings(node, as_script=adds)
         variables = [{"key": name, "value": value} for name, value in parameters.items()]
         run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}
         run_facets |= {"executionParameters": {"parameters": variables}} if variables else {}
@@ -232,7 +227,7 @@ def _failure(result: Node) -> str:
     """Returns a failed run's message, with only its kind. The warehouse's may quote a row, and every role reads it."""
     if result["status"].text() == "partial success":
         return "Some of its batches failed. The others were written."
-    kind = re.match(r"(Compilation|Database|Runtime) Error", result["message"].text())
+    kind = ERROR_KIND.match(result["message"].text())
     return f"{kind[0] if kind else 'Error'} in dbt. Its message may quote the data, and is left out: see dbt's log."
 
 

@@ -9,12 +9,16 @@ from typing import Any
 from tieout_client.files import BadFile, read_text
 
 MANIFEST, RESULTS = "manifest.json", "run_results.json"
+# What `tieout-client dbt` adds: the snapshots that it took before and after the build.
+FROZEN = "tieout.json"
+# `dbt docs generate` and `dbt compile` write results too, and build nothing.
+BUILD_COMMANDS = ("build", "run", "snapshot", "retry")
 Node = dict[str, Any]
-_TABLES = ("model", "snapshot", "seed", "source")
+TABLE_TYPES = ("model", "snapshot", "seed", "source")
 # How the id of an `on-run-start` or `on-run-end` hook starts.
 HOOK = "operation."
 _CALL = re.compile(r"""\b(\w+)(?:\s*\(|['"])""")
-_ERROR_KIND = re.compile(r"(Compilation|Database|Runtime) Error")
+ERROR_KIND = re.compile(r"(Compilation|Database|Runtime) Error")
 
 
 def read_artifact(path: Path, must_have: str) -> Node:
@@ -30,7 +34,7 @@ def read_artifact(path: Path, must_have: str) -> Node:
 def read_manifest(path: Path) -> Node:
     """Reads a manifest without its tests, its docs and the macros that no table or hook uses, which are most of it."""
     manifest = read_artifact(path, "nodes")
-    nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in _TABLES}
+    nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in TABLE_TYPES}
     # Only as written: a compiled hook can hold a secret, or an error that quotes a row.
     hooks = {key: _only(node, "raw_code", "tags") for key, node in manifest["nodes"].items() if key.startswith(HOOK)}
     written = [hook.get("raw_code") or "" for hook in hooks.values()]
@@ -71,7 +75,7 @@ def read_results(path: Path) -> Node:
         "args": _only(results["args"], "which", "vars", "full_refresh"),
         "results": [
             _only(each, "unique_id", "status", "timing", "compiled_code")
-            | {"message": kind[0] if (kind := _ERROR_KIND.match(each.get("message") or "")) else None}
+            | {"message": kind[0] if (kind := ERROR_KIND.match(each.get("message") or "")) else None}
             for each in results.get("results", ())
         ],
     }

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tieout_client.dbt import artifacts, scope
-from tieout_client.dbt.artifacts import MANIFEST, RESULTS, Node
+from tieout_client.dbt.artifacts import BUILD_COMMANDS, FROZEN, MANIFEST, RESULTS, Node
 from tieout_client.dbt.warehouse import SUPPORTED, Warehouse
 from tieout_client.emit import code, machine
 from tieout_client.emit.outbox import Destination
@@ -20,9 +20,7 @@ from tieout_client.emit.spool import EntryKind
 from tieout_client.files import BadFile
 
 ABOUT = "Run dbt, snapshot the models in scope and their sources, and send it all. It exits as dbt does."
-FROZEN = "tieout.json"
 PERIOD = "reporting_date"
-_BUILDING = ("build", "run", "snapshot", "retry")
 # What `dbt parse` needs, to see the project as the build will.
 _SHARED_OPTIONS = (
     ("--project-dir",),
@@ -39,7 +37,7 @@ logger = logging.getLogger("tieout_client")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_own_options(parser)
-    parser.add_argument("command", choices=_BUILDING, help="the dbt command to run")
+    parser.add_argument("command", choices=BUILD_COMMANDS, help="the dbt command to run")
     parser.add_argument("options", nargs=argparse.REMAINDER, help="passed on to dbt, such as --vars or --select")
 
 

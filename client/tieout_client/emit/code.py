@@ -42,9 +42,8 @@ def project_version(folder: Path) -> str:
 def _git_version(folder: Path, name: str) -> str:
     """Returns the commit, with a digest of any uncommitted edits. It is empty outside git, or for an ignored file."""
     try:
-        if not _git(
-            folder, "--literal-pathspecs", "ls-files", "--cached", "--others", "--exclude-standard", "--", name
-        ):
+        listing = ("ls-files", "--cached", "--others", "--exclude-standard")
+        if not _git(folder, "--literal-pathspecs", *listing, "--", name):
             return ""
         commit = _git(folder, "rev-parse", "--short=12", "HEAD").decode().strip()
         edits = _git(folder, "diff", "HEAD", "--binary", "--no-ext-diff", "--no-color", "--submodule=diff")

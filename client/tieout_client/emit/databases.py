@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tieout_engine.backends import values
+
 Columns = dict[str, str]
 _AS_IN_DUCKDB = {
     **{name: name for name in ("boolean", "smallint", "integer", "bigint", "real", "date", "uuid")},
@@ -49,7 +51,7 @@ def export(queries: Mapping[Path, Query]) -> dict[Path, Columns]:
 
 def columns_of_parquet(path: Path) -> Columns:
     with _own_duckdb() as database:
-        return _described(database, f"read_parquet({_literal(path)}, hive_partitioning = false)")
+        return _described(database, f"read_parquet({values.literal(path)}, hive_partitioning = false)")
 
 
 @contextmanager
@@ -69,8 +71,8 @@ def _write(database: Any, relation: str, path: Path) -> Columns:
     # Parquet would hold a sum of integers as a double.
     columns = _described(database, relation)
     columns |= {name: f"DECIMAL({MAX_DIGITS},0)" for name, kind in columns.items() if kind.endswith("HUGEINT")}
-    listed = ", ".join(f"CAST({_name(name)} AS {kind}) AS {_name(name)}" for name, kind in columns.items())
-    database.execute(f"COPY (SELECT {listed} FROM {relation} ORDER BY ALL) TO {_literal(path)} (FORMAT parquet)")
+    listed = ", ".join(f"CAST({values.name(name)} AS {kind}) AS {values.name(name)}" for name, kind in columns.items())
+    database.execute(f"COPY (SELECT {listed} FROM {relation} ORDER BY ALL) TO {values.literal(path)} (FORMAT parquet)")
     return columns
 
 
@@ -121,7 +123,7 @@ def _copy_out(cursor: Any, query: Query, path: Path) -> Columns:
         types[column.name] = kind = _first(cursor.fetchone())
         if kind == "numeric" and column.precision and column.precision <= MAX_DIGITS:
             types[column.name] = f"numeric({column.precision},{column.scale or 0})"
-    listed = (f"{_name(name)}{'::numeric' * (kind == 'money')}" for name, kind in types.items())
+    listed = (f"{values.name(name)}{'::numeric' * (kind == 'money')}" for name, kind in types.items())
     statement = f"COPY (SELECT {', '.join(listed)} FROM {query._subquery}) TO STDOUT (FORMAT csv, NULL '\\N')"
     with path.open("wb") as file:
         if hasattr(cursor, "copy_expert"):
@@ -133,15 +135,16 @@ def _copy_out(cursor: Any, query: Query, path: Path) -> Columns:
 
 
 def _converted(csv: Path, types: Columns, path: Path) -> Columns:
-    as_text = ", ".join(f"{_literal(name)}: 'VARCHAR'" for name in types)
+    as_text = ", ".join(f"{values.literal(name)}: 'VARCHAR'" for name in types)
     text = (
-        f"read_csv({_literal(csv)}, columns = {{{as_text}}}, header = false, auto_detect = false, delim = ',', "
+        f"read_csv({values.literal(csv)}, columns = {{{as_text}}}, header = false, auto_detect = false, delim = ',', "
         "quote = '\"', escape = '\"', new_line = '\\n', nullstr = '\\N', allow_quoted_nulls = false, "
         "hive_partitioning = false, max_line_size = 16777216)"
     )
     with _own_duckdb() as database:
         casts = (
-            f"CAST({_name(n)} AS {_duckdb_type(database, text, n, kind)}) AS {_name(n)}" for n, kind in types.items()
+            f"CAST({values.name(n)} AS {_duckdb_type(database, text, n, kind)}) AS {values.name(n)}"
+            for n, kind in types.items()
         )
         columns = _write(database, f"(SELECT {', '.join(casts)} FROM {text})", path)
     csv.unlink()
@@ -154,11 +157,11 @@ def _duckdb_type(database: Any, text: str, column: str, kind: str) -> str:
     if re.fullmatch(r"numeric\(\d+,\d+\)", kind):
         wanted = kind
     elif kind in ("numeric", "money"):
-        decimals = f"max(length(split_part({_name(column)}, '.', 2)))"
+        decimals = f"max(length(split_part({values.name(column)}, '.', 2)))"
         wanted = f"DECIMAL({MAX_DIGITS},{database.execute(f'SELECT {decimals} FROM {text}').fetchone()[0] or 0})"
     if wanted == "VARCHAR" or max(map(int, re.findall(r"\d+", wanted)), default=0) > MAX_DIGITS:
         return "VARCHAR"
-    misfit = f"{_name(column)} IS NOT NULL AND TRY_CAST({_name(column)} AS {wanted}) IS NULL"
+    misfit = f"{values.name(column)} IS NOT NULL AND TRY_CAST({values.name(column)} AS {wanted}) IS NULL"
     return "VARCHAR" if database.execute(f"SELECT 1 FROM {text} WHERE {misfit} LIMIT 1").fetchall() else wanted
 
 
@@ -168,11 +171,3 @@ def _own_duckdb() -> Any:
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError("Writing Parquet needs DuckDB. Install tieout-client[duckdb].") from error
     return duckdb.connect(config={"autoinstall_known_extensions": False})
-
-
-def _name(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'
-
-
-def _literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"

@@ -59,10 +59,8 @@ def _find_or_open_change(api: Api, answer: Answer, asked: argparse.Namespace) ->
         if proposal["state"] != "withdrawn":
             return
     if asked.propose:
-        body = {
-            "reason": asked.propose,
-            **{name: getattr(asked, name) for name in ("ticket", "fallback_plan", "author")},
-        }
+        body = {name: getattr(asked, name) for name in ("ticket", "fallback_plan", "author")}
+        body["reason"] = asked.propose
         try:
             answer.change = api.send("POST", "/changes", answer.version | body)
             answer.reasons[0] = "It is in regulatory scope, and this version is not approved."

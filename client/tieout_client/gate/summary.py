@@ -46,10 +46,8 @@ def _change(change: dict[str, Any], url: str) -> Iterator[str]:
     if unmeasured := change["unmeasured"]:
         yield from ("", f"**Not measured** on {len(unmeasured)} of the filed lines. {_text(unmeasured[0]['remark'])}")
     elif not moved and change["state"] != "validating":
-        yield from (
-            "",
-            "No filed line moves." if change["impact"] else "No filing rests on it, so it has no measured effect.",
-        )
+        yield ""
+        yield "No filed line moves." if change["impact"] else "No filing rests on it, so it has no measured effect."
 
 
 def _text(text: str) -> str:

@@ -63,10 +63,8 @@ def verify(path: Path, key_file: Path, *, prove: bool = False, replay: bool = Fa
         found = list(_findings(pack))
         if not (prove or replay):
             return [*found, _ONLY_SIGNATURES]
-        from tieout_client.packs import (
-            line_proofs,
-            replays,  # these cannot be imported on Windows
-        )
+        # These cannot be imported on Windows.
+        from tieout_client.packs import line_proofs, replays
 
         found += replays.replay(pack) if replay else []
         return [*found, *(line_proofs.prove_again(pack) if prove else [_ONLY_REPLAYED])]

@@ -138,10 +138,8 @@ class Pack:
         return approved["content"] if approved else None
 
     def _check_bridge(self, listed: Document, line: Line) -> None:
-        stated, parts = (
-            [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]],
-            line.bridge_in(self.filing),
-        )
+        stated = [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]]
+        parts = line.bridge_in(self.filing)
         adds_up = money.total(amount for _, amount in stated) == line.filed
         require(adds_up, f"The bridge of line {line.code} does not add up.")
         is_same = sorted(stated) == sorted((part.kind, part.amount) for part in parts)

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
-from hashlib import sha256
+from hashlib import file_digest, sha256
 from typing import IO, Any
 
 from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
@@ -53,11 +53,9 @@ class Members:
             require(name in names, f"{name} is missing from it.")
             # The size first, since that is all that the zip will give.
             require(archive.getinfo(name).file_size == signed["size"], f"{name} has been changed.")
-            digest = sha256()
             with self.open(name) as member:
-                while piece := member.read(1 << 20):
-                    digest.update(piece)
-            require(digest.hexdigest() == signed["sha256"], f"{name} has been changed.")
+                digest = file_digest(member, "sha256").hexdigest()  # type: ignore[arg-type]
+            require(digest == signed["sha256"], f"{name} has been changed.")
 
     def open(self, name: str) -> IO[bytes]:
         return self._archive.open(name)

@@ -87,9 +87,8 @@ class Reported:
                 self._mentions.append(mention)
                 self.namespaces.add(_text(each, "namespace"))
         if stage in ("START", "COMPLETE"):
-            (self.starts if stage == "START" else self.ends).append(
-                _time(_text(event, "eventTime") or entry.received_at)
-            )
+            times = self.starts if stage == "START" else self.ends
+            times.append(_time(_text(event, "eventTime") or entry.received_at))
         self._add_script(_text(job, "sql", "query"), _text(job, "sql", "dialect"))
         stated = [
             each for each in _objects(_at(run, "executionParameters", "parameters")) if _text(each, "key").strip()

@@ -59,7 +59,8 @@ class Session:
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def query(self, sql: str, parameters: list[Any]) -> list[Any]:
-        self._only_statement(sql)
+        if (count := len(self.connection.extract_statements(sql))) != 1:
+            raise ValueError(f"Expected one statement, and found {count}.")
         return self.connection.execute(sql, parameters).fetchall()
 
     def keep_result(
@@ -90,12 +91,6 @@ class Session:
         text = query.encode()  # a token's position is in bytes
         ends = (start for start, _ in self.duckdb.tokenize(query) if text[start : start + 1] == b";")
         return text[: next(ends, None)].decode()
-
-    def _only_statement(self, sql: str) -> Any:
-        statements = self.connection.extract_statements(sql)
-        if len(statements) != 1:
-            raise ValueError(f"Expected one statement, and found {len(statements)}.")
-        return statements[0]
 
 
 def as_text(value: object) -> str:

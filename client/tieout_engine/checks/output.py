@@ -116,19 +116,11 @@ class Comparison:
         return sides
 
     def _same(self, columns: Iterable[int], loose: Sequence[int], tolerance: str) -> str:
-        return (
-            " AND ".join(
-                f"(a.v{n} IS NOT DISTINCT FROM b.v{n}"
-                + (
-                    f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
-                    if n in loose
-                    else ""
-                )
-                + ")"
-                for n in columns
-            )
-            or "TRUE"
-        )
+        def same(n: int) -> str:
+            is_close = f" OR (isfinite(a.v{n}) AND abs(a.v{n} - b.v{n}) <= {tolerance.format(f'a.v{n}')})"
+            return f"(a.v{n} IS NOT DISTINCT FROM b.v{n}{is_close if n in loose else ''})"
+
+        return " AND ".join(map(same, columns)) or "TRUE"
 
     def _is_in_the_same_order(self) -> bool:
         """Returns whether the rows match by position. Large outputs that only filter usually do, and it is cheap."""

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from tieout_engine.errors import BadInput
@@ -104,18 +104,14 @@ def _lines(start: str, rest: IO[str]) -> Iterator[str | None]:
 
 def _event_within(line: str) -> str:
     """Returns the event after a log line's prefix, or within its JSON message. Failing that, returns the line."""
-    if (
-        line.startswith("{")
-        and line.endswith("}")
-        and '\\"eventTime\\"' not in line
-        and '\\"transform_version\\"' not in line
-    ):
+    has_quoted_event = '\\"eventTime\\"' in line or '\\"transform_version\\"' in line
+    if line.startswith("{") and line.endswith("}") and not has_quoted_event:
         return line
-    for brace in zip(range(20), re.finditer(r'\{\s*"', line), strict=False):
+    for brace in islice(re.finditer(r'\{\s*"', line), 20):
         with suppress(ValueError, RecursionError):
-            document, end = json.JSONDecoder().raw_decode(line, brace[1].start())
+            document, end = json.JSONDecoder().raw_decode(line, brace.start())
             if "eventTime" in document or "transform_version" in document:
-                return line[brace[1].start() : end]
+                return line[brace.start() : end]
             for value in document.values():
                 if isinstance(value, str) and _LIKE_AN_EVENT.search(value):
                     return _event_within(value.strip())

@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from tieout_engine.backends import values
+from tieout_engine.checks.keys import key_columns
 from tieout_engine.item_outcomes import Outcome
 from tieout_engine.tables import item_records
 from tieout_engine.tables.contents import Content
-from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
 from tieout_engine.traces import ItemRecords, Table
 from tieout_engine.verdicts import Fault, Status, Unproven
@@ -27,8 +27,7 @@ class Side(NamedTuple):
     @property
     def keyed(self) -> str:
         """Returns a relation of each row's number, and its key in the form of a correlation id."""
-        declared = self.table.tagged(TagKey.ROW_KEY)
-        if not declared or len(columns := self.content.positions(declared)) != len(declared):
+        if not (columns := key_columns(self.table, self.content)):
             raise Unproven(f"Tag the column of {quoted(self.table.name)} that identifies a row `row_key`.")
         key = " || '|' || ".join(f"CAST(c{column} AS VARCHAR)" for column in columns)
         return f"(SELECT _row, {key} AS key FROM {self.content.relation})"

@@ -110,9 +110,8 @@ class KeyedHop:
             )
         if len(key) != len(declared) or not self.carried.keys() >= set(key):
             raise Unproven("The job has no SQL, and its column lineage does not carry the key from input to output.")
-        if (theirs := source.tagged(TagKey.ROW_KEY)) and {self.carried[n] for n in key} != set(
-            self.before.positions(theirs)
-        ):
+        theirs = source.tagged(TagKey.ROW_KEY)
+        if theirs and {self.carried[n] for n in key} != set(self.before.positions(theirs)):
             raise Unproven("The job has no SQL, and its input and output have different keys.")
         return key
 

@@ -110,9 +110,8 @@ def _has_several_arguments(function: exp.Expr) -> bool:
 
 def _is_understood(window: exp.Window) -> bool:
     function, frame = function_of(window), window.args.get("spec")
-    if isinstance(function.this, exp.Distinct) or any(
-        each and each.find(exp.Column) for each in (frame, function.args.get("offset"))
-    ):
+    bounds_vary = any(each and each.find(exp.Column) for each in (frame, function.args.get("offset")))
+    if isinstance(function.this, exp.Distinct) or bounds_vary:
         return False
     if function.find(exp.Order) and not function.find(exp.Query):
         return False  # an order of its own, within the call
@@ -121,9 +120,7 @@ def _is_understood(window: exp.Window) -> bool:
     if isinstance(function, exp.FirstValue | exp.LastValue):
         # Breaking ties must not move the end of the frame that the value is taken from.
         edge = "start" if isinstance(function, exp.FirstValue) else "end"
-        return (
-            bool(frame.text("kind").upper() == "ROWS" or frame.args.get(edge) == "UNBOUNDED")
-            if frame
-            else edge == "start" and window.this is function
-        )
+        if frame:
+            return bool(frame.text("kind").upper() == "ROWS" or frame.args.get(edge) == "UNBOUNDED")
+        return edge == "start" and window.this is function
     return isinstance(function, (*RANKINGS, *POINTERS, *AGGREGATES))

@@ -102,10 +102,7 @@ def _unwrapped(statement: exp.Expr, outputs: Sequence[Relation]) -> tuple[exp.Ex
         if not names:
             raise Declined("The SQL fills columns that it does not name, and the output has no schema.")
         return query, output, names
-    query = statement.expression.unnest().copy()
-    if ctes := statement.args.get("with_"):
-        query = exp.select("*").from_(exp.alias_(exp.Subquery(this=query), "inserted", table=True))
-        query.set("with_", ctes.copy())
+    query = writes.with_ctes_of(statement, statement.expression.unnest().copy())
     if isinstance(statement.this, exp.Schema) and statement.this.expressions:
         return query, output, [column.name for column in statement.this.expressions]
     if isinstance(statement, exp.Insert) and not statement.args.get("by_name"):

@@ -112,11 +112,8 @@ def row_number(partition: list[int], order: list[tuple[int, exp.Ordered]]) -> ex
 def _whole_number(clause: exp.Expr) -> int:
     count = clause.args.get("count") or clause.expression
     options = clause.args.get("limit_options")
-    if (
-        count is None
-        or not count.is_int
-        or (options and (options.args.get("percent") or options.args.get("with_ties")))
-    ):
+    is_inexact = options and (options.args.get("percent") or options.args.get("with_ties"))
+    if count is None or not count.is_int or is_inexact:
         raise untraced("a LIMIT or OFFSET that is not a plain number")
     return int(count.name)
 

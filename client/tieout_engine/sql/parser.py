@@ -153,6 +153,10 @@ def name_parts(table: exp.Table) -> tuple[str, ...]:
     return tuple(part.name for part in table.parts)
 
 
+def table_key(table: exp.Table) -> tuple[str, ...]:
+    return tuple(map(folded, name_parts(table)))
+
+
 def find_relation(written: Sequence[str], relations: Sequence[Relation]) -> int | None:
     """Returns the index of the one relation whose name is, or else ends with, the name written."""
     name = ".".join(written)

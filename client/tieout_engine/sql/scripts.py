@@ -18,6 +18,7 @@ from tieout_engine.sql.parser import (
     folded,
     name_parts,
     resolve,
+    table_key,
 )
 from tieout_engine.sql.planner import Planner
 from tieout_engine.text import MASK, TAGGED_MASK, quoted
@@ -25,6 +26,7 @@ from tieout_engine.text import MASK, TAGGED_MASK, quoted
 # Three stars alone are how honest SQL hides a value. The last two forms are what release 1.0.0 left in a query.
 _MASKED = re.compile(rf"{re.escape(TAGGED_MASK)}[0-9a-f]{{16}}|://[^\s/]*:\*\*\*@|[;?&][\w.-]+=\*\*\*")
 MAX_BLOCKS = 50_000
+_INSERT_PARTS = {"this", "expression", "with_", "by_name"}
 
 
 def plan_sql(
@@ -80,7 +82,7 @@ class _Script:
                 changed = self._query(writes.as_query(statement, self.tables[index].columns))
                 self.tables[index] = self._stored(changed, index, self.tables[index].columns)
             case exp.Drop() if statement.kind in ("TABLE", "VIEW"):
-                for name in map(_name, statement.find_all(exp.Table)):
+                for name in map(table_key, statement.find_all(exp.Table)):
                     self._drop(name)
             case _:
                 raise untraced(statement.name.upper() if isinstance(statement, exp.Command) else statement.key.upper())
@@ -138,7 +140,7 @@ class _Script:
     def _create(self, statement: exp.Create) -> None:
         if statement.kind not in ("TABLE", "VIEW") or statement.args.get("exists"):
             raise untraced(f"CREATE {statement.kind}{' IF NOT EXISTS' * bool(statement.args.get('exists'))}")
-        name, listed = _name(statement.this.find(exp.Table)), statement.this.expressions
+        name, listed = table_key(statement.this.find(exp.Table)), statement.this.expressions
         names, types = [folded(column.name) for column in listed], None
         if statement.expression:
             block = self._query(statement.expression)
@@ -177,7 +179,7 @@ class _Script:
         """Returns the index of a table to change. One not yet created starts as an input, or as the empty output."""
         if self.views:
             raise untraced("a change to a table after CREATE VIEW")
-        name = _name(table)
+        name = table_key(table)
         if name in self.written:
             return self.written[name]
         self.plan.changed.add(name)
@@ -190,15 +192,9 @@ class _Script:
         return self._define(name, _empty(list(map(folded, self.output.columns)), self.output.types), self.output.types)
 
     def _insert(self, statement: exp.Insert) -> None:
-        if extra := {part for part, value in statement.args.items() if value} - {
-            "this",
-            "expression",
-            "with_",
-            "by_name",
-        }:
-            raise untraced(
-                f"INSERT with {'ON CONFLICT' if extra & {'conflict', 'alternative'} else min(extra).upper()}"
-            )
+        if extra := {part for part, value in statement.args.items() if value} - _INSERT_PARTS:
+            clause = "ON CONFLICT" if extra & {"conflict", "alternative"} else min(extra).upper()
+            raise untraced(f"INSERT with {clause}")
         index = self._changing(statement.this.find(exp.Table))
         rows = self._query(writes.with_ctes_of(statement, statement.expression))
         names = [folded(column.name) for column in statement.this.expressions] or self.tables[index].columns
@@ -216,10 +212,6 @@ class _Script:
         if types:
             outputs = [exp.cast(each, kind, dialect="duckdb") for each, kind in zip(outputs, types, strict=True)]
         return Select(columns, list(outputs), [operators.inner(rows)])
-
-
-def _name(table: exp.Table) -> Name:
-    return tuple(map(folded, name_parts(table)))
 
 
 def _plain(name: Name) -> Name:

@@ -128,9 +128,8 @@ def _values_of(then: exp.Expr, source: exp.Expr, columns: list[str]) -> dict[str
 def _assigned(assignments: list[exp.Expr], columns: list[str], source: str) -> dict[str, exp.Expr]:
     if source and [type(each) for each in assignments] == [exp.Star]:
         return {name: exp.column(name, source, quoted=True) for name in columns}
-    if not assignments or not all(
-        isinstance(each, exp.EQ) and isinstance(each.this, exp.Column) for each in assignments
-    ):
+    sets_columns = all(isinstance(each, exp.EQ) and isinstance(each.this, exp.Column) for each in assignments)
+    if not (assignments and sets_columns):
         raise untraced("this form of SET")
     return {folded(each.this.name): each.expression for each in assignments}
 

@@ -1,5 +1,6 @@
 """Finds a line's cell in its snapshot."""
 
+from contextlib import suppress
 from datetime import date
 from decimal import Decimal, InvalidOperation
 from typing import NamedTuple
@@ -54,11 +55,9 @@ def _position(name: str, content: Content) -> int:
 
 
 def _number(text: str) -> Decimal:
-    try:
+    with suppress(InvalidOperation):
         number = Decimal(text)
         if number.is_finite() and abs(number.adjusted()) < 40 and len(text) < 80:
             return number
-    except InvalidOperation:
-        pass
     detail = f"It has the form {quoted(values.form_of(text))}."
     raise Unproven("The line's cell does not hold a number.", detail=detail, status=Status.BROKEN)

@@ -82,11 +82,8 @@ def open_content(table: Table, space: Workspace, *, verify: bool = True) -> Cont
         reason = f"The stored snapshot of {name} is missing or no longer has its hash. Upload it again."
         raise Unproven(reason, status=Status.BROKEN)
     unreadable = f"The snapshot of {name} cannot be read."
-    path = (
-        space.store.derived_path(table.snapshot.removeprefix(DERIVED))
-        if is_derived
-        else space.store.path_of(table.snapshot)
-    )
+    store = space.store
+    path = store.derived_path(table.snapshot.removeprefix(DERIVED)) if is_derived else store.path_of(table.snapshot)
     is_csv = not is_parquet(path)
     with on_failure(unreadable):
         try:

@@ -54,10 +54,8 @@ def _fates_in(hop: Tester, space: Workspace) -> Iterator[tuple[int, str]]:
         needed = flows.needed_for(hop.plan, tested)
         yield from _Fates(MarkedEvaluation(hop.plan, hop.inputs, needed, hop.units, space)).of_inputs()
         for index in set(range(len(hop.inputs))) - {each.input for each in hop.plan.blocks if isinstance(each, Scan)}:
-            yield (
-                index,
-                f"(SELECT _row, 'The SQL does not read this table' AS condition FROM {hop.inputs[index].relation})",
-            )
+            rows = hop.inputs[index].relation
+            yield index, f"(SELECT _row, 'The SQL does not read this table' AS condition FROM {rows})"
 
 
 def _listed(source: str, table: Table, content: Content, fates: str) -> str:

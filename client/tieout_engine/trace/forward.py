@@ -94,9 +94,8 @@ class Evaluation:
             if source.join is None:
                 clauses.append(f"FROM {table}")
             else:
-                clauses.append(
-                    f"{source.join.side} JOIN {table} ON {self._sql(source.join.args.get('on') or exp.true())}"
-                )
+                on = self._sql(source.join.args.get("on") or exp.true())
+                clauses.append(f"{source.join.side} JOIN {table} ON {on}")
         return " ".join(clauses)
 
     def _sql(self, expression: exp.Expr) -> str:

@@ -6,7 +6,6 @@ from tieout_engine.sql.units import Unit
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import Reached
 from tieout_engine.trace.weights import Demand, Total, Trait
-from tieout_engine.traces import Ending
 from tieout_engine.verdicts import SourceProof, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
 from tieout_engine.workspace import on_failure
@@ -23,7 +22,7 @@ def reach_source(walk: Walk, key: str) -> None:
     except Unproven:  # the hop that read it has said so
         return
     walk.reached[key] = Reached(key, table, content, demand)
-    if table.ending not in (Ending.SYSTEM_OF_RECORD, Ending.EXPORT, Ending.UNCONFIRMED):
+    if not (table.ending and table.ending.is_source):
         for line in lines:
             line.stopped_at.update([key] if walk.carried(key, line) else [])
         return

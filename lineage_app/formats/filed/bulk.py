@@ -84,9 +84,8 @@ class BulkReader:
             carried: list[Cell] = [row.text(roles.get(role)) for role in _CARRIED]
             fault = row.fault or (sheet.separator and row.misfit(header, sheet.separator, least=columns[-1][0] + 1))
             turned += [Row(row.line, [*carried, code, captions.text(n), row.cell(n)], fault) for n, code in columns]
-            if symbol := next(
-                (sheet.currencies[row.line, n] for n, _ in columns if (row.line, n) in sheet.currencies), ""
-            ):
+            symbols = (sheet.currencies[row.line, n] for n, _ in columns if (row.line, n) in sheet.currencies)
+            if symbol := next(symbols, ""):
                 currencies[row.line, len(carried) + 2] = symbol
             self._kept += len(columns)
             if self._kept > MAX_ROWS:

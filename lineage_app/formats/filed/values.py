@@ -277,11 +277,8 @@ class _Reader:
             return all(money.to_nearest(amount, step) == amount for amount in filed)
 
         coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), money.CENT) if any(filed) else unit
-        usual = (
-            _rounding_in_xbrl(facts)
-            if self.statement.format == "XBRL"
-            else min([unit, *(f.unit or unit for f in facts)])
-        )
+        is_xbrl = self.statement.format == "XBRL"
+        usual = _rounding_in_xbrl(facts) if is_xbrl else min([unit, *(f.unit or unit for f in facts)])
         rounding = self.options.rounding or min(coarsest, usual)
         if not fits(rounding):
             self.notes.append("Some amounts are finer than the rounding. They are kept as they are.")

@@ -14,9 +14,8 @@ _KEYS = {
     r"aead\.\w+|deterministic_(?:en|de)crypt\w*|(?:en|de)cryptbypassphrase": {0},
     r"dbms_crypto\.(?:(?:en|de)crypt|mac)|decryptby(?:cert|asymkey)|keys\.add_key_from_raw_bytes": {2},
     r"pgp_pub_decrypt(?:_bytea)?": {1, 2},
-    r"(?:try_?)?(?:pgp_sym_|aes_|des_|sm4_)?(?:en|de)crypt(?:_(?:bytea|raw|iv|mysql|char|bit|binary))?|hmac(?:_\w+)?": {
-        1
-    },
+    r"(?:try_?)?(?:pgp_sym_|aes_|des_|sm4_)?(?:en|de)crypt(?:_(?:bytea|raw|iv|mysql|char|bit|binary))?": {1},
+    r"hmac(?:_\w+)?": {1},
 }
 _FUNCTION = re.compile(rf"\b(?:{'|'.join(_KEYS)})\s*\(", re.IGNORECASE)
 # These make a key of their first argument. Any other function, such as `current_setting('app.key')`, looks one up.

@@ -23,6 +23,7 @@ from lineage_app.formats.tables.files import MAX_FILE_MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.tags import known_about
+from tieout_client.dbt.artifacts import FROZEN, MANIFEST, RESULTS
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.errors import BadInput, Refused
@@ -35,7 +36,7 @@ from tieout_engine.sql.parser import Declined, parse
 from tieout_engine.text import storable
 
 MAX_ARTIFACT_MB = 256
-_ARTIFACTS = (dbt.MANIFEST, dbt.RESULTS, dbt.CATALOG, dbt.FROZEN)
+_ARTIFACTS = (MANIFEST, RESULTS, "catalog.json", FROZEN)
 
 
 class Item(NamedTuple):
@@ -116,19 +117,17 @@ def _from_sheet(
 
 def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str, encoding: str) -> Iterator[Item]:
     """The rest of a dbt target folder is passed over."""
-    targets = [name.removesuffix(dbt.MANIFEST) for name in files if PurePosixPath(name).name == dbt.MANIFEST]
-    wanted = [
-        name for name in files if name.removesuffix(dbt.MANIFEST) in targets or not name.startswith(tuple(targets))
-    ]
+    targets = [name.removesuffix(MANIFEST) for name in files if PurePosixPath(name).name == MANIFEST]
+    wanted = [name for name in files if name.removesuffix(MANIFEST) in targets or not name.startswith(tuple(targets))]
     done, total = 0, sum(files[name].size for name in wanted) or 1
     for name in wanted:
         shown = storable(name)
         try:
-            if (target := name.removesuffix(dbt.MANIFEST)) in targets:
+            if (target := name.removesuffix(MANIFEST)) in targets:
                 events = _from_dbt([files.get(target + each) for each in _ARTIFACTS], namespace, job_namespace)
                 yield from (Item(shown, Found(0, json.dumps(each).encode()), done / total) for each in events)
             elif PurePosixPath(name).name in _ARTIFACTS:
-                raise BadInput(f"It needs the {dbt.MANIFEST} of the same build. Give the folder, or a zip of it.")
+                raise BadInput(f"It needs the {MANIFEST} of the same build. Give the folder, or a zip of it.")
             elif _is_sheet(files[name], name, is_alone=len(files) == 1):
                 defaults = Namespaces(job_namespace, namespace)
                 logs = _from_sheet(files[name], shown, defaults, encoding, is_alone=len(files) == 1)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts
+from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts, table_key
 from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.scalars import Scalars
@@ -220,9 +220,8 @@ class Queries:
 
     def _sort(self, node: exp.Expr, scope: Scope) -> None:
         matters, order, limit = _order_matters(node), node.args.get("order"), node.args.get("limit")
-        if (options := limit and limit.args.get("limit_options")) and any(
-            map(options.args.get, ("with_ties", "percent"))
-        ):
+        options = limit and limit.args.get("limit_options")
+        if options and any(map(options.args.get, ("with_ties", "percent"))):
             raise self.context.untranslated("a limit WITH TIES or in PERCENT")
         for key in order.expressions if order and matters else ():
             if key.this.is_int and 0 < key.this.to_py() <= len(scope.outputs):
@@ -262,10 +261,6 @@ class Queries:
             raise Declined("The SQL puts together rows with different numbers of columns.")
         columns = [casts.alike(column, self.context) for column in zip(*rows, strict=True)]
         return [[forms[n] for forms, _ in columns] for n in range(len(rows))], [kind for _, kind in columns]
-
-
-def table_key(table: exp.Table) -> tuple[str, ...]:
-    return tuple(map(folded, name_parts(table)))
 
 
 def _named(columns: Columns, name: str) -> Named | None:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tieout_engine.sql.parser import Relation, folded
+from tieout_engine.sql.parser import Relation, folded, table_key
 from tieout_engine.sql.translation import casts, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.queries import Columns, Named, Queries, Scope, table_key
+from tieout_engine.sql.translation.queries import Columns, Named, Queries, Scope
 from tieout_engine.sql.translation.values import Family, ValueKind
 
 
