@@ -11,7 +11,7 @@ import duckdb
 from django.conf import settings
 
 from lineage_app.snapshots import store
-from tieout_engine.backends.sandbox import end_resting_processes
+from tieout_engine.backends.sandbox import end_idle_processes
 from tieout_engine.digests import file_sha256
 from tieout_engine.tags import HeldTag
 from tieout_engine.traces import Ending, Hop, Read, Table, Trace
@@ -26,7 +26,7 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 
 
 def peak_child_mb() -> float:
-    end_resting_processes()  # a process is counted once it has ended
+    end_idle_processes()  # a process is counted once it has ended
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 
 

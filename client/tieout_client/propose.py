@@ -78,12 +78,12 @@ def run(asked: argparse.Namespace) -> int:
     api = Api()
     change_id = api.send("POST", "/changes", body)["id"]
     print(f"Proposed: {api.url}/changes/{change_id}", flush=True)
-    change = validated(api, change_id, time.monotonic() + asked.wait)
+    change = wait_for_validation(api, change_id, time.monotonic() + asked.wait)
     _show(change)
     return 1 if change["state"] == "failed" else 0
 
 
-def validated(api: Api, change_id: int, deadline: float) -> dict[str, Any]:
+def wait_for_validation(api: Api, change_id: int, deadline: float) -> dict[str, Any]:
     """Waits until a change's validation is over or the deadline has passed, and returns the change."""
     while (change := api.send("GET", f"/changes/{change_id}"))["state"] == "validating" and time.monotonic() < deadline:
         time.sleep(0.5)

@@ -15,7 +15,7 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import Backend, LimitReached, Limits, QueryFailed
 from tieout_engine.backends.sandbox import Sandbox
 from tieout_engine.digests import file_sha256
-from tieout_engine.sql.parser import Changeable, Declined
+from tieout_engine.sql.parser import Declined, Nondeterministic
 from tieout_engine.sql.translation.floats import UNSURE
 from tieout_engine.store import Store
 from tieout_engine.text import shortened, storable
@@ -146,7 +146,7 @@ def on_failure(reason: str, *, retrying: tuple[type[Exception], ...] = (OSError,
         message = _FOLDERS.sub("", str(failure).partition("\n")[0])
         raise Unproven(reason, detail=shortened(storable(_without_values(message)), 400)) from failure
     except Declined as declined:
-        cause = Fault.NONDETERMINISM if isinstance(declined, Changeable) else None
+        cause = Fault.NONDETERMINISM if isinstance(declined, Nondeterministic) else None
         raise Unproven(str(declined), fault=cause) from declined
     except Unproven:
         raise

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Lifecycle, Script, Tag
 from lineage_app.formats.platforms import is_local_name
-from lineage_app.formats.regular_lineage import regular_edges
+from lineage_app.formats.regular_lineage import fast_edges
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node
@@ -26,7 +26,7 @@ MAX_MESSAGE_LENGTH = 2000
 MAX_PARTS_NAMED = 5
 
 
-class Skipping:
+class ErrorCollector:
     """Catches BadInput as a context manager, notes it, and goes on after the block."""
 
     def __init__(self) -> None:
@@ -62,19 +62,19 @@ class Skipping:
 
 
 def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
-    root, skipping = Node(document), Skipping()
+    root, errors = Node(document), ErrorCollector()
     event = Event(received_at, root["eventType"].text().strip().upper())
     if event.type and event.type not in EVENT_TYPES:
         raise root["eventType"].complaint(f"{quoted(event.type)} is not one of {', '.join(EVENT_TYPES)}.")
     _read_time(root["eventTime"], event)
-    with skipping:
+    with errors:
         _read_sequence((root["run"] or root["job"] or root["dataset"])["facets"], event)
     if root["dataset"] and not root["job"]:
-        event.type, event.inputs = "DATASET", [_dataset(root["dataset"], skipping)]
+        event.type, event.inputs = "DATASET", [_dataset(root["dataset"], errors)]
     else:
-        _read_job(root, event, skipping)
-        _read_run(root, event, skipping)
-    event.left_out = skipping.notes
+        _read_job(root, event, errors)
+        _read_run(root, event, errors)
+    event.left_out = errors.notes
     return event
 
 
@@ -89,19 +89,19 @@ def check_event(document: dict[str, Any]) -> None:
     read_event({name: without_facets(part) for name, part in document.items()}, received_at=datetime.now(UTC))
 
 
-def _read_job(root: Node, event: Event, skipping: Skipping) -> None:
+def _read_job(root: Node, event: Event, errors: ErrorCollector) -> None:
     event.job = root["job"].name()
-    event.inputs = [_dataset(dataset, skipping) for dataset in root["inputs"]]
-    event.outputs = [_dataset(dataset, skipping) for dataset in root["outputs"]]
+    event.inputs = [_dataset(dataset, errors) for dataset in root["inputs"]]
+    event.outputs = [_dataset(dataset, errors) for dataset in root["outputs"]]
     _move_lineage_from_inputs(event)
-    _read_job_facets(root["job"]["facets"], event, skipping)
+    _read_job_facets(root["job"]["facets"], event, errors)
 
 
-def _read_run(root: Node, event: Event, skipping: Skipping) -> None:
+def _read_run(root: Node, event: Event, errors: ErrorCollector) -> None:
     if root["run"]:
         event.run_id, event.type = root["run"]["runId"].required_text(), event.type or "OTHER"
-        _read_run_facets(root["run"]["facets"], event, skipping)
-        with skipping:
+        _read_run_facets(root["run"]["facets"], event, errors)
+        with errors:
             _read_dbt(root["job"]["facets"], root["run"]["facets"], event)
     elif event.type:
         event.run_id = "derived-" + digest_of(event.job, event.time)[:24]
@@ -119,35 +119,35 @@ def _read_time(node: Node, event: Event) -> None:
         event.assumptions.append("The event's time names no zone, so UTC was assumed.")
 
 
-def _read_job_facets(facets: Node, event: Event, skipping: Skipping) -> None:
-    with skipping:
+def _read_job_facets(facets: Node, event: Event, errors: ErrorCollector) -> None:
+    with errors:
         if sql := facets["sql"]:
-            event.script = Script(_kept(sql)["query"].text(), _kept(sql)["dialect"].any_as_text())
-    with skipping:
+            event.script = Script(_live(sql)["query"].text(), _live(sql)["dialect"].any_as_text())
+    with errors:
         if location := facets["sourceCodeLocation"]:
-            event.declared_version = _kept(location)["version"].text()
-    with skipping:
-        event.job_tags = _tags(facets["tags"], skipping)
-    with skipping:
+            event.declared_version = _live(location)["version"].text()
+    with errors:
+        event.job_tags = _tags(facets["tags"], errors)
+    with errors:
         event.is_streaming = facets["jobType"]["processingType"].any_as_text().upper() == "STREAMING"
-    with skipping:
-        skipping.each(_kept(facets["lineage"])["entries"], lambda entry: _add_lineage(entry, event, skipping))
+    with errors:
+        errors.each(_live(facets["lineage"])["entries"], lambda entry: _add_lineage(entry, event, errors))
 
 
-def _kept(facet: Node) -> Node:
+def _live(facet: Node) -> Node:
     """Returns a facet, or an empty one if it is marked `_deleted`, which replaces what an earlier event said."""
     return Node({}) if facet["_deleted"].value is True else facet
 
 
-def _add_lineage(entry: Node, event: Event, skipping: Skipping) -> None:
+def _add_lineage(entry: Node, event: Event, errors: ErrorCollector) -> None:
     """Adds the edges of an entry in the job's `lineage` facet, which supersedes `columnLineage`."""
     if entry["type"].text().upper() != "DATASET":
         return
     name = entry.name()
     if (output := next((each for each in event.outputs if each.name == name), None)) is None:
         event.outputs.append(output := DatasetMention(name))
-    output.edges = tuple(_lineage_edges(entry, skipping))
-    sources = {name for name, _ in _datasets_among(entry["inputs"], skipping)} | {edge.source for edge in output.edges}
+    output.edges = tuple(_lineage_edges(entry, errors))
+    sources = {name for name, _ in _datasets_among(entry["inputs"], errors)} | {edge.source for edge in output.edges}
     event.inputs += map(DatasetMention, sorted(sources.difference(each.name for each in event.inputs)))
 
 
@@ -167,22 +167,22 @@ def dbt_run_id(invocation: str, node: str) -> str:
     return f"{node}@{invocation}"
 
 
-def _read_run_facets(facets: Node, event: Event, skipping: Skipping) -> None:
-    with skipping:
+def _read_run_facets(facets: Node, event: Event, errors: ErrorCollector) -> None:
+    with errors:
         if engine := facets["processing_engine"]:
             event.engine = shortened(f"{engine['name'].any_as_text()} {engine['version'].any_as_text()}".strip(), 100)
-    with skipping:
+    with errors:
         if facet := facets["executionParameters"]:
-            event.parameters = dict(filter(None, skipping.each(facet["parameters"], _parameter)))
-    with skipping:
-        event.run_tags = _tags(facets["tags"], skipping)
-    with skipping:
+            event.parameters = dict(filter(None, errors.each(facet["parameters"], _parameter)))
+    with errors:
+        event.run_tags = _tags(facets["tags"], errors)
+    with errors:
         event.parent_run_id = (facets["parent"] or facets["parentRun"])["run"]["runId"].any_as_text() or None
-    with skipping:
+    with errors:
         event.error = shortened(facets["errorMessage"]["message"].any_as_text(), MAX_MESSAGE_LENGTH) or None
-    with skipping:
+    with errors:
         if failure := facets["extractionError"]:
-            reasons = skipping.each(failure["errors"], lambda each: each["errorMessage"].any_as_text())
+            reasons = errors.each(failure["errors"], lambda each: each["errorMessage"].any_as_text())
             event.unknown = [f"The emitter says: {shortened(each, MAX_MESSAGE_LENGTH)}" for each in reasons]
             if not reasons and failure["failedTasks"].value:
                 event.unknown = ["The emitter could not work out all of the lineage."]
@@ -198,41 +198,41 @@ def _read_sequence(facets: Node, event: Event) -> None:
         event.sequence = sender, number
 
 
-def _dataset(node: Node, skipping: Skipping) -> DatasetMention:
+def _dataset(node: Node, errors: ErrorCollector) -> DatasetMention:
     mention = DatasetMention(name := node.name())
     if not (facets := node["facets"]) or facets.value == {}:
         return mention
-    with skipping:
-        mention.tags = _tags(facets["tags"], skipping)
-    with skipping:
+    with errors:
+        mention.tags = _tags(facets["tags"], errors)
+    with errors:
         if version := facets["version"]:
-            text = _kept(version)["datasetVersion"].text().strip()
+            text = _live(version)["datasetVersion"].text().strip()
             mention.version = text.lower() if SNAPSHOT_NAME.fullmatch(text.lower()) else text
-    with skipping:
-        if (schema := facets["schema"]) and (fields := skipping.stated(_kept(schema)["fields"], _field)) is not None:
+    with errors:
+        if (schema := facets["schema"]) and (fields := errors.stated(_live(schema)["fields"], _field)) is not None:
             mention.fields = _distinct(fields)
-            mention.nested = tuple(_nested(_kept(schema)["fields"], "", skipping))
-    with skipping:
+            mention.nested = tuple(_nested(_live(schema)["fields"], "", errors))
+    with errors:
         if symlinks := facets["symlinks"]:
-            mention.other_names = tuple(sorted(set(skipping.each(_kept(symlinks)["identifiers"], Node.name)) - {name}))
+            mention.other_names = tuple(sorted(set(errors.each(_live(symlinks)["identifiers"], Node.name)) - {name}))
             mention.local_names = tuple(other for other in mention.other_names if is_local_name(other, name))
-    with skipping:
+    with errors:
         if lineage := facets["lineage"]:
-            mention.edges = tuple(_lineage_edges(_kept(lineage), skipping))
+            mention.edges = tuple(_lineage_edges(_live(lineage), errors))
         elif lineage := facets["columnLineage"]:
-            mention.edges = _edges(_kept(lineage), skipping)
-    with skipping:
+            mention.edges = _edges(_live(lineage), errors)
+    with errors:
         if change := facets["lifecycleStateChange"]:
-            mention.lifecycle = _lifecycle(_kept(change), node, skipping)
+            mention.lifecycle = _lifecycle(_live(change), node, errors)
     return mention
 
 
-def _lifecycle(facet: Node, dataset: Node, skipping: Skipping) -> Lifecycle:
+def _lifecycle(facet: Node, dataset: Node, errors: ErrorCollector) -> Lifecycle:
     change, previous, has_rows = facet["lifecycleStateChange"].text().strip().upper(), None, False
-    with skipping:
+    with errors:
         if change == "RENAME" and facet["previousIdentifier"]:
             previous = facet["previousIdentifier"].name()
-    with skipping:
+    with errors:
         has_rows = bool(dataset["outputFacets"]["outputStatistics"]["rowCount"].value)
     return Lifecycle(change, previous, has_rows)
 
@@ -252,16 +252,16 @@ def _distinct(fields: Iterable[Field]) -> tuple[Field, ...]:
     return tuple(Field(name, kind) for name, kind in types.items() if name)
 
 
-def _nested(fields: Node, within: str, skipping: Skipping) -> Iterator[str]:
+def _nested(fields: Node, within: str, errors: ErrorCollector) -> Iterator[str]:
     for each in fields:
-        with skipping:
+        with errors:
             if (within or each["fields"]) and (name := each["name"].text()):
                 yield from [within + name] if within else []
-                yield from _nested(each["fields"], f"{within}{name}.", skipping)
+                yield from _nested(each["fields"], f"{within}{name}.", errors)
 
 
-def _tags(facet: Node, skipping: Skipping) -> tuple[Tag, ...] | None:
-    tags = skipping.stated(_kept(facet)["tags"], _tag) if facet else None
+def _tags(facet: Node, errors: ErrorCollector) -> tuple[Tag, ...] | None:
+    tags = errors.stated(_live(facet)["tags"], _tag) if facet else None
     return None if tags is None else tuple(sorted(set(tags)))
 
 
@@ -273,39 +273,39 @@ def _tag(node: Node) -> Tag:
     return Tag(node["key"].text(), node["field"].text(), node["value"].any_as_text())
 
 
-def _edges(lineage: Node, skipping: Skipping) -> tuple[Edge, ...]:
-    if (edges := regular_edges(lineage["fields"].value)) is None:
-        edges = tuple(_edges_read_carefully(lineage["fields"], skipping))
-    into_all = tuple(_edges_from_each(lineage["dataset"], None, "", "", skipping))
+def _edges(lineage: Node, errors: ErrorCollector) -> tuple[Edge, ...]:
+    if (edges := fast_edges(lineage["fields"].value)) is None:
+        edges = tuple(_edges_read_carefully(lineage["fields"], errors))
+    into_all = tuple(_edges_from_each(lineage["dataset"], None, "", "", errors))
     return edges + into_all if into_all else edges
 
 
-def _edges_read_carefully(fields: Node, skipping: Skipping) -> Iterator[Edge]:
-    with skipping:
+def _edges_read_carefully(fields: Node, errors: ErrorCollector) -> Iterator[Edge]:
+    with errors:
         for target, stated in fields.members():
-            with skipping:
+            with errors:
                 # The old form describes the column as a whole.
                 subtype, expression = (stated[f"transformation{each}"].text() for each in ("Type", "Description"))
-                yield from _edges_from_each(stated["inputFields"], target, subtype, expression, skipping)
+                yield from _edges_from_each(stated["inputFields"], target, subtype, expression, errors)
 
 
 def _edges_from_each(
-    origins: Node, target: str | None, subtype: str, expression: str, skipping: Skipping
+    origins: Node, target: str | None, subtype: str, expression: str, errors: ErrorCollector
 ) -> Iterator[Edge]:
-    for edges in skipping.each(origins, lambda origin: list(_edges_from(origin, target, subtype, expression))):
+    for edges in errors.each(origins, lambda origin: list(_edges_from(origin, target, subtype, expression))):
         yield from edges
 
 
-def _lineage_edges(lineage: Node, skipping: Skipping) -> Iterator[Edge]:
+def _lineage_edges(lineage: Node, errors: ErrorCollector) -> Iterator[Edge]:
     for target, stated in (*lineage["fields"].members(), (None, lineage)):
-        with skipping:
-            for _, origin in _datasets_among(stated["inputs"], skipping):
-                with skipping:
+        with errors:
+            for _, origin in _datasets_among(stated["inputs"], errors):
+                with errors:
                     yield from _edges_from(origin, target, "", "") if origin["field"] else ()
 
 
-def _datasets_among(origins: Node, skipping: Skipping) -> Iterator[tuple[Name, Node]]:
-    named = skipping.each(origins, lambda each: None if each["type"].text().upper() == "JOB" else (each.name(), each))
+def _datasets_among(origins: Node, errors: ErrorCollector) -> Iterator[tuple[Name, Node]]:
+    named = errors.each(origins, lambda each: None if each["type"].text().upper() == "JOB" else (each.name(), each))
     return filter(None, named)
 
 

@@ -39,7 +39,7 @@ class _Column(msgspec.Struct, gc=False, rename="camel"):
 _columns = msgspec.json.Decoder(dict[str, _Column])
 
 
-def regular_edges(fields: object) -> tuple[Edge, ...] | None:
+def fast_edges(fields: object) -> tuple[Edge, ...] | None:
     """Returns the edges of a `columnLineage` facet's `fields`, or None if they need the slower, careful reader."""
     try:
         return _read(msgspec.json.encode(fields)).edges

@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 from rest_framework.exceptions import NotFound
 
 from lineage_app.formats.events import Tag
-from lineage_app.formats.openlineage import Skipping
+from lineage_app.formats.openlineage import ErrorCollector
 from lineage_app.graph.models import Dataset, RunInput, RunOutput, StatedFact
 from lineage_app.graph.tags import known_about_each
 from lineage_app.marquez import columns, runs, tags
@@ -137,7 +137,7 @@ def _common(dataset: Dataset, fields: list[Field], held: Sequence[Tag | HeldTag]
 
 def _field_descriptions(facets: Shape) -> dict[str, str]:
     notes: list[tuple[str, str]] = []
-    with (skipping := Skipping()):
+    with (skipping := ErrorCollector()):
         fields = Node(facets)["schema"]["fields"]
         notes = skipping.each(fields, lambda each: (each["name"].text(), each["description"].any_as_text()))
     return {name: note for name, note in notes if note}

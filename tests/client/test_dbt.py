@@ -11,7 +11,7 @@ from tieout_client.dbt.scope import tables_in_scope
 from tieout_client.dbt.warehouse import Warehouse
 from tieout_client.emit.outbox import Destination
 from tieout_client.files import BadFile
-from tieout_client.gate.answers import Questions
+from tieout_client.gate.answers import GateClient
 
 
 class EmptyServer:
@@ -23,7 +23,7 @@ class EmptyServer:
 
 
 def gate(given):
-    return list(Questions(EmptyServer(), "v1", "", {}).about(str(given)))
+    return list(GateClient(EmptyServer(), "v1", "", {}).about(str(given)))
 
 
 def test_the_gate_refuses_what_it_would_pass_without_checking(tmp_path):

@@ -24,7 +24,7 @@ from tieout_engine.formats.csv_snapshots import read_csv
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.formats.event_files import events_in
 from tieout_engine.formats.nodes import Node
-from tieout_engine.formats.written.conventions import Clocks, Moments, Numbers
+from tieout_engine.formats.written.conventions import DateParser, NumberParser, TimeParser
 
 NOW = datetime(2026, 10, 1, tzinfo=UTC)
 
@@ -59,7 +59,7 @@ def csv_snapshots(content):
         (path := Path(file.name)).write_bytes(content)
         with read_csv(path, ["id", "amount"] if len(content) % 2 else [], encoding_of(io.BytesIO(content))) as table:
             cells = [(line, text.strip()) for line, fields in table.rows for text in fields]
-    for column in (Numbers(2, is_comma_separated=True), Moments(), Clocks()):
+    for column in (NumberParser(2, is_comma_separated=True), DateParser(), TimeParser()):
         for line, text in cells:
             column.see(line, text)
         for _, text in () if column.doubt else cells:

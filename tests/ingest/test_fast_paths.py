@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_app.formats import openlineage
-from lineage_app.formats.regular_lineage import regular_edges
+from lineage_app.formats.regular_lineage import fast_edges
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import json_text
 from tieout_engine.formats.nodes import Node
@@ -38,9 +38,9 @@ def test_regular_column_lineage_is_read_as_the_careful_reader_reads_it():
     @settings(max_examples=200)
     @given(st.dictionaries(st.sampled_from(["x", "y", "", "\x00"]), mostly(COLUMN), max_size=2))
     def check(fields):
-        if (quickly := regular_edges(fields)) is not None:
+        if (quickly := fast_edges(fields)) is not None:
             taken.extend(quickly)
-            carefully = tuple(openlineage._edges_read_carefully(Node(fields), skipping := openlineage.Skipping()))
+            carefully = tuple(openlineage._edges_read_carefully(Node(fields), skipping := openlineage.ErrorCollector()))
             assert (carefully, skipping.notes) == (quickly, [])
 
     check()

@@ -15,7 +15,7 @@ from tieout_client.dbt.artifacts import BUILD_COMMANDS, FROZEN, MANIFEST, RESULT
 from tieout_client.dbt.warehouse import SUPPORTED, Warehouse
 from tieout_client.emit import code, machine
 from tieout_client.emit.outbox import Destination
-from tieout_client.emit.snapshots import Frozen
+from tieout_client.emit.snapshots import FrozenSnapshot
 from tieout_client.emit.spool import EntryKind
 from tieout_client.files import BadFile
 
@@ -68,7 +68,7 @@ def run(asked: argparse.Namespace) -> int:
     destination = Destination()
     with destination.outbox.scratch() as folder:
         recording = _Recording(destination, folder, {"job_namespace": asked.job_namespace})
-        with _never_failing("The sources have no snapshots"):
+        with _logging_errors("The sources have no snapshots"):
             options = _shared(asked.options)
             if asked.command == "retry":
                 options = _as_retried(options, asked.options)
@@ -76,9 +76,9 @@ def run(asked: argparse.Namespace) -> int:
                 recording.before(asked.also)
         outcome = dbtRunner().invoke([asked.command, *asked.options, "--write-json"])
         if outcome.result is not None:
-            with _never_failing("The models have no snapshots"):
+            with _logging_errors("The models have no snapshots"):
                 recording.after(is_retry=asked.command == "retry")
-            with _never_failing("dbt's artifacts are not sent"):
+            with _logging_errors("dbt's artifacts are not sent"):
                 recording.send()
     if outcome.exception is not None:
         print(outcome.exception, file=sys.stderr)
@@ -105,7 +105,7 @@ def _as_retried(shared: dict[str, str], options: list[str]) -> dict[str, str]:
 
 
 @contextmanager
-def _never_failing(consequence: str) -> Iterator[None]:
+def _logging_errors(consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
@@ -116,7 +116,7 @@ class _Recording:
     def __init__(self, destination: Destination, folder: Path, stated: dict[str, Any]) -> None:
         self.destination, self.folder, self.stated = destination, folder, stated
         self.scope = scope.Scope({}, {})
-        self._in_doubt: list[Frozen] = []
+        self._in_doubt: list[FrozenSnapshot] = []
 
     def before(self, also: list[str]) -> None:
         """Takes snapshots of the sources, and of each incremental model as it was before the build."""
@@ -150,9 +150,9 @@ class _Recording:
             archive.writestr(FROZEN, json.dumps(self.stated))
         self.destination.outbox.add(EntryKind.DBT, bundle)
         self._spool(self._in_doubt)  # last, so that they take no room from those that are needed
-        self._sum_up(warehouse)
+        self._print_summary(warehouse)
 
-    def _sum_up(self, warehouse: Warehouse) -> None:
+    def _print_summary(self, warehouse: Warehouse) -> None:
         """Prints what was recorded. It comes last, where dbt's own output does not bury it."""
         if "after" not in self.stated:
             return  # the reason has been given
@@ -178,7 +178,7 @@ class _Recording:
         every = (frozen | others).items()
         return {key: {"snapshot": f"sha256:{each.sha256}", "columns": each.columns} for key, each in every}
 
-    def _spool(self, frozen: Iterable[Frozen]) -> None:
+    def _spool(self, frozen: Iterable[FrozenSnapshot]) -> None:
         for each in frozen:
             self.destination.outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
 

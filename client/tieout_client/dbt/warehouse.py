@@ -9,7 +9,7 @@ from typing import Any
 from tieout_client.dbt.artifacts import Node, name_parts, table_name
 from tieout_client.emit import machine
 from tieout_client.emit.databases import Query
-from tieout_client.emit.snapshots import Frozen, Snapshot, freeze
+from tieout_client.emit.snapshots import FrozenSnapshot, Snapshot, freeze
 
 SUPPORTED = ("duckdb", "postgres")
 
@@ -56,7 +56,7 @@ class Warehouse:
             node["config"].get("pre-hook") or node["config"].get("sql_header") for node in nodes
         )
 
-    def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, Frozen]:
+    def freeze(self, nodes: dict[str, Node], folder: Path) -> dict[str, FrozenSnapshot]:
         """Takes snapshots of those of the tables that exist, from one consistent read."""
         relations = {key: self._relation(node) for key, node in nodes.items()}
         with self._connection() as connection:

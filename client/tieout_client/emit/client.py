@@ -7,7 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from tieout_client.emit import code, events, machine
 from tieout_client.emit.outbox import Destination
-from tieout_client.emit.runs import Logic, Run
+from tieout_client.emit.runs import JobSpec, Run
 from tieout_client.emit.snapshots import Snapshot
 
 P = ParamSpec("P")
@@ -47,7 +47,7 @@ class Client:
         """
         if not (namespace.strip() and job.strip()):
             raise ValueError("A job needs a namespace and a name.")
-        logic = Logic(
+        logic = JobSpec(
             namespace,
             job,
             code.version_of(sys._getframe(1).f_code.co_filename, has_sql=bool(sql)) if version is None else version,

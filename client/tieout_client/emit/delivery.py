@@ -20,7 +20,7 @@ _ROUTES: dict[str, str] = {
     EntryKind.DBT: "/backfills?name=dbt-target.zip",
 }
 # The content is at fault. Any other refusal, as of a token, can pass.
-_FOR_GOOD = (400, 413, 422)
+_PERMANENT = (400, 413, 422)
 
 logger = logging.getLogger("tieout_client")
 
@@ -61,7 +61,7 @@ def _send_events(spool: Spool, api: Api, batch: dict[Path, bytes]) -> None:
     try:
         reply = api.send("POST", "/lineage/batch", b"[%s]" % b",".join(batch.values()))
     except ServerRefused as refusal:
-        if refusal.status not in _FOR_GOOD:
+        if refusal.status not in _PERMANENT:
             raise
         if len(entries) == 1:
             _set_aside(spool, entries[0], str(refusal))
@@ -90,7 +90,7 @@ def _send_file(spool: Spool, api: Api, entry: Path) -> None:
     except FileNotFoundError:
         return  # another process has sent it
     except ServerRefused as refusal:
-        if refusal.status not in _FOR_GOOD:
+        if refusal.status not in _PERMANENT:
             raise
         _set_aside(spool, entry, str(refusal))
         return

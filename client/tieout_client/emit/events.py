@@ -39,7 +39,7 @@ def numbered(event: Document, sender: str, number: int) -> Document:
     return event | {part: event[part] | {"facets": stated}}
 
 
-def about_job(job: Document) -> Document:
+def job_event(job: Document) -> Document:
     """Returns a job event that says nothing but the name."""
     return envelope("JobEvent") | {
         "job": {"namespace": job.get("namespace", "tieout"), "name": job.get("name", "spool")}

@@ -80,14 +80,14 @@ class Outbox:
             number = self._last_number = self._last_number + 1
             self._last_job = event.get("job") or self._last_job
             if not self._add(EntryKind.EVENT, _encoded(events.numbered(event, self.name, number))):
-                self._mark_hole(number)
+                self._mark_gap(number)
 
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> None:
         """Spools a file. One that is lost takes a number, as an event does, so that the server hears of it."""
         if not self._add(kind, content, label):
             with self._numbering:
                 self._last_number += 1
-                self._mark_hole(self._last_number)
+                self._mark_gap(self._last_number)
 
     def _add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> bool:
         try:
@@ -131,9 +131,9 @@ class Outbox:
             )
         return is_sent
 
-    def _mark_hole(self, number: int) -> None:
+    def _mark_gap(self, number: int) -> None:
         """Spools an event with the next number, since the server sees a lost one only from a later number."""
-        marker = _encoded(events.numbered(events.about_job(self._last_job), self.name, number + 1))
+        marker = _encoded(events.numbered(events.job_event(self._last_job), self.name, number + 1))
         self.is_owed_a_flush = True
         try:
             # Under a name of its own, or the sender could remove it in place of an earlier one that it has sent.

@@ -15,14 +15,14 @@ from typing import Self
 from tieout_client import context
 from tieout_client.emit import events, machine
 from tieout_client.emit.outbox import Destination
-from tieout_client.emit.snapshots import Frozen, Snapshot, freeze, unfrozen
+from tieout_client.emit.snapshots import FrozenSnapshot, Snapshot, freeze, without_copy
 from tieout_client.emit.spool import EntryKind
 
 logger = logging.getLogger("tieout_client")
 
 
 @dataclass(frozen=True)
-class Logic:
+class JobSpec:
     namespace: str
     job: str
     version: str = ""
@@ -36,11 +36,11 @@ class Logic:
 class Run:
     """Records one run. Work from `inputs`, the path of each input's frozen copy by name and by (namespace, name)."""
 
-    def __init__(self, destination: Destination, logic: Logic, inputs: Iterable[Snapshot]) -> None:
+    def __init__(self, destination: Destination, logic: JobSpec, inputs: Iterable[Snapshot]) -> None:
         self.id = str(uuid.uuid4())
         self.inputs: dict[str | tuple[str, str], Path] = {}
         self._destination, self._logic, self._wanted = destination, logic, list(inputs)
-        self._read: list[Frozen] = []
+        self._read: list[FrozenSnapshot] = []
         self._written: dict[tuple[str, str], events.Document] = {}
         self._is_used = self._is_open = False
 
@@ -77,7 +77,7 @@ class Run:
         for each, lineage in zip(self._freeze(snapshots), lineages, strict=True):
             self._written[each.snapshot.namespace, each.snapshot.name] = each.mention(columnLineage=lineage)
 
-    def _freeze(self, snapshots: Sequence[Snapshot], *, are_inputs: bool = False) -> list[Frozen]:
+    def _freeze(self, snapshots: Sequence[Snapshot], *, are_inputs: bool = False) -> list[FrozenSnapshot]:
         if not self._is_open:
             raise RuntimeError("Record outputs inside the run's `with` block.")
         if not snapshots:
@@ -91,11 +91,11 @@ class Run:
         if are_inputs and not all(each._is_file for each in snapshots):
             raise OSError(errno.ENOSPC, "There is no room for the copies of the inputs that the run works from")
         logger.error("The disk is full, so %s has no snapshot.", ", ".join(each.name for each in snapshots))
-        return list(map(unfrozen, snapshots))
+        return list(map(without_copy, snapshots))
 
     def _freeze_in(
         self, place: Callable[[], AbstractContextManager[Path]], snapshots: Sequence[Snapshot]
-    ) -> list[Frozen]:
+    ) -> list[FrozenSnapshot]:
         """Copies the snapshots into a new folder. Where there is no room, it returns nothing and leaves nothing."""
         with ExitStack() as stack:
             try:

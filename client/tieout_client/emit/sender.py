@@ -121,7 +121,7 @@ class Sender:
             self._send_held()
             entries = self.spool.entries()
             while entries:
-                with self.spool.turn() as is_ours:
+                with self.spool.send_lock() as is_ours:
                     if is_ours:
                         deliver(self.spool, self.api, entries)
                         break

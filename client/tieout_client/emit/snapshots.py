@@ -54,7 +54,7 @@ class Snapshot:
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenSnapshot:
     snapshot: Snapshot
     path: Path
     # Empty where there was no room for a copy. The path is then the source's own, if it has one.
@@ -72,7 +72,7 @@ class Frozen:
         return {"namespace": self.snapshot.namespace, "name": self.snapshot.name, "facets": facets}
 
 
-def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
+def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[FrozenSnapshot]:
     """Copies each snapshot into the folder, and hashes it. Raises where a source cannot be read."""
     paths = [Path(mkdtemp(dir=folder), _file_name(each)) for each in snapshots]
     pairs = list(zip(paths, snapshots, strict=True))
@@ -86,12 +86,12 @@ def freeze(snapshots: Sequence[Snapshot], folder: Path) -> list[Frozen]:
         path.chmod(0o444)
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
-        frozen.append(Frozen(each, path, sha256, dict(each.fields or columns.get(path) or _columns_of(path))))
+        frozen.append(FrozenSnapshot(each, path, sha256, dict(each.fields or columns.get(path) or _columns_of(path))))
     return frozen
 
 
-def unfrozen(snapshot: Snapshot) -> Frozen:
-    return Frozen(snapshot, Path(snapshot.source if snapshot._is_file else ""), "", dict(snapshot.fields or {}))
+def without_copy(snapshot: Snapshot) -> FrozenSnapshot:
+    return FrozenSnapshot(snapshot, Path(snapshot.source if snapshot._is_file else ""), "", dict(snapshot.fields or {}))
 
 
 def _file_name(snapshot: Snapshot) -> str:

@@ -85,9 +85,9 @@ class Spool:
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> Path:
         """Queues bytes or a file, or raises SpoolFull. A file stays where it is, and must not be written again."""
         if isinstance(content, bytes):
-            self._make_room(kind, len(content))
+            self._reserve(kind, len(content))
             return self.write(self._entry(kind, label), content)
-        self._make_room(kind, content.stat().st_size)
+        self._reserve(kind, content.stat().st_size)
         with self._draft() as draft:
             try:
                 draft.hardlink_to(content)
@@ -128,7 +128,7 @@ class Spool:
             (self.refused / f"{entry.name}.txt").write_text(f"{reason}\n", "utf-8")
 
     @contextmanager
-    def turn(self) -> Iterator[bool]:
+    def send_lock(self) -> Iterator[bool]:
         """Yields whether this process holds the lock for sending. That only saves work: the server drops repeats."""
         with (self.folder / "sending").open("ab") as lock:
             yield _try_to_lock(lock.fileno())
@@ -160,7 +160,7 @@ class Spool:
             draft.unlink(missing_ok=True)
             raise
 
-    def _make_room(self, kind: EntryKind, size: int) -> None:
+    def _reserve(self, kind: EntryKind, size: int) -> None:
         """Counts an entry against the limit, or raises SpoolFull. The folder is seldom measured, as that is slow."""
         size, is_rows = max(size, BLOCK), kind in _ROWS
         is_due = not self._has_room(is_rows, size) and time.monotonic() > self._measured_at + 1

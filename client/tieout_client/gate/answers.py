@@ -36,7 +36,7 @@ class Answer:
 
 
 @dataclass
-class Questions:
+class GateClient:
     api: Api
     label: str
     namespace: str

@@ -6,7 +6,7 @@ from tieout_client import propose
 from tieout_client.api import Api, ServerRefused, ServerUnreachable
 from tieout_client.emit import code
 from tieout_client.files import BadFile
-from tieout_client.gate.answers import Answer, Questions
+from tieout_client.gate.answers import Answer, GateClient
 from tieout_client.gate.summary import summary
 
 ABOUT = (
@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(asked: argparse.Namespace) -> int:
     api = Api()
     label = asked.version or code.project_version(Path.cwd()) or "unversioned"
-    questions = Questions(api, label, asked.namespace, dict(asked.parameter or ()))
+    questions = GateClient(api, label, asked.namespace, dict(asked.parameter or ()))
     try:
         answers = [answer for path in asked.paths for answer in questions.about(path)]
     except ServerRefused as refusal:
@@ -45,7 +45,7 @@ def run(asked: argparse.Namespace) -> int:
     deadline = time.monotonic() + asked.wait
     for answer in stopped:
         if answer.change:
-            answer.change = propose.validated(api, answer.change["id"], deadline)
+            answer.change = propose.wait_for_validation(api, answer.change["id"], deadline)
     print(summary(answers, api.url))
     return 0 if all(each.allowed for each in answers) else 1
 

@@ -66,7 +66,7 @@ class Batch(Step):
             # Equal counts show nothing: the function may have sorted its items.
             mapping, guessed = _by_position(len(items), len(outputs)), (len(items), len(outputs)) != (1, 1)
         for output, indexes in zip(outputs, mapping, strict=True):
-            yield output, self._bear(output, [parents[index] for index in indexes], guessed, retries)
+            yield output, self._new_output(output, [parents[index] for index in indexes], guessed, retries)
         uses = Counter(index for indexes in mapping for index in indexes)
         for index, tag in enumerate(tags):
             self.release(tag, Outcome.EMITTED, uses[index], retries, guessed)
@@ -94,7 +94,7 @@ class Batch(Step):
         while (output := await self.runtime.call(lambda: next(outputs, END))) is not END:
             fresh = [waiting.popleft()] if waiting else []
             last = fresh or last
-            born = self._bear(output, last, guessed=True)
+            born = self._new_output(output, last, guessed=True)
             for _, tag in fresh:
                 self.release(tag, Outcome.EMITTED, 1, guessed=True)
             yield output, born
@@ -104,9 +104,9 @@ class Batch(Step):
         async for _, tag in inputs:
             self.release(tag, Outcome.EMITTED, 0)
 
-    def _bear(self, output: Any, parents: list[Parent], guessed: bool, retries: int = 0) -> Tag | None:
+    def _new_output(self, output: Any, parents: list[Parent], guessed: bool, retries: int = 0) -> Tag | None:
         first = next((tag.id for _, tag in parents if tag), "")
-        return self.bear(output, parents, f"{first}#{next(self._numbers)}", guessed=guessed, retries=retries)
+        return self.new_item(output, parents, f"{first}#{next(self._numbers)}", guessed=guessed, retries=retries)
 
     def _checked(self, answer: Iterable[Iterable[int]], items: list[Any], outputs: list[Any]) -> list[list[int]]:
         mapping = [list(dict.fromkeys(indexes)) for indexes in answer]

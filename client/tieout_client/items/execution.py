@@ -68,7 +68,7 @@ class Execution:
                 try:
                     sink(record)
                 except Exception:
-                    self._complain(sink)
+                    self._log_failure(sink)
 
     def finish(self, nodes: Iterable[Node], edges: Iterable[tuple[str, str]], *, failed: bool) -> Report:
         setup = self.setup
@@ -96,7 +96,7 @@ class Execution:
         except Exception:
             logger.exception("%s failed at the end of %s.", name_of(sink), self.setup.name)
 
-    def _complain(self, sink: ItemSink) -> None:
+    def _log_failure(self, sink: ItemSink) -> None:
         if id(sink) not in self._complained:
             self._complained.add(id(sink))
             logger.exception(

@@ -52,7 +52,7 @@ class Join(Step):
                         row.outputs += 1
                     name = "+".join([row.name() for row in rows]) if tag or (right and right.tag) else ""
                     parents = [(row.position, row.tag) for row in rows]
-                    yield output, self.bear(output, parents, name, Outcome.JOINED, retries=retries)
+                    yield output, self.new_item(output, parents, name, Outcome.JOINED, retries=retries)
                 self.release(tag, Outcome.JOINED, left.outputs, retries)
         for rows in table.values():
             for row in rows:
@@ -107,7 +107,7 @@ class Aggregate(Step):
             if output is FAILED:
                 continue
             name = correlation_id(value)
-            born = self.bear(
+            born = self.new_item(
                 output,
                 group.parents,
                 name,

@@ -14,7 +14,7 @@ from tieout_client.items.options import require_choice, require_count
 from tieout_client.items.queue_node import Queue, WhenFull
 from tieout_client.items.recorder import Recorder
 from tieout_client.items.reports import Report
-from tieout_client.items.runtimes import Blocking, OnLoop, Runtime
+from tieout_client.items.runtimes import AsyncRuntime, BlockingRuntime, Runtime
 from tieout_client.items.steps import Function, Handling, Policy, Step
 from tieout_client.items.stream_nodes import Filter, FlatMap, Map, Sink, Source
 
@@ -35,14 +35,14 @@ class Pipeline(Setup):
         return self._add(Source(name, (), items, key=key, dataset=dataset))
 
     def run(self) -> Report:
-        runtime = Blocking()
+        runtime = BlockingRuntime()
         try:
             return runtime.complete(self._execute(runtime))
         finally:
             runtime.close()
 
     async def run_async(self) -> Report:
-        return await self._execute(OnLoop())
+        return await self._execute(AsyncRuntime())
 
     def _add(self, step: Step) -> "Stream":
         if step.id in self._steps:

@@ -23,7 +23,7 @@ async def _awaited(awaitable: Awaitable[T]) -> T:
     return await awaitable
 
 
-class Blocking:
+class BlockingRuntime:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._helper: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
@@ -84,7 +84,7 @@ class Blocking:
             return self._helper[1]
 
 
-class OnLoop:
+class AsyncRuntime:
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._pulls: set[asyncio.Task[Any]] = set()
@@ -138,4 +138,4 @@ class OnLoop:
             self._pulls.discard(task)
 
 
-Runtime = Blocking | OnLoop
+Runtime = BlockingRuntime | AsyncRuntime

@@ -9,7 +9,7 @@ from tieout_client.items.identity import correlation_id
 from tieout_client.items.options import Overflow, require_count
 from tieout_client.items.recorder import Recorder, Tag
 from tieout_client.items.reports import Node, name_of
-from tieout_client.items.runtimes import OnLoop, Runtime
+from tieout_client.items.runtimes import AsyncRuntime, Runtime
 from tieout_client.items.sinks import logger
 from tieout_engine.item_outcomes import Outcome
 
@@ -84,7 +84,7 @@ class Step:
     def is_async(self, items: object) -> bool:
         """Returns whether to read the items asynchronously. What allows both, as a queryset does, follows the run."""
         return isinstance(items, AsyncIterable) and (
-            isinstance(self.runtime, OnLoop) or not isinstance(items, Iterable)
+            isinstance(self.runtime, AsyncRuntime) or not isinstance(items, Iterable)
         )
 
     async def each(self, items: Any) -> AsyncGenerator[Any, None]:
@@ -136,7 +136,7 @@ class Step:
                 self.recorder.end(tag, self.id, outcome, retries=policy.retries, error=error)
         return FAILED, policy.retries
 
-    def bear(
+    def new_item(
         self,
         item: Any,
         parents: Sequence[Parent],

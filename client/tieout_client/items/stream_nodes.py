@@ -90,7 +90,7 @@ class FlatMap(Step):
                         async for child in children:
                             name = f"{tag.id}#{count}" if tag else ""
                             count += 1
-                            yield child, self.bear(child, [(position, tag)], name, retries=retries)
+                            yield child, self.new_item(child, [(position, tag)], name, retries=retries)
                 except Exception as error:
                     if tag:
                         self.recorder.end(tag, self.id, Outcome.ERROR, outputs=count, error=error)

@@ -10,7 +10,7 @@ from decimal import Decimal
 import msgspec
 
 from tieout_client.packs import FILING, MASKED, Document, require
-from tieout_client.packs.hops import Hops
+from tieout_client.packs.hops import HopChecker
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
 from tieout_client.packs.members import Members
@@ -30,7 +30,7 @@ class Pack:
         self.lines_without_sums = 0
         self.masked_lines = 0
         self.proposals_left_out: set[int] = set()
-        self.hops = Hops(self.filing, journal)
+        self.hops = HopChecker(self.filing, journal)
         self.created = self._check_heading()
         self._signed = self._check_signatures()
         for name, snapshot in self.filing["snapshots"].items():

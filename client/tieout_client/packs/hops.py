@@ -6,14 +6,14 @@ from functools import cache
 from tieout_client.packs import Document, require
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
-from tieout_client.packs.runs import Reported
+from tieout_client.packs.runs import ReportedRun
 from tieout_engine.traces import Table
 
 WITHOUT_EVENTS = "runs against their events, which are left out"
 TOLD_MORE = "runs whose events also name other snapshots or SQL than the trace has"
 
 
-class Hops:
+class HopChecker:
     def __init__(self, filing: Document, journal: Journal) -> None:
         self._filing, self._journal = filing, journal
         # By what could not be tested: the ids of those runs.
@@ -40,11 +40,11 @@ class Hops:
             is_named = name.lower() in (each.lower() for each in (*own, *last.other_names))
             require(is_named and last.hop, f"Line {line.code} is traced from another table than {name}.")
 
-    def _reported(self, run_id: str, before: int | None = None) -> Reported | None:
+    def _reported(self, run_id: str, before: int | None = None) -> ReportedRun | None:
         """Returns what a run's entries say, up to a given one. None if the pack leaves any of them out."""
         numbers = self._filing["runs"][run_id]["entries"]
         entries = [self._journal.entry(each) for each in numbers if before is None or each < before]
-        return None if any(each.payload is None for each in entries) else Reported(run_id, entries)
+        return None if any(each.payload is None for each in entries) else ReportedRun(run_id, entries)
 
     def _check_hop(self, output: Table, inputs: list[Table]) -> None:
         assert output.hop
@@ -72,7 +72,7 @@ class Hops:
             self.untested["reconciliations against their entries, which are left out"].add(export.hop.run_id)
 
 
-def _check_run(reported: Reported, output: Table, inputs: list[Table]) -> None:
+def _check_run(reported: ReportedRun, output: Table, inputs: list[Table]) -> None:
     assert output.hop
     hop = output.hop
     lacking = f"No event of the run {hop.run_id}"
@@ -86,7 +86,7 @@ def _check_run(reported: Reported, output: Table, inputs: list[Table]) -> None:
         require((name, value) in reported.parameters, f"{lacking} has that value of the parameter {name}.")
 
 
-def left_out_of_trace(reported: Reported, output: Table, inputs: list[Table]) -> str:
+def left_out_of_trace(reported: ReportedRun, output: Table, inputs: list[Table]) -> str:
     """Returns the first snapshot or SQL that a run's entries name and its hop lacks, in words. Empty if none."""
     assert output.hop
     read = {each.snapshot for each in inputs}

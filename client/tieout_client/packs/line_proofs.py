@@ -9,9 +9,9 @@ from msgspec import structs
 from tieout_client.packs import BadPack
 from tieout_client.packs.consistency import Pack
 from tieout_client.packs.lines import Line
-from tieout_client.packs.premises import Premises
+from tieout_client.packs.premises import PremiseChecker
 from tieout_client.packs.rows import first_difference
-from tieout_client.packs.workbench import Merged, cell_of, extract, workspace_for
+from tieout_client.packs.workbench import MergedTrace, cell_of, extract, workspace_for
 from tieout_engine import money
 from tieout_engine.bridges import Part, line_verdict
 from tieout_engine.prover import prove
@@ -26,10 +26,10 @@ MAX_NAMES_SHOWN = 5
 
 def prove_again(pack: Pack) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack unless every proven line comes out as it is recorded."""
-    merged, refusals, assumptions = Merged(pack), [], dict[str, None]()
+    merged, refusals, assumptions = MergedTrace(pack), [], dict[str, None]()
     lines = [(listed["rows"], merged.add(line)) for listed, line in pack.lines() if line.status == Status.PROVEN]
     with workspace_for(pack) as space:
-        premises = Premises(pack, merged.trace, space.store)
+        premises = PremiseChecker(pack, merged.trace, space.store)
         proofs = prove(merged.trace, [cell_of(line, pack) for _, line in lines], space)
         for (rows, line), proof in zip(lines, proofs, strict=True):
             try:
@@ -97,7 +97,7 @@ def _engines(pack: Pack) -> Iterator[str]:
         yield f"This is version {ENGINE} of the engine, and the pack's server had {theirs}. Their rules can differ."
 
 
-def _sources(premises: Premises) -> Iterator[str]:
+def _sources(premises: PremiseChecker) -> Iterator[str]:
     """Yields what makes each source a system of record, and last those for which the pack has nothing."""
     sources = sorted(premises.sources.items())
     for (_, name), entry in sources:
@@ -112,7 +112,7 @@ def _sources(premises: Premises) -> Iterator[str]:
             )
 
 
-def _on_trust(premises: Premises) -> Iterator[str]:
+def _on_trust(premises: PremiseChecker) -> Iterator[str]:
     """Yields a sentence for each set of datasets, with all that had to be accepted about them."""
     topics = defaultdict(list)
     for topic, names in sorted(premises.on_trust.items()):

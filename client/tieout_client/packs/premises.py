@@ -13,7 +13,7 @@ from tieout_client.packs.consistency import Pack
 from tieout_client.packs.hops import left_out_of_trace
 from tieout_client.packs.journal import Entry
 from tieout_client.packs.lines import Line
-from tieout_client.packs.runs import Mention, Reported, systems_of_record
+from tieout_client.packs.runs import Mention, ReportedRun, systems_of_record
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.encodings import UNKNOWN
 from tieout_engine.formats.items import Report
@@ -33,7 +33,7 @@ _Tagged = dict[tuple[str, str, str], set[str]]
 _TAGS = (TagKey.AMOUNT, TagKey.ROW_KEY, TagKey.OCCURRED_AT)
 
 
-class Premises:
+class PremiseChecker:
     """Checks traces against the journal. Only entries from before the first signature count, as that froze them."""
 
     def __init__(self, pack: Pack, trace: Trace, store: Store) -> None:
@@ -61,7 +61,7 @@ class Premises:
         for objection in filter(None, map(self._objection_to, line.trace.tables)):
             raise Unproven(objection)
 
-    def _reported(self, run_id: str) -> Reported | None:
+    def _reported(self, run_id: str) -> ReportedRun | None:
         return self._pack.hops.reported(run_id, self._frozen_at)
 
     def _objections(self, table: Table) -> Iterator[str]:
@@ -120,7 +120,7 @@ class Premises:
                 found[name] = entry
         return {name: entry for name, entry in found.items() if not self._removed[(*name, key)]}
 
-    def _misstated(self, reported: Reported, output: Table, hop: Hop) -> Iterator[str]:
+    def _misstated(self, reported: ReportedRun, output: Table, hop: Hop) -> Iterator[str]:
         inputs = [self._tables[read.table] for read in hop.reads]
         if part := left_out_of_trace(reported, output, inputs):
             yield f"{part}, which the trace lacks"

@@ -4,7 +4,7 @@ from functools import cache
 
 from tieout_client.packs import require
 from tieout_client.packs.consistency import Pack
-from tieout_client.packs.workbench import Merged, cell_of, workspace_for
+from tieout_client.packs.workbench import MergedTrace, cell_of, workspace_for
 from tieout_engine.bridges import unexplained
 from tieout_engine.hops.single import check_hop, read_cells
 from tieout_engine.verdicts import Status
@@ -12,7 +12,7 @@ from tieout_engine.verdicts import Status
 
 def replay(pack: Pack) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack if a hop or a cell contradicts the pack."""
-    merged, replayed, reached = Merged(pack), set(), 0
+    merged, replayed, reached = MergedTrace(pack), set(), 0
 
     @cache
     def holds(key: str) -> bool:

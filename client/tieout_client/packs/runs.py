@@ -29,7 +29,7 @@ class Mention(NamedTuple):
     other_names: frozenset[str] = frozenset()
 
 
-class Reported:
+class ReportedRun:
     def __init__(self, run_id: str, entries: Sequence[Entry]) -> None:
         self.scripts: set[tuple[str, str]] = set()
         self.parameters: set[tuple[str, str]] = set()

@@ -47,7 +47,7 @@ def cell_of(line: Line, pack: Pack) -> Cell:
     return Cell(table, line.definition["column"], line.definition["where"], period, pack.filing["entity"])
 
 
-class Merged:
+class MergedTrace:
     """Merges the traces of many lines into one, so that the engine tests a hop once for all of them.
 
     Each line has its own copy of its trace, and a key does not show that two copies are the same. So a table's key here

@@ -1,13 +1,16 @@
 """Fetches a job's last run from the server."""
 
+import json
 import time
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from tieout_client.api import ServerRefused
 from tieout_client.emit.client import Client
-from tieout_client.testing.refusals import check_none_refused
+from tieout_client.emit.spool import EntryKind, Spool, kind_of
 
 WAIT_SECONDS = 120
 
@@ -70,7 +73,7 @@ def get_lineage(job: str, namespace: str = "", *, client: Client | None = None, 
         except ServerRefused as refusal:
             raise (LookupError(str(refusal)) if refusal.status in (404, 409) else refusal) from None
         if not reply["pending"]:
-            check_none_refused(client._destination.outbox.spool, reply)
+            _check_none_refused(client._destination.outbox.spool, reply)
             return _lineage(reply)
         if time.monotonic() > deadline:
             raise TimeoutError(f"After {wait} seconds, Tieout is still working on {job}.")
@@ -87,3 +90,26 @@ def _lineage(reply: dict[str, Any]) -> Lineage:
     ]
     given = datasets | {"job": reply["job"]["name"], "edges": list(dict.fromkeys(edges))}
     return Lineage(**{name: reply.get(name) for name in Lineage.__dataclass_fields__} | given)  # type: ignore[arg-type]
+
+
+def _check_none_refused(spool: Spool, run: dict[str, Any]) -> None:
+    """Raises LookupError if the spool has a refused entry that may be about the job and is no older than `run`."""
+    job, began = run["job"]["name"], run["started_at"] or run["ended_at"]
+    since = datetime.fromisoformat(began).timestamp() * 1e9 if began else 0
+    for entry in sorted(spool.refused.glob("[0-9]*-*"), reverse=True):
+        if int(entry.name.partition("-")[0]) >= since and _may_be_about(entry, job):
+            raise LookupError(
+                f"Tieout refused lineage that may be of the last run of {job}. {entry}.txt has the reason. "
+                "Correct that, and run the job again."
+            )
+
+
+def _may_be_about(entry: Path, job: str) -> bool:
+    if kind_of(entry) == EntryKind.DBT:
+        return job.count(".") >= 3  # DATABASE.SCHEMA.PROJECT.MODEL
+    if kind_of(entry) != EntryKind.EVENT:
+        return False
+    try:
+        return bool(json.loads(entry.read_bytes())["job"]["name"] == job)
+    except (ValueError, LookupError, TypeError):
+        return True

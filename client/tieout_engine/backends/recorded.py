@@ -74,10 +74,10 @@ class Script:
         written_to = _quoted(self.target) if self.target else None
         backend.keep_result(into, self.sql, self.parameters, written_to=written_to, columns=columns)
         if self.changed or self.created:
-            _drop_its_tables(backend)
+            _drop_script_tables(backend)
 
 
-def _drop_its_tables(backend: Backend) -> None:
+def _drop_script_tables(backend: Backend) -> None:
     """Drops the tables and views that a script made, so that it can run again in the same session."""
     listed = "SELECT table_type = 'VIEW', table_catalog, table_schema, table_name FROM information_schema.tables"
     for is_view, *name in backend.rows(f"{listed} WHERE NOT starts_with(table_name, '_tieout')"):

@@ -21,13 +21,13 @@ from tieout_engine.backends.base import LimitReached, Limits, QueryFailed
 _CHILD = Path(__file__).with_name("child.py")
 
 
-_resting: defaultdict[Limits, list[subprocess.Popen[bytes]]] = defaultdict(list)
-os.register_at_fork(after_in_child=_resting.clear)
+_idle: defaultdict[Limits, list[subprocess.Popen[bytes]]] = defaultdict(list)
+os.register_at_fork(after_in_child=_idle.clear)
 
 
 @atexit.register
-def end_resting_processes() -> None:
-    for processes in _resting.values():
+def end_idle_processes() -> None:
+    for processes in _idle.values():
         while processes:
             _end(processes.pop())
 
@@ -58,7 +58,7 @@ class Sandbox:
         with suppress(QueryFailed):
             if self._process and error_type is None:
                 self._call("rest")
-                _resting[self.limits].append(self._process)
+                _idle[self.limits].append(self._process)
                 self._process = None
         self.close()
 
@@ -110,7 +110,7 @@ class Sandbox:
     def _start(self) -> None:
         with suppress(IndexError):
             while True:
-                self._process = _resting[self.limits].pop()
+                self._process = _idle[self.limits].pop()
                 with suppress(QueryFailed):  # it may have ended meanwhile
                     self._call("begin", folder=str(self.folder))
                     return

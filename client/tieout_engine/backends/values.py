@@ -26,7 +26,7 @@ def parquet(path: Path) -> str:
     return f"read_parquet({literal(path)}, hive_partitioning = false, can_have_nan = true)"
 
 
-def form_of(text: str) -> str:
+def pattern_of(text: str) -> str:
     """Returns a value's pattern, such as 99/99/9999 for 02/09/2026, for a message that must not quote the value."""
     return "".join("9" if each.isdigit() else "x" if each.isalnum() else each for each in text)
 
@@ -80,7 +80,7 @@ def comparable(value: str, kind: str, other_kind: str) -> str:
         if common == "TIMESTAMP_NS" and any(map(is_instant, kinds)):
             common = "TIMESTAMPTZ_NS"
         if kind == "VARCHAR":
-            value = f"CASE WHEN {_is_kept_whole(text, common)} THEN {value} END"
+            value = f"CASE WHEN {_casts_exactly(text, common)} THEN {value} END"
         elif common == "TIMESTAMPTZ_NS" and not kind.endswith("_NS"):
             value = f"CAST({value} AS TIMESTAMPTZ)"  # straight to nanoseconds, a date would ignore the session's zone
     elif kinds == {"BOOLEAN", "VARCHAR"}:
@@ -106,7 +106,7 @@ def plain_number(text: str, kind: str) -> str:
     return rf"regexp_replace({with_zero}, '^(-?\d+)(?:\.0*|(\.\d*[1-9])0*)$', '\1\2')"
 
 
-def _is_kept_whole(text: str, moment: str) -> str:
+def _casts_exactly(text: str, moment: str) -> str:
     """Returns a SQL condition that a cast to the timestamp type `moment` drops nothing of the text."""
     if moment == "TIMESTAMP_NS":
         return rf"regexp_full_match(trim({text}), '[^\sT]+([ T]{CLOCK.format(decimals=9)}{IN_UTC})?')"
@@ -117,7 +117,7 @@ def all_same(left: Sequence[str], right: Sequence[str]) -> str:
     return " AND ".join(f"{a} IS NOT DISTINCT FROM {b}" for a, b in zip(left, right, strict=True)) or "TRUE"
 
 
-def selecting(wanted: Sequence[tuple[str, str, str | None]]) -> str:
+def row_filter(wanted: Sequence[tuple[str, str, str | None]]) -> str:
     """Returns the SQL condition that finds a line's row, given each column, its type and the value it must have."""
     return all_same(
         [comparable(column, kind, "VARCHAR") for column, kind, _ in wanted],

@@ -17,8 +17,8 @@ from tieout_engine.checks.ties import find_ties
 from tieout_engine.hops.replay import Replay
 from tieout_engine.sql import flows, untested
 from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Union, tying_windows
-from tieout_engine.sql.expressions import as_sql, piece_of, shown
-from tieout_engine.sql.parser import Changeable
+from tieout_engine.sql.expressions import as_sql, shown, snippet_of
+from tieout_engine.sql.parser import Nondeterministic
 from tieout_engine.sql.units import Units
 from tieout_engine.text import quoted
 from tieout_engine.trace.forward import Evaluation, TieOrder
@@ -87,7 +87,7 @@ class Doubts:
     has_ties: bool = False
 
 
-class Extremes:
+class DeterminismCheck:
     def __init__(self, replay: Replay, units: Units, space: Workspace) -> None:
         self.replay, self.plan, self.units, self.space = replay, replay.plan, units, space
         self.doubts = Doubts()
@@ -99,9 +99,9 @@ class Extremes:
     def holding(self) -> list[int]:
         return [n for n in range(len(self.plan.result.columns)) if n not in self.doubts.of_values]
 
-    def try_them(self) -> Doubts:
+    def run(self) -> Doubts:
         """Evaluates the plan under each variation, and returns the doubts. It uses the replay's session."""
-        self._set_aside_untested()
+        self._doubt_stand_ins()
         base = None
         for cause, pieces, how in self._variants():
             if ROWS in self.doubts.of_values or not (pieces.keys() - self.doubts.of_values.keys()):
@@ -119,9 +119,9 @@ class Extremes:
             base.drop()
         return self.doubts
 
-    def _set_aside_untested(self) -> None:
+    def _doubt_stand_ins(self) -> None:
         for n, why in self._reaching(untested.reason_in).items():
-            fault = Fault.NONDETERMINISM if isinstance(why, Changeable) else None
+            fault = Fault.NONDETERMINISM if isinstance(why, Nondeterministic) else None
             self.doubts.of_values[n] = Verdict(Status.RECORDED, str(why), fault=fault)
 
     def _doubt_values(self, cause: _Cause, pieces: dict[int, str]) -> None:
@@ -134,7 +134,7 @@ class Extremes:
             nodes = (node for each in flows.expressions_of(block, column) for node in each.walk())
             return next(filter(None, map(find, nodes)), None)
 
-        return flows.spread(self.plan, in_column)[self.plan.result]
+        return flows.propagate(self.plan, in_column)[self.plan.result]
 
     def _variants(self) -> Iterator[tuple[_Cause, dict[int, str], dict[str, Any]]]:
         """Yields each cause, the piece of SQL by which it could reach each column, and how to vary it."""
@@ -185,7 +185,7 @@ class Extremes:
                 return n != ROWS and bool(_ZONED.search(inputs[block.input].types[n]))
             return any(_ZONED.search(as_sql(each)) for each in flows.expressions_of(block, n))
 
-        instants = flows.spread(self.plan, is_instant)
+        instants = flows.propagate(self.plan, is_instant)
 
         def piece(block: Block, n: int) -> str | None:
             reads_one = any(column != ROWS and column in instants[part] for part, column in flows.read_by(block, n))
@@ -195,7 +195,7 @@ class Extremes:
             is_zoned = worked_out and (is_instant(block, n) or (reads_one and isinstance(block, Select)))
             return " AND ".join(map(shown, worked_out)) if is_zoned else None
 
-        return flows.spread(self.plan, piece)[self.plan.result]
+        return flows.propagate(self.plan, piece)[self.plan.result]
 
     def _ordering_text(self) -> dict[int, str]:
         def piece(block: Block, n: int) -> str | None:
@@ -206,9 +206,9 @@ class Extremes:
             has_text = any(
                 column != ROWS and types(part)[column] == "VARCHAR" for part, column in flows.read_by(block, n)
             )
-            return piece_of(found.find_ancestor(exp.Window) or found) if has_text else None
+            return snippet_of(found.find_ancestor(exp.Window) or found) if has_text else None
 
-        return {} if ROWS in self.doubts.of_values else flows.spread(self.plan, piece)[self.plan.result]
+        return {} if ROWS in self.doubts.of_values else flows.propagate(self.plan, piece)[self.plan.result]
 
     def _evaluate(self, setting: Setting | None = None, **how: Any) -> MarkedEvaluation:
         needed, backend = flows.needed_for(self.plan, self.holding), self.space.backend
@@ -251,7 +251,7 @@ class Extremes:
 
     def _note_other_rows(self, other: Evaluation, columns: list[int], setting: Setting, verdict: Verdict) -> None:
         """Records a setting that gives other rows, unless an earlier one gave the very same rows."""
-        row = ", ".join(["_origin", *(self._steady(other, n) for n in columns)])
+        row = ", ".join(["_origin", *(self._denoised(other, n) for n in columns)])
         if (output := self.space.row(f"SELECT sum(hash({row})) FROM {other.result}")) not in self._outputs_seen:
             self._outputs_seen.append(output)
             self.doubts.other_settings.append(setting)
@@ -259,7 +259,7 @@ class Extremes:
 
     def _differing_marks(self, base: Evaluation, other: Evaluation, columns: list[int]) -> set[int] | None:
         """Returns None if these columns have other values, or else those of them that are made of other rows."""
-        row = f"hash({', '.join(['0', *(self._steady(base, n) for n in columns)])})"
+        row = f"hash({', '.join(['0', *(self._denoised(base, n) for n in columns)])})"
         sums = ", ".join(f"sum(hash({row}, {mark(n)}))" for n in (ROWS, *columns))
         ours, theirs = (self.space.row(f"SELECT count(*), sum({row}), {sums} FROM {e.result}") for e in (base, other))
         if ours[:2] != theirs[:2]:
@@ -269,14 +269,15 @@ class Extremes:
     def _changed_in_place(self, base: Evaluation, other: Evaluation, columns: list[int]) -> set[int]:
         """Returns the columns that differ between rows that were made from the same input rows."""
         differs = (
-            f"bool_or({self._steady(base, n, 'a.')} IS DISTINCT FROM {self._steady(base, n, 'b.')})" for n in columns
+            f"bool_or({self._denoised(base, n, 'a.')} IS DISTINCT FROM {self._denoised(base, n, 'b.')})"
+            for n in columns
         )
         found = self.space.row(
             f"SELECT {', '.join(differs)} FROM {base.result} a JOIN {other.result} b USING (_origin)"
         )
         return {n for n, is_changed in zip(columns, found, strict=True) if is_changed}
 
-    def _steady(self, evaluation: Evaluation, n: int, table: str = "") -> str:
+    def _denoised(self, evaluation: Evaluation, n: int, table: str = "") -> str:
         """Returns SQL for a column without the last digits, which a floating-point sum changes from run to run."""
         is_noisy = (
             values.is_float(evaluation.types(self.plan.result)[n]) and self.units.of[self.plan.result][n].is_aggregated

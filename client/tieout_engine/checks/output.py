@@ -68,7 +68,7 @@ class Comparison:
         )
         return {n: int(count) for n, count in zip(same, counts, strict=True) if count}
 
-    def culprits(self) -> list[int]:
+    def mismatched_columns(self) -> list[int]:
         """Returns the columns that hold other values, each taken alone. Floating point is left out."""
         exact = [n for n in self.columns if n not in self.floats]
         sums = ", ".join(["count(*)", *(f"sum(hash(v{n}))" for n in exact)])

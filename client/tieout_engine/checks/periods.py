@@ -110,7 +110,7 @@ def find_mismatches(trace: Trace, cell: Cell) -> list[Mismatch]:
             found += _compare(trace, key, reader, readers_own, expected)
             own = _as_stated(hop, expected)
             for read in hop.reads:
-                arrivals[read.table][key, own, _across(table, trace.tables[read.table], own)] = None
+                arrivals[read.table][key, own, _expected_of_input(table, trace.tables[read.table], own)] = None
     return list(dict.fromkeys(found))
 
 
@@ -121,7 +121,7 @@ def _as_stated(hop: Hop, expected: _Expected) -> _Expected:
     return expected._replace(entities=frozenset([hop.parameters[ENTITY]])) if ENTITY in hop.parameters else expected
 
 
-def _across(output: Table, source: Table, own: _Expected) -> _Expected:
+def _expected_of_input(output: Table, source: Table, own: _Expected) -> _Expected:
     """Returns what is expected of an input. A declaration binds: one declared as the prior quarter's must be that."""
     if relations := _declared(output, source, "period"):
         known = [each for each in Relation if each in relations]

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from tieout_engine.sql import flows
 from tieout_engine.sql.blocks import ROWS, Block, Select, Windowed, tying_windows
-from tieout_engine.sql.expressions import applied_to, as_sql, own_nodes, piece_of
+from tieout_engine.sql.expressions import applied_to, as_sql, own_nodes, snippet_of
 from tieout_engine.sql.ties import counts_among_ties, peers_in
 from tieout_engine.trace.forward import Evaluation, over_frame
 
@@ -31,7 +31,7 @@ def find_ties(forward: Evaluation) -> Ties:
     found, plan = Ties(), forward.plan
 
     def reached_from(seeds: set[tuple[Block, int]]) -> set[int]:
-        return set(flows.spread(plan, lambda block, column: (block, column) in seeds)[plan.result])
+        return set(flows.propagate(plan, lambda block, column: (block, column) in seeds)[plan.result])
 
     for block in filter(tying_windows, plan.blocks):
         for column, window, call, rows in _windows_in(block, forward):
@@ -41,7 +41,7 @@ def find_ties(forward: Evaluation) -> Ties:
             )
             if peers < 2:
                 continue
-            reached, piece = reached_from({(block, column)}), piece_of(window)
+            reached, piece = reached_from({(block, column)}), snippet_of(window)
             found.reached = dict.fromkeys(reached, piece) | found.reached
             is_numbering, condition = isinstance(window.this, exp.RowNumber), counts_among_ties(call)
             if is_numbering:

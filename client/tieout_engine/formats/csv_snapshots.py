@@ -44,10 +44,10 @@ def read_csv(path: Path, declared: Sequence[str], encoding: str, typed: Collecti
         codec = "ascii" if encoding == UNKNOWN else encoding_of(binary, encoding or _encoding_in_first_release(path))
     with path.open(encoding=codec, errors="surrogateescape", newline="") as file:
         separator, header_line, header = _find_header(file, declared)
-        spellings, written = {_loosely(name): name for name in declared}, len(header)
+        spellings, written = {_normalised(name): name for name in declared}, len(header)
         while not header[-1].strip():
             header.pop()
-        columns = [name if name in declared else spellings.get(_loosely(name), name.strip()) for name in header]
+        columns = [name if name in declared else spellings.get(_normalised(name), name.strip()) for name in header]
         _check_names(columns, header_line)
         texts = [n for n, name in enumerate(columns) if encoding and name not in typed]
         records = (each for each in _records(file, separator, texts, strict=True) if each[0] > header_line)
@@ -102,7 +102,7 @@ def _records(
 
 
 def _find_header(file: TextIO, declared: Sequence[str]) -> tuple[str, int, list[str]]:
-    wanted = set(map(_loosely, declared))
+    wanted = set(map(_normalised, declared))
     candidates = []
     for separator in SEPARATORS:
         rows = [row for row in islice(_records(file, separator), LINES_BEFORE_HEADER) if "".join(row[1]).strip()]
@@ -111,8 +111,8 @@ def _find_header(file: TextIO, declared: Sequence[str]) -> tuple[str, int, list[
         candidates += [(separator, line, fields) for line, fields in (rows if wanted else rows[:1])]
     if not candidates:
         raise BadInput("It is empty. A CSV snapshot starts with a row of column names.")
-    best = max(candidates, key=lambda each: len(wanted & set(map(_loosely, each[2]))) if wanted else len(each[2]))
-    if missing := [name for name in declared if _loosely(name) not in map(_loosely, best[2])]:
+    best = max(candidates, key=lambda each: len(wanted & set(map(_normalised, each[2]))) if wanted else len(each[2]))
+    if missing := [name for name in declared if _normalised(name) not in map(_normalised, best[2])]:
         raise BadInput(f"Its header lacks {', '.join(map(quoted, missing[:5]))}, which the run's schema declares.")
     return best
 
@@ -152,5 +152,5 @@ def _wrong_width(count: int, line: int, width: int) -> BadInput:
     return BadInput(f"Line {line:,} has {counted(count, 'field')}, and the header has {width}.")
 
 
-def _loosely(name: str) -> str:
+def _normalised(name: str) -> str:
     return "_".join(name.casefold().split())

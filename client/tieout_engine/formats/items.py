@@ -92,12 +92,12 @@ def read_report(document: dict[str, Any]) -> Report:
         PipelineNode(
             _name(each["id"]), *(each[name].text() for name in ("type", "inputtype", "outputtype", "kind", "dataset"))
         )
-        for each in map(_loosely, root["nodes"])
+        for each in map(_normalised, root["nodes"])
     ]
     ids = {node.id for node in nodes}
     if not 0 < len(ids) == len(nodes) <= MAX_NODES:
         raise root["nodes"].complaint(f"Expected 1 to {MAX_NODES} nodes, each with an id of its own.")
-    edges = sorted({(each["from"].text(), each["to"].text()) for each in map(_loosely, root["edges"])})
+    edges = sorted({(each["from"].text(), each["to"].text()) for each in map(_normalised, root["edges"])})
     if unknown := sorted({end for edge in edges for end in edge} - ids):
         raise root["edges"].complaint(f"{quoted(unknown[0])} is not one of the nodes.")
     sample_every = _count(root["sampleevery"]) if "sampleevery" in root.value else None
@@ -118,7 +118,7 @@ def records_in(file: IO[bytes]) -> Iterator[tuple[int, Record | BadInput]]:
 
 
 def _record(root: Node) -> Record:
-    if (outcome := _OUTCOMES.get(_plain(root["outcome"].text()))) is None:
+    if (outcome := _OUTCOMES.get(_normal_key(root["outcome"].text()))) is None:
         raise root["outcome"].complaint("Expected a number from 0 to 7, or a name such as FilteredOut.")
     parents, origins = (_texts(root, name) for name in ("contributorcorrelationids", "contributororigins"))
     if origins and len(origins) != len(parents):
@@ -152,19 +152,19 @@ def _in_a_known_format(document: dict[str, Any]) -> Node:
     """Returns a document as a node, and refuses a later format. Format 1 states no number, as in NPipeline."""
     if type(stated := document.get("format")) is int and (objection := Format.ITEMS.objection_to(stated)):
         raise BadInput(f"It {objection}.")
-    return _loosely(Node(document))
+    return _normalised(Node(document))
 
 
-def _loosely(node: Node) -> Node:
+def _normalised(node: Node) -> Node:
     """Returns the node with its keys normalised, so that snake_case, camelCase and PascalCase read alike."""
     if not isinstance(node.value, dict):
         raise node.complaint("Expected an object.")
-    node.value = {_plain(name): value for name, value in node.value.items()}
+    node.value = {_normal_key(name): value for name, value in node.value.items()}
     return node
 
 
 @lru_cache(maxsize=256)
-def _plain(name: str) -> str:
+def _normal_key(name: str) -> str:
     plain = name.replace("_", "").lower()
     return _OTHER_SPELLINGS.get(plain, plain)
 

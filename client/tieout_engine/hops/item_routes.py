@@ -20,7 +20,7 @@ _LOST = (Outcome.ERROR, Outcome.DROPPED_BY_BACKPRESSURE)
 _SETTLED = (Outcome.CONSUMED_WITHOUT_EMISSION, Outcome.FILTERED_OUT, Outcome.DEAD_LETTERED)
 
 
-class Side(NamedTuple):
+class HopSide(NamedTuple):
     table: Table
     content: Content
 
@@ -37,13 +37,13 @@ class Routes:
     """Maps output rows to input rows. `table` has (_row, input, input_row), once for each route between the two."""
 
     def __init__(
-        self, records: ItemRecords, inputs: Sequence[Side], output: Side, space: Workspace, *, is_tested: bool = False
+        self, records: ItemRecords, inputs: list[HopSide], output: HopSide, space: Workspace, *, is_tested: bool = False
     ) -> None:
         """Raises Unproven unless the records account for every row. With `is_tested`, they are known to."""
         self.records, self.space, self.is_tested = records, space, is_tested
         self.notes: list[str] = []
-        sources, sinks = self._place(inputs, output)
-        paths = item_records.converted(records.files, space)
+        sources, sinks = self._match_nodes(inputs, output)
+        paths = item_records.as_parquet_files(records.files, space)
         files = [*paths, *(side.content.path for side in (*inputs, output))]
         space.open_afresh(files)
         columns = "origin, id, node, source, outcome, is_terminal, is_truncated, is_guessed, parents, parent_origins"
@@ -76,7 +76,7 @@ class Routes:
             f"FROM ({became}) JOIN {self.all} USING (origin, id) WHERE is_terminal GROUP BY input_row)"
         )
 
-    def _place(self, inputs: Sequence[Side], output: Side) -> tuple[dict[int, list[str]], list[str]]:
+    def _match_nodes(self, inputs: Sequence[HopSide], output: HopSide) -> tuple[dict[int, list[str]], list[str]]:
         """Matches sources to inputs, and sinks to the output: by `dataset`, by their own name, or as the only one."""
         sources: dict[int, list[str]] = {}
         for node, name in self.records.sources.items():
@@ -119,14 +119,14 @@ class Routes:
         refuse(f"{items} EXCEPT ({settled})", "nothing is known to have come of {} that went into another")
         refuse(f"{parents} EXCEPT {items}", "nothing else is said of {} named as a contributor")
 
-    def _check_every_input_is_read(self, inputs: Sequence[Side], sources: Container[int]) -> None:
+    def _check_every_input_is_read(self, inputs: Sequence[HopSide], sources: Container[int]) -> None:
         for number, side in enumerate(inputs):
             if number not in sources and self.space.count(f"FROM {side.content.relation} LIMIT 1"):
                 raise Unproven(
                     f"No source of the pipeline reads {quoted(side.table.name)}, so nothing accounts for its rows."
                 )
 
-    def _rows_read(self, number: int, side: Side, nodes: list[str]) -> str:
+    def _rows_read(self, number: int, side: HopSide, nodes: list[str]) -> str:
         own = f"origin IN {_listed(nodes)} OR (origin = '' AND source IN {_listed(nodes)})"
         items = self.space.table(
             f"SELECT origin, id FROM {self.all} WHERE {own} EXCEPT SELECT origin, id FROM {self.all} "
@@ -135,14 +135,14 @@ class Routes:
         self._check_same_keys(side, f"SELECT DISTINCT id AS key FROM {items}", "read")
         return f"SELECT origin, id, {number} AS input, _row AS input_row FROM {items} JOIN {side.keyed} ON key = id"
 
-    def _rows_written(self, side: Side, nodes: list[str]) -> str:
+    def _rows_written(self, side: HopSide, nodes: list[str]) -> str:
         arrived = f"is_terminal AND outcome = {Outcome.CONSUMED_WITHOUT_EMISSION.value} AND node IN {_listed(nodes)}"
         key = "CASE output_key WHEN '' THEN id ELSE output_key END AS key"
         items = self.space.table(f"SELECT origin, id, {key} FROM {self.all} WHERE {arrived}")
         self._check_same_keys(side, f"SELECT key FROM {items}", "wrote")
         return f"SELECT _row, origin, id FROM {items} JOIN {side.keyed} USING (key)"
 
-    def _check_same_keys(self, side: Side, keys: str, verb: str) -> None:
+    def _check_same_keys(self, side: HopSide, keys: str, verb: str) -> None:
         if self.is_tested:
             return
         name, rows = quoted(side.table.name), f"SELECT key FROM {side.keyed}"

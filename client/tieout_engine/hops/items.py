@@ -8,13 +8,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from tieout_engine.backends import values
-from tieout_engine.hops.item_routes import Routes, Side
+from tieout_engine.hops.item_routes import HopSide, Routes
 from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Measure, Unit, combined
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
-from tieout_engine.trace.weights import Demand, Passage, Weights
+from tieout_engine.trace.weights import BackwardPass, Demand, Weights
 from tieout_engine.traces import Carried
 from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
@@ -28,7 +28,7 @@ _FLOAT_PART, _FLOAT_MOST = "1e-11", "0.001"
 class ItemHop:
     """Tests a hop by its item records, unless its rows match by key alone, which needs no trust in the pipeline."""
 
-    def __init__(self, inputs: Sequence[Side], output: Side) -> None:
+    def __init__(self, inputs: list[HopSide], output: HopSide) -> None:
         assert output.table.hop
         self.hop, self.inputs, self.output = output.table.hop, inputs, output
         self.found = HopProof(Verdict(Status.PROVEN))
@@ -92,27 +92,28 @@ class ItemHop:
         self.tested, self.sums = ({n: set(of) for n, of in each.items()} for each in (columns.tested, columns.sums))
         self.doubt, self.routes = columns.doubt, Routes(self.hop.items, self.inputs, self.output, space, is_tested=True)
 
-    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> BackwardPass:
         if self.keyed:
             return self.keyed.follow_back(demand, space)
-        passage = Passage(is_inexact=any(values.is_float(self.output.content.types[n]) for n in demand if n != ROWS))
+        has_floats = any(values.is_float(self.output.content.types[n]) for n in demand if n != ROWS)
+        backward = BackwardPass(is_inexact=has_floats)
         found: dict[Origin, list[Weights]] = {}
         for column, weights in demand.items():
             origins = self._counted_rows(space) if column == ROWS else self.sums.get(column)
             if self.doubt:
-                passage.stop(weights.cells(space), self.doubt)
+                backward.stop(weights.cells(space), self.doubt)
             if not origins:
                 reason = "The job joins or groups rows in code, so a count of its output is not one of its input."
-                passage.stop(weights.cells(space), reason if column == ROWS else self._made_in_code(column))
+                backward.stop(weights.cells(space), reason if column == ROWS else self._made_in_code(column))
             unrouted = Weights(f"SELECT cell FROM ({weights.query}) ANTI JOIN {self.routes.table} USING (_row)")
-            passage.fail(Check.MEMBERS, unrouted.cells(space))
+            backward.fail(Check.MEMBERS, unrouted.cells(space))
             for origin in origins or ():
                 rows = f"FROM ({weights.query}) JOIN {self.routes.table} USING (_row) WHERE input = {origin[0]}"
                 moved = weights.moved(f"SELECT cell, input_row AS _row, weight {rows}", is_unique=False)
                 found.setdefault(origin, []).append(moved)
         for (side, column), several in found.items():
-            passage.inputs.setdefault(side, {})[column] = Weights.added_up(several).in_file(space)
-        return passage
+            backward.inputs.setdefault(side, {})[column] = Weights.added_up(several).in_file(space)
+        return backward
 
     def _try_by_key(self, space: Workspace) -> Unproven | None:
         try:

@@ -8,7 +8,7 @@ from tieout_engine.sql.units import Measure, Unit
 from tieout_engine.tables.contents import Content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import counted, quoted
-from tieout_engine.trace.weights import Demand, Passage, Weights
+from tieout_engine.trace.weights import BackwardPass, Demand, Weights
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Check, Columns, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
@@ -54,20 +54,20 @@ class KeyedHop:
         space.open_afresh([self.before.path, self.after.path])
         self._match((), space)
 
-    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
-        passage = Passage(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> BackwardPass:
+        backward = BackwardPass(is_inexact=any(values.is_float(self.after.types[n]) for n in demand if n != ROWS))
         on_input: dict[int, list[Weights]] = {}
         for column, weights in demand.items():
             if column != ROWS and column not in self.carried:
-                passage.stop(weights.cells(space), self._not_carried(column))
+                backward.stop(weights.cells(space), self._not_carried(column))
                 continue
             rows = f"FROM ({weights.query}) LEFT JOIN {self.matches} USING (_row)"
             unmatched = Weights(f"SELECT cell {rows} WHERE input_row IS NULL")
-            passage.fail(Check.MEMBERS, unmatched.cells(space))
+            backward.fail(Check.MEMBERS, unmatched.cells(space))
             query = f"SELECT cell, input_row AS _row, weight {rows}"
             on_input.setdefault(self.carried.get(column, ROWS), []).append(weights.moved(query))
-        passage.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
-        return passage
+        backward.inputs[0] = {column: Weights.added_up(several).in_file(space) for column, several in on_input.items()}
+        return backward
 
     def _match(self, compared: Iterable[int], space: Workspace) -> None:
         """Pairs the rows by their key, and notes where these columns differ."""

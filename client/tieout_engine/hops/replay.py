@@ -15,7 +15,7 @@ from tieout_engine.sql.dialects import to_duckdb
 from tieout_engine.sql.functions import Functions
 from tieout_engine.sql.parser import Declined, Relation, dialect_named, dialect_of, parse
 from tieout_engine.sql.scripts import plan_sql
-from tieout_engine.sql.windows import spell_out_named_windows
+from tieout_engine.sql.windows import inline_named_windows
 from tieout_engine.tables.contents import Content
 from tieout_engine.tables.engines import as_read_by, as_seen_by, with_own_offsets
 from tieout_engine.traces import Table
@@ -90,7 +90,7 @@ class Replay:
             if sum(untested.replace_unknown_functions(each, written, exists) for each in statements):
                 sql = ";\n".join(each.sql("duckdb", comments=False) for each in statements)
             for each in statements:
-                spell_out_named_windows(each)
+                inline_named_windows(each)
                 untested.replace_untestable(each, written, self.functions, has_clock=self.ended is not None)
         except RecursionError as error:
             raise Declined("The SQL is nested too deeply.") from error

@@ -13,7 +13,7 @@ from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.testers import open_hop, run_checks
-from tieout_engine.sql.parser import Faulty
+from tieout_engine.sql.parser import InvalidSql
 from tieout_engine.tables.cells import Cell, read_cell
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.traces import Hop, Table, Trace
@@ -49,7 +49,7 @@ def run_hop(trace: Trace, key: str, space: Workspace) -> str:
 
 def is_faulty(unproven: Unproven) -> bool:
     """Returns whether SQL failed because it is wrong, and not because it is beyond Tieout or past a limit."""
-    return isinstance(unproven.__cause__, Faulty | QueryFailed) and unproven.verdict.fault is None
+    return isinstance(unproven.__cause__, InvalidSql | QueryFailed) and unproven.verdict.fault is None
 
 
 def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from tieout_engine.backends import values
-from tieout_engine.checks.extremes import Doubts, Extremes
-from tieout_engine.checks.nudge.check import Outcome, nudge
-from tieout_engine.checks.nudge.claims import Claim, Subject
+from tieout_engine.checks.extremes import DeterminismCheck, Doubts
+from tieout_engine.checks.nudge.check import NudgeResult, nudge
+from tieout_engine.checks.nudge.claims import Claim, NudgeInput
 from tieout_engine.checks.output import FLOAT_TOLERANCE, Comparison, Pairing
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.replay import Replay
@@ -19,7 +19,7 @@ from tieout_engine.tables.contents import Content
 from tieout_engine.text import counted, quoted
 from tieout_engine.trace.backward import follow_back
 from tieout_engine.trace.forward import Evaluation, column_list
-from tieout_engine.trace.weights import Demand, Passage
+from tieout_engine.trace.weights import BackwardPass, Demand
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Check, Fault, HopProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace, on_failure
@@ -39,7 +39,7 @@ class SqlHop:
         if table.hop.output_count != 1 and self.plan.target is None:
             raise Unproven("The run has one query and several outputs, so there is no telling which it fills.")
         # For each of the output's columns, the query's column that fills it.
-        self.filled_by = _lined_up(output, self.plan.result.columns)
+        self.filled_by = _align_columns(output, self.plan.result.columns)
         self.found = HopProof(Verdict(Status.PROVEN))
         self._evaluation: Evaluation | None = None
         # The replay's result, where its rows are in the recorded order.
@@ -62,10 +62,10 @@ class SqlHop:
         """Runs the checks that are the same for every line, and leaves what they found in `found`."""
         replayed = self._replayed(space)
         with on_failure(_UNTRACEABLE):
-            extremes = Extremes(self.replay, self.units, space)
-            doubts, self._evaluation = extremes.try_them(), extremes.evaluation
+            extremes = DeterminismCheck(self.replay, self.units, space)
+            doubts, self._evaluation = extremes.run(), extremes.evaluation
             self.found.units_digest = self.units.digest if doubts.suspected | doubts.of_values | doubts.of_rows else ""
-            self._take_in(doubts)
+            self._record_doubts(doubts)
             comparison, pairing = self._compared(replayed, doubts, space)
             settings = [self.replay.setting, *doubts.other_settings]
             for setting in doubts.other_settings:
@@ -94,7 +94,7 @@ class SqlHop:
             self._evaluation = Evaluation(self.plan, self.inputs, flows.needed_for(self.plan, wanted), space)
         return self._evaluation
 
-    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> Passage:
+    def follow_back(self, demand: Demand, space: Workspace, used: Collection[int] | None = None) -> BackwardPass:
         """Takes weights from the output back to the inputs. Rows are told apart by the `used` columns, or by all."""
         every = [n for n, name in enumerate(self.output.names) if name not in self.found.doubts]
         self._used = sorted({*(every if used is None else used), *demand} - {ROWS})
@@ -107,24 +107,24 @@ class SqlHop:
             on_result[ROWS if column == ROWS else self.filled_by[column]] = (
                 weights.moved(paired) if pairing.table else weights
             )
-        passage = follow_back(forward, on_result, self.units)
+        backward = follow_back(forward, on_result, self.units)
         for column in demand.keys() - {ROWS}:
             measure = self.units.of[self.plan.result][self.filled_by[column]]
             if measure.unit is Unit.RATE and round(measure.scale) > PERCENT:
                 name, scale = quoted(self.output.names[column]), f"{measure.scale:,.0f}"
                 assumption = f"The ratio {name} is multiplied by {scale} as its scale, and not as an amount."
-                passage.assume(demand[column].cells(space), assumption)
-        return passage
+                backward.assume(demand[column].cells(space), assumption)
+        return backward
 
-    def nudge(self, demand: Demand, passage: Passage, claims: Sequence[Claim], space: Workspace) -> Outcome:
+    def nudge(self, demand: Demand, backward: BackwardPass, claims: Sequence[Claim], space: Workspace) -> NudgeResult:
         """Runs the nudge check on the claims. Call it after `follow_back`."""
-        subject = Subject(
+        subject = NudgeInput(
             self.replay.script,
             self.inputs,
             self.output,
             {n: self.filled_by[n] for n in self._used},
             {n: weights.query for n, weights in demand.items() if n != ROWS},
-            {(index, n): weights.query for index, each in passage.inputs.items() for n, weights in each.items()},
+            {(index, n): weights.query for index, each in backward.inputs.items() for n, weights in each.items()},
             self._seed,
         )
         if not space.is_fresh:  # the rerun needs the memory
@@ -140,7 +140,7 @@ class SqlHop:
         # A column named rowid would hide the table's own.
         return f"(SELECT *, rowid AS _row FROM {table} AS t({column_list(self.plan.result)}))"
 
-    def _take_in(self, doubts: Doubts) -> None:
+    def _record_doubts(self, doubts: Doubts) -> None:
         """Records the doubts of the determinism check. Raises Unproven if no line could rest on the hop."""
         measures, columns = self.units.of[self.plan.result], set(self.filled_by)
         doubted = doubts.of_rows | doubts.of_values
@@ -209,8 +209,8 @@ class SqlHop:
             f"Run again, the SQL does not give the recorded output: {counted(pairing.only_in_result, 'row')} of the "
             f"replay and {counted(pairing.only_recorded, 'row')} of the recorded output have no match."
         )
-        if 0 < len(culprits := comparison.culprits()) < len(comparison.columns):
-            reason += f" They differ in {', '.join(quoted(self.output.names[n]) for n in culprits[:5])}."
+        if 0 < len(columns := comparison.mismatched_columns()) < len(comparison.columns):
+            reason += f" They differ in {', '.join(quoted(self.output.names[n]) for n in columns[:5])}."
         differences = comparison.save_differences(pairing)
         doubt = self._hint().strip() or self.replay.translation.doubt or self._doubt_about_version(space)
         doubt = doubt or self._doubt_about_numbers(comparison, space)
@@ -249,7 +249,7 @@ def _loses_its_zone(types: tuple[str, str]) -> bool:
     return values.is_instant(types[0]) and not values.is_instant(types[1])
 
 
-def _lined_up(output: Content, columns: list[str]) -> list[int]:
+def _align_columns(output: Content, columns: list[str]) -> list[int]:
     """Returns the query's column for each of the output's: by name, or else by position if no name disagrees."""
     positions = [output.position(name) for name in columns]
     if len(columns) == len(output.names):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tieout_engine import memory
 from tieout_engine.backends import values
-from tieout_engine.hops.item_routes import Side
+from tieout_engine.hops.item_routes import HopSide
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keyed import KeyedHop
 from tieout_engine.hops.sql import SqlHop
@@ -22,7 +22,7 @@ from tieout_engine.workspace import Workspace, on_failure
 Tester = SqlHop | KeyedHop | ItemHop
 
 
-class Opened(NamedTuple):
+class OpenHops(NamedTuple):
     # By table: the way to test its hop, or why there is none; and the measure of each of its columns.
     hops: dict[str, Tester | Unproven]
     measures: dict[str, list[Measure]]
@@ -33,9 +33,9 @@ class Opened(NamedTuple):
 
 
 @memory.metered()
-def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> Opened:
+def open_hops(trace: Trace, content_of: Callable[[str], Content], space: Workspace) -> OpenHops:
     """Opens every hop of a trace. It starts at the sources, because each hop passes its units on to the next."""
-    hops, measures = opened = Opened({}, {})
+    hops, measures = opened = OpenHops({}, {})
     for key, table in trace.tables.items():
         measures[key], tagged = [], []
         with suppress(Unproven):
@@ -81,7 +81,7 @@ def open_hop(trace: Trace, key: str, content_of: Callable[[str], Content], space
     if not inputs:
         raise Unproven("The run names no inputs and no SQL, so there is nothing to test its output against.")
     if table.hop.items:
-        return ItemHop(list(map(Side, sources, inputs)), Side(table, output))
+        return ItemHop(list(map(HopSide, sources, inputs)), HopSide(table, output))
     if len(inputs) > 1:
         raise Unproven("The job has several inputs and no SQL, so its rows can be followed only by item records.")
     return KeyedHop(sources[0], inputs[0], table, output)
@@ -97,7 +97,7 @@ def run_checks(hop: Tester, space: Workspace) -> HopProof:
     return hop.found
 
 
-def still_counts(found: HopProof, hop: Tester) -> bool:
+def is_reusable(found: HopProof, hop: Tester) -> bool:
     """Returns whether an earlier test of the same evidence can stand for a new one."""
     if found.verdict.fault == Fault.LIMIT or not (found.checks or found.units_digest):  # it never got to an answer
         return False

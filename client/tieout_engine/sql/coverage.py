@@ -4,7 +4,7 @@ from sqlglot import exp
 
 from tieout_engine.sql import expressions
 from tieout_engine.sql.expressions import POINTERS, RANKINGS, function_of, is_chained_call
-from tieout_engine.sql.parser import Changeable, Declined
+from tieout_engine.sql.parser import Declined, Nondeterministic
 
 MAX_DEPTH = 250
 _SORTED = {"with_", "order", "limit", "offset"}
@@ -48,7 +48,8 @@ def untraced_value(node: exp.Expr, *, is_aggregate: bool) -> Declined | None:
     `is_aggregate` is the catalogue's word, since sqlglot does not know them all.
     """
     if isinstance(node, _ORDER_DEPENDENT) and expressions.is_aggregate(node) and not node.find(exp.Order):
-        return Changeable(f"The SQL uses the aggregate {function_name(node)}, which follows the order of the rows.")
+        name = function_name(node)
+        return Nondeterministic(f"The SQL uses the aggregate {name}, which follows the order of the rows.")
     construct = _untraced_value(node, is_aggregate or expressions.is_aggregate(node))
     return untraced(construct) if construct else None
 
@@ -57,8 +58,10 @@ def untraced(construct: str) -> Declined:
     return Declined(f"The SQL uses {construct}, which Tieout does not trace. Written without it, it can be proven.")
 
 
-def changeable(function: str) -> Changeable:
-    return Changeable(f"The SQL uses {function}, which gives another answer each time. Pass the value as a parameter.")
+def nondeterministic(name: str) -> Nondeterministic:
+    return Nondeterministic(
+        f"The SQL uses {name}, which gives another answer each time. Pass the value as a parameter."
+    )
 
 
 def function_name(node: exp.Expr) -> str:

@@ -35,7 +35,7 @@ _UNMATCHED = {
 @cached(LRUCache(4 * MB, getsizeof=lambda sentences: 1000 + sum(map(len, sentences))), key=digest_of, lock=Lock())
 def in_words(sql: str, dialect: str) -> tuple[str, ...]:
     try:
-        words = _Words(sqlglot_dialect(dialect))
+        words = _Describer(sqlglot_dialect(dialect))
         with memory.limited():
             return tuple(sentence for statement in parse(sql, dialect) for sentence in words.statement(statement))
     except LimitReached as limit:
@@ -44,7 +44,7 @@ def in_words(sql: str, dialect: str) -> tuple[str, ...]:
         return ("The SQL could not be read.",)
 
 
-class _Words:
+class _Describer:
     def __init__(self, dialect: str) -> None:
         self.dialect = dialect
 

@@ -153,6 +153,6 @@ def shown(expression: exp.Expr) -> str:
     return expression.transform(as_written).sql("duckdb", comments=False)
 
 
-def piece_of(node: exp.Expr) -> str:
+def snippet_of(node: exp.Expr) -> str:
     """Returns the SQL to show for a node. A LIMIT or a DISTINCT ON is planned as a window, and is shown as written."""
     return shown(node.parent if node.parent and SHOWN in node.parent.meta else node)

@@ -8,13 +8,13 @@ from sqlglot import exp
 from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Plan, Scan, Select, Windowed, parts
 from tieout_engine.sql.operators import LOOKUP
 
-Marked = dict[Block, set[int]]
+ColumnsByBlock = dict[Block, set[int]]
 T = TypeVar("T")
 
 
-def needed_for(plan: Plan, result_columns: Iterable[int]) -> Marked:
+def needed_for(plan: Plan, result_columns: Iterable[int]) -> ColumnsByBlock:
     """Returns each block's columns that can affect these columns of the result, or which rows it has."""
-    needed: Marked = {block: set() for block in plan.blocks}
+    needed: ColumnsByBlock = {block: set() for block in plan.blocks}
     needed[plan.result].update(result_columns)
     for block in reversed(plan.blocks):
         if isinstance(block, Group):
@@ -32,7 +32,7 @@ def columns_behind(plan: Plan, result_columns: Iterable[int]) -> dict[int, set[i
     return {block.input: needed[block] for block in plan.blocks if isinstance(block, Scan)}
 
 
-def spread(plan: Plan, find: Callable[[Block, int], T | None]) -> dict[Block, dict[int, T]]:
+def propagate(plan: Plan, find: Callable[[Block, int], T | None]) -> dict[Block, dict[int, T]]:
     """Follows what `find` finds in a block's column to the columns of later blocks that depend on it.
 
     What can change which rows a block has is under `ROWS`.

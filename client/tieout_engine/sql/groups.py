@@ -13,7 +13,7 @@ from tieout_engine.sql.operators import column, inner, numbered, union_all
 MAX_GROUPING_SETS = 64
 
 
-def grouped(
+def plan_groups(
     select: Select, sets: list[list[exp.Expr]], having: exp.Expr | None, finish: Callable[[Select], Block]
 ) -> Select:
     """Returns the blocks of a query with GROUP BY or aggregates. `finish` plans the subqueries of its rows."""

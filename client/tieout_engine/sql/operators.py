@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Group, Select, Source, Union
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.parser import RESERVED, Declined, Faulty
+from tieout_engine.sql.parser import RESERVED, Declined, InvalidSql
 from tieout_engine.text import quoted
 
 INNER = f"{RESERVED}_inner"
@@ -35,7 +35,7 @@ def column(number: int, standing_for: exp.Expr | str | None = None, alias: str =
     return found
 
 
-def projected(block: Block, names: Sequence[str]) -> Select:
+def project(block: Block, names: Sequence[str]) -> Select:
     return Select(list(names), [column(number) for number in range(len(names))], [inner(block)])
 
 
@@ -43,7 +43,7 @@ def with_names(block: Block, names: Sequence[str]) -> list[str]:
     return [*names, *block.columns[len(names) :]]
 
 
-def checked(select: Select) -> Select:
+def check_names(select: Select) -> Select:
     """Returns the block if each name means exactly one column. Otherwise the wrong table could be credited."""
     columns = {source.alias: source.names for source in select.sources}
     if len(columns) != len(select.sources):
@@ -52,7 +52,7 @@ def checked(select: Select) -> Select:
         if isinstance(node, exp.TableColumn) or (
             isinstance(node, exp.Column) and columns.get(node.table, []).count(node.name) != 1
         ):
-            raise Faulty(f"The name {quoted(node.name)} in the SQL is not a column of exactly one of its inputs.")
+            raise InvalidSql(f"The name {quoted(node.name)} in the SQL is not a column of exactly one of its inputs.")
     return select
 
 
@@ -74,7 +74,7 @@ def set_operation(node: exp.SetOperation, left: Block, right: Block) -> Block:
         both = union_all([left, right])
         return distinct(both) if node.args.get("distinct") else both
     _check_widths([left, right])
-    select, other = projected(distinct(left) if node.args.get("distinct") else left, left.columns), f"{LOOKUP}0"
+    select, other = project(distinct(left) if node.args.get("distinct") else left, left.columns), f"{LOOKUP}0"
     select.lookups = [inner(right, other)]
     same = (exp.NullSafeEQ(this=column(n), expression=column(n, alias=other)) for n in range(len(left.columns)))
     matches = exp.select(exp.Count(this=exp.Star())).from_(other).where(*same).subquery()
@@ -87,13 +87,13 @@ def set_operation(node: exp.SetOperation, left: Block, right: Block) -> Block:
     return select
 
 
-def limited(block: Block, query: exp.Query, shown: int, order: list[tuple[int, exp.Ordered]]) -> Block:
+def apply_limit(block: Block, query: exp.Query, shown: int, order: list[tuple[int, exp.Ordered]]) -> Block:
     """Applies a query's LIMIT and OFFSET as a filter on ROW_NUMBER, so that one test for ties serves both."""
     clauses = [query.args.get(name) for name in ("limit", "offset")]
     if not any(clauses):
         return block
     limit, offset = (clause and _whole_number(clause) for clause in clauses)
-    select = projected(block, block.columns[:shown])
+    select = project(block, block.columns[:shown])
     select.where = exp.false() if limit == 0 else None
     position = row_number([], order)
     select.qualify = (

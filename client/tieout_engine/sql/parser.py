@@ -36,11 +36,11 @@ class Declined(Exception):
     """The SQL is beyond what Tieout can be sure of. The message is a sentence that says why."""
 
 
-class Changeable(Declined):
+class Nondeterministic(Declined):
     """The SQL can give another answer each time that it runs."""
 
 
-class Faulty(Declined):
+class InvalidSql(Declined):
     """The SQL seems to be wrong in itself, or to name what it was not given."""
 
 
@@ -56,7 +56,7 @@ class Relation:
     other_names: Sequence[str] = ()
 
 
-class Placed(Protocol):
+class HasNamespace(Protocol):
     @property
     def namespace(self) -> str: ...
 
@@ -72,7 +72,7 @@ def dialect_named(stated: str) -> str:
     return _OTHER_NAMES.get(name, name)
 
 
-def dialect_of(stated: str, inputs: Iterable[Placed], outputs: Iterable[Placed]) -> str:
+def dialect_of(stated: str, inputs: Iterable[HasNamespace], outputs: Iterable[HasNamespace]) -> str:
     """Returns the stated dialect, or else that of the one kind of database that the SQL reads from."""
     reads, writes = ({_dialect_in(each.namespace) for each in side} for side in (inputs, outputs))
     implied = reads or writes
@@ -100,9 +100,9 @@ def parse(sql: str, dialect: str) -> list[exp.Expr]:
         statements = reader.parser().parse(tokens, sql)
     except ParseError as error:
         where = f" near line {error.errors[0]['line']}, column {error.errors[0]['col']}" if error.errors else ""
-        raise Faulty(f"The SQL could not be parsed{where}.") from error
+        raise InvalidSql(f"The SQL could not be parsed{where}.") from error
     except (SqlglotError, RecursionError) as error:
-        raise Faulty("The SQL could not be parsed.") from error
+        raise InvalidSql("The SQL could not be parsed.") from error
     return [_balanced(each) for each in statements if each and not isinstance(each, exp.Semicolon)]
 
 
@@ -203,7 +203,7 @@ def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolv
         if has_shadowed:
             place_shadowed(resolved.query, schema)
     except SqlglotError as error:
-        raise Faulty(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
+        raise InvalidSql(f"The names in the SQL do not fit its inputs: {shortened(str(error), 200)}") from error
     return resolved
 
 

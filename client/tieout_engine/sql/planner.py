@@ -8,10 +8,10 @@ from sqlglot import exp
 from tieout_engine.sql import expressions, operators
 from tieout_engine.sql.blocks import Block, Constants, Select, Source
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.groups import grouped, grouping_sets
+from tieout_engine.sql.groups import grouping_sets, plan_groups
 from tieout_engine.sql.parser import RESERVED, input_index
-from tieout_engine.sql.subqueries import Subqueries
-from tieout_engine.sql.windows import windowed
+from tieout_engine.sql.subqueries import SubqueryPlanner
+from tieout_engine.sql.windows import plan_windows
 
 Ctes = Mapping[str, Block]
 
@@ -30,7 +30,7 @@ class Planner:
         for cte in node.ctes:
             block = self.query(cte.this, ctes)
             names = cte.alias_column_names
-            ctes[cte.alias] = operators.projected(block, operators.with_names(block, names)) if names else block
+            ctes[cte.alias] = operators.project(block, operators.with_names(block, names)) if names else block
         if isinstance(node, exp.Select):
             return self._select(node, ctes)
         if isinstance(node, exp.SetOperation):
@@ -41,7 +41,7 @@ class Planner:
         order = keys.order_of(node)
         if keys.extra:
             raise untraced("LIMIT after a UNION sorted by an expression")
-        return operators.limited(block, node, len(block.columns), order)
+        return operators.apply_limit(block, node, len(block.columns), order)
 
     def _select(self, select: exp.Select, ctes: Ctes) -> Block:
         if any(output.is_star for output in select.selects):
@@ -55,24 +55,24 @@ class Planner:
         if keys.extra and distinct and not distinct_on:
             raise untraced("DISTINCT sorted by something that it does not select")
 
-        finish = Subqueries(lambda query: self.query(query, ctes), lambda table: self._table(table, ctes)).finish
+        finish = SubqueryPlanner(lambda query: self.query(query, ctes), lambda table: self._table(table, ctes)).finish
         sources = [self._source(clause, ctes) for clause in _from_clauses(select)]
         where, having, qualify = (_clause(select, name) for name in ("where", "having", "qualify"))
         hidden = [f"{RESERVED}_sort_{number}" for number in range(len(keys.extra))]
         rows = Select(names + hidden, keys.outputs + keys.extra, sources, where, qualify)
         if select.args.get("group") or having or any(map(expressions.has_aggregate, rows.expressions())):
-            rows = grouped(rows, grouping_sets(select), having, finish)
+            rows = plan_groups(rows, grouping_sets(select), having, finish)
         if any(map(expressions.has_window, rows.outputs)):
-            rows = windowed(rows, finish)
+            rows = plan_windows(rows, finish)
         block: Block = finish(rows)
         if distinct and distinct_on:
             is_limited = select.args.get("limit") or select.args.get("offset")
-            block = operators.projected(block, block.columns if is_limited else names)
+            block = operators.project(block, block.columns if is_limited else names)
             block.qualify = operators.row_number(partition, order).eq(1)
             block.qualify.meta[expressions.SHOWN] = expressions.shown(distinct)
         elif distinct:
             block = operators.distinct(block)
-        return operators.limited(block, select, len(names), order)
+        return operators.apply_limit(block, select, len(names), order)
 
     def _source(self, clause: exp.Expr, ctes: Ctes) -> Source:
         table = clause.this

@@ -18,7 +18,7 @@ _MOVE_NO_DATA = (exp.Transaction, exp.Commit, exp.Set, exp.Comment, exp.Analyze,
 
 
 @dataclass(eq=False)
-class _Made:
+class _ScriptTable:
     relation: Relation
     output: int | None
     origins: dict[str, set[Origin]] = field(default_factory=lambda: defaultdict(set))
@@ -65,7 +65,7 @@ class _Script:
     inputs: Sequence[Relation]
     outputs: Sequence[Relation]
     period: str | None
-    made: list[_Made] = field(default_factory=list)
+    made: list[_ScriptTable] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
 
     def read(self, statement: exp.Expr) -> None:
@@ -75,26 +75,27 @@ class _Script:
         if isinstance(statement, _MOVE_NO_DATA) or statement.args.get("kind") == "INDEX":
             return
         if isinstance(statement, exp.Query) and not statement.args.get("into") and len(self.outputs) == 1:
-            self._fill(_Made(self.outputs[0], 0), statement)
+            self._fill(_ScriptTable(self.outputs[0], 0), statement)
         elif isinstance(statement, _WRITES) and (table := statement.this.find(exp.Table)):
             earlier = None if isinstance(statement, exp.Create) else self._find(table)
             self._fill(earlier or self._new(table, statement), statement, replaces=self._find(table))
         else:
             self.unknown.append(f"Column lineage is not read from {statement.key.upper()} statements.")
 
-    def _find(self, table: exp.Table) -> _Made | None:
+    def _find(self, table: exp.Table) -> _ScriptTable | None:
         index = find_relation(name_parts(table), [each.relation for each in self.made])
         return None if index is None else self.made[index]
 
-    def _new(self, table: exp.Table, statement: exp.Expr) -> _Made:
+    def _new(self, table: exp.Table, statement: exp.Expr) -> _ScriptTable:
         written = name_parts(table)
         if not statement.find(exp.TemporaryProperty) and (output := find_relation(written, self.outputs)) is not None:
-            return _Made(self.outputs[output], output)
+            return _ScriptTable(self.outputs[output], output)
         if not isinstance(statement, exp.Create):
             self.unknown.append("The script adds to a table that it does not make, and that is not an output.")
-        return _Made(Relation(".".join(written), [each.name for each in statement.this.expressions] or None), None)
+        columns = [each.name for each in statement.this.expressions]
+        return _ScriptTable(Relation(".".join(written), columns or None), None)
 
-    def _fill(self, target: _Made, statement: exp.Expr, replaces: _Made | None = None) -> None:
+    def _fill(self, target: _ScriptTable, statement: exp.Expr, replaces: _ScriptTable | None = None) -> None:
         if not isinstance(statement, exp.Create) or statement.expression:
             relations = [*self.inputs, *(each.relation for each in self.made)]
             sql = statement.sql(sqlglot_dialect(self.dialect) or "duckdb")

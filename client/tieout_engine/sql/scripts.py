@@ -12,7 +12,7 @@ from tieout_engine.sql.generated import Describe, replace_generated
 from tieout_engine.sql.parser import (
     RESERVED,
     Declined,
-    Faulty,
+    InvalidSql,
     Relation,
     find_relation,
     folded,
@@ -109,8 +109,8 @@ class _Script:
         replace_generated(query, self.describe, self._add_generated)
         check_coverage(query)
         resolved = resolve(query, self.relations, "duckdb")
-        if resolved.unknown_tables:
-            raise Faulty(f"The table {resolved.unknown_tables[0]} in the SQL is not exactly one of the run's inputs.")
+        if unknown := resolved.unknown_tables:
+            raise InvalidSql(f"The table {unknown[0]} in the SQL is not exactly one of the run's inputs.")
         for name, index in resolved.inputs_by_name.items():
             self._note(name, index)
         return Planner(list(self.tables)).query(resolved.query, {})
@@ -144,7 +144,7 @@ class _Script:
         names, types = [folded(column.name) for column in listed], None
         if statement.expression:
             block = self._query(statement.expression)
-            block = operators.projected(block, operators.with_names(block, names)) if names else block
+            block = operators.project(block, operators.with_names(block, names)) if names else block
         elif all(
             isinstance(column, exp.ColumnDef) and not column.find(exp.DefaultColumnConstraint) for column in listed
         ):
@@ -228,7 +228,7 @@ def _with_values(statement: exp.Expr, parameters: Mapping[str, str]) -> exp.Expr
         raise Declined("A text in the SQL looked like a secret, and was masked.")
     for placeholder in list(statement.find_all(exp.Placeholder)):
         if placeholder.name not in parameters:
-            raise Faulty(f"The SQL takes a parameter {quoted(placeholder.name)}, and the run did not record it.")
+            raise InvalidSql(f"The SQL takes a parameter {quoted(placeholder.name)}, and the run did not record it.")
         if MASK in parameters[placeholder.name]:
             raise Declined(f"The parameter {quoted(placeholder.name)} looked like a secret, and was masked.")
         placeholder.replace(exp.Literal.string(parameters[placeholder.name]))

@@ -11,13 +11,13 @@ from sqlglot import exp
 from tieout_engine.sql import expressions
 from tieout_engine.sql.blocks import Block, Select, Source
 from tieout_engine.sql.coverage import untraced
-from tieout_engine.sql.operators import LOOKUP, checked, column, inner, with_names
+from tieout_engine.sql.operators import LOOKUP, check_names, column, inner, with_names
 from tieout_engine.sql.parser import RESERVED, Declined
 from tieout_engine.sql.untested import stand_in
 
 
 @dataclass
-class Subqueries:
+class SubqueryPlanner:
     plan: Callable[[exp.Expr], Block]
     table: Callable[[exp.Table], Block]
 
@@ -36,7 +36,7 @@ class Subqueries:
         select.outputs = [output.this for output in wrapped]
         for condition in select.conditions():
             self._look_up_all(condition, select)
-        return checked(select)
+        return check_names(select)
 
     def _join(self, subquery: exp.Subquery, select: Select) -> None:
         alias = f"{RESERVED}_value_{len(select.sources)}"

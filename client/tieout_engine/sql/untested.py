@@ -8,7 +8,7 @@ from tieout_engine.backends.recorded import UNTESTED
 from tieout_engine.sql import coverage
 from tieout_engine.sql.expressions import has_aggregate, is_chained_call, shown
 from tieout_engine.sql.functions import Functions
-from tieout_engine.sql.parser import Changeable, Declined
+from tieout_engine.sql.parser import Declined, Nondeterministic
 from tieout_engine.text import quoted
 
 _CALLS = (exp.Window, exp.Filter, exp.IgnoreNulls, exp.RespectNulls, exp.WithinGroup)
@@ -17,7 +17,7 @@ _CLOCKS = (exp.CurrentDate, exp.CurrentTimestamp, exp.Localtimestamp)
 
 def stand_in(node: exp.Expr, why: Declined, *, is_aggregate: bool = False) -> exp.Expr:
     """Returns a call that gives NULL and carries the reason. For an aggregate it is an aggregate too."""
-    reason = [exp.Literal.string(str(why)), exp.Boolean(this=isinstance(why, Changeable))]
+    reason = [exp.Literal.string(str(why)), exp.Boolean(this=isinstance(why, Nondeterministic))]
     call = exp.Anonymous(this=UNTESTED, expressions=reason)
     return exp.Max(this=call) if is_aggregate or has_aggregate(node) else call
 
@@ -26,7 +26,7 @@ def reason_in(node: exp.Expr) -> Declined | None:
     """Returns why the node is not tested, if it is a stand-in."""
     if isinstance(node, exp.Anonymous) and node.name.lower() == UNTESTED and len(node.expressions) == 2:
         reason, is_changeable = node.expressions
-        return (Changeable if is_changeable.this is True else Declined)(reason.name)
+        return (Nondeterministic if is_changeable.this is True else Declined)(reason.name)
     return None
 
 
@@ -51,7 +51,7 @@ def replace_untestable(statement: exp.Expr, sql: str, functions: Functions, *, h
     for node in list(statement.walk()):
         name = written_name(node, sql) if isinstance(node, exp.Func) else ""
         if _is_volatile(node, name, functions) or (not has_clock and reads_clock(node, functions)):
-            _replace(node, coverage.changeable(name.upper() or coverage.function_name(node)))
+            _replace(node, coverage.nondeterministic(name.upper() or coverage.function_name(node)))
         elif why := coverage.untraced_value(node, is_aggregate=name in functions.aggregates):
             whole = node.parent if isinstance(node, exp.Lambda) and node.parent else node
             _replace(whole, why, is_aggregate=name in functions.aggregates)

@@ -9,7 +9,7 @@ from tieout_engine.sql.blocks import Block, Select, Windowed
 from tieout_engine.sql.operators import column, inner, numbered
 
 
-def windowed(select: Select, finish: Callable[[Select], Block]) -> Select:
+def plan_windows(select: Select, finish: Callable[[Select], Block]) -> Select:
     """Returns the blocks of a query with windows among its outputs. `finish` plans the subqueries of its rows."""
     members: list[exp.Expr] = []
     windows: list[exp.Window | None] = []
@@ -70,7 +70,7 @@ def _without_defaults(expression: exp.Expr) -> exp.Expr:
     return expression.transform(split)
 
 
-def spell_out_named_windows(query: exp.Expr) -> None:
+def inline_named_windows(query: exp.Expr) -> None:
     for select in list(query.find_all(exp.Select)):
         definitions = select.args.get("windows") or []
         select.set("windows", None)

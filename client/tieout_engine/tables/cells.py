@@ -25,17 +25,17 @@ class Cell(Struct):
     entity: str = ""
 
 
-class Found(NamedTuple):
+class FoundCell(NamedTuple):
     row: int
     column: int
     selectors: list[int]
     value: Decimal | None
 
 
-def read_cell(cell: Cell, content: Content, space: Workspace) -> Found:
+def read_cell(cell: Cell, content: Content, space: Workspace) -> FoundCell:
     column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
     wanted = zip(selectors, cell.where.values(), strict=True)
-    selected = values.selecting([(f"c{number}", content.types[number], value) for number, value in wanted])
+    selected = values.row_filter([(f"c{number}", content.types[number], value) for number, value in wanted])
     with on_failure("The line's cell could not be read."):
         space.open_to_read([content.path])
         rows = space.rows(f"SELECT _row, CAST(c{column} AS VARCHAR) FROM {content.relation} WHERE {selected} LIMIT 2")
@@ -43,7 +43,7 @@ def read_cell(cell: Cell, content: Content, space: Workspace) -> Found:
         found = "more than one row" if rows else "no row"
         raise Unproven(f"The line's selector finds {found} in the run's output.", status=Status.BROKEN)
     [(row, text)] = rows
-    return Found(row, column, selectors, None if text is None else _number(text))
+    return FoundCell(row, column, selectors, None if text is None else _number(text))
 
 
 def _position(name: str, content: Content) -> int:
@@ -59,5 +59,5 @@ def _number(text: str) -> Decimal:
         number = Decimal(text)
         if number.is_finite() and abs(number.adjusted()) < 40 and len(text) < 80:
             return number
-    detail = f"It has the form {quoted(values.form_of(text))}."
+    detail = f"It has the form {quoted(values.pattern_of(text))}."
     raise Unproven("The line's cell does not hold a number.", detail=detail, status=Status.BROKEN)

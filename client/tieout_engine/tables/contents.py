@@ -11,7 +11,7 @@ from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.errors import BadInput
 from tieout_engine.sql.parser import folded
-from tieout_engine.tables.conversion import Misfit, as_parquet
+from tieout_engine.tables.conversion import TypeMismatch, as_parquet
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
 from tieout_engine.verdicts import Status, Unproven
@@ -27,7 +27,7 @@ class UnreadableCsv(Unproven):
     def __init__(self, reason: str, problem: BadInput) -> None:
         # Unlike the detail, it says nothing of any value, so an engineer who may not see rows can correct the file.
         self.cause = problem.message
-        super().__init__(f"{reason} {self.cause}", detail=problem.detail if isinstance(problem, Misfit) else "")
+        super().__init__(f"{reason} {self.cause}", detail=problem.detail if isinstance(problem, TypeMismatch) else "")
 
 
 @dataclass(frozen=True)

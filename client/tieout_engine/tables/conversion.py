@@ -11,8 +11,8 @@ from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, CsvTable, read_csv
-from tieout_engine.formats.written import amounts
-from tieout_engine.formats.written.conventions import Booleans, Clocks, Column, Doubt, Moments, Numbers
+from tieout_engine.formats.written import amounts, conventions
+from tieout_engine.formats.written.conventions import ColumnParser, Doubt, NumberParser
 from tieout_engine.tables.csv_types import CsvType, type_named
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table
@@ -24,15 +24,16 @@ _LIKE_THOUSANDS = r"\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*"
 # Takes out the stand-in for empty text.
 _AS_TEXT = "replace({}, chr(0), '')"
 
+_PARSERS = {"BOOLEAN": conventions.BooleanParser, "TIME": conventions.TimeParser}
 Rows = Iterable[tuple[int, list[str]]]
 
 
-class Misfit(BadInput):
+class TypeMismatch(BadInput):
     """A value does not fit its column's type. The message is for anyone, and `detail` for those who may see rows."""
 
     def __init__(self, message: str, value: str) -> None:
         super().__init__(message)
-        self.detail = f"The value has the form {quoted(values.form_of(value))}."
+        self.detail = f"The value has the form {quoted(values.pattern_of(value))}."
 
 
 def as_parquet(table: Table, space: Workspace) -> Path:
@@ -93,7 +94,7 @@ class _Text:
         return f"read_csv({values.literal(self.path)}, columns = {{{columns}}}, {dialect}, {limit})"
 
     def make_plain(self) -> None:
-        """Rewrites the typed columns in their plain form, or raises Misfit. A clean file costs only one query."""
+        """Rewrites the typed columns in their plain form, or raises TypeMismatch. A clean file costs only one query."""
         if not self.types:
             return
         unplain, like_thousands = self._survey()
@@ -103,21 +104,21 @@ class _Text:
                 column.see(line, fields[n].strip())
         for n, column in columns.items():
             if column.doubt:
-                raise self._misfit(n, column.doubt)
+                raise self._mismatch(n, column.doubt)
         # Plain, 1.250 is a fraction. It is doubted only in a file that may have been saved with decimal commas.
         is_suspect = self.separator in ";\t" or any(each.possible == {"comma"} for each in columns.values())
         for n, line in like_thousands.items():
             if n not in unplain and (is_suspect or (self.types[n].decimals or 0) < 3):
-                raise self._misfit(n, Doubt(line, self._value(n, line), Numbers.two_meanings))
+                raise self._mismatch(n, Doubt(line, self._value(n, line), NumberParser.two_meanings))
         if columns:
             _write(self.path, self._respelled(columns))
             unplain, _ = self._survey()
         if unplain:
             n = min(unplain, key=unplain.__getitem__)
             value, reason = self._value(n, unplain[n]), f"does not fit its declared type {self.types[n].sql}."
-            if self.types[n].decimals is not None and amounts.is_cut_short(value.strip()):
+            if self.types[n].decimals is not None and amounts.is_truncated(value.strip()):
                 reason = "has an exponent in place of its last digits, as when Excel has dropped them."
-            raise self._misfit(n, Doubt(unplain[n], value, reason))
+            raise self._mismatch(n, Doubt(unplain[n], value, reason))
 
     def _survey(self) -> tuple[dict[int, int], dict[int, int]]:
         """Returns two first lines by column: one that is not plain, and one whose point could part thousands."""
@@ -126,7 +127,7 @@ class _Text:
             with_point, like = f"contains(c{n}, '.')", f"regexp_full_match(c{n}, '{_LIKE_THOUSANDS}')"
             first = f"min(CASE WHEN NOT {with_point} THEN NULL WHEN {like} THEN line WHEN c{n} IS NOT NULL THEN 0 END)"
             measures += [
-                f"min(CASE WHEN {kind.is_misfit(f'c{n}')} THEN line END)",
+                f"min(CASE WHEN {kind.is_mismatch(f'c{n}')} THEN line END)",
                 "0" if kind.decimals is None else first,
             ]
         lines = self.space.row(f"SELECT {', '.join(measures)} FROM {self.relation}")
@@ -135,17 +136,17 @@ class _Text:
         )
         return unplain, like_thousands
 
-    def _column(self, n: int) -> Column:
+    def _column(self, n: int) -> ColumnParser:
         kind = self.types[n]
         if kind.decimals is not None:
-            return Numbers(kind.decimals, is_comma_separated=self.separator == ",")
-        return Booleans() if kind.sql == "BOOLEAN" else Clocks() if kind.sql == "TIME" else Moments()
+            return NumberParser(kind.decimals, is_comma_separated=self.separator == ",")
+        return _PARSERS.get(kind.sql, conventions.DateParser)()
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         with _opened(self.table, self.space) as source:
             yield from source.rows
 
-    def _respelled(self, columns: dict[int, Column]) -> Rows:
+    def _respelled(self, columns: dict[int, ColumnParser]) -> Rows:
         for line, fields in self._rows():
             for n, column in columns.items():
                 fields[n] = column.respell(text := fields[n].strip()) or text
@@ -155,6 +156,6 @@ class _Text:
         """Returns the text of a column on one line, as the original file has it."""
         return next(fields[n] for number, fields in self._rows() if number == line)
 
-    def _misfit(self, n: int, doubt: Doubt) -> Misfit:
+    def _mismatch(self, n: int, doubt: Doubt) -> TypeMismatch:
         advice = f"{doubt.reason} Write the column like {self.types[n].example}, or declare another type."
-        return Misfit(f"On line {doubt.line:,}, {quoted(self.names[n])} {advice}", doubt.text)
+        return TypeMismatch(f"On line {doubt.line:,}, {quoted(self.names[n])} {advice}", doubt.text)

@@ -17,7 +17,7 @@ class CsvType:
     def cast(self, column: str, cast: str = "CAST") -> str:
         return f"{cast}(NULLIF(trim({column}), '') AS {self.sql})"
 
-    def is_misfit(self, column: str) -> str:
+    def is_mismatch(self, column: str) -> str:
         is_plain = f"regexp_full_match(trim({column}), {values.literal(self.pattern)})"
         return f"trim({column}) <> '' AND ({self.cast(column, 'TRY_CAST')} IS NULL OR NOT {is_plain})"
 

@@ -16,7 +16,7 @@ CONVERSION = 2
 _TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN", list[str]: "VARCHAR[]"}
 
 
-def converted(files: Sequence[str], space: Workspace) -> list[Path]:
+def as_parquet_files(files: Sequence[str], space: Workspace) -> list[Path]:
     """Returns a Parquet copy of each file of records. Raises Unproven if one is no longer what was received."""
     if not all(map(space.store.is_intact, files)):
         raise Unproven("A stored file of item records is missing or no longer has its hash. Send it again.")

@@ -18,7 +18,7 @@ _NO_ROWS = "SELECT '' AS source, 0 AS _row, '' AS key, '' AS occurred_at, 0.0 AS
 
 
 @dataclass
-class Reached:
+class ReachedTable:
     """Holds a table that the walk has reached, and the weights that every cell puts on its rows."""
 
     key: str
@@ -28,7 +28,7 @@ class Reached:
 
 
 def write_answer(
-    cell: int, sources: Iterable[Reached], space: Workspace, *, is_sum: bool
+    cell: int, sources: Iterable[ReachedTable], space: Workspace, *, is_sum: bool
 ) -> tuple[str, list[list[str]]]:
     """Stores a cell's source rows. Returns the file's digest, and each source's key, count and total from it."""
     ordered = sorted(sources, key=lambda source: (source.table.namespace, source.table.name))
@@ -49,7 +49,7 @@ def write_answer(
     return space.keep(draft), totals
 
 
-def _listed(cell: int, source: Reached) -> Weights:
+def _listed(cell: int, source: ReachedTable) -> Weights:
     """Returns a cell's rows in one source, each with its contribution as `weight` and the columns that name it."""
     content, table = source.content, source.table
     naming = content.positions(table.tagged(TagKey.ROW_KEY) | table.tagged(TagKey.OCCURRED_AT))

@@ -11,11 +11,11 @@ from tieout_engine.sql.coverage import function_name
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of, shown, sort_order
 from tieout_engine.sql.operators import ONE_OF_SEVERAL, ORIGIN, ROW
 from tieout_engine.sql.terms.splitter import is_indicator, terms_of
-from tieout_engine.sql.terms.term import Term, TermKind, guarded, with_long_guards_shared
+from tieout_engine.sql.terms.term import Term, TermKind, guarded, share_long_guards
 from tieout_engine.sql.units import Unit, Units, number_in
 from tieout_engine.text import shortened
 from tieout_engine.trace.forward import Evaluation, TieOrder, over_frame, with_ties_broken
-from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, Weights, summed
+from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, Weights, summed
 from tieout_engine.verdicts import Check
 
 MAX_PIECE = 2000
@@ -23,28 +23,28 @@ MAX_PIECE = 2000
 MANY_ROWS = 100_000
 
 
-def follow_back(forward: Evaluation, demand: Demand, units: Units) -> Passage:
-    return _Backward(forward, units).run(demand)
+def follow_back(forward: Evaluation, demand: Demand, units: Units) -> BackwardPass:
+    return _Tracer(forward, units).run(demand)
 
 
-class _Backward:
+class _Tracer:
     def __init__(self, forward: Evaluation, units: Units) -> None:
         self.forward, self.space, self.units = forward, forward.space, units
-        self.passage = Passage()
+        self.backward = BackwardPass()
         self.waiting: dict[Block, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
 
-    def run(self, demand: Demand) -> Passage:
+    def run(self, demand: Demand) -> BackwardPass:
         for column, weights in demand.items():
             self.waiting[self.forward.plan.result][column].append(weights)
         for block in reversed(self.forward.plan.blocks):
             for column, several in self.waiting[block].items():
                 weights = Weights.added_up(several)
                 kind = "" if column == ROWS else self.forward.types(block)[column]
-                self.passage.is_inexact |= values.is_float(kind)
-                self.passage.is_single_precision |= kind == "FLOAT"
+                self.backward.is_inexact |= values.is_float(kind)
+                self.backward.is_single_precision |= kind == "FLOAT"
                 match block:
                     case Scan():
-                        self.passage.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
+                        self.backward.inputs.setdefault(block.input, {})[column] = weights.in_file(self.space)
                     case Constants():
                         self._constants(block, column, weights)
                     case Select():
@@ -55,7 +55,7 @@ class _Backward:
                         self._windowed(block, column, weights)
                     case Union():
                         self._union(block, column, weights)
-        return self.passage
+        return self.backward
 
     def _on(self, block: Block, weights: Weights) -> str:
         return f"({weights.query}) JOIN {self.forward.relations[block]} b USING (_row)"
@@ -65,7 +65,7 @@ class _Backward:
 
     def _totals(self, amounts: Weights) -> Totals:
         """Returns each cell's total of amounts that the rows further back do not account for."""
-        self.passage.is_inexact |= amounts.is_inexact
+        self.backward.is_inexact |= amounts.is_inexact
         return amounts.where("weight <> 0").totals(self.space)
 
     def _unit(self, block: Block, column: int) -> Unit:
@@ -78,29 +78,29 @@ class _Backward:
         rows = self._on(block, weights)
         self._note_constant(piece, self._worth(block, column, weights), f"{rows} WHERE {is_amount}")
         zeros = Weights(f"SELECT cell FROM {rows} WHERE weight <> 0 AND NOT {is_amount}").cells(self.space)
-        self.passage.zeros |= dict.fromkeys(zeros, piece)
+        self.backward.zeros |= dict.fromkeys(zeros, piece)
 
     def _note_constant(self, piece: str, amounts: Weights, applying: str) -> None:
         """Records a constant's amounts. `applying` also has the rows with no weight, which no total would show."""
-        passage, weightless = self.passage, Weights(f"SELECT cell, weight FROM {applying}").where("weight = 0")
-        passage.constants[piece] = summed([passage.constants[piece], self._totals(amounts)])
-        passage.weightless[piece] = summed([passage.weightless[piece], weightless.totals(self.space)])
+        backward, weightless = self.backward, Weights(f"SELECT cell, weight FROM {applying}").where("weight = 0")
+        backward.constants[piece] = summed([backward.constants[piece], self._totals(amounts)])
+        backward.weightless[piece] = summed([backward.weightless[piece], weightless.totals(self.space)])
 
     def _not_a_sum(self, block: Block, column: int, weights: Weights, why: str) -> None:
         cells = weights.where("weight <> 0").cells(self.space)
         self._note_opaque(self._worth(block, column, weights), cells, why, self._unit(block, column))
 
     def _note_opaque(self, amounts: Weights, cells: Iterable[int], why: str, unit: Unit) -> None:
-        self.passage.opaque = summed([self.passage.opaque, self._totals(amounts)])
-        self.passage.not_sums |= dict.fromkeys(cells, why)
+        self.backward.opaque = summed([self.backward.opaque, self._totals(amounts)])
+        self.backward.not_sums |= dict.fromkeys(cells, why)
         if unit is Unit.MONEY or unit < Unit.LITERAL:
-            self.passage.meet(
+            self.backward.meet(
                 Trait.HAS_MONEY if unit is Unit.MONEY else Trait.HAS_NO_UNIT, (c for c in cells if c < SIDE)
             )
 
     def _credits_one(self, cells: set[int]) -> None:
-        self.passage.assume(cells, ONE_OF_SEVERAL)
-        self.passage.meet(Trait.CREDITS_ONE, cells)
+        self.backward.assume(cells, ONE_OF_SEVERAL)
+        self.backward.meet(Trait.CREDITS_ONE, cells)
 
     def _union(self, union: Union, column: int, weights: Weights) -> None:
         rows = self.space.table(f"SELECT cell, _branch, _from0, weight FROM {self._on(union, weights)}")
@@ -120,9 +120,9 @@ class _Backward:
             f"SELECT DISTINCT cell FROM (SELECT cell, _row, _count, _hashes FROM {groups} WHERE _count > 0 "
             f"EXCEPT SELECT cell, _group, count(*), sum(_origin) FROM {members} GROUP BY ALL)"
         )
-        self.passage.fail(Check.MEMBERS, (cell for (cell,) in differing))
+        self.backward.fail(Check.MEMBERS, (cell for (cell,) in differing))
         if self._unit(group, column) is not Unit.NOTHING:
-            self.passage.meet(Trait.COULD_BE_NONZERO, Weights(f"FROM {groups} WHERE weight <> 0").cells(self.space))
+            self.backward.meet(Trait.COULD_BE_NONZERO, Weights(f"FROM {groups} WHERE weight <> 0").cells(self.space))
         if column == ROWS:
             self._not_a_sum(group, column, weights, "a count of groups")
             self.waiting[group.members][ROWS].append(weights.moved(f"FROM {members}").zeroed())
@@ -194,7 +194,7 @@ class _Backward:
             f"WHERE _hashes{column} IS NOT NULL GROUP BY cell "
             f"EXCEPT SELECT cell, sum(CAST(_origin AS HUGEINT) * frames) FROM {members} GROUP BY cell"
         )
-        self.passage.fail(Check.MEMBERS, (cell for cell, _ in differing))
+        self.backward.fail(Check.MEMBERS, (cell for cell, _ in differing))
         return members
 
     def _select(self, select: Select, column: int, weights: Weights) -> None:
@@ -202,7 +202,7 @@ class _Backward:
         rows = self._rows_with_terms(select, terms, weights)
         counts = "".join(f", count(applies{n}), count_if(applies{n} AND weight <> 0)" for n in range(len(terms)))
         summary = self.space.rows(f"SELECT cell, bool_and(same_origin){counts} FROM {rows} GROUP BY cell")
-        self.passage.fail(Check.MEMBERS, (cell for cell, is_same, *_ in summary if not is_same))
+        self.backward.fail(Check.MEMBERS, (cell for cell, is_same, *_ in summary if not is_same))
         if select.remark:
             self._credits_one({cell for cell, *_ in summary})
         types = self.space.types(rows) if any(term.operands for term in terms) else {}
@@ -225,7 +225,7 @@ class _Backward:
                 row, chosen, factors, divisors, is_rate=source is not None
             )
             if source is not None:
-                self.passage.is_inexact |= result.is_inexact
+                self.backward.is_inexact |= result.is_inexact
                 keeps_rows_apart = len(select.sources) == 1 or (
                     sum(applied.values()) > MANY_ROWS and not self._fans_out(select, source)
                 )
@@ -237,7 +237,7 @@ class _Backward:
                 self._note_zero(term, select, column, weighted)
             if term.kind is TermKind.CONSTANT:
                 piece = shortened(term.piece or shown(term.value), MAX_PIECE)
-                self.passage.advice[piece] = term.remark
+                self.backward.advice[piece] = term.remark
                 if number_in(term.value) != 0 or (term.is_read_as_number and term.value.is_string):
                     self._note_constant(piece, result, f"{chosen} WHERE is_amount{number}")
             else:
@@ -264,7 +264,7 @@ class _Backward:
                 rows += f" LEFT JOIN {self.forward.named(source)} {alias} ON {alias}.{ROW} = {row}"
         fixed["same_origin"] = f"_tieout_b._origin = hash({', '.join(origins)})"
         columns = [f"{sql} AS {name}" for name, sql in fixed.items()]
-        terms, layers = with_long_guards_shared(terms)
+        terms, layers = share_long_guards(terms)
         if layers:  # each source goes through them as a struct, so that its columns keep their names
             packed = [self.forward.packed(source) for source in select.sources if source.alias in aliases]
             packed.append(f"{{{', '.join(f'{name}: {sql}' for name, sql in fixed.items())}}} AS _tieout_fixed")
@@ -289,37 +289,37 @@ class _Backward:
 
     def _note_factors(self, term: Term, select: Select, applied: dict[int, int]) -> None:
         """Records what the units of a term's factors imply. No amount is followed into a factor."""
-        passage = self.passage
+        backward = self.backward
         for factor in (*term.factors, *term.divisors):
             measure = self.units.measure(factor, select)
             if measure.typed and term.kind is TermKind.COLUMN:
                 rows = {cell: Total(rows=count) for cell, count in applied.items()}
-                passage.in_rates[measure.typed] = summed([passage.in_rates[measure.typed], rows])
+                backward.in_rates[measure.typed] = summed([backward.in_rates[measure.typed], rows])
             if measure.unit is Unit.COUNT or (measure.is_total and measure.unit is not Unit.MONEY):
-                passage.meet(Trait.TIMES_COUNT, applied)
+                backward.meet(Trait.TIMES_COUNT, applied)
             elif measure.unit is Unit.RATE:
-                passage.meet(Trait.TIMES_RATIO, applied)
+                backward.meet(Trait.TIMES_RATIO, applied)
 
     def _note_zero(self, term: Term, select: Select, column: int, cells: set[int]) -> None:
         """Records whether a column is 0 whatever the rows hold. Such a zero is a constant, not a row's amount."""
         output = select.outputs[column]
         if self._unit(select, column) is not Unit.NOTHING:
             if term.kind is not TermKind.COLUMN or term.factors:
-                self.passage.meet(Trait.COULD_BE_NONZERO, cells)
+                self.backward.meet(Trait.COULD_BE_NONZERO, cells)
         elif not isinstance(output, exp.Column) or isinstance(select.sources[0].block, Group):
-            self.passage.zeros |= dict.fromkeys(cells, shortened(shown(output), MAX_PIECE))
+            self.backward.zeros |= dict.fromkeys(cells, shortened(shown(output), MAX_PIECE))
 
     def _account_for(
         self, term: Term, select: Select, amounts: Weights, applied: Iterable[int], weighted: set[int]
     ) -> None:
-        passage = self.passage
+        backward = self.backward
         if term.kind is TermKind.UNREACHABLE:
-            passage.stop(applied, term.remark)
+            backward.stop(applied, term.remark)
         elif term.kind is TermKind.SIDE:
-            passage.sides = summed([passage.sides, amounts.totals(self.space)])
-            passage.is_inexact |= amounts.is_inexact
+            backward.sides = summed([backward.sides, amounts.totals(self.space)])
+            backward.is_inexact |= amounts.is_inexact
         elif term.kind is TermKind.ROUNDING and term.sign:
-            passage.rounding = summed([passage.rounding, self._totals(amounts)])
+            backward.rounding = summed([backward.rounding, self._totals(amounts)])
         elif term.kind is TermKind.OPAQUE and term.sign:
             self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
 

@@ -37,14 +37,14 @@ def left_out(trace: Trace, key: str, space: Workspace) -> str:
         hop = open_hop(trace, key, content_of, space)
         hop.test(space)
         parts = []
-        for index, fates in _fates_in(hop, space):
+        for index, fates in _exclusions_in(hop, space):
             source, content = recorded.reads[index].table, content_of(recorded.reads[index].table)
             parts.append(_listed(source, trace.tables[source], content, fates))
         draft = space.file(f"FROM ({' UNION ALL '.join(parts) or _NO_ROWS}) ORDER BY source, _row")
         return space.keep(draft)
 
 
-def _fates_in(hop: Tester, space: Workspace) -> Iterator[tuple[int, str]]:
+def _exclusions_in(hop: Tester, space: Workspace) -> Iterator[tuple[int, str]]:
     """Yields each input that can lose rows, with a relation of (_row, condition). A hop matched by key loses none."""
     if isinstance(hop, ItemHop) and not hop.keyed:
         yield from ((index, hop.routes.left_out(index)) for index in range(len(hop.inputs)))
@@ -52,7 +52,7 @@ def _fates_in(hop: Tester, space: Workspace) -> Iterator[tuple[int, str]]:
         hop.measures([[of_source("", is_number=values.is_number(kind)) for kind in each.types] for each in hop.inputs])
         tested = (hop.filled_by[n] for n, name in enumerate(hop.output.names) if name not in hop.found.doubts)
         needed = flows.needed_for(hop.plan, tested)
-        yield from _Fates(MarkedEvaluation(hop.plan, hop.inputs, needed, hop.units, space)).of_inputs()
+        yield from _Exclusions(MarkedEvaluation(hop.plan, hop.inputs, needed, hop.units, space)).of_inputs()
         for index in set(range(len(hop.inputs))) - {each.input for each in hop.plan.blocks if isinstance(each, Scan)}:
             rows = hop.inputs[index].relation
             yield index, f"(SELECT _row, 'The SQL does not read this table' AS condition FROM {rows})"
@@ -69,7 +69,7 @@ def _listed(source: str, table: Table, content: Content, fates: str) -> str:
     )
 
 
-class _Fates:
+class _Exclusions:
     """Works out (_row, stage, condition) for each block: what stopped a row, or '' if it reaches the result.
 
     A row that takes several paths has the fate of the one that gets furthest.

@@ -29,7 +29,7 @@ from tieout_engine.sql.expressions import (
     depends_on_order,
     function_of,
 )
-from tieout_engine.sql.flows import Marked
+from tieout_engine.sql.flows import ColumnsByBlock
 from tieout_engine.sql.operators import LOOKUP, ORIGIN, ROW
 from tieout_engine.sql.ties import peers_in
 from tieout_engine.tables.contents import Content
@@ -49,7 +49,7 @@ class Evaluation:
 
     ties = TieOrder()
 
-    def __init__(self, plan: Plan, inputs: Sequence[Content], needed: Marked, space: Workspace) -> None:
+    def __init__(self, plan: Plan, inputs: Sequence[Content], needed: ColumnsByBlock, space: Workspace) -> None:
         self.plan, self.inputs, self.needed, self.space = plan, inputs, needed, space
         self.relations: dict[Block, str] = {}
         self._tables: list[str] = []

@@ -11,7 +11,7 @@ from sqlglot import exp
 from tieout_engine.backends import values
 from tieout_engine.sql.blocks import ROWS, Block, Constants, Group, Plan, Scan, Select, Union
 from tieout_engine.sql.expressions import COUNTS, POINTERS, RANKINGS, as_sql, function_of
-from tieout_engine.sql.flows import Marked
+from tieout_engine.sql.flows import ColumnsByBlock
 from tieout_engine.sql.parser import RESERVED
 from tieout_engine.sql.terms.splitter import terms_of
 from tieout_engine.sql.terms.term import guarded
@@ -36,7 +36,7 @@ class MarkedEvaluation(Evaluation):
         self,
         plan: Plan,
         inputs: Sequence[Content],
-        needed: Marked,
+        needed: ColumnsByBlock,
         units: Units,
         space: Workspace,
         *,

@@ -140,7 +140,7 @@ class Trait(Enum):
 
 
 @dataclass
-class Passage:
+class BackwardPass:
     """Holds the result of taking weights back across one hop: the inputs' weights, and all that is not from rows."""
 
     # By the input's index.

@@ -16,7 +16,7 @@ from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
-from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, naming_hop
+from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, with_job_name
 from tieout_engine.what_if import carry_through
 from tieout_engine.workspace import Workspace, on_failure
 
@@ -45,7 +45,7 @@ def try_alternatives(walk: Walk, follow: Follow) -> None:
         for line, doubts in doubted:
             if not (line.number in proofs and _agree(line.proof, proofs[line.number], walk.space)):
                 for key, doubt in doubts.items():
-                    line.proof.hops[key].verdict = naming_hop(walk.tables[key], doubt)
+                    line.proof.hops[key].verdict = with_job_name(walk.tables[key], doubt)
 
 
 def _holds(proof: CellProof) -> bool:

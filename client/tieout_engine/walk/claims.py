@@ -7,14 +7,14 @@ from tieout_engine.backends import values
 from tieout_engine.checks.nudge.claims import Claim, InputColumn
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
-from tieout_engine.trace.weights import SIDE, Passage, Total, Totals, Trait, summed
+from tieout_engine.trace.weights import SIDE, BackwardPass, Total, Totals, Trait, summed
 from tieout_engine.walk.state import Line, Walk
 
 # By input column: each cell's weights times its values.
 Entering = dict[InputColumn, Totals]
 
 
-def claims_of(walk: Walk, key: str, line: Line, passage: Passage, entering: Entering) -> Iterator[Claim]:
+def claims_of(walk: Walk, key: str, line: Line, backward: BackwardPass, entering: Entering) -> Iterator[Claim]:
     """Yields a line's claims about one hop. There are none where no amount passes through, as for a count."""
     cells = [line.number + side * SIDE for side in range(3)]
     leaving = summed(totals for column, totals in walk.worth[key].items() if column != ROWS)
@@ -22,14 +22,14 @@ def claims_of(walk: Walk, key: str, line: Line, passage: Passage, entering: Ente
         return
     if not (amounts := _amounts(walk, key, line, entering, cells)):
         return
-    traits, everything = line.traits | passage.traits[line.number], summed(walk.worth[key].values())
-    is_opaque_here = not passage.not_sums.keys().isdisjoint(cells)
+    traits, everything = line.traits | backward.traits[line.number], summed(walk.worth[key].values())
+    is_opaque_here = not backward.not_sums.keys().isdisjoint(cells)
     # The sides of a later ratio are sums, and test the same rows better.
     has_only_members = is_opaque_here or (line.number in walk.not_sums and present == [line.number])
-    sums = [c for c in present if c not in passage.not_sums and (c not in walk.not_sums or leaving[c].gross)]
+    sums = [c for c in present if c not in backward.not_sums and (c not in walk.not_sums or leaving[c].gross)]
     for cell, is_sum in [*((cell, True) for cell in sums), *([(line.number, False)] * has_only_members)]:
-        rows, constants = summed(entering.values()), summed(passage.constants.values())
-        involved = summed([everything, rows, constants, passage.opaque]).get(cell, Total())
+        rows, constants = summed(entering.values()), summed(backward.constants.values())
+        involved = summed([everything, rows, constants, backward.opaque]).get(cell, Total())
         explained = summed([rows, constants]).get(cell, Total())
         yield Claim(
             cell,
@@ -38,7 +38,7 @@ def claims_of(walk: Walk, key: str, line: Line, passage: Passage, entering: Ente
             rounding=money.difference(everything[cell].amount, explained.amount),
             gross=float(involved.gross) if is_sum else _size_of_values(walk, key, line),
             rows=involved.rows,
-            is_inexact=passage.is_inexact,
+            is_inexact=backward.is_inexact,
             has_rate_from_amounts=Trait.TIMES_RATIO in traits,
             credits_one=Trait.CREDITS_ONE in line.traits,
             is_multiplied_by_count=Trait.TIMES_COUNT in traits,

@@ -8,7 +8,7 @@ from msgspec import structs
 
 from tieout_engine import money
 from tieout_engine.tags import TagKey
-from tieout_engine.trace.answers import Reached, write_answer
+from tieout_engine.trace.answers import ReachedTable, write_answer
 from tieout_engine.trace.weights import SIDE, Trait
 from tieout_engine.verdicts import Constant, Reach, Side, Unproven
 from tieout_engine.walk.state import MAX_DRIFT, Line, Walk
@@ -40,7 +40,7 @@ def conclude(walk: Walk, line: Line) -> None:
 
 def _write(walk: Walk, line: Line, cell: int) -> tuple[str, dict[str, Reach]]:
     ends = [
-        _unnamed(each) if each.table.hop else each
+        _without_key_tags(each) if each.table.hop else each
         for key, each in walk.reached.items()
         if (key in line.stopped_at or not each.table.hop) and any(cell in totals for totals in walk.worth[key].values())
     ]
@@ -48,7 +48,7 @@ def _write(walk: Walk, line: Line, cell: int) -> tuple[str, dict[str, Reach]]:
     return answer, {key: Reach(int(count), Decimal(amount)) for key, count, amount in totals}
 
 
-def _unnamed(output: Reached) -> Reached:
+def _without_key_tags(output: ReachedTable) -> ReachedTable:
     """Returns a hop's output without its key and time tags. They may be personal data that no tag of its own shows."""
     tags = [tag for tag in output.table.tags if tag.key not in (TagKey.ROW_KEY, TagKey.OCCURRED_AT)]
     return replace(output, table=structs.replace(output.table, tags=tags))

@@ -9,14 +9,14 @@ from tieout_engine import money
 from tieout_engine.checks.extremes import A_TIE
 from tieout_engine.checks.keys import repeated_empty_keys
 from tieout_engine.hops.sql import SqlHop
-from tieout_engine.hops.testers import Tester, run_checks, still_counts
+from tieout_engine.hops.testers import Tester, is_reusable, run_checks
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.text import quoted
-from tieout_engine.trace.answers import Reached
-from tieout_engine.trace.weights import SIDE, Demand, Passage, Total, Totals, Trait, summed
+from tieout_engine.trace.answers import ReachedTable
+from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, summed
 from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.claims import Entering, claims_of
-from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, naming_hop, without
+from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, with_job_name, without_cells
 from tieout_engine.workspace import on_failure
 
 _NOT_FOLLOWED = "The amounts could not be followed back exactly."
@@ -37,7 +37,7 @@ def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
     hop, fresh = walk.hops[key], None
     if isinstance(hop, Unproven):
         tested = HopProof(hop.verdict)
-    elif not (tested and still_counts(tested, hop)):
+    elif not (tested and is_reusable(tested, hop)):
         tested = fresh = run_checks(hop, walk.space)
     _Crossing(walk, key).run(tested, is_resumed=fresh is None)
     return fresh
@@ -52,7 +52,7 @@ class _Crossing:
         self.carried = {line.number: walk.carried(key, line) for line in self.lines}
         # By cell: why the hop does not hold for it.
         self.refused: dict[int, Verdict] = {}
-        self.passage = Passage()
+        self.backward = BackwardPass()
         self.entering: Entering = {}
         self.nudged: set[int] = set()
         # By cell: why the hop cannot vouch for a column that the cell depends on, though its amount can be followed.
@@ -113,64 +113,64 @@ class _Crossing:
         if not lines:
             return
         wanted = {column for line in lines for column in self.carried[line.number]}
-        demand = {n: without(weights, self.refused) for n, weights in self.demand.items() if n in wanted}
+        demand = {n: without_cells(weights, self.refused) for n, weights in self.demand.items() if n in wanted}
         used = {column for line in lines for column in line.used[self.key]}
         credits_one = any(Trait.CREDITS_ONE in line.traits for line in lines)
         with on_failure(_NOT_FOLLOWED):
-            self.passage = passage = hop.follow_back(demand, self.space, None if credits_one else used)
-            for index, each in passage.inputs.items():
+            self.backward = backward = hop.follow_back(demand, self.space, None if credits_one else used)
+            for index, each in backward.inputs.items():
                 # From the recorded snapshot itself, apart from anything that the tracer worked out.
                 content = walk.content(self.inputs[index])
                 for n, weights in each.items():
                     self.entering[index, n] = weights.times(content.relation, n, content.types).totals(self.space)
-        passage.is_inexact |= any(weights.is_inexact for weights in demand.values())
+        backward.is_inexact |= any(weights.is_inexact for weights in demand.values())
         self._check_sum()
-        self.refused |= {cell: Verdict(Status.RECORDED, reason) for cell, reason in passage.stopped.items()}
-        for cell in set().union(*passage.failed.values()):
+        self.refused |= {cell: Verdict(Status.RECORDED, reason) for cell, reason in backward.stopped.items()}
+        for cell in set().union(*backward.failed.values()):
             self.refused.setdefault(cell, Verdict(Status.RECORDED, _FAILED_GOING_BACK))
         if isinstance(hop, SqlHop):
             self._check_nudge(hop, demand, [line for line in lines if line.number not in self.refused])
 
     def _check_sum(self) -> None:
-        passage, leaving = self.passage, summed(self.walk.worth[self.key].values())
-        parts = [*self.entering.values(), passage.rounding, *passage.constants.values(), passage.opaque, passage.sides]
-        explained = summed(parts)
+        backward, leaving = self.backward, summed(self.walk.worth[self.key].values())
+        not_from_rows = [backward.rounding, *backward.constants.values(), backward.opaque, backward.sides]
+        explained = summed([*self.entering.values(), *not_from_rows])
         for cell, involved in summed([leaving, explained]).items():
             if cell % SIDE in self.refused:
                 continue
-            slack = _slack(involved, is_single=passage.is_single_precision) if passage.is_inexact else money.ZERO
+            slack = _slack(involved, is_single=backward.is_single_precision) if backward.is_inexact else money.ZERO
             if cell < SIDE:
                 self.walk.lines[cell].slack += slack
             if abs(money.difference(leaving.get(cell, Total()).amount, explained.get(cell, Total()).amount)) > slack:
-                passage.fail(Check.SUM, [cell])
+                backward.fail(Check.SUM, [cell])
 
     def _check_nudge(self, hop: SqlHop, demand: Demand, lines: list[Line]) -> None:
         claims = [
-            claim for line in lines for claim in claims_of(self.walk, self.key, line, self.passage, self.entering)
+            claim for line in lines for claim in claims_of(self.walk, self.key, line, self.backward, self.entering)
         ]
         if not claims:
             return
         with on_failure("The SQL could not be run with its amounts moved."):
-            outcome = hop.nudge(demand, self.passage, claims, self.space)
+            outcome = hop.nudge(demand, self.backward, claims, self.space)
         for claim in claims:
             self.nudged.add(cell := claim.cell % SIDE)
             for assumption in outcome.confirmed.get(claim, ()):
-                self.passage.assume([cell], assumption)
+                self.backward.assume([cell], assumption)
             if claim not in outcome.confirmed:
-                self.passage.fail(Check.NUDGE, [cell])
+                self.backward.fail(Check.NUDGE, [cell])
                 names = ", ".join(quoted(hop.output.names[n]) for n in sorted(self.carried[cell] - {ROWS}))
                 reason = _UNACCOUNTED if claim in outcome.unaccounted else _NOT_CONFIRMED
                 reason = reason if claim in outcome.tried else _NOT_RUN
                 self.refused.setdefault(cell, Verdict(Status.RECORDED, reason.format(column=names)))
 
     def _judged(self, found: HopProof, line: Line, is_followed: bool) -> HopProof:
-        cell, passage = line.number, self.passage
+        cell, backward = line.number, self.backward
         proof = structs.replace(found, checks=dict(found.checks), carries_amount=bool(self.carried[cell]), constants=[])
-        proof.assumptions = list(dict.fromkeys(found.assumptions + passage.assumptions[cell]))
+        proof.assumptions = list(dict.fromkeys(found.assumptions + backward.assumptions[cell]))
         proof.columns = None
-        failed = {check for check, cells in passage.failed.items() if cell in cells}
+        failed = {check for check, cells in backward.failed.items() if cell in cells}
         if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
-            proof.verdict = naming_hop(self.walk.tables[self.key], verdict)
+            proof.verdict = with_job_name(self.walk.tables[self.key], verdict)
             if A_TIE in verdict.reason:
                 proof.checks[Check.TIES] = False
         if proof.carries_amount and is_followed and (failed or cell not in self.refused):
@@ -179,40 +179,41 @@ class _Crossing:
         if cell in self.refused:
             line.stopped_at.update([self.key] if proof.carries_amount else [])
             return proof
-        proof.rounding, proof.constants = passage.rounding.get(cell, Total()).amount, list(self._constants(cell))
+        proof.rounding, proof.constants = backward.rounding.get(cell, Total()).amount, list(self._constants(cell))
         line.proof.constants = money.total(
             [line.proof.constants, *(each.amount or money.ZERO for each in proof.constants)]
         )
-        line.traits |= passage.traits[cell]
-        line.zero = (self.key, passage.zeros[cell]) if cell in passage.zeros else line.zero
+        line.traits |= backward.traits[cell]
+        line.zero = (self.key, backward.zeros[cell]) if cell in backward.zeros else line.zero
         return proof
 
     def _constants(self, cell: int) -> Iterator[Constant]:
         """Yields the constants that reach a cell. One that cancels out in a sum counts too, with the amount 0."""
-        passage = self.passage
-        is_sum = cell not in self.walk.not_sums and cell not in passage.not_sums
-        for piece in dict.fromkeys([*passage.constants, *passage.in_rates]):
-            advice, own = passage.advice.get(piece, ""), passage.constants[piece].get(cell)
-            within = [passage.constants[piece], passage.in_rates[piece], passage.weightless[piece]]
+        backward = self.backward
+        is_sum = cell not in self.walk.not_sums and cell not in backward.not_sums
+        for piece in dict.fromkeys([*backward.constants, *backward.in_rates]):
+            advice, own = backward.advice.get(piece, ""), backward.constants[piece].get(cell)
+            within = [backward.constants[piece], backward.in_rates[piece], backward.weightless[piece]]
             if own:
                 yield Constant(piece, own.amount, own.rows, advice)
             elif rows := [total.rows for each in within for number, total in each.items() if number % SIDE == cell]:
-                is_nil = is_sum and cell not in passage.in_rates[piece]
+                is_nil = is_sum and cell not in backward.in_rates[piece]
                 yield Constant(piece, money.ZERO if is_nil else None, max(rows), advice)
 
     def _pass_on(self) -> None:
-        walk, passage = self.walk, self.passage
+        walk, backward = self.walk, self.backward
 
         def kept(totals: Totals) -> Totals:
             return {cell: total for cell, total in totals.items() if cell % SIDE not in self.refused}
 
         if any(self.key in line.stopped_at for line in self.lines):
-            walk.reached[self.key] = Reached(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
-        walk.not_sums = {c: why for c, why in passage.not_sums.items() if c % SIDE not in self.refused} | walk.not_sums
-        walk.sides = summed([walk.sides, kept(passage.sides)])
+            walk.reached[self.key] = ReachedTable(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
+        walk.not_sums = {c: why for c, why in backward.not_sums.items() if c % SIDE not in self.refused} | walk.not_sums
+        walk.sides = summed([walk.sides, kept(backward.sides)])
         for (index, column), totals in self.entering.items():
             if totals := kept(totals):
-                walk.add(self.inputs[index], column, without(passage.inputs[index][column], self.refused), totals)
+                weights = without_cells(backward.inputs[index][column], self.refused)
+                walk.add(self.inputs[index], column, weights, totals)
 
 
 def _slack(involved: Total, *, is_single: bool) -> Decimal:

@@ -4,7 +4,7 @@ from tieout_engine.checks.keys import key_columns, repeated_keys
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Unit
 from tieout_engine.text import quoted
-from tieout_engine.trace.answers import Reached
+from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import Demand, Total, Trait
 from tieout_engine.verdicts import SourceProof, Unproven
 from tieout_engine.walk.state import PROVEN, Line, Walk
@@ -21,7 +21,7 @@ def reach_source(walk: Walk, key: str) -> None:
         content = walk.content(key)
     except Unproven:  # the hop that read it has said so
         return
-    walk.reached[key] = Reached(key, table, content, demand)
+    walk.reached[key] = ReachedTable(key, table, content, demand)
     if not (table.ending and table.ending.is_source):
         for line in lines:
             line.stopped_at.update([key] if walk.carried(key, line) else [])

@@ -13,7 +13,7 @@ from tieout_engine.hops.testers import open_hops
 from tieout_engine.tables.cells import Cell, read_cell
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
-from tieout_engine.trace.answers import Reached
+from tieout_engine.trace.answers import ReachedTable
 from tieout_engine.trace.weights import SIDE, Demand, Total, Totals, Trait, Weights, summed
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
@@ -53,7 +53,7 @@ class Walk:
         self._waiting: dict[str, dict[int, list[Weights]]] = defaultdict(lambda: defaultdict(list))
         self.worth: dict[str, dict[int, Totals]] = defaultdict(lambda: defaultdict(dict))
         # The tables at which any weights came to rest.
-        self.reached: dict[str, Reached] = {}
+        self.reached: dict[str, ReachedTable] = {}
         # By cell, or by side of a ratio: why it is not a sum of rows, and minus each side's value.
         self.not_sums: dict[int, str] = {}
         self.sides: Totals = {}
@@ -109,12 +109,12 @@ def _is_a_snapshot(table: Table) -> bool:
     return table.is_stored and not table.snapshot.startswith(DERIVED)
 
 
-def without(weights: Weights, cells: Collection[int]) -> Weights:
+def without_cells(weights: Weights, cells: Collection[int]) -> Weights:
     """Returns the weights of all but these cells and their sides."""
     return weights.where(f"cell % {SIDE} NOT IN ({', '.join(map(str, cells))})") if cells else weights
 
 
-def naming_hop(table: Table, verdict: Verdict) -> Verdict:
+def with_job_name(table: Table, verdict: Verdict) -> Verdict:
     """Returns the verdict with the name of the hop that wrote the table before its reason."""
     assert table.hop
     reason = verdict.reason

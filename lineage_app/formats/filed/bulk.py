@@ -12,7 +12,7 @@ from itertools import chain, islice
 
 from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER, role_of
 from lineage_app.formats.filed.statements import Codes, loose_name
-from lineage_app.formats.tables.files import MAX_ROWS, Unsettled, as_text, some_of, unreadable
+from lineage_app.formats.tables.files import MAX_ROWS, AmbiguousFile, as_text, some_of, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, rows_in
 from lineage_app.formats.tables.workbooks import DAMAGE, MAX_PARTS
 from tieout_engine.errors import TooLarge
@@ -43,12 +43,12 @@ class BulkReader:
         lines = io.StringIO(text, newline="").readlines()
         for separator in SEPARATORS:
             rows = rows_in(lines, separator, columns=MAX_CODES)
-            if separator in text and (sheet := self._turned(rows, Sheet([], name, separator))):
+            if separator in text and (sheet := self._transposed(rows, Sheet([], name, separator))):
                 return replace(sheet, separator="\t")  # so that no comma is suspected of having split an amount
         return None
 
     def from_sheet(self, sheet: Sheet) -> Sheet | None:
-        return self._turned(iter(sheet.rows), sheet)
+        return self._transposed(iter(sheet.rows), sheet)
 
     def from_zip(self, content: bytes) -> list[Sheet]:
         """Returns a sheet for each schedule with the report's codes, or none if the zip is a workbook."""
@@ -64,7 +64,7 @@ class BulkReader:
         except DAMAGE as error:
             raise unreadable("It is not a whole XLSX workbook or zip. Download or save it again.") from error
 
-    def _turned(self, rows: Iterator[Row], sheet: Sheet) -> Sheet | None:
+    def _transposed(self, rows: Iterator[Row], sheet: Sheet) -> Sheet | None:
         top = list(islice(rows, ROWS_BEFORE_HEADER))
         holding = [n for n, row in enumerate(top) if any(map(self.codes.find, row.texts))]
         if len(holding) != 1 or not self._is_header(header := top[holding[0]]):
@@ -82,7 +82,9 @@ class BulkReader:
         currencies = {}
         for row in self._of_the_bank(chain(below, rows), roles["filer"]):
             carried: list[Cell] = [row.text(roles.get(role)) for role in _CARRIED]
-            fault = row.fault or (sheet.separator and row.misfit(header, sheet.separator, least=columns[-1][0] + 1))
+            fault = row.fault or (
+                sheet.separator and row.width_fault(header, sheet.separator, least=columns[-1][0] + 1)
+            )
             turned += [Row(row.line, [*carried, code, captions.text(n), row.cell(n)], fault) for n, code in columns]
             symbols = (sheet.currencies[row.line, n] for n, _ in columns if (row.line, n) in sheet.currencies)
             if symbol := next(symbols, ""):
@@ -104,7 +106,7 @@ class BulkReader:
                 if loose_name(name) in wanted or len(names) == 1:
                     kept.append(row)
         if len(names) > 1 and wanted.isdisjoint(names):
-            raise Unsettled({"filer": f"The file has values for {some_of(names.values())}. Name the filer."})
+            raise AmbiguousFile({"filer": f"The file has values for {some_of(names.values())}. Name the filer."})
         return [row for row in kept if len(names) == 1 or loose_name(row.text(column)) in wanted]
 
 

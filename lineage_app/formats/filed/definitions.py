@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.tables.files import BadLine, as_text, check_size, is_zip, unreadable
-from lineage_app.formats.tables.search import best_split, chosen_sheets
-from lineage_app.formats.tables.sheets import Row, Sheet, loosely, spare_fields, text_of
+from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets, normalised, spare_fields, text_of
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook
 from tieout_engine.text import quoted
 
@@ -62,7 +61,7 @@ def read_definition(content: bytes, *, sheet: str = "", encoding: str = "") -> D
 
 def _add_rows(table: DefinitionTable, sheet: Sheet, name: str) -> None:
     header, where = _header(sheet), f"Sheet {quoted(name)}: " if name else ""
-    names = [_FIELDS.get(loosely(text)) for text in header.texts]
+    names = [_FIELDS.get(normalised(text)) for text in header.texts]
     if missing := [_HEADINGS[each][0].capitalize() for each in _NEEDED if each not in names]:
         expected = "It needs Caption, Code, Namespace, Dataset, Column and Row, and can have Line."
         raise unreadable(f"{where}The header lacks {', '.join(missing)}. {expected}")
@@ -73,7 +72,7 @@ def _add_rows(table: DefinitionTable, sheet: Sheet, name: str) -> None:
     body = [row for row in sheet.rows if row.line > header.line and row.texts != header.texts]
     spare = spare_fields(header, body)
     for row in body:
-        fault = (sheet.separator and row.misfit(header, sheet.separator, spare=spare)) or row.fault
+        fault = (sheet.separator and row.width_fault(header, sheet.separator, spare=spare)) or row.fault
         if UNCALCULATED in (row.cell(n) for n, each in enumerate(names) if each):
             fault = "It has a formula that was not calculated. Open the workbook in Excel, and save it."
         if fault:
@@ -81,7 +80,7 @@ def _add_rows(table: DefinitionTable, sheet: Sheet, name: str) -> None:
             table.unread_cells.update(text.strip('"') for text in row.texts)
         else:
             cells = {each: unguarded(text_of(row.cell(n))) for n, each in enumerate(names) if each}
-            misfit = sheet.separator and row.misfit(header, sheet.separator)
+            misfit = sheet.separator and row.width_fault(header, sheet.separator)
             table.rows.append(DefinedRow(row.line, {"number": ""} | cells, name, misfit))
 
 
@@ -91,7 +90,7 @@ def unguarded(text: str) -> str:
 
 
 def _headed(row: Row) -> int:
-    return len({_FIELDS.get(loosely(text)) for text in row.texts} & set(_NEEDED))
+    return len({_FIELDS.get(normalised(text)) for text in row.texts} & set(_NEEDED))
 
 
 def _header(sheet: Sheet) -> Row:

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from lineage_app.formats.tables.sheets import loosely
+from lineage_app.formats.tables.sheets import normalised
 
 ROWS_BEFORE_HEADER = 50
 _ROLES = {
@@ -20,5 +20,5 @@ _ROLES = {
 @lru_cache(maxsize=1024)
 def role_of(heading: str) -> str:
     """Returns what a heading stands for, such as "code" or "period". It is empty for any other heading."""
-    words = "no" if heading == "#" else loosely(heading)
+    words = "no" if heading == "#" else normalised(heading)
     return next((role for role, pattern in _ROLES.items() if re.fullmatch(pattern, words)), "")

@@ -8,8 +8,7 @@ from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.filed.statements import Codes, Options, Statement
 from lineage_app.formats.filed.value_tables import ValueTable
 from lineage_app.formats.tables.files import some_of
-from lineage_app.formats.tables.search import best_split, chosen_sheets
-from lineage_app.formats.tables.sheets import Row, Sheet
+from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets
 from lineage_app.formats.tables.workbooks import read_workbook
 from tieout_engine.text import quoted
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date
 
 from lineage_app.formats.filed.headings import role_of
-from lineage_app.formats.tables.sheets import Row, loosely
+from lineage_app.formats.tables.sheets import Row, normalised
 from tieout_engine.formats.written.days import dates_in, is_month_end, months_in
 
 _PERIOD = (
@@ -32,7 +32,7 @@ def periods_in(rows: Iterable[Row], *, are_titles: bool) -> frozenset[date]:
     periods: set[date] = set()
     for row in rows:
         for before, days, after in dates_in(_joined(row)):
-            if _EARLIER.search(label := loosely(before)):
+            if _EARLIER.search(label := normalised(before)):
                 continue
             if _ONLY_LABEL.fullmatch(label) or (are_titles and _ENDS_IN_LABEL.search(label) and not _is_stamp(label)):
                 periods |= days
@@ -43,7 +43,7 @@ def periods_in(rows: Iterable[Row], *, are_titles: bool) -> frozenset[date]:
 
 def months_named(rows: Iterable[Row]) -> frozenset[date]:
     """Returns the last day of each month or calendar quarter that a title names without a day."""
-    texts = (text for row in rows if not _STAMP.search(loosely(text := _joined(row))) and not any(dates_in(text)))
+    texts = (text for row in rows if not _STAMP.search(normalised(text := _joined(row))) and not any(dates_in(text)))
     return frozenset().union(*map(months_in, texts))
 
 

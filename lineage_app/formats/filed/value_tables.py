@@ -11,8 +11,8 @@ from functools import cached_property
 from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER, role_of
 from lineage_app.formats.filed.statements import Codes, Fact, Format, Options, Statement
 from lineage_app.formats.filed.titles import filer_in, months_named, periods_in
-from lineage_app.formats.tables.files import BadLine, Unsettled, some_of, unreadable
-from lineage_app.formats.tables.sheets import Row, Sheet, letter_of, loosely, spare_fields
+from lineage_app.formats.tables.files import AmbiguousFile, BadLine, some_of, unreadable
+from lineage_app.formats.tables.sheets import Row, Sheet, letter_of, normalised, spare_fields
 from lineage_app.formats.tables.workbooks import UNCALCULATED
 from tieout_engine.formats.written.amounts import readings
 from tieout_engine.formats.written.days import days_in
@@ -76,7 +76,7 @@ class ValueTable:
 
     @cached_property
     def format(self) -> Format:
-        if {"call date", "mdrm", "value"} <= set(map(loosely, self.header.texts if self.header else [])):
+        if {"call date", "mdrm", "value"} <= set(map(normalised, self.header.texts if self.header else [])):
             return "SDF"
         return "CSV" if self.sheet.separator else "XLSX"
 
@@ -104,10 +104,10 @@ class ValueTable:
         # Of several sheets, the choice of a column is for those that have more than one.
         if named and not (is_one_of_many and len(columns) == 1):
             every = range(self.width)
-            columns = [n for n in every if self._heading(n) and loosely(self._heading(n)) == loosely(named)]
+            columns = [n for n in every if self._heading(n) and normalised(self._heading(n)) == normalised(named)]
             columns = columns or [n for n in every if letter_of(n) == named.upper()]
         elif self.format == "SDF":
-            columns = [n for n in columns if loosely(self._heading(n)) == "value"]
+            columns = [n for n in columns if normalised(self._heading(n)) == "value"]
         elif period and len(columns) > 1:
             columns = [n for n in columns if period in days_in(self._heading(n))] or columns
         if len(columns) == 1:
@@ -117,7 +117,7 @@ class ValueTable:
         found = some_of(f"{letter_of(n)}: {self._heading(n) or 'no heading'}" for n in self.amount_columns)
         doubt = f"No one column is {quoted(named)}." if named else "More than one column could hold the values."
         doubt = f"Sheet {quoted(self.sheet.name)}: {doubt}" if is_one_of_many else doubt
-        raise Unsettled({"column": f"{doubt} Give the letter or the heading of one: {found}."})
+        raise AmbiguousFile({"column": f"{doubt} Give the letter or the heading of one: {found}."})
 
     def statement(self, options: Options, *, is_one_of_many: bool = False) -> Statement:
         if self.code_column is None:
@@ -142,7 +142,7 @@ class ValueTable:
                 statement.bad_lines += [
                     BadLine(row.line, f"{code} is in a second table. Join the two.") for code in beside
                 ]
-            elif code := self._code_astray(row):
+            elif code := self._stray_code(row):
                 statement.bad_lines.append(BadLine(row.line, f"{code} is not in the column of codes, or not alone."))
             elif _is_amount(row, column):
                 statement.notes.append(f"Line {row.line:,} has an amount and no code, and is left out.")
@@ -179,7 +179,7 @@ class ValueTable:
             [(self.sheet.separator or "\t").join(row.texts) for row in rows] for rows in (above, remarks)
         )
         covered = [" ".join(row.texts) for row in self.cover]
-        about_all = [text for text in [*remarked, *covered] if _ABOUT_ALL.match(loosely(text))]
+        about_all = [text for text in [*remarked, *covered] if _ABOUT_ALL.match(normalised(text))]
         if currency := other_currency_in(" ".join([*titles, heading, *about_all])):
             raise unreadable(f"Its title, heading or footnote says {quoted(currency)}, and a filing is in dollars.")
         labels = [n for n in range(self.width) if role_of(self._heading(n)) in ("label", "caption")]
@@ -223,7 +223,7 @@ class ValueTable:
             return f"{quoted(whole)} may be one amount that its comma has split. Put quotation marks around it."
         least = max(self.amount_columns, default=0) + 1 if column < count else 0
         header = self.header or Row(0, [""] * self.width)
-        return row.misfit(header, self.sheet.separator, least=least, spare=self._spare_fields) or row.fault
+        return row.width_fault(header, self.sheet.separator, least=least, spare=self._spare_fields) or row.fault
 
     @cached_property
     def _spare_fields(self) -> int:
@@ -235,7 +235,7 @@ class ValueTable:
         if len(row.cells) > self.width:
             return True
         # The row can be as long as the header and still be split, if its last cell was left off.
-        if _PROSE_HEADING.fullmatch(loosely(self._heading(column + 1))):
+        if _PROSE_HEADING.fullmatch(normalised(self._heading(column + 1))):
             return bool(readings(f"{row.text(column)},{row.text(column + 1)}") and row.text(column))
         is_grouped = _SPLIT_AMOUNT.fullmatch(f"{row.text(column)},{row.text(column + 1)}")
         return (
@@ -250,7 +250,7 @@ class ValueTable:
         rows = list(filter(self._is_reported, self.body))
         return {n for n in range(self.width) if not all(_is_amount(row, n) for row in rows)}
 
-    def _code_astray(self, row: Row) -> str | None:
+    def _stray_code(self, row: Row) -> str | None:
         """Returns a code that is outside its column, as under another separator. A bare number never counts."""
         words = (word for text in row.texts for word in re.split(r"[,;|\t\"]", text) if not word.isdigit())
         return next(filter(None, (self.codes.find(word.strip()) for word in words)), None)
@@ -266,7 +266,7 @@ class ValueTable:
 
 
 def _heads_amounts(heading: str) -> bool:
-    return bool(_VALUE_HEADING.search(loosely(heading)) or days_in(heading))
+    return bool(_VALUE_HEADING.search(normalised(heading)) or days_in(heading))
 
 
 def _is_amount(row: Row, column: int) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from lineage_app.formats.filed.sheets import read_sheets, read_text_table
 from lineage_app.formats.filed.statements import Codes, Fact, Format, Options, Statement, loose_name
 from lineage_app.formats.filed.xbrl import declared_encoding, read_xbrl
-from lineage_app.formats.tables.files import BadLine, Unsettled, as_text, check_size, is_zip, some_of, unreadable
+from lineage_app.formats.tables.files import AmbiguousFile, BadLine, as_text, check_size, is_zip, some_of, unreadable
 from lineage_app.formats.tables.sheets import text_of
 from tieout_engine import money
 from tieout_engine.errors import BadInput
@@ -56,7 +56,7 @@ def read_filed_values(
     counts: Collection[str] = (),
     known_as: Collection[str] = (),
 ) -> Reading:
-    """Reads the values of a report's codes. Raises `Unsettled`, and gives none, while anything about them is in doubt.
+    """Reads the values of a report's codes. Raises `AmbiguousFile` while anything about them is in doubt.
 
     `counts` are the codes to which no unit applies. Of several filers, the one in `known_as` is read by default.
     """
@@ -98,7 +98,7 @@ class _Reader:
         can_read = is_narrowed and self.questions.keys().isdisjoint(["decimal_mark", "period_start"])
         values = self._values(wanted, unit, mark) if can_read else {}
         if self.questions or period is None:
-            raise Unsettled(self.questions)
+            raise AmbiguousFile(self.questions)
         rounding = self._rounding([value.amount for value in values.values() if not value.is_count], in_money, unit)
         return Reading(
             format=self.statement.format,
@@ -238,7 +238,7 @@ class _Reader:
         if fact.fault:
             raise BadInput(fact.fault)
         if isinstance(fact.cell, Decimal):
-            return _without_dust(fact.cell)
+            return _round_tiny(fact.cell)
         if not fact.cell:
             return None
         if amounts.is_dash(fact.cell):
@@ -249,7 +249,7 @@ class _Reader:
         if mark not in (found := amounts.readings(fact.cell)):
             how = f" with a decimal {mark}" if found else ". Write it in full, like 1,234.50 or (1,234.50)"
             raise BadInput(f"{quoted(fact.cell)} is not an amount{how}.")
-        return _without_dust(found[mark])
+        return _round_tiny(found[mark])
 
     def _one_of(self, code: str, repeats: list[tuple[Fact, Decimal]]) -> tuple[Fact, Decimal]:
         # XBRL can repeat a fact with fewer digits.
@@ -300,5 +300,5 @@ def _bad(fact: Fact, message: str) -> BadLine:
     return BadLine(fact.line, message).on_sheet(fact.sheet)
 
 
-def _without_dust(number: Decimal) -> Decimal:
+def _round_tiny(number: Decimal) -> Decimal:
     return money.to_nearest(number, Decimal("1e-12")) if number.adjusted() < -6 else number

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from lineage_app.formats.run_logs import read_version
-from lineage_app.formats.tables.sheets import loosely
+from lineage_app.formats.tables.sheets import normalised
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import json_text
 from tieout_engine.formats.nodes import Node
@@ -111,4 +111,4 @@ def _parameter_named(name: str) -> str:
 
 
 def _squeezed(heading: str) -> str:
-    return loosely(heading).replace(" ", "")
+    return normalised(heading).replace(" ", "")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from lineage_app.formats.run_log_sheets.cells import PARAMETER, parameters_in, snapshots_in, split_name
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.times import read_time
-from tieout_engine.formats.written.conventions import Moments
+from tieout_engine.formats.written.conventions import DateParser
 from tieout_engine.text import quoted
 
 # OpenLineage's own, for an emitter that names none.
@@ -46,7 +46,7 @@ def dates_of(part: str) -> str | None:
 
 @dataclass
 class RunRows:
-    dates: Mapping[str, Moments]
+    dates: Mapping[str, DateParser]
     facts: dict[str, str] = field(default_factory=dict)
     # By side: each one's dataset as it was typed, and its snapshot.
     snapshots: defaultdict[str, list[tuple[str, str]]] = field(default_factory=lambda: defaultdict(list))

@@ -16,7 +16,7 @@ from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats.csv_snapshots import LINES_BEFORE_HEADER
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.formats.event_files import Found
-from tieout_engine.formats.written.conventions import Moments
+from tieout_engine.formats.written.conventions import DateParser
 from tieout_engine.text import quoted
 
 HEADER_BYTES = 16 * 1024
@@ -110,7 +110,7 @@ def _lines(sheet: Sheet, header: _Header) -> Iterator[_Line]:
 
 
 def _run_logs(lines: list[_Line], defaults: Namespaces) -> Iterator[Found]:
-    dates: defaultdict[str, Moments] = defaultdict(Moments)
+    dates: defaultdict[str, DateParser] = defaultdict(DateParser)
     for line in (line for line in lines if not line.fault):
         with suppress(BadInput):  # reported with its run
             for part, text in facts_in(line.cells):

@@ -25,7 +25,7 @@ class BadLine(NamedTuple):
         return self._replace(message=f"Sheet {quoted(name)}: {self.message}") if name else self
 
 
-class Unsettled(BadInput):
+class AmbiguousFile(BadInput):
     """The file can be read in more than one way. Each question is under the name of the option that settles it."""
 
     def __init__(self, questions: Mapping[str, str]) -> None:
@@ -56,7 +56,7 @@ def as_text(content: bytes, encoding: str = "") -> str:
     try:
         text = decode(content, encoding)
     except UnclearEncoding as doubt:
-        raise Unsettled({"encoding": doubt.question}) from doubt
+        raise AmbiguousFile({"encoding": doubt.question}) from doubt
     except BadInput as problem:
         raise BadInput(problem.message, field=problem.field or "file") from problem
     # Fixed-width exports pad their fields with NUL.

@@ -1,14 +1,14 @@
-"""Defines rows and cells, whether they come from text or from a workbook, and splits text into them."""
+"""Defines rows and cells, splits text into them, and chooses the separator or the sheets to read."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS
+from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, AmbiguousFile, some_of
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.csv_snapshots import SEPARATORS
 from tieout_engine.text import counted, quoted
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     def texts(self) -> list[str]:
         return [text_of(cell).strip() for cell in self.cells]
 
-    def misfit(self, header: "Row", separator: str, *, least: int = 0, spare: int = 0) -> str:
+    def width_fault(self, header: "Row", separator: str, *, least: int = 0, spare: int = 0) -> str:
         """Returns why a row of text has too many or too few fields, if it has. It may end in `spare` empty ones."""
         count, width = len(self.cells), len(header.cells)
         size = f"It has {counted(count, 'field')}, and the header has {width}."
@@ -66,7 +66,7 @@ def text_of(cell: Cell) -> str:
     return format(cell, "f") if isinstance(cell, Decimal) else cell
 
 
-def loosely(heading: str) -> str:
+def normalised(heading: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
 
 
@@ -102,3 +102,24 @@ def rows_in(
             fault = f"It has more than {columns:,} columns."
         yield Row(at + 1, list(fields[:columns]), fault)
         at += taken
+
+
+def best_split(text: str, fit: Callable[[Sheet], int]) -> Sheet:
+    return max(splits_of(text), key=fit, default=Sheet([]))
+
+
+def chosen_sheets(sheets: list[Sheet], fitting: list[Sheet], named: str) -> list[Sheet]:
+    """Returns the named sheet, or else the fitting ones that are visible.
+
+    Where none fits, the caller gets one to say what is missing from.
+    """
+    if named and sheets:
+        for sheet in sheets:
+            if sheet.name.strip().casefold() == named.strip().casefold():
+                return [sheet]
+        names = some_of(sheet.name for sheet in sheets)
+        raise AmbiguousFile({"sheet": f"The workbook has no sheet {quoted(named)}. It has {names}."})
+    visible = [sheet for sheet in fitting if not sheet.is_hidden]
+    if fitting and not visible:
+        raise AmbiguousFile({"sheet": f"The sheet {quoted(fitting[0].name)} is hidden. Name the sheet to read."})
+    return visible or sheets[:1] or [Sheet([])]

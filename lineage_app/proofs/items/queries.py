@@ -107,7 +107,7 @@ def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: U
         return []
     try:
         with workspace() as space, on_failure("The item records could not be read."):
-            records = item_records.relation(item_records.converted(files, space), pipeline.pipeline_id)
+            records = item_records.relation(item_records.as_parquet_files(files, space), pipeline.pipeline_id)
     except Unproven as unproven:
         raise WrongState(str(unproven)) from unproven
     return list(_steps(records, item_id, unmask))

@@ -14,7 +14,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, DOWNLOAD, UPLOAD, Endpoint, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.formats.filed.statements import Options
-from lineage_app.formats.tables.files import MAX_FILE_MB, Unsettled
+from lineage_app.formats.tables.files import MAX_FILE_MB, AmbiguousFile
 from reviews.filings.api import DEFINED, reply_to_definition
 from reviews.filings.filed_files import actions, queries, serializers
 from reviews.filings.filed_files.definitions import DefinitionPreview, preview_definition
@@ -93,7 +93,7 @@ def _filing_preview(request: Request, slug: str) -> FilingPreview:
     entity = chosen.pop("entity")
     try:
         return preview_filing(report, _content(request), Options(**chosen), entity=entity)
-    except Unsettled as doubt:
+    except AmbiguousFile as doubt:
         raise ValidationError({option: [question] for option, question in doubt.questions.items()}) from doubt
 
 

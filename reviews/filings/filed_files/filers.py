@@ -6,7 +6,7 @@ from functools import cached_property
 
 from lineage_app.formats.filed.statements import loose_name
 from lineage_app.formats.filed.values import Reading
-from lineage_app.formats.tables.files import Unsettled
+from lineage_app.formats.tables.files import AmbiguousFile
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import Filing
 from tieout_engine.text import quoted
@@ -37,7 +37,7 @@ class Filers:
         return self.filed_under.get(key := loose_name(filer)) or self.entities.get(key, filer)
 
     def require_entity(self, reading: Reading, entity: str, *, is_confirmed: bool) -> None:
-        """Raises Unsettled if the file names someone else. `is_confirmed` says that the user has named its filer."""
+        """Raises AmbiguousFile if the file names someone else. `is_confirmed` says that the user named its filer."""
         filer, own = reading.filer, set(map(loose_name, self.names_of(entity)))
         if not filer:
             self._require_no_other_title(reading, entity)
@@ -46,11 +46,11 @@ class Filers:
         is_number = loose_name(filer).isdigit()
         mismatch = f"The file is for {quoted(filer)}, and not for {quoted(entity)}."
         if loose_name(filer) in self.entities and not is_number:
-            raise Unsettled({"entity": mismatch})
+            raise AmbiguousFile({"entity": mismatch})
         # A regulator's number says nothing against a pipeline's name, until either has been filed with another.
         is_new_number = is_number and not any(name.isdigit() for name in own) and self.entity_of(filer) == filer
         if not is_confirmed and not (is_new_number and loose_name(filer) not in self.entities):
-            raise Unsettled({"filer": f"{mismatch} If they are the same, give {quoted(filer)} as the filer."})
+            raise AmbiguousFile({"filer": f"{mismatch} If they are the same, give {quoted(filer)} as the filer."})
 
     def _require_no_other_title(self, reading: Reading, entity: str) -> None:
         titles = "\n".join(reading.titles)
@@ -58,4 +58,4 @@ class Filers:
         others = [name for name in self.entities.values() if not name.isalpha() and not name.isdigit()]
         named = [name for name in [entity, *others] if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", titles, re.I)]
         if named and named[0] != entity:
-            raise Unsettled({"entity": f"The file's title names {quoted(named[0])}, and not {quoted(entity)}."})
+            raise AmbiguousFile({"entity": f"The file's title names {quoted(named[0])}, and not {quoted(entity)}."})

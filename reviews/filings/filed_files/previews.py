@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lineage_app.core.errors import WrongState
 from lineage_app.formats.filed.statements import Options
 from lineage_app.formats.filed.values import Reading, Value, read_filed_values
-from lineage_app.formats.tables.files import BadLine, Unsettled
+from lineage_app.formats.tables.files import AmbiguousFile, BadLine
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.models import UNITS, Filing, Line, Report
 from tieout_engine.digests import digest_of, sha256
@@ -64,7 +64,7 @@ def preview_filing(report: Report, content: bytes, options: Options, *, entity: 
     entity = entity or filers.entity_of(reading.filer)
     if not 0 < len(entity) <= MAX_ENTITY_LENGTH:
         doubt = f"The file's filer, {quoted(entity)}, is too long." if entity else "The file does not name its entity."
-        raise Unsettled({"entity": f"{doubt} Give the entity as the pipeline names it."})
+        raise AmbiguousFile({"entity": f"{doubt} Give the entity as the pipeline names it."})
     filers.require_entity(reading, entity, is_confirmed=bool(options.filer))
     return FilingPreview(report, content, options, reading, entity)
 

@@ -12,7 +12,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import go_to
-from lineage_app.formats.tables.files import Unsettled
+from lineage_app.formats.tables.files import AmbiguousFile
 from reviews.filings.filed_files import actions, listings
 from reviews.filings.filed_files.comparison import match_filing
 from reviews.filings.filed_files.definitions import preview_definition
@@ -96,7 +96,7 @@ def _doubts_shown_on(form: BaseForm) -> Iterator[None]:
     with refusals_shown_on(form):
         try:
             yield
-        except Unsettled as doubt:
+        except AmbiguousFile as doubt:
             for option, question in doubt.questions.items():
                 form.add_error(option if option in form.fields else "file", question)
         except TooLarge as refusal:

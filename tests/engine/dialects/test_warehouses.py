@@ -8,7 +8,7 @@ import pytest
 from tests.engine.dialects.running import replayed, translated
 from tests.support import tables
 from tests.support.proofs import prove_sql
-from tieout_engine.sql.parser import Changeable, Declined
+from tieout_engine.sql.parser import Declined, Nondeterministic
 
 pytestmark = pytest.mark.many_cases
 
@@ -117,7 +117,7 @@ def test_what_cannot_be_translated_faithfully_is_declined_by_name(entries, diale
 
 @pytest.mark.parametrize("function", ["random()", "clock_timestamp()", "gen_random_uuid()"])
 def test_changeable_sql_is_called_so(entries, function):
-    with pytest.raises(Changeable):
+    with pytest.raises(Nondeterministic):
         translated(f"SELECT {function} FROM entries", "postgres", entries)
 
 

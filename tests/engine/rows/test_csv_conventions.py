@@ -6,7 +6,7 @@ from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from tieout_engine.backends.values import parquet
 from tieout_engine.names import Field
-from tieout_engine.tables.conversion import Misfit, as_parquet
+from tieout_engine.tables.conversion import TypeMismatch, as_parquet
 from tieout_engine.traces import Table
 
 pytestmark = pytest.mark.many_cases
@@ -70,11 +70,11 @@ def test_a_column_is_read_by_the_convention_that_all_of_it_shows(tmp_path, kind,
     ids=str,
 )
 def test_a_column_in_doubt_is_refused_with_the_way_to_settle_it(tmp_path, kind, written, line, reason):
-    with pytest.raises(Misfit, match=f"On line {line}, “value” .*{reason}.* Write the column like"):
+    with pytest.raises(TypeMismatch, match=f"On line {line}, “value” .*{reason}.* Write the column like"):
         converted(tmp_path, kind, written)
 
 
 @pytest.mark.parametrize("saved", [{"separator": ";"}, {"beside": "1,50"}])
 def test_a_point_is_doubted_in_a_file_that_may_have_decimal_commas(tmp_path, saved):
-    with pytest.raises(Misfit, match="could be thousands or a fraction"):
+    with pytest.raises(TypeMismatch, match="could be thousands or a fraction"):
         converted(tmp_path, RATE, ["1.250", "7"], **saved)

@@ -8,7 +8,7 @@ from tieout_engine.sql import parser
 from tieout_engine.sql.terms import splitter
 from tieout_engine.sql.terms.term import TermKind
 from tieout_engine.trace import backward, forward
-from tieout_engine.trace.weights import Passage
+from tieout_engine.trace.weights import BackwardPass
 from tieout_engine.verdicts import Check
 from tieout_engine.workspace import Workspace
 
@@ -64,10 +64,10 @@ FAULTS = {
 
 @pytest.mark.parametrize(("plant", "sql"), FAULTS.values(), ids=FAULTS)
 def test_it_alone_catches_a_fault_in_the_tracer(chain, entries, monkeypatch, plant, sql):
-    def fail(self, check, cells, original=Passage.fail):
+    def fail(self, check, cells, original=BackwardPass.fail):
         original(self, check, [] if check in (Check.MEMBERS, Check.SUM) else cells)
 
-    monkeypatch.setattr(Passage, "fail", fail)
+    monkeypatch.setattr(BackwardPass, "fail", fail)
     sound = chain.line(sql, entries)
     plant(monkeypatch)
     faulty = chain.prove()

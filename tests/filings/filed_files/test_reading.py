@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lineage_app.formats.filed.statements import Options
 from lineage_app.formats.filed.values import read_filed_values
-from lineage_app.formats.tables.files import Unsettled
+from lineage_app.formats.tables.files import AmbiguousFile
 from tests.filings.filed_files.files import CODES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
 from tieout_engine.errors import BadInput, Refused, TooLarge
 from tieout_engine.formats.written.amounts import readings
@@ -32,7 +32,7 @@ def amounts(content, **options):
 
 
 def questions(content, **options):
-    with pytest.raises(Unsettled) as doubt:
+    with pytest.raises(AmbiguousFile) as doubt:
         read(content, **options)
     return doubt.value.questions
 

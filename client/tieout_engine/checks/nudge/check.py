@@ -7,25 +7,25 @@ from dataclasses import dataclass, field
 
 from tieout_engine.backends import values
 from tieout_engine.backends.base import LimitReached, QueryFailed
-from tieout_engine.checks.nudge.claims import Claim, Subject
-from tieout_engine.checks.nudge.rerun import Moves, Prediction, Rerun
-from tieout_engine.checks.nudge.rewrites import SCALE, WIDE, Manner, rewrite
+from tieout_engine.checks.nudge.claims import Claim, NudgeInput
+from tieout_engine.checks.nudge.rerun import Moves, Predictions, Rerun
+from tieout_engine.checks.nudge.rewrites import SCALE, WIDE, Strategy, rewrite
 from tieout_engine.workspace import Workspace
 
 ALIKE = "Where the SQL treats equal amounts as one, it does not matter which of those rows is credited."
 COARSE = "The amounts are so large, and in floating point, that the nudge check could miss a few wrong rows."
 # Each is a whole test, so one is enough.
-_MANNERS = (
-    Manner(),
-    Manner(wide="DOUBLE"),  # where decimals overflow
-    Manner(steadies=False),  # where a sum is off zero only by floating point
-    Manner(widens_whole_numbers=False),  # where an amount is cast to a number of days, or the like
+_STRATEGIES = (
+    Strategy(),
+    Strategy(wide="DOUBLE"),  # where decimals overflow
+    Strategy(steadies=False),  # where a sum is off zero only by floating point
+    Strategy(widens_whole_numbers=False),  # where an amount is cast to a number of days, or the like
 )
 _EXACT_SIZE = SCALE - 6
 
 
 @dataclass
-class Outcome:
+class NudgeResult:
     # The cells that moved as claimed, each with what that leaves assumed.
     confirmed: dict[Claim, list[str]] = field(default_factory=dict)
     # Those for which the SQL could be run at all.
@@ -34,17 +34,17 @@ class Outcome:
     unaccounted: set[Claim] = field(default_factory=set)
 
 
-def nudge(subject: Subject, claims: Sequence[Claim], space: Workspace) -> Outcome:
+def nudge(subject: NudgeInput, claims: Sequence[Claim], space: Workspace) -> NudgeResult:
     """Tests the claims, in a session that can read the snapshots. Sums that share their amounts share one rerun."""
     batches: dict[object, list[Claim]] = defaultdict(list)
     for claim in claims:
         batches[claim.amounts if claim.is_sum else claim].append(claim)
-    outcome = Outcome()
+    outcome = NudgeResult()
     for batch in batches.values():
-        for manner in _MANNERS:
+        for strategy in _STRATEGIES:
             if waiting := [each for each in batch if each not in outcome.confirmed]:
                 try:
-                    _Attempt(subject, waiting, manner, space).run(outcome)
+                    _Attempt(subject, waiting, strategy, space).run(outcome)
                     outcome.tried.update(waiting)
                 except LimitReached:
                     raise
@@ -54,12 +54,12 @@ def nudge(subject: Subject, claims: Sequence[Claim], space: Workspace) -> Outcom
 
 
 class _Attempt:
-    def __init__(self, subject: Subject, claims: list[Claim], manner: Manner, space: Workspace) -> None:
-        wide = manner.wide
+    def __init__(self, subject: NudgeInput, claims: list[Claim], strategy: Strategy, space: Workspace) -> None:
+        wide = strategy.wide
         first, self.claims, self.is_fallback = claims[0], claims, wide != WIDE
         names = (subject.inputs[number].names[column] for number, column in first.amounts)
         holds_ratios = first.is_sum or first.has_rate_from_amounts
-        rewritten = rewrite(subject.script.sql, names, manner, holds_ratios=holds_ratios)
+        rewritten = rewrite(subject.script.sql, names, strategy, holds_ratios=holds_ratios)
         kinds = [subject.inputs[number].types[column] for number, column in first.amounts]
         kinds += [subject.output.types[column] for column in subject.output_weights]
         is_inexact = any(each.is_inexact or not each.is_sum for each in claims) or any(map(values.is_float, kinds))
@@ -78,7 +78,7 @@ class _Attempt:
         decimals = max(2, min(4, math.floor(-math.log10(drift))))
         self.rerun = Rerun(subject, claims, rewritten, wide, size, decimals, space)
 
-    def run(self, outcome: Outcome) -> None:
+    def run(self, outcome: NudgeResult) -> None:
         if self.needs_baseline:
             self.baseline = self.rerun.moves(0)
         else:
@@ -92,12 +92,12 @@ class _Attempt:
         # A row that stands for its equals is a wrong answer once a count multiplies it.
         if failed := [each for each in failed if not each.is_multiplied_by_count]:
             down = self.rerun.moves(-1)
-            if kinked := [each for each in failed if each.credits_one or self._is_kinked(each, up, down)]:
+            if kinked := [each for each in failed if each.credits_one or self._is_nonlinear(each, up, down)]:
                 alike = self.rerun.moves(1, by_value=True)
                 self._confirm(kinked, alike, self.rerun.predicted(by_value=True), outcome, [ALIKE])
 
     def _confirm(
-        self, claims: list[Claim], moves: Moves, predicted: dict[int, Prediction], outcome: Outcome, assumed: list[str]
+        self, claims: list[Claim], moves: Moves, predicted: Predictions, outcome: NudgeResult, assumed: list[str]
     ) -> list[Claim]:
         """Records the claims that moved as predicted, and returns the others."""
         failed = []
@@ -113,7 +113,7 @@ class _Attempt:
                 failed.append(claim)
         return failed
 
-    def _is_kinked(self, claim: Claim, up: Moves, down: Moves) -> bool:
+    def _is_nonlinear(self, claim: Claim, up: Moves, down: Moves) -> bool:
         """Returns whether the SQL's result is not linear in the nudge. If it is linear, the claim is simply wrong."""
         is_straight = abs(self._moved(claim, up) + self._moved(claim, down)) <= 2 * self._tolerance(claim)
         return not (is_straight and up.row_count == down.row_count == self.baseline.row_count)

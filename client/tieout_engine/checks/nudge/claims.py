@@ -12,7 +12,7 @@ InputColumn = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Subject:
+class NudgeInput:
     script: Script
     inputs: Sequence[Content]
     output: Content

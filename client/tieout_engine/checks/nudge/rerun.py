@@ -7,8 +7,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from tieout_engine.backends import values
-from tieout_engine.checks.nudge.claims import Claim, InputColumn, Subject
-from tieout_engine.checks.nudge.rewrites import SCALE, Rewritten, as_it_was_macro
+from tieout_engine.checks.nudge.claims import Claim, InputColumn, NudgeInput
+from tieout_engine.checks.nudge.rewrites import SCALE, Rewritten, unnudge_macro
 from tieout_engine.digests import digest_of
 from tieout_engine.workspace import Workspace
 
@@ -33,11 +33,14 @@ class Prediction(NamedTuple):
         return math.sqrt(self.squares / max(self.rows, 1))
 
 
+Predictions = dict[int, Prediction]  # by cell
+
+
 @dataclass(frozen=True)
 class Rerun:
     """Reruns the SQL for claims that share their amounts. A claim that is no sum has only its other rows nudged."""
 
-    subject: Subject
+    subject: NudgeInput
     claims: Sequence[Claim]
     rewritten: Rewritten
     wide: str
@@ -49,7 +52,7 @@ class Rerun:
     def moves(self, direction: int, *, by_value: bool = False) -> Moves:
         """Returns how far each cell moves for a `direction` of 1, -1 or 0. `by_value` moves equal amounts alike."""
         subject, space = self.subject, self.space
-        space.rows(as_it_was_macro(self.decimals))
+        space.rows(unnudge_macro(self.decimals))
         inputs = [self._nudged(number, direction, by_value) for number in range(len(subject.inputs))]
         kept_inputs = [space.table(f"FROM {each}") for each in inputs] if self.rewritten.tables > _MANY_TABLES else []
         output_columns = [
@@ -69,7 +72,7 @@ class Rerun:
             space.rows(f"DROP TABLE {each}")
         return moves
 
-    def predicted(self, *, by_value: bool = False) -> dict[int, Prediction]:
+    def predicted(self, *, by_value: bool = False) -> Predictions:
         found = {claim.cell: Prediction() for claim in self.claims}
         for column in sorted(self.claims[0].amounts & self.subject.input_weights.keys()):
             rows = f"({self._of_claims(self.subject.input_weights[column])})"

@@ -13,14 +13,14 @@ from sqlglot import exp
 
 SCALE = 14
 WIDE = f"DECIMAL(38, {SCALE})"
-AS_IT_WAS = "_tieout_as_it_was"
+UNNUDGE = "_tieout_as_it_was"
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.NullSafeEQ, exp.NullSafeNEQ, exp.Between, exp.In)
 _STEPS = (exp.Floor, exp.Ceil, exp.Trunc, exp.IntDiv, exp.Mod, exp.Sign)
 _NO_AMOUNTS = (exp.Predicate, exp.Connector, exp.Count, exp.CountIf, *_STEPS)
 _HOLDS_AMOUNT = "holds an amount"
 
 
-class Manner(NamedTuple):
+class Strategy(NamedTuple):
     """Describes one way to rewrite the SQL. The check tries several in turn."""
 
     # The type that amounts are widened to.
@@ -42,19 +42,19 @@ class Rewritten:
     tables: int
 
 
-def as_it_was_macro(decimals: int) -> str:
+def unnudge_macro(decimals: int) -> str:
     """Returns the statement that defines the function that takes a nudge off a value, and leaves other types alone."""
     # Off centre, so that a value halfway between two others does not fall on the edge.
     rounded = f"round(TRY_CAST(x AS DECIMAL(38, 12)) + 0.{'0' * decimals}137, {decimals})"
     is_nudged = "typeof(x) LIKE 'DECIMAL%' OR typeof(x) = 'DOUBLE'"
     body = f"CASE WHEN {is_nudged} THEN coalesce(cast_to_type({rounded}, x), x) ELSE x END"
-    return f"CREATE OR REPLACE TEMP MACRO {AS_IT_WAS}(x) AS {body}"
+    return f"CREATE OR REPLACE TEMP MACRO {UNNUDGE}(x) AS {body}"
 
 
-def rewrite(sql: str, amounts: Iterable[str], manner: Manner, *, holds_ratios: bool) -> Rewritten:
+def rewrite(sql: str, amounts: Iterable[str], strategy: Strategy, *, holds_ratios: bool) -> Rewritten:
     """Returns the SQL rewritten for a nudge of the columns named `amounts`. `holds_ratios` keeps their ratios still."""
     statements = [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]
-    rewriter = _Rewriter({name.lower() for name in amounts}, *manner, holds_ratios)
+    rewriter = _Rewriter({name.lower() for name in amounts}, *strategy, holds_ratios)
     rewriter.find_names(statements)
     for statement in statements:
         nodes = list(statement.walk())
@@ -117,12 +117,12 @@ class _Rewriter:
         is_compared = isinstance(decider, exp.Predicate) and not _is_assignment(decider)
         match node:
             case exp.Round() | exp.Cast() if is_compared or not node.meta[_HOLDS_AMOUNT]:
-                self._steady(node.this)
+                self._unnudge(node.this)
             case exp.Round():
                 self._replace(node, exp.Paren(this=node.this))
                 self.is_unrounded = True
             case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES) and not self.widens_whole_numbers:
-                self._steady(node.this)
+                self._unnudge(node.this)
             case exp.Cast() if _is_number(node.to):
                 self._widen(node, "to")
             case exp.Anonymous() if node.name.lower() == "decimal_division":
@@ -133,25 +133,25 @@ class _Rewriter:
             case exp.Div():
                 self._hold_ratio(node, [node.left, node.right])
             case exp.Abs() if self.steadies:
-                is_negative = self._as_it_was(node.this) < 0
+                is_negative = self._unnudged(node.this) < 0
                 self._replace(node, exp.case().when(is_negative, -exp.paren(node.this)).else_(node.this))
             case exp.Nullif() if self.steadies:
-                is_same = self._as_it_was(node.this).eq(self._as_it_was(node.expression))
+                is_same = self._unnudged(node.this).eq(self._unnudged(node.expression))
                 self._replace(node, exp.case().when(is_same, exp.null()).else_(node.this))
             case exp.Greatest() | exp.Least() if self.steadies:
-                self._choose_as_it_was(node)
+                self._choose_unnudged(node)
             case exp.Case() | exp.If() | exp.Where() | exp.Having():
-                self._steady(node.this)
+                self._unnudge(node.this)
             case exp.Window():
-                self._steady(*(node.args.get("partition_by") or ()))
+                self._unnudge(*(node.args.get("partition_by") or ()))
             case exp.Ordered():
-                self._steady_order(node)
+                self._unnudge_order(node)
             case exp.Min() | exp.Max() | exp.Median() | exp.Group():
                 self.compares_amounts = True
             case _ if isinstance(node, (*_COMPARISONS, *_STEPS)) and not _is_assignment(node):
                 self.compares_amounts = True
                 if not (node.args.get("query") or isinstance(node.args.get("expression"), exp.Any | exp.All)):
-                    self._steady(*node.iter_expressions())
+                    self._unnudge(*node.iter_expressions())
 
     def _widen(self, node: exp.Expr, key: str) -> None:
         is_float = node.args[key].is_type("FLOAT", "DOUBLE")
@@ -160,40 +160,40 @@ class _Rewriter:
 
     def _hold_ratio(self, division: exp.Expr, sides: list[exp.Expr]) -> None:
         if self.holds_ratios and all(each.meta.get(_HOLDS_AMOUNT) for each in sides):
-            self._steady(*sides)
+            self._unnudge(*sides)
 
-    def _choose_as_it_was(self, node: exp.Expr) -> None:
+    def _choose_unnudged(self, node: exp.Expr) -> None:
         *earlier, last = given = [node.this, *node.expressions]
         chosen = node.copy()
-        chosen.set("this", self._as_it_was(given[0]))
-        chosen.set("expressions", list(map(self._as_it_was, given[1:])))
+        chosen.set("this", self._unnudged(given[0]))
+        chosen.set("expressions", list(map(self._unnudged, given[1:])))
         choice = exp.case()
         for each in earlier:
-            choice = choice.when(self._as_it_was(each).eq(chosen), each)
+            choice = choice.when(self._unnudged(each).eq(chosen), each)
         self._replace(node, choice.else_(last))
 
-    def _steady_order(self, key: exp.Ordered) -> None:
+    def _unnudge_order(self, key: exp.Ordered) -> None:
         query = key.parent and key.parent.parent
         if not isinstance(query, exp.Query):
-            self._steady(key.this)
+            self._unnudge(key.this)
         elif isinstance(query, exp.Select) and not query.args.get("distinct") and query.args.get("limit"):
             # Alone, a name here is an alias first. Within a call it would be a column first.
             is_bare = isinstance(key.this, exp.Column) and not key.this.table
             for output in (each for each in query.selects if is_bare and each.alias.lower() == key.name.lower()):
                 key.set("this", output.unalias().copy())
-            self._steady(key.this)
+            self._unnudge(key.this)
 
-    def _steady(self, *nodes: exp.Expr | None) -> None:
+    def _unnudge(self, *nodes: exp.Expr | None) -> None:
         for node in (each for each in nodes if each is not None and each.meta.get(_HOLDS_AMOUNT)):
             self.compares_amounts = True
             if self.steadies:
-                node.replace(self._as_it_was(node))
+                node.replace(self._unnudged(node))
 
-    def _as_it_was(self, node: exp.Expr) -> exp.Expr:
+    def _unnudged(self, node: exp.Expr) -> exp.Expr:
         if not node.meta.get(_HOLDS_AMOUNT):
             return exp.paren(node)
         self.is_changed = self.compares_amounts = True
-        return exp.Anonymous(this=AS_IT_WAS, expressions=[node.copy()])
+        return exp.Anonymous(this=UNNUDGE, expressions=[node.copy()])
 
     def _replace(self, node: exp.Expr, other: exp.Expr) -> None:
         other.meta[_HOLDS_AMOUNT], self.is_changed = node.meta[_HOLDS_AMOUNT], True

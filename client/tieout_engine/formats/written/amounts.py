@@ -30,7 +30,7 @@ def readings(text: str) -> dict[Mark, Decimal]:
     if found := _SCIENTIFIC.fullmatch(bare := _bare(text)):
         number = Decimal(f"{found['digits'].replace(',', '.')}e{found['power']}")
         marks: list[Mark] = [mark for mark, other in _OTHER_MARKS.items() if found["mark"] != other]
-        return {} if is_cut_short(bare) or not -39 < number.adjusted() < 26 else dict.fromkeys(marks, number)
+        return {} if is_truncated(bare) or not -39 < number.adjusted() < 26 else dict.fromkeys(marks, number)
     if not (signed := _SIGNED.fullmatch(bare)) or len(bare) > _LONGEST:
         return {}
     sign = "" if signed["plain"] else "-"
@@ -42,7 +42,7 @@ def readings(text: str) -> dict[Mark, Decimal]:
     }
 
 
-def is_cut_short(text: str) -> bool:
+def is_truncated(text: str) -> bool:
     """Returns whether Excel has dropped a number's last digits, as in 1.23457E+11. 1.25050E+03 is exact."""
     found = _SCIENTIFIC.fullmatch(text)
     return bool(found and re.search(r"E\+\d\d", text) and int(found["power"]) > len(found["fraction"] or ""))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tieout_engine.formats.written import amounts
-from tieout_engine.formats.written.times import moment_readings, on_24_hours
+from tieout_engine.formats.written.times import moment_readings, to_24_hours
 
 # Without separators, and with a fraction that cannot be a group of thousands.
 _SIMPLE = re.compile(r"[+-]?[0-9]+(?:([.,])(?:[0-9]{1,2}|[0-9]{4,}))?")
@@ -28,7 +28,7 @@ class Doubt(NamedTuple):
     reason: str
 
 
-class Column(ABC):
+class ColumnParser(ABC):
     """Learns a column's convention from every value given to `see`, and then makes each plain with `respell`."""
 
     two_meanings = ""
@@ -74,24 +74,24 @@ class Column(ABC):
         return meant.pop() if len(meant) == 1 else None
 
 
-class Moments(Column):
+class DateParser(ColumnParser):
     two_meanings = "could have the day or the month first, and its column does not show which."
 
     def readings(self, text: str) -> Mapping[str, str]:
         return _moment_readings(text) if len(text) <= _LONGEST_MOMENT else {}
 
 
-class Clocks(Column):
+class TimeParser(ColumnParser):
     def readings(self, text: str) -> Mapping[str, str]:
-        return {"clock": clock} if (clock := on_24_hours(text)) else {}
+        return {"clock": clock} if (clock := to_24_hours(text)) else {}
 
 
-class Booleans(Column):
+class BooleanParser(ColumnParser):
     def readings(self, text: str) -> Mapping[str, str]:
         return {"word": meaning} if (meaning := _BOOLEANS.get(text.casefold())) else {}
 
 
-class Numbers(Column):
+class NumberParser(ColumnParser):
     two_meanings = "could be thousands or a fraction, and its column does not show which."
 
     def __init__(self, decimals: int, *, is_comma_separated: bool) -> None:

@@ -11,7 +11,7 @@ _CLOCK = re.compile(
 _BEFORE_CLOCK = re.compile(r"(?:,? |T)(?=\d\d?:\d\d)", re.ASCII)
 
 
-def on_24_hours(text: str) -> str | None:
+def to_24_hours(text: str) -> str | None:
     """Returns a time of day on the 24-hour clock, or None. Whatever follows it, such as its zone, is kept."""
     if not (found := _CLOCK.fullmatch(" ".join(text.split()))):
         return None
@@ -26,6 +26,6 @@ def on_24_hours(text: str) -> str | None:
 def moment_readings(text: str) -> dict[str, str]:
     """Returns a date or a time in ISO form, under each order of day and month that it fits."""
     day, *time = _BEFORE_CLOCK.split(" ".join(text.split()), maxsplit=1)
-    if time and not (clock := on_24_hours(time[0])):
+    if time and not (clock := to_24_hours(time[0])):
         return {}
     return {order: f"{each} {clock}" if time else str(each) for order, each in day_readings(day).items()}

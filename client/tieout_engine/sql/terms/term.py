@@ -87,7 +87,7 @@ def guarded(sql: str, guards: tuple[Guard, ...]) -> str:
     return sql
 
 
-def with_long_guards_shared(terms: Sequence[Term]) -> tuple[list[Term], list[list[str]]]:
+def share_long_guards(terms: Sequence[Term]) -> tuple[list[Term], list[list[str]]]:
     """Returns the terms with a column in place of each long guard, and those columns, each list after the last."""
     guards, layers = [term.guards for term in terms], []
     for depth in range(max(map(len, guards), default=0)):

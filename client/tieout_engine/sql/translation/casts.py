@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.backends.recorded import TIME_ZONES
 from tieout_engine.sql.translation import floats, readings, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, TEXTS, Family, Value, ValueKind, as_decimal, built
+from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, TEXTS, Family, Value, ValueKind, as_decimal, build
 
 Type = exp.DataType.Type
 # For a bare `numeric` whose values are not known beforehand.
@@ -70,7 +70,7 @@ def named_kind(written: exp.DataType, context: Context) -> ValueKind:
     raise context.untranslated(f"the type {written.sql()}")
 
 
-def spelled(kind: ValueKind) -> str:
+def type_name(kind: ValueKind) -> str:
     if kind.family is Family.DECIMAL:
         return f"DECIMAL({kind.precision}, {kind.scale})"
     return "REAL" if kind.family is Family.FLOAT and kind.precision else _SPELLED[kind.family]
@@ -89,26 +89,26 @@ def cast(value: Value, to: ValueKind, context: Context, *, or_null: bool = False
             return Value(as_decimal(known, 0), ValueKind(Family.DECIMAL, 38))
         context.doubt(f"{family} is cast to numeric, of which the replay keeps {OPEN_SCALE} decimals")
     if family in TEXTS:
-        node = readings.guarded(value, to.family, spelled(to), context)
+        node = readings.guard_cast(value, to.family, type_name(to), context)
     if family is Family.FLOAT and to.family is Family.DECIMAL:
         node = floats.as_exact(value, to.scale, context)
     if to.family is Family.INTEGER and family is Family.FLOAT:
         context.doubt(floats.ROUNDED)
     if to.family is Family.INTEGER and family in TEXTS and engine is Engine.SPARK:
-        node = built("TRUNC(TRY_CAST(x AS DECIMAL(38, 18)))", x=node)  # DuckDB would round '1.7' up
+        node = build("TRUNC(TRY_CAST(x AS DECIMAL(38, 18)))", x=node)  # DuckDB would round '1.7' up
     if to.family is Family.INTEGER and family in (Family.DECIMAL, Family.FLOAT):
         if engine is Engine.SPARK:
-            node = built("TRUNC(x)", x=node)
+            node = build("TRUNC(x)", x=node)
         elif family is Family.FLOAT and engine is not Engine.POSTGRESQL:
-            node = built("ROUND(x)", x=node)  # DuckDB's cast takes halves to the even number, as PostgreSQL's does
+            node = build("ROUND(x)", x=node)  # DuckDB's cast takes halves to the even number, as PostgreSQL's does
     if to.family is Family.INTEGER and engine in (Engine.POSTGRESQL, Engine.SPARK) and _may_overflow(value.kind, to):
         # The replay fails where PostgreSQL would have, and where Spark would have wrapped around.
-        node = built(f"CAST(x AS {_NARROW_INTEGERS.get(to.precision, 'BIGINT')})", x=node)
+        node = build(f"CAST(x AS {_NARROW_INTEGERS.get(to.precision, 'BIGINT')})", x=node)
     if to.family is Family.TEXT:
-        node = _to_spell(Value(node, value.kind), context)
-    node = built(f"{'TRY_CAST' if or_null else 'CAST'}(x AS {spelled(to)})", x=node)
+        node = _before_text_cast(Value(node, value.kind), context)
+    node = build(f"{'TRY_CAST' if or_null else 'CAST'}(x AS {type_name(to)})", x=node)
     if to.family is Family.TEXT and to.precision and engine is Engine.POSTGRESQL:
-        node = built(f"LEFT(x, {to.precision})", x=node)
+        node = build(f"LEFT(x, {to.precision})", x=node)
     return Value(node, to)
 
 
@@ -119,13 +119,13 @@ def as_number(value: Value, context: Context) -> Value:
             context.doubt("single-precision numbers are widened at other points")
         return value
     if value.family is Family.NULL:
-        return Value(built("CAST(x AS INT)", x=value), values.INTEGER)
+        return Value(build("CAST(x AS INT)", x=value), values.INTEGER)
     if value.family is Family.UNTYPED and (number := values.numeral(value.kind.text)):
-        return Value(built(f"CAST(x AS {spelled(number[1])})", x=value), number[1])
+        return Value(build(f"CAST(x AS {type_name(number[1])})", x=value), number[1])
     raise context.untranslated(f"{value.family} as a number")
 
 
-def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -> tuple[list[exp.Expr], ValueKind]:
+def unify(given: Sequence[Value], context: Context, *, is_choice: bool = True) -> tuple[list[exp.Expr], ValueKind]:
     """Returns the values in forms that can be compared or chosen among without loss, and their common type."""
     families = {each.family for each in given} - {Family.NULL}
     typed = families - {Family.UNTYPED}
@@ -137,7 +137,7 @@ def alike(given: Sequence[Value], context: Context, *, is_choice: bool = True) -
         is_cut = context.engine is Engine.SPARK and typed == {Family.INTEGER}
         if is_cut and any(a.node.is_string and b.kind.scale for a, b in zip(given, numbers, strict=True)):
             raise context.untranslated("a whole number together with a quoted fraction")
-        return _numbers_alike(numbers, context)
+        return _unify_numbers(numbers, context)
     if len(typed) > 1 and not typed <= MOMENTS:
         raise context.untranslated(" together with ".join(sorted(typed)))
     note_time_zone([each.kind for each in given], context)
@@ -160,7 +160,7 @@ def note_order(kind: ValueKind, context: Context) -> None:
         context.doubt("text is put in order by its bytes, and the database may have had another collation")
 
 
-def _numbers_alike(given: list[Value], context: Context) -> tuple[list[exp.Expr], ValueKind]:
+def _unify_numbers(given: list[Value], context: Context) -> tuple[list[exp.Expr], ValueKind]:
     given = literals_as_exact(given, context)
     kinds = [each.kind for each in given if each.family is not Family.NULL]
     if inexact := {kind.precision for kind in kinds if kind.family is Family.FLOAT}:
@@ -185,7 +185,7 @@ def literals_as_exact(given: list[Value], context: Context) -> list[Value]:
         return given
     numerals = [values.numeral(each.kind.text) if each.family is Family.FLOAT else None for each in given]
     return [
-        Value(built(number[0]), number[1]) if number else each for each, number in zip(given, numerals, strict=True)
+        Value(build(number[0]), number[1]) if number else each for each, number in zip(given, numerals, strict=True)
     ]
 
 
@@ -195,13 +195,13 @@ def _may_overflow(kind: ValueKind, to: ValueKind) -> bool:
     return kind.family is Family.FLOAT or (kind.family is Family.DECIMAL and kind.whole_digits >= to.precision - 1)
 
 
-def _to_spell(value: Value, context: Context) -> exp.Expr:
+def _before_text_cast(value: Value, context: Context) -> exp.Expr:
     """Returns the value in a type that DuckDB spells as the engine does."""
     if not _is_spelled_alike(value.kind, context.engine):
         raise context.untranslated(f"{value.family} as text")
     if value.family is Family.DECIMAL and not value.kind.whole_digits:
         return as_decimal(value, value.kind.scale)  # or it would have no 0 before its point
-    return built("CAST(x AS TIMESTAMPTZ)", x=value) if value.kind.stands_for_instant else value.node
+    return build("CAST(x AS TIMESTAMPTZ)", x=value) if value.kind.stands_for_instant else value.node
 
 
 def _is_spelled_alike(kind: ValueKind, engine: Engine) -> bool:

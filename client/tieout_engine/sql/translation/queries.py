@@ -9,7 +9,7 @@ from sqlglot import exp
 from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts, table_key
 from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.scalars import Scalars
+from tieout_engine.sql.translation.scalars import ScalarTranslator
 from tieout_engine.sql.translation.values import Family, Value, ValueKind
 from tieout_engine.sql.untested import stand_in
 from tieout_engine.text import quoted
@@ -28,12 +28,12 @@ _ALIAS_FIRST: dict[Engine, set[str]] = {
 }
 
 
-class Named(NamedTuple):
+class Column(NamedTuple):
     name: str
     kind: ValueKind
 
 
-Columns = list[Named]
+Columns = list[Column]
 
 
 @dataclass
@@ -60,7 +60,7 @@ class Scope:
             return self.outer.kind_of(column)
         raise Declined(f"The names in the SQL do not fit its inputs: there is no column {quoted(column.name)}.")
 
-    def _has_twin(self, column: Named) -> bool:
+    def _has_twin(self, column: Column) -> bool:
         """Returns whether its table has another column whose name differs only in case."""
         beside = next((each for each in self.sources.values() if column in each), [])
         return any(each.name != column.name and folded(each.name) == folded(column.name) for each in beside)
@@ -73,17 +73,17 @@ class Scope:
 
 
 @dataclass
-class Queries:
+class QueryTranslator:
     context: Context
     inputs: Sequence[Relation]
     # The tables that the script has made so far.
     made: dict[tuple[str, ...], Columns] = field(default_factory=dict)
 
-    def scalars(self, scope: Scope) -> Scalars:
+    def scalars(self, scope: Scope) -> ScalarTranslator:
         def subquery_kinds(node: exp.Expr) -> list[ValueKind]:
             return [column.kind for column in self.query(node, Scope(scope.ctes, scope))]
 
-        return Scalars(self.context, scope.kind_of, subquery_kinds)
+        return ScalarTranslator(self.context, scope.kind_of, subquery_kinds)
 
     def query(self, node: exp.Expr, around: Scope) -> Columns:
         if isinstance(node, exp.Values):
@@ -153,9 +153,9 @@ class Queries:
         relation = self.inputs[index]
         if not relation.columns or not relation.types:
             raise Declined(f"The SQL cannot be translated without the column types of {quoted(relation.name)}.")
-        return list(map(Named, relation.columns, map(values.stored_kind, relation.types)))
+        return list(map(Column, relation.columns, map(values.stored_kind, relation.types)))
 
-    def _shared(self, name: str, left: Columns, right: Columns) -> Named:
+    def _shared(self, name: str, left: Columns, right: Columns) -> Column:
         a, b = _named(left, name), _named(right, name)
         if not a or not b or (a.kind.family, a.kind.scale) != (b.kind.family, b.kind.scale):
             raise self.context.untranslated(f"USING on {quoted(name)}, which is not of one type on both sides")
@@ -192,23 +192,23 @@ class Queries:
                 self.context.grow(values.size(value))
                 column.replace(exp.paren(value))
 
-    def _output(self, output: exp.Expr, scalars: Scalars) -> Named:
+    def _output(self, output: exp.Expr, scalars: ScalarTranslator) -> Column:
         if isinstance(output, exp.Alias):
             written = output.this.copy()
             try:
-                return Named(output.alias, scalars.translate(output.this).kind)
+                return Column(output.alias, scalars.translate(output.this).kind)
             except Declined as declined:
                 if written.find(exp.UDTF, exp.GenerateSeries, exp.Query):  # it may make rows, or hide a table
                     raise
                 output.set("this", stand_in(written, declined))  # which costs only what depends on this column
-                return Named(output.alias, ValueKind(Family.NULL))
+                return Column(output.alias, ValueKind(Family.NULL))
         name = _implied_name(output) if self.context.engine is Engine.POSTGRESQL else None
         value = scalars.translate(output)
         if isinstance(value.node, exp.Column):
-            return Named(value.node.name, value.kind)
+            return Column(value.node.name, value.kind)
         if name:
             value.node.replace(exp.Alias(this=value.node.copy(), alias=name))
-        return Named(name.name if name else "", value.kind)
+        return Column(name.name if name else "", value.kind)
 
     def _star(self, output: exp.Expr, scope: Scope) -> Columns:
         star = output.this if isinstance(output, exp.Column) else output
@@ -245,7 +245,7 @@ class Queries:
                 names = [column.name or f"c{n}" for n, column in enumerate(side)]
                 named = zip(form, names, strict=True)
                 values.select_over(branch, [exp.alias_(new, name, quoted=True) for new, name in named])
-        return [Named(column.name, kind) for column, kind in zip(sides[0], kinds, strict=True)]
+        return [Column(column.name, kind) for column, kind in zip(sides[0], kinds, strict=True)]
 
     def _values(self, node: exp.Values, scope: Scope) -> Columns:
         scalars = self.scalars(scope)
@@ -253,17 +253,17 @@ class Queries:
         forms, kinds = self._stacked(rows)
         for row, form in zip(node.expressions, forms, strict=True):
             row.set("expressions", form)
-        return [Named("", kind) for kind in kinds]
+        return [Column("", kind) for kind in kinds]
 
     def _stacked(self, rows: list[list[Value]]) -> tuple[list[list[exp.Expr]], list[ValueKind]]:
         """Returns the rows with each column cast to one type, and those types."""
         if len({len(row) for row in rows}) != 1:
             raise Declined("The SQL puts together rows with different numbers of columns.")
-        columns = [casts.alike(column, self.context) for column in zip(*rows, strict=True)]
+        columns = [casts.unify(column, self.context) for column in zip(*rows, strict=True)]
         return [[forms[n] for forms, _ in columns] for n in range(len(rows))], [kind for _, kind in columns]
 
 
-def _named(columns: Columns, name: str) -> Named | None:
+def _named(columns: Columns, name: str) -> Column | None:
     return next((column for column in columns if folded(column.name) == folded(name)), None)
 
 
@@ -271,7 +271,7 @@ def _renamed(columns: Columns, source: exp.Expr) -> Columns:
     """Returns a source's columns as an outer query sees them: under their aliases, with quoted literals as text."""
     names = [*source.alias_column_names, *(column.name for column in columns[len(source.alias_column_names) :])]
     kinds = [values.TEXT if each.kind.family is Family.UNTYPED else replace(each.kind, text="") for each in columns]
-    return list(map(Named, names, kinds))
+    return list(map(Column, names, kinds))
 
 
 def _implied_name(output: exp.Expr) -> exp.Identifier | None:

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.floats import UNSURE
-from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, Family, Value, built
+from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, Family, Value, build
 
 SPAN = r"(\s*-?\d+ +(year|month|week|day|hour|minute|second)s?)+\s*"
 _NUMERAL = r"(\d+\.?\d*|\.\d+)(e[+-]?\d+)?"
@@ -15,7 +15,7 @@ _TRUTH = "t|f|true|false|y|n|yes|no|1|0"
 _ZONE = r"( ?(z|utc|[+-]\d\d(:?\d\d)?)| [a-z]+/[a-z_/]+)?"
 
 
-def guarded(text: Value, to: Family, duckdb_type: str, context: Context) -> exp.Expr:
+def guard_cast(text: Value, to: Family, duckdb_type: str, context: Context) -> exp.Expr:
     """Returns the text, or an error where it is spelled in a way that the engine and DuckDB may read differently."""
     usual, own = _usual(to, context.engine), _own(to, context.engine)
     if text.family is Family.NULL or not usual:
@@ -25,7 +25,7 @@ def guarded(text: Value, to: Family, duckdb_type: str, context: Context) -> exp.
     is_read = f"TRY_CAST(x AS {duckdb_type}) IS NOT NULL" + (f" OR REGEXP_FULL_MATCH(x, '(?i){own}')" if own else "")
     is_unsure = f"NOT REGEXP_FULL_MATCH(x, '(?i){usual}') AND ({is_read})"
     why = f"{UNSURE} how {context.engine} reads some text that is cast to {to}. Write it in the standard form."
-    return built(f"CASE WHEN {is_unsure} THEN ERROR('{why}') ELSE x END", x=text)
+    return build(f"CASE WHEN {is_unsure} THEN ERROR('{why}') ELSE x END", x=text)
 
 
 def _usual(to: Family, engine: Engine) -> str:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from tieout_engine.sql.coverage import changeable, function_name
+from tieout_engine.sql.coverage import function_name, nondeterministic
 from tieout_engine.sql.parser import Declined
 from tieout_engine.sql.translation import arithmetic, casts, dates, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.values import MOMENTS, TEXTS, Family, Value, ValueKind, built
+from tieout_engine.sql.translation.values import MOMENTS, TEXTS, Family, Value, ValueKind, build
 from tieout_engine.text import quoted
 
 _CHANGEABLE = re.compile(
@@ -54,7 +54,7 @@ _FEW_DECIMALS = 10
 
 
 @dataclass
-class Scalars:
+class ScalarTranslator:
     context: Context
     # The type of a column, and the types of a subquery's columns once it is translated in place.
     column_kind: Callable[[exp.Column], ValueKind]
@@ -71,7 +71,7 @@ class Scalars:
             self.context.grow(values.size(value.node) - values.size(node))
         is_operand = isinstance(slot.parent, exp.Binary | exp.Unary | exp.Predicate)
         is_new = type(value.node) is not type(node) and not isinstance(slot.parent, exp.Paren)
-        result = values.enclosed(value.node) if is_operand and is_new else value.node
+        result = values.parenthesised(value.node) if is_operand and is_new else value.node
         slot.replace(result)
         return Value(result, value.kind)
 
@@ -108,7 +108,7 @@ class Scalars:
             return Value(type(node)(), values.DATE if isinstance(node, exp.CurrentDate) else values.INSTANT)
         name = function_name(node)
         if _CHANGEABLE.fullmatch(name):
-            raise changeable(name)
+            raise nondeterministic(name)
         raise self.context.untranslated(name)
 
     def _parts(self, node: exp.Expr) -> list[Value]:
@@ -158,14 +158,14 @@ class Scalars:
         engine = self.context.engine
         is_float = engine is Engine.BIGQUERY or (engine is Engine.SPARK and "e" in text.lower())
         if kind.family is Family.DECIMAL and is_float:
-            return Value(built(f"CAST({plain} AS DOUBLE)"), ValueKind(Family.FLOAT, text=plain))
+            return Value(build(f"CAST({plain} AS DOUBLE)"), ValueKind(Family.FLOAT, text=plain))
         if kind.family is Family.INTEGER:
             kind = values.INTEGER if int(plain) < 2**31 else values.BIGINT
         return Value(exp.Literal.number(plain), kind)
 
-    def _alike(self, nodes: list[exp.Expr], *, in_order: bool = False, is_choice: bool = False) -> ValueKind:
+    def _unify(self, nodes: list[exp.Expr], *, in_order: bool = False, is_choice: bool = False) -> ValueKind:
         given = [self.translate(node) for node in nodes]
-        forms, kind = casts.alike(given, self.context, is_choice=is_choice)
+        forms, kind = casts.unify(given, self.context, is_choice=is_choice)
         for value, form in zip(given, forms, strict=True):
             if form is not value.node:
                 value.node.replace(form)
@@ -173,10 +173,10 @@ class Scalars:
             casts.note_order(kind, self.context)
         return kind
 
-    def _among(self, node: exp.Expr, query: exp.Expr) -> ValueKind:
+    def _unify_with_subquery(self, node: exp.Expr, query: exp.Expr) -> ValueKind:
         """Gives a value and a subquery's column one type. DuckDB would compare them at the lesser scale."""
         value, column = self.translate(node), Value(exp.column("c0"), self.subquery_kinds(query)[0])
-        (form, listed), kind = casts.alike([value, column], self.context, is_choice=False)
+        (form, listed), kind = casts.unify([value, column], self.context, is_choice=False)
         value.node.replace(form)
         if listed is not column.node:
             values.select_over(query.unnest() if isinstance(query, exp.Subquery) else query, [listed])
@@ -186,38 +186,38 @@ class Scalars:
         """Translates a comparison, or whatever picks one of several values. Returns None for any other node."""
         match node:
             case _ if isinstance(node, _COMPARISONS) and _is_quantified(node.expression):
-                kind = self._among(node.this, node.expression.this)
+                kind = self._unify_with_subquery(node.this, node.expression.this)
                 if not isinstance(node, exp.EQ | exp.NEQ):
                     casts.note_order(kind, self.context)
             case _ if isinstance(node, _COMPARISONS) and self.context.has_nan:
-                if self._alike([node.this, node.expression]).family is Family.FLOAT:
+                if self._unify([node.this, node.expression]).family is Family.FLOAT:
                     return Value(floats.with_nan_unordered(node), values.BOOLEAN)
             case exp.EQ() | exp.NEQ() | exp.NullSafeEQ() | exp.NullSafeNEQ():
-                self._alike([node.left, node.right])
+                self._unify([node.left, node.right])
             case exp.GT() | exp.GTE() | exp.LT() | exp.LTE() | exp.Between():
-                self._alike(list(node.iter_expressions()), in_order=True)
+                self._unify(list(node.iter_expressions()), in_order=True)
             case exp.In() if node.args.get("query"):
-                self._among(node.this, node.args["query"])
+                self._unify_with_subquery(node.this, node.args["query"])
             case exp.In():
-                self._alike([node.this, *node.expressions], is_choice=len(node.expressions) > 1)
+                self._unify([node.this, *node.expressions], is_choice=len(node.expressions) > 1)
             case exp.Case():
                 tests = [branch.this for branch in node.args["ifs"]]
                 for together in [[node.this, *tests]] if node.this else [[test] for test in tests]:
-                    self._alike(together)
+                    self._unify(together)
                 results = [*(branch.args["true"] for branch in node.args["ifs"]), node.args.get("default")]
-                return Value(node, self._alike([each for each in results if each], is_choice=True))
+                return Value(node, self._unify([each for each in results if each], is_choice=True))
             case exp.If():
                 self.translate(node.this)
-                return Value(node, self._alike([node.args[name] for name in ("true", "false") if node.args.get(name)]))
+                return Value(node, self._unify([node.args[name] for name in ("true", "false") if node.args.get(name)]))
             case exp.Coalesce() | exp.Greatest() | exp.Least():  # sqlglot knows which engines pass over NULL
                 in_order = not isinstance(node, exp.Coalesce)
-                return Value(node, self._alike([node.this, *node.expressions], in_order=in_order, is_choice=True))
+                return Value(node, self._unify([node.this, *node.expressions], in_order=in_order, is_choice=True))
             case exp.Nullif():
                 first, second = self._parts(node)
-                (a, b), kind = casts.alike([first, second], self.context, is_choice=False)
+                (a, b), kind = casts.unify([first, second], self.context, is_choice=False)
                 if first.family is kind.family and first.kind.scale == kind.scale:
                     kind = first.kind
-                return Value(built("NULLIF(a, b)", a=a, b=b), kind)
+                return Value(build("NULLIF(a, b)", a=a, b=b), kind)
             case _:
                 return None
         return Value(node, values.BOOLEAN)
@@ -239,10 +239,10 @@ class Scalars:
                 return arithmetic.divide_whole(self.translate(node.this), self.translate(node.expression), context)
             case exp.Neg():
                 x = casts.as_number(self.translate(node.this), context)
-                return Value(built("-x", x=x), replace(x.kind, text=x.kind.text and f"-{x.kind.text}"))
+                return Value(build("-x", x=x), replace(x.kind, text=x.kind.text and f"-{x.kind.text}"))
             case exp.Abs():
                 x = casts.as_number(self.translate(node.this), context)
-                return Value(built("ABS(x)", x=x), replace(x.kind, text=""))
+                return Value(build("ABS(x)", x=x), replace(x.kind, text=""))
             case exp.Sign():
                 return arithmetic.sign(self.translate(node.this), context)
             case exp.Round() | exp.Trunc() | exp.Floor() | exp.Ceil():
@@ -269,21 +269,21 @@ class Scalars:
                 x.node.replace(number.node)
                 if isinstance(node, exp.Sum):
                     kind = arithmetic.sum_kind(number.kind, self.context)
-                    return Value(built("CAST(x AS REAL)", x=whole) if kind == values.SINGLE else whole, kind)
+                    return Value(build("CAST(x AS REAL)", x=whole) if kind == values.SINGLE else whole, kind)
                 if not arithmetic.averages_exactly(number.kind, self.context):
                     return Value(whole, values.FLOAT)
                 total, count = (_with_function(whole, function(this=node.this)) for function in (exp.Sum, exp.Count))
                 return arithmetic.average(total, count, number.kind, self.context, is_rounded=is_rounded)
             case exp.CountIf() if not isinstance(node.this, exp.Distinct):  # DuckDB's gives NULL for no rows
-                counted = built("COUNT(CASE WHEN x THEN 1 END)", x=self.translate(node.this))
+                counted = build("COUNT(CASE WHEN x THEN 1 END)", x=self.translate(node.this))
                 return Value(_with_function(whole, counted), values.BIGINT)
             case exp.Min() | exp.Max():
-                return Value(whole, self._alike([node.this], in_order=True))
+                return Value(whole, self._unify([node.this], in_order=True))
             case exp.Lag() | exp.Lead() | exp.FirstValue() | exp.LastValue():
                 if offset := node.args.get("offset"):
                     self.translate(offset)
                 given = [each for each in (node.this, node.args.get("default")) if each]
-                return Value(whole, self._alike(given, is_choice=True))
+                return Value(whole, self._unify(given, is_choice=True))
             case exp.Distinct() if len(node.expressions) == 1:
                 return Value(whole, self.translate(node.expressions[0]).kind)
         return None if node is whole else Value(whole, self.translate(node).kind)
@@ -322,7 +322,7 @@ class Scalars:
         if isinstance(node, exp.Trim) and not node.expression:  # DuckDB takes off every kind of space, and no tab
             node.set("expression", exp.Literal.string(_WHITESPACE if context.engine is Engine.BIGQUERY else " "))
         if isinstance(node, exp.Upper) and context.engine in (Engine.SPARK, Engine.BIGQUERY):
-            node.set("this", built("REPLACE(x, 'ß', 'SS')", x=node.this))
+            node.set("this", build("REPLACE(x, 'ß', 'SS')", x=node.this))
         if isinstance(node, exp.Upper | exp.Lower):
             context.doubt("the case of letters outside ASCII follows the database's locale")
         return Value(node, kind)
@@ -334,27 +334,28 @@ class Scalars:
                 return dates.interval(node.this, unit, context)
             case exp.Extract():
                 as_float = bool(node.args.get("date_part"))
-                return dates.part(self.translate(node.expression), node.name, context, as_float=as_float)
+                return dates.date_part(self.translate(node.expression), node.name, context, as_float=as_float)
             case exp.Year() | exp.Quarter() | exp.Month() | exp.Day():
-                return dates.part(self.translate(node.this), node.key, context)
+                return dates.date_part(self.translate(node.this), node.key, context)
             case exp.DateTrunc() | exp.TimestampTrunc() | exp.DatetimeTrunc():
                 to_date = isinstance(node, exp.DateTrunc) and context.engine is Engine.SPARK
-                return dates.truncated(self.translate(node.this), unit, context, to_date=to_date)
+                return dates.date_trunc(self.translate(node.this), unit, context, to_date=to_date)
             case exp.DateAdd() | exp.DateSub() | exp.TsOrDsAdd():
                 moment, count = self.translate(node.this), self.translate(node.expression)
                 if isinstance(node, exp.TsOrDsAdd):
                     moment = casts.cast(moment, values.DATE, context)
-                return dates.moved(moment, count, unit or "DAY", "-" if isinstance(node, exp.DateSub) else "+", context)
+                sign = "-" if isinstance(node, exp.DateSub) else "+"
+                return dates.date_add(moment, count, unit or "DAY", sign, context)
             case exp.DateDiff():
-                return dates.difference(self.translate(node.this), self.translate(node.expression), unit, context)
+                return dates.date_diff(self.translate(node.this), self.translate(node.expression), unit, context)
             case exp.LastDay():
                 return dates.last_day(self.translate(node.this), unit, context)
             case exp.Date() | exp.TsOrDsToDate():
                 return casts.cast(self.translate(node.this), values.DATE, context, or_null=bool(node.args.get("safe")))
             case exp.TimeToStr():
-                return dates.formatted(self.translate(node.this), node.args["format"], context)
+                return dates.format_date(self.translate(node.this), node.args["format"], context)
             case exp.AtTimeZone() if context.engine is Engine.POSTGRESQL:
-                return dates.in_zone(self.translate(node.this), self.translate(node.args["zone"]), context)
+                return dates.at_time_zone(self.translate(node.this), self.translate(node.args["zone"]), context)
         return None
 
 

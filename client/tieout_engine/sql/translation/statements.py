@@ -8,12 +8,12 @@ from sqlglot import exp
 from tieout_engine.sql.parser import Relation, folded, table_key
 from tieout_engine.sql.translation import casts, floats, values
 from tieout_engine.sql.translation.context import Context, Engine
-from tieout_engine.sql.translation.queries import Columns, Named, Queries, Scope
+from tieout_engine.sql.translation.queries import Column, Columns, QueryTranslator, Scope
 from tieout_engine.sql.translation.values import Family, ValueKind
 
 
 def translate_script(statements: list[exp.Expr], inputs: Sequence[Relation], context: Context) -> list[exp.Expr]:
-    script = _Script(Queries(context, inputs), context)
+    script = _Script(QueryTranslator(context, inputs), context)
     _note_case(statements, context)
     for statement in statements:
         script.translate(statement)
@@ -21,7 +21,7 @@ def translate_script(statements: list[exp.Expr], inputs: Sequence[Relation], con
 
 
 class _Script:
-    def __init__(self, queries: Queries, context: Context) -> None:
+    def __init__(self, queries: QueryTranslator, context: Context) -> None:
         self.queries, self.context = queries, context
 
     def translate(self, statement: exp.Expr) -> None:
@@ -55,16 +55,16 @@ class _Script:
             raise self.context.untranslated("CREATE … AS with column types")
         else:
             columns = self.queries.query(create.expression, Scope())
-            columns[: len(listed)] = [Named(new.name, old.kind) for new, old in zip(listed, columns, strict=False)]
+            columns[: len(listed)] = [Column(new.name, old.kind) for new, old in zip(listed, columns, strict=False)]
         self.queries.made[table_key(table)] = columns
 
-    def _definition(self, column: exp.ColumnDef) -> Named:
+    def _definition(self, column: exp.ColumnDef) -> Column:
         harmless = (exp.NotNullColumnConstraint, exp.PrimaryKeyColumnConstraint, exp.UniqueColumnConstraint)
         if not column.kind or not all(isinstance(each.kind, harmless) for each in column.constraints):
             raise self.context.untranslated("a column with a default or a constraint")
         kind = casts.named_kind(column.kind, self.context)
-        column.set("kind", exp.DataType.build(casts.spelled(kind), dialect="duckdb"))
-        return Named(column.name, kind)
+        column.set("kind", exp.DataType.build(casts.type_name(kind), dialect="duckdb"))
+        return Column(column.name, kind)
 
     def _insert(self, insert: exp.Insert) -> None:
         table, listed = _target(insert)

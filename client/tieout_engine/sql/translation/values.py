@@ -105,7 +105,7 @@ def numeral(text: str) -> tuple[str, ValueKind] | None:
     return plain, ValueKind(Family.INTEGER if is_whole else Family.DECIMAL, len(whole + fraction) or 1, len(fraction))
 
 
-def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:
+def build(template: str, **parts: Value | exp.Expr) -> exp.Expr:
     """Parses a template of DuckDB SQL, and puts copies of the parts in place of their names."""
     nodes = {name: part.node if isinstance(part, Value) else part for name, part in parts.items()}
     tree = exp.Paren(this=_parsed(template).copy())
@@ -116,7 +116,7 @@ def built(template: str, **parts: Value | exp.Expr) -> exp.Expr:
     for slot in slots:
         part = nodes[slot.name].copy()
         is_operand = isinstance(slot.parent, exp.Binary | exp.Neg | exp.Not)
-        slot.replace(enclosed(part) if is_operand else part)
+        slot.replace(parenthesised(part) if is_operand else part)
     result: exp.Expr = tree.this.pop()
     return result
 
@@ -131,14 +131,14 @@ def size(node: exp.Expr) -> int:
     return total
 
 
-def enclosed(node: exp.Expr) -> exp.Expr:
+def parenthesised(node: exp.Expr) -> exp.Expr:
     return exp.Paren(this=node) if isinstance(node, exp.Binary | exp.Predicate | exp.Not | exp.Neg) else node
 
 
 def as_decimal(value: Value | exp.Expr, scale: int, precision: int = MAX_DIGITS) -> exp.Expr:
     if not 0 <= scale <= precision:
         raise too_wide()
-    return built(f"CAST(x AS DECIMAL({precision}, {scale}))", x=value)
+    return build(f"CAST(x AS DECIMAL({precision}, {scale}))", x=value)
 
 
 def select_over(query: exp.Expr, outputs: list[exp.Expr]) -> None:
