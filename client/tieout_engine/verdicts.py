@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
-from tieout_engine.backends.recorded import Setting
+from tieout_engine.backends.recorded_sql import Setting
 from tieout_engine.choices import Choices
 from tieout_engine.money import ZERO
 
@@ -119,7 +119,7 @@ class HopProof(Struct):
     units_digest: str = ""
     # Only for the hop as a whole, so that a later walk can take up its test.
     columns: Columns | None = None
-    # The verdict from its snapshots alone, where a rule in `judging` has put another in its place.
+    # The verdict from its snapshots alone, where a rule in `judgement` has put another in its place.
     tested: Verdict | None = None
     # As for a source, but only where it adds to its own table, and only of the keys that have an empty part.
     repeated_keys: int = 0

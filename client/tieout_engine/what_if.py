@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from tieout_engine.hops.single import as_sql_hop, is_faulty, run_hop
+from tieout_engine.hops.single_hop import as_sql_hop, is_faulty, run_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import Unproven

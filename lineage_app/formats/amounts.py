@@ -1,4 +1,4 @@
-"""Parses an amount in a request or a form, where a point is the decimal mark. `written.amounts` reads files."""
+"""Parses an amount in a request or a form, where a point is the decimal mark. `notations.amounts` reads files."""
 
 import re
 from decimal import Decimal

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from lineage_app.formats.column_lineage import fast_edges
 from lineage_app.formats.events import SNAPSHOT_NAME, DatasetMention, Edge, Event, Lifecycle, Script, Tag
 from lineage_app.formats.platforms import is_local_name
-from lineage_app.formats.regular_lineage import fast_edges
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node

@@ -11,7 +11,7 @@ from reviews.changes.logic import Logic
 from reviews.changes.outcomes import Check, Impact, Result
 from reviews.changes.provenance import Provenance
 from tieout_engine import money
-from tieout_engine.hops.single import check_hop, is_faulty, run_hop
+from tieout_engine.hops.single_hop import check_hop, is_faulty, run_hop
 from tieout_engine.sql.descriptions import in_words
 from tieout_engine.sql.fingerprint import fixed_parameters
 from tieout_engine.sql.parser import dialect_named

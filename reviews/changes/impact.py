@@ -16,7 +16,7 @@ from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
-from tieout_engine.hops.single import read_cells
+from tieout_engine.hops.single_hop import read_cells
 from tieout_engine.prover import prove
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted

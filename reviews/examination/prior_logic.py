@@ -13,7 +13,7 @@ from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
-from tieout_engine.hops.single import run_hop
+from tieout_engine.hops.single_hop import run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
 from tieout_engine.text import quoted

@@ -19,7 +19,7 @@ from reviews.examination.outcomes import Transaction
 from reviews.filings.models import LineProof, Watch
 from tieout_engine.backends.values import parquet
 from tieout_engine.digests import digest_of
-from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted

@@ -15,7 +15,7 @@ from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import named
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.hops.items import ItemHop
-from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.verdicts import Fault, HopProof, Status, Unproven, Verdict
 

@@ -9,9 +9,9 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 
 from lineage_app.formats import dbt
-from lineage_app.formats.filed.definitions import read_definition
-from lineage_app.formats.filed.statements import Options
-from lineage_app.formats.filed.values import read_filed_values
+from lineage_app.formats.filed_files.definitions import read_definition
+from lineage_app.formats.filed_files.statements import Options
+from lineage_app.formats.filed_files.values import read_filed_values
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_log_sheets.runs import has_headings, run_logs_in
@@ -24,7 +24,7 @@ from tieout_engine.formats.csv_snapshots import read_csv
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.formats.event_files import events_in
 from tieout_engine.formats.nodes import Node
-from tieout_engine.formats.written.conventions import DateParser, NumberParser, TimeParser
+from tieout_engine.formats.notations.conventions import DateParser, NumberParser, TimeParser
 
 NOW = datetime(2026, 10, 1, tzinfo=UTC)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lineage_app.formats import openlineage
-from lineage_app.formats.regular_lineage import fast_edges
+from lineage_app.formats.column_lineage import fast_edges
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import json_text
 from tieout_engine.formats.nodes import Node

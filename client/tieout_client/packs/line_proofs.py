@@ -11,7 +11,7 @@ from tieout_client.packs.consistency import Pack
 from tieout_client.packs.lines import Line
 from tieout_client.packs.premises import PremiseChecker
 from tieout_client.packs.rows import first_difference
-from tieout_client.packs.workbench import MergedTrace, cell_of, extract, workspace_for
+from tieout_client.packs.workspaces import MergedTrace, cell_of, extract, workspace_for
 from tieout_engine import money
 from tieout_engine.bridges import Part, line_verdict
 from tieout_engine.prover import prove

@@ -4,9 +4,9 @@ from functools import cache
 
 from tieout_client.packs import require
 from tieout_client.packs.consistency import Pack
-from tieout_client.packs.workbench import MergedTrace, cell_of, workspace_for
+from tieout_client.packs.workspaces import MergedTrace, cell_of, workspace_for
 from tieout_engine.bridges import unexplained
-from tieout_engine.hops.single import check_hop, read_cells
+from tieout_engine.hops.single_hop import check_hop, read_cells
 from tieout_engine.verdicts import Status
 
 

@@ -1,4 +1,4 @@
-"""Parses times in ISO 8601. `written.times` reads those that people type."""
+"""Parses times in ISO 8601. `notations.times` reads those that people type."""
 
 import re
 from datetime import UTC, datetime, time

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import HopSide, Routes
-from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Measure, Unit, combined
 from tieout_engine.tags import TagKey

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from sqlglot import exp
 
-from tieout_engine.backends.recorded import TIME_ZONES, Script, Setting
+from tieout_engine.backends.recorded_sql import TIME_ZONES, Script, Setting
 from tieout_engine.backends.values import is_float
-from tieout_engine.sql import untested
+from tieout_engine.sql import stand_ins
 from tieout_engine.sql.dbt import inserting_by_name
 from tieout_engine.sql.dialects import to_duckdb
 from tieout_engine.sql.functions import Functions
@@ -56,7 +56,7 @@ class Replay:
         self.functions = _catalogue[0]  # two threads may each have added it
         sql, statements = self._statements(partial(self.functions.exists, rows=ask))
         nodes = (node for each in statements for node in each.find_all(exp.Func))
-        self.reads_clock = any(untested.reads_clock(node, self.functions) for node in nodes)
+        self.reads_clock = any(stand_ins.reads_clock(node, self.functions) for node in nodes)
         self.setting = Setting(self.time_zone or "UTC", self.ended if self.reads_clock else None)
 
         self.plan = plan = plan_sql(
@@ -87,11 +87,11 @@ class Replay:
         written = sql = self.translation.sql
         statements = parse(sql, "duckdb")
         try:
-            if sum(untested.replace_unknown_functions(each, written, exists) for each in statements):
+            if sum(stand_ins.replace_unknown_functions(each, written, exists) for each in statements):
                 sql = ";\n".join(each.sql("duckdb", comments=False) for each in statements)
             for each in statements:
                 inline_named_windows(each)
-                untested.replace_untestable(each, written, self.functions, has_clock=self.ended is not None)
+                stand_ins.replace_untestable(each, written, self.functions, has_clock=self.ended is not None)
         except RecursionError as error:
             raise Declined("The SQL is nested too deeply.") from error
         return sql, statements

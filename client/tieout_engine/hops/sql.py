@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from tieout_engine.backends import values
-from tieout_engine.checks.extremes import DeterminismCheck, Doubts
+from tieout_engine.checks.determinism import DeterminismCheck, Doubts
 from tieout_engine.checks.nudge.check import NudgeResult, nudge
 from tieout_engine.checks.nudge.claims import Claim, NudgeInput
 from tieout_engine.checks.output import FLOAT_TOLERANCE, Comparison, Pairing

@@ -8,7 +8,7 @@ from tieout_engine import memory
 from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import HopSide
 from tieout_engine.hops.items import ItemHop
-from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.sql import units
 from tieout_engine.sql.units import Measure, Unit

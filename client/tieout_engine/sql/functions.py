@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from tieout_engine.backends import values
 from tieout_engine.backends.base import QueryFailed
-from tieout_engine.backends.recorded import CLOCK_FUNCTIONS
+from tieout_engine.backends.recorded_sql import CLOCK_FUNCTIONS
 
 Rows = Callable[[str], list[list[Any]]]
 # These read the session, and the catalogue marks them no differently from a function that reads its time zone.

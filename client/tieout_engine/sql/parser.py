@@ -14,7 +14,7 @@ from sqlglot.schema import MappingSchema
 from sqlglot.tokenizer_core import Token, TokenType
 
 from tieout_engine.sql.expressions import SHOWN
-from tieout_engine.sql.shadowed import hide_shadowed, place_shadowed
+from tieout_engine.sql.shadowed_names import hide_shadowed, place_shadowed
 from tieout_engine.text import quoted, shortened
 
 MAX_SQL_LENGTH = 1_000_000

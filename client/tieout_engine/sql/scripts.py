@@ -8,7 +8,7 @@ from sqlglot import exp
 from tieout_engine.sql import operators, writes
 from tieout_engine.sql.blocks import Block, Constants, Name, Plan, Scan, Select, parts
 from tieout_engine.sql.coverage import check_coverage, untraced
-from tieout_engine.sql.generated import Describe, replace_generated
+from tieout_engine.sql.generated_rows import Describe, replace_generated
 from tieout_engine.sql.parser import (
     RESERVED,
     Declined,

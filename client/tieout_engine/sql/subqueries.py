@@ -13,7 +13,7 @@ from tieout_engine.sql.blocks import Block, Select, Source
 from tieout_engine.sql.coverage import untraced
 from tieout_engine.sql.operators import LOOKUP, check_names, column, inner, with_names
 from tieout_engine.sql.parser import RESERVED, Declined
-from tieout_engine.sql.untested import stand_in
+from tieout_engine.sql.stand_ins import stand_in
 
 
 @dataclass

@@ -11,8 +11,8 @@ from tieout_engine.backends import values
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH, CsvTable, read_csv
-from tieout_engine.formats.written import amounts, conventions
-from tieout_engine.formats.written.conventions import ColumnParser, Doubt, NumberParser
+from tieout_engine.formats.notations import amounts, conventions
+from tieout_engine.formats.notations.conventions import ColumnParser, Doubt, NumberParser
 from tieout_engine.tables.csv_types import CsvType, type_named
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table

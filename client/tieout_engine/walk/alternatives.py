@@ -10,7 +10,7 @@ from functools import partial
 
 from msgspec import structs
 
-from tieout_engine.backends.recorded import TIME_ZONES
+from tieout_engine.backends.recorded_sql import TIME_ZONES
 from tieout_engine.backends.values import parquet
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted

@@ -6,7 +6,7 @@ from decimal import Decimal
 from msgspec import structs
 
 from tieout_engine import money
-from tieout_engine.checks.extremes import A_TIE
+from tieout_engine.checks.determinism import A_TIE
 from tieout_engine.checks.keys import repeated_empty_keys
 from tieout_engine.hops.sql import SqlHop
 from tieout_engine.hops.testers import Tester, is_reusable, run_checks

@@ -8,7 +8,7 @@ from lineage_app.formats.tables.sheets import normalised
 from tieout_engine.errors import BadInput
 from tieout_engine.formats import json_text
 from tieout_engine.formats.nodes import Node
-from tieout_engine.formats.written.amounts import readings
+from tieout_engine.formats.notations.amounts import readings
 from tieout_engine.text import quoted
 
 # Starts the part of a column that holds one parameter.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from lineage_app.formats.run_log_sheets.cells import PARAMETER, parameters_in, snapshots_in, split_name
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.notations.conventions import DateParser
 from tieout_engine.formats.times import read_time
-from tieout_engine.formats.written.conventions import DateParser
 from tieout_engine.text import quoted
 
 # OpenLineage's own, for an emitter that names none.

@@ -16,7 +16,7 @@ from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats.csv_snapshots import LINES_BEFORE_HEADER
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.formats.event_files import Found
-from tieout_engine.formats.written.conventions import DateParser
+from tieout_engine.formats.notations.conventions import DateParser
 from tieout_engine.text import quoted
 
 HEADER_BYTES = 16 * 1024

@@ -19,7 +19,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, letter_of
 from tieout_engine.errors import TooLarge
-from tieout_engine.formats.written.units import other_currency_in
+from tieout_engine.formats.notations.units import other_currency_in
 from tieout_engine.sizes import MB
 from tieout_engine.text import storable
 

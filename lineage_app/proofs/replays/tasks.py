@@ -24,7 +24,7 @@ from lineage_app.proofs.replays.evidence import Stamps, evidence_digest, tables_
 from lineage_app.proofs.replays.models import Occasion, Replay, Standing
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
-from tieout_engine.hops.single import check_hop
+from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Fault, HopProof, Status, Verdict

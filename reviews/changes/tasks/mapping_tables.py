@@ -27,7 +27,7 @@ from reviews.changes.outcomes import Impact
 from reviews.filings.models import Filing, LineProof
 from tieout_engine import money
 from tieout_engine.digests import digest_of
-from tieout_engine.hops.single import have_same_rows
+from tieout_engine.hops.single_hop import have_same_rows
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.text import counted
 from tieout_engine.traces import Ending, Table, Trace

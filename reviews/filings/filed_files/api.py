@@ -13,7 +13,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, DOWNLOAD, UPLOAD, Endpoint, operation, validated
 from lineage_app.core.web.bodies import whole_body
-from lineage_app.formats.filed.statements import Options
+from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, AmbiguousFile
 from reviews.filings.api import DEFINED, reply_to_definition
 from reviews.filings.filed_files import actions, queries, serializers

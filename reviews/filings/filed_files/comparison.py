@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.formats.filed.statements import Options, loose_name
-from lineage_app.formats.filed.values import Reading, Value, read_filed_values
+from lineage_app.formats.filed_files.statements import Options, loose_name
+from lineage_app.formats.filed_files.values import Reading, Value, read_filed_values
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.filed_files.previews import counts_in

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage_app.formats.filed.definitions import DefinedRow, read_definition, unguarded
+from lineage_app.formats.filed_files.definitions import DefinedRow, read_definition, unguarded
 from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing_rules
 from reviews.filings.forms import LineForm, selector_as_text

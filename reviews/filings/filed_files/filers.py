@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from lineage_app.formats.filed.statements import loose_name
-from lineage_app.formats.filed.values import Reading
+from lineage_app.formats.filed_files.statements import loose_name
+from lineage_app.formats.filed_files.values import Reading
 from lineage_app.formats.tables.files import AmbiguousFile
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import Filing

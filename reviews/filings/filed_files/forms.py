@@ -6,11 +6,11 @@ from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
 from lineage_app.core.web.forms import day_field, text_field
-from lineage_app.formats.filed.statements import Options
+from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
 from reviews.filings import models as filings
 from tieout_engine.errors import TooLarge
-from tieout_engine.formats.written.units import UNITS
+from tieout_engine.formats.notations.units import UNITS
 
 
 def _choice(label: str, choices: dict[str, str], unchosen: str = "As the file says") -> forms.ChoiceField:

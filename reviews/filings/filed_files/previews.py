@@ -5,14 +5,14 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.core.errors import WrongState
-from lineage_app.formats.filed.statements import Options
-from lineage_app.formats.filed.values import Reading, Value, read_filed_values
+from lineage_app.formats.filed_files.statements import Options
+from lineage_app.formats.filed_files.values import Reading, Value, read_filed_values
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.models import UNITS, Filing, Line, Report
 from tieout_engine.digests import digest_of, sha256
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.written.units import is_count
+from tieout_engine.formats.notations.units import is_count
 from tieout_engine.text import counted, quoted
 
 MAX_ENTITY_LENGTH = 200

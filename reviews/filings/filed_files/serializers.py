@@ -7,7 +7,7 @@ from lineage_app.core.web.serializers import AmountField, TextField
 from reviews.filings import models as filings
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.serializers import LineSerializer
-from tieout_engine.formats.written.units import UNITS
+from tieout_engine.formats.notations.units import UNITS
 
 
 def _name(help_text: str) -> serializers.CharField:

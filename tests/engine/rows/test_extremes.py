@@ -7,7 +7,7 @@ import pytest
 from lineage_app.proofs.rows.engine import workspace
 from tests.support.proofs import rows_in
 from tieout_engine.hops.replay import Replay
-from tieout_engine.hops.single import check_hop
+from tieout_engine.hops.single_hop import check_hop
 from tieout_engine.hops.sql import SqlHop
 
 pytestmark = pytest.mark.many_cases

@@ -1,7 +1,7 @@
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from lineage_app.formats.filed.definitions import read_definition
+from lineage_app.formats.filed_files.definitions import read_definition
 from reviews.filings.models import Filing, Freeze, Report
 from tests.filings.filed_files.files import workbook
 from tieout_engine.errors import BadInput

@@ -8,8 +8,8 @@ from decimal import Decimal
 import pytest
 import xlsxwriter
 
-from lineage_app.formats.filed.statements import Options
-from lineage_app.formats.filed.values import read_filed_values
+from lineage_app.formats.filed_files.statements import Options
+from lineage_app.formats.filed_files.values import read_filed_values
 from tests.filings.filed_files.files import BULK, TABLE, XBRL, context, fact, workbook, xbrl
 from tests.filings.filed_files.test_reading import DAY, FILED, PLAIN, ROWS, amounts, questions, read
 from tieout_engine.errors import BadInput

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_app.formats.filed.statements import Options
-from lineage_app.formats.filed.values import read_filed_values
+from lineage_app.formats.filed_files.statements import Options
+from lineage_app.formats.filed_files.values import read_filed_values
 from lineage_app.formats.tables.files import AmbiguousFile
 from tests.filings.filed_files.files import CODES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
 from tieout_engine.errors import BadInput, Refused, TooLarge
-from tieout_engine.formats.written.amounts import readings
-from tieout_engine.formats.written.days import days_in
-from tieout_engine.formats.written.units import units_in
+from tieout_engine.formats.notations.amounts import readings
+from tieout_engine.formats.notations.days import days_in
+from tieout_engine.formats.notations.units import units_in
 from tieout_engine.sizes import MB
 
 DAY = date(2026, 9, 30)

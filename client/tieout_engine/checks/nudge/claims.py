@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
-from tieout_engine.backends.recorded import Script
+from tieout_engine.backends.recorded_sql import Script
 from tieout_engine.tables.contents import Content
 
 # An input, and a column of it.

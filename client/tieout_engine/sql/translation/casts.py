@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from tieout_engine.backends.recorded import TIME_ZONES
-from tieout_engine.sql.translation import floats, readings, values
+from tieout_engine.backends.recorded_sql import TIME_ZONES
+from tieout_engine.sql.translation import floats, text_casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.values import MOMENTS, NUMBERS, TEXTS, Family, Value, ValueKind, as_decimal, build
 
@@ -89,7 +89,7 @@ def cast(value: Value, to: ValueKind, context: Context, *, or_null: bool = False
             return Value(as_decimal(known, 0), ValueKind(Family.DECIMAL, 38))
         context.doubt(f"{family} is cast to numeric, of which the replay keeps {OPEN_SCALE} decimals")
     if family in TEXTS:
-        node = readings.guard_cast(value, to.family, type_name(to), context)
+        node = text_casts.guard_cast(value, to.family, type_name(to), context)
     if family is Family.FLOAT and to.family is Family.DECIMAL:
         node = floats.as_exact(value, to.scale, context)
     if to.family is Family.INTEGER and family is Family.FLOAT:

@@ -4,7 +4,7 @@ import re
 
 from sqlglot import exp
 
-from tieout_engine.sql.translation import readings, values
+from tieout_engine.sql.translation import text_casts, values
 from tieout_engine.sql.translation.casts import as_number, cast, note_time_zone
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.values import MOMENTS, Family, Value, ValueKind, build
@@ -12,7 +12,7 @@ from tieout_engine.sql.translation.values import MOMENTS, Family, Value, ValueKi
 _DAYS_OR_MORE = {"YEAR", "QUARTER", "MONTH", "DAY"}
 _UNITS = {*_DAYS_OR_MORE, "HOUR", "MINUTE"}
 _POSTGRESQL_FIELDS = {"WEEK", "DOW", "ISODOW", "DOY", "ISOYEAR"}
-_SPAN = re.compile(readings.SPAN, re.IGNORECASE)
+_SPAN = re.compile(text_casts.SPAN, re.IGNORECASE)
 _ZONE = re.compile(r"UTC|[A-Za-z]+(/[A-Za-z_-]+)+")
 # PostgreSQL's SSSS, the seconds of the day, is parsed as %S%S.
 _FORMAT = re.compile(r"(%[YmdHM]|%S(?!%S)|[-/:. ])+")

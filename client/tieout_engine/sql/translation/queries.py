@@ -7,11 +7,11 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tieout_engine.sql.parser import Declined, Relation, find_relation, folded, name_parts, table_key
+from tieout_engine.sql.stand_ins import stand_in
 from tieout_engine.sql.translation import casts, values
 from tieout_engine.sql.translation.context import Context, Engine
 from tieout_engine.sql.translation.scalars import ScalarTranslator
 from tieout_engine.sql.translation.values import Family, Value, ValueKind
-from tieout_engine.sql.untested import stand_in
 from tieout_engine.text import quoted
 
 _CLAUSES = {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from tieout_engine.backends.recorded import UNTESTED
+from tieout_engine.backends.recorded_sql import UNTESTED
 from tieout_engine.sql import coverage
 from tieout_engine.sql.expressions import has_aggregate, is_chained_call, shown
 from tieout_engine.sql.functions import Functions

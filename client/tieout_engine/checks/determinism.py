@@ -12,10 +12,10 @@ from typing import Any
 from sqlglot import exp
 
 from tieout_engine.backends import values
-from tieout_engine.backends.recorded import Setting
+from tieout_engine.backends.recorded_sql import Setting
 from tieout_engine.checks.ties import find_ties
 from tieout_engine.hops.replay import Replay
-from tieout_engine.sql import flows, untested
+from tieout_engine.sql import flows, stand_ins
 from tieout_engine.sql.blocks import ROWS, Block, Scan, Select, Union, tying_windows
 from tieout_engine.sql.expressions import as_sql, shown, snippet_of
 from tieout_engine.sql.parser import Nondeterministic
@@ -120,7 +120,7 @@ class DeterminismCheck:
         return self.doubts
 
     def _doubt_stand_ins(self) -> None:
-        for n, why in self._reaching(untested.reason_in).items():
+        for n, why in self._reaching(stand_ins.reason_in).items():
             fault = Fault.NONDETERMINISM if isinstance(why, Nondeterministic) else None
             self.doubts.of_values[n] = Verdict(Status.RECORDED, str(why), fault=fault)
 
@@ -160,7 +160,7 @@ class DeterminismCheck:
             yield _COLLATION, ordered, {"is_case_blind": True}
 
     def _clock_in(self, node: exp.Expr) -> str | None:
-        return shown(node.parent or node) if untested.reads_clock(node, self.replay.functions) else None
+        return shown(node.parent or node) if stand_ins.reads_clock(node, self.replay.functions) else None
 
     def _plain_evaluation(self) -> Evaluation:
         needed = flows.needed_for(self.plan, self.holding)

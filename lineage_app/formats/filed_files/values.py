@@ -7,16 +7,16 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from lineage_app.formats.filed.sheets import read_sheets, read_text_table
-from lineage_app.formats.filed.statements import Codes, Fact, Format, Options, Statement, loose_name
-from lineage_app.formats.filed.xbrl import declared_encoding, read_xbrl
+from lineage_app.formats.filed_files.sheets import read_sheets, read_text_table
+from lineage_app.formats.filed_files.statements import Codes, Fact, Format, Options, Statement, loose_name
+from lineage_app.formats.filed_files.xbrl import declared_encoding, read_xbrl
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine, as_text, check_size, is_zip, some_of, unreadable
 from lineage_app.formats.tables.sheets import text_of
 from tieout_engine import money
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.written import amounts
-from tieout_engine.formats.written.amounts import Mark
-from tieout_engine.formats.written.units import UNITS, unit_name
+from tieout_engine.formats.notations import amounts
+from tieout_engine.formats.notations.amounts import Mark
+from tieout_engine.formats.notations.units import UNITS, unit_name
 from tieout_engine.text import counted, quoted
 
 MAX_NOTES = 10

@@ -10,8 +10,8 @@ from typing import Literal
 
 from lineage_app.formats.tables.files import BadLine
 from lineage_app.formats.tables.sheets import Cell
-from tieout_engine.formats.written.amounts import Mark
-from tieout_engine.formats.written.units import UNITS
+from tieout_engine.formats.notations.amounts import Mark
+from tieout_engine.formats.notations.units import UNITS
 from tieout_engine.text import quoted
 
 _WHOLE = re.compile(r"0{0,20}([0-9]{1,40}?)(?:\.0)?")

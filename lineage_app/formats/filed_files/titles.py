@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from datetime import date
 
-from lineage_app.formats.filed.headings import role_of
+from lineage_app.formats.filed_files.headings import role_of
 from lineage_app.formats.tables.sheets import Row, normalised
-from tieout_engine.formats.written.days import dates_in, is_month_end, months_in
+from tieout_engine.formats.notations.days import dates_in, is_month_end, months_in
 
 _PERIOD = (
     r"(as (of|at)( date)?|(report(ing)?|call|balance sheet|statement) date|(report(ing)? )?period( end)?( date)?"

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from tieout_engine.formats.written import amounts
-from tieout_engine.formats.written.times import moment_readings, to_24_hours
+from tieout_engine.formats.notations import amounts
+from tieout_engine.formats.notations.times import moment_readings, to_24_hours
 
 # Without separators, and with a fraction that cannot be a group of thousands.
 _SIMPLE = re.compile(r"[+-]?[0-9]+(?:([.,])(?:[0-9]{1,2}|[0-9]{4,}))?")

@@ -10,14 +10,14 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 
-from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER, role_of
-from lineage_app.formats.filed.statements import Codes, loose_name
+from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER, role_of
+from lineage_app.formats.filed_files.statements import Codes, loose_name
 from lineage_app.formats.tables.files import MAX_ROWS, AmbiguousFile, as_text, some_of, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, rows_in
 from lineage_app.formats.tables.workbooks import DAMAGE, MAX_PARTS
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.csv_snapshots import SEPARATORS
-from tieout_engine.formats.written.amounts import readings
+from tieout_engine.formats.notations.amounts import readings
 from tieout_engine.sizes import MB
 
 MAX_CODES = 5000

@@ -7,7 +7,7 @@ from sqlglot import exp
 from tieout_engine.backends.base import QueryFailed
 from tieout_engine.sql.blocks import Constants
 from tieout_engine.sql.parser import folded
-from tieout_engine.sql.untested import reason_in
+from tieout_engine.sql.stand_ins import reason_in
 
 Describe = Callable[[str], list[str]]
 _GENERATORS = (exp.GenerateSeries, exp.Unnest, exp.Explode)

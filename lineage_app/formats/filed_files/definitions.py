@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER
+from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.tables.files import BadLine, as_text, check_size, is_zip, unreadable
 from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets, normalised, spare_fields, text_of
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook

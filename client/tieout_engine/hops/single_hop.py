@@ -10,7 +10,7 @@ from tieout_engine.backends import values
 from tieout_engine.backends.base import QueryFailed
 from tieout_engine.checks.output import count_differences
 from tieout_engine.hops.items import ItemHop
-from tieout_engine.hops.keyed import KeyedHop
+from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.testers import open_hop, run_checks
 from tieout_engine.sql.parser import InvalidSql

@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from lineage_app.formats.filed.bulk import BulkReader
-from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER
-from lineage_app.formats.filed.statements import Codes, Options, Statement
-from lineage_app.formats.filed.value_tables import ValueTable
+from lineage_app.formats.filed_files.bulk import BulkReader
+from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER
+from lineage_app.formats.filed_files.statements import Codes, Options, Statement
+from lineage_app.formats.filed_files.value_tables import ValueTable
 from lineage_app.formats.tables.files import some_of
 from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets
 from lineage_app.formats.tables.workbooks import read_workbook

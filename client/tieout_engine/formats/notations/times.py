@@ -2,7 +2,7 @@
 
 import re
 
-from tieout_engine.formats.written.days import day_readings
+from tieout_engine.formats.notations.days import day_readings
 
 _CLOCK = re.compile(
     r"(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?)(?: ?(?P<half>[ap])\.?m\b\.?)?(?P<zone>(?![\d.:]).*)",

@@ -8,15 +8,15 @@ from datetime import date
 from decimal import Decimal
 from functools import cached_property
 
-from lineage_app.formats.filed.headings import ROWS_BEFORE_HEADER, role_of
-from lineage_app.formats.filed.statements import Codes, Fact, Format, Options, Statement
-from lineage_app.formats.filed.titles import filer_in, months_named, periods_in
+from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER, role_of
+from lineage_app.formats.filed_files.statements import Codes, Fact, Format, Options, Statement
+from lineage_app.formats.filed_files.titles import filer_in, months_named, periods_in
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine, some_of, unreadable
 from lineage_app.formats.tables.sheets import Row, Sheet, letter_of, normalised, spare_fields
 from lineage_app.formats.tables.workbooks import UNCALCULATED
-from tieout_engine.formats.written.amounts import readings
-from tieout_engine.formats.written.days import days_in
-from tieout_engine.formats.written.units import UNITS, is_count, other_currency_in, units_in
+from tieout_engine.formats.notations.amounts import readings
+from tieout_engine.formats.notations.days import days_in
+from tieout_engine.formats.notations.units import UNITS, is_count, other_currency_in, units_in
 from tieout_engine.text import quoted
 
 _VALUE_HEADING = re.compile(r"\b(values?|amounts?|balances?|filed|current)\b")

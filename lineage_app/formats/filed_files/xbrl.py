@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from lineage_app.formats.filed.statements import Codes, Fact, Statement
+from lineage_app.formats.filed_files.statements import Codes, Fact, Statement
 from lineage_app.formats.tables.files import unreadable
 from tieout_engine.errors import TooLarge
-from tieout_engine.formats.written.days import days_in
+from tieout_engine.formats.notations.days import days_in
 from tieout_engine.text import counted, quoted
 
 MAX_ELEMENTS = 200_000
