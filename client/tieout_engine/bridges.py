@@ -42,6 +42,7 @@ class Adjusted(Struct):
 
 
 def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adjustments: list[Adjusted]) -> list[Part]:
+    """Returns the parts that add up to a line's filed value, from its source rows to what is unexplained."""
     if cell.computed is None:
         if cell.verdict.status == Status.BROKEN or cell.is_blank:
             return [Part(PartKind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]

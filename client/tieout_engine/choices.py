@@ -1,3 +1,5 @@
+"""Provides an enumeration with labels, like Django's TextChoices, for code that has no Django."""
+
 from enum import StrEnum
 from typing import Self
 

@@ -1,3 +1,5 @@
+"""Works out the SHA-256 digests of files and of plain values."""
+
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path

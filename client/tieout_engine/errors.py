@@ -14,7 +14,7 @@ class Refused(Exception):
 
 
 class BadInput(Refused):
-    status = 400
+    """The input is not valid. `field` names the part at fault, where that is known."""
 
 
 class TooLarge(Refused):

@@ -80,6 +80,8 @@ class Declared(Struct, frozen=True):
 
 
 class Hop(Struct):
+    """Holds the run that wrote a table: its job, its logic and what it read."""
+
     run_pk: int
     run_id: str
     job_pk: int

@@ -161,6 +161,8 @@ class Reach(Struct):
 
 
 class CellProof(Struct):
+    """Holds all that was found of one cell: its value, its hops, its sources and its rows."""
+
     # Of the cell itself, apart from its hops and sources.
     verdict: Verdict
     computed: Decimal | None = None

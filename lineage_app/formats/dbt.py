@@ -60,6 +60,8 @@ class Model(NamedTuple):
 
 @dataclass
 class Artifacts:
+    """Turns the files of one dbt target folder into events, or into models for the gate."""
+
     manifest: Node
     results: Node = _NOTHING
     catalog: Node = _NOTHING

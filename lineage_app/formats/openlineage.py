@@ -62,6 +62,7 @@ class ErrorCollector:
 
 
 def read_event(document: dict[str, Any], *, received_at: datetime) -> Event:
+    """Returns what an OpenLineage event says. `received_at` stands in for a missing time."""
     root, errors = Node(document), ErrorCollector()
     event = Event(received_at, root["eventType"].text().strip().upper())
     if event.type and event.type not in EVENT_TYPES:

@@ -123,6 +123,7 @@ def is_tagged(node: Node) -> bool:
 
 
 def with_all_upstream(tables: dict[str, Node], start: Collection[str], *, through: str = "nodes") -> set[str]:
+    """Returns the ids in `start`, and those of all that they depend on."""
     found, waiting = set(), list(start)
     while waiting:
         if (key := waiting.pop()) in tables and key not in found:

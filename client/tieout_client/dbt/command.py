@@ -1,3 +1,5 @@
+"""Runs dbt, takes snapshots before and after the build, and spools them with dbt's artifacts."""
+
 import argparse
 import json
 import logging

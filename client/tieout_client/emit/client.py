@@ -1,3 +1,5 @@
+"""Provides the Client, with which a pipeline records its runs."""
+
 import functools
 import inspect
 import os

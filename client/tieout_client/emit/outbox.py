@@ -62,6 +62,8 @@ def _limit_from_environment() -> float:
 
 
 class Outbox:
+    """Numbers one process's events, and hands them and its files to the spool and the sender."""
+
     def __init__(self, destination: Destination) -> None:
         self.spool = Spool(destination.folder, destination.limit_mb)
         self.sender = Sender(self.spool, destination.api)

@@ -36,7 +36,7 @@ _ROWS, _SHARE_OF_ROWS = (EntryKind.SNAPSHOT, EntryKind.ITEMS), 0.9
 
 
 class SpoolFull(OSError):
-    pass
+    """The spool is at its size limit."""
 
 
 def default_folder() -> Path:

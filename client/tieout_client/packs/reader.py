@@ -1,3 +1,5 @@
+"""Opens an evidence pack, and runs the checks that need no replay."""
+
 import csv
 import lzma
 import zipfile

@@ -28,6 +28,7 @@ class Ties:
 
 
 def find_ties(forward: Evaluation) -> Ties:
+    """Returns the result's columns that tied rows in a window can affect."""
     found, plan = Ties(), forward.plan
 
     def reached_from(seeds: set[tuple[Block, int]]) -> set[int]:

@@ -27,10 +27,11 @@ _catalogue: list[Functions] = []
 
 
 class Replay:
+    """Translates, plans and runs a hop's SQL, or raises Declined. Of the output, only the columns are used."""
+
     def __init__(
         self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
     ) -> None:
-        """Translates and plans the SQL, or raises Declined. Of the output, only the columns are used."""
         assert table.hop
         self.hop = hop = table.hop
         self.dialect = dialect_named(dialect_of(hop.dialect, sources, [table]))

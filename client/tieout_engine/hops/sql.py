@@ -28,10 +28,11 @@ _UNTRACEABLE = "Tieout could not take the SQL apart to follow its rows."
 
 
 class SqlHop:
+    """Tests a hop by replaying its SQL. Making one raises Declined for SQL that is beyond tracing."""
+
     def __init__(
         self, table: Table, sources: Sequence[Table], inputs: Sequence[Content], output: Content, space: Workspace
     ) -> None:
-        """Prepares the replay. Raises Declined for SQL that is beyond tracing."""
         assert table.hop
         self.replay = Replay(table, sources, inputs, output, space)
         self.inputs, self.output = self.replay.inputs, self.replay.output

@@ -35,6 +35,7 @@ AGGREGATES = (
 
 
 def check_coverage(query: exp.Expr) -> None:
+    """Raises Declined if a query uses a construct whose rows cannot be traced."""
     for node in query.walk():
         if isinstance(node, exp.Column) and node.depth > MAX_DEPTH:
             raise Declined(f"The SQL is nested more than {MAX_DEPTH} levels deep.")
@@ -55,6 +56,7 @@ def untraced_value(node: exp.Expr, *, is_aggregate: bool) -> Declined | None:
 
 
 def untraced(construct: str) -> Declined:
+    """Returns the error for a construct that Tieout does not trace."""
     return Declined(f"The SQL uses {construct}, which Tieout does not trace. Written without it, it can be proven.")
 
 

@@ -34,6 +34,7 @@ _UNMATCHED = {
 
 @cached(LRUCache(4 * MB, getsizeof=lambda sentences: 1000 + sum(map(len, sentences))), key=digest_of, lock=Lock())
 def in_words(sql: str, dialect: str) -> tuple[str, ...]:
+    """Returns a sentence for each filter, join and grouping in the SQL."""
     try:
         words = _Describer(sqlglot_dialect(dialect))
         with memory.limited():

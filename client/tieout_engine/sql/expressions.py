@@ -86,6 +86,7 @@ def branches_of(node: exp.Expr) -> list[exp.Expr]:
 
 
 def conjuncts(condition: exp.Expr | None) -> list[exp.Expr]:
+    """Splits a condition at each AND."""
     if condition is None:
         return []
     condition = condition.unnest() if isinstance(condition, exp.Paren) else condition

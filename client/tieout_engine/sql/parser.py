@@ -91,6 +91,7 @@ def sqlglot_dialect(stated: str) -> str:
 
 
 def parse(sql: str, dialect: str) -> list[exp.Expr]:
+    """Returns the statements of the SQL. Raises Declined if it is too long, or cannot be parsed."""
     if len(sql) > MAX_SQL_LENGTH:
         raise Declined(f"The SQL is longer than {MAX_SQL_LENGTH:,} characters.")
     try:
@@ -182,6 +183,7 @@ class Resolved:
 
 
 def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolved:
+    """Returns a copy of a query in which each table is an input, and each column names its table."""
     resolved = Resolved(query.copy(), {}, [])
     written_names = {id(table): name_parts(table) for table in resolved.query.find_all(exp.Table)}
     for identifier in resolved.query.find_all(exp.Identifier):
@@ -208,6 +210,7 @@ def resolve(query: exp.Expr, inputs: Sequence[Relation], dialect: str) -> Resolv
 
 
 def input_index(table: exp.Table) -> int | None:
+    """Returns which input a table of a resolved query is, or None for a CTE or an unknown table."""
     return int(table.name.removeprefix(_INPUT)) if table.name.startswith(_INPUT) else None
 
 

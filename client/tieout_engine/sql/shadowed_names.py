@@ -30,6 +30,7 @@ def hide_shadowed(query: exp.Expr) -> bool:
 
 
 def place_shadowed(query: exp.Expr, schema: Schema) -> None:
+    """Replaces each name that `hide_shadowed` hid with the column or the alias that DuckDB would take."""
     for scope in traverse_scope(query):
         if not isinstance(select := scope.expression, exp.Select):
             continue

@@ -41,6 +41,8 @@ class Unit(IntEnum):
 
 @dataclass(frozen=True)
 class Measure:
+    """Describes what a column's numbers stand for, and how they were worked out."""
+
     unit: Unit
     # Two columns with the same home take their values from one source row. None where there is no one such row.
     home: int | None = None

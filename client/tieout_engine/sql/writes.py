@@ -26,6 +26,7 @@ def target_of(statement: exp.Expr) -> exp.Table:
 
 
 def as_query(statement: exp.Expr, columns: list[str]) -> exp.Expr:
+    """Returns the query that gives a table's rows after a DELETE, UPDATE, MERGE or TRUNCATE."""
     table = target_of(statement)
     condition = statement.args["where"].this if statement.args.get("where") else exp.true()
     if isinstance(statement, exp.Merge):

@@ -33,6 +33,7 @@ class FoundCell(NamedTuple):
 
 
 def read_cell(cell: Cell, content: Content, space: Workspace) -> FoundCell:
+    """Returns a cell's place and value. Raises Unproven unless its selector finds exactly one row."""
     column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
     wanted = zip(selectors, cell.where.values(), strict=True)
     selected = values.row_filter([(f"c{number}", content.types[number], value) for number, value in wanted])

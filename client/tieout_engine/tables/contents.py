@@ -32,6 +32,8 @@ class UnreadableCsv(Unproven):
 
 @dataclass(frozen=True)
 class Content:
+    """Describes an opened snapshot, and builds the SQL that reads its Parquet file."""
+
     path: Path
     names: list[str]
     types: list[str]

@@ -24,6 +24,7 @@ MANY_ROWS = 100_000
 
 
 def follow_back(forward: Evaluation, demand: Demand, units: Units) -> BackwardPass:
+    """Takes the weights on the result's columns back to the rows of the inputs."""
     return _Tracer(forward, units).run(demand)
 
 

@@ -16,6 +16,7 @@ from tieout_engine.workspace import on_failure
 
 
 def conclude(walk: Walk, line: Line) -> None:
+    """Stores a line's source rows in its proof, or gives it a verdict if they do not add up."""
     proof = line.proof
     if proof.computed is None:
         return

@@ -14,6 +14,7 @@ _NO_KEY = "No `row_key` names the rows of {} in its snapshot, so it is taken to 
 
 
 def reach_source(walk: Walk, key: str) -> None:
+    """Records a source in the proof of each line that reaches it, and tests its key."""
     table, demand, lines = walk.tables[key], walk.take(key), walk.lines_through(key)
     for line in lines:
         line.proof.sources[key] = SourceProof(PROVEN)

@@ -49,6 +49,7 @@ _LONGEST_ENTRY = 2000
 
 
 def part_headed(heading: str) -> str | None:
+    """Returns the part of a run log that a heading names, such as "run id", or None."""
     if found := _OF_ONE_PARAMETER.fullmatch(heading.strip()):
         return PARAMETER + _parameter_named("_".join(found[1].lower().split()))
     if (squeezed := _squeezed(heading)) in _FREE:

@@ -48,6 +48,7 @@ def is_zip(content: bytes) -> bool:
 
 
 def as_text(content: bytes, encoding: str = "") -> str:
+    """Decodes a person's file. Raises BadInput if it is not text, or its encoding is in doubt."""
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise unreadable("It is an XLS workbook, or one with a password. Save it as XLSX, without a password.")
     not_text = unreadable("It is not an XLSX workbook, or text. Save it as XLSX or CSV.")
@@ -68,5 +69,6 @@ def as_text(content: bytes, encoding: str = "") -> str:
 
 
 def some_of(values: Iterable[object]) -> str:
+    """Lists the first six values for a message, and counts the rest."""
     first, *others = map(quoted, values)
     return ", ".join([first, *others[:5]]) + (f" and {len(others) - 5:,} more" if len(others) > 5 else "")

@@ -67,6 +67,7 @@ def text_of(cell: Cell) -> str:
 
 
 def normalised(heading: str) -> str:
+    """Returns a heading in lower case, without its punctuation."""
     return " ".join(re.findall(r"[^\W_]+", heading.casefold()))
 
 
@@ -105,6 +106,7 @@ def rows_in(
 
 
 def best_split(text: str, fit: Callable[[Sheet], int]) -> Sheet:
+    """Returns the text as a sheet, under the separator for which `fit` is highest."""
     return max(splits_of(text), key=fit, default=Sheet([]))
 
 

@@ -46,6 +46,7 @@ _UNJOINED = "An amount comes from a subquery that cannot be joined in. Write it 
 
 
 def terms_of(select: Select, column: int, units: Units, *, with_constants: bool = True) -> list[Term]:
+    """Returns the signed terms whose sum is a column of a block, or its row count for `ROWS`."""
     if column == ROWS:
         return _counting_terms(select, units)
     expression = select.outputs[column]

@@ -1,3 +1,5 @@
+"""Lists the engines whose SQL is translated, and holds the state of one translation."""
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
