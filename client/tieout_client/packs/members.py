@@ -54,7 +54,7 @@ class Members:
             # The size first, since that is all that the zip will give.
             require(archive.getinfo(name).file_size == signed["size"], f"{name} has been changed.")
             with self.open(name) as member:
-                digest = file_digest(member, "sha256").hexdigest()  # type: ignore[arg-type]
+                digest = file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
             require(digest == signed["sha256"], f"{name} has been changed.")
 
     def open(self, name: str) -> IO[bytes]:
