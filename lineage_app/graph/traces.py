@@ -1,14 +1,15 @@
 """Builds a trace from the database. It follows the runs that wrote and read each snapshot, not today's graph."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from django.db.models import Case, Count, Min, OuterRef, Q, QuerySet, Subquery, When
 from django.db.models.functions import Coalesce
 from msgspec import convert, structs
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph import aliases
 from lineage_app.graph.models import (
     ColumnEdge,
@@ -31,8 +32,6 @@ from tieout_engine.traces import MAX_HOPS, Carried, Ending, Hop, ItemRecords, Re
 CLOCK_SKEW = timedelta(hours=1)
 _LATEST_FIRST = ("-written_at", "-run__key", "dataset__key")
 _WITH_A_WRITE = ("dataset", "description", "run__job", "run__version", "run__script")
-# Its source column, target column and subtype, and the id of the source's dataset.
-_Edge = tuple[str, str, str, int]
 
 
 def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
@@ -205,12 +204,10 @@ def _key(output: RunOutput) -> str:
     return digest_of(output.dataset.key, output.run.key)[:16]
 
 
-def _inputs_of(runs: Iterable[Run]) -> dict[int, list[RunInput]]:
-    inputs: dict[int, list[RunInput]] = {run.pk: [] for run in runs}
-    reads = RunInput.objects.filter(run__among=inputs).select_related("dataset", "description")
-    for read in reads.order_by("dataset__key"):
-        inputs[read.run_id].append(read)
-    return inputs
+def _inputs_of(runs: Collection[Run]) -> dict[int, list[RunInput]]:
+    reads = RunInput.objects.filter(run__among=[run.pk for run in runs]).select_related("dataset", "description")
+    by_run = grouped(reads.order_by("dataset__key"), attrgetter("run_id"))
+    return {run.pk: by_run[run.pk] for run in runs}
 
 
 def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]]) -> list[Hop]:
@@ -218,7 +215,10 @@ def _add_hops(tables: dict[RunOutput, Table], inputs: dict[int, list[RunInput]])
     counts = dict(RunOutput.objects.filter(run__among=inputs).values_list("run").annotate(Count("pk")))
     hops = {output: _hop(output.run, counts.get(output.run_id, 0)) for output in tables}
     without_sql = [output for output, hop in hops.items() if not hop.sql]
-    edges, evidence = _direct_edges(without_sql), _item_evidence(without_sql)
+    direct = ColumnEdge.objects.filter(column_map__among={each.column_map_id for each in without_sql}, is_direct=True)
+    stated = direct.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset")
+    records = ItemEvidence.objects.filter(run_key__among={each.run.key for each in without_sql}).order_by("key")
+    edges, evidence = grouped(stated, itemgetter(0)), grouped(records, attrgetter("run_key"))
     for output, hop in hops.items():
         tables[output].hop = hop
         if not hop.sql:
@@ -297,13 +297,6 @@ def _ending(table: Table) -> Ending:
     return Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
 
 
-def _item_evidence(outputs: Collection[RunOutput]) -> defaultdict[str, list[ItemEvidence]]:
-    by_run = defaultdict(list)
-    for each in ItemEvidence.objects.filter(run_key__among={output.run.key for output in outputs}).order_by("key"):
-        by_run[each.run_key].append(each)
-    return by_run
-
-
 def _items(evidence: list[ItemEvidence], run: Run, output: Table) -> ItemRecords | None:
     """Returns the records of the run's pipeline that wrote this output."""
     counting = (each for each in evidence if not each.namespaces or run.job.namespace in each.namespaces)
@@ -314,16 +307,8 @@ def _items(evidence: list[ItemEvidence], run: Run, output: Table) -> ItemRecords
     return own[0] if own else None
 
 
-def _direct_edges(outputs: Collection[RunOutput]) -> defaultdict[int, set[_Edge]]:
-    edges = ColumnEdge.objects.filter(column_map__among={output.column_map_id for output in outputs}, is_direct=True)
-    by_map = defaultdict(set)
-    for row in edges.values_list("column_map", "source__name", "target__name", "subtype", "source__dataset"):
-        by_map[row[0]].add(row[1:])
-    return by_map
-
-
-def _carried(edges: set[_Edge], input_datasets: list[int]) -> list[Carried]:
+def _carried(edges: list[tuple[int, str, str, str, int]], input_datasets: list[int]) -> list[Carried]:
     return [
         Carried(input_datasets.index(dataset) if dataset in input_datasets else -1, source, target, subtype)
-        for source, target, subtype, dataset in sorted(edges)
+        for _, source, target, subtype, dataset in sorted(set(edges))
     ]

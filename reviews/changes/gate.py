@@ -1,11 +1,12 @@
 """Whether a version may run now. CI asks before it deploys."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from django.utils import timezone
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
 from lineage_app.graph.scope.queries import are_jobs_in_scope
@@ -45,10 +46,9 @@ def ask_gate(logic: Logic) -> Answer:
 
 def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[Name] = ()) -> list[Answer]:
     """Returns the answer for each. `entering_scope` has the jobs that these very versions would bring into scope."""
-    keys, candidates = [name_key(each.job) for each in versions], defaultdict(list)
+    keys = [name_key(each.job) for each in versions]
     retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
-    for candidate in queries.candidates_of(*keys):
-        candidates[candidate.job_key].append(candidate)
+    candidates = grouped(queries.candidates_of(*keys), attrgetter("job_key"))
 
     def answer(logic: Logic, key: str, is_in_scope: bool) -> Answer:
         if not (is_in_scope or logic.job in entering_scope):

@@ -1,12 +1,14 @@
 """Where a job's versions stand."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
+from operator import attrgetter
 
 from django.db.models import Q, QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
+from lineage_app.core.batches import grouped
 from lineage_app.graph.models import Run
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import Candidate, Change
@@ -28,14 +30,21 @@ def candidates_of(*job_keys: str) -> QuerySet[Candidate]:
     return candidates.defer("provenance_json", "proposal__content")
 
 
-def hands_in(job_key: str, fingerprint: str, period: str | None) -> set[str]:
-    """All who have put this version forward, even in a change that they then edited into another."""
-    candidates = Candidate.objects.filter(job_key=job_key).select_related("proposal__proposer")
-    return names_behind(
-        each.proposal
-        for each in candidates.defer("provenance_json")
-        if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())
-    )
+def hands_in_versions(versions: Mapping[int, tuple[str, str, str | None]]) -> dict[int, set[str]]:
+    """Returns who has put each version forward, even in a change that they then edited into another.
+
+    A version is given as its job's key, its fingerprint and its period.
+    """
+    candidates = Candidate.objects.filter(job_key__among={job_key for job_key, *_ in versions.values()})
+    by_job = grouped(candidates.select_related("proposal__proposer").defer("provenance_json"), attrgetter("job_key"))
+    return {
+        pk: names_behind(
+            each.proposal
+            for each in by_job[job_key]
+            if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())
+        )
+        for pk, (job_key, fingerprint, period) in versions.items()
+    }
 
 
 def last_approved(job_key: str) -> Candidate | None:

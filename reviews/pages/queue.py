@@ -63,8 +63,11 @@ def _proposals(person: User) -> Iterator[Item]:
     # Nobody can approve these any more, and they block nothing.
     moot = Q(pk__in=Adjustment.objects.exclude(line__filing__in=_live_filings(person)).values("pk"))
     moot |= Q(pk__in=Waiver.objects.filter(finding__state=FindingState.CLOSED).values("pk"))
-    for each in proposals.visible_proposals(person, state="open").exclude(moot):
-        if each.state == State.VALIDATED and person.can(Ability.DECIDE) and person in proposals.deciders(each):
+    waiting = proposals.visible_proposals(person, state="open").exclude(moot)
+    validated = [each for each in waiting if each.state == State.VALIDATED and person.can(Ability.DECIDE)]
+    deciders = proposals.deciders_of_each(validated, [person])
+    for each in waiting:
+        if deciders.get(each):
             task = f"{'Ratify' if each.content.get('is_emergency') else 'Decide on'} {str(each).lower()}"
             yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), each.effect)
         elif each.state in (State.FAILED, State.RETURNED) and proposals.is_theirs(each, person):

@@ -1,4 +1,7 @@
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from operator import attrgetter, itemgetter
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.http import Http404
@@ -6,20 +9,21 @@ from django.http import Http404
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.journal.models import Entry, Subject
+from lineage_app.core.batches import grouped
+from lineage_app.journal.models import Subject
 from reviews.proposals.kinds import RULES
-from reviews.proposals.models import OPEN, Proposal, ProposalKind, State
+from reviews.proposals.models import OPEN, Choice, Decision, Proposal, ProposalKind, State
 from tieout_engine.errors import BadInput
 
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
     """Every list and look-up of proposals starts here. Newest first. `state` can also be "open"."""
     proposals = visible(Proposal, reader)
-    for field, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, ProposalKind.values)):
+    for name, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, ProposalKind.values)):
         if wanted and wanted not in known:
-            raise BadInput(f"Use one of {', '.join(known)}.", field=field)
+            raise BadInput(f"Use one of {', '.join(known)}.", field=name)
         if wanted:
-            proposals = proposals.filter(**{f"{field}__in": OPEN if wanted == "open" else [wanted]})
+            proposals = proposals.filter(**{f"{name}__in": OPEN if wanted == "open" else [wanted]})
     return proposals.select_related("proposer").order_by("-id")
 
 
@@ -40,25 +44,41 @@ def is_theirs(proposal: Proposal, person: User) -> bool:
     return proposal.proposer_id == person.pk or person.goes_by(proposal.author)
 
 
-def has_a_hand_in(proposal: Proposal, person: User) -> bool:
-    """In it, or in an earlier one for the same thing: having someone else propose it again changes nothing."""
-    same = Proposal.objects.filter(key=proposal.key, pk__lte=proposal.pk).only("proposer", "author")
-    return any(is_theirs(each, person) for each in same) or any(
-        map(person.goes_by, RULES[proposal.kind].hands(proposal))
-    )
+@dataclass
+class Hands:
+    """Those who had a hand in a proposal, or in an earlier one for the same thing, and so cannot decide on it."""
+
+    names: set[str]
+    proposers: set[int] = field(default_factory=set)
+    # An admin makes or resets an engineer's account alone. Those who had chosen the password of an account when it
+    # proposed or edited this may have been the ones who used it.
+    admins: set[int] = field(default_factory=set)
+
+    def include(self, person: User) -> bool:
+        return person.pk in self.proposers or any(map(person.goes_by, self.names))
 
 
-def admins_behind(proposal: Proposal) -> set[int]:
-    """The ids of those who had chosen the password of an account when it proposed or edited this.
+def hands_in_each(proposals: Collection[Proposal]) -> dict[Proposal, Hands]:
+    found: dict[Proposal, Hands] = {}
+    for kind, alike in grouped(proposals, attrgetter("kind")).items():
+        found |= zip(alike, map(Hands, RULES[kind].hands(alike)), strict=True)
+    same = Proposal.objects.filter(key__among={each.key for each in proposals}).only("key", "proposer", "author")
+    by_key, choosers = grouped(same, attrgetter("key")), _password_choosers(same)
+    for proposal, hands in found.items():
+        for each in (each for each in by_key[proposal.key] if each.pk <= proposal.pk):
+            hands.proposers.add(each.proposer_id)
+            hands.names = hands.names | {each.author}
+            hands.admins.update(admin for _, admin in choosers[Subject.name_of(each)] if admin)
+    return found
 
-    An admin makes or resets an engineer's account alone, so may have been the one who used it.
-    """
-    same = Proposal.objects.filter(key=proposal.key, pk__lte=proposal.pk).only("pk")
-    kinds = [f"{proposal.kind}_proposed", f"{proposal.kind}_edited"]
-    entries = Entry.objects.filter(subjects__record__in=[Subject.name_of(each) for each in same], kind__in=kinds)
-    then = User.history.filter(id=OuterRef("actor"), history_date__lte=OuterRef("received_at")).order_by("-history_id")
-    choosers = entries.annotate(chooser=Subquery(then.values("password_set_by")[:1]))
-    return set(filter(None, choosers.values_list("chooser", flat=True)))
+
+def _password_choosers(proposals: Iterable[Proposal]) -> defaultdict[str, list[tuple[str, int | None]]]:
+    """Returns, by each proposal's name in the journal, who had chosen its writers' passwords at the time."""
+    kinds = [f"{kind}_{verb}" for kind in ProposalKind.values for verb in ("proposed", "edited")]
+    written = Subject.objects.filter(record__among=map(Subject.name_of, proposals), entry__kind__in=kinds)
+    then = User.history.filter(id=OuterRef("entry__actor"), history_date__lte=OuterRef("entry__received_at"))
+    chooser = Subquery(then.order_by("-history_id").values("password_set_by")[:1])
+    return grouped(written.values_list("record", chooser), itemgetter(0))
 
 
 def names_behind(proposals: Iterable[Proposal]) -> set[str]:
@@ -72,7 +92,19 @@ def owners(proposal: Proposal) -> list[User]:
 
 
 def deciders(proposal: Proposal) -> list[User]:
-    """Those who could approve it now."""
-    barred = {decision.made_by_id for decision in proposal.approvals} | admins_behind(proposal)
-    officers = User.objects.able_to(Ability.DECIDE)
-    return [each for each in officers if each.pk not in barred and not has_a_hand_in(proposal, each)]
+    """Returns those who could approve it now."""
+    return deciders_of_each([proposal], User.objects.able_to(Ability.DECIDE))[proposal]
+
+
+def deciders_of_each(proposals: Collection[Proposal], officers: Collection[User]) -> dict[Proposal, list[User]]:
+    """Returns, for each proposal, those of these officers who could approve it now."""
+    approvals = Decision.objects.filter(proposal__among=[each.pk for each in proposals], choice=Choice.APPROVE)
+    given = set(approvals.values_list("proposal", "digest", "made_by"))
+    return {
+        proposal: [
+            each
+            for each in officers
+            if not (hands.include(each) or each.pk in hands.admins or (proposal.pk, proposal.digest, each.pk) in given)
+        ]
+        for proposal, hands in hands_in_each(proposals).items()
+    }

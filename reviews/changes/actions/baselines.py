@@ -1,6 +1,6 @@
 """For a bank that adopts Tieout: approves what already runs as one reviewed whole."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
 import msgspec
@@ -88,11 +88,12 @@ def _check_none_is_controlled(proposal: Proposal) -> None:
         raise WrongState(f"{job} is now in {other.proposal}. Reject this baseline, so that it is proposed without it.")
 
 
-def _hands(proposal: Proposal) -> set[str]:
-    """Those behind a change to one of its jobs, which was withdrawn or else would keep the job out."""
-    jobs = [name_key(Name(*version["logic"]["job"])) for version in proposal.content["versions"]]
-    changes = Proposal.objects.filter(change__candidate__job_key__in=jobs)
-    return names_behind(changes.select_related("proposer").defer("content"))
+def _hands(baselines: list[Proposal]) -> Iterator[set[str]]:
+    """Yields those behind a change to one of its jobs, which was withdrawn or else would keep the job out."""
+    for baseline in baselines:  # at most one is open
+        jobs = [name_key(Name(*version["logic"]["job"])) for version in baseline.content["versions"]]
+        changes = Proposal.objects.filter(change__candidate__job_key__in=jobs)
+        yield names_behind(changes.select_related("proposer").defer("content"))
 
 
 kinds.register(

@@ -1,6 +1,6 @@
 """Proposing and editing a change, and what a decision on it does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -167,9 +167,11 @@ def _check_validation_is_current(proposal: Proposal) -> None:
         raise WrongState(f"A filing or an approval is newer than the validation of {change}. It is validated again.")
 
 
-def _hands(proposal: Proposal) -> set[str]:
-    candidate = proposal.change.candidate
-    return queries.hands_in(candidate.job_key, candidate.fingerprint, candidate.logic.period)
+def _hands(changes: list[Proposal]) -> Iterator[set[str]]:
+    candidates = Candidate.objects.filter(change__in=[each.pk for each in changes]).defer("provenance_json")
+    by_change = {each.proposal_id: (each.job_key, each.fingerprint, each.logic.period) for each in candidates}
+    hands = queries.hands_in_versions(by_change)
+    return (hands[each.pk] for each in changes)
 
 
 def take_effect(proposal: Proposal, actor: User) -> None:

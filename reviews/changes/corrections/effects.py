@@ -1,6 +1,6 @@
 """Carries out and undoes corrections. They reach the graph through the journal, so a rebuild keeps them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from django.db.models import QuerySet
@@ -67,7 +67,7 @@ def _undo(correction: Proposal, actor: User) -> None:
     # A tag that another correction also gave now stands on that one's word, unless a later correction has reversed it.
     opposite = {tag._replace(is_removal=not tag.is_removal): tag for tag in taken}
     givers: dict[CorrectedTag, Proposal] = {}
-    for other in _others(correction).filter(state__in=[State.APPROVED, State.DONE]):
+    for other in _tagging().exclude(pk=correction.pk).filter(state__in=[State.APPROVED, State.DONE]):
         for tag in tags_of(other.content):
             if tag in taken:
                 givers.setdefault(tag, other)
@@ -87,18 +87,18 @@ def _withdraw(correction: Proposal, actor: User) -> None:
         _undo(correction, actor)
 
 
-def _hands(correction: Proposal) -> set[str]:
-    """Returns who proposed any of its tags before. Putting them in another list does not make them someone else's."""
-    if not (tags := set(tags_of(correction.content))):
-        return set()
-    return names_behind(
-        each for each in _others(correction).filter(pk__lt=correction.pk) if tags & set(tags_of(each.content))
-    )
+def _hands(corrections: list[Proposal]) -> Iterator[set[str]]:
+    """Yields who proposed any of its tags before. Putting them in another list does not make them someone else's."""
+    tagging = _tagging()
+    for correction in corrections:
+        tags = set(tags_of(correction.content))
+        earlier = (each for each in (tagging if tags else ()) if each.pk < correction.pk)
+        yield names_behind(each for each in earlier if tags.intersection(tags_of(each.content)))
 
 
-def _others(correction: Proposal) -> QuerySet[Proposal]:
+def _tagging() -> QuerySet[Proposal]:
     tagging = Proposal.objects.filter(kind=ProposalKind.CORRECTION, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
-    return tagging.exclude(pk=correction.pk).select_related("proposer").order_by("pk")
+    return tagging.select_related("proposer").order_by("pk")
 
 
 def _datasets(tags: Iterable[CorrectedTag]) -> dict[str, Dataset]:

@@ -1,14 +1,16 @@
 """Manual adjustments to a filed line."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.batches import grouped
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.journal import actions as journal
@@ -101,12 +103,14 @@ def _rebridge(proposal: Proposal, actor: User) -> None:
     _restate_others(proposal, actor)
 
 
-def _hands(proposal: Proposal) -> set[str]:
-    """Those who proposed the same amount on the same line before."""
-    asked = proposal.content
-    earlier = Adjustment.objects.filter(line__filing=asked["filing"], line__code=asked["line"], pk__lt=proposal.pk)
-    amount = Decimal(asked["amount"])
-    return names_behind(each.proposal for each in earlier.select_related("proposal__proposer") if each.amount == amount)
+def _hands(adjustments: list[Proposal]) -> Iterator[set[str]]:
+    """Yields those who proposed the same amount on the same line before."""
+    every = Adjustment.objects.filter(line__filing__among={each.content["filing"] for each in adjustments})
+    every = every.select_related("proposal__proposer", "line")
+    alike = grouped(every, attrgetter("line.filing_id", "line.code", "amount"))
+    for proposal in adjustments:
+        same = alike[proposal.content["filing"], proposal.content["line"], Decimal(proposal.content["amount"])]
+        yield names_behind(each.proposal for each in same if each.pk < proposal.pk)
 
 
 kinds.register(

@@ -63,9 +63,10 @@ def check_may_decide(proposal: Proposal, choice: Choice, person: User) -> None:
         RULES[proposal.kind].check_withdrawal(proposal)
         return
     person.require(Ability.DECIDE)
-    if queries.has_a_hand_in(proposal, person):
+    hands = queries.hands_in_each([proposal])[proposal]
+    if hands.include(person):
         raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
-    if person.pk in queries.admins_behind(proposal):
+    if person.pk in hands.admins:
         raise NotAllowed("You chose the password of an account that wrote this, so someone else has to decide.")
     if choice == Choice.REVOKE:
         # One that was revoked with a last day still covers runs, and that day may turn out to be too late.

@@ -1,6 +1,6 @@
 """A waiver accepts a finding as it reads. If the finding changes, it is open again."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from django.db import transaction
 
@@ -9,7 +9,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.findings.actions import set_waived
 from lineage_app.findings.models import Finding, FindingKind, State
-from reviews.changes.queries import hands_in
+from reviews.changes.queries import hands_in_versions
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Proposal, ProposalKind
@@ -42,13 +42,14 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
     return proposal
 
 
-def _hands(proposal: Proposal) -> set[str]:
+def _hands(waivers: list[Proposal]) -> Iterator[set[str]]:
     """Those who could not approve a version cannot waive the want of its approval either."""
-    finding = Finding.objects.get(pk=proposal.content["finding"])
-    if finding.run is None or finding.kind not in (FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE):
-        return set()
-    run = finding.run
-    return hands_in(run.job.key, run.version.fingerprint, run.parameters.get(PERIOD))
+    on_versions = Finding.objects.filter(kind__in=[FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE])
+    findings = on_versions.filter(pk__among=[each.content["finding"] for each in waivers])
+    runs = {each.pk: each.run for each in findings.select_related("run__job", "run__version") if each.run}
+    versions = {pk: (run.job.key, run.version.fingerprint, run.parameters.get(PERIOD)) for pk, run in runs.items()}
+    hands = hands_in_versions(versions)
+    return (hands.get(each.content["finding"], set()) for each in waivers)
 
 
 def _reading(finding: Finding) -> str:
