@@ -8,6 +8,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from reviews.filings import footing_rules, queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
+from reviews.signoff import queries as signoff
 from tieout_engine import money
 from tieout_engine.verdicts import Status
 
@@ -37,6 +38,12 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         ),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
         "footing": _footing_listing(request, footing_rules.check(shown, {line.code: line.filed for line in lines})),
+        "signoff": {
+            "signatures": list(shown.signatures.all()),
+            "next": signoff.next_meaning(shown),
+            "blockers": signoff.blockers(shown, reader=reader),
+            "is_replaced": queries.has_been_replaced(shown),
+        },
         "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],
         "is_pending": Status.PENDING in statuses,
         "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,

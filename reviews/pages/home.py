@@ -1,10 +1,13 @@
 from dataclasses import dataclass, field
 
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.core.web.listings import render_page
+from lineage_app.findings.models import FindingKind, State
+from lineage_app.findings.queries import visible_findings
 from lineage_app.ingest import queries as intake
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, Filing
@@ -34,12 +37,14 @@ def home(request: HttpRequest) -> HttpResponseBase:
     guide = first_steps(reader)  # first, since it stops refreshing the page once it finds no work under way
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
     queue = queue_of(reader)
+    by_kind = visible_findings(reader, state=State.OPEN).order_by("kind").values_list("kind").annotate(Count("id"))
     context = {
         "current": [(each, movements_listing(request, each.trends)) for each in current_filings(reader)],
         "first_steps": guide,
         "filings": filings_listing(request, filings),
         "queue": queue[:MAX_QUEUED],
         "queue_length": len(queue),
+        "open_findings": [(FindingKind(kind), count) for kind, count in by_kind],
         "concerns": concerns[:MAX_CONCERNS],
         "more_concerns": len(concerns) > MAX_CONCERNS,
     }

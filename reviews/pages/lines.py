@@ -18,6 +18,8 @@ from reviews.filings.ledger.queries import ties_of
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import HopStep, Reached, SourceStep, Steps
+from reviews.signoff import queries as signoff
+from reviews.signoff.digests import line_digest
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
@@ -45,6 +47,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "declared_reads": steps.declared_reads(chosen) if chosen else [],
         "offers": [each for each in offers if chosen and chosen.key in each.tables],
         "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
+        "review": _review(shown),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
         "reached": _reached_listing(request, shown),
@@ -52,6 +55,16 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         **_rows(request, shown),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
+
+
+def _review(shown: FiledLine) -> dict[str, Any]:
+    digest = line_digest(shown)
+    return {
+        "digest": digest,
+        "tick": signoff.ticks_on(shown.filing, {shown.code: digest}).get(shown.code),
+        "is_over": signoff.is_review_over(shown.filing),
+        "questions": signoff.questions_on_line(shown),
+    }
 
 
 def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404
@@ -5,25 +6,28 @@ from django.shortcuts import get_object_or_404
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.secrets import masker
+from lineage_app.findings.models import State
+from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Run, RunDataset, RunInput
 from lineage_app.proofs.items.queries import visible_pipelines
+from lineage_app.proofs.replays.models import Standing
+from lineage_app.proofs.replays.queries import visible_replays
 from lineage_app.snapshots.models import Snapshot
 from reviews.changes.corrections.queries import correction_behind
 from reviews.pages import listings
 from tieout_engine.sql.descriptions import in_words
 
+MAX_REPLAYS_SHOWN = 10
+
 
 def run_list(request: HttpRequest) -> HttpResponseBase:
-    return render_page(
-        request,
-        "pages/list.html",
-        {"listing": listings.runs(request, Run.objects.all())},
-    )
+    return render_page(request, "pages/list.html", {"listing": listings.runs(request, Run.objects.all())})
 
 
 def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     shown = get_object_or_404(Run.objects.select_related("job", "version", "script", "scoped"), pk=run_id)
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
+    standing = Standing.objects.filter(run=shown).first()
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
@@ -35,6 +39,10 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
         "parent": Run.objects.named([shown.parent_run_id]).select_related("job").first()
         if shown.parent_run_id
         else None,
+        "is_in_scope": standing is not None,
+        "next_replay_at": standing and standing.replayed_at and standing.replayed_at + settings.TIEOUT_REPLAY_EVERY,
+        "replays": visible_replays(signed_in(request)).filter(run=shown)[:MAX_REPLAYS_SHOWN],
+        "findings": visible_findings(signed_in(request), state=State.OPEN).filter(run=shown),
         "children": listings.runs(request, _children(shown), name="children", caption="Runs within it"),
         "datasets": _datasets(request, [*shown.inputs.select_related("dataset").order_by("id"), *outputs]),
         "edges": listings.edges(request, shown.column_edges),
