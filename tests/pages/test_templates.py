@@ -13,6 +13,21 @@ ROOT = Path(__file__).parents[2]
 _CONTRACTS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
 # A package may use itself and those after it.
 LAYERS = [each for each in _CONTRACTS[0]["layers"] if "." in each]
+# A folder of templates has the name of its package, or of one of these apps.
+PACKAGE_OF_APP = {
+    "web": "core",
+    "backfill": "ingest",
+    "gaps": "ingest",
+    "items": "proofs",
+    "reconciliations": "proofs",
+    "replays": "proofs",
+    "operations": "config",
+    "filed_files": "filings",
+    "ledger": "filings",
+    "corrections": "changes",
+    "integrity": "evidence",
+    "retention": "evidence",
+}
 TEMPLATES = {path.relative_to(ROOT / "templates").as_posix(): path for path in (ROOT / "templates").rglob("*.html")}
 
 
@@ -21,11 +36,8 @@ def modules_of(package):
 
 
 def package_of(template):
-    """Returns the lowest package that has, or holds an app with, the name of the template's folder."""
     folder = template.split("/")[0] if "/" in template else "web"
-    return next(
-        each for each in LAYERS[::-1] if each.endswith(f".{folder}") or ROOT.joinpath(*each.split("."), folder).is_dir()
-    )
+    return {each.split(".")[1]: each for each in LAYERS}[PACKAGE_OF_APP.get(folder, folder)]
 
 
 def uses_in(path):
