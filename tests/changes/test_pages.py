@@ -4,6 +4,7 @@ from django.utils import timezone
 
 from tests.support.bank import settle
 from tests.support.desk import TOTAL, version
+from tests.support.sharing import shared
 
 NEW = f"{TOTAL} WHERE amount > 0"
 EMERGENCY = {"emergency": True, "ticket": "INC-1", "fallback_plan": "Go back."}
@@ -58,7 +59,7 @@ def test_the_form_for_a_revocation_lists_the_runs_that_then_lose_their_approval(
 
 
 def test_an_adjustment_is_not_offered_for_revocation_once_its_filing_is_signed(desk, people):
-    desk.ready_line()
+    shared(desk.ready_line)
     line = desk.bank.file("1137.75")
     desk.decide(adjustment := desk.adjust(line, "1.00"))
     assert "Revoke it" in people.risk_officer.page(f"/proposals/{adjustment}")

@@ -8,6 +8,7 @@ from reviews.changes.differences import side_by_side
 from tests.support.bank import NET, settle
 from tests.support.desk import TOTAL, named
 from tests.support.events import dataset
+from tests.support.sharing import shared
 
 pytestmark = pytest.mark.one_database
 
@@ -54,7 +55,7 @@ def test_the_effect_is_carried_through_code_and_sql_to_the_line_with_the_rows_th
 
 
 def test_a_change_that_has_already_run_is_measured_against_the_approved_version(bank, desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     ran = f"{TOTAL} WHERE kind <> 'void'"
     bank.sql("report", ran, desk.source, version="v2")
     bank.file("137.75")
@@ -63,7 +64,7 @@ def test_a_change_that_has_already_run_is_measured_against_the_approved_version(
 
 
 def test_a_new_input_is_read_from_its_latest_snapshot_and_shown_in_the_provenance(bank, desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     bank.sql("other", "FROM rates", bank.source("rates", "kind VARCHAR, rate INT", [("credit", 2)], amount=None))
     sql = "SELECT sum(amount * rate) AS value FROM entries JOIN rates USING (kind)"
     undeclared = desk.change(desk.propose("report", sql))
@@ -74,7 +75,7 @@ def test_a_new_input_is_read_from_its_latest_snapshot_and_shown_in_the_provenanc
 
 
 def test_what_cannot_run_or_is_not_reproducible_fails_and_what_is_beyond_tieout_does_not(desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     states = {
         "SELECT sum(amont) AS value FROM entries": "failed",
         "SELEKT 1 FROM": "failed",
@@ -90,7 +91,7 @@ def test_what_cannot_run_or_is_not_reproducible_fails_and_what_is_beyond_tieout_
 
 
 def test_breaking_a_job_downstream_fails_unless_that_job_is_changing_too(bank, desk, people):
-    bank.simple_line()
+    shared(bank.simple_line)
     desk.baseline()
     renamed = "SELECT id, kind, amount AS dollars FROM entries"
     change = desk.change(desk.propose("staged", renamed))
@@ -110,7 +111,7 @@ def test_nothing_is_measured_through_a_hop_that_is_not_proven(bank, desk):
 
 
 def test_a_new_filing_has_an_open_change_measured_again_and_voids_a_first_approval(bank, desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     desk.policy(threshold="100")
     change = desk.propose("report", f"{TOTAL} WHERE kind <> 'void'")
     desk.decide(change)
@@ -179,7 +180,7 @@ def test_revoking_the_waiver_of_a_mapping_table_reaches_later_copies_of_its_rows
 
 
 def test_a_new_input_is_the_filings_own_entitys(bank, desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     for entity, rate in (("bank", 2), ("sister", 3)):
         rates = bank.source("rates", "kind VARCHAR, rate INT", [("credit", rate)], amount=None)
         bank.send(*bank.events(dataset("other"), rates, parameters=bank.parameters | {"entity": entity}))
@@ -189,7 +190,7 @@ def test_a_new_input_is_the_filings_own_entitys(bank, desk):
 
 
 def test_a_column_that_varies_fails_a_change_only_if_a_filed_line_uses_it(desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     beside = desk.change(desk.propose("report", "SELECT sum(amount) AS value, random() AS other FROM entries"))
     assert (beside["state"], results(beside)["reproducibility"]) == ("validated", "attention")
     within = desk.change(desk.propose("report", "SELECT sum(amount * random()) AS value, count(*) AS n FROM entries"))
@@ -201,7 +202,7 @@ def test_a_column_that_varies_fails_a_change_only_if_a_filed_line_uses_it(desk):
     [({"entity": "sister"}, False), ({"reporting_date": "2026-06-30"}, False), (None, True)],
 )
 def test_a_new_input_is_never_another_periods_or_entitys(bank, desk, parameters, is_measured):
-    desk.ready_line()
+    shared(desk.ready_line)
     rates = bank.source("rates", "kind VARCHAR, rate INT", [("credit", 2)], amount=None)
     bank.send({"dataset": rates.mention()})
     bank.send(*bank.events(dataset("other"), rates, parameters=parameters and bank.parameters | parameters))

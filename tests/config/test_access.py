@@ -18,6 +18,7 @@ from lineage_app.snapshots.models import Snapshot
 from reviews.filings.models import LineProof
 from tests.evidence.access import UNDERWAY
 from tests.marquez.access import REFUSED_WRITES
+from tests.support.sharing import shared
 from tieout_engine.tags import TagKey
 
 TESTS = Path(__file__).parents[1]
@@ -68,7 +69,7 @@ def routes(resolver=None):
 
 @pytest.fixture
 def address_of(bank, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     dataset = Dataset.objects.get(name="entries")
     tag_dataset(dataset, TagKey.OCCURRED_AT, "kind", actor=people.engineer.user)
     owner = people.add("owner", "auditor").user

@@ -19,6 +19,7 @@ from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
 from tests.support.desk import named
 from tests.support.events import dataset
+from tests.support.sharing import shared
 from tieout_client.packs import line_proofs
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
@@ -48,7 +49,7 @@ def renamed(key, namespace, name):
 
 
 def test_only_prove_says_that_a_line_was_proven_again(bank, pack_of):
-    pack = pack_of(bank.simple_line())
+    pack = pack_of(shared(bank.simple_line))
     said = pack.verify()
     assert "checked only the signatures, and that the record adds up. No line was proven again" in said
     assert "No line was proven again" in pack.verify("--replay")

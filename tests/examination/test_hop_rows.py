@@ -5,6 +5,7 @@ from lineage_app.snapshots import store
 from reviews.examination.models import Study
 from tests.examination.looking import amounts, exported, key_of
 from tests.support.bank import NET, settle
+from tests.support.sharing import shared
 
 pytestmark = pytest.mark.one_database
 
@@ -55,7 +56,7 @@ def test_rows_behind_a_broken_hop_are_refused_with_the_reason(bank, people, ask)
 
 @pytest.mark.quick
 def test_the_rows_left_out_come_with_their_condition(bank, people, ask):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     path = f"{line.path}/lists/left-out-{key_of(line, 'report')}"
     [row] = ask(path)["results"]
     assert (row["values"]["id"], row["contribution"], "void" in row["condition"]) == ("e4", "999.00", True)

@@ -10,6 +10,7 @@ from tests.evidence.packs import Downloaded
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support import PASSWORD
 from tests.support.events import dataset, event
+from tests.support.sharing import shared
 from tieout_engine.names import Field
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.traces import Carried, Ending, Hop, Read, Table, Trace
@@ -104,7 +105,7 @@ def test_a_renamed_column_is_masked_everywhere_until_a_cleared_reader_unmasks_it
 
 
 def test_a_later_tag_masks_what_was_worked_out_before_it(bank, people, ask):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     step = f"{line.path}/lists/hop-{key_of(line, 'staged')}"
     sample = people.auditor.api("POST", f"{line.path}/samples", {"method": "random", "size": 3}).json()["list"]
     assert "e1" in [row["values"]["id"] for row in ask(step)["results"]]
@@ -130,7 +131,7 @@ def test_an_admin_cannot_clear_themselves(people):
 
 
 def test_every_way_of_exporting_rows_is_journalled(bank, people):
-    line, auditor = bank.simple_line(), people.auditor
+    line, auditor = shared(bank.simple_line), people.auditor
     auditor.page(line.path)
     auditor.api("GET", f"{line.path}/rows.csv")
     auditor.api("GET", f"{line.path}/lists/sources/rows.csv")

@@ -10,6 +10,7 @@ from reviews.examination.models import Sample
 from reviews.examination.samples import at_random
 from tests.examination.looking import exported, journalled
 from tests.support.bank import NET
+from tests.support.sharing import shared
 
 pytestmark = pytest.mark.one_database
 
@@ -51,7 +52,7 @@ def test_a_sample_can_be_drawn_again_from_its_seed_and_the_exported_rows(bank, p
 
 
 def test_a_sample_that_cannot_be_drawn_is_refused_and_not_kept(bank, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     for field, value in [("size", 4), ("size", 0), ("method", "haphazard"), ("seed", "two words")]:
         body = {"method": "random", "size": 1, field: value}
         assert (

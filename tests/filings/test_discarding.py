@@ -6,6 +6,7 @@ from reviews.filings.models import Discard
 from reviews.filings.queries import latest_filings
 from tests.evidence.integrity.superuser import drop_triggers, erase
 from tests.support.bank import settle
+from tests.support.sharing import shared
 
 
 def discard(people, line, expect=201):
@@ -14,7 +15,7 @@ def discard(people, line, expect=201):
 
 
 def test_a_discarded_draft_counts_for_nothing_and_stays_to_be_read(bank, desk, people):
-    right, wrong = desk.ready_line(), bank.file("1", period="2025-09-30")
+    right, wrong = shared(desk.ready_line), bank.file("1", period="2025-09-30")
     late = bank.file("2", period="2027-09-30")
     assert "line_not_proven" in bank.all_findings()
     discard(people, wrong)
@@ -36,13 +37,13 @@ def test_a_discarded_draft_counts_for_nothing_and_stays_to_be_read(bank, desk, p
 
 
 def test_neither_a_signed_filing_nor_the_draft_that_took_its_place_can_be_discarded(bank, desk, people):
-    desk.sign(signed := desk.ready_line())
+    desk.sign(signed := shared(desk.ready_line))
     discard(people, signed, expect=409)
     discard(people, bank.file("1"), expect=409)
 
 
 def test_an_attested_filing_is_the_prior_one_until_its_amendment_is_signed(bank, desk, people):
-    desk.sign(attested := desk.ready_line())
+    desk.sign(attested := shared(desk.ready_line))
     desk.sign(attested, "reviewed")
     desk.sign(attested, "attested")
     amendment, next_quarter = bank.file("1.23"), bank.file("9.00", period="2026-12-31")
@@ -52,14 +53,14 @@ def test_an_attested_filing_is_the_prior_one_until_its_amendment_is_signed(bank,
 
 
 def test_an_adjustment_leaves_the_queue_with_its_draft(bank, desk, people):
-    desk.adjust(line := desk.ready_line(), "1.00")
+    desk.adjust(line := shared(desk.ready_line), "1.00")
     assert "Decide on adjustment" in people.risk_officer.page("/queue")
     discard(people, line)
     assert "Decide on adjustment" not in people.risk_officer.page("/queue")
 
 
 def test_replacing_a_draft_is_no_way_around_a_question_on_it(bank, desk, people):
-    first = desk.ready_line()
+    first = shared(desk.ready_line)
     question = people.auditor.api("POST", f"{first.path}/questions", {"text": "Why?"}).json()["id"]
     second = bank.file("1136.75")
     desk.sign(second, expect=409)

@@ -8,6 +8,7 @@ from reviews.filings.forms import SelectorField, selector_as_text
 from reviews.filings.models import FiledLine, Report
 from tests.support.bank import NET
 from tests.support.events import dataset, declaration
+from tests.support.sharing import shared
 
 TEXT = st.text("ab ;=\\(k)", max_size=6)
 ROW = {"code": "L1", "title": "Deposits", "namespace": "warehouse", "dataset": "report", "column": "value"}
@@ -78,7 +79,7 @@ def test_a_short_name_is_made_from_the_title_where_it_can_be(people):
 
 
 def test_a_new_filing_starts_from_the_last_run_or_from_an_earlier_filing(bank, people):
-    filing = bank.simple_line().filing
+    filing = shared(bank.simple_line).filing
     bank.parameters = {"reporting_date": "2026-12-31", "entity": "branch"}
     bank.sql("report", NET.format("entries"), bank.source())
     assert all(

@@ -6,10 +6,11 @@ import pytest
 
 from lineage_app.snapshots import store
 from tests.support.bank import NET, NET_ROWS, settle
+from tests.support.sharing import shared
 
 
 def test_a_line_ties_to_its_source_rows(bank):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     assert (line["status"], line["computed"], line["filed"]) == ("proven", "77.25", "77.25")
     assert line.rows == NET_ROWS
     assert line.bridge == {"source": Decimal("77.25")}
@@ -17,12 +18,12 @@ def test_a_line_ties_to_its_source_rows(bank):
 
 
 def test_every_hop_passes_all_five_checks(bank):
-    checks = [hop["checks"] for hop in bank.simple_line()["hops"]]
+    checks = [hop["checks"] for hop in shared(bank.simple_line)["hops"]]
     assert checks == [{"output": True, "ties": True, "members": True, "sum": True, "nudge": True}] * 2
 
 
 def test_a_source_says_who_declared_it(bank):
-    [source] = bank.simple_line()["sources"]
+    [source] = shared(bank.simple_line)["sources"]
     assert (source["ending"], source["declared_by"], source["rows"]) == ("system_of_record", "engineer", 3)
 
 

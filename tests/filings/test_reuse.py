@@ -13,6 +13,7 @@ from tests.evidence.test_item_records import filtered_in_code
 from tests.examination.looking import key_of
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import named
+from tests.support.sharing import shared
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.hops.items import ItemHop
 from tieout_engine.hops.keys import KeyedHop
@@ -45,7 +46,7 @@ def test_a_replacing_draft_and_its_adjustment_reuse_the_proof_and_keep_its_files
 
 
 def test_a_proof_whose_file_of_rows_is_lost_is_not_reused(bank):
-    bank.simple_line()
+    shared(bank.simple_line)
     store.remove_derived(LineProof.objects.get().cell.answer)
     assert bank.file("77.25").rows == NET_ROWS
 
@@ -164,7 +165,7 @@ def test_a_limit_on_counting_item_records_fails_the_work_and_casts_no_doubt_on_t
 
 
 def test_a_filing_alone_overturns_no_replay(bank, monkeypatch):
-    bank.simple_line()
+    shared(bank.simple_line)
     monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
     # The runs' own replays still pass, and the filing's, on other evidence, fail.
     monkeypatch.setattr("lineage_app.proofs.replays.tasks.evidence_digest", lambda trace, key, stamp_of: key)

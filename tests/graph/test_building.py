@@ -9,6 +9,7 @@ from lineage_app.ingest import actions
 from lineage_app.ingest.tasks import graph_builds
 from tests.support.bank import settle
 from tests.support.events import dataset, declaration, event
+from tests.support.sharing import shared
 
 
 def at(minute):
@@ -144,7 +145,7 @@ def test_a_repeat_run_adds_no_edges_and_no_statements(bank, people):
 
 
 def test_a_rebuild_repairs_the_graph_and_keeps_its_ids_and_filings(bank):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     bank.send(*HISTORY)
     graph, addresses = whole_graph(), [run.get_absolute_url() for run in models.Run.objects.order_by("key")]
     models.ColumnEdge.objects.all().delete()

@@ -4,6 +4,7 @@ from django.core.management.sql import emit_post_migrate_signal
 from django.db import IntegrityError, connection, transaction
 
 from lineage_app.journal.models import Evidence
+from tests.support.sharing import shared
 
 
 def is_refused(statement):
@@ -13,7 +14,7 @@ def is_refused(statement):
 
 
 def test_the_database_refuses_to_change_or_delete_evidence(bank):
-    bank.simple_line()
+    shared(bank.simple_line)
     models = [model for model in apps.get_models() if issubclass(model, Evidence)]
     assert {"Entry", "Payload", "Snapshot", "Filing", "FiledLine"} <= {model.__name__ for model in models}
     for model in models:

@@ -2,6 +2,7 @@ from lineage_app.accounts.models import User
 from reviews.pages.first_steps import first_steps
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
+from tests.support.sharing import shared
 
 
 def next_step(people):
@@ -59,7 +60,7 @@ def test_what_is_waived_does_not_hold_up_the_signatures(bank, desk, people):
 
 
 def test_it_ends_with_the_first_attestation_and_then_costs_one_query(desk, people, django_assert_num_queries):
-    line, reader = desk.ready_line(), people.auditor.user
+    line, reader = shared(desk.ready_line), people.auditor.user
     assert first_steps(User(roles=["auditor"], entities=["bank"])) is None
     for meaning in ("prepared", "reviewed", "attested"):
         assert labels(first_steps(reader).steps[-1].actions) == [f"Sign as {meaning}"]

@@ -13,6 +13,7 @@ from reviews.pages.lineage import filed
 from reviews.pages.lineage.selection import MAX_NODES
 from tests.support.bank import NET, SOME_ENTRIES, settle
 from tests.support.events import dataset, event
+from tests.support.sharing import shared
 
 
 class Seen:
@@ -151,7 +152,7 @@ class TestWhatIsDrawn:
 class TestManyReaders:
     @pytest.fixture(autouse=True)
     def readers(self, bank):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.send(*(ran(f"a_job_{n}", ["entries"], [f"copy_{n}"]) for n in range(500)))
 
     def test_it_shows_a_few_and_leads_to_every_other(self, graph):
@@ -202,7 +203,7 @@ class TestColumns:
         assert graph("b").row("b", "1 column").row("b", "x").column_edges == {"a.x>b.x", "b.x>c.x"}
 
     def test_only_the_lines_that_it_reaches_are_shown(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         opened = graph("entries").row("entries", "4 columns")
         assert opened.row("entries", "amount").lines == [("Deposits", "proven")]
         assert opened.row("entries", "account").lines == []
@@ -212,7 +213,7 @@ class TestMarks:
     PROVEN = "Proven for 2026-09-30"
 
     def test_a_proven_line_marks_its_jobs_and_sources_and_nothing_beside_them(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.send(ran("beside", ["entries"], "x"))
         seen = graph("entries")
         assert seen.marks == {"entries": "Declared source", "make_staged": self.PROVEN}
@@ -233,7 +234,7 @@ class TestMarks:
         assert (seen.marks["make_staged"], seen.lines) == ("Broken for 2026-09-30", [("Deposits", "broken")])
 
     def test_logic_that_has_changed_since_is_not_proven(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.clock += timedelta(days=9)
         bank.parameters["reporting_date"] = "2026-12-31"
         bank.sql("staged", "SELECT * FROM entries WHERE amount > 8", bank.source())
@@ -241,7 +242,7 @@ class TestMarks:
         assert graph("entries", "graph-as_of=2026-10-02").marks["make_staged"] == self.PROVEN
 
     def test_a_job_with_an_output_on_no_trace_is_partly_proven(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.send(ran("make_staged", ["entries"], ["side"]) | {"eventTime": "2026-09-01T00:00:00Z"})
         assert graph("entries").marks["make_staged"] == "Partly proven for 2026-09-30"
 
@@ -265,7 +266,7 @@ class TestMarks:
         assert "core.amount>entries.amount" in followed.row("report", "value").column_edges
 
     def test_a_weaker_result_since_signing_wins(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         signed = LineProof.objects.get()
         later = {each.name: getattr(signed, each.name) for each in Proof._meta.fields}
         LaterProof.objects.create(line=signed.line, **later | {"status": "pending", "cell_json": ""})
@@ -274,14 +275,14 @@ class TestMarks:
 
     def test_a_signed_trace_can_name_a_dataset_that_is_gone(self, bank, graph):
         """A run log's nameless snapshot is a dataset only until an event names it."""
-        bank.simple_line()
+        shared(bank.simple_line)
         source, text = Dataset.objects.get(name="entries"), LineProof.objects.get().trace_json
         LineProof.objects.update(trace_json=text.replace(f'"dataset_pk":{source.pk},', '"dataset_pk":999,'))
         assert graph("make_staged", "graph-hops=2").marks.keys() == {"make_staged", "make_report"}
         assert graph("entries").row("entries", "4 columns").row("entries", "kind").marks == {"make_staged": self.PROVEN}
 
     def test_each_entity_has_its_lines_and_the_weakest_gives_the_mark(self, bank, graph, monkeypatch):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.parameters["entity"] = "other"
         staged = bank.sql("staged", "SELECT * FROM entries", bank.source(), really="SELECT * FROM entries LIMIT 3")
         bank.sql("report", NET.format("staged"), staged)
@@ -294,7 +295,7 @@ class TestMarks:
         assert "1 more, of other reports or entities" in graph("staged").text
 
     def test_lines_that_do_not_fit_are_folded_and_the_weakest_is_not(self, bank, people, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         line = {"title": "Line", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
         lines = [line | {"code": f"L{n}", "number": str(n)} for n in range(14)]
         people.preparer.api("PUT", "/reports/form", {"title": "Form", "lines": lines})
@@ -307,7 +308,7 @@ class TestMarks:
         assert sum(badge == "proven" for _, badge in seen.row("Form", "more").lines) == 13
 
     def test_only_the_filing_that_stands_is_shown_and_only_once_its_runs_had_ended(self, bank, graph):
-        bank.simple_line()
+        shared(bank.simple_line)
         bank.file("1.00")
         assert graph("report").lines == [("Deposits", "broken")]
         assert graph("report", "graph-as_of=2026-09-30").lines == []

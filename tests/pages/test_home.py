@@ -3,6 +3,7 @@ import re
 from tests.pages.test_pages import exported
 from tests.support.bank import NET
 from tests.support.events import event
+from tests.support.sharing import shared
 
 
 def cards(person):
@@ -11,7 +12,7 @@ def cards(person):
 
 
 def test_a_card_follows_a_filing_from_its_proof_to_its_last_signature(bank, desk, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     [card] = cards(people.auditor)
     assert all(text in card for text in ("1 of 1 line proven", "Blocking sign-off 2 items", "Prepared is blocked")), (
         card
@@ -30,7 +31,7 @@ def test_a_line_that_is_not_proven_is_not_counted_as_proven(bank, people):
 
 
 def test_a_card_tells_of_later_evidence_against_a_signed_line_even_once_that_is_waived(bank, desk, people):
-    desk.sign(desk.ready_line())
+    desk.sign(shared(desk.ready_line))
     bank.send(event("FAIL", "make_report", bank.last_run, bank.clock))
     desk.waive_all()
     [card] = cards(people.auditor)

@@ -7,6 +7,7 @@ from django.utils import timezone
 from lineage_app.graph.models import Dataset, Run
 from tests.examination.looking import key_of
 from tests.support.events import event
+from tests.support.sharing import shared
 
 
 def test_a_run_that_has_long_been_silent_has_an_unknown_outcome(bank, people, settings):
@@ -21,7 +22,7 @@ def test_a_run_that_has_long_been_silent_has_an_unknown_outcome(bank, people, se
 
 
 def test_a_retired_job_is_marked_on_a_filed_trace(bank, desk, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     paths = [line.path, f"/filings/{line.filing}/versions"]
     assert not any("Retired" in people.auditor.page(path) for path in paths)
     body = {"job": {"namespace": "jobs", "name": "make_staged"}, "reason": "Replaced."}
@@ -35,7 +36,7 @@ def test_a_retired_job_is_marked_on_a_filed_trace(bank, desk, people):
 
 
 def test_a_filter_finds_a_state_by_the_words_that_are_shown(desk, people):
-    desk.adjust(desk.ready_line(), "1.00")
+    desk.adjust(shared(desk.ready_line), "1.00")
     query = {"proposals-filter": "awaiting a decision", "proposals-export": "csv"}
     [row] = people.auditor.page("/proposals", **query).splitlines()[1:]
     assert row.startswith("Adjustment")

@@ -8,6 +8,7 @@ import pytest
 
 from tests.examination.looking import key_of
 from tests.support.desk import TOTAL
+from tests.support.sharing import shared
 
 
 def breadcrumb(page):
@@ -52,7 +53,7 @@ def test_pages_and_exports_name_the_entity_and_mark_a_replaced_filing(bank, peop
 
 
 def test_an_amendment_stands_once_it_has_a_signature(bank, desk, people):
-    original = desk.ready_line()
+    original = shared(desk.ready_line)
     for meaning in ("prepared", "reviewed", "attested"):
         desk.sign(original, meaning)
     amendment = bank.file("1136.75", reason="Filed again.")

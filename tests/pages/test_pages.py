@@ -11,6 +11,7 @@ from lineage_app.ingest.models import Intake
 from reviews.filings.models import LineProof
 from tests.support.bank import NET
 from tests.support.events import dataset, event
+from tests.support.sharing import shared
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -53,7 +54,7 @@ def test_a_filing_shows_its_unit_and_the_prior_period(bank, people):
     ],
 )
 def test_source_rows_sort_and_filter_alike_on_the_page_and_in_the_export(bank, people, query, keys):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     page = people.auditor.page(line.path, **{f"rows-{name}": value for name, value in query.items()})
     assert (
         re.findall(r">(e\d)</a>", page)
@@ -63,7 +64,7 @@ def test_source_rows_sort_and_filter_alike_on_the_page_and_in_the_export(bank, p
 
 
 def test_an_engineer_sees_the_proof_and_none_of_the_rows(bank, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     for query in ({}, {"rows-export": "csv"}):
         page = people.engineer.page(line.path, **query)
         assert ("Ties to $77.25" in page, "30.25" in page) == (True, False)
@@ -79,7 +80,7 @@ def test_a_row_masks_personal_data_and_only_the_lines_own_rows_can_be_opened(ban
 
 
 def test_search_finds_lines_datasets_jobs_columns_runs_and_snapshots(bank, people):
-    bank.simple_line()
+    shared(bank.simple_line)
     snapshot = Run.objects.get(run_id="staged-1").inputs.get().snapshot
     for text, found in {
         "depos": "lines",
@@ -106,7 +107,7 @@ def test_what_a_pipeline_sends_stays_text(bank, people):
 
 @pytest.mark.slow
 def test_every_column_of_every_table_sorts_and_every_table_filters_and_exports(bank, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     details = [model.objects.last().get_absolute_url() for model in (Dataset, Job, Run)]
     details.append(Column.objects.get(name="value").get_absolute_url())
     for path in [*details, line.path, f"/filings/{line.filing}", "/", "/reports", "/reports/form", "/events"]:

@@ -18,6 +18,7 @@ from tests.evidence.integrity.superuser import verdict
 from tests.evidence.packs import Downloaded, zipped
 from tests.journal.sealing.test_sealing import sealed
 from tests.support.live import TIEOUT
+from tests.support.sharing import shared
 from tieout_client import flush, packs
 from tieout_engine import versions
 from tieout_engine.errors import BadInput
@@ -54,7 +55,8 @@ def test_a_later_journal_is_neither_verified_nor_signed(db, by_a_later_release):
 
 @pytest.mark.one_database
 def test_a_later_pack_is_refused_and_its_version_is_signed(bank, tmp_path):
-    pack = Downloaded(bank.people.auditor, f"/filings/{bank.simple_line().filing}", tmp_path)
+    line = shared(bank.simple_line)
+    pack = Downloaded(bank.people.auditor, f"/filings/{line.filing}", tmp_path)
     key = load_keys().current
 
     def signed_as_later(name, stated):

@@ -13,6 +13,7 @@ from reviews.evidence.integrity.actions import verify
 from reviews.evidence.integrity.checks import CHECKS
 from reviews.evidence.integrity.models import Occasion, Verification
 from tests.support.events import dataset
+from tests.support.sharing import shared
 
 
 def test_a_finding_says_that_it_blocks_exactly_where_sign_off_does(bank, desk, people):
@@ -32,7 +33,7 @@ def test_a_finding_says_that_it_blocks_exactly_where_sign_off_does(bank, desk, p
 
 
 def test_a_failed_verification_is_on_every_page_and_blocks_signatures_until_one_passes(bank, desk, people):
-    line, lost = desk.ready_line(), bank.source()
+    line, lost = shared(desk.ready_line), bank.source()
     store.remove(lost.snapshot)
     verify(Occasion.SCHEDULE)
     for address in ("/", "/runs", line.path):

@@ -14,6 +14,7 @@ from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tests.support.events import dataset
+from tests.support.sharing import shared
 
 CELL = {"title": "A line", "dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
 
@@ -33,7 +34,7 @@ def waived_line(desk):
 
 
 def test_three_people_sign_in_order_and_the_filing_then_cannot_change(bank, desk, people):
-    line = desk.ready_line()
+    line = shared(desk.ready_line)
     assert line["hops"][0]["approval"]["approved_by"] == "risk_officer"
     digest = desk.sign_off(line)["digest"]
     desk.sign(line, "reviewed", expect=409)
@@ -72,14 +73,14 @@ def test_whoever_created_a_filing_cannot_review_it(desk, people):
 
 
 def test_nothing_is_signed_while_a_check_that_could_block_it_is_still_to_run(bank, desk, people):
-    desk.ready_line()
+    shared(desk.ready_line)
     line = bank.file("1136.75", wait=False)
     assert desk.blockers(line) == ["Still being tested"]
     desk.sign(line, expect=409)
 
 
 def test_evidence_after_a_signature_is_shown_beside_it_and_blocks_the_next(bank, desk, people):
-    line = desk.ready_line()
+    line = shared(desk.ready_line)
     desk.sign(line)
     store.path_of(desk.source.snapshot).unlink()
     people.auditor.api("POST", f"/filings/{line.filing}/replays")
@@ -108,7 +109,7 @@ def test_a_line_that_is_not_proven_needs_a_waiver_which_is_shown_beside_the_sign
 
 
 def test_an_adjustment_is_in_the_bridge_once_approved_and_a_waiver_lapses_when_its_finding_changes(bank, desk):
-    desk.ready_line()
+    shared(desk.ready_line)
     line = bank.file("2000", rounding="1000")
     assert (line["status"], line.bridge["unexplained"]) == ("broken", 1000)
     desk.adjust(line, "400", attachments=[], expect=400)
@@ -129,7 +130,7 @@ def test_an_adjustment_is_in_the_bridge_once_approved_and_a_waiver_lapses_when_i
 
 
 def test_adjustments_to_one_line_meet_the_threshold_together(desk, people):
-    line = desk.ready_line()
+    line = shared(desk.ready_line)
     desk.policy(threshold="100")
     proposals = [people.auditor.get(f"/proposals/{desk.adjust(line, amount)}") for amount in ("60", "-60")]
     assert [each["approvers_needed"] for each in proposals] == [1, 2]
@@ -137,7 +138,7 @@ def test_adjustments_to_one_line_meet_the_threshold_together(desk, people):
 
 @pytest.mark.parametrize("choices", [["reject"], ["withdraw"], ["approve", "revoke"]])
 def test_an_adjustment_that_stops_counting_leaves_the_effect_of_the_others(desk, people, choices):
-    line = desk.ready_line()
+    line = shared(desk.ready_line)
     desk.policy(threshold="150")
     first, second, third = (desk.adjust(line, "100") for _ in range(3))
 
@@ -155,7 +156,7 @@ def test_an_adjustment_that_stops_counting_leaves_the_effect_of_the_others(desk,
 
 
 def test_a_question_is_carried_to_the_line_of_an_amendment_until_it_is_answered(bank, desk, people):
-    desk.sign(signed := desk.ready_line())
+    desk.sign(signed := shared(desk.ready_line))
     question = people.auditor.api("POST", f"{signed.path}/questions", {"text": "Why so high?"}).json()["id"]
     amendment = bank.file("1136.75", reason="Filed again.")
     address = f"{amendment.path}#review"
@@ -172,7 +173,7 @@ def test_a_question_is_carried_to_the_line_of_an_amendment_until_it_is_answered(
 
 
 def test_a_waiver_leaves_the_queue_when_its_finding_closes(bank, desk, people):
-    bank.simple_line()
+    shared(bank.simple_line)
     desk.propose_waiver(desk.open_findings("unapproved_version")[0])
     assert "Decide on waiver" in people.risk_officer.page("/queue")
     desk.baseline()
@@ -180,7 +181,7 @@ def test_a_waiver_leaves_the_queue_when_its_finding_closes(bank, desk, people):
 
 
 def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on_each_line(desk, people):
-    desk.ready_line()
+    shared(desk.ready_line)
     line = desk.bank.file("1000", rounding="1000")
     desk.policy(requires_line_review=True)
     question = people.auditor.api("POST", f"{line.path}/questions", {"text": "<b>Why?</b>"}).json()["id"]
@@ -200,7 +201,7 @@ def test_a_question_blocks_until_it_is_answered_and_policy_can_ask_for_a_tick_on
 
 
 def test_a_filing_after_a_signed_one_is_an_amendment_with_a_comparison(bank, desk, people):
-    signed = desk.ready_line()
+    signed = shared(desk.ready_line)
     desk.sign(signed)
     bank.sql("report", TOTAL, bank.source(rows=[("e1", "a", "credit", "5.00")]))
     amended = bank.file("5", reason="Duplicates removed.")
@@ -219,7 +220,7 @@ def test_a_filing_after_a_signed_one_is_an_amendment_with_a_comparison(bank, des
 
 
 def test_once_a_report_has_a_signed_filing_moving_a_line_needs_a_second_person(desk, people):
-    desk.sign(desk.ready_line())
+    desk.sign(shared(desk.ready_line))
     rules = [{"total": "L1", "plus": ["L2"]}]
     define(people, "L1", "L2", "L3", rules=rules, expect=200)
     assert "needs a second person" in define(people, "L1", "L2", expect=409)["detail"]
@@ -280,7 +281,7 @@ def test_work_on_what_a_filing_does_not_rest_on_does_not_block_it(bank, desk, pe
 
 
 def test_whoever_proposed_an_adjustment_cannot_approve_it_when_another_proposes_it_again(desk, people):
-    line, colleague = desk.ready_line(), people.preparer
+    line, colleague = shared(desk.ready_line), people.preparer
     people.preparer = both = people.add("both", "preparer", "risk_officer")
     desk.decide(desk.adjust(line, "60"), "withdraw", by=both)
     people.preparer = colleague

@@ -5,7 +5,6 @@ import io
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
-from itertools import count
 
 from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
@@ -77,7 +76,7 @@ class Bank:
         self.people, self.folder = people, folder
         self.clock = datetime(2026, 10, 1, tzinfo=UTC)
         self.parameters = {"reporting_date": PERIOD, "entity": "bank"}
-        self._numbers = count(1)
+        self._unnamed_runs = 0
 
     def source(self, name="entries", columns=ENTRIES, rows=SOME_ENTRIES, *, suffix="parquet", **tags):
         """A system of record, keyed by its first column."""
@@ -107,7 +106,9 @@ class Bank:
     def events(self, output, *inputs, outcome="COMPLETE", run_id=None, **options):
         """START and the end. A table can be given as the mention that the event should make of it."""
         [written, *read] = (each if isinstance(each, dict) else each.mention() for each in (output, *inputs))
-        run_id = run_id or f"{written['name']}-{next(self._numbers)}"
+        if not run_id:
+            self._unnamed_runs += 1
+            run_id = f"{written['name']}-{self._unnamed_runs}"
         self.last_run, self.clock = run_id, self.clock + timedelta(minutes=2)
         options.setdefault("parameters", dict(self.parameters))
         job, end = f"make_{written['name']}", self.clock + timedelta(minutes=1)

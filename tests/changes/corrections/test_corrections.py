@@ -5,6 +5,7 @@ from lineage_app.ingest.actions import queue_everything_again
 from tests.support.bank import NET, NET_ROWS, PERIOD, settle
 from tests.support.desk import MEMO, TOTAL, named
 from tests.support.events import dataset, event, upstream
+from tests.support.sharing import shared
 
 
 @pytest.fixture
@@ -118,7 +119,7 @@ def test_an_approved_system_of_record_needs_no_second_review_and_outlasts_later_
 
 
 def test_a_retired_middle_job_is_gone_from_today_and_kept_in_filings_and_the_past(bank, desk, people, correct):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     desk.decide(correct("retire", job=job("make_staged"))["id"])
     bank.send(event("COMPLETE", "make_staged", "again", "2099-01-01T00:00Z", outputs=[dataset("staged")]))
     rebuild()

@@ -20,6 +20,7 @@ from reviews.signoff.models import Question
 from tests.support import PASSWORD
 from tests.support.bank import settle
 from tests.support.forms import Tab, follow, form_in, offered_code
+from tests.support.sharing import shared
 
 NEW_HOLD = "/retention/new-hold"
 
@@ -219,7 +220,7 @@ def test_htmx_is_sent_to_the_form_by_a_header_and_files_are_asked_for_again(bank
 
 
 def test_text_whose_form_is_gone_is_shown(desk, people):
-    proposal, officer = desk.adjust(desk.bank.simple_line(), "1"), Tab(people.risk_officer.user)
+    proposal, officer = desk.adjust(shared(desk.bank.simple_line), "1"), Tab(people.risk_officer.user)
     form = officer.form(f"/proposals/{proposal}", f"/proposals/{proposal}/decide")
     desk.decide(proposal, "reject", by=desk.second_officer)
     officer.end_session()
@@ -235,7 +236,7 @@ def test_a_form_that_names_no_origin_leads_to_no_route_that_takes_only_a_post(ad
 
 
 def test_a_question_of_spaces_gets_a_message_at_its_field(bank, people):
-    line, tab = bank.simple_line(), Tab(people.auditor.user)
+    line, tab = shared(bank.simple_line), Tab(people.auditor.user)
     form = form_in(tab.form(line.path, f"{line.path}/questions").send(text="  "), tab, f"{line.path}/questions")
     assert form.tag.select_one("textarea[aria-invalid] + .errorlist").text == "This field is required."
     assert form.tag.find_parent("details").has_attr("open")
@@ -279,7 +280,7 @@ def test_a_new_filing_replaces_only_the_draft_that_it_was_started_from(bank, pre
 
 
 def test_a_download_gives_the_zip_or_its_progress(bank, people):
-    line, browser = bank.simple_line(), people.auditor.browser
+    line, browser = shared(bank.simple_line), people.auditor.browser
     browser.get(address := f"/filings/{line.filing}/evidence")
     settle()
     assert f'href="{address}?download"' in browser.get(address).text
@@ -290,7 +291,7 @@ def test_a_download_gives_the_zip_or_its_progress(bank, people):
 
 
 def test_a_line_that_has_changed_since_it_was_opened_is_not_marked_as_reviewed(desk, people):
-    line = desk.bank.simple_line()
+    line = shared(desk.bank.simple_line)
     form = Tab(people.risk_officer.user).form(line.path, f"{line.path}/tick")
     desk.decide(desk.adjust(line, "1"))
     page = form.send()

@@ -8,6 +8,7 @@ from python_calamine import CalamineWorkbook
 
 from lineage_app.core.web import workbooks
 from lineage_app.journal.models import Entry
+from tests.support.sharing import shared
 from tieout_engine.errors import TooLarge
 
 
@@ -74,7 +75,7 @@ def test_rows_beyond_the_count_are_not_dropped(monkeypatch):
 
 
 def test_a_line_s_rows_are_exported_on_record_or_refused_past_the_limit(bank, people, monkeypatch):
-    line, asked = bank.simple_line(), {"rows-export": "xlsx"}
+    line, asked = shared(bank.simple_line), {"rows-export": "xlsx"}
     assert "rows-export=xlsx" in people.auditor.page(line.path)
     _, *rows = cells(people.auditor.browser.get(line.path, asked))
     assert sum(Decimal(str(row[-1].value)) for row in rows) == Decimal("77.25")

@@ -28,6 +28,7 @@ from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
 from tests.support.bank import settle
 from tests.support.events import event
 from tests.support.services import free_port
+from tests.support.sharing import shared
 
 
 def try_repeatedly(times=2 * TRIES):
@@ -135,7 +136,7 @@ def fail_for_good(kind, patching):
 
 @pytest.mark.parametrize("kind", [TRACE_FILING, FIND_WATCHERS])
 def test_sign_off_shows_why_testing_stopped_until_it_is_tried_again(bank, people, monkeypatch, kind):
-    filing = bank.simple_line().filing
+    filing = shared(bank.simple_line).filing
 
     def blockers():
         return {each["what"]: each["why"] for each in people.auditor.get(f"/filings/{filing}/sign-off")["blockers"]}
@@ -154,7 +155,7 @@ def test_sign_off_shows_why_testing_stopped_until_it_is_tried_again(bank, people
 
 
 def test_whoever_waits_for_a_pack_is_told_that_it_has_stopped(bank, people, monkeypatch):
-    address = f"/filings/{bank.simple_line().filing}/evidence.zip"
+    address = f"/filings/{shared(bank.simple_line).filing}/evidence.zip"
     people.auditor.api("GET", address, expect=202)
     fail_for_good(BUILD_PACK, monkeypatch)
     assert "The parser is broken." in people.auditor.api("GET", address, expect=409).json()["detail"]

@@ -14,6 +14,7 @@ from reviews.proposals.actions.proposals import propose
 from reviews.proposals.models import ProposalKind
 from tests.evidence.integrity.superuser import ALL_IS_WELL, misnamed, seal, verdict
 from tests.support.bank import settle
+from tests.support.sharing import shared
 
 
 def expiry(proposal, entries=(), snapshots=()):
@@ -46,7 +47,7 @@ def remove(named_by, entries=(), snapshots=()):
 
 
 def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people):
-    line = desk.ready_line()
+    line = shared(desk.ready_line)
     baseline, approved = desk.bank.listed("/proposals")[0]["id"], approved_expiry(desk)
     record = {"correlationId": "1", "nodeId": "read", "pipelineId": "p", "outcome": 0}
     people.engineer.api("POST", "/item-records", json.dumps(record).encode())

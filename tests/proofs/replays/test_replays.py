@@ -11,6 +11,7 @@ from lineage_app.proofs.replays.models import Replay, Standing
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof
 from tests.support.bank import NET, settle
+from tests.support.sharing import shared
 from tieout_engine.verdicts import Fault, HopProof, Status, Verdict
 
 COPY = "SELECT * FROM entries"
@@ -123,7 +124,7 @@ def test_the_schedule_finds_a_snapshot_that_rotted_and_the_line_stops_being_prov
 
 
 def test_a_request_replays_each_run_of_a_filing_once_and_proves_its_lines_again(bank, people):
-    line = bank.simple_line()
+    line = shared(bank.simple_line)
     proof = LineProof.objects.get()
     assert people.auditor.api("POST", f"/filings/{line.filing}/replays").json()["pending"]
     settle()
