@@ -18,6 +18,7 @@ from reviews.signoff.models import Question, Signature
 from tests.support.bank import Bank, settle
 from tests.support.desk import TOTAL, Desk
 from tests.support.people import PASSWORD, People
+from tests.support.races import overlap
 from tieout_engine.errors import Refused
 
 pytestmark = pytest.mark.needs_postgresql
@@ -73,26 +74,56 @@ def test_two_approvals_at_once_both_count_and_one_officer_counts_once(desk):
     assert (desk.state(change), desk.state(other)) == ("approved", "validated")
 
 
-def test_an_edit_and_an_approval_never_both_go_through_and_nor_do_two_proposals(desk):
+def test_of_an_edit_and_an_approval_only_the_first_goes_through(desk):
     desk.in_scope()
-    engineer = desk.people.engineer.user
-    for number in range(5):
-        change = desk.propose("report", f"{TOTAL} WHERE {number}")
+
+    def rivals(sql):
+        change = desk.propose("report", sql)
         logic = Change.objects.get(pk=change).candidate.logic
-        editing = partial(edit_change, change, logic, reason="Slipped in.", actor=engineer)
-        assert at_once(editing, deciding(change, "approve", desk.people.risk_officer)).count(True) == 1
+        editing = partial(edit_change, change, logic, reason="Slipped in.", actor=desk.people.engineer.user)
+        return change, editing, deciding(change, "approve", desk.people.risk_officer)
+
+    edited, editing, approving = rivals(f"{TOTAL} WHERE 1")
+    with pytest.raises(Refused):
+        overlap(editing, approving)
+    approved, editing, approving = rivals(f"{TOTAL} WHERE 2")
+    with pytest.raises(Refused):
+        overlap(approving, editing)
+    assert (desk.state(edited), desk.change(edited)["decisions"]) == ("validated", [])
+    assert (desk.state(approved), desk.change(approved)["reason"]) == ("approved", "It is right.")
+
+
+def test_a_version_that_is_proposed_three_times_at_once_is_proposed_once(desk):
+    desk.in_scope()
     desk.decide(desk.propose("report", "SELECT 3"), "reject")
-    logic = Change.objects.last().candidate.logic
+    logic, engineer = Change.objects.last().candidate.logic, desk.people.engineer.user
     assert at_once(*[partial(propose_change, logic, reason="Again.", actor=engineer)] * 3).count(True) == 1
 
 
-def test_a_meaning_is_signed_once_and_never_after_a_question_that_is_open(desk):
+def test_a_meaning_is_signed_once(desk):
     desk.ready_line()
-    filing = Filing.objects.get()
     preparers = [desk.people.add(f"preparer{number}", "preparer").user for number in range(3)]
-    sign = partial(sign_filing, filing, password=PASSWORD)
-    assert at_once(*(partial(sign, meaning="prepared", actor=each) for each in preparers)).count(True) == 1
-    settle()
-    asking = partial(ask_question, filing.lines.get(), text="Why?", actor=desk.people.auditor.user)
-    is_signed, _ = at_once(partial(sign, meaning="reviewed", actor=desk.people.risk_officer.user), asking)
-    assert not is_signed or Signature.objects.last().entry_id < Question.objects.get().entry_id
+    sign = partial(sign_filing, Filing.objects.get(), meaning="prepared", password=PASSWORD)
+    assert at_once(*(partial(sign, actor=each) for each in preparers)).count(True) == Signature.objects.count() == 1
+
+
+class TestAQuestionAndASignature:
+    @pytest.fixture
+    def signing(self, desk):
+        desk.sign(desk.ready_line())
+        settle()
+        officer = desk.people.risk_officer.user
+        return partial(sign_filing, Filing.objects.get(), meaning="reviewed", password=PASSWORD, actor=officer)
+
+    @pytest.fixture
+    def asking(self, desk, signing):
+        return partial(ask_question, Filing.objects.get().lines.get(), text="Why?", actor=desk.people.auditor.user)
+
+    def test_a_question_that_comes_first_blocks_the_signature(self, asking, signing):
+        with pytest.raises(Refused, match=r"because of 1 item\..*[Qq]uestion"):
+            overlap(asking, signing)
+        assert list(Signature.objects.values_list("meaning", flat=True)) == ["prepared"]
+
+    def test_a_question_that_comes_second_is_journalled_after_the_signature(self, asking, signing):
+        overlap(signing, asking)
+        assert Signature.objects.get(meaning="reviewed").entry_id < Question.objects.get().entry_id
