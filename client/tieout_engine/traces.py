@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from msgspec import UNSET, Struct, UnsetType
+from msgspec import UNSET, Struct, UnsetType, structs
 
 from tieout_engine.names import Field
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
@@ -13,6 +13,8 @@ from tieout_engine.sql.parser import folded
 from tieout_engine.tags import CSV_ENCODING, HeldTag, TagKey
 
 MAX_HOPS = 1000
+# What a `Hop` stores as its run and its job where it has neither: a reconciliation, or logic that is only proposed.
+NO_RECORD = 0
 
 
 class Ending(StrEnum):
@@ -115,6 +117,19 @@ class Hop(Struct):
         return next((each for each in self.declared if (each.kind, each.subject) == ("constant", constant)), None)
 
 
+class ReconciliationHop(NamedTuple):
+    """The step from an original to its export. No run made it: the two snapshots were compared by key."""
+
+    pk: int
+    # The original's key in the trace.
+    original: str
+    fingerprint: str
+    started_at: datetime | None
+    ended_at: datetime | None
+    carried: list[Carried]
+    conflicts: list[str]
+
+
 class Table(Struct):
     """Holds a dataset at one moment, with the hop that wrote it or else the reason why the trace ends there."""
 
@@ -128,7 +143,7 @@ class Table(Struct):
     tags: list[HeldTag]
     hop: Hop | None = None
     ending: Ending | None = None
-    # On a source, the reconciliation that bears on it. With a hop, the one that the hop is: it then has no run or job.
+    # On a source, the reconciliation that bears on it. With a hop, ask `run` or `reconciliation` which kind it is.
     reconciliation_pk: int | None = None
     # On a source, what reconciling it showed, or why that cannot be done.
     completeness: str = ""
@@ -137,6 +152,43 @@ class Table(Struct):
     has_expired: bool = False
     # A CSV's, as chosen when it was stored. Left out where there is none, so that older traces keep their digests.
     encoding: str | UnsetType = UNSET
+
+    @property
+    def run(self) -> Hop | None:
+        """Returns the hop that wrote the table, unless it is a source or a reconciled export."""
+        return None if self.reconciliation_pk else self.hop
+
+    @property
+    def reconciliation(self) -> ReconciliationHop | None:
+        """Returns the step from the original, if the table is a reconciled export."""
+        if not ((hop := self.hop) and (pk := self.reconciliation_pk)):
+            return None
+        original = hop.reads[0].table
+        return ReconciliationHop(
+            pk, original, hop.fingerprint, hop.started_at, hop.ended_at, hop.carried, hop.conflicts
+        )
+
+    def reconciled_by(self, step: ReconciliationHop) -> "Table":
+        """Returns this export with the step from its original, in the form of a `Hop`, as signed traces store it."""
+        hop = Hop(
+            run_pk=NO_RECORD,
+            run_id=f"reconciliation-{step.pk}",
+            job_pk=NO_RECORD,
+            job_namespace=self.namespace,
+            job=f"Reconciliation of {self.name}",
+            declared_version="",
+            fingerprint=step.fingerprint,
+            parameters={},
+            sql="",
+            dialect="",
+            started_at=step.started_at,
+            ended_at=step.ended_at,
+            output_count=1,
+            reads=[Read(step.original)],
+            carried=step.carried,
+            conflicts=step.conflicts,
+        )
+        return structs.replace(self, hop=hop, ending=None, reconciliation_pk=step.pk)
 
     @property
     def csv_encoding(self) -> str:

@@ -21,7 +21,7 @@ from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
-from tieout_engine.traces import Ending, Hop, Read, Table, Trace
+from tieout_engine.traces import NO_RECORD, Ending, Hop, Read, Table, Trace
 from tieout_engine.verdicts import Unproven
 
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
@@ -115,9 +115,9 @@ def _add(trace: Trace, table: Table) -> Read:
 
 def _hop(logic: Logic, reads: list[Read], parameters: dict[str, str]) -> Hop:
     return Hop(
-        run_pk=0,
+        run_pk=NO_RECORD,
         run_id="",
-        job_pk=0,
+        job_pk=NO_RECORD,
         job_namespace=logic.job.namespace,
         job=logic.job.name,
         declared_version=logic.label,

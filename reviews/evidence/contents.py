@@ -92,7 +92,7 @@ class Contents:
         return {run_id: run for run_id, hop, run in runs if run and run.fingerprint == current_fingerprint(hop)}
 
     def approval_of(self, step: HopStep) -> ScopedRun | None:
-        return None if step.table.reconciliation_pk else self.approvals.get(step.hop.run_id)
+        return self.approvals.get(step.hop.run_id) if step.table.run else None
 
     @cached_property
     def findings(self) -> list[Finding]:

@@ -131,7 +131,7 @@ def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
 def _may_hold(table: Table, transaction: Transaction, *, is_listed: bool) -> bool:
     if not transaction.name:
         # An original's rows stand for its export's only where they are listed.
-        return table.hop is None or (table.reconciliation_pk is not None and not is_listed)
+        return table.hop is None or (table.reconciliation is not None and not is_listed)
     return (table.namespace, table.name) == (transaction.namespace, transaction.name)
 
 

@@ -102,17 +102,15 @@ def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:
     """Equal fingerprints say nothing of a hop that may have done something other than its record says."""
     replayed = replayed_hops(cell)
     for key, table in trace.tables.items():
-        if table.hop and not table.reconciliation_pk and key not in replayed:
-            raise Unproven(f"{quoted(table.hop.job)} is not proven {where}, so what its logic did is not known.")
+        if table.run and key not in replayed:
+            raise Unproven(f"{quoted(table.run.job)} is not proven {where}, so what its logic did is not known.")
         if key in cell.sources and cell.sources[key].verdict.status == Status.BROKEN:
             raise Unproven(f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known.")
 
 
 def _logic_of(trace: Trace) -> Trace:
     """Returns the trace as far as its exports. A reconciliation tests data, and is no part of the logic."""
-    tables = {
-        k: structs.replace(each, hop=None) if each.reconciliation_pk else each for k, each in trace.tables.items()
-    }
+    tables = {key: structs.replace(table, hop=table.run) for key, table in trace.tables.items()}
     return Trace(tables).behind(next(reversed(tables), ""))
 
 

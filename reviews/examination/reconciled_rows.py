@@ -43,10 +43,10 @@ class ReconciledExport:
     @classmethod
     def in_trace(cls, trace: Trace, key: str) -> "ReconciledExport":
         export = trace.tables[key]
-        assert export.hop
+        assert export.reconciliation
         own_key = [tag for tag in known_about(export.dataset_pk).tags if tag.key == TagKey.ROW_KEY]
         as_source = structs.replace(export, hop=None, tags=overlaid(own_key, export.tags))
-        tables = {"original": trace.tables[export.hop.reads[0].table], "export": export, "as_source": as_source}
+        tables = {"original": trace.tables[export.reconciliation.original], "export": export, "as_source": as_source}
         return cls(**with_later_tags(Trace(tables)).tables)
 
     @property

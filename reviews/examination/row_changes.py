@@ -71,8 +71,7 @@ def compare(before: Position, after: Position, filing_ids: Collection[int]) -> d
 
 def _exports(side: Position) -> dict[str, str]:
     """For each original that has rows in the line, the export that was reconciled with it."""
-    hops = {key: table.hop for key, table in side.trace.tables.items() if table.hop and table.reconciliation_pk}
-    exports = {hop.reads[0].table: key for key, hop in hops.items()}
+    exports = {step.original: key for key, table in side.trace.tables.items() if (step := table.reconciliation)}
     return {key: exports[key] for key, source in side.cell.sources.items() if source.rows and key in exports}
 
 

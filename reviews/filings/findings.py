@@ -48,9 +48,9 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
             message = bridges.unexplained_in_words(amount)
             yield Cause(FindingKind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(amount))
         for table in proof.trace.tables.values():
-            if table.hop and table.reconciliation_pk and table.hop.conflicts:
-                address = reverse("reconciliation", args=[table.reconciliation_pk])
-                yield Cause(FindingKind.RECONCILIATION_BREAK, subject, table.hop.conflicts[0], address, table.snapshot)
+            if (step := table.reconciliation) and step.conflicts:
+                address = reverse("reconciliation", args=[step.pk])
+                yield Cause(FindingKind.RECONCILIATION_BREAK, subject, step.conflicts[0], address, table.snapshot)
 
 
 def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:

@@ -7,7 +7,7 @@ from tieout_engine.verdicts import CellProof, Fault, Status, Verdict
 
 
 def runs_in(trace: Trace) -> set[int]:
-    return {table.hop.run_pk for table in trace.tables.values() if table.hop and not table.reconciliation_pk}
+    return {table.run.run_pk for table in trace.tables.values() if table.run}
 
 
 def doubt_unstable_runs(trace: Trace, cells: list[CellProof], stamp_of: Stamps) -> None:
@@ -16,7 +16,7 @@ def doubt_unstable_runs(trace: Trace, cells: list[CellProof], stamp_of: Stamps) 
         key for cell in cells for key, hop in cell.hops.items() if (hop.tested or hop.verdict).status == Status.PROVEN
     }
     for key in held:
-        hop = trace.tables[key].hop
+        hop = trace.tables[key].run
         if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
             for proof in (cell.hops[key] for cell in cells if key in cell.hops):
                 proof.verdict, proof.tested = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM), None

@@ -63,7 +63,7 @@ class HopStep(Step):
 
     @property
     def kind(self) -> str:
-        if self.table.reconciliation_pk:
+        if self.table.reconciliation:
             return "Export"
         if self.hop.is_manual:
             return "By hand"
@@ -89,7 +89,7 @@ class HopStep(Step):
 
     @property
     def approver(self) -> str:
-        if self.table.reconciliation_pk:
+        if self.table.reconciliation:
             return ""  # it is no run, and has no version
         return self.approval.approved_by if self.approval else "Nobody"
 
@@ -205,13 +205,13 @@ class Steps:
 
     @property
     def reconciliations(self) -> list[HopStep]:
-        return [step for step in self.hops if step.table.reconciliation_pk]
+        return [step for step in self.hops if step.table.reconciliation]
 
     @property
     def runs(self) -> list[HopStep]:
         """Each run once, by its weakest hop. It has several where the line rests on several of its outputs."""
         by_run: dict[str, HopStep] = {}
-        for step in (step for step in self.hops if not step.table.reconciliation_pk):
+        for step in (step for step in self.hops if step.table.run):
             first = by_run.setdefault(step.hop.run_id, step)
             if weakest([first.status, step.status]) != first.status:
                 by_run[step.hop.run_id] = step

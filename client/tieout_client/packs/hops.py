@@ -30,8 +30,7 @@ class HopChecker:
             require(is_whole, f"The trace of line {line.code} does not hold together at {table.name}.")
             earlier.add(key)
             if hop:
-                is_listed = table.reconciliation_pk or hop.run_id in self._filing["runs"]
-                require(is_listed, f"It lacks the run {hop.run_id}.")
+                require(not table.run or hop.run_id in self._filing["runs"], f"It lacks the run {hop.run_id}.")
                 if key in replayed:
                     self._check_hop(table, [tables[read.table] for read in hop.reads])
         if line.computed is not None:

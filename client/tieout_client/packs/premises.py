@@ -69,16 +69,16 @@ class PremiseChecker:
             if not (self._pack.has_masked_copies and MASK in f"{table.namespace} {table.name}"):
                 yield f"The trace gives {table.name} the key of another dataset."
             self.on_trust["its key, since a secret in its name is masked"].add(table.name)
-        if table.hop and not table.reconciliation_pk:
-            if (reported := self._reported(table.hop.run_id)) is None:
-                yield f"The events of the run {table.hop.run_id} are left out of the pack."
+        if table.run:
+            if (reported := self._reported(table.run.run_id)) is None:
+                yield f"The events of the run {table.run.run_id} are left out of the pack."
                 return
-            for part in self._misstated(reported, table, table.hop):
-                yield f"The events of the run {table.hop.run_id} have {part}."
-            if table.hop.declared and not self._has_its_fingerprint(table, table.hop):
+            for part in self._misstated(reported, table, table.run):
+                yield f"The events of the run {table.run.run_id} have {part}."
+            if table.run.declared and not self._has_its_fingerprint(table, table.run):
                 self.on_trust["that the version which wrote it is the one with the declarations"].add(table.name)
-            if table.hop.items:
-                yield from self._check_items(table, table.hop.run_id, table.hop.items)
+            if table.run.items:
+                yield from self._check_items(table, table.run.run_id, table.run.items)
             accounts = [reported.mentions_of(table.name, table.snapshot, is_output=True)]
         else:
             # A source is described as by one of the runs that read it, which may be behind another line.

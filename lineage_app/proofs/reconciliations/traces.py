@@ -14,7 +14,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.text import counted, quoted
-from tieout_engine.traces import Carried, Ending, Hop, Read, Table, Trace
+from tieout_engine.traces import Carried, Ending, ReconciliationHop, Table, Trace
 
 _NOT_COMPARED = -1
 
@@ -32,8 +32,8 @@ def with_reconciliations(trace: Trace) -> Trace:
         if table.ending is Ending.EXPORT:
             try:
                 source, table = _attach(table)
-                assert table.hop
-                tables[table.hop.reads[0].table] = source
+                assert table.reconciliation
+                tables[table.reconciliation.original] = source
             except _Unattached as reason:
                 table = structs.replace(table, completeness=str(reason))
         elif table.ending and table.snapshot:
@@ -89,26 +89,16 @@ def _attach(export: Table) -> tuple[Table, Table]:
     # Said outright, or columns of the same name would be taken for copies.
     compared = set(map(folded, to_original))
     carried += [Carried(_NOT_COMPARED, "", name, "") for name in reconciliation.ignore if folded(name) not in compared]
-    hop = Hop(
-        run_pk=0,
-        run_id=f"reconciliation-{reconciliation.pk}",
-        job_pk=0,
-        job_namespace=export.namespace,
-        job=f"Reconciliation of {export.name}",
-        declared_version="",
+    step = ReconciliationHop(
+        pk=reconciliation.pk,
+        original=digest_of(original.key, reconciliation.pk)[:16],
         fingerprint=digest_of(carried, key),
-        parameters={},
-        sql="",
-        dialect="",
         started_at=reconciliation.started_at,
         ended_at=reconciliation.outcome.ended_at,
-        output_count=1,
-        reads=[Read(digest_of(original.key, reconciliation.pk)[:16])],
         carried=carried,
         conflicts=[] if found.is_match else [f"The export {quoted(export.name)} is not its original. {found.summary}"],
     )
-    changes = {"hop": hop, "ending": None, "tags": _keyed(export.tags, key), "reconciliation_pk": reconciliation.pk}
-    return source, structs.replace(export, **changes)
+    return source, structs.replace(export, tags=_keyed(export.tags, key)).reconciled_by(step)
 
 
 def _original_of(export: Table) -> Dataset:

@@ -109,7 +109,7 @@ def already_tested(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
     replays = {
         key: _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
         for key, table in trace.tables.items()
-        if table.hop and not table.reconciliation_pk
+        if table.run
     }
     return {key: replay.proof for key, replay in replays.items() if replay.pk and _has_its_file(replay.proof.verdict)}
 

@@ -144,9 +144,9 @@ class _Trial:
         return impact.measure(_datasets(self.logic), self._before, self._after, is_excused=_is_changing_too)
 
     def _is_replaced(self, table: Table) -> bool:
-        if table.hop is None or table.reconciliation_pk:
+        if table.run is None:
             return False
-        is_own = Name(table.hop.job_namespace, table.hop.job) == self.logic.job
+        is_own = Name(table.run.job_namespace, table.run.job) == self.logic.job
         return is_own or table.dataset_key in self._outputs
 
     def _after(self, filing: Filing, table: Table, trace: Trace) -> Table | None:

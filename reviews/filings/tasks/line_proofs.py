@@ -128,7 +128,7 @@ def _prove_lines(
         proofs.finish(line.proof, result, timezone.now())
     _save(stale, held)
     _report_progress(filing, 1, 1)
-    return {key: found for key, found in fresh.items() if not trace.tables[key].reconciliation_pk}
+    return {key: found for key, found in fresh.items() if trace.tables[key].run}
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[_Traced]]:

@@ -130,7 +130,7 @@ class Filed:
         """Returns the weakest result of each node that has any. A job is proven only as the filings ran it."""
         results: dict[Node | None, list[Result]] = defaultdict(list)
         for result in (result for each in self.filings for result in each.results):
-            job = result.step.table.hop and result.step.table.hop.job_pk
+            job = result.step.table.run and result.step.table.run.job_pk
             results[Node(True, job) if job else self._network.datasets.get(result.step.table.dataset_pk)].append(result)
         marked = [node for node in nodes if node in results]
         jobs = [node for node in marked if node.is_job]
@@ -158,13 +158,13 @@ class Filed:
 
 def _nodes_on(trace: Trace) -> Iterator[Node]:
     for table in trace.tables.values():
-        if table.hop and table.hop.job_pk:
-            yield Node(True, table.hop.job_pk)
+        if table.run:
+            yield Node(True, table.run.job_pk)
         yield Node(False, table.dataset_pk)
 
 
 def _run_of(result: Result) -> int:
-    return result.step.table.hop.run_pk if result.step.table.hop else 0
+    return result.step.table.run.run_pk if result.step.table.run else 0
 
 
 def _latest(reader: User, dataset_keys: set[str], as_of: datetime | None) -> list[int]:

@@ -54,6 +54,11 @@ def test_a_trace_continues_to_the_original_once_an_event_names_its_snapshot(bank
     assert [source["completeness"] for source in line["sources"]] == ["Matches its export “entries”"]
     assert "Reconciliation of entries" in people.auditor.page(line.path)
 
+    table = export_in_trace()
+    assert (table.run, table.reconciliation.pk) == (None, found["id"])
+    # Signatures bind to this stored form.
+    assert (table.hop.run_pk, table.hop.job_pk, table.hop.run_id) == (0, 0, f"reconciliation-{found['id']}")
+
 
 def test_an_export_that_lost_a_row_breaks_the_line_even_if_the_row_is_not_in_it(bank, export):
     core = announce(bank, original(bank, [*SOME_ENTRIES, ("e5", "b", "void", "1.00")]))
