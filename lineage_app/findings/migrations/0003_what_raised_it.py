@@ -1,7 +1,9 @@
+from django.apps.registry import Apps
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 
 
-def split_origins(apps, schema_editor):
+def split_origins(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """Fills the new fields from origins such as "replay:12" and "filing:3:lines". A sender has no id."""
     findings = apps.get_model("findings", "Finding").objects.using(schema_editor.connection.alias)
     for origin in set(findings.values_list("origin", flat=True)):
