@@ -47,7 +47,8 @@ def pytest_collection_modifyitems(items):
         marks, fixtures = {mark.name for mark in item.iter_markers()}, set(item.fixturenames)
         uses_database = {"db", "live"} & fixtures or "needs_postgresql" in marks
         runs_once = uses_database and "one_database" in marks and "quick" not in marks
-        is_further_case = "many_cases" in marks and next(case_numbers[item.function]) % QUICK_CASE_STEP
+        has_costly_cases = "many_cases" in marks or "bank" in fixtures
+        is_further_case = has_costly_cases and next(case_numbers[item.function]) % QUICK_CASE_STEP
         if uses_database:
             item.add_marker("uses_database")
         if runs_once and has_postgresql:

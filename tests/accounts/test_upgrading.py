@@ -5,6 +5,8 @@ import sqlite3
 import tarfile
 from contextlib import closing
 
+import pytest
+
 from tests.releases import FOLDER, stored
 from tests.support.live import Live
 
@@ -19,6 +21,7 @@ print(json.dumps([secret, encryption.decrypt(secret), owners]))
 """
 
 
+@pytest.mark.slow
 def test_its_secrets_are_encrypted_under_the_restored_key_and_its_leavers_lose_their_tokens(tmp_path):
     old, archive = tmp_path / "old", tmp_path / "backup.tar.gz"
     with tarfile.open(FOLDER / "1.0.0/sqlite" / stored.BACKUP) as backup:

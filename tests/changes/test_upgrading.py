@@ -67,6 +67,7 @@ def test_an_approval_covers_its_own_sql_and_not_the_edit_that_shared_its_fingerp
         assert_verifies()
 
 
+@pytest.mark.slow
 def test_a_signed_filing_keeps_its_digest_and_approvals_and_an_edit_is_measured_on_it(bank, desk):
     rows = [("e1", '{"Fee": 1}', "100"), ("e2", '{"fee": 1}', "900")]
     with before_upgrading():

@@ -1,9 +1,12 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support.live import Live
 
 
+@pytest.mark.slow
 def test_djangos_deployment_check_is_clean_behind_https(tmp_path):
     checked = Live(tmp_path, TIEOUT_BEHIND_HTTPS="true").run("check", "--deploy", "--fail-level=WARNING")
     assert (checked.returncode, checked.stdout) == (0, "System check identified no issues (0 silenced).\n")

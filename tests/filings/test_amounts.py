@@ -38,6 +38,7 @@ def doubles(bank):
     bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
 
 
+@pytest.mark.slow
 def test_pages_show_a_sum_of_doubles_in_cents_and_the_api_has_it_exactly(doubles, bank, people):
     line = bank.file("99006.65")
     people.preparer.api("POST", f"{line.path}/ties", {"account": "1000", "balance": "99006.65", "tolerance": "0"})

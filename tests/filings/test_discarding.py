@@ -42,6 +42,7 @@ def test_neither_a_signed_filing_nor_the_draft_that_took_its_place_can_be_discar
     discard(people, bank.file("1"), expect=409)
 
 
+@pytest.mark.slow
 def test_an_attested_filing_is_the_prior_one_until_its_amendment_is_signed(bank, desk, people):
     desk.sign(attested := shared(desk.ready_line))
     desk.sign(attested, "reviewed")
@@ -59,6 +60,7 @@ def test_an_adjustment_leaves_the_queue_with_its_draft(bank, desk, people):
     assert "Decide on adjustment" not in people.risk_officer.page("/queue")
 
 
+@pytest.mark.slow
 def test_replacing_a_draft_is_no_way_around_a_question_on_it(bank, desk, people):
     first = shared(desk.ready_line)
     question = people.auditor.api("POST", f"{first.path}/questions", {"text": "Why?"}).json()["id"]

@@ -19,6 +19,7 @@ def report_form(*rows):
     return {"title": "Form", "slug": "form", "form-TOTAL_FORMS": len(rows), "form-INITIAL_FORMS": 0, **fields}
 
 
+@pytest.mark.slow
 @given(st.dictionaries(TEXT.filter(bool), TEXT | st.none(), max_size=3))
 @example({"a": "(blank)", " ": " ", "b": None, "c": ""})
 def test_a_selector_survives_the_form(where):

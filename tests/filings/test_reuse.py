@@ -85,6 +85,7 @@ def test_what_was_assumed_for_one_line_is_not_kept_with_the_hops_replay(bank):
     assert (line["status"], line["assumptions"]) == ("proven", [])
 
 
+@pytest.mark.slow
 def test_confirming_a_source_keeps_an_open_changes_impact_and_a_hops_rows(bank, desk, people, engine_is_off):
     staged = bank.sql("staged", "SELECT * FROM entries", bank.source(system_of_record=None))
     bank.sql("report", NET.format("staged"), staged)
@@ -147,6 +148,7 @@ def run_out_of_time(*arguments):
     raise LimitReached("It ran out of time.")
 
 
+@pytest.mark.slow
 def test_a_limit_on_reading_item_records_is_no_mismatch_and_is_not_kept(bank, monkeypatch):
     with monkeypatch.context() as busy:
         busy.setattr("tieout_engine.hops.items.Routes", run_out_of_time)
@@ -155,6 +157,7 @@ def test_a_limit_on_reading_item_records_is_no_mismatch_and_is_not_kept(bank, mo
     assert bank.file("137.75")["status"] == "proven"
 
 
+@pytest.mark.slow
 def test_a_limit_on_counting_item_records_fails_the_work_and_casts_no_doubt_on_them(bank, monkeypatch):
     line = filtered_in_code(bank)
     monkeypatch.setattr("lineage_app.proofs.items.tasks._count", run_out_of_time)
@@ -175,6 +178,7 @@ def test_a_filing_alone_overturns_no_replay(bank, monkeypatch):
     assert set(Replay.objects.values_list("status", "overturns")) == {(Status.PROVEN, False)}
 
 
+@pytest.mark.slow
 def test_a_key_and_a_money_column_name_the_rows_and_test_no_sql_again(bank, desk, people, replayed):
     bank.sql("report", NET.format("entries"), bank.source(system_of_record=None, row_key=None, amount=None))
     line = bank.file("77.25")
@@ -183,6 +187,7 @@ def test_a_key_and_a_money_column_name_the_rows_and_test_no_sql_again(bank, desk
     assert (line["status"], line.rows, replayed) == ("proven", NET_ROWS, ["make_report"])
 
 
+@pytest.mark.slow
 def test_a_hops_rows_and_a_changes_impact_test_no_recorded_hop_again(bank, desk, people, replayed):
     line = bank.simple_line()
     desk.baseline()
@@ -194,6 +199,7 @@ def test_a_hops_rows_and_a_changes_impact_test_no_recorded_hop_again(bank, desk,
     assert set(replayed) == {"make_report"}
 
 
+@pytest.mark.slow
 def test_a_limit_that_a_period_mismatch_hid_is_not_kept(bank, desk, people, monkeypatch):
     def stop(hop, space):
         raise Unproven("It ran out of time.", fault=Fault.LIMIT)

@@ -83,6 +83,7 @@ def test_any_order_and_any_duplicates_give_the_same_graph(people):
     check()
 
 
+@pytest.mark.slow
 def test_a_stream_is_folded_from_few_of_its_repeats_and_comes_out_the_same(people):
     reports = [
         event("RUNNING", "flow", "stream", at(minute), outputs=[dataset("out", lineage={"v": f"in.{column}"})])

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+import pytest
 from django.apps import apps
 
 from lineage_app.graph.models import Dataset
@@ -32,6 +33,7 @@ def test_the_jobs_own_sql_can_still_use_the_name(bank):
     assert bank.file("77.25")["status"] == "proven"
 
 
+@pytest.mark.slow
 def test_an_upgrade_parts_the_topics_and_reads_every_event_again(bank, people, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("lineage_app.formats.openlineage.is_local_name", lambda *names: False)

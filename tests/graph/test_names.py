@@ -40,6 +40,7 @@ def test_a_line_and_a_question_can_spell_a_snowflake_table_in_their_own_way(bank
     assert [finding["run_id"] for finding in desk.open_findings("unapproved_version")] == ["STG"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [("staged", "/lake/part"), ("/lake/part", "staged")])
 def test_a_late_symlink_makes_one_dataset_and_a_signed_filing_keeps_its_view(bank, desk, people, names):
     staged = bank.sql("staged", "SELECT * FROM entries", bank.source())

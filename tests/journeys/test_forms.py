@@ -16,6 +16,8 @@ from tests.support.forms import Form
 from tests.support.live import Live
 from tests.support.services import eventually
 
+pytestmark = pytest.mark.slow
+
 LINES = "Code,Caption,Namespace,Dataset,Column,Row\nL1,Cash,warehouse,report,value,\n"
 
 

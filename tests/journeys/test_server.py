@@ -93,6 +93,7 @@ def test_a_second_server_on_the_port_says_so(live):
     assert (refused.returncode, "Try another --port" in refused.stderr) == (1, True)
 
 
+@pytest.mark.many_cases
 @pytest.mark.parametrize(
     ("arguments", "environment", "message"),
     [

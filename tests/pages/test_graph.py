@@ -155,6 +155,7 @@ class TestManyReaders:
         shared(bank.simple_line)
         bank.send(*(ran(f"a_job_{n}", ["entries"], [f"copy_{n}"]) for n in range(500)))
 
+    @pytest.mark.slow
     def test_it_shows_a_few_and_leads_to_every_other(self, graph):
         seen = graph("entries")
         assert len(seen.boxes) < 20
@@ -246,6 +247,7 @@ class TestMarks:
         bank.send(ran("make_staged", ["entries"], ["side"]) | {"eventTime": "2026-09-01T00:00:00Z"})
         assert graph("entries").marks["make_staged"] == "Partly proven for 2026-09-30"
 
+    @pytest.mark.slow
     def test_a_reconciled_export_leads_back_to_its_original(self, bank, graph):
         export = bank.source(system_of_record=None, export_of="core")
         bank.sql("report", NET.format("entries"), export)
@@ -281,6 +283,7 @@ class TestMarks:
         assert graph("make_staged", "graph-hops=2").marks.keys() == {"make_staged", "make_report"}
         assert graph("entries").row("entries", "4 columns").row("entries", "kind").marks == {"make_staged": self.PROVEN}
 
+    @pytest.mark.slow
     def test_each_entity_has_its_lines_and_the_weakest_gives_the_mark(self, bank, graph, monkeypatch):
         shared(bank.simple_line)
         bank.parameters["entity"] = "other"

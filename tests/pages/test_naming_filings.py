@@ -52,6 +52,7 @@ def test_pages_and_exports_name_the_entity_and_mark_a_replaced_filing(bank, peop
         assert response.getvalue()
 
 
+@pytest.mark.slow
 def test_an_amendment_stands_once_it_has_a_signature(bank, desk, people):
     original = shared(desk.ready_line)
     for meaning in ("prepared", "reviewed", "attested"):

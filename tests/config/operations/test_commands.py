@@ -12,6 +12,7 @@ from lineage_app.core.database.schema_check import open_database
 from tests.support.live import Live
 
 
+@pytest.mark.many_cases
 @pytest.mark.parametrize(
     ("arguments", "variables", "message"),
     [

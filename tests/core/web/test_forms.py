@@ -84,6 +84,7 @@ def test_a_double_click_on_a_password_or_a_code_leaves_its_owner_signed_in(admin
     assert "Sign out" in double_click(form_in(page, tab, "/sign-in/code"), code=recovery).text
 
 
+@pytest.mark.slow
 def test_another_text_or_another_file_from_the_same_page_is_no_repeat(bank, preparer):
     line = bank.simple_line()
     form = preparer.form(f"{line.path}/new-adjustment")
@@ -219,6 +220,7 @@ def test_htmx_is_sent_to_the_form_by_a_header_and_files_are_asked_for_again(bank
     assert form_in(page, preparer, form.path).values["entity"] == ["branch"]
 
 
+@pytest.mark.slow
 def test_text_whose_form_is_gone_is_shown(desk, people):
     proposal, officer = desk.adjust(shared(desk.bank.simple_line), "1"), Tab(people.risk_officer.user)
     form = officer.form(f"/proposals/{proposal}", f"/proposals/{proposal}/decide")
@@ -235,6 +237,7 @@ def test_a_form_that_names_no_origin_leads_to_no_route_that_takes_only_a_post(ad
     assert admin.sign_in(form.send(**{"form-origin": "altered"})).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_question_of_spaces_gets_a_message_at_its_field(bank, people):
     line, tab = shared(bank.simple_line), Tab(people.auditor.user)
     form = form_in(tab.form(line.path, f"{line.path}/questions").send(text="  "), tab, f"{line.path}/questions")
@@ -271,6 +274,7 @@ def test_amending_leads_to_the_amendment_in_progress_and_never_replaces_it_unask
     assert Filing.objects.last().reason == "Later."
 
 
+@pytest.mark.slow
 def test_a_new_filing_replaces_only_the_draft_that_it_was_started_from(bank, preparer):
     like = f"/reports/form/new-filing?like={bank.simple_line().filing}"
     assert "another filing in progress" in preparer.form("/reports/form/new-filing").send(**{"value-L1": 1}).text
@@ -290,6 +294,7 @@ def test_a_download_gives_the_zip_or_its_progress(bank, people):
     assert browser.get(f"{address}?download").getvalue().startswith(b"PK")
 
 
+@pytest.mark.slow
 def test_a_line_that_has_changed_since_it_was_opened_is_not_marked_as_reviewed(desk, people):
     line = shared(desk.bank.simple_line)
     form = Tab(people.risk_officer.user).form(line.path, f"{line.path}/tick")

@@ -57,6 +57,7 @@ def test_the_sql_that_follows_a_case_grows_no_faster_than_its_arms(chain, t, mon
     assert size(160) < 2.5 * size(80)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dialect", ["duckdb", "postgres"])
 def test_a_long_union_and_a_long_condition_are_not_deep(chain, t, dialect):
     either = " OR ".join(f"id = {n}" for n in range(290, 600))

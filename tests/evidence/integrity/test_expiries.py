@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from django.utils import timezone
 
 from lineage_app.journal import actions as journal
@@ -46,6 +47,7 @@ def remove(named_by, entries=(), snapshots=()):
         ExpiredSnapshot.objects.create(snapshot_id=name, named_by_id=named_by)
 
 
+@pytest.mark.slow
 def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people):
     line = shared(desk.ready_line)
     baseline, approved = desk.bank.listed("/proposals")[0]["id"], approved_expiry(desk)

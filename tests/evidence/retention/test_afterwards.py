@@ -4,6 +4,7 @@ import json
 import re
 from io import StringIO
 
+import pytest
 from django.core.management import call_command
 
 from lineage_app.graph.scope.actions import take_in_runs
@@ -79,6 +80,7 @@ def test_a_signed_filing_keeps_its_figures_and_loses_its_rows(archive, settings,
     assert check_journal() == Entry.objects.count()
 
 
+@pytest.mark.slow
 def test_a_later_filing_keeps_the_files_that_it_shares(archive):
     auditor = archive.people.auditor
     with archive.years_ago(8):
@@ -97,6 +99,7 @@ def test_a_later_filing_keeps_the_files_that_it_shares(archive):
     assert [each["filing"] for each in found["unknown"]] == [first.filing]
 
 
+@pytest.mark.slow
 def test_an_expired_draft_takes_no_signature_and_is_not_traced_again(old, tmp_path):
     before = old.people.auditor.get(old.line.path)
     old.expire()
@@ -143,6 +146,7 @@ def test_an_expired_run_takes_no_more_events_and_a_resend_brings_nothing_back(ar
     assert [Intake.objects.get(pk=pk).state for pk in (first, bad)] == ["done", "quarantined"]
 
 
+@pytest.mark.slow
 def test_the_differences_of_a_replay_and_a_reconciliation_go_with_their_snapshots(archive, settings):
     auditor = archive.people.auditor
     with archive.years_ago(8):
@@ -161,6 +165,7 @@ def test_the_differences_of_a_replay_and_a_reconciliation_go_with_their_snapshot
     assert archive.bank.all_findings() == findings
 
 
+@pytest.mark.slow
 def test_item_records_go_once_every_pipeline_in_their_file_has_had_its_time(archive, settings):
     engineer = archive.people.engineer
 

@@ -84,6 +84,7 @@ def test_a_snapshot_that_a_later_run_read_stays(old):
     assert old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_a_run_that_only_a_later_proof_rests_on_stays(archive):
     with archive.years_ago(9):
         source = archive.blob("entries")
@@ -98,6 +99,7 @@ def test_a_run_that_only_a_later_proof_rests_on_stays(archive):
     assert archive.found() == {}
 
 
+@pytest.mark.slow
 def test_analytics_goes_sooner_than_what_is_in_scope_without_a_filing(archive):
     with archive.years_ago(2):
         own, shared, unnamed = map(archive.blob, ("clicks", "entries", "nobody's"))
@@ -158,6 +160,7 @@ def test_a_snapshot_that_a_pipeline_offers_again_stays(old, method):
     assert old.has(old.snapshot)
 
 
+@pytest.mark.slow
 def test_a_snapshot_that_is_also_an_attachment_stays(archive):
     with archive.years_ago(8):
         memo = archive.blob("Voucher 17")
@@ -170,6 +173,7 @@ def test_a_snapshot_that_is_also_an_attachment_stays(archive):
     assert archive.people.engineer.get(f"/snapshots/{memo}") == {"snapshot": memo}
 
 
+@pytest.mark.slow
 def test_the_other_side_of_a_reconciliation_stays_with_the_snapshot_that_a_filing_rests_on(archive):
     with archive.years_ago(8):
         ours, theirs, alone = map(archive.blob, ("id\n1\n", "id\n2\n", "id\n3\n"))

@@ -3,6 +3,7 @@ import io
 import os
 from datetime import timedelta
 
+import pytest
 from django.utils import timezone
 
 from lineage_app.core.work.actions import do_pending
@@ -89,6 +90,7 @@ def test_sql_that_can_change_its_answer_is_a_finding(bank):
     assert bank.findings() == ["nondeterministic"]
 
 
+@pytest.mark.slow
 def test_a_runaway_query_ends_with_a_finding_and_the_worker_goes_on(bank, settings):
     source = bank.source(columns="id INTEGER, amount INTEGER", rows=[(n, n) for n in range(1000)])
     endless = (
