@@ -4,13 +4,14 @@ from django import forms
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.forms import day_field, text_field
+from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.findings.models import Finding
+from lineage_app.findings.serializers import AssignmentSerializer, CommentSerializer
 
 
-class AssignmentForm(forms.Form):
+class AssignmentForm(SerializerForm):
+    serializer = AssignmentSerializer
     owner = forms.ModelChoiceField(User.objects.none(), required=False, empty_label="Nobody")
-    due_on = day_field(label="Due")
 
     def __init__(self, finding: Finding, data: Any = None) -> None:
         super().__init__(data, initial={"owner": finding.owner_id, "due_on": finding.due_on})
@@ -20,4 +21,4 @@ class AssignmentForm(forms.Form):
 
 
 class CommentForm(forms.Form):
-    text = text_field(label="Comment")
+    text = form_field(CommentSerializer, "text", label="Comment")

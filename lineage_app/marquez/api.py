@@ -1,7 +1,7 @@
 """Marquez's routes. Anyone who is signed in may read them."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from django.http import HttpRequest, StreamingHttpResponse
 from django.urls import URLPattern, path
@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.database.replica import on_replica
-from lineage_app.core.web.api import validated
+from lineage_app.core.web.api import Handler, operation
 from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
 from lineage_app.marquez.addresses import Address, locate
@@ -22,27 +22,20 @@ from lineage_app.marquez.parameters import ColumnLineageQuery, EventsQuery, Line
 from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
 from lineage_app.marquez.shapes import Shape
 
-Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-
-def documented(name: str, *parameters: Any, description: str | None = None) -> Callable[[Handler], Handler]:
-    return extend_schema(
-        operation_id=f"marquez_{name.replace('-', '_')}",
-        description=description,
-        parameters=list(parameters),
-        responses=OpenApiResponse(OpenApiTypes.OBJECT, "In Marquez's shape."),
-        tags=["marquez"],
-    )
+def documented(name: str, query: Any = None, description: str | None = None) -> Callable[[Handler], Handler]:
+    reply, name = OpenApiResponse(OpenApiTypes.OBJECT, "In Marquez's shape."), f"marquez_{name.replace('-', '_')}"
+    return operation(query=query, reply=reply, operation_id=name, description=description, tags=["marquez"])
 
 
 class LineageView(EventView):
     """Marquez reads its graph from the path that takes events. POST is the parent's, untouched."""
 
     @documented("lineage", LineageQuery)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """The jobs and datasets around one of them."""
-        query = validated(LineageQuery, request.query_params)
-        return Response(lineage.graph(find_node(query["nodeId"]), depth=query["depth"]))
+        query = self.query()
+        return lineage.graph(find_node(query["nodeId"]), depth=query["depth"])
 
     def handle_exception(self, exc: Exception) -> Response:
         refusal = super().handle_exception(exc)
@@ -51,19 +44,19 @@ class LineageView(EventView):
 
 class ColumnLineageView(ReadOnlyView):
     @documented("column-lineage", ColumnLineageQuery)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """The columns upstream of a field, of a dataset or of a job's outputs."""
-        query = validated(ColumnLineageQuery, request.query_params)
+        query = self.query()
         start = find_node(query["nodeId"])
-        return Response(columns.graph(start, depth=query["depth"], with_downstream=query["withDownstream"]))
+        return columns.graph(start, depth=query["depth"], with_downstream=query["withDownstream"])
 
 
 class EventsView(ReadOnlyView):
     @documented("events", EventsQuery)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Run events as they were sent, by their time."""
-        query, page = validated(EventsQuery, request.query_params), PageQuery.slice_of(request)
-        return StreamingHttpResponse(events.listing(query, page, signed_in(request)), content_type="application/json")
+        pieces = events.listing(self.query(), PageQuery.slice_of(request), signed_in(request))
+        return StreamingHttpResponse(pieces, content_type="application/json")
 
 
 @extend_schema_view(get=extend_schema(exclude=True))
@@ -73,37 +66,37 @@ class ClientEventsView(EventsView):
 
 class SearchView(ReadOnlyView):
     @documented("search", SearchQuery)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """Datasets and jobs by a part of their name, in any letter case."""
-        return Response(search.results(validated(SearchQuery, request.query_params)))
+        return search.results(self.query())
 
 
 class TagsView(ReadOnlyView):
     @documented("tags", PageQuery)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """The tags that are in use."""
-        return Response(tags.listing(jobs.tag_names(), PageQuery.slice_of(request)))
+        return tags.listing(jobs.tag_names(), PageQuery.slice_of(request))
 
 
 class RunView(ReadOnlyView):
     @documented("run")
-    def get(self, request: Request, run_id: str) -> Response:
+    def get(self, request: Request, run_id: str) -> object:
         """One run."""
-        return Response(runs.one(run_id))
+        return runs.one(run_id)
 
 
 class NamespacesView(ReadOnlyView):
     @documented("namespaces", PageQuery)
-    def get(self, request: Request) -> Response:
+    def get(self, request: Request) -> object:
         """The namespaces of all datasets and jobs."""
-        return Response(namespaces.listing(PageQuery.slice_of(request)))
+        return namespaces.listing(PageQuery.slice_of(request))
 
 
 class NamespacedView(ReadOnlyView):
     """Everything under /namespaces/. The pattern that matched may have cut a name in two, so `locate` decides."""
 
-    def get(self, request: Request, **parts: str) -> Response:
-        return Response(self._read(locate(request.path_info.partition("/namespaces/")[2])))
+    def get(self, request: Request, **parts: str) -> object:
+        return self._read(locate(request.path_info.partition("/namespaces/")[2]))
 
     def _read(self, at: Address) -> Shape:
         match at:
@@ -133,12 +126,11 @@ class WriteOnlyView(ReadOnlyView):
         super().http_method_not_allowed(request, *args, **kwargs)
 
 
-def _namespaced(route: str, name: str, description: str, *parameters: Any) -> URLPattern:
+def _namespaced(route: str, name: str, description: str, query: Any = None) -> URLPattern:
     """Each has a pattern and a class of its own, for `reverse` and for the schema."""
 
-    @extend_schema_view(get=documented(name, *parameters, description=description))
     class View(NamespacedView):
-        pass
+        get = documented(name, query, description)(NamespacedView.get)
 
     return path(f"namespaces/<path:namespace>{route}", on_replica(View.as_view()), name=f"api-marquez-{name}")
 

@@ -7,10 +7,10 @@ from rest_framework.exceptions import MethodNotAllowed
 from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.api import Endpoint
 from lineage_app.formats.secrets.errors import without_error_text
 
 READ_ONLY = "Tieout serves Marquez's API for reading only. Send OpenLineage events to POST /api/v1/lineage instead."
@@ -26,7 +26,7 @@ def with_marquez_fields(refusal: Response) -> Response:
     return refusal
 
 
-class ReadOnlyView(APIView):
+class ReadOnlyView(Endpoint):
     renderer_classes = [AsciiRenderer]
 
     def finalize_response(self, request: Request, response: Response, *args: Any, **kwargs: Any) -> Response:

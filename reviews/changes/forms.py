@@ -1,12 +1,13 @@
+from functools import partial
 from typing import Any
 
 from django import forms
 
-from lineage_app.core.web.forms import day_field, text_field
+from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from reviews.changes.logic import RELATIVE_DATES, Logic, logic_from
+from reviews.changes.serializers import DaysSerializer, NewChangeSerializer
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.names import Name
-from tieout_engine.sql.parser import MAX_SQL_LENGTH
 
 
 class PairsField(forms.CharField):
@@ -25,19 +26,16 @@ class PairsField(forms.CharField):
         return [(first.strip(), second.strip()) for first, _, second in parts]
 
 
+_input = partial(form_field, NewChangeSerializer)
+
+
 class ChangeForm(ReasonForm):
-    label = forms.CharField(label="Version", max_length=1000, help_text="As its runs will declare it: a git hash.")
-    sql = forms.CharField(
-        label="SQL",
-        required=False,
-        max_length=MAX_SQL_LENGTH,
-        widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false"}),
-        help_text="Empty for a job that is code.",
-    )
-    ticket = forms.CharField(max_length=200, required=False)
-    fallback_plan = text_field(label="Fall-back plan", required=False)
-    is_emergency = forms.BooleanField(label="Emergency: it may run at once, and has to be ratified", required=False)
-    dialect = forms.CharField(max_length=100, required=False)
+    label = _input("transform_version", label="Version", help_text="As its runs will declare it: a git hash.")
+    sql = _input("sql", label="SQL", widget=forms.Textarea({"rows": 14, "class": "mono", "spellcheck": "false"}))
+    ticket = _input("ticket")
+    fallback_plan = _input("fallback_plan")
+    is_emergency = _input("emergency")
+    dialect = _input("dialect")
     inputs = PairsField("|", "namespace | name")
     outputs = PairsField("|", "namespace | name")
     parameters = PairsField("=", "name = value")
@@ -72,6 +70,5 @@ class ChangeForm(ReasonForm):
         return typed | {"logic": logic_from(job=self.start.job, **version)}
 
 
-class DaysForm(forms.Form):
-    first = day_field(label="From")
-    last = day_field(label="Until")
+class DaysForm(SerializerForm):
+    serializer = DaysSerializer

@@ -11,11 +11,11 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.api import Endpoint, operation, validated
 from lineage_app.core.web.bodies import whole_body
-from lineage_app.core.web.serializers import NameSerializer
-from lineage_app.findings.api import FindingSerializer
-from lineage_app.graph.api import RunSerializer
+from lineage_app.core.web.serializers import NameSerializer, optional_text
+from lineage_app.findings.serializers import FindingSerializer
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.queries import those_in_scope
+from lineage_app.graph.serializers import RunSerializer
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes import last_runs
 from reviews.changes.dbt_gate import ask_for_project
@@ -31,7 +31,7 @@ MAX_MANIFEST_MB, MAX_TABLES = 128, 50_000
 class ProjectSerializer(serializers.Serializer[Any]):
     manifest = serializers.JSONField(help_text="dbt's, compiled.")
     transform_version = serializers.CharField(max_length=1000)
-    job_namespace = serializers.CharField(default="", allow_blank=True)
+    job_namespace = optional_text()
     vars = serializers.DictField(default=None, help_text="Those that it was compiled with.")
     parameters = ParametersField(default=dict, help_text="They come before the variables.")
 
@@ -79,9 +79,7 @@ class TablesInScopeView(Endpoint):
 
 class LastRunQuery(serializers.Serializer[Any]):
     name = serializers.CharField(trim_whitespace=False)
-    namespace = serializers.CharField(
-        default="", allow_blank=True, help_text="Needed where several jobs have the name."
-    )
+    namespace = optional_text("Needed where several jobs have the name.")
     or_model = serializers.BooleanField(default=False, help_text="Failing a job of that name, take the dbt model.")
     wait = serializers.BooleanField(default=False, help_text="Answer only `pending` and `since` until it is reviewed.")
     since = serializers.DateTimeField(default=timezone.now, help_text="What arrived later is not waited for.")

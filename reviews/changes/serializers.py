@@ -4,7 +4,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField
+from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField, optional_text
 from lineage_app.graph.keys import name_key
 from reviews.changes.actions.scope_removals import MODELS
 from reviews.changes.logic import RELATIVE_DATES, logic_from
@@ -41,7 +41,13 @@ class VersionSerializer(serializers.Serializer[Any]):
 
     job = NameSerializer()
     transform_version = serializers.CharField(max_length=1000, trim_whitespace=False, help_text="Such as a git hash.")
-    sql = TextField(optional=True, allow_null=True, max_length=MAX_SQL_LENGTH, trim_whitespace=False)
+    sql = TextField(
+        optional=True,
+        allow_null=True,
+        max_length=MAX_SQL_LENGTH,
+        trim_whitespace=False,
+        help_text="Empty for a job that is code.",
+    )
     dialect = serializers.CharField(max_length=100, required=False, allow_blank=True, allow_null=True)
     inputs = _datasets()
     outputs = _datasets()
@@ -59,13 +65,15 @@ class VersionSerializer(serializers.Serializer[Any]):
 
 
 class EditedChangeSerializer(VersionSerializer, ReasonSerializer):
-    ticket = TextField(optional=True, max_length=200)
-    fallback_plan = TextField(optional=True)
+    ticket = optional_text(max_length=200)
+    fallback_plan = TextField(label="Fall-back plan", optional=True)
 
 
 class NewChangeSerializer(EditedChangeSerializer):
     author = TextField(optional=True, max_length=254, help_text="Their username or e-mail. They cannot decide on it.")
-    emergency = serializers.BooleanField(default=False, source="is_emergency", help_text="It may run at once.")
+    emergency = serializers.BooleanField(
+        label="Emergency: it may run at once, and has to be ratified", default=False, source="is_emergency"
+    )
 
 
 class GateAnswerSerializer(serializers.Serializer[Any]):
@@ -144,5 +152,5 @@ class ScopeSerializer(serializers.Serializer[Any]):
 
 
 class DaysSerializer(serializers.Serializer[Any]):
-    first = serializers.DateField()
-    last = serializers.DateField()
+    first = serializers.DateField(label="From")
+    last = serializers.DateField(label="Until")

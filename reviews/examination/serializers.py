@@ -3,7 +3,6 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, NameSerializer
-from reviews.examination.forms import SEED, SEED_RULE
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import Cause
 from reviews.examination.samples import MAX_SIZE
@@ -59,15 +58,15 @@ class WholeRowSerializer(ListedRowSerializer):
 
 
 class NewSampleSerializer(serializers.Serializer[Any]):
-    method = serializers.ChoiceField(Method.choices)
-    size = serializers.IntegerField(min_value=1, max_value=MAX_SIZE)
+    method = serializers.ChoiceField(Method.choices, help_text="Monetary-unit favours the larger rows.")
+    size = serializers.IntegerField(min_value=1, max_value=MAX_SIZE, initial=25)
     seed = serializers.RegexField(
-        SEED,
+        r"^[A-Za-z0-9._-]*\Z",
         max_length=100,
         default="",
         allow_blank=True,
-        error_messages={"invalid": SEED_RULE},
-        help_text="Without one, one is made up.",
+        error_messages={"invalid": "Use letters, digits, dots, hyphens and underscores."},
+        help_text="Leave it empty for a new one. The same seed draws the same rows.",
     )
 
 

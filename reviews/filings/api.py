@@ -15,6 +15,7 @@ from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import find_version, propose_declaration
 from reviews.filings.actions.reports import Defined, define_report
 from reviews.filings.models import Report
+from reviews.proposals.serializers import PlainReasonSerializer
 from tieout_engine.names import Name
 
 DEFINED = {200: serializers.ReportSerializer, 201: serializers.ReportSerializer, 202: CreatedSerializer}
@@ -48,8 +49,7 @@ class NewFilingView(Endpoint):
     def post(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        report = get_object_or_404(Report, slug=slug)
-        return filings.create_filing(report, **self.body(), actor=actor)
+        return filings.create_filing(get_object_or_404(Report, slug=slug), **self.body(), actor=actor)
 
 
 class FilingListView(Endpoint):
@@ -67,12 +67,11 @@ class FilingView(Endpoint):
 
 
 class DiscardView(Endpoint):
-    @operation(body=serializers.DiscardSerializer, reply=CREATED)
+    @operation(body=PlainReasonSerializer, reply=CREATED)
     def post(self, request: Request, filing_id: int) -> object:
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        draft = queries.find_filing(actor, filing_id)
-        return filings.discard_draft(draft, **self.body(), actor=actor)
+        return filings.discard_draft(queries.find_filing(actor, filing_id), **self.body(), actor=actor)
 
 
 class LineView(Endpoint):
@@ -87,8 +86,7 @@ class AdjustmentsView(Endpoint):
     def post(self, request: Request, filing_id: int, code: str) -> object:
         """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
-        line = queries.find_line(actor, filing_id, code)
-        return propose_adjustment(line, **self.body(), actor=actor)
+        return propose_adjustment(queries.find_line(actor, filing_id, code), **self.body(), actor=actor)
 
 
 class DeclarationsView(Endpoint):

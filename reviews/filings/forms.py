@@ -1,15 +1,17 @@
 import re
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.utils.text import slugify
 
-from lineage_app.core.web.forms import MAX_TEXT_LENGTH, TypedAmountField, day_field, text_field
+from lineage_app.core.web.forms import TypedAmountField, text_field
+from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
 from lineage_app.graph.name_lookup import only_dataset_called
-from reviews.filings import footing_rules
+from reviews.filings import footing_rules, serializers
 from reviews.filings.actions.declarations import DeclarationKind, inputs_of
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
@@ -57,7 +59,7 @@ class RulesField(forms.CharField):
 
 
 class ReportForm(forms.Form):
-    title = forms.CharField(max_length=200)
+    title = form_field(serializers.ReportSerializer, "title")
     slug = forms.SlugField(
         label="Short name",
         max_length=MAX_SLUG,
@@ -83,7 +85,7 @@ class ReportForm(forms.Form):
 
 
 class AdjustmentForm(ReasonForm):
-    amount = TypedAmountField(label="Amount, in dollars", help_text="Added to the computed value. Not in thousands.")
+    serializer = serializers.NewAdjustmentSerializer
     attachments = FilesField(help_text="What supports it: a journal voucher, a memo.")
 
     field_order = ["amount"]
@@ -92,9 +94,9 @@ class AdjustmentForm(ReasonForm):
 class LineForm(forms.Form):
     edits = False  # `ReportForm.lines` watches them all, since rows come and go
 
-    number = forms.CharField(label="Line", max_length=20, required=False)
-    code = forms.CharField(max_length=100)
-    title = forms.CharField(label="Caption", max_length=500)
+    number = form_field(serializers.LineSerializer, "number", label="Line", help_text="")
+    code = form_field(serializers.LineSerializer, "code")
+    title = form_field(serializers.LineSerializer, "title", label="Caption")
     namespace = forms.CharField(required=False, widget=forms.TextInput(attrs={"list": "namespaces"}))
     dataset = forms.CharField(widget=forms.TextInput(attrs={"list": "datasets"}))
     column = forms.CharField(widget=forms.TextInput(attrs={"list": "columns"}))
@@ -134,25 +136,25 @@ class LineForm(forms.Form):
 LineFormSet = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=MAX_LINES, absolute_max=MAX_LINES + 1)
 
 
+def runs_field(rows: int) -> forms.Field:
+    hint = "One a line. Leave it empty for the last successful runs for this period and entity."
+    widget = forms.Textarea({"rows": rows})
+    return form_field(serializers.NewFilingSerializer, "runs", label="Run ids", help_text=hint, widget=widget)
+
+
 class FilingForm(forms.Form):
     edits = False
 
-    entity = forms.CharField(max_length=200, help_text="Who files. If runs have an entity parameter, as they name it.")
-    period = day_field(label="Period end")
+    entity = form_field(serializers.NewFilingSerializer, "entity")
+    period = form_field(serializers.NewFilingSerializer, "period", label="Period end")
     rounding = forms.TypedChoiceField(
         label="The values below are",
         choices=[(str(unit), words) for unit, words in UNITS.items()],
         coerce=Decimal,
         initial="1000",
     )
-    runs = forms.CharField(
-        label="Run ids",
-        required=False,
-        widget=forms.Textarea({"rows": 2}),
-        help_text="One a line. Leave it empty for the last successful runs for this period and entity.",
-    )
-
-    reason = text_field(label="Reason, if it amends a signed filing", required=False)
+    runs = runs_field(rows=2)
+    reason = form_field(serializers.NewFilingSerializer, "reason")
     replaces = forms.IntegerField(required=False)  # the filing that its sender has agreed to replace
 
     def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
@@ -182,15 +184,7 @@ class FilingForm(forms.Form):
         given = self.cleaned_data
         typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
         values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}
-        runs = [run.strip() for run in given["runs"].splitlines() if run.strip()]
-        return {name: given[name] for name in ("entity", "period", "rounding", "reason")} | {
-            "values": values,
-            "runs": runs,
-        }
-
-
-class DiscardForm(forms.Form):
-    reason = text_field()
+        return {name: given[name] for name in ("entity", "period", "rounding", "runs", "reason")} | {"values": values}
 
 
 class DeclarationForm(ReasonForm):
@@ -201,12 +195,12 @@ class DeclarationForm(ReasonForm):
             raise BadInput(f"Use one of {', '.join(DeclarationKind.values)}.", field="kind")
         super().__init__(*arguments, **options)
         self.kind, fields = kind, self.fields
+        typed = partial(form_field, serializers.DeclarationSerializer, widget=forms.TextInput)
         if kind == DeclarationKind.CONSTANT:
             self.heading = "Declare a constant"
-            fields["subject"] = forms.CharField(
-                label="Its SQL", max_length=MAX_TEXT_LENGTH, help_text="Exactly as the hop on a line’s page has it."
-            )
-            fields["value"] = forms.CharField(label="Its name", max_length=200, help_text="As the bridge will show it.")
+            as_listed = "Exactly as the hop on a line’s page has it."
+            fields["subject"] = typed("subject", label="Its SQL", help_text=as_listed)
+            fields["value"] = typed("value", label="Its name", help_text="As the bridge will show it.")
         else:
             self.heading = f"Declare a read of another {kind}"
             inputs = [(each.key, f"{each.name} in {each.namespace}") for each in inputs_of(version)]
@@ -214,6 +208,6 @@ class DeclarationForm(ReasonForm):
             fields["value"] = (
                 forms.ChoiceField(label="Is for", choices=Relation.choices())
                 if kind == DeclarationKind.PERIOD
-                else forms.CharField(label="Is for the entity", max_length=200)
+                else typed("value", label="Is for the entity", help_text="")
             )
         self.order_fields(self.field_order)

@@ -3,7 +3,7 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField
+from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField, optional_text
 from reviews.filings import declarations
 from reviews.filings.actions.declarations import DeclarationKind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
@@ -35,7 +35,7 @@ def _as_text(value: object) -> str | None:
 
 class LineSerializer(serializers.Serializer[Line]):
     code = serializers.CharField(max_length=100)
-    number = serializers.CharField(max_length=20, default="", allow_blank=True, help_text="On the form: 13.a")
+    number = optional_text("On the form: 13.a", max_length=20)
     title = serializers.CharField(max_length=500)
     dataset = NameSerializer()
     column = serializers.CharField(trim_whitespace=False)
@@ -64,7 +64,7 @@ class ReportSerializer(serializers.Serializer[Any]):
 
 
 class NewAdjustmentSerializer(ReasonSerializer):
-    amount = AmountField(help_text="Added to the computed value.")
+    amount = AmountField(label="Amount, in dollars", help_text="Added to the computed value. Not in thousands.")
 
 
 class DeclarationSerializer(serializers.Serializer[Any]):
@@ -87,12 +87,14 @@ class NewDeclarationSerializer(DeclarationSerializer, ReasonSerializer):
 
 
 class NewFilingSerializer(serializers.Serializer[Any]):
-    entity = serializers.CharField(max_length=200)
+    entity = serializers.CharField(
+        max_length=200, help_text="Who files. If runs have an entity parameter, as they name it."
+    )
     period = serializers.DateField(error_messages={"invalid": "Give a day that exists, written like 2026-09-30."})
     rounding = AmountField(help_text='The unit filed, such as "1000" or "0.01".')
     values = serializers.DictField(child=AmountField(), help_text="By line code, in currency units.")
     runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)
-    reason = TextField(optional=True, help_text="For an amendment.")
+    reason = TextField(label="Reason, if it amends a signed filing", optional=True)
 
 
 class FilingSerializer(serializers.ModelSerializer[Filing]):
@@ -109,13 +111,12 @@ class FilingSerializer(serializers.ModelSerializer[Filing]):
         fields += ["expired_at", "expired_under", "discarded_at"]
 
 
-class DiscardSerializer(serializers.Serializer[Any]):
-    reason = TextField()
-
-
-class LaterProofSerializer(serializers.Serializer[Any]):
+class VerdictSerializer(serializers.Serializer[Any]):
     status = serializers.ChoiceField(Status.choices())
     reason = serializers.CharField()
+
+
+class LaterProofSerializer(VerdictSerializer):
     computed = AmountField(allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
     is_due_to_engine = serializers.BooleanField(help_text="The evidence is what was signed, and the engine is later.")
@@ -160,14 +161,12 @@ class ConstantSerializer(serializers.Serializer[Any]):
     rows = serializers.IntegerField(help_text="How many rows or groups it applied to.")
 
 
-class HopSerializer(MaskedFields, serializers.Serializer[Any]):
+class HopSerializer(MaskedFields, VerdictSerializer):
     run_id = serializers.CharField(source="hop.run_id")
     job = NameSerializer()
     transform_version = serializers.CharField(source="hop.declared_version")
     fingerprint = serializers.CharField(source="hop.fingerprint")
     parameters = serializers.DictField(child=serializers.CharField(), source="hop.parameters")
-    status = serializers.ChoiceField(Status.choices())
-    reason = serializers.CharField()
     checks = serializers.DictField(child=serializers.BooleanField(), source="proof.checks")
     approval = ApprovalSerializer(allow_null=True)
     declared = DeclaredSerializer(many=True, source="hop.declared")
@@ -175,22 +174,18 @@ class HopSerializer(MaskedFields, serializers.Serializer[Any]):
     doubts = serializers.DictField(child=serializers.CharField(), help_text="By column, why it is not proven.")
 
 
-class ReconciledExportSerializer(serializers.Serializer[Any]):
+class ReconciledExportSerializer(VerdictSerializer):
     id = serializers.IntegerField(source="table.reconciliation_pk")
     export = NameSerializer(source="table")
-    status = serializers.ChoiceField(Status.choices())
-    reason = serializers.CharField()
 
 
-class SourceSerializer(serializers.Serializer[Any]):
+class SourceSerializer(VerdictSerializer):
     dataset = NameSerializer(source="table")
     snapshot = serializers.CharField(source="table.snapshot")
     ending = serializers.CharField(source="table.ending")
     declared_by = serializers.CharField()
     completeness = serializers.CharField()
     reconciliation = serializers.IntegerField(source="table.reconciliation_pk", allow_null=True)
-    status = serializers.ChoiceField(Status.choices())
-    reason = serializers.CharField()
     rows = serializers.IntegerField()
     amount = AmountField()
 

@@ -3,10 +3,12 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from lineage_app.core.web.forms import TypedAmountField, day_field, password_field, text_field
+from lineage_app.core.web.forms import password_field
 from lineage_app.core.web.middleware import MAX_UPLOAD_MB
+from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Proposal, State
+from reviews.proposals.serializers import NewDecisionSerializer, PlainReasonSerializer, PolicySerializer
 from reviews.proposals.uploads import keep_files
 
 
@@ -22,8 +24,11 @@ class FilesField(forms.FileField):
         return [file for each in data or [None] if (file := clean_one(each))]
 
 
-class ReasonForm(forms.Form):
-    reason = text_field()
+class PlainReasonForm(SerializerForm):
+    serializer = PlainReasonSerializer
+
+
+class ReasonForm(PlainReasonForm):
     attachments = FilesField(required=False, help_text=f"Up to {MAX_UPLOAD_MB} MB together.")
 
     def arguments(self) -> dict[str, Any]:
@@ -38,9 +43,9 @@ class DecisionForm(forms.Form):
 
     choice = forms.TypedChoiceField(choices=Choice.choices, coerce=Choice, widget=forms.HiddenInput)
     digest = forms.CharField(widget=forms.HiddenInput)
-    comment = text_field()
-    effective_from = day_field(label="Covers runs from", required=False, help_text="Empty for earlier ones too.")
-    effective_until = day_field(label="Until", required=False, help_text="Empty for no end.")
+    comment = form_field(NewDecisionSerializer, "comment")
+    effective_from = form_field(NewDecisionSerializer, "effective_from")
+    effective_until = form_field(NewDecisionSerializer, "effective_until", label="Until", help_text="Empty for no end.")
     password = password_field()
 
     def __init__(self, proposal: Proposal, data: Any = None, *, with_dates: bool = True) -> None:
@@ -53,13 +58,5 @@ class DecisionForm(forms.Form):
             until.label, until.help_text = "Keep it for runs received until", "Empty to take it from every run."
 
 
-class PolicyForm(forms.Form):
-    threshold = TypedAmountField(
-        label="Two approvers above, in dollars",
-        required=False,
-        help_text="An effect that cannot be measured counts as above it. Empty for one approver always.",
-    )
-    days_to_decide = forms.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
-    days_to_ratify = forms.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)
-    days_to_file = forms.IntegerField(label="Days from a period's end to its filing", min_value=1, max_value=365)
-    requires_line_review = forms.BooleanField(label="Every line has to be marked as reviewed", required=False)
+class PolicyForm(SerializerForm):
+    serializer = PolicySerializer

@@ -19,13 +19,17 @@ class FileSerializer(serializers.Serializer[Any]):
             raise serializers.ValidationError("Expected Base64.") from error
 
 
-class ReasonSerializer(serializers.Serializer[Any]):
-    """Gives `reason` and `uploads`."""
-
+class PlainReasonSerializer(serializers.Serializer[Any]):
     reason = TextField()
+
+
+class ReasonSerializer(PlainReasonSerializer):
+    """A reason, and the files that support it."""
+
     attachments = serializers.ListSerializer[Any](child=FileSerializer(), default=list, max_length=MAX_FILES)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        """Stores the files, and gives them as `uploads`."""
         files = attrs.pop("attachments", ())
         return attrs | {"uploads": keep_files((each["name"], [each["content"]]) for each in files)}
 
@@ -35,8 +39,12 @@ class NewDecisionSerializer(serializers.Serializer[Any]):
     comment = TextField()
     password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
     digest = serializers.CharField(default="", help_text="Of the proposal as you read it. Needed once it is edited.")
-    effective_from = serializers.DateField(default=None, allow_null=True, help_text="The first day of runs covered.")
-    effective_until = serializers.DateField(default=None, allow_null=True, help_text="The last, in a revocation too.")
+    effective_from = serializers.DateField(
+        label="Covers runs from", default=None, allow_null=True, help_text="Empty for earlier ones too."
+    )
+    effective_until = serializers.DateField(
+        default=None, allow_null=True, help_text="The last day, in a revocation too."
+    )
 
 
 class DecisionSerializer(serializers.ModelSerializer[Decision]):
@@ -79,11 +87,15 @@ class ProposalDetailSerializer(MaskedFields, ProposalSerializer):
 
 
 class PolicySerializer(serializers.Serializer[Any]):
-    threshold = AmountField(allow_null=True, help_text="Above it, or where the effect is not known, two approve.")
-    days_to_decide = serializers.IntegerField(min_value=1, max_value=365)
-    days_to_ratify = serializers.IntegerField(min_value=1, max_value=365)
-    days_to_file = serializers.IntegerField(min_value=1, max_value=365)
-    requires_line_review = serializers.BooleanField()
+    threshold = AmountField(
+        label="Two approvers above, in dollars",
+        allow_null=True,
+        help_text="An effect that cannot be measured counts as above it. Empty for one approver always.",
+    )
+    days_to_decide = serializers.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
+    days_to_ratify = serializers.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)
+    days_to_file = serializers.IntegerField(label="Days from a period's end to its filing", min_value=1, max_value=365)
+    requires_line_review = serializers.BooleanField(label="Every line has to be marked as reviewed")
 
 
 class ProposedPolicySerializer(PolicySerializer):

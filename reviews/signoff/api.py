@@ -1,79 +1,25 @@
-from typing import Any
-
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, Endpoint, operation
-from lineage_app.core.web.serializers import AmountField, TextField, listed
+from lineage_app.core.web.serializers import listed
 from lineage_app.findings.queries import find_finding
 from reviews.filings.queries import find_filing, find_line
 from reviews.proposals.serializers import ReasonSerializer
-from reviews.signoff import queries
+from reviews.signoff import queries, serializers
 from reviews.signoff.actions import line_reviews
 from reviews.signoff.actions.amendments import request_amendment
 from reviews.signoff.actions.signatures import sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.digests import filing_digest
-from reviews.signoff.models import Meaning, Signature
-
-
-class NewSignatureSerializer(serializers.Serializer[Any]):
-    meaning = serializers.ChoiceField(Meaning.values)
-    password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
-    digest = serializers.CharField(default="", help_text="Of the filing as you read it.")
-
-
-class SignatureSerializer(serializers.ModelSerializer[Signature]):
-    made_by = serializers.CharField()
-
-    class Meta:
-        model = Signature
-        fields = ["id", "meaning", "name", "statement", "digest", "waivers", "made_by", "made_at"]
-
-
-class BlockerSerializer(serializers.Serializer[Any]):
-    what = serializers.CharField()
-    why = serializers.CharField()
-    address = serializers.CharField()
-
-
-class SignoffSerializer(serializers.Serializer[Any]):
-    digest = serializers.CharField()
-    next = serializers.CharField(allow_null=True, help_text="The meaning of the signature that is due.")
-    blockers = BlockerSerializer(many=True)
-    signatures = SignatureSerializer(many=True)
-
-
-class SaidSerializer(serializers.Serializer[Any]):
-    id = serializers.IntegerField(read_only=True)
-    text = TextField()
-    made_by = serializers.CharField(read_only=True)
-    made_at = serializers.DateTimeField(read_only=True)
-
-
-class QuestionSerializer(SaidSerializer):
-    answers = SaidSerializer(many=True, read_only=True)
-
-
-class ComparedSerializer(serializers.Serializer[Any]):
-    code = serializers.CharField(source="line.code")
-    before = AmountField(source="old.filed", allow_null=True)
-    after = AmountField(source="new.filed", allow_null=True)
-    difference = AmountField()
-    what_changed = serializers.ListField(child=serializers.CharField())
-
-
-class AmendmentRequestSerializer(serializers.Serializer[Any]):
-    reason = TextField()
 
 
 class SignoffView(Endpoint):
-    @operation(reply=SignoffSerializer)
+    @operation(reply=serializers.SignoffSerializer)
     def get(self, request: Request, filing_id: int) -> object:
         """A filing's signatures, and all that blocks the next."""
         reader = signed_in(request)
@@ -85,16 +31,15 @@ class SignoffView(Endpoint):
 
 
 class SignaturesView(Endpoint):
-    @operation(body=NewSignatureSerializer, reply={201: SignatureSerializer})
+    @operation(body=serializers.NewSignatureSerializer, reply={201: serializers.SignatureSerializer})
     def post(self, request: Request, filing_id: int) -> object:
         """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
         actor = signed_in(request).require(Ability.SIGN)
-        filing = find_filing(actor, filing_id)
-        return sign_filing(filing, **self.body(), actor=actor)
+        return sign_filing(find_filing(actor, filing_id), **self.body(), actor=actor)
 
 
 class ComparisonView(Endpoint):
-    @operation(reply=listed(ComparedSerializer))
+    @operation(reply=listed(serializers.ComparedSerializer))
     def get(self, request: Request, filing_id: int) -> object:
         """An amendment's lines beside those of the filing that it amends."""
         reader = signed_in(request)
@@ -102,7 +47,7 @@ class ComparisonView(Endpoint):
 
 
 class AmendmentRequestsView(Endpoint):
-    @operation(body=AmendmentRequestSerializer, reply=CREATED)
+    @operation(body=serializers.AmendmentRequestSerializer, reply=CREATED)
     def post(self, request: Request, filing_id: int) -> object:
         """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
         actor = signed_in(request).require(Ability.REVIEW_FILINGS)
@@ -118,21 +63,20 @@ class TicksView(Endpoint):
 
 
 class QuestionsView(Endpoint):
-    @operation(reply=listed(QuestionSerializer))
+    @operation(reply=listed(serializers.QuestionSerializer))
     def get(self, request: Request, filing_id: int, code: str) -> object:
         """A line's questions, with their answers."""
         return queries.questions_on_line(find_line(signed_in(request), filing_id, code))
 
-    @operation(body=SaidSerializer, reply={201: SaidSerializer})
+    @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> object:
         """Ask a question on a line. It blocks the next signature until it has an answer."""
         actor = signed_in(request).require(Ability.COMMENT)
-        line = find_line(actor, filing_id, code)
-        return line_reviews.ask_question(line, **self.body(), actor=actor)
+        return line_reviews.ask_question(find_line(actor, filing_id, code), **self.body(), actor=actor)
 
 
 class AnswersView(Endpoint):
-    @operation(body=SaidSerializer, reply={201: SaidSerializer})
+    @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
     def post(self, request: Request, filing_id: int, code: str, question_id: int) -> object:
         """Answer a question."""
         actor = signed_in(request).require(Ability.COMMENT)
@@ -145,8 +89,7 @@ class WaiversView(Endpoint):
     def post(self, request: Request, finding_id: int) -> object:
         """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
-        finding = find_finding(actor, finding_id)
-        return propose_waiver(finding, **self.body(), actor=actor)
+        return propose_waiver(find_finding(actor, finding_id), **self.body(), actor=actor)
 
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"

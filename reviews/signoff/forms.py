@@ -1,7 +1,9 @@
 from django import forms
 
-from lineage_app.core.web.forms import password_field, text_field
+from lineage_app.core.web.forms import password_field
+from lineage_app.core.web.serializer_forms import SerializerForm
 from reviews.signoff.models import Meaning
+from reviews.signoff.serializers import AmendmentRequestSerializer, SaidSerializer
 
 
 class SignatureForm(forms.Form):
@@ -10,9 +12,9 @@ class SignatureForm(forms.Form):
     password = password_field()
 
 
-class AmendmentRequestForm(forms.Form):
-    reason = text_field(help_text="What is wrong, and on which lines. Every role can read it.")
+class AmendmentRequestForm(SerializerForm):
+    serializer = AmendmentRequestSerializer
 
 
-class TextForm(forms.Form):
-    text = text_field()
+class TextForm(SerializerForm):
+    serializer = SaidSerializer

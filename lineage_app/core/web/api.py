@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, cast
 
 from django.http import HttpResponseBase
 from drf_spectacular.types import OpenApiTypes
@@ -53,8 +53,8 @@ class Endpoint(APIView):
     def serialized(self, result: Any, reply: Any) -> Any:
         context = {"request": self.request}
         if isinstance(reply, ListSerializer):
-            pages = self.pagination_class()
-            page = type(reply.child)(pages.paginate_queryset(result, self.request), many=True, context=context)
+            pages, serializer = self.pagination_class(), cast(type[Serializer[Any]], type(reply.child))
+            page = serializer(pages.paginate_queryset(result, self.request), many=True, context=context)
             return pages.get_paginated_response(page.data).data
         return reply(result, context=context).data if isinstance(reply, type) else result
 

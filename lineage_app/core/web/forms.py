@@ -26,16 +26,22 @@ class TypedAmountField(CharField):
 
 
 class LinesField(CharField):
-    """Names, one to a line, since a name can hold a comma."""
+    """A list of names. They are typed one to a line, since a name can hold a comma, unless `separator` is another."""
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(required=False, max_length=MAX_TEXT_LENGTH, widget=Textarea({"rows": 3}), **options)
+    def __init__(self, *, separator: str = "\n", max_items: int | None = None, **options: Any) -> None:
+        usual: dict[str, Any] = {"required": False, "max_length": MAX_TEXT_LENGTH, "widget": Textarea({"rows": 3})}
+        super().__init__(**usual | options)
+        self.separator, self.max_items = separator, max_items
 
     def prepare_value(self, value: Any) -> Any:
-        return "\n".join(value) if isinstance(value, list) else value
+        return self.separator.join(value) if isinstance(value, list) else value
 
     def clean(self, value: Any) -> list[str]:
-        return [line.strip() for line in super().clean(value).splitlines() if line.strip()]
+        lines = super().clean(value).replace(self.separator, "\n").splitlines()
+        names = [line.strip() for line in lines if line.strip()]
+        if self.max_items and len(names) > self.max_items:
+            raise ValidationError(f"Give {self.max_items:,} at most.")
+        return names
 
 
 def text_field(**options: Any) -> CharField:

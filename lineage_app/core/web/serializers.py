@@ -33,6 +33,11 @@ class NameSerializer(serializers.Serializer[Any]):
     name = serializers.CharField(trim_whitespace=False)
 
 
+def optional_text(help_text: str | None = None, **options: Any) -> serializers.CharField:
+    """Returns a field for one line of text that may be empty or left out."""
+    return serializers.CharField(default="", allow_blank=True, help_text=help_text, **options)
+
+
 class TextField(serializers.CharField):
     """What a person writes: a reason, a comment."""
 

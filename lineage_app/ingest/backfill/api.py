@@ -1,9 +1,6 @@
-from typing import Any
-
 from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.urls import path
-from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
@@ -11,35 +8,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.ingest.backfill import actions, queries
-from lineage_app.ingest.backfill.models import Backfill
-
-
-class UploadSerializer(serializers.Serializer[Any]):
-    name = serializers.CharField(
-        max_length=255, help_text="The file's. One that is not named as JSON is read as a log."
-    )
-    namespace = serializers.CharField(
-        default="", max_length=1000, help_text="Of dbt's tables, and of a sheet's that name none."
-    )
-    job_namespace = serializers.CharField(
-        default="", max_length=1000, help_text="Of dbt's models, and of a sheet's jobs that name none."
-    )
-    encoding = serializers.CharField(
-        default="", max_length=40, help_text="Such as windows-1250. Otherwise it is detected."
-    )
-
-
-class BackfillSerializer(serializers.ModelSerializer[Backfill]):
-    kind = serializers.CharField(help_text=", ".join(Backfill.Kind.values))
-    state = serializers.CharField(help_text=", ".join(Backfill.State.values))
-    known = serializers.IntegerField(help_text="Events that had arrived already.")
-    quarantined = serializers.IntegerField(help_text="Of the new events, those that were then not understood.")
-    started_by = serializers.CharField(source="starter")
-
-    class Meta:
-        model = Backfill
-        fields = ["id", "kind", "origin", "state", "fraction", "new", "known", "bad", "problems", "started_by"]
-        fields += ["started_at", "ended_at", "quarantined"]
+from lineage_app.ingest.backfill.serializers import BackfillSerializer, UploadSerializer
 
 
 class BackfillsView(Endpoint):

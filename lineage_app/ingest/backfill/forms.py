@@ -1,6 +1,8 @@
 from django import forms
 
 from lineage_app.core.web.middleware import MAX_UPLOAD_MB
+from lineage_app.core.web.serializer_forms import form_field
+from lineage_app.ingest.backfill.serializers import UploadSerializer
 
 
 class UploadForm(forms.Form):
@@ -9,13 +11,13 @@ class UploadForm(forms.Form):
         f"or a zip of those, or of dbt’s target folder. "
         f"Up to {MAX_UPLOAD_MB} MB here, and more by the API or tieout import."
     )
-    namespace = forms.CharField(
+    namespace = form_field(
+        UploadSerializer,
+        "namespace",
         label="For dbt or a sheet: its tables’ namespace",
-        required=False,
-        max_length=1000,
         help_text="Such as postgres://db:5432",
     )
-    encoding = forms.CharField(max_length=40, required=False, help_text="Such as windows-1250. Empty to detect it.")
+    encoding = form_field(UploadSerializer, "encoding")
 
 
 class SourceForm(forms.Form):

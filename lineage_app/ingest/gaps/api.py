@@ -5,8 +5,8 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.api import Endpoint, operation
-from lineage_app.findings.api import FindingSerializer
 from lineage_app.findings.models import Finding, State
+from lineage_app.findings.serializers import FindingSerializer
 from lineage_app.ingest.gaps import queries
 
 

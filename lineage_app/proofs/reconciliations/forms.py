@@ -4,19 +4,25 @@ from django import forms
 
 from lineage_app.accounts.models import User
 from lineage_app.core.web.middleware import MAX_UPLOAD_MB
+from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.proofs.reconciliations.actions import upload_side
+from lineage_app.proofs.reconciliations.serializers import NewReconciliationSerializer
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import UnclearEncoding
 
 SIDES = ("left", "right")
 
 
+def _columns(name: str, **options: Any) -> forms.Field:
+    return form_field(NewReconciliationSerializer, name, separator=",", widget=forms.TextInput, **options)
+
+
 class ReconciliationForm(forms.Form):
     """Each side is the name of a stored snapshot, or a file to store."""
 
-    left = forms.CharField(label="Left snapshot", required=False, help_text="sha256:… Usually the original.")
+    left = form_field(NewReconciliationSerializer, "left", label="Left snapshot", required=False)
     left_file = forms.FileField(label="Or upload the left side", required=False)
-    right = forms.CharField(label="Right snapshot", required=False, help_text="Usually the export.")
+    right = form_field(NewReconciliationSerializer, "right", label="Right snapshot", required=False)
     right_file = forms.FileField(
         label="Or upload the right side",
         required=False,
@@ -25,16 +31,14 @@ class ReconciliationForm(forms.Form):
     encoding = forms.CharField(
         label="Encoding of an uploaded CSV", required=False, help_text="Such as windows-1252. Empty to detect it."
     )
-    key = forms.CharField(help_text="The columns that identify a row, as named on the left, with commas between.")
+    key = _columns("key", help_text="The columns that identify a row, as named on the left, with commas between.")
     columns = forms.CharField(
         label="Renamed columns",
         required=False,
         widget=forms.Textarea({"rows": 3}),
         help_text="One a line, as left = right. Columns with the same name are compared anyway.",
     )
-    ignore = forms.CharField(
-        label="Columns to ignore", required=False, help_text="A line that depends on one of them is not proven."
-    )
+    ignore = _columns("ignore", label="Columns to ignore")
 
     def clean(self) -> None:
         for side in SIDES:
@@ -58,12 +62,6 @@ class ReconciliationForm(forms.Form):
     def arguments(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in (*SIDES, "key", "columns", "ignore")}
 
-    def clean_key(self) -> list[str]:
-        return _names(self.cleaned_data["key"])
-
-    def clean_ignore(self) -> list[str]:
-        return _names(self.cleaned_data["ignore"])
-
     def clean_columns(self) -> dict[str, Any]:
         renamed = {}
         for number, line in enumerate(self.cleaned_data["columns"].splitlines(), start=1):
@@ -73,7 +71,3 @@ class ReconciliationForm(forms.Form):
             if left:
                 renamed[left] = right
         return renamed
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]

@@ -7,10 +7,12 @@ from django.core.exceptions import ValidationError
 
 from lineage_app.core.web.forms import day_field, text_field, validate_day
 from lineage_app.core.web.names import distinct_ends
+from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph.aliases import find_dataset, symlinks_of
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import datasets_called
 from reviews.changes.corrections.actions import Carried, Confirmation, Read
+from reviews.changes.corrections.serializers import ManualHopSerializer
 from reviews.changes.corrections.sources import Source
 from reviews.changes.corrections.tags import removable_tags, tag_in_words
 from reviews.proposals.forms import ReasonForm
@@ -106,9 +108,9 @@ def _offer(field: forms.Field, labels: Mapping[Any, str]) -> None:
 
 
 class ManualHopForm(ReasonForm):
-    name = forms.CharField(label="The step's name", max_length=200, help_text="Such as: Accruals workbook")
+    name = form_field(ManualHopSerializer, "name", label="The step's name", help_text="Such as: Accruals workbook")
     inputs = text_field(label="What it read", help_text=f"One dataset a line. {_HOW_TO_NAME} Its sha256:… can follow.")
-    snapshot = forms.CharField(label="The snapshot that it wrote", required=False, help_text="sha256:…, if it has one.")
+    snapshot = form_field(ManualHopSerializer, "snapshot")
     done_at = forms.DateTimeField(
         label="Finished at (UTC)",
         widget=forms.DateTimeInput({"type": "datetime-local"}),

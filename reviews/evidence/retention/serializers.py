@@ -3,35 +3,36 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.serializers import TextField
+from lineage_app.core.web.serializers import TextField, optional_text
 from reviews.evidence.retention import queries
-from reviews.evidence.retention.models import Cover, DryRun, Expiry, Hold, Part, Release
+from reviews.evidence.retention.models import MAX_DAYS, MIN_DAYS, MIN_YEARS, Cover, DryRun, Expiry, Hold, Part
+from reviews.proposals.serializers import PlainReasonSerializer
 
 
 class TermSerializer(serializers.Serializer[Any]):
-    years = serializers.IntegerField(help_text="For what is or was in regulatory scope. Five at least.")
-    analytics_days = serializers.IntegerField(help_text="For everything else.")
+    years = serializers.IntegerField(
+        label="Years, in regulatory scope",
+        help_text=f"At least {MIN_YEARS}, counted from the last filing that rests on the evidence.",
+    )
+    analytics_days = serializers.IntegerField(
+        label="Days, for analytics", help_text=f"From {MIN_DAYS} to {MAX_DAYS:,}, counted from its arrival."
+    )
 
 
 class NewHoldSerializer(serializers.Serializer[Any]):
-    covers = serializers.ChoiceField(Cover.choices)
+    covers = serializers.ChoiceField(Cover.choices, label="What it covers", initial=Cover.EVERYTHING)
     filing = serializers.IntegerField(default=None, allow_null=True, min_value=1, max_value=2**63 - 1)
-    entity = serializers.CharField(default="", allow_blank=True, max_length=200)
-    first_period = serializers.DateField(default=None, allow_null=True)
-    last_period = serializers.DateField(default=None, allow_null=True)
-    namespace = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
-    job = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
-    reason = TextField()
+    entity = optional_text("For an entity’s periods.", max_length=200)
+    first_period = serializers.DateField(default=None, allow_null=True, help_text="Empty for all earlier ones.")
+    last_period = serializers.DateField(default=None, allow_null=True, help_text="Empty for all later ones.")
+    namespace = optional_text("For a namespace of jobs or of datasets.", trim_whitespace=False)
+    job = optional_text("Empty for the whole namespace.", trim_whitespace=False)
+    reason = TextField(help_text="The matter, and who asked.")
 
 
-class ReleaseSerializer(serializers.ModelSerializer[Release]):
-    reason = TextField()
+class ReleaseSerializer(PlainReasonSerializer):
     made_by = serializers.CharField(read_only=True)
     made_at = serializers.DateTimeField(read_only=True)
-
-    class Meta:
-        model = Release
-        fields = ["reason", "made_by", "made_at"]
 
 
 class HoldSerializer(serializers.ModelSerializer[Hold]):

@@ -13,11 +13,11 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.evidence.retention import files, queries
 from reviews.evidence.retention.actions import policies
 from reviews.evidence.retention.actions.expiries import check_may_propose, propose_expiry
-from reviews.evidence.retention.forms import HoldForm, ReleaseForm, TermForm
+from reviews.evidence.retention.forms import HoldForm, TermForm
 from reviews.evidence.retention.models import DryRun, Hold, Part, Term
 from reviews.evidence.retention.tasks.dry_runs import request_dry_run
 from reviews.filings.models import Filing
-from reviews.proposals.forms import ReasonForm
+from reviews.proposals.forms import PlainReasonForm, ReasonForm
 
 
 def retention(request: HttpRequest) -> HttpResponseBase:
@@ -105,7 +105,7 @@ def new_hold(request: HttpRequest) -> HttpResponseBase:
 
 def release_hold(request: HttpRequest, hold_id: int) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
-    hold, form = get_object_or_404(queries.visible_holds(actor), pk=hold_id), ReleaseForm(request.POST or None)
+    hold, form = get_object_or_404(queries.visible_holds(actor), pk=hold_id), PlainReasonForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
             policies.release_hold(hold, **form.cleaned_data, actor=actor)

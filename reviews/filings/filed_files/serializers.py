@@ -3,35 +3,44 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.serializers import AmountField, TextField
+from lineage_app.core.web.serializers import AmountField, TextField, optional_text
 from reviews.filings import models as filings
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.serializers import LineSerializer
 from tieout_engine.formats.notations.units import UNITS
 
 
-def _name(help_text: str) -> serializers.CharField:
-    return serializers.CharField(max_length=200, default="", allow_blank=True, help_text=help_text)
+def _name(help_text: str, **options: Any) -> serializers.CharField:
+    return optional_text(help_text, max_length=200, **options)
 
 
-def _choice(choices: list[str], help_text: str) -> serializers.ChoiceField:
-    return serializers.ChoiceField(choices, default="", allow_blank=True, help_text=help_text)
+def _choice(label: str, choices: dict[str, str], unchosen: str = "As the file says") -> serializers.ChoiceField:
+    style = {"placeholder": unchosen}
+    return serializers.ChoiceField(list(choices.items()), label=label, default="", allow_blank=True, style=style)
 
 
-class FileOptionsSerializer(serializers.Serializer[Any]):
-    entity = _name("As the pipeline names it. Otherwise the filer that the file names.")
-    period = serializers.DateField(default=None, help_text="Where the file states none, or several.")
-    unit = _choice(list(UNITS), "What the file's amounts count in.")
+class SheetSerializer(serializers.Serializer[Any]):
+    sheet = _name("Empty for all of them.")
+    encoding = _name("Such as windows-1250. Empty to detect it.")
+
+
+class ReadingSerializer(SheetSerializer):
+    unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
+    decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
+    dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
+    repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
+    column = _name("Letter or heading.", label="Column of values")
+    filer = _name("As the file names it.")
+    period_start = serializers.DateField(
+        label="Flows start on", default=None, help_text="If XBRL has a quarter and a year to date."
+    )
+    currency = _choice("Currency", {"dollars": "Dollars, whatever the number format"})
+
+
+class FileOptionsSerializer(ReadingSerializer):
+    entity = _name("As the pipeline names it. Empty for the file’s own.")
+    period = serializers.DateField(label="Period end", default=None, help_text="Empty for the file’s own.")
     rounding = AmountField(default=None, help_text="The unit filed: 0.01, 1, 1000 or 1000000.")
-    decimal_mark = _choice(["point", "comma"], "Whether 1,234 is a thousand (point) or one and a bit (comma).")
-    dashes = _choice(["zero", "blank"], "What a dash is.")
-    repeats = _choice(["first", "last"], "Which counts, of two values for one code.")
-    period_start = serializers.DateField(default=None, help_text="Where XBRL has a quarter and a year to date.")
-    currency = _choice(["dollars"], "Where a workbook's number format shows another.")
-    encoding = _name("Such as windows-1250. Otherwise it is detected.")
-    sheet = _name("To read only one of a workbook's sheets.")
-    column = _name("The letter or heading of the column of values.")
-    filer = _name("As the file names it: one of several, or another name for the entity.")
 
     def validate_rounding(self, rounding: Decimal | None) -> Decimal | None:
         if rounding is not None and rounding not in filings.UNITS:
@@ -41,7 +50,7 @@ class FileOptionsSerializer(serializers.Serializer[Any]):
 
 class ConfirmationSerializer(serializers.Serializer[Any]):
     digest = _name("From the preview. With it, anything that has changed since is refused.")
-    skip_bad_lines = serializers.BooleanField(default=False, help_text="Otherwise a bad line is a refusal.")
+    skip_bad_lines = serializers.BooleanField(label="Go on without the lines that could not be read", default=False)
     reason = TextField(optional=True, help_text="For an amendment, or a definition that needs a second person.")
 
 
@@ -50,10 +59,8 @@ class FileConfirmationSerializer(ConfirmationSerializer):
     runs = serializers.ListField(child=serializers.CharField(), default=list, max_length=filings.MAX_LINES)
 
 
-class DefinitionOptionsSerializer(serializers.Serializer[Any]):
+class DefinitionOptionsSerializer(SheetSerializer):
     title = _name("Needed for a new report.")
-    sheet = _name("To read only one of a workbook's sheets.")
-    encoding = _name("Such as windows-1250. Otherwise it is detected.")
 
 
 class BadLineSerializer(serializers.Serializer[Any]):

@@ -14,8 +14,9 @@ from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
 from reviews.filings import queries
 from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft
-from reviews.filings.forms import DiscardForm, FilingForm
+from reviews.filings.forms import FilingForm
 from reviews.filings.models import Filing, Report
+from reviews.proposals.forms import PlainReasonForm
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.verdicts import Status
 
@@ -64,7 +65,7 @@ def _last_run_for(report: Report) -> dict[str, str]:
 
 def discard(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-    draft, form = queries.find_filing(actor, filing_id), DiscardForm(request.POST or None)
+    draft, form = queries.find_filing(actor, filing_id), PlainReasonForm(request.POST or None)
     if form.is_valid():
         with refusals_shown_on(form):
             discard_draft(draft, **form.cleaned_data, actor=actor)

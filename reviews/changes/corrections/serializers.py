@@ -1,0 +1,82 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from lineage_app.core.web.serializers import NameSerializer
+from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, Job
+from reviews.changes.corrections import actions
+from reviews.proposals.serializers import ReasonSerializer
+from tieout_engine.names import Name
+
+MAX_INPUTS, MAX_COLUMNS, MAX_SOURCES = 100, 2000, 1000
+
+
+class KnownDatasetSerializer(NameSerializer):
+    def validate(self, attrs: dict[str, str]) -> Dataset:
+        if (dataset := find_dataset(Name(**attrs))) is None:
+            raise serializers.ValidationError("No event has named this dataset.")
+        return dataset
+
+
+class KnownJobSerializer(NameSerializer):
+    def validate(self, attrs: dict[str, str]) -> Job:
+        if (job := Job.objects.filter(key=name_key(Name(**attrs))).first()) is None:
+            raise serializers.ValidationError("No event has named this job.")
+        return job
+
+
+class ManualReadSerializer(NameSerializer):
+    snapshot = serializers.CharField(default="")
+
+    def validate(self, attrs: dict[str, str]) -> actions.Read:
+        return actions.Read(Name(attrs["namespace"], attrs["name"]), attrs["snapshot"].lower())
+
+
+class ManualColumnSerializer(NameSerializer):
+    field = serializers.CharField(help_text="The input's column.")
+    to = serializers.CharField(help_text="The output's.")
+
+    def validate(self, attrs: dict[str, str]) -> actions.Carried:
+        return actions.Carried(Name(attrs["namespace"], attrs["name"]), attrs["field"], attrs["to"])
+
+
+class DatasetCorrectionSerializer(ReasonSerializer):
+    dataset = KnownDatasetSerializer()
+
+
+class JoinSerializer(DatasetCorrectionSerializer):
+    other = KnownDatasetSerializer()
+
+
+class ManualHopSerializer(DatasetCorrectionSerializer):
+    name = serializers.CharField(max_length=200)
+    inputs = serializers.ListSerializer[Any](child=ManualReadSerializer(), max_length=MAX_INPUTS)
+    snapshot = serializers.CharField(
+        label="The snapshot that it wrote", default="", help_text="sha256:…, if it has one."
+    )
+    done_at = serializers.DateTimeField()
+    parameters = serializers.DictField(child=serializers.CharField(), default=dict)
+    columns = serializers.ListSerializer[Any](child=ManualColumnSerializer(), default=list, max_length=MAX_COLUMNS)
+
+
+class ConfirmedSourceSerializer(NameSerializer):
+    key = serializers.ListField(
+        child=serializers.CharField(), default=list, max_length=MAX_COLUMNS, help_text="The columns that name a row."
+    )
+    amounts = serializers.ListField(
+        child=serializers.CharField(), default=list, max_length=MAX_COLUMNS, help_text="The columns that hold money."
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> actions.Confirmation:
+        dataset = KnownDatasetSerializer().validate({"namespace": attrs["namespace"], "name": attrs["name"]})
+        return actions.Confirmation(dataset, attrs["key"], attrs["amounts"])
+
+
+class SourcesSerializer(ReasonSerializer):
+    sources = serializers.ListSerializer[Any](child=ConfirmedSourceSerializer(), max_length=MAX_SOURCES)
+
+
+class RetirementSerializer(ReasonSerializer):
+    job = KnownJobSerializer()
