@@ -1,3 +1,5 @@
+"""The API for the gate, changes, baselines, scope and the audit lists."""
+
 from itertools import chain
 
 from django.http import StreamingHttpResponse

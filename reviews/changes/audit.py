@@ -60,7 +60,7 @@ RUN_COLUMNS = [
 
 
 def changes_in(reader: User, first: date, last: date) -> QuerySet[Candidate]:
-    """Each version that was proposed or decided on in these days, those of a baseline too."""
+    """Returns each version that was proposed or decided on in these days, including those of a baseline."""
     _check(first, last)
     within = Q(proposed_at__date__range=(first, last)) | Q(decisions__made_at__date__range=(first, last))
     candidates = Candidate.objects.filter(proposal__in=visible_proposals(reader).filter(within).values("pk"))
@@ -69,7 +69,7 @@ def changes_in(reader: User, first: date, last: date) -> QuerySet[Candidate]:
 
 
 def runs_without_approval(first: date, last: date) -> QuerySet[ScopedRun]:
-    """Successful runs in scope that had none when they ran, whether or not they were ratified afterwards."""
+    """Returns the successful runs in scope that had no approval when they ran, even if they were ratified later."""
     _check(first, last)
     runs = ScopedRun.objects.filter(run__state=RunState.COMPLETE, run__first_event_at__date__range=(first, last))
     runs = runs.exclude(proposal_id__isnull=False, is_ratified=False)

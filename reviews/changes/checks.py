@@ -1,4 +1,4 @@
-"""The four checks on a change."""
+"""The four checks on a change: provenance, version, reproducibility and impact."""
 
 from collections.abc import Iterable, Iterator
 
@@ -35,6 +35,7 @@ def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool)
 
 
 def of_version(new: Logic, old: Logic | None) -> Check:
+    """Describes how the SQL, dialect, parameters and outputs differ from the old version's."""
     new, old = new.masked, old and old.masked
     if old is None:
         return Check("version", Result.ATTENTION, ["There is no other version to compare it with.", *_words(new)])
@@ -57,7 +58,10 @@ def of_version(new: Logic, old: Logic | None) -> Check:
 
 
 def of_reproducibility(logic: Logic, run: Run | None) -> Check:
-    """On the last run's inputs, or else on the latest, since a job upstream may have gained a column since."""
+    """Checks that the SQL gives the same rows when it is run twice.
+
+    It uses the run's inputs, or else the latest, since a job upstream may have gained a column.
+    """
     if not logic.sql:
         return Check("reproducibility", Result.NOT_RUN, [substitutions.IS_CODE])
     if not (logic.inputs and logic.outputs):
@@ -130,6 +134,7 @@ def of_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
 
 
 def set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str) -> Iterator[str]:
+    """Yields a sentence for each member that was removed or added, from the two format strings."""
     old, new = set(old), set(new)
     yield from map(removed.format, sorted(old - new))
     yield from map(added.format, sorted(new - old))

@@ -1,3 +1,5 @@
+"""The forms for proposing a change, and for choosing the days of an audit."""
+
 from functools import partial
 from typing import Any
 
@@ -11,7 +13,7 @@ from tieout_engine.names import Name
 
 
 class PairsField(forms.CharField):
-    """One pair a line, such as `name = value`."""
+    """A text area with one pair a line, such as `name = value`."""
 
     widget = forms.Textarea({"rows": 3, "class": "mono"})
 

@@ -1,4 +1,4 @@
-"""Whether a version may run now. CI asks before it deploys."""
+"""The gate, which says whether a version of a job may run now. CI asks it before it deploys."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field

@@ -26,14 +26,14 @@ from tieout_engine.what_if import WhatIf, carry_through
 
 
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
-    """The latest filings that rest on any of these datasets."""
+    """Returns the latest filings that rest on any of these datasets."""
     latest = latest_filings()
     watching = Watch.objects.filter(filing__in=latest, subject__in=dataset_keys).values_list("filing", flat=True)
     return [filing for filing in latest if filing.pk in set(watching)]
 
 
 def evidence_of(filings: Sequence[Filing]) -> str | None:
-    """Changes whenever the impact on these filings could. None while any of their lines is being traced."""
+    """Returns a digest that changes whenever the impact on these filings could, or None while a line is traced."""
     proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("trace_json", "cell_json")
     if any(proof.status == Status.PENDING for proof in proofs):
         return None
@@ -48,7 +48,11 @@ def measure(
     with_rows: bool = True,
     is_excused: Callable[[Hop], bool] = lambda hop: False,
 ) -> Impact:
-    """On every line that rests on one of the datasets. A hop that breaks is a failure, unless it `is_excused`."""
+    """Computes every line that rests on one of the datasets in two ways, and returns the differences.
+
+    `before` and `after` each return a table to put in a recorded one's place, or None to keep it. A hop that breaks is
+    a failure, unless it `is_excused`.
+    """
     impact = Impact()
     for filing in filings_on(dataset_keys):
         lines = [
@@ -101,7 +105,7 @@ def _positions(lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopPro
 
 
 def _doubt(line: FiledLine, what_if: WhatIf) -> str:
-    """Code can be proven for one line and not for another, which depends on a column that the code makes."""
+    """Returns why the line cannot be measured, if a hop that is run again is proven only for other lines."""
     unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell).keys()
     for hop in filter(None, (line.proof.trace.tables[key].hop for key in sorted(unproven))):
         return f"{quoted(hop.job)} is not proven for this line, so what it would do with other data is not known."

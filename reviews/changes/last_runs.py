@@ -1,4 +1,4 @@
-"""All that a pipeline's own tests ask about a job's last run."""
+"""Finds a job's last run, and gathers what a pipeline's own tests ask about it."""
 
 import difflib
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ def last_run_when_ready(name: str, namespace: str, *, or_model: bool, wait: bool
 
 
 def find_last_run(name: str, namespace: str, *, or_model: bool = False) -> Run:
-    """The last to start, whatever came of it."""
+    """Returns the job's last run to start, whatever came of it. `or_model` also accepts a dbt model's name."""
     jobs = list(Job.objects.filter(name=name).order_by("namespace"))
     wanted = [job for job in jobs if namespace in ("", job.namespace)]
     if jobs and len(wanted) != 1:
@@ -63,7 +63,7 @@ def find_last_run(name: str, namespace: str, *, or_model: bool = False) -> Run:
 
 
 def _jobs_of_model(model: str, namespace: str) -> list[Job]:
-    """dbt's are named [DATABASE.]SCHEMA.PROJECT.MODEL, and once more with an ending under `dbt build`."""
+    """Returns a dbt model's jobs, named [DATABASE.]SCHEMA.PROJECT.MODEL, with an ending under `dbt build`."""
     named = Job.objects.filter(Q(name__endswith=f".{model}") | Q(name__endswith=f".{model}{_BUILD}"), retired_at=None)
     jobs = [job for job in named if namespace in ("", job.namespace) and job.name.count(".") >= 2]
     jobs = [job for job in jobs if job.name.removesuffix(_BUILD).endswith(f".{model}")]
@@ -74,7 +74,7 @@ def _jobs_of_model(model: str, namespace: str) -> list[Job]:
 
 
 def is_still_arriving(since: datetime) -> bool:
-    """Whether something that was acknowledged by then is not in the graph yet."""
+    """Returns whether something that was acknowledged by then is not in the graph yet."""
     uploads = Backfill.objects.filter(kind=Backfill.Kind.UPLOAD, started_at__lte=since)
     if uploads.filter(state=Backfill.State.RUNNING).exists():
         return True
@@ -83,7 +83,7 @@ def is_still_arriving(since: datetime) -> bool:
 
 
 def check_none_refused(run: Run) -> None:
-    """What was acknowledged and then could not be read may be of a later run."""
+    """Raises WrongState if an event or upload that could not be read may hold a later run of the job."""
     first = run.intakes.order_by("pk").values_list("pk", flat=True).first() or 0
     for each in intake.quarantined().filter(pk__gt=first).select_related("entry__payload").order_by("-pk").iterator(20):
         document = json_text.read_object(each.entry.payload.content)
@@ -100,7 +100,7 @@ def check_none_refused(run: Run) -> None:
 
 
 def is_under_review(run: Run) -> bool:
-    """In the order in which one kind of work asks for the next, so that none is missed between two."""
+    """Returns whether work on the run is pending. It looks in the order that work is handed on, to miss none."""
     ports = [*run.inputs.values_list("dataset__key", "version"), *run.outputs.values_list("dataset__key", "version")]
     subjects, work = {each for port in ports for each in port}, Work.objects.filter(failures=0)
     pipelines = map(str, Pipeline.objects.filter(run_key=run.key).values_list("pk", flat=True))

@@ -67,7 +67,7 @@ class Logic(Struct, frozen=True):
 
     @property
     def is_known(self) -> bool:
-        """Without SQL or a declared version, edited code would have the same fingerprint."""
+        """Whether it has SQL or a declared version. Without either, edited code would have the same fingerprint."""
         return bool(self.sql or self.label.strip())
 
     @property
@@ -83,7 +83,7 @@ class Logic(Struct, frozen=True):
         return structs.replace(logic, inputs=sorted(logic.inputs), outputs=sorted(logic.outputs))
 
     def for_period(self, period: str | None) -> Self:
-        """The same logic, as it would be written for another period."""
+        """Returns the same logic, as it would be written for another period."""
         if not period or period == self.period:
             return self
         old, new = self.dates_for(self.period), self.dates_for(period)
@@ -102,7 +102,7 @@ class Logic(Struct, frozen=True):
 
 
 def has_known_logic(run: Run) -> bool:
-    """As `Logic.is_known`, without reading the run's datasets."""
+    """Returns the run's `Logic.is_known`, without reading its datasets."""
     return bool(run.script_id or run.declared_version.strip())
 
 

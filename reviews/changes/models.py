@@ -1,3 +1,5 @@
+"""Proposed versions of jobs, changes with their validations, and the contents seen in mapping tables."""
+
 from functools import cached_property
 
 import msgspec
@@ -42,7 +44,7 @@ class Candidate(Freezable):
         return msgspec.convert(self.provenance_json, Provenance)
 
     def is_version(self, fingerprint: str, period: str | None) -> bool:
-        """Whether a run or a gate request with this fingerprint, for this period, is this version."""
+        """Returns whether a run or a gate request with this fingerprint, for this period, is this version."""
         if self.has_relative_dates:
             logic = self.logic.for_period(period)
             return fingerprint in (logic.fingerprint, logic.masked.fingerprint)
@@ -50,7 +52,7 @@ class Candidate(Freezable):
 
     @cached_property
     def _masked_fingerprint(self) -> str:
-        """Release 1.0.0 kept some secrets in a version, which its runs now arrive without."""
+        """The fingerprint without secrets. Release 1.0.0 kept some, which a version's runs now arrive without."""
         is_same = not may_hold_a_secret(str(self.logic_json)) or self.logic.masked == self.logic
         return self.fingerprint if is_same else self.logic.masked.fingerprint
 

@@ -22,7 +22,7 @@ COLUMNS = [
 
 
 def moved_rows(reader: User, change: Change, filing_id: int, code: str) -> tuple[LineImpact, dict[str, SourceRows]]:
-    """By kind: those that came in, dropped out or changed."""
+    """Returns a change's impact on one line, and its rows by kind: those that came in, dropped out or changed."""
     find_filing(reader, filing_id)
     line = next((each for each in change.impact.lines if (each.filing, each.code) == (filing_id, code)), None)
     if line is None:

@@ -81,7 +81,7 @@ class Impact(Struct):
 
     @property
     def largest(self) -> Decimal | None:
-        """Of any one line, since totals repeat their parts. None unless every line was measured."""
+        """The largest movement of one line, or None unless all were measured. A sum would count totals twice."""
         if self.unmeasured or not self.lines:
             return None
         return max(line.size for line in self.lines)

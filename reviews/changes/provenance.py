@@ -31,7 +31,7 @@ class Flow(NamedTuple):
 
 
 class Provenance(Struct):
-    """Datasets go by their `label`."""
+    """The inputs, sources, tags and column edges of a version. Datasets are named by their `label`."""
 
     inputs: list[str] = []
     sources: list[str] = []
@@ -51,7 +51,7 @@ def label(dataset: Name | Table | Dataset) -> str:
 
 
 def provenance_of(logic: Logic, run: Run | None) -> Provenance:
-    """`run` is the job's run that says most about its datasets."""
+    """Returns what a version rests on. `run` is the job's run that says most about its datasets."""
     tables = _tables(logic, run)
     found = Provenance(
         inputs=list(map(label, logic.inputs)),
@@ -75,7 +75,7 @@ def tag_label(key: str, field: str) -> str:
 
 
 def symlinks_of(table: Table) -> dict[str, Dataset]:
-    """By a label that all of a name's spellings share."""
+    """Returns the datasets symlinked to a table, by a label that all of a name's spellings share."""
     return {label(folded_name(each.full_name) or each): each for each in symlinked_names(table.dataset_pk)}
 
 

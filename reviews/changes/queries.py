@@ -1,4 +1,4 @@
-"""Where a job's versions stand."""
+"""Finds a job's proposed versions, and the approvals that cover a run."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
@@ -52,7 +52,7 @@ def last_approved(job_key: str) -> Candidate | None:
 
 
 def covering(candidates: Sequence[Candidate], first: date, last: date) -> list[Candidate]:
-    """Of one version's. It can have been approved twice, and a revocation ends all that were given before it."""
+    """Returns the candidates of one version whose approval covers these days. A revocation ends all earlier ones."""
     ended = (each.proposal.revoked_at for each in candidates if not _covers(each.proposal, first, last))
     revoked_at = max(filter(None, ended), default=None)
     standing = [each for each in candidates if _covers(each.proposal, first, last)]
@@ -75,7 +75,7 @@ def approvals_of(run: Run, candidates: Iterable[Candidate]) -> list[Candidate]:
 
 
 def _covers(proposal: Proposal, first: date, last: date) -> bool:
-    """A revoked approval still covers the runs up to its last day, if it was given one."""
+    """Returns whether an approval covers these days. A revoked one does until its last day, if it was given one."""
     stands = proposal.state == State.APPROVED or (proposal.state == State.REVOKED and proposal.effective_until)
     return bool(stands) and proposal.is_effective(first, last)
 

@@ -1,3 +1,5 @@
+"""The bodies and replies of the API for change control."""
+
 from decimal import Decimal
 from typing import Any
 
@@ -20,7 +22,7 @@ MAX_DATASETS = 1000
 
 @extend_schema_field({"type": "object", "additionalProperties": {}})
 class ParametersField(serializers.Field[Any, Any, Any, Any]):
-    """Spelled as an event's are, so that the fingerprints agree."""
+    """A run's parameters, spelled as an event's are, so that the fingerprints agree."""
 
     def to_internal_value(self, data: Any) -> dict[str, str]:
         if not isinstance(data, dict) or any(isinstance(value, dict | list) for value in data.values()):
@@ -37,7 +39,7 @@ def _datasets() -> serializers.ListSerializer[Any]:
 
 
 class VersionSerializer(serializers.Serializer[Any]):
-    """Gives `logic`. The dialect, the datasets and the parameters default to those of the job's last run."""
+    """A version of a job. The dialect, the datasets and the parameters default to those of the job's last run."""
 
     job = NameSerializer()
     transform_version = serializers.CharField(max_length=1000, trim_whitespace=False, help_text="Such as a git hash.")
@@ -127,7 +129,7 @@ class ChangeSerializer(ProposalDetailSerializer):
 
 
 class ScopeSubjectSerializer(serializers.Serializer[Any]):
-    """One of the two."""
+    """Either a job or a dataset."""
 
     job = NameSerializer(required=False)
     dataset = NameSerializer(required=False)

@@ -28,7 +28,7 @@ IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
 
 
 def with_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Table | None:
-    """None if that is its logic already. An input that its hop did not read is added to the trace."""
+    """Returns the table as this version would make it, or None if it already does. New inputs join the trace."""
     assert table.hop
     hop, logic = table.hop, logic.for_period(table.hop.parameters.get(PERIOD))
     if logic.fingerprint == current_fingerprint(hop):
@@ -45,12 +45,12 @@ def with_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Tabl
 
 
 def written_by(logic: Logic) -> set[str]:
-    """The keys of its outputs, under any of their names."""
+    """Returns the keys of a version's outputs, under any of their names."""
     return aliases.with_other_names(map(subject_key, logic.outputs)) | set(map(name_key, logic.outputs))
 
 
 def on_its_own(logic: Logic, run: Run | None) -> Trace:
-    """The version and its outputs. Its inputs are the run's, or else each one's latest snapshot."""
+    """Returns a trace of this version alone. Its inputs are the run's, or else each one's latest snapshot."""
     recorded = trace_of_run(run).tables.values() if run else ()
     stored = {(table.hop is not None, table.dataset_key): table for table in recorded if table.is_stored}
     logic, trace = logic.for_period(run.parameters.get(PERIOD) if run else None), Trace()
@@ -73,7 +73,7 @@ def _table_for(name: Name, wanted: Mapping[str, str]) -> Table:
 
 
 def _latest_table(name: Name, period: str | None) -> Table:
-    """Any period's will do to see whether a version runs."""
+    """Returns the last snapshot for this period, or else any period's, which will do to see whether a version runs."""
     if dataset := aliases.find_dataset(name):
         of_period = _snapshots_for(dataset, {PERIOD: period} if period else {})
         for snapshot in chain(of_period, _snapshots_for(dataset, {})):

@@ -1,4 +1,4 @@
-"""Once a newer version of a job is approved, the older one may only run again for the periods that it made."""
+"""The rule that, once a newer version is approved, the older one may only run again for the periods that it made."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, time
@@ -71,21 +71,21 @@ def _periods_made(candidate: Candidate) -> dict[str, datetime]:
 
 
 def _does_the_work_of(newer: Logic, older: Logic) -> bool:
-    """A job can have versions side by side: for other outputs, for another entity, or to rebuild what it adds to."""
+    """Returns False for versions that run side by side: for other outputs or entities, or as load and rebuild."""
     has_other_outputs = newer.outputs and older.outputs and set(newer.outputs).isdisjoint(older.outputs)
     is_incremental = [not set(each.inputs).isdisjoint(each.outputs) for each in (newer, older)]
     return not (has_other_outputs or _is_for_another_entity(newer, older) or is_incremental[0] != is_incremental[1])
 
 
 def _is_for_another_entity(newer: Logic, older: Logic) -> bool:
-    """Whether both have one SQL, but for the entity that a template may have written into it."""
+    """Returns whether both have the same SQL, apart from the entity that a template may have written into it."""
     old, new = older.parameters.get(ENTITY, ""), newer.parameters.get(ENTITY, "")
     rewritten = with_strings_replaced(older.sql, older.dialect, {old: new} if old else {})
     return old != new and newer.sql != "" and newer.sql in (older.sql, rewritten)
 
 
 def _is_newer(one: Candidate, other: Candidate, candidates: Sequence[Candidate]) -> bool:
-    """Ratifying a version from long ago does not supersede the one that has run since."""
+    """Returns whether `one` was first seen after `other`, so that ratifying an old version supersedes nothing."""
 
     def first_seen(candidate: Candidate) -> datetime:
         proposed = [each.proposal.proposed_at for each in candidates if each.fingerprint == candidate.fingerprint]

@@ -107,7 +107,7 @@ class _Bookkeeper:
             self._post(account, amount if is_increase else -amount, day, self._narrative(is_increase), status)
 
     def _settle_at(self, balance: Decimal, end: date) -> None:
-        """Ordinary postings to the largest accounts make up the difference."""
+        """Brings the product to its closing balance, with ordinary postings to the largest accounts."""
         largest = sorted(self.accounts, key=self.balances.__getitem__, reverse=True)[:25]
         difference = balance - sum(self.balances.values())
         for account, amount in zip(largest, _shares(difference, len(largest), self.chance), strict=True):
@@ -135,20 +135,20 @@ class _Bookkeeper:
 
 
 def _shares(total: Decimal, count: int, chance: random.Random) -> list[Decimal]:
-    """Uneven amounts in cents that add up to the total."""
+    """Returns uneven amounts in cents that add up to the total."""
     weights = [round(chance.lognormvariate(7, 0.8)) for _ in range(count)]
     shares = [(total * weight / sum(weights)).quantize(Decimal("0.01")) for weight in weights[1:]]
     return [total.quantize(Decimal("0.01")) - sum(shares), *shares]
 
 
 def exported_loans(books: Books, period: date) -> list[Row]:
-    """The earlier export has a repaid loan that was purged before anyone took a snapshot of the system."""
+    """Returns the retired system's export. The first has a repaid loan that was purged before the system's snapshot."""
     repaid = {"loan_ref": "000061", "borrower": "Customer L-0061", "principal": Decimal("0.00"), "state": "REPAID"}
     return books.legacy_loans + ([] if period == QUARTERS[-1] else [books.legacy_loans[0] | repaid])
 
 
 def mapped_products(books: Books, period: date) -> list[Row]:
-    """Money market accounts were mapped as bearing no interest, until someone edited the table."""
+    """Returns the mapping table. In the first quarter it wrongly maps money market accounts as bearing no interest."""
     mistake = {} if period == QUARTERS[-1] else {"rc_code": "RCON6631"}
     return [product | mistake if product["code"] == "MMA" else product for product in books.products]
 

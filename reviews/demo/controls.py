@@ -1,4 +1,4 @@
-"""What the demo bank's people have decided so far. Each step looks first at whether it has been taken."""
+"""The proposals, decisions and signatures of the demo bank's people. A step that was taken is not repeated."""
 
 import textwrap
 from collections.abc import Mapping
@@ -44,7 +44,7 @@ def approve_baseline(staff: Staff) -> None:
 
 
 def approve_declarations(staff: Staff) -> None:
-    """Each holds for a version, so one approval serves both quarters."""
+    """Proposes and approves the declarations that findings offer. Each holds for a version, so for both quarters."""
     engineer = staff["engineer"]
     made = [each["content"]["kind"] for each in engineer.listed("/proposals?kind=declaration")]
     offers = (finding["declaration"] for finding in engineer.listed("/findings?state=open"))
@@ -63,7 +63,7 @@ def propose_changes(staff: Staff) -> None:
 
 
 def propose_exceptions(staff: Staff) -> None:
-    """These are left for the risk officer, like the second change."""
+    """Proposes a waiver and a removal from scope, and leaves them in the risk officer's queue."""
     preparer, officer, engineer = staff["preparer"], staff["risk_officer"], staff["engineer"]
     if not preparer.listed("/proposals?kind=waiver&state=open"):
         for finding in preparer.listed("/findings?state=open&kind=reference_changed"):

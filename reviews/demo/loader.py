@@ -20,7 +20,7 @@ DEPOSITS_IN_THE_LEDGER = {
 
 
 def load(server: Server, password: str, say: Callable[[str], None]) -> None:
-    """It can be interrupted and run again: what is already there is not added twice."""
+    """Loads the demo bank. It can be interrupted and run again, since nothing is added twice."""
     say("Adding people")
     staff = {name: Person.hired(server, name, role, password) for name, role in ACCOUNTS.items()}
     pipeline, preparer = staff["pipeline"], staff["preparer"]

@@ -1,3 +1,5 @@
+"""The demo bank's users, as clients of the API."""
+
 import http.client
 import json
 import time

@@ -110,7 +110,7 @@ class Quarter:
         return postings
 
     def _preserve_loans(self, books: Books) -> None:
-        """The retired system's last snapshot. No run reads it, so a dataset event names it."""
+        """Writes the retired system's last snapshot. No run reads it, so a dataset event names it."""
         rows = [{theirs: loan[ours] for theirs, ours in LOAN_COLUMNS.items()} for loan in reversed(books.legacy_loans)]
         original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
         self._name_dataset(original.mention())
@@ -121,7 +121,7 @@ class Quarter:
         self.events.append({**envelope, "dataset": dataset})
 
     def _stream(self, postings: list[Row]) -> None:
-        """Core banking → the ledger service → a Kafka topic → a consumer. These are code, not SQL."""
+        """Runs the jobs that are code: core banking → the ledger service → a Kafka topic → a consumer."""
         ledger = services.run_ledger_service(postings, self._run_id("ledger_service"))
         self._carry("ledger_service", "postings", "ledger", "journal_entries", ledger.rows, services.RENAMES)
 

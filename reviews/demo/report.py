@@ -69,7 +69,7 @@ def definition() -> dict[str, Any]:
 
 
 def as_filed(period: date, values: Mapping[str, Decimal]) -> bytes:
-    """An SDF file, which is in thousands."""
+    """Returns the filing as an SDF file, which is in thousands."""
     rows = ["Call Date;Bank RSSD Identifier;MDRM #;Value;Last Update;Short Definition;Call Schedule;Line Number"]
     filed_on = period + timedelta(days=25)
     for number, code, caption, _ in LINES:

@@ -1,3 +1,5 @@
+"""Requests an evidence pack, and opens it for download."""
+
 from datetime import timedelta
 from typing import IO
 
@@ -22,7 +24,7 @@ REFUSALS_KEPT = timedelta(minutes=1)
 
 
 def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
-    """The pack for today's evidence, which may not be built yet. Raises WrongState where it cannot be."""
+    """Returns the pack for today's evidence, and queues it if it is not built. Raises WrongState if it cannot be."""
     reader.require(Ability.READ_ROWS)
     filing = find_line(reader, filing_id, code).filing if code else find_filing(reader, filing_id)
     require_unexpired(filing.pk)
@@ -46,7 +48,7 @@ def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
 
 
 def open_pack(pack: Pack) -> IO[bytes]:
-    """The download is on record before its first byte leaves."""
+    """Journals the download, and only then opens the pack's file."""
     facts = {"filing": pack.filing_id, "line": pack.code or None, "manifest_sha256": pack.manifest_sha256}
     journal.record("pack_exported", facts | {"personal_snapshots": pack.personal_snapshots}, actor=pack.reader)
     return store.pack_path(pack.basis).open("rb")

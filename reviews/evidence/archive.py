@@ -20,7 +20,7 @@ class Archive:
         self.members: dict[str, dict[str, object]] = {}
 
     def add(self, name: str, pieces: Iterable[bytes | str]) -> str:
-        """Returns the name."""
+        """Writes one member from its pieces, and returns its name."""
         member, digest = zipfile.ZipInfo(name, time.gmtime()[:6]), hashlib.sha256()
         member.compress_type = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
         member.external_attr = 0o644 << 16
@@ -32,7 +32,7 @@ class Archive:
         return name
 
     def add_file(self, name: str, path: Path) -> str:
-        """Once, however often it is asked for."""
+        """Writes a file as a member, unless it is there already, and returns its name."""
         if name not in self.members:
             with path.open("rb") as file:
                 self.add(name, iter(partial(file.read, 1 << 20), b""))
@@ -43,7 +43,7 @@ class Archive:
         return content
 
     def sign(self, key: PrivateKey) -> str:
-        """Returns the manifest's hash, which stands for the whole pack."""
+        """Writes the manifest and its signature. Returns the manifest's hash, which stands for the whole pack."""
         digest = sha256(self.add_json(packs.MANIFEST, {"format": packs.FORMAT, "members": self.members}))
         self.add(packs.SIGNATURE, [key.sign(packs.signed_text(digest))])
         return digest

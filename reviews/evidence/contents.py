@@ -76,6 +76,7 @@ class Contents:
 
     @cached_property
     def basis(self) -> str:
+        """A digest of all that goes into the pack, which is its key in the cache."""
         reader = self.reader.pk, self.reader.can(Ability.UNMASK), self.reader.is_limited
         tags = [[table.tags for table in trace.tables.values()] for trace, _ in self.traces.values()]
         findings = [(each.pk, each.state, each.message) for each in self.findings]
@@ -86,7 +87,7 @@ class Contents:
 
     @cached_property
     def approvals(self) -> dict[str, ScopedRun]:
-        """By run id, today's."""
+        """The approval that covers each run today, by run id."""
         approved = ScopedRun.objects.exclude(proposal_id=None).in_bulk([hop.run_pk for hop in self.hops.values()])
         runs = ((run_id, hop, approved.get(hop.run_pk)) for run_id, hop in sorted(self.hops.items()))
         return {run_id: run for run_id, hop, run in runs if run and run.fingerprint == current_fingerprint(hop)}
@@ -100,7 +101,7 @@ class Contents:
 
     @cached_property
     def proposals(self) -> list[Proposal]:
-        """Those that it rests on today, and those that it rested on when it was signed."""
+        """The proposals that the filing rests on today, and those that it rested on when it was signed."""
         ids = self._adjustments | {each.proposal_id for each in self.approvals.values()}
         ids.update(each.proposal_id for hop in self._every_hop() for each in hop.declared)
         for signature in self.signatures:
@@ -132,7 +133,7 @@ class Contents:
 
     @cached_property
     def run_entries(self) -> dict[str, list[int]]:
-        """By run id: its events, and the fetching of the snapshots that they point to."""
+        """The journal entries of each run, by run id: its events, and the fetching of their snapshots."""
         run_ids, entries = {hop.run_pk: run_id for run_id, hop in self.hops.items()}, defaultdict(list)
         for runs in batches(run_ids):
             for run, entry in Intake.objects.filter(run__in=runs).values_list("run", "entry"):
@@ -145,7 +146,7 @@ class Contents:
 
     @cached_property
     def entries(self) -> list[tuple[int, bool]]:
-        """Each, and whether the reader may see its payload."""
+        """The ids of the pack's journal entries, each with whether the reader may see its payload."""
         whole = not self.reader.is_limited
         shown = {entry: whole for entries in self.run_entries.values() for entry in entries}
         shown |= dict.fromkeys([*self._reconciliation_entries(), *self._item_entries(), *self._tag_entries()], whole)

@@ -1,3 +1,5 @@
+"""The record of each evidence pack that was requested."""
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone

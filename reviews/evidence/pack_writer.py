@@ -34,7 +34,7 @@ Document = dict[str, Any]
 
 
 def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, step: Callable[[], None]) -> None:
-    """Calls `step` after each line and each snapshot."""
+    """Writes all of a pack but its manifest, and calls `step` after each line and each snapshot."""
     checkpoint, filing = _write_journal(archive, contents), contents.filing
     lines = []
     for number, line in enumerate(contents.lines(), 1):

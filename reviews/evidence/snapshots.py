@@ -54,7 +54,7 @@ class Snapshots:
         return Snapshot(name, table.name, f"snapshots/{name.removeprefix('sha256:')}.{suffix}", None)
 
     def _list_item_records(self, traces: list[Trace]) -> None:
-        """Records hold the keys of their hop's tables, so they are personal data wherever one of those tables is."""
+        """Lists the files of item records. They hold their hop's keys, so are personal if any of its tables is."""
         jobs: dict[str, str] = {}
         is_clear: dict[str, bool] = {}
         for trace in traces:
@@ -96,7 +96,7 @@ class Snapshots:
 
 
 def _has_only_clear_keys(name: str, is_clear: dict[str, bool]) -> bool:
-    """Nothing tags an item's body, a bad line or the records of another pipeline, so any of those may be personal."""
+    """Returns whether a file is free of personal data. A body, a bad line or another pipeline's record may not be."""
     with store.path_of(name).open("rb") as file:
         records = (record for _, record in records_in(file))
         return all(isinstance(each, Record) and is_clear.get(each.pipeline_id) and not each.body for each in records)

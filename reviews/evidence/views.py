@@ -1,3 +1,5 @@
+"""The page that builds and downloads an evidence pack."""
+
 from typing import Any
 
 from django.contrib import messages

@@ -1,0 +1,1 @@
+"""The writes of change control: changes, baselines and removals from scope."""

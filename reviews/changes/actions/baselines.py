@@ -1,4 +1,4 @@
-"""For a bank that adopts Tieout: approves what already runs as one reviewed whole."""
+"""Baselines, by which a bank that adopts Tieout has all that already runs approved in one proposal."""
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -29,7 +29,7 @@ from tieout_engine.text import counted, quoted
 
 
 def runs_for_baseline() -> list[Run]:
-    """The last run of each job in scope that change control has not reached.
+    """Returns the last run of each job in scope that change control has not reached.
 
     A job that has had a change or an approval, or that writes what such a job writes, goes through a change. So a
     baseline is never a way around validation.
@@ -52,6 +52,7 @@ def _controlled() -> QuerySet[Candidate]:
 
 
 def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
+    """Proposes the version of each of `runs_for_baseline`, except where its logic is unknown."""
     actor.require(Ability.PROPOSE_CHANGES)
     candidates = []
     for run in filter(has_known_logic, runs_for_baseline()):

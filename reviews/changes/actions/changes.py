@@ -42,6 +42,7 @@ def propose_change(
     uploads: Sequence[Upload] = (),
     actor: User,
 ) -> Change:
+    """Proposes a version of a job, and queues its validation. An emergency change may run at once."""
     actor.require(Ability.PROPOSE_CHANGES)
     _check_namespaces(logic, actor)
     change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
@@ -83,7 +84,7 @@ def edit_change(
     uploads: Sequence[Upload] = (),
     actor: User,
 ) -> Change:
-    """It is validated again, and any approval so far is void. An emergency keeps its deadline."""
+    """Edits an open change and validates it again. Approvals so far are void, and an emergency keeps its deadline."""
     actor.require(Ability.PROPOSE_CHANGES)
     _check_namespaces(logic, actor)
     logic = _with_its_sql(logic)
@@ -120,7 +121,7 @@ def _check_namespaces(logic: Logic, actor: User) -> None:
 
 
 def _with_its_sql(logic: Logic) -> Logic:
-    """A label alone can name SQL that has run under it. The officer then reads, and approves, that SQL."""
+    """Fills in the SQL that has run under the label, if none was given, so that the officer reads and approves it."""
     run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
     return (
         msgspec.structs.replace(logic, sql=run.script.sql, dialect=run.script.dialect) if run and run.script else logic
@@ -144,7 +145,7 @@ def _follow_up(change: Change) -> None:
 
 
 def _check_emergency(change: Change, candidate: Candidate) -> None:
-    """An emergency must not be a way to outlast a deadline, or to undo a refusal."""
+    """Refuses an emergency change that lacks a ticket or plan, or would outlast a deadline or undo a refusal."""
     if not change.is_emergency:
         return
     for field in ("ticket", "fallback_plan"):
@@ -175,7 +176,7 @@ def _hands(changes: list[Proposal]) -> Iterator[set[str]]:
 
 
 def take_effect(proposal: Proposal, actor: User) -> None:
-    """Of any decision on versions: their jobs' runs are checked again, and open changes measured again."""
+    """Journals a decision on versions, and queues their jobs' runs and all open changes to be checked again."""
     proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
     for candidate in proposal.candidates.all():
         facts = {"job": candidate.logic.job._asdict(), "label": candidate.logic.label, "proposal": proposal.pk}

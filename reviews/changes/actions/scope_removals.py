@@ -1,4 +1,4 @@
-"""Leaving regulatory scope needs a second person."""
+"""Proposals to take a dataset or a job out of regulatory scope, which needs a second person."""
 
 from collections.abc import Sequence
 
@@ -63,7 +63,7 @@ def _other_names(subject: Dataset | Job) -> list[Dataset]:
 
 
 def _check(proposal: Proposal) -> None:
-    """A dataset leaves under all its names, and any event can give it another."""
+    """Refuses an approval if the subject cannot leave, or has gained a name that would leave with it unreviewed."""
     check_can_leave(subject := _subject_of(proposal))
     for other in _other_names(subject):
         if other.key not in proposal.content["other_names"]:

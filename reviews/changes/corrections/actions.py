@@ -1,3 +1,5 @@
+"""Proposes each kind of correction. Outside regulatory scope, most take effect at once."""
+
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -104,7 +106,7 @@ def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", ac
 
 
 def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
-    """Removes a tag, whether a person set it or events state it. Personal data needs a second person anywhere."""
+    """Proposes to remove a tag that a person or an event set. For personal data it always needs a second person."""
     actor.require(Ability.TAG_DATASETS)
     if identity(tag) not in map(identity, removable_tags(dataset)):
         raise WrongState(f"{quoted(dataset)} has no tag {tag_in_words(tag)} to remove.")
@@ -204,7 +206,7 @@ def document_manual_hop(
     uploads: Sequence[Upload] = (),
     actor: User,
 ) -> Proposal:
-    """One execution of a step that is done by hand, which wrote `dataset`."""
+    """Proposes a record of one execution of a step that was done by hand and wrote `dataset`."""
     _check_hop(inputs, done_at, snapshot, columns)
     parameters = masker().parameters(dict(parameters or {}))
     content = {
@@ -266,6 +268,7 @@ def _propose(
     *,
     needs_approval: bool = False,
 ) -> Proposal:
+    """Stores a correction, and applies it at once unless it is in scope or `needs_approval`."""
     actor.require(Ability.CORRECT_LINEAGE)
     for subject in subjects:
         require_within(actor.namespaces, subject.full_name, "correct")

@@ -1,3 +1,5 @@
+"""The forms for corrections."""
+
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -148,7 +150,7 @@ class ManualHopForm(ReasonForm):
 
 
 class _KeyField(forms.JSONField):
-    """A list of columns. Like `_ColumnsField`, it takes more than it offers, since the offer can change meanwhile."""
+    """A field for a list of columns. It accepts more than it offers, since the suggestions can change meanwhile."""
 
     def validate(self, value: Any) -> None:
         if value is not None and not (isinstance(value, list) and all(isinstance(each, str) for each in value)):
@@ -171,7 +173,7 @@ class SourceRow(NamedTuple):
 
 
 class SourcesForm(ReasonForm):
-    """Has three fields for each source. Only the confirmation starts out ticked."""
+    """The form that confirms sources, with three fields for each. Only the confirmation starts out ticked."""
 
     def __init__(self, sources: Sequence[Source], *arguments: Any) -> None:
         super().__init__(*arguments)

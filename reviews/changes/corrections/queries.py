@@ -1,3 +1,5 @@
+"""Finds corrections, and says whether one touches regulatory scope."""
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,5 +38,5 @@ def is_in_scope(content: Mapping[str, Any]) -> bool:
 
 
 def correction_behind(run: Run) -> Proposal | None:
-    """For a run that is a manual hop."""
+    """Returns the correction that documents a manual hop, or None for any other run."""
     return Proposal.objects.get(pk=correction_id_of(run.run_id)) if run.is_manual else None

@@ -31,7 +31,7 @@ class Source:
 
     @property
     def is_confirmed(self) -> bool:
-        """An export counts, since it is reconciled with its original instead."""
+        """Whether it is a system of record, or an export, which is reconciled with its original instead."""
         return any(tag.key in (TagKey.SYSTEM_OF_RECORD, TagKey.EXPORT_OF) for tag in self.known.tags)
 
     @property
@@ -47,7 +47,7 @@ class Source:
 
 
 def sources_behind(subject: Filing | Report | Dataset, reader: User) -> list[Source]:
-    """Returns the datasets that it rests on and no job writes. For a dataset, that is itself or nothing."""
+    """Returns the datasets that the subject rests on and no job writes. For a dataset, that is itself or nothing."""
     datasets = list(Dataset.objects.filter(~has_a_writer(), key__among=_keys_behind(subject)).order_by("name", "pk"))
     known = known_about_each(each.pk for each in datasets)
     sources = [Source(each, known[each.pk]) for each in datasets]

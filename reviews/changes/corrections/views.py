@@ -1,3 +1,5 @@
+"""The pages on which people propose corrections."""
+
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -78,7 +80,7 @@ def dataset_as_source(request: HttpRequest, subject_id: int) -> HttpResponseBase
 
 
 def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -> HttpResponseBase:
-    """Lists the sources behind it, to confirm them in one proposal."""
+    """Lists the sources behind the subject, to confirm them in one proposal."""
     actor = signed_in(request).require(Ability.CORRECT_LINEAGE)
     sources, underway = sources_behind(subject, actor), None
     if request.GET.get("suggestions") != "no":

@@ -1,4 +1,4 @@
-"""Background work: logic also hides in mapping tables, so new content in one is a finding, with its dollar effect."""
+"""Background work: opens a finding, with its dollar effect, for new content in a mapping table."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -39,15 +39,15 @@ _CHECKSUM = "seed:"
 
 
 def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
-    """A dbt seed needs no tag, since it is edited by hand beside the SQL."""
+    """Returns whether a table is tagged `reference`, or is a dbt seed, which is edited by hand beside the SQL."""
     return any(tag.key in (TagKey.REFERENCE, SEED_TAG) for tag in tags)
 
 
 @handles(REVIEW_REFERENCE, blocks=Blocks.FILINGS_ON_DATASET)
 def review_reference(work: Work, held: Held) -> None:
-    """Each content is set against the last one accepted, so that a large change cannot come in small steps.
+    """Compares each content of a mapping table with the last accepted, so a large change cannot come in small steps.
 
-    That may have been under another name, whose contents are left to its own review.
+    The accepted one may have been under another name, whose contents are left to that name's own review.
     """
     dataset = Dataset.objects.get(pk=work.key)
     _note_new_contents(dataset)
@@ -67,7 +67,7 @@ def review_reference(work: Work, held: Held) -> None:
 
 
 def _note_new_contents(dataset: Dataset) -> None:
-    """The order is kept as first seen, or an event with an early time could pass new content off as the first."""
+    """Records new contents in the order first seen, so that an early event time cannot pass one off as the first."""
     known = ReferenceContent.objects.filter(dataset=dataset).values_list("snapshot", flat=True)
     reads = RunInput.objects.filter(dataset=dataset, run__scoped__isnull=False, run__state=RunState.COMPLETE)
     reads = reads.exclude(version__in=known).order_by("run__first_event_at", "run")
@@ -82,7 +82,7 @@ def _note_new_contents(dataset: Dataset) -> None:
 
 
 def _holds_transactions(dataset: Dataset, keys: set[str]) -> bool:
-    """Whether it is a seed whose rows are added up, and not only joined to. New rows in one are data."""
+    """Returns whether it is a seed whose rows are added up, and not only joined to. New rows in one are data."""
     tags = {tag.key for tag in known_about(dataset.pk).tags}
     if TagKey.REFERENCE in tags or SEED_TAG not in tags:
         return False

@@ -35,7 +35,10 @@ def check_runs_of_job(job_key: str) -> None:
 
 @handles(CHECK_RUN, blocks=Blocks.FILINGS_ON_RUN)
 def check_run(work: Work, held: Held) -> None:
-    """Only one that succeeded: another may not have said all that its fingerprint covers, and feeds no trace."""
+    """Records which approval covers a run, and opens or closes the findings about that.
+
+    Only a run that succeeded is checked: another may not have reported all of its fingerprint, and feeds no trace.
+    """
     run = Run.objects.select_related("job", "version", "script").get(pk=work.key)
     scoped, causes, trace = ScopedRun(run=run, fingerprint=run.version.fingerprint), [], Trace()
     if run.state == RunState.COMPLETE:
@@ -95,7 +98,7 @@ def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
 
 
 def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
-    """A job answers for its outputs' tags and names, and for those of the inputs that no other job answers for."""
+    """Returns a cause if the outputs, or the inputs that no job writes, have other tags or names than approved."""
     datasets = [table.dataset_pk for table in trace.tables.values()]
     written = set(Dataset.objects.filter(aliases.has_a_writer(), pk__in=datasets).values_list("pk", flat=True))
     tables = [table for table in trace.tables.values() if table.hop or table.dataset_pk not in written]
@@ -120,7 +123,7 @@ def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
 
 
 def _steers_traces(name: Dataset) -> bool:
-    """A symlink to such a name would repoint a line, or borrow an approval. A reader's own name for a table is free."""
+    """Returns whether a symlink to this name could repoint a line or borrow an approval. A reader's alias cannot."""
     return (
         name.writers.exists()
         or name.manual_tags.filter(is_removal=False).exclude(approved_by="").exists()

@@ -39,7 +39,7 @@ def validate_open_changes() -> None:
 
 
 def basis_of(change: Change) -> str | None:
-    """None while a filing that it bears on is being traced."""
+    """Returns a digest of all that a validation rests on, or None while one of those filings is being traced."""
     candidate = change.candidate
     evidence = impact.evidence_of(impact.filings_on(_datasets(candidate.logic)))
     approved = queries.last_approved(candidate.job_key)
@@ -82,7 +82,7 @@ def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, prov
 
 
 def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
-    """The last is whether the impact is against approved logic, and so gives the change's whole size."""
+    """Returns the outcome, the provenance, and whether the impact is against approved logic and so its whole size."""
     logic, approved = candidate.logic, queries.last_approved(candidate.job_key)
     run = last_run(logic.job, version__fingerprint=candidate.fingerprint) or last_run(logic.job)
     provenance = provenance_of(logic, run)
@@ -125,13 +125,15 @@ def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | Non
 
 
 def _datasets(logic: Logic) -> set[str]:
-    """What it would write, and what its job has written."""
+    """Returns the keys of the datasets that the version would write, and of those that its job has written."""
     written = Writer.objects.filter(job__key=name_key(logic.job)).values_list("dataset__key", flat=True)
     return substitutions.written_by(logic) | with_other_names(written)
 
 
 @dataclass
 class _Trial:
+    """Measures a version's impact by putting it in the place of its job's hops in the latest filings."""
+
     logic: Logic
     approved: Candidate | None
     is_against_approved: bool = field(default=True, init=False)
@@ -153,7 +155,7 @@ class _Trial:
         return substitutions.with_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None
 
     def _before(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
-        """Where the filing ran unapproved logic, the approved version. A change that has run still shows its size."""
+        """Substitutes the approved version for unapproved logic, so a change that has run still shows its size."""
         if not table.hop or not self._is_replaced(table) or _is_approved(table.hop):
             return None
         if self.approved is None:
@@ -163,7 +165,7 @@ class _Trial:
 
 
 def _versions_of(hop: Hop) -> list[tuple[State, bool]]:
-    """For each proposal for its job: the state, and whether it is for the hop's own version."""
+    """Returns the state of each proposal for the hop's job, and whether it is for the hop's own version."""
     candidates = queries.candidates_of(name_key(Name(hop.job_namespace, hop.job)))
     fingerprint, period = current_fingerprint(hop), hop.parameters.get(PERIOD)
     return [(State(each.proposal.state), each.is_version(fingerprint, period)) for each in candidates]
@@ -174,6 +176,6 @@ def _is_approved(hop: Hop) -> bool:
 
 
 def _is_changing_too(hop: Hop) -> bool:
-    """Two jobs can change together, as when a column is renamed. Then the one downstream may fail as it was filed."""
+    """Returns whether the hop's job has a newer version too, as after a column is renamed. It may then fail."""
     live = [is_own for state, is_own in _versions_of(hop) if state in (*OPEN, State.APPROVED)]
     return bool(live) and not live[-1]

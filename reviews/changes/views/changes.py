@@ -1,3 +1,5 @@
+"""The pages that propose, edit and show a change."""
+
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase
@@ -26,7 +28,7 @@ from reviews.proposals.views import decision_context
 
 
 def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None = None) -> Listing:
-    """Largest first, with those that could not be measured before them all."""
+    """Returns the table of effects on lines: first those that could not be measured, then the largest."""
 
     def its_rows(line: LineImpact) -> str | None:
         may_open = line.rows and signed_in(request).can(Ability.READ_ROWS)
@@ -98,7 +100,7 @@ def rows_moved(request: HttpRequest, proposal_id: int, filing_id: int, code: str
 
 
 def new_change(request: HttpRequest, job_id: int) -> HttpResponseBase:
-    """It starts from the job's last run, or from the last of the version that the address names."""
+    """Proposes a change, starting from the job's last run, or from the last of the version in the address."""
     actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
     job, version = get_object_or_404(Job, pk=job_id), request.GET.get("version")
     run = last_run(job.full_name, **({"version__fingerprint": version} if version else {}))

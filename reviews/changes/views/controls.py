@@ -1,4 +1,4 @@
-"""Baselines, mapping tables, scope, and the lists for an audit."""
+"""The pages for baselines, mapping tables, scope, and the lists for an audit."""
 
 from datetime import timedelta
 from itertools import filterfalse

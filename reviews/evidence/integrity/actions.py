@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def verify(occasion: Occasion, on_check: Callable[[str, int | None], None] = lambda what, count: None) -> Verification:
-    """Stops at the first thing that is wrong, since the later checks take the earlier ones on trust."""
+    """Runs the checks and saves the result. It stops at the first fault, since later checks trust earlier ones."""
     found = Verification(result=Result.PASSED, checks=[], occasion=occasion, started_at=timezone.now())
     for what, check in CHECKS.items():
         try:

@@ -1,3 +1,5 @@
+"""The API for reading and requesting verifications."""
+
 from typing import Any
 
 from django.urls import path

@@ -1,4 +1,4 @@
-"""A backup's form: a gzipped tar of plain files. gzip's checksum covers every byte, the names too.
+"""Writes and unpacks a backup: a gzipped tar of plain files. gzip's checksum covers every byte, the names too.
 
 The first file states the format, and is no part of the home.
 """
@@ -41,7 +41,7 @@ def writing(path: Path) -> Iterator[tarfile.TarFile]:
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[BinaryIO]:
-    """It appears whole or not at all, and only its owner can read it."""
+    """Opens a new file that appears whole or not at all, and that only its owner can read."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
         with open(draft := Path(folder, "draft"), "xb", opener=_for_its_owner) as file:
             yield file
@@ -56,7 +56,7 @@ def add(archive: tarfile.TarFile, path: Path, name: str) -> None:
 
 
 def unpack(path: Path, folder: Path) -> int:
-    """Returns how many files it held. After a refusal, the folder may have some of them."""
+    """Unpacks a backup, and returns how many files it held. After a refusal, the folder may have some of them."""
     count, source = 0, sys.stdin.buffer if path == STANDARD_STREAM else path
     name = "The input" if path == STANDARD_STREAM else str(path)
     try:

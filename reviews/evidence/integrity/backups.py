@@ -37,7 +37,7 @@ def kept_elsewhere() -> list[str]:
 
 
 def back_up(path: Path) -> int:
-    """Returns how many files it wrote.
+    """Writes a backup, and returns how many files it holds.
 
     A checkpoint follows its entries, and a row follows its file. So the checkpoints are copied first and the files
     last, and each part finds in the next all that it speaks of. An expiry removes no file meanwhile.
@@ -70,7 +70,7 @@ def back_up(path: Path) -> int:
 
 
 def restore(path: Path) -> tuple[int, bool]:
-    """Returns how many files it held, and whether its checkpoints are now the only ones.
+    """Restores a backup. Returns how many files it held, and whether its checkpoints are now the only ones.
 
     Nothing is put in place until the whole archive has been read.
     """
@@ -102,7 +102,7 @@ def _check_database(staging: Path) -> None:
 
 
 def _copy_checkpoints(source: Path, target: Path) -> bool:
-    """Returns whether it copied any. A journal's folder is never replaced: it shows how much a restore has lost."""
+    """Copies each journal's folder, and returns whether it copied any. One that exists stays, to show any loss."""
     missing = [each for each in source.glob("tieout-*") if not (target / each.name).exists()]
     for journal in missing:
         shutil.copytree(journal, target / journal.name, ignore=shutil.ignore_patterns(".*"))
@@ -110,7 +110,7 @@ def _copy_checkpoints(source: Path, target: Path) -> bool:
 
 
 def _keep_if_signed_meanwhile(last: Checkpoint, copies: Path) -> None:
-    """The database's last checkpoint has to be among those outside it, which were copied a moment before."""
+    """Adds the database's last checkpoint to the copies, if it was signed after they were made."""
     place = outside.storage_of(load_keys().name).folder
     if _latest_size(copied := copies / place.name) < last.size <= _latest_size(place):
         copied.mkdir(parents=True, exist_ok=True)
@@ -118,7 +118,7 @@ def _keep_if_signed_meanwhile(last: Checkpoint, copies: Path) -> None:
 
 
 def _latest_size(place: Path) -> int:
-    """As it says of itself. Its signature is for `tieout verify` to check."""
+    """Returns the size that a folder's latest checkpoint states. Its signature is for `tieout verify` to check."""
     with suppress(FileNotFoundError, IndexError, ValueError):
         return int((place / outside.LATEST).read_bytes().split(b"\n")[1])
     return 0

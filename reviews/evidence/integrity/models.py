@@ -1,3 +1,5 @@
+"""The record of each verification."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -18,7 +20,7 @@ class Occasion(models.TextChoices):
 
 
 class Verification(Evidence):
-    """It is not journalled: a journal that has been cut short is better left as it was found."""
+    """One run of the checks. It is not journalled, since a journal that was cut short is best left as found."""
 
     result = models.CharField(max_length=10, choices=Result)
     problem = models.TextField(blank=True, help_text="The first thing that is wrong.")

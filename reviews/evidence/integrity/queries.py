@@ -1,3 +1,5 @@
+"""Reads the last verification and the latest checkpoint."""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,3 +1,5 @@
+"""The API for the retention policy, legal holds, dry runs and expiries."""
+
 from django.shortcuts import get_object_or_404
 from django.urls import path
 from rest_framework.request import Request

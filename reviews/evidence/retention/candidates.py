@@ -1,4 +1,4 @@
-"""What has had its time. A dry run and its expiry ask the same questions, of a batch of numbers at a time."""
+"""Selects the evidence that is past its term. A dry run and its expiry both ask, a batch at a time."""
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -25,13 +25,13 @@ Numbers = Collection[int]
 
 
 def is_ever_in_scope(dataset_key: str) -> Q:
-    """`dataset_key` is the path to a dataset's key."""
+    """Returns a filter for datasets that are or were in scope. `dataset_key` is the path to a dataset's key."""
     departed = Departure.objects.filter(kind=Departure.Kind.DATASET).values("key")
     return Q(**{f"{dataset_key}__in": ScopedDataset.objects.values("pk")}) | Q(**{f"{dataset_key}__in": departed})
 
 
 def runs_of_long_term() -> Q:
-    """In scope, or of a job that ever was: a run that failed early may have named no dataset."""
+    """Returns a filter for runs in scope, or of a job that ever was, since a failed run may name no dataset."""
     return (
         is_or_is_within(ScopedRun.objects.all())
         | Q(job__in=Writer.objects.filter(is_ever_in_scope("dataset__key")).values("job"))
@@ -42,13 +42,13 @@ def runs_of_long_term() -> Q:
 
 
 def events_of(runs: Numbers) -> QuerySet[Intake]:
-    """Without corrections, which are people's acts."""
+    """Returns the runs' unexpired events. Corrections are left out, since people's acts never expire."""
     return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
 
 
 @contextmanager
 def _without_jit() -> Iterator[None]:
-    """PostgreSQL would spend seconds compiling each of these queries, far longer than they take to run."""
+    """Turns off PostgreSQL's JIT, which would take far longer to compile these queries than they take to run."""
     if connection.vendor != "postgresql":
         yield
         return
@@ -58,7 +58,7 @@ def _without_jit() -> Iterator[None]:
 
 
 class Sieve:
-    """For one part of the evidence. Subclasses say what keeps a thing, and whatever nothing keeps is due."""
+    """Selects what is due in one part of the evidence. Subclasses say what keeps a thing, and the rest is due."""
 
     part: ClassVar[Part]
     # The field of `candidates` that a thing is listed by.
@@ -69,21 +69,23 @@ class Sieve:
         self.holds = Holds(in_force_since(dry_run.made_at))
 
     def candidates(self) -> QuerySet[Any]:
-        """Those that have not expired, and may be old enough."""
+        """Returns the things that have not expired, and may be old enough to."""
         raise NotImplementedError
 
     def needed(self, numbers: Numbers) -> set[int]:
+        """Returns those that are within their term, or that something which stays rests on."""
         raise NotImplementedError
 
     def covered(self, numbers: Numbers) -> set[int]:
-        """By the holds, of which there is at least one."""
+        """Returns those that a legal hold covers. It is asked only if there is a hold."""
         raise NotImplementedError
 
     def size(self, numbers: Numbers) -> int:
+        """Returns the bytes that these take up."""
         raise NotImplementedError
 
     def sift(self, numbers: Numbers) -> tuple[set[int], set[int]]:
-        """Of these, the ones that are due, and the ones that only a hold keeps."""
+        """Returns those that are due, and those that only a hold keeps."""
         with _without_jit():
             old = self._among(self.candidates(), numbers)
             old -= self.needed(old) if old else set()
@@ -104,7 +106,7 @@ class Sieve:
 
     @property
     def filings_that_stay(self) -> QuerySet[Filing]:
-        """One that an expiry has passed over is no longer listed, so it keeps all that it rests on."""
+        """The filings that are in term or not listed. One that an expiry has spared is no longer listed."""
         is_not_going = Q(~self._is_listed(Part.FILINGS), progress__expired_at=None)
         return Filing.objects.filter(is_not_going | Q(pk__in=self.filings_in_term.values("pk")))
 
@@ -139,7 +141,7 @@ class Filings(Sieve):
 
 
 class Runs(Sieve):
-    """A run's events go together, because the graph folds it from all of them."""
+    """Selects runs. A run's events go together, because the graph builds it from all of them."""
 
     part = Part.RUNS
 
@@ -147,7 +149,7 @@ class Runs(Sieve):
         return Run.objects.filter(expiry=None, last_event_at__lt=self.cutoffs.analytics)
 
     def needed(self, numbers: Numbers) -> set[int]:
-        """A parent outlasts the runs within it, at any depth, by going in a later expiry than theirs."""
+        """Returns the runs in term, and every parent, which goes in a later expiry than the runs within it."""
         children = Run.objects.filter(expiry=None)
         other_ids = SentRunId.objects.filter(Exists(children.filter(parent_key=OuterRef("key"))), run=OuterRef("pk"))
         is_parent = Q(Exists(children.filter(parent_key=OuterRef("key")))) | Q(Exists(other_ids))
@@ -161,7 +163,7 @@ class Runs(Sieve):
 
 
 class Quarantined(Sieve):
-    """Nobody knows whose they are, so they take the long term and any hold keeps them."""
+    """Selects quarantined events. Nobody knows whose they are, so they take the long term and any hold keeps them."""
 
     part = Part.QUARANTINED
 
@@ -180,7 +182,7 @@ class Quarantined(Sieve):
 
 
 class ItemFiles(Sieve):
-    """One file can hold the records of several pipelines, and stays while any of their runs does."""
+    """Selects files of item records. One can serve several pipelines, and stays while any of their runs does."""
 
     part, number = Part.ITEM_FILES, "entry"
 
@@ -188,7 +190,7 @@ class ItemFiles(Sieve):
         return RecordFile.objects.filter(entry__expired=None, entry__received_at__lt=self.cutoffs.analytics)
 
     def needed(self, numbers: Numbers) -> set[int]:
-        """A pipeline's files count from the last of them."""
+        """Returns the files that stay. The term of a pipeline's files counts from the last of them."""
         long, short = (
             Q(Exists(RecordFile.objects.filter(pipeline=OuterRef("pipeline"), entry__received_at__gte=since)))
             for since in self.cutoffs
@@ -209,7 +211,7 @@ def record_files(numbers: Numbers) -> QuerySet[RecordFile]:
 
 
 def _is_of(runs: QuerySet[Run]) -> Q:
-    """For a file of item records."""
+    """Returns a filter for the files of item records of these runs."""
     return Q(Exists(runs.filter(key=OuterRef("pipeline__run_key"))))
 
 

@@ -12,7 +12,7 @@ class Cutoffs(NamedTuple):
 
     @classmethod
     def of(cls, dry_run: DryRun) -> Self:
-        """By the longest terms since it was made, so that a shorter policy reaches nothing without a new review."""
+        """Returns the cutoffs of the longest terms since the dry run, so a shorter policy needs a new review."""
         terms = [dry_run.policy, *Term.objects.filter(pk__gt=dry_run.term_id or 0)]
         return cls(
             in_scope=years_before(dry_run.made_at, max(term.years for term in terms)),
@@ -21,6 +21,6 @@ class Cutoffs(NamedTuple):
 
 
 def years_before(moment: datetime, years: int) -> datetime:
-    """From February 29 it goes to the 28th, which keeps more."""
+    """Returns the same day so many years earlier. February 29 goes to the 28th, which keeps more."""
     is_leap_day = (moment.month, moment.day) == (2, 29)
     return moment.replace(year=moment.year - years, day=28 if is_leap_day else moment.day)

@@ -33,7 +33,7 @@ FILES_A_TRANSACTION = 10
 
 
 def mark_expired(names: Iterable[str | None]) -> None:
-    """In the transaction that expires what they belong to."""
+    """Marks files for removal. Call it in the transaction that expires what they belong to."""
     afresh = ["expired_at", "is_removed"]
     for some in batches(sorted(set(filter(None, names))), 1000):
         # A hold may be keeping a derived file for its earlier user, which a later time would undo.
@@ -47,7 +47,7 @@ def awaiting_removal() -> QuerySet[ExpiredFile]:
 
 
 def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
-    """Those of any expiry, which completes one that crashed between its transaction and its files."""
+    """Removes the marked files of every expiry, which also completes one that crashed before it removed its own."""
     while names := list(_removable(dry_run_made_at).values_list("name", flat=True)[:FILES_AT_ONCE]):
         wait_for_other_work()
         digests = _derived(names)
@@ -63,7 +63,7 @@ def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
 
 
 def stored_for_others(names: Collection[str]) -> set[str]:
-    """Of these names in the store, the ones that are also something other than a snapshot, and are kept as that."""
+    """Returns the names that are kept as something other than a snapshot, such as an attachment."""
     unread = Backfill.objects.filter(ended_at=None)
     users = (Attachment.objects, FiledFile.objects, unread, RecordFile.objects.filter(entry__expired=None))
     return {name for each in users for name in each.filter(stored_as__in=names).values_list("stored_as", flat=True)}
@@ -87,7 +87,7 @@ def _derived(names: Iterable[str]) -> list[str]:
 
 
 def _removable(dry_run_made_at: datetime) -> QuerySet[ExpiredFile]:
-    """A hold keeps every file that had expired and was still there when it was placed, whatever it covers."""
+    """Returns the marked files that may go. Any hold keeps all that were still there when it was placed."""
     last_hold = in_force_since(dry_run_made_at).aggregate(placed=Max("made_at"))["placed"]
     return awaiting_removal().filter(expired_at__gt=last_hold) if last_hold else awaiting_removal()
 
@@ -108,7 +108,7 @@ def _remove(names: list[str]) -> None:
 
 
 def _derived_in_use(digests: list[str]) -> set[str]:
-    """By anything but a filing. Such a file is marked again when its last user expires."""
+    """Returns the derived files that anything but a filing uses. Each is marked again when its last user expires."""
     used = differences_of_replays(Replay.objects.filter(found__verdict__differences__in=digests, run__expiry=None))
     gone = ExpiredSnapshot.objects.values("pk")
     outcomes = Outcome.objects.exclude(reconciliation__left__in=gone).exclude(reconciliation__right__in=gone)

@@ -1,3 +1,5 @@
+"""The forms for the retention policy and legal holds."""
+
 from typing import Any
 
 from django import forms

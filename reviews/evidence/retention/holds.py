@@ -17,18 +17,18 @@ from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 
 
 def in_force_since(moment: datetime) -> QuerySet[Hold]:
-    """Also those released since then, so that a release frees nothing until two people have seen a new dry run."""
+    """Returns the holds not released before this moment. So a release frees nothing until a new dry run."""
     return Hold.objects.exclude(release__made_at__lt=moment)
 
 
 def with_amendments(filings: QuerySet[Filing]) -> QuerySet[Filing]:
-    """These, and every other filing of the same report, entity and period."""
+    """Returns these filings, and every other of the same report, entity and period."""
     same = {name: OuterRef(name) for name in ("report", "entity", "period")}
     return Filing.objects.filter(Exists(filings.filter(**same)))
 
 
 def runs_behind(filings: QuerySet[Filing]) -> Q:
-    """The runs on these filings' traces, and those within them."""
+    """Returns a filter for the runs on these filings' traces, and those within them."""
     return is_or_is_within(TracedRun.objects.filter(filing__in=filings.values("pk")), "run")
 
 
@@ -42,7 +42,7 @@ class Holds:
 
     @property
     def filings(self) -> QuerySet[Filing]:
-        """Also those that rest on a held job's run, which means little without the rest of its trace."""
+        """The held filings, including those that rest on a held job's run, which means little without its trace."""
         named = [Q(pk=hold.filing_id) for hold in self._on(Cover.FILING)]
         named += [Q(entity=hold.entity, period__range=_periods(hold)) for hold in self._on(Cover.PERIODS)]
         if self._on(Cover.NAMESPACE):
@@ -52,7 +52,7 @@ class Holds:
 
     @property
     def runs(self) -> QuerySet[Run]:
-        """A run that names no entity may be any entity's."""
+        """The held runs. One that names no entity may be any entity's."""
         runs = Run.objects.alias(
             period=Substr(Cast(KT(f"parameters__{PERIOD}"), TextField()), 1, 10),
             entity=Cast(KT(f"parameters__{ENTITY}"), TextField()),
@@ -69,7 +69,7 @@ class Holds:
         return Dataset.objects.filter(namespace__in=self._whole_namespaces())
 
     def _in_namespaces(self) -> Q:
-        """For runs. A namespace can be that of jobs, of datasets or of both."""
+        """Returns a filter for the runs in held namespaces, which can be those of jobs, of datasets or of both."""
         wanted = [Q(job__namespace=hold.namespace, job__name=hold.job) for hold in self.every if hold.job]
         if namespaces := self._whole_namespaces():
             wanted.append(Q(job__namespace__in=namespaces))
@@ -89,5 +89,5 @@ def _periods(hold: Hold) -> tuple[date, date]:
 
 
 def _any(conditions: Iterable[Q]) -> Q:
-    """Of no conditions, none holds. An empty Q would match everything."""
+    """Joins conditions with OR. With none it matches nothing, where an empty Q would match everything."""
     return reduce(or_, conditions, Q(pk__in=[]))

@@ -1,3 +1,5 @@
+"""The retention policy, legal holds, dry runs and expiries."""
+
 from typing import NamedTuple, Self
 
 from django.conf import settings
@@ -80,7 +82,7 @@ class Release(Act):
 
 
 class Part(models.TextChoices):
-    """In the order of expiry. Each goes only once those before it that rest on it have gone."""
+    """The kinds of evidence, in the order of expiry. Each goes only once those that rest on it have gone."""
 
     FILINGS = "filings"
     RUNS = "runs"
@@ -98,7 +100,7 @@ class Tally(NamedTuple):
 
 
 class DryRun(models.Model):
-    """What was past its term at one moment. An expiry removes nothing that its dry run does not list."""
+    """A list of what was past its term at one moment. An expiry removes nothing that its dry run does not list."""
 
     term = models.ForeignKey(Term, models.PROTECT, null=True, related_name="+")
     # Nobody, at the server's command line.

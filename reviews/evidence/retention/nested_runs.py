@@ -32,5 +32,5 @@ class _IsOrEncloses(Lookup[Any]):
 
 
 def is_or_is_within(rows: QuerySet[Any], run: str = "pk", outer: str = "pk") -> Q:
-    """`run` is the field of `rows` that has a run, and `outer` that of the query that is being filtered."""
+    """Returns a filter for the `outer` run being, or being nested in, the `run` of one of `rows`. Both name fields."""
     return Q(Exists(rows.filter(_IsOrEncloses(F(run), OuterRef(outer)))))

@@ -1,4 +1,4 @@
-"""Nothing is judged, or removed, while other work may be about to show that it is needed."""
+"""Makes retention wait while other work may be about to show that some evidence is needed."""
 
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.models import Work

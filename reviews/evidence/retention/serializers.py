@@ -1,3 +1,5 @@
+"""The bodies and replies of the API for retention."""
+
 from typing import Any
 
 from rest_framework import serializers

@@ -1,4 +1,4 @@
-"""Which snapshots have had their time. The same bytes can be anyone's, so each takes the longest term of its users."""
+"""Selects the snapshots that are past their term. Runs can share one, so it takes the longest term of its users."""
 
 from collections.abc import Callable, Collection
 from datetime import datetime
@@ -61,14 +61,14 @@ def _by_name(numbers: Numbers) -> dict[str, int]:
 
 
 def _only_for_analytics(names: set[str]) -> set[str]:
-    """Those known to be so. One that no run names may be waiting for a run in scope."""
+    """Returns the snapshots known to serve only analytics. One that no run names may await a run in scope."""
     in_scope = _named_by(names, _is_of(Run.objects.filter(runs_of_long_term())) | is_ever_in_scope("dataset__key"))
     reconciled = {side for pair in _reconciled(names) for side in pair}
     return _named_by(names, Q()) - in_scope - reconciled - _announced(names) - _traced_by(names, Filing.objects.all())
 
 
 def _with_counterparts(names: set[str], kept_among: Callable[[Names], set[str]]) -> set[str]:
-    """Those that are kept, or were reconciled with one that is: a source's completeness rests on both sides."""
+    """Returns the snapshots that are kept, or reconciled with one that is, since completeness rests on both sides."""
     pairs = _reconciled(names)
     kept = {name for some in batches(names.union(*pairs), 1000) for name in kept_among(some)}
     return names & kept.union(*(pair for pair in pairs if not kept.isdisjoint(pair)))
@@ -96,5 +96,5 @@ def _named_by(names: Names, ports: Q) -> set[str]:
 
 
 def _is_of(runs: QuerySet[Run]) -> Q:
-    """For a run's input or output."""
+    """Returns a filter for the inputs or outputs of these runs."""
     return Q(Exists(runs.filter(pk=OuterRef("run"))))

@@ -1,3 +1,5 @@
+"""The pages for the retention policy, legal holds and dry runs."""
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -150,7 +152,7 @@ def _why_not_proposed(shown: DryRun) -> str:
 
 
 def _has_later_hold(shown: DryRun) -> bool:
-    """One that its figures do not show, and that can still keep what it lists."""
+    """Returns whether a hold that the dry run's figures do not show can still keep what it lists."""
     is_finished = hasattr(shown, "expiry") and shown.expiry.finished_at
     return shown.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=shown.made_at).exists()
 

@@ -1,3 +1,5 @@
+"""The template tag that shows unconfirmed sources on a filing's page."""
+
 from typing import Any
 
 from django import template

@@ -1,3 +1,5 @@
+"""The `tieout demo` command."""
+
 from typing import Any
 
 from django.conf import settings

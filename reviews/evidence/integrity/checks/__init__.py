@@ -1,4 +1,4 @@
-"""Each check returns how many things it looked at, or raises `Altered` at the first that is wrong."""
+"""The checks of `tieout verify`. Each returns how many things it looked at, or raises `Altered` at the first fault."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Rows that repeat their one entry, field for field."""
+"""Checks the rows that repeat their one journal entry, field for field."""
 
 from typing import Any
 
@@ -99,7 +99,7 @@ def _check_replays() -> int:
 
 
 def _check_item_records() -> int:
-    """One entry can be for the records of several pipelines."""
+    """Checks the files of item records against their entries. One entry can be for several pipelines."""
     files = RecordFile.objects.prefetch_related("pipeline")
     for file, stated in with_entries(files, ["item_records_received"], is_shared=True):
         if not stated.facts:

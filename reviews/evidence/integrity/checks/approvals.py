@@ -1,4 +1,4 @@
-"""The approval that each run in scope shows, against the proposals. Those have been checked against the journal."""
+"""Checks the approval that each run in scope shows against the proposals, which were checked against the journal."""
 
 from itertools import groupby
 
@@ -38,7 +38,7 @@ def _check_approvals_were_given() -> None:
 
 
 def _settled_runs() -> QuerySet[Run]:
-    """Those that the workers have caught up with. A new event or decision reaches the others in a moment."""
+    """Returns the runs in scope that the workers have caught up with. The others are about to change."""
     surveyed = Survey.objects.aggregate(last=Max("last_write", default=0))["last"]
     last_write = RunOutput.objects.filter(run=OuterRef("pk")).order_by("-pk").values("pk")[:1]
     waiting = Work.objects.filter(kind=CHECK_RUN, key=Cast(OuterRef("pk"), CharField()))

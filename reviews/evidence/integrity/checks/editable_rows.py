@@ -1,4 +1,4 @@
-"""Rows that stay editable, against the last that the journal says of them."""
+"""Checks the rows that stay editable against the last that the journal says of them."""
 
 from django.db.models import F
 

@@ -34,7 +34,7 @@ def label(row: Model) -> str:
 def with_entries(
     rows: QuerySet[Row], kinds: Collection[str], *, by: str = "", at: str = "", is_shared: bool = False
 ) -> Iterator[tuple[Row, Stated]]:
-    """For a table with an `entry`. `by` and `at` name its fields for who did it, and when.
+    """Yields each row with the entry that its `entry` names. `by` and `at` name its fields for who and when.
 
     Fetch related rows with `prefetch_related`. A join would pass over a forged row that points at nothing.
     """
@@ -57,7 +57,7 @@ def with_entries(
 
 
 def with_histories(rows: QuerySet[Row], kinds: Collection[str], key: str = "id") -> Iterator[tuple[Row, list[Stated]]]:
-    """For rows that change. Each comes with its entries, oldest first, which name it by the fact `key`.
+    """Yields each row that can change with its entries, oldest first, which name it by the fact `key`.
 
     Subjects find them quickly. Those are not sealed, so every entry has to turn up, and under the row that it names.
     """
@@ -78,7 +78,7 @@ def with_histories(rows: QuerySet[Row], kinds: Collection[str], key: str = "id")
 
 
 def with_results(rows: QuerySet[Row], kind: str) -> Iterator[tuple[Row, Stated]]:
-    """For a table without an `entry`, each of whose rows one entry names as its `id`."""
+    """Yields each row of a table that has no `entry` field, with the one entry that names it as its `id`."""
     found = 0
     for some in batches(read(of_kinds([kind])), AT_ONCE):
         named = rows.in_bulk([stated.facts["id"] for stated in some])
@@ -94,6 +94,7 @@ def with_results(rows: QuerySet[Row], kind: str) -> Iterator[tuple[Row, Stated]]
 def compare(
     pairs: Iterable[tuple[Row, Stated]], fields: str, more: Callable[[Row], Mapping[str, Any]] = lambda row: {}
 ) -> int:
+    """Checks each row's `fields`, and the values from `more`, against its entry. Returns how many rows there were."""
     count = 0
     for row, stated in pairs:
         require_agreement(label(row), {**values_of(row, fields), **more(row)}, stated.facts, stated.entry_id)
@@ -102,7 +103,7 @@ def compare(
 
 
 def own_row(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
-    """The row that a proposal of this kind has, and no other does."""
+    """Returns the model's row for a proposal. Raises Altered unless just the proposals of this kind have one."""
     row = model._default_manager.filter(pk=proposal.pk).first()
     if row is None and proposal.kind == kind:
         raise Altered(f"The {kind} that proposal {proposal.pk} asked for has been deleted.")

@@ -1,4 +1,4 @@
-"""A mark of expiry excuses a missing payload or snapshot, so each has to rest on an approved expiry that names it."""
+"""Checks that an approved expiry names all that is marked as expired, since the mark excuses a missing file."""
 
 from lineage_app.graph.models import ExpiredRun
 from lineage_app.ingest.models import EVENT, RUN_LOG
@@ -45,7 +45,7 @@ def _check_expired_filings() -> None:
 
 
 def _check_expired_runs() -> None:
-    """The mark stops a run from being replayed, or checked for gaps."""
+    """Checks the marks on expired runs, which stop a run from being replayed or checked for gaps."""
     expiries, named = of_kinds([RUNS_EXPIRY]), 0
     for expiry in read(expiries):
         _require_approval(expiry)
@@ -61,7 +61,7 @@ def _check_expired_runs() -> None:
 
 
 def _returned_snapshots() -> dict[str, int]:
-    """Those that were uploaded again after they had expired, each with the last entry that says so."""
+    """Returns the snapshots that were uploaded again after they expired, each with the last entry that says so."""
     return {stated.facts["name"]: stated.entry_id for stated in read(of_kinds(["snapshot_returned"]))}
 
 

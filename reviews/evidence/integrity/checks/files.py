@@ -1,4 +1,4 @@
-"""The store's bytes against the hashes that name them.
+"""Checks the store's bytes against the hashes that name them.
 
 This can take hours, so it holds no transaction. Whether a missing file has expired is asked after it is missed.
 """

@@ -1,4 +1,4 @@
-"""Filings and signatures, as the pages show them, against the journal."""
+"""Checks filings and signatures, as the pages show them, against the journal."""
 
 from django.db.models import Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce

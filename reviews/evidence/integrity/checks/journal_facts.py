@@ -21,7 +21,7 @@ AT_ONCE = 100
 
 
 class Stated(NamedTuple):
-    """An entry, with what its payload says. That is nothing once it has expired."""
+    """A journal entry with the facts in its payload, which are empty once it has expired."""
 
     entry_id: int
     kind: str
@@ -33,7 +33,7 @@ class Stated(NamedTuple):
 
 @contextmanager
 def one_moment() -> Iterator[None]:
-    """The database as it stood at one moment, without holding up its writers.
+    """Reads the database as it stood at one moment, without holding up its writers.
 
     An act and its entry commit together, so here they are seen together or not at all.
     """
@@ -66,7 +66,7 @@ def of_kinds(kinds: Collection[str]) -> QuerySet[Entry]:
 
 
 def read(entries: QuerySet[Entry]) -> Iterator[Stated]:
-    """Oldest first."""
+    """Yields the entries with their facts, oldest first. Raises Altered if a payload does not match its hash."""
     columns = ("pk", "kind", "actor", "actor__username", "received_at", "payload_sha256", "payload__compressed")
     rows = entries.order_by("pk").values_list(*columns, "expired")
     for pk, kind, actor_id, actor, received_at, digest, compressed, expired in rows.iterator(AT_ONCE):
@@ -82,7 +82,7 @@ def values_of(row: object, names: str) -> dict[str, Any]:
 
 
 def require_agreement(what: object, shown: Mapping[str, Any], stated: Mapping[str, Any], entry_id: int) -> None:
-    """Names the field and never its value, since the sentence is also sent by e-mail."""
+    """Raises Altered if a value differs from the entry's. It names no value, since the message is also e-mailed."""
     for name, value in shown.items():
         if not _is_same(value, stated.get(name)):
             field = name.removesuffix("_id").replace("_", " ")

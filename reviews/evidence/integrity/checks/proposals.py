@@ -1,4 +1,4 @@
-"""Each proposal against what its entries add up to. Decisions are counted again, apart from the code that took them."""
+"""Checks each proposal against its entries. Decisions are recounted on purpose, without the code that took them."""
 
 from typing import Any
 
@@ -71,7 +71,7 @@ def _add_up(history: list[Stated]) -> dict[str, Any]:
 
 
 def _approval(standing: list[Stated]) -> dict[str, Any]:
-    """Days are compared as they are written, which is in their order."""
+    """Returns the fields that these approvals give a proposal. Dates are compared as ISO text, which sorts rightly."""
     return {
         "state": State.APPROVED,
         "approved_by": " and ".join(str(each.actor) for each in standing),
@@ -82,7 +82,7 @@ def _approval(standing: list[Stated]) -> dict[str, Any]:
 
 
 def _check_versions(proposal: Proposal, entry_id: int) -> None:
-    """The gate and the check on each run read the candidates, and not the content that was decided on."""
+    """Checks the candidates against the content that was decided on, since the gate and run checks read only them."""
     by_kind = {
         ProposalKind.CHANGE.value: [proposal.content],
         ProposalKind.BASELINE.value: proposal.content.get("versions"),

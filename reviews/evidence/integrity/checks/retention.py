@@ -1,4 +1,4 @@
-"""What an expiry goes by. A hold that is deleted, or a dry run that is dated later, would let evidence go early."""
+"""Checks terms, holds, dry runs and expiries. A deleted hold or a redated dry run would let evidence go early."""
 
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, own_row, with_entries, with_results
@@ -52,7 +52,7 @@ def _check_expiry(expiry: Expiry, finished: Stated | None) -> None:
 
 
 def _is_list_intact(expiry: Expiry) -> bool:
-    """An expiry uses its list up, so once it has begun only the length can be checked."""
+    """Returns whether an expiry's list is as proposed. Once it has begun to use it up, only the length is checked."""
     dry_run = expiry.dry_run
     if passed := sum(expiry.removed.values()) + expiry.spared:
         return bool(passed + dry_run.listed.count() == sum(tally.due for tally in dry_run.tallies))

@@ -1,0 +1,1 @@
+"""The writes of retention: the policy, legal holds, dry runs and expiries."""

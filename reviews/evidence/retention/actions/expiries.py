@@ -1,4 +1,4 @@
-"""An expiry is proposed on a dry run, and its approver reads the policy and the holds that it was made under."""
+"""Requests a dry run, and proposes to remove what it lists."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -72,7 +72,7 @@ def check_may_propose(dry_run: DryRun) -> None:
 
 
 def _details(dry_run: DryRun) -> Iterator[str]:
-    """With whatever one person has done, since the last expiry, that lets more go."""
+    """Yields what the approver reads, including all that one person has done since the last expiry to let more go."""
     policy, tallies = dry_run.policy, dry_run.tallies
     due = _listed((each.part, each.due, each.due_bytes) for each in tallies)
     yield f"It permanently removes the evidence of at most {due}."

@@ -1,4 +1,4 @@
-"""The policy and legal holds. None of these removes anything. Each takes its turn with the batches of an expiry."""
+"""Sets the policy, and places and releases legal holds. Each takes the lock that a batch of an expiry takes."""
 
 from datetime import date
 
@@ -68,7 +68,7 @@ def place_hold(
 
 @transaction.atomic
 def release_hold(hold: Hold, *, reason: str, actor: User) -> Release:
-    """It still binds every dry run made so far."""
+    """Releases a legal hold. It still binds every dry run made so far."""
     actor.require(Ability.HOLD_EVIDENCE)
     _require_reason(reason)
     lock_decisions()
@@ -93,7 +93,7 @@ def _check_fields(covers: Cover, given: dict[str, object]) -> None:
 
 
 def _check_subject(hold: Hold, actor: User) -> None:
-    """A misspelt name would hold nothing, and nobody would know."""
+    """Refuses a hold on something that does not exist, since a misspelt name would silently hold nothing."""
     if hold.filing_id and not visible_filings(actor).filter(pk=hold.filing_id).exists():
         raise BadInput(f"There is no filing {hold.filing_id}.", field="filing")
     if hold.first_period and hold.last_period and hold.last_period < hold.first_period:

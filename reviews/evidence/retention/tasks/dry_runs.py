@@ -1,4 +1,4 @@
-"""Background work: lists what has had its time, and what of that is held. It removes no evidence."""
+"""Background work: lists the evidence that is past its term, and what of that is held. It removes none."""
 
 import hashlib
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ SIEVES: list[type[candidates.Sieve]] = [
 
 @transaction.atomic
 def request_dry_run(*, actor: User | None) -> DryRun:
-    """It replaces any earlier one that nobody has proposed."""
+    """Queues a dry run, which replaces any earlier one that nobody has proposed."""
     if actor:
         actor.require(Ability.TRY_EXPIRY)
     lock_decisions()
@@ -104,13 +104,13 @@ def _pages(things: QuerySet[Any], number: str) -> Iterator[list[int]]:
 
 
 def _drop_idle_lists() -> None:
-    """Those that no expiry can use any more, and this one's own from before a crash."""
+    """Deletes the lists that no expiry can use any more, and this dry run's own from before a crash."""
     in_use = Q(expiry__proposal__state__in=OPEN) | Q(expiry__proposal__approved_at__isnull=False)
     for idle in DryRun.objects.exclude(in_use):
         _drop(idle.listed.all())
 
 
 def _drop(listed: QuerySet[Listed]) -> None:
-    """A little at a time, because SQLite has one writer."""
+    """Deletes listed rows a batch at a time, because SQLite has one writer."""
     while Listed.objects.filter(pk__in=listed.values("pk")[:10_000]).delete()[0]:
         pass

@@ -66,7 +66,7 @@ def expire_batch(work: Work, held: Held) -> None:
 
 
 def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
-    """Their snapshots go later, with everyone else's."""
+    """Marks filings as expired, with their derived files. Their snapshots go later, with all the others."""
     Progress.objects.filter(filing__in=filings).update(expired_at=timezone.now(), expired_under=expiry.proposal)
     Watch.objects.filter(filing__in=filings).delete()
     Study.objects.all().delete()  # a cache, which may quote their rows; the others are asked for again
@@ -111,7 +111,7 @@ def _expire_snapshots(expiry: Expiry, entries: set[int]) -> None:
 
 
 def _expire(expiry: Expiry, *, entries: Collection[int] = (), snapshots: Collection[str] = ()) -> None:
-    """Verification accepts a missing payload or snapshot only if an entry of exactly this form names it."""
+    """Journals and marks what expires. Verification excuses a missing file only if an entry of this form names it."""
     facts = {"proposal": expiry.pk, "entries": sorted(entries), "snapshots": sorted(snapshots)}
     named_by = journal.record("evidence_expired", facts, actor=None, about=[expiry.proposal])
     ExpiredSnapshot.objects.bulk_create(ExpiredSnapshot(snapshot_id=name, named_by_id=named_by) for name in snapshots)

@@ -14,7 +14,7 @@ from reviews.evidence.retention.files import REMOVING_FILES, stored_for_others
 
 @handles(REMOVE_UPLOAD, blocks=Blocks.NOTHING)
 def remove_read_upload(work: Work, held: Held) -> None:
-    """Holds no transaction, since the store may be slow and SQLite has one writer."""
+    """Removes a backfill's upload. It holds no transaction, since the store may be slow and SQLite has one writer."""
     if not (name := Backfill.objects.get(pk=work.key).stored_as):
         return
     with lease(REMOVING_FILES) as may_remove:

@@ -1,3 +1,5 @@
+"""The `tieout backup` command."""
+
 import sys
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""The `tieout verify` command."""
+
 from typing import Any
 
 from lineage_app.core.commands import TieoutCommand

@@ -1,3 +1,5 @@
+"""The `tieout expire --dry-run` command."""
+
 import time
 from typing import Any
 
@@ -43,7 +45,7 @@ class Command(TieoutCommand):
         self.say(f"Propose it at {made.get_absolute_url()}." if made.has_any_due else "Nothing is due.")
 
     def _worked_out(self, dry_run: DryRun) -> DryRun:
-        """It does the pending work itself, since no server may be running."""
+        """Returns the dry run once it is listed. It does the pending work itself, since no server may be running."""
         while True:
             build_graph()
             do_pending()
