@@ -12,8 +12,8 @@ from django.test import Client
 from benchmarks.harness import timed
 from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.accounts.actions.users import add_user
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.graph.scope.actions import SURVEY
 from lineage_app.ingest.actions import receive_batch
 from lineage_app.ingest.queries import pending

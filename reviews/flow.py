@@ -3,7 +3,7 @@
     1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
     2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
     3. a filing is traced         ->  its own checks, and VALIDATE  ->  4
-    4. runs need review           ->  LOOK_AT_RUN, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
+    4. runs need review           ->  FIND_RUN_GAPS, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
 
@@ -20,10 +20,10 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Job
 from lineage_app.graph.scope.actions import request_survey, take_in_runs
 from lineage_app.graph.scope.models import ScopedRun
-from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN, parents_in_doubt, runs_with_gaps
-from lineage_app.ingest.gaps.tasks.scheduled_checks import LOOK_AT_JOB, overdue_jobs
-from lineage_app.ingest.gaps.tasks.sequence_checks import LOOK_AT_SENDER
-from lineage_app.ingest.tasks.graph_builds import Built
+from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS, parents_of_failed_runs, runs_with_gaps
+from lineage_app.ingest.gaps.tasks.scheduled_checks import FIND_JOB_GAPS, overdue_jobs
+from lineage_app.ingest.gaps.tasks.sequence_checks import FIND_SENDER_GAPS
+from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 from lineage_app.proofs.replays.tasks import review_runs
 from reviews.changes.models import ReferenceContent
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
@@ -37,17 +37,17 @@ from reviews.signoff.actions.amendments import close_request_once_replaced
 from tieout_engine.digests import digest_of
 
 
-def events_built(events: Sequence[Built], changed: Collection[str], unsettled: Collection[str]) -> None:
+def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettled: Collection[str]) -> None:
     """Step 1, for a batch that is now in the graph. `changed` and `unsettled` are as in `graph.builder.Saved`."""
     request_survey(changed)
     request_survey(unsettled, is_retagged=True)
     evidence_changed(changed)
 
     # The events may open or close a gap, in a run, in a job's schedule or in a sender's numbering.
-    request_work(LOOK_AT_RUN, runs_with_gaps(events).union(parents_in_doubt(events)))
-    request_work(LOOK_AT_JOB, overdue_jobs(events))
+    request_work(FIND_RUN_GAPS, runs_with_gaps(events).union(parents_of_failed_runs(events)))
+    request_work(FIND_JOB_GAPS, overdue_jobs(events))
     for sender in sorted({each.sender for each in events if each.number}):
-        request_work(LOOK_AT_SENDER, [digest_of(sender)], detail=sender)
+        request_work(FIND_SENDER_GAPS, [digest_of(sender)], detail=sender)
 
     # A correction changes what a job's runs did, and so which approval covers them.
     corrected = {each.job_id for each in events if each.job_id and each.event_type == "MEND"}
@@ -82,7 +82,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     report_ledger_breaks(filing)
     close_request_once_replaced(filing)
 
-    request_work(LOOK_AT_RUN, run_ids)  # a dataset that they read may have gained a writer
+    request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
     take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
     # Its traces may have taken up a tag that some other run stated.
@@ -92,7 +92,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
 
 def runs_need_review(run_ids: set[int]) -> None:
     """Step 4, for runs that have entered scope, or that are in it and have new evidence. Each check raises findings."""
-    request_work(LOOK_AT_RUN, run_ids)  # is an event or a producer missing?
+    request_work(FIND_RUN_GAPS, run_ids)  # is an event or a producer missing?
     review_runs(run_ids)  # does a replay give the recorded output?
     request_work(CHECK_RUN, run_ids)  # was the version approved?
 

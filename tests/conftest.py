@@ -7,7 +7,7 @@ import pytest
 from django.db import connection
 from hypothesis import HealthCheck, settings
 
-from lineage_app.journal.triggers import install_guards
+from lineage_app.journal.triggers import install_triggers
 from tests.support.bank import Bank
 from tests.support.desk import Desk
 from tests.support.people import People
@@ -102,7 +102,7 @@ def desk(bank):
 @pytest.fixture
 def committing(transactional_db):
     """For races, on PostgreSQL."""
-    install_guards()
+    install_triggers()
     yield
     # For Django to empty the tables.
     connection.cursor().execute("DROP FUNCTION refuse_to_change_evidence, refuse_unless_expired CASCADE")

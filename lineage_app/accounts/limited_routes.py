@@ -11,7 +11,7 @@ from django.utils.deprecation import MiddlewareMixin
 from lineage_app.accounts.limits import hidden_arguments, require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import NotAllowed
-from lineage_app.core.web.middleware import explained
+from lineage_app.core.web.middleware import refusal_response
 
 
 def _routes(method: str, *names: str) -> set[tuple[str, str]]:
@@ -120,5 +120,5 @@ class LimitMiddleware(MiddlewareMixin):
             try:
                 check_route(request, request.user)
             except NotAllowed as refusal:
-                return explained(request, refusal)
+                return refusal_response(request, refusal)
         return None

@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import Celery, bootsteps, signals
 
-from lineage_app.core.work.lifetime import pulse, stopping
+from lineage_app.core.work.lifetime import heartbeat, stopping
 
 PULSE_SECONDS = 5
 
@@ -22,8 +22,8 @@ class Pulse(bootsteps.StartStopStep):
     timer: Any = None
 
     def start(self, consumer: Any) -> None:
-        pulse()
-        self.timer = consumer.timer.call_repeatedly(PULSE_SECONDS, pulse)
+        heartbeat()
+        self.timer = consumer.timer.call_repeatedly(PULSE_SECONDS, heartbeat)
 
     def stop(self, consumer: Any) -> None:
         if self.timer:
@@ -35,7 +35,7 @@ app.steps["consumer"].add(Pulse)
 
 @signals.beat_init.connect
 def pulse_with_each_sweep(**details: Any) -> None:
-    signals.after_task_publish.connect(lambda **sent: pulse(), weak=False)
+    signals.after_task_publish.connect(lambda **sent: heartbeat(), weak=False)
 
 
 @signals.setup_logging.connect

@@ -62,7 +62,7 @@ def main() -> None:
     # Set outright: another project's settings may be in the environment.
     os.environ["DJANGO_SETTINGS_MODULE"] = "lineage_app.config.settings"
     try:
-        with garbage_collection.for_good():
+        with garbage_collection.pause_gc():
             django.setup()
         execute_from_command_line(["tieout", command.replace("-", "_"), *arguments])
     except ImproperlyConfigured as error:

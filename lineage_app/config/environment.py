@@ -35,7 +35,7 @@ def switch_to_demo() -> None:
     os.environ["TIEOUT_HOME"] = str(home)
 
 
-def kept_secret(path: Path, *, length: int = 50) -> str:
+def get_or_create_secret(path: Path, *, length: int = 50) -> str:
     """The secret in this file, generated on first use and readable by its owner alone."""
     if not path.exists():
         with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def for_good() -> Iterator[None]:
+def pause_gc() -> Iterator[None]:
     """For loading code, which is never garbage. The collector looks at it neither now, nor later, nor at exit."""
     gc.disable()
     try:

@@ -12,7 +12,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 
 from lineage_app.config.operations.load_limits import THREADS
-from lineage_app.core.database.schema_check import database_in_words, require_migrated
+from lineage_app.core.database.schema_check import describe_database, require_migrated
 from tieout_engine.versions import RELEASE
 
 QUEUES = ("ingest", "seal", "replay")
@@ -30,7 +30,7 @@ def add_address_arguments(parser: CommandParser) -> None:
     parser.add_argument("--port", type=int, default=8000, help="the port to listen on (default: %(default)s)")
 
 
-def web(host: str, port: int, processes: int = 1) -> list[str]:
+def web_command(host: str, port: int, processes: int = 1) -> list[str]:
     return [
         *(*_PYTHON, "granian", "--interface=wsgi", "--no-ws", "--log-level=error"),
         *(f"--host={_free_address(host, port)}", f"--port={port}", f"--workers={processes}"),
@@ -39,29 +39,29 @@ def web(host: str, port: int, processes: int = 1) -> list[str]:
     ]
 
 
-def worker(queues: Sequence[str], at_once: int = REPLAYS_AT_ONCE) -> list[str]:
+def worker_command(queues: Sequence[str], at_once: int = REPLAYS_AT_ONCE) -> list[str]:
     # One more thread, for notices.
     pool = ["--pool=threads", f"--concurrency={at_once + 1}"] if "replay" in queues else ["--pool=solo"]
     alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
     return [*_CELERY, "worker", *alone, *pool, f"--queues={','.join(queues)}", f"--hostname={queues[0]}@%h"]
 
 
-def scheduler() -> list[str]:
+def scheduler_command() -> list[str]:
     return [*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"]
 
 
-def check_pulse_file() -> None:
+def check_heartbeat_file() -> None:
     folder = Path(settings.TIEOUT_PULSE_FILE).parent
     if settings.TIEOUT_PULSE_FILE and not os.access(folder, os.W_OK):
         raise CommandError(f"TIEOUT_PULSE_FILE: {folder} is not a folder that can be written to.")
 
 
-def become(what: str, command: list[str]) -> NoReturn:
+def exec_process(what: str, command: list[str]) -> NoReturn:
     """Takes this process's place, so that a signal reaches the server itself."""
     require_migrated()
-    check_pulse_file()
+    check_heartbeat_file()
     broker = "a folder" if settings.CELERY_BROKER_URL.startswith("filesystem") else "Redis"
-    logger.info("Tieout %s starts %s, with %s and %s.", RELEASE, what, database_in_words(), broker)
+    logger.info("Tieout %s starts %s, with %s and %s.", RELEASE, what, describe_database(), broker)
     os.execv(command[0], command)
 
 

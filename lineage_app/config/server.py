@@ -17,7 +17,7 @@ from django.core.management import CommandError
 from lineage_app.config import processes
 from lineage_app.core.database.outages import disk_fault
 from lineage_app.core.database.schema_check import migrate
-from lineage_app.core.work.actions import sweep
+from lineage_app.core.work.tasks import sweep
 
 STARTUP_SECONDS = 90
 SHUTDOWN_SECONDS = processes.FINISHING_SECONDS + 2
@@ -91,13 +91,13 @@ class Server:
 @contextmanager
 def running(host: str, port: int) -> Iterator[Server]:
     """Migrates and starts everything. SIGTERM or Ctrl-C ends the block quietly."""
-    processes.check_pulse_file()
+    processes.check_heartbeat_file()
     commands = {
-        "web server": processes.web(host, port),
+        "web server": processes.web_command(host, port),
         # Two workers, so that a long replay never holds up the graph.
-        "ingest worker": processes.worker(["ingest", "seal"]),
-        REPLAY_WORKER: processes.worker(["replay"]),
-        "scheduler": processes.scheduler(),
+        "ingest worker": processes.worker_command(["ingest", "seal"]),
+        REPLAY_WORKER: processes.worker_command(["replay"]),
+        "scheduler": processes.scheduler_command(),
     }
     server = Server(_EVERY_INTERFACE.get(host, host), port)
     allowed = ",".join([*settings.ALLOWED_HOSTS, _as_url_host(server.host)])

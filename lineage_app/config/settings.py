@@ -10,7 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from lineage_app.accounts.provider_settings import read_provider
 from lineage_app.config.databases import databases
-from lineage_app.config.environment import LiteralEnv, home_folder, is_web_address, kept_secret
+from lineage_app.config.environment import LiteralEnv, get_or_create_secret, home_folder, is_web_address
 from lineage_app.core.addresses import read_address
 from tieout_engine.errors import BadInput
 
@@ -22,7 +22,7 @@ TIEOUT_SECRET_KEY = env.str("TIEOUT_SECRET_KEY", "")
 TIEOUT_OLD_SECRET_KEY = env.str("TIEOUT_OLD_SECRET_KEY", "")
 try:
     TIEOUT_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
-    SECRET_KEY = TIEOUT_SECRET_KEY or kept_secret(TIEOUT_HOME / "secret-key")
+    SECRET_KEY = TIEOUT_SECRET_KEY or get_or_create_secret(TIEOUT_HOME / "secret-key")
 except OSError as error:
     raise ImproperlyConfigured(f"TIEOUT_HOME: cannot write to {TIEOUT_HOME}: {error.strerror}.") from error
 
@@ -126,10 +126,10 @@ MIDDLEWARE = [
     "lineage_app.config.operations.logs.RequestLogMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "lineage_app.config.operations.load_limits.SheddingMiddleware",
+    "lineage_app.config.operations.load_limits.LoadSheddingMiddleware",
     "lineage_app.config.operations.shortcut.ShortcutMiddleware",
     "csp.middleware.CSPMiddleware",
-    "lineage_app.core.web.repeats.RepeatMiddleware",
+    "lineage_app.core.web.idempotency.IdempotencyMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -291,7 +291,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.core.web.policies.SingleFormat",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.core.web.negotiation.SingleFormat",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "lineage_app.core.web.api.explain_refusal",
 }

@@ -19,7 +19,7 @@ from lineage_app.core.web.unread_bodies import finishing_refused_uploads
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 
-with garbage_collection.for_good():
+with garbage_collection.pause_gc():
     _django = finishing_refused_uploads(dropping_idle_clients(get_wsgi_application(), ThreadPoolExecutor(THREADS)))
     get_resolver().check()  # loads every view now, so that the first request is not the slow one
 gc.set_threshold(50_000)  # as in the workers

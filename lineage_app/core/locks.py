@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def taken(lock: "threading.Semaphore | threading.Lock", seconds: float) -> Iterator[bool]:
+def try_lock(lock: "threading.Semaphore | threading.Lock", seconds: float) -> Iterator[bool]:
     """Holds the lock for the block, or gives False if it was not free within that time."""
     is_taken = lock.acquire(timeout=max(seconds, 0))
     try:

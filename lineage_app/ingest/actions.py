@@ -45,7 +45,7 @@ class BatchOutcome:
 def receive_event(content: bytes, *, actor: User) -> None:
     """Any JSON object is kept. Whether it can be understood is found out later, so as not to hold up the pipeline."""
     actor.require(Ability.SEND_LINEAGE)
-    _keep_one(_draft(EVENT, content, json_text.read_object(content)), actor)
+    _store_one(_draft(EVENT, content, json_text.read_object(content)), actor)
 
 
 def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
@@ -62,10 +62,10 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
         except Refused as refusal:
             outcome.failures[index] = str(refusal)
             if isinstance(refusal, TooLarge):
-                _keep_refusal(refusal, actor)
+                _store_refusal(refusal, actor)
     outcome.failures = dict(sorted((outcome.failures | namespace_limits.refusals(drafts, actor.namespaces)).items()))
     kept = [draft for index, draft in drafts.items() if index not in outcome.failures]
-    keep(kept, actor=actor, namespaces=actor.namespaces)
+    store_drafts(kept, actor=actor, namespaces=actor.namespaces)
     return outcome
 
 
@@ -74,34 +74,34 @@ def receive_run_log(content: bytes, *, actor: User) -> str | None:
     actor.require(Ability.SEND_LINEAGE)
     document = json_text.read_object(content)
     log = read_run_log(document, received_at=timezone.now())
-    _keep_one(_draft(RUN_LOG, content, document), actor)
+    _store_one(_draft(RUN_LOG, content, document), actor)
     return log.run_id
 
 
 @contextmanager
-def noting_oversized(actor: User) -> Iterator[None]:
+def quarantine_if_too_large(actor: User) -> Iterator[None]:
     """Leaves a note in quarantine if the block raises TooLarge. Emitters only log a refusal, where nobody sees it."""
     try:
         yield
     except TooLarge as refusal:
-        _keep_refusal(refusal, actor)
+        _store_refusal(refusal, actor)
         raise
 
 
-def _keep_refusal(refusal: TooLarge, actor: User) -> None:
+def _store_refusal(refusal: TooLarge, actor: User) -> None:
     """Once an hour for each sender, since an emitter may try again and again."""
     reason = f"It was refused for its size, and its content is lost. {refusal}"
     content = json.dumps({"reason": reason, "sent_by": actor.username, "hour": f"{timezone.now():%Y-%m-%dT%HZ}"})
-    keep([Draft.of(REFUSAL, content.encode(), identity=content.encode())], actor=actor)
+    store_drafts([Draft.of(REFUSAL, content.encode(), identity=content.encode())], actor=actor)
 
 
-def keep_correction(document: dict[str, Any], *, actor: User) -> None:
+def store_correction(document: dict[str, Any], *, actor: User) -> None:
     """For one that has had whatever review it needs."""
     content = json.dumps(document, sort_keys=True).encode()
-    keep([Draft.of(CORRECTION, content, identity=content)], actor=actor)
+    store_drafts([Draft.of(CORRECTION, content, identity=content)], actor=actor)
 
 
-def draft_of(content: bytes) -> Draft:
+def draft_from_file(content: bytes) -> Draft:
     """An event or a run log that was found in a file. Raises BadInput for what is neither."""
     document = json_text.read_object(content)
     if "transform_version" in document and "run_id" in document:
@@ -162,12 +162,12 @@ def _draft(kind: str, content: bytes, document: dict[str, Any]) -> Draft:
     return Draft.of(kind, content, identity=identity)
 
 
-def _keep_one(draft: Draft, actor: User) -> None:
+def _store_one(draft: Draft, actor: User) -> None:
     namespace_limits.check(draft, actor.namespaces)
-    keep([draft], actor=actor, namespaces=actor.namespaces)
+    store_drafts([draft], actor=actor, namespaces=actor.namespaces)
 
 
-def keep(drafts: Sequence[Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
+def store_drafts(drafts: Sequence[Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
     """Returns the entries that are new. `namespaces` are a limited token's, and the drafts were checked for them."""
     with transaction.atomic() if namespaces else nullcontext():
         entry_ids = journal.append(drafts, actor=actor, queue=Intake)

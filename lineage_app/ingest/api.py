@@ -22,7 +22,7 @@ class EventView(Endpoint):
     def post(self, request: Request) -> Response:
         """Send one OpenLineage event. One that cannot be understood is kept, in quarantine."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        with actions.noting_oversized(actor):
+        with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="An event")
         actions.receive_event(content, actor=actor)
         return Response(status=201)
@@ -36,7 +36,7 @@ class BatchView(Endpoint):
     def post(self, request: Request) -> Response:
         """Send an array of OpenLineage events."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        with actions.noting_oversized(actor):
+        with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
             outcome = actions.receive_batch(content, actor=actor)
         if not (failed := len(outcome.failures)):
@@ -69,7 +69,7 @@ class RunLogView(Endpoint):
     def post(self, request: Request) -> Response:
         """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        with actions.noting_oversized(actor):
+        with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
         return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)
 

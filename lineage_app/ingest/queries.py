@@ -21,7 +21,7 @@ def quarantined() -> QuerySet[Intake]:
     return _not_done().filter(state=Intake.State.QUARANTINED)
 
 
-def set_aside() -> QuerySet[Intake]:
+def quarantined_or_dismissed() -> QuerySet[Intake]:
     """Those in quarantine, and those that were dismissed from it."""
     return _not_done().filter(state__in=Intake.SET_ASIDE)
 

@@ -6,6 +6,6 @@ class JournalConfig(AppConfig):
     name = "lineage_app.journal"
 
     def ready(self) -> None:
-        from lineage_app.journal.triggers import install_guards
+        from lineage_app.journal.triggers import install_triggers
 
-        post_migrate.connect(install_guards, sender=self)
+        post_migrate.connect(install_triggers, sender=self)

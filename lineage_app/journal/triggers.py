@@ -21,7 +21,7 @@ _FUNCTIONS = {
 }
 
 
-def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> None:
+def install_triggers(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> None:
     """Runs after every migration, because SQLite drops a table's triggers when it rebuilds the table."""
     connection = connections[using]
     is_postgresql = connection.vendor == "postgresql"
@@ -36,7 +36,7 @@ def install_guards(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> No
             )
 
 
-def missing_guards() -> list[str]:
+def missing_triggers() -> list[str]:
     """Returns the names of the triggers that have been dropped or disabled."""
     connection = connections[DEFAULT_DB_ALIAS]
     listing = {

@@ -9,8 +9,8 @@ import msgspec
 from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
+from lineage_app.ingest.masking import masked_content
 from lineage_app.ingest.models import EVENT, Intake
-from lineage_app.ingest.showing import shown_content
 from lineage_app.journal.models import Payload
 from lineage_app.marquez.parameters import period_of
 from tieout_engine.formats.json_text import as_utf8
@@ -49,5 +49,5 @@ def _finite(text: str) -> float | None:
 def _pieces(payloads: list[Payload], total: int, reader: User) -> Iterator[bytes]:
     yield b'{"events":['
     for position, payload in enumerate(payloads):
-        yield (b"," if position else b"") + strict_json(shown_content(payload.content, reader))
+        yield (b"," if position else b"") + strict_json(masked_content(payload.content, reader))
     yield b'],"totalCount":%d}' % total

@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation, validated
-from lineage_app.core.web.listings import exported
+from lineage_app.core.web.listings import csv_export
 from lineage_app.graph.scope.actions import put_in_scope
 from lineage_app.graph.scope.queries import why_in_scope
 from reviews.changes import audit, moved_rows, pipeline_api, queries, serializers
@@ -65,7 +65,7 @@ class MovedRowsView(Endpoint):
         _, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
         for rows in by_kind.values():
             rows.record_export()
-        return exported(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
+        return csv_export(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
 
 
 class BaselinesView(Endpoint):
@@ -111,14 +111,14 @@ class AuditedChangesView(Endpoint):
     @operation(query=serializers.DaysSerializer, reply=CSV)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Every version that was proposed or decided on in these days."""
-        return exported("changes", audit.changes_in(signed_in(request), **self.query()), audit.CHANGE_COLUMNS)
+        return csv_export("changes", audit.changes_in(signed_in(request), **self.query()), audit.CHANGE_COLUMNS)
 
 
 class UnapprovedRunsView(Endpoint):
     @operation(query=serializers.DaysSerializer, reply=CSV)
     def get(self, request: Request) -> StreamingHttpResponse:
         """Every successful run in scope in these days that had no approval when it ran."""
-        return exported("runs-without-approval", audit.runs_without_approval(**self.query()), audit.RUN_COLUMNS)
+        return csv_export("runs-without-approval", audit.runs_without_approval(**self.query()), audit.RUN_COLUMNS)
 
 
 urlpatterns = [

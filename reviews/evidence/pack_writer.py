@@ -11,8 +11,8 @@ from lineage_app.core.batches import batches
 from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.stored_secrets import StoredSecrets
+from lineage_app.ingest.masking import masked_content
 from lineage_app.ingest.models import EVENT, RUN_LOG
-from lineage_app.ingest.showing import shown_content
 from lineage_app.journal.models import Payload
 from lineage_app.journal.sealing.actions import seal_entries, sign_checkpoint
 from lineage_app.journal.sealing.models import Checkpoint
@@ -79,7 +79,7 @@ def _write_journal(archive: Archive, contents: Contents) -> Checkpoint:
         ):
             shown = content = payload.content
             if payload.entry.kind in (EVENT, RUN_LOG):
-                shown = shown_content(content, contents.reader)
+                shown = masked_content(content, contents.reader)
             elif payload.entry.kind in packs.MASKABLE_KINDS:
                 shown = masker().stored(content, is_event=False)
             archive.add(packs.payload_member(payload.pk, is_masked=shown != content), [shown])

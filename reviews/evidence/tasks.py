@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.journal.sealing.keys import load_keys
@@ -42,7 +42,7 @@ def discard_old_packs() -> None:
 
 
 @handles(BUILD_PACK, blocks=Blocks.NOTHING)
-def build_pack(work: Work, held: Held) -> None:
+def build_pack(work: Work, lease: HeldLease) -> None:
     asked = Pack.objects.filter(pk=work.key, size=None, refusal="")
     if (pack := asked.first()) is None:
         return
@@ -59,7 +59,7 @@ def build_pack(work: Work, held: Held) -> None:
         if is_current and "size" in outcome:
             store.publish_pack(folder / "pack.zip", pack.basis)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         if is_current:
             asked.update(**outcome)
         else:

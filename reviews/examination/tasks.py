@@ -5,7 +5,7 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.core.batches import batches
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.proofs.rows.engine import on_failure
@@ -20,7 +20,7 @@ from tieout_engine.verdicts import Status, Unproven, Verdict
 
 
 @handles(STUDY, blocks=Blocks.NOTHING)
-def study(work: Work, held: Held) -> None:
+def study(work: Work, lease: HeldLease) -> None:
     asked = Study.objects.filter(pk=work.key, outcome_json="")
     if (unanswered := asked.first()) is None:
         return
@@ -34,7 +34,7 @@ def study(work: Work, held: Held) -> None:
     except Unproven as unproven:
         outcome = Outcome(unproven.verdict)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         if outcome is None or not _is_current(unanswered.question):
             asked.delete()  # whoever is waiting asks again, on the new evidence
         else:

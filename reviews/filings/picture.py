@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from lineage_app.core.web.diagrams import Box, Diagram, Edge
-from lineage_app.core.web.names import fitted
+from lineage_app.core.web.names import shorten_names
 from reviews.filings.step_groups import AnyStep, Fold, fold, in_front
 from reviews.filings.steps import HopStep, Steps
 from tieout_engine.text import shortened
@@ -31,8 +31,8 @@ class Picture:
         self.step_count, self.is_opened = len(steps.by_key), unfolded or bool(revealed)
         self.has_folds = any(isinstance(node, Fold) for node in nodes)
 
-        self._titles = fitted(map(_name, steps.by_key.values()), TITLE_LENGTH)
-        self._tables = fitted((step.table.name for step in steps.by_key.values()), TABLE_LENGTH)
+        self._titles = shorten_names(map(_name, steps.by_key.values()), TITLE_LENGTH)
+        self._tables = shorten_names((step.table.name for step in steps.by_key.values()), TABLE_LENGTH)
         boxes = {}
         for node in nodes:
             if isinstance(node, Fold):

@@ -10,8 +10,8 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.listings import render_page
 from lineage_app.ingest.actions import dismiss_event, retry_event
+from lineage_app.ingest.masking import masked_content
 from lineage_app.ingest.models import Intake
-from lineage_app.ingest.showing import shown_content
 from reviews.pages import listings
 from tieout_engine.formats import json_text
 from tieout_engine.text import storable
@@ -45,7 +45,7 @@ def _page(request: HttpRequest, entry_id: int, form: DismissalForm) -> HttpRespo
     intake = get_object_or_404(Intake.objects.select_related(*related), pk=entry_id)
     content, text = intake.entry.payload.content if hasattr(intake.entry, "payload") else b"", None
     if 0 < len(content) <= MAX_SHOWN_BYTES:
-        shown = json_text.read_object(shown_content(content, signed_in(request)))
+        shown = json_text.read_object(masked_content(content, signed_in(request)))
         text = storable(json.dumps(shown, indent=2, ensure_ascii=False))
     context = {"intake": intake, "entry": intake.entry, "text": text, "size": len(content), "form": form}
     if intake.dismissal:
@@ -63,7 +63,7 @@ def payload(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     content = get_object_or_404(Intake, pk=entry_id, entry__expired=None).entry.payload.content
     disposition = f'attachment; filename="event-{entry_id}.json"'
     return HttpResponse(
-        shown_content(content, signed_in(request)),
+        masked_content(content, signed_in(request)),
         content_type="application/json",
         headers={"Content-Disposition": disposition},
     )

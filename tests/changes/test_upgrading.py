@@ -11,7 +11,7 @@ from django.db import connection
 
 from lineage_app.graph.models import Run
 from lineage_app.ingest.actions import queue_everything_again
-from lineage_app.journal.triggers import install_guards
+from lineage_app.journal.triggers import install_triggers
 from reviews.changes.logic import Logic
 from reviews.filings.models import FiledLine
 from tests.evidence.integrity.superuser import ALL_IS_WELL, seal, verdict
@@ -36,7 +36,7 @@ def before_upgrading():
     migration = import_module("reviews.changes.migrations.0003_exact_spelling").Migration
     for operation in migration.operations:
         operation.code(apps, SimpleNamespace(connection=connection))
-    install_guards()
+    install_triggers()
 
 
 def assert_verifies():

@@ -6,7 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.db import OperationalError
 
 from lineage_app.config.databases import databases
-from lineage_app.config.operations.load_limits import without_a_database
+from lineage_app.config.operations.load_limits import outage_response
 from lineage_app.core.database import outages
 
 
@@ -23,7 +23,7 @@ def test_a_full_database_is_named_and_fails_readiness_for_a_while(db, client, rf
         small.executescript("PRAGMA max_page_count = 2; CREATE TABLE t AS SELECT zeroblob(100000)")
     (error := OperationalError()).__cause__ = caught.value  # as Django wraps it
 
-    assert outages.FULL.encode() in without_a_database(rf.post("/api/v1/lineage"), error).content
+    assert outages.FULL.encode() in outage_response(rf.post("/api/v1/lineage"), error).content
     ready = client.get("/healthz")
     assert (ready.status_code, ready.text.strip(), client.get("/healthz/live").status_code) == (503, outages.FULL, 200)
     monkeypatch.setattr(outages, "REMEMBERED_SECONDS", 0)

@@ -13,7 +13,7 @@ from django.db import transaction
 from django.urls import resolve
 
 from lineage_app.core.web import stale
-from lineage_app.core.web.repeats import is_refusal
+from lineage_app.core.web.idempotency import is_refusal
 from lineage_app.journal.models import Entry
 from tests.config.form_scenes import SCENES, TYPED, Place, Stage
 from tests.config.test_access import ALLOWED, address_of, routes  # noqa: F401

@@ -9,7 +9,7 @@ import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.journal.models import Entry

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lineage_app.core.web.names import fitted
+from lineage_app.core.web.names import shorten_names
 from reviews.filings.picture import MAX_ACROSS, Picture
 from reviews.filings.step_groups import MAX_STEPS, Fold, fold, in_front
 from reviews.filings.steps import Steps
@@ -113,7 +113,7 @@ def test_every_step_and_edge_is_drawn_once_and_no_boxes_overlap(data):
     ],
 )
 def test_a_name_is_cut_to_what_tells_it_from_the_others(labels):
-    assert fitted(labels, 20) == labels
+    assert shorten_names(labels, 20) == labels
 
 
 def test_a_message_quotes_the_end_of_a_long_name():

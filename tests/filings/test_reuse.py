@@ -2,8 +2,9 @@
 
 import pytest
 
-from lineage_app.core.work.actions import do_what_is_due, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_due_work
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.replays.models import Replay
@@ -162,7 +163,7 @@ def test_a_limit_on_counting_item_records_fails_the_work_and_casts_no_doubt_on_t
     line = filtered_in_code(bank)
     monkeypatch.setattr("lineage_app.proofs.items.tasks._count", run_out_of_time)
     request_work(SUMMARISE, [Pipeline.objects.get().pk])
-    do_what_is_due()
+    do_due_work()
     assert (Work.objects.get(kind=SUMMARISE).failures, Pipeline.objects.get().doubt) == (1, "")
     assert line["status"] == "proven"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage_app.core.work.actions import sweep
+from lineage_app.core.work.tasks import sweep
 from reviews.filings.models import FiledLine, LineProof
 from reviews.signoff.digests import as_signed
 from tests.support.bank import settle

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.findings.models import Finding
 from lineage_app.snapshots import store
 from reviews.evidence.integrity.actions import verify

@@ -6,8 +6,8 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.ingest.tasks.graph_builds import build_graph

@@ -8,8 +8,8 @@ import pytest
 from django.utils import timezone
 
 from lineage_app.core import s3
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.graph.models import RunInput
 from lineage_app.ingest.tasks.graph_builds import build_graph
 from lineage_app.ingest.tasks.pointer_fetches import MAX_FAILURES

@@ -15,7 +15,7 @@ from django.views.defaults import server_error
 
 from lineage_app.core.database.outages import is_outage, note_outage
 from lineage_app.core.errors import is_disk_fault
-from lineage_app.core.locks import taken
+from lineage_app.core.locks import try_lock
 from lineage_app.core.web import unread_bodies
 from lineage_app.core.web.bodies import BROKEN_OFF, read_ahead
 from tieout_engine.sizes import MB
@@ -59,15 +59,15 @@ class Lane:
         self._next_in_line = threading.Lock()
 
     def place(self) -> AbstractContextManager[bool]:
-        return taken(self._places, 0)
+        return try_lock(self._places, 0)
 
     @contextmanager
     def turn(self, seconds: float) -> Iterator[bool]:
         deadline = time.monotonic() + seconds
         with ExitStack() as held:
             # A semaphore alone would let an export that gives up its turn take it straight back.
-            with taken(self._next_in_line, seconds) as is_next:
-                has_turn = is_next and held.enter_context(taken(self._turns, deadline - time.monotonic()))
+            with try_lock(self._next_in_line, seconds) as is_next:
+                has_turn = is_next and held.enter_context(try_lock(self._turns, deadline - time.monotonic()))
             yield has_turn
 
 
@@ -90,7 +90,7 @@ class _Export:
             return piece
 
 
-class SheddingMiddleware:
+class LoadSheddingMiddleware:
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
         self.lanes = {name: Lane(size) for name, size in LANES.items()}
@@ -116,13 +116,13 @@ class SheddingMiddleware:
         if isinstance(exception, OSError) and is_disk_fault(exception):
             logger.error("The store failed: %s", exception)
             return _unavailable(request, f"Tieout cannot write to its store: {exception.strerror}.")
-        return without_a_database(request, exception) if is_outage(exception) else None
+        return outage_response(request, exception) if is_outage(exception) else None
 
 
 def failed(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which alone hears of what goes wrong in middleware."""
     error = sys.exception()
-    return without_a_database(request, error) if is_outage(error) else server_error(request)
+    return outage_response(request, error) if is_outage(error) else server_error(request)
 
 
 def _lane_of(request: HttpRequest) -> str:
@@ -133,7 +133,7 @@ def _lane_of(request: HttpRequest) -> str:
     return _LANE_OF_A_POST.get(request.path, "pages") if request.method == "POST" else "pages"
 
 
-def without_a_database(request: HttpRequest, error: BaseException | None) -> HttpResponse:
+def outage_response(request: HttpRequest, error: BaseException | None) -> HttpResponse:
     logger.warning("The database failed: %s", error)
     return _unavailable(request, note_outage(error))
 

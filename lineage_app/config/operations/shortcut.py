@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.template.response import SimpleTemplateResponse
 from django.urls import resolve
 
-from lineage_app.config.operations.load_limits import EVENT_ROUTES, without_a_database
+from lineage_app.config.operations.load_limits import EVENT_ROUTES, outage_response
 from lineage_app.core.database.outages import is_outage
 
 PROBES, METRICS = ("/healthz", "/healthz/live"), "/api/v1/metrics"
@@ -37,6 +37,6 @@ class ShortcutMiddleware:
         except Exception as error:
             if not is_outage(error):
                 raise
-            return without_a_database(request, error)
+            return outage_response(request, error)
         response["Content-Length"] = len(response.content)
         return response

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 AT_ONCE = 100
 
 
-def streamed(rows: QuerySet[Any, Any]) -> Iterator[tuple[Any, ...]]:
+def stream_rows(rows: QuerySet[Any, Any]) -> Iterator[tuple[Any, ...]]:
     """A `values_list` of fields that need no converting. Read it to its end before asking anything else.
 
     With `iterator()`, PostgreSQL would find every row before sending the first, and spell bytes out in hex.

@@ -21,7 +21,7 @@ def has_database() -> bool:
 def open_existing_database() -> None:
     """For a command that would take a new, empty journal for the real one."""
     if not has_database():
-        raise CommandError(f"There is no journal in {database_in_words()}. Look at TIEOUT_HOME and DATABASE_URL.")
+        raise CommandError(f"There is no journal in {describe_database()}. Look at TIEOUT_HOME and DATABASE_URL.")
     open_database()
 
 
@@ -62,10 +62,10 @@ def _migrate_from_nothing() -> None:
 
 def require_migrated() -> None:
     if not _is_migrated():
-        raise CommandError(f"Run `tieout migrate` first: {database_in_words()} is not up to date.")
+        raise CommandError(f"Run `tieout migrate` first: {describe_database()} is not up to date.")
 
 
-def database_in_words() -> str:
+def describe_database() -> str:
     given = connection.settings_dict
     if connection.vendor == "sqlite":
         return f"the SQLite database at {given['NAME']}"
@@ -76,5 +76,5 @@ def _is_migrated() -> bool:
     executor = MigrationExecutor(connection)
     applied, known = executor.loader.applied_migrations, executor.loader.graph.nodes
     if any(app in executor.loader.migrated_apps for app, _ in applied.keys() - known.keys()):
-        raise CommandError(f"A later release of Tieout has updated {database_in_words()}. Use that release.")
+        raise CommandError(f"A later release of Tieout has updated {describe_database()}. Use that release.")
     return not executor.migration_plan(executor.loader.graph.leaf_nodes())

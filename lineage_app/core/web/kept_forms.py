@@ -33,7 +33,7 @@ SESSION_ENDED = "Your session had ended, so nothing was saved. Check the form, a
 _NOT_TYPED = {"csrfmiddlewaretoken", origins.FIELD, SECRETS}
 
 
-def back_to_the_form(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
+def redirect_to_form(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
     """Returns a redirect to the form with the refusal's message, or None if the form does not name its origin."""
     if (origin := origins.origin_of(request)) is None:
         return None
@@ -44,17 +44,17 @@ def back_to_the_form(request: HttpRequest, refusal: Refused) -> HttpResponse | N
     address = urlsplit(origin.page)
     query = QueryDict(address.query, mutable=True)
     query[PARAMETER] = _store(kept, origin.user_id)
-    response = go_to(request, f"{escape_leading_slashes(address.path)}?{query.urlencode()}")
+    response = full_page_redirect(request, f"{escape_leading_slashes(address.path)}?{query.urlencode()}")
     vars(response)["is_refusal"] = True
     return response
 
 
-def go_to(request: HttpRequest, address: str) -> HttpResponse:
+def full_page_redirect(request: HttpRequest, address: str) -> HttpResponse:
     """A redirect that htmx follows with the whole page."""
     return HttpResponseClientRedirect(address) if "HX-Request" in request.headers else HttpResponseRedirect(address)
 
 
-def kept_for(request: HttpRequest) -> Kept | None:
+def get_kept_form(request: HttpRequest) -> Kept | None:
     """The form that this page is to show again. A view can take out the values that it restores itself."""
     if "kept_form" not in vars(request):
         key = request.GET.get(PARAMETER) if request.method == "GET" else None
@@ -69,8 +69,8 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     if is_signing_in and request.user.pk and request.POST.get("username") in (None, request.user.get_username()):
         # They have signed in already, in another tab or with an earlier click.
         is_safe = url_has_allowed_host_and_scheme(onward := request.POST.get("next", ""), allowed_hosts=None)
-        return go_to(request, onward if is_safe else resolve_url(settings.LOGIN_REDIRECT_URL))
-    return back_to_the_form(request, WrongState(SESSION_ENDED)) or render(request, "403_csrf.html", status=403)
+        return full_page_redirect(request, onward if is_safe else resolve_url(settings.LOGIN_REDIRECT_URL))
+    return redirect_to_form(request, WrongState(SESSION_ENDED)) or render(request, "403_csrf.html", status=403)
 
 
 class KeptFormMiddleware:
@@ -81,7 +81,7 @@ class KeptFormMiddleware:
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
         response = self.get_response(request)
-        if PARAMETER in request.GET and _is_a_page(response) and (kept := kept_for(request)):
+        if PARAMETER in request.GET and _is_a_page(response) and (kept := get_kept_form(request)):
             from lineage_app.core.web.form_values import refill  # here, so that no process loads a parser to start
 
             response.content = refill(response.text, kept, page=request.path)
@@ -94,15 +94,15 @@ class KeptFormMiddleware:
         _forget_if_sent_again(request)
         if request.user.is_authenticated or not getattr(view, "login_required", True):
             return None
-        way_back = back_to_the_form(request, WrongState(SESSION_ENDED))
-        return way_back or go_to(request, redirect_to_login(resolve_url(settings.LOGIN_REDIRECT_URL)).url)
+        way_back = redirect_to_form(request, WrongState(SESSION_ENDED))
+        return way_back or full_page_redirect(request, redirect_to_login(resolve_url(settings.LOGIN_REDIRECT_URL)).url)
 
 
 def refused_form(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
     """For a refusal that the view did not show on its form. An error page would lose what was typed."""
     can_be_corrected = isinstance(refusal, BadInput | TooLarge | WrongState)
     if origins.is_page_form(request) and can_be_corrected and _typed(request):
-        return back_to_the_form(request, refusal)
+        return redirect_to_form(request, refusal)
     return None
 
 

@@ -148,7 +148,7 @@ class Listing:
                 rows = ([_redacted(value, redaction) for value in row] for row in rows)
             response = xlsx_response(name, header, rows, count=Paginator(self.selected, 1).count)
         else:
-            response = exported(name, self.selected, self.columns)
+            response = csv_export(name, self.selected, self.columns)
         # After a refusal would have come, and before the first row leaves.
         if self.on_export:
             self.on_export(self.selected)
@@ -203,7 +203,7 @@ class Listing:
         return address_with(self.request, **{f"{self.name}-{what}": value for what, value in changes.items()})
 
 
-def exported(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
+def csv_export(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
     return csv_response(name, *_table(rows, columns))
 
 

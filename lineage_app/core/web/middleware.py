@@ -20,9 +20,9 @@ class RefusalMiddleware:
     def __call__(self, request: HttpRequest) -> HttpResponse:
         # PostgreSQL refuses U+0000 even in a look-up.
         if "\x00" in request.path or any("\x00" in value for value in request.GET.values()):
-            return explained(request, BadInput("The address holds a NUL character."))
+            return refusal_response(request, BadInput("The address holds a NUL character."))
         if is_too_large_upload(request):
-            return explained(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
+            return refusal_response(request, TooLarge(f"A form's files can be {MAX_UPLOAD_MB} MB at most, together."))
         return self.get_response(request)
 
     def process_view(
@@ -30,12 +30,12 @@ class RefusalMiddleware:
     ) -> HttpResponse | None:
         # SQLite raises an error on a larger one.
         is_too_large = any(name.endswith("_id") and isinstance(n, int) and n >= 2**63 for name, n in kwargs.items())
-        return explained(request, NotFound("Nothing has this id.")) if is_too_large else None
+        return refusal_response(request, NotFound("Nothing has this id.")) if is_too_large else None
 
     def process_exception(self, request: HttpRequest, exception: Exception) -> HttpResponse | None:
         if not isinstance(exception, Refused):
             return None
-        return refused_form(request, exception) or explained(request, exception)
+        return refused_form(request, exception) or refusal_response(request, exception)
 
 
 def is_too_large_upload(request: HttpRequest) -> bool:
@@ -44,7 +44,7 @@ def is_too_large_upload(request: HttpRequest) -> bool:
     return is_upload and declared.isdecimal() and int(declared) > MAX_UPLOAD_MB * MB
 
 
-def explained(request: HttpRequest, refusal: Refused) -> HttpResponse:
+def refusal_response(request: HttpRequest, refusal: Refused) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse({"detail": str(refusal)}, status=refusal.status)
     return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)

@@ -9,7 +9,7 @@ from lineage_app.core.web.secrets import masker
 _PART_STARTS = re.compile(r"(?<=[./])(?=[^./])")
 
 
-def distinct_ends(names: Iterable[str]) -> dict[str, str]:
+def unique_suffixes(names: Iterable[str]) -> dict[str, str]:
     """Returns the shortest end of each name, in whole parts, that no other name has.
 
     Of bank.raw.loans, bank.mart.loans and bank.raw.fees, they are raw.loans, mart.loans and fees.
@@ -21,9 +21,9 @@ def distinct_ends(names: Iterable[str]) -> dict[str, str]:
     return {name: next((end for end in some if uses[end] == 1), shown[name]) for name, some in ends.items()}
 
 
-def fitted(names: Iterable[str], length: int) -> dict[str, str]:
+def shorten_names(names: Iterable[str], length: int) -> dict[str, str]:
     """Returns each name in at most `length` characters, keeping as much as it can of what tells it from the others."""
-    labels = {name: masker().text(name) if len(name) <= length else end for name, end in distinct_ends(names).items()}
+    labels = {name: masker().text(name) if len(name) <= length else end for name, end in unique_suffixes(names).items()}
     whole = {label for label in labels.values() if len(label) <= length}
     for attempt in range(len(_cuts("", length))):
         short = {name: _cuts(label, length)[attempt] for name, label in labels.items() if len(label) > length}

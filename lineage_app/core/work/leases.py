@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db import DatabaseError, connection, transaction
 from django.utils import timezone
 
-from lineage_app.core.work.lifetime import pulse
+from lineage_app.core.work.lifetime import heartbeat
 from lineage_app.core.work.models import Deaths, Lease
 
 logger = logging.getLogger(__name__)
@@ -24,13 +24,13 @@ class LeaseLost(Exception):
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldLease:
     name: str
     holder: uuid.UUID
     # Whether the holder before died or stalled, and never gave it back.
     was_abandoned: bool
 
-    def confirm(self) -> None:
+    def renew(self) -> None:
         """Renews the term. First in a transaction, it also keeps a stalled holder from writing over its successor."""
         if connection.in_atomic_block:
             _end_transaction_if_silent()
@@ -49,26 +49,26 @@ class Held:
 
 
 @contextmanager
-def lease(name: str) -> Iterator[Held | None]:
+def try_lease(name: str) -> Iterator[HeldLease | None]:
     """Holds the lease for the block, or gives None at once if someone else has it."""
-    if (held := _acquire(name)) is None:
+    if (lease := _acquire(name)) is None:
         yield None
         return
     finished = threading.Event()
-    threading.Thread(target=_keep_renewing, args=(held, finished), daemon=True).start()
+    threading.Thread(target=_keep_renewing, args=(lease, finished), daemon=True).start()
     try:
-        yield held
+        yield lease
     finally:
         finished.set()
-        Lease.objects.filter(name=name, holder=held.holder).delete()
+        Lease.objects.filter(name=name, holder=lease.holder).delete()
 
 
 @contextmanager
-def wait_for_lease(name: str) -> Iterator[Held]:
+def wait_for_lease(name: str) -> Iterator[HeldLease]:
     while True:
-        with lease(name) as held:
-            if held:
-                yield held
+        with try_lease(name) as lease:
+            if lease:
+                yield lease
                 return
         time.sleep(0.05)
 
@@ -77,7 +77,7 @@ def is_held(name: str) -> bool:
     return Lease.objects.filter(name=name, expires_at__gt=timezone.now()).exists()
 
 
-def _acquire(name: str) -> Held | None:
+def _acquire(name: str) -> HeldLease | None:
     terms = list(Lease.objects.filter(name=name).values_list("expires_at", flat=True))
     now, holder = timezone.now(), uuid.uuid4()
     if terms and terms[0] > now:
@@ -85,7 +85,9 @@ def _acquire(name: str) -> Held | None:
     with transaction.atomic():
         lapsed = terms and Lease.objects.filter(name=name, expires_at__lte=now).delete()[0]
         Lease.objects.bulk_create([Lease(name, holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
-        return Held(name, holder, bool(lapsed)) if Lease.objects.filter(name=name, holder=holder).exists() else None
+        return (
+            HeldLease(name, holder, bool(lapsed)) if Lease.objects.filter(name=name, holder=holder).exists() else None
+        )
 
 
 def _end_transaction_if_silent() -> None:
@@ -97,14 +99,14 @@ def _end_transaction_if_silent() -> None:
             cursor.execute("SELECT set_config(name, %s, true) FROM unnest(%s::text[]) name", [f"{seconds}s", names])
 
 
-def _keep_renewing(held: Held, finished: threading.Event) -> None:
+def _keep_renewing(lease: HeldLease, finished: threading.Event) -> None:
     while not finished.wait(settings.TIEOUT_LEASE.total_seconds() / 3):
         try:
-            held.confirm()
-            pulse()
+            lease.renew()
+            heartbeat()
         except LeaseLost:
             return
         except DatabaseError as error:
-            logger.warning("Could not renew the lease %s: %s", held.name, error)
+            logger.warning("Could not renew the lease %s: %s", lease.name, error)
         finally:
             connection.close()

@@ -9,6 +9,6 @@ from django.conf import settings
 stopping = threading.Event()
 
 
-def pulse() -> None:
+def heartbeat() -> None:
     if settings.TIEOUT_PULSE_FILE:
         Path(settings.TIEOUT_PULSE_FILE).touch()

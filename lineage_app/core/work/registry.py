@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 
-Handler = Callable[[Work, Held], None]
+Handler = Callable[[Work, HeldLease], None]
 TRIES = 5
 
 
@@ -29,7 +29,7 @@ class WorkKind:
     blocks: Blocks
     subjects_in: Callable[[Any], Iterable[str]] = list
     # Nobody is waiting on patient work, so it goes last. For a while it also lets other work finish first.
-    is_patient: bool = False
+    is_low_priority: bool = False
     # Notices have a thread of their own.
     is_notice: bool = False
     # The work stops once it has failed this often, not counting outages of the database or the store.

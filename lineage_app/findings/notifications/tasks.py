@@ -9,7 +9,7 @@ from urllib.parse import unquote_to_bytes, urlsplit
 from django.conf import settings
 from django.core.mail import send_mail
 
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import CALL_WEBHOOK, SEND_EMAIL
@@ -22,14 +22,14 @@ TIMEOUT_SECONDS = 10
 
 
 @handles(SEND_EMAIL, blocks=Blocks.NOTHING, is_notice=True, tries=MAX_ATTEMPTS)
-def send_email(work: Work, held: Held) -> None:
+def send_email(work: Work, lease: HeldLease) -> None:
     if settings.TIEOUT_EMAIL_URL and (notice := work.detail):
         subject = shortened(" ".join(notice["text"].split()), 120)
         send_mail(f"[Tieout] {subject}", f"{notice['text']}\n\n{notice['url']}\n", None, [notice["to"]])
 
 
 @handles(CALL_WEBHOOK, blocks=Blocks.NOTHING, is_notice=True, tries=MAX_ATTEMPTS)
-def call_webhook(work: Work, held: Held) -> None:
+def call_webhook(work: Work, lease: HeldLease) -> None:
     if not settings.TIEOUT_WEBHOOK_URL:
         return
     body, headers = json.dumps(work.detail).encode(), {"Content-Type": "application/json"}

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage_app.core.work.actions import NotYet
-from lineage_app.core.work.leases import Held, lease
+from lineage_app.core.work.leases import HeldLease, try_lease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
@@ -24,13 +24,13 @@ WRITES_AT_ONCE = 5000
 
 
 @handles(SURVEY, blocks=Blocks.WATCHERS, subjects_in=itemgetter("subjects"))
-def survey(work: Work, held: Held) -> None:
+def survey(work: Work, lease: HeldLease) -> None:
     assert work.detail
     snapshots = set(filter(SNAPSHOT_NAME.fullmatch, work.detail["subjects"]))
     datasets = set(work.detail["subjects"]) - snapshots
     if datasets:
         # One at a time, or a run and the scope that takes it in could each miss the other.
-        with lease("scope") as alone:
+        with try_lease("scope") as alone:
             if alone is None:
                 raise NotYet
             while _extend_scope(datasets, alone):
@@ -46,7 +46,7 @@ def _review_touching(field: str, wanted: list[str]) -> None:
         take_in_runs(set(ports.values_list("run", flat=True)))
 
 
-def _extend_scope(datasets: set[str], held: Held) -> bool:
+def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
     """Looks at these datasets or runs, and at the next writes. Returns whether there may be more writes."""
     # The graph has one writer, which stores a run's writes anew at each of its events. So new ids are all that changed.
     position, _ = Survey.objects.get_or_create(pk=1)
@@ -74,7 +74,7 @@ def _extend_scope(datasets: set[str], held: Held) -> bool:
     ]
     entering += [ScopedDataset(key, feeds_a_line=False) for key in tagged]
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         ScopedDataset.objects.bulk_create(
             entering,
             update_conflicts=True,

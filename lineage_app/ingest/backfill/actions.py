@@ -9,7 +9,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held, wait_for_lease
+from lineage_app.core.work.leases import HeldLease, wait_for_lease
 from lineage_app.ingest.backfill.models import Backfill, Source
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
@@ -36,7 +36,7 @@ def backfill_from_upload(
             return start(backfill)
 
 
-def lock_upload(stored_as: str) -> AbstractContextManager[Held]:
+def lock_upload(stored_as: str) -> AbstractContextManager[HeldLease]:
     """Keeps a file that is sent again from being removed as read before its new backfill is saved."""
     return wait_for_lease(f"backfill.upload {stored_as}")
 

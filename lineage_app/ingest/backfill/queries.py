@@ -8,7 +8,7 @@ from lineage_app.ingest.models import Intake
 
 def quarantined_of(backfill: Backfill) -> QuerySet[Intake]:
     """Returns the events that it brought, and that then turned out not to be understood."""
-    return intake.set_aside().filter(entry__backfilled__backfill=backfill).order_by("pk")
+    return intake.quarantined_or_dismissed().filter(entry__backfilled__backfill=backfill).order_by("pk")
 
 
 def has_pending(backfill: Backfill) -> bool:
@@ -18,6 +18,6 @@ def has_pending(backfill: Backfill) -> bool:
 
 def backfills() -> QuerySet[Backfill]:
     """Returns the backfills, newest first, each with the number of its events that are `quarantined`."""
-    brought = intake.set_aside().filter(entry__backfilled__backfill=OuterRef("pk"))
+    brought = intake.quarantined_or_dismissed().filter(entry__backfilled__backfill=OuterRef("pk"))
     count = Subquery(brought.values("entry__backfilled__backfill").annotate(n=Count("pk")).values("n"))
     return Backfill.objects.select_related("started_by").annotate(quarantined=Coalesce(count, 0)).order_by("-id")

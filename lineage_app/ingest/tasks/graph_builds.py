@@ -14,7 +14,7 @@ from lineage_app.core.database.bulk import save_rows
 from lineage_app.core.database.outages import is_outage
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.hooks import flow
-from lineage_app.core.work.leases import Held, LeaseLost, lease
+from lineage_app.core.work.leases import HeldLease, LeaseLost, try_lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.formats.events import Event
 from lineage_app.graph.builder import GraphBatch, Saved
@@ -23,7 +23,7 @@ from lineage_app.graph.keys import run_key
 from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
-from lineage_app.journal.sealing.actions import seal_in_passing
+from lineage_app.journal.sealing.actions import seal_without_waiting
 from lineage_app.snapshots.pointers import FETCH_POINTERS
 from tieout_engine.errors import BadInput
 from tieout_engine.sizes import MB
@@ -34,7 +34,7 @@ BATCH_EVENTS = 1000
 BATCH_EVENTS_ON_SQLITE = 500
 BATCH_BYTES = 8 * MB
 # After this many deaths a batch is built an event at a time, and after as many again on one event, that is blamed.
-DEATHS_FORGIVEN = 2
+CRASHES_TOLERATED = 2
 
 _KEY = ["entry_id"]
 _DONE = {"state": Intake.State.DONE, "is_repeat": False}
@@ -43,7 +43,7 @@ logger = logging.getLogger(__name__)
 _work_log = logging.getLogger("tieout.work")
 
 
-class Built(NamedTuple):
+class BuiltEvent(NamedTuple):
     """An intake's columns, now that its event is in the graph."""
 
     entry_id: int
@@ -60,30 +60,30 @@ def build_graph() -> None:
     """Returns when nothing is pending, or at once if another process is at it."""
     # Asked again after letting go, since a worker woken just before then was turned away.
     while not stopping.is_set() and queries.pending().exists():
-        with lease("graph") as held:
-            if held is None:
+        with try_lease("graph") as lease:
+            if lease is None:
                 return
-            if held.was_abandoned:
-                _resume_after_a_death(held)
+            if lease.was_abandoned:
+                _resume_after_a_death(lease)
             while not stopping.is_set() and (ids := _next_batch()):
-                _build_or_isolate(ids, held)
+                _build_or_isolate(ids, lease)
                 if queries.is_sealing_behind():
-                    seal_in_passing()  # its own task may be waiting behind this one
+                    seal_without_waiting()  # its own task may be waiting behind this one
 
 
-def _resume_after_a_death(held: Held) -> None:
+def _resume_after_a_death(lease: HeldLease) -> None:
     """Builds the batch that was under way. An event that keeps killing workers is found, and quarantined alone."""
-    deaths, ids = held.count_death(), _next_batch()
-    for some in batches(ids, BATCH_EVENTS if deaths < DEATHS_FORGIVEN else 1):
+    deaths, ids = lease.count_death(), _next_batch()
+    for some in batches(ids, BATCH_EVENTS if deaths < CRASHES_TOLERATED else 1):
         if stopping.is_set():
             return
-        if deaths >= 2 * DEATHS_FORGIVEN:
-            _quarantine(some[0], "Workers kept dying while they read this event. It may need more memory.", held)
+        if deaths >= 2 * CRASHES_TOLERATED:
+            _quarantine(some[0], "Workers kept dying while they read this event. It may need more memory.", lease)
         else:
-            _build_or_isolate(some, held)
-        if deaths > DEATHS_FORGIVEN:  # the next event starts with a clean record, and is still built alone
-            held.reset_deaths(to=(deaths := DEATHS_FORGIVEN))
-    held.reset_deaths()
+            _build_or_isolate(some, lease)
+        if deaths > CRASHES_TOLERATED:  # the next event starts with a clean record, and is still built alone
+            lease.reset_deaths(to=(deaths := CRASHES_TOLERATED))
+    lease.reset_deaths()
 
 
 def _next_batch() -> list[int]:
@@ -96,29 +96,29 @@ def _next_batch() -> list[int]:
     return ids
 
 
-def _build_or_isolate(ids: list[int], held: Held) -> None:
+def _build_or_isolate(ids: list[int], lease: HeldLease) -> None:
     """An event that breaks a batch is found by halving, and quarantined alone."""
     try:
-        _build(ids, held)
+        _build(ids, lease)
     except Exception as error:
         if isinstance(error, LeaseLost) or is_outage(error):
             raise  # no fault of the event's
         if len(ids) > 1:
-            _build_or_isolate(ids[: len(ids) // 2], held)
-            _build_or_isolate(ids[len(ids) // 2 :], held)
+            _build_or_isolate(ids[: len(ids) // 2], lease)
+            _build_or_isolate(ids[len(ids) // 2 :], lease)
             return
         logger.exception("Entry %s could not be added to the graph.", ids[0])
         reason = f"Tieout failed on this event ({type(error).__name__}). The server's log has the details."
-        _quarantine(ids[0], reason, held)
+        _quarantine(ids[0], reason, lease)
 
 
 @transaction.atomic
-def _quarantine(entry_id: int, reason: str, held: Held) -> None:
-    held.confirm()
+def _quarantine(entry_id: int, reason: str, lease: HeldLease) -> None:
+    lease.renew()
     Intake.objects.filter(pk=entry_id).update(state=Intake.State.QUARANTINED, reason=reason)
 
 
-def _build(ids: list[int], held: Held) -> None:
+def _build(ids: list[int], lease: HeldLease) -> None:
     new, refused, size = {}, {}, 0
     for stored in journal_events.stored_for(Intake.objects.filter(pk__among=ids)):
         if not stored.compressed:
@@ -140,7 +140,7 @@ def _build(ids: list[int], held: Held) -> None:
     batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
 
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         saved = batch.save()
         built = [_as_built(pk, received.event, saved) for pk, received in new.items()]
         save_rows(Intake, (each._asdict() | _DONE for each in built), replacing=_KEY)
@@ -155,11 +155,11 @@ def _build(ids: list[int], held: Held) -> None:
     _work_log.info("%(events)s events put in the graph, and %(quarantined)s in quarantine", facts, extra=facts)
 
 
-def _as_built(entry_id: int, event: Event, saved: Saved) -> Built:
+def _as_built(entry_id: int, event: Event, saved: Saved) -> BuiltEvent:
     job_id = saved.job_ids[event.job] if event.job else None
     run_id = saved.run_ids[event.run_id] if event.run_id else None
     sender, number = event.sequence or ("", None)
-    return Built(
+    return BuiltEvent(
         entry_id, event.type, event.time, job_id, run_id, shortened(sender, 200), number, " ".join(event.left_out)
     )
 

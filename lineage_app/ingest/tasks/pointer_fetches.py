@@ -4,7 +4,7 @@ from django.db import transaction
 
 from lineage_app.core.addresses import read_address
 from lineage_app.core.errors import WrongState, is_disk_fault
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.core.work.wakeups import wake_after_commit
@@ -24,7 +24,7 @@ _LIVE = (RunState.RUNNING, RunState.COMPLETE)
 
 
 @handles(FETCH_POINTERS, blocks=Blocks.NOTHING, tries=MAX_FAILURES + 1)
-def fetch_pointers(work: Work, held: Held) -> None:
+def fetch_pointers(work: Work, lease: HeldLease) -> None:
     run = Run.objects.get(key=work.key)
     ports: list[RunDataset] = [*run.inputs.exclude(pointer="")] if run.state in _LIVE else []
     if run.state == RunState.COMPLETE:  # until then, an output's address holds what was there before

@@ -7,7 +7,7 @@ behind years of old ones, as they would in a rebuild.
 from django.db import transaction
 
 from lineage_app.core.work.actions import NotYet, request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.core.work.wakeups import wake_after_commit
@@ -20,10 +20,10 @@ REREAD = "ingest.reread"
 EVENTS_AT_ONCE = 2000
 
 
-@handles(REREAD, blocks=Blocks.NOTHING, is_patient=True)
+@handles(REREAD, blocks=Blocks.NOTHING, is_low_priority=True)
 @transaction.atomic
-def queue_older_events(work: Work, held: Held) -> None:
-    held.confirm()
+def queue_older_events(work: Work, lease: HeldLease) -> None:
+    lease.renew()
     if work.detail and queries.is_any_pending_before(work.detail + 1):
         raise NotYet
     ids = list(Intake.objects.filter(pk__lte=work.key).order_by("-pk").values_list("pk", flat=True)[:EVENTS_AT_ONCE])

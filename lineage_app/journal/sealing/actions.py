@@ -14,7 +14,7 @@ from lineage_app.core.work.leases import is_held, wait_for_lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Entry, Unsealed
-from lineage_app.journal.sealing import envelopes, outside
+from lineage_app.journal.sealing import envelopes, external_checkpoints
 from lineage_app.journal.sealing.keys import Keys, Retired, key_file, load_keys, new_name, save_keys
 from lineage_app.journal.sealing.models import Checkpoint, Node, Seal
 from lineage_app.journal.sealing.tree import LOWEST_KEPT, Tree, node_key, sealed_size
@@ -45,7 +45,7 @@ def seal_pending() -> None:
         logger.error("No checkpoint was signed. %s", problem)
 
 
-def seal_in_passing() -> None:
+def seal_without_waiting() -> None:
     """For the graph's builder, which neither another signer nor a slow place for checkpoints may hold up."""
     global _signs_in_passing_from
     if (started := monotonic()) < _signs_in_passing_from or is_held(_SIGNING):
@@ -104,7 +104,7 @@ def sign_checkpoint() -> Checkpoint:
             note = keys.current.sign(notes.Checkpoint(keys.name, size, tree.root_of(0, size)).text)
             checkpoint = Checkpoint(size, note)
         # Outside first: if that fails, nothing says that it was done, and it is tried again.
-        outside.keep(keys.name, checkpoint.note)
+        external_checkpoints.write(keys.name, checkpoint.note)
         Checkpoint.objects.bulk_create([checkpoint], ignore_conflicts=True)
     return checkpoint
 
@@ -133,10 +133,10 @@ def rotate_key(*, after_loss: str = "") -> Keys:
 
 
 def _require_continuity(keys: Keys, size: int, tree: Tree) -> None:
-    if (note := outside.read(keys.name, outside.LATEST)) is None:
+    if (note := external_checkpoints.read(keys.name, external_checkpoints.LATEST)) is None:
         return
     try:
-        kept, _ = notes.open_checkpoint(note, keys.every_public)
+        kept, _ = notes.open_checkpoint(note, keys.public_keys)
     except notes.BadNote as problem:
         raise WrongState(f"The last checkpoint that is kept outside {problem}.") from None
     if kept.size > size or tree.root_of(0, kept.size) != kept.root:

@@ -45,7 +45,7 @@ class KeyView(Endpoint):
     @operation(query=KeyQuery, reply=TEXT)
     def get(self, request: Request) -> HttpResponse:
         """The public key that signs checkpoints and evidence packs."""
-        keys = load_keys().every_public[: None if self.query()["retired"] else 1]
+        keys = load_keys().public_keys[: None if self.query()["retired"] else 1]
         return _text("".join(f"{key}\n" for key in keys))
 
 

@@ -33,7 +33,7 @@ class Keys(msgspec.Struct):
         return PrivateKey(self.name, self.seed)
 
     @property
-    def every_public(self) -> list[PublicKey]:
+    def public_keys(self) -> list[PublicKey]:
         """Newest first."""
         return [self.current.public, *(PublicKey.read(each.public) for each in reversed(self.retired))]
 

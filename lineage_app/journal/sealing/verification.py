@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef
 
-from lineage_app.core.database.cursors import streamed
+from lineage_app.core.database.cursors import stream_rows
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.models import Entry, Expired, Unsealed
-from lineage_app.journal.sealing import envelopes, outside
+from lineage_app.journal.sealing import envelopes, external_checkpoints
 from lineage_app.journal.sealing.keys import Keys, load_keys
 from lineage_app.journal.sealing.models import Checkpoint, Node, Seal
 from lineage_app.journal.sealing.tree import LOWEST_KEPT, node_key, sealed_size
@@ -60,7 +60,8 @@ def _check_against(keys: Keys) -> int:
     # In the order opposite to that of writing, so that each is covered by the next.
     last = Checkpoint.objects.order_by("size").values_list("size", flat=True).last() or 0
     kept = sorted(
-        _head(note, keys, f"The checkpoint {name}, kept outside,") for name, note in outside.every_note(keys.name)
+        _head(note, keys, f"The checkpoint {name}, kept outside,")
+        for name, note in external_checkpoints.read_all(keys.name)
     )
     size = sealed_size()
     if last and last >= keys.first_size and (not kept or kept[-1].size < last):
@@ -88,7 +89,7 @@ def _check_against(keys: Keys) -> int:
 
 def _head(note: str, keys: Keys, place: str) -> Head:
     try:
-        checkpoint, key = notes.open_checkpoint(note, keys.every_public)
+        checkpoint, key = notes.open_checkpoint(note, keys.public_keys)
     except notes.BadNote as problem:
         raise Altered(f"{place} {problem}.") from None
     if not keys.may_have_signed(key, checkpoint.size):
@@ -141,7 +142,7 @@ def _examine(start: int, end: int) -> list[Examined]:
     columns = ("index", "leaf", "entry__payload__compressed", *envelopes.fields_of("entry"))
     seals = Seal.objects.filter(index__gte=start, index__lt=end).order_by("index").values_list(*columns)
     examined = []
-    for index, leaf, compressed, *row in streamed(seals):
+    for index, leaf, compressed, *row in stream_rows(seals):
         fault = ""
         if merkle.leaf_hash(envelopes.envelope(row)) != (leaf := bytes(leaf)):
             fault = f"Journal entry {row[0]}, at leaf {index:,}, is not the one that was sealed there."

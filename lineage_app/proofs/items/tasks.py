@@ -5,7 +5,7 @@ from django.db import transaction
 from django.db.models import Sum
 
 from lineage_app.core.work.hooks import flow
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.aliases import with_other_names
@@ -27,7 +27,7 @@ _WORKED_OUT = ["counts", "record_count", "item_count", "unresolved_count", "item
 
 
 @handles(SUMMARISE, blocks=Blocks.NOTHING)
-def summarise(work: Work, held: Held) -> None:
+def summarise(work: Work, lease: HeldLease) -> None:
     pipeline = Pipeline.objects.get(pk=work.key)
     if pipeline.expired_at:
         return
@@ -43,7 +43,7 @@ def summarise(work: Work, held: Held) -> None:
         problem = str(unproven)
     pipeline.doubt = _doubt_from_report(pipeline) or problem
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         pipeline.save(update_fields=_WORKED_OUT)
         if files:
             _offer(pipeline, files)

@@ -5,7 +5,7 @@ from django.db import transaction
 
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.hooks import flow
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
@@ -19,7 +19,7 @@ from tieout_engine.sql.parser import folded
 
 
 @handles(COMPARE, blocks=Blocks.NOTHING)
-def finish_reconciliation(work: Work, held: Held) -> None:
+def finish_reconciliation(work: Work, lease: HeldLease) -> None:
     asked = Reconciliation.objects.get(pk=work.key)
     if asked.state != State.PENDING:
         return
@@ -29,7 +29,7 @@ def finish_reconciliation(work: Work, held: Held) -> None:
     found = comparison.compare(asked)
     state = State.MATCHED if found.is_match else State.DIFFERS
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         Outcome.objects.create(reconciliation=asked, state=state, found=msgspec.to_builtins(found))
         facts = {"id": asked.pk, "state": state, "found": msgspec.structs.replace(found, detail="")}
         journal.record("reconciliation_ended", facts, actor=None)

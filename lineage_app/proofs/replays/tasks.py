@@ -12,7 +12,7 @@ from django.utils import timezone
 from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.hooks import flow
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
@@ -63,8 +63,8 @@ def queue_scheduled_replays() -> None:
 
 
 # Patient, because a filing that is being proved may be replaying this very run.
-@handles(REVIEW_RUN, blocks=Blocks.FILINGS_ON_RUN, is_patient=True)
-def review_run(work: Work, held: Held) -> None:
+@handles(REVIEW_RUN, blocks=Blocks.FILINGS_ON_RUN, is_low_priority=True)
+def review_run(work: Work, lease: HeldLease) -> None:
     run = Run.objects.select_related("job", "version", "script", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):
         Standing.objects.filter(run=run).delete()  # it was queued just as it expired
@@ -76,16 +76,18 @@ def review_run(work: Work, held: Held) -> None:
             replay = _current_or_draft(table, evidence_digest(trace, key, stamp_of), timezone.now())
             if replay.pk is None:
                 with workspace() as space:
-                    _keep(replay, table, check_hop(trace, key, space), held)
+                    _keep(replay, table, check_hop(trace, key, space), lease)
             replays.append(replay)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         Standing.objects.filter(run=run).update(replayed_at=min((each.replayed_at for each in replays), default=None))
         causes = [*_snapshot_causes(run, trace), *_replay_causes(run, replays)]
         report_causes(FindingOrigin(FindingCheck.REPLAY, run.pk), causes)
 
 
-def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, held: Held) -> None:
+def adopt_proofs(
+    trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, lease: HeldLease
+) -> None:
     """Proving a filing replays its hops. What that found is kept as replays, which saves running them twice."""
     runs: set[int] = set()
     for key, proof in tested.items():
@@ -99,7 +101,7 @@ def adopt_proofs(trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps,
         passes, last = proof.verdict.status == Status.PROVEN, _last_replay(table)
         would_overturn, would_take_back = replay.overturns and not passes, passes and last and last.overturns
         if not (would_overturn or would_take_back):
-            _keep(replay, table, proof, held)
+            _keep(replay, table, proof, lease)
         runs.add(table.hop.run_pk)
     review_runs(runs)
 
@@ -144,9 +146,9 @@ def _current_or_draft(output: Table, digest: str, now: datetime) -> Replay:
 
 
 @transaction.atomic
-def _keep(draft: Replay, output: Table, proof: HopProof, held: Held) -> None:
+def _keep(draft: Replay, output: Table, proof: HopProof, lease: HeldLease) -> None:
     assert output.hop
-    held.confirm()
+    lease.renew()
     verdict = proof.verdict
     draft.status, draft.found = verdict.status, msgspec.to_builtins(proof)
     draft.overturns = draft.overturns and verdict.status != Status.PROVEN

@@ -11,7 +11,7 @@ from lineage_app.graph import aliases
 from lineage_app.graph.actions import remove_tags, set_tags
 from lineage_app.graph.models import Dataset, ManualTag
 from lineage_app.graph.tags import known_about_each
-from lineage_app.ingest.actions import keep_correction
+from lineage_app.ingest.actions import store_correction
 from reviews.changes.corrections import queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, CorrectedTag, tags_of
 from reviews.proposals import kinds
@@ -26,7 +26,7 @@ def carry_out(correction: Proposal, actor: User) -> None:
     if tags := tags_of(correction.content):
         _give(tags, correction, actor)
     else:
-        keep_correction(correction.content | {"id": correction.pk}, actor=correction.proposer)
+        store_correction(correction.content | {"id": correction.pk}, actor=correction.proposer)
 
 
 def check_sources(content: Mapping[str, Any]) -> None:
@@ -55,7 +55,7 @@ def _give(tags: Collection[CorrectedTag], correction: Proposal, actor: User) -> 
 
 def _undo(correction: Proposal, actor: User) -> None:
     if not (tags := set(tags_of(correction.content))):
-        keep_correction(correction.content | {"id": correction.pk, "is_undone": True}, actor=actor)
+        store_correction(correction.content | {"id": correction.pk, "is_undone": True}, actor=actor)
         return
     theirs = ManualTag.objects.filter(set_by=correction.proposer, approved_by=correction.approved_by)
     rows = {

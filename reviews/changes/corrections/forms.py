@@ -8,7 +8,7 @@ from django import forms
 from django.core.exceptions import ValidationError
 
 from lineage_app.core.web.forms import day_field, text_field, validate_day
-from lineage_app.core.web.names import distinct_ends
+from lineage_app.core.web.names import unique_suffixes
 from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph.aliases import find_dataset, symlinks_of
 from lineage_app.graph.models import Dataset
@@ -177,7 +177,7 @@ class SourcesForm(ReasonForm):
 
     def __init__(self, sources: Sequence[Source], *arguments: Any) -> None:
         super().__init__(*arguments)
-        names = distinct_ends(each.dataset.name for each in sources)
+        names = unique_suffixes(each.dataset.name for each in sources)
         in_order = sorted(sources, key=lambda each: (each.is_confirmed, bool(each.awaits)))
         self.rows = [self._add_row(source, names[source.dataset.name]) for source in in_order]
         self.offers_keys = any(each.suggestion.keys and not each.key for each in sources)

@@ -10,7 +10,7 @@ from django.db import transaction
 from msgspec import structs
 
 from lineage_app.core.work.actions import NotYet
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
@@ -44,7 +44,7 @@ def may_be_a_mapping(tags: Iterable[HeldTag]) -> bool:
 
 
 @handles(REVIEW_REFERENCE, blocks=Blocks.FILINGS_ON_DATASET)
-def review_reference(work: Work, held: Held) -> None:
+def review_reference(work: Work, lease: HeldLease) -> None:
     """Compares each content of a mapping table with the last accepted, so a large change cannot come in small steps.
 
     The accepted one may have been under another name, whose contents are left to that name's own review.
@@ -61,7 +61,7 @@ def review_reference(work: Work, held: Held) -> None:
             is_waived = Finding.objects.filter(origin=str(content.origin), state=State.WAIVED).exists()
             is_settled = content.has_same_rows and content.replaces == accepted
             if accepted and content.dataset_id == dataset.pk and not (is_waived or is_settled):
-                _review(content, accepted, held)
+                _review(content, accepted, lease)
             if not accepted or is_waived or content.has_same_rows:
                 accepted = content.snapshot
 
@@ -93,7 +93,7 @@ def _holds_transactions(dataset: Dataset, keys: set[str]) -> bool:
     )
 
 
-def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
+def _review(content: ReferenceContent, accepted: str, lease: HeldLease) -> None:
     dataset = content.dataset
     old, new = table_of(accepted, dataset), table_of(content.snapshot, dataset)
     if content.basis and (old.has_expired or new.has_expired) and content.replaces == accepted:
@@ -103,7 +103,7 @@ def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
         raise NotYet
     if _holds_transactions(dataset, keys):
         with transaction.atomic():
-            held.confirm()
+            lease.renew()
             ReferenceContent.objects.filter(pk=content.pk).update(basis="")
             report_causes(content.origin, [])
         return
@@ -117,7 +117,7 @@ def _review(content: ReferenceContent, accepted: str, held: Held) -> None:
         found = impact.measure(keys, partial(_swapped, keys, old), partial(_swapped, keys, new), with_rows=False)
     content.replaces, content.basis, content.impact_json = accepted, basis, msgspec.json.encode(found).decode()
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         content.save()
         report_causes(content.origin, [] if content.has_same_rows else [_cause(content, found)])
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from django.db import transaction
 
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
@@ -34,7 +34,7 @@ def check_runs_of_job(job_key: str) -> None:
 
 
 @handles(CHECK_RUN, blocks=Blocks.FILINGS_ON_RUN)
-def check_run(work: Work, held: Held) -> None:
+def check_run(work: Work, lease: HeldLease) -> None:
     """Records which approval covers a run, and opens or closes the findings about that.
 
     Only a run that succeeded is checked: another may not have reported all of its fingerprint, and feeds no trace.
@@ -59,7 +59,7 @@ def check_run(work: Work, held: Held) -> None:
                 _cause(FindingKind.UNAPPROVED_VERSION, run, f"The job {what} after it was retired.", "retired")
             )
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         scoped.save()
         report_causes(FindingOrigin(FindingCheck.APPROVAL, run.pk), causes)
         mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)

@@ -7,7 +7,7 @@ import msgspec
 from django.db import transaction
 
 from lineage_app.core.work.actions import NotYet, request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.notifications.actions import notify
@@ -47,7 +47,7 @@ def basis_of(change: Change) -> str | None:
 
 
 @handles(VALIDATE, blocks=Blocks.NOTHING)
-def validate(work: Work, held: Held) -> None:
+def validate(work: Work, lease: HeldLease) -> None:
     change = Change.objects.select_related("proposal", "candidate", "validation").get(pk=int(work.key))
     if change.proposal.state not in _KEPT_CURRENT:
         return
@@ -61,7 +61,7 @@ def validate(work: Work, held: Held) -> None:
         as_read.update(state=State.VALIDATING)
     outcome, provenance, is_sized = _validated(change.candidate)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         proposals.lock_decisions()
         if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
             proposal.effect = outcome.impact.largest if is_sized else None

@@ -11,10 +11,10 @@ from pathlib import Path
 from django.conf import settings
 from django.db import connection
 
-from lineage_app.core.database.schema_check import database_in_words, has_database
+from lineage_app.core.database.schema_check import describe_database, has_database
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.leases import LeaseLost, wait_for_lease
-from lineage_app.journal.sealing import outside
+from lineage_app.journal.sealing import external_checkpoints
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.snapshots.store import scratch_folder
@@ -33,7 +33,7 @@ _IN_AN_EMPTY_HOME = {"secret-key", "broker", "lost+found"}
 def kept_elsewhere() -> list[str]:
     """Returns the settings that name something which a backup leaves out."""
     named = [name for name in ("TIEOUT_STORE", "TIEOUT_JOURNAL_KEY", "TIEOUT_SECRET_KEY") if getattr(settings, name)]
-    return named if outside.folder() else [*named, "TIEOUT_CHECKPOINTS"]
+    return named if external_checkpoints.folder() else [*named, "TIEOUT_CHECKPOINTS"]
 
 
 def back_up(path: Path) -> int:
@@ -44,18 +44,18 @@ def back_up(path: Path) -> int:
     """
     home = settings.TIEOUT_HOME
     if not has_database():
-        raise WrongState(f"There is no journal in {database_in_words()}. Look at TIEOUT_HOME and DATABASE_URL.")
+        raise WrongState(f"There is no journal in {describe_database()}. Look at TIEOUT_HOME and DATABASE_URL.")
     if path != archives.STANDARD_STREAM and path.resolve().is_relative_to(home):
         raise BadInput("A backup cannot lie inside TIEOUT_HOME, which is what it is a copy of.")
     if path != archives.STANDARD_STREAM and path.exists():
         raise BadInput(f"{path} exists already, and a backup replaces nothing.")
     with (
         _explained("No backup was made"),
-        wait_for_lease(REMOVING_FILES) as held,
+        wait_for_lease(REMOVING_FILES) as lease,
         archives.writing(path) as archive,
         scratch_folder() as scratch,
     ):
-        if kept := outside.folder():
+        if kept := external_checkpoints.folder():
             _copy_checkpoints(kept, scratch / _CHECKPOINTS)
         if (last := dumps.dump(scratch)) and kept:
             _keep_if_signed_meanwhile(last, scratch / _CHECKPOINTS)
@@ -63,7 +63,7 @@ def back_up(path: Path) -> int:
             for file in _files_in(folder, passed_over):
                 with suppress(FileNotFoundError):  # a draft, or an old pack
                     archives.add(archive, file, file.relative_to(folder).as_posix())
-        held.confirm()
+        lease.renew()
         # Last, so that the start of a backup that failed can never be restored.
         archives.add(archive, scratch / (database := dumps.FILE_NAMES[connection.vendor]), database)
         return sum(name != archives.FORMAT_FILE for name in archive.getnames())
@@ -82,8 +82,8 @@ def restore(path: Path) -> tuple[int, bool]:
         count = archives.unpack(path, staging := Path(folder))
         _check_database(staging)
         dumps.load(staging)
-        kept = outside.folder() or home / _CHECKPOINTS
-        has_checkpoints = _copy_checkpoints(staging / _CHECKPOINTS, kept) and bool(outside.folder())
+        kept = external_checkpoints.folder() or home / _CHECKPOINTS
+        has_checkpoints = _copy_checkpoints(staging / _CHECKPOINTS, kept) and bool(external_checkpoints.folder())
         for each in sorted(staging.iterdir(), key=lambda each: each.name == _SQLITE):
             if each.name != _CHECKPOINTS:
                 each.replace(home / each.name)
@@ -111,16 +111,16 @@ def _copy_checkpoints(source: Path, target: Path) -> bool:
 
 def _keep_if_signed_meanwhile(last: Checkpoint, copies: Path) -> None:
     """Adds the database's last checkpoint to the copies, if it was signed after they were made."""
-    place = outside.storage_of(load_keys().name).folder
+    place = external_checkpoints.storage_of(load_keys().name).folder
     if _latest_size(copied := copies / place.name) < last.size <= _latest_size(place):
         copied.mkdir(parents=True, exist_ok=True)
-        (copied / outside.LATEST).write_bytes(last.note.encode())
+        (copied / external_checkpoints.LATEST).write_bytes(last.note.encode())
 
 
 def _latest_size(place: Path) -> int:
     """Returns the size that a folder's latest checkpoint states. Its signature is for `tieout verify` to check."""
     with suppress(FileNotFoundError, IndexError, ValueError):
-        return int((place / outside.LATEST).read_bytes().split(b"\n")[1])
+        return int((place / external_checkpoints.LATEST).read_bytes().split(b"\n")[1])
     return 0
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.db import connection
 
-from lineage_app.core.database.schema_check import database_in_words
+from lineage_app.core.database.schema_check import describe_database
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.sealing.models import Checkpoint
 from reviews.evidence.integrity.checks.journal_facts import one_moment
@@ -38,7 +38,7 @@ def dump(folder: Path) -> Checkpoint | None:
 
 def require_empty_database() -> None:
     if connection.vendor == "postgresql" and connection.introspection.table_names():
-        raise WrongState(f"Nothing was restored: {database_in_words()} has tables. Restore into a new, empty one.")
+        raise WrongState(f"Nothing was restored: {describe_database()} has tables. Restore into a new, empty one.")
 
 
 def load(folder: Path) -> None:

@@ -8,7 +8,7 @@ from django.urls import reverse
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.models import Unsealed
-from lineage_app.journal.sealing import outside
+from lineage_app.journal.sealing import external_checkpoints
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.journal.sealing.tree import sealed_size
@@ -36,7 +36,10 @@ def status() -> Status:
         keys = load_keys()
     except WrongState:
         return found
-    found.public_key, found.checkpoints_kept_in = str(keys.current.public), str(outside.storage_of(keys.name))
+    found.public_key, found.checkpoints_kept_in = (
+        str(keys.current.public),
+        str(external_checkpoints.storage_of(keys.name)),
+    )
     return found
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.journal.models import Entry
@@ -33,6 +33,6 @@ def queue_daily_verification() -> None:
         request_work(VERIFY, ["all"], detail=Occasion.SCHEDULE)
 
 
-@handles(VERIFY, blocks=Blocks.NOTHING, is_patient=True)
-def verify_in_background(work: Work, held: Held) -> None:
+@handles(VERIFY, blocks=Blocks.NOTHING, is_low_priority=True)
+def verify_in_background(work: Work, lease: HeldLease) -> None:
     verify(Occasion(str(work.detail)))

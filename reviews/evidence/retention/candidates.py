@@ -169,7 +169,7 @@ class Quarantined(Sieve):
 
     def candidates(self) -> QuerySet[Intake]:
         old = Q(entry__received_at__lt=self.cutoffs.in_scope, entry__expired=None)
-        return intake.set_aside().filter(old, run=None, entry__kind__in=[EVENT, RUN_LOG])
+        return intake.quarantined_or_dismissed().filter(old, run=None, entry__kind__in=[EVENT, RUN_LOG])
 
     def needed(self, numbers: Numbers) -> set[int]:
         return set()

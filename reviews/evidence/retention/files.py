@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import NotYet
-from lineage_app.core.work.leases import Held, lease
+from lineage_app.core.work.leases import HeldLease, try_lease
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.proofs.items.models import Pipeline, RecordFile
@@ -46,17 +46,17 @@ def awaiting_removal() -> QuerySet[ExpiredFile]:
     return ExpiredFile.objects.filter(is_removed=False)
 
 
-def remove_expired(dry_run_made_at: datetime, held: Held) -> None:
+def remove_expired(dry_run_made_at: datetime, lease: HeldLease) -> None:
     """Removes the marked files of every expiry, which also completes one that crashed before it removed its own."""
     while names := list(_removable(dry_run_made_at).values_list("name", flat=True)[:FILES_AT_ONCE]):
         wait_for_other_work()
         digests = _derived(names)
         awaiting_removal().filter(name__in=_derived_in_use(digests) if digests else ()).delete()
         for some in batches(names, FILES_A_TRANSACTION):
-            with lease(REMOVING_FILES) as may_remove, transaction.atomic():
+            with try_lease(REMOVING_FILES) as may_remove, transaction.atomic():
                 if not may_remove:
                     raise NotYet
-                held.confirm()
+                lease.renew()
                 lock_decisions()
                 wait_for_other_work()
                 _remove(list(_removable(dry_run_made_at).filter(name__in=some).values_list("name", flat=True)))

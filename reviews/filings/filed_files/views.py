@@ -11,7 +11,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
-from lineage_app.core.web.kept_forms import go_to
+from lineage_app.core.web.kept_forms import full_page_redirect
 from lineage_app.formats.tables.files import AmbiguousFile
 from reviews.filings.filed_files import actions, listings
 from reviews.filings.filed_files.comparison import match_filing
@@ -38,7 +38,7 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
                     raise WrongState("A filing for this period was created after your preview. Confirm to replace it.")
                 asked = form.given("runs", "reason", "skip_bad_lines")
                 filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
-                return go_to(request, filing.get_absolute_url())
+                return full_page_redirect(request, filing.get_absolute_url())
     listing = preview and listings.values_listing(request, preview.lines)
     context = {"report": report, "form": form, "preview": preview, "listing": listing}
     return render(request, "filed_files/upload_filing.html", context)
@@ -61,9 +61,9 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
                 asked = form.given("reason", "skip_bad_lines")
                 if proposal := actions.define_report_from_file(preview, **asked, actor=actor).proposal:
                     messages.success(request, "Proposed. The report stays as it is until a risk officer approves.")
-                    return go_to(request, proposal.get_absolute_url())
+                    return full_page_redirect(request, proposal.get_absolute_url())
                 messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
-                return go_to(request, reverse("report", args=[slug]))
+                return full_page_redirect(request, reverse("report", args=[slug]))
     listing = preview and listings.changes_listing(request, preview.changes)
     context = {"report": report, "form": form, "preview": preview, "listing": listing}
     return render(request, "filed_files/upload_definition.html", context)

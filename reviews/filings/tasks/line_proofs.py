@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.hooks import flow
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.keys import subject_key
@@ -38,7 +38,7 @@ FIND_WATCHERS = "filings.find_watchers"
 
 
 @handles(FIND_WATCHERS, blocks=Blocks.WATCHERS)
-def find_watchers(work: Work, held: Held) -> None:
+def find_watchers(work: Work, lease: HeldLease) -> None:
     arrived = work.detail or []
     watches = Watch.objects.filter(subject__among=[*arrived, *traces.subjects_for(arrived)])
     request_work(TRACE_FILING, watches.values_list("filing_id", flat=True))
@@ -55,7 +55,7 @@ class _Traced:
 
 
 @handles(TRACE_FILING, blocks=Blocks.FILING)
-def trace_filing(work: Work, held: Held) -> None:
+def trace_filing(work: Work, lease: HeldLease) -> None:
     filing = Filing.objects.get(pk=work.key)
     if filing.progress.expired_at:
         return
@@ -71,12 +71,12 @@ def trace_filing(work: Work, held: Held) -> None:
     began, stamp_of = timezone.now(), cache(store.stamp_of)
     stale, approved = list(_begin_where_stale(filing, whole, lines, stamp_of)), proofs.approved_adjustments(filing)
     adjusted = [line for line in lines if proofs.take_adjustments(line.proof, approved[line.proof.pk])]
-    stale = _judge_where_rows_are_known(filing, stale, held)
-    _save(adjusted, held)
+    stale = _judge_where_rows_are_known(filing, stale, lease)
+    _save(adjusted, lease)
     if stale:
-        adopt_proofs(whole, _prove_lines(filing, whole, stale, stamp_of, held), stamp_of, began, held)
+        adopt_proofs(whole, _prove_lines(filing, whole, stale, stamp_of, lease), stamp_of, began, lease)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         _note_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
         flow.filing_traced(filing, run_ids)
@@ -97,7 +97,7 @@ def _begin_where_stale(filing: Filing, whole: Trace, lines: list[_Traced], stamp
             yield line
 
 
-def _judge_where_rows_are_known(filing: Filing, stale: list[_Traced], held: Held) -> list[_Traced]:
+def _judge_where_rows_are_known(filing: Filing, stale: list[_Traced], lease: HeldLease) -> list[_Traced]:
     """Finishes the lines that need no replay, and returns the others."""
     earlier = reuse.earlier_proofs(filing, {line.proof.rows_digest for line in stale})
     for line in stale:
@@ -105,14 +105,14 @@ def _judge_where_rows_are_known(filing: Filing, stale: list[_Traced], held: Held
             proofs.finish(line.proof, CellProof(line.cell), timezone.now())
         elif known := earlier.get(line.proof.rows_digest):
             proofs.finish(line.proof, judge(known.cell, line.trace, line.cell), known.tested_at)
-    _save(stale, held)
+    _save(stale, lease)
     if not (unknown := [line for line in stale if line.proof.status == Status.PENDING]):
         _report_progress(filing, 1, 1)
     return unknown
 
 
 def _prove_lines(
-    filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, held: Held
+    filing: Filing, whole: Trace, stale: list[_Traced], stamp_of: Stamps, lease: HeldLease
 ) -> dict[str, HopProof]:
     """Returns, by table, what was found of each hop that had to be tested."""
     _report_progress(filing, 0, 1)
@@ -126,7 +126,7 @@ def _prove_lines(
     replayed_runs.doubt_unstable_runs(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):
         proofs.finish(line.proof, result, timezone.now())
-    _save(stale, held)
+    _save(stale, lease)
     _report_progress(filing, 1, 1)
     return {key: found for key, found in fresh.items() if trace.tables[key].run}
 
@@ -177,7 +177,7 @@ def _note_runs(filing: Filing, run_ids: set[int]) -> None:
 
 
 @transaction.atomic
-def _save(lines: Iterable[_Traced], held: Held) -> None:
-    held.confirm()
+def _save(lines: Iterable[_Traced], lease: HeldLease) -> None:
+    lease.renew()
     for line in lines:
         line.proof.save()

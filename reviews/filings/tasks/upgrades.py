@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles, sweeps
@@ -27,11 +27,11 @@ def notice_new_engine() -> None:
 
 
 # Patient, and a few at a time, so that years of filings never stand between a new one and its proof.
-@handles(UPGRADE, blocks=Blocks.OUTDATED_FILINGS, is_patient=True)
+@handles(UPGRADE, blocks=Blocks.OUTDATED_FILINGS, is_low_priority=True)
 @transaction.atomic
-def queue_outdated_filings(work: Work, held: Held) -> None:
+def queue_outdated_filings(work: Work, lease: HeldLease) -> None:
     """Those that still have to be signed go first."""
-    held.confirm()
+    lease.renew()
     waiting = _outdated().alias(is_attested=Q(signed_as=ATTESTED)).order_by("is_attested", "-pk")
     if ids := list(waiting.values_list("pk", flat=True)[:FILINGS_AT_ONCE]):
         Progress.objects.filter(pk__in=ids).update(engine=ENGINE)

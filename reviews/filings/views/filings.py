@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
-from lineage_app.core.web.kept_forms import kept_for
+from lineage_app.core.web.kept_forms import get_kept_form
 from lineage_app.core.web.listings import Column, Listing
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
@@ -83,7 +83,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     if earlier:
         initial = _copy_of(earlier)
         standing = queries.newest_standing(report, earlier.entity, earlier.period)
-        is_starting = "amends" in request.GET and not request.POST and not kept_for(request)
+        is_starting = "amends" in request.GET and not request.POST and not get_kept_form(request)
         if is_starting and standing and standing.pk > earlier.pk:
             messages.info(request, "That filing has an amendment already. This is it.")
             return redirect(standing)

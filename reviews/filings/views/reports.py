@@ -7,7 +7,7 @@ from django.utils.text import slugify
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
-from lineage_app.core.web.kept_forms import kept_for
+from lineage_app.core.web.kept_forms import get_kept_form
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Column as DatasetColumn
@@ -90,7 +90,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     if not (existing and existing.filings.exclude(freeze=None).exists()):
         del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
-    if (kept := kept_for(request)) and kept.action == request.path:
+    if (kept := get_kept_form(request)) and kept.action == request.path:
         shown = form_conflicts.restored_rows(kept, shown if existing else [])
     rows = LineFormSet(request.POST) if request.POST else LineFormSet(initial=shown)
     if form.is_valid() and rows.is_valid():

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from lineage_app.core.web.diagrams import Box, Diagram, Edge, Handle, Row
-from lineage_app.core.web.names import fitted
+from lineage_app.core.web.names import shorten_names
 from reviews.filings.models import Filing
 from reviews.pages.lineage import columns, selection
 from reviews.pages.lineage.filed import FilingTraces, Mark, ShownLine
@@ -51,7 +51,7 @@ class Drawing:
         titles: dict[Node, str] = {}
         for is_job in (False, True):  # dbt gives a job its dataset's name
             names = {node: _name(network, node) for node in chosen.nodes if node.is_job == is_job}
-            short = fitted(names.values(), TITLE_LENGTH)
+            short = shorten_names(names.values(), TITLE_LENGTH)
             titles |= {node: short[name] for node, name in names.items()}
         self._boxes = {node: self._box(node, titles[node], marks.get(node)) for node in chosen.nodes}
         self._edges = [*self._job_edges(), *self._column_edges()]

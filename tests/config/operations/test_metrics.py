@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.ingest.models import Tally
-from lineage_app.ingest.tasks.tallies import SETTLING, advance_tallies
+from lineage_app.ingest.tasks.row_counts import SETTLING_TIME, advance_row_counts
 from lineage_app.journal.sealing.actions import sign_checkpoint
 from tests.support.bank import settle
 from tests.support.events import dataset
@@ -53,8 +53,8 @@ def test_a_rebuild_is_no_lag(bank, people):
 def test_the_status_stays_exact_as_old_rows_are_tallied(bank, people):
     for number in range(1, 5):
         bank.send(*bank.events(dataset("table")))
-        Tally.objects.update(noted_at=timezone.now() - 2 * SETTLING)
-        advance_tallies()
+        Tally.objects.update(noted_at=timezone.now() - 2 * SETTLING_TIME)
+        advance_row_counts()
         status = people.auditor.get("/status")
         assert (status["events"], status["runs"]) == (2 * number, number)
     assert sorted(Tally.objects.values_list("count", flat=True)) == [3, 6]

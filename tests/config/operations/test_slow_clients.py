@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def port(tmp_path_factory):
-    *command, _ = processes.web("127.0.0.1", port := free_port())
+    *command, _ = processes.web_command("127.0.0.1", port := free_port())
     given = {"TIEOUT_HOME": str(tmp_path_factory.mktemp("home")), "DATABASE_URL": "", "REDIS_URL": ""}
     with background(
         [*command, f"--working-dir={ROOT}", "tests.config.operations.impatient:application"], env=os.environ | given

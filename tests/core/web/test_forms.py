@@ -10,7 +10,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from lineage_app.accounts.models import Token
-from lineage_app.core.web import repeats
+from lineage_app.core.web import idempotency
 from lineage_app.core.web.models import KeptForm, Submission
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
@@ -60,7 +60,7 @@ def test_a_repeat_shows_the_same_token_which_is_not_stored_in_clear(admin):
 def test_a_late_repeat_shows_no_secret_and_does_nothing(admin):
     form = admin.form("/account/tokens")
     secret = re.search(r"tieout_[\w-]{40,}", form.send(label="CI").text)[0]
-    Submission.objects.update(finished_at=F("finished_at") - repeats.SAME_RESPONSE_FOR)
+    Submission.objects.update(finished_at=F("finished_at") - idempotency.SAME_RESPONSE_FOR)
     page = form.send(label="CI")
     assert "it was carried out then" in page.text
     assert secret not in page.text
@@ -104,7 +104,7 @@ def test_a_refused_form_goes_through_unchanged_once_the_cause_is_gone(people, ad
 def test_a_form_whose_process_died_is_not_carried_out_again_unasked(admin):
     form = admin.form(NEW_HOLD)
     form.send(reason="A subpoena.")
-    Submission.objects.update(response=None, finished_at=None, started_at=timezone.now() - repeats.PATIENCE)
+    Submission.objects.update(response=None, finished_at=None, started_at=timezone.now() - idempotency.WAIT_LIMIT)
     page = form.send(reason="A subpoena.")
     assert "It may have taken effect" in page.text
     assert form_in(page, admin, NEW_HOLD).values["reason"] == ["A subpoena."]
@@ -113,8 +113,8 @@ def test_a_form_whose_process_died_is_not_carried_out_again_unasked(admin):
 
 def test_an_edit_whose_process_died_does_not_hold_up_the_next(admin):
     admin.form("/policy").send(days_to_file=29)
-    long_ago = timezone.now() - repeats.PATIENCE
-    Submission.objects.update(editing=repeats.sha256(b"/policy"), finished_at=None, started_at=long_ago)
+    long_ago = timezone.now() - idempotency.WAIT_LIMIT
+    Submission.objects.update(editing=idempotency.sha256(b"/policy"), finished_at=None, started_at=long_ago)
     assert admin.form("/policy").post({"days_to_file": 28}).status_code == 302
     assert admin.form("/policy").values["days_to_file"] == ["28"]
 

@@ -11,11 +11,12 @@ from django.utils import timezone
 
 from lineage_app.core.batches import batches
 from lineage_app.core.errors import Unavailable, WrongState
-from lineage_app.core.work.actions import do_pending, do_what_is_due, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.failures import WORKER_DIED
 from lineage_app.core.work.models import Lease, Work
 from lineage_app.core.work.queries import stopped
 from lineage_app.core.work.registry import KINDS, TRIES, Blocks, handles
+from lineage_app.core.work.tasks import do_due_work, do_pending
 from lineage_app.findings.notifications.actions import CALL_WEBHOOK
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.models import Intake
@@ -34,11 +35,11 @@ from tests.support.sharing import shared
 def try_repeatedly(times=2 * TRIES):
     for _ in range(times):
         Work.objects.update(due_at=timezone.now())
-        do_what_is_due()
+        do_due_work()
 
 
 def test_work_stops_and_names_its_cause_without_quoting_a_row(db):
-    handles("test", blocks=Blocks.NOTHING)(lambda work, held: list(batches(map(int, ["account 12345"]))))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, lease: list(batches(map(int, ["account 12345"]))))
     request_work("test", ["a"])
     try_repeatedly()
     work = stopped().get()
@@ -50,7 +51,7 @@ def test_work_stops_and_names_its_cause_without_quoting_a_row(db):
 
 
 def test_work_that_kills_its_worker_stops(db):
-    handles("test", blocks=Blocks.NOTHING)(lambda work, held: pytest.fail("It ran while its lease was abandoned."))
+    handles("test", blocks=Blocks.NOTHING)(lambda work, lease: pytest.fail("It ran while its lease was abandoned."))
     request_work("test", ["deadly"])
     for _ in range(TRIES):
         Lease.objects.create(name="test:deadly", holder=uuid.uuid4(), expires_at=timezone.now())
@@ -62,8 +63,8 @@ def test_an_event_that_kills_the_builder_is_quarantined_alone(people, monkeypatc
     events = [event("COMPLETE", "job", f"run-{number}", "2026-10-01T12:00:00Z") for number in range(5)]
     people.engineer.api("POST", "/lineage/batch", events)
     deadly, build = Intake.objects.order_by("pk")[2].pk, graph_builds._build
-    monkeypatch.setattr(graph_builds, "_build", lambda ids, held: sys.exit() if deadly in ids else build(ids, held))
-    for _ in range(2 * graph_builds.DEATHS_FORGIVEN):
+    monkeypatch.setattr(graph_builds, "_build", lambda ids, lease: sys.exit() if deadly in ids else build(ids, lease))
+    for _ in range(2 * graph_builds.CRASHES_TOLERATED):
         with pytest.raises(SystemExit):
             graph_builds.build_graph()
         Lease.objects.create(name="graph", holder=uuid.uuid4(), expires_at=timezone.now())
@@ -75,17 +76,17 @@ def beside_each_other():
     """Each piece starts the next from within, as another thread would. Returns what ran at the same time."""
     running, together = [], []
 
-    def run(work, held):
+    def run(work, lease):
         running.append(work.key)
         together.append(set(running))
         if work.key == "second":
             request_work("test.notice", ["notice"])
-        do_what_is_due()
+        do_due_work()
         running.pop()
 
     handles("test", blocks=Blocks.NOTHING)(run)
     handles("test.notice", blocks=Blocks.NOTHING, is_notice=True)(run)
-    do_what_is_due()
+    do_due_work()
     return together
 
 
@@ -109,7 +110,7 @@ def store_is_down():
 
 @pytest.mark.parametrize("fail", [store_is_down, lambda: Path("/dev/full").write_text("a")], ids=["s3", "disk"])
 def test_an_outage_of_the_store_uses_up_no_tries(db, fail):
-    handles("test", blocks=Blocks.NOTHING)(lambda work, held: fail())
+    handles("test", blocks=Blocks.NOTHING)(lambda work, lease: fail())
     request_work("test", ["a"])
     try_repeatedly()
     work = Work.objects.get()
@@ -119,7 +120,7 @@ def test_an_outage_of_the_store_uses_up_no_tries(db, fail):
 @pytest.mark.needs_postgresql
 def test_an_outage_of_the_database_uses_up_no_tries(committing):
     handles("test", blocks=Blocks.NOTHING)(
-        lambda work, held: connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
+        lambda work, lease: connection.cursor().execute("SELECT pg_terminate_backend(pg_backend_pid())")
     )
     request_work("test", ["a"])
     try_repeatedly(1)
@@ -127,7 +128,7 @@ def test_an_outage_of_the_database_uses_up_no_tries(committing):
 
 
 def fail_for_good(kind, patching):
-    def broken(work, held):
+    def broken(work, lease):
         raise WrongState("The parser is broken.")
 
     patching.setitem(KINDS, kind, replace(KINDS[kind], handler=broken))

@@ -13,7 +13,7 @@ from itertools import count
 import pytest
 from django.db import connection
 
-from lineage_app.journal.sealing import outside
+from lineage_app.journal.sealing import external_checkpoints
 from reviews.evidence.integrity import archives, backups, dumps
 from tests.evidence.integrity.superuser import ALL_IS_WELL, verdict
 from tests.journal.sealing.test_sealing import sealed
@@ -108,7 +108,7 @@ def test_through_pipes_with_the_checkpoints_apart_as_under_compose(tmp_path):
 
 def test_a_checkpoint_that_is_signed_between_the_first_two_copies_joins_those_outside(db, tmp_path, settings):
     sealed(3)
-    shutil.copytree(outside.folder(), copied := tmp_path / "checkpoints")
+    shutil.copytree(external_checkpoints.folder(), copied := tmp_path / "checkpoints")
     last, settings.TIEOUT_CHECKPOINTS = sealed(2), str(copied)
     assert "is not kept outside" in verdict()
     settings.TIEOUT_CHECKPOINTS = ""

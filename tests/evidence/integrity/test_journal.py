@@ -10,7 +10,7 @@ from django.db.models import F
 
 from lineage_app.core import s3
 from lineage_app.journal.models import Entry, Payload, Unsealed
-from lineage_app.journal.sealing import actions, outside, verification
+from lineage_app.journal.sealing import actions, external_checkpoints, verification
 from lineage_app.journal.sealing.keys import key_file, load_keys
 from lineage_app.journal.sealing.models import Checkpoint, Node, Seal
 from lineage_app.journal.sealing.verification import Altered
@@ -109,7 +109,10 @@ def in_s3(bucket, settings):
 def test_checkpoints_and_snapshots_are_checked_in_s3_itself(in_s3, bank, settings):
     name = bank.source().snapshot
     first, last = sealed(70), sealed(10)
-    assert (verdict(), outside.read(load_keys().name, outside.LATEST)) == (ALL_IS_WELL, last.note)
+    assert (verdict(), external_checkpoints.read(load_keys().name, external_checkpoints.LATEST)) == (
+        ALL_IS_WELL,
+        last.note,
+    )
     assert not (settings.TIEOUT_HOME / "checkpoints").exists()
 
     # With the size and the mark of the true one, while this machine's copy is intact.

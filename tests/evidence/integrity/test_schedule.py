@@ -7,8 +7,8 @@ import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.keys import key_file, load_keys
 from lineage_app.snapshots import store

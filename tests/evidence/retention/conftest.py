@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 from django.utils import timezone
 
-from lineage_app.core.work.leases import lease
+from lineage_app.core.work.leases import try_lease
 from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Payload
@@ -94,8 +94,8 @@ class Archive:
         self.people.risk_officer.api("POST", f"/proposals/{proposal}/decisions", body, expect=201)
 
     def one_batch(self):
-        with lease("a test") as held:
-            expire_batch(Work.objects.get(kind=EXPIRE), held)
+        with try_lease("a test") as lease:
+            expire_batch(Work.objects.get(kind=EXPIRE), lease)
 
     def expire(self):
         self.desk.decide(proposal := self.propose())

@@ -12,9 +12,10 @@ from aiosmtpd.controller import Controller
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.core.work.actions import do_pending, request_work
+from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import stopped
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.findings.notifications.tasks import MAX_ATTEMPTS
 from reviews.proposals.models import Proposal

@@ -13,9 +13,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
-from lineage_app.core.work.actions import do_pending
-from lineage_app.core.work.leases import lease
+from lineage_app.core.work.leases import try_lease
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.formats.secrets.masker import Masker
 from lineage_app.graph.models import Run
 from lineage_app.ingest.backfill.models import Backfill
@@ -163,7 +163,7 @@ def test_an_uploaded_file_is_removed_once_it_has_been_read_unless_it_is_also_som
 
 def test_an_uploaded_file_stays_while_a_backup_may_need_it(people):
     name = f"sha256:{sha256(content := b'No event, and password=MADEUP')}"
-    with lease(REMOVING_FILES):  # as a backup does
+    with try_lease(REMOVING_FILES):  # as a backup does
         people.engineer.api("POST", "/backfills?name=events.jsonl", content)
         do_pending()
         assert (Backfill.objects.get().state, store.is_intact(name)) == ("done", True)

@@ -11,8 +11,8 @@ import pytest
 from django.core.management import CommandError, call_command
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.ingest.backfill import marquez
 from lineage_app.ingest.backfill.actions import add_source
 from lineage_app.ingest.backfill.models import Backfill, Backfilled, Source

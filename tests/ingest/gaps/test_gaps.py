@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from lineage_app.accounts.actions.tokens import add_token
-from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.formats.events import Tag
 from lineage_app.ingest.gaps.cadence import due_by
 from lineage_app.ingest.gaps.models import Round

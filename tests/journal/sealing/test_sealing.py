@@ -7,11 +7,11 @@ from django.core.management import call_command
 from django.db import connection, transaction
 
 from lineage_app.core.errors import WrongState
-from lineage_app.core.work.leases import lease
+from lineage_app.core.work.leases import try_lease
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.journal.models import Entry, Unsealed
-from lineage_app.journal.sealing import actions, outside
+from lineage_app.journal.sealing import actions, external_checkpoints
 from lineage_app.journal.sealing.keys import key_file, load_keys
 from lineage_app.journal.sealing.models import Checkpoint, Seal
 from lineage_app.journal.sealing.verification import check_journal
@@ -77,7 +77,10 @@ def test_a_decision_is_signed_at_once_and_events_within_a_minute(db):
     assert (Checkpoint.objects.count(), Unsealed.objects.count()) == (1, 0)
     journal.record("proposal_approved", {}, actor=None)
     actions.seal_pending()
-    assert outside.read(load_keys().name, outside.LATEST) == Checkpoint.objects.get(size=size + 3).note
+    assert (
+        external_checkpoints.read(load_keys().name, external_checkpoints.LATEST)
+        == Checkpoint.objects.get(size=size + 3).note
+    )
 
 
 def test_rotation_keeps_the_history_and_is_itself_in_it(people, capsys):
@@ -105,8 +108,8 @@ def test_a_lost_key_is_not_replaced_unless_someone_gives_a_reason(db):
 
 def test_the_builder_seals_without_waiting_for_another_signer(people):
     people.engineer.api("POST", "/lineage", {"eventType": "START"})
-    with lease("checkpoint"):
-        actions.seal_in_passing()
+    with try_lease("checkpoint"):
+        actions.seal_without_waiting()
     assert (Unsealed.objects.count(), Checkpoint.objects.count()) == (0, 0)
 
 

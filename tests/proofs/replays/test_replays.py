@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.proofs.replays.models import Replay, Standing
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof

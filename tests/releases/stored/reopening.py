@@ -15,7 +15,7 @@ from django.core.management import call_command
 from django.db import connection
 from django.utils import timezone
 
-from lineage_app.core.work.actions import do_pending
+from lineage_app.core.work.tasks import do_pending
 from reviews.filings.models import LineProof
 from tests.evidence.integrity.superuser import seal, verdict
 from tests.releases import stored

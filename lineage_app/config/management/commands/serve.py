@@ -8,7 +8,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import FIRST_ACCOUNT
 from lineage_app.config import processes, server
 from lineage_app.core.commands import TieoutCommand
-from lineage_app.core.database.schema_check import database_in_words
+from lineage_app.core.database.schema_check import describe_database
 
 
 class Command(TieoutCommand):
@@ -29,4 +29,4 @@ class Command(TieoutCommand):
 
 
 def _and_elsewhere() -> str:
-    return "" if connection.vendor == "sqlite" else f" and {database_in_words()}"
+    return "" if connection.vendor == "sqlite" else f" and {describe_database()}"

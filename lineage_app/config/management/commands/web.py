@@ -20,4 +20,4 @@ class Command(TieoutCommand):
         )
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        processes.become("the web server", processes.web(host, port, options["processes"]))
+        processes.exec_process("the web server", processes.web_command(host, port, options["processes"]))

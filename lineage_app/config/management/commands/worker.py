@@ -27,4 +27,4 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, queues: list[str], at_once: int, **options: Any) -> None:
         if "replay" in queues and set(queues) != {"replay"}:
             raise CommandError("Give replay a worker of its own, so that a long replay holds up nothing else.")
-        processes.become(f"a worker for {' and '.join(queues)}", processes.worker(queues, at_once))
+        processes.exec_process(f"a worker for {' and '.join(queues)}", processes.worker_command(queues, at_once))

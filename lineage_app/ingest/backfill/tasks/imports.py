@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from lineage_app.core.web.secrets import masker
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import TRIES, Blocks, handles
 from lineage_app.formats.openlineage import check_event
@@ -37,38 +37,38 @@ MAX_PROBLEMS_KEPT = 200
 
 
 @handles(RUN_BACKFILL, blocks=Blocks.NOTHING, tries=TRIES + 1)
-def resume(work: Work, held: Held) -> None:
+def resume(work: Work, lease: HeldLease) -> None:
     """Its last try only ends it as failed, since changes and its source's next backfill wait while it is running."""
     if backfill := Backfill.objects.filter(pk=work.key, state=Backfill.State.RUNNING).first():
         if work.own_failures < TRIES:
-            run_backfill(backfill, held)
+            run_backfill(backfill, lease)
         else:
-            _end(backfill, held, problem=work.problem)
+            _end(backfill, lease, problem=work.problem)
 
 
-def run_backfill(backfill: Backfill, held: Held, tell: Callable[[str], None] | None = None) -> None:
+def run_backfill(backfill: Backfill, lease: HeldLease, tell: Callable[[str], None] | None = None) -> None:
     """`tell` is given every problem, those past the ones that are kept too."""
     try:
         for batch in _batches(_remaining(backfill)):
-            _keep(backfill, batch, held, tell)
+            _keep(backfill, batch, lease, tell)
         if not backfill.read:
             raise Refused("No event was found in it.")
     except (Refused, FileNotFoundError, PermissionError, zipfile.BadZipFile) as problem:
-        _end(backfill, held, problem=storable(getattr(problem, "strerror", None) or str(problem)))
+        _end(backfill, lease, problem=storable(getattr(problem, "strerror", None) or str(problem)))
         if tell:
             tell(backfill.problems[-1])
     else:
-        _end(backfill, held)
+        _end(backfill, lease)
 
 
-def _end(backfill: Backfill, held: Held, *, problem: str | None = None) -> None:
+def _end(backfill: Backfill, lease: HeldLease, *, problem: str | None = None) -> None:
     if problem is None:
         backfill.state, backfill.fraction = Backfill.State.DONE, 1
     else:
         backfill.state = Backfill.State.FAILED
         backfill.problems.append(f"{backfill.origin}: {problem}")
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         backfill.ended_at = timezone.now()
         backfill.save()
         facts = {name: getattr(backfill, name) for name in ("id", "state", "read", "new", "bad")}
@@ -108,14 +108,14 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     yield batch
 
 
-def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str], None] | None) -> None:
+def _keep(backfill: Backfill, batch: list[Item], lease: HeldLease, tell: Callable[[str], None] | None) -> None:
     drafts: dict[str, list[Draft]] = {}
     for origin, found, fraction in batch:
         backfill.read, backfill.fraction = backfill.read + 1, min(fraction, 1)
         try:
             if found.problem:
                 raise Refused(found.problem)
-            namespace_limits.check(draft := ingest.draft_of(found.content), backfill.limited_to)
+            namespace_limits.check(draft := ingest.draft_from_file(found.content), backfill.limited_to)
             drafts.setdefault(origin, []).append(draft)
             if tell and draft.kind == EVENT:
                 _tell_if_not_understood(origin, found, tell)
@@ -126,9 +126,9 @@ def _keep(backfill: Backfill, batch: list[Item], held: Held, tell: Callable[[str
             if tell:
                 tell(problem)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         for origin, some in drafts.items():
-            if entries := ingest.keep(some, actor=backfill.started_by, namespaces=backfill.limited_to):
+            if entries := ingest.store_drafts(some, actor=backfill.started_by, namespaces=backfill.limited_to):
                 backfill.new += len(entries)
                 Backfilled.objects.bulk_create(
                     Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries

@@ -6,7 +6,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from lineage_app.core.batches import batches
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
@@ -14,14 +14,14 @@ from lineage_app.findings.models import Finding, FindingCheck, FindingKind, Find
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Run, RunOutput, RunState
 from lineage_app.graph.traces import unproduced
-from lineage_app.ingest.tasks.graph_builds import Built
+from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 from tieout_engine.text import quoted
 
-LOOK_AT_RUN = "gaps.run"
+FIND_RUN_GAPS = "gaps.run"
 _FAILED = (RunState.FAIL, RunState.ABORT)
 
 
-def runs_with_gaps(events: Sequence[Built]) -> set[int]:
+def runs_with_gaps(events: Sequence[BuiltEvent]) -> set[int]:
     """Returns the runs with a gap that these events may close: their own, and those that read what they write."""
     runs = {each.run_id for each in events if each.run_id}
     unclosed = Finding.objects.exclude(state=State.CLOSED)
@@ -33,7 +33,7 @@ def runs_with_gaps(events: Sequence[Built]) -> set[int]:
     return {pk for each in (own, downstream) for pk in each.values_list("run", flat=True)}
 
 
-def parents_in_doubt(events: Sequence[Built]) -> Iterator[int]:
+def parents_of_failed_runs(events: Sequence[BuiltEvent]) -> Iterator[int]:
     """Yields the runs in scope that a failure within them contradicts, or that a successful retry may clear."""
     ended = {each.run_id for each in events if each.event_type in ("COMPLETE", "FAIL", "ABORT")}
     failed_siblings = Run.objects.filter(parent_key=OuterRef("parent_key"), job=OuterRef("job"), state__in=_FAILED)
@@ -43,8 +43,8 @@ def parents_in_doubt(events: Sequence[Built]) -> Iterator[int]:
             yield from Run.objects.named(some).filter(scoped__isnull=False).values_list("pk", flat=True)
 
 
-@handles(LOOK_AT_RUN, blocks=Blocks.FILINGS_ON_RUN)
-def look_at_run(work: Work, held: Held) -> None:
+@handles(FIND_RUN_GAPS, blocks=Blocks.FILINGS_ON_RUN)
+def look_at_run(work: Work, lease: HeldLease) -> None:
     run = Run.objects.select_related("job", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):
         return
@@ -52,7 +52,7 @@ def look_at_run(work: Work, held: Held) -> None:
         Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk) for kind, message, about in _gaps(run)
     ]
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         report_causes(FindingOrigin(FindingCheck.GAPS, run.pk), causes)
 
 

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles, sweeps
 from lineage_app.findings.actions import Cause, report_causes
@@ -21,11 +21,11 @@ from lineage_app.graph.scope.models import ScopedDataset, ScopedJob
 from lineage_app.graph.traces import CLOCK_SKEW
 from lineage_app.ingest.gaps import cadence
 from lineage_app.ingest.gaps.models import Round
-from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
-from lineage_app.ingest.tasks.graph_builds import Built
+from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS
+from lineage_app.ingest.tasks.graph_builds import BuiltEvent
 
 EVERY = timedelta(minutes=10)
-MAKE_ROUND, LOOK_AT_JOB = "gaps.round", "gaps.job"
+SCAN_FOR_GAPS, FIND_JOB_GAPS = "gaps.round", "gaps.job"
 
 
 @sweeps
@@ -36,31 +36,31 @@ def queue_round() -> None:
             Round.objects.bulk_create(
                 [Round(1, now + EVERY)], update_conflicts=True, unique_fields=["id"], update_fields=["due_at"]
             )
-            request_work(MAKE_ROUND, ["all"])
+            request_work(SCAN_FOR_GAPS, ["all"])
 
 
-def overdue_jobs(events: Sequence[Built]) -> list[int]:
+def overdue_jobs(events: Sequence[BuiltEvent]) -> list[int]:
     """Returns those of the events' jobs that were reported as overdue."""
     return list(_reported_overdue().filter(checked_id__among={each.job_id for each in events if each.job_id}))
 
 
-@handles(MAKE_ROUND, blocks=Blocks.NOTHING, is_patient=True)
-def make_round(work: Work, held: Held) -> None:
+@handles(SCAN_FOR_GAPS, blocks=Blocks.NOTHING, is_low_priority=True)
+def make_round(work: Work, lease: HeldLease) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
     known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
     unreported = silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope())
-    request_work(LOOK_AT_RUN, unreported.values_list("pk", flat=True))
+    request_work(FIND_RUN_GAPS, unreported.values_list("pk", flat=True))
     were_overdue = set(_reported_overdue())
-    request_work(LOOK_AT_JOB, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
+    request_work(FIND_JOB_GAPS, were_overdue.symmetric_difference(job.pk for job in _jobs_in_scope() if _overdue(job)))
 
 
-@handles(LOOK_AT_JOB, blocks=Blocks.NOTHING)
-def look_at_job(work: Work, held: Held) -> None:
+@handles(FIND_JOB_GAPS, blocks=Blocks.NOTHING)
+def look_at_job(work: Work, lease: HeldLease) -> None:
     job = _jobs_in_scope().filter(pk=work.key).first()
     cause = job and _overdue(job)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         report_causes(FindingOrigin(FindingCheck.CADENCE, int(work.key)), [cause] if cause else [])
 
 

@@ -9,7 +9,7 @@ from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from lineage_app.core.work.actions import NotYet
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.findings.actions import Cause, report_causes
@@ -18,7 +18,7 @@ from lineage_app.ingest import queries
 from lineage_app.ingest.models import Confined, Intake
 from tieout_engine.text import counted
 
-LOOK_AT_SENDER = "gaps.sender"
+FIND_SENDER_GAPS = "gaps.sender"
 MAX_HOLES_NAMED = 5
 
 
@@ -26,8 +26,8 @@ def numbered_by(sender: str) -> QuerySet[Intake]:
     return Intake.objects.filter(sender=sender, number__isnull=False)
 
 
-@handles(LOOK_AT_SENDER, blocks=Blocks.NOTHING)
-def look_at_sender(work: Work, held: Held) -> None:
+@handles(FIND_SENDER_GAPS, blocks=Blocks.NOTHING)
+def look_at_sender(work: Work, lease: HeldLease) -> None:
     sender = str(work.detail)
     causes: dict[str, Cause] = {}
     for whose, events in _series(sender):
@@ -41,7 +41,7 @@ def look_at_sender(work: Work, held: Held) -> None:
                     whose, Cause(FindingKind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose)
                 )
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         report_causes(FindingOrigin(FindingCheck.SENDER, None, work.key), causes.values())
 
 

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.core.management import CommandParser
 
 from lineage_app.config import processes, server
-from lineage_app.config.environment import kept_secret
+from lineage_app.config.environment import get_or_create_secret
 from lineage_app.core.commands import TieoutCommand
 from reviews.demo.loader import load
 
@@ -18,7 +18,7 @@ class Command(TieoutCommand):
         processes.add_address_arguments(parser)
 
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
-        password = kept_secret(settings.TIEOUT_HOME / "password", length=12)
+        password = get_or_create_secret(settings.TIEOUT_HOME / "password", length=12)
         loaded = settings.TIEOUT_HOME / "loaded"
         self.say("Starting the server")
         with server.running(host, port) as running:

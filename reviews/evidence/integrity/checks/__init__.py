@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lineage_app.journal.sealing.verification import Altered, check_journal
-from lineage_app.journal.triggers import missing_guards
+from lineage_app.journal.triggers import missing_triggers
 from reviews.evidence.integrity.checks import (
     acts,
     approvals,
@@ -17,7 +17,7 @@ from reviews.evidence.integrity.checks import (
 
 
 def check_guards() -> None:
-    if missing := missing_guards():
+    if missing := missing_triggers():
         raise Altered(f"The trigger {missing[0]} has been dropped or disabled. `tieout migrate` puts it back.")
 
 

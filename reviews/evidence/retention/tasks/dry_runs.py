@@ -11,7 +11,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.journal import actions as journal
@@ -47,21 +47,21 @@ def request_dry_run(*, actor: User | None) -> DryRun:
     return dry_run
 
 
-@handles(LIST, blocks=Blocks.NOTHING, is_patient=True)
-def make_list(work: Work, held: Held) -> None:
+@handles(LIST, blocks=Blocks.NOTHING, is_low_priority=True)
+def make_list(work: Work, lease: HeldLease) -> None:
     dry_run = DryRun.objects.get(pk=work.key)
     if dry_run.digest:
         return
     wait_for_other_work()
     read_announcements()
     _drop_idle_lists()
-    dry_run.tallies_json = [_list_part(sieve(dry_run), held) for sieve in SIEVES]
+    dry_run.tallies_json = [_list_part(sieve(dry_run), lease) for sieve in SIEVES]
     filings = dry_run.listed.filter(part=Part.FILINGS).order_by("number").values_list("number", flat=True)
     dry_run.due_filings, dry_run.held_filings = list(filings.filter(is_held=False)), list(filings.filter(is_held=True))
     _drop(dry_run.listed.filter(is_held=True))
     dry_run.digest = digest_of_list(dry_run)
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         dry_run.save()
         journal.record("dry_run_made", journalled(dry_run), actor=dry_run.made_by)
 
@@ -79,7 +79,7 @@ def journalled(dry_run: DryRun) -> dict[str, Any]:
     return facts | {"term": dry_run.term_id, "tallies": [each._asdict() for each in dry_run.tallies]}
 
 
-def _list_part(sieve: candidates.Sieve, held: Held) -> Tally:
+def _list_part(sieve: candidates.Sieve, lease: HeldLease) -> Tally:
     totals = [0, 0, 0, 0]
     for numbers in _pages(sieve.candidates(), sieve.number):
         due, on_hold = sieve.sift(numbers)
@@ -88,7 +88,7 @@ def _list_part(sieve: candidates.Sieve, held: Held) -> Tally:
         counted = len(due), sieve.size(due), len(on_hold), sieve.size(on_hold)
         totals = [total + more for total, more in zip(totals, counted, strict=True)]
         with transaction.atomic():
-            held.confirm()
+            lease.renew()
             Listed.objects.bulk_create(
                 Listed(dry_run=sieve.dry_run, part=sieve.part, number=number, is_held=number in on_hold)
                 for number in sorted(due | on_hold)

@@ -7,12 +7,12 @@ from django.db.models import Q
 from django.utils import timezone
 
 from lineage_app.core.work.actions import NotYet, request_work
-from lineage_app.core.work.leases import Held
+from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.queries import is_queued
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.models import ExpiredRun
-from lineage_app.ingest.gaps.tasks.run_checks import LOOK_AT_RUN
+from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Expired, Payload
 from lineage_app.proofs.items.models import Pipeline
@@ -35,20 +35,20 @@ EXPIRED_AT_ONCE = 200
 ENTRIES_NAMED_AT_ONCE = 2000
 
 
-@handles(EXPIRE, blocks=Blocks.NOTHING, is_patient=True)
-def expire_batch(work: Work, held: Held) -> None:
+@handles(EXPIRE, blocks=Blocks.NOTHING, is_low_priority=True)
+def expire_batch(work: Work, lease: HeldLease) -> None:
     expiry = Expiry.objects.select_related("proposal", "dry_run").get(pk=int(work.key))
     if expiry.finished_at or expiry.proposal.state != State.APPROVED:
         return
-    files.remove_expired(expiry.dry_run.made_at, held)
+    files.remove_expired(expiry.dry_run.made_at, lease)
     listed = expiry.dry_run.listed
     sieve = next((each for each in SIEVES if listed.filter(part=each.part).exists()), None)
     if sieve is None:
-        _finish(expiry, held)
+        _finish(expiry, lease)
         return
     read_announcements()
     with transaction.atomic():
-        held.confirm()
+        lease.renew()
         lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
         wait_for_other_work()
         turn = listed.filter(part=sieve.part).order_by("number")
@@ -78,7 +78,7 @@ def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
 
 
 def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
-    if is_queued(REVIEW_RUN, runs) or is_queued(LOOK_AT_RUN, runs):
+    if is_queued(REVIEW_RUN, runs) or is_queued(FIND_RUN_GAPS, runs):
         raise NotYet  # a replay that lost its snapshots half way would call them damaged
     events = candidates.events_of(runs).order_by("pk").values_list("pk", flat=True)
     last = 0
@@ -120,8 +120,8 @@ def _expire(expiry: Expiry, *, entries: Collection[int] = (), snapshots: Collect
 
 
 @transaction.atomic
-def _finish(expiry: Expiry, held: Held) -> None:
-    held.confirm()
+def _finish(expiry: Expiry, lease: HeldLease) -> None:
+    lease.renew()
     expiry.finished_at = timezone.now()
     expiry.save()
     facts = {"proposal": expiry.pk, "removed": expiry.removed, "spared": expiry.spared}

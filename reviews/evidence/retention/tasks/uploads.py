@@ -1,7 +1,7 @@
 """Removes the files that were uploaded for backfills. Their events are in the journal, and there without secrets."""
 
 from lineage_app.core.work.actions import NotYet
-from lineage_app.core.work.leases import Held, lease
+from lineage_app.core.work.leases import HeldLease, try_lease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.ingest.backfill.actions import lock_upload
@@ -13,11 +13,11 @@ from reviews.evidence.retention.files import REMOVING_FILES, stored_for_others
 
 
 @handles(REMOVE_UPLOAD, blocks=Blocks.NOTHING)
-def remove_read_upload(work: Work, held: Held) -> None:
+def remove_read_upload(work: Work, lease: HeldLease) -> None:
     """Removes a backfill's upload. It holds no transaction, since the store may be slow and SQLite has one writer."""
     if not (name := Backfill.objects.get(pk=work.key).stored_as):
         return
-    with lease(REMOVING_FILES) as may_remove:
+    with try_lease(REMOVING_FILES) as may_remove:
         if not may_remove:
             raise NotYet
         with lock_upload(name):

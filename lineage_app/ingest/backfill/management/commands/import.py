@@ -5,7 +5,7 @@ from django.core.management import CommandError, CommandParser
 
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_database
-from lineage_app.core.work.leases import lease
+from lineage_app.core.work.leases import try_lease
 from lineage_app.ingest.backfill import actions
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.backfill.tasks.imports import run_backfill
@@ -54,9 +54,9 @@ class Command(TieoutCommand):
         backfill.namespace, backfill.job_namespace = namespace, job_namespace
         actions.start(backfill, in_background=False)
         try:
-            with lease(f"import:{backfill.pk}") as held:
-                assert held
-                run_backfill(backfill, held, self._tell)
+            with try_lease(f"import:{backfill.pk}") as lease:
+                assert lease
+                run_backfill(backfill, lease, self._tell)
         finally:
             Backfill.objects.filter(pk=backfill.pk, ended_at=None).update(state=Backfill.State.FAILED)
         self.say(f"{path}: {backfill.new:,} new, {backfill.known:,} already known, {backfill.bad:,} bad.")

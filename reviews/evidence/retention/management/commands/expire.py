@@ -7,8 +7,8 @@ from django.core.management import CommandError, CommandParser
 
 from lineage_app.core.commands import TieoutCommand
 from lineage_app.core.database.schema_check import open_existing_database
-from lineage_app.core.work.actions import do_pending
 from lineage_app.core.work.models import Work
+from lineage_app.core.work.tasks import do_pending
 from lineage_app.ingest.tasks.graph_builds import build_graph
 from reviews.evidence.retention.models import DryRun
 from reviews.evidence.retention.preconditions import MAY_NEED_EVIDENCE

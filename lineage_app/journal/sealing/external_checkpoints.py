@@ -28,7 +28,7 @@ def storage_of(journal_name: str) -> Storage:
     return FolderStorage(root / name) if root else S3Storage(read_address(settings.TIEOUT_CHECKPOINTS) / name)
 
 
-def keep(journal_name: str, note: str) -> None:
+def write(journal_name: str, note: str) -> None:
     storage, hourly = storage_of(journal_name), f"{timezone.now():%Y-%m-%dT%H}.txt"
     if read(journal_name, hourly) is None:
         storage.write(hourly, note.encode())
@@ -41,7 +41,7 @@ def read(journal_name: str, name: str) -> str | None:
     return None
 
 
-def every_note(journal_name: str) -> Iterator[tuple[str, str]]:
+def read_all(journal_name: str) -> Iterator[tuple[str, str]]:
     """Yields each checkpoint with its file's name. In a versioned bucket, an hourly one that was hidden counts too."""
     storage = storage_of(journal_name)
     for name in storage.find(""):

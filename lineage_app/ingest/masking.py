@@ -9,7 +9,7 @@ from lineage_app.formats.secrets.errors import without_error_text
 from tieout_engine.formats import json_text
 
 
-def shown_content(content: bytes, reader: User) -> bytes:
+def masked_content(content: bytes, reader: User) -> bytes:
     """Returns the stored bytes, unless they hold a secret, or an error that this reader may not see."""
     content = masker().stored(content)
     if reader.can(Ability.UNMASK):

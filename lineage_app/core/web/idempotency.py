@@ -21,14 +21,14 @@ from lineage_app.core.errors import WrongState
 from lineage_app.core.web import stale
 from lineage_app.core.web.bodies import BROKEN_OFF
 from lineage_app.core.web.encryption import BrowserSecret
-from lineage_app.core.web.kept_forms import back_to_the_form
+from lineage_app.core.web.kept_forms import redirect_to_form
 from lineage_app.core.web.middleware import is_too_large_upload
 from lineage_app.core.web.models import Submission
 from lineage_app.core.web.origins import is_page_form
 from tieout_engine.digests import sha256, stream_sha256
 from tieout_engine.errors import BadInput, Refused
 
-PATIENCE = timedelta(seconds=30)  # after which the first request's process may have died
+WAIT_LIMIT = timedelta(seconds=30)  # after which the first request's process may have died
 POLL_SECONDS = 0.05
 # A later repeat is no slip of the hand, and may come from someone else at the same desk.
 SAME_RESPONSE_FOR = timedelta(minutes=1)
@@ -47,7 +47,7 @@ class _Response(msgspec.Struct):
     content: bytes
 
 
-class RepeatMiddleware:
+class IdempotencyMiddleware:
     """Comes before the session's middleware, since a browser that sends twice drops the first response's cookies."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
@@ -85,7 +85,7 @@ def _claim(digest: str, *, editing: str | None) -> Submission | None:
     while True:
         now = timezone.now()
         if first := Submission.objects.filter(digest=digest).first():
-            if first.finished_at or first.started_at < now - PATIENCE:
+            if first.finished_at or first.started_at < now - WAIT_LIMIT:
                 return first
         else:
             try:
@@ -94,7 +94,7 @@ def _claim(digest: str, *, editing: str | None) -> Submission | None:
                     Submission.objects.create(digest=digest, editing=editing, expires_at=expires_at)
                 return None
             except IntegrityError:
-                Submission.objects.filter(started_at__lt=now - PATIENCE).exclude(editing=None).update(editing=None)
+                Submission.objects.filter(started_at__lt=now - WAIT_LIMIT).exclude(editing=None).update(editing=None)
         time.sleep(POLL_SECONDS)
 
 
@@ -132,7 +132,7 @@ def _outcome_of(first: Submission, request: HttpRequest, secret: BrowserSecret) 
         for cookie in stored.cookies:
             response.cookies.load(cookie)
         return response
-    return back_to_the_form(request, refusal) or _refused(refusal)
+    return redirect_to_form(request, refusal) or _refused(refusal)
 
 
 def _refused(refusal: Refused) -> HttpResponse:
