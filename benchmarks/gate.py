@@ -14,7 +14,7 @@ from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.accounts.actions.users import add_user
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.tasks import do_pending
-from lineage_app.graph.scope.actions import SURVEY
+from lineage_app.graph.scope.actions import UPDATE_SCOPE
 from lineage_app.ingest.actions import receive_batch
 from lineage_app.ingest.queries import pending
 from lineage_app.ingest.tasks.graph_builds import build_graph
@@ -65,7 +65,7 @@ def main(jobs: int, runs: int) -> None:
         receive_batch(json.dumps([event_of(job, run, width) for job in range(jobs)]).encode(), actor=maker)
     while pending().exists():
         build_graph()
-    Work.objects.exclude(kind=SURVEY).delete()
+    Work.objects.exclude(kind=UPDATE_SCOPE).delete()
     lines = [Line(f"L{n}", "A line", Name("bank", f"t{jobs + n}"), "c0") for n in range(0, width, LAYERS * 4)]
     define_report("form", title="Form", lines=lines, actor=maker)
     do_pending()

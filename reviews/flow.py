@@ -18,13 +18,13 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Job
-from lineage_app.graph.scope.actions import request_survey, take_in_runs
+from lineage_app.graph.scope.actions import add_runs_to_scope, request_scope_update
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS, parents_of_failed_runs, runs_with_gaps
 from lineage_app.ingest.gaps.tasks.scheduled_checks import FIND_JOB_GAPS, overdue_jobs
 from lineage_app.ingest.gaps.tasks.sequence_checks import FIND_SENDER_GAPS
 from lineage_app.ingest.tasks.graph_builds import BuiltEvent
-from lineage_app.proofs.replays.tasks import review_runs
+from lineage_app.proofs.replays.actions import review_runs
 from reviews.changes.models import ReferenceContent
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
 from reviews.changes.tasks.run_approvals import CHECK_RUN, check_runs_of_job
@@ -38,9 +38,9 @@ from tieout_engine.digests import digest_of
 
 
 def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettled: Collection[str]) -> None:
-    """Step 1, for a batch that is now in the graph. `changed` and `unsettled` are as in `graph.builder.Saved`."""
-    request_survey(changed)
-    request_survey(unsettled, is_retagged=True)
+    """Step 1, for a batch that is now in the graph. `changed` and `unsettled` are as in `graph.builder.batch.Saved`."""
+    request_scope_update(changed)
+    request_scope_update(unsettled, is_retagged=True)
     evidence_changed(changed)
 
     # The events may open or close a gap, in a run, in a job's schedule or in a sender's numbering.
@@ -57,13 +57,13 @@ def events_built(events: Sequence[BuiltEvent], changed: Collection[str], unsettl
 
 def snapshot_stored(name: str) -> None:
     """Step 1, for a snapshot that was uploaded, fetched or repaired."""
-    request_survey([name])
+    request_scope_update([name])
     evidence_changed([name])
 
 
 def datasets_tagged(keys: Collection[str]) -> None:
     """Step 1, for datasets whose tags a person has set or taken back."""
-    request_survey(keys, is_retagged=True)
+    request_scope_update(keys, is_retagged=True)
     evidence_changed(keys)
 
 
@@ -84,7 +84,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
 
     request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
-    take_in_runs(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
+    add_runs_to_scope(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
     # Its traces may have taken up a tag that some other run stated.
     request_work(CHECK_RUN, filing.run_ids() | runs_since_signing(filing))
     validate_open_changes()  # their impact is measured on the latest filings

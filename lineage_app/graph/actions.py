@@ -20,12 +20,12 @@ from tieout_engine.text import quoted
 
 @transaction.atomic
 def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> None:
-    """Sets a tag at once. The caller checks that it needs no second person. See `checked_tag` for `subject`."""
+    """Sets a tag at once. The caller checks that it needs no second person. See `validate_tag` for `subject`."""
     actor.require(Ability.WIDEN_SCOPE if key == TagKey.SCOPE else Ability.TAG_DATASETS)
-    set_tags([ManualTag(dataset=dataset, set_by=actor, **checked_tag(dataset, key, subject)._asdict())], actor=actor)
+    set_tags([ManualTag(dataset=dataset, set_by=actor, **validate_tag(dataset, key, subject)._asdict())], actor=actor)
 
 
-def checked_tag(dataset: Dataset, key: TagKey, subject: str) -> Tag:
+def validate_tag(dataset: Dataset, key: TagKey, subject: str) -> Tag:
     """`subject` is the column, for a tag on one, or the original's name, for an export. Raises BadInput."""
     if key == TagKey.SYSTEM_OF_RECORD:
         raise BadInput("Marking a system of record is a correction, which takes a reason.", field="key")

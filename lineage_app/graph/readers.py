@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lineage_app.core.database.bulk import save_rows
-from lineage_app.graph.folded_runs import RunFacts
-from lineage_app.graph.keyed_rows import NamedIds
+from lineage_app.graph.builder.folded_runs import RunFacts
+from lineage_app.graph.builder.keyed_rows import NamedIds
 from lineage_app.graph.models import Reader
 
 

@@ -22,7 +22,7 @@ COLUMN_TAGS = (TagKey.ROW_KEY, TagKey.AMOUNT, TagKey.OCCURRED_AT, TagKey.PII)
 PERMANENT = (TagKey.PII, TagKey.EXPORT_OF, TagKey.REFERENCE, TagKey.SCOPE)
 
 
-class Known(Struct):
+class DatasetMetadata(Struct):
     """What is known of a dataset apart from any one run."""
 
     fields: list[Field] = []
@@ -55,11 +55,11 @@ def topics(mention: DatasetMention) -> Iterator[tuple[object, tuple[Field, ...],
         yield (key,), (), tags
 
 
-def known_about(dataset_id: int) -> Known:
-    return known_about_each([dataset_id])[dataset_id]
+def metadata_of(dataset_id: int) -> DatasetMetadata:
+    return metadata_of_each([dataset_id])[dataset_id]
 
 
-def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
+def metadata_of_each(dataset_ids: Iterable[int]) -> defaultdict[int, DatasetMetadata]:
     """Under any of their names."""
     names = aliases.ids_of_each(dataset_ids)
     every_id = {pk for ids in names.values() for pk in ids}
@@ -72,14 +72,14 @@ def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
     if any(row.is_removal for rows in manual.values() for row in rows):
         keys = Dataset.objects.filter(pk__among=every_id).values_list("pk", "folded_key", "key")
         spellings = {pk: folded_key or key for pk, folded_key, key in keys}
-    known: defaultdict[int, Known] = defaultdict(Known)
+    known: defaultdict[int, DatasetMetadata] = defaultdict(DatasetMetadata)
     for dataset_id, ids in names.items():
         rows = sorted((tag for pk in ids for tag in manual[pk]), key=attrgetter("pk"))
         removed = _removed(dataset_id, rows, {pk: spellings[pk] for pk in ids if pk in spellings})
         in_order = sorted((fact for pk in ids for fact in facts[pk]), key=attrgetter("stated_at", "description.key"))
         # Or a removed tag would hide the same one from a name that the removal does not cover.
-        in_order = [fact for fact in in_order if not _is_gone(fact, removed[fact.dataset_id])]
-        each = known[dataset_id] = Known(removed=removed[dataset_id])
+        in_order = [fact for fact in in_order if not _states_removed_tag(fact, removed[fact.dataset_id])]
+        each = known[dataset_id] = DatasetMetadata(removed=removed[dataset_id])
         latest = {fact.topic: fact for fact in in_order}
         for fact in (fact for fact in in_order if fact is latest[fact.topic]):
             each.fields = fact.description.fields or each.fields
@@ -88,7 +88,7 @@ def known_about_each(dataset_ids: Iterable[int]) -> defaultdict[int, Known]:
         standing = (row for row in rows if not row.is_removal and identity(row) not in removed[row.dataset_id])
         by_hand = [HeldTag(row.key, row.field, row.value, row.declarer) for row in standing]
         each.originals = {tag.value for tag in (*each.tags, *by_hand) if tag.key == TagKey.EXPORT_OF}
-        each.tags = overlaid(each.tags, by_hand)
+        each.tags = merge_tags(each.tags, by_hand)
     return known
 
 
@@ -108,11 +108,11 @@ def _removed(reading: int, rows: Iterable[ManualTag], spellings: dict[int, str])
     return defaultdict(set, {pk: {tag for tag in holding if name in holding[tag]} for pk, name in spellings.items()})
 
 
-def _is_gone(fact: StatedFact, removed: set[Identity]) -> bool:
+def _states_removed_tag(fact: StatedFact, removed: set[Identity]) -> bool:
     return bool(removed) and any(tag.key in PERMANENT and identity(tag) in removed for tag in fact.description.tags)
 
 
-def overlaid(first: Iterable[HeldTag], fallback: Iterable[HeldTag]) -> list[HeldTag]:
+def merge_tags(first: Iterable[HeldTag], fallback: Iterable[HeldTag]) -> list[HeldTag]:
     """`first`, and from `fallback` the keys that it does not speak of, and the permanent tags."""
     first = list(first)
     spoken_of = {tag.key for tag in first} - set(PERMANENT)

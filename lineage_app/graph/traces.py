@@ -22,8 +22,8 @@ from lineage_app.graph.models import (
     RunOutput,
     RunState,
 )
-from lineage_app.graph.tags import Known, known_about_each, overlaid
-from lineage_app.snapshots.queries import presence_of_each
+from lineage_app.graph.tags import DatasetMetadata, merge_tags, metadata_of_each
+from lineage_app.snapshots.queries import snapshot_statuses
 from tieout_engine.digests import digest_of
 from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.tags import HeldTag, TagKey
@@ -71,7 +71,7 @@ class Tracer:
         self.trace, self._entities = Trace(), EntityNaming(filed_at)
         self._unfinished: set[str] = set()
         self._next_level = set(outputs)
-        self._known: dict[int, Known] = {}
+        self._known: dict[int, DatasetMetadata] = {}
         self._written: dict[RunOutput, Table] = {}
         self._inputs: dict[int, list[RunInput]] = {}
         self._writers: dict[RunInput, _Writer] = {}
@@ -120,7 +120,7 @@ class Tracer:
         inputs = _inputs_of(runs)
         reads = [read for each in inputs.values() for read in each]
         writers = _writers_of(reads)
-        tables = dict(zip([*reads, *outputs], described([*reads, *outputs], self._known), strict=True))
+        tables = dict(zip([*reads, *outputs], describe_tables([*reads, *outputs], self._known), strict=True))
         _add_hops({output: tables[output] for output in outputs}, inputs)
         ends = [read for read in reads if read not in writers]
         written = Dataset.objects.filter(aliases.has_a_writer(), pk__among={read.dataset_id for read in ends})
@@ -151,16 +151,18 @@ class Mention(NamedTuple):
     description: Description | None = None
 
 
-def described(mentions: Sequence[RunDataset | Mention], known: dict[int, Known] | None = None) -> list[Table]:
+def describe_tables(
+    mentions: Sequence[RunDataset | Mention], known: dict[int, DatasetMetadata] | None = None
+) -> list[Table]:
     """Returns a table for each. What a run said of the dataset comes first, and what is known otherwise fills in.
 
     `known` is by dataset id. What it lacks is read, and added to it.
     """
     known = {} if known is None else known
     if unknown := {each.dataset.pk for each in mentions} - known.keys():
-        known |= known_about_each(unknown)
+        known |= metadata_of_each(unknown)
     other_names = aliases.other_names_of_each(each.dataset for each in mentions)
-    presence = presence_of_each(each.snapshot for each in mentions)
+    presence = snapshot_statuses(each.snapshot for each in mentions)
 
     def table(dataset: Dataset, snapshot: str, stated: Description | None) -> Table:
         held = known[dataset.pk]
@@ -174,7 +176,7 @@ def described(mentions: Sequence[RunDataset | Mention], known: dict[int, Known] 
             snapshot=snapshot,
             **presence[snapshot]._asdict(),
             fields=(stated and stated.fields) or held.fields,
-            tags=overlaid(held.without_removed(own_tags), held.tags),
+            tags=merge_tags(held.without_removed(own_tags), held.tags),
             other_names=[each.name for each in other_names[dataset.pk]] + (stated.local_names if stated else []),
         )
 
@@ -185,7 +187,7 @@ def trace_of_run(run: Run) -> Trace:
     """Returns a trace of one run: its inputs, whoever wrote them, and then its outputs."""
     inputs = _inputs_of([run])
     reads, writes = inputs[run.pk], list(run.outputs.select_related("dataset", "description").order_by("dataset__key"))
-    tables = described([*reads, *writes])
+    tables = describe_tables([*reads, *writes])
     ends = {f"in{each.dataset_pk}": structs.replace(each, ending=Ending.UNCONFIRMED) for each in tables[: len(reads)]}
     written = dict(zip(writes, tables[len(reads) :], strict=True))
     for hop in _add_hops(written, inputs):
@@ -193,7 +195,7 @@ def trace_of_run(run: Run) -> Trace:
     return Trace(ends | {f"out{each.dataset_pk}": each for each in written.values()})
 
 
-def unproduced(run: Run) -> list[RunInput]:
+def inputs_without_writer(run: Run) -> list[RunInput]:
     """Returns what it read of a dataset that a job writes, and that no successful run is known to have written."""
     reads = list(run.inputs.filter(aliases.has_a_writer("dataset")).select_related("dataset"))
     writers = _writers_of(reads)

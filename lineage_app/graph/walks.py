@@ -10,8 +10,8 @@ from typing import Any
 from django.db.models import QuerySet
 
 from lineage_app.graph import aliases
+from lineage_app.graph.builder.maintenance import map_in_force
 from lineage_app.graph.keys import column_key
-from lineage_app.graph.maintenance import map_in_force
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, Writer
 from tieout_engine.names import Name
 
@@ -80,7 +80,7 @@ class EdgesInForce:
 
 def _walk(start: Column, in_force: EdgesInForce, upstream: bool, depth: int) -> Walk:
     edges_at = in_force.into if upstream else in_force.out_of
-    walk, twins = Walk({start.pk: 0}), _Twins()
+    walk, twins = Walk({start.pk: 0}), _ColumnAliases()
     frontier = twins.with_those_of([start.pk])
     for distance in range(1, depth + 2):
         found = list(edges_at(frontier).values_list("source_id", "target_id", "is_direct"))
@@ -127,7 +127,7 @@ def _by_name(groups: Iterable[str]) -> dict[str, dict[tuple[str, bool], list[int
     return found
 
 
-class _Twins:
+class _ColumnAliases:
     """The rows that stand for one column, in a dataset with several names or on a platform that ignores case."""
 
     def __init__(self) -> None:

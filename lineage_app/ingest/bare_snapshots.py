@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import F, QuerySet
 
 from lineage_app.core.addresses import is_pointer
-from lineage_app.graph.folded_runs import BARE_NAMESPACE, Received
+from lineage_app.graph.builder.folded_runs import BARE_NAMESPACE, ReceivedEvent
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import RunInput, RunOutput
 from lineage_app.ingest.models import Intake
@@ -23,7 +23,7 @@ def dataset_of(version: str) -> Name:
     return Name(BARE_NAMESPACE, version)
 
 
-def requeue_run_logs(new: Iterable[Received], captured: Iterable[str]) -> None:
+def requeue_run_logs(new: Iterable[ReceivedEvent], captured: Iterable[str]) -> None:
     """A bare snapshot's dataset may only now be known, and the order of arrival must not matter."""
     mentions = (mention for each in new for mention in each.event.mentions)
     versions = {each.version for each in mentions if each.name and each.version}.union(captured)

@@ -11,7 +11,7 @@ from django.db.models import QuerySet
 from lineage_app.formats.corrections import read_correction
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
-from lineage_app.graph.folded_runs import Received
+from lineage_app.graph.builder.folded_runs import ReceivedEvent
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import CORRECTION, EVENT, REFUSAL, RUN_LOG, Intake
@@ -39,16 +39,16 @@ def stored_for(intakes: QuerySet[Intake]) -> Iterator[Stored]:
     return map(Stored._make, rows)
 
 
-def read_stored(stored: Stored, content: bytes) -> Received:
+def read_stored(stored: Stored, content: bytes) -> ReceivedEvent:
     document = json_text.read_accepted(content)
     if stored.kind == REFUSAL:
         raise BadInput(document["reason"])
     event = _READERS[stored.kind](document, received_at=stored.received_at)
     event.limited_to = tuple(stored.limited_to or ())
-    return Received(event, stored.identity, stored.received_at, stored.sent_by or "")
+    return ReceivedEvent(event, stored.identity, stored.received_at, stored.sent_by or "")
 
 
-def by_run(new: dict[int, Received]) -> tuple[list[list[Received]], list[int]]:
+def by_run(new: dict[int, ReceivedEvent]) -> tuple[list[list[ReceivedEvent]], list[int]]:
     """Every event so far of each run that has a new one, and the new ones that come too late.
 
     A run is folded from all its events, so one whose events have expired can take no more.

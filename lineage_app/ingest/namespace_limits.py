@@ -11,7 +11,7 @@ from lineage_app.core.errors import NotAllowed
 from lineage_app.formats.events import DatasetMention, Event
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_logs import read_run_log
-from lineage_app.graph.folded_runs import Received
+from lineage_app.graph.builder.folded_runs import ReceivedEvent
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run, SentRunId
 from lineage_app.ingest.models import RUN_LOG
@@ -54,7 +54,7 @@ def foreign_runs(run_ids: Collection[str], namespaces: Collection[str]) -> set[s
     return {*runs.values_list("run_id", flat=True), *others.values_list("sent_as", flat=True)}
 
 
-def without_intruders(run: list[Received]) -> list[Received]:
+def without_intruders(run: list[ReceivedEvent]) -> list[ReceivedEvent]:
     """An id can be taken before its run is in the graph. It belongs to a sender without a limit, or to the first."""
     if not any(each.event.limited_to for each in run):
         return run
@@ -66,7 +66,7 @@ def without_intruders(run: list[Received]) -> list[Received]:
     return kept
 
 
-def without_foreign_schemas(received: Received) -> Received:
+def without_foreign_schemas(received: ReceivedEvent) -> ReceivedEvent:
     """Emitters describe all that they read. That holds for their own run, and is not taken as the dataset's schema."""
     if not (namespaces := received.event.limited_to):
         return received

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lineage_app.graph.folded_runs import Received
+from lineage_app.graph.builder.folded_runs import ReceivedEvent
 from tieout_engine.digests import digest_of
 
 _KEPT = 3
 
 
-def repeats_among(run: Sequence[Received]) -> set[str]:
+def repeats_among(run: Sequence[ReceivedEvent]) -> set[str]:
     """The identities of the events that the run folds the same without, whatever else arrives.
 
     Of those that differ only in time, a fold looks at the first, the last, and the first to be received.

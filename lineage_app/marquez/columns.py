@@ -7,7 +7,7 @@ from typing import Literal
 from lineage_app.core.web.secrets import masker
 from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph.models import Column, ColumnEdge, Dataset, Job, Writer
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.tags import metadata_of_each
 from lineage_app.graph.walks import EdgesInForce
 from lineage_app.marquez import jobs
 from lineage_app.marquez.ids import node_id
@@ -33,7 +33,7 @@ def graph(start: Dataset | Job | Column, *, depth: int, with_downstream: bool) -
     ids = {pk for edge in walked for pk in (edge.source_id, edge.target_id)}
     require_few_nodes(len(ids))
     columns = {column.pk: column for column in Column.objects.filter(pk__in=ids).select_related("dataset")}
-    known = known_about_each({column.dataset_id for column in columns.values()})
+    known = metadata_of_each({column.dataset_id for column in columns.values()})
     types = {(pk, name): kind for pk, each in known.items() for name, kind in each.fields}
     for edge in walked:
         edge.source = columns[edge.source_id]

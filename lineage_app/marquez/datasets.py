@@ -11,7 +11,7 @@ from rest_framework.exceptions import NotFound
 from lineage_app.formats.events import Tag
 from lineage_app.formats.openlineage import ErrorCollector
 from lineage_app.graph.models import Dataset, RunInput, RunOutput, StatedFact
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.tags import metadata_of_each
 from lineage_app.marquez import columns, runs, tags
 from lineage_app.marquez.facets import Facets, facets_of, stated
 from lineage_app.marquez.ids import dataset_version_id, run_key_prefix
@@ -59,7 +59,7 @@ def describe(ids: Collection[int], *, with_facets: bool = True) -> dict[int, Sha
         .order_by("name")
     )
     facets = facets_of({each.witness for each in datasets if each.witness}) if with_facets else defaultdict(Facets)
-    known = known_about_each(ids)
+    known = metadata_of_each(ids)
     described = {}
     for each in datasets:
         said = facets[each.witness].datasets[each.full_name, "facets"]

@@ -24,16 +24,16 @@ from tieout_engine.tables.contents import is_parquet
 
 
 def store_snapshot(
-    name: str, pieces: Iterable[bytes], *, encoding: str = "", in_order_to: Ability = Ability.SEND_LINEAGE, actor: User
+    name: str, pieces: Iterable[bytes], *, encoding: str = "", ability: Ability = Ability.SEND_LINEAGE, actor: User
 ) -> bool:
     """Stores a snapshot, and returns whether it is new. Sending one again repairs a damaged copy.
 
     A CSV's encoding is detected unless it is given, and the first choice stands, so that its text never changes.
     """
-    actor.require(in_order_to)
+    actor.require(ability)
     name = snapshot_name(name, field="snapshot")
     encoding = encoding and codec_named(encoding)
-    was_intact = offer(name) and store.is_intact(name)
+    was_intact = touch_snapshot(name) and store.is_intact(name)
     size = store.save(name, pieces)
     encoding = _encoding_of(name, encoding)
     with transaction.atomic():
@@ -49,7 +49,7 @@ def snapshot_name(given: str, *, field: str) -> str:
     return given.lower()
 
 
-def offer(name: str) -> bool:
+def touch_snapshot(name: str) -> bool:
     """Says that a run is about to name this snapshot, before trusting the stored copy. Returns whether it is kept."""
     known = Snapshot.objects.filter(name=name)
     if not known.exists():
@@ -64,7 +64,7 @@ def record_capture(mention: PointerMention, name: str, size: int) -> None:
     """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
     encoding, facts = _encoding_of(name), msgspec.json.encode(mention._asdict() | {"snapshot": name})
     with transaction.atomic():
-        offer(name)
+        touch_snapshot(name)
         _register(name, size, encoding, actor=None)
         for entry_id in journal.append([Draft.of("capture", facts, identity=mention.key.encode())], actor=None):
             Capture.objects.create(key=mention.key, **mention._asdict(), snapshot_id=name, entry_id=entry_id)
@@ -87,7 +87,7 @@ def allow_root(address: str, *, actor: User) -> Root:
     if not is_new:
         raise WrongState("That root is already allowed.", field="address")
     journal.record("root_allowed", {"address": added.address}, actor=actor)
-    _ask_again([miss for miss in Miss.objects.iterator() if _is_under(miss.pointer, root)])
+    _retry([miss for miss in Miss.objects.iterator() if _is_under(miss.pointer, root)])
     return added
 
 
@@ -106,7 +106,7 @@ def retry_pointers(*, actor: User) -> int:
         actor.require(Ability.SEND_LINEAGE)
     if misses := list(Miss.objects.all()):
         journal.record("pointers_retried", {"count": len(misses)}, actor=actor)
-        _ask_again(misses)
+        _retry(misses)
     return len(misses)
 
 
@@ -129,7 +129,7 @@ def _register(name: str, size: int, encoding: str, *, actor: User | None) -> boo
     return bool(entry_ids)
 
 
-def _ask_again(misses: list[Miss]) -> None:
+def _retry(misses: list[Miss]) -> None:
     Miss.objects.filter(key__among=[miss.key for miss in misses]).delete()
     request_work(FETCH_POINTERS, [miss.run_key for miss in misses])
 

@@ -12,8 +12,8 @@ from lineage_app.core.web.api import UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store
-from lineage_app.snapshots.actions import offer, store_snapshot
-from lineage_app.snapshots.queries import presence
+from lineage_app.snapshots.actions import store_snapshot, touch_snapshot
+from lineage_app.snapshots.queries import snapshot_status
 
 
 class SnapshotView(Endpoint):
@@ -21,7 +21,7 @@ class SnapshotView(Endpoint):
     def get(self, request: Request, name: str) -> object:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
         signed_in(request).require(Ability.SEND_LINEAGE)
-        if not (SNAPSHOT_NAME.fullmatch(name) and offer(name) and store.is_intact(name)):
+        if not (SNAPSHOT_NAME.fullmatch(name) and touch_snapshot(name) and store.is_intact(name)):
             raise NotFound("No such snapshot is stored.")
         return {"snapshot": name}
 
@@ -40,7 +40,7 @@ class SnapshotView(Endpoint):
         # `file --mime` says "binary" of Parquet, and "unknown-8bit" where it cannot tell.
         declared = "" if declared.lower() in ("binary", "unknown-8bit") else declared
         is_new = store_snapshot(name, pieces, encoding=declared, actor=signed_in(request))
-        encoding = presence(name.lower()).encoding or None
+        encoding = snapshot_status(name.lower()).encoding or None
         return Response({"snapshot": name.lower(), "encoding": encoding}, status=201 if is_new else 200)
 
 

@@ -18,7 +18,7 @@ from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.sizes import MB
 
 _NOT_A_FILE = "It is not one file. Point at a Parquet or CSV file."
-_LASTING = {errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENXIO}
+_PERMANENT_ERRORS = {errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ENXIO}
 
 
 def copy_into_store(pointer: str) -> tuple[str, int]:
@@ -76,7 +76,7 @@ def _open_without_links(path: Path) -> int:
             os.close(outer)
         return os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)  # a pipe would block
     except OSError as error:
-        if error.errno in _LASTING:
+        if error.errno in _PERMANENT_ERRORS:
             raise BadInput(f"The file cannot be opened: {error.strerror}.") from error
         raise
     finally:

@@ -11,20 +11,20 @@ from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredFile, Snapshot
 
 
-class Presence(NamedTuple):
+class SnapshotStatus(NamedTuple):
     is_stored: bool = False
     has_expired: bool = False
     encoding: str | UnsetType = UNSET
 
 
-def presence(name: str) -> Presence:
-    return presence_of_each([name])[name]
+def snapshot_status(name: str) -> SnapshotStatus:
+    return snapshot_statuses([name])[name]
 
 
-def presence_of_each(names: Iterable[str]) -> defaultdict[str, Presence]:
+def snapshot_statuses(names: Iterable[str]) -> defaultdict[str, SnapshotStatus]:
     rows = Snapshot.objects.filter(name__among=set(names) - {""}).values_list("name", "expired", "encoding")
-    found = {name: Presence(not expired, bool(expired), encoding or UNSET) for name, expired, encoding in rows}
-    return defaultdict(Presence, found)
+    found = {name: SnapshotStatus(not expired, bool(expired), encoding or UNSET) for name, expired, encoding in rows}
+    return defaultdict(SnapshotStatus, found)
 
 
 def when_expired(digest: str | None) -> datetime | None:

@@ -5,13 +5,13 @@ from functools import cache, partial
 
 from msgspec import structs
 
-from lineage_app.proofs.replays.tasks import already_tested
+from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.proofs.rows.engine import on_failure
 from lineage_app.snapshots import store
 from reviews.changes.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
-from reviews.examination.prior_logic import Position
+from reviews.examination.prior_logic import LineValue
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
 from reviews.filings.queries import latest_filings
 from reviews.filings.traced_files import filing_workspace
@@ -66,7 +66,7 @@ def measure(
             old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
         impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
         impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
-        tested = already_tested(recorded, cache(store.stamp_of))
+        tested = reusable_proofs(recorded, cache(store.stamp_of))
         positions = zip(*(_positions(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
         for line, (start, end) in zip(lines, positions, strict=True):
             impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
@@ -82,17 +82,19 @@ def _unrepeatable(cell: CellProof, replaced: Collection[str]) -> list[str]:
     return [verdict.reason for verdict in verdicts if verdict.fault == Fault.NONDETERMINISM]
 
 
-def _positions(lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool) -> list[Position]:
-    known: dict[int, Position] = {}
+def _positions(
+    lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool
+) -> list[LineValue]:
+    known: dict[int, LineValue] = {}
     cells: dict[int, Cell] = {}
     for line in lines:
         trace, root = line.proof.trace, root_of(line.proof.trace)
         if doubt := what_if.stopped.get(root) or _doubt(line, what_if):
-            known[line.pk] = Position(trace, CellProof(Verdict(Status.RECORDED, doubt)))
+            known[line.pk] = LineValue(trace, CellProof(Verdict(Status.RECORDED, doubt)))
         elif root in what_if.changed:
             cells[line.pk] = cell_of(line, trace)
         else:
-            known[line.pk] = Position(trace, line.proof.cell)
+            known[line.pk] = LineValue(trace, line.proof.cell)
     if cells:
         traces = {pk: what_if.trace.behind(cell.table) for pk, cell in cells.items()}
         wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
@@ -100,7 +102,7 @@ def _positions(lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopPro
         work_out = partial(prove, tested=unchanged) if with_rows else read_cells
         with filing_workspace(lines[0].filing_id) as space:
             found = work_out(wanted, list(cells.values()), space)
-        known |= {pk: Position(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
+        known |= {pk: LineValue(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
     return [known[line.pk] for line in lines]
 
 
@@ -112,7 +114,7 @@ def _doubt(line: FiledLine, what_if: WhatIf) -> str:
     return ""
 
 
-def _compared(line: FiledLine, start: Position, end: Position) -> LineImpact:
+def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
     filing = line.filing
     named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
     for side in (end, start):
@@ -121,7 +123,7 @@ def _compared(line: FiledLine, start: Position, end: Position) -> LineImpact:
     return structs.replace(named, before=start.cell.computed, after=end.cell.computed)
 
 
-def _add_rows(impact: Impact, start: Position, end: Position) -> None:
+def _add_rows(impact: Impact, start: LineValue, end: LineValue) -> None:
     line = impact.lines[-1]
     if start.cell.not_a_sum or end.cell.not_a_sum:
         line.remark = "It is not a sum of rows."

@@ -16,17 +16,17 @@ from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.models import Dataset, Job, Run
-from lineage_app.graph.scope.actions import SURVEY
+from lineage_app.graph.scope.actions import UPDATE_SCOPE
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.graph.scope.queries import is_job_in_scope
-from lineage_app.graph.scope.upstream import with_all_behind
+from lineage_app.graph.scope.upstream import with_upstream
 from lineage_app.ingest import queries as intake
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.items.tasks import SUMMARISE
+from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.proofs.replays.queries import latest_replays
-from lineage_app.proofs.replays.tasks import REVIEW_RUN
 from reviews.changes import checks, provenance, queries
 from reviews.changes.logic import Logic
 from reviews.changes.tasks.run_approvals import CHECK_RUN
@@ -107,7 +107,7 @@ def is_under_review(run: Run) -> bool:
     return (
         any(
             subjects.intersection(each["subjects"])
-            for each in work.filter(kind=SURVEY).values_list("detail", flat=True)
+            for each in work.filter(kind=UPDATE_SCOPE).values_list("detail", flat=True)
             if each
         )
         or work.filter(kind=SUMMARISE, key__in=list(pipelines)).exists()
@@ -130,7 +130,7 @@ class Standing:
 
 def standing_of(run: Run, reader: User) -> Standing:
     scoped = ScopedRun.objects.filter(run=run).first()
-    behind = with_all_behind(run.inputs.values_list("dataset__key", flat=True))
+    behind = with_upstream(run.inputs.values_list("dataset__key", flat=True))
     standing = Standing(
         sql=masker().text(run.script.sql) if run.script else "",
         in_scope=bool(scoped) or is_job_in_scope(run.job.full_name),

@@ -30,7 +30,11 @@ def moved_rows(reader: User, change: Change, filing_id: int, code: str) -> tuple
     subject = {"change": change.pk, "filing": filing_id, "line": code}
     return line, {
         kind: open_rows(
-            file.answer, change.impact.sources, reader=reader, subject=subject | {"list": kind}, tallies=file.tallies
+            file.answer,
+            change.impact.sources,
+            reader=reader,
+            subject=subject | {"list": kind},
+            subtotals=file.subtotals,
         )
         for kind, file in line.rows.items()
     }

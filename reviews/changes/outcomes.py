@@ -57,7 +57,7 @@ class LineImpact(Struct):
 
     @property
     def row_count(self) -> int:
-        return sum(tally.rows for file in self.rows.values() for tally in file.tallies.values())
+        return sum(subtotal.rows for file in self.rows.values() for subtotal in file.subtotals.values())
 
 
 class Impact(Struct):

@@ -14,7 +14,7 @@ from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.serializers import NameSerializer, optional_text
 from lineage_app.findings.serializers import FindingSerializer
 from lineage_app.graph.keys import subject_key
-from lineage_app.graph.scope.queries import those_in_scope
+from lineage_app.graph.scope.queries import keys_in_scope
 from lineage_app.graph.serializers import RunSerializer
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes import last_runs
@@ -74,7 +74,7 @@ class TablesInScopeView(Endpoint):
         """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
         asked = self.body()
         names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
-        return {"in_scope": sorted(names[key] for key in those_in_scope(names))}
+        return {"in_scope": sorted(names[key] for key in keys_in_scope(names))}
 
 
 class LastRunQuery(serializers.Serializer[Any]):

@@ -9,8 +9,8 @@ from lineage_app.formats.platforms import folded_name
 from lineage_app.graph.aliases import has_a_writer, symlinked_names
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
-from lineage_app.graph.scope.upstream import with_all_behind
-from lineage_app.graph.traces import Mention, described, trace_of_run
+from lineage_app.graph.scope.upstream import with_upstream
+from lineage_app.graph.traces import Mention, describe_tables, trace_of_run
 from reviews.changes.logic import Logic
 from tieout_engine.names import Name
 from tieout_engine.sql.parser import Relation, dialect_of, folded
@@ -87,12 +87,14 @@ def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
     of_run = {Name(table.namespace, table.name): table for table in trace_of_run(run).tables.values()} if run else {}
     names = {*logic.inputs, *logic.outputs}
     others = Dataset.objects.filter(key__in=[name_key(name) for name in names - of_run.keys()])
-    tables = of_run | {Name(table.namespace, table.name): table for table in described(list(map(Mention, others)))}
+    tables = of_run | {
+        Name(table.namespace, table.name): table for table in describe_tables(list(map(Mention, others)))
+    }
     return {name: tables[name] for name in sorted(names & tables.keys())}
 
 
 def _sources(inputs: Iterable[Name]) -> Iterator[str]:
-    yield from map(label, Dataset.objects.filter(~has_a_writer(), key__among=with_all_behind(map(name_key, inputs))))
+    yield from map(label, Dataset.objects.filter(~has_a_writer(), key__among=with_upstream(map(name_key, inputs))))
 
 
 def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flow], list[str]]:

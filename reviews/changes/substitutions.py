@@ -100,7 +100,7 @@ def _snapshots_for(dataset: Dataset, wanted: Mapping[str, str]) -> Iterator[str]
     for conditions in product(*named_or_not):
         for ports in sides_of_runs:
             yield from ports.filter(*conditions).order_by("-run__first_event_at").values_list("version", flat=True)[:1]
-    sides.read_announcements()
+    sides.index_dataset_events()
     announced = Announcement.objects.filter(dataset_key=dataset.key, snapshot__in=stored)
     for ports in sides_of_runs:  # these have turned out to be another period's or entity's
         announced = announced.exclude(snapshot__in=ports.values("version"))

@@ -21,7 +21,7 @@ from lineage_app.journal.models import Subject
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.proofs.items.models import Pipeline, RecordFile
 from lineage_app.proofs.reconciliations.models import Reconciliation
-from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots.models import Capture
 from reviews.evidence.sources import tagging_events
 from reviews.examination.evidence import replayed_hops
@@ -71,7 +71,7 @@ class Contents:
             trace, by_others = self.traces[shared]
             self.traces[shared] = trace, {key: by_others[key] | replayed[key] for key in by_others.keys() & replayed}
         else:
-            self.traces[shared] = with_later_tags(proof.trace), replayed
+            self.traces[shared] = with_current_pii(proof.trace), replayed
             self.hops |= {step.hop.run_id: step.hop for step in proof.steps.runs}
 
     @cached_property

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.proofs.items.models import RecordFile
-from lineage_app.proofs.rows.personal import with_inherited_tags
+from lineage_app.proofs.rows.pii_in_traces import with_inherited_pii
 from lineage_app.snapshots import store
 from tieout_engine.digests import digest_of
 from tieout_engine.formats.items import Record, records_in
@@ -43,7 +43,7 @@ class Snapshots:
         self._list_item_records([trace for trace, _ in traces])
 
     def _find_personal(self, trace: Trace, replayed: dict[str, set[str]]) -> None:
-        tagged = with_inherited_tags(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables.values()
+        tagged = with_inherited_pii(trace, lambda key: self._columns_of(trace.tables[key]), replayed).tables.values()
         self.personal.update(table.snapshot for table in tagged if table.tag(TagKey.PII))
 
     def _snapshot(self, table: Table) -> Snapshot:

@@ -13,10 +13,10 @@ from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import listed
 from lineage_app.proofs.rows.queries import SourceRow
-from reviews.examination import actions, forward, movements, row_lists, serializers
+from reviews.examination import actions, movements, row_lists, serializers, transactions
 from reviews.examination.outcomes import Topic, Transaction
 from reviews.examination.row_lists import RowList
-from reviews.examination.studies import Underway
+from reviews.examination.studies import InProgress
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 
@@ -26,7 +26,7 @@ _EXTRAS = {Topic.LEFT_OUT.value: ["condition"], "moved": ["before", "after"]}
 
 class ExaminerView(Endpoint):
     def handle_exception(self, exc: Exception) -> Response:
-        if isinstance(exc, Underway):
+        if isinstance(exc, InProgress):
             return Response(serializers.UnderwaySerializer(exc).data, status=202, headers={"Retry-After": "1"})
         return super().handle_exception(exc)
 
@@ -135,7 +135,7 @@ class TransactionView(ExaminerView):
     def get(self, request: Request, key: str) -> object:
         """Every line of every filing that a source row's amount flows into."""
         reader = signed_in(request).require(Ability.READ_ROWS)
-        return forward.journey(reader, Transaction(key, **self.query()))
+        return transactions.journey(reader, Transaction(key, **self.query()))
 
 
 def _names(row_list: RowList) -> list[str]:

@@ -6,12 +6,12 @@ from functools import cache
 
 from msgspec import structs
 
-from lineage_app.proofs.replays.tasks import already_tested
-from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
-from lineage_app.proofs.rows.queries import Tally
+from lineage_app.proofs.replays.queries import reusable_proofs
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
+from lineage_app.proofs.rows.queries import Subtotal
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
-from reviews.examination.outcomes import Outcome, Progress, RowFile, Shown
+from reviews.examination.outcomes import Outcome, Progress, RowFile, ShownColumn
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.backends import values
@@ -34,7 +34,7 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     trace = _tagged(line, key)
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
-    tested = already_tested(cut, cache(store.stamp_of))
+    tested = reusable_proofs(cut, cache(store.stamp_of))
     with filing_workspace(line.filing_id) as space:
         [proof] = prove(cut, [cell_of(line, cut)], space, progress, tested=tested)
     if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:
@@ -58,7 +58,7 @@ def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
 
 def _tagged(line: FiledLine, key: str) -> Trace:
     """The line's trace, with the `pii` and `amount` tags that follow the values written onto the tables up to one."""
-    whole = with_later_tags(line.proof.trace)
+    whole = with_current_pii(line.proof.trace)
     with filing_workspace(line.filing_id) as space:
         content_of = cache(lambda each: open_content(whole.tables[each], space, verify=False))
 
@@ -68,7 +68,7 @@ def _tagged(line: FiledLine, key: str) -> Trace:
             except (Unproven, OSError):
                 return None
 
-        behind = with_inherited_tags(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
+        behind = with_inherited_pii(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
         # Without these, a hop that multiplies by a rate could not tell which is which.
         for each, amounts in open_hops(behind, content_of, space).amounts.items():
             if (table := behind.tables[each]).hop and (names := columns_of(each)):
@@ -88,18 +88,20 @@ def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collectio
         for key, content in contents.items():
             clear = [n for n, name in enumerate(content.names) if not trace.tables[key].is_personal(name)][:MAX_COLUMNS]
             typed = [(content.names[n], content.types[n]) for n in clear]
-            columns[key] = [Shown(name, bool(values.exact_scale(kind)), values.is_float(kind)) for name, kind in typed]
+            columns[key] = [
+                ShownColumn(name, bool(values.exact_scale(kind)), values.is_float(kind)) for name, kind in typed
+            ]
             texts = ", ".join(values.as_text(f"t.c{n}", content.types[n]) for n in clear)
             parts.append(
                 f"SELECT a.*, CAST([{texts}] AS VARCHAR[]) AS fields FROM {parquet(path)} a "
                 f"JOIN {content.relation} t USING (_row) WHERE a.source = {values.literal(key)}"
             )
         draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY source, _row")
-        tallies = _tallies(space, parquet(draft))
-        file = RowFile(space.keep(draft), tallies, columns)
+        subtotals = _subtotals(space, parquet(draft))
+        file = RowFile(space.keep(draft), subtotals, columns)
     return Outcome(files={"": file}, trace=Trace({key: trace.tables[key] for key in sources}))
 
 
-def _tallies(space: Workspace, file: str) -> dict[str, Tally]:
+def _subtotals(space: Workspace, file: str) -> dict[str, Subtotal]:
     counted = space.rows(f"SELECT source, count(*), sum(contribution) FROM {file} GROUP BY 1 ORDER BY 1")
-    return {key: Tally(int(rows), None if amount is None else Decimal(amount)) for key, rows, amount in counted}
+    return {key: Subtotal(int(rows), None if amount is None else Decimal(amount)) for key, rows, amount in counted}

@@ -10,9 +10,9 @@ from lineage_app.core.web.listings import Column, Listing, Style
 from lineage_app.core.web.templatetags.display import float_text
 from lineage_app.proofs.rows import disclosures
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
-from reviews.examination.forward import Reached
-from reviews.examination.outcomes import Shown, Topic
+from reviews.examination.outcomes import ShownColumn, Topic
 from reviews.examination.row_lists import RowList
+from reviews.examination.transactions import ReachedLine
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 
@@ -68,7 +68,7 @@ def _caption(listed: RowList) -> str:
     return f"{sample}, {sample.get_method_display().lower()}, seed {sample.seed}" if sample else listed.title
 
 
-def _own_column(number: int, shown: Shown) -> Column:
+def _own_column(number: int, shown: ShownColumn) -> Column:
     def value(row: SourceRow) -> Decimal | str | None:
         text = row.fields[number] if row.fields else None
         return Decimal(text) if text and shown.is_decimal else text
@@ -80,11 +80,13 @@ def _own_column(number: int, shown: Shown) -> Column:
     return Column(shown.name, value, style, sort=str(number), on_page=without_noise if shown.is_float else None)
 
 
-def of_reached(request: HttpRequest, key: str, reached: list[Reached], *, caption: str = "Lines reached") -> Listing:
-    def its_page(each: Reached) -> str:
+def of_reached(
+    request: HttpRequest, key: str, reached: list[ReachedLine], *, caption: str = "Lines reached"
+) -> Listing:
+    def its_page(each: ReachedLine) -> str:
         return reverse("source-row", args=[each.line.filing_id, each.line.code, each.row.source, each.row.number])
 
-    def record(selected: list[Reached]) -> None:
+    def record(selected: list[ReachedLine]) -> None:
         disclosures.record_export({"transaction": key, "rows": len(selected)}, actor=signed_in(request))
 
     columns = [

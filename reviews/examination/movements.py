@@ -8,7 +8,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.proofs.rows.engine import on_failure
 from reviews.examination import prior_logic, row_changes, studies
 from reviews.examination.outcomes import Bar, Cause, Outcome, Progress, Topic
-from reviews.examination.prior_logic import LogicChange, Position
+from reviews.examination.prior_logic import LineValue, LogicChange
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from tieout_engine import money
@@ -77,7 +77,7 @@ def movement_of(reader: User, line: FiledLine) -> Movement | None:
     """None where there is nothing to compare with. Raises Underway."""
     reader.require(Ability.READ_ROWS)
     prior = prior_line(reader, line)
-    return Movement(prior, line, studies.about_lines(reader, Topic.MOVEMENT, [prior, line])) if prior else None
+    return Movement(prior, line, studies.outcome_for_lines(reader, Topic.MOVEMENT, [prior, line])) if prior else None
 
 
 def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
@@ -85,7 +85,7 @@ def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
     for each in (prior, line):
         if each.proof.computed is None:
             return Outcome(not_split=f"The filing for {each.filing.period} has no computed value for this line.")
-    start, end = (Position(each.proof.trace, each.proof.cell) for each in (prior, line))
+    start, end = (LineValue(each.proof.trace, each.proof.cell) for each in (prior, line))
     outcome, filing_ids = Outcome(), [prior.filing_id, line.filing_id]
     try:
         with on_failure("The prior logic could not be run on this period's data."):
@@ -100,7 +100,7 @@ def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
     return outcome
 
 
-def _add_bars(outcome: Outcome, cause: Cause, before: Position, after: Position, filing_ids: list[int]) -> None:
+def _add_bars(outcome: Outcome, cause: Cause, before: LineValue, after: LineValue, filing_ids: list[int]) -> None:
     assert before.cell.computed is not None
     assert after.cell.computed is not None
     moved = money.difference(after.cell.computed, before.cell.computed)
@@ -112,8 +112,8 @@ def _add_bars(outcome: Outcome, cause: Cause, before: Position, after: Position,
         return
     bars = []
     for kind, file in row_changes.compare(before, after, filing_ids).items():
-        amount = money.total(tally.amount or money.ZERO for tally in file.tallies.values())
-        rows = sum(tally.rows for tally in file.tallies.values())
+        amount = money.total(subtotal.amount or money.ZERO for subtotal in file.subtotals.values())
+        rows = sum(subtotal.rows for subtotal in file.subtotals.values())
         bars.append(Bar(f"{cause.value}-{kind}", cause, row_changes.KINDS[kind], amount, rows))
         outcome.files[bars[-1].name] = file
     if amount := money.difference(_from_no_row(after.cell), _from_no_row(before.cell)):

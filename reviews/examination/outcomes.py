@@ -7,7 +7,7 @@ from enum import StrEnum
 from django.db import models
 from msgspec import Struct, field
 
-from lineage_app.proofs.rows.queries import Tally
+from lineage_app.proofs.rows.queries import Subtotal
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Verdict
 
@@ -49,7 +49,7 @@ class Suggestion(Struct):
     amounts: list[str] = []
 
 
-class Shown(Struct):
+class ShownColumn(Struct):
     """One of a table's own columns, in a list of its rows."""
 
     name: str
@@ -61,8 +61,8 @@ class Shown(Struct):
 class RowFile(Struct):
     answer: str
     # By source: its rows in the file, and what their `fields` are.
-    tallies: dict[str, Tally]
-    columns: dict[str, list[Shown]] = {}
+    subtotals: dict[str, Subtotal] = field(name="tallies")
+    columns: dict[str, list[ShownColumn]] = {}
 
 
 class Cause(models.TextChoices):
@@ -81,7 +81,7 @@ class Bar(Struct):
     rows: int | None = None
 
 
-class Reach(Struct):
+class ReachedRow(Struct):
     """One source row in one line."""
 
     line: int
@@ -104,7 +104,7 @@ class Outcome(Struct):
     bars: list[Bar] = []
     # Why a movement cannot be split into data and logic.
     not_split: str = ""
-    reached: list[Reach] = []
+    reached: list[ReachedRow] = []
     # Lines that a transaction may have reached, and whose rows cannot be listed.
     unknown: list[int] = []
     # By the dataset's id.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
-from lineage_app.proofs.replays.tasks import already_tested
+from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
@@ -21,7 +21,7 @@ from tieout_engine.traces import Hop, Read, Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven
 
 
-class Position(NamedTuple):
+class LineValue(NamedTuple):
     """A line's value, with its rows, under one logic and on one period's data."""
 
     trace: Trace
@@ -51,7 +51,7 @@ def is_repointed(prior: FiledLine, line: FiledLine) -> bool:
     return (old.dataset, old.column, old.where) != (new.dataset, new.column, new.where)
 
 
-def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Position | None:
+def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> LineValue | None:
     """None where the logic is the same. Raises Unproven where there is no telling."""
     for each in (prior, line):
         _require_replayed(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
@@ -89,13 +89,13 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Po
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
-    cells, tested = [cell_of(prior, trace)], already_tested(new, cache(store.stamp_of))
+    cells, tested = [cell_of(prior, trace)], reusable_proofs(new, cache(store.stamp_of))
     with filing_workspace(prior.filing_id, line.filing_id) as space:
         [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
     if cell.computed is None:
         raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
     _require_replayed(trace, cell, "on this period's data")
-    return Position(trace, cell)
+    return LineValue(trace, cell)
 
 
 def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:

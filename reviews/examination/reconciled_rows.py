@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec import structs
 
 from lineage_app.core.errors import WrongState
-from lineage_app.graph.tags import known_about, overlaid
+from lineage_app.graph.tags import merge_tags, metadata_of
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.proofs.rows.engine import on_failure, workspace
-from lineage_app.proofs.rows.own_queries import run_own_query
-from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.proofs.rows.queries import has_key
+from lineage_app.proofs.rows.trusted_queries import run_query
 from lineage_app.snapshots import store
 from reviews.examination.outcomes import Transaction
 from reviews.filings.models import LineProof, Watch
@@ -44,10 +44,10 @@ class ReconciledExport:
     def in_trace(cls, trace: Trace, key: str) -> "ReconciledExport":
         export = trace.tables[key]
         assert export.reconciliation
-        own_key = [tag for tag in known_about(export.dataset_pk).tags if tag.key == TagKey.ROW_KEY]
-        as_source = structs.replace(export, hop=None, tags=overlaid(own_key, export.tags))
+        own_key = [tag for tag in metadata_of(export.dataset_pk).tags if tag.key == TagKey.ROW_KEY]
+        as_source = structs.replace(export, hop=None, tags=merge_tags(own_key, export.tags))
         tables = {"original": trace.tables[export.reconciliation.original], "export": export, "as_source": as_source}
-        return cls(**with_later_tags(Trace(tables)).tables)
+        return cls(**with_current_pii(Trace(tables)).tables)
 
     @property
     def bytes_to_match(self) -> int:
@@ -82,7 +82,7 @@ class ReconciledExport:
                 f"SELECT original_row, original_key, export_row, export_key FROM {parquet(self.matches())} "
                 f"WHERE trim({column}) = trim($1) QUALIFY rank() OVER (ORDER BY {column} <> $1) = 1"
             )
-            found = list(run_own_query(f"{query} LIMIT {MAX_REPEATS + 1}", [transaction.key]))
+            found = list(run_query(f"{query} LIMIT {MAX_REPEATS + 1}", [transaction.key]))
             if len(found) > MAX_REPEATS:
                 raise WrongState(
                     f"More than {MAX_REPEATS} rows of {quoted(table.name)} have this id. Check its `row_key`."

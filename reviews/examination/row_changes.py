@@ -3,10 +3,10 @@
 from collections.abc import Collection
 from decimal import Decimal
 
-from lineage_app.proofs.rows.queries import Tally, has_key
+from lineage_app.proofs.rows.queries import Subtotal, has_key
 from lineage_app.snapshots import store
 from reviews.examination.outcomes import RowFile
-from reviews.examination.prior_logic import Position
+from reviews.examination.prior_logic import LineValue
 from reviews.examination.reconciled_rows import ReconciledExport
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.backends import values
@@ -25,7 +25,7 @@ KINDS = {
 _NONE_EXPORTED = "(SELECT '' AS source, 0 AS _row, 0 AS export_row, '' AS export_key LIMIT 0)"
 
 
-def compare(before: Position, after: Position, filing_ids: Collection[int]) -> dict[str, RowFile]:
+def compare(before: LineValue, after: LineValue, filing_ids: Collection[int]) -> dict[str, RowFile]:
     """Returns the rows that differ, by kind, in files that belong to the filings. A `contribution` is the change."""
     assert before.cell.answer
     assert after.cell.answer
@@ -63,13 +63,13 @@ def compare(before: Position, after: Position, filing_ids: Collection[int]) -> d
             f"SELECT kind, source, count(*), sum(contribution) FROM {changes} GROUP BY ALL ORDER BY ALL"
         )
         return {
-            kind: _file(space, changes, kind, tallies)
+            kind: _file(space, changes, kind, subtotals)
             for kind in KINDS
-            if (tallies := {key: Tally(int(n), Decimal(total)) for of, key, n, total in counts if of == kind})
+            if (subtotals := {key: Subtotal(int(n), Decimal(total)) for of, key, n, total in counts if of == kind})
         }
 
 
-def _exports(side: Position) -> dict[str, str]:
+def _exports(side: LineValue) -> dict[str, str]:
     """For each original that has rows in the line, the export that was reconciled with it."""
     exports = {step.original: key for key, table in side.trace.tables.items() if (step := table.reconciliation)}
     return {key: exports[key] for key, source in side.cell.sources.items() if source.rows and key in exports}
@@ -109,6 +109,6 @@ def _changes(rows: str) -> str:
         WHERE a.side IS NULL OR b.side IS NULL OR coalesce(a.amount, 0) <> coalesce(b.amount, 0)"""
 
 
-def _file(space: Workspace, changes: str, kind: str, tallies: dict[str, Tally]) -> RowFile:
+def _file(space: Workspace, changes: str, kind: str, subtotals: dict[str, Subtotal]) -> RowFile:
     query = f"SELECT * EXCLUDE (kind) FROM {changes} WHERE kind = '{kind}' ORDER BY source, _row, contribution"
-    return RowFile(space.keep(space.file(query)), tallies)
+    return RowFile(space.keep(space.file(query)), subtotals)

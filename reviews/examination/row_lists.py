@@ -16,7 +16,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.proofs.rows.queries import SourceRows, open_rows
 from reviews.examination import movements, studies
 from reviews.examination.models import Method, Sample
-from reviews.examination.outcomes import RowFile, Shown, Topic
+from reviews.examination.outcomes import RowFile, ShownColumn, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep
@@ -35,7 +35,7 @@ class RowList:
     title: str
     rows: SourceRows
     # By source, what its rows' `fields` are. Where there are any, each source is a table of its own.
-    columns: dict[str, list[Shown]] = field(default_factory=dict)
+    columns: dict[str, list[ShownColumn]] = field(default_factory=dict)
     step: HopStep | None = None
     sample: Sample | None = None
     # The side of a ratio that the rows add up to.
@@ -139,7 +139,7 @@ def _hop(line: FiledLine, key: str) -> HopStep:
 
 
 def _studied(reader: User, line: FiledLine, name: str, topic: Topic, step: HopStep) -> RowList:
-    outcome = studies.about_lines(reader, topic, [line], step.key)
+    outcome = studies.outcome_for_lines(reader, topic, [line], step.key)
     [file] = outcome.files.values()
     rows = _opened(reader, line, name, file, outcome.trace)
     return RowList(line, name, topic, _title(topic, step), rows, file.columns, step)
@@ -150,7 +150,9 @@ def _title(topic: Topic, step: HopStep) -> str:
 
 
 def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trace) -> SourceRows:
-    return open_rows(file.answer, trace, reader=reader, subject=queries.subject_of(line, name), tallies=file.tallies)
+    return open_rows(
+        file.answer, trace, reader=reader, subject=queries.subject_of(line, name), subtotals=file.subtotals
+    )
 
 
 _FINDERS: dict[str, Callable[[User, FiledLine, str, str], RowList]] = {

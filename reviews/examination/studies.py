@@ -9,7 +9,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.queries import refuse_if_stopped
-from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots import store
 from reviews.examination import actions
 from reviews.examination.models import Study
@@ -25,19 +25,19 @@ METHOD = 6
 REFUSALS_KEPT = timedelta(minutes=10)
 
 
-class Underway(Exception):
+class InProgress(Exception):
     """The outcome is not there yet. The API answers 202, and a page shows the progress."""
 
     def __init__(self, study: Study) -> None:
         self.done, self.total = study.done, study.total
 
 
-def about_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "") -> Outcome:
+def outcome_for_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "") -> Outcome:
     reader.require(Ability.READ_ROWS)
     for line in lines:
         require_traced(line)
     # The files hold some of the rows' columns, so a new `pii` tag has to put them out of use at once.
-    tables = (each for line in lines for each in with_later_tags(line.proof.trace).tables.values())
+    tables = (each for line in lines for each in with_current_pii(line.proof.trace).tables.values())
     personal = [[tag.field for tag in each.tags if tag.key == TagKey.PII] for each in tables]
     return outcome_of(Question(topic, [(line.pk, line.proof.rows_version) for line in lines], table), personal)
 
@@ -46,17 +46,17 @@ def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
     """Raises Underway, or WrongState where there can be no answer."""
     digest = digest_of(METHOD, question, *also_rests_on)
     study = Study.objects.filter(pk=digest).first()
-    if study is None or _is_spent(study):
+    if study is None or _is_stale(study):
         study = actions.request_study(digest, question)
     if study.outcome is None:
         refuse_if_stopped(actions.STUDY, digest)
-        raise Underway(study)
+        raise InProgress(study)
     if refusal := study.outcome.refusal:
         raise WrongState(refusal.reason)
     return study.outcome
 
 
-def _is_spent(study: Study) -> bool:
+def _is_stale(study: Study) -> bool:
     if study.outcome is None:
         return False
     if study.outcome.refusal:

@@ -9,7 +9,7 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.proofs.rows.engine import on_failure
-from reviews.examination import forward, hop_rows, movements, reconciled_rows, suggestions
+from reviews.examination import hop_rows, movements, reconciled_rows, suggestions, transactions
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
@@ -20,7 +20,7 @@ from tieout_engine.verdicts import Status, Unproven, Verdict
 
 
 @handles(STUDY, blocks=Blocks.NOTHING)
-def study(work: Work, lease: HeldLease) -> None:
+def answer_study(work: Work, lease: HeldLease) -> None:
     asked = Study.objects.filter(pk=work.key, outcome_json="")
     if (unanswered := asked.first()) is None:
         return
@@ -55,7 +55,7 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
     if question.transaction and question.reader:
         try:
             reader, exports = User.objects.get(pk=question.reader), reconciled_rows.exports_behind(ids)
-            return forward.follow(reader, question.transaction, ids, exports, progress)
+            return transactions.follow(reader, question.transaction, ids, exports, progress)
         except Refused as refusal:
             return Outcome(Verdict(Status.RECORDED, refusal.message))
     lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
-from lineage_app.proofs.replays.tasks import UNSTABLE
+from lineage_app.proofs.replays.queries import UNSTABLE
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
 from tieout_engine.bridges import Adjusted, line_verdict

@@ -10,8 +10,8 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
-from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
-from lineage_app.proofs.rows.queries import SourceRows, Tally, open_rows
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
+from lineage_app.proofs.rows.queries import SourceRows, Subtotal, open_rows
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
 from tieout_engine.text import quoted
 from tieout_engine.verdicts import Status
@@ -161,12 +161,14 @@ def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
     cell = line.proof.cell
     if cell.answer is None:
         return None
-    tallies = {
-        key: Tally(source.rows, None if cell.not_a_sum else source.amount)
+    subtotals = {
+        key: Subtotal(source.rows, None if cell.not_a_sum else source.amount)
         for key, source in cell.sources.items()
         if source.rows
     }
-    return open_rows(cell.answer, line.proof.trace, reader=reader, subject=subject_of(line, "sources"), tallies=tallies)
+    return open_rows(
+        cell.answer, line.proof.trace, reader=reader, subject=subject_of(line, "sources"), subtotals=subtotals
+    )
 
 
 def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
@@ -175,7 +177,7 @@ def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
     require_traced(line)
     if (answer := line.proof.cell.partial_answer) is None:
         return None
-    tallies = {each.step.key: Tally(each.rows, each.amount) for each in line.proof.steps.reached}
+    subtotals = {each.step.key: Subtotal(each.rows, each.amount) for each in line.proof.steps.reached}
     # Personal data may have flowed into any column of a hop's output. The hop's own list works out which.
-    masked = with_inherited_tags(with_later_tags(line.proof.trace), columns_of=lambda key: None, replayed={})
-    return open_rows(answer, masked, reader=reader, subject=subject_of(line, "reached"), tallies=tallies)
+    masked = with_inherited_pii(with_current_pii(line.proof.trace), columns_of=lambda key: None, replayed={})
+    return open_rows(answer, masked, reader=reader, subject=subject_of(line, "reached"), subtotals=subtotals)

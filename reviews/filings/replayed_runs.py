@@ -1,7 +1,7 @@
 """Joins filings to the replays of their runs."""
 
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
-from lineage_app.proofs.replays.tasks import UNSTABLE, has_mismatched
+from lineage_app.proofs.replays.queries import UNSTABLE, has_mismatched
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Fault, Status, Verdict
 

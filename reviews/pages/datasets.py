@@ -14,14 +14,14 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph import aliases
 from lineage_app.graph import models as graph
 from lineage_app.graph.scope.queries import why_in_scope
-from lineage_app.graph.tags import Known, known_about
+from lineage_app.graph.tags import DatasetMetadata, metadata_of
 from lineage_app.proofs.reconciliations.listings import of_announcements
 from reviews.changes.actions.scope_removals import can_leave
 from reviews.changes.corrections.actions import add_tag
 from reviews.changes.corrections.forms import TagForm
 from reviews.changes.corrections.queries import corrections_of
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
-from reviews.examination.studies import Underway
+from reviews.examination.studies import InProgress
 from reviews.filings import queries
 from reviews.filings.views.filings import filings_listing
 from reviews.pages import listings
@@ -46,7 +46,7 @@ def dataset(request: HttpRequest, dataset_id: int) -> HttpResponseBase:
                 return redirect(proposal)
             messages.success(request, "Tagged. Filings that rest on this dataset will be traced again.")
             return redirect(shown)
-    known, names = known_about(shown.pk), aliases.ids_of(shown)
+    known, names = metadata_of(shown.pk), aliases.ids_of(shown)
     context = {
         "dataset": shown,
         **graph_context(request, Node(False, shown.pk)),
@@ -75,7 +75,7 @@ def _as_source(shown: graph.Dataset, reader: User) -> dict[str, Any]:
         return {}
     try:
         add_suggestions(each for each in sources if not each.key)
-    except Underway:
+    except InProgress:
         return {"source": sources[0], "is_looking_for_key": True}
     return {"source": sources[0]}
 
@@ -88,7 +88,7 @@ def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:
     return runs.order_by(f"-{side}__{time}", "-id")
 
 
-def _columns(request: HttpRequest, shown: graph.Dataset, known: Known) -> Listing:
+def _columns(request: HttpRequest, shown: graph.Dataset, known: DatasetMetadata) -> Listing:
     types, order = dict(known.fields), {field.name: position for position, field in enumerate(known.fields)}
 
     def remark(each: graph.Column) -> str:

@@ -16,7 +16,7 @@ from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Run, RunState
 from lineage_app.graph.traces import successful_writes
 from lineage_app.ingest import queries as intake
-from lineage_app.snapshots.queries import presence
+from lineage_app.snapshots.queries import snapshot_status
 from reviews.changes.corrections.sources import sources_behind
 from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
@@ -157,7 +157,7 @@ def _without_snapshots(report: Report) -> Iterator[Link]:
         if not (write := successful_writes(dataset).first() if dataset else None):
             note = f"No run has written it in {quoted(name.namespace)}. Check its spelling in the report."
             yield Link(name.name, report.get_absolute_url(), note)
-        elif not presence(write.snapshot).is_stored:
+        elif not snapshot_status(write.snapshot).is_stored:
             note = "Its snapshot has not been uploaded." if write.snapshot else "Its last run took no snapshot."
             yield Link(name.name, write.run.get_absolute_url(), note)
 

@@ -15,7 +15,7 @@ from lineage_app.proofs.reconciliations.listings import of_reconciliations
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.proofs.reconciliations.queries import visible_reconciliations
 from lineage_app.snapshots.models import Snapshot
-from reviews.examination import forward
+from reviews.examination import transactions
 from reviews.examination.listings import of_reached
 from reviews.examination.outcomes import Transaction
 from reviews.filings import queries
@@ -30,7 +30,7 @@ def search(request: HttpRequest) -> HttpResponseBase:
     shown = [listing for listing in found if isinstance(listing.rows, list) or listing.rows.exists()]
     reader, may_be_more = signed_in(request), False
     if text and reader.can(Ability.READ_ROWS):
-        journey = forward.quick_journey(reader, Transaction(text))
+        journey = transactions.quick_journey(reader, Transaction(text))
         may_be_more = journey is None or bool(journey.reached and journey.unknown)
         if journey and journey.reached:
             found.append(of_reached(request, text, journey.reached, caption="Lines that this transaction reached"))
@@ -45,7 +45,7 @@ def _find(request: HttpRequest, text: str) -> list[Listing]:
     in_name = Q(name__icontains=text) | Q(namespace__icontains=text)
     datasets = in_name
     if snapshot := _snapshot_named(text):
-        sides.read_announcements()
+        sides.index_dataset_events()
         datasets |= Q(pk__in=sides.datasets_with(snapshot).values("pk"))
     in_line = Q(code__icontains=text) | Q(pinned_definition__title__icontains=text)
     columns = graph.Column.objects.filter(name__icontains=text).select_related("dataset").order_by("name", "id")

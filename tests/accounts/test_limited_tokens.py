@@ -10,7 +10,7 @@ from django.utils import timezone
 from lineage_app.accounts.actions.tokens import add_token
 from lineage_app.accounts.models import Token
 from lineage_app.graph.models import Dataset, Run
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.ingest.actions import queue_everything_again
 from lineage_app.ingest.models import Intake
@@ -98,7 +98,7 @@ def test_a_foreign_event_is_refused_and_holds_up_no_other(team):
 def test_what_it_says_of_a_foreign_inputs_columns_is_not_that_datasets_schema(team):
     team.api("POST", "/lineage", own(time="2026-11-01T00:00:00Z", inputs=[dataset("ledger", fields=["other"])]))
     settle()
-    assert [field.name for field in known_about(Dataset.objects.get(name="ledger").pk).fields] == ["id", "amount"]
+    assert [field.name for field in metadata_of(Dataset.objects.get(name="ledger").pk).fields] == ["id", "amount"]
 
 
 @pytest.mark.parametrize("is_built_first", [False, True])

@@ -1,6 +1,6 @@
 import pytest
 
-from reviews.examination import forward
+from reviews.examination import transactions
 from tests.examination.looking import key_of
 from tests.support.bank import NET, SOME_ENTRIES, settle
 
@@ -40,7 +40,7 @@ def test_a_transaction_is_followed_to_every_report_and_period(bank, people, ask,
     ask("/transactions/e2?name=entries", 400)
     ask("/transactions/e2?snapshot=sha256:00", 400)
 
-    monkeypatch.setattr(forward, "ROWS_AT_ONCE", 1)
+    monkeypatch.setattr(transactions, "ROWS_AT_ONCE", 1)
     assert "/transactions?key=e2" in people.auditor.page("/search", q="e2")
     people.auditor.api("GET", "/transactions/e2", expect=202)
     settle()
@@ -110,7 +110,7 @@ def two_quarters(bank):
 def test_a_row_of_an_export_and_of_its_original_are_one_transaction(two_quarters, people, ask, monkeypatch):
     june, september = ("Form", "2026-06-30", "120.00"), ("Form", "2026-09-30", "100.00")
     with monkeypatch.context() as patch:
-        patch.setattr(forward, "BYTES_AT_ONCE", 1)
+        patch.setattr(transactions, "BYTES_AT_ONCE", 1)
         people.auditor.api("GET", "/transactions/e1", expect=202)
         settle()
     for address, expected in {

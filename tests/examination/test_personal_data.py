@@ -5,7 +5,7 @@ from lineage_app.accounts.actions.users import update_user
 from lineage_app.core.errors import NotAllowed
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
-from lineage_app.proofs.rows.personal import with_inherited_tags, with_later_tags
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
 from tests.evidence.packs import Downloaded
 from tests.examination.looking import amounts, journalled, key_of
 from tests.support import PASSWORD
@@ -26,7 +26,7 @@ def masked(sql, columns, *, into="out", carried=(), replayed=True, ending=Ending
     source = Table(1, "people", "n", "people", "", True, [], [HeldTag("pii", "Holder", "true", "")], ending=ending)
     trace = Trace({"in": source, "out": Table(2, into, "n", into, "", True, [], [], hop)})
     names = {"in": ["id", "holder", "amount"], "out": columns.split()}
-    table = with_inherited_tags(trace, names.get, {"out": set()} if replayed else {}).tables["out"]
+    table = with_inherited_pii(trace, names.get, {"out": set()} if replayed else {}).tables["out"]
     return " ".join(filter(table.is_personal, columns.split()))
 
 
@@ -120,7 +120,7 @@ def test_an_export_is_masked_by_the_tags_of_its_original(bank, column, expected)
     original = dataset("loans", fields={"id": "TEXT", "holder": "TEXT"}, tags={"pii": "holder"})
     bank.send(event("COMPLETE", "job", "run", "2026-10-01T00:00Z", inputs=[original]))
     fields, tags = [Field("id", ""), Field(column, "")], [HeldTag("export_of", "", "loans", "")]
-    [export] = with_later_tags(Trace({"": Table(0, "", "n", "export", "", True, fields, tags)})).tables.values()
+    [export] = with_current_pii(Trace({"": Table(0, "", "n", "export", "", True, fields, tags)})).tables.values()
     assert [field.name for field in fields if export.is_personal(field.name)] == expected
 
 

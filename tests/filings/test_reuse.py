@@ -172,7 +172,7 @@ def test_a_filing_alone_overturns_no_replay(bank, monkeypatch):
     shared(bank.simple_line)
     monkeypatch.setattr("reviews.filings.reuse.earlier_proofs", lambda filing, digests: {})
     # The runs' own replays still pass, and the filing's, on other evidence, fail.
-    monkeypatch.setattr("lineage_app.proofs.replays.tasks.evidence_digest", lambda trace, key, stamp_of: key)
+    monkeypatch.setattr("lineage_app.proofs.replays.queries.evidence_digest", lambda trace, key, stamp_of: key)
     failed = HopProof(Verdict(Status.RECORDED, "It failed."))
     monkeypatch.setattr("tieout_engine.walk.hop_step.run_checks", lambda hop, space: failed)
     assert bank.file("77.25")["status"] == "recorded"

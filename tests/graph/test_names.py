@@ -3,7 +3,7 @@
 import pytest
 
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from reviews.proposals.models import Proposal
 from tests.support.bank import NET, NET_ROWS, settle
 from tests.support.desk import TOTAL
@@ -133,5 +133,5 @@ def test_naming_another_original_does_not_unmask_an_export(bank):
     for original in ("core", "elsewhere"):
         bank.send({"dataset": dataset("entries", tags={"export_of": original})})
         assert ("entries", "e1") not in line.rows
-    tags = known_about(Dataset.objects.get(name="entries").pk).tags
+    tags = metadata_of(Dataset.objects.get(name="entries").pk).tags
     assert [tag.value for tag in tags if tag.key == "export_of"] == ["elsewhere"]

@@ -5,7 +5,7 @@ from django.core.management import call_command
 from django.utils import timezone
 
 from lineage_app.formats.openlineage import read_event
-from lineage_app.graph.folded_runs import Received, fold
+from lineage_app.graph.builder.folded_runs import ReceivedEvent, fold_events
 from lineage_app.graph.models import Run
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry
@@ -136,6 +136,8 @@ def test_a_list_that_cannot_be_read_does_not_take_back_what_an_earlier_event_sai
     for each, listed in ((start, stated), (end, odd)):
         each["outputs"][0]["facets"] |= {"tags": {"tags": listed}, "schema": {"fields": listed}}
     now = timezone.now()
-    run = fold([Received(read_event(each, received_at=now), each["eventType"], now, "") for each in (start, end)], None)
+    run = fold_events(
+        [ReceivedEvent(read_event(each, received_at=now), each["eventType"], now, "") for each in (start, end)], None
+    )
     [output] = run.outputs.values()
     assert (output.tags, output.fields) == ((("pii", "ssn", "true"),), (("ssn", ""),))

@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from lineage_app.graph.builder import GraphBatch
+from lineage_app.graph.builder.batch import GraphBatch
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.sealing.actions import seal_entries

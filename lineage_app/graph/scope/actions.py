@@ -16,7 +16,7 @@ from lineage_app.graph.scope.models import Departure, Root, ScopedDataset, Scope
 from lineage_app.journal import actions as journal
 from tieout_engine.tags import TagKey
 
-SURVEY = "scope.survey"
+UPDATE_SCOPE = "scope.survey"
 
 
 @transaction.atomic
@@ -24,17 +24,17 @@ def set_roots(address: str, lines: Sequence[tuple[str, str]]) -> None:
     """Puts a report's datasets in scope, with all upstream of them. A line is its dataset's key, and a description."""
     Root.objects.filter(address=address).delete()
     Root.objects.bulk_create(Root(dataset_key=key, address=address, description=text) for key, text in lines)
-    request_survey({key for key, _ in lines})
+    request_scope_update({key for key, _ in lines})
 
 
-def request_survey(subjects: Collection[str], *, is_retagged: bool = False) -> None:
+def request_scope_update(subjects: Collection[str], *, is_retagged: bool = False) -> None:
     """Has scope extended from these datasets or snapshots. If `is_retagged`, their runs are reviewed again too."""
     if subjects:
-        request_work(SURVEY, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
+        request_work(UPDATE_SCOPE, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
 
 
 @transaction.atomic
-def take_in_runs(run_ids: Collection[int]) -> None:
+def add_runs_to_scope(run_ids: Collection[int]) -> None:
     """Puts the runs in scope and has them reviewed, whether they are new to it or not."""
     for ids in batches(sorted(run_ids), 1000):
         ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
@@ -49,11 +49,11 @@ def put_in_scope(subject: Dataset | Job, *, actor: User) -> None:
         tag_dataset(subject, TagKey.SCOPE, "", actor=actor)
     elif ScopedJob.objects.get_or_create(job=subject, defaults={"tagged_by": actor.username})[1]:
         journal.record("scope_entered", {"job": subject.full_name._asdict()}, actor=actor, about=[subject])
-        take_in_runs(subject.runs.values_list("pk", flat=True))
+        add_runs_to_scope(subject.runs.values_list("pk", flat=True))
 
 
 @transaction.atomic
-def release(subject: Dataset | Job, *, actor: User) -> None:
+def remove_from_scope(subject: Dataset | Job, *, actor: User) -> None:
     """For a removal that a second person has approved. It frees later runs; earlier ones keep their findings."""
     if isinstance(subject, Dataset):
         kind, keys = Departure.Kind.DATASET, aliases.with_other_names([subject.key])

@@ -8,14 +8,14 @@ from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Job, RunInput, Writer
 from lineage_app.graph.scope import upstream
 from lineage_app.graph.scope.models import Root, ScopedDataset, ScopedJob
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from tieout_engine.names import Name
 from tieout_engine.tags import TagKey
 
 MAX_STEPS = 100
 
 
-class Because(NamedTuple):
+class ScopeReason(NamedTuple):
     """One step in the answer to "why is this in scope?". `name` ends the sentence, and has the page."""
 
     words: str
@@ -40,7 +40,7 @@ def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]
     written = [each.union(*(names.get(key, ()) for key in each)) for each in written]
     scoped = set(ScopedDataset.objects.filter(pk__among=chain(*written)).values_list("pk", flat=True))
     if any(map(scoped.isdisjoint, written)):
-        scoped.update(_unsurveyed())
+        scoped.update(_about_to_enter())
     tagged = set(ScopedJob.objects.filter(job__key__among=keys).values_list("job__key", flat=True))
     return [key in tagged or not scoped.isdisjoint(each) for key, each in zip(keys, written, strict=True)]
 
@@ -48,17 +48,17 @@ def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]
 def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
     """It counts a report that was defined a moment ago, so that nothing escapes review for want of a survey."""
     keys = aliases.with_other_names(dataset_keys)
-    return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(_unsurveyed())
+    return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(_about_to_enter())
 
 
-def _unsurveyed() -> Iterable[str]:
-    return upstream.newly_feeding(upstream.unsurveyed_roots() | upstream.unsurveyed_originals())
+def _about_to_enter() -> Iterable[str]:
+    return upstream.newly_feeding(upstream.pending_roots() | upstream.pending_originals())
 
 
-def those_in_scope(dataset_keys: Iterable[str]) -> set[str]:
+def keys_in_scope(dataset_keys: Iterable[str]) -> set[str]:
     keys = set(dataset_keys)
     scoped = ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True)
-    return keys.intersection(_unsurveyed()).union(scoped)
+    return keys.intersection(_about_to_enter()).union(scoped)
 
 
 def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
@@ -79,29 +79,29 @@ def lines_resting_on(dataset_keys: Iterable[str]) -> list[Root]:
     return list(Root.objects.filter(dataset_key__in=reached).order_by("pk"))
 
 
-def why_in_scope(subject: Dataset | Job) -> list[Because]:
+def why_in_scope(subject: Dataset | Job) -> list[ScopeReason]:
     """From the subject to a report or a tag. Empty if it is not in scope."""
     if isinstance(subject, Dataset):
         return _why_dataset(subject, [])
     written = Dataset.objects.filter(writers__job=subject, key__in=ScopedDataset.objects.values("pk"))
     if dataset := written.order_by("name").first():
-        return _why_dataset(dataset, [Because("It writes", dataset.name, dataset.get_absolute_url())])
+        return _why_dataset(dataset, [ScopeReason("It writes", dataset.name, dataset.get_absolute_url())])
     if tagged := ScopedJob.objects.filter(job=subject).first():
-        return [Because(f"It was tagged regulatory_scope by {tagged.tagged_by or 'one of its runs'}")]
+        return [ScopeReason(f"It was tagged regulatory_scope by {tagged.tagged_by or 'one of its runs'}")]
     return []
 
 
-def _why_dataset(dataset: Dataset, steps: list[Because]) -> list[Because]:
+def _why_dataset(dataset: Dataset, steps: list[ScopeReason]) -> list[ScopeReason]:
     while len(steps) < MAX_STEPS and (scoped := ScopedDataset.objects.filter(pk=dataset.key).first()):
         it = "That" if steps else "It"
         if root := Root.objects.filter(dataset_key__in=aliases.with_other_names([dataset.key])).order_by("pk").first():
-            return [*steps, Because(f"{it} is the dataset of", root.description, root.address)]
+            return [*steps, ScopeReason(f"{it} is the dataset of", root.description, root.address)]
         if not scoped.feeds_a_line:
-            by = next((tag.declared_by for tag in known_about(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")
-            return [*steps, Because(f"{it} was tagged regulatory_scope by {by}")]
+            by = next((tag.declared_by for tag in metadata_of(dataset.pk).tags if tag.key == TagKey.SCOPE), "an event")
+            return [*steps, ScopeReason(f"{it} was tagged regulatory_scope by {by}")]
         if not scoped.feeds:
-            return [*steps, Because(f"{it} was once the dataset of a report line")]
+            return [*steps, ScopeReason(f"{it} was once the dataset of a report line")]
         dataset = Dataset.objects.get(key=scoped.feeds)
         how = f"is read by {scoped.read_by}, which writes" if scoped.read_by else "is the original of the export"
-        steps.append(Because(f"{it} {how}", str(dataset), dataset.get_absolute_url()))
+        steps.append(ScopeReason(f"{it} {how}", str(dataset), dataset.get_absolute_url()))
     return steps

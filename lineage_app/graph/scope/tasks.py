@@ -16,15 +16,15 @@ from lineage_app.graph import aliases
 from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Job, ManualTag, Run, RunInput, RunOutput, StatedFact
 from lineage_app.graph.scope import upstream
-from lineage_app.graph.scope.actions import SURVEY, take_in_runs
+from lineage_app.graph.scope.actions import UPDATE_SCOPE, add_runs_to_scope
 from lineage_app.graph.scope.models import Departure, ScopedDataset, ScopedJob, Survey
 from tieout_engine.tags import TagKey
 
 WRITES_AT_ONCE = 5000
 
 
-@handles(SURVEY, blocks=Blocks.WATCHERS, subjects_in=itemgetter("subjects"))
-def survey(work: Work, lease: HeldLease) -> None:
+@handles(UPDATE_SCOPE, blocks=Blocks.WATCHERS, subjects_in=itemgetter("subjects"))
+def update_scope(work: Work, lease: HeldLease) -> None:
     assert work.detail
     snapshots = set(filter(SNAPSHOT_NAME.fullmatch, work.detail["subjects"]))
     datasets = set(work.detail["subjects"]) - snapshots
@@ -43,7 +43,7 @@ def survey(work: Work, lease: HeldLease) -> None:
 def _review_touching(field: str, wanted: list[str]) -> None:
     for model in (RunInput, RunOutput) if wanted else ():
         ports = model.objects.filter(**{f"{field}__among": wanted}, run__scoped__isnull=False)
-        take_in_runs(set(ports.values_list("run", flat=True)))
+        add_runs_to_scope(set(ports.values_list("run", flat=True)))
 
 
 def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
@@ -56,8 +56,8 @@ def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
 
     fed = writes.filter(dataset__key__in=ScopedDataset.objects.filter(feeds_a_line=True).values("pk"))
     also_feeding, also_tagged = upstream.under_another_name(datasets)
-    start = upstream.unsurveyed_originals() | also_feeding | upstream.reads_behind(fed)
-    feeding = upstream.newly_feeding(start | upstream.unsurveyed_roots())
+    start = upstream.pending_originals() | also_feeding | upstream.reads_behind(fed)
+    feeding = upstream.newly_feeding(start | upstream.pending_roots())
     tagged = _outside_scope(also_tagged | aliases.with_other_names(_newly_tagged(datasets))) - feeding.keys()
     without_outputs = Run.objects.filter(key__among=datasets)
     jobs = _newly_tagged_jobs(Run.objects.filter(pk__in=writes.values("run")), without_outputs)
@@ -83,7 +83,7 @@ def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
         )
         ScopedJob.objects.bulk_create([ScopedJob(job_id=job) for job in jobs], ignore_conflicts=True)
         Survey.objects.update(last_write=last)
-        take_in_runs(runs)
+        add_runs_to_scope(runs)
     return len(ids) == WRITES_AT_ONCE
 
 

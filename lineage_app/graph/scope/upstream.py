@@ -9,7 +9,7 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag, RunInput, RunOutput, RunState, StatedFact, Writer
 from lineage_app.graph.name_lookup import originals_named
 from lineage_app.graph.scope.models import Departure, Root, ScopedDataset
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.tags import metadata_of_each
 from tieout_engine.tags import TagKey
 
 
@@ -55,7 +55,7 @@ def _originals_of(dataset_keys: Iterable[str] | QuerySet[ScopedDataset, Any]) ->
     exports = list(stated.values_list("dataset", flat=True).union(by_hand.values_list("dataset", flat=True)))
     if not exports:
         return {}
-    known, datasets = known_about_each(exports), Dataset.objects.filter(pk__among=exports)
+    known, datasets = metadata_of_each(exports), Dataset.objects.filter(pk__among=exports)
     return {
         original.key: Link(None, export.key)
         for export in datasets
@@ -64,7 +64,7 @@ def _originals_of(dataset_keys: Iterable[str] | QuerySet[ScopedDataset, Any]) ->
     }
 
 
-def unsurveyed_originals() -> dict[str, Link]:
+def pending_originals() -> dict[str, Link]:
     """An export can be tagged, and its original first named, after it has entered scope.
 
     An original that has left scope comes back only if a line rests on it again.
@@ -89,18 +89,18 @@ def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], se
     return feeding, tagged
 
 
-def unsurveyed_roots() -> dict[str, Link]:
+def pending_roots() -> dict[str, Link]:
     surveyed = ScopedDataset.objects.filter(feeds_a_line=True).values("pk")
     return dict.fromkeys(Root.objects.exclude(dataset_key__in=surveyed).values_list("dataset_key", flat=True), Link())
 
 
 def feeds_a_line_now(dataset_key: str) -> bool:
     """By the reports as they are defined now."""
-    behind = with_all_behind(Root.objects.values_list("dataset_key", flat=True))
-    return dataset_key in behind or dataset_key in with_all_behind(_originals_of(behind))
+    behind = with_upstream(Root.objects.values_list("dataset_key", flat=True))
+    return dataset_key in behind or dataset_key in with_upstream(_originals_of(behind))
 
 
-def with_all_behind(dataset_keys: Iterable[str]) -> set[str]:
+def with_upstream(dataset_keys: Iterable[str]) -> set[str]:
     """By the last successful run of each job that is not retired."""
     seen, keys = set[str](), aliases.with_other_names(dataset_keys)
     while keys:

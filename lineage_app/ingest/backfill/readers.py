@@ -22,7 +22,7 @@ from lineage_app.formats.run_log_sheets.runs import HEADER_BYTES, has_headings, 
 from lineage_app.formats.tables.files import MAX_FILE_MB, is_zip
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from tieout_client.dbt.artifacts import FROZEN, MANIFEST, RESULTS
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
@@ -190,7 +190,7 @@ def _namespace_of(tables: Sequence[str]) -> str:
 def _columns(name: Name, script: Script) -> list[Field]:
     """As its SQL spells them out, or else from an earlier catalog. Untyped, those are only the documented ones."""
     dataset = Dataset.objects.filter(key=name_key(name)).first()
-    known = {field.name: field.type for field in known_about(dataset.pk).fields} if dataset else {}
+    known = {field.name: field.type for field in metadata_of(dataset.pk).fields} if dataset else {}
     with suppress(Declined, LimitReached, ValueError), memory.limited():
         [query] = parse(*script)
         if isinstance(query, exp.Query) and not query.is_star and all(names := [s.output_name for s in query.selects]):

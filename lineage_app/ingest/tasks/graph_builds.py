@@ -17,8 +17,8 @@ from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import HeldLease, LeaseLost, try_lease
 from lineage_app.core.work.lifetime import stopping
 from lineage_app.formats.events import Event
-from lineage_app.graph.builder import GraphBatch, Saved
-from lineage_app.graph.folded_runs import fold
+from lineage_app.graph.builder.batch import GraphBatch, Saved
+from lineage_app.graph.builder.folded_runs import fold_events
 from lineage_app.graph.keys import run_key
 from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
 from lineage_app.ingest.models import Intake
@@ -135,7 +135,7 @@ def _build(ids: list[int], lease: HeldLease) -> None:
     refused |= dict.fromkeys(late, "The earlier events of its run have expired.")
     new = {pk: received for pk, received in new.items() if pk not in refused}
     dataset_of = cache(bare_snapshots.dataset_of)
-    runs = [fold(namespace_limits.without_intruders(events), dataset_of) for events in by_run]
+    runs = [fold_events(namespace_limits.without_intruders(events), dataset_of) for events in by_run]
     repeats = {identity for events in by_run for identity in repeats_among(events)}
     batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
 

@@ -36,7 +36,7 @@ def receive_report(content: bytes, *, actor: User) -> Pipeline:
     report = read_report(json_text.read_object(content))
     stated = msgspec.json.decode(msgspec.json.encode(report))
     with transaction.atomic():
-        pipeline = _locked(report.pipeline_id, actor, report.run_id)
+        pipeline = _lock_pipeline(report.pipeline_id, actor, report.run_id)
         if pipeline.report_json != stated:
             journal.record("pipeline_reported", stated, actor=actor, about=[pipeline])
             if pipeline.report_json:
@@ -67,7 +67,7 @@ def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
         raise TooLarge(f"A file can have the records of {MAX_PIPELINES_A_FILE} pipelines at most.")
     receipt.kept = counts.total()
     with transaction.atomic():
-        pipelines = [_locked(pipeline_id, actor) for pipeline_id in sorted(counts)]
+        pipelines = [_lock_pipeline(pipeline_id, actor) for pipeline_id in sorted(counts)]
         if new := [each for each in pipelines if not each.files.filter(stored_as=stored_as).exists()]:
             entry_id = journal.record("item_records_received", {"stored_as": stored_as, "counts": counts}, actor=actor)
             RecordFile.objects.bulk_create(
@@ -79,7 +79,7 @@ def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
     return receipt
 
 
-def _locked(pipeline_id: str, actor: User, run_id: str | None = None) -> Pipeline:
+def _lock_pipeline(pipeline_id: str, actor: User, run_id: str | None = None) -> Pipeline:
     rows = Pipeline.objects.select_for_update()
     new = {"pipeline_id": pipeline_id, "namespaces": list(actor.namespaces)}
     pipeline, _ = rows.get_or_create(key=digest_of(pipeline_id), defaults=new)

@@ -19,8 +19,8 @@ from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.rows.differences import Differences
 from lineage_app.proofs.rows.engine import on_failure, workspace
-from lineage_app.proofs.rows.own_queries import run_own_query
-from lineage_app.proofs.rows.personal_in_graph import personal_columns
+from lineage_app.proofs.rows.pii_in_graph import personal_columns
+from lineage_app.proofs.rows.trusted_queries import run_query
 from lineage_app.snapshots import store
 from tieout_engine.backends import values
 from tieout_engine.item_outcomes import Outcome
@@ -129,13 +129,13 @@ def _steps(records: str, item_id: str, unmask: bool) -> Iterator[Step]:
         f"SELECT DISTINCT origin, id FROM {records} WHERE list_contains(parents, $2) "
         f"AND list_contains(list_zip(parent_origins, parents), row($1, $2)) ORDER BY ALL LIMIT {MAX_PARENTS_SHOWN}"
     )
-    rows = list(run_own_query(first, [item_id]))
+    rows = list(run_query(first, [item_id]))
     seen = list(dict.fromkeys(row[:2] for row in rows))
     for item in seen:  # it grows
-        for child in run_own_query(children, list(item)) if _went_on(item, rows) else ():
+        for child in run_query(children, list(item)) if _went_on(item, rows) else ():
             if child not in seen and len(seen) < MAX_PARENTS_SHOWN:
                 seen.append(child)
-                rows += (row for row in run_own_query(first, [child[1]]) if row[:2] == child)
+                rows += (row for row in run_query(first, [child[1]]) if row[:2] == child)
     for _, own_id, node, outcome, is_terminal, at, *middle, body in rows[:MAX_STEPS]:
         time = datetime.fromisoformat(at) if at else None
         yield Step(own_id, node, Outcome(outcome).label, is_terminal, time, *middle, bool(body), body if unmask else "")  # type: ignore[call-arg]

@@ -10,7 +10,7 @@ from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
-from lineage_app.graph.scope.actions import take_in_runs
+from lineage_app.graph.scope.actions import add_runs_to_scope
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from tieout_engine.backends import values
@@ -23,7 +23,7 @@ from tieout_engine.workspace import Workspace
 SUMMARISE = "items.summarise"
 UNRESOLVED = "Unresolved"
 MAX_COUNTS = 5000
-_WORKED_OUT = ["counts", "record_count", "item_count", "unresolved_count", "items_file", "unresolved_file", "doubt"]
+_SUMMARY_FIELDS = ["counts", "record_count", "item_count", "unresolved_count", "items_file", "unresolved_file", "doubt"]
 
 
 @handles(SUMMARISE, blocks=Blocks.NOTHING)
@@ -44,9 +44,9 @@ def summarise(work: Work, lease: HeldLease) -> None:
     pipeline.doubt = _doubt_from_report(pipeline) or problem
     with transaction.atomic():
         lease.renew()
-        pipeline.save(update_fields=_WORKED_OUT)
+        pipeline.save(update_fields=_SUMMARY_FIELDS)
         if files:
-            _offer(pipeline, files)
+            _publish_evidence(pipeline, files)
 
 
 def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
@@ -91,7 +91,7 @@ def _doubt_from_report(pipeline: Pipeline) -> str:
     return ""
 
 
-def _offer(pipeline: Pipeline, files: list[str]) -> None:
+def _publish_evidence(pipeline: Pipeline, files: list[str]) -> None:
     if (report := pipeline.report) is None:
         return
     sources, sinks = ({node.id: node.dataset for node in report.ends(kind)} for kind in ("source", "sink"))
@@ -104,4 +104,4 @@ def _offer(pipeline: Pipeline, files: list[str]) -> None:
     runs = Run.objects.filter(key=pipeline.run_key)
     written = RunOutput.objects.filter(run__in=runs).values_list("dataset__key", flat=True)
     flow.evidence_changed(with_other_names(written))
-    take_in_runs(runs.filter(scoped__isnull=False).values_list("pk", flat=True))
+    add_runs_to_scope(runs.filter(scoped__isnull=False).values_list("pk", flat=True))

@@ -47,7 +47,7 @@ def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> str:
         # It may have no dataset to tag afterwards, so an unclear encoding is asked about before it is stored.
         file.seek(0)
         encoding = encoding_of(file, encoding)
-    store_snapshot(name, file.chunks(), encoding=encoding, in_order_to=Ability.RECONCILE, actor=actor)
+    store_snapshot(name, file.chunks(), encoding=encoding, ability=Ability.RECONCILE, actor=actor)
     return name
 
 

@@ -49,7 +49,7 @@ def of_reconciliations(request: HttpRequest, reconciliations: list[Reconciliatio
 
 def of_announcements(request: HttpRequest, dataset: Dataset) -> Listing:
     """The snapshots that dataset events have named as the dataset's. No run need have read or written them."""
-    sides.read_announcements()
+    sides.index_dataset_events()
     keys = Dataset.objects.filter(pk__in=aliases.ids_of(dataset)).values("key")
     stored = Snapshot.objects.filter(name=OuterRef("snapshot"))
     rows = Announcement.objects.filter(dataset_key__in=keys).select_related("intake").order_by("-pk")

@@ -6,7 +6,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.proofs.reconciliations import sides
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.proofs.rows.differences import Differences, open_differences
-from lineage_app.proofs.rows.personal_in_graph import personal_columns
+from lineage_app.proofs.rows.pii_in_graph import personal_columns
 from tieout_engine.backends import values
 from tieout_engine.text import MASK
 
@@ -17,7 +17,7 @@ def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:
     return found.select_related("outcome", "started_by").order_by("-id")
 
 
-def involving(*snapshots: str) -> QuerySet[Reconciliation]:
+def reconciliations_of(*snapshots: str) -> QuerySet[Reconciliation]:
     """Newest first. Comparing a snapshot with itself shows nothing, so that is left out."""
     either = Reconciliation.objects.filter(Q(left__in=snapshots) | Q(right__in=snapshots))
     return either.exclude(left=F("right")).select_related("outcome").order_by("-id")
@@ -29,7 +29,7 @@ def differences_of(reconciliation: Reconciliation, *, reader: User) -> Differenc
     found = reconciliation.comparison
     if found.differences is None:
         return None
-    sides.read_announcements()
+    sides.index_dataset_events()
     masked: set[str] = set()
     for side, snapshot in enumerate((reconciliation.left, reconciliation.right)):
         on_left = {pair[side]: pair[0] for pair in found.compared}

@@ -8,15 +8,15 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.formats.openlineage import read_event
 from lineage_app.graph.keys import name_key, version_key
 from lineage_app.graph.models import Dataset, Description, RunInput, RunOutput
-from lineage_app.graph.traces import Mention, described
+from lineage_app.graph.traces import Mention, describe_tables
 from lineage_app.ingest.models import Intake
 from lineage_app.proofs.reconciliations.models import Announcement
-from lineage_app.snapshots.queries import presence
+from lineage_app.snapshots.queries import snapshot_status
 from tieout_engine.formats import json_text
 from tieout_engine.traces import Table
 
 
-def read_announcements() -> None:
+def index_dataset_events() -> None:
     """Brings the index of dataset events up to date. It parses, so call it outside any transaction."""
     unread = Intake.objects.filter(event_type="DATASET", state=Intake.State.DONE, announcement=None)
     announcements = []
@@ -60,11 +60,11 @@ def has_any_snapshot(dataset: Dataset) -> bool:
 
 def table_of(snapshot: str, dataset: Dataset | None = None) -> Table:
     """With the schema that came with it, or else its dataset's. A snapshot that no event names has none."""
-    is_stored, has_expired, encoding = presence(snapshot)
+    is_stored, has_expired, encoding = snapshot_status(snapshot)
     dataset = dataset or datasets_with(snapshot).first()
     if dataset is None:
         return Table(0, "", "", snapshot[:17], snapshot, is_stored, [], [], has_expired=has_expired, encoding=encoding)
-    return described([Mention(dataset, snapshot, _description(dataset, snapshot))])[0]
+    return describe_tables([Mention(dataset, snapshot, _description(dataset, snapshot))])[0]
 
 
 def _description(dataset: Dataset, snapshot: str) -> Description | None:

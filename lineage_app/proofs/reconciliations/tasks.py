@@ -25,7 +25,7 @@ def finish_reconciliation(work: Work, lease: HeldLease) -> None:
         return
     if intake.is_any_pending_before(asked.entry_id):
         raise NotYet  # an event that was acknowledged before may hold a side's schema
-    sides.read_announcements()
+    sides.index_dataset_events()
     found = comparison.compare(asked)
     state = State.MATCHED if found.is_match else State.DIFFERS
     with transaction.atomic():
@@ -39,8 +39,8 @@ def finish_reconciliation(work: Work, lease: HeldLease) -> None:
 
 def _report_breaks(ended: Reconciliation) -> None:
     """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
-    for each in queries.involving(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
-        matches = queries.involving(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
+    for each in queries.reconciliations_of(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
+        matches = queries.reconciliations_of(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
         is_corrected = any(_covers(match, each) for match in matches)
         summary = each.comparison.summary
         cause = Cause(

@@ -7,7 +7,7 @@ from msgspec import structs
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import originals_named
-from lineage_app.graph.tags import known_about, overlaid
+from lineage_app.graph.tags import merge_tags, metadata_of
 from lineage_app.proofs.reconciliations import queries, sides
 from lineage_app.proofs.reconciliations.models import Reconciliation, State
 from tieout_engine.digests import digest_of
@@ -19,14 +19,14 @@ from tieout_engine.traces import Carried, Ending, ReconciliationHop, Table, Trac
 _NOT_COMPARED = -1
 
 
-class _Unattached(Exception):
+class _NotReconciled(Exception):
     """Says why the trace has to end at the export."""
 
 
 def with_reconciliations(trace: Trace) -> Trace:
     """The reconciliation becomes a hop without SQL, so that proving the line tests it afresh, row by row."""
     if any(table.ending is Ending.EXPORT for table in trace.tables.values()):
-        sides.read_announcements()
+        sides.index_dataset_events()
     tables: dict[str, Table] = {}
     for key, table in trace.tables.items():
         if table.ending is Ending.EXPORT:
@@ -34,7 +34,7 @@ def with_reconciliations(trace: Trace) -> Trace:
                 source, table = _attach(table)
                 assert table.reconciliation
                 tables[table.reconciliation.original] = source
-            except _Unattached as reason:
+            except _NotReconciled as reason:
                 table = structs.replace(table, completeness=str(reason))
         elif table.ending and table.snapshot:
             table = _with_latest(table)
@@ -58,7 +58,7 @@ def _subject(name: str) -> str:
 
 
 def _with_latest(source: Table) -> Table:
-    ended = queries.involving(source.snapshot).exclude(outcome=None)
+    ended = queries.reconciliations_of(source.snapshot).exclude(outcome=None)
     latest = next((each for each in ended if not each.has_failed), None)
     if latest is None:
         return source
@@ -81,7 +81,7 @@ def _attach(export: Table) -> tuple[Table, Table]:
     to_original, key = ({pair[::way][0]: pair[::way][1] for pair in pairs} for pairs in (found.compared, found.key))
     source = sides.table_of(reconciliation.other_than(export.snapshot), original)
     source.ending, source.reconciliation_pk = Ending.SYSTEM_OF_RECORD, reconciliation.pk
-    source.tags = _keyed(overlaid(source.tags, _carried_back(export, to_original)), key.values())
+    source.tags = _keyed(merge_tags(source.tags, _carried_back(export, to_original)), key.values())
     verb = "Matches" if found.is_match else "Does not match"
     source.completeness = f"{verb} its export {quoted(export.name)}{_ignoring(reconciliation)}"
 
@@ -107,25 +107,31 @@ def _original_of(export: Table) -> Dataset:
     name = quoted(tag.value)
     named = originals_named(tag.value, export)
     if len(named) > 1:
-        raise _Unattached(f"Several datasets are named {name}. Write `export_of` as namespace/name to say which it is.")
+        raise _NotReconciled(
+            f"Several datasets are named {name}. Write `export_of` as namespace/name to say which it is."
+        )
     if not named or not sides.has_any_snapshot(named[0]):
-        raise _Unattached(f"Nobody can prove that it is complete, because no snapshot of {name} is known.")
-    tags = {tag.key for tag in known_about(named[0].pk).tags}
+        raise _NotReconciled(f"Nobody can prove that it is complete, because no snapshot of {name} is known.")
+    tags = {tag.key for tag in metadata_of(named[0].pk).tags}
     if TagKey.SYSTEM_OF_RECORD not in tags or TagKey.EXPORT_OF in tags or aliases.is_written(named[0]):
-        raise _Unattached(f"{name} has to be a declared system of record, which no job writes and is no export itself.")
+        raise _NotReconciled(
+            f"{name} has to be a declared system of record, which no job writes and is no export itself."
+        )
     return named[0]
 
 
 def _latest_with(original: Dataset, export: Table) -> Reconciliation:
     """Of those whose other side an event has named as the original's. Whoever reconciles cannot just say so."""
     remark = ""
-    for each in queries.involving(export.snapshot).exclude(outcome=None):
+    for each in queries.reconciliations_of(export.snapshot).exclude(outcome=None):
         if sides.datasets_with(each.other_than(export.snapshot)).filter(pk=original.pk).exists():
             if each.comparison.is_match or each.comparison.differing_keys:
                 return each
             remark = remark or f"{each} settles nothing. {each.comparison.summary}"
     name = quoted(original.name)
-    raise _Unattached(remark or f"Nobody can prove that it is complete without a snapshot of {name} that it matches.")
+    raise _NotReconciled(
+        remark or f"Nobody can prove that it is complete without a snapshot of {name} that it matches."
+    )
 
 
 def _carried_back(export: Table, to_original: Mapping[str, str]) -> list[HeldTag]:
@@ -140,4 +146,4 @@ def _carried_back(export: Table, to_original: Mapping[str, str]) -> list[HeldTag
 
 
 def _keyed(tags: list[HeldTag], key: Iterable[str]) -> list[HeldTag]:
-    return overlaid([HeldTag(TagKey.ROW_KEY.value, column, "true", "") for column in key], tags)
+    return merge_tags([HeldTag(TagKey.ROW_KEY.value, column, "true", "") for column in key], tags)

@@ -13,7 +13,7 @@ from lineage_app.snapshots.queries import when_expired
 
 def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
-    sides.read_announcements()
+    sides.index_dataset_events()
     context = {"listing": listings.of_reconciliations(request, list(queries.visible_reconciliations(reader)))}
     return render_page(request, "reconciliations/reconciliations.html", context)
 

@@ -1,17 +1,25 @@
 from collections.abc import Collection
+from datetime import datetime
 from typing import NamedTuple
 
 from django.db.models import Max, QuerySet
+from django.utils import timezone
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Run
-from lineage_app.proofs.replays.models import Replay, Request
+from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
+from lineage_app.proofs.replays.models import Occasion, Replay, Request, Standing
 from lineage_app.proofs.rows.differences import Differences, column_names, open_differences
-from lineage_app.proofs.rows.personal_in_graph import personal_columns
+from lineage_app.proofs.rows.pii_in_graph import personal_columns
+from lineage_app.snapshots import store
 from tieout_engine.backends import values
 from tieout_engine.text import MASK
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Fault, HopProof, Status
+
+UNSTABLE = "An earlier replay of the same logic on the same snapshots gave other rows than the recorded ones."
 
 
 class DifferingRows(NamedTuple):
@@ -35,7 +43,7 @@ def last_request(filing_id: int) -> Request | None:
     return Request.objects.filter(filing_id=filing_id).select_related("made_by").order_by("pk").last()
 
 
-def overturned(run_ids: Collection[int]) -> dict[int, int]:
+def overturning_replays(run_ids: Collection[int]) -> dict[int, int]:
     """For each run, the last replay that failed where the one before it had held."""
     return dict(Replay.objects.filter(run__in=run_ids, overturns=True).order_by("pk").values_list("run", "pk"))
 
@@ -50,3 +58,38 @@ def differing_rows(replay: Replay, *, reader: User) -> DifferingRows | None:
     masked = {name for dataset in datasets for name in personal_columns(dataset, names[1:])}
     shown = [values.literal(MASK) if name in masked else values.name(name) for name in names]
     return DifferingRows(names, open_differences(digest, shown, {"replay": replay.pk}, reader=reader))
+
+
+def reusable_proofs(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
+    """Returns, by table, what a replay found on the same evidence, unless another is due or asked for."""
+    replays = {
+        key: current_or_draft(trace, key, stamp_of, timezone.now()) for key, table in trace.tables.items() if table.run
+    }
+    proofs = ((key, replay.proof, replay.proof.verdict.differences) for key, replay in replays.items() if replay.pk)
+    return {key: proof for key, proof, file in proofs if not file or store.derived_path(file).exists()}
+
+
+def has_mismatched(run_id: int, digest: str) -> bool:
+    """Whether this very evidence has ever failed to give its output. Passing another time does not undo that."""
+    failed = Replay.objects.filter(run=run_id, evidence_digest=digest, status=Status.BROKEN)
+    return any(replay.proof.verdict.fault == Fault.LOGIC for replay in failed)
+
+
+def last_replay(output: Table) -> Replay | None:
+    assert output.hop
+    return Replay.objects.filter(run=output.hop.run_pk, dataset=output.dataset_pk).order_by("pk").last()
+
+
+def current_or_draft(trace: Trace, key: str, stamp_of: Stamps, now: datetime) -> Replay:
+    """The last replay if it still counts, or else an unsaved one."""
+    output, digest = trace.tables[key], evidence_digest(trace, key, stamp_of)
+    assert output.hop
+    run_id, last = output.hop.run_pk, last_replay(output)
+    draft = Replay(run_id=run_id, dataset_id=output.dataset_pk, output=output.name, evidence_digest=digest)
+    draft.replayed_at, draft.occasion = now, Occasion.EVIDENCE
+    draft.overturns = last is not None and last.status == Status.PROVEN
+    if last and (wanted := Standing.objects.filter(run=run_id, wanted_since__gt=last.replayed_at).first()):
+        draft.occasion = wanted.wanted_for
+    elif last and last.evidence_digest == digest:
+        return last
+    return draft

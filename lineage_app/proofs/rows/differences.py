@@ -11,7 +11,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column
 from lineage_app.proofs.rows.disclosures import record_export
-from lineage_app.proofs.rows.own_queries import run_own_query, stream_own_query
+from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
 from tieout_engine.backends.values import parquet
 
@@ -38,17 +38,17 @@ class Differences:
         return replace(self, order=f"{key.lstrip('-')} {'DESC' if key.startswith('-') else 'ASC'}, file_row_number")
 
     def count(self) -> int:
-        [(count,)] = run_own_query(f"SELECT count(*) FROM ({self._query})", [self.text])
+        [(count,)] = run_query(f"SELECT count(*) FROM ({self._query})", [self.text])
         return int(count)
 
     def __getitem__(self, page: slice) -> list[Row]:
         tail = f"ORDER BY {self.order or 'file_row_number'} LIMIT {page.stop - page.start} OFFSET {page.start}"
-        return [row[:-1] for row in run_own_query(f"{self._query} {tail}", [self.text])]
+        return [row[:-1] for row in run_query(f"{self._query} {tail}", [self.text])]
 
     def __iter__(self) -> Iterator[Row]:
         """Only an export takes them all."""
         record_export({**self.subject, "filter": self.text}, actor=self.reader)
-        return (row[:-1] for row in stream_own_query(self._query, [self.text], order=self.order))
+        return (row[:-1] for row in stream_query(self._query, [self.text], order=self.order))
 
     @property
     def _query(self) -> str:
@@ -67,7 +67,7 @@ def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, in
 
 
 def column_names(digest: str) -> list[str]:
-    return [name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(_path_of(digest))}")]
+    return [name for name, *_ in run_query(f"DESCRIBE FROM {parquet(_path_of(digest))}")]
 
 
 def listing_columns(titles: Sequence[str]) -> list[Column]:

@@ -13,8 +13,8 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.proofs.rows import disclosures
 from lineage_app.proofs.rows.engine import on_failure, workspace
-from lineage_app.proofs.rows.own_queries import run_own_query, stream_own_query
-from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii
+from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
 from tieout_engine import money
 from tieout_engine.backends import values
@@ -56,18 +56,23 @@ class FieldValue(NamedTuple):
     is_masked: bool
 
 
-class Tally(NamedTuple):
+class Subtotal(NamedTuple):
     rows: int
     amount: Decimal | None
 
 
 def open_rows(
-    answer: str, trace: Trace, *, reader: User, subject: Mapping[str, Any], tallies: Mapping[str, Tally] | None = None
+    answer: str,
+    trace: Trace,
+    *,
+    reader: User,
+    subject: Mapping[str, Any],
+    subtotals: Mapping[str, Subtotal] | None = None,
 ) -> "SourceRows":
-    """`subject` names the rows in the journal. `tallies`, by source, save a scan of the file."""
+    """`subject` names the rows in the journal. `subtotals`, by source, save a scan of the file."""
     reader.require(Ability.READ_ROWS)
     require_filing(reader, subject.get("filing"))
-    return SourceRows(derived_file(answer, "rows"), with_later_tags(trace), reader, subject, tallies)
+    return SourceRows(derived_file(answer, "rows"), with_current_pii(trace), reader, subject, subtotals)
 
 
 def has_key(table: Table) -> bool:
@@ -83,7 +88,7 @@ class SourceRows:
     trace: Trace
     reader: User
     subject: Mapping[str, Any]
-    tallies: Mapping[str, Tally] | None = None
+    subtotals: Mapping[str, Subtotal] | None = None
     source: str | None = None
     conditions: tuple[str, ...] = ()
     parameters: tuple[Any, ...] = ()
@@ -125,15 +130,15 @@ class SourceRows:
 
     def count(self) -> int:
         if (known := self._known()) is not None:
-            return sum(tally.rows for tally in known)
-        return int(_remembered(*self._query("count(*)"))[0])
+            return sum(subtotal.rows for subtotal in known)
+        return int(_cached_row(*self._query("count(*)"))[0])
 
     def total(self) -> Decimal | None:
         """None where no row has an amount, as in a count or a ratio."""
         if (known := self._known()) is not None:
-            amounts = [tally.amount for tally in known if tally.amount is not None]
+            amounts = [subtotal.amount for subtotal in known if subtotal.amount is not None]
             return money.total(amounts) if amounts else None
-        total: Decimal | None = _remembered(*self._query("sum(contribution)"))[0]
+        total: Decimal | None = _cached_row(*self._query("sum(contribution)"))[0]
         return total
 
     def __getitem__(self, page: slice) -> list[SourceRow]:
@@ -142,11 +147,11 @@ class SourceRows:
         if self.conditions or self.order or (first := self._first_position()) is None:
             order = f"ORDER BY {self.order}" if self.order else ""
             query = self._query(_COLUMNS, f"{order} LIMIT {page.stop - page.start} OFFSET {page.start}")
-            return list(self._rows(run_own_query(*query)))
+            return list(self._rows(run_query(*query)))
         return list(self._where(f"file_row_number BETWEEN {first + page.start} AND {first + page.stop - 1}"))
 
     def __iter__(self) -> Iterator[SourceRow]:
-        return self._rows(stream_own_query(*self._query(_COLUMNS), order=self.order))
+        return self._rows(stream_query(*self._query(_COLUMNS), order=self.order))
 
     def record_export(self, **part: int) -> None:
         """Call it before the first row leaves, so that a download cut short is on record too."""
@@ -180,24 +185,24 @@ class SourceRows:
     def sizes_by_block(self, length: int) -> list[Decimal]:
         """The total of the contributions without their signs, for each run of `length` rows."""
         query = self._query("sum(abs(contribution))", f"GROUP BY {_block(length)} ORDER BY {_block(length)}")
-        return [Decimal(size or 0) for (size,) in run_own_query(*query)]
+        return [Decimal(size or 0) for (size,) in run_query(*query)]
 
     def sizes_within(self, blocks: Iterable[int], length: int) -> dict[int, list[Decimal]]:
         """Those contributions one by one, in some of the runs."""
         wanted = self._where(f"{_block(length)} IN ({', '.join(map(str, map(int, blocks)))})")
         sizes = "list(coalesce(abs(contribution), 0) ORDER BY file_row_number)"
-        return {row[0]: row[1] for row in run_own_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
+        return {row[0]: row[1] for row in run_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
 
-    def _known(self) -> list[Tally] | None:
-        if self.tallies is None or self.conditions:
+    def _known(self) -> list[Subtotal] | None:
+        if self.subtotals is None or self.conditions:
             return None
-        return [tally for source, tally in self.tallies.items() if self.source in (None, source)]
+        return [subtotal for source, subtotal in self.subtotals.items() if self.source in (None, source)]
 
     def _first_position(self) -> int | None:
         """None unless the rows lie side by side in the file. Only then is a page a range of it."""
-        if self.source is None or (self.tallies is not None and list(self.tallies) == [self.source]):
+        if self.source is None or (self.subtotals is not None and list(self.subtotals) == [self.source]):
             return 0
-        first, last, count = _remembered(*self._query("min(file_row_number), max(file_row_number), count(*)"))
+        first, last, count = _cached_row(*self._query("min(file_row_number), max(file_row_number), count(*)"))
         return int(first) if count and last - first + 1 == count else None
 
     def _where(self, condition: str, *parameters: object) -> Self:
@@ -236,11 +241,11 @@ def _block(length: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _columns_of(path: Path) -> frozenset[str]:
-    return frozenset(name for name, *_ in run_own_query(f"DESCRIBE FROM {parquet(path)}"))
+    return frozenset(name for name, *_ in run_query(f"DESCRIBE FROM {parquet(path)}"))
 
 
 @lru_cache(maxsize=1024)
-def _remembered(query: str, parameters: tuple[Any, ...]) -> tuple[Any, ...]:
+def _cached_row(query: str, parameters: tuple[Any, ...]) -> tuple[Any, ...]:
     """A file is named by its content, so a question about it has one answer for ever."""
-    [row] = run_own_query(query, parameters)
+    [row] = run_query(query, parameters)
     return row

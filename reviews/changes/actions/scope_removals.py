@@ -8,7 +8,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope import queries, upstream
-from lineage_app.graph.scope.actions import release
+from lineage_app.graph.scope.actions import remove_from_scope
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import propose
 from reviews.proposals.models import Proposal, ProposalKind
@@ -80,7 +80,7 @@ def _subject_of(proposal: Proposal) -> Dataset | Job:
 kinds.register(
     ProposalKind.SCOPE_REMOVAL,
     kinds.Rules(
-        on_approval=lambda proposal, actor: release(_subject_of(proposal), actor=actor),
+        on_approval=lambda proposal, actor: remove_from_scope(_subject_of(proposal), actor=actor),
         check=_check,
     ),
 )

@@ -16,10 +16,10 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.formats.corrections import JOIN, MANUAL_HOP, RETIRE, SPLIT
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph import aliases
-from lineage_app.graph.actions import checked_tag, missing_columns, tag_dataset
+from lineage_app.graph.actions import missing_columns, tag_dataset, validate_tag
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope.queries import is_any_in_scope
-from lineage_app.graph.tags import Known, identity, known_about, known_about_each
+from lineage_app.graph.tags import DatasetMetadata, identity, metadata_of, metadata_of_each
 from lineage_app.journal import actions as journal
 from reviews.changes.corrections import effects, queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, removable_tags, tag_in_words
@@ -90,8 +90,8 @@ def split_names(
 def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", actor: User) -> Proposal | None:
     """Sets a tag at once, or returns the proposal for one that steers the traces of a dataset in scope."""
     actor.require(Ability.TAG_DATASETS)
-    tag = checked_tag(dataset, key, subject)
-    if identity(tag) in map(identity, known_about(dataset.pk).tags):
+    tag = validate_tag(dataset, key, subject)
+    if identity(tag) in map(identity, metadata_of(dataset.pk).tags):
         raise WrongState("The dataset has this tag already.")
     if key in _SAFEGUARDS or not is_any_in_scope([dataset.key]):
         tag_dataset(dataset, key, subject, actor=actor)
@@ -136,7 +136,7 @@ def confirm_sources(
     """Proposes many systems of record at once, with keys and money columns. Tags that they have are left out."""
     if not sources:
         raise BadInput("Choose at least one source, key or money column.", field="sources")
-    known, seen = known_about_each(each.dataset.pk for each in sources), set()
+    known, seen = metadata_of_each(each.dataset.pk for each in sources), set()
     listed, datasets, details = {}, [], []
     for source in sources:
         dataset = source.dataset
@@ -154,7 +154,7 @@ def confirm_sources(
     return _propose(SOURCES, {SOURCES: listed}, datasets, title, details, reason, uploads, actor)
 
 
-def _new_tags(source: Confirmation, known: Known) -> list[tuple[str, str]]:
+def _new_tags(source: Confirmation, known: DatasetMetadata) -> list[tuple[str, str]]:
     name, held = quoted(source.dataset), {(tag.key, folded(tag.field)) for tag in known.tags}
     if missing := missing_columns(source.dataset, [*source.key, *source.amounts]):
         raise BadInput(f"{name} has no column {quoted(missing[0])}.", field="sources")
@@ -277,7 +277,7 @@ def _propose(
     effects.check_sources(content)
     # Other corrections of tags list only what a dataset lacks. A tag that was removed can be given again.
     is_repeatable = kind in (SOURCES, TAG) or (
-        kind == SYSTEM_OF_RECORD and (SYSTEM_OF_RECORD, "", "") in known_about(subjects[0].pk).removed
+        kind == SYSTEM_OF_RECORD and (SYSTEM_OF_RECORD, "", "") in metadata_of(subjects[0].pk).removed
     )
     if not is_repeatable and (earlier := queries.in_force_as(content)):
         raise WrongState(f"{earlier} has done this already.")

@@ -10,7 +10,7 @@ from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.graph import aliases
 from lineage_app.graph.actions import remove_tags, set_tags
 from lineage_app.graph.models import Dataset, ManualTag
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.tags import metadata_of_each
 from lineage_app.ingest.actions import store_correction
 from reviews.changes.corrections import queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, CorrectedTag, tags_of
@@ -33,7 +33,7 @@ def check_sources(content: Mapping[str, Any]) -> None:
     """Raises WrongState if a job writes a source that is being confirmed, or the source already has another key."""
     tags = [] if content["kind"] == TAG else tags_of(content)
     datasets = _datasets(tags)
-    known = known_about_each(each.pk for each in datasets.values())
+    known = metadata_of_each(each.pk for each in datasets.values())
     if written := Dataset.objects.filter(aliases.has_a_writer(), key__among=list(datasets)).order_by("name").first():
         raise WrongState(f"A job writes {quoted(written)}, so traces cannot end there.")
     for key, dataset in datasets.items():

@@ -9,9 +9,9 @@ from lineage_app.accounts.models import User
 from lineage_app.graph.aliases import has_a_writer
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, RunInput
-from lineage_app.graph.scope.upstream import with_all_behind
-from lineage_app.graph.tags import Known, known_about_each
-from lineage_app.graph.traces import described
+from lineage_app.graph.scope.upstream import with_upstream
+from lineage_app.graph.tags import DatasetMetadata, metadata_of_each
+from lineage_app.graph.traces import describe_tables
 from reviews.changes.corrections.tags import tags_of
 from reviews.examination.outcomes import Question, Suggestion, Topic
 from reviews.examination.studies import outcome_of
@@ -24,7 +24,7 @@ from tieout_engine.tags import TagKey
 @dataclass
 class Source:
     dataset: Dataset
-    known: Known
+    known: DatasetMetadata
     # The correction that would confirm it, while that awaits a decision.
     awaits: Proposal | None = None
     suggestion: Suggestion = field(default_factory=Suggestion)
@@ -49,7 +49,7 @@ class Source:
 def sources_behind(subject: Filing | Report | Dataset, reader: User) -> list[Source]:
     """Returns the datasets that the subject rests on and no job writes. For a dataset, that is itself or nothing."""
     datasets = list(Dataset.objects.filter(~has_a_writer(), key__among=_keys_behind(subject)).order_by("name", "pk"))
-    known = known_about_each(each.pk for each in datasets)
+    known = metadata_of_each(each.pk for each in datasets)
     sources = [Source(each, known[each.pk]) for each in datasets]
     if unconfirmed := {each.dataset.key: each for each in sources if not each.is_confirmed}:
         for correction in visible_proposals(reader, kind=ProposalKind.CORRECTION, state=State.VALIDATED):
@@ -63,7 +63,7 @@ def _keys_behind(subject: Filing | Report | Dataset) -> Collection[str]:
     if isinstance(subject, Dataset):
         return [subject.key]
     if isinstance(subject, Report):
-        return with_all_behind({name_key(line.dataset) for line in subject.lines})
+        return with_upstream({name_key(line.dataset) for line in subject.lines})
     # A traced filing has them listed, which spares a query for each hop.
     watched = set(subject.watches.values_list("subject", flat=True))
     return watched or _keys_behind(subject.report)
@@ -75,7 +75,7 @@ def add_suggestions(sources: Iterable[Source]) -> None:
     latest = RunInput.objects.filter(dataset=OuterRef("pk")).exclude(version="").order_by("-read_at", "-pk")
     last_reads = Dataset.objects.filter(pk__among=list(by_id)).values(last=Subquery(latest.values("pk")[:1]))
     reads = RunInput.objects.filter(pk__in=last_reads).select_related("dataset", "description").order_by("dataset")
-    tables = described(list(reads), {pk: each.known for pk, each in by_id.items()})
+    tables = describe_tables(list(reads), {pk: each.known for pk, each in by_id.items()})
     # The personal columns of an export are its original's, and its key is that of its reconciliation.
     if tables := [table for table in tables if table.is_stored and not table.tag(TagKey.EXPORT_OF)]:
         for pk, suggestion in outcome_of(Question(Topic.COLUMNS, [], sources=tables)).suggestions.items():

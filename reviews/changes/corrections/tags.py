@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from lineage_app.formats.events import Tag
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from tieout_engine.names import Name
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -38,7 +38,7 @@ def tags_of(content: Mapping[str, Any]) -> list[CorrectedTag]:
 
 def removable_tags(dataset: Dataset) -> list[Tag]:
     """Returns all its tags but the scope tag, which goes with a removal from scope."""
-    known = known_about(dataset.pk)
+    known = metadata_of(dataset.pk)
     tags = [Tag(tag.key, tag.field, tag.value) for tag in known.tags if tag.key not in (TagKey.SCOPE, TagKey.EXPORT_OF)]
     return sorted(tags + [Tag(TagKey.EXPORT_OF.value, "", original) for original in known.originals])
 

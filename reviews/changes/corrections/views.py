@@ -15,7 +15,7 @@ from lineage_app.graph.models import Dataset, Job, Named
 from reviews.changes.corrections import actions
 from reviews.changes.corrections.forms import JoinForm, ManualHopForm, SourcesForm, SplitForm, TagRemovalForm
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
-from reviews.examination.studies import Underway
+from reviews.examination.studies import InProgress
 from reviews.filings.models import Filing, Report
 from reviews.filings.queries import find_filing
 from reviews.proposals.forms import ReasonForm
@@ -86,7 +86,7 @@ def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -
     if request.GET.get("suggestions") != "no":
         try:
             add_suggestions(sources)
-        except Underway as progress:
+        except InProgress as progress:
             underway = None if request.POST else progress
     form = SourcesForm(sources, request.POST or None, request.FILES or None)
     if form.is_valid():

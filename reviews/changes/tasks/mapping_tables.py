@@ -18,7 +18,7 @@ from lineage_app.findings.models import Finding, FindingKind, State
 from lineage_app.formats.events import SEED_TAG
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, RunInput, RunState
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from lineage_app.proofs.reconciliations.sides import table_of
 from lineage_app.proofs.rows.engine import workspace
 from reviews.changes import impact
@@ -83,7 +83,7 @@ def _note_new_contents(dataset: Dataset) -> None:
 
 def _holds_transactions(dataset: Dataset, keys: set[str]) -> bool:
     """Returns whether it is a seed whose rows are added up, and not only joined to. New rows in one are data."""
-    tags = {tag.key for tag in known_about(dataset.pk).tags}
+    tags = {tag.key for tag in metadata_of(dataset.pk).tags}
     if TagKey.REFERENCE in tags or SEED_TAG not in tags:
         return False
     return TagKey.AMOUNT in tags or any(

@@ -2,7 +2,7 @@
 
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.models import Work
-from lineage_app.graph.scope.actions import SURVEY
+from lineage_app.graph.scope.actions import UPDATE_SCOPE
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.reconciliations.actions import COMPARE
@@ -10,7 +10,7 @@ from lineage_app.snapshots.pointers import FETCH_POINTERS
 from reviews.examination.actions import STUDY
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
 
-MAY_NEED_EVIDENCE = (SURVEY, FETCH_POINTERS, SUMMARISE, COMPARE, FIND_WATCHERS, TRACE_FILING, STUDY)
+MAY_NEED_EVIDENCE = (UPDATE_SCOPE, FETCH_POINTERS, SUMMARISE, COMPARE, FIND_WATCHERS, TRACE_FILING, STUDY)
 
 
 def wait_for_other_work() -> None:

@@ -11,10 +11,10 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import name_in_query
-from reviews.examination import actions, forward, listings, movements, row_lists
+from reviews.examination import actions, listings, movements, row_lists, transactions
 from reviews.examination.forms import SampleForm
 from reviews.examination.outcomes import Transaction
-from reviews.examination.studies import Underway
+from reviews.examination.studies import InProgress
 from reviews.examination.waterfall import Waterfall
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
@@ -27,7 +27,7 @@ def row_list(request: HttpRequest, filing_id: int, code: str, list_name: str) ->
     line = _line(request, filing_id, code)
     try:
         listed = row_lists.find(signed_in(request), line, list_name)
-    except (Underway, WrongState) as obstacle:
+    except (InProgress, WrongState) as obstacle:
         return _not_ready(request, obstacle, "Finding the rows", line)
     tables = listings.of_rows(request, listed)
     context: dict[str, Any] = {"line": line, "listed": listed, "tables": tables, "total": listed.rows.total()}
@@ -43,7 +43,7 @@ def listed_row(
     line = _line(request, filing_id, code)
     try:
         listed = row_lists.find(signed_in(request), line, list_name)
-    except (Underway, WrongState) as obstacle:
+    except (InProgress, WrongState) as obstacle:
         return _not_ready(request, obstacle, "Finding the row", line)
     return row_page(request, line, listed.rows, source, number, among=listed)
 
@@ -52,7 +52,7 @@ def movement(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBas
     line = _line(request, filing_id, code)
     try:
         moved = movements.movement_of(signed_in(request), line)
-    except (Underway, WrongState) as obstacle:
+    except (InProgress, WrongState) as obstacle:
         return _not_ready(request, obstacle, "Why it moved", line)
     context: dict[str, Any] = {"line": line, "movement": moved}
     if moved:
@@ -97,8 +97,8 @@ def transaction(request: HttpRequest) -> HttpResponseBase:
         raise NotFound(f"The address names a dataset that is not known: {quoted(wanted.name)}.")
     if wanted.key:
         try:
-            journey = forward.journey(reader, wanted)
-        except (Underway, WrongState) as obstacle:
+            journey = transactions.journey(reader, wanted)
+        except (InProgress, WrongState) as obstacle:
             return _not_ready(request, obstacle, "Following the transaction", None)
         context["reached"] = listings.of_reached(request, wanted.key, journey.reached)
         columns = [
@@ -121,7 +121,7 @@ def _line(request: HttpRequest, filing_id: int, code: str) -> FiledLine:
 
 
 def _not_ready(
-    request: HttpRequest, obstacle: Underway | WrongState, title: str, line: FiledLine | None
+    request: HttpRequest, obstacle: InProgress | WrongState, title: str, line: FiledLine | None
 ) -> HttpResponseBase:
     if isinstance(obstacle, WrongState):
         context = {"title": title, "line": line, "reason": obstacle.message}

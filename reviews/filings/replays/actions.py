@@ -4,8 +4,8 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.work.actions import request_work
 from lineage_app.journal import actions as journal
+from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
-from lineage_app.proofs.replays.tasks import review_runs
 from reviews.filings.models import Filing
 from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING

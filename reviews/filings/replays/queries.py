@@ -1,5 +1,5 @@
 from lineage_app.core.work.queries import is_queued
-from lineage_app.proofs.replays.tasks import REVIEW_RUN
+from lineage_app.proofs.replays.actions import REVIEW_RUN
 from reviews.filings.models import Filing
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 

@@ -18,8 +18,9 @@ from lineage_app.graph.traces import Tracer
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays import queries as replays
+from lineage_app.proofs.replays.actions import save_as_replays
 from lineage_app.proofs.replays.evidence import Stamps
-from lineage_app.proofs.replays.tasks import adopt_proofs, already_tested
+from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.snapshots import store
 from reviews.filings import declarations, findings, pinned_runs, proofs, replayed_runs, reuse
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
@@ -74,7 +75,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     stale = _judge_where_rows_are_known(filing, stale, lease)
     _save(adjusted, lease)
     if stale:
-        adopt_proofs(whole, _prove_lines(filing, whole, stale, stamp_of, lease), stamp_of, began, lease)
+        save_as_replays(whole, _prove_lines(filing, whole, stale, stamp_of, lease), stamp_of, began, lease)
     with transaction.atomic():
         lease.renew()
         _note_runs(filing, run_ids)
@@ -84,7 +85,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
 
 def _begin_where_stale(filing: Filing, whole: Trace, lines: list[_Traced], stamp_of: Stamps) -> Iterator[_Traced]:
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
-    request, overturned = replays.last_request(filing.pk), replays.overturned(replayed_runs.runs_in(whole))
+    request, overturned = replays.last_request(filing.pk), replays.overturning_replays(replayed_runs.runs_in(whole))
     for line in lines:
         tables = line.trace.tables.values()
         stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
@@ -119,7 +120,7 @@ def _prove_lines(
     cells = [line.cell for line in stale if isinstance(line.cell, Cell)]
     wanted = {key for line in stale for key in line.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
-    tested, fresh = already_tested(trace, stamp_of), dict[str, HopProof]()
+    tested, fresh = reusable_proofs(trace, stamp_of), dict[str, HopProof]()
     with filing_workspace(filing.pk) as space:
         progress = partial(_report_progress, filing)
         results = prove(trace, cells, space, progress, tested=tested, on_tested=fresh.__setitem__)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lineage_app.graph.models import Column
-from lineage_app.graph.tags import known_about_each
+from lineage_app.graph.tags import metadata_of_each
 from lineage_app.graph.walks import EdgesInForce, walk_columns
 from reviews.pages.lineage.network import Network, Node
 from reviews.pages.lineage.state import State
@@ -108,7 +108,7 @@ class Columns:
             linked = min(len(self.linked.intersection(fields)), AT_FIRST)
             if count := min(self._state.opened.get(f"{node}-rows") or linked, MAX_SHOWN):
                 counts[node] = count
-        shown, known = {}, known_about_each(node.pk for node in counts)
+        shown, known = {}, metadata_of_each(node.pk for node in counts)
         for node, count in counts.items():
             schema = {each.name.lower(): (place, each.type) for place, each in enumerate(known[node.pk].fields)}
             stated = {each: schema.get(each.name.lower(), (len(schema), "")) for each in self.of[node]}

@@ -7,7 +7,7 @@ from lineage_app.core.work.models import Work
 from lineage_app.graph.models import Dataset, ManualTag
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
 from reviews.examination import suggestions
-from reviews.examination.studies import Underway
+from reviews.examination.studies import InProgress
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS
 from tests.support.bank import settle
 from tests.support.desk import named
@@ -175,7 +175,7 @@ def test_keys_and_money_columns_are_suggested_from_the_snapshot(
     monkeypatch.setattr(suggestions, "FIRST_ROWS", 3)
     bank.sql("report", f"SELECT count(*) AS value FROM {name}", bank.source(name, columns, rows, pii=personal, **BARE))
     [source] = sources = sources_behind(Dataset.objects.get(name=name), people.engineer.user)
-    with pytest.raises(Underway):
+    with pytest.raises(InProgress):
         add_suggestions(sources)
     settle()
     add_suggestions(sources)

@@ -4,7 +4,7 @@ import pytest
 
 from lineage_app.formats.events import Tag
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from lineage_app.ingest.actions import queue_everything_again
 from reviews.changes.corrections.actions import remove_tag
 from tests.support.bank import settle
@@ -17,7 +17,7 @@ def entries():
 
 
 def tags():
-    return {(tag.key, tag.field or tag.value) for tag in known_about(entries().pk).tags}
+    return {(tag.key, tag.field or tag.value) for tag in metadata_of(entries().pk).tags}
 
 
 def proposal_of(reply):
@@ -125,7 +125,7 @@ def test_revoking_a_correction_does_not_bring_back_an_earlier_one_that_was_rever
 
 
 def tags_under(name):
-    return {(tag.key, tag.field) for tag in known_about(Dataset.objects.get(name=name).pk).tags}
+    return {(tag.key, tag.field) for tag in metadata_of(Dataset.objects.get(name=name).pk).tags}
 
 
 @pytest.mark.parametrize("is_joined_first", [False, True], ids=["after-approval", "before-approval"])

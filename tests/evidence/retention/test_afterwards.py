@@ -7,7 +7,7 @@ from io import StringIO
 import pytest
 from django.core.management import call_command
 
-from lineage_app.graph.scope.actions import take_in_runs
+from lineage_app.graph.scope.actions import add_runs_to_scope
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.verification import check_journal
@@ -71,7 +71,7 @@ def test_a_signed_filing_keeps_its_figures_and_loses_its_rows(archive, settings,
     assert {address: status for address, status in statuses.items() if status != 200} == {}
 
     replays = Replay.objects.count()
-    take_in_runs(FilingRun.objects.values_list("run", flat=True))
+    add_runs_to_scope(FilingRun.objects.values_list("run", flat=True))
     call_command("rebuild", stdout=StringIO())
     settle()
     assert (auditor.get(line.path), desk.sign_off(line), archive.bank.listed("/findings")) == before

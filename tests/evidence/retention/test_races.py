@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage_app.snapshots.actions import offer
+from lineage_app.snapshots.actions import touch_snapshot
 from reviews.evidence.retention.actions.policies import place_hold
 from tests.support.bank import Bank, settle
 from tests.support.desk import Desk
@@ -23,7 +23,7 @@ def test_a_batch_waits_for_what_would_keep_its_snapshot(old, rival):
         if rival == "hold":
             place_hold(covers="everything", reason="A subpoena.", actor=old.people.admin.user)
         else:
-            assert offer(old.snapshot)
+            assert touch_snapshot(old.snapshot)
 
     old.approve(old.propose())
     old.one_batch()

@@ -6,7 +6,7 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.scope.actions import put_in_scope, release
+from lineage_app.graph.scope.actions import put_in_scope, remove_from_scope
 from lineage_app.journal.models import Entry
 from reviews.evidence.retention.cutoffs import years_before
 from reviews.evidence.retention.models import Term
@@ -122,7 +122,7 @@ def test_what_has_left_scope_keeps_the_long_term(archive):
         archive.run("ledger")
         put_in_scope(Dataset.objects.get(name="ledger"), actor=archive.people.engineer.user)
         settle()
-        release(Dataset.objects.get(name="ledger"), actor=archive.people.risk_officer.user)
+        remove_from_scope(Dataset.objects.get(name="ledger"), actor=archive.people.risk_officer.user)
         archive.run("chart", "ledger", archive.blob("ledger"))
     assert archive.found() == {"runs": 1}
 

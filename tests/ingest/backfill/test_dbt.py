@@ -5,7 +5,7 @@ from django.core.management import CommandError, call_command
 
 from lineage_app.formats.dbt import Artifacts
 from lineage_app.graph.models import Dataset, Run
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from tests.support.bank import settle
 from tests.support.events import dataset, event
 from tieout_engine.formats.nodes import Node
@@ -93,7 +93,7 @@ def test_artifacts_alone_give_runs_lineage_tags_and_offered_lines(target, people
     parameters = {"reporting_date": "2026-09-30", "dbt_materialized": 'incremental {"unique_key": "id"}'}
     assert (balances.job.name, balances.parameters) == ("db.main.bank.balances", parameters)
     assert "the model is Python" in people.auditor.page(scores.get_absolute_url())
-    tags = {(tag.key, tag.field) for each in Dataset.objects.all() for tag in known_about(each.pk).tags}
+    tags = {(tag.key, tag.field) for each in Dataset.objects.all() for tag in metadata_of(each.pk).tags}
     assert tags >= {("system_of_record", ""), ("amount", "amount"), ("row_key", "id"), ("regulatory_scope", "")}
     assert 'value="X-1"' in people.preparer.page("/new-report", offered="Schedule X")
 

@@ -15,7 +15,7 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.journal import actions as journal
-from lineage_app.proofs.reconciliations.sides import read_announcements
+from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from reviews.evidence.retention import candidates
 from reviews.evidence.retention.models import DryRun, Listed, Part, Tally, Term
 from reviews.evidence.retention.preconditions import wait_for_other_work
@@ -53,7 +53,7 @@ def make_list(work: Work, lease: HeldLease) -> None:
     if dry_run.digest:
         return
     wait_for_other_work()
-    read_announcements()
+    index_dataset_events()
     _drop_idle_lists()
     dry_run.tallies_json = [_list_part(sieve(dry_run), lease) for sieve in SIEVES]
     filings = dry_run.listed.filter(part=Part.FILINGS).order_by("number").values_list("number", flat=True)

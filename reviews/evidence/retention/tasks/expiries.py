@@ -17,9 +17,9 @@ from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Expired, Payload
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.reconciliations.models import Outcome
-from lineage_app.proofs.reconciliations.sides import read_announcements
+from lineage_app.proofs.reconciliations.sides import index_dataset_events
+from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay, Standing
-from lineage_app.proofs.replays.tasks import REVIEW_RUN
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
@@ -46,7 +46,7 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
     if sieve is None:
         _finish(expiry, lease)
         return
-    read_announcements()
+    index_dataset_events()
     with transaction.atomic():
         lease.renew()
         lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after

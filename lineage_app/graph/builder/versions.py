@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage_app.core.database.bulk import Row, insert_rows, save_rows
-from lineage_app.graph import logic
-from lineage_app.graph.folded_runs import RunFacts
-from lineage_app.graph.keyed_rows import NamedIds, existing_ids, ids_for
+from lineage_app.graph.builder import logic
+from lineage_app.graph.builder.folded_runs import RunFacts
+from lineage_app.graph.builder.keyed_rows import NamedIds, existing_ids, ids_for
 from lineage_app.graph.keys import column_key
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, TransformVersion
 from tieout_engine.digests import digest_of

@@ -10,9 +10,9 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.batches import batches
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
-from lineage_app.graph.tags import known_about
+from lineage_app.graph.tags import metadata_of
 from reviews.examination import reconciled_rows, studies
-from reviews.examination.outcomes import Outcome, Progress, Question, Reach, Topic, Transaction
+from reviews.examination.outcomes import Outcome, Progress, Question, ReachedRow, Topic, Transaction
 from reviews.examination.reconciled_rows import ReconciledExport, can_be_found_in
 from reviews.filings import queries
 from reviews.filings.models import FiledLine, LineProof, Watch
@@ -29,20 +29,20 @@ ROWS_AT_ONCE = 2_000_000
 BYTES_AT_ONCE = 20 * MB
 
 
-class Reached(NamedTuple):
+class ReachedLine(NamedTuple):
     line: FiledLine
-    row: Reach
+    row: ReachedRow
     is_replaced: bool
 
 
 class Journey(NamedTuple):
-    reached: list[Reached]
+    reached: list[ReachedLine]
     # Lines that it may have reached, and whose rows cannot be listed.
     unknown: list[FiledLine]
 
 
 class _Match(NamedTuple):
-    row: Reach
+    row: ReachedRow
     is_exact: bool
 
 
@@ -121,7 +121,7 @@ def follow(
 def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
     lines, name = queries.visible_lines(reader).order_by("id"), Name(transaction.namespace, transaction.name)
     # An export's row can be in lines that rest only on its original, or on another export of that.
-    if not transaction.name or ((dataset := find_dataset(name)) and known_about(dataset.pk).originals):
+    if not transaction.name or ((dataset := find_dataset(name)) and metadata_of(dataset.pk).originals):
         return lines
     watching = Watch.objects.filter(subject=name_key(name))
     expired = lines.exclude(filing__progress__expired_at=None)  # these watch nothing any more
@@ -144,11 +144,11 @@ def _matches_in(reader: User, line: FiledLine, names: list[Transaction]) -> Iter
         for row in rows.numbered(int(name.key[:30])) if name.snapshot else rows.with_key(name.key):
             if can_be_found_in(row.table, name):  # with today's tags, which may mask its key
                 place = row.source, row.table.namespace, row.table.name, row.number
-                reach = Reach(line.pk, *place, row.occurred_at, row.contribution, row.key)
+                reach = ReachedRow(line.pk, *place, row.occurred_at, row.contribution, row.key)
                 yield _Match(reach, is_exact=bool(name.snapshot) or row.key == name.key)
 
 
-def _best(found: list[_Match]) -> list[Reach]:
+def _best(found: list[_Match]) -> list[ReachedRow]:
     """Returns each row once. An id that differs in its outer spaces counts only where its dataset has no exact one."""
     has_exact = {(row.namespace, row.name) for row, is_exact in found if is_exact}
     rows = (row for row, is_exact in found if is_exact or (row.namespace, row.name) not in has_exact)
@@ -160,6 +160,6 @@ def _joined(reader: User, outcome: Outcome) -> Journey:
         is_replaced=queries.is_replaced("filing__"), standing=queries.standing("filing__")
     )
     lines = visible.in_bulk({*(row.line for row in outcome.reached), *outcome.unknown})
-    reached = [Reached(lines[row.line], row, lines[row.line].is_replaced) for row in outcome.reached]
+    reached = [ReachedLine(lines[row.line], row, lines[row.line].is_replaced) for row in outcome.reached]
     reached.sort(key=lambda each: (each.line.filing.period, each.line.filing_id), reverse=True)
     return Journey(reached, [lines[line] for line in outcome.unknown])

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lineage_app.formats.platforms import ignores_case
-from lineage_app.graph import aliases, maintenance, statements
-from lineage_app.graph.descriptions import Descriptions
-from lineage_app.graph.folded_runs import Received, RunFacts, declared_by
-from lineage_app.graph.keyed_rows import NamedIds, existing_ids
+from lineage_app.graph import aliases
+from lineage_app.graph.builder import maintenance, statements
+from lineage_app.graph.builder.descriptions import Descriptions
+from lineage_app.graph.builder.folded_runs import ReceivedEvent, RunFacts, fold_job_event
+from lineage_app.graph.builder.keyed_rows import NamedIds, existing_ids
+from lineage_app.graph.builder.run_rows import RunRows
+from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import ColumnMap, Dataset, Run, Writer
 from lineage_app.graph.readers import save_readers
-from lineage_app.graph.run_rows import RunRows
-from lineage_app.graph.versions import Versions
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.pointers import PointerMention, captures_of
 from tieout_engine.names import Name
@@ -36,10 +37,10 @@ class GraphBatch:
     Only the holder of the graph's lease may use it.
     """
 
-    def __init__(self, new_events: Sequence[Received], runs: Sequence[RunFacts]) -> None:
+    def __init__(self, new_events: Sequence[ReceivedEvent], runs: Sequence[RunFacts]) -> None:
         self.runs = runs
         self.events = [each.event for each in new_events]
-        self.declarations = [declared_by(each) for each in new_events if each.event.type == "JOB"]
+        self.declarations = [fold_job_event(each) for each in new_events if each.event.type == "JOB"]
         self.descriptions = Descriptions(new_events, runs)
         self.versions = Versions([*runs, *self.declarations])
         self.jobs = {event.job for event in self.events if event.job} | {run.job for run in runs}
@@ -52,7 +53,7 @@ class GraphBatch:
         ids = NamedIds.of(self.datasets, self.jobs)
         renamed = self._save_names(ids)
         written = {name_key(name) for each in (*self.runs, *self.declarations) for name in each.outputs}
-        unsettled = maintenance.those_used(renamed | aliases.with_other_names(maintenance.those_unwritten(written)))
+        unsettled = maintenance.used_by_runs(renamed | aliases.with_other_names(maintenance.without_writers(written)))
 
         self.descriptions.save(ids)
         self.versions.save(ids)
@@ -64,7 +65,7 @@ class GraphBatch:
         save_readers(self.runs, self.declarations, ids)
         if retired := [ids.jobs[e.job] for e in self.events if e.job and e.retires]:
             before.writers.update(Writer.objects.filter(job__among=retired).values_list("job", "dataset"))
-        maintenance.tidy(before, after)
+        maintenance.update_writers_and_prune(before, after)
 
         changed = renamed | aliases.with_other_names({*map(name_key, self.datasets), *before.dataset_keys})
         changed |= {run_key(run.run_id) for run in self.runs if not run.outputs}  # no write leads to these

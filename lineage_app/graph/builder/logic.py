@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from lineage_app.formats.events import DatasetMention, Edge
-from lineage_app.graph.folded_runs import RunFacts
+from lineage_app.graph.builder.folded_runs import RunFacts
 from lineage_app.graph.models import ColumnEdge
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
@@ -47,7 +47,7 @@ def column_map_keys(run: RunFacts, transform_key: str) -> dict[Name, str]:
 def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
     maps = {name: DerivedMap(unknown=list(run.unknown)) for name in run.outputs}
     for name, output in run.outputs.items():
-        maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _spelled_out(output))
+        maps[name].edges.update((ColumnEdge.Origin.EVENT, edge) for edge in _stated_edges(output))
     if run.script and run.outputs:
         inputs, outputs = list(run.inputs), list(run.outputs)
         period = run.parameters.get(fingerprint.PERIOD)
@@ -69,7 +69,7 @@ def derive_maps(run: RunFacts) -> dict[Name, DerivedMap]:
     return maps
 
 
-def _spelled_out(output: DatasetMention) -> Iterator[Edge]:
+def _stated_edges(output: DatasetMention) -> Iterator[Edge]:
     edges = output.edges or ()
     every_column = {edge.target for edge in edges if edge.target is not None} | set(_columns(output))
     for edge in edges:

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 from lineage_app.core.addresses import is_pointer
 from lineage_app.core.web.secrets import masker
 from lineage_app.formats.events import DatasetMention, Event, Script, Tag, digest_of_edges
-from lineage_app.graph.lifecycle import reads_and_writes
+from lineage_app.graph.builder.lifecycle import reads_and_writes
 from lineage_app.graph.models import RunState
 from lineage_app.snapshots.pointers import PointerMention
 from tieout_engine.names import Name
@@ -30,7 +30,7 @@ _OUTCOMES = {
 }
 
 
-class Received(NamedTuple):
+class ReceivedEvent(NamedTuple):
     event: Event
     identity: str
     received_at: datetime
@@ -90,7 +90,7 @@ class RunFacts:
         return self.ended_at is not None and min(self.ended_at, self.received_at) < moment
 
 
-def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> RunFacts:
+def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], Name]) -> RunFacts:
     """`dataset_of` names the dataset behind a run log's bare snapshot."""
     ordered = sorted(received, key=lambda each: (each.event.time, _STAGES[each.event.type], each.identity))
     # No pipeline can add to a step that was done by hand, which has had its review.
@@ -151,10 +151,10 @@ def fold(received: Iterable[Received], dataset_of: Callable[[str], Name]) -> Run
     )
 
 
-def declared_by(received: Received) -> RunFacts:
+def fold_job_event(received: ReceivedEvent) -> RunFacts:
     """A job event, as a run that has not happened."""
     as_run = replace(received.event, type="OTHER", run_id=received.identity)
-    return fold([received._replace(event=as_run)], lambda version: Name(BARE_NAMESPACE, version))
+    return fold_events([received._replace(event=as_run)], lambda version: Name(BARE_NAMESPACE, version))
 
 
 def _with_artifacts_last(events: list[Event]) -> list[Event]:
@@ -165,7 +165,9 @@ def _with_artifacts_last(events: list[Event]) -> list[Event]:
         return events
     if namespace := next((each.name.namespace for event in others for each in event.outputs if each.name), None):
         artifacts = [
-            replace(event, inputs=_in(namespace, event.inputs), outputs=_in(namespace, event.outputs))
+            replace(
+                event, inputs=_in_namespace(namespace, event.inputs), outputs=_in_namespace(namespace, event.outputs)
+            )
             for event in artifacts
         ]
     # Without an ephemeral model, which is no table. An input with a snapshot was really read.
@@ -174,7 +176,7 @@ def _with_artifacts_last(events: list[Event]) -> list[Event]:
     return others + artifacts
 
 
-def _in(namespace: str, mentions: list[DatasetMention]) -> list[DatasetMention]:
+def _in_namespace(namespace: str, mentions: list[DatasetMention]) -> list[DatasetMention]:
     return [replace(each, name=each.name and each.name._replace(namespace=namespace)) for each in mentions]
 
 

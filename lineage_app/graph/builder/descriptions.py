@@ -6,10 +6,10 @@ from datetime import datetime
 from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import tags
-from lineage_app.graph.folded_runs import Received, RunFacts
-from lineage_app.graph.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.builder.folded_runs import ReceivedEvent, RunFacts
+from lineage_app.graph.builder.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.builder.lifecycle import OF_DEFINITION
 from lineage_app.graph.keys import column_key
-from lineage_app.graph.lifecycle import OF_DEFINITION
 from lineage_app.graph.models import Column, Description, StatedFact
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Field, Name
@@ -19,7 +19,7 @@ _Fact = tuple[datetime, str, str]
 
 
 class Descriptions:
-    def __init__(self, new_events: Sequence[Received], runs: Sequence[RunFacts]) -> None:
+    def __init__(self, new_events: Sequence[ReceivedEvent], runs: Sequence[RunFacts]) -> None:
         self._rows: dict[str, Row] = {}
         self._ids: dict[str, int] = {}
         # By dataset and topic.
@@ -48,7 +48,7 @@ class Descriptions:
         """For a run's input or output, once they are saved."""
         return self._ids[key] if (key := self._of_ports.get(id(port))) else None
 
-    def _note(self, mention: DatasetMention, received: Received) -> None:
+    def _note(self, mention: DatasetMention, received: ReceivedEvent) -> None:
         if mention.name is None:
             return
         self._nested.update((mention.name, column) for column in mention.nested)
@@ -60,7 +60,7 @@ class Descriptions:
         if mention.lifecycle and (change := mention.lifecycle.change) in OF_DEFINITION:
             self._state(mention.name, "lifecycle", self._describe((), (), lifecycle=change), received)
 
-    def _state(self, dataset: Name, topic: object, description: str, received: Received) -> None:
+    def _state(self, dataset: Name, topic: object, description: str, received: ReceivedEvent) -> None:
         key, fact = (dataset, digest_of(topic)), (received.event.time, description, received.sent_by)
         self._facts[key] = max(fact, self._facts.get(key, fact))
 

@@ -15,20 +15,20 @@ from tieout_engine.backends.values import literal, parquet
 ROWS_AT_ONCE = 10_000
 
 
-def run_own_query(query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
+def run_query(query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
     with closing(_database().cursor()) as cursor:
         cursor.execute(query, parameters)
         while rows := cursor.fetchmany(2048):
             yield from rows
 
 
-def stream_own_query(query: str, parameters: Sequence[Any], *, order: str = "") -> Iterator[tuple[Any, ...]]:
+def stream_query(query: str, parameters: Sequence[Any], *, order: str = "") -> Iterator[tuple[Any, ...]]:
     """Yields any number of rows with no query left open, since all readers share DuckDB's memory.
 
     The query has the column `file_row_number`, by which the rows are sorted unless `order` gives a total order.
     """
     ordered = f"FROM ({query}) ORDER BY {order or 'file_row_number'}"
-    yield from (first := list(run_own_query(f"{ordered} LIMIT {ROWS_AT_ONCE}", parameters)))
+    yield from (first := list(run_query(f"{ordered} LIMIT {ROWS_AT_ONCE}", parameters)))
     if len(first) < ROWS_AT_ONCE:
         return
     del first
@@ -38,16 +38,16 @@ def stream_own_query(query: str, parameters: Sequence[Any], *, order: str = "") 
     with scratch_folder() as scratch:  # sorted once, and then read in the file's order
         file = scratch / "sorted.parquet"
         renamed = f"SELECT * RENAME (file_row_number AS _position) FROM ({ordered})"
-        list(run_own_query(f"COPY ({renamed}) TO {literal(file)}", parameters))
+        list(run_query(f"COPY ({renamed}) TO {literal(file)}", parameters))
         rows = _by_ranges(f"SELECT *, file_row_number FROM {parquet(file)}", ())
         yield from (row[:-1] for row in islice(rows, ROWS_AT_ONCE, None))
 
 
 def _by_ranges(query: str, parameters: Sequence[Any]) -> Iterator[tuple[Any, ...]]:
-    [(first, last)] = run_own_query(f"SELECT min(file_row_number), max(file_row_number) FROM ({query})", parameters)
+    [(first, last)] = run_query(f"SELECT min(file_row_number), max(file_row_number) FROM ({query})", parameters)
     for start in range(first, last + 1, ROWS_AT_ONCE):
         within = f"file_row_number BETWEEN {start} AND {start + ROWS_AT_ONCE - 1}"
-        yield from list(run_own_query(f"FROM ({query}) WHERE {within} ORDER BY file_row_number", parameters))
+        yield from list(run_query(f"FROM ({query}) WHERE {within} ORDER BY file_row_number", parameters))
 
 
 @cache

@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlglot import exp
 
 from lineage_app.graph.models import Dataset
-from lineage_app.graph.tags import known_about, known_about_each
+from lineage_app.graph.tags import metadata_of, metadata_of_each
 from tieout_engine import memory
 from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import column_lineage
@@ -21,14 +21,14 @@ _EVERY_COLUMN = ""
 _ORIGIN_UNKNOWN = (Ending.GAP, Ending.LOOP, Ending.TOO_LONG)
 
 
-def with_later_tags(trace: Trace) -> Trace:
+def with_current_pii(trace: Trace) -> Trace:
     """A trace keeps the tags of its day. Personal data is masked by those of today as well."""
     later = _personal_today({table.dataset_pk for table in trace.tables.values()})
-    tables = {key: _masking(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
-    return Trace({key: _masking(table, _from_originals(table)) for key, table in tables.items()})
+    tables = {key: _with_pii(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
+    return Trace({key: _with_pii(table, _from_originals(table)) for key, table in tables.items()})
 
 
-def with_inherited_tags(
+def with_inherited_pii(
     trace: Trace, columns_of: Callable[[str], Sequence[str] | None], replayed: Mapping[str, Collection[str]]
 ) -> Trace:
     """Tags each column that personal data may have flowed into.
@@ -48,12 +48,12 @@ def with_inherited_tags(
                 inherited = [name for name in own if folded(name) not in clear or name in replayed[key]]
             else:
                 inherited = [_EVERY_COLUMN]
-        tables[key] = _masking(table, inherited)
+        tables[key] = _with_pii(table, inherited)
     return Trace(tables)
 
 
 def _personal_today(datasets: Collection[int]) -> dict[int, set[str]]:
-    known = known_about_each(datasets)
+    known = metadata_of_each(datasets)
     return {pk: {tag.field for tag in known[pk].tags if tag.key == TagKey.PII} for pk in datasets}
 
 
@@ -61,7 +61,7 @@ def _from_originals(table: Table) -> set[str]:
     """Each that it has been given, so that naming another unmasks nothing."""
     if table.hop or (tag := table.tag(TagKey.EXPORT_OF)) is None:
         return set()
-    originals = {tag.value, *known_about(table.dataset_pk).originals}
+    originals = {tag.value, *metadata_of(table.dataset_pk).originals}
     return {column for original in originals for column in _from_original(table, original)}
 
 
@@ -75,7 +75,7 @@ def _from_original(table: Table, original: str) -> set[str]:
     return personal if is_placed else {_EVERY_COLUMN}
 
 
-def _masking(table: Table, columns: Iterable[str]) -> Table:
+def _with_pii(table: Table, columns: Iterable[str]) -> Table:
     added = [HeldTag(TagKey.PII.value, name, "true", "") for name in sorted(columns) if not table.is_personal(name)]
     return structs.replace(table, tags=[*table.tags, *added]) if added else table
 

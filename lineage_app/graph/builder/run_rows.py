@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from lineage_app.core.addresses import is_pointer
 from lineage_app.core.database.bulk import Row, save_rows
 from lineage_app.formats.events import DatasetMention
-from lineage_app.graph.descriptions import Descriptions
-from lineage_app.graph.folded_runs import RunFacts
-from lineage_app.graph.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.builder.descriptions import Descriptions
+from lineage_app.graph.builder.folded_runs import RunFacts
+from lineage_app.graph.builder.keyed_rows import NamedIds, ids_for
+from lineage_app.graph.builder.maintenance import Footprint
+from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key, version_key
-from lineage_app.graph.maintenance import Footprint
 from lineage_app.graph.models import Run, RunInput, RunOutput, RunState, Script, SentRunId
-from lineage_app.graph.versions import Versions
 from lineage_app.snapshots.models import Capture
 from lineage_app.snapshots.pointers import PointerMention
 from tieout_engine.digests import digest_of

@@ -12,7 +12,7 @@ from django.db.models import BigIntegerField, Case, Exists, F, OuterRef, Q, Subq
 from django.db.models.functions import Coalesce
 
 from lineage_app.core.database.bulk import save_rows
-from lineage_app.graph.folded_runs import BARE_NAMESPACE
+from lineage_app.graph.builder.folded_runs import BARE_NAMESPACE
 from lineage_app.graph.models import (
     Alias,
     Column,
@@ -62,11 +62,11 @@ class Footprint:
         return found
 
 
-def those_unwritten(dataset_keys: Iterable[str]) -> set[str]:
+def without_writers(dataset_keys: Iterable[str]) -> set[str]:
     return _those(dataset_keys, ~Q(Exists(Writer.objects.filter(dataset=OuterRef("pk")))))
 
 
-def those_used(dataset_keys: Iterable[str]) -> set[str]:
+def used_by_runs(dataset_keys: Iterable[str]) -> set[str]:
     reads, writes = (Exists(model.objects.filter(dataset=OuterRef("pk"))) for model in (RunInput, RunOutput))
     return _those(dataset_keys, Q(reads) | Q(writes))
 
@@ -100,7 +100,7 @@ def _last_written(as_of: datetime | None) -> Subquery:
     return Subquery(writes.order_by("-written_at", "-run__key").values("column_map")[:1])
 
 
-def tidy(before: Footprint, after: Footprint) -> None:
+def update_writers_and_prune(before: Footprint, after: Footprint) -> None:
     touched = Writer.objects.filter(dataset__among={dataset for _, dataset in before.writers | after.writers})
     held = set(touched.values_list("job", "dataset", "column_map"))
     new = after.writers.difference(each[:2] for each in held)

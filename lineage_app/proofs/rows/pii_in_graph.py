@@ -5,8 +5,8 @@ from functools import cache
 
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Column, ColumnEdge, ColumnMap, Dataset, RunInput
-from lineage_app.graph.traces import Mention, described
-from lineage_app.proofs.rows.personal import with_later_tags
+from lineage_app.graph.traces import Mention, describe_tables
+from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Trace
@@ -15,8 +15,8 @@ from tieout_engine.traces import Trace
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
     """It reads the graph, since these rows have no proven trace. With personal data upstream, doubt masks."""
     datasets = Dataset.objects.in_bulk(_upstream(dataset_id))
-    upstream = described(list(map(Mention, datasets.values())))
-    tables = with_later_tags(Trace({str(table.dataset_pk): table for table in upstream})).tables
+    upstream = describe_tables(list(map(Mention, datasets.values())))
+    tables = with_current_pii(Trace({str(table.dataset_pk): table for table in upstream})).tables
     if not any(table.tag(TagKey.PII) for table in tables.values()):
         return set()
     columns = list(Column.objects.filter(dataset=dataset_id))
