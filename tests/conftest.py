@@ -27,6 +27,7 @@ gc.set_threshold(50_000)
 
 # Started first, so that no worker is left alone with one of them at the end.
 LONGEST = (
+    "tests/journeys/test_demo.py",
     "tests/config/",
     "tests/journeys/",
     "tests/filings/",
@@ -56,7 +57,7 @@ def pytest_collection_modifyitems(items):
         if runs_once or is_further_case or "needs_postgresql" in marks or SLOW_FIXTURES & fixtures:
             item.add_marker("slow")
     yield
-    items.sort(key=lambda item: [not item.nodeid.startswith(folder) for folder in LONGEST])
+    items.sort(key=lambda item: [not item.nodeid.startswith(path) for path in LONGEST])
 
 
 @pytest.hookimpl(wrapper=True)

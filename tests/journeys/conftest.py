@@ -33,19 +33,35 @@ def browser():
 
 
 @pytest.fixture
-def sign_in(browser):
-    """Gives a page on which someone has signed in. Any error in its console fails the test."""
-    errors = []
+def open_page(browser):
+    """Gives a server's first page, in a new browser with these cookies. Any error in its console fails the test."""
+    errors, contexts = [], []
 
-    def as_user(server, name, password):
-        page = browser.new_context(base_url=server.url).new_page()
+    def of(server, cookies=()):
+        contexts.append(context := browser.new_context(base_url=server.url))
+        context.add_cookies(list(cookies))
+        page = context.new_page()
         page.on("pageerror", lambda error: errors.append(str(error)))
         page.on("console", lambda message: message.type == "error" and errors.append(message.text))
         page.goto("/")
+        return page
+
+    yield of
+    found = list(errors)
+    for context in contexts:  # or their pages would go on polling the server during later tests
+        context.close()
+    assert found == []
+
+
+@pytest.fixture
+def sign_in(open_page):
+    """Gives a page on which someone has signed in."""
+
+    def as_user(server, name, password):
+        page = open_page(server)
         page.get_by_label("Username").fill(name)
         page.get_by_label("Password").fill(password)
         page.get_by_role("button", name="Sign in").click()
         return page
 
-    yield as_user
-    assert errors == []
+    return as_user

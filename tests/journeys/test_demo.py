@@ -24,9 +24,23 @@ WHILE_WORKERS_RUN = 120_000
 expect.set_options(timeout=30_000)
 
 
+@pytest.fixture(scope="module")
+def sessions():
+    """Each person's cookies. A person signs in once, since checking a password is slow on purpose."""
+    return {}
+
+
 @pytest.fixture
-def person(demo, sign_in):
-    return lambda name: sign_in(demo, name, demo.demo_password)
+def person(demo, sessions, open_page, sign_in):
+    def at_home(name):
+        if name in sessions:
+            return open_page(demo, sessions[name])
+        page = sign_in(demo, name, demo.demo_password)
+        page.wait_for_url("/")
+        sessions[name] = page.context.cookies()
+        return page
+
+    return at_home
 
 
 def follow(page, *names):
