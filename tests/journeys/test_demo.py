@@ -312,7 +312,7 @@ class TestTheRiskOfficersDay:
         officer.get_by_label("Due").fill("2030-01-31")
         press(officer, "Save")
         expect(officer.get_by_text("is in the queue of engineer")).to_be_visible()
-        expect(row(person("engineer").locator("#queue"), "Mapping table changed")).to_be_visible()
+        expect(person("engineer").locator("#queue")).to_contain_text("Mapping table changed")
 
     def test_reads_a_change_returns_it_and_rejects_what_comes_back(self, officer, person, password):
         open_from_queue(officer, "stage_legacy_loans")
