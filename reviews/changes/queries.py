@@ -13,7 +13,7 @@ from lineage_app.graph.models import Run
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import Candidate, Change
 from reviews.proposals.models import Choice, Proposal, State
-from reviews.proposals.queries import names_behind, visible_proposals
+from reviews.proposals.queries import proposer_names, visible_proposals
 from tieout_engine.sql.fingerprint import PERIOD
 
 
@@ -38,7 +38,7 @@ def hands_in_versions(versions: Mapping[int, tuple[str, str, str | None]]) -> di
     candidates = Candidate.objects.filter(job_key__among={job_key for job_key, *_ in versions.values()})
     by_job = grouped(candidates.select_related("proposal__proposer").defer("provenance_json"), attrgetter("job_key"))
     return {
-        pk: names_behind(
+        pk: proposer_names(
             each.proposal
             for each in by_job[job_key]
             if each.is_version(fingerprint, period) or fingerprint in each.proposal.content.get("earlier_versions", ())

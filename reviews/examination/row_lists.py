@@ -111,7 +111,7 @@ def _side(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     if int(number) > len(line.proof.cell.sides):
         raise Http404("This line is not a ratio with such a side.")
     side = line.proof.cell.sides[int(number) - 1]
-    rows = open_rows(side.answer, line.proof.trace, reader=reader, subject=queries.subject_of(line, name))
+    rows = open_rows(side.answer, line.proof.trace, reader=reader, subject=queries.journal_subject(line, name))
     return RowList(line, name, "side", f"Rows of the {side.name.lower()}", rows, part=side.name.lower())
 
 
@@ -127,7 +127,7 @@ def _moved(reader: User, line: FiledLine, name: str, bar_name: str) -> RowList:
 def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     if (sample := samples_of(line).filter(pk=int(number)).first()) is None:
         raise Http404(f"This line has no sample {number}.")
-    rows = open_rows(sample.answer, sample.sources, reader=reader, subject=queries.subject_of(line, name))
+    rows = open_rows(sample.answer, sample.sources, reader=reader, subject=queries.journal_subject(line, name))
     return RowList(line, name, "sample", str(sample), rows.at(set(sample.positions)), sample=sample)
 
 
@@ -151,7 +151,7 @@ def _title(topic: Topic, step: HopStep) -> str:
 
 def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trace) -> SourceRows:
     return open_rows(
-        file.answer, trace, reader=reader, subject=queries.subject_of(line, name), subtotals=file.subtotals
+        file.answer, trace, reader=reader, subject=queries.journal_subject(line, name), subtotals=file.subtotals
     )
 
 

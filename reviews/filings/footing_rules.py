@@ -15,7 +15,7 @@ from tieout_engine.text import quoted
 _OPERATOR = re.compile(r"\s([+−–-])\s")
 
 
-class Footed(NamedTuple):
+class FootingResult(NamedTuple):
     rule: Rule
     total: Decimal
     parts: Decimal
@@ -29,14 +29,14 @@ class Footed(NamedTuple):
         return self.difference.copy_abs() <= self.rule.tolerance
 
 
-def check(filing: Filing, filed: Mapping[str, Decimal]) -> list[Footed]:
+def check(filing: Filing, filed: Mapping[str, Decimal]) -> list[FootingResult]:
     """A blank line adds nothing."""
 
     def added(codes: Iterable[str]) -> Decimal:
         return money.total(filed.get(code, money.ZERO) for code in codes)
 
     return [
-        Footed(rule, added([rule.total]), money.difference(added(rule.plus), added(rule.minus)))
+        FootingResult(rule, added([rule.total]), money.difference(added(rule.plus), added(rule.minus)))
         for rule in filing.rules
     ]
 

@@ -29,7 +29,9 @@ def visible_filings(reader: User) -> QuerySet[Filing]:
 
 def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
     counts = {status.value: Count("lines", filter=Q(lines__proof__status=status)) for status in Status}
-    return filings.annotate(line_count=Count("lines"), is_replaced=is_replaced(), standing=standing(), **counts)
+    return filings.annotate(
+        line_count=Count("lines"), is_replaced=is_replaced(), revision_note=revision_note(), **counts
+    )
 
 
 def is_replaced(path: str = "") -> Exists:
@@ -44,7 +46,7 @@ def is_replaced(path: str = "") -> Exists:
     return Exists(Filing.objects.filter(takes_its_place | Q(pk=OuterRef(f"{path}pk"), discard__isnull=False), **same))
 
 
-def standing(path: str = "") -> Case:
+def revision_note(path: str = "") -> Case:
     """Says in words how a filing relates to others of its report, entity and period. `path` leads to the filing."""
     is_amendment = Q(**{f"{path}amends__isnull": False})
     return Case(
@@ -61,7 +63,7 @@ def same_as(filing: Filing, path: str = "") -> Q:
     return Q(**{f"{path}report": filing.report_id, f"{path}entity": filing.entity, f"{path}period": filing.period})
 
 
-def newest_standing(report: Report, entity: str, period: date) -> Filing | None:
+def latest_unreplaced(report: Report, entity: str, period: date) -> Filing | None:
     """The filing that a new one would replace or amend."""
     return report.filings.filter(~is_replaced(), entity=entity, period=period).order_by("pk").last()
 
@@ -70,7 +72,7 @@ def find_filing(reader: User, filing_id: int) -> Filing:
     filing = (
         visible_filings(reader)
         .select_related("report", "created_by", "progress", "freeze", "discard__made_by")
-        .annotate(is_replaced=is_replaced(), standing=standing())
+        .annotate(is_replaced=is_replaced(), revision_note=revision_note())
         .filter(pk=filing_id)
         .first()
     )
@@ -149,7 +151,7 @@ def rows_versions(proofs: QuerySet[LineProof]) -> list[tuple[int, str]]:
     return [(proof.pk, proof.rows_version) for proof in brief]
 
 
-def subject_of(line: FiledLine, rows: str) -> dict[str, object]:
+def journal_subject(line: FiledLine, rows: str) -> dict[str, object]:
     """How the journal names a list of a line's rows."""
     return {"filing": line.filing_id, "line": line.code, "list": rows}
 
@@ -167,7 +169,7 @@ def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
         if source.rows
     }
     return open_rows(
-        cell.answer, line.proof.trace, reader=reader, subject=subject_of(line, "sources"), subtotals=subtotals
+        cell.answer, line.proof.trace, reader=reader, subject=journal_subject(line, "sources"), subtotals=subtotals
     )
 
 
@@ -180,4 +182,4 @@ def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
     subtotals = {each.step.key: Subtotal(each.rows, each.amount) for each in line.proof.steps.reached}
     # Personal data may have flowed into any column of a hop's output. The hop's own list works out which.
     masked = with_inherited_pii(with_current_pii(line.proof.trace), columns_of=lambda key: None, replayed={})
-    return open_rows(answer, masked, reader=reader, subject=subject_of(line, "reached"), subtotals=subtotals)
+    return open_rows(answer, masked, reader=reader, subject=journal_subject(line, "reached"), subtotals=subtotals)

@@ -5,7 +5,7 @@ from msgspec import structs
 from lineage_app.snapshots import store
 from reviews.filings import queries
 from reviews.filings.models import Filing, LaterProof, LineProof, Proof
-from reviews.filings.traced_files import note_files
+from reviews.filings.traced_files import add_traced_files
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Ending, Table, Trace
 from tieout_engine.verdicts import Fault
@@ -43,7 +43,7 @@ def earlier_proofs(filing: Filing, rows_digests: set[str]) -> dict[str, Proof]:
             verdicts = [*proof.cell.verdicts, *(hop.tested for hop in proof.cell.hops.values() if hop.tested)]
             if not any(verdict.fault == Fault.LIMIT for verdict in verdicts):
                 found[proof.rows_digest] = proof
-    note_files([filing.pk], {name for proof in found.values() for name in proof.cell.files})
+    add_traced_files([filing.pk], {name for proof in found.values() for name in proof.cell.files})
     return {
         digest: proof
         for digest, proof in found.items()

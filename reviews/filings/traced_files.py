@@ -8,7 +8,7 @@ from reviews.filings.models import TracedFile
 from tieout_engine.workspace import Workspace
 
 
-def note_files(filing_ids: Collection[int], names: Collection[str]) -> None:
+def add_traced_files(filing_ids: Collection[int], names: Collection[str]) -> None:
     rows = [TracedFile(filing_id=filing, name=name) for filing in sorted(filing_ids) for name in sorted(names)]
     TracedFile.objects.bulk_create(rows, batch_size=1000, ignore_conflicts=True)
 
@@ -20,4 +20,4 @@ def filing_workspace(*filing_ids: int) -> Iterator[Workspace]:
         try:
             yield space
         finally:
-            note_files(filing_ids, space.kept)
+            add_traced_files(filing_ids, space.kept)

@@ -51,7 +51,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     return render_page(request, "pages/filing.html", context, export_prefix=shown.export_prefix)
 
 
-def _footing_listing(request: HttpRequest, rows: list[footing_rules.Footed]) -> Listing:
+def _footing_listing(request: HttpRequest, rows: list[footing_rules.FootingResult]) -> Listing:
     columns = [
         Column("Rule", "rule", "code"),
         Column("Total ($)", "total", "amount"),

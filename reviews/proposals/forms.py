@@ -9,7 +9,7 @@ from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Proposal, State
 from reviews.proposals.serializers import NewDecisionSerializer, PlainReasonSerializer, PolicySerializer
-from reviews.proposals.uploads import keep_files
+from reviews.proposals.uploads import store_files
 
 
 class _SeveralFiles(forms.FileInput):
@@ -35,7 +35,7 @@ class ReasonForm(PlainReasonForm):
         """What was typed, with the files stored and given as `uploads`."""
         typed = dict(self.cleaned_data)
         files = typed.pop("attachments")
-        return typed | {"uploads": keep_files((file.name, file.chunks()) for file in files)}
+        return typed | {"uploads": store_files((file.name, file.chunks()) for file in files)}
 
 
 class DecisionForm(forms.Form):

@@ -29,7 +29,7 @@ class Rules:
     # When it is rejected, returned or withdrawn.
     on_refusal: Effect = _nothing
     # For each proposal, the names of others who put the same thing forward in another way, and so cannot decide either.
-    hands: Callable[[list[Proposal]], Iterable[set[str]]] = lambda proposals: [set() for _ in proposals]
+    contributors: Callable[[list[Proposal]], Iterable[set[str]]] = lambda proposals: [set() for _ in proposals]
     has_effective_dates: bool = False
     # Returns the runs that a revocation with this last day would leave without an approval.
     runs_losing_cover: Callable[[Proposal, date | None], QuerySet[Run]] = lambda proposal, day: Run.objects.none()

@@ -45,7 +45,7 @@ def is_theirs(proposal: Proposal, person: User) -> bool:
 
 
 @dataclass
-class Hands:
+class Contributors:
     """Those who had a hand in a proposal, or in an earlier one for the same thing, and so cannot decide on it."""
 
     names: set[str]
@@ -58,17 +58,17 @@ class Hands:
         return person.pk in self.proposers or any(map(person.goes_by, self.names))
 
 
-def hands_in_each(proposals: Collection[Proposal]) -> dict[Proposal, Hands]:
-    found: dict[Proposal, Hands] = {}
+def contributors_of_each(proposals: Collection[Proposal]) -> dict[Proposal, Contributors]:
+    found: dict[Proposal, Contributors] = {}
     for kind, alike in grouped(proposals, attrgetter("kind")).items():
-        found |= zip(alike, map(Hands, RULES[kind].hands(alike)), strict=True)
+        found |= zip(alike, map(Contributors, RULES[kind].contributors(alike)), strict=True)
     same = Proposal.objects.filter(key__among={each.key for each in proposals}).only("key", "proposer", "author")
     by_key, choosers = grouped(same, attrgetter("key")), _password_choosers(same)
-    for proposal, hands in found.items():
+    for proposal, contributors in found.items():
         for each in (each for each in by_key[proposal.key] if each.pk <= proposal.pk):
-            hands.proposers.add(each.proposer_id)
-            hands.names = hands.names | {each.author}
-            hands.admins.update(admin for _, admin in choosers[Subject.name_of(each)] if admin)
+            contributors.proposers.add(each.proposer_id)
+            contributors.names = contributors.names | {each.author}
+            contributors.admins.update(admin for _, admin in choosers[Subject.name_of(each)] if admin)
     return found
 
 
@@ -81,7 +81,7 @@ def _password_choosers(proposals: Iterable[Proposal]) -> defaultdict[str, list[t
     return grouped(written.values_list("record", chooser), itemgetter(0))
 
 
-def names_behind(proposals: Iterable[Proposal]) -> set[str]:
+def proposer_names(proposals: Iterable[Proposal]) -> set[str]:
     return {name for each in proposals for name in (each.proposer.username, each.author) if name}
 
 
@@ -99,12 +99,8 @@ def deciders(proposal: Proposal) -> list[User]:
 def deciders_of_each(proposals: Collection[Proposal], officers: Collection[User]) -> dict[Proposal, list[User]]:
     """Returns, for each proposal, those of these officers who could approve it now."""
     approvals = Decision.objects.filter(proposal__among=[each.pk for each in proposals], choice=Choice.APPROVE)
-    given = set(approvals.values_list("proposal", "digest", "made_by"))
-    return {
-        proposal: [
-            each
-            for each in officers
-            if not (hands.include(each) or each.pk in hands.admins or (proposal.pk, proposal.digest, each.pk) in given)
-        ]
-        for proposal, hands in hands_in_each(proposals).items()
-    }
+    given, found = set(approvals.values_list("proposal", "digest", "made_by")), {}
+    for proposal, contributors in contributors_of_each(proposals).items():
+        others = (each for each in officers if not (contributors.include(each) or each.pk in contributors.admins))
+        found[proposal] = [each for each in others if (proposal.pk, proposal.digest, each.pk) not in given]
+    return found

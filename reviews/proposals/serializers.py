@@ -5,7 +5,7 @@ from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, MaskedFields, TextField
 from reviews.proposals.models import Attachment, Choice, Decision, Proposal, ProposalKind, State
-from reviews.proposals.uploads import MAX_FILES, keep_files
+from reviews.proposals.uploads import MAX_FILES, store_files
 
 
 class FileSerializer(serializers.Serializer[Any]):
@@ -31,7 +31,7 @@ class ReasonSerializer(PlainReasonSerializer):
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         """Stores the files, and gives them as `uploads`."""
         files = attrs.pop("attachments", ())
-        return attrs | {"uploads": keep_files((each["name"], [each["content"]]) for each in files)}
+        return attrs | {"uploads": store_files((each["name"], [each["content"]]) for each in files)}
 
 
 class NewDecisionSerializer(serializers.Serializer[Any]):

@@ -15,7 +15,7 @@ class Upload(NamedTuple):
     size: int
 
 
-def keep_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
+def store_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
     """Call it before the transaction that attaches them."""
     files = list(files)
     if len(files) > MAX_FILES:

@@ -22,7 +22,7 @@ from reviews.changes.provenance import provenance_of
 from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import Proposal, ProposalKind, State
-from reviews.proposals.queries import names_behind
+from reviews.proposals.queries import proposer_names
 from reviews.proposals.uploads import Upload
 from tieout_engine.names import Name
 from tieout_engine.text import counted, quoted
@@ -94,7 +94,7 @@ def _hands(baselines: list[Proposal]) -> Iterator[set[str]]:
     for baseline in baselines:  # at most one is open
         jobs = [name_key(Name(*version["logic"]["job"])) for version in baseline.content["versions"]]
         changes = Proposal.objects.filter(change__candidate__job_key__in=jobs)
-        yield names_behind(changes.select_related("proposer").defer("content"))
+        yield proposer_names(changes.select_related("proposer").defer("content"))
 
 
 kinds.register(
@@ -103,7 +103,7 @@ kinds.register(
         take_effect,
         _check_none_is_controlled,
         take_effect,
-        hands=_hands,
+        contributors=_hands,
         has_effective_dates=True,
         runs_losing_cover=queries.runs_losing_cover,
     ),

@@ -97,11 +97,11 @@ def edit_change(
         candidate = describe(change.candidate, logic)
         change.ticket, change.fallback_plan, change.validation = ticket, fallback_plan, None
         _check_emergency(change, candidate)
-        proposals.point_at(proposal, (candidate.job_key, candidate.fingerprint))
+        proposals.set_subject(proposal, (candidate.job_key, candidate.fingerprint))
         proposal.title = _title(change, candidate)
         proposal.content = _content(change, candidate) | {"earlier_versions": earlier}
         proposal.reason, proposal.state, proposal.effect = reason, State.VALIDATING, None
-        proposals.store(proposal, "change_edited", actor=actor)
+        proposals.save_proposal(proposal, "change_edited", actor=actor)
         candidate.save()
         change.save()
         _follow_up(change)

@@ -16,7 +16,7 @@ from reviews.changes.corrections import queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, CorrectedTag, tags_of
 from reviews.proposals import kinds
 from reviews.proposals.models import Proposal, ProposalKind, State
-from reviews.proposals.queries import names_behind
+from reviews.proposals.queries import proposer_names
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
@@ -93,7 +93,7 @@ def _hands(corrections: list[Proposal]) -> Iterator[set[str]]:
     for correction in corrections:
         tags = set(tags_of(correction.content))
         earlier = (each for each in (tagging if tags else ()) if each.pk < correction.pk)
-        yield names_behind(each for each in earlier if tags.intersection(tags_of(each.content)))
+        yield proposer_names(each for each in earlier if tags.intersection(tags_of(each.content)))
 
 
 def _tagging() -> QuerySet[Proposal]:
@@ -113,6 +113,6 @@ kinds.register(
         check_withdrawal=_check_withdrawal,
         on_revocation=_undo,
         on_refusal=_withdraw,
-        hands=_hands,
+        contributors=_hands,
     ),
 )

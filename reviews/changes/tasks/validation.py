@@ -74,7 +74,9 @@ def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, prov
     change.candidate.save(update_fields=["provenance_json"])
     proposal.state = State.FAILED if outcome.has_failed else State.VALIDATED
     proposal.content |= {"validation": sha256(found), "provenance": change.candidate.provenance_json}
-    entry_id = proposals.store(proposal, "change_failed" if outcome.has_failed else "change_validated", actor=None)
+    entry_id = proposals.save_proposal(
+        proposal, "change_failed" if outcome.has_failed else "change_validated", actor=None
+    )
     change.validation = change.validations.create(basis=basis, outcome_json=found.decode(), entry_id=entry_id)
     change.save(update_fields=["validation"])
     if outcome.has_failed and earlier != sha256(found):

@@ -18,9 +18,9 @@ from reviews.filings.models import Adjustment, FiledLine
 from reviews.filings.queries import require_draft, require_traced
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals import kinds
-from reviews.proposals.actions.proposals import lock_decisions, propose, store
+from reviews.proposals.actions.proposals import lock_decisions, propose, save_proposal
 from reviews.proposals.models import OPEN, Proposal, ProposalKind, State
-from reviews.proposals.queries import names_behind
+from reviews.proposals.queries import proposer_names
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
 from tieout_engine.errors import BadInput
@@ -86,7 +86,7 @@ def _restate_others(proposal: Proposal, actor: User) -> None:
         other, (effect, remarks) = adjustment.proposal, _effect(adjustment.amount, earlier)
         if other.is_open and other.effect != effect:
             other.effect, other.details = effect, [other.details[0], *remarks]
-            store(other, "adjustment_restated", actor=None)
+            save_proposal(other, "adjustment_restated", actor=None)
         earlier.append(adjustment.amount)
 
 
@@ -103,14 +103,14 @@ def _rebridge(proposal: Proposal, actor: User) -> None:
     _restate_others(proposal, actor)
 
 
-def _hands(adjustments: list[Proposal]) -> Iterator[set[str]]:
+def _contributors(adjustments: list[Proposal]) -> Iterator[set[str]]:
     """Yields those who proposed the same amount on the same line before."""
     every = Adjustment.objects.filter(line__filing__among={each.content["filing"] for each in adjustments})
     every = every.select_related("proposal__proposer", "line")
     alike = grouped(every, attrgetter("line.filing_id", "line.code", "amount"))
     for proposal in adjustments:
         same = alike[proposal.content["filing"], proposal.content["line"], Decimal(proposal.content["amount"])]
-        yield names_behind(each.proposal for each in same if each.pk < proposal.pk)
+        yield proposer_names(each.proposal for each in same if each.pk < proposal.pk)
 
 
 kinds.register(
@@ -120,7 +120,7 @@ kinds.register(
         check=_check_is_draft,
         on_revocation=_rebridge,
         on_refusal=_restate_others,
-        hands=_hands,
+        contributors=_contributors,
         check_revocation=_check_is_draft,
     ),
 )

@@ -14,7 +14,7 @@ from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from reviews.filings.models import ATTESTED, Discard, FiledLine, Filing, LineProof, Progress, Report
-from reviews.filings.queries import has_been_replaced, newest_standing, require_draft
+from reviews.filings.queries import has_been_replaced, latest_unreplaced, require_draft
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
@@ -87,7 +87,7 @@ class WouldReplace(WrongState):
 def create_unless_replacing(report: Report, *, may_replace: int | None, actor: User, **filing: Any) -> Filing:
     """Creates a filing. Raises WouldReplace if it would replace one in progress, other than the one named."""
     lock_decisions()
-    standing = newest_standing(report, filing["entity"], filing["period"])
+    standing = latest_unreplaced(report, filing["entity"], filing["period"])
     if standing and standing.pk != may_replace and standing.progress.signed_as != ATTESTED:
         raise WouldReplace(standing)
     return create_filing(report, **filing, actor=actor)

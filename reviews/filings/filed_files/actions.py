@@ -12,7 +12,7 @@ from reviews.filings.filed_files.definitions import DefinitionPreview
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.filed_files.previews import FilingPreview, require_agreement
 from reviews.filings.models import Filing
-from reviews.proposals.uploads import keep_files
+from reviews.proposals.uploads import store_files
 from tieout_engine.errors import BadInput
 
 
@@ -31,7 +31,7 @@ def create_filing_from_file(
     if not reading.values:
         raise BadInput("The file has no value for any of the report's lines.", field="file")
     # Before the transaction, because the store may be far away and SQLite has one writer.
-    [upload] = keep_files([(name, [preview.content])])
+    [upload] = store_files([(name, [preview.content])])
     facts = upload._asdict() | {
         "format": reading.format,
         "unit": reading.unit,

@@ -24,7 +24,7 @@ from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.snapshots import store
 from reviews.filings import declarations, findings, pinned_runs, proofs, replayed_runs, reuse
 from reviews.filings.models import Filing, FilingRun, Progress, Proof, TracedRun, Watch
-from reviews.filings.traced_files import filing_workspace, note_files
+from reviews.filings.traced_files import add_traced_files, filing_workspace
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import judge
 from tieout_engine.names import Name
@@ -67,7 +67,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
         whole, lines = _trace_lines(filing)
     run_ids = replayed_runs.runs_in(whole)
     TracedRun.objects.bulk_create([TracedRun(filing=filing, run_id=pk) for pk in run_ids], ignore_conflicts=True)
-    note_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
+    add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     began, stamp_of = timezone.now(), cache(store.stamp_of)
     stale, approved = list(_begin_where_stale(filing, whole, lines, stamp_of)), proofs.approved_adjustments(filing)

@@ -82,7 +82,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     earlier = queries.find_filing(actor, int(copied)) if copied.isdecimal() and len(copied) < 19 else None
     if earlier:
         initial = _copy_of(earlier)
-        standing = queries.newest_standing(report, earlier.entity, earlier.period)
+        standing = queries.latest_unreplaced(report, earlier.entity, earlier.period)
         is_starting = "amends" in request.GET and not request.POST and not get_kept_form(request)
         if is_starting and standing and standing.pk > earlier.pk:
             messages.info(request, "That filing has an amendment already. This is it.")

@@ -9,7 +9,7 @@ from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.proposals import queries
-from reviews.proposals.actions.proposals import call_for_decision, lock_decisions
+from reviews.proposals.actions.proposals import lock_decisions, notify_deciders
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Decision, Proposal, State
 from tieout_engine.errors import BadInput
@@ -63,10 +63,10 @@ def check_may_decide(proposal: Proposal, choice: Choice, person: User) -> None:
         RULES[proposal.kind].check_withdrawal(proposal)
         return
     person.require(Ability.DECIDE)
-    hands = queries.hands_in_each([proposal])[proposal]
-    if hands.include(person):
+    contributors = queries.contributors_of_each([proposal])[proposal]
+    if contributors.include(person):
         raise NotAllowed("You proposed or wrote this, so someone else has to decide on it.")
-    if person.pk in hands.admins:
+    if person.pk in contributors.admins:
         raise NotAllowed("You chose the password of an account that wrote this, so someone else has to decide.")
     if choice == Choice.REVOKE:
         # One that was revoked with a last day still covers runs, and that day may turn out to be too late.
@@ -139,4 +139,4 @@ def _carry_out(decision: Decision) -> None:
         proposal.effective_from, proposal.effective_until = _agreed_dates(approvals)
         rules.on_approval(proposal, actor)
     else:
-        call_for_decision(proposal)
+        notify_deciders(proposal)

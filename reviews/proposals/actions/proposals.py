@@ -65,21 +65,21 @@ def propose(
         state=state,
         due_at=due_at or timezone.now() + timedelta(days=policy.days_to_decide),
     )
-    point_at(proposal, subject)
+    set_subject(proposal, subject)
     proposal.save()
     _attach(proposal, uploads, actor)
-    store(proposal, f"{kind}_proposed", actor=actor)
+    save_proposal(proposal, f"{kind}_proposed", actor=actor)
     return proposal
 
 
-def point_at(proposal: Proposal, subject: object) -> None:
+def set_subject(proposal: Proposal, subject: object) -> None:
     proposal.key = digest_of(proposal.kind, subject)
     if other := Proposal.objects.filter(key=proposal.key, state__in=OPEN).exclude(pk=proposal.pk).first():
         raise WrongState(f"{other} is already open for this. Edit or withdraw that one.")
 
 
 def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User) -> Proposal:
-    """In the editor's transaction, which ends with `store`. The new revision voids the approvals given so far."""
+    """Starts a new revision, which voids the approvals so far. End the same transaction with `save_proposal`."""
     lock_decisions()
     proposal = Proposal.objects.get(pk=proposal_id)
     if not queries.is_theirs(proposal, actor):
@@ -98,11 +98,11 @@ def resubmit(proposal: Proposal, *, reason: str, uploads: Sequence[Upload] = (),
     if proposal.kind == ProposalKind.CHANGE:
         raise WrongState("Edit a change through its own address.")
     proposal.reason, proposal.state = reason, State.VALIDATED
-    store(proposal, f"{proposal.kind}_edited", actor=actor)
+    save_proposal(proposal, f"{proposal.kind}_edited", actor=actor)
     return proposal
 
 
-def store(proposal: Proposal, event: str, *, actor: User | None) -> int:
+def save_proposal(proposal: Proposal, event: str, *, actor: User | None) -> int:
     """Saves it with the digest of what it now says, and journals that. Returns the entry's id."""
     facts = {name: getattr(proposal, name) for name in _BOUND}
     facts["attachments"] = list(proposal.attachments.values("name", "stored_as"))
@@ -110,7 +110,7 @@ def store(proposal: Proposal, event: str, *, actor: User | None) -> int:
     proposal.digest, proposal.approvers_needed = digest, _approvers_needed(proposal)
     proposal.save()
     if proposal.state == State.VALIDATED and digest != earlier:
-        call_for_decision(proposal)
+        notify_deciders(proposal)
     facts |= {name: getattr(proposal, name) for name in _ALSO_JOURNALLED}
     return journal.record(event, facts, actor=actor, about=[proposal])
 
@@ -122,7 +122,7 @@ def _approvers_needed(proposal: Proposal) -> int:
     return max(Policy(threshold=each.threshold).approvers_for(proposal.effect) for each in policies)
 
 
-def call_for_decision(proposal: Proposal) -> None:
+def notify_deciders(proposal: Proposal) -> None:
     text = f"{proposal} awaits a decision by {proposal.due_at:%Y-%m-%d}: {proposal.title}"
     notify("proposal_ready", text, proposal.get_absolute_url(), queries.deciders(proposal))
 

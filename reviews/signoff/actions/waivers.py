@@ -42,7 +42,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
     return proposal
 
 
-def _hands(waivers: list[Proposal]) -> Iterator[set[str]]:
+def _contributors(waivers: list[Proposal]) -> Iterator[set[str]]:
     """Those who could not approve a version cannot waive the want of its approval either."""
     on_versions = Finding.objects.filter(kind__in=[FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE])
     findings = on_versions.filter(pk__among=[each.content["finding"] for each in waivers])
@@ -88,4 +88,4 @@ def _reopen(proposal: Proposal, actor: User) -> None:
         set_waived(finding, False, actor=actor)
 
 
-kinds.register(ProposalKind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, hands=_hands))
+kinds.register(ProposalKind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, contributors=_contributors))

@@ -3,7 +3,7 @@
 from lineage_app.accounts.roles import Role
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import Filing
-from reviews.proposals.uploads import keep_files
+from reviews.proposals.uploads import store_files
 
 ALLOWED = {
     **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("upload-filing", "upload-lines", "upload-report")},
@@ -17,7 +17,7 @@ ALLOWED = {
 
 def route_arguments(bank, people, line):
     filing = Filing.objects.get(pk=line.filing)
-    [upload] = keep_files([("filed.csv", [b"Code,Value\nL1,77.25\n"])])
+    [upload] = store_files([("filed.csv", [b"Code,Value\nL1,77.25\n"])])
     read = {"format": "CSV", "unit": "dollars", "options": {}, "bad_lines": [], "notes": []}
     FiledFile.objects.create(filing=filing, entry=filing.entry, **upload._asdict(), **read)
     return {}
