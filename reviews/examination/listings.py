@@ -101,7 +101,7 @@ def of_reached(
     ]
     if any(each.row.key != key for each in reached):
         columns.insert(6, Column("Its id there", "row.key", "code"))
-    note = Column("Note", "line.standing")
+    note = Column("Note", "line.revision_note")
     if any(map(note.value_of, reached)):
         columns.append(note)
     empty = "It flows into no line whose rows can be listed."

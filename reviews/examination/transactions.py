@@ -157,7 +157,7 @@ def _best(found: list[_Match]) -> list[ReachedRow]:
 
 def _joined(reader: User, outcome: Outcome) -> Journey:
     visible = queries.visible_lines(reader).annotate(
-        is_replaced=queries.is_replaced("filing__"), standing=queries.standing("filing__")
+        is_replaced=queries.is_replaced("filing__"), revision_note=queries.revision_note("filing__")
     )
     lines = visible.in_bulk({*(row.line for row in outcome.reached), *outcome.unknown})
     reached = [ReachedLine(lines[row.line], row, lines[row.line].is_replaced) for row in outcome.reached]

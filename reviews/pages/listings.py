@@ -11,7 +11,7 @@ from lineage_app.formats.secrets.masker import Role
 from lineage_app.graph import models as graph
 from lineage_app.ingest.models import Intake
 from reviews.filings.models import FiledLine
-from reviews.filings.queries import standing
+from reviews.filings.queries import revision_note
 
 RUN_SEARCH = ["run_id", "job__name", "job__namespace", "declared_version", "shown_state"]
 NAME_SEARCH = ["name", "namespace"]
@@ -84,7 +84,7 @@ def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:
         Column("Period", "filing.period", "day"),
         Column("Filed ($)", lambda line: line.filed, "amount"),
         Column("Status", "proof.status", "status"),
-        Column("Note", "standing"),
+        Column("Note", "revision_note"),
     ]
     search = [
         "code",
@@ -93,9 +93,11 @@ def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:
         "filing__entity",
         "filing__period",
         "proof__status",
-        "standing",
+        "revision_note",
     ]
-    rows = rows.annotate(standing=standing("filing__")).order_by("-filing__period", "filing__entity", "-filing", "id")
+    rows = rows.annotate(revision_note=revision_note("filing__")).order_by(
+        "-filing__period", "filing__entity", "-filing", "id"
+    )
     return Listing(request, "lines", "Filed lines", rows, columns, search, 25, "No filed line rests on it.")
 
 

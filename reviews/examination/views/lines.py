@@ -108,7 +108,7 @@ def transaction(request: HttpRequest) -> HttpResponseBase:
             Column("Line", "label", link=""),
             Column("Status", "proof.status", "status"),
             Column("Why", "proof.reason"),
-            Column("Note", "standing"),
+            Column("Note", "revision_note"),
         ]
         context["unknown"] = Listing(
             request, "unknown", "Lines that it may also have reached", journey.unknown, columns

@@ -87,9 +87,9 @@ class WouldReplace(WrongState):
 def create_unless_replacing(report: Report, *, may_replace: int | None, actor: User, **filing: Any) -> Filing:
     """Creates a filing. Raises WouldReplace if it would replace one in progress, other than the one named."""
     lock_decisions()
-    standing = latest_unreplaced(report, filing["entity"], filing["period"])
-    if standing and standing.pk != may_replace and standing.progress.signed_as != ATTESTED:
-        raise WouldReplace(standing)
+    latest = latest_unreplaced(report, filing["entity"], filing["period"])
+    if latest and latest.pk != may_replace and latest.progress.signed_as != ATTESTED:
+        raise WouldReplace(latest)
     return create_filing(report, **filing, actor=actor)
 
 

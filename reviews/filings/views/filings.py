@@ -32,7 +32,7 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         Column("Note", _note, sort="is_replaced"),
     ]
     rows = queries.with_status_counts(filings).select_related("progress", "discard").order_by("-period", "-id")
-    search = ["title", "entity", "period", "progress__signed_as", "standing"]
+    search = ["title", "entity", "period", "progress__signed_as", "revision_note"]
     return Listing(request, "filings", "Filings", rows, columns, search, 10, "No filings yet.")
 
 
@@ -46,7 +46,7 @@ def _note(filing: Any) -> str:
         return "Evidence expired"
     if filing.is_replaced and filing.progress.signed_as:
         return "Replaced by a later filing"
-    return "" if filing.is_replaced else str(filing.standing)
+    return "" if filing.is_replaced else str(filing.revision_note)
 
 
 def _copy_of(earlier: Filing) -> dict[str, Any]:
@@ -82,11 +82,11 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     earlier = queries.find_filing(actor, int(copied)) if copied.isdecimal() and len(copied) < 19 else None
     if earlier:
         initial = _copy_of(earlier)
-        standing = queries.latest_unreplaced(report, earlier.entity, earlier.period)
+        latest = queries.latest_unreplaced(report, earlier.entity, earlier.period)
         is_starting = "amends" in request.GET and not request.POST and not get_kept_form(request)
-        if is_starting and standing and standing.pk > earlier.pk:
+        if is_starting and latest and latest.pk > earlier.pk:
             messages.info(request, "That filing has an amendment already. This is it.")
-            return redirect(standing)
+            return redirect(latest)
     else:
         last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
         initial = dict(last or {}) | _last_run_for(report)
