@@ -5,26 +5,24 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
 from lineage_app.core.database.replica import on_replica
-from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.api import EndpointSet, operation
 from lineage_app.graph.models import Run
 from lineage_app.graph.serializers import RunSerializer, TraceQuery, TraceSerializer
 from lineage_app.graph.walks import find_column, walk_columns
 from tieout_engine.names import Name
 
 
-class RunView(Endpoint):
+class GraphViewSet(EndpointSet):
     @operation(reply=RunSerializer)
-    def get(self, request: Request, run_id: str) -> object:
+    def run(self, request: Request, run_id: str) -> object:
         """One run, with the column edges that its events state and its SQL shows."""
         runs = Run.objects.named([run_id]).select_related("job", "version")
         if (run := runs.prefetch_related("inputs__dataset", "outputs__dataset").first()) is None:
             raise NotFound("No run has this id. If it was only just sent, wait until /status shows nothing pending.")
         return run
 
-
-class TraceView(Endpoint):
     @operation(query=TraceQuery, reply=TraceSerializer)
-    def get(self, request: Request) -> HttpResponse:
+    def trace(self, request: Request) -> HttpResponse:
         """The columns upstream or downstream of one, now or as of a date."""
         query = self.query()
         start = find_column(Name(query["namespace"], query["name"]), query["field"])
@@ -45,6 +43,6 @@ class TraceView(Endpoint):
 
 
 urlpatterns = [
-    path("runs/<path:run_id>", on_replica(RunView.as_view()), name="api-run"),
-    path("trace", on_replica(TraceView.as_view()), name="api-trace"),
+    path("runs/<path:run_id>", on_replica(GraphViewSet.as_view({"get": "run"})), name="api-run"),
+    path("trace", on_replica(GraphViewSet.as_view({"get": "trace"})), name="api-trace"),
 ]

@@ -1,6 +1,5 @@
 from typing import Any
 
-from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiResponse
 from rest_framework import serializers
@@ -9,7 +8,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.api import Endpoint, EndpointSet, operation
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.ingest import actions, queries
@@ -26,25 +25,6 @@ class EventView(Endpoint):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="An event")
         actions.receive_event(content, actor=actor)
         return Response(status=201)
-
-
-class BatchView(Endpoint):
-    @operation(
-        body={"application/json": {"type": "array", "items": {"type": "object"}}},
-        reply={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
-    )
-    def post(self, request: Request) -> Response:
-        """Send an array of OpenLineage events."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        with actions.quarantine_if_too_large(actor):
-            content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
-            outcome = actions.receive_batch(content, actor=actor)
-        if not (failed := len(outcome.failures)):
-            return Response(status=204)
-        counts = {"successful": outcome.received - failed, "failed": failed, "retriable": 0, "non_retriable": failed}
-        failures = [{"index": index, "reason": why, "retriable": False} for index, why in outcome.failures.items()]
-        summary = {"received": outcome.received, **counts}
-        return Response({"status": "partial_success", "summary": summary, "failed_events": failures})
 
 
 class RunLogSerializer(serializers.Serializer[Any]):
@@ -64,16 +44,6 @@ class RunLogSerializer(serializers.Serializer[Any]):
     ended_at = serializers.DateTimeField(required=False, help_text="By default, the time of receipt.")
 
 
-class RunLogView(Endpoint):
-    @operation(body=RunLogSerializer, reply={201: KEPT})
-    def post(self, request: Request) -> Response:
-        """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
-        with actions.quarantine_if_too_large(actor):
-            content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
-        return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)
-
-
 class StatusSerializer(serializers.Serializer[Any]):
     pending = serializers.IntegerField(help_text="0 only when no background work is queued or running.")
     events = serializers.IntegerField()
@@ -81,16 +51,41 @@ class StatusSerializer(serializers.Serializer[Any]):
     runs = serializers.IntegerField()
 
 
-class StatusView(Endpoint):
+class IngestViewSet(EndpointSet):
+    @operation(
+        body={"application/json": {"type": "array", "items": {"type": "object"}}},
+        reply={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
+    )
+    def receive_batch(self, request: Request) -> Response:
+        """Send an array of OpenLineage events."""
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
+        with actions.quarantine_if_too_large(actor):
+            content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
+            outcome = actions.receive_batch(content, actor=actor)
+        if not (failed := len(outcome.failures)):
+            return Response(status=204)
+        counts = {"successful": outcome.received - failed, "failed": failed, "retriable": 0, "non_retriable": failed}
+        failures = [{"index": index, "reason": why, "retriable": False} for index, why in outcome.failures.items()]
+        summary = {"received": outcome.received, **counts}
+        return Response({"status": "partial_success", "summary": summary, "failed_events": failures})
+
+    @operation(body=RunLogSerializer, reply={201: KEPT})
+    def receive_run_log(self, request: Request) -> Response:
+        """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
+        actor = signed_in(request).require(Ability.SEND_LINEAGE)
+        with actions.quarantine_if_too_large(actor):
+            content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
+        return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)
+
     @operation(reply=StatusSerializer)
-    def get(self, request: Request) -> object:
+    def status(self, request: Request) -> object:
         """How much has arrived, and whether the workers have caught up."""
         return queries.status()
 
 
 urlpatterns = [
     # EventView is routed in marquez/api.py, which adds a GET to its path.
-    path("lineage/batch", BatchView.as_view(), name="api-lineage-batch"),
-    path("run-logs", RunLogView.as_view(), name="api-run-logs"),
-    path("status", StatusView.as_view(), name="api-status"),
+    IngestViewSet.route("lineage/batch", "api-lineage-batch", post="receive_batch"),
+    IngestViewSet.route("run-logs", "api-run-logs", post="receive_run_log"),
+    IngestViewSet.route("status", "api-status", get="status"),
 ]

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from django.urls import path
 from django.utils import timezone
 from drf_spectacular.types import OpenApiTypes
 from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import Endpoint, operation, validated
+from lineage_app.core.web.api import EndpointSet, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.serializers import NameSerializer, optional_text
 from lineage_app.findings.serializers import FindingSerializer
@@ -36,27 +35,6 @@ class ProjectSerializer(serializers.Serializer[Any]):
     parameters = ParametersField(default=dict, help_text="They come before the variables.")
 
 
-class ProjectGateView(Endpoint):
-    @operation(body=ProjectSerializer, reply=OpenApiTypes.OBJECT)
-    def post(self, request: Request) -> object:
-        """The gate's answer for each model of a dbt project, with its `version` as POST /changes takes it."""
-        body = json_text.read_object(whole_body(request._request, limit_mb=MAX_MANIFEST_MB, what="A manifest"))
-        asked, root = validated(ProjectSerializer, body | {"manifest": {}}), Node(body)
-        variables = {name: value.any_as_text() for name, value in root["vars"].members()} if root["vars"] else None
-        answers = ask_for_project(
-            root["manifest"],
-            label=asked["transform_version"],
-            job_namespace=asked["job_namespace"],
-            variables=variables,
-            parameters=asked["parameters"],
-        )
-        results = [
-            {"model": each.model, "version": _as_asked(each.version), **GateAnswerSerializer(each.answer).data}
-            for each in answers
-        ]
-        return {"results": results, "next": None}
-
-
 def _as_asked(logic: Logic) -> dict[str, Any]:
     datasets = {side: [name._asdict() for name in getattr(logic, side)] for side in ("inputs", "outputs")}
     plain = {name: getattr(logic, name) for name in ("sql", "dialect", "parameters")}
@@ -66,15 +44,6 @@ def _as_asked(logic: Logic) -> dict[str, Any]:
 class TablesSerializer(serializers.Serializer[Any]):
     namespace = serializers.CharField()
     names = serializers.ListField(child=serializers.CharField(), max_length=MAX_TABLES)
-
-
-class TablesInScopeView(Endpoint):
-    @operation(body=TablesSerializer, reply=OpenApiTypes.OBJECT)
-    def post(self, request: Request) -> object:
-        """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
-        asked = self.body()
-        names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
-        return {"in_scope": sorted(names[key] for key in keys_in_scope(names))}
 
 
 class LastRunQuery(serializers.Serializer[Any]):
@@ -97,9 +66,35 @@ class StandingSerializer(serializers.Serializer[Any]):
     input_changes = serializers.ListField(child=serializers.CharField(), allow_null=True)
 
 
-class LastRunView(Endpoint):
+class ClientViewSet(EndpointSet):
+    @operation(body=ProjectSerializer, reply=OpenApiTypes.OBJECT)
+    def gate(self, request: Request) -> object:
+        """The gate's answer for each model of a dbt project, with its `version` as POST /changes takes it."""
+        body = json_text.read_object(whole_body(request._request, limit_mb=MAX_MANIFEST_MB, what="A manifest"))
+        asked, root = validated(ProjectSerializer, body | {"manifest": {}}), Node(body)
+        variables = {name: value.any_as_text() for name, value in root["vars"].members()} if root["vars"] else None
+        answers = ask_for_project(
+            root["manifest"],
+            label=asked["transform_version"],
+            job_namespace=asked["job_namespace"],
+            variables=variables,
+            parameters=asked["parameters"],
+        )
+        results = [
+            {"model": each.model, "version": _as_asked(each.version), **GateAnswerSerializer(each.answer).data}
+            for each in answers
+        ]
+        return {"results": results, "next": None}
+
+    @operation(body=TablesSerializer, reply=OpenApiTypes.OBJECT)
+    def in_scope(self, request: Request) -> object:
+        """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
+        asked = self.body()
+        names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
+        return {"in_scope": sorted(names[key] for key in keys_in_scope(names))}
+
     @operation(query=LastRunQuery, reply=OpenApiTypes.OBJECT)
-    def get(self, request: Request) -> object:
+    def last_run(self, request: Request) -> object:
         """A job's last run, with its sources, approval, findings and replays, and how it differs from the approved."""
         asked = self.query()
         if (run := last_runs.last_run_when_ready(**asked)) is None:
@@ -109,7 +104,7 @@ class LastRunView(Endpoint):
 
 
 urlpatterns = [
-    path("gate/dbt", ProjectGateView.as_view(), name="api-gate-dbt"),
-    path("scope/datasets", TablesInScopeView.as_view(), name="api-scope-datasets"),
-    path("last-run", LastRunView.as_view(), name="api-last-run"),
+    ClientViewSet.route("gate/dbt", "api-gate-dbt", post="gate"),
+    ClientViewSet.route("scope/datasets", "api-scope-datasets", post="in_scope"),
+    ClientViewSet.route("last-run", "api-last-run", get="last_run"),
 ]

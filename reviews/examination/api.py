@@ -2,13 +2,12 @@ from collections import Counter
 from typing import Any
 
 from django.http import Http404, StreamingHttpResponse
-from django.urls import path
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CSV, Endpoint, operation
+from lineage_app.core.web.api import CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import listed
@@ -24,7 +23,7 @@ _UNDERWAY = {202: serializers.UnderwaySerializer}
 _EXTRAS = {Topic.LEFT_OUT.value: ["condition"], "moved": ["before", "after"]}
 
 
-class ExaminerView(Endpoint):
+class ExaminationViewSet(EndpointSet):
     def handle_exception(self, exc: Exception) -> Response:
         if isinstance(exc, InProgress):
             return Response(serializers.UnderwaySerializer(exc).data, status=202, headers={"Retry-After": "1"})
@@ -37,17 +36,13 @@ class ExaminerView(Endpoint):
     def row_list(self) -> RowList:
         return row_lists.find(signed_in(self.request), self.line(), self.kwargs["list_name"])
 
-
-class RowListNamesView(ExaminerView):
     @operation(reply=listed(serializers.RowListNameSerializer), operation_id="filings_lines_lists_list")
-    def get(self, request: Request, **route: Any) -> object:
+    def lists(self, request: Request, **route: Any) -> object:
         """The names of a line's lists of rows. Its samples and its movement name their own."""
         return row_lists.names_of(signed_in(request), self.line())
 
-
-class RowListView(ExaminerView):
     @operation(query=PageQuery, reply={200: serializers.RowListSerializer, **_UNDERWAY})
-    def get(self, request: Request, **route: Any) -> object:
+    def rows(self, request: Request, **route: Any) -> object:
         """A page of one of a line's lists of rows. It is 409, with the reason, where they cannot be found."""
         row_list, pages = self.row_list(), self.pagination_class()
         rows, hits = pages.paginate_queryset(row_list.rows, request), row_list.hits
@@ -62,10 +57,8 @@ class RowListView(ExaminerView):
             "next": pages.get_next_link(),
         }
 
-
-class RowListExportView(ExaminerView):
     @operation(reply={**CSV, **_UNDERWAY})
-    def get(self, request: Request, filing_id: int, code: str, list_name: str) -> StreamingHttpResponse:
+    def export(self, request: Request, filing_id: int, code: str, list_name: str) -> StreamingHttpResponse:
         """The whole list. The export is journalled."""
         row_list = self.row_list()
         names, hits = _names(row_list), row_list.hits
@@ -86,15 +79,13 @@ class RowListExportView(ExaminerView):
         row_list.rows.record_export()
         return csv_response(f"{row_list.line.export_prefix}-{list_name}", header, map(cells, row_list.rows))
 
-
-class RowView(ExaminerView):
     @operation(reply={200: serializers.WholeRowSerializer, **_UNDERWAY}, operation_id="filings_lines_lists_row")
-    def get(self, request: Request, **route: Any) -> Response:
+    def row(self, request: Request, **route: Any) -> Response:
         """One row as it stands in its snapshot, with personal data masked."""
         return self._row(unmask=False)
 
     @operation(reply={200: serializers.WholeRowSerializer, **_UNDERWAY}, operation_id="filings_lines_lists_row_unmask")
-    def post(self, request: Request, **route: Any) -> Response:
+    def unmask(self, request: Request, **route: Any) -> Response:
         """The same with personal data unmasked, for a reader who is cleared. It is journalled."""
         return self._row(unmask=True)
 
@@ -105,22 +96,18 @@ class RowView(ExaminerView):
         whole = _described(row_list, row, row_list.hits) | {"columns": row_list.rows.fields_of(row, unmask=unmask)}
         return Response(serializers.WholeRowSerializer(whole).data, headers={"Cache-Control": "no-store"})
 
-
-class SamplesView(ExaminerView):
     @operation(reply=serializers.SampleSerializer(many=True))
-    def get(self, request: Request, **route: Any) -> object:
+    def samples(self, request: Request, **route: Any) -> object:
         """The samples drawn from a line, newest first."""
         return row_lists.samples_of(self.line())
 
     @operation(body=serializers.NewSampleSerializer, reply={201: serializers.SampleSerializer})
-    def post(self, request: Request, **route: Any) -> object:
+    def draw(self, request: Request, **route: Any) -> object:
         """Draw a sample of a line's source rows. The same seed draws the same rows."""
         return actions.draw_sample(self.line(), **self.body(), actor=signed_in(request))
 
-
-class MovementView(ExaminerView):
     @operation(reply={200: serializers.MovementSerializer, **_UNDERWAY})
-    def get(self, request: Request, **route: Any) -> object:
+    def movement(self, request: Request, **route: Any) -> object:
         """Why a line moved since the prior period, split into data and logic."""
         if movement := movements.movement_of(signed_in(request), self.line()):
             return movement
@@ -129,10 +116,8 @@ class MovementView(ExaminerView):
             reason = "No earlier filing of this report and entity within your access has the line."
         return Response({"prior": None, "amount": None, "not_split": reason, "bars": [], "logic_changes": []})
 
-
-class TransactionView(ExaminerView):
     @operation(query=serializers.TransactionQuerySerializer, reply={200: serializers.JourneySerializer, **_UNDERWAY})
-    def get(self, request: Request, key: str) -> object:
+    def transaction(self, request: Request, key: str) -> object:
         """Every line of every filing that a source row's amount flows into."""
         reader = signed_in(request).require(Ability.READ_ROWS)
         return transactions.journey(reader, Transaction(key, **self.query()))
@@ -155,11 +140,13 @@ def _described(row_list: RowList, row: SourceRow, hits: Counter[int] | None) -> 
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
-    path(f"{_LINE}/lists", RowListNamesView.as_view(), name="api-row-lists"),
-    path(f"{_LINE}/lists/<slug:list_name>", RowListView.as_view(), name="api-row-list"),
-    path(f"{_LINE}/lists/<slug:list_name>/rows.csv", RowListExportView.as_view(), name="api-row-list-csv"),
-    path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", RowView.as_view(), name="api-listed-row"),
-    path(f"{_LINE}/samples", SamplesView.as_view(), name="api-samples"),
-    path(f"{_LINE}/movement", MovementView.as_view(), name="api-movement"),
-    path("transactions/<path:key>", TransactionView.as_view(), name="api-transaction"),
+    ExaminationViewSet.route(f"{_LINE}/lists", "api-row-lists", get="lists"),
+    ExaminationViewSet.route(f"{_LINE}/lists/<slug:list_name>", "api-row-list", get="rows"),
+    ExaminationViewSet.route(f"{_LINE}/lists/<slug:list_name>/rows.csv", "api-row-list-csv", get="export"),
+    ExaminationViewSet.route(
+        f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", "api-listed-row", get="row", post="unmask"
+    ),
+    ExaminationViewSet.route(f"{_LINE}/samples", "api-samples", get="samples", post="draw"),
+    ExaminationViewSet.route(f"{_LINE}/movement", "api-movement", get="movement"),
+    ExaminationViewSet.route("transactions/<path:key>", "api-transaction", get="transaction"),
 ]

@@ -1,12 +1,11 @@
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation
+from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import CreatedSerializer
 from reviews.filings import queries, serializers
@@ -28,14 +27,14 @@ def reply_to_definition(slug: str, defined: Defined) -> Response:
     return Response(report.data, status=201 if defined.is_new else 200)
 
 
-class ReportView(Endpoint):
+class FilingViewSet(EndpointSet):
     @operation(reply=serializers.ReportSerializer)
-    def get(self, request: Request, slug: str) -> object:
+    def report(self, request: Request, slug: str) -> object:
         """A report's definition."""
         return get_object_or_404(Report, slug=slug)
 
     @operation(body=serializers.ReportSerializer, reply=DEFINED)
-    def put(self, request: Request, slug: str) -> Response:
+    def define(self, request: Request, slug: str) -> Response:
         """Define a report, or replace its definition. Filings keep the one that they were made with.
 
         Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
@@ -43,55 +42,41 @@ class ReportView(Endpoint):
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         return reply_to_definition(slug, define_report(slug, **self.body(), actor=actor))
 
-
-class NewFilingView(Endpoint):
     @operation(body=serializers.NewFilingSerializer, reply=CREATED)
-    def post(self, request: Request, slug: str) -> object:
+    def create(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         return filings.create_filing(get_object_or_404(Report, slug=slug), **self.body(), actor=actor)
 
-
-class FilingListView(Endpoint):
     @operation(reply=serializers.FilingSerializer(many=True))
-    def get(self, request: Request) -> object:
+    def list(self, request: Request) -> object:
         """Filings, newest first."""
         return queries.visible_filings(signed_in(request)).select_related("report", "progress", "discard")
 
-
-class FilingView(Endpoint):
     @operation(reply=serializers.FilingDetailSerializer)
-    def get(self, request: Request, filing_id: int) -> object:
+    def retrieve(self, request: Request, filing_id: int) -> object:
         """A filing, with the status of each line."""
         return queries.find_filing(signed_in(request), filing_id)
 
-
-class DiscardView(Endpoint):
     @operation(body=PlainReasonSerializer, reply=CREATED)
-    def post(self, request: Request, filing_id: int) -> object:
+    def discard(self, request: Request, filing_id: int) -> object:
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         return filings.discard_draft(queries.find_filing(actor, filing_id), **self.body(), actor=actor)
 
-
-class LineView(Endpoint):
     @operation(reply=serializers.LineDetailSerializer)
-    def get(self, request: Request, filing_id: int, code: str) -> object:
+    def line(self, request: Request, filing_id: int, code: str) -> object:
         """Whether a line ties, how, and through which runs."""
         return queries.find_line(signed_in(request), filing_id, code)
 
-
-class AdjustmentsView(Endpoint):
     @operation(body=serializers.NewAdjustmentSerializer, reply=CREATED)
-    def post(self, request: Request, filing_id: int, code: str) -> object:
+    def adjust(self, request: Request, filing_id: int, code: str) -> object:
         """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         return propose_adjustment(queries.find_line(actor, filing_id, code), **self.body(), actor=actor)
 
-
-class DeclarationsView(Endpoint):
     @operation(body=serializers.NewDeclarationSerializer, reply=CREATED)
-    def post(self, request: Request) -> object:
+    def declare(self, request: Request) -> object:
         """Declare a constant in a version's SQL, or its read of another period or entity.
 
         It counts once the proposal with this id is approved. A finding's `declaration` has these fields filled in.
@@ -101,10 +86,8 @@ class DeclarationsView(Endpoint):
         version = find_version(Name(**asked.pop("job")), asked.pop("fingerprint"))
         return propose_declaration(version, **asked, actor=actor)
 
-
-class RowsView(Endpoint):
     @operation(reply=CSV)
-    def get(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
+    def rows(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
         """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none.
 
         `contribution` is empty where the cell is not a sum of rows. The export is journalled.
@@ -125,13 +108,13 @@ class RowsView(Endpoint):
 
 
 urlpatterns = [
-    path("reports/<str:slug>", ReportView.as_view(), name="api-report"),
-    path("reports/<str:slug>/filings", NewFilingView.as_view(), name="api-new-filing"),
-    path("declarations", DeclarationsView.as_view(), name="api-declarations"),
-    path("filings", FilingListView.as_view(), name="api-filings"),
-    path("filings/<int:filing_id>", FilingView.as_view(), name="api-filing"),
-    path("filings/<int:filing_id>/discard", DiscardView.as_view(), name="api-discard"),
-    path("filings/<int:filing_id>/lines/<str:code>", LineView.as_view(), name="api-line"),
-    path("filings/<int:filing_id>/lines/<str:code>/rows.csv", RowsView.as_view(), name="api-rows"),
-    path("filings/<int:filing_id>/lines/<str:code>/adjustments", AdjustmentsView.as_view(), name="api-adjustments"),
+    FilingViewSet.route("reports/<str:slug>", "api-report", get="report", put="define"),
+    FilingViewSet.route("reports/<str:slug>/filings", "api-new-filing", post="create"),
+    FilingViewSet.route("declarations", "api-declarations", post="declare"),
+    FilingViewSet.route("filings", "api-filings", get="list"),
+    FilingViewSet.route("filings/<int:filing_id>", "api-filing", get="retrieve"),
+    FilingViewSet.route("filings/<int:filing_id>/discard", "api-discard", post="discard"),
+    FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>", "api-line", get="line"),
+    FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/rows.csv", "api-rows", get="rows"),
+    FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/adjustments", "api-adjustments", post="adjust"),
 ]

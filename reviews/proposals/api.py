@@ -6,7 +6,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import DOWNLOAD, Endpoint, json_body, operation, validated
+from lineage_app.core.web.api import DOWNLOAD, Endpoint, EndpointSet, json_body, operation, validated
 from reviews.proposals import queries, serializers
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import decide
@@ -31,14 +31,16 @@ class ProposalListView(Endpoint):
         return queries.visible_proposals(signed_in(request), state=asked.get("state", ""), kind=kind)
 
 
-class ProposalView(Endpoint):
+class ProposalViewSet(EndpointSet):
+    kind = ""
+
     @operation(reply=serializers.ProposalDetailSerializer)
-    def get(self, request: Request, proposal_id: int) -> object:
+    def retrieve(self, request: Request, proposal_id: int) -> object:
         """A proposal of any kind, with its decisions."""
         return queries.find_proposal(signed_in(request), proposal_id)
 
     @operation(body=serializers.ReasonSerializer, reply=serializers.ProposalDetailSerializer)
-    def put(self, request: Request, proposal_id: int) -> object:
+    def update(self, request: Request, proposal_id: int) -> object:
         """Submit it again, with a new reason and more files. That voids the approvals given so far."""
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id)
@@ -46,31 +48,23 @@ class ProposalView(Endpoint):
         if others := sorted((body := json_body(request)).keys() - {"reason", "attachments"}):
             raise BadInput(f"{quoted(others[0])} cannot be edited. Withdraw the proposal, and make another.")
         proposals.resubmit(proposal, **validated(serializers.ReasonSerializer, body), actor=actor)
-        return self.get(request, proposal_id)
-
-
-class DecisionsView(Endpoint):
-    kind = ""
+        return self.retrieve(request, proposal_id)
 
     @operation(body=serializers.NewDecisionSerializer, reply={201: serializers.DecisionSerializer})
-    def post(self, request: Request, proposal_id: int) -> object:
+    def decide(self, request: Request, proposal_id: int) -> object:
         """Approve, reject, return, withdraw or revoke. 403 for the wrong person or password, 409 in the wrong state."""
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id, self.kind)
         actor.require(queries.ability_for(proposal, actor))
         return decide(proposal, **self.body(), actor=actor)
 
-
-class AttachmentView(Endpoint):
     @operation(reply=DOWNLOAD)
-    def get(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
+    def attachment(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
         """An attached file. It may hold rows, so it is for those who can see rows, and for whoever added it."""
         return attachment_response(signed_in(request), proposal_id, attachment_id)
 
-
-class PolicyView(Endpoint):
     @operation(reply=serializers.PolicySerializer)
-    def get(self, request: Request) -> object:
+    def policy(self, request: Request) -> object:
         """How many approvers are needed, and by when."""
         return Policy.current()
 
@@ -78,20 +72,20 @@ class PolicyView(Endpoint):
         body=serializers.PolicySerializer,
         reply={200: serializers.PolicySerializer, 202: serializers.ProposedPolicySerializer},
     )
-    def put(self, request: Request) -> object:
+    def set_policy(self, request: Request) -> object:
         """Set the policy. Values that loosen it are proposed instead, and the answer is then 202."""
         actor = signed_in(request).require(Ability.SET_POLICY)
         proposal = policies.set_policy(**self.body(), actor=actor)
-        current = self.get(request)
+        current = self.policy(request)
         return Response({**current.data, "proposal": proposal.pk}, status=202) if proposal else current
 
 
 urlpatterns = [
     path("proposals", ProposalListView.as_view(), name="api-proposals"),
-    path("proposals/<int:proposal_id>", ProposalView.as_view(), name="api-proposal"),
-    path("proposals/<int:proposal_id>/decisions", DecisionsView.as_view(), name="api-decisions"),
-    path(
-        "proposals/<int:proposal_id>/attachments/<int:attachment_id>", AttachmentView.as_view(), name="api-attachment"
+    ProposalViewSet.route("proposals/<int:proposal_id>", "api-proposal", get="retrieve", put="update"),
+    ProposalViewSet.route("proposals/<int:proposal_id>/decisions", "api-decisions", post="decide"),
+    ProposalViewSet.route(
+        "proposals/<int:proposal_id>/attachments/<int:attachment_id>", "api-attachment", get="attachment"
     ),
-    path("policy", PolicyView.as_view(), name="api-policy"),
+    ProposalViewSet.route("policy", "api-policy", get="policy", put="set_policy"),
 ]

@@ -1,10 +1,9 @@
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, Endpoint, operation
+from lineage_app.core.web.api import CREATED, EndpointSet, operation
 from lineage_app.core.web.serializers import listed
 from lineage_app.findings.queries import find_finding
 from reviews.filings.queries import find_filing, find_line
@@ -18,9 +17,9 @@ from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.digests import filing_digest
 
 
-class SignoffView(Endpoint):
+class SignoffViewSet(EndpointSet):
     @operation(reply=serializers.SignoffSerializer)
-    def get(self, request: Request, filing_id: int) -> object:
+    def retrieve(self, request: Request, filing_id: int) -> object:
         """A filing's signatures, and all that blocks the next."""
         reader = signed_in(request)
         filing = find_filing(reader, filing_id)
@@ -29,64 +28,50 @@ class SignoffView(Endpoint):
         blockers = queries.blockers(filing, reader=reader) if meaning else []
         return state | {"blockers": blockers}
 
-
-class SignaturesView(Endpoint):
     @operation(body=serializers.NewSignatureSerializer, reply={201: serializers.SignatureSerializer})
-    def post(self, request: Request, filing_id: int) -> object:
+    def sign(self, request: Request, filing_id: int) -> object:
         """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
         actor = signed_in(request).require(Ability.SIGN)
         return sign_filing(find_filing(actor, filing_id), **self.body(), actor=actor)
 
-
-class ComparisonView(Endpoint):
     @operation(reply=listed(serializers.ComparedSerializer))
-    def get(self, request: Request, filing_id: int) -> object:
+    def comparison(self, request: Request, filing_id: int) -> object:
         """An amendment's lines beside those of the filing that it amends."""
         reader = signed_in(request)
         return compare_with_amended(reader, find_filing(reader, filing_id))
 
-
-class AmendmentRequestsView(Endpoint):
     @operation(body=serializers.AmendmentRequestSerializer, reply=CREATED)
-    def post(self, request: Request, filing_id: int) -> object:
+    def request_amendment(self, request: Request, filing_id: int) -> object:
         """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
         actor = signed_in(request).require(Ability.REVIEW_FILINGS)
         return request_amendment(find_filing(actor, filing_id), **self.body(), actor=actor)
 
-
-class TicksView(Endpoint):
     @operation(reply=CREATED)
-    def post(self, request: Request, filing_id: int, code: str) -> object:
+    def tick(self, request: Request, filing_id: int, code: str) -> object:
         """Mark a line as reviewed. The mark lapses if the line changes."""
         actor = signed_in(request).require(Ability.REVIEW_FILINGS)
         return line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor)
 
-
-class QuestionsView(Endpoint):
     @operation(reply=listed(serializers.QuestionSerializer))
-    def get(self, request: Request, filing_id: int, code: str) -> object:
+    def questions(self, request: Request, filing_id: int, code: str) -> object:
         """A line's questions, with their answers."""
         return queries.questions_on_line(find_line(signed_in(request), filing_id, code))
 
     @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
-    def post(self, request: Request, filing_id: int, code: str) -> object:
+    def ask(self, request: Request, filing_id: int, code: str) -> object:
         """Ask a question on a line. It blocks the next signature until it has an answer."""
         actor = signed_in(request).require(Ability.COMMENT)
         return line_reviews.ask_question(find_line(actor, filing_id, code), **self.body(), actor=actor)
 
-
-class AnswersView(Endpoint):
     @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
-    def post(self, request: Request, filing_id: int, code: str, question_id: int) -> object:
+    def answer(self, request: Request, filing_id: int, code: str, question_id: int) -> object:
         """Answer a question."""
         actor = signed_in(request).require(Ability.COMMENT)
         question = get_object_or_404(queries.questions_on_line(find_line(actor, filing_id, code)), pk=question_id)
         return line_reviews.answer_question(question, **self.body(), actor=actor)
 
-
-class WaiversView(Endpoint):
     @operation(body=ReasonSerializer, reply=CREATED)
-    def post(self, request: Request, finding_id: int) -> object:
+    def waive(self, request: Request, finding_id: int) -> object:
         """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
         return propose_waiver(find_finding(actor, finding_id), **self.body(), actor=actor)
@@ -94,12 +79,14 @@ class WaiversView(Endpoint):
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
-    path("filings/<int:filing_id>/sign-off", SignoffView.as_view(), name="api-sign-off"),
-    path("filings/<int:filing_id>/signatures", SignaturesView.as_view(), name="api-signatures"),
-    path("filings/<int:filing_id>/comparison", ComparisonView.as_view(), name="api-comparison"),
-    path("filings/<int:filing_id>/amendment-requests", AmendmentRequestsView.as_view(), name="api-amendment-requests"),
-    path(f"{_LINE}/ticks", TicksView.as_view(), name="api-ticks"),
-    path(f"{_LINE}/questions", QuestionsView.as_view(), name="api-questions"),
-    path(f"{_LINE}/questions/<int:question_id>/answers", AnswersView.as_view(), name="api-answers"),
-    path("findings/<int:finding_id>/waivers", WaiversView.as_view(), name="api-waivers"),
+    SignoffViewSet.route("filings/<int:filing_id>/sign-off", "api-sign-off", get="retrieve"),
+    SignoffViewSet.route("filings/<int:filing_id>/signatures", "api-signatures", post="sign"),
+    SignoffViewSet.route("filings/<int:filing_id>/comparison", "api-comparison", get="comparison"),
+    SignoffViewSet.route(
+        "filings/<int:filing_id>/amendment-requests", "api-amendment-requests", post="request_amendment"
+    ),
+    SignoffViewSet.route(f"{_LINE}/ticks", "api-ticks", post="tick"),
+    SignoffViewSet.route(f"{_LINE}/questions", "api-questions", get="questions", post="ask"),
+    SignoffViewSet.route(f"{_LINE}/questions/<int:question_id>/answers", "api-answers", post="answer"),
+    SignoffViewSet.route("findings/<int:finding_id>/waivers", "api-waivers", post="waive"),
 ]

@@ -116,10 +116,10 @@ def test_templates_ask_only_for_abilities_that_exist():
 
 
 def test_every_method_of_the_api_is_listed():
-    views = {route.name: route.callback.cls for route in routes() if hasattr(route.callback, "cls")}
-    served = {
-        (m, name) for name, view in views.items() for m in ("GET", "POST", "PUT", "DELETE") if hasattr(view, m.lower())
-    }
+    views = {route.name: route.callback for route in routes() if hasattr(route.callback, "cls")}
+    handlers = {name: getattr(view, "actions", None) or dir(view.cls) for name, view in views.items()}
+    served = {(m, name) for name in views for m in ("GET", "POST", "PUT", "DELETE") if m.lower() in handlers[name]}
+    assert {name for _, name in served} >= {"api-signatures", "api-queue"}
     assert served - ALLOWED.keys() == set()
 
 

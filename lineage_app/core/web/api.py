@@ -5,6 +5,7 @@ from functools import wraps
 from typing import Any, cast
 
 from django.http import HttpResponseBase
+from django.urls import URLPattern, path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import exceptions
@@ -12,6 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import ListSerializer, Serializer
 from rest_framework.views import APIView, exception_handler
+from rest_framework.viewsets import ViewSetMixin
 
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.pagination import PageQuery, Pagination
@@ -57,6 +59,15 @@ class Endpoint(APIView):
             page = serializer(pages.paginate_queryset(result, self.request), many=True, context=context)
             return pages.get_paginated_response(page.data).data
         return reply(result, context=context).data if isinstance(reply, type) else result
+
+
+class EndpointSet(ViewSetMixin, Endpoint):
+    """A viewset, which holds the handlers of several routes."""
+
+    @classmethod
+    def route(cls, address: str, name: str, **handlers: Any) -> URLPattern:
+        """Returns the URL pattern that sends each method to the handler named for it, as in `post="sign"`."""
+        return path(address, cls.as_view(handlers), name=name)
 
 
 def operation(

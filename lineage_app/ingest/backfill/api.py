@@ -1,38 +1,35 @@
 from django.conf import settings
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, UPLOAD, Endpoint, operation
+from lineage_app.core.web.api import CREATED, UPLOAD, EndpointSet, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.ingest.backfill import actions, queries
 from lineage_app.ingest.backfill.serializers import BackfillSerializer, UploadSerializer
 
 
-class BackfillsView(Endpoint):
+class BackfillViewSet(EndpointSet):
     @operation(reply=BackfillSerializer(many=True))
-    def get(self, request: Request) -> object:
+    def list(self, request: Request) -> object:
         """Backfills, newest first."""
         return queries.backfills()
 
     @operation(body=UPLOAD, query=UploadSerializer, reply=CREATED)
-    def post(self, request: Request) -> object:
+    def create(self, request: Request) -> object:
         """Backfill from a file of events or a sheet of run logs, or from a zip of such files or of dbt's artifacts."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")
         return actions.backfill_from_upload(**self.query(), pieces=pieces, actor=actor)
 
-
-class BackfillView(Endpoint):
     @operation(reply=BackfillSerializer)
-    def get(self, request: Request, backfill_id: int) -> object:
+    def retrieve(self, request: Request, backfill_id: int) -> object:
         """A backfill's progress, and the lines that it could not read."""
         return get_object_or_404(queries.backfills(), pk=backfill_id)
 
 
 urlpatterns = [
-    path("backfills", BackfillsView.as_view(), name="api-backfills"),
-    path("backfills/<int:backfill_id>", BackfillView.as_view(), name="api-backfill"),
+    BackfillViewSet.route("backfills", "api-backfills", get="list", post="create"),
+    BackfillViewSet.route("backfills/<int:backfill_id>", "api-backfill", get="retrieve"),
 ]

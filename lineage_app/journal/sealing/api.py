@@ -1,12 +1,11 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.urls import path
 from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
-from lineage_app.core.web.api import TEXT, Endpoint, operation
+from lineage_app.core.web.api import TEXT, EndpointSet, operation
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.queries import latest_checkpoint, signed_size
 from lineage_app.journal.sealing.tree import Tree
@@ -41,24 +40,20 @@ class InclusionSerializer(ConsistencySerializer):
     envelope = serializers.CharField(help_text="Its UTF-8 bytes are the leaf.")
 
 
-class KeyView(Endpoint):
+class JournalViewSet(EndpointSet):
     @operation(query=KeyQuery, reply=TEXT)
-    def get(self, request: Request) -> HttpResponse:
+    def key(self, request: Request) -> HttpResponse:
         """The public key that signs checkpoints and evidence packs."""
         keys = load_keys().public_keys[: None if self.query()["retired"] else 1]
         return _text("".join(f"{key}\n" for key in keys))
 
-
-class CheckpointView(Endpoint):
     @operation(reply=TEXT)
-    def get(self, request: Request) -> HttpResponse:
+    def checkpoint(self, request: Request) -> HttpResponse:
         """The latest checkpoint, as a signed note. Keep it: later ones have to be consistent with it."""
         return _text(latest_checkpoint().note)
 
-
-class InclusionView(Endpoint):
     @operation(query=SizeQuery, reply=InclusionSerializer)
-    def get(self, request: Request, entry_id: int) -> object:
+    def inclusion(self, request: Request, entry_id: int) -> object:
         """The proof that an entry is in the tree."""
         size = signed_size(self.query()["size"])
         if (found := next(Tree().inclusions([min(entry_id, 2**63 - 1)], size), None)) is None:
@@ -66,10 +61,8 @@ class InclusionView(Endpoint):
         proof = list(map(encoded, found.proof))
         return {"size": size, "index": found.leaf_index, "envelope": found.envelope, "proof": proof}
 
-
-class ConsistencyView(Endpoint):
     @operation(query=ConsistencyQuery, reply=ConsistencySerializer)
-    def get(self, request: Request) -> object:
+    def consistency(self, request: Request) -> object:
         """The proof that the tree starts with all that it had at an earlier size."""
         asked = self.query()
         if asked["old_size"] > (size := signed_size(asked["size"])):
@@ -78,8 +71,8 @@ class ConsistencyView(Endpoint):
 
 
 urlpatterns = [
-    path("journal/key", KeyView.as_view(), name="api-journal-key"),
-    path("journal/checkpoint", CheckpointView.as_view(), name="api-journal-checkpoint"),
-    path("journal/entries/<int:entry_id>/proof", InclusionView.as_view(), name="api-journal-inclusion"),
-    path("journal/consistency", ConsistencyView.as_view(), name="api-journal-consistency"),
+    JournalViewSet.route("journal/key", "api-journal-key", get="key"),
+    JournalViewSet.route("journal/checkpoint", "api-journal-checkpoint", get="checkpoint"),
+    JournalViewSet.route("journal/entries/<int:entry_id>/proof", "api-journal-inclusion", get="inclusion"),
+    JournalViewSet.route("journal/consistency", "api-journal-consistency", get="consistency"),
 ]

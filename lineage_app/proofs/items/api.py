@@ -2,7 +2,6 @@ from typing import Any
 
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
@@ -10,7 +9,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, CSV, UPLOAD, Endpoint, operation
+from lineage_app.core.web.api import CREATED, CSV, UPLOAD, EndpointSet, operation
 from lineage_app.core.web.bodies import body_pieces, whole_body
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import listed
@@ -70,55 +69,45 @@ def _pipeline(request: Request, pipeline_id: int) -> Pipeline:
     return get_object_or_404(queries.visible_pipelines(signed_in(request)), pk=pipeline_id)
 
 
-class ReportsView(Endpoint):
+class PipelineViewSet(EndpointSet):
     @operation(body=OpenApiTypes.OBJECT, reply=CREATED)
-    def post(self, request: Request) -> object:
+    def receive_report(self, request: Request) -> object:
         """Send a pipeline's report: its nodes and edges. Its `runId` ties it to a run."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
         content = whole_body(request._request, limit_mb=actions.MAX_REPORT_MB, what="A pipeline report")
         return actions.receive_report(content, actor=actor)
 
-
-class RecordsView(Endpoint):
     @operation(body=UPLOAD, reply={201: ReceiptSerializer})
-    def post(self, request: Request) -> object:
+    def receive_records(self, request: Request) -> object:
         """Send item records, as JSON Lines or an array. The good ones are kept."""
         actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=actions.MAX_RECORDS_MB, what="A file of item records")
         return actions.receive_records(pieces, actor=actor)
 
-
-class PipelinesView(Endpoint):
     @operation(reply=PipelineSerializer(many=True), parameters=[OpenApiParameter("run_id")])
-    def get(self, request: Request) -> object:
+    def list(self, request: Request) -> object:
         """Executions of pipelines, newest first. With `run_id`, only that run's."""
         return queries.visible_pipelines(signed_in(request), run_id=request.query_params.get("run_id", ""))
 
-
-class PipelineView(Endpoint):
     @operation(reply=PipelineDetailSerializer)
-    def get(self, request: Request, pipeline_id: int) -> object:
+    def retrieve(self, request: Request, pipeline_id: int) -> object:
         """A pipeline's nodes and edges, and its counts by node and outcome."""
         return _pipeline(request, pipeline_id)
 
-
-class ItemsView(Endpoint):
     @operation(reply=CSV, parameters=[OpenApiParameter("unresolved", bool)])
-    def get(self, request: Request, pipeline_id: int) -> StreamingHttpResponse:
+    def items(self, request: Request, pipeline_id: int) -> StreamingHttpResponse:
         """Each item, or each that has no terminal record, with where it was last seen."""
         shown, unresolved = _pipeline(request, pipeline_id), request.query_params.get("unresolved") in ("true", "1")
         rows = queries.items_of(shown, unresolved=unresolved, reader=signed_in(request))
         return csv_response(f"pipeline-{shown.pk}-items", queries.ITEM_COLUMNS, rows)
 
-
-class JourneyView(Endpoint):
     @operation(query=ItemQuery, reply=JourneySerializer)
-    def get(self, request: Request, pipeline_id: int) -> object:
+    def journey(self, request: Request, pipeline_id: int) -> object:
         """One item's records, and those of the items that were made from it."""
         return self._journey(request, pipeline_id, unmask=False)
 
     @operation(body=ItemQuery, reply=JourneySerializer)
-    def post(self, request: Request, pipeline_id: int) -> object:
+    def unmask(self, request: Request, pipeline_id: int) -> object:
         """The same with the item's bodies, for a reader who is cleared for personal data. It is journalled."""
         return self._journey(request, pipeline_id, unmask=True)
 
@@ -129,10 +118,10 @@ class JourneyView(Endpoint):
 
 
 urlpatterns = [
-    path("pipeline-reports", ReportsView.as_view(), name="api-pipeline-reports"),
-    path("item-records", RecordsView.as_view(), name="api-item-records"),
-    path("pipelines", PipelinesView.as_view(), name="api-pipelines"),
-    path("pipelines/<int:pipeline_id>", PipelineView.as_view(), name="api-pipeline"),
-    path("pipelines/<int:pipeline_id>/items.csv", ItemsView.as_view(), name="api-items"),
-    path("pipelines/<int:pipeline_id>/item", JourneyView.as_view(), name="api-item"),
+    PipelineViewSet.route("pipeline-reports", "api-pipeline-reports", post="receive_report"),
+    PipelineViewSet.route("item-records", "api-item-records", post="receive_records"),
+    PipelineViewSet.route("pipelines", "api-pipelines", get="list"),
+    PipelineViewSet.route("pipelines/<int:pipeline_id>", "api-pipeline", get="retrieve"),
+    PipelineViewSet.route("pipelines/<int:pipeline_id>/items.csv", "api-items", get="items"),
+    PipelineViewSet.route("pipelines/<int:pipeline_id>/item", "api-item", get="journey", post="unmask"),
 ]

@@ -1,12 +1,11 @@
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.core.web.api import CREATED, CSV, Endpoint, operation
+from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.proofs.reconciliations import actions, queries
 from lineage_app.proofs.reconciliations.models import State
@@ -16,29 +15,25 @@ from lineage_app.proofs.reconciliations.serializers import (
 )
 
 
-class ReconciliationListView(Endpoint):
+class ReconciliationViewSet(EndpointSet):
     @operation(reply=ReconciliationSerializer(many=True))
-    def get(self, request: Request) -> object:
+    def list(self, request: Request) -> object:
         """Reconciliations, newest first."""
         return queries.visible_reconciliations(signed_in(request))
 
     @operation(body=NewReconciliationSerializer, reply=CREATED)
-    def post(self, request: Request) -> object:
+    def create(self, request: Request) -> object:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
         actor = signed_in(request).require(Ability.RECONCILE)
         return actions.start_reconciliation(**self.body(), actor=actor)
 
-
-class ReconciliationView(Endpoint):
     @operation(reply=ReconciliationSerializer)
-    def get(self, request: Request, reconciliation_id: int) -> object:
+    def retrieve(self, request: Request, reconciliation_id: int) -> object:
         """Counts are of keys, and null where the two could not be compared. A duplicated key counts there alone."""
         return get_object_or_404(queries.visible_reconciliations(signed_in(request)), pk=reconciliation_id)
 
-
-class DifferencesView(Endpoint):
     @operation(reply=CSV)
-    def get(self, request: Request, reconciliation_id: int) -> StreamingHttpResponse:
+    def differences(self, request: Request, reconciliation_id: int) -> StreamingHttpResponse:
         """Every key that differs. A changed key has a row for each column that changed."""
         reader = signed_in(request).require(Ability.READ_ROWS)
         found = get_object_or_404(queries.visible_reconciliations(reader), pk=reconciliation_id)
@@ -49,11 +44,9 @@ class DifferencesView(Endpoint):
 
 
 urlpatterns = [
-    path("reconciliations", ReconciliationListView.as_view(), name="api-reconciliations"),
-    path("reconciliations/<int:reconciliation_id>", ReconciliationView.as_view(), name="api-reconciliation"),
-    path(
-        "reconciliations/<int:reconciliation_id>/differences.csv",
-        DifferencesView.as_view(),
-        name="api-reconciliation-differences",
+    ReconciliationViewSet.route("reconciliations", "api-reconciliations", get="list", post="create"),
+    ReconciliationViewSet.route("reconciliations/<int:reconciliation_id>", "api-reconciliation", get="retrieve"),
+    ReconciliationViewSet.route(
+        "reconciliations/<int:reconciliation_id>/differences.csv", "api-reconciliation-differences", get="differences"
     ),
 ]

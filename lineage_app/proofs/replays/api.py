@@ -1,13 +1,12 @@
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CSV, Endpoint, operation
+from lineage_app.core.web.api import CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.proofs.replays import queries
@@ -27,16 +26,14 @@ class ReplaySerializer(serializers.Serializer[Replay]):
     replayed_at = serializers.DateTimeField()
 
 
-class ReplayListView(Endpoint):
+class ReplayViewSet(EndpointSet):
     @operation(reply=ReplaySerializer(many=True), parameters=[OpenApiParameter("run_id")])
-    def get(self, request: Request) -> object:
+    def list(self, request: Request) -> object:
         """Every replay so far, newest first. With `run_id`, only that run's."""
         return queries.visible_replays(signed_in(request), run_id=request.query_params.get("run_id", ""))
 
-
-class DifferencesView(Endpoint):
     @operation(reply=CSV)
-    def get(self, request: Request, replay_id: int) -> StreamingHttpResponse:
+    def differences(self, request: Request, replay_id: int) -> StreamingHttpResponse:
         """Some of the rows that only the replay or only the recorded output has. Personal columns are masked."""
         reader = signed_in(request).require(Ability.READ_ROWS)
         replay = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
@@ -45,6 +42,6 @@ class DifferencesView(Endpoint):
 
 
 urlpatterns = [
-    path("replays", ReplayListView.as_view(), name="api-replays"),
-    path("replays/<int:replay_id>/differences.csv", DifferencesView.as_view(), name="api-replay-differences"),
+    ReplayViewSet.route("replays", "api-replays", get="list"),
+    ReplayViewSet.route("replays/<int:replay_id>/differences.csv", "api-replay-differences", get="differences"),
 ]

@@ -1,12 +1,11 @@
 """The API for the retention policy, legal holds, dry runs and expiries."""
 
 from django.shortcuts import get_object_or_404
-from django.urls import path
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, Endpoint, operation
+from lineage_app.core.web.api import CREATED, EndpointSet, operation
 from reviews.evidence.retention import queries, serializers
 from reviews.evidence.retention.actions import policies
 from reviews.evidence.retention.actions.expiries import propose_expiry
@@ -15,64 +14,54 @@ from reviews.evidence.retention.tasks.dry_runs import request_dry_run
 from reviews.proposals.serializers import ReasonSerializer
 
 
-class TermView(Endpoint):
+class RetentionViewSet(EndpointSet):
     @operation(reply=serializers.TermSerializer)
-    def get(self, request: Request) -> object:
+    def term(self, request: Request) -> object:
         """How long evidence is kept."""
         signed_in(request).require(Ability.READ_RETENTION)
         return Term.current()
 
     @operation(body=serializers.TermSerializer, reply=serializers.TermSerializer)
-    def put(self, request: Request) -> object:
+    def set_term(self, request: Request) -> object:
         """Set how long evidence is kept. A shorter term applies only to later dry runs."""
         actor = signed_in(request).require(Ability.SET_POLICY)
         return policies.set_term(**self.body(), actor=actor)
 
-
-class HoldsView(Endpoint):
     @operation(reply=serializers.HoldSerializer(many=True))
-    def get(self, request: Request) -> object:
+    def holds(self, request: Request) -> object:
         """Legal holds, newest first, released ones included."""
         return queries.visible_holds(signed_in(request))
 
     @operation(body=serializers.NewHoldSerializer, reply=CREATED)
-    def post(self, request: Request) -> object:
+    def hold(self, request: Request) -> object:
         """Place a legal hold. It takes effect at once, also on an expiry that is under way."""
         actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
         return policies.place_hold(**self.body(), actor=actor)
 
-
-class ReleaseView(Endpoint):
     @operation(body=serializers.ReleaseSerializer, reply={201: serializers.ReleaseSerializer})
-    def post(self, request: Request, hold_id: int) -> object:
+    def release(self, request: Request, hold_id: int) -> object:
         """Release a hold. It still binds the dry runs made so far."""
         actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
         hold = get_object_or_404(queries.visible_holds(actor), pk=hold_id)
         return policies.release_hold(hold, **self.body(), actor=actor)
 
-
-class DryRunsView(Endpoint):
     @operation(reply=serializers.DryRunSerializer(many=True))
-    def get(self, request: Request) -> object:
+    def dry_runs(self, request: Request) -> object:
         """Dry runs, newest first, each with its expiry if one was proposed."""
         return queries.visible_dry_runs(signed_in(request))
 
     @operation(reply=CREATED)
-    def post(self, request: Request) -> object:
+    def start(self, request: Request) -> object:
         """Start a dry run. It removes nothing, and has a `digest` once it is worked out."""
         return request_dry_run(actor=signed_in(request))
 
-
-class DryRunView(Endpoint):
     @operation(reply=serializers.DryRunSerializer)
-    def get(self, request: Request, dry_run_id: int) -> object:
+    def dry_run(self, request: Request, dry_run_id: int) -> object:
         """What was past its term, what holds keep, and what its expiry has removed."""
         return get_object_or_404(queries.visible_dry_runs(signed_in(request)), pk=dry_run_id)
 
-
-class ExpiryView(Endpoint):
     @operation(body=ReasonSerializer, reply=CREATED)
-    def post(self, request: Request, dry_run_id: int) -> object:
+    def expire(self, request: Request, dry_run_id: int) -> object:
         """Propose to remove what a dry run lists. That starts once the proposal with this id is approved."""
         actor = signed_in(request).require(Ability.PROPOSE_EXPIRY)
         dry_run = get_object_or_404(queries.visible_dry_runs(actor), pk=dry_run_id)
@@ -80,10 +69,10 @@ class ExpiryView(Endpoint):
 
 
 urlpatterns = [
-    path("retention/policy", TermView.as_view(), name="api-retention"),
-    path("retention/holds", HoldsView.as_view(), name="api-holds"),
-    path("retention/holds/<int:hold_id>/release", ReleaseView.as_view(), name="api-release-hold"),
-    path("retention/dry-runs", DryRunsView.as_view(), name="api-dry-runs"),
-    path("retention/dry-runs/<int:dry_run_id>", DryRunView.as_view(), name="api-dry-run"),
-    path("retention/dry-runs/<int:dry_run_id>/expiry", ExpiryView.as_view(), name="api-expiry"),
+    RetentionViewSet.route("retention/policy", "api-retention", get="term", put="set_term"),
+    RetentionViewSet.route("retention/holds", "api-holds", get="holds", post="hold"),
+    RetentionViewSet.route("retention/holds/<int:hold_id>/release", "api-release-hold", post="release"),
+    RetentionViewSet.route("retention/dry-runs", "api-dry-runs", get="dry_runs", post="start"),
+    RetentionViewSet.route("retention/dry-runs/<int:dry_run_id>", "api-dry-run", get="dry_run"),
+    RetentionViewSet.route("retention/dry-runs/<int:dry_run_id>/expiry", "api-expiry", post="expire"),
 ]
