@@ -93,7 +93,6 @@ def test_a_second_server_on_the_port_says_so(live):
     assert (refused.returncode, "Try another --port" in refused.stderr) == (1, True)
 
 
-@pytest.mark.many_cases
 @pytest.mark.parametrize(
     ("arguments", "environment", "message"),
     [
@@ -109,7 +108,6 @@ def test_a_command_that_cannot_go_on_says_why(live, arguments, environment, mess
     assert (refused.returncode, message in refused.stderr, "Traceback" in refused.stderr) == (1, True, False)
 
 
-@pytest.mark.slow
 def test_a_rebuild_runs_beside_the_server(live, token):
     live.request("POST", "/api/v1/lineage", token, event("COMPLETE", "job", "rebuilt", NOON))
     before = live.settle(token)
