@@ -1,6 +1,7 @@
 """Masks the credentials that release 1.0.0 left in the names of datasets and jobs."""
 
 from collections.abc import Callable
+from functools import cache
 
 from django.http import FileResponse, HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 
@@ -12,7 +13,7 @@ _TEXT = ("text/html", "text/csv", "application/json")
 class MaskedNamesMiddleware:
     """A name identifies its dataset, and is in signed traces and stored messages, so only responses can be changed.
 
-    It also gives the request `get_redaction`, for a view whose response is not text.
+    It also gives the request `get_redaction`, for a view that searches names or whose response is not text.
     """
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
@@ -20,7 +21,7 @@ class MaskedNamesMiddleware:
         self._secrets = StoredSecrets()
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        request.get_redaction = self._secrets.redaction  # type: ignore[attr-defined]
+        request.get_redaction = cache(self._secrets.redaction)  # type: ignore[attr-defined]
         response = self.get_response(request)
         if response.status_code >= 500:  # it names nothing, and the database may be down
             return response

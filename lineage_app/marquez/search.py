@@ -5,6 +5,7 @@ from typing import Any
 from django.db.models import BooleanField, F, Func, Value
 from django.db.models.functions import Upper
 
+from lineage_app.formats.secrets.redaction import Redaction
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.marquez import datasets, jobs
 from lineage_app.marquez.parameters import period_of
@@ -19,16 +20,17 @@ class Like(Func):
     output_field = BooleanField()
 
 
-def results(query: dict[str, Any]) -> Shape:
+def results(query: dict[str, Any], redaction: Redaction) -> Shape:
     """As in Marquez, `totalCount` counts what is returned and not what matches."""
-    found = _matches(query) if query["q"] else []
+    found = _matches(query, redaction) if query["q"] else []
     return {"totalCount": len(found), "results": found}
 
 
-def _matches(query: dict[str, Any]) -> list[Shape]:
+def _matches(query: dict[str, Any], redaction: Redaction) -> list[Shape]:
     conditions = period_of(query, "updated") | ({"namespace": query["namespace"]} if "namespace" in query else {})
     sides = [
         model.objects.filter(Like(Upper("name"), Upper(Value(f"%{query['q']}%"))))
+        .exclude(name__in=redaction.names_hidden_from(query["q"]))
         .annotate(kind=Value(kind), updated=updated)
         .filter(**conditions)
         .values_list("kind", "namespace", "name", "updated")

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.listings import Column, Listing, containing, render_page
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.graph import models as graph
 from lineage_app.graph.keys import version_key
@@ -42,7 +42,7 @@ def search(request: HttpRequest) -> HttpResponseBase:
 
 
 def _find(request: HttpRequest, text: str) -> list[Listing]:
-    in_name = Q(name__icontains=text) | Q(namespace__icontains=text)
+    in_name = containing(request, "name", text) | containing(request, "namespace", text)
     datasets = in_name
     if snapshot := _snapshot_named(text):
         sides.index_dataset_events()

@@ -172,20 +172,20 @@ class Listing:
             return self.rows.filter(reduce(or_, map(self._containing, self.search)))
         if isinstance(self.rows, list):
             wanted = {self.text.casefold(), _as_plain_amount(self.text)}
-            return [row for row in self.rows if any(each in self._as_text(row) for each in wanted)]
+            redaction = self.request.get_redaction()  # type: ignore[attr-defined]
+            return [row for row in self.rows if any(each in self._as_text(row, redaction) for each in wanted)]
         return self.rows.containing(_as_plain_amount(self.text))
 
     def _containing(self, name: str) -> Q:
         """A field with choices is shown by their labels, so the filter looks in those too."""
         choices = next((each.flatchoices for each in self.rows.model._meta.fields if each.name == name), ())
         labelled = [value for value, label in choices if self.text.casefold() in label.casefold()]
-        return Q(**{f"{name}__icontains": self.text}) | Q(**{f"{name}__in": labelled})
+        return containing(self.request, name, self.text) | Q(**{f"{name}__in": labelled})
 
-    def _as_text(self, row: Any) -> str:
+    def _as_text(self, row: Any, redaction: Callable[[str], str]) -> str:
         values = (column.value_of(row) for column in self.columns)
-        return " ".join(
-            money.plain(each) if isinstance(each, Decimal) else str(each or "") for each in values
-        ).casefold()
+        text = " ".join(money.plain(each) if isinstance(each, Decimal) else str(each or "") for each in values)
+        return redaction(text).casefold()
 
     @cached_property
     def _sorting(self) -> tuple[Column | None, bool]:
@@ -201,6 +201,14 @@ class Listing:
 
     def _address(self, **changes: object) -> str:
         return address_with(self.request, **{f"{self.name}-{what}": value for what, value in changes.items()})
+
+
+def containing(request: HttpRequest, field: str, text: str) -> Q:
+    """Returns a filter on the text in a field. Matching the masked part of a name would let people guess it."""
+    found = Q(**{f"{field}__icontains": text})
+    if field.endswith(("name", "namespace")) and (redaction := request.get_redaction()):  # type: ignore[attr-defined]
+        return found & ~Q(**{f"{field}__in": redaction.names_hidden_from(text)})
+    return found
 
 
 def csv_export(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:

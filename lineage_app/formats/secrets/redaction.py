@@ -28,6 +28,7 @@ class Redaction:
     """Masks the secrets of some names in any text that it is called with. It is given each name's masked form."""
 
     def __init__(self, names: Mapping[str, str]) -> None:
+        self._names = {name: masked.casefold() for name, masked in names.items()}
         parts = [each for name, masked in names.items() for each in _parts(name, masked)]
         # Reversed, so that where two spellings of a secret agree, its mask has the plainer one.
         self._masks = {spelled(part): spelled(mask) for spelled in reversed(_SPELLINGS) for part, mask in parts}
@@ -45,6 +46,10 @@ class Redaction:
                 pieces += [text[done : lead.start()], self._masks[found[0]]]
                 done = found[1]
         return "".join([*pieces, text[done:]])
+
+    def names_hidden_from(self, text: str) -> list[str]:
+        """Returns the names that a search for this text must leave out, since it could only match their secrets."""
+        return [name for name, masked in self._names.items() if text.casefold() not in masked]
 
     def _secret_at(self, text: str, start: int) -> tuple[str, int] | None:
         """Returns the secret that starts here, whole or cut short by an ellipsis, and where it ends."""

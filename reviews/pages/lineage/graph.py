@@ -8,6 +8,7 @@ from django.db.models.functions import Length
 from django.http import HttpRequest
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.core.web.listings import containing
 from lineage_app.graph.models import Column, Dataset, Job, Writer
 from lineage_app.graph.scope.models import Root
 from reviews.filings.models import FiledLine
@@ -96,8 +97,8 @@ class Graph:
         """Returns the shortest names that have the search's text in them."""
         found = []
         for model in (Dataset, Job) if self.state.find else ():
-            matches = model.objects.filter(name__icontains=self.state.find).order_by(Length("name"), "pk")
-            for each in matches[:MAX_FOUND]:
+            matches = model.objects.filter(containing(self.state.request, "name", self.state.find))
+            for each in matches.order_by(Length("name"), "pk")[:MAX_FOUND]:
                 node = Node(model is Job, each.pk)
                 found.append(Found(node.noun, each, self.state.centred_on(node)))
         return found

@@ -244,3 +244,15 @@ def test_a_credential_in_a_stored_name_is_masked_wherever_the_name_is_served(des
     served |= pack.members
     assert {where: re.findall(b".{0,60}MADEUP", each)[:2] for where, each in served.items() if b"MADEUP" in each} == {}
     assert (refused, ALL_PROVEN in pack.verify("--prove")) == ([], True)
+
+
+def test_no_search_or_filter_matches_the_masked_part_of_a_stored_name(desk, bank, people):
+    desk.in_scope()  # or the graph would start at the newest dataset
+    with as_release_1_0_0():
+        bank.send(event("COMPLETE", "load", "load", NOON, outputs=[dataset("s3://b/ledger.csv?sv=1&sig=MADEUP")]))
+
+    def finds(text):
+        searches = {"/search": "q", "/datasets": "datasets-filter", "/lineage": "graph-find", "/api/v1/search": "q"}
+        return {"b/ledger.csv" in people.auditor.page(path, **{field: text}) for path, field in searches.items()}
+
+    assert (finds("Ledger"), finds("sig=MAD"), finds("sig=M_D")) == ({True}, {False}, {False})
