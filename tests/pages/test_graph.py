@@ -172,6 +172,7 @@ class TestManyReaders:
 
 def test_its_queries_read_nothing_of_the_rest_of_the_bank(bank, graph):
     def rows_read():
+        graph("staged")  # a process reads each new name once, to look for credentials, whichever page comes next
         with CaptureQueriesContext(connection) as captured:
             graph(None, f"graph-at=d{column.dataset_id}&graph-column={column.pk}&graph-as_of=2027-01-01")
         selects = [query["sql"] for query in captured if query["sql"].startswith("SELECT") and "graph_" in query["sql"]]
