@@ -86,7 +86,7 @@ def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     # Whatever a filing rests on is in scope, even where the survey has not got that far.
     add_runs_to_scope(run_ids.difference(ScopedRun.objects.filter(run__in=run_ids).values_list("run", flat=True)))
     # Its traces may have taken up a tag that some other run stated.
-    request_work(CHECK_RUN, filing.run_ids() | runs_since_signing(filing))
+    request_work(CHECK_RUN, filing.run_ids() | {run for _, run in runs_since_signing([filing.pk])})
     validate_open_changes()  # their impact is measured on the latest filings
 
 

@@ -1,3 +1,4 @@
+from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
@@ -28,7 +29,9 @@ class FindingViewSet(EndpointSet):
     @operation(reply=FindingDetailSerializer)
     def retrieve(self, request: Request, finding_id: int) -> object:
         """One finding, with its comments."""
-        return find_finding(signed_in(request), finding_id)
+        finding = find_finding(signed_in(request), finding_id)
+        prefetch_related_objects([finding], "comments__made_by")
+        return finding
 
     @operation(body=AssignmentSerializer, reply=FindingSerializer)
     def assign(self, request: Request, finding_id: int) -> object:

@@ -1,17 +1,20 @@
 """The findings that a filing's own lines raise."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from operator import itemgetter
 
 import msgspec
 from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
+from lineage_app.core.batches import grouped
 from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries, replayed_runs
-from reviews.filings.models import Filing, LaterProof, Proof
+from reviews.filings.models import Filing, FilingRun, LaterProof, Proof, TracedFile
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
@@ -115,18 +118,43 @@ def _statuses(proof: Proof) -> list[Status]:
     return [proof.cell.verdict.status, *(step.status for step in proof.steps.by_key.values())]
 
 
-def runs_since_signing(filing: Filing) -> set[int]:
-    """Those on the traces that later evidence has changed. The filing's own list of runs stays as it was signed."""
-    changed = LaterProof.objects.filter(line__filing=filing).exclude(trace_json=F("line__proof__trace_json"))
-    traces = (msgspec.json.decode(each, type=Trace) for each in changed.values_list("trace_json", flat=True).distinct())
-    return {run for trace in traces for run in replayed_runs.runs_in(trace)}
+def runs_since_signing(filing_ids: Collection[int]) -> set[tuple[int, int]]:
+    """Returns the ids of each filing and run on the traces that later evidence has changed.
+
+    A filing's own list of runs stays as it was signed.
+    """
+    later = LaterProof.objects.filter(line__filing__among=filing_ids)
+    changed = later.exclude(trace_json=F("line__proof__trace_json")).values_list("line__filing", "trace_json")
+    traces = ((filing, msgspec.json.decode(each, type=Trace)) for filing, each in changed.distinct())
+    return {(filing, run) for filing, trace in traces for run in replayed_runs.runs_in(trace)}
 
 
 def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:
-    """Of these, the ones about the filing itself, or about a run or a snapshot on its traces."""
-    is_on_a_trace = Q(run__in=filing.filing_runs.values("run")) | Q(run__in=runs_since_signing(filing))
-    return findings.filter(
-        Q(raised_by=FindingCheck.FILING, checked_id=filing.pk)
+    """Returns those of the findings that are about the filing itself, or about a run or a snapshot on its traces."""
+    return findings.filter(_is_on_any([filing.pk], runs_since_signing([filing.pk])))
+
+
+def findings_on_each(filing_ids: Collection[int], findings: QuerySet[Finding]) -> defaultdict[int, list[Finding]]:
+    """Returns `findings_on` for each of these filings, by its id."""
+    later_runs = runs_since_signing(filing_ids)
+    found = list(findings.filter(_is_on_any(filing_ids, later_runs)))
+    runs = FilingRun.objects.filter(filing__among=filing_ids, run__among={each.run_id for each in found} - {None})
+    files = TracedFile.objects.filter(filing__among=filing_ids, name__among={each.snapshot for each in found} - {""})
+    pairs = [*runs.values_list("filing", "run"), *later_runs, *files.values_list("filing", "name")]
+    filings_on, by_filing = grouped(pairs, itemgetter(1)), defaultdict(list)
+    for each in found:
+        is_a_filings = each.raised_by == FindingCheck.FILING
+        about = {each.checked_id} if is_a_filings else {pk for pk, _ in filings_on[each.run_id]}
+        for pk in about.union(pk for pk, _ in filings_on[each.snapshot]).intersection(filing_ids):
+            by_filing[pk].append(each)
+    return by_filing
+
+
+def _is_on_any(filing_ids: Collection[int], later_runs: set[tuple[int, int]]) -> Q:
+    runs, files = (model.objects.filter(filing__among=filing_ids) for model in (FilingRun, TracedFile))
+    is_on_a_trace = Q(run__in=runs.values("run")) | Q(run__in={run for _, run in later_runs})
+    return (
+        Q(raised_by=FindingCheck.FILING, checked_id__in=filing_ids)
         | is_on_a_trace & ~Q(raised_by=FindingCheck.FILING)
-        | Q(snapshot__in=filing.traced_files.values("name"))
+        | Q(snapshot__in=files.values("name"))
     )

@@ -21,11 +21,10 @@ from reviews.changes.corrections.sources import sources_behind
 from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
 from reviews.filings.offers import offered_lines
-from reviews.filings.queries import is_replaced, visible_filings
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
-from reviews.signoff.actions.signatures import next_signers
+from reviews.signoff.actions.signatures import next_signers_among
 from tieout_engine.text import counted, quoted
 
 MAX_LINKS = 5
@@ -72,7 +71,7 @@ class Guide:
         return step if step.people or people.is_done else people
 
 
-def first_steps(reader: User) -> Guide | None:
+def first_steps(reader: User, shared: signoff.Blockers) -> Guide | None:
     if reader.is_limited or Progress.objects.filter(signed_as=ATTESTED).exists():
         return None
     everyone = list(User.objects.filter(is_active=True).order_by("username"))
@@ -80,11 +79,10 @@ def first_steps(reader: User) -> Guide | None:
         [person for person in everyone if person.can(ability)]
         for ability in (Ability.SEND_LINEAGE, Ability.PREPARE_FILINGS, Ability.REVIEW_FILINGS)
     )
-    drafts = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
-    drafts = drafts.select_related("report", "progress").order_by("-pk")
-    filing = drafts.exclude(freeze=None).first() or drafts.first()
+    drafts = signoff.unfinished_filings(reader).select_related("report", "progress").prefetch_related("signatures")
+    filing = drafts.alias(is_unsigned=Q(freeze=None)).order_by("is_unsigned", "-pk").first()
     report = filing.report if filing else Report.objects.order_by("pk").last()
-    blockers = signoff.blockers(filing, reader=reader) if filing else []
+    blockers = shared.load([filing])[filing.pk] if filing else []
     has_run = Run.objects.filter(state=RunState.COMPLETE).exists()
     correctors = [person for person in everyone if person.can(Ability.CORRECT_LINEAGE)]
     steps = [
@@ -97,7 +95,7 @@ def first_steps(reader: User) -> Guide | None:
         _filing(preparers, report, filing),
         _baseline(engineers, filing, blockers, reader),
         _findings(preparers, filing, blockers),
-        _signatures(preparers, filing),
+        _signatures(everyone, preparers, filing),
     ]
     if filing and not blockers:  # what is still undone has been waived
         steps = [step for step in steps if step.is_done or step.key in ("people", "signatures")]
@@ -221,10 +219,10 @@ def _findings(preparers: list[User], filing: Filing | None, blockers: list[signo
     return step
 
 
-def _signatures(preparers: list[User], filing: Filing | None) -> Step:
+def _signatures(everyone: list[User], preparers: list[User], filing: Filing | None) -> Step:
     step = Step("signatures", "Sign it, three times", "A preparer", preparers, False)
     if filing:
-        step.people = next_signers(filing)
+        step.people = next_signers_among(everyone, filing)
         step.who = "A risk officer" if filing.progress.signed_as else step.who
         step.actions = [Link(f"Sign as {signoff.next_meaning(filing)}", reverse("sign-off", args=[filing.pk]))]
     return step

@@ -16,6 +16,7 @@ from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_of
 from reviews.pages.readiness import current_filings
 from reviews.pages.trends import movements_listing
+from reviews.signoff.queries import Blockers
 from tieout_engine.verdicts import Status
 
 MAX_LINES_LOOKED_AT = 500
@@ -34,12 +35,13 @@ class Concern:
 
 def home(request: HttpRequest) -> HttpResponseBase:
     reader = signed_in(request)
-    guide = first_steps(reader)  # first, since it stops refreshing the page once it finds no work under way
+    blockers = Blockers(reader)
+    guide = first_steps(reader, blockers)  # first, since it stops refreshing the page once it finds no work under way
     filings, concerns = queries.visible_filings(reader), _concerns(reader)
-    queue = queue_of(reader)
+    queue = queue_of(reader, blockers)
     by_kind = visible_findings(reader, state=State.OPEN).order_by("kind").values_list("kind").annotate(Count("id"))
     context = {
-        "current": [(each, movements_listing(request, each.trends)) for each in current_filings(reader)],
+        "current": [(each, movements_listing(request, each.trends)) for each in current_filings(reader, blockers)],
         "first_steps": guide,
         "filings": filings_listing(request, filings),
         "queue": queue[:MAX_QUEUED],

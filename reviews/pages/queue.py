@@ -22,8 +22,8 @@ from reviews.filings.queries import is_replaced, visible_filings
 from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
-from reviews.signoff.actions.signatures import next_signers
-from reviews.signoff.models import Meaning, Waiver
+from reviews.signoff.actions.signatures import next_signers_among
+from reviews.signoff.models import Waiver
 from tieout_engine.text import counted, shortened
 
 
@@ -39,10 +39,11 @@ class Item(NamedTuple):
         return self.due_on < timezone.localdate()
 
 
-def queue_of(person: User) -> list[Item]:
+def queue_of(person: User, blockers: signoff.Blockers | None = None) -> list[Item]:
     policy = Policy.current()
-    items = [*_proposals(person), *_findings(person), *_questions(person, policy), *_filings(person, policy)]
-    return sorted([*items, *_access_requests(person)], key=lambda item: (item.due_on, item.task))
+    to_sign = _filings(person, policy, signoff.Blockers(person) if blockers is None else blockers)
+    items = [*_proposals(person), *_findings(person), *_questions(person, policy), *to_sign, *_access_requests(person)]
+    return sorted(items, key=lambda item: (item.due_on, item.task))
 
 
 def _access_requests(person: User) -> Iterator[Item]:
@@ -92,21 +93,22 @@ def _questions(person: User, policy: Policy) -> Iterator[Item]:
         held_up = _live_filings(person).filter(**same, pk__gte=OuterRef("line__filing")).order_by("-pk")
         asked = signoff.unanswered().annotate(holds_up=Subquery(held_up.values("pk")[:1]))
         asked = asked.filter(holds_up__isnull=False).exclude(made_by=person)
-        filings = Filing.objects.in_bulk({each.holds_up for each in asked})
-        for each in asked:
+        addresses = signoff.question_addresses([(each.holds_up, each) for each in asked])
+        for each, address in zip(asked, addresses, strict=True):
             due_on = each.made_at.date() + timedelta(days=policy.days_to_decide)
             what = f"{each.line.label} in {each.line.filing}: {shortened(each.text)}"
-            yield Item(due_on, f"Answer {each.made_by}", what, signoff.address_in(filings[each.holds_up], each))
+            yield Item(due_on, f"Answer {each.made_by}", what, address)
 
 
-def _filings(person: User, policy: Policy) -> Iterator[Item]:
-    unfinished = _live_filings(person).exclude(progress__signed_as=Meaning.ATTESTED)
-    for filing in unfinished if person.can(Ability.SIGN) else ():
-        if person in next_signers(filing):
-            blocked = len(signoff.blockers(filing))
-            what = f"{filing}: " + (f"blocked by {counted(blocked, 'item')}" if blocked else "ready")
-            task = f"Sign as {signoff.next_meaning(filing)}"
-            yield Item(signoff.due_on(filing, policy), task, what, reverse("sign-off", args=[filing.pk]))
+def _filings(person: User, policy: Policy, blockers: signoff.Blockers) -> Iterator[Item]:
+    unfinished = signoff.unfinished_filings(person).select_related("progress").prefetch_related("signatures")
+    theirs = [each for each in (unfinished if person.can(Ability.SIGN) else ()) if next_signers_among([person], each)]
+    blockers.load(theirs)
+    for filing in theirs:
+        blocked = len(blockers[filing.pk])
+        what = f"{filing}: " + (f"blocked by {counted(blocked, 'item')}" if blocked else "ready")
+        task = f"Sign as {signoff.next_meaning(filing)}"
+        yield Item(signoff.due_on(filing, policy), task, what, reverse("sign-off", args=[filing.pk]))
 
 
 def queue_listing(request: HttpRequest, page_size: int = 50) -> Listing:

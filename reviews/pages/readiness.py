@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Exists, OuterRef, Q
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from reviews.filings import queries
-from reviews.filings.models import ATTESTED, Filing
+from reviews.filings.models import ATTESTED
 from reviews.pages.trends import Trends, trends_of
 from reviews.proposals.models import Policy
 from reviews.signoff import queries as signoff
@@ -62,8 +62,8 @@ class Readiness:
         return found
 
 
-def current_filings(reader: User) -> list[Readiness]:
-    """Those that are not yet attested, and then each report's latest for an entity. The latest period is first."""
+def current_filings(reader: User, blockers: signoff.Blockers) -> list[Readiness]:
+    """Returns those not yet attested, and then each report's latest for an entity. The latest period is first."""
     visible = queries.visible_filings(reader)
     later = visible.filter(report=OuterRef("report"), entity=OuterRef("entity"), period__gt=OuterRef("period"))
     later = later.filter(discard=None)
@@ -71,16 +71,20 @@ def current_filings(reader: User) -> list[Readiness]:
     current = visible.filter(~queries.is_replaced(), ~is_attested | ~Exists(later), progress__expired_at=None)
     chosen = current.alias(is_attested=is_attested).order_by("is_attested", "-period", "-id")
     ids = list(chosen.values_list("pk", flat=True)[:FILINGS_SHOWN])
-    filings = queries.with_status_counts(visible.select_related("progress")).in_bulk(ids)
-    policy = Policy.current() if ids else Policy()
-    return [_readiness(reader, filings[pk], policy) for pk in ids]
-
-
-def _readiness(reader: User, filing: Filing, policy: Policy) -> Readiness:
-    signers = {each.meaning: each.name for each in filing.signatures.all()}
-    blockers = signoff.blockers(filing, reader=reader)
-    trends = trends_of(reader, filing, largest=LINES_SHOWN)
-    weaker = [Status.BROKEN, Status.RECORDED]
-    in_doubt = filing.lines.filter(proof__status=Status.PROVEN, later_proof__status__in=weaker).count()
-    waivers = signoff.waivers_on(filing).count()
-    return Readiness(filing, signoff.due_on(filing, policy), blockers, signers, trends, waivers, in_doubt)
+    is_weaker = Q(lines__proof__status=Status.PROVEN, lines__later_proof__status__in=[Status.BROKEN, Status.RECORDED])
+    counted = queries.with_status_counts(visible).annotate(lines_in_doubt=Count("lines", filter=is_weaker))
+    filings = counted.select_related("progress").prefetch_related("signatures").in_bulk(ids)
+    policy, waivers = Policy.current() if ids else Policy(), signoff.waiver_counts(ids)
+    blockers.load(filings.values())
+    return [
+        Readiness(
+            filing=filing,
+            due_on=signoff.due_on(filing, policy),
+            blockers=blockers[filing.pk],
+            signers={each.meaning: each.name for each in filing.signatures.all()},
+            trends=trends_of(reader, filing, largest=LINES_SHOWN),
+            waivers=waivers[filing.pk],
+            lines_in_doubt=filing.lines_in_doubt,
+        )
+        for filing in (filings[pk] for pk in ids)
+    ]

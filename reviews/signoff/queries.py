@@ -1,9 +1,10 @@
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import date, datetime, timedelta
 from functools import reduce
-from itertools import groupby
-from operator import or_
-from typing import NamedTuple
+from itertools import chain, product
+from operator import attrgetter, or_
+from typing import NamedTuple, Self
 
 from django.db.models import CharField, Exists, Max, OuterRef, Q, QuerySet
 from django.db.models.functions import Cast
@@ -12,7 +13,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
-from lineage_app.core.batches import batches
+from lineage_app.core.batches import grouped
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import KINDS, Blocks, kinds_that_block
 from lineage_app.findings.models import Finding
@@ -20,8 +21,8 @@ from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.reconciliations import traces
-from reviews.filings.findings import findings_on, runs_since_signing
-from reviews.filings.models import Adjustment, FiledLine, Filing
+from reviews.filings.findings import findings_on, findings_on_each, runs_since_signing
+from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Watch
 from reviews.filings.queries import has_been_replaced, is_replaced, same_as, visible_filings, why_replaced
 from reviews.proposals.models import OPEN, Policy, State
 from reviews.signoff.digests import line_digests
@@ -53,7 +54,7 @@ def blocks_every_filing(rule: GeneralRule) -> GeneralRule:
 
 
 def next_meaning(filing: Filing) -> Meaning | None:
-    signed = set(filing.signatures.values_list("meaning", flat=True))
+    signed = {signature.meaning for signature in filing.signatures.all()}
     return next((meaning for meaning in Meaning if meaning not in signed), None)
 
 
@@ -71,30 +72,64 @@ def assumptions_of(lines: Iterable[FiledLine]) -> dict[str, list[FiledLine]]:
     return found
 
 
+def unfinished_filings(reader: User) -> QuerySet[Filing]:
+    """Returns the filings that can still take a signature: not attested, replaced or expired."""
+    live = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
+    return live.exclude(progress__signed_as=Meaning.ATTESTED)
+
+
 def blockers(filing: Filing, received_by: datetime | None = None, *, reader: User | None = None) -> list[Blocker]:
-    """All that stands between the filing and its next signature. Events count if they were `received_by` then.
+    """Returns all that stands between the filing and its next signature. Events count if they were `received_by` then.
 
     Name the `reader` wherever they are shown.
     """
+    return _blockers_of_each([filing], received_by or timezone.now() - USUAL_LAG, reader)[filing.pk]
+
+
+class Blockers(dict[int, list[Blocker]]):
+    """The blockers of many filings, by id, as one reader is shown them. The parts of a page can share them."""
+
+    def __init__(self, reader: User) -> None:
+        self._reader = reader
+
+    def load(self, filings: Iterable[Filing]) -> Self:
+        """Adds those of the filings that it lacks. Select their `progress` and prefetch their `signatures`."""
+        if new := [filing for filing in filings if filing.pk not in self]:
+            self.update(_blockers_of_each(new, timezone.now() - USUAL_LAG, self._reader))
+        return self
+
+
+def _blockers_of_each(filings: list[Filing], received_by: datetime, reader: User | None) -> dict[int, list[Blocker]]:
+    found: dict[int, list[Blocker]] = {filing.pk: [] for filing in filings}
+    replaced = set(Filing.objects.filter(is_replaced(), pk__among=found).values_list("pk", flat=True))
+    live = []
+    for filing in filings:
+        if not (filing.progress.expired_at or filing.pk in replaced):
+            live.append(filing)
+        elif next_meaning(filing):
+            found[filing.pk].append(_why_closed(filing))
+    unattested = [filing.pk for filing in live if filing.progress.signed_as != Meaning.ATTESTED]
+    general = [blocker for rule in _general_rules for blocker in rule(reader)] if unattested else []
+    rules = _work(live, received_by, reader), _findings(live, reader), _adjustments(live), _questions(live)
+    for pk, blocker in chain(product(unattested, general), *rules, _unticked(live)) if live else ():
+        found[pk].append(blocker)
+    return found
+
+
+def _why_closed(filing: Filing) -> Blocker:
     if filing.progress.expired_at:
-        expired = Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
-        return [expired] if next_meaning(filing) else []
-    if has_been_replaced(filing):
-        replaced = Blocker("Discarded" if hasattr(filing, "discard") else "Replaced", why_replaced(filing))
-        return [replaced] if next_meaning(filing) else []
-    is_attested = filing.progress.signed_as == Meaning.ATTESTED
-    general = [] if is_attested else [blocker for rule in _general_rules for blocker in rule(reader)]
-    work = _work(filing, received_by or timezone.now() - USUAL_LAG, reader)
-    return [*general, *work, *_findings(filing, reader), *_adjustments(filing), *_questions(filing), *_unticked(filing)]
+        return Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
+    return Blocker("Discarded" if hasattr(filing, "discard") else "Replaced", why_replaced(filing))
 
 
 def filings_blocked_by(findings: QuerySet[Finding], reader: User) -> dict[int, list[Filing]]:
     """Returns, by the finding's id, the reader's filings whose next signature it blocks."""
-    unfinished = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
+    filings = list(unfinished_filings(reader))
+    blocking = _blocking(filings, findings.only("raised_by", "checked_id", "run", "snapshot"))
     blocked: dict[int, list[Filing]] = {}
-    for filing in unfinished.exclude(progress__signed_as=Meaning.ATTESTED):
-        for pk in _blocking(filing, findings).values_list("pk", flat=True):
-            blocked.setdefault(pk, []).append(filing)
+    for filing in filings:
+        for finding in blocking[filing.pk]:
+            blocked.setdefault(finding.pk, []).append(filing)
     return blocked
 
 
@@ -103,86 +138,112 @@ def is_graph_behind(moment: datetime) -> bool:
     return intake.pending().filter(entry__received_at__lte=moment).exists()
 
 
-def _work(filing: Filing, received_by: datetime, reader: User | None) -> Iterator[Blocker]:
-    """Yields a blocker while work is pending that could change a proof or raise a finding."""
+def _work(filings: list[Filing], received_by: datetime, reader: User | None) -> Iterator[tuple[int, Blocker]]:
+    """Yields a blocker for each filing while work is pending that could change a proof or raise a finding."""
+    ids, outdated = _ids(filings), {filing.pk for filing in filings if filing.progress.engine < ENGINE}
     # In the order in which the work is handed on, or it could be missed on its way.
-    is_waiting = filing.progress.engine < ENGINE or is_graph_behind(received_by)
-    work = _work_for(filing)
-    if work and work.problem:
-        what = "Testing has stopped" if work.stopped_at else "Testing failed, and will be tried again"
-        is_hidden = reader and reader.is_limited
-        why, address = ("An operator can see why.", "") if is_hidden else (work.problem, reverse("background-work"))
-        yield Blocker(what, why, address, is_passing=not work.stopped_at)
-    elif is_waiting or work or filing.lines.filter(proof__status=Status.PENDING).exists():
-        why = "Events are being read, its lines traced, or its runs checked."
-        yield Blocker("Still being tested", why, is_passing=True)
+    is_behind, queued = is_graph_behind(received_by), _work_for(ids, outdated)
+    untraced = FiledLine.objects.filter(filing__among=ids, proof__status=Status.PENDING)
+    waiting = outdated.union(queued, untraced.values_list("filing", flat=True))
+    for pk in ids:
+        if (work := queued.get(pk)) and work.problem:
+            what = "Testing has stopped" if work.stopped_at else "Testing failed, and will be tried again"
+            is_hidden = reader and reader.is_limited
+            why, link = ("An operator can see why.", "") if is_hidden else (work.problem, reverse("background-work"))
+            yield pk, Blocker(what, why, link, is_passing=not work.stopped_at)
+        elif is_behind or pk in waiting:
+            why = "Events are being read, its lines traced, or its runs checked."
+            yield pk, Blocker("Still being tested", why, is_passing=True)
 
 
-def _work_for(filing: Filing) -> Work | None:
-    """Returns a piece of work that the filing waits for: one that has stopped or failed, if there is any."""
-    runs = filing.filing_runs.values(as_key=Cast("run", CharField()))
-    datasets = Dataset.objects.filter(key__in=filing.watches.values("subject"))
-    is_about_it = {
-        Blocks.FILING: Q(key=str(filing.pk)),
-        Blocks.FILINGS_ON_RUN: Q(key__in=runs) | Q(key__in=list(map(str, runs_since_signing(filing)))),
+def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
+    """Returns a piece of work for each filing that waits for any: one that has stopped or failed, if there is one."""
+    runs, watches = FilingRun.objects.filter(filing__among=filing_ids), Watch.objects.filter(filing__among=filing_ids)
+    later_runs, datasets = runs_since_signing(filing_ids), Dataset.objects.filter(key__in=watches.values("subject"))
+    run_keys, later_keys = runs.values(as_key=Cast("run", CharField())), {str(run) for _, run in later_runs}
+    is_about_one = {
+        Blocks.FILING: Q(key__among=map(str, filing_ids)),
+        Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__in=later_keys),
         Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
         Blocks.WATCHERS: Q(),  # its subjects are read below
     }
-    if filing.progress.engine < ENGINE:
-        is_about_it[Blocks.OUTDATED_FILINGS] = Q()
+    if outdated:
+        is_about_one[Blocks.OUTDATED_FILINGS] = Q()
+
+    def filings_waiting_for(pieces: list[Work]) -> set[int]:
+        work = grouped(pieces, lambda each: KINDS[each.kind].blocks)
+        own, on_runs, on_datasets = (
+            {int(each.key) for each in work[blocks]}
+            for blocks in (Blocks.FILING, Blocks.FILINGS_ON_RUN, Blocks.FILINGS_ON_DATASET)
+        )
+        arrivals = (KINDS[each.kind].subjects_in(each.detail) for each in work[Blocks.WATCHERS] if each.detail)
+        subjects = set(chain.from_iterable(arrivals))
+        subjects |= traces.subjects_for(subjects)
+        subjects.update(Dataset.objects.filter(pk__among=on_datasets).values_list("key", flat=True))
+        return own.union(
+            runs.filter(run__among=on_runs).values_list("filing", flat=True),
+            (filing for filing, run in later_runs if run in on_runs),
+            watches.filter(subject__among=subjects).values_list("filing", flat=True),
+            outdated if work[Blocks.OUTDATED_FILINGS] else (),
+        )
+
     # In one statement, since work begets work and two could each miss it.
-    wanted = (Q(about, kind__in=kinds_that_block(blocks)) for blocks, about in is_about_it.items())
-    queued = Work.objects.filter(reduce(or_, wanted))
-    worst_first = sorted(queued, key=lambda work: (not work.stopped_at, not work.problem))
-    for _, alike in groupby(worst_first, key=lambda work: (bool(work.stopped_at), work.problem)):
-        if _is_any_about(filing, pieces := list(alike)):
-            return pieces[0]
-    return None
+    wanted = (Q(about, kind__in=kinds_that_block(blocks)) for blocks, about in is_about_one.items())
+    alike = grouped(Work.objects.filter(reduce(or_, wanted)), lambda work: (bool(work.stopped_at), work.problem))
+    # The worst comes last, and so is kept.
+    return {pk: pieces[0] for _, pieces in sorted(alike.items()) for pk in filings_waiting_for(pieces)}
 
 
-def _is_any_about(filing: Filing, pieces: list[Work]) -> bool:
-    """Returns whether the filing waits for any of these. Work that blocks watchers is matched by its subjects."""
-    arrived: set[str] = set()
-    for work in pieces:
-        if (kind := KINDS[work.kind]).blocks is not Blocks.WATCHERS:
-            return True
-        if work.detail:
-            arrived.update(kind.subjects_in(work.detail))
-    arrived |= traces.subjects_for(arrived)
-    return any(filing.watches.filter(subject__in=some).exists() for some in batches(arrived))
+def _ids(filings: list[Filing]) -> list[int]:
+    return [filing.pk for filing in filings]
 
 
-def _blocking(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:
-    return findings_on(filing, findings.filter(state=FindingState.OPEN, blocks_while_open=True))
+def _blocking(filings: list[Filing], findings: QuerySet[Finding]) -> defaultdict[int, list[Finding]]:
+    return findings_on_each(_ids(filings), findings.filter(state=FindingState.OPEN, blocks_while_open=True))
 
 
-def _findings(filing: Filing, reader: User | None) -> Iterator[Blocker]:
-    blocking = _blocking(filing, Finding.objects.order_by("kind", "pk"))
-    hidden = set(blocking.exclude(pk__in=visible(Finding, reader))) if reader and reader.is_limited else set()
-    for finding in blocking:
-        if finding in hidden:
-            yield Blocker(finding.get_kind_display(), "The finding can tell of more than your access covers.")
-            continue
-        what = f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}"
-        yield Blocker(what, finding.message, finding.get_absolute_url())
+def _findings(filings: list[Filing], reader: User | None) -> Iterator[tuple[int, Blocker]]:
+    blocking = _blocking(filings, Finding.objects.order_by("kind", "pk"))
+    shown = {finding.pk for findings in blocking.values() for finding in findings}
+    if reader and reader.is_limited:
+        shown = set(visible(Finding, reader).filter(pk__among=shown).values_list("pk", flat=True))
+    for pk, findings in blocking.items():
+        for finding in findings:
+            if finding.pk in shown:
+                what = f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}"
+                yield pk, Blocker(what, finding.message, finding.get_absolute_url())
+            else:
+                yield pk, Blocker(finding.get_kind_display(), "The finding can tell of more than your access covers.")
 
 
-def _adjustments(filing: Filing) -> Iterator[Blocker]:
-    for each in Adjustment.objects.filter(line__filing=filing, proposal__state__in=OPEN).select_related("proposal"):
-        yield Blocker(f"{each} is undecided", each.proposal.title, each.proposal.get_absolute_url())
+def _adjustments(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    undecided = Adjustment.objects.filter(line__filing__among=_ids(filings), proposal__state__in=OPEN)
+    for each in undecided.select_related("proposal", "line"):
+        yield (
+            each.line.filing_id,
+            Blocker(f"{each} is undecided", each.proposal.title, each.proposal.get_absolute_url()),
+        )
 
 
-def _questions(filing: Filing) -> Iterator[Blocker]:
-    for each in questions_on(filing).filter(answers=None):
-        what = f"{each.made_by} has a question on {each.line.label}"
-        yield Blocker(what, shortened(each.text, 300), address_in(filing, each))
+def _questions(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    """Yields each filing's unanswered questions, with those that it carries over. See `questions_on`."""
+    same = attrgetter("report_id", "entity", "period")
+    on_reports = unanswered().filter(line__filing__report__among={filing.report_id for filing in filings})
+    alike = grouped(on_reports, lambda question: same(question.line.filing))
+    asked = [
+        (filing.pk, each) for filing in filings for each in alike[same(filing)] if each.line.filing_id <= filing.pk
+    ]
+    for (pk, each), address in zip(asked, question_addresses(asked), strict=True):
+        yield pk, Blocker(f"{each.made_by} has a question on {each.line.label}", shortened(each.text, 300), address)
 
 
-def _unticked(filing: Filing) -> Iterator[Blocker]:
-    if Policy.current().requires_line_review and next_meaning(filing) == Meaning.REVIEWED:
-        digests = line_digests(filing)
-        if left := len(digests.keys() - ticks_on(filing, digests).keys()):
-            yield Blocker(f"{counted(left, 'line')} left to review", "The policy asks that each is marked as reviewed.")
+def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    for filing in filings if Policy.current().requires_line_review else ():
+        # A filing at a time, since this reads and hashes every trace.
+        digests = line_digests(filing) if next_meaning(filing) == Meaning.REVIEWED else {}
+        if digests and (left := len(digests.keys() - ticks_on(filing, digests).keys())):
+            why = "The policy asks that each is marked as reviewed."
+            yield filing.pk, Blocker(f"{counted(left, 'line')} left to review", why)
 
 
 def is_review_over(filing: Filing) -> bool:
@@ -207,11 +268,12 @@ def questions_on_line(line: FiledLine) -> QuerySet[Question]:
     return questions_on(line.filing).filter(line__code=line.code).prefetch_related("answers__made_by")
 
 
-def address_in(filing: Filing, question: Question) -> str:
-    """Returns where the filing shows the question, or where it was asked if the filing has no such line."""
-    is_carried = question.line.filing_id != filing.pk
-    line = filing.lines.filter(code=question.line.code).first() if is_carried else None
-    return f"{line.get_absolute_url()}#review" if line else question.get_absolute_url()
+def question_addresses(asked: list[tuple[int, Question]]) -> list[str]:
+    """Returns where each filing, given by id, shows its question, or where that was asked if it has no such line."""
+    carrying = {pk for pk, question in asked if question.line.filing_id != pk}
+    lines = FiledLine.objects.filter(filing__among=carrying, code__in={question.line.code for _, question in asked})
+    own = {(line.filing_id, line.code): line for line in lines}
+    return [f"{own.get((pk, each.line.code), each.line).get_absolute_url()}#review" for pk, each in asked]
 
 
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
@@ -233,3 +295,10 @@ def waivers_in_force(findings: QuerySet[Finding]) -> QuerySet[Waiver]:
 
 def waivers_on(filing: Filing) -> QuerySet[Waiver]:
     return waivers_in_force(findings_on(filing, Finding.objects.all()))
+
+
+def waiver_counts(filing_ids: Collection[int]) -> dict[int, int]:
+    """Returns the number of `waivers_on` each filing, by its id."""
+    approved = Waiver.objects.filter(finding=OuterRef("pk"), proposal__state=State.APPROVED)
+    waived = findings_on_each(filing_ids, Finding.objects.filter(Exists(approved), state=FindingState.WAIVED))
+    return {pk: len(waived[pk]) for pk in filing_ids}

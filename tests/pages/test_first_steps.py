@@ -1,12 +1,17 @@
 from lineage_app.accounts.models import User
 from reviews.pages.first_steps import first_steps
+from reviews.signoff.queries import Blockers
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tests.support.sharing import shared
 
 
+def guide_for(reader):
+    return first_steps(reader, Blockers(reader))
+
+
 def next_step(people):
-    return first_steps(people.auditor.user).next
+    return guide_for(people.auditor.user).next
 
 
 def labels(links):
@@ -19,7 +24,7 @@ def test_it_asks_for_the_people_who_are_missing(people):
     ]
     people.add("both", "engineer", "preparer", "risk_officer")
     people.add("officer", "risk_officer")
-    guide = first_steps(people.auditor.user)
+    guide = guide_for(people.auditor.user)
     assert (guide.steps[0].commands, guide.next.key) == (["tieout add-user NAME --role risk_officer"], "run")
 
 
@@ -61,10 +66,10 @@ def test_what_is_waived_does_not_hold_up_the_signatures(bank, desk, people):
 
 def test_it_ends_with_the_first_attestation_and_then_costs_one_query(desk, people, django_assert_num_queries):
     line, reader = shared(desk.ready_line), people.auditor.user
-    assert first_steps(User(roles=["auditor"], entities=["bank"])) is None
+    assert guide_for(User(roles=["auditor"], entities=["bank"])) is None
     for meaning in ("prepared", "reviewed", "attested"):
-        assert labels(first_steps(reader).steps[-1].actions) == [f"Sign as {meaning}"]
+        assert labels(guide_for(reader).steps[-1].actions) == [f"Sign as {meaning}"]
         desk.sign(line, meaning)
         settle()
     with django_assert_num_queries(1):
-        assert first_steps(reader) is None
+        assert guide_for(reader) is None

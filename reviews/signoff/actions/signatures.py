@@ -1,4 +1,5 @@
 import time
+from collections.abc import Iterable
 
 from django.db import transaction
 from django.utils import timezone
@@ -70,11 +71,16 @@ def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
 
 
 def next_signers(filing: Filing) -> list[User]:
+    return next_signers_among(User.objects.filter(is_active=True).order_by("username"), filing)
+
+
+def next_signers_among(people: Iterable[User], filing: Filing) -> list[User]:
+    """Returns those of these people who may give the filing its next signature."""
     if (meaning := queries.next_meaning(filing)) is None:
         return []
-    barred = set(filing.signatures.values_list("made_by", flat=True))
+    barred = {signature.made_by_id for signature in filing.signatures.all()}
     barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
-    return [person for person in User.objects.able_to(ability_for(meaning)) if person.pk not in barred]
+    return [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
 
 
 def ability_for(meaning: Meaning) -> Ability:
