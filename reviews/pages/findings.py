@@ -70,7 +70,7 @@ def _page(request: HttpRequest, shown: Finding, **forms: Form) -> HttpResponseBa
     context = {
         "finding": shown,
         "blocked": filings_blocked_by(Finding.objects.filter(pk=shown.pk), signed_in(request)).get(shown.pk),
-        "lines_at_risk": gaps.lines_at_risk(shown) if shown.kind in gaps.KINDS else [],
+        "lines_at_risk": gaps.lines_at_risk([shown])[shown] if shown.kind in gaps.KINDS else [],
         "waivers": list(shown.waivers.select_related("proposal__proposer").order_by("pk")),
         "comments": shown.comments.select_related("made_by"),
         "comment_form": CommentForm(),

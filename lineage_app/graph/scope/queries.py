@@ -1,8 +1,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import name_key, subject_key
 from lineage_app.graph.models import Dataset, Job, RunInput, Writer
@@ -68,15 +70,35 @@ def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
     return ScopedJob.objects.filter(job=subject).exists()
 
 
-def lines_resting_on(dataset_keys: Iterable[str]) -> list[Root]:
-    """Of the reports as they are defined now, by what any run has read and written."""
-    reached, keys = set[str](), aliases.with_other_names(dataset_keys)
+def lines_resting_on(starts: Sequence[set[str]]) -> list[list[Root]]:
+    """Returns the lines downstream of each set of dataset keys, by what any run has read and written."""
+    leads_to = _downstream_links(set().union(*starts))
+    roots = list(Root.objects.filter(dataset_key__among=leads_to).order_by("pk"))
+
+    def lines(keys: set[str]) -> list[Root]:
+        reached = set(keys)
+        while keys := set().union(*(leads_to[key] for key in keys)) - reached:
+            reached |= keys
+        return [root for root in roots if root.dataset_key in reached]
+
+    return list(map(lines, starts))
+
+
+def _downstream_links(keys: set[str]) -> dict[str, set[str]]:
+    """Returns, for these datasets and all downstream, their other names and what their readers in scope write."""
+    leads_to: dict[str, set[str]] = {}
     while keys:
-        reached |= keys
-        readers = RunInput.objects.filter(dataset__key__in=keys, run__scoped__isnull=False).values("run__job")
-        writers = Writer.objects.filter(job__in=readers, job__retired_at=None)
-        keys = aliases.with_other_names(writers.values_list("dataset__key", flat=True)) - reached
-    return list(Root.objects.filter(dataset_key__in=reached).order_by("pk"))
+        names = aliases.keys_of_each(keys)
+        level = {key: set(names.get(key, ())) for key in keys}
+        reads = RunInput.objects.filter(dataset__key__among=keys, run__scoped__isnull=False)
+        readers = grouped(reads.values_list("run__job", "dataset__key").distinct(), itemgetter(0))
+        writers = Writer.objects.filter(job__among=readers, job__retired_at=None)
+        for job, written in writers.values_list("job", "dataset__key"):
+            for _, read in readers[job]:
+                level[read].add(written)
+        leads_to |= level
+        keys = set().union(*level.values()) - leads_to.keys()
+    return leads_to
 
 
 def why_in_scope(subject: Dataset | Job) -> list[ScopeReason]:

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework import serializers
@@ -7,6 +9,7 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.api import Endpoint, operation
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.serializers import FindingSerializer
+from lineage_app.graph.scope.models import Root
 from lineage_app.ingest.gaps import queries
 
 
@@ -17,7 +20,11 @@ class GapSerializer(FindingSerializer):
         fields = [*FindingSerializer.Meta.fields, "lines_at_risk"]
 
     def get_lines_at_risk(self, gap: Finding) -> list[str]:
-        return list(map(str, queries.lines_at_risk(gap)))
+        return list(map(str, self._of_the_page[gap]))
+
+    @cached_property
+    def _of_the_page(self) -> dict[Finding, list[Root]]:
+        return queries.lines_at_risk(self.parent.instance or [])
 
 
 class GapListView(Endpoint):

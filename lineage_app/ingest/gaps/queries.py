@@ -1,16 +1,20 @@
+from collections.abc import Sequence
 from datetime import date, timedelta
+from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
+from lineage_app.core.batches import grouped
 from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.queries import visible_findings
 from lineage_app.graph.models import Writer
 from lineage_app.graph.scope.models import Root
 from lineage_app.graph.scope.queries import lines_resting_on
-from lineage_app.ingest.gaps.tasks.sequence_checks import numbered_by
+from lineage_app.ingest.models import Intake
 
 KINDS = [
     *(
@@ -36,15 +40,18 @@ def visible_gaps(reader: User, *, state: str = "") -> QuerySet[Finding]:
     return visible_findings(reader, state=state).filter(kind__in=KINDS)
 
 
-def lines_at_risk(gap: Finding) -> list[Root]:
-    """Those downstream of what its job writes."""
-    if gap.run:
-        writers = Writer.objects.filter(job=gap.run.job_id)
-    elif gap.kind == FindingKind.RUN_OVERDUE:
-        writers = Writer.objects.filter(job=gap.checked_id)
-    else:
-        writers = Writer.objects.filter(job__in=numbered_by(gap.subject).values("job"))
-    return lines_resting_on(writers.values_list("dataset__key", flat=True))
+def lines_at_risk(gaps: Sequence[Finding]) -> dict[Finding, list[Root]]:
+    """Returns, for each gap, the lines downstream of what its job writes, or any job of its sender."""
+    jobs = {gap: [gap.run.job_id] for gap in gaps if gap.run}
+    jobs |= {gap: [gap.checked_id or 0] for gap in gaps if not gap.run and gap.kind == FindingKind.RUN_OVERDUE}
+    of_senders = [gap for gap in gaps if gap not in jobs]
+    numbered = Intake.objects.filter(sender__in={gap.subject for gap in of_senders}, number__isnull=False)
+    sent = grouped(numbered.exclude(job=None).values_list("sender", "job").distinct(), itemgetter(0))
+    jobs |= {gap: [job for _, job in sent[gap.subject]] for gap in of_senders}
+    writers = Writer.objects.filter(job__among=chain(*jobs.values())).values_list("job", "dataset__key")
+    written = grouped(writers, itemgetter(0))
+    starts = [{key for job in each for _, key in written[job]} for each in jobs.values()]
+    return dict(zip(jobs, lines_resting_on(starts), strict=True))
 
 
 def by_day(reader: User) -> list[Day]:
