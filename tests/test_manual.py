@@ -50,6 +50,15 @@ def test_every_page_is_in_the_readmes_table():
     assert sorted(ROOT / path for path in listed) == MANUAL
 
 
+def test_the_architecture_page_names_every_package_and_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    packages = [
+        each.parent.name for root in ("client", "lineage_app", "reviews") for each in ROOT.glob(f"{root}/*/__init__.py")
+    ]
+    assert sorted(re.findall(r"^  (\w+)/ ", page, re.MULTILINE)) == sorted(packages)
+    assert [path for path in SPAN.findall(page) if path.endswith(".py") and not (ROOT / path).exists()] == []
+
+
 def test_the_manual_stays_short():
     assert len(MANUAL) <= 20
     assert sum(len(page.read_text().split()) for page in MANUAL) <= 22_000
