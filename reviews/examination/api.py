@@ -38,7 +38,12 @@ class ExaminationViewSet(EndpointSet):
 
     @operation(reply=listed(serializers.RowListNameSerializer), operation_id="filings_lines_lists_list")
     def lists(self, request: Request, **route: Any) -> object:
-        """The names of a line's lists of rows. Its samples and its movement name their own."""
+        """The names of a line's lists of rows.
+
+        `sources` has its source rows, `hop-{table}` the rows of a hop that flow into it, and `left-out-{table}` the
+        rows that a hop left out. `side-1` and `side-2` are a ratio's numerator and denominator. The movement names its
+        own lists, `moved-{bar}`, and so do samples, `sample-{id}`.
+        """
         return row_lists.names_of(signed_in(request), self.line())
 
     @operation(query=PageQuery, reply={200: serializers.RowListSerializer, **_UNDERWAY})
@@ -59,7 +64,10 @@ class ExaminationViewSet(EndpointSet):
 
     @operation(reply={**CSV, **_UNDERWAY})
     def export(self, request: Request, filing_id: int, code: str, list_name: str) -> StreamingHttpResponse:
-        """The whole list. The export is journalled."""
+        """The whole list, with each of a row's `values` in a column such as `values.account`.
+
+        A row that was left out has an `amount` in place of a `contribution`. The export is journalled.
+        """
         row_list = self.row_list()
         names, hits = _names(row_list), row_list.hits
         own = list(dict.fromkeys(each.name for shown in row_list.columns.values() for each in shown))

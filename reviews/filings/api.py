@@ -90,7 +90,9 @@ class FilingViewSet(EndpointSet):
     def rows(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
         """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none.
 
-        `contribution` is empty where the cell is not a sum of rows. The export is journalled.
+        If the rows cannot be reached, the file has only its header, and the reply has `Tieout-Rows: untraced`. The
+        answer is 409 while the line is pending. `contribution` is empty where the cell is not a sum of rows. The export
+        is journalled.
         """
         reader = signed_in(request).require(Ability.READ_ROWS)
         line = queries.find_line(reader, filing_id, code)

@@ -18,6 +18,22 @@ class Cardinality(IntEnum):
 # Not frozen, which would triple the cost of making one. Every sink is given the same object, and must not change it.
 @dataclass(slots=True)
 class Record:
+    """What happened to one item at one node. An item is identified by its `origin` and its `correlation_id`.
+
+    Attributes:
+        traversal_path: The nodes since the source, by way of the first tracked parent.
+        truncated: The item, or an ancestor, passed `max_hop_records_per_item`.
+        error: The exception's class name, never its message.
+        cardinality: How many items came out. The two counts give the exact numbers in and out.
+        contributor_correlation_ids: The parents' ids, in the same order as their origins and their positions in the
+            node's input.
+        guessed: The parents may be wrong or incomplete. One was not sampled, there is none, the node degraded, an
+            aggregate's `add` raised while it held a mutable total, or a batch of several items has no mapper.
+        output_key: The sink's `key`.
+        data: A JSON copy of the item, in which a Decimal is a string. The snapshots are such copies from before and
+            after the node.
+    """
+
     correlation_id: str
     origin: str
     node_id: str
