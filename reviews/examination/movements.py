@@ -69,7 +69,7 @@ class Movement:
 
 
 def prior_line(reader: User, line: FiledLine) -> FiledLine | None:
-    filing = queries.prior_filing(reader, line.filing)
+    filing = queries.earlier_filings(reader, line.filing).first()
     return filing.lines.select_related("proof").filter(code=line.code).first() if filing else None
 
 

@@ -8,12 +8,15 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import CreatedSerializer
+from lineage_app.proofs.replays.queries import latest_replays
 from reviews.filings import queries, serializers
 from reviews.filings.actions import filings
 from reviews.filings.actions.adjustments import propose_adjustment
-from reviews.filings.actions.declarations import find_version, propose_declaration
+from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.actions.reports import Defined, define_report
+from reviews.filings.declarations import find_version
 from reviews.filings.models import Report
+from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.serializers import PlainReasonSerializer
 from tieout_engine.names import Name
 
@@ -63,6 +66,21 @@ class FilingViewSet(EndpointSet):
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
         actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         return filings.discard_draft(queries.find_filing(actor, filing_id), **self.body(), actor=actor)
+
+    @operation(reply=serializers.FilingReplaysSerializer)
+    def replays(self, request: Request, filing_id: int) -> object:
+        """How the runs behind a filing fared when last replayed."""
+        reader = signed_in(request)
+        filing = queries.find_filing(reader, filing_id)
+        is_pending, run_ids = is_being_replayed(filing), filing.run_ids()
+        return {"pending": is_pending, "runs": len(run_ids), "replays": latest_replays(reader, run_ids)}
+
+    @operation(reply=serializers.FilingReplaysSerializer)
+    def replay(self, request: Request, filing_id: int) -> object:
+        """Replay every run behind a filing, and prove its lines again, in the background."""
+        actor = signed_in(request)
+        filings.replay_filing(queries.find_filing(actor, filing_id), actor=actor)
+        return self.replays(request, filing_id)
 
     @operation(reply=serializers.LineDetailSerializer)
     def line(self, request: Request, filing_id: int, code: str) -> object:
@@ -116,6 +134,7 @@ urlpatterns = [
     FilingViewSet.route("filings", "api-filings", get="list"),
     FilingViewSet.route("filings/<int:filing_id>", "api-filing", get="retrieve"),
     FilingViewSet.route("filings/<int:filing_id>/discard", "api-discard", post="discard"),
+    FilingViewSet.route("filings/<int:filing_id>/replays", "api-filing-replays", get="replays", post="replay"),
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>", "api-line", get="line"),
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/rows.csv", "api-rows", get="rows"),
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/adjustments", "api-adjustments", post="adjust"),

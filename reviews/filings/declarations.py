@@ -4,17 +4,27 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from django.db import models
 from django.db.models import QuerySet
 
 from lineage_app.graph.keys import name_key
+from lineage_app.graph.models import Dataset, RunInput, TransformVersion
+from lineage_app.graph.traces import successful_writes
 from reviews.filings.models import Proof
 from reviews.proposals.models import Proposal, ProposalKind, State
 from tieout_engine.checks.periods import Mismatch
 from tieout_engine.digests import digest_of
+from tieout_engine.errors import BadInput
 from tieout_engine.judgement import undeclared_constants
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 from tieout_engine.traces import Declared, Hop, Trace
+
+
+class DeclarationKind(models.TextChoices):
+    CONSTANT = "constant"
+    PERIOD = "period"
+    ENTITY = "entity"
 
 
 class Offer(NamedTuple):
@@ -24,6 +34,21 @@ class Offer(NamedTuple):
     # The tables whose hops it bears on.
     tables: tuple[str, ...]
     content: dict[str, Any]
+
+
+def find_version(job: Name, fingerprint: str) -> TransformVersion:
+    versions = TransformVersion.objects.filter(job__key=name_key(job), fingerprint=fingerprint).select_related("job")
+    if (version := versions.first()) is None:
+        raise BadInput(
+            f"No run of {quoted(job.name)} in {quoted(job.namespace)} has this version.", field="fingerprint"
+        )
+    return version
+
+
+def inputs_of(version: TransformVersion) -> list[Dataset]:
+    """Returns what the version reads, each under the name that its writer uses, as traces have it."""
+    read = Dataset.objects.filter(pk__in=RunInput.objects.filter(run__version=version).values("dataset"))
+    return [write.dataset if (write := successful_writes(each).first()) else each for each in read.order_by("name")]
 
 
 def content_of(job: Name, fingerprint: str, kind: str, subject: str, value: str) -> dict[str, Any]:
@@ -41,14 +66,10 @@ def proposals_of(content: dict[str, Any]) -> QuerySet[Proposal]:
     return Proposal.objects.filter(key=digest_of(ProposalKind.DECLARATION, subject_of(content)))
 
 
-def approved() -> QuerySet[Proposal]:
-    return Proposal.objects.filter(kind=ProposalKind.DECLARATION, state=State.APPROVED).order_by("pk")
-
-
 def attach_to(trace: Trace) -> None:
     """Gives each hop the approved declarations of its version."""
     by_version = defaultdict(list)
-    for each in approved():
+    for each in Proposal.objects.filter(kind=ProposalKind.DECLARATION, state=State.APPROVED).order_by("pk"):
         said = each.content
         declared = Declared(said["kind"], said["subject"], said["value"], each.reason, each.pk, each.approved_by)
         by_version[Name(**said["job"]), said["fingerprint"]].append(declared)

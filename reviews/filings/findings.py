@@ -93,10 +93,8 @@ def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
         lines, about = counted(len(group), "line"), digest_of(all_reasons)
         what = f"{lines} cannot be proven"
         if is_overturned:
-            what, about = (
-                f"Today's engine does not prove {lines} signed as proven, on the same evidence",
-                f"{about}:engine",
-            )
+            what = f"Today's engine does not prove {lines} signed as proven, on the same evidence"
+            about += ":engine"
         codes = ", ".join(proof.line.definition.number or proof.line.code for proof in group)
         message = f"{what} ({codes}). {' '.join(filter(None, all_reasons))}"
         offered = next((offer.content for offer in declarations.constant_offers(group[0])), None)

@@ -7,10 +7,6 @@ from reviews.filings.forms import LineForm, LineFormSet
 Row = dict[str, str]
 
 
-def as_text(rows: list[Row]) -> str:
-    return "\n".join(map(_row_as_text, rows))
-
-
 def restored_rows(kept: Kept, current: list[Row]) -> list[Row]:
     """Takes the rows out of `kept`. A row that its sender left alone follows the report as it is now."""
     forms = LineFormSet({name: kept.values.pop(name)[0] for name in list(kept.values) if name.startswith("form-")})
@@ -19,12 +15,12 @@ def restored_rows(kept: Kept, current: list[Row]) -> list[Row]:
     by_code, rows = {row["code"]: row for row in current}, []
     for row, is_removed in typed:
         now = by_code.pop(row["code"], None)
-        merged = now if _row_as_text(row) in shown else row
+        merged = now if row_as_text(row) in shown else row
         if merged and any(merged.values()) and not is_removed:
             rows.append(merged)
     # A row that was shown, and is not among the typed ones, had its code changed by the sender.
-    return rows + [row for row in by_code.values() if _row_as_text(row) not in shown]
+    return rows + [row for row in by_code.values() if row_as_text(row) not in shown]
 
 
-def _row_as_text(row: Row) -> str:
+def row_as_text(row: Row) -> str:
     return " | ".join(" ".join(row[name].split()) for name in LineForm.base_fields).strip(" |")

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.utils.text import slugify
+from msgspec.structs import asdict
 
 from lineage_app.core.web.forms import TypedAmountField, text_field
 from lineage_app.core.web.serializer_forms import form_field
@@ -12,7 +13,7 @@ from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
 from lineage_app.graph.name_lookup import only_dataset_called
 from reviews.filings import footing_rules, serializers
-from reviews.filings.actions.declarations import DeclarationKind, inputs_of
+from reviews.filings.declarations import DeclarationKind, inputs_of
 from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
@@ -119,12 +120,8 @@ class LineForm(forms.Form):
 
     @staticmethod
     def initial_for(line: Line) -> dict[str, str]:
-        named = {"number": line.number, "code": line.code, "title": line.title, "column": line.column}
-        return named | {
-            "namespace": line.dataset.namespace,
-            "dataset": line.dataset.name,
-            "where": selector_as_text(line.where),
-        }
+        namespace, dataset = line.dataset
+        return asdict(line) | {"namespace": namespace, "dataset": dataset, "where": selector_as_text(line.where)}
 
     @property
     def line(self) -> Line:

@@ -217,10 +217,6 @@ class Proof(models.Model):
     def steps(self) -> Steps:
         return Steps(self.trace, self.cell)
 
-    @cached_property
-    def approved_steps(self) -> Steps:
-        return self.steps.with_approvals()
-
     @property
     def rows_version(self) -> str:
         """Changes when its rows are worked out again, and not when it is only judged again, as after a confirmation."""

@@ -69,14 +69,9 @@ def latest_unreplaced(report: Report, entity: str, period: date) -> Filing | Non
 
 
 def find_filing(reader: User, filing_id: int) -> Filing:
-    filing = (
-        visible_filings(reader)
-        .select_related("report", "created_by", "progress", "freeze", "discard__made_by")
-        .annotate(is_replaced=is_replaced(), revision_note=revision_note())
-        .filter(pk=filing_id)
-        .first()
-    )
-    if filing is None:
+    filings = visible_filings(reader).select_related("report", "created_by", "progress", "freeze", "discard__made_by")
+    filings = filings.annotate(is_replaced=is_replaced(), revision_note=revision_note())
+    if (filing := filings.filter(pk=filing_id).first()) is None:
         raise Http404(f"There is no filing {filing_id}.")
     return filing
 
@@ -94,19 +89,14 @@ def visible_lines(reader: User) -> QuerySet[FiledLine]:
 
 
 def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
-    return visible_filings(reader).filter(
-        pk__in=Watch.objects.filter(subject__in=with_other_names([dataset.key])).values("filing")
-    )
+    watches = Watch.objects.filter(subject__in=with_other_names([dataset.key]))
+    return visible_filings(reader).filter(pk__in=watches.values("filing"))
 
 
 def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:
     """Latest period first. Within one, the filing that stands comes before its unsigned amendment."""
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
     return earlier.filter(~is_replaced()).order_by("-period", "id")
-
-
-def prior_filing(reader: User, filing: Filing) -> Filing | None:
-    return earlier_filings(reader, filing).first()
 
 
 def has_been_replaced(filing: Filing) -> bool:

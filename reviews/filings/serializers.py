@@ -4,8 +4,9 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField, optional_text
+from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
-from reviews.filings.actions.declarations import DeclarationKind
+from reviews.filings.declarations import DeclarationKind
 from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.bridges import PartKind
@@ -205,7 +206,7 @@ class ReachedTableSerializer(serializers.Serializer[Any]):
 
 
 class LineDetailSerializer(LineBriefSerializer):
-    hops = HopSerializer(many=True, source="proof.approved_steps.runs")
+    hops = HopSerializer(many=True, source="proof.steps.with_approvals.runs")
     reconciliations = ReconciledExportSerializer(many=True, source="proof.steps.reconciliations")
     sources = SourceSerializer(many=True, source="proof.steps.sources")
     bridge = PartSerializer(many=True, source="proof.bridge")
@@ -218,3 +219,9 @@ class LineDetailSerializer(LineBriefSerializer):
     @extend_schema_field(DeclarationSerializer(many=True))
     def get_declarable(self, line: FiledLine) -> list[dict[str, Any]]:
         return [offer.content for offer in declarations.offers(line.since_signing or line.proof)]
+
+
+class FilingReplaysSerializer(serializers.Serializer[Any]):
+    pending = serializers.BooleanField()
+    runs = serializers.IntegerField(help_text="How many runs the filing rests on. One without snapshots has no replay.")
+    replays = ReplaySerializer(many=True, help_text="The latest for each output of each run.")

@@ -176,13 +176,12 @@ class Steps:
 
     def declared_reads(self, step: Step) -> list[DeclaredRead]:
         inputs = {table.dataset_key: table for table in (self.by_key[key].table for key in step.input_keys)}
-        return [
-            DeclaredRead(
-                inputs[each.subject], Relation(each.value).label if each.kind == "period" else each.value, each
-            )
-            for each in (step.table.hop.declared if step.table.hop else ())
-            if each.kind != "constant" and each.subject in inputs
-        ]
+        reads = []
+        for each in step.table.hop.declared if step.table.hop else ():
+            if each.kind != "constant" and each.subject in inputs:
+                is_for = Relation(each.value).label if each.kind == "period" else each.value
+                reads.append(DeclaredRead(inputs[each.subject], is_for, each))
+        return reads
 
     def with_approvals(self) -> Self:
         """Adds what can change after a run, as it stands today: its approval, and its job's retirement."""

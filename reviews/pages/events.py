@@ -27,20 +27,17 @@ class DismissalForm(Form):
     reason = text_field(label="Why it can be dismissed")
 
 
-def event(request: HttpRequest, entry_id: int) -> HttpResponseBase:
-    return _page(request, entry_id, DismissalForm())
-
-
 @require_POST
 def dismiss(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     actor, form = signed_in(request).require(Ability.SEND_LINEAGE), DismissalForm(request.POST)
     if form.is_valid():
         dismiss_event(intake := get_object_or_404(Intake, pk=entry_id), **form.cleaned_data, actor=actor)
         return redirect(intake)
-    return _page(request, entry_id, form)
+    return event(request, entry_id, form)
 
 
-def _page(request: HttpRequest, entry_id: int, form: DismissalForm) -> HttpResponseBase:
+def event(request: HttpRequest, entry_id: int, form: DismissalForm | None = None) -> HttpResponseBase:
+    form = form or DismissalForm()
     related = ("entry__payload", "entry__actor", "run", "job", "dismissal__payload", "dismissal__actor")
     intake = get_object_or_404(Intake.objects.select_related(*related), pk=entry_id)
     content, text = intake.entry.payload.content if hasattr(intake.entry, "payload") else b"", None
@@ -61,9 +58,5 @@ def retry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
 
 def payload(request: HttpRequest, entry_id: int) -> HttpResponseBase:
     content = get_object_or_404(Intake, pk=entry_id, entry__expired=None).entry.payload.content
-    disposition = f'attachment; filename="event-{entry_id}.json"'
-    return HttpResponse(
-        masked_content(content, signed_in(request)),
-        content_type="application/json",
-        headers={"Content-Disposition": disposition},
-    )
+    headers = {"Content-Disposition": f'attachment; filename="event-{entry_id}.json"'}
+    return HttpResponse(masked_content(content, signed_in(request)), content_type="application/json", headers=headers)

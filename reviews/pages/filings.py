@@ -1,6 +1,8 @@
 """A filing's page, which looks like the form."""
 
+from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 
@@ -21,10 +23,11 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("Line", "definition.number"),
         Column("Caption", "definition.title"),
         Column("Code", "code", "code"),
-        Column(str(shown.period), lambda line: money.in_units(line.filed, shown.unit), style_of(shown), link=""),
+        period_column(str(shown.period), shown, lambda line: line),
     ]
-    if prior := queries.prior_filing(reader, shown):
-        columns += _prior_columns(shown, prior)
+    if prior := queries.earlier_filings(reader, shown).first():
+        before = {line.code: line for line in prior.lines.all()}
+        columns.append(period_column(f"Prior: {prior.period}", shown, lambda line: before.get(line.code)))
     columns.append(Column("Status", "proof.status", "status"))
     if any(line.since_signing for line in lines):
         columns.append(Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
@@ -66,13 +69,13 @@ def style_of(shown: Filing) -> Style:
     return "amount" if shown.rounding < 1 else "number"
 
 
-def _prior_columns(shown: Filing, prior: Filing) -> list[Column]:
-    before = {line.code: line for line in prior.lines.all()}
+def period_column(title: str, shown: Filing, line_of: Callable[[Any], FiledLine | None]) -> Column:
+    """Returns a column of one period's filed values, in the unit of `shown`. Each links to its line."""
 
-    def value(line: FiledLine) -> Decimal | None:
-        return money.in_units(before[line.code].filed, shown.unit) if line.code in before else None
+    def value(row: Any) -> Decimal | None:
+        return money.in_units(line.filed, shown.unit) if (line := line_of(row)) else None
 
-    def link(line: FiledLine) -> str | None:
-        return before[line.code].get_absolute_url() if line.code in before else None
+    def link(row: Any) -> str | None:
+        return line.get_absolute_url() if (line := line_of(row)) else None
 
-    return [Column(f"Prior: {prior.period}", value, style_of(shown), link)]
+    return Column(title, value, style_of(shown), link)

@@ -73,9 +73,8 @@ def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
         raise Http404("No record's history has this entry.")
     shown = get_object_or_404(_entries(request), pk=entry_id)
     facts = json.dumps(_facts(shown), indent=2, ensure_ascii=False)
-    return render(
-        request, "pages/entry.html", {"entry": shown, "event": _event(shown), "facts": facts, "records": records}
-    )
+    context = {"entry": shown, "event": _event(shown), "facts": facts, "records": records}
+    return render(request, "pages/entry.html", context)
 
 
 def _event(entry: Entry) -> str:

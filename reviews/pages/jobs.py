@@ -80,9 +80,8 @@ def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
     unapproved: dict[int, int] = defaultdict(int)
     scoped = ScopedRun.objects.filter(run__job=shown, run__state=RunState.COMPLETE)
     groups = scoped.values("run__version", "proposal_id", "approved_by", "approved_at")
-    for group in groups.annotate(count=Count("pk"), ratified=Count("pk", filter=Q(is_ratified=True))).order_by(
-        "approved_at"
-    ):
+    counted = groups.annotate(count=Count("pk"), ratified=Count("pk", filter=Q(is_ratified=True)))
+    for group in counted.order_by("approved_at"):
         if group["proposal_id"]:
             approvals[group["run__version"]].append(group)
         else:

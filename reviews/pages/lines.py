@@ -13,11 +13,10 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.templatetags.display import amount, status
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
-from reviews.filings.ledger.models import Tie
-from reviews.filings.ledger.queries import ties_of
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
-from reviews.filings.steps import HopStep, Reached, SourceStep, Steps
+from reviews.filings.steps import Reached, SourceStep, Steps
+from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.signoff import queries as signoff
 from reviews.signoff.digests import line_digest
 from tieout_engine.text import shortened
@@ -26,7 +25,7 @@ from tieout_engine.verdicts import Status
 
 def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     shown = queries.find_line(signed_in(request), filing_id, code)
-    proof, steps = shown.proof, shown.proof.approved_steps
+    proof, steps = shown.proof, shown.proof.steps.with_approvals()
     # The page opens on what most needs a look: the weakest step, or else the line's own hop.
     weakest = min(reversed(steps.by_key.values()), key=lambda step: list(Status).index(step.status), default=None)
     chosen = steps.by_key.get(request.GET.get("step", ""), weakest)
@@ -51,7 +50,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
         "reached": _reached_listing(request, shown),
-        "ties": _ties_listing(request, list(ties_of(shown))),
+        "ties": _ties_listing(request, shown),
         **_rows(request, shown),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
@@ -68,17 +67,14 @@ def _review(shown: FiledLine) -> dict[str, Any]:
 
 
 def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
-    def chooses(step: HopStep) -> str:
-        return f"?step={step.key}#trace"
-
     columns = [
-        Column("Job", "hop.job", link=chooses),
+        Column("Job", "hop.job", link=lambda step: f"?step={step.key}#trace"),
         Column("Reads", lambda step: ", ".join(steps.by_key[key].table.name for key in step.input_keys)),
         Column("Writes", "table.name"),
         Column("Run", "hop.run_id", "hash"),
         Column("Version", "hop.declared_version", "code"),
         Column("Ended", "hop.ended_at", "time"),
-        Column("Approved by", lambda step: step.approver),
+        Column("Approved by", "approver"),
         Column("Approved", "approval.approved_at", "time"),
         Column("Status", "status", "status"),
         Column("Why", "reason"),
@@ -93,12 +89,7 @@ def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Lis
         return f"?source={source.key}#rows" if source.rows else None
 
     columns = [
-        Column("System", "table.namespace"),
-        Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
-        Column("Kind of source", "kind"),
-        Column("Declared by", "declared_by"),
-        Column("Completeness", "completeness"),
-        Column("Snapshot", "table.snapshot", "hash"),
+        *SOURCE_COLUMNS,
         Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
         Column("Amount ($)", lambda source: source.amount if source.rows and is_sum else None, "amount"),
         Column("Status", "badge", "status"),
@@ -127,7 +118,8 @@ def _reached_listing(request: HttpRequest, shown: FiledLine) -> Listing:
     return Listing(request, "reached", "Rows reached", shown.proof.steps.reached, columns, has_controls=False)
 
 
-def _ties_listing(request: HttpRequest, ties: list[Tie]) -> Listing:
+def _ties_listing(request: HttpRequest, shown: FiledLine) -> Listing:
+    ties = list(shown.ties.select_related("stated_by").order_by("-id"))  # the latest is the one that counts
     columns = [
         Column("Account", "account"),
         Column("Reference", "reference", is_shown=any(tie.reference for tie in ties)),

@@ -49,11 +49,7 @@ def events(request: HttpRequest, rows: QuerySet[Intake]) -> Listing:
         Column("Event time", "event_time", "time"),
         Column("Received", "entry.received_at", "time"),
         Column("Sent by", "entry.actor.username"),
-        Column(
-            "Backfilled from",
-            lambda intake: getattr(intake.entry, "backfilled", None),
-            sort="entry__backfilled__origin",
-        ),
+        Column("Backfilled from", lambda row: getattr(row.entry, "backfilled", None), sort="entry__backfilled__origin"),
         Column("State", "state", "status"),
         Column("Reason", "reason"),
     ]

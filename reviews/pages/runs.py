@@ -28,17 +28,14 @@ def run(request: HttpRequest, run_id: int) -> HttpResponseBase:
     shown = get_object_or_404(Run.objects.select_related("job", "version", "script", "scoped"), pk=run_id)
     outputs = list(shown.outputs.select_related("dataset", "column_map").order_by("id"))
     standing = Standing.objects.filter(run=shown).first()
+    unknown = (masker().text(reason) for output in outputs for reason in output.column_map.unknown)
     context = {
         "run": shown,
         "pipelines": visible_pipelines(signed_in(request)).filter(run_key=shown.key)[:20],
         "correction": correction_behind(shown),
         "in_words": in_words(masker().text(shown.script.sql), shown.script.dialect) if shown.script else (),
-        "unknown": list(
-            dict.fromkeys(masker().text(reason) for output in outputs for reason in output.column_map.unknown)
-        ),
-        "parent": Run.objects.named([shown.parent_run_id]).select_related("job").first()
-        if shown.parent_run_id
-        else None,
+        "unknown": list(dict.fromkeys(unknown)),
+        "parent": shown.parent_run_id and Run.objects.named([shown.parent_run_id]).select_related("job").first(),
         "is_in_scope": standing is not None,
         "next_replay_at": standing and standing.replayed_at and standing.replayed_at + settings.TIEOUT_REPLAY_EVERY,
         "replays": visible_replays(signed_in(request)).filter(run=shown)[:MAX_REPLAYS_SHOWN],

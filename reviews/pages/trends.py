@@ -15,7 +15,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
-from reviews.pages.filings import style_of
+from reviews.pages.filings import period_column, style_of
 from tieout_engine import money
 from tieout_engine.text import shortened
 
@@ -133,10 +133,5 @@ def _movement_columns(reader: User, filing: Filing, *, percent: str) -> list[Col
 
 
 def _period_column(shown: Filing, number: int, filing: Filing) -> Column:
-    def value(row: Trend) -> Decimal | None:
-        return money.in_units(line.filed, shown.unit) if (line := row.filed[number]) else None
-
-    def link(row: Trend) -> str | None:
-        return line.get_absolute_url() if (line := row.filed[number]) else None
-
-    return Column(f"{filing.period}{'' if filing.progress.signed_as else ', draft'}", value, style_of(shown), link)
+    title = f"{filing.period}{'' if filing.progress.signed_as else ', draft'}"
+    return period_column(title, shown, lambda row: row.filed[number])

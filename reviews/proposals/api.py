@@ -10,7 +10,6 @@ from lineage_app.core.web.api import DOWNLOAD, Endpoint, EndpointSet, json_body,
 from reviews.proposals import queries, serializers
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import decide
-from reviews.proposals.downloads import attachment_response
 from reviews.proposals.models import Policy, ProposalKind, State
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -61,7 +60,7 @@ class ProposalViewSet(EndpointSet):
     @operation(reply=DOWNLOAD)
     def attachment(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
         """An attached file. It may hold rows, so it is for those who can see rows, and for whoever added it."""
-        return attachment_response(signed_in(request), proposal_id, attachment_id)
+        return queries.download_attachment(signed_in(request), proposal_id, attachment_id)
 
     @operation(reply=serializers.PolicySerializer)
     def policy(self, request: Request) -> object:

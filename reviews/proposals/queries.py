@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from django.http import Http404
+from django.http import FileResponse, Http404
+from django.shortcuts import get_object_or_404
 
 from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
@@ -13,6 +14,7 @@ from lineage_app.core.batches import grouped
 from lineage_app.journal.models import Subject
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import OPEN, Choice, Decision, Proposal, ProposalKind, State
+from reviews.proposals.uploads import download_response
 from tieout_engine.errors import BadInput
 
 
@@ -32,6 +34,18 @@ def find_proposal(reader: User, proposal_id: int, kind: str = "") -> Proposal:
     if proposal is None:
         raise Http404(f"There is no {kind or 'proposal'} {proposal_id}.")
     return proposal
+
+
+def open_policy_proposals() -> list[Proposal]:
+    return list(Proposal.objects.filter(kind=ProposalKind.POLICY, state__in=OPEN))
+
+
+def download_attachment(reader: User, proposal_id: int, attachment_id: int) -> FileResponse:
+    """Returns an attached file to whoever added it or can see rows, since it may hold some."""
+    attachment = get_object_or_404(find_proposal(reader, proposal_id).attachments, pk=attachment_id)
+    if attachment.added_by_id != reader.pk:
+        reader.require(Ability.READ_ROWS)
+    return download_response(attachment.name, attachment.stored_as)
 
 
 def ability_for(proposal: Proposal, person: User) -> Ability:

@@ -2,6 +2,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from django.http import FileResponse
+
+from lineage_app.core.errors import WrongState
 from lineage_app.snapshots import store
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted, storable
@@ -25,6 +28,14 @@ def store_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
         if not upload.size:
             raise BadInput(f"The file {quoted(upload.name)} is empty.", field="attachments")
     return uploads
+
+
+def download_response(name: str, stored_as: str) -> FileResponse:
+    """Returns a stored file as a download. A browser never shows it, since its HTML or XML would run as Tieout's."""
+    if not store.is_intact(stored_as):
+        raise WrongState("The file is missing from the store, or no longer has its hash. Restore it from a backup.")
+    content = store.path_of(stored_as).open("rb")
+    return FileResponse(content, as_attachment=True, filename=name, content_type="application/octet-stream")
 
 
 def _plain(name: str) -> str:

@@ -15,7 +15,6 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.proposals import queries
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import check_may_decide, decide
-from reviews.proposals.downloads import attachment_response
 from reviews.proposals.forms import DecisionForm, PolicyForm, ReasonForm
 from reviews.proposals.models import Choice, Policy, Proposal, ProposalKind, State
 from tieout_engine.errors import Refused
@@ -109,7 +108,7 @@ def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
 
 
 def attachment(request: HttpRequest, proposal_id: int, attachment_id: int) -> HttpResponseBase:
-    return attachment_response(signed_in(request), proposal_id, attachment_id)
+    return queries.download_attachment(signed_in(request), proposal_id, attachment_id)
 
 
 def policy(request: HttpRequest) -> HttpResponseBase:
@@ -125,9 +124,8 @@ def policy(request: HttpRequest) -> HttpResponseBase:
                 return redirect(proposed)
             messages.success(request, "Saved.")
             return redirect("policy")
-    return render(
-        request, "proposals/policy.html", {"form": form, "policy": current, "proposed": policies.open_proposals()}
-    )
+    context = {"form": form, "policy": current, "proposed": queries.open_policy_proposals()}
+    return render(request, "proposals/policy.html", context)
 
 
 urlpatterns = [

@@ -14,7 +14,7 @@ from lineage_app.findings.queries import find_finding
 from reviews.filings.ledger.models import Tie
 from reviews.filings.models import MAX_LINES, Adjustment, FiledLine, Filing
 from reviews.filings.queries import find_filing, find_line, has_been_replaced
-from reviews.filings.steps import SourceStep
+from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Policy, State
 from reviews.proposals.queries import visible_proposals
@@ -53,6 +53,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     waivers = {*queries.waivers_on(filing), *signed_under.select_related("proposal__proposer")}
     shown = set(visible_proposals(reader).filter(pk__in=[each.pk for each in waivers]).values_list("pk", flat=True))
     adjustments = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
+    sources = {step.key: step for line in lines for step in line.proof.steps.sources}
     declared = {(step.title, each) for line in lines for step in line.proof.steps.hops for each in step.hop.declared}
     context = {
         "filing": filing,
@@ -71,7 +72,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "adjustments": adjustments.select_related("proposal", "line").order_by("pk"),
         "ties": Tie.objects.filter(line__filing=filing).select_related("line__proof", "stated_by").order_by("pk"),
         "lines": _review_listing(request, filing, lines, digests),
-        "sources": _sources_listing(request, lines),
+        "sources": Listing(request, "sources", "Its sources", list(sources.values()), SOURCE_COLUMNS),
         "assumptions": queries.assumptions_of(lines).items(),
         "declarations": sorted(declared, key=lambda each: each[1].proposal_id),
     }
@@ -92,19 +93,6 @@ def _review_listing(request: HttpRequest, filing: Filing, lines: list[FiledLine]
         columns.insert(3, Column("Since signing", lambda line: (line.since_signing or line.proof).status, "status"))
     caption = f"Lines: {len(ticks)} of {len(lines)} reviewed"
     return Listing(request, "lines", caption, lines, columns, page_size=MAX_LINES)
-
-
-def _sources_listing(request: HttpRequest, lines: list[FiledLine]) -> Listing:
-    sources: dict[str, SourceStep] = {step.key: step for line in lines for step in line.proof.steps.sources}
-    columns = [
-        Column("System", "table.namespace"),
-        Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
-        Column("Kind of source", "kind"),
-        Column("Declared by", "declared_by"),
-        Column("Completeness", "completeness"),
-        Column("Snapshot", "table.snapshot", "hash"),
-    ]
-    return Listing(request, "sources", "Its sources", list(sources.values()), columns)
 
 
 def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -159,9 +147,8 @@ def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None
     if question_id is None:
         line_reviews.ask_question(line, **form.cleaned_data, actor=actor)
     else:
-        line_reviews.answer_question(
-            get_object_or_404(queries.questions_on_line(line), pk=question_id), **form.cleaned_data, actor=actor
-        )
+        question = get_object_or_404(queries.questions_on_line(line), pk=question_id)
+        line_reviews.answer_question(question, **form.cleaned_data, actor=actor)
     return redirect(f"{line.get_absolute_url()}#review")
 
 

@@ -13,7 +13,7 @@ from tieout_engine.versions import ENGINE
 RUNS_THE_ENGINE = (
     "filings.actions.filings",
     "filings.proofs",
-    "filings.tasks.line_proofs",
+    "filings.line_traces",
     "filings.tasks.upgrades",
     "signoff.queries",
 )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db import models, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 
 from lineage_app.accounts.limits import require_within
@@ -13,11 +13,10 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.hooks import flow
 from lineage_app.graph import aliases
-from lineage_app.graph.keys import name_key
-from lineage_app.graph.models import Dataset, RunInput, TransformVersion
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.models import Dataset, TransformVersion
 from lineage_app.journal import actions as journal
 from reviews.filings import declarations, queries
+from reviews.filings.declarations import DeclarationKind, find_version, inputs_of
 from reviews.filings.models import FiledLine, TracedRun
 from reviews.filings.steps import HopStep
 from reviews.proposals import kinds
@@ -33,31 +32,10 @@ from tieout_engine.text import counted, quoted, shortened
 MAX_SQL_SHOWN = 4000
 
 
-class DeclarationKind(models.TextChoices):
-    CONSTANT = "constant"
-    PERIOD = "period"
-    ENTITY = "entity"
-
-
 class _Description(NamedTuple):
     title: str
     details: list[str]
     effect: Decimal | None = None
-
-
-def find_version(job: Name, fingerprint: str) -> TransformVersion:
-    versions = TransformVersion.objects.filter(job__key=name_key(job), fingerprint=fingerprint).select_related("job")
-    if (version := versions.first()) is None:
-        raise BadInput(
-            f"No run of {quoted(job.name)} in {quoted(job.namespace)} has this version.", field="fingerprint"
-        )
-    return version
-
-
-def inputs_of(version: TransformVersion) -> list[Dataset]:
-    """Returns what the version reads, each under the name that its writer uses, as traces have it."""
-    read = Dataset.objects.filter(pk__in=RunInput.objects.filter(run__version=version).values("dataset"))
-    return [write.dataset if (write := successful_writes(each).first()) else each for each in read.order_by("name")]
 
 
 def propose_declaration(
@@ -101,9 +79,8 @@ def propose_declaration(
 def _find_input(version: TransformVersion, key_or_name: str) -> Dataset:
     inputs = inputs_of(version)
     for each in inputs:
-        if any(
-            key_or_name in (name.key, f"{name.namespace}/{name.name}") for name in (each, *aliases.other_names(each))
-        ):
+        names = each, *aliases.other_names(each)
+        if any(key_or_name in (name.key, f"{name.namespace}/{name.name}") for name in names):
             return each
     listed = ", ".join(quoted(f"{each.namespace}/{each.name}") for each in inputs[:10]) or "nothing"
     raise BadInput(f"This version does not read {quoted(key_or_name)}. It reads {listed}.", field="subject")

@@ -13,8 +13,10 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.graph.models import Run
 from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
+from lineage_app.proofs.replays.actions import review_runs
+from lineage_app.proofs.replays.models import Occasion, Request
 from reviews.filings.models import ATTESTED, Discard, FiledLine, Filing, LineProof, Progress, Report
-from reviews.filings.queries import has_been_replaced, latest_unreplaced, require_draft
+from reviews.filings.queries import has_been_replaced, latest_unreplaced, require_draft, require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
@@ -106,6 +108,17 @@ def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
     entry_id = journal.record("filing_discarded", {"filing": filing.pk, "reason": reason}, actor=actor, about=[filing])
     request_work(TRACE_FILING, [filing.pk])  # its findings close
     return Discard.objects.create(filing=filing, reason=reason, entry_id=entry_id, made_by=actor)
+
+
+@transaction.atomic
+def replay_filing(filing: Filing, *, actor: User) -> None:
+    """Replays every run behind the filing, and proves its lines again, in the background."""
+    actor.require(Ability.REPLAY)
+    require_unexpired(filing.pk)
+    entry_id = journal.record("replay_requested", {"filing": filing.pk}, actor=actor)
+    Request.objects.create(filing_id=filing.pk, entry_id=entry_id, made_by=actor)
+    request_work(TRACE_FILING, [filing.pk])  # the lines go first, since proving them replays most of the runs
+    review_runs(filing.run_ids(), afresh_for=Occasion.REQUEST)
 
 
 def _check_runs(run_ids: Sequence[str]) -> None:

@@ -114,10 +114,8 @@ def _check_lines(lines: Sequence[Line]) -> None:
         raise BadInput(f"A report has from 1 to {MAX_LINES:,} lines.", field="lines")
     for code, count in Counter(line.code for line in lines).items():
         if not _CODE.fullmatch(code):
-            raise BadInput(
-                f"The code {quoted(code)} is too long, only dots, or has a slash or line break.",
-                field="lines",
-            )
+            problem = "is too long, only dots, or has a slash or line break"
+            raise BadInput(f"The code {quoted(code)} {problem}.", field="lines")
         if count > 1:
             raise BadInput(f"The code {quoted(code)} is used by {count} lines.", field="lines")
 

@@ -17,7 +17,6 @@ from lineage_app.formats.tables.files import MAX_FILE_MB, AmbiguousFile
 from reviews.filings.api import DEFINED, reply_to_definition
 from reviews.filings.filed_files import actions, queries, serializers
 from reviews.filings.filed_files.definitions import DefinitionPreview, preview_definition
-from reviews.filings.filed_files.downloads import file_response
 from reviews.filings.filed_files.previews import FilingPreview, preview_filing, require_unchanged
 from reviews.filings.models import Report
 
@@ -73,7 +72,7 @@ class FiledFileViewSet(EndpointSet):
     @operation(reply=DOWNLOAD)
     def download(self, request: Request, filing_id: int) -> FileResponse:
         """The bytes that were filed, for those who can see rows."""
-        return file_response(signed_in(request), filing_id)
+        return queries.download_file(signed_in(request), filing_id)
 
 
 def _filing_preview(request: Request, slug: str) -> FilingPreview:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lineage_app.formats.filed_files.definitions import DefinedRow, read_definition, unguarded
 from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing_rules
-from reviews.filings.forms import LineForm, selector_as_text
+from reviews.filings.forms import LineForm
 from reviews.filings.models import MAX_LINES, Line, Report
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, TooLarge
@@ -17,10 +17,6 @@ class Change(NamedTuple):
     line: Line
     # new, changed, same or removed
     kind: str
-
-    @property
-    def row(self) -> str:
-        return selector_as_text(self.line.where)
 
 
 @dataclass(frozen=True)

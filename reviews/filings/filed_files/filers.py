@@ -1,7 +1,6 @@
 """Checks that a file is the entity's own. A regulator and a pipeline can have different names for one bank."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 
 from lineage_app.formats.filed_files.statements import loose_name
@@ -12,7 +11,6 @@ from reviews.filings.models import Filing
 from tieout_engine.text import quoted
 
 
-@dataclass
 class Filers:
     """What earlier filings show of who is who."""
 

@@ -8,6 +8,7 @@ from lineage_app.core.web.templatetags.display import amount
 from reviews.filings.filed_files.comparison import MatchedLine
 from reviews.filings.filed_files.definitions import Change
 from reviews.filings.filed_files.previews import PreviewedLine
+from reviews.filings.forms import selector_as_text
 
 
 def values_listing(request: HttpRequest, lines: list[PreviewedLine]) -> Listing:
@@ -39,7 +40,7 @@ def changes_listing(request: HttpRequest, changes: list[Change]) -> Listing:
         Column("Namespace", "line.dataset.namespace"),
         Column("Dataset", "line.dataset.name"),
         Column("Column", "line.column", "code"),
-        Column("Row", "row", "code"),
+        Column("Row", lambda change: selector_as_text(change.line.where), "code"),
     ]
     return Listing(request, "changes", "Lines read", changes, columns, has_controls=False)
 

@@ -13,10 +13,9 @@ from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import full_page_redirect
 from lineage_app.formats.tables.files import AmbiguousFile
-from reviews.filings.filed_files import actions, listings
+from reviews.filings.filed_files import actions, listings, queries
 from reviews.filings.filed_files.comparison import match_filing
 from reviews.filings.filed_files.definitions import preview_definition
-from reviews.filings.filed_files.downloads import file_response
 from reviews.filings.filed_files.forms import DefinitionFileForm, FiledFileForm, ReadingForm
 from reviews.filings.filed_files.previews import preview_filing, require_unchanged
 from reviews.filings.models import Report
@@ -76,13 +75,12 @@ def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         with _doubts_shown_on(form):
             found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
     listing = found and listings.match_listing(request, found.lines)
-    return render(
-        request, "filed_files/match.html", {"filing": filing, "form": form, "match": found, "listing": listing}
-    )
+    context = {"filing": filing, "form": form, "match": found, "listing": listing}
+    return render(request, "filed_files/match.html", context)
 
 
 def download(request: HttpRequest, filing_id: int) -> FileResponse:
-    return file_response(signed_in(request), filing_id)
+    return queries.download_file(signed_in(request), filing_id)
 
 
 def _is_confirmed(request: HttpRequest, digest: str) -> bool:

@@ -4,7 +4,7 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import Endpoint, operation
-from reviews.filings.ledger import actions, queries
+from reviews.filings.ledger import actions
 from reviews.filings.ledger.serializers import NewTieSerializer, TieSerializer
 from reviews.filings.queries import find_line
 
@@ -13,7 +13,7 @@ class TiesView(Endpoint):
     @operation(reply=TieSerializer(many=True))
     def get(self, request: Request, filing_id: int, code: str) -> object:
         """A line's ties to the general ledger, newest first. The first is the one that counts."""
-        return queries.ties_of(find_line(signed_in(request), filing_id, code))
+        return find_line(signed_in(request), filing_id, code).ties.select_related("stated_by").order_by("-id")
 
     @operation(body=NewTieSerializer, reply={201: TieSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> object:

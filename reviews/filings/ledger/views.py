@@ -5,9 +5,14 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.serializer_forms import SerializerForm
 from reviews.filings.ledger import actions
-from reviews.filings.ledger.forms import TieForm
+from reviews.filings.ledger.serializers import NewTieSerializer
 from reviews.filings.queries import find_line
+
+
+class TieForm(SerializerForm):
+    serializer = NewTieSerializer
 
 
 def new_tie(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:

@@ -4,21 +4,34 @@ from django.contrib import messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import get_kept_form
-from lineage_app.core.web.listings import Column, Listing
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.traces import successful_writes
+from lineage_app.proofs.replays.queries import visible_replays
+from lineage_app.proofs.replays.views import replay_listing
 from reviews.filings import queries
-from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft
+from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft, replay_filing
 from reviews.filings.forms import FilingForm
 from reviews.filings.models import Filing, Report
+from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.forms import PlainReasonForm
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.verdicts import Status
+
+SOURCE_COLUMNS = [
+    Column("System", "table.namespace"),
+    Column("Dataset", "table.name", link=lambda source: reverse("dataset", args=[source.table.dataset_pk])),
+    Column("Kind of source", "kind"),
+    Column("Declared by", "declared_by"),
+    Column("Completeness", "completeness"),
+    Column("Snapshot", "table.snapshot", "hash"),
+]
 
 
 def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
@@ -100,3 +113,17 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
                 in_progress = refusal.filing
                 raise
     return render(request, "filings/new_filing.html", {"report": report, "form": form, "in_progress": in_progress})
+
+
+def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    person = signed_in(request)
+    filing = queries.find_filing(person, filing_id)
+    if request.method == "POST":
+        replay_filing(filing, actor=person)
+        return redirect("filing-replays", filing_id)
+    context = {
+        "filing": filing,
+        "listing": replay_listing(request, visible_replays(person).filter(run__in=filing.run_ids())),
+        "is_under_way": is_being_replayed(filing),
+    }
+    return render_page(request, "replays/replays.html", context, export_prefix=filing.export_prefix)

@@ -79,10 +79,8 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     existing = get_object_or_404(Report, slug=slug) if slug else None
     if existing:
         shown = list(map(LineForm.initial_for, existing.lines))
-        initial = vars(existing) | {
-            "rules": "\n".join(map(str, existing.rules)),
-            "lines": form_conflicts.as_text(shown),
-        }
+        rules, lines = map(str, existing.rules), map(form_conflicts.row_as_text, shown)
+        initial = vars(existing) | {"rules": "\n".join(rules), "lines": "\n".join(lines)}
     else:
         shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
         initial = {"title": title, "slug": slugify(title)} if shown else {}

@@ -6,12 +6,23 @@ from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 from django.utils.html import format_html
 
+from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing
 from lineage_app.core.web.templatetags.display import float_text
 from lineage_app.graph.name_lookup import as_query
 from lineage_app.proofs.rows.queries import FieldValue, SourceRow, SourceRows, has_key
+from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from tieout_engine.names import Name
+
+
+def source_row(request: HttpRequest, filing_id: int, code: str, source: str, number: int) -> HttpResponseBase:
+    reader = signed_in(request).require(Ability.READ_ROWS)
+    shown = queries.find_line(reader, filing_id, code)
+    if (rows := queries.source_rows(reader, shown)) is None:
+        raise Http404("This line's rows cannot be reached.")
+    return row_page(request, shown, rows, source, number)
 
 
 def row_page(

@@ -95,10 +95,8 @@ class Columns:
         self.linked = {
             self._fields[pk] for edge in [(start.pk, start.pk), *edges] for pk in edge[:2] if pk in self._fields
         }
-        fed = Column.objects.filter(pk__among={pk for down in downs for pk in down.distances}).values_list(
-            "dataset", "name"
-        )
-        self._fed = {(self._network.datasets.get(dataset), name.lower()) for dataset, name in fed}
+        fed = Column.objects.filter(pk__among={pk for down in downs for pk in down.distances})
+        self._fed = {(self._network.datasets.get(pk), name.lower()) for pk, name in fed.values_list("dataset", "name")}
         return edges
 
     def _choose_rows(self) -> dict[Node, list[Field]]:

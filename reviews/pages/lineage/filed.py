@@ -33,11 +33,6 @@ class Result(NamedTuple):
     def period(self) -> date:
         return self.line.filing.period
 
-    @property
-    def rank(self) -> int:
-        """Returns 0 for the weakest status."""
-        return list(Status).index(self.step.status)
-
 
 class Mark(NamedTuple):
     """What the graph says of a node. `badge` gives its shape and colour."""
@@ -140,7 +135,7 @@ class Filed:
         return {node: self._mark(node, results[node], versions) for node in marked}
 
     def _mark(self, node: Node, results: list[Result], versions: dict[int, int]) -> Mark:
-        worst = min(results, key=lambda result: result.rank)
+        worst = min(results, key=lambda result: list(Status).index(result.step.status))
         if worst.step.badge == "declared":
             return Mark("declared", "Declared source", worst, "")
         if node.is_job and worst.step.status == Status.PROVEN:

@@ -96,12 +96,11 @@ class Network:
 
     def _load_jobs(self, job_ids: Collection[int]) -> None:
         jobs = {}
-        for pk, *name, retired_at in Job.objects.filter(pk__among=job_ids).values_list(
-            "pk", "namespace", "name", "retired_at"
-        ):
+        rows = Job.objects.filter(pk__among=job_ids).values_list("pk", "namespace", "name", "retired_at")
+        for pk, namespace, name, retired_at in rows:
             is_retired = bool(retired_at and retired_at <= (self.as_of or retired_at))
             if not is_retired or Node(True, pk) == self.centre:
-                jobs[pk] = Details(name[0], name[1], False, is_retired)
+                jobs[pk] = Details(namespace, name, False, is_retired)
         flows = flows_of(list(jobs), self.as_of)
         tagged = set(ScopedJob.objects.filter(job__among=jobs).values_list("job", flat=True))
         self.name_datasets(pk for flow in flows.values() for pk in (*flow.inputs, *flow.outputs))

@@ -14,6 +14,7 @@ from lineage_app.journal import actions as journal
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import Rules, register
 from reviews.proposals.models import OPEN, Policy, Proposal, ProposalKind
+from reviews.proposals.queries import open_policy_proposals
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 
@@ -41,7 +42,7 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
     content = msgspec.to_builtins(
         {"noun": "policy", "before": before, "after": {name: values[name] for name in before}}
     )
-    if same := next((each for each in open_proposals() if each.content == content), None):
+    if same := next((each for each in open_policy_proposals() if each.content == content), None):
         return same
     return propose(
         ProposalKind.POLICY,
@@ -54,10 +55,6 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
         effect=Decimal(0),  # so that a bank with one risk officer can undo a threshold
         actor=actor,
     )
-
-
-def open_proposals() -> list[Proposal]:
-    return list(Proposal.objects.filter(kind=ProposalKind.POLICY, state__in=OPEN))
 
 
 def _loosens(old: Any, new: Any) -> bool:

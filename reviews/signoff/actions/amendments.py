@@ -20,7 +20,13 @@ _CHECK = "amendment"
 def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
     actor.require(Ability.REVIEW_FILINGS)
     lock_decisions()
-    _check_can_be_requested(filing)
+    require_unexpired(filing.pk)
+    if has_been_replaced(filing):
+        raise WrongState(why_replaced(filing))
+    if not filing.signatures.exists():
+        raise WrongState("Nobody has signed this filing. Ask a question on the line that is wrong.")
+    if earlier := _open_request(filing):
+        raise WrongState(f"{earlier} already asks for an amendment. Add a comment there.")
     facts = {"filing": filing.pk, "reason": reason}
     entry_id = journal.record("amendment_requested", facts, actor=actor, about=[filing])
     subject, message = str(filing), f"{actor} asks for an amendment: {reason}"
@@ -32,16 +38,6 @@ def request_amendment(filing: Filing, *, reason: str, actor: User) -> Finding:
     if filing.created_by.can(Ability.PREPARE_FILINGS):
         return assign_finding(finding, owner=filing.created_by, due_on=finding.due_on, actor=actor)
     return finding
-
-
-def _check_can_be_requested(filing: Filing) -> None:
-    require_unexpired(filing.pk)
-    if has_been_replaced(filing):
-        raise WrongState(why_replaced(filing))
-    if not filing.signatures.exists():
-        raise WrongState("Nobody has signed this filing. Ask a question on the line that is wrong.")
-    if earlier := _open_request(filing):
-        raise WrongState(f"{earlier} already asks for an amendment. Add a comment there.")
 
 
 def _open_request(filing: Filing) -> Finding | None:

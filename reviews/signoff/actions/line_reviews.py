@@ -27,9 +27,8 @@ def tick_line(line: FiledLine, *, shown_digest: str = "", actor: User) -> Tick:
     digest = line_digest(line)
     if shown_digest not in ("", digest):
         raise WrongState("This line has changed since you opened it, so it was not marked. Review it as it is now.")
-    return line.ticks.create(
-        line_digest=digest, entry_id=_record("line_reviewed", line, actor, digest=digest), made_by=actor
-    )
+    entry_id = _record("line_reviewed", line, actor, digest=digest)
+    return line.ticks.create(line_digest=digest, entry_id=entry_id, made_by=actor)
 
 
 @transaction.atomic
@@ -37,9 +36,8 @@ def ask_question(line: FiledLine, *, text: str, actor: User) -> Question:
     """It blocks the next signature until it has an answer."""
     actor.require(Ability.COMMENT)
     lock_decisions()
-    question = line.questions.create(
-        text=text, entry_id=_record("question_asked", line, actor, text=text), made_by=actor
-    )
+    entry_id = _record("question_asked", line, actor, text=text)
+    question = line.questions.create(text=text, entry_id=entry_id, made_by=actor)
     said = f"{actor} has a question on {line.label} in {line.filing}."
     notify("question_asked", said, question.get_absolute_url(), {line.filing.created_by} - {actor})
     return question
@@ -58,6 +56,5 @@ def answer_question(question: Question, *, text: str, actor: User) -> Answer:
 
 
 def _record(event: str, line: FiledLine, actor: User, **facts: object) -> int:
-    return journal.record(
-        event, {"filing": line.filing_id, "line": line.code, **facts}, actor=actor, about=[line.filing]
-    )
+    facts = {"filing": line.filing_id, "line": line.code, **facts}
+    return journal.record(event, facts, actor=actor, about=[line.filing])

@@ -65,19 +65,15 @@ def _require_open(finding: Finding) -> None:
         raise WrongState(f"{finding} is {finding.state}, so there is nothing to waive.")
 
 
-def _check(proposal: Proposal) -> None:
-    _check_reads_the_same(proposal, proposal.waiver.finding)
-
-
-def _check_reads_the_same(proposal: Proposal, finding: Finding) -> None:
-    _require_open(finding)
+def _check_is_unchanged(proposal: Proposal) -> None:
+    _require_open(finding := proposal.waiver.finding)
     if _reading(finding) != proposal.content["reading"]:
         raise WrongState(f"{finding} has changed since this was proposed. Reject it, so that it is proposed afresh.")
 
 
 def _waive(proposal: Proposal, actor: User) -> None:
-    finding = _locked(proposal.waiver.finding_id)
-    _check_reads_the_same(proposal, finding)  # again, now that no check can change it
+    finding = proposal.waiver.finding = _locked(proposal.waiver.finding_id)
+    _check_is_unchanged(proposal)  # again, now that no check can change it
     set_waived(finding, True, actor=actor)
 
 
@@ -88,4 +84,6 @@ def _reopen(proposal: Proposal, actor: User) -> None:
         set_waived(finding, False, actor=actor)
 
 
-kinds.register(ProposalKind.WAIVER, kinds.Rules(_waive, _check, on_revocation=_reopen, contributors=_contributors))
+kinds.register(
+    ProposalKind.WAIVER, kinds.Rules(_waive, _check_is_unchanged, on_revocation=_reopen, contributors=_contributors)
+)

@@ -6,9 +6,25 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.graph.models import Job
 from lineage_app.graph.name_lookup import name_in_query
-from reviews.filings.actions.declarations import find_version, propose_declaration
-from reviews.filings.forms import DeclarationForm
+from reviews.filings import queries
+from reviews.filings.actions.adjustments import propose_adjustment
+from reviews.filings.actions.declarations import propose_declaration
+from reviews.filings.declarations import find_version
+from reviews.filings.forms import AdjustmentForm, DeclarationForm
 from tieout_engine.text import quoted
+
+
+def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
+    actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
+    shown = queries.find_line(actor, filing_id, code)
+    queries.require_draft(shown.filing)  # before anyone writes a reason
+    form = AdjustmentForm(request.POST or None, request.FILES or None)
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(propose_adjustment(shown, **form.arguments(), actor=actor))
+    lede = f"To {shown.label} in {shown.filing}. It is in the line’s bridge once a risk officer approves it."
+    context = {"form": form, "heading": "Propose an adjustment", "lede": lede, "button": "Propose it", "back": shown}
+    return render(request, "proposals/form.html", context)
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:

@@ -1,0 +1,87 @@
+"""Traces a filing's lines on today's evidence, and tells which of their proofs are out of date."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from lineage_app.graph.keys import subject_key
+from lineage_app.graph.models import RunOutput
+from lineage_app.graph.traces import Tracer
+from lineage_app.proofs.reconciliations import traces
+from lineage_app.proofs.replays import queries as replays
+from lineage_app.proofs.replays.evidence import Stamps
+from reviews.filings import declarations, pinned_runs, proofs, replayed_runs, reuse
+from reviews.filings.models import Filing, Proof, Watch
+from tieout_engine.digests import digest_of
+from tieout_engine.names import Name
+from tieout_engine.tables.cells import Cell
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import Status, Unproven, Verdict
+from tieout_engine.versions import ENGINE
+
+
+@dataclass
+class TracedLine:
+    """A line's evidence as it stands now."""
+
+    proof: Proof
+    trace: Trace
+    # The line's cell, or why no run can be found for it.
+    cell: Cell | Verdict
+
+
+def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLine]]:
+    """Returns the whole filing's trace and each line's part of it. The filing then watches all that is on it."""
+    whole, lines = _trace_lines(filing)
+    while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
+        whole, lines = _trace_lines(filing)
+    return whole, lines
+
+
+def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
+    @cache
+    def find_write(dataset: Name, pinned_run_id: str) -> RunOutput | Verdict:
+        try:
+            return pinned_runs.find_write(filing, dataset, pinned_run_id)
+        except Unproven as gap:
+            return gap.verdict
+
+    open_proofs = {line: proofs.open_to_evidence(line) for line in filing.lines.select_related("proof", "later_proof")}
+    writes = {line: find_write(line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
+    tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
+    for line, proof in open_proofs.items():
+        if isinstance(write := writes[line], Verdict):
+            lines.append(TracedLine(proof, Trace(), write))
+        else:
+            proof.pinned_run_id = write.run.run_id
+            lines.append(TracedLine(proof, Trace(), line.cell_in(tracer.follow(write))))
+    declarations.attach_to(tracer.trace)
+    whole = traces.with_reconciliations(tracer.trace)
+    for traced in lines:
+        traced.trace = whole.behind(traced.cell.table if isinstance(traced.cell, Cell) else "")
+    return whole, lines
+
+
+def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
+    """Returns whether there was anything new to watch."""
+    subjects = {subject_key(line.proof.line.definition.dataset) for line in lines}
+    subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
+    subjects |= traces.awaited_subjects(trace)
+    new = subjects - set(filing.watches.values_list("subject", flat=True))
+    Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
+    return bool(new)
+
+
+def reset_stale_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], stamp_of: Stamps) -> Iterator[TracedLine]:
+    # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
+    request, overturned = replays.last_request(filing.pk), replays.overturning_replays(replayed_runs.runs_in(whole))
+    for line in lines:
+        tables = line.trace.tables.values()
+        stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
+        stamps += [stamp_of(name) for table in tables if table.hop for name in table.hop.record_files]
+        doubts = sorted(overturned[run] for run in replayed_runs.runs_in(line.trace) & overturned.keys())
+        rest = ENGINE, line.cell, stamps, request and request.pk, doubts
+        digest = digest_of(line.trace, rest)
+        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
+            proofs.begin(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
+            yield line

@@ -1,1 +1,0 @@
-"""Replays the runs behind a filing on request, and shows how they fared."""
