@@ -1,7 +1,6 @@
 """What a file would become. Nothing here writes."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.core.errors import WrongState
@@ -10,6 +9,7 @@ from lineage_app.formats.filed_files.values import Reading, Value, read_filed_va
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.models import UNITS, Filing, Line, Report
+from reviews.filings.queries import latest_unreplaced
 from tieout_engine.digests import digest_of, sha256
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.notations.units import is_count
@@ -32,10 +32,6 @@ class FilingPreview:
     entity: str
 
     @property
-    def values(self) -> dict[str, Decimal]:
-        return {code: value.amount for code, value in self.reading.values.items()}
-
-    @property
     def lines(self) -> list[PreviewedLine]:
         return [PreviewedLine(line, self.reading.values.get(line.code)) for line in self.report.lines]
 
@@ -49,7 +45,7 @@ class FilingPreview:
 
     @property
     def replaces(self) -> Filing | None:
-        return self.report.filings.filter(entity=self.entity, period=self.reading.period).order_by("pk").last()
+        return latest_unreplaced(self.report, self.entity, self.reading.period)
 
     @property
     def digest(self) -> str:

@@ -52,6 +52,13 @@ def test_what_is_confirmed_has_to_be_what_was_previewed(people):
     assert not Filing.objects.exists()
 
 
+def test_a_preview_does_not_say_that_it_replaces_a_discarded_draft(people):
+    address = send(people, TABLE, confirm=digest_in(send(people, TABLE))).url
+    assert "It replaces" in send(people, TABLE).text
+    people.preparer.api("POST", f"{address}/discard", {"reason": "The wrong file"})
+    assert "It replaces" not in send(people, TABLE).text
+
+
 def test_doubts_come_back_under_the_options_that_settle_them(people):
     content = 'Code,Value\nRCON2200,"4,218"'
     assert set(send(people, content).context["form"].errors) == {"period", "unit", "decimal_mark"}
