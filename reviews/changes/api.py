@@ -1,26 +1,38 @@
-"""The API for the gate, changes, baselines, scope and the audit lists."""
+"""The API for the gate, changes, baselines, scope, the audit lists, and a job's last run."""
 
 from itertools import chain
+from typing import Any
 
 from django.http import StreamingHttpResponse
 from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation, validated
+from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.listings import csv_export
+from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import put_in_scope
-from lineage_app.graph.scope.queries import why_in_scope
-from reviews.changes import audit, moved_rows, pipeline_api, queries, serializers
+from lineage_app.graph.scope.queries import keys_in_scope, why_in_scope
+from lineage_app.graph.serializers import RunSerializer
+from reviews.changes import audit, last_runs, moved_rows, queries, serializers
 from reviews.changes.actions import changes
 from reviews.changes.actions.baselines import propose_baseline
 from reviews.changes.actions.scope_removals import MODELS, propose_removal
+from reviews.changes.dbt_gate import ask_for_project
 from reviews.changes.gate import ask_gate
+from reviews.changes.logic import Logic
 from reviews.proposals.api import ProposalListView, ProposalViewSet
 from reviews.proposals.models import ProposalKind
 from reviews.proposals.serializers import ReasonSerializer
+from tieout_engine.formats import json_text
+from tieout_engine.formats.nodes import Node
+from tieout_engine.names import Name
+
+MAX_MANIFEST_MB = 128
 
 
 class ChangeViewSet(EndpointSet):
@@ -109,6 +121,53 @@ class ScopeViewSet(EndpointSet):
         return propose_removal(**self.body(), actor=actor)
 
 
+class ClientViewSet(EndpointSet):
+    @operation(body=serializers.ProjectSerializer, reply=OpenApiTypes.OBJECT)
+    def gate(self, request: Request) -> object:
+        """The gate's answer for each model of a dbt project, with its `version` as POST /changes takes it."""
+        body = json_text.read_object(whole_body(request._request, limit_mb=MAX_MANIFEST_MB, what="A manifest"))
+        asked, root = validated(serializers.ProjectSerializer, body | {"manifest": {}}), Node(body)
+        variables = {name: value.any_as_text() for name, value in root["vars"].members()} if root["vars"] else None
+        answers = ask_for_project(
+            root["manifest"],
+            label=asked["transform_version"],
+            job_namespace=asked["job_namespace"],
+            variables=variables,
+            parameters=asked["parameters"],
+        )
+        results = [
+            {
+                "model": each.model,
+                "version": _as_asked(each.version),
+                **serializers.GateAnswerSerializer(each.answer).data,
+            }
+            for each in answers
+        ]
+        return {"results": results, "next": None}
+
+    @operation(body=serializers.TablesSerializer, reply=OpenApiTypes.OBJECT)
+    def in_scope(self, request: Request) -> object:
+        """Which of these datasets are in regulatory scope, as `in_scope`. It changes nothing."""
+        asked = self.body()
+        names = {subject_key(Name(asked["namespace"], name)): name for name in asked["names"]}
+        return {"in_scope": sorted(names[key] for key in keys_in_scope(names))}
+
+    @operation(query=serializers.LastRunQuery, reply=OpenApiTypes.OBJECT)
+    def last_run(self, request: Request) -> object:
+        """A job's last run, with its sources, approval, findings and replays, and how it differs from the approved."""
+        asked = self.query()
+        if (run := last_runs.last_run_when_ready(**asked)) is None:
+            return {"pending": True, "since": asked["since"]}
+        standing = serializers.StandingSerializer(last_runs.standing_of(run, signed_in(request))).data
+        return {"pending": False, **RunSerializer(run).data, **standing}
+
+
+def _as_asked(logic: Logic) -> dict[str, Any]:
+    datasets = {side: [name._asdict() for name in getattr(logic, side)] for side in ("inputs", "outputs")}
+    plain = {name: getattr(logic, name) for name in ("sql", "dialect", "parameters")}
+    return {"job": logic.job._asdict(), "transform_version": logic.label, **plain, **datasets}
+
+
 urlpatterns = [
     ChangeViewSet.route("gate", "api-gate", post="gate"),
     path("changes", ChangesView.as_view(), name="api-changes"),
@@ -123,7 +182,9 @@ urlpatterns = [
     ),
     ChangeViewSet.route("baselines", "api-baselines", post="baseline"),
     ScopeViewSet.route("scope", "api-scope", get="retrieve", post="widen"),
-    *pipeline_api.urlpatterns,
+    ClientViewSet.route("gate/dbt", "api-gate-dbt", post="gate"),
+    ClientViewSet.route("scope/datasets", "api-scope-datasets", post="in_scope"),
+    ClientViewSet.route("last-run", "api-last-run", get="last_run"),
     ScopeViewSet.route("scope/removals", "api-scope-removals", post="narrow"),
     ChangeViewSet.route("audit/changes.csv", "api-audited-changes", get="audited"),
     ChangeViewSet.route("audit/runs-without-approval.csv", "api-unapproved-runs", get="unapproved_runs"),

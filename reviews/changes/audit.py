@@ -8,7 +8,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.web.listings import Column
 from lineage_app.graph.models import RunState
 from lineage_app.graph.scope.models import ScopedRun
-from reviews.changes.models import Candidate
+from reviews.changes.models import Candidate, Change
 from reviews.proposals.models import State
 from reviews.proposals.queries import visible_proposals
 from tieout_engine.errors import BadInput
@@ -19,6 +19,10 @@ def _decisions(candidate: Candidate) -> str:
     return "; ".join(
         f"{each}{' (void)' if each.is_void else ''} on {each.made_at:%Y-%m-%d}: {each.comment}" for each in made
     )
+
+
+def _change_of(candidate: Candidate) -> Change:
+    return getattr(candidate, "change", None) or Change()  # a version in a baseline has none
 
 
 CHANGE_COLUMNS = [
@@ -35,13 +39,9 @@ CHANGE_COLUMNS = [
     Column("Approved", "proposal.approved_at", "time", is_shown=False),
     Column("Namespace", lambda each: each.logic.job.namespace, is_shown=False),
     Column("Reason", "proposal.reason", is_shown=False),
-    Column("Ticket", lambda each: each.change.ticket if hasattr(each, "change") else "", is_shown=False),
-    Column("Fall-back plan", lambda each: each.change.fallback_plan if hasattr(each, "change") else "", is_shown=False),
-    Column(
-        "Emergency",
-        lambda each: "Yes" if hasattr(each, "change") and each.change.is_emergency else "No",
-        is_shown=False,
-    ),
+    Column("Ticket", lambda each: _change_of(each).ticket, is_shown=False),
+    Column("Fall-back plan", lambda each: _change_of(each).fallback_plan, is_shown=False),
+    Column("Emergency", lambda each: "Yes" if _change_of(each).is_emergency else "No", is_shown=False),
     Column("Effective from", "proposal.effective_from", is_shown=False),
     Column("Effective until", "proposal.effective_until", is_shown=False),
     Column("Decisions", _decisions, is_shown=False),

@@ -20,6 +20,7 @@ from tieout_engine.verdicts import Fault, Status, Unproven
 
 
 def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
+    """Describes how the inputs, sources, columns, tags and symlinks differ, since an approval covers them all."""
     notes = [] if is_approved else ["No version of this job is approved, so none of its inputs is."]
     if old is None:
         notes += [f"It reads {name}." for name in new.inputs] + [f"It rests on the source {n}." for n in new.sources]
@@ -29,7 +30,11 @@ def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool)
         notes += set_changes(old.columns, new.columns, "It now uses {}.", "It no longer uses {}.")
         for name in sorted(new.tags.keys() & old.tags.keys()):
             notes += provenance.tag_changes(name, old.tags[name], new.tags[name])
-    if notes := notes + [f"Unknown lineage: {reason}" for reason in new.unknown]:
+    notes += [f"Unknown lineage: {reason}" for reason in new.unknown]
+    approved_names = old.symlinks if old and is_approved else {}
+    for name, others in new.symlinks.items():
+        notes += provenance.name_changes(name, approved_names.get(name, ()), others)
+    if notes:
         return Check("provenance", Result.ATTENTION, notes)
     return Check("provenance", Result.PASSED, ["Its inputs, sources, columns and tags are the approved ones."])
 

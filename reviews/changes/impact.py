@@ -28,8 +28,8 @@ from tieout_engine.what_if import WhatIf, carry_through
 def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
     """Returns the latest filings that rest on any of these datasets."""
     latest = latest_filings()
-    watching = Watch.objects.filter(filing__in=latest, subject__in=dataset_keys).values_list("filing", flat=True)
-    return [filing for filing in latest if filing.pk in set(watching)]
+    watching = set(Watch.objects.filter(filing__in=latest, subject__in=dataset_keys).values_list("filing", flat=True))
+    return [filing for filing in latest if filing.pk in watching]
 
 
 def evidence_of(filings: Sequence[Filing]) -> str | None:

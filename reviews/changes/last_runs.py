@@ -39,7 +39,7 @@ _BUILD = ".build.run"
 
 def last_run_when_ready(name: str, namespace: str, *, or_model: bool, wait: bool, since: datetime) -> Run | None:
     """Returns a job's last run. With `wait`, returns None until what had arrived by `since` is read and reviewed."""
-    if wait and is_still_arriving(since):
+    if wait and has_unread_events(since):
         return None
     run = find_last_run(name, namespace, or_model=or_model)
     if wait:
@@ -73,7 +73,7 @@ def _jobs_of_model(model: str, namespace: str) -> list[Job]:
     return jobs
 
 
-def is_still_arriving(since: datetime) -> bool:
+def has_unread_events(since: datetime) -> bool:
     """Returns whether something that was acknowledged by then is not in the graph yet."""
     uploads = Backfill.objects.filter(kind=Backfill.Kind.UPLOAD, started_at__lte=since)
     if uploads.filter(state=Backfill.State.RUNNING).exists():
@@ -103,13 +103,10 @@ def is_under_review(run: Run) -> bool:
     """Returns whether work on the run is pending. It looks in the order that work is handed on, to miss none."""
     ports = [*run.inputs.values_list("dataset__key", "version"), *run.outputs.values_list("dataset__key", "version")]
     subjects, work = {each for port in ports for each in port}, Work.objects.filter(failures=0)
+    surveys = work.filter(kind=UPDATE_SCOPE).values_list("detail", flat=True)
     pipelines = map(str, Pipeline.objects.filter(run_key=run.key).values_list("pk", flat=True))
     return (
-        any(
-            subjects.intersection(each["subjects"])
-            for each in work.filter(kind=UPDATE_SCOPE).values_list("detail", flat=True)
-            if each
-        )
+        any(subjects.intersection(each["subjects"]) for each in surveys if each)
         or work.filter(kind=SUMMARISE, key__in=list(pipelines)).exists()
         or work.filter(kind__in=[REVIEW_RUN, CHECK_RUN], key=str(run.pk)).exists()
     )
@@ -145,14 +142,9 @@ def standing_of(run: Run, reader: User) -> Standing:
         old = approved.logic.for_period(new.period).masked
         standing.input_changes = []
         if not standing.approved_by and old.fingerprint != new.fingerprint:
-            reads = [map(provenance.label, side.inputs) for side in (old, new)]
-            standing.input_changes += checks.set_changes(
-                reads[0], reads[1], "It now reads {}.", "It no longer reads {}."
-            )
+            read, reads = (map(provenance.label, side.inputs) for side in (old, new))
+            standing.input_changes += checks.set_changes(read, reads, "It now reads {}.", "It no longer reads {}.")
             diff = difflib.unified_diff(old.sql.splitlines(), new.sql.splitlines(), "approved", "run", n=1, lineterm="")
-            standing.changes = [
-                *standing.input_changes,
-                *checks.of_version(new, old).notes,
-                *islice(diff, MAX_DIFF_LINES),
-            ]
+            standing.changes = standing.input_changes + checks.of_version(new, old).notes
+            standing.changes += islice(diff, MAX_DIFF_LINES)
     return standing

@@ -1,6 +1,7 @@
 """Proposed versions of jobs, changes with their validations, and the contents seen in mapping tables."""
 
 from functools import cached_property
+from typing import Self
 
 import msgspec
 from django.db import models
@@ -9,6 +10,7 @@ from django.utils import timezone
 
 from lineage_app.findings.models import FindingCheck, FindingOrigin
 from lineage_app.formats.secrets.names import may_hold_a_secret
+from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence, Freezable
 from reviews.changes.logic import Logic
@@ -42,6 +44,13 @@ class Candidate(Freezable):
     @cached_property
     def provenance(self) -> Provenance:
         return msgspec.convert(self.provenance_json, Provenance)
+
+    def set_logic(self, logic: Logic) -> Self:
+        """Sets the logic and the fields derived from it, without saving, and returns the candidate."""
+        self.job_key, self.fingerprint = name_key(logic.job), logic.fingerprint
+        self.logic, self.logic_json = logic, msgspec.json.decode(msgspec.json.encode(logic))
+        self.has_relative_dates, self.provenance_json = bool(logic.relative_dates), {}
+        return self
 
     def is_version(self, fingerprint: str, period: str | None) -> bool:
         """Returns whether a run or a gate request with this fingerprint, for this period, is this version."""

@@ -53,9 +53,10 @@ def label(dataset: Name | Table | Dataset) -> str:
 def provenance_of(logic: Logic, run: Run | None) -> Provenance:
     """Returns what a version rests on. `run` is the job's run that says most about its datasets."""
     tables = _tables(logic, run)
+    upstream = Dataset.objects.filter(key__among=with_upstream(map(name_key, logic.inputs)))
     found = Provenance(
         inputs=list(map(label, logic.inputs)),
-        sources=sorted(_sources(logic.inputs)),
+        sources=sorted(map(label, upstream.filter(~has_a_writer()))),
         tags={label(name): approved_tags(table) for name, table in tables.items()},
         symlinks={label(name): sorted(others) for name, table in tables.items() if (others := symlinks_of(table))},
     )
@@ -87,14 +88,9 @@ def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
     of_run = {Name(table.namespace, table.name): table for table in trace_of_run(run).tables.values()} if run else {}
     names = {*logic.inputs, *logic.outputs}
     others = Dataset.objects.filter(key__in=[name_key(name) for name in names - of_run.keys()])
-    tables = of_run | {
-        Name(table.namespace, table.name): table for table in describe_tables(list(map(Mention, others)))
-    }
+    described = describe_tables(list(map(Mention, others)))
+    tables = of_run | {Name(table.namespace, table.name): table for table in described}
     return {name: tables[name] for name in sorted(names & tables.keys())}
-
-
-def _sources(inputs: Iterable[Name]) -> Iterator[str]:
-    yield from map(label, Dataset.objects.filter(~has_a_writer(), key__among=with_upstream(map(name_key, inputs))))
 
 
 def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flow], list[str]]:

@@ -3,11 +3,14 @@
 from decimal import Decimal
 from typing import Any
 
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, NameSerializer, TextField, optional_text
+from lineage_app.findings.serializers import FindingSerializer
 from lineage_app.graph.keys import name_key
+from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes.actions.scope_removals import MODELS
 from reviews.changes.logic import RELATIVE_DATES, logic_from
 from reviews.changes.outcomes import Result
@@ -17,7 +20,7 @@ from tieout_engine.formats.nodes import Node
 from tieout_engine.names import Name
 from tieout_engine.sql.parser import MAX_SQL_LENGTH
 
-MAX_DATASETS = 1000
+MAX_DATASETS, MAX_TABLES = 1000, 50_000
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {}})
@@ -156,3 +159,36 @@ class ScopeSerializer(serializers.Serializer[Any]):
 class DaysSerializer(serializers.Serializer[Any]):
     first = serializers.DateField(label="From")
     last = serializers.DateField(label="Until")
+
+
+class ProjectSerializer(serializers.Serializer[Any]):
+    manifest = serializers.JSONField(help_text="dbt's, compiled.")
+    transform_version = serializers.CharField(max_length=1000)
+    job_namespace = optional_text()
+    vars = serializers.DictField(default=None, help_text="Those that it was compiled with.")
+    parameters = ParametersField(default=dict, help_text="They come before the variables.")
+
+
+class TablesSerializer(serializers.Serializer[Any]):
+    namespace = serializers.CharField()
+    names = serializers.ListField(child=serializers.CharField(), max_length=MAX_TABLES)
+
+
+class LastRunQuery(serializers.Serializer[Any]):
+    name = serializers.CharField(trim_whitespace=False)
+    namespace = optional_text("Needed where several jobs have the name.")
+    or_model = serializers.BooleanField(default=False, help_text="Failing a job of that name, take the dbt model.")
+    wait = serializers.BooleanField(default=False, help_text="Answer only `pending` and `since` until it is reviewed.")
+    since = serializers.DateTimeField(default=timezone.now, help_text="What arrived later is not waited for.")
+
+
+class StandingSerializer(serializers.Serializer[Any]):
+    sql = serializers.CharField()
+    in_scope = serializers.BooleanField()
+    approved_by = serializers.CharField()
+    sources = NameSerializer(many=True)
+    unknown = serializers.ListField(child=serializers.CharField())
+    findings = FindingSerializer(many=True)
+    replays = ReplaySerializer(many=True)
+    changes = serializers.ListField(child=serializers.CharField())
+    input_changes = serializers.ListField(child=serializers.CharField(), allow_null=True)

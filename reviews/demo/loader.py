@@ -53,9 +53,8 @@ def _deliver(quarter: Quarter, pipeline: Person) -> None:
     for execution in quarter.executions:
         assert execution.report
         if not pipeline.listed(f"/pipelines?run_id={execution.report.run_id}"):
-            pipeline.send(
-                "POST", "/item-records", "\n".join(json.dumps(each.as_json()) for each in execution.records).encode()
-            )
+            records = "\n".join(json.dumps(each.as_json()) for each in execution.records)
+            pipeline.send("POST", "/item-records", records.encode())
             pipeline.send("POST", "/pipeline-reports", execution.report.as_json())
     pipeline.send("POST", "/lineage/batch", quarter.events)
     if LOANS in quarter.extracts and not pipeline.listed("/reconciliations"):

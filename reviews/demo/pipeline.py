@@ -93,12 +93,8 @@ class Quarter:
         posting_tags = {"row_key": "posting_id", "amount": "amount", "occurred_at": "posted_at"}
         self._write("core_banking", "postings", postings, of_record | posting_tags)
         self._write("core_banking", "accounts", books.accounts, of_record | {"row_key": "account_id", "pii": "holder"})
-        self._write(
-            "finance",
-            "products",
-            mapped_products(books, self.period),
-            of_record | {"row_key": "code", "reference": "true"},
-        )
+        products = mapped_products(books, self.period)
+        self._write("finance", "products", products, of_record | {"row_key": "code", "reference": "true"})
         loan_tags = {"row_key": "loan_ref", "amount": "principal", "occurred_at": "booked_on", "pii": "borrower"}
         exported = exported_loans(books, self.period)
         self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
@@ -187,12 +183,8 @@ class Quarter:
         period: date | None = None,
     ) -> None:
         parameters = {"reporting_date": str(period or self.period), "entity": report.ENTITY, "session_time_zone": "UTC"}
-        run = {
-            "runId": self._run_id(job),
-            "facets": _facets(
-                executionParameters={"parameters": [{"key": k, "value": v} for k, v in parameters.items()]}
-            ),
-        }
+        pairs = [{"key": key, "value": value} for key, value in parameters.items()]
+        run = {"runId": self._run_id(job), "facets": _facets(executionParameters={"parameters": pairs})}
         code = {"type": "git", "url": f"{PRODUCER}.git", "version": version}
         common = {
             "producer": PRODUCER,

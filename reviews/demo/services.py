@@ -18,6 +18,9 @@ class Execution:
     records: list[Record] = field(default_factory=list)
     report: Report | None = None
 
+    def pipeline(self, name: str, run_id: str) -> Pipeline:
+        return Pipeline(name, items=_EVERY_ITEM, item_sinks=[self.records.append], report_sinks=[], run_id=run_id)
+
 
 class UnknownStatus(ValueError):
     pass
@@ -25,9 +28,7 @@ class UnknownStatus(ValueError):
 
 def run_ledger_service(postings: Iterable[Row], run_id: str) -> Execution:
     done = Execution()
-    flow = Pipeline(
-        "Ledger service", items=_EVERY_ITEM, item_sinks=[done.records.append], report_sinks=[], run_id=run_id
-    )
+    flow = done.pipeline("Ledger service", run_id)
     (
         flow.source("read", postings, key=itemgetter("posting_id"), dataset="postings")
         .map("to_entry", lambda posting: {RENAMES.get(name, name): value for name, value in posting.items()})
@@ -39,9 +40,7 @@ def run_ledger_service(postings: Iterable[Row], run_id: str) -> Execution:
 
 def run_consumer(topic: Iterable[str], run_id: str) -> Execution:
     done, dead_letters = Execution(), list[Row]()
-    flow = Pipeline(
-        "Entry consumer", items=_EVERY_ITEM, item_sinks=[done.records.append], report_sinks=[], run_id=run_id
-    )
+    flow = done.pipeline("Entry consumer", run_id)
     (
         flow.source("poll", map(json.loads, topic), key=itemgetter("entry_id"), dataset="ledger_entries")
         .map("validate", _validated, dead_letter=lambda message, error: dead_letters.append(message))

@@ -7,18 +7,20 @@ FIRST_VERSION = "4f1c9a2"
 
 class Model(NamedTuple):
     job: str
-    namespace: str
     output: str
     inputs: tuple[str, ...]
     sql: str
     version: str = FIRST_VERSION
     is_for_prior_quarter: bool = False
 
+    @property
+    def namespace(self) -> str:
+        return "regulatory" if self.output.startswith("rc_") else "warehouse"
+
 
 MODELS = [
     Model(
         "stage_entries",
-        "warehouse",
         "staging.entries",
         ("raw.entries",),
         """
@@ -30,7 +32,6 @@ MODELS = [
     ),
     Model(
         "stage_accounts",
-        "warehouse",
         "staging.accounts",
         ("accounts", "products"),
         """
@@ -41,7 +42,6 @@ MODELS = [
     ),
     Model(
         "stage_legacy_loans",
-        "warehouse",
         "staging.legacy_loans",
         ("loans_export",),
         """
@@ -52,7 +52,6 @@ MODELS = [
     ),
     Model(
         "daily_movements",
-        "warehouse",
         "marts.daily_movements",
         ("staging.entries",),
         """
@@ -63,7 +62,6 @@ MODELS = [
     ),
     Model(
         "account_balances",
-        "warehouse",
         "marts.account_balances",
         ("marts.daily_movements", "staging.accounts"),
         """
@@ -77,7 +75,6 @@ MODELS = [
     ),
     Model(
         "deposit_balances",
-        "warehouse",
         "marts.deposit_balances",
         ("marts.account_balances",),
         """
@@ -88,7 +85,6 @@ MODELS = [
     ),
     Model(
         "loan_balances",
-        "warehouse",
         "marts.loan_balances",
         ("marts.account_balances", "staging.legacy_loans"),
         """
@@ -99,7 +95,6 @@ MODELS = [
     ),
     Model(
         "report_deposits",
-        "regulatory",
         "rc_deposits",
         ("marts.deposit_balances",),
         """
@@ -115,7 +110,6 @@ MODELS = [
     ),
     Model(
         "report_ledger",
-        "regulatory",
         "rc_ledger",
         ("marts.account_balances",),
         """
@@ -127,7 +121,6 @@ MODELS = [
     ),
     Model(
         "report_loans",
-        "regulatory",
         "rc_loans",
         ("marts.loan_balances", "rc_ledger"),
         """
@@ -140,7 +133,6 @@ MODELS = [
     ),
     Model(
         "report_assets",
-        "regulatory",
         "rc_assets",
         ("rc_ledger", "rc_loans"),
         """
@@ -151,7 +143,6 @@ MODELS = [
     ),
     Model(
         "report_funding",
-        "regulatory",
         "rc_funding",
         ("rc_deposits", "rc_ledger"),
         """
@@ -168,7 +159,6 @@ MODELS = [
     ),
     Model(
         "report_uninsured",
-        "regulatory",
         "rc_uninsured",
         ("marts.deposit_balances",),
         """
@@ -179,7 +169,6 @@ MODELS = [
     ),
     Model(
         "close_equity",
-        "warehouse",
         "marts.closing_equity",
         ("postings", "accounts"),
         """
@@ -193,7 +182,6 @@ MODELS = [
     ),
     Model(
         "report_equity_change",
-        "regulatory",
         "rc_equity_change",
         ("rc_funding", "marts.closing_equity"),
         """

@@ -10,7 +10,6 @@ from django.db.models import Model, Q
 from lineage_app.accounts.limits import ENTRIES_BEYOND_ANY_LIMIT, visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.batches import batches
 from lineage_app.findings.models import Finding
 from lineage_app.graph import aliases
 from lineage_app.graph.fingerprints import current_fingerprint
@@ -34,7 +33,7 @@ from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
 from tieout_engine.digests import digest_of, sha256
-from tieout_engine.traces import Ending, Hop, Trace
+from tieout_engine.traces import Ending, Hop, Table, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
@@ -103,7 +102,7 @@ class Contents:
     def proposals(self) -> list[Proposal]:
         """The proposals that the filing rests on today, and those that it rested on when it was signed."""
         ids = self._adjustments | {each.proposal_id for each in self.approvals.values()}
-        ids.update(each.proposal_id for hop in self._every_hop() for each in hop.declared)
+        ids.update(each.proposal_id for table in self._tables() if table.hop for each in table.hop.declared)
         for signature in self.signatures:
             then = json.loads(signature.entry.payload.content)["approvals"]
             ids.update(then[run_id] for run_id in self.hops.keys() & then.keys())
@@ -124,24 +123,20 @@ class Contents:
     def histories(self) -> dict[Model, list[int]]:
         records = {Subject.name_of(each): each for each in (self.filing, *self.findings, *self.proposals)}
         histories: dict[Model, list[int]] = {each: [] for each in records.values()}
-        for names in batches(records):
-            for name, entry in (
-                Subject.objects.filter(record__in=names).order_by("entry").values_list("record", "entry")
-            ):
-                histories[records[name]].append(entry)
+        subjects = Subject.objects.filter(record__among=records).order_by("entry")
+        for name, entry in subjects.values_list("record", "entry"):
+            histories[records[name]].append(entry)
         return histories
 
     @cached_property
     def run_entries(self) -> dict[str, list[int]]:
         """The journal entries of each run, by run id: its events, and the fetching of their snapshots."""
         run_ids, entries = {hop.run_pk: run_id for run_id, hop in self.hops.items()}, defaultdict(list)
-        for runs in batches(run_ids):
-            for run, entry in Intake.objects.filter(run__in=runs).values_list("run", "entry"):
-                entries[run_ids[run]].append(entry)
-        snapshots = {table.snapshot for trace, _ in self.traces.values() for table in trace.tables.values()}
-        for names in batches(snapshots):
-            for run_id, entry in Capture.objects.filter(snapshot__in=names).values_list("run_id", "entry"):
-                entries[run_id].append(entry)
+        for run, entry in Intake.objects.filter(run__among=run_ids).values_list("run", "entry"):
+            entries[run_ids[run]].append(entry)
+        captures = Capture.objects.filter(snapshot__among={table.snapshot for table in self._tables()})
+        for run_id, entry in captures.values_list("run_id", "entry"):
+            entries[run_id].append(entry)
         return {run_id: sorted(entries[run_id]) for run_id in sorted(self.hops)}
 
     @cached_property
@@ -158,32 +153,31 @@ class Contents:
             shown |= {each.entry_id: False for each in history.filter(entry__kind__in=ENTRIES_BEYOND_ANY_LIMIT)}
         return sorted(shown.items())
 
-    def _every_hop(self) -> Iterator[Hop]:
-        return (table.hop for trace, _ in self.traces.values() for table in trace.tables.values() if table.hop)
+    def _tables(self) -> Iterator[Table]:
+        return (table for trace, _ in self.traces.values() for table in trace.tables.values())
 
     def _item_entries(self) -> Iterator[int]:
         """Yields the entries of each pipeline's report, and of its files of item records."""
-        for ids in batches({hop.items.pipeline_pk for hop in self._every_hop() if hop.items}):
-            names = [Subject.name_of(Pipeline(pk=pk)) for pk in ids]
-            yield from Subject.objects.filter(record__in=names).values_list("entry", flat=True)
-            yield from RecordFile.objects.filter(pipeline__in=ids).values_list("entry", flat=True)
+        ids = {table.hop.items.pipeline_pk for table in self._tables() if table.hop and table.hop.items}
+        names = [Subject.name_of(Pipeline(pk=pk)) for pk in ids]
+        yield from Subject.objects.filter(record__among=names).values_list("entry", flat=True)
+        yield from RecordFile.objects.filter(pipeline__among=ids).values_list("entry", flat=True)
 
     def _tag_entries(self) -> Iterator[int]:
         """Yields the entries by which people tagged the traces' datasets, or confirmed them as sources."""
-        datasets = {table.dataset_pk for trace, _ in self.traces.values() for table in trace.tables.values()}
+        datasets = {table.dataset_pk for table in self._tables()}
         datasets.update(*aliases.ids_of_each(self._sources()).values())
-        for names in batches([Subject.name_of(Dataset(pk=pk)) for pk in datasets]):
-            tagged = Subject.objects.filter(record__in=names, entry__kind__in=["tag_set", "tag_removed"])
-            yield from tagged.values_list("entry", flat=True)
+        names = [Subject.name_of(Dataset(pk=pk)) for pk in datasets]
+        tagged = Subject.objects.filter(record__among=names, entry__kind__in=["tag_set", "tag_removed"])
+        yield from tagged.values_list("entry", flat=True)
 
     def _sources(self) -> set[int]:
-        tables = (table for trace, _ in self.traces.values() for table in trace.tables.values())
-        return {table.dataset_pk for table in tables if table.ending == Ending.SYSTEM_OF_RECORD}
+        return {table.dataset_pk for table in self._tables() if table.ending == Ending.SYSTEM_OF_RECORD}
 
     def _source_entries(self) -> Iterator[int]:
         signed_at = min((each.entry_id for each in self.signatures), default=None)
         return tagging_events(self._sources(), [hop.run_pk for hop in self.hops.values()], signed_at)
 
     def _reconciliation_entries(self) -> Iterable[int]:
-        ids = {table.reconciliation_pk for trace, _ in self.traces.values() for table in trace.tables.values()}
+        ids = {table.reconciliation_pk for table in self._tables()}
         return Reconciliation.objects.filter(pk__in=list(filter(None, ids))).values_list("entry", flat=True)

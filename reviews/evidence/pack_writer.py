@@ -7,7 +7,6 @@ from typing import Any
 
 from django.utils import timezone
 
-from lineage_app.core.batches import batches
 from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.stored_secrets import StoredSecrets
@@ -73,16 +72,14 @@ def _write_journal(archive: Archive, contents: Contents) -> Checkpoint:
     checkpoint = sign_checkpoint()
     archive.add(packs.CHECKPOINT, [checkpoint.note])
     archive.add(packs.ENTRIES, _proofs(list(entries), checkpoint.size))
-    for ids in batches(entry for entry, is_shown in entries.items() if is_shown):
-        for payload in (
-            Payload.objects.filter(pk__in=ids).select_related("entry").order_by("pk").iterator(chunk_size=20)
-        ):
-            shown = content = payload.content
-            if payload.entry.kind in (EVENT, RUN_LOG):
-                shown = masked_content(content, contents.reader)
-            elif payload.entry.kind in packs.MASKABLE_KINDS:
-                shown = masker().stored(content, is_event=False)
-            archive.add(packs.payload_member(payload.pk, is_masked=shown != content), [shown])
+    payloads = Payload.objects.filter(pk__among=[entry for entry, is_shown in entries.items() if is_shown])
+    for payload in payloads.select_related("entry").order_by("pk").iterator(chunk_size=20):
+        shown = content = payload.content
+        if payload.entry.kind in (EVENT, RUN_LOG):
+            shown = masked_content(content, contents.reader)
+        elif payload.entry.kind in packs.MASKABLE_KINDS:
+            shown = masker().stored(content, is_event=False)
+        archive.add(packs.payload_member(payload.pk, is_masked=shown != content), [shown])
     return checkpoint
 
 

@@ -68,10 +68,8 @@ class Snapshots:
             is_intact = store.is_intact(name)
             if is_intact and not _has_only_clear_keys(name, is_clear):
                 self.personal.add(name)
-            has_expired = (
-                not is_intact and RecordFile.objects.filter(stored_as=name).exclude(entry__expired=None).exists()
-            )
-            reason = self._reason_to_leave_out(name, is_stored=True, has_expired=has_expired)
+            expired = RecordFile.objects.filter(stored_as=name).exclude(entry__expired=None)
+            reason = self._reason_to_leave_out(name, is_stored=True, has_expired=not is_intact and expired.exists())
             member = None if reason else f"item-records/{name.removeprefix('sha256:')}"
             self.listed[name] = Snapshot(name, f"Item records of {job}", member, reason)
 
@@ -85,9 +83,8 @@ class Snapshots:
         return None if store.is_intact(name) else DAMAGED
 
     def _columns_of(self, table: Table) -> list[str] | None:
-        if (
-            reading := digest_of(table.snapshot, table.is_stored, table.fields, table.csv_encoding)
-        ) not in self._columns:
+        reading = digest_of(table.snapshot, table.is_stored, table.fields, table.csv_encoding)
+        if reading not in self._columns:
             try:
                 self._columns[reading] = open_content(table, self._space, verify=False).names
             except (Unproven, FileNotFoundError):

@@ -37,17 +37,18 @@ def workpaper(contents: Contents, snapshots: Snapshots, checkpoint: Checkpoint, 
             step.approval = contents.approval_of(step)
             hops.setdefault(step.key, (len(hops) + 1, step, [steps.by_key[key].table for key in step.input_keys]))
         reasons = dict.fromkeys(each.reason for each in line.proof.cell.verdicts if each.status != Status.PROVEN)
-        numbered = [(hops[step.key][0], step) for step in reversed(steps.hops)]
-        told: dict[str, Any] = {
-            "hops": numbered,
-            "reasons": filter(None, reasons),
-            "where": line.definition.where.items(),
-        }
-        told["constants"] = [(step, *each) for step in steps.hops for each in step.constants]
-        told["declared_reads"] = [(step, each) for step in steps.hops for each in steps.declared_reads(step)]
-        yield section("line", number=number, line=line, proof=line.proof, **told)
-    for number, step, inputs in hops.values():
         yield section(
-            "hop", number=number, step=step, inputs=inputs, parameters=masker().parameters(step.hop.parameters).items()
+            "line",
+            number=number,
+            line=line,
+            proof=line.proof,
+            hops=[(hops[step.key][0], step) for step in reversed(steps.hops)],
+            reasons=filter(None, reasons),
+            where=line.definition.where.items(),
+            constants=[(step, *each) for step in steps.hops for each in step.constants],
+            declared_reads=[(step, each) for step in steps.hops for each in steps.declared_reads(step)],
         )
+    for number, step, inputs in hops.values():
+        parameters = masker().parameters(step.hop.parameters).items()
+        yield section("hop", number=number, step=step, inputs=inputs, parameters=parameters)
     yield section("closing")

@@ -15,7 +15,7 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.queries import are_jobs_in_scope
 from reviews.changes import queries
-from reviews.changes.actions.changes import describe, take_effect
+from reviews.changes.actions.changes import take_effect
 from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run_of_each
 from reviews.changes.models import Candidate
 from reviews.changes.provenance import provenance_of
@@ -39,9 +39,8 @@ def runs_for_baseline() -> list[Run]:
     taken_over = Writer.objects.filter(dataset__key__in=with_other_names(written)).values("job")
     ran = Run.objects.filter(scoped__isnull=False, state=RunState.COMPLETE).values("job")
     documented = Run.objects.filter(is_manual=True, scoped__proposal_id__isnull=False).values("job")
-    jobs = (
-        Job.objects.filter(pk__in=ran).exclude(pk__in=documented).exclude(key__in=controlled).exclude(pk__in=taken_over)
-    )
+    jobs = Job.objects.filter(pk__in=ran).exclude(pk__in=documented)
+    jobs = jobs.exclude(key__in=controlled).exclude(pk__in=taken_over)
     names = [job.full_name for job in jobs.order_by("namespace", "name")]
     return list(last_run_of_each(compress(names, are_jobs_in_scope([(name, []) for name in names]))).values())
 
@@ -56,7 +55,7 @@ def propose_baseline(*, reason: str, uploads: Sequence[Upload] = (), actor: User
     actor.require(Ability.PROPOSE_CHANGES)
     candidates = []
     for run in filter(has_known_logic, runs_for_baseline()):
-        candidates.append(candidate := describe(Candidate(), Logic.of_run(run)))
+        candidates.append(candidate := Candidate().set_logic(Logic.of_run(run)))
         candidate.provenance_json = msgspec.to_builtins(provenance_of(candidate.logic, run))
     if not candidates and (left := runs_for_baseline()):
         raise WrongState(f"{quoted(left[0].job.name)} cannot be in a baseline. {UNKNOWN_LOGIC}")
@@ -100,9 +99,9 @@ def _hands(baselines: list[Proposal]) -> Iterator[set[str]]:
 kinds.register(
     ProposalKind.BASELINE,
     kinds.Rules(
-        take_effect,
-        _check_none_is_controlled,
-        take_effect,
+        on_approval=take_effect,
+        check=_check_none_is_controlled,
+        on_revocation=take_effect,
         contributors=_hands,
         has_effective_dates=True,
         runs_losing_cover=queries.runs_losing_cover,

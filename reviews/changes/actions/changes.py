@@ -46,7 +46,7 @@ def propose_change(
     actor.require(Ability.PROPOSE_CHANGES)
     _check_namespaces(logic, actor)
     change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
-    candidate = describe(Candidate(), _with_its_sql(logic))
+    candidate = Candidate().set_logic(_with_its_sql(logic))
     job = Job.objects.filter(key=candidate.job_key).first()
     with transaction.atomic():
         policy = proposals.lock_decisions()
@@ -94,7 +94,7 @@ def edit_change(
         if name_key(logic.job) != change.candidate.job_key:
             raise BadInput("A change stays with its job. Propose another for this one.", field="job")
         earlier = sorted({*proposal.content.get("earlier_versions", ()), change.candidate.fingerprint})
-        candidate = describe(change.candidate, logic)
+        candidate = change.candidate.set_logic(logic)
         change.ticket, change.fallback_plan, change.validation = ticket, fallback_plan, None
         _check_emergency(change, candidate)
         proposals.set_subject(proposal, (candidate.job_key, candidate.fingerprint))
@@ -108,13 +108,6 @@ def edit_change(
     return change
 
 
-def describe(candidate: Candidate, logic: Logic) -> Candidate:
-    candidate.job_key, candidate.fingerprint = name_key(logic.job), logic.fingerprint
-    candidate.logic, candidate.logic_json = logic, msgspec.json.decode(msgspec.json.encode(logic))
-    candidate.has_relative_dates, candidate.provenance_json = bool(logic.relative_dates), {}
-    return candidate
-
-
 def _check_namespaces(logic: Logic, actor: User) -> None:
     for name in (logic.job, *logic.outputs):
         require_within(actor.namespaces, name, "propose a change to")
@@ -123,9 +116,9 @@ def _check_namespaces(logic: Logic, actor: User) -> None:
 def _with_its_sql(logic: Logic) -> Logic:
     """Fills in the SQL that has run under the label, if none was given, so that the officer reads and approves it."""
     run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
-    return (
-        msgspec.structs.replace(logic, sql=run.script.sql, dialect=run.script.dialect) if run and run.script else logic
-    )
+    if run and run.script:
+        return msgspec.structs.replace(logic, sql=run.script.sql, dialect=run.script.dialect)
+    return logic
 
 
 def _title(change: Change, candidate: Candidate) -> str:
@@ -171,7 +164,7 @@ def _check_validation_is_current(proposal: Proposal) -> None:
 def _hands(changes: list[Proposal]) -> Iterator[set[str]]:
     candidates = Candidate.objects.filter(change__in=[each.pk for each in changes]).defer("provenance_json")
     by_change = {each.proposal_id: (each.job_key, each.fingerprint, each.logic.period) for each in candidates}
-    hands = queries.hands_in_versions(by_change)
+    hands = queries.contributors_to_versions(by_change)
     return (hands[each.pk] for each in changes)
 
 
@@ -180,10 +173,8 @@ def take_effect(proposal: Proposal, actor: User) -> None:
     proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
     for candidate in proposal.candidates.all():
         facts = {"job": candidate.logic.job._asdict(), "label": candidate.logic.label, "proposal": proposal.pk}
-        job = Job.objects.filter(key=candidate.job_key)
-        journal.record(
-            f"version_{proposal.state}", facts | {"fingerprint": candidate.fingerprint}, actor=actor, about=job
-        )
+        facts["fingerprint"] = candidate.fingerprint
+        journal.record(f"version_{proposal.state}", facts, actor=actor, about=Job.objects.filter(key=candidate.job_key))
         check_runs_of_job(candidate.job_key)
     validate_open_changes()
 
@@ -191,11 +182,11 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 kinds.register(
     ProposalKind.CHANGE,
     kinds.Rules(
-        take_effect,
-        _check_validation_is_current,
-        take_effect,
-        take_effect,
-        _hands,
+        on_approval=take_effect,
+        check=_check_validation_is_current,
+        on_revocation=take_effect,
+        on_refusal=take_effect,
+        contributors=_hands,
         has_effective_dates=True,
         runs_losing_cover=queries.runs_losing_cover,
     ),

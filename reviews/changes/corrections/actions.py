@@ -63,7 +63,7 @@ def join_names(
     first, second = sorted((dataset, other), key=lambda each: each.full_name)
     content = {"dataset": first.full_name._asdict(), "other": second.full_name._asdict()}
     details = [
-        f"{_label(first)} and {_label(second)} are one dataset.",
+        f"{label(first)} and {label(second)} are one dataset.",
         "Traces go from a read of either to a write of either, and they share their tags and their scope.",
     ]
     title = f"Join {quoted(first)} and {quoted(second)}"
@@ -76,10 +76,10 @@ def split_names(
     """Proposes to undo a wrong symlink. That always needs a second person, since `pii` passes through one."""
     first, second = sorted((dataset, other), key=lambda each: each.full_name)
     if not aliases.symlinks_of(first).filter(first=first, second=second).exists():
-        raise BadInput(f"No symlink joins {_label(first)} directly to {_label(second)}.", field="other")
+        raise BadInput(f"No symlink joins {label(first)} directly to {label(second)}.", field="other")
     content = {"dataset": first.full_name._asdict(), "other": second.full_name._asdict()}
     details = [
-        f"The symlink between {_label(first)} and {_label(second)} is ignored, in later events too.",
+        f"The symlink between {label(first)} and {label(second)} is ignored, in later events too.",
         "They no longer share their writers or their tags, `pii` included, unless something else joins them.",
         "Whatever is in regulatory scope stays there.",
     ]
@@ -98,11 +98,10 @@ def add_tag(dataset: Dataset, key: TagKey, subject: str, *, reason: str = "", ac
         return None
     if not reason.strip():
         raise BadInput("The dataset is in regulatory scope, so a risk officer has to approve. Say why.", field="reason")
-    details = [f"{_label(dataset)} gets the tag {tag_in_words(tag)}.", _TRACED_AGAIN]
+    details = [f"{label(dataset)} gets the tag {tag_in_words(tag)}.", _TRACED_AGAIN]
     content = {"dataset": dataset.full_name._asdict(), TAG: tag._asdict()}
-    return _propose(
-        TAG, content, [dataset], f"Tag {quoted(dataset)} with {tag_in_words(tag)}", details, reason, (), actor
-    )
+    title = f"Tag {quoted(dataset)} with {tag_in_words(tag)}"
+    return _propose(TAG, content, [dataset], title, details, reason, (), actor)
 
 
 def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
@@ -110,11 +109,11 @@ def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upl
     actor.require(Ability.TAG_DATASETS)
     if identity(tag) not in map(identity, removable_tags(dataset)):
         raise WrongState(f"{quoted(dataset)} has no tag {tag_in_words(tag)} to remove.")
-    details = [f"{_label(dataset)} loses the tag {tag_in_words(tag)}, even if events go on stating it.", _TRACED_AGAIN]
+    details = [f"{label(dataset)} loses the tag {tag_in_words(tag)}, even if events go on stating it.", _TRACED_AGAIN]
     if is_personal := tag.key == TagKey.PII:
         details.append("The values are then no longer masked.")
     if others := aliases.other_names(dataset):
-        details.insert(1, f"So do its other names: {', '.join(map(_label, others))}.")
+        details.insert(1, f"So do its other names: {', '.join(map(label, others))}.")
     content = {
         "dataset": dataset.full_name._asdict(),
         "other_names": [other.full_name._asdict() for other in others],
@@ -125,7 +124,7 @@ def remove_tag(dataset: Dataset, tag: Tag, *, reason: str, uploads: Sequence[Upl
 
 
 def mark_system_of_record(dataset: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
-    details = [f"Traces end at {_label(dataset)}, and a line can be proven from its rows onward."]
+    details = [f"Traces end at {label(dataset)}, and a line can be proven from its rows onward."]
     content, title = {"dataset": dataset.full_name._asdict()}, f"Mark {quoted(dataset)} as a system of record"
     return _propose(SYSTEM_OF_RECORD, content, [dataset], title, details, reason, uploads, actor)
 
@@ -140,9 +139,9 @@ def confirm_sources(
     listed, datasets, details = {}, [], []
     for source in sources:
         dataset = source.dataset
-        if (identity := dataset.group or dataset.key) in seen:
+        if (group := dataset.group or dataset.key) in seen:
             raise BadInput(f"{quoted(dataset)} is listed twice.", field="sources")
-        seen.add(identity)
+        seen.add(group)
         if tags := _new_tags(source, known[dataset.pk]):
             listed[dataset.key] = dataset.full_name._asdict() | {"tags": [list(tag) for tag in tags]}
             datasets.append(dataset)
@@ -186,7 +185,7 @@ def _in_words(dataset: Dataset, tags: Sequence[tuple[str, str]]) -> str:
 
 def retire_job(job: Job, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     details = [
-        f"{_label(job)} leaves today's lineage, and is never overdue.",
+        f"{label(job)} leaves today's lineage, and is never overdue.",
         "Traces keep its runs. A later run of it in scope is a finding.",
     ]
     content, title = {"job": job.full_name._asdict()}, f"Retire the job {quoted(job)}"
@@ -220,8 +219,8 @@ def document_manual_hop(
     }
     details = [
         f"{quoted(name)} was done by hand at {done_at:%Y-%m-%d %H:%M %Z}.",
-        *(f"It read {_label(each.dataset)}{_as_of(each.snapshot)}." for each in inputs),
-        f"It wrote {_label(dataset)}{_as_of(snapshot)}.",
+        *(f"It read {label(each.dataset)}{_as_of(each.snapshot)}." for each in inputs),
+        f"It wrote {label(dataset)}{_as_of(snapshot)}.",
         *(
             f"{quoted(each.target)} comes from {quoted(each.source)} of {quoted(each.dataset.name)}."
             for each in columns
@@ -229,9 +228,8 @@ def document_manual_hop(
         *(f"Its {key} is {quoted(value)}." for key, value in parameters.items()),
         "It cannot be run again, so a line that rests on it is at best `recorded`.",
     ]
-    return _propose(
-        MANUAL_HOP, content, [dataset], f"Document the manual hop {quoted(name)}", details, reason, uploads, actor
-    )
+    title = f"Document the manual hop {quoted(name)}"
+    return _propose(MANUAL_HOP, content, [dataset], title, details, reason, uploads, actor)
 
 
 def _check_hop(inputs: Sequence[Read], done_at: datetime, snapshot: str, columns: Sequence[Carried]) -> None:
@@ -247,7 +245,7 @@ def _check_hop(inputs: Sequence[Read], done_at: datetime, snapshot: str, columns
             raise BadInput(f"{quoted(column.dataset.name)} is not among its inputs.", field="columns")
 
 
-def _label(named: Dataset | Job | Name) -> str:
+def label(named: Dataset | Job | Name) -> str:
     return f"{quoted(named.name)} in {quoted(named.namespace)}"
 
 

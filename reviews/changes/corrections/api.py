@@ -21,10 +21,10 @@ from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalSerializer, ReasonSerializer
 
 
-def _route(name: str, asks: type[ReasonSerializer], action: Callable[..., Proposal], summary: str) -> Any:
+def _route(name: str, body: type[ReasonSerializer], action: Callable[..., Proposal], summary: str) -> Any:
     class CorrectionView(Endpoint):
         @operation(
-            body=asks,
+            body=body,
             reply={201: ProposalSerializer},
             description=f"{summary} Its state is `done`, or in regulatory scope `validated`, for a risk officer.",
         )

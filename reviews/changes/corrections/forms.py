@@ -13,7 +13,7 @@ from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph.aliases import find_dataset, symlinks_of
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import datasets_called
-from reviews.changes.corrections.actions import Carried, Confirmation, Read
+from reviews.changes.corrections.actions import Carried, Confirmation, Read, label
 from reviews.changes.corrections.serializers import ManualHopSerializer
 from reviews.changes.corrections.sources import Source
 from reviews.changes.corrections.tags import removable_tags, tag_in_words
@@ -62,16 +62,9 @@ class SplitForm(ReasonForm):
 
     def __init__(self, dataset: Dataset, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._pairs = {
-            each.pk: (each.first, each.second) for each in symlinks_of(dataset).select_related("first", "second")
-        }
-        _offer(
-            self.fields["symlink"],
-            {
-                pk: " and ".join(f"{quoted(each.name)} in {quoted(each.namespace)}" for each in pair)
-                for pk, pair in self._pairs.items()
-            },
-        )
+        symlinks = symlinks_of(dataset).select_related("first", "second")
+        self._pairs = {each.pk: (each.first, each.second) for each in symlinks}
+        _offer(self.fields["symlink"], {pk: " and ".join(map(label, pair)) for pk, pair in self._pairs.items()})
 
     def arguments(self) -> dict[str, Any]:
         typed = super().arguments()

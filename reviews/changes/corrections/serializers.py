@@ -1,3 +1,5 @@
+"""The bodies of the API for corrections."""
+
 from typing import Any
 
 from rest_framework import serializers

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -21,20 +20,30 @@ from reviews.filings.queries import find_filing
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Proposal
 
-
-class Way(NamedTuple):
-    model: type[Dataset] | type[Job]
-    form: type[ReasonForm]
-    action: Callable[..., Proposal]
-    heading: str
-    lede: str
+_IN_SCOPE = "In regulatory scope, a risk officer has to approve."
 
 
-def correct(request: HttpRequest, subject_id: int, way: Way) -> HttpResponseBase:
-    actor, subject = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(way.model, pk=subject_id)
-    form = way.form(request.POST or None, request.FILES or None)
-    lede = f"{way.lede} In regulatory scope, a risk officer has to approve."
-    return _submit(request, subject, form, partial(way.action, subject, actor=actor), way.heading, lede)
+def join(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    actor, dataset = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
+    form = JoinForm(request.POST or None, request.FILES or None)
+    lede = f"For one dataset that two tools name differently. {_IN_SCOPE}"
+    action = partial(actions.join_names, dataset, actor=actor)
+    return _submit(request, dataset, form, action, "Join it to another name", lede)
+
+
+def manual_hop(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    actor, dataset = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
+    form = ManualHopForm(request.POST or None, request.FILES or None)
+    lede = f"For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook. {_IN_SCOPE}"
+    action = partial(actions.document_manual_hop, dataset, actor=actor)
+    return _submit(request, dataset, form, action, "Document a manual hop", lede)
+
+
+def retire(request: HttpRequest, subject_id: int) -> HttpResponseBase:
+    actor, job = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Job, pk=subject_id)
+    form = ReasonForm(request.POST or None, request.FILES or None)
+    lede = f"It leaves today’s lineage, and filings keep its runs. {_IN_SCOPE}"
+    return _submit(request, job, form, partial(actions.retire_job, job, actor=actor), "Retire the job", lede)
 
 
 def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
@@ -53,12 +62,7 @@ def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int | None = None)
 
 
 def _submit(
-    request: HttpRequest,
-    subject: Named,
-    form: ReasonForm,
-    action: Callable[..., Proposal],
-    heading: str,
-    lede: str,
+    request: HttpRequest, subject: Named, form: ReasonForm, action: Callable[..., Proposal], heading: str, lede: str
 ) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
@@ -95,31 +99,10 @@ def _confirm_sources(request: HttpRequest, subject: Filing | Report | Dataset) -
     return render(request, "corrections/sources.html", {"form": form, "back": subject, "underway": underway})
 
 
-_WAYS = {
-    "join": Way(
-        Dataset,
-        JoinForm,
-        actions.join_names,
-        "Join it to another name",
-        "For one dataset that two tools name differently.",
-    ),
-    "manual-hop": Way(
-        Dataset,
-        ManualHopForm,
-        actions.document_manual_hop,
-        "Document a manual hop",
-        "For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook.",
-    ),
-    "retire": Way(
-        Job, ReasonForm, actions.retire_job, "Retire the job", "It leaves today’s lineage, and filings keep its runs."
-    ),
-}
-
 urlpatterns = [
-    *(
-        path(f"{way.model._meta.model_name}s/<int:subject_id>/{name}", correct, {"way": way}, name=f"correction-{name}")
-        for name, way in _WAYS.items()
-    ),
+    path("datasets/<int:subject_id>/join", join, name="correction-join"),
+    path("datasets/<int:subject_id>/manual-hop", manual_hop, name="correction-manual-hop"),
+    path("jobs/<int:subject_id>/retire", retire, name="correction-retire"),
     path("datasets/<int:subject_id>/system-of-record", dataset_as_source, name="correction-system-of-record"),
     path("datasets/<int:subject_id>/split", split, name="correction-split"),
     path("datasets/<int:dataset_id>/tags/remove", remove_tag, name="remove-tag"),

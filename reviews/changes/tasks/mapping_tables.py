@@ -7,6 +7,7 @@ from functools import partial
 
 import msgspec
 from django.db import transaction
+from django.db.models import Q
 from msgspec import structs
 
 from lineage_app.core.work.actions import NotYet
@@ -52,10 +53,8 @@ def review_reference(work: Work, lease: HeldLease) -> None:
     dataset = Dataset.objects.get(pk=work.key)
     _note_new_contents(dataset)
     contents = ReferenceContent.objects.filter(dataset__in=aliases.ids_of(dataset)).order_by("pk")
-    for comparable in (
-        contents.exclude(snapshot__startswith=_CHECKSUM),
-        contents.filter(snapshot__startswith=_CHECKSUM),
-    ):
+    is_checksum = Q(snapshot__startswith=_CHECKSUM)
+    for comparable in (contents.exclude(is_checksum), contents.filter(is_checksum)):
         accepted = ""
         for content in comparable:
             is_waived = Finding.objects.filter(origin=str(content.origin), state=State.WAIVED).exists()
@@ -132,9 +131,8 @@ def _cause(content: ReferenceContent, found: Impact) -> Cause:
     if found.largest is None:
         effect = "Its effect could not be measured on every line." if found.lines else "No latest filing rests on it."
     elif found.moved:
-        effect = (
-            f"It moves {counted(len(found.moved), 'line')}, by up to {money.accounting(found.largest, symbol='$')}."
-        )
+        most = money.accounting(found.largest, symbol="$")
+        effect = f"It moves {counted(len(found.moved), 'line')}, by up to {most}."
     else:
         effect = "It moves no line of the latest filings."
     message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()

@@ -50,14 +50,12 @@ def check_run(work: Work, lease: HeldLease) -> None:
             _note_approval(scoped, approved[0].proposal, first)
             causes = _tag_causes(run, trace, approved)
             if reason := why_superseded(approved, candidates, run.parameters.get(PERIOD), first, last):
-                causes.append(_cause(FindingKind.UNAPPROVED_VERSION, run, reason, "superseded"))
+                causes.append(_cause(run, reason, "superseded"))
         else:
             causes = [_unapproved(run, candidates), *_input_causes(run, trace)]
         if run.job.retired_at and last > run.job.retired_at:
             what = "ran" if run.first_event_at > run.job.retired_at else "reported this run"
-            causes.append(
-                _cause(FindingKind.UNAPPROVED_VERSION, run, f"The job {what} after it was retired.", "retired")
-            )
+            causes.append(_cause(run, f"The job {what} after it was retired.", "retired"))
     with transaction.atomic():
         lease.renew()
         scoped.save()
@@ -72,7 +70,7 @@ def _note_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> No
     scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
 
 
-def _cause(kind: FindingKind, run: Run, message: str, about: str = "") -> Cause:
+def _cause(run: Run, message: str, about: str, kind: FindingKind = FindingKind.UNAPPROVED_VERSION) -> Cause:
     return Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk)
 
 
@@ -85,7 +83,7 @@ def _unapproved(run: Run, candidates: list[Candidate]) -> Cause:
         is_same = each.is_version(run.version.fingerprint, run.parameters.get(PERIOD))
         if is_same and queries.is_running_in_emergency(each, run.received_at):
             message += f" It is an emergency change, to be ratified by {each.proposal.due_at:%Y-%m-%d}."
-    return _cause(FindingKind.UNAPPROVED_VERSION, run, message, run.version.fingerprint)
+    return _cause(run, message, run.version.fingerprint)
 
 
 def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
@@ -94,7 +92,7 @@ def _input_causes(run: Run, trace: Trace) -> Iterator[Cause]:
     for table in trace.tables.values():
         if approved and not table.hop and (name := provenance.label(table)) not in known:
             message = f"The run read {quoted(name)}, which no approved version of the job reads."
-            yield _cause(FindingKind.UNEXPECTED_SOURCE, run, message, table.dataset_key)
+            yield _cause(run, message, table.dataset_key, FindingKind.UNEXPECTED_SOURCE)
 
 
 def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause]:
@@ -106,7 +104,7 @@ def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause
     if not all(differences):
         return []
     message = f"Since the version was approved: {' '.join(differences[-1])} Propose it again to have that approved."
-    return [_cause(FindingKind.UNEXPECTED_SOURCE, run, message, "tags")]
+    return [_cause(run, message, "tags", FindingKind.UNEXPECTED_SOURCE)]
 
 
 def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Background work: validates a change, and does so again when what that rested on has changed."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
@@ -18,8 +18,8 @@ from lineage_app.graph.models import Run, RunState, Writer
 from reviews.changes import checks, impact, queries, substitutions
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
-from reviews.changes.outcomes import Check, Impact, Outcome, Result
-from reviews.changes.provenance import Provenance, name_changes, provenance_of
+from reviews.changes.outcomes import Impact, Outcome, Result
+from reviews.changes.provenance import Provenance, provenance_of
 from reviews.filings.models import Filing
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import OPEN, Proposal, State
@@ -74,9 +74,8 @@ def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, prov
     change.candidate.save(update_fields=["provenance_json"])
     proposal.state = State.FAILED if outcome.has_failed else State.VALIDATED
     proposal.content |= {"validation": sha256(found), "provenance": change.candidate.provenance_json}
-    entry_id = proposals.save_proposal(
-        proposal, "change_failed" if outcome.has_failed else "change_validated", actor=None
-    )
+    kind = "change_failed" if outcome.has_failed else "change_validated"
+    entry_id = proposals.save_proposal(proposal, kind, actor=None)
     change.validation = change.validations.create(basis=basis, outcome_json=found.decode(), entry_id=entry_id)
     change.save(update_fields=["validation"])
     if outcome.has_failed and earlier != sha256(found):
@@ -94,7 +93,7 @@ def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
     trial = _Trial(logic, approved)
     found = Impact() if reproducibility.result == Result.FAILED else trial.measure()
     results = [
-        _of_provenance(provenance, old, is_approved=approved is not None),
+        checks.of_provenance(provenance, old, is_approved=approved is not None),
         checks.of_version(logic, base),
         reproducibility,
     ]
@@ -104,20 +103,9 @@ def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
         results.append(checks.of_impact(found, is_measured_against_approved=trial.is_against_approved))
     old_flows, flows = set(old.flows if old else ()), set(provenance.flows)
     added, removed = sorted(flows - old_flows), sorted(old_flows - flows)
-    outcome = Outcome(
-        results, found, base, approved is not None, added, removed, reproducibility.result != Result.NOT_RUN
-    )
+    is_replayed = reproducibility.result != Result.NOT_RUN
+    outcome = Outcome(results, found, base, approved is not None, added, removed, is_replayed)
     return outcome, provenance, trial.is_against_approved
-
-
-def _of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
-    """Approving the version approves its datasets' other names, so the officer is shown those that are new."""
-    check = checks.of_provenance(new, old, is_approved=is_approved)
-    known = old.symlinks if old and is_approved else {}
-    notes = [note for name, held in new.symlinks.items() for note in name_changes(name, known.get(name, ()), held)]
-    if not notes:
-        return check
-    return Check(check.name, Result.ATTENTION, notes if check.result == Result.PASSED else check.notes + notes)
 
 
 def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | None]:
@@ -138,7 +126,7 @@ class _Trial:
 
     logic: Logic
     approved: Candidate | None
-    is_against_approved: bool = field(default=True, init=False)
+    is_against_approved: bool = True
 
     @cached_property
     def _outputs(self) -> set[str]:

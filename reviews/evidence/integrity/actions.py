@@ -10,7 +10,6 @@ from django.utils import timezone
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.core.work.actions import request_work
-from lineage_app.core.work.models import Work
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks import CHECKS
@@ -60,7 +59,3 @@ def _keep(found: Verification) -> None:
 def request_verification(*, actor: User) -> None:
     actor.require(Ability.VERIFY)
     request_work(VERIFY, ["all"], detail=Occasion.REQUEST)
-
-
-def is_under_way() -> bool:
-    return Work.objects.filter(kind=VERIFY, stopped_at=None).exists()

@@ -7,12 +7,13 @@ from django.urls import reverse
 
 from lineage_app.accounts.models import User
 from lineage_app.core.errors import WrongState
+from lineage_app.core.work.models import Work
 from lineage_app.journal.models import Unsealed
 from lineage_app.journal.sealing import external_checkpoints
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.journal.sealing.tree import sealed_size
-from reviews.evidence.integrity.actions import is_under_way
+from reviews.evidence.integrity.actions import VERIFY
 from reviews.evidence.integrity.models import Result, Verification
 from reviews.signoff.queries import Blocker, blocks_every_filing
 
@@ -31,15 +32,14 @@ class Status:
 def status() -> Status:
     checkpoint = Checkpoint.objects.order_by("size").last()
     since = sealed_size() + Unsealed.objects.count() - (checkpoint.size if checkpoint else 0)
-    found = Status(Verification.objects.order_by("pk").last(), is_under_way(), checkpoint, max(since, 0))
+    is_under_way = Work.objects.filter(kind=VERIFY, stopped_at=None).exists()
+    found = Status(Verification.objects.order_by("pk").last(), is_under_way, checkpoint, max(since, 0))
     try:
         keys = load_keys()
     except WrongState:
         return found
-    found.public_key, found.checkpoints_kept_in = (
-        str(keys.current.public),
-        str(external_checkpoints.storage_of(keys.name)),
-    )
+    found.public_key = str(keys.current.public)
+    found.checkpoints_kept_in = str(external_checkpoints.storage_of(keys.name))
     return found
 
 

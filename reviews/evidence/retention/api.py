@@ -8,9 +8,8 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api import CREATED, EndpointSet, operation
 from reviews.evidence.retention import queries, serializers
 from reviews.evidence.retention.actions import policies
-from reviews.evidence.retention.actions.expiries import propose_expiry
+from reviews.evidence.retention.actions.expiries import propose_expiry, request_dry_run
 from reviews.evidence.retention.models import Term
-from reviews.evidence.retention.tasks.dry_runs import request_dry_run
 from reviews.proposals.serializers import ReasonSerializer
 
 

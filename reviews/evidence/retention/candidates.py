@@ -1,8 +1,10 @@
 """Selects the evidence that is past its term. A dry run and its expiry both ask, a batch at a time."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, NamedTuple, Self
 
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet, Sum
@@ -15,13 +17,34 @@ from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
 from lineage_app.journal.models import Payload
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
-from reviews.evidence.retention.cutoffs import Cutoffs
 from reviews.evidence.retention.holds import Holds, in_force_since, runs_behind, with_amendments
-from reviews.evidence.retention.models import DryRun, Listed, Part
+from reviews.evidence.retention.models import DryRun, Listed, Part, Term
 from reviews.evidence.retention.nested_runs import is_or_is_within
 from reviews.filings.models import Filing
 
 Numbers = Collection[int]
+
+
+class Cutoffs(NamedTuple):
+    """The times from before which evidence is past its term."""
+
+    in_scope: datetime
+    analytics: datetime
+
+    @classmethod
+    def of(cls, dry_run: DryRun) -> Self:
+        """Returns the cutoffs of the longest terms since the dry run, so a shorter policy needs a new review."""
+        terms = [dry_run.policy, *Term.objects.filter(pk__gt=dry_run.term_id or 0)]
+        return cls(
+            in_scope=years_before(dry_run.made_at, max(term.years for term in terms)),
+            analytics=dry_run.made_at - timedelta(days=max(term.analytics_days for term in terms)),
+        )
+
+
+def years_before(moment: datetime, years: int) -> datetime:
+    """Returns the same day so many years earlier. February 29 goes to the 28th, which keeps more."""
+    is_leap_day = (moment.month, moment.day) == (2, 29)
+    return moment.replace(year=moment.year - years, day=28 if is_leap_day else moment.day)
 
 
 def is_ever_in_scope(dataset_key: str) -> Q:
@@ -57,7 +80,7 @@ def _without_jit() -> Iterator[None]:
         yield
 
 
-class Sieve:
+class Sieve(ABC):
     """Selects what is due in one part of the evidence. Subclasses say what keeps a thing, and the rest is due."""
 
     part: ClassVar[Part]
@@ -68,21 +91,21 @@ class Sieve:
         self.dry_run, self.cutoffs = dry_run, Cutoffs.of(dry_run)
         self.holds = Holds(in_force_since(dry_run.made_at))
 
+    @abstractmethod
     def candidates(self) -> QuerySet[Any]:
         """Returns the things that have not expired, and may be old enough to."""
-        raise NotImplementedError
 
+    @abstractmethod
     def needed(self, numbers: Numbers) -> set[int]:
         """Returns those that are within their term, or that something which stays rests on."""
-        raise NotImplementedError
 
+    @abstractmethod
     def covered(self, numbers: Numbers) -> set[int]:
         """Returns those that a legal hold covers. It is asked only if there is a hold."""
-        raise NotImplementedError
 
+    @abstractmethod
     def size(self, numbers: Numbers) -> int:
         """Returns the bytes that these take up."""
-        raise NotImplementedError
 
     def sift(self, numbers: Numbers) -> tuple[set[int], set[int]]:
         """Returns those that are due, and those that only a hold keeps."""
@@ -203,11 +226,9 @@ class ItemFiles(Sieve):
         return self._among(RecordFile.objects.filter(_is_of(self.holds.runs) | ~_is_of(Run.objects.all())), numbers)
 
     def size(self, numbers: Numbers) -> int:
-        return sum(map(store.size_of, set(record_files(numbers).values_list("stored_as", flat=True))))
-
-
-def record_files(numbers: Numbers) -> QuerySet[RecordFile]:
-    return RecordFile.objects.filter(entry__in=numbers)
+        return sum(
+            map(store.size_of, set(RecordFile.objects.filter(entry__in=numbers).values_list("stored_as", flat=True)))
+        )
 
 
 def _is_of(runs: QuerySet[Run]) -> Q:

@@ -130,6 +130,12 @@ class DryRun(models.Model):
     def has_any_due(self) -> bool:
         return any(tally.due for tally in self.tallies)
 
+    @property
+    def has_later_hold(self) -> bool:
+        """Whether a hold that its figures do not show can still keep what it lists."""
+        is_finished = hasattr(self, "expiry") and self.expiry.finished_at
+        return self.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=self.made_at).exists()
+
 
 class Listed(models.Model):
     """One thing on a dry run's list. An expiry deletes the row as it gets to it, which is how it resumes."""

@@ -9,16 +9,13 @@ from django.views.decorators.http import require_POST
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.evidence.retention import files, queries
 from reviews.evidence.retention.actions import policies
-from reviews.evidence.retention.actions.expiries import check_may_propose, propose_expiry
+from reviews.evidence.retention.actions.expiries import propose_expiry, request_dry_run, why_not_proposable
 from reviews.evidence.retention.forms import HoldForm, TermForm
 from reviews.evidence.retention.models import DryRun, Hold, Part, Term
-from reviews.evidence.retention.tasks.dry_runs import request_dry_run
-from reviews.filings.models import Filing
 from reviews.proposals.forms import PlainReasonForm, ReasonForm
 
 
@@ -34,10 +31,7 @@ def retention(request: HttpRequest) -> HttpResponseBase:
     context = {
         "term": term,
         "form": form,
-        "dry_run": latest,
-        "counts": latest and _counts(request, latest),
-        "why_not": _why_not_proposed(latest) if latest else "",
-        "has_later_hold": latest and _has_later_hold(latest),
+        **(_dry_run_context(request, latest) if latest else {}),
         "files_waiting": files.awaiting_removal().count(),
         "holds": _holds(request),
         "expiries": _expiries(request),
@@ -132,32 +126,11 @@ def dry_run(request: HttpRequest, dry_run_id: int) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(propose_expiry(shown, **form.arguments(), actor=actor))
-    context = {
-        "dry_run": shown,
-        "counts": _counts(request, shown),
-        "form": form,
-        "filings": _filings(request, shown),
-        "why_not": _why_not_proposed(shown),
-        "has_later_hold": _has_later_hold(shown),
-    }
+    context = _dry_run_context(request, shown) | {"form": form, "filings": _filings(request, shown)}
     return render_page(request, "retention/dry_run.html", context)
 
 
-def _why_not_proposed(shown: DryRun) -> str:
-    try:
-        check_may_propose(shown)
-    except WrongState as refusal:
-        return refusal.message
-    return ""
-
-
-def _has_later_hold(shown: DryRun) -> bool:
-    """Returns whether a hold that the dry run's figures do not show can still keep what it lists."""
-    is_finished = hasattr(shown, "expiry") and shown.expiry.finished_at
-    return shown.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=shown.made_at).exists()
-
-
-def _counts(request: HttpRequest, shown: DryRun) -> Listing:
+def _dry_run_context(request: HttpRequest, shown: DryRun) -> dict[str, object]:
     columns = [
         Column("Evidence", "part.label"),
         Column("Due", "due", "count"),
@@ -165,20 +138,17 @@ def _counts(request: HttpRequest, shown: DryRun) -> Listing:
         Column("Kept by holds", "held", "count"),
         Column("Size held", lambda each: filesizeformat(each.held_bytes) if each.held_bytes else "", "figure"),
     ]
-    return Listing(request, "counts", "Past its term", shown.tallies, columns, has_controls=False)
+    counts = Listing(request, "counts", "Past its term", shown.tallies, columns, has_controls=False)
+    return {"dry_run": shown, "counts": counts, "why_not": why_not_proposable(shown)}
 
 
 def _filings(request: HttpRequest, shown: DryRun) -> Listing:
     held = set(shown.held_filings)
-
-    def fate(filing: Filing) -> str:
-        return "Held" if filing.pk in held else "Due"
-
     columns = [
         Column("Report", "title", link=""),
         Column("Period", "period"),
         Column("Entity", "entity"),
-        Column("In this dry run", fate),
+        Column("In this dry run", lambda filing: "Held" if filing.pk in held else "Due"),
         Column("Evidence expired", "progress.expired_at", "time"),
     ]
     rows, empty = queries.filings_in(signed_in(request), shown), "No filing is past its term."

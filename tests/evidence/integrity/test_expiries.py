@@ -8,8 +8,8 @@ from lineage_app.journal.models import Entry, Expired, Payload
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot
+from reviews.evidence.retention.actions.expiries import request_dry_run
 from reviews.evidence.retention.models import Expiry
-from reviews.evidence.retention.tasks.dry_runs import request_dry_run
 from reviews.filings.models import LineProof, Progress
 from reviews.proposals.actions.proposals import propose
 from reviews.proposals.models import ProposalKind

@@ -8,7 +8,7 @@ from django.db import IntegrityError, transaction
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.scope.actions import put_in_scope, remove_from_scope
 from lineage_app.journal.models import Entry
-from reviews.evidence.retention.cutoffs import years_before
+from reviews.evidence.retention.candidates import years_before
 from reviews.evidence.retention.models import Term
 from tests.support.bank import settle
 from tests.support.desk import MEMO

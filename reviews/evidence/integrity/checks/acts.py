@@ -57,12 +57,11 @@ def check_results() -> int:
 
 @one_moment()
 def check_receipts() -> int:
+    snapshots = with_entries(Snapshot.objects.all(), ["snapshot"])
     captures = with_entries(Capture.objects.all(), ["capture"])
     filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])
     return (
-        compare(
-            with_entries(Snapshot.objects.all(), ["snapshot"]), "name size", lambda s: {"encoding": s.encoding or None}
-        )
+        compare(snapshots, "name size", lambda snapshot: {"encoding": snapshot.encoding or None})
         + compare(captures, "run_id is_output pointer", lambda capture: {"snapshot": capture.snapshot_id})
         + compare(
             filed,
@@ -80,19 +79,16 @@ def _place(line: FiledLine, code: str = "line") -> dict[str, Any]:
 def _check_validations() -> int:
     for validation, stated in with_entries(Validation.objects.all(), ["change_validated", "change_failed"]):
         shown = {"id": validation.change_id, "validation": sha256(validation.outcome_json.encode())}
-        require_agreement(
-            label(validation), shown, stated.facts["content"] | {"id": stated.facts["id"]}, stated.entry_id
-        )
+        content = stated.facts["content"] | {"id": stated.facts["id"]}
+        require_agreement(label(validation), shown, content, stated.entry_id)
     return Validation.objects.count()
 
 
 def _check_replays() -> int:
     for replay, stated in with_results(Replay.objects.select_related("run"), "run_replayed"):
         facts, verdict = stated.facts, replay.proof.verdict
-        shown = values_of(replay, "status occasion") | {
-            "run": replay.run.key,
-            "verdict": (verdict.status, verdict.reason),
-        }
+        shown = values_of(replay, "status occasion")
+        shown |= {"run": replay.run.key, "verdict": (verdict.status, verdict.reason)}
         found = {"run": run_key(facts["run_id"]), "verdict": (facts["status"], facts["reason"])}
         require_agreement(label(replay), shown, facts | found, stated.entry_id)
     return Replay.objects.count()

@@ -35,9 +35,8 @@ def check_standing() -> int:
 @one_moment()
 def check_access_requests() -> int:
     requests = AccessRequest.objects.annotate(request=F("pk")).prefetch_related("user")
-    for asked, history in with_histories(
-        requests, [f"access_{state}" for state in AccessRequest.State.values], key="request"
-    ):
+    kinds = [f"access_{state}" for state in AccessRequest.State.values]
+    for asked, history in with_histories(requests, kinds, key="request"):
         first, last = history[0], history[-1]
         answers = [each.actor_id for each in history if each.kind in ("access_confirmed", "access_refused")]
         # Its asker's withdrawal counts as an answer, unless it came of another change to the account.

@@ -67,9 +67,8 @@ def _returned_snapshots() -> dict[str, int]:
 
 def _require_approval(expiry: Stated) -> None:
     # The proposal is itself checked against the journal.
-    if not Proposal.objects.filter(
-        pk=expiry.facts["proposal"], kind=ProposalKind.EXPIRY, approved_at__isnull=False
-    ).exists():
+    approved = Proposal.objects.filter(kind=ProposalKind.EXPIRY, approved_at__isnull=False)
+    if not approved.filter(pk=expiry.facts["proposal"]).exists():
         raise Altered(f"The expiry in journal entry {expiry.entry_id} was never approved.")
 
 

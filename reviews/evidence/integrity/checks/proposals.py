@@ -40,9 +40,7 @@ def check_proposals() -> int:
             shown["state"] = stated["state"] if proposal.state == State.VALIDATING else proposal.state
         require_agreement(label(proposal), shown, stated, entry_id)
         _check_versions(proposal, entry_id)
-        _check_change(proposal, entry_id)
-        _check_adjustment(proposal, entry_id)
-        _check_waiver(proposal, entry_id)
+        _check_row_of_its_kind(proposal, entry_id)
     return Proposal.objects.count()
 
 
@@ -100,19 +98,13 @@ def _check_versions(proposal: Proposal, entry_id: int) -> None:
         require_agreement(f"A version in proposal {proposal.pk}", shown, stated, entry_id)
 
 
-def _check_change(proposal: Proposal, entry_id: int) -> None:
+def _check_row_of_its_kind(proposal: Proposal, entry_id: int) -> None:
     if change := own_row(Change, proposal, ProposalKind.CHANGE):
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
-
-
-def _check_adjustment(proposal: Proposal, entry_id: int) -> None:
     if adjustment := own_row(Adjustment, proposal, ProposalKind.ADJUSTMENT):
         shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
         require_agreement(label(adjustment), shown, proposal.content, entry_id)
-
-
-def _check_waiver(proposal: Proposal, entry_id: int) -> None:
     if waiver := own_row(Waiver, proposal, ProposalKind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)

@@ -9,9 +9,10 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
-from reviews.evidence.retention.cutoffs import years_before
+from reviews.evidence.retention.candidates import years_before
 from reviews.evidence.retention.holds import in_force_since
 from reviews.evidence.retention.models import DryRun, Expiry, Part, Release, Term
+from reviews.evidence.retention.tasks.dry_runs import LIST
 from reviews.evidence.retention.tasks.expiries import EXPIRE
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
@@ -29,11 +30,25 @@ _NOUNS = {
 
 
 @transaction.atomic
+def request_dry_run(*, actor: User | None) -> DryRun:
+    """Queues a dry run, which replaces any earlier one that nobody has proposed."""
+    if actor:
+        actor.require(Ability.TRY_EXPIRY)
+    lock_decisions()
+    if unfinished := DryRun.objects.filter(digest="").first():
+        raise WrongState(f"{unfinished} is still being worked out.")
+    dry_run = DryRun.objects.create(term=Term.objects.last(), made_by=actor)
+    request_work(LIST, [dry_run.pk])
+    return dry_run
+
+
+@transaction.atomic
 def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
     actor.require(Ability.PROPOSE_EXPIRY)
     lock_decisions()
     dry_run = DryRun.objects.get(pk=dry_run.pk)
-    check_may_propose(dry_run)
+    if refusal := why_not_proposable(dry_run):
+        raise WrongState(refusal)
     policy = dry_run.policy
     proposal = propose(
         ProposalKind.EXPIRY,
@@ -57,18 +72,19 @@ def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = 
     return proposal
 
 
-def check_may_propose(dry_run: DryRun) -> None:
-    """Raises the reason why not. The page asks it too."""
+def why_not_proposable(dry_run: DryRun) -> str:
+    """Returns why the dry run cannot be proposed as an expiry, or "" if it can."""
     if not dry_run.digest:
-        raise WrongState(f"{dry_run} is still being worked out.")
+        return f"{dry_run} is still being worked out."
     if hasattr(dry_run, "expiry"):
-        raise WrongState(f"{dry_run} has been proposed already, as expiry {dry_run.expiry.pk}.")
+        return f"{dry_run} has been proposed already, as expiry {dry_run.expiry.pk}."
     if not dry_run.has_any_due:
-        raise WrongState(f"{dry_run} found nothing to remove.")
+        return f"{dry_run} found nothing to remove."
     if DryRun.objects.filter(pk__gt=dry_run.pk).exists():
-        raise WrongState(f"A later dry run has replaced {str(dry_run).lower()}.")
+        return f"A later dry run has replaced {str(dry_run).lower()}."
     if Term.objects.last() != dry_run.term:
-        raise WrongState(f"The policy has changed since {str(dry_run).lower()}. Make another.")
+        return f"The policy has changed since {str(dry_run).lower()}. Make another."
+    return ""
 
 
 def _details(dry_run: DryRun) -> Iterator[str]:

@@ -7,20 +7,15 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Ability
-from lineage_app.core.errors import WrongState
-from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from reviews.evidence.retention import candidates
-from reviews.evidence.retention.models import DryRun, Listed, Part, Tally, Term
+from reviews.evidence.retention.models import DryRun, Listed, Part, Tally
 from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.evidence.retention.snapshot_candidates import Snapshots
-from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import OPEN
 
 LIST = "retention.list"
@@ -32,19 +27,6 @@ SIEVES: list[type[candidates.Sieve]] = [
     candidates.ItemFiles,
     Snapshots,
 ]
-
-
-@transaction.atomic
-def request_dry_run(*, actor: User | None) -> DryRun:
-    """Queues a dry run, which replaces any earlier one that nobody has proposed."""
-    if actor:
-        actor.require(Ability.TRY_EXPIRY)
-    lock_decisions()
-    if unfinished := DryRun.objects.filter(digest="").first():
-        raise WrongState(f"{unfinished} is still being worked out.")
-    dry_run = DryRun.objects.create(term=Term.objects.last(), made_by=actor)
-    request_work(LIST, [dry_run.pk])
-    return dry_run
 
 
 @handles(LIST, blocks=Blocks.NOTHING, is_low_priority=True)
@@ -69,7 +51,7 @@ def make_list(work: Work, lease: HeldLease) -> None:
 def digest_of_list(dry_run: DryRun) -> str:
     digest = hashlib.sha256()
     for part in Part:
-        for numbers in _pages(dry_run.listed.filter(part=part), "number"):
+        for numbers in id_batches(dry_run.listed.filter(part=part), "number", SIFTED_AT_ONCE):
             digest.update("".join(f"{part}:{number}\n" for number in numbers).encode())
     return digest.hexdigest()
 
@@ -81,7 +63,7 @@ def journalled(dry_run: DryRun) -> dict[str, Any]:
 
 def _list_part(sieve: candidates.Sieve, lease: HeldLease) -> Tally:
     totals = [0, 0, 0, 0]
-    for numbers in _pages(sieve.candidates(), sieve.number):
+    for numbers in id_batches(sieve.candidates(), sieve.number, SIFTED_AT_ONCE):
         due, on_hold = sieve.sift(numbers)
         if not (due or on_hold):
             continue
@@ -96,11 +78,12 @@ def _list_part(sieve: candidates.Sieve, lease: HeldLease) -> Tally:
     return Tally(sieve.part, *totals)
 
 
-def _pages(things: QuerySet[Any], number: str) -> Iterator[list[int]]:
-    numbers, last = things.order_by(number).values_list(number, flat=True).distinct(), 0
-    while page := list(numbers.filter(**{f"{number}__gt": last})[:SIFTED_AT_ONCE]):
-        yield page
-        last = page[-1]
+def id_batches(rows: QuerySet[Any], field: str, size: int) -> Iterator[list[int]]:
+    """Yields the distinct values of an integer field in order, with a new query for each batch."""
+    ids, last = rows.order_by(field).values_list(field, flat=True).distinct(), 0
+    while batch := list(ids.filter(**{f"{field}__gt": last})[:size]):
+        yield batch
+        last = batch[-1]
 
 
 def _drop_idle_lists() -> None:

@@ -15,7 +15,7 @@ from lineage_app.graph.models import ExpiredRun
 from lineage_app.ingest.gaps.tasks.run_checks import FIND_RUN_GAPS
 from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Expired, Payload
-from lineage_app.proofs.items.models import Pipeline
+from lineage_app.proofs.items.models import Pipeline, RecordFile
 from lineage_app.proofs.reconciliations.models import Outcome
 from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from lineage_app.proofs.replays.actions import REVIEW_RUN
@@ -24,7 +24,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
-from reviews.evidence.retention.tasks.dry_runs import SIEVES
+from reviews.evidence.retention.tasks.dry_runs import SIEVES, id_batches
 from reviews.examination.models import Study
 from reviews.filings.models import Filing, Progress, TracedFile, Watch
 from reviews.proposals.actions.proposals import lock_decisions
@@ -80,26 +80,20 @@ def _expire_filings(expiry: Expiry, filings: set[int]) -> None:
 def _expire_runs(expiry: Expiry, runs: set[int]) -> None:
     if is_queued(REVIEW_RUN, runs) or is_queued(FIND_RUN_GAPS, runs):
         raise NotYet  # a replay that lost its snapshots half way would call them damaged
-    events = candidates.events_of(runs).order_by("pk").values_list("pk", flat=True)
-    last = 0
-    while entries := list(events.filter(pk__gt=last)[:ENTRIES_NAMED_AT_ONCE]):
+    events = candidates.events_of(runs)
+    for entries in id_batches(events, "pk", ENTRIES_NAMED_AT_ONCE):
         if events.filter(pk__in=entries, entry__received_at__gte=expiry.dry_run.made_at).exists():
             raise NotYet  # it was built since its run was judged, and the next try spares the run
-        _expire(expiry, entries=entries)
-        last = entries[-1]
+        _expire(expiry, entries)
     journal.record("runs_expired", {"proposal": expiry.pk, "runs": sorted(runs)}, actor=None)
     ExpiredRun.objects.bulk_create(ExpiredRun(run_id=run, proposal_id=expiry.pk) for run in runs)
     Standing.objects.filter(run__in=runs).delete()
     files.mark_expired(files.differences_of_replays(Replay.objects.filter(run__in=runs)))
 
 
-def _expire_quarantined(expiry: Expiry, entries: set[int]) -> None:
-    _expire(expiry, entries=entries)
-
-
 def _expire_item_files(expiry: Expiry, entries: set[int]) -> None:
-    _expire(expiry, entries=entries)
-    files.mark_expired(candidates.record_files(entries).values_list("stored_as", flat=True))
+    _expire(expiry, entries)
+    files.mark_expired(RecordFile.objects.filter(entry__in=entries).values_list("stored_as", flat=True))
     files.mark_expired(files.lists_of_items(Pipeline.objects.filter(files__entry__in=entries)))
 
 
@@ -110,7 +104,7 @@ def _expire_snapshots(expiry: Expiry, entries: set[int]) -> None:
     files.mark_expired([*names, *files.differences_of_outcomes(compared)])
 
 
-def _expire(expiry: Expiry, *, entries: Collection[int] = (), snapshots: Collection[str] = ()) -> None:
+def _expire(expiry: Expiry, entries: Collection[int] = (), *, snapshots: Collection[str] = ()) -> None:
     """Journals and marks what expires. Verification excuses a missing file only if an entry of this form names it."""
     facts = {"proposal": expiry.pk, "entries": sorted(entries), "snapshots": sorted(snapshots)}
     named_by = journal.record("evidence_expired", facts, actor=None, about=[expiry.proposal])
@@ -131,7 +125,7 @@ def _finish(expiry: Expiry, lease: HeldLease) -> None:
 _EXPIRERS: dict[Part, Callable[[Expiry, set[int]], None]] = {
     Part.FILINGS: _expire_filings,
     Part.RUNS: _expire_runs,
-    Part.QUARANTINED: _expire_quarantined,
+    Part.QUARANTINED: _expire,
     Part.ITEM_FILES: _expire_item_files,
     Part.SNAPSHOTS: _expire_snapshots,
 }

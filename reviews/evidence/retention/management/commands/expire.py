@@ -10,9 +10,10 @@ from lineage_app.core.database.schema_check import open_existing_database
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.tasks import do_pending
 from lineage_app.ingest.tasks.graph_builds import build_graph
+from reviews.evidence.retention.actions.expiries import request_dry_run
 from reviews.evidence.retention.models import DryRun
 from reviews.evidence.retention.preconditions import MAY_NEED_EVIDENCE
-from reviews.evidence.retention.tasks.dry_runs import LIST, request_dry_run
+from reviews.evidence.retention.tasks.dry_runs import LIST
 from reviews.filings.models import Filing
 
 _ROW = "{:<22} {:>12} {:>18} {:>12} {:>18}"
