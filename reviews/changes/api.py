@@ -138,7 +138,7 @@ class ClientViewSet(EndpointSet):
         results = [
             {
                 "model": each.model,
-                "version": _as_asked(each.version),
+                "version": _as_request_body(each.version),
                 **serializers.GateAnswerSerializer(each.answer).data,
             }
             for each in answers
@@ -158,11 +158,11 @@ class ClientViewSet(EndpointSet):
         asked = self.query()
         if (run := last_runs.last_run_when_ready(**asked)) is None:
             return {"pending": True, "since": asked["since"]}
-        standing = serializers.StandingSerializer(last_runs.standing_of(run, signed_in(request))).data
-        return {"pending": False, **RunSerializer(run).data, **standing}
+        summary = serializers.RunSummarySerializer(last_runs.summarise_run(run, signed_in(request))).data
+        return {"pending": False, **RunSerializer(run).data, **summary}
 
 
-def _as_asked(logic: Logic) -> dict[str, Any]:
+def _as_request_body(logic: Logic) -> dict[str, Any]:
     datasets = {side: [name._asdict() for name in getattr(logic, side)] for side in ("inputs", "outputs")}
     plain = {name: getattr(logic, name) for name in ("sql", "dialect", "parameters")}
     return {"job": logic.job._asdict(), "transform_version": logic.label, **plain, **datasets}

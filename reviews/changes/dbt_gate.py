@@ -14,7 +14,7 @@ from lineage_app.graph.aliases import keys_of_each, with_other_names
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Job, Run, Writer
 from lineage_app.graph.scope.models import Root, ScopedDataset, ScopedJob
-from reviews.changes.gate import Answer, ask_gate_for_each
+from reviews.changes.gate import GateAnswer, ask_gate_for_each
 from reviews.changes.logic import Logic, last_run_of_each, logic_from, prefetch_datasets
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.nodes import Node
@@ -30,7 +30,7 @@ GONE = "It writes {}, which is in regulatory scope, and no model here does. Put 
 class ModelAnswer:
     model: str
     version: Logic
-    answer: Answer
+    answer: GateAnswer
 
 
 class _Build(NamedTuple):
@@ -59,22 +59,22 @@ def ask_for_project(
         raise BadInput(
             "No model in this manifest has run. Compile it for production's target, and check the namespace."
         )
-    usual = _usual_run(runs)
-    written = usual.outputs.select_related("dataset").first()
+    latest = _latest_run(runs)
+    written = latest.outputs.select_related("dataset").first()
     namespace = written.dataset.namespace if written else ""
     table_keys = _keys_of_tables(models, namespace)
-    builds = _builds(models, runs, usual)
+    builds = _builds(models, runs, latest)
     last_runs = {build.job: build.run for build in builds if build.run}
     # A job that was retired lends its parameters to a new model of its name.
     last_runs |= last_run_of_each(build.job for build in builds if not build.run)
     prefetch_datasets(last_runs.values())
     forms = []
     for build in builds:
-        before = (build.run or usual).parameters
+        before = (build.run or latest).parameters
         stated = {name: value for name, value in before.items() if variables is None or name in _NOT_VARIABLES}
         stated = {name: value for name, value in stated.items() if name not in SETTINGS}
         stated |= {**(variables or {}), **parameters}
-        forms.append(_forms(build, label, namespace, stated, table_keys[build.model.table], last_runs))
+        forms.append(_reported_versions(build, label, namespace, stated, table_keys[build.model.table], last_runs))
     scoped = _feeding_a_line(models, table_keys) | {model.unique_id for model in models if model.is_tagged}
     entering = {each[0].job for build, each in zip(builds, forms, strict=True) if build.model.unique_id in scoped}
     answers = iter(ask_gate_for_each(list(chain(*forms)), entering_scope=entering))
@@ -87,10 +87,10 @@ def ask_for_project(
         if run and not model.is_tagged and run.job_id in tagged_by_runs:
             answer.reasons.append(LOST_TAG)
         yield ModelAnswer(model.name, version, answer)
-    yield from _gone(models, manifest["metadata"]["project_name"].text(), usual.job.namespace, namespace)
+    yield from _removed_models(models, manifest["metadata"]["project_name"].text(), latest.job.namespace, namespace)
 
 
-def _gone(models: list[Model], project: str, job_namespace: str, namespace: str) -> Iterator[ModelAnswer]:
+def _removed_models(models: list[Model], project: str, job_namespace: str, namespace: str) -> Iterator[ModelAnswer]:
     """Yields the project's models that were deleted, disabled or moved, and leave a table in scope to go stale."""
     written = with_other_names(subject_key(Name(namespace, model.table)) for model in models)
     read = {subject_key(Name(namespace, table)) for model in models for table in model.inputs}
@@ -117,7 +117,7 @@ def _gone(models: list[Model], project: str, job_namespace: str, namespace: str)
         if keys & roots or (is_missed and keys & scoped) or (name not in tagged and job.pk in scoped_jobs):
             seen.add(table.key)
             version = Logic.of_run(run)
-            yield ModelAnswer(name, version, Answer(version.fingerprint, [GONE.format(quoted(table.name))]))
+            yield ModelAnswer(name, version, GateAnswer(version.fingerprint, [GONE.format(quoted(table.name))]))
 
 
 def _last_runs(models: list[Model], job_namespace: str) -> dict[str, list[Run]]:
@@ -130,17 +130,17 @@ def _last_runs(models: list[Model], job_namespace: str) -> dict[str, list[Run]]:
     return found
 
 
-def _builds(models: list[Model], runs: Mapping[str, list[Run]], usual: Run) -> list[_Build]:
+def _builds(models: list[Model], runs: Mapping[str, list[Run]], latest: Run) -> list[_Build]:
     builds = []
     for model in models:
         known = [_Build(model, run.job.full_name, run) for name in model.job_names for run in runs.get(name, ())]
         # A new model will be named as the others are: by `dbt build`, or by `dbt run`.
-        new = Name(usual.job.namespace, model.job_names[".build." not in usual.job.name])
+        new = Name(latest.job.namespace, model.job_names[".build." not in latest.job.name])
         builds += known or [_Build(model, new, None)]
     return builds
 
 
-def _usual_run(runs: Mapping[str, list[Run]]) -> Run:
+def _latest_run(runs: Mapping[str, list[Run]]) -> Run:
     every = [run for some in runs.values() for run in some]
     if len(namespaces := Counter(run.job.namespace for run in every)) > 1:
         raise BadInput(f"Its models have run in {' and in '.join(sorted(namespaces)[:3])}. Give the namespace.")
@@ -166,7 +166,7 @@ def _feeding_a_line(models: list[Model], table_keys: Mapping[str, set[str]]) -> 
     return found
 
 
-def _forms(
+def _reported_versions(
     build: _Build,
     label: str,
     namespace: str,

@@ -8,7 +8,7 @@ from lineage_app.journal.models import Entry, Subject
 from reviews.changes.differences import Row, side_by_side
 from reviews.changes.logic import Logic
 from reviews.changes.models import Change
-from reviews.changes.provenance import label
+from reviews.changes.validation.provenance import label
 from reviews.proposals.models import Decision
 
 

@@ -21,7 +21,7 @@ RETIRED = "The job has been retired. Remove it, or have a risk officer revoke it
 
 
 @dataclass
-class Answer:
+class GateAnswer:
     fingerprint: str
     # Why not.
     reasons: list[str] = field(default_factory=list)
@@ -40,45 +40,49 @@ class Answer:
         return not self.reasons
 
 
-def ask_gate(logic: Logic) -> Answer:
+def ask_gate(logic: Logic) -> GateAnswer:
     return ask_gate_for_each([logic])[0]
 
 
-def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[Name] = ()) -> list[Answer]:
+def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[Name] = ()) -> list[GateAnswer]:
     """Returns the answer for each. `entering_scope` has the jobs that these very versions would bring into scope."""
     keys = [name_key(each.job) for each in versions]
     retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
     candidates = grouped(queries.candidates_of(*keys), attrgetter("job_key"))
 
-    def answer(logic: Logic, key: str, is_in_scope: bool) -> Answer:
+    def answer(logic: Logic, key: str, is_in_scope: bool) -> GateAnswer:
         if not (is_in_scope or logic.job in entering_scope):
             note = "The job is outside regulatory scope." if key in retired_at else UNKNOWN_JOB
-            return Answer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
-        return Answer(logic.fingerprint, [RETIRED]) if retired_at.get(key) else _by_approvals(logic, candidates[key])
+            return GateAnswer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
+        return (
+            GateAnswer(logic.fingerprint, [RETIRED]) if retired_at.get(key) else _by_approvals(logic, candidates[key])
+        )
 
     return list(map(answer, versions, keys, are_jobs_in_scope([(each.job, each.outputs) for each in versions])))
 
 
-def _by_approvals(logic: Logic, every: list[Candidate]) -> Answer:
+def _by_approvals(logic: Logic, every: list[Candidate]) -> GateAnswer:
     """Returns the answer for a job in scope, given every version of it that has been put forward."""
     fingerprint, now = logic.fingerprint, timezone.now()
     candidates = [each for each in every if each.is_version(fingerprint, logic.period)]
-    approved = queries.covering(candidates, now.date(), now.date())
+    approved = queries.effective_approvals(candidates, now.date(), now.date())
     superseded = approved and why_superseded(approved, every, logic.period, now, now)
     if approved and not superseded:
         proposal = approved[0].proposal
-        return Answer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
+        return GateAnswer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
     for proposal in (each.proposal for each in candidates if queries.is_running_in_emergency(each, now)):
         note = f"{proposal} is an emergency change. It has to be ratified by {proposal.due_at:%Y-%m-%d %H:%M} UTC."
-        return Answer(fingerprint, note=note, proposal=proposal.pk)
+        return GateAnswer(fingerprint, note=note, proposal=proposal.pk)
     if superseded:
-        return Answer(fingerprint, [superseded], proposal=candidates[-1].proposal_id, needs_approval=True)
+        return GateAnswer(fingerprint, [superseded], proposal=candidates[-1].proposal_id, needs_approval=True)
     if candidates:
-        return Answer(fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id, needs_approval=True)
+        return GateAnswer(
+            fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id, needs_approval=True
+        )
     reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
     if not logic.sql and (run := last_run(logic.job)) and run.script:
         reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
-    return Answer(fingerprint, reasons, needs_approval=True)
+    return GateAnswer(fingerprint, reasons, needs_approval=True)
 
 
 def _why_not(candidate: Candidate) -> str:

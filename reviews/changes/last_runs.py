@@ -27,9 +27,10 @@ from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.proofs.replays.queries import latest_replays
-from reviews.changes import checks, provenance, queries
+from reviews.changes import queries
 from reviews.changes.logic import Logic
 from reviews.changes.tasks.run_approvals import CHECK_RUN
+from reviews.changes.validation import checks, provenance
 from tieout_engine.formats import json_text
 from tieout_engine.text import quoted
 
@@ -43,7 +44,7 @@ def last_run_when_ready(name: str, namespace: str, *, or_model: bool, wait: bool
         return None
     run = find_last_run(name, namespace, or_model=or_model)
     if wait:
-        check_none_refused(run)
+        check_no_later_run_unread(run)
     return None if wait and is_under_review(run) else run
 
 
@@ -82,7 +83,7 @@ def has_unread_events(since: datetime) -> bool:
     return intake.pending().filter(was_sent).exists()
 
 
-def check_none_refused(run: Run) -> None:
+def check_no_later_run_unread(run: Run) -> None:
     """Raises WrongState if an event or upload that could not be read may hold a later run of the job."""
     first = run.intakes.order_by("pk").values_list("pk", flat=True).first() or 0
     for each in intake.quarantined().filter(pk__gt=first).select_related("entry__payload").order_by("-pk").iterator(20):
@@ -113,7 +114,7 @@ def is_under_review(run: Run) -> bool:
 
 
 @dataclass
-class Standing:
+class RunSummary:
     sql: str
     in_scope: bool
     approved_by: str
@@ -125,10 +126,10 @@ class Standing:
     input_changes: list[str] | None = None
 
 
-def standing_of(run: Run, reader: User) -> Standing:
+def summarise_run(run: Run, reader: User) -> RunSummary:
     scoped = ScopedRun.objects.filter(run=run).first()
     behind = with_upstream(run.inputs.values_list("dataset__key", flat=True))
-    standing = Standing(
+    summary = RunSummary(
         sql=masker().text(run.script.sql) if run.script else "",
         in_scope=bool(scoped) or is_job_in_scope(run.job.full_name),
         approved_by=scoped.approved_by if scoped and scoped.fingerprint == run.version.fingerprint else "",
@@ -140,11 +141,11 @@ def standing_of(run: Run, reader: User) -> Standing:
     if approved := queries.last_approved(run.job.key):
         new = Logic.of_run(run).masked
         old = approved.logic.for_period(new.period).masked
-        standing.input_changes = []
-        if not standing.approved_by and old.fingerprint != new.fingerprint:
+        summary.input_changes = []
+        if not summary.approved_by and old.fingerprint != new.fingerprint:
             read, reads = (map(provenance.label, side.inputs) for side in (old, new))
-            standing.input_changes += checks.set_changes(read, reads, "It now reads {}.", "It no longer reads {}.")
+            summary.input_changes += checks.set_changes(read, reads, "It now reads {}.", "It no longer reads {}.")
             diff = difflib.unified_diff(old.sql.splitlines(), new.sql.splitlines(), "approved", "run", n=1, lineterm="")
-            standing.changes = standing.input_changes + checks.of_version(new, old).notes
-            standing.changes += islice(diff, MAX_DIFF_LINES)
-    return standing
+            summary.changes = summary.input_changes + checks.check_version(new, old).notes
+            summary.changes += islice(diff, MAX_DIFF_LINES)
+    return summary

@@ -6,7 +6,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.web.listings import Column
 from lineage_app.proofs.rows.queries import SourceRows, open_rows
 from reviews.changes.models import Change
-from reviews.changes.outcomes import LineImpact
+from reviews.changes.validation.outcomes import LineImpact
 from reviews.filings.queries import find_filing
 from tieout_engine.text import quoted
 

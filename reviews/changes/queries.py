@@ -30,7 +30,7 @@ def candidates_of(*job_keys: str) -> QuerySet[Candidate]:
     return candidates.defer("provenance_json", "proposal__content")
 
 
-def hands_in_versions(versions: Mapping[int, tuple[str, str, str | None]]) -> dict[int, set[str]]:
+def contributors_to_versions(versions: Mapping[int, tuple[str, str, str | None]]) -> dict[int, set[str]]:
     """Returns who has put each version forward, even in a change that they then edited into another.
 
     A version is given as its job's key, its fingerprint and its period.
@@ -51,12 +51,12 @@ def last_approved(job_key: str) -> Candidate | None:
     return candidates_of(job_key).filter(proposal__state=State.APPROVED).order_by("proposal__approved_at").last()
 
 
-def covering(candidates: Sequence[Candidate], first: date, last: date) -> list[Candidate]:
+def effective_approvals(candidates: Sequence[Candidate], first: date, last: date) -> list[Candidate]:
     """Returns the candidates of one version whose approval covers these days. A revocation ends all earlier ones."""
     ended = (each.proposal.revoked_at for each in candidates if not _covers(each.proposal, first, last))
     revoked_at = max(filter(None, ended), default=None)
-    standing = [each for each in candidates if _covers(each.proposal, first, last)]
-    return [each for each in standing if not revoked_at or (each.proposal.approved_at or revoked_at) > revoked_at]
+    in_force = [each for each in candidates if _covers(each.proposal, first, last)]
+    return [each for each in in_force if not revoked_at or (each.proposal.approved_at or revoked_at) > revoked_at]
 
 
 def times_of(run: Run) -> tuple[datetime, datetime]:
@@ -68,7 +68,7 @@ def approvals_of(run: Run, candidates: Iterable[Candidate]) -> list[Candidate]:
     """Returns those of its job's candidates whose approval covers the run."""
     same = [each for each in candidates if each.is_version(run.version.fingerprint, run.parameters.get(PERIOD))]
     first, last = times_of(run)
-    approved = covering(same, first.date(), last.date())
+    approved = effective_approvals(same, first.date(), last.date())
     if has_known_logic(run):
         return approved
     return [each for each in approved if (until := each.covers_unknown_logic_until) and run.received_at < until]
@@ -97,7 +97,7 @@ def runs_in_scope(job_key: str) -> QuerySet[Run]:
 def runs_losing_cover(proposal: Proposal, last_day: date | None) -> QuerySet[Run]:
     """Returns the runs that would lose their approval if it were revoked with this last day, earliest first.
 
-    A revocation ends the other approvals of the same versions too. See `covering`.
+    A revocation ends the other approvals of the same versions too. See `effective_approvals`.
     """
     jobs, fingerprints = (proposal.candidates.values(field) for field in ("job_key", "fingerprint"))
     changes = Change.objects.filter(candidate__job_key__in=jobs, candidate__fingerprint__in=fingerprints)

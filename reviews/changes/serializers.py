@@ -13,7 +13,7 @@ from lineage_app.graph.keys import name_key
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.changes.actions.scope_removals import MODELS
 from reviews.changes.logic import RELATIVE_DATES, logic_from
-from reviews.changes.outcomes import Result
+from reviews.changes.validation.outcomes import Result
 from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalDetailSerializer, ReasonSerializer
 from tieout_engine.formats.nodes import Node
@@ -182,7 +182,7 @@ class LastRunQuery(serializers.Serializer[Any]):
     since = serializers.DateTimeField(default=timezone.now, help_text="What arrived later is not waited for.")
 
 
-class StandingSerializer(serializers.Serializer[Any]):
+class RunSummarySerializer(serializers.Serializer[Any]):
     sql = serializers.CharField()
     in_scope = serializers.BooleanField()
     approved_by = serializers.CharField()

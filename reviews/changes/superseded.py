@@ -9,7 +9,7 @@ from django.db.models.fields.json import KT
 from lineage_app.graph.models import Run, RunState
 from reviews.changes.logic import Logic
 from reviews.changes.models import Candidate
-from reviews.changes.queries import covering
+from reviews.changes.queries import effective_approvals
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD, with_strings_replaced
 from tieout_engine.text import quoted
 
@@ -26,7 +26,7 @@ def why_superseded(
         each
         for each in candidates
         if each.proposal.approved_at and _in_force_from(own) < _in_force_from(each) <= last
-        if each.fingerprint != own.fingerprint and _stands(each, candidates, last)
+        if each.fingerprint != own.fingerprint and _is_in_force(each, candidates, last)
     ]
     if not later:
         return ""
@@ -39,7 +39,7 @@ def why_superseded(
             return ""
         # Without a period there is no telling a rerun from a new one, so the newer version has to be in use.
         is_in_use = period or _runs_of(newer).filter(received_at__lt=last).exists()
-        if is_in_use and _does_the_work_of(newer.logic, own.logic) and _is_newer(newer, own, candidates):
+        if is_in_use and _replaces(newer.logic, own.logic) and _is_newer(newer, own, candidates):
             return (
                 f"{newer.proposal} has superseded this version, which may only run again for a period that it made"
                 f"{f', and not for {quoted(period)}' if period else ''}. To go back to it, propose it again."
@@ -53,9 +53,9 @@ def _in_force_from(candidate: Candidate) -> datetime:
     return max(approved_at, datetime.combine(day, time.min, UTC)) if day else approved_at
 
 
-def _stands(candidate: Candidate, candidates: Sequence[Candidate], moment: datetime) -> bool:
+def _is_in_force(candidate: Candidate, candidates: Sequence[Candidate], moment: datetime) -> bool:
     same = [each for each in candidates if each.fingerprint == candidate.fingerprint]
-    return candidate in covering(same, moment.date(), moment.date())
+    return candidate in effective_approvals(same, moment.date(), moment.date())
 
 
 def _runs_of(candidate: Candidate) -> QuerySet[Run]:
@@ -70,7 +70,7 @@ def _periods_made(candidate: Candidate) -> dict[str, datetime]:
     return {period: at for fingerprint, period, at in groups if period and candidate.is_version(fingerprint, period)}
 
 
-def _does_the_work_of(newer: Logic, older: Logic) -> bool:
+def _replaces(newer: Logic, older: Logic) -> bool:
     """Returns False for versions that run side by side: for other outputs or entities, or as load and rebuild."""
     has_other_outputs = newer.outputs and older.outputs and set(newer.outputs).isdisjoint(older.outputs)
     is_incremental = [not set(each.inputs).isdisjoint(each.outputs) for each in (newer, older)]

@@ -58,7 +58,7 @@ class Books:
 
 
 def generate() -> Books:
-    chance = random.Random(2026)
+    rng = random.Random(2026)
     accounts: list[Row] = []
     postings: list[Row] = []
     for product in PRODUCTS:
@@ -67,56 +67,56 @@ def generate() -> Books:
         accounts += [
             {"account_id": each, "product_code": product.code, "holder": holder or f"Customer {each}"} for each in ids
         ]
-        postings += _Bookkeeper(product, ids, chance).keep_books()
+        postings += _PostingGenerator(product, ids, rng).generate()
     postings.sort(key=lambda posting: posting["posted_at"])
     postings = [{"posting_id": f"TX{number:07}", **posting} for number, posting in enumerate(postings, start=1)]
     # A status that the warehouse's consumer does not know, so that it dead-letters the entry.
     held = next(each for each in postings if each["status"] == "reversed" and each["posted_at"].month == 9)
     held["status"] = "held"
     products = [{name: getattr(each, name) for name in Product._fields[:5]} for each in PRODUCTS]
-    return Books(products, accounts, postings, _legacy_loans(chance))
+    return Books(products, accounts, postings, _legacy_loans(rng))
 
 
-class _Bookkeeper:
-    def __init__(self, product: Product, accounts: list[str], chance: random.Random) -> None:
-        self.product, self.accounts, self.chance = product, accounts, chance
+class _PostingGenerator:
+    def __init__(self, product: Product, accounts: list[str], rng: random.Random) -> None:
+        self.product, self.accounts, self.rng = product, accounts, rng
         self.balances: dict[str, Decimal] = defaultdict(Decimal)
         self.postings: list[Row] = []
 
-    def keep_books(self) -> list[Row]:
+    def generate(self) -> list[Row]:
         closing = list(map(Decimal, self.product.balances))
         opening = closing[0] if closing[0] == closing[1] else closing[0] * Decimal("0.96")
         large = [LARGE_DEPOSITS.get(account, Decimal(0)) for account in self.accounts]
-        shares = _shares(opening - sum(large), len(self.accounts), self.chance)
+        shares = _random_split(opening - sum(large), len(self.accounts), self.rng)
         for account, amount in zip(self.accounts, map(add, large, shares), strict=True):
             self._post(account, amount, OPENING, "Balance brought forward")
         if opening != closing[1]:
             for (start, end), balance in zip(pairwise((OPENING, *QUARTERS)), closing, strict=True):
-                self._trade(start, end)
-                self._settle_at(balance, end)
-            self._trade(QUARTERS[-1], QUARTERS[-1] + timedelta(days=3))
+                self._post_activity(start, end)
+                self._close_at(balance, end)
+            self._post_activity(QUARTERS[-1], QUARTERS[-1] + timedelta(days=3))
         return self.postings
 
-    def _trade(self, start: date, end: date) -> None:
+    def _post_activity(self, start: date, end: date) -> None:
         days = (end - start).days
         for _ in range(len(self.accounts) * days // (6 if self.product.book == "deposits" else 20)):
-            account, is_increase = self.chance.choice(self.accounts), self.chance.random() < 0.5
-            amount = (self.balances[account] * self.chance.randint(5, 600) / 10_000).quantize(Decimal("0.01"))
-            status = "reversed" if self.chance.random() < 0.02 else "posted"
-            day = start + timedelta(days=self.chance.randint(1, days))
+            account, is_increase = self.rng.choice(self.accounts), self.rng.random() < 0.5
+            amount = (self.balances[account] * self.rng.randint(5, 600) / 10_000).quantize(Decimal("0.01"))
+            status = "reversed" if self.rng.random() < 0.02 else "posted"
+            day = start + timedelta(days=self.rng.randint(1, days))
             self._post(account, amount if is_increase else -amount, day, self._narrative(is_increase), status)
 
-    def _settle_at(self, balance: Decimal, end: date) -> None:
+    def _close_at(self, balance: Decimal, end: date) -> None:
         """Brings the product to its closing balance, with ordinary postings to the largest accounts."""
         largest = sorted(self.accounts, key=self.balances.__getitem__, reverse=True)[:25]
         difference = balance - sum(self.balances.values())
-        for account, amount in zip(largest, _shares(difference, len(largest), self.chance), strict=True):
-            self._post(account, amount, end - timedelta(days=self.chance.randrange(20)), self._narrative(amount > 0))
+        for account, amount in zip(largest, _random_split(difference, len(largest), self.rng), strict=True):
+            self._post(account, amount, end - timedelta(days=self.rng.randrange(20)), self._narrative(amount > 0))
 
     def _narrative(self, is_increase: bool) -> str:
         if self.product.book == "deposits":
             kinds = ["Payroll", "Check deposit", "Wire in"] if is_increase else ["Card payment", "Bill payment", "ATM"]
-            return self.chance.choice(kinds)
+            return self.rng.choice(kinds)
         return ("Drawdown" if is_increase else "Repayment") if self.product.book == "loans" else "Journal entry"
 
     def _post(self, account: str, change: Decimal, day: date, narrative: str, status: str = "posted") -> None:
@@ -128,15 +128,15 @@ class _Bookkeeper:
                 "side": self.product.normal_side if change >= 0 else other_side,
                 "amount": abs(change),
                 "status": status,
-                "posted_at": datetime.combine(day, time(13), UTC) + timedelta(seconds=self.chance.randrange(9 * 3600)),
+                "posted_at": datetime.combine(day, time(13), UTC) + timedelta(seconds=self.rng.randrange(9 * 3600)),
                 "narrative": narrative,
             }
         )
 
 
-def _shares(total: Decimal, count: int, chance: random.Random) -> list[Decimal]:
+def _random_split(total: Decimal, count: int, rng: random.Random) -> list[Decimal]:
     """Returns uneven amounts in cents that add up to the total."""
-    weights = [round(chance.lognormvariate(7, 0.8)) for _ in range(count)]
+    weights = [round(rng.lognormvariate(7, 0.8)) for _ in range(count)]
     shares = [(total * weight / sum(weights)).quantize(Decimal("0.01")) for weight in weights[1:]]
     return [total.quantize(Decimal("0.01")) - sum(shares), *shares]
 
@@ -153,14 +153,14 @@ def mapped_products(books: Books, period: date) -> list[Row]:
     return [product | mistake if product["code"] == "MMA" else product for product in books.products]
 
 
-def _legacy_loans(chance: random.Random) -> list[Row]:
+def _legacy_loans(rng: random.Random) -> list[Row]:
     return [
         {
             "loan_ref": f"{number:06}",
             "borrower": f"Customer L-{number:04}",
             "principal": principal,
-            "booked_on": date(2019, 1, 1) + timedelta(days=chance.randrange(2400)),
+            "booked_on": date(2019, 1, 1) + timedelta(days=rng.randrange(2400)),
             "state": "OPEN",
         }
-        for number, principal in enumerate(_shares(LEGACY_BALANCE, 60, chance), start=1)
+        for number, principal in enumerate(_random_split(LEGACY_BALANCE, 60, rng), start=1)
     ]

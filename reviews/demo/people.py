@@ -25,7 +25,7 @@ class Person:
     password: str
 
     @classmethod
-    def hired(cls, server: Server, name: str, role: Role, password: str) -> Self:
+    def get_or_create(cls, server: Server, name: str, role: Role, password: str) -> Self:
         if (user := User.objects.filter(username=name).first()) is None:
             user = add_user(name, roles=[role], password=password, actor=None)
             if role in (Role.RISK_OFFICER, Role.AUDITOR):  # so that their evidence packs have every snapshot
@@ -43,7 +43,7 @@ class Person:
             raise CommandError(f"{method} {path} answered {response.status}: {reply.decode()}")
         return json.loads(reply) if reply else None
 
-    def listed(self, path: str) -> list[Any]:
+    def get_list(self, path: str) -> list[Any]:
         return list(self.send("GET", path)["results"])
 
     def approve(self, proposal: int, comment: str) -> None:
@@ -54,6 +54,6 @@ class Person:
         self.server.check()
         time.sleep(0.3)
 
-    def settle(self) -> None:
+    def wait_until_idle(self) -> None:
         while self.send("GET", "/status")["pending"]:
             self.pause()

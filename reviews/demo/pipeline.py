@@ -55,7 +55,7 @@ class Extract:
             return f"read_csv({literal(self.path)}, header = true, columns = {self.columns})"
         return f"read_parquet({literal(self.path)}, hive_partitioning = false)"
 
-    def mention(self, **facets: Any) -> dict[str, Any]:
+    def as_event_dataset(self, **facets: Any) -> dict[str, Any]:
         tags = [
             {"key": key, "value": "true", "field": subject}
             if subject in self.columns
@@ -81,7 +81,7 @@ class Quarter:
         self.database = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
         with self.database:
             self.database.execute("SET TimeZone = 'UTC'; CREATE SCHEMA raw; CREATE SCHEMA staging; CREATE SCHEMA marts")
-            self._stream(self._extract_sources(books))
+            self._run_code_jobs(self._extract_sources(books))
             for model in MODELS:
                 self._run_model(CHANGED if model.job == CHANGED.job and period == QUARTERS[-1] else model)
             cells = " UNION ALL ".join(f"FROM {name}" for name in {dataset for *_, dataset in report.LINES})
@@ -99,40 +99,42 @@ class Quarter:
         exported = exported_loans(books, self.period)
         self._write(RETIRED, LOANS_EXPORT, exported, loan_tags | {"export_of": LOANS}, ".csv")
         if self.period == QUARTERS[-1]:
-            self._preserve_loans(books)
+            self._snapshot_retired_loans(books)
         else:
             in_scope = {"tags": [{"key": "regulatory_scope", "value": "true"}]}
-            self._name_dataset({**DISUSED, "facets": _facets(tags=in_scope)})
+            self._emit_dataset_event({**DISUSED, "facets": _facets(tags=in_scope)})
         return postings
 
-    def _preserve_loans(self, books: Books) -> None:
+    def _snapshot_retired_loans(self, books: Books) -> None:
         """Writes the retired system's last snapshot. No run reads it, so a dataset event names it."""
         rows = [{theirs: loan[ours] for theirs, ours in LOAN_COLUMNS.items()} for loan in reversed(books.legacy_loans)]
         original = self._write(RETIRED, LOANS, rows, {"system_of_record": "true", "row_key": "LN_NO", "pii": "CUST"})
-        self._name_dataset(original.mention())
+        self._emit_dataset_event(original.as_event_dataset())
 
-    def _name_dataset(self, dataset: dict[str, Any]) -> None:
+    def _emit_dataset_event(self, dataset: dict[str, Any]) -> None:
         schema = "https://openlineage.io/spec/2-0-2/OpenLineage.json#/$defs/DatasetEvent"
         envelope = {"eventTime": self.clock.isoformat(), "producer": PRODUCER, "schemaURL": schema}
         self.events.append({**envelope, "dataset": dataset})
 
-    def _stream(self, postings: list[Row]) -> None:
+    def _run_code_jobs(self, postings: list[Row]) -> None:
         """Runs the jobs that are code: core banking → the ledger service → a Kafka topic → a consumer."""
         ledger = services.run_ledger_service(postings, self._run_id("ledger_service"))
-        self._carry("ledger_service", "postings", "ledger", "journal_entries", ledger.rows, services.RENAMES)
+        self._record_code_job("ledger_service", "postings", "ledger", "journal_entries", ledger.rows, services.RENAMES)
 
         by_account = sorted(ledger.rows, key=lambda entry: entry["account_id"])  # the topic's partition key
         topic = [json.dumps({**entry, "offset": offset}, default=str) for offset, entry in enumerate(by_account)]
-        self._carry("publish_entries", "journal_entries", KAFKA, "ledger_entries", list(map(json.loads, topic)))
+        self._record_code_job(
+            "publish_entries", "journal_entries", KAFKA, "ledger_entries", list(map(json.loads, topic))
+        )
 
         consumer = services.run_consumer(topic, self._run_id("consume_entries"))
-        self._carry("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumer.rows)
+        self._record_code_job("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumer.rows)
         self.executions = [ledger, consumer]
 
     def _run_id(self, job: str) -> str:
         return str(uuid.uuid5(uuid.NAMESPACE_URL, f"{PRODUCER}/{job}/{self.period}"))
 
-    def _carry(
+    def _record_code_job(
         self, job: str, read: str, namespace: str, name: str, rows: list[Row], renames: Mapping[str, str] = {}
     ) -> None:
         source, output = self.extracts[read], self._write(namespace, name, rows, {"row_key": "entry_id"})
@@ -142,7 +144,7 @@ class Quarter:
         fields = {
             column: {"inputFields": [each | copied]} for column, each in origin_of.items() if column in output.columns
         }
-        self._announce(job, [source], output.mention(columnLineage={"fields": fields}), {})
+        self._emit_run_events(job, [source], output.as_event_dataset(columnLineage={"fields": fields}), {})
 
     def _run_model(self, model: Model) -> None:
         sql, path = textwrap.dedent(model.sql).strip(), self.folder / f"{model.output}.parquet"
@@ -154,7 +156,7 @@ class Quarter:
         output = self._register(Extract(model.namespace, model.output, path, columns))
         inputs = [self.extracts[name] for name in model.inputs]
         logic = {"sql": {"query": sql, "dialect": "duckdb"}}
-        self._announce(model.job, inputs, output.mention(), logic, model.version, period)
+        self._emit_run_events(model.job, inputs, output.as_event_dataset(), logic, model.version, period)
 
     def _write(
         self, namespace: str, name: str, rows: list[Row], tags: Mapping[str, str], suffix: str = ".parquet"
@@ -173,7 +175,7 @@ class Quarter:
         self.extracts[extract.name] = extract
         return extract
 
-    def _announce(
+    def _emit_run_events(
         self,
         job: str,
         inputs: Sequence[Extract],
@@ -193,7 +195,7 @@ class Quarter:
             "job": {"namespace": report.ENTITY, "name": job, "facets": _facets(sourceCodeLocation=code, **logic)},
         }
         for kind, datasets in (
-            ("START", {"inputs": [each.mention() for each in inputs]}),
+            ("START", {"inputs": [each.as_event_dataset() for each in inputs]}),
             ("COMPLETE", {"outputs": [output]}),
         ):
             self.clock += timedelta(seconds=47)

@@ -13,7 +13,7 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.queries import refuse_if_stopped
 from lineage_app.journal import actions as journal
 from lineage_app.snapshots import store
-from reviews.evidence.contents import Contents
+from reviews.evidence.contents import PackContents
 from reviews.evidence.models import Pack
 from reviews.filings.queries import find_filing, find_line, require_unexpired
 from tieout_engine.verdicts import Status
@@ -23,7 +23,7 @@ BUILD_PACK = "evidence.build_pack"
 REFUSALS_KEPT = timedelta(minutes=1)
 
 
-def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
+def request_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
     """Returns the pack for today's evidence, and queues it if it is not built. Raises WrongState if it cannot be."""
     reader.require(Ability.READ_ROWS)
     filing = find_line(reader, filing_id, code).filing if code else find_filing(reader, filing_id)
@@ -31,9 +31,9 @@ def ask_for_pack(filing_id: int, code: str = "", *, reader: User) -> Pack:
     pack, lines = Pack(filing=filing, code=code, reader=reader), filing.lines.all()
     if (lines.filter(code=code) if code else lines).filter(proof__status=Status.PENDING).exists():
         return pack
-    pack.basis = Contents(reader, filing, code).basis
+    pack.basis = PackContents(reader, filing, code).basis
     known = Pack.objects.filter(pk=pack.basis).first()
-    if known is None or _is_spent(known):
+    if known is None or _is_stale(known):
         with transaction.atomic():
             if known:
                 Pack.objects.filter(pk=known.pk, asked_at=known.asked_at).delete()
@@ -54,7 +54,7 @@ def open_pack(pack: Pack) -> IO[bytes]:
     return store.pack_path(pack.basis).open("rb")
 
 
-def _is_spent(pack: Pack) -> bool:
+def _is_stale(pack: Pack) -> bool:
     if pack.refusal:
         return pack.asked_at < timezone.now() - REFUSALS_KEPT
     return pack.is_built and not store.has_pack(pack.basis)

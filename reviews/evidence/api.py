@@ -16,7 +16,7 @@ class PackView(Endpoint):
     @operation(reply={(200, "application/zip"): OpenApiTypes.BINARY, 202: UnderwaySerializer})
     def get(self, request: Request, filing_id: int, code: str = "") -> HttpResponseBase:
         """The evidence pack, for `tieout-client verify`. Ask again while it is 202. The download is journalled."""
-        pack = actions.ask_for_pack(filing_id, code, reader=signed_in(request))
+        pack = actions.request_pack(filing_id, code, reader=signed_in(request))
         if not pack.is_built:
             return Response(UnderwaySerializer(pack).data, status=202, headers={"Retry-After": "1"})
         return FileResponse(actions.open_pack(pack), as_attachment=True, filename=pack.file_name)

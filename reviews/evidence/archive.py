@@ -14,7 +14,7 @@ from tieout_client.proofs.notes import PrivateKey
 from tieout_engine.digests import sha256
 
 
-class Archive:
+class PackArchive:
     def __init__(self, file: zipfile.ZipFile) -> None:
         self._file = file
         self.members: dict[str, dict[str, object]] = {}

@@ -37,10 +37,10 @@ from tieout_engine.traces import Ending, Hop, Table, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-METHOD = 5
+BUILD_VERSION = 5
 
 
-class Contents:
+class PackContents:
     def __init__(self, reader: User, filing: Filing, code: str) -> None:
         self.reader, self.filing, self.code = reader, filing, code
         # Lines that read one table share a trace. Each is kept once, with the hops that are known to be as recorded.
@@ -49,7 +49,7 @@ class Contents:
         self._line_states: list[object] = []
         self._adjustments: set[int] = set()
         for line in self.lines():
-            self._take_in(line)
+            self._add_line(line)
         self.signatures: list[Signature] = list(filing.signatures.select_related("entry__payload"))
         self.is_replaced = has_been_replaced(filing)
 
@@ -61,7 +61,7 @@ class Contents:
     def line_count(self) -> int:
         return len(self._line_states)
 
-    def _take_in(self, line: FiledLine) -> None:
+    def _add_line(self, line: FiledLine) -> None:
         proof, later = line.proof, line.since_signing
         self._line_states.append((line_digest(line), later and (later.status, later.reason)))
         self._adjustments.update(each["proposal_id"] for each in proof.adjustments)
@@ -82,7 +82,7 @@ class Contents:
         approvals = {run_id: each.proposal_id for run_id, each in self.approvals.items()}
         evidence = self._line_states, tags, findings, approvals, self.entries, self.is_replaced
         key = str(load_keys().current.public)
-        return digest_of(METHOD, ENGINE, key, reader, self.filing.pk, self.code, evidence)
+        return digest_of(BUILD_VERSION, ENGINE, key, reader, self.filing.pk, self.code, evidence)
 
     @cached_property
     def approvals(self) -> dict[str, ScopedRun]:

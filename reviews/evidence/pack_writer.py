@@ -17,9 +17,9 @@ from lineage_app.journal.sealing.actions import seal_entries, sign_checkpoint
 from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.journal.sealing.tree import Tree
 from lineage_app.snapshots import store
-from reviews.evidence.archive import Archive
-from reviews.evidence.contents import Contents
-from reviews.evidence.snapshots import Snapshots
+from reviews.evidence.archive import PackArchive
+from reviews.evidence.contents import PackContents
+from reviews.evidence.snapshots import PackSnapshots
 from reviews.evidence.workpaper import workpaper
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import source_rows
@@ -32,7 +32,9 @@ from tieout_engine.versions import ENGINE
 Document = dict[str, Any]
 
 
-def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, step: Callable[[], None]) -> None:
+def write_members(
+    archive: PackArchive, contents: PackContents, snapshots: PackSnapshots, step: Callable[[], None]
+) -> None:
     """Writes all of a pack but its manifest, and calls `step` after each line and each snapshot."""
     checkpoint, filing = _write_journal(archive, contents), contents.filing
     lines = []
@@ -66,7 +68,7 @@ def write_members(archive: Archive, contents: Contents, snapshots: Snapshots, st
     archive.add(packs.WORKPAPER, map(StoredSecrets().redaction(), sections))
 
 
-def _write_journal(archive: Archive, contents: Contents) -> Checkpoint:
+def _write_journal(archive: PackArchive, contents: PackContents) -> Checkpoint:
     entries = dict(contents.entries)  # read first, so that the checkpoint covers them
     seal_entries()
     checkpoint = sign_checkpoint()
@@ -89,7 +91,7 @@ def _proofs(entries: list[int], size: int) -> Iterator[str]:
         yield json.dumps({"envelope": each.envelope, "index": each.leaf_index, "proof": proof}) + "\n"
 
 
-def _write_line(archive: Archive, contents: Contents, line: FiledLine, folder: str) -> Document:
+def _write_line(archive: PackArchive, contents: PackContents, line: FiledLine, folder: str) -> Document:
     rows, later = source_rows(contents.reader, line), line.since_signing
     mask = cache(masker().text)  # as in the line's own member, which the verifier compares them with
     listed = (

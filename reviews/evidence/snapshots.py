@@ -29,7 +29,7 @@ class Snapshot(NamedTuple):
     left_out: str | None
 
 
-class Snapshots:
+class PackSnapshots:
     def __init__(self, reader: User, traces: list[tuple[Trace, dict[str, set[str]]]], space: Workspace) -> None:
         self._reader, self._space = reader, space
         self._columns: dict[str, list[str] | None] = {}

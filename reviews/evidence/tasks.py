@@ -19,11 +19,11 @@ from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.snapshots import store
 from reviews.evidence.actions import BUILD_PACK
-from reviews.evidence.archive import Archive
-from reviews.evidence.contents import Contents
+from reviews.evidence.archive import PackArchive
+from reviews.evidence.contents import PackContents
 from reviews.evidence.models import Pack
 from reviews.evidence.pack_writer import write_members
-from reviews.evidence.snapshots import Snapshots
+from reviews.evidence.snapshots import PackSnapshots
 from reviews.filings.queries import find_filing, require_unexpired
 from tieout_client.packs import BadPack
 from tieout_client.packs.reader import checked_pack
@@ -49,13 +49,13 @@ def build_pack(work: Work, lease: HeldLease) -> None:
     with store.scratch_folder() as folder:
         outcome: dict[str, Any] = {}
         try:
-            if contents := _if_unchanged(pack):
+            if contents := _contents_if_unchanged(pack):
                 with on_failure("The pack could not be built."):
-                    outcome = _outcome_of_building(pack, contents, folder / "pack.zip")
+                    outcome = _write_zip(pack, contents, folder / "pack.zip")
         except Unproven as fault:
             outcome = _refusal(fault.verdict.reason)
         # It was read over many statements, so it holds together only if nothing changed meanwhile.
-        is_current = outcome and _if_unchanged(pack)
+        is_current = outcome and _contents_if_unchanged(pack)
         if is_current and "size" in outcome:
             store.publish_pack(folder / "pack.zip", pack.basis)
     with transaction.atomic():
@@ -66,17 +66,17 @@ def build_pack(work: Work, lease: HeldLease) -> None:
             asked.delete()  # whoever is waiting asks again, on the new evidence
 
 
-def _if_unchanged(pack: Pack) -> Contents | None:
+def _contents_if_unchanged(pack: Pack) -> PackContents | None:
     reader = User.objects.get(pk=pack.reader_id)
     try:
         require_unexpired(pack.filing_id)
-        contents = Contents(reader, find_filing(reader, pack.filing_id), pack.code)
+        contents = PackContents(reader, find_filing(reader, pack.filing_id), pack.code)
         return contents if contents.basis == pack.basis else None
     except (Http404, WrongState):
         return None
 
 
-def _outcome_of_building(pack: Pack, contents: Contents, path: Path) -> dict[str, Any]:
+def _write_zip(pack: Pack, contents: PackContents, path: Path) -> dict[str, Any]:
     progress, key = Pack.objects.filter(pk=pack.pk), load_keys().current
 
     def step() -> None:
@@ -84,9 +84,9 @@ def _outcome_of_building(pack: Pack, contents: Contents, path: Path) -> dict[str
 
     try:
         with workspace() as space, zipfile.ZipFile(path, "w") as file:
-            snapshots = Snapshots(contents.reader, list(contents.traces.values()), space)
+            snapshots = PackSnapshots(contents.reader, list(contents.traces.values()), space)
             progress.update(done=0, total=contents.line_count + len(snapshots.listed) + 1)
-            write_members(archive := Archive(file), contents, snapshots, step)
+            write_members(archive := PackArchive(file), contents, snapshots, step)
             manifest_sha256 = archive.sign(key)
         with checked_pack(path, [key.public]):
             included = {each.name for each in snapshots.listed.values() if each.member}

@@ -10,7 +10,7 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.sealing.keys import load_keys
-from reviews.evidence.actions import ask_for_pack, open_pack
+from reviews.evidence.actions import open_pack, request_pack
 from reviews.filings.queries import find_filing, find_line
 
 
@@ -20,7 +20,7 @@ def evidence(request: HttpRequest, filing_id: int, code: str = "") -> HttpRespon
     context: dict[str, Any] = {"filing": find_filing(reader, filing_id)}
     context["line"] = find_line(reader, filing_id, code) if code else None
     try:
-        context |= {"pack": ask_for_pack(filing_id, code, reader=reader), "key": load_keys().current.public}
+        context |= {"pack": request_pack(filing_id, code, reader=reader), "key": load_keys().current.public}
     except WrongState as refusal:
         return render(request, "evidence/pack.html", context | {"reason": refusal.message}, status=refusal.status)
     if "download" not in request.GET:

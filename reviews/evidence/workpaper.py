@@ -9,13 +9,15 @@ from django.template.loader import render_to_string
 from lineage_app.core.web.secrets import masker
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.models import Checkpoint
-from reviews.evidence.contents import Contents
-from reviews.evidence.snapshots import Snapshots
+from reviews.evidence.contents import PackContents
+from reviews.evidence.snapshots import PackSnapshots
 from reviews.filings.steps import HopStep
 from tieout_engine.verdicts import Status
 
 
-def workpaper(contents: Contents, snapshots: Snapshots, checkpoint: Checkpoint, built_at: datetime) -> Iterator[str]:
+def workpaper(
+    contents: PackContents, snapshots: PackSnapshots, checkpoint: Checkpoint, built_at: datetime
+) -> Iterator[str]:
     def section(name: str, **context: Any) -> str:
         shared = {"contents": contents, "filing": contents.filing, "snapshots": snapshots.listed.values()}
         return render_to_string(f"evidence/workpaper/{name}.html", shared | context)

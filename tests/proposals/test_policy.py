@@ -1,6 +1,6 @@
 import pytest
 
-from reviews.evidence.integrity.checks.editable_rows import check_standing
+from reviews.evidence.integrity.checks.editable_rows import check_editable_rows
 from reviews.evidence.integrity.checks.proposals import check_proposals
 from tests.support.desk import POLICY
 
@@ -20,7 +20,7 @@ def test_an_admin_tightens_the_policy_at_once_and_loosens_it_with_a_risk_officer
     desk.decide(proposal, by=admin, expect=403)
     desk.decide(proposal)
     assert admin.get("/policy") == tighter | looser
-    assert (check_standing(), check_proposals()) == (1, 1)
+    assert (check_editable_rows(), check_proposals()) == (1, 1)
 
 
 def test_an_approval_does_not_undo_a_later_tightening_and_the_admin_can_withdraw(desk, people):

@@ -15,10 +15,10 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job, Run, RunState, Writer
 from lineage_app.graph.scope.queries import are_jobs_in_scope
 from reviews.changes import queries
-from reviews.changes.actions.changes import take_effect
+from reviews.changes.actions.changes import apply_decision
 from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run_of_each
 from reviews.changes.models import Candidate
-from reviews.changes.provenance import provenance_of
+from reviews.changes.validation.provenance import provenance_of
 from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import Proposal, ProposalKind, State
@@ -88,7 +88,7 @@ def _check_none_is_controlled(proposal: Proposal) -> None:
         raise WrongState(f"{job} is now in {other.proposal}. Reject this baseline, so that it is proposed without it.")
 
 
-def _hands(baselines: list[Proposal]) -> Iterator[set[str]]:
+def _contributors(baselines: list[Proposal]) -> Iterator[set[str]]:
     """Yields those behind a change to one of its jobs, which was withdrawn or else would keep the job out."""
     for baseline in baselines:  # at most one is open
         jobs = [name_key(Name(*version["logic"]["job"])) for version in baseline.content["versions"]]
@@ -99,10 +99,10 @@ def _hands(baselines: list[Proposal]) -> Iterator[set[str]]:
 kinds.register(
     ProposalKind.BASELINE,
     kinds.Rules(
-        on_approval=take_effect,
+        on_approval=apply_decision,
         check=_check_none_is_controlled,
-        on_revocation=take_effect,
-        contributors=_hands,
+        on_revocation=apply_decision,
+        contributors=_contributors,
         has_effective_dates=True,
         runs_losing_cover=queries.runs_losing_cover,
     ),

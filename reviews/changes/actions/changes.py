@@ -46,7 +46,7 @@ def propose_change(
     actor.require(Ability.PROPOSE_CHANGES)
     _check_namespaces(logic, actor)
     change = Change(ticket=ticket, fallback_plan=fallback_plan, is_emergency=is_emergency)
-    candidate = Candidate().set_logic(_with_its_sql(logic))
+    candidate = Candidate().set_logic(_with_sql_of_label(logic))
     job = Job.objects.filter(key=candidate.job_key).first()
     with transaction.atomic():
         policy = proposals.lock_decisions()
@@ -67,7 +67,7 @@ def propose_change(
         candidate.save()
         change.candidate = candidate
         change.save()
-        _follow_up(change)
+        _queue_checks(change)
         if is_emergency:
             text = f"{change} may run at once, and has to be ratified by {change.proposal.due_at:%Y-%m-%d}."
             notify("emergency_proposed", text, change.get_absolute_url(), deciders(change.proposal))
@@ -87,7 +87,7 @@ def edit_change(
     """Edits an open change and validates it again. Approvals so far are void, and an emergency keeps its deadline."""
     actor.require(Ability.PROPOSE_CHANGES)
     _check_namespaces(logic, actor)
-    logic = _with_its_sql(logic)
+    logic = _with_sql_of_label(logic)
     with transaction.atomic():
         proposal = proposals.open_for_editing(change_id, uploads, actor=actor)
         change = proposal.change
@@ -104,7 +104,7 @@ def edit_change(
         proposals.save_proposal(proposal, "change_edited", actor=actor)
         candidate.save()
         change.save()
-        _follow_up(change)
+        _queue_checks(change)
     return change
 
 
@@ -113,7 +113,7 @@ def _check_namespaces(logic: Logic, actor: User) -> None:
         require_within(actor.namespaces, name, "propose a change to")
 
 
-def _with_its_sql(logic: Logic) -> Logic:
+def _with_sql_of_label(logic: Logic) -> Logic:
     """Fills in the SQL that has run under the label, if none was given, so that the officer reads and approves it."""
     run = None if logic.sql else last_run(logic.job, declared_version=logic.label)
     if run and run.script:
@@ -131,7 +131,7 @@ def _content(change: Change, candidate: Candidate) -> dict[str, Any]:
     return {"fingerprint": candidate.fingerprint, "logic": candidate.logic_json, **plan}
 
 
-def _follow_up(change: Change) -> None:
+def _queue_checks(change: Change) -> None:
     request_work(VALIDATE, [change.pk])
     if change.is_emergency:
         check_runs_of_job(change.candidate.job_key)
@@ -161,14 +161,14 @@ def _check_validation_is_current(proposal: Proposal) -> None:
         raise WrongState(f"A filing or an approval is newer than the validation of {change}. It is validated again.")
 
 
-def _hands(changes: list[Proposal]) -> Iterator[set[str]]:
+def _contributors(changes: list[Proposal]) -> Iterator[set[str]]:
     candidates = Candidate.objects.filter(change__in=[each.pk for each in changes]).defer("provenance_json")
     by_change = {each.proposal_id: (each.job_key, each.fingerprint, each.logic.period) for each in candidates}
-    hands = queries.contributors_to_versions(by_change)
-    return (hands[each.pk] for each in changes)
+    contributors = queries.contributors_to_versions(by_change)
+    return (contributors[each.pk] for each in changes)
 
 
-def take_effect(proposal: Proposal, actor: User) -> None:
+def apply_decision(proposal: Proposal, actor: User) -> None:
     """Journals a decision on versions, and queues their jobs' runs and all open changes to be checked again."""
     proposal.candidates.filter(is_frozen=False).update(is_frozen=proposal.state == State.APPROVED)
     for candidate in proposal.candidates.all():
@@ -182,11 +182,11 @@ def take_effect(proposal: Proposal, actor: User) -> None:
 kinds.register(
     ProposalKind.CHANGE,
     kinds.Rules(
-        on_approval=take_effect,
+        on_approval=apply_decision,
         check=_check_validation_is_current,
-        on_revocation=take_effect,
-        on_refusal=take_effect,
-        contributors=_hands,
+        on_revocation=apply_decision,
+        on_refusal=apply_decision,
+        contributors=_contributors,
         has_effective_dates=True,
         runs_losing_cover=queries.runs_losing_cover,
     ),

@@ -38,12 +38,12 @@ _SAFEGUARDS = (TagKey.PII, TagKey.REFERENCE, TagKey.SCOPE)
 _TRACED_AGAIN = "Filings that rest on it are traced again."
 
 
-class Read(NamedTuple):
+class ManualInput(NamedTuple):
     dataset: Name
     snapshot: str = ""
 
 
-class Carried(NamedTuple):
+class CopiedColumn(NamedTuple):
     dataset: Name
     source: str
     target: str
@@ -154,19 +154,19 @@ def confirm_sources(
 
 
 def _new_tags(source: Confirmation, known: DatasetMetadata) -> list[tuple[str, str]]:
-    name, held = quoted(source.dataset), {(tag.key, folded(tag.field)) for tag in known.tags}
+    name, current = quoted(source.dataset), {(tag.key, folded(tag.field)) for tag in known.tags}
     if missing := missing_columns(source.dataset, [*source.key, *source.amounts]):
         raise BadInput(f"{name} has no column {quoted(missing[0])}.", field="sources")
-    if any(key == TagKey.EXPORT_OF for key, _ in held):
+    if any(key == TagKey.EXPORT_OF for key, _ in current):
         raise BadInput(f"{name} is an export. Reconcile it with its original instead.", field="sources")
     key = {folded(column): column for column in source.key}
-    if key.keys() == {column for tag, column in held if tag == TagKey.ROW_KEY}:
+    if key.keys() == {column for tag, column in current if tag == TagKey.ROW_KEY}:
         key = {}
-    if personal := [column for column in key if not held.isdisjoint([(TagKey.PII, ""), (TagKey.PII, column)])]:
+    if personal := [column for column in key if not current.isdisjoint([(TagKey.PII, ""), (TagKey.PII, column)])]:
         raise BadInput(f"{quoted(personal[0])} of {name} is personal data, so it cannot name rows.", field="sources")
-    amounts = {folded(column): column for column in source.amounts if (TagKey.AMOUNT, folded(column)) not in held}
+    amounts = {folded(column): column for column in source.amounts if (TagKey.AMOUNT, folded(column)) not in current}
     return [
-        *([] if (SYSTEM_OF_RECORD, "") in held else [(SYSTEM_OF_RECORD, "")]),
+        *([] if (SYSTEM_OF_RECORD, "") in current else [(SYSTEM_OF_RECORD, "")]),
         *((TagKey.ROW_KEY.value, column) for column in key.values()),
         *((TagKey.AMOUNT.value, column) for column in amounts.values()),
     ]
@@ -196,11 +196,11 @@ def document_manual_hop(
     dataset: Dataset,
     *,
     name: str,
-    inputs: Sequence[Read],
+    inputs: Sequence[ManualInput],
     done_at: datetime,
     snapshot: str = "",
     parameters: Mapping[str, str] | None = None,
-    columns: Sequence[Carried] = (),
+    columns: Sequence[CopiedColumn] = (),
     reason: str,
     uploads: Sequence[Upload] = (),
     actor: User,
@@ -232,7 +232,9 @@ def document_manual_hop(
     return _propose(MANUAL_HOP, content, [dataset], title, details, reason, uploads, actor)
 
 
-def _check_hop(inputs: Sequence[Read], done_at: datetime, snapshot: str, columns: Sequence[Carried]) -> None:
+def _check_hop(
+    inputs: Sequence[ManualInput], done_at: datetime, snapshot: str, columns: Sequence[CopiedColumn]
+) -> None:
     if not inputs:
         raise BadInput("Name what it read.", field="inputs")
     if done_at > timezone.now():
@@ -277,7 +279,7 @@ def _propose(
     is_repeatable = kind in (SOURCES, TAG) or (
         kind == SYSTEM_OF_RECORD and (SYSTEM_OF_RECORD, "", "") in metadata_of(subjects[0].pk).removed
     )
-    if not is_repeatable and (earlier := queries.in_force_as(content)):
+    if not is_repeatable and (earlier := queries.same_correction_in_force(content)):
         raise WrongState(f"{earlier} has done this already.")
     about, noun = subjects[0].get_absolute_url(), subjects[0]._meta.model_name
     if kind == SOURCES and len(subjects) > 1:
@@ -296,5 +298,5 @@ def _propose(
     )
     journal.record("mend_made", {"proposal": proposal.pk, "title": title}, actor=actor, about=subjects)
     if proposal.state == State.DONE:
-        effects.carry_out(proposal, actor)
+        effects.apply_correction(proposal, actor)
     return proposal

@@ -22,9 +22,9 @@ from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 
 
-def carry_out(correction: Proposal, actor: User) -> None:
+def apply_correction(correction: Proposal, actor: User) -> None:
     if tags := tags_of(correction.content):
-        _give(tags, correction, actor)
+        _apply_tags(tags, correction, actor)
     else:
         store_correction(correction.content | {"id": correction.pk}, actor=correction.proposer)
 
@@ -38,12 +38,12 @@ def check_sources(content: Mapping[str, Any]) -> None:
         raise WrongState(f"A job writes {quoted(written)}, so traces cannot end there.")
     for key, dataset in datasets.items():
         given = {folded(tag.field) for tag in tags if (tag.dataset_key, tag.key) == (key, TagKey.ROW_KEY)}
-        held = {folded(tag.field) for tag in known[dataset.pk].tags if tag.key == TagKey.ROW_KEY}
-        if given and held and given != held:
-            raise WrongState(f"{quoted(dataset)} has the key {quoted(', '.join(sorted(held)))}. Remove that first.")
+        current = {folded(tag.field) for tag in known[dataset.pk].tags if tag.key == TagKey.ROW_KEY}
+        if given and current and given != current:
+            raise WrongState(f"{quoted(dataset)} has the key {quoted(', '.join(sorted(current)))}. Remove that first.")
 
 
-def _give(tags: Collection[CorrectedTag], correction: Proposal, actor: User) -> None:
+def _apply_tags(tags: Collection[CorrectedTag], correction: Proposal, actor: User) -> None:
     datasets, by = _datasets(tags), {"set_by": correction.proposer, "approved_by": correction.approved_by}
     rows = [
         ManualTag(dataset=datasets[at], key=key, field=field, value=value, is_removal=is_removal, **by)
@@ -66,15 +66,15 @@ def _undo(correction: Proposal, actor: User) -> None:
     remove_tags([rows[tag] for tag in sorted(taken)], actor=actor)
     # A tag that another correction also gave now stands on that one's word, unless a later correction has reversed it.
     opposite = {tag._replace(is_removal=not tag.is_removal): tag for tag in taken}
-    givers: dict[CorrectedTag, Proposal] = {}
-    for other in _tagging().exclude(pk=correction.pk).filter(state__in=[State.APPROVED, State.DONE]):
+    set_by: dict[CorrectedTag, Proposal] = {}
+    for other in _tag_corrections().exclude(pk=correction.pk).filter(state__in=[State.APPROVED, State.DONE]):
         for tag in tags_of(other.content):
             if tag in taken:
-                givers.setdefault(tag, other)
+                set_by.setdefault(tag, other)
             elif tag in opposite:
-                givers.pop(opposite[tag], None)
-    for other in dict.fromkeys(givers.values()):
-        _give(sorted(tag for tag, giver in givers.items() if giver == other), other, actor)
+                set_by.pop(opposite[tag], None)
+    for other in dict.fromkeys(set_by.values()):
+        _apply_tags(sorted(tag for tag, giver in set_by.items() if giver == other), other, actor)
 
 
 def _check_withdrawal(correction: Proposal) -> None:
@@ -87,16 +87,16 @@ def _withdraw(correction: Proposal, actor: User) -> None:
         _undo(correction, actor)
 
 
-def _hands(corrections: list[Proposal]) -> Iterator[set[str]]:
+def _contributors(corrections: list[Proposal]) -> Iterator[set[str]]:
     """Yields who proposed any of its tags before. Putting them in another list does not make them someone else's."""
-    tagging = _tagging()
+    tagging = _tag_corrections()
     for correction in corrections:
         tags = set(tags_of(correction.content))
         earlier = (each for each in (tagging if tags else ()) if each.pk < correction.pk)
         yield proposer_names(each for each in earlier if tags.intersection(tags_of(each.content)))
 
 
-def _tagging() -> QuerySet[Proposal]:
+def _tag_corrections() -> QuerySet[Proposal]:
     tagging = Proposal.objects.filter(kind=ProposalKind.CORRECTION, content__kind__in=[SYSTEM_OF_RECORD, SOURCES, TAG])
     return tagging.select_related("proposer").order_by("pk")
 
@@ -108,11 +108,11 @@ def _datasets(tags: Iterable[CorrectedTag]) -> dict[str, Dataset]:
 kinds.register(
     ProposalKind.CORRECTION,
     kinds.Rules(
-        on_approval=carry_out,
+        on_approval=apply_correction,
         check=lambda correction: check_sources(correction.content),
         check_withdrawal=_check_withdrawal,
         on_revocation=_undo,
         on_refusal=_withdraw,
-        contributors=_hands,
+        contributors=_contributors,
     ),
 )

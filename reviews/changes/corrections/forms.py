@@ -13,7 +13,7 @@ from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.graph.aliases import find_dataset, symlinks_of
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import datasets_called
-from reviews.changes.corrections.actions import Carried, Confirmation, Read, label
+from reviews.changes.corrections.actions import Confirmation, CopiedColumn, ManualInput, label
 from reviews.changes.corrections.serializers import ManualHopSerializer
 from reviews.changes.corrections.sources import Source
 from reviews.changes.corrections.tags import removable_tags, tag_in_words
@@ -64,7 +64,7 @@ class SplitForm(ReasonForm):
         super().__init__(*arguments)
         symlinks = symlinks_of(dataset).select_related("first", "second")
         self._pairs = {each.pk: (each.first, each.second) for each in symlinks}
-        _offer(self.fields["symlink"], {pk: " and ".join(map(label, pair)) for pk, pair in self._pairs.items()})
+        _set_choices(self.fields["symlink"], {pk: " and ".join(map(label, pair)) for pk, pair in self._pairs.items()})
 
     def arguments(self) -> dict[str, Any]:
         typed = super().arguments()
@@ -91,13 +91,13 @@ class TagRemovalForm(ReasonForm):
     def __init__(self, dataset: Dataset, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._tags = {digest_of(tag): tag for tag in removable_tags(dataset)}
-        _offer(self.fields["tag"], {key: tag_in_words(tag) for key, tag in self._tags.items()})
+        _set_choices(self.fields["tag"], {key: tag_in_words(tag) for key, tag in self._tags.items()})
 
     def arguments(self) -> dict[str, Any]:
         return super().arguments() | {"tag": self._tags[self.cleaned_data["tag"]]}
 
 
-def _offer(field: forms.Field, labels: Mapping[Any, str]) -> None:
+def _set_choices(field: forms.Field, labels: Mapping[Any, str]) -> None:
     assert isinstance(field, forms.ChoiceField)
     field.choices, field.help_text = list(labels.items()), "" if labels else "The dataset has none."
 
@@ -118,23 +118,25 @@ class ManualHopForm(ReasonForm):
     reason = text_field(label="What was done, by whom, and why by hand")
     field_order = ["name", "inputs", "snapshot", "done_at", "reporting_date", "entity", "columns"]
 
-    def clean_inputs(self) -> list[Read]:
+    def clean_inputs(self) -> list[ManualInput]:
         parts = (line.partition("sha256:") for line in _lines(self.cleaned_data["inputs"]))
-        return [Read(_dataset(name.strip(" \t|,")).full_name, mark + digest.lower()) for name, mark, digest in parts]
+        return [
+            ManualInput(_dataset(name.strip(" \t|,")).full_name, mark + digest.lower()) for name, mark, digest in parts
+        ]
 
     def clean_snapshot(self) -> str:
         return str(self.cleaned_data["snapshot"]).lower()
 
-    def clean_columns(self) -> list[Carried]:
+    def clean_columns(self) -> list[CopiedColumn]:
         read = {each.dataset.name: each.dataset for each in self.cleaned_data.get("inputs", ())}
-        carried = []
+        copied = []
         for line in _lines(self.cleaned_data["columns"]) if read else ():
             target, _, origin = (part.strip() for part in line.partition("="))
             table, _, source = origin.rpartition(".")
             if not (target and source and table in read):
                 raise ValidationError(f"Write {quoted(line)} as: column = dataset.column, with a dataset that it read.")
-            carried.append(Carried(read[table], source, target))
-        return carried
+            copied.append(CopiedColumn(read[table], source, target))
+        return copied
 
     def arguments(self) -> dict[str, Any]:
         typed = super().arguments()

@@ -25,7 +25,7 @@ def corrections_of(reader: User, subject: Dataset | Job) -> QuerySet[Proposal]:
     )
 
 
-def in_force_as(content: Mapping[str, Any]) -> Proposal | None:
+def same_correction_in_force(content: Mapping[str, Any]) -> Proposal | None:
     return Proposal.objects.filter(
         key=digest_of(ProposalKind.CORRECTION, content), state__in=[State.APPROVED, State.DONE]
     ).first()

@@ -32,16 +32,16 @@ class KnownJobSerializer(NameSerializer):
 class ManualReadSerializer(NameSerializer):
     snapshot = serializers.CharField(default="")
 
-    def validate(self, attrs: dict[str, str]) -> actions.Read:
-        return actions.Read(Name(attrs["namespace"], attrs["name"]), attrs["snapshot"].lower())
+    def validate(self, attrs: dict[str, str]) -> actions.ManualInput:
+        return actions.ManualInput(Name(attrs["namespace"], attrs["name"]), attrs["snapshot"].lower())
 
 
 class ManualColumnSerializer(NameSerializer):
     field = serializers.CharField(help_text="The input's column.")
     to = serializers.CharField(help_text="The output's.")
 
-    def validate(self, attrs: dict[str, str]) -> actions.Carried:
-        return actions.Carried(Name(attrs["namespace"], attrs["name"]), attrs["field"], attrs["to"])
+    def validate(self, attrs: dict[str, str]) -> actions.CopiedColumn:
+        return actions.CopiedColumn(Name(attrs["namespace"], attrs["name"]), attrs["field"], attrs["to"])
 
 
 class DatasetCorrectionSerializer(ReasonSerializer):

@@ -22,9 +22,9 @@ from lineage_app.graph.models import Dataset, RunInput, RunState
 from lineage_app.graph.tags import metadata_of
 from lineage_app.proofs.reconciliations.sides import table_of
 from lineage_app.proofs.rows.engine import workspace
-from reviews.changes import impact
 from reviews.changes.models import ReferenceContent
-from reviews.changes.outcomes import Impact
+from reviews.changes.validation import impact
+from reviews.changes.validation.outcomes import Impact
 from reviews.filings.models import Filing, LineProof
 from tieout_engine import money
 from tieout_engine.digests import digest_of
@@ -51,7 +51,7 @@ def review_reference(work: Work, lease: HeldLease) -> None:
     The accepted one may have been under another name, whose contents are left to that name's own review.
     """
     dataset = Dataset.objects.get(pk=work.key)
-    _note_new_contents(dataset)
+    _record_new_contents(dataset)
     contents = ReferenceContent.objects.filter(dataset__in=aliases.ids_of(dataset)).order_by("pk")
     is_checksum = Q(snapshot__startswith=_CHECKSUM)
     for comparable in (contents.exclude(is_checksum), contents.filter(is_checksum)):
@@ -65,7 +65,7 @@ def review_reference(work: Work, lease: HeldLease) -> None:
                 accepted = content.snapshot
 
 
-def _note_new_contents(dataset: Dataset) -> None:
+def _record_new_contents(dataset: Dataset) -> None:
     """Records new contents in the order first seen, so that an early event time cannot pass one off as the first."""
     known = ReferenceContent.objects.filter(dataset=dataset).values_list("snapshot", flat=True)
     reads = RunInput.objects.filter(dataset=dataset, run__scoped__isnull=False, run__state=RunState.COMPLETE)
@@ -98,7 +98,7 @@ def _review(content: ReferenceContent, accepted: str, lease: HeldLease) -> None:
     if content.basis and (old.has_expired or new.has_expired) and content.replaces == accepted:
         return  # what was measured while both were there stands
     keys = aliases.with_other_names([dataset.key])
-    if (evidence := impact.evidence_of(impact.filings_on(keys))) is None:
+    if (evidence := impact.proofs_digest(impact.filings_on(keys))) is None:
         raise NotYet
     if _holds_transactions(dataset, keys):
         with transaction.atomic():

@@ -15,12 +15,13 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag, Run, RunState
 from lineage_app.graph.scope.models import Root, ScopedRun
 from lineage_app.graph.traces import trace_of_run
-from reviews.changes import provenance, queries
+from reviews.changes import queries
 from reviews.changes.corrections.queries import correction_behind
 from reviews.changes.logic import UNKNOWN_LOGIC, has_known_logic
 from reviews.changes.models import Candidate
 from reviews.changes.superseded import why_superseded
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE, may_be_a_mapping
+from reviews.changes.validation import provenance
 from reviews.proposals.models import Proposal, State
 from tieout_engine.sql.fingerprint import PERIOD
 from tieout_engine.text import quoted
@@ -45,9 +46,9 @@ def check_run(work: Work, lease: HeldLease) -> None:
         trace = trace_of_run(run)
         candidates, (first, last) = list(queries.candidates_of(run.job.key)), queries.times_of(run)
         if (correction := correction_behind(run)) and correction.state == State.APPROVED:
-            _note_approval(scoped, correction, first)
+            _set_approval(scoped, correction, first)
         elif approved := queries.approvals_of(run, candidates):
-            _note_approval(scoped, approved[0].proposal, first)
+            _set_approval(scoped, approved[0].proposal, first)
             causes = _tag_causes(run, trace, approved)
             if reason := why_superseded(approved, candidates, run.parameters.get(PERIOD), first, last):
                 causes.append(_cause(run, reason, "superseded"))
@@ -64,7 +65,7 @@ def check_run(work: Work, lease: HeldLease) -> None:
         request_work(REVIEW_REFERENCE, (table.dataset_pk for table in mappings))
 
 
-def _note_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> None:
+def _set_approval(scoped: ScopedRun, proposal: Proposal, began: datetime) -> None:
     assert proposal.approved_at
     scoped.proposal_id, scoped.is_ratified = proposal.pk, proposal.approved_at > began
     scoped.approved_by, scoped.approved_at = proposal.approved_by, proposal.approved_at
@@ -108,19 +109,19 @@ def _tag_causes(run: Run, trace: Trace, approved: list[Candidate]) -> list[Cause
 
 
 def _tag_changes(approved: Candidate, table: Table) -> Iterator[str]:
-    name, held = provenance.label(table), provenance.approved_tags(table)
+    name, current = provenance.label(table), provenance.approved_tags(table)
     names = aliases.ids_of_each([table.dataset_pk])[table.dataset_pk]
     # A correction that a second person approved needs no other review.
     reviewed = ManualTag.objects.filter(dataset__in=names).exclude(approved_by="").order_by("pk")
     is_removed = {provenance.tag_label(tag.key, tag.field): tag.is_removal for tag in reviewed}
-    known = [tag for tag in approved.provenance.tags.get(name, ()) if tag in held or not is_removed.get(tag)]
-    known += [tag for tag in held if is_removed.get(tag) is False]
-    yield from provenance.tag_changes(name, known, held)
-    weighty = [other for other, dataset in provenance.symlinks_of(table).items() if _steers_traces(dataset)]
-    yield from provenance.name_changes(name, approved.provenance.symlinks.get(name, ()), weighty)
+    known = [tag for tag in approved.provenance.tags.get(name, ()) if tag in current or not is_removed.get(tag)]
+    known += [tag for tag in current if is_removed.get(tag) is False]
+    yield from provenance.tag_changes(name, known, current)
+    significant = [other for other, dataset in provenance.symlinks_of(table).items() if _affects_traces(dataset)]
+    yield from provenance.name_changes(name, approved.provenance.symlinks.get(name, ()), significant)
 
 
-def _steers_traces(name: Dataset) -> bool:
+def _affects_traces(name: Dataset) -> bool:
     """Returns whether a symlink to this name could repoint a line or borrow an approval. A reader's alias cannot."""
     return (
         name.writers.exists()

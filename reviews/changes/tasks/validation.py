@@ -15,11 +15,12 @@ from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Run, RunState, Writer
-from reviews.changes import checks, impact, queries, substitutions
+from reviews.changes import queries
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
-from reviews.changes.outcomes import Impact, Outcome, Result
-from reviews.changes.provenance import Provenance, provenance_of
+from reviews.changes.validation import checks, impact, substitutions
+from reviews.changes.validation.outcomes import Impact, Outcome, Result
+from reviews.changes.validation.provenance import Provenance, provenance_of
 from reviews.filings.models import Filing
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import OPEN, Proposal, State
@@ -41,7 +42,7 @@ def validate_open_changes() -> None:
 def basis_of(change: Change) -> str | None:
     """Returns a digest of all that a validation rests on, or None while one of those filings is being traced."""
     candidate = change.candidate
-    evidence = impact.evidence_of(impact.filings_on(_datasets(candidate.logic)))
+    evidence = impact.proofs_digest(impact.filings_on(_datasets(candidate.logic)))
     approved = queries.last_approved(candidate.job_key)
     return evidence and digest_of(change.proposal.revision, evidence, approved and approved.pk)
 
@@ -59,16 +60,16 @@ def validate(work: Work, lease: HeldLease) -> None:
     with transaction.atomic():
         proposals.lock_decisions()
         as_read.update(state=State.VALIDATING)
-    outcome, provenance, is_sized = _validated(change.candidate)
+    outcome, provenance, is_whole_effect = _run_checks(change.candidate)
     with transaction.atomic():
         lease.renew()
         proposals.lock_decisions()
         if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
-            proposal.effect = outcome.impact.largest if is_sized else None
-            _keep(change, proposal, basis, outcome, provenance)
+            proposal.effect = outcome.impact.largest if is_whole_effect else None
+            _save_validation(change, proposal, basis, outcome, provenance)
 
 
-def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, provenance: Provenance) -> None:
+def _save_validation(change: Change, proposal: Proposal, basis: str, outcome: Outcome, provenance: Provenance) -> None:
     found, earlier = msgspec.json.encode(outcome), proposal.content.get("validation")
     change.candidate.provenance_json = msgspec.to_builtins(provenance)
     change.candidate.save(update_fields=["provenance_json"])
@@ -82,30 +83,30 @@ def _keep(change: Change, proposal: Proposal, basis: str, outcome: Outcome, prov
         notify("validation_failed", f"{change} failed validation.", change.get_absolute_url(), owners(proposal))
 
 
-def _validated(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
+def _run_checks(candidate: Candidate) -> tuple[Outcome, Provenance, bool]:
     """Returns the outcome, the provenance, and whether the impact is against approved logic and so its whole size."""
     logic, approved = candidate.logic, queries.last_approved(candidate.job_key)
     run = last_run(logic.job, version__fingerprint=candidate.fingerprint) or last_run(logic.job)
     provenance = provenance_of(logic, run)
     base, old = (approved.logic, approved.provenance) if approved else _other_version(candidate)
     base = base and base.for_period(logic.period)
-    reproducibility = checks.of_reproducibility(logic, run)
-    trial = _Trial(logic, approved)
-    found = Impact() if reproducibility.result == Result.FAILED else trial.measure()
+    reproducibility = checks.check_reproducibility(logic, run)
+    measurement = _Measurement(logic, approved)
+    found = Impact() if reproducibility.result == Result.FAILED else measurement.measure()
     results = [
-        checks.of_provenance(provenance, old, is_approved=approved is not None),
-        checks.of_version(logic, base),
+        checks.check_provenance(provenance, old, is_approved=approved is not None),
+        checks.check_version(logic, base),
         reproducibility,
     ]
     if run is None and not logic.outputs:
         results[0].notes.insert(0, UNKNOWN_JOB)
     if reproducibility.result != Result.FAILED:
-        results.append(checks.of_impact(found, is_measured_against_approved=trial.is_against_approved))
+        results.append(checks.check_impact(found, is_measured_against_approved=measurement.is_against_approved))
     old_flows, flows = set(old.flows if old else ()), set(provenance.flows)
     added, removed = sorted(flows - old_flows), sorted(old_flows - flows)
     is_replayed = reproducibility.result != Result.NOT_RUN
     outcome = Outcome(results, found, base, approved is not None, added, removed, is_replayed)
-    return outcome, provenance, trial.is_against_approved
+    return outcome, provenance, measurement.is_against_approved
 
 
 def _other_version(candidate: Candidate) -> tuple[Logic | None, Provenance | None]:
@@ -121,7 +122,7 @@ def _datasets(logic: Logic) -> set[str]:
 
 
 @dataclass
-class _Trial:
+class _Measurement:
     """Measures a version's impact by putting it in the place of its job's hops in the latest filings."""
 
     logic: Logic
@@ -142,7 +143,7 @@ class _Trial:
         return is_own or table.dataset_key in self._outputs
 
     def _after(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
-        return substitutions.with_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None
+        return substitutions.substitute_logic(table, self.logic, trace, filing) if self._is_replaced(table) else None
 
     def _before(self, filing: Filing, table: Table, trace: Trace) -> Table | None:
         """Substitutes the approved version for unapproved logic, so a change that has run still shows its size."""
@@ -151,7 +152,7 @@ class _Trial:
         if self.approved is None:
             self.is_against_approved = False
             return None
-        return substitutions.with_logic(table, self.approved.logic, trace, filing)
+        return substitutions.substitute_logic(table, self.approved.logic, trace, filing)
 
 
 def _versions_of(hop: Hop) -> list[tuple[State, bool]]:

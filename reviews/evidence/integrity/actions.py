@@ -39,12 +39,12 @@ def verify(occasion: Occasion, on_check: Callable[[str, int | None], None] = lam
             continue
         found.stopped_at = what
         break
-    _keep(found)
+    _save_and_notify(found)
     return found
 
 
 @transaction.atomic
-def _keep(found: Verification) -> None:
+def _save_and_notify(found: Verification) -> None:
     found.ended_at = timezone.now()
     last = Verification.objects.order_by("pk").last()
     # One that stays unfinished is repeated hourly, and a notice a day is enough.

@@ -43,7 +43,7 @@ def writing(path: Path) -> Iterator[tarfile.TarFile]:
 def _new_file(path: Path) -> Iterator[BinaryIO]:
     """Opens a new file that appears whole or not at all, and that only its owner can read."""
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-        with open(draft := Path(folder, "draft"), "xb", opener=_for_its_owner) as file:
+        with open(draft := Path(folder, "draft"), "xb", opener=_open_private) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -94,10 +94,10 @@ def _unpack_member(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Pa
     target, content = folder.joinpath(*parts), archive.extractfile(member)
     assert content
     target.parent.mkdir(parents=True, exist_ok=True)
-    with open(target, "xb", opener=_for_its_owner) as file:
+    with open(target, "xb", opener=_open_private) as file:
         shutil.copyfileobj(content, file, _PIECE_BYTES)
     target.chmod(member.mode & 0o644 | 0o400)
 
 
-def _for_its_owner(path: str, flags: int) -> int:
+def _open_private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)

@@ -11,7 +11,7 @@ from django.db import connection
 from lineage_app.core.database.schema_check import describe_database
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.sealing.models import Checkpoint
-from reviews.evidence.integrity.checks.journal_facts import one_moment
+from reviews.evidence.integrity.checks.facts import consistent_read
 from tieout_engine.text import shortened
 
 # The name in a backup, by Django's name for the database.
@@ -28,7 +28,7 @@ def dump(folder: Path) -> Checkpoint | None:
             connection.connection.backup(copy)  # in one step, which is one moment
             last = copy.execute(f"SELECT size, note FROM {Checkpoint._meta.db_table} ORDER BY size DESC").fetchone()
         return Checkpoint(*last) if last else None
-    with one_moment(), connection.cursor() as cursor:
+    with consistent_read(), connection.cursor() as cursor:
         cursor.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # it is idle for as long as the dump takes
         cursor.execute("SELECT pg_export_snapshot()")
         # The archive is compressed as a whole.

@@ -17,12 +17,12 @@ from lineage_app.ingest.models import EVENT, RUN_LOG, Intake
 from lineage_app.journal.models import Payload
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
-from reviews.evidence.retention.holds import Holds, in_force_since, runs_behind, with_amendments
+from reviews.evidence.retention.holds import HoldCoverage, in_force_since, runs_behind, with_amendments
 from reviews.evidence.retention.models import DryRun, Listed, Part, Term
 from reviews.evidence.retention.nested_runs import is_or_is_within
 from reviews.filings.models import Filing
 
-Numbers = Collection[int]
+Ids = Collection[int]
 
 
 class Cutoffs(NamedTuple):
@@ -64,7 +64,7 @@ def runs_of_long_term() -> Q:
     )
 
 
-def events_of(runs: Numbers) -> QuerySet[Intake]:
+def events_of(runs: Ids) -> QuerySet[Intake]:
     """Returns the runs' unexpired events. Corrections are left out, since people's acts never expire."""
     return Intake.objects.filter(run__in=runs, entry__kind__in=[EVENT, RUN_LOG], entry__expired=None)
 
@@ -80,7 +80,7 @@ def _without_jit() -> Iterator[None]:
         yield
 
 
-class Sieve(ABC):
+class Selector(ABC):
     """Selects what is due in one part of the evidence. Subclasses say what keeps a thing, and the rest is due."""
 
     part: ClassVar[Part]
@@ -89,34 +89,34 @@ class Sieve(ABC):
 
     def __init__(self, dry_run: DryRun) -> None:
         self.dry_run, self.cutoffs = dry_run, Cutoffs.of(dry_run)
-        self.holds = Holds(in_force_since(dry_run.made_at))
+        self.holds = HoldCoverage(in_force_since(dry_run.made_at))
 
     @abstractmethod
     def candidates(self) -> QuerySet[Any]:
         """Returns the things that have not expired, and may be old enough to."""
 
     @abstractmethod
-    def needed(self, numbers: Numbers) -> set[int]:
+    def needed(self, ids: Ids) -> set[int]:
         """Returns those that are within their term, or that something which stays rests on."""
 
     @abstractmethod
-    def covered(self, numbers: Numbers) -> set[int]:
+    def covered(self, ids: Ids) -> set[int]:
         """Returns those that a legal hold covers. It is asked only if there is a hold."""
 
     @abstractmethod
-    def size(self, numbers: Numbers) -> int:
+    def size(self, ids: Ids) -> int:
         """Returns the bytes that these take up."""
 
-    def sift(self, numbers: Numbers) -> tuple[set[int], set[int]]:
+    def classify(self, ids: Ids) -> tuple[set[int], set[int]]:
         """Returns those that are due, and those that only a hold keeps."""
         with _without_jit():
-            old = self._among(self.candidates(), numbers)
+            old = self._among(self.candidates(), ids)
             old -= self.needed(old) if old else set()
             held = old if self.holds.cover_everything else old & self.covered(old) if self.holds and old else set()
         return old - held, held
 
-    def _among(self, things: QuerySet[Any], numbers: Numbers) -> set[int]:
-        return set(things.filter(**{f"{self.number}__in": numbers}).values_list(self.number, flat=True))
+    def _among(self, things: QuerySet[Any], ids: Ids) -> set[int]:
+        return set(things.filter(**{f"{self.number}__in": ids}).values_list(self.number, flat=True))
 
     def _is_listed(self, part: Part) -> Exists:
         return Exists(Listed.objects.filter(dry_run=self.dry_run, part=part, number=OuterRef("pk")))
@@ -147,23 +147,23 @@ class Sieve(ABC):
         return Run.objects.filter(Q(~self._is_listed(Part.RUNS), expiry=None) | self.is_run_in_term)
 
 
-class Filings(Sieve):
+class FilingSelector(Selector):
     part = Part.FILINGS
 
     def candidates(self) -> QuerySet[Filing]:
         return Filing.objects.filter(progress__expired_at=None)
 
-    def needed(self, numbers: Numbers) -> set[int]:
-        return self._among(self.filings_in_term, numbers)
+    def needed(self, ids: Ids) -> set[int]:
+        return self._among(self.filings_in_term, ids)
 
-    def covered(self, numbers: Numbers) -> set[int]:
-        return self._among(self.holds.filings, numbers)
+    def covered(self, ids: Ids) -> set[int]:
+        return self._among(self.holds.filings, ids)
 
-    def size(self, numbers: Numbers) -> int:
+    def size(self, ids: Ids) -> int:
         return 0  # its own record stays
 
 
-class Runs(Sieve):
+class RunSelector(Selector):
     """Selects runs. A run's events go together, because the graph builds it from all of them."""
 
     part = Part.RUNS
@@ -171,21 +171,21 @@ class Runs(Sieve):
     def candidates(self) -> QuerySet[Run]:
         return Run.objects.filter(expiry=None, last_event_at__lt=self.cutoffs.analytics)
 
-    def needed(self, numbers: Numbers) -> set[int]:
+    def needed(self, ids: Ids) -> set[int]:
         """Returns the runs in term, and every parent, which goes in a later expiry than the runs within it."""
         children = Run.objects.filter(expiry=None)
         other_ids = SentRunId.objects.filter(Exists(children.filter(parent_key=OuterRef("key"))), run=OuterRef("pk"))
         is_parent = Q(Exists(children.filter(parent_key=OuterRef("key")))) | Q(Exists(other_ids))
-        return self._among(Run.objects.filter(self.is_run_in_term | is_parent), numbers)
+        return self._among(Run.objects.filter(self.is_run_in_term | is_parent), ids)
 
-    def covered(self, numbers: Numbers) -> set[int]:
-        return self._among(self.holds.runs, numbers)
+    def covered(self, ids: Ids) -> set[int]:
+        return self._among(self.holds.runs, ids)
 
-    def size(self, numbers: Numbers) -> int:
-        return _stored_size(events_of(numbers).values("pk"))
+    def size(self, ids: Ids) -> int:
+        return _stored_size(events_of(ids).values("pk"))
 
 
-class Quarantined(Sieve):
+class QuarantineSelector(Selector):
     """Selects quarantined events. Nobody knows whose they are, so they take the long term and any hold keeps them."""
 
     part = Part.QUARANTINED
@@ -194,17 +194,17 @@ class Quarantined(Sieve):
         old = Q(entry__received_at__lt=self.cutoffs.in_scope, entry__expired=None)
         return intake.quarantined_or_dismissed().filter(old, run=None, entry__kind__in=[EVENT, RUN_LOG])
 
-    def needed(self, numbers: Numbers) -> set[int]:
+    def needed(self, ids: Ids) -> set[int]:
         return set()
 
-    def covered(self, numbers: Numbers) -> set[int]:
-        return set(numbers)
+    def covered(self, ids: Ids) -> set[int]:
+        return set(ids)
 
-    def size(self, numbers: Numbers) -> int:
-        return _stored_size(numbers)
+    def size(self, ids: Ids) -> int:
+        return _stored_size(ids)
 
 
-class ItemFiles(Sieve):
+class ItemFileSelector(Selector):
     """Selects files of item records. One can serve several pipelines, and stays while any of their runs does."""
 
     part, number = Part.ITEM_FILES, "entry"
@@ -212,7 +212,7 @@ class ItemFiles(Sieve):
     def candidates(self) -> QuerySet[RecordFile]:
         return RecordFile.objects.filter(entry__expired=None, entry__received_at__lt=self.cutoffs.analytics)
 
-    def needed(self, numbers: Numbers) -> set[int]:
+    def needed(self, ids: Ids) -> set[int]:
         """Returns the files that stay. The term of a pipeline's files counts from the last of them."""
         long, short = (
             Q(Exists(RecordFile.objects.filter(pipeline=OuterRef("pipeline"), entry__received_at__gte=since)))
@@ -220,14 +220,14 @@ class ItemFiles(Sieve):
         )
         is_analytics = _is_of(Run.objects.all()) & ~_is_of(Run.objects.filter(runs_of_long_term()))
         kept = short | (~is_analytics & long) | _is_of(self.runs_that_stay)
-        return self._among(RecordFile.objects.filter(kept), numbers)
+        return self._among(RecordFile.objects.filter(kept), ids)
 
-    def covered(self, numbers: Numbers) -> set[int]:
-        return self._among(RecordFile.objects.filter(_is_of(self.holds.runs) | ~_is_of(Run.objects.all())), numbers)
+    def covered(self, ids: Ids) -> set[int]:
+        return self._among(RecordFile.objects.filter(_is_of(self.holds.runs) | ~_is_of(Run.objects.all())), ids)
 
-    def size(self, numbers: Numbers) -> int:
+    def size(self, ids: Ids) -> int:
         return sum(
-            map(store.size_of, set(RecordFile.objects.filter(entry__in=numbers).values_list("stored_as", flat=True)))
+            map(store.size_of, set(RecordFile.objects.filter(entry__in=ids).values_list("stored_as", flat=True)))
         )
 
 

@@ -32,7 +32,7 @@ def runs_behind(filings: QuerySet[Filing]) -> Q:
     return is_or_is_within(TracedRun.objects.filter(filing__in=filings.values("pk")), "run")
 
 
-class Holds:
+class HoldCoverage:
     def __init__(self, holds: Iterable[Hold]) -> None:
         self.every = list(holds)
         self.cover_everything = bool(self._on(Cover.EVERYTHING))

@@ -91,7 +91,7 @@ class Part(models.TextChoices):
     SNAPSHOTS = "snapshots"
 
 
-class Tally(NamedTuple):
+class PartTotals(NamedTuple):
     part: Part
     due: int = 0
     due_bytes: int = 0
@@ -123,12 +123,12 @@ class DryRun(models.Model):
         return self.term or Term()
 
     @property
-    def tallies(self) -> list[Tally]:
-        return [Tally(Part(part), *numbers) for part, *numbers in self.tallies_json]
+    def totals(self) -> list[PartTotals]:
+        return [PartTotals(Part(part), *counts) for part, *counts in self.tallies_json]
 
     @property
     def has_any_due(self) -> bool:
-        return any(tally.due for tally in self.tallies)
+        return any(total.due for total in self.totals)
 
     @property
     def has_later_hold(self) -> bool:

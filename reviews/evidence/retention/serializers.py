@@ -65,7 +65,7 @@ class ExpirySerializer(serializers.ModelSerializer[Expiry]):
 class DryRunSerializer(serializers.ModelSerializer[DryRun]):
     digest = serializers.CharField(help_text="Of its list. Empty while that is being worked out.")
     policy = TermSerializer()
-    parts = TallySerializer(source="tallies", many=True)
+    parts = TallySerializer(source="totals", many=True)
     due_filings = serializers.SerializerMethodField()
     held_filings = serializers.SerializerMethodField()
     expiry = ExpirySerializer(allow_null=True)

@@ -10,7 +10,7 @@ from lineage_app.graph.keys import version_key
 from lineage_app.graph.models import Run, RunInput, RunOutput
 from lineage_app.proofs.reconciliations.models import Announcement, Reconciliation
 from lineage_app.snapshots.models import Snapshot
-from reviews.evidence.retention.candidates import Numbers, Sieve, is_ever_in_scope, runs_of_long_term
+from reviews.evidence.retention.candidates import Ids, Selector, is_ever_in_scope, runs_of_long_term
 from reviews.evidence.retention.files import stored_for_others
 from reviews.evidence.retention.models import Part
 from reviews.filings.models import Filing, TracedFile
@@ -18,14 +18,14 @@ from reviews.filings.models import Filing, TracedFile
 Names = Collection[str]
 
 
-class Snapshots(Sieve):
+class SnapshotSelector(Selector):
     part, number = Part.SNAPSHOTS, "entry"
 
     def candidates(self) -> QuerySet[Snapshot]:
         return Snapshot.objects.filter(expired=None).exclude(_arrived_since(self.cutoffs.analytics))
 
-    def needed(self, numbers: Numbers) -> set[int]:
-        by_name = _by_name(numbers)
+    def needed(self, ids: Ids) -> set[int]:
+        by_name = _by_name(ids)
         names, since = set(by_name), self.cutoffs.in_scope
         kept = stored_for_others(names) | _with_counterparts(names, self._in_use)
         kept |= names & {side for pair in _reconciled(names, started_at__gte=since) for side in pair}
@@ -33,15 +33,15 @@ class Snapshots(Sieve):
         kept |= recent - _only_for_analytics(recent)
         return {by_name[name] for name in kept}
 
-    def covered(self, numbers: Numbers) -> set[int]:
-        by_name = _by_name(numbers)
+    def covered(self, ids: Ids) -> set[int]:
+        by_name = _by_name(ids)
         names = set(by_name)
         # One that no run or filing names could be what any hold is about.
         unclaimed = names - _named_by(names, Q()) - _traced_by(names, Filing.objects.all())
         return {by_name[name] for name in unclaimed | _with_counterparts(names, self._held)}
 
-    def size(self, numbers: Numbers) -> int:
-        return Snapshot.objects.filter(entry__in=numbers).aggregate(size=Sum("size"))["size"] or 0
+    def size(self, ids: Ids) -> int:
+        return Snapshot.objects.filter(entry__in=ids).aggregate(size=Sum("size"))["size"] or 0
 
     def _in_use(self, names: Names) -> set[str]:
         announced = _announced(names, intake__entry__received_at__gte=self.cutoffs.in_scope)
@@ -56,8 +56,8 @@ def _arrived_since(moment: datetime) -> Q:
     return Q(entry__received_at__gte=moment) | Q(offer__made_at__gte=moment)
 
 
-def _by_name(numbers: Numbers) -> dict[str, int]:
-    return dict(Snapshot.objects.filter(entry__in=numbers).values_list("name", "entry"))
+def _by_name(ids: Ids) -> dict[str, int]:
+    return dict(Snapshot.objects.filter(entry__in=ids).values_list("name", "entry"))
 
 
 def _only_for_analytics(names: set[str]) -> set[str]:

@@ -138,7 +138,7 @@ def _dry_run_context(request: HttpRequest, shown: DryRun) -> dict[str, object]:
         Column("Kept by holds", "held", "count"),
         Column("Size held", lambda each: filesizeformat(each.held_bytes) if each.held_bytes else "", "figure"),
     ]
-    counts = Listing(request, "counts", "Past its term", shown.tallies, columns, has_controls=False)
+    counts = Listing(request, "counts", "Past its term", shown.totals, columns, has_controls=False)
     return {"dry_run": shown, "counts": counts, "why_not": why_not_proposable(shown)}
 
 

@@ -9,7 +9,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.findings.actions import set_waived
 from lineage_app.findings.models import Finding, FindingKind, State
-from reviews.changes.queries import hands_in_versions
+from reviews.changes.queries import contributors_to_versions
 from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.models import Proposal, ProposalKind
@@ -48,7 +48,7 @@ def _contributors(waivers: list[Proposal]) -> Iterator[set[str]]:
     findings = on_versions.filter(pk__among=[each.content["finding"] for each in waivers])
     runs = {each.pk: each.run for each in findings.select_related("run__job", "run__version") if each.run}
     versions = {pk: (run.job.key, run.version.fingerprint, run.parameters.get(PERIOD)) for pk, run in runs.items()}
-    hands = hands_in_versions(versions)
+    hands = contributors_to_versions(versions)
     return (hands.get(each.content["finding"], set()) for each in waivers)
 
 

@@ -22,7 +22,7 @@ from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.queries import pending_count
 from lineage_app.ingest.tasks import graph_builds
-from reviews.changes.last_runs import is_still_arriving
+from reviews.changes.last_runs import has_unread_events
 from reviews.evidence.actions import BUILD_PACK
 from reviews.filings.models import Watch
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
@@ -167,7 +167,7 @@ def test_a_backfill_that_keeps_failing_ends_so_that_nothing_waits_for_it(people,
     people.engineer.api("POST", "/backfills?name=events.jsonl", b"{}")
     try_repeatedly()
     backfill = Backfill.objects.get()
-    assert (backfill.state, stopped().exists(), is_still_arriving(timezone.now())) == ("failed", False, False)
+    assert (backfill.state, stopped().exists(), has_unread_events(timezone.now())) == ("failed", False, False)
     assert backfill.problems[0].startswith("events.jsonl: ZeroDivisionError in lineage_app.ingest.backfill")
 
 

@@ -15,7 +15,7 @@ from lineage_app.journal.sealing.keys import key_file, load_keys
 from lineage_app.journal.sealing.models import Checkpoint, Node, Seal
 from lineage_app.journal.sealing.verification import Altered
 from lineage_app.snapshots import store
-from reviews.evidence.integrity.checks import check_guards
+from reviews.evidence.integrity.checks import check_triggers
 from tests.evidence.integrity.superuser import ALL_IS_WELL, drop_triggers, erase, misnamed, replaced, verdict
 from tests.journal.sealing.test_sealing import sealed, write
 from tieout_engine.digests import sha256
@@ -161,4 +161,4 @@ def test_the_trigger_that_keeps_people_is_missed(db):
     on_table = " ON accounts_user" if connection.vendor == "postgresql" else ""
     connection.cursor().execute(f"DROP TRIGGER people_are_kept{on_table}")
     with pytest.raises(Altered, match="people_are_kept"):
-        check_guards()
+        check_triggers()

@@ -13,7 +13,7 @@ from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.keys import key_file, load_keys
 from lineage_app.snapshots import store
 from reviews.evidence.integrity import actions
-from reviews.evidence.integrity.checks.journal_facts import one_moment
+from reviews.evidence.integrity.checks.facts import consistent_read
 from reviews.evidence.integrity.models import Occasion, Verification
 from tests.evidence.integrity.superuser import ALL_IS_WELL, seal, verdict
 from tests.journal.sealing.test_sealing import in_a_thread, write
@@ -67,7 +67,7 @@ def test_the_page_and_the_api_show_the_last_result_and_can_ask_for_another(bank,
 
 @pytest.mark.needs_postgresql
 def test_a_check_does_not_see_what_commits_while_it_reads(committing):
-    with ThreadPoolExecutor() as pool, one_moment():
+    with ThreadPoolExecutor() as pool, consistent_read():
         before = Entry.objects.count()
         in_a_thread(pool, lambda: write(1)).result()
         assert Entry.objects.count() == before

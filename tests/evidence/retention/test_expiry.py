@@ -28,7 +28,7 @@ def test_it_takes_a_second_person(old):
 
 
 def test_each_batch_is_journalled_and_names_what_it_took(old, monkeypatch):
-    monkeypatch.setattr(dry_runs, "SIFTED_AT_ONCE", 2)
+    monkeypatch.setattr(dry_runs, "LISTED_AT_ONCE", 2)
     monkeypatch.setattr(expiries, "EXPIRED_AT_ONCE", 2)
     monkeypatch.setattr(expiries, "ENTRIES_NAMED_AT_ONCE", 3)
     with old.years_ago(2):
@@ -93,17 +93,17 @@ def test_a_filing_made_after_the_approval_keeps_what_it_rests_on(old):
 
 
 def test_an_event_that_arrives_while_its_run_is_being_judged_does_not_go_with_it(archive, monkeypatch):
-    def sift_and_then_receive(sieve, numbers):
-        sifted = candidates.Sieve.sift(sieve, numbers)
+    def classify_and_then_receive(selector, ids):
+        classified = candidates.Selector.classify(selector, ids)
         archive.people.engineer.api("POST", "/lineage", end)
         build_graph()
-        return sifted
+        return classified
 
     with archive.years_ago(2):
         start, end = archive.bank.events(dataset("dashboard"))
         archive.bank.send(start)
     archive.approve(archive.propose())
-    monkeypatch.setattr(candidates.Runs, "sift", sift_and_then_receive)
+    monkeypatch.setattr(candidates.RunSelector, "classify", classify_and_then_receive)
     with pytest.raises(NotYet):
         archive.one_batch()
     assert not Expired.objects.exists()

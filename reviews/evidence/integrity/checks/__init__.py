@@ -16,7 +16,7 @@ from reviews.evidence.integrity.checks import (
 )
 
 
-def check_guards() -> None:
+def check_triggers() -> None:
     if missing := missing_triggers():
         raise Altered(f"The trigger {missing[0]} has been dropped or disabled. `tieout migrate` puts it back.")
 
@@ -30,7 +30,7 @@ CHECKS: dict[str, Callable[[], int | None]] = {
     "Proposals, with their versions, adjustments and waivers": proposals.check_proposals,
     "Terms, holds and dry runs": retention.check_retention,
     "Runs in scope, against their approvals": approvals.check_scoped_runs,
-    "Findings, reports and the policy": editable_rows.check_standing,
+    "Findings, reports and the policy": editable_rows.check_editable_rows,
     "Requests for access": editable_rows.check_access_requests,
     "Ticks, questions, comments, ties and samples": acts.check_acts,
     "Validations, replays and reconciliations": acts.check_results,
@@ -39,5 +39,5 @@ CHECKS: dict[str, Callable[[], int | None]] = {
     "Attachments, filed files and item records, byte for byte": files.check_kept_files,
     "Files of proven rows, byte for byte": files.check_proven_rows,
     # Last: whoever alters a row drops its trigger first, and the row is the better thing to name.
-    "The database's triggers": check_guards,
+    "The database's triggers": check_triggers,
 }

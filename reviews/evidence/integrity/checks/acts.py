@@ -13,7 +13,7 @@ from lineage_app.proofs.replays.models import Replay, Request
 from lineage_app.snapshots.models import Capture, Snapshot
 from reviews.changes.models import Validation
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries, with_results
-from reviews.evidence.integrity.checks.journal_facts import one_moment, require_agreement, values_of
+from reviews.evidence.integrity.checks.facts import consistent_read, require_agreement, values_of
 from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.ledger.models import Tie
@@ -22,7 +22,7 @@ from reviews.signoff.models import Answer, Question, Tick
 from tieout_engine.digests import sha256
 
 
-@one_moment()
+@consistent_read()
 def check_acts() -> int:
     ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **MADE)
     questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
@@ -40,7 +40,7 @@ def check_acts() -> int:
     )
 
 
-@one_moment()
+@consistent_read()
 def check_results() -> int:
     requests = with_entries(Request.objects.all(), ["replay_requested"], **MADE)
     started = with_entries(Reconciliation.objects.all(), ["reconciliation_started"], by="started_by")
@@ -55,7 +55,7 @@ def check_results() -> int:
     )
 
 
-@one_moment()
+@consistent_read()
 def check_receipts() -> int:
     snapshots = with_entries(Snapshot.objects.all(), ["snapshot"])
     captures = with_entries(Capture.objects.all(), ["capture"])

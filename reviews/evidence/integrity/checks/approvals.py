@@ -13,18 +13,20 @@ from lineage_app.journal.sealing.verification import Altered
 from reviews.changes.models import Candidate
 from reviews.changes.queries import approvals_of, candidates_of, times_of
 from reviews.changes.tasks.run_approvals import CHECK_RUN
-from reviews.evidence.integrity.checks.journal_facts import AT_ONCE, one_moment
+from reviews.evidence.integrity.checks.facts import BATCH_SIZE, consistent_read
 from reviews.proposals.models import Proposal
 from tieout_engine.text import quoted
 
 
-@one_moment()
+@consistent_read()
 def check_scoped_runs() -> int:
     _check_approvals_were_given()
-    for job_key, runs in groupby(_settled_runs().order_by("job_id", "pk").iterator(AT_ONCE), lambda run: run.job.key):
+    for job_key, runs in groupby(
+        _settled_runs().order_by("job_id", "pk").iterator(BATCH_SIZE), lambda run: run.job.key
+    ):
         candidates = list(candidates_of(job_key))
         for run in runs:
-            _check_cover(run, candidates)
+            _check_approval(run, candidates)
     return ScopedRun.objects.count()
 
 
@@ -46,7 +48,7 @@ def _settled_runs() -> QuerySet[Run]:
     return runs.filter(~Exists(waiting)).select_related("scoped", "job", "version")
 
 
-def _check_cover(run: Run, candidates: list[Candidate]) -> None:
+def _check_approval(run: Run, candidates: list[Candidate]) -> None:
     scoped, name = run.scoped, quoted(run.run_id)
     if run.is_manual and scoped.proposal_id in (None, correction_id_of(run.run_id)):
         return

@@ -6,7 +6,7 @@ from lineage_app.accounts.models import AccessRequest
 from lineage_app.findings.models import Finding, FindingCheck
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks.entry_pairs import label, with_histories
-from reviews.evidence.integrity.checks.journal_facts import of_kinds, one_moment, read, require_agreement, values_of
+from reviews.evidence.integrity.checks.facts import consistent_read, of_kinds, read, require_agreement, values_of
 from reviews.filings.models import Report
 from reviews.proposals.models import Policy
 
@@ -15,8 +15,8 @@ _FINDING = "state kind origin subject message amount run_id snapshot blocks_whil
 _POLICY = "threshold requires_line_review days_to_decide days_to_ratify days_to_file"
 
 
-@one_moment()
-def check_standing() -> int:
+@consistent_read()
+def check_editable_rows() -> int:
     for finding, history in with_histories(Finding.objects.prefetch_related("owner"), _FINDING_EVENTS):
         stated = {name: value for each in history for name, value in each.facts.items()}
         shown = values_of(finding, _FINDING) | {"owner": finding.owner and finding.owner.username}
@@ -32,7 +32,7 @@ def check_standing() -> int:
     return Finding.objects.count() + Report.objects.count() + 1
 
 
-@one_moment()
+@consistent_read()
 def check_access_requests() -> int:
     requests = AccessRequest.objects.annotate(request=F("pk")).prefetch_related("user")
     kinds = [f"access_{state}" for state in AccessRequest.State.values]

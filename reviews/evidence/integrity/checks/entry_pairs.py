@@ -11,8 +11,8 @@ from django.utils.text import capfirst
 from lineage_app.core.batches import batches
 from lineage_app.journal.models import Entry, Subject
 from lineage_app.journal.sealing.verification import Altered
-from reviews.evidence.integrity.checks.journal_facts import (
-    AT_ONCE,
+from reviews.evidence.integrity.checks.facts import (
+    BATCH_SIZE,
     Stated,
     of_kinds,
     read,
@@ -23,7 +23,7 @@ from reviews.proposals.models import Proposal, ProposalKind
 
 Row = TypeVar("Row", bound=Model)
 # For a time that its entry does not repeat. The two are read from the clock a moment apart.
-LEEWAY = timedelta(minutes=15)
+CLOCK_TOLERANCE = timedelta(minutes=15)
 MADE: dict[str, Any] = {"by": "made_by", "at": "made_at"}
 
 
@@ -42,7 +42,7 @@ def with_entries(
     if (lost := min(orphans.values_list("pk", flat=True).iterator(), default=None)) is not None:
         raise _deleted(rows.model, lost)
     previous = None
-    for some in batches(rows.order_by("entry_id", "pk").iterator(AT_ONCE), AT_ONCE):
+    for some in batches(rows.order_by("entry_id", "pk").iterator(BATCH_SIZE), BATCH_SIZE):
         ids = [row.serializable_value("entry") for row in some]
         entries = {each.entry_id: each for each in read(Entry.objects.filter(pk__in=ids)) if each.kind in kinds}
         for row, entry_id in zip(some, ids, strict=True):
@@ -50,7 +50,7 @@ def with_entries(
                 raise _forged(row)
             if by and row.serializable_value(by) != stated.actor_id:
                 raise Altered(f"{label(row)} names another person than journal entry {entry_id} does.")
-            if at and abs(getattr(row, at) - stated.received_at) > LEEWAY:
+            if at and abs(getattr(row, at) - stated.received_at) > CLOCK_TOLERANCE:
                 raise Altered(f"{label(row)} has another time than journal entry {entry_id} does.")
             previous = entry_id
             yield row, stated
@@ -62,7 +62,7 @@ def with_histories(rows: QuerySet[Row], kinds: Collection[str], key: str = "id")
     Subjects find them quickly. Those are not sealed, so every entry has to turn up, and under the row that it names.
     """
     found = 0
-    for some in batches(rows.order_by("pk").iterator(AT_ONCE), AT_ONCE):
+    for some in batches(rows.order_by("pk").iterator(BATCH_SIZE), BATCH_SIZE):
         subjects = Subject.objects.filter(record__in=list(map(Subject.name_of, some)))
         links, histories = set(subjects.values_list("record", "entry")), defaultdict(list)
         for stated in read(of_kinds(kinds).filter(pk__in=subjects.values("entry"))):
@@ -74,13 +74,13 @@ def with_histories(rows: QuerySet[Row], kinds: Collection[str], key: str = "id")
             found += len(history)
             yield row, history
     if found != of_kinds(kinds).count():
-        _name_the_stray(rows, kinds, key)
+        _raise_for_stray_entry(rows, kinds, key)
 
 
 def with_results(rows: QuerySet[Row], kind: str) -> Iterator[tuple[Row, Stated]]:
     """Yields each row of a table that has no `entry` field, with the one entry that names it as its `id`."""
     found = 0
-    for some in batches(read(of_kinds([kind])), AT_ONCE):
+    for some in batches(read(of_kinds([kind])), BATCH_SIZE):
         named = rows.in_bulk([stated.facts["id"] for stated in some])
         for stated in some:
             if stated.facts["id"] not in named:
@@ -102,7 +102,7 @@ def compare(
     return count
 
 
-def own_row(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
+def row_of_proposal(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
     """Returns the model's row for a proposal. Raises Altered unless just the proposals of this kind have one."""
     row = model._default_manager.filter(pk=proposal.pk).first()
     if row is None and proposal.kind == kind:
@@ -116,7 +116,7 @@ def _key_of(stated: Stated, model: type[Model], key: str) -> Any:
     return stated.facts.get(key, stated.facts.get(str(model._meta.model_name)))  # a decision says `proposal`
 
 
-def _name_the_stray(rows: QuerySet[Any], kinds: Collection[str], key: str) -> None:
+def _raise_for_stray_entry(rows: QuerySet[Any], kinds: Collection[str], key: str) -> None:
     for stated in read(of_kinds(kinds)):
         if (row := rows.filter(**{key: _key_of(stated, rows.model, key)}).first()) is None:
             raise _deleted(rows.model, stated.entry_id)

@@ -5,8 +5,8 @@ from lineage_app.ingest.models import EVENT, RUN_LOG
 from lineage_app.journal.models import Expired
 from lineage_app.journal.sealing.verification import Altered
 from lineage_app.snapshots.models import ExpiredSnapshot
-from reviews.evidence.integrity.checks.entry_pairs import LEEWAY
-from reviews.evidence.integrity.checks.journal_facts import Stated, of_kinds, one_moment, read
+from reviews.evidence.integrity.checks.entry_pairs import CLOCK_TOLERANCE
+from reviews.evidence.integrity.checks.facts import Stated, consistent_read, of_kinds, read
 from reviews.filings.models import Progress
 from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.text import quoted
@@ -16,15 +16,15 @@ EXPIRY, FILING_EXPIRY, RUNS_EXPIRY = "evidence_expired", "filing_expired", "runs
 _MAY_EXPIRE = (EVENT, RUN_LOG, "item_records_received")
 
 
-@one_moment()
+@consistent_read()
 def check_expiries() -> int:
     expiries, returned = of_kinds([EXPIRY]), _returned_snapshots()
     if act := Expired.objects.exclude(entry__in=of_kinds(_MAY_EXPIRE).filter(expired__isnull=False)).first():
         raise Altered(f"Journal entry {act.pk} is marked as expired, and is of a kind that never expires.")
     if entry := Expired.objects.exclude(named_by__in=expiries).first():
-        raise _unnamed(f"Journal entry {entry.pk}")
+        raise _unauthorised(f"Journal entry {entry.pk}")
     if snapshot := ExpiredSnapshot.objects.exclude(named_by__in=expiries).first():
-        raise _unnamed(f"The snapshot {snapshot.pk}")
+        raise _unauthorised(f"The snapshot {snapshot.pk}")
     for expiry in read(expiries):
         _check_expiry(expiry, returned)
     _check_expired_filings()
@@ -37,11 +37,11 @@ def _check_expired_filings() -> None:
     for expiry in read(of_kinds([FILING_EXPIRY])):
         _require_approval(expiry)
         shown = marked.pop(filing := expiry.facts["filing"], None)
-        is_dated = shown and shown.expired_at and abs(shown.expired_at - expiry.received_at) <= LEEWAY
+        is_dated = shown and shown.expired_at and abs(shown.expired_at - expiry.received_at) <= CLOCK_TOLERANCE
         if not (shown and is_dated and shown.expired_under_id == expiry.facts["proposal"]):
             raise Altered(f"Filing {filing} does not show the expiry in journal entry {expiry.entry_id}.")
     if marked:
-        raise _unnamed(f"Filing {min(marked)}")
+        raise _unauthorised(f"Filing {min(marked)}")
 
 
 def _check_expired_runs() -> None:
@@ -56,7 +56,7 @@ def _check_expired_runs() -> None:
     if ExpiredRun.objects.count() != named:
         every = {run for expiry in read(expiries) for run in expiry.facts["runs"]}
         for stray in (each for each in ExpiredRun.objects.iterator() if each.pk not in every):
-            raise _unnamed(f"The run {quoted(stray.run.run_id)}")
+            raise _unauthorised(f"The run {quoted(stray.run.run_id)}")
         raise Altered("The journal expires a run twice.")
 
 
@@ -77,12 +77,12 @@ def _check_expiry(expiry: Stated, returned: dict[str, int]) -> None:
     entries = set(expiry.facts["entries"])
     for entry_id in Expired.objects.filter(named_by=expiry.entry_id).values_list("pk", flat=True).iterator():
         if entry_id not in entries:
-            raise _unnamed(f"Journal entry {entry_id}")
+            raise _unauthorised(f"Journal entry {entry_id}")
     snapshots = {name for name in expiry.facts["snapshots"] if returned.get(name, 0) < expiry.entry_id}
     for name in ExpiredSnapshot.objects.filter(named_by=expiry.entry_id).values_list("pk", flat=True).iterator():
         if name not in snapshots:
-            raise _unnamed(f"The snapshot {name}")
+            raise _unauthorised(f"The snapshot {name}")
 
 
-def _unnamed(what: str) -> Altered:
+def _unauthorised(what: str) -> Altered:
     return Altered(f"{what} is marked as expired, and no expiry names it.")

@@ -13,7 +13,7 @@ from lineage_app.journal.sealing.verification import Altered
 from lineage_app.proofs.items.models import RecordFile
 from lineage_app.snapshots import store
 from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
-from reviews.evidence.integrity.checks.journal_facts import AT_ONCE
+from reviews.evidence.integrity.checks.facts import BATCH_SIZE
 from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
@@ -53,15 +53,15 @@ def check_kept_files() -> int:
 
 def check_proven_rows() -> int:
     count = 0
-    for what, digest, line in _pinned_rows():
-        held = store.measure_derived(digest)
-        if (fault := _fault(held, digest)) and (held or not _has_expired(line)):
+    for what, digest, line in _row_files():
+        measured = store.measure_derived(digest)
+        if (fault := _fault(measured, digest)) and (measured or not _has_expired(line)):
             raise Altered(f"The file of the rows behind {what} {fault}.")
         count += 1
     return count
 
 
-def _pinned_rows() -> Iterator[tuple[str, str, FiledLine]]:
+def _row_files() -> Iterator[tuple[str, str, FiledLine]]:
     for model in (LineProof, LaterProof):
         for proof in _paged(model.objects.select_related("line")):
             cell = proof.cell
@@ -75,16 +75,16 @@ def _has_expired(line: FiledLine) -> bool:
     return Progress.objects.filter(filing=line.filing_id, expired_at__isnull=False).exists()
 
 
-def _fault(held: tuple[str, int] | None, name: str, size: int | None = None) -> str:
-    if held is None:
+def _fault(measured: tuple[str, int] | None, name: str, size: int | None = None) -> str:
+    if measured is None:
         return "is missing from the store"
-    if held[0] != name.removeprefix("sha256:"):
+    if measured[0] != name.removeprefix("sha256:"):
         return "has other bytes than those that were stored"
-    return "" if size in (None, held[1]) else "is listed with another size than it has"
+    return "" if size in (None, measured[1]) else "is listed with another size than it has"
 
 
 def _paged(rows: QuerySet[Row]) -> Iterator[Row]:
     rest = rows = rows.order_by("pk")
-    while some := list(rest[:AT_ONCE]):
+    while some := list(rest[:BATCH_SIZE]):
         yield from some
         rest = rows.filter(pk__gt=some[-1].pk)

@@ -5,7 +5,7 @@ from django.db.models.functions import Coalesce
 
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries
-from reviews.evidence.integrity.checks.journal_facts import Stated, one_moment, require_agreement, values_of
+from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
 from reviews.filings.models import Discard, FiledLine, Filing, Freeze, LineProof, Progress
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import Signature, SignedWaiver
@@ -14,7 +14,7 @@ from tieout_engine.text import quoted
 _HEADING = "title entity period rounding named_runs footing amends_id reason created_at"
 
 
-@one_moment()
+@consistent_read()
 def check_filings() -> int:
     for filing, stated in with_entries(Filing.objects.prefetch_related("report"), ["filing_created"], by="created_by"):
         shown = values_of(filing, _HEADING) | {"report": filing.report.slug}
@@ -43,7 +43,7 @@ def _check_lines(filing: Filing, stated: Stated) -> None:
     require_agreement(label(filing), {"blank_lines": filing.blank_codes}, {"blank_lines": blank}, stated.entry_id)
 
 
-@one_moment()
+@consistent_read()
 def check_signatures() -> int:
     signatures = Signature.objects.prefetch_related("filing__report", "filing__freeze")
     for signature, stated in with_entries(signatures, ["filing_signed"], by="made_by"):

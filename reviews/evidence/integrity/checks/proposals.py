@@ -5,8 +5,8 @@ from typing import Any
 from lineage_app.graph.keys import name_key
 from lineage_app.journal.sealing.verification import Altered
 from reviews.changes.models import Change
-from reviews.evidence.integrity.checks.entry_pairs import label, own_row, with_entries, with_histories
-from reviews.evidence.integrity.checks.journal_facts import Stated, one_moment, require_agreement, values_of
+from reviews.evidence.integrity.checks.entry_pairs import label, row_of_proposal, with_entries, with_histories
+from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
 from reviews.filings.models import Adjustment
 from reviews.proposals.models import Choice, Decision, Proposal, ProposalKind, State
 from reviews.signoff.models import Waiver
@@ -22,7 +22,7 @@ _FIELDS = (
 )
 
 
-@one_moment()
+@consistent_read()
 def check_decisions() -> int:
     for decision, stated in with_entries(Decision.objects.all(), _DECIDED, by="made_by"):
         shown = values_of(decision, "choice comment digest effective_from effective_until made_at")
@@ -30,11 +30,11 @@ def check_decisions() -> int:
     return Decision.objects.count()
 
 
-@one_moment()
+@consistent_read()
 def check_proposals() -> int:
     for proposal, history in with_histories(Proposal.objects.all(), [*_STORED, *_DECIDED]):
         shown = values_of(proposal, _FIELDS) | {"attachments": list(proposal.attachments.values("name", "stored_as"))}
-        stated, entry_id = _add_up(history), history[-1].entry_id
+        stated, entry_id = _recount(history), history[-1].entry_id
         # That a change is being validated again is not journalled. Nobody can decide on it meanwhile.
         if proposal.kind == ProposalKind.CHANGE and stated["state"] in (State.VALIDATED, State.FAILED):
             shown["state"] = stated["state"] if proposal.state == State.VALIDATING else proposal.state
@@ -44,38 +44,38 @@ def check_proposals() -> int:
     return Proposal.objects.count()
 
 
-def _add_up(history: list[Stated]) -> dict[str, Any]:
-    held: dict[str, Any] = {"proposer_id": history[0].actor_id, "approved_by": "", "state": None}
+def _recount(history: list[Stated]) -> dict[str, Any]:
+    fields: dict[str, Any] = {"proposer_id": history[0].actor_id, "approved_by": "", "state": None}
     approvals: list[Stated] = []
     for stated in history:
         facts = stated.facts
         if stated.kind not in _DECIDED:
-            held |= facts
+            fields |= facts
         elif facts["choice"] in _REFUSED:
-            held["state"] = _REFUSED[facts["choice"]]
+            fields["state"] = _REFUSED[facts["choice"]]
         elif facts["choice"] == Choice.REVOKE:
-            last = facts["effective_until"] and min(facts["effective_until"], held.get("effective_until") or "9999")
-            held |= {"state": State.REVOKED, "revoked_at": facts["made_at"], "effective_until": last}
-        elif stated.actor_id in (None, held["proposer_id"]):
+            last = facts["effective_until"] and min(facts["effective_until"], fields.get("effective_until") or "9999")
+            fields |= {"state": State.REVOKED, "revoked_at": facts["made_at"], "effective_until": last}
+        elif stated.actor_id in (None, fields["proposer_id"]):
             raise Altered(
                 f"Journal entry {stated.entry_id} approves proposal {facts['proposal']} without a second person."
             )
         else:
             approvals.append(stated)
-            standing = [each for each in approvals if each.facts["digest"] == held["digest"]]
-            if len({each.actor_id for each in standing}) >= held["approvers_needed"]:
-                held |= _approval(standing)
-    return held
+            current = [each for each in approvals if each.facts["digest"] == fields["digest"]]
+            if len({each.actor_id for each in current}) >= fields["approvers_needed"]:
+                fields |= _approval(current)
+    return fields
 
 
-def _approval(standing: list[Stated]) -> dict[str, Any]:
+def _approval(current: list[Stated]) -> dict[str, Any]:
     """Returns the fields that these approvals give a proposal. Dates are compared as ISO text, which sorts rightly."""
     return {
         "state": State.APPROVED,
-        "approved_by": " and ".join(str(each.actor) for each in standing),
-        "approved_at": standing[-1].facts["made_at"],
-        "effective_from": max(filter(None, (each.facts["effective_from"] for each in standing)), default=None),
-        "effective_until": min(filter(None, (each.facts["effective_until"] for each in standing)), default=None),
+        "approved_by": " and ".join(str(each.actor) for each in current),
+        "approved_at": current[-1].facts["made_at"],
+        "effective_from": max(filter(None, (each.facts["effective_from"] for each in current)), default=None),
+        "effective_until": min(filter(None, (each.facts["effective_until"] for each in current)), default=None),
     }
 
 
@@ -99,12 +99,12 @@ def _check_versions(proposal: Proposal, entry_id: int) -> None:
 
 
 def _check_row_of_its_kind(proposal: Proposal, entry_id: int) -> None:
-    if change := own_row(Change, proposal, ProposalKind.CHANGE):
+    if change := row_of_proposal(Change, proposal, ProposalKind.CHANGE):
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
-    if adjustment := own_row(Adjustment, proposal, ProposalKind.ADJUSTMENT):
+    if adjustment := row_of_proposal(Adjustment, proposal, ProposalKind.ADJUSTMENT):
         shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
         require_agreement(label(adjustment), shown, proposal.content, entry_id)
-    if waiver := own_row(Waiver, proposal, ProposalKind.WAIVER):
+    if waiver := row_of_proposal(Waiver, proposal, ProposalKind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)

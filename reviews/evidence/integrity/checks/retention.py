@@ -1,23 +1,30 @@
 """Checks terms, holds, dry runs and expiries. A deleted hold or a redated dry run would let evidence go early."""
 
 from lineage_app.journal.sealing.verification import Altered
-from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, own_row, with_entries, with_results
-from reviews.evidence.integrity.checks.journal_facts import (
+from reviews.evidence.integrity.checks.entry_pairs import (
+    MADE,
+    compare,
+    label,
+    row_of_proposal,
+    with_entries,
+    with_results,
+)
+from reviews.evidence.integrity.checks.facts import (
     Stated,
+    consistent_read,
     of_kinds,
-    one_moment,
     read,
     require_agreement,
     values_of,
 )
 from reviews.evidence.retention.models import DryRun, Expiry, Hold, Release, Term
-from reviews.evidence.retention.tasks.dry_runs import digest_of_list, journalled
+from reviews.evidence.retention.tasks.dry_runs import digest_of_list, dry_run_facts
 from reviews.proposals.models import Proposal, ProposalKind
 
 _HOLD = "covers reason entity first_period last_period namespace job"
 
 
-@one_moment()
+@consistent_read()
 def check_retention() -> int:
     terms = with_entries(Term.objects.all(), ["retention_set"], **MADE)
     holds = with_entries(Hold.objects.all(), ["hold_placed"], **MADE)
@@ -26,7 +33,7 @@ def check_retention() -> int:
         compare(terms, "years analytics_days")
         + compare(holds, _HOLD, lambda hold: {"filing": hold.filing_id})
         + compare(releases, "reason", lambda release: {"hold": release.hold_id})
-        + compare(with_results(DryRun.objects.exclude(digest=""), "dry_run_made"), "", journalled)
+        + compare(with_results(DryRun.objects.exclude(digest=""), "dry_run_made"), "", dry_run_facts)
     )
     # The latest is in force, and that goes by the id.
     in_order = list(Term.objects.order_by("pk").values_list("entry", flat=True))
@@ -34,7 +41,7 @@ def check_retention() -> int:
         raise Altered("The terms are not in the order of their journal entries.")
     finished = {stated.facts["proposal"]: stated for stated in read(of_kinds(["expiry_finished"]))}
     for proposal in Proposal.objects.filter(kind=ProposalKind.EXPIRY) | Proposal.objects.exclude(expiry=None):
-        _check_expiry(own_row(Expiry, proposal, ProposalKind.EXPIRY), finished.get(proposal.pk))
+        _check_expiry(row_of_proposal(Expiry, proposal, ProposalKind.EXPIRY), finished.get(proposal.pk))
     return count
 
 
@@ -55,5 +62,5 @@ def _is_list_intact(expiry: Expiry) -> bool:
     """Returns whether an expiry's list is as proposed. Once it has begun to use it up, only the length is checked."""
     dry_run = expiry.dry_run
     if passed := sum(expiry.removed.values()) + expiry.spared:
-        return bool(passed + dry_run.listed.count() == sum(tally.due for tally in dry_run.tallies))
+        return bool(passed + dry_run.listed.count() == sum(total.due for total in dry_run.totals))
     return digest_of_list(dry_run) == dry_run.digest

@@ -62,7 +62,7 @@ def propose_expiry(dry_run: DryRun, *, reason: str, uploads: Sequence[Upload] = 
             "dry_run": dry_run.pk,
             "digest": dry_run.digest,
             "policy": {"years": policy.years, "analytics_days": policy.analytics_days},
-            "due": {tally.part: tally.due for tally in dry_run.tallies},
+            "due": {total.part: total.due for total in dry_run.totals},
             "filings": dry_run.due_filings,
         },
         uploads=uploads,
@@ -89,8 +89,8 @@ def why_not_proposable(dry_run: DryRun) -> str:
 
 def _details(dry_run: DryRun) -> Iterator[str]:
     """Yields what the approver reads, including all that one person has done since the last expiry to let more go."""
-    policy, tallies = dry_run.policy, dry_run.tallies
-    due = _listed((each.part, each.due, each.due_bytes) for each in tallies)
+    policy, totals = dry_run.policy, dry_run.totals
+    due = _listed((each.part, each.due, each.due_bytes) for each in totals)
     yield f"It permanently removes the evidence of at most {due}."
     cutoff = years_before(dry_run.made_at, policy.years)
     yield f"The policy is {policy}. So what is in scope goes only if it is from before {cutoff:%Y-%m-%d}."
@@ -101,7 +101,7 @@ def _details(dry_run: DryRun) -> Iterator[str]:
             yield f"{term.made_by} shortened the policy on {term.made_at:%Y-%m-%d}. It had been {earlier}."
         earlier = term
     if holds := in_force_since(dry_run.made_at).count():
-        kept = _listed((each.part, each.held, each.held_bytes) for each in tallies)
+        kept = _listed((each.part, each.held, each.held_bytes) for each in totals)
         yield f"Kept by {counted(holds, 'legal hold')}: {kept}."
     releases = Release.objects.filter(made_at__lt=dry_run.made_at).select_related("made_by")
     for release in releases.filter(made_at__gte=last.made_at) if last else releases:

@@ -13,31 +13,31 @@ from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.reconciliations.sides import index_dataset_events
 from reviews.evidence.retention import candidates
-from reviews.evidence.retention.models import DryRun, Listed, Part, Tally
+from reviews.evidence.retention.models import DryRun, Listed, Part, PartTotals
 from reviews.evidence.retention.preconditions import wait_for_other_work
-from reviews.evidence.retention.snapshot_candidates import Snapshots
+from reviews.evidence.retention.snapshot_candidates import SnapshotSelector
 from reviews.proposals.models import OPEN
 
 LIST = "retention.list"
-SIFTED_AT_ONCE = 500
-SIEVES: list[type[candidates.Sieve]] = [
-    candidates.Filings,
-    candidates.Runs,
-    candidates.Quarantined,
-    candidates.ItemFiles,
-    Snapshots,
+LISTED_AT_ONCE = 500
+SELECTORS: list[type[candidates.Selector]] = [
+    candidates.FilingSelector,
+    candidates.RunSelector,
+    candidates.QuarantineSelector,
+    candidates.ItemFileSelector,
+    SnapshotSelector,
 ]
 
 
 @handles(LIST, blocks=Blocks.NOTHING, is_low_priority=True)
-def make_list(work: Work, lease: HeldLease) -> None:
+def list_due_evidence(work: Work, lease: HeldLease) -> None:
     dry_run = DryRun.objects.get(pk=work.key)
     if dry_run.digest:
         return
     wait_for_other_work()
     index_dataset_events()
     _drop_idle_lists()
-    dry_run.tallies_json = [_list_part(sieve(dry_run), lease) for sieve in SIEVES]
+    dry_run.tallies_json = [_list_part(selector(dry_run), lease) for selector in SELECTORS]
     filings = dry_run.listed.filter(part=Part.FILINGS).order_by("number").values_list("number", flat=True)
     dry_run.due_filings, dry_run.held_filings = list(filings.filter(is_held=False)), list(filings.filter(is_held=True))
     _drop(dry_run.listed.filter(is_held=True))
@@ -45,37 +45,37 @@ def make_list(work: Work, lease: HeldLease) -> None:
     with transaction.atomic():
         lease.renew()
         dry_run.save()
-        journal.record("dry_run_made", journalled(dry_run), actor=dry_run.made_by)
+        journal.record("dry_run_made", dry_run_facts(dry_run), actor=dry_run.made_by)
 
 
 def digest_of_list(dry_run: DryRun) -> str:
     digest = hashlib.sha256()
     for part in Part:
-        for numbers in id_batches(dry_run.listed.filter(part=part), "number", SIFTED_AT_ONCE):
-            digest.update("".join(f"{part}:{number}\n" for number in numbers).encode())
+        for ids in id_batches(dry_run.listed.filter(part=part), "number", LISTED_AT_ONCE):
+            digest.update("".join(f"{part}:{number}\n" for number in ids).encode())
     return digest.hexdigest()
 
 
-def journalled(dry_run: DryRun) -> dict[str, Any]:
+def dry_run_facts(dry_run: DryRun) -> dict[str, Any]:
     facts = {name: getattr(dry_run, name) for name in ("id", "digest", "made_at", "due_filings", "held_filings")}
-    return facts | {"term": dry_run.term_id, "tallies": [each._asdict() for each in dry_run.tallies]}
+    return facts | {"term": dry_run.term_id, "tallies": [each._asdict() for each in dry_run.totals]}
 
 
-def _list_part(sieve: candidates.Sieve, lease: HeldLease) -> Tally:
+def _list_part(selector: candidates.Selector, lease: HeldLease) -> PartTotals:
     totals = [0, 0, 0, 0]
-    for numbers in id_batches(sieve.candidates(), sieve.number, SIFTED_AT_ONCE):
-        due, on_hold = sieve.sift(numbers)
+    for ids in id_batches(selector.candidates(), selector.number, LISTED_AT_ONCE):
+        due, on_hold = selector.classify(ids)
         if not (due or on_hold):
             continue
-        counted = len(due), sieve.size(due), len(on_hold), sieve.size(on_hold)
+        counted = len(due), selector.size(due), len(on_hold), selector.size(on_hold)
         totals = [total + more for total, more in zip(totals, counted, strict=True)]
         with transaction.atomic():
             lease.renew()
             Listed.objects.bulk_create(
-                Listed(dry_run=sieve.dry_run, part=sieve.part, number=number, is_held=number in on_hold)
+                Listed(dry_run=selector.dry_run, part=selector.part, number=number, is_held=number in on_hold)
                 for number in sorted(due | on_hold)
             )
-    return Tally(sieve.part, *totals)
+    return PartTotals(selector.part, *totals)
 
 
 def id_batches(rows: QuerySet[Any], field: str, size: int) -> Iterator[list[int]]:

@@ -24,7 +24,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from reviews.evidence.retention import candidates, files
 from reviews.evidence.retention.models import Expiry, Part
 from reviews.evidence.retention.preconditions import wait_for_other_work
-from reviews.evidence.retention.tasks.dry_runs import SIEVES, id_batches
+from reviews.evidence.retention.tasks.dry_runs import SELECTORS, id_batches
 from reviews.examination.models import Study
 from reviews.filings.models import Filing, Progress, TracedFile, Watch
 from reviews.proposals.actions.proposals import lock_decisions
@@ -42,8 +42,8 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
         return
     files.remove_expired(expiry.dry_run.made_at, lease)
     listed = expiry.dry_run.listed
-    sieve = next((each for each in SIEVES if listed.filter(part=each.part).exists()), None)
-    if sieve is None:
+    selector = next((each for each in SELECTORS if listed.filter(part=each.part).exists()), None)
+    if selector is None:
         _finish(expiry, lease)
         return
     index_dataset_events()
@@ -51,16 +51,16 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
         lease.renew()
         lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
         wait_for_other_work()
-        turn = listed.filter(part=sieve.part).order_by("number")
-        numbers = list(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
-        if sieve.part == Part.SNAPSHOTS:  # the same for a pipeline that offers one again
-            list(Snapshot.objects.select_for_update().filter(entry__in=numbers).order_by("name"))
-        due, _ = sieve(expiry.dry_run).sift(numbers)
+        turn = listed.filter(part=selector.part).order_by("number")
+        ids = list(turn.values_list("number", flat=True)[:EXPIRED_AT_ONCE])
+        if selector.part == Part.SNAPSHOTS:  # the same for a pipeline that offers one again
+            list(Snapshot.objects.select_for_update().filter(entry__in=ids).order_by("name"))
+        due, _ = selector(expiry.dry_run).classify(ids)
         if due:
-            _EXPIRERS[sieve.part](expiry, due)
-        listed.filter(part=sieve.part, number__in=numbers).delete()
-        expiry.removed[sieve.part] = expiry.removed.get(sieve.part, 0) + len(due)
-        expiry.spared += len(numbers) - len(due)
+            _EXPIRERS[selector.part](expiry, due)
+        listed.filter(part=selector.part, number__in=ids).delete()
+        expiry.removed[selector.part] = expiry.removed.get(selector.part, 0) + len(due)
+        expiry.spared += len(ids) - len(due)
         expiry.save()
         request_work(EXPIRE, [expiry.pk])
 

@@ -34,18 +34,18 @@ class Command(TieoutCommand):
                 "An expiry needs a second person. Give --dry-run, then propose it on the Retention page."
             )
         open_existing_database()
-        made = self._worked_out(DryRun.objects.filter(digest="").first() or request_dry_run(actor=None))
+        made = self._wait_until_listed(DryRun.objects.filter(digest="").first() or request_dry_run(actor=None))
         self.say(f"{made}, under a policy of {made.policy}.\n")
         self.say(_ROW.format("", "Due", "Bytes", "Held", "Bytes"))
-        for part, *numbers in made.tallies:
-            self.say(_ROW.format(str(part.label), *(f"{number:,}" for number in numbers)))
+        for part, *counts in made.totals:
+            self.say(_ROW.format(str(part.label), *(f"{number:,}" for number in counts)))
         self.say()
         for fate, filings in (("Due", made.due_filings), ("Held", made.held_filings)):
             for filing in Filing.objects.filter(pk__in=filings).order_by("period", "pk"):
                 self.say(f"{fate}: filing {filing.pk}, {filing}")
         self.say(f"Propose it at {made.get_absolute_url()}." if made.has_any_due else "Nothing is due.")
 
-    def _worked_out(self, dry_run: DryRun) -> DryRun:
+    def _wait_until_listed(self, dry_run: DryRun) -> DryRun:
         """Returns the dry run once it is listed. It does the pending work itself, since no server may be running."""
         while True:
             build_graph()

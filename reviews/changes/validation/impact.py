@@ -8,7 +8,7 @@ from msgspec import structs
 from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.proofs.rows.engine import on_failure
 from lineage_app.snapshots import store
-from reviews.changes.outcomes import Impact, LineImpact
+from reviews.changes.validation.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import LineValue
@@ -32,7 +32,7 @@ def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
     return [filing for filing in latest if filing.pk in watching]
 
 
-def evidence_of(filings: Sequence[Filing]) -> str | None:
+def proofs_digest(filings: Sequence[Filing]) -> str | None:
     """Returns a digest that changes whenever the impact on these filings could, or None while a line is traced."""
     proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("trace_json", "cell_json")
     if any(proof.status == Status.PENDING for proof in proofs):
@@ -67,8 +67,8 @@ def measure(
         impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
         impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
         tested = reusable_proofs(recorded, cache(store.stamp_of))
-        positions = zip(*(_positions(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
-        for line, (start, end) in zip(lines, positions, strict=True):
+        values = zip(*(_line_values(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
+        for line, (start, end) in zip(lines, values, strict=True):
             impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
             impact.lines.append(_compared(line, start, end))
             if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
@@ -82,14 +82,14 @@ def _unrepeatable(cell: CellProof, replaced: Collection[str]) -> list[str]:
     return [verdict.reason for verdict in verdicts if verdict.fault == Fault.NONDETERMINISM]
 
 
-def _positions(
+def _line_values(
     lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool
 ) -> list[LineValue]:
     known: dict[int, LineValue] = {}
     cells: dict[int, Cell] = {}
     for line in lines:
         trace, root = line.proof.trace, root_of(line.proof.trace)
-        if doubt := what_if.stopped.get(root) or _doubt(line, what_if):
+        if doubt := what_if.stopped.get(root) or _why_unmeasurable(line, what_if):
             known[line.pk] = LineValue(trace, CellProof(Verdict(Status.RECORDED, doubt)))
         elif root in what_if.changed:
             cells[line.pk] = cell_of(line, trace)
@@ -106,7 +106,7 @@ def _positions(
     return [known[line.pk] for line in lines]
 
 
-def _doubt(line: FiledLine, what_if: WhatIf) -> str:
+def _why_unmeasurable(line: FiledLine, what_if: WhatIf) -> str:
     """Returns why the line cannot be measured, if a hop that is run again is proven only for other lines."""
     unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell).keys()
     for hop in filter(None, (line.proof.trace.tables[key].hop for key in sorted(unproven))):

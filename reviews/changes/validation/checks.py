@@ -6,10 +6,10 @@ from msgspec import structs
 
 from lineage_app.graph.models import Run
 from lineage_app.proofs.rows.engine import workspace
-from reviews.changes import provenance, substitutions
 from reviews.changes.logic import Logic
-from reviews.changes.outcomes import Check, Impact, Result
-from reviews.changes.provenance import Provenance
+from reviews.changes.validation import provenance, substitutions
+from reviews.changes.validation.outcomes import Check, Impact, Result
+from reviews.changes.validation.provenance import Provenance
 from tieout_engine import money
 from tieout_engine.hops.single_hop import check_hop, is_faulty, run_hop
 from tieout_engine.sql.descriptions import in_words
@@ -19,7 +19,7 @@ from tieout_engine.text import counted, quoted
 from tieout_engine.verdicts import Fault, Status, Unproven
 
 
-def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
+def check_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool) -> Check:
     """Describes how the inputs, sources, columns, tags and symlinks differ, since an approval covers them all."""
     notes = [] if is_approved else ["No version of this job is approved, so none of its inputs is."]
     if old is None:
@@ -39,18 +39,20 @@ def of_provenance(new: Provenance, old: Provenance | None, *, is_approved: bool)
     return Check("provenance", Result.PASSED, ["Its inputs, sources, columns and tags are the approved ones."])
 
 
-def of_version(new: Logic, old: Logic | None) -> Check:
+def check_version(new: Logic, old: Logic | None) -> Check:
     """Describes how the SQL, dialect, parameters and outputs differ from the old version's."""
     new, old = new.masked, old and old.masked
     if old is None:
-        return Check("version", Result.ATTENTION, ["There is no other version to compare it with.", *_words(new)])
+        return Check(
+            "version", Result.ATTENTION, ["There is no other version to compare it with.", *_clauses_in_words(new)]
+        )
     if old.fingerprint == new.fingerprint:
         return Check("version", Result.PASSED, ["Its logic is that of the approved version."])
-    notes = list(set_changes(_words(old), _words(new), "New: {}", "Gone: {}"))
+    notes = list(set_changes(_clauses_in_words(old), _clauses_in_words(new), "New: {}", "Gone: {}"))
     if old.sql and new.sql and not notes and old.sql.split() != new.sql.split():
         notes.append("Its filters, joins and groupings are the same. The rest of the SQL is compared below.")
     if not (old.sql and new.sql):
-        notes.append(f"It goes from {_form(old)} to {_form(new)}.")
+        notes.append(f"It goes from {_sql_or_code(old)} to {_sql_or_code(new)}.")
     elif dialect_named(old.dialect) != dialect_named(new.dialect):
         notes.append(f"Its dialect goes from {dialect_named(old.dialect)} to {dialect_named(new.dialect)}.")
     before, after = fixed_parameters(old.parameters), fixed_parameters(new.parameters)
@@ -62,7 +64,7 @@ def of_version(new: Logic, old: Logic | None) -> Check:
     return Check("version", Result.ATTENTION, notes or ["Its inputs differ, and nothing else."])
 
 
-def of_reproducibility(logic: Logic, run: Run | None) -> Check:
+def check_reproducibility(logic: Logic, run: Run | None) -> Check:
     """Checks that the SQL gives the same rows when it is run twice.
 
     It uses the run's inputs, or else the latest, since a job upstream may have gained a column.
@@ -91,7 +93,7 @@ def of_reproducibility(logic: Logic, run: Run | None) -> Check:
 
 def _run_twice(logic: Logic, run: Run | None) -> list[str]:
     """Returns what is in doubt about single columns. Raises Unproven for anything worse."""
-    trace, doubts = substitutions.on_its_own(logic, run), []
+    trace, doubts = substitutions.standalone_trace(logic, run), []
     for key in [key for key, table in trace.tables.items() if table.hop]:
         with workspace() as space:
             trace.tables[key] = structs.replace(trace.tables[key], snapshot=run_hop(trace, key, space), is_stored=True)
@@ -114,7 +116,7 @@ def _fails_too(run: Run) -> bool:
     return False
 
 
-def of_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
+def check_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check:
     if impact.failures:
         return Check("impact", Result.FAILED, list(dict.fromkeys(impact.failures)))
     if not impact.lines:
@@ -145,9 +147,9 @@ def set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str
     yield from map(added.format, sorted(new - old))
 
 
-def _words(logic: Logic) -> tuple[str, ...]:
+def _clauses_in_words(logic: Logic) -> tuple[str, ...]:
     return in_words(logic.sql, logic.dialect) if logic.sql else ()
 
 
-def _form(logic: Logic) -> str:
+def _sql_or_code(logic: Logic) -> str:
     return "SQL" if logic.sql else f"the code {quoted(logic.label)}"

@@ -17,7 +17,7 @@ from lineage_app.journal.sealing.verification import Altered
 from tieout_engine.digests import sha256
 
 # Few, because a filing's entry can be a megabyte.
-AT_ONCE = 100
+BATCH_SIZE = 100
 
 
 class Stated(NamedTuple):
@@ -32,7 +32,7 @@ class Stated(NamedTuple):
 
 
 @contextmanager
-def one_moment() -> Iterator[None]:
+def consistent_read() -> Iterator[None]:
     """Reads the database as it stood at one moment, without holding up its writers.
 
     An act and its entry commit together, so here they are seen together or not at all.
@@ -69,7 +69,7 @@ def read(entries: QuerySet[Entry]) -> Iterator[Stated]:
     """Yields the entries with their facts, oldest first. Raises Altered if a payload does not match its hash."""
     columns = ("pk", "kind", "actor", "actor__username", "received_at", "payload_sha256", "payload__compressed")
     rows = entries.order_by("pk").values_list(*columns, "expired")
-    for pk, kind, actor_id, actor, received_at, digest, compressed, expired in rows.iterator(AT_ONCE):
+    for pk, kind, actor_id, actor, received_at, digest, compressed, expired in rows.iterator(BATCH_SIZE):
         content = b"{}" if compressed is None else zlib.decompress(compressed)
         # Again, for an entry that was not yet sealed when the journal was checked.
         if not expired and sha256(content) != digest:

@@ -63,7 +63,7 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
     if logic.sql:
         found.flows, found.unknown = _read_from_sql(logic, tables)
     elif run:
-        found.flows = sorted(set(_stated(run)))
+        found.flows = sorted(set(_stated_flows(run)))
     return found
 
 
@@ -80,8 +80,8 @@ def symlinks_of(table: Table) -> dict[str, Dataset]:
     return {label(folded_name(each.full_name) or each): each for each in symlinked_names(table.dataset_pk)}
 
 
-def name_changes(name: str, approved: Iterable[str], held: Iterable[str]) -> list[str]:
-    return [f"{name} is now also named {other}." for other in sorted(set(held) - set(approved))]
+def name_changes(name: str, approved: Iterable[str], current: Iterable[str]) -> list[str]:
+    return [f"{name} is now also named {other}." for other in sorted(set(current) - set(approved))]
 
 
 def _tables(logic: Logic, run: Run | None) -> dict[Name, Table]:
@@ -110,12 +110,12 @@ def _read_from_sql(logic: Logic, tables: Mapping[Name, Table]) -> tuple[list[Flo
     return sorted(flows), lineage.unknown
 
 
-def _stated(run: Run) -> Iterator[Flow]:
+def _stated_flows(run: Run) -> Iterator[Flow]:
     for edge in run.column_edges:
         how, target = ("value", edge.target.name) if edge.is_direct else (edge.subtype or "indirect", "")
         yield Flow(label(edge.source.dataset), folded(edge.source.name), how, target)
 
 
-def tag_changes(name: str, approved: Iterable[str], held: Iterable[str]) -> Iterator[str]:
-    yield from (f"{name} has gained the tag {tag}." for tag in sorted(set(held) - set(approved)))
-    yield from (f"{name} has lost the tag {tag}." for tag in sorted(set(approved) - set(held)))
+def tag_changes(name: str, approved: Iterable[str], current: Iterable[str]) -> Iterator[str]:
+    yield from (f"{name} has gained the tag {tag}." for tag in sorted(set(current) - set(approved)))
+    yield from (f"{name} has lost the tag {tag}." for tag in sorted(set(approved) - set(current)))

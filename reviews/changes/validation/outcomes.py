@@ -7,7 +7,7 @@ from django.db import models
 from msgspec import Struct, field
 
 from reviews.changes.logic import Logic
-from reviews.changes.provenance import Flow
+from reviews.changes.validation.provenance import Flow
 from reviews.examination.outcomes import RowFile
 from tieout_engine import money
 from tieout_engine.traces import Trace

@@ -27,7 +27,7 @@ from tieout_engine.verdicts import Unproven
 IS_CODE = "The job is code, not SQL, so Tieout cannot run it."
 
 
-def with_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Table | None:
+def substitute_logic(table: Table, logic: Logic, trace: Trace, filing: Filing) -> Table | None:
     """Returns the table as this version would make it, or None if it already does. New inputs join the trace."""
     assert table.hop
     hop, logic = table.hop, logic.for_period(table.hop.parameters.get(PERIOD))
@@ -49,7 +49,7 @@ def written_by(logic: Logic) -> set[str]:
     return aliases.with_other_names(map(subject_key, logic.outputs)) | set(map(name_key, logic.outputs))
 
 
-def on_its_own(logic: Logic, run: Run | None) -> Trace:
+def standalone_trace(logic: Logic, run: Run | None) -> Trace:
     """Returns a trace of this version alone. Its inputs are the run's, or else each one's latest snapshot."""
     recorded = trace_of_run(run).tables.values() if run else ()
     stored = {(table.hop is not None, table.dataset_key): table for table in recorded if table.is_stored}
