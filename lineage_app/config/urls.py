@@ -45,7 +45,7 @@ PAGES = [
     "reviews.filings.urls",
     "reviews.filings.filed_files.views",
     "reviews.filings.ledger.views",
-    "reviews.examination.urls",
+    "reviews.examination.views",
     "reviews.changes.urls",
     "reviews.changes.corrections.views",
     "reviews.signoff.views",

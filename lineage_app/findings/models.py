@@ -135,6 +135,3 @@ class Comment(Evidence):
 
     class Meta:
         ordering = ["id"]
-
-    def __str__(self) -> str:
-        return f"Comment {self.pk}"

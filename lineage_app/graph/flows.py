@@ -39,9 +39,8 @@ def flows_of(job_ids: Collection[int], as_of: datetime | None = None) -> default
             by_run[run], flows[job].run_id = flows[job], run
     for run, dataset in RunOutput.objects.filter(run__among=by_run).values_list("run", "dataset"):
         by_run[run].outputs[dataset] = run in successes
-    for job, dataset, run in Writer.objects.filter(job__among=job_ids).values_list(
-        "job", "dataset", _last_write(as_of)
-    ):
+    writers = Writer.objects.filter(job__among=job_ids)
+    for job, dataset, run in writers.values_list("job", "dataset", _last_write(as_of)):
         if run:
             by_run[run] = flows[job]
             flows[job].outputs.setdefault(dataset, False)

@@ -21,6 +21,9 @@ class Keyed(models.Model):
     class Meta:
         abstract = True
 
+    def __str__(self) -> str:
+        return self.key
+
 
 class Named(Keyed):
     namespace = models.TextField()
@@ -100,9 +103,6 @@ class Description(Keyed):
     local_names = models.JSONField(default=list, help_text="What the run's own SQL may call the dataset.")
     lifecycle = models.CharField(max_length=6, blank=True, default="", help_text="ALTER, CREATE or DROP.")
 
-    def __str__(self) -> str:
-        return self.key
-
     @property
     def fields(self) -> list[Field]:
         return [Field(*each) for each in self.schema]
@@ -156,9 +156,6 @@ class Script(Keyed):
     sql = models.TextField()
     dialect = models.TextField(blank=True)
 
-    def __str__(self) -> str:
-        return self.key
-
 
 class TransformVersion(Keyed):
     job = models.ForeignKey(Job, models.CASCADE, related_name="versions")
@@ -178,9 +175,6 @@ class ColumnMap(Keyed):
     # What could not be worked out from the SQL, in sentences.
     unknown = models.JSONField(default=list)
     has_edges = models.BooleanField(default=False, help_text="False until its edges are derived, and in a rebuild.")
-
-    def __str__(self) -> str:
-        return self.key
 
 
 class ColumnEdge(models.Model):
@@ -298,9 +292,6 @@ class SentRunId(Keyed):
     run = models.ForeignKey(Run, models.CASCADE, related_name="sent_ids")
     sent_as = models.TextField()
 
-    def __str__(self) -> str:
-        return self.sent_as
-
 
 class ItemEvidence(Keyed):
     """One pipeline's item records, which the items app, higher up, writes down for the run's traces."""
@@ -308,9 +299,6 @@ class ItemEvidence(Keyed):
     run_key = models.CharField(max_length=64, db_index=True)
     records = models.JSONField()
     namespaces = models.JSONField(default=list, help_text="If there are any, it counts only for a job in one of them.")
-
-    def __str__(self) -> str:
-        return self.key
 
 
 class RunDataset(models.Model):
@@ -329,6 +317,9 @@ class RunDataset(models.Model):
     class Meta:
         abstract = True
 
+    def __str__(self) -> str:
+        return f"{self.dataset_id} at {self.version}"
+
     @property
     def snapshot(self) -> str:
         """The version, where that is a snapshot's name."""
@@ -343,9 +334,6 @@ class RunInput(RunDataset):
     class Meta:
         indexes = [models.Index(fields=["dataset", "read_at"], name="reads_of_a_dataset")]
 
-    def __str__(self) -> str:
-        return f"{self.run_id} reads {self.dataset_id}"
-
 
 class RunOutput(RunDataset):
     run = models.ForeignKey(Run, models.CASCADE, related_name="outputs", db_constraint=False)
@@ -357,9 +345,6 @@ class RunOutput(RunDataset):
 
     class Meta:
         indexes = [models.Index(fields=["dataset", "written_at"], name="writes_of_a_dataset")]
-
-    def __str__(self) -> str:
-        return f"{self.run_id} writes {self.dataset_id}"
 
 
 class Writer(models.Model):

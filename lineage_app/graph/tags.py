@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from lineage_app.core.batches import grouped
 from lineage_app.formats.events import DatasetMention, Tag
 from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, ManualTag, StatedFact
@@ -63,11 +64,9 @@ def metadata_of_each(dataset_ids: Iterable[int]) -> defaultdict[int, DatasetMeta
     """Under any of their names."""
     names = aliases.ids_of_each(dataset_ids)
     every_id = {pk for ids in names.values() for pk in ids}
-    facts, manual = defaultdict(list), defaultdict(list)
-    for fact in StatedFact.objects.filter(dataset__among=every_id).select_related("description"):
-        facts[fact.dataset_id].append(fact)
-    for tag in ManualTag.objects.filter(dataset__among=every_id).select_related("set_by"):
-        manual[tag.dataset_id].append(tag)
+    dataset_of = attrgetter("dataset_id")
+    facts = grouped(StatedFact.objects.filter(dataset__among=every_id).select_related("description"), dataset_of)
+    manual = grouped(ManualTag.objects.filter(dataset__among=every_id).select_related("set_by"), dataset_of)
     spellings: dict[int, str] = {}
     if any(row.is_removal for rows in manual.values() for row in rows):
         keys = Dataset.objects.filter(pk__among=every_id).values_list("pk", "folded_key", "key")
@@ -85,8 +84,8 @@ def metadata_of_each(dataset_ids: Iterable[int]) -> defaultdict[int, DatasetMeta
             each.fields = fact.description.fields or each.fields
             stated = (tag for tag in fact.description.tags if identity(tag) not in removed[fact.dataset_id])
             each.tags += [HeldTag(*tag, fact.stated_by) for tag in stated if tag.is_set]
-        standing = (row for row in rows if not row.is_removal and identity(row) not in removed[row.dataset_id])
-        by_hand = [HeldTag(row.key, row.field, row.value, row.declarer) for row in standing]
+        in_force = (row for row in rows if not row.is_removal and identity(row) not in removed[row.dataset_id])
+        by_hand = [HeldTag(row.key, row.field, row.value, row.declarer) for row in in_force]
         each.originals = {tag.value for tag in (*each.tags, *by_hand) if tag.key == TagKey.EXPORT_OF}
         each.tags = merge_tags(each.tags, by_hand)
     return known

@@ -81,14 +81,14 @@ class EdgesInForce:
 def _walk(start: Column, in_force: EdgesInForce, upstream: bool, depth: int) -> Walk:
     edges_at = in_force.into if upstream else in_force.out_of
     walk, twins = Walk({start.pk: 0}), _ColumnAliases()
-    frontier = twins.with_those_of([start.pk])
+    frontier = twins.with_aliases([start.pk])
     for distance in range(1, depth + 2):
         found = list(edges_at(frontier).values_list("source_id", "target_id", "is_direct"))
         if distance > depth or not found:
             walk.truncated = bool(found)
             break
         far, shown = sorted(set(map(itemgetter(0 if upstream else 1), found))), twins.shown
-        frontier = twins.with_those_of([pk for pk in far if shown.get(pk, pk) not in walk.distances])
+        frontier = twins.with_aliases([pk for pk in far if shown.get(pk, pk) not in walk.distances])
         walk.distances |= {pk: distance for pk in frontier if pk not in shown}
         if shown:
             found = [(shown.get(a, a), shown.get(b, b), is_direct) for a, b, is_direct in found]
@@ -136,7 +136,7 @@ class _ColumnAliases:
         self._are_there_any = Dataset.objects.filter(group__gt="").exists()
         self._of: dict[int, list[int]] = {}
 
-    def with_those_of(self, ids: list[int]) -> list[int]:
+    def with_aliases(self, ids: list[int]) -> list[int]:
         if not self._are_there_any:
             return ids
         grouped = Column.objects.filter(pk__among=(pk for pk in ids if pk not in self._of)).exclude(dataset__group="")

@@ -1,8 +1,11 @@
+from typing import NamedTuple
+
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from lineage_app.journal.models import Entry, Evidence
+from tieout_engine.digests import digest_of
 
 
 class Snapshot(Evidence):
@@ -63,6 +66,16 @@ class Root(models.Model):
 
     def __str__(self) -> str:
         return self.address
+
+
+class PointerMention(NamedTuple):
+    run_id: str
+    is_output: bool
+    pointer: str
+
+    @property
+    def key(self) -> str:
+        return digest_of(*self)
 
 
 class Attempt(models.Model):

@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import ExpiredFile, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredFile, PointerMention, Snapshot
 
 
 class SnapshotStatus(NamedTuple):
@@ -40,3 +40,8 @@ def derived_file(digest: str, holding: str) -> Path:
     if expired_at := when_expired(digest):
         raise Gone(f"These {holding} expired on {expired_at:%Y-%m-%d}, with the evidence that they came from.")
     raise WrongState(f"The file of these {holding} is missing from the store. Restore it from a backup.")
+
+
+def captures_of(mentions: Iterable[PointerMention]) -> dict[PointerMention, Capture]:
+    by_key = {mention.key: mention for mention in mentions}
+    return {by_key[each.key]: each for each in Capture.objects.filter(key__among=list(by_key))}

@@ -22,8 +22,8 @@ from lineage_app.graph.scope.queries import is_job_in_scope
 from lineage_app.graph.scope.upstream import with_upstream
 from lineage_app.ingest import queries as intake
 from lineage_app.ingest.backfill.models import Backfill
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.models import Pipeline
-from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.proofs.replays.queries import latest_replays

@@ -23,7 +23,6 @@ from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.trace.exclusions import left_out
 from tieout_engine.traces import Ending, Trace
 from tieout_engine.verdicts import Status, Unproven
-from tieout_engine.workspace import Workspace
 
 # In a list. A row's own page has them all.
 MAX_COLUMNS = 8
@@ -82,9 +81,7 @@ def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collectio
     path, parts, columns = store.derived_path(answer), [], {}
     with filing_workspace(line.filing_id) as space:
         contents = {key: open_content(trace.tables[key], space) for key in sources}
-        space.open(
-            space.new_database(), files=[path, *(each.path for each in contents.values())], folders=[space.shared]
-        )
+        space.open_afresh([path, *(each.path for each in contents.values())])
         for key, content in contents.items():
             clear = [n for n, name in enumerate(content.names) if not trace.tables[key].is_personal(name)][:MAX_COLUMNS]
             typed = [(content.names[n], content.types[n]) for n in clear]
@@ -97,11 +94,7 @@ def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collectio
                 f"JOIN {content.relation} t USING (_row) WHERE a.source = {values.literal(key)}"
             )
         draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY source, _row")
-        subtotals = _subtotals(space, parquet(draft))
+        sums = space.rows(f"SELECT source, count(*), sum(contribution) FROM {parquet(draft)} GROUP BY 1 ORDER BY 1")
+        subtotals = {key: Subtotal(int(rows), None if total is None else Decimal(total)) for key, rows, total in sums}
         file = RowFile(space.keep(draft), subtotals, columns)
     return Outcome(files={"": file}, trace=Trace({key: trace.tables[key] for key in sources}))
-
-
-def _subtotals(space: Workspace, file: str) -> dict[str, Subtotal]:
-    counted = space.rows(f"SELECT source, count(*), sum(contribution) FROM {file} GROUP BY 1 ORDER BY 1")
-    return {key: Subtotal(int(rows), None if amount is None else Decimal(amount)) for key, rows, amount in counted}

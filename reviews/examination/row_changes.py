@@ -41,7 +41,7 @@ def compare(before: LineValue, after: LineValue, filing_ids: Collection[int]) ->
                 tables[key], as_exported[key] = reconciled.as_source, reconciled.matches()
     with filing_workspace(*filing_ids) as space:
         rules = ", ".join(_matching(key, tables) for key in tables)
-        space.open(space.new_database(), files=[*paths, *as_exported.values()], folders=[space.shared])
+        space.open_afresh([*paths, *as_exported.values()])
         scale = max(values.exact_scale(space.types(parquet(path))["contribution"]) or 0 for path in paths)
         sides = " UNION ALL ".join(
             f"SELECT {side} AS side, source, _row, key, occurred_at, "

@@ -56,7 +56,7 @@ def find(reader: User, line: FiledLine, name: str) -> RowList:
     reader.require(Ability.READ_ROWS)
     for pattern, finder in _FINDERS.items():
         if named := re.fullmatch(pattern, name):
-            return finder(reader, line, name, named[1])
+            return finder(reader, line, name, *named.groups())
     raise Http404(f"A line has no list of rows named {quoted(name)}.")
 
 
@@ -85,25 +85,28 @@ def samples_of(line: FiledLine) -> QuerySet[Sample]:
     return Sample.objects.filter(line=line).select_related("line", "drawn_by").order_by("-id")
 
 
-def _sources(reader: User, line: FiledLine, name: str, whole_name: str) -> RowList:
+def _sources(reader: User, line: FiledLine, name: str) -> RowList:
     if (rows := queries.source_rows(reader, line)) is None:
         raise WrongState("Not all of this line's rows can be reached, and a partial list could mislead.")
     return RowList(line, name, "sources", _SOURCES, rows)
 
 
-def _reached(reader: User, line: FiledLine, name: str, whole_name: str) -> RowList:
+def _reached(reader: User, line: FiledLine, name: str) -> RowList:
     if (rows := queries.reached_rows(reader, line)) is None:
         raise Http404("This line has no rows that stop short of its sources.")
     return RowList(line, name, "reached", _REACHED, rows)
 
 
-def _at_hop(reader: User, line: FiledLine, name: str, key: str) -> RowList:
-    return _studied(reader, line, name, Topic.HOP, _hop(line, key))
-
-
-def _left_out(reader: User, line: FiledLine, name: str, key: str) -> RowList:
-    require_unlimited(reader)  # what a hop leaves out is often another entity's or period's
-    return _studied(reader, line, name, Topic.LEFT_OUT, _hop(line, key))
+def _at_hop(reader: User, line: FiledLine, name: str, kind: str, key: str) -> RowList:
+    if (topic := Topic(kind)) == Topic.LEFT_OUT:
+        require_unlimited(reader)  # what a hop leaves out is often another entity's or period's
+    queries.require_traced(line)
+    if not isinstance(step := line.proof.steps.by_key.get(key), HopStep):
+        raise Http404("This line's trace has no such hop.")
+    outcome = studies.outcome_for_lines(reader, topic, [line], step.key)
+    [file] = outcome.files.values()
+    rows = _opened(reader, line, name, file, outcome.trace)
+    return RowList(line, name, topic, _title(topic, step), rows, file.columns, step)
 
 
 def _side(reader: User, line: FiledLine, name: str, number: str) -> RowList:
@@ -131,20 +134,6 @@ def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     return RowList(line, name, "sample", str(sample), rows.at(set(sample.positions)), sample=sample)
 
 
-def _hop(line: FiledLine, key: str) -> HopStep:
-    queries.require_traced(line)
-    if not isinstance(step := line.proof.steps.by_key.get(key), HopStep):
-        raise Http404("This line's trace has no such hop.")
-    return step
-
-
-def _studied(reader: User, line: FiledLine, name: str, topic: Topic, step: HopStep) -> RowList:
-    outcome = studies.outcome_for_lines(reader, topic, [line], step.key)
-    [file] = outcome.files.values()
-    rows = _opened(reader, line, name, file, outcome.trace)
-    return RowList(line, name, topic, _title(topic, step), rows, file.columns, step)
-
-
 def _title(topic: Topic, step: HopStep) -> str:
     return f"Rows of {step.table.name} in this line" if topic == Topic.HOP else f"Rows left out by {step.title}"
 
@@ -155,11 +144,10 @@ def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trac
     )
 
 
-_FINDERS: dict[str, Callable[[User, FiledLine, str, str], RowList]] = {
-    "(sources)": _sources,
-    "(reached)": _reached,
-    "hop-(.+)": _at_hop,
-    "left-out-(.+)": _left_out,
+_FINDERS: dict[str, Callable[..., RowList]] = {
+    "sources": _sources,
+    "reached": _reached,
+    "(hop|left-out)-(.+)": _at_hop,
     "side-([1-9])": _side,
     "moved-(.+)": _moved,
     "sample-([0-9]{1,15})": _sample,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations, islice, product
 
 from lineage_app.proofs.rows.engine import on_failure, workspace
@@ -32,11 +33,8 @@ def suggest(sources: Sequence[Table], progress: Progress) -> Outcome:
     with workspace() as space:
         for done, table in enumerate(sources):
             progress(done, len(sources))
-            try:
-                with on_failure("Its columns could not be examined."):
-                    outcome.suggestions[table.dataset_pk] = _suggestion(table, space)
-            except Unproven:
-                continue
+            with suppress(Unproven), on_failure("Its columns could not be examined."):
+                outcome.suggestions[table.dataset_pk] = _suggestion(table, space)
     return outcome
 
 

@@ -4,7 +4,6 @@ import msgspec
 from django.db import transaction
 
 from lineage_app.accounts.models import User
-from lineage_app.core.batches import batches
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
@@ -42,10 +41,8 @@ def answer_study(work: Work, lease: HeldLease) -> None:
 
 
 def _is_current(question: Question) -> bool:
-    for some in batches(question.lines):
-        if dict(some) != dict(rows_versions(LineProof.objects.filter(pk__in=dict(some)))):
-            return False
-    return True
+    asked = dict(question.lines)
+    return asked == dict(rows_versions(LineProof.objects.filter(pk__among=list(asked))))
 
 
 def _answer(question: Question, progress: Progress) -> Outcome | None:

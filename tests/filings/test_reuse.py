@@ -5,8 +5,8 @@ import pytest
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.tasks import do_due_work
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.models import Pipeline
-from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.replays.models import Replay
 from lineage_app.snapshots import store
 from reviews.filings.models import LineProof, TracedFile

@@ -43,14 +43,14 @@ def test_upstream_has_direct_and_indirect_edges(chain, trace):
 
 def test_a_run_that_ends_during_a_walk_does_not_cut_it_short(chain, bank, trace, monkeypatch):
     bank.send(writes("one", 2, "SELECT early AS x FROM a", "a", "b", kind="START"))
-    ends, level = [writes("one", 2, "SELECT late AS x FROM a", "a", "b")], walks._ColumnAliases.with_those_of
+    ends, level = [writes("one", 2, "SELECT late AS x FROM a", "a", "b")], walks._ColumnAliases.with_aliases
 
     def with_an_end_between(twins, ids):
         if ends:
             bank.send(ends.pop())
         return level(twins, ids)
 
-    monkeypatch.setattr(walks._ColumnAliases, "with_those_of", with_an_end_between)
+    monkeypatch.setattr(walks._ColumnAliases, "with_aliases", with_an_end_between)
     assert trace("c.y") == ({("b.x", "c.y", "direct"), ("a.late", "b.x", "direct")}, False)
 
 

@@ -14,9 +14,8 @@ from lineage_app.ingest.tasks.graph_builds import build_graph
 from lineage_app.ingest.tasks.pointer_fetches import MAX_FAILURES
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots import store
-from lineage_app.snapshots.actions import allow_root
+from lineage_app.snapshots.actions import FETCH_POINTERS, allow_root
 from lineage_app.snapshots.models import Capture, Miss, Root, Snapshot
-from lineage_app.snapshots.pointers import FETCH_POINTERS
 from tests.support import tables
 from tests.support.bank import ENTRIES, NET, NET_ROWS, SOME_ENTRIES, settle
 from tests.support.events import dataset, event

@@ -63,15 +63,15 @@ class Footprint:
 
 
 def without_writers(dataset_keys: Iterable[str]) -> set[str]:
-    return _those(dataset_keys, ~Q(Exists(Writer.objects.filter(dataset=OuterRef("pk")))))
+    return _keys_where(dataset_keys, ~Q(Exists(Writer.objects.filter(dataset=OuterRef("pk")))))
 
 
 def used_by_runs(dataset_keys: Iterable[str]) -> set[str]:
     reads, writes = (Exists(model.objects.filter(dataset=OuterRef("pk"))) for model in (RunInput, RunOutput))
-    return _those(dataset_keys, Q(reads) | Q(writes))
+    return _keys_where(dataset_keys, Q(reads) | Q(writes))
 
 
-def _those(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
+def _keys_where(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
     return set(Dataset.objects.filter(wanted, key__among=dataset_keys).values_list("key", flat=True))
 
 

@@ -12,9 +12,8 @@ from lineage_app.graph.builder.keyed_rows import NamedIds, ids_for
 from lineage_app.graph.builder.maintenance import Footprint
 from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key, version_key
-from lineage_app.graph.models import Run, RunInput, RunOutput, RunState, Script, SentRunId
-from lineage_app.snapshots.models import Capture
-from lineage_app.snapshots.pointers import PointerMention
+from lineage_app.graph.models import Reader, Run, RunInput, RunOutput, RunState, Script, SentRunId
+from lineage_app.snapshots.models import Capture, PointerMention
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 
@@ -109,3 +108,20 @@ class RunRows:
                 if output["state"] == RunState.COMPLETE
             },
         )
+
+
+def save_readers(runs: Sequence[RunFacts], declarations: Sequence[RunFacts], ids: NamedIds) -> None:
+    def pairs(facts: RunFacts) -> list[tuple[int, int]]:
+        return [(ids.jobs[facts.job], ids.datasets[name]) for name in facts.inputs]
+
+    stored = Reader.objects.filter(job__among={ids.jobs[each.job] for each in (*runs, *declarations)})
+    held = {(job, dataset): at for job, dataset, at in stored.values_list("job", "dataset", "declared_at")}
+    wanted = dict.fromkeys(pair for run in runs for pair in pairs(run)) | held
+    for declaration in declarations:
+        at = declaration.last_event_at
+        wanted |= {pair: max(wanted.get(pair) or at, at) for pair in pairs(declaration)}
+    rows = (
+        {"job_id": job, "dataset_id": dataset, "declared_at": wanted[job, dataset]}
+        for (job, dataset), _ in sorted(wanted.items() - held.items())
+    )
+    save_rows(Reader, rows, replacing=["job_id", "dataset_id"])

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from lineage_app.core.database.bulk import save_rows
 from lineage_app.formats.events import Event
 from lineage_app.graph.models import Alias, Job, Writer
 from tieout_engine.names import Name
@@ -73,15 +74,11 @@ def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
         if each.declared_at and each.declared_map
     ]
     latest = {each[:2]: each for each in sorted([*stored, *declared])}
-    Writer.objects.bulk_create(
-        [
-            Writer(job_id=job, dataset_id=dataset, declared_at=each.at, declared_map_id=each.map_id)
-            for (job, dataset), each in latest.items()
-        ],
-        update_conflicts=True,
-        unique_fields=["dataset", "job"],
-        update_fields=["declared_at", "declared_map"],
+    rows = (
+        {"job_id": job, "dataset_id": dataset, "declared_at": each.at, "declared_map_id": each.map_id}
+        for (job, dataset), each in latest.items()
     )
+    save_rows(Writer, rows, replacing=["dataset_id", "job_id"])
     return {each.map_id for each in stored}
 
 

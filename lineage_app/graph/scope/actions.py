@@ -6,7 +6,6 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.batches import batches
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.graph import aliases
@@ -36,8 +35,8 @@ def request_scope_update(subjects: Collection[str], *, is_retagged: bool = False
 @transaction.atomic
 def add_runs_to_scope(run_ids: Collection[int]) -> None:
     """Puts the runs in scope and has them reviewed, whether they are new to it or not."""
-    for ids in batches(sorted(run_ids), 1000):
-        ScopedRun.objects.bulk_create([ScopedRun(run_id=pk) for pk in ids], ignore_conflicts=True)
+    entering = [ScopedRun(run_id=pk) for pk in sorted(run_ids)]
+    ScopedRun.objects.bulk_create(entering, ignore_conflicts=True, batch_size=1000)
     if run_ids:
         flow.runs_need_review(set(run_ids))
 

@@ -7,6 +7,7 @@ from operator import itemgetter
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
+from lineage_app.core.database.bulk import save_rows
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import HeldLease, try_lease
 from lineage_app.core.work.models import Work
@@ -70,17 +71,12 @@ def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
     runs.update(RunOutput.objects.filter(dataset__key__among=feeding.keys() | tagged).values_list("run", flat=True))
 
     entering = [
-        ScopedDataset(key, feeds_a_line=True, read_by_id=link.job_id, feeds=link.feeds) for key, link in feeding.items()
+        {"dataset_key": key, "feeds_a_line": key in feeding, "read_by_id": link.job_id, "feeds": link.feeds}
+        for key, link in (feeding | dict.fromkeys(tagged, upstream.Link())).items()
     ]
-    entering += [ScopedDataset(key, feeds_a_line=False) for key in tagged]
     with transaction.atomic():
         lease.renew()
-        ScopedDataset.objects.bulk_create(
-            entering,
-            update_conflicts=True,
-            unique_fields=["dataset_key"],
-            update_fields=["feeds_a_line", "read_by", "feeds"],
-        )
+        save_rows(ScopedDataset, entering, replacing=["dataset_key"])
         ScopedJob.objects.bulk_create([ScopedJob(job_id=job) for job in jobs], ignore_conflicts=True)
         Survey.objects.update(last_write=last)
         add_runs_to_scope(runs)

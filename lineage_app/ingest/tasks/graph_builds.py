@@ -24,7 +24,7 @@ from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits,
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
 from lineage_app.journal.sealing.actions import seal_without_waiting
-from lineage_app.snapshots.pointers import FETCH_POINTERS
+from lineage_app.snapshots.actions import FETCH_POINTERS
 from tieout_engine.errors import BadInput
 from tieout_engine.sizes import MB
 from tieout_engine.text import shortened

@@ -9,16 +9,17 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.work.actions import request_work
 from lineage_app.graph.keys import run_key
+from lineage_app.ingest.namespace_limits import foreign_runs
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.items.models import Pipeline, RecordFile
-from lineage_app.proofs.items.namespace_limits import check_pipeline
-from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.snapshots import store
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.formats import json_text
 from tieout_engine.formats.items import Record, read_report, records_in
+from tieout_engine.text import quoted
 
+SUMMARISE = "items.summarise"
 MAX_REPORT_MB, MAX_RECORDS_MB = 4, 64
 MAX_PIPELINES_A_FILE, MAX_PROBLEMS_SHOWN = 100, 20
 
@@ -83,5 +84,9 @@ def _lock_pipeline(pipeline_id: str, actor: User, run_id: str | None = None) -> 
     rows = Pipeline.objects.select_for_update()
     new = {"pipeline_id": pipeline_id, "namespaces": list(actor.namespaces)}
     pipeline, _ = rows.get_or_create(key=digest_of(pipeline_id), defaults=new)
-    check_pipeline(pipeline, run_id, actor=actor)
+    # Bad input, since the client would try a 403 again for ever, ahead of the snapshots in its spool.
+    if actor.namespaces and not (pipeline.namespaces and set(pipeline.namespaces) <= set(actor.namespaces)):
+        raise BadInput(f"The pipeline {quoted(pipeline.pipeline_id)} was begun outside this token's namespaces.")
+    if actor.namespaces and run_id and foreign_runs([run_id], actor.namespaces):
+        raise BadInput(f"The run {quoted(run_id)} belongs to a job outside this token's namespaces.")
     return pipeline

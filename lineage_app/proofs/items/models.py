@@ -62,6 +62,3 @@ class RecordFile(Evidence):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["pipeline", "stored_as"], name="a_file_counts_once")]
-
-    def __str__(self) -> str:
-        return self.stored_as

@@ -15,8 +15,8 @@ from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.models import Pipeline
-from lineage_app.proofs.items.tasks import SUMMARISE
 from lineage_app.proofs.rows.differences import Differences
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_graph import personal_columns

@@ -11,6 +11,7 @@ from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import ItemEvidence, Run, RunOutput
 from lineage_app.graph.scope.actions import add_runs_to_scope
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from tieout_engine.backends import values
@@ -20,7 +21,6 @@ from tieout_engine.traces import ItemRecords
 from tieout_engine.verdicts import Fault, Unproven
 from tieout_engine.workspace import Workspace
 
-SUMMARISE = "items.summarise"
 UNRESOLVED = "Unresolved"
 MAX_COUNTS = 5000
 _SUMMARY_FIELDS = ["counts", "record_count", "item_count", "unresolved_count", "items_file", "unresolved_file", "doubt"]
@@ -36,10 +36,8 @@ def summarise(work: Work, lease: HeldLease) -> None:
         with workspace() as space, on_failure("The item records could not be read."):
             problem = _count(pipeline, files, space) if files else ""
     except Unproven as unproven:
-        if (
-            unproven.verdict.fault == Fault.LIMIT
-        ):  # no doubt about the records, so the work fails and can be tried again
-            raise
+        if unproven.verdict.fault == Fault.LIMIT:
+            raise  # no doubt about the records, so the work fails and can be tried again
         problem = str(unproven)
     pipeline.doubt = _doubt_from_report(pipeline) or problem
     with transaction.atomic():
@@ -67,15 +65,11 @@ def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
     )
     unresolved = f"FROM {items} WHERE outcome = '{UNRESOLVED}'"
     pipeline.item_count, pipeline.unresolved_count = space.count(f"FROM {items}"), space.count(unresolved)
-    pipeline.items_file, pipeline.unresolved_file = (_kept(query, space) for query in (f"FROM {items}", unresolved))
+    pipeline.items_file = space.keep(space.file(f"FROM {items} ORDER BY ALL"))
+    pipeline.unresolved_file = space.keep(space.file(f"{unresolved} ORDER BY ALL"))
     if space.count(f"FROM {records} WHERE is_truncated OR is_guessed"):
         return "Some of the item records are guessed or cut short."
     return "Some items have no terminal record." if pipeline.unresolved_count else ""
-
-
-def _kept(query: str, space: Workspace) -> str:
-    draft = space.file(f"{query} ORDER BY ALL")
-    return space.keep(draft)
 
 
 def _doubt_from_report(pipeline: Pipeline) -> str:

@@ -78,22 +78,19 @@ def _compare_keys(left: Content, right: Content, pairing: Pairing, space: Worksp
         f"FROM {ours} a FULL JOIN {theirs} b ON {values.all_same(*([f'{s}.{part}' for part in key] for s in 'ab'))} "
         "WHERE difference IS NOT NULL"
     )
-    counts = dict.fromkeys(("only_left", "only_right", "changed", "duplicated"), 0)
-    counts |= {kind: int(n) for kind, n in space.rows(f"SELECT difference, count(*) FROM {differing} GROUP BY 1")}
+    counts = {kind: int(n) for kind, n in space.rows(f"SELECT difference, count(*) FROM {differing} GROUP BY 1")}
     return Comparison(
         left_rows=space.count(f"FROM {left.relation}"),
         right_rows=space.count(f"FROM {right.relation}"),
-        only_left=counts["only_left"],
-        only_right=counts["only_right"],
-        changed=counts["changed"],
-        duplicated=counts["duplicated"],
+        only_left=counts.get("only_left", 0),
+        only_right=counts.get("only_right", 0),
+        changed=counts.get("changed", 0),
+        duplicated=counts.get("duplicated", 0),
         compared=[(left.names[a], right.names[b]) for a, b in pairing.compared],
         key=[(left.names[a], right.names[b]) for a, b in pairing.key],
         columns_only_left=pairing.only_left,
         columns_only_right=pairing.only_right,
-        differences=_save(differing, [left.names[a] for a, _ in pairing.compared], space)
-        if any(counts.values())
-        else None,
+        differences=_save(differing, [left.names[a] for a, _ in pairing.compared], space) if counts else None,
     )
 
 
@@ -124,8 +121,7 @@ def _save(differing: str, names: list[str], space: Workspace) -> str:
             for n, name in enumerate(names)
         ),
     ]
-    draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY key, field")
-    return space.keep(draft)
+    return space.keep(space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY key, field"))
 
 
 def _typed_like(

@@ -111,9 +111,6 @@ class Outcome(Evidence):
     found = models.JSONField()
     ended_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return self.state
-
 
 class Announcement(models.Model):
     """The snapshot that a dataset event gave its dataset. The graph keeps only those that runs name."""

@@ -13,8 +13,7 @@ from tieout_engine.text import MASK
 
 def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:
     """Every list and look-up for a reader starts here. Newest first."""
-    found = visible(Reconciliation, reader)
-    return found.select_related("outcome", "started_by").order_by("-id")
+    return visible(Reconciliation, reader).select_related("outcome", "started_by").order_by("-id")
 
 
 def reconciliations_of(*snapshots: str) -> QuerySet[Reconciliation]:

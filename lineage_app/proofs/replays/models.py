@@ -56,10 +56,6 @@ class Replay(Evidence):
     def proof(self) -> HopProof:
         return msgspec.convert(self.found, HopProof, str_keys=True)
 
-    @property
-    def checks(self) -> list[tuple[str, bool]]:
-        return self.proof.checks_in_words
-
 
 class Request(Evidence):
     """Someone asked for a whole filing to be replayed."""
@@ -69,6 +65,3 @@ class Request(Evidence):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     made_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Request {self.pk}"

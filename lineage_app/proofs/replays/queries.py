@@ -1,6 +1,5 @@
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from django.db.models import Max, QuerySet
 from django.utils import timezone
@@ -11,20 +10,17 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Run
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
 from lineage_app.proofs.replays.models import Occasion, Replay, Request, Standing
-from lineage_app.proofs.rows.differences import Differences, column_names, open_differences
+from lineage_app.proofs.rows.differences import Differences, open_differences
 from lineage_app.proofs.rows.pii_in_graph import personal_columns
+from lineage_app.proofs.rows.trusted_queries import column_names
 from lineage_app.snapshots import store
+from lineage_app.snapshots.queries import derived_file
 from tieout_engine.backends import values
 from tieout_engine.text import MASK
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Fault, HopProof, Status
 
 UNSTABLE = "An earlier replay of the same logic on the same snapshots gave other rows than the recorded ones."
-
-
-class DifferingRows(NamedTuple):
-    names: list[str]
-    rows: Differences
 
 
 def visible_replays(reader: User, *, run_id: str = "") -> QuerySet[Replay]:
@@ -48,16 +44,16 @@ def overturning_replays(run_ids: Collection[int]) -> dict[int, int]:
     return dict(Replay.objects.filter(run__in=run_ids, overturns=True).order_by("pk").values_list("run", "pk"))
 
 
-def differing_rows(replay: Replay, *, reader: User) -> DifferingRows | None:
+def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Differences] | None:
     reader.require(Ability.READ_ROWS)
     if (digest := replay.proof.verdict.differences) is None:
         return None
-    names = column_names(digest)
+    names = column_names(derived_file(digest, "differences"))
     # The output's dataset is gone if it was named after a bare snapshot. The run's outputs now stand for it.
     datasets = {replay.dataset_id, *replay.run.outputs.values_list("dataset", flat=True)}
     masked = {name for dataset in datasets for name in personal_columns(dataset, names[1:])}
     shown = [values.literal(MASK) if name in masked else values.name(name) for name in names]
-    return DifferingRows(names, open_differences(digest, shown, {"replay": replay.pk}, reader=reader))
+    return names, open_differences(digest, shown, {"replay": replay.pk}, reader=reader)
 
 
 def reusable_proofs(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:

@@ -68,7 +68,7 @@ def review_run(work: Work, lease: HeldLease) -> None:
 
 
 def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
-    def cause(kind: FindingKind, key: str, message: str) -> Cause:
+    def cause(key: str, message: str, kind: FindingKind = FindingKind.SNAPSHOT_MISSING) -> Cause:
         return Cause(kind, run.job.name, message, run.get_absolute_url(), about=key, run_id=run.pk)
 
     late = set(run.inputs.filter(is_named_late=True).values_list("dataset", flat=True))
@@ -77,18 +77,16 @@ def _snapshot_causes(run: Run, trace: Trace) -> Iterator[Cause]:
     for key, table in trace.tables.items():
         name = f"{'output' if table.hop else 'input'} {quoted(table.name)}"
         if not table.snapshot and key in pointed_at:
-            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The pointer to the run's {name} has not been fetched.")
+            yield cause(key, f"The pointer to the run's {name} has not been fetched.")
         elif not table.snapshot:
-            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The run names no snapshot of its {name}.")
+            yield cause(key, f"The run names no snapshot of its {name}.")
         elif table.has_expired:
-            yield cause(
-                FindingKind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has expired. Upload it again."
-            )
+            yield cause(key, f"The snapshot of the run's {name} has expired. Upload it again.")
         elif not table.is_stored:
-            yield cause(FindingKind.SNAPSHOT_MISSING, key, f"The snapshot of the run's {name} has not been uploaded.")
+            yield cause(key, f"The snapshot of the run's {name} has not been uploaded.")
         if table.snapshot and not table.hop and table.dataset_pk in late:
             message = f"The snapshot of the {name} was first named after START, so it may not be what the run read."
-            yield cause(FindingKind.SNAPSHOT_LATE, key, message)
+            yield cause(key, message, FindingKind.SNAPSHOT_LATE)
 
 
 def _replay_causes(run: Run, replays: Iterable[Replay]) -> Iterator[Cause]:

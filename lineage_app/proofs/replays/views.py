@@ -39,8 +39,9 @@ def replay(request: HttpRequest, replay_id: int) -> HttpResponseBase:
     if expired_at := when_expired(shown.proof.verdict.differences):
         context["expired_at"] = expired_at
     elif reader.can(Ability.READ_ROWS) and (found := queries.differing_rows(shown, reader=reader)):
-        columns = listing_columns(["Found in", *found.names[1:]])
-        context["differences"] = Listing(request, "differences", "Some of the rows that differ", found.rows, columns)
+        names, rows = found
+        columns = listing_columns(["Found in", *names[1:]])
+        context["differences"] = Listing(request, "differences", "Some of the rows that differ", rows, columns)
     return render_page(request, "replays/replay.html", context)
 
 

@@ -63,16 +63,8 @@ class Differences:
 def open_differences(digest: str, shown: Sequence[str], subject: Mapping[str, int], *, reader: User) -> Differences:
     reader.require(Ability.READ_ROWS)
     require_unlimited(reader)  # they are rows of whole snapshots, whichever filing those went to
-    return Differences(_path_of(digest), shown, reader, subject)
-
-
-def column_names(digest: str) -> list[str]:
-    return [name for name, *_ in run_query(f"DESCRIBE FROM {parquet(_path_of(digest))}")]
+    return Differences(derived_file(digest, "differences"), shown, reader, subject)
 
 
 def listing_columns(titles: Sequence[str]) -> list[Column]:
     return [Column(title, itemgetter(n), "code", sort=f"_shown{n}") for n, title in enumerate(titles)]
-
-
-def _path_of(digest: str) -> Path:
-    return derived_file(digest, "differences")

@@ -14,11 +14,9 @@ from tieout_engine.backends.base import LimitReached
 from tieout_engine.sql.lineage import column_lineage
 from tieout_engine.sql.parser import Relation, dialect_of, folded, parse
 from tieout_engine.tags import HeldTag, TagKey
-from tieout_engine.traces import Ending, Hop, Table, Trace
+from tieout_engine.traces import Hop, Table, Trace
 
 _EVERY_COLUMN = ""
-# Something wrote these tables, and the trace cannot say from what.
-_ORIGIN_UNKNOWN = (Ending.GAP, Ending.LOOP, Ending.TOO_LONG)
 
 
 def with_current_pii(trace: Trace) -> Trace:
@@ -38,7 +36,8 @@ def with_inherited_pii(
     """
     tables: dict[str, Table] = {}
     for key, table in trace.tables.items():
-        inherited = [_EVERY_COLUMN] if table.ending in _ORIGIN_UNKNOWN else []
+        # Something wrote such a table, and the trace cannot say from what.
+        inherited = [_EVERY_COLUMN] if table.ending and not table.ending.is_source else []
         reads = [read.table for read in table.hop.reads] if table.hop else []
         if table.hop and any(tables[read].tag(TagKey.PII) for read in reads):
             inputs = [(tables[read], columns_of(read) or ()) for read in reads]

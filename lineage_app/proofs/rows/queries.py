@@ -14,7 +14,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.proofs.rows import disclosures
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
-from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
+from lineage_app.proofs.rows.trusted_queries import column_names, run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
 from tieout_engine import money
 from tieout_engine.backends import values
@@ -129,13 +129,13 @@ class SourceRows:
         return replace(self, order=f"{first} {way}, file_row_number")
 
     def count(self) -> int:
-        if (known := self._known()) is not None:
+        if (known := self._known_subtotals()) is not None:
             return sum(subtotal.rows for subtotal in known)
         return int(_cached_row(*self._query("count(*)"))[0])
 
     def total(self) -> Decimal | None:
         """None where no row has an amount, as in a count or a ratio."""
-        if (known := self._known()) is not None:
+        if (known := self._known_subtotals()) is not None:
             amounts = [subtotal.amount for subtotal in known if subtotal.amount is not None]
             return money.total(amounts) if amounts else None
         total: Decimal | None = _cached_row(*self._query("sum(contribution)"))[0]
@@ -193,7 +193,7 @@ class SourceRows:
         sizes = "list(coalesce(abs(contribution), 0) ORDER BY file_row_number)"
         return {row[0]: row[1] for row in run_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
 
-    def _known(self) -> list[Subtotal] | None:
+    def _known_subtotals(self) -> list[Subtotal] | None:
         if self.subtotals is None or self.conditions:
             return None
         return [subtotal for source, subtotal in self.subtotals.items() if self.source in (None, source)]
@@ -227,7 +227,7 @@ class SourceRows:
             hidden = [key for key, table in self.trace.tables.items() if any(map(table.is_personal, table.tagged(tag)))]
             listed = ", ".join(map(values.literal, hidden))
             columns.append(f"if(source IN ({listed}), {instead}, {column}) AS {column}" if hidden else column)
-        present = _columns_of(self.path)
+        present = column_names(self.path)
         columns += [
             values.name(name) if name in present else f"{instead} AS {values.name(name)}"
             for name, instead in _OPTIONAL.items()
@@ -237,11 +237,6 @@ class SourceRows:
 
 def _block(length: int) -> str:
     return f"file_row_number // {length}"
-
-
-@lru_cache(maxsize=1024)
-def _columns_of(path: Path) -> frozenset[str]:
-    return frozenset(name for name, *_ in run_query(f"DESCRIBE FROM {parquet(path)}"))
 
 
 @lru_cache(maxsize=1024)

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from django.conf import settings
@@ -41,6 +42,12 @@ def stream_query(query: str, parameters: Sequence[Any], *, order: str = "") -> I
         list(run_query(f"COPY ({renamed}) TO {literal(file)}", parameters))
         rows = _by_ranges(f"SELECT *, file_row_number FROM {parquet(file)}", ())
         yield from (row[:-1] for row in islice(rows, ROWS_AT_ONCE, None))
+
+
+@lru_cache(maxsize=1024)
+def column_names(path: Path) -> tuple[str, ...]:
+    """Returns the columns of a derived file, which never changes."""
+    return tuple(name for name, *_ in run_query(f"DESCRIBE FROM {parquet(path)}"))
 
 
 def _by_ranges(query: str, parameters: Sequence[Any]) -> Iterator[tuple[Any, ...]]:

@@ -4,9 +4,9 @@ from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.models import Work
 from lineage_app.graph.scope.actions import UPDATE_SCOPE
 from lineage_app.ingest import queries as intake
-from lineage_app.proofs.items.tasks import SUMMARISE
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.reconciliations.actions import COMPARE
-from lineage_app.snapshots.pointers import FETCH_POINTERS
+from lineage_app.snapshots.actions import FETCH_POINTERS
 from reviews.examination.actions import STUDY
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS, TRACE_FILING
 

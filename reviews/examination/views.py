@@ -2,25 +2,35 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
+from django.urls import path, reverse
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotFound, WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.serializer_forms import SerializerForm
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import name_in_query
 from reviews.examination import actions, listings, movements, row_lists, transactions
-from reviews.examination.forms import SampleForm
 from reviews.examination.outcomes import Transaction
+from reviews.examination.serializers import NewSampleSerializer
 from reviews.examination.studies import InProgress
 from reviews.examination.waterfall import Waterfall
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
+from reviews.filings.queries import find_filing
+from reviews.filings.steps import HopStep, Steps
 from reviews.filings.views.rows import row_page
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof, Status, Verdict
+
+
+class SampleForm(SerializerForm):
+    serializer = NewSampleSerializer
 
 
 def row_list(request: HttpRequest, filing_id: int, code: str, list_name: str) -> HttpResponseBase:
@@ -127,3 +137,68 @@ def _not_ready(
         context = {"title": title, "line": line, "reason": obstacle.message}
         return render(request, "examination/not_ready.html", context, status=obstacle.status)
     return render(request, "examination/not_ready.html", {"title": title, "line": line, "underway": obstacle})
+
+
+def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    reader = signed_in(request)
+    filing = find_filing(reader, filing_id)
+    lines = list(filing.lines.select_related("proof").defer("proof__cell_json"))
+    runs = _runs_behind(lines)
+
+    def page_of(name: str, pk: int | None) -> str | None:
+        return reverse(name, args=[pk]) if pk and not reader.is_limited else None
+
+    def its_proposal(run: HopStep) -> str | None:
+        return page_of("proposal", run.approval.proposal_id if run.approval else None)
+
+    columns = [
+        Column("Job", "hop.job", link=lambda run: page_of("job", run.hop.job_pk)),
+        Column("Version", "hop.declared_version", "code"),
+        Column("Fingerprint", "hop.fingerprint", "hash"),
+        Column("Run ended", "hop.ended_at", "time", link=lambda run: page_of("run", run.hop.run_pk)),
+        Column("Approval", lambda run: "approved" if run.approval else "unapproved", "status"),
+        Column("Approved by", "approval.approved_by", link=its_proposal),
+        Column("Approved", "approval.approved_at", "time"),
+        Column("Given", _when_given),
+        Column("Run", "hop.run_id", is_shown=False),
+        Column("Proposal", "approval.proposal_id", is_shown=False),
+    ]
+    if any(run.retired_at for run in runs):
+        columns.insert(1, Column("Job today", "job_state", "status"))
+    context = {
+        "filing": filing,
+        "runs": Listing(request, "runs", "Versions that ran", runs, columns, empty="No run has been traced."),
+        "unapproved": sum(not run.approval for run in runs),
+        "ratified": sum(run.approval.is_ratified for run in runs if run.approval),
+        "cut_short": [line for line in lines if _is_cut_short(line.proof.trace)],
+        "is_pending": any(line.proof.status == Status.PENDING for line in lines),
+    }
+    return render_page(request, "examination/versions.html", context, export_prefix=filing.export_prefix)
+
+
+def _runs_behind(lines: list[FiledLine]) -> list[HopStep]:
+    """Each run on their traces once, with today's approval. Those that have none come first."""
+    whole = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
+    runs = Steps(whole, CellProof(Verdict(Status.PENDING))).with_approvals().runs
+    return sorted(runs, key=lambda run: run.approval is not None)
+
+
+def _is_cut_short(trace: Trace) -> bool:
+    return not trace.tables or any(table.ending and not table.ending.is_source for table in trace.tables.values())
+
+
+def _when_given(run: HopStep) -> str:
+    if run.approval is None:
+        return ""
+    return "After the run" if run.approval.is_ratified else "Before the run"
+
+
+_LINE = "filings/<int:filing_id>/lines/<str:code>"
+urlpatterns = [
+    path("filings/<int:filing_id>/versions", versions, name="filing-versions"),
+    path(f"{_LINE}/lists/<slug:list_name>", row_list, name="row-list"),
+    path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", listed_row, name="listed-row"),
+    path(f"{_LINE}/movement", movement, name="movement"),
+    path(f"{_LINE}/samples", samples, name="samples"),
+    path("transactions", transaction, name="transaction"),
+]
