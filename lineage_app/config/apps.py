@@ -3,8 +3,10 @@ from pkgutil import walk_packages
 
 from django.apps import AppConfig, apps
 from django.conf import settings
+from django.db.models import Field, ForeignObject
 from django.utils.module_loading import module_has_submodule
 
+from lineage_app.core.database.lookups import Among
 from tieout_engine import memory
 
 # The modules of an app that may register something: kinds of work or of proposal, sweeps, blockers, who sees what.
@@ -16,6 +18,8 @@ class ProjectConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("lineage_app.config.celery")
+        Field.register_lookup(Among)
+        ForeignObject.register_lookup(Among)
         memory.set_limit(settings.TIEOUT_REPLAY_MEMORY_MB)
         for app in apps.get_app_configs():
             if app.name.startswith(("lineage_app.", "reviews.")):

@@ -2,15 +2,16 @@
 
 import os
 import secrets
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import environ
+from django.core.exceptions import ImproperlyConfigured
 
-_FOR_THE_DEMO_TOO = ("TIEOUT_ALLOWED_HOSTS", "TIEOUT_BEHIND_HTTPS", "TIEOUT_PROXIES", "TIEOUT_LOG_", "TIEOUT_REPLAY_")
+from lineage_app.core.storage import write_secret
+
+_KEPT_FOR_DEMO = ("TIEOUT_ALLOWED_HOSTS", "TIEOUT_BEHIND_HTTPS", "TIEOUT_PROXIES", "TIEOUT_LOG_", "TIEOUT_REPLAY_")
 
 
 class LiteralEnv(environ.Env):  # type: ignore[misc]
@@ -18,6 +19,17 @@ class LiteralEnv(environ.Env):  # type: ignore[misc]
 
     def get_value(self, var: str, cast: Any = None, default: Any = None, parse_default: bool = False) -> Any:
         return self.parse_value(self.ENVIRON[var], cast) if var in self.ENVIRON else default
+
+    def positive(self, name: str, default: int) -> int:
+        value = self.str(name, "") or str(default)
+        if not value.isdecimal() or not int(value):
+            raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
+        return int(value)
+
+    def one_of(self, name: str, default: str, *others: str) -> str:
+        if (value := self.str(name, "").lower() or default) not in (default, *others):
+            raise ImproperlyConfigured(f"{name} must be {' or '.join((default, *others))}, not {value!r}.")
+        return str(value)
 
 
 def home_folder() -> Path:
@@ -30,7 +42,7 @@ def switch_to_demo() -> None:
     """The demo has a folder of its own, and takes no setting that could lead to a real store, key or mailbox."""
     home = home_folder() / "demo"
     for name in list(os.environ):
-        if name.startswith(("TIEOUT_", "DATABASE_URL", "REDIS_URL")) and not name.startswith(_FOR_THE_DEMO_TOO):
+        if name.startswith(("TIEOUT_", "DATABASE_URL", "REDIS_URL")) and not name.startswith(_KEPT_FOR_DEMO):
             del os.environ[name]
     os.environ["TIEOUT_HOME"] = str(home)
 
@@ -38,13 +50,7 @@ def switch_to_demo() -> None:
 def get_or_create_secret(path: Path, *, length: int = 50) -> str:
     """The secret in this file, generated on first use and readable by its owner alone."""
     if not path.exists():
-        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
-            draft.write(secrets.token_urlsafe(length))
-            draft.flush()
-            os.fsync(draft.fileno())
-            # Linked, not renamed, so that processes starting together agree on one secret.
-            with suppress(FileExistsError):
-                os.link(draft.name, path)
+        write_secret(path, secrets.token_urlsafe(length).encode())
     return path.read_text().strip()
 
 

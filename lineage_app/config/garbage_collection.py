@@ -12,3 +12,9 @@ def pause_gc() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def relax_gc() -> None:
+    """Makes collections rare. A batch makes millions of objects and no cycles, and would spend a third of its time."""
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from types import FrameType
 
 from django.conf import settings
 from django.core.management import CommandError
@@ -28,11 +27,7 @@ _EVERY_INTERFACE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 logger = logging.getLogger(__name__)
 
 
-class Stopped(BaseException):
-    """SIGTERM or Ctrl-C."""
-
-
-class Part:
+class ChildProcess:
     def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
         self.name, self._command, self._environment = name, command, environment
         self._restarts: list[float] = []
@@ -43,7 +38,7 @@ class Part:
         output = subprocess.DEVNULL if "celery" in self._command else None
         return subprocess.Popen(self._command, env=self._environment, stdout=output)
 
-    def keep_running(self) -> None:
+    def restart_if_stopped(self) -> None:
         if (status := self.process.poll()) is None:
             return
         self._restarts = [each for each in self._restarts if each > time.monotonic() - 60]
@@ -60,15 +55,15 @@ class Part:
 class Server:
     host: str
     port: int
-    parts: list[Part] = field(default_factory=list)
+    children: list[ChildProcess] = field(default_factory=list)
 
     @property
     def url(self) -> str:
         return f"http://{_as_url_host(self.host)}:{self.port}"
 
     def check(self) -> None:
-        for part in self.parts:
-            part.keep_running()
+        for child in self.children:
+            child.restart_if_stopped()
 
     def wait_until_stopped(self) -> None:
         while True:
@@ -105,29 +100,25 @@ def running(host: str, port: int) -> Iterator[Server]:
     if os.geteuid() == 0:
         logger.warning("Tieout is running as root. Give it a user of its own in production.")
         environment["PYTHONWARNINGS"] = "ignore:You're running the worker with superuser"  # said once is enough
-    _on_stop_signal(_raise_stopped)
+    _on_stop_signal(signal.default_int_handler)
     try:
         if fault := disk_fault():
             raise CommandError(f"{fault} Make room in {settings.TIEOUT_HOME}.")
         migrate()
         sweep()  # so that the work which a new release brings is pending from the first request
         for name, command in commands.items():
-            server.parts.append(Part(name, command, environment))
+            server.children.append(ChildProcess(name, command, environment))
         server.wait_until_ready()
         yield server
-    except Stopped:
+    except KeyboardInterrupt:
         pass
     finally:
         _on_stop_signal(signal.SIG_IGN)
-        _stop([part.process for part in server.parts])
+        _stop([child.process for child in server.children])
 
 
 def _as_url_host(host: str) -> str:
     return f"[{host}]" if ":" in host else host
-
-
-def _raise_stopped(number: int, frame: FrameType | None) -> None:
-    raise Stopped
 
 
 def _on_stop_signal(handler: "signal._HANDLER") -> None:

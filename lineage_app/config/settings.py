@@ -26,26 +26,12 @@ try:
 except OSError as error:
     raise ImproperlyConfigured(f"TIEOUT_HOME: cannot write to {TIEOUT_HOME}: {error.strerror}.") from error
 
-
-def _positive(name: str, default: int) -> int:
-    value = env.str(name, "") or str(default)
-    if not value.isdecimal() or not int(value):
-        raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
-    return int(value)
-
-
-def _one_of(name: str, default: str, *others: str) -> str:
-    if (value := env.str(name, "").lower() or default) not in (default, *others):
-        raise ImproperlyConfigured(f"{name} must be {' or '.join((default, *others))}, not {value!r}.")
-    return str(value)
-
-
-TIEOUT_MAX_SNAPSHOT_MB = _positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
-TIEOUT_REPLAY_MEMORY_MB = _positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
-TIEOUT_REPLAY_SECONDS = _positive("TIEOUT_REPLAY_SECONDS", 900)
-TIEOUT_RUN_PATIENCE = timedelta(hours=min(_positive("TIEOUT_RUN_PATIENCE_HOURS", 24), 876_000))
-TIEOUT_LEASE = timedelta(seconds=min(_positive("TIEOUT_LEASE_SECONDS", 30), 86_400))
-TIEOUT_REPLAY_EVERY = timedelta(days=min(_positive("TIEOUT_REPLAY_EVERY_DAYS", 91), 36_500))
+TIEOUT_MAX_SNAPSHOT_MB = env.positive("TIEOUT_MAX_SNAPSHOT_MB", 2048)
+TIEOUT_REPLAY_MEMORY_MB = env.positive("TIEOUT_REPLAY_MEMORY_MB", 1024)
+TIEOUT_REPLAY_SECONDS = env.positive("TIEOUT_REPLAY_SECONDS", 900)
+TIEOUT_RUN_PATIENCE = timedelta(hours=min(env.positive("TIEOUT_RUN_PATIENCE_HOURS", 24), 876_000))
+TIEOUT_LEASE = timedelta(seconds=min(env.positive("TIEOUT_LEASE_SECONDS", 30), 86_400))
+TIEOUT_REPLAY_EVERY = timedelta(days=min(env.positive("TIEOUT_REPLAY_EVERY_DAYS", 91), 36_500))
 
 TIEOUT_STORE = env.str("TIEOUT_STORE", "")
 try:
@@ -88,7 +74,6 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "rest_framework",
     "simple_history",
-    "lineage_app.core.database",
     "lineage_app.core.web",
     "lineage_app.core.work",
     "lineage_app.journal",
@@ -152,7 +137,7 @@ DATABASES = databases(
     env.str("DATABASE_URL", ""),
     env.str("TIEOUT_REPLICA_URL", ""),
     home=TIEOUT_HOME,
-    pool_size=_positive("TIEOUT_DATABASE_CONNECTIONS", 24),
+    pool_size=env.positive("TIEOUT_DATABASE_CONNECTIONS", 24),
 )
 DATABASE_ROUTERS = ["lineage_app.core.database.replica.Router"] if "replica" in DATABASES else []
 
@@ -214,11 +199,11 @@ if TIEOUT_EMAIL_URL:
 AUTH_USER_MODEL = "accounts.User"
 AUTHENTICATION_BACKENDS = ["lineage_app.accounts.sessions.Backend"]
 TIEOUT_OIDC = read_provider(env.ENVIRON)
-TIEOUT_OIDC_LAPSE = timedelta(days=min(_positive("TIEOUT_OIDC_LAPSE_DAYS", 30), 36_500))
+TIEOUT_OIDC_LAPSE = timedelta(days=min(env.positive("TIEOUT_OIDC_LAPSE_DAYS", 30), 36_500))
 TIEOUT_REQUIRE_TOTP = env.bool("TIEOUT_REQUIRE_TOTP", False)
-TIEOUT_LOCKOUT_ATTEMPTS = _positive("TIEOUT_LOCKOUT_ATTEMPTS", 5)
-TIEOUT_LOCKOUT = timedelta(minutes=min(_positive("TIEOUT_LOCKOUT_MINUTES", 30), 52_560_000))
-TIEOUT_IDLE_MINUTES = _positive("TIEOUT_IDLE_MINUTES", 30)
+TIEOUT_LOCKOUT_ATTEMPTS = env.positive("TIEOUT_LOCKOUT_ATTEMPTS", 5)
+TIEOUT_LOCKOUT = timedelta(minutes=min(env.positive("TIEOUT_LOCKOUT_MINUTES", 30), 52_560_000))
+TIEOUT_IDLE_MINUTES = env.positive("TIEOUT_IDLE_MINUTES", 30)
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 AUTH_PASSWORD_VALIDATORS = [
@@ -231,7 +216,7 @@ SESSION_COOKIE_AGE = 12 * 60 * 60
 CSRF_COOKIE_NAME = "tieout_csrf"
 CSRF_FAILURE_VIEW = "lineage_app.core.web.kept_forms.csrf_failure"
 _is_behind_https = env.bool("TIEOUT_BEHIND_HTTPS", False)
-TIEOUT_PROXIES = int(_one_of("TIEOUT_PROXIES", *("1023" if _is_behind_https else "0123")))
+TIEOUT_PROXIES = int(env.one_of("TIEOUT_PROXIES", *("1023" if _is_behind_https else "0123")))
 if _is_behind_https:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
@@ -321,17 +306,17 @@ LOGGING = {
             "timestamp": "time",
         },
     },
-    "filters": {"context": {"()": "lineage_app.config.operations.logs.AddContext"}},
+    "filters": {"context": {"()": "lineage_app.config.operations.logs.RequestContextFilter"}},
     "handlers": {
         "stderr": {
             "class": "logging.StreamHandler",
-            "formatter": _one_of("TIEOUT_LOG_FORMAT", "plain", "json"),
+            "formatter": env.one_of("TIEOUT_LOG_FORMAT", "plain", "json"),
             "filters": ["context"],
         }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "tieout": {"level": _one_of("TIEOUT_LOG_LEVEL", "warning", "info").upper()},
+        "tieout": {"level": env.one_of("TIEOUT_LOG_LEVEL", "warning", "info").upper()},
         "tieout.start": {"level": "INFO"},
         # What sqlglot cannot parse is reported on the run, and a 4xx to whoever asked.
         "sqlglot": {"level": "CRITICAL"},

@@ -59,7 +59,7 @@ PAGES = [
 _for_swagger = csp_update({"style-src": [UNSAFE_INLINE], "img-src": ["data:"]})
 api_docs = _for_swagger(SpectacularSwaggerSplitView.as_view(url_name="api-schema"))
 
-handler500 = "lineage_app.config.operations.load_limits.failed"
+handler500 = "lineage_app.config.operations.load_limits.handle_server_error"
 urlpatterns = [
     *(path("api/v1/", include(f"{app}.api")) for app in APPS_WITH_API),
     path("api/v1/schema", SpectacularJSONAPIView.as_view(), name="api-schema"),

@@ -13,7 +13,7 @@ from django.urls import get_resolver
 
 from lineage_app.config import garbage_collection
 from lineage_app.config.operations.load_limits import THREADS
-from lineage_app.core.web.bodies import PIECE
+from lineage_app.core.web.bodies import PIECE, content_length
 from lineage_app.core.web.idle_clients import dropping_idle_clients
 from lineage_app.core.web.unread_bodies import finishing_refused_uploads
 
@@ -22,11 +22,11 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "lineage_app.config.settings")
 with garbage_collection.pause_gc():
     _django = finishing_refused_uploads(dropping_idle_clients(get_wsgi_application(), ThreadPoolExecutor(THREADS)))
     get_resolver().check()  # loads every view now, so that the first request is not the slow one
-gc.set_threshold(50_000)  # as in the workers
+garbage_collection.relax_gc()
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    if _is_bulky(environ):
+    if _has_large_body(environ):
         gc.collect()  # cycles hold earlier bodies, which are too few objects for the collector to start by itself
     response = _django(environ, start_response)
     if not isinstance(response, HttpResponse):
@@ -34,16 +34,15 @@ def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iter
     return response
 
 
-def _is_bulky(environ: WSGIEnvironment) -> bool:
-    declared = environ.get("CONTENT_LENGTH") or ""
-    return environ["PATH_INFO"].endswith("/batch") or (declared.isdecimal() and int(declared) > PIECE)
+def _has_large_body(environ: WSGIEnvironment) -> bool:
+    return environ["PATH_INFO"].endswith("/batch") or content_length(environ) > PIECE
 
 
-def _end_with(parent: multiprocessing.process.BaseProcess) -> None:
+def _exit_with_parent(parent: multiprocessing.process.BaseProcess) -> None:
     """Or it would keep the port, unsupervised, after a kill -9 of granian's main process."""
     parent.join()
     os._exit(1)
 
 
 if _parent := multiprocessing.parent_process():
-    threading.Thread(target=_end_with, args=[_parent], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[_parent], daemon=True).start()

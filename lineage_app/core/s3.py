@@ -40,10 +40,10 @@ class S3Storage(Storage):
         return str(self.root)
 
     def stat(self, key: str) -> Stat | None:
-        if (held := self._head(key)) is None:
+        if (head := self._head(key)) is None:
             return None
-        stamp = int(digest_of(held["ETag"], held["LastModified"].timestamp())[:15], 16)
-        return Stat(held["ContentLength"], stamp, "VersionId" in held)
+        stamp = int(digest_of(head["ETag"], head["LastModified"].timestamp())[:15], 16)
+        return Stat(head["ContentLength"], stamp, "VersionId" in head)
 
     def read(self, key: str) -> Iterator[bytes]:
         with reading(self.root / key) as (_, pieces):
@@ -63,22 +63,22 @@ class S3Storage(Storage):
         """Repairs the object from this machine's copy, or the copy from the object, before it answers."""
         copy = self.folder / key
         if self._copies.is_intact(key, sha256):
-            held = self._head(key)
-            if not held or (held["ContentLength"], held["Metadata"].get("name")) != (copy.stat().st_size, copy.name):
+            head = self._head(key)
+            if not head or (head["ContentLength"], head["Metadata"].get("name")) != (copy.stat().st_size, copy.name):
                 self._upload(key, copy)
         else:
             self._copies.delete(key)
         return self.fetch(key, sha256).exists()
 
     def find(self, prefix: str) -> Iterable[str]:
-        bucket, start = _place(self.root / prefix)
-        with _explained():
+        bucket, start = _bucket_and_key(self.root / prefix)
+        with _translate_errors():
             pages = client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=start)
             return [prefix + each["Key"].removeprefix(start) for page in pages for each in page.get("Contents", ())]
 
     def earlier_versions(self, prefix: str) -> Iterable[tuple[str, bytes]]:
-        bucket, start = _place(self.root / prefix)
-        with _explained():
+        bucket, start = _bucket_and_key(self.root / prefix)
+        with _translate_errors():
             for page in client().get_paginator("list_object_versions").paginate(Bucket=bucket, Prefix=start):
                 for each in (each for each in page.get("Versions", ()) if not each["IsLatest"]):
                     version = Address("s3", (bucket, each["Key"]), each["VersionId"])
@@ -86,8 +86,8 @@ class S3Storage(Storage):
                         yield prefix + each["Key"].removeprefix(start), b"".join(pieces)
 
     def write(self, key: str, content: bytes) -> None:
-        bucket, name = _place(self.root / key)
-        with _explained():
+        bucket, name = _bucket_and_key(self.root / key)
+        with _translate_errors():
             client().put_object(Bucket=bucket, Key=name, Body=content)
 
     def publish(self, key: str, draft: Path) -> None:
@@ -96,13 +96,13 @@ class S3Storage(Storage):
 
     def delete(self, key: str) -> None:
         self._copies.delete(key)
-        bucket, name = _place(self.root / key)
-        with _explained():
+        bucket, name = _bucket_and_key(self.root / key)
+        with _translate_errors():
             client().delete_object(Bucket=bucket, Key=name)
 
     def _head(self, key: str) -> "HeadObjectOutputTypeDef | None":
-        bucket, name = _place(self.root / key)
-        with suppress(FileNotFoundError), _explained():
+        bucket, name = _bucket_and_key(self.root / key)
+        with suppress(FileNotFoundError), _translate_errors():
             return client().head_object(Bucket=bucket, Key=name)
         return None
 
@@ -111,8 +111,8 @@ class S3Storage(Storage):
 
         mark = {"name": Path(key).name}  # an object that something else replaced loses it
         try:
-            with _explained():
-                client().upload_file(str(file), *_place(self.root / key), ExtraArgs={"Metadata": mark})
+            with _translate_errors():
+                client().upload_file(str(file), *_bucket_and_key(self.root / key), ExtraArgs={"Metadata": mark})
         except S3UploadFailedError as error:
             raise _refusal(error.__context__) from error
 
@@ -128,8 +128,8 @@ class S3Storage(Storage):
 @contextmanager
 def reading(address: Address) -> Iterator[tuple[int, Iterator[bytes]]]:
     """Gives an object's size and bytes. Raises FileNotFoundError or Unavailable."""
-    bucket, key = _place(address)
-    with _explained():
+    bucket, key = _bucket_and_key(address)
+    with _translate_errors():
         if address.version_id:
             reply = client().get_object(Bucket=bucket, Key=key, VersionId=address.version_id)
         else:
@@ -176,12 +176,12 @@ def _add_checksum(params: dict[str, Any], **details: Any) -> None:
     params["headers"]["Content-MD5"] = base64.b64encode(digest.digest()).decode()
 
 
-def _place(address: Address) -> tuple[str, str]:
+def _bucket_and_key(address: Address) -> tuple[str, str]:
     return address.parts[0], "/".join(address.parts[1:])
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _translate_errors() -> Iterator[None]:
     try:
         yield
     except ClientError as error:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import tempfile
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -122,6 +123,19 @@ def write_pieces(path: Path, pieces: Iterable[bytes]) -> str:
             digest.update(piece)
             file.write(piece)
     return digest.hexdigest()
+
+
+def write_secret(path: Path, content: bytes, *, replace: bool = False) -> None:
+    """Writes a file that only its owner can read, in one step. One that exists stays, unless `replace` is set."""
+    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+        (draft := Path(folder, "secret")).touch(0o600)
+        draft.write_bytes(content)
+        _sync(draft)
+        if replace:
+            draft.replace(path)
+        else:  # linked, so that processes starting together agree on one secret
+            with suppress(FileExistsError):
+                os.link(draft, path)
 
 
 def _sync(path: Path) -> None:

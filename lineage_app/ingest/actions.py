@@ -118,9 +118,8 @@ def retry_event(intake: Intake, *, actor: User) -> None:
     actor.require(Ability.SEND_LINEAGE)
     if Expired.objects.filter(pk=intake.pk).exists():
         raise Gone(f"{intake} has expired, so there is nothing to try.")
-    if not Intake.objects.filter(pk=intake.pk, state__in=Intake.SET_ASIDE).update(
-        state=Intake.State.PENDING, reason="", dismissal=None
-    ):
+    set_aside = Intake.objects.filter(pk=intake.pk, state__in=Intake.SET_ASIDE)
+    if not set_aside.update(state=Intake.State.PENDING, reason="", dismissal=None):
         raise WrongState(f"{intake} is not in quarantine.")
     journal.record("event_retried", {"entry": intake.pk}, actor=actor)
     wake_after_commit(BUILD_GRAPH)

@@ -53,7 +53,7 @@ class Intake(models.Model):
 
 
 class Tally(models.Model):
-    """How many rows of a model have ids up to `up_to`. See tallies.py."""
+    """How many rows of a model have ids up to `up_to`. See tasks/row_counts.py."""
 
     model = models.CharField(max_length=50, primary_key=True)
     count = models.BigIntegerField(default=0)
@@ -62,15 +62,9 @@ class Tally(models.Model):
     next_up_to = models.BigIntegerField(default=0)
     noted_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return self.model
-
 
 class Confined(Evidence):
     """Marks an entry that a limited token sent, so that the graph, and a rebuild, hold it to the same namespaces."""
 
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="confined")
     namespaces = models.JSONField()
-
-    def __str__(self) -> str:
-        return ", ".join(self.namespaces)

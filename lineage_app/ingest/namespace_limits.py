@@ -54,7 +54,7 @@ def foreign_runs(run_ids: Collection[str], namespaces: Collection[str]) -> set[s
     return {*runs.values_list("run_id", flat=True), *others.values_list("sent_as", flat=True)}
 
 
-def without_intruders(run: list[ReceivedEvent]) -> list[ReceivedEvent]:
+def without_foreign_events(run: list[ReceivedEvent]) -> list[ReceivedEvent]:
     """An id can be taken before its run is in the graph. It belongs to a sender without a limit, or to the first."""
     if not any(each.event.limited_to for each in run):
         return run

@@ -26,6 +26,10 @@ def quarantined_or_dismissed() -> QuerySet[Intake]:
     return _not_done().filter(state__in=Intake.SET_ASIDE)
 
 
+def numbered_by(sender: str) -> QuerySet[Intake]:
+    return Intake.objects.filter(sender=sender, number__isnull=False)
+
+
 def pending_count() -> int:
     """Counted in one statement: work begets work, and two could each miss it as it passes from one to the other."""
     work = Work.objects.filter(stopped_at=None)

@@ -8,7 +8,7 @@ from lineage_app.core.database.fields import DigestField
 
 
 class Evidence(models.Model):
-    """A table on which the database refuses UPDATE and DELETE. See guards.py."""
+    """A table on which the database refuses UPDATE and DELETE. See triggers.py."""
 
     class Meta:
         abstract = True
@@ -46,9 +46,6 @@ class Payload(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True)
     compressed = models.BinaryField()
 
-    def __str__(self) -> str:
-        return f"payload of entry {self.pk}"
-
     @property
     def content(self) -> bytes:
         return zlib.decompress(self.compressed)
@@ -60,9 +57,6 @@ class Unsealed(models.Model):
     # Without a constraint, which would be most of what this row costs its writer. No entry can be deleted.
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="unsealed", db_constraint=False)
 
-    def __str__(self) -> str:
-        return f"unsealed entry {self.pk}"
-
 
 class Expired(Evidence):
     """An entry whose payload has had its time. Only then does the database let the payload go."""
@@ -70,18 +64,12 @@ class Expired(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="expired")
     named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
-    def __str__(self) -> str:
-        return f"expiry of entry {self.pk}"
-
 
 class Subject(Evidence):
     """A record that an entry is about. A record's entries are its history."""
 
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="subjects")
     record = models.CharField(max_length=100, db_index=True)
-
-    def __str__(self) -> str:
-        return self.record
 
     @staticmethod
     def name_of(record: models.Model) -> str:

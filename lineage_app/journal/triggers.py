@@ -30,10 +30,9 @@ def install_triggers(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> 
             cursor.execute(
                 f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body} END $$"
             )
+        create = "CREATE OR REPLACE TRIGGER" if is_postgresql else "CREATE TRIGGER IF NOT EXISTS"
         for name, definition in _triggers(connection):
-            cursor.execute(
-                f"CREATE {'OR REPLACE TRIGGER' if is_postgresql else 'TRIGGER IF NOT EXISTS'} {name} {definition}"
-            )
+            cursor.execute(f"{create} {name} {definition}")
 
 
 def missing_triggers() -> list[str]:

@@ -82,7 +82,7 @@ class RunView(ReadOnlyView):
     @documented("run")
     def get(self, request: Request, run_id: str) -> object:
         """One run."""
-        return runs.one(run_id)
+        return runs.detail(run_id)
 
 
 class NamespacesView(ReadOnlyView):
@@ -103,7 +103,7 @@ class NamespacedView(ReadOnlyView):
             case Address(collection="datasets", name=""):
                 return datasets.listing(at.namespace, PageQuery.slice_of(self.request))
             case Address(collection="datasets", listing=""):
-                return datasets.one(at.key)
+                return datasets.detail(at.key)
             case Address(collection="datasets", version=""):
                 return datasets.versions(at.key, PageQuery.slice_of(self.request))
             case Address(collection="datasets"):
@@ -111,7 +111,7 @@ class NamespacedView(ReadOnlyView):
             case Address(collection="jobs", name=""):
                 return jobs.listing(at.namespace, PageQuery.slice_of(self.request))
             case Address(collection="jobs", listing=""):
-                return jobs.one(at.key)
+                return jobs.detail(at.key)
             case Address(collection="jobs"):
                 return runs.listing(at.key, PageQuery.slice_of(self.request))
         return namespaces.describe(at.namespace)

@@ -66,9 +66,9 @@ def graph(start: Dataset | Job | Column, *, depth: int, with_downstream: bool) -
 def _columns_of(start: Dataset | Job | Column) -> set[int]:
     if isinstance(start, Column):
         return {start.pk}
-    datasets = (
-        jobs.ports_of(Job.objects.filter(pk=start.pk)).outputs[start.pk] if isinstance(start, Job) else {start.pk}
-    )
+    datasets = {start.pk}
+    if isinstance(start, Job):
+        datasets = jobs.ports_of(Job.objects.filter(pk=start.pk)).outputs[start.pk]
     return set(Column.objects.filter(dataset__in=datasets).values_list("pk", flat=True))
 
 

@@ -13,7 +13,7 @@ from lineage_app.formats.openlineage import ErrorCollector
 from lineage_app.graph.models import Dataset, RunInput, RunOutput, StatedFact
 from lineage_app.graph.tags import metadata_of_each
 from lineage_app.marquez import columns, runs, tags
-from lineage_app.marquez.facets import Facets, facets_of, stated
+from lineage_app.marquez.facets import Facets, facet_text, facets_of
 from lineage_app.marquez.ids import dataset_version_id, run_key_prefix
 from lineage_app.marquez.shapes import Shape, name_of
 from tieout_engine.formats.nodes import Node
@@ -31,7 +31,7 @@ def updated_at() -> Coalesce:
     )
 
 
-def one(key: str) -> Shape:
+def detail(key: str) -> Shape:
     [dataset] = _with_column_lineage([Dataset.objects.get(key=key).pk])
     return dataset
 
@@ -54,19 +54,25 @@ def describe(ids: Collection[int], *, with_facets: bool = True) -> dict[int, Sha
             lifecycle=_first(_definitions(), "description__lifecycle"),
             defined=_first(_definitions(), "stated_at"),
             writer=_first(_writes(), "run__key"),
-            witness=Coalesce(_first(_writes(), "run"), _first(_reads(), "run")),
+            latest_run=Coalesce(_first(_writes(), "run"), _first(_reads(), "run")),
         )
         .order_by("name")
     )
-    facets = facets_of({each.witness for each in datasets if each.witness}) if with_facets else defaultdict(Facets)
+    facets = (
+        facets_of({each.latest_run for each in datasets if each.latest_run}) if with_facets else defaultdict(Facets)
+    )
     known = metadata_of_each(ids)
     described = {}
     for each in datasets:
-        said = facets[each.witness].datasets[each.full_name, "facets"]
+        stated_facets = facets[each.latest_run].datasets[each.full_name, "facets"]
         is_redefined = each.defined and (not each.modified or each.defined > each.modified)
-        lifecycle = each.lifecycle if is_redefined else stated(said, "lifecycleStateChange", "lifecycleStateChange")
+        lifecycle = (
+            each.lifecycle
+            if is_redefined
+            else facet_text(stated_facets, "lifecycleStateChange", "lifecycleStateChange")
+        )
         described[each.pk] = {
-            **_common(each, known[each.pk].fields, known[each.pk].tags, said),
+            **_common(each, known[each.pk].fields, known[each.pk].tags, stated_facets),
             "createdAt": min(filter(None, [each.first_written, each.first_read, each.first_described]), default=None),
             "updatedAt": each.updated,
             "lastModifiedAt": each.modified,
@@ -98,14 +104,14 @@ def _versions(writes: QuerySet[RunOutput], page: slice) -> list[Shape]:
     described = []
     for write in chosen:
         dataset, description = write.dataset, write.description
-        said = facets[write.run_id].datasets[dataset.full_name, "facets"]
+        stated_facets = facets[write.run_id].datasets[dataset.full_name, "facets"]
         fields, stated_tags = (description.fields, description.tags) if description else ([], [])
         described.append(
             {
-                **_common(dataset, fields, [tag for tag in stated_tags if tag.is_set], said),
+                **_common(dataset, fields, [tag for tag in stated_tags if tag.is_set], stated_facets),
                 "createdAt": write.written_at,
                 "version": dataset_version_id(dataset.key, write.run.key),
-                "lifecycleState": stated(said, "lifecycleStateChange", "lifecycleStateChange"),
+                "lifecycleState": facet_text(stated_facets, "lifecycleStateChange", "lifecycleStateChange"),
                 "createdByRun": writers[write.run_id],
             }
         )
@@ -122,10 +128,10 @@ def _common(dataset: Dataset, fields: list[Field], held: Sequence[Tag | HeldTag]
     return {
         "id": name_of(dataset),
         **name_of(dataset),
-        "type": _TYPES.get((stated(facets, "datasetType", "datasetType") or "").upper()),
+        "type": _TYPES.get((facet_text(facets, "datasetType", "datasetType") or "").upper()),
         "physicalName": dataset.name,
-        "sourceName": stated(facets, "dataSource", "name"),
-        "description": stated(facets, "documentation", "description"),
+        "sourceName": facet_text(facets, "dataSource", "name"),
+        "description": facet_text(facets, "documentation", "description"),
         "fields": [
             {"name": name, "type": kind or None, "tags": tags.names_on(held, name), "description": notes.get(name)}
             for name, kind in fields

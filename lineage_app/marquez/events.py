@@ -18,9 +18,8 @@ from tieout_engine.formats.json_text import as_utf8
 
 def run_events() -> QuerySet[Intake]:
     """Marquez lists no job or dataset events, and a run log is no OpenLineage event."""
-    return Intake.objects.filter(entry__kind=EVENT, run__isnull=False, entry__expired=None).exclude(
-        state__in=Intake.SET_ASIDE
-    )
+    events = Intake.objects.filter(entry__kind=EVENT, run__isnull=False, entry__expired=None)
+    return events.exclude(state__in=Intake.SET_ASIDE)
 
 
 def listing(query: dict[str, Any], page: slice, reader: User) -> Iterator[bytes]:

@@ -47,7 +47,7 @@ def facets_of(run_ids: Collection[int]) -> defaultdict[int, Facets]:
     return found
 
 
-def stated(facets: Shape, facet: str, member: str) -> str | None:
+def facet_text(facets: Shape, facet: str, member: str) -> str | None:
     """Nothing has checked the facets that Tieout has no use for, so any of them can be of any type."""
     members = facets.get(facet)
     value = members.get(member) if isinstance(members, dict) else None

@@ -10,7 +10,7 @@ from django.db.models.functions import Coalesce
 from lineage_app.graph.models import Dataset, Job, Run, RunInput, RunOutput, RunState, Writer
 from lineage_app.ingest.models import Intake
 from lineage_app.marquez import runs, tags
-from lineage_app.marquez.facets import Facets, facets_of, stated
+from lineage_app.marquez.facets import Facets, facet_text, facets_of
 from lineage_app.marquez.shapes import Shape, name_of
 
 _TYPES = {"BATCH": "BATCH", "STREAMING": "STREAM", "SERVICE": "SERVICE"}
@@ -42,7 +42,7 @@ def updated_at() -> Subquery:
     return _event_time("-event_time")
 
 
-def one(key: str) -> Shape:
+def detail(key: str) -> Shape:
     [job] = describe([Job.objects.get(key=key).pk]).values()
     return job
 
@@ -67,23 +67,23 @@ def describe(ids: Collection[int], *, with_facets: bool = True) -> dict[int, Sha
 
     described = {}
     for job in jobs:
-        run, said = latest_runs.get(job.latest), facets[job.latest].job
+        run, job_facets = latest_runs.get(job.latest), facets[job.latest].job
         described[job.pk] = {
             "id": name_of(job),
             **name_of(job),
-            "type": _TYPES.get((stated(said, "jobType", "processingType") or "").upper()),
+            "type": _TYPES.get((facet_text(job_facets, "jobType", "processingType") or "").upper()),
             "simpleName": job.name,
             "parentJobName": None,
             "createdAt": job.created,
             "updatedAt": job.updated,
             "inputs": names(ports.inputs[job.pk]),
             "outputs": names(ports.outputs[job.pk]),
-            "location": stated(said, "sourceCodeLocation", "url"),
-            "description": stated(said, "documentation", "description"),
+            "location": facet_text(job_facets, "sourceCodeLocation", "url"),
+            "description": facet_text(job_facets, "documentation", "description"),
             "latestRun": run,
             "currentVersion": run["jobVersion"]["version"] if run else None,
             "tags": run_tags.get(job.latest, []),
-            "facets": said,
+            "facets": job_facets,
         }
     return described
 

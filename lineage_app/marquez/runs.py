@@ -9,7 +9,7 @@ from rest_framework.exceptions import NotFound
 
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.models import Dataset, Run, RunInput, RunOutput, RunState
-from lineage_app.marquez.facets import Facets, facets_of, stated
+from lineage_app.marquez.facets import Facets, facet_text, facets_of
 from lineage_app.marquez.ids import dataset_version_id, job_version_id
 from lineage_app.marquez.shapes import Shape, name_of
 from tieout_engine.text import quoted
@@ -28,7 +28,7 @@ def completed_writes() -> QuerySet[RunOutput]:
     return RunOutput.objects.filter(state=RunState.COMPLETE).order_by("-written_at", "-run__key")
 
 
-def one(run_id: str) -> Shape:
+def detail(run_id: str) -> Shape:
     ids = list(Run.objects.named([run_id]).values_list("pk", flat=True))
     if not ids:
         raise NotFound(f"No run has the id {quoted(run_id)}.")
@@ -58,8 +58,8 @@ def describe(ids: Collection[int], facets: defaultdict[int, Facets]) -> dict[int
             "id": run.run_id,
             "createdAt": run.first_event_at,
             "updatedAt": run.last_event_at,
-            "nominalStartTime": stated(facets[run.pk].run, "nominalTime", "nominalStartTime"),
-            "nominalEndTime": stated(facets[run.pk].run, "nominalTime", "nominalEndTime"),
+            "nominalStartTime": facet_text(facets[run.pk].run, "nominalTime", "nominalStartTime"),
+            "nominalEndTime": facet_text(facets[run.pk].run, "nominalTime", "nominalEndTime"),
             "state": _STATES[run.state],
             "startedAt": run.started_at,
             "endedAt": run.ended_at,

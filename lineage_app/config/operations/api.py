@@ -3,7 +3,7 @@ from django.urls import path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from rest_framework.request import Request
 
-from lineage_app.config.operations.metrics import Installation
+from lineage_app.config.operations.metrics import DatabaseCollector
 from lineage_app.core.web.api import TEXT, Endpoint, operation
 
 
@@ -11,7 +11,7 @@ class MetricsView(Endpoint):
     @operation(reply=TEXT)
     def get(self, request: Request) -> HttpResponse:
         """For Prometheus."""
-        return HttpResponse(generate_latest(Installation()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return HttpResponse(generate_latest(DatabaseCollector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 urlpatterns = [path("metrics", MetricsView.as_view(), name="api-metrics")]

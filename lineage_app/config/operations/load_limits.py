@@ -20,28 +20,28 @@ from lineage_app.core.web import unread_bodies
 from lineage_app.core.web.bodies import BROKEN_OFF, read_ahead
 from tieout_engine.sizes import MB
 
-PATIENCE_SECONDS = 20
+MAX_WAIT_SECONDS = 20
 RETRY_AFTER_SECONDS = 2
 READ_AHEAD_BYTES = MB
 TOO_BUSY = "Tieout is too busy."
 
 
-class Size(NamedTuple):
+class LaneSize(NamedTuple):
     at_once: int
     waiting: int
 
 
 LANES = {
-    "events": Size(4, 60),
-    "batches": Size(2, 14),
-    "uploads": Size(4, 12),
-    "pages": Size(8, 40),
-    "exports": Size(2, 22),
+    "events": LaneSize(4, 60),
+    "batches": LaneSize(2, 14),
+    "uploads": LaneSize(4, 12),
+    "pages": LaneSize(8, 40),
+    "exports": LaneSize(2, 22),
 }
 # The spare ones answer the probes, refuse, and send stored files.
 THREADS = sum(map(sum, LANES.values())) + unread_bodies.AT_ONCE + 16
 EVENT_ROUTES = ("/api/v1/lineage", "/api/v1/run-logs")
-_LANE_OF_A_POST = {
+_POST_LANES = {
     **dict.fromkeys(EVENT_ROUTES, "events"),
     "/api/v1/lineage/batch": "batches",
     "/api/v1/item-records": "uploads",
@@ -54,7 +54,7 @@ logger = logging.getLogger(__name__)
 class Lane:
     """A request has a place for as long as it is in the lane, and a turn while it works."""
 
-    def __init__(self, size: Size) -> None:
+    def __init__(self, size: LaneSize) -> None:
         self._places, self._turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
         self._next_in_line = threading.Lock()
 
@@ -81,7 +81,7 @@ class _Export:
         return iter(self._next_piece, None)
 
     def _next_piece(self) -> bytes | None:
-        with self.lane.turn(PATIENCE_SECONDS) as has_turn:
+        with self.lane.turn(MAX_WAIT_SECONDS) as has_turn:
             # An empty piece lets the server notice that the reader has left.
             piece = next(self.pieces, None) if has_turn else b""
             for connection in connections.all(initialized_only=True):
@@ -105,7 +105,7 @@ class LoadSheddingMiddleware:
             # So that a sender who stalls holds no turn, and no connection to the database.
             if not read_ahead(request, READ_AHEAD_BYTES):
                 return JsonResponse({"detail": BROKEN_OFF}, status=400)
-            with lane.turn(PATIENCE_SECONDS) as has_turn:
+            with lane.turn(MAX_WAIT_SECONDS) as has_turn:
                 response = self.get_response(request) if has_turn else _unavailable(request, TOO_BUSY)
             is_export = lane is self.lanes["exports"]
             if is_export and isinstance(response, StreamingHttpResponse) and "Content-Length" not in response:
@@ -119,7 +119,7 @@ class LoadSheddingMiddleware:
         return outage_response(request, exception) if is_outage(exception) else None
 
 
-def failed(request: HttpRequest) -> HttpResponse:
+def handle_server_error(request: HttpRequest) -> HttpResponse:
     """Django's `handler500`, which alone hears of what goes wrong in middleware."""
     error = sys.exception()
     return outage_response(request, error) if is_outage(error) else server_error(request)
@@ -130,7 +130,7 @@ def _lane_of(request: HttpRequest) -> str:
         return "exports"
     if request.method == "PUT" and request.path.startswith("/api/v1/snapshots/"):
         return "uploads"
-    return _LANE_OF_A_POST.get(request.path, "pages") if request.method == "POST" else "pages"
+    return _POST_LANES.get(request.path, "pages") if request.method == "POST" else "pages"
 
 
 def outage_response(request: HttpRequest, error: BaseException | None) -> HttpResponse:

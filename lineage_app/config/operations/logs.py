@@ -17,7 +17,7 @@ logger = logging.getLogger("tieout.requests")
 _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
-class AddContext(logging.Filter):
+class RequestContextFilter(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         request = vars(record).pop("request", None)  # Django's, whose text has the query string
         if record.name == "django.request" and isinstance(request, HttpRequest):

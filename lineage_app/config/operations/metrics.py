@@ -17,7 +17,7 @@ from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.journal.sealing.tree import sealed_size
 
 
-class Installation(Collector):
+class DatabaseCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         unbuilt = intake.pending().filter(event_type="")  # one that is built again has not waited since it came
         oldest = unbuilt.order_by("pk").values_list("entry__received_at", flat=True).first()

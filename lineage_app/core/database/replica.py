@@ -16,12 +16,12 @@ from django.http import HttpRequest, HttpResponseBase
 
 REPLICA = "replica"
 CATCH_UP_SECONDS = 0.05
-REST_SECONDS = 10
+COOLDOWN_SECONDS = 10
 View = Callable[..., HttpResponseBase]
 
 logger = logging.getLogger(__name__)
 _is_on_replica: ContextVar[bool] = ContextVar("is_on_replica", default=False)
-_resting_until = 0.0
+_cooldown_until = 0.0
 
 
 class Router:
@@ -44,14 +44,14 @@ def on_replica(view: View) -> View:
 
     @wraps(view)
     def routed(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        if request.method != "GET" or REPLICA not in settings.DATABASES or time.monotonic() < _resting_until:
+        if request.method != "GET" or REPLICA not in settings.DATABASES or time.monotonic() < _cooldown_until:
             return view(request, *args, **kwargs)
-        committed, token = _position_of_the_primary(), _is_on_replica.set(True)
+        committed, token = _primary_lsn(), _is_on_replica.set(True)
         try:
             if _has_replayed(committed):
                 return view(request, *args, **kwargs)
         except (OperationalError, InterfaceError) as error:
-            _rest(error)
+            _start_cooldown(error)
         finally:
             _is_on_replica.reset(token)
         return view(request, *args, **kwargs)
@@ -59,7 +59,7 @@ def on_replica(view: View) -> View:
     return routed
 
 
-def _position_of_the_primary() -> str:
+def _primary_lsn() -> str:
     with connection.cursor() as cursor:
         cursor.execute("SELECT pg_current_wal_flush_lsn()::text")
         return str(cursor.fetchone()[0])
@@ -76,7 +76,7 @@ def _has_replayed(position: str) -> bool:
     return False
 
 
-def _rest(error: Exception) -> None:
-    global _resting_until
-    _resting_until = time.monotonic() + REST_SECONDS
-    logger.warning("The replica failed, so the primary answers for %d seconds: %s", REST_SECONDS, error)
+def _start_cooldown(error: Exception) -> None:
+    global _cooldown_until
+    _cooldown_until = time.monotonic() + COOLDOWN_SECONDS
+    logger.warning("The replica failed, so the primary answers for %d seconds: %s", COOLDOWN_SECONDS, error)

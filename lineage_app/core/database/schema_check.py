@@ -45,7 +45,7 @@ def migrate() -> None:
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
-class _GrowingState(ProjectState):
+class _IncrementalState(ProjectState):
     """With each new model, Django's own builds all the related ones again, which takes most of a first start."""
 
     def add_model(self, model_state: ModelState) -> None:
@@ -55,7 +55,7 @@ class _GrowingState(ProjectState):
 
 def _migrate_from_nothing() -> None:
     executor = MigrationExecutor(connection)
-    state = _GrowingState(real_apps=executor.loader.unmigrated_apps)
+    state = _IncrementalState(real_apps=executor.loader.unmigrated_apps)
     executor.migrate(executor.loader.graph.leaf_nodes(), state=state)
     emit_post_migrate_signal(verbosity=0, interactive=False, db=connection.alias)
 

@@ -17,11 +17,15 @@ PIECE = 256 * 1024
 BROKEN_OFF = "The connection broke before the whole body arrived."
 
 
+def content_length(environ: dict[str, Any]) -> int:
+    """Returns the length that a request declares for its body, or 0."""
+    return int(declared) if (declared := environ.get("CONTENT_LENGTH") or "").isdecimal() else 0
+
+
 def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[bytes]:
     """The body after decompression. `what` names it in a refusal: "An event"."""
     too_large = TooLarge(f"{what} can be {limit_mb:,} MB at most, after decompression.")
-    declared = request.META.get("CONTENT_LENGTH") or ""
-    if declared.isdecimal() and int(declared) > limit_mb * MB:
+    if content_length(request.META) > limit_mb * MB:
         raise too_large
     raw: Any = request.META["wsgi.input"] if _is_chunked(request) else request
     stream = _decompressed(request, _Capped(raw, limit_mb * MB, too_large))
@@ -41,12 +45,11 @@ def whole_body(request: HttpRequest, *, limit_mb: int, what: str) -> bytes:
 
 def read_ahead(request: HttpRequest, size: int) -> bool:
     """Waits for a body of up to that size. Returns False if its connection breaks."""
-    declared = request.META.get("CONTENT_LENGTH") or ""
     try:
-        if declared.isdecimal() and int(declared) <= size:
+        if 0 < content_length(request.META) <= size:
             _ = request.body
         elif request.method in ("POST", "PUT") and _is_chunked(request):
-            request.META["wsgi.input"] = _Begun(request.META["wsgi.input"], size)
+            request.META["wsgi.input"] = _Prefetched(request.META["wsgi.input"], size)
     except OSError:
         return False
     return True
@@ -66,7 +69,7 @@ def _decompressed(request: HttpRequest, stream: "_Capped") -> Any:
     raise UnsupportedEncoding(f"{quoted(encoding)} is not supported; send gzip or nothing.", field="Content-Encoding")
 
 
-class _Begun:
+class _Prefetched:
     def __init__(self, stream: IO[bytes], size: int) -> None:
         self.start, self.rest = io.BytesIO(stream.read(size)), stream
 

@@ -5,7 +5,6 @@ address. Nothing is done until they send the form again. Passwords, codes and fi
 """
 
 import secrets
-from collections.abc import Callable
 from datetime import timedelta
 from urllib.parse import urlsplit
 
@@ -16,6 +15,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseRedirect, QueryDi
 from django.shortcuts import render, resolve_url
 from django.utils import timezone
 from django.utils.cache import add_never_cache_headers
+from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import escape_leading_slashes, url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect
 
@@ -73,14 +73,10 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
     return redirect_to_form(request, WrongState(SESSION_ENDED)) or render(request, "403_csrf.html", status=403)
 
 
-class KeptFormMiddleware:
+class KeptFormMiddleware(MiddlewareMixin):
     """Comes before LoginRequiredMiddleware, which would lead back to the form's action with a GET."""
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
-        self.get_response = get_response
-
-    def __call__(self, request: HttpRequest) -> HttpResponse:
-        response = self.get_response(request)
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if PARAMETER in request.GET and _is_a_page(response) and (kept := get_kept_form(request)):
             from lineage_app.core.web.form_values import refill  # here, so that no process loads a parser to start
 
@@ -98,7 +94,7 @@ class KeptFormMiddleware:
         return way_back or full_page_redirect(request, redirect_to_login(resolve_url(settings.LOGIN_REDIRECT_URL)).url)
 
 
-def refused_form(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
+def redirect_if_correctable(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
     """For a refusal that the view did not show on its form. An error page would lose what was typed."""
     can_be_corrected = isinstance(refusal, BadInput | TooLarge | WrongState)
     if origins.is_page_form(request) and can_be_corrected and _typed(request):

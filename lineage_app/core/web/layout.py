@@ -96,11 +96,8 @@ def _bend(start: Point, end: Point, leaves: int, arrives: int, axis: int) -> lis
         return (level_with[0], place) if axis else (place, level_with[1])
 
     # It ends a little early, so that the arrowhead sits on a straight piece.
-    first, last, middle = (
-        at(leaves, start),
-        at(arrives + (leaves - arrives) // 6, end),
-        (7 * leaves + 5 * arrives) // 12,
-    )
+    first, last = at(leaves, start), at(arrives + (leaves - arrives) // 6, end)
+    middle = (7 * leaves + 5 * arrives) // 12
     return [start, start, first, first, at(middle, start), at(middle, end), last, last, end, end]
 
 

@@ -8,7 +8,7 @@ from lineage_app.core.web import stale
 
 
 class Submission(models.Model):
-    """A form that is being carried out, or has been. See `repeats`."""
+    """A form that is being carried out, or has been. See `idempotency`."""
 
     digest = models.CharField(primary_key=True, max_length=64)
     # The digest of its address while an edit is under way, so that two edits of one thing cannot overlap.
@@ -18,9 +18,6 @@ class Submission(models.Model):
     # Encrypted. None until it has finished, and where it ended in a server error.
     response = models.BinaryField(null=True)
     expires_at = models.DateTimeField(db_index=True)
-
-    def __str__(self) -> str:
-        return f"Submission at {self.started_at}"
 
 
 class Kept(msgspec.Struct):
@@ -43,14 +40,8 @@ class KeptForm(models.Model):
     content = models.BinaryField()  # encrypted
     kept_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return f"Form kept at {self.kept_at}"
-
 
 class MaskKey(models.Model):
     """Keys the digests in masks. Fingerprints and names hold those, so it stays with the data and never changes."""
 
     secret = models.CharField(max_length=64, default=token_hex)
-
-    def __str__(self) -> str:
-        return "Key for masks"

@@ -12,6 +12,7 @@ from wsgiref.types import InputStream, StartResponse, WSGIApplication, WSGIEnvir
 
 from django.http import HttpResponse
 
+from lineage_app.core.locks import try_lock
 from lineage_app.core.web.bodies import PIECE
 from tieout_engine.sizes import MB
 
@@ -41,15 +42,7 @@ def _replying_first(response: HttpResponse, body: InputStream) -> Iterator[bytes
     """In the request's own thread: granian freezes while a read outlasts its request."""
     with closing(response):
         yield response.content
-    if _places.acquire(blocking=False):
-        try:
-            _discard(body)
-        finally:
-            _places.release()
-
-
-def _discard(body: InputStream) -> None:
-    with suppress(OSError):
-        for _ in range(MAX_DISCARDED // PIECE):
+    with try_lock(_places, 0) as has_place, suppress(OSError):
+        for _ in range(MAX_DISCARDED // PIECE if has_place else 0):
             if not body.read(PIECE):
                 return

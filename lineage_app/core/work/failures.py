@@ -28,7 +28,7 @@ def record_error(work: Work, error: Exception, *, tries: int) -> None:
     is_own = not (is_outage(error) or is_disk_fault(error) or isinstance(error, Unavailable | LeaseLost))
     while True:
         try:
-            return record_failure(work, _in_words(error), tries=tries, is_own=is_own)
+            return record_failure(work, _describe_error(error), tries=tries, is_own=is_own)
         except Error as another:
             if not is_outage(another) or stopping.is_set():
                 raise
@@ -46,7 +46,7 @@ def record_failure(work: Work, problem: str, *, tries: int, is_own: bool = True)
         logger.error("%s has stopped after %d tries. %s", work, own_failures, problem)
 
 
-def _in_words(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     """Gives the error's own message only where that cannot quote a row or a password. The log has the rest."""
     if is_outage(error) or isinstance(error, Refused | OSError):
         return f"{type(error).__name__}: {shortened(storable(' '.join(str(error).split())), 300).rstrip('.')}."

@@ -33,7 +33,7 @@ class HeldLease:
     def renew(self) -> None:
         """Renews the term. First in a transaction, it also keeps a stalled holder from writing over its successor."""
         if connection.in_atomic_block:
-            _end_transaction_if_silent()
+            _set_transaction_timeouts()
         expires_at = timezone.now() + settings.TIEOUT_LEASE
         if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=expires_at):
             raise LeaseLost(self.name)
@@ -90,7 +90,7 @@ def _acquire(name: str) -> HeldLease | None:
         )
 
 
-def _end_transaction_if_silent() -> None:
+def _set_transaction_timeouts() -> None:
     """Otherwise a holder that freezes, or whose machine vanishes, would keep the lease's row locked for hours."""
     if connection.vendor == "postgresql":
         seconds = math.ceil(2 * settings.TIEOUT_LEASE.total_seconds())

@@ -34,15 +34,9 @@ class Lease(models.Model):
     holder = models.UUIDField()
     expires_at = models.DateTimeField()
 
-    def __str__(self) -> str:
-        return self.name
-
 
 class Deaths(models.Model):
     """How many holders of a lease have died in a row without getting further."""
 
     lease = models.CharField(max_length=120, primary_key=True)
     count = models.PositiveIntegerField()
-
-    def __str__(self) -> str:
-        return f"{self.lease}: {self.count}"

@@ -27,7 +27,7 @@ _work_log = logging.getLogger("tieout.work")
 # How many pieces this process does at once: notices (True) apart from the rest, so that neither holds up the other.
 _slots = {True: threading.Semaphore(1), False: threading.Semaphore(2)}
 # Work that was under way when a worker died goes one at a time, so that what killed it takes no other along.
-_suspect_slot = threading.Semaphore(1)
+_crashed_work_slot = threading.Semaphore(1)
 
 
 @signals.worker_init.connect
@@ -75,7 +75,7 @@ def _do_next(*, is_notice: bool) -> bool:
         listed = list((notices.order_by("due_at") if is_notice else _due())[:50])
         for work in listed:
             with (
-                try_lock(_suspect_slot, 0)
+                try_lock(_crashed_work_slot, 0)
                 if work.problem == WORKER_DIED and not is_notice
                 else nullcontext(True) as may
             ):

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -54,9 +54,8 @@ def backfill_from_source(source: Source, *, actor: User | None) -> Backfill:
 @transaction.atomic
 def start(backfill: Backfill, *, in_background: bool = True) -> Backfill:
     backfill.save()
-    facts = {
-        name: getattr(backfill, name) for name in ("id", "kind", "origin", "stored_as", "is_automatic", "limited_to")
-    }
+    names = ("id", "kind", "origin", "stored_as", "is_automatic", "limited_to")
+    facts = {name: getattr(backfill, name) for name in names}
     journal.record("backfill_started", facts, actor=backfill.started_by)
     if in_background:
         request_work(RUN_BACKFILL, [backfill.pk])
@@ -67,7 +66,7 @@ def start(backfill: Backfill, *, in_background: bool = True) -> Backfill:
 def add_source(address: str, *, actor: User) -> Source:
     """Only an admin names what the server reads or connects to."""
     actor.require(Ability.REGISTER_SOURCES)
-    source, is_new = Source.objects.get_or_create(address=_checked(address.strip()), defaults={"added_by": actor})
+    source, is_new = Source.objects.get_or_create(address=_clean_address(address.strip()), defaults={"added_by": actor})
     if is_new:
         journal.record("source_added", {"address": source.address}, actor=actor)
     return source
@@ -80,21 +79,16 @@ def remove_source(source: Source, *, actor: User) -> None:
     source.delete()
 
 
-def _checked(address: str) -> str:
+def _clean_address(address: str) -> str:
     if address.startswith("/"):
         if store.overlaps_home(folder := Path(address).resolve()):
             raise BadInput("A source cannot hold Tieout's own folder, or lie inside it.", field="address")
         if not folder.is_dir():
             raise BadInput("The server has no such folder.", field="address")
         return str(folder)
-    try:
+    with suppress(ValueError):
         parts = urlsplit(address)
-        if (
-            parts.scheme in ("http", "https")
-            and parts.hostname
-            and not (parts.username or parts.query or parts.fragment)
-        ):
+        has_extras = parts.username or parts.query or parts.fragment
+        if parts.scheme in ("http", "https") and parts.hostname and not has_extras:
             return address.rstrip("/")
-    except ValueError:
-        pass
     raise BadInput("Give a folder's whole path, or a Marquez server's address without a password.", field="address")

@@ -74,6 +74,3 @@ class Backfilled(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="backfilled")
     backfill = models.ForeignKey(Backfill, models.PROTECT, related_name="+")
     origin = models.TextField()
-
-    def __str__(self) -> str:
-        return self.origin

@@ -37,6 +37,8 @@ from tieout_engine.text import storable
 
 MAX_ARTIFACT_MB = 256
 _ARTIFACTS = (MANIFEST, RESULTS, "catalog.json", FROZEN)
+# zipfile raises RuntimeError for a password, and for a compression that it lacks.
+_READ_ERRORS = (Refused, EOFError, OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, RuntimeError)
 
 
 class Item(NamedTuple):
@@ -51,13 +53,11 @@ class _File(NamedTuple):
     size: int
 
 
-def items_at(
-    path: Path, name: str, *, namespace: str = "", job_namespace: str = "", encoding: str = ""
-) -> Iterator[Item]:
+def items_at(path: Path, name: str, defaults: Namespaces, encoding: str) -> Iterator[Item]:
     """In the same order each time. `name` stands for the path in what is shown."""
     if path.is_dir():
         files = {f"{name.rstrip('/')}/{file.relative_to(path)}": _on_disk(file) for file in _files_under(path)}
-        yield from _in_files(files, namespace, job_namespace, encoding)
+        yield from _in_files(files, defaults, encoding)
     elif _is_archive(path):
         with zipfile.ZipFile(path) as archive:
             members = sorted((each for each in archive.infolist() if not each.is_dir()), key=lambda each: each.filename)
@@ -66,9 +66,9 @@ def items_at(
                 for each in members
                 if not any(part.startswith((".", "__MACOSX")) for part in each.filename.split("/"))
             }
-            yield from _in_files(files, namespace, job_namespace, encoding)
+            yield from _in_files(files, defaults, encoding)
     else:
-        yield from _in_files({name: _on_disk(path)}, namespace, job_namespace, encoding)
+        yield from _in_files({name: _on_disk(path)}, defaults, encoding)
 
 
 def _on_disk(path: Path) -> _File:
@@ -115,7 +115,7 @@ def _from_sheet(
         yield f"{shown}, sheet {storable(sheet)}" if sheet else shown, found
 
 
-def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str, encoding: str) -> Iterator[Item]:
+def _in_files(files: Mapping[str, _File], defaults: Namespaces, encoding: str) -> Iterator[Item]:
     """The rest of a dbt target folder is passed over."""
     targets = [name.removesuffix(MANIFEST) for name in files if PurePosixPath(name).name == MANIFEST]
     wanted = [name for name in files if name.removesuffix(MANIFEST) in targets or not name.startswith(tuple(targets))]
@@ -124,39 +124,25 @@ def _in_files(files: Mapping[str, _File], namespace: str, job_namespace: str, en
         shown = storable(name)
         try:
             if (target := name.removesuffix(MANIFEST)) in targets:
-                events = _from_dbt([files.get(target + each) for each in _ARTIFACTS], namespace, job_namespace)
+                events = _from_dbt([files.get(target + each) for each in _ARTIFACTS], *defaults)
                 yield from (Item(shown, Found(0, json.dumps(each).encode()), done / total) for each in events)
             elif PurePosixPath(name).name in _ARTIFACTS:
                 raise BadInput(f"It needs the {MANIFEST} of the same build. Give the folder, or a zip of it.")
             elif _is_sheet(files[name], name, is_alone=len(files) == 1):
-                defaults = Namespaces(job_namespace, namespace)
                 logs = _from_sheet(files[name], shown, defaults, encoding, is_alone=len(files) == 1)
                 yield from (Item(origin, found, done / total) for origin, found in logs)
             else:
                 with files[name].open() as file:
                     for each in events_in(file, name, encoding):
-                        yield Item(shown, each, (done + _position(file)) / total)
-        except (
-            Refused,
-            EOFError,
-            OSError,
-            zipfile.BadZipFile,
-            zlib.error,
-            lzma.LZMAError,
-            RuntimeError,
-            NotImplementedError,
-        ) as problem:
+                        yield Item(shown, each, (done + (0 if file.closed else file.tell())) / total)
+        except _READ_ERRORS as problem:
             reason = problem.message if isinstance(problem, Refused) and problem.field in ("file", "encoding") else None
             reason = reason or getattr(problem, "strerror", None) or str(problem)
             yield Item(shown, Found(0, problem=reason), done / total)
         done += files[name].size
 
 
-def _position(file: IO[bytes]) -> int:
-    return 0 if file.closed else file.tell()
-
-
-def _from_dbt(files: Sequence[_File | None], namespace: str, job_namespace: str) -> list[dbt.Document]:
+def _from_dbt(files: Sequence[_File | None], job_namespace: str, namespace: str) -> list[dbt.Document]:
     manifest, results, catalog, frozen = (_artifact(name, file) for name, file in zip(_ARTIFACTS, files, strict=True))
     namespace, job_namespace = namespace or frozen["namespace"].text(), job_namespace or frozen["job_namespace"].text()
     artifacts = dbt.Artifacts(manifest, results, catalog, frozen, namespace, job_namespace or "dbt", cache(_columns))
@@ -169,7 +155,7 @@ def _from_dbt(files: Sequence[_File | None], namespace: str, job_namespace: str)
 def _artifact(name: str, file: _File | None) -> Node:
     if file is None:
         return Node(None)
-    if file.size > MAX_ARTIFACT_MB * 1024 * 1024:
+    if file.size > MAX_ARTIFACT_MB * MB:
         raise BadInput(f"The {name} can be {MAX_ARTIFACT_MB} MB at most.")
     try:
         with file.open() as opened:

@@ -17,14 +17,13 @@ from lineage_app.graph.scope.queries import lines_resting_on
 from lineage_app.ingest.models import Intake
 
 KINDS = [
-    *(
-        FindingKind.RUN_NEVER_ENDED,
-        FindingKind.START_MISSING,
-        FindingKind.CONFLICTING_OUTCOME,
-        FindingKind.NO_PRODUCER,
-        FindingKind.EVENTS_MISSING,
-    ),
-    *(FindingKind.RUN_OVERDUE, FindingKind.SNAPSHOT_MISSING),
+    FindingKind.RUN_NEVER_ENDED,
+    FindingKind.START_MISSING,
+    FindingKind.CONFLICTING_OUTCOME,
+    FindingKind.NO_PRODUCER,
+    FindingKind.EVENTS_MISSING,
+    FindingKind.RUN_OVERDUE,
+    FindingKind.SNAPSHOT_MISSING,
 ]
 DAYS_SHOWN = 30
 

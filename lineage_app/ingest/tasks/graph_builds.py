@@ -6,6 +6,7 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from celery import shared_task
 from django.db import connection, transaction
 from django.db.models.functions import Length
 
@@ -21,6 +22,7 @@ from lineage_app.graph.builder.batch import GraphBatch, Saved
 from lineage_app.graph.builder.folded_runs import fold_events
 from lineage_app.graph.keys import run_key
 from lineage_app.ingest import bare_snapshots, journal_events, namespace_limits, queries
+from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.ingest.repeats import repeats_among
 from lineage_app.journal.sealing.actions import seal_without_waiting
@@ -56,6 +58,7 @@ class BuiltEvent(NamedTuple):
     reason: str
 
 
+@shared_task(name=BUILD_GRAPH)
 def build_graph() -> None:
     """Returns when nothing is pending, or at once if another process is at it."""
     # Asked again after letting go, since a worker woken just before then was turned away.
@@ -64,14 +67,14 @@ def build_graph() -> None:
             if lease is None:
                 return
             if lease.was_abandoned:
-                _resume_after_a_death(lease)
+                _resume_after_crash(lease)
             while not stopping.is_set() and (ids := _next_batch()):
                 _build_or_isolate(ids, lease)
                 if queries.is_sealing_behind():
                     seal_without_waiting()  # its own task may be waiting behind this one
 
 
-def _resume_after_a_death(lease: HeldLease) -> None:
+def _resume_after_crash(lease: HeldLease) -> None:
     """Builds the batch that was under way. An event that keeps killing workers is found, and quarantined alone."""
     deaths, ids = lease.count_death(), _next_batch()
     for some in batches(ids, BATCH_EVENTS if deaths < CRASHES_TOLERATED else 1):
@@ -135,7 +138,7 @@ def _build(ids: list[int], lease: HeldLease) -> None:
     refused |= dict.fromkeys(late, "The earlier events of its run have expired.")
     new = {pk: received for pk, received in new.items() if pk not in refused}
     dataset_of = cache(bare_snapshots.dataset_of)
-    runs = [fold_events(namespace_limits.without_intruders(events), dataset_of) for events in by_run]
+    runs = [fold_events(namespace_limits.without_foreign_events(events), dataset_of) for events in by_run]
     repeats = {identity for events in by_run for identity in repeats_among(events)}
     batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
 
@@ -159,9 +162,8 @@ def _as_built(entry_id: int, event: Event, saved: Saved) -> BuiltEvent:
     job_id = saved.job_ids[event.job] if event.job else None
     run_id = saved.run_ids[event.run_id] if event.run_id else None
     sender, number = event.sequence or ("", None)
-    return BuiltEvent(
-        entry_id, event.type, event.time, job_id, run_id, shortened(sender, 200), number, " ".join(event.left_out)
-    )
+    reason = " ".join(event.left_out)
+    return BuiltEvent(entry_id, event.type, event.time, job_id, run_id, shortened(sender, 200), number, reason)
 
 
 def _put_back_expired(stored: journal_events.Stored) -> None:

@@ -26,7 +26,7 @@ SIGN_EVERY = timedelta(minutes=1)
 _SIGNED_AT_ONCE = ("filing_", "proposal_")
 # One signer at a time, so that the latest kept outside never goes back, and no retired key signs.
 _SIGNING = "checkpoint"
-_signs_in_passing_from = 0.0
+_may_sign_from = 0.0
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +35,8 @@ def seal_pending() -> None:
     """Seals all that has committed, and signs a checkpoint if one is due."""
     kinds = seal_entries()
     last, size = Checkpoint.objects.order_by("size").last(), sealed_size()
-    is_due = (
-        last is None or last.made_at < timezone.now() - SIGN_EVERY or any(k.startswith(_SIGNED_AT_ONCE) for k in kinds)
-    )
+    is_urgent = any(kind.startswith(_SIGNED_AT_ONCE) for kind in kinds)
+    is_due = is_urgent or last is None or last.made_at < timezone.now() - SIGN_EVERY
     try:
         if is_due and size > (last.size if last else 0):
             sign_checkpoint()
@@ -47,12 +46,12 @@ def seal_pending() -> None:
 
 def seal_without_waiting() -> None:
     """For the graph's builder, which neither another signer nor a slow place for checkpoints may hold up."""
-    global _signs_in_passing_from
-    if (started := monotonic()) < _signs_in_passing_from or is_held(_SIGNING):
+    global _may_sign_from
+    if (started := monotonic()) < _may_sign_from or is_held(_SIGNING):
         seal_entries()
     else:
         seal_pending()
-        _signs_in_passing_from = monotonic() + 4 * (monotonic() - started)
+        _may_sign_from = monotonic() + 4 * (monotonic() - started)
 
 
 def seal_entries() -> set[str]:

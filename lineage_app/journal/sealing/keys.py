@@ -1,15 +1,13 @@
 """The signing key, in a file that the database knows nothing of, with the public halves of the keys before it."""
 
-import os
 import secrets
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from django.conf import settings
 
 from lineage_app.core.errors import WrongState
+from lineage_app.core.storage import write_secret
 from lineage_app.journal.sealing.models import Checkpoint
 from tieout_client.proofs.notes import PrivateKey, PublicKey
 
@@ -61,14 +59,4 @@ def load_keys() -> Keys:
 
 
 def save_keys(keys: Keys, *, replace: bool) -> None:
-    path = key_file()
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        with open(draft := Path(folder, "key"), "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(msgspec.json.encode(keys))
-            file.flush()
-            os.fsync(file.fileno())
-        if replace:
-            draft.replace(path)
-        else:  # linked, so that processes starting together agree on one key
-            with suppress(FileExistsError):
-                os.link(draft, path)
+    write_secret(key_file(), msgspec.json.encode(keys), replace=replace)

@@ -12,9 +12,6 @@ class Seal(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, related_name="seal", db_constraint=False)
     leaf = models.BinaryField(max_length=32)
 
-    def __str__(self) -> str:
-        return f"leaf {self.index}"
-
 
 class Node(Evidence):
     """The hash of a whole subtree. Only the higher ones are kept."""
@@ -23,14 +20,8 @@ class Node(Evidence):
     key = models.BigIntegerField(primary_key=True)
     hash = models.BinaryField(max_length=32)
 
-    def __str__(self) -> str:
-        return str(self.key)
-
 
 class Checkpoint(Evidence):
     size = models.BigIntegerField(primary_key=True)
     note = models.TextField()
     made_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"checkpoint {self.size}"

@@ -30,7 +30,7 @@ class Head(NamedTuple):
     place: str
 
 
-class Examined(NamedTuple):
+class CheckedLeaf(NamedTuple):
     leaf_index: int
     entry: int
     leaf: bytes
@@ -70,7 +70,7 @@ def _check_against(keys: Keys) -> int:
         )
     heads, frontier = heapq.merge(kept, _stored_heads(keys, last)), merkle.Frontier()
     head, agreed = next(heads, None), 0
-    for _ in _grow(frontier, size):
+    for _ in _append_checked_leaves(frontier, size):
         while head and head.size == frontier.size:
             if head.root != frontier.root:
                 raise Altered(
@@ -108,7 +108,7 @@ def _stored_heads(keys: Keys, last: int) -> Iterator[Head]:
         after = some[-1].size
 
 
-def _grow(frontier: merkle.Frontier, size: int) -> Iterator[None]:
+def _append_checked_leaves(frontier: merkle.Frontier, size: int) -> Iterator[None]:
     """Yields at each size."""
     yield None
     for start in range(0, size, LEAVES_AT_ONCE):
@@ -116,7 +116,7 @@ def _grow(frontier: merkle.Frontier, size: int) -> Iterator[None]:
         stored = Node.objects.filter(pk__gte=node_key(0, start), pk__lt=node_key(0, end))
         nodes = {key: bytes(node) for key, node in stored.values_list("key", "hash")}
         without_payload = []
-        for index, entry, leaf, fault, has_payload in _examine(start, end):
+        for index, entry, leaf, fault, has_payload in _check_leaves(start, end):
             if index != frontier.size:
                 break
             if fault:
@@ -129,27 +129,25 @@ def _grow(frontier: merkle.Frontier, size: int) -> Iterator[None]:
             yield None
         if frontier.size != end:
             gone = Seal.objects.filter(index=frontier.size).values_list("entry_id", flat=True).first()
-            raise Altered(
-                f"{f'Journal entry {gone}' if gone else 'The entry'}, at leaf {frontier.size:,}, has been deleted."
-            )
-        if lost := set(without_payload).difference(
-            Expired.objects.filter(pk__in=without_payload).values_list("pk", flat=True)
-        ):
+            what = f"Journal entry {gone}" if gone else "The entry"
+            raise Altered(f"{what}, at leaf {frontier.size:,}, has been deleted.")
+        expired = Expired.objects.filter(pk__in=without_payload).values_list("pk", flat=True)
+        if lost := set(without_payload).difference(expired):
             raise Altered(f"The payload of journal entry {min(lost)} has been deleted, and no expiry names it.")
 
 
-def _examine(start: int, end: int) -> list[Examined]:
+def _check_leaves(start: int, end: int) -> list[CheckedLeaf]:
     columns = ("index", "leaf", "entry__payload__compressed", *envelopes.fields_of("entry"))
     seals = Seal.objects.filter(index__gte=start, index__lt=end).order_by("index").values_list(*columns)
-    examined = []
+    checked = []
     for index, leaf, compressed, *row in stream_rows(seals):
         fault = ""
         if merkle.leaf_hash(envelopes.envelope(row)) != (leaf := bytes(leaf)):
             fault = f"Journal entry {row[0]}, at leaf {index:,}, is not the one that was sealed there."
         elif compressed is not None and not _is_intact(compressed, row[5]):
             fault = f"The payload of journal entry {row[0]} has been changed."
-        examined.append(Examined(index, row[0], leaf, fault, compressed is not None))
-    return examined
+        checked.append(CheckedLeaf(index, row[0], leaf, fault, compressed is not None))
+    return checked
 
 
 def _is_intact(compressed: bytes, payload_sha256: str) -> bool:

@@ -67,7 +67,7 @@ def test_import_names_the_line_of_an_event_that_it_keeps_in_quarantine(people, t
 
 def test_an_upload_goes_on_from_where_a_crash_left_it(people, monkeypatch):
     monkeypatch.setattr(imports, "BATCH_EVENTS", 2)
-    path, keep, seen = upload(people, ("oops\n" + as_lines(some_events(6))).encode()), imports._keep, []
+    path, keep, seen = upload(people, ("oops\n" + as_lines(some_events(6))).encode()), imports._store_batch, []
 
     def crashing_once(backfill, batch, *others):
         seen.extend(item.found.line for item in batch)
@@ -75,7 +75,7 @@ def test_an_upload_goes_on_from_where_a_crash_left_it(people, monkeypatch):
             raise OSError("The disk went away.")
         keep(backfill, batch, *others)
 
-    monkeypatch.setattr(imports, "_keep", crashing_once)
+    monkeypatch.setattr(imports, "_store_batch", crashing_once)
     do_pending()
     assert people.auditor.get(path)["state"] == "running"
     Work.objects.update(due_at=timezone.now())

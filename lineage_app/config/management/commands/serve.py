@@ -20,13 +20,10 @@ class Command(TieoutCommand):
     def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
         with server.running(host, port) as running:
             self.say(f"Tieout is at {running.url}")
-            self.say(f"Its data is in {settings.TIEOUT_HOME}{_and_elsewhere()}. Ctrl-C stops it.")
+            database = "" if connection.vendor == "sqlite" else f" and {describe_database()}"
+            self.say(f"Its data is in {settings.TIEOUT_HOME}{database}. Ctrl-C stops it.")
             if not (settings.TIEOUT_OIDC or User.objects.exists()):
                 self.say(f"Nobody has an account yet. In another terminal, run: {FIRST_ACCOUNT}")
             connection.close()  # this process only watches the others from here on
             running.wait_until_stopped()
         self.say("Tieout has stopped.")
-
-
-def _and_elsewhere() -> str:
-    return "" if connection.vendor == "sqlite" else f" and {describe_database()}"

@@ -23,7 +23,7 @@ MAX_HIGHLIGHTED_LENGTH = 50_000
 _SHAPES = {"proven": "✓", "recorded": "◆", "broken": "✕", "pending": "○", "plain": "●"}
 _SHAPES |= {"agreed": "■", "notable": "!"}
 # The states of everything but proof. None of them is proof, so none looks like it.
-_LIKE = {
+_APPEARANCE = {
     **dict.fromkeys(
         ("complete", "declared", "done", "revoked", "expired", "withdrawn", "closed", "passed", "foots"), "plain"
     ),
@@ -96,12 +96,12 @@ def status(value: object) -> SafeString:
     """A word and a shape, as well as a colour."""
     word = str(value).lower()
     markup = '<span class="status status-{}"><span aria-hidden="true">{}</span> {}</span>'
-    return format_html(markup, _LIKE.get(word, word), shape(word), word.capitalize())
+    return format_html(markup, _APPEARANCE.get(word, word), shape(word), word.capitalize())
 
 
 @register.filter
 def shape(status: str) -> str:
-    return _SHAPES[_LIKE.get(status, status)]
+    return _SHAPES[_APPEARANCE.get(status, status)]
 
 
 @register.filter

@@ -14,6 +14,5 @@ def csrf_token(context: Context) -> str:
     token, request = CsrfTokenNode().render(context), getattr(context, "request", None)
     if not (request and request.user.is_authenticated):
         return token
-    return format_html(
-        '{}<input type="hidden" name="{}" value="{}">', token, origins.FIELD, origins.signed_origin(request)
-    )
+    origin = origins.signed_origin(request)
+    return format_html('{}<input type="hidden" name="{}" value="{}">', token, origins.FIELD, origin)

@@ -15,6 +15,7 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import TRIES, Blocks, handles
 from lineage_app.formats.openlineage import check_event
+from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.ingest import actions as ingest
 from lineage_app.ingest import namespace_limits
 from lineage_app.ingest.backfill import marquez
@@ -46,17 +47,17 @@ def resume(work: Work, lease: HeldLease) -> None:
             _end(backfill, lease, problem=work.problem)
 
 
-def run_backfill(backfill: Backfill, lease: HeldLease, tell: Callable[[str], None] | None = None) -> None:
-    """`tell` is given every problem, those past the ones that are kept too."""
+def run_backfill(backfill: Backfill, lease: HeldLease, report: Callable[[str], None] | None = None) -> None:
+    """`report` is given every problem, those past the ones that are kept too."""
     try:
         for batch in _batches(_remaining(backfill)):
-            _keep(backfill, batch, lease, tell)
+            _store_batch(backfill, batch, lease, report)
         if not backfill.read:
             raise Refused("No event was found in it.")
     except (Refused, FileNotFoundError, PermissionError, zipfile.BadZipFile) as problem:
         _end(backfill, lease, problem=storable(getattr(problem, "strerror", None) or str(problem)))
-        if tell:
-            tell(backfill.problems[-1])
+        if report:
+            report(backfill.problems[-1])
     else:
         _end(backfill, lease)
 
@@ -84,14 +85,8 @@ def _remaining(backfill: Backfill) -> Iterable[Item]:
     if backfill.kind == Backfill.Kind.MARQUEZ:
         return marquez.items_from(backfill.origin)
     path = store.path_of(backfill.stored_as) if backfill.stored_as else Path(backfill.origin)
-    items = items_at(
-        path,
-        backfill.origin,
-        namespace=backfill.namespace,
-        job_namespace=backfill.job_namespace,
-        encoding=backfill.encoding,
-    )
-    return islice(items, backfill.read, None)
+    defaults = Namespaces(backfill.job_namespace, backfill.namespace)
+    return islice(items_at(path, backfill.origin, defaults, backfill.encoding), backfill.read, None)
 
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
@@ -108,7 +103,7 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     yield batch
 
 
-def _keep(backfill: Backfill, batch: list[Item], lease: HeldLease, tell: Callable[[str], None] | None) -> None:
+def _store_batch(backfill: Backfill, batch: list[Item], lease: HeldLease, report: Callable[[str], None] | None) -> None:
     drafts: dict[str, list[Draft]] = {}
     for origin, found, fraction in batch:
         backfill.read, backfill.fraction = backfill.read + 1, min(fraction, 1)
@@ -117,36 +112,35 @@ def _keep(backfill: Backfill, batch: list[Item], lease: HeldLease, tell: Callabl
                 raise Refused(found.problem)
             namespace_limits.check(draft := ingest.draft_from_file(found.content), backfill.limited_to)
             drafts.setdefault(origin, []).append(draft)
-            if tell and draft.kind == EVENT:
-                _tell_if_not_understood(origin, found, tell)
+            if report and draft.kind == EVENT:
+                _report_if_unreadable(origin, found, report)
         except Refused as refusal:
-            problem = _worded(origin, found.line, refusal)
+            problem = _describe_problem(origin, found.line, refusal)
             backfill.bad += 1
             backfill.problems += [problem] * (len(backfill.problems) < MAX_PROBLEMS_KEPT)
-            if tell:
-                tell(problem)
+            if report:
+                report(problem)
     with transaction.atomic():
         lease.renew()
         for origin, some in drafts.items():
             if entries := ingest.store_drafts(some, actor=backfill.started_by, namespaces=backfill.limited_to):
                 backfill.new += len(entries)
-                Backfilled.objects.bulk_create(
-                    Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries
-                )
+                marks = (Backfilled(entry_id=pk, backfill=backfill, origin=origin) for pk in entries)
+                Backfilled.objects.bulk_create(marks)
                 facts = {"backfill": backfill.pk, "origin": origin, "entries": sorted(entries)}
                 journal.record("events_backfilled", facts, actor=backfill.started_by)
         backfill.save()
 
 
-def _tell_if_not_understood(origin: str, found: Found, tell: Callable[[str], None]) -> None:
+def _report_if_unreadable(origin: str, found: Found, report: Callable[[str], None]) -> None:
     """A command ends before its events are read into the graph, which is when a backfill's page learns of this."""
     try:
         check_event(json_text.read_accepted(found.content))
     except BadInput as problem:
-        tell(f"{_worded(origin, found.line, problem)} It is kept in quarantine.")
+        report(f"{_describe_problem(origin, found.line, problem)} It is kept in quarantine.")
 
 
-def _worded(origin: str, line: int, refusal: Refused) -> str:
+def _describe_problem(origin: str, line: int, refusal: Refused) -> str:
     """The JSON reader speaks of a request's body, and counts lines from the event's first."""
     reason = shortened(masker().text(storable(str(refusal))), 500).replace("The body", "It", 1)
     if within := re.search(r" at line (\d+), column \d+", reason):

@@ -16,14 +16,14 @@ from lineage_app.ingest.gaps.queries import KINDS
 
 FIRST_WAIT, LONGEST_WAIT = timedelta(minutes=1), timedelta(days=1)
 # No event brings a snapshot's bytes, or takes back an outcome.
-_CORRECTABLE = set(KINDS) - {FindingKind.SNAPSHOT_MISSING, FindingKind.CONFLICTING_OUTCOME}
+_BACKFILLABLE = set(KINDS) - {FindingKind.SNAPSHOT_MISSING, FindingKind.CONFLICTING_OUTCOME}
 
 
 @sweeps
 def try_sources() -> None:
     if not Source.objects.exists():
         return
-    newest = Finding.objects.filter(state=State.OPEN, kind__in=_CORRECTABLE).aggregate(last=Max("pk"))["last"]
+    newest = Finding.objects.filter(state=State.OPEN, kind__in=_BACKFILLABLE).aggregate(last=Max("pk"))["last"]
     now = timezone.now()
     due = Source.objects.filter(Q(last_gap__lt=newest) | Q(next_try_at__lte=now)) if newest else Source.objects.none()
     for pk in due.values_list("pk", flat=True):

@@ -44,7 +44,7 @@ def parents_of_failed_runs(events: Sequence[BuiltEvent]) -> Iterator[int]:
 
 
 @handles(FIND_RUN_GAPS, blocks=Blocks.FILINGS_ON_RUN)
-def look_at_run(work: Work, lease: HeldLease) -> None:
+def find_run_gaps(work: Work, lease: HeldLease) -> None:
     run = Run.objects.select_related("job", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):
         return
@@ -61,18 +61,12 @@ def _gaps(run: Run) -> Iterator[tuple[FindingKind, str, str]]:
         what = "The stream has stopped reporting" if run.is_streaming else "The run has no end"
         yield FindingKind.RUN_NEVER_ENDED, f"{what}. Its last event is from {run.last_event_at:%Y-%m-%d %H:%M} UTC.", ""
     if run.lacks_start:
-        yield (
-            FindingKind.START_MISSING,
-            "The run has an end and no START, so what it read at its start is not known.",
-            "",
-        )
+        message = "The run has an end and no START, so what it read at its start is not known."
+        yield FindingKind.START_MISSING, message, ""
     if run.has_two_outcomes:
         outcome = run.get_state_display().lower()
-        yield (
-            FindingKind.CONFLICTING_OUTCOME,
-            f"The run was reported as complete and as {outcome}. It counts as {outcome}.",
-            "",
-        )
+        message = f"The run was reported as complete and as {outcome}. It counts as {outcome}."
+        yield FindingKind.CONFLICTING_OUTCOME, message, ""
     if run.conflicts:
         yield FindingKind.CONFLICTING_OUTCOME, " ".join(run.conflicts), "shared id"
     if run.state == RunState.COMPLETE and (child := _failed_child(run)):

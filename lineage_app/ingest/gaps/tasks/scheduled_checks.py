@@ -29,7 +29,7 @@ SCAN_FOR_GAPS, FIND_JOB_GAPS = "gaps.round", "gaps.job"
 
 
 @sweeps
-def queue_round() -> None:
+def queue_scan() -> None:
     now = timezone.now()
     if not Round.objects.filter(due_at__gt=now).exists():
         with transaction.atomic():
@@ -45,7 +45,7 @@ def overdue_jobs(events: Sequence[BuiltEvent]) -> list[int]:
 
 
 @handles(SCAN_FOR_GAPS, blocks=Blocks.NOTHING, is_low_priority=True)
-def make_round(work: Work, lease: HeldLease) -> None:
+def scan_for_gaps(work: Work, lease: HeldLease) -> None:
     """By job, since a run that has only started may have named no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
     known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
@@ -56,7 +56,7 @@ def make_round(work: Work, lease: HeldLease) -> None:
 
 
 @handles(FIND_JOB_GAPS, blocks=Blocks.NOTHING)
-def look_at_job(work: Work, lease: HeldLease) -> None:
+def find_job_gaps(work: Work, lease: HeldLease) -> None:
     job = _jobs_in_scope().filter(pk=work.key).first()
     cause = job and _overdue(job)
     with transaction.atomic():
@@ -80,16 +80,14 @@ def _jobs_in_scope() -> QuerySet[Job]:
 def _overdue(job: Job) -> Cause | None:
     """A stream is not: it has one run, whose silence is a gap of its own."""
     runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming", "is_manual")
-    runs = runs.filter(
-        first_event_at__lte=F("received_at") + CLOCK_SKEW
-    )  # or one wrong date would silence it for years
+    # Otherwise one wrong date would silence the check for years.
+    runs = runs.filter(first_event_at__lte=F("received_at") + CLOCK_SKEW)
     last = list(runs.filter(Q(state=RunState.COMPLETE) | Q(is_streaming=True))[: cadence.RUNS_LOOKED_AT])
     if not last or last[0].is_streaming or last[0].is_manual:
         return None
     due_by = cadence.due_by([run.first_event_at for run in last], map(Tag._make, last[0].tags))
     if due_by is None or due_by > timezone.now():
         return None
-    message = (
-        f"It last succeeded on {last[0].first_event_at:%Y-%m-%d}, and was due again by {due_by:%Y-%m-%d %H:%M} UTC."
-    )
+    last_start = last[0].first_event_at
+    message = f"It last succeeded on {last_start:%Y-%m-%d}, and was due again by {due_by:%Y-%m-%d %H:%M} UTC."
     return Cause(FindingKind.RUN_OVERDUE, job.name, message, job.get_absolute_url())

@@ -22,12 +22,8 @@ FIND_SENDER_GAPS = "gaps.sender"
 MAX_HOLES_NAMED = 5
 
 
-def numbered_by(sender: str) -> QuerySet[Intake]:
-    return Intake.objects.filter(sender=sender, number__isnull=False)
-
-
 @handles(FIND_SENDER_GAPS, blocks=Blocks.NOTHING)
-def look_at_sender(work: Work, lease: HeldLease) -> None:
+def find_sender_gaps(work: Work, lease: HeldLease) -> None:
     sender = str(work.detail)
     causes: dict[str, Cause] = {}
     for whose, events in _series(sender):
@@ -37,9 +33,8 @@ def look_at_sender(work: Work, lease: HeldLease) -> None:
                 raise NotYet  # they may be among those
             message = f"{counted(missing, 'event')} that it sent did not arrive: {', '.join(_holes(events))}."
             if all(message != each.message for each in causes.values()):  # series overlap
-                causes.setdefault(
-                    whose, Cause(FindingKind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose)
-                )
+                cause = Cause(FindingKind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose)
+                causes.setdefault(whose, cause)
     with transaction.atomic():
         lease.renew()
         report_causes(FindingOrigin(FindingCheck.SENDER, None, work.key), causes.values())
@@ -52,7 +47,7 @@ def _series(sender: str) -> Iterator[tuple[str, QuerySet[Intake]]]:
     and are a series of their own only if they came first, or start from 1. The name alone belongs to a sender without
     a limit, or else to the first.
     """
-    events = numbered_by(sender)
+    events = queries.numbered_by(sender)
     if not (Confined.objects.exists() and events.filter(entry__confined__isnull=False).exists()):
         yield "", events
         return

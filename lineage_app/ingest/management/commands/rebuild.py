@@ -17,6 +17,5 @@ class Command(TieoutCommand):
         while queries.pending().exists():  # the server's worker has the lease
             time.sleep(0.2)
             graph_builds.build_graph()
-        self.say(
-            "Rebuilt {runs:,} runs from {events:,} events; {quarantined:,} quarantined.".format(**queries.status())
-        )
+        counts = queries.status()
+        self.say("Rebuilt {runs:,} runs from {events:,} events; {quarantined:,} quarantined.".format(**counts))

@@ -56,11 +56,11 @@ class Command(TieoutCommand):
         try:
             with try_lease(f"import:{backfill.pk}") as lease:
                 assert lease
-                run_backfill(backfill, lease, self._tell)
+                run_backfill(backfill, lease, self._report)
         finally:
             Backfill.objects.filter(pk=backfill.pk, ended_at=None).update(state=Backfill.State.FAILED)
         self.say(f"{path}: {backfill.new:,} new, {backfill.known:,} already known, {backfill.bad:,} bad.")
 
-    def _tell(self, problem: str) -> None:
+    def _report(self, problem: str) -> None:
         self._has_problems = True
         self.stderr.write(problem)
