@@ -1,3 +1,5 @@
+"""Sets the project up once Django has loaded its models."""
+
 from importlib import import_module
 from pkgutil import walk_packages
 

@@ -1,4 +1,4 @@
-"""Where a worker and the scheduler start, as the web server does in wsgi.py."""
+"""The entry point of a worker and of the scheduler, as wsgi.py is the web server's."""
 
 import os
 

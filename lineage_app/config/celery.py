@@ -1,3 +1,5 @@
+"""The Celery app, with its workers' heartbeat and shutdown."""
+
 import os
 from typing import Any
 
@@ -16,7 +18,7 @@ app.set_default()  # so that every thread publishes through this app
 
 
 class Heartbeat(bootsteps.StartStopStep):
-    """Beats while the worker is connected to the broker. During a long task, the renewal of its lease does."""
+    """Sends heartbeats while the worker is connected to the broker. During a long task, its lease's renewal does."""
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     timer: Any = None
@@ -40,7 +42,7 @@ def heartbeat_with_each_sweep(**details: Any) -> None:
 
 @signals.setup_logging.connect
 def keep_djangos_logging(**details: Any) -> None:
-    """That anyone listens is what tells Celery to leave it alone."""
+    """Stops Celery from configuring logging, which it leaves alone if this signal has a receiver."""
 
 
 @signals.worker_ready.connect

@@ -39,7 +39,7 @@ def home_folder() -> Path:
 
 
 def switch_to_demo() -> None:
-    """The demo has a folder of its own, and takes no setting that could lead to a real store, key or mailbox."""
+    """Points the environment at the demo's folder, without any setting that leads to a real store, key or mailbox."""
     home = home_folder() / "demo"
     for name in list(os.environ):
         if name.startswith(("TIEOUT_", "DATABASE_URL", "REDIS_URL")) and not name.startswith(_KEPT_FOR_DEMO):
@@ -48,7 +48,7 @@ def switch_to_demo() -> None:
 
 
 def get_or_create_secret(path: Path, *, length: int = 50) -> str:
-    """The secret in this file, generated on first use and readable by its owner alone."""
+    """Returns the secret in this file, which is generated on first use and readable by its owner alone."""
     if not path.exists():
         write_secret(path, secrets.token_urlsafe(length).encode())
     return path.read_text().strip()

@@ -1,3 +1,5 @@
+"""Tunes Python's garbage collector for a quick start and for large batches."""
+
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -5,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def pause_gc() -> Iterator[None]:
-    """For loading code, which is never garbage. The collector looks at it neither now, nor later, nor at exit."""
+    """Turns the collector off for the block, and exempts all that exists by its end. Use it while loading code."""
     gc.disable()
     try:
         yield
@@ -15,6 +17,6 @@ def pause_gc() -> Iterator[None]:
 
 
 def relax_gc() -> None:
-    """Makes collections rare. A batch makes millions of objects and no cycles, and would spend a third of its time."""
+    """Makes collections rare. They would take a third of a batch's time, which makes many objects and no cycles."""
     gc.freeze()
     gc.set_threshold(50_000)

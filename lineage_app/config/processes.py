@@ -57,7 +57,7 @@ def check_heartbeat_file() -> None:
 
 
 def exec_process(what: str, command: list[str]) -> NoReturn:
-    """Takes this process's place, so that a signal reaches the server itself."""
+    """Replaces this process with the command, so that a signal reaches the server itself."""
     require_migrated()
     check_heartbeat_file()
     broker = "a folder" if settings.CELERY_BROKER_URL.startswith("filesystem") else "Redis"
@@ -66,7 +66,7 @@ def exec_process(what: str, command: list[str]) -> NoReturn:
 
 
 def _free_address(host: str, port: int) -> str:
-    """Checked here because granian would share the port with another server that is already on it."""
+    """Returns the address to listen on, or raises CommandError. Granian would share a port that is in use."""
     if not 0 < port < 65536:
         raise CommandError(f"--port must be between 1 and 65535, not {port}.")
     try:

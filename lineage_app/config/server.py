@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 class ChildProcess:
+    """A process of the server, which is started again if it stops."""
+
     def __init__(self, name: str, command: list[str], environment: dict[str, str]) -> None:
         self.name, self._command, self._environment = name, command, environment
         self._restarts: list[float] = []

@@ -1,3 +1,5 @@
+"""The URL map, which gathers every app's API routes and pages."""
+
 from csp.constants import UNSAFE_INLINE
 from csp.decorators import csp_update
 from django.contrib.auth.decorators import login_required

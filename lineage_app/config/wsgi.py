@@ -1,3 +1,5 @@
+"""The web server's entry point."""
+
 import gc
 import multiprocessing
 import os
@@ -39,7 +41,7 @@ def _has_large_body(environ: WSGIEnvironment) -> bool:
 
 
 def _exit_with_parent(parent: multiprocessing.process.BaseProcess) -> None:
-    """Or it would keep the port, unsupervised, after a kill -9 of granian's main process."""
+    """Exits once granian's main process has gone. After a kill -9 this one would keep the port, unsupervised."""
     parent.join()
     os._exit(1)
 

@@ -1,4 +1,4 @@
-"""Pointers to files, and the roots that they may lie under."""
+"""Reads and compares the addresses of files, in S3 or on a disk."""
 
 import re
 from dataclasses import dataclass
@@ -35,7 +35,7 @@ def is_pointer(version: str) -> bool:
 
 
 def read_address(text: str) -> Address:
-    """Raises BadInput for any that could mean something other than it seems to."""
+    """Parses an s3:// or file:// address. Raises BadInput for one that could mean something other than it seems to."""
     if len(text) > MAX_LENGTH:
         raise BadInput(f"An address can have {MAX_LENGTH:,} characters at most.", field="address")
     if found := _S3.fullmatch(text):

@@ -1,3 +1,5 @@
+"""Splits and groups iterables."""
+
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -8,7 +10,7 @@ K = TypeVar("K")
 
 
 def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """For holding only so many at once. A filter on many ids needs no batches: it has `__among`."""
+    """Yields the values in lists of at most `size`. A filter on many ids needs none of this: it has `__among`."""
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch

@@ -1,4 +1,4 @@
-"""What every `tieout` command shares."""
+"""The base class of every `tieout` command."""
 
 import argparse
 from typing import Any
@@ -9,6 +9,8 @@ from tieout_engine.errors import Refused
 
 
 class TieoutCommand(BaseCommand):
+    """A management command that hides Django's common options, and reports a refusal without a traceback."""
+
     requires_system_checks = []
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:

@@ -20,13 +20,13 @@ class WrongState(Refused):
 
 
 class Gone(WrongState):
-    """It was there, and has expired."""
+    """Raised for something that was stored, and has expired."""
 
     status = 410
 
 
 class Unavailable(Refused, OSError):
-    """It says nothing about the evidence. As an OSError, it has background work tried again."""
+    """Raised when a service fails, which says nothing about the evidence. As an OSError, it has work retried."""
 
     status = 503
 
@@ -36,5 +36,5 @@ class UnsupportedEncoding(Refused):
 
 
 def is_disk_fault(error: BaseException) -> bool:
-    """Whether this is how a disk fails, which an operator can repair."""
+    """Returns whether the error comes from a full or failing disk, which an operator can repair."""
     return isinstance(error, OSError) and error.errno in _DISK_FAULTS

@@ -1,3 +1,5 @@
+"""Takes a thread lock with a time limit."""
+
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

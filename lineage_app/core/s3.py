@@ -166,7 +166,7 @@ def _client(process: int, endpoint: str, region: str, access_key: str, secret_ke
 
 
 def _add_checksum(params: dict[str, Any], **details: Any) -> None:
-    """A bucket with Object Lock refuses an upload without a checksum. Every server knows this one."""
+    """Adds a Content-MD5 header, which every server knows. A bucket with Object Lock requires a checksum."""
     body, digest = params["body"], hashlib.md5(usedforsecurity=False)
     body = io.BytesIO(body) if isinstance(body, bytes) else body
     start = body.tell()

@@ -43,12 +43,13 @@ class BatchOutcome:
 
 
 def receive_event(content: bytes, *, actor: User) -> None:
-    """Any JSON object is kept. Whether it can be understood is found out later, so as not to hold up the pipeline."""
+    """Stores any JSON object as an event. It is parsed later, so as not to hold up the pipeline."""
     actor.require(Ability.SEND_LINEAGE)
     _store_one(_draft(EVENT, content, json_text.read_object(content)), actor)
 
 
 def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
+    """Stores a JSON array of events. Those that are refused are reported, and the rest are kept."""
     actor.require(Ability.SEND_LINEAGE)
     drafts, outcome = {}, BatchOutcome(0)
     for index, item in enumerate(islice(json_text.array_items(content), MAX_BATCH_EVENTS + 1)):
@@ -70,7 +71,7 @@ def receive_batch(content: bytes, *, actor: User) -> BatchOutcome:
 
 
 def receive_run_log(content: bytes, *, actor: User) -> str | None:
-    """Returns the run's id."""
+    """Validates and stores a run log, and returns the run's id."""
     actor.require(Ability.SEND_LINEAGE)
     document = json_text.read_object(content)
     log = read_run_log(document, received_at=timezone.now())
@@ -89,20 +90,20 @@ def quarantine_if_too_large(actor: User) -> Iterator[None]:
 
 
 def _store_refusal(refusal: TooLarge, actor: User) -> None:
-    """Once an hour for each sender, since an emitter may try again and again."""
+    """Stores a note of the refusal, at most once an hour for each sender, since an emitter may keep trying."""
     reason = f"It was refused for its size, and its content is lost. {refusal}"
     content = json.dumps({"reason": reason, "sent_by": actor.username, "hour": f"{timezone.now():%Y-%m-%dT%HZ}"})
     store_drafts([Draft.of(REFUSAL, content.encode(), identity=content.encode())], actor=actor)
 
 
 def store_correction(document: dict[str, Any], *, actor: User) -> None:
-    """For one that has had whatever review it needs."""
+    """Stores a correction to the lineage. The caller sees to whatever review it needs."""
     content = json.dumps(document, sort_keys=True).encode()
     store_drafts([Draft.of(CORRECTION, content, identity=content)], actor=actor)
 
 
 def draft_from_file(content: bytes) -> Draft:
-    """An event or a run log that was found in a file. Raises BadInput for what is neither."""
+    """Returns the draft of an event or a run log that was found in a file. Raises BadInput if it is neither."""
     document = json_text.read_object(content)
     if "transform_version" in document and "run_id" in document:
         read_run_log(document, received_at=timezone.now())
@@ -114,7 +115,7 @@ def draft_from_file(content: bytes) -> Draft:
 
 @transaction.atomic
 def retry_event(intake: Intake, *, actor: User) -> None:
-    """For one that an earlier Tieout could not understand, or failed on."""
+    """Queues a quarantined or dismissed event again, such as one that an earlier release could not read."""
     actor.require(Ability.SEND_LINEAGE)
     if Expired.objects.filter(pk=intake.pk).exists():
         raise Gone(f"{intake} has expired, so there is nothing to try.")
@@ -139,7 +140,7 @@ def dismiss_event(intake: Intake, *, reason: str, actor: User) -> None:
 
 @transaction.atomic
 def queue_everything_again() -> None:
-    """For a rebuild. Rows keep their ids, because each is found again by its key."""
+    """Marks every event as pending, for a rebuild. The graph's rows are found by key, so they keep their ids."""
     kinds = [EVENT, RUN_LOG, CORRECTION, REFUSAL]
     unlisted = Entry.objects.filter(kind__in=kinds, intake=None).values_list("pk", flat=True)
     for ids in batches(list(unlisted)):
@@ -167,7 +168,7 @@ def _store_one(draft: Draft, actor: User) -> None:
 
 
 def store_drafts(drafts: Sequence[Draft], *, actor: User | None, namespaces: Sequence[str] = ()) -> list[int]:
-    """Returns the entries that are new. `namespaces` are a limited token's, and the drafts were checked for them."""
+    """Journals and queues drafts, and returns the new entries' ids. Check them for a token's `namespaces` first."""
     with transaction.atomic() if namespaces else nullcontext():
         entry_ids = journal.append(drafts, actor=actor, queue=Intake)
         if namespaces:

@@ -1,3 +1,5 @@
+"""The API routes that take events and run logs."""
+
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
@@ -79,7 +81,7 @@ class IngestViewSet(EndpointSet):
 
     @operation(reply=StatusSerializer)
     def status(self, request: Request) -> object:
-        """How much has arrived, and whether the workers have caught up."""
+        """Returns how much has arrived, and whether the workers have caught up."""
         return queries.status()
 
 

@@ -1,4 +1,4 @@
-"""A run log may give a snapshot without its dataset, which is then looked up from other runs."""
+"""Finds the dataset of a snapshot that a run log gives without one, from other runs."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +14,7 @@ from tieout_engine.names import Name
 
 
 def dataset_of(version: str) -> Name:
-    """The dataset known by a snapshot or pointer, preferring one that it was written to, or else one named for it."""
+    """Returns the dataset known by a snapshot or pointer, preferring one it was written to, or names one for it."""
     known_by = {"pointer_key" if is_pointer(version) else "version_key": version_key(version)}
     for model in (RunOutput, RunInput):
         ports = model.objects.filter(is_bare=False, **known_by)
@@ -24,7 +24,7 @@ def dataset_of(version: str) -> Name:
 
 
 def requeue_run_logs(new: Iterable[ReceivedEvent], captured: Iterable[str]) -> None:
-    """A bare snapshot's dataset may only now be known, and the order of arrival must not matter."""
+    """Queues the run logs whose bare snapshots now have another dataset, so the order of arrival does not matter."""
     mentions = (mention for each in new for mention in each.event.mentions)
     versions = {each.version for each in mentions if each.name and each.version}.union(captured)
     pointers = set(filter(is_pointer, versions))

@@ -49,7 +49,7 @@ def read_stored(stored: Stored, content: bytes) -> ReceivedEvent:
 
 
 def by_run(new: dict[int, ReceivedEvent]) -> tuple[list[list[ReceivedEvent]], list[int]]:
-    """Every event so far of each run that has a new one, and the new ones that come too late.
+    """Returns all the events of each run that has a new one, and the ids of new ones that come too late.
 
     A run is folded from all its events, so one whose events have expired can take no more.
     """

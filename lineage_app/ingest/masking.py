@@ -1,4 +1,4 @@
-"""What a reader is shown of an event."""
+"""Masks a stored event for its reader."""
 
 import json
 

@@ -1,3 +1,5 @@
+"""The state of each event on its way into the graph."""
+
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone

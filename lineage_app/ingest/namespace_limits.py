@@ -29,7 +29,7 @@ def check(draft: Draft, namespaces: Collection[str]) -> None:
 
 
 def refusals(drafts: Mapping[int, Draft], namespaces: Collection[str]) -> dict[int, str]:
-    """Why each that is refused is. Without a limit, nothing is read."""
+    """Returns the reason for each draft that goes beyond the namespaces, by its index. With none, it reads nothing."""
     refused, run_ids = {}, {}
     for index, draft in drafts.items() if namespaces else ():
         try:
@@ -46,7 +46,7 @@ def refusals(drafts: Mapping[int, Draft], namespaces: Collection[str]) -> dict[i
 
 
 def foreign_runs(run_ids: Collection[str], namespaces: Collection[str]) -> set[str]:
-    """Those of the ids that the graph knows for a run of another namespace's job."""
+    """Returns those of the ids that the graph knows for a run of another namespace's job."""
     if not (keys := list(map(run_key, run_ids))):
         return set()
     runs = Run.objects.filter(key__among=keys).exclude(job__namespace__in=namespaces)
@@ -55,7 +55,7 @@ def foreign_runs(run_ids: Collection[str], namespaces: Collection[str]) -> set[s
 
 
 def without_foreign_events(run: list[ReceivedEvent]) -> list[ReceivedEvent]:
-    """An id can be taken before its run is in the graph. It belongs to a sender without a limit, or to the first."""
+    """Drops events from tokens that may not report on the run. It belongs to an unlimited sender, or to the first."""
     if not any(each.event.limited_to for each in run):
         return run
     owner = min(run, key=lambda each: (bool(each.event.limited_to), each.received_at, each.identity))
@@ -67,7 +67,7 @@ def without_foreign_events(run: list[ReceivedEvent]) -> list[ReceivedEvent]:
 
 
 def without_foreign_schemas(received: ReceivedEvent) -> ReceivedEvent:
-    """Emitters describe all that they read. That holds for their own run, and is not taken as the dataset's schema."""
+    """Drops what a limited token says of inputs in other namespaces, so that it does not become their schema."""
     if not (namespaces := received.event.limited_to):
         return received
     inputs = [
@@ -78,7 +78,7 @@ def without_foreign_schemas(received: ReceivedEvent) -> ReceivedEvent:
 
 
 def _read(draft: Draft) -> Event:
-    """From the bytes that would be kept, since masking a secret can change a namespace."""
+    """Parses the bytes that would be stored, since masking a secret can change a namespace."""
     reader = read_run_log if draft.kind == RUN_LOG else read_event
     try:
         return reader(json_text.read_object(zlib.decompress(draft.compressed)), received_at=timezone.now())

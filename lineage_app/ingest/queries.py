@@ -1,3 +1,5 @@
+"""Reads and counts events by their state."""
+
 from datetime import timedelta
 
 from django.db.models import QuerySet
@@ -22,7 +24,6 @@ def quarantined() -> QuerySet[Intake]:
 
 
 def quarantined_or_dismissed() -> QuerySet[Intake]:
-    """Those in quarantine, and those that were dismissed from it."""
     return _not_done().filter(state__in=Intake.SET_ASIDE)
 
 
@@ -31,7 +32,7 @@ def numbered_by(sender: str) -> QuerySet[Intake]:
 
 
 def pending_count() -> int:
-    """Counted in one statement: work begets work, and two could each miss it as it passes from one to the other."""
+    """Counts all pending work in one statement. Two could both miss a piece as it moves from one queue to another."""
     work = Work.objects.filter(stopped_at=None)
     return pending().values("pk").union(work.values("pk"), Unsealed.objects.values("pk"), all=True).count()
 

@@ -1,4 +1,4 @@
-"""A stream reports the same thing every minute for months. Folding it again takes only a few of those events."""
+"""Finds the events that only repeat others, as a stream's do for months, so that folding its run can skip them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ _KEPT = 3
 
 
 def repeats_among(run: Sequence[ReceivedEvent]) -> set[str]:
-    """The identities of the events that the run folds the same without, whatever else arrives.
+    """Returns the identities of the events that the run folds the same without, whatever else arrives.
 
     Of those that differ only in time, a fold looks at the first, the last, and the first to be received.
     """

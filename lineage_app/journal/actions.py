@@ -1,3 +1,5 @@
+"""Appends entries to the journal."""
+
 import uuid
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -43,7 +45,7 @@ def add_subjects(entry_id: int, records: Iterable[Model]) -> None:
 
 
 def save_with_history(editable: Model, *, actor: AbstractBaseUser | None) -> None:
-    """Names the actor to django-simple-history, which would otherwise know one only inside a request."""
+    """Saves a record, and names the actor to django-simple-history, which knows one only inside a request."""
     editable._history_user = actor  # type: ignore[attr-defined]
     editable.save()
 

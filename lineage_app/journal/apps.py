@@ -1,3 +1,5 @@
+"""Installs the triggers after every migration."""
+
 from django.apps import AppConfig
 from django.db.models.signals import post_migrate
 

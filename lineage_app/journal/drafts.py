@@ -1,4 +1,4 @@
-"""Entries on their way into the journal. This is all that stands between an event and its acknowledgement."""
+"""Inserts entries into the journal. This is all that stands between an event and its acknowledgement."""
 
 import zlib
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Draft:
 
 
 def insert_entries(drafts: Sequence[Draft], actor_id: int | None, queues: Sequence[type[Model]]) -> list[int]:
-    """All or none. Returns the ids of those that are new."""
+    """Inserts entries with their payloads and queue rows, all or none. Returns the ids of those that are new."""
     if not drafts:
         return []
     insert = _in_one_statement if connection.vendor == "postgresql" else _in_a_transaction

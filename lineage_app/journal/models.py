@@ -1,3 +1,5 @@
+"""The journal's tables, and the base classes of all tables that cannot be changed."""
+
 import zlib
 
 from django.conf import settings
@@ -52,14 +54,14 @@ class Payload(Evidence):
 
 
 class Unsealed(models.Model):
-    """An entry that waits for the sealer, which so never has to search the journal."""
+    """An entry that waits to be sealed. This queue spares the sealer a search of the journal."""
 
     # Without a constraint, which would be most of what this row costs its writer. No entry can be deleted.
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="unsealed", db_constraint=False)
 
 
 class Expired(Evidence):
-    """An entry whose payload has had its time. Only then does the database let the payload go."""
+    """An entry whose payload is past its retention term. Only then does the database let the payload go."""
 
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="expired")
     named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")

@@ -22,7 +22,7 @@ _FUNCTIONS = {
 
 
 def install_triggers(using: str = DEFAULT_DB_ALIAS, **signal_arguments: Any) -> None:
-    """Runs after every migration, because SQLite drops a table's triggers when it rebuilds the table."""
+    """Creates the triggers. It runs after every migration, since SQLite drops those of a table that it rebuilds."""
     connection = connections[using]
     is_postgresql = connection.vendor == "postgresql"
     with connection.cursor() as cursor:

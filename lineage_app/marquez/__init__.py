@@ -1,0 +1,1 @@
+"""Serves Marquez's read API from Tieout's graph."""

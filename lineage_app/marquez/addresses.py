@@ -1,4 +1,4 @@
-"""What a path under /namespaces/ names.
+"""Works out what a path under /namespaces/ names.
 
 WSGI decodes %2F before Django sees it, so a slash in a name looks like one between names. A URL pattern cannot tell
 the job `daily/runs` from the runs of the job `daily`. Only the names that exist can.
@@ -38,7 +38,7 @@ class Address(NamedTuple):
 
 
 def locate(path: str) -> Address:
-    """Of the readings that name something, the one that takes the most of the path for a name."""
+    """Returns the reading of a path that names something and has the longest name. Raises NotFound."""
     readings = list(_named_readings(path))
     keys = [reading.key for reading in readings]
     known = {

@@ -29,11 +29,11 @@ def documented(name: str, query: Any = None, description: str | None = None) -> 
 
 
 class LineageView(EventView):
-    """Marquez reads its graph from the path that takes events. POST is the parent's, untouched."""
+    """Adds Marquez's GET of the graph to the path that takes events."""
 
     @documented("lineage", LineageQuery)
     def get(self, request: Request) -> object:
-        """The jobs and datasets around one of them."""
+        """Returns the jobs and datasets around one of them."""
         query = self.query()
         return lineage.graph(find_node(query["nodeId"]), depth=query["depth"])
 
@@ -45,7 +45,7 @@ class LineageView(EventView):
 class ColumnLineageView(ReadOnlyView):
     @documented("column-lineage", ColumnLineageQuery)
     def get(self, request: Request) -> object:
-        """The columns upstream of a field, of a dataset or of a job's outputs."""
+        """Returns the columns upstream of a field, of a dataset or of a job's outputs."""
         query = self.query()
         start = find_node(query["nodeId"])
         return columns.graph(start, depth=query["depth"], with_downstream=query["withDownstream"])
@@ -54,46 +54,46 @@ class ColumnLineageView(ReadOnlyView):
 class EventsView(ReadOnlyView):
     @documented("events", EventsQuery)
     def get(self, request: Request) -> StreamingHttpResponse:
-        """Run events as they were sent, by their time."""
+        """Lists run events as they were sent, by their time."""
         pieces = events.listing(self.query(), PageQuery.slice_of(request), signed_in(request))
         return StreamingHttpResponse(pieces, content_type="application/json")
 
 
 @extend_schema_view(get=extend_schema(exclude=True))
 class ClientEventsView(EventsView):
-    """Where marquez-python's `list_events` asks."""
+    """Serves the same events at the path that marquez-python's `list_events` asks for."""
 
 
 class SearchView(ReadOnlyView):
     @documented("search", SearchQuery)
     def get(self, request: Request) -> object:
-        """Datasets and jobs by a part of their name, in any letter case."""
+        """Finds datasets and jobs by a part of their name, in any letter case."""
         return search.results(self.query(), request.get_redaction())
 
 
 class TagsView(ReadOnlyView):
     @documented("tags", PageQuery)
     def get(self, request: Request) -> object:
-        """The tags that are in use."""
+        """Lists the tags that are in use."""
         return tags.listing(jobs.tag_names(), PageQuery.slice_of(request))
 
 
 class RunView(ReadOnlyView):
     @documented("run")
     def get(self, request: Request, run_id: str) -> object:
-        """One run."""
+        """Returns one run."""
         return runs.detail(run_id)
 
 
 class NamespacesView(ReadOnlyView):
     @documented("namespaces", PageQuery)
     def get(self, request: Request) -> object:
-        """The namespaces of all datasets and jobs."""
+        """Lists the namespaces of all datasets and jobs."""
         return namespaces.listing(PageQuery.slice_of(request))
 
 
 class NamespacedView(ReadOnlyView):
-    """Everything under /namespaces/. The pattern that matched may have cut a name in two, so `locate` decides."""
+    """Serves all under /namespaces/. The pattern that matched may have cut a name in two, so `locate` decides."""
 
     def get(self, request: Request, **parts: str) -> object:
         return self._read(locate(request.path_info.partition("/namespaces/")[2]))
@@ -118,7 +118,7 @@ class NamespacedView(ReadOnlyView):
 
 
 class WriteOnlyView(ReadOnlyView):
-    """Where Marquez takes writes, and Tieout has nothing to read."""
+    """Refuses a route at which Marquez takes writes, and Tieout has nothing to read."""
 
     def http_method_not_allowed(self, request: HttpRequest, *args: Any, **kwargs: Any) -> NoReturn:
         if request.method in ("GET", "HEAD"):
@@ -127,7 +127,7 @@ class WriteOnlyView(ReadOnlyView):
 
 
 def _namespaced(route: str, name: str, description: str, query: Any = None) -> URLPattern:
-    """Each has a pattern and a class of its own, for `reverse` and for the schema."""
+    """Returns a route under /namespaces/. Each has a class of its own, for `reverse` and for the schema."""
 
     class View(NamespacedView):
         get = documented(name, query, description)(NamespacedView.get)

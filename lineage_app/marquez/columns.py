@@ -15,7 +15,7 @@ from lineage_app.marquez.shapes import Shape, edges, require_few_nodes
 
 
 def lineage_into(dataset_ids: Collection[int]) -> dict[int, list[Shape]]:
-    """The `columnLineage` of each dataset that has any."""
+    """Returns the `columnLineage` of each dataset that has any."""
     maps = Writer.objects.filter(dataset__in=dataset_ids).values("column_map")
     found = defaultdict(list)
     into = _by_target(ColumnEdge.objects.filter(column_map__in=maps).select_related("source__dataset", "target"))
@@ -27,7 +27,7 @@ def lineage_into(dataset_ids: Collection[int]) -> dict[int, list[Shape]]:
 
 
 def graph(start: Dataset | Job | Column, *, depth: int, with_downstream: bool) -> Shape:
-    """As in Marquez, a column with no edge is not a node."""
+    """Returns the columns within `depth` of the start. As in Marquez, a column with no edge is not a node."""
     first = _columns_of(start)
     walked = _walk(first, depth, "target") + (_walk(first, depth, "source") if with_downstream else [])
     ids = {pk for edge in walked for pk in (edge.source_id, edge.target_id)}
@@ -73,7 +73,7 @@ def _columns_of(start: Dataset | Job | Column) -> set[int]:
 
 
 def _walk(first: set[int], depth: int, near: Literal["source", "target"]) -> list[ColumnEdge]:
-    """Level by level. `walk_columns` starts from a single column, and keeps no transformations."""
+    """Returns the edges within `depth`. `walk_columns` starts from a single column, and keeps no transformations."""
     in_force = EdgesInForce(None)
     walked, seen, frontier = [], set(first), first
     for _ in range(depth):
@@ -87,7 +87,7 @@ def _walk(first: set[int], depth: int, near: Literal["source", "target"]) -> lis
 
 
 def _by_target(found: Iterable[ColumnEdge]) -> dict[int, list[ColumnEdge]]:
-    """One edge for each pair of columns: a direct one, where there is one."""
+    """Groups edges by their target, with one for each pair of columns: a direct one, where there is one."""
     into: defaultdict[int, dict[int, ColumnEdge]] = defaultdict(dict)
     for edge in sorted(found, key=lambda edge: (node_id(edge.source), not edge.is_direct, edge.subtype, edge.pk)):
         into[edge.target_id].setdefault(edge.source_id, edge)
@@ -99,6 +99,6 @@ def _field(column: Column) -> Shape:
 
 
 def _transformation(edge: ColumnEdge | None) -> Shape:
-    """Tieout knows them for each input, and not for a column as a whole."""
+    """Returns an edge's transformation, or nulls. Tieout knows one for each input, and none for a whole column."""
     kind, expression = (edge.subtype.upper(), masker().text(edge.expression, Role.EXPRESSION)) if edge else ("", "")
     return {"transformationType": kind or None, "transformationDescription": expression or None}

@@ -25,7 +25,7 @@ _TYPES = {"TABLE": "DB_TABLE", "VIEW": "DB_TABLE", "TOPIC": "STREAM", "STREAM": 
 
 
 def updated_at() -> Coalesce:
-    """Its last write; for a source, its last read; for one that no run has touched, its last description."""
+    """Returns an expression for a dataset's last write, or else its last read, or else its last description."""
     return Coalesce(
         _first(_writes(), "written_at"), _first(_reads(), "run__first_event_at"), _first(_facts(), "stated_at")
     )
@@ -96,7 +96,7 @@ def versions(key: str, page: slice) -> Shape:
 
 
 def _versions(writes: QuerySet[RunOutput], page: slice) -> list[Shape]:
-    """Each with the schema and tags that its own run stated, which may be none."""
+    """Describes a page of writes, each with the schema and tags that its own run stated, which may be none."""
     chosen = writes.select_related("dataset", "description", "run")[page]
     run_ids = [write.run_id for write in chosen]
     facets = facets_of(run_ids)
@@ -162,7 +162,7 @@ def _facts() -> QuerySet[StatedFact]:
 
 
 def _definitions() -> QuerySet[StatedFact]:
-    """A run that only creates, alters or drops a table is not among its writes."""
+    """Returns the facts from runs that create, alter or drop the table. Those runs are not among its writes."""
     return _facts().exclude(description__lifecycle="")
 
 

@@ -17,13 +17,13 @@ from tieout_engine.formats.json_text import as_utf8
 
 
 def run_events() -> QuerySet[Intake]:
-    """Marquez lists no job or dataset events, and a run log is no OpenLineage event."""
+    """Returns the events that Marquez would list, which leaves out job events, dataset events and run logs."""
     events = Intake.objects.filter(entry__kind=EVENT, run__isnull=False, entry__expired=None)
     return events.exclude(state__in=Intake.SET_ASIDE)
 
 
 def listing(query: dict[str, Any], page: slice, reader: User) -> Iterator[bytes]:
-    """In pieces, because one event can be 32 MB. The queries are over before the first piece is asked for."""
+    """Returns a page of events as JSON, in pieces, since one can be 32 MB. Its queries run before the first piece."""
     events = run_events().filter(**period_of(query, "event_time"))
     order = ("event_time", "pk") if query["sortDirection"] == "asc" else ("-event_time", "-pk")
     ids = list(events.order_by(*order).values_list("pk", flat=True)[page])

@@ -35,7 +35,7 @@ class Facets:
 
 
 def facets_of(run_ids: Collection[int]) -> defaultdict[int, Facets]:
-    """From each run's first and last event, since a streaming run has no end of them."""
+    """Returns each run's facets. Only its first and last events are read, since a stream has no end of them."""
     events = run_events().filter(run=OuterRef("pk")).values("pk")
     first, last = (Subquery(events.order_by(f"{sign}event_time", f"{sign}pk")[:1]) for sign in ("", "-"))
     ends = Run.objects.filter(pk__in=run_ids).values_list("pk", first, last)
@@ -48,7 +48,7 @@ def facets_of(run_ids: Collection[int]) -> defaultdict[int, Facets]:
 
 
 def facet_text(facets: Shape, facet: str, member: str) -> str | None:
-    """Nothing has checked the facets that Tieout has no use for, so any of them can be of any type."""
+    """Returns a facet's member if it is text. Facets that Tieout does not use are unchecked, and of any type."""
     members = facets.get(facet)
     value = members.get(member) if isinstance(members, dict) else None
     return value if isinstance(value, str) else None

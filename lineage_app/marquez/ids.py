@@ -25,7 +25,7 @@ def node_id(node: Dataset | Job | Column) -> str:
 
 
 def find_node(text: str) -> Dataset | Job | Column:
-    """Names hold colons too, so every way to cut the id is looked up at once. The shortest namespace wins."""
+    """Returns the node with this id. Names hold colons too, so every split is tried. The shortest namespace wins."""
     kind, *pieces = text.split(":")
     if kind not in _KINDS:
         raise BadInput("Start it with dataset:, job: or datasetField:.", field="nodeId")
@@ -51,12 +51,12 @@ def job_version_id(version_key: str) -> str:
 
 
 def dataset_version_id(dataset_key: str, run_key: str | None) -> str | None:
-    """One write of a dataset. XOR, so that the id leads back to its run with nothing stored."""
+    """Returns the id of one write of a dataset. It is an XOR, so that it leads back to its run with nothing stored."""
     return str(UUID(int=UUID(dataset_key[:32]).int ^ UUID(run_key[:32]).int)) if run_key else None
 
 
 def run_key_prefix(dataset_key: str, version: str) -> str:
-    """The start of the key of the run that wrote this version."""
+    """Returns the start of the key of the run that wrote this version."""
     try:
         return UUID(int=UUID(dataset_key[:32]).int ^ UUID(version).int).hex
     except ValueError:

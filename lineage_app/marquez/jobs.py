@@ -24,7 +24,7 @@ class Ports(NamedTuple):
 
 
 def ports_of(jobs: QuerySet[Job]) -> Ports:
-    """By each job's last completed run, since one that is under way or failed may not have named them all."""
+    """Returns what jobs read and write, by the last completed run, since an unfinished one may not name it all."""
     own = _own_runs().values("pk")
     current = jobs.values_list(Coalesce(Subquery(own.filter(state=RunState.COMPLETE)[:1]), Subquery(own[:1])))
     ports = Ports(defaultdict(set), defaultdict(set))

@@ -1,4 +1,4 @@
-"""To Tieout a namespace is only a part of a name, so it has no owner, description or dates."""
+"""Namespaces in Marquez's shape. To Tieout one is only a part of a name, with no owner, description or dates."""
 
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.marquez.shapes import Shape

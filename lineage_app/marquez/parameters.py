@@ -65,5 +65,5 @@ class ColumnLineageQuery(LineageQuery):
 
 
 def period_of(query: dict[str, Any], field: str) -> dict[str, datetime]:
-    """As arguments to `filter`."""
+    """Returns the query's `after` and `before` as arguments to `filter`."""
     return {f"{field}__{lookup}": query[end] for end, lookup in (("after", "gte"), ("before", "lt")) if end in query}

@@ -1,4 +1,4 @@
-"""How Marquez's routes render a reply and say no."""
+"""Renders the replies and errors of Marquez's routes."""
 
 from typing import Any, NoReturn
 

@@ -24,7 +24,7 @@ _STATES: dict[str, str] = {
 
 
 def completed_writes() -> QuerySet[RunOutput]:
-    """Newest first. Each is what Marquez calls a version of the dataset."""
+    """Returns the completed writes, newest first. Each is what Marquez calls a version of the dataset."""
     return RunOutput.objects.filter(state=RunState.COMPLETE).order_by("-written_at", "-run__key")
 
 
@@ -75,7 +75,7 @@ def describe(ids: Collection[int], facets: defaultdict[int, Facets]) -> dict[int
 
 
 def _writer_of_input() -> Case:
-    """The key of the last run to write it before the reader began: with the same version, where the reader gave one."""
+    """Returns an expression for the key of an input's last earlier writer, of the same version if one is given."""
     earlier = completed_writes().filter(dataset=OuterRef("dataset"), written_at__lte=OuterRef("run__first_event_at"))
     keys = earlier.exclude(run=OuterRef("run")).values("run__key")
     same = keys.filter(version_key=OuterRef("version_key"))

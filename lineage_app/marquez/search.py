@@ -13,7 +13,7 @@ from lineage_app.marquez.shapes import Shape
 
 
 class Like(Func):
-    """`icontains` would escape the wildcards, and a regular expression could be made to backtrack."""
+    """SQL's LIKE. `icontains` would escape the wildcards, and a regular expression could be made to backtrack."""
 
     arg_joiner = " LIKE "
     template = r"(%(expressions)s ESCAPE '\')"
@@ -21,7 +21,7 @@ class Like(Func):
 
 
 def results(query: dict[str, Any], redaction: Redaction) -> Shape:
-    """As in Marquez, `totalCount` counts what is returned and not what matches."""
+    """Returns the matching datasets and jobs. As in Marquez, `totalCount` counts only what is returned."""
     found = _matches(query, redaction) if query["q"] else []
     return {"totalCount": len(found), "results": found}
 

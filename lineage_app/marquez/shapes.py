@@ -19,6 +19,6 @@ def edges(pairs: Iterable[tuple[str, str]]) -> list[Shape]:
 
 
 def require_few_nodes(count: int) -> None:
-    """Marquez's graph has no way to say that it was cut short, so one that is too large is refused."""
+    """Raises BadInput for too large a graph, since Marquez's has no way to say that it was cut short."""
     if count > MAX_NODES:
         raise BadInput(f"The graph has more than {MAX_NODES:,} nodes. Ask for less depth.", field="depth")

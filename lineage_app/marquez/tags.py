@@ -1,4 +1,4 @@
-"""A tag in Marquez is only a name, so Tieout's give their key and leave out their value."""
+"""Tags in Marquez's shape. There a tag is only a name, so Tieout's give their key without their value."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -11,7 +11,7 @@ from tieout_engine.tags import HeldTag, TagKey
 
 
 def names_on(tags: Iterable[Tag | HeldTag], field: str = "") -> list[str]:
-    """Those on a column, or else on the dataset itself."""
+    """Returns the keys of the tags on a column, or without `field` of those on the dataset itself."""
     return sorted({tag.key for tag in tags if folded(tag.field) == folded(field)})
 
 

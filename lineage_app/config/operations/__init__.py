@@ -1,1 +1,1 @@
-"""What whoever runs Tieout needs: probes, metrics, logs, and an honest answer under overload."""
+"""Probes, metrics, request logs, load shedding and the page of failed work."""

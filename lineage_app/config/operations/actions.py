@@ -1,3 +1,5 @@
+"""Retries and discards background work that has failed."""
+
 from django.db import transaction
 from django.utils import timezone
 

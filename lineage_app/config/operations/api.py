@@ -1,3 +1,5 @@
+"""The API route for metrics."""
+
 from django.http import HttpResponse
 from django.urls import path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -10,7 +12,7 @@ from lineage_app.core.web.api import TEXT, Endpoint, operation
 class MetricsView(Endpoint):
     @operation(reply=TEXT)
     def get(self, request: Request) -> HttpResponse:
-        """For Prometheus."""
+        """Returns the installation's metrics, in Prometheus's text format."""
         return HttpResponse(generate_latest(DatabaseCollector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 

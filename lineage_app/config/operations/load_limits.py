@@ -52,7 +52,7 @@ logger = logging.getLogger(__name__)
 
 
 class Lane:
-    """A request has a place for as long as it is in the lane, and a turn while it works."""
+    """Limits one kind of request. Each holds a place for as long as it is in the lane, and a turn while it works."""
 
     def __init__(self, size: LaneSize) -> None:
         self._places, self._turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
@@ -72,7 +72,7 @@ class Lane:
 
 
 class _Export:
-    """The rest of a long export. It keeps its place until it is closed, and takes a turn to make each piece."""
+    """Streams the rest of a long export. It keeps its place until it is closed, and takes a turn for each piece."""
 
     def __init__(self, pieces: Iterator[bytes], lane: Lane, place: ExitStack) -> None:
         self.pieces, self.lane, self.close = pieces, lane, place.close
@@ -120,7 +120,7 @@ class LoadSheddingMiddleware:
 
 
 def handle_server_error(request: HttpRequest) -> HttpResponse:
-    """Django's `handler500`, which alone hears of what goes wrong in middleware."""
+    """Answers 503 for a database outage, or else 500. As `handler500`, it also gets the errors of middleware."""
     error = sys.exception()
     return outage_response(request, error) if is_outage(error) else server_error(request)
 

@@ -1,4 +1,4 @@
-"""A line in the log for each request, and the request's id on every line that it causes."""
+"""Logs a line for each request, and puts the request's id on every line that it causes."""
 
 import logging
 import re
@@ -18,6 +18,8 @@ _request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 
 class RequestContextFilter(logging.Filter):
+    """Adds the request's id to each log record, and takes addresses out of Django's own records."""
+
     def filter(self, record: logging.LogRecord) -> bool:
         request = vars(record).pop("request", None)  # Django's, whose text has the query string
         if record.name == "django.request" and isinstance(request, HttpRequest):
@@ -51,7 +53,7 @@ class RequestLogMiddleware:
 
 
 def _route_of(request: HttpRequest) -> str:
-    """And not the address, which can hold a transaction's id or an invitation."""
+    """Returns the URL pattern. The address itself can hold a transaction's id or an invitation."""
     return f"/{request.resolver_match.route}" if request.resolver_match else "(unrouted)"
 
 

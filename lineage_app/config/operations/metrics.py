@@ -1,4 +1,4 @@
-"""Read from the database at each scrape, so any one web server speaks for the whole installation."""
+"""Prometheus metrics. They are read from the database, so any one web server speaks for the whole installation."""
 
 from collections.abc import Iterator
 from datetime import datetime

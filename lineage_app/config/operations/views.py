@@ -1,3 +1,5 @@
+"""The health probes, and the page of failed background work."""
+
 from django.contrib import messages
 from django.contrib.auth.decorators import login_not_required
 from django.db import connection
@@ -23,7 +25,7 @@ def live(request: HttpRequest) -> HttpResponse:
 
 @login_not_required
 def ready(request: HttpRequest) -> HttpResponse:
-    """Whether it can take events, which needs neither the broker nor the store."""
+    """Answers whether the server can take events, which needs neither the broker nor the store."""
     if fault := disk_fault():
         return HttpResponse(f"{fault}\n", content_type="text/plain", status=503)
     with connection.cursor() as cursor:

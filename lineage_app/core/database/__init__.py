@@ -1,1 +1,1 @@
-"""What the ORM lacks for work in bulk, on both databases."""
+"""Additions to the ORM, for SQLite and PostgreSQL: bulk writes, fields, outages, the replica and migrating."""

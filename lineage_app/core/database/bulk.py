@@ -13,7 +13,7 @@ Row = dict[str, Any]
 
 
 def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """For numbers, text, bytes and booleans."""
+    """Inserts rows of numbers, text, bytes and booleans, with COPY on PostgreSQL."""
     table = f"{model._meta.db_table} ({_listed(columns)})"
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
@@ -25,7 +25,7 @@ def insert_rows(model: type[Model], columns: Sequence[str], rows: Iterable[Seque
 
 
 def save_rows(model: type[Model], rows: Iterable[Row], *, replacing: Sequence[str] = ()) -> list[Any]:
-    """Returns their ids, in order. Each row has the same columns, among them all that cannot be null.
+    """Saves rows and returns their ids, in order. All have the same columns, including those that cannot be null.
 
     A stored row with the same values of the unique columns `replacing` is updated instead.
     """

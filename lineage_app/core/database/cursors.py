@@ -1,4 +1,4 @@
-"""For reading a great many rows with bytes in them, in flat memory."""
+"""Streams large query results in constant memory."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,7 +10,7 @@ AT_ONCE = 100
 
 
 def stream_rows(rows: QuerySet[Any, Any]) -> Iterator[tuple[Any, ...]]:
-    """A `values_list` of fields that need no converting. Read it to its end before asking anything else.
+    """Yields the rows of a `values_list` whose fields need no converting. Read them all before the next query.
 
     With `iterator()`, PostgreSQL would find every row before sending the first, and spell bytes out in hex.
     """

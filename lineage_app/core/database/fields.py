@@ -11,7 +11,7 @@ _Get = TypeVar("_Get", covariant=True)
 
 
 class MoneyField(models.Field[_Set, _Get]):
-    """Stored as text, because SQLite keeps only 15 digits of a decimal. Add amounts up in Python."""
+    """An exact amount. It is stored as text, since SQLite keeps only 15 digits, so add amounts up in Python."""
 
     _pyi_private_set_type: Decimal
     _pyi_private_get_type: Decimal
@@ -30,7 +30,7 @@ class MoneyField(models.Field[_Set, _Get]):
 
 
 class DigestField(models.CharField[str, str]):
-    """Only ever matched whole. On PostgreSQL, a `varchar` would get a second index for LIKE, and a slow collation."""
+    """A hash, which is only matched whole. A plain `varchar` would get a LIKE index and a slow collation."""
 
     def __init__(self, *arguments: Any, max_length: int = 64, **options: Any) -> None:
         super().__init__(*arguments, max_length=max_length, **options)

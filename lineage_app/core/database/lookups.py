@@ -1,3 +1,5 @@
+"""The `__among` lookup."""
+
 from typing import Any
 
 import msgspec

@@ -27,7 +27,7 @@ _last_disk_fault = (0.0, "")
 
 
 def is_outage(error: BaseException | None) -> bool:
-    """Whether the database failed for a reason that can pass. SQLite gives a mistake in the SQL the same class."""
+    """Returns whether the database failed for a passing reason. SQLite gives a mistake in the SQL the same class."""
     if error and isinstance(error.__cause__, sqlite3.Error):
         return getattr(error.__cause__, "sqlite_errorname", "").startswith(_SQLITE_OUTAGES)
     state = (error and getattr(error.__cause__, "sqlstate", None)) or ""
@@ -37,7 +37,7 @@ def is_outage(error: BaseException | None) -> bool:
 
 
 def note_outage(error: BaseException | None) -> str:
-    """Returns its cause as a sentence. A fault of the disk is remembered for `disk_fault`."""
+    """Returns an outage's cause as a sentence, and remembers a fault of the disk for `disk_fault`."""
     global _last_disk_fault
     cause = error and error.__cause__
     code = getattr(cause, "sqlite_errorname", None) or getattr(cause, "sqlstate", None) or ""

@@ -1,4 +1,4 @@
-"""Reads of the graph from a streaming replica, which are never stale.
+"""Sends reads of the graph to a streaming replica, without ever serving stale data.
 
 A request goes there only once the replica has replayed all that the primary had committed when the request began.
 """
@@ -40,7 +40,7 @@ class Router:
 
 
 def on_replica(view: View) -> View:
-    """For a view whose GET only reads. Where the replica is behind or fails, the primary answers."""
+    """Runs a read-only view's GET on the replica. If that is behind or fails, the primary answers."""
 
     @wraps(view)
     def routed(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:

@@ -1,4 +1,4 @@
-"""Has the database up to date before a command uses it, or says why it cannot be used."""
+"""Migrates the database before a command uses it, or says why it cannot be used."""
 
 import fcntl
 from pathlib import Path
@@ -19,14 +19,14 @@ def has_database() -> bool:
 
 
 def open_existing_database() -> None:
-    """For a command that would take a new, empty journal for the real one."""
+    """Does as `open_database`, but raises CommandError if there is none, so that an empty journal passes no check."""
     if not has_database():
         raise CommandError(f"There is no journal in {describe_database()}. Look at TIEOUT_HOME and DATABASE_URL.")
     open_database()
 
 
 def open_database() -> None:
-    """Sets up an empty one, so that the command can be the first that someone runs.
+    """Creates or migrates the database, so that any command can be the first that someone runs.
 
     Others may be using a PostgreSQL database, so only `migrate` and `serve` update that.
     """
@@ -46,7 +46,7 @@ def migrate() -> None:
 
 
 class _IncrementalState(ProjectState):
-    """With each new model, Django's own builds all the related ones again, which takes most of a first start."""
+    """Renders only the model that is added. Django renders all related ones again, which slows a first start."""
 
     def add_model(self, model_state: ModelState) -> None:
         self.models[model_state.app_label, model_state.name_lower] = model_state

@@ -1,3 +1,5 @@
+"""Builds links that keep the current query string."""
+
 from django.http import HttpRequest
 
 

@@ -53,6 +53,7 @@ class Endpoint(APIView):
         return validated(self.query_serializer, self.request.query_params)
 
     def serialized(self, result: Any, reply: Any) -> Any:
+        """Returns a handler's result as `reply` describes it, and one page of it if that is a list."""
         context = {"request": self.request}
         if isinstance(reply, ListSerializer):
             pages, serializer = self.pagination_class(), cast(type[Serializer[Any]], type(reply.child))

@@ -23,7 +23,7 @@ def content_length(environ: dict[str, Any]) -> int:
 
 
 def body_pieces(request: HttpRequest, *, limit_mb: int, what: str) -> Iterator[bytes]:
-    """The body after decompression. `what` names it in a refusal: "An event"."""
+    """Yields the decompressed body in pieces, or raises TooLarge. `what` names it in that refusal: "An event"."""
     too_large = TooLarge(f"{what} can be {limit_mb:,} MB at most, after decompression.")
     if content_length(request.META) > limit_mb * MB:
         raise too_large
@@ -56,7 +56,7 @@ def read_ahead(request: HttpRequest, size: int) -> bool:
 
 
 def _is_chunked(request: HttpRequest) -> bool:
-    """Django reads such a body, which has no length, as empty. The Java emitter sends those."""
+    """Returns whether the body has no declared length, as the Java emitter's. Django reads such a body as empty."""
     return not request.META.get("CONTENT_LENGTH") and bool(request.META.get("wsgi.input_terminated"))
 
 

@@ -41,7 +41,7 @@ def download(file_name: str, content_type: str, pieces: Iterator[bytes]) -> Stre
 
 
 def _joined(first: list[bytes], rest: Iterator[bytes]) -> Iterator[bytes]:
-    """Unlike `chain`, it passes `close` on."""
+    """Yields `first` and then `rest`. Unlike `chain`, it passes `close` on."""
     yield from first
     yield from rest
 

@@ -1,4 +1,4 @@
-"""The FORM_RENDERER setting, through which every field carries what the guards on forms need to know about it."""
+"""The FORM_RENDERER setting, which gives each field the hidden inputs that `kept_forms` and `stale` read."""
 
 from django import forms
 from django.forms.renderers import TemplatesSetting

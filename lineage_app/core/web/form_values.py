@@ -14,7 +14,7 @@ _NOT_TYPED = re.compile(r"\s*|[0-9a-f]{64}")  # nothing, or the digest of what t
 
 
 def refill(html: str, kept: Kept, *, page: str) -> str:
-    """Text whose field is no longer on the page is shown in the notice, from where it can be copied."""
+    """Returns the page with its form filled in again. Text whose field is gone is shown in a notice, to be copied."""
     document = BeautifulSoup(html, "html.parser")
     if not (main := document.select_one("#main")):
         return html

@@ -1,3 +1,5 @@
+"""The fields that the pages' forms share, and the showing of refusals on a form."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
@@ -54,13 +56,13 @@ def day_field(**options: Any) -> DateField:
 
 
 def validate_day(day: date) -> None:
-    """A browser's date field takes a typed 27 as the year 27."""
+    """Rejects an implausible year. A browser's date field takes a typed 27 as the year 27."""
     if not FIRST_DAY.year <= day.year <= LAST_DAY.year:
         raise ValidationError(f"The year is {day.year}. Give one from {FIRST_DAY.year} to {LAST_DAY.year}.")
 
 
 class OwnPasswordInput(PasswordInput):
-    """web/field.html leaves it out for someone who signs in through the identity provider."""
+    """The user's own password. web/field.html leaves it out for those who use the identity provider."""
 
 
 def password_field() -> CharField:
@@ -69,7 +71,7 @@ def password_field() -> CharField:
 
 @contextmanager
 def refusals_shown_on(form: BaseForm) -> Iterator[None]:
-    """An action's complaint about the input goes beside its field, and what was typed stays.
+    """Adds a refusal that the block raises to the form's errors, so that what was typed stays.
 
     Raises `stale.Conflict` first, if what the form edits has changed since it was shown.
     """

@@ -48,7 +48,7 @@ class _Response(msgspec.Struct):
 
 
 class IdempotencyMiddleware:
-    """Comes before the session's middleware, since a browser that sends twice drops the first response's cookies."""
+    """Replays the first response to a repeat. It precedes sessions, since the browser dropped those cookies."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
         self.get_response = get_response
@@ -116,7 +116,7 @@ def _finish(secret: BrowserSecret, response: HttpResponse) -> None:
 
 
 def is_refusal(response: HttpResponse) -> bool:
-    """Django shows a form with its errors as a 200."""
+    """Returns whether the form was refused. The status is not enough, since a form with errors is a 200."""
     return response.status_code >= 400 or "is_refusal" in vars(response) or b'class="errorlist' in response.content
 
 
@@ -136,5 +136,5 @@ def _outcome_of(first: Submission, request: HttpRequest, secret: BrowserSecret) 
 
 
 def _refused(refusal: Refused) -> HttpResponse:
-    """Without the request, which has no user yet."""
+    """Renders the refusal's page without the request, which has no user yet."""
     return HttpResponse(render_to_string("web/refused.html", {"refusal": refusal}), status=refusal.status)

@@ -27,7 +27,7 @@ class SenderIdle(TimeoutError):
 
 
 class _TimedBody(io.RawIOBase):
-    """Reads in another thread, since a read cannot be interrupted."""
+    """A request body whose reads time out. They run in another thread, since a read cannot be interrupted."""
 
     def __init__(self, stream: InputStream, readers: Executor) -> None:
         self.stream, self.readers, self.has_timed_out = stream, readers, False
@@ -47,7 +47,7 @@ class _TimedBody(io.RawIOBase):
 
 
 def dropping_idle_clients(application: WSGIApplication, readers: Executor) -> WSGIApplication:
-    """Wraps the application. `readers` needs a thread for each request that can be under way."""
+    """Wraps the application with time limits. `readers` needs a thread for each request that can be under way."""
 
     def wrapped(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         if environ["REQUEST_METHOD"] in ("GET", "HEAD"):
@@ -70,7 +70,7 @@ def dropping_idle_clients(application: WSGIApplication, readers: Executor) -> WS
 
 
 def _breaking_off() -> Iterator[bytes]:
-    """An error makes granian close the connection, which ends the read. If the reply ended well, it would freeze."""
+    """Yields the reply and then fails, so that granian closes the connection. Otherwise the read would freeze it."""
     yield f"{SenderIdle()}\n".encode()
     time.sleep(0.5)  # or the reply would be discarded with the connection
     raise SenderIdle

@@ -50,12 +50,12 @@ def redirect_to_form(request: HttpRequest, refusal: Refused) -> HttpResponse | N
 
 
 def full_page_redirect(request: HttpRequest, address: str) -> HttpResponse:
-    """A redirect that htmx follows with the whole page."""
+    """Returns a redirect that htmx follows with the whole page."""
     return HttpResponseClientRedirect(address) if "HX-Request" in request.headers else HttpResponseRedirect(address)
 
 
 def get_kept_form(request: HttpRequest) -> Kept | None:
-    """The form that this page is to show again. A view can take out the values that it restores itself."""
+    """Returns the form that this page is to show again. A view can take out the values that it restores itself."""
     if "kept_form" not in vars(request):
         key = request.GET.get(PARAMETER) if request.method == "GET" else None
         vars(request)["kept_form"] = _load(key, request.user.pk) if key and request.user.pk else None
@@ -64,7 +64,7 @@ def get_kept_form(request: HttpRequest) -> Kept | None:
 
 
 def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
-    """The CSRF_FAILURE_VIEW setting. Signing in again changes the token, which outdates the forms in other tabs."""
+    """Leads back to a form whose CSRF token is outdated, as it is in other tabs after signing in again."""
     is_signing_in = request.path.startswith(resolve_url(settings.LOGIN_URL))
     if is_signing_in and request.user.pk and request.POST.get("username") in (None, request.user.get_username()):
         # They have signed in already, in another tab or with an earlier click.
@@ -74,7 +74,7 @@ def csrf_failure(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 class KeptFormMiddleware(MiddlewareMixin):
-    """Comes before LoginRequiredMiddleware, which would lead back to the form's action with a GET."""
+    """Keeps and refills forms. It precedes LoginRequiredMiddleware, which would lead to a form's action by GET."""
 
     def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
         if PARAMETER in request.GET and _is_a_page(response) and (kept := get_kept_form(request)):
@@ -95,7 +95,7 @@ class KeptFormMiddleware(MiddlewareMixin):
 
 
 def redirect_if_correctable(request: HttpRequest, refusal: Refused) -> HttpResponse | None:
-    """For a refusal that the view did not show on its form. An error page would lose what was typed."""
+    """Returns a redirect to the form if its sender can correct the refusal. An error page would lose the input."""
     can_be_corrected = isinstance(refusal, BadInput | TooLarge | WrongState)
     if origins.is_page_form(request) and can_be_corrected and _typed(request):
         return redirect_to_form(request, refusal)
@@ -128,7 +128,7 @@ def _load(key: str, user_id: int) -> Kept | None:
 
 
 def _forget_if_sent_again(request: HttpRequest) -> None:
-    """Otherwise the Back button would lead to a page that still says that nothing was saved."""
+    """Deletes a kept form that is sent again, or the Back button would still say that nothing was saved."""
     if (origin := origins.origin_of(request)) and (key := QueryDict(urlsplit(origin.page).query).get(PARAMETER)):
         kept = _load(key, origin.user_id)
         if kept and kept.action == request.path:

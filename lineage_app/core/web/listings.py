@@ -69,7 +69,7 @@ class Heading(NamedTuple):
 
 @dataclass
 class Listing:
-    """`rows` is a list, a queryset, or anything that counts, slices, and has `containing` and `order_by`."""
+    """A table. `rows` is a list, a queryset, or anything that counts, slices and has `containing` and `order_by`."""
 
     request: HttpRequest
     name: str
@@ -97,7 +97,7 @@ class Listing:
 
     @property
     def other_parameters(self) -> list[tuple[str, str]]:
-        """What the filter's form has to carry along."""
+        """Returns the query parameters that the filter's form has to carry along."""
         own = (f"{self.name}-filter", f"{self.name}-page")
         return [(name, value) for name, value in self.request.GET.dict().items() if name not in own]
 
@@ -177,7 +177,7 @@ class Listing:
         return self.rows.containing(_as_plain_amount(self.text))
 
     def _containing(self, name: str) -> Q:
-        """A field with choices is shown by their labels, so the filter looks in those too."""
+        """Returns the filter for one field. It also searches the labels of choices, since the page shows those."""
         choices = next((each.flatchoices for each in self.rows.model._meta.fields if each.name == name), ())
         labelled = [value for value, label in choices if self.text.casefold() in label.casefold()]
         return containing(self.request, name, self.text) | Q(**{f"{name}__in": labelled})
@@ -218,7 +218,7 @@ def csv_export(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttp
 def render_page(
     request: HttpRequest, template: str, context: Mapping[str, Any], *, export_prefix: str = ""
 ) -> HttpResponseBase:
-    """The page, or the export of one of its tables, in a file named by `export_prefix` and the table's caption."""
+    """Returns the page, or the export of one of its tables, in a file named by `export_prefix` and the caption."""
     for listing in context.values():
         if isinstance(listing, Listing) and (export := listing.export(export_prefix)):
             return export
@@ -236,7 +236,7 @@ def _redacted(value: object, redaction: Callable[[str], str]) -> object:
 
 
 def _as_plain_amount(text: str) -> str:
-    """So that an amount can be looked for as it is shown: (1,234.50)."""
+    """Returns an amount that is typed as it is shown, such as (1,234.50), in plain digits. Other text stays."""
     try:
         return str(amounts.read_typed(text)) if set(text) & set(",($") else text
     except BadInput:

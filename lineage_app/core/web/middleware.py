@@ -1,3 +1,5 @@
+"""Turns refusals, bad addresses and oversized uploads into error responses."""
+
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.utils.deprecation import MiddlewareMixin

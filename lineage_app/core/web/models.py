@@ -1,3 +1,5 @@
+"""What the server stores about forms, and the key for masking secrets."""
+
 from secrets import token_hex
 
 import msgspec
@@ -42,6 +44,6 @@ class KeptForm(models.Model):
 
 
 class MaskKey(models.Model):
-    """Keys the digests in masks. Fingerprints and names hold those, so it stays with the data and never changes."""
+    """The key of the digests in masks. Fingerprints and names hold those, so it never changes."""
 
     secret = models.CharField(max_length=64, default=token_hex)

@@ -1,4 +1,4 @@
-"""DRF imports this while it loads its views, so it cannot live in api.py."""
+"""Content negotiation. DRF imports this while it loads its views, so it cannot live in api.py."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 
 class SingleFormat(BaseContentNegotiation):
-    """Each route has one format, whatever the Accept and Content-Type headers say."""
+    """Picks each route's one format, whatever the Accept and Content-Type headers say."""
 
     def select_parser(self, request: Request, parsers: Iterable[BaseParser]) -> BaseParser:
         return next(iter(parsers))

@@ -16,7 +16,7 @@ class Origin(NamedTuple):
 
 
 def signed_origin(request: HttpRequest) -> str:
-    """A page that answers a POST may have no address of its own, so it passes on that of the form before."""
+    """Returns the signed user and page. The answer to a POST has no address, so it passes on the form's origin."""
     earlier = origin_of(request)
     return signing.dumps([request.user.pk, earlier.page if earlier else request.get_full_path()], salt=__name__)
 

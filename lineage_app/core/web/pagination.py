@@ -1,3 +1,5 @@
+"""Paging for the API's lists and for long tables."""
+
 from functools import cached_property
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""This installation's masker."""
+"""Gives the masker of secrets, with this installation's key."""
 
 from functools import cache
 

@@ -52,7 +52,7 @@ class CreatedSerializer(serializers.Serializer[Any]):
 
 
 class MaskedFields(serializers.Serializer[Any]):
-    """Goes first among the bases of a serializer that shows a run's SQL, parameters or addresses."""
+    """Masks the secrets in a run's SQL, parameters or addresses. List it first among a serializer's bases."""
 
     def to_representation(self, instance: Any) -> Any:
         return masker().record(super().to_representation(instance))

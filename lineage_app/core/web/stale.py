@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 class Conflict(WrongState):
-    """`untouched` names the fields that the sender left alone, which should take their new values."""
+    """Raised for a stale form. `untouched` names the fields that its sender left alone, which take new values."""
 
     def __init__(self, changes: list[Change], untouched: list[str]) -> None:
         super().__init__("This was changed after you opened the page, so nothing was saved.")
@@ -38,7 +38,7 @@ class _NoInput(Widget):
 
 
 class WatchedField(Field):
-    """Has no input. Its initial value is text that describes what the page edits outside this form."""
+    """A field with no input, whose initial text describes what the page edits outside this form."""
 
     widget = _NoInput
 
@@ -47,7 +47,7 @@ class WatchedField(Field):
 
 
 def hidden_copy(field: BoundField) -> str:
-    """A form that is shown again with its errors keeps the copy that it came with."""
+    """Returns a hidden input with the field's signed initial value. A bound form keeps the copy that it came with."""
     if not _is_edited(field):
         return ""
     name = PREFIX + field.html_name
@@ -87,7 +87,7 @@ def _current(field: BoundField) -> str:
 
 
 def _as_text(field: BoundField, value: Any) -> str:
-    """The value as the page shows it, whether it comes from the database or from the browser."""
+    """Returns the value as the page shows it, whether it comes from the database or from the browser."""
     widget = field.field.widget
     if isinstance(widget, CheckboxInput):
         return "Yes" if value else "No"

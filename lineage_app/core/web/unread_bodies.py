@@ -39,7 +39,7 @@ def finishing_refused_uploads(application: WSGIApplication) -> WSGIApplication:
 
 
 def _replying_first(response: HttpResponse, body: InputStream) -> Iterator[bytes]:
-    """In the request's own thread: granian freezes while a read outlasts its request."""
+    """Yields the reply, and then discards the body. Granian would freeze if another thread's read outlasted this."""
     with closing(response):
         yield response.content
     with try_lock(_places, 0) as has_place, suppress(OSError):

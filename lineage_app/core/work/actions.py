@@ -1,3 +1,5 @@
+"""Queues background work."""
+
 import uuid
 from collections.abc import Iterable
 from typing import Any

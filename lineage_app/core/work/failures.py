@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 def record_error(work: Work, error: Exception, *, tries: int) -> None:
-    """If the database is down, it waits for it. Otherwise the lease would be abandoned, which counts as a death."""
+    """Records an error, waiting for the database if it is down. An abandoned lease would count as a crash."""
     is_own = not (is_outage(error) or is_disk_fault(error) or isinstance(error, Unavailable | LeaseLost))
     while True:
         try:
@@ -37,6 +37,7 @@ def record_error(work: Work, error: Exception, *, tries: int) -> None:
 
 
 def record_failure(work: Work, problem: str, *, tries: int, is_own: bool = True) -> None:
+    """Counts a failure, and either schedules the next try or stops the work. Only its own failures use up `tries`."""
     now, own_failures, row = timezone.now(), work.own_failures + is_own, Work.objects.filter(pk=work.pk)
     stopped_at = now if is_own and own_failures >= tries else None
     row.update(failures=work.failures + 1, own_failures=own_failures, problem=problem)
@@ -47,7 +48,7 @@ def record_failure(work: Work, problem: str, *, tries: int, is_own: bool = True)
 
 
 def _describe_error(error: Exception) -> str:
-    """Gives the error's own message only where that cannot quote a row or a password. The log has the rest."""
+    """Describes an error. Its own message is used only where that cannot quote a row or a password."""
     if is_outage(error) or isinstance(error, Refused | OSError):
         return f"{type(error).__name__}: {shortened(storable(' '.join(str(error).split())), 300).rstrip('.')}."
     places = [

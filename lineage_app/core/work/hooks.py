@@ -9,7 +9,7 @@ from django.utils.functional import SimpleLazyObject
 
 
 class Flow(Protocol):
-    """Call each in the transaction that stores its cause."""
+    """The calls that `reviews.flow` answers. Make each in the transaction that stores its cause."""
 
     def events_built(self, events: Sequence[Any], changed: Collection[str], unsettled: Collection[str]) -> None: ...
     def snapshot_stored(self, name: str) -> None: ...

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class LeaseLost(Exception):
-    """The holder stalled past its term, and another process has taken over."""
+    """Raised when the holder has stalled past its term, and another process has taken over."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def _acquire(name: str) -> HeldLease | None:
 
 
 def _set_transaction_timeouts() -> None:
-    """Otherwise a holder that freezes, or whose machine vanishes, would keep the lease's row locked for hours."""
+    """Has PostgreSQL end this transaction if it falls silent, or a frozen holder would lock the lease for hours."""
     if connection.vendor == "postgresql":
         seconds = math.ceil(2 * settings.TIEOUT_LEASE.total_seconds())
         names = ["idle_in_transaction_session_timeout", "tcp_user_timeout", "tcp_keepalives_idle"]

@@ -1,4 +1,4 @@
-"""A worker's signs of life, and its notice to stop."""
+"""A worker's heartbeat, and its request to stop."""
 
 import threading
 from pathlib import Path

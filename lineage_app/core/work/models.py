@@ -1,3 +1,5 @@
+"""Pending work, and the leases that workers hold."""
+
 from django.db import models
 from django.utils import timezone
 

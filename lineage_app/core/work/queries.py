@@ -1,3 +1,5 @@
+"""Reads the state of pending work."""
+
 from collections.abc import Iterable
 
 from django.db.models import QuerySet
@@ -7,7 +9,7 @@ from lineage_app.core.work.models import Work
 
 
 def is_queued(kind: str, keys: Iterable[object]) -> bool:
-    """For any of these keys. Work that is under way counts, since its row goes only when it is done."""
+    """Returns whether work for any of these keys is waiting or under way."""
     return Work.objects.filter(kind=kind, key__in=list(map(str, keys))).exists()
 
 

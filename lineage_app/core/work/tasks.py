@@ -1,3 +1,5 @@
+"""The worker's loop, which runs the sweepers and then does the work that is due."""
+
 import logging
 import threading
 import time
@@ -42,6 +44,7 @@ def do_pending() -> None:
 
 
 def sweep() -> None:
+    """Runs every function that is registered with `sweeps`. One that fails does not stop the others."""
     for sweeper in SWEEPERS:
         try:
             sweeper()
@@ -62,7 +65,7 @@ def on_wakeup() -> None:
 
 
 def do_due_work() -> None:
-    """Apart from what another worker has."""
+    """Does work until none is due, apart from what other workers have taken."""
     while not stopping.is_set() and (_do_next(is_notice=True) or _do_next(is_notice=False)):
         pass
 
@@ -140,5 +143,5 @@ def _tries_for(work: Work) -> int:
 
 
 def _unchanged(work: Work) -> QuerySet[Work]:
-    """Nothing, if it has been asked for again since it was read."""
+    """Returns the work's row, or none if it has been requested again since it was read."""
     return Work.objects.filter(pk=work.pk, request_id=work.request_id)

@@ -1,3 +1,5 @@
+"""Starts backfills, and registers their sources."""
+
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -42,7 +44,7 @@ def lock_upload(stored_as: str) -> AbstractContextManager[HeldLease]:
 
 
 def backfill_from_source(source: Source, *, actor: User | None) -> Backfill:
-    """Without an actor, it is Tieout that tries it for a gap."""
+    """Starts a backfill from a registered source. Without an actor, it is an automatic try for a gap."""
     if actor:
         actor.require(Ability.SEND_LINEAGE)
     if Backfill.objects.filter(origin=source.address, state=Backfill.State.RUNNING).exists():
@@ -64,7 +66,7 @@ def start(backfill: Backfill, *, in_background: bool = True) -> Backfill:
 
 @transaction.atomic
 def add_source(address: str, *, actor: User) -> Source:
-    """Only an admin names what the server reads or connects to."""
+    """Registers a folder or a Marquez server. Only an admin may, since the server reads or connects to it."""
     actor.require(Ability.REGISTER_SOURCES)
     source, is_new = Source.objects.get_or_create(address=_clean_address(address.strip()), defaults={"added_by": actor})
     if is_new:

@@ -1,3 +1,5 @@
+"""The API routes for backfills."""
+
 from django.conf import settings
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
@@ -13,7 +15,7 @@ from lineage_app.ingest.backfill.serializers import BackfillSerializer, UploadSe
 class BackfillViewSet(EndpointSet):
     @operation(reply=BackfillSerializer(many=True))
     def list(self, request: Request) -> object:
-        """Backfills, newest first."""
+        """Lists the backfills, newest first."""
         return queries.backfills()
 
     @operation(body=UPLOAD, query=UploadSerializer, reply=CREATED)
@@ -25,7 +27,7 @@ class BackfillViewSet(EndpointSet):
 
     @operation(reply=BackfillSerializer)
     def retrieve(self, request: Request, backfill_id: int) -> object:
-        """A backfill's progress, and the lines that it could not read."""
+        """Returns a backfill's progress, and the lines that it could not read."""
         return get_object_or_404(queries.backfills(), pk=backfill_id)
 
 

@@ -1,4 +1,4 @@
-"""The event history of a Marquez server, oldest first."""
+"""Reads the event history of a Marquez server."""
 
 import json
 import urllib.request
@@ -22,7 +22,7 @@ _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9000, 1, 1, tzin
 
 
 def items_from(address: str) -> Iterator[Item]:
-    """Marquez orders events by their time alone, so paging by offset would skip some of those that share one.
+    """Yields the server's events, oldest first. It pages by time, since offsets would skip events that share one.
 
     Each page starts at the time at which the last one ended. A page that is all of one time is asked for again, larger.
     """
@@ -50,7 +50,7 @@ def items_from(address: str) -> Iterator[Item]:
 
 
 def _time_of(event: Node) -> datetime:
-    """Cut to the millisecond, so that it is not later than what the server made of it."""
+    """Returns an event's time cut to the millisecond, so that it is not later than what the server made of it."""
     time, _ = read_time(event["eventTime"].text(), field="eventTime")
     return time.replace(microsecond=time.microsecond // 1000 * 1000)
 

@@ -1,3 +1,5 @@
+"""Backfills, their sources, and the marks on what they brought."""
+
 from django.conf import settings
 from django.db import models
 from django.urls import reverse

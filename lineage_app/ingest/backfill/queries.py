@@ -1,3 +1,5 @@
+"""Reads backfills and the state of their events."""
+
 from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 

@@ -1,4 +1,4 @@
-"""The events at a path: a file of them or of run logs, a zip or a folder of such files, or dbt's artifacts."""
+"""Reads the events at a path: a file of them or of run logs, a zip or a folder of those, or dbt's artifacts."""
 
 import json
 import lzma
@@ -54,7 +54,7 @@ class _File(NamedTuple):
 
 
 def items_at(path: Path, name: str, defaults: Namespaces, encoding: str) -> Iterator[Item]:
-    """In the same order each time. `name` stands for the path in what is shown."""
+    """Yields the events at a path, in the same order each time. `name` stands for the path in what is shown."""
     if path.is_dir():
         files = {f"{name.rstrip('/')}/{file.relative_to(path)}": _on_disk(file) for file in _files_under(path)}
         yield from _in_files(files, defaults, encoding)
@@ -76,7 +76,7 @@ def _on_disk(path: Path) -> _File:
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
-    """No link is followed, so that a registered folder leads nowhere else."""
+    """Yields the visible files under a folder. It follows no link, so a registered folder leads nowhere else."""
     for root, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         paths = (Path(root, name) for name in sorted(names) if not name.startswith("."))
@@ -84,7 +84,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def _is_archive(path: Path) -> bool:
-    """A workbook is a zip too."""
+    """Returns whether the file is a zip other than a workbook."""
     return is_zip(_start_of(_on_disk(path), 4)) and not _is_workbook(_on_disk(path))
 
 
@@ -99,7 +99,7 @@ def _start_of(file: _File, size: int) -> bytes:
 
 
 def _is_sheet(file: _File, name: str, *, is_alone: bool) -> bool:
-    """Among other files, a CSV without a run log's headings is more likely a snapshot than a mistake."""
+    """Returns whether to read a file as a sheet. Among other files, a CSV without the headings may be a snapshot."""
     start = _start_of(file, HEADER_BYTES)
     if is_zip(start):
         return _is_workbook(file)
@@ -116,7 +116,7 @@ def _from_sheet(
 
 
 def _in_files(files: Mapping[str, _File], defaults: Namespaces, encoding: str) -> Iterator[Item]:
-    """The rest of a dbt target folder is passed over."""
+    """Yields the events in these files. Of a dbt target folder, only the artifacts are read."""
     targets = [name.removesuffix(MANIFEST) for name in files if PurePosixPath(name).name == MANIFEST]
     wanted = [name for name in files if name.removesuffix(MANIFEST) in targets or not name.startswith(tuple(targets))]
     done, total = 0, sum(files[name].size for name in wanted) or 1
@@ -165,7 +165,7 @@ def _artifact(name: str, file: _File | None) -> Node:
 
 
 def _namespace_of(tables: Sequence[str]) -> str:
-    """Where the graph has these tables already."""
+    """Returns the namespace in which the graph has these tables, or "". Raises BadInput if there are several."""
     known = (Dataset.objects.filter(name__in=some).values_list("namespace", flat=True) for some in batches(tables))
     namespaces = Counter(namespace for each in known for namespace in each)
     if len(namespaces) > 1:
@@ -174,7 +174,7 @@ def _namespace_of(tables: Sequence[str]) -> str:
 
 
 def _columns(name: Name, script: Script) -> list[Field]:
-    """As its SQL spells them out, or else from an earlier catalog. Untyped, those are only the documented ones."""
+    """Returns a model's columns, from its SQL or else an earlier catalog. Untyped ones may be incomplete."""
     dataset = Dataset.objects.filter(key=name_key(name)).first()
     known = {field.name: field.type for field in metadata_of(dataset.pk).fields} if dataset else {}
     with suppress(Declined, LimitReached, ValueError), memory.limited():

@@ -1,3 +1,5 @@
+"""The API's input and output for backfills."""
+
 from typing import Any
 
 from rest_framework import serializers

@@ -1,3 +1,5 @@
+"""The API route for gaps."""
+
 from functools import cached_property
 
 from django.urls import path
@@ -30,7 +32,7 @@ class GapSerializer(FindingSerializer):
 class GapListView(Endpoint):
     @operation(reply=GapSerializer(many=True), parameters=[OpenApiParameter("state", enum=State.values)])
     def get(self, request: Request) -> object:
-        """The findings that are about missing evidence, newest first."""
+        """Lists the findings that are about missing evidence, newest first."""
         return queries.visible_gaps(signed_in(request), state=request.query_params.get("state", ""))
 
 

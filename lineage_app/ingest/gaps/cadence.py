@@ -20,7 +20,7 @@ RUNS_LOOKED_AT, RUNS_NEEDED = 12, 5
 
 
 def due_by(starts: Sequence[datetime], tags: Iterable[Tag]) -> datetime | None:
-    """When the next run is overdue, given the last ones, latest first. None where there is no telling."""
+    """Returns when the next run is overdue, given the last starts, latest first, or None if there is no telling."""
     stated = next((tag.value.strip().lower() for tag in tags if tag.key == CADENCE_TAG), None)
     waits = [later - earlier for later, earlier in pairwise(starts)]
     if stated is not None:

@@ -1,7 +1,9 @@
+"""The schedule of the scan for gaps."""
+
 from django.db import models
 
 
 class Round(models.Model):
-    """One row: when to look next for what only time can show."""
+    """The one row that says when to scan next for silent runs and overdue jobs."""
 
     due_at = models.DateTimeField()

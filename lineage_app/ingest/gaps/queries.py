@@ -1,3 +1,5 @@
+"""Reads gaps, and the report lines that they put at risk."""
+
 from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import chain

@@ -1,3 +1,5 @@
+"""The page of gaps."""
+
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import path
 

@@ -60,7 +60,7 @@ class BuiltEvent(NamedTuple):
 
 @shared_task(name=BUILD_GRAPH)
 def build_graph() -> None:
-    """Returns when nothing is pending, or at once if another process is at it."""
+    """Adds pending events to the graph until none is left. It returns at once if another process is doing so."""
     # Asked again after letting go, since a worker woken just before then was turned away.
     while not stopping.is_set() and queries.pending().exists():
         with try_lease("graph") as lease:
@@ -100,7 +100,7 @@ def _next_batch() -> list[int]:
 
 
 def _build_or_isolate(ids: list[int], lease: HeldLease) -> None:
-    """An event that breaks a batch is found by halving, and quarantined alone."""
+    """Builds a batch. An event that breaks it is found by halving, and quarantined alone."""
     try:
         _build(ids, lease)
     except Exception as error:
@@ -167,7 +167,7 @@ def _as_built(entry_id: int, event: Event, saved: Saved) -> BuiltEvent:
 
 
 def _put_back_expired(stored: journal_events.Stored) -> None:
-    """A rebuild can queue an event just as it expires."""
+    """Takes an expired event out of the queue. A rebuild can queue one just as it expires."""
     intake = Intake.objects.filter(pk=stored.pk)
     if stored.run_id:
         intake.update(state=Intake.State.DONE)

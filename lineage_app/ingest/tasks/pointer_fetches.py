@@ -54,7 +54,7 @@ def fetch_pointers(work: Work, lease: HeldLease) -> None:
 
 
 def _refuse_if_overwritten(run: Run, port: RunDataset) -> None:
-    """Bytes that a later run put there must not be taken for this one's."""
+    """Raises WrongState if a later write replaced the file, whose bytes must not be taken for this run's."""
     if run.ended_at is None or read_address(port.pointer).version_id:
         return
     writes = RunOutput.objects.filter(pointer_key=port.pointer_key, state=RunState.COMPLETE)

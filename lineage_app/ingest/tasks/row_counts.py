@@ -1,4 +1,4 @@
-"""Background work: tallies events and runs, so that counting them does not slow down. Neither is ever deleted."""
+"""Background work: keeps running counts of events and runs, so that counting stays quick. Neither is deleted."""
 
 from datetime import timedelta
 

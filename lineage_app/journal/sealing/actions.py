@@ -1,3 +1,5 @@
+"""Seals entries into the Merkle tree, signs checkpoints, and rotates the key."""
+
 import logging
 import secrets
 from datetime import timedelta
@@ -45,7 +47,7 @@ def seal_pending() -> None:
 
 
 def seal_without_waiting() -> None:
-    """For the graph's builder, which neither another signer nor a slow place for checkpoints may hold up."""
+    """Seals entries for the graph's builder. It signs only if no other signer or slow store would hold that up."""
     global _may_sign_from
     if (started := monotonic()) < _may_sign_from or is_held(_SIGNING):
         seal_entries()
@@ -55,7 +57,7 @@ def seal_without_waiting() -> None:
 
 
 def seal_entries() -> set[str]:
-    """Returns their kinds. Of two sealers, one loses on the leaves' numbers and starts again, so there is no lock."""
+    """Seals the waiting entries and returns their kinds. It needs no lock: of two sealers, one fails and retries."""
     kinds: set[str] = set()
     # Those that come later have woken a sealer themselves. Under steady traffic, waiting for none would never end.
     newest = Unsealed.objects.aggregate(newest=Max("pk"))["newest"]
@@ -95,7 +97,7 @@ def _store(seals: list[tuple[int, int, bytes]], nodes: list[merkle.Subtree]) -> 
 
 
 def sign_checkpoint() -> Checkpoint:
-    """Of all that is sealed. Raises WrongState rather than sign a history that is not the one kept outside."""
+    """Signs all that is sealed. Raises WrongState if that does not continue the history that is kept outside."""
     with wait_for_lease(_SIGNING):
         keys, size, tree = load_keys(), sealed_size(), Tree()
         _require_continuity(keys, size, tree)
@@ -109,8 +111,9 @@ def sign_checkpoint() -> Checkpoint:
 
 
 def rotate_key(*, after_loss: str = "") -> Keys:
-    """`after_loss` is the reason for going on from a history that the key or the kept checkpoints do not vouch for.
+    """Replaces the signing key, and returns the new keys.
 
+    `after_loss` is the reason for going on from a history that the key or the kept checkpoints do not vouch for.
     The journal then gets a new name, so that nobody can take it for the old one.
     """
     with wait_for_lease(_SIGNING):

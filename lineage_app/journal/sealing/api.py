@@ -1,3 +1,5 @@
+"""The API routes for the journal's key, checkpoints and proofs."""
+
 from typing import Any
 
 from django.http import HttpResponse
@@ -43,18 +45,18 @@ class InclusionSerializer(ConsistencySerializer):
 class JournalViewSet(EndpointSet):
     @operation(query=KeyQuery, reply=TEXT)
     def key(self, request: Request) -> HttpResponse:
-        """The public key that signs checkpoints and evidence packs."""
+        """Returns the public key that signs checkpoints and evidence packs."""
         keys = load_keys().public_keys[: None if self.query()["retired"] else 1]
         return _text("".join(f"{key}\n" for key in keys))
 
     @operation(reply=TEXT)
     def checkpoint(self, request: Request) -> HttpResponse:
-        """The latest checkpoint, as a signed note. Keep it: later ones have to be consistent with it."""
+        """Returns the latest checkpoint, as a signed note. Keep it: later ones have to be consistent with it."""
         return _text(latest_checkpoint().note)
 
     @operation(query=SizeQuery, reply=InclusionSerializer)
     def inclusion(self, request: Request, entry_id: int) -> object:
-        """The proof that an entry is in the tree."""
+        """Returns the proof that an entry is in the tree."""
         size = signed_size(self.query()["size"])
         if (found := next(Tree().inclusions([min(entry_id, 2**63 - 1)], size), None)) is None:
             raise NotFound(f"No such entry is among the first {size:,}. A new one is signed within a minute.")
@@ -63,7 +65,7 @@ class JournalViewSet(EndpointSet):
 
     @operation(query=ConsistencyQuery, reply=ConsistencySerializer)
     def consistency(self, request: Request) -> object:
-        """The proof that the tree starts with all that it had at an earlier size."""
+        """Returns the proof that the tree starts with all that it had at an earlier size."""
         asked = self.query()
         if asked["old_size"] > (size := signed_size(asked["size"])):
             raise BadInput(f"It is larger than the size, {size:,}.", field="old_size")

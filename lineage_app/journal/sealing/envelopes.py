@@ -10,7 +10,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def envelope(row: Sequence[Any]) -> bytes:
-    """`row` has an entry's FIELDS. These bytes can never change for an entry that is sealed."""
+    """Returns the bytes that a leaf hashes, from an entry's FIELDS. They can never change for a sealed entry."""
     entry, kind, actor, received_at, identity, payload_sha256, secrets_masked = row
     return _encode(
         {

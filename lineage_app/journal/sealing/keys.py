@@ -32,7 +32,7 @@ class Keys(msgspec.Struct):
 
     @property
     def public_keys(self) -> list[PublicKey]:
-        """Newest first."""
+        """Returns the current and the retired public keys, newest first."""
         return [self.current.public, *(PublicKey.read(each.public) for each in reversed(self.retired))]
 
     def may_have_signed(self, key: PublicKey, size: int) -> bool:
@@ -48,7 +48,7 @@ def new_name() -> str:
 
 
 def load_keys() -> Keys:
-    """Made on first use. Once anything is signed, a machine without the file must not make up another."""
+    """Returns the keys, which are made on first use. Once anything is signed, a missing file raises WrongState."""
     path = key_file()
     if not path.exists() and not Checkpoint.objects.exists():
         save_keys(Keys(new_name(), secrets.token_bytes(32)), replace=False)

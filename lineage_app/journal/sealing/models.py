@@ -1,3 +1,5 @@
+"""The Merkle tree's leaves and nodes, and its signed checkpoints."""
+
 from django.db import models
 from django.utils import timezone
 

@@ -1,3 +1,5 @@
+"""Reads the latest checkpoint."""
+
 from lineage_app.core.errors import NotFound
 from lineage_app.journal.sealing.models import Checkpoint
 from tieout_engine.errors import BadInput

@@ -1,3 +1,5 @@
+"""The Celery task that seals the journal."""
+
 from celery import shared_task
 
 from lineage_app.journal.actions import SEAL

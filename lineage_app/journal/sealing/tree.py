@@ -1,4 +1,4 @@
-"""The stored tree, at any size that it has had."""
+"""Reads the stored Merkle tree, at any size that it has had."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -23,6 +23,7 @@ class Included(NamedTuple):
 
 
 def node_key(level: int, number: int) -> int:
+    """Returns a node's primary key, which sorts nodes in the order in which the growing tree completes them."""
     return (((number + 1) << level) << 6) + level
 
 
@@ -42,7 +43,7 @@ class Tree:
         return merkle.root_of_subtrees([self._subtree(*each) for each in merkle.whole_subtrees(start, end)])
 
     def inclusions(self, entry_ids: Iterable[int], size: int) -> Iterator[Included]:
-        """Of those that are among the first `size` leaves."""
+        """Yields the inclusion proof of each of these entries that is among the first `size` leaves."""
         for ids in batches(sorted(entry_ids), 1000):
             seals = Seal.objects.filter(entry__in=ids, index__lt=size).order_by("entry")
             for index, *row in seals.values_list("index", *envelopes.fields_of("entry")):

@@ -21,7 +21,7 @@ LEAVES_AT_ONCE = 10_000
 
 
 class Altered(Exception):
-    """Names something that is not as it was written."""
+    """Raised for something that is not as it was written. Its message names it."""
 
 
 class Head(NamedTuple):
@@ -39,7 +39,7 @@ class CheckedLeaf(NamedTuple):
 
 
 def check_journal() -> int:
-    """Returns how many entries are sealed. What is written meanwhile is left for the next time."""
+    """Verifies what is sealed by now, and returns how many entries that is. Raises Altered at the first fault."""
     while True:
         keys = _keys()
         try:
@@ -109,7 +109,7 @@ def _stored_heads(keys: Keys, last: int) -> Iterator[Head]:
 
 
 def _append_checked_leaves(frontier: merkle.Frontier, size: int) -> Iterator[None]:
-    """Yields at each size."""
+    """Checks each entry and appends its leaf to the frontier. It yields at every size, from 0."""
     yield None
     for start in range(0, size, LEAVES_AT_ONCE):
         end = min(start + LEAVES_AT_ONCE, size)

@@ -1,3 +1,5 @@
+"""The `tieout scheduler` command."""
+
 from typing import Any
 
 from lineage_app.config import processes

@@ -1,3 +1,5 @@
+"""The `tieout serve` command."""
+
 from typing import Any
 
 from django.conf import settings

@@ -1,3 +1,5 @@
+"""The `tieout web` command."""
+
 from typing import Any
 
 from django.core.management import CommandParser

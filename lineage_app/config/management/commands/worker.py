@@ -1,3 +1,5 @@
+"""The `tieout worker` command."""
+
 from typing import Any
 
 from django.core.management import CommandError, CommandParser

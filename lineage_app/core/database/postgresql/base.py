@@ -18,7 +18,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 
 def _has_hung_up(idle: psycopg.Connection[Any]) -> bool:
-    """A server says nothing on an idle connection but goodbye."""
+    """Returns whether the server has closed an idle connection, which is the only time that it writes to one."""
     incoming = select.poll()
     incoming.register(idle, select.POLLIN)
     return bool(incoming.poll(0))
@@ -26,6 +26,6 @@ def _has_hung_up(idle: psycopg.Connection[Any]) -> bool:
 
 @atexit.register
 def _close_pools() -> None:
-    """Later, their threads could no longer be stopped."""
+    """Closes the pools at exit, while their threads can still be stopped."""
     for pool in DatabaseWrapper._connection_pools.values():  # type: ignore[attr-defined]
         pool.close(timeout=1)

@@ -50,7 +50,7 @@ register.filter(kind_of_error)
 
 @register.filter
 def amount(value: Decimal | None, beside: Decimal | None = None) -> str:
-    """Leaves out the noise of floating point. For a difference, `beside` is one of its operands."""
+    """Formats an amount without floating-point noise. For a difference, `beside` is one of its operands."""
     return "–" if value is None else money.accounting(money.without_noise(value, beside))
 
 
@@ -73,7 +73,7 @@ def number(value: Decimal | int | None) -> str:
 
 @register.filter
 def sentence(text: str) -> SafeString:
-    """A message, with what it puts in backticks as code."""
+    """Renders a message, with what it puts in backticks as code."""
     return mark_safe(re.sub(r"`(\w+)`", r"<code>\1</code>", escape(text)))
 
 
@@ -93,7 +93,7 @@ def moment(value: datetime | None) -> str:
 
 @register.filter
 def status(value: object) -> SafeString:
-    """A word and a shape, as well as a colour."""
+    """Renders a status as a word and a shape, as well as a colour."""
     word = str(value).lower()
     markup = '<span class="status status-{}"><span aria-hidden="true">{}</span> {}</span>'
     return format_html(markup, _APPEARANCE.get(word, word), shape(word), word.capitalize())
@@ -106,7 +106,7 @@ def shape(status: str) -> str:
 
 @register.filter
 def short_hash(value: str) -> str:
-    """Short to read, and whole when copied."""
+    """Renders the start of a hash, as a button that copies all of it."""
     if not value:
         return "–"
     button = '<button type="button" class="hash" data-copy="{0}" title="Copy {0}" aria-label="Copy {1}…">{1}</button>'

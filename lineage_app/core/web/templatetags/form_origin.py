@@ -1,3 +1,5 @@
+"""The project's `{% csrf_token %}` tag."""
+
 from django import template
 from django.template.context import Context
 from django.template.defaulttags import CsrfTokenNode

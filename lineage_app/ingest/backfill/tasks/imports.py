@@ -39,7 +39,7 @@ MAX_PROBLEMS_KEPT = 200
 
 @handles(RUN_BACKFILL, blocks=Blocks.NOTHING, tries=TRIES + 1)
 def resume(work: Work, lease: HeldLease) -> None:
-    """Its last try only ends it as failed, since changes and its source's next backfill wait while it is running."""
+    """Runs or resumes a backfill. The last try only marks it as failed, since other work waits while it runs."""
     if backfill := Backfill.objects.filter(pk=work.key, state=Backfill.State.RUNNING).first():
         if work.own_failures < TRIES:
             run_backfill(backfill, lease)
@@ -48,7 +48,7 @@ def resume(work: Work, lease: HeldLease) -> None:
 
 
 def run_backfill(backfill: Backfill, lease: HeldLease, report: Callable[[str], None] | None = None) -> None:
-    """`report` is given every problem, those past the ones that are kept too."""
+    """Reads a backfill to its end. `report` is called with every problem, even those beyond the number kept."""
     try:
         for batch in _batches(_remaining(backfill)):
             _store_batch(backfill, batch, lease, report)
@@ -133,7 +133,7 @@ def _store_batch(backfill: Backfill, batch: list[Item], lease: HeldLease, report
 
 
 def _report_if_unreadable(origin: str, found: Found, report: Callable[[str], None]) -> None:
-    """A command ends before its events are read into the graph, which is when a backfill's page learns of this."""
+    """Reports an event that will be quarantined. A command ends before the graph is built, and would not say."""
     try:
         check_event(json_text.read_accepted(found.content))
     except BadInput as problem:
@@ -141,7 +141,7 @@ def _report_if_unreadable(origin: str, found: Found, report: Callable[[str], Non
 
 
 def _describe_problem(origin: str, line: int, refusal: Refused) -> str:
-    """The JSON reader speaks of a request's body, and counts lines from the event's first."""
+    """Words a refusal for a file. The JSON reader speaks of a body, and counts lines from the event's first."""
     reason = shortened(masker().text(storable(str(refusal))), 500).replace("The body", "It", 1)
     if within := re.search(r" at line (\d+), column \d+", reason):
         line, reason = line and line + int(within[1]) - 1, reason.replace(within[0], "")

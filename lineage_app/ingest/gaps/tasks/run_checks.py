@@ -79,7 +79,7 @@ def _gaps(run: Run) -> Iterator[tuple[FindingKind, str, str]]:
 
 
 def _failed_child(run: Run) -> Run | None:
-    """Spark reports an application as complete although a write in it failed.
+    """Returns a failed run within this one. Spark reports an application as complete although a write failed.
 
     A failure does not count if it was retried with success, or if the two runs name different outputs.
     """

@@ -46,7 +46,7 @@ def overdue_jobs(events: Sequence[BuiltEvent]) -> list[int]:
 
 @handles(SCAN_FOR_GAPS, blocks=Blocks.NOTHING, is_low_priority=True)
 def scan_for_gaps(work: Work, lease: HeldLease) -> None:
-    """By job, since a run that has only started may have named no dataset."""
+    """Queues checks of silent runs and overdue jobs. It goes by job, since a started run may name no dataset."""
     silent = Run.objects.filter(state=RunState.RUNNING, last_event_at__lt=timezone.now() - settings.TIEOUT_RUN_PATIENCE)
     known = Finding.objects.filter(run=OuterRef("pk"), kind=FindingKind.RUN_NEVER_ENDED).exclude(state=State.CLOSED)
     unreported = silent.filter(~Exists(known), expiry=None, job__in=_jobs_in_scope())
@@ -78,7 +78,7 @@ def _jobs_in_scope() -> QuerySet[Job]:
 
 
 def _overdue(job: Job) -> Cause | None:
-    """A stream is not: it has one run, whose silence is a gap of its own."""
+    """Returns the cause for a finding if the job is overdue. A stream never is: its silence is a gap of its own."""
     runs = job.runs.order_by("-first_event_at").only("job", "first_event_at", "tags", "is_streaming", "is_manual")
     # Otherwise one wrong date would silence the check for years.
     runs = runs.filter(first_event_at__lte=F("received_at") + CLOCK_SKEW)

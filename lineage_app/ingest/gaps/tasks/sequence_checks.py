@@ -66,7 +66,7 @@ def _series(sender: str) -> Iterator[tuple[str, QuerySet[Intake]]]:
 
 
 def _holes(events: QuerySet[Intake]) -> list[str]:
-    """The first few."""
+    """Describes the first few ranges of missing numbers."""
     after_a_hole = events.filter(~Exists(events.filter(number=OuterRef("number") - 1)), number__gt=1)
     ends = list(after_a_hole.order_by("number").values_list("number", flat=True).distinct()[: MAX_HOLES_NAMED + 1])
     holes = []

@@ -1,3 +1,5 @@
+"""The `tieout rebuild` command."""
+
 import time
 from typing import Any
 

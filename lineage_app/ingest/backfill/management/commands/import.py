@@ -1,3 +1,5 @@
+"""The `tieout import` command."""
+
 from pathlib import Path
 from typing import Any
 

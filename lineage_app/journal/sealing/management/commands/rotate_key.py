@@ -1,3 +1,5 @@
+"""The `tieout rotate-key` command."""
+
 from typing import Any
 
 from django.core.management import CommandError, CommandParser
