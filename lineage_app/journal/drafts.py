@@ -71,7 +71,7 @@ def _in_a_transaction(drafts: Sequence[Draft], actor_id: int | None, queues: tup
     now = connection.ops.adapt_datetimefield_value(timezone.now())
     with connection.cursor() as cursor:
         for each in drafts:
-            values = [each.kind, each.identity, each.payload_sha256, each.secrets_masked, actor_id, now]
+            values = (each.kind, each.identity, each.payload_sha256, each.secrets_masked, actor_id, now)
             cursor.execute(statement, values)
             payloads |= {pk: each.compressed for (pk,) in cursor.fetchall()}
     insert_rows(Payload, ["entry_id", "compressed"], payloads.items())
