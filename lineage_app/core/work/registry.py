@@ -28,7 +28,7 @@ class WorkKind:
     handler: Handler
     blocks: Blocks
     subjects_in: Callable[[Any], Iterable[str]] = list
-    # Nobody is waiting on patient work, so it goes last. For a while it also lets other work finish first.
+    # Nobody is waiting on such work, so it goes last. For a while it also lets other work finish first.
     is_low_priority: bool = False
     # Notices have a thread of their own.
     is_notice: bool = False
