@@ -221,6 +221,10 @@ class Trace(Struct):
     # Each table comes after those that it was made from.
     tables: dict[str, Table] = {}
 
+    @property
+    def run_pks(self) -> set[int]:
+        return {table.run.run_pk for table in self.tables.values() if table.run}
+
     def read_for(self, key: str) -> str:
         """Returns the period and entity that a table was read for, if the trace has its dataset more than once."""
         if sum(each.dataset_key == self.tables[key].dataset_key for each in self.tables.values()) < 2:

@@ -13,7 +13,7 @@ from lineage_app.findings.actions import Cause, report_causes
 from lineage_app.findings.models import Finding, FindingCheck, FindingKind, FindingOrigin
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
-from reviews.filings import declarations, footing_rules, queries, replayed_runs
+from reviews.filings import declarations, footing_rules, queries
 from reviews.filings.models import Filing, FilingRun, LaterProof, Proof, TracedFile
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
@@ -124,7 +124,7 @@ def runs_since_signing(filing_ids: Collection[int]) -> set[tuple[int, int]]:
     later = LaterProof.objects.filter(line__filing__among=filing_ids)
     changed = later.exclude(trace_json=F("line__proof__trace_json")).values_list("line__filing", "trace_json")
     traces = ((filing, msgspec.json.decode(each, type=Trace)) for filing, each in changed.distinct())
-    return {(filing, run) for filing, trace in traces for run in replayed_runs.runs_in(trace)}
+    return {(filing, run) for filing, trace in traces for run in trace.run_pks}
 
 
 def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:

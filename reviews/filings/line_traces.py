@@ -10,7 +10,7 @@ from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays import queries as replays
 from lineage_app.proofs.replays.evidence import Stamps
-from reviews.filings import declarations, pinned_runs, proofs, replayed_runs, reuse
+from reviews.filings import declarations, pinned_runs, proofs, reuse
 from reviews.filings.models import Filing, Proof, Watch
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
@@ -74,12 +74,12 @@ def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
 
 def reset_stale_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], stamp_of: Stamps) -> Iterator[TracedLine]:
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
-    request, overturned = replays.last_request(filing.pk), replays.overturning_replays(replayed_runs.runs_in(whole))
+    request, overturned = replays.last_request(filing.pk), replays.overturning_replays(whole.run_pks)
     for line in lines:
         tables = line.trace.tables.values()
         stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
         stamps += [stamp_of(name) for table in tables if table.hop for name in table.hop.record_files]
-        doubts = sorted(overturned[run] for run in replayed_runs.runs_in(line.trace) & overturned.keys())
+        doubts = sorted(overturned[run] for run in line.trace.run_pks & overturned.keys())
         rest = ENGINE, line.cell, stamps, request and request.pk, doubts
         digest = digest_of(line.trace, rest)
         if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
-from lineage_app.proofs.replays.queries import UNSTABLE
+from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
+from lineage_app.proofs.replays.queries import UNSTABLE, has_mismatched
 from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
 from reviews.proposals.models import State
 from tieout_engine.bridges import Adjusted, line_verdict
@@ -43,6 +44,18 @@ def finish(proof: Proof, cell: CellProof, tested_at: datetime | None) -> None:
     if isinstance(proof, LaterProof) and any(map(_is_news_of_the_evidence, cell.verdicts)):
         proof.is_due_to_engine = False
     _judge(proof)
+
+
+def break_unstable_hops(trace: Trace, cells: list[CellProof], stamp_of: Stamps) -> None:
+    """Marks as broken each hop that held just now, if a replay of the same evidence once did not."""
+    held = {
+        key for cell in cells for key, hop in cell.hops.items() if (hop.tested or hop.verdict).status == Status.PROVEN
+    }
+    for key in held:
+        hop = trace.tables[key].run
+        if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
+            for proof in (cell.hops[key] for cell in cells if key in cell.hops):
+                proof.verdict, proof.tested = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM), None
 
 
 def _as_recorded(trace: Trace) -> list[Table]:

@@ -27,6 +27,11 @@ def visible_filings(reader: User) -> QuerySet[Filing]:
     return visible(Filing, reader)
 
 
+def live_filings(reader: User) -> QuerySet[Filing]:
+    """Returns the reader's filings that are neither replaced nor expired."""
+    return visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
+
+
 def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
     counts = {status.value: Count("lines", filter=Q(lines__proof__status=status)) for status in Status}
     return filings.annotate(

@@ -8,7 +8,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.work.queries import stopped
 from lineage_app.findings.notifications import actions as notices
 from reviews.evidence.integrity.queries import failed_verification
-from reviews.signoff.queries import Blocker
+from reviews.signoff.blockers import Blocker
 from tieout_engine.text import counted
 
 

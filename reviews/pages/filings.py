@@ -11,6 +11,7 @@ from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from reviews.filings import footing_rules, queries
 from reviews.filings.models import MAX_LINES, FiledLine, Filing
 from reviews.signoff import queries as signoff
+from reviews.signoff.blockers import blockers_of
 from tieout_engine import money
 from tieout_engine.verdicts import Status
 
@@ -44,7 +45,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "signoff": {
             "signatures": list(shown.signatures.all()),
             "next": signoff.next_meaning(shown),
-            "blockers": signoff.blockers(shown, reader=reader),
+            "blockers": blockers_of(shown, reader=reader),
             "is_replaced": queries.has_been_replaced(shown),
         },
         "overturned": [line for line in lines if line.since_signing and line.since_signing.is_overturned_by_engine],

@@ -13,7 +13,7 @@ from lineage_app.findings.forms import AssignmentForm, CommentForm
 from lineage_app.findings.models import Finding, State
 from lineage_app.findings.queries import find_finding, visible_findings
 from lineage_app.ingest.gaps import queries as gaps
-from reviews.signoff.queries import filings_blocked_by
+from reviews.signoff.blockers import filings_blocked_by
 
 
 def finding_list(request: HttpRequest) -> HttpResponseBase:

@@ -24,7 +24,7 @@ from reviews.filings.offers import offered_lines
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import deciders, visible_proposals
 from reviews.signoff import queries as signoff
-from reviews.signoff.actions.signatures import next_signers_among
+from reviews.signoff.blockers import Blocker, Blockers
 from tieout_engine.text import counted, quoted
 
 MAX_LINKS = 5
@@ -40,7 +40,7 @@ class Link(NamedTuple):
 
 @dataclass
 class Step:
-    """Its explanation is in the template, under `key`."""
+    """One step of the guide. Its explanation is in the template, under `key`."""
 
     key: str
     title: str
@@ -52,7 +52,7 @@ class Step:
     links: list[Link] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
     # Work in the background may yet settle it.
-    is_passing: bool = False
+    is_temporary: bool = False
 
 
 @dataclass
@@ -65,13 +65,13 @@ class Guide:
 
     @property
     def next(self) -> Step:
-        """People can be added as they are needed, so they come first only when a step has nobody to do it."""
+        """Returns the step to do now. Adding people comes first only when that step has nobody to do it."""
         people, *work = self.steps
         step = next(step for step in work if not step.is_done)
         return step if step.people or people.is_done else people
 
 
-def first_steps(reader: User, shared: signoff.Blockers) -> Guide | None:
+def first_steps(reader: User, shared: Blockers) -> Guide | None:
     if reader.is_limited or Progress.objects.filter(signed_as=ATTESTED).exists():
         return None
     everyone = list(User.objects.filter(is_active=True).order_by("username"))
@@ -123,7 +123,7 @@ def _token(engineers: list[User], has_run: bool) -> Step:
 def _run(engineers: list[User], has_run: bool) -> Step:
     step = Step("run", "Run the pipeline", "An engineer", engineers, has_run)
     if not has_run:
-        step.is_passing = intake.pending().exists()
+        step.is_temporary = intake.pending().exists()
         if refused := intake.quarantined().order_by("pk").last():
             step.links.append(Link(f"{refused} could not be understood", refused.get_absolute_url(), refused.reason))
         if run := Run.objects.order_by("pk").last():
@@ -149,7 +149,7 @@ def _snapshots(engineers: list[User], report: Report | None) -> Step:
 
 
 def _without_snapshots(report: Report) -> Iterator[Link]:
-    """Of the lines' own datasets. What lacks one further upstream becomes a finding."""
+    """Yields the report's own datasets that lack a snapshot. What lacks one further upstream becomes a finding."""
     for name in sorted({line.dataset for line in report.lines})[:MAX_DATASETS_LOOKED_AT]:
         dataset = find_dataset(name)
         if not (write := successful_writes(dataset).first() if dataset else None):
@@ -187,13 +187,13 @@ def _filing(preparers: list[User], report: Report | None, filing: Filing | None)
     return Step("filing", "Create the filing", "A preparer", preparers, filing is not None, actions)
 
 
-def _baseline(engineers: list[User], filing: Filing | None, blockers: list[signoff.Blocker], reader: User) -> Step:
+def _baseline(engineers: list[User], filing: Filing | None, blockers: list[Blocker], reader: User) -> Step:
     step = Step("baseline", "Have the pipeline’s logic approved", "An engineer", engineers, False)
     baselines = visible_proposals(reader, kind=ProposalKind.BASELINE).defer("content")
     if waiting := baselines.filter(state=State.VALIDATED).first():
         _await_decisions(step, [waiting])
-    elif any(blocker.is_passing for blocker in blockers):
-        step.is_passing = True
+    elif any(blocker.is_temporary for blocker in blockers):
+        step.is_temporary = True
     elif filing:
         unapproved = Finding.objects.filter(kind=FindingKind.UNAPPROVED_VERSION).exclude(state=FindingState.CLOSED)
         step.is_done = filing.filing_runs.exists() and not findings_on(filing, unapproved).exists()
@@ -205,10 +205,10 @@ def _baseline(engineers: list[User], filing: Filing | None, blockers: list[signo
     return step
 
 
-def _findings(preparers: list[User], filing: Filing | None, blockers: list[signoff.Blocker]) -> Step:
+def _findings(preparers: list[User], filing: Filing | None, blockers: list[Blocker]) -> Step:
     step = Step("findings", "Clear the findings", "A preparer", preparers, filing is not None and not blockers)
-    step.is_passing = any(blocker.is_passing for blocker in blockers)
-    if filing and not step.is_passing:
+    step.is_temporary = any(blocker.is_temporary for blocker in blockers)
+    if filing and not step.is_temporary:
         step.links = [Link(each.what, each.address, each.why) for each in blockers[:MAX_LINKS]]
         step.actions = [
             Link("See all that blocks it", reverse("sign-off", args=[filing.pk])),
@@ -222,7 +222,7 @@ def _findings(preparers: list[User], filing: Filing | None, blockers: list[signo
 def _signatures(everyone: list[User], preparers: list[User], filing: Filing | None) -> Step:
     step = Step("signatures", "Sign it, three times", "A preparer", preparers, False)
     if filing:
-        step.people = next_signers_among(everyone, filing)
+        step.people = signoff.next_signers_among(everyone, filing)
         step.who = "A risk officer" if filing.progress.signed_as else step.who
         step.actions = [Link(f"Sign as {signoff.next_meaning(filing)}", reverse("sign-off", args=[filing.pk]))]
     return step

@@ -1,36 +1,29 @@
-from dataclasses import dataclass, field
+"""The home page, and the page of a person's queue."""
+
+from operator import attrgetter
 
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
-from lineage_app.core.web.listings import render_page
+from lineage_app.core.batches import grouped
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.models import FindingKind, State
 from lineage_app.findings.queries import visible_findings
 from lineage_app.ingest import queries as intake
 from reviews.filings import queries
-from reviews.filings.models import FiledLine, Filing
+from reviews.filings.models import FiledLine
 from reviews.filings.views.filings import filings_listing
 from reviews.pages.first_steps import first_steps
 from reviews.pages.queue import queue_of
 from reviews.pages.readiness import current_filings
 from reviews.pages.trends import movements_listing
-from reviews.signoff.queries import Blockers
+from reviews.signoff.blockers import Blockers
 from tieout_engine.verdicts import Status
 
 MAX_LINES_LOOKED_AT = 500
 MAX_CONCERNS = MAX_QUEUED = 5
-
-
-@dataclass
-class Concern:
-    """The lines of one filing that are not proven for one reason."""
-
-    filing: Filing
-    status: str
-    reason: str
-    lines: list[FiledLine] = field(default_factory=list)
 
 
 def home(request: HttpRequest) -> HttpResponseBase:
@@ -55,17 +48,22 @@ def home(request: HttpRequest) -> HttpResponseBase:
     return render_page(request, "pages/home.html", context)
 
 
-def _concerns(reader: User) -> list[Concern]:
-    """Broken first. A filing that is signed, replaced or expired needs nobody."""
-    replaced = queries.is_replaced("filing__")
-    lines = queries.visible_lines(reader).filter(
-        ~replaced,
-        filing__progress__expired_at=None,
-        proof__is_frozen=False,
-        proof__status__in=[Status.BROKEN, Status.RECORDED],
-    )
-    concerns: dict[tuple[int, str], Concern] = {}
-    for line in lines.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]:
-        concern = Concern(line.filing, line.proof.status, line.proof.reason)
-        concerns.setdefault((line.filing_id, line.proof.reason), concern).lines.append(line)
-    return list(concerns.values())
+def _concerns(reader: User) -> list[list[FiledLine]]:
+    """Returns the unproven lines of unsigned filings, grouped by filing and reason. Broken ones come first."""
+    lines = queries.visible_lines(reader).filter(filing__in=queries.live_filings(reader), proof__is_frozen=False)
+    unproven = lines.filter(proof__status__in=[Status.BROKEN, Status.RECORDED])
+    first = unproven.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]
+    return list(grouped(first, attrgetter("filing_id", "proof.reason")).values())
+
+
+def queue_page(request: HttpRequest) -> HttpResponseBase:
+    columns = [
+        Column("Due", "due_on", "day"),
+        Column("To do", "task", link=lambda item: item.address),
+        Column("What", "what"),
+        Column("Effect ($)", "effect", "amount"),
+        Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
+    ]
+    items = queue_of(signed_in(request))
+    listing = Listing(request, "queue", "Your queue", items, columns, empty="Nothing waits for you.")
+    return render_page(request, "pages/queue.html", {"listing": listing})

@@ -1,28 +1,25 @@
-"""What waits for one person, soonest first."""
+"""Lists what waits for one person, soonest first."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from django.db.models import Count, Min, OuterRef, Q, QuerySet, Subquery
-from django.http import HttpRequest, HttpResponseBase
+from django.db.models import Count, Min, OuterRef, Q, Subquery
 from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.models import User
 from lineage_app.accounts.queries import REQUEST_LIFETIME, requests_to_confirm, users_awaiting_access
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.models import State as FindingState
 from lineage_app.findings.queries import visible_findings
-from reviews.filings.models import Adjustment, Filing
-from reviews.filings.queries import is_replaced, visible_filings
+from reviews.filings.models import Adjustment
+from reviews.filings.queries import live_filings
 from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
-from reviews.signoff.actions.signatures import next_signers_among
+from reviews.signoff.blockers import Blockers
 from reviews.signoff.models import Waiver
 from tieout_engine.text import counted, shortened
 
@@ -39,9 +36,9 @@ class Item(NamedTuple):
         return self.due_on < timezone.localdate()
 
 
-def queue_of(person: User, blockers: signoff.Blockers | None = None) -> list[Item]:
+def queue_of(person: User, blockers: Blockers | None = None) -> list[Item]:
     policy = Policy.current()
-    to_sign = _filings(person, policy, signoff.Blockers(person) if blockers is None else blockers)
+    to_sign = _filings(person, policy, Blockers(person) if blockers is None else blockers)
     items = [*_proposals(person), *_findings(person), *_questions(person, policy), *to_sign, *_access_requests(person)]
     return sorted(items, key=lambda item: (item.due_on, item.task))
 
@@ -55,14 +52,9 @@ def _access_requests(person: User) -> Iterator[Item]:
         yield Item(due_on, f"Grant access to {user}", what, user.get_absolute_url())
 
 
-def _live_filings(person: User) -> QuerySet[Filing]:
-    """Returns those that can still be worked on: neither replaced nor expired."""
-    return visible_filings(person).filter(~is_replaced(), progress__expired_at=None)
-
-
 def _proposals(person: User) -> Iterator[Item]:
     # Nobody can approve these any more, and they block nothing.
-    moot = Q(pk__in=Adjustment.objects.exclude(line__filing__in=_live_filings(person)).values("pk"))
+    moot = Q(pk__in=Adjustment.objects.exclude(line__filing__in=live_filings(person)).values("pk"))
     moot |= Q(pk__in=Waiver.objects.filter(finding__state=FindingState.CLOSED).values("pk"))
     waiting = proposals.visible_proposals(person, state="open").exclude(moot)
     validated = [each for each in waiting if each.state == State.VALIDATED and person.can(Ability.DECIDE)]
@@ -71,7 +63,7 @@ def _proposals(person: User) -> Iterator[Item]:
         if deciders.get(each):
             task = f"{'Ratify' if each.content.get('is_emergency') else 'Decide on'} {str(each).lower()}"
             yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), each.effect)
-        elif each.state in (State.FAILED, State.RETURNED) and proposals.is_theirs(each, person):
+        elif each.state in (State.FAILED, State.RETURNED) and proposals.is_owner(each, person):
             what = f"{each.title}: {each.get_state_display().lower()}"
             yield Item(each.due_at.date(), f"Edit or withdraw {str(each).lower()}", what, each.get_absolute_url())
 
@@ -90,7 +82,7 @@ def _findings(person: User) -> Iterator[Item]:
 def _questions(person: User, policy: Policy) -> Iterator[Item]:
     if person.can(Ability.PREPARE_FILINGS):
         same = {name: OuterRef(f"line__filing__{name}") for name in ("report", "entity", "period")}
-        held_up = _live_filings(person).filter(**same, pk__gte=OuterRef("line__filing")).order_by("-pk")
+        held_up = live_filings(person).filter(**same, pk__gte=OuterRef("line__filing")).order_by("-pk")
         asked = signoff.unanswered().annotate(holds_up=Subquery(held_up.values("pk")[:1]))
         asked = asked.filter(holds_up__isnull=False).exclude(made_by=person)
         addresses = signoff.question_addresses([(each.holds_up, each) for each in asked])
@@ -100,28 +92,14 @@ def _questions(person: User, policy: Policy) -> Iterator[Item]:
             yield Item(due_on, f"Answer {each.made_by}", what, address)
 
 
-def _filings(person: User, policy: Policy, blockers: signoff.Blockers) -> Iterator[Item]:
+def _filings(person: User, policy: Policy, blockers: Blockers) -> Iterator[Item]:
     unfinished = signoff.unfinished_filings(person).select_related("progress").prefetch_related("signatures")
-    theirs = [each for each in (unfinished if person.can(Ability.SIGN) else ()) if next_signers_among([person], each)]
+    theirs = [
+        each for each in (unfinished if person.can(Ability.SIGN) else ()) if signoff.next_signers_among([person], each)
+    ]
     blockers.load(theirs)
     for filing in theirs:
         blocked = len(blockers[filing.pk])
         what = f"{filing}: " + (f"blocked by {counted(blocked, 'item')}" if blocked else "ready")
         task = f"Sign as {signoff.next_meaning(filing)}"
         yield Item(signoff.due_on(filing, policy), task, what, reverse("sign-off", args=[filing.pk]))
-
-
-def queue_listing(request: HttpRequest, page_size: int = 50) -> Listing:
-    columns = [
-        Column("Due", "due_on", "day"),
-        Column("To do", "task", link=lambda item: item.address),
-        Column("What", "what"),
-        Column("Effect ($)", "effect", "amount"),
-        Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
-    ]
-    items = queue_of(signed_in(request))
-    return Listing(request, "queue", "Your queue", items, columns, page_size=page_size, empty="Nothing waits for you.")
-
-
-def queue(request: HttpRequest) -> HttpResponseBase:
-    return render_page(request, "pages/queue.html", {"listing": queue_listing(request)})

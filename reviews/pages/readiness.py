@@ -13,6 +13,7 @@ from reviews.filings.models import ATTESTED
 from reviews.pages.trends import Trends, trends_of
 from reviews.proposals.models import Policy
 from reviews.signoff import queries as signoff
+from reviews.signoff.blockers import Blocker, Blockers
 from reviews.signoff.models import Meaning
 from tieout_engine.verdicts import Status
 
@@ -33,7 +34,7 @@ class Readiness:
     # With its status counts.
     filing: Any
     due_on: date
-    blockers: list[signoff.Blocker]
+    blockers: list[Blocker]
     signers: dict[str, str]
     trends: Trends
     waivers: int
@@ -62,13 +63,13 @@ class Readiness:
         return found
 
 
-def current_filings(reader: User, blockers: signoff.Blockers) -> list[Readiness]:
+def current_filings(reader: User, blockers: Blockers) -> list[Readiness]:
     """Returns those not yet attested, and then each report's latest for an entity. The latest period is first."""
     visible = queries.visible_filings(reader)
     later = visible.filter(report=OuterRef("report"), entity=OuterRef("entity"), period__gt=OuterRef("period"))
     later = later.filter(discard=None)
     is_attested = Q(progress__signed_as=ATTESTED)
-    current = visible.filter(~queries.is_replaced(), ~is_attested | ~Exists(later), progress__expired_at=None)
+    current = queries.live_filings(reader).filter(~is_attested | ~Exists(later))
     chosen = current.alias(is_attested=is_attested).order_by("is_attested", "-period", "-id")
     ids = list(chosen.values_list("pk", flat=True)[:FILINGS_SHOWN])
     is_weaker = Q(lines__proof__status=Status.PROVEN, lines__later_proof__status__in=[Status.BROKEN, Status.RECORDED])

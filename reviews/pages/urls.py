@@ -1,21 +1,7 @@
 from django.urls import path
 
 from lineage_app.core.database.replica import on_replica
-from reviews.pages import (
-    columns,
-    datasets,
-    events,
-    filings,
-    findings,
-    history,
-    home,
-    jobs,
-    lines,
-    queue,
-    runs,
-    search,
-    trends,
-)
+from reviews.pages import columns, datasets, events, filings, findings, history, home, jobs, lines, runs, search, trends
 from reviews.pages.lineage.views import lineage
 
 urlpatterns = [
@@ -27,7 +13,7 @@ urlpatterns = [
     path("findings/<int:finding_id>", findings.finding, name="finding"),
     path("findings/<int:finding_id>/assign", findings.assign, name="assign-finding"),
     path("findings/<int:finding_id>/comment", findings.comment, name="comment-on-finding"),
-    path("queue", queue.queue, name="queue"),
+    path("queue", home.queue_page, name="queue"),
     path("history/<slug:noun>/<int:record_id>", history.history, name="history"),
     path("journal/<int:entry_id>", history.entry, name="entry"),
     path("search", on_replica(search.search), name="search"),

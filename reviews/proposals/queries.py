@@ -54,7 +54,7 @@ def ability_for(proposal: Proposal, person: User) -> Ability:
     return Ability.SET_POLICY if sets_it else Ability.WITHDRAW
 
 
-def is_theirs(proposal: Proposal, person: User) -> bool:
+def is_owner(proposal: Proposal, person: User) -> bool:
     return proposal.proposer_id == person.pk or person.goes_by(proposal.author)
 
 

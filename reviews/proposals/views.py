@@ -62,7 +62,7 @@ def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None
         "decisions": proposal.decisions.select_related("made_by"),
         "approvals_given": proposal.approvals.count(),
         "is_author_unknown": bool(proposal.author) and len(queries.owners(proposal)) == 1,
-        "may_edit": proposal.is_open and reader.can(needed) and queries.is_theirs(proposal, reader),
+        "may_edit": proposal.is_open and reader.can(needed) and queries.is_owner(proposal, reader),
         "offered": offered,
         "why_not": refusals.get(Choice.APPROVE) if is_asked else None,
         "decision_form": form or DecisionForm(proposal, with_dates=offered != [Choice.WITHDRAW]),

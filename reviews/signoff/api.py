@@ -14,6 +14,7 @@ from reviews.signoff.actions.amendments import request_amendment
 from reviews.signoff.actions.signatures import sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import compare_with_amended
+from reviews.signoff.blockers import blockers_of
 from reviews.signoff.digests import filing_digest
 
 
@@ -25,7 +26,7 @@ class SignoffViewSet(EndpointSet):
         filing = find_filing(reader, filing_id)
         meaning = queries.next_meaning(filing)
         state = {"digest": filing_digest(filing), "next": meaning, "signatures": filing.signatures.all()}
-        blockers = queries.blockers(filing, reader=reader) if meaning else []
+        blockers = blockers_of(filing, reader=reader) if meaning else []
         return state | {"blockers": blockers}
 
     @operation(body=serializers.NewSignatureSerializer, reply={201: serializers.SignatureSerializer})

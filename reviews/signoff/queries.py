@@ -1,61 +1,41 @@
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import date, datetime, timedelta
-from functools import reduce
-from itertools import chain, product
-from operator import attrgetter, or_
-from typing import NamedTuple, Self
+"""Reads a filing's sign-off: who signs next, its questions, ticks and waivers."""
 
-from django.db.models import CharField, Exists, Max, OuterRef, Q, QuerySet
-from django.db.models.functions import Cast
-from django.urls import reverse
-from django.utils import timezone
+from collections.abc import Collection, Iterable
+from datetime import date, timedelta
 
-from lineage_app.accounts.limits import visible
+from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+
 from lineage_app.accounts.models import User
-from lineage_app.core.batches import grouped
-from lineage_app.core.work.models import Work
-from lineage_app.core.work.registry import KINDS, Blocks, kinds_that_block
+from lineage_app.accounts.roles import Ability
 from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
-from lineage_app.graph.models import Dataset
-from lineage_app.ingest import queries as intake
-from lineage_app.proofs.reconciliations import traces
-from reviews.filings.findings import findings_on, findings_on_each, runs_since_signing
-from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Watch
-from reviews.filings.queries import has_been_replaced, is_replaced, same_as, visible_filings, why_replaced
-from reviews.proposals.models import OPEN, Policy, State
-from reviews.signoff.digests import line_digests
+from reviews.filings.findings import findings_on, findings_on_each
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import (
+    has_been_replaced,
+    live_filings,
+    same_as,
+)
+from reviews.proposals.models import Policy, State
 from reviews.signoff.models import Answer, Meaning, Question, Tick, Waiver
-from tieout_engine.text import counted, shortened
-from tieout_engine.verdicts import Status
-from tieout_engine.versions import ENGINE
-
-# How long an event may take to reach the graph. A busy server always has newer ones on their way.
-USUAL_LAG = timedelta(seconds=2)
-
-
-class Blocker(NamedTuple):
-    what: str
-    why: str
-    address: str = ""
-    # It goes by itself, once the work in the background is done.
-    is_passing: bool = False
-
-
-GeneralRule = Callable[[User | None], Iterable[Blocker]]
-_general_rules: list[GeneralRule] = []
-
-
-def blocks_every_filing(rule: GeneralRule) -> GeneralRule:
-    """Registers a rule of a higher package. It takes the reader, and returns what blocks all signatures."""
-    _general_rules.append(rule)
-    return rule
 
 
 def next_meaning(filing: Filing) -> Meaning | None:
     signed = {signature.meaning for signature in filing.signatures.all()}
     return next((meaning for meaning in Meaning if meaning not in signed), None)
+
+
+def next_signers_among(people: Iterable[User], filing: Filing) -> list[User]:
+    """Returns those of these people who may give the filing its next signature."""
+    if (meaning := next_meaning(filing)) is None:
+        return []
+    barred = {signature.made_by_id for signature in filing.signatures.all()}
+    barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
+    return [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
+
+
+def ability_for(meaning: Meaning) -> Ability:
+    return Ability.PREPARE_FILINGS if meaning == Meaning.PREPARED else Ability.REVIEW_FILINGS
 
 
 def due_on(filing: Filing, policy: Policy) -> date:
@@ -74,176 +54,7 @@ def assumptions_of(lines: Iterable[FiledLine]) -> dict[str, list[FiledLine]]:
 
 def unfinished_filings(reader: User) -> QuerySet[Filing]:
     """Returns the filings that can still take a signature: not attested, replaced or expired."""
-    live = visible_filings(reader).filter(~is_replaced(), progress__expired_at=None)
-    return live.exclude(progress__signed_as=Meaning.ATTESTED)
-
-
-def blockers(filing: Filing, received_by: datetime | None = None, *, reader: User | None = None) -> list[Blocker]:
-    """Returns all that stands between the filing and its next signature. Events count if they were `received_by` then.
-
-    Name the `reader` wherever they are shown.
-    """
-    return _blockers_of_each([filing], received_by or timezone.now() - USUAL_LAG, reader)[filing.pk]
-
-
-class Blockers(dict[int, list[Blocker]]):
-    """The blockers of many filings, by id, as one reader is shown them. The parts of a page can share them."""
-
-    def __init__(self, reader: User) -> None:
-        self._reader = reader
-
-    def load(self, filings: Iterable[Filing]) -> Self:
-        """Adds those of the filings that it lacks. Select their `progress` and prefetch their `signatures`."""
-        if new := [filing for filing in filings if filing.pk not in self]:
-            self.update(_blockers_of_each(new, timezone.now() - USUAL_LAG, self._reader))
-        return self
-
-
-def _blockers_of_each(filings: list[Filing], received_by: datetime, reader: User | None) -> dict[int, list[Blocker]]:
-    found: dict[int, list[Blocker]] = {filing.pk: [] for filing in filings}
-    replaced = set(Filing.objects.filter(is_replaced(), pk__among=found).values_list("pk", flat=True))
-    live = []
-    for filing in filings:
-        if not (filing.progress.expired_at or filing.pk in replaced):
-            live.append(filing)
-        elif next_meaning(filing):
-            found[filing.pk].append(_why_closed(filing))
-    unattested = [filing.pk for filing in live if filing.progress.signed_as != Meaning.ATTESTED]
-    general = [blocker for rule in _general_rules for blocker in rule(reader)] if unattested else []
-    rules = _work(live, received_by, reader), _findings(live, reader), _adjustments(live), _questions(live)
-    for pk, blocker in chain(product(unattested, general), *rules, _unticked(live)) if live else ():
-        found[pk].append(blocker)
-    return found
-
-
-def _why_closed(filing: Filing) -> Blocker:
-    if filing.progress.expired_at:
-        return Blocker("Evidence expired", "It can no longer be tested, so it cannot be signed.")
-    return Blocker("Discarded" if hasattr(filing, "discard") else "Replaced", why_replaced(filing))
-
-
-def filings_blocked_by(findings: QuerySet[Finding], reader: User) -> dict[int, list[Filing]]:
-    """Returns, by the finding's id, the reader's filings whose next signature it blocks."""
-    filings = list(unfinished_filings(reader))
-    blocking = _blocking(filings, findings.only("raised_by", "checked_id", "run", "snapshot"))
-    blocked: dict[int, list[Filing]] = {}
-    for filing in filings:
-        for finding in blocking[filing.pk]:
-            blocked.setdefault(finding.pk, []).append(filing)
-    return blocked
-
-
-def is_graph_behind(moment: datetime) -> bool:
-    """Whether an event received by then has yet to be read. Until it is, it could be about any filing."""
-    return intake.pending().filter(entry__received_at__lte=moment).exists()
-
-
-def _work(filings: list[Filing], received_by: datetime, reader: User | None) -> Iterator[tuple[int, Blocker]]:
-    """Yields a blocker for each filing while work is pending that could change a proof or raise a finding."""
-    ids, outdated = _ids(filings), {filing.pk for filing in filings if filing.progress.engine < ENGINE}
-    # In the order in which the work is handed on, or it could be missed on its way.
-    is_behind, queued = is_graph_behind(received_by), _work_for(ids, outdated)
-    untraced = FiledLine.objects.filter(filing__among=ids, proof__status=Status.PENDING)
-    waiting = outdated.union(queued, untraced.values_list("filing", flat=True))
-    for pk in ids:
-        if (work := queued.get(pk)) and work.problem:
-            what = "Testing has stopped" if work.stopped_at else "Testing failed, and will be tried again"
-            is_hidden = reader and reader.is_limited
-            why, link = ("An operator can see why.", "") if is_hidden else (work.problem, reverse("background-work"))
-            yield pk, Blocker(what, why, link, is_passing=not work.stopped_at)
-        elif is_behind or pk in waiting:
-            why = "Events are being read, its lines traced, or its runs checked."
-            yield pk, Blocker("Still being tested", why, is_passing=True)
-
-
-def _work_for(filing_ids: list[int], outdated: set[int]) -> dict[int, Work]:
-    """Returns a piece of work for each filing that waits for any: one that has stopped or failed, if there is one."""
-    runs, watches = FilingRun.objects.filter(filing__among=filing_ids), Watch.objects.filter(filing__among=filing_ids)
-    later_runs, datasets = runs_since_signing(filing_ids), Dataset.objects.filter(key__in=watches.values("subject"))
-    run_keys, later_keys = runs.values(as_key=Cast("run", CharField())), {str(run) for _, run in later_runs}
-    is_about_one = {
-        Blocks.FILING: Q(key__among=map(str, filing_ids)),
-        Blocks.FILINGS_ON_RUN: Q(key__in=run_keys) | Q(key__in=later_keys),
-        Blocks.FILINGS_ON_DATASET: Q(key__in=datasets.values(as_key=Cast("pk", CharField()))),
-        Blocks.WATCHERS: Q(),  # its subjects are read below
-    }
-    if outdated:
-        is_about_one[Blocks.OUTDATED_FILINGS] = Q()
-
-    def filings_waiting_for(pieces: list[Work]) -> set[int]:
-        work = grouped(pieces, lambda each: KINDS[each.kind].blocks)
-        own, on_runs, on_datasets = (
-            {int(each.key) for each in work[blocks]}
-            for blocks in (Blocks.FILING, Blocks.FILINGS_ON_RUN, Blocks.FILINGS_ON_DATASET)
-        )
-        arrivals = (KINDS[each.kind].subjects_in(each.detail) for each in work[Blocks.WATCHERS] if each.detail)
-        subjects = set(chain.from_iterable(arrivals))
-        subjects |= traces.subjects_for(subjects)
-        subjects.update(Dataset.objects.filter(pk__among=on_datasets).values_list("key", flat=True))
-        return own.union(
-            runs.filter(run__among=on_runs).values_list("filing", flat=True),
-            (filing for filing, run in later_runs if run in on_runs),
-            watches.filter(subject__among=subjects).values_list("filing", flat=True),
-            outdated if work[Blocks.OUTDATED_FILINGS] else (),
-        )
-
-    # In one statement, since work begets work and two could each miss it.
-    wanted = (Q(about, kind__in=kinds_that_block(blocks)) for blocks, about in is_about_one.items())
-    alike = grouped(Work.objects.filter(reduce(or_, wanted)), lambda work: (bool(work.stopped_at), work.problem))
-    # The worst comes last, and so is kept.
-    return {pk: pieces[0] for _, pieces in sorted(alike.items()) for pk in filings_waiting_for(pieces)}
-
-
-def _ids(filings: list[Filing]) -> list[int]:
-    return [filing.pk for filing in filings]
-
-
-def _blocking(filings: list[Filing], findings: QuerySet[Finding]) -> defaultdict[int, list[Finding]]:
-    return findings_on_each(_ids(filings), findings.filter(state=FindingState.OPEN, blocks_while_open=True))
-
-
-def _findings(filings: list[Filing], reader: User | None) -> Iterator[tuple[int, Blocker]]:
-    blocking = _blocking(filings, Finding.objects.order_by("kind", "pk"))
-    shown = {finding.pk for findings in blocking.values() for finding in findings}
-    if reader and reader.is_limited:
-        shown = set(visible(Finding, reader).filter(pk__among=shown).values_list("pk", flat=True))
-    for pk, findings in blocking.items():
-        for finding in findings:
-            if finding.pk in shown:
-                what = f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}"
-                yield pk, Blocker(what, finding.message, finding.get_absolute_url())
-            else:
-                yield pk, Blocker(finding.get_kind_display(), "The finding can tell of more than your access covers.")
-
-
-def _adjustments(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
-    undecided = Adjustment.objects.filter(line__filing__among=_ids(filings), proposal__state__in=OPEN)
-    for each in undecided.select_related("proposal", "line"):
-        yield (
-            each.line.filing_id,
-            Blocker(f"{each} is undecided", each.proposal.title, each.proposal.get_absolute_url()),
-        )
-
-
-def _questions(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
-    """Yields each filing's unanswered questions, with those that it carries over. See `questions_on`."""
-    same = attrgetter("report_id", "entity", "period")
-    on_reports = unanswered().filter(line__filing__report__among={filing.report_id for filing in filings})
-    alike = grouped(on_reports, lambda question: same(question.line.filing))
-    asked = [
-        (filing.pk, each) for filing in filings for each in alike[same(filing)] if each.line.filing_id <= filing.pk
-    ]
-    for (pk, each), address in zip(asked, question_addresses(asked), strict=True):
-        yield pk, Blocker(f"{each.made_by} has a question on {each.line.label}", shortened(each.text, 300), address)
-
-
-def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
-    for filing in filings if Policy.current().requires_line_review else ():
-        # A filing at a time, since this reads and hashes every trace.
-        digests = line_digests(filing) if next_meaning(filing) == Meaning.REVIEWED else {}
-        if digests and (left := len(digests.keys() - ticks_on(filing, digests).keys())):
-            why = "The policy asks that each is marked as reviewed."
-            yield filing.pk, Blocker(f"{counted(left, 'line')} left to review", why)
+    return live_filings(reader).exclude(progress__signed_as=Meaning.ATTESTED)
 
 
 def is_review_over(filing: Filing) -> bool:
@@ -277,24 +88,19 @@ def question_addresses(asked: list[tuple[int, Question]]) -> list[str]:
 
 
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
-    """By line code, the last tick on the line as it stands. Those of whoever then signed as preparer do not count."""
+    """Returns each line's last valid tick, by code. Those of whoever then signed as preparer do not count."""
     preparer = filing.signatures.filter(meaning=Meaning.PREPARED).values("made_by")
     ticks = Tick.objects.filter(line__filing=filing, line__code__in=digests).exclude(made_by__in=preparer)
     ticks = ticks.select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
 
 
-def waivers_in_force(findings: QuerySet[Finding]) -> QuerySet[Waiver]:
-    """A finding that was waived, changed and was waived again has two. The later one counts."""
-    approved = Waiver.objects.filter(
-        finding__in=findings.filter(state=FindingState.WAIVED), proposal__state=State.APPROVED
-    )
+def waivers_on(filing: Filing) -> QuerySet[Waiver]:
+    """Returns the waivers in force on a filing's findings. Of two on one finding, the later one counts."""
+    waived = findings_on(filing, Finding.objects.filter(state=FindingState.WAIVED))
+    approved = Waiver.objects.filter(finding__in=waived, proposal__state=State.APPROVED)
     latest = approved.values("finding").annotate(last=Max("pk")).values("last")
     return Waiver.objects.filter(pk__in=latest).select_related("proposal__proposer", "finding").order_by("pk")
-
-
-def waivers_on(filing: Filing) -> QuerySet[Waiver]:
-    return waivers_in_force(findings_on(filing, Finding.objects.all()))
 
 
 def waiver_counts(filing_ids: Collection[int]) -> dict[int, int]:

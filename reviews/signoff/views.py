@@ -20,9 +20,10 @@ from reviews.proposals.models import Policy, State
 from reviews.proposals.queries import visible_proposals
 from reviews.signoff import queries
 from reviews.signoff.actions import amendments, line_reviews
-from reviews.signoff.actions.signatures import ability_for, check_may_sign, sign_filing
+from reviews.signoff.actions.signatures import check_may_sign, sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import compare_with_amended
+from reviews.signoff.blockers import blockers_of
 from reviews.signoff.digests import filing_digest, line_digest
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
 from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
@@ -49,7 +50,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     except Refused as refusal:
         why_not = refusal.message
     signatures = {each.meaning: each for each in filing.signatures.prefetch_related("waivers")}
-    blockers, signed_under = queries.blockers(filing, reader=reader), Waiver.objects.filter(signatures__filing=filing)
+    blockers, signed_under = blockers_of(filing, reader=reader), Waiver.objects.filter(signatures__filing=filing)
     waivers = {*queries.waivers_on(filing), *signed_under.select_related("proposal__proposer")}
     shown = set(visible_proposals(reader).filter(pk__in=[each.pk for each in waivers]).values_list("pk", flat=True))
     adjustments = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
@@ -61,10 +62,10 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "meaning": meaning,
         "due_on": queries.due_on(filing, Policy.current()),
         "steps": [(each, STATEMENTS[each], SIGNERS[each], signatures.get(each)) for each in Meaning],
-        "has_the_role": meaning and reader.can(ability_for(meaning)),
+        "has_the_role": meaning and reader.can(queries.ability_for(meaning)),
         "can_be_amended": signatures and not has_been_replaced(filing),
         "blockers": blockers,
-        "is_passing": any(each.is_passing for each in blockers),
+        "is_temporary": any(each.is_temporary for each in blockers),
         "form": form,
         "why_not": why_not,
         "waivers": sorted((each for each in waivers if each.pk in shown), key=lambda each: each.pk),

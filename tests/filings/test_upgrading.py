@@ -15,7 +15,7 @@ RUNS_THE_ENGINE = (
     "filings.proofs",
     "filings.line_traces",
     "filings.tasks.upgrades",
-    "signoff.queries",
+    "signoff.blockers",
 )
 
 

@@ -1,6 +1,6 @@
 from lineage_app.accounts.models import User
 from reviews.pages.first_steps import first_steps
-from reviews.signoff.queries import Blockers
+from reviews.signoff.blockers import Blockers
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tests.support.sharing import shared

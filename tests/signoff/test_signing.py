@@ -260,7 +260,7 @@ def test_a_run_that_joins_a_trace_after_a_signature_blocks_the_next_with_its_fin
 
 
 def test_evidence_that_is_acknowledged_blocks_until_its_findings_are_known(bank, desk, people, monkeypatch):
-    monkeypatch.setattr("reviews.signoff.queries.USUAL_LAG", timedelta(0), raising=False)
+    monkeypatch.setattr("reviews.signoff.blockers.USUAL_LAG", timedelta(0))
     line = waived_line(desk)
     events = bank.events(dataset("other"), dataset("entries", tags={"system_of_record": True}), sql="FROM entries")
     people.engineer.api("POST", "/lineage/batch", events)

@@ -15,7 +15,7 @@ from lineage_app.journal.sealing.models import Checkpoint
 from lineage_app.journal.sealing.tree import sealed_size
 from reviews.evidence.integrity.actions import VERIFY
 from reviews.evidence.integrity.models import Result, Verification
-from reviews.signoff.queries import Blocker, blocks_every_filing
+from reviews.signoff.blockers import Blocker, blocks_every_filing
 
 
 @dataclass

@@ -18,7 +18,7 @@ from lineage_app.proofs.replays.actions import REVIEW_RUN, save_as_replays
 from lineage_app.proofs.replays.evidence import Stamps
 from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.snapshots import store
-from reviews.filings import findings, proofs, replayed_runs, reuse
+from reviews.filings import findings, proofs, reuse
 from reviews.filings.line_traces import TracedLine, reset_stale_proofs, trace_and_watch
 from reviews.filings.models import Filing, FilingRun, Progress, TracedRun, Watch
 from reviews.filings.traced_files import add_traced_files, filing_workspace
@@ -51,7 +51,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     if intake.is_any_pending_before(filing.entry_id):
         raise NotYet  # what was acknowledged before the filing was made is part of it
     whole, lines = trace_and_watch(filing)
-    run_ids = replayed_runs.runs_in(whole)
+    run_ids = whole.run_pks
     TracedRun.objects.bulk_create([TracedRun(filing=filing, run_id=pk) for pk in run_ids], ignore_conflicts=True)
     add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
@@ -95,7 +95,7 @@ def _prove_lines(
     with filing_workspace(filing.pk) as space:
         progress = partial(_report_progress, filing)
         results = prove(trace, cells, space, progress, tested=tested, on_tested=fresh.__setitem__)
-    replayed_runs.doubt_unstable_runs(whole, results, stamp_of)
+    proofs.break_unstable_hops(whole, results, stamp_of)
     for line, result in zip(stale, results, strict=True):
         proofs.finish(line.proof, result, timezone.now())
     _save(stale, lease)

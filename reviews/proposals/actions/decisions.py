@@ -56,7 +56,7 @@ def check_may_decide(proposal: Proposal, choice: Choice, person: User) -> None:
     """Raises the reason why not. The pages ask it too, to offer only what would work."""
     state = proposal.get_state_display().lower()
     if choice == Choice.WITHDRAW:
-        if not (queries.is_theirs(proposal, person) or person.can(Ability.DECIDE)):
+        if not (queries.is_owner(proposal, person) or person.can(Ability.DECIDE)):
             raise NotAllowed(f"Only its proposer, its author or a risk officer can withdraw {proposal}.")
         if not proposal.is_open and proposal.state != State.DONE:
             raise WrongState(f"{proposal} is {state}, so it cannot be withdrawn.")

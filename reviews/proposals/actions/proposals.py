@@ -82,7 +82,7 @@ def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User
     """Starts a new revision, which voids the approvals so far. End the same transaction with `save_proposal`."""
     lock_decisions()
     proposal = Proposal.objects.get(pk=proposal_id)
-    if not queries.is_theirs(proposal, actor):
+    if not queries.is_owner(proposal, actor):
         raise NotAllowed(f"Only its proposer or its author can edit {proposal}.")
     if not proposal.is_open:
         raise WrongState(f"{proposal} is {proposal.state}, so it cannot be edited. Propose another.")

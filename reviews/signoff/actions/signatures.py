@@ -1,12 +1,10 @@
 import time
-from collections.abc import Iterable
 
 from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.accounts.actions.passwords import require_password
 from lineage_app.accounts.models import User
-from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
@@ -17,6 +15,7 @@ from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
+from reviews.signoff.blockers import USUAL_LAG, blockers_of, is_graph_behind
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
 from tieout_engine.text import counted
@@ -26,18 +25,18 @@ MAX_BLOCKERS_NAMED = 3
 
 def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str = "", actor: User) -> Signature:
     """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
-    actor.require(ability_for(meaning))
+    actor.require(queries.ability_for(meaning))
     asked_at = timezone.now()
     require_password(actor, password)
     # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
-    while queries.is_graph_behind(asked_at) and timezone.now() < asked_at + queries.USUAL_LAG:
+    while is_graph_behind(asked_at) and timezone.now() < asked_at + USUAL_LAG:
         time.sleep(0.05)
     with transaction.atomic():
         lock_decisions()
         proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
         list(proofs.select_for_update().order_by("pk").values("pk"))  # a worker cannot now change what is being signed
         check_may_sign(filing, meaning, actor)
-        if blockers := queries.blockers(filing, asked_at):
+        if blockers := blockers_of(filing, asked_at):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
             raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'item')}. {named}")
         lines = line_digests(filing)
@@ -58,7 +57,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
 
 def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
     """Raises the reason why this person cannot, whatever else may block it."""
-    person.require(ability_for(meaning))
+    person.require(queries.ability_for(meaning))
     require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
         raise NotAllowed(f"You have signed this filing as {earlier.meaning}. Each signature is another person's.")
@@ -68,23 +67,6 @@ def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
         raise WrongState("This filing is attested, and takes no more signatures.")
     if meaning != expected:
         raise WrongState(f"The signatures go prepared, reviewed, attested. The next on this filing is {expected}.")
-
-
-def next_signers(filing: Filing) -> list[User]:
-    return next_signers_among(User.objects.filter(is_active=True).order_by("username"), filing)
-
-
-def next_signers_among(people: Iterable[User], filing: Filing) -> list[User]:
-    """Returns those of these people who may give the filing its next signature."""
-    if (meaning := queries.next_meaning(filing)) is None:
-        return []
-    barred = {signature.made_by_id for signature in filing.signatures.all()}
-    barred |= set() if meaning == Meaning.PREPARED else {filing.created_by_id}
-    return [person for person in people if person.can(ability_for(meaning)) and person.pk not in barred]
-
-
-def ability_for(meaning: Meaning) -> Ability:
-    return Ability.PREPARE_FILINGS if meaning == Meaning.PREPARED else Ability.REVIEW_FILINGS
 
 
 def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str], actor: User) -> Signature:
@@ -108,4 +90,5 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
 def _tell_the_next(signature: Signature) -> None:
     filing = signature.filing
     text = f"{filing} was signed as {signature.meaning} by {signature.name}."
-    notify("filing_signed", text, f"{filing.get_absolute_url()}/sign-off", next_signers(filing) or [filing.created_by])
+    signers = queries.next_signers_among(User.objects.filter(is_active=True).order_by("username"), filing)
+    notify("filing_signed", text, f"{filing.get_absolute_url()}/sign-off", signers or [filing.created_by])
