@@ -1,4 +1,4 @@
-"""Finds the declarations that a trace has, and those that would complete it."""
+"""Finds the declarations that a trace has, those that would complete it, and what can be declared."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -83,6 +83,7 @@ def offers(proof: Proof) -> list[Offer]:
 
 
 def offer_for(mismatch: Mismatch, trace: Trace) -> Offer | None:
+    """Returns the declaration that would settle a read of another period or entity, if any could."""
     if not (mismatch.reader and mismatch.declarable):
         return None
     source, reader = trace.tables[mismatch.table], trace.tables[mismatch.reader].hop

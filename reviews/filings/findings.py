@@ -1,4 +1,4 @@
-"""The findings that a filing's own lines raise."""
+"""Raises the findings about a filing's own lines, and finds all those that bear on a filing."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -24,7 +24,7 @@ from tieout_engine.verdicts import Status, weakest
 
 
 def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> None:
-    """A filing is corrected by a new one, so one that has been replaced has nothing left to correct."""
+    """Opens and closes the findings of one check. A replaced filing has nothing left to correct, so it keeps none."""
     origin = FindingOrigin(FindingCheck.FILING, filing.pk, check)
     report_causes(origin, () if queries.has_been_replaced(filing) else causes)
 
@@ -83,9 +83,9 @@ def _counted_twice(proofs: list[Proof], subject: str) -> Iterator[Cause]:
 
 
 def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
-    """One for the lines that share all their reasons, so that a waiver never covers a reason that nobody read."""
+    """Yields a cause for each group of lines with the same reasons, so that no waiver covers an unread reason."""
     grouped: dict[tuple[bool, tuple[str, ...]], list[Proof]] = {}
-    for proof in map(_unless_only_reworded, proofs):
+    for proof in map(_proof_to_report, proofs):
         if reasons := {verdict.reason for verdict in proof.cell.verdicts if verdict.status != Status.PROVEN}:
             is_overturned = isinstance(proof, LaterProof) and proof.is_overturned_by_engine
             grouped.setdefault((is_overturned, tuple(sorted(reasons))), []).append(proof)
@@ -103,7 +103,7 @@ def _unproven(proofs: list[Proof], subject: str) -> Iterator[Cause]:
         )
 
 
-def _unless_only_reworded(proof: Proof) -> Proof:
+def _proof_to_report(proof: Proof) -> Proof:
     """Returns the signed proof where a later engine finds nothing more wrong, so that its waiver still holds."""
     signed = proof.line.proof
     if not (isinstance(proof, LaterProof) and proof.is_due_to_engine and proof.status == signed.status):

@@ -30,7 +30,7 @@ class FootingResult(NamedTuple):
 
 
 def check(filing: Filing, filed: Mapping[str, Decimal]) -> list[FootingResult]:
-    """A blank line adds nothing."""
+    """Returns the result of each of the filing's rules. A blank line adds nothing."""
 
     def added(codes: Iterable[str]) -> Decimal:
         return money.total(filed.get(code, money.ZERO) for code in codes)
@@ -42,6 +42,7 @@ def check(filing: Filing, filed: Mapping[str, Decimal]) -> list[FootingResult]:
 
 
 def check_rules(rules: Iterable[Rule], codes: Container[str]) -> None:
+    """Raises BadInput if a rule is malformed, or names a line that is not in `codes`."""
     for rule in rules:
         if not rule.plus or rule.total in (*rule.plus, *rule.minus) or rule.tolerance < 0:
             needs = "needs a line to add, a total that is not one of its parts, and no negative tolerance"
@@ -54,7 +55,7 @@ def check_rules(rules: Iterable[Rule], codes: Container[str]) -> None:
 
 
 def read_rule(text: str) -> Rule:
-    """As a person types it, and as `str` writes it."""
+    """Parses a rule as a person types it and as `str` writes it, such as `TOTAL = A + B - C within 1000`."""
     total, equals, parts = (each.strip() for each in text.partition("="))
     if not (total and equals and parts):
         raise BadInput(f"Write {quoted(text)} like TOTAL = A + B - C, with spaces around the signs.")

@@ -1,3 +1,5 @@
+"""The forms for reports, filings, adjustments and declarations."""
+
 import re
 from decimal import Decimal
 from functools import partial
@@ -38,7 +40,7 @@ def selector_as_text(where: dict[str, str | None]) -> str:
 
 
 class SelectorField(forms.CharField):
-    """`code = RCON2200; entity = bank_001`. A backslash keeps the character after it as it is."""
+    """A field that selects a row, as in `code = RCON2200; entity = bank_001`. A backslash escapes a character."""
 
     def clean(self, value: Any) -> dict[str, str | None]:
         text, position = super().clean(value), 0
@@ -109,7 +111,7 @@ class LineForm(forms.Form):
             field.widget.attrs["aria-label"] = field.label or name.capitalize()
 
     def clean(self) -> dict[str, Any]:
-        """Without a namespace, the dataset is the only one that is called so."""
+        """Fills in an empty namespace from the only dataset that has this name."""
         given = self.cleaned_data
         if given.get("dataset") and given.get("namespace") == "":
             try:
@@ -177,7 +179,7 @@ class FilingForm(forms.Form):
 
     @property
     def filing(self) -> dict[str, Any]:
-        """The arguments of `create_filing`, with the values in currency units."""
+        """Returns the arguments of `create_filing`, with the values in currency units."""
         given = self.cleaned_data
         typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
         values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}

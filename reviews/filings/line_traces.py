@@ -46,7 +46,7 @@ def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
         except Unproven as gap:
             return gap.verdict
 
-    open_proofs = {line: proofs.open_to_evidence(line) for line in filing.lines.select_related("proof", "later_proof")}
+    open_proofs = {line: proofs.writable_proof(line) for line in filing.lines.select_related("proof", "later_proof")}
     writes = {line: find_write(line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
     tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
     for line, proof in open_proofs.items():
@@ -63,7 +63,7 @@ def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
 
 
 def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
-    """Returns whether there was anything new to watch."""
+    """Has the filing watch every dataset and snapshot on its trace. Returns whether any was new."""
     subjects = {subject_key(line.proof.line.definition.dataset) for line in lines}
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
     subjects |= traces.awaited_subjects(trace)
@@ -73,6 +73,7 @@ def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
 
 
 def reset_stale_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], stamp_of: Stamps) -> Iterator[TracedLine]:
+    """Makes each line pending whose evidence has changed, and yields it."""
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
     request, overturned = replays.last_request(filing.pk), replays.overturning_replays(whole.run_pks)
     for line in lines:
@@ -83,5 +84,5 @@ def reset_stale_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], st
         rest = ENGINE, line.cell, stamps, request and request.pk, doubts
         digest = digest_of(line.trace, rest)
         if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
-            proofs.begin(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
+            proofs.reset(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
             yield line

@@ -1,3 +1,5 @@
+"""Reports, filings, their lines and proofs, and the runs and files that they rest on."""
+
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -111,7 +113,7 @@ class Filing(Evidence):
 
     @property
     def export_prefix(self) -> str:
-        """Starts the name of each file exported from it. The id tells an amendment from the filing that it amends."""
+        """Returns the start of its exports' file names. The id tells an amendment from the filing that it amends."""
         return f"{self.entity[:40]}-{self.period}-filing-{self.pk}"
 
     @property
@@ -125,7 +127,7 @@ class Filing(Evidence):
 
     @property
     def unit(self) -> Decimal:
-        """What the form counts in: the rounding where that is thousands or the like, or else dollars."""
+        """Returns what the form counts in: the rounding where that is thousands or millions, or else dollars."""
         return unit_for(self.rounding)
 
     @property
@@ -219,7 +221,7 @@ class Proof(models.Model):
 
     @property
     def rows_version(self) -> str:
-        """Changes when its rows are worked out again, and not when it is only judged again, as after a confirmation."""
+        """Returns a digest that changes when its rows are worked out again, and not when it is only judged again."""
         if not self.rows_digest:  # it was proved by 1.0.0
             return self.evidence_digest
         return digest_of(self.rows_digest, self.tested_at)
@@ -247,7 +249,7 @@ class Proof(models.Model):
 
 
 class LineProof(Proof, Freezable):
-    """Late evidence can complete it, until the filing's first signature freezes it."""
+    """A line's own proof. Late evidence can complete it, until the filing's first signature freezes it."""
 
     line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="proof")
 
@@ -260,7 +262,7 @@ class LaterProof(Proof):
 
     @property
     def revoked_declarations(self) -> list[int]:
-        """The proposals of those that were signed, on versions that the line still rests on."""
+        """Returns the proposal ids of signed declarations, since revoked, on versions that the line still rests on."""
         now = {step.hop.fingerprint: step.hop.declared for step in self.steps.hops}
         signed = ((step.hop, each) for step in self.line.proof.steps.hops for each in step.hop.declared)
         return sorted({each.proposal_id for hop, each in signed if each not in now.get(hop.fingerprint, [each])})
@@ -272,7 +274,7 @@ class LaterProof(Proof):
 
 
 class Freeze(Evidence):
-    """A filing has its first signature. Every signature binds to this digest."""
+    """The digest of a filing at its first signature. Every signature binds to it."""
 
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="freeze")
     digest = models.CharField(max_length=64)
@@ -329,7 +331,7 @@ class TracedRun(Evidence):
 
 
 class TracedFile(Evidence):
-    """The same for a snapshot, by its name, and for a file worked out from the filing's, by its digest."""
+    """A snapshot that has ever been on a filing's traces, by its name, or a file derived from one, by its digest."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="traced_files")
     name = models.CharField(max_length=71)

@@ -17,7 +17,7 @@ class _Offer(msgspec.Struct):
 
 
 def offered_lines() -> dict[str, list[Line]]:
-    """By the title of a report that is not defined yet. A line that was offered for a whole table has no column."""
+    """Returns the offered lines by title, for reports not yet defined. One offered for a whole table has no column."""
     defined, offered = set(Report.objects.values_list("title", flat=True)), dict[str, list[Line]]()
     facts = StatedFact.objects.filter(topic=digest_of((REPORT_LINE,))).select_related("dataset", "description")
     for fact in facts.order_by("dataset__name"):

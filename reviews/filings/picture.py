@@ -6,7 +6,7 @@ from itertools import count
 
 from lineage_app.core.web.diagrams import Box, Diagram, Edge
 from lineage_app.core.web.names import shorten_names
-from reviews.filings.step_groups import AnyStep, Fold, fold, in_front
+from reviews.filings.step_groups import AnyStep, Fold, fold, important_steps
 from reviews.filings.steps import HopStep, Steps
 from tieout_engine.text import shortened
 
@@ -17,7 +17,7 @@ MAX_ACROSS, MAX_DOWN = 3, 20
 
 
 class Picture:
-    """`opened` comes from the address. It has the positions of the steps that clicks have unfolded, as in 4.5.9.
+    """The diagram of a line's trace. `opened` has the positions of the steps that clicks have unfolded, as in 4.5.9.
 
     `address` returns the page's address with some parameters changed.
     """
@@ -27,7 +27,7 @@ class Picture:
     ) -> None:
         positions, asked = {key: str(number) for number, key in enumerate(steps.by_key)}, set(opened.split("."))
         revealed = [key for key, position in positions.items() if position in asked]
-        nodes = fold(steps, steps.by_key if unfolded else {*in_front(steps), *revealed, chosen})
+        nodes = fold(steps, steps.by_key if unfolded else {*important_steps(steps), *revealed, chosen})
         self.step_count, self.is_opened = len(steps.by_key), unfolded or bool(revealed)
         self.has_folds = any(isinstance(node, Fold) for node in nodes)
 

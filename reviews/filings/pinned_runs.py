@@ -14,7 +14,7 @@ from tieout_engine.verdicts import Status, Unproven
 
 
 def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput:
-    """Raises Unproven where there is none. Once a line has a run, no other takes its place."""
+    """Returns the write that a line rests on, or raises Unproven. Once a line has a run, no other takes its place."""
     name, run_ids = quoted(dataset_name.name), [pinned_run_id] if pinned_run_id else filing.named_runs
     dataset = find_dataset(dataset_name)
     if dataset is None:

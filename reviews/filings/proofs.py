@@ -18,8 +18,8 @@ from tieout_engine.verdicts import CellProof, Fault, Status, Verdict
 from tieout_engine.versions import ENGINE
 
 
-def open_to_evidence(line: FiledLine) -> Proof:
-    """The line's own or, once that is signed, the one beside it. That starts as a copy."""
+def writable_proof(line: FiledLine) -> Proof:
+    """Returns the line's own proof or, once that is signed, its later proof. That starts as a copy."""
     if not line.proof.is_frozen:
         return line.proof
     return line.since_signing or LaterProof(
@@ -27,7 +27,7 @@ def open_to_evidence(line: FiledLine) -> Proof:
     )
 
 
-def begin(proof: Proof, trace: Trace, evidence_digest: str, rows_digest: str) -> None:
+def reset(proof: Proof, trace: Trace, evidence_digest: str, rows_digest: str) -> None:
     """Makes the line pending again: a verdict never outlives the evidence that it was given on."""
     proof.trace, proof.trace_json = trace, msgspec.json.encode(trace).decode()
     proof.evidence_digest, proof.rows_digest, proof.engine = evidence_digest, rows_digest, ENGINE
@@ -39,9 +39,10 @@ def begin(proof: Proof, trace: Trace, evidence_digest: str, rows_digest: str) ->
 
 
 def finish(proof: Proof, cell: CellProof, tested_at: datetime | None) -> None:
+    """Stores the engine's result in the proof, and gives the line its status."""
     proof.cell, proof.cell_json = cell, msgspec.json.encode(cell).decode()
     proof.computed, proof.tested_at = cell.computed, tested_at
-    if isinstance(proof, LaterProof) and any(map(_is_news_of_the_evidence, cell.verdicts)):
+    if isinstance(proof, LaterProof) and any(map(_is_due_to_evidence, cell.verdicts)):
         proof.is_due_to_engine = False
     _judge(proof)
 
@@ -69,13 +70,13 @@ def _as_recorded(trace: Trace) -> list[Table]:
     return [structs.replace(table, hop=table.hop and renumbered(table.hop)) for table in trace.tables.values()]
 
 
-def _is_news_of_the_evidence(verdict: Verdict) -> bool:
-    """A damaged snapshot, or a replay that once failed, does not show in the trace."""
+def _is_due_to_evidence(verdict: Verdict) -> bool:
+    """Returns whether the cause is a damaged snapshot or a replay that once failed, which the trace does not show."""
     return verdict.fault in (Fault.INPUT, Fault.OUTPUT) or verdict.reason == UNSTABLE
 
 
 def approved_adjustments(filing: Filing) -> dict[int, list[Any]]:
-    """By line, as a proof keeps them."""
+    """Returns the filing's approved adjustments by line id, as a proof stores them."""
     by_line = defaultdict(list)
     approved = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
     for each in approved.select_related("proposal").order_by("pk"):
@@ -84,8 +85,8 @@ def approved_adjustments(filing: Filing) -> dict[int, list[Any]]:
     return by_line
 
 
-def take_adjustments(proof: Proof, adjustments: list[Any]) -> bool:
-    """Returns whether they are new. They change the bridge, and nothing has to be replayed for them."""
+def apply_adjustments(proof: Proof, adjustments: list[Any]) -> bool:
+    """Gives the proof its adjustments, and returns whether they changed. Nothing has to be replayed for them."""
     if adjustments == proof.adjustments:
         return False
     proof.adjustments = adjustments

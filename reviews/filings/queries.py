@@ -1,3 +1,5 @@
+"""Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
+
 from datetime import date
 
 from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
@@ -23,7 +25,7 @@ def _their_filings(reader: User) -> Q:
 
 
 def visible_filings(reader: User) -> QuerySet[Filing]:
-    """Every list and look-up of filings starts here."""
+    """Returns the filings that the reader may see. Every list and look-up of filings starts here."""
     return visible(Filing, reader)
 
 
@@ -40,7 +42,7 @@ def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
 
 
 def is_replaced(path: str = "") -> Exists:
-    """Whether it was discarded, or a later filing of the same report, entity and period has its place.
+    """Returns the condition that a filing was discarded, or replaced by a later one of its report, entity and period.
 
     One person's draft does not take the place of what three have signed. Discarding one brings no earlier one back.
     `path` leads to the filing.
@@ -52,7 +54,7 @@ def is_replaced(path: str = "") -> Exists:
 
 
 def revision_note(path: str = "") -> Case:
-    """Says in words how a filing relates to others of its report, entity and period. `path` leads to the filing."""
+    """Returns an expression for a label such as "Replaced" or "Draft amendment". `path` leads to the filing."""
     is_amendment = Q(**{f"{path}amends__isnull": False})
     return Case(
         When(Q(**{f"{path}discard__isnull": False}), then=Value("Discarded")),
@@ -64,12 +66,12 @@ def revision_note(path: str = "") -> Case:
 
 
 def same_as(filing: Filing, path: str = "") -> Q:
-    """Of its report, entity and period. `path` leads to the filing."""
+    """Returns the condition of having this filing's report, entity and period. `path` leads to the other filing."""
     return Q(**{f"{path}report": filing.report_id, f"{path}entity": filing.entity, f"{path}period": filing.period})
 
 
 def latest_unreplaced(report: Report, entity: str, period: date) -> Filing | None:
-    """The filing that a new one would replace or amend."""
+    """Returns the filing that a new one would replace or amend."""
     return report.filings.filter(~is_replaced(), entity=entity, period=period).order_by("pk").last()
 
 
@@ -99,7 +101,7 @@ def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
 
 
 def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:
-    """Latest period first. Within one, the filing that stands comes before its unsigned amendment."""
+    """Returns the unreplaced filings of earlier periods, latest first. Each comes before its unsigned amendment."""
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
     return earlier.filter(~is_replaced()).order_by("-period", "id")
 
@@ -129,7 +131,7 @@ def why_replaced(filing: Filing) -> str:
 
 
 def latest_filings() -> list[Filing]:
-    """Of each report and entity: the last one for its latest period."""
+    """Returns, for each report and entity, the last filing of its latest period."""
     same = Filing.objects.filter(report=OuterRef("report"), entity=OuterRef("entity"), discard=None)
     latest = Filing.objects.filter(pk=Subquery(same.order_by("-period", "-pk").values("pk")[:1]))
     return list(latest.select_related("report").order_by("pk"))
@@ -147,12 +149,12 @@ def rows_versions(proofs: QuerySet[LineProof]) -> list[tuple[int, str]]:
 
 
 def journal_subject(line: FiledLine, rows: str) -> dict[str, object]:
-    """How the journal names a list of a line's rows."""
+    """Returns how the journal names a list of a line's rows."""
     return {"filing": line.filing_id, "line": line.code, "list": rows}
 
 
 def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
-    """None where they cannot be reached."""
+    """Returns the source rows behind a line, or None where they cannot be reached."""
     reader.require(Ability.READ_ROWS)
     require_traced(line)
     cell = line.proof.cell

@@ -10,18 +10,18 @@ from tieout_engine.tags import TagKey
 from tieout_engine.traces import Ending, Table, Trace
 from tieout_engine.verdicts import Fault
 
-_SAY_NOTHING_OF_ROWS = (TagKey.SYSTEM_OF_RECORD, TagKey.SCOPE, TagKey.REFERENCE)
+_TAGS_NOT_ABOUT_ROWS = (TagKey.SYSTEM_OF_RECORD, TagKey.SCOPE, TagKey.REFERENCE)
 
 
 def what_rows_depend_on(trace: Trace) -> list[tuple[str, Table]]:
-    """Returns the trace without what only `judging` reads: confirmations, declarations, and who made them."""
-    return [(key, _without_standing(table)) for key, table in trace.tables.items()]
+    """Returns the trace without what only `judgement` reads: confirmations, declarations, and who made them."""
+    return [(key, _without_confirmations(table)) for key, table in trace.tables.items()]
 
 
-def _without_standing(table: Table) -> Table:
+def _without_confirmations(table: Table) -> Table:
     return structs.replace(
         table,
-        tags=[structs.replace(tag, declared_by="") for tag in table.tags if tag.key not in _SAY_NOTHING_OF_ROWS],
+        tags=[structs.replace(tag, declared_by="") for tag in table.tags if tag.key not in _TAGS_NOT_ABOUT_ROWS],
         hop=table.hop and structs.replace(table.hop, declared=[], job_names_entities=False),
         ending=Ending.SYSTEM_OF_RECORD if table.ending and table.ending.is_source else table.ending,
         reconciliation_pk=table.reconciliation_pk if table.hop else None,

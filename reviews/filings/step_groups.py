@@ -60,7 +60,7 @@ class Fold:
         return list(ranked.values())[:OPENED_AT_ONCE]
 
 
-def in_front(steps: Steps) -> set[str]:
+def important_steps(steps: Steps) -> set[str]:
     """Returns the keys of what carries the line's money or is not proven, and of whatever leads to those."""
     keys: set[str] = set()
     for key, step in steps.by_key.items():
@@ -109,12 +109,12 @@ def _nearest_first(steps: Steps) -> list[AnyStep]:
 
 
 def _unproven(steps: Iterable[AnyStep]) -> list[AnyStep]:
-    """The weakest first."""
+    """Returns the steps that are not proven, weakest first."""
     unproven = (step for step in steps if step.status != Status.PROVEN)
     return sorted(unproven, key=lambda step: (list(Status).index(step.status), not step.carries_amount))
 
 
 def _with_rows(steps: Iterable[AnyStep]) -> list[SourceStep]:
-    """The largest first."""
+    """Returns the sources that have rows in the line, largest first."""
     sources = (step for step in steps if isinstance(step, SourceStep) and step.rows)
     return sorted(sources, key=lambda source: (source.amount.copy_abs(), source.rows), reverse=True)

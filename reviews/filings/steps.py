@@ -117,7 +117,7 @@ class SourceStep(Step):
 
     @property
     def badge(self) -> str:
-        """Nothing proves a system of record. Someone declares it, and the proof starts from there."""
+        """Returns "declared" in place of "proven", since a proof starts from a system of record and cannot test it."""
         return "declared" if self.status == Status.PROVEN else self.status
 
     @property
@@ -163,7 +163,7 @@ class DeclaredRead(NamedTuple):
 
 
 class Steps:
-    """From the sources to the line."""
+    """The hops and sources of a trace, in order from the sources to the line."""
 
     def __init__(self, trace: Trace, cell: CellProof) -> None:
         self.by_key = {key: _step(key, table, cell) for key, table in trace.tables.items()}
@@ -208,7 +208,7 @@ class Steps:
 
     @property
     def runs(self) -> list[HopStep]:
-        """Each run once, by its weakest hop. It has several where the line rests on several of its outputs."""
+        """Returns each run's weakest hop. A run has several where the line rests on several of its outputs."""
         by_run: dict[str, HopStep] = {}
         for step in (step for step in self.hops if step.table.run):
             first = by_run.setdefault(step.hop.run_id, step)

@@ -13,7 +13,7 @@ from tieout_engine.text import counted
 
 
 def alarms(request: HttpRequest) -> dict[str, object]:
-    """A context processor. The template calls the function, so a fragment of a page costs no query."""
+    """Gives templates the alarms as a function to call, so that a fragment of a page costs no query."""
     return {"alarms": lambda: _alarms(request.user) if isinstance(request.user, User) else []}
 
 

@@ -1,3 +1,5 @@
+"""The API for a person's queue."""
+
 from typing import Any
 
 from django.urls import path

@@ -1,4 +1,4 @@
-"""What a column comes from or goes into. A wide trace is folded into its datasets."""
+"""A column's page: what it comes from or goes into. A wide trace is folded into its datasets."""
 
 from datetime import UTC, datetime, time
 from operator import attrgetter

@@ -1,3 +1,5 @@
+"""The list of datasets, and a dataset's page."""
+
 from functools import partial
 from typing import Any
 
@@ -81,7 +83,7 @@ def _as_source(shown: graph.Dataset, reader: User) -> dict[str, Any]:
 
 
 def _runs(side: str, time: str, names: list[int]) -> QuerySet[graph.Run]:
-    """Latest first, in the order of an index, so that a page does not read the dataset's whole history."""
+    """Returns the runs that use it, latest first. That is an index's order, so a page does not read all history."""
     runs = graph.Run.objects.filter(**{f"{side}__dataset__in": names})
     if len(names) > 1:  # a run that uses two of them is listed once
         return graph.Run.objects.filter(pk__in=runs)

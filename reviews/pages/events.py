@@ -1,3 +1,5 @@
+"""The list of events, and the pages that show, retry and dismiss one."""
+
 import json
 
 from django.forms import Form

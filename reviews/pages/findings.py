@@ -1,3 +1,5 @@
+"""The list of findings, and the pages that show, assign and comment on one."""
+
 from django.contrib import messages
 from django.forms import Form
 from django.http import HttpRequest, HttpResponseBase

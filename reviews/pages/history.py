@@ -1,4 +1,4 @@
-"""A record's history is the journal entries about it."""
+"""A record's history page, which lists the journal entries about it, and an entry's page."""
 
 import json
 import re
@@ -66,7 +66,7 @@ def history(request: HttpRequest, noun: str, record_id: int) -> HttpResponseBase
 
 
 def entry(request: HttpRequest, entry_id: int) -> HttpResponseBase:
-    """For whoever can see the records that it is about."""
+    """Shows a journal entry to whoever can see the records that it is about."""
     names = Subject.objects.filter(entry=entry_id).values_list("record", flat=True)
     records = [_record(request, noun, int(pk)) for noun, pk in (name.split(":") for name in names)]
     if not records:

@@ -1,3 +1,5 @@
+"""The list of jobs, and a job's page."""
+
 from collections import defaultdict
 from functools import partial
 from typing import Any, NamedTuple
@@ -27,7 +29,7 @@ from reviews.proposals.views import proposals_listing
 MAX_VERSIONS_SHOWN = 25
 
 
-class Stage(NamedTuple):
+class TimelineEntry(NamedTuple):
     """One version on a job's timeline."""
 
     version: Any
@@ -64,8 +66,8 @@ def job(request: HttpRequest, job_id: int) -> HttpResponseBase:
     return render_page(request, "pages/job.html", context)
 
 
-def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
-    """Latest first."""
+def _timeline(reader: User, shown: Job, limit: int | None) -> list[TimelineEntry]:
+    """Returns the job's versions with their approvals and filings, latest first."""
     versions = shown.versions.annotate(
         run_count=Count("runs"),
         label=Max("runs__declared_version"),
@@ -87,6 +89,6 @@ def _timeline(reader: User, shown: Job, limit: int | None) -> list[Stage]:
         else:
             unapproved[group["run__version"]] = group["count"]
     return [
-        Stage(v, approvals[v.pk], unapproved[v.pk], list(filings[v.pk]))
+        TimelineEntry(v, approvals[v.pk], unapproved[v.pk], list(filings[v.pk]))
         for v in versions.filter(run_count__gt=0).order_by("-last")[:limit]
     ]

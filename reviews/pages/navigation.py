@@ -72,7 +72,7 @@ SECTIONS = {
 
 
 def navigation(request: HttpRequest) -> dict[str, object]:
-    """A context processor."""
+    """Gives templates the sections and tabs that the reader can open."""
     return {"navigation": SimpleLazyObject(lambda: _navigation(request))}
 
 

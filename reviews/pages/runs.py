@@ -1,3 +1,5 @@
+"""The list of runs, and a run's page."""
+
 from django.conf import settings
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase

@@ -1,3 +1,5 @@
+"""The search page, which finds lines, datasets, jobs, columns, runs and transactions."""
+
 import re
 
 from django.db.models import Q
@@ -81,7 +83,7 @@ def _reconciliations(reader: User, name: str) -> list[Reconciliation]:
 
 
 def _run_ids(text: str, snapshot: str) -> set[int]:
-    """Any run by its whole id or a snapshot, which indexes find. Only the latest are read through."""
+    """Returns the runs with this whole id or snapshot, which indexes find, and recent runs that match in part."""
     version = version_key(snapshot or text.lower())
     latest = graph.Run.objects.filter(Q(run_id__icontains=text) | Q(declared_version=text), pk__gt=_last_old_run())
     found = {*graph.Run.objects.named([text]).values_list("pk", flat=True), *latest.values_list("pk", flat=True)}

@@ -50,7 +50,7 @@ class Trend:
 
     @property
     def points(self) -> list[tuple[int, int]]:
-        """Of a small picture. Its height is at least half the line's size, so that a small movement looks small."""
+        """Returns a sparkline's points. It spans at least half the line's size, so a small movement looks small."""
         known = {number: each.filed for number, each in enumerate(self.filed) if each}
         low, high, last = min(known.values()), max(known.values()), max(len(self.filed) - 1, 1)
         middle, span = (low + high) / 2, max(high - low, abs(low) / 2, abs(high) / 2) or Decimal(1)
@@ -68,7 +68,7 @@ class Trends:
 
 
 def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Trends:
-    """Of every line as on the form, or of the `largest` by their movement."""
+    """Returns the trend of every line, in the form's order, or of the `largest` by their movement."""
     by_period: dict[date, Filing] = {}
     for each in queries.earlier_filings(reader, filing).select_related("progress")[: 2 * PERIODS]:
         by_period.setdefault(each.period, each)

@@ -1,3 +1,5 @@
+"""The addresses of these pages. Those that only read the graph use the read replica."""
+
 from django.urls import path
 
 from lineage_app.core.database.replica import on_replica

@@ -1,3 +1,5 @@
+"""The forms for a proposal's reason, a decision and the policy."""
+
 from typing import Any
 
 from django import forms
@@ -32,14 +34,14 @@ class ReasonForm(PlainReasonForm):
     attachments = FilesField(required=False, help_text=f"Up to {MAX_UPLOAD_MB} MB together.")
 
     def arguments(self) -> dict[str, Any]:
-        """What was typed, with the files stored and given as `uploads`."""
+        """Returns what was typed, with the files stored and given as `uploads`."""
         typed = dict(self.cleaned_data)
         files = typed.pop("attachments")
         return typed | {"uploads": store_files((file.name, file.chunks()) for file in files)}
 
 
 class DecisionForm(forms.Form):
-    """The choice is the button that was pressed."""
+    """The form that decides on a proposal. The choice is the button that was pressed."""
 
     choice = forms.TypedChoiceField(choices=Choice.choices, coerce=Choice, widget=forms.HiddenInput)
     digest = forms.CharField(widget=forms.HiddenInput)

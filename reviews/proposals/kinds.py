@@ -19,7 +19,7 @@ def _nothing(*arguments: object) -> None:
 
 @dataclass(frozen=True)
 class Rules:
-    """Each runs in the decision's transaction, and can refuse it by raising."""
+    """The callbacks of one kind of proposal. Each runs in the decision's transaction, and can refuse it by raising."""
 
     on_approval: Effect
     # Before each approval, the first of two as well.

@@ -1,3 +1,5 @@
+"""Proposals, their decisions and attachments, and the policy that says how many have to approve."""
+
 from datetime import date
 from decimal import Decimal
 from typing import Self
@@ -13,7 +15,7 @@ from lineage_app.journal.models import Entry, Evidence
 
 
 class Policy(models.Model):
-    """One row, or none while the defaults hold."""
+    """The bank's approval threshold and deadlines. There is one row, or none while the defaults hold."""
 
     threshold = MoneyField(null=True)
     days_to_decide = models.PositiveSmallIntegerField(default=5)
@@ -37,7 +39,7 @@ class Policy(models.Model):
         return cls.objects.first() or cls(pk=1)
 
     def approvers_for(self, effect: Decimal | None) -> int:
-        """An effect that could not be measured may be of any size."""
+        """Returns how many have to approve this effect. One that could not be measured may be of any size."""
         return 2 if self.threshold is not None and (effect is None or effect > self.threshold) else 1
 
 
@@ -119,12 +121,12 @@ class Proposal(models.Model):
 
     @property
     def approvals(self) -> "models.QuerySet[Decision]":
-        """Those given to it as it stands. An edit, or another result of validation, leaves the earlier ones void."""
+        """Returns the approvals of it as it now reads. An edit, or another result of validation, voids the others."""
         return self.decisions.filter(choice=Choice.APPROVE, digest=self.digest).select_related("made_by")
 
     @property
     def last_return(self) -> "Decision | None":
-        """The decision that last sent it back, whose comment says what to edit."""
+        """Returns the decision that last sent it back, whose comment says what to edit."""
         return self.decisions.filter(choice=Choice.RETURN).select_related("made_by").last()
 
     def is_effective(self, first: date, last: date) -> bool:
@@ -165,7 +167,7 @@ class Decision(Evidence):
 
 
 class Attachment(Evidence):
-    """Its bytes are in the store, under `stored_as`."""
+    """A file that supports a proposal. Its bytes are in the store, under `stored_as`."""
 
     proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="attachments")
     name = models.CharField(max_length=255)

@@ -1,3 +1,5 @@
+"""Finds the proposals that a reader may see, and who may decide on each."""
+
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -19,7 +21,7 @@ from tieout_engine.errors import BadInput
 
 
 def visible_proposals(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Proposal]:
-    """Every list and look-up of proposals starts here. Newest first. `state` can also be "open"."""
+    """Returns the reader's proposals, newest first. Every list and look-up starts here. `state` can also be "open"."""
     proposals = visible(Proposal, reader)
     for name, wanted, known in (("state", state, ["open", *State.values]), ("kind", kind, ProposalKind.values)):
         if wanted and wanted not in known:
@@ -60,7 +62,7 @@ def is_owner(proposal: Proposal, person: User) -> bool:
 
 @dataclass
 class Contributors:
-    """Those who had a hand in a proposal, or in an earlier one for the same thing, and so cannot decide on it."""
+    """The people who wrote a proposal, or an earlier one for the same thing, and so cannot decide on it."""
 
     names: set[str]
     proposers: set[int] = field(default_factory=set)

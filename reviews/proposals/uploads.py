@@ -1,3 +1,5 @@
+"""Stores the files that people upload, and serves them again."""
+
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -19,7 +21,7 @@ class Upload(NamedTuple):
 
 
 def store_files(files: Iterable[tuple[str, Iterable[bytes]]]) -> list[Upload]:
-    """Call it before the transaction that attaches them."""
+    """Stores files, each given as its name and chunks. Call it before the transaction that attaches them."""
     files = list(files)
     if len(files) > MAX_FILES:
         raise BadInput(f"Attach {MAX_FILES} files at most.", field="attachments")
@@ -39,5 +41,5 @@ def download_response(name: str, stored_as: str) -> FileResponse:
 
 
 def _plain(name: str) -> str:
-    """Without folders or control characters, since it goes into a header."""
+    """Returns a file's name without folders or control characters, since it goes into a header."""
     return re.sub(r"[\x00-\x1f\x7f]", " ", storable(re.split(r"[/\\]", name)[-1]))[-255:].strip() or "attachment"

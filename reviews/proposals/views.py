@@ -1,3 +1,5 @@
+"""The pages that list, show, edit and decide on proposals, and the policy's page."""
+
 from typing import Any
 
 from django.contrib import messages
@@ -42,7 +44,7 @@ def proposal_list(request: HttpRequest) -> HttpResponseBase:
 
 
 def decision_context(proposal: Proposal, reader: User, form: DecisionForm | None = None) -> dict[str, Any]:
-    """For proposals/decisions.html, which the page of every kind includes."""
+    """Returns the context of proposals/decisions.html, which the page of every kind includes."""
     offered, refusals = [], {}
     for choice in Choice:
         try:

@@ -1,4 +1,4 @@
-"""An amendment beside the filing that it amends."""
+"""Compares an amendment with the filing that it amends."""
 
 from decimal import Decimal
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from tieout_engine.verdicts import Status
 
 
 class Compared(NamedTuple):
-    """Either side is None where the line was left blank, or was not in the report."""
+    """A line before and after. Either side is None where the line was left blank, or was not in the report."""
 
     old: FiledLine | None
     new: FiledLine | None

@@ -1,3 +1,5 @@
+"""The API for reviewing, waiving and signing."""
+
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 

@@ -1,5 +1,6 @@
 """Works out what blocks a filing's next signature: pending work, findings, adjustments, questions and reviews."""
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
@@ -111,16 +112,22 @@ def filings_blocked_by(findings: QuerySet[Finding], reader: User) -> dict[int, l
     return blocked
 
 
-def is_graph_behind(moment: datetime) -> bool:
+def _is_graph_behind(moment: datetime) -> bool:
     """Returns whether an event received by then has yet to be read. Until it is, it could be about any filing."""
     return intake.pending().filter(entry__received_at__lte=moment).exists()
+
+
+def wait_for_graph(moment: datetime) -> None:
+    """Waits until the events received by then have been read, for no longer than that usually takes."""
+    while _is_graph_behind(moment) and timezone.now() < moment + USUAL_LAG:
+        time.sleep(0.05)
 
 
 def _work(filings: list[Filing], received_by: datetime, reader: User | None) -> Iterator[tuple[int, Blocker]]:
     """Yields a blocker for each filing while work is pending that could change a proof or raise a finding."""
     ids, outdated = _ids(filings), {filing.pk for filing in filings if filing.progress.engine < ENGINE}
     # In the order in which the work is handed on, or it could be missed on its way.
-    is_behind, queued = is_graph_behind(received_by), _work_for(ids, outdated)
+    is_behind, queued = _is_graph_behind(received_by), _work_for(ids, outdated)
     untraced = FiledLine.objects.filter(filing__among=ids, proof__status=Status.PENDING)
     waiting = outdated.union(queued, untraced.values_list("filing", flat=True))
     for pk in ids:

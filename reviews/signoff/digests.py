@@ -7,7 +7,7 @@ from tieout_engine.digests import digest_of, sha256
 
 
 def as_signed(line: FiledLine) -> bytes:
-    """Its definition and value, its trace with every run and snapshot, its verdicts and rows, and its adjustments.
+    """Returns the bytes that are signed for a line: its definition, value, trace, verdicts, rows and adjustments.
 
     An evidence pack has these very bytes.
     """

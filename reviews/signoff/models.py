@@ -1,3 +1,5 @@
+"""Signatures, waivers, and the ticks, questions and answers of a review."""
+
 from django.db import models
 
 from lineage_app.findings.models import Finding
@@ -8,7 +10,7 @@ from reviews.proposals.models import Proposal
 
 
 class Meaning(models.TextChoices):
-    """In the order of signing."""
+    """What a signature stands for, in the order of signing."""
 
     PREPARED = "prepared"
     REVIEWED = "reviewed"
@@ -66,7 +68,7 @@ class SignedWaiver(Evidence):
 
 
 class Tick(Act):
-    """A reviewer has been through a line. It lapses if the line changes."""
+    """A reviewer's mark that they have been through a line. It lapses if the line changes."""
 
     line = models.ForeignKey(FiledLine, models.PROTECT, related_name="ticks")
     line_digest = models.CharField(max_length=64)

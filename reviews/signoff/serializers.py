@@ -1,3 +1,5 @@
+"""Signatures, blockers, questions and amendments, as the API takes and gives them."""
+
 from typing import Any
 
 from rest_framework import serializers

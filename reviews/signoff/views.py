@@ -1,3 +1,5 @@
+"""The pages that review, waive and sign."""
+
 from collections import Counter
 
 from django.contrib import messages
@@ -131,7 +133,7 @@ def request_amendment(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 
 @require_POST
 def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
-    """Goes on to the next line, since a review goes down the form."""
+    """Marks a line as reviewed and goes on to the next, since a review goes down the form."""
     actor = signed_in(request).require(Ability.REVIEW_FILINGS)
     line = find_line(actor, filing_id, code)
     line_reviews.tick_line(line, shown_digest=request.POST.get("digest", ""), actor=actor)
@@ -140,7 +142,7 @@ def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
 
 
 @require_POST
-def say(request: HttpRequest, filing_id: int, code: str, question_id: int | None = None) -> HttpResponseBase:
+def ask_or_answer(request: HttpRequest, filing_id: int, code: str, question_id: int | None = None) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.COMMENT)
     line, form = find_line(actor, filing_id, code), TextForm(request.POST)
     if not form.is_valid():
@@ -171,7 +173,7 @@ urlpatterns = [
     path("filings/<int:filing_id>/comparison", comparison, name="comparison"),
     path("filings/<int:filing_id>/request-amendment", request_amendment, name="request-amendment"),
     path(f"{_LINE}/tick", tick, name="tick"),
-    path(f"{_LINE}/questions", say, name="ask"),
-    path(f"{_LINE}/questions/<int:question_id>", say, name="answer"),
+    path(f"{_LINE}/questions", ask_or_answer, name="ask"),
+    path(f"{_LINE}/questions/<int:question_id>", ask_or_answer, name="answer"),
     path("findings/<int:finding_id>/new-waiver", new_waiver, name="new-waiver"),
 ]

@@ -1,4 +1,4 @@
-"""What lies within a limited auditor's reach, besides their filings: what is about those, and about no other."""
+"""Limits an auditor to the findings, replays and proposals that are about their filings, and about no other."""
 
 from django.db.models import Q
 

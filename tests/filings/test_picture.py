@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lineage_app.core.web.names import shorten_names
 from reviews.filings.picture import MAX_ACROSS, Picture
-from reviews.filings.step_groups import MAX_STEPS, Fold, fold, in_front
+from reviews.filings.step_groups import MAX_STEPS, Fold, fold, important_steps
 from reviews.filings.steps import Steps
 from tieout_engine.text import quoted
 from tieout_engine.traces import Ending, Hop, Read, Table, Trace
@@ -84,7 +84,7 @@ def test_every_step_and_edge_is_drawn_once_and_no_boxes_overlap(data):
         data.draw(st.sampled_from(keys)),
     )
     diagram, held = draw(steps, chosen=chosen), []
-    for node in fold(steps, {*in_front(steps), chosen}):
+    for node in fold(steps, {*important_steps(steps), chosen}):
         is_fold = isinstance(node, Fold)
         held += [(step.key, node.key) for step in node.steps] if is_fold else [(node.key, f"step-{node.key}")]
     assert sorted(key for key, _ in held) == sorted(keys)

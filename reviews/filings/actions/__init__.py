@@ -1,0 +1,1 @@
+"""Every write that a person causes to a report or a filing."""

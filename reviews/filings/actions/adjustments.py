@@ -1,4 +1,4 @@
-"""Manual adjustments to a filed line."""
+"""Proposes manual adjustments to a filed line, and applies them once they are decided."""
 
 import uuid
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import counted
 
-_COUNTING = (*OPEN, State.APPROVED)
+_OPEN_OR_APPROVED = (*OPEN, State.APPROVED)
 
 
 @transaction.atomic
@@ -48,7 +48,7 @@ def propose_adjustment(
     compared = (
         f"The line is filed as {money.dollars(line.filed)}, and computed as {money.dollars(line.proof.computed)}."
     )
-    effect, remarks = _effect(amount, [each.amount for each in _counting(line)])
+    effect, remarks = _effect(amount, [each.amount for each in _open_or_approved(line)])
     proposal = propose(
         ProposalKind.ADJUSTMENT,
         uuid.uuid4(),
@@ -65,13 +65,13 @@ def propose_adjustment(
     return proposal
 
 
-def _counting(line: FiledLine) -> QuerySet[Adjustment]:
+def _open_or_approved(line: FiledLine) -> QuerySet[Adjustment]:
     """Returns the line's adjustments that are approved or may yet be, oldest first."""
-    return line.adjustments.filter(proposal__state__in=_COUNTING).select_related("proposal").order_by("pk")
+    return line.adjustments.filter(proposal__state__in=_OPEN_OR_APPROVED).select_related("proposal").order_by("pk")
 
 
 def _effect(amount: Decimal, earlier: list[Decimal]) -> tuple[Decimal, list[str]]:
-    """Adds it to the earlier ones, or a large adjustment could pass under the threshold in parts."""
+    """Returns its effect, with a remark. Earlier ones count too, or a large one could pass the threshold in parts."""
     effect = money.total(each.copy_abs() for each in (amount, *earlier))
     remark = f"With {counted(len(earlier), 'other adjustment')}, {money.dollars(effect)} of it is by hand."
     return effect, [remark] if earlier else []
@@ -79,10 +79,10 @@ def _effect(amount: Decimal, earlier: list[Decimal]) -> tuple[Decimal, list[str]
 
 def _restate_others(proposal: Proposal, actor: User) -> None:
     """Takes an adjustment that no longer counts out of the effect of those that are still open."""
-    if proposal.state in _COUNTING:
+    if proposal.state in _OPEN_OR_APPROVED:
         return
     earlier: list[Decimal] = []
-    for adjustment in _counting(proposal.adjustment.line).exclude(pk=proposal.pk):
+    for adjustment in _open_or_approved(proposal.adjustment.line).exclude(pk=proposal.pk):
         other, (effect, remarks) = adjustment.proposal, _effect(adjustment.amount, earlier)
         if other.is_open and other.effect != effect:
             other.effect, other.details = effect, [other.details[0], *remarks]
@@ -94,7 +94,7 @@ def _check_is_draft(proposal: Proposal) -> None:
     require_draft(proposal.adjustment.line.filing)
 
 
-def _rebridge(proposal: Proposal, actor: User) -> None:
+def _update_bridge(proposal: Proposal, actor: User) -> None:
     _check_is_draft(proposal)
     filing = proposal.adjustment.line.filing
     facts = {"proposal": proposal.pk, **proposal.content}
@@ -116,9 +116,9 @@ def _contributors(adjustments: list[Proposal]) -> Iterator[set[str]]:
 kinds.register(
     ProposalKind.ADJUSTMENT,
     kinds.Rules(
-        _rebridge,
+        _update_bridge,
         check=_check_is_draft,
-        on_revocation=_rebridge,
+        on_revocation=_update_bridge,
         on_refusal=_restate_others,
         contributors=_contributors,
         check_revocation=_check_is_draft,

@@ -48,7 +48,10 @@ def propose_declaration(
     uploads: Sequence[Upload] = (),
     actor: User,
 ) -> Proposal:
-    """For a constant, `subject` is its SQL and `value` its name. For a read, they are the input and what it is for."""
+    """Proposes a declaration about a version of a job.
+
+    For a constant, `subject` is its SQL and `value` its name. For a read, they are the input and what it is for.
+    """
     actor.require(Ability.DECLARE)
     job = version.job
     require_within(actor.namespaces, job.full_name, "declare something of")
@@ -102,7 +105,7 @@ def _describe_read(version: TransformVersion, source: Dataset, kind: str, value:
 
 
 def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Description:
-    """Its effect is the most that it adds to one line. That is unknown if it also goes into a ratio or a rate."""
+    """Describes a constant. Its effect is the most that it adds to one line, or unknown if it goes into a ratio."""
     steps = [(line, step) for line in _lines_resting_on(version).iterator(50) for step in _hops_of(version, line)]
     uses = [(line, each.amount) for line, step in steps for each in step.proof.constants if each.sql == sql]
     added = [(line, amount) for line, amount in uses if amount is not None]
@@ -137,7 +140,7 @@ def _lines_resting_on(version: TransformVersion) -> QuerySet[FiledLine]:
 
 
 def _judge_again(declaration: Proposal, actor: User) -> None:
-    """Announces it as news of what the job writes, which reaches a filing that is being traced at this moment too."""
+    """Has the lines that rest on the job judged again, even those that are being traced at this moment."""
     job = find_version(Name(**declaration.content["job"]), declaration.content["fingerprint"]).job
     facts = {"proposal": declaration.pk, **declaration.content}
     journal.record(f"declaration_{declaration.state}", facts, actor=actor, about=[job])

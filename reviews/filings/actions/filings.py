@@ -1,3 +1,5 @@
+"""Creates, discards and replays filings."""
+
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
@@ -36,7 +38,7 @@ def create_filing(
     reason: str = "",
     actor: User,
 ) -> Filing:
-    """A line without a value is left blank, which is not a zero. After a signed filing, it is an amendment."""
+    """Creates a filing, which amends any signed one. A line without a value is left blank, which is not a zero."""
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()  # or a filing could be signed just as it is replaced
     report.refresh_from_db()
@@ -97,7 +99,7 @@ def create_unless_replacing(report: Report, *, may_replace: int | None, actor: U
 
 @transaction.atomic
 def discard_draft(filing: Filing, *, reason: str, actor: User) -> Discard:
-    """For one with the wrong entity or period, which no later filing would replace."""
+    """Discards a draft with the wrong entity or period, which no later filing would replace."""
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()
     require_draft(filing := Filing.objects.get(pk=filing.pk))

@@ -1,4 +1,4 @@
-"""Defining reports. Once one has a signed filing, what would weaken it needs a second person."""
+"""Defines reports. Once one has a signed filing, a change that would weaken it needs a second person."""
 
 import re
 from collections import Counter
@@ -45,7 +45,7 @@ def define_report(
     replace: bool = True,
     actor: User,
 ) -> Defined:
-    """Filings keep the definition that they were made with. Without `rules`, the report keeps those that it has."""
+    """Creates or changes a report, or proposes the change. Without `rules`, the report keeps those that it has."""
     actor.require(Ability.PREPARE_FILINGS)
     if not _SLUG.fullmatch(slug):
         raise BadInput("Use up to 100 letters, digits, hyphens and underscores.", field="slug")
@@ -58,7 +58,7 @@ def define_report(
     footing_rules.check_rules(rules, {line.code for line in lines})
     wanted = msgspec.json.decode(msgspec.json.encode({"title": title, "definition": lines, "footing": rules}))
     is_signed = report.pk and report.filings.exclude(freeze=None).exists()
-    if not (is_signed and (losses := list(_losses(report, lines, rules)))):
+    if not (is_signed and (losses := list(_weakening_changes(report, lines, rules)))):
         is_new = report.pk is None
         _apply(report, wanted, actor)
         return Defined(is_new)
@@ -72,18 +72,18 @@ def define_report(
         reason=reason,
         about=report.get_absolute_url(),
         details=losses,
-        content={"slug": slug, "replaces": digest_of(_held(report)), "wanted": wanted},
+        content={"slug": slug, "replaces": digest_of(_definition_of(report)), "wanted": wanted},
         actor=actor,
     )
     return Defined(proposal=proposal)
 
 
-def _held(report: Report) -> dict[str, Any]:
+def _definition_of(report: Report) -> dict[str, Any]:
     return {"title": report.title, "definition": report.definition, "footing": report.footing}
 
 
 def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
-    if wanted == _held(report):
+    if wanted == _definition_of(report):
         return
     report.title, report.definition, report.footing = wanted["title"], wanted["definition"], wanted["footing"]
     journal.save_with_history(report, actor=actor)
@@ -92,7 +92,7 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
     set_roots(report.get_absolute_url(), lines)
 
 
-def _losses(report: Report, lines: Sequence[Line], rules: Sequence[Rule]) -> Iterator[str]:
+def _weakening_changes(report: Report, lines: Sequence[Line], rules: Sequence[Rule]) -> Iterator[str]:
     by_code = {line.code: line for line in lines}
     for old in report.lines:
         if (new := by_code.get(old.code)) is None:
@@ -121,7 +121,7 @@ def _check_lines(lines: Sequence[Line]) -> None:
 
 
 def _check_unchanged(proposal: Proposal) -> None:
-    if digest_of(_held(Report.objects.get(slug=proposal.content["slug"]))) != proposal.content["replaces"]:
+    if digest_of(_definition_of(Report.objects.get(slug=proposal.content["slug"]))) != proposal.content["replaces"]:
         raise WrongState(
             "The report has been edited since this was proposed. Reject it, so that it is proposed afresh."
         )

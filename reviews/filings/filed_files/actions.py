@@ -1,3 +1,5 @@
+"""Creates a filing, or defines a report, from a previewed file."""
+
 from collections.abc import Sequence
 
 import msgspec
@@ -10,7 +12,7 @@ from reviews.filings.actions.filings import create_filing
 from reviews.filings.actions.reports import Defined, define_report
 from reviews.filings.filed_files.definitions import DefinitionPreview
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.filed_files.previews import FilingPreview, require_agreement
+from reviews.filings.filed_files.previews import FilingPreview, require_no_bad_lines
 from reviews.filings.models import Filing
 from reviews.proposals.uploads import store_files
 from tieout_engine.errors import BadInput
@@ -27,7 +29,7 @@ def create_filing_from_file(
 ) -> Filing:
     actor.require(Ability.PREPARE_FILINGS)
     reading = preview.reading
-    require_agreement(reading.bad_lines, skip_bad_lines=skip_bad_lines)
+    require_no_bad_lines(reading.bad_lines, skip_bad_lines=skip_bad_lines)
     if not reading.values:
         raise BadInput("The file has no value for any of the report's lines.", field="file")
     # Before the transaction, because the store may be far away and SQLite has one writer.
@@ -59,9 +61,9 @@ def create_filing_from_file(
 def define_report_from_file(
     preview: DefinitionPreview, *, reason: str = "", skip_bad_lines: bool = False, actor: User
 ) -> Defined:
-    """The report keeps its footing rules."""
+    """Gives a report the previewed lines. It keeps its footing rules."""
     actor.require(Ability.PREPARE_FILINGS)
-    require_agreement(preview.bad_lines, skip_bad_lines=skip_bad_lines)
+    require_no_bad_lines(preview.bad_lines, skip_bad_lines=skip_bad_lines)
     replace = preview.existing is not None
     return define_report(
         preview.slug, title=preview.title, lines=preview.lines, reason=reason, replace=replace, actor=actor

@@ -1,4 +1,4 @@
-"""The body is the file itself, and the options are in the address."""
+"""The API for filed files and files of lines. The body is the file itself, and the options are in the address."""
 
 from typing import Any
 

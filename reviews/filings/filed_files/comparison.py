@@ -1,4 +1,4 @@
-"""A filing beside a copy of what was filed, such as the regulator's. Nothing here writes."""
+"""Compares a filing with a copy of what was filed, such as the regulator's."""
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -8,14 +8,14 @@ from lineage_app.formats.filed_files.statements import Options, loose_name
 from lineage_app.formats.filed_files.values import Reading, Value, read_filed_values
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.filed_files.previews import counts_in
+from reviews.filings.filed_files.previews import codes_of_counts
 from reviews.filings.models import FiledLine, Filing
 from tieout_engine import money
 from tieout_engine.digests import sha256
 
 
 class MatchedLine(NamedTuple):
-    """Either side is None where it is blank, which does not agree with a zero."""
+    """A filed line beside the file's value. Either is None where it is blank, which does not agree with a zero."""
 
     code: str
     line: FiledLine | None
@@ -47,17 +47,17 @@ class Match:
 
     @property
     def agrees(self) -> bool:
-        """A line that could not be read may have held another value."""
+        """Returns whether every line agrees and was read. One that could not be read may have held another value."""
         return not (self.differing or self.reading.bad_lines)
 
 
 def match_filing(filing: Filing, content: bytes, options: Options) -> Match:
-    """By the lines that the report had when the filing was made, and for the filing's entity and period."""
+    """Compares a filing with a file, for the filing's entity and period and by the lines that it was made with."""
     filed = {line.code: line for line in filing.lines.all()}
     codes = [*filed, *filing.blank_codes]
     filers, options = Filers(), replace(options, period=filing.period)
     known_as = filers.names_of(filing.entity)
-    reading = read_filed_values(content, codes, options, counts=counts_in(filing.report), known_as=known_as)
+    reading = read_filed_values(content, codes, options, counts=codes_of_counts(filing.report), known_as=known_as)
     filers.require_entity(reading, filing.entity, is_confirmed=bool(options.filer))
     lines = [MatchedLine(code, filed.get(code), reading.values.get(code)) for code in codes]
     lines = sorted((each for each in lines if each.line or each.value), key=lambda each: each.agrees)

@@ -1,4 +1,4 @@
-"""What a file would make of a report's definition. Nothing here writes."""
+"""Previews what a file would make of a report's definition."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -38,7 +38,7 @@ class DefinitionPreview:
 
     @property
     def digest(self) -> str:
-        """Binds a confirmation to what was shown, and to the definition that it was compared with."""
+        """Returns what binds a confirmation to this preview, and to the definition that it was compared with."""
         return digest_of(self.slug, self.title, self.lines, self.bad_lines, self.existing and self.existing.definition)
 
 

@@ -12,18 +12,18 @@ from tieout_engine.text import quoted
 
 
 class Filers:
-    """What earlier filings show of who is who."""
+    """Matches the filer that a file names with an entity, by what earlier filings show."""
 
     @cached_property
     def entities(self) -> dict[str, str]:
-        """By `loose_name`."""
+        """Returns every entity that has filed, by its `loose_name`."""
         return {
             loose_name(name): name for name in Filing.objects.order_by().values_list("entity", flat=True).distinct()
         }
 
     @cached_property
     def filed_under(self) -> dict[str, str]:
-        """By `loose_name`: the entity that the filer's last file was filed under."""
+        """Returns the entity that each filer's last file was filed under, by the filer's `loose_name`."""
         files = FiledFile.objects.exclude(filer="").order_by("pk").values_list("filer", "filing__entity")
         return {loose_name(filer): entity for filer, entity in files}
 

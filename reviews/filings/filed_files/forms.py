@@ -1,3 +1,5 @@
+"""The forms that upload a filed file or a file of lines."""
+
 from dataclasses import fields
 from decimal import Decimal
 from typing import Any
@@ -17,7 +19,7 @@ from tieout_engine.errors import TooLarge
 
 
 class FileForm(SerializerForm):
-    """The browser keeps the file and sends it again with each request, so a preview saves nothing."""
+    """A form that previews a file. The browser sends the file again with each request, so a preview saves nothing."""
 
     serializer = serializers.SheetSerializer
     USUAL: tuple[str, ...]
@@ -54,7 +56,7 @@ class SavedFileForm(FileForm):
 
 
 class ReadingForm(FileForm):
-    """A file of filed values, and what settles the doubts about it."""
+    """A form for a file of filed values, with the options that say how to read it."""
 
     serializer = serializers.ReadingSerializer
     USUAL: tuple[str, ...] = ("file", "unit")

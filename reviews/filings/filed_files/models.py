@@ -1,3 +1,5 @@
+"""The file that a filing was made from."""
+
 from django.db import models
 from django.urls import reverse
 

@@ -1,4 +1,4 @@
-"""What a file would become. Nothing here writes."""
+"""Previews the filing that a file would become."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -49,14 +49,16 @@ class FilingPreview:
 
     @property
     def digest(self) -> str:
-        """Binds a confirmation to what was shown."""
+        """Returns what binds a confirmation to this preview."""
         return digest_of(sha256(self.content), self.report.definition, self.entity, self.reading)
 
 
 def preview_filing(report: Report, content: bytes, options: Options, *, entity: str = "") -> FilingPreview:
     """Reads a file as a filing. Without an `entity`, it is the one that the file's filer was last filed under."""
     filers, codes = Filers(), [line.code for line in report.lines]
-    reading = read_filed_values(content, codes, options, counts=counts_in(report), known_as=filers.names_of(entity))
+    reading = read_filed_values(
+        content, codes, options, counts=codes_of_counts(report), known_as=filers.names_of(entity)
+    )
     entity = entity or filers.entity_of(reading.filer)
     if not 0 < len(entity) <= MAX_ENTITY_LENGTH:
         doubt = f"The file's filer, {quoted(entity)}, is too long." if entity else "The file does not name its entity."
@@ -65,7 +67,7 @@ def preview_filing(report: Report, content: bytes, options: Options, *, entity: 
     return FilingPreview(report, content, options, reading, entity)
 
 
-def counts_in(report: Report) -> list[str]:
+def codes_of_counts(report: Report) -> list[str]:
     """Returns the codes of the lines whose captions say that they are counts."""
     return [line.code for line in report.lines if is_count(line.title)]
 
@@ -76,7 +78,7 @@ def require_unchanged(previewed: str, digest: str) -> None:
         raise WrongState(changed, field="digest")
 
 
-def require_agreement(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None:
+def require_no_bad_lines(bad_lines: list[BadLine], *, skip_bad_lines: bool) -> None:
     if bad_lines and not skip_bad_lines:
         line, message = bad_lines[0]
         count = f"{counted(len(bad_lines), 'line')} could not be read."

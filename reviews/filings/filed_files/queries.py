@@ -1,3 +1,5 @@
+"""Finds the file that a filing was made from."""
+
 from django.http import FileResponse, Http404
 
 from lineage_app.accounts.limits import require_unlimited

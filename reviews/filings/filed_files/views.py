@@ -1,3 +1,5 @@
+"""The pages that upload, download and compare filed files."""
+
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -29,7 +31,7 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     report = get_object_or_404(Report, slug=slug)
     form, preview = FiledFileForm(request.POST or None, request.FILES or None), None
     if form.is_valid():
-        with _doubts_shown_on(form):
+        with _file_errors_shown_on(form):
             file = form.cleaned_data["file"]
             preview = preview_filing(report, file.read(), form.options, **form.given("entity"))
             if _is_confirmed(request, preview.digest):
@@ -50,7 +52,7 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
     form, preview = DefinitionFileForm(request.POST or None, request.FILES or None, initial=initial), None
     form.fields["slug"].disabled = report is not None
     if form.is_valid():
-        with _doubts_shown_on(form):
+        with _file_errors_shown_on(form):
             slug = form.cleaned_data["slug"]
             if report is None and Report.objects.filter(slug=slug).exists():
                 raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
@@ -72,7 +74,7 @@ def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     filing = find_filing(signed_in(request), filing_id)
     form, found = ReadingForm(request.POST or None, request.FILES or None), None
     if form.is_valid():
-        with _doubts_shown_on(form):
+        with _file_errors_shown_on(form):
             found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
     listing = found and listings.match_listing(request, found.lines)
     context = {"filing": filing, "form": form, "match": found, "listing": listing}
@@ -84,13 +86,13 @@ def download(request: HttpRequest, filing_id: int) -> FileResponse:
 
 
 def _is_confirmed(request: HttpRequest, digest: str) -> bool:
-    """The button that confirms carries the digest of the preview that it stood under."""
+    """Returns whether the preview was confirmed. The button carries the digest of the preview that it was under."""
     require_unchanged(confirmed := request.POST.get("confirm", ""), digest)
     return bool(confirmed)
 
 
 @contextmanager
-def _doubts_shown_on(form: BaseForm) -> Iterator[None]:
+def _file_errors_shown_on(form: BaseForm) -> Iterator[None]:
     with refusals_shown_on(form):
         try:
             yield

@@ -1,3 +1,5 @@
+"""Records a line's ledger balance, and raises a finding if the two differ."""
+
 from decimal import Decimal
 
 from django.db import transaction

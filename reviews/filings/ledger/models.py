@@ -1,3 +1,5 @@
+"""The ledger balances that are stated for filed lines."""
+
 from decimal import Decimal
 
 from django.conf import settings
@@ -33,7 +35,7 @@ class Tie(Evidence):
 
     @property
     def difference(self) -> Decimal | None:
-        """From the computed value, since the filed one is rounded and the bridge accounts for that."""
+        """Returns the computed value less the balance. The filed one is rounded, and the bridge accounts for that."""
         computed = self.line.proof.computed
         return None if computed is None else money.difference(computed, self.balance)
 
@@ -45,5 +47,5 @@ class Tie(Evidence):
 
     @property
     def gap(self) -> Decimal:
-        """The size of the difference. A computed value's floating point noise is no difference from the ledger."""
+        """Returns the size of the difference, without a computed value's floating point noise."""
         return money.without_noise(self.difference or money.ZERO, self.balance).copy_abs()

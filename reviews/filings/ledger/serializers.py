@@ -1,3 +1,5 @@
+"""A ledger balance, as the API takes and gives it."""
+
 from decimal import Decimal
 
 from rest_framework import serializers

@@ -1,3 +1,5 @@
+"""The page that ties a line to the ledger."""
+
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path

@@ -38,6 +38,7 @@ def is_being_replayed(filing: Filing) -> bool:
 
 @handles(FIND_WATCHERS, blocks=Blocks.WATCHERS)
 def find_watchers(work: Work, lease: HeldLease) -> None:
+    """Queues every filing that watches a dataset or snapshot for which evidence has arrived."""
     arrived = work.detail or []
     watches = Watch.objects.filter(subject__among=[*arrived, *traces.subjects_for(arrived)])
     request_work(TRACE_FILING, watches.values_list("filing_id", flat=True))
@@ -45,6 +46,7 @@ def find_watchers(work: Work, lease: HeldLease) -> None:
 
 @handles(TRACE_FILING, blocks=Blocks.FILING)
 def trace_filing(work: Work, lease: HeldLease) -> None:
+    """Traces a filing's lines, proves those whose evidence has changed, and brings its findings up to date."""
     filing = Filing.objects.get(pk=work.key)
     if filing.progress.expired_at:
         return
@@ -57,19 +59,19 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
 
     began, stamp_of = timezone.now(), cache(store.stamp_of)
     stale, approved = list(reset_stale_proofs(filing, whole, lines, stamp_of)), proofs.approved_adjustments(filing)
-    adjusted = [line for line in lines if proofs.take_adjustments(line.proof, approved[line.proof.pk])]
-    stale = _judge_where_rows_are_known(filing, stale, lease)
+    adjusted = [line for line in lines if proofs.apply_adjustments(line.proof, approved[line.proof.pk])]
+    stale = _reuse_earlier_proofs(filing, stale, lease)
     _save(adjusted, lease)
     if stale:
         save_as_replays(whole, _prove_lines(filing, whole, stale, stamp_of, lease), stamp_of, began, lease)
     with transaction.atomic():
         lease.renew()
-        _note_runs(filing, run_ids)
+        _update_filing_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
         flow.filing_traced(filing, run_ids)
 
 
-def _judge_where_rows_are_known(filing: Filing, stale: list[TracedLine], lease: HeldLease) -> list[TracedLine]:
+def _reuse_earlier_proofs(filing: Filing, stale: list[TracedLine], lease: HeldLease) -> list[TracedLine]:
     """Finishes the lines that need no replay, and returns the others."""
     earlier = reuse.earlier_proofs(filing, {line.proof.rows_digest for line in stale})
     for line in stale:
@@ -86,7 +88,7 @@ def _judge_where_rows_are_known(filing: Filing, stale: list[TracedLine], lease: 
 def _prove_lines(
     filing: Filing, whole: Trace, stale: list[TracedLine], stamp_of: Stamps, lease: HeldLease
 ) -> dict[str, HopProof]:
-    """Returns, by table, what was found of each hop that had to be tested."""
+    """Has the engine prove the lines. Returns, by table, what was found of each hop that had to be tested."""
     _report_progress(filing, 0, 1)
     cells = [line.cell for line in stale if isinstance(line.cell, Cell)]
     wanted = {key for line in stale for key in line.trace.tables}
@@ -107,7 +109,7 @@ def _report_progress(filing: Filing, done: int, total: int) -> None:
     Progress.objects.filter(filing=filing).update(done=done, total=total)
 
 
-def _note_runs(filing: Filing, run_ids: set[int]) -> None:
+def _update_filing_runs(filing: Filing, run_ids: set[int]) -> None:
     if not hasattr(filing, "freeze"):
         known = filing.run_ids()
         filing.filing_runs.filter(run__in=known - run_ids).delete()

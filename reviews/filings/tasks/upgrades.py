@@ -21,7 +21,7 @@ def _outdated() -> QuerySet[Progress]:
 
 
 @sweeps
-def notice_new_engine() -> None:
+def request_upgrade() -> None:
     if _outdated().exists() and not is_queued(UPGRADE, [ENGINE]):
         request_work(UPGRADE, [ENGINE])
 
@@ -30,7 +30,7 @@ def notice_new_engine() -> None:
 @handles(UPGRADE, blocks=Blocks.OUTDATED_FILINGS, is_low_priority=True)
 @transaction.atomic
 def queue_outdated_filings(work: Work, lease: HeldLease) -> None:
-    """Those that still have to be signed go first."""
+    """Queues a few filings that an earlier engine proved. Those that still have to be signed go first."""
     lease.renew()
     waiting = _outdated().alias(is_attested=Q(signed_as=ATTESTED)).order_by("is_attested", "-pk")
     if ids := list(waiting.values_list("pk", flat=True)[:FILINGS_AT_ONCE]):

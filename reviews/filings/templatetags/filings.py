@@ -1,3 +1,5 @@
+"""The template tags that look up more about a filing or a declaration."""
+
 from typing import Any
 
 from django import template

@@ -1,0 +1,1 @@
+"""The pages that define reports and create filings."""

@@ -1,3 +1,5 @@
+"""The pages that create, discard and replay a filing, and the table of filings."""
+
 from typing import Any
 
 from django.contrib import messages
@@ -68,7 +70,7 @@ def _copy_of(earlier: Filing) -> dict[str, Any]:
 
 
 def _last_run_for(report: Report) -> dict[str, str]:
-    """The period and entity that the pipeline last ran for, which is nearly always what is filed next."""
+    """Returns the period and entity that the pipeline last ran for, which is nearly always what is filed next."""
     dataset = next((find_dataset(line.dataset) for line in report.lines), None)
     write = successful_writes(dataset).first() if dataset else None
     stated = write.run.parameters if write else {}

@@ -1,3 +1,5 @@
+"""The pages that propose an adjustment or a declaration."""
+
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 
@@ -28,7 +30,7 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:
-    """The address names the version and the kind, and can fill in the fields."""
+    """Shows the form for a declaration. The address names the version and the kind, and can fill in the fields."""
     actor, asked = signed_in(request).require(Ability.DECLARE), request.GET.dict()
     version = find_version(name_in_query(asked, Job), asked.get("fingerprint", ""))
     form = DeclarationForm(version, asked.get("kind", ""), request.POST or None, request.FILES or None, initial=asked)

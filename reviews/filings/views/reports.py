@@ -1,3 +1,5 @@
+"""The pages that list, show and edit reports."""
+
 from django.contrib import messages
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponseBase
@@ -60,12 +62,12 @@ def report(request: HttpRequest, slug: str) -> HttpResponseBase:
         "report": shown,
         "lines": Listing(request, "lines", "Lines", lines, columns, page_size=200),
         "filings": filings_listing(request, queries.visible_filings(signed_in(request)).filter(report=shown)),
-        "misspelled": sorted({doubt for line in lines if (doubt := _doubt(line, datasets))}),
+        "misspelled": sorted({doubt for line in lines if (doubt := _unknown_name(line, datasets))}),
     }
     return render_page(request, "filings/report.html", context)
 
 
-def _doubt(line: Line, datasets: dict[Name, Dataset]) -> str | None:
+def _unknown_name(line: Line, datasets: dict[Name, Dataset]) -> str | None:
     name = f"{quoted(line.dataset.name)} in {quoted(line.dataset.namespace)}"
     if (dataset := datasets.get(line.dataset)) is None:
         return f"the dataset {name}"

@@ -28,7 +28,7 @@ def source_row(request: HttpRequest, filing_id: int, code: str, source: str, num
 def row_page(
     request: HttpRequest, line: FiledLine, rows: SourceRows, source: str, number: int, *, among: object = None
 ) -> HttpResponseBase:
-    """A POST unmasks. It is never a GET, so that following a pasted address discloses nothing."""
+    """Shows a row. Only a POST unmasks it, so that following a pasted address discloses nothing."""
     if (row := rows.find(source, number)) is None:
         raise Http404("This row is not one of the line's.")
     fields = rows.fields_of(row, unmask=request.method == "POST")

@@ -10,7 +10,7 @@ from lineage_app.graph.walks import EdgesInForce, walk_columns
 from reviews.pages.lineage.network import Network, Node
 from reviews.pages.lineage.state import State
 
-AT_FIRST, AT_A_CLICK, MAX_SHOWN = 12, 40, 200
+AT_FIRST, PER_CLICK, MAX_SHOWN = 12, 40, 200
 
 
 class Field(NamedTuple):
@@ -22,12 +22,12 @@ class Field(NamedTuple):
 
 
 class Columns:
-    """With a chosen column, every dataset lists the columns that it comes from or goes into."""
+    """The columns to draw. With a chosen column, every dataset lists those that it comes from or goes into."""
 
     def __init__(
         self, network: Network, nodes: Collection[Node], state: State, chosen: Column | None, beyond: Collection[int]
     ) -> None:
-        """`beyond` has the ids of the datasets that lie between the nodes and their filed lines."""
+        """Reads the nodes' columns. `beyond` has the ids of the datasets between the nodes and their filed lines."""
         self._network, self._state = network, state
         self._ids = [pk for node in nodes for pk in network.details[node].ids]
         self.of: dict[Node, list[Field]] = defaultdict(list)

@@ -16,7 +16,7 @@ from tieout_engine.verdicts import Status
 
 TITLE_LENGTH, NOTE_LENGTH, ROW_LENGTH, LINE_LENGTH = 26, 24, 26, 33
 # Filed lines: about how many are listed at first, how many a click adds, and how many one box can list.
-LINES_AT_FIRST, LINES_AT_A_CLICK, MAX_LINES = 10, 25, 200
+LINES_AT_FIRST, LINES_PER_CLICK, MAX_LINES = 10, 25, 200
 # A filing has a box for each dataset with lines while there is room, and otherwise one box for all.
 MAX_LINE_BOXES, LINE_BOX_WIDTH = 12, 270
 _NEIGHBOURS = {
@@ -99,7 +99,7 @@ class Drawing:
             yield self._toggle(box, "rows", f"▸ {text}", f"Show {text}", columns.AT_FIRST)
         elif shown:
             if rest := len(every) - len(shown):
-                after_a_click = min(len(shown) + columns.AT_A_CLICK, columns.MAX_SHOWN)
+                after_a_click = min(len(shown) + columns.PER_CLICK, columns.MAX_SHOWN)
                 yield self._more(box, "column", rest, len(shown), after_a_click)
             if self._state.opened.get(f"{node}-rows"):
                 yield self._toggle(box, "rows", "▴ Hide", "Hide the columns", 0)
@@ -137,8 +137,8 @@ class Drawing:
                 box = Box(f"{name}-more", counted(len(hidden), f"more {noun}"), f"{scoped or 'None'} in scope")
                 box.styles, box.label = ["fold"], f"{box.title} of {self._boxes[node].title}"
                 if not self._selection.is_full:
-                    box.aside = f"Show {min(len(hidden), selection.AT_A_CLICK)}"
-                    box.address = self._state.opening(name, count + selection.AT_A_CLICK)
+                    box.aside = f"Show {min(len(hidden), selection.PER_CLICK)}"
+                    box.address = self._state.opening(name, count + selection.PER_CLICK)
                 ends = (self._boxes[node], box) if side == Side.DOWN else (box, self._boxes[node])
                 self._edges.append(Edge(*ends))
                 yield box
@@ -168,7 +168,7 @@ class Drawing:
         box.badge = lines[0].status
         box.rows = [_line_row(shown) for shown in sorted(lines[:count], key=lambda shown: shown.line.pk)]
         if rest := lines[count:]:
-            box.rows.append(self._more(box, "line", len(rest), count, min(count + LINES_AT_A_CLICK, MAX_LINES)))
+            box.rows.append(self._more(box, "line", len(rest), count, min(count + LINES_PER_CLICK, MAX_LINES)))
             weakest = sum(shown.status == rest[0].status for shown in rest)
             box.rows[-1].value = f"{'all' if weakest == len(rest) else weakest} {rest[0].status}"
         if count > at_first + 1:

@@ -92,8 +92,8 @@ class FilingTraces:
                 yield from (Result(step, self.lines[pk].line) for step in steps.by_key.values())
 
 
-class Filed:
-    """For each report and entity, the latest filing that stands and rests on a dataset in the graph."""
+class GraphFilings:
+    """The latest filing in force of each report and entity, among those that rest on a dataset in the graph."""
 
     def __init__(self, reader: User, network: Network) -> None:
         self._reader, self._network = reader, network
@@ -112,7 +112,7 @@ class Filed:
         self.left_out = len(latest[MAX_FILINGS:])
         for filing in Filing.objects.filter(pk__among=set(latest[:MAX_FILINGS]) - self._read.keys()):
             read = self._read[filing.pk] = FilingTraces(filing)
-            self._network.name_datasets(result.step.table.dataset_pk for result in read.results)
+            self._network.load_datasets(result.step.table.dataset_pk for result in read.results)
             copies |= read.copies
         for (original, export), columns in copies.items():
             ends = self._network.datasets[original], self._network.datasets[export]

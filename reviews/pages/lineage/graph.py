@@ -14,7 +14,7 @@ from lineage_app.graph.scope.models import Root
 from reviews.filings.models import FiledLine
 from reviews.pages.lineage.columns import Columns
 from reviews.pages.lineage.diagram import Drawing, Reach
-from reviews.pages.lineage.filed import Filed, FilingTraces
+from reviews.pages.lineage.filed import FilingTraces, GraphFilings
 from reviews.pages.lineage.network import Details, Network, Node, Side
 from reviews.pages.lineage.selection import MAX_NODES, Selection
 from reviews.pages.lineage.state import MAX_HOPS, State
@@ -41,7 +41,7 @@ class Found(NamedTuple):
 
 
 class Graph:
-    """Around one node or, without a centre, behind the reports' datasets."""
+    """The graph around one node or, without a centre, behind the reports' datasets."""
 
     max_nodes, max_starts, hop_choices = MAX_NODES, MAX_STARTS, range(1, MAX_HOPS + 1)
 
@@ -50,7 +50,7 @@ class Graph:
         network = self.network = Network(state.as_of, centre)
         self.report_datasets = 0
         starts = self._starts()
-        self.filed = Filed(signed_in(request), network)
+        self.filed = GraphFilings(signed_in(request), network)
         self.selection = Selection(network, starts, state)
         while self.filed.find(self.selection.nodes):
             self.selection = Selection(network, starts, state)
@@ -123,7 +123,7 @@ class Graph:
     def _starts(self) -> list[Node]:
         """Returns the centre, or else the datasets that reports point at, or else the newest that jobs write."""
         if centre := self.network.centre:
-            self.network.name_datasets([] if centre.is_job else [centre.pk])
+            self.network.load_datasets([] if centre.is_job else [centre.pk])
             return [centre]
         roots = Root.objects.values("dataset_key").annotate(first=Min("pk")).order_by("first")
         keys = list(roots.values_list("dataset_key", flat=True))
@@ -132,7 +132,7 @@ class Graph:
         self.report_datasets = len(keys) if ids else 0
         ids = ids or list(Writer.objects.order_by("-pk").values_list("dataset", flat=True)[:MAX_STARTS])
         ids = ids or list(Dataset.objects.order_by("-pk").values_list("pk", flat=True)[:MAX_STARTS])
-        self.network.name_datasets(ids)
+        self.network.load_datasets(ids)
         return list(dict.fromkeys(self.network.datasets[pk] for pk in ids))
 
     def _reaches(self, traces: FilingTraces) -> Iterator[Reach]:

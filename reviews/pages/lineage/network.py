@@ -50,7 +50,7 @@ class Details:
 
 
 class Network:
-    """A dataset with several names is one node. That is `centre` if it is one of them, and otherwise the shortest."""
+    """The nodes read so far, and their links. A dataset with several names is one node: `centre`, or the shortest."""
 
     def __init__(self, as_of: datetime | None, centre: Node | None) -> None:
         self.as_of, self.centre = as_of, centre
@@ -64,7 +64,7 @@ class Network:
         self._loaded: set[Node] = set()
 
     def neighbours(self, node: Node, side: Side) -> dict[Node, bool]:
-        """Returns those of a node that has been loaded, each with whether the link is current, as in `Flow`."""
+        """Returns the neighbours of a loaded node, each with whether the link is current, as in `Flow`."""
         return self._links[node, side]
 
     def link(self, start: Node, end: Node, is_current: bool = True) -> None:
@@ -72,14 +72,14 @@ class Network:
         self._links[start, Side.DOWN][end] = self._links[end, Side.UP][start] = is_current
 
     def load(self, nodes: Iterable[Node]) -> None:
-        """Finds all the neighbours of these nodes, which are jobs or datasets that have been named."""
+        """Finds all the neighbours of these nodes, which are jobs or datasets that `load_datasets` has read."""
         new = set(nodes) - self._loaded
         wanted = jobs_around([pk for node in new if not node.is_job for pk in self.details[node].ids])
         wanted.update(node.pk for node in new if node.is_job)
         self._load_jobs({pk for pk in wanted if Node(True, pk) not in self._loaded})
         self._loaded |= new | {Node(True, pk) for pk in wanted}
 
-    def name_datasets(self, dataset_ids: Iterable[int]) -> None:
+    def load_datasets(self, dataset_ids: Iterable[int]) -> None:
         groups = aliases.ids_of_each(set(dataset_ids) - self.datasets.keys())
         named = Dataset.objects.filter(pk__among={pk for ids in groups.values() for pk in ids})
         rows = {row.pk: row for row in named.values_list("pk", "namespace", "name", "key", "folded_key", named=True)}
@@ -103,7 +103,7 @@ class Network:
                 jobs[pk] = Details(namespace, name, False, is_retired)
         flows = flows_of(list(jobs), self.as_of)
         tagged = set(ScopedJob.objects.filter(job__among=jobs).values_list("job", flat=True))
-        self.name_datasets(pk for flow in flows.values() for pk in (*flow.inputs, *flow.outputs))
+        self.load_datasets(pk for flow in flows.values() for pk in (*flow.inputs, *flow.outputs))
         for pk, details in jobs.items():
             job, flow = Node(True, pk), flows[pk]
             for dataset, is_current in flow.inputs.items():

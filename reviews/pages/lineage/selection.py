@@ -7,9 +7,9 @@ from reviews.pages.lineage.network import Network, Node, Side
 from reviews.pages.lineage.state import State
 
 # Of one node's neighbours: how many are shown when it is opened, and how many each click on the rest adds.
-AT_FIRST, AT_A_CLICK = 6, 20
+AT_FIRST, PER_CLICK = 6, 20
 # How many nodes are opened unasked, for each hop, and how many can be drawn at all.
-NODES_A_HOP, MAX_NODES = 40, 250
+NODES_PER_HOP, MAX_NODES = 40, 250
 Branch = tuple[Node, Side]
 
 
@@ -40,7 +40,7 @@ class Selection:
             self._network.load(node for node, _ in frontier)
             following = []
             for node, side in frontier:
-                if (node, side) not in opened and (node.is_job or len(reached) < NODES_A_HOP * self._state.hops):
+                if (node, side) not in opened and (node.is_job or len(reached) < NODES_PER_HOP * self._state.hops):
                     opened.add((node, side))
                     reached.update(near := self._first(node, side, AT_FIRST))
                     following += [(each, side) for each in near]

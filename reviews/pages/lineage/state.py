@@ -38,7 +38,7 @@ class GraphForm(forms.Form):
 
 
 class State:
-    """A parameter that is not valid has its default, and the page shows why."""
+    """The graph's parameters in one request. One that is not valid has its default, and the page shows why."""
 
     def __init__(self, request: HttpRequest) -> None:
         self.request, self.form = request, GraphForm(request.GET)

@@ -1,3 +1,5 @@
+"""The lineage page, and the graph as other pages include it."""
+
 from typing import Any
 
 from django.http import Http404, HttpRequest, HttpResponseBase

@@ -1,0 +1,1 @@
+"""Every write to a proposal or the policy."""

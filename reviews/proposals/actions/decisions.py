@@ -1,3 +1,5 @@
+"""Approves, rejects, returns, withdraws and revokes proposals of every kind."""
+
 from datetime import date
 
 from django.db import transaction
@@ -28,7 +30,7 @@ def decide(
     effective_until: date | None = None,
     actor: User,
 ) -> Decision:
-    """`digest` is that of the proposal as the actor saw it. An approval of one that was edited has to give it."""
+    """Records a decision and carries it out. Approving an edited proposal needs its `digest`, as the actor read it."""
     if choice != Choice.WITHDRAW:
         actor.require(Ability.DECIDE)
     actor.require(queries.ability_for(proposal, actor))
@@ -53,7 +55,7 @@ def decide(
 
 
 def check_may_decide(proposal: Proposal, choice: Choice, person: User) -> None:
-    """Raises the reason why not. The pages ask it too, to offer only what would work."""
+    """Raises the reason why this person cannot make this choice. The pages ask too, to offer only what would work."""
     state = proposal.get_state_display().lower()
     if choice == Choice.WITHDRAW:
         if not (queries.is_owner(proposal, person) or person.can(Ability.DECIDE)):
@@ -102,7 +104,7 @@ def _check_dates(decision: Decision) -> None:
 
 
 def _agreed_dates(decisions: list[Decision]) -> tuple[date | None, date | None]:
-    """The days that all of them allow."""
+    """Returns the first and last day that all the decisions allow."""
     firsts = [each.effective_from for each in decisions if each.effective_from]
     lasts = [each.effective_until for each in decisions if each.effective_until]
     return max(firsts, default=None), min(lasts, default=None)

@@ -1,4 +1,4 @@
-"""Setting the policy. An admin tightens it at once, and proposes whatever would loosen it."""
+"""Sets the policy. An admin tightens it at once, and proposes whatever would loosen it."""
 
 from decimal import Decimal
 from typing import Any
@@ -29,7 +29,7 @@ _LABELS = {
 
 @transaction.atomic
 def set_policy(*, actor: User, **values: Any) -> Proposal | None:
-    """Returns the proposal, if any of the values is looser than today's."""
+    """Saves the values that do not loosen the policy, and returns a proposal for any that do."""
     actor.require(Ability.SET_POLICY)
     if values["threshold"] is not None and values["threshold"] < 0:
         raise BadInput("A threshold is zero or more.", field="threshold")

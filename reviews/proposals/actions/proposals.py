@@ -1,4 +1,4 @@
-"""Proposing and editing. Deciding is in deciding.py."""
+"""Creates and edits proposals, under the lock that all proposals, decisions and signatures share."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -18,14 +18,14 @@ from reviews.proposals.uploads import Upload
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 
-_BOUND = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
+_DIGESTED = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
 _ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")
 
 
 def lock_decisions() -> Policy:
-    """First in the transaction of every proposal, decision and signature, so that they happen one at a time.
+    """Takes the lock that makes proposals, decisions and signatures happen one at a time, and returns the policy.
 
-    People act seldom, and one lock leaves no pair of actions that could each miss the other.
+    It comes first in their transactions. People act seldom, and with one lock no two actions can miss each other.
     """
     Policy.objects.bulk_create([Policy(pk=1)], ignore_conflicts=True)
     return Policy.objects.select_for_update().get()
@@ -48,7 +48,7 @@ def propose(
     due_at: datetime | None = None,
     actor: User,
 ) -> Proposal:
-    """The caller checks that the actor may propose this kind. `subject` is what it is for, as plain data."""
+    """Creates a proposal for `subject`, which is plain data. The caller checks that the actor may propose this kind."""
     policy = lock_decisions()
     if not reason.strip():
         raise BadInput("Say why.", field="reason")
@@ -73,6 +73,7 @@ def propose(
 
 
 def set_subject(proposal: Proposal, subject: object) -> None:
+    """Sets what the proposal is for. Raises WrongState if another is open for the same thing."""
     proposal.key = digest_of(proposal.kind, subject)
     if other := Proposal.objects.filter(key=proposal.key, state__in=OPEN).exclude(pk=proposal.pk).first():
         raise WrongState(f"{other} is already open for this. Edit or withdraw that one.")
@@ -93,7 +94,7 @@ def open_for_editing(proposal_id: int, uploads: Sequence[Upload], *, actor: User
 
 @transaction.atomic
 def resubmit(proposal: Proposal, *, reason: str, uploads: Sequence[Upload] = (), actor: User) -> Proposal:
-    """With a new reason, and perhaps more files. A change has its own way, since it is validated again."""
+    """Submits it again with a new reason and any more files. A change is edited elsewhere, to be validated again."""
     proposal = open_for_editing(proposal.pk, uploads, actor=actor)
     if proposal.kind == ProposalKind.CHANGE:
         raise WrongState("Edit a change through its own address.")
@@ -103,8 +104,8 @@ def resubmit(proposal: Proposal, *, reason: str, uploads: Sequence[Upload] = (),
 
 
 def save_proposal(proposal: Proposal, event: str, *, actor: User | None) -> int:
-    """Saves it with the digest of what it now says, and journals that. Returns the entry's id."""
-    facts = {name: getattr(proposal, name) for name in _BOUND}
+    """Saves a proposal with the digest of what it now says, and journals that. Returns the entry's id."""
+    facts = {name: getattr(proposal, name) for name in _DIGESTED}
     facts["attachments"] = list(proposal.attachments.values("name", "stored_as"))
     digest, earlier = digest_of(facts), proposal.digest
     proposal.digest, proposal.approvers_needed = digest, _approvers_needed(proposal)
@@ -116,7 +117,7 @@ def save_proposal(proposal: Proposal, event: str, *, actor: User | None) -> int:
 
 
 def _approvers_needed(proposal: Proposal) -> int:
-    """By the strictest policy since it was proposed, so that a laxer one does not reach it through an edit."""
+    """Returns the number under the strictest policy since it was proposed, so that an edit cannot lower it."""
     earlier = Policy.history.filter(history_date__lte=proposal.proposed_at).order_by("-history_id")[:1]
     policies = [*earlier, *Policy.history.filter(history_date__gt=proposal.proposed_at), Policy.current()]
     return max(Policy(threshold=each.threshold).approvers_for(proposal.effect) for each in policies)

@@ -1,3 +1,5 @@
+"""The template tag that previews a revocation."""
+
 from contextlib import suppress
 from typing import Any
 

@@ -1,0 +1,1 @@
+"""Every write in the review and signing of a filing."""

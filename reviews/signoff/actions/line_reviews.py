@@ -33,7 +33,7 @@ def tick_line(line: FiledLine, *, shown_digest: str = "", actor: User) -> Tick:
 
 @transaction.atomic
 def ask_question(line: FiledLine, *, text: str, actor: User) -> Question:
-    """It blocks the next signature until it has an answer."""
+    """Asks a question on a line. It blocks the next signature until it has an answer."""
     actor.require(Ability.COMMENT)
     lock_decisions()
     entry_id = _record("question_asked", line, actor, text=text)

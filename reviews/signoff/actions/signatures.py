@@ -1,4 +1,4 @@
-import time
+"""Signs a filing, and checks who may."""
 
 from django.db import transaction
 from django.utils import timezone
@@ -15,7 +15,7 @@ from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
-from reviews.signoff.blockers import USUAL_LAG, blockers_of, is_graph_behind
+from reviews.signoff.blockers import blockers_of, wait_for_graph
 from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
 from tieout_engine.text import counted
@@ -24,13 +24,11 @@ MAX_BLOCKERS_NAMED = 3
 
 
 def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str = "", actor: User) -> Signature:
-    """`digest` is that of the filing as the actor saw it. The first signature freezes the filing."""
+    """Signs a filing, which freezes it the first time. `digest` is that of the filing as the actor saw it."""
     actor.require(queries.ability_for(meaning))
     asked_at = timezone.now()
     require_password(actor, password)
-    # What was acknowledged before the request counts. It is usually read within moments, so that is waited for.
-    while is_graph_behind(asked_at) and timezone.now() < asked_at + USUAL_LAG:
-        time.sleep(0.05)
+    wait_for_graph(asked_at)  # what was acknowledged before the request counts
     with transaction.atomic():
         lock_decisions()
         proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
@@ -51,12 +49,12 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
             request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
         Progress.objects.filter(filing=filing).update(signed_as=meaning)
         signature = _record(filing, meaning, current, lines, actor)
-        _tell_the_next(signature)
+        _notify_next_signers(signature)
     return signature
 
 
 def check_may_sign(filing: Filing, meaning: Meaning, person: User) -> None:
-    """Raises the reason why this person cannot, whatever else may block it."""
+    """Raises the reason why this person cannot give this signature. It does not look at the blockers."""
     person.require(queries.ability_for(meaning))
     require_unexpired(filing.pk)
     if earlier := filing.signatures.filter(made_by=person).first():
@@ -87,7 +85,7 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     return signature
 
 
-def _tell_the_next(signature: Signature) -> None:
+def _notify_next_signers(signature: Signature) -> None:
     filing = signature.filing
     text = f"{filing} was signed as {signature.meaning} by {signature.name}."
     signers = queries.next_signers_among(User.objects.filter(is_active=True).order_by("username"), filing)

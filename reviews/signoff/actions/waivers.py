@@ -1,4 +1,4 @@
-"""A waiver accepts a finding as it reads. If the finding changes, it is open again."""
+"""Proposes and applies waivers. A waiver accepts a finding as it reads, so one that changes is open again."""
 
 from collections.abc import Iterator, Sequence
 
@@ -33,7 +33,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
         reason=reason,
         about=finding.get_absolute_url(),
         details=[finding.message],
-        content={"finding": finding.pk, "reading": _reading(finding)},
+        content={"finding": finding.pk, "reading": _finding_digest(finding)},
         effect=finding.amount,
         uploads=uploads,
         actor=actor,
@@ -43,7 +43,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
 
 
 def _contributors(waivers: list[Proposal]) -> Iterator[set[str]]:
-    """Those who could not approve a version cannot waive the want of its approval either."""
+    """Yields those who could not approve a version, since they cannot waive its lack of approval either."""
     on_versions = Finding.objects.filter(kind__in=[FindingKind.UNAPPROVED_VERSION, FindingKind.UNEXPECTED_SOURCE])
     findings = on_versions.filter(pk__among=[each.content["finding"] for each in waivers])
     runs = {each.pk: each.run for each in findings.select_related("run__job", "run__version") if each.run}
@@ -52,7 +52,7 @@ def _contributors(waivers: list[Proposal]) -> Iterator[set[str]]:
     return (hands.get(each.content["finding"], set()) for each in waivers)
 
 
-def _reading(finding: Finding) -> str:
+def _finding_digest(finding: Finding) -> str:
     return digest_of(finding.message, finding.amount)
 
 
@@ -67,7 +67,7 @@ def _require_open(finding: Finding) -> None:
 
 def _check_is_unchanged(proposal: Proposal) -> None:
     _require_open(finding := proposal.waiver.finding)
-    if _reading(finding) != proposal.content["reading"]:
+    if _finding_digest(finding) != proposal.content["reading"]:
         raise WrongState(f"{finding} has changed since this was proposed. Reject it, so that it is proposed afresh.")
 
 
