@@ -1,1 +1,1 @@
-"""What is missing or contradicted."""
+"""Findings: what Tieout's checks found to be missing or contradicted."""

@@ -1,3 +1,5 @@
+"""Opens, closes, assigns, waives and comments on findings."""
+
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from datetime import date
@@ -34,6 +36,8 @@ _JOURNALLED = (
 
 @dataclass(frozen=True)
 class Cause:
+    """One problem that a check found, from which a finding is opened."""
+
     kind: FindingKind
     subject: str
     message: str
@@ -49,7 +53,7 @@ class Cause:
 
 @transaction.atomic
 def report_causes(origin: FindingOrigin, causes: Iterable[Cause]) -> None:
-    """Takes all that a check finds now: opens what is new, and closes what it no longer finds.
+    """Opens a finding for each new cause that a check found, and closes those that it no longer finds.
 
     The checks are Tieout's own, so the journal names no actor.
     """
@@ -103,7 +107,7 @@ def comment_on(finding: Finding, *, text: str, actor: User) -> Comment:
 
 
 def set_waived(finding: Finding, is_waived: bool, *, actor: User) -> None:
-    """For a waiver that a second person has approved, or revoked. The finding has to be locked."""
+    """Marks a finding as waived or open again, once a second person has decided. The caller locks it."""
     finding.state = State.WAIVED if is_waived else State.OPEN
     _save("finding_waived" if is_waived else "finding_reopened", finding, actor)
     flow.waiver_changed(finding)

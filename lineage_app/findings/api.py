@@ -1,3 +1,5 @@
+"""The API for findings."""
+
 from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request

@@ -1,3 +1,5 @@
+"""The forms on a finding's page."""
+
 from typing import Any, cast
 
 from django import forms

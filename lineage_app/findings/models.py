@@ -1,3 +1,5 @@
+"""Findings, the checks that raise them, and their comments."""
+
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -39,7 +41,7 @@ class FindingKind(models.TextChoices):
 
 
 class FindingCheck(models.TextChoices):
-    """What raises findings. The first three look at a run, `CADENCE` at a job, and the rest at what they name."""
+    """Names a check. The first three look at a run, `CADENCE` at a job, and the rest at what they name."""
 
     GAPS = "gaps"
     REPLAY = "replay"
@@ -117,7 +119,7 @@ class Finding(models.Model):
 
     @property
     def blocking(self) -> bool:
-        """Whether it would block a filing that rested on it. None rests on a sender's numbering or a job's cadence."""
+        """Returns whether it would block a filing on it. No filing rests on a sender's numbering or a job's cadence."""
         is_on_evidence = bool(self.run_id or self.snapshot) or self.raised_by == FindingCheck.FILING
         return self.state == State.OPEN and self.blocks_while_open and is_on_evidence
 

@@ -1,3 +1,5 @@
+"""Looks up the findings that a reader may see."""
+
 from django.db.models import QuerySet
 from django.http import Http404
 
@@ -8,7 +10,7 @@ from tieout_engine.errors import BadInput
 
 
 def visible_findings(reader: User, *, state: str = "", kind: str = "") -> QuerySet[Finding]:
-    """Every list and look-up of findings starts here. Newest first."""
+    """Returns the findings that the reader may see, newest first. Every list and look-up starts here."""
     findings = visible(Finding, reader)
     for field, wanted, known in (("state", state, State.values), ("kind", kind, FindingKind.values)):
         if wanted and wanted not in known:

@@ -1,3 +1,5 @@
+"""Sets and removes the tags that people put on datasets."""
+
 from collections.abc import Iterable, Sequence
 
 from django.db import transaction
@@ -26,7 +28,7 @@ def tag_dataset(dataset: Dataset, key: TagKey, subject: str, *, actor: User) -> 
 
 
 def validate_tag(dataset: Dataset, key: TagKey, subject: str) -> Tag:
-    """`subject` is the column, for a tag on one, or the original's name, for an export. Raises BadInput."""
+    """Returns the tag, or raises BadInput. `subject` is a column's name, or for an export its original's."""
     if key == TagKey.SYSTEM_OF_RECORD:
         raise BadInput("Marking a system of record is a correction, which takes a reason.", field="key")
     if key not in (*COLUMN_TAGS, TagKey.EXPORT_OF):
@@ -79,7 +81,7 @@ def _is_new(tag: ManualTag) -> bool:
 
 
 def remove_tags(tags: Sequence[ManualTag], *, actor: User) -> None:
-    """Takes back what `set_tags` saved."""
+    """Deletes the rows that `set_tags` saved, which undoes those tags and removals."""
     for tag in tags:
         _record("tag_set" if tag.is_removal else "tag_removed", tag, actor=actor)
         journal.delete_with_history(tag, actor=actor)
@@ -95,6 +97,6 @@ def _record(kind: str, tag: ManualTag, *, actor: User) -> None:
 
 
 def _announce(tags: Sequence[ManualTag]) -> None:
-    """Announces them all at once, so that a filing that rests on many of the datasets is traced again once."""
+    """Reports the tags to the flow at once, so that a filing on many of the datasets is traced again only once."""
     if tags:
         flow.datasets_tagged(aliases.with_other_names(tag.dataset.key for tag in tags))

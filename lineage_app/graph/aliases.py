@@ -1,4 +1,4 @@
-"""One dataset under several names. Each keeps its row, as it was sent, and they share a `group`."""
+"""Joins the several names of one dataset. Each name keeps its row, as it was sent, and they share a `group`."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -11,14 +11,14 @@ from tieout_engine.names import Name
 
 
 def find_dataset(name: Name) -> Dataset | None:
-    """By that spelling, or else by another that its platform takes for the same."""
+    """Returns the dataset with that spelling, or else with another that its platform takes for the same."""
     if (dataset := Dataset.objects.filter(key=name_key(name)).first()) or not (folded := folded_key(name)):
         return dataset
     return Dataset.objects.filter(folded_key=folded).order_by("key").first()
 
 
 def ids_of(dataset: Dataset) -> list[int]:
-    """Under each of its names."""
+    """Returns the dataset's id under each of its names."""
     if not dataset.group:
         return [dataset.pk]
     return list(Dataset.objects.filter(group=dataset.group).values_list("pk", flat=True))
@@ -41,7 +41,7 @@ def symlinks_of(dataset: Dataset) -> QuerySet[Alias]:
 
 
 def symlinked_names(dataset_id: int) -> list[Dataset]:
-    """Its other names that rest on an event's word, and not only on letter case and corrections."""
+    """Returns the other names that only an event's symlink gives it, and not letter case or a correction."""
     ids = ids_of_each([dataset_id])[dataset_id]
     if len(ids) == 1:
         return []
@@ -60,7 +60,7 @@ def ids_of_each(dataset_ids: Iterable[int]) -> dict[int, list[int]]:
 
 
 def keys_of_each(dataset_keys: Iterable[str]) -> dict[str, set[str]]:
-    """Every key that a dataset goes by, for those that have more than one."""
+    """Returns every key that a dataset goes by, for the datasets that have more than one."""
     wanted, grouped = set(dataset_keys), Dataset.objects.filter(group__gt="")
     if not (wanted and grouped.exists()):
         return {}
@@ -78,7 +78,7 @@ def with_other_names(dataset_keys: Iterable[str]) -> set[str]:
 
 
 def has_a_writer(dataset: str = "") -> Q:
-    """A filter on datasets, or on rows whose field `dataset` is one."""
+    """Returns a filter for datasets that a job writes, or for rows whose field `dataset` is such a dataset."""
     at = f"{dataset}__" if dataset else ""
     under_another_name = Writer.objects.filter(dataset__group=OuterRef(f"{at}group")).exclude(dataset__group="")
     return Q(Exists(Writer.objects.filter(dataset=OuterRef(f"{at}pk")))) | Q(Exists(under_another_name))
@@ -89,7 +89,7 @@ def is_written(dataset: Dataset) -> bool:
 
 
 def regroup(dataset_ids: Collection[int]) -> None:
-    """For datasets whose aliases have changed, or that have a new spelling. Only the graph's builder calls it."""
+    """Recomputes the `group` of datasets with changed aliases or a new spelling. Only the builder calls it."""
     placed: set[int] = set()
     for start in sorted(dataset_ids):
         if start not in placed:

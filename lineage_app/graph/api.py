@@ -1,3 +1,5 @@
+"""The API for runs and column lineage."""
+
 import msgspec
 from django.http import HttpResponse
 from django.urls import path

@@ -9,17 +9,17 @@ from tieout_engine.names import Name
 
 @lru_cache(maxsize=10_000)
 def name_key(name: Name) -> str:
-    """Of a dataset or a job."""
+    """Returns the key of a dataset or a job."""
     return digest_of(*name)
 
 
 def folded_key(dataset: Name) -> str:
-    """Shared by all its spellings, on a platform that ignores case. Empty on any other."""
+    """Returns the key that all spellings of a name share on a platform that ignores case. It is empty elsewhere."""
     return name_key(folded) if (folded := folded_name(dataset)) else ""
 
 
 def subject_key(dataset: Name) -> str:
-    """For a dataset that a person names, perhaps before any event has, and in their own spelling."""
+    """Returns the key for a dataset that a person names in their own spelling, perhaps before any event has."""
     return folded_key(dataset) or name_key(dataset)
 
 
@@ -32,5 +32,5 @@ def run_key(run_id: str) -> str:
 
 
 def version_key(version: str) -> str:
-    """Of a dataset's version: a snapshot's name, a pointer or anything else."""
+    """Returns the key of a dataset's version, which is a snapshot's name, a pointer or anything else."""
     return digest_of(version)[:32] if version else ""

@@ -11,7 +11,7 @@ _TEXT = ("text/html", "text/csv", "application/json")
 
 
 class MaskedNamesMiddleware:
-    """A name identifies its dataset, and is in signed traces and stored messages, so only responses can be changed.
+    """Masks credentials in text responses. The names themselves stay, since signed traces and messages hold them.
 
     It also gives the request `get_redaction`, for a view that searches names or whose response is not text.
     """

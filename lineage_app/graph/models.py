@@ -1,4 +1,4 @@
-"""Names can be of any length, so rows are found by `key`, a digest of the name, and linked by integer id."""
+"""The graph's tables. Names can be of any length, so rows are found by `key`, a digest of the name."""
 
 from collections.abc import Iterable
 from typing import ClassVar
@@ -214,7 +214,7 @@ OUTCOME_UNKNOWN = "Outcome unknown"
 
 class RunManager(models.Manager["Run"]):
     def named(self, run_ids: Iterable[str]) -> models.QuerySet["Run"]:
-        """By the ids that they go by, or any that their events were sent with."""
+        """Returns the runs that go by these ids, or whose events were sent with them."""
         keys = list(map(run_key, run_ids))
         return self.filter(key__in=[*keys, *SentRunId.objects.filter(key__in=keys).values_list("run__key", flat=True)])
 
@@ -261,7 +261,7 @@ class Run(Keyed):
 
     @property
     def is_silent(self) -> bool:
-        """Whether it has no end, and has sent nothing for so long that it is unlikely to be running."""
+        """Returns whether it has no end, and has sent nothing for so long that it is unlikely to be running."""
         return self.state == RunState.RUNNING and self.last_event_at < timezone.now() - settings.TIEOUT_RUN_PATIENCE
 
     @property
@@ -275,7 +275,7 @@ class Run(Keyed):
 
 
 class ExpiredRun(models.Model):
-    """Its events have had their time. The graph keeps what they said, and nothing tests the run again."""
+    """Marks a run whose events were removed under retention. The graph keeps it, and nothing tests it again."""
 
     run = models.OneToOneField(Run, models.PROTECT, primary_key=True, related_name="expiry")
     # A plain number, because proposals are an app higher up.
@@ -302,7 +302,7 @@ class ItemEvidence(Keyed):
 
 
 class RunDataset(models.Model):
-    """Without constraints, as an edge is."""
+    """A dataset as one run read or wrote it. For speed it has no constraints, as an edge has none."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False, db_constraint=False)
     version = models.TextField(blank=True)
@@ -322,7 +322,7 @@ class RunDataset(models.Model):
 
     @property
     def snapshot(self) -> str:
-        """The version, where that is a snapshot's name."""
+        """Returns the version if that is a snapshot's name, or else an empty string."""
         return self.version if SNAPSHOT_NAME.fullmatch(self.version) else ""
 
 
@@ -348,7 +348,7 @@ class RunOutput(RunDataset):
 
 
 class Writer(models.Model):
-    """A job that has named a dataset as an output, with the edges that are in force. See `upkeep.map_in_force`."""
+    """A job that has named a dataset as an output, with the column map that `map_in_force` picks for it."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="writes")
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="writers", db_index=False)

@@ -19,7 +19,7 @@ MAX_CHOICES = 3
 
 
 def datasets_called(name: str) -> list[Dataset]:
-    """The first few, by their whole name or its end, as dbt's `schedule_rc` is `bank.main.schedule_rc`."""
+    """Returns the first few datasets with this name or ending, as `schedule_rc` ends `bank.main.schedule_rc`."""
     called = Dataset.objects.filter(Q(name=name) | Q(name__endswith=f".{name}"))
     return list(called.order_by("namespace", "name")[:MAX_CHOICES])
 

@@ -1,3 +1,5 @@
+"""The graph API's queries and response bodies."""
+
 from datetime import datetime
 from typing import Any
 

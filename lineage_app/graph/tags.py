@@ -38,12 +38,12 @@ class DatasetMetadata(Struct):
 
 
 def identity(tag: Tag | HeldTag | ManualTag) -> Identity:
-    """Is the same for two statements of one tag. Only an export's value matters."""
+    """Returns a value that is the same for two statements of one tag. Only an export's value matters."""
     return tag.key, folded(tag.field), tag.value if tag.key == TagKey.EXPORT_OF else ""
 
 
 def topics(mention: DatasetMention) -> Iterator[tuple[object, tuple[Field, ...], list[Tag]]]:
-    """What a mention states, split so that a later event replaces only what it speaks of."""
+    """Yields what a mention states, by topic, so that a later event replaces only what it speaks of."""
     if mention.fields:
         yield SCHEMA, mention.fields, []
     by_key: dict[str, list[Tag]] = {}
@@ -61,7 +61,7 @@ def metadata_of(dataset_id: int) -> DatasetMetadata:
 
 
 def metadata_of_each(dataset_ids: Iterable[int]) -> defaultdict[int, DatasetMetadata]:
-    """Under any of their names."""
+    """Returns each dataset's schema and tags, gathered from all of its names."""
     names = aliases.ids_of_each(dataset_ids)
     every_id = {pk for ids in names.values() for pk in ids}
     dataset_of = attrgetter("dataset_id")
@@ -112,7 +112,7 @@ def _states_removed_tag(fact: StatedFact, removed: set[Identity]) -> bool:
 
 
 def merge_tags(first: Iterable[HeldTag], fallback: Iterable[HeldTag]) -> list[HeldTag]:
-    """`first`, and from `fallback` the keys that it does not speak of, and the permanent tags."""
+    """Returns the tags in `first`, with those in `fallback` that are permanent or whose key `first` lacks."""
     first = list(first)
     spoken_of = {tag.key for tag in first} - set(PERMANENT)
     held = {(tag.key, tag.field): tag for tag in fallback if tag.key not in spoken_of}

@@ -54,7 +54,7 @@ class EntityNaming:
             self._first_named |= dict.fromkeys(jobs) | dict(naming.values_list("job").annotate(Min("received_at")))
 
     def is_left_out_by(self, run: Run) -> bool:
-        """A run that arrived after the filing is compared with those that arrived before the run."""
+        """Returns whether the run omits an entity that its job had named by the filing, or by the run's arrival."""
         self.load([run])
         first = None if ENTITY in run.parameters else self._first_named[run.job_id]
         return first is not None and first <= max(self._filed_at, run.received_at)
@@ -67,7 +67,7 @@ class Tracer:
     """
 
     def __init__(self, filed_at: datetime, outputs: Iterable[RunOutput] = ()) -> None:
-        """Give it the `outputs` that it will follow, so that their levels are read together."""
+        """Takes the `outputs` that it will follow, so that their levels are read together."""
         self.trace, self._entities = Trace(), EntityNaming(filed_at)
         self._unfinished: set[str] = set()
         self._next_level = set(outputs)

@@ -1,4 +1,4 @@
-"""Upstream and downstream of a column, now or as of a moment."""
+"""Walks upstream or downstream of a column, now or as of a moment."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -105,7 +105,7 @@ def _names(ids: Iterable[int]) -> dict[int, tuple[str, str, str]]:
 
 
 def find_column(dataset: Name, name: str) -> Column | None:
-    """By that spelling, or else under another name of the dataset."""
+    """Returns the column by that spelling, or else under another name of the dataset."""
     if column := Column.objects.filter(key=column_key(dataset, name)).first():
         return column
     named = aliases.find_dataset(dataset)
@@ -115,7 +115,7 @@ def find_column(dataset: Name, name: str) -> Column | None:
 
 
 def _by_name(groups: Iterable[str]) -> dict[str, dict[tuple[str, bool], list[int]]]:
-    """The columns of each dataset, by their name and whether that is folded."""
+    """Returns the column ids of each group of datasets, by the column's name and whether that is folded."""
     columns = Column.objects.filter(dataset__group__among=groups)
     rows = [
         row[1:] for row in sorted(columns.values_list("key", "pk", "name", "dataset__group", "dataset__folded_key"))

@@ -1,3 +1,5 @@
+"""Stores snapshots, and manages the roots under which pointers are fetched."""
+
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -52,7 +54,7 @@ def snapshot_name(given: str, *, field: str) -> str:
 
 
 def touch_snapshot(name: str) -> bool:
-    """Says that a run is about to name this snapshot, before trusting the stored copy. Returns whether it is kept."""
+    """Returns whether a snapshot is stored, and restarts its retention term, since a run is about to name it."""
     known = Snapshot.objects.filter(name=name)
     if not known.exists():
         return False
@@ -63,7 +65,7 @@ def touch_snapshot(name: str) -> bool:
 
 
 def record_capture(mention: PointerMention, name: str, size: int) -> None:
-    """For bytes that Tieout itself fetched into the store, which is why there is no actor."""
+    """Records the snapshot that a pointer held. Tieout fetched it itself, so there is no actor."""
     encoding, facts = _encoding_of(name), msgspec.json.encode(mention._asdict() | {"snapshot": name})
     with transaction.atomic():
         touch_snapshot(name)
@@ -95,7 +97,7 @@ def allow_root(address: str, *, actor: User) -> Root:
 
 @transaction.atomic
 def remove_root(root: Root, *, actor: User) -> None:
-    """What was fetched from it stays in the store."""
+    """Stops following pointers under a root. What was fetched from it stays in the store."""
     actor.require(Ability.MANAGE_ROOTS)
     journal.record("root_removed", {"address": root.address}, actor=actor)
     root.delete()
@@ -103,7 +105,7 @@ def remove_root(root: Root, *, actor: User) -> None:
 
 @transaction.atomic
 def retry_pointers(*, actor: User) -> int:
-    """Returns how many there are."""
+    """Queues every missed pointer to be fetched again, and returns how many there are."""
     if not actor.can(Ability.MANAGE_ROOTS):
         actor.require(Ability.SEND_LINEAGE)
     if misses := list(Miss.objects.all()):

@@ -1,3 +1,5 @@
+"""The API for uploading snapshots."""
+
 from django.conf import settings
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes

@@ -1,3 +1,5 @@
+"""Snapshots and their expiry, and the pointers that were fetched or missed."""
+
 from typing import NamedTuple
 
 from django.conf import settings
@@ -23,7 +25,7 @@ class Snapshot(Evidence):
 
 
 class ExpiredSnapshot(models.Model):
-    """Its bytes have had their time. The row goes if they are uploaded again."""
+    """Marks a snapshot whose bytes were removed under retention. The row goes if they are uploaded again."""
 
     snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="expired")
     named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")
@@ -33,7 +35,7 @@ class ExpiredSnapshot(models.Model):
 
 
 class Offer(models.Model):
-    """When a pipeline last sent, or asked after, a snapshot that was known. Its term starts again then."""
+    """Records when a pipeline last sent, or asked after, a known snapshot. Its retention term starts again then."""
 
     snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="offer")
     made_at = models.DateTimeField(default=timezone.now)
@@ -69,6 +71,8 @@ class Root(models.Model):
 
 
 class PointerMention(NamedTuple):
+    """A pointer as one run names it. The same address can hold other bytes for the next run."""
+
     run_id: str
     is_output: bool
     pointer: str
@@ -79,7 +83,7 @@ class PointerMention(NamedTuple):
 
 
 class Attempt(models.Model):
-    """At a pointer that one run names as an input or as an output."""
+    """An attempt to fetch a pointer that one run names as an input or as an output."""
 
     key = models.CharField(max_length=64, primary_key=True)
     run_id = models.TextField()
@@ -95,14 +99,14 @@ class Attempt(models.Model):
 
 
 class Capture(Attempt, Evidence):
-    """What the pointer held. It is fetched once, so a rebuild gives the run the same snapshot."""
+    """A fetched pointer and its snapshot. It is fetched once, so a rebuild gives the run the same snapshot."""
 
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="+")
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
 
 class Miss(Attempt):
-    """Why the pointer was not fetched. It stays so until someone asks again, as the bytes may have moved on."""
+    """A pointer that was not fetched, and why. Only a person retries it, as the bytes may have changed."""
 
     run_key = models.CharField(max_length=64)
     reason = models.TextField()

@@ -22,7 +22,7 @@ _PERMANENT_ERRORS = {errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENOTDIR, errn
 
 
 def copy_into_store(pointer: str) -> tuple[str, int]:
-    """Returns the snapshot's name and size. Raises Refused, or OSError for what may pass."""
+    """Stores a pointer's file, and returns its name and size. Raises Refused, or OSError if a retry may work."""
     address = read_address(pointer)
     roots = [
         root for root in map(read_address, Root.objects.values_list("address", flat=True)) if address.is_under(root)
@@ -67,7 +67,7 @@ def _reading_file(address: Address, roots: list[Address]) -> Iterator[tuple[int,
 
 
 def _open_without_links(path: Path) -> int:
-    """A step at a time, so that a link put in after the path was checked is not followed."""
+    """Opens a file a folder at a time, so that a link put in after the path was checked is not followed."""
     as_folder = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
     folder = os.open("/", as_folder)
     try:

@@ -1,3 +1,5 @@
+"""Looks up whether snapshots and derived files are stored, and what pointers held."""
+
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
@@ -28,13 +30,13 @@ def snapshot_statuses(names: Iterable[str]) -> defaultdict[str, SnapshotStatus]:
 
 
 def when_expired(digest: str | None) -> datetime | None:
-    """Of a derived file. One that has been worked out again since has not."""
+    """Returns when a derived file expired, or None if it has not or has been worked out again since."""
     expired = ExpiredFile.objects.filter(pk=digest).first() if digest else None
     return expired.expired_at if expired and not store.derived_path(expired.name).exists() else None
 
 
 def derived_file(digest: str, holding: str) -> Path:
-    """Raises the reason why it is not there."""
+    """Returns a derived file's path. Raises Gone or WrongState, with `holding` for what the file held."""
     if (path := store.derived_path(digest)).exists():
         return path
     if expired_at := when_expired(digest):

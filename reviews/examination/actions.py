@@ -1,3 +1,5 @@
+"""Queues studies and draws samples."""
+
 import secrets
 from datetime import timedelta
 
@@ -23,7 +25,7 @@ STUDIES_KEPT = timedelta(days=90)
 
 @transaction.atomic
 def request_study(digest: str, question: Question) -> Study:
-    """It decides nothing and discloses nothing, so it has no entry in the journal."""
+    """Queues a question for a worker. It decides and discloses nothing, so it has no entry in the journal."""
     Study.objects.filter(asked_at__lt=timezone.now() - STUDIES_KEPT).delete()
     study = Study(digest, msgspec.json.encode(question).decode())
     afresh = ["outcome_json", "done", "total", "asked_at"]
@@ -33,7 +35,7 @@ def request_study(digest: str, question: Question) -> Study:
 
 
 def draw_sample(line: FiledLine, *, method: str, size: int, seed: str = "", actor: User) -> Sample:
-    """Without a seed, one is made up. Every draw is kept, so nobody can draw until they like the result unseen."""
+    """Draws and saves a sample, with a new seed if none is given. Every draw is kept, so nobody can redraw unseen."""
     rows = queries.source_rows(actor, line)
     if rows is None or line.proof.cell.answer is None:
         raise WrongState("Not all of this line's rows can be reached, so a sample would not stand for them.")

@@ -1,4 +1,4 @@
-"""What the studies need to know of a line's proof."""
+"""Reads what the studies need from a line's proof."""
 
 from reviews.filings.models import FiledLine
 from tieout_engine.tables.cells import Cell
@@ -7,7 +7,7 @@ from tieout_engine.verdicts import CellProof, Check, Status
 
 
 def root_of(trace: Trace) -> str:
-    """The table that holds a line's cell. It comes after all that it was made from."""
+    """Returns the key of the table that holds a line's cell. It comes after all that it was made from."""
     return next(reversed(trace.tables))
 
 

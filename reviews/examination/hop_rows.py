@@ -1,4 +1,4 @@
-"""The rows at a hop that flow into a line, and the rows that a hop left out."""
+"""Finds the rows at a hop that flow into a line, and the rows that a hop left out."""
 
 from collections.abc import Collection
 from decimal import Decimal
@@ -29,7 +29,7 @@ MAX_COLUMNS = 8
 
 
 def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
-    """Proves the line as though its trace ended at the table, whose rows are then source rows like any others."""
+    """Returns a table's rows in a line, by proving the line as though its trace ended at that table."""
     trace = _tagged(line, key)
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
@@ -56,7 +56,7 @@ def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
 
 
 def _tagged(line: FiledLine, key: str) -> Trace:
-    """The line's trace, with the `pii` and `amount` tags that follow the values written onto the tables up to one."""
+    """Returns the line's trace with the inherited `pii` and `amount` tags on the tables up to `key`."""
     whole = with_current_pii(line.proof.trace)
     with filing_workspace(line.filing_id) as space:
         content_of = cache(lambda each: open_content(whole.tables[each], space, verify=False))
@@ -77,7 +77,7 @@ def _tagged(line: FiledLine, key: str) -> Trace:
 
 
 def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
-    """A row in the middle of a pipeline seldom has an id, so it is listed with its own values, bar personal ones."""
+    """Returns the rows with their own non-personal values, since a row in mid-pipeline seldom has an id."""
     path, parts, columns = store.derived_path(answer), [], {}
     with filing_workspace(line.filing_id) as space:
         contents = {key: open_content(trace.tables[key], space) for key in sources}

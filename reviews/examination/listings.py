@@ -20,7 +20,7 @@ _AMOUNTS = {"left-out": "Amount ($)", "moved": "Change ($)"}
 
 
 def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
-    """One table, or where the rows come with their own columns, one for each dataset that has any."""
+    """Returns one table, or where the rows come with their own columns, one for each dataset that has any."""
 
     def its_page(row: SourceRow) -> str:
         name = f"hop-{row.source}" if listed.kind == "reached" and row.table.hop else listed.name
@@ -63,7 +63,7 @@ def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
 
 
 def _caption(listed: RowList) -> str:
-    """It names the exported file too, which should say how to draw a sample again."""
+    """Returns the table's caption. It also names the exported file, so a sample's says how to draw it again."""
     sample = listed.sample
     return f"{sample}, {sample.get_method_display().lower()}, seed {sample.seed}" if sample else listed.title
 

@@ -1,3 +1,5 @@
+"""Studies, which cache a worker's answers, and samples."""
+
 from functools import cached_property
 
 import msgspec

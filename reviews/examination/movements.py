@@ -1,4 +1,4 @@
-"""Why a line moved: prior filed value + data + logic + rounding and the rest of the bridge = filed value."""
+"""Explains why a line moved: prior filed value + data + logic + rounding and the rest = filed value."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -46,7 +46,7 @@ class Movement:
 
     @property
     def by_cause(self) -> dict[Cause, Decimal]:
-        """A movement that is split has both data and logic, even where one is nothing."""
+        """Returns the total for each cause. A split movement has both data and logic, even where one is zero."""
         bars = self.bars
         causes = {bar.cause for bar in bars} | (set() if self.outcome.not_split else {Cause.DATA, Cause.LOGIC})
         return {each: money.total(bar.amount for bar in bars if bar.cause == each) for each in Cause if each in causes}
@@ -61,7 +61,7 @@ class Movement:
 
     @property
     def changed_references(self) -> list[str]:
-        """Mapping tables count as data, although logic can hide in them."""
+        """Returns the mapping tables that changed. They count as data, although logic can hide in them."""
         before = self.prior.proof.trace.tables.values()
         datasets, snapshots = {each.dataset_key for each in before}, {each.snapshot for each in before}
         mappings = (each for each in self.line.proof.trace.tables.values() if each.tag(TagKey.REFERENCE))
@@ -74,14 +74,14 @@ def prior_line(reader: User, line: FiledLine) -> FiledLine | None:
 
 
 def movement_of(reader: User, line: FiledLine) -> Movement | None:
-    """None where there is nothing to compare with. Raises Underway."""
+    """Returns the line's movement, or None if no prior filing has the line. Raises InProgress."""
     reader.require(Ability.READ_ROWS)
     prior = prior_line(reader, line)
     return Movement(prior, line, studies.outcome_for_lines(reader, Topic.MOVEMENT, [prior, line])) if prior else None
 
 
 def explain(prior: FiledLine, line: FiledLine, progress: Progress) -> Outcome:
-    """From one computed value to the other."""
+    """Returns the bars that lead from the prior line's computed value to this line's."""
     for each in (prior, line):
         if each.proof.computed is None:
             return Outcome(not_split=f"The filing for {each.filing.period} has no computed value for this line.")

@@ -1,4 +1,4 @@
-"""What a study is asked, and what it finds. Plain data, so that it can be kept."""
+"""The questions that a study can be asked, and their outcomes, as plain data that can be stored."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -43,7 +43,7 @@ class Question(Struct):
 
 
 class Suggestion(Struct):
-    """What may be a source's key, the likeliest first, and its columns that may hold money."""
+    """A source's possible keys, the likeliest first, and its columns that may hold money."""
 
     keys: list[list[str]] = []
     amounts: list[str] = []

@@ -1,4 +1,4 @@
-"""What the prior filing's logic makes of this filing's data. It is the point between the two that splits a movement."""
+"""Runs the prior filing's logic on this filing's data. The result splits a movement into data and logic."""
 
 from collections import defaultdict
 from functools import cache
@@ -35,7 +35,7 @@ class LogicChange(NamedTuple):
 
 
 def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
-    """For each dataset whose logic is not one and the same in both traces, the last hop to write it in each."""
+    """Returns each dataset whose logic differs between the traces, with the last hop to write it in each."""
     before, after = (_by_dataset(_logic_of(each.proof.trace)) for each in (prior, line))
     changes = []
     for dataset in {**before, **after}:
@@ -52,7 +52,7 @@ def is_repointed(prior: FiledLine, line: FiledLine) -> bool:
 
 
 def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> LineValue | None:
-    """None where the logic is the same. Raises Unproven where there is no telling."""
+    """Returns the line's value under the prior logic, or None if that is the same. Raises Unproven if unknown."""
     for each in (prior, line):
         _require_replayed(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
     if not logic_changes(prior, line) and not is_repointed(prior, line):
@@ -99,7 +99,7 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Li
 
 
 def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:
-    """Equal fingerprints say nothing of a hop that may have done something other than its record says."""
+    """Raises Unproven unless every hop was replayed, since a fingerprint only says what a hop was meant to do."""
     replayed = replayed_hops(cell)
     for key, table in trace.tables.items():
         if table.run and key not in replayed:
@@ -122,7 +122,7 @@ def _by_dataset(trace: Trace) -> dict[str, dict[str, Table]]:
 
 
 def _for_this_period(hop: Hop, prior: FiledLine, line: FiledLine) -> Hop:
-    """The period is not part of the logic, whether it is a parameter or written into the SQL."""
+    """Returns the prior hop with this filing's period, which is no part of the logic even if it is in the SQL."""
     old, new = str(prior.filing.period), str(line.filing.period)
     if hop.parameters.get(PERIOD, old) != old:
         raise Unproven(f"The prior {quoted(hop.job)} ran for another date than its filing's.")

@@ -1,4 +1,4 @@
-"""Which row of an export is which row of its original, once a reconciliation has matched the two."""
+"""Matches the rows of an export with those of its original, once the two have been reconciled."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -51,7 +51,7 @@ class ReconciledExport:
 
     @property
     def bytes_to_match(self) -> int:
-        """The size of the snapshots that `matches` has yet to read."""
+        """Returns the size of the snapshots that `matches` has yet to read."""
         return 0 if self._path.exists() else sum(store.size_of(each.snapshot) for each in (self.original, self.export))
 
     def matches(self) -> Path:
@@ -100,7 +100,7 @@ class ReconciledExport:
 
 
 def can_be_found_in(table: Table, transaction: Transaction) -> bool:
-    """Whether the table is of the transaction's dataset, and names its rows as the transaction is named."""
+    """Returns whether the table is of the transaction's dataset, and names its rows as the transaction is named."""
     if transaction.name and (table.namespace, table.name) != (transaction.namespace, transaction.name):
         return False
     return table.snapshot == transaction.snapshot if transaction.snapshot else has_key(table)
@@ -125,7 +125,7 @@ def identity(export: Table) -> str:
 
 
 def readable(exports: dict[str, ReconciledExport]) -> dict[str, ReconciledExport]:
-    """Leaves out those with a snapshot that has been lost since the line was proved."""
+    """Returns the exports, less those with a snapshot that has been lost since the line was proved."""
     found = {}
     for key, export in exports.items():
         with suppress(Unproven):

@@ -1,4 +1,4 @@
-"""Compares the source rows of two positions of a line."""
+"""Compares the source rows behind two values of a line."""
 
 from collections.abc import Collection
 from decimal import Decimal
@@ -70,13 +70,13 @@ def compare(before: LineValue, after: LineValue, filing_ids: Collection[int]) ->
 
 
 def _exports(side: LineValue) -> dict[str, str]:
-    """For each original that has rows in the line, the export that was reconciled with it."""
+    """Returns, for each original that has rows in the line, the export that was reconciled with it."""
     exports = {step.original: key for key, table in side.trace.tables.items() if (step := table.reconciliation)}
     return {key: exports[key] for key, source in side.cell.sources.items() if source.rows and key in exports}
 
 
 def _matching(key: str, tables: dict[str, Table]) -> str:
-    """Rows are matched by number within one snapshot, by id across snapshots, and otherwise not at all."""
+    """Returns a SQL row saying how a table's rows match: by number in one snapshot, by id across several, or not."""
     same = [table for table in tables.values() if table.dataset_key == tables[key].dataset_key]
     if len({table.snapshot for table in same}) == 1:
         way = "number"
@@ -87,7 +87,7 @@ def _matching(key: str, tables: dict[str, Table]) -> str:
 
 
 def _changes(rows: str) -> str:
-    """An id that a side has twice matches nothing: there is no telling which row is which."""
+    """Returns SQL for the rows that changed. An id that a side has twice matches nothing, being ambiguous."""
     repeated = (
         f"SELECT DISTINCT dataset, id FROM {rows} WHERE id IS NOT NULL GROUP BY dataset, id, side HAVING count(*) > 1"
     )

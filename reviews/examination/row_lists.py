@@ -1,4 +1,4 @@
-"""Every list of rows that belongs to a line has a name, so that one page and one route serve them all."""
+"""Finds each of a line's lists of rows by its name, so that one page and one route serve them all."""
 
 import re
 from collections import Counter
@@ -47,12 +47,12 @@ class RowList:
 
     @property
     def hits(self) -> Counter[int] | None:
-        """By position, for a monetary-unit sample."""
+        """Returns how often a monetary-unit sample hit each position, or None for any other list."""
         return Counter(self.sample.positions) if self.sample and self.sample.method == Method.MONETARY_UNIT else None
 
 
 def find(reader: User, line: FiledLine, name: str) -> RowList:
-    """Raises Underway while a worker is finding the rows, and WrongState where they cannot be found."""
+    """Returns the list with this name. Raises InProgress while a worker finds the rows, or WrongState if it cannot."""
     reader.require(Ability.READ_ROWS)
     for pattern, finder in _FINDERS.items():
         if named := re.fullmatch(pattern, name):
@@ -61,7 +61,7 @@ def find(reader: User, line: FiledLine, name: str) -> RowList:
 
 
 def names_of(reader: User, line: FiledLine) -> list[dict[str, str]]:
-    """The lists that the line's trace offers, from its sources to the line."""
+    """Returns the names and titles of the lists that the line's trace offers, from its sources to the line."""
     queries.require_traced(line)
     names = [{"name": "sources", "title": _SOURCES}] if line.proof.cell.answer else []
     if line.proof.cell.partial_answer:

@@ -1,6 +1,6 @@
-"""Samples that anyone can draw again from the seed and the exported rows. The method is in docs/examining.md.
+"""Draws samples that anyone can draw again from the seed and the exported rows.
 
-It rests on SHA-256 and exact arithmetic alone. Never change it: recorded samples would no longer repeat.
+The method rests on SHA-256 and exact arithmetic alone. Never change it: recorded samples would no longer repeat.
 """
 
 import hashlib
@@ -27,7 +27,7 @@ def at_random(seed: str, size: int, population: int) -> list[int]:
 
 
 def by_monetary_unit(seed: str, size: int, rows: SourceRows) -> tuple[list[int], Decimal]:
-    """Evenly spaced points along the contributions without their signs, from a random start. Also gives their total."""
+    """Returns the rows at evenly spaced points along the unsigned contributions, and the total of those."""
     blocks = rows.sizes_by_block(BLOCK)
     if not (value := money.total(blocks)):
         raise BadInput("Every contribution to this line is zero. Draw at random.", field="method")

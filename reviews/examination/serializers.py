@@ -1,3 +1,5 @@
+"""The examination API's queries and response bodies."""
+
 from typing import Any
 
 from rest_framework import serializers

@@ -1,4 +1,4 @@
-"""Asking for a study, and getting its outcome once there is one."""
+"""Returns the cached answer to a question that takes a worker, and queues the question if there is none."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -26,7 +26,7 @@ REFUSALS_KEPT = timedelta(minutes=10)
 
 
 class InProgress(Exception):
-    """The outcome is not there yet. The API answers 202, and a page shows the progress."""
+    """Raised while a worker has the question. The API answers 202, and a page shows the progress."""
 
     def __init__(self, study: Study) -> None:
         self.done, self.total = study.done, study.total
@@ -43,7 +43,7 @@ def outcome_for_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], ta
 
 
 def outcome_of(question: Question, *also_rests_on: object) -> Outcome:
-    """Raises Underway, or WrongState where there can be no answer."""
+    """Returns the question's outcome. Raises InProgress until there is one, or WrongState if there can be none."""
     digest = digest_of(METHOD, question, *also_rests_on)
     study = Study.objects.filter(pk=digest).first()
     if study is None or _is_stale(study):

@@ -1,4 +1,4 @@
-"""One transaction, followed forward to every line that it reached."""
+"""Follows one transaction forward to every line that it reached."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -47,7 +47,7 @@ class _Match(NamedTuple):
 
 
 def journey(reader: User, transaction: Transaction) -> Journey:
-    """Raises Underway where there is too much to look through at once."""
+    """Returns the lines that a transaction reached. Raises InProgress while a worker looks through many."""
     if (found := quick_journey(reader, transaction)) is not None:
         return found
     proofs = LineProof.objects.filter(pk__in=_candidates(reader, transaction).values("pk")).order_by("pk")
@@ -57,7 +57,7 @@ def journey(reader: User, transaction: Transaction) -> Journey:
 
 
 def quick_journey(reader: User, transaction: Transaction) -> Journey | None:
-    """None where it would take a worker."""
+    """Returns the lines that a transaction reached, or None if finding them would take a worker."""
     reader.require(Ability.READ_ROWS)
     if transaction.snapshot and not (transaction.key.isascii() and transaction.key.isdecimal()):
         raise BadInput("With a snapshot, give the row's number in it.", field="key")

@@ -1,3 +1,5 @@
+"""The pages of a line's rows, movement and samples, of a transaction, and of the versions behind a filing."""
+
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
@@ -177,7 +179,7 @@ def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 
 
 def _runs_behind(lines: list[FiledLine]) -> list[HopStep]:
-    """Each run on their traces once, with today's approval. Those that have none come first."""
+    """Returns each run on the lines' traces once, with today's approval. Those that have none come first."""
     whole = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
     runs = Steps(whole, CellProof(Verdict(Status.PENDING))).with_approvals().runs
     return sorted(runs, key=lambda run: run.approval is not None)

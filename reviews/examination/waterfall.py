@@ -57,7 +57,7 @@ class Waterfall:
         self._place(levels)
 
     def _place(self, levels: list[Decimal]) -> None:
-        """A movement is small beside a balance, so the axis starts near the levels. The page says where."""
+        """Positions the bars. A movement is small beside a balance, so the axis starts near the levels."""
         low, high = min(levels), max(levels)
         margin = (high - low) * STUB or max(abs(low), Decimal(1))
         base = min(max(low - margin, Decimal(0)), high + margin)

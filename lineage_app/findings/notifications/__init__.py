@@ -1,1 +1,1 @@
-"""E-mail and webhooks. Nothing is sent, or queued, until one of them is configured."""
+"""Notifications by e-mail and webhook. Nothing is sent, or queued, until one of them is configured."""

@@ -1,3 +1,5 @@
+"""Queues notifications."""
+
 import uuid
 from collections.abc import Iterable
 from datetime import date
@@ -18,7 +20,7 @@ KINDS = (SEND_EMAIL, CALL_WEBHOOK)
 def notify(
     event: str, text: str, address: str, people: Iterable[User] = (), *, filed_for: tuple[str, date] | None = None
 ) -> None:
-    """Call it in the transaction that it tells of. The text leaves Tieout, so it never quotes a row.
+    """Queues a webhook call and e-mails in the caller's transaction. The text leaves Tieout: it must quote no row.
 
     A limited auditor gets it only if `filed_for` names an entity and a period of theirs.
     """

@@ -1,4 +1,4 @@
-"""Background work: delivers a notice at least once."""
+"""Background work: delivers each notification at least once."""
 
 import hmac
 import json

@@ -1,0 +1,1 @@
+"""Writes events into the graph. `batch.GraphBatch` is the entry point."""

@@ -31,7 +31,7 @@ class Saved(NamedTuple):
 
 
 class GraphBatch:
-    """Constructing it does the parsing, outside any transaction. `save` does the writing, inside one.
+    """A batch of events. Constructing it parses them, outside any transaction, and `save` writes, inside one.
 
     Only the holder of the graph's lease may use it.
     """
@@ -73,7 +73,7 @@ class GraphBatch:
         return Saved(ids.jobs, run_ids, captures, changed, unsettled)
 
     def _save_names(self, ids: NamedIds) -> set[str]:
-        """Returns the keys of the datasets that have gained or lost a name."""
+        """Saves jobs and aliases, and returns the keys of the datasets that have gained or lost a name."""
         statements.save_jobs(self.events, ids.jobs)
         changed = statements.save_aliases(self.events, ids.datasets)
         changed |= statements.save_splits(self.events, ids.datasets)
@@ -84,7 +84,7 @@ class GraphBatch:
         return were_grouped
 
     def _save_declarations(self, ids: NamedIds) -> maintenance.Footprint:
-        """Returns what they point at and what they replace, so that what is not the latest is dropped."""
+        """Saves what job events declare. Returns the rows that they use or replace, so that old ones are dropped."""
         declared = [
             statements.Declared(
                 ids.jobs[each.job], ids.datasets[name], each.last_event_at, key, self.versions.map_id_of(each, name)

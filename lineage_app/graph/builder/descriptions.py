@@ -45,7 +45,7 @@ class Descriptions:
         self._save_columns({(dataset_id, key) for (dataset_id, _), (_, key, _) in stored.items()}, ids)
 
     def id_of(self, port: DatasetMention) -> int | None:
-        """For a run's input or output, once they are saved."""
+        """Returns the id of the description of a run's input or output. Call it after `save`."""
         return self._ids[key] if (key := self._of_ports.get(id(port))) else None
 
     def _note(self, mention: DatasetMention, received: ReceivedEvent) -> None:
@@ -81,7 +81,7 @@ class Descriptions:
         save_rows(StatedFact, later, replacing=["dataset_id", "topic"])
 
     def _save_columns(self, current: set[tuple[int, str]], ids: NamedIds) -> None:
-        """A schema that is already the dataset's has its columns, which is so for nearly every repeat run."""
+        """Saves the columns of new schemas. Nearly every repeat run has the dataset's current one, and is skipped."""
         declared = self._nested | {
             (name, field.name)
             for (name, description), fields in self._schemas.items()

@@ -71,7 +71,7 @@ class RunFacts:
 
     @cached_property
     def stated_lineage(self) -> dict[Name, str]:
-        """For each output, a digest of the edges that its events state, in any order. Empty where they state none."""
+        """Returns a digest of the edges that events state for each output, or an empty one if they state none."""
         return {name: digest_of_edges(each.edges) if each.edges else "" for name, each in self.outputs.items()}
 
     @property
@@ -86,12 +86,12 @@ class RunFacts:
         ]
 
     def was_over_by(self, moment: datetime) -> bool:
-        """By the pipeline's clock or by the receipt of its end, so that a fast clock hides nothing."""
+        """Returns whether it had ended, by its own clock or by ours, so that a fast clock hides nothing."""
         return self.ended_at is not None and min(self.ended_at, self.received_at) < moment
 
 
 def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], Name]) -> RunFacts:
-    """`dataset_of` names the dataset behind a run log's bare snapshot."""
+    """Returns what a run's events say together. `dataset_of` names the dataset behind a run log's bare snapshot."""
     ordered = sorted(received, key=lambda each: (each.event.time, _STAGES[each.event.type], each.identity))
     # No pipeline can add to a step that was done by hand, which has had its review.
     ordered = [each for each in ordered if each.event.is_manual] or ordered
@@ -112,7 +112,7 @@ def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], N
     read = {mention.version for event in events for mention in event.inputs}
 
     def output_of(version: str) -> Name:
-        """A copy has its original's snapshot, and is not that dataset."""
+        """Returns a bare output's dataset. A copy has its original's snapshot, and is not that dataset."""
         return Name(BARE_NAMESPACE, version) if version in read else dataset_of(version)
 
     # What a run read is what it named first: by its end, a table that it also writes has moved on.
@@ -152,13 +152,13 @@ def fold_events(received: Iterable[ReceivedEvent], dataset_of: Callable[[str], N
 
 
 def fold_job_event(received: ReceivedEvent) -> RunFacts:
-    """A job event, as a run that has not happened."""
+    """Returns what a job event declares, as the facts of a run that has not happened."""
     as_run = replace(received.event, type="OTHER", run_id=received.identity)
     return fold_events([received._replace(event=as_run)], lambda version: Name(BARE_NAMESPACE, version))
 
 
 def _with_artifacts_last(events: list[Event]) -> list[Event]:
-    """dbt's artifacts then have the last word. Its events keep theirs on the namespace, which artifacts lack."""
+    """Puts dbt's artifacts last, so that they override its events in all but the namespace, which they lack."""
     artifacts = [event for event in events if event.is_from_artifacts]
     others = [event for event in events if not event.is_from_artifacts]
     if not (artifacts and others):
@@ -190,7 +190,7 @@ def _named_late(events: Sequence[Event]) -> set[Name]:
 def _conflicts(
     events: Sequence[Event], inputs: Mapping[Name, DatasetMention], outputs: Mapping[Name, DatasetMention]
 ) -> list[str]:
-    """Two starts or two ends under one run id that tell different stories. Neither can be believed.
+    """Describes where two starts or two ends under one run id disagree. Neither can then be believed.
 
     An event that gets ahead of the start on an input, or behind the end on an output, counts as a second one.
     """
@@ -233,7 +233,7 @@ def _shared_by_jobs(events: Sequence[Event]) -> list[str]:
 
 
 def _differ(name: str, told: set[object]) -> bool:
-    """An event that release 1.0.0 stored with a secret is masked when it is sent again, and tells the same story."""
+    """Returns whether the values differ once masked, since 1.0.0 stored secrets that a resent event has masked."""
     return len(told) > 1 and len({masker().parameters({name: str(each)})[name] for each in told}) > 1
 
 

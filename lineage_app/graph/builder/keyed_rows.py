@@ -27,7 +27,7 @@ def existing_ids(model: type[Keyed], keys: Iterable[str]) -> dict[str, int]:
 
 
 def ids_for(model: type[Keyed], wanted: Mapping[str, Row]) -> dict[str, int]:
-    """The id for each key, creating the rows that are missing from the values given."""
+    """Returns the id for each key, and creates the missing rows from the values given."""
     ids = existing_ids(model, wanted)
     missing = [key for key in wanted if key not in ids]
     return ids | dict(zip(missing, save_rows(model, ({"key": key, **wanted[key]} for key in missing)), strict=True))

@@ -1,4 +1,4 @@
-"""A run's logic: its fingerprint, and its column edges from the event's facets and from its SQL."""
+"""Works out a run's fingerprint, and its column edges from the event's facets and from its SQL."""
 
 import logging
 from collections.abc import Iterator
@@ -29,13 +29,13 @@ def fingerprint_of(run: RunFacts) -> str:
 
 
 def stated_lineage_digest(run: RunFacts) -> str:
-    """Empty where the run has SQL, or states no column lineage."""
+    """Returns a digest of the column lineage that a run states. It is empty if the run has SQL, or states none."""
     stated = [] if run.script else list(run.stated_lineage.values())
     return digest_of(stated) if any(stated) else ""
 
 
 def column_map_keys(run: RunFacts, transform_key: str) -> dict[Name, str]:
-    """Each covers all that `derive_maps` reads, so a repeat run finds its edges without parsing any SQL."""
+    """Returns a digest of all that `derive_maps` reads for each output, so that a repeat run parses no SQL."""
     schemas = [_columns(mention) for mention in run.mentions]
     names = [mention.other_names for mention in run.mentions]
     return {

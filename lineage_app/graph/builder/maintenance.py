@@ -1,4 +1,4 @@
-"""After runs are written: brings the list of writers up to date, and drops what only an unfinished run had said.
+"""Brings the list of writers up to date after runs are saved, and drops what only an unfinished run had said.
 
 Otherwise the graph would depend on whether a run's START and COMPLETE came in the same batch.
 """
@@ -76,7 +76,7 @@ def _keys_where(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
 
 
 def map_in_force(as_of: datetime | None = None) -> Case:
-    """For a Writer: the edges of the job's last write, or else those that it declared. A retired job has none."""
+    """Returns an expression for a Writer's column map: its last write's, or else the declared. None if retired."""
     is_retired = Q(retired_at__lte=as_of) if as_of else Q(retired_at__isnull=False)
     declared = Case(When(declared_at__lte=as_of, then="declared_map")) if as_of else F("declared_map")
     return Case(
@@ -87,7 +87,7 @@ def map_in_force(as_of: datetime | None = None) -> Case:
 
 
 def _last_written(as_of: datetime | None) -> Subquery:
-    """A failed run changes nothing."""
+    """Returns a subquery for the column map of a Writer's last write. A failed run does not count."""
     writes = RunOutput.objects.filter(
         dataset=OuterRef("dataset"), job=OuterRef("job"), state__in=[RunState.COMPLETE, RunState.RUNNING]
     )

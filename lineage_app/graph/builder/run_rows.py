@@ -24,7 +24,7 @@ _AS_FOLDED = sorted(
 
 @dataclass
 class RunRows:
-    """All that the runs point at has been saved."""
+    """The rows of a batch's runs. Everything that they refer to has to be saved first."""
 
     runs: Sequence[RunFacts]
     ids: NamedIds
@@ -111,6 +111,8 @@ class RunRows:
 
 
 def save_readers(runs: Sequence[RunFacts], declarations: Sequence[RunFacts], ids: NamedIds) -> None:
+    """Adds to each dataset's list of readers, so that finding them takes no pass over its history."""
+
     def pairs(facts: RunFacts) -> list[tuple[int, int]]:
         return [(ids.jobs[facts.job], ids.datasets[name]) for name in facts.inputs]
 

@@ -11,7 +11,7 @@ from tieout_engine.names import Name
 
 
 class Declared(NamedTuple):
-    """A job event's word that its job writes a dataset, and with which edges."""
+    """A job event's statement that its job writes a dataset, and with which edges."""
 
     job_id: int
     dataset_id: int
@@ -22,7 +22,7 @@ class Declared(NamedTuple):
 
 
 def save_aliases(events: Sequence[Event], dataset_ids: Mapping[Name, int]) -> set[int]:
-    """Returns the datasets whose aliases have changed."""
+    """Saves the aliases that the events state or undo, and returns the datasets whose aliases have changed."""
     stated: dict[tuple[int, int, bool], tuple[datetime, bool]] = {}
     for event in events:
         for pair in _pairs(event):
@@ -66,7 +66,7 @@ def _pairs(event: Event) -> Iterator[tuple[Name, Name]]:
 
 
 def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
-    """Returns the column maps that these writers had declared before."""
+    """Saves each writer's latest declaration, and returns the column maps that they had declared before."""
     writers = Writer.objects.filter(dataset__among={each.dataset_id for each in declared})
     stored = [
         Declared(each.job_id, each.dataset_id, each.declared_at, each.declared_map.key, each.declared_map.pk)
@@ -83,6 +83,7 @@ def save_declared_writers(declared: Sequence[Declared]) -> set[int]:
 
 
 def save_jobs(events: Sequence[Event], job_ids: Mapping[Name, int]) -> None:
+    """Saves which jobs the events retire, bring back or tag as in scope."""
     for event in events:
         if event.job is None or not (event.retires or event.type == "JOB"):
             continue

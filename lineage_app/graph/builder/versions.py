@@ -23,7 +23,7 @@ class _NewMap(NamedTuple):
 
 
 class Versions:
-    """Of runs, and of job events taken as runs. Constructing it parses their SQL, unless their edges are stored."""
+    """The versions of a batch's runs and job events. Constructing it parses any SQL whose edges are not stored."""
 
     def __init__(self, runs: Sequence[RunFacts]) -> None:
         self._runs = runs
@@ -37,7 +37,7 @@ class Versions:
 
     @property
     def sources(self) -> set[Name]:
-        """The datasets that the new edges come from."""
+        """Returns the datasets that the new edges come from."""
         return {edge.source for each in self._new_maps.values() for _, edge in each.derived.edges}
 
     def save(self, ids: NamedIds) -> None:

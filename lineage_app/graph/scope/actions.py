@@ -1,3 +1,5 @@
+"""Puts datasets, jobs and runs in scope, and takes datasets and jobs out of it."""
+
 import uuid
 from collections.abc import Collection, Sequence
 
@@ -27,7 +29,7 @@ def set_roots(address: str, lines: Sequence[tuple[str, str]]) -> None:
 
 
 def request_scope_update(subjects: Collection[str], *, is_retagged: bool = False) -> None:
-    """Has scope extended from these datasets or snapshots. If `is_retagged`, their runs are reviewed again too."""
+    """Queues extending scope from these datasets or snapshots. With `is_retagged`, their runs are reviewed again."""
     if subjects:
         request_work(UPDATE_SCOPE, [uuid.uuid4()], detail={"subjects": sorted(subjects), "is_retagged": is_retagged})
 
@@ -53,7 +55,7 @@ def put_in_scope(subject: Dataset | Job, *, actor: User) -> None:
 
 @transaction.atomic
 def remove_from_scope(subject: Dataset | Job, *, actor: User) -> None:
-    """For a removal that a second person has approved. It frees later runs; earlier ones keep their findings."""
+    """Carries out an approved removal from scope. It frees later runs; earlier ones keep their findings."""
     if isinstance(subject, Dataset):
         kind, keys = Departure.Kind.DATASET, aliases.with_other_names([subject.key])
         ScopedDataset.objects.filter(pk__in=keys).delete()

@@ -1,4 +1,4 @@
-"""Datasets are named by their keys here, since a line can point at one that no event has named yet."""
+"""What is in scope. Datasets are named by key, since a line can point at one that no event has named yet."""
 
 from django.db import models
 from django.utils import timezone
@@ -19,7 +19,7 @@ class Root(models.Model):
 
 
 class ScopedDataset(models.Model):
-    """Every run that writes it is in scope. Nothing leaves scope by itself."""
+    """A dataset in scope, which puts every run that writes it in scope. Nothing leaves scope by itself."""
 
     dataset_key = models.CharField(max_length=64, primary_key=True)
     feeds_a_line = models.BooleanField(help_text="Or else it is only tagged, which does not spread upstream.")
@@ -57,7 +57,7 @@ class ScopedRun(models.Model):
 
 
 class Departure(models.Model):
-    """A dataset or a job was taken out of scope. Only later evidence brings it back."""
+    """Records that a dataset or a job was taken out of scope. Only later evidence brings it back."""
 
     class Kind(models.TextChoices):
         DATASET = "dataset"
@@ -75,7 +75,7 @@ class Departure(models.Model):
 
 
 class Survey(models.Model):
-    """One row: the last write that has been looked at for scope."""
+    """The scope task's position, in one row: the last write that it has looked at."""
 
     last_write = models.BigIntegerField(default=0)
 

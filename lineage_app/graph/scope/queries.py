@@ -1,3 +1,5 @@
+"""Says whether a dataset or a job is in scope, and why."""
+
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -48,7 +50,7 @@ def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]
 
 
 def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
-    """It counts a report that was defined a moment ago, so that nothing escapes review for want of a survey."""
+    """Returns whether any of the datasets is in scope, or will be once the scope task has caught up."""
     keys = aliases.with_other_names(dataset_keys)
     return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(_about_to_enter())
 
@@ -64,14 +66,14 @@ def keys_in_scope(dataset_keys: Iterable[str]) -> set[str]:
 
 
 def is_in_scope_by_itself(subject: Dataset | Job) -> bool:
-    """A job can also be in scope through what it writes."""
+    """Returns whether it has its own place in scope. A job can also be in scope through what it writes."""
     if isinstance(subject, Dataset):
         return ScopedDataset.objects.filter(pk=subject.key).exists()
     return ScopedJob.objects.filter(job=subject).exists()
 
 
 def lines_resting_on(starts: Sequence[set[str]]) -> list[list[Root]]:
-    """Returns the lines downstream of each set of dataset keys, by what any run has read and written."""
+    """Returns the lines of today's reports that any run's reads and writes connect to these datasets."""
     leads_to = _downstream_links(set().union(*starts))
     roots = list(Root.objects.filter(dataset_key__among=leads_to).order_by("pk"))
 
@@ -102,7 +104,7 @@ def _downstream_links(keys: set[str]) -> dict[str, set[str]]:
 
 
 def why_in_scope(subject: Dataset | Job) -> list[ScopeReason]:
-    """From the subject to a report or a tag. Empty if it is not in scope."""
+    """Returns the steps from the subject to a report or a tag. There are none if it is not in scope."""
     if isinstance(subject, Dataset):
         return _why_dataset(subject, [])
     written = Dataset.objects.filter(writers__job=subject, key__in=ScopedDataset.objects.values("pk"))

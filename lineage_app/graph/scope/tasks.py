@@ -48,7 +48,7 @@ def _review_touching(field: str, wanted: list[str]) -> None:
 
 
 def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
-    """Looks at these datasets or runs, and at the next writes. Returns whether there may be more writes."""
+    """Extends scope from these datasets or runs, and the next writes. Returns whether there may be more writes."""
     # The graph has one writer, which stores a run's writes anew at each of its events. So new ids are all that changed.
     position, _ = Survey.objects.get_or_create(pk=1)
     ids = list(RunOutput.objects.filter(pk__gt=position.last_write).order_by("pk").values_list("pk")[:WRITES_AT_ONCE])

@@ -24,7 +24,7 @@ class Link(NamedTuple):
 
 
 def reads_behind(writes: QuerySet[RunOutput]) -> dict[str, Link]:
-    """A read from before a dataset left scope does not bring it back."""
+    """Returns the datasets that these writes' runs read. A read from before a dataset left scope does not count."""
     departed = Departure.objects.filter(
         kind=Departure.Kind.DATASET, key=OuterRef("run__inputs__dataset__key"), left_at__gt=OuterRef("run__received_at")
     )
@@ -35,7 +35,7 @@ def reads_behind(writes: QuerySet[RunOutput]) -> dict[str, Link]:
 
 
 def newly_feeding(start: dict[str, Link]) -> dict[str, Link]:
-    """Of these datasets and all that any run made them from, those not yet known to feed a line."""
+    """Returns these datasets and all that any run made them from, less those already known to feed a line."""
     found: dict[str, Link] = {}
     while start:
         start = {other: start[key] for key, keys in aliases.keys_of_each(start).items() for other in keys} | start
@@ -65,7 +65,7 @@ def _originals_of(dataset_keys: Iterable[str] | QuerySet[ScopedDataset, Any]) ->
 
 
 def pending_originals() -> dict[str, Link]:
-    """An export can be tagged, and its original first named, after it has entered scope.
+    """Returns the originals of the exports that feed a line. Either can be named after the export entered scope.
 
     An original that has left scope comes back only if a line rests on it again.
     """
@@ -76,7 +76,7 @@ def pending_originals() -> dict[str, Link]:
 
 
 def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], set[str]]:
-    """Of these, the ones whose other name feeds a line, and those whose other name is only tagged."""
+    """Returns the datasets whose other name feeds a line, and those whose other name is only tagged."""
     feeding, tagged = {}, set()
     names = aliases.keys_of_each(dataset_keys)
     scoped = ScopedDataset.objects.filter(pk__among={key for keys in names.values() for key in keys}).in_bulk()
@@ -90,18 +90,19 @@ def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], se
 
 
 def pending_roots() -> dict[str, Link]:
+    """Returns the report lines' datasets that the scope task has yet to reach."""
     surveyed = ScopedDataset.objects.filter(feeds_a_line=True).values("pk")
     return dict.fromkeys(Root.objects.exclude(dataset_key__in=surveyed).values_list("dataset_key", flat=True), Link())
 
 
 def feeds_a_line_now(dataset_key: str) -> bool:
-    """By the reports as they are defined now."""
+    """Returns whether the dataset feeds a line of the reports as they are defined now."""
     behind = with_upstream(Root.objects.values_list("dataset_key", flat=True))
     return dataset_key in behind or dataset_key in with_upstream(_originals_of(behind))
 
 
 def with_upstream(dataset_keys: Iterable[str]) -> set[str]:
-    """By the last successful run of each job that is not retired."""
+    """Returns the datasets and all upstream of them, by the last successful run of each job that is not retired."""
     seen, keys = set[str](), aliases.with_other_names(dataset_keys)
     while keys:
         seen |= keys

@@ -1,3 +1,5 @@
+"""Receives pipelines' reports and item records."""
+
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -50,7 +52,7 @@ def receive_report(content: bytes, *, actor: User) -> Pipeline:
 
 
 def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
-    """The good lines are kept, and the bad ones named."""
+    """Stores a file of item records, and returns a receipt that counts the good lines and names the bad."""
     actor.require(Ability.SEND_LINEAGE)
     stored_as, _ = store.add(pieces)
     receipt, counts = Receipt(stored_as), Counter[str]()
@@ -81,6 +83,7 @@ def receive_records(pieces: Iterable[bytes], *, actor: User) -> Receipt:
 
 
 def _lock_pipeline(pipeline_id: str, actor: User, run_id: str | None = None) -> Pipeline:
+    """Returns the pipeline, locked. A new one takes the namespaces of the token that sent it, as it names none."""
     rows = Pipeline.objects.select_for_update()
     new = {"pipeline_id": pipeline_id, "namespaces": list(actor.namespaces)}
     pipeline, _ = rows.get_or_create(key=digest_of(pipeline_id), defaults=new)

@@ -1,3 +1,5 @@
+"""The API for pipelines and their items."""
+
 from typing import Any
 
 from django.http import StreamingHttpResponse

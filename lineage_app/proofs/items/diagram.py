@@ -19,7 +19,7 @@ class Count(NamedTuple):
 
 
 def counts_of(pipeline: Pipeline) -> list[Count]:
-    """In the order of the report's nodes."""
+    """Returns the number of records by node and outcome, in the order of the report's nodes."""
     order = {node.id: number for number, node in enumerate(pipeline.report.nodes if pipeline.report else ())}
     counted = sorted(pipeline.counts, key=lambda each: order.get(each[0], len(order)))
     return [Count(node, Outcome(outcome).label, count, outcome in _TROUBLE) for node, outcome, count in counted]

@@ -1,3 +1,5 @@
+"""Executions of pipelines, and their files of item records."""
+
 from datetime import datetime
 from functools import cached_property
 
@@ -42,7 +44,7 @@ class Pipeline(models.Model):
 
     @cached_property
     def expired_at(self) -> datetime | None:
-        """When the first of its files of records went. The others are of no use without it."""
+        """Returns when the first of its files of records expired. The others are of no use without it."""
         times = self.files.aggregate(first=models.Min("entry__expired__named_by__received_at"))
         first: datetime | None = times["first"]
         return first
@@ -53,7 +55,7 @@ class Pipeline(models.Model):
 
 
 class RecordFile(Evidence):
-    """Its bytes are in the store. One file can hold the records of several pipelines."""
+    """A stored file of item records, as one pipeline's. One file can hold the records of several."""
 
     pipeline = models.ForeignKey(Pipeline, models.PROTECT, related_name="files", db_index=False)
     stored_as = models.CharField(max_length=71)

@@ -1,4 +1,4 @@
-"""The one door to items. An id is a row's key, and a body is a row."""
+"""Reads items for those who may see them. An item's id is guarded as a row's key is, and its body as a row."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -64,7 +64,7 @@ def is_pending(pipeline: Pipeline) -> bool:
 
 
 def has_personal_ids(pipeline: Pipeline) -> bool:
-    """Whether its ids may be personal data, as they may until its report says which run's they are.
+    """Returns whether its ids may be personal data, as they may until its report says which run's they are.
 
     An id is a key. Where there is no key, or a node names the items that it makes, it can be any column's value.
     """
@@ -83,7 +83,7 @@ def has_personal_ids(pipeline: Pipeline) -> bool:
 
 
 def items_of(pipeline: Pipeline, *, unresolved: bool = False, reader: User) -> Differences | list[tuple[str, ...]]:
-    """Each with where it was last seen, in the order of ITEM_COLUMNS."""
+    """Returns each item with where it was last seen, in the order of ITEM_COLUMNS."""
     _require_items(pipeline, reader)
     if not (digest := pipeline.unresolved_file if unresolved else pipeline.items_file):
         return []
@@ -92,7 +92,7 @@ def items_of(pipeline: Pipeline, *, unresolved: bool = False, reader: User) -> D
 
 
 def journey(pipeline: Pipeline, item_id: str, *, unmask: bool = False, reader: User) -> list[Step]:
-    """The item's records, and then those of the items that were made from it.
+    """Returns the item's records, and then those of the items that were made from it.
 
     Bodies are untagged, so any of one may be personal data. They, and personal ids, are shown only by `unmask`.
     """

@@ -48,7 +48,7 @@ def summarise(work: Work, lease: HeldLease) -> None:
 
 
 def _count(pipeline: Pipeline, files: list[str], space: Workspace) -> str:
-    """Returns why the records cannot prove a hop, if that shows here."""
+    """Sets the pipeline's counts and files of items. Returns why the records cannot prove a hop, if that shows here."""
     paths = item_records.as_parquet_files(files, space)
     space.open_afresh(paths)
     records = space.table(f"SELECT * EXCLUDE (body) FROM {item_records.relation(paths, pipeline.pipeline_id)}")

@@ -1,3 +1,5 @@
+"""The pages of pipelines and their items."""
+
 from operator import itemgetter
 from urllib.parse import urlencode
 
@@ -58,7 +60,7 @@ def _item_columns(shown: Pipeline) -> list[Column]:
 
 
 def item(request: HttpRequest, pipeline_id: int) -> HttpResponseBase:
-    """A POST unmasks, and keeps a personal id out of the address."""
+    """Shows one item's records. A POST unmasks them, and keeps a personal id out of the address."""
     reader, unmask = signed_in(request).require(Ability.FOLLOW_ITEMS), request.method == "POST"
     shown = get_object_or_404(queries.visible_pipelines(reader), pk=pipeline_id)
     item_id, is_personal = (request.POST if unmask else request.GET).get("id", ""), queries.has_personal_ids(shown)

@@ -1,3 +1,5 @@
+"""Uploads the sides of a reconciliation, and starts it."""
+
 from collections.abc import Mapping, Sequence
 
 from django.core.files import File

@@ -1,3 +1,5 @@
+"""The API for reconciliations."""
+
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request

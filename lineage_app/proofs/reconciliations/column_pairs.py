@@ -11,7 +11,7 @@ from tieout_engine.text import quoted
 
 @dataclass(frozen=True)
 class Pairing:
-    """Columns by position, the left's first."""
+    """The pairs of columns to compare, by position, with the left's first."""
 
     compared: list[tuple[int, int]]
     key: list[tuple[int, int]]
@@ -22,7 +22,7 @@ class Pairing:
 def pair_columns(
     left: Content, right: Content, key: Sequence[str], renamed: Mapping[str, str], ignore: Sequence[str]
 ) -> Pairing:
-    """Every column counts unless it is ignored by name, so that none is left out by an oversight."""
+    """Pairs the sides' columns. Each counts unless it is ignored by name, so that none is left out by oversight."""
     pairs = {
         _position(left, "left", ours, "columns"): _position(right, "right", theirs, "columns")
         for ours, theirs in renamed.items()

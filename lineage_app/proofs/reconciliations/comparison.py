@@ -47,7 +47,7 @@ def compare(asked: Reconciliation) -> Comparison:
 
 
 def _open_side(side: str, table: Table, space: Workspace) -> Content:
-    """Whoever uploaded a file may not see rows, and so no detail. The reason has to be enough to correct it by."""
+    """Opens one side, or raises Unproven with a reason that is enough for an uploader who may not see rows."""
     try:
         return open_content(table, space)
     except UnreadableCsv as unreadable:
@@ -95,7 +95,7 @@ def _compare_keys(left: Content, right: Content, pairing: Pairing, space: Worksp
 
 
 def _by_key(content: Content, other: Content, pairs: list[tuple[int, int]], key: list[str], space: Workspace) -> str:
-    """One row a key, with each column as it is compared (v) and as it is shown (t)."""
+    """Returns a table with one row a key, and each column as it is compared (v) and as it is shown (t)."""
     columns = []
     for number, (ours, theirs) in enumerate(pairs):
         value = values.comparable(f"c{ours}", content.types[ours], other.types[theirs])
@@ -109,7 +109,7 @@ def _by_key(content: Content, other: Content, pairs: list[tuple[int, int]], key:
 
 
 def _save(differing: str, names: list[str], space: Workspace) -> str:
-    """A changed key has a row for each column that changed. Any other has one, with each side's count of rows."""
+    """Stores the differences, and returns their digest. A changed key has a row for each changed column."""
     parts = [
         "SELECT difference, key, CAST(NULL AS VARCHAR) AS field, "
         "left_copies || if(left_copies = 1, ' row', ' rows') AS left_value, "
@@ -127,7 +127,7 @@ def _save(differing: str, names: list[str], space: Workspace) -> str:
 def _typed_like(
     table: Table, content: Content, other: Content, pairs: list[tuple[int, int]], space: Workspace
 ) -> Content:
-    """A CSV without a schema takes the other side's types, once its text has matched, so that the hashes can agree."""
+    """Returns a CSV without a schema in the other side's types, so that the hashes of matching text can agree."""
     if content.is_untyped and not other.is_untyped:
         fields = [Field(content.names[ours], other.types[theirs]) for ours, theirs in pairs]
         with suppress(Unproven):
@@ -137,7 +137,7 @@ def _typed_like(
 
 
 def _compare_hashes(left: Content, right: Content, pairing: Pairing, found: Comparison, space: Workspace) -> None:
-    """Both sides are hashed under the left's names."""
+    """Adds both sides' content hashes to `found`. Both are hashed under the left's names."""
     found.left_hash = hash_content(left, {left.names[a]: a for a, _ in pairing.compared}, space)
     found.right_hash = hash_content(right, {left.names[a]: b for a, b in pairing.compared}, space)
     types = [(left.types[a], right.types[b]) for a, b in pairing.compared]

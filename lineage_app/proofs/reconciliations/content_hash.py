@@ -1,4 +1,4 @@
-"""The content hash in SQL. `tieout_client.replay.content_hash` defines it, and a test holds the two together."""
+"""Computes the content hash in SQL. `tieout_client.replay.content_hash` defines it, and a test compares the two."""
 
 from collections.abc import Mapping
 
@@ -17,7 +17,7 @@ def family_of(kind: str) -> Family:
 
 
 def hash_content(content: Content, columns: Mapping[str, int], space: Workspace) -> str:
-    """`columns` gives the name under which each position is hashed."""
+    """Returns the content hash of some columns. `columns` gives the name under which each position is hashed."""
     space.open_afresh([content.path])
     ordered = [columns[name] for name in sorted(columns)]
     texts = ", ".join(f"{_as_text(f'c{n}', content.types[n])} AS t{n}" for n in ordered)

@@ -1,3 +1,5 @@
+"""The form that starts a reconciliation."""
+
 from typing import Any
 
 from django import forms
@@ -18,7 +20,7 @@ def _columns(name: str, **options: Any) -> forms.Field:
 
 
 class ReconciliationForm(forms.Form):
-    """Each side is the name of a stored snapshot, or a file to store."""
+    """Asks for the two sides, each the name of a stored snapshot or a file to store."""
 
     left = form_field(NewReconciliationSerializer, "left", label="Left snapshot", required=False)
     left_file = forms.FileField(label="Or upload the left side", required=False)

@@ -48,7 +48,7 @@ def of_reconciliations(request: HttpRequest, reconciliations: list[Reconciliatio
 
 
 def of_announcements(request: HttpRequest, dataset: Dataset) -> Listing:
-    """The snapshots that dataset events have named as the dataset's. No run need have read or written them."""
+    """Returns a table of the snapshots that dataset events gave the dataset. No run need have used them."""
     sides.index_dataset_events()
     keys = Dataset.objects.filter(pk__in=aliases.ids_of(dataset)).values("key")
     stored = Snapshot.objects.filter(name=OuterRef("snapshot"))

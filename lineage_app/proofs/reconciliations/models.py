@@ -1,3 +1,5 @@
+"""Reconciliations, their outcomes, and the snapshots that dataset events name."""
+
 from functools import cached_property
 
 import msgspec
@@ -18,7 +20,7 @@ class State(models.TextChoices):
 
 
 class Comparison(msgspec.Struct):
-    """Counts are of keys. A key that is repeated or empty counts as duplicated alone."""
+    """What comparing two snapshots found. Counts are of keys, and a repeated or empty one is only `duplicated`."""
 
     left_rows: int | None = None
     right_rows: int | None = None
@@ -94,7 +96,7 @@ class Reconciliation(Evidence):
 
     @property
     def has_failed(self) -> bool:
-        """Whether the two could not be compared, which says nothing of whether they differ."""
+        """Returns whether the two could not be compared, which says nothing of whether they differ."""
         return self.state != State.PENDING and bool(self.comparison.problem)
 
     @property

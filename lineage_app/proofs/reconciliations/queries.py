@@ -1,3 +1,5 @@
+"""Looks up reconciliations and their differences."""
+
 from django.db.models import F, Q, QuerySet
 
 from lineage_app.accounts.limits import visible
@@ -12,18 +14,18 @@ from tieout_engine.text import MASK
 
 
 def visible_reconciliations(reader: User) -> QuerySet[Reconciliation]:
-    """Every list and look-up for a reader starts here. Newest first."""
+    """Returns the reconciliations that the reader may see, newest first. Every list and look-up starts here."""
     return visible(Reconciliation, reader).select_related("outcome", "started_by").order_by("-id")
 
 
 def reconciliations_of(*snapshots: str) -> QuerySet[Reconciliation]:
-    """Newest first. Comparing a snapshot with itself shows nothing, so that is left out."""
+    """Returns those with one of these snapshots as a side, newest first, except any of a snapshot with itself."""
     either = Reconciliation.objects.filter(Q(left__in=snapshots) | Q(right__in=snapshots))
     return either.exclude(left=F("right")).select_related("outcome").order_by("-id")
 
 
 def differences_of(reconciliation: Reconciliation, *, reader: User) -> Differences | None:
-    """Each is: difference, key, column, left, right. A column that is personal on either side is masked on both."""
+    """Returns rows of difference, key, column, left and right. A column personal on either side is masked on both."""
     reader.require(Ability.READ_ROWS)
     found = reconciliation.comparison
     if found.differences is None:

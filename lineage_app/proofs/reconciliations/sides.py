@@ -1,4 +1,4 @@
-"""What the pipelines have said about a snapshot: whose it is, and how to read it."""
+"""Finds what the pipelines have said about a snapshot: whose it is, and how to read it."""
 
 from collections.abc import Collection
 
@@ -31,7 +31,7 @@ def index_dataset_events() -> None:
 
 
 def datasets_with(snapshot: str) -> QuerySet[Dataset]:
-    """Those that an event has given this snapshot, by name."""
+    """Returns the datasets that an event has given this snapshot by name."""
     named = Q(key__in=Announcement.objects.filter(snapshot=snapshot).values("dataset_key"))
     for model in (RunInput, RunOutput):
         named |= Q(pk__in=model.objects.filter(version_key=version_key(snapshot), is_bare=False).values("dataset"))
@@ -39,7 +39,7 @@ def datasets_with(snapshot: str) -> QuerySet[Dataset]:
 
 
 def dataset_names(snapshots: Collection[str]) -> dict[str, list[str]]:
-    """The names of `datasets_with` each, without a query for each."""
+    """Returns the names of `datasets_with` for each snapshot, in three queries for all."""
     names: dict[str, set[str]] = {snapshot: set() for snapshot in snapshots}
     announced = Announcement.objects.filter(snapshot__among=snapshots)
     name = Dataset.objects.filter(key=OuterRef("dataset_key")).values("name")
@@ -59,7 +59,7 @@ def has_any_snapshot(dataset: Dataset) -> bool:
 
 
 def table_of(snapshot: str, dataset: Dataset | None = None) -> Table:
-    """With the schema that came with it, or else its dataset's. A snapshot that no event names has none."""
+    """Returns a snapshot as a table, with the schema that came with it, or else its dataset's, if it has either."""
     is_stored, has_expired, encoding = snapshot_status(snapshot)
     dataset = dataset or datasets_with(snapshot).first()
     if dataset is None:

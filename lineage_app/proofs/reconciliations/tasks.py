@@ -38,7 +38,7 @@ def finish_reconciliation(work: Work, lease: HeldLease) -> None:
 
 
 def _report_breaks(ended: Reconciliation) -> None:
-    """These block nothing, and a later match of either side closes them. A filing raises its own, which does block."""
+    """Raises a finding for each break, until a later match of either side. Only a filing's own finding blocks."""
     for each in queries.reconciliations_of(ended.left, ended.right).filter(outcome__state=State.DIFFERS):
         matches = queries.reconciliations_of(each.left, each.right).filter(pk__gt=each.pk, outcome__state=State.MATCHED)
         is_corrected = any(_covers(match, each) for match in matches)
@@ -51,7 +51,7 @@ def _report_breaks(ended: Reconciliation) -> None:
 
 
 def _covers(match: Reconciliation, earlier: Reconciliation) -> bool:
-    """Whether it ignores nothing that was compared. A column can be ignored under the other side's name for it."""
+    """Returns whether the match ignores nothing that the earlier one compared, under either side's name for it."""
     shared = {match.left, match.right} & {earlier.left, earlier.right}
     return not match.ignore or all(_compared(earlier, each) <= _compared(match, each) for each in shared)
 

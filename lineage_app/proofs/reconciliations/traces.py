@@ -24,7 +24,7 @@ class _NotReconciled(Exception):
 
 
 def with_reconciliations(trace: Trace) -> Trace:
-    """The reconciliation becomes a hop without SQL, so that proving the line tests it afresh, row by row."""
+    """Returns the trace with a hop from each reconciled export's original, which proving the line tests afresh."""
     if any(table.ending is Ending.EXPORT for table in trace.tables.values()):
         sides.index_dataset_events()
     tables: dict[str, Table] = {}
@@ -43,12 +43,12 @@ def with_reconciliations(trace: Trace) -> Trace:
 
 
 def awaited_subjects(trace: Trace) -> set[str]:
-    """What to watch for news of the exports' originals, which may not be in the graph yet."""
+    """Returns the subjects to watch for news of the exports' originals, which may not be in the graph yet."""
     return {_subject(tag.value) for table in trace.tables.values() if (tag := table.tag(TagKey.EXPORT_OF))}
 
 
 def subjects_for(dataset_keys: Iterable[str]) -> set[str]:
-    """The subjects by which these datasets would be awaited."""
+    """Returns the subjects under which `awaited_subjects` would list these datasets."""
     names = Dataset.objects.filter(key__among=dataset_keys).values_list("namespace", "name")
     return {_subject(written) for namespace, name in names for written in (name, f"{namespace}/{name}")}
 
@@ -73,7 +73,7 @@ def _ignoring(reconciliation: Reconciliation) -> str:
 
 
 def _attach(export: Table) -> tuple[Table, Table]:
-    """The original, and the export with the hop from it."""
+    """Returns the original, and the export with the hop from it."""
     original = _original_of(export)
     reconciliation = _latest_with(original, export)
     found = reconciliation.comparison
@@ -121,7 +121,7 @@ def _original_of(export: Table) -> Dataset:
 
 
 def _latest_with(original: Dataset, export: Table) -> Reconciliation:
-    """Of those whose other side an event has named as the original's. Whoever reconciles cannot just say so."""
+    """Returns the latest reconciliation with a snapshot that an event, and not just a person, gave the original."""
     remark = ""
     for each in queries.reconciliations_of(export.snapshot).exclude(outcome=None):
         if sides.datasets_with(each.other_than(export.snapshot)).filter(pk=original.pk).exists():
@@ -135,7 +135,7 @@ def _latest_with(original: Dataset, export: Table) -> Reconciliation:
 
 
 def _carried_back(export: Table, to_original: Mapping[str, str]) -> list[HeldTag]:
-    """What is money, a time or personal in the export is so in the original."""
+    """Returns the export's amount, time and `pii` tags, under the original's column names."""
     tags = [
         structs.replace(tag, field=theirs)
         for ours, theirs in to_original.items()

@@ -1,3 +1,5 @@
+"""The pages of reconciliations."""
+
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path

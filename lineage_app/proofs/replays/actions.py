@@ -24,7 +24,7 @@ REVIEW_RUN = "replays.review"
 
 @transaction.atomic
 def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None) -> None:
-    """The runs must be in scope. Unless it is asked for afresh, a replay of the same evidence is not repeated."""
+    """Queues these in-scope runs for replay. The same evidence is replayed again only with `afresh_for`."""
     expired = ExpiredRun.objects.filter(pk__among=run_ids).values_list("pk", flat=True)
     for ids in batches(sorted(set(run_ids).difference(expired)), 1000):
         Standing.objects.bulk_create([Standing(run_id=pk) for pk in ids], ignore_conflicts=True)
@@ -37,7 +37,7 @@ def review_runs(run_ids: Collection[int], *, afresh_for: Occasion | None = None)
 def save_as_replays(
     trace: Trace, tested: Mapping[str, HopProof], stamp_of: Stamps, began: datetime, lease: HeldLease
 ) -> None:
-    """Proving a filing replays its hops. What that found is kept as replays, which saves running them twice."""
+    """Saves the hop tests of a filing's proof as replays, which saves running them twice."""
     runs: set[int] = set()
     for key, proof in tested.items():
         table = trace.tables[key]

@@ -1,4 +1,4 @@
-"""What a replay rests on: one run's logic and snapshots, apart from whoever wrote its inputs."""
+"""Digests what a replay rests on: one run's logic and snapshots, apart from whoever wrote its inputs."""
 
 from collections.abc import Callable
 
@@ -11,14 +11,14 @@ Stamps = Callable[[str], object]
 
 
 def tables_of(trace: Trace, key: str) -> list[Table]:
-    """An output, and the inputs of the hop that wrote it."""
+    """Returns an output, and the inputs of the hop that wrote it."""
     output = trace.tables[key]
     assert output.hop
     return [output, *(trace.tables[read.table] for read in output.hop.reads)]
 
 
 def evidence_digest(trace: Trace, key: str, stamp_of: Stamps) -> str:
-    """The same in a filing's trace as in the run's own, so that the test of one can stand for the other."""
+    """Returns a digest of a hop's evidence. It is the same in a filing's trace as in the run's, so one test serves."""
     hop = trace.tables[key].hop
     assert hop
     tables = [

@@ -1,3 +1,5 @@
+"""Replays, the requests for them, and when each run's next one is due."""
+
 from functools import cached_property
 
 import msgspec
@@ -18,7 +20,7 @@ class Occasion(models.TextChoices):
 
 
 class Standing(models.Model):
-    """Where an in-scope run stands with its replays."""
+    """The replay schedule of one in-scope run."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="standing")
     # A replay from before then no longer counts.
@@ -58,7 +60,7 @@ class Replay(Evidence):
 
 
 class Request(Evidence):
-    """Someone asked for a whole filing to be replayed."""
+    """A person's request to replay a whole filing."""
 
     # A plain number, because filings are an app higher up.
     filing_id = models.BigIntegerField(db_index=True)

@@ -1,3 +1,5 @@
+"""Looks up replays, and says which of them still count."""
+
 from collections.abc import Collection, Sequence
 from datetime import datetime
 
@@ -30,7 +32,7 @@ def visible_replays(reader: User, *, run_id: str = "") -> QuerySet[Replay]:
 
 
 def latest_replays(reader: User, run_ids: Collection[int]) -> QuerySet[Replay]:
-    """One for each output."""
+    """Returns the latest replay of each output of these runs."""
     latest = Replay.objects.filter(run__in=run_ids).values("run", "dataset").annotate(last=Max("pk")).values("last")
     return visible_replays(reader).filter(pk__in=latest)
 
@@ -40,11 +42,12 @@ def last_request(filing_id: int) -> Request | None:
 
 
 def overturning_replays(run_ids: Collection[int]) -> dict[int, int]:
-    """For each run, the last replay that failed where the one before it had held."""
+    """Returns, for each run, the id of the last replay that failed where the one before it had held."""
     return dict(Replay.objects.filter(run__in=run_ids, overturns=True).order_by("pk").values_list("run", "pk"))
 
 
 def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Differences] | None:
+    """Returns the column names and the rows that a replay found to differ, with personal columns masked."""
     reader.require(Ability.READ_ROWS)
     if (digest := replay.proof.verdict.differences) is None:
         return None
@@ -66,7 +69,7 @@ def reusable_proofs(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
 
 
 def has_mismatched(run_id: int, digest: str) -> bool:
-    """Whether this very evidence has ever failed to give its output. Passing another time does not undo that."""
+    """Returns whether this very evidence has ever failed to give its output. A later pass does not undo that."""
     failed = Replay.objects.filter(run=run_id, evidence_digest=digest, status=Status.BROKEN)
     return any(replay.proof.verdict.fault == Fault.LOGIC for replay in failed)
 
@@ -77,7 +80,7 @@ def last_replay(output: Table) -> Replay | None:
 
 
 def current_or_draft(trace: Trace, key: str, stamp_of: Stamps, now: datetime) -> Replay:
-    """The last replay if it still counts, or else an unsaved one."""
+    """Returns an output's last replay if that still counts, or else a new, unsaved one."""
     output, digest = trace.tables[key], evidence_digest(trace, key, stamp_of)
     assert output.hop
     run_id, last = output.hop.run_pk, last_replay(output)

@@ -37,16 +37,17 @@ _KINDS = {
 
 @sweeps
 def queue_scheduled_replays() -> None:
-    """A few at a time, so that a quarter's worth of them never stands between a filing and its proof."""
+    """Queues the replays that are due, a few at a time, so that they never hold up a filing's proof."""
     due = Standing.objects.filter(replayed_at__lte=timezone.now() - settings.TIEOUT_REPLAY_EVERY)
     ids = list(due.order_by("replayed_at").values_list("run", flat=True)[:SCHEDULED_AT_ONCE])
     if ids and Work.objects.filter(kind=REVIEW_RUN, failures=0).count() < SCHEDULED_AT_ONCE:
         review_runs(ids, afresh_for=Occasion.SCHEDULE)
 
 
-# Patient, because a filing that is being proved may be replaying this very run.
+# Low priority, because a filing that is being proved may be replaying this very run.
 @handles(REVIEW_RUN, blocks=Blocks.FILINGS_ON_RUN, is_low_priority=True)
 def review_run(work: Work, lease: HeldLease) -> None:
+    """Replays each output of a run unless a replay of it still counts, and reports the run's findings."""
     run = Run.objects.select_related("job", "version", "script", "expiry").get(pk=work.key)
     if hasattr(run, "expiry"):
         Standing.objects.filter(run=run).delete()  # it was queued just as it expired

@@ -1,3 +1,5 @@
+"""The pages of replays."""
+
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404

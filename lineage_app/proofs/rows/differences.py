@@ -20,7 +20,7 @@ Row = tuple[Any, ...]
 
 @dataclass(frozen=True)
 class Differences:
-    """It narrows, sorts, counts and slices, as a queryset does. It does so after masking, which so cannot be probed."""
+    """A file's rows, which filter, sort, count and slice like a queryset. Masking comes first, against probing."""
 
     path: Path
     # SQL for each column as it is shown.
@@ -46,7 +46,7 @@ class Differences:
         return [row[:-1] for row in run_query(f"{self._query} {tail}", [self.text])]
 
     def __iter__(self) -> Iterator[Row]:
-        """Only an export takes them all."""
+        """Yields every row, and journals that as an export."""
         record_export({**self.subject, "filter": self.text}, actor=self.reader)
         return (row[:-1] for row in stream_query(self._query, [self.text], order=self.order))
 

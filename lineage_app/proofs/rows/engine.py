@@ -1,4 +1,4 @@
-"""The engine's workspace on this server's store, within the limits in its settings."""
+"""Opens the engine's workspace on this server's store, within the limits in its settings."""
 
 from contextlib import AbstractContextManager
 
@@ -16,5 +16,5 @@ def workspace() -> AbstractContextManager[engine.Workspace]:
 
 
 def on_failure(reason: str) -> AbstractContextManager[None]:
-    """The engine's `on_failure`, for a block that also uses the database."""
+    """Turns a failure into Unproven as the engine's `on_failure` does, but lets database errors through."""
     return engine.on_failure(reason, retrying=(OSError, DatabaseError))

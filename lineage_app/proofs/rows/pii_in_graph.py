@@ -1,4 +1,4 @@
-"""Which columns hold personal data, by their own tag or by that of a column that flows into them."""
+"""Finds the personal columns of a dataset, by their own tag or by that of a column that flows into them."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -13,7 +13,7 @@ from tieout_engine.traces import Trace
 
 
 def personal_columns(dataset_id: int, names: Iterable[str]) -> set[str]:
-    """It reads the graph, since these rows have no proven trace. With personal data upstream, doubt masks."""
+    """Returns the names that may hold personal data, for rows with no proven trace. Any doubt counts as personal."""
     datasets = Dataset.objects.in_bulk(_upstream(dataset_id))
     upstream = describe_tables(list(map(Mention, datasets.values())))
     tables = with_current_pii(Trace({str(table.dataset_pk): table for table in upstream})).tables
@@ -61,7 +61,7 @@ def _with_sources(columns: Iterable[int]) -> set[int]:
 
 
 def _flowing_into(column: Column) -> dict[int, tuple[int, str]]:
-    """Each column's dataset and name."""
+    """Returns the dataset and name of each column whose values flow into this one, by its id."""
     seen: dict[int, tuple[int, str]] = {}
     frontier = {column.pk}
     while frontier:

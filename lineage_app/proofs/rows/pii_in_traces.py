@@ -1,4 +1,4 @@
-"""Which columns hold personal data. A `pii` tag follows the values downstream, and where it is unsure, it masks."""
+"""Finds the personal columns in a trace. A `pii` tag follows the values downstream, and masks where it is unsure."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -20,7 +20,7 @@ _EVERY_COLUMN = ""
 
 
 def with_current_pii(trace: Trace) -> Trace:
-    """A trace keeps the tags of its day. Personal data is masked by those of today as well."""
+    """Returns the trace with today's `pii` tags added to those of the day on which it was made."""
     later = _personal_today({table.dataset_pk for table in trace.tables.values()})
     tables = {key: _with_pii(table, later[table.dataset_pk]) for key, table in trace.tables.items()}
     return Trace({key: _with_pii(table, _from_originals(table)) for key, table in tables.items()})
@@ -57,7 +57,7 @@ def _personal_today(datasets: Collection[int]) -> dict[int, set[str]]:
 
 
 def _from_originals(table: Table) -> set[str]:
-    """Each that it has been given, so that naming another unmasks nothing."""
+    """Returns the columns that are personal in any original that the export has ever been given."""
     if table.hop or (tag := table.tag(TagKey.EXPORT_OF)) is None:
         return set()
     originals = {tag.value, *metadata_of(table.dataset_pk).originals}
@@ -65,7 +65,7 @@ def _from_originals(table: Table) -> set[str]:
 
 
 def _from_original(table: Table, original: str) -> set[str]:
-    """An export holds its original's personal data. If the names differ and nobody has tagged it, any column may."""
+    """Returns the original's personal columns, or every column if the untagged export names them otherwise."""
     namespace, _, name = original.rpartition("/")
     named = Dataset.objects.filter(Q(name=original) | Q(namespace=namespace, name=name))
     originals = list(named.values_list("pk", flat=True))
@@ -80,7 +80,7 @@ def _with_pii(table: Table, columns: Iterable[str]) -> Table:
 
 
 def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
-    """The columns that are known to take no value from a personal one."""
+    """Returns the columns that are known to take no value from a personal one."""
     assert table.hop
     relations = [Relation(source.name, columns, other_names=source.other_names) for source, columns in inputs]
     dialect = dialect_of(table.hop.dialect, (source for source, _ in inputs), [table])
@@ -102,7 +102,7 @@ def _clear_in_sql(table: Table, inputs: Sequence[tuple[Table, Sequence[str]]], o
 
 
 def _takes_columns_unnamed(sql: str, dialect: str) -> bool:
-    """A whole row as one value, which column lineage does not always see."""
+    """Returns whether the SQL uses a whole row as one value, which column lineage does not always see."""
     [statement] = parse(sql, dialect)
     rows = {folded(node.alias_or_name) for node in statement.find_all(exp.Table, exp.Subquery)}
     for node in statement.walk():
@@ -116,7 +116,7 @@ def _takes_columns_unnamed(sql: str, dialect: str) -> bool:
 
 
 def _clear_in_code(hop: Hop, inputs: Sequence[tuple[Table, Sequence[str]]], own: Sequence[str]) -> set[str]:
-    """Code can put anything anywhere. Only a column that the match by key found to be a copy is clear."""
+    """Returns the columns that the match by key found to be copies of clear ones. Code can put anything elsewhere."""
     if len(inputs) != 1:
         return set()
     [(source, columns)] = inputs

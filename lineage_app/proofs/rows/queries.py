@@ -1,4 +1,4 @@
-"""The one door to the data: every read of rows starts at `open_rows`, which takes the reader."""
+"""Reads the rows behind a line. Every read starts at `open_rows`, which checks the reader."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -69,14 +69,14 @@ def open_rows(
     subject: Mapping[str, Any],
     subtotals: Mapping[str, Subtotal] | None = None,
 ) -> "SourceRows":
-    """`subject` names the rows in the journal. `subtotals`, by source, save a scan of the file."""
+    """Returns the rows in a derived file. `subject` names them in the journal, and `subtotals` save a scan."""
     reader.require(Ability.READ_ROWS)
     require_filing(reader, subject.get("filing"))
     return SourceRows(derived_file(answer, "rows"), with_current_pii(trace), reader, subject, subtotals)
 
 
 def has_key(table: Table) -> bool:
-    """Whether its rows go by an id. The others go by their number, which means nothing in another snapshot."""
+    """Returns whether its rows have an id. Other rows go by their number, which means nothing in another snapshot."""
     return table.is_keyed_among([field.name for field in table.fields] or table.tagged(TagKey.ROW_KEY))
 
 
@@ -134,7 +134,7 @@ class SourceRows:
         return int(_cached_row(*self._query("count(*)"))[0])
 
     def total(self) -> Decimal | None:
-        """None where no row has an amount, as in a count or a ratio."""
+        """Returns the sum of the contributions, or None where no row has one, as in a count or a ratio."""
         if (known := self._known_subtotals()) is not None:
             amounts = [subtotal.amount for subtotal in known if subtotal.amount is not None]
             return money.total(amounts) if amounts else None
@@ -154,7 +154,7 @@ class SourceRows:
         return self._rows(stream_query(*self._query(_COLUMNS), order=self.order))
 
     def record_export(self, **part: int) -> None:
-        """Call it before the first row leaves, so that a download cut short is on record too."""
+        """Journals an export. Call it before the first row leaves, so that a download cut short is on record too."""
         facts = {**self.subject, "file": self.path.stem, "rows": self.count(), **part}
         disclosures.record_export(facts, actor=self.reader)
 
@@ -162,7 +162,7 @@ class SourceRows:
         return next(iter(self.from_source(source).numbered(number)), None)
 
     def fields_of(self, row: SourceRow, *, unmask: bool = False) -> list[FieldValue]:
-        """The whole row, from its snapshot. A column tagged `pii`, then or since, is read only to unmask it."""
+        """Returns the whole row from its snapshot. A column tagged `pii`, then or since, is read only to unmask it."""
         if unmask:
             self.reader.require(Ability.UNMASK)
         try:
@@ -183,12 +183,12 @@ class SourceRows:
         return fields
 
     def sizes_by_block(self, length: int) -> list[Decimal]:
-        """The total of the contributions without their signs, for each run of `length` rows."""
+        """Returns the total of the contributions without their signs, for each block of `length` rows."""
         query = self._query("sum(abs(contribution))", f"GROUP BY {_block(length)} ORDER BY {_block(length)}")
         return [Decimal(size or 0) for (size,) in run_query(*query)]
 
     def sizes_within(self, blocks: Iterable[int], length: int) -> dict[int, list[Decimal]]:
-        """Those contributions one by one, in some of the runs."""
+        """Returns each contribution without its sign, for some of the blocks."""
         wanted = self._where(f"{_block(length)} IN ({', '.join(map(str, map(int, blocks)))})")
         sizes = "list(coalesce(abs(contribution), 0) ORDER BY file_row_number)"
         return {row[0]: row[1] for row in run_query(*wanted._query(f"{_block(length)}, {sizes}", "GROUP BY 1"))}
@@ -199,7 +199,7 @@ class SourceRows:
         return [subtotal for source, subtotal in self.subtotals.items() if self.source in (None, source)]
 
     def _first_position(self) -> int | None:
-        """None unless the rows lie side by side in the file. Only then is a page a range of it."""
+        """Returns where the rows start if they lie side by side in the file, so that a page is a range of it."""
         if self.source is None or (self.subtotals is not None and list(self.subtotals) == [self.source]):
             return 0
         first, last, count = _cached_row(*self._query("min(file_row_number), max(file_row_number), count(*)"))
@@ -218,7 +218,7 @@ class SourceRows:
         return f"SELECT {columns} FROM ({self._masked()}) WHERE {where} {tail}", rows.parameters
 
     def _masked(self) -> str:
-        """The file, less any id or time tagged `pii` after it was written. Nor can a filter then give one away."""
+        """Returns SQL for the file without any id or time tagged `pii` since, so that no filter gives one away."""
         columns = ["source", "_row", "contribution", "file_row_number"]
         for column, tag, instead in (
             ("key", TagKey.ROW_KEY, "CAST(_row + 1 AS VARCHAR)"),
@@ -241,6 +241,6 @@ def _block(length: int) -> str:
 
 @lru_cache(maxsize=1024)
 def _cached_row(query: str, parameters: tuple[Any, ...]) -> tuple[Any, ...]:
-    """A file is named by its content, so a question about it has one answer for ever."""
+    """Returns a query's one row, from a cache. A file is named by its content, so the answer never changes."""
     [row] = run_query(query, parameters)
     return row

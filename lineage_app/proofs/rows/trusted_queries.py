@@ -1,4 +1,4 @@
-"""Queries that need no sandbox, because both the file and the SQL are Tieout's own. They run in this process."""
+"""Runs DuckDB queries in this process. They need no sandbox, because both the file and the SQL are Tieout's own."""
 
 import os
 from collections.abc import Iterator, Sequence
