@@ -276,8 +276,8 @@ def _likely_writes(reads: Collection[RunInput], of_its_dataset: Q) -> dict[int, 
     """Returns two ids for each input's: of a write of the same snapshot, and of the last write before its run."""
     if not reads:
         return {}
-    writes = RunOutput.objects.filter(of_its_dataset, ~Q(run=OuterRef("run")), state=RunState.COMPLETE)
-    writes = writes.order_by(*_LATEST_FIRST).values("pk")
+    by_others = RunOutput.objects.filter(of_its_dataset, ~Q(run=OuterRef("run")), state=RunState.COMPLETE)
+    writes = by_others.order_by(*_LATEST_FIRST).values("pk")
     is_before = Q(written_at__lte=Coalesce(OuterRef("run__started_at"), OuterRef("run__first_event_at")))
     # The same bytes prove the link, even where clocks disagree about the order.
     alike = writes.filter(version_key=OuterRef("version_key"))

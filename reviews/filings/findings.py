@@ -142,14 +142,15 @@ def findings_on_each(filing_ids: Collection[int], findings: QuerySet[Finding]) -
     filings_on, by_filing = grouped(pairs, itemgetter(1)), defaultdict(list)
     for each in found:
         is_a_filings = each.raised_by == FindingCheck.FILING
-        about = {each.checked_id} if is_a_filings else {pk for pk, _ in filings_on[each.run_id]}
+        about = {each.checked_id or 0} if is_a_filings else {pk for pk, _ in filings_on[each.run_id]}
         for pk in about.union(pk for pk, _ in filings_on[each.snapshot]).intersection(filing_ids):
             by_filing[pk].append(each)
     return by_filing
 
 
 def _is_on_any(filing_ids: Collection[int], later_runs: set[tuple[int, int]]) -> Q:
-    runs, files = (model.objects.filter(filing__among=filing_ids) for model in (FilingRun, TracedFile))
+    runs = FilingRun.objects.filter(filing__among=filing_ids)
+    files = TracedFile.objects.filter(filing__among=filing_ids)
     is_on_a_trace = Q(run__in=runs.values("run")) | Q(run__in={run for _, run in later_runs})
     return (
         Q(raised_by=FindingCheck.FILING, checked_id__in=filing_ids)

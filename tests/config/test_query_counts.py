@@ -6,6 +6,7 @@ from operator import attrgetter, itemgetter
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.urls import resolve, reverse
@@ -16,6 +17,7 @@ from lineage_app.core.web.listings import Listing
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Column, Dataset, Job, Run
 from lineage_app.ingest.backfill.models import Backfill, Source
+from lineage_app.ingest.queries import pending_count
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots.models import Capture, Miss, Root
 from reviews.evidence.integrity.models import Verification
@@ -32,7 +34,7 @@ FEW, MANY = 2, 3
 LIMITS = [
     "reviews.pages.readiness.FILINGS_SHOWN",
     "reviews.pages.lineage.filed.MAX_FILINGS",
-    "reviews.examination.forward.LINES_AT_ONCE",
+    "reviews.examination.transactions.LINES_AT_ONCE",
 ]
 # They read a node for each level of the journal's tree.
 LOGARITHMIC = {"api-journal-inclusion", "api-journal-consistency"}
@@ -158,11 +160,13 @@ def visit_every_route(addresses, arguments, people):
 
 
 def visit(browser, address):
-    browser.get(address).getvalue()  # a first visit may start work
-    settle()
-    with CaptureQueriesContext(connection) as captured:
-        response = browser.get(address)
-        response.getvalue()
+    for _ in range(2):  # a first visit may start work, and show only its progress
+        with CaptureQueriesContext(connection) as captured:
+            response = browser.get(address)
+            response.getvalue()
+        if not pending_count():
+            break
+        settle()
     assert response.status_code == 200, address
     return Visit(Counter(re.sub(r"'[^']*'|\b\d+\b", "?", query["sql"]) for query in captured), rows_in(response))
 
@@ -174,6 +178,7 @@ def rows_in(response):
     return {each.name: len(each.page) for each in shown if isinstance(each, Listing)}
 
 
+@pytest.mark.slow
 def test_no_route_makes_more_queries_as_the_bank_grows(address_of, desk, monkeypatch):  # noqa: F811
     for limit in LIMITS:
         monkeypatch.setattr(limit, 1)
