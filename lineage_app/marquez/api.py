@@ -68,7 +68,7 @@ class SearchView(ReadOnlyView):
     @documented("search", SearchQuery)
     def get(self, request: Request) -> object:
         """Finds datasets and jobs by a part of their name, in any letter case."""
-        return search.results(self.query(), request.get_redaction())
+        return search.results(self.query(), request.get_redaction())  # type: ignore[attr-defined]
 
 
 class TagsView(ReadOnlyView):
