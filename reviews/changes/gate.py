@@ -54,9 +54,9 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
         if not (is_in_scope or logic.job in entering_scope):
             note = "The job is outside regulatory scope." if key in retired_at else UNKNOWN_JOB
             return GateAnswer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
-        return (
-            GateAnswer(logic.fingerprint, [RETIRED]) if retired_at.get(key) else _by_approvals(logic, candidates[key])
-        )
+        if retired_at.get(key):
+            return GateAnswer(logic.fingerprint, [RETIRED])
+        return _by_approvals(logic, candidates[key])
 
     return list(map(answer, versions, keys, are_jobs_in_scope([(each.job, each.outputs) for each in versions])))
 
@@ -73,12 +73,9 @@ def _by_approvals(logic: Logic, every: list[Candidate]) -> GateAnswer:
     for proposal in (each.proposal for each in candidates if queries.is_running_in_emergency(each, now)):
         note = f"{proposal} is an emergency change. It has to be ratified by {proposal.due_at:%Y-%m-%d %H:%M} UTC."
         return GateAnswer(fingerprint, note=note, proposal=proposal.pk)
-    if superseded:
-        return GateAnswer(fingerprint, [superseded], proposal=candidates[-1].proposal_id, needs_approval=True)
     if candidates:
-        return GateAnswer(
-            fingerprint, [_why_not(candidates[-1])], proposal=candidates[-1].proposal_id, needs_approval=True
-        )
+        reason = superseded or _why_not(candidates[-1])
+        return GateAnswer(fingerprint, [reason], proposal=candidates[-1].proposal_id, needs_approval=True)
     reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
     if not logic.sql and (run := last_run(logic.job)) and run.script:
         reasons.append("The job runs SQL, so send that: a label alone is not trusted.")

@@ -127,6 +127,7 @@ class RunSummary:
 
 
 def summarise_run(run: Run, reader: User) -> RunSummary:
+    """Returns a run's approval, sources, findings and replays, and how it differs from the approved version."""
     scoped = ScopedRun.objects.filter(run=run).first()
     behind = with_upstream(run.inputs.values_list("dataset__key", flat=True))
     summary = RunSummary(

@@ -42,6 +42,8 @@ RELATIVE_DATES: dict[str, Callable[[date], date]] = {
 
 
 class Logic(Struct, frozen=True):
+    """One version of a job: its SQL or declared version, what it reads and writes, and its parameters."""
+
     job: Name
     label: str
     sql: str

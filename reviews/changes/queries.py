@@ -81,6 +81,7 @@ def _covers(proposal: Proposal, first: date, last: date) -> bool:
 
 
 def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
+    """Returns whether the version is an emergency change that may run at this moment without an approval."""
     change, proposal = getattr(candidate, "change", None), candidate.proposal
     is_undecided = proposal.state in (State.VALIDATING, State.VALIDATED)
     if not (change and change.is_emergency and is_undecided and moment <= proposal.due_at):

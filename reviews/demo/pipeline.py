@@ -38,6 +38,8 @@ LOAN_COLUMNS = {"LN_NO": "loan_ref", "CUST": "borrower", "PRIN_BAL": "principal"
 
 @dataclass
 class Extract:
+    """A dataset's file, with what events say about it."""
+
     namespace: str
     name: str
     path: Path
@@ -71,6 +73,8 @@ class Extract:
 
 
 class Quarter:
+    """Runs the pipeline for one period, and keeps the snapshots, events and report values that result."""
+
     def __init__(self, books: Books, period: date, folder: Path) -> None:
         self.period, self.folder = period, folder / str(period)
         self.folder.mkdir()
@@ -123,9 +127,8 @@ class Quarter:
 
         by_account = sorted(ledger.rows, key=lambda entry: entry["account_id"])  # the topic's partition key
         topic = [json.dumps({**entry, "offset": offset}, default=str) for offset, entry in enumerate(by_account)]
-        self._record_code_job(
-            "publish_entries", "journal_entries", KAFKA, "ledger_entries", list(map(json.loads, topic))
-        )
+        messages = list(map(json.loads, topic))
+        self._record_code_job("publish_entries", "journal_entries", KAFKA, "ledger_entries", messages)
 
         consumer = services.run_consumer(topic, self._run_id("consume_entries"))
         self._record_code_job("consume_entries", "ledger_entries", "warehouse", "raw.entries", consumer.rows)

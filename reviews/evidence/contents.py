@@ -41,6 +41,8 @@ BUILD_VERSION = 5
 
 
 class PackContents:
+    """The lines, traces, proposals and journal entries for a pack of a filing, or of its line `code`."""
+
     def __init__(self, reader: User, filing: Filing, code: str) -> None:
         self.reader, self.filing, self.code = reader, filing, code
         # Lines that read one table share a trace. Each is kept once, with the hops that are known to be as recorded.

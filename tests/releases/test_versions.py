@@ -75,7 +75,7 @@ def test_a_later_pack_is_refused_and_its_version_is_signed(bank, tmp_path):
 
 def test_a_later_backup_is_not_restored(tmp_path, settings, monkeypatch, by_a_later_release):
     def back_up():
-        with archives.writing(tmp_path / "backup") as archive:
+        with archives.create(tmp_path / "backup") as archive:
             archives.add(archive, Path(__file__), dumps.FILE_NAMES["sqlite"])
 
     by_a_later_release(Format.BACKUP, back_up)

@@ -41,6 +41,7 @@ def propose_removal(subject: Dataset | Job, *, reason: str, uploads: Sequence[Up
 
 
 def check_can_leave(subject: Dataset | Job) -> None:
+    """Raises WrongState unless the subject is in scope by itself, and feeds no report line."""
     name = quoted(subject.name)
     if isinstance(subject, Job) and not queries.is_in_scope_by_itself(subject):
         raise WrongState(f"{name} has no scope tag of its own. It follows the datasets that it writes.")

@@ -58,6 +58,7 @@ class Confirmation(NamedTuple):
 def join_names(
     dataset: Dataset, other: Dataset, *, reason: str, uploads: Sequence[Upload] = (), actor: User
 ) -> Proposal:
+    """Proposes to treat two names as one dataset."""
     if other.pk in aliases.ids_of(dataset):
         raise BadInput("These are one dataset already.", field="other")
     first, second = sorted((dataset, other), key=lambda each: each.full_name)

@@ -23,6 +23,7 @@ from tieout_engine.text import quoted
 
 
 def apply_correction(correction: Proposal, actor: User) -> None:
+    """Sets or removes a correction's tags, or else journals it for the graph to take in."""
     if tags := tags_of(correction.content):
         _apply_tags(tags, correction, actor)
     else:

@@ -120,9 +120,8 @@ class ManualHopForm(ReasonForm):
 
     def clean_inputs(self) -> list[ManualInput]:
         parts = (line.partition("sha256:") for line in _lines(self.cleaned_data["inputs"]))
-        return [
-            ManualInput(_dataset(name.strip(" \t|,")).full_name, mark + digest.lower()) for name, mark, digest in parts
-        ]
+        named = ((_dataset(name.strip(" \t|,")), mark + digest.lower()) for name, mark, digest in parts)
+        return [ManualInput(dataset.full_name, snapshot) for dataset, snapshot in named]
 
     def clean_snapshot(self) -> str:
         return str(self.cleaned_data["snapshot"]).lower()

@@ -32,6 +32,7 @@ def same_correction_in_force(content: Mapping[str, Any]) -> Proposal | None:
 
 
 def is_in_scope(content: Mapping[str, Any]) -> bool:
+    """Returns whether the correction with this content touches a dataset or a job in regulatory scope."""
     datasets = [name_key(Name(**content[side])) for side in ("dataset", "other") if side in content]
     datasets += content.get(SOURCES, ())
     return is_any_in_scope(datasets) or ("job" in content and is_job_in_scope(Name(**content["job"])))

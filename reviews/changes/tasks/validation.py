@@ -49,6 +49,7 @@ def basis_of(change: Change) -> str | None:
 
 @handles(VALIDATE, blocks=Blocks.NOTHING)
 def validate(work: Work, lease: HeldLease) -> None:
+    """Validates an open change, unless its last validation is still current."""
     change = Change.objects.select_related("proposal", "candidate", "validation").get(pk=int(work.key))
     if change.proposal.state not in _KEPT_CURRENT:
         return

@@ -43,12 +43,10 @@ def check_version(new: Logic, old: Logic | None) -> Check:
     """Describes how the SQL, dialect, parameters and outputs differ from the old version's."""
     new, old = new.masked, old and old.masked
     if old is None:
-        return Check(
-            "version", Result.ATTENTION, ["There is no other version to compare it with.", *_clauses_in_words(new)]
-        )
+        return Check("version", Result.ATTENTION, ["There is no other version to compare it with.", *_clauses(new)])
     if old.fingerprint == new.fingerprint:
         return Check("version", Result.PASSED, ["Its logic is that of the approved version."])
-    notes = list(set_changes(_clauses_in_words(old), _clauses_in_words(new), "New: {}", "Gone: {}"))
+    notes = list(set_changes(_clauses(old), _clauses(new), "New: {}", "Gone: {}"))
     if old.sql and new.sql and not notes and old.sql.split() != new.sql.split():
         notes.append("Its filters, joins and groupings are the same. The rest of the SQL is compared below.")
     if not (old.sql and new.sql):
@@ -147,7 +145,7 @@ def set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str
     yield from map(added.format, sorted(new - old))
 
 
-def _clauses_in_words(logic: Logic) -> tuple[str, ...]:
+def _clauses(logic: Logic) -> tuple[str, ...]:
     return in_words(logic.sql, logic.dialect) if logic.sql else ()
 
 

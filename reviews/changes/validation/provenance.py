@@ -68,6 +68,7 @@ def provenance_of(logic: Logic, run: Run | None) -> Provenance:
 
 
 def approved_tags(table: Table) -> list[str]:
+    """Returns the labels of those of a table's tags that an approval covers."""
     return sorted({tag_label(tag.key, tag.field) for tag in table.tags if tag.key in APPROVED_TAGS})
 
 

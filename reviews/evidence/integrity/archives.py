@@ -28,7 +28,8 @@ _PIECE_BYTES = 1024 * 1024
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[tarfile.TarFile]:
+def create(path: Path) -> Iterator[tarfile.TarFile]:
+    """Opens a new backup for writing, in a file or on standard output."""
     with (
         nullcontext(sys.stdout.buffer) if path == STANDARD_STREAM else _new_file(path) as file,
         # The quickest level, since snapshots are compressed already.

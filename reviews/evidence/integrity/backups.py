@@ -50,9 +50,9 @@ def back_up(path: Path) -> int:
     if path != archives.STANDARD_STREAM and path.exists():
         raise BadInput(f"{path} exists already, and a backup replaces nothing.")
     with (
-        _errors_reported_as("No backup was made"),
+        _on_failure("No backup was made"),
         wait_for_lease(REMOVING_FILES) as lease,
-        archives.writing(path) as archive,
+        archives.create(path) as archive,
         scratch_folder() as scratch,
     ):
         if kept := external_checkpoints.folder():
@@ -78,10 +78,7 @@ def restore(path: Path) -> tuple[int, bool]:
     if taken := sorted({each.name for each in home.iterdir()} - _IN_AN_EMPTY_HOME):
         raise WrongState(f"{home} is not empty: it has {taken[0]}. Set TIEOUT_HOME to a new folder.")
     dumps.require_empty_database()
-    with (
-        _errors_reported_as("Nothing was restored"),
-        tempfile.TemporaryDirectory(dir=home, prefix="restoring-") as folder,
-    ):
+    with _on_failure("Nothing was restored"), tempfile.TemporaryDirectory(dir=home, prefix="restoring-") as folder:
         count = archives.unpack(path, staging := Path(folder))
         _check_database(staging)
         dumps.load(staging)
@@ -139,7 +136,7 @@ def _files_in(folder: Path, passed_over: set[str]) -> Iterator[Path]:
 
 
 @contextmanager
-def _errors_reported_as(outcome: str) -> Iterator[None]:
+def _on_failure(outcome: str) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.Error) as error:

@@ -70,6 +70,7 @@ def stored_for_others(names: Collection[str]) -> set[str]:
 
 
 def differences_of_replays(replays: QuerySet[Replay]) -> set[str]:
+    """Returns the digests of the files of differing rows that these replays wrote."""
     failed = replays.exclude(status=Status.PROVEN)
     return set(filter(None, failed.values_list("found__verdict__differences", flat=True)))
 

@@ -14,6 +14,7 @@ MAY_NEED_EVIDENCE = (UPDATE_SCOPE, FETCH_POINTERS, SUMMARISE, COMPARE, FIND_WATC
 
 
 def wait_for_other_work() -> None:
+    """Raises NotYet, so that the worker tries again later, while an event or such work is pending."""
     # In the order in which the work is handed on, or it could be missed on its way.
     if intake.pending().exists() or Work.objects.filter(kind__in=MAY_NEED_EVIDENCE).exists():
         raise NotYet

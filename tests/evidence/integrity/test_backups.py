@@ -124,7 +124,7 @@ def embedded(monkeypatch):
 
 
 def archive_of(path, *members):
-    with archives.writing(path) as archive:
+    with archives.create(path) as archive:
         for name, kind in members:
             member = tarfile.TarInfo(name)
             member.type, member.size, member.linkname = kind, 5000 * (kind == tarfile.REGTYPE), ".."

@@ -24,6 +24,7 @@ from tieout_engine.digests import sha256
 
 @consistent_read()
 def check_acts() -> int:
+    """Checks ticks, questions, answers, comments, ties and samples against their entries."""
     ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **MADE)
     questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
     answers = with_entries(Answer.objects.all(), ["question_answered"], **MADE)
@@ -42,6 +43,7 @@ def check_acts() -> int:
 
 @consistent_read()
 def check_results() -> int:
+    """Checks validations, replays and reconciliations against their entries."""
     requests = with_entries(Request.objects.all(), ["replay_requested"], **MADE)
     started = with_entries(Reconciliation.objects.all(), ["reconciliation_started"], by="started_by")
     # The journal leaves out the detail, which may quote a row.
@@ -57,6 +59,7 @@ def check_results() -> int:
 
 @consistent_read()
 def check_receipts() -> int:
+    """Checks the records of snapshots, filed files and item records against their entries."""
     snapshots = with_entries(Snapshot.objects.all(), ["snapshot"])
     captures = with_entries(Capture.objects.all(), ["capture"])
     filed = with_entries(FiledFile.objects.all(), ["filed_file_kept"])

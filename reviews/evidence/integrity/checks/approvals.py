@@ -21,9 +21,8 @@ from tieout_engine.text import quoted
 @consistent_read()
 def check_scoped_runs() -> int:
     _check_approvals_were_given()
-    for job_key, runs in groupby(
-        _settled_runs().order_by("job_id", "pk").iterator(BATCH_SIZE), lambda run: run.job.key
-    ):
+    by_job = _settled_runs().order_by("job_id", "pk").iterator(BATCH_SIZE)
+    for job_key, runs in groupby(by_job, lambda run: run.job.key):
         candidates = list(candidates_of(job_key))
         for run in runs:
             _check_approval(run, candidates)

@@ -102,7 +102,7 @@ def compare(
     return count
 
 
-def row_of_proposal(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
+def proposed_row(model: type[Model], proposal: Proposal, kind: ProposalKind) -> Any:
     """Returns the model's row for a proposal. Raises Altered unless just the proposals of this kind have one."""
     row = model._default_manager.filter(pk=proposal.pk).first()
     if row is None and proposal.kind == kind:

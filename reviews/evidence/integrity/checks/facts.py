@@ -78,6 +78,7 @@ def read(entries: QuerySet[Entry]) -> Iterator[Stated]:
 
 
 def values_of(row: object, names: str) -> dict[str, Any]:
+    """Returns a row's attributes by name. `names` is separated by spaces."""
     return {name: getattr(row, name) for name in names.split()}
 
 

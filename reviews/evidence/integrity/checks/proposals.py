@@ -5,7 +5,7 @@ from typing import Any
 from lineage_app.graph.keys import name_key
 from lineage_app.journal.sealing.verification import Altered
 from reviews.changes.models import Change
-from reviews.evidence.integrity.checks.entry_pairs import label, row_of_proposal, with_entries, with_histories
+from reviews.evidence.integrity.checks.entry_pairs import label, proposed_row, with_entries, with_histories
 from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
 from reviews.filings.models import Adjustment
 from reviews.proposals.models import Choice, Decision, Proposal, ProposalKind, State
@@ -45,6 +45,7 @@ def check_proposals() -> int:
 
 
 def _recount(history: list[Stated]) -> dict[str, Any]:
+    """Returns the fields that a proposal should have, by going through its entries and counting the approvals."""
     fields: dict[str, Any] = {"proposer_id": history[0].actor_id, "approved_by": "", "state": None}
     approvals: list[Stated] = []
     for stated in history:
@@ -99,12 +100,12 @@ def _check_versions(proposal: Proposal, entry_id: int) -> None:
 
 
 def _check_row_of_its_kind(proposal: Proposal, entry_id: int) -> None:
-    if change := row_of_proposal(Change, proposal, ProposalKind.CHANGE):
+    if change := proposed_row(Change, proposal, ProposalKind.CHANGE):
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
-    if adjustment := row_of_proposal(Adjustment, proposal, ProposalKind.ADJUSTMENT):
+    if adjustment := proposed_row(Adjustment, proposal, ProposalKind.ADJUSTMENT):
         shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
         require_agreement(label(adjustment), shown, proposal.content, entry_id)
-    if waiver := row_of_proposal(Waiver, proposal, ProposalKind.WAIVER):
+    if waiver := proposed_row(Waiver, proposal, ProposalKind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)

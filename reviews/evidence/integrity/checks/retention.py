@@ -1,14 +1,7 @@
 """Checks terms, holds, dry runs and expiries. A deleted hold or a redated dry run would let evidence go early."""
 
 from lineage_app.journal.sealing.verification import Altered
-from reviews.evidence.integrity.checks.entry_pairs import (
-    MADE,
-    compare,
-    label,
-    row_of_proposal,
-    with_entries,
-    with_results,
-)
+from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, proposed_row, with_entries, with_results
 from reviews.evidence.integrity.checks.facts import (
     Stated,
     consistent_read,
@@ -41,7 +34,7 @@ def check_retention() -> int:
         raise Altered("The terms are not in the order of their journal entries.")
     finished = {stated.facts["proposal"]: stated for stated in read(of_kinds(["expiry_finished"]))}
     for proposal in Proposal.objects.filter(kind=ProposalKind.EXPIRY) | Proposal.objects.exclude(expiry=None):
-        _check_expiry(row_of_proposal(Expiry, proposal, ProposalKind.EXPIRY), finished.get(proposal.pk))
+        _check_expiry(proposed_row(Expiry, proposal, ProposalKind.EXPIRY), finished.get(proposal.pk))
     return count
 
 

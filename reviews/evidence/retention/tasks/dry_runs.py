@@ -31,6 +31,7 @@ SELECTORS: list[type[candidates.Selector]] = [
 
 @handles(LIST, blocks=Blocks.NOTHING, is_low_priority=True)
 def list_due_evidence(work: Work, lease: HeldLease) -> None:
+    """Fills in a dry run's list, totals and digest."""
     dry_run = DryRun.objects.get(pk=work.key)
     if dry_run.digest:
         return

@@ -37,6 +37,7 @@ ENTRIES_NAMED_AT_ONCE = 2000
 
 @handles(EXPIRE, blocks=Blocks.NOTHING, is_low_priority=True)
 def expire_batch(work: Work, lease: HeldLease) -> None:
+    """Expires the next batch on the list, sparing what is held or needed by now, and queues itself again."""
     expiry = Expiry.objects.select_related("proposal", "dry_run").get(pk=int(work.key))
     if expiry.finished_at or expiry.proposal.state != State.APPROVED:
         return
