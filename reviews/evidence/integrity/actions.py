@@ -48,7 +48,8 @@ def _save_and_notify(found: Verification) -> None:
     found.ended_at = timezone.now()
     last = Verification.objects.order_by("pk").last()
     # One that stays unfinished is repeated hourly, and a notice a day is enough.
-    is_known = last and last.result == found.result == Result.UNFINISHED and last.ended_at.day == found.ended_at.day
+    is_same_day = last and last.ended_at.date() == found.ended_at.date()
+    is_known = last and is_same_day and last.result == found.result == Result.UNFINISHED
     found.save()
     if not found.has_passed and not (is_known and found.occasion == Occasion.SCHEDULE):
         people = [each for each in User.objects.all() if Role.ADMIN in each.roles or Role.RISK_OFFICER in each.roles]

@@ -1,7 +1,7 @@
 """The daily verification, the status page, and verifying while people work."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 from django.utils import timezone
@@ -43,6 +43,17 @@ def test_a_failure_is_sent_to_admins_and_risk_officers(bank, people, settings):
     notices = [each.detail for each in Work.objects.filter(kind="notifications.email")]
     assert sorted(each["to"] for each in notices) == ["admin@bank.example", "risk_officer@bank.example"]
     assert f"{name} is missing from the store" in notices[0]["text"]
+
+
+@pytest.mark.parametrize(("earlier", "notices"), [("2027-03-15T01:00Z", 0), ("2027-02-15T01:00Z", 1)])
+def test_one_that_stays_unfinished_is_announced_once_a_day(people, settings, monkeypatch, earlier, notices):
+    User.objects.filter(pk=people.admin.user.pk).update(email="admin@bank.example")
+    settings.TIEOUT_EMAIL_URL = "smtp://127.0.0.1"  # no worker runs, so nothing is sent
+    Verification.objects.create(result="unfinished", checks=[], started_at=earlier, ended_at=earlier)
+    monkeypatch.setattr(actions, "CHECKS", {"The store": lambda: 1 / 0})
+    monkeypatch.setattr(timezone, "now", lambda: datetime.fromisoformat("2027-03-15T02:00Z"))
+    actions.verify(Occasion.SCHEDULE)
+    assert Work.objects.filter(kind="notifications.email").count() == notices
 
 
 def test_the_page_and_the_api_show_the_last_result_and_can_ask_for_another(bank, people):
