@@ -51,9 +51,7 @@ def _check_original(export: Dataset, name: str) -> None:
     if len(originals) != 1:
         near = (each for each in originals[:3] or datasets_called(name) if each.pk not in own)
         choices = " or ".join(quoted(f"{each.namespace}/{each.name}") for each in near)
-        problem = (
-            f"Several datasets are named {quoted(name)}." if originals else f"No other dataset is named {quoted(name)}."
-        )
+        problem = f"{'Several datasets are' if originals else 'No other dataset is'} named {quoted(name)}."
         raise BadInput(f"{problem} Did you mean {choices}?" if choices else problem, field="subject")
 
 

@@ -33,7 +33,7 @@ def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
     trace = _tagged(line, key)
     as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
     cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
-    tested = reusable_proofs(cut, cache(store.stamp_of))
+    tested = reusable_proofs(cut)
     with filing_workspace(line.filing_id) as space:
         [proof] = prove(cut, [cell_of(line, cut)], space, progress, tested=tested)
     if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:

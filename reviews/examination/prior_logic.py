@@ -1,14 +1,12 @@
 """Runs the prior filing's logic on this filing's data. The result splits a movement into data and logic."""
 
 from collections import defaultdict
-from functools import cache
 from typing import NamedTuple
 
 from msgspec import structs
 
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.queries import reusable_proofs
-from lineage_app.snapshots import store
 from reviews.examination.evidence import cell_of, replayed_hops
 from reviews.examination.outcomes import Progress
 from reviews.filings.models import FiledLine
@@ -89,7 +87,7 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Li
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
-    cells, tested = [cell_of(prior, trace)], reusable_proofs(new, cache(store.stamp_of))
+    cells, tested = [cell_of(prior, trace)], reusable_proofs(new)
     with filing_workspace(prior.filing_id, line.filing_id) as space:
         [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
     if cell.computed is None:

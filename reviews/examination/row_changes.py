@@ -14,7 +14,6 @@ from tieout_engine.backends.values import parquet
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table
-from tieout_engine.workspace import Workspace
 
 KINDS = {
     "new": "Rows that came in",
@@ -62,8 +61,9 @@ def compare(before: LineValue, after: LineValue, filing_ids: Collection[int]) ->
         counts = space.rows(
             f"SELECT kind, source, count(*), sum(contribution) FROM {changes} GROUP BY ALL ORDER BY ALL"
         )
+        of_kind = f"SELECT * EXCLUDE (kind) FROM {changes} WHERE kind = '{{}}' ORDER BY source, _row, contribution"
         return {
-            kind: _file(space, changes, kind, subtotals)
+            kind: RowFile(space.keep(space.file(of_kind.format(kind))), subtotals)
             for kind in KINDS
             if (subtotals := {key: Subtotal(int(n), Decimal(total)) for of, key, n, total in counts if of == kind})
         }
@@ -107,8 +107,3 @@ def _changes(rows: str) -> str:
         FROM (FROM named WHERE side = 0) a FULL JOIN (FROM named WHERE side = 1) b
              ON a.dataset = b.dataset AND a.id = b.id
         WHERE a.side IS NULL OR b.side IS NULL OR coalesce(a.amount, 0) <> coalesce(b.amount, 0)"""
-
-
-def _file(space: Workspace, changes: str, kind: str, subtotals: dict[str, Subtotal]) -> RowFile:
-    query = f"SELECT * EXCLUDE (kind) FROM {changes} WHERE kind = '{kind}' ORDER BY source, _row, contribution"
-    return RowFile(space.keep(space.file(query)), subtotals)

@@ -22,7 +22,6 @@ from reviews.examination.studies import InProgress
 from reviews.examination.waterfall import Waterfall
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
-from reviews.filings.queries import find_filing
 from reviews.filings.steps import HopStep, Steps
 from reviews.filings.views.rows import row_page
 from tieout_engine.tags import TagKey
@@ -122,9 +121,8 @@ def transaction(request: HttpRequest) -> HttpResponseBase:
             Column("Why", "proof.reason"),
             Column("Note", "revision_note"),
         ]
-        context["unknown"] = Listing(
-            request, "unknown", "Lines that it may also have reached", journey.unknown, columns
-        )
+        caption = "Lines that it may also have reached"
+        context["unknown"] = Listing(request, "unknown", caption, journey.unknown, columns)
     return render_page(request, "examination/transaction.html", context, export_prefix=wanted.key[:60])
 
 
@@ -143,7 +141,7 @@ def _not_ready(
 
 def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
-    filing = find_filing(reader, filing_id)
+    filing = queries.find_filing(reader, filing_id)
     lines = list(filing.lines.select_related("proof").defer("proof__cell_json"))
     runs = _runs_behind(lines)
 

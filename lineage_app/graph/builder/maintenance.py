@@ -63,16 +63,12 @@ class Footprint:
 
 
 def without_writers(dataset_keys: Iterable[str]) -> set[str]:
-    return _keys_where(dataset_keys, ~Q(Exists(Writer.objects.filter(dataset=OuterRef("pk")))))
+    return set(Dataset.objects.filter(key__among=dataset_keys, writers=None).values_list("key", flat=True))
 
 
 def used_by_runs(dataset_keys: Iterable[str]) -> set[str]:
     reads, writes = (Exists(model.objects.filter(dataset=OuterRef("pk"))) for model in (RunInput, RunOutput))
-    return _keys_where(dataset_keys, Q(reads) | Q(writes))
-
-
-def _keys_where(dataset_keys: Iterable[str], wanted: Q) -> set[str]:
-    return set(Dataset.objects.filter(wanted, key__among=dataset_keys).values_list("key", flat=True))
+    return set(Dataset.objects.filter(reads | writes, key__among=dataset_keys).values_list("key", flat=True))
 
 
 def map_in_force(as_of: datetime | None = None) -> Case:
@@ -101,6 +97,7 @@ def _last_written(as_of: datetime | None) -> Subquery:
 
 
 def update_writers_and_prune(before: Footprint, after: Footprint) -> None:
+    """Updates the writers of the datasets that a batch touched, and deletes the rows that nothing uses any more."""
     touched = Writer.objects.filter(dataset__among={dataset for _, dataset in before.writers | after.writers})
     held = set(touched.values_list("job", "dataset", "column_map"))
     new = after.writers.difference(each[:2] for each in held)

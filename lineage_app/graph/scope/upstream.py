@@ -91,8 +91,8 @@ def under_another_name(dataset_keys: Iterable[str]) -> tuple[dict[str, Link], se
 
 def pending_roots() -> dict[str, Link]:
     """Returns the report lines' datasets that the scope task has yet to reach."""
-    surveyed = ScopedDataset.objects.filter(feeds_a_line=True).values("pk")
-    return dict.fromkeys(Root.objects.exclude(dataset_key__in=surveyed).values_list("dataset_key", flat=True), Link())
+    feeding = ScopedDataset.objects.filter(feeds_a_line=True).values("pk")
+    return dict.fromkeys(Root.objects.exclude(dataset_key__in=feeding).values_list("dataset_key", flat=True), Link())
 
 
 def feeds_a_line_now(dataset_key: str) -> bool:

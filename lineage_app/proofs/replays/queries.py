@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
+from functools import cache
 
 from django.db.models import Max, QuerySet
 from django.utils import timezone
@@ -59,11 +60,10 @@ def differing_rows(replay: Replay, *, reader: User) -> tuple[Sequence[str], Diff
     return names, open_differences(digest, shown, {"replay": replay.pk}, reader=reader)
 
 
-def reusable_proofs(trace: Trace, stamp_of: Stamps) -> dict[str, HopProof]:
+def reusable_proofs(trace: Trace, stamp_of: Stamps | None = None) -> dict[str, HopProof]:
     """Returns, by table, what a replay found on the same evidence, unless another is due or asked for."""
-    replays = {
-        key: current_or_draft(trace, key, stamp_of, timezone.now()) for key, table in trace.tables.items() if table.run
-    }
+    stamp_of, now = stamp_of or cache(store.stamp_of), timezone.now()
+    replays = {key: current_or_draft(trace, key, stamp_of, now) for key, table in trace.tables.items() if table.run}
     proofs = ((key, replay.proof, replay.proof.verdict.differences) for key, replay in replays.items() if replay.pk)
     return {key: proof for key, proof, file in proofs if not file or store.derived_path(file).exists()}
 

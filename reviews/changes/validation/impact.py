@@ -1,13 +1,12 @@
 """What a difference in logic, or in a mapping table, does to each line of the latest filings."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import cache, partial
+from functools import partial
 
 from msgspec import structs
 
 from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.proofs.rows.engine import on_failure
-from lineage_app.snapshots import store
 from reviews.changes.validation.outcomes import Impact, LineImpact
 from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
@@ -66,7 +65,7 @@ def measure(
             old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
         impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
         impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
-        tested = reusable_proofs(recorded, cache(store.stamp_of))
+        tested = reusable_proofs(recorded)
         values = zip(*(_line_values(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
         for line, (start, end) in zip(lines, values, strict=True):
             impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
