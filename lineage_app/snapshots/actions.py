@@ -17,8 +17,9 @@ from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.journal import actions as journal
 from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, PointerMention, Root, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredSnapshot, Miss, Offer, Root, Snapshot
 from lineage_app.snapshots.pointer_targets import real_path
+from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import UNKNOWN, UnclearEncoding, codec_named, encoding_of
 from tieout_engine.tables.contents import is_parquet

@@ -1,13 +1,10 @@
 """Snapshots and their expiry, and the pointers that were fetched or missed."""
 
-from typing import NamedTuple
-
 from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
 from lineage_app.journal.models import Entry, Evidence
-from tieout_engine.digests import digest_of
 
 
 class Snapshot(Evidence):
@@ -68,18 +65,6 @@ class Root(models.Model):
 
     def __str__(self) -> str:
         return self.address
-
-
-class PointerMention(NamedTuple):
-    """A pointer as one run names it. The same address can hold other bytes for the next run."""
-
-    run_id: str
-    is_output: bool
-    pointer: str
-
-    @property
-    def key(self) -> str:
-        return digest_of(*self)
 
 
 class Attempt(models.Model):

@@ -10,7 +10,8 @@ from msgspec import UNSET, UnsetType
 
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.snapshots import store
-from lineage_app.snapshots.models import Capture, ExpiredFile, PointerMention, Snapshot
+from lineage_app.snapshots.models import Capture, ExpiredFile, Snapshot
+from tieout_engine.digests import digest_of
 
 
 class SnapshotStatus(NamedTuple):
@@ -42,6 +43,18 @@ def derived_file(digest: str, holding: str) -> Path:
     if expired_at := when_expired(digest):
         raise Gone(f"These {holding} expired on {expired_at:%Y-%m-%d}, with the evidence that they came from.")
     raise WrongState(f"The file of these {holding} is missing from the store. Restore it from a backup.")
+
+
+class PointerMention(NamedTuple):
+    """A pointer as one run names it. The same address can hold other bytes for the next run."""
+
+    run_id: str
+    is_output: bool
+    pointer: str
+
+    @property
+    def key(self) -> str:
+        return digest_of(*self)
 
 
 def captures_of(mentions: Iterable[PointerMention]) -> dict[PointerMention, Capture]:

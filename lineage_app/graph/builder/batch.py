@@ -13,8 +13,8 @@ from lineage_app.graph.builder.run_rows import RunRows, save_readers
 from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key
 from lineage_app.graph.models import ColumnMap, Dataset, Run, Writer
-from lineage_app.snapshots.models import Capture, PointerMention
-from lineage_app.snapshots.queries import captures_of
+from lineage_app.snapshots.models import Capture
+from lineage_app.snapshots.queries import PointerMention, captures_of
 from tieout_engine.names import Name
 
 

@@ -13,7 +13,7 @@ from lineage_app.core.web.secrets import masker
 from lineage_app.formats.events import DatasetMention, Event, Script, Tag, digest_of_edges
 from lineage_app.graph.builder.lifecycle import reads_and_writes
 from lineage_app.graph.models import RunState
-from lineage_app.snapshots.models import PointerMention
+from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.names import Name
 from tieout_engine.text import quoted
 

@@ -13,7 +13,8 @@ from lineage_app.graph.builder.maintenance import Footprint
 from lineage_app.graph.builder.versions import Versions
 from lineage_app.graph.keys import name_key, run_key, version_key
 from lineage_app.graph.models import Reader, Run, RunInput, RunOutput, RunState, Script, SentRunId
-from lineage_app.snapshots.models import Capture, PointerMention
+from lineage_app.snapshots.models import Capture
+from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 

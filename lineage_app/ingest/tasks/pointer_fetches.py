@@ -13,8 +13,9 @@ from lineage_app.ingest.actions import BUILD_GRAPH
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots import actions
 from lineage_app.snapshots.actions import FETCH_POINTERS
-from lineage_app.snapshots.models import Capture, Miss, PointerMention
+from lineage_app.snapshots.models import Capture, Miss
 from lineage_app.snapshots.pointer_targets import copy_into_store
+from lineage_app.snapshots.queries import PointerMention
 from tieout_engine.errors import Refused
 from tieout_engine.text import quoted
 
