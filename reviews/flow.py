@@ -108,7 +108,7 @@ def waiver_changed(finding: Finding) -> None:
 def replay_overturned(dataset_key: str) -> None:
     """Step 6: a replay has failed where the one before it passed, so lines that were proven with it are tested again.
 
-    Tracing them queues the run's review once more, but that ends there: `adopt_proofs` never stores a filing's pass
+    Tracing them queues the run's review once more, but that ends there: `save_as_replays` never stores a filing's pass
     over an overturning replay, so the review finds its evidence already replayed. It takes new evidence, a request or
     the schedule to go round again.
     """
