@@ -1,6 +1,5 @@
-"""Traces a filing's lines on today's evidence, and tells which of their proofs are out of date."""
+"""Traces a filing's lines on today's evidence, and watches what is on the traces."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,16 +7,12 @@ from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
 from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.reconciliations import traces
-from lineage_app.proofs.replays import queries as replays
-from lineage_app.proofs.replays.evidence import Stamps
-from reviews.filings import declarations, pinned_runs, proofs, reuse
+from reviews.filings import declarations, pinned_runs, proofs
 from reviews.filings.models import Filing, Proof, Watch
-from tieout_engine.digests import digest_of
 from tieout_engine.names import Name
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Status, Unproven, Verdict
-from tieout_engine.versions import ENGINE
+from tieout_engine.verdicts import Unproven, Verdict
 
 
 @dataclass
@@ -70,19 +65,3 @@ def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
     new = subjects - set(filing.watches.values_list("subject", flat=True))
     Watch.objects.bulk_create([Watch(filing=filing, subject=subject) for subject in new], ignore_conflicts=True)
     return bool(new)
-
-
-def reset_stale_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], stamp_of: Stamps) -> Iterator[TracedLine]:
-    """Makes each line pending whose evidence has changed, and yields it."""
-    # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
-    request, overturned = replays.last_request(filing.pk), replays.overturning_replays(whole.run_pks)
-    for line in lines:
-        tables = line.trace.tables.values()
-        stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
-        stamps += [stamp_of(name) for table in tables if table.hop for name in table.hop.record_files]
-        doubts = sorted(overturned[run] for run in line.trace.run_pks & overturned.keys())
-        rest = ENGINE, line.cell, stamps, request and request.pk, doubts
-        digest = digest_of(line.trace, rest)
-        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
-            proofs.reset(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
-            yield line

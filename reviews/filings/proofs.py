@@ -1,4 +1,4 @@
-"""Brings a line's proof up to date. Nothing here saves it."""
+"""Changes one line's proof in memory: resets it, stores its result, and applies its adjustments."""
 
 from collections import defaultdict
 from datetime import datetime

@@ -13,7 +13,7 @@ from tieout_engine.versions import ENGINE
 RUNS_THE_ENGINE = (
     "filings.actions.filings",
     "filings.proofs",
-    "filings.line_traces",
+    "filings.proof_updates",
     "filings.tasks.upgrades",
     "signoff.blockers",
 )
