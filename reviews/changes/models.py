@@ -14,8 +14,7 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence, Freezable
 from reviews.changes.logic import Logic
-from reviews.changes.validation.outcomes import Check, Impact, Outcome
-from reviews.changes.validation.provenance import Provenance
+from reviews.changes.validation.outcomes import Check, Impact, Outcome, Provenance
 from reviews.proposals.models import Proposal
 
 

@@ -19,8 +19,8 @@ from reviews.changes import queries
 from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
 from reviews.changes.models import Candidate, Change
 from reviews.changes.validation import checks, impact, substitutions
-from reviews.changes.validation.outcomes import Impact, Outcome, Result
-from reviews.changes.validation.provenance import Provenance, provenance_of
+from reviews.changes.validation.outcomes import Impact, Outcome, Provenance, Result
+from reviews.changes.validation.provenance import provenance_of
 from reviews.filings.models import Filing
 from reviews.proposals.actions import proposals
 from reviews.proposals.models import OPEN, Proposal, State

@@ -8,8 +8,7 @@ from lineage_app.graph.models import Run
 from lineage_app.proofs.rows.engine import workspace
 from reviews.changes.logic import Logic
 from reviews.changes.validation import provenance, substitutions
-from reviews.changes.validation.outcomes import Check, Impact, Result
-from reviews.changes.validation.provenance import Provenance
+from reviews.changes.validation.outcomes import Check, Impact, Provenance, Result
 from tieout_engine import money
 from tieout_engine.hops.single_hop import check_hop, is_faulty, run_hop
 from tieout_engine.sql.descriptions import in_words

@@ -2,15 +2,40 @@
 
 from datetime import date
 from decimal import Decimal
+from typing import NamedTuple
 
 from django.db import models
 from msgspec import Struct, field
 
 from reviews.changes.logic import Logic
-from reviews.changes.validation.provenance import Flow
 from reviews.examination.outcomes import RowFile
 from tieout_engine import money
 from tieout_engine.traces import Trace
+
+
+class Flow(NamedTuple):
+    """A column edge. One that filters, joins or groups has no target, since it bears on them all."""
+
+    dataset: str
+    column: str
+    how: str
+    target: str
+
+
+class Provenance(Struct):
+    """The inputs, sources, tags and column edges of a version. Datasets are named by their `label`."""
+
+    inputs: list[str] = []
+    sources: list[str] = []
+    tags: dict[str, list[str]] = {}
+    flows: list[Flow] = []
+    unknown: list[str] = []
+    # For each dataset that has any, the other names that events have given it.
+    symlinks: dict[str, list[str]] = {}
+
+    @property
+    def columns(self) -> set[str]:
+        return {f"{flow.column} of {flow.dataset}" for flow in self.flows}
 
 
 class Result(models.TextChoices):

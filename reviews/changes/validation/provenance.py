@@ -1,9 +1,6 @@
 """What a version rests on: its inputs, down to sources and columns, and the tags that steer a trace."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
-
-from msgspec import Struct
 
 from lineage_app.formats.platforms import folded_name
 from lineage_app.graph.aliases import has_a_writer, symlinked_names
@@ -12,6 +9,7 @@ from lineage_app.graph.models import Dataset, Run
 from lineage_app.graph.scope.upstream import with_upstream
 from lineage_app.graph.traces import Mention, describe_tables, trace_of_run
 from reviews.changes.logic import Logic
+from reviews.changes.validation.outcomes import Flow, Provenance
 from tieout_engine.names import Name
 from tieout_engine.sql.parser import Relation, dialect_of, folded
 from tieout_engine.sql.script_lineage import script_lineage
@@ -19,31 +17,6 @@ from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table
 
 APPROVED_TAGS = (TagKey.SYSTEM_OF_RECORD, TagKey.ROW_KEY, TagKey.AMOUNT)
-
-
-class Flow(NamedTuple):
-    """A column edge. One that filters, joins or groups has no target, since it bears on them all."""
-
-    dataset: str
-    column: str
-    how: str
-    target: str
-
-
-class Provenance(Struct):
-    """The inputs, sources, tags and column edges of a version. Datasets are named by their `label`."""
-
-    inputs: list[str] = []
-    sources: list[str] = []
-    tags: dict[str, list[str]] = {}
-    flows: list[Flow] = []
-    unknown: list[str] = []
-    # For each dataset that has any, the other names that events have given it.
-    symlinks: dict[str, list[str]] = {}
-
-    @property
-    def columns(self) -> set[str]:
-        return {f"{flow.column} of {flow.dataset}" for flow in self.flows}
 
 
 def label(dataset: Name | Table | Dataset) -> str:

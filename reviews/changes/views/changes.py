@@ -21,8 +21,7 @@ from reviews.changes.edits import edits_of
 from reviews.changes.forms import ChangeForm
 from reviews.changes.gate import ask_gate
 from reviews.changes.logic import Logic, last_run
-from reviews.changes.validation.outcomes import Impact, LineImpact, Outcome
-from reviews.changes.validation.provenance import Flow
+from reviews.changes.validation.outcomes import Flow, Impact, LineImpact, Outcome
 from reviews.examination.row_changes import KINDS
 from reviews.proposals.views import decision_context
 
