@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.graph.models import Job, Run
 from lineage_app.journal.models import Entry, Evidence
 
@@ -54,7 +55,7 @@ class Intake(models.Model):
         return reverse("event", args=[self.pk])
 
 
-class Tally(models.Model):
+class Tally(BaseModel):
     """How many rows of a model have ids up to `up_to`. See tasks/row_counts.py."""
 
     model = models.CharField(max_length=50, primary_key=True)

@@ -7,16 +7,17 @@ from django.db import models
 from django.utils import timezone
 
 from lineage_app.core.database.fields import DigestField
+from lineage_app.core.database.models import BaseModel
 
 
-class Evidence(models.Model):
+class Evidence(BaseModel):
     """A table on which the database refuses UPDATE and DELETE. See triggers.py."""
 
     class Meta:
         abstract = True
 
 
-class Freezable(models.Model):
+class Freezable(BaseModel):
     """A table on which the database refuses UPDATE and DELETE of a row once that is frozen."""
 
     is_frozen = models.BooleanField(default=False)
@@ -40,9 +41,6 @@ class Entry(Evidence):
     class Meta:
         verbose_name_plural = "entries"
 
-    def __str__(self) -> str:
-        return f"entry {self.pk}"
-
 
 class Payload(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True)
@@ -53,7 +51,7 @@ class Payload(Evidence):
         return zlib.decompress(self.compressed)
 
 
-class Unsealed(models.Model):
+class Unsealed(BaseModel):
     """An entry that waits to be sealed. This queue spares the sealer a search of the journal."""
 
     # Without a constraint, which would be most of what this row costs its writer. No entry can be deleted.

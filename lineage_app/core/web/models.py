@@ -6,10 +6,11 @@ import msgspec
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.core.web import stale
 
 
-class Submission(models.Model):
+class Submission(BaseModel):
     """A form that is being carried out, or has been. See `idempotency`."""
 
     digest = models.CharField(primary_key=True, max_length=64)
@@ -34,7 +35,7 @@ class Kept(msgspec.Struct):
     untouched: list[str] = []
 
 
-class KeptForm(models.Model):
+class KeptForm(BaseModel):
     """What was typed in a form that could not be carried out. See `kept_forms`."""
 
     digest = models.CharField(primary_key=True, max_length=64)
@@ -43,7 +44,7 @@ class KeptForm(models.Model):
     kept_at = models.DateTimeField(default=timezone.now)
 
 
-class MaskKey(models.Model):
+class MaskKey(BaseModel):
     """The key of the digests in masks. Fingerprints and names hold those, so it never changes."""
 
     secret = models.CharField(max_length=64, default=token_hex)

@@ -3,6 +3,8 @@
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
+
 
 class Work(models.Model):
     """Something that a worker has yet to do. The row goes when it is done."""
@@ -29,7 +31,7 @@ class Work(models.Model):
         return f"{self.kind}:{self.key}"
 
 
-class Lease(models.Model):
+class Lease(BaseModel):
     """A lock across processes that a crash cannot leave held."""
 
     name = models.CharField(max_length=120, primary_key=True)
@@ -37,7 +39,7 @@ class Lease(models.Model):
     expires_at = models.DateTimeField()
 
 
-class Deaths(models.Model):
+class Deaths(BaseModel):
     """How many holders of a lease have died in a row without getting further."""
 
     lease = models.CharField(max_length=120, primary_key=True)

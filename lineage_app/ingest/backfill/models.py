@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
 
 
@@ -22,7 +23,7 @@ class Source(models.Model):
         return self.address
 
 
-class Backfill(models.Model):
+class Backfill(BaseModel):
     class Kind(models.TextChoices):
         UPLOAD = "upload"
         PATH = "path", "File or folder"
@@ -55,9 +56,6 @@ class Backfill(models.Model):
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
 
-    def __str__(self) -> str:
-        return f"Backfill {self.pk}"
-
     def get_absolute_url(self) -> str:
         return reverse("backfill", args=[self.pk])
 
@@ -76,3 +74,6 @@ class Backfilled(Evidence):
     entry = models.OneToOneField(Entry, models.PROTECT, primary_key=True, related_name="backfilled")
     backfill = models.ForeignKey(Backfill, models.PROTECT, related_name="+")
     origin = models.TextField()
+
+    def __str__(self) -> str:
+        return self.origin

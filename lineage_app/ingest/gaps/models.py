@@ -2,8 +2,10 @@
 
 from django.db import models
 
+from lineage_app.core.database.models import BaseModel
 
-class Round(models.Model):
+
+class Round(BaseModel):
     """The one row that says when to scan next for silent runs and overdue jobs."""
 
     due_at = models.DateTimeField()

@@ -54,6 +54,7 @@ def test_import_keeps_the_good_lines_names_the_bad_and_marks_what_it_brought(ban
     settle()
     assert (people.auditor.get("/status")["runs"], Backfilled.objects.count()) == (3, 2)
     assert "in/a.jsonl" in people.auditor.page(f"/events/{Backfilled.objects.first().pk}")
+    assert "in/a.jsonl" in people.auditor.page("/events")
 
 
 def test_import_names_the_line_of_an_event_that_it_keeps_in_quarantine(people, tmp_path, capsys):
