@@ -15,7 +15,6 @@ from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
-from lineage_app.core.database.models import BaseModel
 from lineage_app.core.errors import NotAllowed
 
 
@@ -189,39 +188,45 @@ class Token(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-class BaseLockout(BaseModel):
+class Lockout(models.Model):
+    """The wrong attempts on one account. Codes are counted apart, so a known password buys no more guesses."""
+
+    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
     wrong_passwords = models.PositiveIntegerField(default=0)
     locked_until = models.DateTimeField(null=True)
+    wrong_codes = models.PositiveIntegerField(default=0)
+    unlocked_at = models.DateTimeField(null=True)
 
-    class Meta:
-        abstract = True
+    def __str__(self) -> str:
+        return f"lockout of {self.user}"
 
     @property
     def is_locked(self) -> bool:
         return self.locked_until is not None and timezone.now() < self.locked_until
 
 
-class Lockout(BaseLockout):
-    """The wrong attempts on one account. Codes are counted apart, so a known password buys no more guesses."""
-
-    user = models.OneToOneField(User, models.PROTECT, primary_key=True)
-    wrong_codes = models.PositiveIntegerField(default=0)
-    unlocked_at = models.DateTimeField(null=True)
-
-
-class AddressLockout(BaseLockout):
+class AddressLockout(models.Model):
     """The attempts to sign in to one account from one address."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="address_lockouts", db_index=False)
     address = models.CharField(max_length=50)
+    wrong_passwords = models.PositiveIntegerField(default=0)
+    locked_until = models.DateTimeField(null=True)
     last_wrong_at = models.DateTimeField(null=True)
     is_known = models.BooleanField(default=False, help_text="The right password has come from here.")
 
     class Meta:
         constraints = [models.UniqueConstraint("user", "address", name="one_lockout_an_address")]
 
+    def __str__(self) -> str:
+        return f"lockout of {self.user} at {self.address}"
 
-class Authenticator(BaseModel):
+    @property
+    def is_locked(self) -> bool:
+        return self.locked_until is not None and timezone.now() < self.locked_until
+
+
+class Authenticator(models.Model):
     """A TOTP app that a local account has enrolled."""
 
     user = models.OneToOneField(User, models.PROTECT, primary_key=True)
@@ -230,8 +235,11 @@ class Authenticator(BaseModel):
     recovery_sha256s = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
+    def __str__(self) -> str:
+        return f"authenticator of {self.user}"
 
-class Identity(BaseModel):
+
+class Identity(models.Model):
     """Who an account is at the OIDC provider. Names and addresses can be reassigned there, and a subject cannot."""
 
     user = models.OneToOneField(User, models.PROTECT, primary_key=True)
@@ -241,6 +249,9 @@ class Identity(BaseModel):
 
     class Meta:
         constraints = [models.UniqueConstraint("issuer", "subject", name="one_account_for_an_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.subject} at {self.issuer}"
 
 
 class AccessRequest(models.Model):

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from lineage_app.accounts.models import AccessRequest, Authenticator, BaseLockout, Lockout, User
+from lineage_app.accounts.models import AccessRequest, AddressLockout, Authenticator, Lockout, User
 from lineage_app.accounts.roles import Ability
 
 REQUEST_LIFETIME = timedelta(days=7)
@@ -60,7 +60,7 @@ def _all_open_requests() -> QuerySet[AccessRequest]:
     return requests.filter(state__in=AccessRequest.OPEN, lapses_at__gt=timezone.now())
 
 
-def active_locks(user: User) -> list[BaseLockout]:
+def active_locks(user: User) -> list[Lockout | AddressLockout]:
     """Returns the locks that are in force: the account's first, and then those of addresses."""
     now = timezone.now()
     return [

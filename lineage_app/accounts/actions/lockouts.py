@@ -12,7 +12,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from lineage_app.accounts.models import AddressLockout, BaseLockout, Lockout, User
+from lineage_app.accounts.models import AddressLockout, Lockout, User
 from lineage_app.accounts.queries import active_locks, is_closed_to_new_addresses
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import NotAllowed, WrongState
@@ -57,7 +57,7 @@ def attempt_sign_in(user: User, password: str, address: str) -> bool:
     return is_right
 
 
-def _count_wrong(lock: BaseLockout, kind: str, facts: dict[str, str], actor: User | None) -> None:
+def _count_wrong(lock: Lockout | AddressLockout, kind: str, facts: dict[str, str], actor: User | None) -> None:
     count = getattr(lock, f"wrong_{kind}s") + 1
     journal.record(f"wrong_{kind}_given", facts, actor=actor)
     if count >= settings.TIEOUT_LOCKOUT_ATTEMPTS:
