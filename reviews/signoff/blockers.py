@@ -1,7 +1,7 @@
 """Works out what blocks a filing's next signature: pending work, findings, adjustments, questions and reviews."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import reduce
@@ -28,9 +28,9 @@ from reviews.filings.findings import findings_on_each, runs_since_signing
 from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Watch
 from reviews.filings.queries import is_replaced, why_replaced
 from reviews.proposals.models import OPEN, Policy
-from reviews.signoff.digests import line_digests
+from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Meaning
-from reviews.signoff.queries import next_meaning, question_addresses, ticks_on, unanswered, unfinished_filings
+from reviews.signoff.queries import independent_ticks, next_meaning, question_addresses, unanswered, unfinished_filings
 from tieout_engine.text import counted, shortened
 from tieout_engine.verdicts import Status
 from tieout_engine.versions import ENGINE
@@ -221,9 +221,10 @@ def _questions(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
 
 
 def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
-    for filing in filings if Policy.current().requires_line_review else ():
-        # A filing at a time, since this reads and hashes every trace.
-        digests = line_digests(filing) if next_meaning(filing) == Meaning.REVIEWED else {}
-        if digests and (left := len(digests.keys() - ticks_on(filing, digests).keys())):
-            why = "The policy asks that each is marked as reviewed."
-            yield filing.pk, Blocker(f"{counted(left, 'line')} left to review", why)
+    if not Policy.current().requires_line_review:
+        return
+    in_review = [filing.pk for filing in filings if next_meaning(filing) == Meaning.REVIEWED]
+    ticked = set(independent_ticks().filter(line__filing__among=in_review).values_list("line", "line_digest"))
+    lines = FiledLine.objects.filter(filing__among=in_review).select_related("proof").iterator(chunk_size=50)
+    for pk, left in Counter(line.filing_id for line in lines if (line.pk, line_digest(line)) not in ticked).items():
+        yield pk, Blocker(f"{counted(left, 'line')} left to review", "The policy asks that each is marked as reviewed.")

@@ -17,7 +17,7 @@ from reviews.filings.queries import (
     same_as,
 )
 from reviews.proposals.models import Policy, State
-from reviews.signoff.models import Answer, Meaning, Question, Tick, Waiver
+from reviews.signoff.models import Answer, Meaning, Question, Signature, Tick, Waiver
 
 
 def next_meaning(filing: Filing) -> Meaning | None:
@@ -87,11 +87,15 @@ def question_addresses(asked: list[tuple[int, Question]]) -> list[str]:
     return [f"{own.get((pk, each.line.code), each.line).get_absolute_url()}#review" for pk, each in asked]
 
 
+def independent_ticks() -> QuerySet[Tick]:
+    """Returns the ticks of anyone but the person who signed the filing as its preparer."""
+    prepared = Signature.objects.filter(filing=OuterRef("line__filing"), meaning=Meaning.PREPARED)
+    return Tick.objects.filter(~Exists(prepared.filter(made_by=OuterRef("made_by"))))
+
+
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
     """Returns each line's last valid tick, by code. Those of whoever then signed as preparer do not count."""
-    preparer = filing.signatures.filter(meaning=Meaning.PREPARED).values("made_by")
-    ticks = Tick.objects.filter(line__filing=filing, line__code__in=digests).exclude(made_by__in=preparer)
-    ticks = ticks.select_related("line", "made_by")
+    ticks = independent_ticks().filter(line__filing=filing, line__code__in=digests).select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
 
 

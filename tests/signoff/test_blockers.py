@@ -4,6 +4,8 @@ import csv
 import io
 from datetime import timedelta
 
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from lineage_app.core.work.tasks import do_pending
@@ -12,6 +14,7 @@ from lineage_app.snapshots import store
 from reviews.evidence.integrity.actions import verify
 from reviews.evidence.integrity.checks import CHECKS
 from reviews.evidence.integrity.models import Occasion, Verification
+from tests.support.bank import PERIOD, Line, settle
 from tests.support.events import dataset
 from tests.support.sharing import shared
 
@@ -54,3 +57,23 @@ def test_an_unfinished_verification_blocks_too_and_is_repeated_within_hours(peop
     monkeypatch.setattr(timezone, "now", lambda: later)
     do_pending()
     assert Verification.objects.latest("pk").has_passed
+
+
+def test_the_queue_counts_each_filings_lines_to_review_without_a_query_for_each(bank, desk, people):
+    def read_queue():
+        with CaptureQueriesContext(connection) as queries:
+            items = people.risk_officer.get("/queue")["results"]
+        return len(queries), [item["what"].rpartition(": ")[2] for item in items if item["task"] == "Sign as reviewed"]
+
+    first = shared(desk.ready_line)
+    desk.policy(requires_line_review=True)
+    desk.sign(first)
+    people.risk_officer.api("POST", f"{first.path}/ticks")
+    count, states = read_queue()
+    assert states == ["ready"]
+    people.preparer.api("PUT", "/reports/other", people.preparer.get("/reports/form") | {"title": "Other"})
+    body = {"entity": "bank", "period": PERIOD, "rounding": "0.01", "values": {"L1": "1136.75"}}
+    second = Line(bank, people.preparer.api("POST", "/reports/other/filings", body).json()["id"])
+    settle()
+    desk.sign(second)
+    assert read_queue() == (count, ["ready", "blocked by 1 item"])
