@@ -37,9 +37,9 @@ class NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class Api:
-    def __init__(self, url: str | None = None, token: str | None = None, timeout: float = TIMEOUT_SECONDS) -> None:
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
         self.url = (url or os.environ.get("TIEOUT_URL", "")).strip().rstrip("/")
-        self._token, self._timeout = (token or os.environ.get("TIEOUT_TOKEN", "")).strip(), timeout
+        self._token = (token or os.environ.get("TIEOUT_TOKEN", "")).strip()
         # By the monotonic clock: when the server last answered, and when it last answered or took part of a file.
         self.answered_at = self.active_at = -1e9
         # How much longer than usual the answer to the request under way may take.
@@ -88,7 +88,7 @@ class Api:
         headers |= {"Authorization": f"Bearer {self._token}"}
         try:
             request = urllib.request.Request(f"{self.url}/api/v1{path}", content, headers, method=method)
-            timeout = self._timeout + self.extra_seconds
+            timeout = TIMEOUT_SECONDS + self.extra_seconds
             try:
                 with urllib.request.build_opener(NoRedirects).open(request, timeout=timeout) as response:
                     self.answered_at = self.active_at = time.monotonic()

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from tieout_client.api import Api
 from tieout_client.files import BadFile, read_text
-from tieout_client.packs.command import keys_in
 
 ABOUT = (
     "Check that the journal has not been rewritten since a checkpoint that you kept. "
@@ -30,7 +29,7 @@ def run(asked: argparse.Namespace) -> int:
 
     if asked.first and asked.kept.exists():
         raise BadFile(f"{asked.kept} exists. Leave out --first, to check against it.")
-    keys, api = keys_in(asked.key), Api()
+    keys, api = notes.keys_in(asked.key), Api()
     try:
         old = None if asked.first else notes.open_checkpoint(read_text(asked.kept).strip() + "\n", keys)[0]
     except notes.BadNote as problem:

@@ -4,9 +4,10 @@ import errno
 import logging
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
@@ -25,12 +26,12 @@ logger = logging.getLogger("tieout_client")
 class JobSpec:
     namespace: str
     job: str
-    version: str = ""
-    sql: str = ""
-    dialect: str = ""
-    parameters: Mapping[str, object] = field(default_factory=dict)
-    tags: Mapping[str, object] = field(default_factory=dict)
-    time_zone: str = ""
+    version: str
+    sql: str
+    dialect: str
+    parameters: Mapping[str, object]
+    tags: Mapping[str, object]
+    time_zone: str
 
 
 class Run:
@@ -83,7 +84,8 @@ class Run:
         if not snapshots:
             return []
         outbox = self._destination.outbox
-        frozen = self._freeze_in(outbox.scratch, snapshots) or self._freeze_in(_temporary_folder, snapshots)
+        elsewhere = partial(TemporaryDirectory, prefix="tieout-", ignore_cleanup_errors=True)
+        frozen = self._freeze_in(outbox.scratch, snapshots) or self._freeze_in(elsewhere, snapshots)
         for each in frozen:
             outbox.add(EntryKind.SNAPSHOT, each.path, each.sha256)
         if frozen:
@@ -94,12 +96,12 @@ class Run:
         return list(map(without_copy, snapshots))
 
     def _freeze_in(
-        self, place: Callable[[], AbstractContextManager[Path]], snapshots: Sequence[Snapshot]
+        self, place: Callable[[], AbstractContextManager[str | Path]], snapshots: Sequence[Snapshot]
     ) -> list[FrozenSnapshot]:
         """Copies the snapshots into a new folder. Where there is no room, it returns nothing and leaves nothing."""
         with ExitStack() as stack:
             try:
-                folder = stack.enter_context(place())
+                folder = Path(stack.enter_context(place()))
             except OSError:
                 return []
             try:
@@ -147,12 +149,6 @@ class Run:
             "outputs": list(self._written.values()),
         }
         self._destination.outbox.add_event(event)
-
-
-@contextmanager
-def _temporary_folder() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="tieout-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)
 
 
 def _pairs(values: Mapping[str, object]) -> list[dict[str, str]]:

@@ -32,7 +32,7 @@ class Sender:
         self._thread: threading.Thread | None = None
         self._is_stopped = False
         self._unsynced: deque[Path] = deque()
-        self._held: deque[bytes] = deque(maxlen=1)
+        self._held: bytes | None = None
         # Each notice and each request to hurry has a number. A try covers those given out before it began.
         self._asked = self._hurried = self._tried = 0
         self._trying_since = math.inf
@@ -45,7 +45,7 @@ class Sender:
     def hold(self, event: bytes) -> None:
         """Sends an event from memory, in place of the last one that was held. It is for when the disk is full."""
         with self._state:
-            self._held.append(event)
+            self._held = event
             self._ask()
 
     def flush(self, seconds: float | None) -> bool:
@@ -136,13 +136,12 @@ class Sender:
         return None
 
     def _send_held(self) -> None:
-        with self._state:
-            held = list(self._held)
-        for event in held:
+        if event := self._held:
             with suppress(ServerRefused):  # it must not hold up the spool, and is tried again with what comes next
                 self.api.send("POST", "/lineage/batch", b"[%s]" % event)
-                with self._state, suppress(ValueError):
-                    self._held.remove(event)
+                with self._state:
+                    if self._held is event:
+                        self._held = None
 
     def _sync(self) -> None:
         """Flushes the unsent entries to the disk, here and not in the pipeline's thread."""

@@ -35,10 +35,6 @@ class EntryKind(StrEnum):
 _ROWS, _SHARE_OF_ROWS = (EntryKind.SNAPSHOT, EntryKind.ITEMS), 0.9
 
 
-class SpoolFull(OSError):
-    """The spool is at its size limit."""
-
-
 def default_folder() -> Path:
     if folder := os.environ.get("TIEOUT_SPOOL"):
         return Path(folder).expanduser()
@@ -83,7 +79,7 @@ class Spool:
         return self._work
 
     def add(self, kind: EntryKind, content: bytes | Path, label: str = "") -> Path:
-        """Queues bytes or a file, or raises SpoolFull. A file stays where it is, and must not be written again."""
+        """Queues bytes or a file, or raises OSError. A file stays where it is, and must not be written again."""
         if isinstance(content, bytes):
             self._reserve(kind, len(content))
             return self.write(self._entry(kind, label), content)
@@ -147,7 +143,7 @@ class Spool:
             shutil.rmtree(self._work, ignore_errors=True)
             self._work = None
 
-    def _entry(self, kind: EntryKind, label: str = "") -> Path:
+    def _entry(self, kind: EntryKind, label: str) -> Path:
         return self.queue / f"{time.time_ns():020}-{self._owner}-{next(self._numbers)}{label and '.'}{label}.{kind}"
 
     @contextmanager
@@ -161,13 +157,13 @@ class Spool:
             raise
 
     def _reserve(self, kind: EntryKind, size: int) -> None:
-        """Counts an entry against the limit, or raises SpoolFull. The folder is seldom measured, as that is slow."""
+        """Counts an entry against the limit, or raises OSError. The folder is seldom measured, as that is slow."""
         size, is_rows = max(size, BLOCK), kind in _ROWS
         is_due = not self._has_room(is_rows, size) and time.monotonic() > self._measured_at + 1
         if is_due or self._measured_at < 0 or size > MB:
             self._used, self._measured_at = _sizes_in(self.queue) + _sizes_in(self.refused), time.monotonic()
         if not self._has_room(is_rows, size):
-            raise SpoolFull(f"the spool {self.folder} is at its limit of {self.limit / MB:,.0f} MB")
+            raise OSError(f"the spool {self.folder} is at its limit of {self.limit / MB:,.0f} MB")
         self._used[is_rows] += size
 
     def _has_room(self, is_rows: bool, size: int) -> bool:

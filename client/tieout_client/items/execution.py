@@ -48,11 +48,10 @@ class Execution:
         self.setup = setup
         self.pipeline_id = str(uuid4())
         self.run_id = str(setup.run_id or context.run_id.get() or uuid4())
+        self._sinks = setup.item_sinks
         if setup.collector:
             setup.collector = Collector()
-        self._sinks: tuple[ItemSink, ...] = (
-            (setup.collector, *setup.item_sinks) if setup.collector else setup.item_sinks
-        )
+            self._sinks = (setup.collector, *self._sinks)
         # One record at a time, so that sinks need no lock and all see the same order.
         self._lock = RLock()
         self._count = 0
@@ -81,7 +80,7 @@ class Execution:
         setup.report = report
         for flush in self._methods("flush"):
             self._call(flush)
-        report_sinks = default_report_sinks() if setup.report_sinks is None else setup.report_sinks
+        report_sinks = default_report_sinks if setup.report_sinks is None else setup.report_sinks
         listeners = [method for method in self._methods("on_report") if method not in report_sinks]
         for sink in (*listeners, *report_sinks):
             self._call(sink, report)

@@ -48,14 +48,9 @@ class JsonLines:
                 file.close()
 
 
-_default_report_sinks: tuple[ReportSink, ...] = (log_report,)
+default_report_sinks: list[ReportSink] = [log_report]
 
 
 def set_default_report_sinks(sinks: Iterable[ReportSink]) -> None:
     """Sets the report sinks of every pipeline in the application that names none of its own."""
-    global _default_report_sinks
-    _default_report_sinks = tuple(sinks)
-
-
-def default_report_sinks() -> tuple[ReportSink, ...]:
-    return _default_report_sinks
+    default_report_sinks[:] = sinks

@@ -7,7 +7,7 @@ from tieout_client.packs import Document, require
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
 from tieout_client.packs.runs import ReportedRun
-from tieout_engine.traces import Table
+from tieout_engine.traces import Hop, Table
 
 WITHOUT_EVENTS = "runs against their events, which are left out"
 TOLD_MORE = "runs whose events also name other snapshots or SQL than the trace has"
@@ -32,7 +32,7 @@ class HopChecker:
             if hop:
                 require(not table.run or hop.run_id in self._filing["runs"], f"It lacks the run {hop.run_id}.")
                 if key in replayed:
-                    self._check_hop(table, [tables[read.table] for read in hop.reads])
+                    self._check_hop(hop, table, [tables[read.table] for read in hop.reads])
         if line.computed is not None:
             last, (namespace, name) = [*tables.values()][-1], line.definition["dataset"]
             own = [last.name] if last.namespace.lower() == namespace.lower() else []
@@ -45,35 +45,30 @@ class HopChecker:
         entries = [self._journal.entry(each) for each in numbers if before is None or each < before]
         return None if any(each.payload is None for each in entries) else ReportedRun(run_id, entries)
 
-    def _check_hop(self, output: Table, inputs: list[Table]) -> None:
-        assert output.hop
-        run_id = output.hop.run_id
+    def _check_hop(self, hop: Hop, output: Table, inputs: list[Table]) -> None:
         if output.reconciliation_pk:
-            self._check_export(output, inputs)
-        elif (reported := self.reported(run_id)) is None:
-            self.untested[WITHOUT_EVENTS].add(run_id)
+            self._check_export(hop, output, inputs)
+        elif (reported := self.reported(hop.run_id)) is None:
+            self.untested[WITHOUT_EVENTS].add(hop.run_id)
         else:
-            _check_run(reported, output, inputs)
+            _check_run(reported, hop, output, inputs)
             # No fault, since an event can come after the line was signed.
-            if left_out_of_trace(reported, output, inputs):
-                self.untested[TOLD_MORE].add(run_id)
+            if left_out_of_trace(reported, hop, output, inputs):
+                self.untested[TOLD_MORE].add(hop.run_id)
 
-    def _check_export(self, export: Table, inputs: list[Table]) -> None:
-        assert export.hop
+    def _check_export(self, hop: Hop, export: Table, inputs: list[Table]) -> None:
         asked = [each.payload for each in self._journal.of_kind("reconciliation_started")]
         snapshots = {each.snapshot for each in (export, *inputs)}
         is_there = any(each and {each["left"], each["right"]} == snapshots for each in asked)
         require(
-            not export.hop.sql and not export.hop.items and (is_there or None in asked),
+            not hop.sql and not hop.items and (is_there or None in asked),
             f"The journal has no reconciliation of that snapshot of {export.name}.",
         )
         if not is_there:
-            self.untested["reconciliations against their entries, which are left out"].add(export.hop.run_id)
+            self.untested["reconciliations against their entries, which are left out"].add(hop.run_id)
 
 
-def _check_run(reported: ReportedRun, output: Table, inputs: list[Table]) -> None:
-    assert output.hop
-    hop = output.hop
+def _check_run(reported: ReportedRun, hop: Hop, output: Table, inputs: list[Table]) -> None:
     lacking = f"No event of the run {hop.run_id}"
     written = reported.names_of(output.snapshot, is_output=True)
     require(written & {"", output.name}, f"{lacking} names that snapshot of {output.name} as its output.")
@@ -85,13 +80,12 @@ def _check_run(reported: ReportedRun, output: Table, inputs: list[Table]) -> Non
         require((name, value) in reported.parameters, f"{lacking} has that value of the parameter {name}.")
 
 
-def left_out_of_trace(reported: ReportedRun, output: Table, inputs: list[Table]) -> str:
+def left_out_of_trace(reported: ReportedRun, hop: Hop, output: Table, inputs: list[Table]) -> str:
     """Returns the first snapshot or SQL that a run's entries name and its hop lacks, in words. Empty if none."""
-    assert output.hop
     read = {each.snapshot for each in inputs}
     for name, snapshots in reported.snapshots_by_name(is_output=False).items():
         if read.isdisjoint(snapshots) or (snapshots - read) & reported.started_with:
             return f"an input snapshot of {name}"
     if output.snapshot not in reported.snapshots_by_name(is_output=True).get(output.name, {output.snapshot}):
         return f"another snapshot of {output.name}"
-    return "SQL" if reported.scripts and not output.hop.sql else ""
+    return "SQL" if reported.scripts and not hop.sql else ""

@@ -83,9 +83,7 @@ class PremiseChecker:
         else:
             # A source is described as by one of the runs that read it, which may be behind another line.
             runs = filter(None, map(self._reported, self._pack.filing["runs"]))
-            accounts = list(
-                filter(None, (run.mentions_of(table.name, table.snapshot, is_output=False) for run in runs))
-            )
+            accounts = [said for run in runs if (said := run.mentions_of(table.name, table.snapshot, is_output=False))]
             is_export = any(each.tags.get(TagKey.EXPORT_OF) for account in accounts for each in account)
             is_export &= not self._removed[table.namespace, table.name, TagKey.EXPORT_OF]
             if table.ending == Ending.SYSTEM_OF_RECORD and (is_export or not table.tag(TagKey.SYSTEM_OF_RECORD)):
@@ -122,7 +120,7 @@ class PremiseChecker:
 
     def _misstated(self, reported: ReportedRun, output: Table, hop: Hop) -> Iterator[str]:
         inputs = [self._tables[read.table] for read in hop.reads]
-        if part := left_out_of_trace(reported, output, inputs):
+        if part := left_out_of_trace(reported, hop, output, inputs):
             yield f"{part}, which the trace lacks"
         for table in inputs:
             names = reported.names_of(table.snapshot, is_output=False)

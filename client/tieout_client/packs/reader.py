@@ -1,9 +1,10 @@
-"""Opens an evidence pack, and runs the checks that need no replay."""
+"""Opens an evidence pack, runs the checks that need no replay, and says what they found."""
 
 import csv
 import lzma
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,3 +39,35 @@ def _refuse_a_saved_reply(path: Path) -> None:
     with path.open("rb") as file:
         is_reply = file.read(64).lstrip().startswith((b"{", b"<")) and not zipfile.is_zipfile(file)
     require(not is_reply, f"{path.name} is JSON or a web page, not a zip. Download it again, until the status is 200.")
+
+
+def findings(pack: Pack) -> Iterator[str]:
+    filing, journal = pack.filing, pack.journal
+    yield f"Verified: {filing['title']}, {filing['entity']}, {filing['period']}, under the key {pack.members.key}"
+    if not filing["is_whole"]:
+        yield f"This pack has only the line {filing['lines'][0]['code']}."
+    yield f"{len(pack.members.listed):,} files are as the server signed them."
+    yield f"{len(journal.envelopes):,} entries are in its journal of {journal.checkpoint.size:,}."
+    lines = ", ".join(f"{count:,} {status}" for status, count in sorted(pack.statuses.items()))
+    yield f"Lines, as the server found them: {lines}. Their {pack.row_count:,} source rows agree with the bridges."
+    signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
+    yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
+    if filing["is_replaced"]:
+        yield "This filing no longer stands: it was replaced or discarded."
+    if worse := sum((each["since_signing"] or {}).get("status") in ("broken", "recorded") for each in filing["lines"]):
+        yield f"Lines that are not proven on the evidence that came after signing: {worse:,}."
+    states = Counter(each["state"] for each in filing["findings"])
+    yield f"Findings: {states['open']:,} open, {states['waived']:,} waived."
+    if revoked := len(journal.of_kind("proposal_revoked")):
+        yield f"Revocations among its approvals: {revoked:,}. The workpaper has their dates."
+    untested = {what: len(runs) for what, runs in pack.hops.untested.items()} | {
+        "approvals against their wording, which is left out": len(pack.proposals_left_out),
+        "lines against their rows, of which they are not a sum": pack.lines_without_sums,
+        "entries against the journal's hashes, since secrets in them are masked": len(journal.masked),
+        "lines against their signatures, since secrets in them are masked": pack.masked_lines,
+    }
+    yield from (f"Not tested here: {count:,} {what}." for what, count in untested.items() if count)
+    if unapproved := sum(not run["approval"] for run in filing["runs"].values()):
+        yield f"Runs that no approval covers: {unapproved:,}."
+    for reason, count in Counter(each["left_out"] for each in filing["snapshots"].values() if each["left_out"]).items():
+        yield f"Snapshots left out: {count:,}. {reason}"

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
+from pathlib import Path
 from typing import NamedTuple, Self
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from tieout_client.files import BadFile, read_text
 from tieout_engine.versions import Format
 
 _ED25519 = b"\x01"
@@ -107,3 +109,16 @@ def open_checkpoint(note: str, keys: Iterable[PublicKey]) -> tuple[Checkpoint, P
     if not (found := _CHECKPOINT.fullmatch(text)) or found[1] != key.name:
         raise BadNote("is not a checkpoint of this journal")
     return Checkpoint(found[1], int(found[2]), decoded(found[3])), key
+
+
+def keys_in(path: Path) -> list[PublicKey]:
+    if path.suffix.lower() == ".zip":
+        raise BadFile(f"{path} is a zip. The pack comes first, and --key takes the file of the server's public key.")
+    keys: list[PublicKey] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        try:
+            keys += map(PublicKey.read, line.split())
+        except BadNote:
+            form = "One is NAME+ID+KEY, whole and alone on its line, as /api/v1/journal/key gives it."
+            raise BadFile(f"{path}, line {number}: this is not a public key. {form}") from None
+    return keys
