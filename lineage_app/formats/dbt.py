@@ -143,7 +143,9 @@ class Artifacts:
         # Its SQL is not all that made the table, so replaying it would accuse the run unfairly.
         if not _is_all_in_its_sql(node) or (adds and before["columns"].value != after["columns"].value):
             after = _NOTHING
-        stated = dict(self.frozen["parameters"].members()) | dict(self._variables())
+        stated = dict(self.frozen["parameters"].members())
+        if isinstance((given := self.results["args"]["vars"]).value, dict):
+            stated.update(given.members())
         parameters = {name: value.any_as_text() for name, value in stated.items()}
         parameters |= self._settings(node, as_script=adds)
         variables = [{"key": name, "value": value} for name, value in parameters.items()]
@@ -191,11 +193,7 @@ class Artifacts:
 
     def _is_refreshed(self, node: Node) -> bool:
         own = node["config"]["full_refresh"]
-        return (own if own else self.results["args"]["full_refresh"]).value is True
-
-    def _variables(self) -> Iterator[tuple[str, Node]]:
-        variables = self.results["args"]["vars"]
-        return variables.members() if isinstance(variables.value, dict) else iter(())
+        return (own or self.results["args"]["full_refresh"]).value is True
 
     def _inputs(self, node: Node) -> list[Node]:
         """Returns the tables that a model reads, looking through ephemeral models, whose SQL is part of its own."""

@@ -66,6 +66,10 @@ class ValueTable:
         return [row for row in self.sheet.rows if row.line > header.line and row.texts != header.texts]
 
     @cached_property
+    def reported(self) -> list[Row]:
+        return list(filter(self._is_reported, self.body))
+
+    @cached_property
     def next_header(self) -> int | None:
         """Returns the line at which another table starts, whose columns or unit may differ."""
         return next((row.line for row in self.body if role_of(row.text(self.code_column)) == "code"), None)
@@ -84,7 +88,7 @@ class ValueTable:
     def width(self) -> int:
         if self.header and self.sheet.separator:
             return len(self.header.cells)
-        widths = [len(row.cells) for row in self.body if self._is_reported(row) and len(row.cells) > 1]
+        widths = [len(row.cells) for row in self.reported if len(row.cells) > 1]
         # Without a header, the longer rows are those in which a separator has split an amount.
         return (min if self.sheet.separator else max)(widths, default=0)
 
@@ -127,7 +131,7 @@ class ValueTable:
         statement = Statement(self.format, sheet=self.sheet.name, is_scaled=self.sheet.is_scaled)
         statement.column = heading or letter_of(column)
         above = [row for row in self.sheet.rows if self.header and row.line < self.header.line]
-        first = next((row.line for row in self.body if self._is_reported(row)), 0)
+        first, last = (self.reported[0].line, self.reported[-1].line) if self.reported else (0, 0)
         other_codes = [n for n in range(self.width) if n != self.code_column and self._is_headed_like_codes(n)]
         remarks: list[Row] = []
         # A heading between the rows, such as "As of 6/30/2026" or "Entity: bank_002", holds for those below it.
@@ -152,12 +156,8 @@ class ValueTable:
                 remarks.append(row)
                 section, filer = periods_in([row], are_titles=False) or section, filer_in([row]) or filer
         statement.units = self._units(heading, above, remarks)
-        self._add_titles(statement, above, [row for row in remarks if row.line > self._last_line])
+        self._add_titles(statement, above, [row for row in remarks if row.line > last])
         return statement
-
-    @cached_property
-    def _last_line(self) -> int:
-        return max((row.line for row in self.body if self._is_reported(row)), default=0)
 
     def _add_titles(self, statement: Statement, above: list[Row], footers: list[Row]) -> None:
         """Gives the table's period and filer to the facts that have none of their own."""
@@ -185,7 +185,7 @@ class ValueTable:
         labels = [n for n in range(self.width) if role_of(self._heading(n)) in ("label", "caption")]
         units = set().union(*map(units_in, [*titles, heading]), *(units_in(text, is_prose=True) for text in remarked))
         if units:  # a caption, or a footnote about part of the table, can contradict its unit but cannot give it
-            captions = (row.text(n) for row in self.body if self._is_reported(row) for n in labels)
+            captions = (row.text(n) for row in self.reported for n in labels)
             units.update(*map(units_in, [*remarked, *captions]))
         return units
 
@@ -227,7 +227,7 @@ class ValueTable:
 
     @cached_property
     def _spare_fields(self) -> int:
-        return spare_fields(self.header, list(filter(self._is_reported, self.body))) if self.header else 0
+        return spare_fields(self.header, self.reported) if self.header else 0
 
     def _is_split(self, row: Row, column: int) -> bool:
         if self.sheet.separator != "," or not row.text(column + 1)[:1].isdigit():
@@ -235,20 +235,16 @@ class ValueTable:
         if len(row.cells) > self.width:
             return True
         # The row can be as long as the header and still be split, if its last cell was left off.
-        if _PROSE_HEADING.fullmatch(normalised(self._heading(column + 1))):
-            return bool(readings(f"{row.text(column)},{row.text(column + 1)}") and row.text(column))
-        is_grouped = _SPLIT_AMOUNT.fullmatch(f"{row.text(column)},{row.text(column + 1)}")
-        return (
-            bool(is_grouped)
-            and not _heads_amounts(self._heading(column + 1))
-            and column + 1 in self._columns_with_words
-        )
+        whole, beside = f"{row.text(column)},{row.text(column + 1)}", self._heading(column + 1)
+        if _PROSE_HEADING.fullmatch(normalised(beside)):
+            return bool(readings(whole) and row.text(column))
+        is_grouped = bool(_SPLIT_AMOUNT.fullmatch(whole))
+        return is_grouped and not _heads_amounts(beside) and column + 1 in self._columns_with_words
 
     @cached_property
     def _columns_with_words(self) -> set[int]:
         """Returns the columns that hold words or gaps, in which three digits would be out of place."""
-        rows = list(filter(self._is_reported, self.body))
-        return {n for n in range(self.width) if not all(_is_amount(row, n) for row in rows)}
+        return {n for n in range(self.width) if not all(_is_amount(row, n) for row in self.reported)}
 
     def _stray_code(self, row: Row) -> str | None:
         """Returns a code that is outside its column, as under another separator. A bare number never counts."""
