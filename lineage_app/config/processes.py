@@ -21,6 +21,7 @@ FINISHING_SECONDS = 8
 # -P: a folder in the working directory must not shadow an installed package.
 _PYTHON = (sys.executable, "-P", "-m")
 _CELERY = (*_PYTHON, "celery", "--quiet", "--app=lineage_app.config.background")
+SCHEDULER_COMMAND = [*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"]
 
 logger = logging.getLogger("tieout.start")
 
@@ -44,10 +45,6 @@ def worker_command(queues: Sequence[str], at_once: int = REPLAYS_AT_ONCE) -> lis
     pool = ["--pool=threads", f"--concurrency={at_once + 1}"] if "replay" in queues else ["--pool=solo"]
     alone = ("--without-gossip", "--without-mingle", "--without-heartbeat")
     return [*_CELERY, "worker", *alone, *pool, f"--queues={','.join(queues)}", f"--hostname={queues[0]}@%h"]
-
-
-def scheduler_command() -> list[str]:
-    return [*_CELERY, "beat", "--scheduler=celery.beat:Scheduler"]
 
 
 def check_heartbeat_file() -> None:

@@ -94,7 +94,7 @@ def running(host: str, port: int) -> Iterator[Server]:
         # Two workers, so that a long replay never holds up the graph.
         "ingest worker": processes.worker_command(["ingest", "seal"]),
         REPLAY_WORKER: processes.worker_command(["replay"]),
-        "scheduler": processes.scheduler_command(),
+        "scheduler": processes.SCHEDULER_COMMAND,
     }
     server = Server(_EVERY_INTERFACE.get(host, host), port)
     allowed = ",".join([*settings.ALLOWED_HOSTS, _as_url_host(server.host)])

@@ -28,16 +28,12 @@ garbage_collection.relax_gc()
 
 
 def application(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-    if _has_large_body(environ):
-        gc.collect()  # cycles hold earlier bodies, which are too few objects for the collector to start by itself
+    if environ["PATH_INFO"].endswith("/batch") or content_length(environ) > PIECE:
+        gc.collect()  # cycles hold earlier large bodies, which are too few objects to start the collector
     response = _django(environ, start_response)
     if not isinstance(response, HttpResponse):
         close_old_connections()  # or a slow download would keep one from the pool
     return response
-
-
-def _has_large_body(environ: WSGIEnvironment) -> bool:
-    return environ["PATH_INFO"].endswith("/batch") or content_length(environ) > PIECE
 
 
 def _exit_with_parent(parent: multiprocessing.process.BaseProcess) -> None:

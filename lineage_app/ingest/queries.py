@@ -27,10 +27,6 @@ def quarantined_or_dismissed() -> QuerySet[Intake]:
     return _not_done().filter(state__in=Intake.SET_ASIDE)
 
 
-def numbered_by(sender: str) -> QuerySet[Intake]:
-    return Intake.objects.filter(sender=sender, number__isnull=False)
-
-
 def pending_count() -> int:
     """Counts all pending work in one statement. Two could both miss a piece as it moves from one queue to another."""
     work = Work.objects.filter(stopped_at=None)

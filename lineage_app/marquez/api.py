@@ -20,7 +20,6 @@ from lineage_app.marquez.addresses import Address, locate
 from lineage_app.marquez.ids import find_node
 from lineage_app.marquez.parameters import ColumnLineageQuery, EventsQuery, LineageQuery, PageQuery, SearchQuery
 from lineage_app.marquez.replies import ReadOnlyView, with_marquez_fields
-from lineage_app.marquez.shapes import Shape
 
 
 def documented(name: str, query: Any = None, description: str | None = None) -> Callable[[Handler], Handler]:
@@ -96,24 +95,22 @@ class NamespacedView(ReadOnlyView):
     """Serves all under /namespaces/. The pattern that matched may have cut a name in two, so `locate` decides."""
 
     def get(self, request: Request, **parts: str) -> object:
-        return self._read(locate(request.path_info.partition("/namespaces/")[2]))
-
-    def _read(self, at: Address) -> Shape:
+        at = locate(request.path_info.partition("/namespaces/")[2])
         match at:
             case Address(collection="datasets", name=""):
-                return datasets.listing(at.namespace, PageQuery.slice_of(self.request))
+                return datasets.listing(at.namespace, PageQuery.slice_of(request))
             case Address(collection="datasets", listing=""):
                 return datasets.detail(at.key)
             case Address(collection="datasets", version=""):
-                return datasets.versions(at.key, PageQuery.slice_of(self.request))
+                return datasets.versions(at.key, PageQuery.slice_of(request))
             case Address(collection="datasets"):
                 return datasets.version(at.key, at.version)
             case Address(collection="jobs", name=""):
-                return jobs.listing(at.namespace, PageQuery.slice_of(self.request))
+                return jobs.listing(at.namespace, PageQuery.slice_of(request))
             case Address(collection="jobs", listing=""):
                 return jobs.detail(at.key)
             case Address(collection="jobs"):
-                return runs.listing(at.key, PageQuery.slice_of(self.request))
+                return runs.listing(at.key, PageQuery.slice_of(request))
         return namespaces.describe(at.namespace)
 
 

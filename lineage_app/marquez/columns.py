@@ -35,11 +35,11 @@ def graph(start: Dataset | Job | Column, *, depth: int, with_downstream: bool) -
     columns = {column.pk: column for column in Column.objects.filter(pk__in=ids).select_related("dataset")}
     known = metadata_of_each({column.dataset_id for column in columns.values()})
     types = {(pk, name): kind for pk, each in known.items() for name, kind in each.fields}
+    out_of = defaultdict(set)
     for edge in walked:
         edge.source = columns[edge.source_id]
-    into, out_of = _by_target(walked), defaultdict(set)
-    for edge in walked:
         out_of[edge.source_id].add(edge.target_id)
+    into = _by_target(walked)
 
     def node(column: Column) -> Shape:
         own, inputs = node_id(column), into.get(column.pk, [])

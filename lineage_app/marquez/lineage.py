@@ -1,7 +1,9 @@
 """The graph of jobs and datasets around one of them, in Marquez's shape."""
 
 from collections import defaultdict
+from operator import itemgetter
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph.flows import jobs_around
 from lineage_app.graph.models import Column, Dataset, Job
 from lineage_app.marquez import datasets, jobs
@@ -21,10 +23,7 @@ def graph(start: Dataset | Job | Column, *, depth: int) -> Shape:
     dataset_nodes = {dataset.pk: node_id(dataset) for dataset in Dataset.objects.filter(pk__in=dataset_ids)}
     flows = [(dataset_nodes[pk], own) for job, own in job_nodes.items() for pk in ports.inputs[job]]
     flows += [(own, dataset_nodes[pk]) for job, own in job_nodes.items() for pk in ports.outputs[job]]
-    into, out_of = defaultdict(list), defaultdict(list)
-    for origin, destination in flows:
-        out_of[origin].append((origin, destination))
-        into[destination].append((origin, destination))
+    out_of, into = grouped(flows, itemgetter(0)), grouped(flows, itemgetter(1))
 
     nodes = [
         {"id": ids[pk], "type": kind, "data": data, "inEdges": edges(into[ids[pk]]), "outEdges": edges(out_of[ids[pk]])}

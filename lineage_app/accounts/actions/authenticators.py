@@ -67,10 +67,8 @@ def _use_code(user: User, code: str) -> bool:
         return False
     step = None
     if secret := encryption.decrypt(authenticator.encrypted_secret):
-        step, authenticator.encrypted_secret = (
-            _matching_step(code, secret),
-            encryption.encrypt(secret),
-        )  # under today's key
+        step = _matching_step(code, secret)
+        authenticator.encrypted_secret = encryption.encrypt(secret)  # under today's key
     if step is not None and step > authenticator.last_step:
         authenticator.last_step = step
     elif (digest := code_sha256(code)) in authenticator.recovery_sha256s:

@@ -16,6 +16,8 @@ from lineage_app.accounts.actions.passwords import ProviderMustConfirm, set_prov
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.sso import identities, provider
 from lineage_app.core.errors import WrongState
+from lineage_app.core.web.middleware import refusal_response
+from lineage_app.core.web.origins import is_page_form
 from tieout_engine.errors import Refused
 
 HELD = "held_acts"
@@ -29,13 +31,12 @@ class HeldFormMiddleware(MiddlewareMixin):
         return _hold(request) if isinstance(exception, ProviderMustConfirm) else None
 
     def process_view(self, request: HttpRequest, *view_and_arguments: Any) -> HttpResponse | None:
-        is_from_a_page = request.method == "POST" and not request.path.startswith("/api/")
-        if not (is_from_a_page and getattr(request.user, "uses_sso", False) and "held_act" in request.POST):
+        if not (is_page_form(request) and getattr(request.user, "uses_sso", False) and "held_act" in request.POST):
             return None
         act = request.session.get(HELD, {}).pop(request.POST["held_act"], None)
         if not act or act["address"] != request.get_full_path():
             refusal = WrongState("This has been sent already, or is no longer held. Open its page again.")
-            return render(request, "web/refused.html", {"refusal": refusal}, status=refusal.status)
+            return refusal_response(request, refusal)
         request.session.save()  # spent now, whatever becomes of the request
         request.POST = QueryDict(act["form"])
         is_confirmed = time.time() < act.get("confirmed_at", 0) + SECONDS_TO_RESEND

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 from django.db import connections
@@ -55,11 +55,8 @@ class Lane:
     """Limits one kind of request. Each holds a place for as long as it is in the lane, and a turn while it works."""
 
     def __init__(self, size: LaneSize) -> None:
-        self._places, self._turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
+        self.places, self._turns = threading.Semaphore(sum(size)), threading.Semaphore(size.at_once)
         self._next_in_line = threading.Lock()
-
-    def place(self) -> AbstractContextManager[bool]:
-        return try_lock(self._places, 0)
 
     @contextmanager
     def turn(self, seconds: float) -> Iterator[bool]:
@@ -100,7 +97,7 @@ class LoadSheddingMiddleware:
             return self.get_response(request)
         lane = self.lanes[_lane_of(request)]
         with ExitStack() as place:
-            if not place.enter_context(lane.place()):
+            if not place.enter_context(try_lock(lane.places, 0)):
                 return _unavailable(request, TOO_BUSY)
             # So that a sender who stalls holds no turn, and no connection to the database.
             if not read_ahead(request, READ_AHEAD_BYTES):

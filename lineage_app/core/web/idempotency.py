@@ -71,10 +71,7 @@ class IdempotencyMiddleware:
 
 
 def _identity(request: HttpRequest) -> bytes:
-    files = []
-    for name, uploads in request.FILES.lists():
-        for upload in uploads:
-            files.append((name, upload.name, stream_sha256(upload)))
+    files = [(name, each.name, stream_sha256(each)) for name, uploads in request.FILES.lists() for each in uploads]
     cookies = [request.COOKIES.get(name) for name in (settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME)]
     return ascii([request.get_full_path(), cookies, list(request.POST.lists()), files]).encode()
 

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property, reduce
 from operator import or_
@@ -77,7 +77,7 @@ class Listing:
     rows: Any
     columns: Sequence[Column]
     # A queryset's fields that the filter looks in.
-    search: Sequence[str] = field(default=())
+    search: Sequence[str] = ()
     page_size: int = 50
     empty: str = "Nothing yet."
     # Given the selected rows before they are exported.
@@ -113,9 +113,8 @@ class Listing:
     @cached_property
     def page(self) -> Page[Any]:
         paginator = HistoryPaginator if self.is_history else Paginator
-        return paginator(self.selected, self.page_size if self.has_controls else sys.maxsize).get_page(
-            self._asked("page")
-        )
+        size = self.page_size if self.has_controls else sys.maxsize
+        return paginator(self.selected, size).get_page(self._asked("page"))
 
     @property
     def headings(self) -> Iterator[Heading]:

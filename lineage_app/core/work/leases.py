@@ -85,9 +85,8 @@ def _acquire(name: str) -> HeldLease | None:
     with transaction.atomic():
         lapsed = terms and Lease.objects.filter(name=name, expires_at__lte=now).delete()[0]
         Lease.objects.bulk_create([Lease(name, holder, now + settings.TIEOUT_LEASE)], ignore_conflicts=True)
-        return (
-            HeldLease(name, holder, bool(lapsed)) if Lease.objects.filter(name=name, holder=holder).exists() else None
-        )
+        is_ours = Lease.objects.filter(name=name, holder=holder).exists()
+    return HeldLease(name, holder, bool(lapsed)) if is_ours else None
 
 
 def _set_transaction_timeouts() -> None:

@@ -77,11 +77,8 @@ def _do_next(*, is_notice: bool) -> bool:
         notices = Work.objects.filter(kind__in=_notice_kinds(), due_at__lte=timezone.now(), stopped_at=None)
         listed = list((notices.order_by("due_at") if is_notice else _due())[:50])
         for work in listed:
-            with (
-                try_lock(_crashed_work_slot, 0)
-                if work.problem == WORKER_DIED and not is_notice
-                else nullcontext(True) as may
-            ):
+            goes_alone = work.problem == WORKER_DIED and not is_notice
+            with try_lock(_crashed_work_slot, 0) if goes_alone else nullcontext(True) as may:
                 if may and _try_to_do(work, has_more=work is not listed[-1]):
                     return True
     return False

@@ -107,14 +107,6 @@ def _is_sheet(file: _File, name: str, *, is_alone: bool) -> bool:
     return is_named_so or has_headings(start)
 
 
-def _from_sheet(
-    file: _File, shown: str, defaults: Namespaces, encoding: str, *, is_alone: bool
-) -> Iterator[tuple[str, Found]]:
-    content = _start_of(file, MAX_FILE_MB * MB + 1)
-    for sheet, found in run_logs_in(content, defaults, encoding, may_have_none=not is_alone):
-        yield f"{shown}, sheet {storable(sheet)}" if sheet else shown, found
-
-
 def _in_files(files: Mapping[str, _File], defaults: Namespaces, encoding: str) -> Iterator[Item]:
     """Yields the events in these files. Of a dbt target folder, only the artifacts are read."""
     targets = [name.removesuffix(MANIFEST) for name in files if PurePosixPath(name).name == MANIFEST]
@@ -129,8 +121,9 @@ def _in_files(files: Mapping[str, _File], defaults: Namespaces, encoding: str) -
             elif PurePosixPath(name).name in _ARTIFACTS:
                 raise BadInput(f"It needs the {MANIFEST} of the same build. Give the folder, or a zip of it.")
             elif _is_sheet(files[name], name, is_alone=len(files) == 1):
-                logs = _from_sheet(files[name], shown, defaults, encoding, is_alone=len(files) == 1)
-                yield from (Item(origin, found, done / total) for origin, found in logs)
+                content = _start_of(files[name], MAX_FILE_MB * MB + 1)
+                for sheet, found in run_logs_in(content, defaults, encoding, may_have_none=len(files) > 1):
+                    yield Item(f"{shown}, sheet {storable(sheet)}" if sheet else shown, found, done / total)
             else:
                 with files[name].open() as file:
                     for each in events_in(file, name, encoding):

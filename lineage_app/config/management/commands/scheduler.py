@@ -10,4 +10,4 @@ class Command(TieoutCommand):
     help = "Wakes the workers every few seconds, until SIGTERM. One is needed, and a second does no harm."
 
     def handle(self, *args: Any, **options: Any) -> None:
-        processes.exec_process("the scheduler", processes.scheduler_command())
+        processes.exec_process("the scheduler", processes.SCHEDULER_COMMAND)

@@ -47,7 +47,7 @@ def _series(sender: str) -> Iterator[tuple[str, QuerySet[Intake]]]:
     and are a series of their own only if they came first, or start from 1. The name alone belongs to a sender without
     a limit, or else to the first.
     """
-    events = queries.numbered_by(sender)
+    events = Intake.objects.filter(sender=sender, number__isnull=False)
     if not (Confined.objects.exists() and events.filter(entry__confined__isnull=False).exists()):
         yield "", events
         return
