@@ -9,8 +9,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.core.database.fields import MoneyField
+from lineage_app.core.database.models import BaseModel
 from lineage_app.graph.models import Run
-from lineage_app.journal.models import Entry, Evidence
+from lineage_app.journal.models import Act
 
 DAYS_TO_CORRECT = 14
 
@@ -76,7 +77,7 @@ def default_due_date() -> date:
     return timezone.localdate() + timedelta(days=DAYS_TO_CORRECT)
 
 
-class Finding(models.Model):
+class Finding(BaseModel):
     """Something missing or contradicted. A cause that comes back is a new finding."""
 
     kind = models.CharField(max_length=40, choices=FindingKind)
@@ -111,9 +112,6 @@ class Finding(models.Model):
             models.UniqueConstraint(fields=["key"], condition=~models.Q(state="closed"), name="a_cause_is_open_once")
         ]
 
-    def __str__(self) -> str:
-        return f"Finding {self.pk}"
-
     def get_absolute_url(self) -> str:
         return reverse("finding", args=[self.pk])
 
@@ -128,12 +126,6 @@ class Finding(models.Model):
         return self.state == State.OPEN and self.due_on < timezone.localdate()
 
 
-class Comment(Evidence):
+class Comment(Act):
     finding = models.ForeignKey(Finding, models.PROTECT, related_name="comments")
     text = models.TextField()
-    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
-    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    made_at = models.DateTimeField(default=timezone.now)
-
-    class Meta:
-        ordering = ["id"]

@@ -10,19 +10,17 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import DigestField
+from lineage_app.core.database.models import BaseModel
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph.keys import run_key
 from tieout_engine.names import Field, Name
 
 
-class Keyed(models.Model):
+class Keyed(BaseModel):
     key = DigestField(unique=True)
 
     class Meta:
         abstract = True
-
-    def __str__(self) -> str:
-        return self.key
 
 
 class Named(Keyed):
@@ -51,7 +49,7 @@ class Dataset(Named):
         return reverse("dataset", args=[self.pk])
 
 
-class Alias(models.Model):
+class Alias(BaseModel):
     """Two names of one dataset. Tags pass through it, so no event takes it back. Only a correction does."""
 
     first = models.ForeignKey(Dataset, models.PROTECT, related_name="+", db_index=False)
@@ -66,9 +64,6 @@ class Alias(models.Model):
     class Meta:
         verbose_name_plural = "aliases"
         constraints = [models.UniqueConstraint(fields=["first", "second", "is_manual"], name="one_alias_a_pair")]
-
-    def __str__(self) -> str:
-        return f"{self.first_id} is {self.second_id}"
 
 
 class Job(Named):
@@ -112,7 +107,7 @@ class Description(Keyed):
         return [Tag(*each) for each in self.stated_tags]
 
 
-class StatedFact(models.Model):
+class StatedFact(BaseModel):
     """The latest that any event has said of a dataset on one topic: its schema, or one tag."""
 
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="facts", db_index=False)
@@ -124,11 +119,8 @@ class StatedFact(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "topic"], name="one_fact_a_topic")]
 
-    def __str__(self) -> str:
-        return self.topic
 
-
-class ManualTag(models.Model):
+class ManualTag(BaseModel):
     """A tag set on the pages, for a pipeline that cannot send it, or one that was removed there."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="manual_tags")
@@ -141,9 +133,6 @@ class ManualTag(models.Model):
     is_removal = models.BooleanField(default=False, help_text="The tag does not hold, whatever events say of it.")
 
     history = HistoricalRecords()
-
-    def __str__(self) -> str:
-        return self.key
 
     @property
     def declarer(self) -> str:
@@ -163,9 +152,6 @@ class TransformVersion(Keyed):
     stated_lineage = models.CharField(max_length=64, blank=True, help_text="Its digest, where it stands in for SQL.")
     parameters = models.JSONField()
 
-    def __str__(self) -> str:
-        return self.fingerprint
-
 
 class ColumnMap(Keyed):
     """A version's edges into one output. It can have several, since what `SELECT *` means follows the schema."""
@@ -177,7 +163,7 @@ class ColumnMap(Keyed):
     has_edges = models.BooleanField(default=False, help_text="False until its edges are derived, and in a rebuild.")
 
 
-class ColumnEdge(models.Model):
+class ColumnEdge(BaseModel):
     class Origin(models.TextChoices):
         EVENT = "event", "Stated in the event"
         SQL = "sql", "Read from the SQL"
@@ -197,9 +183,6 @@ class ColumnEdge(models.Model):
             models.Index(fields=["target", "column_map", "source", "is_direct"], name="edges_upstream"),
             models.Index(fields=["source", "column_map", "target", "is_direct"], name="edges_downstream"),
         ]
-
-    def __str__(self) -> str:
-        return f"{self.source_id} → {self.target_id}"
 
 
 class RunState(models.TextChoices):
@@ -274,16 +257,13 @@ class Run(Keyed):
         return edges.select_related("source__dataset", "target__dataset").order_by("target__name", "-is_direct", "id")
 
 
-class ExpiredRun(models.Model):
+class ExpiredRun(BaseModel):
     """Marks a run whose events were removed under retention. The graph keeps it, and nothing tests it again."""
 
     run = models.OneToOneField(Run, models.PROTECT, primary_key=True, related_name="expiry")
     # A plain number, because proposals are an app higher up.
     proposal_id = models.BigIntegerField()
     expired_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return str(self.run_id)
 
 
 class SentRunId(Keyed):
@@ -301,7 +281,7 @@ class ItemEvidence(Keyed):
     namespaces = models.JSONField(default=list, help_text="If there are any, it counts only for a job in one of them.")
 
 
-class RunDataset(models.Model):
+class RunDataset(BaseModel):
     """A dataset as one run read or wrote it. For speed it has no constraints, as an edge has none."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="%(class)ss", db_index=False, db_constraint=False)
@@ -316,9 +296,6 @@ class RunDataset(models.Model):
 
     class Meta:
         abstract = True
-
-    def __str__(self) -> str:
-        return f"{self.dataset_id} at {self.version}"
 
     @property
     def snapshot(self) -> str:
@@ -347,7 +324,7 @@ class RunOutput(RunDataset):
         indexes = [models.Index(fields=["dataset", "written_at"], name="writes_of_a_dataset")]
 
 
-class Writer(models.Model):
+class Writer(BaseModel):
     """A job that has named a dataset as an output, with the column map that `map_in_force` picks for it."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="writes")
@@ -360,11 +337,8 @@ class Writer(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "job"], name="one_writer_a_job_and_dataset")]
 
-    def __str__(self) -> str:
-        return f"{self.job_id} writes {self.dataset_id}"
 
-
-class Reader(models.Model):
+class Reader(BaseModel):
     """A job that has named a dataset as an input at some time. `flows` says whether it still does."""
 
     job = models.ForeignKey(Job, models.CASCADE, related_name="reads", db_index=False, db_constraint=False)
@@ -374,6 +348,3 @@ class Reader(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["job", "dataset"], name="one_reader_a_job_and_dataset")]
-
-    def __str__(self) -> str:
-        return f"{self.job_id} reads {self.dataset_id}"

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
 
 
@@ -17,31 +18,22 @@ class Snapshot(Evidence):
     )
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
-    def __str__(self) -> str:
-        return self.name
 
-
-class ExpiredSnapshot(models.Model):
+class ExpiredSnapshot(BaseModel):
     """Marks a snapshot whose bytes were removed under retention. The row goes if they are uploaded again."""
 
     snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="expired")
     named_by = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
-    def __str__(self) -> str:
-        return str(self.pk)
 
-
-class Offer(models.Model):
+class Offer(BaseModel):
     """Records when a pipeline last sent, or asked after, a known snapshot. Its retention term starts again then."""
 
     snapshot = models.OneToOneField(Snapshot, models.PROTECT, primary_key=True, related_name="offer")
     made_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return str(self.pk)
 
-
-class ExpiredFile(models.Model):
+class ExpiredFile(BaseModel):
     """A file that goes with expired evidence. The row is written first, so that a crash cannot strand the file."""
 
     # A snapshot's or an item record file's name, or a derived file's digest.
@@ -51,9 +43,6 @@ class ExpiredFile(models.Model):
 
     class Meta:
         indexes = [models.Index(fields=["name"], name="files_to_remove", condition=models.Q(is_removed=False))]
-
-    def __str__(self) -> str:
-        return self.name
 
 
 class Root(models.Model):
@@ -67,7 +56,7 @@ class Root(models.Model):
         return self.address
 
 
-class Attempt(models.Model):
+class Attempt(BaseModel):
     """An attempt to fetch a pointer that one run names as an input or as an output."""
 
     key = models.CharField(max_length=64, primary_key=True)
@@ -78,9 +67,6 @@ class Attempt(models.Model):
 
     class Meta:
         abstract = True
-
-    def __str__(self) -> str:
-        return self.pointer
 
 
 class Capture(Attempt, Evidence):

@@ -8,6 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.findings.models import FindingCheck, FindingOrigin
 from lineage_app.formats.secrets.names import may_hold_a_secret
 from lineage_app.graph.keys import name_key
@@ -32,9 +33,6 @@ class Candidate(Freezable):
     provenance_json = models.JSONField(default=dict)
     # Release 1.0.0 approved code that declared no version. The runs that it had received keep that approval.
     covers_unknown_logic_until = models.DateTimeField(null=True)
-
-    def __str__(self) -> str:
-        return self.fingerprint
 
     @cached_property
     def logic(self) -> Logic:
@@ -65,7 +63,7 @@ class Candidate(Freezable):
         return self.fingerprint if is_same else self.logic.masked.fingerprint
 
 
-class Change(models.Model):
+class Change(BaseModel):
     proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="change")
     candidate = models.OneToOneField(Candidate, models.PROTECT, related_name="change")
     ticket = models.CharField(max_length=200, blank=True)
@@ -74,9 +72,6 @@ class Change(models.Model):
     is_emergency = models.BooleanField(default=False)
     is_reported_overdue = models.BooleanField(default=False)
     validation = models.ForeignKey("Validation", models.PROTECT, null=True, related_name="+")
-
-    def __str__(self) -> str:
-        return f"Change {self.pk}"
 
     def get_absolute_url(self) -> str:
         return reverse("change", args=[self.pk])
@@ -98,9 +93,6 @@ class Validation(Evidence):
     outcome_json = models.TextField()
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     made_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Validation {self.pk}"
 
     @cached_property
     def outcome(self) -> Outcome:

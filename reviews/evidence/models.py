@@ -4,11 +4,12 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.core.web.exports import file_stem
 from reviews.filings.models import Filing
 
 
-class Pack(models.Model):
+class Pack(BaseModel):
     """An evidence pack, built for one reader. It is a cache: deleting one loses nothing."""
 
     # Of all that goes into it, so a pack never outlives its evidence or its reader's access.
@@ -25,9 +26,6 @@ class Pack(models.Model):
     manifest_sha256 = models.CharField(max_length=64, blank=True)
     snapshots_left_out = models.PositiveIntegerField(default=0)
     personal_snapshots = models.JSONField(default=list)
-
-    def __str__(self) -> str:
-        return self.file_name
 
     @property
     def is_built(self) -> bool:

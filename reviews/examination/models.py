@@ -9,13 +9,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.core.database.fields import MoneyField
+from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Entry, Evidence
 from reviews.examination.outcomes import Outcome, Question
 from reviews.filings.models import FiledLine
 from tieout_engine.traces import Trace
 
 
-class Study(models.Model):
+class Study(BaseModel):
     """A question that takes a worker to answer, and its outcome. It is a cache: deleting one loses nothing."""
 
     # Of the question and all the evidence that bears on it, so an outcome never outlives that evidence.
@@ -28,9 +29,6 @@ class Study(models.Model):
 
     class Meta:
         verbose_name_plural = "studies"
-
-    def __str__(self) -> str:
-        return self.digest
 
     @cached_property
     def question(self) -> Question:
@@ -64,9 +62,6 @@ class Sample(Evidence):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     drawn_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     drawn_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"Sample {self.pk}"
 
     def get_absolute_url(self) -> str:
         return reverse("row-list", args=[self.line.filing_id, self.line.code, self.list_name])

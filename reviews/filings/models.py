@@ -12,6 +12,7 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import MoneyField
+from lineage_app.core.database.models import BaseModel
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
 from reviews.filings.steps import Steps
@@ -180,7 +181,7 @@ class FiledLine(Evidence):
         return getattr(self, "later_proof", None)
 
 
-class Proof(models.Model):
+class Proof(BaseModel):
     """A filed line's own copy of its trace, and what testing it found."""
 
     line: Any
@@ -201,9 +202,6 @@ class Proof(models.Model):
 
     class Meta:
         abstract = True
-
-    def __str__(self) -> str:
-        return self.status
 
     @cached_property
     def trace(self) -> Trace:
@@ -279,18 +277,12 @@ class Freeze(Evidence):
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="freeze")
     digest = models.CharField(max_length=64)
 
-    def __str__(self) -> str:
-        return self.digest
-
 
 class Discard(Act):
     """A draft that should not have been made. It stays to be read, and counts as replaced."""
 
     filing = models.OneToOneField(Filing, models.PROTECT, related_name="discard")
     reason = models.TextField()
-
-    def __str__(self) -> str:
-        return self.reason
 
 
 class Adjustment(Evidence):
@@ -304,7 +296,7 @@ class Adjustment(Evidence):
         return str(self.proposal)
 
 
-class FilingRun(models.Model):
+class FilingRun(BaseModel):
     """A run on one of a filing's traces."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="filing_runs", db_index=False)
@@ -312,9 +304,6 @@ class FilingRun(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["filing", "run"], name="a_run_is_on_a_filing_once")]
-
-    def __str__(self) -> str:
-        return f"{self.filing_id} rests on {self.run_id}"
 
 
 class TracedRun(Evidence):
@@ -326,9 +315,6 @@ class TracedRun(Evidence):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["filing", "run"], name="a_run_is_traced_once")]
 
-    def __str__(self) -> str:
-        return f"{self.filing_id} has rested on {self.run_id}"
-
 
 class TracedFile(Evidence):
     """A snapshot that has ever been on a filing's traces, by its name, or a file derived from one, by its digest."""
@@ -339,11 +325,8 @@ class TracedFile(Evidence):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["name", "filing"], name="a_file_is_traced_once")]
 
-    def __str__(self) -> str:
-        return self.name
 
-
-class Progress(models.Model):
+class Progress(BaseModel):
     """How far the testing of a filing has got, and its sign-off."""
 
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="progress")
@@ -357,15 +340,12 @@ class Progress(models.Model):
     class Meta:
         verbose_name_plural = "progress"
 
-    def __str__(self) -> str:
-        return f"{self.done} of {self.total}"
-
     @property
     def fraction(self) -> float:
         return self.done / self.total
 
 
-class Watch(models.Model):
+class Watch(BaseModel):
     """A dataset or a snapshot that a filing's traces touch, so that new evidence about it finds the filing."""
 
     filing = models.ForeignKey(Filing, models.PROTECT, related_name="watches")
@@ -374,6 +354,3 @@ class Watch(models.Model):
     class Meta:
         verbose_name_plural = "watches"
         constraints = [models.UniqueConstraint(fields=["subject", "filing"], name="a_subject_is_watched_once")]
-
-    def __str__(self) -> str:
-        return self.subject

@@ -11,7 +11,7 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import MoneyField
-from lineage_app.journal.models import Entry, Evidence
+from lineage_app.journal.models import Act, Evidence
 
 
 class Policy(models.Model):
@@ -141,19 +141,15 @@ class Choice(models.TextChoices):
     REVOKE = "revoke", "Revoked"
 
 
-class Decision(Evidence):
+class Decision(Act):
     proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="decisions")
     choice = models.CharField(max_length=8, choices=Choice)
     comment = models.TextField()
     digest = models.CharField(max_length=64)
     effective_from = models.DateField(null=True)
     effective_until = models.DateField(null=True)
-    entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
-    made_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
-    made_at = models.DateTimeField(default=timezone.now)
 
-    class Meta:
-        ordering = ["id"]
+    class Meta(Act.Meta):
         constraints = [
             models.UniqueConstraint(fields=["proposal", "digest", "made_by", "choice"], name="a_person_decides_once")
         ]
@@ -177,9 +173,6 @@ class Attachment(Evidence):
 
     class Meta:
         ordering = ["id"]
-
-    def __str__(self) -> str:
-        return self.name
 
     def get_absolute_url(self) -> str:
         return reverse("attachment", args=[self.proposal_id, self.pk])

@@ -53,18 +53,12 @@ class Waiver(Evidence):
     proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="waiver")
     finding = models.ForeignKey(Finding, models.PROTECT, related_name="waivers")
 
-    def __str__(self) -> str:
-        return f"Waiver {self.pk}"
-
 
 class SignedWaiver(Evidence):
     """A waiver that a signature was given under."""
 
     signature = models.ForeignKey(Signature, models.PROTECT, related_name="+")
     waiver = models.ForeignKey(Waiver, models.PROTECT, related_name="+")
-
-    def __str__(self) -> str:
-        return f"{self.waiver} under {self.signature}"
 
 
 class Tick(Act):
@@ -81,9 +75,6 @@ class Question(Act):
     line = models.ForeignKey(FiledLine, models.PROTECT, related_name="questions")
     text = models.TextField()
 
-    def __str__(self) -> str:
-        return f"Question {self.pk}"
-
     def get_absolute_url(self) -> str:
         return f"{self.line.get_absolute_url()}#review"
 
@@ -91,6 +82,3 @@ class Question(Act):
 class Answer(Act):
     question = models.ForeignKey(Question, models.PROTECT, related_name="answers")
     text = models.TextField()
-
-    def __str__(self) -> str:
-        return f"Answer {self.pk}"

@@ -3,6 +3,7 @@
 from django.db import models
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.graph.models import Job, Run
 
 
@@ -18,7 +19,7 @@ class Root(models.Model):
         return self.description
 
 
-class ScopedDataset(models.Model):
+class ScopedDataset(BaseModel):
     """A dataset in scope, which puts every run that writes it in scope. Nothing leaves scope by itself."""
 
     dataset_key = models.CharField(max_length=64, primary_key=True)
@@ -27,21 +28,15 @@ class ScopedDataset(models.Model):
     read_by = models.ForeignKey(Job, models.PROTECT, null=True, related_name="+", db_index=False)
     feeds = models.CharField(max_length=64, blank=True)
 
-    def __str__(self) -> str:
-        return self.dataset_key
 
-
-class ScopedJob(models.Model):
+class ScopedJob(BaseModel):
     """A job that has the tag. A later run cannot take it out of scope by leaving the tag off."""
 
     job = models.OneToOneField(Job, models.CASCADE, primary_key=True, related_name="+")
     tagged_by = models.CharField(max_length=150, blank=True, help_text="Empty where a run had the tag.")
 
-    def __str__(self) -> str:
-        return str(self.job_id)
 
-
-class ScopedRun(models.Model):
+class ScopedRun(BaseModel):
     """A run in scope, which it never leaves. Change control, an app higher up, writes down how it is approved."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="scoped")
@@ -52,11 +47,8 @@ class ScopedRun(models.Model):
     approved_at = models.DateTimeField(null=True)
     is_ratified = models.BooleanField(default=False, help_text="The approval was given after the run.")
 
-    def __str__(self) -> str:
-        return str(self.run_id)
 
-
-class Departure(models.Model):
+class Departure(BaseModel):
     """Records that a dataset or a job was taken out of scope. Only later evidence brings it back."""
 
     class Kind(models.TextChoices):
@@ -70,14 +62,8 @@ class Departure(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["kind", "key"], name="the_last_departure_counts")]
 
-    def __str__(self) -> str:
-        return self.key
 
-
-class Survey(models.Model):
+class Survey(BaseModel):
     """The scope task's position, in one row: the last write that it has looked at."""
 
     last_write = models.BigIntegerField(default=0)
-
-    def __str__(self) -> str:
-        return str(self.last_write)

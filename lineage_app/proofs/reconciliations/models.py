@@ -8,6 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry, Evidence
 from tieout_engine.text import counted
@@ -78,9 +79,6 @@ class Reconciliation(Evidence):
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     started_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return f"Reconciliation {self.pk}"
-
     def get_absolute_url(self) -> str:
         return reverse("reconciliation", args=[self.pk])
 
@@ -114,12 +112,9 @@ class Outcome(Evidence):
     ended_at = models.DateTimeField(default=timezone.now)
 
 
-class Announcement(models.Model):
+class Announcement(BaseModel):
     """The snapshot that a dataset event gave its dataset. The graph keeps only those that runs name."""
 
     intake = models.OneToOneField(Intake, models.CASCADE, primary_key=True, related_name="announcement")
     dataset_key = models.CharField(max_length=64, db_index=True)
     snapshot = models.CharField(max_length=71, blank=True, db_index=True)
-
-    def __str__(self) -> str:
-        return self.snapshot

@@ -8,6 +8,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence
 from tieout_engine.verdicts import HopProof, Status
@@ -19,7 +20,7 @@ class Occasion(models.TextChoices):
     REQUEST = "request", "Request"
 
 
-class Standing(models.Model):
+class Standing(BaseModel):
     """The replay schedule of one in-scope run."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="standing")
@@ -28,9 +29,6 @@ class Standing(models.Model):
     wanted_for = models.CharField(max_length=10, choices=Occasion, default=Occasion.SCHEDULE)
     # What the schedule counts from. None where there is nothing to replay.
     replayed_at = models.DateTimeField(null=True, db_index=True)
-
-    def __str__(self) -> str:
-        return str(self.run_id)
 
 
 class Replay(Evidence):
@@ -47,9 +45,6 @@ class Replay(Evidence):
     # The replay before it held, and this one does not.
     overturns = models.BooleanField(default=False)
     replayed_at = models.DateTimeField()
-
-    def __str__(self) -> str:
-        return f"Replay {self.pk}"
 
     def get_absolute_url(self) -> str:
         return reverse("replay", args=[self.pk])

@@ -30,9 +30,6 @@ class Verification(Evidence):
     started_at = models.DateTimeField()
     ended_at = models.DateTimeField(default=timezone.now, db_index=True)
 
-    def __str__(self) -> str:
-        return f"Verification {self.pk}"
-
     @property
     def has_passed(self) -> bool:
         return self.result == Result.PASSED

@@ -7,6 +7,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Act
 from reviews.filings.models import Filing
 from reviews.proposals.models import Proposal
@@ -58,9 +59,6 @@ class Hold(Act):
     job = models.TextField(blank=True)
     reason = models.TextField()
 
-    def __str__(self) -> str:
-        return f"Hold {self.pk}"
-
     @property
     def in_words(self) -> str:
         if self.filing:
@@ -76,9 +74,6 @@ class Hold(Act):
 class Release(Act):
     hold = models.OneToOneField(Hold, models.PROTECT, related_name="release")
     reason = models.TextField()
-
-    def __str__(self) -> str:
-        return f"Release of hold {self.hold_id}"
 
 
 class Part(models.TextChoices):
@@ -99,7 +94,7 @@ class PartTotals(NamedTuple):
     held_bytes: int = 0
 
 
-class DryRun(models.Model):
+class DryRun(BaseModel):
     """A list of what was past its term at one moment. An expiry removes nothing that its dry run does not list."""
 
     term = models.ForeignKey(Term, models.PROTECT, null=True, related_name="+")
@@ -111,9 +106,6 @@ class DryRun(models.Model):
     tallies_json = models.JSONField(default=list)
     due_filings = models.JSONField(default=list)
     held_filings = models.JSONField(default=list)
-
-    def __str__(self) -> str:
-        return f"Dry run {self.pk}"
 
     def get_absolute_url(self) -> str:
         return reverse("dry-run", args=[self.pk])
@@ -137,7 +129,7 @@ class DryRun(models.Model):
         return self.has_any_due and not is_finished and Hold.objects.filter(made_at__gt=self.made_at).exists()
 
 
-class Listed(models.Model):
+class Listed(BaseModel):
     """One thing on a dry run's list. An expiry deletes the row as it gets to it, which is how it resumes."""
 
     dry_run = models.ForeignKey(DryRun, models.CASCADE, related_name="listed", db_index=False)
@@ -151,11 +143,8 @@ class Listed(models.Model):
         verbose_name_plural = "listed"
         constraints = [models.UniqueConstraint(fields=["dry_run", "part", "number"], name="listed_once")]
 
-    def __str__(self) -> str:
-        return f"{self.part}:{self.number}"
 
-
-class Expiry(models.Model):
+class Expiry(BaseModel):
     """A proposal to remove what a dry run lists, and how far that has got."""
 
     proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="expiry")
@@ -167,9 +156,6 @@ class Expiry(models.Model):
 
     class Meta:
         verbose_name_plural = "expiries"
-
-    def __str__(self) -> str:
-        return f"Expiry {self.pk}"
 
     def get_absolute_url(self) -> str:
         return self.dry_run.get_absolute_url()

@@ -22,8 +22,5 @@ class FiledFile(Evidence):
     notes = models.JSONField()
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
 
-    def __str__(self) -> str:
-        return self.name
-
     def get_absolute_url(self) -> str:
         return reverse("filed-file", args=[self.pk])

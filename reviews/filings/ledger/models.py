@@ -30,9 +30,6 @@ class Tie(Evidence):
     stated_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     stated_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return self.account
-
     @property
     def difference(self) -> Decimal | None:
         """Returns the computed value less the balance. The filed one is rounded, and the bridge accounts for that."""
