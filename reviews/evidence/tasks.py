@@ -5,7 +5,6 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from django.db import transaction
 from django.db.models import F, Q
 from django.http import Http404
 from django.utils import timezone
@@ -58,8 +57,7 @@ def build_pack(work: Work, lease: HeldLease) -> None:
         is_current = outcome and _contents_if_unchanged(pack)
         if is_current and "size" in outcome:
             store.publish_pack(folder / "pack.zip", pack.basis)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         if is_current:
             asked.update(**outcome)
         else:

@@ -1,7 +1,6 @@
 """Background work: answers a study's question."""
 
 import msgspec
-from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.core.work.leases import HeldLease
@@ -32,8 +31,7 @@ def answer_study(work: Work, lease: HeldLease) -> None:
             outcome = _answer(unanswered.question, report)
     except Unproven as unproven:
         outcome = Outcome(unproven.verdict)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         if outcome is None or not _is_current(unanswered.question):
             asked.delete()  # whoever is waiting asks again, on the new evidence
         else:

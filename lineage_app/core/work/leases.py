@@ -38,6 +38,13 @@ class HeldLease:
         if not Lease.objects.filter(name=self.name, holder=self.holder).update(expires_at=expires_at):
             raise LeaseLost(self.name)
 
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Runs the block in a transaction. Raises LeaseLost first, if another process has taken over."""
+        with transaction.atomic():
+            self.renew()
+            yield
+
     def count_death(self) -> int:
         """Counts the death of the holder before, and returns how many have died since `reset_deaths`."""
         count = 1 + sum(Deaths.objects.filter(lease=self.name).values_list("count", flat=True))

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from operator import itemgetter
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage_app.core.database.bulk import save_rows
@@ -74,8 +73,7 @@ def _extend_scope(datasets: set[str], lease: HeldLease) -> bool:
         {"dataset_key": key, "feeds_a_line": key in feeding, "read_by_id": link.job_id, "feeds": link.feeds}
         for key, link in (feeding | dict.fromkeys(tagged, upstream.Link())).items()
     ]
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         save_rows(ScopedDataset, entering, replacing=["dataset_key"])
         ScopedJob.objects.bulk_create([ScopedJob(job_id=job) for job in jobs], ignore_conflicts=True)
         Survey.objects.update(last_write=last)

@@ -142,8 +142,7 @@ def _build(ids: list[int], lease: HeldLease) -> None:
     repeats = {identity for events in by_run for identity in repeats_among(events)}
     batch = GraphBatch(list(map(namespace_limits.without_foreign_schemas, new.values())), runs)
 
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         saved = batch.save()
         built = [_as_built(pk, received.event, saved) for pk, received in new.items()]
         save_rows(Intake, (each._asdict() | _DONE for each in built), replacing=_KEY)

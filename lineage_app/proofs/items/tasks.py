@@ -1,7 +1,6 @@
 """Background work: counts a pipeline's records, lists its items, and offers them to the traces of its run."""
 
 import msgspec
-from django.db import transaction
 from django.db.models import Sum
 
 from lineage_app.core.work.hooks import flow
@@ -40,8 +39,7 @@ def summarise(work: Work, lease: HeldLease) -> None:
             raise  # no doubt about the records, so the work fails and can be tried again
         problem = str(unproven)
     pipeline.doubt = _doubt_from_report(pipeline) or problem
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         pipeline.save(update_fields=_SUMMARY_FIELDS)
         if files:
             _publish_evidence(pipeline, files)

@@ -1,7 +1,6 @@
 """Background work: compares the two sides of a reconciliation, and reports the breaks."""
 
 import msgspec
-from django.db import transaction
 
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.hooks import flow
@@ -28,8 +27,7 @@ def finish_reconciliation(work: Work, lease: HeldLease) -> None:
     sides.index_dataset_events()
     found = comparison.compare(asked)
     state = State.MATCHED if found.is_match else State.DIFFERS
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         Outcome.objects.create(reconciliation=asked, state=state, found=msgspec.to_builtins(found))
         facts = {"id": asked.pk, "state": state, "found": msgspec.structs.replace(found, detail="")}
         journal.record("reconciliation_ended", facts, actor=None)

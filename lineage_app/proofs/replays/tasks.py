@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.core.work.leases import HeldLease
@@ -61,8 +60,7 @@ def review_run(work: Work, lease: HeldLease) -> None:
                 with workspace() as space:
                     save_replay(replay, table, check_hop(trace, key, space), lease)
             replays.append(replay)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         Standing.objects.filter(run=run).update(replayed_at=min((each.replayed_at for each in replays), default=None))
         causes = [*_snapshot_causes(run, trace), *_replay_causes(run, replays)]
         report_causes(FindingOrigin(FindingCheck.REPLAY, run.pk), causes)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 
 import msgspec
-from django.db import transaction
 from django.db.models import Q
 from msgspec import structs
 
@@ -101,8 +100,7 @@ def _review(content: ReferenceContent, accepted: str, lease: HeldLease) -> None:
     if (evidence := impact.proofs_digest(impact.filings_on(keys))) is None:
         raise NotYet
     if _holds_transactions(dataset, keys):
-        with transaction.atomic():
-            lease.renew()
+        with lease.atomic():
             ReferenceContent.objects.filter(pk=content.pk).update(basis="")
             report_causes(content.origin, [])
         return
@@ -115,8 +113,7 @@ def _review(content: ReferenceContent, accepted: str, lease: HeldLease) -> None:
     if not content.has_same_rows:
         found = impact.measure(keys, partial(_swapped, keys, old), partial(_swapped, keys, new), with_rows=False)
     content.replaces, content.basis, content.impact_json = accepted, basis, msgspec.json.encode(found).decode()
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         content.save()
         report_causes(content.origin, [] if content.has_same_rows else [_cause(content, found)])
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from datetime import datetime
 
-from django.db import transaction
-
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
@@ -57,8 +55,7 @@ def check_run(work: Work, lease: HeldLease) -> None:
         if run.job.retired_at and last > run.job.retired_at:
             what = "ran" if run.first_event_at > run.job.retired_at else "reported this run"
             causes.append(_cause(run, f"The job {what} after it was retired.", "retired"))
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         scoped.save()
         report_causes(FindingOrigin(FindingCheck.APPROVAL, run.pk), causes)
         mappings = (table for table in trace.tables.values() if may_be_a_mapping(table.tags) and not table.hop)

@@ -62,8 +62,7 @@ def validate(work: Work, lease: HeldLease) -> None:
         proposals.lock_decisions()
         as_read.update(state=State.VALIDATING)
     outcome, provenance, is_whole_effect = _run_checks(change.candidate)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         proposals.lock_decisions()
         if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
             proposal.effect = outcome.impact.largest if is_whole_effect else None

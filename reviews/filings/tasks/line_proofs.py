@@ -1,7 +1,5 @@
 """Background work: traces and proves a filing's lines, and does so again when evidence that bears on them arrives."""
 
-from django.db import transaction
-
 from lineage_app.core.work.actions import NotYet, request_work
 from lineage_app.core.work.hooks import flow
 from lineage_app.core.work.leases import HeldLease
@@ -47,8 +45,7 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
     update_proofs(filing, whole, lines, lease)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         _update_filing_runs(filing, run_ids)
         findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
         flow.filing_traced(filing, run_ids)

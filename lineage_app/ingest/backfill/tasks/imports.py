@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.core.web.secrets import masker
@@ -68,8 +67,7 @@ def _end(backfill: Backfill, lease: HeldLease, *, problem: str | None = None) ->
     else:
         backfill.state = Backfill.State.FAILED
         backfill.problems.append(f"{backfill.origin}: {problem}")
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         backfill.ended_at = timezone.now()
         backfill.save()
         facts = {name: getattr(backfill, name) for name in ("id", "state", "read", "new", "bad")}
@@ -120,8 +118,7 @@ def _store_batch(backfill: Backfill, batch: list[Item], lease: HeldLease, report
             backfill.problems += [problem] * (len(backfill.problems) < MAX_PROBLEMS_KEPT)
             if report:
                 report(problem)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         for origin, some in drafts.items():
             if entries := ingest.store_drafts(some, actor=backfill.started_by, namespaces=backfill.limited_to):
                 backfill.new += len(entries)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
 from lineage_app.core.batches import batches
@@ -51,8 +50,7 @@ def find_run_gaps(work: Work, lease: HeldLease) -> None:
     causes = [
         Cause(kind, run.job.name, message, run.get_absolute_url(), about, run.pk) for kind, message, about in _gaps(run)
     ]
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         report_causes(FindingOrigin(FindingCheck.GAPS, run.pk), causes)
 
 

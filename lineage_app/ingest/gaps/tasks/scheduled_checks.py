@@ -59,8 +59,7 @@ def scan_for_gaps(work: Work, lease: HeldLease) -> None:
 def find_job_gaps(work: Work, lease: HeldLease) -> None:
     job = _jobs_in_scope().filter(pk=work.key).first()
     cause = job and _overdue(job)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         report_causes(FindingOrigin(FindingCheck.CADENCE, int(work.key)), [cause] if cause else [])
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from django.db import transaction
 from django.db.models import Count, Exists, Max, Min, OuterRef, Q, QuerySet
 from django.urls import reverse
 
@@ -35,8 +34,7 @@ def find_sender_gaps(work: Work, lease: HeldLease) -> None:
             if all(message != each.message for each in causes.values()):  # series overlap
                 cause = Cause(FindingKind.EVENTS_MISSING, sender + whose, message, reverse("gaps"), whose)
                 causes.setdefault(whose, cause)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         report_causes(FindingOrigin(FindingCheck.SENDER, None, work.key), causes.values())
 
 

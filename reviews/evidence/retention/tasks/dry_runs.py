@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from typing import Any
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage_app.core.work.leases import HeldLease
@@ -43,8 +42,7 @@ def list_due_evidence(work: Work, lease: HeldLease) -> None:
     dry_run.due_filings, dry_run.held_filings = list(filings.filter(is_held=False)), list(filings.filter(is_held=True))
     _drop(dry_run.listed.filter(is_held=True))
     dry_run.digest = digest_of_list(dry_run)
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         dry_run.save()
         journal.record("dry_run_made", dry_run_facts(dry_run), actor=dry_run.made_by)
 
@@ -70,8 +68,7 @@ def _list_part(selector: candidates.Selector, lease: HeldLease) -> PartTotals:
             continue
         counted = len(due), selector.size(due), len(on_hold), selector.size(on_hold)
         totals = [total + more for total, more in zip(totals, counted, strict=True)]
-        with transaction.atomic():
-            lease.renew()
+        with lease.atomic():
             Listed.objects.bulk_create(
                 Listed(dry_run=selector.dry_run, part=selector.part, number=number, is_held=number in on_hold)
                 for number in sorted(due | on_hold)

@@ -48,8 +48,7 @@ def expire_batch(work: Work, lease: HeldLease) -> None:
         _finish(expiry, lease)
         return
     index_dataset_events()
-    with transaction.atomic():
-        lease.renew()
+    with lease.atomic():
         lock_decisions()  # so a hold, a longer term, a new filing or a signature is either seen here or comes after
         wait_for_other_work()
         turn = listed.filter(part=selector.part).order_by("number")
