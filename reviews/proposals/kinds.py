@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.models import Run
-from reviews.proposals.models import Proposal, ProposalKind
+from reviews.proposals.models import Proposal
 
 Effect = Callable[[Proposal, User], None]
 
@@ -39,7 +39,3 @@ class Rules:
 
 
 RULES: dict[str, Rules] = {}
-
-
-def register(kind: ProposalKind, rules: Rules) -> None:
-    RULES[kind] = rules

@@ -1,9 +1,11 @@
 """The pages that list, show, edit and decide on proposals, and the policy's page."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -94,6 +96,16 @@ def decision(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     return render(request, "proposals/decide.html", decision_context(shown, actor, form))
 
 
+def proposal_form_page(
+    request: HttpRequest, form: ReasonForm, propose: Callable[..., Proposal], back: Model, **context: object
+) -> HttpResponseBase:
+    """Shows a form, or redirects to the proposal that `propose` makes of it. Give it a `heading` and a `lede`."""
+    if form.is_valid():
+        with refusals_shown_on(form):
+            return redirect(propose(**form.arguments()))
+    return render(request, "proposals/form.html", {"form": form, "back": back, "button": "Propose it", **context})
+
+
 def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     actor = signed_in(request)
     shown = queries.find_proposal(actor, proposal_id)
@@ -101,12 +113,9 @@ def edit_proposal(request: HttpRequest, proposal_id: int) -> HttpResponseBase:
     if shown.kind == ProposalKind.CHANGE:
         return redirect("edit-change", shown.pk)
     form = ReasonForm(request.POST or None, request.FILES or None, initial={"reason": shown.reason})
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(proposals.resubmit(shown, **form.arguments(), actor=actor))
     lede = "Editing it voids the approvals given so far. To change what it does, withdraw it and propose another."
-    context = {"form": form, "heading": f"Edit {shown}", "lede": lede, "button": "Submit it again", "back": shown}
-    return render(request, "proposals/form.html", context | {"returned": shown.last_return})
+    context = {"heading": f"Edit {shown}", "lede": lede, "button": "Submit it again", "returned": shown.last_return}
+    return proposal_form_page(request, form, partial(proposals.resubmit, shown, actor=actor), shown, **context)
 
 
 def attachment(request: HttpRequest, proposal_id: int, attachment_id: int) -> HttpResponseBase:

@@ -1,6 +1,7 @@
 """The pages that review, waive and sign."""
 
 from collections import Counter
+from functools import partial
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
@@ -20,6 +21,7 @@ from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import Policy, State
 from reviews.proposals.queries import visible_proposals
+from reviews.proposals.views import proposal_form_page
 from reviews.signoff import queries
 from reviews.signoff.actions import amendments, line_reviews
 from reviews.signoff.actions.signatures import check_may_sign, sign_filing
@@ -159,12 +161,9 @@ def new_waiver(request: HttpRequest, finding_id: int) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
     finding = find_finding(actor, finding_id)
     form = ReasonForm(request.POST or None, request.FILES or None)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(propose_waiver(finding, **form.arguments(), actor=actor))
     lede = f"{finding.message} Once a risk officer approves, it blocks nothing, and is shown beside signatures."
-    context = {"form": form, "heading": "Propose a waiver", "lede": lede, "button": "Propose it", "back": finding}
-    return render(request, "proposals/form.html", context)
+    propose = partial(propose_waiver, finding, actor=actor)
+    return proposal_form_page(request, form, propose, finding, heading="Propose a waiver", lede=lede)
 
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"

@@ -19,8 +19,8 @@ from reviews.changes.actions.changes import apply_decision
 from reviews.changes.logic import UNKNOWN_LOGIC, Logic, has_known_logic, last_run_of_each
 from reviews.changes.models import Candidate
 from reviews.changes.validation.provenance import provenance_of
-from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import proposer_names
 from reviews.proposals.uploads import Upload
@@ -96,14 +96,11 @@ def _contributors(baselines: list[Proposal]) -> Iterator[set[str]]:
         yield proposer_names(changes.select_related("proposer").defer("content"))
 
 
-kinds.register(
-    ProposalKind.BASELINE,
-    kinds.Rules(
-        on_approval=apply_decision,
-        check=_check_none_is_controlled,
-        on_revocation=apply_decision,
-        contributors=_contributors,
-        has_effective_dates=True,
-        runs_losing_cover=queries.runs_losing_cover,
-    ),
+RULES[ProposalKind.BASELINE] = Rules(
+    on_approval=apply_decision,
+    check=_check_none_is_controlled,
+    on_revocation=apply_decision,
+    contributors=_contributors,
+    has_effective_dates=True,
+    runs_losing_cover=queries.runs_losing_cover,
 )

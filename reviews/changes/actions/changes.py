@@ -22,8 +22,8 @@ from reviews.changes.logic import Logic, last_run
 from reviews.changes.models import Candidate, Change
 from reviews.changes.tasks.run_approvals import check_runs_of_job
 from reviews.changes.tasks.validation import VALIDATE, basis_of, validate_open_changes
-from reviews.proposals import kinds
 from reviews.proposals.actions import proposals
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Choice, Proposal, ProposalKind, State
 from reviews.proposals.queries import deciders
 from reviews.proposals.uploads import Upload
@@ -179,15 +179,12 @@ def apply_decision(proposal: Proposal, actor: User) -> None:
     validate_open_changes()
 
 
-kinds.register(
-    ProposalKind.CHANGE,
-    kinds.Rules(
-        on_approval=apply_decision,
-        check=_check_validation_is_current,
-        on_revocation=apply_decision,
-        on_refusal=apply_decision,
-        contributors=_contributors,
-        has_effective_dates=True,
-        runs_losing_cover=queries.runs_losing_cover,
-    ),
+RULES[ProposalKind.CHANGE] = Rules(
+    on_approval=apply_decision,
+    check=_check_validation_is_current,
+    on_revocation=apply_decision,
+    on_refusal=apply_decision,
+    contributors=_contributors,
+    has_effective_dates=True,
+    runs_losing_cover=queries.runs_losing_cover,
 )

@@ -9,8 +9,8 @@ from lineage_app.graph import aliases
 from lineage_app.graph.models import Dataset, Job
 from lineage_app.graph.scope import queries, upstream
 from lineage_app.graph.scope.actions import remove_from_scope
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import propose
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from tieout_engine.text import quoted, shortened
@@ -78,10 +78,7 @@ def _subject_of(proposal: Proposal) -> Dataset | Job:
     return MODELS[proposal.content["noun"]].objects.get(key=proposal.content["key"])
 
 
-kinds.register(
-    ProposalKind.SCOPE_REMOVAL,
-    kinds.Rules(
-        on_approval=lambda proposal, actor: remove_from_scope(_subject_of(proposal), actor=actor),
-        check=_check,
-    ),
+RULES[ProposalKind.SCOPE_REMOVAL] = Rules(
+    on_approval=lambda proposal, actor: remove_from_scope(_subject_of(proposal), actor=actor),
+    check=_check,
 )

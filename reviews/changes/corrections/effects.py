@@ -14,7 +14,7 @@ from lineage_app.graph.tags import metadata_of_each
 from lineage_app.ingest.actions import store_correction
 from reviews.changes.corrections import queries
 from reviews.changes.corrections.tags import SOURCES, SYSTEM_OF_RECORD, TAG, CorrectedTag, tags_of
-from reviews.proposals import kinds
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.queries import proposer_names
 from tieout_engine.sql.parser import folded
@@ -106,14 +106,11 @@ def _datasets(tags: Iterable[CorrectedTag]) -> dict[str, Dataset]:
     return {each.key: each for each in Dataset.objects.filter(key__among={tag.dataset_key for tag in tags})}
 
 
-kinds.register(
-    ProposalKind.CORRECTION,
-    kinds.Rules(
-        on_approval=apply_correction,
-        check=lambda correction: check_sources(correction.content),
-        check_withdrawal=_check_withdrawal,
-        on_revocation=_undo,
-        on_refusal=_withdraw,
-        contributors=_contributors,
-    ),
+RULES[ProposalKind.CORRECTION] = Rules(
+    on_approval=apply_correction,
+    check=lambda correction: check_sources(correction.content),
+    check_withdrawal=_check_withdrawal,
+    on_revocation=_undo,
+    on_refusal=_withdraw,
+    contributors=_contributors,
 )

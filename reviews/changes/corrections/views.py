@@ -1,6 +1,5 @@
 """The pages on which people propose corrections."""
 
-from collections.abc import Callable
 from functools import partial
 
 from django.http import HttpRequest, HttpResponseBase
@@ -10,7 +9,7 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
-from lineage_app.graph.models import Dataset, Job, Named
+from lineage_app.graph.models import Dataset, Job
 from reviews.changes.corrections import actions
 from reviews.changes.corrections.forms import JoinForm, ManualHopForm, SourcesForm, SplitForm, TagRemovalForm
 from reviews.changes.corrections.sources import add_suggestions, sources_behind
@@ -18,9 +17,10 @@ from reviews.examination.studies import InProgress
 from reviews.filings.models import Filing, Report
 from reviews.filings.queries import find_filing
 from reviews.proposals.forms import ReasonForm
-from reviews.proposals.models import Proposal
+from reviews.proposals.views import proposal_form_page
 
 _IN_SCOPE = "In regulatory scope, a risk officer has to approve."
+_submit = partial(proposal_form_page, button="Submit it")
 
 
 def join(request: HttpRequest, subject_id: int) -> HttpResponseBase:
@@ -28,7 +28,7 @@ def join(request: HttpRequest, subject_id: int) -> HttpResponseBase:
     form = JoinForm(request.POST or None, request.FILES or None)
     lede = f"For one dataset that two tools name differently. {_IN_SCOPE}"
     action = partial(actions.join_names, dataset, actor=actor)
-    return _submit(request, dataset, form, action, "Join it to another name", lede)
+    return _submit(request, form, action, dataset, heading="Join it to another name", lede=lede)
 
 
 def manual_hop(request: HttpRequest, subject_id: int) -> HttpResponseBase:
@@ -36,21 +36,23 @@ def manual_hop(request: HttpRequest, subject_id: int) -> HttpResponseBase:
     form = ManualHopForm(request.POST or None, request.FILES or None)
     lede = f"For one time that someone made this dataset by hand, as in a spreadsheet. Attach the workbook. {_IN_SCOPE}"
     action = partial(actions.document_manual_hop, dataset, actor=actor)
-    return _submit(request, dataset, form, action, "Document a manual hop", lede)
+    return _submit(request, form, action, dataset, heading="Document a manual hop", lede=lede)
 
 
 def retire(request: HttpRequest, subject_id: int) -> HttpResponseBase:
     actor, job = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Job, pk=subject_id)
     form = ReasonForm(request.POST or None, request.FILES or None)
     lede = f"It leaves today’s lineage, and filings keep its runs. {_IN_SCOPE}"
-    return _submit(request, job, form, partial(actions.retire_job, job, actor=actor), "Retire the job", lede)
+    action = partial(actions.retire_job, job, actor=actor)
+    return _submit(request, form, action, job, heading="Retire the job", lede=lede)
 
 
 def split(request: HttpRequest, subject_id: int) -> HttpResponseBase:
     actor, dataset = signed_in(request).require(Ability.CORRECT_LINEAGE), get_object_or_404(Dataset, pk=subject_id)
     form = SplitForm(dataset, request.POST or None, request.FILES or None)
     lede = "For two datasets that an event has wrongly called one. A risk officer has to approve."
-    return _submit(request, dataset, form, partial(actions.split_names, actor=actor), "Undo a symlink", lede)
+    action = partial(actions.split_names, actor=actor)
+    return _submit(request, form, action, dataset, heading="Undo a symlink", lede=lede)
 
 
 def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int | None = None) -> HttpResponseBase:
@@ -58,17 +60,8 @@ def remove_tag(request: HttpRequest, dataset_id: int, tag_id: int | None = None)
     actor, dataset = signed_in(request).require(Ability.TAG_DATASETS), get_object_or_404(Dataset, pk=dataset_id)
     form = TagRemovalForm(dataset, request.POST or None, request.FILES or None)
     lede = "It stays removed even if events state it. In regulatory scope, or for `pii`, a risk officer has to approve."
-    return _submit(request, dataset, form, partial(actions.remove_tag, dataset, actor=actor), "Remove a tag", lede)
-
-
-def _submit(
-    request: HttpRequest, subject: Named, form: ReasonForm, action: Callable[..., Proposal], heading: str, lede: str
-) -> HttpResponseBase:
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(action(**form.arguments()))
-    context = {"form": form, "heading": heading, "lede": lede, "button": "Submit it", "back": subject}
-    return render(request, "proposals/form.html", context)
+    action = partial(actions.remove_tag, dataset, actor=actor)
+    return _submit(request, form, action, dataset, heading="Remove a tag", lede=lede)
 
 
 def filing_sources(request: HttpRequest, filing_id: int) -> HttpResponseBase:

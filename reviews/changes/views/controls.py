@@ -1,6 +1,7 @@
 """The pages for baselines, mapping tables, scope, and the lists for an audit."""
 
 from datetime import timedelta
+from functools import partial
 from itertools import filterfalse
 from typing import cast
 
@@ -26,7 +27,7 @@ from reviews.changes.views.changes import impact_listing
 from reviews.proposals.forms import ReasonForm
 from reviews.proposals.models import ProposalKind
 from reviews.proposals.queries import find_proposal
-from reviews.proposals.views import decision_context
+from reviews.proposals.views import decision_context, proposal_form_page
 from tieout_engine.sql.descriptions import in_words
 from tieout_engine.text import counted
 
@@ -85,12 +86,9 @@ def leave_scope(request: HttpRequest, noun: str, subject_id: int) -> HttpRespons
     actor, subject = signed_in(request).require(Ability.NARROW_SCOPE), _subject(noun, subject_id)
     scope_removals.check_can_leave(subject)  # before anyone writes a reason
     form = ReasonForm(request.POST or None, request.FILES or None)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(scope_removals.propose_removal(subject, **form.arguments(), actor=actor))
     lede = "A risk officer has to approve. Its later runs are then not replayed, and need no approval."
-    context = {"form": form, "heading": "Take it out of scope", "lede": lede, "button": "Propose it", "back": subject}
-    return render(request, "proposals/form.html", context)
+    propose = partial(scope_removals.propose_removal, subject, actor=actor)
+    return proposal_form_page(request, form, propose, subject, heading="Take it out of scope", lede=lede)
 
 
 def audit_lists(request: HttpRequest) -> HttpResponseBase:

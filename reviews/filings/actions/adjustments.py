@@ -17,8 +17,8 @@ from lineage_app.journal import actions as journal
 from reviews.filings.models import Adjustment, FiledLine
 from reviews.filings.queries import require_draft, require_traced
 from reviews.filings.tasks.line_proofs import TRACE_FILING
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose, save_proposal
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import OPEN, Proposal, ProposalKind, State
 from reviews.proposals.queries import proposer_names
 from reviews.proposals.uploads import Upload
@@ -113,14 +113,11 @@ def _contributors(adjustments: list[Proposal]) -> Iterator[set[str]]:
         yield proposer_names(each.proposal for each in same if each.pk < proposal.pk)
 
 
-kinds.register(
-    ProposalKind.ADJUSTMENT,
-    kinds.Rules(
-        _update_bridge,
-        check=_check_is_draft,
-        on_revocation=_update_bridge,
-        on_refusal=_restate_others,
-        contributors=_contributors,
-        check_revocation=_check_is_draft,
-    ),
+RULES[ProposalKind.ADJUSTMENT] = Rules(
+    _update_bridge,
+    check=_check_is_draft,
+    on_revocation=_update_bridge,
+    on_refusal=_restate_others,
+    contributors=_contributors,
+    check_revocation=_check_is_draft,
 )

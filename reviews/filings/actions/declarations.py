@@ -19,8 +19,8 @@ from reviews.filings import declarations, queries
 from reviews.filings.declarations import DeclarationKind, find_version, inputs_of
 from reviews.filings.models import FiledLine, TracedRun
 from reviews.filings.steps import HopStep
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind, State
 from reviews.proposals.uploads import Upload
 from tieout_engine import money
@@ -148,4 +148,4 @@ def _judge_again(declaration: Proposal, actor: User) -> None:
     flow.evidence_changed(aliases.with_other_names(written))
 
 
-kinds.register(ProposalKind.DECLARATION, kinds.Rules(_judge_again, on_revocation=_judge_again))
+RULES[ProposalKind.DECLARATION] = Rules(_judge_again, on_revocation=_judge_again)

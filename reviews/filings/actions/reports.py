@@ -16,8 +16,8 @@ from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
 from reviews.filings.models import MAX_LINES, Line, Report, Rule
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
@@ -131,4 +131,4 @@ def _redefine(proposal: Proposal, actor: User) -> None:
     _apply(Report.objects.get(slug=proposal.content["slug"]), proposal.content["wanted"], actor)
 
 
-kinds.register(ProposalKind.REDEFINITION, kinds.Rules(_redefine, check=_check_unchanged))
+RULES[ProposalKind.REDEFINITION] = Rules(_redefine, check=_check_unchanged)

@@ -1,11 +1,11 @@
 """The pages that propose an adjustment or a declaration."""
 
+from functools import partial
+
 from django.http import HttpRequest, HttpResponseBase
-from django.shortcuts import redirect, render
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.graph.models import Job
 from lineage_app.graph.name_lookup import name_in_query
 from reviews.filings import queries
@@ -13,6 +13,7 @@ from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.declarations import find_version
 from reviews.filings.forms import AdjustmentForm, DeclarationForm
+from reviews.proposals.views import proposal_form_page
 from tieout_engine.text import quoted
 
 
@@ -21,12 +22,9 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
     shown = queries.find_line(actor, filing_id, code)
     queries.require_draft(shown.filing)  # before anyone writes a reason
     form = AdjustmentForm(request.POST or None, request.FILES or None)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(propose_adjustment(shown, **form.arguments(), actor=actor))
     lede = f"To {shown.label} in {shown.filing}. It is in the line’s bridge once a risk officer approves it."
-    context = {"form": form, "heading": "Propose an adjustment", "lede": lede, "button": "Propose it", "back": shown}
-    return render(request, "proposals/form.html", context)
+    propose = partial(propose_adjustment, shown, actor=actor)
+    return proposal_form_page(request, form, propose, shown, heading="Propose an adjustment", lede=lede)
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:
@@ -34,12 +32,9 @@ def new_declaration(request: HttpRequest) -> HttpResponseBase:
     actor, asked = signed_in(request).require(Ability.DECLARE), request.GET.dict()
     version = find_version(name_in_query(asked, Job), asked.get("fingerprint", ""))
     form = DeclarationForm(version, asked.get("kind", ""), request.POST or None, request.FILES or None, initial=asked)
-    if form.is_valid():
-        with refusals_shown_on(form):
-            return redirect(propose_declaration(version, kind=form.kind, **form.arguments(), actor=actor))
     lede = (
         f"For version {version.fingerprint[:12]} of {quoted(version.job)}. "
         "Once a risk officer approves it, the lines that rest on this version are judged again."
     )
-    context = {"form": form, "heading": form.heading, "lede": lede, "button": "Propose it", "back": version.job}
-    return render(request, "proposals/form.html", context)
+    propose = partial(propose_declaration, version, kind=form.kind, actor=actor)
+    return proposal_form_page(request, form, propose, version.job, heading=form.heading, lede=lede)

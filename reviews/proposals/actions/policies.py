@@ -12,7 +12,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.journal import actions as journal
 from reviews.proposals.actions.proposals import lock_decisions, propose
-from reviews.proposals.kinds import Rules, register
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import OPEN, Policy, Proposal, ProposalKind
 from reviews.proposals.queries import open_policy_proposals
 from tieout_engine import money
@@ -100,4 +100,4 @@ def _loosen(proposal: Proposal, actor: User) -> None:
     _apply(lock_decisions(), _read(proposal.content["after"]), actor)
 
 
-register(ProposalKind.POLICY, Rules(on_approval=_loosen, check=_check_is_unchanged))
+RULES[ProposalKind.POLICY] = Rules(on_approval=_loosen, check=_check_is_unchanged)

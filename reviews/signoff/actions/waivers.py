@@ -10,8 +10,8 @@ from lineage_app.core.errors import WrongState
 from lineage_app.findings.actions import set_waived
 from lineage_app.findings.models import Finding, FindingKind, State
 from reviews.changes.queries import contributors_to_versions
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from reviews.signoff.models import Waiver
@@ -84,6 +84,4 @@ def _reopen(proposal: Proposal, actor: User) -> None:
         set_waived(finding, False, actor=actor)
 
 
-kinds.register(
-    ProposalKind.WAIVER, kinds.Rules(_waive, _check_is_unchanged, on_revocation=_reopen, contributors=_contributors)
-)
+RULES[ProposalKind.WAIVER] = Rules(_waive, _check_is_unchanged, on_revocation=_reopen, contributors=_contributors)

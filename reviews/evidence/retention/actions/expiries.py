@@ -14,8 +14,8 @@ from reviews.evidence.retention.holds import in_force_since
 from reviews.evidence.retention.models import DryRun, Expiry, Part, Release, Term
 from reviews.evidence.retention.tasks.dry_runs import LIST
 from reviews.evidence.retention.tasks.expiries import EXPIRE
-from reviews.proposals import kinds
 from reviews.proposals.actions.proposals import lock_decisions, propose
+from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.uploads import Upload
 from tieout_engine.text import counted
@@ -121,4 +121,4 @@ def _start(proposal: Proposal, actor: User) -> None:
     request_work(EXPIRE, [proposal.pk])
 
 
-kinds.register(ProposalKind.EXPIRY, kinds.Rules(on_approval=_start))
+RULES[ProposalKind.EXPIRY] = Rules(on_approval=_start)
