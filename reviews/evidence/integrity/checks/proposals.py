@@ -5,7 +5,7 @@ from typing import Any
 from lineage_app.graph.keys import name_key
 from lineage_app.journal.sealing.verification import Altered
 from reviews.changes.models import Change
-from reviews.evidence.integrity.checks.entry_pairs import label, proposed_row, with_entries, with_histories
+from reviews.evidence.integrity.checks.entry_pairs import compare, label, proposed_row, with_entries, with_histories
 from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
 from reviews.filings.models import Adjustment
 from reviews.proposals.models import Choice, Decision, Proposal, ProposalKind, State
@@ -24,10 +24,9 @@ _FIELDS = (
 
 @consistent_read()
 def check_decisions() -> int:
-    for decision, stated in with_entries(Decision.objects.all(), _DECIDED, by="made_by"):
-        shown = values_of(decision, "choice comment digest effective_from effective_until made_at")
-        require_agreement(label(decision), shown | {"proposal": decision.proposal_id}, stated.facts, stated.entry_id)
-    return Decision.objects.count()
+    decisions = with_entries(Decision.objects.all(), _DECIDED, by="made_by")
+    fields = "choice comment digest effective_from effective_until made_at"
+    return compare(decisions, fields, lambda decision: {"proposal": decision.proposal_id})
 
 
 @consistent_read()
