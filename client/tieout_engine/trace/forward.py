@@ -142,7 +142,8 @@ class Evaluation:
         return f"SELECT {columns} FROM ({rows}) v({column_list(block)})"
 
     def _select(self, select: Select) -> str:
-        origin = origin_of(select)
+        origins = [f"{values.name(source.alias)}.{ORIGIN}" for source in select.sources]
+        origin = f"hash({', '.join(['0', *origins])})"
         columns = self._columns(select, lambda n: self._sql(select.outputs[n]))
         columns += [f"{values.name(source.alias)}.{ROW} AS _from{n}" for n, source in enumerate(select.sources)]
         clauses = [
@@ -203,10 +204,6 @@ class Evaluation:
             f"FROM {self.relations[branch]} b"
             for n, branch in enumerate(union.branches)
         )
-
-
-def origin_of(select: Select) -> str:
-    return f"hash({', '.join(['0', *(f'{values.name(source.alias)}.{ORIGIN}' for source in select.sources)])})"
 
 
 def column_list(block: Block) -> str:

@@ -54,7 +54,7 @@ def unnudge_macro(decimals: int) -> str:
 def rewrite(sql: str, amounts: Iterable[str], strategy: Strategy, *, holds_ratios: bool) -> Rewritten:
     """Returns the SQL rewritten for a nudge of the columns named `amounts`. `holds_ratios` keeps their ratios still."""
     statements = [each for each in sqlglot.parse(sql, "duckdb") if each and not isinstance(each, exp.Semicolon)]
-    rewriter = _Rewriter({name.lower() for name in amounts}, *strategy, holds_ratios)
+    rewriter = _Rewriter({name.lower() for name in amounts}, strategy, holds_ratios)
     rewriter.find_names(statements)
     for statement in statements:
         nodes = list(statement.walk())
@@ -71,9 +71,7 @@ def rewrite(sql: str, amounts: Iterable[str], strategy: Strategy, *, holds_ratio
 @dataclass
 class _Rewriter:
     names: set[str]
-    wide: str
-    steadies: bool
-    widens_whole_numbers: bool
+    strategy: Strategy
     holds_ratios: bool
     is_changed: bool = False
     is_unrounded: bool = False
@@ -121,24 +119,24 @@ class _Rewriter:
             case exp.Round():
                 self._replace(node, exp.Paren(this=node.this))
                 self.is_unrounded = True
-            case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES) and not self.widens_whole_numbers:
+            case exp.Cast() if node.to.is_type(*exp.DataType.INTEGER_TYPES) and not self.strategy.widens_whole_numbers:
                 self._unnudge(node.this)
             case exp.Cast() if _is_number(node.to):
                 self._widen(node, "to")
             case exp.Anonymous() if node.name.lower() == "decimal_division":
                 top, bottom = (exp.Paren(this=each) for each in node.expressions[:2])
-                self._replace(node, exp.Paren(this=(division := exp.Div(this=top, expression=bottom))))
-                self._hold_ratio(division, [top.this, bottom.this])
+                self._replace(node, exp.Paren(this=exp.Div(this=top, expression=bottom)))
+                self._hold_ratio(top.this, bottom.this)
                 self.is_unrounded = True
             case exp.Div():
-                self._hold_ratio(node, [node.left, node.right])
-            case exp.Abs() if self.steadies:
+                self._hold_ratio(node.left, node.right)
+            case exp.Abs() if self.strategy.steadies:
                 is_negative = self._unnudged(node.this) < 0
                 self._replace(node, exp.case().when(is_negative, -exp.paren(node.this)).else_(node.this))
-            case exp.Nullif() if self.steadies:
+            case exp.Nullif() if self.strategy.steadies:
                 is_same = self._unnudged(node.this).eq(self._unnudged(node.expression))
                 self._replace(node, exp.case().when(is_same, exp.null()).else_(node.this))
-            case exp.Greatest() | exp.Least() if self.steadies:
+            case exp.Greatest() | exp.Least() if self.strategy.steadies:
                 self._choose_unnudged(node)
             case exp.Case() | exp.If() | exp.Where() | exp.Having():
                 self._unnudge(node.this)
@@ -155,10 +153,10 @@ class _Rewriter:
 
     def _widen(self, node: exp.Expr, key: str) -> None:
         is_float = node.args[key].is_type("FLOAT", "DOUBLE")
-        node.set(key, exp.DataType.build("DOUBLE" if is_float else self.wide, dialect="duckdb"))
+        node.set(key, exp.DataType.build("DOUBLE" if is_float else self.strategy.wide, dialect="duckdb"))
         self.is_changed = self.is_unrounded = True
 
-    def _hold_ratio(self, division: exp.Expr, sides: list[exp.Expr]) -> None:
+    def _hold_ratio(self, *sides: exp.Expr) -> None:
         if self.holds_ratios and all(each.meta.get(_HOLDS_AMOUNT) for each in sides):
             self._unnudge(*sides)
 
@@ -186,7 +184,7 @@ class _Rewriter:
     def _unnudge(self, *nodes: exp.Expr | None) -> None:
         for node in (each for each in nodes if each is not None and each.meta.get(_HOLDS_AMOUNT)):
             self.compares_amounts = True
-            if self.steadies:
+            if self.strategy.steadies:
                 node.replace(self._unnudged(node))
 
     def _unnudged(self, node: exp.Expr) -> exp.Expr:
