@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tieout_engine.backends import values
-from tieout_engine.backends.base import Backend
+
+if TYPE_CHECKING:  # a verdict holds a Setting, and is read where no sandbox can run
+    from tieout_engine.backends.sandbox import Sandbox
 
 Name = Sequence[str]
 # The parameters in which a run states its time zone.
@@ -28,7 +30,7 @@ class Setting(NamedTuple):
     # None leaves the clock alone.
     clock: datetime | None = None
 
-    def apply(self, backend: Backend) -> None:
+    def apply(self, backend: "Sandbox") -> None:
         backend.rows(f"SET TimeZone = {values.literal(self.time_zone)}")
         for name, kind in CLOCK_FUNCTIONS.items() if self.clock else ():
             moment = f"CAST(TIMESTAMPTZ {values.literal(self.clock)} AS {kind})"
@@ -50,7 +52,7 @@ class Script:
 
     def run(
         self,
-        backend: Backend,
+        backend: "Sandbox",
         inputs: Sequence[str],
         output_columns: Sequence[tuple[str, str]],
         *,
@@ -77,7 +79,7 @@ class Script:
             _drop_script_tables(backend)
 
 
-def _drop_script_tables(backend: Backend) -> None:
+def _drop_script_tables(backend: "Sandbox") -> None:
     """Drops the tables and views that a script made, so that it can run again in the same session."""
     listed = "SELECT table_type = 'VIEW', table_catalog, table_schema, table_name FROM information_schema.tables"
     for is_view, *name in backend.rows(f"{listed} WHERE NOT starts_with(table_name, '_tieout')"):
