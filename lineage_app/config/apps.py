@@ -1,7 +1,9 @@
 """Sets the project up once Django has loaded its models."""
 
+from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import walk_packages
+from types import ModuleType
 
 from django.apps import AppConfig, apps
 from django.conf import settings
@@ -23,15 +25,14 @@ class ProjectConfig(AppConfig):
         Field.register_lookup(Among)
         ForeignObject.register_lookup(Among)
         memory.set_limit(settings.TIEOUT_REPLAY_MEMORY_MB)
-        for app in apps.get_app_configs():
-            if app.name.startswith(("lineage_app.", "reviews.")):
-                _import_rooms(app)
-
-
-def _import_rooms(app: AppConfig) -> None:
-    """Imports those of `ROOMS` that the app has. A room that is a folder is imported with every module in it."""
-    for name in ROOMS:
-        if module_has_submodule(app.module, name):
-            room = import_module(f"{app.name}.{name}")
+        for room in (room for name in ROOMS for room in find_rooms(name)):
             for module in walk_packages(getattr(room, "__path__", []), f"{room.__name__}."):
                 import_module(module.name)
+
+
+def find_rooms(*names: str) -> Iterator[ModuleType]:
+    """Imports and yields, for each of Tieout's apps, the first of these modules that it has."""
+    for app in apps.get_app_configs():
+        is_ours = app.name.startswith(("lineage_app.", "reviews.")) and not isinstance(app, ProjectConfig)
+        if is_ours and (name := next((name for name in names if module_has_submodule(app.module, name)), None)):
+            yield import_module(f"{app.name}.{name}")

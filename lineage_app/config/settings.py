@@ -92,6 +92,7 @@ INSTALLED_APPS = [
     "lineage_app.proofs.replays",
     "lineage_app.proofs.items",
     "lineage_app.config",
+    "lineage_app.config.operations",
     "reviews.proposals",
     "reviews.changes.corrections",
     "reviews.filings",
@@ -278,7 +279,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "lineage_app.core.web.negotiation.SingleFormat",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    "EXCEPTION_HANDLER": "lineage_app.core.web.api.explain_refusal",
+    "EXCEPTION_HANDLER": "lineage_app.core.web.api_views.explain_refusal",
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Tieout API",

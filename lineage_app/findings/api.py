@@ -6,7 +6,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import EndpointSet, operation
+from lineage_app.core.web.api_views import EndpointSet, operation
 from lineage_app.findings import actions
 from lineage_app.findings.models import FindingKind, State
 from lineage_app.findings.queries import find_finding, visible_findings

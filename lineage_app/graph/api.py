@@ -7,7 +7,7 @@ from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
 from lineage_app.core.database.replica import on_replica
-from lineage_app.core.web.api import EndpointSet, operation
+from lineage_app.core.web.api_views import EndpointSet, operation
 from lineage_app.graph.models import Run
 from lineage_app.graph.serializers import RunSerializer, TraceQuery, TraceSerializer
 from lineage_app.graph.walks import find_column, walk_columns

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import Endpoint, EndpointSet, operation
+from lineage_app.core.web.api_views import Endpoint, EndpointSet, operation
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.serializers import NameSerializer
 from lineage_app.ingest import actions, queries

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.database.replica import on_replica
-from lineage_app.core.web.api import Handler, operation
+from lineage_app.core.web.api_views import Handler, operation
 from lineage_app.ingest.api import EventView
 from lineage_app.marquez import columns, datasets, events, jobs, lineage, namespaces, runs, search, tags
 from lineage_app.marquez.addresses import Address, locate

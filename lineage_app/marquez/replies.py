@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import Endpoint
+from lineage_app.core.web.api_views import Endpoint
 from lineage_app.formats.secrets.errors import without_error_text
 
 READ_ONLY = "Tieout serves Marquez's API for reading only. Send OpenLineage events to POST /api/v1/lineage instead."

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import UPLOAD, Endpoint, operation
+from lineage_app.core.web.api_views import UPLOAD, Endpoint, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.formats.events import SNAPSHOT_NAME
 from lineage_app.snapshots import store

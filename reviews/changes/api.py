@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation, validated
+from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.core.web.listings import csv_export
 from lineage_app.graph.keys import subject_key

@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.api_views import Endpoint, operation
 from reviews.evidence import actions
 from reviews.examination.serializers import UnderwaySerializer
 

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CSV, EndpointSet, operation
+from lineage_app.core.web.api_views import CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import listed

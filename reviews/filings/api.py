@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import CreatedSerializer
 from lineage_app.proofs.replays.queries import latest_replays

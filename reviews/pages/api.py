@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
-from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.api_views import Endpoint, operation
 from lineage_app.core.web.serializers import listed
 from reviews.pages.queue import queue_of
 

@@ -8,7 +8,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import DOWNLOAD, Endpoint, EndpointSet, json_body, operation, validated
+from lineage_app.core.web.api_views import DOWNLOAD, Endpoint, EndpointSet, json_body, operation, validated
 from reviews.proposals import queries, serializers
 from reviews.proposals.actions import policies, proposals
 from reviews.proposals.actions.decisions import decide

@@ -5,7 +5,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, EndpointSet, operation
 from lineage_app.core.web.serializers import listed
 from lineage_app.findings.queries import find_finding
 from reviews.filings.queries import find_filing, find_line

@@ -4,6 +4,7 @@ import pytest
 from django.core.management import call_command
 from django.utils import timezone
 
+from lineage_app.accounts.models import User
 from lineage_app.formats.openlineage import read_event
 from lineage_app.graph.builder.folded_runs import ReceivedEvent, fold_events
 from lineage_app.graph.models import Run
@@ -51,6 +52,7 @@ def test_a_run_shows_its_parent_its_error_and_what_its_emitter_could_not_work_ou
         "extractionError": {"failedTasks": 1, "errors": [{"errorMessage": "Unexpected %"}]},
     }
     bank.send(child, event("START", "nightly", "parent", TIME))
+    User.objects.filter(username="auditor").update(is_cleared=True)
     child_page, parent_page = (people.auditor.page(run.get_absolute_url()) for run in Run.objects.order_by("run_id"))
     assert all(text in child_page for text in (">nightly</a>", "Out of &lt;memory&gt;", "says: Unexpected %"))
     assert "Runs within it" in parent_page

@@ -6,7 +6,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from rest_framework.request import Request
 
 from lineage_app.config.operations.metrics import DatabaseCollector
-from lineage_app.core.web.api import TEXT, Endpoint, operation
+from lineage_app.core.web.api_views import TEXT, Endpoint, operation
 
 
 class MetricsView(Endpoint):

@@ -6,7 +6,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, UPLOAD, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, UPLOAD, EndpointSet, operation
 from lineage_app.core.web.bodies import body_pieces
 from lineage_app.ingest.backfill import actions, queries
 from lineage_app.ingest.backfill.serializers import BackfillSerializer, UploadSerializer

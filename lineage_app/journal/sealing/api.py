@@ -7,7 +7,7 @@ from rest_framework import serializers
 from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 
-from lineage_app.core.web.api import TEXT, EndpointSet, operation
+from lineage_app.core.web.api_views import TEXT, EndpointSet, operation
 from lineage_app.journal.sealing.keys import load_keys
 from lineage_app.journal.sealing.queries import latest_checkpoint, signed_size
 from lineage_app.journal.sealing.tree import Tree

@@ -11,7 +11,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, CSV, UPLOAD, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, CSV, UPLOAD, EndpointSet, operation
 from lineage_app.core.web.bodies import body_pieces, whole_body
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import listed

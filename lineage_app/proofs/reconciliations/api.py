@@ -7,7 +7,7 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.core.web.api import CREATED, CSV, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.proofs.reconciliations import actions, queries
 from lineage_app.proofs.reconciliations.models import State

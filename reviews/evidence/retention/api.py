@@ -5,7 +5,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, EndpointSet, operation
+from lineage_app.core.web.api_views import CREATED, EndpointSet, operation
 from reviews.evidence.retention import queries, serializers
 from reviews.evidence.retention.actions import policies
 from reviews.evidence.retention.actions.expiries import propose_expiry, request_dry_run

@@ -10,7 +10,7 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import CREATED, DOWNLOAD, UPLOAD, EndpointSet, operation, validated
+from lineage_app.core.web.api_views import CREATED, DOWNLOAD, UPLOAD, EndpointSet, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, AmbiguousFile

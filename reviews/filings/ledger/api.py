@@ -5,7 +5,7 @@ from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api import Endpoint, operation
+from lineage_app.core.web.api_views import Endpoint, operation
 from reviews.filings.ledger import actions
 from reviews.filings.ledger.serializers import NewTieSerializer, TieSerializer
 from reviews.filings.queries import find_line
