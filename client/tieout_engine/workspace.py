@@ -4,7 +4,7 @@ import logging
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 
 from tieout_engine import memory
 from tieout_engine.backends import values
-from tieout_engine.backends.base import LimitReached, Limits, QueryFailed
+from tieout_engine.backends.base import Backend, LimitReached, Limits, QueryFailed
 from tieout_engine.backends.sandbox import Sandbox
 from tieout_engine.digests import file_sha256
 from tieout_engine.sql.parser import Declined, Nondeterministic
@@ -33,7 +33,7 @@ _BEFORE_A_VALUE = re.compile(
 class Workspace:
     """Joins a backend and a store, with scratch space: a database for the hop in hand, and files that outlive it."""
 
-    def __init__(self, backend: Sandbox, store: Store, folder: Path) -> None:
+    def __init__(self, backend: Backend, store: Store, folder: Path) -> None:
         self.backend, self.store, self.folder = backend, store, folder
         self.shared = folder / "shared"
         self.shared.mkdir()
@@ -70,15 +70,15 @@ class Workspace:
             self.open_afresh(wanted | self.expected)
             self._readable = wanted | self.expected
 
-    def rows(self, sql: str) -> list[list[Any]]:
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
         try:
-            return self.backend.rows(sql)
+            return self.backend.rows(sql, parameters)
         except QueryFailed:
             self._opened_at = -math.inf  # it may have ended the session
             raise
 
-    def row(self, sql: str) -> list[Any]:
-        [row] = self.rows(sql)
+    def row(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        [row] = self.rows(sql, parameters)
         return row
 
     def columns(self, query: str) -> list[tuple[str, str]]:

@@ -58,10 +58,10 @@ class Session:
         self.connection.execute("SET allowed_directories = ?", [folders])
         self.connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
-    def query(self, sql: str) -> list[Any]:
+    def query(self, sql: str, parameters: list[Any]) -> list[Any]:
         if (count := len(self.connection.extract_statements(sql))) != 1:
             raise ValueError(f"Expected one statement, and found {count}.")
-        return self.connection.execute(sql).fetchall()
+        return self.connection.execute(sql, parameters).fetchall()
 
     def keep_result(
         self, table: str, sql: str, parameters: dict[str, str], written_to: str | None, columns: str | None

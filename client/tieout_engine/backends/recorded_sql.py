@@ -3,12 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tieout_engine.backends import values
-
-if TYPE_CHECKING:  # a verdict holds a Setting, and is read where no sandbox can run
-    from tieout_engine.backends.sandbox import Sandbox
+from tieout_engine.backends.base import Backend
 
 Name = Sequence[str]
 # The parameters in which a run states its time zone.
@@ -30,7 +28,7 @@ class Setting(NamedTuple):
     # None leaves the clock alone.
     clock: datetime | None = None
 
-    def apply(self, backend: "Sandbox") -> None:
+    def apply(self, backend: Backend) -> None:
         backend.rows(f"SET TimeZone = {values.literal(self.time_zone)}")
         for name, kind in CLOCK_FUNCTIONS.items() if self.clock else ():
             moment = f"CAST(TIMESTAMPTZ {values.literal(self.clock)} AS {kind})"
@@ -52,7 +50,7 @@ class Script:
 
     def run(
         self,
-        backend: "Sandbox",
+        backend: Backend,
         inputs: Sequence[str],
         output_columns: Sequence[tuple[str, str]],
         *,
@@ -79,7 +77,7 @@ class Script:
             _drop_script_tables(backend)
 
 
-def _drop_script_tables(backend: "Sandbox") -> None:
+def _drop_script_tables(backend: Backend) -> None:
     """Drops the tables and views that a script made, so that it can run again in the same session."""
     listed = "SELECT table_type = 'VIEW', table_catalog, table_schema, table_name FROM information_schema.tables"
     for is_view, *name in backend.rows(f"{listed} WHERE NOT starts_with(table_name, '_tieout')"):

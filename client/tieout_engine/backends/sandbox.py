@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -70,7 +70,6 @@ class Sandbox:
         folders: Iterable[Path] = (),
         time_zone: str = "UTC",
     ) -> None:
-        """Starts a session, with a new deadline. Without a `database`, its tables are in memory."""
         self._deadline = time.monotonic() + self.limits.seconds
         if self._process is None:
             self._start()
@@ -82,9 +81,8 @@ class Sandbox:
             time_zone=time_zone,
         )
 
-    def rows(self, sql: str) -> list[list[Any]]:
-        """Runs one statement that Tieout wrote."""
-        return self._call("query", sql=sql)  # type: ignore[no-any-return]
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[list[Any]]:
+        return self._call("query", sql=sql, parameters=parameters)  # type: ignore[no-any-return]
 
     def keep_result(
         self,
@@ -95,10 +93,6 @@ class Sandbox:
         written_to: str | None = None,
         columns: str | None = None,
     ) -> None:
-        """Runs someone else's SQL, untouched, and keeps its last query's result, or else the table `written_to`.
-
-        With `columns`, a select list, only those are kept, and only for this session.
-        """
         self._call(
             "keep_result",
             table=table,

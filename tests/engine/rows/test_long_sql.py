@@ -46,7 +46,7 @@ def test_a_typed_amount_in_one_arm_of_many_is_found(chain, t):
 @pytest.mark.parametrize("arm", ["amount * 0.{n:03}", "a{column} * 0.{n:03}"])
 def test_the_sql_that_follows_a_case_grows_no_faster_than_its_arms(chain, t, monkeypatch, arm):
     sent, original = [], Workspace.rows
-    monkeypatch.setattr(Workspace, "rows", lambda self, sql: sent.append(sql) or original(self, sql))
+    monkeypatch.setattr(Workspace, "rows", lambda self, sql, given=(): sent.append(sql) or original(self, sql, given))
 
     def size(count):
         sent.clear()

@@ -20,7 +20,7 @@ TOTAL = "SELECT sum(CASE kind WHEN 'debit' THEN -amount ELSE amount END) AS valu
 def rewriting(old, new):
     def plant(monkeypatch):
         original = Workspace.rows
-        monkeypatch.setattr(Workspace, "rows", lambda self, sql: original(self, sql.replace(old, new)))
+        monkeypatch.setattr(Workspace, "rows", lambda self, sql, given=(): original(self, sql.replace(old, new), given))
 
     return plant
 

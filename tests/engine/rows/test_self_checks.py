@@ -71,8 +71,8 @@ def test_a_tie_among_rows_that_all_stay_or_all_go_is_harmless(tmp_path, ledger):
 
 
 def test_a_tracer_that_loses_an_offsetting_pair_is_caught(tmp_path, ledger, monkeypatch):
-    def losing(self, sql, original=Workspace.rows):
-        return original(self, sql.replace(" m ON TRUE", " m ON m._row NOT IN (0, 5)"))
+    def losing(self, sql, parameters=(), original=Workspace.rows):
+        return original(self, sql.replace(" m ON TRUE", " m ON m._row NOT IN (0, 5)"), parameters)
 
     monkeypatch.setattr(Workspace, "rows", losing)
     [cell] = prove_sql(tmp_path, TOTAL, ledger)
