@@ -1,5 +1,3 @@
-"""The API for findings."""
-
 from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import OpenApiParameter
 from rest_framework.request import Request
@@ -7,20 +5,14 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api_views import EndpointSet, operation
-from lineage_app.findings import actions
+from lineage_app.findings import actions, serializers
 from lineage_app.findings.models import FindingKind, State
 from lineage_app.findings.queries import find_finding, visible_findings
-from lineage_app.findings.serializers import (
-    AssignmentSerializer,
-    CommentSerializer,
-    FindingDetailSerializer,
-    FindingSerializer,
-)
 
 
 class FindingViewSet(EndpointSet):
     @operation(
-        reply=FindingSerializer(many=True),
+        reply=serializers.FindingSerializer(many=True),
         parameters=[OpenApiParameter("state", enum=State.values), OpenApiParameter("kind", enum=FindingKind.values)],
     )
     def list(self, request: Request) -> object:
@@ -28,20 +20,20 @@ class FindingViewSet(EndpointSet):
         asked = request.query_params
         return visible_findings(signed_in(request), state=asked.get("state", ""), kind=asked.get("kind", ""))
 
-    @operation(reply=FindingDetailSerializer)
+    @operation(reply=serializers.FindingDetailSerializer)
     def retrieve(self, request: Request, finding_id: int) -> object:
         """One finding, with its comments."""
         finding = find_finding(signed_in(request), finding_id)
         prefetch_related_objects([finding], "comments__made_by")
         return finding
 
-    @operation(body=AssignmentSerializer, reply=FindingSerializer)
+    @operation(body=serializers.AssignmentSerializer, reply=serializers.FindingSerializer)
     def assign(self, request: Request, finding_id: int) -> object:
         """Give a finding an owner and a due date."""
         actor = signed_in(request).require(Ability.ASSIGN_FINDINGS)
         return actions.assign_finding(find_finding(actor, finding_id), **self.body(), actor=actor)
 
-    @operation(body=CommentSerializer, reply={201: CommentSerializer})
+    @operation(body=serializers.CommentSerializer, reply={201: serializers.CommentSerializer})
     def comment(self, request: Request, finding_id: int) -> object:
         """Comment on a finding."""
         actor = signed_in(request).require(Ability.COMMENT)

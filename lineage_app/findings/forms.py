@@ -1,5 +1,3 @@
-"""The forms on a finding's page."""
-
 from typing import Any, cast
 
 from django import forms

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.core.database.fields import MoneyField
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act
 
@@ -77,7 +76,7 @@ def default_due_date() -> date:
     return timezone.localdate() + timedelta(days=DAYS_TO_CORRECT)
 
 
-class Finding(BaseModel):
+class Finding(HasPage, BaseModel):
     """Something missing or contradicted. A cause that comes back is a new finding."""
 
     kind = models.CharField(max_length=40, choices=FindingKind)
@@ -111,9 +110,6 @@ class Finding(BaseModel):
         constraints = [
             models.UniqueConstraint(fields=["key"], condition=~models.Q(state="closed"), name="a_cause_is_open_once")
         ]
-
-    def get_absolute_url(self) -> str:
-        return reverse("finding", args=[self.pk])
 
     @property
     def blocking(self) -> bool:

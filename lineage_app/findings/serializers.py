@@ -1,5 +1,3 @@
-"""The findings API's request and response bodies."""
-
 from typing import Any
 
 from rest_framework import serializers

@@ -5,12 +5,11 @@ from typing import ClassVar
 
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import DigestField
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.formats.events import SNAPSHOT_NAME, Tag
 from lineage_app.graph.keys import run_key
 from tieout_engine.names import Field, Name
@@ -38,15 +37,12 @@ class Named(Keyed):
         return Name(self.namespace, self.name)
 
 
-class Dataset(Named):
+class Dataset(HasPage, Named):
     """One name of a dataset, spelled as it was sent. See aliases.py."""
 
     folded_key = DigestField(blank=True, db_index=True)
     # Empty where it can have no other name.
     group = DigestField(blank=True, db_index=True)
-
-    def get_absolute_url(self) -> str:
-        return reverse("dataset", args=[self.pk])
 
 
 class Alias(BaseModel):
@@ -66,18 +62,15 @@ class Alias(BaseModel):
         constraints = [models.UniqueConstraint(fields=["first", "second", "is_manual"], name="one_alias_a_pair")]
 
 
-class Job(Named):
+class Job(HasPage, Named):
     retired_at = models.DateTimeField(null=True)
     # When it was last retired, or brought back.
     corrected_at = models.DateTimeField(null=True, db_column="mended_at")
     # When a job event last gave it the scope tag.
     scope_stated_at = models.DateTimeField(null=True)
 
-    def get_absolute_url(self) -> str:
-        return reverse("job", args=[self.pk])
 
-
-class Column(Keyed):
+class Column(HasPage, Keyed):
     dataset = models.ForeignKey(Dataset, models.CASCADE, related_name="columns")
     name = models.TextField()
     # Whether any schema has listed it. The others are known only from lineage.
@@ -85,9 +78,6 @@ class Column(Keyed):
 
     def __str__(self) -> str:
         return self.name
-
-    def get_absolute_url(self) -> str:
-        return reverse("column", args=[self.pk])
 
 
 class Description(Keyed):
@@ -202,7 +192,7 @@ class RunManager(models.Manager["Run"]):
         return self.filter(key__in=[*keys, *SentRunId.objects.filter(key__in=keys).values_list("run__key", flat=True)])
 
 
-class Run(Keyed):
+class Run(HasPage, Keyed):
     run_id = models.TextField()
     job = models.ForeignKey(Job, models.PROTECT, related_name="runs", db_index=False)
     version = models.ForeignKey(TransformVersion, models.PROTECT, related_name="runs")
@@ -238,9 +228,6 @@ class Run(Keyed):
 
     def __str__(self) -> str:
         return self.run_id
-
-    def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
 
     @property
     def is_silent(self) -> bool:

@@ -1,5 +1,3 @@
-"""The graph API's queries and response bodies."""
-
 from datetime import datetime
 from typing import Any
 

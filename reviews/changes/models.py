@@ -5,10 +5,9 @@ from typing import Self
 
 import msgspec
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.findings.models import FindingCheck, FindingOrigin
 from lineage_app.formats.secrets.names import may_hold_a_secret
 from lineage_app.graph.keys import name_key
@@ -63,7 +62,7 @@ class Candidate(Freezable):
         return self.fingerprint if is_same else self.logic.masked.fingerprint
 
 
-class Change(BaseModel):
+class Change(HasPage, BaseModel):
     proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="change")
     candidate = models.OneToOneField(Candidate, models.PROTECT, related_name="change")
     ticket = models.CharField(max_length=200, blank=True)
@@ -72,9 +71,6 @@ class Change(BaseModel):
     is_emergency = models.BooleanField(default=False)
     is_reported_overdue = models.BooleanField(default=False)
     validation = models.ForeignKey("Validation", models.PROTECT, null=True, related_name="+")
-
-    def get_absolute_url(self) -> str:
-        return reverse("change", args=[self.pk])
 
     @property
     def checks(self) -> list[Check]:
@@ -99,7 +95,7 @@ class Validation(Evidence):
         return msgspec.json.decode(self.outcome_json, type=Outcome)
 
 
-class ReferenceContent(models.Model):
+class ReferenceContent(HasPage, models.Model):
     """A snapshot of a mapping table, in the order first seen. The first is taken as it is."""
 
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="+", db_index=False)
@@ -116,9 +112,6 @@ class ReferenceContent(models.Model):
 
     def __str__(self) -> str:
         return f"New content in {self.dataset}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("reference-content", args=[self.pk])
 
     @property
     def origin(self) -> FindingOrigin:

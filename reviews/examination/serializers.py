@@ -1,5 +1,3 @@
-"""The examination API's queries and response bodies."""
-
 from typing import Any
 
 from rest_framework import serializers

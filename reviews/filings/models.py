@@ -12,7 +12,7 @@ from django.utils import timezone
 from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import MoneyField
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act, Entry, Evidence, Freezable
 from reviews.filings.steps import Steps
@@ -85,7 +85,7 @@ class Report(models.Model):
         return msgspec.convert(self.footing, list[Rule])
 
 
-class Filing(Evidence):
+class Filing(HasPage, Evidence):
     """A report's values for one entity and period, with the report as it was defined then."""
 
     report = models.ForeignKey(Report, models.PROTECT, related_name="filings")
@@ -104,9 +104,6 @@ class Filing(Evidence):
 
     def __str__(self) -> str:
         return f"{self.title}, {self.period}, {self.entity}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("filing", args=[self.pk])
 
     def run_ids(self) -> set[int]:
         """Returns the runs on its traces. Once it is signed, they stay as they were then."""

@@ -52,7 +52,7 @@ def test_a_run_shows_its_parent_its_error_and_what_its_emitter_could_not_work_ou
         "extractionError": {"failedTasks": 1, "errors": [{"errorMessage": "Unexpected %"}]},
     }
     bank.send(child, event("START", "nightly", "parent", TIME))
-    User.objects.filter(username="auditor").update(is_cleared=True)
+    User.objects.filter(pk=people.auditor.user.pk).update(is_cleared=True)
     child_page, parent_page = (people.auditor.page(run.get_absolute_url()) for run in Run.objects.order_by("run_id"))
     assert all(text in child_page for text in (">nightly</a>", "Out of &lt;memory&gt;", "says: Unexpected %"))
     assert "Runs within it" in parent_page

@@ -108,7 +108,6 @@ Block = Scan | Constants | Select | Group | Windowed | Union
 
 
 def parts(block: Block) -> list[Block]:
-    """Returns the blocks that a block reads."""
     match block:
         case Select():
             return [source.block for source in block.sources + block.lookups]

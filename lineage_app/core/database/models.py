@@ -1,7 +1,8 @@
-"""The base class of models that have no name of their own."""
+"""The base classes that give a model its name and its address."""
 
 from django.db import models
-from django.utils.text import capfirst
+from django.urls import reverse
+from django.utils.text import capfirst, slugify
 
 
 class BaseModel(models.Model):
@@ -12,3 +13,10 @@ class BaseModel(models.Model):
 
     def __str__(self) -> str:
         return f"{capfirst(self._meta.verbose_name)} {self.pk}"
+
+
+class HasPage:
+    """A mixin for a model whose page is named after it, such as `dry-run`, and takes its key."""
+
+    def get_absolute_url(self: models.Model) -> str:  # type: ignore[misc]
+        return reverse(slugify(str(self._meta.verbose_name)), args=[self.pk])

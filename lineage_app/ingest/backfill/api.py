@@ -1,5 +1,3 @@
-"""The API routes for backfills."""
-
 from django.conf import settings
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request

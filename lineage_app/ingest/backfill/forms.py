@@ -1,5 +1,3 @@
-"""The forms of the backfills page."""
-
 from django import forms
 
 from lineage_app.core.web.middleware import MAX_UPLOAD_MB

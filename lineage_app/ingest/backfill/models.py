@@ -2,10 +2,9 @@
 
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.journal.models import Entry, Evidence
 
 
@@ -23,7 +22,7 @@ class Source(models.Model):
         return self.address
 
 
-class Backfill(BaseModel):
+class Backfill(HasPage, BaseModel):
     class Kind(models.TextChoices):
         UPLOAD = "upload"
         PATH = "path", "File or folder"
@@ -55,9 +54,6 @@ class Backfill(BaseModel):
     is_automatic = models.BooleanField(default=False)
     started_at = models.DateTimeField(default=timezone.now)
     ended_at = models.DateTimeField(null=True)
-
-    def get_absolute_url(self) -> str:
-        return reverse("backfill", args=[self.pk])
 
     @property
     def known(self) -> int:

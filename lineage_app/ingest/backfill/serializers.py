@@ -1,5 +1,3 @@
-"""The API's input and output for backfills."""
-
 from typing import Any
 
 from rest_framework import serializers

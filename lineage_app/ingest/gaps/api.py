@@ -1,5 +1,3 @@
-"""The API route for gaps."""
-
 from functools import cached_property
 
 from django.urls import path

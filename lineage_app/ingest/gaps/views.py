@@ -1,5 +1,3 @@
-"""The page of gaps."""
-
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import path
 

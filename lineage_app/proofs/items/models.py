@@ -5,14 +5,14 @@ from functools import cached_property
 
 import msgspec
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
+from lineage_app.core.database.models import HasPage
 from lineage_app.journal.models import Entry, Evidence
 from tieout_engine.formats.items import Report
 
 
-class Pipeline(models.Model):
+class Pipeline(HasPage, models.Model):
     """One execution of a pipeline. Its report and its records can arrive in any order."""
 
     key = models.CharField(max_length=64, unique=True)
@@ -34,9 +34,6 @@ class Pipeline(models.Model):
 
     def __str__(self) -> str:
         return self.name or self.pipeline_id
-
-    def get_absolute_url(self) -> str:
-        return reverse("pipeline", args=[self.pk])
 
     @cached_property
     def report(self) -> Report | None:

@@ -1,5 +1,3 @@
-"""The API for reconciliations."""
-
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
@@ -9,27 +7,23 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
-from lineage_app.proofs.reconciliations import actions, queries
+from lineage_app.proofs.reconciliations import actions, queries, serializers
 from lineage_app.proofs.reconciliations.models import State
-from lineage_app.proofs.reconciliations.serializers import (
-    NewReconciliationSerializer,
-    ReconciliationSerializer,
-)
 
 
 class ReconciliationViewSet(EndpointSet):
-    @operation(reply=ReconciliationSerializer(many=True))
+    @operation(reply=serializers.ReconciliationSerializer(many=True))
     def list(self, request: Request) -> object:
         """Reconciliations, newest first."""
         return queries.visible_reconciliations(signed_in(request))
 
-    @operation(body=NewReconciliationSerializer, reply=CREATED)
+    @operation(body=serializers.NewReconciliationSerializer, reply=CREATED)
     def create(self, request: Request) -> object:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
         actor = signed_in(request).require(Ability.RECONCILE)
         return actions.start_reconciliation(**self.body(), actor=actor)
 
-    @operation(reply=ReconciliationSerializer)
+    @operation(reply=serializers.ReconciliationSerializer)
     def retrieve(self, request: Request, reconciliation_id: int) -> object:
         """Counts are of keys, and null where the two could not be compared. A duplicated key counts there alone."""
         return get_object_or_404(queries.visible_reconciliations(signed_in(request)), pk=reconciliation_id)

@@ -5,10 +5,9 @@ from functools import cached_property
 import msgspec
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.ingest.models import Intake
 from lineage_app.journal.models import Entry, Evidence
 from tieout_engine.text import counted
@@ -65,7 +64,7 @@ class Comparison(msgspec.Struct):
         return f"The rows agree, apart from {odd} on one side only. Map or ignore each, and reconcile again."
 
 
-class Reconciliation(Evidence):
+class Reconciliation(HasPage, Evidence):
     """A request to compare two snapshots."""
 
     left = models.CharField(max_length=71, db_index=True)
@@ -78,9 +77,6 @@ class Reconciliation(Evidence):
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     started_at = models.DateTimeField(default=timezone.now)
-
-    def get_absolute_url(self) -> str:
-        return reverse("reconciliation", args=[self.pk])
 
     @property
     def state(self) -> State:

@@ -1,5 +1,3 @@
-"""The pages of reconciliations."""
-
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path

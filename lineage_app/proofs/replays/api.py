@@ -1,5 +1,3 @@
-"""The API for replays."""
-
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter

@@ -5,10 +5,9 @@ from functools import cached_property
 import msgspec
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.graph.models import Dataset, Run
 from lineage_app.journal.models import Entry, Evidence
 from tieout_engine.verdicts import HopProof, Status
@@ -31,7 +30,7 @@ class Standing(BaseModel):
     replayed_at = models.DateTimeField(null=True, db_index=True)
 
 
-class Replay(Evidence):
+class Replay(HasPage, Evidence):
     """One test of one output of a run."""
 
     run = models.ForeignKey(Run, models.PROTECT, related_name="replays")
@@ -45,9 +44,6 @@ class Replay(Evidence):
     # The replay before it held, and this one does not.
     overturns = models.BooleanField(default=False)
     replayed_at = models.DateTimeField()
-
-    def get_absolute_url(self) -> str:
-        return reverse("replay", args=[self.pk])
 
     @cached_property
     def proof(self) -> HopProof:

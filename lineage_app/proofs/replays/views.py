@@ -1,5 +1,3 @@
-"""The pages of replays."""
-
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404

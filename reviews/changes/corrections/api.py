@@ -9,14 +9,7 @@ from rest_framework.request import Request
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api_views import Endpoint, operation
-from reviews.changes.corrections import actions
-from reviews.changes.corrections.serializers import (
-    DatasetCorrectionSerializer,
-    JoinSerializer,
-    ManualHopSerializer,
-    RetirementSerializer,
-    SourcesSerializer,
-)
+from reviews.changes.corrections import actions, serializers
 from reviews.proposals.models import Proposal
 from reviews.proposals.serializers import ProposalSerializer, ReasonSerializer
 
@@ -36,10 +29,27 @@ def _route(name: str, body: type[ReasonSerializer], action: Callable[..., Propos
 
 
 urlpatterns = [
-    _route("join", JoinSerializer, actions.join_names, "Join two names of one dataset."),
-    _route("split", JoinSerializer, actions.split_names, "Undo a wrong symlink, which always needs a risk officer."),
-    _route("manual-hop", ManualHopSerializer, actions.document_manual_hop, "Document a step that was done by hand."),
-    _route("system-of-record", DatasetCorrectionSerializer, actions.mark_system_of_record, "Mark a system of record."),
-    _route("sources", SourcesSerializer, actions.confirm_sources, "Confirm many systems of record at once."),
-    _route("retire", RetirementSerializer, actions.retire_job, "Retire a job."),
+    _route("join", serializers.JoinSerializer, actions.join_names, "Join two names of one dataset."),
+    _route(
+        "split",
+        serializers.JoinSerializer,
+        actions.split_names,
+        "Undo a wrong symlink, which always needs a risk officer.",
+    ),
+    _route(
+        "manual-hop",
+        serializers.ManualHopSerializer,
+        actions.document_manual_hop,
+        "Document a step that was done by hand.",
+    ),
+    _route(
+        "system-of-record",
+        serializers.DatasetCorrectionSerializer,
+        actions.mark_system_of_record,
+        "Mark a system of record.",
+    ),
+    _route(
+        "sources", serializers.SourcesSerializer, actions.confirm_sources, "Confirm many systems of record at once."
+    ),
+    _route("retire", serializers.RetirementSerializer, actions.retire_job, "Retire a job."),
 ]

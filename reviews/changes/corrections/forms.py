@@ -1,5 +1,3 @@
-"""The forms for corrections."""
-
 import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple

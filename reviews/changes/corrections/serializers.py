@@ -1,5 +1,3 @@
-"""The bodies of the API for corrections."""
-
 from typing import Any
 
 from rest_framework import serializers

@@ -1,5 +1,3 @@
-"""The Integrity page."""
-
 from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect

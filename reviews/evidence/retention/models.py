@@ -4,10 +4,9 @@ from typing import NamedTuple, Self
 
 from django.conf import settings
 from django.db import models
-from django.urls import reverse
 from django.utils import timezone
 
-from lineage_app.core.database.models import BaseModel
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.journal.models import Act
 from reviews.filings.models import Filing
 from reviews.proposals.models import Proposal
@@ -94,7 +93,7 @@ class PartTotals(NamedTuple):
     held_bytes: int = 0
 
 
-class DryRun(BaseModel):
+class DryRun(HasPage, BaseModel):
     """A list of what was past its term at one moment. An expiry removes nothing that its dry run does not list."""
 
     term = models.ForeignKey(Term, models.PROTECT, null=True, related_name="+")
@@ -106,9 +105,6 @@ class DryRun(BaseModel):
     tallies_json = models.JSONField(default=list)
     due_filings = models.JSONField(default=list)
     held_filings = models.JSONField(default=list)
-
-    def get_absolute_url(self) -> str:
-        return reverse("dry-run", args=[self.pk])
 
     @property
     def policy(self) -> Term:

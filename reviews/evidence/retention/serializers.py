@@ -1,5 +1,3 @@
-"""The bodies and replies of the API for retention."""
-
 from typing import Any
 
 from rest_framework import serializers

@@ -1,13 +1,13 @@
 """The file that a filing was made from."""
 
 from django.db import models
-from django.urls import reverse
 
+from lineage_app.core.database.models import HasPage
 from lineage_app.journal.models import Entry, Evidence
 from reviews.filings.models import Filing
 
 
-class FiledFile(Evidence):
+class FiledFile(HasPage, Evidence):
     """The file that a filing's values were read from. Its bytes are in the store, under `stored_as`."""
 
     filing = models.OneToOneField(Filing, models.PROTECT, primary_key=True, related_name="filed_file")
@@ -21,6 +21,3 @@ class FiledFile(Evidence):
     bad_lines = models.JSONField(help_text="Those that the preparer agreed to leave out.")
     notes = models.JSONField()
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
-
-    def get_absolute_url(self) -> str:
-        return reverse("filed-file", args=[self.pk])
