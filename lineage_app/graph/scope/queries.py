@@ -42,27 +42,21 @@ def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]
     written = [known[name_key(job)].union(map(subject_key, outputs)) for job, outputs in jobs]
     names = aliases.keys_of_each(chain(*written))
     written = [each.union(*(names.get(key, ()) for key in each)) for each in written]
-    scoped = set(ScopedDataset.objects.filter(pk__among=chain(*written)).values_list("pk", flat=True))
-    if any(map(scoped.isdisjoint, written)):
-        scoped.update(_about_to_enter())
+    scoped = keys_in_scope(chain(*written))
     tagged = set(ScopedJob.objects.filter(job__key__among=keys).values_list("job__key", flat=True))
     return [key in tagged or not scoped.isdisjoint(each) for key, each in zip(keys, written, strict=True)]
 
 
 def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
-    """Returns whether any of the datasets is in scope, or will be once the scope task has caught up."""
-    keys = aliases.with_other_names(dataset_keys)
-    return ScopedDataset.objects.filter(pk__in=keys).exists() or not keys.isdisjoint(_about_to_enter())
-
-
-def _about_to_enter() -> Iterable[str]:
-    return upstream.newly_feeding(upstream.pending_roots() | upstream.pending_originals())
+    return bool(keys_in_scope(aliases.with_other_names(dataset_keys)))
 
 
 def keys_in_scope(dataset_keys: Iterable[str]) -> set[str]:
-    keys = set(dataset_keys)
+    """Returns those of the datasets that are in scope, or will be once the scope task has caught up."""
+    keys, entering = set(dataset_keys), upstream.newly_feeding(upstream.pending_roots() | upstream.pending_originals())
+    # Read second, or a dataset that the task adds in between would be in neither.
     scoped = ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True)
-    return keys.intersection(_about_to_enter()).union(scoped)
+    return keys.intersection(entering).union(scoped)
 
 
 def is_in_scope_by_itself(subject: Dataset | Job) -> bool:

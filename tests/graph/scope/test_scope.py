@@ -3,6 +3,7 @@ from itertools import permutations
 import pytest
 from django.core.management import call_command
 
+from lineage_app.graph.scope import upstream
 from tests.support.bank import settle
 from tests.support.desk import named, version
 from tests.support.events import dataset, event
@@ -39,6 +40,21 @@ def test_the_gate_is_shut_before_a_new_report_has_been_surveyed(bank, desk):
     desk.run("staged", "SELECT * FROM entries")
     desk.run("report", "SELECT 1 FROM staged", ["staged"])
     bank.define()
+    assert not desk.gate("staged", "SELECT 2")["allowed"]
+
+
+def test_the_gate_stays_shut_if_a_worker_extends_scope_while_it_is_asked(bank, desk, monkeypatch):
+    desk.run("staged", "SELECT * FROM entries")
+    desk.run("report", "SELECT 1 FROM staged", ["staged"])
+    bank.define()
+    pending_roots = upstream.pending_roots
+
+    def after_the_worker():
+        monkeypatch.setattr(upstream, "pending_roots", pending_roots)
+        settle()
+        return pending_roots()
+
+    monkeypatch.setattr(upstream, "pending_roots", after_the_worker)
     assert not desk.gate("staged", "SELECT 2")["allowed"]
 
 
