@@ -11,11 +11,7 @@ from lineage_app.findings.models import Finding
 from lineage_app.findings.models import State as FindingState
 from reviews.filings.findings import findings_on, findings_on_each
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import (
-    has_been_replaced,
-    live_filings,
-    same_as,
-)
+from reviews.filings.queries import has_been_replaced, live_filings, same_as
 from reviews.proposals.models import Policy, State
 from reviews.signoff.models import Answer, Meaning, Question, Signature, Tick, Waiver
 

@@ -10,25 +10,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from tieout_engine.backends import values
-from tieout_engine.sql.blocks import (
-    Block,
-    Constants,
-    Group,
-    Plan,
-    Scan,
-    Select,
-    Source,
-    Union,
-    Windowed,
-)
-from tieout_engine.sql.expressions import (
-    POINTERS,
-    RANKINGS,
-    applied_to,
-    as_sql,
-    depends_on_order,
-    function_of,
-)
+from tieout_engine.sql.blocks import Block, Constants, Group, Plan, Scan, Select, Source, Union, Windowed
+from tieout_engine.sql.expressions import POINTERS, RANKINGS, applied_to, as_sql, depends_on_order, function_of
 from tieout_engine.sql.flows import ColumnsByBlock
 from tieout_engine.sql.operators import LOOKUP, ORIGIN, ROW
 from tieout_engine.sql.ties import peers_in

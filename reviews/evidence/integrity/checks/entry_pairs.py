@@ -11,14 +11,7 @@ from django.utils.text import capfirst
 from lineage_app.core.batches import batches
 from lineage_app.journal.models import Entry, Subject
 from lineage_app.journal.sealing.verification import Altered
-from reviews.evidence.integrity.checks.facts import (
-    BATCH_SIZE,
-    Stated,
-    of_kinds,
-    read,
-    require_agreement,
-    values_of,
-)
+from reviews.evidence.integrity.checks.facts import BATCH_SIZE, Stated, of_kinds, read, require_agreement, values_of
 from reviews.proposals.models import Proposal, ProposalKind
 
 Row = TypeVar("Row", bound=Model)
