@@ -1,4 +1,4 @@
-"""Content negotiation. DRF imports this while it loads its views, so it cannot live in api.py."""
+"""Content negotiation. DRF imports this while it loads its views, so it cannot live in api_views.py."""
 
 from collections.abc import Iterable
 

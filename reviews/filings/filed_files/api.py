@@ -1,7 +1,5 @@
 """The API for filed files and files of lines. The body is the file itself, and the options are in the address."""
 
-from typing import Any
-
 from django.http import FileResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.exceptions import ValidationError
@@ -77,7 +75,7 @@ class FiledFileViewSet(EndpointSet):
 
 def _filing_preview(request: Request, slug: str) -> FilingPreview:
     report = get_object_or_404(Report, slug=slug)
-    chosen: dict[str, Any] = validated(serializers.FileOptionsSerializer, request.query_params)
+    chosen = validated(serializers.FileOptionsSerializer, request.query_params)
     entity = chosen.pop("entity")
     try:
         return preview_filing(report, _content(request), Options(**chosen), entity=entity)
