@@ -1,5 +1,3 @@
-"""The API for runs and column lineage."""
-
 import msgspec
 from django.http import HttpResponse
 from django.urls import path

@@ -1,5 +1,3 @@
-"""The API routes that take events and run logs."""
-
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes

@@ -1,5 +1,3 @@
-"""The API for uploading snapshots."""
-
 from django.conf import settings
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes

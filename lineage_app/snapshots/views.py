@@ -1,5 +1,3 @@
-"""The page of pointers and their allowed roots."""
-
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase

@@ -1,5 +1,3 @@
-"""The forms for proposing a change, and for choosing the days of an audit."""
-
 from functools import partial
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The bodies and replies of the API for change control."""
-
 from decimal import Decimal
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The addresses of the pages of change control."""
-
 from django.urls import path
 
 from reviews.changes.views import changes, controls

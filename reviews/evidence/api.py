@@ -1,5 +1,3 @@
-"""The API for downloading evidence packs."""
-
 from django.http import FileResponse, HttpResponseBase
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes

@@ -1,5 +1,3 @@
-"""The page that builds and downloads an evidence pack."""
-
 from typing import Any
 
 from django.contrib import messages

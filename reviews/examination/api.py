@@ -1,5 +1,3 @@
-"""The API for a line's lists of rows, its samples and its movement, and for following a transaction."""
-
 from collections import Counter
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The API for reports, filings and their lines."""
-
 from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request

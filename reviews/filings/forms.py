@@ -1,5 +1,3 @@
-"""The forms for reports, filings, adjustments and declarations."""
-
 import re
 from decimal import Decimal
 from functools import partial

@@ -1,5 +1,3 @@
-"""Reports, filings and proven lines, as the API takes and gives them."""
-
 from typing import Any
 
 from drf_spectacular.utils import extend_schema_field

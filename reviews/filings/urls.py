@@ -1,5 +1,3 @@
-"""The addresses of the pages in `views`."""
-
 from django.urls import path
 
 from reviews.filings.views import filings, proposals, reports, rows

@@ -1,5 +1,3 @@
-"""The API for a person's queue."""
-
 from typing import Any
 
 from django.urls import path

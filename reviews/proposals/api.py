@@ -1,5 +1,3 @@
-"""The API for proposals, decisions and the policy."""
-
 from django.http import FileResponse
 from django.urls import path
 from drf_spectacular.utils import OpenApiParameter, extend_schema

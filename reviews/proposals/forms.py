@@ -1,5 +1,3 @@
-"""The forms for a proposal's reason, a decision and the policy."""
-
 from typing import Any
 
 from django import forms

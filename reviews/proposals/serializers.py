@@ -1,5 +1,3 @@
-"""Proposals, decisions and the policy, as the API takes and gives them."""
-
 import base64
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The API for reviewing, waiving and signing."""
-
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 

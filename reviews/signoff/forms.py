@@ -1,5 +1,3 @@
-"""The forms for a signature, a request for an amendment, and a question or its answer."""
-
 from django import forms
 
 from lineage_app.core.web.forms import password_field

@@ -1,5 +1,3 @@
-"""The pages that review, waive and sign."""
-
 from collections import Counter
 from functools import partial
 

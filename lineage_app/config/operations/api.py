@@ -1,5 +1,3 @@
-"""The API route for metrics."""
-
 from django.http import HttpResponse
 from django.urls import path
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest

@@ -1,5 +1,3 @@
-"""The pages for backfills and their sources."""
-
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.urls import path

@@ -1,5 +1,3 @@
-"""The API routes for the journal's key, checkpoints and proofs."""
-
 from typing import Any
 
 from django.http import HttpResponse

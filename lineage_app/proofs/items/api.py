@@ -1,5 +1,3 @@
-"""The API for pipelines and their items."""
-
 from typing import Any
 
 from django.http import StreamingHttpResponse

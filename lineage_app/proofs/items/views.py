@@ -1,5 +1,3 @@
-"""The pages of pipelines and their items."""
-
 from operator import itemgetter
 from urllib.parse import urlencode
 

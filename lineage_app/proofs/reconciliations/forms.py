@@ -1,5 +1,3 @@
-"""The form that starts a reconciliation."""
-
 from typing import Any
 
 from django import forms

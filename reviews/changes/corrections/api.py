@@ -1,5 +1,3 @@
-"""The API for corrections, with one route for each kind."""
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,3 @@
-"""The pages on which people propose corrections."""
-
 from functools import partial
 
 from django.http import HttpRequest, HttpResponseBase

@@ -1,5 +1,3 @@
-"""The API for reading and requesting verifications."""
-
 from typing import Any
 
 from django.urls import path

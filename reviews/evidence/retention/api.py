@@ -1,5 +1,3 @@
-"""The API for the retention policy, legal holds, dry runs and expiries."""
-
 from django.shortcuts import get_object_or_404
 from rest_framework.request import Request
 

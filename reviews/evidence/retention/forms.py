@@ -1,5 +1,3 @@
-"""The forms for the retention policy and legal holds."""
-
 from typing import Any
 
 from django import forms

@@ -1,5 +1,3 @@
-"""The pages for the retention policy, legal holds and dry runs."""
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render

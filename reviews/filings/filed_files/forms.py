@@ -1,5 +1,3 @@
-"""The forms that upload a filed file or a file of lines."""
-
 from dataclasses import fields
 from decimal import Decimal
 from typing import Any

@@ -1,5 +1,3 @@
-"""The options for reading a file, and its preview, as the API takes and gives them."""
-
 from decimal import Decimal
 from typing import Any
 

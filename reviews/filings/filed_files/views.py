@@ -1,5 +1,3 @@
-"""The pages that upload, download and compare filed files."""
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,5 +1,3 @@
-"""The API for a line's ledger balances."""
-
 from django.urls import path
 from rest_framework.request import Request
 

@@ -1,5 +1,3 @@
-"""A ledger balance, as the API takes and gives it."""
-
 from decimal import Decimal
 
 from rest_framework import serializers

@@ -1,5 +1,3 @@
-"""The page that ties a line to the ledger."""
-
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
