@@ -1,7 +1,7 @@
 """Traces a filing's lines on today's evidence, and watches what is on the traces."""
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
@@ -9,10 +9,9 @@ from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.reconciliations import traces
 from reviews.filings import declarations, pinned_runs, proofs
 from reviews.filings.models import Filing, Proof, Watch
-from tieout_engine.names import Name
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Unproven, Verdict
+from tieout_engine.verdicts import Verdict
 
 
 @dataclass
@@ -34,13 +33,7 @@ def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLine]]:
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
-    @cache
-    def find_write(dataset: Name, pinned_run_id: str) -> RunOutput | Verdict:
-        try:
-            return pinned_runs.find_write(filing, dataset, pinned_run_id)
-        except Unproven as gap:
-            return gap.verdict
-
+    find_write = cache(partial(pinned_runs.find_write, filing))
     open_proofs = {line: proofs.writable_proof(line) for line in filing.lines.select_related("proof", "later_proof")}
     writes = {line: find_write(line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
     tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []

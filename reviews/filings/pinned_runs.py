@@ -10,25 +10,25 @@ from tieout_engine.checks.periods import period_of
 from tieout_engine.names import Name
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.text import quoted
-from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.verdicts import Status, Verdict
 
 
-def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput:
-    """Returns the write that a line rests on, or raises Unproven. Once a line has a run, no other takes its place."""
+def find_write(filing: Filing, dataset_name: Name, pinned_run_id: str) -> RunOutput | Verdict:
+    """Returns the write that a line rests on, or why there is none. Once a line has a run, no other takes its place."""
     name, run_ids = quoted(dataset_name.name), [pinned_run_id] if pinned_run_id else filing.named_runs
     dataset = find_dataset(dataset_name)
     if dataset is None:
-        raise _gap(f"No event has named the dataset {name} in {quoted(dataset_name.namespace)}.")
+        return _gap(f"No event has named the dataset {name} in {quoted(dataset_name.namespace)}.")
     writes = successful_writes(dataset)
     if run_ids:
         if write := writes.filter(run__in=Run.objects.named(run_ids)).first():
             return write
-        raise _gap(f"No run that the filing rests on is known to have written {name} successfully.")
+        return _gap(f"No run that the filing rests on is known to have written {name} successfully.")
     # Late evidence may complete a trace, and never displaces a run that was known when the filing was made.
     for candidates in (writes.filter(run__received_at__lte=filing.created_at), writes):
         if write := _for_period(filing, candidates.iterator(chunk_size=100)):
             return write
-    raise _gap(f"No successful run wrote {name} with {PERIOD} {filing.period} and {ENTITY} {quoted(filing.entity)}.")
+    return _gap(f"No successful run wrote {name} with {PERIOD} {filing.period} and {ENTITY} {quoted(filing.entity)}.")
 
 
 def _for_period(filing: Filing, writes: Iterable[RunOutput]) -> RunOutput | None:
@@ -42,5 +42,5 @@ def _for_period(filing: Filing, writes: Iterable[RunOutput]) -> RunOutput | None
     return without_entity
 
 
-def _gap(reason: str) -> Unproven:
-    return Unproven(reason, status=Status.BROKEN)
+def _gap(reason: str) -> Verdict:
+    return Verdict(Status.BROKEN, reason)
