@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from functools import cache, partial
 
-from django.db import transaction
 from django.utils import timezone
 
 from lineage_app.core.work.leases import HeldLease
@@ -91,8 +90,7 @@ def _report_progress(filing: Filing, done: int, total: int) -> None:
     Progress.objects.filter(filing=filing).update(done=done, total=total)
 
 
-@transaction.atomic
 def _save(lines: Iterable[TracedLine], lease: HeldLease) -> None:
-    lease.renew()
-    for line in lines:
-        line.proof.save()
+    with lease.atomic():
+        for line in lines:
+            line.proof.save()

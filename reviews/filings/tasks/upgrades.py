@@ -1,6 +1,5 @@
 """Has every filing proved again after a release with another engine."""
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from lineage_app.core.work.actions import request_work
@@ -28,12 +27,11 @@ def request_upgrade() -> None:
 
 # Patient, and a few at a time, so that years of filings never stand between a new one and its proof.
 @handles(UPGRADE, blocks=Blocks.OUTDATED_FILINGS, is_low_priority=True)
-@transaction.atomic
 def queue_outdated_filings(work: Work, lease: HeldLease) -> None:
     """Queues a few filings that an earlier engine proved. Those that still have to be signed go first."""
-    lease.renew()
     waiting = _outdated().alias(is_attested=Q(signed_as=ATTESTED)).order_by("is_attested", "-pk")
-    if ids := list(waiting.values_list("pk", flat=True)[:FILINGS_AT_ONCE]):
-        Progress.objects.filter(pk__in=ids).update(engine=ENGINE)
-        request_work(TRACE_FILING, ids)
-        request_work(UPGRADE, [work.key])
+    with lease.atomic():
+        if ids := list(waiting.values_list("pk", flat=True)[:FILINGS_AT_ONCE]):
+            Progress.objects.filter(pk__in=ids).update(engine=ENGINE)
+            request_work(TRACE_FILING, ids)
+            request_work(UPGRADE, [work.key])
