@@ -13,15 +13,14 @@ from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.proofs.rows.queries import SourceRows, open_rows
+from lineage_app.proofs.rows.queries import SourceRows
 from reviews.examination import movements, studies
 from reviews.examination.models import Method, Sample
-from reviews.examination.outcomes import RowFile, ShownColumn, Topic
+from reviews.examination.outcomes import ShownColumn, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep
 from tieout_engine.text import quoted
-from tieout_engine.traces import Trace
 
 _SOURCES = "Source transactions"
 _REACHED = "Rows as far back as they could be followed"
@@ -105,7 +104,7 @@ def _at_hop(reader: User, line: FiledLine, name: str, kind: str, key: str) -> Ro
         raise Http404("This line's trace has no such hop.")
     outcome = studies.outcome_for_lines(reader, topic, [line], step.key)
     [file] = outcome.files.values()
-    rows = _opened(reader, line, name, file, outcome.trace)
+    rows = queries.open_list(reader, line, name, file.answer, outcome.trace, file.subtotals)
     return RowList(line, name, topic, _title(topic, step), rows, file.columns, step)
 
 
@@ -114,34 +113,28 @@ def _side(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     if int(number) > len(line.proof.cell.sides):
         raise Http404("This line is not a ratio with such a side.")
     side = line.proof.cell.sides[int(number) - 1]
-    rows = open_rows(side.answer, line.proof.trace, reader=reader, subject=queries.journal_subject(line, name))
+    rows = queries.open_list(reader, line, name, side.answer, line.proof.trace)
     return RowList(line, name, "side", f"Rows of the {side.name.lower()}", rows, part=side.name.lower())
 
 
 def _moved(reader: User, line: FiledLine, name: str, bar_name: str) -> RowList:
     movement = movements.movement_of(reader, line)
-    if movement is None or bar_name not in movement.outcome.files:
+    if movement is None or (file := movement.outcome.files.get(bar_name)) is None:
         raise Http404("This line's movement has no such bar with rows behind it.")
     [bar] = (bar for bar in movement.bars if bar.name == bar_name)
-    rows = _opened(reader, line, name, movement.outcome.files[bar_name], movement.outcome.trace)
+    rows = queries.open_list(reader, line, name, file.answer, movement.outcome.trace, file.subtotals)
     return RowList(line, name, "moved", f"{bar.cause.label}: {bar.title.lower()}", rows)
 
 
 def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     if (sample := samples_of(line).filter(pk=int(number)).first()) is None:
         raise Http404(f"This line has no sample {number}.")
-    rows = open_rows(sample.answer, sample.sources, reader=reader, subject=queries.journal_subject(line, name))
+    rows = queries.open_list(reader, line, name, sample.answer, sample.sources)
     return RowList(line, name, "sample", str(sample), rows.at(set(sample.positions)), sample=sample)
 
 
 def _title(topic: Topic, step: HopStep) -> str:
     return f"Rows of {step.table.name} in this line" if topic == Topic.HOP else f"Rows left out by {step.title}"
-
-
-def _opened(reader: User, line: FiledLine, name: str, file: RowFile, trace: Trace) -> SourceRows:
-    return open_rows(
-        file.answer, trace, reader=reader, subject=queries.journal_subject(line, name), subtotals=file.subtotals
-    )
 
 
 _FINDERS: dict[str, Callable[..., RowList]] = {

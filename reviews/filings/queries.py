@@ -16,6 +16,7 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherit
 from lineage_app.proofs.rows.queries import SourceRows, Subtotal, open_rows
 from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
 from tieout_engine.text import quoted
+from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status
 
 
@@ -148,9 +149,12 @@ def rows_versions(proofs: QuerySet[LineProof]) -> list[tuple[int, str]]:
     return [(proof.pk, proof.rows_version) for proof in brief]
 
 
-def journal_subject(line: FiledLine, rows: str) -> dict[str, object]:
-    """Returns how the journal names a list of a line's rows."""
-    return {"filing": line.filing_id, "line": line.code, "list": rows}
+def open_list(
+    reader: User, line: FiledLine, name: str, answer: str, trace: Trace, subtotals: dict[str, Subtotal] | None = None
+) -> SourceRows:
+    """Returns the rows in a derived file, which the journal names as the line's list `name`."""
+    subject = {"filing": line.filing_id, "line": line.code, "list": name}
+    return open_rows(answer, trace, reader=reader, subject=subject, subtotals=subtotals)
 
 
 def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
@@ -165,9 +169,7 @@ def source_rows(reader: User, line: FiledLine) -> SourceRows | None:
         for key, source in cell.sources.items()
         if source.rows
     }
-    return open_rows(
-        cell.answer, line.proof.trace, reader=reader, subject=journal_subject(line, "sources"), subtotals=subtotals
-    )
+    return open_list(reader, line, "sources", cell.answer, line.proof.trace, subtotals)
 
 
 def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
@@ -179,4 +181,4 @@ def reached_rows(reader: User, line: FiledLine) -> SourceRows | None:
     subtotals = {each.step.key: Subtotal(each.rows, each.amount) for each in line.proof.steps.reached}
     # Personal data may have flowed into any column of a hop's output. The hop's own list works out which.
     masked = with_inherited_pii(with_current_pii(line.proof.trace), columns_of=lambda key: None, replayed={})
-    return open_rows(answer, masked, reader=reader, subject=journal_subject(line, "reached"), subtotals=subtotals)
+    return open_list(reader, line, "reached", answer, masked, subtotals)
