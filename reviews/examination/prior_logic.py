@@ -1,10 +1,10 @@
 """Runs the prior filing's logic on this filing's data. The result splits a movement into data and logic."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from msgspec import structs
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.queries import reusable_proofs
 from reviews.examination.evidence import cell_of, replayed_hops
@@ -15,7 +15,7 @@ from tieout_engine.hops.single_hop import run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
 from tieout_engine.text import quoted
-from tieout_engine.traces import Hop, Read, Table, Trace
+from tieout_engine.traces import Hop, Read, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven
 
 
@@ -34,12 +34,13 @@ class LogicChange(NamedTuple):
 
 def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
     """Returns each dataset whose logic differs between the traces, with the last hop to write it in each."""
-    before, after = (_by_dataset(_logic_of(each.proof.trace)) for each in (prior, line))
+    logics = (_logic_of(each.proof.trace).tables.values() for each in (prior, line))
+    before, after = (grouped(tables, lambda table: table.dataset_key) for tables in logics)
     changes = []
     for dataset in {**before, **after}:
-        old, new = ([each.hop for each in side.get(dataset, {}).values() if each.hop] for side in (before, after))
+        old, new = ([each.hop for each in side[dataset] if each.hop] for side in (before, after))
         if len(set(map(current_fingerprint, old + new))) > 1 or bool(old) != bool(new):
-            name = next(iter((after.get(dataset) or before[dataset]).values())).name
+            name = (after[dataset] or before[dataset])[0].name
             changes.append(LogicChange(name, old[-1] if old else None, new[-1] if new else None))
     return changes
 
@@ -56,14 +57,14 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Li
     if not logic_changes(prior, line) and not is_repointed(prior, line):
         return None
     old, new = _logic_of(prior.proof.trace), line.proof.trace
-    olds, news = _by_dataset(old), _by_dataset(_logic_of(new))
+    olds, news = (grouped(each.tables.items(), lambda item: item[1].dataset_key) for each in (old, _logic_of(new)))
     trace, keys, steps = Trace(), dict[str, str](), len(old.tables)
     for done, (key, table) in enumerate(old.tables.items()):
         progress(done, 2 * steps)
-        counterparts = news.get(table.dataset_key, {})
+        counterparts = news[table.dataset_key]
         if len(olds[table.dataset_key]) > 1 or len(counterparts) > 1:
             raise Unproven(f"The line rests on several states of {quoted(table.name)}, which cannot be paired off.")
-        current_key, current = next(iter(counterparts.items()), ("", None))
+        current_key, current = counterparts[0] if counterparts else ("", None)
         if table.hop is None:
             if current is None or current.hop:
                 raise Unproven(f"The prior logic starts from {quoted(table.name)}, and this filing does not.")
@@ -110,13 +111,6 @@ def _logic_of(trace: Trace) -> Trace:
     """Returns the trace as far as its exports. A reconciliation tests data, and is no part of the logic."""
     tables = {key: structs.replace(table, hop=table.run) for key, table in trace.tables.items()}
     return Trace(tables).behind(next(reversed(tables), ""))
-
-
-def _by_dataset(trace: Trace) -> dict[str, dict[str, Table]]:
-    grouped: dict[str, dict[str, Table]] = defaultdict(dict)
-    for key, table in trace.tables.items():
-        grouped[table.dataset_key][key] = table
-    return dict(grouped)
 
 
 def _for_this_period(hop: Hop, prior: FiledLine, line: FiledLine) -> Hop:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
+from lineage_app.core.batches import grouped
 from reviews.filings.steps import HopStep, SourceStep, Steps
 from tieout_engine.text import counted
 from tieout_engine.verdicts import Status, weakest
@@ -20,7 +21,7 @@ class Fold:
     """Steps that share one box, each before those that it reads."""
 
     key: str
-    steps: list[AnyStep] = field(default_factory=list)
+    steps: list[AnyStep]
 
     @property
     def input_keys(self) -> list[str]:
@@ -88,15 +89,10 @@ def fold(steps: Steps, shown: Collection[str]) -> list[AnyStep | Fold]:
             owners[step.key] = position
         for key in step.input_keys:
             owners[key] = max(owners[key], owners[step.key])
-    folds: dict[str, Fold] = {}
-    for step in in_order:
-        if (owner := in_order[owners[step.key]]) is not step:
-            folds.setdefault(owner.key, Fold(f"under-{owner.key}")).steps.append(step)
     nodes: list[AnyStep | Fold] = []
-    for step in (step for position, step in enumerate(in_order) if owners[step.key] == position):
-        nodes.append(step)
-        if under := folds.get(step.key):
-            nodes.append(under if len(under.steps) > 1 else under.steps[0])
+    # An owner comes before all that it owns.
+    for owner, *under in grouped(in_order, lambda step: owners[step.key]).values():
+        nodes += [owner, Fold(f"under-{owner.key}", under)] if len(under) > 1 else [owner, *under]
     return nodes
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple, Self
 
+from lineage_app.core.batches import grouped
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.graph.models import Job
@@ -15,7 +16,7 @@ from tieout_engine.names import Name
 from tieout_engine.sql.descriptions import in_words
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Declared, Ending, Hop, Table, Trace
-from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict, weakest
+from tieout_engine.verdicts import CellProof, Constant, HopProof, SourceProof, Status, Verdict
 
 _ENDINGS = {
     Ending.SYSTEM_OF_RECORD: "System of record",
@@ -68,10 +69,6 @@ class HopStep(Step):
         if self.hop.is_manual:
             return "By hand"
         return "SQL" if self.hop.sql else "Code"
-
-    @property
-    def checks(self) -> list[tuple[str, bool]]:
-        return self.proof.checks_in_words
 
     @property
     def doubts(self) -> dict[str, str]:
@@ -209,12 +206,8 @@ class Steps:
     @property
     def runs(self) -> list[HopStep]:
         """Returns each run's weakest hop. A run has several where the line rests on several of its outputs."""
-        by_run: dict[str, HopStep] = {}
-        for step in (step for step in self.hops if step.table.run):
-            first = by_run.setdefault(step.hop.run_id, step)
-            if weakest([first.status, step.status]) != first.status:
-                by_run[step.hop.run_id] = step
-        return list(by_run.values())
+        by_run = grouped((step for step in self.hops if step.table.run), lambda step: step.hop.run_id)
+        return [min(steps, key=lambda step: list(Status).index(step.status)) for steps in by_run.values()]
 
 
 def _step(key: str, table: Table, cell: CellProof) -> HopStep | SourceStep:

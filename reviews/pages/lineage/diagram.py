@@ -1,9 +1,9 @@
 """Turns the graph's nodes, columns and filed lines into the boxes and edges of a diagram."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from lineage_app.core.batches import grouped
 from lineage_app.core.web.diagrams import Box, Diagram, Edge, Handle, Row
 from lineage_app.core.web.names import shorten_names
 from reviews.filings.models import Filing
@@ -146,12 +146,9 @@ class Drawing:
     def _filings(self, reaches: Mapping[FilingTraces, list[Reach]]) -> Iterator[Box]:
         groups: list[tuple[str, Filing, list[Reach]]] = []
         for traces, found in reaches.items():
-            by_node = defaultdict(list)
-            for reach in found:
-                by_node[f"f{traces.filing.pk}{reach.node}{'' if reach.is_direct else 'x'}"].append(reach)
-            if len(groups) + len(by_node) > MAX_LINE_BOXES:
-                by_node = defaultdict(list, {f"f{traces.filing.pk}": found})
-            groups += [(name, traces.filing, some) for name, some in by_node.items()]
+            by_node = grouped(found, lambda reach: f"{reach.node}{'' if reach.is_direct else 'x'}")
+            boxes = by_node if len(groups) + len(by_node) <= MAX_LINE_BOXES else {"": found}
+            groups += [(f"f{traces.filing.pk}{name}", traces.filing, some) for name, some in boxes.items()]
         for name, filing, some in groups:
             yield self._lines(name, filing, some, at_first=max(2, LINES_AT_FIRST // len(groups)))
 
