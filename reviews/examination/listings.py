@@ -8,7 +8,7 @@ from django.urls import reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, Style
 from lineage_app.core.web.templatetags.display import float_text
-from lineage_app.proofs.rows import disclosures
+from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
 from reviews.examination.outcomes import ShownColumn, Topic
 from reviews.examination.row_lists import RowList
@@ -87,7 +87,7 @@ def of_reached(
         return reverse("source-row", args=[each.line.filing_id, each.line.code, each.row.source, each.row.number])
 
     def record(selected: list[ReachedLine]) -> None:
-        disclosures.record_export({"transaction": key, "rows": len(selected)}, actor=signed_in(request))
+        journal.record("rows_exported", {"transaction": key, "rows": len(selected)}, actor=signed_in(request))
 
     columns = [
         Column("Report", "line.filing.title", link="line.filing"),

@@ -10,7 +10,7 @@ from lineage_app.accounts.limits import require_unlimited
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column
-from lineage_app.proofs.rows.disclosures import record_export
+from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.trusted_queries import run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
 from tieout_engine.backends.values import parquet
@@ -47,7 +47,7 @@ class Differences:
 
     def __iter__(self) -> Iterator[Row]:
         """Yields every row, and journals that as an export."""
-        record_export({**self.subject, "filter": self.text}, actor=self.reader)
+        journal.record("rows_exported", {**self.subject, "filter": self.text}, actor=self.reader)
         return (row[:-1] for row in stream_query(self._query, [self.text], order=self.order))
 
     @property

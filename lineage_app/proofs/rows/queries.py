@@ -11,7 +11,7 @@ from lineage_app.accounts.limits import require_filing
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
-from lineage_app.proofs.rows import disclosures
+from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.proofs.rows.trusted_queries import column_names, run_query, stream_query
@@ -156,7 +156,7 @@ class SourceRows:
     def record_export(self, **part: int) -> None:
         """Journals an export. Call it before the first row leaves, so that a download cut short is on record too."""
         facts = {**self.subject, "file": self.path.stem, "rows": self.count(), **part}
-        disclosures.record_export(facts, actor=self.reader)
+        journal.record("rows_exported", facts, actor=self.reader)
 
     def find(self, source: str, number: int) -> SourceRow | None:
         return next(iter(self.from_source(source).numbered(number)), None)
@@ -179,7 +179,10 @@ class SourceRows:
         columns = zip(content.names, content.types, texts, personal, strict=True)
         fields = [FieldValue(name, kind, text, hidden, hidden and not unmask) for name, kind, text, hidden in columns]
         if unmask and (unmasked := [field.name for field in fields if field.is_personal]):
-            disclosures.record_unmasking(self.subject, row.table, row.number, unmasked, actor=self.reader)
+            # The entry names the values, and never holds them.
+            place = {"namespace": row.table.namespace, "dataset": row.table.name, "snapshot": row.table.snapshot}
+            facts = {**self.subject, **place, "row": row.number, "columns": unmasked}
+            journal.record("row_unmasked", facts, actor=self.reader)
         return fields
 
     def sizes_by_block(self, length: int) -> list[Decimal]:
