@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from lineage_app.core.batches import batches
+from lineage_app.core.batches import batches, grouped
 from lineage_app.formats import dbt_code
 from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
 from lineage_app.graph.aliases import keys_of_each, with_other_names
@@ -122,12 +122,11 @@ def _removed_models(models: list[Model], project: str, job_namespace: str, names
 
 def _last_runs(models: list[Model], job_namespace: str) -> dict[str, list[Run]]:
     """Returns the last run of each job of these models, by the job's name."""
-    found: dict[str, list[Run]] = {}
+    runs: list[Run] = []
     jobs = Job.objects.filter(retired_at=None, **({"namespace": job_namespace} if job_namespace else {}))
     for names in batches(name for model in models for name in model.job_names):
-        for job, run in last_run_of_each(job.full_name for job in jobs.filter(name__in=names).order_by("pk")).items():
-            found.setdefault(job.name, []).append(run)
-    return found
+        runs += last_run_of_each(job.full_name for job in jobs.filter(name__in=names).order_by("pk")).values()
+    return grouped(runs, lambda run: run.job.name)
 
 
 def _builds(models: list[Model], runs: Mapping[str, list[Run]], latest: Run) -> list[_Build]:

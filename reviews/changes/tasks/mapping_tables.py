@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 import msgspec
@@ -133,13 +132,7 @@ def _cause(content: ReferenceContent, found: Impact) -> Cause:
     else:
         effect = "It moves no line of the latest filings."
     message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()
-    cause = Cause(
-        FindingKind.REFERENCE_CHANGED,
-        content.dataset.name,
-        message,
-        address,
-        snapshot=content.snapshot,
-        amount=found.largest,
-    )
     # No filing lists a checksum among its files, so that finding reaches them through the run.
-    return replace(cause, run_id=content.first_read_by_id) if content.snapshot.startswith(_CHECKSUM) else cause
+    run_id = content.first_read_by_id if content.snapshot.startswith(_CHECKSUM) else None
+    kind, subject = FindingKind.REFERENCE_CHANGED, content.dataset.name
+    return Cause(kind, subject, message, address, run_id=run_id, snapshot=content.snapshot, amount=found.largest)

@@ -54,37 +54,24 @@ def standalone_trace(logic: Logic, run: Run | None) -> Trace:
     recorded = trace_of_run(run).tables.values() if run else ()
     stored = {(table.hop is not None, table.dataset_key): table for table in recorded if table.is_stored}
     logic, trace = logic.for_period(run.parameters.get(PERIOD) if run else None), Trace()
-    reads = [
-        _add(trace, stored.get((False, name_key(name))) or _latest_table(name, logic.period)) for name in logic.inputs
-    ]
+    # Failing this period's snapshot, any period's will do to see whether a version runs.
+    choices = [{PERIOD: logic.period}, {}] if logic.period else [{}]
+    reads = [_add(trace, stored.get((False, name_key(name))) or _table_for(name, *choices)) for name in logic.inputs]
     for name in logic.outputs:
         output = stored.get((True, name_key(name))) or Table(0, name_key(name), *name, "", False, [], [])
         trace.tables[output.dataset_key] = structs.replace(output, hop=_hop(logic, reads, logic.parameters))
     return trace
 
 
-def _table_for(name: Name, wanted: Mapping[str, str]) -> Table:
-    """Returns the last snapshot for this period and entity, or else one that is for none in particular."""
+def _table_for(name: Name, *choices: Mapping[str, str]) -> Table:
+    """Returns the best snapshot as a source, for the first of these choices of parameters that has one."""
     if dataset := aliases.find_dataset(name):
-        for snapshot in _snapshots_for(dataset, wanted):
-            return _as_source(snapshot, dataset)
-    which = " and ".join(map(quoted, wanted.values()))
-    raise Unproven(f"No snapshot of {quoted(name.name)} is stored for {which}, so there is nothing to run it on.")
-
-
-def _latest_table(name: Name, period: str | None) -> Table:
-    """Returns the last snapshot for this period, or else any period's, which will do to see whether a version runs."""
-    if dataset := aliases.find_dataset(name):
-        of_period = _snapshots_for(dataset, {PERIOD: period} if period else {})
-        for snapshot in chain(of_period, _snapshots_for(dataset, {})):
-            return _as_source(snapshot, dataset)
-    raise Unproven(f"No snapshot of {quoted(name.name)} is stored, so there is nothing to run it on.")
-
-
-def _as_source(snapshot: str, dataset: Dataset) -> Table:
-    table = sides.table_of(snapshot, dataset)
-    table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
-    return table
+        for snapshot in chain.from_iterable(_snapshots_for(dataset, wanted) for wanted in choices):
+            table = sides.table_of(snapshot, dataset)
+            table.ending = Ending.SYSTEM_OF_RECORD if table.tag(TagKey.SYSTEM_OF_RECORD) else Ending.UNCONFIRMED
+            return table
+    which = f" for {' and '.join(map(quoted, choices[-1].values()))}" if choices[-1] else ""
+    raise Unproven(f"No snapshot of {quoted(name.name)} is stored{which}, so there is nothing to run it on.")
 
 
 def _snapshots_for(dataset: Dataset, wanted: Mapping[str, str]) -> Iterator[str]:
