@@ -33,12 +33,11 @@ def verify(occasion: Occasion, on_check: Callable[[str, int | None], None] = lam
             found.result = Result.UNFINISHED
             cause = f"{type(error).__name__}: {shortened(storable(str(error)), 200)}"
             found.problem = f"“{what}” could not be checked, so nothing is known of it. {cause}"
-        else:
-            found.checks.append({"what": what, "count": count})
-            on_check(what, count)
-            continue
-        found.stopped_at = what
-        break
+        if not found.has_passed:
+            found.stopped_at = what
+            break
+        found.checks.append({"what": what, "count": count})
+        on_check(what, count)
     _save_and_notify(found)
     return found
 

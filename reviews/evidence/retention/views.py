@@ -45,8 +45,8 @@ def _holds(request: HttpRequest) -> Listing:
             return "In force"
         return f"Released by {hold.release.made_by} on {hold.release.made_at:%Y-%m-%d}: {hold.release.reason}"
 
-    def can_release(hold: Hold) -> bool:
-        return reader.can(Ability.HOLD_EVIDENCE) and not hasattr(hold, "release")
+    def release_page(hold: Hold) -> str | None:
+        return None if hasattr(hold, "release") else reverse("release-hold", args=[hold.pk])
 
     columns = [
         Column("Hold", lambda hold: str(hold.pk), sort="id"),
@@ -57,13 +57,7 @@ def _holds(request: HttpRequest) -> Listing:
         Column("State", state, sort="release__made_at"),
     ]
     if reader.can(Ability.HOLD_EVIDENCE):
-        columns.append(
-            Column(
-                "Action",
-                lambda hold: "Release" if can_release(hold) else "",
-                link=lambda hold: reverse("release-hold", args=[hold.pk]) if can_release(hold) else None,
-            )
-        )
+        columns.append(Column("Action", lambda hold: "" if hasattr(hold, "release") else "Release", link=release_page))
     search = ["reason", "entity", "namespace", "job", "filing__title"]
     return Listing(request, "holds", "Legal holds", queries.visible_holds(reader), columns, search, 10, "None.")
 

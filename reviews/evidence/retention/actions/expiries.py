@@ -117,8 +117,4 @@ def _listed(amounts: Iterable[tuple[Part, int, int]]) -> str:
     return ", ".join(named) or "nothing"
 
 
-def _start(proposal: Proposal, actor: User) -> None:
-    request_work(EXPIRE, [proposal.pk])
-
-
-RULES[ProposalKind.EXPIRY] = Rules(on_approval=_start)
+RULES[ProposalKind.EXPIRY] = Rules(on_approval=lambda proposal, actor: request_work(EXPIRE, [proposal.pk]))
