@@ -10,12 +10,10 @@ from lineage_app.accounts.limits import visible
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import Gone, WrongState
-from lineage_app.core.work.queries import is_queued
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import Run
 from lineage_app.graph.traces import trace_of_run
 from lineage_app.journal import actions as journal
-from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.proofs.rows.differences import Differences
 from lineage_app.proofs.rows.engine import on_failure, workspace
@@ -57,10 +55,6 @@ def visible_pipelines(reader: User, *, run_id: str = "") -> QuerySet[Pipeline]:
 
 def run_of(pipeline: Pipeline) -> Run | None:
     return Run.objects.filter(key=pipeline.run_key).select_related("job", "version", "script").first()
-
-
-def is_pending(pipeline: Pipeline) -> bool:
-    return is_queued(SUMMARISE, [pipeline.pk])
 
 
 def has_personal_ids(pipeline: Pipeline) -> bool:

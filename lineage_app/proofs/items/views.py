@@ -8,7 +8,9 @@ from django.urls import path, reverse
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.work.queries import is_queued
 from lineage_app.proofs.items import queries
+from lineage_app.proofs.items.actions import SUMMARISE
 from lineage_app.proofs.items.diagram import counts_of, diagram_of
 from lineage_app.proofs.items.models import Pipeline
 from tieout_engine.text import MASK
@@ -35,7 +37,7 @@ def pipeline(request: HttpRequest, pipeline_id: int) -> HttpResponseBase:
     context = {
         "pipeline": shown,
         "run": queries.run_of(shown),
-        "is_pending": queries.is_pending(shown),
+        "is_pending": is_queued(SUMMARISE, [shown.pk]),
         "diagram": diagram_of(shown) if shown.report else None,
         "counts": Listing(request, "counts", "Counts", counts_of(shown), columns, empty="No item record has arrived."),
     }

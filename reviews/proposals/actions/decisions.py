@@ -11,7 +11,7 @@ from lineage_app.core.errors import NotAllowed, WrongState
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.proposals import queries
-from reviews.proposals.actions.proposals import lock_decisions, notify_deciders
+from reviews.proposals.actions.proposals import lock_decisions, notify_deciders, require_reason
 from reviews.proposals.kinds import RULES
 from reviews.proposals.models import Choice, Decision, Proposal, State
 from tieout_engine.errors import BadInput
@@ -39,8 +39,7 @@ def decide(
         lock_decisions()
         proposal = Proposal.objects.get(pk=proposal.pk)
         check_may_decide(proposal, choice, actor)
-        if not comment.strip():
-            raise BadInput("Say why.", field="comment")
+        require_reason(comment, "comment")
         if digest and digest != proposal.digest:
             raise WrongState(f"{proposal} has changed since you read it. Read it again, and then decide.")
         if not digest and proposal.revision > 1 and choice == Choice.APPROVE:

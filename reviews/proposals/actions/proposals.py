@@ -31,6 +31,11 @@ def lock_decisions() -> Policy:
     return Policy.objects.select_for_update().get()
 
 
+def require_reason(text: str, field: str = "reason") -> None:
+    if not text.strip():
+        raise BadInput("Say why.", field=field)
+
+
 @transaction.atomic
 def propose(
     kind: ProposalKind,
@@ -50,8 +55,7 @@ def propose(
 ) -> Proposal:
     """Creates a proposal for `subject`, which is plain data. The caller checks that the actor may propose this kind."""
     policy = lock_decisions()
-    if not reason.strip():
-        raise BadInput("Say why.", field="reason")
+    require_reason(reason)
     proposal = Proposal(
         kind=kind,
         title=title,

@@ -13,7 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.evidence.retention.models import MAX_DAYS, MAX_YEARS, MIN_DAYS, MIN_YEARS, Cover, Hold, Release, Term
 from reviews.filings.models import Filing
 from reviews.filings.queries import visible_filings
-from reviews.proposals.actions.proposals import lock_decisions
+from reviews.proposals.actions.proposals import lock_decisions, require_reason
 from tieout_engine.errors import BadInput
 from tieout_engine.sql.fingerprint import ENTITY
 from tieout_engine.text import quoted
@@ -53,7 +53,7 @@ def place_hold(
     actor: User,
 ) -> Hold:
     actor.require(Ability.HOLD_EVIDENCE)
-    _require_reason(reason)
+    require_reason(reason)
     named = {"entity": entity, "first_period": first_period, "last_period": last_period}
     named |= {"namespace": namespace, "job": job}
     _check_fields(Cover(covers), {"filing": filing, **named})
@@ -70,18 +70,13 @@ def place_hold(
 def release_hold(hold: Hold, *, reason: str, actor: User) -> Release:
     """Releases a legal hold. It still binds every dry run made so far."""
     actor.require(Ability.HOLD_EVIDENCE)
-    _require_reason(reason)
+    require_reason(reason)
     lock_decisions()
     if Release.objects.filter(hold=hold).exists():
         raise WrongState(f"{hold} has been released already.")
     facts = {"hold": hold.pk, "placed_in_entry": hold.entry_id, "reason": reason}
     entry_id = journal.record("hold_released", facts, actor=actor)
     return Release.objects.create(hold=hold, reason=reason, entry_id=entry_id, made_by=actor)
-
-
-def _require_reason(reason: str) -> None:
-    if not reason.strip():
-        raise BadInput("Say why.", field="reason")
 
 
 def _check_fields(covers: Cover, given: dict[str, object]) -> None:
