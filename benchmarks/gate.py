@@ -22,7 +22,7 @@ from reviews.changes.actions.baselines import propose_baseline
 from reviews.filings.actions.reports import define_report
 from reviews.filings.models import Line
 from reviews.proposals.actions.decisions import decide
-from reviews.proposals.models import Verdict
+from reviews.proposals.models import Choice
 from tieout_engine.names import Name
 
 PASSWORD = "a benchmark's passphrase"
@@ -70,7 +70,7 @@ def main(jobs: int, runs: int) -> None:
     define_report("form", title="Form", lines=lines, actor=maker)
     do_pending()
     baseline = propose_baseline(reason="Adoption.", actor=maker)
-    decide(baseline, verdict=Verdict.APPROVE, comment="Read.", password=PASSWORD, actor=officer)
+    decide(baseline, choice=Choice.APPROVE, comment="Read.", password=PASSWORD, actor=officer)
     approved = {each.logic.job.name for each in baseline.candidates.all()}
 
     client = Client(headers={"Authorization": f"Bearer {add_token(maker, actor=None)}", "Host": "localhost"})

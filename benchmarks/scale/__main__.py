@@ -9,12 +9,12 @@ import shutil
 import statistics
 import sys
 
-from benchmarks.scale.acknowledging import measure_acknowledgement
-from benchmarks.scale.ageing import measure_age
+from benchmarks.scale.acknowledgement import measure_acknowledgement
 from benchmarks.scale.bank import Bank, bank
 from benchmarks.scale.filed_line import file_a_line, measure_line
+from benchmarks.scale.history import measure_age
 from benchmarks.scale.peer import Peer
-from benchmarks.scale.tracing import measure_trace
+from benchmarks.scale.traces import measure_trace
 from benchmarks.scale.workload import Workload
 from tests.support import services
 

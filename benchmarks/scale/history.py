@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks.harness import timed
 from benchmarks.scale.bank import Bank
 from benchmarks.scale.filed_line import file_a_line
-from benchmarks.scale.tracing import STARTS, trace_path
+from benchmarks.scale.traces import STARTS, trace_path
 from benchmarks.scale.workload import JOBS, Workload
 
 LISTS = ("/", "/runs", "/events", "/datasets", "/jobs", "/findings", "/search?q=t1234", "/api/v1/status")
