@@ -48,17 +48,19 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
     """Returns the answer for each. `entering_scope` has the jobs that these very versions would bring into scope."""
     keys = [name_key(each.job) for each in versions]
     retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
-    candidates = grouped(queries.candidates_of(*keys), attrgetter("job_key"))
+    found = are_jobs_in_scope([(each.job, each.outputs) for each in versions])
+    in_scope = [is_found or each.job in entering_scope for each, is_found in zip(versions, found, strict=True)]
+    candidates = grouped(queries.candidates_of(*keys) if any(in_scope) else [], attrgetter("job_key"))
 
     def answer(logic: Logic, key: str, is_in_scope: bool) -> GateAnswer:
-        if not (is_in_scope or logic.job in entering_scope):
+        if not is_in_scope:
             note = "The job is outside regulatory scope." if key in retired_at else UNKNOWN_JOB
             return GateAnswer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
         if retired_at.get(key):
             return GateAnswer(logic.fingerprint, [RETIRED])
         return _by_approvals(logic, candidates[key])
 
-    return list(map(answer, versions, keys, are_jobs_in_scope([(each.job, each.outputs) for each in versions])))
+    return list(map(answer, versions, keys, in_scope))
 
 
 def _by_approvals(logic: Logic, every: list[Candidate]) -> GateAnswer:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Self
 
-from django.db.models import OuterRef, Prefetch, Subquery, prefetch_related_objects
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery, prefetch_related_objects
 from django.db.models.functions import Coalesce
 from msgspec import Struct, convert, structs, to_builtins
 
@@ -109,20 +109,23 @@ def has_known_logic(run: Run) -> bool:
 
 
 def last_run(job: Name, **wanted: str) -> Run | None:
-    return last_run_of_each([job], **wanted).get(job)
+    """Returns the job's last run that succeeded, or else its last. One under way may not have named its datasets."""
+    runs = _latest_first(job__key=name_key(job), **wanted).select_related("job", "version", "script")
+    return runs.filter(state=RunState.COMPLETE).first() or runs.first()
 
 
 def last_run_of_each(jobs: Iterable[Name], **wanted: str) -> dict[Name, Run]:
-    """Returns each job's last run that succeeded, or else its last.
-
-    One that is under way may not have said all that it reads and writes.
-    """
+    """Returns `last_run` for many jobs, in one query that takes longer to build."""
     keys = {job: name_key(job) for job in jobs}
-    runs = Run.objects.filter(job=OuterRef("pk"), **wanted).order_by("-first_event_at", "-key").values("pk")
+    runs = _latest_first(job=OuterRef("pk"), **wanted).values("pk")
     last = Coalesce(Subquery(runs.filter(state=RunState.COMPLETE)[:1]), Subquery(runs[:1]))
     found = Run.objects.filter(pk__in=Job.objects.filter(key__among=keys.values()).values(last=last))
     by_key = {run.job.key: run for run in found.select_related("job", "version", "script")}
     return {job: by_key[key] for job, key in keys.items() if key in by_key}
+
+
+def _latest_first(**conditions: object) -> QuerySet[Run]:
+    return Run.objects.filter(**conditions).order_by("-first_event_at", "-key")
 
 
 def prefetch_datasets(runs: Iterable[Run]) -> None:

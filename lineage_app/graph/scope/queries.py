@@ -43,8 +43,8 @@ def are_jobs_in_scope(jobs: Sequence[tuple[Name, Iterable[Name]]]) -> list[bool]
     names = aliases.keys_of_each(chain(*written))
     written = [each.union(*(names.get(key, ()) for key in each)) for each in written]
     scoped = keys_in_scope(chain(*written))
-    tagged = set(ScopedJob.objects.filter(job__key__among=keys).values_list("job__key", flat=True))
-    return [key in tagged or not scoped.isdisjoint(each) for key, each in zip(keys, written, strict=True)]
+    tagged = ScopedJob.objects.filter(job__key__among=keys).values_list("job__key", flat=True)
+    return [not scoped.isdisjoint(each) or key in tagged for key, each in zip(keys, written, strict=True)]
 
 
 def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
@@ -53,9 +53,12 @@ def is_any_in_scope(dataset_keys: Iterable[str]) -> bool:
 
 def keys_in_scope(dataset_keys: Iterable[str]) -> set[str]:
     """Returns those of the datasets that are in scope, or will be once the scope task has caught up."""
-    keys, entering = set(dataset_keys), upstream.newly_feeding(upstream.pending_roots() | upstream.pending_originals())
-    # Read second, or a dataset that the task adds in between would be in neither.
+    keys = set(dataset_keys)
     scoped = ScopedDataset.objects.filter(pk__among=keys).values_list("pk", flat=True)
+    if scoped.count() == len(keys):
+        return keys
+    entering = upstream.newly_feeding(upstream.pending_roots() | upstream.pending_originals())
+    # Read after that, or a dataset that the task adds in between would be in neither.
     return keys.intersection(entering).union(scoped)
 
 
