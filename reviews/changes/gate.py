@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from operator import attrgetter
 
 from django.utils import timezone
@@ -50,7 +51,7 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
     retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
     found = are_jobs_in_scope([(each.job, each.outputs) for each in versions])
     in_scope = [is_found or each.job in entering_scope for each, is_found in zip(versions, found, strict=True)]
-    candidates = grouped(queries.candidates_of(*keys) if any(in_scope) else [], attrgetter("job_key"))
+    candidates = grouped(queries.candidates_of(*compress(keys, in_scope)), attrgetter("job_key"))
 
     def answer(logic: Logic, key: str, is_in_scope: bool) -> GateAnswer:
         if not is_in_scope:
