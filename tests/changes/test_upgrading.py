@@ -33,8 +33,8 @@ def before_upgrading():
     ):
         yield
     fingerprint._digests.cache_clear()
-    migration = import_module("reviews.changes.migrations.0003_exact_spelling").Migration
-    for operation in migration.operations:
+    migration = import_module("reviews.changes.migrations.0002_exact_spelling").Migration
+    for operation in migration.operations[1:]:  # the first adds a column
         operation.code(apps, SimpleNamespace(connection=connection))
     install_triggers()
 

@@ -54,7 +54,7 @@ def test_the_latest_job_event_stands_in_until_a_run_succeeds(bank):
 def test_the_migration_finds_the_readers_that_were_stored_before_it(bank):
     bank.send(declared("one", 1, "a", "b"), ran("one", 2, "a", "b"), ran("two", 1, "a b", "c"), ran("two", 2, "a", "c"))
     readers = Reader.objects.order_by("job", "dataset").values_list("job", "dataset", "declared_at")
-    built, migration = list(readers.all()), import_module("lineage_app.graph.migrations.0002_readers")
+    built, migration = list(readers.all()), import_module("lineage_app.graph.migrations.0002_readers_and_corrections")
     Reader.objects.all().delete()
     with connection.cursor() as cursor:
         for statement in migration.Migration.operations[-1].sql:

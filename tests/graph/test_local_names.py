@@ -45,7 +45,8 @@ def test_an_upgrade_parts_the_topics_and_reads_every_event_again(bank, people, m
     clean(bank, "fees")
 
     monkeypatch.setattr(upgrades, "EVENTS_AT_ONCE", 2)
-    for operation in import_module("lineage_app.ingest.migrations.0003_read_events_again").Migration.operations:
+    migration = import_module("lineage_app.ingest.migrations.0002_read_events_again").Migration
+    for operation in migration.operations[-2:]:  # the others change the schema
         operation.code(apps, None)
     settle()
     assert upstream(people, "clicks_clean", "x") == {("clicks_clean", "x"), ("clicks", "x")}

@@ -15,6 +15,11 @@ class Migration(migrations.Migration):
             name="session_generation",
             field=models.PositiveIntegerField(default=0),
         ),
+        migrations.AddField(
+            model_name="user",
+            name="waiting_since",
+            field=models.DateTimeField(blank=True, null=True),
+        ),
         migrations.AlterField(
             model_name="authenticator",
             name="encrypted_secret",

@@ -1,7 +1,7 @@
 from typing import Any
 
 from django.db import migrations
-from django.db.models import Q
+from django.db.models import F, Q
 from django.utils import timezone
 
 from lineage_app.accounts.encryption import encrypt
@@ -19,7 +19,16 @@ def end_access_of_the_deactivated(apps: Any, schema_editor: Any) -> None:
     apps.get_model("accounts", "Token").objects.filter(user__in=gone, revoked_at=None).update(revoked_at=timezone.now())
 
 
+def mark_waiting_accounts(apps: Any, schema_editor: Any) -> None:
+    never_let_in = apps.get_model("accounts", "User").objects.filter(uses_sso=True, is_active=False, last_login=None)
+    never_let_in.update(waiting_since=F("created_at"))
+
+
 class Migration(migrations.Migration):
     dependencies = [("accounts", "0002_addresses_and_encryption")]
 
-    operations = [migrations.RunPython(encrypt_secrets), migrations.RunPython(end_access_of_the_deactivated)]
+    operations = [
+        migrations.RunPython(encrypt_secrets),
+        migrations.RunPython(end_access_of_the_deactivated),
+        migrations.RunPython(mark_waiting_accounts),
+    ]

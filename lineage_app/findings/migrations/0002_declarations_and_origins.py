@@ -14,10 +14,46 @@ def split_origins(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("findings", "0002_proofs_and_declarations"),
+        ("findings", "0001_initial"),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="finding",
+            name="declaration",
+            field=models.JSONField(help_text="What could be declared, if the cause is meant.", null=True),
+        ),
+        migrations.AlterField(
+            model_name="finding",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("run_never_ended", "Run never ended"),
+                    ("start_missing", "Start missing"),
+                    ("conflicting_outcome", "Conflicting outcome"),
+                    ("no_producer", "No producer"),
+                    ("events_missing", "Events missing"),
+                    ("run_overdue", "Run overdue"),
+                    ("snapshot_missing", "Snapshot missing"),
+                    ("snapshot_late", "Snapshot named late"),
+                    ("snapshot_mismatch", "Snapshot damaged"),
+                    ("replay_mismatch", "Replay mismatch"),
+                    ("replay_stopped", "Replay stopped at a limit"),
+                    ("nondeterministic", "Not deterministic"),
+                    ("reconciliation_break", "Reconciliation break"),
+                    ("unexplained_amount", "Unexplained amount"),
+                    ("period_mismatch", "Period mismatch"),
+                    ("counted_twice", "Counted twice"),
+                    ("line_not_proven", "Not proven"),
+                    ("footing_break", "Does not foot"),
+                    ("unapproved_version", "Unapproved version"),
+                    ("unexpected_source", "Unexpected source"),
+                    ("reference_changed", "Mapping table changed"),
+                    ("amendment_requested", "Amendment requested"),
+                ],
+                max_length=40,
+            ),
+        ),
         migrations.AddField(
             model_name="finding",
             name="raised_by",

@@ -4,7 +4,7 @@ import uuid
 from collections import defaultdict
 
 from django.apps.registry import Apps
-from django.db import migrations
+from django.db import migrations, models
 
 from lineage_app.formats.platforms import is_local_name
 from tieout_engine.names import Name
@@ -42,6 +42,34 @@ def request_rereading(apps: Apps, schema_editor: object) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("ingest", "0002_dismissal"), ("graph", "0003_description_details"), ("work", "0001_initial")]
+    dependencies = [("ingest", "0001_initial"), ("graph", "0002_readers_and_corrections"), ("work", "0001_initial")]
 
-    operations = [migrations.RunPython(separate_local_names), migrations.RunPython(request_rereading)]
+    operations = [
+        migrations.AddField(
+            model_name="intake",
+            name="dismissal",
+            field=models.ForeignKey(
+                db_index=False,
+                null=True,
+                on_delete=models.PROTECT,
+                related_name="+",
+                to="journal.entry",
+            ),
+        ),
+        migrations.AlterField(
+            model_name="intake",
+            name="state",
+            field=models.CharField(
+                choices=[
+                    ("pending", "Pending"),
+                    ("done", "In the graph"),
+                    ("quarantined", "Quarantined"),
+                    ("dismissed", "Dismissed"),
+                ],
+                db_default="pending",
+                max_length=11,
+            ),
+        ),
+        migrations.RunPython(separate_local_names),
+        migrations.RunPython(request_rereading),
+    ]

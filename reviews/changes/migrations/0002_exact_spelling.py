@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import msgspec
-from django.db import migrations
+from django.db import migrations, models
 from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.db.migrations.state import StateApps
 from django.db.models.fields.json import KT
@@ -74,13 +74,18 @@ def _check_again(apps: StateApps, **wanted: object) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("changes", "0002_unknown_logic"),
+        ("changes", "0001_initial"),
         ("ingest", "0001_initial"),
         ("scope", "0001_initial"),
         ("work", "0001_initial"),
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="candidate",
+            name="covers_unknown_logic_until",
+            field=models.DateTimeField(null=True),
+        ),
         migrations.RunPython(update_candidates, migrations.RunPython.noop),
         migrations.RunPython(update_runs, migrations.RunPython.noop),
     ]

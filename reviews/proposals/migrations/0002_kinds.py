@@ -3,7 +3,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("proposals", "0003_policy_kind"),
+        ("proposals", "0001_initial"),
     ]
 
     operations = [

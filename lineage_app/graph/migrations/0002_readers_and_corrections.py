@@ -23,6 +23,44 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.AddField(
+            model_name="description",
+            name="lifecycle",
+            field=models.CharField(blank=True, default="", help_text="ALTER, CREATE or DROP.", max_length=6),
+        ),
+        migrations.AddField(
+            model_name="description",
+            name="local_names",
+            field=models.JSONField(default=list, help_text="What the run's own SQL may call the dataset."),
+        ),
+        migrations.AddField(
+            model_name="alias",
+            name="is_split",
+            field=models.BooleanField(default=False),
+        ),
+        migrations.AddField(
+            model_name="alias",
+            name="corrected_at",
+            field=models.DateTimeField(db_column="mended_at", null=True),
+        ),
+        migrations.AddField(
+            model_name="historicalmanualtag",
+            name="is_removal",
+            field=models.BooleanField(default=False, help_text="The tag does not hold, whatever events say of it."),
+        ),
+        migrations.AddField(
+            model_name="manualtag",
+            name="is_removal",
+            field=models.BooleanField(default=False, help_text="The tag does not hold, whatever events say of it."),
+        ),
+        migrations.AddField(
+            model_name="run",
+            name="engine",
+            field=models.TextField(blank=True, db_default=""),
+        ),
+        # The field is renamed, and keeps its column.
+        migrations.AlterField("job", "mended_at", models.DateTimeField(null=True, db_column="mended_at")),
+        migrations.RenameField("job", "mended_at", "corrected_at"),
         migrations.CreateModel(
             name="Reader",
             fields=[
