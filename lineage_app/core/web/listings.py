@@ -16,7 +16,6 @@ from django.shortcuts import render
 
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.exports import as_text, csv_response, in_batches
-from lineage_app.core.web.pagination import HistoryPaginator
 from lineage_app.core.web.templatetags.display import STYLES
 from lineage_app.core.web.workbooks import xlsx_response
 from lineage_app.formats import amounts
@@ -24,8 +23,31 @@ from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import shortened
 
+COUNTED_AHEAD = 200
+MAX_PAGE = 1_000_000
 # A figure is text that is aligned like a number.
 Style = Literal["text", "code", "amount", "number", "count", "figure", "day", "time", "status", "hash"]
+
+
+class HistoryPaginator(Paginator[Any]):
+    """Counts only a little past the page that is asked for, since the rows run to millions."""
+
+    object_list: QuerySet[Any]
+    _limit = 0
+
+    def get_page(self, number: Any) -> Page[Any]:
+        asked = int(number) if number.isdecimal() and len(number) < 10 else 1
+        page = min(max(asked, 1), MAX_PAGE)
+        self._limit = page * self.per_page + COUNTED_AHEAD
+        return super().get_page(page)
+
+    @cached_property
+    def count(self) -> int:
+        return self.object_list.order_by().values("pk")[: self._limit].count()
+
+    @property
+    def may_have_more(self) -> bool:
+        return self.count == self._limit
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,13 @@
-"""Paging for the API's lists and for long tables."""
+"""Paging for the API's lists."""
 
-from functools import cached_property
 from typing import Any
 
-from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.pagination import Cursor, CursorPagination
 from rest_framework.request import Request
 from rest_framework.utils.urls import replace_query_param
 
-COUNTED_AHEAD = 200
-MAX_PAGE = 1_000_000
 MAX_LIMIT = 1000
 
 
@@ -50,24 +46,3 @@ class Pagination(CursorPagination):
             return super().get_next_link()
         address = self.request.build_absolute_uri()
         return replace_query_param(address, "offset", self.asked.stop) if self.asked.stop < self.count else None
-
-
-class HistoryPaginator(Paginator[Any]):
-    """Counts only a little past the page that is asked for, since the rows run to millions."""
-
-    object_list: QuerySet[Any]
-    _limit = 0
-
-    def get_page(self, number: Any) -> Page[Any]:
-        asked = int(number) if number.isdecimal() and len(number) < 10 else 1
-        page = min(max(asked, 1), MAX_PAGE)
-        self._limit = page * self.per_page + COUNTED_AHEAD
-        return super().get_page(page)
-
-    @cached_property
-    def count(self) -> int:
-        return self.object_list.order_by().values("pk")[: self._limit].count()
-
-    @property
-    def may_have_more(self) -> bool:
-        return self.count == self._limit

@@ -1,6 +1,7 @@
 """Creates a filing, or defines a report, from a previewed file."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import msgspec
 from django.db import transaction
@@ -10,12 +11,14 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.journal import actions as journal
 from reviews.filings.actions.filings import create_filing
 from reviews.filings.actions.reports import Defined, define_report
-from reviews.filings.filed_files.definitions import DefinitionPreview
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.filed_files.previews import FilingPreview, require_no_bad_lines
 from reviews.filings.models import Filing
 from reviews.proposals.uploads import store_files
 from tieout_engine.errors import BadInput
+
+if TYPE_CHECKING:  # it loads the forms and DRF, which a worker or a command does without
+    from reviews.filings.filed_files.definitions import DefinitionPreview
 
 
 def create_filing_from_file(
@@ -59,7 +62,7 @@ def create_filing_from_file(
 
 
 def define_report_from_file(
-    preview: DefinitionPreview, *, reason: str = "", skip_bad_lines: bool = False, actor: User
+    preview: "DefinitionPreview", *, reason: str = "", skip_bad_lines: bool = False, actor: User
 ) -> Defined:
     """Gives a report the previewed lines. It keeps its footing rules."""
     actor.require(Ability.PREPARE_FILINGS)
