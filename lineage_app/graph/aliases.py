@@ -12,16 +12,21 @@ from tieout_engine.names import Name
 
 def find_dataset(name: Name) -> Dataset | None:
     """Returns the dataset with that spelling, or else with another that its platform takes for the same."""
-    if (dataset := Dataset.objects.filter(key=name_key(name)).first()) or not (folded := folded_key(name)):
-        return dataset
-    return Dataset.objects.filter(folded_key=folded).order_by("key").first()
+    return find_datasets([name]).get(name)
 
 
-def ids_of(dataset: Dataset) -> list[int]:
-    """Returns the dataset's id under each of its names."""
-    if not dataset.group:
-        return [dataset.pk]
-    return list(Dataset.objects.filter(group=dataset.group).values_list("pk", flat=True))
+def find_datasets(names: Collection[Name]) -> dict[Name, Dataset]:
+    """Returns `find_dataset` for each name that has one."""
+    exact = {each.key: each for each in Dataset.objects.filter(key__among=set(map(name_key, names)))}
+    wanted = {folded_key(name) for name in names if name_key(name) not in exact} - {""}
+    folded = {each.folded_key: each for each in Dataset.objects.filter(folded_key__among=wanted).order_by("-key")}
+    return {name: found for name in names if (found := exact.get(name_key(name)) or folded.get(folded_key(name)))}
+
+
+def ids_of(*datasets: Dataset) -> list[int]:
+    """Returns the datasets' ids under each of their names."""
+    joined = Dataset.objects.filter(group__among={each.group for each in datasets} - {""})
+    return [*(each.pk for each in datasets if not each.group), *joined.values_list("pk", flat=True)]
 
 
 def other_names(dataset: Dataset) -> list[Dataset]:

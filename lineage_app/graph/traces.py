@@ -34,9 +34,9 @@ _LATEST_FIRST = ("-written_at", "-run__key", "dataset__key")
 _WITH_A_WRITE = ("dataset", "description", "run__job", "run__version", "run__script")
 
 
-def successful_writes(dataset: Dataset) -> QuerySet[RunOutput]:
-    """Returns its writes under any of its names, latest first."""
-    writes = RunOutput.objects.filter(dataset__in=aliases.ids_of(dataset), state=RunState.COMPLETE)
+def successful_writes(*datasets: Dataset) -> QuerySet[RunOutput]:
+    """Returns their writes under any of their names, latest first."""
+    writes = RunOutput.objects.filter(dataset__in=aliases.ids_of(*datasets), state=RunState.COMPLETE)
     return writes.order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE)
 
 

@@ -67,7 +67,10 @@ def ask_for_project(
     last_runs = {build.job: build.run for build in builds if build.run}
     # A job that was retired lends its parameters to a new model of its name.
     last_runs |= last_run_of_each(build.job for build in builds if not build.run)
-    prefetch_datasets(last_runs.values())
+    labels = {build.job: _label(build, label) for build in builds if not build.model.sql.strip()}
+    labelled = last_run_of_each(labels, labels)
+    prefetch_datasets([*last_runs.values(), *labelled.values()])
+    last_runs |= labelled
     forms = []
     for build in builds:
         before = (build.run or latest).parameters
@@ -165,6 +168,12 @@ def _feeding_a_line(models: list[Model], table_keys: Mapping[str, set[str]]) -> 
     return found
 
 
+def _label(build: _Build, given: str) -> str:
+    """Returns the version that the model's next run will declare."""
+    follows_code = build.run and build.run.declared_version.startswith(dbt_code.PREFIX)
+    return (follows_code and build.model.code_version) or given
+
+
 def _reported_versions(
     build: _Build,
     label: str,
@@ -177,12 +186,10 @@ def _reported_versions(
     model, job, run = build
     inputs, outputs = [Name(namespace, table) for table in model.inputs], [Name(namespace, model.table)]
     has_snapshots = bool(run and any(written.version for written in run.outputs.all()))
-    if model.code_version and run and run.declared_version.startswith(dbt_code.PREFIX):
-        label = model.code_version
     forms = [(model.sql, inputs, model.settings)]
     if model.as_incremental and has_snapshots:
         forms.insert(0, (model.as_incremental, inputs + outputs, model.incremental_settings))
-    of_job = partial(logic_from, job=job, label=label, last_runs=last_runs)
+    of_job = partial(logic_from, job=job, label=_label(build, label), last_runs=last_runs)
     version = partial(of_job, dialect=model.dialect, outputs=outputs)
     logics = [version(sql=sql, inputs=read, parameters={**parameters, **settings}) for sql, read, settings in forms]
     # dbt's events alone list other inputs, and no variables. Nor do they show settings, so they vouch for none.

@@ -1,10 +1,12 @@
 """The gate, which says whether a version of a job may run now. CI asks it before it deploys."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import compress
 from operator import attrgetter
 
+from django.db.models import prefetch_related_objects
 from django.utils import timezone
 
 from lineage_app.core.batches import grouped
@@ -12,9 +14,9 @@ from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Job
 from lineage_app.graph.scope.queries import are_jobs_in_scope
 from reviews.changes import queries
-from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run
+from reviews.changes.logic import UNKNOWN_JOB, Logic, last_run_of_each
 from reviews.changes.models import Candidate
-from reviews.changes.superseded import why_superseded
+from reviews.changes.superseded import FirstRun, first_runs, why_superseded
 from reviews.proposals.models import State
 from tieout_engine.names import Name
 
@@ -51,7 +53,13 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
     retired_at = dict(Job.objects.filter(key__among=keys).values_list("key", "retired_at"))
     found = are_jobs_in_scope([(each.job, each.outputs) for each in versions])
     in_scope = [is_found or each.job in entering_scope for each, is_found in zip(versions, found, strict=True)]
-    candidates = grouped(queries.candidates_of(*compress(keys, in_scope)), attrgetter("job_key"))
+    proposed = list(queries.candidates_of(*compress(keys, in_scope)))
+    emergencies = [each for each in proposed if _is_open_emergency(each)]
+    prefetch_related_objects(emergencies, "change__validation", "proposal__decisions")
+    candidates = grouped(proposed, attrgetter("job_key"))
+    # Most answers need neither of these, so each is read when it is first asked for.
+    history = cache(lambda: first_runs(*(key for key, some in candidates.items() if len(some) > 1)))
+    last_runs = cache(lambda: last_run_of_each(each.job for each in compress(versions, in_scope) if not each.sql))
 
     def answer(logic: Logic, key: str, is_in_scope: bool) -> GateAnswer:
         if not is_in_scope:
@@ -59,17 +67,22 @@ def ask_gate_for_each(versions: Sequence[Logic], *, entering_scope: Collection[N
             return GateAnswer(logic.fingerprint, note=note, in_scope=False, is_new=key not in retired_at)
         if retired_at.get(key):
             return GateAnswer(logic.fingerprint, [RETIRED])
-        return _by_approvals(logic, candidates[key])
+        if decided := _by_proposals(logic, candidates[key], lambda job_key: history()[job_key]):
+            return decided
+        reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
+        if not logic.sql and (run := last_runs().get(logic.job)) and run.script:
+            reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
+        return GateAnswer(logic.fingerprint, reasons, needs_approval=True)
 
     return list(map(answer, versions, keys, in_scope))
 
 
-def _by_approvals(logic: Logic, every: list[Candidate]) -> GateAnswer:
-    """Returns the answer for a job in scope, given every version of it that has been put forward."""
+def _by_proposals(logic: Logic, every: list[Candidate], runs_of: Callable[[str], list[FirstRun]]) -> GateAnswer | None:
+    """Returns the answer for a job in scope, given all of its proposed versions. None if this is not among them."""
     fingerprint, now = logic.fingerprint, timezone.now()
     candidates = [each for each in every if each.is_version(fingerprint, logic.period)]
     approved = queries.effective_approvals(candidates, now.date(), now.date())
-    superseded = approved and why_superseded(approved, every, logic.period, now, now)
+    superseded = approved and why_superseded(approved, every, logic.period, now, now, runs_of)
     if approved and not superseded:
         proposal = approved[0].proposal
         return GateAnswer(fingerprint, note=f"{proposal} was approved by {proposal.approved_by}.", proposal=proposal.pk)
@@ -79,10 +92,11 @@ def _by_approvals(logic: Logic, every: list[Candidate]) -> GateAnswer:
     if candidates:
         reason = superseded or _why_not(candidates[-1])
         return GateAnswer(fingerprint, [reason], proposal=candidates[-1].proposal_id, needs_approval=True)
-    reasons = ["The job is in regulatory scope, and nobody has approved this version. Propose a change."]
-    if not logic.sql and (run := last_run(logic.job)) and run.script:
-        reasons.append("The job runs SQL, so send that: a label alone is not trusted.")
-    return GateAnswer(fingerprint, reasons, needs_approval=True)
+    return None
+
+
+def _is_open_emergency(candidate: Candidate) -> bool:
+    return candidate.proposal.is_open and hasattr(candidate, "change") and candidate.change.is_emergency
 
 
 def _why_not(candidate: Candidate) -> str:
@@ -93,7 +107,7 @@ def _why_not(candidate: Candidate) -> str:
             return "Another approval of this version has been revoked, which ends this one too."
         days = " ".join(f"{word} {day}" for word, day in (("from", first), ("until", last)) if day)
         return f"The approval of {proposal} covers runs only {days}."
-    if proposal.is_open and hasattr(candidate, "change") and candidate.change.is_emergency:
+    if _is_open_emergency(candidate):
         if proposal.is_overdue:
             return f"{proposal} is an emergency change that was not ratified in time."
         if proposal.last_return:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from typing import Self
 
-from django.db.models import OuterRef, Prefetch, QuerySet, Subquery, prefetch_related_objects
-from django.db.models.functions import Coalesce
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery, TextField, prefetch_related_objects
+from django.db.models.functions import Coalesce, Concat
 from msgspec import Struct, convert, structs, to_builtins
 
 from lineage_app.core.web.secrets import masker
@@ -114,10 +114,13 @@ def last_run(job: Name, **wanted: str) -> Run | None:
     return runs.filter(state=RunState.COMPLETE).first() or runs.first()
 
 
-def last_run_of_each(jobs: Iterable[Name], **wanted: str) -> dict[Name, Run]:
-    """Returns `last_run` for many jobs, in one query that takes longer to build."""
+def last_run_of_each(jobs: Iterable[Name], labels: Mapping[Name, str] | None = None) -> dict[Name, Run]:
+    """Returns `last_run` for many jobs, or each one's last under its label, in one query that takes longer to build."""
     keys = {job: name_key(job) for job in jobs}
-    runs = _latest_first(job=OuterRef("pk"), **wanted).values("pk")
+    runs = _latest_first(job=OuterRef("pk")).values("pk")
+    if labels:
+        runs = runs.alias(labelled=Concat("job__key", "declared_version", output_field=TextField()))
+        runs = runs.filter(labelled__in=[keys[job] + label for job, label in labels.items()])
     last = Coalesce(Subquery(runs.filter(state=RunState.COMPLETE)[:1]), Subquery(runs[:1]))
     found = Run.objects.filter(pk__in=Job.objects.filter(key__among=keys.values()).values(last=last))
     by_key = {run.job.key: run for run in found.select_related("job", "version", "script")}
@@ -148,11 +151,11 @@ def logic_from(
 ) -> Logic:
     """Returns a version of a job, with what is not given as in its last run, or for code its last under this label.
 
-    A caller that asks about many jobs passes `last_runs`, from `last_run_of_each`.
+    A caller that asks about many jobs passes `last_runs`, from `last_run_of_each`, with that choice made.
     """
     sql = sql if sql.strip() else ""
     run = last_run(job) if last_runs is None else last_runs.get(job)
-    if run and not sql and run.declared_version != label:
+    if last_runs is None and run and not sql and run.declared_version != label:
         run = last_run(job, declared_version=label) or run
     last = Logic.of_run(run) if run else Logic(job, label, "", "", [], [], {})
     fixed = fingerprint.fixed_parameters(last.parameters)

@@ -12,7 +12,7 @@ from lineage_app.core.batches import grouped
 from lineage_app.graph.models import Run
 from reviews.changes.logic import has_known_logic
 from reviews.changes.models import Candidate, Change
-from reviews.proposals.models import Choice, Proposal, State
+from reviews.proposals.models import Proposal, State
 from reviews.proposals.queries import proposer_names, visible_proposals
 from tieout_engine.sql.fingerprint import PERIOD
 
@@ -88,7 +88,7 @@ def is_running_in_emergency(candidate: Candidate, moment: datetime) -> bool:
         return False
     # One that has failed stays stopped while it is validated again, and one that was returned until it is approved.
     has_failed = change.validation and change.validation.outcome.has_failed
-    return not (has_failed or proposal.decisions.filter(choice=Choice.RETURN).exists())
+    return not (has_failed or proposal.last_return)
 
 
 def runs_in_scope(job_key: str) -> QuerySet[Run]:

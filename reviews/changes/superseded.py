@@ -1,11 +1,13 @@
 """The rule that, once a newer version is approved, the older one may only run again for the periods that it made."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, time
+from typing import NamedTuple
 
-from django.db.models import Min, QuerySet
+from django.db.models import Min
 from django.db.models.fields.json import KT
 
+from lineage_app.core.batches import grouped
 from lineage_app.graph.models import Run, RunState
 from reviews.changes.logic import Logic
 from reviews.changes.models import Candidate
@@ -14,12 +16,37 @@ from tieout_engine.sql.fingerprint import ENTITY, PERIOD, with_strings_replaced
 from tieout_engine.text import quoted
 
 
+class FirstRun(NamedTuple):
+    """When a version of a job first completed a run for a period."""
+
+    job_key: str
+    fingerprint: str
+    period: str | None
+    received_at: datetime
+    ran_at: datetime
+
+
+def first_runs(*job_keys: str) -> dict[str, list[FirstRun]]:
+    """Returns those of each job, by its key."""
+    runs = Run.objects.filter(job__key__among=job_keys, state=RunState.COMPLETE)
+    groups = runs.values_list("job__key", "version__fingerprint", KT(f"parameters__{PERIOD}"))
+    return grouped(
+        map(FirstRun._make, groups.annotate(Min("received_at"), Min("first_event_at"))), lambda run: run.job_key
+    )
+
+
 def why_superseded(
-    approved: Sequence[Candidate], candidates: Sequence[Candidate], period: str | None, first: datetime, last: datetime
+    approved: Sequence[Candidate],
+    candidates: Sequence[Candidate],
+    period: str | None,
+    first: datetime,
+    last: datetime,
+    runs_of: Callable[[str], list[FirstRun]] = lambda job_key: first_runs(job_key)[job_key],
 ) -> str:
     """Returns why an approved version may not run for a period between these times, or "" if it may.
 
-    `approved` are the approvals that cover it, and `candidates` are all of its job's.
+    `approved` are the approvals that cover it, and `candidates` are all of its job's. A caller with many jobs reads
+    their `first_runs` together, and passes `runs_of`.
     """
     own = max(approved, key=_in_force_from)
     later = [
@@ -30,7 +57,8 @@ def why_superseded(
     ]
     if not later:
         return ""
-    made = _periods_made(own)
+    runs = runs_of(own.job_key)
+    made = {run.period: run.received_at for run in runs if run.period and own.is_version(run.fingerprint, run.period)}
     for newer in sorted(later, key=_in_force_from):
         since = _in_force_from(newer)
         before = [each for each, at in made.items() if at < since]
@@ -38,8 +66,8 @@ def why_superseded(
         if period and (period in before or (first < since and period < max(before, default=""))):
             return ""
         # Without a period there is no telling a rerun from a new one, so the newer version has to be in use.
-        is_in_use = period or _runs_of(newer).filter(received_at__lt=last).exists()
-        if is_in_use and _replaces(newer.logic, own.logic) and _is_newer(newer, own, candidates):
+        is_in_use = period or any(run.fingerprint == newer.fingerprint and run.received_at < last for run in runs)
+        if is_in_use and _replaces(newer.logic, own.logic) and _is_newer(newer, own, candidates, runs):
             return (
                 f"{newer.proposal} has superseded this version, which may only run again for a period that it made"
                 f"{f', and not for {quoted(period)}' if period else ''}. To go back to it, propose it again."
@@ -58,18 +86,6 @@ def _is_in_force(candidate: Candidate, candidates: Sequence[Candidate], moment: 
     return candidate in effective_approvals(same, moment.date(), moment.date())
 
 
-def _runs_of(candidate: Candidate) -> QuerySet[Run]:
-    runs = Run.objects.filter(job__key=candidate.job_key, state=RunState.COMPLETE)
-    return runs.filter(version__fingerprint=candidate.fingerprint)
-
-
-def _periods_made(candidate: Candidate) -> dict[str, datetime]:
-    """Returns when the version's first run for each period was received."""
-    runs = Run.objects.filter(job__key=candidate.job_key, state=RunState.COMPLETE)
-    groups = runs.values_list("version__fingerprint", KT(f"parameters__{PERIOD}")).annotate(at=Min("received_at"))
-    return {period: at for fingerprint, period, at in groups if period and candidate.is_version(fingerprint, period)}
-
-
 def _replaces(newer: Logic, older: Logic) -> bool:
     """Returns False for versions that run side by side: for other outputs or entities, or as load and rebuild."""
     has_other_outputs = newer.outputs and older.outputs and set(newer.outputs).isdisjoint(older.outputs)
@@ -84,12 +100,11 @@ def _is_for_another_entity(newer: Logic, older: Logic) -> bool:
     return old != new and newer.sql != "" and newer.sql in (older.sql, rewritten)
 
 
-def _is_newer(one: Candidate, other: Candidate, candidates: Sequence[Candidate]) -> bool:
+def _is_newer(one: Candidate, other: Candidate, candidates: Sequence[Candidate], runs: list[FirstRun]) -> bool:
     """Returns whether `one` was first seen after `other`, so that ratifying an old version supersedes nothing."""
 
     def first_seen(candidate: Candidate) -> datetime:
         proposed = [each.proposal.proposed_at for each in candidates if each.fingerprint == candidate.fingerprint]
-        ran = _runs_of(candidate).aggregate(first=Min("first_event_at"))["first"]
-        return min(filter(None, [ran, *proposed]))
+        return min(proposed + [run.ran_at for run in runs if run.fingerprint == candidate.fingerprint])
 
     return first_seen(one) > first_seen(other)

@@ -1,7 +1,6 @@
 """Traces a filing's lines on today's evidence, and watches what is on the traces."""
 
 from dataclasses import dataclass
-from functools import cache, partial
 
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
@@ -33,12 +32,12 @@ def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLine]]:
 
 
 def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
-    find_write = cache(partial(pinned_runs.find_write, filing))
     open_proofs = {line: proofs.writable_proof(line) for line in filing.lines.select_related("proof", "later_proof")}
-    writes = {line: find_write(line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
+    pins = {line: (line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
+    writes = pinned_runs.find_writes(filing, pins.values())
     tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
     for line, proof in open_proofs.items():
-        if isinstance(write := writes[line], Verdict):
+        if isinstance(write := writes[pins[line]], Verdict):
             lines.append(TracedLine(proof, Trace(), write))
         else:
             proof.pinned_run_id = write.run.run_id

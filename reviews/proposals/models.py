@@ -127,7 +127,7 @@ class Proposal(models.Model):
     @property
     def last_return(self) -> "Decision | None":
         """Returns the decision that last sent it back, whose comment says what to edit."""
-        return self.decisions.filter(choice=Choice.RETURN).select_related("made_by").last()
+        return next((each for each in reversed(self.decisions.all()) if each.choice == Choice.RETURN), None)
 
     def is_effective(self, first: date, last: date) -> bool:
         return (self.effective_from or first) <= first and last <= (self.effective_until or last)

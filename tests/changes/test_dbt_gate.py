@@ -17,6 +17,7 @@ from tieout_engine.formats.nodes import Node
 pytestmark = pytest.mark.one_database
 
 BRANCH = "select * from {{ ref('postings') }} {% if is_incremental() %} where id > 5 {% endif %}"
+PYTHON = {"language": "python", "raw_code": "def model(dbt, session): ..."}
 KEPT, REPORT, SIDE = "model.bank.kept", "model.bank.report", "model.bank.side"
 NODES = dict(
     [
@@ -164,7 +165,7 @@ def test_so_are_the_macros_that_a_hook_calls(db, request, monkeypatch, unique_id
 
 def test_a_larger_project_takes_no_more_queries(bank, desk, people):
     def queries(size):
-        """Asks about `size` models of each kind: approved, edited, new, deleted and outside scope."""
+        """Asks about `size` models of each kind: approved, edited, new, deleted, outside scope and without SQL."""
         in_scope = {"tags": ["regulatory_scope"]}
         kinds = {"same": in_scope, "edited": in_scope, "new": in_scope, "deleted": in_scope, "outside": {}}
         nodes = dict(
@@ -172,12 +173,14 @@ def test_a_larger_project_takes_no_more_queries(bank, desk, people):
             for kind, tags in kinds.items()
             for name in (f"{kind}{number}" for number in range(size))
         )
+        nodes |= dict(node(f"model.bank.code{number}", name=f"code{number}", **PYTHON) for number in range(size))
         results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in nodes if "new" not in each]
         built = Node({"metadata": {"invocation_id": f"i{size}"}, "args": {"which": "build"}, "results": results})
         bank.send(*Artifacts(Node(manifest(nodes)), built, namespace=NAMESPACE, job_namespace="dbt").events())
         desk.baseline()
         for number in range(size):
             nodes[f"model.bank.edited{number}"]["compiled_code"] = "select 2 as x"
+            nodes[f"model.bank.code{number}"]["raw_code"] = "edited"
             del nodes[f"model.bank.deleted{number}"]
         with CaptureQueriesContext(connection) as captured:
             reply = people.engineer.api("POST", "/gate/dbt", {"manifest": manifest(nodes), "transform_version": "b"})

@@ -5,10 +5,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
+from reviews.changes.gate import ask_gate_for_each
+from reviews.changes.logic import logic_from
 from reviews.proposals.models import Proposal
 from tests.support.bank import settle
 from tests.support.desk import TOTAL, named, version
 from tests.support.events import dataset
+from tieout_engine.names import Name
 
 NEW = f"{TOTAL} WHERE amount > 0"
 EMERGENCY = {"emergency": True, "ticket": "INC-1", "fallback_plan": "Go back."}
@@ -196,6 +199,28 @@ def test_the_gate_asks_no_more_of_the_database_as_a_job_gathers_history(desk):
         desk.run(sql=f"{NEW} + {number}")
     settle()
     assert count() == before
+
+
+def test_asking_about_more_jobs_takes_no_more_queries(bank, desk):
+    asked = []
+
+    def queries(name):
+        """Adds a job, with a version that is superseded, one in an emergency, one returned, and one without SQL."""
+        bank.send(*bank.events(dataset(name, tags={"regulatory_scope": True}), dataset("entries"), sql=TOTAL))
+        desk.approved(name, TOTAL)
+        desk.approved(name, NEW)
+        desk.decide(desk.propose(name, f"{NEW} + 1", **EMERGENCY), "return")
+        desk.propose(name, f"{NEW} + 2", **EMERGENCY)
+        job, later = Name("jobs", f"make_{name}"), bank.parameters | {"reporting_date": "2099-12-31"}
+        for sql in (TOTAL, f"{NEW} + 1", f"{NEW} + 2", ""):
+            asked.append(logic_from(job=job, label="v1", sql=sql, parameters=later))
+        with CaptureQueriesContext(connection) as captured:
+            answers = ask_gate_for_each(asked)
+        for answer, words in zip(answers[-4:], ["superseded", "was returned", "ratified by", "runs SQL"], strict=True):
+            assert words in " ".join([answer.note, *answer.reasons])
+        return len(captured)
+
+    assert queries("first") == queries("second")
 
 
 def test_a_revocation_with_too_late_a_last_day_can_be_tightened_and_never_loosened(desk, people):

@@ -14,6 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.formats.events import Tag
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
+from lineage_app.graph.traces import successful_writes
 from reviews.changes.corrections.actions import remove_tag
 from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
@@ -247,7 +248,7 @@ def test_a_line_cannot_rest_on_another_namespace_or_on_a_run_without_a_period(ba
     moved = named_run.rewriting(renamed(named_run.table("report")[0], "sandbox", "report"))
     assert "traced from another table" in named_run.verify(content=named_run.forged(moved), expect=1)
 
-    monkeypatch.setattr("reviews.filings.pinned_runs._for_period", lambda filing, writes: next(writes))
+    monkeypatch.setattr("reviews.filings.pinned_runs._for_period", lambda _, datasets: successful_writes(*datasets))
     assert "names no reporting_date" in pack_of(bank.file("1136.75")).refusal_of({})
 
 

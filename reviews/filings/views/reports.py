@@ -11,7 +11,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import get_kept_form
 from lineage_app.core.web.listings import Column, Listing, render_page
-from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
 from reviews.filings import form_conflicts, queries
@@ -43,7 +43,7 @@ def report_list(request: HttpRequest) -> HttpResponseBase:
 def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     shown = get_object_or_404(Report, slug=slug)
     lines = shown.lines
-    datasets = {name: found for name in {line.dataset for line in lines} if (found := find_dataset(name))}
+    datasets = find_datasets({line.dataset for line in lines})
     prefetch_related_objects(list(datasets.values()), "columns")
 
     def dataset_page(line: Line) -> str | None:
