@@ -56,6 +56,8 @@ class Model(NamedTuple):
     # Its SETTINGS, when it runs as `sql` and as `as_incremental`.
     settings: dict[str, str]
     incremental_settings: dict[str, str]
+    # Those that its hooks and its custom materialization read.
+    variables: set[str]
 
 
 @dataclass
@@ -112,6 +114,7 @@ class Artifacts:
                     code_version="" if is_sql else code_version(node, self.manifest),
                     settings=self._settings(node, as_script=False),
                     incremental_settings=self._settings(node, as_script=True),
+                    variables=self._hooks.variables(node, self._inputs(node)),
                 )
 
     def table_names(self) -> list[str]:
@@ -147,6 +150,9 @@ class Artifacts:
         if isinstance((given := self.results["args"]["vars"]).value, dict):
             stated.update(given.members())
         parameters = {name: value.any_as_text() for name, value in stated.items()}
+        for name in sorted(self._hooks.variables(node, self._inputs(node)) - stated.keys()):
+            if value := self.frozen["variables"][name].text():
+                parameters[dbt_hooks.VARIABLE + name] = value
         parameters |= self._settings(node, as_script=adds)
         variables = [{"key": name, "value": value} for name, value in parameters.items()]
         run_facets: Document = {"dbt_run": {"invocation_id": invocation}, FROM_ARTIFACTS: {"command": command}}

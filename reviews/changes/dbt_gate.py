@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lineage_app.core.batches import batches, grouped
 from lineage_app.formats import dbt_code
 from lineage_app.formats.dbt import SETTINGS, Artifacts, Model
+from lineage_app.formats.dbt_hooks import VARIABLE
 from lineage_app.graph.aliases import keys_of_each, with_other_names
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Job, Run, Writer
@@ -75,7 +76,12 @@ def ask_for_project(
     for build in builds:
         before = (build.run or latest).parameters
         stated = {name: value for name, value in before.items() if variables is None or name in _NOT_VARIABLES}
-        stated = {name: value for name, value in stated.items() if name not in SETTINGS}
+        stated = {
+            name: value for name, value in stated.items() if name not in SETTINGS and not name.startswith(VARIABLE)
+        }
+        # The manifest lacks the project's variables, so they are taken to be as they were.
+        of_project = {VARIABLE + name for name in build.model.variables - {*stated, *(variables or ())}}
+        stated |= {name: before[name] for name in of_project & before.keys()}
         stated |= {**(variables or {}), **parameters}
         forms.append(_reported_versions(build, label, namespace, stated, table_keys[build.model.table], last_runs))
     scoped = _feeding_a_line(models, table_keys) | {model.unique_id for model in models if model.is_tagged}

@@ -61,7 +61,10 @@ def stopped(bank, people, variables):
     results = [{"unique_id": each, "status": "success", "timing": [TIMES]} for each in (KEPT, REPORT, SIDE)]
     arguments = {"which": "build", "vars": variables}
     built = Node({"metadata": {"invocation_id": "i1"}, "args": arguments, "results": results})
-    bank.send(*Artifacts(Node(manifest(NODES)), built, namespace=NAMESPACE, job_namespace="dbt").events())
+    frozen = Node({"variables": {"reader": '"auditors"'}})
+    bank.send(
+        *Artifacts(Node(manifest(NODES)), built, frozen=frozen, namespace=NAMESPACE, job_namespace="dbt").events()
+    )
     line = {"code": "A", "title": "A", "dataset": {"namespace": NAMESPACE, "name": "db.main.report"}, "column": "total"}
     people.preparer.api("PUT", "/reports/rc", {"title": "RC", "lines": [line]})
     settle()
@@ -161,6 +164,28 @@ def test_so_are_the_macros_that_a_hook_calls(db, request, monkeypatch, unique_id
     assert not stopped(SIDE)
     monkeypatch.setitem(MACROS, "macro.bank.zero", {"macro_sql": "update report set total = 0 -- never where false"})
     assert stopped(SIDE).keys() == models
+
+
+@pytest.mark.parametrize(
+    ("macro", "models"),
+    [
+        ("bank.materialization_table_default", {"report"}),
+        ("package.materialization_incremental_duckdb", {"kept"}),
+        ("bank.materialization_table_snowflake", set()),
+        ("dbt.materialization_table_default", set()),
+        ("dbt_duckdb.materialization_table_duckdb", set()),
+    ],
+)
+def test_so_is_a_custom_materialization_with_its_macros(db, request, monkeypatch, macro, models):
+    body = {"macro_sql": "{{ tidy() }}", "depends_on": {"macros": ["macro.bank.tidy", "macro.dbt.run_query"]}}
+    monkeypatch.setitem(MACROS, f"macro.{macro}", body)
+    stopped = request.getfixturevalue("stopped")
+    monkeypatch.setitem(MACROS, "macro.dbt.run_query", {"macro_sql": "upgraded"})
+    assert not stopped(SIDE)
+    for edited in (f"macro.{macro}", "macro.bank.zero"):
+        with monkeypatch.context() as patch:
+            patch.setitem(MACROS, edited, MACROS[edited] | {"macro_sql": "edited"})
+            assert stopped(SIDE).keys() == models
 
 
 def test_a_larger_project_takes_no_more_queries(bank, desk, people):

@@ -75,3 +75,28 @@ def test_a_logging_hook_keeps_its_version_until_a_macro_that_it_calls_is_edited(
 
     logging = "select '{{ invocation_id }}', '{{ var(\"reporting_date\") }}'"
     assert version("2026-06-30", logging) == version("2026-09-30", logging) != version("2026-09-30", "select 0")
+
+
+@pytest.mark.one_database
+def test_a_custom_materialization_and_the_variables_that_it_reads_are_part_of_the_version(live, tmp_path):
+    token = live.token("materializer", "engineer")
+    project = DbtProject(tmp_path, live, token)
+    settings = (project.folder / "dbt_project.yml").read_text()
+    (project.folder / "macros").mkdir()
+    (project.folder / "macros/own.sql").write_text(
+        "{% materialization own, default %}{% call statement('main') %}"
+        "create or replace table {{ this }} as select * from ({{ sql }}) limit {{ most() }}"
+        "{% endcall %}{{ adapter.commit() }}{{ return({'relations': [this]}) }}{% endmaterialization %}"
+        "{% macro most() %}{{ var('most') }}{% endmacro %}"
+    )
+    (project.folder / "models/own.sql").write_text("{{ config(materialized='own') }} select 1 as x")
+    (project.folder / "dbt_project.yml").write_text(f"{settings}vars: {{most: 7, unread: 1}}\n")
+    project.run("tieout-client dbt build", "2026-09-30")
+    project.run("tieout-client flush")
+    live.settle(token)
+    own, ordinary = (
+        live.get(f"/runs/model.bank.{name}@{project.invocation}", token)["parameters"]
+        for name in ("own", "call_report_rc")
+    )
+    assert own.pop("dbt_materialization_macros").startswith("bank.materialization_own_default (")
+    assert own.items() - ordinary.items() == {("dbt_materialized", "own"), ("dbt_var.most", "7")}

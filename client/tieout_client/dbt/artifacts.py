@@ -18,6 +18,9 @@ TABLE_TYPES = ("model", "snapshot", "seed", "source")
 # How the id of an `on-run-start` or `on-run-end` hook starts.
 HOOK = "operation."
 _CALL = re.compile(r"""\b(\w+)(?:\s*\(|['"])""")
+_VARIABLE = re.compile(r"""\bvar\s*\(\s*['"]([^'"]+)""")
+# These adapters extend another, and dbt falls back on that one's macros.
+_PARENT_ADAPTERS = {"redshift": "postgres", "databricks": "spark", "sqlserver": "fabric", "synapse": "fabric"}
 ERROR_KIND = re.compile(r"(Compilation|Database|Runtime) Error")
 
 
@@ -37,11 +40,12 @@ def read_manifest(path: Path) -> Node:
     nodes = {key: node for key, node in manifest["nodes"].items() if key.partition(".")[0] in TABLE_TYPES}
     # Only as written: a compiled hook can hold a secret, or an error that quotes a row.
     hooks = {key: _only(node, "raw_code", "tags") for key, node in manifest["nodes"].items() if key.startswith(HOOK)}
-    written = [hook.get("raw_code") or "" for hook in hooks.values()]
-    written += (code for node in nodes.values() for code in _own_hooks(node))
     macros = manifest.get("macros") or {}
     every = nodes | macros
-    called = [*nodes, *macros_called("\n".join(written), macros)]
+    called = [*nodes, *macros_called(_hooks_as_written(nodes | hooks), macros)]
+    adapter = (manifest.get("metadata") or {}).get("adapter_type") or ""
+    for kind in {(node.get("config") or {}).get("materialized") or "" for node in nodes.values()}:
+        called += custom_materializations(kind, adapter, macros)
     used = sorted(with_all_upstream(every, called, through="macros") - nodes.keys())
     return {
         "metadata": manifest.get("metadata"),
@@ -49,6 +53,11 @@ def read_manifest(path: Path) -> Node:
         "sources": manifest.get("sources") or {},
         "macros": {key: _only(every[key], "unique_id", "macro_sql", "depends_on") for key in used},
     }
+
+
+def _hooks_as_written(nodes: dict[str, Node]) -> str:
+    of_project = [node.get("raw_code") or "" for key, node in nodes.items() if key.startswith(HOOK)]
+    return "\n".join(of_project + [code for node in nodes.values() for code in _own_hooks(node)])
 
 
 def _own_hooks(node: Node) -> Iterator[str]:
@@ -65,6 +74,31 @@ def macros_called(code: str, macro_ids: Iterable[str]) -> list[str]:
     """
     names = set(_CALL.findall(code))
     return sorted(key for key in macro_ids if {key.rpartition(".")[2], key.rpartition("__")[2]} & names)
+
+
+def built_in_prefixes(adapter: str) -> tuple[str, ...]:
+    """Returns how the ids of dbt's own macros start, and those of its adapter's."""
+    return "macro.dbt.", *(f"macro.dbt_{name}." for name in _with_parent(adapter))
+
+
+def custom_materializations(kind: str, adapter: str, macro_ids: Iterable[str]) -> list[str]:
+    """Returns the macros of the project and its packages that define this materialization, or override dbt's."""
+    names = tuple(f".materialization_{kind}_{name}" for name in ("default", *_with_parent(adapter)))
+    return sorted(key for key in macro_ids if key.endswith(names) and not key.startswith(built_in_prefixes(adapter)))
+
+
+def _with_parent(adapter: str) -> set[str]:
+    return {adapter, _PARENT_ADAPTERS.get(adapter, adapter)}
+
+
+def variables_read(code: str) -> set[str]:
+    return set(_VARIABLE.findall(code))
+
+
+def variables_around_models(manifest: Node) -> set[str]:
+    """Returns the variables that the hooks and macros in a cut-down manifest read."""
+    macros = (macro.get("macro_sql") or "" for macro in manifest["macros"].values())
+    return variables_read("\n".join([_hooks_as_written(manifest["nodes"]), *macros]))
 
 
 def read_results(path: Path) -> Node:

@@ -146,8 +146,10 @@ class _Recording:
         warehouse, bundle = Warehouse(), self.folder / "target.zip"
         version = code.project_version(warehouse.project_folder)
         self.stated |= {"namespace": warehouse.namespace, "version": version}
+        manifest = artifacts.read_manifest(warehouse.target / MANIFEST)
+        self.stated["variables"] = warehouse.project_variables(artifacts.variables_around_models(manifest))
         with zipfile.ZipFile(bundle, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(MANIFEST, json.dumps(artifacts.read_manifest(warehouse.target / MANIFEST)))
+            archive.writestr(MANIFEST, json.dumps(manifest))
             archive.writestr(RESULTS, json.dumps(artifacts.read_results(warehouse.target / RESULTS)))
             archive.writestr(FROZEN, json.dumps(self.stated))
         self.destination.outbox.add(EntryKind.DBT, bundle)

@@ -1,5 +1,6 @@
 """Reaches the warehouse through dbt's own adapter, so that the profile means what it means to dbt."""
 
+import json
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -48,6 +49,18 @@ class Warehouse:
         if zone == "UTC" and self._may_change_session(nodes):
             return found
         return found | machine.zone_parameter(zone)
+
+    def project_variables(self, names: Iterable[str]) -> dict[str, str]:
+        """Returns what the `dbt_project.yml` files set these variables to, with each value if scopes differ."""
+        projects = self.adapter.config.load_dependencies()
+        files = [projects[name].vars.to_dict() for name in sorted(projects)]
+        scopes = files + [stated[name] for stated in files for name in sorted(projects) if stated.get(name)]
+        values = {name: [scope[name] for scope in scopes if name in scope] for name in names}
+        return {
+            name: ", ".join(json.dumps(each, default=str, ensure_ascii=False) for each in found)
+            for name, found in values.items()
+            if found
+        }
 
     def _may_change_session(self, nodes: Iterable[Node]) -> bool:
         """Returns whether SQL runs ahead of a model's own, where it could set another time zone."""
