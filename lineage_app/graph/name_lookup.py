@@ -42,9 +42,14 @@ def only_dataset_called(name: str) -> Dataset:
     return found[0]
 
 
+def as_shown(name: Name) -> Name:
+    """Returns a name as pages, exports and the API show it: without a credential that 1.0.0 stored in it."""
+    return Name(*map(masker().text, name))
+
+
 def as_query(name: Name) -> dict[str, str]:
     """Returns the parameters that name a dataset or a job in a link: its key, if the page would mask its name."""
-    return name._asdict() if Name(*map(masker().text, name)) == name else {"named": name_key(name)}
+    return name._asdict() if as_shown(name) == name else {"named": name_key(name)}
 
 
 def name_in_query(query: Mapping[str, Any], model: type[Dataset] | type[Job]) -> Name:

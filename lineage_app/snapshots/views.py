@@ -48,6 +48,7 @@ def pointers(request: HttpRequest) -> HttpResponseBase:
             Column("Tried", "made_at", "time"),
         ],
         search=["pointer", "run_id", "reason"],
+        masks=dict.fromkeys(["pointer", "reason"], masker().text),
         empty="No pointer has been missed.",
     )
     captures = Listing(
@@ -57,6 +58,7 @@ def pointers(request: HttpRequest) -> HttpResponseBase:
         Capture.objects.order_by("-made_at", "key"),
         [*shared, Column("Snapshot", "snapshot_id", "hash"), Column("Fetched", "made_at", "time")],
         search=["pointer", "run_id", "snapshot__name"],
+        masks={"pointer": masker().text},
     )
     context = {
         "roots": Root.objects.select_related("added_by").order_by("address"),

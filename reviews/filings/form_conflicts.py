@@ -2,6 +2,7 @@
 
 from lineage_app.core.web import stale
 from lineage_app.core.web.models import Kept
+from lineage_app.core.web.secrets import masker
 from reviews.filings.forms import LineForm, LineFormSet
 
 Row = dict[str, str]
@@ -23,4 +24,5 @@ def restored_rows(kept: Kept, current: list[Row]) -> list[Row]:
 
 
 def row_as_text(row: Row) -> str:
-    return " | ".join(" ".join(row[name].split()) for name in LineForm.base_fields).strip(" |")
+    """Returns a row as the page shows it. It is masked here, since the form carries a readable copy."""
+    return " | ".join(masker().text(" ".join(row[name].split())) for name in LineForm.base_fields).strip(" |")

@@ -59,16 +59,20 @@ def events(request: HttpRequest, rows: QuerySet[Intake]) -> Listing:
 
 
 def edges(request: HttpRequest, rows: QuerySet[graph.ColumnEdge]) -> Listing:
+    def masked(expression: str) -> str:
+        return masker().text(expression, Role.EXPRESSION)
+
     columns = [
         Column("Column", "target.name", "code", link="target"),
         Column("From dataset", "source.dataset.name", link="source.dataset"),
         Column("From column", "source.name", "code", link="source"),
         Column("How", _how, sort="subtype"),
-        Column("Expression", lambda edge: masker().text(edge.expression, Role.EXPRESSION), "code", sort="expression"),
+        Column("Expression", lambda edge: masked(edge.expression), "code", sort="expression"),
         Column("Known from", lambda edge: edge.get_origin_display(), sort="origin"),
     ]
     search = ["target__name", "source__name", "source__dataset__name", "subtype", "expression"]
-    return Listing(request, "edges", "Column lineage", rows, columns, search, empty="No column lineage is known.")
+    empty = "No column lineage is known."
+    return Listing(request, "edges", "Column lineage", rows, columns, search, empty=empty, masks={"expression": masked})
 
 
 def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:

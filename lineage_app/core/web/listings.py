@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, reduce
 from operator import or_
@@ -108,6 +108,8 @@ class Listing:
     is_history: bool = False
     # Without them, every row shows whole and in its order. For a summary, or a page that answers a POST.
     has_controls: bool = True
+    # For the fields in `search` whose columns mask secrets, the function that does it.
+    masks: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -201,7 +203,22 @@ class Listing:
         """Returns the filter for one field. It also searches the labels of choices, since the page shows those."""
         choices = next((each.flatchoices for each in self.rows.model._meta.fields if each.name == name), ())
         labelled = [value for value, label in choices if self.text.casefold() in label.casefold()]
-        return containing(self.request, name, self.text) | Q(**{f"{name}__in": labelled})
+        found = Q(**{f"{name}__icontains": self.text})
+        if hidden := self._matching_only_a_secret(name):
+            found &= ~Q(pk__among=hidden)
+        return found | Q(**{f"{name}__in": labelled})
+
+    def _matching_only_a_secret(self, name: str) -> list[Any]:
+        """Returns the ids of the rows whose field has the text only where the page masks it, as a quoted name's."""
+        redaction = self.request.get_redaction()  # type: ignore[attr-defined]
+        if not (redaction or name in self.masks):
+            return []
+        mask, wanted = self.masks.get(name, str), self.text.casefold()
+        matches = self.rows.filter(**{f"{name}__icontains": self.text}).prefetch_related(None).order_by()
+        shown = (
+            (pk, str(value), redaction(mask(str(value)))) for pk, value in matches.values_list("pk", name).iterator()
+        )
+        return [pk for pk, stored, masked in shown if masked != stored and wanted not in masked.casefold()]
 
     def _as_text(self, row: Any, redaction: Callable[[str], str]) -> str:
         values = (column.value_of(row) for column in self.columns)
@@ -224,11 +241,11 @@ class Listing:
         return address_with(self.request, **{f"{self.name}-{what}": value for what, value in changes.items()})
 
 
-def containing(request: HttpRequest, field: str, text: str) -> Q:
-    """Returns a filter on the text in a field. Matching the masked part of a name would let people guess it."""
-    found = Q(**{f"{field}__icontains": text})
-    if field.endswith(("name", "namespace")) and (redaction := request.get_redaction()):  # type: ignore[attr-defined]
-        return found & ~Q(**{f"{field}__in": redaction.names_hidden_from(text)})
+def containing(request: HttpRequest, name_field: str, text: str) -> Q:
+    """Returns a filter on the text in a name. Matching its masked part would let people guess it."""
+    found = Q(**{f"{name_field}__icontains": text})
+    if redaction := request.get_redaction():  # type: ignore[attr-defined]
+        return found & ~Q(**{f"{name_field}__in": redaction.names_hidden_from(text)})
     return found
 
 

@@ -15,6 +15,7 @@ from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
+from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import MAX_LINES, Line, Report, Rule
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import RULES, Rules
@@ -54,6 +55,7 @@ def define_report(
     report = Report.objects.filter(slug=slug).first() or Report(slug=slug, definition=[])
     if report.pk and not replace:
         raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+    lines = with_stored_names(lines, report.lines if report.pk else [])
     rules = report.rules if rules is None else rules
     footing_rules.check_rules(rules, {line.code for line in lines})
     wanted = msgspec.json.decode(msgspec.json.encode({"title": title, "definition": lines, "footing": rules}))

@@ -7,6 +7,7 @@ from lineage_app.formats.filed_files.definitions import DefinedRow, read_definit
 from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing_rules
 from reviews.filings.forms import LineForm
+from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import MAX_LINES, Line, Report
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, TooLarge
@@ -65,7 +66,7 @@ def preview_definition(
         except BadInput as problem:
             bad_lines.append(BadLine(row.line, row.misfit or problem.message).on_sheet(row.sheet))
             unread.update(cell.strip() for cell in row.cells.values())
-    defined = [line for _, line in lines.values()]
+    defined = with_stored_names([line for _, line in lines.values()], list(before.values()))
     # A line whose row could not be read stays as it is, in its place.
     for position, line in enumerate(before.values()):
         if line.code in unread and line.code not in lines:

@@ -13,15 +13,19 @@ from django.urls import reverse
 from django.utils import timezone
 
 from lineage_app.accounts.models import User
+from lineage_app.core.web import stale
 from lineage_app.core.work.leases import try_lease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.tasks import do_pending
+from lineage_app.findings.models import Finding
 from lineage_app.formats.secrets.masker import Masker
 from lineage_app.graph.models import Run
 from lineage_app.ingest.backfill.models import Backfill
 from lineage_app.ingest.models import Intake
 from lineage_app.snapshots import store
+from lineage_app.snapshots.models import Miss
 from reviews.evidence.retention.files import REMOVING_FILES
+from reviews.filings.models import Report
 from tests.accounts.support import whole_journal
 from tests.evidence.packs import ALL_PROVEN, Downloaded
 from tests.support.bank import settle
@@ -256,3 +260,33 @@ def test_no_search_or_filter_matches_the_masked_part_of_a_stored_name(desk, bank
         return {"b/ledger.csv" in people.auditor.page(path, **{field: text}) for path, field in searches.items()}
 
     assert (finds("Ledger"), finds("sig=MAD"), finds("sig=M_D")) == ({True}, {False}, {False})
+
+
+def test_no_filter_matches_a_credential_that_a_finding_or_a_pointer_quotes(desk, bank, people):
+    name = "s3://b/ledger.csv?sv=1&sig=MADEUP"
+    desk.in_scope()
+    with as_release_1_0_0():
+        bank.send(event("COMPLETE", "load", "load", NOON, outputs=[dataset(name)]))
+    assert Finding.objects.update(message=f"Nothing wrote {name}.")
+    Miss.objects.create(key="k", run_id="load", is_output=True, pointer=f"{name}TOO", run_key="k", reason="Gone.")
+
+    def finds(text):
+        filters = {"/findings": "findings-filter", "/pointers": "misses-filter"}
+        return {"b/ledger.csv" in people.engineer.page(path, **{field: text}) for path, field in filters.items()}
+
+    assert (finds("Ledger"), finds("sig=MAD"), finds("UPTOO")) == ({True}, {False}, {False})
+
+
+def test_a_report_that_is_saved_as_it_was_shown_keeps_a_name_with_a_credential(bank, people):
+    named = {"namespace": "jdbc:oracle:thin:app/MADEUP@db", "name": "totals"}
+    with as_release_1_0_0():
+        bank.send(event("COMPLETE", "load", "load", NOON, outputs=[named]))
+        line = {"code": "A", "title": "A", "dataset": named, "column": "total"}
+        people.preparer.api("PUT", "/reports/rc", {"title": "RC", "lines": [line]})
+    before = Report.objects.get(slug="rc").definition
+    page = people.preparer.page("/reports/rc/edit")
+    typed = dict(re.findall(r'<input[^>]* name="([^"]+)"[^>]* value="([^"]*)"', page))
+    assert typed["form-0-namespace"] == "jdbc:oracle:thin:app/***@db"
+    assert "MADEUP" not in stale.shown_text(typed[f"{stale.PREFIX}lines"])
+    assert people.preparer.browser.post("/reports/rc/edit", typed | {"title": "Renamed"}).status_code == 302
+    assert Report.objects.values_list("title", "definition").get(slug="rc") == ("Renamed", before)

@@ -1,0 +1,19 @@
+"""Keeps a report's lines on their datasets when a form, an export or the API brings the names back masked."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lineage_app.graph.name_lookup import as_shown
+from reviews.filings.models import Line
+
+
+def with_stored_names(lines: Sequence[Line], before: Sequence[Line]) -> list[Line]:
+    """Returns the lines, with each name that only shows an earlier line's dataset replaced by that dataset's."""
+    stored = {as_shown(name): name for name in dict.fromkeys(line.dataset for line in before)}
+    # Two names can differ only in their credentials, so a line's own comes first.
+    own = {(line.code, as_shown(line.dataset)): line.dataset for line in before}
+    return [
+        replace(line, dataset=own.get((line.code, line.dataset)) or stored.get(line.dataset, line.dataset))
+        for line in lines
+    ]
