@@ -21,7 +21,7 @@ PYTHON = {"language": "python", "raw_code": "def model(dbt, session): ..."}
 KEPT, REPORT, SIDE = "model.bank.kept", "model.bank.report", "model.bank.side"
 NODES = dict(
     [
-        node("seed.bank.postings"),
+        node("seed.bank.postings", materialized="seed"),
         node(
             KEPT,
             ["seed.bank.postings"],
@@ -171,6 +171,7 @@ def test_so_are_the_macros_that_a_hook_calls(db, request, monkeypatch, unique_id
     [
         ("bank.materialization_table_default", {"report"}),
         ("package.materialization_incremental_duckdb", {"kept"}),
+        ("bank.materialization_seed_default", {"kept"}),
         ("bank.materialization_table_snowflake", set()),
         ("dbt.materialization_table_default", set()),
         ("dbt_duckdb.materialization_table_duckdb", set()),
