@@ -17,6 +17,7 @@ from lineage_app.proofs.replays.queries import visible_replays
 from lineage_app.snapshots.models import Snapshot
 from reviews.changes.corrections.queries import correction_behind
 from reviews.pages import listings
+from tieout_engine.formats.encodings import is_code_page
 from tieout_engine.sql.descriptions import in_words
 
 MAX_REPLAYS_SHOWN = 10
@@ -60,6 +61,8 @@ def _datasets(request: HttpRequest, ports: list[RunDataset]) -> Listing:
     def state(port: RunDataset) -> str:
         if hasattr(stored.get(port.snapshot), "expired"):
             return "Expired"
+        if (snapshot := stored.get(port.snapshot)) and is_code_page(snapshot.encoding):
+            return f"Uploaded, and read as {snapshot.encoding} unless a csv_encoding tag says otherwise"
         if port.snapshot:
             return "Uploaded" if port.snapshot in stored else "Not uploaded"
         return "Not a snapshot" if port.version else "None named"

@@ -86,6 +86,35 @@ def decode(content: bytes, declared: str = "") -> str:
         raise not_text(encoding, len(io.StringIO(f"{before}.", newline="").readlines())) from error
 
 
+def is_code_page(encoding: str) -> bool:
+    return not encoding.lower().startswith(("utf", "ascii", UNKNOWN)) and bool(encoding)
+
+
+def detected_code_page(content: bytes, declared: str = "") -> str:
+    """Returns the code page that `decode` had to detect for a file, or "" if it is Unicode or was declared."""
+    return found if not declared and is_code_page(found := encoding_of(io.BytesIO(content))) else ""
+
+
+def first_word(text: str) -> str:
+    """Returns the first word that is not ASCII, by which a person can tell whether the code page is right."""
+    lines = (line for line in io.StringIO(text) if not line.isascii())
+    words = (word for line in lines for word in re.split(r"[\0-@|\\]", line) if not word.isascii())
+    return next(words, "")[:60]
+
+
+def read_as(encoding: str, word: str = "") -> str:
+    """Returns the sentence that tells a person how their file was read."""
+    shown = f", in which it has {quoted(word)}" if word else ""
+    return f"Read as {encoding}{shown}. If that is wrong, give the file again with its encoding."
+
+
+def notes_on_encoding(content: bytes, declared: str = "") -> list[str]:
+    """Returns a note if a file's code page was detected. The same bytes can be words in two, as Miglė and Miglë."""
+    if encoding := detected_code_page(content, declared):
+        return [read_as(encoding, first_word(content.decode(encoding, "replace")))]
+    return []
+
+
 def not_text(encoding: str, line: int) -> BadInput:
     name = encoding.removesuffix("-sig").upper()
     return BadInput(f"Line {line:,} is not text in {name}. Retype it, or save the file again as UTF-8.")

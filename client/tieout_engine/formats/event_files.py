@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import decode
+from tieout_engine.formats.encodings import decode, detected_code_page
 from tieout_engine.sizes import MB
 
 MAX_EVENT_CHARACTERS = 32 * MB
@@ -32,6 +32,8 @@ class Found(NamedTuple):
     line: int
     content: bytes = b""
     problem: str = ""
+    # The code page that it was read in, if that was detected.
+    code_page: str = ""
 
 
 def events_in(file: IO[bytes], name: str, encoding: str = "") -> Iterator[Found]:
@@ -70,7 +72,8 @@ def _in_utf8(found: Found, encoding: str) -> Found:
         found.content.decode()
         return found
     try:
-        return Found(found.line, decode(found.content, encoding).encode())
+        content = decode(found.content, encoding).encode()
+        return Found(found.line, content, code_page=detected_code_page(found.content, encoding))
     except BadInput:
         problem = "Part of it is not text in UTF-8. Give its encoding, or save the file again as UTF-8."
         return Found(found.line, problem=problem)

@@ -17,6 +17,7 @@ from lineage_app.formats.tables.sheets import Cell, Row, Sheet, rows_in
 from lineage_app.formats.tables.workbooks import DAMAGE, MAX_PARTS
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.csv_snapshots import SEPARATORS
+from tieout_engine.formats.encodings import notes_on_encoding
 from tieout_engine.formats.notations.amounts import readings
 from tieout_engine.sizes import MB
 
@@ -34,6 +35,7 @@ class BulkReader:
     # The names that the wanted bank may have in the file.
     filers: Collection[str]
     encoding: str = ""
+    notes: list[str] = field(default_factory=list, init=False)
     _kept: int = field(default=0, init=False)
 
     def from_text(self, text: str, name: str = "") -> Sheet | None:
@@ -59,10 +61,15 @@ class BulkReader:
                 members = [each for each in archive.infolist() if re.fullmatch(r"(?!__MACOSX).*\.txt", each.filename)]
                 _check_sizes(members)
                 texts = ((archive.open(each).read(each.file_size), each.filename) for each in members if each.file_size)
-                sheets = (self.from_text(as_text(text, self.encoding), name) for text, name in texts)
+                sheets = (self._from_member(text, name) for text, name in texts)
                 return list(filter(None, sheets))
         except DAMAGE as error:
             raise unreadable("It is not a whole XLSX workbook or zip. Download or save it again.") from error
+
+    def _from_member(self, content: bytes, name: str) -> Sheet | None:
+        if sheet := self.from_text(as_text(content, self.encoding), name):
+            self.notes += [f"{name}: {note}" for note in notes_on_encoding(content, self.encoding)]
+        return sheet
 
     def _transposed(self, rows: Iterator[Row], sheet: Sheet) -> Sheet | None:
         top = list(islice(rows, ROWS_BEFORE_HEADER))

@@ -8,6 +8,7 @@ from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.tables.files import BadLine, as_text, check_size, is_zip, unreadable
 from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets, normalised, spare_fields, text_of
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook
+from tieout_engine.formats.encodings import notes_on_encoding
 from tieout_engine.text import quoted
 
 _HEADINGS = {
@@ -41,6 +42,7 @@ class DefinitionTable:
     bad_lines: list[BadLine] = field(default_factory=list)
     # Every cell of those lines, since any of them may be the code.
     unread_cells: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
 
 def read_definition(content: bytes, *, sheet: str = "", encoding: str = "") -> DefinitionTable:
@@ -51,7 +53,7 @@ def read_definition(content: bytes, *, sheet: str = "", encoding: str = "") -> D
         sheets = chosen_sheets(every, list(filter(_fit, every)), sheet)
     else:
         sheets = [best_split(as_text(content, encoding), _fit)]
-    table = DefinitionTable()
+    table = DefinitionTable(notes=[] if is_zip(content) else notes_on_encoding(content, encoding))
     for each in sheets:
         _add_rows(table, each, each.name if len(sheets) > 1 else "")
     if not (table.rows or table.bad_lines):

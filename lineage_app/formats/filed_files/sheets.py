@@ -29,6 +29,7 @@ def read_sheets(content: bytes, codes: Codes, options: Options, filers: Collecti
     tables = [table for table in tables if table.amount_columns] or tables[:1]
     statements = [table.statement(options, is_one_of_many=len(tables) > 1) for table in tables]
     whole = statements[0] if len(statements) == 1 else _joined(statements)
+    whole.notes[:0] = bulk.notes
     read = {table.sheet.name for table in tables}
     if left_out := [sheet.name for sheet in fitting if sheet.name not in read and not options.sheet]:
         whole.notes.insert(0, f"These sheets are hidden or have no values, and are left out: {some_of(left_out)}.")

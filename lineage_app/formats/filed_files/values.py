@@ -14,6 +14,7 @@ from lineage_app.formats.tables.files import AmbiguousFile, BadLine, as_text, ch
 from lineage_app.formats.tables.sheets import text_of
 from tieout_engine import money
 from tieout_engine.errors import BadInput
+from tieout_engine.formats.encodings import notes_on_encoding
 from tieout_engine.formats.notations import amounts
 from tieout_engine.formats.notations.amounts import Mark
 from tieout_engine.formats.notations.units import UNITS, unit_name
@@ -64,10 +65,11 @@ def read_filed_values(
     known, known_as = Codes(codes, counts), [options.filer] if options.filer else known_as
     if is_zip(content):
         statement = read_sheets(content, known, options, known_as)
-    elif (text := as_text(content, options.encoding or declared_encoding(content))).lstrip().startswith("<"):
-        statement = read_xbrl(text, known)
     else:
-        statement = read_text_table(text, known, options, known_as)
+        text = as_text(content, encoding := options.encoding or declared_encoding(content))
+        is_xml = text.lstrip().startswith("<")
+        statement = read_xbrl(text, known) if is_xml else read_text_table(text, known, options, known_as)
+        statement.notes[:0] = notes_on_encoding(content, encoding)
     if not (wanted := [fact for fact in statement.facts if known.find(fact.code)]):
         held = f" It has {some_of(fact.code for fact in statement.facts)}." if statement.facts else ""
         raise unreadable(f"The file has none of the report's codes, which are {some_of(codes)}.{held}")

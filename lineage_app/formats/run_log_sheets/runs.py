@@ -14,7 +14,7 @@ from lineage_app.formats.tables.sheets import Row, Sheet, splits_of
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook
 from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats.csv_snapshots import LINES_BEFORE_HEADER
-from tieout_engine.formats.encodings import encoding_of
+from tieout_engine.formats.encodings import detected_code_page, encoding_of
 from tieout_engine.formats.event_files import Found
 from tieout_engine.formats.notations.conventions import DateParser
 from tieout_engine.text import quoted
@@ -69,13 +69,15 @@ def run_logs_in(
         headed = sorted(splits, key=lambda each: -each[1].fit)[:1]
     if not (headed := [each for each in headed if each[1].fit >= _ENOUGH]) and not may_have_none:
         raise unreadable(f"It has no row with a run log's headings, which are {some_of(_REQUIRED)}.")
+    code_page = "" if is_zip(content) else detected_code_page(content, encoding)
     for sheet, header in headed:
         if header.missing:
             yield sheet.name, Found(header.row.line, problem=f"The header lacks {some_of(header.missing)}.")
         elif sheet.is_hidden:
             yield sheet.name, Found(0, problem="It is hidden, and was not read. Unhide it, or delete it.")
         else:
-            yield from ((sheet.name, found) for found in _run_logs(list(_lines(sheet, header)), defaults))
+            logs = _run_logs(list(_lines(sheet, header)), defaults)
+            yield from ((sheet.name, found._replace(code_page=code_page)) for found in logs)
 
 
 def _header_of(sheet: Sheet) -> _Header:

@@ -6,6 +6,7 @@ from django.utils import timezone
 
 from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.journal.models import Entry, Evidence
+from tieout_engine.formats.encodings import read_as
 
 
 class Source(models.Model):
@@ -49,6 +50,9 @@ class Backfill(HasPage, BaseModel):
     bad = models.BigIntegerField(default=0)
     fraction = models.FloatField(default=0)
     problems = models.JSONField(default=list, help_text="The first of them, in sentences.")
+    code_pages = models.JSONField(
+        default=dict, help_text="By file, each code page that was detected, with the first word that it decided."
+    )
     # Nobody, at the server's command line or for a registered source.
     started_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     is_automatic = models.BooleanField(default=False)
@@ -58,6 +62,14 @@ class Backfill(HasPage, BaseModel):
     @property
     def known(self) -> int:
         return self.read - self.new - self.bad
+
+    def notes(self, *, with_words: bool) -> list[str]:
+        """Says how each file without a declared encoding was read. A word can be personal data."""
+        return [
+            f"{origin}: {read_as(code_page, word if with_words else '')}"
+            for origin, words in self.code_pages.items()
+            for code_page, word in words.items()
+        ]
 
     @property
     def starter(self) -> str:

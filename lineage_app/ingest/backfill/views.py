@@ -80,6 +80,7 @@ def backfill(request: HttpRequest, backfill_id: int) -> HttpResponseBase:
     rows = queries.quarantined_of(shown).select_related("entry__backfilled")
     context = {
         "backfill": shown,
+        "notes": shown.notes(with_words=shown.started_by_id == signed_in(request).pk),
         "is_under_way": is_under_way,
         "quarantined": (count := rows.count()),
         "new": shown.new - count,

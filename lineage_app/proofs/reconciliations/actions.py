@@ -3,19 +3,21 @@
 from collections.abc import Mapping, Sequence
 
 from django.core.files import File
+from django.core.files.base import ContentFile
 from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.work.actions import request_work
 from lineage_app.journal import actions as journal
-from lineage_app.proofs.reconciliations import comparison
+from lineage_app.proofs.reconciliations import comparison, sides
 from lineage_app.proofs.reconciliations.models import Reconciliation
 from lineage_app.snapshots.actions import snapshot_name, store_snapshot
 from lineage_app.snapshots.models import Snapshot
+from lineage_app.snapshots.queries import snapshot_status
 from tieout_engine.digests import stream_sha256
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.encodings import encoding_of
+from tieout_engine.formats.encodings import UNKNOWN, codec_named, decode, encoding_of, first_word, is_code_page, read_as
 from tieout_engine.sizes import MB
 
 # Up to this size, a request waits to hear whether its columns exist.
@@ -41,16 +43,29 @@ def start_reconciliation(
     return asked
 
 
-def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> str:
-    """Stores a file as a snapshot to reconcile, and returns its name. That does not make it any dataset's."""
+def upload_side(file: "File[bytes]", *, encoding: str, actor: User) -> tuple[str, str]:
+    """Stores a file as a snapshot to reconcile, which does not make it any dataset's. Returns its name and a note.
+
+    A stored snapshot's text never changes, since results rest on it. To read it in another code page, a copy is stored.
+    """
     name = f"sha256:{stream_sha256(file)}"
     is_text = b"\0" not in next(file.chunks())
-    if is_text and not Snapshot.objects.filter(name=name).exists():
-        # It may have no dataset to tag afterwards, so an unclear encoding is asked about before it is stored.
-        file.seek(0)
-        encoding = encoding_of(file, encoding)
+    stored = sides.table_of(name).csv_encoding
+    file.seek(0)
+    if is_text and (stored == UNKNOWN or not Snapshot.objects.filter(name=name).exists()):
+        encoding = encoding_of(file, encoding)  # it may have no dataset to tag, so an unclear one is asked about now
+    if encoding and (stored == UNKNOWN or (is_code_page(stored) and codec_named(stored) != codec_named(encoding))):
+        if sides.datasets_with(name).exists():
+            raise BadInput(
+                f"It is stored with the encoding {stored}. Give its dataset a csv_encoding tag to change that."
+            )
+        text = decode(b"".join(file.chunks()), encoding)
+        name, _ = upload_side(ContentFile(text.encode()), encoding="utf-8", actor=actor)
+        return name, f"{read_as(encoding, first_word(text))} It was stored as {stored} before, so a UTF-8 copy is used."
     store_snapshot(name, file.chunks(), encoding=encoding, ability=Ability.RECONCILE, actor=actor)
-    return name
+    if not is_code_page(encoding := stored or snapshot_status(name).encoding or ""):
+        return name, ""
+    return name, read_as(encoding, first_word(b"".join(file.chunks()).decode(encoding, "replace")))
 
 
 def _uploaded(name: str, field: str) -> Snapshot:

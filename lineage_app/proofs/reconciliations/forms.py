@@ -45,19 +45,25 @@ class ReconciliationForm(forms.Form):
             if not self.cleaned_data.get(side) and f"{side}_file" not in self.files:
                 self.add_error(side, "Give a snapshot's name, or upload a file.")
 
-    def store_files(self, actor: User) -> None:
-        """Stores each file, and puts its name in its side's field, so that an error elsewhere does not lose it."""
+    def store_files(self, actor: User) -> list[str]:
+        """Stores each file, and puts its name in its side's field, so that an error elsewhere does not lose it.
+
+        Returns a note for each that was read in a code page.
+        """
+        notes = []
         self.full_clean()
         self.data = typed = dict(self.data.items())
         for side in SIDES:
             if file := self.cleaned_data.get(f"{side}_file"):
                 try:
-                    name = upload_side(file, encoding=self.cleaned_data.get("encoding", ""), actor=actor)
+                    name, note = upload_side(file, encoding=self.cleaned_data.get("encoding", ""), actor=actor)
                     self.cleaned_data[side] = typed[side] = name
+                    notes += [f"{file.name}: {note}"] if note else []
                 except UnclearEncoding as doubt:
                     self.add_error(f"{side}_file", doubt.question)
                 except BadInput as problem:
                     self.add_error(f"{side}_file", problem.message)
+        return notes
 
     def arguments(self) -> dict[str, Any]:
         return {name: self.cleaned_data[name] for name in (*SIDES, "key", "columns", "ignore")}

@@ -1,3 +1,4 @@
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
@@ -8,7 +9,8 @@ from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import render_page
 from lineage_app.proofs.reconciliations import actions, listings, queries, sides
 from lineage_app.proofs.reconciliations.forms import ReconciliationForm
-from lineage_app.snapshots.queries import when_expired
+from lineage_app.snapshots.queries import snapshot_statuses, when_expired
+from tieout_engine.formats.encodings import is_code_page
 
 
 def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
@@ -21,8 +23,8 @@ def reconciliation_list(request: HttpRequest) -> HttpResponseBase:
 def new_reconciliation(request: HttpRequest) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.RECONCILE)
     form = ReconciliationForm(request.POST or None, request.FILES or None, initial=request.GET.dict())
-    if form.is_bound:
-        form.store_files(actor)
+    for note in form.store_files(actor) if form.is_bound else ():
+        messages.info(request, note)
     if form.is_valid():
         with refusals_shown_on(form):
             return redirect(actions.start_reconciliation(**form.arguments(), actor=actor))
@@ -32,11 +34,14 @@ def new_reconciliation(request: HttpRequest) -> HttpResponseBase:
 def reconciliation(request: HttpRequest, reconciliation_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = get_object_or_404(queries.visible_reconciliations(reader), pk=reconciliation_id)
+    both = shown.left, shown.right
     context: dict[str, object] = {
         "reconciliation": shown,
         "found": shown.comparison,
-        "datasets": [sides.datasets_with(snapshot)[:5] for snapshot in (shown.left, shown.right)],
+        "datasets": [sides.datasets_with(snapshot)[:5] for snapshot in both],
     }
+    if any(is_code_page(each.encoding or "") for each in snapshot_statuses(both).values()):
+        context["encodings"] = [sides.table_of(snapshot).csv_encoding for snapshot in both]
     if expired_at := when_expired(shown.comparison.differences):
         context["expired_at"] = expired_at
     elif reader.can(Ability.READ_ROWS) and (rows := queries.differences_of(shown, reader=reader)):

@@ -27,6 +27,7 @@ class DefinitionPreview:
     lines: list[Line]
     bad_lines: list[BadLine]
     existing: Report | None
+    notes: list[str]
 
     @property
     def changes(self) -> list[Change]:
@@ -73,7 +74,7 @@ def preview_definition(
             defined.insert(position, line)
     if existing and not bad_lines:
         footing_rules.check_rules(existing.rules, lines)
-    return DefinitionPreview(slug, title, defined, sorted(bad_lines), existing)
+    return DefinitionPreview(slug, title, defined, sorted(bad_lines), existing, table.notes)
 
 
 def _cell(line: Line) -> tuple[object, ...]:

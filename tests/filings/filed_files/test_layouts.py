@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 import xlsxwriter
 
+from lineage_app.formats.filed_files.definitions import read_definition
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.filed_files.values import read_filed_values
 from tests.filings.filed_files.files import BULK, TABLE, XBRL, context, fact, workbook, xbrl
@@ -169,3 +170,11 @@ def test_an_unclear_encoding_is_a_question_that_shows_the_readings():
     content = f"Entity: Müller\n{TABLE}".encode("mac-roman")
     assert "“Müller” in mac-roman" in questions(content)["encoding"]
     assert read(content, encoding="mac-roman").filer == "Müller"
+
+
+def test_a_code_page_that_was_detected_is_stated_with_a_word():
+    content = "Entity: Miglė\n".encode("cp1257") + TABLE.encode("ascii", "ignore")
+    assert "Read as cp1252, in which it has “Miglë”" in " ".join(read(content).notes)
+    assert read(content, encoding="cp1257").notes == read(content.decode("cp1257").encode()).notes
+    definition = "Caption,Code,Namespace,Dataset,Column,Row\nMiglė,A,n,d,c,\n".encode("cp1257")
+    assert "“Miglë”" in read_definition(definition).notes[0]

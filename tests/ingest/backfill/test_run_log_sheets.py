@@ -11,6 +11,7 @@ from lineage_app.formats.run_log_sheets.cells import parameters_in, snapshots_in
 from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_log_sheets.runs import has_headings, run_logs_in
 from lineage_app.graph.models import Run
+from lineage_app.ingest.backfill.models import Backfill
 from tests.filings.filed_files.files import workbook
 from tests.ingest.backfill.test_backfills import upload
 from tests.support.bank import settle
@@ -199,3 +200,13 @@ def test_a_parameter_is_the_same_number_in_every_locale(cell, separator, value):
     rows = [header, ["r", "j", "v", "none", "none", cell]]
     [(_, found)] = run_logs_in(as_csv(rows, separator) if separator else workbook(Runs=rows), Namespaces())
     assert json.loads(found.content)["parameters"] == {"rate": value}
+
+
+def test_an_import_states_a_code_page_that_it_detected(people, tmp_path, capsys):
+    (path := tmp_path / "a.csv").write_bytes(
+        as_csv([HEADER, changed(parameters="entity=Miglė", sql="")], ",", "cp1257")
+    )
+    call_command("import", path)
+    assert "a.csv: Read as cp1252, in which it has “Miglë”" in capsys.readouterr().out
+    page = people.engineer.page(Backfill.objects.get().get_absolute_url())
+    assert ("Read as cp1252" in page, "Migl" in page) == (True, False)

@@ -65,3 +65,26 @@ def test_an_originals_hash_is_on_its_page_and_is_found_by_search(bank, people):
         page = people.auditor.page("/search", q=text)
         assert (f'href="{address}"' in page, link in page) == (True, True)
     assert link in people.auditor.page("/search", q=found["left_hash"])
+
+
+def test_a_detected_code_page_is_stated_and_can_be_overruled(people):
+    text = "id,name\na,Miglė\n"
+    sides = {"left_file": text.encode(), "right_file": text.encode("cp1257"), "key": "id"}
+    address = send(people.preparer, **sides).url
+    assert "Read as cp1252, in which it has “Miglë”" in people.preparer.page(address)
+    page = people.auditor.page(address)
+    assert ("<td>cp1252</td>" in page, "Migl" in page) == (True, False)
+    assert "“Miglė”" in people.preparer.page(send(people.preparer, **sides, encoding="windows-1257").url)
+    settle()
+    assert [each.state for each in Reconciliation.objects.order_by("pk")] == ["differs", "matched"]
+
+
+def test_a_snapshot_stored_in_an_unknown_code_page_is_reconciled_once_that_is_given(people):
+    text = "id,name\na,Müller\n"
+    content = text.encode("mac-roman")
+    people.engineer.api("PUT", f"/snapshots/sha256:{sha256(content)}", content)
+    sides = {"left_file": f"{text}\n".encode(), "right_file": content, "key": "id"}
+    assert "“Müller” in mac-roman" in send(people.preparer, **sides).text
+    assert send(people.preparer, **sides, encoding="mac-roman").status_code == 302
+    settle()
+    assert (Reconciliation.objects.get().state, verdict()) == ("matched", ALL_IS_WELL)

@@ -1,5 +1,6 @@
 """Does a backfill, a batch at a time. Each batch commits with its position, so a crash loses and repeats nothing."""
 
+import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -27,6 +28,7 @@ from lineage_app.journal.drafts import Draft
 from lineage_app.snapshots import store
 from tieout_engine.errors import BadInput, Refused
 from tieout_engine.formats import json_text
+from tieout_engine.formats.encodings import first_word
 from tieout_engine.formats.event_files import Found
 from tieout_engine.text import shortened, storable
 
@@ -79,7 +81,7 @@ def _end(backfill: Backfill, lease: HeldLease, *, problem: str | None = None) ->
 def _remaining(backfill: Backfill) -> Iterable[Item]:
     # An upload cannot have changed. A path or a server can, so it is read again, and the journal drops repeats.
     if not backfill.stored_as:
-        backfill.read, backfill.bad, backfill.problems = 0, 0, []
+        backfill.read, backfill.bad, backfill.problems, backfill.code_pages = 0, 0, [], {}
     if backfill.kind == Backfill.Kind.MARQUEZ:
         return marquez.items_from(backfill.origin)
     path = store.path_of(backfill.stored_as) if backfill.stored_as else Path(backfill.origin)
@@ -110,6 +112,7 @@ def _store_batch(backfill: Backfill, batch: list[Item], lease: HeldLease, report
                 raise Refused(found.problem)
             namespace_limits.check(draft := ingest.draft_from_file(found.content), backfill.limited_to)
             drafts.setdefault(origin, []).append(draft)
+            _note_code_page(backfill, origin, found)
             if report and draft.kind == EVENT:
                 _report_if_unreadable(origin, found, report)
         except Refused as refusal:
@@ -127,6 +130,14 @@ def _store_batch(backfill: Backfill, batch: list[Item], lease: HeldLease, report
                 facts = {"backfill": backfill.pk, "origin": origin, "entries": sorted(entries)}
                 journal.record("events_backfilled", facts, actor=backfill.started_by)
         backfill.save()
+
+
+def _note_code_page(backfill: Backfill, origin: str, found: Found) -> None:
+    if found.code_page and (origin in backfill.code_pages or len(backfill.code_pages) < MAX_PROBLEMS_KEPT):
+        words = backfill.code_pages.setdefault(origin, {})
+        if not words.get(found.code_page):
+            masked = masker().event(json_text.read_object(found.content))
+            words[found.code_page] = storable(first_word(json.dumps(masked, ensure_ascii=False, default=str)))
 
 
 def _report_if_unreadable(origin: str, found: Found, report: Callable[[str], None]) -> None:

@@ -61,6 +61,8 @@ class Command(TieoutCommand):
                 run_backfill(backfill, lease, self._report)
         finally:
             Backfill.objects.filter(pk=backfill.pk, ended_at=None).update(state=Backfill.State.FAILED)
+        for note in backfill.notes(with_words=True):
+            self.say(note)
         self.say(f"{path}: {backfill.new:,} new, {backfill.known:,} already known, {backfill.bad:,} bad.")
 
     def _report(self, problem: str) -> None:
