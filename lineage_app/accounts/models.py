@@ -15,6 +15,7 @@ from django.utils.text import capfirst
 from simple_history.models import HistoricalRecords
 
 from lineage_app.accounts.roles import GUARDED_ROLES, Ability, Role
+from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.core.errors import NotAllowed
 
 
@@ -188,7 +189,7 @@ class Token(models.Model):
         return self.expires_at is not None and self.expires_at <= timezone.now()
 
 
-class Lockout(models.Model):
+class Lockout(BaseModel):
     """The wrong attempts on one account. Codes are counted apart, so a known password buys no more guesses."""
 
     user = models.OneToOneField(User, models.PROTECT, primary_key=True)
@@ -197,15 +198,12 @@ class Lockout(models.Model):
     wrong_codes = models.PositiveIntegerField(default=0)
     unlocked_at = models.DateTimeField(null=True)
 
-    def __str__(self) -> str:
-        return f"lockout of {self.user}"
-
     @property
     def is_locked(self) -> bool:
         return self.locked_until is not None and timezone.now() < self.locked_until
 
 
-class AddressLockout(models.Model):
+class AddressLockout(BaseModel):
     """The attempts to sign in to one account from one address."""
 
     user = models.ForeignKey(User, models.PROTECT, related_name="address_lockouts", db_index=False)
@@ -218,15 +216,12 @@ class AddressLockout(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint("user", "address", name="one_lockout_an_address")]
 
-    def __str__(self) -> str:
-        return f"lockout of {self.user} at {self.address}"
-
     @property
     def is_locked(self) -> bool:
         return self.locked_until is not None and timezone.now() < self.locked_until
 
 
-class Authenticator(models.Model):
+class Authenticator(BaseModel):
     """A TOTP app that a local account has enrolled."""
 
     user = models.OneToOneField(User, models.PROTECT, primary_key=True)
@@ -234,9 +229,6 @@ class Authenticator(models.Model):
     last_step = models.BigIntegerField()  # no code of this step or an earlier one is taken again
     recovery_sha256s = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
-
-    def __str__(self) -> str:
-        return f"authenticator of {self.user}"
 
 
 class Identity(models.Model):
@@ -254,7 +246,7 @@ class Identity(models.Model):
         return f"{self.subject} at {self.issuer}"
 
 
-class AccessRequest(models.Model):
+class AccessRequest(HasPage, models.Model):
     """A change of access that waits for a second person. It is never edited, only replaced."""
 
     class Topic(Enum):
@@ -286,9 +278,6 @@ class AccessRequest(models.Model):
 
     def __str__(self) -> str:
         return f"access request {self.pk}"
-
-    def get_absolute_url(self) -> str:
-        return reverse("access-request", args=[self.pk])
 
     @property
     def is_open(self) -> bool:

@@ -10,11 +10,11 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from tieout_engine.backends.base import LimitReached, Limits, QueryFailed
 
@@ -38,7 +38,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         process.communicate()
 
 
-class Sandbox:
+class Sandbox(AbstractContextManager["Sandbox"]):
     """Runs DuckDB in a child process with no environment, hard limits, and access to the named files alone.
 
     Replies are JSON, never pickles, so decimals and dates come back as text.
@@ -49,9 +49,6 @@ class Sandbox:
         self.limits = limits
         self._process: subprocess.Popen[bytes] | None = None
         self._deadline = 0.0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, error_type: type | None, *exception: object) -> None:
         """Keeps a healthy process for the next sandbox, because starting one takes longer than most replays."""
