@@ -1,8 +1,8 @@
 """Who may do what. Every role can read lineage and filings, and all else is an `Ability`.
 
 `User.can` is the one check. `User.require` raises where it says no, and a template asks `user|can:"READ_ROWS"`.
-An action or a query requires its own ability. A view requires it too, so as to refuse before it reads any input.
-Which records a limited auditor or token reaches is in `limits`.
+An action or a query requires its own ability. A view requires it too, or an API route `needs` it, so as to refuse
+before it reads any input. Which records a limited auditor or token reaches is in `limits`.
 """
 
 from enum import Enum
@@ -60,5 +60,5 @@ class Ability(Enum):
     def __init__(self, phrase: str, roles: tuple[Role, ...], advice: str = "An admin can give it to you.") -> None:
         *others, last = (role.label.lower() for role in roles)
         choice = f"{', '.join(others)} or {last}" if others else last
-        self.held_by = roles
+        self.held_by, self.role_names = roles, choice
         self.refusal = f"To {phrase} you need the {choice} role. {advice}".strip()

@@ -27,16 +27,18 @@ class FindingViewSet(EndpointSet):
         prefetch_related_objects([finding], "comments__made_by")
         return finding
 
-    @operation(body=serializers.AssignmentSerializer, reply=serializers.FindingSerializer)
+    @operation(
+        needs=Ability.ASSIGN_FINDINGS, body=serializers.AssignmentSerializer, reply=serializers.FindingSerializer
+    )
     def assign(self, request: Request, finding_id: int) -> object:
         """Give a finding an owner and a due date."""
-        actor = signed_in(request).require(Ability.ASSIGN_FINDINGS)
+        actor = signed_in(request)
         return actions.assign_finding(find_finding(actor, finding_id), **self.body(), actor=actor)
 
-    @operation(body=serializers.CommentSerializer, reply={201: serializers.CommentSerializer})
+    @operation(needs=Ability.COMMENT, body=serializers.CommentSerializer, reply={201: serializers.CommentSerializer})
     def comment(self, request: Request, finding_id: int) -> object:
         """Comment on a finding."""
-        actor = signed_in(request).require(Ability.COMMENT)
+        actor = signed_in(request)
         return actions.comment_on(find_finding(actor, finding_id), **self.body(), actor=actor)
 
 

@@ -17,10 +17,10 @@ KEPT = OpenApiResponse(description="In the journal, now or already.")
 
 
 class EventView(Endpoint):
-    @operation(body=OpenApiTypes.OBJECT, reply={201: KEPT})
+    @operation(needs=Ability.SEND_LINEAGE, body=OpenApiTypes.OBJECT, reply={201: KEPT})
     def post(self, request: Request) -> Response:
         """Send one OpenLineage event. One that cannot be understood is kept, in quarantine."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
+        actor = signed_in(request)
         with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="An event")
         actions.receive_event(content, actor=actor)
@@ -53,12 +53,13 @@ class StatusSerializer(serializers.Serializer[Any]):
 
 class IngestViewSet(EndpointSet):
     @operation(
+        needs=Ability.SEND_LINEAGE,
         body={"application/json": {"type": "array", "items": {"type": "object"}}},
         reply={204: KEPT, 200: OpenApiResponse(OpenApiTypes.OBJECT, "Some were refused, and the rest kept.")},
     )
     def receive_batch(self, request: Request) -> Response:
         """Send an array of OpenLineage events."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
+        actor = signed_in(request)
         with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_BATCH_MB, what="A batch")
             outcome = actions.receive_batch(content, actor=actor)
@@ -69,10 +70,10 @@ class IngestViewSet(EndpointSet):
         summary = {"received": outcome.received, **counts}
         return Response({"status": "partial_success", "summary": summary, "failed_events": failures})
 
-    @operation(body=RunLogSerializer, reply={201: KEPT})
+    @operation(needs=Ability.SEND_LINEAGE, body=RunLogSerializer, reply={201: KEPT})
     def receive_run_log(self, request: Request) -> Response:
         """Record a successful run in five parts, for a pipeline that does not speak OpenLineage."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
+        actor = signed_in(request)
         with actions.quarantine_if_too_large(actor):
             content = whole_body(request._request, limit_mb=actions.MAX_EVENT_MB, what="A run log")
         return Response({"run_id": actions.receive_run_log(content, actor=actor)}, status=201)

@@ -17,15 +17,15 @@ from lineage_app.snapshots.queries import snapshot_status
 
 
 class SnapshotView(Endpoint):
-    @operation(reply=OpenApiTypes.OBJECT)
+    @operation(needs=Ability.SEND_LINEAGE, reply=OpenApiTypes.OBJECT)
     def get(self, request: Request, name: str) -> object:
         """Whether a snapshot is stored and whole, so that it need not be uploaded. It does not give the bytes."""
-        signed_in(request).require(Ability.SEND_LINEAGE)
         if not (SNAPSHOT_NAME.fullmatch(name) and touch_snapshot(name) and store.is_intact(name)):
             raise NotFound("No such snapshot is stored.")
         return {"snapshot": name}
 
     @operation(
+        needs=Ability.SEND_LINEAGE,
         body=UPLOAD,
         reply={201: OpenApiResponse(description="Stored."), 200: OpenApiResponse(description="Already stored.")},
     )

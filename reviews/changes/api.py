@@ -46,28 +46,29 @@ class ChangeViewSet(EndpointSet):
         """A change, with its checks and its effect on each line of the latest filings."""
         return queries.find_change(signed_in(request), proposal_id).proposal
 
-    @operation(body=serializers.EditedChangeSerializer, reply=serializers.ChangeSerializer)
+    @operation(
+        needs=Ability.PROPOSE_CHANGES, body=serializers.EditedChangeSerializer, reply=serializers.ChangeSerializer
+    )
     def update(self, request: Request, proposal_id: int) -> object:
         """Edit an open change. It is validated again, and the approvals given so far are void."""
-        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
+        actor = signed_in(request)
         change = queries.find_change(actor, proposal_id)
         changes.edit_change(change.pk, **self.body(), actor=actor)
         return self.retrieve(request, proposal_id)
 
-    @operation(reply=CSV)
+    @operation(needs=Ability.READ_ROWS, reply=CSV)
     def rows(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
         """The source rows that a change moves in one line. The export is journalled."""
-        reader = signed_in(request).require(Ability.READ_ROWS)
+        reader = signed_in(request)
         _, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
         for rows in by_kind.values():
             rows.record_export()
         return csv_export(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
 
-    @operation(body=ReasonSerializer, reply=CREATED)
+    @operation(needs=Ability.PROPOSE_CHANGES, body=ReasonSerializer, reply=CREATED)
     def baseline(self, request: Request) -> object:
         """Propose, as one, the last version of each job in scope that has had no change and no approval."""
-        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
-        return propose_baseline(**self.body(), actor=actor)
+        return propose_baseline(**self.body(), actor=signed_in(request))
 
     @operation(query=serializers.DaysSerializer, reply=CSV)
     def audited(self, request: Request) -> StreamingHttpResponse:
@@ -85,11 +86,10 @@ class ChangesView(ProposalListView):
 
     kind = ProposalKind.CHANGE
 
-    @operation(body=serializers.NewChangeSerializer, reply=CREATED)
+    @operation(needs=Ability.PROPOSE_CHANGES, body=serializers.NewChangeSerializer, reply=CREATED)
     def post(self, request: Request) -> object:
         """Propose a version of a job. It is validated in the background."""
-        actor = signed_in(request).require(Ability.PROPOSE_CHANGES)
-        return changes.propose_change(**self.body(), actor=actor)
+        return changes.propose_change(**self.body(), actor=signed_in(request))
 
 
 class ScopeViewSet(EndpointSet):
@@ -108,17 +108,15 @@ class ScopeViewSet(EndpointSet):
         because = [f"{step}." for step in why_in_scope(subject)]
         return {"in_scope": bool(because), "because": because}
 
-    @operation(body=serializers.ScopeSubjectSerializer, reply={204: None})
+    @operation(needs=Ability.WIDEN_SCOPE, body=serializers.ScopeSubjectSerializer, reply={204: None})
     def widen(self, request: Request) -> None:
         """Put a dataset or a job in regulatory scope."""
-        actor = signed_in(request).require(Ability.WIDEN_SCOPE)
-        put_in_scope(**self.body(), actor=actor)
+        put_in_scope(**self.body(), actor=signed_in(request))
 
-    @operation(body=serializers.NewRemovalSerializer, reply=CREATED)
+    @operation(needs=Ability.NARROW_SCOPE, body=serializers.NewRemovalSerializer, reply=CREATED)
     def narrow(self, request: Request) -> object:
         """Propose to take a dataset or a job out of scope."""
-        actor = signed_in(request).require(Ability.NARROW_SCOPE)
-        return propose_removal(**self.body(), actor=actor)
+        return propose_removal(**self.body(), actor=signed_in(request))
 
 
 class ClientViewSet(EndpointSet):

@@ -5,13 +5,14 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api_views import Endpoint, operation
 from reviews.evidence import actions
 from reviews.examination.serializers import UnderwaySerializer
 
 
 class PackView(Endpoint):
-    @operation(reply={(200, "application/zip"): OpenApiTypes.BINARY, 202: UnderwaySerializer})
+    @operation(needs=Ability.READ_ROWS, reply={(200, "application/zip"): OpenApiTypes.BINARY, 202: UnderwaySerializer})
     def get(self, request: Request, filing_id: int, code: str = "") -> HttpResponseBase:
         """The evidence pack, for `tieout-client verify`. Ask again while it is 202. The download is journalled."""
         pack = actions.request_pack(filing_id, code, reader=signed_in(request))

@@ -30,13 +30,16 @@ class ExaminationViewSet(EndpointSet):
         return super().handle_exception(exc)
 
     def line(self) -> FiledLine:
-        reader = signed_in(self.request).require(Ability.READ_ROWS)
-        return queries.find_line(reader, self.kwargs["filing_id"], self.kwargs["code"])
+        return queries.find_line(signed_in(self.request), self.kwargs["filing_id"], self.kwargs["code"])
 
     def row_list(self) -> RowList:
         return row_lists.find(signed_in(self.request), self.line(), self.kwargs["list_name"])
 
-    @operation(reply=listed(serializers.RowListNameSerializer), operation_id="filings_lines_lists_list")
+    @operation(
+        needs=Ability.READ_ROWS,
+        reply=listed(serializers.RowListNameSerializer),
+        operation_id="filings_lines_lists_list",
+    )
     def lists(self, request: Request, **route: Any) -> object:
         """The names of a line's lists of rows.
 
@@ -46,7 +49,7 @@ class ExaminationViewSet(EndpointSet):
         """
         return row_lists.names_of(signed_in(request), self.line())
 
-    @operation(query=PageQuery, reply={200: serializers.RowListSerializer, **_UNDERWAY})
+    @operation(needs=Ability.READ_ROWS, query=PageQuery, reply={200: serializers.RowListSerializer, **_UNDERWAY})
     def rows(self, request: Request, **route: Any) -> object:
         """A page of one of a line's lists of rows. It is 409, with the reason, where they cannot be found."""
         row_list, pages = self.row_list(), self.pagination_class()
@@ -62,7 +65,7 @@ class ExaminationViewSet(EndpointSet):
             "next": pages.get_next_link(),
         }
 
-    @operation(reply={**CSV, **_UNDERWAY})
+    @operation(needs=Ability.READ_ROWS, reply={**CSV, **_UNDERWAY})
     def export(self, request: Request, filing_id: int, code: str, list_name: str) -> StreamingHttpResponse:
         """The whole list, with each of a row's `values` in a column such as `values.account`.
 
@@ -87,12 +90,20 @@ class ExaminationViewSet(EndpointSet):
         row_list.rows.record_export()
         return csv_response(f"{row_list.line.export_prefix}-{list_name}", header, map(cells, row_list.rows))
 
-    @operation(reply={200: serializers.WholeRowSerializer, **_UNDERWAY}, operation_id="filings_lines_lists_row")
+    @operation(
+        needs=Ability.READ_ROWS,
+        reply={200: serializers.WholeRowSerializer, **_UNDERWAY},
+        operation_id="filings_lines_lists_row",
+    )
     def row(self, request: Request, **route: Any) -> Response:
         """One row as it stands in its snapshot, with personal data masked."""
         return self._row(unmask=False)
 
-    @operation(reply={200: serializers.WholeRowSerializer, **_UNDERWAY}, operation_id="filings_lines_lists_row_unmask")
+    @operation(
+        needs=Ability.READ_ROWS,
+        reply={200: serializers.WholeRowSerializer, **_UNDERWAY},
+        operation_id="filings_lines_lists_row_unmask",
+    )
     def unmask(self, request: Request, **route: Any) -> Response:
         """The same with personal data unmasked, for a reader who is cleared. It is journalled."""
         return self._row(unmask=True)
@@ -104,17 +115,17 @@ class ExaminationViewSet(EndpointSet):
         whole = _described(row_list, row, row_list.hits) | {"columns": row_list.rows.fields_of(row, unmask=unmask)}
         return Response(serializers.WholeRowSerializer(whole).data, headers={"Cache-Control": "no-store"})
 
-    @operation(reply=serializers.SampleSerializer(many=True))
+    @operation(needs=Ability.READ_ROWS, reply=serializers.SampleSerializer(many=True))
     def samples(self, request: Request, **route: Any) -> object:
         """The samples drawn from a line, newest first."""
         return row_lists.samples_of(self.line())
 
-    @operation(body=serializers.NewSampleSerializer, reply={201: serializers.SampleSerializer})
+    @operation(needs=Ability.READ_ROWS, body=serializers.NewSampleSerializer, reply={201: serializers.SampleSerializer})
     def draw(self, request: Request, **route: Any) -> object:
         """Draw a sample of a line's source rows. The same seed draws the same rows."""
         return actions.draw_sample(self.line(), **self.body(), actor=signed_in(request))
 
-    @operation(reply={200: serializers.MovementSerializer, **_UNDERWAY})
+    @operation(needs=Ability.READ_ROWS, reply={200: serializers.MovementSerializer, **_UNDERWAY})
     def movement(self, request: Request, **route: Any) -> object:
         """Why a line moved since the prior period, split into data and logic."""
         if movement := movements.movement_of(signed_in(request), self.line()):
@@ -124,11 +135,14 @@ class ExaminationViewSet(EndpointSet):
             reason = "No earlier filing of this report and entity within your access has the line."
         return Response({"prior": None, "amount": None, "not_split": reason, "bars": [], "logic_changes": []})
 
-    @operation(query=serializers.TransactionQuerySerializer, reply={200: serializers.JourneySerializer, **_UNDERWAY})
+    @operation(
+        needs=Ability.READ_ROWS,
+        query=serializers.TransactionQuerySerializer,
+        reply={200: serializers.JourneySerializer, **_UNDERWAY},
+    )
     def transaction(self, request: Request, key: str) -> object:
         """Every line of every filing that a source row's amount flows into."""
-        reader = signed_in(request).require(Ability.READ_ROWS)
-        return transactions.journey(reader, Transaction(key, **self.query()))
+        return transactions.journey(signed_in(request), Transaction(key, **self.query()))
 
 
 def _names(row_list: RowList) -> list[str]:

@@ -36,20 +36,18 @@ class FilingViewSet(EndpointSet):
         """A report's definition."""
         return get_object_or_404(Report, slug=slug)
 
-    @operation(body=serializers.ReportSerializer, reply=DEFINED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.ReportSerializer, reply=DEFINED)
     def define(self, request: Request, slug: str) -> Response:
         """Define a report, or replace its definition. Filings keep the one that they were made with.
 
         Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
         """
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        return reply_to_definition(slug, define_report(slug, **self.body(), actor=actor))
+        return reply_to_definition(slug, define_report(slug, **self.body(), actor=signed_in(request)))
 
-    @operation(body=serializers.NewFilingSerializer, reply=CREATED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewFilingSerializer, reply=CREATED)
     def create(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
-        return filings.create_filing(get_object_or_404(Report, slug=slug), **self.body(), actor=actor)
+        return filings.create_filing(get_object_or_404(Report, slug=slug), **self.body(), actor=signed_in(request))
 
     @operation(reply=serializers.FilingSerializer(many=True))
     def list(self, request: Request) -> object:
@@ -61,10 +59,10 @@ class FilingViewSet(EndpointSet):
         """A filing, with the status of each line."""
         return queries.find_filing(signed_in(request), filing_id)
 
-    @operation(body=PlainReasonSerializer, reply=CREATED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=PlainReasonSerializer, reply=CREATED)
     def discard(self, request: Request, filing_id: int) -> object:
         """Discard a draft that should not have been made. It stays to be read, and cannot be signed."""
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
+        actor = signed_in(request)
         return filings.discard_draft(queries.find_filing(actor, filing_id), **self.body(), actor=actor)
 
     @operation(reply=serializers.FilingReplaysSerializer)
@@ -75,7 +73,7 @@ class FilingViewSet(EndpointSet):
         is_pending, run_ids = is_being_replayed(filing), filing.run_ids()
         return {"pending": is_pending, "runs": len(run_ids), "replays": latest_replays(reader, run_ids)}
 
-    @operation(reply=serializers.FilingReplaysSerializer)
+    @operation(needs=Ability.REPLAY, reply=serializers.FilingReplaysSerializer)
     def replay(self, request: Request, filing_id: int) -> object:
         """Replay every run behind a filing, and prove its lines again, in the background."""
         actor = signed_in(request)
@@ -87,24 +85,23 @@ class FilingViewSet(EndpointSet):
         """Whether a line ties, how, and through which runs."""
         return queries.find_line(signed_in(request), filing_id, code)
 
-    @operation(body=serializers.NewAdjustmentSerializer, reply=CREATED)
+    @operation(needs=Ability.PROPOSE_EXCEPTIONS, body=serializers.NewAdjustmentSerializer, reply=CREATED)
     def adjust(self, request: Request, filing_id: int, code: str) -> object:
         """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
-        actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
+        actor = signed_in(request)
         return propose_adjustment(queries.find_line(actor, filing_id, code), **self.body(), actor=actor)
 
-    @operation(body=serializers.NewDeclarationSerializer, reply=CREATED)
+    @operation(needs=Ability.DECLARE, body=serializers.NewDeclarationSerializer, reply=CREATED)
     def declare(self, request: Request) -> object:
         """Declare a constant in a version's SQL, or its read of another period or entity.
 
         It counts once the proposal with this id is approved. A finding's `declaration` has these fields filled in.
         """
-        actor = signed_in(request).require(Ability.DECLARE)
         asked = self.body()
         version = find_version(Name(**asked.pop("job")), asked.pop("fingerprint"))
-        return propose_declaration(version, **asked, actor=actor)
+        return propose_declaration(version, **asked, actor=signed_in(request))
 
-    @operation(reply=CSV)
+    @operation(needs=Ability.READ_ROWS, reply=CSV)
     def rows(self, request: Request, filing_id: int, code: str) -> StreamingHttpResponse:
         """Every source row once. They add up to the bridge's `source` entries, so an untraced line has none.
 
@@ -112,7 +109,7 @@ class FilingViewSet(EndpointSet):
         answer is 409 while the line is pending. `contribution` is empty where the cell is not a sum of rows. The export
         is journalled.
         """
-        reader = signed_in(request).require(Ability.READ_ROWS)
+        reader = signed_in(request)
         line = queries.find_line(reader, filing_id, code)
         rows = queries.source_rows(reader, line)
         if rows is not None:

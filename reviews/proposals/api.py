@@ -40,7 +40,10 @@ class ProposalViewSet(EndpointSet):
 
     @operation(body=serializers.ReasonSerializer, reply=serializers.ProposalDetailSerializer)
     def update(self, request: Request, proposal_id: int) -> object:
-        """Submit it again, with a new reason and more files. That voids the approvals given so far."""
+        """Submit it again, with a new reason and more files. That voids the approvals given so far.
+
+        Needs the engineer, preparer or risk officer role, or admin for a change of policy.
+        """
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id)
         actor.require(queries.ability_for(proposal, actor))
@@ -51,7 +54,10 @@ class ProposalViewSet(EndpointSet):
 
     @operation(body=serializers.NewDecisionSerializer, reply={201: serializers.DecisionSerializer})
     def decide(self, request: Request, proposal_id: int) -> object:
-        """Approve, reject, return, withdraw or revoke. 403 for the wrong person or password, 409 in the wrong state."""
+        """Approve, reject, return, withdraw or revoke. 403 for the wrong person or password, 409 in the wrong state.
+
+        Needs the engineer, preparer or risk officer role, or admin for a change of policy.
+        """
         actor = signed_in(request)
         proposal = queries.find_proposal(actor, proposal_id, self.kind)
         actor.require(queries.ability_for(proposal, actor))
@@ -59,7 +65,7 @@ class ProposalViewSet(EndpointSet):
 
     @operation(reply=DOWNLOAD)
     def attachment(self, request: Request, proposal_id: int, attachment_id: int) -> FileResponse:
-        """An attached file. It may hold rows, so it is for those who can see rows, and for whoever added it."""
+        """An attached file. Needs the preparer, risk officer or auditor role, unless you added it."""
         return queries.download_attachment(signed_in(request), proposal_id, attachment_id)
 
     @operation(reply=serializers.PolicySerializer)
@@ -68,13 +74,13 @@ class ProposalViewSet(EndpointSet):
         return Policy.current()
 
     @operation(
+        needs=Ability.SET_POLICY,
         body=serializers.PolicySerializer,
         reply={200: serializers.PolicySerializer, 202: serializers.ProposedPolicySerializer},
     )
     def set_policy(self, request: Request) -> object:
         """Set the policy. Values that loosen it are proposed instead, and the answer is then 202."""
-        actor = signed_in(request).require(Ability.SET_POLICY)
-        proposal = policies.set_policy(**self.body(), actor=actor)
+        proposal = policies.set_policy(**self.body(), actor=signed_in(request))
         current = self.policy(request)
         return Response({**current.data, "proposal": proposal.pk}, status=202) if proposal else current
 

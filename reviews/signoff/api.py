@@ -29,10 +29,12 @@ class SignoffViewSet(EndpointSet):
         blockers = blockers_of(filing, reader=reader) if meaning else []
         return state | {"blockers": blockers}
 
-    @operation(body=serializers.NewSignatureSerializer, reply={201: serializers.SignatureSerializer})
+    @operation(
+        needs=Ability.SIGN, body=serializers.NewSignatureSerializer, reply={201: serializers.SignatureSerializer}
+    )
     def sign(self, request: Request, filing_id: int) -> object:
         """Sign a filing. 403 for the wrong person or password; 409 out of order, or while anything blocks it."""
-        actor = signed_in(request).require(Ability.SIGN)
+        actor = signed_in(request)
         return sign_filing(find_filing(actor, filing_id), **self.body(), actor=actor)
 
     @operation(reply=listed(serializers.ComparedSerializer))
@@ -41,16 +43,16 @@ class SignoffViewSet(EndpointSet):
         reader = signed_in(request)
         return compare_with_amended(reader, find_filing(reader, filing_id))
 
-    @operation(body=serializers.AmendmentRequestSerializer, reply=CREATED)
+    @operation(needs=Ability.REVIEW_FILINGS, body=serializers.AmendmentRequestSerializer, reply=CREATED)
     def request_amendment(self, request: Request, filing_id: int) -> object:
         """Ask for a signed filing to be amended. The finding with this id is open until it is replaced."""
-        actor = signed_in(request).require(Ability.REVIEW_FILINGS)
+        actor = signed_in(request)
         return request_amendment(find_filing(actor, filing_id), **self.body(), actor=actor)
 
-    @operation(reply=CREATED)
+    @operation(needs=Ability.REVIEW_FILINGS, reply=CREATED)
     def tick(self, request: Request, filing_id: int, code: str) -> object:
         """Mark a line as reviewed. The mark lapses if the line changes."""
-        actor = signed_in(request).require(Ability.REVIEW_FILINGS)
+        actor = signed_in(request)
         return line_reviews.tick_line(find_line(actor, filing_id, code), actor=actor)
 
     @operation(reply=listed(serializers.QuestionSerializer))
@@ -58,23 +60,23 @@ class SignoffViewSet(EndpointSet):
         """A line's questions, with their answers."""
         return queries.questions_on_line(find_line(signed_in(request), filing_id, code))
 
-    @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
+    @operation(needs=Ability.COMMENT, body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
     def ask(self, request: Request, filing_id: int, code: str) -> object:
         """Ask a question on a line. It blocks the next signature until it has an answer."""
-        actor = signed_in(request).require(Ability.COMMENT)
+        actor = signed_in(request)
         return line_reviews.ask_question(find_line(actor, filing_id, code), **self.body(), actor=actor)
 
-    @operation(body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
+    @operation(needs=Ability.COMMENT, body=serializers.SaidSerializer, reply={201: serializers.SaidSerializer})
     def answer(self, request: Request, filing_id: int, code: str, question_id: int) -> object:
         """Answer a question."""
-        actor = signed_in(request).require(Ability.COMMENT)
+        actor = signed_in(request)
         question = get_object_or_404(queries.questions_on_line(find_line(actor, filing_id, code)), pk=question_id)
         return line_reviews.answer_question(question, **self.body(), actor=actor)
 
-    @operation(body=ReasonSerializer, reply=CREATED)
+    @operation(needs=Ability.PROPOSE_EXCEPTIONS, body=ReasonSerializer, reply=CREATED)
     def waive(self, request: Request, finding_id: int) -> object:
         """Propose to waive a finding. It stops blocking once the proposal with this id is approved."""
-        actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
+        actor = signed_in(request)
         return propose_waiver(find_finding(actor, finding_id), **self.body(), actor=actor)
 
 

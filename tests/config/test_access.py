@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from django.db import transaction
 from django.test import Client
-from django.urls import URLResolver, get_resolver, reverse
+from django.urls import URLResolver, get_resolver, resolve, reverse
+from drf_spectacular.generators import SchemaGenerator
 
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.graph.actions import tag_dataset
@@ -121,6 +122,18 @@ def test_every_method_of_the_api_is_listed():
     served = {(m, name) for name in views for m in ("GET", "POST", "PUT", "DELETE") if m.lower() in handlers[name]}
     assert {name for _, name in served} >= {"api-signatures", "api-queue"}
     assert served - ALLOWED.keys() == set()
+
+
+def test_the_schema_names_the_roles_that_reach_each_route():
+    stated = {}
+    for path, operations in SchemaGenerator().get_schema(public=True)["paths"].items():
+        name = resolve(re.sub(r"\{\w+\}", "1", path)).url_name
+        for method, operation in operations.items():
+            needs = re.search(r"Needs the (.*?) role\b", operation.get("description", ""))
+            stated[method.upper(), name] = {role for role in Role if not needs or role.label.lower() in needs[1]}
+    # Unmasking also needs a clearance, which nobody has here.
+    expected = ALLOWED | {("POST", "api-listed-row"): ROW_READERS}
+    assert {route: roles for route, roles in stated.items() if roles != expected[route]} == {}
 
 
 def test_nothing_but_sign_in_and_the_health_check_is_open(address_of):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import wraps
+from inspect import getdoc
 from typing import Any, cast
 
 from django.http import HttpResponseBase
@@ -37,7 +38,7 @@ Handler = Callable[..., Any]
 class Endpoint(APIView):
     """A view whose handlers are declared with `operation`.
 
-    A handler reads its input when it chooses, so that it can first refuse the caller or look up the subject.
+    A handler reads its input when it chooses, so that it can first look up the subject.
     """
 
     pagination_class = Pagination
@@ -72,10 +73,11 @@ class EndpointSet(ViewSetMixin, Endpoint):
 
 
 def operation(
-    *, body: Any = None, query: Any = None, reply: Any, parameters: Sequence[Any] = (), **schema: Any
+    *, needs: Any = None, body: Any = None, query: Any = None, reply: Any, parameters: Sequence[Any] = (), **schema: Any
 ) -> Callable[[Handler], Handler]:
-    """Declares an `Endpoint` handler's input and reply once, for the handler and for the OpenAPI schema.
+    """Declares an `Endpoint` handler's permission, input and reply once, for the handler and for the OpenAPI schema.
 
+    `needs` is the `Ability` that a caller must have. Without it, every role may call the handler.
     `body` and `query` are the serializers behind `self.body()` and `self.query()`. `reply` is a serializer, or a map
     from statuses to serializers. What the handler returns is sent as the first of those, unless it is a response
     already. A serializer with `many=True` sends one page of a queryset. The rest goes to `extend_schema`.
@@ -85,9 +87,15 @@ def operation(
     parameters = [*filter(None, [query]), *parameters, *([PageQuery] if isinstance(usual, ListSerializer) else [])]
 
     def decorate(handler: Handler) -> Handler:
+        if needs:
+            summary = schema.get("description") or getdoc(handler)
+            schema["description"] = f"{summary}\n\nNeeds the {needs.role_names} role."
+
         @extend_schema(request=body, parameters=parameters, responses=replies, **schema)
         @wraps(handler)
         def respond(view: Endpoint, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if needs:
+                cast(Any, view.request.user).require(needs)
             view.body_serializer, view.query_serializer = body, query
             result = handler(view, *args, **kwargs)
             return result if isinstance(result, HttpResponseBase) else Response(view.serialized(result, usual), status)

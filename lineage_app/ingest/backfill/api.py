@@ -16,12 +16,11 @@ class BackfillViewSet(EndpointSet):
         """Lists the backfills, newest first."""
         return queries.backfills()
 
-    @operation(body=UPLOAD, query=UploadSerializer, reply=CREATED)
+    @operation(needs=Ability.SEND_LINEAGE, body=UPLOAD, query=UploadSerializer, reply=CREATED)
     def create(self, request: Request) -> object:
         """Backfill from a file of events or a sheet of run logs, or from a zip of such files or of dbt's artifacts."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=settings.TIEOUT_MAX_SNAPSHOT_MB, what="A file")
-        return actions.backfill_from_upload(**self.query(), pieces=pieces, actor=actor)
+        return actions.backfill_from_upload(**self.query(), pieces=pieces, actor=signed_in(request))
 
     @operation(reply=BackfillSerializer)
     def retrieve(self, request: Request, backfill_id: int) -> object:

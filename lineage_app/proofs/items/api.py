@@ -70,19 +70,17 @@ def _pipeline(request: Request, pipeline_id: int) -> Pipeline:
 
 
 class PipelineViewSet(EndpointSet):
-    @operation(body=OpenApiTypes.OBJECT, reply=CREATED)
+    @operation(needs=Ability.SEND_LINEAGE, body=OpenApiTypes.OBJECT, reply=CREATED)
     def receive_report(self, request: Request) -> object:
         """Send a pipeline's report: its nodes and edges. Its `runId` ties it to a run."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         content = whole_body(request._request, limit_mb=actions.MAX_REPORT_MB, what="A pipeline report")
-        return actions.receive_report(content, actor=actor)
+        return actions.receive_report(content, actor=signed_in(request))
 
-    @operation(body=UPLOAD, reply={201: ReceiptSerializer})
+    @operation(needs=Ability.SEND_LINEAGE, body=UPLOAD, reply={201: ReceiptSerializer})
     def receive_records(self, request: Request) -> object:
         """Send item records, as JSON Lines or an array. The good ones are kept."""
-        actor = signed_in(request).require(Ability.SEND_LINEAGE)
         pieces = body_pieces(request._request, limit_mb=actions.MAX_RECORDS_MB, what="A file of item records")
-        return actions.receive_records(pieces, actor=actor)
+        return actions.receive_records(pieces, actor=signed_in(request))
 
     @operation(reply=PipelineSerializer(many=True), parameters=[OpenApiParameter("run_id")])
     def list(self, request: Request) -> object:
@@ -94,27 +92,26 @@ class PipelineViewSet(EndpointSet):
         """A pipeline's nodes and edges, and its counts by node and outcome."""
         return _pipeline(request, pipeline_id)
 
-    @operation(reply=CSV, parameters=[OpenApiParameter("unresolved", bool)])
+    @operation(needs=Ability.FOLLOW_ITEMS, reply=CSV, parameters=[OpenApiParameter("unresolved", bool)])
     def items(self, request: Request, pipeline_id: int) -> StreamingHttpResponse:
         """Each item, or each that has no terminal record, with where it was last seen."""
         shown, unresolved = _pipeline(request, pipeline_id), request.query_params.get("unresolved") in ("true", "1")
         rows = queries.items_of(shown, unresolved=unresolved, reader=signed_in(request))
         return csv_response(f"pipeline-{shown.pk}-items", queries.ITEM_COLUMNS, rows)
 
-    @operation(query=ItemQuery, reply=JourneySerializer)
+    @operation(needs=Ability.FOLLOW_ITEMS, query=ItemQuery, reply=JourneySerializer)
     def journey(self, request: Request, pipeline_id: int) -> object:
         """One item's records, and those of the items that were made from it."""
         return self._journey(request, pipeline_id, unmask=False)
 
-    @operation(body=ItemQuery, reply=JourneySerializer)
+    @operation(needs=Ability.READ_ROWS, body=ItemQuery, reply=JourneySerializer)
     def unmask(self, request: Request, pipeline_id: int) -> object:
         """The same with the item's bodies, for a reader who is cleared for personal data. It is journalled."""
         return self._journey(request, pipeline_id, unmask=True)
 
     def _journey(self, request: Request, pipeline_id: int, *, unmask: bool) -> object:
-        reader = signed_in(request).require(Ability.READ_ROWS if unmask else Ability.FOLLOW_ITEMS)
         item_id = (self.body() if unmask else self.query())["id"]
-        return queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=reader)
+        return queries.journey(_pipeline(request, pipeline_id), item_id, unmask=unmask, reader=signed_in(request))
 
 
 urlpatterns = [

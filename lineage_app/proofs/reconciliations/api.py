@@ -17,21 +17,20 @@ class ReconciliationViewSet(EndpointSet):
         """Reconciliations, newest first."""
         return queries.visible_reconciliations(signed_in(request))
 
-    @operation(body=serializers.NewReconciliationSerializer, reply=CREATED)
+    @operation(needs=Ability.RECONCILE, body=serializers.NewReconciliationSerializer, reply=CREATED)
     def create(self, request: Request) -> object:
         """Compare two uploaded snapshots in the background, by key and by content hash."""
-        actor = signed_in(request).require(Ability.RECONCILE)
-        return actions.start_reconciliation(**self.body(), actor=actor)
+        return actions.start_reconciliation(**self.body(), actor=signed_in(request))
 
     @operation(reply=serializers.ReconciliationSerializer)
     def retrieve(self, request: Request, reconciliation_id: int) -> object:
         """Counts are of keys, and null where the two could not be compared. A duplicated key counts there alone."""
         return get_object_or_404(queries.visible_reconciliations(signed_in(request)), pk=reconciliation_id)
 
-    @operation(reply=CSV)
+    @operation(needs=Ability.READ_ROWS, reply=CSV)
     def differences(self, request: Request, reconciliation_id: int) -> StreamingHttpResponse:
         """Every key that differs. A changed key has a row for each column that changed."""
-        reader = signed_in(request).require(Ability.READ_ROWS)
+        reader = signed_in(request)
         found = get_object_or_404(queries.visible_reconciliations(reader), pk=reconciliation_id)
         if found.state == State.PENDING:
             raise WrongState("The two are still being compared. Ask again once it is no longer pending.")

@@ -32,10 +32,10 @@ class ReplayViewSet(EndpointSet):
         """Every replay so far, newest first. With `run_id`, only that run's."""
         return queries.visible_replays(signed_in(request), run_id=request.query_params.get("run_id", ""))
 
-    @operation(reply=CSV)
+    @operation(needs=Ability.READ_ROWS, reply=CSV)
     def differences(self, request: Request, replay_id: int) -> StreamingHttpResponse:
         """Some of the rows that only the replay or only the recorded output has. Personal columns are masked."""
-        reader = signed_in(request).require(Ability.READ_ROWS)
+        reader = signed_in(request)
         replay = get_object_or_404(queries.visible_replays(reader), pk=replay_id)
         names, rows = queries.differing_rows(replay, reader=reader) or (["found_in"], ())
         return csv_response(f"{replay} differences", names, rows)

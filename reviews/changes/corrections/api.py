@@ -15,13 +15,13 @@ from reviews.proposals.serializers import ProposalSerializer, ReasonSerializer
 def _route(name: str, body: type[ReasonSerializer], action: Callable[..., Proposal], summary: str) -> Any:
     class CorrectionView(Endpoint):
         @operation(
+            needs=Ability.CORRECT_LINEAGE,
             body=body,
             reply={201: ProposalSerializer},
             description=f"{summary} Its state is `done`, or in regulatory scope `validated`, for a risk officer.",
         )
         def post(self, request: Request) -> object:
-            actor = signed_in(request).require(Ability.CORRECT_LINEAGE)
-            return action(**self.body(), actor=actor)
+            return action(**self.body(), actor=signed_in(request))
 
     return path(f"mends/{name}", CorrectionView.as_view(), name=f"api-correction-{name}")
 

@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.request import Request
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api_views import Endpoint, operation
 from reviews.evidence.integrity import actions, queries
 
@@ -37,7 +38,7 @@ class IntegrityView(Endpoint):
         """The last verification, and the latest checkpoint."""
         return queries.status()
 
-    @operation(reply={202: IntegritySerializer})
+    @operation(needs=Ability.VERIFY, reply={202: IntegritySerializer})
     def post(self, request: Request) -> object:
         """Has a worker verify everything now."""
         actions.request_verification(actor=signed_in(request))

@@ -12,55 +12,54 @@ from reviews.proposals.serializers import ReasonSerializer
 
 
 class RetentionViewSet(EndpointSet):
-    @operation(reply=serializers.TermSerializer)
+    @operation(needs=Ability.READ_RETENTION, reply=serializers.TermSerializer)
     def term(self, request: Request) -> object:
         """How long evidence is kept."""
-        signed_in(request).require(Ability.READ_RETENTION)
         return Term.current()
 
-    @operation(body=serializers.TermSerializer, reply=serializers.TermSerializer)
+    @operation(needs=Ability.SET_POLICY, body=serializers.TermSerializer, reply=serializers.TermSerializer)
     def set_term(self, request: Request) -> object:
         """Set how long evidence is kept. A shorter term applies only to later dry runs."""
-        actor = signed_in(request).require(Ability.SET_POLICY)
-        return policies.set_term(**self.body(), actor=actor)
+        return policies.set_term(**self.body(), actor=signed_in(request))
 
-    @operation(reply=serializers.HoldSerializer(many=True))
+    @operation(needs=Ability.READ_RETENTION, reply=serializers.HoldSerializer(many=True))
     def holds(self, request: Request) -> object:
         """Legal holds, newest first, released ones included."""
         return queries.visible_holds(signed_in(request))
 
-    @operation(body=serializers.NewHoldSerializer, reply=CREATED)
+    @operation(needs=Ability.HOLD_EVIDENCE, body=serializers.NewHoldSerializer, reply=CREATED)
     def hold(self, request: Request) -> object:
         """Place a legal hold. It takes effect at once, also on an expiry that is under way."""
-        actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
-        return policies.place_hold(**self.body(), actor=actor)
+        return policies.place_hold(**self.body(), actor=signed_in(request))
 
-    @operation(body=serializers.ReleaseSerializer, reply={201: serializers.ReleaseSerializer})
+    @operation(
+        needs=Ability.HOLD_EVIDENCE, body=serializers.ReleaseSerializer, reply={201: serializers.ReleaseSerializer}
+    )
     def release(self, request: Request, hold_id: int) -> object:
         """Release a hold. It still binds the dry runs made so far."""
-        actor = signed_in(request).require(Ability.HOLD_EVIDENCE)
+        actor = signed_in(request)
         hold = get_object_or_404(queries.visible_holds(actor), pk=hold_id)
         return policies.release_hold(hold, **self.body(), actor=actor)
 
-    @operation(reply=serializers.DryRunSerializer(many=True))
+    @operation(needs=Ability.READ_RETENTION, reply=serializers.DryRunSerializer(many=True))
     def dry_runs(self, request: Request) -> object:
         """Dry runs, newest first, each with its expiry if one was proposed."""
         return queries.visible_dry_runs(signed_in(request))
 
-    @operation(reply=CREATED)
+    @operation(needs=Ability.TRY_EXPIRY, reply=CREATED)
     def start(self, request: Request) -> object:
         """Start a dry run. It removes nothing, and has a `digest` once it is worked out."""
         return request_dry_run(actor=signed_in(request))
 
-    @operation(reply=serializers.DryRunSerializer)
+    @operation(needs=Ability.READ_RETENTION, reply=serializers.DryRunSerializer)
     def dry_run(self, request: Request, dry_run_id: int) -> object:
         """What was past its term, what holds keep, and what its expiry has removed."""
         return get_object_or_404(queries.visible_dry_runs(signed_in(request)), pk=dry_run_id)
 
-    @operation(body=ReasonSerializer, reply=CREATED)
+    @operation(needs=Ability.PROPOSE_EXPIRY, body=ReasonSerializer, reply=CREATED)
     def expire(self, request: Request, dry_run_id: int) -> object:
         """Propose to remove what a dry run lists. That starts once the proposal with this id is approved."""
-        actor = signed_in(request).require(Ability.PROPOSE_EXPIRY)
+        actor = signed_in(request)
         dry_run = get_object_or_404(queries.visible_dry_runs(actor), pk=dry_run_id)
         return propose_expiry(dry_run, **self.body(), actor=actor)
 

@@ -20,13 +20,18 @@ from reviews.filings.models import Report
 
 
 class FiledFileViewSet(EndpointSet):
-    @operation(body=UPLOAD, query=serializers.FileOptionsSerializer, reply=serializers.FilingPreviewSerializer)
+    @operation(
+        needs=Ability.PREPARE_FILINGS,
+        body=UPLOAD,
+        query=serializers.FileOptionsSerializer,
+        reply=serializers.FilingPreviewSerializer,
+    )
     def preview(self, request: Request, slug: str) -> object:
         """Read an XBRL, SDF, CSV or XLSX file, and save nothing. A 400 names each option that has to be given."""
-        signed_in(request).require(Ability.PREPARE_FILINGS)
         return _filing_preview(request, slug)
 
     @operation(
+        needs=Ability.PREPARE_FILINGS,
         body=UPLOAD,
         query=serializers.FileConfirmationSerializer,
         reply=CREATED,
@@ -34,21 +39,23 @@ class FiledFileViewSet(EndpointSet):
     )
     def create(self, request: Request, slug: str) -> object:
         """Create a filing from a file, and keep the file."""
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         asked = self.query()
         preview = _filing_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)
-        return actions.create_filing_from_file(preview, **asked, actor=actor)
+        return actions.create_filing_from_file(preview, **asked, actor=signed_in(request))
 
     @operation(
-        body=UPLOAD, query=serializers.DefinitionOptionsSerializer, reply=serializers.DefinitionPreviewSerializer
+        needs=Ability.PREPARE_FILINGS,
+        body=UPLOAD,
+        query=serializers.DefinitionOptionsSerializer,
+        reply=serializers.DefinitionPreviewSerializer,
     )
     def preview_lines(self, request: Request, slug: str) -> object:
         """Read a report's lines from a CSV or XLSX file, compare them with those that it has, and save nothing."""
-        signed_in(request).require(Ability.PREPARE_FILINGS)
         return _definition_preview(request, slug)
 
     @operation(
+        needs=Ability.PREPARE_FILINGS,
         body=UPLOAD,
         query=serializers.ConfirmationSerializer,
         reply=DEFINED,
@@ -56,18 +63,17 @@ class FiledFileViewSet(EndpointSet):
     )
     def define(self, request: Request, slug: str) -> Response:
         """Define a report from a file, or replace its lines. Where that is proposed, 202 gives the proposal's id."""
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
         asked = self.query()
         preview = _definition_preview(request, slug)
         require_unchanged(asked.pop("digest"), preview.digest)
-        return reply_to_definition(slug, actions.define_report_from_file(preview, **asked, actor=actor))
+        return reply_to_definition(slug, actions.define_report_from_file(preview, **asked, actor=signed_in(request)))
 
     @operation(reply=serializers.FiledFileSerializer)
     def retrieve(self, request: Request, filing_id: int) -> object:
         """The file that a filing was made from: its hash, and how it was read."""
         return queries.find_file(signed_in(request), filing_id)
 
-    @operation(reply=DOWNLOAD)
+    @operation(needs=Ability.READ_ROWS, reply=DOWNLOAD)
     def download(self, request: Request, filing_id: int) -> FileResponse:
         """The bytes that were filed, for those who can see rows."""
         return queries.download_file(signed_in(request), filing_id)

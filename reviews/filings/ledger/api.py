@@ -15,10 +15,10 @@ class TiesView(Endpoint):
         """A line's ties to the general ledger, newest first. The first is the one that counts."""
         return find_line(signed_in(request), filing_id, code).ties.select_related("stated_by").order_by("-id")
 
-    @operation(body=NewTieSerializer, reply={201: TieSerializer})
+    @operation(needs=Ability.PREPARE_FILINGS, body=NewTieSerializer, reply={201: TieSerializer})
     def post(self, request: Request, filing_id: int, code: str) -> object:
         """Tie a line to a general-ledger balance. A difference beyond the tolerance is a finding."""
-        actor = signed_in(request).require(Ability.PREPARE_FILINGS)
+        actor = signed_in(request)
         return actions.tie_line(find_line(actor, filing_id, code), **self.body(), actor=actor)
 
 
