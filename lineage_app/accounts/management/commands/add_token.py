@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import CommandParser
 
-from lineage_app.accounts.actions.tokens import ROW_READER_TOKEN_DAYS, add_token
+from lineage_app.accounts.actions.tokens import MAX_TOKEN_DAYS, ROW_READER_TOKEN_DAYS, add_token
 from lineage_app.accounts.management.base import UserCommand
 
 
@@ -13,7 +13,7 @@ class Command(UserCommand):
         super().add_arguments(parser)
         life = parser.add_mutually_exclusive_group()
         usual = f"{ROW_READER_TOKEN_DAYS} if it can read rows, and otherwise never"
-        life.add_argument("--days", type=int, metavar="N", help=f"expire after this many days (default: {usual})")
+        life.add_argument("--days", type=int, metavar="N", help=f"its life, up to {MAX_TOKEN_DAYS} (default: {usual})")
         life.add_argument("--no-expiry", action="store_true", help="never expire, even if it can read rows")
         parser.add_argument(
             "--namespace",
