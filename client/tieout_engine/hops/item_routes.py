@@ -149,7 +149,7 @@ class Routes:
         if count := self.space.count(f"{rows} GROUP BY key HAVING count(*) > 1 OR key IS NULL"):
             raise Unproven(f"{name} has {counted(count, 'key')} repeated or empty, so items cannot be matched to it.")
         unrecorded, absent = (self.space.count(f"{a} EXCEPT ALL {b}") for a, b in ((rows, keys), (keys, rows)))
-        if (unrecorded or absent) and unrecorded == self.space.count(rows) and absent:
+        if absent and unrecorded == self.space.count(rows):
             raise Unproven(f"No item's id is a key of {name}. Give the pipeline the `key` of what it {verb}.")
         if unrecorded or absent:
             reason = (

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tieout_engine.backends import values
 from tieout_engine.hops.item_routes import HopSide, Routes
-from tieout_engine.hops.keys import KeyedHop
+from tieout_engine.hops.keys import KeyedHop, note_change
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.sql.units import Measure, Unit, combined
 from tieout_engine.tags import TagKey
@@ -175,12 +175,10 @@ class ItemHop:
         # Where two inputs would each explain the amounts, either would be a guess.
         if sums and (sums[0] == candidates or len(sums) == 1):
             self.sums[column] = sums[0]
-        name, stated = quoted(self.output.content.names[column]), self._stated(column)
-        if min(misses) and stated and all(edge.is_copy for edge in stated):
-            reason = f"The job should carry {name} over unchanged, and it differs in {counted(min(misses), 'row')}."
-            raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
-        if min(misses):
-            self.found.notes.append(f"The job changes {name} in {counted(min(misses), 'row')}.")
+        if rows := min(misses):
+            stated = self._stated(column)
+            is_promised = bool(stated) and all(edge.is_copy for edge in stated)
+            note_change(self.found, self.output.content.names[column], rows, is_promised=is_promised)
 
     def _misses(self, column: int, origins: set[Origin], space: Workspace) -> tuple[int, int]:
         """Counts the output rows that are not a copy of their input rows' values, and those that are not their sum."""

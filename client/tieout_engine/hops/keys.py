@@ -141,12 +141,14 @@ class KeyedHop:
     def _check_columns(self, space: Workspace) -> None:
         counts = space.row(f"SELECT {', '.join(f'count_if(differs{n})' for n in self.carried)} FROM {self.matches}")
         for column, count in zip(list(self.carried), counts, strict=True):
-            if count and column in self.promised:
-                name = quoted(self.after.names[column])
-                reason = f"The job should carry {name} over unchanged, and it differs in {counted(count, 'row')}."
-                raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
             if count:
-                self.found.notes.append(
-                    f"The job changes {quoted(self.after.names[column])} in {counted(count, 'row')}."
-                )
+                note_change(self.found, self.after.names[column], count, is_promised=column in self.promised)
                 del self.carried[column]
+
+
+def note_change(found: HopProof, column: str, rows: int, *, is_promised: bool) -> None:
+    """Notes that a job changes a column. Raises Unproven if its run said that the column is a copy."""
+    if is_promised:
+        reason = f"The job should carry {quoted(column)} over unchanged, and it differs in {counted(rows, 'row')}."
+        raise Unproven(reason, status=Status.BROKEN, fault=Fault.LOGIC)
+    found.notes.append(f"The job changes {quoted(column)} in {counted(rows, 'row')}.")
