@@ -6,7 +6,7 @@ import time
 import urllib.error
 import urllib.request
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
 from typing import IO, Any
@@ -106,9 +106,7 @@ class Api:
 
 def _object_in(reply: Any) -> dict[str, Any]:
     """Returns a reply's JSON object, or raises ValueError. A proxy's sign-in page can come with a 200."""
-    try:
+    with suppress(ValueError):
         if isinstance(document := json.load(reply), dict):
             return document
-    except ValueError:
-        pass
     raise ValueError(f"the reply, with status {reply.status}, is not Tieout's")

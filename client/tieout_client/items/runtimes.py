@@ -24,6 +24,8 @@ async def _awaited(awaitable: Awaitable[T]) -> T:
 
 
 class BlockingRuntime:
+    signal = threading.Event
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._helper: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
@@ -45,9 +47,6 @@ class BlockingRuntime:
 
     async def call(self, function: Callable[[], T]) -> T:
         return function()
-
-    def signal(self) -> threading.Event:
-        return threading.Event()
 
     async def wait_for(self, signal: Any) -> None:
         signal.wait()
@@ -85,6 +84,10 @@ class BlockingRuntime:
 
 
 class AsyncRuntime:
+    signal = asyncio.Event
+    wait = staticmethod(_awaited)
+    sleep = staticmethod(asyncio.sleep)
+
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
         self._pulls: set[asyncio.Task[Any]] = set()
@@ -92,12 +95,6 @@ class AsyncRuntime:
     def complete(self, work: Work[T]) -> T:
         """Runs a coroutine on the loop, and waits for it. Call it only from a function that was given to `call`."""
         return asyncio.run_coroutine_threadsafe(self._pull(work), self._loop).result()
-
-    async def wait(self, awaitable: Awaitable[T]) -> T:
-        return await awaitable
-
-    async def sleep(self, seconds: float) -> None:
-        await asyncio.sleep(seconds)
 
     async def call(self, function: Callable[[], T]) -> T:
         """Calls a function in a thread, because it blocks until the loop has produced its input."""
@@ -113,9 +110,6 @@ class AsyncRuntime:
             if not calling.cancelled():
                 calling.exception()
             raise
-
-    def signal(self) -> asyncio.Event:
-        return asyncio.Event()
 
     async def wait_for(self, signal: Any) -> None:
         await signal.wait()

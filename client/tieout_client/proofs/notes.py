@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -31,11 +32,9 @@ def encoded(content: bytes) -> str:
 
 def decoded(text: str) -> bytes:
     """Decodes Base64 strictly, so that no two texts give the same bytes."""
-    try:
+    with suppress(ValueError):
         if encoded(content := base64.b64decode(text, validate=True)) == text:
             return content
-    except ValueError:
-        pass
     raise BadNote("has damaged Base64")
 
 

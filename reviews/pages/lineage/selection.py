@@ -17,7 +17,7 @@ class Selection:
     def __init__(self, network: Network, starts: Sequence[Node], state: State) -> None:
         self._network, self._state = network, state
         # In the order in which they were reached.
-        self.nodes: dict[Node, None] = {}
+        self.nodes = dict.fromkeys(starts)
         # For each branch that is open, how many of its neighbours it shows.
         self.counts: dict[Branch, int] = {}
         self.is_full = False
@@ -48,7 +48,6 @@ class Selection:
         return opened
 
     def _walk(self, starts: Sequence[Node]) -> None:
-        self.nodes = dict.fromkeys(starts)
         frontier = list(starts)
         while frontier:
             self._network.load(frontier)
