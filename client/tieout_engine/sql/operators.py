@@ -26,12 +26,10 @@ def inner(block: Block, alias: str = INNER) -> Source:
     return Source(alias, block, numbered(len(block.columns)))
 
 
-def column(number: int, standing_for: exp.Expr | str | None = None, alias: str = INNER) -> exp.Column:
+def column(number: int, standing_for: exp.Expr | None = None, alias: str = INNER) -> exp.Column:
     found = exp.column(f"c{number}", alias, quoted=True)
     if standing_for is not None:
-        found.meta[expressions.SHOWN] = (
-            standing_for if isinstance(standing_for, str) else expressions.shown(standing_for)
-        )
+        found.meta[expressions.SHOWN] = expressions.shown(standing_for)
     return found
 
 

@@ -102,10 +102,8 @@ class _Script:
             found = column_lineage(sql, self.dialect, relations, [target.relation], period=self.period)
             self.unknown += found.unknown
             # What chose the rows of a table that it reads bears on every column, a count too.
-            read = [
-                made for table in statement.find_all(exp.Table) if (made := self._find(table)) not in (None, replaces)
-            ]
-            steering = {each for made in read if made for some in made.origins.values() for each in some if each.role}
+            read = [made for made in map(self._find, statement.find_all(exp.Table)) if made and made is not replaces]
+            steering = {each for made in read for some in made.origins.values() for each in some if each.role}
             columns = {name: set(self._back(origins)) for name, origins in found.columns.get(0, {}).items()}
             for name, origins in columns.items():
                 target.origins[name] |= origins | steering

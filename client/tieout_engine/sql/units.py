@@ -160,9 +160,7 @@ class Units:
                     return replace(inner, unit=Unit.UNTAGGED)
                 is_kept = node.to.this in KEEP_AMOUNTS or inner.unit < Unit.LABEL or inner.unit is Unit.LITERAL
                 return inner if is_kept else replace(inner, unit=Unit.LABEL)
-            case exp.Add() | exp.Sub() if any(isinstance(each.unnest(), exp.Null) for each in (node.left, node.right)):
-                return Measure(Unit.NOTHING, _ANY_ROW)
-            case exp.Add() | exp.Sub() if _cancels(node):
+            case exp.Add() | exp.Sub() if _comes_to_nothing(node):
                 return Measure(Unit.NOTHING, _ANY_ROW)
             case exp.Add() | exp.Sub():
                 sides = of(node.left, node.right)
@@ -176,9 +174,7 @@ class Units:
             case exp.Case() | exp.If() | exp.Coalesce() | exp.Greatest() | exp.Least():
                 return _mixed(of(*filter(_can_be_taken, branches_of(node))), node)
         arguments = of(*(each for each in node.iter_expressions() if each.find(exp.Column, exp.Query)))
-        return _of_function(
-            arguments, keeps_zero=bool(arguments) and isinstance(node, exp.Floor | exp.Ceil | exp.Trunc)
-        )
+        return _of_function(node, arguments)
 
     def _of_block(self, block: Block) -> list[Measure]:
         columns = range(len(block.columns))
@@ -206,8 +202,10 @@ class Units:
                 return [_united([self.of[branch][n] for branch in block.branches], block.columns[n]) for n in columns]
 
 
-def _cancels(node: exp.Add | exp.Sub) -> bool:
+def _comes_to_nothing(node: exp.Add | exp.Sub) -> bool:
     left, right = node.left.unnest(), node.right.unnest()
+    if isinstance(left, exp.Null) or isinstance(right, exp.Null):
+        return True
     if isinstance(node, exp.Sub):
         return bool(left == right)
     return any(isinstance(one, exp.Neg) and one.this.unnest() == other for one, other in ((left, right), (right, left)))
@@ -294,12 +292,13 @@ def _quotient(top: Measure, bottom: Measure, node: exp.Expr) -> Measure:
     return replace(result, is_total=False) if is_ratio(bottom) else result
 
 
-def _of_function(arguments: list[Measure], *, keeps_zero: bool) -> Measure:
+def _of_function(node: exp.Expr, arguments: list[Measure]) -> Measure:
     """Returns the measure of a function's result, which has the unit of its data. One of literals is a literal."""
     from_rows = [each.unit for each in arguments if each.unit not in (Unit.NOTHING, Unit.SIGN, Unit.LITERAL)]
     if from_rows:
         return _after_function(combined(arguments, max(from_rows)))
-    is_zero = keeps_zero and all(each.unit is Unit.NOTHING for each in arguments)
+    keeps_zero = isinstance(node, exp.Floor | exp.Ceil | exp.Trunc)
+    is_zero = keeps_zero and {each.unit for each in arguments} == {Unit.NOTHING}
     return replace(combined(arguments, Unit.NOTHING if is_zero else Unit.LITERAL), home=None)
 
 

@@ -171,9 +171,8 @@ class _Splitter:
         scaled, unit = replace(so_far, factors=(*so_far.factors, factor)), self._unit(carrier)
         carried, by = (left, right) if is_left else (right, left)
         if by.unit is Unit.RATE and carried.scale_before_function and by.scale > PERCENT:
-            yield replace(
-                so_far, kind=TermKind.CONSTANT, value=node
-            )  # the function may have left nothing of the amount
+            # The function may have left nothing of the amount.
+            yield replace(so_far, kind=TermKind.CONSTANT, value=node)
             return
         if by.unit is not Unit.LITERAL or unit is Unit.LITERAL:
             yield from self.split(carrier, scaled)

@@ -92,11 +92,9 @@ def date_part(moment: Value, unit: str, context: Context, *, as_float: bool = Fa
     if not is_postgresql:
         return Value(node, values.INTEGER)
     # Not a whole number there, which matters once it is divided.
-    return (
-        Value(build("CAST(x AS DOUBLE)", x=node), values.FLOAT)
-        if as_float
-        else Value(node, ValueKind(Family.DECIMAL, 20))
-    )
+    if as_float:
+        return Value(build("CAST(x AS DOUBLE)", x=node), values.FLOAT)
+    return Value(node, ValueKind(Family.DECIMAL, 20))
 
 
 def last_day(moment: Value, unit: str, context: Context) -> Value:

@@ -67,9 +67,8 @@ class Scope:
 
     def _hides_outer(self, column: exp.Column) -> bool:
         """Returns whether an outer query has the column. DuckDB alone looks at a subquery's aliases first."""
-        return self.outer is not None and bool(
-            _named(self.outer.visible, column.name) or self.outer._hides_outer(column)
-        )
+        outer = self.outer
+        return bool(outer and (_named(outer.visible, column.name) or outer._hides_outer(column)))
 
 
 @dataclass
@@ -134,8 +133,8 @@ class QueryTranslator:
                 self.add_source(nested.this, scope, nested)
 
     def table(self, table: exp.Table, scope: Scope) -> Columns:
-        extras = [name for name, part in table.args.items() if part and name not in ("this", "db", "catalog", "alias")]
-        if not isinstance(table.this, exp.Identifier) or set(extras) - {"joins"}:
+        parts = {name for name, part in table.args.items() if part}
+        if not isinstance(table.this, exp.Identifier) or parts - {"this", "db", "catalog", "alias", "joins"}:
             raise self.context.untranslated("a table function, a sample, a pivot or time travel")
         if not table.db and folded(table.name) in scope.ctes:
             return scope.ctes[folded(table.name)]

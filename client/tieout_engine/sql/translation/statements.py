@@ -44,12 +44,11 @@ class _Script:
         table, listed = _target(create)
         # The other properties say how the rows are stored, and not what they are.
         is_temporary = create.find(exp.TemporaryProperty)
-        if any(each.args.get("no") for each in create.find_all(exp.WithDataProperty)) or create.find(exp.LikeProperty):
+        has_no_data = any(each.args.get("no") for each in create.find_all(exp.WithDataProperty))
+        if has_no_data or create.find(exp.LikeProperty) or not (create.expression or listed):
             raise self.context.untranslated("a table made in the shape of another")
         create.set("properties", exp.Properties(expressions=[exp.TemporaryProperty()]) if is_temporary else None)
         if not create.expression:
-            if not listed:
-                raise self.context.untranslated("a table made in the shape of another")
             columns = [self._definition(each) for each in listed if isinstance(each, exp.ColumnDef)]
         elif any(isinstance(each, exp.ColumnDef) and each.kind for each in listed):
             raise self.context.untranslated("CREATE … AS with column types")
