@@ -166,6 +166,7 @@ class CellProof(Struct):
     # Of the cell itself, apart from its hops and sources.
     verdict: Verdict
     computed: Decimal | None = None
+    # Its value is NULL, or its selector finds no row.
     is_blank: bool = False
     hops: dict[str, HopProof] = {}
     sources: dict[str, SourceProof] = {}

@@ -4,11 +4,11 @@ import logging
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tieout_engine import memory
 from tieout_engine.backends import values
@@ -19,7 +19,9 @@ from tieout_engine.sql.parser import Declined, Nondeterministic
 from tieout_engine.sql.translation.floats import UNSURE
 from tieout_engine.store import Store
 from tieout_engine.text import shortened, storable
-from tieout_engine.verdicts import Fault, Unproven
+from tieout_engine.verdicts import Fault, Unproven, Verdict
+
+T = TypeVar("T")
 
 FRESH_SECONDS = 1
 # DuckDB's errors about the SQL or a file. Any other may go on to quote a value, which may be personal data.
@@ -155,6 +157,24 @@ def on_failure(reason: str, *, retrying: tuple[type[Exception], ...] = (OSError,
     except Exception as fault:  # trying again would fail again, and leave the line pending for ever
         logging.getLogger(__name__).exception(reason)
         raise Unproven(f"{reason} That is a fault in Tieout, and the log has the details.") from fault
+
+
+def together(
+    work: Callable[[Sequence[int]], T], cells: Sequence[int], reason: str
+) -> tuple[list[T], dict[int, Verdict]]:
+    """Does work for many cells at once, and returns its results and the verdict on each cell for which it failed.
+
+    After a failure each half is tried on its own, so that one cell's fault is not another's.
+    """
+    try:
+        with on_failure(reason):
+            return [work(cells)], {}
+    except Unproven as unproven:
+        if len(cells) == 1:
+            return [], {cells[0]: unproven.verdict}
+    middle = len(cells) // 2
+    (first, failed), (second, also_failed) = (together(work, half, reason) for half in (cells[:middle], cells[middle:]))
+    return first + second, failed | also_failed
 
 
 def _without_values(message: str) -> str:

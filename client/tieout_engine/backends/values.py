@@ -1,7 +1,8 @@
 """Builds the SQL that reads and compares values without ever rounding them unnoticed."""
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
@@ -24,6 +25,15 @@ def literal(text: object) -> str:
 def parquet(path: Path) -> str:
     # Writers leave NaN out of a file's statistics, by which DuckDB would pass or skip a whole group of rows.
     return f"read_parquet({literal(path)}, hive_partitioning = false, can_have_nan = true)"
+
+
+def relation_of(columns: Mapping[str, str], rows: Iterable[Sequence[object]]) -> str:
+    """Returns a SQL relation of the rows, given each column's name and type. VALUES is far slower to parse."""
+    fields = ", ".join(
+        f"CAST(fields[{n}] AS {kind}) AS {name(each)}" for n, (each, kind) in enumerate(columns.items(), 1)
+    )
+    listed = f"""from_json({literal(json.dumps(list(rows)))}, '[["VARCHAR"]]')"""
+    return f"(SELECT {fields} FROM (SELECT unnest({listed}) AS fields))"
 
 
 def pattern_of(text: str) -> str:
@@ -117,11 +127,11 @@ def all_same(left: Sequence[str], right: Sequence[str]) -> str:
     return " AND ".join(f"{a} IS NOT DISTINCT FROM {b}" for a, b in zip(left, right, strict=True)) or "TRUE"
 
 
-def row_filter(wanted: Sequence[tuple[str, str, str | None]]) -> str:
-    """Returns the SQL condition that finds a line's row, given each column, its type and the value it must have."""
+def row_filter(wanted: Sequence[tuple[str, str, str]]) -> str:
+    """Returns the SQL condition that finds a line's row, given each column, its type and SQL for its text."""
     return all_same(
         [comparable(column, kind, "VARCHAR") for column, kind, _ in wanted],
-        [comparable("NULL" if value is None else literal(value), "VARCHAR", kind) for _, kind, value in wanted],
+        [comparable(text, "VARCHAR", kind) for _, kind, text in wanted],
     )
 
 

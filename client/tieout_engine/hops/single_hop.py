@@ -14,7 +14,7 @@ from tieout_engine.hops.keys import KeyedHop
 from tieout_engine.hops.replay import Replay
 from tieout_engine.hops.testers import open_hop, run_checks
 from tieout_engine.sql.parser import InvalidSql
-from tieout_engine.tables.cells import Cell, read_cell
+from tieout_engine.tables.cells import BLANK, NO_ROW, Cell, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
@@ -70,15 +70,13 @@ def as_sql_hop(trace: Trace, key: str, space: Workspace) -> Hop:
 
 def read_cells(trace: Trace, cells: Sequence[Cell], space: Workspace) -> list[CellProof]:
     """Returns the cells' values alone, with nothing tested or followed."""
-    found = []
-    content_of = cache(lambda key: open_content(trace.tables[key], space))
-    for cell in cells:
-        try:
-            value = read_cell(cell, content_of(cell.table), space).value
-            found.append(CellProof(Verdict(Status.RECORDED, "The cell is blank." if value is None else ""), value))
-        except Unproven as unproven:
-            found.append(CellProof(unproven.verdict))
-    return found
+    proofs = {}
+    for found in find_cells(cells, cache(lambda key: open_content(trace.tables[key], space)), space):
+        for number, value in found.values.items():
+            proofs[number] = CellProof(Verdict(Status.RECORDED), value.amount)
+        for number, verdict in found.refused.items():
+            proofs[number] = CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW))
+    return [proofs[number] for number in range(len(cells))]
 
 
 def have_same_rows(first: Table, second: Table, space: Workspace) -> bool:

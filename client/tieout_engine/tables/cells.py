@@ -1,17 +1,25 @@
-"""Finds a line's cell in its snapshot."""
+"""Finds lines' cells in their snapshots. Cells that differ only in their selectors' values share one query."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal, InvalidOperation
-from typing import NamedTuple
+from functools import partial
 
 from msgspec import Struct
 
 from tieout_engine.backends import values
 from tieout_engine.tables.contents import Content
 from tieout_engine.text import quoted
-from tieout_engine.verdicts import Status, Unproven
-from tieout_engine.workspace import Workspace, on_failure
+from tieout_engine.trace.weights import Total, Totals, Weights
+from tieout_engine.verdicts import Status, Unproven, Verdict
+from tieout_engine.workspace import Workspace, together
+
+BLANK = Verdict(Status.RECORDED, "The line's cell is blank, and a blank is not a zero.")
+NO_ROW = Verdict(Status.BROKEN, "The line's selector finds no row in the run's output.")
+_SEVERAL_ROWS = Verdict(Status.BROKEN, "The line's selector finds more than one row in the run's output.")
 
 
 class Cell(Struct):
@@ -23,28 +31,79 @@ class Cell(Struct):
     # The filing's. Without them, no hop's period or entity is checked.
     period: date | None = None
     entity: str = ""
+    # The value is the column's sum over all the rows that `where` selects. Text and floating point are read to ten
+    # decimals, as every contribution is, and added exactly.
+    total: bool = False
 
 
-class FoundCell(NamedTuple):
-    row: int
-    column: int
-    selectors: list[int]
-    value: Decimal | None
+@dataclass
+class FoundCells:
+    """Holds what was read of some cells of one column. Each goes by its number among the cells asked for."""
+
+    table: str
+    values: Totals
+    # Why each of the others has no value.
+    refused: dict[int, Verdict]
+    # The positions of the column and then of the selectors. Empty where the cells could not be looked for.
+    columns: Sequence[int] = ()
+    # 1 on each row of each cell that has a value.
+    weights: Weights | None = None
 
 
-def read_cell(cell: Cell, content: Content, space: Workspace) -> FoundCell:
-    """Returns a cell's place and value. Raises Unproven unless its selector finds exactly one row."""
-    column, *selectors = (_position(name, content) for name in (cell.column, *cell.where))
-    wanted = zip(selectors, cell.where.values(), strict=True)
-    selected = values.row_filter([(f"c{number}", content.types[number], value) for number, value in wanted])
-    with on_failure("The line's cell could not be read."):
-        space.open_to_read([content.path])
-        rows = space.rows(f"SELECT _row, CAST(c{column} AS VARCHAR) FROM {content.relation} WHERE {selected} LIMIT 2")
-    if len(rows) != 1:
-        found = "more than one row" if rows else "no row"
-        raise Unproven(f"The line's selector finds {found} in the run's output.", status=Status.BROKEN)
-    [(row, text)] = rows
-    return FoundCell(row, column, selectors, None if text is None else _number(text))
+def find_cells(cells: Sequence[Cell], content_of: Callable[[str], Content], space: Workspace) -> Iterator[FoundCells]:
+    """Yields the cells' values and rows. Unless a cell is a total, its selector has to find exactly one row."""
+    shapes: dict[object, list[int]] = defaultdict(list)
+    for number, cell in enumerate(cells):
+        shapes[cell.table, cell.column, tuple(cell.where), cell.total].append(number)
+    for numbers in shapes.values():
+        first = cells[numbers[0]]
+        try:
+            content = content_of(first.table)
+            columns = [_position(name, content) for name in (first.column, *first.where)]
+        except Unproven as unproven:
+            yield FoundCells(first.table, {}, dict.fromkeys(numbers, unproven.verdict))
+            continue
+        read = partial(_read, cells, content, columns, space)
+        found, failed = together(read, numbers, "The line's cell could not be read.")
+        yield from found
+        if failed:
+            yield FoundCells(first.table, {}, failed)
+
+
+def _read(
+    cells: Sequence[Cell], content: Content, columns: list[int], space: Workspace, numbers: Sequence[int]
+) -> FoundCells:
+    first, (column, *selectors) = cells[numbers[0]], columns
+    value = f"c{column}"
+    text = f"CAST({value} AS VARCHAR)"
+
+    def rows_of(wanted: Mapping[int, Cell]) -> str:
+        named = {f"v{n}": "VARCHAR" for n in range(len(selectors))}
+        listed = values.relation_of({"cell": "INTEGER"} | named, [(n, *c.where.values()) for n, c in wanted.items()])
+        selected = values.row_filter([(f"c{n}", content.types[n], v) for n, v in zip(selectors, named, strict=True)])
+        return f"{content.relation} JOIN {listed} ON {selected}"
+
+    if first.total:
+        scale = values.exact_scale(content.types[column])
+        amount = f"TRY_CAST({text} AS DECIMAL(38, {values.READING_SCALE if scale is None else scale}))"
+        unreadable = f"min({text}) FILTER ({amount} IS NULL)"
+        summary = f"count({value}), sum({amount}), sum(abs({amount})), {unreadable}"
+    else:
+        summary = f"count(*), min({text})"
+    space.open_to_read([content.path])
+    query = f"SELECT cell, {summary} FROM {rows_of({n: cells[n] for n in numbers})} GROUP BY cell"
+    summaries = {number: rest for number, *rest in space.rows(query)}
+    found = FoundCells(first.table, {}, {}, columns)
+    for number in numbers:
+        outcome = (_total if first.total else _one_value)(*summaries.get(number, ()))
+        if isinstance(outcome, Verdict):
+            found.refused[number] = outcome
+        else:
+            found.values[number] = outcome
+    if found.values:
+        rows = f"{rows_of({n: cells[n] for n in found.values})} WHERE {value} IS NOT NULL"
+        found.weights = Weights(f"SELECT cell, _row, 1 AS weight FROM {rows}").in_file(space)
+    return found
 
 
 def _position(name: str, content: Content) -> int:
@@ -55,10 +114,24 @@ def _position(name: str, content: Content) -> int:
     return position
 
 
-def _number(text: str) -> Decimal:
+def _one_value(rows: int = 0, text: str | None = None) -> Total | Verdict:
+    if rows != 1:
+        return _SEVERAL_ROWS if rows else NO_ROW
+    if text is None:
+        return BLANK
     with suppress(InvalidOperation):
         number = Decimal(text)
         if number.is_finite() and abs(number.adjusted()) < 40 and len(text) < 80:
-            return number
+            return Total(number, abs(number), 1)
+    return _not_a_number("The line's cell", text)
+
+
+def _total(rows: int = 0, amount: str = "", gross: str = "", unreadable: str | None = None) -> Total | Verdict:
+    if unreadable is not None:
+        return _not_a_number("A row that the line adds up", unreadable)
+    return Total(Decimal(amount), Decimal(gross), rows) if rows else BLANK
+
+
+def _not_a_number(subject: str, text: str) -> Verdict:
     detail = f"It has the form {quoted(values.pattern_of(text))}."
-    raise Unproven("The line's cell does not hold a number.", detail=detail, status=Status.BROKEN)
+    return Verdict(Status.BROKEN, f"{subject} does not hold a number.", detail)

@@ -10,11 +10,11 @@ from msgspec import structs
 from tieout_engine import money
 from tieout_engine.backends import values
 from tieout_engine.hops.testers import open_hops
-from tieout_engine.tables.cells import Cell, read_cell
+from tieout_engine.tables.cells import BLANK, NO_ROW, Cell, FoundCells, find_cells
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
-from tieout_engine.trace.weights import SIDE, Demand, Total, Totals, Trait, Weights, summed
+from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, summed
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
@@ -58,8 +58,8 @@ class Walk:
         self.not_sums: dict[int, str] = {}
         self.sides: Totals = {}
         self.lines = [Line(n, cell, trace.behind(cell.table).tables.keys()) for n, cell in enumerate(cells)]
-        for line in self.lines:
-            self._start(line)
+        for found in find_cells(cells, self.content, space):
+            self._start(found)
 
     def content(self, key: str) -> Content:
         if isinstance(content := self._contents[key], Unproven):
@@ -87,22 +87,23 @@ class Walk:
         except Unproven as unproven:
             return unproven
 
-    def _start(self, line: Line) -> None:
-        proof, key = line.proof, line.cell.table
-        try:
-            row, column, selectors, proof.computed = read_cell(line.cell, self.content(key), self.space)
-            line.used[key].update([column, *selectors])
-            if proof.computed is None:
-                proof.is_blank = True
-                raise Unproven("The line's cell is blank, and a blank is not a zero.")
-        except Unproven as unproven:
-            proof.verdict = unproven.verdict
-        else:
-            if self.tables[key].hop is None and values.is_float(self.content(key).types[column]):
-                # The cell is its own source row, which is listed to fewer decimals. No hop will allow for that.
-                line.slack = Decimal(10) ** -values.READING_SCALE
-            weights = Weights(f"SELECT {line.number} AS cell, {row} AS _row, 1 AS weight")
-            self.add(key, column, weights, {line.number: Total(proof.computed, abs(proof.computed), 1)})
+    def _start(self, found: FoundCells) -> None:
+        key = found.table
+        for number, verdict in found.refused.items():
+            line = self.lines[number]
+            line.proof.verdict, line.proof.is_blank = verdict, verdict in (BLANK, NO_ROW)
+            line.used[key].update(found.columns if verdict is BLANK else ())
+        if found.weights is None:
+            return
+        column = found.columns[0]
+        # Such a cell is its own source row, which is listed to fewer decimals. No hop will allow for that.
+        is_cut_short = self.tables[key].hop is None and values.is_float(self.content(key).types[column])
+        for number, value in found.values.items():
+            line = self.lines[number]
+            line.used[key].update(found.columns)
+            line.proof.computed = value.amount
+            line.slack = Decimal(10) ** -values.READING_SCALE if is_cut_short else money.ZERO
+        self.add(key, column, found.weights, found.values)
 
 
 def _is_a_snapshot(table: Table) -> bool:
