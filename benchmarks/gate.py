@@ -20,10 +20,10 @@ from lineage_app.ingest.queries import pending
 from lineage_app.ingest.tasks.graph_builds import build_graph
 from reviews.changes.actions.baselines import propose_baseline
 from reviews.filings.actions.reports import define_report
-from reviews.filings.models import Line
 from reviews.proposals.actions.decisions import decide
 from reviews.proposals.models import Choice
 from tieout_engine.names import Name
+from tieout_engine.report_lines import Line
 
 PASSWORD = "a benchmark's passphrase"
 LAYERS, COLUMNS = 12, 50

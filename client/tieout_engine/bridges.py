@@ -71,14 +71,14 @@ def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
     return shown
 
 
-def line_verdict(cell: CellProof, parts: list[Part]) -> Verdict:
+def line_verdict(cell: CellProof, parts: list[Part], scale: money.Scale) -> Verdict:
     """Returns a line's status and the reason for it: the weakest of its proof's verdicts, and of its bridge."""
     verdicts = cell.verdicts
     if amount := unexplained(parts):
-        verdicts.append(Verdict(Status.BROKEN, unexplained_in_words(amount)))
+        verdicts.append(Verdict(Status.BROKEN, unexplained_in_words(amount, scale)))
     if any(part.kind == PartKind.UNTRACED for part in parts):
         verdicts.append(Verdict(Status.RECORDED, "Part of the computed value cannot be traced to rows."))
-    status = weakest(verdict.status for verdict in verdicts)
+    status = weakest({verdict.status for verdict in verdicts})
     return next(verdict for verdict in verdicts if verdict.status == status)
 
 
@@ -86,8 +86,8 @@ def unexplained(parts: list[Part]) -> Decimal:
     return money.total(part.amount for part in parts if part.kind == PartKind.UNEXPLAINED)
 
 
-def unexplained_in_words(amount: Decimal) -> str:
-    return f"{money.accounting(amount, symbol='$', exact=True)} of the filed value is unexplained."
+def unexplained_in_words(amount: Decimal, scale: money.Scale) -> str:
+    return f"{scale.text(amount, exact=True)} of the filed value is unexplained."
 
 
 def _up_to_computed(computed: Decimal, cell: CellProof, trace: Trace) -> list[Part]:

@@ -3,9 +3,13 @@
 from collections.abc import Iterable
 from decimal import Context, Decimal, Inexact, InvalidOperation
 from functools import reduce
+from typing import NamedTuple
 
 ZERO = Decimal(0)
 CENT = Decimal("0.01")
+DOLLAR = "USD"
+# Any other currency goes by its code.
+_CURRENCIES = {DOLLAR: ("$", "dollars"), "EUR": ("€", "euros"), "GBP": ("£", "pounds"), "JPY": ("¥", "yen")}
 _exact = Context(prec=200, traps=[Inexact, InvalidOperation])
 # A double holds about 16 digits, and a sum of many holds fewer. The least allows for operands that are not in sight,
 # and the most leaves an amount with four decimals alone.
@@ -65,6 +69,28 @@ def accounting(amount: Decimal, *, places: int = 2, symbol: str = "", exact: boo
     amount = amount if exact else without_noise(amount)
     text = symbol + plain(amount.copy_abs(), places=places, separators=True)
     return f"({text})" if amount < 0 else text
+
+
+def symbol_of(currency: str) -> str:
+    return _CURRENCIES[currency][0] if currency in _CURRENCIES else f"{currency}\xa0"
+
+
+def name_of(currency: str) -> str:
+    """Returns the currency's name in the plural."""
+    return _CURRENCIES[currency][1] if currency in _CURRENCIES else currency
+
+
+class Scale(NamedTuple):
+    """Says how one line's numbers are rounded and written."""
+
+    step: Decimal
+    prefix: str = ""
+    suffix: str = ""
+    places: int = 0
+
+    def text(self, number: Decimal, *, exact: bool = False) -> str:
+        """Formats a number in full, as in $4,217,893.41, 6,500 or 32.9427%."""
+        return accounting(number, places=self.places, symbol=self.prefix, exact=exact) + self.suffix
 
 
 def dollars(amount: Decimal) -> str:

@@ -286,6 +286,10 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Send lineage and snapshots, file reports, and follow a filed number to its source rows.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
+    "ENUM_NAME_OVERRIDES": {
+        "StatusEnum": "reviews.filings.models.proofs.STATUSES",
+        "LineStatusEnum": "reviews.filings.models.proofs.LINE_STATUSES",
+    },
     "SERVE_INCLUDE_SCHEMA": False,
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],
     "SWAGGER_UI_DIST": "SIDECAR",

@@ -24,15 +24,15 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots.models import Capture
 from reviews.evidence.sources import tagging_events
 from reviews.examination.evidence import replayed_hops
+from reviews.filings.digests import line_digest
 from reviews.filings.findings import findings_on
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import has_been_replaced
 from reviews.filings.steps import HopStep
 from reviews.proposals.models import Proposal
-from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
-from tieout_engine.digests import digest_of, sha256
+from tieout_engine.digests import digest_of
 from tieout_engine.traces import Ending, Hop, Table, Trace
 from tieout_engine.versions import ENGINE
 
@@ -56,8 +56,8 @@ class PackContents:
         self.is_replaced = has_been_replaced(filing)
 
     def lines(self) -> Iterator[FiledLine]:
-        lines = self.filing.lines.select_related("proof", "later_proof")
-        return (lines.filter(code=self.code) if self.code else lines).iterator(chunk_size=50)
+        lines = self.filing.lines.numbers().with_proofs()
+        return (lines.filter(code=self.code) if self.code else lines).iterator(chunk_size=1000)
 
     @property
     def line_count(self) -> int:
@@ -68,7 +68,7 @@ class PackContents:
         self._line_states.append((line_digest(line), later and (later.status, later.reason)))
         self._adjustments.update(each["proposal_id"] for each in proof.adjustments)
         replayed = replayed_hops(proof.cell)
-        if (shared := sha256(proof.trace_json.encode())) in self.traces:
+        if (shared := proof.trace_document_id or "") in self.traces:
             trace, by_others = self.traces[shared]
             self.traces[shared] = trace, {key: by_others[key] | replayed[key] for key in by_others.keys() & replayed}
         else:

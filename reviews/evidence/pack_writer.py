@@ -21,10 +21,10 @@ from reviews.evidence.archive import PackArchive
 from reviews.evidence.contents import PackContents
 from reviews.evidence.snapshots import PackSnapshots
 from reviews.evidence.workpaper import workpaper
+from reviews.filings.digests import as_signed
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import source_rows
 from reviews.proposals.models import Proposal
-from reviews.signoff.digests import as_signed
 from tieout_client import packs
 from tieout_client.proofs.notes import encoded
 from tieout_engine.versions import ENGINE

@@ -22,7 +22,7 @@ def workpaper(
         shared = {"contents": contents, "filing": contents.filing, "snapshots": snapshots.listed.values()}
         return render_to_string(f"evidence/workpaper/{name}.html", shared | context)
 
-    lines = contents.filing.brief_lines
+    lines = contents.filing.lines.with_values().with_statuses()
     yield section(
         "opening",
         lines=lines.filter(code=contents.code) if contents.code else lines,

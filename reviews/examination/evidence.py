@@ -12,7 +12,7 @@ def root_of(trace: Trace) -> str:
 
 
 def cell_of(line: FiledLine, trace: Trace) -> Cell:
-    return Cell(root_of(trace), line.definition.column, line.definition.where)
+    return Cell(root_of(trace), line.definition.column, line.definition.where, total=line.definition.total)
 
 
 def replayed_hops(cell: CellProof) -> dict[str, set[str]]:

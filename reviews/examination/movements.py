@@ -31,7 +31,7 @@ class Movement:
 
     @property
     def amount(self) -> Decimal:
-        return money.difference(self.line.filed, self.prior.filed)
+        return money.difference(self.line.filed_or_zero, self.prior.filed_or_zero)
 
     @property
     def bars(self) -> list[Bar]:
@@ -69,8 +69,8 @@ class Movement:
 
 
 def prior_line(reader: User, line: FiledLine) -> FiledLine | None:
-    filing = queries.earlier_filings(reader, line.filing).first()
-    return filing.lines.select_related("proof").filter(code=line.code).first() if filing else None
+    filing, is_number = queries.earlier_filings(reader, line.filing).first(), line.filed is not None
+    return filing.lines.numbers().with_proofs().filter(code=line.code).first() if filing and is_number else None
 
 
 def movement_of(reader: User, line: FiledLine) -> Movement | None:

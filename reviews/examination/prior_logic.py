@@ -46,8 +46,7 @@ def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
 
 
 def is_repointed(prior: FiledLine, line: FiledLine) -> bool:
-    old, new = prior.definition, line.definition
-    return (old.dataset, old.column, old.where) != (new.dataset, new.column, new.where)
+    return prior.definition.binding != line.definition.binding
 
 
 def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> LineValue | None:

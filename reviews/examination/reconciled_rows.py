@@ -113,7 +113,7 @@ def exports_behind(line_ids: Sequence[int]) -> dict[str, ReconciledExport]:
         line__among=line_ids, line__filing__in=reconciled, line__filing__progress__expired_at=None
     )
     found = {}
-    for proof in proofs.iterator():
+    for proof in proofs.prefetch_related("trace_document", "hops_document").iterator(1000):
         for step in proof.steps.reconciliations:
             if step.proof.checks.get(Check.KEYS) and identity(step.table) not in found:
                 found[identity(step.table)] = ReconciledExport.in_trace(proof.trace, step.key)

@@ -62,7 +62,7 @@ def quick_journey(reader: User, transaction: Transaction) -> Journey | None:
     if transaction.snapshot and not (transaction.key.isascii() and transaction.key.isdecimal()):
         raise BadInput("With a snapshot, give the row's number in it.", field="key")
     ids = list(_candidates(reader, transaction).values_list("pk", flat=True)[: LINES_AT_ONCE + 1])
-    proofs = LineProof.objects.filter(pk__in=ids).only("cell_json")
+    proofs = LineProof.objects.filter(pk__in=ids).only("cell_json", "hops_document").prefetch_related("hops_document")
     if len(ids) > LINES_AT_ONCE or sum(proof.cell.row_count for proof in proofs) > ROWS_AT_ONCE:
         return None
     exports = reconciled_rows.exports_behind(ids)
@@ -88,7 +88,7 @@ def follow(
     originals: dict[int, set[str]] = {}
     for number, some in enumerate(batches(line_ids, 50)):
         progress(50 * number, len(line_ids))
-        for line in FiledLine.objects.filter(pk__in=some).select_related("proof", "filing__progress"):
+        for line in FiledLine.objects.filter(pk__in=some).with_proofs().select_related("filing__progress"):
             has_rows = line.proof.status != Status.PENDING and not line.filing.progress.expired_at
             is_listed, tables = bool(has_rows and line.proof.cell.answer), line.proof.trace.tables.values()
             if is_listed:
@@ -119,7 +119,7 @@ def follow(
 
 
 def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
-    lines, name = queries.visible_lines(reader).order_by("id"), Name(transaction.namespace, transaction.name)
+    lines, name = queries.visible_lines(reader).numbers().order_by("id"), Name(transaction.namespace, transaction.name)
     # An export's row can be in lines that rest only on its original, or on another export of that.
     if not transaction.name or ((dataset := find_dataset(name)) and metadata_of(dataset.pk).originals):
         return lines

@@ -142,7 +142,7 @@ def _not_ready(
 def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = queries.find_filing(reader, filing_id)
-    lines = list(filing.lines.select_related("proof").defer("proof__cell_json"))
+    lines = list(filing.lines.numbers().with_statuses().prefetch_related("proof__trace_document"))
     runs = _runs_behind(lines)
 
     def page_of(name: str, pk: int | None) -> str | None:

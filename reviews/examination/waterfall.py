@@ -44,12 +44,14 @@ class Waterfall:
 
     def __init__(self, movement: Movement) -> None:
         prior, line, bars = movement.prior, movement.line, movement.bars
-        levels = list(accumulate((bar.amount for bar in bars), lambda a, b: money.total([a, b]), initial=prior.filed))
+        levels = list(
+            accumulate((bar.amount for bar in bars), lambda a, b: money.total([a, b]), initial=prior.filed_or_zero)
+        )
         self.entries = [Entry(f"Filed for {prior.filing.period}", "filed", "", None, levels[0])]
         for bar, level in zip(bars, levels[1:], strict=True):
             address = reverse("row-list", args=[line.filing_id, line.code, f"moved-{bar.name}"]) if bar.rows else None
             self.entries.append(Entry(bar.title, bar.cause, bar.cause.label, bar.amount, level, bar.rows, address))
-        self.entries.append(Entry(f"Filed for {line.filing.period}", "filed", "", None, line.filed))
+        self.entries.append(Entry(f"Filed for {line.filing.period}", "filed", "", None, line.filed_or_zero))
         for entry in self.entries:
             entry.shown = entry.amount and money.without_noise(entry.amount, max(map(abs, levels)))
         self.entries[0].address, self.entries[-1].address = prior.get_absolute_url(), line.get_absolute_url()

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from operator import itemgetter
 
-import msgspec
 from django.db.models import F, Q, QuerySet
 from django.urls import reverse
 
@@ -14,12 +13,11 @@ from lineage_app.findings.models import Finding, FindingCheck, FindingKind, Find
 from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries
-from reviews.filings.models import Filing, FilingRun, LaterProof, Proof, TracedFile
+from reviews.filings.models import Document, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
 from tieout_engine import bridges, money
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
 from tieout_engine.text import counted
-from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status, weakest
 
 
@@ -30,30 +28,41 @@ def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> Non
 
 
 def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
-    subject = str(filing)
-    yield from _mismatches(filing, proofs, subject)
-    yield from _counted_twice(proofs, subject)
-    yield from _unproven(proofs, subject)
+    subject, numbers = str(filing), {proof.line.code: proof.line.filed_or_zero for proof in proofs}
+    proofs = [proof for proof in proofs if proof.status not in list(NoNumber)]
+    # The last line of each trace stands for the others, as the last of equal causes is the one kept.
+    by_trace = list({proof.trace_document_id: proof for proof in proofs}.values())
+    faulty = [proof for proof in proofs if proof.status != Status.PROVEN]
+    yield from _mismatches(filing, by_trace, subject)
+    yield from _counted_twice(faulty, subject)
+    yield from _unproven(faulty, subject)
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(FindingKind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
-    for footed in footing_rules.check(filing, {proof.line.code: proof.line.filed for proof in proofs}):
+    for footed in footing_rules.check(filing, numbers):
         if not footed.holds:
             message = f"{footed.rule} is out by {money.dollars(abs(footed.difference))}."
             address = f"{filing.get_absolute_url()}#footing"
             yield Cause(
                 FindingKind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference)
             )
+    yield from _unexplained(faulty, subject)
+    for table in (table for proof in by_trace for table in proof.trace.tables.values()):
+        if (step := table.reconciliation) and step.conflicts:
+            address = reverse("reconciliation", args=[step.pk])
+            yield Cause(FindingKind.RECONCILIATION_BREAK, subject, step.conflicts[0], address, table.snapshot)
+
+
+def _unexplained(proofs: list[Proof], subject: str) -> Iterator[Cause]:
+    """Yields a cause for each line that differs from its cell. So does a blank whose cell has a value."""
     for proof in proofs:
-        line = proof.line
         if amount := proof.unexplained:
-            about, address = f"{line.label} in {subject}", line.get_absolute_url()
-            message = bridges.unexplained_in_words(amount)
-            yield Cause(FindingKind.UNEXPLAINED_AMOUNT, about, message, address, line.code, amount=abs(amount))
-        for table in proof.trace.tables.values():
-            if (step := table.reconciliation) and step.conflicts:
-                address = reverse("reconciliation", args=[step.pk])
-                yield Cause(FindingKind.RECONCILIATION_BREAK, subject, step.conflicts[0], address, table.snapshot)
+            line = proof.line
+            message = proof.reason if line.filed is None else bridges.unexplained_in_words(amount, line.scale)
+            about, at_stake = f"{line.label} in {subject}", abs(amount) if line.is_amount else None
+            yield Cause(
+                FindingKind.UNEXPLAINED_AMOUNT, about, message, line.get_absolute_url(), line.code, amount=at_stake
+            )
 
 
 def _mismatches(filing: Filing, proofs: list[Proof], subject: str) -> Iterator[Cause]:
@@ -121,10 +130,11 @@ def runs_since_signing(filing_ids: Collection[int]) -> set[tuple[int, int]]:
 
     A filing's own list of runs stays as it was signed.
     """
-    later = LaterProof.objects.filter(line__filing__among=filing_ids)
-    changed = later.exclude(trace_json=F("line__proof__trace_json")).values_list("line__filing", "trace_json")
-    traces = ((filing, msgspec.json.decode(each, type=Trace)) for filing, each in changed.distinct())
-    return {(filing, run) for filing, trace in traces for run in trace.run_pks}
+    later = LaterProof.objects.filter(line__filing__among=filing_ids).exclude(status__in=list(NoNumber))
+    changed = later.exclude(trace_document=F("line__proof__trace_document")).exclude(trace_document=None)
+    pairs = list(changed.values_list("line__filing", "trace_document").distinct())
+    documents = Document.objects.in_bulk({digest for _, digest in pairs})
+    return {(filing, run) for filing, digest in pairs for run in documents[digest].trace.run_pks}
 
 
 def findings_on(filing: Filing, findings: QuerySet[Finding]) -> QuerySet[Finding]:

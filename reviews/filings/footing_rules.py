@@ -6,7 +6,8 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.formats import amounts
-from reviews.filings.models import Filing, Rule
+from reviews.filings.definitions import Rule
+from reviews.filings.models import Filing
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted

@@ -5,7 +5,6 @@ from typing import Any
 
 from django import forms
 from django.utils.text import slugify
-from msgspec.structs import asdict
 
 from lineage_app.core.web.forms import TypedAmountField, text_field
 from lineage_app.core.web.serializer_forms import form_field
@@ -14,12 +13,15 @@ from lineage_app.graph.models import TransformVersion
 from lineage_app.graph.name_lookup import only_dataset_called
 from reviews.filings import footing_rules, serializers
 from reviews.filings.declarations import DeclarationKind, inputs_of
-from reviews.filings.models import MAX_LINES, UNITS, Line, Report, Rule, unit_for
+from reviews.filings.definitions import MAX_LINES, Rule
+from reviews.filings.models import Report
+from reviews.filings.units import UNITS, in_words, unit_for
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
 from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
+from tieout_engine.report_lines import Line
 
 MAX_SLUG = 100
 _BLANK = "(blank)"
@@ -120,8 +122,9 @@ class LineForm(forms.Form):
 
     @staticmethod
     def initial_for(line: Line) -> dict[str, str]:
-        namespace, dataset = line.dataset
-        return asdict(line) | {"namespace": namespace, "dataset": dataset, "where": selector_as_text(line.where)}
+        namespace, dataset = line.dataset or ("", "")
+        typed = {"code": line.code, "title": line.title, "number": line.number, "column": line.column}
+        return typed | {"namespace": namespace, "dataset": dataset, "where": selector_as_text(line.where)}
 
     @property
     def line(self) -> Line:
@@ -146,7 +149,7 @@ class FilingForm(forms.Form):
     period = form_field(serializers.NewFilingSerializer, "period", label="Period end")
     rounding = forms.TypedChoiceField(
         label="The values below are",
-        choices=[(str(unit), words) for unit, words in UNITS.items()],
+        choices=[(str(unit), in_words(unit, money.DOLLAR)) for unit in UNITS],
         coerce=Decimal,
         initial="1000",
     )

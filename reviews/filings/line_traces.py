@@ -1,6 +1,6 @@
 """Traces a filing's lines on today's evidence, and watches what is on the traces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import RunOutput
@@ -8,50 +8,56 @@ from lineage_app.graph.traces import Tracer
 from lineage_app.proofs.reconciliations import traces
 from reviews.filings import declarations, pinned_runs, proofs
 from reviews.filings.models import Filing, Proof, Watch
-from tieout_engine.tables.cells import Cell
+from tieout_engine.names import Name
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Verdict
+from tieout_engine.verdicts import Status, Verdict
+
+_NO_DATASET = Verdict(Status.RECORDED, "The line comes from no dataset.")
 
 
 @dataclass
-class TracedLine:
-    """A line's evidence as it stands now."""
+class TracedLines:
+    """The lines that rest on one write of a dataset, with their evidence as it stands now."""
 
-    proof: Proof
-    trace: Trace
-    # The line's cell, or why no run can be found for it.
-    cell: Cell | Verdict
-
-
-def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLine]]:
-    """Returns the whole filing's trace and each line's part of it. The filing then watches all that is on it."""
-    whole, lines = _trace_lines(filing)
-    while _watch(filing, whole, lines):  # evidence that came before the watch did would not be announced
-        whole, lines = _trace_lines(filing)
-    return whole, lines
+    proofs: list[Proof]
+    # The key of the table that has their cells, or why no run can be found for them.
+    root: str | Verdict
+    trace: Trace = field(default_factory=Trace)
 
 
-def _trace_lines(filing: Filing) -> tuple[Trace, list[TracedLine]]:
-    open_proofs = {line: proofs.writable_proof(line) for line in filing.lines.select_related("proof", "later_proof")}
-    pins = {line: (line.definition.dataset, proof.pinned_run_id) for line, proof in open_proofs.items()}
-    writes = pinned_runs.find_writes(filing, pins.values())
-    tracer, lines = Tracer(filing.created_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
-    for line, proof in open_proofs.items():
-        if isinstance(write := writes[pins[line]], Verdict):
-            lines.append(TracedLine(proof, Trace(), write))
-        else:
+def trace_and_watch(filing: Filing) -> tuple[Trace, list[TracedLines]]:
+    """Returns the whole filing's trace, and its lines by their part of it. The filing then watches all of it."""
+    by_pin: dict[pinned_runs.Pin | None, list[Proof]] = {}
+    for proof in map(proofs.writable_proof, filing.lines.with_proofs()):
+        dataset = proof.line.definition.dataset
+        by_pin.setdefault((dataset, proof.pinned_run_id) if dataset else None, []).append(proof)
+    datasets = {pin[0] for pin in by_pin if pin}
+    whole, groups = _trace_lines(filing, by_pin)
+    while _watch(filing, whole, datasets):  # evidence that came before the watch did would not be announced
+        whole, groups = _trace_lines(filing, by_pin)
+    return whole, groups
+
+
+def _trace_lines(filing: Filing, by_pin: dict[pinned_runs.Pin | None, list[Proof]]) -> tuple[Trace, list[TracedLines]]:
+    writes = pinned_runs.find_writes(filing, [pin for pin in by_pin if pin])
+    tracer, groups = Tracer(filing.pinned_at, (each for each in writes.values() if isinstance(each, RunOutput))), []
+    for pin, some in by_pin.items():
+        if isinstance(write := writes[pin] if pin else _NO_DATASET, Verdict):
+            groups.append(TracedLines(some, write))
+            continue
+        groups.append(TracedLines(some, tracer.follow(write)))
+        for proof in some:
             proof.pinned_run_id = write.run.run_id
-            lines.append(TracedLine(proof, Trace(), line.cell_in(tracer.follow(write))))
     declarations.attach_to(tracer.trace)
     whole = traces.with_reconciliations(tracer.trace)
-    for traced in lines:
-        traced.trace = whole.behind(traced.cell.table if isinstance(traced.cell, Cell) else "")
-    return whole, lines
+    for group in groups:
+        group.trace = whole.behind(group.root) if isinstance(group.root, str) else Trace()
+    return whole, groups
 
 
-def _watch(filing: Filing, trace: Trace, lines: list[TracedLine]) -> bool:
+def _watch(filing: Filing, trace: Trace, datasets: set[Name]) -> bool:
     """Has the filing watch every dataset and snapshot on its trace. Returns whether any was new."""
-    subjects = {subject_key(line.proof.line.definition.dataset) for line in lines}
+    subjects = set(map(subject_key, datasets))
     subjects |= {each for table in trace.tables.values() for each in (table.dataset_key, table.snapshot) if each}
     subjects |= traces.awaited_subjects(trace)
     new = subjects - set(filing.watches.values_list("subject", flat=True))

@@ -6,8 +6,9 @@ import msgspec
 
 from lineage_app.formats.dbt import REPORT_LINE
 from lineage_app.graph.models import StatedFact
-from reviews.filings.models import Line, Report
+from reviews.filings.models import Report
 from tieout_engine.digests import digest_of
+from tieout_engine.report_lines import Line
 
 
 class _Offer(msgspec.Struct):

@@ -30,7 +30,7 @@ def find_writes(filing: Filing, pins: Collection[Pin]) -> dict[Pin, RunOutput | 
     named = successful_writes(*datasets.values()).filter(run__in=Run.objects.named(every_id))
     sent = set(SentRunId.objects.filter(key__among=set(map(run_key, every_id))).values_list("key", "run"))
     for_period = _for_period(filing, [each for name, each in datasets.items() if run_ids.get((name, "")) == []])
-    entities = EntityNaming(filing.created_at)
+    entities = EntityNaming(filing.pinned_at)
     entities.load(write.run for write in for_period)
     by_name, by_period = (grouped(each, lambda write: _identity(write.dataset)) for each in (named, for_period))
 
@@ -44,8 +44,8 @@ def find_writes(filing: Filing, pins: Collection[Pin]) -> dict[Pin, RunOutput | 
                     return each
             return _gap(f"No run that the filing rests on is known to have written {shown} successfully.")
         writes = by_period[_identity(datasets[name])]
-        # Late evidence may complete a trace, and never displaces a run that was known when the filing was made.
-        known = [each for each in writes if each.run.received_at <= filing.created_at]
+        # Late evidence may complete a trace, and never displaces a run that was known when the filing was pinned.
+        known = [each for each in writes if each.run.received_at <= filing.pinned_at]
         if write := _for_entity(filing, known, entities) or _for_entity(filing, writes, entities):
             return write
         return _gap(f"No successful run wrote {shown} with {PERIOD} {filing.period} and {ENTITY} {entity}.")

@@ -1,6 +1,7 @@
 """Brings the proofs of a filing's traced lines up to date, and has the engine prove only what it has to."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 from django.utils import timezone
@@ -11,86 +12,105 @@ from lineage_app.proofs.replays.actions import save_as_replays
 from lineage_app.proofs.replays.evidence import Stamps
 from lineage_app.snapshots import store
 from reviews.filings import proofs, reuse
-from reviews.filings.line_traces import TracedLine
-from reviews.filings.models import Filing, Progress
+from reviews.filings.line_traces import TracedLines
+from reviews.filings.models import Document, Filing, Progress, Proof
+from reviews.filings.proof_saves import save_proofs
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import judge
 from tieout_engine.prover import prove
-from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Verdict
 from tieout_engine.versions import ENGINE
 
 
-def update_proofs(filing: Filing, whole: Trace, lines: list[TracedLine], lease: HeldLease) -> None:
+def update_proofs(filing: Filing, whole: Trace, groups: list[TracedLines], lease: HeldLease) -> None:
     """Proves each line whose evidence has changed, applies the approved adjustments, and saves the proofs."""
     began, stamp_of = timezone.now(), cache(store.stamp_of)
-    stale, approved = list(_reset_stale_proofs(filing, whole, lines, stamp_of)), proofs.approved_adjustments(filing)
-    adjusted = [line for line in lines if proofs.apply_adjustments(line.proof, approved[line.proof.pk])]
-    stale = _reuse_earlier_proofs(filing, stale, lease)
-    _save(adjusted, lease)
-    if stale:
-        save_as_replays(whole, _prove_lines(filing, whole, stale, stamp_of, lease), stamp_of, began, lease)
+    stale, approved = list(_reset_stale_proofs(filing, whole, groups, stamp_of)), proofs.approved_adjustments(filing)
+    adjusted = [proof for proof in proofs_in(groups) if proofs.apply_adjustments(proof, approved[proof.pk])]
+    unknown = list(_reuse_earlier_proofs(filing, stale))
+    save_proofs(filing, list(dict.fromkeys(proofs_in(stale) + adjusted)), lease)
+    for some in _independent_parts(unknown):
+        save_as_replays(whole, _prove_lines(filing, whole, some, stamp_of, lease), stamp_of, began, lease)
+    _report_progress(filing, 1, 1)
+
+
+def proofs_in(groups: list[TracedLines]) -> list[Proof]:
+    return [proof for group in groups for proof in group.proofs]
 
 
 def _reset_stale_proofs(
-    filing: Filing, whole: Trace, lines: list[TracedLine], stamp_of: Stamps
-) -> Iterator[TracedLine]:
-    """Makes each line pending whose evidence has changed, and yields it."""
+    filing: Filing, whole: Trace, groups: list[TracedLines], stamp_of: Stamps
+) -> Iterator[TracedLines]:
+    """Makes each line pending whose evidence has changed, and yields those lines."""
     # A request, or a replay that no longer holds, has a line proved again even if its evidence looks the same.
     request, overturned = replays.last_request(filing.pk), replays.overturning_replays(whole.run_pks)
-    for line in lines:
-        tables = line.trace.tables.values()
+    for group in groups:
+        tables = group.trace.tables.values()
         stamps = [stamp_of(table.snapshot) for table in tables if table.is_stored]
         stamps += [stamp_of(name) for table in tables if table.hop for name in table.hop.record_files]
-        doubts = sorted(overturned[run] for run in line.trace.run_pks & overturned.keys())
-        rest = ENGINE, line.cell, stamps, request and request.pk, doubts
-        digest = digest_of(line.trace, rest)
-        if digest != line.proof.evidence_digest or line.proof.status == Status.PENDING:
-            proofs.reset(line.proof, line.trace, digest, digest_of(reuse.what_rows_depend_on(line.trace), rest))
-            yield line
+        doubts = sorted(overturned[run] for run in group.trace.run_pks & overturned.keys())
+        rest = ENGINE, group.root, filing.period, filing.entity, stamps, request and request.pk, doubts
+        evidence, of_rows = digest_of(group.trace, rest), digest_of(reuse.what_rows_depend_on(group.trace), rest)
+        document, stale = cache(partial(Document.stored, group.trace)), []
+        for proof in group.proofs:
+            binding = proof.line.definition.binding
+            if (digest := digest_of(evidence, binding)) != proof.evidence_digest or proof.status == Status.PENDING:
+                proofs.reset(proof, document(), digest, digest_of(of_rows, binding))
+                stale.append(proof)
+        if stale:
+            yield replace(group, proofs=stale)
 
 
-def _reuse_earlier_proofs(filing: Filing, stale: list[TracedLine], lease: HeldLease) -> list[TracedLine]:
-    """Finishes the lines that need no replay, and returns the others."""
-    earlier = reuse.earlier_proofs(filing, {line.proof.rows_digest for line in stale})
-    for line in stale:
-        if isinstance(line.cell, Verdict):
-            proofs.finish(line.proof, CellProof(line.cell), timezone.now())
-        elif known := earlier.get(line.proof.rows_digest):
-            proofs.finish(line.proof, judge(known.cell, line.trace, line.cell), known.tested_at)
-    _save(stale, lease)
-    if not (unknown := [line for line in stale if line.proof.status == Status.PENDING]):
-        _report_progress(filing, 1, 1)
-    return unknown
+def _reuse_earlier_proofs(filing: Filing, stale: list[TracedLines]) -> Iterator[TracedLines]:
+    """Finishes the lines that need no replay, and yields the others."""
+    earlier, now = reuse.earlier_proofs(filing, {proof.rows_digest for proof in proofs_in(stale)}), timezone.now()
+    for group in stale:
+        if isinstance(group.root, Verdict):
+            proofs.finish([(proof, CellProof(group.root), now) for proof in group.proofs])
+            continue
+        pairs = [(proof, known) for proof in group.proofs if (known := earlier.get(proof.rows_digest))]
+        proofs.finish(
+            [
+                (proof, judge(known.cell, group.trace, proof.line.cell_in(group.root)), known.tested_at)
+                for proof, known in pairs
+            ]
+        )
+        if unknown := [proof for proof in group.proofs if proof.status == Status.PENDING]:
+            yield replace(group, proofs=unknown)
+
+
+def _independent_parts(groups: list[TracedLines]) -> list[list[TracedLines]]:
+    """Returns the groups in parts that share no hop, smallest first, so that lines show as soon as they are decided."""
+    parts: list[tuple[set[str], list[TracedLines]]] = []
+    for group in groups:
+        hops, members = {key for key, table in group.trace.tables.items() if table.hop}, [group]
+        for joined in [part for part in parts if not hops.isdisjoint(part[0])]:
+            parts = [part for part in parts if part is not joined]
+            hops, members = hops | joined[0], joined[1] + members
+        parts.append((hops, members))
+    return [members for _, members in sorted(parts, key=lambda part: len(part[0]))]
 
 
 def _prove_lines(
-    filing: Filing, whole: Trace, stale: list[TracedLine], stamp_of: Stamps, lease: HeldLease
+    filing: Filing, whole: Trace, stale: list[TracedLines], stamp_of: Stamps, lease: HeldLease
 ) -> dict[str, HopProof]:
     """Has the engine prove the lines. Returns, by table, what was found of each hop that had to be tested."""
     _report_progress(filing, 0, 1)
-    cells = [line.cell for line in stale if isinstance(line.cell, Cell)]
-    wanted = {key for line in stale for key in line.trace.tables}
+    cells = [proof.line.cell_in(group.root) for group in stale for proof in group.proofs]
+    wanted = {key for group in stale for key in group.trace.tables}
     trace = Trace({key: table for key, table in whole.tables.items() if key in wanted})
     tested, fresh = replays.reusable_proofs(trace, stamp_of), dict[str, HopProof]()
     with filing_workspace(filing.pk) as space:
         progress = partial(_report_progress, filing)
         results = prove(trace, cells, space, progress, tested=tested, on_tested=fresh.__setitem__)
     proofs.break_unstable_hops(whole, results, stamp_of)
-    for line, result in zip(stale, results, strict=True):
-        proofs.finish(line.proof, result, timezone.now())
-    _save(stale, lease)
-    _report_progress(filing, 1, 1)
+    proved, now = proofs_in(stale), timezone.now()
+    proofs.finish([(proof, result, now) for proof, result in zip(proved, results, strict=True)])
+    save_proofs(filing, proved, lease)
     return {key: found for key, found in fresh.items() if trace.tables[key].run}
 
 
 def _report_progress(filing: Filing, done: int, total: int) -> None:
-    Progress.objects.filter(filing=filing).update(done=done, total=total)
-
-
-def _save(lines: Iterable[TracedLine], lease: HeldLease) -> None:
-    with lease.atomic():
-        for line in lines:
-            line.proof.save()
+    Progress.objects.filter(filing=filing).exclude(done=done, total=total).update(done=done, total=total)

@@ -1,7 +1,9 @@
 """Changes one line's proof in memory: resets it, stores its result, and applies its adjustments."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -10,11 +12,12 @@ from msgspec import structs
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
 from lineage_app.proofs.replays.queries import UNSTABLE, has_mismatched
-from reviews.filings.models import Adjustment, FiledLine, Filing, LaterProof, Proof
+from reviews.filings.models import Adjustment, Document, FiledLine, Filing, LaterProof, NoNumber, Proof
 from reviews.proposals.models import State
-from tieout_engine.bridges import Adjusted, line_verdict
+from tieout_engine import money
+from tieout_engine.bridges import Adjusted, line_verdict, unexplained
 from tieout_engine.traces import Hop, Table, Trace
-from tieout_engine.verdicts import CellProof, Fault, Status, Verdict
+from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Verdict
 from tieout_engine.versions import ENGINE
 
 
@@ -27,24 +30,31 @@ def writable_proof(line: FiledLine) -> Proof:
     )
 
 
-def reset(proof: Proof, trace: Trace, evidence_digest: str, rows_digest: str) -> None:
+def reset(proof: Proof, trace: Document, evidence_digest: str, rows_digest: str) -> None:
     """Makes the line pending again: a verdict never outlives the evidence that it was given on."""
-    proof.trace, proof.trace_json = trace, msgspec.json.encode(trace).decode()
+    proof.trace_document, proof.hops_document = trace, None
     proof.evidence_digest, proof.rows_digest, proof.engine = evidence_digest, rows_digest, ENGINE
     proof.status, proof.reason = Status.PENDING, ""
     proof.computed, proof.cell_json, proof.tested_at = None, "", None
+    proof.cell = CellProof(Verdict(Status.PENDING))
     if isinstance(proof, LaterProof):
         signed = proof.line.proof
-        proof.is_due_to_engine = signed.engine != ENGINE and _as_recorded(signed.trace) == _as_recorded(trace)
+        proof.is_due_to_engine = signed.engine != ENGINE and _has_same_evidence(signed.trace_document or trace, trace)
 
 
-def finish(proof: Proof, cell: CellProof, tested_at: datetime | None) -> None:
-    """Stores the engine's result in the proof, and gives the line its status."""
-    proof.cell, proof.cell_json = cell, msgspec.json.encode(cell).decode()
-    proof.computed, proof.tested_at = cell.computed, tested_at
-    if isinstance(proof, LaterProof) and any(map(_is_due_to_evidence, cell.verdicts)):
-        proof.is_due_to_engine = False
-    _judge(proof)
+def finish(results: Sequence[tuple[Proof, CellProof, datetime | None]]) -> None:
+    """Gives the lines the engine's results, each with when it was tested, and their statuses."""
+    usual: dict[tuple[str, ...], tuple[Document, dict[str, HopProof]]] = {}
+    for proof, cell, tested_at in results:
+        if (keys := tuple(cell.hops)) not in usual:
+            usual[keys] = Document.stored(cell.hops), cell.hops
+        proof.hops_document, shared = usual[keys]
+        own = {key: hop for key, hop in cell.hops.items() if hop is not shared[key] and hop != shared[key]}
+        proof.cell, proof.cell_json = cell, msgspec.json.encode(structs.replace(cell, hops=own)).decode()
+        proof.computed, proof.tested_at = cell.computed, tested_at
+        if isinstance(proof, LaterProof) and any(map(_is_due_to_evidence, cell.verdicts)):
+            proof.is_due_to_engine = False
+        _judge(proof)
 
 
 def break_unstable_hops(trace: Trace, cells: list[CellProof], stamp_of: Stamps) -> None:
@@ -57,6 +67,11 @@ def break_unstable_hops(trace: Trace, cells: list[CellProof], stamp_of: Stamps) 
         if hop and has_mismatched(hop.run_pk, evidence_digest(trace, key, stamp_of)):
             for proof in (cell.hops[key] for cell in cells if key in cell.hops):
                 proof.verdict, proof.tested = Verdict(Status.BROKEN, UNSTABLE, fault=Fault.NONDETERMINISM), None
+
+
+@lru_cache(maxsize=1)  # lines come in the order of their traces
+def _has_same_evidence(signed: Document, later: Document) -> bool:
+    return _as_recorded(signed.trace) == _as_recorded(later.trace)
 
 
 def _as_recorded(trace: Trace) -> list[Table]:
@@ -96,5 +111,25 @@ def apply_adjustments(proof: Proof, adjustments: list[Any]) -> bool:
 
 
 def _judge(proof: Proof) -> None:
-    verdict = line_verdict(proof.cell, proof.bridge)
-    proof.status, proof.reason = verdict.status, verdict.reason
+    """Gives the line its status. One that takes the pipeline's value gets that first."""
+    line = proof.line
+    if not (line.is_given or line.is_frozen):
+        adjusted = None if proof.computed is None else money.total([proof.computed, proof.adjusted_by])
+        if (value := None if adjusted is None else money.to_nearest(adjusted, line.scale.step)) != line.filed:
+            line.filed = value  # an equal one keeps the decimals that the journal has
+    if line.filed is not None:
+        verdict = line_verdict(proof.cell, proof.bridge, line.scale)
+        proof.status, proof.reason = verdict.status, verdict.reason
+    else:
+        proof.status, proof.reason = _without_a_number(proof)
+
+
+def _without_a_number(proof: Proof) -> tuple[str, str]:
+    line, cell = proof.line, proof.cell
+    if line.text:
+        return NoNumber.ENTERED, ""
+    if cell.computed is not None and unexplained(proof.bridge):
+        return Status.BROKEN, f"The line is blank, and its cell holds {line.scale.text(cell.computed)}."
+    if line.is_given or cell.is_blank:
+        return NoNumber.BLANK, ""
+    return cell.verdict.status, cell.verdict.reason  # it was to have the pipeline's value, which cannot be read

@@ -1,8 +1,10 @@
 """Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
 
 from datetime import date
+from functools import reduce
+from operator import add
 
-from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.lookups import Exact
 from django.http import Http404
 
@@ -12,12 +14,17 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
+from lineage_app.journal.models import Subject
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
 from lineage_app.proofs.rows.queries import SourceRows, Subtotal, open_rows
-from reviews.filings.models import ATTESTED, BULKY_FIELDS, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
+from reviews.filings.models import ATTESTED, REVISED, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
+from reviews.filings.models.lines import FiledLineQuerySet
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status
+
+# These can be megabytes, and a filing has its own copy.
+DEFINITION = ("report__definition", "report__form_json")
 
 
 @within_limit(Filing)
@@ -36,9 +43,9 @@ def live_filings(reader: User) -> QuerySet[Filing]:
 
 
 def with_status_counts(filings: QuerySet[Filing]) -> QuerySet[Filing]:
-    counts = {status.value: Count("lines", filter=Q(lines__proof__status=status)) for status in Status}
+    counts = {status.value: F(f"progress__{status}") for status in Status}
     return filings.annotate(
-        line_count=Count("lines"), is_replaced=is_replaced(), revision_note=revision_note(), **counts
+        line_count=reduce(add, counts.values()), is_replaced=is_replaced(), revision_note=revision_note(), **counts
     )
 
 
@@ -78,22 +85,23 @@ def latest_unreplaced(report: Report, entity: str, period: date) -> Filing | Non
 
 def find_filing(reader: User, filing_id: int) -> Filing:
     filings = visible_filings(reader).select_related("report", "created_by", "progress", "freeze", "discard__made_by")
-    filings = filings.annotate(is_replaced=is_replaced(), revision_note=revision_note())
+    filings = filings.defer(*DEFINITION).annotate(is_replaced=is_replaced(), revision_note=revision_note())
     if (filing := filings.filter(pk=filing_id).first()) is None:
         raise Http404(f"There is no filing {filing_id}.")
     return filing
 
 
 def find_line(reader: User, filing_id: int, code: str) -> FiledLine:
-    line = find_filing(reader, filing_id).lines.select_related("proof", "later_proof").filter(code=code).first()
+    shared = "proof__trace_document", "proof__hops_document"
+    line = find_filing(reader, filing_id).lines.select_related(*shared, "later_proof").filter(code=code).first()
     if line is None:
-        raise Http404(f"Filing {filing_id} has no value for a line {quoted(code)}.")
+        raise Http404(f"Filing {filing_id} has no line {quoted(code)}.")
     return line
 
 
-def visible_lines(reader: User) -> QuerySet[FiledLine]:
+def visible_lines(reader: User) -> FiledLineQuerySet:
     lines = FiledLine.objects.filter(filing__in=visible_filings(reader))
-    return lines.select_related("filing", "proof").defer(*BULKY_FIELDS)
+    return lines.select_related("filing", "proof").defer("proof__cell_json")
 
 
 def filings_resting_on(reader: User, dataset: Dataset) -> QuerySet[Filing]:
@@ -105,6 +113,12 @@ def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:
     """Returns the unreplaced filings of earlier periods, latest first. Each comes before its unsigned amendment."""
     earlier = visible_filings(reader).filter(report=filing.report_id, entity=filing.entity, period__lt=filing.period)
     return earlier.filter(~is_replaced()).order_by("-period", "id")
+
+
+def last_pinned_by(filing: Filing) -> int:
+    """Returns the id of the journal entry by which a person last created or revised the filing."""
+    revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED).exclude(entry__actor=None)
+    return revised.aggregate(last=Max("entry", default=filing.entry_id))["last"] if filing.revision else filing.entry_id
 
 
 def has_been_replaced(filing: Filing) -> bool:
@@ -135,7 +149,7 @@ def latest_filings() -> list[Filing]:
     """Returns, for each report and entity, the last filing of its latest period."""
     same = Filing.objects.filter(report=OuterRef("report"), entity=OuterRef("entity"), discard=None)
     latest = Filing.objects.filter(pk=Subquery(same.order_by("-period", "-pk").values("pk")[:1]))
-    return list(latest.select_related("report").order_by("pk"))
+    return list(latest.select_related("report").defer(*DEFINITION).order_by("pk"))
 
 
 def require_traced(line: FiledLine) -> None:

@@ -38,14 +38,14 @@ def earlier_proofs(filing: Filing, rows_digests: set[str]) -> dict[str, Proof]:
     found: dict[str, Proof] = {}
     for model in (LineProof, LaterProof) if rows_digests else ():
         finished = model.objects.filter(wanted, rows_digest__among=rows_digests).exclude(cell_json="")
-        for proof in finished.filter(line__filing__progress__expired_at=None).defer("trace_json").order_by("pk"):
+        for proof in (
+            finished.filter(line__filing__progress__expired_at=None).prefetch_related("hops_document").order_by("pk")
+        ):
             # A limit of time or memory may not be reached the next time.
             verdicts = [*proof.cell.verdicts, *(hop.tested for hop in proof.cell.hops.values() if hop.tested)]
             if not any(verdict.fault == Fault.LIMIT for verdict in verdicts):
                 found[proof.rows_digest] = proof
-    add_traced_files([filing.pk], {name for proof in found.values() for name in proof.cell.files})
-    return {
-        digest: proof
-        for digest, proof in found.items()
-        if all(store.derived_path(name).exists() for name in proof.cell.files)
-    }
+    files = {digest: proof.cell.files for digest, proof in found.items()}
+    add_traced_files([filing.pk], every := set().union(*files.values()))
+    present = {name for name in every if store.derived_path(name).exists()}
+    return {digest: proof for digest, proof in found.items() if files[digest] <= present}

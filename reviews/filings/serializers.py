@@ -1,5 +1,7 @@
+from decimal import Decimal
 from typing import Any
 
+import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
@@ -7,14 +9,19 @@ from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSeri
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
 from reviews.filings.declarations import DeclarationKind
-from reviews.filings.models import MAX_LINES, FiledLine, Filing, Line, Rule
+from reviews.filings.definitions import MAX_LINES, Edit, EditKind, Rule
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.models.proofs import LINE_STATUSES
 from reviews.proposals.serializers import ReasonSerializer
 from tieout_engine.bridges import PartKind
 from tieout_engine.checks.periods import Relation
 from tieout_engine.money import ZERO
 from tieout_engine.names import Name
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import storable
 from tieout_engine.verdicts import Status
+
+MAX_CAPTION = 2000
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"nullable": True}})
@@ -34,16 +41,58 @@ def _as_text(value: object) -> str | None:
     return None if value is None else storable(str(value))
 
 
-class LineSerializer(serializers.Serializer[Line]):
+@extend_schema_field({"type": "string"})
+class ValueField(serializers.Field[Any, Any, Any, Any]):
+    """A line's number in full, as a decimal string, or its text."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        return data if isinstance(data, str) else AmountField().to_internal_value(data)
+
+    def to_representation(self, value: Decimal | str) -> str:
+        return value if isinstance(value, str) else AmountField().to_representation(value)
+
+
+class PlaceSerializer(serializers.Serializer[Any]):
+    schedule = optional_text("The code of its schedule: RC", max_length=50)
+    number = optional_text("On the form: 13.a", max_length=50)
+    form_column = optional_text("Its column, where the schedule is a grid: A", max_length=20)
+    column_title = optional_text(max_length=MAX_CAPTION)
+
+
+class LineSerializer(PlaceSerializer):
     code = serializers.CharField(max_length=100)
-    number = optional_text("On the form: 13.a", max_length=20)
-    title = serializers.CharField(max_length=500)
-    dataset = NameSerializer()
-    column = serializers.CharField(trim_whitespace=False)
+    title = serializers.CharField(max_length=MAX_CAPTION)
+    kind = serializers.ChoiceField(LineKind.choices(), default=LineKind.AMOUNT)
+    dataset = NameSerializer(default=None, allow_null=True, help_text="A text line has none.")
+    column = optional_text(trim_whitespace=False)
     where = SelectorField(default=dict, allow_null=True, help_text="The values that select one row.")
+    total = serializers.BooleanField(default=False, help_text="The line is the sum of all that `where` selects.")
+    decimals = serializers.IntegerField(
+        default=None, allow_null=True, min_value=0, max_value=12, help_text="A ratio's. Otherwise, those filed."
+    )
+    unit = optional_text("Written after a count or a ratio: %", max_length=20)
+    also_at = serializers.ListSerializer[Any](
+        child=PlaceSerializer(), max_length=100, default=list, help_text="Its places in other schedules."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> Line:
-        return Line(**{**attrs, "dataset": Name(**attrs["dataset"]), "where": attrs["where"] or {}})
+        dataset = attrs["dataset"] and Name(**attrs["dataset"])
+        return msgspec.convert({**attrs, "dataset": dataset, "where": attrs["where"] or {}}, Line)
+
+
+class EditSerializer(serializers.Serializer[Edit]):
+    id = serializers.CharField(max_length=100)
+    kind = serializers.ChoiceField(EditKind.choices())
+    formula = serializers.CharField(max_length=20_000)
+    message = TextField(optional=True)
+
+    def validate(self, attrs: dict[str, Any]) -> Edit:
+        return msgspec.convert(attrs, Edit)
+
+
+class ScheduleSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField(max_length=50, allow_blank=True)
+    title = optional_text(max_length=MAX_CAPTION)
 
 
 class RuleSerializer(serializers.Serializer[Rule]):
@@ -61,7 +110,22 @@ class ReportSerializer(serializers.Serializer[Any]):
     title = serializers.CharField(max_length=200)
     lines = serializers.ListSerializer[Line](child=LineSerializer(), max_length=MAX_LINES)
     rules = serializers.ListSerializer[Rule](child=RuleSerializer(), max_length=MAX_LINES, required=False)
+    edits = serializers.ListSerializer[Edit](
+        child=EditSerializer(), max_length=MAX_LINES, required=False, source="form.edits"
+    )
+    schedules = serializers.ListSerializer[Any](
+        child=ScheduleSerializer(), max_length=1000, required=False, source="form.schedules", help_text="Their titles."
+    )
+    currency = serializers.RegexField(
+        r"^[A-Z]{3}\Z", required=False, error_messages={"invalid": "Give a currency's code, such as USD or EUR."}
+    )
     reason = TextField(optional=True, write_only=True, help_text="Where the new definition needs a second person.")
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs |= attrs.pop("form", {})
+        if "schedules" in attrs:
+            attrs["schedules"] = {each["code"]: each["title"] for each in attrs["schedules"]}
+        return attrs
 
 
 class NewAdjustmentSerializer(ReasonSerializer):
@@ -93,7 +157,12 @@ class NewFilingSerializer(serializers.Serializer[Any]):
     )
     period = serializers.DateField(error_messages={"invalid": "Give a day that exists, written like 2026-09-30."})
     rounding = AmountField(help_text='The unit filed, such as "1000" or "0.01".')
-    values = serializers.DictField(child=AmountField(), help_text="By line code, in currency units.")
+    values = serializers.DictField(
+        child=ValueField(allow_null=True), required=False, help_text="By line code. Amounts are in currency units."
+    )
+    from_pipeline = serializers.BooleanField(
+        default=False, help_text="Lines without a value take the pipeline's. So do all, if there are no `values`."
+    )
     runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)
     reason = TextField(label="Reason, if it amends a signed filing", optional=True)
 
@@ -109,7 +178,7 @@ class FilingSerializer(serializers.ModelSerializer[Filing]):
     class Meta:
         model = Filing
         fields = ["id", "report", "title", "entity", "period", "rounding", "created_at", "progress", "amends", "reason"]
-        fields += ["expired_at", "expired_under", "discarded_at"]
+        fields += ["expired_at", "expired_under", "discarded_at", "currency"]
 
 
 class VerdictSerializer(serializers.Serializer[Any]):
@@ -118,6 +187,7 @@ class VerdictSerializer(serializers.Serializer[Any]):
 
 
 class LaterProofSerializer(VerdictSerializer):
+    status = serializers.ChoiceField(LINE_STATUSES)
     computed = AmountField(allow_null=True)
     tested_at = serializers.DateTimeField(allow_null=True)
     is_due_to_engine = serializers.BooleanField(help_text="The evidence is what was signed, and the engine is later.")
@@ -126,18 +196,20 @@ class LaterProofSerializer(VerdictSerializer):
 class LineBriefSerializer(serializers.Serializer[FiledLine]):
     code = serializers.CharField()
     title = serializers.CharField(source="definition.title")
-    filed = AmountField()
+    kind = serializers.CharField(source="definition.kind")
+    filed = ValueField(source="value")
     computed = AmountField(source="proof.computed", allow_null=True)
-    status = serializers.ChoiceField(Status.choices(), source="proof.status")
+    status = serializers.ChoiceField(LINE_STATUSES, source="proof.status")
     reason = serializers.CharField(source="proof.reason", help_text="Why it is not proven.")
     since_signing = LaterProofSerializer(allow_null=True, help_text="Tested again after the first signature.")
 
 
 class FilingDetailSerializer(FilingSerializer):
-    lines = LineBriefSerializer(many=True, source="brief_lines")
+    lines = LineBriefSerializer(many=True, source="lines.with_values.with_statuses")
+    blank = serializers.ListField(child=serializers.CharField(), source="blank_codes", help_text="Their codes.")
 
     class Meta(FilingSerializer.Meta):
-        fields = [*FilingSerializer.Meta.fields, "lines"]
+        fields = [*FilingSerializer.Meta.fields, "lines", "blank"]
 
 
 class ApprovalSerializer(serializers.Serializer[Any]):

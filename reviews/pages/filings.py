@@ -9,7 +9,8 @@ from django.http import HttpRequest, HttpResponseBase
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from reviews.filings import footing_rules, queries
-from reviews.filings.models import MAX_LINES, FiledLine, Filing
+from reviews.filings.definitions import MAX_LINES
+from reviews.filings.models import FiledLine, Filing
 from reviews.signoff import queries as signoff
 from reviews.signoff.blockers import blockers_of
 from tieout_engine import money
@@ -19,7 +20,7 @@ from tieout_engine.verdicts import Status
 def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     shown = queries.find_filing(reader, filing_id)
-    lines = list(shown.brief_lines)
+    lines = list(shown.lines.with_values().with_statuses())
     columns = [
         Column("Line", "definition.number"),
         Column("Caption", "definition.title"),
@@ -27,7 +28,7 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         period_column(str(shown.period), shown, lambda line: line),
     ]
     if prior := queries.earlier_filings(reader, shown).first():
-        before = {line.code: line for line in prior.lines.all()}
+        before = {line.code: line for line in prior.lines.numbers()}
         columns.append(period_column(f"Prior: {prior.period}", shown, lambda line: before.get(line.code)))
     columns.append(Column("Status", "proof.status", "status"))
     if any(line.since_signing for line in lines):
@@ -41,7 +42,9 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
             request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
         ),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
-        "footing": _footing_listing(request, footing_rules.check(shown, {line.code: line.filed for line in lines})),
+        "footing": _footing_listing(
+            request, footing_rules.check(shown, {line.code: line.filed_or_zero for line in lines})
+        ),
         "signoff": {
             "signatures": list(shown.signatures.all()),
             "next": signoff.next_meaning(shown),
@@ -74,7 +77,9 @@ def period_column(title: str, shown: Filing, line_of: Callable[[Any], FiledLine 
     """Returns a column of one period's filed values, in the unit of `shown`. Each links to its line."""
 
     def value(row: Any) -> Decimal | None:
-        return money.in_units(line.filed, shown.unit) if (line := line_of(row)) else None
+        if (line := line_of(row)) is None or line.filed is None:
+            return None
+        return money.in_units(line.filed, shown.unit) if line.is_amount else line.filed
 
     def link(row: Any) -> str | None:
         return line.get_absolute_url() if (line := line_of(row)) else None

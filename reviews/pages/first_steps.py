@@ -150,7 +150,7 @@ def _snapshots(engineers: list[User], report: Report | None) -> Step:
 
 def _without_snapshots(report: Report) -> Iterator[Link]:
     """Yields the report's own datasets that lack a snapshot. What lacks one further upstream becomes a finding."""
-    for name in sorted({line.dataset for line in report.lines})[:MAX_DATASETS_LOOKED_AT]:
+    for name in sorted({line.dataset for line in report.lines if line.dataset})[:MAX_DATASETS_LOOKED_AT]:
         dataset = find_dataset(name)
         if not (write := successful_writes(dataset).first() if dataset else None):
             note = f"No run has written it in {quoted(name.namespace)}. Check its spelling in the report."

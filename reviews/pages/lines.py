@@ -18,7 +18,6 @@ from reviews.filings.picture import Picture
 from reviews.filings.steps import Reached, SourceStep, Steps
 from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.signoff import queries as signoff
-from reviews.signoff.digests import line_digest
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
@@ -57,7 +56,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
 
 
 def _review(shown: FiledLine) -> dict[str, Any]:
-    digest = line_digest(shown)
+    digest = shown.proof.review_digest
     return {
         "digest": digest,
         "tick": signoff.ticks_on(shown.filing, {shown.code: digest}).get(shown.code),

@@ -14,7 +14,8 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
-from reviews.filings.models import MAX_LINES, FiledLine, Filing
+from reviews.filings.definitions import MAX_LINES
+from reviews.filings.models import FiledLine, Filing
 from reviews.pages.filings import period_column, style_of
 from tieout_engine import money
 from tieout_engine.text import shortened
@@ -36,7 +37,7 @@ class Trend:
 
     @property
     def movement(self) -> Decimal | None:
-        return None if self.before is None else money.difference(self.line.filed, self.before)
+        return None if self.before is None else money.difference(self.line.filed_or_zero, self.before)
 
     @property
     def movement_in_units(self) -> Decimal | None:
@@ -51,7 +52,7 @@ class Trend:
     @property
     def points(self) -> list[tuple[int, int]]:
         """Returns a sparkline's points. It spans at least half the line's size, so a small movement looks small."""
-        known = {number: each.filed for number, each in enumerate(self.filed) if each}
+        known = {number: each.filed_or_zero for number, each in enumerate(self.filed) if each}
         low, high, last = min(known.values()), max(known.values()), max(len(self.filed) - 1, 1)
         middle, span = (low + high) / 2, max(high - low, abs(low) / 2, abs(high) / 2) or Decimal(1)
         return [
@@ -72,8 +73,8 @@ def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Tr
     by_period: dict[date, Filing] = {}
     for each in queries.earlier_filings(reader, filing).select_related("progress")[: 2 * PERIODS]:
         by_period.setdefault(each.period, each)
-    earlier, lines = list(by_period.values())[: PERIODS - 1][::-1], list(filing.lines.all())
-    filed = FiledLine.objects.defer("pinned_definition")
+    earlier, lines = list(by_period.values())[: PERIODS - 1][::-1], list(filing.lines.numbers())
+    filed = FiledLine.objects.numbers()
     if largest:
         moved = sorted(_beside(lines, earlier[-1:], filed), key=lambda each: -abs(each.movement or money.ZERO))
         lines = [each.line for each in moved[:largest]]

@@ -27,7 +27,9 @@ class Compared(NamedTuple):
 
     @property
     def difference(self) -> Decimal:
-        return money.difference(self.new.filed if self.new else money.ZERO, self.old.filed if self.old else money.ZERO)
+        return money.difference(
+            self.new.filed_or_zero if self.new else money.ZERO, self.old.filed_or_zero if self.old else money.ZERO
+        )
 
     @property
     def is_pending(self) -> bool:
@@ -49,14 +51,14 @@ class Compared(NamedTuple):
             changes.append(f"The data in {', '.join(names)}")
         if old.proof.adjusted_by != new.proof.adjusted_by:
             changes.append("Its adjustments")
-        return changes or (["The filed value alone"] if self.difference else [])
+        return changes or (["The filed value alone"] if old.value != new.value else [])
 
 
 def compare_with_amended(reader: User, filing: Filing) -> list[Compared]:
     if filing.amends_id is None:
         raise Http404("This filing is not an amendment.")
     old, new = (
-        {line.code: line for line in each.lines.select_related("proof")}
+        {line.code: line for line in each.lines.with_values().with_proofs()}
         for each in (find_filing(reader, filing.amends_id), filing)
     )
     return [Compared(old.get(code), new.get(code)) for code in new | old]

@@ -6,6 +6,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.api_views import CREATED, EndpointSet, operation
 from lineage_app.core.web.serializers import listed
 from lineage_app.findings.queries import find_finding
+from reviews.filings.digests import filing_digest, stored_line_digests
 from reviews.filings.queries import find_filing, find_line
 from reviews.proposals.serializers import ReasonSerializer
 from reviews.signoff import queries, serializers
@@ -15,7 +16,6 @@ from reviews.signoff.actions.signatures import sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.blockers import blockers_of
-from reviews.signoff.digests import filing_digest
 
 
 class SignoffViewSet(EndpointSet):
@@ -25,7 +25,11 @@ class SignoffViewSet(EndpointSet):
         reader = signed_in(request)
         filing = find_filing(reader, filing_id)
         meaning = queries.next_meaning(filing)
-        state = {"digest": filing_digest(filing), "next": meaning, "signatures": filing.signatures.all()}
+        state = {
+            "digest": filing_digest(filing, stored_line_digests(filing)),
+            "next": meaning,
+            "signatures": filing.signatures.all(),
+        }
         blockers = blockers_of(filing, reader=reader) if meaning else []
         return state | {"blockers": blockers}
 

@@ -1,7 +1,7 @@
 """Works out what blocks a filing's next signature: pending work, findings, adjustments, questions and reviews."""
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from functools import reduce
@@ -9,7 +9,7 @@ from itertools import chain, product
 from operator import attrgetter, or_
 from typing import NamedTuple, Self
 
-from django.db.models import CharField, Q, QuerySet
+from django.db.models import CharField, Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Cast
 from django.urls import reverse
 from django.utils import timezone
@@ -25,14 +25,12 @@ from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.reconciliations import traces
 from reviews.filings.findings import findings_on_each, runs_since_signing
-from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Watch
+from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Progress, Watch
 from reviews.filings.queries import is_replaced, why_replaced
 from reviews.proposals.models import OPEN, Policy
-from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Meaning
 from reviews.signoff.queries import independent_ticks, next_meaning, question_addresses, unanswered, unfinished_filings
 from tieout_engine.text import counted, shortened
-from tieout_engine.verdicts import Status
 from tieout_engine.versions import ENGINE
 
 # How long an event may take to reach the graph. A busy server always has newer ones on their way.
@@ -128,7 +126,7 @@ def _work(filings: list[Filing], received_by: datetime, reader: User | None) -> 
     ids, outdated = _ids(filings), {filing.pk for filing in filings if filing.progress.engine < ENGINE}
     # In the order in which the work is handed on, or it could be missed on its way.
     is_behind, queued = _is_graph_behind(received_by), _work_for(ids, outdated)
-    untraced = FiledLine.objects.filter(filing__among=ids, proof__status=Status.PENDING)
+    untraced = Progress.objects.filter(filing__among=ids, pending__gt=0)
     waiting = outdated.union(queued, untraced.values_list("filing", flat=True))
     for pk in ids:
         if (work := queued.get(pk)) and work.problem:
@@ -224,7 +222,7 @@ def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
     if not Policy.current().requires_line_review:
         return
     in_review = [filing.pk for filing in filings if next_meaning(filing) == Meaning.REVIEWED]
-    ticked = set(independent_ticks().filter(line__filing__among=in_review).values_list("line", "line_digest"))
-    lines = FiledLine.objects.filter(filing__among=in_review).select_related("proof").iterator(chunk_size=50)
-    for pk, left in Counter(line.filing_id for line in lines if (line.pk, line_digest(line)) not in ticked).items():
+    ticks = independent_ticks().filter(line=OuterRef("pk"), line_digest=OuterRef("proof__review_digest"))
+    lines = FiledLine.objects.filter(~Exists(ticks), filing__among=in_review).with_values()
+    for pk, left in lines.order_by().values_list("filing").annotate(Count("pk")):
         yield pk, Blocker(f"{counted(left, 'line')} left to review", "The policy asks that each is marked as reviewed.")

@@ -91,7 +91,7 @@ def independent_ticks() -> QuerySet[Tick]:
 
 def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
     """Returns each line's last valid tick, by code. Those of whoever then signed as preparer do not count."""
-    ticks = independent_ticks().filter(line__filing=filing, line__code__in=digests).select_related("line", "made_by")
+    ticks = independent_ticks().filter(line__filing=filing, line__code__among=digests).select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
 
 

@@ -6,6 +6,7 @@ from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, TextField
 from lineage_app.findings.serializers import CommentSerializer
+from reviews.filings.serializers import ValueField
 from reviews.signoff.models import Meaning, Signature
 
 
@@ -46,8 +47,8 @@ class QuestionSerializer(SaidSerializer):
 
 class ComparedSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(source="line.code")
-    before = AmountField(source="old.filed", allow_null=True)
-    after = AmountField(source="new.filed", allow_null=True)
+    before = ValueField(source="old.value", allow_null=True)
+    after = ValueField(source="new.value", allow_null=True)
     difference = AmountField()
     what_changed = serializers.ListField(child=serializers.CharField())
 

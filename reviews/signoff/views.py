@@ -12,8 +12,10 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.findings.queries import find_finding
+from reviews.filings.definitions import MAX_LINES
+from reviews.filings.digests import filing_digest
 from reviews.filings.ledger.models import Tie
-from reviews.filings.models import MAX_LINES, Adjustment, FiledLine, Filing
+from reviews.filings.models import Adjustment, FiledLine, Filing
 from reviews.filings.queries import find_filing, find_line, has_been_replaced
 from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.proposals.forms import ReasonForm
@@ -26,7 +28,6 @@ from reviews.signoff.actions.signatures import check_may_sign, sign_filing
 from reviews.signoff.actions.waivers import propose_waiver
 from reviews.signoff.amendment_comparison import compare_with_amended
 from reviews.signoff.blockers import blockers_of
-from reviews.signoff.digests import filing_digest, line_digest
 from reviews.signoff.forms import AmendmentRequestForm, SignatureForm, TextForm
 from reviews.signoff.models import SIGNERS, STATEMENTS, Meaning, Waiver
 from tieout_engine import money
@@ -38,8 +39,8 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     if request.method == "POST":
         reader.require(Ability.SIGN)
     filing = find_filing(reader, filing_id)
-    lines = list(filing.lines.select_related("proof", "later_proof"))
-    digests = {line.code: line_digest(line) for line in lines}
+    lines = list(filing.lines.with_values().with_proofs())
+    digests = {line.code: line.proof.digest for line in lines}
     meaning, digest = queries.next_meaning(filing), filing_digest(filing, digests)
     form = SignatureForm(request.POST or None)
     if form.is_valid():
@@ -74,7 +75,7 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "hidden_waivers": len(waivers) - len(shown),
         "adjustments": adjustments.select_related("proposal", "line").order_by("pk"),
         "ties": Tie.objects.filter(line__filing=filing).select_related("line__proof", "stated_by").order_by("pk"),
-        "lines": _review_listing(request, filing, lines, digests),
+        "lines": _review_listing(request, filing, lines),
         "sources": Listing(request, "sources", "Its sources", list(sources.values()), SOURCE_COLUMNS),
         "assumptions": queries.assumptions_of(lines).items(),
         "declarations": sorted(declared, key=lambda each: each[1].proposal_id),
@@ -82,8 +83,8 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     return render_page(request, "signoff/sign_off.html", context, export_prefix=filing.export_prefix)
 
 
-def _review_listing(request: HttpRequest, filing: Filing, lines: list[FiledLine], digests: dict[str, str]) -> Listing:
-    ticks = queries.ticks_on(filing, digests)
+def _review_listing(request: HttpRequest, filing: Filing, lines: list[FiledLine]) -> Listing:
+    ticks = queries.ticks_on(filing, {line.code: line.proof.review_digest for line in lines})
     asked = Counter(queries.questions_on(filing).filter(answers=None).values_list("line__code", flat=True))
     columns = [
         Column("Line", "label", link=lambda line: f"{line.get_absolute_url()}#review"),
@@ -138,7 +139,10 @@ def tick(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
     line = find_line(actor, filing_id, code)
     line_reviews.tick_line(line, shown_digest=request.POST.get("digest", ""), actor=actor)
     messages.success(request, f"{line.label} is marked as reviewed.")
-    return redirect(line.filing.lines.filter(pk__gt=line.pk).first() or reverse("sign-off", args=[filing_id]))
+    return redirect(
+        line.filing.lines.with_values().filter(position__gt=line.position).first()
+        or reverse("sign-off", args=[filing_id])
+    )
 
 
 @require_POST

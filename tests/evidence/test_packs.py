@@ -16,10 +16,9 @@ from lineage_app.journal.models import Entry
 from lineage_app.journal.sealing.actions import rotate_key
 from lineage_app.snapshots import store
 from reviews.evidence.models import Pack
-from reviews.filings.models import LineProof
 from reviews.proposals.models import Proposal
 from tests.evidence.packs import ALL_PROVEN, NONE_PROVEN, zipped
-from tests.support.bank import NET, NET_ROWS, settle
+from tests.support.bank import NET, NET_ROWS, alter_trace, settle
 from tests.support.sharing import shared
 from tieout_client.proofs.notes import PrivateKey
 from tieout_engine.tags import TagKey
@@ -194,7 +193,7 @@ def test_a_pack_is_built_again_when_its_evidence_or_the_key_changes_and_is_dropp
 
 def test_the_server_signs_no_pack_for_a_filing_whose_stored_proof_was_altered(bank, people):
     line = shared(bank.simple_line)
-    LineProof.objects.update(trace_json=LineProof.objects.get().trace_json.replace("void", "null"))
+    alter_trace("void", "null")
     people.auditor.api("GET", f"/filings/{line.filing}/evidence.zip", expect=202)
     settle()
     refusal = people.auditor.api("GET", f"/filings/{line.filing}/evidence.zip", expect=409)

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
+from reviews.filings.definitions import Rule
 from reviews.filings.footing_rules import read_rule
-from reviews.filings.models import Rule
 from tieout_engine.errors import BadInput
 
 

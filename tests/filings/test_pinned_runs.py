@@ -21,7 +21,7 @@ def test_more_datasets_take_no_more_queries(bank, is_pinned):
             bank.send(*bank.events(report, parameters={"reporting_date": "2026-03-31T00:00:00"}))
             wanted[Name("warehouse", f"alias{name}"), bank.last_run if is_pinned else ""] = bank.last_run
             bank.send(*bank.events(report, parameters={"reporting_date": "2026-06-30"}))
-        filing = Filing(period=date(2026, 3, 31), entity="bank", named_runs=[], created_at=timezone.now())
+        filing = Filing(period=date(2026, 3, 31), entity="bank", named_runs=[], pinned_at=timezone.now())
         with CaptureQueriesContext(connection) as captured:
             assert {pin: write.run.run_id for pin, write in find_writes(filing, wanted).items()} == wanted
         return len(captured)

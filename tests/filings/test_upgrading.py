@@ -3,8 +3,8 @@
 import pytest
 
 from lineage_app.core.work.tasks import sweep
+from reviews.filings.digests import as_signed
 from reviews.filings.models import FiledLine, LineProof
-from reviews.signoff.digests import as_signed
 from tests.support.bank import settle
 from tests.support.desk import TOTAL
 from tieout_engine import judgement
@@ -26,7 +26,7 @@ def earlier_release(bank, monkeypatch):
         for module in RUNS_THE_ENGINE:
             earlier.setattr(f"reviews.{module}.ENGINE", ENGINE - 1)
         earlier.setattr(judgement, "find_mismatches", lambda trace, cell: [])
-        earlier.setattr("reviews.filings.models.find_mismatches", lambda trace, cell: [])
+        earlier.setattr("reviews.filings.models.proofs.find_mismatches", lambda trace, cell: [])
         yield earlier.undo
 
 

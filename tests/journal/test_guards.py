@@ -16,7 +16,7 @@ def is_refused(statement):
 def test_the_database_refuses_to_change_or_delete_evidence(bank):
     shared(bank.simple_line)
     models = [model for model in apps.get_models() if issubclass(model, Evidence)]
-    assert {"Entry", "Payload", "Snapshot", "Filing", "FiledLine"} <= {model.__name__ for model in models}
+    assert {"Entry", "Payload", "Snapshot", "Document", "Signature"} <= {model.__name__ for model in models}
     for model in models:
         table, key = model._meta.db_table, connection.ops.quote_name(model._meta.pk.column)
         if model.objects.exists() or connection.vendor == "postgresql":

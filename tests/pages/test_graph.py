@@ -11,7 +11,7 @@ from lineage_app.graph.models import Column, Dataset, Job
 from reviews.filings.models import LaterProof, LineProof, Proof
 from reviews.pages.lineage import filed
 from reviews.pages.lineage.selection import MAX_NODES
-from tests.support.bank import NET, SOME_ENTRIES, settle
+from tests.support.bank import NET, SOME_ENTRIES, alter_trace, settle
 from tests.support.events import dataset, event
 from tests.support.sharing import shared
 
@@ -279,8 +279,7 @@ class TestMarks:
     def test_a_signed_trace_can_name_a_dataset_that_is_gone(self, bank, graph):
         """A run log's nameless snapshot is a dataset only until an event names it."""
         shared(bank.simple_line)
-        source, text = Dataset.objects.get(name="entries"), LineProof.objects.get().trace_json
-        LineProof.objects.update(trace_json=text.replace(f'"dataset_pk":{source.pk},', '"dataset_pk":999,'))
+        alter_trace(f'"dataset_pk":{Dataset.objects.get(name="entries").pk},', '"dataset_pk":999,')
         assert graph("make_staged", "graph-hops=2").marks.keys() == {"make_staged", "make_report"}
         assert graph("entries").row("entries", "4 columns").row("entries", "kind").marks == {"make_staged": self.PROVEN}
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -11,6 +12,7 @@ from lineage_app.core.work.tasks import do_pending
 from lineage_app.ingest import queries
 from lineage_app.ingest.tasks import graph_builds
 from lineage_app.journal.sealing.actions import seal_entries
+from reviews.filings.models import Document, LineProof
 from tests.support import tables
 from tests.support.events import event
 
@@ -24,6 +26,12 @@ SOME_ENTRIES = [
 ]
 NET = "SELECT sum(CASE kind WHEN 'credit' THEN amount ELSE -amount END) AS value FROM {} WHERE kind <> 'void'"
 NET_ROWS = {("entries", "e1"): Decimal(100), ("entries", "e2"): Decimal("-30.25"), ("entries", "e3"): Decimal("7.5")}
+
+
+def alter_trace(old, new):
+    """Gives the only line another stored trace."""
+    text = LineProof.objects.get().trace_document.text
+    LineProof.objects.update(trace_document=Document.stored(json.loads(text.replace(old, new))))
 
 
 def settle():

@@ -144,7 +144,9 @@ class Pack:
         require(adds_up, f"The bridge of line {line.code} does not add up.")
         is_same = sorted(stated) == sorted((part.kind, part.amount) for part in parts)
         require(is_same and line.computed == line.cell.computed, f"The proof of line {line.code} has another bridge.")
-        is_earned = weakest([line.status, line_verdict(line.cell, parts).status]) == line.status
+        is_earned = (
+            weakest([line.status, line_verdict(line.cell, parts, line.scale_in(self.filing)).status]) == line.status
+        )
         require(is_earned, f"Line {line.code} is called {line.status}, and a part of it is not.")
 
     def _check_rows(self, member: str, line: Line) -> None:

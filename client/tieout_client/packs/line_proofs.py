@@ -58,7 +58,9 @@ def prove_again(pack: Pack) -> list[str]:
 def _compare(pack: Pack, line: Line, rows: str, proof: CellProof, space: Workspace) -> None:
     """Raises Unproven unless the new proof holds, and has the recorded value, bridge and rows."""
     parts = structs.replace(line, cell=proof).bridge_in(pack.filing)
-    if (verdict := line_verdict(proof, parts)).status != Status.PROVEN or proof.answer is None:
+    if (
+        verdict := line_verdict(proof, parts, line.scale_in(pack.filing))
+    ).status != Status.PROVEN or proof.answer is None:
         raise Unproven(next(_left_out(pack, line), f"It comes out {verdict.status}. {verdict.reason}"))
     if proof.computed != line.computed:
         raise Unproven(f"Its cell holds {proof.computed}, and the pack says {line.computed}.")

@@ -2,10 +2,12 @@
 
 from decimal import Decimal
 
-from msgspec import Struct
+from msgspec import Struct, convert
 
 from tieout_client.packs import Document
+from tieout_engine import report_lines
 from tieout_engine.bridges import Adjusted, Part, bridge
+from tieout_engine.money import DOLLAR, Scale
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Check, Status
 
@@ -35,5 +37,9 @@ class Line(Struct):
         declared = (each for table in self.trace.tables.values() if table.hop for each in table.hop.declared)
         return {each.proposal_id for each in self.adjustments} | {each.proposal_id for each in declared}
 
+    def scale_in(self, filing: Document) -> Scale:
+        defined = convert(self.definition, report_lines.Line)
+        return defined.scale(Decimal(filing["rounding"]), filing.get("currency", DOLLAR), self.filed)
+
     def bridge_in(self, filing: Document) -> list[Part]:
-        return bridge(self.filed, Decimal(filing["rounding"]), self.cell, self.trace, self.adjustments)
+        return bridge(self.filed, self.scale_in(filing).step, self.cell, self.trace, self.adjustments)

@@ -63,7 +63,7 @@ def _keys_behind(subject: Filing | Report | Dataset) -> Collection[str]:
     if isinstance(subject, Dataset):
         return [subject.key]
     if isinstance(subject, Report):
-        return with_upstream({name_key(line.dataset) for line in subject.lines})
+        return with_upstream({name_key(line.dataset) for line in subject.lines if line.dataset})
     # A traced filing has them listed, which spares a query for each hop.
     watched = set(subject.watches.values_list("subject", flat=True))
     return watched or _keys_behind(subject.report)

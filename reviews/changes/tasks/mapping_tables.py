@@ -23,7 +23,7 @@ from lineage_app.proofs.rows.engine import workspace
 from reviews.changes.models import ReferenceContent
 from reviews.changes.validation import impact
 from reviews.changes.validation.outcomes import Impact
-from reviews.filings.models import Filing, LineProof
+from reviews.filings.models import FiledLine, Filing
 from tieout_engine import money
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single_hop import have_same_rows
@@ -84,9 +84,9 @@ def _holds_transactions(dataset: Dataset, keys: set[str]) -> bool:
     if TagKey.REFERENCE in tags or SEED_TAG not in tags:
         return False
     return TagKey.AMOUNT in tags or any(
-        source.amount and proof.trace.tables[key].dataset_key in keys
-        for proof in LineProof.objects.filter(line__filing__in=impact.filings_on(keys)).iterator(50)
-        for key, source in proof.cell.sources.items()
+        source.amount and line.proof.trace.tables[key].dataset_key in keys
+        for line in FiledLine.objects.filter(filing__in=impact.filings_on(keys)).with_proofs().iterator(1000)
+        for key, source in line.proof.cell.sources.items()
     )
 
 

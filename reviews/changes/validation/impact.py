@@ -33,7 +33,7 @@ def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
 
 def proofs_digest(filings: Sequence[Filing]) -> str | None:
     """Returns a digest that changes whenever the impact on these filings could, or None while a line is traced."""
-    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("trace_json", "cell_json")
+    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("cell_json")
     if any(proof.status == Status.PENDING for proof in proofs):
         return None
     return digest_of([(proof.pk, proof.rows_version) for proof in proofs])
@@ -56,7 +56,7 @@ def measure(
     for filing in filings_on(dataset_keys):
         lines = [
             line
-            for line in filing.lines.select_related("proof")
+            for line in filing.lines.numbers().with_proofs()
             if any(table.dataset_key in dataset_keys for table in line.proof.trace.tables.values())
         ]
         recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})

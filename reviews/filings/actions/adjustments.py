@@ -45,9 +45,8 @@ def propose_adjustment(
         raise BadInput("That has a fraction of a cent. Write thousands without a point: 1234.00.", field="amount")
     if not uploads:
         raise BadInput("Attach what supports the adjustment.", field="attachments")
-    compared = (
-        f"The line is filed as {money.dollars(line.filed)}, and computed as {money.dollars(line.proof.computed)}."
-    )
+    filed, computed = line.scale.text(line.filed_or_zero), line.scale.text(line.proof.computed)
+    compared = f"The line is filed as {filed}, and computed as {computed}."
     effect, remarks = _effect(amount, [each.amount for each in _open_or_approved(line)])
     proposal = propose(
         ProposalKind.ADJUSTMENT,

@@ -136,7 +136,7 @@ def _hops_of(version: TransformVersion, line: FiledLine) -> list[HopStep]:
 def _lines_resting_on(version: TransformVersion) -> QuerySet[FiledLine]:
     filings = TracedRun.objects.filter(run__version=version).values("filing")
     lines = FiledLine.objects.filter(~queries.is_replaced("filing__"), filing__in=filings)
-    return lines.select_related("filing", "proof", "later_proof")
+    return lines.numbers().with_proofs().select_related("filing")
 
 
 def _judge_again(declaration: Proposal, actor: User) -> None:

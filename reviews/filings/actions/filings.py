@@ -7,6 +7,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from msgspec import structs
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -17,9 +18,11 @@ from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
-from reviews.filings.models import ATTESTED, Discard, FiledLine, Filing, LineProof, Progress, Report
+from reviews.filings.definitions import schedules_of
+from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
 from reviews.filings.queries import has_been_replaced, latest_unreplaced, require_draft, require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
+from reviews.filings.values import Value, checked_values
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -33,52 +36,55 @@ def create_filing(
     entity: str,
     period: date,
     rounding: Decimal,
-    values: Mapping[str, Decimal],
+    values: Mapping[str, Value] | None = None,
+    from_pipeline: bool = False,
     runs: Sequence[str] = (),
     reason: str = "",
     actor: User,
 ) -> Filing:
-    """Creates a filing, which amends any signed one. A line without a value is left blank, which is not a zero."""
+    """Creates a filing, which amends any signed one.
+
+    A line without a value is left blank, which is not a zero. With `from_pipeline`, or with no `values` at all, it
+    takes the pipeline's value instead.
+    """
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()  # or a filing could be signed just as it is replaced
-    report.refresh_from_db()
-    lines = {line.code: line for line in report.lines}
+    report = Report.objects.get(pk=report.pk)
+    defined, from_pipeline = report.lines, from_pipeline or values is None
     if rounding <= 0:
         raise BadInput('Give the unit that was filed, such as "1000" or "0.01".', field="rounding")
-    if unknown := [code for code in values if code not in lines]:
-        raise BadInput(f"The report has no line {', '.join(map(quoted, unknown[:5]))}.", field="values")
-    if not values:
+    given = checked_values(values or {}, defined)
+    filed = {code: value for code, value in given.items() if value is not None}
+    if not (filed or from_pipeline):
         raise BadInput("Give a value for at least one line.", field="values")
-    _check_runs(runs)
+    check_runs(runs)
 
-    facts = {"title": report.title, "entity": entity, "period": period, "rounding": rounding, "named_runs": list(runs)}
     earlier = report.filings.filter(entity=entity, period=period)
     amends = earlier.exclude(freeze=None).order_by("pk").last()
-    facts |= {
-        "footing": report.footing,
-        "amends_id": amends and amends.pk,
-        "reason": reason,
-        "created_at": timezone.now(),
-    }
-    whole = {"report": report.slug, "lines": report.definition, "values": values, **facts}
-    filing = Filing.objects.create(
-        report=report,
-        blank_codes=[code for code in lines if code not in values],
-        entry_id=journal.record("filing_created", whole, actor=actor),
-        created_by=actor,
-        **facts,
-    )
+    facts = pinned_facts(report, runs) | {"entity": entity, "period": period, "rounding": rounding, "reason": reason}
+    facts |= {"currency": report.currency, "amends_id": amends and amends.pk, "created_at": facts["pinned_at"]}
+    whole = {"report": report.slug, "lines": report.definition, "values": filed, **facts}
+    entry_id = journal.record("filing_created", whole, actor=actor)
+    filing = Filing.objects.create(report=report, entry_id=entry_id, created_by=actor, **facts)
     journal.add_subjects(filing.entry_id, [filing, *([amends] if amends else [])])
-    filed = FiledLine.objects.bulk_create(
-        FiledLine(filing=filing, code=line["code"], pinned_definition=line, filed=values[line["code"]])
-        for line in report.definition
-        if line["code"] in values
-    )
-    LineProof.objects.bulk_create(LineProof(line=line) for line in filed)
-    Progress.objects.create(filing=filing, engine=ENGINE)
+    lines = []
+    for position, (line, pinned) in enumerate(zip(defined, report.definition, strict=True)):
+        is_given = line.code in given or not (from_pipeline and line.dataset)
+        place = {"code": line.code, "position": position, "pinned_definition": pinned}
+        lines.append(FiledLine(filing=filing, **place, is_given=is_given))
+        lines[-1].value = given.get(line.code)
+    LineProof.objects.bulk_create(LineProof(line=line) for line in FiledLine.objects.bulk_create(lines))
+    Progress.objects.create(filing=filing, engine=ENGINE, pending=len(lines))
     # With those that it replaces, whose findings close.
     request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
     return filing
+
+
+def pinned_facts(report: Report, runs: Sequence[str]) -> dict[str, Any]:
+    """Returns the fields that a filing takes when it is created or refreshed."""
+    form = structs.replace(report.form, schedules=report.form.schedules or schedules_of(report.lines, {}))
+    pinned = {"title": report.title, "footing": report.footing, "form_document_id": Document.stored(form).pk}
+    return pinned | {"named_runs": list(runs), "pinned_at": timezone.now()}
 
 
 class WouldReplace(WrongState):
@@ -123,7 +129,7 @@ def replay_filing(filing: Filing, *, actor: User) -> None:
     review_runs(filing.run_ids(), afresh_for=Occasion.REQUEST)
 
 
-def _check_runs(run_ids: Sequence[str]) -> None:
+def check_runs(run_ids: Sequence[str]) -> None:
     if intake.pending().exists():
         return  # a run may be on its way into the graph; if not, its lines will say so
     known = {name for names in Run.objects.named(run_ids).values_list("run_id", "sent_ids__sent_as") for name in names}

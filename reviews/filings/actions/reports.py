@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from django.db import transaction
+from msgspec import structs
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -15,13 +16,15 @@ from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
+from reviews.filings.definitions import MAX_LINES, Edit, Rule, schedules_of
 from reviews.filings.masked_lines import with_stored_names
-from reviews.filings.models import MAX_LINES, Line, Report, Rule
+from reviews.filings.models import Report
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import counted, quoted
 
 _SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
@@ -42,11 +45,17 @@ def define_report(
     title: str,
     lines: Sequence[Line],
     rules: Sequence[Rule] | None = None,
+    edits: Sequence[Edit] | None = None,
+    schedules: Mapping[str, str] | None = None,
+    currency: str | None = None,
     reason: str = "",
     replace: bool = True,
     actor: User,
 ) -> Defined:
-    """Creates or changes a report, or proposes the change. Without `rules`, the report keeps those that it has."""
+    """Creates or changes a report, or proposes the change. It keeps whatever is left as None.
+
+    `schedules` has their titles by code, in the form's order.
+    """
     actor.require(Ability.PREPARE_FILINGS)
     if not _SLUG.fullmatch(slug):
         raise BadInput("Use up to 100 letters, digits, hyphens and underscores.", field="slug")
@@ -58,9 +67,16 @@ def define_report(
     lines = with_stored_names(lines, report.lines if report.pk else [])
     rules = report.rules if rules is None else rules
     footing_rules.check_rules(rules, {line.code for line in lines})
-    wanted = msgspec.json.decode(msgspec.json.encode({"title": title, "definition": lines, "footing": rules}))
+    titles = {each.code: each.title for each in report.form.schedules if each.title} if schedules is None else schedules
+    form = structs.replace(report.form, schedules=schedules_of(lines, titles))
+    form = form if edits is None else structs.replace(form, edits=list(edits))
+    parts = {"definition": lines, "footing": rules, "form_json": form}
+    wanted = msgspec.json.decode(
+        msgspec.json.encode({"title": title, "currency": currency or report.currency, **parts})
+    )
+    new = Report(slug=slug, **wanted)
     is_signed = report.pk and report.filings.exclude(freeze=None).exists()
-    if not (is_signed and (losses := list(_weakening_changes(report, lines, rules)))):
+    if not (is_signed and (losses := list(_weakening_changes(report, new)))):
         is_new = report.pk is None
         _apply(report, wanted, actor)
         return Defined(is_new)
@@ -81,34 +97,45 @@ def define_report(
 
 
 def _definition_of(report: Report) -> dict[str, Any]:
-    return {"title": report.title, "definition": report.definition, "footing": report.footing}
+    defined = {"title": report.title, "definition": report.definition, "footing": report.footing}
+    return defined | {"currency": report.currency, "form_json": report.form_json} if report.form_json else defined
 
 
 def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
     if wanted == _definition_of(report):
         return
-    report.title, report.definition, report.footing = wanted["title"], wanted["definition"], wanted["footing"]
+    for field, value in wanted.items():
+        setattr(report, field, value)
     journal.save_with_history(report, actor=actor)
     journal.record("report_defined", {"slug": report.slug, **wanted}, actor=actor, about=[report])
-    lines = [(subject_key(line.dataset), f"line {line.number or line.code} of {report}") for line in report.lines]
-    set_roots(report.get_absolute_url(), lines)
+    first = {line.dataset: line for line in reversed(report.lines) if line.dataset}
+    roots = [(subject_key(name), f"line {line.number or line.code} of {report}") for name, line in first.items()]
+    set_roots(report.get_absolute_url(), roots)
 
 
-def _weakening_changes(report: Report, lines: Sequence[Line], rules: Sequence[Rule]) -> Iterator[str]:
-    by_code = {line.code: line for line in lines}
+def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
+    by_code, rules, edits = {line.code: line for line in wanted.lines}, wanted.rules, set(wanted.form.edits)
     for old in report.lines:
         if (new := by_code.get(old.code)) is None:
             yield f"The line {old.code}, {quoted(old.title)}, is removed."
-        elif (new.dataset, new.column, new.where) != (old.dataset, old.column, old.where):
+        elif new.binding != old.binding:
             yield f"The line {old.code} moves from {_cell(old)} to {_cell(new)}."
+        elif (new.kind, new.decimals) != (old.kind, old.decimals):
+            yield f"The line {old.code} changes its kind or its decimals, and so how it is rounded."
     yield from (f"The rule {rule} is removed." for rule in report.rules if rule not in rules)
+    yield from (f"The edit {edit.id} is changed or removed." for edit in report.form.edits if edit not in edits)
+    if wanted.currency != report.currency:
+        yield f"Its currency changes from {report.currency} to {wanted.currency}."
 
 
 def _cell(line: Line) -> str:
+    if line.dataset is None:
+        return "typed text"
     where = " and ".join(
         f"{name} is {'blank' if value is None else quoted(value)}" for name, value in line.where.items()
     )
-    return f"{line.column} of {line.dataset.name} in {line.dataset.namespace}{f' where {where}' if where else ''}"
+    column = f"the total of {line.column}" if line.total else line.column
+    return f"{column} of {line.dataset.name} in {line.dataset.namespace}{f' where {where}' if where else ''}"
 
 
 def _check_lines(lines: Sequence[Line]) -> None:
@@ -120,6 +147,13 @@ def _check_lines(lines: Sequence[Line]) -> None:
             raise BadInput(f"The code {quoted(code)} {problem}.", field="lines")
         if count > 1:
             raise BadInput(f"The code {quoted(code)} is used by {count} lines.", field="lines")
+    for line in lines:
+        if line.kind == LineKind.TEXT and line.dataset:
+            raise BadInput(f"The line {quoted(line.code)} is text, so it has no dataset.", field="lines")
+        if line.kind != LineKind.TEXT and not (line.dataset and line.column):
+            raise BadInput(
+                f"The line {quoted(line.code)} needs a dataset and a column, unless it is text.", field="lines"
+            )
 
 
 def _check_unchanged(proposal: Proposal) -> None:

@@ -23,7 +23,7 @@ class MatchedLine(NamedTuple):
 
     @property
     def difference(self) -> Decimal | None:
-        return money.difference(self.value.amount, self.line.filed) if self.line and self.value else None
+        return money.difference(self.value.amount, self.line.filed_or_zero) if self.line and self.value else None
 
     @property
     def agrees(self) -> bool:
@@ -53,7 +53,7 @@ class Match:
 
 def match_filing(filing: Filing, content: bytes, options: Options) -> Match:
     """Compares a filing with a file, for the filing's entity and period and by the lines that it was made with."""
-    filed = {line.code: line for line in filing.lines.all()}
+    filed = {line.code: line for line in filing.lines.numbers()}
     codes = [*filed, *filing.blank_codes]
     filers, options = Filers(), replace(options, period=filing.period)
     known_as = filers.names_of(filing.entity)

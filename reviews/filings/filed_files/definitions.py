@@ -6,11 +6,13 @@ from typing import NamedTuple
 from lineage_app.formats.filed_files.definitions import DefinedRow, read_definition, unguarded
 from lineage_app.formats.tables.files import BadLine
 from reviews.filings import footing_rules
+from reviews.filings.definitions import MAX_LINES
 from reviews.filings.forms import LineForm
 from reviews.filings.masked_lines import with_stored_names
-from reviews.filings.models import MAX_LINES, Line, Report
+from reviews.filings.models import Report
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput, TooLarge
+from tieout_engine.report_lines import Line
 from tieout_engine.text import quoted
 
 
@@ -61,7 +63,7 @@ def preview_definition(
             line = _line(row, before.get(row.cells["code"]))
             first, its = lines.setdefault(line.code, (row, line))
             # An item can stand in more than one schedule.
-            if first is not row and (first.sheet == row.sheet or _cell(its) != _cell(line)):
+            if first is not row and (first.sheet == row.sheet or its.binding != line.binding):
                 sheet = f" of the sheet {quoted(first.sheet)}" if first.sheet else ""
                 raise BadInput(f"The code {quoted(line.code)} is already on line {first.line:,}{sheet}.")
         except BadInput as problem:
@@ -75,10 +77,6 @@ def preview_definition(
     if existing and not bad_lines:
         footing_rules.check_rules(existing.rules, lines)
     return DefinitionPreview(slug, title, defined, sorted(bad_lines), existing, table.notes)
-
-
-def _cell(line: Line) -> tuple[object, ...]:
-    return line.dataset, line.column, line.where
 
 
 def _line(row: DefinedRow, old: Line | None) -> Line:

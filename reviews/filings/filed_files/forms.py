@@ -9,11 +9,12 @@ from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
-from reviews.filings import models as filings
 from reviews.filings.filed_files import serializers
 from reviews.filings.forms import MAX_SLUG, runs_field
 from reviews.filings.serializers import NewFilingSerializer, ReportSerializer
+from reviews.filings.units import UNITS, in_words
 from tieout_engine.errors import TooLarge
+from tieout_engine.money import DOLLAR
 
 
 class FileForm(SerializerForm):
@@ -77,7 +78,7 @@ class FiledFileForm(ReadingForm, SavedFileForm):
 
     rounding = forms.TypedChoiceField(
         label="Rounding, as filed",
-        choices={"": "As the file says"} | {str(unit): words.capitalize() for unit, words in filings.UNITS.items()},
+        choices={"": "As the file says"} | {str(unit): in_words(unit, DOLLAR).capitalize() for unit in UNITS},
         coerce=Decimal,
         empty_value=None,
         required=False,

@@ -8,11 +8,13 @@ from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.filed_files.values import Reading, Value, read_filed_values
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine
 from reviews.filings.filed_files.filers import Filers
-from reviews.filings.models import UNITS, Filing, Line, Report
+from reviews.filings.models import Filing, Report
 from reviews.filings.queries import latest_unreplaced
+from reviews.filings.units import in_words
 from tieout_engine.digests import digest_of, sha256
 from tieout_engine.errors import BadInput
 from tieout_engine.formats.notations.units import is_count
+from tieout_engine.report_lines import Line
 from tieout_engine.text import counted, quoted
 
 MAX_ENTITY_LENGTH = 200
@@ -41,7 +43,7 @@ class FilingPreview:
 
     @property
     def rounding_in_words(self) -> str:
-        return UNITS[self.reading.rounding]
+        return in_words(self.reading.rounding, self.report.currency)
 
     @property
     def replaces(self) -> Filing | None:

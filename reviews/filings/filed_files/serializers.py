@@ -4,7 +4,8 @@ from typing import Any
 from rest_framework import serializers
 
 from lineage_app.core.web.serializers import AmountField, TextField, optional_text
-from reviews.filings import models as filings
+from reviews.filings import units
+from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.serializers import LineSerializer
 from tieout_engine.formats.notations.units import UNITS
@@ -43,7 +44,7 @@ class FileOptionsSerializer(ReadingSerializer):
     rounding = AmountField(default=None, help_text="The unit filed: 0.01, 1, 1000 or 1000000.")
 
     def validate_rounding(self, rounding: Decimal | None) -> Decimal | None:
-        if rounding is not None and rounding not in filings.UNITS:
+        if rounding is not None and rounding not in units.UNITS:
             raise serializers.ValidationError("Give 0.01, 1, 1000 or 1000000.")
         return rounding
 
@@ -56,7 +57,7 @@ class ConfirmationSerializer(serializers.Serializer[Any]):
 
 class FileConfirmationSerializer(ConfirmationSerializer):
     name = serializers.CharField(max_length=255, help_text="The file's name.")
-    runs = serializers.ListField(child=serializers.CharField(), default=list, max_length=filings.MAX_LINES)
+    runs = serializers.ListField(child=serializers.CharField(), default=list, max_length=MAX_LINES)
 
 
 class DefinitionOptionsSerializer(SheetSerializer):

@@ -13,7 +13,7 @@ from lineage_app.findings.models import FindingKind
 from lineage_app.journal import actions as journal
 from reviews.filings.findings import report_on_filing
 from reviews.filings.ledger.models import State, Tie
-from reviews.filings.models import BULKY_FIELDS, FiledLine, Filing
+from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import require_draft
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
@@ -45,7 +45,7 @@ def tie_line(
 
 def report_ledger_breaks(filing: Filing) -> None:
     ties = Tie.objects.filter(line__filing=filing).select_related("line__proof")
-    latest = {tie.line_id: tie for tie in ties.defer(*(f"line__{name}" for name in BULKY_FIELDS)).order_by("pk")}
+    latest = {tie.line_id: tie for tie in ties.defer("line__proof__cell_json").order_by("pk")}
     report_on_filing(filing, "ledger", [_cause(filing, tie) for tie in latest.values() if tie.state == State.DIFFERS])
 
 

@@ -11,8 +11,10 @@ from lineage_app.proofs.reconciliations import traces
 from lineage_app.proofs.replays.actions import REVIEW_RUN
 from reviews.filings import findings
 from reviews.filings.line_traces import trace_and_watch
-from reviews.filings.models import Filing, FilingRun, TracedRun, Watch
-from reviews.filings.proof_updates import update_proofs
+from reviews.filings.models import Filing, FilingRun, NoNumber, TracedRun, Watch
+from reviews.filings.proof_saves import require_unchanged
+from reviews.filings.proof_updates import proofs_in, update_proofs
+from reviews.filings.queries import last_pinned_by
 from reviews.filings.traced_files import add_traced_files
 
 TRACE_FILING = "filings.trace"
@@ -37,22 +39,27 @@ def trace_filing(work: Work, lease: HeldLease) -> None:
     filing = Filing.objects.get(pk=work.key)
     if filing.progress.expired_at:
         return
-    if intake.is_any_pending_before(filing.entry_id):
-        raise NotYet  # what was acknowledged before the filing was made is part of it
-    whole, lines = trace_and_watch(filing)
-    run_ids = whole.run_pks
-    TracedRun.objects.bulk_create([TracedRun(filing=filing, run_id=pk) for pk in run_ids], ignore_conflicts=True)
+    if intake.is_any_pending_before(last_pinned_by(filing)):
+        raise NotYet  # what was acknowledged before the filing was made or refreshed is part of it
+    whole, groups = trace_and_watch(filing)
+    traced = [TracedRun(filing=filing, run_id=pk) for pk in whole.run_pks]
+    TracedRun.objects.bulk_create(traced, ignore_conflicts=True)
     add_traced_files([filing.pk], {table.snapshot for table in whole.tables.values() if table.snapshot})
 
-    update_proofs(filing, whole, lines, lease)
+    update_proofs(filing, whole, groups, lease)
+    # A filing does not rest on a run that only blank lines point at.
+    used = (group for group in groups if any(proof.status not in list(NoNumber) for proof in group.proofs))
+    run_ids = {pk for group in used for pk in group.trace.run_pks}
+    causes = list(findings.causes_in(filing, sorted(proofs_in(groups), key=lambda proof: proof.line.position)))
     with lease.atomic():
+        require_unchanged(filing)
         _update_filing_runs(filing, run_ids)
-        findings.report_on_filing(filing, "lines", findings.causes_in(filing, [line.proof for line in lines]))
+        findings.report_on_filing(filing, "lines", causes)
         flow.filing_traced(filing, run_ids)
 
 
 def _update_filing_runs(filing: Filing, run_ids: set[int]) -> None:
-    if not hasattr(filing, "freeze"):
+    if not filing.is_frozen:
         known = filing.run_ids()
         filing.filing_runs.filter(run__in=known - run_ids).delete()
         FilingRun.objects.bulk_create(FilingRun(filing=filing, run_id=pk) for pk in run_ids - known)

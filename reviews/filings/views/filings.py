@@ -41,7 +41,7 @@ def filings_listing(request: HttpRequest, filings: QuerySet[Filing]) -> Listing:
         Column("Report", "title", link=""),
         Column("Period", "period", "day"),
         Column("Entity", "entity"),
-        Column("Weakest line", lambda each: next(status for status in Status if getattr(each, status)), "status"),
+        Column("Weakest line", lambda each: next((status for status in Status if getattr(each, status)), ""), "status"),
         Column("Lines proven", lambda each: f"{each.proven} of {each.line_count}", sort="proven"),
         Column("Sign-off", _sign_off, "status", sort="progress__signed_as"),
         Column("Note", _note, sort="is_replaced"),
@@ -71,7 +71,7 @@ def _copy_of(earlier: Filing) -> dict[str, Any]:
 
 def _last_run_for(report: Report) -> dict[str, str]:
     """Returns the period and entity that the pipeline last ran for, which is nearly always what is filed next."""
-    dataset = next((find_dataset(line.dataset) for line in report.lines), None)
+    dataset = next((find_dataset(line.dataset) for line in report.lines if line.dataset), None)
     write = successful_writes(dataset).first() if dataset else None
     stated = write.run.parameters if write else {}
     found = {"period": stated.get(PERIOD, "")[:10], "entity": stated.get(ENTITY, "")}

@@ -17,10 +17,11 @@ from lineage_app.graph.models import Dataset
 from reviews.filings import form_conflicts, queries
 from reviews.filings.actions.reports import define_report
 from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
-from reviews.filings.models import Line, Report
+from reviews.filings.models import Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
 from tieout_engine.names import Name
+from tieout_engine.report_lines import Line
 from tieout_engine.sql.parser import folded
 from tieout_engine.text import quoted
 
@@ -43,11 +44,11 @@ def report_list(request: HttpRequest) -> HttpResponseBase:
 def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     shown = get_object_or_404(Report, slug=slug)
     lines = shown.lines
-    datasets = find_datasets({line.dataset for line in lines})
+    datasets = find_datasets({line.dataset for line in lines if line.dataset})
     prefetch_related_objects(list(datasets.values()), "columns")
 
     def dataset_page(line: Line) -> str | None:
-        return dataset.get_absolute_url() if (dataset := datasets.get(line.dataset)) else None
+        return dataset.get_absolute_url() if line.dataset and (dataset := datasets.get(line.dataset)) else None
 
     columns = [
         Column("Line", "number"),
@@ -68,6 +69,8 @@ def report(request: HttpRequest, slug: str) -> HttpResponseBase:
 
 
 def _unknown_name(line: Line, datasets: dict[Name, Dataset]) -> str | None:
+    if line.dataset is None:
+        return None
     name = f"{quoted(line.dataset.name)} in {quoted(line.dataset.namespace)}"
     if (dataset := datasets.get(line.dataset)) is None:
         return f"the dataset {name}"

@@ -4,19 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import chain
 from typing import NamedTuple
 
-import msgspec
 from django.db.models import Exists, OuterRef
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Run
-from reviews.filings.models import FiledLine, Filing, FilingRun, LaterProof, LineProof, Watch
+from reviews.filings.models import FiledLine, Filing, FilingRun, Watch
 from reviews.filings.queries import is_replaced, visible_filings
-from reviews.filings.steps import HopStep, SourceStep, Steps
+from reviews.filings.steps import HopStep, SourceStep
 from reviews.pages.lineage.network import Network, Node
+from tieout_engine.names import Name
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import Status, weakest
 
@@ -59,14 +58,14 @@ class FilingTraces:
     def __init__(self, filing: Filing) -> None:
         self.filing = filing
         self.lines: dict[int, ShownLine] = {}
-        for line in filing.brief_lines:
+        for line in filing.lines.numbers().with_proofs():
             status = weakest(Status(each.status) for each in (line.proof, line.since_signing) if each)
-            self.lines[line.pk] = ShownLine(line, status, subject_key(line.definition.dataset))
+            self.lines[line.pk] = ShownLine(line, status, subject_key(line.definition.dataset or Name("", "")))
         # The original and the export of each reconciliation, by id, with the names of the columns that it paired.
         self.copies: dict[tuple[int, int], list[tuple[str, str]]] = {}
-        self.results = [*self._results(LaterProof, "later_proof"), *self._results(LineProof, "proof")]
+        self.results = [*self._results("later_proof"), *self._results("proof")]
 
-    def _results(self, model: type[LineProof] | type[LaterProof], name: str) -> Iterator[Result]:
+    def _results(self, name: str) -> Iterator[Result]:
         """Yields the results in one kind of proof, which is a line's attribute `name`.
 
         Lines of one dataset and run share a trace, so it is read once. Those that are proven agree on every step.
@@ -75,21 +74,17 @@ class FilingTraces:
         for pk, shown in self.lines.items():
             if proof := getattr(shown.line, name, None):
                 groups[shown.dataset_key, proof.pinned_run_id, proof.status].append(pk)
-        distinct = {ids[0]: ids[:1] if status == Status.PROVEN else ids for (*_, status), ids in groups.items()}
-        proofs = model._default_manager.all()
-        traces = dict(proofs.filter(pk__among=distinct).values_list("pk", "trace_json"))
-        cells = dict(proofs.filter(pk__among=chain(*distinct.values())).values_list("pk", "cell_json"))
-        for ids in groups.values():
-            trace = msgspec.json.decode(traces[ids[0]], type=Trace)
-            traced = list(_nodes_on(trace))
+        for (*_, status), ids in groups.items():
+            proofs = [getattr(self.lines[pk].line, name) for pk in ids]
+            traced = list(_nodes_on(proofs[0].trace))
             for pk in ids:
                 self.lines[pk].traced = traced or self.lines[pk].traced
-            for pk in distinct[ids[0]]:
-                steps = Steps(trace, model(cell_json=cells[pk]).cell)
+            for proof in proofs[:1] if status == Status.PROVEN else proofs:
+                steps = proof.steps
                 for step in steps.reconciliations:
                     ends = steps.by_key[step.input_keys[0]].table.dataset_pk, step.table.dataset_pk
                     self.copies[ends] = [(each.source, each.target) for each in step.hop.carried if each.source]
-                yield from (Result(step, self.lines[pk].line) for step in steps.by_key.values())
+                yield from (Result(step, self.lines[proof.pk].line) for step in steps.by_key.values())
 
 
 class GraphFilings:

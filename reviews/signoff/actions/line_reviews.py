@@ -10,7 +10,6 @@ from lineage_app.journal import actions as journal
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
 from reviews.proposals.actions.proposals import lock_decisions
-from reviews.signoff.digests import line_digest
 from reviews.signoff.models import Answer, Meaning, Question, Tick
 from reviews.signoff.queries import is_review_over
 
@@ -24,7 +23,7 @@ def tick_line(line: FiledLine, *, shown_digest: str = "", actor: User) -> Tick:
         raise WrongState("The review of this filing is over: it is signed as reviewed, or has been replaced.")
     if filing.created_by_id == actor.pk or filing.signatures.filter(meaning=Meaning.PREPARED, made_by=actor).exists():
         raise NotAllowed("You prepared this filing, so someone else has to review it.")
-    digest = line_digest(line)
+    digest = line.proof.review_digest
     if shown_digest not in ("", digest):
         raise WrongState("This line has changed since you opened it, so it was not marked. Review it as it is now.")
     entry_id = _record("line_reviewed", line, actor, digest=digest)

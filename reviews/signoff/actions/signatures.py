@@ -10,13 +10,13 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.journal import actions as journal
+from reviews.filings.digests import filing_digest, line_digests
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
 from reviews.signoff.blockers import blockers_of, wait_for_graph
-from reviews.signoff.digests import filing_digest, line_digests
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
 from tieout_engine.text import counted
 
@@ -31,8 +31,8 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
     wait_for_graph(asked_at)  # what was acknowledged before the request counts
     with transaction.atomic():
         lock_decisions()
-        proofs = LineProof.objects.filter(pk__in=filing.lines.values("pk"))
-        list(proofs.select_for_update().order_by("pk").values("pk"))  # a worker cannot now change what is being signed
+        # A worker cannot now change what is being signed.
+        filing = Filing.objects.select_for_update(no_key=True).get(pk=filing.pk)
         check_may_sign(filing, meaning, actor)
         if blockers := blockers_of(filing, asked_at):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
@@ -45,7 +45,12 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
         if freeze.digest != current:
             raise WrongState("The filing is not what was first signed. Its stored data has been altered.")
         if is_first:
-            proofs.update(is_frozen=True)
+            for rows in (
+                LineProof.objects.filter(line__filing=filing),
+                filing.lines,
+                Filing.objects.filter(pk=filing.pk),
+            ):
+                rows.update(is_frozen=True)
             request_work(TRACE_FILING, filter(None, [filing.amends_id]))  # its findings close, now that it is replaced
         Progress.objects.filter(filing=filing).update(signed_as=meaning)
         signature = _record(filing, meaning, current, lines, actor)

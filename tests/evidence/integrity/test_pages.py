@@ -22,7 +22,7 @@ from reviews.evidence.integrity.models import Verification
 from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.ledger.models import Tie
-from reviews.filings.models import Adjustment, FiledLine, Filing, Freeze, LineProof, Progress, Report
+from reviews.filings.models import Adjustment, Document, FiledLine, Filing, Freeze, LineProof, Progress, Report
 from reviews.proposals.models import Attachment, Decision, Policy, Proposal
 from reviews.signoff.models import Answer, Question, Signature, SignedWaiver, Tick, Waiver
 from tests.evidence.integrity.busy_bank import busy_bank
@@ -76,7 +76,10 @@ def of_filings(made):
         (lambda: erase(lines), f"Line “L1” of filing {made.draft} is in journal entry"),
         (lambda: erase(LineProof.objects.filter(pk=lines.get().pk)), "The proof of line “L1”"),
         (lambda: draft.update(period=date(2026, 6, 30)), "in “period”"),
-        (lambda: draft.update(blank_codes=["L9"]), "in “blank lines”"),
+        (lambda: lines.update(filed=None), "in “filed value”"),
+        (lambda: draft.update(form_document=None), "in “form document”"),
+        (lambda: Document.objects.update(text="{}"), "The stored trace or form"),
+        (lambda: Progress.objects.filter(filing=made.draft).update(proven=9), "is not listed as its lines have it"),
         (lambda: erase(draft), DELETED),
         (lambda: erase(Progress.objects.filter(filing=made.draft)), f"The progress of filing {made.draft}"),
         (lambda: copy(draft.get()), FORGED),
@@ -90,7 +93,7 @@ def of_signatures(made, other):
     not_as_signed = f"The proof of line “L1” of filing {made.line.filing} is not what was signed"
     return [
         (lambda: frozen.update(computed=Decimal(1)), not_as_signed),
-        (lambda: frozen.update(trace_json="{}"), not_as_signed),
+        (lambda: frozen.update(trace_document=None), not_as_signed),
         (lambda: frozen.update(is_frozen=False), "is no longer frozen"),
         (lambda: erase(Freeze.objects.all()), "is no longer frozen"),
         (lambda: Freeze.objects.create(filing_id=made.draft), "is frozen, and nobody has signed it"),

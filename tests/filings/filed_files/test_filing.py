@@ -78,7 +78,7 @@ def test_bad_lines_are_skipped_only_by_agreement_and_stay_on_record(people):
     created = people.preparer.api("POST", f"{API}?name=q3.sdf&skip_bad_lines=true&period=2026-09-30", content).json()
     file = people.auditor.get(f"/filings/{created['id']}/file")
     assert (file["format"], file["options"], file["bad_lines"][0]["line"]) == ("SDF", {"period": "2026-09-30"}, 5)
-    assert Filing.objects.values_list("entity", "blank_codes").get() == ("77001", ["RCON3123"])
+    assert [(each.entity, each.blank_codes) for each in Filing.objects.all()] == [("77001", ["RCON3123"])]
 
 
 def test_bytes_that_have_changed_in_the_store_are_not_served(people):
@@ -120,7 +120,7 @@ def test_a_regulator_s_number_stays_with_the_entity_that_it_was_filed_under(peop
     assert file(people, SDF.replace("77001", "88002"), "entity=bank_001", 400) == "filer"
     bulk = "IDRSSD\tRCON2200\n88002\t1\n77001\t2"
     assert file(people, bulk, "entity=bank_001&period=2026-09-30&unit=thousands") == "bank_001"
-    assert Filing.objects.latest("pk").lines.get().filed == 2000
+    assert Filing.objects.latest("pk").lines.numbers().get().filed == 2000
 
 
 def test_a_line_whose_caption_is_a_count_s_has_no_unit(people):
@@ -133,4 +133,4 @@ def test_a_line_whose_caption_is_a_count_s_has_no_unit(people):
     people.preparer.api("PUT", "/reports/rc", {"title": "RC", "lines": [line]})
     for content in (SDF, XBRL.replace('"USD" decimals="0">4218000', '"PURE" decimals="0">4218')):
         file(people, content, "")
-        assert Filing.objects.latest("pk").lines.get().filed == 4218
+        assert Filing.objects.latest("pk").lines.numbers().get().filed == 4218

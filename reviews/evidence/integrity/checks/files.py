@@ -63,7 +63,7 @@ def check_proven_rows() -> int:
 
 def _row_files() -> Iterator[tuple[str, str, FiledLine]]:
     for model in (LineProof, LaterProof):
-        for proof in _paged(model.objects.select_related("line")):
+        for proof in _paged(model.objects.select_related("line").prefetch_related("hops_document")):
             cell = proof.cell
             for digest in filter(None, [cell.answer, cell.partial_answer, *(side.answer for side in cell.sides)]):
                 yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.line

@@ -1,22 +1,39 @@
 """Checks filings and signatures, as the pages show them, against the journal."""
 
-from django.db.models import Exists, OuterRef, Subquery, Value
+from django.db.models import Count, Exists, OuterRef, Subquery, Value
 from django.db.models.functions import Coalesce
 
+from lineage_app.journal.models import Subject
 from lineage_app.journal.sealing.verification import Altered
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries
-from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
-from reviews.filings.models import Discard, FiledLine, Filing, Freeze, LineProof, Progress
-from reviews.signoff.digests import filing_digest, line_digests
+from reviews.evidence.integrity.checks.facts import (
+    BATCH_SIZE,
+    Stated,
+    consistent_read,
+    of_kinds,
+    read,
+    require_agreement,
+    values_of,
+)
+from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
+from reviews.filings.models import REVISED, Discard, Document, FiledLine, Filing, Freeze, LineProof, Progress
 from reviews.signoff.models import Signature, SignedWaiver
+from tieout_engine.digests import sha256
+from tieout_engine.money import DOLLAR
 from tieout_engine.text import quoted
 
-_HEADING = "title entity period rounding named_runs footing amends_id reason created_at"
+_HEADING = (
+    "title entity period currency rounding named_runs pinned_at footing form_document_id amends_id reason created_at"
+)
 
 
 @consistent_read()
 def check_filings() -> int:
-    for filing, stated in with_entries(Filing.objects.prefetch_related("report"), ["filing_created"], by="created_by"):
+    for digest, text in Document.objects.values_list("digest", "text").iterator(BATCH_SIZE):
+        if sha256(text.encode()) != digest:
+            raise Altered(f"The stored trace or form {digest} has been changed.")
+    for filing, created in with_entries(Filing.objects.prefetch_related("report"), ["filing_created"], by="created_by"):
+        stated = _as_revised(filing, created)
         shown = values_of(filing, _HEADING) | {"report": filing.report.slug}
         require_agreement(label(filing), shown, stated.facts, stated.entry_id)
         _check_lines(filing, stated)
@@ -26,21 +43,37 @@ def check_filings() -> int:
         raise Altered(f"The proof of line {quoted(line.code)} of filing {line.filing_id} has been deleted.")
     if filing_id := Filing.objects.filter(progress=None).values_list("pk", flat=True).first():
         raise Altered(f"The progress of filing {filing_id} has been deleted.")
+    _check_counts()
     return Filing.objects.count()
+
+
+def _as_revised(filing: Filing, created: Stated) -> Stated:
+    """Returns the filing's last entry, with all that its entries have said of the filing up to then."""
+    facts = {"currency": DOLLAR, "pinned_at": created.facts["created_at"]} | created.facts  # 1.0.0 stated neither
+    last = created
+    for last in read(of_kinds([REVISED]).filter(subjects__record=Subject.name_of(filing))):
+        facts |= last.facts | {"values": facts["values"] | last.facts["values"]}
+    return last._replace(facts=facts)
 
 
 def _check_lines(filing: Filing, stated: Stated) -> None:
     values, defined = stated.facts["values"], {line["code"]: line for line in stated.facts["lines"]}
     lines = {line.code: line for line in filing.lines.all()}
-    for code in sorted(lines.keys() | values.keys()):
+    for code in sorted(lines.keys() | defined.keys()):
         what = f"Line {quoted(code)} of filing {filing.pk}"
         if code not in lines:
             raise Altered(f"{what} is in journal entry {stated.entry_id}, and has been deleted.")
-        shown = {"filed_value": lines[code].filed, "definition": lines[code].pinned_definition}
+        shown = {"filed_value": lines[code].value, "definition": lines[code].pinned_definition}
         filed = {"filed_value": values.get(code), "definition": defined.get(code)}
         require_agreement(what, shown, filed, stated.entry_id)
-    blank = [code for code in defined if code not in values]
-    require_agreement(label(filing), {"blank_lines": filing.blank_codes}, {"blank_lines": blank}, stated.entry_id)
+
+
+def _check_counts() -> None:
+    counted = LineProof.objects.values_list("line__filing", "status").annotate(Count("pk"))
+    found = {(filing, status): count for filing, status, count in counted}
+    for progress in Progress.objects.iterator():
+        if any(found.get((progress.pk, status), 0) != count for status, count in progress.counts.items()):
+            raise Altered(f"Filing {progress.pk} is not listed as its lines have it.")
 
 
 @consistent_read()
@@ -63,8 +96,10 @@ def _check_is_as_signed(filing: Filing, stated: Stated) -> None:
             raise Altered(f"The proof of line {quoted(code)} of filing {filing.pk} is not {was_signed}.")
     if filing_digest(filing, lines) != stated.facts["digest"]:
         raise Altered(f"{label(filing)} is not {was_signed}.")
-    is_frozen = hasattr(filing, "freeze") and filing.freeze.digest == stated.facts["digest"]
-    if not is_frozen or filing.lines.filter(proof__is_frozen=False).exists():
+    if stored_line_digests(filing) != lines:
+        raise Altered(f"{label(filing)} is not shown as {was_signed}.")
+    is_frozen = filing.is_frozen and hasattr(filing, "freeze") and filing.freeze.digest == stated.facts["digest"]
+    if not is_frozen or filing.lines.exclude(is_frozen=True, proof__is_frozen=True).exists():
         raise Altered(f"{label(filing)} is no longer frozen as {was_signed}.")
 
 
