@@ -28,4 +28,4 @@ class Format(StrEnum):
         return f"is in format {stated} of {self}, which is later than Tieout {RELEASE} reads. Use a later release"
 
 
-_LATEST = {Format.JOURNAL: 1, Format.PACK: 2, Format.BACKUP: 1, Format.SPOOL: 1, Format.ITEMS: 1}
+_LATEST = {Format.JOURNAL: 1, Format.PACK: 3, Format.BACKUP: 1, Format.SPOOL: 1, Format.ITEMS: 1}

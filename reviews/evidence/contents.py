@@ -37,7 +37,7 @@ from tieout_engine.traces import Ending, Hop, Table, Trace
 from tieout_engine.versions import ENGINE
 
 # Raise it when the same evidence would give another pack.
-BUILD_VERSION = 5
+BUILD_VERSION = 6
 
 
 class PackContents:

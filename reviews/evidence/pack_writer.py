@@ -106,6 +106,10 @@ def _write_line(archive: PackArchive, contents: PackContents, line: FiledLine, f
         )
         for row in rows or ()
     )
+    for shared in (line.proof.trace_document, line.proof.hops_document) if line.proof.hops_document else ():
+        if shared and not any(packs.document_member(shared.pk, is_masked=m) in archive.members for m in (True, False)):
+            copy = masker().stored(text := shared.text.encode(), is_event=False)
+            archive.add(packs.document_member(shared.pk, is_masked=copy != text), [copy])
     shown = masker().stored(signed := as_signed(line), is_event=False)
     return {
         "code": line.code,

@@ -9,16 +9,16 @@ from tieout_engine.digests import digest_of, sha256
 def as_signed(line: FiledLine) -> bytes:
     """Returns the bytes that are signed for a line: its definition, value, trace, verdicts, rows and adjustments.
 
-    An evidence pack has these very bytes.
+    They name the documents that lines share by their hashes, which 1.0.0 did not. A pack has these very bytes.
     """
     proof = line.proof
     stated = {"definition": line.pinned_definition, "filed": line.value, "adjustments": proof.adjustments}
-    cell = msgspec.json.encode(proof.cell) if proof.hops_document_id else proof.cell_json or "null"
-    found = {
-        "trace": msgspec.Raw(proof.trace_document.text if proof.trace_document else "{}"),
-        "cell": msgspec.Raw(cell),
-    }
-    return msgspec.json.encode(stated | found | {"status": proof.status, "computed": proof.computed}, order="sorted")
+    stated |= {"status": proof.status, "computed": proof.computed, "cell": msgspec.Raw(proof.cell_json or "null")}
+    if proof.hops_document_id:
+        stated |= {"trace_sha256": proof.trace_document_id, "hops_sha256": proof.hops_document_id}
+    else:
+        stated["trace"] = msgspec.Raw(proof.trace_document.text if proof.trace_document else "{}")
+    return msgspec.json.encode(stated, order="sorted")
 
 
 def line_digest(line: FiledLine) -> str:

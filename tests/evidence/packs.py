@@ -44,6 +44,12 @@ def signed(members, key):
     return zipped(members | {packs.MANIFEST: manifest, packs.SIGNATURE: signature})
 
 
+def _changed(document, changes):
+    for (*path, last), value in changes.items():
+        reduce(getitem, path, document)[last] = value
+    return document
+
+
 class Downloaded:
     def __init__(self, reader, path, folder):
         reader.api("GET", f"{path}/evidence.zip", expect=202)
@@ -76,12 +82,12 @@ class Downloaded:
     def rewriting(self, changes):
         """Edits the first line, and gives it the bridge that then follows from it."""
         edited = self.editing(LINE, changes)
-        parts = msgspec.json.decode(edited[LINE], type=Line).bridge_in(self.filing)
+        parts = msgspec.convert(_changed(self.read(LINE), changes), Line).bridge_in(self.filing)
         bridge = [{"kind": each.kind, "amount": str(each.amount)} for each in parts]
         return edited | self.editing(FILING, {("lines", 0, "bridge"): bridge, ("lines", 0, "rows"): ROWS})
 
     def calling_proven(self, changes=None):
-        cell = json.loads(self.members[LINE])["cell"]
+        cell = self.read(LINE)["cell"]
         paths = [(), *(("hops", key) for key in cell["hops"]), *(("sources", key) for key in cell["sources"])]
         verdicts = {("cell", *path, "verdict"): {"status": "proven"} for path in paths}
         return self.rewriting(verdicts | {("status",): "proven"} | (changes or {}))
@@ -100,12 +106,22 @@ class Downloaded:
 
     def editing(self, name, changes):
         """`changes` has a new value for each path into that member's JSON."""
+        document, shared = _changed(self.read(name), changes), {}
+        if "hops_sha256" in document and document["cell"]:
+            for field, part in (("trace_sha256", document.pop("trace")), ("hops_sha256", document["cell"].pop("hops"))):
+                document[field] = sha256(content := json.dumps(part).encode()).hexdigest()
+                shared[packs.document_member(document[field])] = content
+        return {name: json.dumps(document).encode()} | shared
+
+    def read(self, name):
+        """Returns a member's JSON. A line comes with the documents that it names."""
         document = json.loads(self.members[name])
-        for (*path, last), value in changes.items():
-            reduce(getitem, path, document)[last] = value
-        return {name: json.dumps(document).encode()}
+        if "hops_sha256" in document:
+            trace, hops = (self.read(packs.document_member(document[f"{part}_sha256"])) for part in ("trace", "hops"))
+            document |= {"trace": trace, "cell": document["cell"] | {"hops": hops | document["cell"]["hops"]}}
+        return document
 
     def table(self, name):
         """Its key and its record, in the first line."""
-        tables = json.loads(self.members[LINE])["trace"]["tables"]
+        tables = self.read(LINE)["trace"]["tables"]
         return next((key, table) for key, table in tables.items() if table["name"] == name)

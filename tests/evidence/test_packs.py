@@ -17,9 +17,10 @@ from lineage_app.journal.sealing.actions import rotate_key
 from lineage_app.snapshots import store
 from reviews.evidence.models import Pack
 from reviews.proposals.models import Proposal
-from tests.evidence.packs import ALL_PROVEN, NONE_PROVEN, zipped
+from tests.evidence.packs import ALL_PROVEN, LINE, NONE_PROVEN, zipped
 from tests.support.bank import NET, NET_ROWS, alter_trace, settle
 from tests.support.sharing import shared
+from tieout_client.packs import document_member
 from tieout_client.proofs.notes import PrivateKey
 from tieout_engine.tags import TagKey
 
@@ -101,7 +102,7 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
     pack.verify(content=pack.forged({}))
     created, snapshot = f"journal/{pack.filing['entry']}.json", max(n for n in pack.members if "snapshots/" in n)
     first, second = sorted(pack.filing["proposals"], key=int)
-    baseline = pack.filing["proposals"][first]
+    baseline, trace = pack.filing["proposals"][first], document_member(pack.read(LINE)["trace_sha256"])
 
     def filing(**changes):
         return {"filing.json": json.dumps(pack.filing | changes).encode()}
@@ -110,7 +111,10 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
         (pack.replacing(created, "80.00", "90.00"), "is not the one that was sealed"),
         (pack.replacing("journal/entries.jsonl", "risk_officer", "someone_else"), "is not in the signed checkpoint"),
         (pack.replacing("lines/1/line.json", '"80.00', '"90.00'), "is not as it was filed"),
-        (pack.replacing("lines/1/line.json", "void", "null"), "is not what was signed"),
+        (pack.editing(LINE, {("cell", "verdict", "reason"): "Other"}), "is not what was signed"),
+        (pack.editing(LINE, {("trace", "tables", pack.table("staged")[0], "hop", "job"): "x"}), "not what was signed"),
+        (pack.replacing(trace, "void", "null"), "has another hash"),
+        ({trace: None}, "lacks the document"),
         (pack.replacing("lines/1/rows.csv", "7.50", "7.51"), "do not add up"),
         (pack.replacing("filing.json", "2.75", "2.76"), "does not add up"),
         ({snapshot: b"other rows"}, "is not the snapshot"),

@@ -201,7 +201,7 @@ def test_a_tag_that_was_set_on_a_page_is_the_servers_word_unless_the_journal_has
 
     desk.decide(correction, "revoke")
     revoked = pack_of(line)
-    said = revoked.verify("--prove", content=revoked.forged({LINE: confirmed.members[LINE]}))
+    said = revoked.verify("--prove", content=revoked.forged(confirmed.editing(LINE, {})))
     assert "Not checked: no entry in the pack makes entries a system of record." in said
 
 

@@ -35,6 +35,10 @@ def payload_member(entry_id: int, *, is_masked: bool = False) -> str:
     return f"journal/{entry_id}{MASKED if is_masked else '.json'}"
 
 
+def document_member(sha256: str, *, is_masked: bool = False) -> str:
+    return f"documents/{sha256}{MASKED if is_masked else '.json'}"
+
+
 def require(holds: object, otherwise: str) -> None:
     if not holds:
         raise BadPack(otherwise)

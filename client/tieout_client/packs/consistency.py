@@ -6,17 +6,20 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
+from typing import Any
 
 import msgspec
 
-from tieout_client.packs import FILING, MASKED, Document, require
+from tieout_client.packs import FILING, MASKED, Document, document_member, require
 from tieout_client.packs.hops import HopChecker
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.lines import Line
 from tieout_client.packs.members import Members
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
-from tieout_engine.verdicts import Status, weakest
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import HopProof, Status, weakest
 
 
 class Pack:
@@ -25,6 +28,7 @@ class Pack:
     def __init__(self, members: Members, journal: Journal) -> None:
         self.members, self.journal = members, journal
         self.filing: Document = json.loads(members.read(FILING))
+        self._document = cache(self._read_document)
         self.statuses = Counter[Status]()
         self.row_count = 0
         self.lines_without_sums = 0
@@ -48,7 +52,20 @@ class Pack:
     def lines(self) -> Iterator[tuple[Document, Line]]:
         """Yields each line as filing.json lists it, and as it was signed."""
         for listed in self.filing["lines"]:
-            yield listed, msgspec.json.decode(self.members.read(listed["member"]), type=Line)
+            line = msgspec.json.decode(self.members.read(listed["member"]), type=Line)
+            if line.hops_sha256:
+                line.trace = self._document(line.trace_sha256, Trace)
+                line.cell.hops = self._document(line.hops_sha256, dict[str, HopProof]) | line.cell.hops
+            yield listed, line
+
+    def _read_document(self, sha256: str, kind: Any) -> Any:
+        member = document_member(sha256, is_masked=self._is_masked(sha256))
+        require(member in self.members.listed, f"It lacks the document {sha256}.")
+        require(member.endswith(MASKED) or self.members.sha256(member) == sha256, f"{member} has another hash.")
+        return msgspec.json.decode(self.members.read(member), type=kind)
+
+    def _is_masked(self, sha256: str) -> bool:
+        return document_member(sha256, is_masked=True) in self.members.listed
 
     def _check_heading(self) -> Document:
         created: Document = self.journal.entry(self.filing["entry"], "filing_created").payload
@@ -99,7 +116,9 @@ class Pack:
         is_as_filed &= line.filed == Decimal(self.created["values"][code])
         require(is_as_filed, f"Line {code} is not as it was filed.")
         is_masked = listed["member"].endswith(MASKED)
-        self.masked_lines += bool(is_masked and self._signed)
+        self.masked_lines += bool(self._signed) and (
+            is_masked or any(map(self._is_masked, (line.trace_sha256, line.hops_sha256)))
+        )
         for signed in () if is_masked else self._signed:
             is_as_signed = signed["lines"][code] == self.members.sha256(listed["member"])
             require(is_as_signed, f"Line {code} is not what was signed as {signed['meaning']}.")

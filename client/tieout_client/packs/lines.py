@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from msgspec import Struct, convert
+from msgspec import Struct, convert, field
 
 from tieout_client.packs import Document
 from tieout_engine import report_lines
@@ -18,8 +18,11 @@ class Line(Struct):
     computed: Decimal | None
     status: Status
     adjustments: list[Adjusted]
-    trace: Trace
     cell: CellProof
+    # Up to format 2, a line has its own trace and all its hops. Since then it can name those that it shares.
+    trace: Trace = field(default_factory=Trace)
+    trace_sha256: str = ""
+    hops_sha256: str = ""
 
     @property
     def code(self) -> str:
