@@ -10,7 +10,6 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
-from lineage_app.core.web.templatetags.display import amount, status
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
 from reviews.filings.models import FiledLine
@@ -49,7 +48,6 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
         "reached": _reached_listing(request, shown),
-        "ties": _ties_listing(request, shown),
         **_rows(request, shown),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
@@ -115,22 +113,6 @@ def _reached_listing(request: HttpRequest, shown: FiledLine) -> Listing:
         Column("Amount ($)", "amount", "amount"),
     ]
     return Listing(request, "reached", "Rows reached", shown.proof.steps.reached, columns, has_controls=False)
-
-
-def _ties_listing(request: HttpRequest, shown: FiledLine) -> Listing:
-    ties = list(shown.ties.select_related("stated_by").order_by("-id"))  # the latest is the one that counts
-    columns = [
-        Column("Account", "account"),
-        Column("Reference", "reference", is_shown=any(tie.reference for tie in ties)),
-        Column("Stated by", "stated_by"),
-        Column("Stated", "stated_at", "time"),
-        Column("Ledger ($)", "balance", "amount"),
-        Column("Computed ($)", "line.proof.computed", "amount"),
-        Column("Difference ($)", lambda tie: amount(tie.difference, beside=tie.balance), "figure"),
-        Column("Tolerance ($)", "tolerance", "amount"),
-        Column("Result", lambda tie: status(tie.state.label) if tie == ties[0] else f"Replaced. {tie.state.label}"),
-    ]
-    return Listing(request, "ledger", "Ledger balances", ties, columns, has_controls=False)
 
 
 def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:

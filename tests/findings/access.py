@@ -20,7 +20,7 @@ ALLOWED = {
     **{("POST", name): ANYONE - {"admin"} for name in ("filing-replays", "api-filing-replays")},
     **{(method, "new-reconciliation"): {"engineer", "preparer"} for method in ("GET", "POST")},
     **{(method, "new-tie"): {"preparer"} for method in ("GET", "POST")},
-    ("GET", "api-ties"): ANYONE,
+    **{("GET", name): ANYONE for name in ("api-ties", "filing-ledger")},
     ("POST", "api-ties"): {"preparer"},
     ("POST", "api-reconciliations"): {"engineer", "preparer"},
 }

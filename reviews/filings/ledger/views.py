@@ -5,10 +5,11 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm
-from reviews.filings.ledger import actions
+from reviews.filings.ledger import actions, queries
 from reviews.filings.ledger.serializers import NewTieSerializer
-from reviews.filings.queries import find_line
+from reviews.filings.queries import find_filing, find_line
 
 
 class TieForm(SerializerForm):
@@ -26,4 +27,14 @@ def new_tie(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase
     return render(request, "ledger/new_tie.html", {"line": line, "form": form})
 
 
-urlpatterns = [path("filings/<int:filing_id>/lines/<str:code>/new-tie", new_tie, name="new-tie")]
+def filing_ledger(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    filing = find_filing(signed_in(request), filing_id)
+    columns = [Column("Line", "label", link=""), Column("Result", "state.label", "status")]
+    ties = Listing(request, "ties", "Ties", queries.ties_on(filing), columns)
+    return render_page(request, "ledger/filing.html", {"filing": filing, "ties": ties})
+
+
+urlpatterns = [
+    path("filings/<int:filing_id>/ledger", filing_ledger, name="filing-ledger"),
+    path("filings/<int:filing_id>/lines/<str:code>/new-tie", new_tie, name="new-tie"),
+]

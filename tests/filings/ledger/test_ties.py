@@ -16,7 +16,7 @@ def test_a_difference_beyond_the_tolerance_is_a_finding_and_earlier_ties_stay_on
     ties = [(tie["state"], tie["difference"]) for tie in bank.listed(f"{line.path}/ties")]
     assert (ties, bank.findings()) == ([("tied", "-0.04"), ("differs", "-0.05")], [])
     page = people.auditor.page(line.path)
-    assert ("Within tolerance" in page, "Replaced" in page) == (True, True)
+    assert "Within tolerance" in page
 
 
 def test_a_bad_amount_is_refused(bank, people):
