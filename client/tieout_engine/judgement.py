@@ -1,5 +1,7 @@
 """Applies the rules for a line's status that need no rows, so that a confirmation or an approval replays nothing."""
 
+from collections.abc import Sequence
+
 from msgspec import structs
 
 from tieout_engine import money
@@ -22,10 +24,25 @@ _ENDINGS = {
 
 def judge(proof: CellProof, trace: Trace, cell: Cell) -> CellProof:
     """Returns the proof with the verdicts that follow from its trace. It can be given one that it has judged before."""
-    mismatched = {each.table: each.reason for each in reversed(find_mismatches(trace, cell))}
-    hops = {key: _judge_hop(hop, trace.tables[key], mismatched.get(key)) for key, hop in proof.hops.items()}
-    sources = {key: _judge_source(source, trace.tables[key]) for key, source in proof.sources.items()}
-    return structs.replace(proof, hops=hops, sources=sources)
+    return judge_all([proof], trace, [cell])[0]
+
+
+def judge_all(proofs: Sequence[CellProof], trace: Trace, cells: Sequence[Cell]) -> list[CellProof]:
+    """Judges each cell's proof, given a trace that has the tables of them all. What proofs share stays shared."""
+    mismatches: dict[object, dict[str, str]] = {}
+    hops: dict[object, HopProof] = {}
+    judged = []
+    for proof, cell in zip(proofs, cells, strict=True):
+        if (mismatched := mismatches.get(root := (cell.table, cell.period, cell.entity))) is None:
+            mismatched = mismatches[root] = {each.table: each.reason for each in reversed(find_mismatches(trace, cell))}
+        own = {}
+        for key, hop in proof.hops.items():
+            if (case := (id(hop), key, mismatched.get(key))) not in hops:
+                hops[case] = _judge_hop(hop, trace.tables[key], mismatched.get(key))
+            own[key] = hops[case]
+        sources = {key: _judge_source(source, trace.tables[key]) for key, source in proof.sources.items()}
+        judged.append(structs.replace(proof, hops=own, sources=sources))
+    return judged
 
 
 def _judge_hop(proof: HopProof, table: Table, mismatch: str | None) -> HopProof:
@@ -58,13 +75,13 @@ def _in_words(constant: Constant) -> str:
 
 def _judge_source(proof: SourceProof, table: Table) -> SourceProof:
     assert table.ending
-    verdict, name = Verdict(Status.PROVEN), quoted(table.name)
+    verdict = Verdict(Status.PROVEN)
     if table.ending is not Ending.SYSTEM_OF_RECORD:
-        reason = _ENDINGS[table.ending].format(name=name, completeness=table.completeness).strip()
+        reason = _ENDINGS[table.ending].format(name=quoted(table.name), completeness=table.completeness).strip()
         verdict = Verdict(Status.BROKEN if table.ending in (Ending.GAP, Ending.LOOP) else Status.RECORDED, reason)
     elif proof.repeated_keys:
         verdict = Verdict(Status.RECORDED, repeats_in_words(table, proof))
-    return structs.replace(proof, verdict=verdict)
+    return proof if verdict == proof.verdict else structs.replace(proof, verdict=verdict)
 
 
 def repeats_in_words(source: Table, proof: HopProof | SourceProof) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from tieout_engine.judgement import judge
+from tieout_engine.judgement import judge_all
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, HopProof
@@ -23,7 +23,7 @@ def prove(
     tested: Mapping[str, HopProof] | None = None,
     on_tested: Callable[[str, HopProof], None] | None = None,
 ) -> list[CellProof]:
-    """Returns each cell's proof.
+    """Returns each cell's proof. The proofs share whichever of their hops are equal, so change none in place.
 
     `progress` is told how many of the trace's tables are done, and how many there are. `tested` has, by table, what
     `check_hop` found on the same evidence. Those hops are not tested again, and `on_tested` is given the same for
@@ -31,7 +31,7 @@ def prove(
     """
     walk = _follow(trace, cells, space, progress, tested or {}, on_tested)
     try_alternatives(walk, lambda other, some: [line.proof for line in _follow(other, some, space, None, {}).lines])
-    return [judge(line.proof, trace.behind(line.cell.table), line.cell) for line in walk.lines]
+    return judge_all([line.proof for line in walk.lines], trace, cells)
 
 
 def _follow(
@@ -53,6 +53,5 @@ def _follow(
             on_tested(key, found)
         if progress:
             progress(done, len(trace.tables))
-    for line in walk.lines:
-        conclude(walk, line)
+    conclude(walk)
     return walk

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from msgspec import Struct
 
+from tieout_engine.answers import file_of
 from tieout_engine.backends.recorded_sql import Setting
 from tieout_engine.choices import Choices
 from tieout_engine.money import ZERO
@@ -43,7 +44,7 @@ class Fault(Choices):
     LIMIT = "limit", "The replay was stopped at a limit"
 
 
-class Verdict(Struct):
+class Verdict(Struct, omit_defaults=True):
     status: Status
     reason: str = ""
     # May quote the data, so it is shown only to those who can see rows.
@@ -69,7 +70,7 @@ class Unproven(Exception):
         self.verdict = Verdict(status, reason, detail, fault, differences)
 
 
-class Constant(Struct):
+class Constant(Struct, omit_defaults=True):
     """Holds an amount in a hop's SQL that reaches a cell, and comes from no row."""
 
     # The piece of SQL, by which a version declares it.
@@ -82,7 +83,7 @@ class Constant(Struct):
     advice: str = ""
 
 
-class Columns(Struct):
+class Columns(Struct, omit_defaults=True):
     """Holds the origins, each an input and a column of it, that the test of a hop without SQL found for its output."""
 
     # The origins of which each is a copy or a sum, and those of which it is the sum.
@@ -92,8 +93,8 @@ class Columns(Struct):
     doubt: str = ""
 
 
-class HopProof(Struct):
-    """Holds what testing one hop found, as a whole or as it bears on one cell."""
+class HopProof(Struct, omit_defaults=True):
+    """Holds what testing one hop found, as a whole or as it bears on one cell. Cells share equal ones."""
 
     verdict: Verdict
     # Those that were run, and whether each held.
@@ -135,7 +136,7 @@ class HopProof(Struct):
         return [(check.label, self.checks[check]) for check in Check if check in self.checks]
 
 
-class SourceProof(Struct):
+class SourceProof(Struct, omit_defaults=True):
     """Holds the verdict on a table where a trace ends, and what it contributes to the cell."""
 
     verdict: Verdict
@@ -147,20 +148,20 @@ class SourceProof(Struct):
     repeated_in_rows: list[int] = []
 
 
-class Side(Struct):
-    """Holds the numerator or the denominator of a ratio, with the file of its own rows."""
+class Side(Struct, omit_defaults=True):
+    """Holds the numerator or the denominator of a ratio, with the answer that names its own rows."""
 
     name: str
     total: Decimal | None
     answer: str
 
 
-class Reach(Struct):
+class Reach(Struct, omit_defaults=True):
     rows: int
     amount: Decimal
 
 
-class CellProof(Struct):
+class CellProof(Struct, omit_defaults=True):
     """Holds all that was found of one cell: its value, its hops, its sources and its rows."""
 
     # Of the cell itself, apart from its hops and sources.
@@ -170,7 +171,7 @@ class CellProof(Struct):
     is_blank: bool = False
     hops: dict[str, HopProof] = {}
     sources: dict[str, SourceProof] = {}
-    # The file of source rows. There is none unless all of them were reached.
+    # Names its source rows, for `answers` to read. There is none unless all of them were reached.
     answer: str | None = None
     # Amounts written into the SQL, which come from no row.
     constants: Decimal = ZERO
@@ -179,7 +180,7 @@ class CellProof(Struct):
     sides: list[Side] = []
     # What floating point lost between the rows and the cell. It is always under half a cent.
     drift: Decimal = ZERO
-    # Where there is no answer: the same file for the rows as far back as they could be followed. `reached` has their
+    # Where there is no answer: the same for the rows as far back as they could be followed. `reached` has their
     # counts and totals by table, and some of those tables are not sources.
     partial_answer: str | None = None
     reached: dict[str, Reach] = {}
@@ -194,10 +195,14 @@ class CellProof(Struct):
         return list(dict.fromkeys(each for part in parts for each in part.assumptions))
 
     @property
+    def answers(self) -> list[str]:
+        return list(filter(None, [self.answer, self.partial_answer, *(side.answer for side in self.sides)]))
+
+    @property
     def files(self) -> set[str]:
         """Returns the digests of the derived files that the proof names."""
         differences = ((hop.tested or hop.verdict).differences for hop in self.hops.values())
-        return set(filter(None, [self.answer, self.partial_answer, *(s.answer for s in self.sides), *differences]))
+        return {*map(file_of, self.answers), *filter(None, differences)}
 
     @property
     def row_count(self) -> int:

@@ -14,6 +14,7 @@ from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.outcomes import Outcome, Progress, RowFile, ShownColumn
 from reviews.filings.models import FiledLine
 from reviews.filings.traced_files import filing_workspace
+from tieout_engine import answers
 from tieout_engine.backends import values
 from tieout_engine.backends.values import parquet
 from tieout_engine.hops.testers import open_hops
@@ -78,7 +79,7 @@ def _tagged(line: FiledLine, key: str) -> Trace:
 
 def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collection[str]) -> Outcome:
     """Returns the rows with their own non-personal values, since a row in mid-pipeline seldom has an id."""
-    path, parts, columns = store.derived_path(answer), [], {}
+    path, parts, columns = store.derived_path(answers.file_of(answer)), [], {}
     with filing_workspace(line.filing_id) as space:
         contents = {key: open_content(trace.tables[key], space) for key in sources}
         space.open_afresh([path, *(each.path for each in contents.values())])
@@ -90,8 +91,9 @@ def _with_columns(line: FiledLine, answer: str, trace: Trace, sources: Collectio
             ]
             texts = ", ".join(values.as_text(f"t.c{n}", content.types[n]) for n in clear)
             parts.append(
-                f"SELECT a.*, CAST([{texts}] AS VARCHAR[]) AS fields FROM {parquet(path)} a "
-                f"JOIN {content.relation} t USING (_row) WHERE a.source = {values.literal(key)}"
+                f"SELECT a.* EXCLUDE (file_row_number, ordinal), CAST([{texts}] AS VARCHAR[]) AS fields "
+                f"FROM {answers.relation(answer, path)} a JOIN {content.relation} t USING (_row) "
+                f"WHERE a.source = {values.literal(key)}"
             )
         draft = space.file(f"FROM ({' UNION ALL '.join(parts)}) ORDER BY source, _row")
         sums = space.rows(f"SELECT source, count(*), sum(contribution) FROM {parquet(draft)} GROUP BY 1 ORDER BY 1")

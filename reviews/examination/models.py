@@ -51,13 +51,13 @@ class Sample(Evidence):
     method = models.CharField(max_length=20, choices=Method)
     size = models.PositiveIntegerField()
     seed = models.CharField(max_length=100)
-    # The file that it was drawn from, and the tables that the file names.
-    answer = models.CharField(max_length=64)
+    # The name of the rows that it was drawn from, and the tables that they are in.
+    answer = models.CharField(max_length=128)
     sources_json = models.TextField()
     population = models.PositiveBigIntegerField()
     # The contributions added up without their signs, for a monetary-unit sample.
     population_value = MoneyField(null=True)
-    # Places in the file, from 0, in the order drawn. A large row can be hit more than once.
+    # Places among those rows, from 0, in the order drawn. A large row can be hit more than once.
     positions = models.JSONField()
     entry = models.ForeignKey(Entry, models.PROTECT, related_name="+")
     drawn_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")

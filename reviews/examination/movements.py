@@ -111,7 +111,8 @@ def _add_bars(outcome: Outcome, cause: Cause, before: LineValue, after: LineValu
         outcome.bars.append(Bar(cause.value, cause, "Change whose rows cannot be reached", moved))
         return
     bars = []
-    for kind, file in row_changes.compare(before, after, filing_ids).items():
+    [changes] = row_changes.compare([(before, after)], filing_ids)
+    for kind, file in changes.items():
         amount = money.total(subtotal.amount or money.ZERO for subtotal in file.subtotals.values())
         rows = sum(subtotal.rows for subtotal in file.subtotals.values())
         bars.append(Bar(f"{cause.value}-{kind}", cause, row_changes.KINDS[kind], amount, rows))

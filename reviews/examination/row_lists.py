@@ -37,6 +37,8 @@ class RowList:
     columns: dict[str, list[ShownColumn]] = field(default_factory=dict)
     step: HopStep | None = None
     sample: Sample | None = None
+    # The line no longer has the rows that the sample was drawn from.
+    is_outdated: bool = False
     # The side of a ratio that the rows add up to.
     part: str = ""
 
@@ -130,7 +132,17 @@ def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
     if (sample := samples_of(line).filter(pk=int(number)).first()) is None:
         raise Http404(f"This line has no sample {number}.")
     rows = queries.open_list(reader, line, name, sample.answer, sample.sources)
-    return RowList(line, name, "sample", str(sample), rows.at(set(sample.positions)), sample=sample)
+    drawn = rows.at(set(sample.positions))
+    return RowList(
+        line, name, "sample", str(sample), drawn, sample=sample, is_outdated=_has_changed(reader, line, rows)
+    )
+
+
+def _has_changed(reader: User, line: FiledLine, earlier: SourceRows) -> bool:
+    try:
+        return (rows := queries.source_rows(reader, line)) is None or not rows.has_same_rows(earlier)
+    except WrongState:  # it is being traced again
+        return True
 
 
 def _title(topic: Topic, step: HopStep) -> str:

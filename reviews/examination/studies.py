@@ -16,6 +16,7 @@ from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Question, Topic
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
+from tieout_engine.answers import file_of
 from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
 
@@ -61,4 +62,4 @@ def _is_stale(study: Study) -> bool:
         return False
     if study.outcome.refusal:
         return study.asked_at < timezone.now() - REFUSALS_KEPT
-    return not all(store.derived_path(file.answer).exists() for file in study.outcome.files.values())
+    return not all(store.derived_path(file_of(file.answer)).exists() for file in study.outcome.files.values())

@@ -42,13 +42,13 @@ def test_a_replacing_draft_and_its_adjustment_reuse_the_proof_and_keep_its_files
     assert (line["status"], line.rows) == ("broken", NET_ROWS)
     desk.decide(desk.adjust(line, "3.00"))
     assert line["status"] == "proven"
-    answer = LineProof.objects.last().cell.answer
-    assert TracedFile.objects.filter(name=answer).count() == 2
+    [rows] = LineProof.objects.last().cell.files
+    assert TracedFile.objects.filter(name=rows).count() == 2
 
 
 def test_a_proof_whose_file_of_rows_is_lost_is_not_reused(bank):
     shared(bank.simple_line)
-    store.remove_derived(LineProof.objects.get().cell.answer)
+    store.remove_derived(*LineProof.objects.get().cell.files)
     assert bank.file("77.25").rows == NET_ROWS
 
 

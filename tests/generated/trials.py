@@ -15,6 +15,7 @@ import duckdb
 from tests.generated.comparison import Listed, why_false
 from tests.generated.pipelines import Pipeline, PipelineKind, generate
 from tests.generated.recording import connect, record
+from tieout_engine import answers
 from tieout_engine.backends.base import Limits
 from tieout_engine.prover import prove
 from tieout_engine.store import FolderStore
@@ -116,8 +117,9 @@ def _compared(pipeline: Pipeline, line: Line, store: FolderStore) -> Line:
     elif line.proof.answer is None:
         line.falsehood = "no rows were listed"
     else:
-        path = store.derived_path(line.proof.answer)
-        rows = _database().execute(f"SELECT source, key, contribution FROM read_parquet('{path}')").fetchall()
+        path = store.derived_path(answers.file_of(line.proof.answer))
+        listed = answers.relation(line.proof.answer, path)
+        rows = _database().execute(f"SELECT source, key, contribution FROM {listed}").fetchall()
         line.listed = {(source, key): contribution for source, key, contribution in rows}
         is_repeated = len(line.listed) != len(rows)
         line.falsehood = "a row was listed twice" if is_repeated else why_false(pipeline, line.id, line.listed)

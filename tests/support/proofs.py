@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.snapshots import store
 from tests.support import tables
+from tieout_engine import answers
 from tieout_engine.formats.encodings import encoding_of
 from tieout_engine.names import Field
 from tieout_engine.prover import prove
@@ -61,8 +62,9 @@ def contributions_by_nudging(sql, inputs, cells=({},), *, column="value", parame
 
 
 def rows_in(answer):
+    relation = answers.relation(answer, store.derived_path(answers.file_of(answer)))
     with tables.connect() as database:
-        listed = database.execute(f"SELECT source, key, contribution FROM '{store.derived_path(answer)}'").fetchall()
+        listed = database.execute(f"SELECT source, key, contribution FROM {relation}").fetchall()
     rows = {(source, key): amount for source, key, amount in listed}
     assert len(rows) == len(listed)
     return rows

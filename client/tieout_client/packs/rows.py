@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from tieout_client.packs import ROW_COLUMNS
-from tieout_engine.backends.values import literal, parquet
+from tieout_engine import answers
+from tieout_engine.backends.values import literal
 from tieout_engine.checks.output import CLOSE
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH
 from tieout_engine.traces import Trace
@@ -15,7 +16,7 @@ _DIALECT = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header
 
 def first_difference(listed: Path, answer: str, trace: Trace, space: Workspace) -> tuple[str, str] | None:
     """Returns the dataset and the number of a row on which the two disagree, if there is one."""
-    found = space.store.derived_path(answer)
+    found = space.store.derived_path(answers.file_of(answer))
     space.open_afresh([listed, found])
     is_close = f"abs(ours.amount - theirs.amount) <= {CLOSE.format('ours.amount')}"
     same = [
@@ -25,22 +26,23 @@ def first_difference(listed: Path, answer: str, trace: Trace, space: Workspace) 
         f"({_same_text('occurred_at')} OR theirs.occurred_at IS NULL)",
         f"(ours.amount IS NOT DISTINCT FROM theirs.amount OR {is_close})",
     ]
+    ours, theirs = _by_row(_found(answers.relation(answer, found), trace)), _by_row(_listed(listed))
     rows = space.rows(
-        f'SELECT dataset, "row" FROM {_by_row(_found(found, trace))} ours FULL JOIN {_by_row(_listed(listed))} theirs '
+        f'SELECT dataset, "row" FROM {ours} ours FULL JOIN {theirs} theirs '
         f"USING ({_ROW}) QUALIFY ({' AND '.join(same)}) IS NOT TRUE "
         'ORDER BY dataset, TRY_CAST("row" AS BIGINT) LIMIT 1'
     )
     return (rows[0][0], rows[0][1]) if rows else None
 
 
-def _found(answer: Path, trace: Trace) -> str:
+def _found(rows: str, trace: Trace) -> str:
     tables = ", ".join(
         f"({', '.join(map(literal, (key, table.namespace, table.name, table.snapshot)))})"
         for key, table in trace.tables.items()
     )
     return (
         'SELECT *, CAST(_row + 1 AS VARCHAR) AS "row" '
-        f"FROM {parquet(answer)} JOIN (VALUES {tables}) tables (source, namespace, dataset, snapshot) USING (source)"
+        f"FROM {rows} JOIN (VALUES {tables}) tables (source, namespace, dataset, snapshot) USING (source)"
     )
 
 

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 _INTEGER = re.compile(r"U?(TINYINT|SMALLINT|INTEGER|BIGINT|HUGEINT)")
 _DECIMAL = re.compile(r"DECIMAL\((\d+),(\d+)\)")
 # An amount held as text or floating point is read to this many decimals.
 READING_SCALE = 10
+# A longer list is quicker to join than to parse.
+_MAX_LISTED = 20
 # A time of day with up to {decimals} decimals. Cast to a type without a zone, DuckDB would drop an offset or a PM.
 CLOCK = r"\d\d?:\d\d(:\d\d(\.\d{{1,{decimals}}}0*)?)?"
 IN_UTC = r"( ?(Z|UTC|[+-]00(:?00)?))?"
@@ -34,6 +36,14 @@ def relation_of(columns: Mapping[str, str], rows: Iterable[Sequence[object]]) ->
     )
     listed = f"""from_json({literal(json.dumps(list(rows)))}, '[["VARCHAR"]]')"""
     return f"(SELECT {fields} FROM (SELECT unnest({listed}) AS fields))"
+
+
+def is_among(value: str, numbers: Collection[int]) -> str:
+    """Returns a SQL condition that a value is one of some whole numbers, of which there can be very many."""
+    listed = ", ".join(map(str, numbers))
+    if not 0 < len(numbers) <= _MAX_LISTED:
+        listed = f"SELECT unnest(CAST('[{listed}]' AS BIGINT[]))"
+    return f"({value} IN ({listed}))"
 
 
 def pattern_of(text: str) -> str:

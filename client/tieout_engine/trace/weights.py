@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple, Self
 
 from tieout_engine import money
@@ -119,10 +120,17 @@ Demand = dict[int, Weights]
 def summed(several: Iterable[Totals]) -> Totals:
     result: Totals = {}
     for totals in several:
-        for cell, (amount, gross, rows) in totals.items():
-            old = result.get(cell, Total())
-            result[cell] = Total(money.total([old.amount, amount]), money.total([old.gross, gross]), old.rows + rows)
+        add_to(result, totals)
     return result
+
+
+def add_to(totals: Totals, more: Totals) -> None:
+    both = {
+        cell: Total(money.total([old.amount, new.amount]), money.total([old.gross, new.gross]), old.rows + new.rows)
+        for cell, new in more.items()
+        if (old := totals.get(cell))
+    }
+    totals |= more | both
 
 
 class Trait(Enum):
@@ -164,6 +172,14 @@ class BackwardPass:
     stopped: dict[int, str] = field(default_factory=dict)
     failed: dict[Check, set[int]] = field(default_factory=dict)
     assumptions: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def lines(self) -> set[int]:
+        """Returns the lines of which it has anything to say, apart from their weights."""
+        pieces = [*self.constants.values(), *self.weightless.values(), *self.in_rates.values()]
+        amounts = chain(self.rounding, self.opaque, self.not_sums, self.sides, *pieces)
+        remarks = chain(self.zeros, self.traits, self.stopped, self.assumptions, *self.failed.values())
+        return {cell % SIDE for cell in chain(amounts, remarks)}
 
     def stop(self, cells: Iterable[int], reason: str) -> None:
         for cell in cells:

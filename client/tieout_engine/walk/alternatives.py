@@ -4,21 +4,21 @@ A calendar that ends today may be a day longer in another time zone, and a sum i
 digits. Whether that matters shows only further on, so the later hops are run on each alternative.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
+from tieout_engine import answers
 from tieout_engine.backends.recorded_sql import TIME_ZONES
-from tieout_engine.backends.values import parquet
 from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Unproven, Verdict
 from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, with_job_name
 from tieout_engine.what_if import carry_through
-from tieout_engine.workspace import Workspace, on_failure
+from tieout_engine.workspace import Workspace, together
 
 Follow = Callable[[Trace, Sequence[Cell]], list[CellProof]]
 _INEXACT = (
@@ -29,34 +29,41 @@ _INEXACT = (
 
 def try_alternatives(walk: Walk, follow: Follow) -> None:
     """Takes back the proof of each hop whose alternatives change a line."""
-    doubted = [(line, doubts) for line in walk.lines if (doubts := _doubts(walk, line))]
+    suspects = {key for key, hop in walk.hops.items() if not isinstance(hop, Unproven) and _has_alternatives(hop.found)}
+    doubted = [(line, doubts) for line in walk.lines if suspects and (doubts := _doubts(walk, line, suspects))]
     found = {key: line.proof.hops[key] for line, doubts in doubted for key in doubts}
     for number in range(max((len(each.other_settings) or 1 for each in found.values()), default=0)):
         if not (doubted := [(line, doubts) for line, doubts in doubted if _holds(line.proof)]):
             return
-        keys = {key for line, _ in doubted for key in line.tables}
+        keys = {key for cohort in {line.cohort for line, _ in doubted} for key in cohort.tables}
         recorded = Trace({key: table for key, table in walk.tables.items() if key in keys})
         others = {id(walk.tables[key]): _other(walk.tables[key], each, number) for key, each in found.items()}
         what_if = carry_through(recorded, partial(_substitute, others), keys, walk.space)
         lines = [line for line, _ in doubted if line.cell.table not in what_if.stopped]
-        proofs = dict(
-            zip((line.number for line in lines), follow(what_if.trace, [line.cell for line in lines]), strict=True)
-        )
+        proofs = follow(what_if.trace, [line.cell for line in lines])
+        agreeing = _agreeing({line.number: (line.proof, p) for line, p in zip(lines, proofs, strict=True)}, walk.space)
+        taken_back: dict[bytes, HopProof] = {}
         for line, doubts in doubted:
-            if not (line.number in proofs and _agree(line.proof, proofs[line.number], walk.space)):
-                for key, doubt in doubts.items():
-                    line.proof.hops[key].verdict = with_job_name(walk.tables[key], doubt)
+            for key, doubt in doubts.items() if line.number not in agreeing else ():
+                hop = structs.replace(line.proof.hops[key], verdict=with_job_name(walk.tables[key], doubt))
+                line.proof.hops[key] = taken_back.setdefault(msgpack.encode(hop), hop)
+
+
+def _has_alternatives(hop: HopProof) -> bool:
+    return bool(hop.if_settings_matter or hop.inexact)
 
 
 def _holds(proof: CellProof) -> bool:
     return proof.answer is not None and all(each.status == Status.PROVEN for each in proof.verdicts)
 
 
-def _doubts(walk: Walk, line: Line) -> dict[str, Verdict]:
+def _doubts(walk: Walk, line: Line, suspects: set[str]) -> dict[str, Verdict]:
     """Returns the line's hops that have alternatives, each with its verdict should those change the line."""
     doubts = {}
     for key, hop in line.proof.hops.items() if _holds(line.proof) else ():
-        used = [walk.content(key).names[n] for n in sorted(line.used[key])]
+        if key not in suspects:
+            continue
+        used = [walk.content(key).names[n] for n in sorted(line.cohort.used[key])]
         inexact = [name for name in used if name in hop.inexact and key != line.cell.table]
         if doubt := hop.if_settings_matter or (
             inexact and Verdict(Status.RECORDED, _INEXACT.format(column=quoted(inexact[0])))
@@ -79,18 +86,29 @@ def _substitute(others: dict[int, Table], table: Table, trace: Trace) -> Table |
     return others.get(id(table))
 
 
-def _agree(proof: CellProof, other: CellProof, space: Workspace) -> bool:
-    if proof.computed is None or other.computed is None or not (proof.answer and other.answer):
+def _agreeing(pairs: Mapping[int, tuple[CellProof, CellProof]], space: Workspace) -> set[int]:
+    """Returns the numbers of the pairs of proofs that have the same value and the same rows."""
+    listed = {n: (a.answer, b.answer) for n, (a, b) in pairs.items() if a.answer and b.answer and _is_close(a, b)}
+
+    def with_same_rows(files: tuple[str, str], numbers: Sequence[int]) -> set[int]:
+        paths = [space.store.derived_path(each) for each in files]
+        ours, theirs = (
+            answers.relation_of_many({n: listed[n][side] for n in numbers}, path) for side, path in enumerate(paths)
+        )
+        differs = f"a._row IS NULL OR b._row IS NULL OR abs(a.contribution - b.contribution) > {MAX_DRIFT}"
+        both = f"{ours} a FULL JOIN {theirs} b ON a.list = b.list AND a.source = b.source AND a._row = b._row"
+        space.open_to_read(paths)
+        differing = space.rows(f"SELECT DISTINCT coalesce(a.list, b.list) FROM {both} WHERE {differs}")
+        return set(numbers) - {number for (number,) in differing}
+
+    agreeing: set[int] = set()
+    for files, numbers in answers.by_files(listed).items():
+        agreeing.update(*together(partial(with_same_rows, files), numbers, "The rows could not be compared.")[0])
+    return agreeing
+
+
+def _is_close(proof: CellProof, other: CellProof) -> bool:
+    if proof.computed is None or other.computed is None:
         return False
     tolerance = min(MAX_DRIFT, abs(proof.computed) * Decimal("1e-9")) if proof.not_a_sum else MAX_DRIFT
-    if abs(proof.computed - other.computed) > tolerance:
-        return False
-    ours, theirs = paths = [space.store.derived_path(each) for each in (proof.answer, other.answer)]
-    differs = f"a._row IS NULL OR b._row IS NULL OR abs(a.contribution - b.contribution) > {MAX_DRIFT}"
-    both = f"{parquet(ours)} a FULL JOIN {parquet(theirs)} b ON a.source = b.source AND a._row = b._row"
-    try:
-        with on_failure("The rows could not be compared."):
-            space.open_to_read(paths)
-            return not space.rows(f"SELECT 1 FROM {both} WHERE {differs} LIMIT 1")
-    except Unproven:
-        return False
+    return abs(proof.computed - other.computed) <= tolerance

@@ -1,52 +1,70 @@
-"""Writes a cell's rows once the walk is over, and checks that they add up to it."""
+"""Writes the cells' rows once the walk is over, and checks that they add up to each cell."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
+from itertools import chain
 
 from msgspec import structs
 
 from tieout_engine import money
 from tieout_engine.tags import TagKey
-from tieout_engine.trace.answers import ReachedTable, write_answer
+from tieout_engine.trace.answers import KeptList, ReachedTable, write_answers
 from tieout_engine.trace.weights import SIDE, Trait
-from tieout_engine.verdicts import Constant, Reach, Side, Unproven
+from tieout_engine.verdicts import Constant, Side, Unproven, Verdict
 from tieout_engine.walk.state import MAX_DRIFT, Line, Walk
-from tieout_engine.workspace import on_failure
+from tieout_engine.workspace import together
 
 
-def conclude(walk: Walk, line: Line) -> None:
-    """Stores a line's source rows in its proof, or gives it a verdict if they do not add up."""
-    proof = line.proof
-    if proof.computed is None:
-        return
-    if why := walk.not_sums.get(line.number):
-        proof.not_a_sum = f"It goes through {why}, so its rows are listed without amounts."
-    try:
-        with on_failure("The source rows could not be saved."):
-            answer, reached = _write(walk, line, line.number)
-            if line.stopped_at:
-                proof.partial_answer, proof.reached = answer, reached
-                return
-            proof.sides = list(_sides_of(walk, line))
-        if not why:
-            proof.drift = _drift(line, [each.amount for each in reached.values()])
-        proof.answer = answer
-        for key, each in reached.items():
-            proof.sources[key].rows, proof.sources[key].amount = each.rows, each.amount
-        _check_units(line)
-    except Unproven as unproven:
-        proof.verdict = unproven.verdict
+def conclude(walk: Walk) -> None:
+    """Stores each line's source rows in its proof, or gives it a verdict if they do not add up."""
+    lines = [(line, dict(_sides_of(walk, line))) for line in walk.lines if line.proof.computed is not None]
+    kept, failed = _write(walk, [cell for line, sides in lines for cell in (line.number, *sides)])
+    for line, sides in lines:
+        proof = line.proof
+        if why := walk.not_sums.get(line.number):
+            proof.not_a_sum = f"It goes through {why}, so its rows are listed without amounts."
+        if failures := [failed[cell] for cell in (line.number, *sides) if cell in failed]:
+            proof.verdict = failures[0]
+            continue
+        answer, reached = kept[line.number]
+        if line.stopped_at:
+            proof.partial_answer, proof.reached = answer, reached
+            continue
+        proof.sides = [Side(name, walk.sides[n].amount.copy_negate(), kept[n].answer) for n, name in sides.items()]
+        try:
+            if not why:
+                proof.drift = _drift(line, [each.amount for each in reached.values()])
+            proof.answer = answer
+            for key, each in reached.items():
+                proof.sources[key] = structs.replace(proof.sources[key], rows=each.rows, amount=each.amount)
+            _check_units(line)
+        except Unproven as unproven:
+            proof.verdict = unproven.verdict
 
 
-def _write(walk: Walk, line: Line, cell: int) -> tuple[str, dict[str, Reach]]:
-    ends = [
-        _without_key_tags(each) if each.table.hop else each
-        for key, each in walk.reached.items()
-        if (key in line.stopped_at or not each.table.hop) and any(cell in totals for totals in walk.worth[key].values())
-    ]
-    answer, totals = write_answer(cell, ends, walk.space, is_sum=cell not in walk.not_sums)
-    return answer, {key: Reach(int(count), Decimal(amount)) for key, count, amount in totals}
+def _write(walk: Walk, cells: list[int]) -> tuple[dict[int, KeptList], dict[int, Verdict]]:
+    """Stores the cells' rows. They share a file unless their decimals differ, when one type might not hold them all."""
+    sources, scales = [], dict.fromkeys(cells, 0)
+    for key, reached in walk.reached.items():
+        ends = {cell for cell in chain(*walk.worth[key].values()) if cell in scales}
+        if reached.table.hop:
+            ends = {cell for cell in ends if key in walk.lines[cell % SIDE].stopped_at}
+        if ends:
+            sources.append((_without_key_tags(reached) if reached.table.hop else reached, ends))
+            scale = reached.contributions(()).scale
+            scales |= {cell: scale for cell in ends if scales[cell] < scale}
+    files = defaultdict(list)
+    for cell, scale in scales.items():
+        files[scale].append(cell)
+    write, kept, failed = partial(write_answers, sources, walk.not_sums, walk.space), {}, {}
+    for some in files.values():
+        written, unwritten = together(write, some, "The source rows could not be saved.")
+        kept |= {cell: rows for file in written for cell, rows in file.items()}
+        failed |= unwritten
+    return kept, failed
 
 
 def _without_key_tags(output: ReachedTable) -> ReachedTable:
@@ -55,17 +73,16 @@ def _without_key_tags(output: ReachedTable) -> ReachedTable:
     return replace(output, table=structs.replace(output.table, tags=tags))
 
 
-def _sides_of(walk: Walk, line: Line) -> Iterator[Side]:
-    """Yields a ratio's numerator and denominator. A cell that adds several ratios together has neither."""
-    for number, name in enumerate(("numerator", "denominator"), start=1):
-        cell = line.number + number * SIDE
-        if (side := walk.sides.get(cell)) and side.rows == 1:
-            yield Side(name, side.amount.copy_negate(), _write(walk, line, cell)[0])
+def _sides_of(walk: Walk, line: Line) -> Iterator[tuple[int, str]]:
+    """Yields the cells and names of a ratio's two sides. A cell that adds several ratios together has neither."""
+    for number, name in enumerate(() if line.stopped_at else ("numerator", "denominator"), start=1):
+        if (side := walk.sides.get(cell := line.number + number * SIDE)) and side.rows == 1:
+            yield cell, name
 
 
 def _drift(line: Line, amounts: list[Decimal]) -> Decimal:
     proof = line.proof
-    explained = money.total([*amounts, *(hop.rounding for hop in proof.hops.values()), proof.constants])
+    explained = money.total([*amounts, *(hop.rounding for hop in proof.hops.values() if hop.rounding), proof.constants])
     drift = money.difference(proof.computed or money.ZERO, explained)
     if abs(drift) > min(2 * line.slack, MAX_DRIFT):
         raise Unproven("The source rows do not add up to the cell, so they are not listed.")
@@ -74,10 +91,10 @@ def _drift(line: Line, amounts: list[Decimal]) -> Decimal:
 
 def _check_units(line: Line) -> None:
     proof = line.proof
-    has_constants = any(hop.constants for hop in proof.hops.values())
-    if line.zero and not (proof.computed or has_constants or Trait.COULD_BE_NONZERO in line.traits):
+    is_always_zero = not (proof.computed or Trait.COULD_BE_NONZERO in line.traits)
+    if line.zero and is_always_zero and not any(hop.constants for hop in proof.hops.values()):
         key, piece = line.zero
-        proof.hops[key].constants.append(Constant(piece, money.ZERO, 1))
+        proof.hops[key] = structs.replace(proof.hops[key], constants=[Constant(piece, money.ZERO, 1)])
     if {Trait.HAS_MONEY, Trait.HAS_NO_UNIT} <= line.traits:
         raise Unproven(
             "The line adds a count or a rate to money, so a part of it is an amount that no row holds. "

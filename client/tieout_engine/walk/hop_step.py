@@ -1,9 +1,11 @@
 """Takes the walk across one hop: tests it, follows the weights to its inputs, and judges it for each cell."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import chain
 
-from msgspec import structs
+from msgspec import msgpack, structs
 
 from tieout_engine import money
 from tieout_engine.checks.determinism import A_TIE
@@ -13,10 +15,10 @@ from tieout_engine.hops.testers import Tester, is_reusable, run_checks
 from tieout_engine.sql.blocks import ROWS
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
-from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, summed
+from tieout_engine.trace.weights import SIDE, BackwardPass, Demand, Total, Totals, Trait, add_to, summed
 from tieout_engine.verdicts import Check, Constant, HopProof, Status, Unproven, Verdict
-from tieout_engine.walk.claims import Entering, claims_of
-from tieout_engine.walk.state import MAX_DRIFT, Line, Walk, with_job_name, without_cells
+from tieout_engine.walk.claims import Claims, Entering
+from tieout_engine.walk.state import MAX_DRIFT, Cohort, Line, Walk, with_job_name, without_cells
 from tieout_engine.workspace import on_failure
 
 _NOT_FOLLOWED = "The amounts could not be followed back exactly."
@@ -44,40 +46,49 @@ def cross_hop(walk: Walk, key: str, tested: HopProof | None) -> HopProof | None:
 
 
 class _Crossing:
+    """Judges a hop once for each cohort, and then again for each line whose amount comes through it."""
+
     def __init__(self, walk: Walk, key: str) -> None:
-        self.walk, self.key, self.space, self.lines = walk, key, walk.space, walk.lines_through(key)
+        self.walk, self.key, self.space, self.cohorts = walk, key, walk.space, walk.cohorts_through(key)
         hop = walk.tables[key].hop
         assert hop
         self.inputs, self.demand = [read.table for read in hop.reads], walk.take(key)
-        self.carried = {line.number: walk.carried(key, line) for line in self.lines}
-        # By cell: why the hop does not hold for it.
+        self.carried = walk.carried(key)
+        self.lines = [walk.lines[number] for number in sorted(self.carried)]
+        # Why the hop does not hold: for those lines, by cell, and for the rest, by cohort.
         self.refused: dict[int, Verdict] = {}
+        self.refused_cohorts: dict[Cohort, Verdict] = {}
         self.backward = BackwardPass()
         self.entering: Entering = {}
         self.nudged: set[int] = set()
-        # By cell: why the hop cannot vouch for a column that the cell depends on, though its amount can be followed.
-        self.unfollowed: dict[int, Verdict] = {}
+        # Why the hop cannot vouch for a column that a cohort depends on, though its amounts can be followed.
+        self.unfollowed: dict[Cohort, Verdict] = {}
+        # By line: the pieces of SQL that are constants in it.
+        self.pieces: dict[int, list[str]] = defaultdict(list)
 
     def run(self, found: HopProof, *, is_resumed: bool) -> None:
         hop, is_followed = self.walk.hops[self.key], False
         if isinstance(hop, Unproven) or found.verdict.status != Status.PROVEN:
-            self.refused = dict.fromkeys(self.carried, found.verdict)
+            self._refuse_the_rest(found.verdict)
         else:
             try:
                 if is_resumed:
                     with on_failure(_NOT_FOLLOWED):
                         hop.resume(found, self.space)
-                self.refused = {line.number: doubt for line in self.lines if (doubt := self._doubt(found, line))}
+                self._note_doubts(found)
                 self._note_columns_used(hop)
                 self._follow_back(hop)
                 is_followed = True
                 self._check_key(hop)
             except Unproven as unproven:
-                self.refused = dict.fromkeys(self.carried, unproven.verdict) | self.refused
+                self._refuse_the_rest(unproven.verdict)
             found = hop.found
-        for line in self.lines:
-            line.proof.hops[self.key] = self._judged(found, line, is_followed)
+        self._record(structs.replace(found, columns=None), is_followed)
         self._pass_on()
+
+    def _refuse_the_rest(self, verdict: Verdict) -> None:
+        self.refused = dict.fromkeys(self.carried, verdict) | self.refused
+        self.refused_cohorts = dict.fromkeys(self.cohorts, verdict) | self.refused_cohorts
 
     def _check_key(self, hop: Tester) -> None:
         table = self.walk.tables[self.key]
@@ -87,10 +98,16 @@ class _Crossing:
                 count, example = repeated_empty_keys(table, hop.output, self.space)
             hop.found = structs.replace(hop.found, repeated_keys=count, repeated_in_rows=example)
 
-    def _doubt(self, found: HopProof, line: Line) -> Verdict | None:
-        """Returns why the line cannot rest on a column that it uses. The hop's other columns are not its concern."""
-        names, carried = self.walk.content(self.key).names, self.carried[line.number]
-        for n in sorted(line.used[self.key] | carried):
+    def _note_doubts(self, found: HopProof) -> None:
+        if found.doubts or found.doubts_of_rows:
+            of_lines = {line.number: self._doubt(found, line.cohort, self.carried[line.number]) for line in self.lines}
+            self.refused = {cell: doubt for cell, doubt in of_lines.items() if doubt}
+            self.refused_cohorts = {each: doubt for each in self.cohorts if (doubt := self._doubt(found, each, set()))}
+
+    def _doubt(self, found: HopProof, cohort: Cohort, carried: set[int]) -> Verdict | None:
+        """Returns why a line cannot rest on a column that it uses. The hop's other columns are not its concern."""
+        names = self.walk.content(self.key).names
+        for n in sorted(cohort.used[self.key] | carried):
             name = "" if n == ROWS else names[n]
             about = "counts the rows" if n == ROWS else f"depends on {quoted(name)}"
             if doubt := found.doubts.get(name) or (n in carried and found.doubts_of_rows.get(name)):
@@ -99,23 +116,29 @@ class _Crossing:
 
     def _note_columns_used(self, hop: Tester) -> None:
         behind: dict[frozenset[int], dict[int, set[int]]] = {}
-        for line in self.lines:
+        for cohort in self.cohorts:
             try:
-                if (used := frozenset(line.used[self.key])) not in behind:
+                if (used := frozenset(cohort.used[self.key])) not in behind:
                     behind[used] = hop.columns_behind(set(used))
                 for index, columns in behind[used].items():
-                    line.used[self.inputs[index]] |= columns
-            except Unproven as unproven:  # the amount can still be followed
-                self.unfollowed[line.number] = unproven.verdict
+                    cohort.used[self.inputs[index]] |= columns
+            except Unproven as unproven:  # the amounts can still be followed
+                self.unfollowed[cohort] = unproven.verdict
 
     def _follow_back(self, hop: Tester) -> None:
         walk, lines = self.walk, [line for line in self.lines if line.number not in self.refused]
-        if not lines:
+        cohorts = [
+            cohort
+            for cohort in self.cohorts
+            if cohort not in self.refused_cohorts and any(line.number not in self.refused for line in cohort.lines)
+        ]
+        if not cohorts:
             return
         wanted = {column for line in lines for column in self.carried[line.number]}
         demand = {n: without_cells(weights, self.refused) for n, weights in self.demand.items() if n in wanted}
-        used = {column for line in lines for column in line.used[self.key]}
-        credits_one = any(Trait.CREDITS_ONE in line.traits for line in lines)
+        used = {column for cohort in cohorts for column in cohort.used[self.key]}
+        with_traits = (line for cohort in cohorts for line in cohort.lines if line.traits)
+        credits_one = any(Trait.CREDITS_ONE in line.traits and line.number not in self.refused for line in with_traits)
         with on_failure(_NOT_FOLLOWED):
             self.backward = backward = hop.follow_back(demand, self.space, None if credits_one else used)
             for index, each in backward.inputs.items():
@@ -145,12 +168,11 @@ class _Crossing:
                 backward.fail(Check.SUM, [cell])
 
     def _check_nudge(self, hop: SqlHop, demand: Demand, lines: list[Line]) -> None:
-        claims = [
-            claim for line in lines for claim in claims_of(self.walk, self.key, line, self.backward, self.entering)
-        ]
-        if not claims:
-            return
+        maker = Claims(self.walk, self.key, self.backward, self.entering)
         with on_failure("The SQL could not be run with its amounts moved."):
+            claims = [claim for line in lines for claim in maker.of(line, self.carried[line.number])]
+            if not claims:
+                return
             outcome = hop.nudge(demand, self.backward, claims, self.space)
         for claim in claims:
             self.nudged.add(cell := claim.cell % SIDE)
@@ -163,16 +185,43 @@ class _Crossing:
                 reason = reason if claim in outcome.tried else _NOT_RUN
                 self.refused.setdefault(cell, Verdict(Status.RECORDED, reason.format(column=names)))
 
-    def _judged(self, found: HopProof, line: Line, is_followed: bool) -> HopProof:
-        cell, backward = line.number, self.backward
-        proof = structs.replace(found, checks=dict(found.checks), carries_amount=bool(self.carried[cell]), constants=[])
-        proof.assumptions = list(dict.fromkeys(found.assumptions + backward.assumptions[cell]))
-        proof.columns = None
-        failed = {check for check, cells in backward.failed.items() if cell in cells}
-        if verdict := self.refused.get(cell) or (self.unfollowed.get(cell) if is_followed else None):
+    def _record(self, found: HopProof, is_followed: bool) -> None:
+        """Puts the hop in the proof of every line through it. Lines for which it is the same share one object."""
+        key, backward, distinct = self.key, self.backward, dict[bytes, HopProof]()
+
+        def shared(proof: HopProof) -> HopProof:
+            return distinct.setdefault(msgpack.encode(proof), proof)
+
+        for piece in dict.fromkeys([*backward.constants, *backward.in_rates]):
+            cells = chain(backward.constants[piece], backward.in_rates[piece], backward.weightless[piece])
+            for number in {cell % SIDE for cell in cells}:
+                self.pieces[number].append(piece)
+        for cohort in self.cohorts:
+            proof = shared(self._judged(found, cohort, self.refused_cohorts.get(cohort), is_followed))
+            for line in cohort.lines:
+                line.proof.hops[key] = proof
+        for number in self.carried.keys() | backward.lines:
+            line = self.walk.lines[number]
+            if number not in self.carried and line.cohort in self.refused_cohorts:
+                self.refused.setdefault(number, self.refused_cohorts[line.cohort])
+            line.proof.hops[key] = shared(self._judged_for(line, found, is_followed))
+
+    def _judged(self, found: HopProof, cohort: Cohort, refusal: Verdict | None, is_followed: bool) -> HopProof:
+        """Returns the hop's proof for a line of the cohort, apart from anything that its amount meets."""
+        assumptions = list(dict.fromkeys(found.assumptions))
+        proof = structs.replace(found, checks=dict(found.checks), assumptions=assumptions)
+        if verdict := refusal or (self.unfollowed.get(cohort) if is_followed else None):
             proof.verdict = with_job_name(self.walk.tables[self.key], verdict)
             if A_TIE in verdict.reason:
                 proof.checks[Check.TIES] = False
+        return proof
+
+    def _judged_for(self, line: Line, found: HopProof, is_followed: bool) -> HopProof:
+        cell, backward = line.number, self.backward
+        proof = self._judged(found, line.cohort, self.refused.get(cell), is_followed)
+        proof.carries_amount = cell in self.carried
+        proof.assumptions = list(dict.fromkeys(proof.assumptions + backward.assumptions[cell]))
+        failed = {check for check, cells in backward.failed.items() if cell in cells}
         if proof.carries_amount and is_followed and (failed or cell not in self.refused):
             checks = (Check.MEMBERS, Check.SUM, *([Check.NUDGE] if cell in self.nudged else []))
             proof.checks |= {check: check not in failed for check in checks}
@@ -191,12 +240,13 @@ class _Crossing:
         """Yields the constants that reach a cell. One that cancels out in a sum counts too, with the amount 0."""
         backward = self.backward
         is_sum = cell not in self.walk.not_sums and cell not in backward.not_sums
-        for piece in dict.fromkeys([*backward.constants, *backward.in_rates]):
+        for piece in self.pieces.get(cell, ()):
             advice, own = backward.advice.get(piece, ""), backward.constants[piece].get(cell)
             within = [backward.constants[piece], backward.in_rates[piece], backward.weightless[piece]]
             if own:
                 yield Constant(piece, own.amount, own.rows, advice)
-            elif rows := [total.rows for each in within for number, total in each.items() if number % SIDE == cell]:
+            else:
+                rows = [each[n].rows for each in within for n in range(cell, 3 * SIDE, SIDE) if n in each]
                 is_nil = is_sum and cell not in backward.in_rates[piece]
                 yield Constant(piece, money.ZERO if is_nil else None, max(rows), advice)
 
@@ -208,8 +258,10 @@ class _Crossing:
 
         if any(self.key in line.stopped_at for line in self.lines):
             walk.reached[self.key] = ReachedTable(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
-        walk.not_sums = {c: why for c, why in backward.not_sums.items() if c % SIDE not in self.refused} | walk.not_sums
-        walk.sides = summed([walk.sides, kept(backward.sides)])
+        for cell, why in backward.not_sums.items():
+            if cell % SIDE not in self.refused:
+                walk.not_sums.setdefault(cell, why)
+        add_to(walk.sides, kept(backward.sides))
         for (index, column), totals in self.entering.items():
             if totals := kept(totals):
                 weights = without_cells(backward.inputs[index][column], self.refused)

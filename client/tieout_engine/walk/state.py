@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import cache
 
 from msgspec import structs
 
@@ -14,7 +15,7 @@ from tieout_engine.tables.cells import BLANK, NO_ROW, Cell, FoundCells, find_cel
 from tieout_engine.tables.contents import DERIVED, Content, open_content
 from tieout_engine.text import quoted
 from tieout_engine.trace.answers import ReachedTable
-from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, summed
+from tieout_engine.trace.weights import SIDE, Demand, Totals, Trait, Weights, add_to
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven, Verdict
 from tieout_engine.workspace import Workspace
@@ -24,16 +25,24 @@ PROVEN = Verdict(Status.PROVEN)
 MAX_DRIFT = Decimal("0.004")
 
 
+@dataclass(eq=False)
+class Cohort:
+    """Holds the lines that start from the same columns of one table, and so depend on the same columns all the way."""
+
+    tables: Collection[str]
+    # By table: the columns that can affect their cells.
+    used: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    lines: list["Line"] = field(default_factory=list)
+
+
 @dataclass
 class Line:
-    """Holds what is known of one cell on its way back."""
+    """Holds what is known of one cell on its way back. Lines share the parts of their proofs, so never change one."""
 
     number: int
     cell: Cell
-    tables: Collection[str]
-    proof: CellProof = field(default_factory=lambda: CellProof(PROVEN))
-    # By table: the columns that can affect the cell.
-    used: dict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+    cohort: Cohort
+    proof: CellProof
     # The tables beyond which its amount could not be followed.
     stopped_at: set[str] = field(default_factory=set)
     traits: set[Trait] = field(default_factory=set)
@@ -45,6 +54,8 @@ class Line:
 
 class Walk:
     def __init__(self, trace: Trace, cells: Sequence[Cell], space: Workspace) -> None:
+        if len(cells) > SIDE:
+            raise ValueError(f"At most {SIDE:,} cells can be proved at once.")
         self.tables, self.space = trace.tables, space
         space.expected = {space.store.path_of(each.snapshot) for each in self.tables.values() if _is_a_snapshot(each)}
         self._contents = {key: self._open(key) for key in self.tables}
@@ -57,26 +68,30 @@ class Walk:
         # By cell, or by side of a ratio: why it is not a sum of rows, and minus each side's value.
         self.not_sums: dict[int, str] = {}
         self.sides: Totals = {}
-        self.lines = [Line(n, cell, trace.behind(cell.table).tables.keys()) for n, cell in enumerate(cells)]
-        for found in find_cells(cells, self.content, space):
-            self._start(found)
+        self._behind = cache(trace.behind)
+        self._cohorts: dict[tuple[str, frozenset[int]], Cohort] = {}
+        lines = [line for found in find_cells(cells, self.content, space) for line in self._start(found, cells)]
+        self.lines = sorted(lines, key=lambda line: line.number)
 
     def content(self, key: str) -> Content:
         if isinstance(content := self._contents[key], Unproven):
             raise content
         return content
 
-    def lines_through(self, key: str) -> list[Line]:
-        return [line for line in self.lines if key in line.tables]
+    def cohorts_through(self, key: str) -> list[Cohort]:
+        return [cohort for cohort in self._cohorts.values() if key in cohort.tables]
 
-    def carried(self, key: str, line: Line) -> set[int]:
-        """Returns the table's columns that the line's amount comes through."""
-        cells = {line.number + side * SIDE for side in range(3)}
-        return {column for column, totals in self.worth[key].items() if not cells.isdisjoint(totals)}
+    def carried(self, key: str) -> dict[int, set[int]]:
+        """Returns the lines whose amounts come through the table, each with the columns that it comes through."""
+        columns = defaultdict(set)
+        for column, totals in self.worth[key].items():
+            for cell in totals:
+                columns[cell % SIDE].add(column)
+        return dict(columns)
 
     def add(self, key: str, column: int, weights: Weights, worth: Totals) -> None:
         self._waiting[key][column].append(weights)
-        self.worth[key][column] = summed([self.worth[key][column], worth])
+        add_to(self.worth[key][column], worth)
 
     def take(self, key: str) -> Demand:
         return {column: Weights.added_up(several) for column, several in self._waiting.pop(key, {}).items()}
@@ -87,23 +102,27 @@ class Walk:
         except Unproven as unproven:
             return unproven
 
-    def _start(self, found: FoundCells) -> None:
-        key = found.table
+    def _start(self, found: FoundCells, cells: Sequence[Cell]) -> list[Line]:
+        key, lines = found.table, []
         for number, verdict in found.refused.items():
-            line = self.lines[number]
-            line.proof.verdict, line.proof.is_blank = verdict, verdict in (BLANK, NO_ROW)
-            line.used[key].update(found.columns if verdict is BLANK else ())
-        if found.weights is None:
-            return
-        column = found.columns[0]
-        # Such a cell is its own source row, which is listed to fewer decimals. No hop will allow for that.
-        is_cut_short = self.tables[key].hop is None and values.is_float(self.content(key).types[column])
-        for number, value in found.values.items():
-            line = self.lines[number]
-            line.used[key].update(found.columns)
-            line.proof.computed = value.amount
-            line.slack = Decimal(10) ** -values.READING_SCALE if is_cut_short else money.ZERO
-        self.add(key, column, found.weights, found.values)
+            proof = CellProof(verdict, is_blank=verdict in (BLANK, NO_ROW))
+            lines.append(self._line(number, cells[number], found.columns if verdict is BLANK else (), proof))
+        if found.weights:
+            column = found.columns[0]
+            self.add(key, column, found.weights, found.values)
+            # Such a cell is its own source row, which is listed to fewer decimals. No hop will allow for that.
+            is_cut_short = self.tables[key].hop is None and values.is_float(self.content(key).types[column])
+            for number, value in found.values.items():
+                lines.append(line := self._line(number, cells[number], found.columns, CellProof(PROVEN, value.amount)))
+                line.slack = Decimal(10) ** -values.READING_SCALE if is_cut_short else money.ZERO
+        return lines
+
+    def _line(self, number: int, cell: Cell, columns: Collection[int], proof: CellProof) -> Line:
+        if (cohort := self._cohorts.get(start := (cell.table, frozenset(columns)))) is None:
+            cohort = self._cohorts[start] = Cohort(self._behind(cell.table).tables)
+            cohort.used[cell.table].update(columns)
+        cohort.lines.append(line := Line(number, cell, cohort, proof))
+        return line
 
 
 def _is_a_snapshot(table: Table) -> bool:
@@ -112,7 +131,7 @@ def _is_a_snapshot(table: Table) -> bool:
 
 def without_cells(weights: Weights, cells: Collection[int]) -> Weights:
     """Returns the weights of all but these cells and their sides."""
-    return weights.where(f"cell % {SIDE} NOT IN ({', '.join(map(str, cells))})") if cells else weights
+    return weights.where(f"NOT {values.is_among(f'cell % {SIDE}', cells)}") if cells else weights
 
 
 def with_job_name(table: Table, verdict: Verdict) -> Verdict:

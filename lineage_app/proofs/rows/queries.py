@@ -1,9 +1,9 @@
-"""Reads the rows behind a line. Every read starts at `open_rows`, which checks the reader."""
+"""Reads the rows behind a line. Every read starts at `open_rows` or `open_many`, which check the reader."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,11 +14,10 @@ from lineage_app.core.errors import WrongState
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
-from lineage_app.proofs.rows.trusted_queries import column_names, run_query, stream_query
+from lineage_app.proofs.rows.trusted_queries import ROWS_AT_ONCE, column_names, run_query, stream_query
 from lineage_app.snapshots.queries import derived_file
-from tieout_engine import money
+from tieout_engine import answers, money
 from tieout_engine.backends import values
-from tieout_engine.backends.values import parquet
 from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
@@ -27,7 +26,7 @@ from tieout_engine.verdicts import Unproven
 _SORT_KEYS = {"source": "file_row_number", "key": "TRY_CAST(key AS HUGEINT) {way}, key"}
 # Columns that only some files have, with what stands in for each in the others.
 _OPTIONAL = {"condition": "NULL", "before": "NULL", "after": "NULL", "fields": "CAST(NULL AS VARCHAR[])"}
-_COLUMNS = f"source, _row, key, occurred_at, contribution, file_row_number, {', '.join(map(values.name, _OPTIONAL))}"
+_COLUMNS = f"source, _row, key, occurred_at, contribution, ordinal, {', '.join(map(values.name, _OPTIONAL))}"
 _LAST_ROW = 2**62
 
 
@@ -69,10 +68,19 @@ def open_rows(
     subject: Mapping[str, Any],
     subtotals: Mapping[str, Subtotal] | None = None,
 ) -> "SourceRows":
-    """Returns the rows in a derived file. `subject` names them in the journal, and `subtotals` save a scan."""
+    """Returns the rows that an answer names. `subject` names them in the journal, and `subtotals` save a scan."""
     reader.require(Ability.READ_ROWS)
     require_filing(reader, subject.get("filing"))
-    return SourceRows(derived_file(answer, "rows"), with_current_pii(trace), reader, subject, subtotals)
+    path, place = derived_file(answers.file_of(answer), "rows"), answers.place_of(answer)
+    rows = SourceRows(path, answers.relation(answer, path), with_current_pii(trace), reader, subject, subtotals)
+    return replace(rows, start=place.start) if place else rows
+
+
+def open_many(trace: Trace, *, reader: User, subject: Mapping[str, Any]) -> "ManyRows":
+    """Returns a reader of many answers at once, given a trace that has the sources of them all."""
+    reader.require(Ability.READ_ROWS)
+    require_filing(reader, subject.get("filing"))
+    return ManyRows(with_current_pii(trace), reader, subject)
 
 
 def has_key(table: Table) -> bool:
@@ -85,10 +93,14 @@ class SourceRows:
     """The rows behind a cell. It narrows, sorts, counts and slices, as a queryset does."""
 
     path: Path
+    # SQL for the rows in that file.
+    relation: str
     trace: Trace
     reader: User
     subject: Mapping[str, Any]
     subtotals: Mapping[str, Subtotal] | None = None
+    # The first row's number in the file.
+    start: int = 0
     source: str | None = None
     conditions: tuple[str, ...] = ()
     parameters: tuple[Any, ...] = ()
@@ -118,7 +130,8 @@ class SourceRows:
         return self._where("_row = ?", min(number, _LAST_ROW) - 1)
 
     def at(self, positions: Iterable[int]) -> Self:
-        return self._where(f"file_row_number IN ({', '.join(map(str, map(int, positions))) or 'NULL'})")
+        numbers = ", ".join(str(self.start + int(each)) for each in positions)
+        return self._where(f"file_row_number IN ({numbers or 'NULL'})")
 
     def order_by(self, key: str, *tie_breakers: str) -> Self:
         way, name = "DESC" if key.startswith("-") else "ASC", key.lstrip("-")
@@ -151,7 +164,16 @@ class SourceRows:
         return list(self._where(f"file_row_number BETWEEN {first + page.start} AND {first + page.stop - 1}"))
 
     def __iter__(self) -> Iterator[SourceRow]:
-        return self._rows(stream_query(*self._query(_COLUMNS), order=self.order))
+        rows = stream_query(*self._query(f"{_COLUMNS}, file_row_number"), order=self.order)
+        return self._rows(row[:-1] for row in rows)
+
+    def has_same_rows(self, other: "SourceRows") -> bool:
+        """Returns whether two lists have the same rows and contributions in the same order, by a hash of each."""
+        amount = values.plain_number("CAST(contribution AS VARCHAR)", "INTEGER")
+        summary = f"count(*), sum(hash(ordinal, source, _row, {amount}))"
+        return self.relation == other.relation or _cached_row(*self._query(summary)) == _cached_row(
+            *other._query(summary)
+        )
 
     def record_export(self, **part: int) -> None:
         """Journals an export. Call it before the first row leaves, so that a download cut short is on record too."""
@@ -204,7 +226,7 @@ class SourceRows:
     def _first_position(self) -> int | None:
         """Returns where the rows start if they lie side by side in the file, so that a page is a range of it."""
         if self.source is None or (self.subtotals is not None and list(self.subtotals) == [self.source]):
-            return 0
+            return self.start
         first, last, count = _cached_row(*self._query("min(file_row_number), max(file_row_number), count(*)"))
         return int(first) if count and last - first + 1 == count else None
 
@@ -222,7 +244,7 @@ class SourceRows:
 
     def _masked(self) -> str:
         """Returns SQL for the file without any id or time tagged `pii` since, so that no filter gives one away."""
-        columns = ["source", "_row", "contribution", "file_row_number"]
+        columns = []
         for column, tag, instead in (
             ("key", TagKey.ROW_KEY, "CAST(_row + 1 AS VARCHAR)"),
             ("occurred_at", TagKey.OCCURRED_AT, "NULL"),
@@ -231,15 +253,51 @@ class SourceRows:
             listed = ", ".join(map(values.literal, hidden))
             columns.append(f"if(source IN ({listed}), {instead}, {column}) AS {column}" if hidden else column)
         present = column_names(self.path)
-        columns += [
-            values.name(name) if name in present else f"{instead} AS {values.name(name)}"
-            for name, instead in _OPTIONAL.items()
-        ]
-        return f"SELECT {', '.join(columns)} FROM {parquet(self.path)}"
+        columns += [f"{instead} AS {values.name(name)}" for name, instead in _OPTIONAL.items() if name not in present]
+        return f"SELECT * EXCLUDE (key, occurred_at), {', '.join(columns)} FROM {self.relation}"
+
+
+@dataclass(frozen=True)
+class ManyRows:
+    """Reads the rows of many answers, with one query for all that share a file."""
+
+    trace: Trace
+    reader: User
+    subject: Mapping[str, Any]
+
+    def each(self, names: Sequence[str]) -> Iterator[Iterable[SourceRow]]:
+        """Yields each answer's rows in turn. Short lists are read together, and a long one is streamed by itself."""
+        waiting: dict[int, str] = {}
+        count = 0
+        for number, answer in enumerate(names):
+            place = answers.place_of(answer)
+            if place is None or count + place.rows > ROWS_AT_ONCE:
+                yield from self.matching(waiting).values()
+                waiting, count = {}, 0
+            if place is None or place.rows > ROWS_AT_ONCE:
+                yield self._in_file(answers.file_of(answer), partial(answers.relation, answer))
+            else:
+                waiting[number], count = answer, count + place.rows
+        yield from self.matching(waiting).values()
+
+    def matching(
+        self, names: Mapping[int, str], narrow: Callable[[SourceRows], SourceRows] = lambda rows: rows
+    ) -> dict[int, list[SourceRow]]:
+        """Returns each numbered answer's rows, or those that `narrow` keeps, as by `SourceRows.with_key`."""
+        found: dict[int, list[SourceRow]] = {number: [] for number in names}
+        for (digest,), numbers in answers.by_files({number: [name] for number, name in names.items()}).items():
+            rows = narrow(self._in_file(digest, partial(answers.relation_of_many, {n: names[n] for n in numbers})))
+            for number, source, row, *rest in run_query(*rows._query(f"list, {_COLUMNS}", "ORDER BY file_row_number")):
+                found[number].append(SourceRow(source, self.trace.tables[source], row + 1, *rest))
+        return found
+
+    def _in_file(self, digest: str, relation: Callable[[Path], str]) -> SourceRows:
+        path = derived_file(digest, "rows")
+        return SourceRows(path, relation(path), self.trace, self.reader, self.subject)
 
 
 def _block(length: int) -> str:
-    return f"file_row_number // {length}"
+    return f"ordinal // {length}"
 
 
 @lru_cache(maxsize=1024)

@@ -131,7 +131,7 @@ def _add_rows(impact: Impact, start: LineValue, end: LineValue) -> None:
     elif start.cell.answer != end.cell.answer:
         try:
             with on_failure("The rows that moved could not be listed."):
-                line.rows = row_changes.compare(start, end, [line.filing])
+                [line.rows] = row_changes.compare([(start, end)], [line.filing])
         except Unproven as unproven:
             line.remark = unproven.verdict.reason
         impact.sources.tables |= {key: side.trace.tables[key] for side in (start, end) for key in side.cell.sources}

@@ -72,7 +72,7 @@ def test_only_an_approved_expiry_that_names_it_excuses_what_is_gone(desk, people
     remove(true := expiry(approved, sent, snapshots), sent, snapshots)
     for name in (*snapshots, RecordFile.objects.get().stored_as):
         store.remove(name)
-    store.remove_derived(LineProof.objects.get().cell.answer)
+    store.remove_derived(*LineProof.objects.get().cell.files)
     assert "The file of the rows behind" in verdict()
     journal.record("filing_expired", {"proposal": approved, "filing": line.filing}, actor=None)
     assert "does not show the expiry" in verdict()

@@ -62,7 +62,7 @@ def stored_files(made):
         (store.path_of(Attachment.objects.first().stored_as), f"“memo.txt” of proposal {made.adjustment}"),
         (store.path_of(FiledFile.objects.get().stored_as), f"filing {made.draft} was read from"),
         (store.path_of(records := RecordFile.objects.first().stored_as), f"item records {records}"),
-        (store.derived_path(proof.cell.answer), f"rows behind line “L1” of filing {made.line.filing}"),
+        (store.derived_path(*proof.cell.files), f"rows behind line “L1” of filing {made.line.filing}"),
     ]
 
 

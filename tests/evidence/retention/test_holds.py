@@ -108,7 +108,7 @@ def test_a_hold_keeps_a_file_that_has_expired_and_is_still_there(old):
 def test_a_file_that_a_hold_keeps_stays_when_another_filing_that_shares_it_expires(archive):
     with archive.years_ago(8):
         first = archive.proven_line()
-    rows = store.derived_path(LineProof.objects.get().cell.answer)
+    rows = store.derived_path(*LineProof.objects.get().cell.files)
     archive.approve(archive.propose())
     archive.one_batch()
     archive.hold("filing", filing=first.filing)

@@ -89,7 +89,7 @@ class Rerun:
         return found
 
     def _of_claims(self, weights: str) -> str:
-        return f"FROM ({weights}) WHERE cell IN ({', '.join(str(claim.cell) for claim in self.claims)})"
+        return f"FROM ({weights}) WHERE {values.is_among('cell', [claim.cell for claim in self.claims])}"
 
     def _steps(self, column: InputColumn, row: str, value: str, by_value: bool) -> str:
         """Returns SQL for a row's nudge in millionths: never small, of either sign, and seeded by the snapshots."""
@@ -170,16 +170,13 @@ class Rerun:
     def _distances(self, paired: str) -> dict[int, float]:
         # Where the cell is no sum, any weights will do that keep one row's move from cancelling another's.
         weight = "CAST(weight AS DOUBLE)" if self.claims[0].is_sum else "1 + hash(_row) % 1000 / 1000"
-        moved, wanted = [], []
-        for n, weights in self.subject.output_weights.items():
-            rows = f"({self._of_claims(weights)})"
-            moved.append(f"SELECT cell, ({weight}) * d{n} AS moved FROM {rows} JOIN {paired} USING (_row)")
-            wanted.append(f"SELECT cell FROM {rows}")
-        found = (
-            f"SELECT cell, fsum(moved) AS distance, count(moved) AS n FROM ({' UNION ALL '.join(moved)}) GROUP BY cell"
+        moved = " UNION ALL ".join(
+            f"SELECT cell, ({weight}) * d{n} AS moved FROM ({self._of_claims(weights)}) LEFT JOIN {paired} USING (_row)"
+            for n, weights in self.subject.output_weights.items()
         )
-        expected = f"SELECT cell, count(*) AS n FROM ({' UNION ALL '.join(wanted)}) GROUP BY cell"
-        rows_found = self.space.rows(f"SELECT cell, distance FROM ({found}) JOIN ({expected}) USING (cell, n)")
+        rows_found = self.space.rows(
+            f"SELECT cell, fsum(moved) FROM ({moved}) GROUP BY cell HAVING count(moved) = count(*)"
+        )
         return {int(cell): float(distance) for cell, distance in rows_found}
 
 

@@ -4,6 +4,7 @@ This can take hours, so it holds no transaction. Whether a missing file has expi
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TypeVar
 
 from django.db.models import Model, QuerySet
@@ -18,6 +19,7 @@ from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
 from reviews.proposals.models import Attachment
+from tieout_engine.answers import file_of
 from tieout_engine.text import quoted
 
 Row = TypeVar("Row", bound=Model)
@@ -52,9 +54,10 @@ def check_kept_files() -> int:
 
 
 def check_proven_rows() -> int:
-    count = 0
-    for what, digest, line in _row_files():
-        measured = store.measure_derived(digest)
+    # Lines share their files.
+    count, measure = 0, cache(store.measure_derived)
+    for what, answer, line in _row_files():
+        measured = measure(digest := file_of(answer))
         if (fault := _fault(measured, digest)) and (measured or not _has_expired(line)):
             raise Altered(f"The file of the rows behind {what} {fault}.")
         count += 1
@@ -64,9 +67,8 @@ def check_proven_rows() -> int:
 def _row_files() -> Iterator[tuple[str, str, FiledLine]]:
     for model in (LineProof, LaterProof):
         for proof in _paged(model.objects.select_related("line").prefetch_related("hops_document")):
-            cell = proof.cell
-            for digest in filter(None, [cell.answer, cell.partial_answer, *(side.answer for side in cell.sides)]):
-                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", digest, proof.line
+            for answer in proof.cell.answers:
+                yield f"line {quoted(proof.line.code)} of filing {proof.line.filing_id}", answer, proof.line
     for sample in _paged(Sample.objects.select_related("line")):
         yield f"sample {sample.pk}", sample.answer, sample.line
 
