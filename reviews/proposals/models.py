@@ -54,6 +54,7 @@ class ProposalKind(models.TextChoices):
     EXPIRY = "expiry"
     DECLARATION = "declaration"
     POLICY = "policy", "Change of policy"
+    REASSIGNMENT = "reassignment"
 
 
 class State(models.TextChoices):
