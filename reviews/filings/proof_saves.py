@@ -1,10 +1,11 @@
 """Saves a filing's proofs a batch at a time, with the values that its lines took from the pipeline."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from django.db.models import Count
 
-from lineage_app.core.batches import batches
+from lineage_app.core.batches import batches, grouped
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.journal import actions as journal
@@ -20,14 +21,14 @@ def save_proofs(filing: Filing, proofs: Sequence[Proof], lease: HeldLease) -> No
     """Saves the proofs. Raises NotYet if a person has changed or signed the filing since it was read."""
     for some in batches(proofs, LINES_AT_ONCE):
         own = [proof for proof in some if isinstance(proof, LineProof)]
-        for proof in own:
-            is_decided = proof.status != Status.PENDING
-            proof.digest = digests.line_digest(proof.line) if is_decided else ""
-            proof.review_digest = digests.review_digest(proof.line) if is_decided else ""
+        decided = [proof for proof in own if proof.status != Status.PENDING]
+        for proof in decided:
+            proof.digest, proof.review_digest = digests.line_digest(proof.line), digests.review_digest(proof.line)
         with lease.atomic():
             require_unchanged(filing)
-            _save_values(filing, [proof.line for proof in own if not proof.line.is_given])
-            _upsert(LineProof, own)
+            _save_values(filing, [proof.line for proof in decided if not proof.line.is_given])
+            _save_as_pending([proof for proof in own if proof.status == Status.PENDING])
+            _upsert(LineProof, decided)
             _upsert(LaterProof, [proof for proof in some if isinstance(proof, LaterProof)])
             if own:
                 count_statuses(filing)
@@ -43,6 +44,15 @@ def require_unchanged(filing: Filing) -> None:
 def count_statuses(filing: Filing) -> None:
     counts = dict(LineProof.objects.filter(line__filing=filing).values_list("status").annotate(Count("pk")))
     Progress.objects.filter(filing=filing).update(**{status.value: counts.get(status, 0) for status in Status})
+
+
+def _save_as_pending(proofs: list[LineProof]) -> None:
+    """Saves lines that wait for the engine. They differ only in their traces, so it takes one statement for each."""
+    for (trace, run_id), some in grouped(proofs, attrgetter("trace_document_id", "pinned_run_id")).items():
+        cleared: dict[str, str | None] = dict.fromkeys(("reason", "cell_json", "digest", "review_digest"), "")
+        cleared |= dict.fromkeys(("computed", "tested_at", "hops_document"))
+        stored = LineProof.objects.filter(line__among=[proof.pk for proof in some])
+        stored.update(status=Status.PENDING, trace_document=trace, pinned_run_id=run_id, **cleared)
 
 
 def _upsert(model: type[Proof], proofs: Sequence[Proof]) -> None:

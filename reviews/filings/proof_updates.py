@@ -17,7 +17,7 @@ from reviews.filings.models import Document, Filing, Progress, Proof
 from reviews.filings.proof_saves import save_proofs
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
-from tieout_engine.judgement import judge
+from tieout_engine.judgement import judge_all
 from tieout_engine.prover import prove
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, HopProof, Status, Verdict
@@ -71,12 +71,9 @@ def _reuse_earlier_proofs(filing: Filing, stale: list[TracedLines]) -> Iterator[
             proofs.finish([(proof, CellProof(group.root), now) for proof in group.proofs])
             continue
         pairs = [(proof, known) for proof in group.proofs if (known := earlier.get(proof.rows_digest))]
-        proofs.finish(
-            [
-                (proof, judge(known.cell, group.trace, proof.line.cell_in(group.root)), known.tested_at)
-                for proof, known in pairs
-            ]
-        )
+        cells = [proof.line.cell_in(group.root) for proof, _ in pairs]
+        judged = judge_all([known.cell for _, known in pairs], group.trace, cells)
+        proofs.finish([(proof, cell, known.tested_at) for (proof, known), cell in zip(pairs, judged, strict=True)])
         if unknown := [proof for proof in group.proofs if proof.status == Status.PENDING]:
             yield replace(group, proofs=unknown)
 
