@@ -43,14 +43,14 @@ class Adjusted(Struct):
 
 def bridge(filed: Decimal, rounding: Decimal, cell: CellProof, trace: Trace, adjustments: list[Adjusted]) -> list[Part]:
     """Returns the parts that add up to a line's filed value, from its source rows to what is unexplained."""
-    if cell.computed is None:
+    if cell.computed is None and not (cell.is_blank and adjustments):
         if cell.verdict.status == Status.BROKEN or cell.is_blank:
             return [Part(PartKind.UNEXPLAINED, filed, "No computed value supports the filed one", is_computed=False)]
         return [Part(PartKind.UNTRACED, filed, "The computed value is not known", is_computed=False)]
-    adjusted = money.total([cell.computed, *(each.amount for each in adjustments)])
+    adjusted = money.total([cell.computed or money.ZERO, *(each.amount for each in adjustments)])
     rounded = money.to_nearest(adjusted, rounding)
     unit = money.plain(rounding, places=0, separators=True)
-    parts = _up_to_computed(cell.computed, cell, trace)
+    parts = [] if cell.computed is None else _up_to_computed(cell.computed, cell, trace)
     for each in adjustments:
         description = f"Adjustment {each.proposal_id}, approved by {each.approved_by}: {each.reason}"
         parts.append(Part(PartKind.ADJUSTMENT, each.amount, description, False, each.proposal_id))
@@ -74,6 +74,9 @@ def as_shown(parts: list[Part], computed: Decimal | None) -> list[Part]:
 def line_verdict(cell: CellProof, parts: list[Part], scale: money.Scale) -> Verdict:
     """Returns a line's status and the reason for it: the weakest of its proof's verdicts, and of its bridge."""
     verdicts = cell.verdicts
+    if cell.is_blank and any(part.kind == PartKind.ADJUSTMENT for part in parts):
+        by_hand = Verdict(Status.RECORDED, "Its cell is blank, and its whole value is adjusted by hand.")
+        verdicts = [by_hand, *(each for each in verdicts if each != cell.verdict)]
     if amount := unexplained(parts):
         verdicts.append(Verdict(Status.BROKEN, unexplained_in_words(amount, scale)))
     if any(part.kind == PartKind.UNTRACED for part in parts):

@@ -90,9 +90,10 @@ class FilingViewSet(EndpointSet):
 
     @operation(needs=Ability.PROPOSE_EXCEPTIONS, body=serializers.NewAdjustmentSerializer, reply=CREATED)
     def adjust(self, request: Request, filing_id: int, code: str) -> object:
-        """Propose an adjustment to a line. It is in the bridge once the proposal with this id is approved."""
+        """Propose an adjustment to a line. It moves the line and its totals once this proposal is approved."""
         actor = signed_in(request)
-        return propose_adjustment(queries.find_line(actor, filing_id, code), **self.body(), actor=actor)
+        line, asked = queries.find_line(actor, filing_id, code), self.body()
+        return propose_adjustment(line.filing, amounts={code: asked.pop("amount")}, **asked, actor=actor)
 
     @operation(needs=Ability.DECLARE, body=serializers.NewDeclarationSerializer, reply=CREATED)
     def declare(self, request: Request) -> object:

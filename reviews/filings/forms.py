@@ -1,12 +1,11 @@
 import re
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
 from django import forms
 from django.utils.text import slugify
 
-from lineage_app.core.web.forms import TypedAmountField, text_field
+from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
@@ -14,10 +13,7 @@ from lineage_app.graph.name_lookup import only_dataset_called
 from reviews.filings import footing_rules, serializers
 from reviews.filings.declarations import DeclarationKind, inputs_of
 from reviews.filings.definitions import MAX_LINES, Rule
-from reviews.filings.models import Report
-from reviews.filings.units import UNITS, in_words, unit_for
-from reviews.proposals.forms import FilesField, ReasonForm
-from tieout_engine import money
+from reviews.proposals.forms import ReasonForm
 from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
 from tieout_engine.names import Name
@@ -87,13 +83,6 @@ class ReportForm(forms.Form):
         return str(slug)
 
 
-class AdjustmentForm(ReasonForm):
-    serializer = serializers.NewAdjustmentSerializer
-    attachments = FilesField(help_text="What supports it: a journal voucher, a memo.")
-
-    field_order = ["amount"]
-
-
 class LineForm(forms.Form):
     edits = False  # `ReportForm.lines` watches them all, since rows come and go
 
@@ -140,51 +129,6 @@ def runs_field(rows: int) -> forms.Field:
     hint = "One a line. Leave it empty for the last successful runs for this period and entity."
     widget = forms.Textarea({"rows": rows})
     return form_field(serializers.NewFilingSerializer, "runs", label="Run ids", help_text=hint, widget=widget)
-
-
-class FilingForm(forms.Form):
-    edits = False
-
-    entity = form_field(serializers.NewFilingSerializer, "entity")
-    period = form_field(serializers.NewFilingSerializer, "period", label="Period end")
-    rounding = forms.TypedChoiceField(
-        label="The values below are",
-        choices=[(str(unit), in_words(unit, money.DOLLAR)) for unit in UNITS],
-        coerce=Decimal,
-        initial="1000",
-    )
-    runs = runs_field(rows=2)
-    reason = form_field(serializers.NewFilingSerializer, "reason")
-    replaces = forms.IntegerField(required=False)  # the filing that its sender has agreed to replace
-
-    def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.report, self.lines = report, report.lines
-        self.could_amend = report.filings.exclude(freeze=None).exists()
-        for line in self.lines:
-            widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
-            self.fields[f"value-{line.code}"] = TypedAmountField(label=line.title, required=False, widget=widget)
-
-    def clean(self) -> dict[str, Any]:
-        given = self.cleaned_data
-        same = {name: given.get(name) for name in ("entity", "period")}
-        if given.get("reason") == "" and self.report.filings.filter(**same).exclude(freeze=None).exists():
-            self.add_error("reason", "This amends a signed filing. Say why.")
-        return given
-
-    def heading_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("entity", "period", "rounding", "runs", *["reason"] * self.could_amend)]
-
-    def line_fields(self) -> list[tuple[Line, forms.BoundField]]:
-        return [(line, self[f"value-{line.code}"]) for line in self.lines]
-
-    @property
-    def filing(self) -> dict[str, Any]:
-        """Returns the arguments of `create_filing`, with the values in currency units."""
-        given = self.cleaned_data
-        typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
-        values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}
-        return {name: given[name] for name in ("entity", "period", "rounding", "runs", "reason")} | {"values": values}
 
 
 class DeclarationForm(ReasonForm):

@@ -12,6 +12,7 @@ from lineage_app.proofs.replays.actions import save_as_replays
 from lineage_app.proofs.replays.evidence import Stamps
 from lineage_app.snapshots import store
 from reviews.filings import proofs, reuse
+from reviews.filings.lapses import lapse_outdated
 from reviews.filings.line_traces import TracedLines
 from reviews.filings.models import Document, Filing, Progress, Proof
 from reviews.filings.proof_saves import save_proofs
@@ -30,10 +31,24 @@ def update_proofs(filing: Filing, whole: Trace, groups: list[TracedLines], lease
     stale, approved = list(_reset_stale_proofs(filing, whole, groups, stamp_of)), proofs.approved_adjustments(filing)
     adjusted = [proof for proof in proofs_in(groups) if proofs.apply_adjustments(proof, approved[proof.pk])]
     unknown = list(_reuse_earlier_proofs(filing, stale))
-    save_proofs(filing, list(dict.fromkeys(proofs_in(stale) + adjusted)), lease)
+    changed = list(dict.fromkeys(proofs_in(stale) + adjusted))
+    save_proofs(filing, [proof for proof in changed if not _is_held_back(proof)], lease)
     for some in _independent_parts(unknown):
         save_as_replays(whole, _prove_lines(filing, whole, some, stamp_of, lease), stamp_of, began, lease)
+    _save_adjusted(filing, proofs_in(groups), [proof for proof in changed if _is_held_back(proof)], lease)
     _report_progress(filing, 1, 1)
+
+
+def _is_held_back(proof: Proof) -> bool:
+    """Returns whether a verdict rests on adjustments. It waits for the other lines, which may show that one lapses."""
+    return bool(proof.adjustments) and proof.status != Status.PENDING
+
+
+def _save_adjusted(filing: Filing, every: list[Proof], held_back: list[Proof], lease: HeldLease) -> None:
+    if lapse_outdated(filing, every, lease):
+        approved = proofs.approved_adjustments(filing)
+        held_back += [proof for proof in every if proofs.apply_adjustments(proof, approved[proof.pk])]
+    save_proofs(filing, list(dict.fromkeys(held_back)), lease)
 
 
 def proofs_in(groups: list[TracedLines]) -> list[Proof]:
@@ -105,7 +120,7 @@ def _prove_lines(
     proofs.break_unstable_hops(whole, results, stamp_of)
     proved, now = proofs_in(stale), timezone.now()
     proofs.finish([(proof, result, now) for proof, result in zip(proved, results, strict=True)])
-    save_proofs(filing, proved, lease)
+    save_proofs(filing, [proof for proof in proved if not _is_held_back(proof)], lease)
     return {key: found for key, found in fresh.items() if trace.tables[key].run}
 
 

@@ -12,9 +12,8 @@ from msgspec import structs
 from lineage_app.graph.fingerprints import current_fingerprint
 from lineage_app.proofs.replays.evidence import Stamps, evidence_digest
 from lineage_app.proofs.replays.queries import UNSTABLE, has_mismatched
-from reviews.filings.models import Adjustment, Document, FiledLine, Filing, LaterProof, NoNumber, Proof
-from reviews.proposals.models import State
-from tieout_engine import money
+from reviews.filings.adjustments import adjustments_on
+from reviews.filings.models import Document, FiledLine, Filing, LaterProof, NoNumber, Proof
 from tieout_engine.bridges import Adjusted, line_verdict, unexplained
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Verdict
@@ -93,9 +92,8 @@ def _is_due_to_evidence(verdict: Verdict) -> bool:
 def approved_adjustments(filing: Filing) -> dict[int, list[Any]]:
     """Returns the filing's approved adjustments by line id, as a proof stores them."""
     by_line = defaultdict(list)
-    approved = Adjustment.objects.filter(line__filing=filing, proposal__state=State.APPROVED)
-    for each in approved.select_related("proposal").order_by("pk"):
-        adjusted = Adjusted(each.pk, each.amount, each.proposal.reason, each.proposal.approved_by)
+    for each in adjustments_on(filing):
+        adjusted = Adjusted(each.proposal_id, each.amount, each.proposal.reason, each.proposal.approved_by)
         by_line[each.line_id].append(msgspec.to_builtins(adjusted))
     return by_line
 
@@ -114,8 +112,9 @@ def _judge(proof: Proof) -> None:
     """Gives the line its status. One that takes the pipeline's value gets that first."""
     line = proof.line
     if not (line.is_given or line.is_frozen):
-        adjusted = None if proof.computed is None else money.total([proof.computed, proof.adjusted_by])
-        if (value := None if adjusted is None else money.to_nearest(adjusted, line.scale.step)) != line.filed:
+        is_read = proof.computed is not None or proof.cell.is_blank
+        amounts = [proof.adjusted_by] if is_read and proof.adjustments else []
+        if (value := line.adjusted_value(proof.computed, amounts)) != line.filed:
             line.filed = value  # an equal one keeps the decimals that the journal has
     if line.filed is not None:
         verdict = line_verdict(proof.cell, proof.bridge, line.scale)
@@ -130,6 +129,8 @@ def _without_a_number(proof: Proof) -> tuple[str, str]:
         return NoNumber.ENTERED, ""
     if cell.computed is not None and unexplained(proof.bridge):
         return Status.BROKEN, f"The line is blank, and its cell holds {line.scale.text(cell.computed)}."
+    if cell.is_blank and unexplained(proof.bridge):
+        return Status.BROKEN, f"The line is blank, and is adjusted by {line.scale.text(proof.adjusted_by)}."
     if line.is_given or cell.is_blank:
         return NoNumber.BLANK, ""
     return cell.verdict.status, cell.verdict.reason  # it was to have the pipeline's value, which cannot be read

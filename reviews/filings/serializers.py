@@ -129,7 +129,7 @@ class ReportSerializer(serializers.Serializer[Any]):
 
 
 class NewAdjustmentSerializer(ReasonSerializer):
-    amount = AmountField(label="Amount, in dollars", help_text="Added to the computed value. Not in thousands.")
+    amount = AmountField(help_text="Added to the computed value. In full, and not in thousands.")
 
 
 class DeclarationSerializer(serializers.Serializer[Any]):

@@ -54,7 +54,7 @@ def _access_requests(person: User) -> Iterator[Item]:
 
 def _proposals(person: User) -> Iterator[Item]:
     # Nobody can approve these any more, and they block nothing.
-    moot = Q(pk__in=Adjustment.objects.exclude(line__filing__in=live_filings(person)).values("pk"))
+    moot = Q(pk__in=Adjustment.objects.exclude(line__filing__in=live_filings(person)).values("proposal"))
     moot |= Q(pk__in=Waiver.objects.filter(finding__state=FindingState.CLOSED).values("pk"))
     waiting = proposals.visible_proposals(person, state="open").exclude(moot)
     validated = [each for each in waiting if each.state == State.VALIDATED and person.can(Ability.DECIDE)]

@@ -68,6 +68,8 @@ class State(models.TextChoices):
     REJECTED = "rejected"
     WITHDRAWN = "withdrawn"
     REVOKED = "revoked"
+    # What it was proposed against has changed.
+    LAPSED = "lapsed"
 
 
 OPEN = (State.VALIDATING, State.VALIDATED, State.FAILED, State.RETURNED)
@@ -115,6 +117,11 @@ class Proposal(models.Model):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN
+
+    @property
+    def measured_effect(self) -> Decimal | None:
+        """Returns the effect that the threshold is held against: None if it also moves what is not money."""
+        return None if self.content.get("is_unmeasured") else self.effect
 
     @property
     def is_overdue(self) -> bool:

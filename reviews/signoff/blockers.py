@@ -201,7 +201,7 @@ def _findings(filings: list[Filing], reader: User | None) -> Iterator[tuple[int,
 
 def _adjustments(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
     undecided = Adjustment.objects.filter(line__filing__among=_ids(filings), proposal__state__in=OPEN)
-    for each in undecided.select_related("proposal", "line"):
+    for each in {row.proposal_id: row for row in undecided.select_related("proposal", "line")}.values():
         blocker = Blocker(f"{each} is undecided", each.proposal.title, each.proposal.get_absolute_url())
         yield each.line.filing_id, blocker
 

@@ -32,4 +32,4 @@ def _findings(reader: User) -> Q:
 def _proposals(reader: User) -> Q:
     adjustments = Adjustment.objects.filter(line__filing__in=visible_filings(reader))
     waivers = Waiver.objects.filter(finding__in=visible(Finding, reader))
-    return Q(pk__in=adjustments.values("pk")) | Q(pk__in=waivers.values("pk"))
+    return Q(pk__in=adjustments.values("proposal")) | Q(pk__in=waivers.values("pk"))

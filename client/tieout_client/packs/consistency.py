@@ -136,8 +136,8 @@ class Pack:
         require(is_once, f"Line {code} has an adjustment twice.")
         for each in line.adjustments:
             if asked := self._as_approved(each.proposal_id, "adjustment", code):
-                stated = self.filing["id"], code, each.amount
-                is_same = stated == (asked["filing"], asked["line"], Decimal(asked["amount"]))
+                amounts = asked.get("lines") or {asked["line"]: asked["amount"]}  # 1.0.0 adjusted one line
+                is_same = asked["filing"] == self.filing["id"] and Decimal(amounts.get(code, "NaN")) == each.amount
                 require(is_same, f"An adjustment of line {code} is not the one that was approved.")
 
     def _check_declarations(self, line: Line) -> None:

@@ -1,5 +1,6 @@
 """A filing's lines, and the adjustments to them."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -107,6 +108,11 @@ class FiledLine(Freezable):
         places = 2 if self.filing.rounding < 1 else 0
         return money.accounting(money.in_units(self.filed, self.filing.unit), places=places, exact=True)
 
+    def adjusted_value(self, computed: Decimal | None, adjustments: Sequence[Decimal]) -> Decimal | None:
+        """Returns the number to file for this cell and these adjustments. A blank cell without any stays blank."""
+        amounts = [*adjustments, *([] if computed is None else [computed])]
+        return money.to_nearest(money.total(amounts), self.scale.step) if amounts else None
+
     def cell_in(self, table: str) -> Cell:
         line, filing = self.definition, self.filing
         return Cell(table, line.column, line.where, filing.period, filing.entity, total=line.total)
@@ -117,11 +123,23 @@ class FiledLine(Freezable):
 
 
 class Adjustment(Evidence):
-    """An amount added to a line by hand. It counts while its proposal is approved."""
+    """An amount added to a line by hand, or rolled up into a total. It counts while its proposal is approved.
 
-    proposal = models.OneToOneField(Proposal, models.PROTECT, primary_key=True, related_name="adjustment")
+    A proposal has one for each line that it moves.
+    """
+
+    proposal = models.ForeignKey(Proposal, models.PROTECT, related_name="adjustments")
     line = models.ForeignKey(FiledLine, models.PROTECT, related_name="adjustments")
     amount = MoneyField()
+    is_rolled_up = models.BooleanField(default=False)
+    computed = MoneyField(null=True, help_text="When it was proposed. None for a blank cell.")
+
+    class Meta:
+        ordering = ["id"]
 
     def __str__(self) -> str:
         return str(self.proposal)
+
+    @property
+    def amount_text(self) -> str:
+        return self.line.scale.text(self.amount, exact=True)

@@ -19,7 +19,7 @@ from lineage_app.proofs.replays.queries import visible_replays
 from lineage_app.proofs.replays.views import replay_listing
 from reviews.filings import queries
 from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft, replay_filing
-from reviews.filings.forms import FilingForm
+from reviews.filings.draft_forms import FilingForm
 from reviews.filings.models import Filing, Report
 from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.forms import PlainReasonForm

@@ -1,6 +1,8 @@
 """The pages that propose an adjustment or a declaration."""
 
+from decimal import Decimal
 from functools import partial
+from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 
@@ -12,7 +14,9 @@ from reviews.filings import queries
 from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.declarations import find_version
-from reviews.filings.forms import AdjustmentForm, DeclarationForm
+from reviews.filings.draft_forms import AdjustmentForm
+from reviews.filings.forms import DeclarationForm
+from reviews.proposals.models import Proposal
 from reviews.proposals.views import proposal_form_page
 from tieout_engine.text import quoted
 
@@ -23,7 +27,10 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
     queries.require_draft(shown.filing)  # before anyone writes a reason
     form = AdjustmentForm(request.POST or None, request.FILES or None)
     lede = f"To {shown.label} in {shown.filing}. It is in the line’s bridge once a risk officer approves it."
-    propose = partial(propose_adjustment, shown, actor=actor)
+
+    def propose(amount: Decimal, **typed: Any) -> Proposal:
+        return propose_adjustment(shown.filing, amounts={code: amount}, **typed, actor=actor)
+
     return proposal_form_page(request, form, propose, shown, heading="Propose an adjustment", lede=lede)
 
 

@@ -84,7 +84,7 @@ def _apply(policy: Policy, values: dict[str, Any], actor: User) -> None:
     journal.record("policy_set", _values_of(policy), actor=actor, about=[policy])
     # A laxer policy does not reach back to what is already open.
     for proposal in Proposal.objects.filter(state__in=OPEN):
-        if (needed := policy.approvers_for(proposal.effect)) > proposal.approvers_needed:
+        if (needed := policy.approvers_for(proposal.measured_effect)) > proposal.approvers_needed:
             proposal.approvers_needed = needed
             proposal.save(update_fields=["approvers_needed"])
             facts = {"id": proposal.pk, "approvers_needed": needed}

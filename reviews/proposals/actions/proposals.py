@@ -124,7 +124,7 @@ def _approvers_needed(proposal: Proposal) -> int:
     """Returns the number under the strictest policy since it was proposed, so that an edit cannot lower it."""
     earlier = Policy.history.filter(history_date__lte=proposal.proposed_at).order_by("-history_id")[:1]
     policies = [*earlier, *Policy.history.filter(history_date__gt=proposal.proposed_at), Policy.current()]
-    return max(Policy(threshold=each.threshold).approvers_for(proposal.effect) for each in policies)
+    return max(Policy(threshold=each.threshold).approvers_for(proposal.measured_effect) for each in policies)
 
 
 def notify_deciders(proposal: Proposal) -> None:

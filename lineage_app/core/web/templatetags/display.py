@@ -25,7 +25,8 @@ _SHAPES |= {"agreed": "■", "notable": "!"}
 # The states of everything but proof. None of them is proof, so none looks like it.
 _APPEARANCE = {
     **dict.fromkeys(
-        ("complete", "declared", "done", "revoked", "expired", "withdrawn", "closed", "passed", "foots"), "plain"
+        ("complete", "declared", "done", "revoked", "expired", "withdrawn", "lapsed", "closed", "passed", "foots"),
+        "plain",
     ),
     **dict.fromkeys(("approved", "prepared", "reviewed", "attested", "ready"), "agreed"),
     **dict.fromkeys(

@@ -7,14 +7,13 @@ from lineage_app.journal.sealing.verification import Altered
 from reviews.changes.models import Change
 from reviews.evidence.integrity.checks.entry_pairs import compare, label, proposed_row, with_entries, with_histories
 from reviews.evidence.integrity.checks.facts import Stated, consistent_read, require_agreement, values_of
-from reviews.filings.models import Adjustment
 from reviews.proposals.models import Choice, Decision, Proposal, ProposalKind, State
 from reviews.signoff.models import Waiver
 from tieout_engine.digests import sha256
 
 _DECIDED = [f"proposal_{choice.label.lower()}" for choice in Choice]
 _STORED = [f"{kind}_{event}" for kind in ProposalKind.values for event in ("proposed", "edited")]
-_STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated"]
+_STORED += ["change_validated", "change_failed", "second_approver_required", "adjustment_restated", "adjustment_lapsed"]
 _REFUSED = {Choice.REJECT: State.REJECTED, Choice.RETURN: State.RETURNED, Choice.WITHDRAW: State.WITHDRAWN}
 _FIELDS = (
     "state approved_by approved_at effective_from effective_until revoked_at approvers_needed "
@@ -103,8 +102,26 @@ def _check_row_of_its_kind(proposal: Proposal, entry_id: int) -> None:
         shown = values_of(change, "ticket fallback_plan is_emergency") | {"version": change.candidate.proposal_id}
         shown["validation"] = change.validation and sha256(change.validation.outcome_json.encode())
         require_agreement(label(change), shown, proposal.content | {"version": proposal.pk}, entry_id)
-    if adjustment := proposed_row(Adjustment, proposal, ProposalKind.ADJUSTMENT):
-        shown = {"amount": adjustment.amount, "filing": adjustment.line.filing_id, "line": adjustment.line.code}
-        require_agreement(label(adjustment), shown, proposal.content, entry_id)
+    _check_adjustments(proposal, entry_id)
     if waiver := proposed_row(Waiver, proposal, ProposalKind.WAIVER):
         require_agreement(label(waiver), {"finding": waiver.finding_id}, proposal.content, entry_id)
+
+
+def _check_adjustments(proposal: Proposal, entry_id: int) -> None:
+    rows, content = list(proposal.adjustments.select_related("line")), proposal.content
+    if proposal.kind != ProposalKind.ADJUSTMENT:
+        if rows:
+            raise Altered(f"An adjustment was never proposed: proposal {proposal.pk} is for something else.")
+        return
+    stated = content["lines"] if "lines" in content else {content["line"]: content["amount"]}  # as 1.0.0 wrote it
+    if stated.keys() - {row.line.code for row in rows}:
+        raise Altered(f"The adjustment that proposal {proposal.pk} asked for has been deleted.")
+    what = f"Adjustment {proposal.pk}"
+    require_agreement(what, {"lines": len(rows)}, {"lines": len(stated)}, entry_id)
+    for row in rows:
+        code = row.line.code
+        shown = values_of(row, "amount is_rolled_up") | {"filing": row.line.filing_id}
+        asked = {"amount": stated[code], "is_rolled_up": code not in content.get("entered", stated)}
+        if "computed" in content:
+            shown["computed"], asked["computed"] = row.computed, content["computed"][code]
+        require_agreement(what, shown, asked | {"filing": content["filing"]}, entry_id)
