@@ -40,6 +40,15 @@ def successful_writes(*datasets: Dataset) -> QuerySet[RunOutput]:
     return writes.order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE)
 
 
+def last_writes(datasets: Iterable[Dataset]) -> dict[int, RunOutput]:
+    """Returns the last successful write under any name of each dataset that has one, by the dataset's id."""
+    ids = aliases.ids_of_each(each.pk for each in datasets)
+    last = RunOutput.objects.filter(dataset=OuterRef("pk"), state=RunState.COMPLETE).order_by(*_LATEST_FIRST)
+    each_name = Dataset.objects.filter(pk__among=ids).values(write=Subquery(last.values("pk")[:1]))
+    writes = RunOutput.objects.filter(pk__in=each_name).order_by(*_LATEST_FIRST).select_related(*_WITH_A_WRITE)
+    return {pk: write for write in list(writes)[::-1] for pk in ids[write.dataset_id]}
+
+
 class EntityNaming:
     """Tells which runs leave out an entity that their job names elsewhere, as that was known when a filing was made."""
 

@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.models import Dataset, RunInput, TransformVersion
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.traces import last_writes
 from reviews.filings.models import Proof
 from reviews.proposals.models import Proposal, ProposalKind, State
 from tieout_engine.checks.periods import Mismatch
@@ -48,7 +48,8 @@ def find_version(job: Name, fingerprint: str) -> TransformVersion:
 def inputs_of(version: TransformVersion) -> list[Dataset]:
     """Returns what the version reads, each under the name that its writer uses, as traces have it."""
     read = Dataset.objects.filter(pk__in=RunInput.objects.filter(run__version=version).values("dataset"))
-    return [write.dataset if (write := successful_writes(each).first()) else each for each in read.order_by("name")]
+    writes = last_writes(read := read.order_by("name"))
+    return [writes[each.pk].dataset if each.pk in writes else each for each in read]
 
 
 def content_of(job: Name, fingerprint: str, kind: str, subject: str, value: str) -> dict[str, Any]:

@@ -12,11 +12,11 @@ from lineage_app.accounts.models import Token, User
 from lineage_app.accounts.roles import Ability, Role
 from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.models import State as FindingState
-from lineage_app.graph.aliases import find_dataset
+from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Run, RunState
-from lineage_app.graph.traces import successful_writes
+from lineage_app.graph.traces import last_writes
 from lineage_app.ingest import queries as intake
-from lineage_app.snapshots.queries import snapshot_status
+from lineage_app.snapshots.queries import snapshot_statuses
 from reviews.changes.corrections.sources import sources_behind
 from reviews.filings.findings import findings_on
 from reviews.filings.models import ATTESTED, Filing, Progress, Report
@@ -28,7 +28,6 @@ from reviews.signoff.blockers import Blocker, Blockers
 from tieout_engine.text import counted, quoted
 
 MAX_LINKS = 5
-MAX_DATASETS_LOOKED_AT = 20
 OFFICERS_NEEDED = 2
 
 
@@ -150,12 +149,15 @@ def _snapshots(engineers: list[User], report: Report | None) -> Step:
 
 def _without_snapshots(report: Report) -> Iterator[Link]:
     """Yields the report's own datasets that lack a snapshot. What lacks one further upstream becomes a finding."""
-    for name in sorted({line.dataset for line in report.lines if line.dataset})[:MAX_DATASETS_LOOKED_AT]:
-        dataset = find_dataset(name)
-        if not (write := successful_writes(dataset).first() if dataset else None):
+    names = sorted({line.dataset for line in report.lines if line.dataset})
+    datasets = find_datasets(names)
+    writes = last_writes(datasets.values())
+    snapshots = snapshot_statuses([write.snapshot for write in writes.values()])
+    for name in names:
+        if not (write := writes.get(datasets[name].pk) if name in datasets else None):
             note = f"No run has written it in {quoted(name.namespace)}. Check its spelling in the report."
             yield Link(name.name, report.get_absolute_url(), note)
-        elif not snapshot_status(write.snapshot).is_stored:
+        elif not snapshots[write.snapshot].is_stored:
             note = "Its snapshot has not been uploaded." if write.snapshot else "Its last run took no snapshot."
             yield Link(name.name, write.run.get_absolute_url(), note)
 
