@@ -59,6 +59,7 @@ def relation_of_many(answers: Mapping[int, str], path: Path) -> str:
     if not places:
         numbers = values.relation_of({"list": "INTEGER"}, [(number,) for number in answers])
         return f"(FROM {relation(path.stem, path)} CROSS JOIN {numbers})"
+    assert len(places) == len(answers), "a file has parts, or else is one list"
     columns = {"list": "INTEGER", "part": "INTEGER", "start": "BIGINT"}
     lists = values.relation_of(columns, [(number, each.part, each.start) for number, each in places.items()])
     rows = _between(path, min(p.start for p in places.values()), max(p.start + p.rows for p in places.values()))

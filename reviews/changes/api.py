@@ -60,10 +60,10 @@ class ChangeViewSet(EndpointSet):
     def rows(self, request: Request, proposal_id: int, filing_id: int, code: str) -> StreamingHttpResponse:
         """The source rows that a change moves in one line. The export is journalled."""
         reader = signed_in(request)
-        _, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
+        line, by_kind = moved_rows.moved_rows(reader, queries.find_change(reader, proposal_id), filing_id, code)
         for rows in by_kind.values():
             rows.record_export()
-        return csv_export(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.COLUMNS)
+        return csv_export(f"change-{proposal_id}-{code}-rows", chain(*by_kind.values()), moved_rows.columns_for(line))
 
     @operation(needs=Ability.PROPOSE_CHANGES, body=ReasonSerializer, reply=CREATED)
     def baseline(self, request: Request) -> object:

@@ -10,15 +10,18 @@ from reviews.changes.validation.outcomes import LineImpact
 from reviews.filings.queries import find_filing
 from tieout_engine.text import quoted
 
-COLUMNS = [
-    Column("System", "table.namespace", sort="source"),
-    Column("Dataset", "table.name", sort="source"),
-    Column("Id", "key", "code"),
-    Column("Time", "occurred_at"),
-    Column("Before ($)", "before", "amount"),
-    Column("After ($)", "after", "amount"),
-    Column("Change ($)", "contribution", "amount"),
-]
+
+def columns_for(line: LineImpact) -> list[Column]:
+    unit = f" ({symbol})" if (symbol := line.scale.prefix.strip()) else ""
+    return [
+        Column("System", "table.namespace", sort="source"),
+        Column("Dataset", "table.name", sort="source"),
+        Column("Id", "key", "code"),
+        Column("Time", "occurred_at"),
+        Column(f"Before{unit}", "before", "amount"),
+        Column(f"After{unit}", "after", "amount"),
+        Column(f"Change{unit}", "contribution", "amount"),
+    ]
 
 
 def moved_rows(reader: User, change: Change, filing_id: int, code: str) -> tuple[LineImpact, dict[str, SourceRows]]:

@@ -106,6 +106,7 @@ class UnmeasuredSerializer(serializers.Serializer[Any]):
 
 
 class ImpactSerializer(UnmeasuredSerializer):
+    kind = serializers.CharField(help_text="`amount`, `count` or `ratio`. Only amounts count toward the effect.")
     before = AmountField()
     after = AmountField()
     rows_moved = serializers.IntegerField(source="row_count")

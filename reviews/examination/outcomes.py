@@ -58,7 +58,7 @@ class ShownColumn(Struct):
     is_float: bool = False
 
 
-class RowFile(Struct):
+class RowFile(Struct, omit_defaults=True):
     answer: str
     # By source: its rows in the file, and what their `fields` are.
     subtotals: dict[str, Subtotal] = field(name="tallies")

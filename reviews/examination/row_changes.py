@@ -75,6 +75,10 @@ def _compare_alike(pairs: Mapping[int, Pair], filing_ids: Collection[int]) -> di
             f"FROM {answers.relation_of_many({n: _answer(pair[side]) for n, pair in pairs.items()}, path)}"
             for side, path in enumerate(paths)
         )
+        if first[0].cell.sources.keys() == first[1].cell.sources.keys():
+            # Where nothing at all differs, no row is listed, not even one that has no id to be matched by.
+            differing = f"SELECT list FROM ({sides}) GROUP BY list, source, _row, amount HAVING count(*) = 1"
+            sides = f"FROM ({sides}) WHERE list IN ({differing})"
         exported = _NONE_EXPORTED + "".join(
             f" UNION ALL SELECT {values.literal(key)}, original_row, export_row, export_key FROM {parquet(path)}"
             for key, path in as_exported.items()

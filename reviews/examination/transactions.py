@@ -1,16 +1,18 @@
 """Follows one transaction forward to every line that it reached."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.batches import batches
+from lineage_app.core.batches import batches, grouped
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.keys import name_key
 from lineage_app.graph.tags import metadata_of
+from lineage_app.proofs.rows.queries import SourceRows, open_many
 from reviews.examination import reconciled_rows, studies
 from reviews.examination.outcomes import Outcome, Progress, Question, ReachedRow, Topic, Transaction
 from reviews.examination.reconciled_rows import ReconciledExport, can_be_found_in
@@ -27,6 +29,7 @@ from tieout_engine.verdicts import Status
 LINES_AT_ONCE = 100
 ROWS_AT_ONCE = 2_000_000
 BYTES_AT_ONCE = 20 * MB
+_LINES_A_BATCH = 2000
 
 
 class ReachedLine(NamedTuple):
@@ -86,13 +89,14 @@ def follow(
     unlisted: dict[int, set[Name] | None] = {}
     # By line: the originals, as `export_of` names them, of exports in which the transaction's name is not known.
     originals: dict[int, set[str]] = {}
-    for number, some in enumerate(batches(line_ids, 50)):
-        progress(50 * number, len(line_ids))
-        for line in FiledLine.objects.filter(pk__in=some).with_proofs().select_related("filing__progress"):
-            has_rows = line.proof.status != Status.PENDING and not line.filing.progress.expired_at
-            is_listed, tables = bool(has_rows and line.proof.cell.answer), line.proof.trace.tables.values()
+    for number, some in enumerate(batches(line_ids, _LINES_A_BATCH)):
+        progress(_LINES_A_BATCH * number, len(line_ids))
+        batch = FiledLine.objects.filter(pk__among=some).with_proofs().select_related("filing__progress")
+        alike = grouped(batch, lambda line: (line.filing_id, line.proof.trace_document_id, _is_listed(line)))
+        for (_, _, is_listed), lines in alike.items():
+            tables = lines[0].proof.trace.tables.values()
             if is_listed:
-                found += _matches_in(reader, line, names)
+                found += _matches_in(reader, lines, names)
             hidden = {
                 Name(each.namespace, each.name)
                 for each in tables
@@ -100,10 +104,12 @@ def follow(
                 and (not is_listed or (each.hop and reconciled_rows.identity(each) not in exports))
             }
             unnamed = (each for each in tables if not any(name.name and can_be_found_in(each, name) for name in names))
-            originals[line.pk] = {tag.value for each in unnamed if each.ending and (tag := each.tag(TagKey.EXPORT_OF))}
-            # A trace that is cut may lead anywhere.
-            is_whole = tables and all(each.verdict.status != Status.BROKEN for each in line.proof.cell.sources.values())
-            unlisted[line.pk] = hidden if is_listed or is_whole else None
+            stood_for = {tag.value for each in unnamed if each.ending and (tag := each.tag(TagKey.EXPORT_OF))}
+            for line in lines:
+                # A trace that is cut may lead anywhere.
+                is_cut = any(each.verdict.status == Status.BROKEN for each in line.proof.cell.sources.values())
+                unlisted[line.pk] = hidden if is_listed or (tables and not is_cut) else None
+                originals[line.pk] = stood_for
     reached = _best(found)
     datasets = {Name(row.namespace, row.name) for row in reached}
     datasets |= {Name(each.namespace, each.name) for each in names if each.name}
@@ -128,6 +134,11 @@ def _candidates(reader: User, transaction: Transaction) -> QuerySet[FiledLine]:
     return lines.filter(filing__in=watching.values("filing")) | lines.exclude(proof__status=Status.PROVEN) | expired
 
 
+def _is_listed(line: FiledLine) -> bool:
+    has_rows = line.proof.status != Status.PENDING and not line.filing.progress.expired_at
+    return bool(has_rows and line.proof.cell.answer)
+
+
 def _may_hold(table: Table, transaction: Transaction, *, is_listed: bool) -> bool:
     if not transaction.name:
         # An original's rows stand for its export's only where they are listed.
@@ -135,17 +146,27 @@ def _may_hold(table: Table, transaction: Transaction, *, is_listed: bool) -> boo
     return (table.namespace, table.name) == (transaction.namespace, transaction.name)
 
 
-def _matches_in(reader: User, line: FiledLine, names: list[Transaction]) -> Iterator[_Match]:
-    tables = {key: line.proof.trace.tables[key] for key, source in line.proof.cell.sources.items() if source.rows}
-    names = [name for name in names if any(can_be_found_in(table, name) for table in tables.values())]
-    if not names or (rows := queries.source_rows(reader, line)) is None:
+def _matches_in(reader: User, lines: list[FiledLine], names: list[Transaction]) -> Iterator[_Match]:
+    """Yields the rows with any of the names, in lines that have one filing and one trace."""
+    trace, sources = (
+        lines[0].proof.trace,
+        {key for line in lines for key, s in line.proof.cell.sources.items() if s.rows},
+    )
+    if not (names := [name for name in names if any(can_be_found_in(trace.tables[key], name) for key in sources)]):
         return
+    listed = open_many(trace, reader=reader, subject={"filing": lines[0].filing_id})
+    answers = {line.pk: answer for line in lines if (answer := line.proof.cell.answer)}
     for name in names:
-        for row in rows.numbered(int(name.key[:30])) if name.snapshot else rows.with_key(name.key):
-            if can_be_found_in(row.table, name):  # with today's tags, which may mask its key
-                place = row.source, row.table.namespace, row.table.name, row.number
-                reach = ReachedRow(line.pk, *place, row.occurred_at, row.contribution, row.key)
-                yield _Match(reach, is_exact=bool(name.snapshot) or row.key == name.key)
+        for line_id, rows in listed.matching(answers, partial(_named, name)).items():
+            for row in rows:
+                if can_be_found_in(row.table, name):  # with today's tags, which may mask its key
+                    place = row.source, row.table.namespace, row.table.name, row.number
+                    reach = ReachedRow(line_id, *place, row.occurred_at, row.contribution, row.key)
+                    yield _Match(reach, is_exact=bool(name.snapshot) or row.key == name.key)
+
+
+def _named(name: Transaction, rows: SourceRows) -> SourceRows:
+    return rows.numbered(int(name.key[:30])) if name.snapshot else rows.with_key(name.key)
 
 
 def _best(found: list[_Match]) -> list[ReachedRow]:

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from reviews.changes.differences import side_by_side
-from tests.support.bank import NET, settle
+from tests.support.bank import NET, PERIOD, settle
 from tests.support.desk import TOTAL, named
 from tests.support.events import dataset
 from tests.support.sharing import shared
@@ -224,3 +224,38 @@ def test_an_edited_seed_is_a_mapping_table_unless_a_line_adds_up_its_rows(bank, 
     build("100", 1)
     build("200", 2)
     assert [each["subject"] for each in desk.open_findings("reference_changed")] == ["signs"]
+
+
+def test_each_line_has_its_own_rows_and_unit_and_only_amounts_are_the_effect(bank, desk, people):
+    staged = bank.sql("staged", STAGE, bank.source())
+    small = "sum(amount) FILTER (amount < 500)"
+    report = f"SELECT account, {small} AS value, count(*) AS entries, 1e6 * avg(amount) / {small} AS ratio FROM staged"
+    bank.sql("report", f"{report} GROUP BY account", staged)
+    cell = {"dataset": named("report")[0], "column": "value"}
+    lines = [
+        cell | {"code": "A", "title": "First", "where": {"account": "a"}},
+        cell | {"code": "B", "title": "Second", "where": {"account": "b"}},
+        cell | {"code": "T", "title": "Both", "total": True},
+        cell | {"code": "N", "title": "Entries", "column": "entries", "kind": "count", "total": True},
+        cell
+        | {"code": "R", "title": "Share", "column": "ratio", "kind": "ratio", "where": {"account": "a"}, "unit": "%"},
+    ]
+    people.preparer.api("PUT", "/reports/form", {"title": "Form", "currency": "EUR", "lines": lines})
+    values = {"A": "130.25", "B": "7.50", "T": "137.75", "N": "4", "R": "500000"}
+    body = {"entity": "bank", "period": PERIOD, "rounding": "0.01", "values": values}
+    filing = people.preparer.api("POST", "/reports/form/filings", body).json()["id"]
+    settle()
+    desk.baseline()
+    change = desk.change(desk.propose("staged", CREDITS, "v2"))
+    assert change["effect"] == "30.25"
+    assert {line["code"]: line["rows_moved"] for line in change["impact"]} == {"A": 1, "B": 0, "T": 1, "N": 2, "R": 0}
+    assert notes(change, "impact").startswith(
+        "It moves 4 of 5 lines. The most is (€30.25), on First. The most in a count is (2), on Entries. "
+        "The most in a ratio is 500,000%, on Share."
+    )
+    rows = people.auditor.api("GET", f"/changes/{change['id']}/filings/{filing}/lines/N/rows.csv").getvalue().decode()
+    assert [(row["Id"], Decimal(row["Change"])) for row in csv.DictReader(io.StringIO(rows))] == [
+        ("e2", -1),
+        ("e4", -1),
+    ]
+    assert '<dd id="effect">€30.25</dd>' in people.risk_officer.page(f"/changes/{change['id']}")

@@ -35,7 +35,7 @@ def _change(change: dict[str, Any], url: str) -> Iterator[str]:
             yield from (f"- {check['name'].capitalize()}: {_text(note)}" for note in check["notes"])
     moved = [line for line in change["impact"] if Decimal(line["before"]) != Decimal(line["after"])]
     if moved:
-        yield from ("", "| Report | Entity | Period | Line | Before ($) | After ($) | Change ($) |")
+        yield from ("", "| Report | Entity | Period | Line | Before | After | Change |")
         yield "|---|---|---|---|--:|--:|--:|"
         for line in moved[:MAX_LINES_SHOWN]:
             before, after = Decimal(line["before"]), Decimal(line["after"])

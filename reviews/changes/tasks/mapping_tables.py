@@ -24,7 +24,6 @@ from reviews.changes.models import ReferenceContent
 from reviews.changes.validation import impact
 from reviews.changes.validation.outcomes import Impact
 from reviews.filings.models import FiledLine, Filing
-from tieout_engine import money
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single_hop import have_same_rows
 from tieout_engine.tags import HeldTag, TagKey
@@ -124,11 +123,12 @@ def _swapped(keys: set[str], wanted: Table, filing: Filing, table: Table, trace:
 
 
 def _cause(content: ReferenceContent, found: Impact) -> Cause:
-    if found.largest is None:
+    most = found.most_moved
+    if found.unmeasured or not found.lines:
         effect = "Its effect could not be measured on every line." if found.lines else "No latest filing rests on it."
     elif found.moved:
-        most = money.accounting(found.largest, symbol="$")
-        effect = f"It moves {counted(len(found.moved), 'line')}, by up to {most}."
+        how_far = f"by up to {most.in_words['size']}" if most and most.size else "and none of them is an amount"
+        effect = f"It moves {counted(len(found.moved), 'line')}, {how_far}."
     else:
         effect = "It moves no line of the latest filings."
     message, address = f"The mapping table has new content. {effect}", content.get_absolute_url()

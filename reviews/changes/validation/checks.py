@@ -1,5 +1,6 @@
 """The four checks on a change: provenance, version, reproducibility and impact."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from msgspec import structs
@@ -8,9 +9,9 @@ from lineage_app.graph.models import Run
 from lineage_app.proofs.rows.engine import workspace
 from reviews.changes.logic import Logic
 from reviews.changes.validation import provenance, substitutions
-from reviews.changes.validation.outcomes import Check, Impact, Provenance, Result
-from tieout_engine import money
+from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Provenance, Result
 from tieout_engine.hops.single_hop import check_hop, is_faulty, run_hop
+from tieout_engine.report_lines import LineKind
 from tieout_engine.sql.descriptions import in_words
 from tieout_engine.sql.fingerprint import fixed_parameters
 from tieout_engine.sql.parser import dialect_named
@@ -120,21 +121,26 @@ def check_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check
         return Check("impact", Result.NOT_RUN, ["No report’s latest filing rests on this job."])
     notes, moved = [], impact.moved
     if moved:
-        line = max(moved, key=lambda each: each.size)
-        most = money.dollars(line.movement or money.ZERO)
-        notes.append(
-            f"It moves {len(moved):,} of {counted(len(impact.lines), 'line')}. The most is {most}, on {line.label}."
-        )
+        notes.append(f"It moves {len(moved):,} of {counted(len(impact.lines), 'line')}. {_most(moved)}")
     elif impact.measured:
         notes.append(f"It moves none of {counted(len(impact.measured), 'line')}.")
     if impact.measured and not is_measured_against_approved:
         notes.append("That is against what was filed, whose logic nobody has approved.")
-    for remark in dict.fromkeys(line.remark for line in impact.unmeasured):
-        count = sum(line.remark == remark for line in impact.unmeasured)
+    for remark, count in Counter(line.remark for line in impact.unmeasured).items():
         notes.append(f"Not measured on {counted(count, 'line')}. {remark}")
     if not impact.measured:
         return Check("impact", Result.NOT_RUN, notes)
     return Check("impact", Result.ATTENTION if moved or notes[1:] else Result.PASSED, notes + impact.assumptions)
+
+
+def _most(moved: list[LineImpact]) -> str:
+    """Says which line moves most, for each kind of line, since an amount cannot be compared with a count or a ratio."""
+    sentences = []
+    for kind in LineKind:
+        if line := max((each for each in moved if each.kind == kind), key=lambda each: each.size, default=None):
+            among = "" if kind == LineKind.AMOUNT else f" in a {kind.value}"
+            sentences.append(f"The most{among} is {line.in_words['movement']}, on {line.label}.")
+    return " ".join(sentences)
 
 
 def set_changes(old: Iterable[str], new: Iterable[str], added: str, removed: str) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """What a difference in logic, or in a mapping table, does to each line of the latest filings."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
+from functools import cache, partial
+from typing import NamedTuple
 
 from msgspec import structs
 
+from lineage_app.core.batches import grouped
 from lineage_app.proofs.replays.queries import reusable_proofs
 from lineage_app.proofs.rows.engine import on_failure
 from reviews.changes.validation.outcomes import Impact, LineImpact
@@ -12,12 +14,11 @@ from reviews.examination import row_changes
 from reviews.examination.evidence import cell_of, replayed_hops, root_of
 from reviews.examination.prior_logic import LineValue
 from reviews.filings.models import FiledLine, Filing, LineProof, Watch
-from reviews.filings.queries import latest_filings
+from reviews.filings.queries import latest_filings, rows_versions
 from reviews.filings.traced_files import filing_workspace
 from tieout_engine.digests import digest_of
 from tieout_engine.hops.single_hop import read_cells
 from tieout_engine.prover import prove
-from tieout_engine.tables.cells import Cell
 from tieout_engine.text import quoted
 from tieout_engine.traces import Hop, Table, Trace
 from tieout_engine.verdicts import CellProof, Fault, HopProof, Status, Unproven, Verdict
@@ -33,10 +34,8 @@ def filings_on(dataset_keys: Collection[str]) -> list[Filing]:
 
 def proofs_digest(filings: Sequence[Filing]) -> str | None:
     """Returns a digest that changes whenever the impact on these filings could, or None while a line is traced."""
-    proofs = LineProof.objects.filter(line__filing__in=filings).order_by("pk").defer("cell_json")
-    if any(proof.status == Status.PENDING for proof in proofs):
-        return None
-    return digest_of([(proof.pk, proof.rows_version) for proof in proofs])
+    proofs = LineProof.objects.filter(line__filing__in=filings)
+    return None if proofs.filter(status=Status.PENDING).exists() else digest_of(rows_versions(proofs))
 
 
 def measure(
@@ -54,61 +53,82 @@ def measure(
     """
     impact = Impact()
     for filing in filings_on(dataset_keys):
-        lines = [
-            line
-            for line in filing.lines.numbers().with_proofs()
-            if any(table.dataset_key in dataset_keys for table in line.proof.trace.tables.values())
-        ]
-        recorded = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
-        replayed = {key for line in lines for key in replayed_hops(line.proof.cell)}
+        groups = _lines_on(filing, dataset_keys)
+        recorded = Trace({key: table for group in groups for key, table in group.trace.tables.items()})
+        replayed = {key for group in groups for key in group.replayed}
         with filing_workspace(filing.pk) as space:
             old, new = (carry_through(recorded, partial(each, filing), replayed, space) for each in (before, after))
         impact.assumptions = list(dict.fromkeys(impact.assumptions + old.assumptions + new.assumptions))
-        impact.failures += [reason for hop, reason in new.broken if not is_excused(hop)]
         tested = reusable_proofs(recorded)
-        values = zip(*(_line_values(lines, what_if, tested, with_rows) for what_if in (old, new)), strict=True)
-        for line, (start, end) in zip(lines, values, strict=True):
-            impact.failures += _unrepeatable(end.cell, new.changed - new.rerun)
-            impact.lines.append(_compared(line, start, end))
-            if with_rows and start.cell is not end.cell and impact.lines[-1].difference is not None:
-                _add_rows(impact, start, end)
+        starts, ends = (_line_values(filing, groups, what_if, tested, with_rows) for what_if in (old, new))
+        lines = sorted((line for group in groups for line in group.lines), key=lambda line: (line.position, line.pk))
+        compared = [
+            (_compared(line, starts[line.pk], ends[line.pk]), (starts[line.pk], ends[line.pk])) for line in lines
+        ]
+        impact.lines += [line for line, _ in compared]
+        failures, replaced = [reason for hop, reason in new.broken if not is_excused(hop)], new.changed - new.rerun
+        failures += [reason for line in lines for reason in _unrepeatable(ends[line.pk].cell, replaced)]
+        impact.failures = list(dict.fromkeys(impact.failures + failures))
+        if with_rows:
+            _add_rows(impact, filing, compared)
     return impact
+
+
+class _Group(NamedTuple):
+    """Lines that have one trace, in which the same hops are proven."""
+
+    trace: Trace
+    replayed: frozenset[str]
+    lines: list[FiledLine]
+
+
+def _lines_on(filing: Filing, dataset_keys: Collection[str]) -> list[_Group]:
+    """Returns the filing's lines that rest on any of these datasets."""
+    groups = []
+    for lines in grouped(filing.lines.numbers().with_proofs(), lambda line: line.proof.trace_document_id).values():
+        trace = lines[0].proof.trace
+        if any(table.dataset_key in dataset_keys for table in trace.tables.values()):
+            alike = grouped(lines, lambda line: frozenset(replayed_hops(line.proof.cell)))
+            groups += [_Group(trace, replayed, some) for replayed, some in alike.items()]
+    return groups
 
 
 def _unrepeatable(cell: CellProof, replaced: Collection[str]) -> list[str]:
     """Returns the reasons why a column that the line uses can differ from run to run in the hops that are replaced."""
-    verdicts = (hop.verdict for key, hop in cell.hops.items() if key in replaced)
+    verdicts = (cell.hops[key].verdict for key in sorted(replaced) if key in cell.hops)
     return [verdict.reason for verdict in verdicts if verdict.fault == Fault.NONDETERMINISM]
 
 
 def _line_values(
-    lines: list[FiledLine], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool
-) -> list[LineValue]:
+    filing: Filing, groups: list[_Group], what_if: WhatIf, tested: dict[str, HopProof], with_rows: bool
+) -> dict[int, LineValue]:
+    """Returns each line's value in the what-if, by the line's id."""
     known: dict[int, LineValue] = {}
-    cells: dict[int, Cell] = {}
-    for line in lines:
-        trace, root = line.proof.trace, root_of(line.proof.trace)
-        if doubt := what_if.stopped.get(root) or _why_unmeasurable(line, what_if):
-            known[line.pk] = LineValue(trace, CellProof(Verdict(Status.RECORDED, doubt)))
+    changed: list[tuple[FiledLine, Trace]] = []
+    wanted, behind = Trace(), cache(what_if.trace.behind)
+    for group in groups:
+        root = root_of(group.trace)
+        if doubt := what_if.stopped.get(root) or _why_unmeasurable(group, what_if):
+            unknown = LineValue(group.trace, CellProof(Verdict(Status.RECORDED, doubt)))
+            known |= {line.pk: unknown for line in group.lines}
         elif root in what_if.changed:
-            cells[line.pk] = cell_of(line, trace)
+            changed += [(line, behind(root)) for line in group.lines]
+            wanted.tables |= behind(root).tables
         else:
-            known[line.pk] = LineValue(trace, line.proof.cell)
-    if cells:
-        traces = {pk: what_if.trace.behind(cell.table) for pk, cell in cells.items()}
-        wanted = Trace({key: table for trace in traces.values() for key, table in trace.tables.items()})
+            known |= {line.pk: LineValue(group.trace, line.proof.cell) for line in group.lines}
+    if changed:
         unchanged = {key: proof for key, proof in tested.items() if key not in what_if.changed}
         work_out = partial(prove, tested=unchanged) if with_rows else read_cells
-        with filing_workspace(lines[0].filing_id) as space:
-            found = work_out(wanted, list(cells.values()), space)
-        known |= {pk: LineValue(traces[pk], cell) for pk, cell in zip(cells, found, strict=True)}
-    return [known[line.pk] for line in lines]
+        with filing_workspace(filing.pk) as space:
+            found = work_out(wanted, [cell_of(line, trace) for line, trace in changed], space)
+        known |= {line.pk: LineValue(trace, cell) for (line, trace), cell in zip(changed, found, strict=True)}
+    return known
 
 
-def _why_unmeasurable(line: FiledLine, what_if: WhatIf) -> str:
-    """Returns why the line cannot be measured, if a hop that is run again is proven only for other lines."""
-    unproven = what_if.rerun.intersection(line.proof.trace.tables) - replayed_hops(line.proof.cell).keys()
-    for hop in filter(None, (line.proof.trace.tables[key].hop for key in sorted(unproven))):
+def _why_unmeasurable(group: _Group, what_if: WhatIf) -> str:
+    """Returns why the lines cannot be measured, if a hop that is run again is proven only for other lines."""
+    unproven = what_if.rerun.intersection(group.trace.tables) - group.replayed
+    for hop in filter(None, (group.trace.tables[key].hop for key in sorted(unproven))):
         return f"{quoted(hop.job)} is not proven for this line, so what it would do with other data is not known."
     return ""
 
@@ -116,22 +136,34 @@ def _why_unmeasurable(line: FiledLine, what_if: WhatIf) -> str:
 def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
     filing = line.filing
     named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
+    named.kind, named.scale = line.definition.kind, line.scale
     for side in (end, start):
         if side.cell.computed is None:
             return structs.replace(named, remark=side.cell.verdict.reason or "The line has no computed value.")
     return structs.replace(named, before=start.cell.computed, after=end.cell.computed)
 
 
-def _add_rows(impact: Impact, start: LineValue, end: LineValue) -> None:
-    line = impact.lines[-1]
-    if start.cell.not_a_sum or end.cell.not_a_sum:
-        line.remark = "It is not a sum of rows."
-    elif not (start.cell.answer and end.cell.answer):
-        line.remark = "Its rows cannot be reached."
-    elif start.cell.answer != end.cell.answer:
-        try:
-            with on_failure("The rows that moved could not be listed."):
-                [line.rows] = row_changes.compare([(start, end)], [line.filing])
-        except Unproven as unproven:
+def _add_rows(impact: Impact, filing: Filing, compared: list[tuple[LineImpact, row_changes.Pair]]) -> None:
+    """Gives each measured line the rows that moved in it, or the reason why they are not listed."""
+    lines, pairs = [], []
+    for line, (start, end) in compared:
+        if start.cell is end.cell or line.difference is None:
+            continue
+        if start.cell.not_a_sum or end.cell.not_a_sum:
+            line.remark = "It is not a sum of rows."
+        elif not (start.cell.answer and end.cell.answer):
+            line.remark = "Its rows cannot be reached."
+        else:
+            lines.append(line)
+            pairs.append((start, end))
+    try:
+        with on_failure("The rows that moved could not be listed."):
+            found = row_changes.compare(pairs, [filing.pk])
+    except Unproven as unproven:
+        for line in lines:
             line.remark = unproven.verdict.reason
-        impact.sources.tables |= {key: side.trace.tables[key] for side in (start, end) for key in side.cell.sources}
+        return
+    for line, pair, rows in zip(lines, pairs, found, strict=True):
+        if rows:
+            line.rows = rows
+            impact.sources.tables |= {key: side.trace.tables[key] for side in pair for key in side.cell.sources}

@@ -2,6 +2,7 @@
 
 from datetime import date
 from decimal import Decimal
+from functools import cached_property
 from typing import NamedTuple
 
 from django.db import models
@@ -10,7 +11,11 @@ from msgspec import Struct, field
 from reviews.changes.logic import Logic
 from reviews.examination.outcomes import RowFile
 from tieout_engine import money
+from tieout_engine.report_lines import LineKind
 from tieout_engine.traces import Trace
+
+# Release 1.0.0 measured nothing else.
+_DOLLARS = money.Scale(money.CENT, prefix="$", places=2)
 
 
 class Flow(NamedTuple):
@@ -51,7 +56,7 @@ class Check(Struct):
     notes: list[str]
 
 
-class LineImpact(Struct):
+class LineImpact(Struct, omit_defaults=True, dict=True):
     """A line's computed value under two logics, on the same snapshots."""
 
     filing: int
@@ -66,12 +71,14 @@ class LineImpact(Struct):
     remark: str = ""
     # The source rows that moved, by kind.
     rows: dict[str, RowFile] = {}
+    kind: LineKind = LineKind.AMOUNT
+    scale: money.Scale = _DOLLARS
 
     @property
     def difference(self) -> Decimal | None:
         return None if self.before is None or self.after is None else money.difference(self.after, self.before)
 
-    @property
+    @cached_property
     def movement(self) -> Decimal | None:
         """The difference, without what comes only of adding doubles in another order."""
         return self.difference and money.without_noise(self.difference, self.before)
@@ -79,6 +86,12 @@ class LineImpact(Struct):
     @property
     def size(self) -> Decimal:
         return (self.movement or money.ZERO).copy_abs()
+
+    @property
+    def in_words(self) -> dict[str, str]:
+        """Its `before`, `after`, `movement` and `size` in the line's own unit, unless it was not measured."""
+        numbers = {name: getattr(self, name) for name in ("before", "after", "movement", "size")}
+        return {} if self.difference is None else {name: self.scale.text(each) for name, each in numbers.items()}
 
     @property
     def row_count(self) -> int:
@@ -105,11 +118,17 @@ class Impact(Struct):
         return [line for line in self.lines if line.movement]
 
     @property
-    def largest(self) -> Decimal | None:
-        """The largest movement of one line, or None unless all were measured. A sum would count totals twice."""
-        if self.unmeasured or not self.lines:
+    def most_moved(self) -> LineImpact | None:
+        """The amount that moves most, or None unless all were measured. Counts and ratios are not money."""
+        amounts = [line for line in self.lines if line.kind == LineKind.AMOUNT]
+        if any(line.difference is None for line in amounts):
             return None
-        return max(line.size for line in self.lines)
+        return max(amounts, key=lambda line: line.size, default=None)
+
+    @property
+    def largest(self) -> Decimal | None:
+        """The largest movement of one amount. A sum would count totals twice."""
+        return line.size if (line := self.most_moved) else None
 
 
 class Outcome(Struct):

@@ -27,7 +27,7 @@ from reviews.proposals.views import decision_context
 
 
 def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None = None) -> Listing:
-    """Returns the table of effects on lines: first those that could not be measured, then the largest."""
+    """Returns the table of effects on lines: first those that could not be measured, then the largest of each kind."""
 
     def its_rows(line: LineImpact) -> str | None:
         may_open = line.rows and signed_in(request).can(Ability.READ_ROWS)
@@ -36,15 +36,16 @@ def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None =
     columns = [
         Column("Line", "label", link=lambda line: reverse("line", args=[line.filing, line.code])),
         Column("Filing", lambda line: f"{line.report}, {line.entity}, {line.period}"),
-        Column("Before ($)", "before", "amount"),
-        Column("After ($)", "after", "amount"),
-        Column("Effect ($)", "difference", "amount", on_page=lambda line: line.movement),
+        Column("Before", "before", "figure", on_page=lambda line: line.in_words.get("before")),
+        Column("After", "after", "figure", on_page=lambda line: line.in_words.get("after")),
+        Column("Effect", "difference", "figure", on_page=lambda line: line.in_words.get("movement")),
     ]
     if change_id:
         columns.append(Column("Rows moved", lambda line: line.row_count or None, "number", link=its_rows))
     if any(line.remark for line in impact.lines):
         columns.append(Column("Note", "remark"))
-    lines = [*impact.unmeasured, *sorted(impact.measured, key=lambda line: line.size, reverse=True)]
+    measured = sorted(impact.measured, key=lambda line: (not line.size, line.kind, -line.size))
+    lines = [*impact.unmeasured, *measured]
     return Listing(request, "impact", "Effect on each line", lines, columns, page_size=25, empty="None was measured.")
 
 
@@ -90,8 +91,9 @@ def rows_moved(request: HttpRequest, proposal_id: int, filing_id: int, code: str
     reader = signed_in(request).require(Ability.READ_ROWS)
     shown = queries.find_change(reader, proposal_id)
     line, by_kind = moved_rows.moved_rows(reader, shown, filing_id, code)
+    columns = moved_rows.columns_for(line)
     listings = {
-        kind: Listing(request, kind, KINDS[kind], rows, moved_rows.COLUMNS, on_export=SourceRows.record_export)
+        kind: Listing(request, kind, KINDS[kind], rows, columns, on_export=SourceRows.record_export)
         for kind, rows in by_kind.items()
     }
     context = {"change": shown, "line": line, "listings": listings.values()}

@@ -1,0 +1,73 @@
+"""A filing's lines share one file of rows, and every reader keeps to the line's own."""
+
+from decimal import Decimal
+
+import pytest
+
+from lineage_app.accounts.models import User
+from lineage_app.proofs.rows import queries
+from lineage_app.proofs.rows.engine import workspace
+from lineage_app.proofs.rows.queries import open_many, open_rows
+from lineage_app.snapshots import store
+from reviews.examination import samples
+from tests.support.chains import Chain
+from tieout_engine import answers
+from tieout_engine.prover import prove
+from tieout_engine.tables.cells import Cell
+
+pytestmark = [pytest.mark.django_db, pytest.mark.one_database]
+
+SIZES = [3, 300, 0, 7, 4]
+AUDITOR = {"reader": User(roles=["auditor"]), "subject": {}}
+
+
+@pytest.fixture
+def chain(tmp_path):
+    chain = Chain(tmp_path)
+    rows = [(f"{account}-{n}", account, n + 1) for account, size in enumerate(SIZES) for n in range(size)]
+    entries = chain.source("entries", "id VARCHAR, account INT, amount DECIMAL(18, 2)", rows)
+    sql = "SELECT n, coalesce(sum(amount), 0) AS value FROM range(5) t(n) LEFT JOIN entries ON account = n GROUP BY n"
+    chain.run("result", sql, entries)
+    return chain
+
+
+def answers_of(chain, accounts):
+    with workspace() as space:
+        proofs = prove(chain.trace, [Cell("result", "value", {"n": str(each)}) for each in accounts], space)
+    return [each.answer for each in proofs]
+
+
+def as_first_released(answer):
+    """Returns the digest of a file that has these rows and no others."""
+    path = store.derived_path(answers.file_of(answer))
+    with workspace() as space:
+        space.open_afresh([path])
+        return space.keep(
+            space.file(f"SELECT * EXCLUDE (file_row_number, ordinal) FROM {answers.relation(answer, path)}")
+        )
+
+
+def test_a_line_is_paged_searched_and_sampled_as_if_it_had_the_file_to_itself(chain):
+    [alone], together = answers_of(chain, [1]), answers_of(chain, range(5))
+    own, shared, other = (open_rows(each, chain.trace, **AUDITOR) for each in (alone, together[1], together[3]))
+    assert [row.position for row in shared] == list(range(300))
+    for read in (
+        list,
+        lambda rows: (rows.count(), rows.total(), rows[298:310], rows.from_source("entries")[0:2]),
+        lambda rows: (rows.order_by("-contribution")[0:3], list(rows.containing("-2")), list(rows.at([0, 299, 300]))),
+        lambda rows: samples.by_monetary_unit("seed", 20, rows),
+    ):
+        assert read(shared) == read(own)
+    assert (shared.has_same_rows(own), shared.has_same_rows(other)) == (True, False)
+
+
+def test_many_lines_are_read_at_once_in_any_order(chain, monkeypatch):
+    monkeypatch.setattr(queries, "ROWS_AT_ONCE", 10)
+    together, [alone] = answers_of(chain, range(5)), answers_of(chain, [3])
+    names = [*reversed(together), together[0], alone, as_first_released(alone)]
+    many = open_many(chain.trace, **AUDITOR)
+    assert list(map(list, many.each(names))) == [list(open_rows(each, chain.trace, **AUDITOR)) for each in names]
+    found = many.matching(dict(enumerate(names)), lambda rows: rows.with_key("3-1"))
+    assert {number: rows[0].contribution for number, rows in found.items() if rows} == dict.fromkeys(
+        [1, 6, 7], Decimal(2)
+    )
