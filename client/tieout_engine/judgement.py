@@ -22,13 +22,11 @@ _ENDINGS = {
 }
 
 
-def judge(proof: CellProof, trace: Trace, cell: Cell) -> CellProof:
-    """Returns the proof with the verdicts that follow from its trace. It can be given one that it has judged before."""
-    return judge_all([proof], trace, [cell])[0]
-
-
 def judge_all(proofs: Sequence[CellProof], trace: Trace, cells: Sequence[Cell]) -> list[CellProof]:
-    """Judges each cell's proof, given a trace that has the tables of them all. What proofs share stays shared."""
+    """Returns the cells' proofs with the verdicts that follow from a trace that has the tables of them all.
+
+    It can be given proofs that it has judged before. A hop that they share is judged once, and stays shared.
+    """
     mismatches: dict[object, dict[str, str]] = {}
     hops: dict[object, HopProof] = {}
     judged = []

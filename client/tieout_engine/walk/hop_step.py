@@ -258,6 +258,8 @@ class _Crossing:
 
         if any(self.key in line.stopped_at for line in self.lines):
             walk.reached[self.key] = ReachedTable(self.key, walk.tables[self.key], walk.content(self.key), self.demand)
+        else:
+            walk.worth.pop(self.key, None)
         for cell, why in backward.not_sums.items():
             if cell % SIDE not in self.refused:
                 walk.not_sums.setdefault(cell, why)
