@@ -37,6 +37,7 @@ FOR_LIMITED_READERS = (
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-versions", "match-filing"),
+        *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
         *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )
@@ -44,6 +45,7 @@ FOR_LIMITED_READERS = (
         "POST",
         *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
         *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
+        *("movement-comments", "api-movement-comments"),
         *("comment-on-finding", "api-finding-comments", "authenticator", "match-filing"),
     )
 )

@@ -12,8 +12,9 @@ from tieout_engine.text import quoted
 
 M = TypeVar("M", bound=Model)
 Rule = Callable[[User], Q]
-# Kinds of entry in a filing's own history that can quote another entity's lines: those that a filed file skipped.
-ENTRIES_BEYOND_ANY_LIMIT = ("filed_file_kept",)
+# Kinds of entry in a filing's own history that can quote another filing's values: the lines that a filed file
+# skipped, and the prior value in a comment on a movement.
+ENTRIES_BEYOND_ANY_LIMIT = ("filed_file_kept", "movement_commented")
 _rules: dict[str, tuple[type[Model], Rule]] = {}
 
 

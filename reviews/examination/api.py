@@ -12,7 +12,7 @@ from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import listed
 from lineage_app.proofs.rows.queries import SourceRow
-from reviews.examination import actions, movements, row_lists, serializers, transactions
+from reviews.examination import actions, comment_api, movements, row_lists, serializers, transactions
 from reviews.examination.outcomes import Topic, Transaction
 from reviews.examination.row_lists import RowList
 from reviews.examination.studies import InProgress
@@ -162,6 +162,7 @@ def _described(row_list: RowList, row: SourceRow, hits: Counter[int] | None) -> 
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
+    *comment_api.urlpatterns,
     ExaminationViewSet.route(f"{_LINE}/lists", "api-row-lists", get="lists"),
     ExaminationViewSet.route(f"{_LINE}/lists/<slug:list_name>", "api-row-list", get="rows"),
     ExaminationViewSet.route(f"{_LINE}/lists/<slug:list_name>/rows.csv", "api-row-list-csv", get="export"),

@@ -1,4 +1,4 @@
-"""Studies, which cache a worker's answers, and samples."""
+"""Studies, which cache a worker's answers; samples; and comments on movements."""
 
 from functools import cached_property
 
@@ -10,10 +10,13 @@ from django.utils import timezone
 
 from lineage_app.core.database.fields import MoneyField
 from lineage_app.core.database.models import BaseModel
-from lineage_app.journal.models import Entry, Evidence
+from lineage_app.journal.models import Act, Entry, Evidence
 from reviews.examination.outcomes import Outcome, Question
 from reviews.filings.models import FiledLine
 from tieout_engine.traces import Trace
+
+# The kind of journal entry that holds a comment on a movement.
+COMMENTED = "movement_commented"
 
 
 class Study(BaseModel):
@@ -73,3 +76,14 @@ class Sample(Evidence):
     @property
     def sources(self) -> Trace:
         return msgspec.json.decode(self.sources_json, type=Trace)
+
+
+class MovementComment(Act):
+    """Says why a line moved between two values. It is in force while the line has those, until a later one is."""
+
+    line = models.ForeignKey(FiledLine, models.PROTECT, related_name="+")
+    prior_period = models.DateField()
+    # Null where the line was blank.
+    prior_value = MoneyField(null=True)
+    value = MoneyField(null=True)
+    text = models.TextField()

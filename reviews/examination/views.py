@@ -15,7 +15,7 @@ from lineage_app.core.web.serializer_forms import SerializerForm
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import name_in_query
-from reviews.examination import actions, listings, movements, row_lists, transactions
+from reviews.examination import actions, comment_views, listings, movements, row_lists, transactions
 from reviews.examination.outcomes import Transaction
 from reviews.examination.serializers import NewSampleSerializer
 from reviews.examination.studies import InProgress
@@ -195,6 +195,7 @@ def _when_given(run: HopStep) -> str:
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
+    *comment_views.urlpatterns,
     path("filings/<int:filing_id>/versions", versions, name="filing-versions"),
     path(f"{_LINE}/lists/<slug:list_name>", row_list, name="row-list"),
     path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", listed_row, name="listed-row"),

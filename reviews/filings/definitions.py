@@ -48,11 +48,46 @@ class Schedule(Struct, frozen=True):
     lines: list[str]
 
 
+class Threshold(Struct, frozen=True):
+    """How far a line may move from the prior period without a comment. It is for a report, a schedule or a line."""
+
+    percent: Decimal
+    # The least movement that needs a comment, for each kind of line.
+    amount: Decimal = money.ZERO
+    count: Decimal = money.ZERO
+    ratio: Decimal = money.ZERO
+    schedule: str = ""
+    line: str = ""
+
+    @property
+    def scope(self) -> tuple[str, str]:
+        return self.schedule, self.line
+
+    @property
+    def applies_to(self) -> str:
+        return f"line {self.line}" if self.line else f"schedule {self.schedule}" if self.schedule else "the report"
+
+    def least(self, kind: str) -> Decimal:
+        return self.count if kind == "count" else self.ratio if kind == "ratio" else self.amount
+
+    def is_passed(self, kind: str, prior: Decimal | None, value: Decimal | None) -> bool:
+        """Returns whether a movement needs a comment. A line that appears or goes blank passes any percentage."""
+        size = money.difference(value or money.ZERO, prior or money.ZERO).copy_abs()
+        if prior == value or size < self.least(kind):
+            return False
+        return prior is None or value is None or size * 100 > self.percent * abs(prior)
+
+    def in_words(self, kind: str, symbol: str = "") -> str:
+        least = money.plain(self.least(kind), places=0, separators=True)
+        return f"more than {money.plain(self.percent, places=0)}%" + f" and at least {symbol}{least}" * (least != "0")
+
+
 class Form(Struct, frozen=True):
     """The parts of a definition that are not about one line. A filing keeps a copy."""
 
     schedules: list[Schedule] = []
     edits: list[Edit] = []
+    thresholds: list[Threshold] = []
 
 
 def schedules_of(lines: Iterable[Line], titles: Mapping[str, str]) -> list[Schedule]:

@@ -9,7 +9,7 @@ from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSeri
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
 from reviews.filings.declarations import DeclarationKind
-from reviews.filings.definitions import MAX_LINES, Edit, EditKind, Rule
+from reviews.filings.definitions import MAX_LINES, Edit, EditKind, Rule, Threshold
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.models.proofs import LINE_STATUSES
 from reviews.proposals.serializers import ReasonSerializer
@@ -105,6 +105,29 @@ class RuleSerializer(serializers.Serializer[Rule]):
         return Rule(**attrs)
 
 
+class LimitField(AmountField):
+    def to_internal_value(self, data: Any) -> Decimal:
+        if (limit := super().to_internal_value(data)) < 0:
+            raise serializers.ValidationError("It cannot be negative.")
+        return limit
+
+
+class ThresholdSerializer(serializers.Serializer[Threshold]):
+    """A movement needs a comment if it is more than `percent`, and at least the least for its kind of line."""
+
+    schedule = optional_text("Its code. Without this or a line, it is for the whole report.", max_length=50)
+    line = optional_text("Its code.", max_length=100)
+    percent = LimitField(help_text="Of the prior value.")
+    amount = LimitField(default=ZERO, label="Least amount", help_text="In currency units, not in thousands.")
+    count = LimitField(default=ZERO, label="Least count")
+    ratio = LimitField(default=ZERO, label="Least ratio", help_text="As filed: 0.5 is half a point of a percentage.")
+
+    def validate(self, attrs: dict[str, Any]) -> Threshold:
+        if attrs["schedule"] and attrs["line"]:
+            raise serializers.ValidationError("A threshold is for a schedule or for a line, not both.")
+        return Threshold(**attrs)
+
+
 class ReportSerializer(serializers.Serializer[Any]):
     slug = serializers.CharField(read_only=True)
     title = serializers.CharField(max_length=200)
@@ -115,6 +138,9 @@ class ReportSerializer(serializers.Serializer[Any]):
     )
     schedules = serializers.ListSerializer[Any](
         child=ScheduleSerializer(), max_length=1000, required=False, source="form.schedules", help_text="Their titles."
+    )
+    thresholds = serializers.ListSerializer[Threshold](
+        child=ThresholdSerializer(), max_length=MAX_LINES, required=False, source="form.thresholds"
     )
     currency = serializers.RegexField(
         r"^[A-Z]{3}\Z", required=False, error_messages={"invalid": "Give a currency's code, such as USD or EUR."}

@@ -14,6 +14,7 @@ from lineage_app.accounts.queries import REQUEST_LIFETIME, requests_to_confirm, 
 from lineage_app.accounts.roles import Ability
 from lineage_app.findings.models import State as FindingState
 from lineage_app.findings.queries import visible_findings
+from reviews.examination.comments import Shown, count_uncommented
 from reviews.filings.models import Adjustment
 from reviews.filings.queries import live_filings
 from reviews.proposals import queries as proposals
@@ -40,6 +41,7 @@ def queue_of(person: User, blockers: Blockers | None = None) -> list[Item]:
     policy = Policy.current()
     to_sign = _filings(person, policy, Blockers(person) if blockers is None else blockers)
     items = [*_proposals(person), *_findings(person), *_questions(person, policy), *to_sign, *_access_requests(person)]
+    items += _movements(person, policy)
     return sorted(items, key=lambda item: (item.due_on, item.task))
 
 
@@ -90,6 +92,18 @@ def _questions(person: User, policy: Policy) -> Iterator[Item]:
             due_on = each.made_at.date() + timedelta(days=policy.days_to_decide)
             what = f"{each.line.label} in {each.line.filing}: {shortened(each.text)}"
             yield Item(due_on, f"Answer {each.made_by}", what, address)
+
+
+def _movements(person: User, policy: Policy) -> Iterator[Item]:
+    if not person.can(Ability.PREPARE_FILINGS):
+        return
+    filings = list(signoff.unfinished_filings(person).select_related("progress"))
+    uncommented = count_uncommented(filings)
+    for filing in filings:
+        if left := uncommented[filing.pk].lines:
+            what = f"{filing}: {counted(left, 'movement')} without a comment"
+            address = reverse("filing-movements", args=[filing.pk], query={"show": Shown.UNCOMMENTED})
+            yield Item(signoff.due_on(filing, policy), "Comment on movements", what, address)
 
 
 def _filings(person: User, policy: Policy, blockers: Blockers) -> Iterator[Item]:

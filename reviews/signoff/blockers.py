@@ -24,6 +24,7 @@ from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
 from lineage_app.proofs.reconciliations import traces
+from reviews.examination.comments import Shown, count_uncommented
 from reviews.filings.findings import findings_on_each, runs_since_signing
 from reviews.filings.models import Adjustment, FiledLine, Filing, FilingRun, Progress, Watch
 from reviews.filings.queries import is_replaced, why_replaced
@@ -88,7 +89,7 @@ def _blockers_of_each(filings: list[Filing], received_by: datetime, reader: User
     unattested = [filing.pk for filing in live if filing.progress.signed_as != Meaning.ATTESTED]
     general = [blocker for rule in _general_rules for blocker in rule(reader)] if unattested else []
     rules = _work(live, received_by, reader), _findings(live, reader), _adjustments(live), _questions(live)
-    for pk, blocker in chain(product(unattested, general), *rules, _unticked(live)) if live else ():
+    for pk, blocker in chain(product(unattested, general), *rules, _movements(live), _unticked(live)) if live else ():
         found[pk].append(blocker)
     return found
 
@@ -216,6 +217,14 @@ def _questions(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
     ]
     for (pk, each), address in zip(asked, question_addresses(asked), strict=True):
         yield pk, Blocker(f"{each.made_by} has a question on {each.line.label}", shortened(each.text, 300), address)
+
+
+def _movements(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    for pk, left in count_uncommented([each for each in filings if next_meaning(each)]).items():
+        if left.blocking:
+            why = "The report asks for one on each line that moved past its threshold."
+            address = reverse("filing-movements", args=[pk], query={"show": Shown.UNCOMMENTED})
+            yield pk, Blocker(f"{counted(left.blocking, 'movement')} without a comment", why, address)
 
 
 def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:

@@ -98,6 +98,7 @@ TYPED = {
     "policy": {"days_to_decide": "2"},
     "retention": {"years": "12"},
     "samples": {"size": "2"},
+    "thresholds": {"percent": "10"},
     "upload-filing": confirmed(file=FILED, unit="dollars", period="2026-06-30", entity="bank"),
     "upload-report": confirmed(file=LINES, title="Other", slug="other"),
 }
@@ -129,6 +130,11 @@ def add_source(stage):
 def unlock(stage):
     Lockout(user=User.objects.get(username="owner"), locked_until=timezone.now() + timedelta(hours=1)).save()
     return stage.place("admin", "person")
+
+
+def movement_comments(stage):
+    stage.desk.bank.file("1", period="2026-06-30")
+    return stage.place("preparer")
 
 
 def new_baseline(stage):
@@ -237,6 +243,7 @@ SCENES = {
     "item": unmask_item,
     **dict.fromkeys(("listed-row", "source-row"), unmask),
     "correction-split": wrong_symlink,
+    "movement-comments": movement_comments,
     "new-baseline": new_baseline,
     "new-change": lambda stage: stage.place("engineer", edits=False),
     "new-filing": lambda stage: stage.place("preparer", typed=TYPED["new-filing"], edits=False),

@@ -46,6 +46,8 @@ SAME_LENGTH = {
     *("run events", "filing footing", "line reached", "person history", "limit-access history", "backfill quarantined"),
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
     *("background-work work", "retention expiries", "dry-run filings"),
+    *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),
+    "thresholds thresholds",
 }
 
 

@@ -34,7 +34,10 @@ class Pagination(CursorPagination):
     def paginate_queryset(self, queryset: Any, request: Request, view: Any = None) -> list[Any]:
         self.request, self.asked = request, PageQuery.slice_of(request)
         self.page_size = self.asked.stop - self.asked.start
-        self.count = None if isinstance(queryset, QuerySet) else queryset.count()
+        if isinstance(queryset, list):
+            self.count: int | None = len(queryset)
+        else:
+            self.count = None if isinstance(queryset, QuerySet) else queryset.count()
         page = super().paginate_queryset(queryset, request) if self.count is None else queryset[self.asked]
         return list(page or ())
 
@@ -46,3 +49,9 @@ class Pagination(CursorPagination):
             return super().get_next_link()
         address = self.request.build_absolute_uri()
         return replace_query_param(address, "offset", self.asked.stop) if self.asked.stop < self.count else None
+
+    def get_previous_link(self) -> str | None:
+        if self.count is None:
+            return super().get_previous_link()
+        address, start = self.request.build_absolute_uri(), self.asked.start
+        return replace_query_param(address, "offset", max(2 * start - self.asked.stop, 0)) if start else None

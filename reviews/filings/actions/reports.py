@@ -16,9 +16,10 @@ from lineage_app.graph.keys import subject_key
 from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
-from reviews.filings.definitions import MAX_LINES, Edit, Rule, schedules_of
+from reviews.filings.definitions import MAX_LINES, Edit, Rule, Threshold, schedules_of
 from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import Report
+from reviews.filings.thresholds import loosened, with_thresholds
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
@@ -47,6 +48,7 @@ def define_report(
     rules: Sequence[Rule] | None = None,
     edits: Sequence[Edit] | None = None,
     schedules: Mapping[str, str] | None = None,
+    thresholds: Sequence[Threshold] | None = None,
     currency: str | None = None,
     reason: str = "",
     replace: bool = True,
@@ -70,6 +72,7 @@ def define_report(
     titles = {each.code: each.title for each in report.form.schedules if each.title} if schedules is None else schedules
     form = structs.replace(report.form, schedules=schedules_of(lines, titles))
     form = form if edits is None else structs.replace(form, edits=list(edits))
+    form = with_thresholds(form, thresholds)
     parts = {"definition": lines, "footing": rules, "form_json": form}
     wanted = msgspec.json.decode(
         msgspec.json.encode({"title": title, "currency": currency or report.currency, **parts})
@@ -124,6 +127,7 @@ def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
             yield f"The line {old.code} changes its kind or its decimals, and so how it is rounded."
     yield from (f"The rule {rule} is removed." for rule in report.rules if rule not in rules)
     yield from (f"The edit {edit.id} is changed or removed." for edit in report.form.edits if edit not in edits)
+    yield from loosened(report.form, wanted.form, by_code.values())
     if wanted.currency != report.currency:
         yield f"Its currency changes from {report.currency} to {wanted.currency}."
 

@@ -14,7 +14,7 @@ from lineage_app.snapshots.models import Capture, Snapshot
 from reviews.changes.models import Validation
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries, with_results
 from reviews.evidence.integrity.checks.facts import consistent_read, require_agreement, values_of
-from reviews.examination.models import Sample
+from reviews.examination.models import COMMENTED, MovementComment, Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.ledger.models import Tie
 from reviews.filings.models import FiledLine
@@ -31,12 +31,14 @@ def check_acts() -> int:
     comments = with_entries(Comment.objects.all(), ["finding_commented"], **MADE)
     ties = with_entries(Tie.objects.prefetch_related("line"), ["line_tied"], by="stated_by", at="stated_at")
     samples = with_entries(Sample.objects.prefetch_related("line"), ["sample_drawn"], by="drawn_by", at="drawn_at")
+    on_movements = with_entries(MovementComment.objects.prefetch_related("line"), [COMMENTED], **MADE)
     return (
         compare(ticks, "", lambda tick: _place(tick.line) | {"digest": tick.line_digest})
         + compare(questions, "text", lambda question: _place(question.line))
         + compare(answers, "text", lambda answer: {"question": answer.question_id})
         + compare(comments, "text", lambda comment: {"id": comment.finding_id})
         + compare(ties, "account balance tolerance reference", lambda tie: _place(tie.line, "code"))
+        + compare(on_movements, "text prior_period prior_value value", lambda comment: _place(comment.line))
         + compare(samples, "method size seed answer population population_value positions", lambda s: _place(s.line))
     )
 
