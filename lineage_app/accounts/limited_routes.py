@@ -38,6 +38,7 @@ FOR_LIMITED_READERS = (
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-versions", "match-filing"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
+        *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),
         *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
         *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from lineage_app.formats import amounts
+from lineage_app.formats.filed_files.statements import MAX_TEXT_LENGTH
 from tieout_engine.errors import BadInput
 from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import quoted, storable
 
-MAX_TEXT_LENGTH = 4000
 # A number in full, and not in thousands; text; or None for a blank.
 Value = Decimal | str | None
 

@@ -75,7 +75,7 @@ def run_log_sheets(content):
 
 def filed_files(content):
     options = Options(period=date(2026, 9, 30), unit="thousands", filer="77001") if len(content) % 2 else Options()
-    read_filed_values(content, files.CODES, options)
+    read_filed_values(content, files.LINES, options)
 
 
 def definitions(content):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lineage_app.formats.filed_files.headings import ROWS_BEFORE_HEADER
 from lineage_app.formats.tables.files import BadLine, as_text, check_size, is_zip, unreadable
-from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets, normalised, spare_fields, text_of
+from lineage_app.formats.tables.sheets import Row, Sheet, best_split, chosen_sheets, normalised, spare_fields, unguarded
 from lineage_app.formats.tables.workbooks import UNCALCULATED, read_workbook
 from tieout_engine.formats.encodings import notes_on_encoding
 from tieout_engine.text import quoted
@@ -81,14 +81,9 @@ def _add_rows(table: DefinitionTable, sheet: Sheet, name: str) -> None:
             table.bad_lines.append(BadLine(row.line, fault).on_sheet(name))
             table.unread_cells.update(text.strip('"') for text in row.texts)
         else:
-            cells = {each: unguarded(text_of(row.cell(n))) for n, each in enumerate(names) if each}
+            cells = {each: unguarded(row.cell(n)) for n, each in enumerate(names) if each}
             misfit = sheet.separator and row.width_fault(header, sheet.separator)
             table.rows.append(DefinedRow(row.line, {"number": ""} | cells, name, misfit))
-
-
-def unguarded(text: str) -> str:
-    """Returns a cell without the apostrophe that an export puts before what a spreadsheet would run."""
-    return _GUARD.sub("", text)
 
 
 def _headed(row: Row) -> int:

@@ -11,6 +11,7 @@ _ROLES = {
     "period": r"((call|report|reporting|as of) )?date|(reporting )?period( end( date)?)?|quarter end|as of",
     "filer": r"(legal |reporting )?entity( (id|code|name))?|(bank|filer)( id)?|bank rssd identifier|(id ?)?rssd( id)?",
     "unit": r"units?|scale",
+    "rounding": r"rounded to",
     "currency": r"currency|ccy",
     "caption": r"caption|title|description|short definition",
     "label": r"(line|item)( (no|number|item))?|no|(call )?schedule|last update|status|notes?|comments?",

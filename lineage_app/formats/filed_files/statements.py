@@ -2,18 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from typing import Literal
 
+from lineage_app.formats.filed_files.currencies import Currency
 from lineage_app.formats.tables.files import BadLine
 from lineage_app.formats.tables.sheets import Cell
 from tieout_engine.formats.notations.amounts import Mark
-from tieout_engine.formats.notations.units import UNITS
+from tieout_engine.formats.notations.units import UNITS, is_count
+from tieout_engine.money import DOLLAR
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import quoted
 
+MAX_TEXT_LENGTH = 4000
 _WHOLE = re.compile(r"0{0,20}([0-9]{1,40}?)(?:\.0)?")
 
 Format = Literal["XBRL", "SDF", "CSV", "XLSX"]
@@ -23,7 +27,7 @@ Format = Literal["XBRL", "SDF", "CSV", "XLSX"]
 class Options:
     """Holds a person's answers to the questions that a file can raise. An empty one leaves it to the file."""
 
-    unit: Literal["dollars", "thousands", "millions", ""] = ""
+    unit: Literal["units", "dollars", "thousands", "millions", ""] = ""
     rounding: Decimal | None = None
     decimal_mark: Mark | Literal[""] = ""
     period: date | None = None
@@ -33,7 +37,7 @@ class Options:
     column: str = ""
     repeats: Literal["first", "last", ""] = ""
     dashes: Literal["zero", "blank", ""] = ""
-    currency: Literal["dollars", ""] = ""
+    currency: Literal["report", "dollars", ""] = ""
     encoding: str = ""
 
 
@@ -46,16 +50,21 @@ class Fact:
     periods: frozenset[date] = frozenset()
     filer: str = ""
     unit: Decimal | None = None
-    # Why it cannot be an amount.
+    # Why it cannot be its line's value.
     fault: str = ""
-    is_count: bool = False
+    kind: LineKind = LineKind.AMOUNT
     # The other currency that its cell's number format shows.
     currency: str = ""
     # Set where several sheets are read.
     sheet: str = ""
-    # In XBRL: the first day of a flow's period, and the unit to which the value is accurate.
+    # In XBRL, the first day of a flow's period.
     start: date | None = None
+    # The unit to which the value is said to be accurate.
     precision: Decimal | None = None
+    # Its fault is that it is in another currency.
+    is_foreign: bool = False
+    # Whether a ratio is stated as a percentage or as a fraction. Otherwise it is as its line has it.
+    is_percentage: bool | None = None
 
     @property
     def place(self) -> str:
@@ -88,16 +97,28 @@ class Statement:
 class Codes:
     """Finds a report's codes in any letter case and without leading zeros, unless two differ by that alone."""
 
-    def __init__(self, codes: Collection[str], counts: Collection[str] = ()) -> None:
-        spellings = Counter(map(loose_name, codes))
-        self._exact, self._counts = set(codes), set(counts)
-        self._loose = {loose_name(code): code for code in codes if spellings[loose_name(code)] == 1}
+    def __init__(self, lines: Sequence[Line], currency: str = DOLLAR) -> None:
+        self.lines, self.currency = {line.code: line for line in lines}, Currency(currency)
+        spellings = Counter(map(loose_name, self.lines))
+        self._loose = {loose_name(code): code for code in self.lines if spellings[loose_name(code)] == 1}
+        self.has_kinds = any(line.kind != LineKind.AMOUNT for line in lines)
 
     def find(self, written: str) -> str | None:
-        return written if written in self._exact else self._loose.get(loose_name(written))
+        return written if written in self.lines else self._loose.get(loose_name(written))
 
-    def is_count(self, written: str) -> bool:
-        return self.find(written) in self._counts
+    def unit_of(self, written: str) -> str:
+        return self.lines[code].unit if (code := self.find(written)) else ""
+
+    def kind_of(self, written: str, *captions: str) -> LineKind:
+        """Returns the kind of a code's line. In a report without kinds, a caption can say that it is a count."""
+        line = self.lines.get(self.find(written) or "")
+        if self.has_kinds:
+            return line.kind if line else LineKind.AMOUNT
+        return LineKind.COUNT if any(map(is_count, [line.title if line else "", *captions])) else LineKind.AMOUNT
+
+
+def a_kind(kind: LineKind) -> str:
+    return "an amount" if kind == LineKind.AMOUNT else f"a {kind}"
 
 
 def loose_name(name: str) -> str:

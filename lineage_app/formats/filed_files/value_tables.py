@@ -16,14 +16,16 @@ from lineage_app.formats.tables.sheets import Row, Sheet, letter_of, normalised,
 from lineage_app.formats.tables.workbooks import UNCALCULATED
 from tieout_engine.formats.notations.amounts import readings
 from tieout_engine.formats.notations.days import days_in
-from tieout_engine.formats.notations.units import UNITS, is_count, other_currency_in, units_in
+from tieout_engine.formats.notations.units import UNITS, is_count
+from tieout_engine.money import DOLLAR
+from tieout_engine.report_lines import LineKind
 from tieout_engine.text import quoted
 
 _VALUE_HEADING = re.compile(r"\b(values?|amounts?|balances?|filed|current)\b")
 _SPLIT_AMOUNT = re.compile(r"[-($ ]*[1-9][0-9]{0,2},[0-9]{3}(\.[0-9]+)?\)?")
 _PROSE_HEADING = re.compile(r"caption|title|description|notes?|comments?")
 _ABOUT_ALL = re.compile(r"(all )?(amounts|figures|values|balances)( are)?( \w+)? in\b|currency\b")
-_NO_SCALE = ("", "$", "usd")
+_LAST_UPDATE = re.compile(r"[0-9]{8}")
 
 
 @dataclass
@@ -100,7 +102,7 @@ class ValueTable:
             n
             for n in range(self.width)
             if n != self.code_column and not role_of(heading := self._heading(n))
-            if _heads_amounts(heading) or any(_is_amount(row, n) for row in rows)
+            if _heads_amounts(heading) or any(self._is_number(row, n) for row in rows)
         ]
 
     def _value_column(self, named: str, period: date | None, *, is_one_of_many: bool) -> int:
@@ -148,7 +150,7 @@ class ValueTable:
                 ]
             elif code := self._stray_code(row):
                 statement.bad_lines.append(BadLine(row.line, f"{code} is not in the column of codes, or not alone."))
-            elif _is_amount(row, column):
+            elif self._is_number(row, column):
                 statement.notes.append(f"Line {row.line:,} has an amount and no code, and is left out.")
             elif row.line < first:
                 above.append(row)
@@ -173,15 +175,20 @@ class ValueTable:
         statement.titles = [" ".join(row.texts) for row in titles]
 
     def _units(self, heading: str, above: list[Row], remarks: list[Row]) -> set[Decimal]:
+        own, units_in = self.codes.currency, self.codes.currency.units_in
         if self.format == "SDF":
+            if own.code != DOLLAR:
+                raise unreadable(f"SDF is in US dollars, and the report is in {own.name}.")
             return {UNITS["thousands"]}
         titles, remarked = (
             [(self.sheet.separator or "\t").join(row.texts) for row in rows] for rows in (above, remarks)
         )
         covered = [" ".join(row.texts) for row in self.cover]
         about_all = [text for text in [*remarked, *covered] if _ABOUT_ALL.match(normalised(text))]
-        if currency := other_currency_in(" ".join([*titles, heading, *about_all])):
-            raise unreadable(f"Its title, heading or footnote says {quoted(currency)}, and a filing is in dollars.")
+        if currency := own.other_in(" ".join([*titles, heading, *about_all])):
+            raise unreadable(
+                f"Its title, heading or footnote says {quoted(currency)}, and the report is in {own.name}."
+            )
         labels = [n for n in range(self.width) if role_of(self._heading(n)) in ("label", "caption")]
         units = set().union(*map(units_in, [*titles, heading]), *(units_in(text, is_prose=True) for text in remarked))
         if units:  # a caption, or a footnote about part of the table, can contradict its unit but cannot give it
@@ -190,26 +197,43 @@ class ValueTable:
         return units
 
     def _fact(self, row: Row, column: int, section: frozenset[date], section_filer: str) -> Fact:
-        day, filer, scale, currency, caption = (
-            row.text(self.roles.get(role)) for role in ("period", "filer", "unit", "currency", "caption")
-        )
-        code, periods, units = row.text(self.code_column), days_in(day or self._heading(column)), units_in(scale)
-        is_captioned_so = is_count(caption) or is_count(self._heading(column)) or self.codes.is_count(code)
-        counts = is_count(scale) or (is_captioned_so and not units)
+        day, filer, scale, caption = (row.text(self.roles.get(role)) for role in ("period", "filer", "unit", "caption"))
+        code, periods = row.text(self.code_column), days_in(day or self._heading(column))
+        kind = self.codes.kind_of(code, caption, self._heading(column))
+        if not self.codes.has_kinds and (is_count(scale) or self.codes.currency.units_in(scale)):
+            kind = LineKind.COUNT if is_count(scale) else LineKind.AMOUNT
         fault = self._misalignment(row, column)
         if self.next_header and row.line > self.next_header:
             fault = f"It is under another header, on line {self.next_header:,}. Join the tables into one."
         if day and not periods:
             fault = fault or f"{quoted(day)} is not a day. Write it like 2026-09-30."
-        is_scale_known = counts or len(units) == 1 or scale.casefold() in _NO_SCALE
-        if not is_scale_known or currency.casefold() not in _NO_SCALE:
-            fault = fault or f"It is in {quoted(f'{currency} {scale}'.strip())}, and not in dollars."
         if (cell := row.cell(column)) == UNCALCULATED:
             fault = fault or "Its formula was not calculated. Open the workbook in Excel, and save it."
+        if kind == LineKind.TEXT and self.format == "SDF":
+            cell = self._text_in_sdf(row, column)
         cell = cell.strip() if isinstance(cell, str) else cell
+        fact = Fact(row.line, code, cell, periods or section, filer or section_filer, fault=fault, kind=kind)
+        if kind == LineKind.AMOUNT:
+            return self._in_money(fact, row, column)
+        return replace(fact, is_percentage=True) if scale.casefold() in ("%", "percent", "percentage") else fact
+
+    def _in_money(self, fact: Fact, row: Row, column: int) -> Fact:
+        """Returns an amount with the unit, the currency and the rounding that its own row states."""
+        scale, currency, rounding = (row.text(self.roles.get(role)) for role in ("unit", "currency", "rounding"))
+        own, units = self.codes.currency, self.codes.currency.units_in(scale)
+        other = own.other_in(f"{scale} {row.text(column)}") or ("" if own.is_written(currency) else currency)
+        if not fact.fault and (other or (scale and len(units) != 1 and not own.is_written(scale))):
+            fault = f"It is in {quoted(f'{currency} {scale}'.strip() or other)}, and not in {own.name}."
+            return replace(fact, fault=fault, is_foreign=bool(other))
         shown = self.sheet.currencies.get((row.line, column), "")
-        periods, filer = periods or section, filer or section_filer
-        return Fact(row.line, code, cell, periods, filer, min(units, default=None), fault, counts, shown)
+        shown = "" if own.is_written(shown) else shown
+        return replace(fact, unit=min(units, default=None), currency=shown, precision=readings(rounding).get("point"))
+
+    def _text_in_sdf(self, row: Row, column: int) -> str:
+        """Returns a text value whole. SDF has no quoting, so one with semicolons runs up to the date that follows."""
+        dates = (n for n in range(column + 1, len(row.cells)) if _LAST_UPDATE.fullmatch(row.text(n)))
+        end = next(dates, column + 1) if self.sheet.separator == ";" else column + 1
+        return "; ".join(row.texts[column:end])
 
     def _misalignment(self, row: Row, column: int) -> str:
         if not self.sheet.separator:
@@ -244,7 +268,7 @@ class ValueTable:
     @cached_property
     def _columns_with_words(self) -> set[int]:
         """Returns the columns that hold words or gaps, in which three digits would be out of place."""
-        return {n for n in range(self.width) if not all(_is_amount(row, n) for row in self.reported)}
+        return {n for n in range(self.width) if not all(self._is_number(row, n) for row in self.reported)}
 
     def _stray_code(self, row: Row) -> str | None:
         """Returns a code that is outside its column, as under another separator. A bare number never counts."""
@@ -253,6 +277,14 @@ class ValueTable:
 
     def _is_headed_like_codes(self, column: int) -> bool:
         return bool(self._heading(column)) and self._heading(column) == self._heading(self.code_column)
+
+    def _is_number(self, row: Row, column: int) -> bool:
+        cell = row.cell(column)
+        if isinstance(cell, Decimal) or cell == UNCALCULATED:
+            return True
+        if self.codes.has_kinds and self.codes.kind_of(row.text(self.code_column)) == LineKind.RATIO:
+            cell = cell.replace("%", "", 1)
+        return bool(cell and readings(self.codes.currency.as_dollars(cell)))
 
     def _is_reported(self, row: Row) -> bool:
         return self.codes.find(row.text(self.code_column)) is not None
@@ -263,8 +295,3 @@ class ValueTable:
 
 def _heads_amounts(heading: str) -> bool:
     return bool(_VALUE_HEADING.search(normalised(heading)) or days_in(heading))
-
-
-def _is_amount(row: Row, column: int) -> bool:
-    cell = row.cell(column)
-    return isinstance(cell, Decimal) or cell == UNCALCULATED or bool(cell and readings(cell))

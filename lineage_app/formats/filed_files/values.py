@@ -1,14 +1,23 @@
-"""Reads a filed file's values for a report, in dollars. Where the file can be read in two ways, it asks."""
+"""Reads a filed file's values for a report, with amounts in full. Where the file can be read in two ways, it asks."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
 from lineage_app.formats.filed_files.sheets import read_sheets, read_text_table
-from lineage_app.formats.filed_files.statements import Codes, Fact, Format, Options, Statement, loose_name
+from lineage_app.formats.filed_files.statements import (
+    MAX_TEXT_LENGTH,
+    Codes,
+    Fact,
+    Format,
+    Options,
+    Statement,
+    a_kind,
+    loose_name,
+)
 from lineage_app.formats.filed_files.xbrl import declared_encoding, read_xbrl
 from lineage_app.formats.tables.files import AmbiguousFile, BadLine, as_text, check_size, is_zip, some_of, unreadable
 from lineage_app.formats.tables.sheets import text_of
@@ -17,19 +26,29 @@ from tieout_engine.errors import BadInput
 from tieout_engine.formats.encodings import notes_on_encoding
 from tieout_engine.formats.notations import amounts
 from tieout_engine.formats.notations.amounts import Mark
-from tieout_engine.formats.notations.units import UNITS, unit_name
+from tieout_engine.formats.notations.units import UNITS
+from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import counted, quoted
 
 MAX_NOTES = 10
 
 
 class Value(NamedTuple):
-    amount: Decimal
+    # A number in full, or text.
+    filed: Decimal | str
     line: int
     written: str
     # Set where several sheets are read.
     sheet: str = ""
-    is_count: bool = False
+    kind: LineKind = LineKind.AMOUNT
+
+    @property
+    def amount(self) -> Decimal | None:
+        return self.filed if isinstance(self.filed, Decimal) else None
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind == LineKind.COUNT
 
 
 @dataclass(frozen=True)
@@ -51,18 +70,18 @@ class Reading:
 
 def read_filed_values(
     content: bytes,
-    codes: Collection[str],
+    lines: Sequence[Line],
     options: Options,
     *,
-    counts: Collection[str] = (),
+    currency: str = money.DOLLAR,
     known_as: Collection[str] = (),
 ) -> Reading:
-    """Reads the values of a report's codes. Raises `AmbiguousFile` while anything about them is in doubt.
+    """Reads the values of a report's lines. Raises `AmbiguousFile` while anything about them is in doubt.
 
-    `counts` are the codes to which no unit applies. Of several filers, the one in `known_as` is read by default.
+    Of several filers, the one in `known_as` is read by default.
     """
     check_size(len(content))
-    known, known_as = Codes(codes, counts), [options.filer] if options.filer else known_as
+    known, known_as = Codes(lines, currency), [options.filer] if options.filer else known_as
     if is_zip(content):
         statement = read_sheets(content, known, options, known_as)
     else:
@@ -72,10 +91,13 @@ def read_filed_values(
         statement.notes[:0] = notes_on_encoding(content, encoding)
     if not (wanted := [fact for fact in statement.facts if known.find(fact.code)]):
         held = f" It has {some_of(fact.code for fact in statement.facts)}." if statement.facts else ""
-        raise unreadable(f"The file has none of the report's codes, which are {some_of(codes)}.{held}")
+        raise unreadable(f"The file has none of the report's codes, which are {some_of(known.lines)}.{held}")
     if all(fact.fault for fact in wanted):
         raise unreadable(f"None of the report's lines could be read. Line {wanted[0].place}: {wanted[0].fault}")
-    return _Reader(statement, known, options, known_as).read(codes)
+    in_money = [fact for fact in wanted if fact.kind == LineKind.AMOUNT and fact.cell != ""]
+    if in_money and all(fact.is_foreign for fact in in_money):
+        raise unreadable(f"The file is in another currency. Line {in_money[0].place}: {in_money[0].fault}")
+    return _Reader(statement, known, options, known_as).read(known.lines)
 
 
 @dataclass
@@ -94,18 +116,21 @@ class _Reader:
         # Until one filer and one period are chosen, every code would seem to be repeated.
         is_narrowed = "filer" not in self.questions and bool(period or not any(fact.periods for fact in facts))
         wanted = self._of_one_start([fact for fact in facts if self.codes.find(fact.code)], is_narrowed=is_narrowed)
-        in_money = [fact for fact in wanted if not fact.is_count]
-        unit, mark = self._unit(in_money) if in_money or not wanted else Decimal(1), self._mark(facts, wanted)
+        in_money = [fact for fact in wanted if fact.kind == LineKind.AMOUNT]
+        needs_unit = not wanted or any(fact.cell != "" for fact in in_money)
+        unit = self._unit(in_money) if needs_unit else self.statement.unit or Decimal(1)
+        mark = self._mark(facts, wanted)
         self._check_currency(in_money)
         can_read = is_narrowed and self.questions.keys().isdisjoint(["decimal_mark", "period_start"])
         values = self._values(wanted, unit, mark) if can_read else {}
         if self.questions or period is None:
             raise AmbiguousFile(self.questions)
-        rounding = self._rounding([value.amount for value in values.values() if not value.is_count], in_money, unit)
+        filed = [value.amount for value in values.values() if value.kind == LineKind.AMOUNT]
+        rounding = self._rounding([amount for amount in filed if amount is not None], in_money, unit)
         return Reading(
             format=self.statement.format,
             values={code: values[code] for code in codes if code in values},
-            unit=unit_name(unit),
+            unit=self.codes.currency.unit_name(unit),
             rounding=rounding,
             period=period,
             filer=filer,
@@ -176,25 +201,27 @@ class _Reader:
     def _check_currency(self, facts: list[Fact]) -> None:
         if fact := next((fact for fact in facts if fact.currency), None):
             shown = f"The number format on line {fact.place} shows {quoted(fact.currency)}"
+            name = self.codes.currency.name
             if self.options.currency:
-                self.notes.append(f"{shown}, and you chose dollars.")
+                self.notes.append(f"{shown}, and you chose {name}.")
             else:
-                self.questions["currency"] = f"{shown}, and a filing is in dollars. If its amounts are, choose dollars."
+                self.questions["currency"] = f"{shown}, and the report is in {name}. If its amounts are, choose {name}."
 
     def _unit(self, facts: list[Fact]) -> Decimal:
         """Returns the unit of the facts that state none of their own, and asks where it is in doubt."""
         stated, own = self.statement.units, {fact.unit for fact in facts if fact.cell != "" and not fact.fault}
+        unit_name = self.codes.currency.unit_name
         names = " and ".join(map(unit_name, sorted(stated)))
         if any(own):
             self.notes.append("A row or a sheet that states its own unit is read in that unit.")
         if own and None not in own:
             return min(filter(None, own))
         if self.options.unit:
-            chosen = UNITS[self.options.unit]
+            chosen = UNITS.get(self.options.unit, Decimal(1))
             if stated - {chosen}:
                 if self.statement.format in ("XBRL", "SDF"):
                     self.questions["unit"] = f"{self.statement.format} is always in {names}. Leave the unit empty."
-                self.notes.append(f"The file mentions {names}, and you chose {self.options.unit}.")
+                self.notes.append(f"The file mentions {names}, and you chose {unit_name(chosen)}.")
             return chosen
         if self.statement.is_scaled:
             doubt = "The sheet's number format shows amounts smaller than its cells hold them, and the cells are read."
@@ -202,15 +229,18 @@ class _Reader:
             return self.statement.unit
         else:
             doubt = f"The file mentions {names}." if stated else "The file does not state its unit."
-        self.questions["unit"] = f"{doubt} Choose dollars, thousands or millions."
+        self.questions["unit"] = f"{doubt} Choose {self.codes.currency.name}, thousands or millions."
         return Decimal(1)
 
     def _mark(self, facts: list[Fact], wanted: list[Fact]) -> Mark:
-        texts = (fact.cell for fact in facts if isinstance(fact.cell, str) and not fact.fault)
-        if mark := self.options.decimal_mark or amounts.mark_shown_by(texts):
+        # Three decimals are usual in a ratio, so one that fits either mark casts no doubt on the amounts' mark.
+        telling = (f for f in facts if f.kind != LineKind.RATIO or len(amounts.readings(self._digits(f))) == 1)
+        if mark := self.options.decimal_mark or amounts.mark_shown_by(filter(None, map(self._digits, telling))):
             return mark
         for fact in wanted:
-            if isinstance(fact.cell, str) and not fact.fault and amounts.depends_on_mark(fact.cell):
+            digits = self._digits(fact)
+            is_plain_ratio = fact.kind == LineKind.RATIO and "," not in digits and "point" in amounts.readings(digits)
+            if amounts.depends_on_mark(digits) and not is_plain_ratio:
                 self.questions["decimal_mark"] = (
                     f"Line {fact.place} has {quoted(fact.cell)}, and the file's amounts do not settle whether "
                     "a point or a comma marks decimals. Choose the decimal mark."
@@ -218,50 +248,87 @@ class _Reader:
                 break
         return "point"
 
+    def _digits(self, fact: Fact) -> str:
+        """Returns a number that is written as text, as `amounts` reads it. It is empty for any other fact."""
+        if fact.fault or fact.kind == LineKind.TEXT or not isinstance(fact.cell, str):
+            return ""
+        if fact.kind == LineKind.RATIO:
+            return fact.cell.replace("%", "", 1)
+        return self.codes.currency.as_dollars(fact.cell)
+
     def _values(self, facts: list[Fact], unit: Decimal, mark: Mark) -> dict[str, Value]:
         stated = defaultdict(list)
         for fact in facts:
             code = self.codes.find(fact.code) or fact.code
             try:
-                if (count := self._count(fact, mark)) is not None:
-                    amount = money.from_units(count, Decimal(1) if fact.is_count else fact.unit or unit)
-                    stated[code].append((fact, amount or money.ZERO))
+                if (filed := self._filed(fact, unit, mark)) is not None:
+                    stated[code].append((fact, filed))
             except BadInput as problem:
                 self.bad_lines.append(_bad(fact, f"{code}: {problem.message}"))
         values = {}
         for code, repeats in stated.items():
-            fact, amount = self._one_of(code, repeats)
-            values[code] = Value(amount, fact.line, text_of(fact.cell), fact.sheet, fact.is_count)
-        if counts := [code for code, value in values.items() if value.is_count]:
+            fact, filed = self._one_of(code, repeats)
+            values[code] = Value(filed, fact.line, text_of(fact.cell), fact.sheet, fact.kind)
+        if not self.codes.has_kinds and (counts := [code for code, value in values.items() if value.is_count]):
             self.notes.append(f"Read as counts, which have no unit: {some_of(counts)}.")
         return values
 
-    def _count(self, fact: Fact, mark: Mark) -> Decimal | None:
+    def _filed(self, fact: Fact, unit: Decimal, mark: Mark) -> Decimal | str | None:
         if fact.fault:
             raise BadInput(fact.fault)
+        if fact.kind == LineKind.TEXT:
+            if len(text := text_of(fact.cell)) > MAX_TEXT_LENGTH:
+                raise BadInput(f"Text can have {MAX_TEXT_LENGTH:,} characters at most.")
+            return text or None
+        if (number := self._number(fact, mark)) is None:
+            return None
+        if fact.kind != LineKind.AMOUNT and self.codes.has_kinds and "$" in self._digits(fact):
+            raise BadInput(f"{quoted(fact.cell)} is money, and the line is {a_kind(fact.kind)}.")
+        if fact.kind == LineKind.AMOUNT:
+            return money.from_units(number, fact.unit or unit) or money.ZERO
+        if fact.kind == LineKind.RATIO:
+            return self._ratio(fact, number or number.copy_abs())
+        if self.codes.has_kinds and number != number.to_integral_value():
+            raise BadInput(f"{quoted(text_of(fact.cell))} is not a whole number, and the line is a count.")
+        return number or money.ZERO
+
+    def _ratio(self, fact: Fact, number: Decimal) -> Decimal:
+        """Returns a ratio in its line's unit, with the digits that it was given."""
+        unit = self.codes.unit_of(fact.code)
+        is_percentage = "%" in text_of(fact.cell) or fact.is_percentage
+        if is_percentage and unit not in ("", "%"):
+            raise BadInput(f"{quoted(text_of(fact.cell))} is a percentage, and the line is in {quoted(unit)}.")
+        if is_percentage is None or is_percentage == (unit == "%"):
+            return number
+        sign, digits, exponent = number.as_tuple()
+        return Decimal(f"{Decimal((sign, digits, int(exponent) + (-2 if is_percentage else 2))):f}")
+
+    def _number(self, fact: Fact, mark: Mark) -> Decimal | None:
         if isinstance(fact.cell, Decimal):
             return _round_tiny(fact.cell)
         if not fact.cell:
             return None
-        if amounts.is_dash(fact.cell):
+        if amounts.is_dash(digits := self._digits(fact)):
             if not self.options.dashes:
                 question = f"Line {fact.place} has a dash. Choose whether a dash is zero or blank."
                 self.questions.setdefault("dashes", question)
             return money.ZERO if self.options.dashes == "zero" else None
-        if mark not in (found := amounts.readings(fact.cell)):
+        if mark not in (found := amounts.readings(digits)):
             how = f" with a decimal {mark}" if found else ". Write it in full, like 1,234.50 or (1,234.50)"
-            raise BadInput(f"{quoted(fact.cell)} is not an amount{how}.")
+            raise BadInput(f"{quoted(fact.cell)} is not {a_kind(fact.kind)}{how}.")
         return _round_tiny(found[mark])
 
-    def _one_of(self, code: str, repeats: list[tuple[Fact, Decimal]]) -> tuple[Fact, Decimal]:
+    def _one_of(self, code: str, repeats: list[tuple[Fact, Decimal | str]]) -> tuple[Fact, Decimal | str]:
         # XBRL can repeat a fact with fewer digits.
         fact, amount = finest = min(repeats, key=lambda each: each[0].precision or 0)
-        clashing = (
-            each
-            for each, its in repeats
-            if its != amount
-            and not (each.precision and each.precision != fact.precision and abs(its - amount) * 2 <= each.precision)
-        )
+
+        def is_rounded(each: Fact, its: Decimal | str) -> bool:
+            if isinstance(its, str) or isinstance(amount, str) or each.precision in (None, fact.precision):
+                return False
+            step = (each.precision or money.ZERO) * (100 if self.codes.unit_of(code) == "%" else 1)
+            return abs(its - amount) * 2 <= step
+
+        clashing = (each for each, its in repeats if its != amount and not is_rounded(each, its))
         if not (other := next(clashing, None)):
             return finest
         both = (f"{quoted(text_of(each.cell))} on line {each.place}" for each in (fact, other))
@@ -275,19 +342,21 @@ class _Reader:
         return repeats[-1] if self.options.repeats == "last" else repeats[0]
 
     def _rounding(self, filed: list[Decimal], facts: list[Fact], unit: Decimal) -> Decimal:
+        is_xbrl, stated = self.statement.format == "XBRL", {fact.precision for fact in facts if not fact.fault}
+        if not (is_xbrl or self.options.rounding) and len(stated) == 1 and (rounded_to := stated.pop() or 0) > 0:
+            return Decimal(rounded_to)
+
         def fits(step: Decimal) -> bool:
             return all(money.to_nearest(amount, step) == amount for amount in filed)
 
         coarsest = next((step for step in reversed(UNITS.values()) if fits(step)), money.CENT) if any(filed) else unit
-        is_xbrl = self.statement.format == "XBRL"
         usual = _rounding_in_xbrl(facts) if is_xbrl else min([unit, *(f.unit or unit for f in facts)])
         rounding = self.options.rounding or min(coarsest, usual)
         if not fits(rounding):
             self.notes.append("Some amounts are finer than the rounding. They are kept as they are.")
         elif coarsest > rounding and not self.options.rounding:
-            self.notes.append(
-                f"Every amount is in round {unit_name(coarsest)}. If it was filed so, choose that rounding."
-            )
+            name = self.codes.currency.unit_name(coarsest)
+            self.notes.append(f"Every amount is in round {name}. If it was filed so, choose that rounding.")
         return rounding
 
 
@@ -303,4 +372,8 @@ def _bad(fact: Fact, message: str) -> BadLine:
 
 
 def _round_tiny(number: Decimal) -> Decimal:
-    return money.to_nearest(number, Decimal("1e-12")) if number.adjusted() < -6 else number
+    return (
+        money.to_nearest(number, Decimal("1e-12"))
+        if number.adjusted() < -6 and int(number.as_tuple().exponent) < -12
+        else number
+    )

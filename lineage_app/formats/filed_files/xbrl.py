@@ -10,14 +10,15 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
-from lineage_app.formats.filed_files.statements import Codes, Fact, Statement
+from lineage_app.formats.filed_files.statements import Codes, Fact, Statement, a_kind
 from lineage_app.formats.tables.files import unreadable
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.notations.days import days_in
+from tieout_engine.report_lines import LineKind
 from tieout_engine.text import counted, quoted
 
 MAX_ELEMENTS = 200_000
-_OF_COUNTS = ("pure", "nonmonetary", "shares")
+_NOT_MONEY = ("pure", "nonmonetary", "shares")
 _MIDNIGHT = re.compile(r"T00:00:00(\.0+)?(?![.0-9])")
 _NUMBER = re.compile(r"[+-]?([0-9]{1,26}(\.[0-9]{0,12})?|\.[0-9]{1,12})")
 
@@ -57,7 +58,7 @@ def read_xbrl(text: str, codes: Codes) -> Statement:
     if _local(root) != "xbrl":
         raise unreadable(f"It is XML that starts with {quoted(_local(root))}, and not an XBRL instance.")
     contexts = {each.get("id"): _context(each) for each in root.iterfind("{*}context")}
-    currencies = {each.get("id"): _measure(each) for each in root.iterfind("{*}unit")}
+    measures = {each.get("id"): _measure(each) for each in root.iterfind("{*}unit")}
     statement, breakdowns = Statement("XBRL", units={Decimal(1)}), 0
     for element in root.iter():
         if (reference := element.get("contextRef")) is None:
@@ -69,12 +70,9 @@ def read_xbrl(text: str, codes: Codes) -> Statement:
         elif context.is_breakdown:
             breakdowns += 1
         else:
-            measure = currencies.get(element.get("unitRef", ""))
-            is_count = codes.is_count(code) and (measure or "").casefold() in _OF_COUNTS
-            fault = _fault(written, "USD" if is_count else measure)
-            cell = Decimal(written) if written and not fault else written
-            fact = Fact(line, code, cell, context.periods, context.filer, fault=fault, is_count=is_count)
-            statement.facts.append(replace(fact, start=context.start, precision=_precision(element)))
+            fact = Fact(line, code, written, context.periods, context.filer, start=context.start)
+            fact = _as_its_kind(fact, measures.get(element.get("unitRef", "")), codes)
+            statement.facts.append(replace(fact, precision=_precision(element)))
     if breakdowns:
         statement.notes.append(f"Left out: {counted(breakdowns, 'fact')} for a segment or a scenario.")
     return statement
@@ -122,11 +120,21 @@ def _measure(unit: Element) -> str:
     return " per ".join((each.text or "").strip().rpartition(":")[2] for each in unit.iterfind(".//{*}measure"))
 
 
-def _fault(written: str, measure: str | None) -> str:
-    if not written:
-        return ""
+def _as_its_kind(fact: Fact, measure: str | None, codes: Codes) -> Fact:
+    """Returns the fact with its number, or with why its measure does not fit its line."""
+    kind, written, is_pure = codes.kind_of(fact.code), str(fact.cell), (measure or "").casefold() in _NOT_MONEY
+    if not (codes.has_kinds or is_pure):
+        kind = LineKind.AMOUNT  # the measure outranks a caption
+    fact = replace(fact, kind=kind)
+    if kind == LineKind.TEXT or not written:
+        return fact
     if measure is None:
-        return f"{quoted(written)} has no unit, so it is not an amount."
-    if measure.upper() != "USD":
-        return f"{quoted(written)} is in {quoted(measure)}, and not in dollars."
-    return "" if _NUMBER.fullmatch(written) else f"{quoted(written)} is not a number as XBRL writes one."
+        return replace(fact, fault=f"{quoted(written)} has no unit, so it is not {a_kind(kind)}.")
+    if kind != LineKind.AMOUNT and not is_pure:
+        return replace(fact, fault=f"{quoted(written)} is in {quoted(measure)}, and the line is {a_kind(kind)}.")
+    if kind == LineKind.AMOUNT and measure.upper() != codes.currency.code:
+        fault = f"{quoted(written)} is in {quoted(measure)}, and not in {codes.currency.name}."
+        return replace(fact, fault=fault, is_foreign=not is_pure)
+    if not _NUMBER.fullmatch(written):
+        return replace(fact, fault=f"{quoted(written)} is not a number as XBRL writes one.")
+    return replace(fact, cell=Decimal(written), is_percentage=False)

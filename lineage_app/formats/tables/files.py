@@ -10,7 +10,7 @@ from tieout_engine.sizes import MB
 from tieout_engine.text import quoted
 
 MAX_FILE_MB = 10
-MAX_ROWS = 50_000
+MAX_ROWS = 60_000
 MAX_COLUMNS = 200
 MAX_CELLS = 1_000_000
 _PADDING = re.compile(r'(?<!\x00)\x00++(?=[,;|\t"\r\n]|\Z)')

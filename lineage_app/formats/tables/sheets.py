@@ -14,6 +14,7 @@ from tieout_engine.formats.csv_snapshots import SEPARATORS
 from tieout_engine.text import counted, quoted
 
 MAX_LINES_IN_A_CELL = 20
+_GUARDED = re.compile(r"'+\s*[=+@\t\r-]")
 
 # A number is one that a workbook holds as a number, so no decimal mark is in doubt.
 Cell = str | Decimal
@@ -53,7 +54,7 @@ class Sheet:
     is_hidden: bool = False
     # A number format shows its numbers smaller than they are held.
     is_scaled: bool = False
-    # By line and column: the currency, other than dollars, that a cell's number format shows.
+    # By line and column: the currency that a cell's number format shows.
     currencies: dict[tuple[int, int], str] = field(default_factory=dict)
 
 
@@ -64,6 +65,16 @@ def spare_fields(header: Row, rows: list[Row]) -> int:
 
 def text_of(cell: Cell) -> str:
     return format(cell, "f") if isinstance(cell, Decimal) else cell
+
+
+def unguarded(cell: Cell) -> str:
+    """Returns a cell's text without the apostrophe that an export puts before what a spreadsheet would run."""
+    return text[1:] if _GUARDED.match(text := text_of(cell)) else text
+
+
+def guarded(text: str) -> str:
+    """Returns a text that only looks guarded with one more apostrophe, so that `unguarded` gives it back."""
+    return f"'{text}" if _GUARDED.match(text) else text
 
 
 def normalised(heading: str) -> str:

@@ -18,6 +18,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from lineage_app.formats.tables.files import MAX_CELLS, MAX_COLUMNS, MAX_ROWS, unreadable
 from lineage_app.formats.tables.sheets import Cell, Row, Sheet, letter_of
+from tieout_engine import money
 from tieout_engine.errors import TooLarge
 from tieout_engine.formats.notations.units import other_currency_in
 from tieout_engine.sizes import MB
@@ -32,7 +33,9 @@ _ADDRESS = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,6})")
 _SCALING = re.compile(r"[0#?],+(?![,0#?])")  # #,##0, shows 4,218,000 as 4,218
 _PERCENTAGE = re.compile(r"[0#?] ?%")
 _PADDED = re.compile(r'(?:"([^"]*)")?(00+)')  # 0000 shows 81 as 0081
-_CURRENCY = re.compile(r'\[\$(?!\$|USD|US\$)([^\]-]+)|"\s*(kr\.?|zł|Kč|Ft|Fr\.)\s*"')
+_FINE_DECIMALS = re.compile(r"\.(0{3,12})")
+_DOLLAR_SIGN = re.compile(r"(?<!\[)\$")
+_CURRENCY = re.compile(r'\[\$([^\]-]+)|"\s*(kr\.?|zł|Kč|Ft|Fr\.)\s*"')
 _BUILT_IN_FORMATS = {"9": "0%", "10": "0.00%"}
 DAMAGE = (
     zipfile.BadZipFile,
@@ -56,6 +59,8 @@ class _Format(NamedTuple):
     # For a code: what stands before its digits, and how many digits it has.
     prefix: str = ""
     digits: int = 0
+    # For a ratio: how many decimals it shows, if that is more than money has.
+    decimals: int = 0
 
 
 @dataclass
@@ -64,7 +69,7 @@ class _Survey:
     width: int = 0
     characters: int = 0
     # Cells that calamine gives as empty or as plain numbers, although they are neither.
-    as_shown: dict[tuple[int, int], str] = field(default_factory=dict)
+    as_shown: dict[tuple[int, int], Cell] = field(default_factory=dict)
     is_scaled: bool = False
     currencies: dict[tuple[int, int], str] = field(default_factory=dict)
 
@@ -182,9 +187,17 @@ def _see_number(survey: _Survey, place: tuple[int, int], value: str, shown: _For
     if shown.currency:
         survey.currencies[place] = shown.currency
     elif shown.is_percentage:
-        survey.as_shown[place] = f"{float(value):.2%}"
+        percentage = _padded(Decimal(f"{float(value) * 100:.15g}"), max(shown.decimals, 2))
+        survey.as_shown[place] = f"{percentage:f}%"
+    elif shown.decimals and isinstance(number := _cell(float(value)), Decimal):
+        survey.as_shown[place] = _padded(number, shown.decimals)
     elif shown.digits and (whole := value.removesuffix(".0")).isdigit():
         survey.as_shown[place] = shown.prefix + whole.zfill(shown.digits)
+
+
+def _padded(number: Decimal, decimals: int) -> Decimal:
+    """Returns the number with the trailing zeros that its format shows. It is never rounded."""
+    return Decimal(money.plain(number, places=decimals))
 
 
 def _number_formats(part: bytes | None) -> dict[int, _Format]:
@@ -198,9 +211,11 @@ def _number_formats(part: bytes | None) -> dict[int, _Format]:
 def _format(code: str) -> _Format:
     named = _CURRENCY.search(code)
     currency = (named[1] or named[2]) if named else other_currency_in(code.replace("\\", ""))
+    currency = currency or ("$" if _DOLLAR_SIGN.search(code) else "")
     if not currency and (padded := _PADDED.fullmatch(code)):
         return _Format(prefix=padded[1] or "", digits=len(padded[2]))
-    return _Format(bool(_SCALING.search(code)), bool(_PERCENTAGE.search(code)), currency or "")
+    decimals = len(fine[1]) if (fine := _FINE_DECIMALS.search(code)) else 0
+    return _Format(bool(_SCALING.search(code)), bool(_PERCENTAGE.search(code)), currency, decimals=decimals)
 
 
 def _cell(value: object) -> Cell:

@@ -51,7 +51,7 @@ def create_filing_from_file(
             entity=preview.entity,
             period=reading.period,
             rounding=reading.rounding,
-            values={code: value.amount for code, value in reading.values.items()},
+            values={code: value.filed for code, value in reading.values.items()},
             runs=runs,
             reason=reason,
             actor=actor,

@@ -1,6 +1,6 @@
 """The API for filed files and files of lines. The body is the file itself, and the options are in the address."""
 
-from django.http import FileResponse
+from django.http import FileResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
@@ -8,12 +8,12 @@ from rest_framework.response import Response
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.api_views import CREATED, DOWNLOAD, UPLOAD, EndpointSet, operation, validated
+from lineage_app.core.web.api_views import CREATED, CSV, DOWNLOAD, UPLOAD, EndpointSet, operation, validated
 from lineage_app.core.web.bodies import whole_body
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, AmbiguousFile
 from reviews.filings.api import DEFINED, reply_to_definition
-from reviews.filings.filed_files import actions, queries, serializers
+from reviews.filings.filed_files import actions, exports, queries, serializers
 from reviews.filings.filed_files.definitions import DefinitionPreview, preview_definition
 from reviews.filings.filed_files.previews import FilingPreview, preview_filing, require_unchanged
 from reviews.filings.models import Report
@@ -78,6 +78,16 @@ class FiledFileViewSet(EndpointSet):
         """The bytes that were filed, for those who can see rows."""
         return queries.download_file(signed_in(request), filing_id)
 
+    @operation(reply=DOWNLOAD)
+    def workbook(self, request: Request, filing_id: int) -> HttpResponseBase:
+        """The filing as a workbook laid out like the form. It is 409 while lines are pending, and is journalled."""
+        return exports.export_workbook(signed_in(request), filing_id)
+
+    @operation(reply=CSV)
+    def values(self, request: Request, filing_id: int) -> HttpResponseBase:
+        """The filing's codes and values, in the unit filed. It is 409 while lines are pending, and is journalled."""
+        return exports.export_values(signed_in(request), filing_id)
+
 
 def _filing_preview(request: Request, slug: str) -> FilingPreview:
     report = get_object_or_404(Report, slug=slug)
@@ -105,4 +115,6 @@ urlpatterns = [
     FiledFileViewSet.route("reports/<str:slug>/lines-file/preview", "api-preview-lines", post="preview_lines"),
     FiledFileViewSet.route("filings/<int:filing_id>/file", "api-filed-file", get="retrieve"),
     FiledFileViewSet.route("filings/<int:filing_id>/file/content", "api-filed-bytes", get="download"),
+    FiledFileViewSet.route("filings/<int:filing_id>/workbook.xlsx", "api-filing-workbook", get="workbook"),
+    FiledFileViewSet.route("filings/<int:filing_id>/values.csv", "api-filing-values", get="values"),
 ]

@@ -8,26 +8,38 @@ from lineage_app.formats.filed_files.statements import Options, loose_name
 from lineage_app.formats.filed_files.values import Reading, Value, read_filed_values
 from reviews.filings.filed_files.filers import Filers
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.filed_files.previews import codes_of_counts
 from reviews.filings.models import FiledLine, Filing
 from tieout_engine import money
 from tieout_engine.digests import sha256
 
+_ANSWERS = {"true": "yes", "yes": "yes", "false": "no", "no": "no"}
+
 
 class MatchedLine(NamedTuple):
-    """A filed line beside the file's value. Either is None where it is blank, which does not agree with a zero."""
+    """A filed line beside the file's value, which is None where it is blank. A blank does not agree with a zero."""
 
-    code: str
-    line: FiledLine | None
+    line: FiledLine
     value: Value | None
 
     @property
+    def code(self) -> str:
+        return self.line.code
+
+    @property
     def difference(self) -> Decimal | None:
-        return money.difference(self.value.amount, self.line.filed_or_zero) if self.line and self.value else None
+        amount = self.value.amount if self.value else None
+        return None if amount is None or self.line.filed is None else money.difference(amount, self.line.filed)
 
     @property
     def agrees(self) -> bool:
+        if self.value and isinstance(text := self.value.filed, str):
+            # Programs differ in how they end a line, and XBRL writes Yes as true.
+            return _as_compared(text) == _as_compared(self.line.text)
         return self.difference == 0
+
+
+def _as_compared(text: str) -> list[str]:
+    return _ANSWERS.get(text.casefold(), text).splitlines()
 
 
 @dataclass(frozen=True)
@@ -53,14 +65,14 @@ class Match:
 
 def match_filing(filing: Filing, content: bytes, options: Options) -> Match:
     """Compares a filing with a file, for the filing's entity and period and by the lines that it was made with."""
-    filed = {line.code: line for line in filing.lines.numbers()}
-    codes = [*filed, *filing.blank_codes]
+    filed = list(filing.lines.all())
     filers, options = Filers(), replace(options, period=filing.period)
     known_as = filers.names_of(filing.entity)
-    reading = read_filed_values(content, codes, options, counts=codes_of_counts(filing.report), known_as=known_as)
+    defined = [line.definition for line in filed]
+    reading = read_filed_values(content, defined, options, currency=filing.currency, known_as=known_as)
     filers.require_entity(reading, filing.entity, is_confirmed=bool(options.filer))
-    lines = [MatchedLine(code, filed.get(code), reading.values.get(code)) for code in codes]
-    lines = sorted((each for each in lines if each.line or each.value), key=lambda each: each.agrees)
+    lines = [MatchedLine(line, reading.values.get(line.code)) for line in filed]
+    lines = sorted((each for each in lines if each.line.value is not None or each.value), key=lambda each: each.agrees)
     its_hash, kept = f"sha256:{sha256(content)}", FiledFile.objects.filter(filing=filing).first()
     is_filer_known = loose_name(reading.filer) in map(loose_name, known_as)
     return Match(reading, lines, its_hash, kept.stored_as == its_hash if kept else None, is_filer_known)

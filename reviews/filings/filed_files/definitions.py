@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lineage_app.formats.filed_files.definitions import DefinedRow, read_definition, unguarded
+from lineage_app.formats.filed_files.definitions import DefinedRow, read_definition
 from lineage_app.formats.tables.files import BadLine
+from lineage_app.formats.tables.sheets import unguarded
 from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.forms import LineForm

@@ -1,9 +1,10 @@
 from dataclasses import fields
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
+from django.utils.text import capfirst
 
 from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
@@ -14,7 +15,7 @@ from reviews.filings.forms import MAX_SLUG, runs_field
 from reviews.filings.serializers import NewFilingSerializer, ReportSerializer
 from reviews.filings.units import UNITS, in_words
 from tieout_engine.errors import TooLarge
-from tieout_engine.money import DOLLAR
+from tieout_engine.money import DOLLAR, name_of
 
 
 class FileForm(SerializerForm):
@@ -65,6 +66,18 @@ class ReadingForm(FileForm):
         ("period_start", "currency", "encoding"),
     )
 
+    def __init__(self, *arguments: Any, currency: str, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        name = name_of(currency)
+        whole = {"dollars" if currency == DOLLAR else "units": capfirst(name)}
+        self._offer("unit", whole | {"thousands": "Thousands", "millions": "Millions"})
+        self._offer("currency", {"report": f"In {name}, whatever the number format"})
+        if "rounding" in self.fields:
+            self._offer("rounding", {str(unit): capfirst(in_words(unit, currency)) for unit in UNITS})
+
+    def _offer(self, name: str, choices: dict[str, str]) -> None:
+        cast(forms.ChoiceField, self.fields[name]).choices = {"": "As the file says"} | choices
+
     @property
     def options(self) -> Options:
         return Options(**self.given(*(each.name for each in fields(Options) if each.name in self.fields)))
@@ -76,13 +89,7 @@ class FiledFileForm(ReadingForm, SavedFileForm):
 
     USUAL = ("file", "entity", "period", "unit")
 
-    rounding = forms.TypedChoiceField(
-        label="Rounding, as filed",
-        choices={"": "As the file says"} | {str(unit): in_words(unit, DOLLAR).capitalize() for unit in UNITS},
-        coerce=Decimal,
-        empty_value=None,
-        required=False,
-    )
+    rounding = forms.TypedChoiceField(label="Rounding, as filed", coerce=Decimal, empty_value=None, required=False)
     runs = runs_field(rows=3)
     reason = form_field(NewFilingSerializer, "reason")
 

@@ -13,7 +13,6 @@ from reviews.filings.queries import latest_unreplaced
 from reviews.filings.units import in_words
 from tieout_engine.digests import digest_of, sha256
 from tieout_engine.errors import BadInput
-from tieout_engine.formats.notations.units import is_count
 from tieout_engine.report_lines import Line
 from tieout_engine.text import counted, quoted
 
@@ -57,9 +56,9 @@ class FilingPreview:
 
 def preview_filing(report: Report, content: bytes, options: Options, *, entity: str = "") -> FilingPreview:
     """Reads a file as a filing. Without an `entity`, it is the one that the file's filer was last filed under."""
-    filers, codes = Filers(), [line.code for line in report.lines]
+    filers = Filers()
     reading = read_filed_values(
-        content, codes, options, counts=codes_of_counts(report), known_as=filers.names_of(entity)
+        content, report.lines, options, currency=report.currency, known_as=filers.names_of(entity)
     )
     entity = entity or filers.entity_of(reading.filer)
     if not 0 < len(entity) <= MAX_ENTITY_LENGTH:
@@ -67,11 +66,6 @@ def preview_filing(report: Report, content: bytes, options: Options, *, entity: 
         raise AmbiguousFile({"entity": f"{doubt} Give the entity as the pipeline names it."})
     filers.require_entity(reading, entity, is_confirmed=bool(options.filer))
     return FilingPreview(report, content, options, reading, entity)
-
-
-def codes_of_counts(report: Report) -> list[str]:
-    """Returns the codes of the lines whose captions say that they are counts."""
-    return [line.code for line in report.lines if is_count(line.title)]
 
 
 def require_unchanged(previewed: str, digest: str) -> None:

@@ -7,7 +7,7 @@ from lineage_app.core.web.serializers import AmountField, TextField, optional_te
 from reviews.filings import units
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.serializers import LineSerializer
+from reviews.filings.serializers import LineSerializer, ValueField
 from tieout_engine.formats.notations.units import UNITS
 
 
@@ -26,7 +26,7 @@ class SheetSerializer(serializers.Serializer[Any]):
 
 
 class ReadingSerializer(SheetSerializer):
-    unit = _choice("The file’s amounts are in", {name: name.capitalize() for name in UNITS})
+    unit = _choice("The file’s amounts are in", {"units": "Whole units"} | {name: name.capitalize() for name in UNITS})
     decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
     dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
     repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
@@ -35,7 +35,7 @@ class ReadingSerializer(SheetSerializer):
     period_start = serializers.DateField(
         label="Flows start on", default=None, help_text="If XBRL has a quarter and a year to date."
     )
-    currency = _choice("Currency", {"dollars": "Dollars, whatever the number format"})
+    currency = _choice("Currency", dict.fromkeys(["report", "dollars"], "The report’s, whatever the number format"))
 
 
 class FileOptionsSerializer(ReadingSerializer):
@@ -70,7 +70,9 @@ class BadLineSerializer(serializers.Serializer[Any]):
 
 
 class ReadValueSerializer(serializers.Serializer[Any]):
-    amount = AmountField(help_text="In dollars.")
+    filed = ValueField(help_text="A number in full, or text.")
+    kind = serializers.CharField(help_text="amount, count, ratio or text")
+    amount = AmountField(allow_null=True, help_text="The number. Null for text.")
     line = serializers.IntegerField(help_text="In the file.")
     written = serializers.CharField()
     sheet = serializers.CharField(help_text="Where several are read.")

@@ -13,7 +13,7 @@ from lineage_app.core.errors import WrongState
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import full_page_redirect
 from lineage_app.formats.tables.files import AmbiguousFile
-from reviews.filings.filed_files import actions, listings, queries
+from reviews.filings.filed_files import actions, exports, listings, queries
 from reviews.filings.filed_files.comparison import match_filing
 from reviews.filings.filed_files.definitions import preview_definition
 from reviews.filings.filed_files.forms import DefinitionFileForm, FiledFileForm, ReadingForm
@@ -27,7 +27,7 @@ from tieout_engine.text import quoted
 def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     report = get_object_or_404(Report, slug=slug)
-    form, preview = FiledFileForm(request.POST or None, request.FILES or None), None
+    form, preview = FiledFileForm(request.POST or None, request.FILES or None, currency=report.currency), None
     if form.is_valid():
         with _file_errors_shown_on(form):
             file = form.cleaned_data["file"]
@@ -38,8 +38,8 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
                 asked = form.given("runs", "reason", "skip_bad_lines")
                 filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
                 return full_page_redirect(request, filing.get_absolute_url())
-    listing = preview and listings.values_listing(request, preview.lines)
-    context = {"report": report, "form": form, "preview": preview, "listing": listing}
+    table = listings.values_table(request, preview.lines, report.currency) if preview else {}
+    context = {"report": report, "form": form, "preview": preview, **table}
     return render(request, "filed_files/upload_filing.html", context)
 
 
@@ -70,17 +70,25 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
 
 def match(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     filing = find_filing(signed_in(request), filing_id)
-    form, found = ReadingForm(request.POST or None, request.FILES or None), None
+    form, found = ReadingForm(request.POST or None, request.FILES or None, currency=filing.currency), None
     if form.is_valid():
         with _file_errors_shown_on(form):
             found = match_filing(filing, form.cleaned_data["file"].read(), form.options)
-    listing = found and listings.match_listing(request, found.lines)
-    context = {"filing": filing, "form": form, "match": found, "listing": listing}
+    table = listings.match_table(request, found.lines, filing.currency) if found else {}
+    context = {"filing": filing, "form": form, "match": found, **table}
     return render(request, "filed_files/match.html", context)
 
 
 def download(request: HttpRequest, filing_id: int) -> FileResponse:
     return queries.download_file(signed_in(request), filing_id)
+
+
+def workbook(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    return exports.export_workbook(signed_in(request), filing_id)
+
+
+def values(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    return exports.export_values(signed_in(request), filing_id)
 
 
 def _is_confirmed(request: HttpRequest, digest: str) -> bool:
@@ -107,4 +115,6 @@ urlpatterns = [
     path("new-report/upload", upload_definition, name="upload-report"),
     path("filings/<int:filing_id>/file", download, name="filed-file"),
     path("filings/<int:filing_id>/match", match, name="match-filing"),
+    path("filings/<int:filing_id>/workbook.xlsx", workbook, name="filing-workbook"),
+    path("filings/<int:filing_id>/values.csv", values, name="filing-values"),
 ]

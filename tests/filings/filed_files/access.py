@@ -10,6 +10,7 @@ ALLOWED = {
     **{("POST", name): {"preparer"} for name in ("api-upload-filing", "api-preview-filing", "api-preview-lines")},
     **{("GET", name): {"preparer", "risk_officer", "auditor"} for name in ("filed-file", "api-filed-bytes")},
     **{(m, "match-filing"): set(Role.values) for m in ("GET", "POST")},
+    **{("GET", f"{api}filing-{name}"): set(Role.values) for api in ("", "api-") for name in ("workbook", "values")},
     ("PUT", "api-upload-lines"): {"preparer"},
     ("GET", "api-filed-file"): set(Role.values),
 }

@@ -4,7 +4,10 @@ import io
 
 from openpyxl import Workbook
 
+from tieout_engine.report_lines import Line
+
 CODES = ["RCON2170", "RCON2200", "RCON3123"]
+LINES = [Line(code, code) for code in CODES]
 TABLE = """Schedule RC as of 2026-09-30
 Dollar amounts in thousands
 

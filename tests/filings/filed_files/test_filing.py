@@ -68,7 +68,7 @@ def test_doubts_come_back_under_the_options_that_settle_them(people):
     people.preparer.api("POST", f"{API}/preview?{options}", content.encode(), expect=400)
     preview = people.preparer.api("POST", f"{API}/preview?{options}&entity=bank", content.encode()).json()
     value = {"amount": "4218000.00", "line": 2, "written": "4,218", "sheet": "", "is_count": False}
-    assert preview["values"] == {"RCON2200": value}
+    assert preview["values"] == {"RCON2200": value | {"filed": "4218000.00", "kind": "amount"}}
 
 
 def test_bad_lines_are_skipped_only_by_agreement_and_stay_on_record(people):

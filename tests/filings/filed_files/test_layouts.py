@@ -14,6 +14,7 @@ from lineage_app.formats.filed_files.values import read_filed_values
 from tests.filings.filed_files.files import BULK, TABLE, XBRL, context, fact, workbook, xbrl
 from tests.filings.filed_files.test_reading import DAY, FILED, PLAIN, ROWS, amounts, questions, read
 from tieout_engine.errors import BadInput
+from tieout_engine.report_lines import Line
 
 HEADER = ["Code", "Value"]
 
@@ -100,7 +101,7 @@ def formatted(cell, number_format, rows=ROWS):
     ids=range(3),
 )
 def test_a_code_keeps_its_leading_zeros(content, code):
-    assert read_filed_values(content, [code], Options(**PLAIN)).values[code].amount == 5
+    assert read_filed_values(content, [Line(code, code)], Options(**PLAIN)).values[code].amount == 5
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.filed_files.values import read_filed_values
 from lineage_app.formats.tables.files import AmbiguousFile
-from tests.filings.filed_files.files import CODES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
+from tests.filings.filed_files.files import CODES, LINES, SDF, TABLE, XBRL, context, fact, workbook, xbrl
 from tieout_engine.errors import BadInput, Refused, TooLarge
 from tieout_engine.formats.notations.amounts import readings
 from tieout_engine.formats.notations.days import days_in
@@ -24,7 +24,7 @@ ROWS = [["In $000s", DAY], [], ["MDRM", "Amount"], ["RCON2170", 1204218], ["RCON
 
 
 def read(content, **options):
-    return read_filed_values(content.encode() if isinstance(content, str) else content, CODES, Options(**options))
+    return read_filed_values(content.encode() if isinstance(content, str) else content, LINES, Options(**options))
 
 
 def amounts(content, **options):
@@ -206,10 +206,10 @@ def zipped(name, content):
         (lambda: '<!DOCTYPE xbrl [<!ENTITY a "b">]><xbrl>&a;</xbrl>', BadInput, "DOCTYPE"),
         (lambda: TABLE.replace("RCON", "RCFD"), BadInput, "It has “RCFD2170”"),
         (lambda: "Code,Date,Value\nRCON2200,46295,5", BadInput, "Line 2: “46295” is not a day"),
-        (lambda: TABLE.replace("thousands", "thousands of euros"), BadInput, "a filing is in dollars"),
+        (lambda: TABLE.replace("thousands", "thousands of euros"), BadInput, "the report is in dollars"),
         (lambda: "," * 1_000_001, TooLarge, "1,000,000 cells"),
         (lambda: b"x" * (10 * MB + 1), TooLarge, "10 MB"),
-        (lambda: "a,b\n" * 50_001, TooLarge, "50,000 lines"),
+        (lambda: "a,b\n" * 60_001, TooLarge, "60,000 lines"),
         (lambda: zipped("xl/workbook.xml", b" " * 21 * MB), TooLarge, "unpack to 20 MB"),
         (lambda: workbook(lambda book: book["RC"].cell(1_048_576, 16_384, 1), RC=ROWS), TooLarge, "200 columns"),
         (lambda: workbook(lambda book: book["RC"].cell(50_000, 200, 1), RC=ROWS), TooLarge, "1,000,000 cells"),

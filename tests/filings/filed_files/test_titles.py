@@ -66,7 +66,7 @@ def test_whole_dollars_contradict_a_scale_and_the_currency_s_name_does_not():
 
 
 def test_a_cover_sheet_in_another_currency_is_refused():
-    with pytest.raises(BadInput, match="a filing is in dollars"):
+    with pytest.raises(BadInput, match="the report is in dollars"):
         read(workbook(Cover=[["Amounts in SGD"]], RC=[["Code", "Value"], ["RCON2200", 1]]), **PLAIN)
 
 
@@ -84,7 +84,7 @@ def test_loans_by_their_number_of_days_past_due_are_money():
 def test_a_footnote_gives_the_unit_only_if_it_is_about_the_whole_table():
     assert amounts(f"{BODY}Note: all amounts are in thousands.", period=DAY) == {"RCON2200": 42_000}
     assert set(questions(f"{BODY}Memoranda are in millions", period=DAY)) == {"unit"}
-    with pytest.raises(BadInput, match="a filing is in dollars"):
+    with pytest.raises(BadInput, match="the report is in dollars"):
         read(f"{BODY}All amounts in EUR", **PLAIN)
 
 

@@ -37,7 +37,7 @@ _IN_DOLLARS = rf"(?:(?:in|whole|in whole) (?:us |u\.s\. )?dollars|to the cent){_
 _DOLLARS = rf"{_STARTS}{_SUBJECT}{_IN_DOLLARS}|\A(?:units?:? )?dollars\Z|\(dollars\)", rf"\b{_IN_DOLLARS}"
 _OTHER_CURRENCY = re.compile(
     r"[€£¥₹₽₩]|\b(?:R|C|A|CA|AU|HK|NZ|MX)\$|\b[TkM]?(?:EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|MXN|BRL|SEK|NOK|DKK|PLN|RUB)\b"
-    r"|\b(?:HKD|SGD|NZD|KRW|TWD|ZAR|AED|CZK|HUF)\b"
+    r"|\b(?:HKD|SGD|NZD|KRW|TWD|ZAR|AED|CZK|HUF|ILS|QAR|KWD|EGP|NGN|KES|THB|IDR|MYR|VND|PKR|CLP|ISK|UAH)\b"
     r"|(?i:\b(?:in|of) (?:euros?|pounds|yen|(?:swiss )?francs|pesos|rupees)\b|\b(?:canadian|australian) dollars\b)"
 )
 _COUNT = re.compile(

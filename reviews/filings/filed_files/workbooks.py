@@ -1,0 +1,157 @@
+"""Writes a filing as a workbook that is laid out like the form, with a sheet for each schedule."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from functools import cache
+from itertools import count
+from typing import Any
+
+from lineage_app.core.web.workbooks import MAX_DIGITS
+from lineage_app.formats.filed_files.currencies import Currency
+from lineage_app.formats.filed_files.form_sheets import FIRST_CODE, HEADER, LABELS
+from reviews.filings.definitions import Schedule
+from reviews.filings.filed_files.grids import Grid, grids_of
+from reviews.filings.models import FiledLine, Filing
+from tieout_engine import money
+from tieout_engine.report_lines import LineKind
+
+MAX_SHEET_NAME = 31
+_NOT_IN_A_NAME = re.compile(r"[\[\]:*?/\\'\x00-\x1f]")
+_BOXED = {"border": 1, "border_color": "#BFBFBF"}
+_HEADING = {**_BOXED, "bold": True, "bg_color": "#E8ECF1", "text_wrap": True}
+
+
+def write_workbook(
+    filing: Filing, lines: Sequence[FiledLine], status: str, explained: Sequence[Sequence[str]] = ()
+) -> bytes:
+    """Returns the workbook. `explained` has the id, the message and the explanation of each explained edit."""
+    from xlsxwriter import Workbook  # only this needs it
+
+    with Workbook(content := io.BytesIO(), {"in_memory": True}) as book:
+        writer, by_code = _Writer(book, filing, status), {line.code: line for line in lines}
+        cover = writer.add_sheet("Cover", filing.title, [14, 90])
+        names = [writer.add_schedule(schedule, by_code) for schedule in filing.form.schedules]
+        contents = [[name, schedule.title] for name, schedule in zip(names, filing.form.schedules, strict=True)]
+        if explained:
+            sheet = writer.add_sheet("Explanations", "Explanations of quality edits", [14, 60, 80])
+            writer.write_table(sheet, ["Edit", "Message", "Explanation"], explained)
+            contents.append([sheet.name, "Explanations of quality edits"])
+        writer.write_table(cover, ["Sheet", "Contents"], contents)
+    return content.getvalue()
+
+
+class _Writer:
+    def __init__(self, book: Any, filing: Filing, status: str) -> None:
+        self.book, self.filing = book, filing
+        self.style = cache(lambda **properties: book.add_format({"valign": "top", **properties}))
+        unit = Currency(filing.currency).unit_to_write(filing.unit)
+        stated = [filing.entity, str(filing.period), unit, filing.currency, money.plain(filing.rounding, places=0)]
+        self.facts = {"Report": filing.title, "Status": status} | dict(zip(LABELS, stated, strict=True))
+        self.first_row = len(self.facts) + 2
+        # Excel keeps this name for itself.
+        self.names = {"history"}
+
+    def add_sheet(self, name: str, title: str, widths: Sequence[int]) -> Any:
+        """Adds a sheet that starts with its title, and with whose filing it is, for when and in what unit."""
+        stem = _NOT_IN_A_NAME.sub("-", name)[: MAX_SHEET_NAME - 7].strip()
+        names = (f"{stem} ({n})" if n > 1 else stem for n in count(1))
+        name = next(each for each in names if each.casefold() not in self.names)
+        self.names.add(name.casefold())
+        sheet = self.book.add_worksheet(name)
+        sheet.hide_gridlines(2)
+        sheet.set_landscape()
+        sheet.fit_to_pages(1, 0)
+        sheet.set_footer("&L&A&RPage &P of &N")
+        sheet.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
+        for column, width in enumerate(widths):
+            sheet.set_column(column, column, width)
+        self._text(sheet, 0, 0, title, bold=True, font_size=14)
+        for row, (label, fact) in enumerate(self.facts.items(), start=1):
+            self._text(sheet, row, 0, label, font_color="#595959")
+            self._text(sheet, row, 1, fact)
+        return sheet
+
+    def write_table(self, sheet: Any, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        for column, heading in enumerate(header):
+            self._text(sheet, self.first_row, column, heading, **_HEADING)
+        for row, cells in enumerate(rows, start=self.first_row + 1):
+            for column, text in enumerate(cells):
+                self._text(sheet, row, column, text, text_wrap=True, **_BOXED)
+
+    def add_schedule(self, schedule: Schedule, lines: Mapping[str, FiledLine]) -> str:
+        """Adds a schedule's sheet, and returns its name."""
+        grids = grids_of(schedule.code, [lines[code].definition for code in schedule.lines])
+        most = max((len(grid.columns) for grid in grids), default=1)
+        has_text = any(lines[code].text for code in schedule.lines)
+        title = schedule.title or schedule.code or self.filing.title
+        widths = [12, 70, *[12, 36 if has_text and most == 1 else 19] * most]
+        sheet, row = self.add_sheet(schedule.code or "Lines", title, widths), self.first_row
+        for grid in grids:
+            row = self._write_grid(sheet, row, grid, lines) + 1
+        return str(sheet.name)
+
+    def _write_grid(self, sheet: Any, row: int, grid: Grid, lines: Mapping[str, FiledLine]) -> int:
+        """Writes a grid from this row on, and returns the row after it."""
+        columns = grid.ordered_columns
+        header = HEADER[:FIRST_CODE]
+        for column in columns:
+            header += [HEADER[FIRST_CODE], grid.columns[column] or (column if len(columns) > 1 else "") or "Value"]
+        for n, heading in enumerate(header):
+            self._text(sheet, row, n, heading, **_HEADING)
+        above: list[str] = []
+        for each in grid.rows:
+            # A caption such as "Deposits > In domestic offices" stands under headings, each written once.
+            *headings, caption = each.caption.split(" > ")
+            for depth, heading in enumerate(headings):
+                if headings[: depth + 1] != above[: depth + 1]:
+                    self._text(sheet, row := row + 1, 1, heading, bold=True, text_wrap=True, indent=min(depth, 8))
+            above, row = headings, row + 1
+            self._text(sheet, row, 0, each.number, **_BOXED)
+            self._text(sheet, row, 1, caption, text_wrap=True, indent=min(len(headings), 8), **_BOXED)
+            for n, column in zip(count(FIRST_CODE, 2), columns):
+                if line := each.cells.get(column):
+                    self._text(sheet, row, n, line.code, font_color="#595959", font_size=9, **_BOXED)
+                    self._value(sheet, row, n + 1, lines[line.code])
+                else:
+                    for unused in (n, n + 1):
+                        sheet.write_blank(row, unused, None, self.style(bg_color="#F2F2F2", **_BOXED))
+        return row + 1
+
+    def _value(self, sheet: Any, row: int, column: int, line: FiledLine) -> None:
+        if line.definition.kind == LineKind.TEXT:
+            self._text(sheet, row, column, line.text, text_wrap=True, **_BOXED)
+            return
+        number, places = line.filed_or_zero, max(-int(line.filed_or_zero.as_tuple().exponent), 0)
+        if line.is_amount:
+            number = money.in_units(number, self.filing.unit)
+            places = max(-int(number.as_tuple().exponent), 2 if self.filing.rounding < 1 else 0)
+        style = self.style(num_format=_number_format(places, line.definition.unit == "%"), **_BOXED)
+        if line.filed is None:
+            sheet.write_blank(row, column, None, style)
+        elif _fits_a_cell(number):
+            sheet.write_number(row, column, float(number), style)
+        else:
+            self._text(sheet, row, column, money.plain(number, places=places), align="right", **_BOXED)
+
+    def _text(self, sheet: Any, row: int, column: int, text: str, **properties: object) -> None:
+        """Writes text as text, so that a spreadsheet neither runs it nor drops its leading zeros."""
+        style = self.style(**properties)
+        if not text:
+            sheet.write_blank(row, column, None, self.style(num_format="@", **properties))
+        elif text.startswith("<r>"):  # XlsxWriter would take it for its own markup
+            sheet.write_rich_string(row, column, text[:1], self.style(), text[1:], style)
+        else:
+            sheet.write_string(row, column, text, style)
+
+
+def _fits_a_cell(number: Decimal) -> bool:
+    """Returns whether a spreadsheet holds the number without rounding it."""
+    return len(money.plain(number, places=0).replace(".", "").lstrip("-0")) <= MAX_DIGITS
+
+
+def _number_format(places: int, is_percentage: bool) -> str:
+    # The sign is quoted, since a bare one would multiply by 100.
+    digits = f"#,##0{'.' * (places > 0)}{'0' * places}" + '"%"' * is_percentage
+    return f"{digits}_);({digits})"
