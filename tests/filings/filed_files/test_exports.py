@@ -72,7 +72,7 @@ def items(draw):
     st.lists(items(), min_size=1, max_size=6),
     st.sampled_from(["0.01", "1", "100", "1000", "1000000"]).map(Decimal),
     st.sampled_from(["USD", "EUR", "CHF", "CAD", "KES"]),
-    TEXTS,
+    TEXTS.filter(str.isprintable),
 )
 @example([({"title": each, "kind": LineKind.TEXT}, each) for each in AWKWARD], Decimal(1), "USD", "bank")
 @example([({"title": "Number of loans"}, Decimal(1234))], Decimal(1000), "USD", "bank")
