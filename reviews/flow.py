@@ -2,7 +2,7 @@
 
     1. events, a snapshot, a tag  ->  SURVEY extends scope  ->  4
     2. any evidence               ->  FIND_WATCHERS  ->  TRACE_FILING proves the lines  ->  3
-    3. a filing is traced         ->  its own checks, and VALIDATE  ->  4
+    3. a filing is traced         ->  its own checks, TEST_EDITS and VALIDATE  ->  4
     4. runs need review           ->  FIND_RUN_GAPS, REVIEW_RUN, and CHECK_RUN  ->  REVIEW_REFERENCE
     5. a waiver is decided        ->  REVIEW_REFERENCE
     6. a replay is overturned     ->  2, the only step back
@@ -29,6 +29,7 @@ from reviews.changes.models import ReferenceContent
 from reviews.changes.tasks.mapping_tables import REVIEW_REFERENCE
 from reviews.changes.tasks.run_approvals import CHECK_RUN, check_runs_of_job
 from reviews.changes.tasks.validation import validate_open_changes
+from reviews.filings.edits.tasks import request_tests
 from reviews.filings.findings import runs_since_signing
 from reviews.filings.ledger.actions import report_ledger_breaks
 from reviews.filings.models import Filing
@@ -80,6 +81,7 @@ def evidence_changed(subjects: Collection[str]) -> None:
 def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces."""
     report_ledger_breaks(filing)
+    request_tests(filing)
     close_request_once_replaced(filing)
 
     request_work(FIND_RUN_GAPS, run_ids)  # a dataset that they read may have gained a writer

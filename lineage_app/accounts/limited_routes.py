@@ -36,6 +36,7 @@ FOR_LIMITED_READERS = (
         *("listed-row", "api-listed-row", "samples", "api-samples", "movement", "api-movement"),
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
+        *("filing-edits", "api-edits"),
         *("filing-versions", "match-filing"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),

@@ -97,6 +97,7 @@ INSTALLED_APPS = [
     "reviews.changes.corrections",
     "reviews.filings",
     "reviews.examination",
+    "reviews.filings.edits",
     "reviews.filings.ledger",
     "reviews.filings.filed_files",
     "reviews.changes",

@@ -34,6 +34,7 @@ class FindingKind(models.TextChoices):
     COUNTED_TWICE = "counted_twice", "Counted twice"
     LINE_NOT_PROVEN = "line_not_proven", "Not proven"
     FOOTING_BREAK = "footing_break", "Does not foot"
+    EDIT_FAILED = "edit_failed", "Edit failed"
     UNAPPROVED_VERSION = "unapproved_version", "Unapproved version"
     UNEXPECTED_SOURCE = "unexpected_source", "Unexpected source"
     REFERENCE_CHANGED = "reference_changed", "Mapping table changed"
@@ -116,6 +117,11 @@ class Finding(HasPage, BaseModel):
         """Returns whether it would block a filing on it. No filing rests on a sender's numbering or a job's cadence."""
         is_on_evidence = bool(self.run_id or self.snapshot) or self.raised_by == FindingCheck.FILING
         return self.state == State.OPEN and self.blocks_while_open and is_on_evidence
+
+    @property
+    def may_be_waived(self) -> bool:
+        """Returns whether a second person can accept it. The regulator takes a failed edit only with an explanation."""
+        return self.kind != FindingKind.EDIT_FAILED
 
     @property
     def is_overdue(self) -> bool:

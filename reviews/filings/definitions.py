@@ -40,6 +40,13 @@ class Edit(Struct, frozen=True):
     message: str = ""
 
 
+class Equation(Struct, frozen=True):
+    """Lines that add up to zero, each with its multiplier. One of them may be the total of the others, and has -1."""
+
+    terms: dict[str, Decimal]
+    total: str = ""
+
+
 class Schedule(Struct, frozen=True):
     """A part of the form, with the codes of its lines in order. Lines that name no schedule are in the one coded ""."""
 
@@ -88,6 +95,8 @@ class Form(Struct, frozen=True):
     schedules: list[Schedule] = []
     edits: list[Edit] = []
     thresholds: list[Threshold] = []
+    # Those that the edits state, so that nobody has to parse them all to find one.
+    equations: list[Equation] = []
 
 
 def schedules_of(lines: Iterable[Line], titles: Mapping[str, str]) -> list[Schedule]:

@@ -14,7 +14,7 @@ from lineage_app.graph.keys import run_key
 from lineage_app.graph.models import ExpiredRun
 from reviews.filings import declarations, footing_rules, queries
 from reviews.filings.models import Document, Filing, FilingRun, LaterProof, NoNumber, Proof, TracedFile
-from tieout_engine import bridges, money
+from tieout_engine import bridges
 from tieout_engine.digests import digest_of
 from tieout_engine.judgement import repeats_in_words
 from tieout_engine.text import counted
@@ -28,7 +28,7 @@ def report_on_filing(filing: Filing, check: str, causes: Iterable[Cause]) -> Non
 
 
 def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
-    subject, numbers = str(filing), {proof.line.code: proof.line.filed_or_zero for proof in proofs}
+    subject, lines = str(filing), {proof.line.code: proof.line for proof in proofs}
     proofs = [proof for proof in proofs if proof.status not in list(NoNumber)]
     # The last line of each trace stands for the others, as the last of equal causes is the one kept.
     by_trace = list({proof.trace_document_id: proof for proof in proofs}.values())
@@ -39,13 +39,7 @@ def causes_in(filing: Filing, proofs: list[Proof]) -> Iterator[Cause]:
     if expired := ExpiredRun.objects.filter(pk__in=filing.filing_runs.values("run")).count():
         message = f"The events of {counted(expired, 'run')} on its traces have expired, and cannot be examined."
         yield Cause(FindingKind.EVENTS_MISSING, subject, message, filing.get_absolute_url())
-    for footed in footing_rules.check(filing, numbers):
-        if not footed.holds:
-            message = f"{footed.rule} is out by {money.dollars(abs(footed.difference))}."
-            address = f"{filing.get_absolute_url()}#footing"
-            yield Cause(
-                FindingKind.FOOTING_BREAK, subject, message, address, str(footed.rule), amount=abs(footed.difference)
-            )
+    yield from footing_rules.breaks(filing, lines)
     yield from _unexplained(faulty, subject)
     for table in (table for proof in by_trace for table in proof.trace.tables.values()):
         if (step := table.reconciliation) and step.conflicts:

@@ -1,45 +1,61 @@
-"""Footing rules: which lines have to add up to which. They are checked on the values as filed."""
+"""Footing rules: which lines have to add up to which. Each is a validity edit in which a blank adds nothing."""
 
 import re
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import NamedTuple
+from fractions import Fraction
 
+from django.urls import reverse
+
+from lineage_app.findings.actions import Cause
+from lineage_app.findings.models import FindingKind
 from lineage_app.formats import amounts
-from reviews.filings.definitions import Rule
-from reviews.filings.models import Filing
+from lineage_app.formats.formulas.evaluation import Evaluator
+from lineage_app.formats.formulas.syntax import item_text, parse
+from lineage_app.formats.formulas.values import as_decimal
+from reviews.filings.definitions import Edit, EditKind, Rule
+from reviews.filings.models import FiledLine, Filing
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
 
+FOOTING_ID = re.compile(r"footing-[0-9]+")
 # With spaces around it, since a code can hold a hyphen.
 _OPERATOR = re.compile(r"\s([+−–-])\s")
 
 
-class FootingResult(NamedTuple):
-    rule: Rule
-    total: Decimal
-    parts: Decimal
-
-    @property
-    def difference(self) -> Decimal:
-        return money.difference(self.total, self.parts)
-
-    @property
-    def holds(self) -> bool:
-        return self.difference.copy_abs() <= self.rule.tolerance
+def as_edits(rules: Sequence[Rule]) -> list[Edit]:
+    return [Edit(f"footing-{n}", EditKind.VALIDITY, _formula(rule), str(rule)) for n, rule in enumerate(rules, start=1)]
 
 
-def check(filing: Filing, filed: Mapping[str, Decimal]) -> list[FootingResult]:
-    """Returns the result of each of the filing's rules. A blank line adds nothing."""
+def is_rule(edit: Edit) -> bool:
+    return bool(FOOTING_ID.fullmatch(edit.id))
 
-    def added(codes: Iterable[str]) -> Decimal:
-        return money.total(filed.get(code, money.ZERO) for code in codes)
 
-    return [
-        FootingResult(rule, added([rule.total]), money.difference(added(rule.plus), added(rule.minus)))
-        for rule in filing.rules
-    ]
+def breaks(filing: Filing, lines: Mapping[str, FiledLine]) -> Iterator[Cause]:
+    """Yields a cause for each rule that the lines break. Unlike a failed edit, it has an amount and can be waived."""
+    rules, evaluator = filing.rules, Evaluator(lambda item: Fraction(lines[item.code].filed_or_zero), filing.period)
+    for rule, edit in zip(rules, as_edits(rules), strict=True):
+        if not evaluator.holds(parse(edit.formula).root):
+            gap, total = as_decimal(evaluator.value(parse(_gap(rule)).root)), lines[rule.total]
+            message = f"{rule} is out by {total.scale.text(gap)}."
+            address = f"{reverse('filing-edits', args=[filing.pk])}?edit={edit.id}"
+            amount = gap if total.is_amount else None
+            yield Cause(FindingKind.FOOTING_BREAK, str(filing), message, address, str(rule), amount=amount)
+
+
+def _formula(rule: Rule) -> str:
+    if rule.tolerance:
+        return f"{_gap(rule)} <= {money.plain(rule.tolerance, places=0)}"
+    return f"{item_text(rule.total)} = {_parts(rule)}"
+
+
+def _gap(rule: Rule) -> str:
+    return f"Abs({item_text(rule.total)} - ({_parts(rule)}))"
+
+
+def _parts(rule: Rule) -> str:
+    return " - ".join([" + ".join(map(item_text, rule.plus)), *map(item_text, rule.minus)])
 
 
 def check_rules(rules: Iterable[Rule], codes: Container[str]) -> None:

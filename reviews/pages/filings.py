@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.web.listings import Column, Listing, Style, render_page
-from reviews.filings import footing_rules, queries
+from reviews.filings import queries
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.models import FiledLine, Filing
 from reviews.signoff import queries as signoff
@@ -42,9 +42,6 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
             request, "lines", f"{shown.title}, {shown.unit_in_words}", lines, columns, page_size=MAX_LINES
         ),
         "counts": [(status, statuses.count(status)) for status in reversed(Status) if status in statuses],
-        "footing": _footing_listing(
-            request, footing_rules.check(shown, {line.code: line.filed_or_zero for line in lines})
-        ),
         "signoff": {
             "signatures": list(shown.signatures.all()),
             "next": signoff.next_meaning(shown),
@@ -56,17 +53,6 @@ def filing(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "has_unproven": Status.RECORDED in statuses or Status.BROKEN in statuses,
     }
     return render_page(request, "pages/filing.html", context, export_prefix=shown.export_prefix)
-
-
-def _footing_listing(request: HttpRequest, rows: list[footing_rules.FootingResult]) -> Listing:
-    columns = [
-        Column("Rule", "rule", "code"),
-        Column("Total ($)", "total", "amount"),
-        Column("Its parts ($)", "parts", "amount"),
-        Column("Difference ($)", "difference", "amount"),
-        Column("Result", lambda footed: "foots" if footed.holds else "does not foot", "status"),
-    ]
-    return Listing(request, "footing", "Footing", rows, columns, has_controls=False)
 
 
 def style_of(shown: Filing) -> Style:

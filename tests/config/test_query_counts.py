@@ -43,7 +43,15 @@ FIXED = {"filed-file", "api-filed-file", "api-filed-bytes", "moved-rows", "api-m
 # The lists that `grow` leaves as they are. Every other list has to get longer, so a new one cannot go untested.
 SAME_LENGTH = {
     *("source-row fields", "listed-row fields", "retention counts", "dry-run counts", "movement bars", "gaps days"),
-    *("run events", "filing footing", "line reached", "person history", "limit-access history", "backfill quarantined"),
+    *(
+        "run events",
+        "filing-edits edits",
+        "api-edits results",
+        "line reached",
+        "person history",
+        "limit-access history",
+        "backfill quarantined",
+    ),
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
     *("background-work work", "retention expiries", "dry-run filings"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),

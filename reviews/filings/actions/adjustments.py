@@ -16,6 +16,7 @@ from reviews.filings import roll_ups
 from reviews.filings.actions.drafts import prove_again
 from reviews.filings.adjustments import OPEN_OR_APPROVED, adjustments_in, net, without_repeats
 from reviews.filings.lapses import effect_with_remarks, restate_effects
+from reviews.filings.edits.totals import equations_of, totals_of
 from reviews.filings.models import REVISED, Adjustment, FiledLine, Filing
 from reviews.filings.queries import require_draft
 from reviews.proposals.actions.proposals import lock_decisions, propose
@@ -29,14 +30,6 @@ from tieout_engine.text import counted, quoted, shortened
 from tieout_engine.verdicts import Status
 
 MAX_ENTERED = 200
-
-
-def totals_of(filing: Filing) -> dict[str, dict[str, Decimal]]:
-    return {r.total: dict.fromkeys(r.plus, Decimal(1)) | dict.fromkeys(r.minus, Decimal(-1)) for r in filing.rules}
-
-
-def equations_of(filing: Filing) -> list[dict[str, Decimal]]:
-    return [dict.fromkeys(r.plus, Decimal(1)) | dict.fromkeys([*r.minus, r.total], Decimal(-1)) for r in filing.rules]
 
 
 @transaction.atomic

@@ -17,6 +17,8 @@ from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES, Edit, Rule, Threshold, schedules_of
+from reviews.filings.edits.definitions import check_edits
+from reviews.filings.edits.totals import equations_stated_by
 from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import Report
 from reviews.filings.thresholds import loosened, with_thresholds
@@ -71,8 +73,9 @@ def define_report(
     footing_rules.check_rules(rules, {line.code for line in lines})
     titles = {each.code: each.title for each in report.form.schedules if each.title} if schedules is None else schedules
     form = structs.replace(report.form, schedules=schedules_of(lines, titles))
-    form = form if edits is None else structs.replace(form, edits=list(edits))
     form = with_thresholds(form, thresholds)
+    check_edits(report, edits := list(form.edits if edits is None else edits), {line.code for line in lines})
+    form = structs.replace(form, edits=edits, equations=equations_stated_by(edits, lines))
     parts = {"definition": lines, "footing": rules, "form_json": form}
     wanted = msgspec.json.decode(
         msgspec.json.encode({"title": title, "currency": currency or report.currency, **parts})
@@ -117,7 +120,8 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
 
 
 def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
-    by_code, rules, edits = {line.code: line for line in wanted.lines}, wanted.rules, set(wanted.form.edits)
+    by_code, rules = {line.code: line for line in wanted.lines}, wanted.rules
+    edits = {edit.id: (edit.kind, edit.formula) for edit in wanted.form.edits}
     for old in report.lines:
         if (new := by_code.get(old.code)) is None:
             yield f"The line {old.code}, {quoted(old.title)}, is removed."
@@ -126,8 +130,11 @@ def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
         elif (new.kind, new.decimals) != (old.kind, old.decimals):
             yield f"The line {old.code} changes its kind or its decimals, and so how it is rounded."
     yield from (f"The rule {rule} is removed." for rule in report.rules if rule not in rules)
-    yield from (f"The edit {edit.id} is changed or removed." for edit in report.form.edits if edit not in edits)
     yield from loosened(report.form, wanted.form, by_code.values())
+    for edit in report.form.edits:
+        if (now := edits.get(edit.id)) != (edit.kind, edit.formula):
+            fate = f"becomes the {now[0]} edit {now[1]}" if now else "is removed"
+            yield f"The {edit.kind} edit {edit.id}, {edit.formula}, {fate}."
     if wanted.currency != report.currency:
         yield f"Its currency changes from {report.currency} to {wanted.currency}."
 

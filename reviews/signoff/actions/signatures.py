@@ -11,6 +11,7 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.journal import actions as journal
 from reviews.filings.digests import filing_digest, line_digests
+from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import require_unexpired
 from reviews.filings.tasks.line_proofs import TRACE_FILING
@@ -83,6 +84,7 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
+        **edits_for_signature(filing),
     }
     entry_id = journal.record("filing_signed", signed | rests_on | {"made_at": made_at}, actor=actor, about=[filing])
     signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor, made_at=made_at)

@@ -26,6 +26,8 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
     lock_decisions()
     finding = _locked(finding.pk)
     _require_open(finding)
+    if not finding.may_be_waived:
+        raise WrongState("A failed edit cannot be waived. Correct the values, or explain it if it is a quality edit.")
     proposal = propose(
         ProposalKind.WAIVER,
         finding.pk,

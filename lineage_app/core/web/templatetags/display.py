@@ -25,7 +25,7 @@ _SHAPES |= {"agreed": "■", "notable": "!"}
 # The states of everything but proof. None of them is proof, so none looks like it.
 _APPEARANCE = {
     **dict.fromkeys(
-        ("complete", "declared", "done", "revoked", "expired", "withdrawn", "lapsed", "closed", "passed", "foots"),
+        ("complete", "declared", "done", "revoked", "expired", "withdrawn", "lapsed", "closed", "passed"),
         "plain",
     ),
     **dict.fromkeys(("approved", "prepared", "reviewed", "attested", "ready"), "agreed"),
@@ -33,7 +33,7 @@ _APPEARANCE = {
         ("awaiting a decision", "returned", "waived", "read this", "not run", "outcome unknown"), "notable"
     ),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
-    **dict.fromkeys(("open", "overdue", "blocked", "does not foot", "unfinished"), "broken"),
+    **dict.fromkeys(("open", "overdue", "blocked", "unfinished"), "broken"),
     "within tolerance": "plain",
     "outside tolerance": "broken",
     "no computed value yet": "pending",
@@ -42,6 +42,7 @@ _APPEARANCE = {
     "comment wanted": "notable",
     "commented": "agreed",
     "within threshold": "plain",
+    "explained": "agreed",
     "differs": "broken",
     "unapproved": "broken",
     "stopped": "broken",

@@ -1,0 +1,1 @@
+"""The language in which regulators publish their edits: its syntax, its functions and its evaluation."""

@@ -1,0 +1,1 @@
+"""Tests a filing against its report's edits, and keeps the explanations of those that fail."""

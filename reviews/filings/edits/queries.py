@@ -1,0 +1,112 @@
+"""Reads what a filing's edits give."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from operator import attrgetter
+
+from msgspec import structs
+
+from lineage_app.accounts.models import User
+from lineage_app.core.batches import grouped
+from reviews.filings.edits.models import Explanation, LatestTest, SignedTest
+from reviews.filings.edits.outcomes import Outcome, State, Tested, changes_since, edits_of, form_digest
+from reviews.filings.edits.results import Result
+from reviews.filings.edits.sources import OWN
+from reviews.filings.models import Filing
+from reviews.filings.queries import visible_filings
+
+
+def results_on(filing: Filing, reader: User | None = None) -> list[Result]:
+    """Returns today's result of each edit and footing rule. One whose values have changed since its test is pending.
+
+    Other filings' values are filled in only for a `reader` who may see them.
+    """
+    if not (count := len(edits_of(filing))):
+        return []
+    latest, explanations = latest_test(filing), _explanations_on(filing)
+    tested = _without_overtaken(filing, latest.tested, count)
+    results = results_in(filing, tested, explanations, _withheld(tested, reader))
+    signed = SignedTest.objects.filter(filing=filing).first() if filing.is_frozen else None
+    is_the_same = signed and signed.text == latest.text and tested.is_complete
+    if signed and not (is_the_same and signed.explanations == explanations_in_force(results)):
+        for result, then in zip(results, _as_signed(signed, filing, explanations, reader), strict=True):
+            if (result.outcome, result.explanation) != (then.outcome, then.explanation) or _has_moved(result, then):
+                result.as_signed = then
+    return results
+
+
+def results_as_signed(filing: Filing, reader: User | None = None) -> list[Result]:
+    """Returns the results that the first signature was given under, or today's if there are none."""
+    if signed := SignedTest.objects.filter(filing=filing).first():
+        return _as_signed(signed, filing, _explanations_on(filing), reader)
+    return results_on(filing, reader)
+
+
+def codes_by_state(filing: Filing) -> dict[State, set[str]]:
+    """Returns the codes of the filing's lines that the edits in each state use. Any state can be looked up."""
+    codes: dict[State, set[str]] = defaultdict(set)
+    for result in results_on(filing):
+        codes[result.state].update(result.codes)
+    return codes
+
+
+def latest_test(filing: Filing) -> LatestTest:
+    return LatestTest.objects.filter(filing=filing).first() or LatestTest(filing=filing)
+
+
+def results_in(
+    filing: Filing, tested: Tested, explanations: Iterable[Explanation], withheld: Collection[str] = ()
+) -> list[Result]:
+    by_edit = grouped(explanations, attrgetter("edit"))
+    return [
+        Result(filing, edit, outcome, tested.sources, by_edit.get(edit.id, ()), withheld)
+        for edit, outcome in zip(edits_of(filing), tested.outcomes, strict=True)
+    ]
+
+
+def explanations_in_force(results: Iterable[Result]) -> dict[str, int]:
+    return {each.id: each.explanation.pk for each in results if each.explanations and each.explanation}
+
+
+def _explanations_on(filing: Filing) -> list[Explanation]:
+    return list(filing.edit_explanations.select_related("made_by").order_by("pk"))
+
+
+def _without_overtaken(filing: Filing, tested: Tested, count: int) -> Tested:
+    if tested.form != form_digest(filing):
+        return Tested(outcomes=[Outcome()] * count)
+    if not (changes := changes_since(filing, tested)):
+        return tested
+
+    def is_overtaken(outcome: Outcome) -> bool:
+        return any(not codes.isdisjoint(outcome.reads.get(key, ())) for key, codes in changes.items())
+
+    outcomes = [Outcome(reads=each.reads) if is_overtaken(each) else each for each in tested.outcomes]
+    return structs.replace(tested, outcomes=outcomes)
+
+
+def _as_signed(
+    signed: SignedTest, filing: Filing, explanations: Sequence[Explanation], reader: User | None
+) -> list[Result]:
+    given = [each for each in explanations if signed.explanations.get(each.edit) == each.pk]
+    return results_in(filing, signed.tested, given, _withheld(signed.tested, reader))
+
+
+def _has_moved(result: Result, then: Result) -> bool:
+    return any(
+        result.sources[key].literals[code] != then.sources[key].literals[code]
+        for key, codes in result.outcome.reads.items()
+        if key != OWN
+        for code in codes
+    )
+
+
+def _withheld(tested: Tested, reader: User | None) -> set[str]:
+    """Returns the keys of the sources to hide. A limited reader is not told whether another filing exists, either."""
+    others = {key: source.filing for key, source in tested.sources.items() if key != OWN}
+    if reader is None:
+        return set(others)
+    if not reader.is_limited:
+        return set()
+    allowed = set(visible_filings(reader).filter(pk__among=set(others.values()) - {None}).values_list("pk", flat=True))
+    return {key for key, pk in others.items() if pk not in allowed}

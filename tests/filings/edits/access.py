@@ -1,0 +1,12 @@
+"""This app's part of tests/config/test_access.py."""
+
+from lineage_app.accounts.roles import Role
+
+ALLOWED = {
+    **{("GET", name): set(Role.values) for name in ("filing-edits", "api-edits")},
+    **{("POST", name): {"preparer"} for name in ("filing-edits", "api-edit-explanation")},
+}
+
+
+def route_arguments(bank, people, line):
+    return {"edit": "Q1"}
