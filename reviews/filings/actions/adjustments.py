@@ -15,8 +15,8 @@ from lineage_app.journal import actions as journal
 from reviews.filings import roll_ups
 from reviews.filings.actions.drafts import prove_again
 from reviews.filings.adjustments import OPEN_OR_APPROVED, adjustments_in, net, without_repeats
-from reviews.filings.lapses import effect_with_remarks, restate_effects
 from reviews.filings.edits.totals import equations_of, totals_of
+from reviews.filings.lapses import effect_with_remarks, restate_effects
 from reviews.filings.models import REVISED, Adjustment, FiledLine, Filing
 from reviews.filings.queries import require_draft
 from reviews.proposals.actions.proposals import lock_decisions, propose
