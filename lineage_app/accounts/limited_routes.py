@@ -37,6 +37,7 @@ FOR_LIMITED_READERS = (
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-edits", "api-edits"),
+        *("schedule", "filing-lines", "api-schedules"),
         *("filing-versions", "match-filing"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),

@@ -127,6 +127,13 @@ def movements_on(reader: User, filing: Filing, *, show: str = Shown.PAST) -> lis
     return sorted(found, key=lambda each: (ranks[each.kind], -abs(each.amount)))
 
 
+def commented_codes(reader: User, filing: Filing) -> dict[str, bool]:
+    """Returns, by code, whether each movement past its threshold has a comment. It loads no line."""
+    prior = prior_filing(reader, filing)
+    found = _compare({filing: prior})[filing.pk] if prior else []
+    return {each.code: each.comment is not None for each in found if each.is_past_threshold}
+
+
 def _is_shown(movement: LineMovement, show: str) -> bool:
     if show == Shown.ALL:
         return movement.prior != movement.value or movement.comment is not None

@@ -1,8 +1,9 @@
 """The home page, and the page of a person's queue."""
 
-from operator import attrgetter
+from operator import itemgetter
+from typing import NamedTuple
 
-from django.db.models import Count
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponseBase
 
 from lineage_app.accounts.authentication import signed_in
@@ -22,8 +23,14 @@ from reviews.pages.trends import movements_listing
 from reviews.signoff.blockers import Blockers
 from tieout_engine.verdicts import Status
 
-MAX_LINES_LOOKED_AT = 500
-MAX_CONCERNS = MAX_QUEUED = 5
+MAX_CONCERNS = MAX_QUEUED = LINES_NAMED = 5
+
+
+class Unproven(NamedTuple):
+    """The lines of one filing that are unproven for one reason."""
+
+    first_lines: list[FiledLine]
+    other_lines: int
 
 
 def home(request: HttpRequest) -> HttpResponseBase:
@@ -48,12 +55,18 @@ def home(request: HttpRequest) -> HttpResponseBase:
     return render_page(request, "pages/home.html", context)
 
 
-def _concerns(reader: User) -> list[list[FiledLine]]:
-    """Returns the unproven lines of unsigned filings, grouped by filing and reason. Broken ones come first."""
-    lines = queries.visible_lines(reader).filter(filing__in=queries.live_filings(reader), proof__is_frozen=False)
-    unproven = lines.filter(proof__status__in=[Status.BROKEN, Status.RECORDED])
-    first = unproven.order_by("proof__status", "-filing__period", "id")[:MAX_LINES_LOOKED_AT]
-    return list(grouped(first, attrgetter("filing_id", "proof.reason")).values())
+def _concerns(reader: User) -> list[Unproven]:
+    """Returns the first unproven lines of the latest drafts, grouped by filing and reason. Broken ones come first."""
+    drafts = (
+        queries.live_filings(reader).filter(progress__signed_as="").exclude(progress__broken=0, progress__recorded=0)
+    )
+    latest = drafts.alias(is_broken=Q(progress__broken__gt=0)).order_by("-is_broken", "-period", "id")
+    ids = list(latest.values_list("pk", flat=True)[: MAX_CONCERNS + 1])
+    unproven = FiledLine.objects.filter(filing__among=ids, proof__status__in=[Status.BROKEN, Status.RECORDED])
+    rows = unproven.order_by("proof__status", "-filing__period", "id").values_list("pk", "filing", "proof__reason")
+    groups = list(grouped(rows, itemgetter(1, 2)).values())[: MAX_CONCERNS + 1]
+    lines = queries.visible_lines(reader).in_bulk([row[0] for group in groups for row in group[:LINES_NAMED]])
+    return [Unproven([lines[row[0]] for row in group[:LINES_NAMED]], len(group[LINES_NAMED:])) for group in groups]
 
 
 def queue_page(request: HttpRequest) -> HttpResponseBase:
@@ -61,7 +74,7 @@ def queue_page(request: HttpRequest) -> HttpResponseBase:
         Column("Due", "due_on", "day"),
         Column("To do", "task", link=lambda item: item.address),
         Column("What", "what"),
-        Column("Effect ($)", "effect", "amount"),
+        Column("Effect", "effect", "amount"),
         Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
     ]
     items = queue_of(signed_in(request))

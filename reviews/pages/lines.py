@@ -1,5 +1,6 @@
 """A line's page: whether it ties, its bridge, its trace and its rows."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.http import HttpRequest, HttpResponseBase
 from django.urls import reverse
 
 from lineage_app.accounts.authentication import signed_in
+from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
@@ -16,7 +18,10 @@ from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import Reached, SourceStep, Steps
 from reviews.filings.views.filings import SOURCE_COLUMNS
+from reviews.pages.figures import comparable_filings
+from reviews.pages.form_layout import path_of
 from reviews.signoff import queries as signoff
+from tieout_engine import money
 from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
@@ -33,6 +38,7 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "line": shown,
         "filing": shown.filing,
         "proof": proof,
+        **_on_the_form(signed_in(request), shown),
         "reasons": list(filter(None, dict.fromkeys([proof.reason, *(each.reason for each in proof.cell.verdicts)]))),
         "picture": Picture(
             steps, partial(address_with, request), chosen=chosen.key if chosen else "", opened=opened, unfolded=unfolded
@@ -46,11 +52,33 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
         "review": _review(shown),
         "hops": _hops_listing(request, steps),
-        "sources": _sources_listing(request, steps, is_sum=not proof.cell.not_a_sum),
+        "sources": _sources_listing(request, shown, steps),
         "reached": _reached_listing(request, shown),
         **_rows(request, shown),
     }
     return render_page(request, "pages/line.html", context, export_prefix=shown.export_prefix)
+
+
+def _on_the_form(reader: User, shown: FiledLine) -> dict[str, Any]:
+    """Returns where the line stands, and what was filed for it in the prior period."""
+    *path, caption = path_of(shown.definition.title)
+    place, earlier = shown.definition.places[0], comparable_filings(reader, shown.filing).first()
+    prior = earlier.lines.filter(code=shown.code).first() if earlier else None
+    return {
+        "path": path,
+        "caption": caption,
+        "column": place.column_title or (place.form_column and f"column {place.form_column}"),
+        "currency": money.name_of(shown.filing.currency),
+        "prior": prior,
+        "prior_value": prior and shown.as_on_form(prior.value),
+        "has_bridge": shown.filed is not None or shown.proof.computed is not None,
+    }
+
+
+def _share_column(shown: FiledLine, title: str, value: str | Callable[[Any], object]) -> Column:
+    """Returns a column of parts of the line, in its own unit."""
+    titled = f"{title} ({shown.symbol})" if shown.symbol else title
+    return Column(titled, value, "amount" if shown.is_amount else "number")
 
 
 def _review(shown: FiledLine) -> dict[str, Any]:
@@ -81,14 +109,16 @@ def _hops_listing(request: HttpRequest, steps: Steps) -> Listing:
     return Listing(request, "hops", "Hops, from the line to its sources", steps.hops[::-1], columns)
 
 
-def _sources_listing(request: HttpRequest, steps: Steps, *, is_sum: bool) -> Listing:
+def _sources_listing(request: HttpRequest, shown: FiledLine, steps: Steps) -> Listing:
+    is_sum = not shown.proof.cell.not_a_sum
+
     def its_rows(source: SourceStep) -> str | None:
         return f"?source={source.key}#rows" if source.rows else None
 
     columns = [
         *SOURCE_COLUMNS,
         Column("Rows in the line", lambda source: source.rows or None, "number", link=its_rows),
-        Column("Amount ($)", lambda source: source.amount if source.rows and is_sum else None, "amount"),
+        _share_column(shown, "Amount", lambda source: source.amount if source.rows and is_sum else None),
         Column("Status", "badge", "status"),
     ]
     return Listing(request, "sources", "Sources", sorted(steps.sources, key=lambda each: -each.rows), columns)
@@ -110,7 +140,7 @@ def _reached_listing(request: HttpRequest, shown: FiledLine) -> Listing:
         Column("Dataset", lambda reached: shortened(reached.step.table.name, 200), link=its_step),
         Column("What it is", what_it_is),
         Column("Rows", "rows", "count", link=its_rows if signed_in(request).can(Ability.READ_ROWS) else None),
-        Column("Amount ($)", "amount", "amount"),
+        _share_column(shown, "Amount", "amount"),
     ]
     return Listing(request, "reached", "Rows reached", shown.proof.steps.reached, columns, has_controls=False)
 
@@ -138,7 +168,7 @@ def _rows(request: HttpRequest, shown: FiledLine) -> dict[str, Any]:
     if any(read_for.values()):
         columns.insert(2, Column("Read for", lambda row: read_for[row.source], sort="source"))
     if not shown.proof.cell.not_a_sum:
-        columns.append(Column("Contribution ($)", "contribution", "amount"))
+        columns.append(_share_column(shown, "Contribution", "contribution"))
     listing = Listing(
         request,
         "rows",

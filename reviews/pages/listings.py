@@ -12,6 +12,7 @@ from lineage_app.graph import models as graph
 from lineage_app.ingest.models import Intake
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import revision_note
+from tieout_engine.text import shortened
 
 RUN_SEARCH = ["run_id", "job__name", "job__namespace", "declared_version", "shown_state"]
 NAME_SEARCH = ["name", "namespace"]
@@ -77,12 +78,12 @@ def edges(request: HttpRequest, rows: QuerySet[graph.ColumnEdge]) -> Listing:
 
 def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:
     columns = [
-        Column("Line", lambda line: line.label, link="", sort="id"),
+        Column("Line", lambda line: line.label, link="", sort="id", on_page=lambda line: line.short_label),
         Column("Code", "code", "code"),
         Column("Report", "filing.title", link="filing"),
         Column("Entity", "filing.entity"),
         Column("Period", "filing.period", "day"),
-        Column("Filed ($)", lambda line: line.filed, "amount"),
+        Column("Filed", lambda line: line.value, "figure", on_page=_in_full),
         Column("Status", "proof.status", "status"),
         Column("Note", "revision_note"),
     ]
@@ -99,6 +100,11 @@ def filed_lines(request: HttpRequest, rows: QuerySet[FiledLine]) -> Listing:
         "-filing__period", "filing__entity", "-filing", "id"
     )
     return Listing(request, "lines", "Filed lines", rows, columns, search, 25, "No filed line rests on it.")
+
+
+def _in_full(line: FiledLine) -> str:
+    """Returns a line's value with its own unit, since the rows can be in several currencies."""
+    return shortened(line.text, 40) if line.filed is None else line.scale.text(line.filed, exact=True)
 
 
 def _how(edge: graph.ColumnEdge) -> str:

@@ -21,7 +21,8 @@ from reviews.proposals import queries as proposals
 from reviews.proposals.models import Policy, State
 from reviews.signoff import queries as signoff
 from reviews.signoff.blockers import Blockers
-from reviews.signoff.models import Waiver
+from reviews.signoff.models import Assignment, Waiver
+from reviews.signoff.schedules import reviews_of
 from tieout_engine.text import counted, shortened
 
 
@@ -42,6 +43,7 @@ def queue_of(person: User, blockers: Blockers | None = None) -> list[Item]:
     to_sign = _filings(person, policy, Blockers(person) if blockers is None else blockers)
     items = [*_proposals(person), *_findings(person), *_questions(person, policy), *to_sign, *_access_requests(person)]
     items += _movements(person, policy)
+    items += _schedules(person, policy)
     return sorted(items, key=lambda item: (item.due_on, item.task))
 
 
@@ -90,7 +92,7 @@ def _questions(person: User, policy: Policy) -> Iterator[Item]:
         addresses = signoff.question_addresses([(each.holds_up, each) for each in asked])
         for each, address in zip(asked, addresses, strict=True):
             due_on = each.made_at.date() + timedelta(days=policy.days_to_decide)
-            what = f"{each.line.label} in {each.line.filing}: {shortened(each.text)}"
+            what = f"{each.line.short_label} in {each.line.filing}: {shortened(each.text)}"
             yield Item(due_on, f"Answer {each.made_by}", what, address)
 
 
@@ -104,6 +106,16 @@ def _movements(person: User, policy: Policy) -> Iterator[Item]:
             what = f"{filing}: {counted(left, 'movement')} without a comment"
             address = reverse("filing-movements", args=[filing.pk], query={"show": Shown.UNCOMMENTED})
             yield Item(signoff.due_on(filing, policy), "Comment on movements", what, address)
+
+
+def _schedules(person: User, policy: Policy) -> Iterator[Item]:
+    theirs = Assignment.objects.in_force().filter(Q(preparer=person) | Q(reviewer=person))
+    drafts = live_filings(person).filter(progress__signed_as="", report__in=theirs.values("report"))
+    for review in reviews_of(list(drafts.select_related("progress"))):
+        if review.next_signer == person and review.is_on_the_form:
+            task = f"Sign off schedule {review.code} as {review.next_meaning}"
+            what = f"{review.filing}{': a line has changed since it was signed off' * review.has_lapsed}"
+            yield Item(signoff.due_on(review.filing, policy), task, what, review.get_absolute_url())
 
 
 def _filings(person: User, policy: Policy, blockers: Blockers) -> Iterator[Item]:

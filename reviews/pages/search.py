@@ -50,10 +50,13 @@ def _find(request: HttpRequest, text: str) -> list[Listing]:
         sides.index_dataset_events()
         datasets |= Q(pk__in=sides.datasets_with(snapshot).values("pk"))
     in_line = Q(code__icontains=text) | Q(pinned_definition__title__icontains=text)
+    # Read once, since the table then counts, sorts and pages them.
+    lines = queries.visible_lines(signed_in(request))
+    lines = lines.filter(pk__among=list(lines.filter(in_line).order_by().values_list("pk", flat=True)))
     columns = graph.Column.objects.filter(name__icontains=text).select_related("dataset").order_by("name", "id")
     shown = [Column("Column", "name", "code", link=""), Column("Dataset", "dataset.name", link="dataset")]
     found = [
-        listings.filed_lines(request, queries.visible_lines(signed_in(request)).filter(in_line)),
+        listings.filed_lines(request, lines),
         listings.named(request, graph.Dataset.objects.filter(datasets), "dataset"),
         listings.named(request, graph.Job.objects.filter(in_name), "job"),
         Listing(request, "columns", "Columns", columns, shown, ["name", "dataset__name"]),

@@ -1,10 +1,13 @@
-"""A filing's lines, beside what was filed for them in the periods before."""
+"""A filing's numbers, beside what was filed for them in the periods before."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from heapq import nlargest
+from operator import attrgetter
 
-from django.db.models import QuerySet
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -14,34 +17,31 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.listings import Column, Listing, render_page
 from reviews.filings import queries
-from reviews.filings.definitions import MAX_LINES
 from reviews.filings.models import FiledLine, Filing
-from reviews.pages.filings import period_column, style_of
+from reviews.pages.figures import comparable_filings, in_units, line_address, values_of
 from tieout_engine import money
+from tieout_engine.report_lines import LineKind
 from tieout_engine.text import shortened
 
 PERIODS = 8
 SPARK_WIDTH, SPARK_HEIGHT = 72, 16
+# 1.0.0 had only amounts, and stated no kind.
+_IS_AMOUNT = Q(pinned_definition__kind=LineKind.AMOUNT.value) | Q(pinned_definition__kind__isnull=True)
 
 
 @dataclass
 class Trend:
     line: FiledLine
-    # One for each period, oldest first and ending with the line itself. A blank is None, and not a zero.
-    filed: list[FiledLine | None]
+    # One for each period, oldest first and ending with the line's own. A blank is None, and not a zero.
+    filed: list[Decimal | None]
 
     @property
     def before(self) -> Decimal | None:
-        prior = self.filed[-2] if len(self.filed) > 1 else None
-        return prior.filed if prior else None
+        return self.filed[-2] if len(self.filed) > 1 else None
 
     @property
     def movement(self) -> Decimal | None:
         return None if self.before is None else money.difference(self.line.filed_or_zero, self.before)
-
-    @property
-    def movement_in_units(self) -> Decimal | None:
-        return None if self.movement is None else money.in_units(self.movement, self.line.filing.unit)
 
     @property
     def percent(self) -> Decimal | None:
@@ -50,9 +50,13 @@ class Trend:
         return Decimal(f"{100 * self.movement / abs(self.before):.2f}")
 
     @property
+    def in_words(self) -> str:
+        return "; ".join("blank" if each is None else self.line.scale.text(each) for each in self.filed)
+
+    @property
     def points(self) -> list[tuple[int, int]]:
         """Returns a sparkline's points. It spans at least half the line's size, so a small movement looks small."""
-        known = {number: each.filed_or_zero for number, each in enumerate(self.filed) if each}
+        known = {number: each for number, each in enumerate(self.filed) if each is not None}
         low, high, last = min(known.values()), max(known.values()), max(len(self.filed) - 1, 1)
         middle, span = (low + high) / 2, max(high - low, abs(low) / 2, abs(high) / 2) or Decimal(1)
         return [
@@ -69,22 +73,29 @@ class Trends:
 
 
 def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Trends:
-    """Returns the trend of every line, in the form's order, or of the `largest` by their movement."""
+    """Returns the trend of every number, in the form's order, or of the `largest` amounts by their movement."""
     by_period: dict[date, Filing] = {}
-    for each in queries.earlier_filings(reader, filing).select_related("progress")[: 2 * PERIODS]:
+    for each in comparable_filings(reader, filing).select_related("progress")[: 2 * PERIODS]:
         by_period.setdefault(each.period, each)
-    earlier, lines = list(by_period.values())[: PERIODS - 1][::-1], list(filing.lines.numbers())
-    filed = FiledLine.objects.numbers()
-    if largest:
-        moved = sorted(_beside(lines, earlier[-1:], filed), key=lambda each: -abs(each.movement or money.ZERO))
-        lines = [each.line for each in moved[:largest]]
-        filed = filed.filter(code__in=[line.code for line in lines])
-    return Trends([*earlier, filing], _beside(lines, earlier, filed))
+    earlier = list(by_period.values())[: PERIODS - 1][::-1]
+    codes = _most_moved(filing, earlier[-1:], largest) if largest else None
+    lines = list(filing.lines.numbers().filter(Q() if codes is None else Q(code__among=codes)))
+    if codes:
+        lines.sort(key=lambda line: codes.index(line.code))
+    filed = values_of(earlier, codes).values()
+
+    def numbers_of(line: FiledLine) -> list[Decimal | None]:
+        return [*(value if isinstance(value := each.get(line.code), Decimal) else None for each in filed), line.filed]
+
+    return Trends([*earlier, filing], [Trend(line, numbers_of(line)) for line in lines])
 
 
-def _beside(lines: list[FiledLine], earlier: list[Filing], filed: QuerySet[FiledLine]) -> list[Trend]:
-    found = {(line.filing_id, line.code): line for line in filed.filter(filing__in=earlier)}
-    return [Trend(line, [*(found.get((each.pk, line.code)) for each in earlier), line]) for line in lines]
+def _most_moved(filing: Filing, prior: list[Filing], count: int) -> list[str]:
+    """Returns the codes of the amounts that moved most. A count or a ratio cannot be ranked among them."""
+    amounts = filing.lines.numbers().filter(_IS_AMOUNT).values_list("code", "filed")
+    before = dict(FiledLine.objects.numbers().filter(filing__in=prior).order_by().values_list("code", "filed"))
+    moved = {code: abs(filed - before.get(code, filed)) for code, filed in (amounts if prior else amounts[:count])}
+    return nlargest(count, moved, key=moved.__getitem__)
 
 
 def trend(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -92,13 +103,13 @@ def trend(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     filing = queries.find_filing(reader, filing_id)
     trends = trends_of(reader, filing)
     columns = [
-        Column("Line", "line.label"),
+        Column("Line", "line.label", on_page=lambda row: row.line.short_label),
         Column("Code", "line.code", "code"),
-        *(_period_column(filing, number, each) for number, each in enumerate(trends.filings)),
+        *(_period_column(number, each) for number, each in enumerate(trends.filings)),
         *_movement_columns(reader, filing, percent="Movement (%)"),
     ]
     caption = f"{filing.title}, trend, {filing.unit_in_words}"
-    listing = Listing(request, "trend", caption, trends.lines, columns, page_size=MAX_LINES)
+    listing = Listing(request, "trend", caption, trends.lines, columns, page_size=100)
     return render_page(
         request, "pages/trend.html", {"filing": filing, "listing": listing}, export_prefix=filing.export_prefix
     )
@@ -111,7 +122,7 @@ def movements_listing(request: HttpRequest, trends: Trends) -> Listing:
     if any(each.movement for each in trends.lines):
         title = "Largest movements"
     columns = [
-        Column(f"{title}, {filing.unit_in_words}", lambda row: shortened(row.line.label, 120)),
+        Column(f"{title}, {filing.unit_in_words}", lambda row: shortened(row.line.short_label, 120)),
         Column(f"{len(trends.filings)} periods", _sparkline, is_shown=bool(earlier)),
         Column("Filed", "line.on_form", "figure", link="line"),
         *(_movement_columns(signed_in(request), filing, percent="%") if earlier else ()),
@@ -127,12 +138,28 @@ def _movement_columns(reader: User, filing: Filing, *, percent: str) -> list[Col
     def why(row: Trend) -> str | None:
         return reverse("movement", args=[filing.pk, row.line.code]) if row.movement else None
 
-    return [
-        Column("Movement", "movement_in_units", style_of(filing), why if reader.can(Ability.READ_ROWS) else None),
-        Column(percent, "percent", "amount"),
-    ]
+    link = why if reader.can(Ability.READ_ROWS) else None
+    return [_number_column("Movement", attrgetter("movement"), link), Column(percent, "percent", "amount")]
 
 
-def _period_column(shown: Filing, number: int, filing: Filing) -> Column:
+def _period_column(number: int, filing: Filing) -> Column:
+    address = filing.get_absolute_url()
+
+    def link(row: Trend) -> str | None:
+        return None if row.filed[number] is None else line_address(address, row.line.code)
+
     title = f"{filing.period}{'' if filing.progress.signed_as else ', draft'}"
-    return period_column(title, shown, lambda row: row.filed[number])
+    return _number_column(title, lambda row: row.filed[number], link)
+
+
+def _number_column(
+    title: str, number_of: Callable[[Trend], Decimal | None], link: Callable[[Trend], str | None] | None
+) -> Column:
+    """Returns a column in which each line's number is in that line's own unit."""
+    return Column(
+        title,
+        lambda row: in_units(row.line, number_of(row)),
+        "figure",
+        link,
+        on_page=lambda row: row.line.as_on_form(number_of(row)) or "–",
+    )

@@ -3,12 +3,28 @@
 from django.urls import path
 
 from lineage_app.core.database.replica import on_replica
-from reviews.pages import columns, datasets, events, filings, findings, history, home, jobs, lines, runs, search, trends
+from reviews.pages import (
+    columns,
+    datasets,
+    events,
+    filings,
+    findings,
+    history,
+    home,
+    jobs,
+    lines,
+    runs,
+    schedules,
+    search,
+    trends,
+)
 from reviews.pages.lineage.views import lineage
 
 urlpatterns = [
     path("", home.home, name="home"),
     path("filings/<int:filing_id>", filings.filing, name="filing"),
+    path("filings/<int:filing_id>/schedules/<path:schedule>", schedules.schedule, name="schedule"),
+    path("filings/<int:filing_id>/lines", schedules.filing_lines, name="filing-lines"),
     path("filings/<int:filing_id>/lines/<str:code>", lines.line, name="line"),
     path("filings/<int:filing_id>/trend", trends.trend, name="trend"),
     path("findings", findings.finding_list, name="findings"),

@@ -18,6 +18,8 @@ class Compared(NamedTuple):
 
     old: FiledLine | None
     new: FiledLine | None
+    # What differs between two traces, by their documents. All the rows of a comparison share it.
+    known: dict[tuple[str | None, str | None], list[str]]
 
     @property
     def line(self) -> FiledLine:
@@ -32,33 +34,51 @@ class Compared(NamedTuple):
         )
 
     @property
+    def has_moved(self) -> bool:
+        return (self.old and self.old.value) != (self.new and self.new.value)
+
+    @property
     def is_pending(self) -> bool:
         return self.new is not None and self.new.proof.status == Status.PENDING
 
     @property
     def what_changed(self) -> list[str]:
-        old, new = self
+        old, new = self.old, self.new
         if old is None or new is None:
             return ["It is now blank" if old else "It was blank"]
         if self.is_pending:
             return ["Not known until it is traced"]
         changes = ["It points at another cell"] if is_repointed(old, new) else []
-        if jobs := [hop.job for each in logic_changes(old, new) if (hop := each.after or each.before)]:
-            changes.append(f"The logic of {', '.join(jobs)}")
-        before = {(table.dataset_key, table.snapshot) for table in old.proof.trace.tables.values()}
-        sources = (table for table in new.proof.trace.tables.values() if not table.hop)
-        if names := sorted({table.name for table in sources if (table.dataset_key, table.snapshot) not in before}):
-            changes.append(f"The data in {', '.join(names)}")
+        if (traces := (old.proof.trace_document_id, new.proof.trace_document_id)) not in self.known:
+            self.known[traces] = _changes_in_trace(old, new)
+        changes += self.known[traces]
         if old.proof.adjusted_by != new.proof.adjusted_by:
             changes.append("Its adjustments")
         return changes or (["The filed value alone"] if old.value != new.value else [])
 
 
+def _changes_in_trace(old: FiledLine, new: FiledLine) -> list[str]:
+    changes = []
+    if jobs := [hop.job for each in logic_changes(old, new) if (hop := each.after or each.before)]:
+        changes.append(f"The logic of {', '.join(jobs)}")
+    before = {(table.dataset_key, table.snapshot) for table in old.proof.trace.tables.values()}
+    sources = (table for table in new.proof.trace.tables.values() if not table.hop)
+    if names := sorted({table.name for table in sources if (table.dataset_key, table.snapshot) not in before}):
+        changes.append(f"The data in {', '.join(names)}")
+    return changes
+
+
 def compare_with_amended(reader: User, filing: Filing) -> list[Compared]:
     if filing.amends_id is None:
         raise Http404("This filing is not an amendment.")
-    old, new = (
-        {line.code: line for line in each.lines.with_values().with_proofs()}
-        for each in (find_filing(reader, filing.amends_id), filing)
-    )
-    return [Compared(old.get(code), new.get(code)) for code in new | old]
+    old, new = _lines_of(find_filing(reader, filing.amends_id)), _lines_of(filing)
+    known: dict[tuple[str | None, str | None], list[str]] = {}
+    return [Compared(old.get(code), new.get(code), known) for code in new | old]
+
+
+def _lines_of(filing: Filing) -> dict[str, FiledLine]:
+    """Returns the lines that have a value, with only as much of their proofs as is compared."""
+    lines = filing.lines.with_values().select_related("proof")
+    fields = "filing", "code", "pinned_definition", "filed", "text"
+    brief = lines.only(*fields, "proof__status", "proof__adjustments", "proof__trace_document")
+    return {line.code: line for line in brief}

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import reduce
 from itertools import chain, product
 from operator import attrgetter, or_
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 from django.db.models import CharField, Count, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Cast
@@ -19,7 +19,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import KINDS, Blocks, kinds_that_block
-from lineage_app.findings.models import Finding
+from lineage_app.findings.models import Finding, FindingKind
 from lineage_app.findings.models import State as FindingState
 from lineage_app.graph.models import Dataset
 from lineage_app.ingest import queries as intake
@@ -31,6 +31,7 @@ from reviews.filings.queries import is_replaced, why_replaced
 from reviews.proposals.models import OPEN, Policy
 from reviews.signoff.models import Meaning
 from reviews.signoff.queries import independent_ticks, next_meaning, question_addresses, unanswered, unfinished_filings
+from reviews.signoff.schedules import reviews_of
 from tieout_engine.text import counted, shortened
 from tieout_engine.versions import ENGINE
 
@@ -88,8 +89,9 @@ def _blockers_of_each(filings: list[Filing], received_by: datetime, reader: User
             found[filing.pk].append(_why_closed(filing))
     unattested = [filing.pk for filing in live if filing.progress.signed_as != Meaning.ATTESTED]
     general = [blocker for rule in _general_rules for blocker in rule(reader)] if unattested else []
-    rules = _work(live, received_by, reader), _findings(live, reader), _adjustments(live), _questions(live)
-    for pk, blocker in chain(product(unattested, general), *rules, _movements(live), _unticked(live)) if live else ():
+    rules = [_work(live, received_by, reader), _findings(live, reader)]
+    rules += [rule(live) for rule in (_adjustments, _questions, _movements, _schedules, _unticked)]
+    for pk, blocker in chain(product(unattested, general), *rules) if live else ():
         found[pk].append(blocker)
     return found
 
@@ -187,17 +189,21 @@ def _blocking(filings: list[Filing], findings: QuerySet[Finding]) -> defaultdict
 
 
 def _findings(filings: list[Filing], reader: User | None) -> Iterator[tuple[int, Blocker]]:
-    blocking = _blocking(filings, Finding.objects.order_by("kind", "pk"))
+    # As plain rows, since every line of a form can have a finding.
+    fields = "pk", "kind", "subject", "message", "raised_by", "checked_id", "run_id", "snapshot"
+    rows = Finding.objects.order_by("kind", "pk").values_list(*fields, named=True)
+    blocking = _blocking(filings, cast("QuerySet[Finding]", rows))
     shown = {finding.pk for findings in blocking.values() for finding in findings}
     if reader and reader.is_limited:
         shown = set(visible(Finding, reader).filter(pk__among=shown).values_list("pk", flat=True))
+    labels, pages = dict(FindingKind.choices), reverse("findings")
     for pk, findings in blocking.items():
         for finding in findings:
             if finding.pk in shown:
-                what = f"{finding.get_kind_display()}: {shortened(finding.subject, 200)}"
-                yield pk, Blocker(what, finding.message, finding.get_absolute_url())
+                what = f"{labels[finding.kind]}: {shortened(finding.subject, 200)}"
+                yield pk, Blocker(what, finding.message, f"{pages}/{finding.pk}")
             else:
-                yield pk, Blocker(finding.get_kind_display(), "The finding can tell of more than your access covers.")
+                yield pk, Blocker(labels[finding.kind], "The finding can tell of more than your access covers.")
 
 
 def _adjustments(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
@@ -225,6 +231,17 @@ def _movements(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
             why = "The report asks for one on each line that moved past its threshold."
             address = reverse("filing-movements", args=[pk], query={"show": Shown.UNCOMMENTED})
             yield pk, Blocker(f"{counted(left.blocking, 'movement')} without a comment", why, address)
+
+
+def _schedules(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
+    for review in reviews_of([filing for filing in filings if not filing.progress.signed_as]):
+        if review.next_meaning:
+            lapsed = "A line has changed since it was signed off. " if review.has_lapsed else ""
+            why, address = f"{lapsed}It waits for {review.next_signer}.", review.get_absolute_url()
+            if not review.is_on_the_form:
+                why, address = "It has no lines in this draft. Refresh the draft, or take its reviewer away.", ""
+            what = f"Schedule {review.code} is not signed off as {review.next_meaning}"
+            yield review.filing.pk, Blocker(what, why, address)
 
 
 def _unticked(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:

@@ -39,15 +39,6 @@ def due_on(filing: Filing, policy: Policy) -> date:
     return min(filing.period, date.max - days) + days
 
 
-def assumptions_of(lines: Iterable[FiledLine]) -> dict[str, list[FiledLine]]:
-    """Returns what the lines' proofs take for granted, each with the lines that rest on it."""
-    found: dict[str, list[FiledLine]] = {}
-    for line in lines:
-        for assumption in line.proof.cell.assumptions:
-            found.setdefault(assumption, []).append(line)
-    return found
-
-
 def unfinished_filings(reader: User) -> QuerySet[Filing]:
     """Returns the filings that can still take a signature: not attested, replaced or expired."""
     return live_filings(reader).exclude(progress__signed_as=Meaning.ATTESTED)

@@ -129,7 +129,7 @@ document.addEventListener("htmx:beforeSwap", (event) => {
 });
 
 let typedIn = null;
-document.addEventListener("input", ({ target }) => (typedIn = target.closest("main form[method=post]") ?? typedIn));
+document.addEventListener("input", ({ target }) => (typedIn = target.closest("main form[method=post], main form[role=search]") ?? typedIn));
 
 addEventListener("beforeprint", () => {
   for (const folded of document.querySelectorAll(".twin, .more")) folded.open = true;

@@ -36,6 +36,9 @@ BY_ROLES = [
     ("GET POST", {"risk_officer"}, "request-amendment"),
     ("PUT", {"risk_officer"}, "api-finding-assignment"),
     ("POST", {"preparer", "risk_officer"}, "sign-off api-signatures"),
+    ("GET", ANYONE, "schedule filing-lines assignments api-schedules api-assignments"),
+    ("POST", {"preparer", "risk_officer"}, "schedule assignments api-schedule-sign-offs api-assignments"),
+    ("POST", {"risk_officer"}, "tick-schedule api-schedule-ticks"),
     ("POST", {"admin"}, "policy"),
     ("PUT", {"admin"}, "api-policy"),
 ]
@@ -63,6 +66,7 @@ def route_arguments(bank, people, line):
     version = Run.objects.first().version
     QUERIES["new-declaration"] = f"?namespace=jobs&name={version.job}&fingerprint={version.fingerprint}&kind=period"
     return {
+        "schedule": "-",
         "proposal_id": change,
         "attachment_id": Attachment.objects.get(proposal=change).pk,
         "question_id": question,

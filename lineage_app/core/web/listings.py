@@ -249,6 +249,11 @@ def containing(request: HttpRequest, name_field: str, text: str) -> Q:
     return found
 
 
+def is_asked_for(request: HttpRequest, name: str) -> bool:
+    """Returns whether the address has any state of this table, for a page that only then makes it."""
+    return any(parameter.startswith(f"{name}-") for parameter in request.GET)
+
+
 def csv_export(name: str, rows: Any, columns: Sequence[Column]) -> StreamingHttpResponse:
     return csv_response(name, *_table(rows, columns))
 
@@ -287,7 +292,8 @@ def _follow(row: Any, path: str) -> Any:
     return row
 
 
-def _sortable(value: object) -> tuple[bool, Any]:
+def _sortable(value: object) -> tuple[int, Any]:
+    """Returns a key that puts numbers first, then text, and then what is empty."""
     if isinstance(value, str):  # so that line 2 comes before line 10
-        return False, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold())
-    return value is None, 0 if value is None else value
+        return 1, re.sub(r"\d+", lambda digits: digits[0].zfill(20), value.casefold())
+    return (2, 0) if value is None else (0, value)

@@ -74,6 +74,13 @@ class FiledLine(Freezable):
         return f"{self.definition.number} {self.definition.title}".strip()
 
     @property
+    def short_label(self) -> str:
+        """Returns where it stands on the form, and only the last part of its caption."""
+        line = self.definition
+        column = f"({line.column_title})" if line.column_title and line.column_title[0] != "(" else line.column_title
+        return " ".join(filter(None, [line.schedule, line.number, line.title.rpartition(" > ")[2], column]))
+
+    @property
     def export_prefix(self) -> str:
         return f"{self.filing.export_prefix}-{self.code}"
 
@@ -99,14 +106,22 @@ class FiledLine(Freezable):
         return self.definition.scale(self.filing.rounding, self.filing.currency, self.filed)
 
     @property
+    def symbol(self) -> str:
+        """Returns its currency's symbol, or its unit if it is not an amount and has one."""
+        return (self.scale.prefix + self.scale.suffix).strip()
+
+    @property
     def on_form(self) -> str:
-        """Returns its value as the form shows it. Only an amount is in the filing's unit."""
-        if self.filed is None:
-            return self.text
+        return self.as_on_form(self.value)
+
+    def as_on_form(self, value: Decimal | str | None) -> str:
+        """Returns a value of this line, in any period, as the form shows it. Only an amount is in the filing's unit."""
+        if not isinstance(value, Decimal):
+            return value or ""
         if not self.is_amount:
-            return self.scale.text(self.filed, exact=True)
+            return self.scale.text(value, exact=True)
         places = 2 if self.filing.rounding < 1 else 0
-        return money.accounting(money.in_units(self.filed, self.filing.unit), places=places, exact=True)
+        return money.accounting(money.in_units(value, self.filing.unit), places=places, exact=True)
 
     def adjusted_value(self, computed: Decimal | None, adjustments: Sequence[Decimal]) -> Decimal | None:
         """Returns the number to file for this cell and these adjustments. A blank cell without any stays blank."""

@@ -11,6 +11,7 @@ from reviews.pages.lineage import columns, selection
 from reviews.pages.lineage.filed import FilingTraces, Mark, ShownLine
 from reviews.pages.lineage.network import Network, Node, Side
 from reviews.pages.lineage.state import State
+from tieout_engine import money
 from tieout_engine.text import counted, shortened
 from tieout_engine.verdicts import Status
 
@@ -155,7 +156,7 @@ class Drawing:
     def _lines(self, name: str, filing: Filing, reaches: list[Reach], *, at_first: int) -> Box:
         """Returns a box of filed lines, and adds its edges. If they do not all fit, it lists the weakest."""
         box = Box(name, shortened(filing.title, 28), f"{filing.period} · {shortened(filing.entity, 16)}")
-        box.aside = {1000: "$000", 1_000_000: "$m"}.get(int(filing.unit), "$")
+        box.aside = money.symbol_of(filing.currency) + {1000: "000", 1_000_000: "m"}.get(int(filing.unit), "")
         box.label, box.address = f"{filing}. Amounts {filing.unit_in_words}.", filing.get_absolute_url()
         box.icon, box.styles, box.is_last, box.width = "filing", ["filing"], True, LINE_BOX_WIDTH
 
@@ -192,5 +193,5 @@ def _is_of(shown: ShownLine, column: columns.Field) -> bool:
 def _line_row(shown: ShownLine) -> Row:
     line = shown.line
     label = f"{line.label}, {line.on_form}: {shown.status}"
-    text = shortened(line.label, max(LINE_LENGTH - len(line.on_form), 8))
+    text = shortened(line.short_label, max(LINE_LENGTH - len(line.on_form), 8))
     return Row(text, line.on_form, line.get_absolute_url(), shown.status, label, id=f"l{line.pk}")

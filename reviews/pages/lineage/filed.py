@@ -4,22 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from functools import cache
 from typing import NamedTuple
 
-from django.db.models import Exists, OuterRef
+import msgspec
+from django.db.models import Exists, F, OuterRef, Q
 
 from lineage_app.accounts.models import User
 from lineage_app.graph.keys import subject_key
 from lineage_app.graph.models import Run
-from reviews.filings.models import FiledLine, Filing, FilingRun, Watch
+from reviews.filings.models import FiledLine, Filing, FilingRun, LaterProof, LineProof, Watch
 from reviews.filings.queries import is_replaced, visible_filings
 from reviews.filings.steps import HopStep, SourceStep
 from reviews.pages.lineage.network import Network, Node
 from tieout_engine.names import Name
 from tieout_engine.traces import Trace
-from tieout_engine.verdicts import Status, weakest
+from tieout_engine.verdicts import CellProof, Status, weakest
 
 MAX_FILINGS = 8
+_TESTED = frozenset(Status)
 
 
 class Result(NamedTuple):
@@ -58,33 +61,32 @@ class FilingTraces:
     def __init__(self, filing: Filing) -> None:
         self.filing = filing
         self.lines: dict[int, ShownLine] = {}
-        for line in filing.lines.numbers().with_proofs():
-            status = weakest(Status(each.status) for each in (line.proof, line.since_signing) if each)
-            self.lines[line.pk] = ShownLine(line, status, subject_key(line.definition.dataset or Name("", "")))
+        lines = filing.lines.filter(Q(filed__isnull=False) | Q(proof__status__in=[Status.BROKEN, Status.RECORDED]))
+        key_of = cache(subject_key)
+        for line in lines.annotate(signed=F("proof__status"), later=F("later_proof__status")):
+            status = weakest(Status(each) for each in (line.signed, line.later) if each in _TESTED)
+            self.lines[line.pk] = ShownLine(line, status, key_of(line.definition.dataset or Name("", "")))
         # The original and the export of each reconciliation, by id, with the names of the columns that it paired.
         self.copies: dict[tuple[int, int], list[tuple[str, str]]] = {}
-        self.results = [*self._results("later_proof"), *self._results("proof")]
+        self.results = [*self._results(LaterProof), *self._results(LineProof)]
 
-    def _results(self, name: str) -> Iterator[Result]:
-        """Yields the results in one kind of proof, which is a line's attribute `name`.
-
-        Lines of one dataset and run share a trace, so it is read once. Those that are proven agree on every step.
-        """
-        groups: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-        for pk, shown in self.lines.items():
-            if proof := getattr(shown.line, name, None):
-                groups[shown.dataset_key, proof.pinned_run_id, proof.status].append(pk)
-        for (*_, status), ids in groups.items():
-            proofs = [getattr(self.lines[pk].line, name) for pk in ids]
-            traced = list(_nodes_on(proofs[0].trace))
+    def _results(self, model: type[LaterProof | LineProof]) -> Iterator[Result]:
+        """Yields the results in one kind of proof. Of the lines that agree on every step of a trace, it reads one."""
+        proofs = model.objects.filter(line__among=self.lines).order_by("pk")
+        unproven = dict(proofs.exclude(status=Status.PROVEN).values_list("pk", "cell_json"))
+        groups: dict[tuple[object, ...], list[int]] = defaultdict(list)
+        for pk, *shared in proofs.values_list("pk", "trace_document", "hops_document", "status"):
+            groups[*shared, _step_statuses(unproven.get(pk, ""))].append(pk)
+        first = proofs.prefetch_related("trace_document", "hops_document").in_bulk([ids[0] for ids in groups.values()])
+        for ids in groups.values():
+            proof, line = first[ids[0]], self.lines[ids[0]].line
+            traced, steps = list(_nodes_on(proof.trace)), proof.steps
             for pk in ids:
                 self.lines[pk].traced = traced or self.lines[pk].traced
-            for proof in proofs[:1] if status == Status.PROVEN else proofs:
-                steps = proof.steps
-                for step in steps.reconciliations:
-                    ends = steps.by_key[step.input_keys[0]].table.dataset_pk, step.table.dataset_pk
-                    self.copies[ends] = [(each.source, each.target) for each in step.hop.carried if each.source]
-                yield from (Result(step, self.lines[proof.pk].line) for step in steps.by_key.values())
+            for step in steps.reconciliations:
+                ends = steps.by_key[step.input_keys[0]].table.dataset_pk, step.table.dataset_pk
+                self.copies[ends] = [(each.source, each.target) for each in step.hop.carried if each.source]
+            yield from (Result(step, line) for step in steps.by_key.values())
 
 
 class GraphFilings:
@@ -144,6 +146,13 @@ class GraphFilings:
                 remark = "It also writes a dataset that is on no trace here."
                 return Mark("plain", f"Partly proven for {worst.period}", worst, remark)
         return Mark(worst.step.badge, f"{worst.step.badge.capitalize()} for {worst.period}", worst, worst.step.reason)
+
+
+def _step_statuses(cell_json: str) -> tuple[tuple[str, Status], ...]:
+    if not cell_json:
+        return ()
+    cell = msgspec.json.decode(cell_json, type=CellProof)
+    return tuple((key, each.verdict.status) for key, each in (*cell.hops.items(), *cell.sources.items()))
 
 
 def _nodes_on(trace: Trace) -> Iterator[Node]:

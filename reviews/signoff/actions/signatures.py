@@ -10,7 +10,7 @@ from lineage_app.core.work.actions import request_work
 from lineage_app.findings.notifications.actions import notify
 from lineage_app.graph.scope.models import ScopedRun
 from lineage_app.journal import actions as journal
-from reviews.filings.digests import filing_digest, line_digests
+from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
 from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
 from reviews.filings.queries import require_unexpired
@@ -19,6 +19,7 @@ from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
 from reviews.signoff.blockers import blockers_of, wait_for_graph
 from reviews.signoff.models import STATEMENTS, Meaning, Signature, SignedWaiver
+from reviews.signoff.schedules import signoffs_in_force
 from tieout_engine.text import counted
 
 MAX_BLOCKERS_NAMED = 3
@@ -30,6 +31,8 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
     asked_at = timezone.now()
     require_password(actor, password)
     wait_for_graph(asked_at)  # what was acknowledged before the request counts
+    # Worked out before the lock, which on SQLite keeps every event waiting.
+    lines = line_digests(filing)
     with transaction.atomic():
         lock_decisions()
         # A worker cannot now change what is being signed.
@@ -38,7 +41,8 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
         if blockers := blockers_of(filing, asked_at):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
             raise WrongState(f"It cannot be signed yet, because of {counted(len(blockers), 'item')}. {named}")
-        lines = line_digests(filing)
+        if lines != stored_line_digests(filing):  # it has changed meanwhile
+            lines = line_digests(filing)
         current = filing_digest(filing, lines)
         if digest and digest != current:
             raise WrongState("The filing has changed since you read it. Read it again, and then sign.")
@@ -86,6 +90,9 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
         **edits_for_signature(filing),
     }
+    if signoffs := signoffs_in_force(filing):
+        named = "schedule", "meaning", "name", "digest", "entry_id"
+        rests_on["schedules"] = [{name: getattr(each, name) for name in named} for each in signoffs]
     entry_id = journal.record("filing_signed", signed | rests_on | {"made_at": made_at}, actor=actor, about=[filing])
     signature = filing.signatures.create(**signed, entry_id=entry_id, made_by=actor, made_at=made_at)
     SignedWaiver.objects.bulk_create(SignedWaiver(signature=signature, waiver=waiver) for waiver in waivers)

@@ -34,6 +34,8 @@ _APPEARANCE = {
     ),
     **dict.fromkeys(("failed", "aborted", "quarantined", "rejected", "failed validation"), "broken"),
     **dict.fromkeys(("open", "overdue", "blocked", "unfinished"), "broken"),
+    **dict.fromkeys(("blank", "entered"), "plain"),
+    "not signed": "pending",
     "within tolerance": "plain",
     "outside tolerance": "broken",
     "no computed value yet": "pending",
@@ -86,6 +88,18 @@ def sentence(text: str) -> SafeString:
 @register.filter
 def dollars(value: Decimal, beside: Decimal | None = None) -> str:
     return money.dollars(money.without_noise(value, beside))
+
+
+@register.filter
+def in_full(value: Decimal, scale: money.Scale) -> str:
+    """Formats one of a line's numbers with its currency or unit."""
+    return scale.text(value)
+
+
+@register.filter
+def digits(value: Decimal, scale: money.Scale) -> str:
+    """Formats one of a line's numbers exactly, for a column whose heading has the unit."""
+    return money.accounting(value, places=scale.places, exact=True)
 
 
 @register.filter

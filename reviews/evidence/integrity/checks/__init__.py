@@ -14,6 +14,7 @@ from reviews.evidence.integrity.checks import (
     filings,
     proposals,
     retention,
+    schedules,
 )
 
 
@@ -28,6 +29,7 @@ CHECKS: dict[str, Callable[[], int | None]] = {
     "Filings, with their lines": filings.check_filings,
     "Signatures, with the proofs that they froze": filings.check_signatures,
     "Explanations, and the edits as they were signed": edits.check_edits,
+    "Schedules' people, sign-offs and review marks": schedules.check_schedules,
     "Decisions": proposals.check_decisions,
     "Proposals, with their versions, adjustments and waivers": proposals.check_proposals,
     "Terms, holds and dry runs": retention.check_retention,

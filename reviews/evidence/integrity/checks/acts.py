@@ -13,7 +13,8 @@ from lineage_app.proofs.replays.models import Replay, Request
 from lineage_app.snapshots.models import Capture, Snapshot
 from reviews.changes.models import Validation
 from reviews.evidence.integrity.checks.entry_pairs import MADE, compare, label, with_entries, with_results
-from reviews.evidence.integrity.checks.facts import consistent_read, require_agreement, values_of
+from reviews.evidence.integrity.checks.facts import consistent_read, of_kinds, require_agreement, values_of
+from reviews.evidence.integrity.checks.schedules import MARKED_TOGETHER
 from reviews.examination.models import COMMENTED, MovementComment, Sample
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.ledger.models import Tie
@@ -25,7 +26,8 @@ from tieout_engine.digests import sha256
 @consistent_read()
 def check_acts() -> int:
     """Checks ticks, questions, answers, comments, ties and samples against their entries."""
-    ticks = with_entries(Tick.objects.prefetch_related("line"), ["line_reviewed"], **MADE)
+    one_by_one = Tick.objects.exclude(entry__in=of_kinds([MARKED_TOGETHER]))
+    ticks = with_entries(one_by_one.prefetch_related("line"), ["line_reviewed"], **MADE)
     questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
     answers = with_entries(Answer.objects.all(), ["question_answered"], **MADE)
     comments = with_entries(Comment.objects.all(), ["finding_commented"], **MADE)
