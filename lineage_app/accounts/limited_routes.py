@@ -41,6 +41,7 @@ FOR_LIMITED_READERS = (
         *("filing-versions", "match-filing"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),
+        *("revisions", "api-revisions", "revision", "api-revision", "api-filing-adjustments"),
         *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
         *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )

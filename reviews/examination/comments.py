@@ -17,6 +17,7 @@ from reviews.examination.models import COMMENTED, MovementComment
 from reviews.filings import queries, thresholds
 from reviews.filings.definitions import Threshold
 from reviews.filings.models import REVISED, FiledLine, Filing, LineProof
+from reviews.filings.revisions import CAN_LAPSE
 from tieout_engine import money
 from tieout_engine.digests import digest_of
 from tieout_engine.report_lines import LineKind
@@ -132,6 +133,9 @@ def commented_codes(reader: User, filing: Filing) -> dict[str, bool]:
     prior = prior_filing(reader, filing)
     found = _compare({filing: prior})[filing.pk] if prior else []
     return {each.code: each.comment is not None for each in found if each.is_past_threshold}
+
+
+CAN_LAPSE["comments on movements"] = commented_codes
 
 
 def _is_shown(movement: LineMovement, show: str) -> bool:

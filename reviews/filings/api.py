@@ -9,7 +9,7 @@ from lineage_app.core.web.api_views import CREATED, CSV, EndpointSet, operation
 from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.serializers import CreatedSerializer
 from lineage_app.proofs.replays.queries import latest_replays
-from reviews.filings import queries, serializers
+from reviews.filings import draft_api, queries, serializers
 from reviews.filings.actions import filings
 from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
@@ -139,4 +139,5 @@ urlpatterns = [
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>", "api-line", get="line"),
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/rows.csv", "api-rows", get="rows"),
     FilingViewSet.route("filings/<int:filing_id>/lines/<str:code>/adjustments", "api-adjustments", post="adjust"),
+    *draft_api.urlpatterns,
 ]

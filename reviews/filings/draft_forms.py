@@ -1,26 +1,25 @@
 """The forms that start, change and adjust a draft."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
 from django import forms
 
-from lineage_app.core.web.forms import TypedAmountField
-from lineage_app.core.web.serializer_forms import form_field
-from reviews.filings import serializers
+from lineage_app.core.web.forms import LinesField, TypedAmountField
+from lineage_app.core.web.serializer_forms import SerializerForm, form_field
+from lineage_app.formats import amounts
+from reviews.filings import draft_serializers, serializers
+from reviews.filings.actions.adjustments import MAX_ENTERED
 from reviews.filings.forms import runs_field
-from reviews.filings.models import Report
-from reviews.filings.units import UNITS, in_words, unit_for
+from reviews.filings.models import FiledLine, Report
+from reviews.filings.units import UNITS, in_words
+from reviews.filings.values import MAX_TEXT_LENGTH, Value
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
-from tieout_engine.report_lines import Line
-
-
-class AdjustmentForm(ReasonForm):
-    serializer = serializers.NewAdjustmentSerializer
-    attachments = FilesField(help_text="What supports it: a journal voucher, a memo.")
-
-    field_order = ["amount"]
+from tieout_engine.errors import BadInput
+from tieout_engine.report_lines import LineKind
+from tieout_engine.text import quoted, shortened
 
 
 class FilingForm(forms.Form):
@@ -28,23 +27,28 @@ class FilingForm(forms.Form):
 
     entity = form_field(serializers.NewFilingSerializer, "entity")
     period = form_field(serializers.NewFilingSerializer, "period", label="Period end")
-    rounding = forms.TypedChoiceField(
-        label="The values below are",
-        choices=[(str(unit), in_words(unit, money.DOLLAR)) for unit in UNITS],
-        coerce=Decimal,
-        initial="1000",
-    )
-    runs = runs_field(rows=2)
+    rounding = forms.Field()
+    carry_text = form_field(serializers.NewFilingSerializer, "carry_text")
     reason = form_field(serializers.NewFilingSerializer, "reason")
+    runs = runs_field(rows=2)
     replaces = forms.IntegerField(required=False)  # the filing that its sender has agreed to replace
 
-    def __init__(self, report: Report, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, report: Report, *args: Any, is_copy: bool = False, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.report, self.lines = report, report.lines
-        self.could_amend = report.filings.exclude(freeze=None).exists()
-        for line in self.lines:
-            widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
-            self.fields[f"value-{line.code}"] = TypedAmountField(label=line.title, required=False, widget=widget)
+        self.report = report
+        # A program can file in any unit, and a copy of its filing keeps that.
+        units = dict.fromkeys([*UNITS, self.initial.get("rounding", Decimal(1))])
+        self.fields["rounding"] = forms.TypedChoiceField(
+            label="Amounts are filed",
+            choices=[(money.plain(unit, places=0), in_words(unit, report.currency)) for unit in units],
+            coerce=Decimal,
+        )
+        self.initial["rounding"] = money.plain(self.initial.get("rounding", Decimal(1000)), places=0)
+        has_text = any(line.get("kind") == LineKind.TEXT for line in report.definition)
+        if is_copy or not (has_text and report.filings.exists()):
+            del self.fields["carry_text"]
+        if not report.filings.exclude(freeze=None).exists():
+            del self.fields["reason"]
 
     def clean(self) -> dict[str, Any]:
         given = self.cleaned_data
@@ -53,16 +57,113 @@ class FilingForm(forms.Form):
             self.add_error("reason", "This amends a signed filing. Say why.")
         return given
 
-    def heading_fields(self) -> list[forms.BoundField]:
-        return [self[name] for name in ("entity", "period", "rounding", "runs", *["reason"] * self.could_amend)]
+    def shown_fields(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name != "replaces"]
 
-    def line_fields(self) -> list[tuple[Line, forms.BoundField]]:
-        return [(line, self[f"value-{line.code}"]) for line in self.lines]
 
-    @property
-    def filing(self) -> dict[str, Any]:
-        """Returns the arguments of `create_filing`, with the values in currency units."""
-        given = self.cleaned_data
-        typed = ((line.code, given[f"value-{line.code}"]) for line in self.lines)
-        values = {code: money.from_units(each, unit_for(given["rounding"])) for code, each in typed if each is not None}
-        return {name: given[name] for name in ("entity", "period", "rounding", "runs", "reason")} | {"values": values}
+class RefreshForm(SerializerForm):
+    serializer = draft_serializers.NewRefreshSerializer
+    runs = runs_field(rows=2)
+
+
+def read_number(line: FiledLine, text: str) -> Decimal:
+    """Parses a number as it is typed for the line, with or without its currency or unit. Raises BadInput."""
+    scale = line.scale
+    return amounts.read_typed(text.replace(scale.prefix.strip(), "", 1).removesuffix(scale.suffix.strip()))
+
+
+class ValueField(forms.CharField):
+    """A line's value as the form has it: an amount in the filing's unit, a count or a ratio in full, or text."""
+
+    def __init__(self, line: FiledLine) -> None:
+        self.line, self.is_text = line, line.definition.kind == LineKind.TEXT
+        attributes = {"autocomplete": "off"} | ({} if self.is_text else {"inputmode": "decimal"})
+        widget = forms.Textarea({"rows": 2}) if self.is_text else forms.TextInput(attributes)
+        super().__init__(label=shortened(line.label, 200), required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
+
+    def to_python(self, value: Any) -> str:
+        return str(super().to_python(value)).replace("\r\n", "\n")
+
+    def clean(self, value: Any) -> Value:
+        if not (text := super().clean(value)) or self.is_text:
+            return text or None
+        try:
+            number = read_number(self.line, text)
+        except BadInput as problem:
+            raise forms.ValidationError(problem.message) from problem
+        return money.from_units(number, self.line.filing.unit) if self.line.is_amount else number
+
+
+class ValuesForm(forms.Form):
+    """Has a field for each of some lines. Only those that were changed are saved, so the rest follow the pipeline."""
+
+    def __init__(self, lines: Iterable[FiledLine], data: Any = None) -> None:
+        self.lines = list(lines)
+        super().__init__(data, initial={f"values.{line.code}": _as_typed(line) for line in self.lines})
+        for line in self.lines:
+            self.fields[f"values.{line.code}"] = ValueField(line)
+
+    def rows(self) -> list[tuple[FiledLine, forms.BoundField]]:
+        return [(line, self[f"values.{line.code}"]) for line in self.lines]
+
+    def taken_from_pipeline(self) -> list[str]:
+        asked = set(self.data.getlist("from_pipeline")) if self.is_bound else set()  # type: ignore[attr-defined]
+        return [line.code for line in self.lines if line.code in asked]
+
+    def arguments(self) -> dict[str, Any]:
+        """Returns the arguments of `set_values`."""
+        taken, changed = self.taken_from_pipeline(), set(self.changed_data).intersection(self.data)
+        typed = [(line, field) for line, field in self.rows() if field.name in changed and line.code not in taken]
+        values = {line.code: self.cleaned_data[field.name] for line, field in typed}
+        return {"values": values, "from_pipeline": taken, "expected": {line.code: line.value for line, _ in typed}}
+
+
+def _as_typed(line: FiledLine) -> str:
+    """Returns the value without its unit. A ratio keeps its last zeros, which say how precise it is."""
+    if line.filed is not None and line.definition.kind == LineKind.RATIO:
+        return format(line.filed, "f")
+    return line.on_form.removesuffix(line.scale.suffix) if line.filed is not None else line.text
+
+
+class AdjustmentForm(ReasonForm):
+    """Proposes an entry on one line, and on any others that are typed or pasted below it."""
+
+    edits = False
+
+    amount = forms.CharField()
+    lines = LinesField(
+        label="Other lines in the same entry",
+        max_items=MAX_ENTERED - 1,
+        help_text="One a line: a code, and then an amount, as in RCON6636 (1,250.00). Totals follow by themselves.",
+    )
+    must_balance = form_field(draft_serializers.NewEntrySerializer, "must_balance")
+    attachments = FilesField(help_text="What supports it: a journal voucher, a memo.")
+
+    field_order = ["amount", "lines", "must_balance"]
+
+    def __init__(self, line: FiledLine, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.line, amount = line, self.fields["amount"]
+        amount.label = f"Amount, in {money.name_of(line.filing.currency)}" if line.is_amount else "Change"
+        amount.help_text = f"Added to the computed value.{' Not in thousands.' if line.is_amount else ''}"
+
+    def clean_amount(self) -> Decimal:
+        try:
+            return read_number(self.line, self.cleaned_data["amount"])
+        except BadInput as problem:
+            raise forms.ValidationError(problem.message) from problem
+
+    def clean_lines(self) -> dict[str, Decimal | None]:
+        found, symbol = dict[str, Decimal | None](), money.symbol_of(self.line.filing.currency).strip()
+        for row in self.cleaned_data["lines"]:
+            if len(words := row.rsplit(maxsplit=1)) < 2:
+                raise forms.ValidationError(f"{quoted(row)} needs a code, a space and an amount.")
+            if words[0] in found or words[0] == self.line.code:
+                raise forms.ValidationError(f"Line {quoted(words[0])} is in the entry twice.")
+            found[words[0]] = TypedAmountField().clean(words[1].replace(symbol, "", 1))
+        return found
+
+    def arguments(self) -> dict[str, Any]:
+        typed = super().arguments()
+        entered = {self.line.code: typed.pop("amount"), **typed.pop("lines")}
+        return typed | {"amounts": entered}

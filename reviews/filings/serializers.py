@@ -194,6 +194,11 @@ class NewFilingSerializer(serializers.Serializer[Any]):
     from_pipeline = serializers.BooleanField(
         default=False, help_text="Lines without a value take the pipeline's. So do all, if there are no `values`."
     )
+    carry_text = serializers.BooleanField(
+        default=False,
+        label="Carry text over from the prior period",
+        help_text="Names, answers and notes, from this entity's last earlier filing. Check that each still holds.",
+    )
     runs = serializers.ListField(child=serializers.CharField(trim_whitespace=False), default=list, max_length=MAX_LINES)
     reason = TextField(label="Reason, if it amends a signed filing", optional=True)
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviews.filings.views import filings, proposals, reports, rows
+from reviews.filings.views import drafts, filings, proposals, reports, rows
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
@@ -11,6 +11,10 @@ urlpatterns = [
     path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
     path("filings/<int:filing_id>/discard", filings.discard, name="discard"),
+    path("filings/<int:filing_id>/edit", drafts.edit_values, name="edit-values"),
+    path("filings/<int:filing_id>/refresh", drafts.refresh, name="refresh"),
+    path("filings/<int:filing_id>/revisions", drafts.revision_list, name="revisions"),
+    path("filings/<int:filing_id>/revisions/<int:number>", drafts.revision, name="revision"),
     path("filings/<int:filing_id>/replays", filings.filing_replays, name="filing-replays"),
     path(f"{_LINE}/new-adjustment", proposals.new_adjustment, name="new-adjustment"),
     path(f"{_LINE}/rows/<slug:source>/<int:number>", rows.source_row, name="source-row"),

@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from lineage_app.formats import amounts
 from lineage_app.formats.filed_files.statements import MAX_TEXT_LENGTH
+from reviews.filings.models import FiledLine
 from tieout_engine.errors import BadInput
 from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.text import quoted, storable
@@ -25,6 +26,12 @@ def checked_values(values: Mapping[str, Value], lines: Iterable[Line]) -> dict[s
         except BadInput as problem:
             raise BadInput(problem.message, field=f"values.{code}") from problem
     return checked
+
+
+def values_to_copy(earlier: Iterable[FiledLine], lines: Iterable[Line]) -> dict[str, Value]:
+    """Returns the values of those of another filing's lines that the report still has, and with the same kind."""
+    kinds = {line.code: line.kind for line in lines}
+    return {line.code: line.value for line in earlier if kinds.get(line.code) == line.definition.kind}
 
 
 def _checked(value: Decimal | str, kind: LineKind) -> Value:

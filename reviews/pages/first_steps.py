@@ -185,7 +185,7 @@ def _await_decisions(step: Step, proposals: list[Proposal]) -> None:
 
 
 def _filing(preparers: list[User], report: Report | None, filing: Filing | None) -> Step:
-    actions = [Link("Enter the filed values", reverse("new-filing", args=[report.slug]))] if report else []
+    actions = [Link("Start a draft", reverse("new-filing", args=[report.slug]))] if report else []
     return Step("filing", "Create the filing", "A preparer", preparers, filing is not None, actions)
 
 

@@ -49,7 +49,6 @@ def line(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
         "chosen_inputs": [steps.by_key[key] for key in chosen.input_keys] if chosen else [],
         "declared_reads": steps.declared_reads(chosen) if chosen else [],
         "offers": [each for each in offers if chosen and chosen.key in each.tables],
-        "adjustments": shown.adjustments.select_related("proposal").order_by("pk"),
         "review": _review(shown),
         "hops": _hops_listing(request, steps),
         "sources": _sources_listing(request, shown, steps),

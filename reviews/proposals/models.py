@@ -12,6 +12,7 @@ from simple_history.models import HistoricalRecords
 
 from lineage_app.core.database.fields import MoneyField
 from lineage_app.journal.models import Act, Evidence
+from tieout_engine import money
 
 
 class Policy(models.Model):
@@ -122,6 +123,11 @@ class Proposal(models.Model):
     def measured_effect(self) -> Decimal | None:
         """Returns the effect that the threshold is held against: None if it also moves what is not money."""
         return None if self.content.get("is_unmeasured") else self.effect
+
+    @property
+    def effect_text(self) -> str:
+        symbol = money.symbol_of(self.content.get("currency", money.DOLLAR))
+        return "" if self.effect is None else money.accounting(self.effect, symbol=symbol)
 
     @property
     def is_overdue(self) -> bool:

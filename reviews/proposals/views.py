@@ -28,7 +28,7 @@ def proposals_listing(request: HttpRequest, rows: QuerySet[Proposal], caption: s
     columns = [
         Column("Proposal", str, link="", sort="id"),
         Column("What", "title"),
-        Column("Effect ($)", lambda each: each.effect, "amount"),
+        Column("Effect", lambda each: each.effect, "amount"),
         Column("Proposed by", lambda each: each.author or each.proposer.username, sort="proposer__username"),
         Column("Proposed", "proposed_at", "time"),
         Column("Approved by", "approved_by"),

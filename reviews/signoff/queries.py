@@ -12,6 +12,7 @@ from lineage_app.findings.models import State as FindingState
 from reviews.filings.findings import findings_on, findings_on_each
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import has_been_replaced, live_filings, same_as
+from reviews.filings.revisions import CAN_LAPSE
 from reviews.proposals.models import Policy, State
 from reviews.signoff.models import Answer, Meaning, Question, Signature, Tick, Waiver
 
@@ -84,6 +85,15 @@ def ticks_on(filing: Filing, digests: dict[str, str]) -> dict[str, Tick]:
     """Returns each line's last valid tick, by code. Those of whoever then signed as preparer do not count."""
     ticks = independent_ticks().filter(line__filing=filing, line__code__among=digests).select_related("line", "made_by")
     return {tick.line.code: tick for tick in ticks if tick.line_digest == digests.get(tick.line.code)}
+
+
+def _marks_that_hold(reader: User, filing: Filing) -> dict[str, bool]:
+    ticks = Tick.objects.filter(line__filing=filing)
+    marks = list(ticks.values_list("line__code", "line_digest", "line__proof__review_digest"))
+    return {code: False for code, *_ in marks} | {code: True for code, marked, now in marks if marked == now}
+
+
+CAN_LAPSE["review marks"] = _marks_that_hold
 
 
 def waivers_on(filing: Filing) -> QuerySet[Waiver]:

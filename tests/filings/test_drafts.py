@@ -17,10 +17,7 @@ PIPELINES = {"a": "130.00", "b": "1007.00", "all": "1137.00", "count": "4.00", "
 
 @pytest.fixture
 def close(bank):
-    close = Close(bank)
-    close.run()
-    close.define()
-    return close
+    return Close(bank).ready()
 
 
 def preparer():

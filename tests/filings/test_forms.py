@@ -55,9 +55,10 @@ def test_lines_are_edited_and_removed(bank, people):
 )
 def test_values_are_typed_in_the_unit_filed(bank, people, typed, rounding, filed):
     bank.define()
-    form = {"entity": "bank", "period": "2026-09-30", "rounding": rounding, "value-L1": typed}
-    people.preparer.browser.post("/reports/form/new-filing", form)
-    assert [line.filed for line in FiledLine.objects.all()] == ([Decimal(filed)] if filed else [])
+    form = {"entity": "bank", "period": "2026-09-30", "rounding": rounding}
+    draft = people.preparer.browser.post("/reports/form/new-filing", form).url
+    people.preparer.browser.post(f"{draft}/edit", {"values.L1": typed})
+    assert [line.filed for line in FiledLine.objects.all()] == [filed and Decimal(filed)]
 
 
 def test_a_line_without_a_namespace_takes_the_only_dataset_of_its_name(bank, people):
@@ -87,4 +88,4 @@ def test_a_new_filing_starts_from_the_last_run_or_from_an_earlier_filing(bank, p
         f'value="{each}"' in people.preparer.page("/reports/form/new-filing") for each in bank.parameters.values()
     )
     again = people.preparer.page("/reports/form/new-filing", like=filing)
-    assert all(f'value="{each}"' in again for each in ("2026-09-30", "bank", "77.25"))
+    assert all(f'value="{each}"' in again for each in ("2026-09-30", "bank"))

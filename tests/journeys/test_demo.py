@@ -416,10 +416,14 @@ class TestTheRiskOfficersDay:
         open_from_queue(preparer := person("preparer"), "Amendment requested")
         preparer.locator("#next-step").get_by_role("link").click()
         follow(preparer, "Amend it")
-        preparer.get_by_label("Noninterest-bearing", exact=True).fill("1,093")
-        preparer.get_by_label("Interest-bearing", exact=True).fill("2,973")
         preparer.get_by_label("Reason").fill("Money market accounts bear interest.")
         press(preparer, "Create and trace")
+        amendment = preparer.url
+        follow(preparer, "Type values")
+        preparer.get_by_label("13.a.(1) Noninterest-bearing").fill("1,093")
+        preparer.get_by_label("13.a.(2) Interest-bearing").fill("2,973")
+        press(preparer, "Save")
+        preparer.goto(amendment)
         expect(preparer.get_by_role("link", name="Compare the two")).to_be_visible()
 
         (examiner := person("auditor")).goto(preparer.url)

@@ -76,8 +76,8 @@ def test_the_guide_leads_from_an_empty_server_to_an_attested_filing(live, sign_i
     follow(reviewer, "Decide on correction 1")
     submit(reviewer, "Approve", decision)
 
-    follow(preparer, "Enter the filed values")
-    submit(preparer, "Create and trace", {"Entity": "bank", "Deposits": "215"})
+    follow(preparer, "Start a draft")
+    submit(preparer, "Create and trace", {"Entity": "bank"})
     expect(preparer.locator("#lines")).to_contain_text("Proven", timeout=PATIENCE)
     filing = preparer.url
     follow(engineer, "Propose a baseline")

@@ -27,6 +27,17 @@ class Close:
     def __init__(self, bank):
         self.bank, self.people = bank, bank.people
 
+    def ready(self, **definition):
+        self.run()
+        self.define(**definition)
+        return self
+
+    def post(self, path, body=None, expect=201, by=None):
+        """Sends something about the draft, as its preparer, and waits for the work that follows."""
+        reply = (by or self.people.preparer).api("POST", f"/filings/{self.filing}{path}", body or {}, expect=expect)
+        settle()
+        return reply.json()
+
     def run(self, rows=SOME_ENTRIES):
         entries = self.bank.source(rows=rows)
         self.bank.sql("balances", BALANCES, entries)

@@ -16,6 +16,7 @@ from reviews.filings.actions.filings import check_runs, pinned_facts
 from reviews.filings.models import REVISED, FiledLine, Filing, LineProof, Report
 from reviews.filings.proof_saves import count_statuses
 from reviews.filings.queries import require_draft
+from reviews.filings.revisions import pinned_run_ids, what_holds
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.filings.values import Value, checked_values
 from reviews.proposals.actions.proposals import lock_decisions
@@ -27,10 +28,23 @@ from tieout_engine.verdicts import Status
 
 @transaction.atomic
 def set_values(
-    filing: Filing, *, values: Mapping[str, Value], from_pipeline: Collection[str] = (), actor: User
+    filing: Filing,
+    *,
+    values: Mapping[str, Value],
+    from_pipeline: Collection[str] = (),
+    expected: Mapping[str, Value] | None = None,
+    actor: User,
 ) -> None:
-    """Gives lines their values, or makes them blank. Those in `from_pipeline` take the pipeline's value from now on."""
+    """Gives lines their values, or makes them blank. Those in `from_pipeline` take the pipeline's value from now on.
+
+    Raises WrongState if a line no longer has its value in `expected`.
+    """
     filing = _locked_draft(filing, actor)
+    if not (values or from_pipeline):
+        raise BadInput("Give at least one line a value, or the pipeline's.", field="values")
+    if both := sorted(values.keys() & from_pipeline):
+        raise BadInput(f"Line {quoted(both[0])} cannot take both a value and the pipeline's.", field="from_pipeline")
+    _require_as_expected(filing, expected or {})
     lines = list(filing.lines.filter(code__among={*values, *from_pipeline}))
     given = checked_values(dict.fromkeys(from_pipeline) | dict(values), (line.definition for line in lines))
     before = {line.code: line.value for line in lines}
@@ -41,6 +55,13 @@ def set_values(
         elif not line.definition.dataset:
             raise BadInput(f"Line {quoted(line.code)} comes from no dataset, so it has to be typed.", field="values")
     _save(filing, lines, before, {"cause": "typed", "from_pipeline": sorted(from_pipeline)}, actor)
+
+
+def _require_as_expected(filing: Filing, expected: Mapping[str, Value]) -> None:
+    lines = list(filing.lines.filter(code__among=set(expected)))
+    read = checked_values(expected, (line.definition for line in lines))
+    if changed := next((line for line in lines if line.value != read[line.code]), None):
+        raise WrongState(f"Line {quoted(changed.code)} has changed since you read it, so nothing was saved.")
 
 
 @transaction.atomic
@@ -60,6 +81,8 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
     if not from_pipeline and any(line.is_given and line.proof.status == Status.PENDING for line in lines.values()):
         raise WrongState("The draft is still being traced. Refresh it once its lines have their statuses.")
     before = {code: line.value for code, line in lines.items()}
+    was_defined = [line.pinned_definition for line in lines.values()]
+    facts = {"cause": "refreshed", "runs_before": pinned_run_ids(filing), "held": what_holds(actor, filing)}
     for line in lines.values():
         line.is_given &= not (from_pipeline or agrees_with_pipeline(line))
     defined = dict(zip((line.code for line in report.lines), report.definition, strict=True))
@@ -68,13 +91,18 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
     for position, (code, pinned) in enumerate(defined.items()):
         _redefine(lines.setdefault(code, FiledLine(filing=filing, code=code, is_given=False)), pinned, position)
     Filing.objects.filter(pk=filing.pk).update(**(pinned := pinned_facts(report, runs)))
-    _save(filing, lines.values(), before, {"cause": "refreshed", "lines": list(defined.values()), **pinned}, actor)
+    if list(defined.values()) != was_defined:
+        facts["lines"] = list(defined.values())
+    _save(filing, lines.values(), before, facts | pinned, actor)
     LineProof.objects.filter(line__filing=filing).update(pinned_run_id="")
 
 
 def agrees_with_pipeline(line: FiledLine) -> bool:
-    """Returns whether the line's number is its computed value, with its adjustments, rounded."""
+    """Returns whether the line's number is its computed value, with its adjustments, rounded, or both are blank."""
     proof = line.proof
+    if proof.cell.is_blank:
+        amounts = [proof.adjusted_by] if proof.adjustments else []
+        return proof.status != Status.PENDING and line.filed == line.adjusted_value(None, amounts)
     is_known = line.filed is not None and proof.computed is not None and proof.status != Status.PENDING
     return is_known and not proof.unexplained
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
-from msgspec import structs
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
@@ -18,11 +17,11 @@ from lineage_app.ingest import queries as intake
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
-from reviews.filings.definitions import schedules_of
 from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
-from reviews.filings.queries import has_been_replaced, latest_unreplaced, require_draft, require_unexpired
+from reviews.filings.queries import has_been_replaced, is_replaced, latest_unreplaced, require_draft, require_unexpired
+from reviews.filings.refreshes import form_of
 from reviews.filings.tasks.line_proofs import TRACE_FILING
-from reviews.filings.values import Value, checked_values
+from reviews.filings.values import Value, checked_values, values_to_copy
 from reviews.proposals.actions.proposals import lock_decisions
 from tieout_engine.errors import BadInput
 from tieout_engine.text import quoted
@@ -38,6 +37,7 @@ def create_filing(
     rounding: Decimal,
     values: Mapping[str, Value] | None = None,
     from_pipeline: bool = False,
+    carry_text: bool = False,
     runs: Sequence[str] = (),
     reason: str = "",
     actor: User,
@@ -45,7 +45,7 @@ def create_filing(
     """Creates a filing, which amends any signed one.
 
     A line without a value is left blank, which is not a zero. With `from_pipeline`, or with no `values` at all, it
-    takes the pipeline's value instead.
+    takes the pipeline's value instead. With `carry_text`, a text line takes what it had in the prior period.
     """
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()  # or a filing could be signed just as it is replaced
@@ -53,7 +53,9 @@ def create_filing(
     defined, from_pipeline = report.lines, from_pipeline or values is None
     if rounding <= 0:
         raise BadInput('Give the unit that was filed, such as "1000" or "0.01".', field="rounding")
-    given = checked_values(values or {}, defined)
+    prior = _prior_filing(report, entity, period) if carry_text else None
+    carried = values_to_copy(prior.lines.exclude(text=""), defined) if prior else {}
+    given = checked_values(carried | dict(values or {}), defined)
     filed = {code: value for code, value in given.items() if value is not None}
     if not (filed or from_pipeline):
         raise BadInput("Give a value for at least one line.", field="values")
@@ -64,6 +66,7 @@ def create_filing(
     facts = pinned_facts(report, runs) | {"entity": entity, "period": period, "rounding": rounding, "reason": reason}
     facts |= {"currency": report.currency, "amends_id": amends and amends.pk, "created_at": facts["pinned_at"]}
     whole = {"report": report.slug, "lines": report.definition, "values": filed, **facts}
+    whole |= {"text_from": prior.pk} if prior else {}
     entry_id = journal.record("filing_created", whole, actor=actor)
     filing = Filing.objects.create(report=report, entry_id=entry_id, created_by=actor, **facts)
     journal.add_subjects(filing.entry_id, [filing, *([amends] if amends else [])])
@@ -80,10 +83,16 @@ def create_filing(
     return filing
 
 
+def _prior_filing(report: Report, entity: str, period: date) -> Filing:
+    earlier = report.filings.filter(~is_replaced(), entity=entity, period__lt=period)
+    if not (prior := earlier.order_by("period", "pk").last()):
+        raise BadInput(f"{quoted(entity)} has no filing for an earlier period to take text from.", field="carry_text")
+    return prior
+
+
 def pinned_facts(report: Report, runs: Sequence[str]) -> dict[str, Any]:
     """Returns the fields that a filing takes when it is created or refreshed."""
-    form = structs.replace(report.form, schedules=report.form.schedules or schedules_of(report.lines, {}))
-    pinned = {"title": report.title, "footing": report.footing, "form_document_id": Document.stored(form).pk}
+    pinned = {"title": report.title, "footing": report.footing, "form_document_id": Document.stored(form_of(report)).pk}
     return pinned | {"named_runs": list(runs), "pinned_at": timezone.now()}
 
 

@@ -14,6 +14,7 @@ from reviews.filings.edits.results import Result
 from reviews.filings.edits.sources import OWN
 from reviews.filings.models import Filing
 from reviews.filings.queries import visible_filings
+from reviews.filings.revisions import CAN_LAPSE
 
 
 def results_on(filing: Filing, reader: User | None = None) -> list[Result]:
@@ -48,6 +49,14 @@ def codes_by_state(filing: Filing) -> dict[State, set[str]]:
     for result in results_on(filing):
         codes[result.state].update(result.codes)
     return codes
+
+
+def _explanations_that_hold(reader: User, filing: Filing) -> dict[str, bool]:
+    results = results_on(filing) if filing.edit_explanations.exists() else []
+    return {each.id: bool(each.explanation) for each in results if each.explanation or each.lapsed}
+
+
+CAN_LAPSE["explanations of edits"] = _explanations_that_hold
 
 
 def latest_test(filing: Filing) -> LatestTest:

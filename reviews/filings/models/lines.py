@@ -123,6 +123,10 @@ class FiledLine(Freezable):
         places = 2 if self.filing.rounding < 1 else 0
         return money.accounting(money.in_units(value, self.filing.unit), places=places, exact=True)
 
+    @property
+    def computed_text(self) -> str:
+        return "" if self.proof.computed is None else self.scale.text(self.proof.computed)
+
     def adjusted_value(self, computed: Decimal | None, adjustments: Sequence[Decimal]) -> Decimal | None:
         """Returns the number to file for this cell and these adjustments. A blank cell without any stays blank."""
         amounts = [*adjustments, *([] if computed is None else [computed])]

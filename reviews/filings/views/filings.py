@@ -20,9 +20,12 @@ from lineage_app.proofs.replays.views import replay_listing
 from reviews.filings import queries
 from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft, replay_filing
 from reviews.filings.draft_forms import FilingForm
-from reviews.filings.models import Filing, Report
+from reviews.filings.models import ATTESTED, Filing, Report
+from reviews.filings.revisions import pinned_run_ids
 from reviews.filings.tasks.line_proofs import is_being_replayed
+from reviews.filings.values import Value, values_to_copy
 from reviews.proposals.forms import PlainReasonForm
+from tieout_engine.checks.periods import period_of
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
 from tieout_engine.verdicts import Status
 
@@ -65,8 +68,24 @@ def _note(filing: Any) -> str:
 
 
 def _copy_of(earlier: Filing) -> dict[str, Any]:
-    values = {f"value-{line.code}": line.on_form for line in earlier.lines.all()}
-    return {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding, **values}
+    """Returns the form's fields for a copy. An amendment rests on the runs that were signed, until it is refreshed."""
+    runs = pinned_run_ids(earlier) if earlier.is_frozen else []
+    return {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding, "runs": runs}
+
+
+def _values_from(earlier: Filing | None, report: Report) -> dict[str, Value]:
+    """Returns all that was signed, or what was typed in a draft. The other lines take the pipeline's values."""
+    if not earlier:
+        return {}
+    lines = earlier.lines.all() if earlier.is_frozen else earlier.lines.filter(is_given=True)
+    return values_to_copy(lines, report.lines)
+
+
+def _in_progress(report: Report, suggested: dict[str, Any]) -> Filing | None:
+    """Returns the unfinished filing for the entity and period that the form suggests."""
+    entity, period = suggested.get("entity"), period_of({PERIOD: suggested.get("period", "")})
+    latest = queries.latest_unreplaced(report, entity, period) if entity and period else None
+    return latest if latest and latest.progress.signed_as != ATTESTED else None
 
 
 def _last_run_for(report: Report) -> dict[str, str]:
@@ -105,16 +124,19 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     else:
         last = queries.visible_filings(actor).filter(report=report).values("entity", "rounding").last()
         initial = dict(last or {}) | _last_run_for(report)
-    form, in_progress = FilingForm(report, request.POST or None, initial=initial), None
+    form = FilingForm(report, request.POST or None, initial=initial, is_copy=bool(earlier))
+    in_progress = None if earlier else _in_progress(report, initial)
     if form.is_valid():
         with refusals_shown_on(form):
-            agreed = form.cleaned_data["replaces"] or (earlier.pk if earlier else None)
+            typed = dict(form.cleaned_data, values=_values_from(earlier, report), from_pipeline=True)
+            agreed = typed.pop("replaces") or (earlier.pk if earlier else None)
             try:
-                return redirect(create_unless_replacing(report, **form.filing, may_replace=agreed, actor=actor))
+                return redirect(create_unless_replacing(report, **typed, may_replace=agreed, actor=actor))
             except WouldReplace as refusal:
                 in_progress = refusal.filing
                 raise
-    return render(request, "filings/new_filing.html", {"report": report, "form": form, "in_progress": in_progress})
+    context = {"report": report, "form": form, "earlier": earlier, "in_progress": in_progress}
+    return render(request, "filings/new_filing.html", context)
 
 
 def filing_replays(request: HttpRequest, filing_id: int) -> HttpResponseBase:

@@ -1,6 +1,5 @@
 """The pages that propose an adjustment or a declaration."""
 
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,9 @@ from reviews.filings.declarations import find_version
 from reviews.filings.draft_forms import AdjustmentForm
 from reviews.filings.forms import DeclarationForm
 from reviews.proposals.models import Proposal
+from reviews.proposals.queries import find_proposal
 from reviews.proposals.views import proposal_form_page
+from tieout_engine import money
 from tieout_engine.text import quoted
 
 
@@ -25,13 +26,20 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
     actor = signed_in(request).require(Ability.PROPOSE_EXCEPTIONS)
     shown = queries.find_line(actor, filing_id, code)
     queries.require_draft(shown.filing)  # before anyone writes a reason
-    form = AdjustmentForm(request.POST or None, request.FILES or None)
-    lede = f"To {shown.label} in {shown.filing}. It is in the line’s bridge once a risk officer approves it."
-
-    def propose(amount: Decimal, **typed: Any) -> Proposal:
-        return propose_adjustment(shown.filing, amounts={code: amount}, **typed, actor=actor)
-
+    like = request.GET.get("like", "")
+    initial = _copy_of(find_proposal(actor, int(like)), code) if like.isdecimal() and len(like) < 19 else {}
+    form = AdjustmentForm(shown, request.POST or None, request.FILES or None, initial=initial)
+    lede = f"To {shown.label} in {shown.filing}. Once a risk officer approves it, it moves the line and its totals."
+    propose = partial(propose_adjustment, shown.filing, actor=actor)
     return proposal_form_page(request, form, propose, shown, heading="Propose an adjustment", lede=lede)
+
+
+def _copy_of(proposal: Proposal, code: str) -> dict[str, Any]:
+    """Returns the form's fields for an entry like an earlier one."""
+    entered = proposal.adjustments.filter(is_rolled_up=False).values_list("line__code", "amount")
+    typed = {each: money.plain(amount, places=0, separators=True) for each, amount in entered}
+    amount = typed.pop(code, "")
+    return {"amount": amount, "lines": [" ".join(pair) for pair in typed.items()], "reason": proposal.reason}
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:

@@ -277,7 +277,7 @@ def test_amending_leads_to_the_amendment_in_progress_and_never_replaces_it_unask
 @pytest.mark.slow
 def test_a_new_filing_replaces_only_the_draft_that_it_was_started_from(bank, preparer):
     like = f"/reports/form/new-filing?like={bank.simple_line().filing}"
-    assert "another filing in progress" in preparer.form("/reports/form/new-filing").send(**{"value-L1": 1}).text
+    assert "another filing in progress" in preparer.form("/reports/form/new-filing").send().text
     first, second = preparer.form(like), preparer.form(like)
     assert first.post().status_code == 302
     assert "another filing in progress" in second.send().text

@@ -49,6 +49,7 @@ _APPEARANCE = {
     "unapproved": "broken",
     "stopped": "broken",
     "retrying": "pending",
+    **dict.fromkeys(("blank", "entered"), "plain"),
     **dict.fromkeys(("replaced", "discarded", "retired", "dismissed"), "plain"),
     **dict.fromkeys(("running", "validating", "draft"), "pending"),
 }
