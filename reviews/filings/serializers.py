@@ -83,9 +83,9 @@ class LineSerializer(PlaceSerializer):
 
 class EditSerializer(serializers.Serializer[Edit]):
     id = serializers.CharField(max_length=100)
-    kind = serializers.ChoiceField(EditKind.choices())
+    kind = serializers.ChoiceField(EditKind.choices(), error_messages={"invalid_choice": "Use validity or quality."})
     formula = serializers.CharField(max_length=20_000)
-    message = TextField(optional=True)
+    message = TextField(optional=True, help_text="What a preparer reads when it fails.")
 
     def validate(self, attrs: dict[str, Any]) -> Edit:
         return msgspec.convert(attrs, Edit)

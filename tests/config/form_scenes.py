@@ -19,7 +19,9 @@ from lineage_app.graph.models import Dataset, RunInput
 from lineage_app.ingest.models import Intake
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
-from reviews.filings.models import Filing
+from reviews.filings.actions.report_edits import change_edits
+from reviews.filings.definitions import Edit, EditKind
+from reviews.filings.models import Filing, Report
 from reviews.proposals.models import Proposal, ProposalKind
 from tests.evidence.retention.conftest import Archive
 from tests.support import PASSWORD
@@ -82,6 +84,7 @@ TYPED = {
     "authenticator": lambda form: {"code": offered_code(form.tab)},
     "dataset": {"key": "pii", "subject": "account"},
     "edit-values": {"values.L1": "1"},
+    "define-edit": {"id": "{}", "formula": "cc:L1 > 0"},
     "edit-report": {"title": "{}", "form-0-title": "{}"},
     "limit-access": {"entities": "{}"},
     "match-filing": {"file": FILED, "unit": "dollars"},
@@ -100,6 +103,7 @@ TYPED = {
     "retention": {"years": "12"},
     "samples": {"size": "2"},
     "thresholds": {"percent": "10"},
+    "upload-edits": {"file": ("edits.csv", b"Id,Kind,Formula\nV1,validity,cc:L1 > 0\n")},
     "upload-filing": confirmed(file=FILED, unit="dollars", period="2026-06-30", entity="bank"),
     "upload-report": confirmed(file=LINES, title="Other", slug="other"),
 }
@@ -121,6 +125,15 @@ def sign_in_code(stage):
         tab.form("/sign-in").send(username=user.username, password=PASSWORD)
 
     return stage.place(None, typed={"code": code}, before=give_the_password)
+
+
+def failed_edit(stage):
+    preparer, report = stage.desk.people.preparer, Report.objects.get(slug="form")
+    change_edits(report, put=[Edit("Q1", EditKind.QUALITY, "cc:L1 < 0")], actor=preparer.user)
+    body = {"entity": "another", "period": "2026-09-30", "rounding": "1", "values": {"L1": "1"}}
+    address = f"/filings/{preparer.api('POST', '/reports/form/filings', body).json()['id']}/edits"
+    settle()
+    return Place(preparer.user, f"{address}?edit=Q1", address, {"text": "{}"}, edits=False)
 
 
 def add_source(stage):
@@ -245,6 +258,7 @@ SCENES = {
     **dict.fromkeys(("listed-row", "source-row"), unmask),
     "correction-split": wrong_symlink,
     "movement-comments": movement_comments,
+    "filing-edits": failed_edit,
     "new-baseline": new_baseline,
     "new-change": lambda stage: stage.place("engineer", edits=False),
     "new-filing": lambda stage: stage.place("preparer", typed=TYPED["new-filing"], edits=False),

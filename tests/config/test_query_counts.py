@@ -45,8 +45,6 @@ SAME_LENGTH = {
     *("source-row fields", "listed-row fields", "retention counts", "dry-run counts", "movement bars", "gaps days"),
     *(
         "run events",
-        "filing-edits edits",
-        "api-edits results",
         "line reached",
         "person history",
         "limit-access history",
@@ -75,7 +73,8 @@ def add_report(desk, size):
     for _ in numbers:
         bank.sql(name, sql := f"SELECT {sums} FROM ({every_row})", *staged)
     lines = [{"code": f"L{n}", "title": name, "dataset": named(name)[0], "column": f"{name}_{n}"} for n in numbers]
-    people.preparer.api("PUT", f"/reports/{name}", {"title": name, "lines": lines})
+    edits = [{"id": f"Q{n}", "kind": "quality", "formula": f"cc:L0 <> cc:L{n}[-P{n + 1}Q]"} for n in numbers]
+    people.preparer.api("PUT", f"/reports/{name}", {"title": name, "edits": edits, "lines": lines})
     for period in ("2026-03-31", "2026-06-30", "2026-09-30")[-size:]:
         body = {"entity": "bank", "period": period, "rounding": "1", "values": {f"L{n}": str(size) for n in numbers}}
         filing = people.preparer.api("POST", f"/reports/{name}/filings", body).json()["id"]

@@ -44,6 +44,7 @@ def outcome(formula):
         "cc:A[P0] - cc:B - 1 = 5 and 2 + 3 * 4 = 14 AND (2 + 3) * 4 = 20 And 12 / 2 / 3 = 2 And 12 / 2 * 3 = 18",
         "14-cc:A-cc:B=0 And -cc:A<0 And cc:A--cc:B=14 And CC:A [ p0 ] = +10",
         "0.1 + 0.2 = 0.3 And cc:A / 3 * 3 = cc:A And 1e40 + .01 > 1e40",
+        "cc:A − 1 – cc:B[–P1Q] = 5",
         "TRUE Or FALSE And FALSE",
         "Not 1 = 2 And not(false) And NOT FALSE Or FALSE",
         "AND(1 < 2, 2 <= 2, Or(FALSE, 3 <> 4)) And (TRUE Xor FALSE) And TRUE()",

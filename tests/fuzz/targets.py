@@ -12,6 +12,9 @@ from lineage_app.formats import dbt
 from lineage_app.formats.filed_files.definitions import read_definition
 from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.filed_files.values import read_filed_values
+from lineage_app.formats.formulas.equations import equations_in
+from lineage_app.formats.formulas.lists import read_edit_list
+from lineage_app.formats.formulas.syntax import parse
 from lineage_app.formats.openlineage import read_event
 from lineage_app.formats.run_log_sheets.rows import Namespaces
 from lineage_app.formats.run_log_sheets.runs import has_headings, run_logs_in
@@ -82,6 +85,11 @@ def definitions(content):
     read_definition(content)
 
 
+def edit_lists(content):
+    for listed in read_edit_list(content):
+        list(equations_in(parse(listed.cells["formula"]).root))
+
+
 def workbooks(content):
     """The bytes are a sheet's XML, since hardly any change to a zip leaves it whole."""
     with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
@@ -102,5 +110,8 @@ TARGETS = {
     run_log_sheets: [seeds.SHEET.encode(), seeds.SHEET.encode("utf-16")],
     filed_files: [each.encode() for each in (files.TABLE, files.SDF, files.XBRL, files.BULK)],
     definitions: [seeds.DEFINITION.encode()],
+    edit_lists: [
+        b"Id,Kind,Formula\nV1,validity,\"If(Exists(cc:A[-P1Y/12-end]), Abs(cc:A - cc:B) <= 1e3, y:C = 'x')\"\n"
+    ],
     workbooks: [seeds.WORKBOOK[seeds.SHEET_PART]],
 }

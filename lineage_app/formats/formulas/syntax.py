@@ -25,7 +25,7 @@ _CODE = r"\w++(?:\.\w++)*+"
 # A hyphen is part of a report's name only after a letter, so that 1-cc:A is a subtraction.
 _ITEM = rf"(?:[^\W\d][\w-]{{0,99}}+|\w{{1,100}}+|{_QUOTED}):(?:{_CODE}|{_QUOTED})(?:\s*+\[[^\[\]]*+\])?"
 _PARTS = re.compile(rf"({_QUOTED}|[^:]+):({_QUOTED}|{_CODE})\s*(?:\[(.*)\])?", re.DOTALL)
-_PERIOD = re.compile(r"(?:P0[MQY]?|-P([0-9]{1,3})([MQY]))(?:/-{0,2}(0?[1-9]|1[0-2])-END)?")
+_PERIOD = re.compile(r"(?:P0[MQY]?|[-−–]P([0-9]{1,3})([MQY]))(?:/-{0,2}(0?[1-9]|1[0-2])[-−–]END)?")
 _MONTHS = {"M": 1, "Q": 3, "Y": 12, None: 0}
 _GRAMMAR = rf"""
 ?start: either
@@ -55,7 +55,7 @@ NAME: /[^\W\d][\w.]*/
 NUMBER: /([0-9]{{1,60}}(\.[0-9]{{0,60}})?|\.[0-9]{{1,60}})(e[-+]?[0-9]{{1,2}})?/i
 TEXT: /{_QUOTED}|'(?:[^']|'')*+'/
 COMPARE: /<>|<=|>=|[<>=]/
-SIGN: /[-+]/
+SIGN: /[-+−–]/
 TIMES: /[*\/]/
 RAISE: "^"
 JOIN: "&"
@@ -126,7 +126,7 @@ class _Builder(Transformer[Token, Node]):
         return _call(rest[0], [first, *map(self.prefixed, rest[::2], rest[1::2])], "*")
 
     def prefixed(self, sign: Token, operand: Node) -> Node:
-        return operand if sign in ("+", "*") else _call(sign, [operand])
+        return operand if sign in ("+", "*") else _call(sign, [operand], "-" if sign.type == "SIGN" else "")
 
     def number(self, token: Token) -> Literal:
         return Literal(Fraction(str(token)))

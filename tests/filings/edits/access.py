@@ -3,8 +3,9 @@
 from lineage_app.accounts.roles import Role
 
 ALLOWED = {
-    **{("GET", name): set(Role.values) for name in ("filing-edits", "api-edits")},
+    **{("GET", name): set(Role.values) for name in ("filing-edits", "api-edits", "report-edits")},
     **{("POST", name): {"preparer"} for name in ("filing-edits", "api-edit-explanation")},
+    **{(m, name): {"preparer"} for m in ("GET", "POST") for name in ("define-edit", "upload-edits")},
 }
 
 
