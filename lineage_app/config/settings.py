@@ -288,6 +288,7 @@ SPECTACULAR_SETTINGS = {
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "ENUM_NAME_OVERRIDES": {
+        "EditKindEnum": "reviews.filings.definitions.EditKind.choices",
         "StatusEnum": "reviews.filings.models.proofs.STATUSES",
         "LineStatusEnum": "reviews.filings.models.proofs.LINE_STATUSES",
     },
