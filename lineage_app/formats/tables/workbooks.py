@@ -74,14 +74,15 @@ class _Survey:
     currencies: dict[tuple[int, int], str] = field(default_factory=dict)
 
 
-def read_workbook(content: bytes) -> list[Sheet]:
+def read_workbook(content: bytes, *, room: int = 1) -> list[Sheet]:
+    """Returns a workbook's sheets. `room` multiplies the limits on its rows, its cells and its unpacked size."""
     try:
-        return list(_sheets(_unpacked(content)))
+        return list(_sheets(_unpacked(content, room), room))
     except (CalamineError, *DAMAGE) as error:
         raise unreadable("It is not a whole XLSX workbook. Open it in Excel, and save it as XLSX or CSV.") from error
 
 
-def _sheets(parts: dict[str, bytes]) -> Iterator[Sheet]:
+def _sheets(parts: dict[str, bytes], room: int) -> Iterator[Sheet]:
     lengths = [len("".join(each.itertext())) for each in _elements(parts.get("xl/sharedStrings.xml"), "si")]
     targets = {
         each.get("Id"): posixpath.normpath(posixpath.join("/xl", each.attrib["Target"]))[1:]
@@ -98,13 +99,13 @@ def _sheets(parts: dict[str, bytes]) -> Iterator[Sheet]:
         if each.attrib["name"] in surveys:
             raise ValueError("Two sheets have one name.")
         # Popped, so that many sheets cannot share one large part.
-        surveys[each.attrib["name"]] = _survey(parts[targets.pop(link)], lengths, formats, is_uncalculated)
+        surveys[each.attrib["name"]] = _survey(parts[targets.pop(link)], lengths, formats, is_uncalculated, room)
         if each.get("state", "visible") != "visible":
             hidden.add(each.attrib["name"])
-        if sum(survey.height * survey.width for survey in surveys.values()) > MAX_CELLS:
-            raise _too_large(f"span {MAX_CELLS:,} cells")
-        if sum(survey.characters for survey in surveys.values()) > MAX_UNPACKED_MB * MB:
-            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB")
+        if sum(survey.height * survey.width for survey in surveys.values()) > room * MAX_CELLS:
+            raise _too_large(f"span {room * MAX_CELLS:,} cells")
+        if sum(survey.characters for survey in surveys.values()) > room * MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {room * MAX_UNPACKED_MB} MB")
     with CalamineWorkbook.from_filelike(_packed(parts)) as book:
         for name, survey in surveys.items():
             sheet = book.get_sheet_by_name(name, load_merged_cells=False) if survey.height else None
@@ -122,11 +123,11 @@ def _rows(cells: list[list[Cell]], survey: _Survey) -> list[Row]:
     return [row for row in (Row(line, each) for line, each in enumerate(cells, start=1)) if any(row.texts)]
 
 
-def _unpacked(content: bytes) -> dict[str, bytes]:
+def _unpacked(content: bytes, room: int) -> dict[str, bytes]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = [each for each in archive.infolist() if each.filename.endswith((".xml", ".rels"))]
-        if len(members) > MAX_PARTS or sum(each.file_size for each in members) > MAX_UNPACKED_MB * MB:
-            raise _too_large(f"unpack to {MAX_UNPACKED_MB} MB in {MAX_PARTS:,} parts")
+        if len(members) > MAX_PARTS or sum(each.file_size for each in members) > room * MAX_UNPACKED_MB * MB:
+            raise _too_large(f"unpack to {room * MAX_UNPACKED_MB} MB in {MAX_PARTS:,} parts")
         if any(each.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for each in members):
             raise ValueError("Excel only deflates.")
         return {each.filename: archive.open(each).read(each.file_size) for each in members}
@@ -149,7 +150,7 @@ def _elements(part: bytes | None, name: str) -> Iterator[Element]:
             element.clear()
 
 
-def _survey(part: bytes, shared_lengths: list[int], formats: dict[int, _Format], is_uncalculated: bool) -> _Survey:
+def _survey(part: bytes, shared_lengths: list[int], formats: dict[int, _Format], is_uncalculated: bool, room: int) -> _Survey:
     survey, line = _Survey(), 0
     # By column, the last line of an array formula. Only its first cell holds the formula.
     arrays: dict[int, int] = {}
@@ -163,8 +164,8 @@ def _survey(part: bytes, shared_lengths: list[int], formats: dict[int, _Format],
                 line, column = int(found[2]), _COLUMNS.get(found[1], MAX_COLUMNS)
             if not len(cell):  # only formatted
                 continue
-            if line > MAX_ROWS or column >= MAX_COLUMNS:
-                raise _too_large(f"have {MAX_ROWS:,} rows and {MAX_COLUMNS} columns in a sheet")
+            if line > room * MAX_ROWS or column >= MAX_COLUMNS:
+                raise _too_large(f"have {room * MAX_ROWS:,} rows and {MAX_COLUMNS} columns in a sheet")
             survey.height, survey.width = max(survey.height, line), max(survey.width, column + 1)
             kind, value, formula = cell.get("t"), cell.findtext("{*}v"), cell.find("{*}f")
             spanned = formula.get("ref", "") if formula is not None and formula.get("t") == "array" else ""
