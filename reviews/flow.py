@@ -31,7 +31,7 @@ from reviews.changes.tasks.run_approvals import CHECK_RUN, check_runs_of_job
 from reviews.changes.tasks.validation import validate_open_changes
 from reviews.filings.edits.tasks import request_tests
 from reviews.filings.findings import runs_since_signing
-from reviews.filings.ledger.actions import report_ledger_breaks
+from reviews.filings.ledger.tasks import request_ties
 from reviews.filings.models import Filing
 from reviews.filings.tasks.line_proofs import FIND_WATCHERS
 from reviews.signoff.actions.amendments import close_request_once_replaced
@@ -80,7 +80,7 @@ def evidence_changed(subjects: Collection[str]) -> None:
 
 def filing_traced(filing: Filing, run_ids: set[int]) -> None:
     """Step 3, for a filing whose lines are now up to date. `run_ids` are the runs on today's traces."""
-    report_ledger_breaks(filing)
+    request_ties(filing)
     request_tests(filing)
     close_request_once_replaced(filing)
 

@@ -32,6 +32,8 @@ FOR_LIMITED_READERS = (
         *("home", "trend", "queue", "api-queue", "search", "history", "entry"),
         *("api-filings", "filing", "api-filing", "sign-off", "api-sign-off", "comparison", "api-comparison"),
         *("line", "api-line", "api-ties", "api-questions", "filing-replays", "api-filing-replays"),
+        *("filing-ledger", "ledger-left-out", "line-accounts", "trial-balance", "api-ledger", "api-ledger-ties"),
+        *("api-ledger-unmapped", "api-ledger-lacking", "api-line-accounts"),
         *("api-rows", "source-row", "api-row-lists", "row-list", "api-row-list", "api-row-list-csv"),
         *("listed-row", "api-listed-row", "samples", "api-samples", "movement", "api-movement"),
         *("transaction", "api-transaction", "findings", "api-findings", "finding", "api-finding"),

@@ -289,6 +289,7 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "ENUM_NAME_OVERRIDES": {
         "EditKindEnum": "reviews.filings.definitions.EditKind.choices",
+        "TableUnitEnum": "reviews.filings.ledger.serializers.TABLE_UNITS",
         "StatusEnum": "reviews.filings.models.proofs.STATUSES",
         "LineStatusEnum": "reviews.filings.models.proofs.LINE_STATUSES",
     },

@@ -55,6 +55,9 @@ class ProposalKind(models.TextChoices):
     EXPIRY = "expiry"
     DECLARATION = "declaration"
     POLICY = "policy", "Change of policy"
+    LEDGER_MAPPING = "ledger_mapping", "Ledger mapping"
+    TRIAL_BALANCE = "trial_balance", "Change of trial balance"
+    TYPED_BALANCE = "typed_balance", "Typed balance"
     REASSIGNMENT = "reassignment"
 
 

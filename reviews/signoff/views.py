@@ -16,7 +16,7 @@ from lineage_app.core.web.listings import Column, Listing, is_asked_for, render_
 from lineage_app.findings.queries import find_finding
 from reviews.filings.adjustments import adjustments_on
 from reviews.filings.digests import filing_digest, stored_line_digests
-from reviews.filings.ledger.queries import ties_on
+from reviews.filings.ledger.queries import Ledger
 from reviews.filings.ledger.ties import State as TieState
 from reviews.filings.models import Filing
 from reviews.filings.queries import find_filing, find_line, has_been_replaced
@@ -80,7 +80,8 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "waivers": sorted((each for each in waivers if each.pk in shown), key=lambda each: each.pk),
         "hidden_waivers": len(waivers) - len(shown),
         "adjustments": adjustments_on(filing),
-        "ties": _ties(filing),
+        "ledger": (ledger := Ledger(filing)),
+        "ties": _ties(ledger),
         "blanks": [code for code, line in standing.lines.items() if line.is_blank],
         "standing": standing,
         "sources": Listing(request, "sources", "Its sources", list(sources.values()), SOURCE_COLUMNS, page_size=25),
@@ -94,9 +95,9 @@ def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     return render_page(request, "signoff/sign_off.html", context, export_prefix=filing.export_prefix)
 
 
-def _ties(filing: Filing) -> dict[str, object]:
+def _ties(ledger: Ledger) -> dict[str, object]:
     """Returns the ties that a signer has to read, which are the broken and the typed, and how many others tie."""
-    ties = ties_on(filing)
+    ties = ledger.ties
     notable = sorted((each for each in ties if each.typed or each.state != TieState.TIED), key=lambda each: each.state)
     return {"notable": notable, "others": len(ties) - len(notable)}
 

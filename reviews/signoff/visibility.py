@@ -6,6 +6,7 @@ from lineage_app.accounts.limits import visible, within_limit
 from lineage_app.accounts.models import User
 from lineage_app.findings.models import Finding, FindingCheck
 from lineage_app.proofs.replays.models import Replay
+from reviews.filings.ledger.models import TrialBalance
 from reviews.filings.models import Adjustment, FilingRun
 from reviews.filings.queries import visible_filings
 from reviews.proposals.models import Proposal
@@ -32,4 +33,5 @@ def _findings(reader: User) -> Q:
 def _proposals(reader: User) -> Q:
     adjustments = Adjustment.objects.filter(line__filing__in=visible_filings(reader))
     waivers = Waiver.objects.filter(finding__in=visible(Finding, reader))
-    return Q(pk__in=adjustments.values("proposal")) | Q(pk__in=waivers.values("pk"))
+    ledger = Q(tie__line__filing__in=visible_filings(reader)) | Q(trial_balance__in=visible(TrialBalance, reader))
+    return ledger | Q(pk__in=adjustments.values("proposal")) | Q(pk__in=waivers.values("pk"))

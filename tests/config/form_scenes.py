@@ -94,6 +94,8 @@ TYPED = {
     "new-filing": {"entity": "{}"},
     "new-reconciliation": two_snapshots,
     "new-report": {f"form-0-{name}": "report" for name in ("code", "title", "dataset", "column")},
+    "edit-ledger-mapping": {"rows": "Line,Accounts\nL1,2000", "reason": "{}"},
+    "new-trial-balance": {"entity": "{}", "period": "2026-06-30", "file": ("tb.csv", b"Account,Balance\n2000,1\n")},
     "new-tie": {"balance": "77.25"},
     "password": {"new_password1": NEW_PASSWORD, "new_password2": NEW_PASSWORD},
     "people": {"roles": ["auditor"]},

@@ -1,4 +1,4 @@
-"""The part of tests/config/test_access.py for findings, replays, reconciliations and ledger ties."""
+"""The part of tests/config/test_access.py for findings, replays and reconciliations."""
 
 from lineage_app.accounts.roles import Role
 from lineage_app.findings.actions import Cause, report_causes
@@ -19,9 +19,6 @@ ALLOWED = {
     **{("GET", name): {"preparer", "risk_officer", "auditor"} for name in ROWS},
     **{("POST", name): ANYONE - {"admin"} for name in ("filing-replays", "api-filing-replays")},
     **{(method, "new-reconciliation"): {"engineer", "preparer"} for method in ("GET", "POST")},
-    **{(method, "new-tie"): {"preparer"} for method in ("GET", "POST")},
-    **{("GET", name): ANYONE for name in ("api-ties", "filing-ledger")},
-    ("POST", "api-ties"): {"preparer"},
     ("POST", "api-reconciliations"): {"engineer", "preparer"},
 }
 

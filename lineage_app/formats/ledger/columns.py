@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,10 +25,13 @@ _ROLES = {
     "number": rf"({_ACCOUNT}|gl|g l|nominal|ledger) ?{_NUMBER}|{_NUMBER} (de )?{_ACCOUNT}|sachkonto",
     "account": _ACCOUNT + "s?",
     "code": r"code|number|no|gl|g l",
-    "name": rf"({_ACCOUNT} ?)?(name|title|desc|description|bezeichnung)|libellé|intitulé|nombre|descripción|particulars",
+    "name": rf"({_ACCOUNT} ?)?(name|title|desc|description|bezeichnung)|libellé|intitulé|nombre|descripción",
     "closing": rf"{_CLOSING}( {_BALANCE})?|{_BALANCE} ({_CLOSING}|c f)|(end|schluss)saldo",
-    "closing_debit": rf"{_CLOSING}( {_BALANCE})? {_DEBIT}( {_BALANCE})?|{_DEBIT} {_CLOSING}|{_DEBIT} {_BALANCE}|{_BALANCE} {_DEBIT}",
-    "closing_credit": rf"{_CLOSING}( {_BALANCE})? {_CREDIT}( {_BALANCE})?|{_CREDIT} {_CLOSING}|{_CREDIT} {_BALANCE}|{_BALANCE} {_CREDIT}",
+    **{
+        f"closing_{name}": rf"{_CLOSING}( {_BALANCE})? {side}( {_BALANCE})?|{side} ({_CLOSING}|{_BALANCE})"
+        rf"|{_BALANCE} {side}"
+        for name, side in (("debit", _DEBIT), ("credit", _CREDIT))
+    },
     "opening": rf"{_OPENING}( {_BALANCE})?|{_BALANCE} ({_OPENING}|b f|forward)|anfangssaldo|saldovortrag",
     "balance": rf"(current |ledger |gl |account )?{_BALANCE}( (amount|{_DEBIT} {_CREDIT}))?",
     "debit": rf"((total|period) )?{_DEBIT}( amount)?",
@@ -80,7 +84,7 @@ def fit(sheet: Sheet, options: Options) -> int:
     return max((len(roles) for _, _, roles in _headers(sheet, options)), default=0)
 
 
-def layout_of(sheet: Sheet, options: Options) -> Layout:
+def layout_of(sheet: Sheet, options: Options, period: date) -> Layout:
     """Returns the layout under the first header that gives balances. Raises AmbiguousFile with what has to be said."""
     headers = list(_headers(sheet, options))
     for at, headings, roles in headers:
@@ -89,6 +93,7 @@ def layout_of(sheet: Sheet, options: Options) -> Layout:
         if way := next((way for way in ways if way.keys() <= roles.keys()), None):
             account = next(role for role in ("number", "code", "account") if role in roles)
             for role in (account, *way):
+                roles[role] = [each for each in roles[role] if period in days_in(headings[each])] or roles[role]
                 if len(roles[role]) > 1:
                     option = "account" if role == account else role.rpartition("_")[2] if len(way) > 1 else "balance"
                     letters = " and ".join(map(letter_of, roles[role]))
@@ -110,10 +115,14 @@ def _headers(sheet: Sheet, options: Options) -> Iterator[tuple[int, list[str], d
     rows = sheet.rows[:ROWS_BEFORE_HEADER]
     for at, row in enumerate(rows):
         readings = [(at, row.texts)]
-        if at + 1 < len(rows) and {"debit", "credit"} <= set(map(_role_of, rows[at + 1].texts)):
+        below = list(map(_role_of, rows[at + 1].texts)) if at + 1 < len(rows) else []
+        if {"debit", "credit"} <= set(below) and sum(map(bool, row.texts)) > 1:
             readings.insert(0, (at + 1, _joined(row, rows[at + 1])))
         for last, headings in readings:
             roles = _roles_in(headings, options)
+            # Some ledgers put no heading above the accounts.
+            if not (headings[0] or options.account_column) and roles.keys() == {"debit", "credit"} and last == at:
+                roles["account"] = [0]
             if roles.keys() & ({"number"} if options.account_column else {"number", "account", "code"}):
                 yield last, headings, roles
 
@@ -140,7 +149,7 @@ def _roles_in(headings: list[str], options: Options) -> dict[str, list[int]]:
         if name:
             found = [column for column, heading in enumerate(headings) if heading.casefold() == name.strip().casefold()]
             # By its letter, it is in any row that looks like a header.
-            if not found and roles and sum(map(bool, headings)) > 1:
+            if not found and (roles or role == "number") and sum(map(bool, headings)) > 1:
                 found = [column for column in range(len(headings)) if letter_of(column) == name.strip().upper()]
             roles.pop(role, None)
             roles |= {role: found} if found else {}

@@ -36,7 +36,7 @@ _SIGNS |= dict.fromkeys(["credit", "cr", "c", "-", "−", "-1"], Sign.CREDIT)
 
 
 class MappedLine(Struct, frozen=True):
-    """Holds accounts that go into a line with one sign. Each is a number, a range (`2000..2299`) or a prefix (`41*`)."""
+    """Holds accounts that go into a line with one sign. Each is a number, a range or a prefix."""
 
     code: str
     accounts: list[str]
@@ -68,7 +68,9 @@ def read_mapping(content: bytes, *, currency: str) -> dict[int, MappedLine]:
 
 def as_rows(lines: Iterable[MappedLine]) -> list[list[str]]:
     """Returns a table that `read_mapping` reads back."""
-    rows = [[each.code, "; ".join(each.accounts), each.sign, money.plain(each.tolerance or money.ZERO)] for each in lines]
+    rows = [
+        [each.code, "; ".join(each.accounts), each.sign, money.plain(each.tolerance or money.ZERO)] for each in lines
+    ]
     return [["Line", "Accounts", "Sign", "Tolerance"], *rows]
 
 
@@ -76,10 +78,10 @@ def _header(sheet: Sheet) -> tuple[int, dict[str, int]]:
     for at, row in enumerate(sheet.rows[:ROWS_BEFORE_HEADER]):
         columns: dict[str, int] = {}
         for column, heading in enumerate(map(normalised, row.texts)):
-            if role := next((role for role, pattern in _HEADINGS.items() if re.fullmatch(pattern, heading)), ""):
-                # Beside a code, "Line" is the number on the form.
-                if role not in columns or heading.endswith(("code", "mdrm")):
-                    columns[role] = column
+            role = next((role for role, pattern in _HEADINGS.items() if re.fullmatch(pattern, heading)), "")
+            # Beside a code, "Line" is the number on the form.
+            if role and (role not in columns or heading.endswith(("code", "mdrm"))):
+                columns[role] = column
         if {"code", "accounts"} <= columns.keys():
             return at, columns
     return 0, {}

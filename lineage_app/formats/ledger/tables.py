@@ -20,7 +20,9 @@ from tieout_engine.text import counted, quoted
 ROOM = 3
 MAX_LEDGER_ROWS, MAX_LEDGER_MB = ROOM * MAX_ROWS, 20
 MAX_ROWS_NAMED = 10
-_SIDE = re.compile(r"(?P<before>cr|dr|db)\.?\s*(?=[^a-z])|(?<=[^a-z])\s*(?P<after>cr|dr|db|c|d|s|h)\.?\Z", re.IGNORECASE)
+_SIDE = re.compile(
+    r"(?P<before>cr|dr|db)\.?\s*(?=[^a-z])|(?<=[^a-z])\s*(?P<after>cr|dr|db|c|d|s|h)\.?\Z", re.IGNORECASE
+)
 _LAKHS = re.compile(r"(?<![0-9.,])[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}(?![0-9,])")
 _SIMPLE = re.compile(r"-?[0-9]{1,20}(\.[0-9]{1,2})?")
 
@@ -48,7 +50,9 @@ def table_in(content: bytes, fit: Callable[[Sheet], int], *, sheet: str = "", en
         return chosen
     text = as_text(content, encoding)
     if max(text.count("\n"), text.count("\r")) > MAX_LEDGER_ROWS or max(map(text.count, SEPARATORS)) > ROOM * MAX_CELLS:
-        raise TooLarge(f"A file can have {MAX_LEDGER_ROWS:,} lines and {ROOM * MAX_CELLS:,} cells at most.", field="file")
+        raise TooLarge(
+            f"A file can have {MAX_LEDGER_ROWS:,} lines and {ROOM * MAX_CELLS:,} cells at most.", field="file"
+        )
     lines = io.StringIO(text, newline="").readlines()
 
     def split(separator: str, count: int | None = None) -> Sheet:
@@ -108,8 +112,14 @@ def _mark_of(texts: set[str], separator: str) -> amounts.Mark:
     if not doubtful or max(points, commas) > len(doubtful):
         return "comma" if commas > points else "point"
     # Money seldom has three decimals, so 1,234 is taken for thousands wherever nothing speaks against it.
-    if not commas and (points or separator != ";") and all(abs(each["point"]) > abs(each["comma"]) for each in doubtful):
+    if (
+        not commas
+        and (points or separator != ";")
+        and all(abs(each["point"]) > abs(each["comma"]) for each in doubtful)
+    ):
         return "point"
     if commas > points and all(abs(each["comma"]) > abs(each["point"]) for each in doubtful):
         return "comma"
-    raise AmbiguousFile({"mark": "Amounts such as 1.234 can be read in two ways. Say which decimal mark the file uses."})
+    raise AmbiguousFile(
+        {"mark": "Amounts such as 1.234 can be read in two ways. Say which decimal mark the file uses."}
+    )

@@ -26,7 +26,9 @@ _WORD = r"((grand|sub|report)[ -]?)?totals?(?! return)|(zwischen|gesamt)?summe|g
 _TOTAL = re.compile(rf"\A\W*({_WORD})\b|\b({_WORD})\W*\Z", re.IGNORECASE)
 _RULE = re.compile(r"[-=_ ]{3,}")
 _NUMBER_AND_NAME = re.compile(r"([0-9][0-9.-]*[0-9])\s+(?:[-–—·:]\s+)?([^\W\d].*)", re.DOTALL)
-_SIDES = dict.fromkeys(["d", "dr", "db", "debit", "s", "soll"], 1) | dict.fromkeys(["c", "cr", "credit", "h", "haben"], -1)
+_SIDES = dict.fromkeys(["d", "dr", "db", "debit", "s", "soll"], 1) | dict.fromkeys(
+    ["c", "cr", "credit", "h", "haben"], -1
+)
 
 
 class Account(Struct, array_like=True, frozen=True, gc=False):
@@ -49,7 +51,7 @@ def read_file(content: bytes, options: Options, *, entity: str, period: date, cu
 
 
 def read_table(sheet: Sheet, options: Options, *, entity: str, period: date, currency: str) -> Reading:
-    layout = layout_of(sheet, options)
+    layout = layout_of(sheet, options, period)
     titles, header = sheet.rows[: layout.at], sheet.rows[layout.at]
     headings = [layout.headings[column] for column in layout.signs]
     notes = [f"Balances were read from {' and '.join(map(quoted, headings))}."]
@@ -105,7 +107,7 @@ class _Tally:
         number, name = row.text(self.layout.account), row.text(self.layout.others["name"])
         if all(_RULE.fullmatch(text) for text in row.texts if text):
             return
-        if _TOTAL.search(number) and not number[0].isdigit() or (not number and any(map(_TOTAL.search, row.texts))):
+        if (_TOTAL.search(number) and not number[0].isdigit()) or (not number and any(map(_TOTAL.search, row.texts))):
             self._subtotals.append(row.line)
             return
         if not name and (both := _NUMBER_AND_NAME.fullmatch(number)):
@@ -168,7 +170,12 @@ def _is_own(marking: str, currency: str) -> bool:
     names = currency, money.symbol_of(currency).strip(), money.name_of(currency).removesuffix("s")
     # Tieout knows the symbols and names of only a few currencies, so for the others only a code can contradict.
     is_unknown = money.name_of(currency) == currency and not re.fullmatch("[A-Z]{3}|[€£]", marking)
-    return not marking or is_unknown or any(name.casefold() in marking.casefold() for name in names if name != "$") or marking == "$"
+    return (
+        not marking
+        or is_unknown
+        or any(name.casefold() in marking.casefold() for name in names if name != "$")
+        or marking == "$"
+    )
 
 
 def _unit_of(sheet: Sheet, texts: list[str], options: Options) -> Decimal:
@@ -187,13 +194,17 @@ def _misshapen(sheet: Sheet, header: Row, rows: list[Row], layout: Layout, curre
         marked = (sheet.currencies.get((row.line, column), "") for column in layout.signs)
         # A heading or a footnote can be short. An account's row that stops before its balance has been cut off.
         least = min(layout.signs) + 1 if row.text(layout.account).isdigit() and len(row.cells) <= last else 0
-        if fault := row.fault or (sheet.separator and row.width_fault(header, sheet.separator, least=least, spare=spare)):
+        if fault := row.fault or (
+            sheet.separator and row.width_fault(header, sheet.separator, least=least, spare=spare)
+        ):
             yield BadLine(row.line, fault)
         elif other := next((each for each in marked if not _is_own(each, currency)), ""):
             yield BadLine(row.line, f"Its amount is in {quoted(other)}, and the report is in {currency}.")
 
 
-def _rows_for(rows: list[Row], layout: Layout, options: Options, entity: str, period: date, notes: list[str]) -> list[Row]:
+def _rows_for(
+    rows: list[Row], layout: Layout, options: Options, entity: str, period: date, notes: list[str]
+) -> list[Row]:
     """Returns the rows of this period and entity, where columns say which those are. An empty cell rules none out."""
     count = len(rows)
     if stated := {row.text(layout.others.get("period")) for row in rows} - {""}:

@@ -150,7 +150,9 @@ def _elements(part: bytes | None, name: str) -> Iterator[Element]:
             element.clear()
 
 
-def _survey(part: bytes, shared_lengths: list[int], formats: dict[int, _Format], is_uncalculated: bool, room: int) -> _Survey:
+def _survey(
+    part: bytes, shared_lengths: list[int], formats: dict[int, _Format], is_uncalculated: bool, room: int
+) -> _Survey:
     survey, line = _Survey(), 0
     # By column, the last line of an array formula. Only its first cell holds the formula.
     arrays: dict[int, int] = {}

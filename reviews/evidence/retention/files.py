@@ -20,6 +20,7 @@ from lineage_app.snapshots.models import ExpiredFile, ExpiredSnapshot, Snapshot
 from reviews.evidence.retention.holds import in_force_since
 from reviews.evidence.retention.preconditions import wait_for_other_work
 from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.ledger.models import TrialBalance
 from reviews.filings.models import TracedFile
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.proposals.models import Attachment
@@ -66,7 +67,11 @@ def stored_for_others(names: Collection[str]) -> set[str]:
     """Returns the names that are kept as something other than a snapshot, such as an attachment."""
     unread = Backfill.objects.filter(ended_at=None)
     users = (Attachment.objects, FiledFile.objects, unread, RecordFile.objects.filter(entry__expired=None))
-    return {name for each in users for name in each.filter(stored_as__in=names).values_list("stored_as", flat=True)}
+    kept = {name for each in users for name in each.filter(stored_as__in=names).values_list("stored_as", flat=True)}
+    uploaded = TrialBalance.objects.filter(stored_as__in=names, is_snapshot=False).values_list("stored_as", flat=True)
+    return kept.union(
+        uploaded, TrialBalance.objects.filter(accounts_file__in=names).values_list("accounts_file", flat=True)
+    )
 
 
 def differences_of_replays(replays: QuerySet[Replay]) -> set[str]:

@@ -1,1 +1,1 @@
-"""Ties a filed line to a balance in the general ledger."""
+"""Ties a filing's lines to the general ledger: to a trial balance through a mapping, or to a typed balance."""

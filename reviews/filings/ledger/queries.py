@@ -1,32 +1,216 @@
-"""Finds the ties that are in force on a filing."""
+"""Finds the mapping, the trial balances and the ties that are in force on a filing."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import msgspec
+from django.db.models import F, Q, QuerySet, TextField
+from django.db.models.functions import Cast
+from django.http import FileResponse, Http404
+from django.shortcuts import get_object_or_404
 
-from reviews.filings.ledger.models import Tie
-from reviews.filings.ledger.ties import BROKEN, LineTie
-from reviews.filings.models import Filing
+from lineage_app.accounts.limits import visible, within_limit
+from lineage_app.accounts.models import User
+from lineage_app.accounts.roles import Ability
+from lineage_app.formats.ledger.trial_balances import Account
+from reviews.filings.ledger.charts import Behind, Chart, Selector, chart_in
+from reviews.filings.ledger.documents import AccountMap, Balance
+from reviews.filings.ledger.models import Mapping, ProposedQuerySet, Tie, TrialBalance, Tying
+from reviews.filings.ledger.ties import BROKEN, LineTie, State
+from reviews.filings.models import FiledLine, Filing
+from reviews.filings.queries import require_unexpired, same_as
+from reviews.proposals.models import OPEN, Proposal
+from reviews.proposals.models import State as ProposalState
+from reviews.proposals.uploads import download_response
+from tieout_engine import money
 from tieout_engine.bridges import Adjusted
+from tieout_engine.report_lines import LineKind
+from tieout_engine.verdicts import Status
+
+
+class _Brief(msgspec.Struct):
+    """Holds the little of a line's definition that a tie needs, which decodes much faster than all of it."""
+
+    title: str
+    number: str = ""
+    kind: LineKind = LineKind.AMOUNT
+
+
+_brief, _adjustments = msgspec.json.Decoder(_Brief).decode, msgspec.json.Decoder(list[Adjusted]).decode
+_DEFINITION = Cast("pinned_definition", TextField())
+
+
+@within_limit(TrialBalance)
+def _their_trial_balances(reader: User) -> Q:
+    return Q(period__range=reader.periods) & (Q(entity__in=reader.entities) if reader.entities else Q())
+
+
+def visible_trial_balances(reader: User) -> QuerySet[TrialBalance]:
+    return visible(TrialBalance, reader).select_related("made_by", "proposal").order_by("-pk")
+
+
+def find_trial_balance(reader: User, trial_balance_id: int) -> TrialBalance:
+    """Returns a trial balance whose accounts the reader may see. They go once all its period's filings have expired."""
+    reader.require(Ability.READ_ROWS)
+    read = get_object_or_404(visible_trial_balances(reader), pk=trial_balance_id)
+    filings = Filing.objects.filter(report=read.report_id, entity=read.entity, period=read.period)
+    if last := filings.order_by(F("progress__expired_at").asc(nulls_first=True)).first():
+        require_unexpired(last.pk)
+    return read
+
+
+def download_trial_balance(reader: User, trial_balance_id: int) -> FileResponse:
+    if (read := find_trial_balance(reader, trial_balance_id)).is_snapshot:
+        raise Http404("It was read from a snapshot, and not from a file.")
+    return download_response(read.name, read.stored_as)
+
+
+def trial_balance_before(read: TrialBalance) -> TrialBalance | None:
+    same = TrialBalance.objects.accepted().filter(report=read.report_id, entity=read.entity, period=read.period)
+    return same.filter(pk__lt=read.pk).order_by("pk").last()
+
+
+def mapping_in_force(report_id: int, *, before: int | None = None) -> Mapping | None:
+    """Returns the report's latest approved mapping, or the one that came `before` another."""
+    approved = Mapping.objects.filter(report=report_id, proposal__state=ProposalState.APPROVED)
+    return approved.filter(Q(pk__lt=before) if before else Q()).select_related("proposal").order_by("pk").last()
+
+
+def rules_of(mapping: Mapping | None) -> AccountMap:
+    return mapping.rules if mapping else AccountMap()
+
+
+def mapped_codes(filing: Filing, rules: AccountMap) -> list[str]:
+    """Returns the codes of the filing's amounts that the mapping has accounts for, in the form's order."""
+    lines = filing.lines.filter(code__among=list(rules.by_code)).values_list("code", _DEFINITION)
+    return [code for code, definition in lines if _brief(definition).kind == LineKind.AMOUNT]
+
+
+def tying_of(filing: Filing) -> Tying | None:
+    return filing.tyings.select_related("document").order_by("pk").last()
 
 
 def ties_on(filing: Filing, code: str | None = None) -> list[LineTie]:
     """Returns the tie in force for each line that has one, in the form's order. With `code`, only that line's."""
-    typed = Tie.objects.filter(line__filing=filing, **({"line__code": code} if code else {}))
-    typed = typed.select_related("line__proof", "stated_by").order_by("line__position", "pk")
-    return [
-        LineTie(
-            filing.pk,
-            tie.line.code,
-            tie.line.label,
-            tie.line.proof.computed,
-            msgspec.convert(tie.line.proof.adjustments, list[Adjusted]),
-            tie.balance,
-            tie.tolerance,
-            tie,
-        )
-        for tie in {tie.line_id: tie for tie in typed}.values()
-    ]
+    return Ledger(filing, code).ties
 
 
 def broken_codes(filing: Filing) -> set[str]:
     """Returns the codes of the lines that differ from the ledger, or are mapped and have no trial balance."""
     return {tie.code for tie in ties_on(filing) if tie.state in BROKEN}
+
+
+def compared(filing: Filing, balances: dict[str, Balance], typed: dict[str, Tie] | None = None) -> list[LineTie]:
+    """Returns the filing's lines beside these balances. A typed one counts only for a line that has no other."""
+    typed, ties = typed or {}, []
+    lines = filing.lines.filter(code__among={*balances, *typed})
+    fields = "code", "filed", "proof__computed", "proof__status", Cast("proof__adjustments", TextField()), _DEFINITION
+    for code, filed, computed, status, stored, definition in lines.values_list(*fields):
+        line, adjustments, allowance = _brief(definition), _adjustments(stored), money.ZERO
+        tie = None if code in balances else typed[code]
+        balance = Balance(tie.balance, tie.tolerance) if tie else balances[code]
+        value, is_blank = computed, False
+        if tie and not tie.counts_adjustments:
+            adjustments = []
+        elif status == Status.PENDING:
+            pass
+        elif filed is None:
+            # A blank reports nothing, whatever its cell holds, unless that would be rounded away.
+            adjusted = money.total([computed or money.ZERO, *(each.amount for each in adjustments)])
+            if is_blank := computed is None or bool(money.to_nearest(adjusted, filing.rounding)):
+                value, adjustments = money.ZERO, []
+        elif computed is None and status != Status.BROKEN:
+            value, adjustments, allowance = filed, [], filing.rounding / 2
+        label = f"{line.number} {line.title}".strip()
+        ties.append(
+            LineTie(
+                *(filing.pk, code, label, value, adjustments, balance.amount, balance.tolerance, tie),
+                *(balance.accounts, is_blank, allowance, balance.differed_from),
+            )
+        )
+    return ties
+
+
+def with_results(line: FiledLine, typed: list[Tie]) -> list[Tie]:
+    """Gives each of a line's typed balances its `result`, whether or not it is the one that counts."""
+    kinds = {tie.counts_adjustments: tie for tie in typed}
+    results = {kind: compared(line.filing, {}, {line.code: tie})[0] for kind, tie in kinds.items()}
+    for tie in typed:
+        tie.result = replace(results[tie.counts_adjustments], balance=tie.balance, tolerance=tie.tolerance, typed=tie)
+    return typed
+
+
+@dataclass
+class Ledger:
+    """What a filing, or one of its lines, is tied to. Each part is read when it is first asked for."""
+
+    filing: Filing
+    code: str | None = None
+
+    @cached_property
+    def tying(self) -> Tying | None:
+        return tying_of(self.filing)
+
+    @cached_property
+    def typed(self) -> list[Tie]:
+        """Returns the accepted typed balances, oldest first."""
+        return list(self._typed().accepted().select_related("line", "stated_by", "proposal").order_by("pk"))
+
+    @cached_property
+    def ties(self) -> list[LineTie]:
+        balances = self.tying.balances.lines if self.tying else {}
+        if self.code:
+            balances = {self.code: balances[self.code]} if self.code in balances else {}
+        return compared(self.filing, balances, {tie.line.code: tie for tie in self.typed})
+
+    @cached_property
+    def counts(self) -> dict[State, int]:
+        counted = Counter(tie.state for tie in self.ties)
+        return {state: counted[state] for state in State}
+
+    @property
+    def typed_count(self) -> int:
+        return sum(bool(tie.typed) for tie in self.ties)
+
+    @property
+    def cleared(self) -> list[LineTie]:
+        """Returns the lines that tie only since their trial balance was replaced."""
+        return [tie for tie in self.ties if tie.differed_from and tie.state == State.TIED]
+
+    @cached_property
+    def trial_balances(self) -> list[TrialBalance]:
+        """Returns all those of the filing's report, entity and period, newest first."""
+        return list(
+            TrialBalance.objects.filter(same_as(self.filing)).select_related("made_by", "proposal").order_by("-pk")
+        )
+
+    @cached_property
+    def undecided(self) -> list[Proposal]:
+        """Returns the open proposals that would change these ties."""
+        wanted = Q(tie__in=self._typed())
+        if not self.code:
+            wanted |= same_as(self.filing, "trial_balance__") | Q(ledger_mapping__report=self.filing.report_id)
+        return [] if self.filing.is_frozen else list(Proposal.objects.filter(wanted, state__in=OPEN).order_by("pk"))
+
+    def accounts_behind(self, reader: User, code: str) -> list[Behind]:
+        chart, rules, codes = self._opened(reader)
+        return chart.behind(rules.by_code[code]) if code in codes else []
+
+    def unmapped(self, reader: User) -> list[Account]:
+        chart, rules, codes = self._opened(reader)
+        return chart.unmapped(rules, codes)
+
+    def lacking(self, reader: User) -> list[Selector]:
+        chart, rules, codes = self._opened(reader)
+        return chart.lacking(rules, codes)
+
+    def _opened(self, reader: User) -> tuple[Chart, AccountMap, list[str]]:
+        reader.require(Ability.READ_ROWS)
+        require_unexpired(self.filing.pk)
+        if not (self.tying and (read := self.tying.trial_balance)):
+            return Chart([]), AccountMap(), []
+        return chart_in(read.accounts_file), self.tying.mapping.rules, list(self.tying.balances.lines)
+
+    def _typed(self) -> ProposedQuerySet[Tie]:
+        return Tie.objects.filter(Q(line__code=self.code) if self.code else Q(), line__filing=self.filing)

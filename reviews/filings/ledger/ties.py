@@ -1,19 +1,18 @@
 """Compares one line with its balance in the ledger, with approved adjustments as reconciling items."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from django.db import models
 from django.urls import reverse
 
+from reviews.filings.ledger.models import Tie
 from tieout_engine import money
 from tieout_engine.bridges import Adjusted
-
-if TYPE_CHECKING:
-    from reviews.filings.ledger.models import Tie
 
 # With more adjustments than this, the ledger is taken to hold all of them or none.
 MAX_COMBINED = 6
@@ -29,6 +28,16 @@ class State(models.TextChoices):
 BROKEN = (State.DIFFERS, State.NO_BALANCE)
 
 
+class Item(NamedTuple):
+    adjustment: Adjusted
+    in_ledger: bool
+
+
+def amounts_in(currency: str) -> Callable[[Decimal], str]:
+    """Returns the function that writes an amount in full, with this currency's symbol."""
+    return money.Scale(money.CENT, money.symbol_of(currency), places=2).text
+
+
 @dataclass(frozen=True)
 class LineTie:
     """A line beside its ledger balance: `value` plus `in_ledger`, less `balance`, leaves `difference`."""
@@ -42,7 +51,7 @@ class LineTie:
     balance: Decimal | None
     tolerance: Decimal
     # The row, where a person typed the balance. Otherwise it was read from a trial balance.
-    typed: "Tie | None" = None
+    typed: Tie | None = None
     accounts: int = 0
     is_blank: bool = False
     # For a line without a computed value, whose filed number is compared: how far rounding can have moved that.
@@ -59,7 +68,10 @@ class LineTie:
 
     @property
     def source_in_words(self) -> str:
-        return f"Typed by {self.typed.stated_by}" if self.typed else "Trial balance"
+        if not self.typed:
+            return "Trial balance"
+        approval = self.typed.proposal
+        return f"Typed by {self.typed.stated_by}" + (f", approved by {approval.approved_by}" if approval else "")
 
     @cached_property
     def held(self) -> list[Adjusted]:
@@ -77,9 +89,9 @@ class LineTie:
         return self.adjustments
 
     @property
-    def items(self) -> list[tuple[Adjusted, bool]]:
+    def items(self) -> list[Item]:
         """Returns each reconciling item, and whether the ledger holds it."""
-        return [(each, each in self.held) for each in self.adjustments]
+        return [Item(each, each in self.held) for each in self.adjustments]
 
     @property
     def in_ledger(self) -> Decimal:

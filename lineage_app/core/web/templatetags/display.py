@@ -38,6 +38,7 @@ _APPEARANCE = {
     "not signed": "pending",
     "within tolerance": "plain",
     "outside tolerance": "broken",
+    "no trial balance": "broken",
     "no computed value yet": "pending",
     "agrees": "agreed",
     "comment required": "broken",

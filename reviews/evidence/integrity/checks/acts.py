@@ -17,7 +17,6 @@ from reviews.evidence.integrity.checks.facts import consistent_read, of_kinds, r
 from reviews.evidence.integrity.checks.schedules import MARKED_TOGETHER
 from reviews.examination.models import COMMENTED, MovementComment, Sample
 from reviews.filings.filed_files.models import FiledFile
-from reviews.filings.ledger.models import Tie
 from reviews.filings.models import FiledLine
 from reviews.signoff.models import Answer, Question, Tick
 from tieout_engine.digests import sha256
@@ -25,13 +24,12 @@ from tieout_engine.digests import sha256
 
 @consistent_read()
 def check_acts() -> int:
-    """Checks ticks, questions, answers, comments, ties and samples against their entries."""
+    """Checks ticks, questions, answers, comments and samples against their entries."""
     one_by_one = Tick.objects.exclude(entry__in=of_kinds([MARKED_TOGETHER]))
     ticks = with_entries(one_by_one.prefetch_related("line"), ["line_reviewed"], **MADE)
     questions = with_entries(Question.objects.prefetch_related("line"), ["question_asked"], **MADE)
     answers = with_entries(Answer.objects.all(), ["question_answered"], **MADE)
     comments = with_entries(Comment.objects.all(), ["finding_commented"], **MADE)
-    ties = with_entries(Tie.objects.prefetch_related("line"), ["line_tied"], by="stated_by", at="stated_at")
     samples = with_entries(Sample.objects.prefetch_related("line"), ["sample_drawn"], by="drawn_by", at="drawn_at")
     on_movements = with_entries(MovementComment.objects.prefetch_related("line"), [COMMENTED], **MADE)
     return (
@@ -39,7 +37,6 @@ def check_acts() -> int:
         + compare(questions, "text", lambda question: _place(question.line))
         + compare(answers, "text", lambda answer: {"question": answer.question_id})
         + compare(comments, "text", lambda comment: {"id": comment.finding_id})
-        + compare(ties, "account balance tolerance reference", lambda tie: _place(tie.line, "code"))
         + compare(on_movements, "text prior_period prior_value value", lambda comment: _place(comment.line))
         + compare(samples, "method size seed answer population population_value positions", lambda s: _place(s.line))
     )

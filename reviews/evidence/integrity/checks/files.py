@@ -17,6 +17,7 @@ from lineage_app.snapshots.models import ExpiredSnapshot, Snapshot
 from reviews.evidence.integrity.checks.facts import BATCH_SIZE
 from reviews.examination.models import Sample
 from reviews.filings.filed_files.models import FiledFile
+from reviews.filings.ledger.models import TrialBalance
 from reviews.filings.models import FiledLine, LaterProof, LineProof, Progress
 from reviews.proposals.models import Attachment
 from tieout_engine.answers import file_of
@@ -44,6 +45,11 @@ def check_kept_files() -> int:
     for filed in _paged(FiledFile.objects.all()):
         if fault := _fault(store.measure(filed.stored_as), filed.stored_as, filed.size):
             raise Altered(f"The file that filing {filed.pk} was read from {fault}.")
+        count += 1
+    for read in _paged(TrialBalance.objects.all()):
+        for name in [read.accounts_file] if read.is_snapshot else [read.accounts_file, read.stored_as]:
+            if fault := _fault(store.measure(name), name):
+                raise Altered(f"A file of trial balance {read.pk} {fault}.")
         count += 1
     for records in _paged(RecordFile.objects.filter(entry__expired=None)):
         fault = _fault(store.measure(records.stored_as), records.stored_as)

@@ -1,14 +1,21 @@
-"""The template tag that gives a line's page its tie to the ledger."""
+"""The template tag and filter that let any page show a filing's ties to the ledger."""
+
+from decimal import Decimal
 
 from django import template
 
-from reviews.filings.ledger import queries
-from reviews.filings.ledger.ties import LineTie
-from reviews.filings.models import FiledLine
+from reviews.filings.ledger.queries import Ledger
+from reviews.filings.ledger.ties import amounts_in
+from reviews.filings.models import Filing
 
 register = template.Library()
 
 
 @register.simple_tag
-def tie_of(line: FiledLine) -> LineTie | None:
-    return next(iter(queries.ties_on(line.filing, line.code)), None)
+def ledger_of(filing: Filing, code: str | None = None) -> Ledger:
+    return Ledger(filing, code)
+
+
+@register.filter
+def in_currency(amount: Decimal, currency: str) -> str:
+    return amounts_in(currency)(amount)
