@@ -40,7 +40,7 @@ FOR_LIMITED_READERS = (
         *("proposals", "api-proposals", "proposal", "api-proposal", "attachment", "api-attachment"),
         *("filing-edits", "api-edits"),
         *("schedule", "filing-lines", "api-schedules"),
-        *("filing-versions", "match-filing"),
+        *("filing-versions", "match-filing", "breakdown", "api-breakdown"),
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),
         *("revisions", "api-revisions", "revision", "api-revision", "api-filing-adjustments"),
@@ -51,7 +51,7 @@ FOR_LIMITED_READERS = (
         "POST",
         *("tokens", "revoke-token", "password", "samples", "api-samples", "filing-replays", "api-filing-replays"),
         *("source-row", "listed-row", "api-listed-row", "ask", "answer", "api-questions", "api-answers"),
-        *("movement-comments", "api-movement-comments"),
+        *("movement-comments", "api-movement-comments", "breakdown", "api-breakdown"),
         *("comment-on-finding", "api-finding-comments", "authenticator", "match-filing"),
     )
 )

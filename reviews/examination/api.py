@@ -4,6 +4,7 @@ from typing import Any
 from django.http import Http404, StreamingHttpResponse
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
@@ -12,14 +13,19 @@ from lineage_app.core.web.exports import csv_response
 from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import listed
 from lineage_app.proofs.rows.queries import SourceRow
-from reviews.examination import actions, comment_api, movements, row_lists, serializers, transactions
+from reviews.examination import actions, breakdowns, comment_api, movements, row_lists, serializers, transactions
 from reviews.examination.outcomes import Topic, Transaction
 from reviews.examination.row_lists import RowList
 from reviews.examination.studies import InProgress
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
+from tieout_engine.names import Name
 
 _UNDERWAY = {202: serializers.UnderwaySerializer}
+_BREAKDOWN: dict[str, Any] = {
+    "query": serializers.BreakdownQuerySerializer,
+    "reply": {200: serializers.BreakdownSerializer, **_UNDERWAY},
+}
 _EXTRAS = {Topic.LEFT_OUT.value: ["condition"], "moved": ["before", "after"]}
 
 
@@ -45,7 +51,7 @@ class ExaminationViewSet(EndpointSet):
 
         `sources` has its source rows, `hop-{table}` the rows of a hop that flow into it, and `left-out-{table}` the
         rows that a hop left out. `side-1` and `side-2` are a ratio's numerator and denominator. The movement names its
-        own lists, `moved-{bar}`, and so do samples, `sample-{id}`.
+        own lists, `moved-{bar}`, and so do samples, `sample-{id}`, and a breakdown's parts.
         """
         return row_lists.names_of(signed_in(request), self.line())
 
@@ -127,13 +133,40 @@ class ExaminationViewSet(EndpointSet):
 
     @operation(needs=Ability.READ_ROWS, reply={200: serializers.MovementSerializer, **_UNDERWAY})
     def movement(self, request: Request, **route: Any) -> object:
-        """Why a line moved since the prior period, split into data and logic."""
+        """Why a line moved since the prior period, split into data, mapping tables and logic."""
         if movement := movements.movement_of(signed_in(request), self.line()):
             return movement
-        reason = "No earlier filing of this report and entity has the line."
-        if signed_in(request).is_limited:
-            reason = "No earlier filing of this report and entity within your access has the line."
+        reason = movements.why_no_prior(signed_in(request))
         return Response({"prior": None, "amount": None, "not_split": reason, "bars": [], "logic_changes": []})
+
+    @operation(needs=Ability.READ_ROWS, **_BREAKDOWN)
+    def breakdown(self, request: Request, **route: Any) -> Response:
+        """A line by a column of a dataset that it is made from, largest part first, with the prior period's amounts.
+
+        It is 403 for a column that holds personal data, and 409, with the reason, where the rows cannot be grouped.
+        """
+        return self._breakdown(unmask=False)
+
+    @operation(needs=Ability.READ_ROWS, **_BREAKDOWN, operation_id="filings_lines_breakdown_unmask")
+    def unmask_breakdown(self, request: Request, **route: Any) -> Response:
+        """The same by a personal column, for a reader who is cleared. It is journalled."""
+        signed_in(request).require(Ability.UNMASK)
+        return self._breakdown(unmask=True)
+
+    def _breakdown(self, *, unmask: bool) -> Response:
+        reader, line, asked = signed_in(self.request), self.line(), self.query()
+        table, column = breakdowns.find_table(line, Name(asked["namespace"], asked["name"])), asked["column"]
+        unmasked = breakdowns.unmask(reader, line, table, column) if unmask else asked.get("unmasked")
+        found = breakdowns.breakdown_of(reader, line, table, column, side=asked["side"], unmasked=unmasked)
+        pages = self.pagination_class()
+        parts = pages.paginate_queryset(found.parts if asked["gone"] else found.parts.in_this_period(), self.request)
+        if parts:
+            found.record_export(len(parts))
+        if (link := pages.get_next_link()) and found.unmasked:
+            link = replace_query_param(link, "unmasked", found.unmasked)
+        page = {"breakdown": found, "count": pages.count, "results": parts, "next": link}
+        reply = serializers.BreakdownSerializer(page, context={"breakdown": found})
+        return Response(reply.data, headers={"Cache-Control": "no-store"})
 
     @operation(
         needs=Ability.READ_ROWS,
@@ -171,5 +204,6 @@ urlpatterns = [
     ),
     ExaminationViewSet.route(f"{_LINE}/samples", "api-samples", get="samples", post="draw"),
     ExaminationViewSet.route(f"{_LINE}/movement", "api-movement", get="movement"),
+    ExaminationViewSet.route(f"{_LINE}/breakdown", "api-breakdown", get="breakdown", post="unmask_breakdown"),
     ExaminationViewSet.route("transactions/<path:key>", "api-transaction", get="transaction"),
 ]

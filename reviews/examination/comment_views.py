@@ -102,11 +102,11 @@ def _percentage(percent: Decimal | None) -> str:
     return "–" if percent is None else f"{'+' * (percent > 0)}{money.plain(percent, places=1, separators=True)}%"
 
 
-def comment_context(movement: LineMovement | None, form: CommentForm | None = None, start: str = "") -> dict[str, Any]:
-    """Returns what examination/comments.html shows. `start` is a suggested first sentence."""
+def comment_context(movement: LineMovement | None, form: CommentForm | None = None, bars: str = "") -> dict[str, Any]:
+    """Returns what examination/comments.html shows. `bars` goes into the suggested text."""
     if movement is None:
         return {}
-    form = form or CommentForm(initial={"text": "" if movement.comment else start})
+    form = form or CommentForm(initial={"text": "" if movement.comment else f"{movement.summary} {bars}".strip()})
     closed = comment_actions.why_closed(movement)
     return {"moved": movement, "comments": comments.comments_on(movement), "comment_form": form, "closed": closed}
 

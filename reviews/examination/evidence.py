@@ -1,6 +1,9 @@
 """Reads what the studies need from a line's proof."""
 
+from decimal import Decimal
+
 from reviews.filings.models import FiledLine
+from tieout_engine import money
 from tieout_engine.tables.cells import Cell
 from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Check, Status
@@ -26,3 +29,8 @@ def replayed_hops(cell: CellProof) -> dict[str, set[str]]:
         if (hop.tested or hop.verdict).status == Status.PROVEN
         or (Check.OUTPUT in hop.checks and all(hop.checks.values()) and not hop.doubts)
     }
+
+
+def from_no_row(cell: CellProof) -> Decimal:
+    """Returns the part of a computed value that comes from rounding and constants, and from no source row."""
+    return money.total([cell.constants, cell.drift, *(hop.rounding for hop in cell.hops.values())])

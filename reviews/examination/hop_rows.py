@@ -23,30 +23,37 @@ from tieout_engine.tables.contents import open_content
 from tieout_engine.tags import HeldTag, TagKey
 from tieout_engine.trace.exclusions import left_out
 from tieout_engine.traces import Ending, Trace
-from tieout_engine.verdicts import Status, Unproven
+from tieout_engine.verdicts import CellProof, Status, Unproven
 
 # In a list. A row's own page has them all.
 MAX_COLUMNS = 8
 
 
 def rows_at(line: FiledLine, key: str, progress: Progress) -> Outcome:
-    """Returns a table's rows in a line, by proving the line as though its trace ended at that table."""
-    trace = _tagged(line, key)
-    as_source = structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD)
-    cut = Trace(trace.tables | {key: as_source}).behind(root_of(trace))
+    trace = tagged(line, [key])
+    proof = proved_from(line, trace, [key], progress)
+    answer = proof.answer or proof.partial_answer
+    assert answer
+    return _with_columns(line, answer, trace, [key])
+
+
+def proved_from(line: FiledLine, trace: Trace, keys: Collection[str], progress: Progress) -> CellProof:
+    """Proves a line as though its trace ended at these tables, which gives their rows in it. Raises Unproven."""
+    as_sources = {key: structs.replace(trace.tables[key], hop=None, ending=Ending.SYSTEM_OF_RECORD) for key in keys}
+    cut = Trace(trace.tables | as_sources).behind(root_of(trace))
     tested = reusable_proofs(cut)
     with filing_workspace(line.filing_id) as space:
         [proof] = prove(cut, [cell_of(line, cut)], space, progress, tested=tested)
-    if (answer := proof.answer or (proof.partial_answer if key in proof.reached else None)) is None:
+    if not (proof.answer or (proof.partial_answer and proof.reached.keys() & keys)):
         reason = next((verdict.reason for verdict in proof.verdicts if verdict.status != Status.PROVEN), "")
         raise Unproven(f"The line cannot be followed back to this hop's rows. {reason}".strip())
     if proof.computed != line.proof.cell.computed:
         raise Unproven("The snapshots no longer give the value that was tested.")
-    return _with_columns(line, answer, trace, [key])
+    return proof
 
 
 def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
-    trace = _tagged(line, key).behind(key)
+    trace = tagged(line, [key]).behind(key)
     hop = trace.tables[key].hop
     assert hop
     progress(1, 3)
@@ -56,8 +63,8 @@ def rows_left_out(line: FiledLine, key: str, progress: Progress) -> Outcome:
     return _with_columns(line, answer, trace, dict.fromkeys(read.table for read in hop.reads))
 
 
-def _tagged(line: FiledLine, key: str) -> Trace:
-    """Returns the line's trace with the inherited `pii` and `amount` tags on the tables up to `key`."""
+def tagged(line: FiledLine, keys: Collection[str]) -> Trace:
+    """Returns the line's trace with the inherited `pii` and `amount` tags on the tables up to these."""
     whole = with_current_pii(line.proof.trace)
     with filing_workspace(line.filing_id) as space:
         content_of = cache(lambda each: open_content(whole.tables[each], space, verify=False))
@@ -68,7 +75,9 @@ def _tagged(line: FiledLine, key: str) -> Trace:
             except (Unproven, OSError):
                 return None
 
-        behind = with_inherited_pii(whole.behind(key), columns_of, replayed_hops(line.proof.cell))
+        wanted = {each for key in keys for each in whole.behind(key).tables}
+        upstream = Trace({key: table for key, table in whole.tables.items() if key in wanted})
+        behind = with_inherited_pii(upstream, columns_of, replayed_hops(line.proof.cell))
         # Without these, a hop that multiplies by a rate could not tell which is which.
         for each, amounts in open_hops(behind, content_of, space).amounts.items():
             if (table := behind.tables[each]).hop and (names := columns_of(each)):

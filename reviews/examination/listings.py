@@ -1,6 +1,8 @@
 """The tables of the examiner's pages."""
 
+from collections.abc import Callable
 from decimal import Decimal
+from typing import Any
 
 from django.http import HttpRequest
 from django.urls import reverse
@@ -13,10 +15,20 @@ from lineage_app.proofs.rows.queries import SourceRow, SourceRows, has_key
 from reviews.examination.outcomes import ShownColumn, Topic
 from reviews.examination.row_lists import RowList
 from reviews.examination.transactions import ReachedLine
+from reviews.filings.models import FiledLine
 from tieout_engine.sql.parser import folded
 from tieout_engine.tags import TagKey
 
-_AMOUNTS = {"left-out": "Amount ($)", "moved": "Change ($)"}
+_AMOUNTS = {"left-out": "Amount", "moved": "Change"}
+
+
+def amount_column(
+    title: str, name: str, line: FiledLine | None, link: Callable[[Any], str | None] | None = None
+) -> Column:
+    """Returns a column of a line's numbers, with their unit in its heading. Without a line, the unit is not known."""
+    unit = (line.scale.prefix or line.scale.suffix).strip() if line else ""
+    style: Style = "amount" if line is None or line.is_amount else "number"
+    return Column(f"{title} ({unit})" if unit else title, name, style, link)
 
 
 def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
@@ -28,8 +40,7 @@ def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
 
     def listing(name: str, caption: str, rows: SourceRows, columns: list[Column]) -> Listing:
         if rows.total() is not None:
-            usual = "Contribution" if listed.line.proof.cell.not_a_sum else "Contribution ($)"
-            columns.append(Column(_AMOUNTS.get(listed.kind, usual), "contribution", "amount"))
+            columns.append(amount_column(_AMOUNTS.get(listed.kind, "Contribution"), "contribution", listed.in_terms_of))
         return Listing(request, name, caption, rows, columns, empty="No rows.", on_export=SourceRows.record_export)
 
     if not listed.columns:
@@ -40,7 +51,7 @@ def of_rows(request: HttpRequest, listed: RowList) -> list[Listing]:
             Column("Time", "occurred_at"),
         ]
         if listed.kind == "moved":
-            columns += [Column("Before ($)", "before", "amount"), Column("After ($)", "after", "amount")]
+            columns += [amount_column(each.capitalize(), each, listed.line) for each in ("before", "after")]
         if hits := listed.hits:
             columns.append(Column("Hits", lambda row: hits[row.position], "count"))
         return [listing("rows", _caption(listed), listed.rows, columns)]
@@ -86,6 +97,9 @@ def of_reached(
     def its_page(each: ReachedLine) -> str:
         return reverse("source-row", args=[each.line.filing_id, each.line.code, each.row.source, each.row.number])
 
+    def contribution(each: ReachedLine) -> str:
+        return "–" if each.row.contribution is None else each.line.scale.text(each.row.contribution)
+
     def record(selected: list[ReachedLine]) -> None:
         journal.record("rows_exported", {"transaction": key, "rows": len(selected)}, actor=signed_in(request))
 
@@ -96,11 +110,12 @@ def of_reached(
         Column("Line", "line.label", link="line"),
         Column("Status", "line.proof.status", "status"),
         Column("Source", "row.name"),
-        Column("Contribution ($)", "row.contribution", "amount"),
+        Column("Contribution", "row.contribution", "figure", on_page=contribution),
         Column("Row", "row.number", "count", link=its_page),
     ]
     if any(each.row.key != key for each in reached):
         columns.insert(6, Column("Its id there", "row.key", "code"))
+    columns.append(Column("Currency", lambda each: each.line.filing.currency * each.line.is_amount, is_shown=False))
     note = Column("Note", "line.revision_note")
     if any(map(note.value_of, reached)):
         columns.append(note)

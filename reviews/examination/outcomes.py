@@ -21,6 +21,7 @@ class Topic(StrEnum):
     MOVEMENT = "movement"
     FORWARD = "forward"
     COLUMNS = "columns"
+    BREAKDOWN = "breakdown"
 
 
 class Transaction(Struct, frozen=True):
@@ -32,6 +33,16 @@ class Transaction(Struct, frozen=True):
     snapshot: str = ""
 
 
+class Grouping(Struct, frozen=True):
+    """What a line is broken down by: a column of the dataset with this id."""
+
+    dataset: int
+    column: str
+    # 1 or 2 for a ratio's numerator or denominator, in place of the line itself.
+    side: int = 0
+    is_unmasked: bool = False
+
+
 class Question(Struct):
     topic: Topic
     # Each line's id, with its proof's `rows_version`.
@@ -40,6 +51,7 @@ class Question(Struct):
     transaction: Transaction | None = None
     reader: int | None = None
     sources: list[Table] = []
+    by: Grouping | None = None
 
 
 class Suggestion(Struct):
@@ -67,6 +79,7 @@ class RowFile(Struct, omit_defaults=True):
 
 class Cause(models.TextChoices):
     DATA = "data"
+    REFERENCE = "reference", "Mapping tables"
     LOGIC = "logic"
     UNSPLIT = "unsplit", "Data or logic"
     FILING = "filing", "Rounding and adjustments"
@@ -95,6 +108,18 @@ class ReachedRow(Struct):
     key: str = ""
 
 
+class PeriodTotal(Struct):
+    """What a breakdown's parts add up to in one period. `amount` is None where the line is not a sum of rows."""
+
+    rows: int = 0
+    amount: Decimal | None = Decimal(0)
+    computed: Decimal | None = None
+    # What else makes up the computed value, by its title.
+    rest: dict[str, Decimal] = {}
+    # The datasets whose rows the parts hold, where the one with the column is only joined to those.
+    joined_to: list[str] = []
+
+
 class Outcome(Struct):
     # Why there is no answer.
     refusal: Verdict | None = None
@@ -109,3 +134,8 @@ class Outcome(Struct):
     unknown: list[int] = []
     # By the dataset's id.
     suggestions: dict[int, Suggestion] = {}
+    # A breakdown's: this period's and then the prior one's, or else why that has none.
+    totals: list[PeriodTotal] = []
+    no_prior: str = ""
+    # The breakdown's column has inherited personal data.
+    is_masked: bool = False

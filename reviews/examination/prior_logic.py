@@ -1,5 +1,6 @@
-"""Runs the prior filing's logic on this filing's data. The result splits a movement into data and logic."""
+"""Runs the prior filing's logic on this filing's data. The result splits a movement into its causes."""
 
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from msgspec import structs
@@ -14,8 +15,9 @@ from reviews.filings.traced_files import filing_workspace
 from tieout_engine.hops.single_hop import run_hop
 from tieout_engine.prover import prove
 from tieout_engine.sql.fingerprint import PERIOD, with_strings_replaced
+from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
-from tieout_engine.traces import Hop, Read, Trace
+from tieout_engine.traces import Hop, Read, Table, Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven
 
 
@@ -35,7 +37,7 @@ class LogicChange(NamedTuple):
 def logic_changes(prior: FiledLine, line: FiledLine) -> list[LogicChange]:
     """Returns each dataset whose logic differs between the traces, with the last hop to write it in each."""
     logics = (_logic_of(each.proof.trace).tables.values() for each in (prior, line))
-    before, after = (grouped(tables, lambda table: table.dataset_key) for tables in logics)
+    before, after = (grouped(tables, _dataset) for tables in logics)
     changes = []
     for dataset in {**before, **after}:
         old, new = ([each.hop for each in side[dataset] if each.hop] for side in (before, after))
@@ -49,13 +51,30 @@ def is_repointed(prior: FiledLine, line: FiledLine) -> bool:
     return prior.definition.binding != line.definition.binding
 
 
-def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> LineValue | None:
-    """Returns the line's value under the prior logic, or None if that is the same. Raises Unproven if unknown."""
+def changed_references(prior: FiledLine, line: FiledLine) -> dict[str, str]:
+    """Returns the name of each mapping table that both lines rest on and whose content differs, by its dataset."""
+    before, after = (grouped(_logic_of(each.proof.trace).tables.values(), _dataset) for each in (prior, line))
+    return {
+        dataset: tables[0].name
+        for dataset, tables in after.items()
+        if (old := before.get(dataset))
+        and any(each.tag(TagKey.REFERENCE) for each in old + tables)
+        and {each.snapshot for each in old} != {each.snapshot for each in tables}
+    }
+
+
+def on_current_data(
+    prior: FiledLine, line: FiledLine, progress: Progress, *, as_they_were: Collection[str] = ()
+) -> LineValue:
+    """Returns the line's value under the prior logic, on this period's data but for the datasets `as_they_were`.
+
+    Raises Unproven if that cannot be known.
+    """
     for each in (prior, line):
         _require_replayed(each.proof.trace, each.proof.cell, f"in the filing for {each.filing.period}")
-    if not logic_changes(prior, line) and not is_repointed(prior, line):
-        return None
-    old, new = _logic_of(prior.proof.trace), line.proof.trace
+    if not (as_they_were or logic_changes(prior, line) or is_repointed(prior, line)):
+        return LineValue(line.proof.trace, line.proof.cell)
+    old, new = _logic_of(prior.proof.trace, ending_at=as_they_were), line.proof.trace
     olds, news = (grouped(each.tables.items(), lambda item: item[1].dataset_key) for each in (old, _logic_of(new)))
     trace, keys, steps = Trace(), dict[str, str](), len(old.tables)
     for done, (key, table) in enumerate(old.tables.items()):
@@ -64,6 +83,10 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Li
         if len(olds[table.dataset_key]) > 1 or len(counterparts) > 1:
             raise Unproven(f"The line rests on several states of {quoted(table.name)}, which cannot be paired off.")
         current_key, current = counterparts[0] if counterparts else ("", None)
+        if table.dataset_key in as_they_were:
+            keys[key] = key
+            trace.tables |= prior.proof.trace.behind(key).tables
+            continue
         if table.hop is None:
             if current is None or current.hop:
                 raise Unproven(f"The prior logic starts from {quoted(table.name)}, and this filing does not.")
@@ -87,10 +110,10 @@ def on_current_data(prior: FiledLine, line: FiledLine, progress: Progress) -> Li
                 table.snapshot = run_hop(trace, keys[key], space)
         except Unproven as unproven:
             raise Unproven(f"The prior {quoted(hop.job)} does not run on this period's data. {unproven}") from unproven
-    cells, tested = [cell_of(prior, trace)], reusable_proofs(new)
+    cells, tested = [cell_of(prior, trace)], reusable_proofs(prior.proof.trace) | reusable_proofs(new)
     with filing_workspace(prior.filing_id, line.filing_id) as space:
         [cell] = prove(trace, cells, space, lambda done, total: progress(steps + done, steps + total), tested=tested)
-    if cell.computed is None:
+    if cell.computed is None and not cell.is_blank:
         raise Unproven(f"The prior logic gives no value on this period's data. {cell.verdict.reason}")
     _require_replayed(trace, cell, "on this period's data")
     return LineValue(trace, cell)
@@ -106,9 +129,16 @@ def _require_replayed(trace: Trace, cell: CellProof, where: str) -> None:
             raise Unproven(f"The trace is cut at {quoted(table.name)} {where}, so the logic behind it is not known.")
 
 
-def _logic_of(trace: Trace) -> Trace:
+def _dataset(table: Table) -> str:
+    return table.dataset_key
+
+
+def _logic_of(trace: Trace, ending_at: Container[str] = ()) -> Trace:
     """Returns the trace as far as its exports. A reconciliation tests data, and is no part of the logic."""
-    tables = {key: structs.replace(table, hop=table.run) for key, table in trace.tables.items()}
+    tables = {
+        key: structs.replace(table, hop=None if table.dataset_key in ending_at else table.run)
+        for key, table in trace.tables.items()
+    }
     return Trace(tables).behind(next(reversed(tables), ""))
 
 

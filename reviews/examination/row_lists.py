@@ -14,9 +14,10 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.proofs.rows.queries import SourceRows
-from reviews.examination import movements, studies
+from reviews.examination import breakdowns, movements, studies
+from reviews.examination.breakdowns import Breakdown
 from reviews.examination.models import Method, Sample
-from reviews.examination.outcomes import ShownColumn, Topic
+from reviews.examination.outcomes import Cause, ShownColumn, Topic
 from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep
@@ -41,6 +42,13 @@ class RowList:
     is_outdated: bool = False
     # The side of a ratio that the rows add up to.
     part: str = ""
+    # The breakdown that they are a part of.
+    breakdown: Breakdown | None = None
+
+    @property
+    def in_terms_of(self) -> FiledLine | None:
+        """Returns the line if the rows' amounts are in its unit. Those of a ratio's side, or left out, may not be."""
+        return None if self.kind == Topic.LEFT_OUT or self.part or self.line.proof.cell.not_a_sum else self.line
 
     @property
     def address(self) -> str:
@@ -125,7 +133,31 @@ def _moved(reader: User, line: FiledLine, name: str, bar_name: str) -> RowList:
         raise Http404("This line's movement has no such bar with rows behind it.")
     [bar] = (bar for bar in movement.bars if bar.name == bar_name)
     rows = queries.open_list(reader, line, name, file.answer, movement.outcome.trace, file.subtotals)
-    return RowList(line, name, "moved", f"{bar.cause.label}: {bar.title.lower()}", rows)
+    return RowList(
+        line,
+        name,
+        "moved",
+        f"{bar.cause.label}: {bar.title if bar.cause == Cause.REFERENCE else bar.title.lower()}",
+        rows,
+    )
+
+
+def _part(reader: User, line: FiledLine, name: str, *named: str) -> RowList:
+    dataset, in_hex, side, part_name, is_prior, unmasked = named
+    table = next((each for each in breakdowns.tables_of(line) if each.dataset_pk == int(dataset)), None)
+    if table is None:
+        raise Http404("The line does not come from this dataset.")
+    column = bytes.fromhex(in_hex).decode(errors="replace")
+    found = breakdowns.breakdown_of(reader, line, table, column, side=int(side), unmasked=int(unmasked or 0))
+    period = found.prior if is_prior else line
+    if not (
+        period and (part := found.parts.named(part_name)) and (answer := found.answer_of(part, is_prior=bool(is_prior)))
+    ):
+        raise Http404("This breakdown has no such part with rows behind it.")
+    rows = queries.open_list(reader, line, name, answer, found.outcome.trace)
+    has = "has no value" if part.value is None else f"is {quoted(part.value)}"
+    title = f"Rows for {period.filing.period} whose {found.by.column} {has}"
+    return RowList(line, name, "part", title, rows, part=found.side, breakdown=found)
 
 
 def _sample(reader: User, line: FiledLine, name: str, number: str) -> RowList:
@@ -155,5 +187,6 @@ _FINDERS: dict[str, Callable[..., RowList]] = {
     "(hop|left-out)-(.+)": _at_hop,
     "side-([1-9])": _side,
     "moved-(.+)": _moved,
+    "part-([0-9]{1,18})-((?:[0-9a-f]{2})+)-([0-2])-([0-9a-z]+)(-prior)?(?:-u([0-9]{1,18}))?": _part,
     "sample-([0-9]{1,15})": _sample,
 }

@@ -1,12 +1,13 @@
-from typing import Any
+from typing import Any, cast
 
 from rest_framework import serializers
 
+from lineage_app.core.web.pagination import PageQuery
 from lineage_app.core.web.serializers import AmountField, NameSerializer
 from reviews.examination.models import Method, Sample
 from reviews.examination.outcomes import Cause
 from reviews.examination.samples import MAX_SIZE
-from tieout_engine.verdicts import Status
+from reviews.filings.models.proofs import LINE_STATUSES
 
 
 class UnderwaySerializer(serializers.Serializer[Any]):
@@ -107,8 +108,8 @@ class FiledLineSerializer(serializers.Serializer[Any]):
     entity = serializers.CharField(source="filing.entity")
     period = serializers.DateField(source="filing.period")
     code = serializers.CharField()
-    filed = AmountField()
-    status = serializers.ChoiceField(Status.choices(), source="proof.status")
+    filed = AmountField(allow_null=True)
+    status = serializers.ChoiceField(LINE_STATUSES, source="proof.status")
 
 
 class MovementSerializer(serializers.Serializer[Any]):
@@ -117,6 +118,60 @@ class MovementSerializer(serializers.Serializer[Any]):
     not_split = serializers.CharField(source="outcome.not_split", help_text="Why data and logic cannot be told apart.")
     bars = BarSerializer(many=True, help_text="They add up to `amount`.")
     logic_changes = LogicChangeSerializer(many=True)
+
+
+class BreakdownQuerySerializer(NameSerializer, PageQuery):
+    column = serializers.CharField(trim_whitespace=False)
+    side = serializers.IntegerField(
+        default=0, min_value=0, max_value=2, help_text="1 for a ratio's numerator, or 2 for its denominator."
+    )
+    gone = serializers.BooleanField(default=False, help_text="Also list the parts that only the prior period has.")
+    unmasked = serializers.IntegerField(
+        required=False, min_value=1, max_value=2**62, help_text="From the reader's POST, for 15 minutes."
+    )
+
+
+class PartSerializer(serializers.Serializer[Any]):
+    value = serializers.CharField(allow_null=True, help_text="As text. Null is NULL, and not empty text.")
+    rows = serializers.IntegerField()
+    amount = AmountField(allow_null=True, help_text="Null where the line is not a sum of rows.")
+    prior_rows = serializers.IntegerField(allow_null=True, help_text="Null where no prior period is compared.")
+    prior_amount = AmountField(allow_null=True)
+    list = serializers.SerializerMethodField(help_text="The name of the list of its rows.")
+    prior_list = serializers.SerializerMethodField()
+
+    class Meta:
+        ref_name = "BreakdownPart"
+
+    def get_list(self, part: Any) -> str | None:
+        return cast(str | None, self.context["breakdown"].list_name(part))
+
+    def get_prior_list(self, part: Any) -> str | None:
+        return cast(str | None, self.context["breakdown"].list_name(part, is_prior=True))
+
+
+class BreakdownStepSerializer(serializers.Serializer[Any]):
+    title = serializers.CharField()
+    amount = AmountField()
+    prior_amount = AmountField(allow_null=True)
+
+
+class BreakdownSerializer(serializers.Serializer[Any]):
+    count = serializers.IntegerField()
+    total = AmountField(source="breakdown.total.amount", allow_null=True, help_text="Of all the parts.")
+    ties = BreakdownStepSerializer(
+        source="breakdown.steps", many=True, help_text="The parts, and all else that adds up to the last: the value."
+    )
+    joined_to = serializers.ListField(
+        source="breakdown.total.joined_to",
+        child=serializers.CharField(),
+        help_text="Where the dataset only joins, those whose rows the parts hold.",
+    )
+    prior = FiledLineSerializer(source="breakdown.prior", allow_null=True)
+    no_prior = serializers.CharField(source="breakdown.no_prior", help_text="Why no prior period is compared.")
+    unmasked = serializers.IntegerField(source="breakdown.unmasked", allow_null=True)
+    results = PartSerializer(many=True)
+    next = serializers.URLField(allow_null=True)
 
 
 class TransactionQuerySerializer(serializers.Serializer[Any]):

@@ -13,7 +13,7 @@ from lineage_app.proofs.rows.pii_in_traces import with_current_pii
 from lineage_app.snapshots import store
 from reviews.examination import actions
 from reviews.examination.models import Study
-from reviews.examination.outcomes import Outcome, Question, Topic
+from reviews.examination.outcomes import Grouping, Outcome, Question, Topic
 from reviews.filings.models import FiledLine
 from reviews.filings.queries import require_traced
 from tieout_engine.answers import file_of
@@ -21,7 +21,7 @@ from tieout_engine.digests import digest_of
 from tieout_engine.tags import TagKey
 
 # Raise it when the same question could get another outcome.
-METHOD = 6
+METHOD = 7
 # A limit of time or memory may not be reached the next time.
 REFUSALS_KEPT = timedelta(minutes=10)
 
@@ -33,14 +33,16 @@ class InProgress(Exception):
         self.done, self.total = study.done, study.total
 
 
-def outcome_for_lines(reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "") -> Outcome:
+def outcome_for_lines(
+    reader: User, topic: Topic, lines: Sequence[FiledLine], table: str = "", *, by: Grouping | None = None
+) -> Outcome:
     reader.require(Ability.READ_ROWS)
     for line in lines:
         require_traced(line)
     # The files hold some of the rows' columns, so a new `pii` tag has to put them out of use at once.
     tables = (each for line in lines for each in with_current_pii(line.proof.trace).tables.values())
     personal = [[tag.field for tag in each.tags if tag.key == TagKey.PII] for each in tables]
-    return outcome_of(Question(topic, [(line.pk, line.proof.rows_version) for line in lines], table), personal)
+    return outcome_of(Question(topic, [(line.pk, line.proof.rows_version) for line in lines], table, by=by), personal)
 
 
 def outcome_of(question: Question, *also_rests_on: object) -> Outcome:

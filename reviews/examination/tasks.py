@@ -7,7 +7,7 @@ from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
 from lineage_app.core.work.registry import Blocks, handles
 from lineage_app.proofs.rows.engine import on_failure
-from reviews.examination import hop_rows, movements, reconciled_rows, suggestions, transactions
+from reviews.examination import grouped_rows, hop_rows, movements, reconciled_rows, suggestions, transactions
 from reviews.examination.actions import STUDY
 from reviews.examination.models import Study
 from reviews.examination.outcomes import Outcome, Progress, Question, Topic
@@ -56,6 +56,8 @@ def _answer(question: Question, progress: Progress) -> Outcome | None:
     lines = [FiledLine.objects.select_related("filing", "proof").get(pk=each) for each in ids]
     if any(line.proof.status == Status.PENDING for line in lines) or not _is_current(question):
         return None
+    if question.by:
+        return grouped_rows.group(lines, question.by, progress)
     if question.topic == Topic.MOVEMENT:
         return movements.explain(lines[0], lines[1], progress)
     find = hop_rows.rows_at if question.topic == Topic.HOP else hop_rows.rows_left_out

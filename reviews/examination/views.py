@@ -1,10 +1,12 @@
 """The pages of a line's rows, movement and samples, of a transaction, and of the versions behind a filing."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
+from django.utils.cache import add_never_cache_headers
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
@@ -15,7 +17,16 @@ from lineage_app.core.web.serializer_forms import SerializerForm
 from lineage_app.graph.aliases import find_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.name_lookup import name_in_query
-from reviews.examination import actions, comment_views, listings, movements, row_lists, transactions
+from reviews.examination import (
+    actions,
+    breakdown_views,
+    comment_views,
+    comments,
+    listings,
+    movements,
+    row_lists,
+    transactions,
+)
 from reviews.examination.outcomes import Transaction
 from reviews.examination.serializers import NewSampleSerializer
 from reviews.examination.studies import InProgress
@@ -24,6 +35,7 @@ from reviews.filings import queries
 from reviews.filings.models import FiledLine
 from reviews.filings.steps import HopStep, Steps
 from reviews.filings.views.rows import row_page
+from tieout_engine import money
 from tieout_engine.tags import TagKey
 from tieout_engine.text import quoted
 from tieout_engine.traces import Trace
@@ -45,7 +57,10 @@ def row_list(request: HttpRequest, filing_id: int, code: str, list_name: str) ->
     if listed.step:
         context["hidden_columns"] = any(table.tag(TagKey.PII) for table in listed.rows.trace.tables.values())
     context |= {table.name: table for table in tables}
-    return render_page(request, "examination/row_list.html", context, export_prefix=line.export_prefix)
+    response = render_page(request, "examination/row_list.html", context, export_prefix=line.export_prefix)
+    if listed.breakdown and listed.breakdown.unmasked:
+        add_never_cache_headers(response)
+    return response
 
 
 def listed_row(
@@ -60,22 +75,25 @@ def listed_row(
 
 
 def movement(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase:
-    line = _line(request, filing_id, code)
+    reader, line = signed_in(request), _line(request, filing_id, code)
+    to_comment_on = comments.movement_on_line(reader, line)
     try:
-        moved = movements.movement_of(signed_in(request), line)
+        moved = movements.movement_of(reader, line)
     except (InProgress, WrongState) as obstacle:
-        return _not_ready(request, obstacle, "Why it moved", line)
-    context: dict[str, Any] = {"line": line, "movement": moved}
+        return _not_ready(request, obstacle, "Why it moved", line, **comment_views.comment_context(to_comment_on))
+    context = comment_views.comment_context(to_comment_on, bars=moved.largest_bars if moved else "")
+    context |= {"line": line, "movement": moved, "no_prior": movements.why_no_prior(reader)}
     if moved:
         waterfall = Waterfall(moved)
         columns = [
             Column("Step", "title", link=lambda entry: entry.address),
             Column("Cause", "cause_label"),
             Column("Rows", "rows", "number"),
-            Column("Change ($)", "amount", "amount", on_page=lambda entry: entry.shown),
-            Column("Running total ($)", "running", "amount"),
+            replace(listings.amount_column("Change", "amount", line), on_page=lambda entry: entry.shown),
+            listings.amount_column("Running total", "running", line),
         ]
         context["waterfall"] = waterfall
+        context["by_cause"] = {cause: money.without_noise(each, line.filed) for cause, each in moved.by_cause.items()}
         context["bars"] = Listing(request, "bars", "Movement", waterfall.entries, columns)
     return render_page(request, "examination/movement.html", context, export_prefix=line.export_prefix)
 
@@ -131,10 +149,10 @@ def _line(request: HttpRequest, filing_id: int, code: str) -> FiledLine:
 
 
 def _not_ready(
-    request: HttpRequest, obstacle: InProgress | WrongState, title: str, line: FiledLine | None
+    request: HttpRequest, obstacle: InProgress | WrongState, title: str, line: FiledLine | None, **more: Any
 ) -> HttpResponseBase:
     if isinstance(obstacle, WrongState):
-        context = {"title": title, "line": line, "reason": obstacle.message}
+        context = {"title": title, "line": line, "reason": obstacle.message, **more}
         return render(request, "examination/not_ready.html", context, status=obstacle.status)
     return render(request, "examination/not_ready.html", {"title": title, "line": line, "underway": obstacle})
 
@@ -200,6 +218,7 @@ urlpatterns = [
     path(f"{_LINE}/lists/<slug:list_name>", row_list, name="row-list"),
     path(f"{_LINE}/lists/<slug:list_name>/<slug:source>/<int:number>", listed_row, name="listed-row"),
     path(f"{_LINE}/movement", movement, name="movement"),
+    path(f"{_LINE}/breakdown", breakdown_views.breakdown, name="breakdown"),
     path(f"{_LINE}/samples", samples, name="samples"),
     path("transactions", transaction, name="transaction"),
 ]

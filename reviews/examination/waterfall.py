@@ -7,6 +7,7 @@ from itertools import accumulate
 from django.urls import reverse
 
 from reviews.examination.movements import Movement
+from reviews.filings.models import FiledLine
 from tieout_engine import money
 
 WIDTH, ROW, LEFT, RIGHT = 1200, 44, 310, 1030
@@ -27,16 +28,11 @@ class Entry:
     address: str | None = None
     # The amount, without the noise that it has from the values that it lies between.
     shown: Decimal | None = None
+    label: str = ""
     x: int = 0
     width: int = 0
     end: int = 0
     y: int = 0
-
-    @property
-    def signed(self) -> str:
-        if self.shown is None:
-            return money.accounting(self.running)
-        return f"{'+' if self.shown > 0 else ''}{money.accounting(self.shown)}"
 
 
 class Waterfall:
@@ -47,13 +43,15 @@ class Waterfall:
         levels = list(
             accumulate((bar.amount for bar in bars), lambda a, b: money.total([a, b]), initial=prior.filed_or_zero)
         )
-        self.entries = [Entry(f"Filed for {prior.filing.period}", "filed", "", None, levels[0])]
+        self.entries = [Entry(_title(prior), "filed", "", None, levels[0])]
         for bar, level in zip(bars, levels[1:], strict=True):
             address = reverse("row-list", args=[line.filing_id, line.code, f"moved-{bar.name}"]) if bar.rows else None
             self.entries.append(Entry(bar.title, bar.cause, bar.cause.label, bar.amount, level, bar.rows, address))
-        self.entries.append(Entry(f"Filed for {line.filing.period}", "filed", "", None, line.filed_or_zero))
+        self.entries.append(Entry(_title(line), "filed", "", None, line.filed_or_zero))
         for entry in self.entries:
             entry.shown = entry.amount and money.without_noise(entry.amount, max(map(abs, levels)))
+            entry.label = line.scale.text(entry.running if entry.shown is None else entry.shown)
+            entry.label = f"+{entry.label}" if entry.shown and entry.shown > 0 else entry.label
         self.entries[0].address, self.entries[-1].address = prior.get_absolute_url(), line.get_absolute_url()
         self.height = ROW * len(self.entries)
         self._place(levels)
@@ -73,3 +71,7 @@ class Waterfall:
             start = x_of(base if entry.amount is None else entry.running - entry.amount)
             entry.end, entry.y = x_of(entry.running), number * ROW
             entry.x, entry.width = min(start, entry.end), max(abs(entry.end - start), 2)
+
+
+def _title(line: FiledLine) -> str:
+    return f"{'Blank' if line.filed is None else 'Filed'} for {line.filing.period}"

@@ -257,7 +257,7 @@ SCENES = {
     "enter-scope": enter_scope,
     **dict.fromkeys(("filing-sources", "report-sources", "correction-system-of-record"), unconfirmed_source),
     "item": unmask_item,
-    **dict.fromkeys(("listed-row", "source-row"), unmask),
+    **dict.fromkeys(("listed-row", "source-row", "breakdown"), unmask),
     "correction-split": wrong_symlink,
     "movement-comments": movement_comments,
     "filing-edits": failed_edit,

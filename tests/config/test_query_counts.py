@@ -39,7 +39,16 @@ LIMITS = [
 # They read a node for each level of the journal's tree.
 LOGARITHMIC = {"api-journal-inclusion", "api-journal-consistency"}
 # They keep their address, since the records that the test adds have no such file, change or version.
-FIXED = {"filed-file", "api-filed-file", "api-filed-bytes", "moved-rows", "api-moved-rows", "api-marquez-version"}
+FIXED = {
+    "breakdown",
+    "api-breakdown",
+    "filed-file",
+    "api-filed-file",
+    "api-filed-bytes",
+    "moved-rows",
+    "api-moved-rows",
+    "api-marquez-version",
+}
 # The lists that `grow` leaves as they are. Every other list has to get longer, so a new one cannot go untested.
 SAME_LENGTH = {
     *("source-row fields", "listed-row fields", "retention counts", "dry-run counts", "movement bars", "gaps days"),
@@ -53,7 +62,7 @@ SAME_LENGTH = {
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
     *("background-work work", "retention expiries", "dry-run filings"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),
-    "thresholds thresholds",
+    *("thresholds thresholds", "breakdown parts", "breakdown steps", "api-breakdown results"),
 }
 
 

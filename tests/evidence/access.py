@@ -2,7 +2,7 @@
 
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
 ALLOWED = {("GET", f"{api}{of}evidence"): ROW_READERS for api in ("", "api-") for of in ("", "line-")}
-UNDERWAY = {"api-evidence", "api-line-evidence"}
+UNDERWAY = {"api-breakdown", "api-evidence", "api-line-evidence"}
 
 
 def route_arguments(bank, people, line):

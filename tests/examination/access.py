@@ -3,8 +3,9 @@
 from lineage_app.accounts.roles import Role
 
 ROW_READERS = {"preparer", "risk_officer", "auditor"}
-PAGES = ("row-list", "listed-row", "movement", "samples", "transaction")
+PAGES = ("row-list", "listed-row", "movement", "samples", "transaction", "breakdown")
 OPEN_PAGES = ("filing-movements", "movement-comments", "thresholds")
+QUERIES = dict.fromkeys(("breakdown", "api-breakdown"), "?namespace=warehouse&name=entries&column=account")
 ALLOWED = {
     **{("GET", name): ROW_READERS for page in PAGES for name in (page, f"api-{page}")},
     **{("GET", name): ROW_READERS for name in ("api-row-lists", "api-row-list-csv")},
@@ -15,7 +16,7 @@ ALLOWED = {
     ("POST", "thresholds"): {"preparer"},
     ("PUT", "api-thresholds"): {"preparer"},
     # No role is enough to unmask. It takes clearance too.
-    **{("POST", name): set() for name in ("source-row", "listed-row", "api-listed-row")},
+    **{("POST", name): set() for name in ("source-row", "listed-row", "api-listed-row", "breakdown", "api-breakdown")},
 }
 
 

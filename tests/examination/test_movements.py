@@ -5,6 +5,7 @@ import pytest
 from reviews.filings.models import TracedFile
 from tests.examination.looking import amounts
 from tests.support.bank import SOME_ENTRIES
+from tests.support.closing import Close
 
 pytestmark = pytest.mark.one_database
 
@@ -140,16 +141,67 @@ def test_a_reconciliation_is_no_change_of_logic_and_its_rows_are_matched(bank, q
     assert [change["dataset"] for change in movement["logic_changes"]] == ["staged"] * has_changed
 
 
-@pytest.mark.parametrize("really", [None, "SELECT id, amount FROM entries"])
-def test_a_mapping_table_is_said_to_count_as_data_only_in_a_movement_that_is_split(bank, people, ask, really):
-    sql = "SELECT id, amount FROM entries JOIN kinds USING (kind)"
-    for period, kinds in [(JUNE, [("credit",)]), (SEPTEMBER, [("credit",), ("debit",)])]:
+@pytest.fixture
+def mapped(bank):
+    def file(period, rows, kinds, value, *, where="TRUE", is_written=False, **options):
         bank.parameters["reporting_date"] = period
-        mapping = bank.source("kinds", "kind VARCHAR", kinds, amount=None, reference=True)
-        staged = bank.sql("staged", sql, bank.source(), mapping, really=really)
+        tags = {} if is_written else {"reference": True}
+        mapping = bank.source(
+            "seed" if is_written else "kinds", "kind VARCHAR", [(each,) for each in kinds], amount=None, **tags
+        )
+        if is_written:
+            mapping = bank.sql("kinds", "FROM seed", mapping, tags={"reference": True})
+        sql = f"SELECT id, amount FROM entries JOIN kinds USING (kind) WHERE {where}"
+        staged = bank.sql("staged", sql, bank.source(rows=rows), mapping, **options)
         bank.sql("report", "SELECT sum(amount) AS value FROM staged", staged)
-        line = bank.file("1", period=period)
-    ask(f"{line.path}/movement")
-    page = people.auditor.page(f"{line.path}/movement")
-    assert "kinds has new content" in page
-    assert ("cannot be split" in page, "counted as data" in page) == (bool(really), not really)
+        return bank.file(value, period=period)
+
+    return file
+
+
+@pytest.mark.parametrize("is_written", [False, True])
+def test_a_changed_mapping_table_is_its_own_bar_between_data_and_logic(mapped, people, ask, is_written):
+    mapped(JUNE, SOME_ENTRIES, ["credit"], "107.50", is_written=is_written)
+    line = mapped(SEPTEMBER, LATER, ["credit", "debit"], "71.25", where="id <> 'e1'", is_written=is_written)
+    assert bars(ask(f"{line.path}/movement")) == {
+        "data-new": "40.00",
+        "data-gone": "-7.50",
+        "reference-new": "31.25",
+        "logic-gone": "-100.00",
+    }
+    assert amounts(ask(f"{line.path}/lists/moved-reference-new")) == {"e2": "31.25"}
+    page = people.preparer.page(f"{line.path}/movement")
+    assert '<dd id="by-reference">$31.25' in page
+    assert "It fell by $36.25 (33.7%), from $107.50 to $71.25. It comes mainly from changed logic" in page
+
+
+def test_a_line_that_only_the_new_mapping_fills_owes_its_rows_to_that(mapped, ask):
+    mapped(JUNE, SOME_ENTRIES, ["credit"], "107.50")
+    line = mapped(SEPTEMBER, [("e7", "a", "fee", "9.00")], ["credit", "fee"], "9")
+    assert bars(ask(f"{line.path}/movement")) == {"data-gone": "-107.50", "reference-new": "9.00"}
+
+
+def test_a_mapping_table_has_no_bar_in_a_movement_that_cannot_be_split(mapped, people, ask):
+    mapped(JUNE, SOME_ENTRIES, ["credit"], "107.50")
+    line = mapped(SEPTEMBER, SOME_ENTRIES, ["credit", "debit"], "1", really="SELECT id, amount FROM entries")
+    assert bars(ask(f"{line.path}/movement")).keys() == {"unsplit", "unexplained"}
+    assert "kinds has new content" in people.auditor.page(f"{line.path}/movement")
+
+
+def test_each_kind_of_line_moves_in_its_own_terms(bank, people, ask):
+    close = Close(bank)
+    close.define(currency="EUR")
+    for period, rows in [(JUNE, SOME_ENTRIES), (SEPTEMBER, [*SOME_ENTRIES[:2], ("e7", "c", "credit", "60.00")])]:
+        bank.parameters["reporting_date"] = period
+        close.run(rows)
+        close.start()
+    for code, expected, shown in [
+        ("b", {"data-gone": "-1006.50", "filing": "-0.50"}, "(€1,007.00)"),
+        ("c", {"data-new": "60.00"}, "€60.00"),
+        ("count", {"data-new": "1.00", "data-gone": "-2.00"}, "(1)"),
+        ("share", None, "57.004445%"),
+    ]:
+        path = f"/filings/{close.filing}/lines/{code}/movement"
+        assert expected in (None, bars(ask(path)))
+        page = people.auditor.page(path)
+        assert (f'<dd id="movement">{shown}<' in page, "$" in page) == (True, False), code
