@@ -9,7 +9,8 @@ from lineage_app.proofs.rows import queries
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.proofs.rows.queries import open_many, open_rows
 from lineage_app.snapshots import store
-from reviews.examination import samples
+from reviews.examination import row_changes, samples
+from reviews.examination.prior_logic import LineValue
 from tests.support.chains import Chain
 from tieout_engine import answers
 from tieout_engine.prover import prove
@@ -71,3 +72,18 @@ def test_many_lines_are_read_at_once_in_any_order(chain, monkeypatch):
     assert {number: rows[0].contribution for number, rows in found.items() if rows} == dict.fromkeys(
         [1, 6, 7], Decimal(2)
     )
+
+
+def test_rows_without_an_id_are_not_listed_as_changed_in_a_line_that_is_the_same(tmp_path):
+    chain = Chain(tmp_path)
+    periods = [
+        chain.source(name, "n INT, amount DECIMAL(18, 2)", [(1, size), (2, 5)]) for name, size in (("a", 1), ("b", 2))
+    ]
+    chain.run("result", "SELECT n, sum(amount) AS value FROM (FROM a UNION ALL FROM b) GROUP BY n", *periods)
+    for table in (chain.trace.tables[name] for name in "ab"):  # two snapshots of one dataset, which has no key
+        table.dataset_key, table.tags = "balances", [tag for tag in table.tags if tag.key != "row_key"]
+    with workspace() as space:
+        proofs = prove(chain.trace, [Cell("result", "value", {"n": n}) for n in "121"], space)
+    first, second, again = (LineValue(chain.trace, each) for each in proofs)
+    same, other = row_changes.compare([(first, again), (first, second)], [])
+    assert (same, list(other)) == ({}, ["unmatched"])

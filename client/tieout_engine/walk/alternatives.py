@@ -90,7 +90,7 @@ def _agreeing(pairs: Mapping[int, tuple[CellProof, CellProof]], space: Workspace
     """Returns the numbers of the pairs of proofs that have the same value and the same rows."""
     listed = {n: (a.answer, b.answer) for n, (a, b) in pairs.items() if a.answer and b.answer and _is_close(a, b)}
 
-    def with_same_rows(files: tuple[str, str], numbers: Sequence[int]) -> set[int]:
+    def with_same_rows(files: Sequence[str], numbers: Sequence[int]) -> set[int]:
         paths = [space.store.derived_path(each) for each in files]
         ours, theirs = (
             answers.relation_of_many({n: listed[n][side] for n in numbers}, path) for side, path in enumerate(paths)

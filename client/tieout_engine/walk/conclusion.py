@@ -59,7 +59,8 @@ def _write(walk: Walk, cells: list[int]) -> tuple[dict[int, KeptList], dict[int,
     files = defaultdict(list)
     for cell, scale in scales.items():
         files[scale].append(cell)
-    write, kept, failed = partial(write_answers, sources, walk.not_sums, walk.space), {}, {}
+    write = partial(write_answers, sources, walk.not_sums, walk.space)
+    kept, failed = dict[int, KeptList](), dict[int, Verdict]()
     for some in files.values():
         written, unwritten = together(write, some, "The source rows could not be saved.")
         kept |= {cell: rows for file in written for cell, rows in file.items()}
