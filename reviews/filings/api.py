@@ -48,7 +48,9 @@ class FilingViewSet(EndpointSet):
     @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewFilingSerializer, reply=CREATED)
     def create(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
-        return filings.create_filing(get_object_or_404(Report, slug=slug), **self.body(), actor=signed_in(request))
+        report, actor, asked = get_object_or_404(Report, slug=slug), signed_in(request), self.body()
+        asked["like"] = asked["like"] and queries.find_filing(actor, asked["like"])
+        return filings.create_filing(report, **asked, actor=actor)
 
     @operation(reply=serializers.FilingSerializer(many=True))
     def list(self, request: Request) -> object:

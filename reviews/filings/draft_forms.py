@@ -47,6 +47,8 @@ class FilingForm(forms.Form):
         has_text = any(line.get("kind") == LineKind.TEXT for line in report.definition)
         if is_copy or not (has_text and report.filings.exists()):
             del self.fields["carry_text"]
+        if is_copy:
+            self.fields["runs"].help_text = "One a line. If it is empty, an amendment keeps the runs that were signed."
         if not report.filings.exclude(freeze=None).exists():
             del self.fields["reason"]
 
@@ -79,7 +81,7 @@ class ValueField(forms.CharField):
         self.line, self.is_text = line, line.definition.kind == LineKind.TEXT
         attributes = {"autocomplete": "off"} | ({} if self.is_text else {"inputmode": "decimal"})
         widget = forms.Textarea({"rows": 2}) if self.is_text else forms.TextInput(attributes)
-        super().__init__(label=shortened(line.label, 200), required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
+        super().__init__(label=shortened(line.label, 700), required=False, max_length=MAX_TEXT_LENGTH, widget=widget)
 
     def to_python(self, value: Any) -> str:
         return str(super().to_python(value)).replace("\r\n", "\n")

@@ -194,6 +194,13 @@ class NewFilingSerializer(serializers.Serializer[Any]):
     from_pipeline = serializers.BooleanField(
         default=False, help_text="Lines without a value take the pipeline's. So do all, if there are no `values`."
     )
+    like = serializers.IntegerField(
+        default=None,
+        allow_null=True,
+        min_value=1,
+        max_value=2**60,
+        help_text="The id of a filing to start from: its signed values and runs, or what was typed in a draft.",
+    )
     carry_text = serializers.BooleanField(
         default=False,
         label="Carry text over from the prior period",

@@ -9,6 +9,7 @@ from lineage_app.accounts.models import User
 from reviews.filings import proof_updates
 from reviews.filings.models import LineProof
 from reviews.filings.roll_ups import keeps_footing, rolled_up
+from tests.evidence.packs import Downloaded
 from tests.support.bank import SOME_ENTRIES, Line, settle
 from tests.support.closing import LINES, Close
 from tests.support.desk import MEMO
@@ -186,3 +187,14 @@ def test_an_entry_rolls_up_and_balances_through_the_validity_edits(bank, desk):
     entry(close, {"a": "100", "b": "90"}, 400, must_balance=True)
     desk.decide(entry(close, {"a": "100", "b": "100"}, must_balance=True))
     assert close.values == WITH_100 | {"b": "1107.00"}
+
+
+def test_a_pack_verifies_with_adjustments_that_rolled_up_repeat_fill_a_blank_or_lapsed(close, desk, tmp_path):
+    line = close.start()
+    desk.decide(entry(close, {"b": "7"}))
+    close.run([*SOME_ENTRIES, ("e5", "b", "credit", "7.00")])
+    close.post("/refresh")
+    for lines in ({"a": "100"}, {"all": "100"}, {"c": "5", "b": "-2"}):
+        desk.decide(entry(close, lines))
+    assert close.values["top"] == "1247.00"
+    Downloaded(close.people.auditor, f"/filings/{line.filing}", tmp_path).verify()

@@ -116,6 +116,8 @@ def test_an_amendment_starts_from_the_values_and_runs_that_were_signed(close, de
     assert ("The pipeline has run again" in page, "Propose it again" in page) == (True, True)
     close.post("/refresh")
     assert (close.values["a"], close.values["signer"], Filing.objects.count()) == ("200.00", "CFO", 2)
+    close.start(like=line.filing, values={"signer": "CEO"})
+    assert (close.values, close.statuses["a"]) == (signed | {"signer": "CEO"}, "proven")
 
 
 def test_a_draft_that_began_as_a_file_says_when_it_has_left_it(close, tab, people):

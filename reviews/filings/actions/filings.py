@@ -20,6 +20,7 @@ from lineage_app.proofs.replays.models import Occasion, Request
 from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
 from reviews.filings.queries import has_been_replaced, is_replaced, latest_unreplaced, require_draft, require_unexpired
 from reviews.filings.refreshes import form_of
+from reviews.filings.revisions import pinned_run_ids
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.filings.values import Value, checked_values, values_to_copy
 from reviews.proposals.actions.proposals import lock_decisions
@@ -37,6 +38,7 @@ def create_filing(
     rounding: Decimal,
     values: Mapping[str, Value] | None = None,
     from_pipeline: bool = False,
+    like: Filing | None = None,
     carry_text: bool = False,
     runs: Sequence[str] = (),
     reason: str = "",
@@ -46,6 +48,8 @@ def create_filing(
 
     A line without a value is left blank, which is not a zero. With `from_pipeline`, or with no `values` at all, it
     takes the pipeline's value instead. With `carry_text`, a text line takes what it had in the prior period.
+    A filing that is `like` another starts from all that was signed in it and from its runs, or from what was typed in
+    a draft.
     """
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()  # or a filing could be signed just as it is replaced
@@ -55,6 +59,14 @@ def create_filing(
         raise BadInput('Give the unit that was filed, such as "1000" or "0.01".', field="rounding")
     prior = _prior_filing(report, entity, period) if carry_text else None
     carried = values_to_copy(prior.lines.exclude(text=""), defined) if prior else {}
+    if like and (like.report_id, like.currency) != (report.pk, report.currency):
+        raise BadInput(f"Filing {like.pk} is of another report, or in another currency.", field="like")
+    if like:
+        carried |= values_to_copy(like.lines.all() if like.is_frozen else like.lines.filter(is_given=True), defined)
+        from_pipeline = True
+        runs = runs or (
+            pinned_run_ids(like) if like.is_frozen and (like.entity, like.period) == (entity, period) else ()
+        )
     given = checked_values(carried | dict(values or {}), defined)
     filed = {code: value for code, value in given.items() if value is not None}
     if not (filed or from_pipeline):

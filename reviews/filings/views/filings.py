@@ -21,9 +21,7 @@ from reviews.filings import queries
 from reviews.filings.actions.filings import WouldReplace, create_unless_replacing, discard_draft, replay_filing
 from reviews.filings.draft_forms import FilingForm
 from reviews.filings.models import ATTESTED, Filing, Report
-from reviews.filings.revisions import pinned_run_ids
 from reviews.filings.tasks.line_proofs import is_being_replayed
-from reviews.filings.values import Value, values_to_copy
 from reviews.proposals.forms import PlainReasonForm
 from tieout_engine.checks.periods import period_of
 from tieout_engine.sql.fingerprint import ENTITY, PERIOD
@@ -67,20 +65,6 @@ def _note(filing: Any) -> str:
     return "" if filing.is_replaced else str(filing.revision_note)
 
 
-def _copy_of(earlier: Filing) -> dict[str, Any]:
-    """Returns the form's fields for a copy. An amendment rests on the runs that were signed, until it is refreshed."""
-    runs = pinned_run_ids(earlier) if earlier.is_frozen else []
-    return {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding, "runs": runs}
-
-
-def _values_from(earlier: Filing | None, report: Report) -> dict[str, Value]:
-    """Returns all that was signed, or what was typed in a draft. The other lines take the pipeline's values."""
-    if not earlier:
-        return {}
-    lines = earlier.lines.all() if earlier.is_frozen else earlier.lines.filter(is_given=True)
-    return values_to_copy(lines, report.lines)
-
-
 def _in_progress(report: Report, suggested: dict[str, Any]) -> Filing | None:
     """Returns the unfinished filing for the entity and period that the form suggests."""
     entity, period = suggested.get("entity"), period_of({PERIOD: suggested.get("period", "")})
@@ -115,7 +99,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     copied = request.GET.get("amends") or request.GET.get("like", "")
     earlier = queries.find_filing(actor, int(copied)) if copied.isdecimal() and len(copied) < 19 else None
     if earlier:
-        initial = _copy_of(earlier)
+        initial = {"entity": earlier.entity, "period": earlier.period, "rounding": earlier.rounding}
         latest = queries.latest_unreplaced(report, earlier.entity, earlier.period)
         is_starting = "amends" in request.GET and not request.POST and not get_kept_form(request)
         if is_starting and latest and latest.pk > earlier.pk:
@@ -128,7 +112,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     in_progress = None if earlier else _in_progress(report, initial)
     if form.is_valid():
         with refusals_shown_on(form):
-            typed = dict(form.cleaned_data, values=_values_from(earlier, report), from_pipeline=True)
+            typed = dict(form.cleaned_data, like=earlier)
             agreed = typed.pop("replaces") or (earlier.pk if earlier else None)
             try:
                 return redirect(create_unless_replacing(report, **typed, may_replace=agreed, actor=actor))
