@@ -39,7 +39,7 @@ def as_decimal(value: Value) -> Decimal:
 
 def whole(value: Value) -> int:
     """Returns a count of digits or characters."""
-    return int(max(min(number(value), MAX_TEXT_LENGTH), -MAX_TEXT_LENGTH))
+    return max(min(int(number(value)), MAX_TEXT_LENGTH), -MAX_TEXT_LENGTH)
 
 
 def truth(value: Value) -> bool:

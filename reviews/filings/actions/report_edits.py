@@ -1,6 +1,7 @@
 """Changes some of a report's edits, and leaves the rest of its definition alone."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from django.db import transaction
 from rest_framework.exceptions import ValidationError
@@ -39,7 +40,7 @@ def change_edits(
         if not may_replace and (taken := [edit.id for edit in put if edit.id in edits]):
             raise WrongState(f"The report already has an edit {quoted(taken[0])}.", field="id")
         edits |= {edit.id: edit for edit in put}
-        whole = {"title": report.title, "lines": report.lines, "edits": list(edits.values())}
+        whole: dict[str, Any] = {"title": report.title, "lines": report.lines, "edits": list(edits.values())}
         return define_report(report.slug, **whole, reason=reason, actor=actor)
 
 

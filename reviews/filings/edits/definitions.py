@@ -55,7 +55,7 @@ def check_edits(report: Report, edits: Sequence[Edit], codes: Collection[str]) -
         if not slug or report.slug in (slug, slug.lower()):
             return codes
         other = Report.objects.filter(slug=slug).first() or Report.objects.filter(slug=slug.lower()).first()
-        return other and {line["code"] for line in other.definition}
+        return {line["code"] for line in other.definition} if other else None
 
     for edit in edits:
         formula = parse(edit.formula)

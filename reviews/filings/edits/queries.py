@@ -1,7 +1,7 @@
 """Reads what a filing's edits give."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 
 from msgspec import structs
@@ -24,23 +24,18 @@ def results_on(filing: Filing, reader: User | None = None) -> list[Result]:
     """
     if not (count := len(edits_of(filing))):
         return []
-    latest, explanations = latest_test(filing), _explanations_on(filing)
+    latest, explanations = latest_test(filing), list(filing.edit_explanations.select_related("made_by").order_by("pk"))
     tested = _without_overtaken(filing, latest.tested, count)
     results = results_in(filing, tested, explanations, _withheld(tested, reader))
     signed = SignedTest.objects.filter(filing=filing).first() if filing.is_frozen else None
     is_the_same = signed and signed.text == latest.text and tested.is_complete
     if signed and not (is_the_same and signed.explanations == explanations_in_force(results)):
-        for result, then in zip(results, _as_signed(signed, filing, explanations, reader), strict=True):
+        given = [each for each in explanations if signed.explanations.get(each.edit) == each.pk]
+        as_signed = results_in(filing, signed.tested, given, _withheld(signed.tested, reader))
+        for result, then in zip(results, as_signed, strict=True):
             if (result.outcome, result.explanation) != (then.outcome, then.explanation) or _has_moved(result, then):
                 result.as_signed = then
     return results
-
-
-def results_as_signed(filing: Filing, reader: User | None = None) -> list[Result]:
-    """Returns the results that the first signature was given under, or today's if there are none."""
-    if signed := SignedTest.objects.filter(filing=filing).first():
-        return _as_signed(signed, filing, _explanations_on(filing), reader)
-    return results_on(filing, reader)
 
 
 def codes_by_state(filing: Filing) -> dict[State, set[str]]:
@@ -77,10 +72,6 @@ def explanations_in_force(results: Iterable[Result]) -> dict[str, int]:
     return {each.id: each.explanation.pk for each in results if each.explanations and each.explanation}
 
 
-def _explanations_on(filing: Filing) -> list[Explanation]:
-    return list(filing.edit_explanations.select_related("made_by").order_by("pk"))
-
-
 def _without_overtaken(filing: Filing, tested: Tested, count: int) -> Tested:
     if tested.form != form_digest(filing):
         return Tested(outcomes=[Outcome()] * count)
@@ -92,13 +83,6 @@ def _without_overtaken(filing: Filing, tested: Tested, count: int) -> Tested:
 
     outcomes = [Outcome(reads=each.reads) if is_overtaken(each) else each for each in tested.outcomes]
     return structs.replace(tested, outcomes=outcomes)
-
-
-def _as_signed(
-    signed: SignedTest, filing: Filing, explanations: Sequence[Explanation], reader: User | None
-) -> list[Result]:
-    given = [each for each in explanations if signed.explanations.get(each.edit) == each.pk]
-    return results_in(filing, signed.tested, given, _withheld(signed.tested, reader))
 
 
 def _has_moved(result: Result, then: Result) -> bool:

@@ -46,12 +46,12 @@ def source_of(item: Item, filing: Filing) -> str:
 
 def read_sources(filing: Filing, keys: Collection[str], known: Mapping[str, Source] = {}) -> dict[str, Source]:
     """Returns today's values for each key. A signed filing cannot change, so one in `known` is not read again."""
-    found = {OWN: (filing.pk, filing.is_frozen)}
+    found: dict[str, tuple[int | None, bool]] = {OWN: (filing.pk, filing.is_frozen)}
     if periods := {date.fromisoformat(key.rpartition("/")[2]) for key in keys if key != OWN}:
-        others = Filing.objects.filter(~is_replaced(), entity=filing.entity, period__among=periods).order_by("pk")
+        others = Filing.objects.filter(~is_replaced(), entity=filing.entity, period__in=periods).order_by("pk")
         for slug, period, pk, is_frozen in others.values_list("report__slug", "period", "pk", "is_frozen"):
             found[f"{slug}/{period}"] = pk, is_frozen
-    sources = {key: Source(*found.get(key) or found.get(key.lower(), ())) for key in keys}
+    sources = {key: Source(*found.get(key) or found.get(key.lower(), (None, False))) for key in keys}
     kept = {key: old for key, old in known.items() if old.is_frozen and old.filing == sources[key].filing}
     unread = {source.filing: source.literals for key, source in sources.items() if source.filing and key not in kept}
     fields = "filing", "code", "filed", "text", "is_given", "proof__status"

@@ -5,17 +5,25 @@ import re
 
 import pytest
 from django.core.management import call_command
+from django.db.models import Value
+from django.db.models.functions import Replace
 
 from lineage_app.accounts.models import User
+from lineage_app.findings.models import Finding
 from lineage_app.journal.models import Entry
+from lineage_app.journal.sealing.verification import Altered
+from reviews.evidence.integrity.checks.edits import check_edits
 from reviews.filings.actions.drafts import refresh_draft, set_values
 from reviews.filings.actions.filings import discard_draft
-from reviews.filings.edits.queries import codes_by_state, results_as_signed, results_on
+from reviews.filings.edits.models import Explanation, SignedTest
+from reviews.filings.edits.queries import codes_by_state, results_on
 from reviews.filings.edits.totals import equations_of, totals_of
 from reviews.filings.models import Filing
+from tests.evidence.integrity.superuser import drop_triggers
 from tests.filings.edits.conftest import EDITS, FILED, JUNE
-from tests.support.bank import SOME_ENTRIES, settle
+from tests.support.bank import SOME_ENTRIES, Line, settle
 from tests.support.closing import LINES
+from tieout_engine.digests import digest_of
 
 
 def retype(close, filing, **values):
@@ -126,7 +134,7 @@ def test_what_was_signed_stays_when_an_earlier_period_changes(close, desk):
     desk.sign(line, "reviewed", expect=409)
     close.explain("Q1", "June was restated.")
     desk.sign(line, "reviewed")
-    assert results_as_signed(Filing.objects.get(pk=close.filing))[2].explanation.text == "A deposit came in."
+    assert close.edits()["Q1"]["as_signed"]["explanation"]["text"] == "A deposit came in."
     page = close.people.auditor.page(f"/filings/{close.filing}/edits", state="since_signing")
     assert "June was restated." in page
     assert "A deposit came in." in page
@@ -214,3 +222,34 @@ def test_totals_come_from_rules_and_from_validity_edits(close):
     close.define(edits=edits[1:], rules=[{"total": "all", "plus": ["a"], "minus": ["c"]}])
     close.start()
     assert totals_of(Filing.objects.get(pk=close.filing)) == {"all": {"a": 1, "c": -1}}
+
+
+def test_an_adjustment_rolls_up_through_an_edit_which_still_passes(close, desk):
+    desk.decide(desk.adjust(close.start(), "5"))
+    settle()
+    assert (close.edits()["V1"]["filled_in"], close.states["V1"]) == ("1142 = 135 + 1007", "passed")
+
+
+def test_a_footing_break_is_the_finding_that_earlier_releases_raised_and_waived(close, desk):
+    close.define(edits=[], rules=[{"total": "c", "plus": ["a"], "minus": ["b"], "tolerance": "1"}])
+    close.start()
+    finding = Finding.objects.get(kind="footing_break")
+    assert finding.key == digest_of(f"filing:{close.filing}:lines", "footing_break", "c = a - b within 1.00")
+    assert (finding.message, finding.amount) == ("c = a - b within 1.00 is out by $877.00.", 877)
+    desk.decide(desk.propose_waiver({"id": finding.pk}))
+    desk.baseline()
+    desk.sign(Line(close.bank, close.filing, "a"))
+
+
+def test_verification_names_an_altered_explanation_or_signed_result(close, desk):
+    line = close.start(values=FILED)
+    explanation = close.explain("Q/2")["id"]
+    desk.baseline()
+    desk.sign(line)
+    drop_triggers()
+    SignedTest.objects.update(text=Replace("text", Value("not_run"), Value("passed")))
+    with pytest.raises(Altered, match=f"The edits of filing {close.filing} are not as signed"):
+        check_edits()
+    Explanation.objects.update(text="Another reason.")
+    with pytest.raises(Altered, match=f"Explanation {explanation}"):
+        check_edits()

@@ -4,6 +4,7 @@ import uuid
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.apps.registry import Apps
 from django.conf import settings
 from django.db import migrations, models
 
@@ -11,7 +12,7 @@ import lineage_app.core.database.fields
 import reviews.filings.edits.models
 
 
-def test_existing_filings(apps, schema_editor):
+def test_existing_filings(apps: Apps, schema_editor: object) -> None:
     filings, work = apps.get_model("filings", "Filing").objects, apps.get_model("work", "Work")
     work.objects.bulk_create(
         work(kind="filings.test_edits", key=pk, request_id=uuid.uuid4())
