@@ -44,7 +44,7 @@ FOR_LIMITED_READERS = (
         *("filing-movements", "api-filing-movements", "movement-comments", "api-movement-comments"),
         *("filing-workbook", "api-filing-workbook", "filing-values", "api-filing-values"),
         *("revisions", "api-revisions", "revision", "api-revision", "api-filing-adjustments"),
-        *("evidence", "line-evidence", "api-evidence", "api-line-evidence"),
+        *("evidence", "line-evidence", "api-evidence", "api-line-evidence", "filing-binder"),
         *("api-journal-key", "api-journal-checkpoint", "api-journal-consistency"),
     )
     | _routes(

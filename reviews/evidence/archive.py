@@ -17,17 +17,19 @@ from tieout_engine.digests import sha256
 class PackArchive:
     def __init__(self, file: zipfile.ZipFile) -> None:
         self._file = file
+        file.compresslevel = 1  # a third of the time of the default, for a little more room
         self.members: dict[str, dict[str, object]] = {}
 
     def add(self, name: str, pieces: Iterable[bytes | str]) -> str:
         """Writes one member from its pieces, and returns its name."""
-        member, digest = zipfile.ZipInfo(name, time.gmtime()[:6]), hashlib.sha256()
-        member.compress_type = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
-        member.external_attr = 0o644 << 16
-        with self._file.open(member, "w", force_zip64=True) as file:
+        digest = hashlib.sha256()
+        self._file.compression = zipfile.ZIP_STORED if name.endswith(".parquet") else zipfile.ZIP_DEFLATED
+        with self._file.open(name, "w", force_zip64=True) as file:
             for piece in pieces:
                 digest.update(content := piece.encode() if isinstance(piece, str) else piece)
                 file.write(content)
+        member = self._file.getinfo(name)
+        member.date_time, member.external_attr = time.gmtime()[:6], 0o644 << 16
         self.members[name] = {"size": member.file_size, "sha256": digest.hexdigest()}
         return name
 

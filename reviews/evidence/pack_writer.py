@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any
 
 from django.utils import timezone
 
-from lineage_app.core.web.exports import csv_pieces
 from lineage_app.core.web.secrets import masker
 from lineage_app.graph.stored_secrets import StoredSecrets
 from lineage_app.ingest.masking import masked_content
@@ -19,53 +17,61 @@ from lineage_app.journal.sealing.tree import Tree
 from lineage_app.snapshots import store
 from reviews.evidence.archive import PackArchive
 from reviews.evidence.contents import PackContents
+from reviews.evidence.lines import PackLines
 from reviews.evidence.snapshots import PackSnapshots
-from reviews.evidence.workpaper import workpaper
-from reviews.filings.digests import as_signed
-from reviews.filings.models import FiledLine
-from reviews.filings.queries import source_rows
-from reviews.proposals.models import Proposal
+from reviews.evidence.workpaper import Workpaper
+from reviews.proposals.models import Choice, Proposal
 from tieout_client import packs
 from tieout_client.proofs.notes import encoded
 from tieout_engine.versions import ENGINE
+from tieout_engine.workspace import Workspace
 
 Document = dict[str, Any]
+# The last is the server's own check of the pack.
+STAGES = 5
 
 
 def write_members(
-    archive: PackArchive, contents: PackContents, snapshots: PackSnapshots, step: Callable[[], None]
-) -> None:
-    """Writes all of a pack but its manifest, and calls `step` after each line and each snapshot."""
+    archive: PackArchive, contents: PackContents, space: Workspace, progress: Callable[[int], object]
+) -> PackSnapshots:
+    """Writes all of a pack but its manifest, and tells `progress` how many of its `STAGES` are done."""
     checkpoint, filing = _write_journal(archive, contents), contents.filing
-    lines = []
-    for number, line in enumerate(contents.lines(), 1):
-        lines.append(_write_line(archive, contents, line, f"lines/{number}"))
-        step()
+    lines, paper = PackLines(contents), Workpaper(contents)
+    archive.add(packs.LINES, lines.as_signed(paper.add))
+    for digest, text in lines.documents.items():
+        shown = masker().stored(text.encode(), is_event=False)
+        archive.add(packs.document_member(digest, is_masked=shown != text.encode()), [shown])
+    progress(1)
+    archive.add(packs.ROWS, lines.rows())
+    progress(2)
+    snapshots = PackSnapshots(contents.reader, lines.replayed_traces, space)
     for snapshot in snapshots.listed.values():
         if snapshot.member:
             archive.add_file(snapshot.member, store.path_of(snapshot.name))
-        step()
+    progress(3)
     runs, approvals = contents.run_entries, {run: each.proposal_id for run, each in contents.approvals.items()}
     described = {
         "id": filing.pk,
         "entry": filing.entry_id,
         "report": filing.report.slug,
-        **{name: getattr(filing, name) for name in ("title", "entity", "period", "rounding")},
+        **{name: getattr(filing, name) for name in ("title", "entity", "period", "rounding", "currency")},
         "is_whole": not contents.code,
         "is_replaced": contents.is_replaced,
         "engine": ENGINE,
         "built_at": timezone.now(),
         "built_for": contents.reader.username,
-        "signatures": [{"entry": s.entry_id, "meaning": s.meaning, "name": s.name} for s in contents.signatures],
-        "findings": [{"id": each.pk, "kind": each.kind, "state": each.state} for each in contents.findings],
-        "proposals": {each.pk: _proposal(each, contents.histories[each]) for each in contents.proposals},
+        "signatures": [{"entry": s.entry_id, "meaning": s.meaning, "name": s.name} for s in contents.binder.signatures],
+        "findings": [{"id": each.pk, "kind": each.kind, "state": each.state} for each in contents.binder.findings],
+        "proposals": _proposals(contents),
         "runs": {run: {"entries": entries, "approval": approvals.get(run)} for run, entries in runs.items()},
         "snapshots": {s.name: {"member": s.member, "left_out": s.left_out} for s in snapshots.listed.values()},
-        "lines": lines,
+        "lines": lines.listed,
     }
     archive.add_json(packs.FILING, described)
-    sections = workpaper(contents, snapshots, checkpoint, described["built_at"])
-    archive.add(packs.WORKPAPER, map(StoredSecrets().redaction(), sections))
+    page = paper.render(snapshots, checkpoint, described["built_at"])
+    archive.add(packs.WORKPAPER, [StoredSecrets().redaction()(page)])
+    progress(4)
+    return snapshots
 
 
 def _write_journal(archive: PackArchive, contents: PackContents) -> Checkpoint:
@@ -91,44 +97,21 @@ def _proofs(entries: list[int], size: int) -> Iterator[str]:
         yield json.dumps({"envelope": each.envelope, "index": each.leaf_index, "proof": proof}) + "\n"
 
 
-def _write_line(archive: PackArchive, contents: PackContents, line: FiledLine, folder: str) -> Document:
-    rows, later = source_rows(contents.reader, line), line.since_signing
-    mask = cache(masker().text)  # as in the line's own member, which the verifier compares them with
-    listed = (
-        (
-            mask(row.table.namespace),
-            mask(row.table.name),
-            row.table.snapshot and mask(row.table.snapshot),
-            row.number,
-            row.key,
-            row.occurred_at,
-            row.contribution,
-        )
-        for row in rows or ()
-    )
-    for shared in (line.proof.trace_document, line.proof.hops_document) if line.proof.hops_document else ():
-        if shared and not any(packs.document_member(shared.pk, is_masked=m) in archive.members for m in (True, False)):
-            copy = masker().stored(text := shared.text.encode(), is_event=False)
-            archive.add(packs.document_member(shared.pk, is_masked=copy != text), [copy])
-    shown = masker().stored(signed := as_signed(line), is_event=False)
-    return {
-        "code": line.code,
-        "member": archive.add(f"{folder}/line{packs.MASKED if shown != signed else '.json'}", [shown]),
-        "rows": None if rows is None else archive.add(f"{folder}/rows.csv", csv_pieces(packs.ROW_COLUMNS, listed)),
-        "bridge": [{"kind": p.kind, "amount": p.amount, "description": mask(p.description)} for p in line.proof.bridge],
-        "since_signing": later and {"status": later.status, "reason": later.reason},
-    }
+def _proposals(contents: PackContents) -> dict[int, Document]:
+    histories = {each: contents.histories[each] for each in contents.proposals}
+    payloads = Payload.objects.filter(pk__among={entry for history in histories.values() for entry in history})
+    said = ((each.pk, json.loads(each.content)) for each in payloads.iterator(100))
+    wordings = {entry: facts.get("digest") for entry, facts in said if "title" in facts}
+    return {proposal.pk: _proposal(proposal, history, wordings) for proposal, history in histories.items()}
 
 
-def _proposal(proposal: Proposal, history: list[int]) -> Document:
-    approvals = list(proposal.approvals)
-    said = ((each.pk, json.loads(each.content)) for each in Payload.objects.filter(pk__in=history).order_by("pk"))
-    wordings = (entry for entry, facts in said if "title" in facts and facts.get("digest") == proposal.digest)
+def _proposal(proposal: Proposal, history: list[int], wordings: dict[int, str]) -> Document:
+    approvals = [each for each in proposal.decisions.all() if each.choice == Choice.APPROVE and not each.is_void]
     return {
         "kind": proposal.kind,
         "state": proposal.state,
         "proposed": next(iter(history), None),
-        "as_approved": next(wordings, None),
+        "as_approved": next((entry for entry in history if wordings.get(entry) == proposal.digest), None),
         "approvals": [each.entry_id for each in approvals],
         "approved_by": [each.made_by.username for each in approvals],
     }

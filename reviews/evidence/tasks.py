@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from django.db.models import F, Q
+from django.db.models import Q
 from django.http import Http404
 from django.utils import timezone
 
@@ -21,8 +21,7 @@ from reviews.evidence.actions import BUILD_PACK
 from reviews.evidence.archive import PackArchive
 from reviews.evidence.contents import PackContents
 from reviews.evidence.models import Pack
-from reviews.evidence.pack_writer import write_members
-from reviews.evidence.snapshots import PackSnapshots
+from reviews.evidence.pack_writer import STAGES, write_members
 from reviews.filings.queries import find_filing, require_unexpired
 from tieout_client.packs import BadPack
 from tieout_client.packs.reader import checked_pack
@@ -75,18 +74,14 @@ def _contents_if_unchanged(pack: Pack) -> PackContents | None:
 
 
 def _write_zip(pack: Pack, contents: PackContents, path: Path) -> dict[str, Any]:
-    progress, key = Pack.objects.filter(pk=pack.pk), load_keys().current
-
-    def step() -> None:
-        progress.update(done=F("done") + 1)
+    row, key = Pack.objects.filter(pk=pack.pk), load_keys().current
 
     try:
         with workspace() as space, zipfile.ZipFile(path, "w") as file:
-            snapshots = PackSnapshots(contents.reader, list(contents.traces.values()), space)
-            progress.update(done=0, total=contents.line_count + len(snapshots.listed) + 1)
-            write_members(archive := PackArchive(file), contents, snapshots, step)
+            archive = PackArchive(file)
+            snapshots = write_members(archive, contents, space, lambda done: row.update(done=done, total=STAGES))
             manifest_sha256 = archive.sign(key)
-        with checked_pack(path, [key.public]):
+        with checked_pack(path, [key.public], path.parent):
             included = {each.name for each in snapshots.listed.values() if each.member}
     except BadPack as problem:
         return _refusal(f"The stored filing disagrees with its evidence, so it gets no pack. {problem} Tell an admin.")

@@ -4,11 +4,13 @@ from django.contrib import messages
 from django.http import FileResponse, HttpRequest, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import path
+from django.utils import timezone
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.core.errors import WrongState
 from lineage_app.journal.sealing.keys import load_keys
 from reviews.evidence.actions import open_pack, request_pack
+from reviews.evidence.binder import Binder
 from reviews.filings.queries import find_filing, find_line
 
 
@@ -29,7 +31,18 @@ def evidence(request: HttpRequest, filing_id: int, code: str = "") -> HttpRespon
     return redirect(request.path)
 
 
+def binder(request: HttpRequest, filing_id: int) -> HttpResponseBase:
+    """Shows the whole filing as one document, to print."""
+    contents = Binder(reader := signed_in(request), find_filing(reader, filing_id))
+    for line in contents.each_line():
+        contents.add(line)
+    return render(
+        request, "evidence/binder.html", {"binder": contents, "filing": contents.filing, "now": timezone.now()}
+    )
+
+
 urlpatterns = [
+    path("filings/<int:filing_id>/binder", binder, name="filing-binder"),
     path("filings/<int:filing_id>/evidence", evidence, name="evidence"),
     path("filings/<int:filing_id>/lines/<str:code>/evidence", evidence, name="line-evidence"),
 ]

@@ -66,4 +66,4 @@ def _save_values(filing: Filing, lines: list[FiledLine]) -> None:
         FiledLine.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=["filed"])
         values, before = {line.code: line.filed for line in changed}, {line.code: stored[line.pk] for line in changed}
         facts = {"filing": filing.pk, "cause": "pipeline", "values": values, "before": before}
-        journal.record(REVISED, facts, actor=None, about=[filing])
+        journal.record(REVISED, facts | {"filing_entry": filing.entry_id}, actor=None, about=[filing])

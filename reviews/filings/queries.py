@@ -1,5 +1,6 @@
 """Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
 
+from collections.abc import Iterable
 from datetime import date
 from functools import reduce
 from operator import add
@@ -119,6 +120,12 @@ def last_pinned_by(filing: Filing) -> int:
     """Returns the id of the journal entry by which a person last created or revised the filing."""
     revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED).exclude(entry__actor=None)
     return revised.aggregate(last=Max("entry", default=filing.entry_id))["last"] if filing.revision else filing.entry_id
+
+
+def revisions_of(filing: Filing) -> Iterable[int]:
+    """Returns the ids of the journal entries that changed the draft, oldest first."""
+    revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED)
+    return revised.order_by("entry").values_list("entry", flat=True)
 
 
 def has_been_replaced(filing: Filing) -> bool:

@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 from contextlib import redirect_stderr, redirect_stdout
+from decimal import Decimal
 from functools import reduce
 from hashlib import sha256
 from operator import getitem
@@ -15,9 +16,13 @@ from lineage_app.journal.sealing.keys import load_keys
 from tests.support.bank import settle
 from tieout_client import packs
 from tieout_client.packs import command
-from tieout_client.packs.lines import Line
+from tieout_engine import bridges
+from tieout_engine.bridges import Adjusted
+from tieout_engine.traces import Trace
+from tieout_engine.verdicts import CellProof
 
-LINE, ROWS, FILING = "lines/1/line.json", "lines/1/rows.csv", packs.FILING
+LINE, ROWS, FILING = packs.LINES, packs.ROWS, packs.FILING
+HEADER = f"{','.join(packs.ROW_COLUMNS)}\r\n".encode()
 ALL_PROVEN = "Lines proven again: 1. Not proven again: 0.\n"
 NONE_PROVEN = "Lines proven again: 0. Not proven again: 1.\n"
 
@@ -82,7 +87,11 @@ class Downloaded:
     def rewriting(self, changes):
         """Edits the first line, and gives it the bridge that then follows from it."""
         edited = self.editing(LINE, changes)
-        parts = msgspec.convert(_changed(self.read(LINE), changes), Line).bridge_in(self.filing)
+        line = _changed(self.read(LINE), changes)
+        proof = msgspec.convert(
+            [line["cell"], line["trace"], line["adjustments"]], tuple[CellProof, Trace, list[Adjusted]]
+        )
+        parts = bridges.bridge(Decimal(line["filed"] or 0), Decimal(self.filing["rounding"]), *proof)
         bridge = [{"kind": each.kind, "amount": str(each.amount)} for each in parts]
         return edited | self.editing(FILING, {("lines", 0, "bridge"): bridge, ("lines", 0, "rows"): ROWS})
 
@@ -104,21 +113,25 @@ class Downloaded:
         assert old.encode() in self.members[name]
         return {name: self.members[name].replace(old.encode(), new.encode())}
 
-    def editing(self, name, changes):
-        """`changes` has a new value for each path into that member's JSON."""
-        document, shared = _changed(self.read(name), changes), {}
+    def editing(self, name, changes, line=0):
+        """`changes` has a new value for each path into that member's JSON, or into one of the lines."""
+        document = _changed(self.read(name, line), changes)
+        if name != LINE:
+            return {name: json.dumps(document).encode()}
+        shared, lines = {}, self.members[LINE].splitlines()
         if "hops_sha256" in document and document["cell"]:
             for field, part in (("trace_sha256", document.pop("trace")), ("hops_sha256", document["cell"].pop("hops"))):
                 document[field] = sha256(content := json.dumps(part).encode()).hexdigest()
                 shared[packs.document_member(document[field])] = content
-        return {name: json.dumps(document).encode()} | shared
+        lines[line] = json.dumps(document).encode()
+        return {LINE: b"\n".join([*lines, b""])} | shared
 
-    def read(self, name):
-        """Returns a member's JSON. A line comes with the documents that it names."""
-        document = json.loads(self.members[name])
+    def read(self, name, line=0):
+        """Returns a member's JSON, or one of the lines with the documents that it names."""
+        document = json.loads(self.members[name].splitlines()[line] if name == LINE else self.members[name])
         if "hops_sha256" in document:
             trace, hops = (self.read(packs.document_member(document[f"{part}_sha256"])) for part in ("trace", "hops"))
-            document |= {"trace": trace, "cell": document["cell"] | {"hops": hops | document["cell"]["hops"]}}
+            document |= {"trace": trace, "cell": document["cell"] | {"hops": hops | document["cell"].get("hops", {})}}
         return document
 
     def table(self, name):

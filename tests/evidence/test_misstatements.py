@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.evidence.packs import FILING, LINE, ROWS
+from tests.evidence.packs import FILING, HEADER, LINE, ROWS
 from tests.support.bank import NET, settle
 
 pytestmark = pytest.mark.one_database
@@ -22,7 +22,7 @@ def test_a_trace_has_to_be_what_its_runs_reported(bank, pack_of):
     for member, changes, message in [
         (LINE, {("cell", "hops", middle, "verdict", "status"): "recorded"}, "a part of it is not"),
         (LINE, {("cell", "hops"): {}}, "does not hold together"),
-        (LINE, {("cell",): None}, "is not a pack's"),
+        (LINE, {("cell",): None}, "has no proof"),
         (LINE, {(*trace, source, "ending"): None}, "does not hold together"),
         (LINE, {(*trace, middle, "hop", "reads", 0, "table"): last}, "does not hold together"),
         (LINE, {(*trace, middle, "hop", "parameters", "entity"): "another"}, "the parameter entity"),
@@ -87,5 +87,5 @@ def test_sql_in_a_pack_cannot_redefine_what_compares_its_result_or_touch_a_file(
         bank.sql("report", sql, source, really="SELECT 1.00 AS value")
         pack = pack_of(bank.file("1.00"))
         changes = pack.calling_proven({("cell", "answer"): "0" * 64, ("cell", "drift"): "1.00"})
-        assert "It comes out" in pack.refusal_of(changes | {ROWS: b"contribution\r\n"})
+        assert "It comes out" in pack.refusal_of(changes | {ROWS: HEADER})
     assert own.read_text() == "value\n1.00\n"

@@ -17,7 +17,7 @@ from lineage_app.journal.sealing.actions import rotate_key
 from lineage_app.snapshots import store
 from reviews.evidence.models import Pack
 from reviews.proposals.models import Proposal
-from tests.evidence.packs import ALL_PROVEN, LINE, NONE_PROVEN, zipped
+from tests.evidence.packs import ALL_PROVEN, LINE, NONE_PROVEN, ROWS, zipped
 from tests.support.bank import NET, NET_ROWS, alter_trace, settle
 from tests.support.sharing import shared
 from tieout_client.packs import document_member
@@ -51,7 +51,7 @@ def test_a_pack_holds_the_filing_and_reaches_its_number_offline(bank, desk, pack
     assert "1 of 1 lines reach their filed value" in said
     assert "Not tested" not in said
 
-    rows = csv.DictReader(io.StringIO(pack.members["lines/1/rows.csv"].decode()))
+    rows = csv.DictReader(io.StringIO(pack.members[ROWS].decode()))
     assert {(row["dataset"], row["key"]): Decimal(row["contribution"]) for row in rows} == NET_ROWS
     assert sorted(name.rpartition(".")[2] for name in pack.members if name.startswith("snapshots/")) == [
         *("csv", "parquet", "parquet")
@@ -110,12 +110,12 @@ def test_even_the_holder_of_the_key_cannot_make_a_pack_contradict_its_journal(ba
     for changes, message in [
         (pack.replacing(created, "80.00", "90.00"), "is not the one that was sealed"),
         (pack.replacing("journal/entries.jsonl", "risk_officer", "someone_else"), "is not in the signed checkpoint"),
-        (pack.replacing("lines/1/line.json", '"80.00', '"90.00'), "is not as it was filed"),
+        (pack.replacing(LINE, '"80.00', '"90.00'), "is not as it was filed"),
         (pack.editing(LINE, {("cell", "verdict", "reason"): "Other"}), "is not what was signed"),
         (pack.editing(LINE, {("trace", "tables", pack.table("staged")[0], "hop", "job"): "x"}), "not what was signed"),
         (pack.replacing(trace, "void", "null"), "has another hash"),
         ({trace: None}, "lacks the document"),
-        (pack.replacing("lines/1/rows.csv", "7.50", "7.51"), "do not add up"),
+        (pack.replacing(ROWS, "7.50", "7.51"), "do not add up"),
         (pack.replacing("filing.json", "2.75", "2.76"), "does not add up"),
         ({snapshot: b"other rows"}, "is not the snapshot"),
         (filing(entity="another"), "entity is not the one in the journal"),

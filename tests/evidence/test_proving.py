@@ -16,7 +16,7 @@ from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
 from lineage_app.graph.traces import successful_writes
 from reviews.changes.corrections.actions import remove_tag
-from tests.evidence.packs import ALL_PROVEN, FILING, LINE, NONE_PROVEN, ROWS
+from tests.evidence.packs import ALL_PROVEN, FILING, HEADER, LINE, NONE_PROVEN, ROWS
 from tests.support.bank import NET, PERIOD, settle
 from tests.support.desk import named
 from tests.support.events import dataset
@@ -96,10 +96,9 @@ def test_a_doctored_hop_that_is_called_proven_is_refused(bank, pack_of):
     assert pack.verify("--prove", "--replay").endswith(f"were not tried: 1.\n{NONE_PROVEN}")
 
     source = pack.table("entries")
-    rows = pack.members.get(ROWS, b"namespace,dataset,snapshot,row,key,occurred_at,contribution\r\n").splitlines(True)
     claimed = {("cell", "sources", source[0], "rows"): 1, ("cell", "sources", source[0], "amount"): "137.75"}
     changes = pack.calling_proven(claimed | {("cell", "answer"): "0" * 64})
-    changes[ROWS] = rows[0] + f"warehouse,entries,{source[1]['snapshot']},1,e1,,137.75\r\n".encode()
+    changes[ROWS] = HEADER + f"L1,warehouse,entries,{source[1]['snapshot']},1,e1,,137.75\r\n".encode()
     assert "It comes out broken." in pack.refusal_of(changes)
     assert "the SQL that wrote report fails" in pack.verify("--replay", content=pack.forged(changes), expect=1)
 
@@ -151,7 +150,7 @@ def test_one_line_cannot_borrow_the_test_of_a_hop_that_has_the_same_key_in_anoth
     assert pack.verify("--prove").endswith("Lines proven again: 2. Not proven again: 0.\n")
     assert [len(each.tables) for each in traces] == [2]
 
-    changes = pack.editing("lines/2/line.json", {(*TABLES, pack.table("entries")[0], "ending"): "unconfirmed"})
+    changes = pack.editing(LINE, {(*TABLES, pack.table("entries")[0], "ending"): "unconfirmed"}, line=1)
     said = pack.verify("--prove", content=pack.forged(changes), expect=1)
     assert "Line most was not proven again. It comes out recorded." in said
     assert said.endswith("Lines proven again: 1. Not proven again: 1.\n")

@@ -1,11 +1,15 @@
 """A filing's lines share one file of rows, and every reader keeps to the line's own."""
 
+import csv
+import io
 from decimal import Decimal
+from operator import itemgetter
 
 import pytest
 
 from lineage_app.accounts.models import User
-from lineage_app.proofs.rows import queries
+from lineage_app.core.batches import grouped
+from lineage_app.proofs.rows import trusted_queries
 from lineage_app.proofs.rows.engine import workspace
 from lineage_app.proofs.rows.queries import open_many, open_rows
 from lineage_app.snapshots import store
@@ -63,11 +67,15 @@ def test_a_line_is_paged_searched_and_sampled_as_if_it_had_the_file_to_itself(ch
 
 
 def test_many_lines_are_read_at_once_in_any_order(chain, monkeypatch):
-    monkeypatch.setattr(queries, "ROWS_AT_ONCE", 10)
+    monkeypatch.setattr(trusted_queries, "ROWS_SORTED_AT_ONCE", 10)
     together, [alone] = answers_of(chain, range(5)), answers_of(chain, [3])
     names = [*reversed(together), together[0], alone, as_first_released(alone)]
     many = open_many(chain.trace, **AUDITOR)
-    assert list(map(list, many.each(names))) == [list(open_rows(each, chain.trace, **AUDITOR)) for each in names]
+    text = b"".join(many.as_csv({f"={n}": each for n, each in enumerate(names)}, str)).decode()
+    listed = grouped(csv.reader(io.StringIO(text, newline="")), itemgetter(0))
+    for number, name in enumerate(names):
+        expected = [(row.key, row.contribution) for row in open_rows(name, chain.trace, **AUDITOR)]
+        assert [(row[5], Decimal(row[7])) for row in listed[f"'={number}"]] == expected
     found = many.matching(dict(enumerate(names)), lambda rows: rows.with_key("3-1"))
     assert {number: rows[0].contribution for number, rows in found.items() if rows} == dict.fromkeys(
         [1, 6, 7], Decimal(2)

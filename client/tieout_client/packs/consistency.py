@@ -1,41 +1,46 @@
 """Checks that what a pack says of a filing is what the journal and the signatures say, and that it adds up."""
 
-import csv
-import io
-import json
 from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
-from typing import Any
+from pathlib import Path
 
 import msgspec
 
-from tieout_client.packs import FILING, MASKED, Document, document_member, require
+from tieout_client.packs import FILING, MASKED, Document, require
 from tieout_client.packs.hops import HopChecker
 from tieout_client.packs.journal import Journal
-from tieout_client.packs.lines import Line
+from tieout_client.packs.lines import BLANK, ENTERED, Line, read_lines
 from tieout_client.packs.members import Members
+from tieout_client.packs.revisions import Filed
+from tieout_client.packs.rows import Rows
 from tieout_engine import money
 from tieout_engine.bridges import line_verdict
-from tieout_engine.traces import Trace
-from tieout_engine.verdicts import HopProof, Status, weakest
+from tieout_engine.verdicts import Status, weakest
+
+_STATUSES: tuple[str, ...] = tuple(Status)
 
 
 class Pack:
     """Holds a pack that has passed its checks. Making one runs them, and raises BadPack."""
 
-    def __init__(self, members: Members, journal: Journal) -> None:
+    def __init__(self, members: Members, journal: Journal, scratch: Path) -> None:
         self.members, self.journal = members, journal
-        self.filing: Document = json.loads(members.read(FILING))
-        self._document = cache(self._read_document)
-        self.statuses = Counter[Status]()
+        self.filing: Document = msgspec.json.decode(members.read(FILING))
+        self.statuses = Counter[str]()
         self.row_count = 0
         self.lines_without_sums = 0
         self.masked_lines = 0
+        self.blanks_with_values: list[str] = []
         self.proposals_left_out: set[int] = set()
         self.hops = HopChecker(self.filing, journal)
-        self.created = self._check_heading()
+        self._approved = cache(lambda entry: journal.entry(entry).payload)
+        self._traces_checked: set[str] = set()
+        # By adjustment: the lines that it was entered on, and that have not yet been seen to have it.
+        self._owed: dict[int, set[str]] = {}
+        self.filed = Filed(self.filing, journal)
+        self._check_heading()
         self._signed = self._check_signatures()
         for name, snapshot in self.filing["snapshots"].items():
             is_itself = not snapshot["member"] or f"sha256:{members.sha256(snapshot['member'])}" == name
@@ -45,37 +50,25 @@ class Pack:
         for run_id, run in self.filing["runs"].items():
             is_listed = run["approval"] is None or str(run["approval"]) in self.filing["proposals"]
             require(is_listed, f"It lacks the approval of the run {run_id}.")
-        for listed, line in self.lines():
+        self.rows = Rows(members, self.filing["lines"], scratch)
+        for listed, line in zip(self.filing["lines"], self.lines(), strict=True):
             self._check_line(listed, line)
             self.statuses[line.status] += 1
+        for number, codes in self._owed.items() if self.filing["is_whole"] else ():
+            require(not codes, f"Adjustment {number} is missing from line {min(codes, default='')}.")
 
-    def lines(self) -> Iterator[tuple[Document, Line]]:
-        """Yields each line as filing.json lists it, and as it was signed."""
-        for listed in self.filing["lines"]:
-            line = msgspec.json.decode(self.members.read(listed["member"]), type=Line)
-            if line.hops_sha256:
-                line.trace = self._document(line.trace_sha256, Trace)
-                line.cell.hops = self._document(line.hops_sha256, dict[str, HopProof]) | line.cell.hops
-            yield listed, line
+    def lines(self) -> Iterator[Line]:
+        return read_lines(self.members, self.filing["lines"], self.filed)
 
-    def _read_document(self, sha256: str, kind: Any) -> Any:
-        member = document_member(sha256, is_masked=self._is_masked(sha256))
-        require(member in self.members.listed, f"It lacks the document {sha256}.")
-        require(member.endswith(MASKED) or self.members.sha256(member) == sha256, f"{member} has another hash.")
-        return msgspec.json.decode(self.members.read(member), type=kind)
-
-    def _is_masked(self, sha256: str) -> bool:
-        return document_member(sha256, is_masked=True) in self.members.listed
-
-    def _check_heading(self) -> Document:
-        created: Document = self.journal.entry(self.filing["entry"], "filing_created").payload
-        for name in ("report", "title", "entity", "period", "rounding"):
-            require(self.filing[name] == created[name], f"The filing's {name} is not the one in the journal.")
+    def _check_heading(self) -> None:
+        stated = {"currency": money.DOLLAR} | self.filing
+        for name in ("report", "title", "entity", "period", "rounding", "currency"):
+            require(stated[name] == self.filed.facts[name], f"The filing's {name} is not the one in the journal.")
         codes = [each["code"] for each in self.filing["lines"]]
         require(len(set(codes)) == len(codes), "It has a line twice.")
-        is_complete = set(codes) == created["values"].keys() if self.filing["is_whole"] else len(codes) == 1
+        every = self.filed.definitions if self.members.has_shared_members else self.filed.values
+        is_complete = set(codes) == every.keys() if self.filing["is_whole"] else len(codes) == 1
         require(is_complete, "It lacks some of the filing's lines.")
-        return created
 
     def _check_signatures(self) -> list[Document]:
         entries = [self.journal.entry(each["entry"], "filing_signed") for each in self.filing["signatures"]]
@@ -85,6 +78,9 @@ class Pack:
             # Two filings can have the very same lines. An older signature does not name the entry.
             is_same &= entry.payload.get("filing_entry", self.filing["entry"]) == self.filing["entry"]
             require(is_same, f"The signature as {signature['meaning']} is not the one in the journal.")
+            is_whole = entry.payload.get("revisions", self.filed.revisions) == self.filed.revisions
+            is_whole &= entry.payload["lines"].keys() == self.filed.values.keys()
+            require(is_whole, f"It lacks a change that the draft had when it was signed as {signature['meaning']}.")
         require(len({entry.actor for entry in entries}) == len(entries), "One person has signed it twice.")
         return [entry.payload for entry in entries]
 
@@ -111,24 +107,32 @@ class Pack:
         return any(name.endswith(MASKED) for name in self.members.listed)
 
     def _check_line(self, listed: Document, line: Line) -> None:
-        code = listed["code"]
-        is_as_filed = line.definition in self.created["lines"] and line.code == code
-        is_as_filed &= line.filed == Decimal(self.created["values"][code])
-        require(is_as_filed, f"Line {code} is not as it was filed.")
-        is_masked = listed["member"].endswith(MASKED)
-        self.masked_lines += bool(self._signed) and (
-            is_masked or any(map(self._is_masked, (line.trace_sha256, line.hops_sha256)))
-        )
-        for signed in () if is_masked else self._signed:
-            is_as_signed = signed["lines"][code] == self.members.sha256(listed["member"])
-            require(is_as_signed, f"Line {code} is not what was signed as {signed['meaning']}.")
+        code = line.code
+        self.masked_lines += bool(line.is_masked and self._signed)
+        # A signature covers a blank line by leaving it out.
+        for signed in self._signed if line.sha256 and line.value is not None else ():
+            require(signed["lines"][code] == line.sha256, f"Line {code} is not what was signed as {signed['meaning']}.")
         self._check_adjustments(line)
-        self._check_declarations(line)
-        self.hops.check_line(line)
-        self._check_bridge(listed, line)
+        self._check_status(line)
+        if line.is_traced:
+            if line.trace_sha256 not in self._traces_checked:
+                self._traces_checked.add(line.trace_sha256)
+                self._check_declarations(line)
+            self.hops.check_line(line)
+            self._check_bridge(listed, line)
         require(listed["rows"] or line.status != Status.PROVEN, f"Line {code} is called proven, and has no rows.")
         if listed["rows"]:
-            self._check_rows(listed["rows"], line)
+            self._check_rows(line)
+
+    def _check_status(self, line: Line) -> None:
+        if line.value is not None:
+            allowed = (ENTERED,) if isinstance(line.value, str) else _STATUSES
+        elif line.hides_a_value:
+            allowed = (Status.BROKEN,)
+            self.blanks_with_values.append(line.code)
+        else:
+            allowed = (BLANK, Status.BROKEN, Status.RECORDED)
+        require(line.status in allowed, f"Line {line.code} is called {line.status}, and its value does not allow that.")
 
     def _check_adjustments(self, line: Line) -> None:
         code = line.code
@@ -139,6 +143,8 @@ class Pack:
                 amounts = asked.get("lines") or {asked["line"]: asked["amount"]}  # 1.0.0 adjusted one line
                 is_same = asked["filing"] == self.filing["id"] and Decimal(amounts.get(code, "NaN")) == each.amount
                 require(is_same, f"An adjustment of line {code} is not the one that was approved.")
+                self._owed.setdefault(each.proposal_id, {*asked.get("entered", amounts)}).discard(code)
+            require(each.proposal_id not in self.filed.lapsed, f"Line {code} has an adjustment that had lapsed.")
 
     def _check_declarations(self, line: Line) -> None:
         for hop in (table.hop for table in line.trace.tables.values() if table.hop):
@@ -153,27 +159,22 @@ class Pack:
         """Returns the content of a proposal that a line rests on. None if the pack leaves out its wording."""
         proposal = self.filing["proposals"].get(str(number))
         require(proposal and proposal["kind"] == kind, f"Line {code} has an unapproved {kind}.")
-        approved = self.journal.entry(proposal["as_approved"]).payload
+        approved = self._approved(proposal["as_approved"])
         return approved["content"] if approved else None
 
     def _check_bridge(self, listed: Document, line: Line) -> None:
         stated = [(each["kind"], Decimal(each["amount"])) for each in listed["bridge"]]
-        parts = line.bridge_in(self.filing)
+        parts = line.bridge
         adds_up = money.total(amount for _, amount in stated) == line.filed
         require(adds_up, f"The bridge of line {line.code} does not add up.")
         is_same = sorted(stated) == sorted((part.kind, part.amount) for part in parts)
         require(is_same and line.computed == line.cell.computed, f"The proof of line {line.code} has another bridge.")
-        is_earned = (
-            weakest([line.status, line_verdict(line.cell, parts, line.scale_in(self.filing)).status]) == line.status
-        )
-        require(is_earned, f"Line {line.code} is called {line.status}, and a part of it is not.")
+        status = Status(line.status)
+        is_earned = weakest([status, line_verdict(line.cell, parts, line.scale).status]) == status
+        require(is_earned or line.value is None, f"Line {line.code} is called {status}, and a part of it is not.")
 
-    def _check_rows(self, member: str, line: Line) -> None:
-        count, total = 0, money.ZERO
-        csv.field_size_limit(2**31 - 1)
-        with io.TextIOWrapper(self.members.open(member), "utf-8", newline="") as file:
-            for row in csv.DictReader(file):
-                count, total = count + 1, money.total([total, Decimal(row["contribution"] or 0)])
+    def _check_rows(self, line: Line) -> None:
+        count, total = self.rows.totals[line.code]
         require(count == line.cell.row_count, f"Line {line.code} has other rows than were proven.")
         adds_up = line.cell.not_a_sum or total == money.total(each.amount for each in line.cell.sources.values())
         require(adds_up, f"The source rows of line {line.code} do not add up to its bridge.")

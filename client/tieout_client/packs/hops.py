@@ -19,25 +19,39 @@ class HopChecker:
         # By what could not be tested: the ids of those runs.
         self.untested: dict[str, set[str]] = defaultdict(set)
         self.reported = cache(self._reported)
+        self._shapes: set[object] = set()
+        # By a trace's hash: the keys of the hops that have been compared with their runs.
+        self._checked: dict[str, set[str]] = defaultdict(set)
 
     def check_line(self, line: Line) -> None:
-        tables, replayed, earlier = line.trace.tables, line.replayed_hops, set[str]()
-        for key, table in tables.items():
+        """Checks a line's trace. What an earlier line had in common with it is not checked again."""
+        tables, cell = line.trace.tables, line.cell
+        if (shape := (line.trace_sha256, tuple(cell.hops), tuple(cell.sources))) not in self._shapes:
+            self._shapes.add(shape)
+            self._check_shape(line)
+        checked = self._checked[line.trace_sha256]
+        if new := line.replayed_hops - checked:
+            checked |= new
+            for key, table in tables.items():
+                if table.hop and key in new:
+                    self._check_hop(table.hop, table, [tables[read.table] for read in table.hop.reads])
+        if line.computed is not None:
+            last, (namespace, name) = tables[line.root], line.definition.dataset or ("", "")
+            own = [last.name] if last.namespace.lower() == namespace.lower() else []
+            is_named = name.lower() in (each.lower() for each in (*own, *last.other_names))
+            require(is_named and last.hop, f"Line {line.code} is traced from another table than {name}.")
+
+    def _check_shape(self, line: Line) -> None:
+        earlier = set[str]()
+        for key, table in line.trace.tables.items():
             if hop := table.hop:
                 is_whole = key in line.cell.hops and all(read.table in earlier for read in hop.reads)
             else:
                 is_whole = key in line.cell.sources and table.ending is not None
             require(is_whole, f"The trace of line {line.code} does not hold together at {table.name}.")
             earlier.add(key)
-            if hop:
-                require(not table.run or hop.run_id in self._filing["runs"], f"It lacks the run {hop.run_id}.")
-                if key in replayed:
-                    self._check_hop(hop, table, [tables[read.table] for read in hop.reads])
-        if line.computed is not None:
-            last, (namespace, name) = [*tables.values()][-1], line.definition["dataset"]
-            own = [last.name] if last.namespace.lower() == namespace.lower() else []
-            is_named = name.lower() in (each.lower() for each in (*own, *last.other_names))
-            require(is_named and last.hop, f"Line {line.code} is traced from another table than {name}.")
+            if run := table.run:
+                require(run.run_id in self._filing["runs"], f"It lacks the run {run.run_id}.")
 
     def _reported(self, run_id: str, before: int | None = None) -> ReportedRun | None:
         """Returns what a run's entries say, up to a given one. None if the pack leaves any of them out."""

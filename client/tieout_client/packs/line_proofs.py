@@ -6,46 +6,50 @@ from decimal import Decimal
 
 from msgspec import structs
 
-from tieout_client.packs import BadPack
+from tieout_client.packs import BadPack, some_of
 from tieout_client.packs.consistency import Pack
-from tieout_client.packs.lines import Line
+from tieout_client.packs.lines import BLANK, Line
 from tieout_client.packs.premises import PremiseChecker
-from tieout_client.packs.rows import first_difference
-from tieout_client.packs.workspaces import MergedTrace, cell_of, extract, workspace_for
+from tieout_client.packs.row_comparison import differences
+from tieout_client.packs.workspaces import MergedTrace, cell_of, workspace_for
 from tieout_engine import money
 from tieout_engine.bridges import Part, line_verdict
+from tieout_engine.hops.single_hop import read_cells
 from tieout_engine.prover import prove
 from tieout_engine.text import counted
+from tieout_engine.traces import Trace
 from tieout_engine.verdicts import CellProof, Status, Unproven
 from tieout_engine.versions import ENGINE
 from tieout_engine.walk.state import MAX_DRIFT
-from tieout_engine.workspace import Workspace, on_failure
-
-MAX_NAMES_SHOWN = 5
+from tieout_engine.workspace import Workspace
 
 
 def prove_again(pack: Pack) -> list[str]:
     """Returns what was found, in sentences. Raises BadPack unless every proven line comes out as it is recorded."""
-    merged, refusals, assumptions = MergedTrace(pack), [], dict[str, None]()
-    lines = [(listed["rows"], merged.add(line)) for listed, line in pack.lines() if line.status == Status.PROVEN]
+    merged, refusals, assumptions, every = MergedTrace(pack), [], dict[str, None](), list(pack.lines())
+    lines = [merged.add(line) for line in every if line.status == Status.PROVEN]
     with workspace_for(pack) as space:
         premises = PremiseChecker(pack, merged.trace, space.store)
-        proofs = prove(merged.trace, [cell_of(line, pack) for _, line in lines], space)
-        for (rows, line), proof in zip(lines, proofs, strict=True):
+        proofs = prove(merged.trace, [cell_of(line, pack) for line in lines], space)
+        answers = {line.code: proof.answer for line, proof in zip(lines, proofs, strict=True) if proof.answer}
+        other_rows = differences(pack.rows, answers, merged.trace, space)
+        for line, proof in zip(lines, proofs, strict=True):
             try:
-                _compare(pack, line, rows, proof, space)
+                _compare(pack, line, proof, other_rows.get(line.code))
                 premises.check(line)
             except Unproven as unproven:
                 refusals.append(f"Line {line.code} was not proven again. {unproven}")
             else:
                 assumptions |= dict.fromkeys(proof.assumptions)
-    total, proven = len(pack.filing["lines"]), len(lines) - len(refusals)
+        of_blanks = list(_read_blanks(pack, every, lines, merged.trace, space))
+    total, proven = sum(line.is_traced for line in every), len(lines) - len(refusals)
     told = [
         *_engines(pack),
         *refusals,
         *(f"Assumed: {each}" for each in assumptions),
         *_on_trust(premises),
         *_sources(premises),
+        *of_blanks,
     ]
     if others := total - len(lines):
         told.append(f"Lines that the pack does not call proven, and that were not tried: {others:,}.")
@@ -55,25 +59,38 @@ def prove_again(pack: Pack) -> list[str]:
     return told
 
 
-def _compare(pack: Pack, line: Line, rows: str, proof: CellProof, space: Workspace) -> None:
+def _compare(pack: Pack, line: Line, proof: CellProof, other_rows: str | None) -> None:
     """Raises Unproven unless the new proof holds, and has the recorded value, bridge and rows."""
-    parts = structs.replace(line, cell=proof).bridge_in(pack.filing)
-    if (
-        verdict := line_verdict(proof, parts, line.scale_in(pack.filing))
-    ).status != Status.PROVEN or proof.answer is None:
+    parts = structs.replace(line, cell=proof).bridge
+    if (verdict := line_verdict(proof, parts, line.scale)).status != Status.PROVEN or proof.answer is None:
         raise Unproven(next(_left_out(pack, line), f"It comes out {verdict.status}. {verdict.reason}"))
     if proof.computed != line.computed:
         raise Unproven(f"Its cell holds {proof.computed}, and the pack says {line.computed}.")
-    with on_failure("Its rows could not be compared."):
-        listed = extract(pack, rows, space.folder / "rows.csv")
-        if difference := first_difference(listed, proof.answer, line.trace, space):
-            raise Unproven("Its rows are not those in the pack. They differ at row {1} of {0}.".format(*difference))
-    found, recorded = _totals(parts), _totals(line.bridge_in(pack.filing))
+    if other_rows:
+        raise Unproven(other_rows)
+    found, recorded = _totals(parts), _totals(line.bridge)
     for part in found | recorded:
         # Floating point can divide the same value a little differently between the parts.
         if abs(money.difference(found[part], recorded[part])) > MAX_DRIFT:
-            ours, theirs = money.dollars(found[part]), money.dollars(recorded[part])
+            ours, theirs = line.scale.text(found[part]), line.scale.text(recorded[part])
             raise Unproven(f"Its bridge has {ours} for “{part}”, and the pack says {theirs}.")
+
+
+def _read_blanks(pack: Pack, every: list[Line], proven: list[Line], trace: Trace, space: Workspace) -> Iterator[str]:
+    """Reads the cell of each blank line whose table a proven line also has. Raises BadPack if one has a value."""
+
+    def table_of(line: Line) -> tuple[object, str]:
+        return line.definition.dataset, line.trace.tables[line.root].snapshot if line.root else ""
+
+    roots = {table_of(line): line.root for line in proven}
+    blanks = [line for line in every if line.status == BLANK and line.definition.dataset]
+    read = [line for line in blanks if table_of(line) in roots]
+    cells = [structs.replace(cell_of(line, pack), table=roots[table_of(line)]) for line in read]
+    for line, found in zip(read, read_cells(trace, cells, space), strict=True):
+        if found.computed is not None and structs.replace(line, computed=found.computed).hides_a_value:
+            raise BadPack(f"Line {line.code} is called blank, and its cell holds {line.scale.text(found.computed)}.")
+    if blanks:
+        yield f"Blank lines whose cells were read again: {len(read):,}. Not read again: {len(blanks) - len(read):,}."
 
 
 def _totals(parts: list[Part]) -> dict[str, Decimal]:
@@ -120,5 +137,4 @@ def _on_trust(premises: PremiseChecker) -> Iterator[str]:
     for topic, names in sorted(premises.on_trust.items()):
         topics[tuple(sorted(names))].append(topic)
     for some, accepted in topics.items():
-        rest = f" and {len(some) - MAX_NAMES_SHOWN:,} more" if len(some) > MAX_NAMES_SHOWN else ""
-        yield f"On the server's word, for {', '.join(some[:MAX_NAMES_SHOWN])}{rest}: {', '.join(accepted)}."
+        yield f"On the server's word, for {some_of(some)}: {', '.join(accepted)}."

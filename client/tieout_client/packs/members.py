@@ -2,10 +2,12 @@
 
 import json
 import re
+import shutil
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
 from hashlib import file_digest, sha256
+from pathlib import Path
 from typing import IO, Any
 
 from tieout_client.packs import MANIFEST, SIGNATURE, BadPack, require
@@ -14,6 +16,8 @@ from tieout_engine.versions import Format
 
 MAX_MANIFEST_BYTES = 64 * 1024 * 1024
 _ENCRYPTED = 1
+# Before this format, each line had two members of its own, and blank lines were left out.
+_FIRST_WITH_SHARED_MEMBERS = 3
 _SIGNED = re.compile(r"tieout-pack-([0-9]{1,9}) (.*)", re.DOTALL)
 _AS_DOWNLOADED = "Verify the zip as it was downloaded."
 _IF_ROTATED = "If the server has rotated its key, /api/v1/journal/key?retired=true gives the earlier ones too."
@@ -40,6 +44,7 @@ class Members:
             raise BadPack(f"{SIGNATURE} {problem}.{advice}") from None
         if not (stated := _SIGNED.fullmatch(text)):
             raise BadPack(f"{SIGNATURE} is not the signature of a pack.")
+        self.has_shared_members = int(stated[1]) >= _FIRST_WITH_SHARED_MEMBERS
         if objection := Format.PACK.objection_to(int(stated[1])):
             raise BadPack(f"It {objection}.")
         manifest = archive.read(MANIFEST)
@@ -62,6 +67,11 @@ class Members:
 
     def read(self, name: str) -> bytes:
         return self._archive.read(name)
+
+    def extract(self, name: str, path: Path) -> Path:
+        with self.open(name) as content, path.open("wb") as file:
+            shutil.copyfileobj(content, file, 1 << 20)
+        return path
 
     def sha256(self, name: str) -> str:
         return str(self.listed[name]["sha256"])

@@ -55,8 +55,8 @@ class PremiseChecker:
                 raise Unproven(f"It rests on proposal {number}, which had been revoked.")
             if number in self._pack.proposals_left_out:
                 raise Unproven(f"It rests on proposal {number}, whose wording is left out of the pack.")
-        own = [*line.trace.tables.values()][-1].hop
-        if own and PERIOD not in own.parameters and not self._pack.created["named_runs"]:
+        own = line.trace.tables[line.root].hop
+        if own and PERIOD not in own.parameters and not self._pack.filed.named_runs:
             raise Unproven(f"Its run names no {PERIOD}, and the filing names no run.")
         for objection in filter(None, map(self._objection_to, line.trace.tables)):
             raise Unproven(objection)

@@ -8,8 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from tieout_client.packs import BadPack, require
+from tieout_client.packs import BadPack, require, some_of
 from tieout_client.packs.consistency import Pack
 from tieout_client.packs.journal import Journal
 from tieout_client.packs.members import Members
@@ -17,14 +18,17 @@ from tieout_client.proofs.notes import PublicKey
 
 
 @contextmanager
-def checked_pack(path: Path, keys: Sequence[PublicKey]) -> Iterator[Pack]:
-    """Opens and checks a pack. Whatever is wrong with it, here or in the block, is raised as BadPack."""
+def checked_pack(path: Path, keys: Sequence[PublicKey], scratch: Path | None = None) -> Iterator[Pack]:
+    """Opens and checks a pack. Whatever is wrong with it, here or in the block, is raised as BadPack.
+
+    Its rows are unzipped in `scratch`, or else in the temporary folder.
+    """
     require(not path.is_dir(), f"{path} is a folder. Verify the zip as it was downloaded.")
     try:
         _refuse_a_saved_reply(path)
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(path) as archive, TemporaryDirectory(prefix="tieout-", dir=scratch) as folder:
             members = Members(archive, keys)
-            yield Pack(members, Journal(members))
+            yield Pack(members, Journal(members), Path(folder))
     except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise BadPack(f"{path.name} is damaged or cut short, or is not a zip: {error}") from error
     except OSError as error:
@@ -50,6 +54,8 @@ def findings(pack: Pack) -> Iterator[str]:
     yield f"{len(journal.envelopes):,} entries are in its journal of {journal.checkpoint.size:,}."
     lines = ", ".join(f"{count:,} {status}" for status, count in sorted(pack.statuses.items()))
     yield f"Lines, as the server found them: {lines}. Their {pack.row_count:,} source rows agree with the bridges."
+    if pack.blanks_with_values:
+        yield f"Lines left blank although their cells have a value: {some_of(pack.blanks_with_values)}."
     signed = "; ".join(f"{each['meaning']} by {each['name']}" for each in filing["signatures"])
     yield f"Signed: {signed}." if signed else "Nobody has signed this filing."
     if filing["is_replaced"]:

@@ -20,16 +20,18 @@ def replay(pack: Pack) -> list[str]:
         require(verdict.status != Status.BROKEN, f"Run again, the SQL that wrote {name} fails. {verdict.reason}")
         return verdict.status == Status.PROVEN
 
+    lines = [merged.add(line) for line in pack.lines() if line.is_traced]
+    stored = [line for line in lines if line.computed is not None and line.trace.tables[line.root].is_stored]
+    with_sql = {key for key, table in merged.trace.tables.items() if table.hop and table.hop.sql}
     with workspace_for(pack) as space:
-        for line in (merged.add(line) for _, line in pack.lines()):
-            with_sql = {key for key, table in line.trace.tables.items() if table.hop and table.hop.sql}
+        for line in lines:
             replayed |= set(filter(holds, with_sql & line.replayed_hops))
-            if line.computed is None or not line.trace.tables[(cell := cell_of(line, pack)).table].is_stored:
-                continue
-            [found] = read_cells(merged.trace, [cell], space)
-            require(found.computed == line.computed, f"The cell of line {line.code} holds {found.computed}.")
-            reached += with_sql | {cell.table} <= replayed and not unexplained(line.bridge_in(pack.filing))
+        cells = read_cells(merged.trace, [cell_of(line, pack) for line in stored], space)
+    for line, found in zip(stored, cells, strict=True):
+        require(found.computed == line.computed, f"The cell of line {line.code} holds {found.computed}.")
+        is_replayed = (with_sql & line.trace.tables.keys()) | {line.root} <= replayed
+        reached += is_replayed and not unexplained(line.bridge)
     return [
         f"Run again, {len(replayed):,} hops give their recorded output.",
-        f"{reached:,} of {len(pack.filing['lines']):,} lines reach their filed value through all their SQL.",
+        f"{reached:,} of {len(lines):,} lines reach their filed value through all their SQL.",
     ]

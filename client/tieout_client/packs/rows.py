@@ -1,65 +1,76 @@
-"""Compares a line's rows.csv with the source rows that the engine found, in DuckDB, since there can be millions."""
+"""Counts and adds up each line's source rows. It uses DuckDB, since there can be millions."""
 
+import csv
+import io
+from decimal import Decimal
 from pathlib import Path
 
-from tieout_client.packs import ROW_COLUMNS
-from tieout_engine import answers
+import duckdb
+
+from tieout_client.packs import ROW_COLUMNS, ROWS, BadPack, Document, require
+from tieout_client.packs.members import Members
+from tieout_engine import money
 from tieout_engine.backends.values import literal
-from tieout_engine.checks.output import CLOSE
 from tieout_engine.formats.csv_snapshots import MAX_LINE_LENGTH
-from tieout_engine.traces import Trace
-from tieout_engine.workspace import Workspace
 
-_ROW = 'namespace, dataset, snapshot, "row"'
-_DIALECT = r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = true, auto_detect = false"""
-
-
-def first_difference(listed: Path, answer: str, trace: Trace, space: Workspace) -> tuple[str, str] | None:
-    """Returns the dataset and the number of a row on which the two disagree, if there is one."""
-    found = space.store.derived_path(answers.file_of(answer))
-    space.open_afresh([listed, found])
-    is_close = f"abs(ours.amount - theirs.amount) <= {CLOSE.format('ours.amount')}"
-    same = [
-        "ours.times = theirs.times",
-        # Where the key has since been tagged as personal data, each row of the source goes by its number.
-        f"""({_same_text("key")} OR bool_and(theirs.key = "row") OVER (PARTITION BY namespace, dataset, snapshot))""",
-        f"({_same_text('occurred_at')} OR theirs.occurred_at IS NULL)",
-        f"(ours.amount IS NOT DISTINCT FROM theirs.amount OR {is_close})",
-    ]
-    ours, theirs = _by_row(_found(answers.relation(answer, found), trace)), _by_row(_listed(listed))
-    rows = space.rows(
-        f'SELECT dataset, "row" FROM {ours} ours FULL JOIN {theirs} theirs '
-        f"USING ({_ROW}) QUALIFY ({' AND '.join(same)}) IS NOT TRUE "
-        'ORDER BY dataset, TRY_CAST("row" AS BIGINT) LIMIT 1'
-    )
-    return (rows[0][0], rows[0][1]) if rows else None
+_HEADER = f"{','.join(ROW_COLUMNS)}\r\n".encode()
+_LONGEST_ROW = 8 * MAX_LINE_LENGTH
+_OPTIONS = (
+    r"""delim = ',', quote = '"', escape = '"', new_line = '\r\n', header = true, auto_detect = false, """
+    f"columns = {dict.fromkeys(ROW_COLUMNS, 'VARCHAR')}, max_line_size = {_LONGEST_ROW}, buffer_size = {_LONGEST_ROW}"
+)
+_OFFLINE = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
 
 
-def _found(rows: str, trace: Trace) -> str:
-    tables = ", ".join(
-        f"({', '.join(map(literal, (key, table.namespace, table.name, table.snapshot)))})"
-        for key, table in trace.tables.items()
-    )
-    return (
-        'SELECT *, CAST(_row + 1 AS VARCHAR) AS "row" '
-        f"FROM {rows} JOIN (VALUES {tables}) tables (source, namespace, dataset, snapshot) USING (source)"
-    )
+class Rows:
+    """Holds a pack's source rows, unzipped. Making one raises BadPack if they cannot be read."""
+
+    def __init__(self, members: Members, listed: list[Document], scratch: Path) -> None:
+        self.path = scratch / ROWS
+        if members.has_shared_members:
+            members.extract(ROWS, self.path)
+        else:
+            _gather(members, listed, self.path)
+        with self.path.open("rb") as file:
+            require(file.read(len(_HEADER)) == _HEADER, f"{ROWS} has other columns than a pack's.")
+        # By code: how many rows the line has, and the sum of their contributions.
+        self.totals = {each["code"]: (0, money.ZERO) for each in listed if each["rows"]}
+        self._labels: dict[str, str] = {}
+        for label, places, count, digits in self._subtotals(scratch):
+            code = label if label in self.totals else str(label).removeprefix("'")
+            is_listed = code in self.totals and self._labels.setdefault(code, label) == label
+            require(is_listed, f"{ROWS} has rows of a line for which the pack lists none: {label}.")
+            so_far, total = self.totals[code]
+            self.totals[code] = so_far + count, money.total([total, Decimal(f"{digits or 0}e-{places or 0}")])
+
+    @property
+    def relation(self) -> str:
+        return f"read_csv({literal(self.path)}, {_OPTIONS})"
+
+    def label_of(self, code: str) -> str:
+        """Returns a line's code as the file has it. One that looks like a formula has an apostrophe before it."""
+        return self._labels.get(code, code)
+
+    def _subtotals(self, scratch: Path) -> list[tuple[str, int | None, int, int | None]]:
+        """Returns sums of whole numbers, one for each line and number of decimals, so that nothing is rounded."""
+        is_number = r"contribution IS NULL OR regexp_full_match(contribution, '-?\d*\.?\d+')"
+        digits = f"if({is_number}, replace(contribution, '.', ''), error('A contribution is not a number.'))"
+        places = "strlen(split_part(contribution, '.', 2))"
+        query = f"SELECT line, {places}, count(*), sum(CAST({digits} AS HUGEINT)) FROM {self.relation} GROUP BY ALL"
+        try:
+            with duckdb.connect(config={**_OFFLINE, "threads": 2, "temp_directory": str(scratch)}) as database:
+                return database.execute(query).fetchall()
+        except duckdb.Error as error:
+            raise BadPack(f"{ROWS} cannot be read: {str(error).splitlines()[0]}") from error
 
 
-def _listed(path: Path) -> str:
-    columns = dict.fromkeys(ROW_COLUMNS, "VARCHAR")
-    return f"FROM read_csv({literal(path)}, columns = {columns}, {_DIALECT}, max_line_size = {8 * MAX_LINE_LENGTH})"
-
-
-def _by_row(query: str) -> str:
-    """Returns SQL that adds up each row's listings. A line can reach a row both directly and through an export."""
-    names = ", ".join(f"ltrim({column}, '''') AS {column}" for column in ("namespace", "dataset"))
-    return (
-        f'(SELECT {names}, snapshot, "row", count(*) AS times, min(key) AS key, min(occurred_at) AS occurred_at, '
-        f"sum(CAST(CAST(contribution AS VARCHAR) AS DOUBLE)) AS amount FROM ({query}) GROUP BY ALL)"
-    )
-
-
-def _same_text(column: str) -> str:
-    """Returns a SQL condition that a text matches. In rows.csv, one like a formula has an apostrophe before it."""
-    return f"coalesce(theirs.{column}, '') IN (coalesce(ours.{column}, ''), '''' || coalesce(ours.{column}, ''))"
+def _gather(members: Members, listed: list[Document], path: Path) -> None:
+    """Writes the rows of a pack of format 1 or 2, which has a file for each line, as one file."""
+    csv.field_size_limit(2**31 - 1)
+    with path.open("w", encoding="utf-8", newline="") as whole:
+        (writer := csv.writer(whole)).writerow(ROW_COLUMNS)
+        for each in (each for each in listed if each["rows"]):
+            with io.TextIOWrapper(members.open(each["rows"]), "utf-8", newline="") as file:
+                writer.writerows(
+                    [each["code"], *(row[name] for name in ROW_COLUMNS[1:])] for row in csv.DictReader(file)
+                )

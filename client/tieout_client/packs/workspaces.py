@@ -1,10 +1,8 @@
 """Hands a pack to the engine: its files in a store, and its lines' traces as one."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date
 from pathlib import Path
 
 from msgspec import structs
@@ -30,47 +28,48 @@ def workspace_for(pack: Pack) -> Iterator[Workspace]:
         store = FolderStore(Path(folder))
         for listed in pack.filing["snapshots"].values():
             if listed["member"]:
-                store.add(extract(pack, listed["member"], store.folder / "extracted"))
+                store.add(pack.members.extract(listed["member"], store.folder / "extracted"))
         with workspace(store, LIMITS) as space:
             yield space
 
 
-def extract(pack: Pack, member: str, path: Path) -> Path:
-    with pack.members.open(member) as content, path.open("wb") as file:
-        shutil.copyfileobj(content, file)
-    return path
-
-
 def cell_of(line: Line, pack: Pack) -> Cell:
-    """Returns a line's cell, which is in the last table of its trace."""
-    period, table = date.fromisoformat(pack.filing["period"]), [*line.trace.tables][-1]
-    return Cell(table, line.definition["column"], line.definition["where"], period, pack.filing["entity"])
+    defined, filed = line.definition, pack.filed
+    return Cell(line.root, defined.column, defined.where, filed.period, filed.entity, total=defined.total)
 
 
 class MergedTrace:
     """Merges the traces of many lines into one, so that the engine tests a hop once for all of them.
 
-    Each line has its own copy of its trace, and a key does not show that two copies are the same. So a table's key here
-    is the digest of its record and, through its reads, of everything behind it.
+    A key does not show that the tables which two traces have under it are the same. So a table's key here is the digest
+    of its record and, through its reads, of everything behind it.
     """
 
     def __init__(self, pack: Pack) -> None:
         self.trace = Trace()
         self._included = {name for name, listed in pack.filing["snapshots"].items() if listed["member"]}
+        # By the hash of each trace that has been added: its tables' new keys, and the trace under those.
+        self._added: dict[str, tuple[dict[str, str], Trace]] = {}
 
     def add(self, line: Line) -> Line:
         """Adds a line's tables, and returns the line with their new keys."""
-        keys: dict[str, str] = {}
-        for key, table in line.trace.tables.items():
-            table = self._rekeyed(table, keys)
-            keys[key] = digest_of(key, table)
-            self.trace.tables.setdefault(keys[key], table)
+        if line.trace_sha256 not in self._added:
+            self._added[line.trace_sha256] = self._add_trace(line.trace)
+        keys, trace = self._added[line.trace_sha256]
         cell = structs.replace(
             line.cell,
             hops={keys[key]: proof for key, proof in line.cell.hops.items()},
             sources={keys[key]: proof for key, proof in line.cell.sources.items()},
         )
-        return structs.replace(line, trace=Trace({key: self.trace.tables[key] for key in keys.values()}), cell=cell)
+        return structs.replace(line, trace=trace, cell=cell)
+
+    def _add_trace(self, trace: Trace) -> tuple[dict[str, str], Trace]:
+        keys: dict[str, str] = {}
+        for key, table in trace.tables.items():
+            table = self._rekeyed(table, keys)
+            keys[key] = digest_of(key, table)
+            self.trace.tables.setdefault(keys[key], table)
+        return keys, Trace({key: self.trace.tables[key] for key in keys.values()})
 
     def _rekeyed(self, table: Table, keys: dict[str, str]) -> Table:
         if hop := table.hop:

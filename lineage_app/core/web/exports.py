@@ -74,11 +74,17 @@ def as_text(value: object) -> str:
 def csv_pieces(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     for some in batches(chain([header], rows), ROWS_A_PIECE):
         piece = io.StringIO()
-        csv.writer(piece).writerows(map(_as_field, row) for row in some)
+        csv.writer(piece).writerows(map(as_field, row) for row in some)
         yield piece.getvalue()
 
 
-def _as_field(value: object) -> str:
+def as_field(value: object) -> str:
     text = as_text(value)
     # A spreadsheet would run text that starts like a formula.
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def as_field_in_sql(column: str) -> str:
+    """Returns DuckDB's SQL that does to a column of text what `as_field` does."""
+    is_formula = rf"regexp_matches({column}, '^[\s\pZ\v\x1c-\x1f\x85]*[=+@\t\r-]')"
+    return f"if({is_formula} AND NOT regexp_full_match({column}, '{_NUMBER.pattern}'), '''' || {column}, {column})"

@@ -1,6 +1,6 @@
 """Reads the rows behind a line. Every read starts at `open_rows` or `open_many`, which check the reader."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache, partial
@@ -11,10 +11,11 @@ from lineage_app.accounts.limits import require_filing
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
+from lineage_app.core.web.exports import as_field, as_field_in_sql
 from lineage_app.journal import actions as journal
 from lineage_app.proofs.rows.engine import on_failure, workspace
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii
-from lineage_app.proofs.rows.trusted_queries import ROWS_AT_ONCE, column_names, run_query, stream_query
+from lineage_app.proofs.rows.trusted_queries import column_names, run_query, stream_csv, stream_query
 from lineage_app.snapshots.queries import derived_file
 from tieout_engine import answers, money
 from tieout_engine.backends import values
@@ -265,20 +266,27 @@ class ManyRows:
     reader: User
     subject: Mapping[str, Any]
 
-    def each(self, names: Sequence[str]) -> Iterator[Iterable[SourceRow]]:
-        """Yields each answer's rows in turn. Short lists are read together, and a long one is streamed by itself."""
-        waiting: dict[int, str] = {}
-        count = 0
-        for number, answer in enumerate(names):
-            place = answers.place_of(answer)
-            if place is None or count + place.rows > ROWS_AT_ONCE:
-                yield from self.matching(waiting).values()
-                waiting, count = {}, 0
-            if place is None or place.rows > ROWS_AT_ONCE:
-                yield self._in_file(answers.file_of(answer), partial(answers.relation, answer))
-            else:
-                waiting[number], count = answer, count + place.rows
-        yield from self.matching(waiting).values()
+    def as_csv(self, names: Mapping[str, str], mask: Callable[[str], str]) -> Iterator[bytes]:
+        """Yields the rows of labelled answers as CSV, without a header. DuckDB writes it, since they can be millions.
+
+        A row has its label, its table's namespace, name and snapshot through `mask`, and then its number, key, time and
+        contribution.
+        """
+        labels, numbered = list(map(as_field, names)), dict(enumerate(names.values()))
+        tables = values.relation_of(
+            dict.fromkeys(("source", "namespace", "dataset", "snapshot"), "VARCHAR"),
+            [
+                (key, *(as_field(mask(each)) for each in (table.namespace, table.name, table.snapshot)))
+                for key, table in self.trace.tables.items()
+            ],
+        )
+        texts = ", ".join(map(as_field_in_sql, ("key", "occurred_at")))
+        columns = f"label, namespace, dataset, snapshot, _row + 1, {texts}, contribution"
+        for (digest,), numbers in answers.by_files({number: [name] for number, name in numbered.items()}).items():
+            rows = self._in_file(digest, partial(answers.relation_of_many, {n: numbered[n] for n in numbers}))
+            lists = values.relation_of({"list": "INTEGER", "label": "VARCHAR"}, [(n, labels[n]) for n in numbers])
+            joined = f"({rows._masked()}) JOIN {tables} USING (source) JOIN {lists} USING (list)"
+            yield from stream_csv(columns, joined, rows.path, order="list, file_row_number")
 
     def matching(
         self, names: Mapping[int, str], narrow: Callable[[SourceRows], SourceRows] = lambda rows: rows

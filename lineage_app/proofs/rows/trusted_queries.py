@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from lineage_app.snapshots.store import scratch_folder
 from tieout_engine.backends.values import literal, parquet
 
 ROWS_AT_ONCE = 10_000
+ROWS_SORTED_AT_ONCE = 250_000
 
 
 def run_query(query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
@@ -42,6 +43,19 @@ def stream_query(query: str, parameters: Sequence[Any], *, order: str = "") -> I
         list(run_query(f"COPY ({renamed}) TO {literal(file)}", parameters))
         rows = _by_ranges(f"SELECT *, file_row_number FROM {parquet(file)}", ())
         yield from (row[:-1] for row in islice(rows, ROWS_AT_ONCE, None))
+
+
+def stream_csv(columns: str, relation: str, path: Path, *, order: str) -> Iterator[bytes]:
+    """Yields CSV without a header, from a relation over one file. Each range of the file's rows is sorted by itself."""
+    [(count,)] = run_query(f"SELECT count(*) FROM {parquet(path)}")
+    with scratch_folder() as scratch:
+        for start in range(0, count, ROWS_SORTED_AT_ONCE):
+            within = f"file_row_number BETWEEN {start} AND {start + ROWS_SORTED_AT_ONCE - 1}"
+            query = f"SELECT {columns} FROM {relation} WHERE {within} ORDER BY {order}"
+            options = r"FORMAT csv, HEADER false, NEW_LINE '\r\n'"
+            list(run_query(f"COPY ({query}) TO {literal(scratch / 'rows.csv')} ({options})"))
+            with (scratch / "rows.csv").open("rb") as file:
+                yield from iter(partial(file.read, 1 << 20), b"")
 
 
 @lru_cache(maxsize=1024)

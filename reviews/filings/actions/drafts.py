@@ -136,7 +136,8 @@ def _save(
     LineProof.objects.bulk_create(LineProof(line=line) for line in FiledLine.objects.bulk_create(new))
     # As text, since a ratio's decimals say how precise it is.
     values = {line.code: line.value for line in lines if str(line.value) != str(before.get(line.code))}
-    changes = {"filing": filing.pk, "values": values, "before": {code: before.get(code) for code in values}}
+    changes = {"filing": filing.pk, "filing_entry": filing.entry_id, "values": values}
+    changes["before"] = {code: before.get(code) for code in values}
     journal.record(REVISED, facts | changes, actor=actor, about=[filing])
     prove_again(filing, old)
 

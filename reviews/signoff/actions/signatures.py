@@ -13,7 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
 from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
-from reviews.filings.queries import require_unexpired
+from reviews.filings.queries import require_unexpired, revisions_of
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
@@ -85,6 +85,7 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     rests_on = {
         "filing": filing.pk,
         "filing_entry": filing.entry_id,
+        "revisions": list(revisions_of(filing)),
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),

@@ -1,0 +1,95 @@
+"""Reads a pack's lines in one pass, and keeps what its other members need of them."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec import structs
+
+from lineage_app.core.batches import batches
+from lineage_app.core.web.exports import csv_pieces
+from lineage_app.core.web.secrets import masker
+from lineage_app.formats.secrets.names import may_hold_a_secret
+from lineage_app.proofs.rows.queries import open_many
+from reviews.evidence.contents import PackContents
+from reviews.examination.evidence import replayed_hops
+from reviews.filings.digests import as_signed
+from reviews.filings.models import FiledLine
+from tieout_client import packs
+from tieout_engine.bridges import Part
+from tieout_engine.traces import Table, Trace
+from tieout_engine.verdicts import Status
+
+LINES_A_PIECE = 200
+_TRACED = frozenset(Status)
+
+
+class PackLines:
+    def __init__(self, contents: PackContents) -> None:
+        self._contents, self._masker = contents, masker()
+        self._mask = lru_cache(4096)(self._masker.text)
+        # Each line as filing.json lists it, and the text of each document that a line names, by its hash.
+        self.listed: list[dict[str, Any]] = []
+        self.documents: dict[str, str] = {}
+        self._answers: dict[str, str] = {}
+        # By trace: the hops that are known to be as recorded for all of its lines.
+        self._replayed: dict[str, dict[str, set[str]]] = {}
+
+    def as_signed(self, on_line: Callable[[FiledLine, list[Part]], None]) -> Iterator[bytes]:
+        """Yields the content of lines.jsonl, and gives `on_line` each line with its bridge. Call it first."""
+        for some in batches(self._contents.binder.each_line(), LINES_A_PIECE):
+            signed = list(map(as_signed, some))
+            shown = list(map(self._masked, signed))
+            for line, content, copy in zip(some, signed, shown, strict=True):
+                on_line(line, self._add(line, is_masked=copy != content))
+            yield b"\n".join([*shown, b""])
+
+    def rows(self) -> Iterator[bytes | str]:
+        """Yields the content of rows.csv."""
+        yield from csv_pieces(packs.ROW_COLUMNS, ())
+        subject = {"filing": self._contents.filing.pk}
+        yield from open_many(self._sources(), reader=self._contents.reader, subject=subject).as_csv(
+            self._answers, self._mask
+        )
+
+    @property
+    def replayed_traces(self) -> list[tuple[Trace, dict[str, set[str]]]]:
+        return [(trace, self._replayed.get(digest, {})) for digest, trace in self._contents.traces.items()]
+
+    def _masked(self, signed: bytes) -> bytes:
+        # Tieout wrote these bytes without escapes that could hide a secret, so most need not be parsed.
+        return self._masker.stored(signed, is_event=False) if may_hold_a_secret(signed.decode()) else signed
+
+    def _add(self, line: FiledLine, *, is_masked: bool) -> list[Part]:
+        proof, later, parts = line.proof, line.since_signing, []
+        if (hops := proof.hops_document) and (trace := proof.trace_document):
+            self.documents[hops.pk], self.documents[trace.pk] = hops.text, trace.text
+        if proof.status in _TRACED:
+            parts = proof.bridge
+            if proof.cell.answer:
+                self._answers[line.code] = proof.cell.answer
+            self._note_replayed(line)
+        listed = {
+            "code": line.code,
+            "is_masked": is_masked,
+            "rows": packs.ROWS if line.code in self._answers else None,
+            "bridge": [{"kind": p.kind, "amount": p.amount, "description": self._mask(p.description)} for p in parts],
+            "since_signing": later and {"status": later.status, "reason": later.reason},
+        }
+        self.listed.append(listed)
+        return parts
+
+    def _note_replayed(self, line: FiledLine) -> None:
+        digest = line.proof.trace_document_id or ""
+        replayed = replayed_hops(line.proof.cell)
+        if (by_others := self._replayed.setdefault(digest, replayed)) != replayed:
+            self._replayed[digest] = {key: by_others[key] | replayed[key] for key in by_others.keys() & replayed}
+
+    def _sources(self) -> Trace:
+        """Returns the tables of all the traces. One that several have keeps the tags of each, so as to mask enough."""
+        tables: dict[str, Table] = {}
+        for trace in self._contents.traces.values():
+            for key, table in trace.tables.items():
+                if (known := tables.setdefault(key, table)).tags != table.tags:
+                    tables[key] = structs.replace(known, tags=list(dict.fromkeys([*known.tags, *table.tags])))
+        return Trace(tables)
