@@ -254,7 +254,7 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "lineage_app.core.web.form_renderer.Renderer"
-DATA_UPLOAD_MAX_NUMBER_FIELDS = 15_000  # the form for a report has seven fields a line
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 15_000  # the form for a report has 16 fields a line
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_assets / "static"]
 WHITENOISE_USE_FINDERS = True  # so that an installation needs no collectstatic step

@@ -15,6 +15,7 @@ from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.actions.reports import Defined, define_report
 from reviews.filings.declarations import find_version
+from reviews.filings.definitions import MAX_FORM_MB
 from reviews.filings.models import Report
 from reviews.filings.tasks.line_proofs import is_being_replayed
 from reviews.proposals.serializers import PlainReasonSerializer
@@ -43,12 +44,12 @@ class FilingViewSet(EndpointSet):
 
         Once it has a signed filing, moving or removing a line takes a `reason`, and 202 gives the proposal's id.
         """
-        return reply_to_definition(slug, define_report(slug, **self.body(), actor=signed_in(request)))
+        return reply_to_definition(slug, define_report(slug, **self.body(MAX_FORM_MB), actor=signed_in(request)))
 
     @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewFilingSerializer, reply=CREATED)
     def create(self, request: Request, slug: str) -> object:
         """Create a filing. Its lines are pending until they have been traced."""
-        report, actor, asked = get_object_or_404(Report, slug=slug), signed_in(request), self.body()
+        report, actor, asked = get_object_or_404(Report, slug=slug), signed_in(request), self.body(MAX_FORM_MB)
         asked["like"] = asked["like"] and queries.find_filing(actor, asked["like"])
         return filings.create_filing(report, **asked, actor=actor)
 

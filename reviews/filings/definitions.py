@@ -1,5 +1,7 @@
 """What a report defines besides its lines: its schedules, its edits and its footing rules."""
 
+import heapq
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
@@ -8,9 +10,11 @@ from msgspec import Struct
 from lineage_app.core.batches import grouped
 from tieout_engine import money
 from tieout_engine.choices import Choices
-from tieout_engine.report_lines import Line
+from tieout_engine.report_lines import Line, Place
 
 MAX_LINES = 50_000
+# Of a request with a whole definition, or with a filing's values.
+MAX_FORM_MB = 64
 
 
 class Rule(Struct, frozen=True):
@@ -101,8 +105,20 @@ class Form(Struct, frozen=True):
 
 def schedules_of(lines: Iterable[Line], titles: Mapping[str, str]) -> list[Schedule]:
     """Returns the schedules that the lines stand in: first those with a title, in that order, and then the rest."""
-    placed = grouped(((place.schedule, line.code) for line in lines for place in line.places), lambda each: each[0])
+    places = ((place, line.code, bool(n)) for line in lines for n, place in enumerate(line.places))
+    placed = grouped(places, lambda each: each[0].schedule)
     codes = dict.fromkeys([*(code for code in titles if code in placed), *placed])
-    return [
-        Schedule(code, titles.get(code, ""), list(dict.fromkeys(line for _, line in placed[code]))) for code in codes
-    ]
+    return [Schedule(code, titles.get(code, ""), _in_order(placed[code])) for code in codes]
+
+
+def _in_order(placed: list[tuple[Place, str, bool]]) -> list[str]:
+    """Returns a schedule's codes: its own lines as they were defined, and those from elsewhere by their numbers."""
+
+    def by_number(each: tuple[Place, str, bool]) -> tuple[str, str]:
+        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(9), each[0].number.casefold()), each[0].form_column
+
+    own, repeated = (
+        [each for each in placed if not each[2]],
+        sorted((each for each in placed if each[2]), key=by_number),
+    )
+    return list(dict.fromkeys(code for _, code, _ in heapq.merge(own, repeated, key=by_number)))

@@ -1,4 +1,5 @@
 import re
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -9,44 +10,28 @@ from lineage_app.core.web.forms import text_field
 from lineage_app.core.web.serializer_forms import form_field
 from lineage_app.core.web.stale import WatchedField
 from lineage_app.graph.models import TransformVersion
-from lineage_app.graph.name_lookup import only_dataset_called
 from reviews.filings import footing_rules, serializers
 from reviews.filings.declarations import DeclarationKind, inputs_of
-from reviews.filings.definitions import MAX_LINES, Rule
+from reviews.filings.definitions import Rule
+from reviews.filings.line_cells import LABELS, LineReader, cells_of, check_cell
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
-from tieout_engine.names import Name
-from tieout_engine.report_lines import Line
+from tieout_engine.report_lines import Line, LineKind
 
 MAX_SLUG = 100
-_BLANK = "(blank)"
-_SPECIAL = re.compile(r"[;=\\]")
-_CONDITION = re.compile(r"\s*((?:[^;=\\]|\\.)+?)\s*=\s*((?:[^;\\]|\\.)*?)\s*(?:;|\Z)")
+# On one page of the editor.
+MAX_ROWS = 900
+_OF_THE_MAIN_ROW = ("number", "code", "title", "kind", "namespace", "dataset", "column", "where")
+_CODE_AND_TITLE = re.compile(r"(.{0,50}?)\s*=\s*(.{1,2000})")
 
 
-def selector_as_text(where: dict[str, str | None]) -> str:
-    def escaped(text: str) -> str:
-        # Spaces at either end, and a value that spells the word for a blank, are kept by escaping them too.
-        return re.sub(r"\A\s|\s\Z|\A\((?=blank\)\Z)", r"\\\g<0>", _SPECIAL.sub(r"\\\g<0>", text))
-
-    return "; ".join(
-        f"{escaped(name)} = {_BLANK if value is None else escaped(value)}" for name, value in where.items()
-    )
-
-
-class SelectorField(forms.CharField):
-    """A field that selects a row, as in `code = RCON2200; entity = bank_001`. A backslash escapes a character."""
-
-    def clean(self, value: Any) -> dict[str, str | None]:
-        text, position = super().clean(value), 0
-        where: dict[str, str | None] = {}
-        while text[position:].strip():
-            if not (found := _CONDITION.match(text, position)):
-                raise forms.ValidationError("Write column = value, with a semicolon between several.")
-            name, wanted = (re.sub(r"\\(.)", r"\1", part) for part in found.groups())
-            where[name], position = None if found[2] == _BLANK else wanted, found.end()
-        return where
+class SchedulesField(forms.CharField):
+    def clean(self, value: Any) -> dict[str, str] | None:
+        found = [_CODE_AND_TITLE.fullmatch(text.strip()) for text in super().clean(value).splitlines() if text.strip()]
+        if not all(found):
+            raise forms.ValidationError("Write a schedule's code, an equals sign and its title, one a line.")
+        return None if value is None else {each[1]: each[2] for each in found if each}
 
 
 class RulesField(forms.CharField):
@@ -65,7 +50,14 @@ class ReportForm(forms.Form):
         required=False,
         help_text="For addresses and the API. Empty to make it from the title.",
     )
+    currency = form_field(serializers.ReportSerializer, "currency", help_text="Its code, such as USD or EUR.")
     lines = WatchedField()
+    schedules = SchedulesField(
+        label="Titles of schedules",
+        required=False,
+        widget=forms.Textarea({"rows": 4}),
+        help_text="One a line, in the form’s order: RC = Balance sheet",
+    )
     rules = RulesField(
         label="Footing rules",
         required=False,
@@ -83,46 +75,74 @@ class ReportForm(forms.Form):
         return str(slug)
 
 
+def _cell(listed: str = "") -> forms.CharField:
+    return forms.CharField(required=False, strip=False, widget=forms.TextInput({"list": listed} if listed else None))
+
+
 class LineForm(forms.Form):
+    """One row of the editor. A field that is not changed keeps its value exactly, even if an input cannot show it."""
+
     edits = False  # `ReportForm.lines` watches them all, since rows come and go
 
-    number = form_field(serializers.LineSerializer, "number", label="Line", help_text="")
-    code = form_field(serializers.LineSerializer, "code")
-    title = form_field(serializers.LineSerializer, "title", label="Caption")
-    namespace = forms.CharField(required=False, widget=forms.TextInput(attrs={"list": "namespaces"}))
-    dataset = forms.CharField(widget=forms.TextInput(attrs={"list": "datasets"}))
-    column = forms.CharField(widget=forms.TextInput(attrs={"list": "columns"}))
-    where = SelectorField(label="Row", required=False, strip=False)
+    number = _cell()
+    code = _cell()
+    title = _cell()
+    kind = forms.ChoiceField(
+        required=False, choices={"" if kind == LineKind.AMOUNT else kind.value: kind.capitalize() for kind in LineKind}
+    )
+    namespace = _cell("namespaces")
+    dataset = _cell("datasets")
+    column = _cell("columns")
+    where = _cell()
+    schedule = _cell()
+    form_column = _cell()
+    column_title = _cell()
+    total = forms.ChoiceField(required=False, choices={"": "No, one row", "yes": "Yes, of the rows"})
+    decimals = _cell()
+    unit = _cell()
+    also_at = forms.CharField(required=False, widget=forms.Textarea({"rows": 1, "placeholder": "RC-R,11,A,Totals"}))
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, before: Mapping[str, Line], reader: LineReader, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.before, self.reader = before, reader
         for name, field in self.fields.items():
-            field.widget.attrs["aria-label"] = field.label or name.capitalize()
+            field.label = field.widget.attrs["aria-label"] = LABELS[name]
 
     def clean(self) -> dict[str, Any]:
-        """Fills in an empty namespace from the only dataset that has this name."""
-        given = self.cleaned_data
-        if given.get("dataset") and given.get("namespace") == "":
-            try:
-                given["namespace"], given["dataset"] = only_dataset_called(given["dataset"]).full_name
-            except BadInput as problem:
-                self.add_error("dataset", problem.message)
-        return given
+        cells = {name: text for name, text in self.cleaned_data.items() if self.add_prefix(name) in self.data}
+        if old := self.before.get(cells.get("code", "").strip()):
+            shown = self.initial_for(old)
+            cells = {name: text for name, text in cells.items() if _in_one_line(text) != _in_one_line(shown.get(name))}
+        if cells.get("kind") == "":
+            cells["kind"] = LineKind.AMOUNT
+        try:
+            self.line = self.reader.read(cells, old)
+            check_cell(self.line)
+        except BadInput as problem:
+            self.add_error(problem.field, problem.message)
+        return self.cleaned_data
 
     @staticmethod
     def initial_for(line: Line) -> dict[str, str]:
-        namespace, dataset = line.dataset or ("", "")
-        typed = {"code": line.code, "title": line.title, "number": line.number, "column": line.column}
-        return typed | {"namespace": namespace, "dataset": dataset, "where": selector_as_text(line.where)}
+        return cells_of(line) | ({"kind": ""} if line.kind == LineKind.AMOUNT else {})
 
-    @property
-    def line(self) -> Line:
-        given = self.cleaned_data
-        dataset = Name(given["namespace"], given["dataset"])
-        return Line(given["code"], given["title"], dataset, given["column"], given["where"], given["number"])
+    def main_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in (*_OF_THE_MAIN_ROW, "DELETE")]
+
+    def other_fields(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.base_fields if name not in _OF_THE_MAIN_ROW]
+
+    def has_other_errors(self) -> bool:
+        return any(field.errors for field in self.other_fields())
 
 
-LineFormSet = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=MAX_LINES, absolute_max=MAX_LINES + 1)
+def _in_one_line(text: object) -> str:
+    return re.sub(r"[\r\n]", "", str(text))
+
+
+def line_forms(data: Any = None, *, before: Mapping[str, Line], **options: Any) -> "forms.BaseFormSet[LineForm]":
+    factory = forms.formset_factory(LineForm, extra=1, can_delete=True, max_num=MAX_ROWS, absolute_max=MAX_ROWS + 1)
+    return factory(data, form_kwargs={"before": before, "reader": LineReader()}, **options)
 
 
 def runs_field(rows: int) -> forms.Field:

@@ -1,10 +1,12 @@
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 import msgspec
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lineage_app.core.web.api_views import MAX_PROBLEMS_SHOWN
 from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField, optional_text
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
@@ -23,6 +25,7 @@ from tieout_engine.text import storable
 from tieout_engine.verdicts import Status
 
 MAX_CAPTION = 2000
+MAX_DECIMALS = 12
 
 
 @extend_schema_field({"type": "object", "additionalProperties": {"nullable": True}})
@@ -69,16 +72,59 @@ class LineSerializer(PlaceSerializer):
     where = SelectorField(default=dict, allow_null=True, help_text="The values that select one row.")
     total = serializers.BooleanField(default=False, help_text="The line is the sum of all that `where` selects.")
     decimals = serializers.IntegerField(
-        default=None, allow_null=True, min_value=0, max_value=12, help_text="A ratio's. Otherwise, those filed."
+        default=None,
+        allow_null=True,
+        min_value=0,
+        max_value=MAX_DECIMALS,
+        help_text="A ratio's. Otherwise, those filed.",
     )
     unit = optional_text("Written after a count or a ratio: %", max_length=20)
     also_at = serializers.ListSerializer[Any](
         child=PlaceSerializer(), max_length=100, default=list, help_text="Its places in other schedules."
     )
 
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        # Field by field, 50,000 lines would take a quarter of a minute.
+        return self._if_plainly_valid(data) or super().run_validation(data)
+
+    def _if_plainly_valid(self, data: Any) -> Line | None:
+        """Returns the line if the fields would take it exactly as it is."""
+        try:
+            dataset = data.get("dataset")
+            line = msgspec.convert(data | {"dataset": dataset and (dataset["namespace"], dataset["name"])}, Line)
+        except (msgspec.ValidationError, AttributeError, KeyError, TypeError):
+            return None
+        trimmed = [(getattr(line, name), limit) for name, limit in self._limits.items()]
+        names = [line.column, *(line.dataset or ()), *line.where, *filter(None, line.where.values())]
+        is_valid = line.code and line.title and all(line.dataset or ()) and not line.also_at
+        is_valid = is_valid and 0 <= (line.decimals or 0) <= MAX_DECIMALS
+        is_valid = is_valid and all(len(text) <= limit and text == text.strip() for text, limit in trimmed)
+        return line if is_valid and "".join([*names, *(text for text, _ in trimmed)]).isprintable() else None
+
+    @cached_property
+    def _limits(self) -> dict[str, int]:
+        texts = ((name, each) for name, each in self.fields.items() if isinstance(each, serializers.CharField))
+        return {name: each.max_length for name, each in texts if each.max_length}
+
+    def to_representation(self, instance: Line) -> Any:
+        return msgspec.to_builtins(instance) | {"dataset": instance.dataset and instance.dataset._asdict()}
+
     def validate(self, attrs: dict[str, Any]) -> Line:
         dataset = attrs["dataset"] and Name(**attrs["dataset"])
         return msgspec.convert({**attrs, "dataset": dataset, "where": attrs["where"] or {}}, Line)
+
+
+class LinesSerializer(serializers.ListSerializer[Line]):
+    """Stops checking once a refusal has all the problems that it can show."""
+
+    problems = 0
+
+    def run_child_validation(self, data: Any) -> Any:
+        try:
+            return self.problems < MAX_PROBLEMS_SHOWN and super().run_child_validation(data)
+        except serializers.ValidationError:
+            self.problems += 1
+            raise
 
 
 class EditSerializer(serializers.Serializer[Edit]):
@@ -132,7 +178,7 @@ class ThresholdSerializer(serializers.Serializer[Threshold]):
 class ReportSerializer(serializers.Serializer[Any]):
     slug = serializers.CharField(read_only=True)
     title = serializers.CharField(max_length=200)
-    lines = serializers.ListSerializer[Line](child=LineSerializer(), max_length=MAX_LINES)
+    lines = LinesSerializer(child=LineSerializer(), max_length=MAX_LINES)
     rules = serializers.ListSerializer[Rule](child=RuleSerializer(), max_length=MAX_LINES, required=False)
     edits = serializers.ListSerializer[Edit](
         child=EditSerializer(), max_length=MAX_LINES, required=False, source="form.edits"

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from reviews.filings.forms import SelectorField, selector_as_text
+from reviews.filings.line_cells import read_selector, selector_as_text
 from reviews.filings.models import FiledLine, Report
 from tests.support.bank import NET
 from tests.support.events import dataset, declaration
@@ -23,7 +23,7 @@ def report_form(*rows):
 @given(st.dictionaries(TEXT.filter(bool), TEXT | st.none(), max_size=3))
 @example({"a": "(blank)", " ": " ", "b": None, "c": ""})
 def test_a_selector_survives_the_form(where):
-    assert SelectorField(required=False, strip=False).clean(selector_as_text(where)) == where
+    assert read_selector(selector_as_text(where)) == where
 
 
 def test_a_mistake_in_one_line_keeps_what_was_typed_in_the_others(people):

@@ -45,9 +45,9 @@ class Endpoint(APIView):
     body_serializer: Any
     query_serializer: Any
 
-    def body(self) -> Any:
+    def body(self, limit_mb: int = MAX_BODY_MB) -> Any:
         """Returns the validated JSON body. Raises ValidationError."""
-        return validated(self.body_serializer, json_body(self.request))
+        return validated(self.body_serializer, json_body(self.request, limit_mb))
 
     def query(self) -> Any:
         """Returns the validated query parameters. Raises ValidationError."""
@@ -105,9 +105,9 @@ def operation(
     return decorate
 
 
-def json_body(request: Request) -> dict[str, Any]:
+def json_body(request: Request, limit_mb: int = MAX_BODY_MB) -> dict[str, Any]:
     """Returns the body as an object. `request.data` would take a chunked body for an empty one."""
-    return json_text.read_object(whole_body(request._request, limit_mb=MAX_BODY_MB, what="A request"), exact=True)
+    return json_text.read_object(whole_body(request._request, limit_mb=limit_mb, what="A request"), exact=True)
 
 
 def validated(serializer: type[Serializer[Any]], data: Any) -> Any:

@@ -19,6 +19,8 @@ from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES, Edit, Rule, Threshold, schedules_of
 from reviews.filings.edits.definitions import check_edits
 from reviews.filings.edits.totals import equations_stated_by
+from reviews.filings.line_cells import check_cell, is_code
+from reviews.filings.line_changes import weakened_lines
 from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import Report
 from reviews.filings.thresholds import loosened, with_thresholds
@@ -27,12 +29,10 @@ from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
-from tieout_engine.report_lines import Line, LineKind
+from tieout_engine.report_lines import Line
 from tieout_engine.text import counted, quoted
 
 _SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
-# It is part of the line's address.
-_CODE = re.compile(r"(?!\.+\Z)[^/\\\s]([^/\\\x00-\x1f]{0,98}[^/\\\s])?")
 
 
 class Defined(NamedTuple):
@@ -122,14 +122,9 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
 def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
     by_code, rules = {line.code: line for line in wanted.lines}, wanted.rules
     edits = {edit.id: (edit.kind, edit.formula) for edit in wanted.form.edits}
-    for old in report.lines:
-        if (new := by_code.get(old.code)) is None:
-            yield f"The line {old.code}, {quoted(old.title)}, is removed."
-        elif new.binding != old.binding:
-            yield f"The line {old.code} moves from {_cell(old)} to {_cell(new)}."
-        elif (new.kind, new.decimals) != (old.kind, old.decimals):
-            yield f"The line {old.code} changes its kind or its decimals, and so how it is rounded."
-    yield from (f"The rule {rule} is removed." for rule in report.rules if rule not in rules)
+    yield from weakened_lines(report.lines, by_code)
+    kept = set(map(str, rules))
+    yield from (f"The rule {rule} is removed." for rule in report.rules if str(rule) not in kept)
     yield from loosened(report.form, wanted.form, by_code.values())
     for edit in report.form.edits:
         if (now := edits.get(edit.id)) != (edit.kind, edit.formula):
@@ -139,32 +134,20 @@ def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:
         yield f"Its currency changes from {report.currency} to {wanted.currency}."
 
 
-def _cell(line: Line) -> str:
-    if line.dataset is None:
-        return "typed text"
-    where = " and ".join(
-        f"{name} is {'blank' if value is None else quoted(value)}" for name, value in line.where.items()
-    )
-    column = f"the total of {line.column}" if line.total else line.column
-    return f"{column} of {line.dataset.name} in {line.dataset.namespace}{f' where {where}' if where else ''}"
-
-
 def _check_lines(lines: Sequence[Line]) -> None:
     if not 0 < len(lines) <= MAX_LINES:
         raise BadInput(f"A report has from 1 to {MAX_LINES:,} lines.", field="lines")
     for code, count in Counter(line.code for line in lines).items():
-        if not _CODE.fullmatch(code):
+        if not is_code(code):
             problem = "is too long, only dots, or has a slash or line break"
             raise BadInput(f"The code {quoted(code)} {problem}.", field="lines")
         if count > 1:
             raise BadInput(f"The code {quoted(code)} is used by {count} lines.", field="lines")
     for line in lines:
-        if line.kind == LineKind.TEXT and line.dataset:
-            raise BadInput(f"The line {quoted(line.code)} is text, so it has no dataset.", field="lines")
-        if line.kind != LineKind.TEXT and not (line.dataset and line.column):
-            raise BadInput(
-                f"The line {quoted(line.code)} needs a dataset and a column, unless it is text.", field="lines"
-            )
+        try:
+            check_cell(line)
+        except BadInput as problem:
+            raise BadInput(problem.message, field="lines") from problem
 
 
 def _check_unchanged(proposal: Proposal) -> None:

@@ -64,10 +64,17 @@ def create_filing_from_file(
 def define_report_from_file(
     preview: "DefinitionPreview", *, reason: str = "", skip_bad_lines: bool = False, actor: User
 ) -> Defined:
-    """Gives a report the previewed lines. It keeps its footing rules."""
+    """Gives a report the previewed lines. It keeps its footing rules and its edits."""
     actor.require(Ability.PREPARE_FILINGS)
     require_no_bad_lines(preview.bad_lines, skip_bad_lines=skip_bad_lines)
     replace = preview.existing is not None
     return define_report(
-        preview.slug, title=preview.title, lines=preview.lines, reason=reason, replace=replace, actor=actor
+        preview.slug,
+        title=preview.title,
+        lines=preview.lines,
+        schedules=preview.schedules,
+        currency=preview.currency,
+        reason=reason,
+        replace=replace,
+        actor=actor,
     )

@@ -49,9 +49,13 @@ class FiledFileViewSet(EndpointSet):
         body=UPLOAD,
         query=serializers.DefinitionOptionsSerializer,
         reply=serializers.DefinitionPreviewSerializer,
+        parameters=[serializers.PreviewPageSerializer],
     )
     def preview_lines(self, request: Request, slug: str) -> object:
-        """Read a report's lines from a CSV or XLSX file, compare them with those that it has, and save nothing."""
+        """Read a report's lines from a CSV or XLSX file, compare them with those that it has, and save nothing.
+
+        For a form's list of items, give the `dataset` that has the values, and its `value_column` and `code_column`.
+        """
         return _definition_preview(request, slug)
 
     @operation(

@@ -1,9 +1,11 @@
+from contextlib import suppress
 from dataclasses import fields
 from decimal import Decimal
 from typing import Any, cast
 
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
+from django.http import QueryDict
 from django.utils.text import capfirst
 
 from lineage_app.core.web.forms import text_field
@@ -12,10 +14,14 @@ from lineage_app.formats.filed_files.statements import Options
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
 from reviews.filings.filed_files import serializers
 from reviews.filings.forms import MAX_SLUG, runs_field
+from reviews.filings.line_cells import read_selector, selector_as_text
 from reviews.filings.serializers import NewFilingSerializer, ReportSerializer
 from reviews.filings.units import UNITS, in_words
-from tieout_engine.errors import TooLarge
+from tieout_engine.errors import BadInput, TooLarge
 from tieout_engine.money import DOLLAR, name_of
+
+# With a line's code, it names the choice of its kind in a preview.
+KIND = "kind:"
 
 
 class FileForm(SerializerForm):
@@ -95,7 +101,9 @@ class FiledFileForm(ReadingForm, SavedFileForm):
 
 
 class DefinitionFileForm(SavedFileForm):
-    USUAL = ("file", "title", "slug")
+    serializer = serializers.DefinitionOptionsSerializer
+    USUAL = ("file", "title", "slug", "currency")
+    RULE = (("dataset", "namespace", "value_column", "code_column"), ("where", "kinds", "total"))
 
     title = form_field(ReportSerializer, "title")
     slug = forms.SlugField(
@@ -104,3 +112,22 @@ class DefinitionFileForm(SavedFileForm):
     reason = text_field(
         required=False, help_text="Once the report has a signed filing, moving or removing a line is proposed."
     )
+
+    def __init__(self, data: QueryDict | None, *arguments: Any, **options: Any) -> None:
+        super().__init__(data and _with_chosen_kinds(data), *arguments, **options)
+
+    def rule_fields(self) -> list[list[forms.BoundField]]:
+        return [[self[name] for name in row] for row in self.RULE]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.given("slug", *self.serializer().fields)
+
+
+def _with_chosen_kinds(data: QueryDict) -> QueryDict:
+    """Adds the kinds that were chosen in the preview's rows to the field of corrections, which outlasts a page."""
+    chosen = {name.removeprefix(KIND): kind for name, kind in data.dict().items() if name.startswith(KIND) and kind}
+    data = data.copy()
+    with suppress(BadInput):  # the preview names the mistake
+        data["kinds"] = selector_as_text(read_selector(data.get("kinds", "")) | chosen)
+    return data

@@ -1,14 +1,22 @@
 from decimal import Decimal
+from itertools import islice
 from typing import Any
 
+from django.core.paginator import Paginator
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
+from lineage_app.core.web.api_views import validated
 from lineage_app.core.web.serializers import AmountField, TextField, optional_text
 from reviews.filings import units
 from reviews.filings.definitions import MAX_LINES
+from reviews.filings.filed_files.definitions import DefinitionPreview
 from reviews.filings.filed_files.models import FiledFile
 from reviews.filings.serializers import LineSerializer, ValueField
 from tieout_engine.formats.notations.units import UNITS
+
+PAGE_SIZE = 100
+WHOLE_PREVIEW = 2000
 
 
 def _name(help_text: str, **options: Any) -> serializers.CharField:
@@ -62,6 +70,24 @@ class FileConfirmationSerializer(ConfirmationSerializer):
 
 class DefinitionOptionsSerializer(SheetSerializer):
     title = _name("Needed for a new report.")
+    currency = serializers.RegexField(
+        r"^[A-Z]{3}\Z",
+        default="",
+        allow_blank=True,
+        help_text="Its code, such as EUR. Empty for the report’s, or USD.",
+        error_messages={"invalid": "Give a currency's code, such as USD or EUR."},
+    )
+    dataset = optional_text("For the rows that name none.")
+    namespace = optional_text("Empty if only one dataset has the name.")
+    value_column = optional_text("Empty if each code has a column of its own.", label="Its column of values")
+    code_column = optional_text("A line’s row is the one that has its code here.", label="Its column of codes")
+    where = optional_text("Such as entity = bank_001", label="Only rows where")
+    total = serializers.BooleanField(default=False, label="Each line is the total of its rows")
+    kinds = optional_text("Corrects proposed kinds: RCFD6724 = text; RCFA7204 = percentage", label="Corrected kinds")
+
+
+class PreviewPageSerializer(serializers.Serializer[Any]):
+    page = serializers.IntegerField(default=1, min_value=1, help_text="Of `changes`.")
 
 
 class BadLineSerializer(serializers.Serializer[Any]):
@@ -104,8 +130,35 @@ class LineChangeSerializer(serializers.Serializer[Any]):
 class DefinitionPreviewSerializer(serializers.Serializer[Any]):
     digest = serializers.CharField()
     title = serializers.CharField()
-    changes = LineChangeSerializer(many=True)
+    currency = serializers.CharField()
+    change_counts = serializers.DictField(child=serializers.IntegerField(), help_text="Of the whole file.")
+    kind_counts = serializers.DictField(child=serializers.IntegerField())
+    proposed_kinds = serializers.DictField(
+        child=serializers.CharField(), help_text="By code, where the file states none. The rest are taken for amounts."
+    )
+    lines_with_a_cell = serializers.IntegerField(source="coverage.bound")
+    lines_with_a_row = serializers.IntegerField(source="coverage.found", help_text="In the latest run's output.")
+    lines_without_a_row = serializers.SerializerMethodField(help_text="Why, for the first 100, by code.")
+    pages = serializers.SerializerMethodField()
+    changes = serializers.SerializerMethodField(help_text="All of up to 2,000 lines. Of more, a page of 100.")
     bad_lines = BadLineSerializer(many=True)
+    notes = serializers.ListField(child=serializers.CharField())
+
+    def get_lines_without_a_row(self, preview: DefinitionPreview) -> dict[str, str]:
+        return dict(islice(preview.coverage.missing.items(), PAGE_SIZE))
+
+    def get_pages(self, preview: DefinitionPreview) -> int:
+        return _paginator(preview).num_pages
+
+    @extend_schema_field(LineChangeSerializer(many=True))
+    def get_changes(self, preview: DefinitionPreview) -> Any:
+        page = validated(PreviewPageSerializer, self.context["request"].query_params)["page"]
+        return LineChangeSerializer(list(_paginator(preview).get_page(page)), many=True).data
+
+
+def _paginator(preview: DefinitionPreview) -> Paginator[Any]:
+    is_whole = len(preview.lines) <= WHOLE_PREVIEW and preview.change_counts.get("removed", 0) <= WHOLE_PREVIEW
+    return Paginator(preview.changes, max(len(preview.changes), 1) if is_whole else PAGE_SIZE)
 
 
 class FiledFileSerializer(serializers.ModelSerializer[FiledFile]):

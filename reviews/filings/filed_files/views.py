@@ -55,7 +55,7 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
             if report is None and Report.objects.filter(slug=slug).exists():
                 raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
             content = form.cleaned_data["file"].read()
-            preview = preview_definition(content=content, **form.given("slug", "title", "sheet", "encoding"))
+            preview = preview_definition(content=content, **form.options)
             if _is_confirmed(request, preview.digest):
                 asked = form.given("reason", "skip_bad_lines")
                 if proposal := actions.define_report_from_file(preview, **asked, actor=actor).proposal:
@@ -63,8 +63,8 @@ def upload_definition(request: HttpRequest, slug: str | None = None) -> HttpResp
                     return full_page_redirect(request, proposal.get_absolute_url())
                 messages.success(request, "Saved. Existing filings keep the definition that they were made with.")
                 return full_page_redirect(request, reverse("report", args=[slug]))
-    listing = preview and listings.changes_listing(request, preview.changes)
-    context = {"report": report, "form": form, "preview": preview, "listing": listing}
+    table = listings.changes_table(request, preview) if preview else {}
+    context = {"report": report, "form": form, "preview": preview, **table}
     return render(request, "filed_files/upload_definition.html", context)
 
 

@@ -1,6 +1,10 @@
 """The pages that list, show and edit reports."""
 
+from functools import partial
+from typing import Any
+
 from django.contrib import messages
+from django.core.paginator import Page, Paginator
 from django.db.models import prefetch_related_objects
 from django.http import HttpRequest, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
@@ -8,24 +12,32 @@ from django.utils.text import slugify
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.kept_forms import get_kept_form
-from lineage_app.core.web.listings import Column, Listing, render_page
+from lineage_app.core.web.listings import Column, Listing, Style, render_page
 from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
 from reviews.filings import form_conflicts, queries
 from reviews.filings.actions.reports import define_report
-from reviews.filings.forms import LineForm, LineFormSet, ReportForm, selector_as_text
+from reviews.filings.definitions import Schedule
+from reviews.filings.forms import LineForm, ReportForm, line_forms
+from reviews.filings.line_cells import LABELS, cell_of
+from reviews.filings.line_changes import changes_between
 from reviews.filings.models import Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
+from reviews.proposals.models import OPEN, Proposal, ProposalKind
+from tieout_engine.money import DOLLAR
 from tieout_engine.names import Name
 from tieout_engine.report_lines import Line
 from tieout_engine.sql.parser import folded
 from tieout_engine.text import quoted
 
-MAX_SUGGESTIONS = 500
+MAX_SUGGESTIONS = 200
+LINES_EDITED = 25
+MAX_NOTICES = 5
 
 
 def report_list(request: HttpRequest) -> HttpResponseBase:
@@ -50,54 +62,104 @@ def report(request: HttpRequest, slug: str) -> HttpResponseBase:
     def dataset_page(line: Line) -> str | None:
         return dataset.get_absolute_url() if line.dataset and (dataset := datasets.get(line.dataset)) else None
 
+    def column(name: str, style: Style = "text", *, is_shown: bool = True) -> Column:
+        return Column(LABELS[name], partial(cell_of, name=name), style, is_shown=is_shown)
+
+    schedules = shown.form.schedules
+    titles = {each.code: each.title for each in schedules}
     columns = [
-        Column("Line", "number"),
-        Column("Caption", "title"),
-        Column("Code", "code", "code"),
-        Column("Namespace", "dataset.namespace"),
+        column("number"),
+        column("title"),
+        column("code", "code"),
+        column("namespace"),
         Column("Dataset", "dataset.name", link=dataset_page),
-        Column("Column", "column", "code"),
-        Column("Row", lambda line: selector_as_text(line.where), "code"),
+        column("column", "code"),
+        column("where", "code"),
+        column("kind"),
+        column("schedule", is_shown=len(schedules) > 1),
+        Column("Schedule title", lambda line: titles.get(line.schedule), is_shown=False),
+        column("form_column", is_shown=any(line.form_column for line in lines)),
+        *(column(name, is_shown=False) for name in ("column_title", "total", "decimals", "unit", "also_at")),
     ]
     context = {
         "report": shown,
-        "lines": Listing(request, "lines", "Lines", lines, columns, page_size=200),
+        "lines": Listing(request, "lines", "Lines", _chosen_lines(request, lines, schedules), columns, page_size=100),
+        "schedules": schedules,
+        **_proposed_changes(request, shown, lines),
         "filings": filings_listing(request, queries.visible_filings(signed_in(request)).filter(report=shown)),
-        "misspelled": sorted({doubt for line in lines if (doubt := _unknown_name(line, datasets))}),
+        "misspelled": _misspelled(lines, datasets),
     }
     return render_page(request, "filings/report.html", context)
 
 
-def _unknown_name(line: Line, datasets: dict[Name, Dataset]) -> str | None:
-    if line.dataset is None:
-        return None
-    name = f"{quoted(line.dataset.name)} in {quoted(line.dataset.namespace)}"
-    if (dataset := datasets.get(line.dataset)) is None:
-        return f"the dataset {name}"
-    known = {folded(column.name) for column in dataset.columns.all() if column.is_declared}
-    unknown = [column for column in (line.column, *line.where) if folded(column) not in known]
-    return f"a column {quoted(unknown[0])} of {name}" if known and unknown else None
+def _chosen_lines(request: HttpRequest, lines: list[Line], schedules: list[Schedule]) -> list[Line]:
+    """Returns the lines of the schedule that the address names, or all of them."""
+    by_code, chosen = {line.code: line for line in lines}, request.GET.get("schedule") or None
+    return next(([by_code[code] for code in each.lines] for each in schedules if each.code == chosen), lines)
+
+
+def _proposed_changes(request: HttpRequest, report: Report, lines: list[Line]) -> dict[str, Any]:
+    proposals = Proposal.objects.filter(kind=ProposalKind.REDEFINITION, content__slug=report.slug, state__in=OPEN)
+    if (proposal := proposals.last()) is None:
+        return {}
+    changes = changes_between(lines, Report(definition=proposal.content["wanted"]["definition"]).lines)
+    columns = [
+        Column("Change", lambda change: change.kind.capitalize()),
+        Column("Code", "line.code", "code"),
+        Column("Caption", "line.title"),
+        Column("What changes", "differences"),
+    ]
+    rows, empty = [change for change in changes if change.kind != "same"], "No line changes."
+    return {
+        "proposal": proposal,
+        "proposed": Listing(request, "proposed", "Proposed changes", rows, columns, empty=empty),
+    }
+
+
+def _misspelled(lines: list[Line], datasets: dict[Name, Dataset]) -> list[str]:
+    """Returns the first few datasets and columns that the lines name, and no event has."""
+    named: dict[Name, set[str]] = {}
+    for line in lines:
+        if line.dataset:
+            named.setdefault(line.dataset, set()).update([line.column, *line.where])
+    doubts = []
+    for dataset, columns in named.items():
+        name = f"{quoted(dataset.name)} in {quoted(dataset.namespace)}"
+        if dataset not in datasets:
+            doubts.append(f"the dataset {name}")
+        elif known := {folded(each.name) for each in datasets[dataset].columns.all() if each.is_declared}:
+            doubts += [f"a column {quoted(each)} of {name}" for each in columns if folded(each) not in known]
+    return sorted(doubts)[:MAX_NOTICES]
 
 
 def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBase:
+    """Edits a report, and one page of its lines. The other lines stay as they are."""
     actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     existing = get_object_or_404(Report, slug=slug) if slug else None
+    lines, schedules = (existing.lines, existing.form.schedules) if existing else ([], [])
+    page = _page_to_edit(request, _chosen_lines(request, lines, schedules))
     if existing:
-        shown = list(map(LineForm.initial_for, existing.lines))
-        rules, lines = map(str, existing.rules), map(form_conflicts.row_as_text, shown)
-        initial = vars(existing) | {"rules": "\n".join(rules), "lines": "\n".join(lines)}
+        shown = list(map(LineForm.initial_for, page))
+        typed = {
+            "rules": map(str, existing.rules),
+            "lines": map(form_conflicts.row_as_text, shown),
+            "schedules": (f"{each.code} = {' '.join(each.title.split())}" for each in schedules if each.title),
+        }
+        initial = vars(existing) | {name: "\n".join(texts) for name, texts in typed.items()}
     else:
         shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
-        initial = {"title": title, "slug": slugify(title)} if shown else {}
+        initial = {"currency": DOLLAR} | ({"title": title, "slug": slugify(title)} if shown else {})
     form = ReportForm(request.POST or None, initial=initial)
     if not (existing and existing.filings.exclude(freeze=None).exists()):
         del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
     if (kept := get_kept_form(request)) and kept.action == request.path:
         shown = form_conflicts.restored_rows(kept, shown if existing else [])
-    rows = LineFormSet(request.POST) if request.POST else LineFormSet(initial=shown)
+    before = {line.code: line for line in page}
+    rows = line_forms(request.POST, before=before) if request.POST else line_forms(initial=shown, before=before)
     if form.is_valid() and rows.is_valid():
-        form.cleaned_data["lines"] = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
+        edited = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
+        form.cleaned_data["lines"] = _with_page_replaced(lines, list(before), edited)
         with refusals_shown_on(form):
             defined = define_report(**form.cleaned_data, replace=existing is not None, actor=actor)
             if defined.proposal:
@@ -105,9 +167,32 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
                 return redirect(defined.proposal)
             note = " Existing filings keep the definition that they were made with." if existing else ""
             messages.success(request, f"Saved.{note}")
+            if len(page) < len(lines):  # there may be more to edit
+                return redirect(request.get_full_path())
             return redirect("report", form.cleaned_data["slug"])
-    context = {"report": existing, "form": form, "rows": rows, "suggestions": _suggestions()}
-    return render(request, "filings/edit_report.html", context)
+    context = {"report": existing, "form": form, "rows": rows, "suggestions": _suggestions(), "page": page}
+    steps = {
+        "previous": address_with(request, page=page.number - 1),
+        "next": address_with(request, page=page.number + 1),
+    }
+    paging = {"schedules": schedules, "steps": steps, "is_partial": len(page) < len(lines)}
+    return render(request, "filings/edit_report.html", context | paging)
+
+
+def _page_to_edit(request: HttpRequest, lines: list[Line]) -> Page[Line]:
+    if wanted := request.GET.get("find", "").strip().casefold():
+        lines = [line for line in lines if wanted in f"{line.code} {line.number} {line.title}".casefold()]
+    return Paginator(lines, LINES_EDITED).get_page(request.GET.get("page"))
+
+
+def _with_page_replaced(lines: list[Line], page: list[str], edited: list[Line]) -> list[Line]:
+    """Returns all the lines. An edited one keeps its place, and one with a new code follows the row above it."""
+    places: dict[str | None, list[Line]] = {code: [] for code in [*page, None]}
+    above = page[0] if page else None
+    for line in edited:
+        above = line.code if line.code in places else above
+        places[above].append(line)
+    return [each for line in lines for each in places.get(line.code, [line])] + places[None]
 
 
 def _suggestions() -> dict[str, list[str]]:
