@@ -6,6 +6,7 @@ from reviews.filings.definitions import MAX_LINES
 from reviews.filings.models import Filing, Freeze, Report
 from reviews.filings.serializers import LineSerializer
 from reviews.proposals.models import Proposal
+from tests.support.forms import Tab
 
 CELL = {"dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
 PLACE = {"schedule": "RC-R", "number": "11", "form_column": "A", "column_title": 'Totals, "all"'}
@@ -35,11 +36,11 @@ def test_the_export_makes_the_same_report_with_every_field(people, kind):
 
 def test_the_editor_changes_one_page_of_a_schedule_and_loses_nothing_else(people):
     before = define(people, [*UNUSUAL, *lines(60)])["lines"]
-    people.preparer.form("/reports/form/edit").send(currency="EUR", schedules="S1 = Odd")
+    Tab(people.preparer.user).form("/reports/form/edit").send(currency="EUR", schedules="S1 = Odd")
     report = people.preparer.get("/reports/form")
     assert (report["lines"], report["currency"], report["schedules"][0]["title"]) == (before, "EUR", "Odd")
     changes = {"form-0-kind": "ratio", "form-0-decimals": "4", "form-1-DELETE": "on", "form-2-code": "M"}
-    people.preparer.form("/reports/form/edit?schedule=S1&page=2").send(**changes)
+    Tab(people.preparer.user).form("/reports/form/edit?schedule=S1&page=2").send(**changes)
     after = {line["code"]: line for line in people.preparer.get("/reports/form")["lines"]}
     assert {line["code"] for line in before if after.get(line["code"]) != line} == {"L51", "L53", "L55"}
     assert (after["L51"]["decimals"], after["M"]["where"]) == (4, {"code": "L55"})

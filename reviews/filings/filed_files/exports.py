@@ -12,6 +12,8 @@ from lineage_app.core.web.exports import csv_pieces, download, file_stem
 from lineage_app.formats.filed_files.currencies import Currency
 from lineage_app.formats.tables.sheets import guarded
 from lineage_app.journal import actions as journal
+from reviews.filings.edits.outcomes import State
+from reviews.filings.edits.queries import results_on
 from reviews.filings.filed_files.workbooks import write_workbook
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.queries import find_filing
@@ -29,7 +31,12 @@ _HEADER = ["Entity", "Period end", "Code", "Value", "Unit", "Currency", "Rounded
 
 def export_workbook(reader: User, filing_id: int) -> StreamingHttpResponse:
     filing, lines = _settled(reader, filing_id)
-    return _exported(filing, "xlsx", write_workbook(filing, lines, _status(filing)), reader)
+    # An explanation that was signed stays, even if an earlier period has since been amended.
+    results = [each if each.explanation else each.as_signed or each for each in results_on(filing, reader)]
+    if any(each.state == State.PENDING and each.explanations for each in results):
+        raise WrongState("An explained edit is being tested again. Export the filing once that is done.")
+    explained = [[each.id, each.message, each.explanation.text] for each in results if each.explanation]
+    return _exported(filing, "xlsx", write_workbook(filing, lines, _status(filing), explained), reader)
 
 
 def export_values(reader: User, filing_id: int) -> StreamingHttpResponse:

@@ -115,11 +115,14 @@ def test_the_workbook_is_laid_out_like_the_form(close):
         {"code": "T", "title": "=NOW()", "kind": "text", "schedule": "CI"},
     ]
     lines[1] |= {"kind": "ratio", "unit": "%"}
-    close.define(lines, currency="EUR", schedules=[{"code": "RC-N", "title": "Past due loans"}])
+    edits = [{"id": "Q1", "kind": "quality", "formula": "cc:A > 0", "message": "It is negative."}]
+    close.define(lines, edits=edits, currency="EUR", schedules=[{"code": "RC-N", "title": "Past due loans"}])
     close.start(rounding="1000", values={"A": "-4218000", "B": "32.9400", "T": "=1+1"})
+    close.people.preparer.api("POST", f"/filings/{close.filing}/edits/Q1/explanation", {"text": "=A refund."})
     reply = close.people.engineer.api("GET", f"/filings/{close.filing}/workbook.xlsx")
     book = load_workbook(io.BytesIO(reply.getvalue()))
-    assert book.sheetnames == ["Cover", "RC-N", "CI"]
+    assert book.sheetnames == ["Cover", "RC-N", "CI", "Explanations"]
+    assert list(book["Explanations"].values)[-1] == ("Q1", "It is negative.", "=A refund.")
     rows = [[cell for cell in row if cell is not None] for row in book["RC-N"].values]
     assert rows[0] == ["Past due loans"]
     stated = {"Status": "Draft, not signed", "Entity": "bank", "Unit": "thousands", "Currency": "EUR"}
