@@ -9,6 +9,7 @@ from reviews.filings import draft_serializers as serializers
 from reviews.filings import refreshes, revisions
 from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.drafts import refresh_draft, set_values
+from reviews.filings.definitions import MAX_FORM_MB
 from reviews.filings.models import Adjustment
 from reviews.filings.queries import find_filing, require_draft
 
@@ -20,7 +21,7 @@ class DraftViewSet(EndpointSet):
     def set_values(self, request: Request, filing_id: int) -> object:
         """Give some of a draft's lines values, or the pipeline's. They are pending until they are judged again."""
         filing = find_filing(actor := signed_in(request), filing_id)
-        set_values(filing, **self.body(), actor=actor)
+        set_values(filing, **self.body(MAX_FORM_MB), actor=actor)
         return revisions.last_by(actor, filing)
 
     @operation(needs=Ability.PREPARE_FILINGS, reply=serializers.RefreshSerializer)

@@ -1,6 +1,7 @@
 """The pages that list, show and edit reports."""
 
 from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
 from django.contrib import messages
@@ -158,7 +159,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
     before = {line.code: line for line in page}
     rows = line_forms(request.POST, before=before) if request.POST else line_forms(initial=shown, before=before)
     if form.is_valid() and rows.is_valid():
-        edited = [row.line for row in rows if row.cleaned_data and not row.cleaned_data["DELETE"]]
+        edited = [row.line if row.cleaned_data and not row.cleaned_data["DELETE"] else None for row in rows]
         form.cleaned_data["lines"] = _with_page_replaced(lines, list(before), edited)
         with refusals_shown_on(form):
             defined = define_report(**form.cleaned_data, replace=existing is not None, actor=actor)
@@ -185,13 +186,12 @@ def _page_to_edit(request: HttpRequest, lines: list[Line]) -> Page[Line]:
     return Paginator(lines, LINES_EDITED).get_page(request.GET.get("page"))
 
 
-def _with_page_replaced(lines: list[Line], page: list[str], edited: list[Line]) -> list[Line]:
-    """Returns all the lines. An edited one keeps its place, and one with a new code follows the row above it."""
+def _with_page_replaced(lines: list[Line], page: list[str], edited: list[Line | None]) -> list[Line]:
+    """Returns all the lines. An edited one keeps its place, and an added one follows the page's last."""
     places: dict[str | None, list[Line]] = {code: [] for code in [*page, None]}
-    above = page[0] if page else None
-    for line in edited:
-        above = line.code if line.code in places else above
-        places[above].append(line)
+    for line, shown in zip(edited, chain(page, repeat(page[-1] if page else None)), strict=False):
+        if line:
+            places[line.code if line.code in places else shown].append(line)
     return [each for line in lines for each in places.get(line.code, [line])] + places[None]
 
 
