@@ -125,7 +125,7 @@ def _parts(request: HttpRequest, found: Breakdown) -> Listing:
     columns = [
         Column(found.by.column, "value", on_page=lambda part: _value(part.value)),
         Column(
-            "Share (%)",
+            "Share",
             lambda part: _share(getattr(part, measures[0]), whole),
             "text",
             its_rows(False),
@@ -163,7 +163,7 @@ def _value(value: str | None) -> str:
 
 
 def _share(part: Decimal | int | None, whole: Decimal | int | None) -> Decimal | None:
-    return round(100 * Decimal(part or 0) / whole, 2) if whole else None
+    return round(Decimal(part or 0) / whole, 4) if whole else None
 
 
 def _steps(request: HttpRequest, found: Breakdown) -> Listing:

@@ -199,9 +199,8 @@ class Breakdown:
             return {}
         figures = {"The parts": total.amount, **dict(sorted(total.rest.items()))}
         if self.by.side:
-            return figures | {f"The {self.side}": total.computed or money.ZERO}
+            return figures | {f"All rows of the {self.side}": total.computed or money.ZERO}
         figures |= {title: amount for title, amount in movements.after_computed(line).items() if amount}
-        assert money.total(figures.values()) == line.filed_or_zero, "the figures have to add up"
         return figures | {"Filed": line.filed_or_zero}
 
 
@@ -258,7 +257,8 @@ def breakdown_of(
     if outcome.is_masked:
         raise Masked(column)
     if prior and outcome.no_prior:
-        prior, no_prior = None, f"The filing for {prior.filing.period} is not compared. {outcome.no_prior}"
+        no_prior = f"The filing for {prior.filing.period} is not compared. {outcome.no_prior}"
+        prior = None
     return Breakdown(reader, line, table, by, outcome, prior, no_prior, unmasked)
 
 

@@ -73,7 +73,7 @@ def filing_movements(request: HttpRequest, filing_id: int) -> HttpResponseBase:
 
     columns = [
         Column("Schedule", "line.definition.schedule", is_shown=any(each.code for each in filing.form.schedules)),
-        Column("Line", "line.label", link="line", on_page=lambda each: shortened(each.line.label, 120)),
+        Column("Line", "line.label", link="line", on_page=lambda each: shortened(each.line.label, 70)),
         Column("Code", "code", "code"),
         figure(f"Prior: {prior and prior.period}", "prior", its_prior),
         figure(str(filing.period), "value", lambda each: each.line.get_absolute_url()),
@@ -84,13 +84,14 @@ def filing_movements(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("By", "comment.made_by", is_shown=False),
         Column("When", "comment.made_at", "time", is_shown=False),
     ]
-    empty = "Every movement past its threshold has a comment." if show == Shown.UNCOMMENTED else "No line moved so far."
+    empty = (
+        "Every movement past its threshold has a comment." if show == Shown.UNCOMMENTED else "No line moved this much."
+    )
     context = {
         "filing": filing,
         "prior": prior,
         "show": show,
         "views": Shown.choices,
-        "uncommented": comments.count_uncommented([filing])[filing.pk],
         "default": thresholds.default_for(filing.rounding),
         "symbol": money.symbol_of(filing.currency),
         "movements": Listing(request, "movements", "Movements", found, columns, empty=empty),

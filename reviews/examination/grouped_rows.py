@@ -120,7 +120,7 @@ def _period_of(line: FiledLine, by: Grouping, progress: Progress) -> _Period:
             if lookup:
                 _require_one_value(period, holder, lookup, by.column, space)
         if by.side:
-            _add_up_side(period, cell.sides[by.side - 1].total, space)
+            _add_up_side(period, space)
     return period
 
 
@@ -169,14 +169,14 @@ def _add_rest(total: PeriodTotal, table: Table, amount: Decimal) -> None:
     total.rest[title] = money.total([total.rest.get(title, money.ZERO), amount])
 
 
-def _add_up_side(period: _Period, whole: Decimal | None, space: Workspace) -> None:
+def _add_up_side(period: _Period, space: Workspace) -> None:
     """Gives the period the totals of one side of a ratio, which its proof does not hold by source."""
     space.open_to_read([period.path])
     sums = f"SELECT source, count(*), sum(contribution) FROM {answers.relation(period.answer, period.path)} GROUP BY 1"
     total, found = period.total, space.rows(sums)
     total.rows = sum(rows for key, rows, _ in found if key in period.holders)
-    total.computed = whole
-    if whole is not None and all(amount is not None for *_, amount in found):
+    if all(amount is not None for *_, amount in found):
+        total.computed = money.total(Decimal(amount) for *_, amount in found)
         total.amount = money.total(Decimal(amount) for key, _, amount in found if key in period.holders)
         for key, _, amount in found:
             if key not in period.holders:
@@ -258,5 +258,7 @@ def _parts(numbered: str) -> str:
 def _require_tied(total: PeriodTotal, parts: Path, prefix: str, space: Workspace) -> None:
     """Raises Unproven unless the parts add up to what the proof says. Nothing is ever a balancing figure."""
     rows, amount = space.row(f'SELECT sum("{prefix}rows"), sum({prefix}amount) FROM {parquet(parts)}')
-    if int(rows or 0) != total.rows or (total.amount is not None and Decimal(amount or 0) != total.amount):
+    found = Decimal(amount or 0)
+    is_whole = found == total.amount and money.total([found, *total.rest.values()]) == (total.computed or 0)
+    if int(rows or 0) != total.rows or not (is_whole or total.amount is None):
         raise Unproven("The parts do not add up to what was proved of the line, so they are not shown.")

@@ -1,5 +1,6 @@
 """The pages of a line's rows, movement and samples, of a transaction, and of the versions behind a filing."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -161,7 +162,8 @@ def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = queries.find_filing(reader, filing_id)
     lines = list(filing.lines.numbers().with_statuses().prefetch_related("proof__trace_document"))
-    runs = _runs_behind(lines)
+    traces = {line.proof.trace_document_id: line.proof.trace for line in lines}
+    runs, cut_short = _runs_behind(traces.values()), {pk for pk, trace in traces.items() if _is_cut_short(trace)}
 
     def page_of(name: str, pk: int | None) -> str | None:
         return reverse(name, args=[pk]) if pk and not reader.is_limited else None
@@ -188,15 +190,15 @@ def versions(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         "runs": Listing(request, "runs", "Versions that ran", runs, columns, empty="No run has been traced."),
         "unapproved": sum(not run.approval for run in runs),
         "ratified": sum(run.approval.is_ratified for run in runs if run.approval),
-        "cut_short": [line for line in lines if _is_cut_short(line.proof.trace)],
+        "cut_short": [line for line in lines if line.proof.trace_document_id in cut_short],
         "is_pending": any(line.proof.status == Status.PENDING for line in lines),
     }
     return render_page(request, "examination/versions.html", context, export_prefix=filing.export_prefix)
 
 
-def _runs_behind(lines: list[FiledLine]) -> list[HopStep]:
-    """Returns each run on the lines' traces once, with today's approval. Those that have none come first."""
-    whole = Trace({key: table for line in lines for key, table in line.proof.trace.tables.items()})
+def _runs_behind(traces: Iterable[Trace]) -> list[HopStep]:
+    """Returns each run on the traces once, with today's approval. Those that have none come first."""
+    whole = Trace({key: table for trace in traces for key, table in trace.tables.items()})
     runs = Steps(whole, CellProof(Verdict(Status.PENDING))).with_approvals().runs
     return sorted(runs, key=lambda run: run.approval is not None)
 

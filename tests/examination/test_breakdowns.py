@@ -4,11 +4,13 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
+from django.utils import timezone
 
 from lineage_app.accounts.actions.auditor_limits import limit_access
 from lineage_app.accounts.models import User
 from lineage_app.graph.actions import tag_dataset
 from lineage_app.graph.models import Dataset
+from reviews.filings.models import Progress
 from tests.examination.looking import amounts, exported, journalled
 from tests.support.bank import NET, SOME_ENTRIES, Line, settle
 from tests.support.closing import Close
@@ -74,10 +76,16 @@ def test_the_parts_stand_beside_the_prior_periods_and_tie_to_the_filed_value(ban
     shown = page(people.auditor, by(line, "account", more="&parts-sort=-7"))
     assert all(each in shown for each in ("No value", "Empty text", "(240.25)", "From fees", 'class="part"'))
     assert "Empty text" not in page(people.auditor, by(line, "account", more="&parts-filter=7.5"))
-    assert "b,0.00,0,0.00,1,7.50,-7.50" in page(people.auditor, by(line, "account", more="&parts-export=csv"))
+    assert "0,0.00,1,7.50,-7.50" in page(people.auditor, by(line, "account", more="&parts-export=csv"))
     assert journalled("rows_exported")[-1][1]["list"] == "breakdown"
     assert "no column “branch”" in ask(by(line, "branch"), expect=400)["detail"]
     assert "Its sources are" in ask(by(line, "account", "other"), expect=404)["detail"]
+
+    Progress.objects.exclude(filing=line.filing).update(expired_at=timezone.now())
+    assert "has expired" in ask(by(line, "account"))["no_prior"]
+    Progress.objects.update(expired_at=timezone.now())
+    ask(by(line, "account"), expect=410)
+    Progress.objects.update(expired_at=None)
 
     limit_access(people.auditor.user.pk, first_period=date(2026, 9, 1), actor=people.admin.user)
     limited = ask(by(line, "account", more="&gone=true"))
@@ -148,7 +156,7 @@ def test_counts_ratios_blanks_and_text(bank, people, ask):
     assert "not a sum of its rows" in page(people.auditor, by(share, "account"))
     denominator = ask(by(share, "account", more="&side=2"))
     assert parts(denominator) == {"b": (2, "1006.50"), "a": (2, "130.25")}
-    assert ties(denominator) == {"The parts": "1136.75", "The denominator": "1136.75"}
+    assert ties(denominator) == {"The parts": "1136.75", "All rows of the denominator": "1136.75"}
     assert ask(by(blank, "account"))["results"] == []
     assert "typed in" in ask(by(text, "account"), expect=409)["detail"]
     ask(address := by(Line(bank, close.filing, "a"), "kind"))

@@ -80,7 +80,8 @@ def test_without_a_threshold_a_comment_is_asked_for_and_blocks_nothing(desk, peo
     ]
     assert list(movements(close, "all")) == ["all", "a", "c", "b", "count", "share"]
     assert "Comment on movements" in tasks(people.preparer)
-    assert "3 movements have no comment" in people.engineer.page(f"/filings/{close.filing}/movements")
+    assert "3 movements have no comment" in people.engineer.page(f"/filings/{close.filing}")
+    assert "It was blank, and is now $60." in people.engineer.page(f"/filings/{close.filing}/lines/c")
     desk.baseline()
     desk.sign(Line(desk.bank, close.filing))
     for code in found:
@@ -172,5 +173,10 @@ def test_an_auditor_who_may_not_see_the_prior_period_learns_nothing_of_it(bank, 
     assert movements(close, "all") == {}
     assert close.get("/lines/a/movement/comments")["results"] == []
     comment(close, "a", by=people.auditor, expect=409)
-    for page in (f"{path}/movements", f"{path}/lines/a/movement/comments", f"/history/filing/{close.filing}"):
+    for page in (
+        f"{path}/movements",
+        f"{path}/lines/a/movement/comments",
+        f"{path}/lines/a",
+        f"/history/filing/{close.filing}",
+    ):
         assert "It was 130" not in people.auditor.page(page)
