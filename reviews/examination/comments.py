@@ -138,6 +138,14 @@ def commented_codes(reader: User, filing: Filing) -> dict[str, bool]:
 CAN_LAPSE["comments on movements"] = commented_codes
 
 
+def commented_codes_for_a_page(reader: User, filing: Filing) -> dict[str, bool]:
+    """Returns `commented_codes` for a filing that has just been read. It is cached until values or comments change."""
+    if (prior := prior_filing(reader, filing)) is None:
+        return {}
+    key = f"codes-{_cache_keys({filing: prior})[filing.pk]}"
+    return cache.get_or_set(key, lambda: commented_codes(reader, filing), COUNTS_KEPT_SECONDS) or {}
+
+
 def _is_shown(movement: LineMovement, show: str) -> bool:
     if show == Shown.ALL:
         return movement.prior != movement.value or movement.comment is not None

@@ -72,7 +72,10 @@ def important_steps(steps: Steps) -> set[str]:
     if len(keys) <= MAX_STEPS:
         return keys
     long = [step for step in _nearest_first(steps) if step.key in keys]
-    chosen = [*long[:NEAR_THE_LINE], *_unproven(long)[:MAX_OF_A_KIND], *_with_rows(long)[:MAX_OF_A_KIND]]
+    # Of many branches that meet, as a form's schedules do, only one may carry this line's money.
+    near = [step for step in long if step.carries_amount] or long
+    near = near if len(near) <= MAX_OF_A_KIND else near[:NEAR_THE_LINE]
+    chosen = [*near, *_unproven(long)[:MAX_OF_A_KIND], *_with_rows(long)[:MAX_OF_A_KIND]]
     return {step.key for step in chosen}
 
 

@@ -25,6 +25,7 @@ from tieout_engine.text import shortened
 from tieout_engine.verdicts import Status
 
 MAX_TEXT_SHOWN = 120
+_BRIEFLY = {Concern.UNCOMMENTED: "Needs a comment"}
 _BLANK, _TESTED = mark_safe("<i>blank</i>"), frozenset(Status)
 
 
@@ -80,7 +81,7 @@ class Figure(NamedTuple):
 
     @property
     def notes_html(self) -> str:
-        notes = [each.label for each in self.other_concerns]
+        notes = [_BRIEFLY.get(each, each.label) for each in self.other_concerns]
         if self.since_signing not in (None, self.status):
             notes.insert(0, f"Since signing: {self.since_signing}")
         return format_html("<em>{}</em>", "; ".join(notes)) if notes else ""

@@ -64,7 +64,7 @@ def _on_the_form(reader: User, shown: FiledLine) -> dict[str, Any]:
     place, earlier = shown.definition.places[0], comparable_filings(reader, shown.filing).first()
     prior = earlier.lines.filter(code=shown.code).first() if earlier else None
     return {
-        "path": path,
+        "path": [part.removesuffix(":") for part in path],
         "caption": caption,
         "column": place.column_title or (place.form_column and f"column {place.form_column}"),
         "currency": money.name_of(shown.filing.currency),

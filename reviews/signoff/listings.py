@@ -1,5 +1,6 @@
 """The table of a filing's schedules, and a column of values of any kind, which several pages share."""
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from operator import attrgetter
@@ -29,7 +30,7 @@ def schedules_listing(request: HttpRequest, standing: Standing) -> Listing:
     has_people = any(each.review for each in rows)
     columns = [
         Column("Schedule", lambda row: row.schedule.code or row.title, link=""),
-        Column("Title", lambda row: row.schedule.title, is_shown=any(each.schedule.title for each in rows)),
+        Column("Title", "schedule.title", is_shown=any(each.schedule.title for each in rows), on_page=_brief_title),
         Column("Lines", lambda row: len(row.schedule.lines), "count"),
         Column("Pending", lambda row: row.pending or None, "figure", is_shown=any(each.pending for each in rows)),
         *map(_share_column, ("proven", "explained", "reviewed")),
@@ -39,6 +40,13 @@ def schedules_listing(request: HttpRequest, standing: Standing) -> Listing:
         Column("Sign-off", "review.state", "status", is_shown=has_people),
     ]
     return Listing(request, "schedules", "Schedules", rows, columns, page_size=100)
+
+
+def _brief_title(row: ScheduleStanding) -> str:
+    """Returns a schedule's title without a start such as "Schedule RC-A - ", which only repeats its code."""
+    start, _, rest = row.schedule.title.partition(" - ")
+    code, said = (re.sub(r"\W|schedule|part", "", each.casefold()) for each in (row.schedule.code, start))
+    return shortened(rest if rest and code == said else row.schedule.title, 70)
 
 
 def _share_column(name: str) -> Column:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from django.db.models import BooleanField, ExpressionWrapper, F, Q, TextChoices
 
 from lineage_app.accounts.models import User
-from reviews.examination.comments import commented_codes
+from reviews.examination.comments import commented_codes_for_a_page
 from reviews.filings.definitions import Schedule
 from reviews.filings.edits.outcomes import State as EditState
 from reviews.filings.edits.queries import codes_by_state
@@ -116,7 +116,7 @@ class Standing:
 
     @cached_property
     def _movements(self) -> dict[str, bool]:
-        return commented_codes(self.reader, self.filing)
+        return commented_codes_for_a_page(self.reader, self.filing)
 
     @cached_property
     def reviewed(self) -> set[str]:
