@@ -78,7 +78,7 @@ def first_steps(reader: User, shared: Blockers) -> Guide | None:
         [person for person in everyone if person.can(ability)]
         for ability in (Ability.SEND_LINEAGE, Ability.PREPARE_FILINGS, Ability.REVIEW_FILINGS)
     )
-    drafts = signoff.unfinished_filings(reader).select_related("report", "progress").prefetch_related("signatures")
+    drafts = signoff.unfinished_filings(reader).select_related("progress").prefetch_related("report", "signatures")
     filing = drafts.alias(is_unsigned=Q(freeze=None)).order_by("is_unsigned", "-pk").first()
     report = filing.report if filing else Report.objects.order_by("pk").last()
     blockers = shared.load([filing])[filing.pk] if filing else []

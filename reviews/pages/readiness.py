@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from lineage_app.accounts.models import User
 from reviews.filings import queries
-from reviews.filings.models import ATTESTED
+from reviews.filings.models import ATTESTED, LaterProof
 from reviews.pages.trends import Trends, trends_of
 from reviews.proposals.models import Policy
 from reviews.signoff import queries as signoff
@@ -72,9 +72,10 @@ def current_filings(reader: User, blockers: Blockers) -> list[Readiness]:
     current = queries.live_filings(reader).filter(~is_attested | ~Exists(later))
     chosen = current.alias(is_attested=is_attested).order_by("is_attested", "-period", "-id")
     ids = list(chosen.values_list("pk", flat=True)[:FILINGS_SHOWN])
-    is_weaker = Q(lines__proof__status=Status.PROVEN, lines__later_proof__status__in=[Status.BROKEN, Status.RECORDED])
-    counted = queries.with_status_counts(visible).annotate(lines_in_doubt=Count("lines", filter=is_weaker))
-    filings = counted.select_related("progress").prefetch_related("signatures").in_bulk(ids)
+    filings = queries.with_status_counts(visible).select_related("progress").prefetch_related("signatures").in_bulk(ids)
+    weaker = LaterProof.objects.filter(status__in=[Status.BROKEN, Status.RECORDED], line__proof__status=Status.PROVEN)
+    signed = [pk for pk in ids if filings[pk].progress.signed_as]
+    in_doubt = dict(weaker.filter(line__filing__among=signed).values_list("line__filing").annotate(Count("pk")))
     policy, waivers = Policy.current() if ids else Policy(), signoff.waiver_counts(ids)
     blockers.load(filings.values())
     return [
@@ -85,7 +86,7 @@ def current_filings(reader: User, blockers: Blockers) -> list[Readiness]:
             signers={each.meaning: each.name for each in filing.signatures.all()},
             trends=trends_of(reader, filing, largest=LINES_SHOWN),
             waivers=waivers[filing.pk],
-            lines_in_doubt=filing.lines_in_doubt,
+            lines_in_doubt=in_doubt.get(filing.pk, 0),
         )
         for filing in (filings[pk] for pk in ids)
     ]

@@ -122,14 +122,14 @@ class ScheduleViewSet(EndpointSet):
             "marked": line_reviews.tick_schedule(filing, find_schedule(filing, schedule), **self.body(), actor=actor)
         }
 
-    @operation(reply=listed(serializers.AssignmentSerializer))
+    @operation(reply=listed(serializers.SchedulePeopleSerializer))
     def assignments(self, request: Request, slug: str) -> object:
         """Who prepares and who reviews each of a report's schedules."""
         return people_of(get_object_or_404(Report, slug=slug))
 
     @operation(
         needs=Ability.ASSIGN_SCHEDULES,
-        body=serializers.NewAssignmentSerializer,
+        body=serializers.NewSchedulePeopleSerializer,
         reply={201: serializers.AssignedSerializer, 202: serializers.AssignedSerializer},
     )
     def assign(self, request: Request, slug: str) -> object:

@@ -216,7 +216,11 @@ def _adjustments(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
 def _questions(filings: list[Filing]) -> Iterator[tuple[int, Blocker]]:
     """Yields each filing's unanswered questions, with those that it carries over. See `questions_on`."""
     same = attrgetter("report_id", "entity", "period")
-    on_reports = unanswered().filter(line__filing__report__among={filing.report_id for filing in filings})
+    # As a subquery, or the database would look for questions from every line of every period.
+    reports = {filing.report_id for filing in filings}
+    on_reports = unanswered().filter(
+        Exists(FiledLine.objects.filter(pk=OuterRef("line"), filing__report__among=reports))
+    )
     alike = grouped(on_reports, lambda question: same(question.line.filing))
     asked = [
         (filing.pk, each) for filing in filings for each in alike[same(filing)] if each.line.filing_id <= filing.pk

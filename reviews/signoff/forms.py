@@ -7,7 +7,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.forms import password_field
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from reviews.signoff.models import Meaning
-from reviews.signoff.serializers import AmendmentRequestSerializer, NewAssignmentSerializer, SaidSerializer
+from reviews.signoff.serializers import AmendmentRequestSerializer, NewSchedulePeopleSerializer, SaidSerializer
 
 
 class SignatureForm(forms.Form):
@@ -20,7 +20,7 @@ class AssignmentForm(forms.Form):
     schedules = forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple)
     preparer = forms.ModelChoiceField(User.objects.none(), required=False, empty_label="Nobody")
     reviewer = forms.ModelChoiceField(User.objects.none(), required=False, empty_label="Nobody")
-    reason = form_field(NewAssignmentSerializer, "reason")
+    reason = form_field(NewSchedulePeopleSerializer, "reason")
 
     def __init__(self, schedules: list[str], data: Any = None) -> None:
         super().__init__(data)

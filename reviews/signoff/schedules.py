@@ -14,6 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
 from reviews.filings.definitions import Schedule
 from reviews.filings.models import FiledLine, Filing, Report
+from reviews.filings.revisions import CAN_LAPSE
 from reviews.signoff.models import Assignment, Meaning, ScheduleSignoff
 from tieout_engine.digests import digest_of
 from tieout_engine.text import quoted
@@ -148,3 +149,10 @@ def review_of(filing: Filing, schedule: Schedule) -> ScheduleReview | None:
 
 def signoffs_in_force(filing: Filing) -> list[ScheduleSignoff]:
     return [signoff for review in reviews_of([filing]) for signoff in review.in_force.values()]
+
+
+def _signoffs_that_hold(reader: User, filing: Filing) -> dict[str, bool]:
+    return {review.code: bool(review.in_force) for review in reviews_of([filing]) if review.signoffs}
+
+
+CAN_LAPSE["sign-offs of schedules"] = _signoffs_that_hold

@@ -12,7 +12,7 @@ from reviews.signoff.models import Meaning, ScheduleSignoff, Signature
 
 
 class NewSignatureSerializer(serializers.Serializer[Any]):
-    meaning = serializers.ChoiceField(Meaning.values)
+    meaning = serializers.ChoiceField(Meaning.choices)
     password = serializers.CharField(trim_whitespace=False, write_only=True, allow_blank=True)
     digest = serializers.CharField(default="", help_text="Of the filing as you read it.")
 
@@ -76,7 +76,7 @@ class ScheduleTickSerializer(serializers.Serializer[Any]):
     marked = serializers.IntegerField(read_only=True, help_text="How many lines you had not yet marked.")
 
 
-class NewAssignmentSerializer(serializers.Serializer[Any]):
+class NewSchedulePeopleSerializer(serializers.Serializer[Any]):
     schedules = serializers.ListField(child=serializers.CharField(), allow_empty=False, max_length=1000)
     preparer = serializers.SlugRelatedField("username", queryset=User.objects.all(), allow_null=True)
     reviewer = serializers.SlugRelatedField("username", queryset=User.objects.all(), allow_null=True)
@@ -91,7 +91,7 @@ class AssignedSerializer(serializers.Serializer[Any]):
     proposal = serializers.IntegerField(allow_null=True, help_text="The one that has to be approved first.")
 
 
-class AssignmentSerializer(serializers.Serializer[Any]):
+class SchedulePeopleSerializer(serializers.Serializer[Any]):
     schedule = serializers.CharField()
     title = serializers.CharField()
     preparer = serializers.CharField(source="assignment.preparer", allow_null=True)

@@ -24,6 +24,7 @@ PACKAGE_OF_APP = {
     "operations": "config",
     "filed_files": "filings",
     "ledger": "filings",
+    "edits": "filings",
     "corrections": "changes",
     "integrity": "evidence",
     "retention": "evidence",
@@ -61,11 +62,11 @@ def test_no_template_or_module_uses_the_templates_or_tags_of_a_package_that_it_m
 
 
 def test_only_what_is_not_a_list_of_records_has_a_table_of_its_own():
-    forms = {"corrections/sources.html", "filings/edit_report.html", "filings/new_filing.html"}
+    forms = {"corrections/sources.html", "filings/edit_report.html", "filings/edit_values.html"}
     comparisons = {"changes/change.html", "reconciliations/reconciliation.html"}
     with_tables = {name for name, path in TEMPLATES.items() if "<table" in path.read_text()}
     on_pages = {name for name in with_tables if not name.startswith("evidence/workpaper/")}
-    assert on_pages == {"web/table.html", "pages/line/bridge.html", *forms, *comparisons}
+    assert on_pages == {"web/table.html", "pages/line/bridge.html", "pages/form/table.html", *forms, *comparisons}
 
 
 def test_a_listing_without_controls_shows_every_row_whole_whatever_the_address_asks(rf):

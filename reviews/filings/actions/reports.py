@@ -30,7 +30,7 @@ from reviews.proposals.models import Proposal, ProposalKind
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
 from tieout_engine.report_lines import Line
-from tieout_engine.text import counted, quoted
+from tieout_engine.text import counted, quoted, shortened
 
 _SLUG = re.compile(r"[A-Za-z0-9_-]{1,100}")
 
@@ -82,12 +82,14 @@ def define_report(
     )
     new = Report(slug=slug, **wanted)
     is_signed = report.pk and report.filings.exclude(freeze=None).exists()
-    if not (is_signed and (losses := list(_weakening_changes(report, new)))):
+    losses = [*(_weakening_changes(report, new) if is_signed else ()), *(_escapes(report, new) if report.pk else ())]
+    if not losses:
         is_new = report.pk is None
         _apply(report, wanted, actor)
         return Defined(is_new)
     if not reason.strip():
-        needs = "The report has a signed filing, so this needs a second person. Give a reason, and it is proposed."
+        why = "The report has a signed filing" if is_signed else "A schedule has its own reviewer"
+        needs = f"{why}, so this needs a second person. Give a reason, and it is proposed."
         raise WrongState(f"{needs} {' '.join(losses[:3])}", field="reason")
     proposal = propose(
         ProposalKind.REDEFINITION,
@@ -117,6 +119,21 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
     first = {line.dataset: line for line in reversed(report.lines) if line.dataset}
     roots = [(subject_key(name), f"line {line.number or line.code} of {report}") for name, line in first.items()]
     set_roots(report.get_absolute_url(), roots)
+
+
+def is_under_review(report: Report) -> bool:
+    """Returns whether a change to the report can need a second person, and so a reason."""
+    return report.filings.exclude(freeze=None).exists() or report.assignments.in_force().exists()
+
+
+def _escapes(report: Report, wanted: Report) -> Iterator[str]:
+    """Yields each loss of lines by a schedule that has its own reviewer, since they would escape that review."""
+    reviewed = set(report.assignments.in_force().values_list("schedule", flat=True))
+    kept = {each.code: set(each.lines) for each in wanted.form.schedules}
+    for schedule in (each for each in report.form.schedules if each.code in reviewed):
+        if left := [code for code in schedule.lines if code not in kept.get(schedule.code, ())]:
+            named = shortened(", ".join(left), 300)
+            yield f"Schedule {schedule.code}, which has its own reviewer, loses {counted(len(left), 'line')}: {named}."
 
 
 def _weakening_changes(report: Report, wanted: Report) -> Iterator[str]:

@@ -21,7 +21,7 @@ from lineage_app.graph.aliases import find_datasets
 from lineage_app.graph.models import Column as DatasetColumn
 from lineage_app.graph.models import Dataset
 from reviews.filings import form_conflicts, queries
-from reviews.filings.actions.reports import define_report
+from reviews.filings.actions.reports import define_report, is_under_review
 from reviews.filings.definitions import Schedule
 from reviews.filings.forms import LineForm, ReportForm, line_forms
 from reviews.filings.line_cells import LABELS, cell_of
@@ -151,7 +151,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
         shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
         initial = {"currency": DOLLAR} | ({"title": title, "slug": slugify(title)} if shown else {})
     form = ReportForm(request.POST or None, initial=initial)
-    if not (existing and existing.filings.exclude(freeze=None).exists()):
+    if not (existing and is_under_review(existing)):
         del form.fields["reason"]
     form.fields["slug"].disabled = existing is not None
     if (kept := get_kept_form(request)) and kept.action == request.path:
