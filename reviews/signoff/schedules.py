@@ -60,6 +60,10 @@ class ScheduleReview:
         return {each.meaning: each for each in self.signoffs if each.digest == self.digest}
 
     @property
+    def standing_signoffs(self) -> list[ScheduleSignoff]:
+        return list(self.in_force.values())
+
+    @property
     def has_lapsed(self) -> bool:
         return bool(self.signoffs and self.digest and not self.in_force)
 
@@ -148,7 +152,7 @@ def review_of(filing: Filing, schedule: Schedule) -> ScheduleReview | None:
 
 
 def signoffs_in_force(filing: Filing) -> list[ScheduleSignoff]:
-    return [signoff for review in reviews_of([filing]) for signoff in review.in_force.values()]
+    return [signoff for review in reviews_of([filing]) for signoff in review.standing_signoffs]
 
 
 def _signoffs_that_hold(reader: User, filing: Filing) -> dict[str, bool]:

@@ -53,7 +53,7 @@ class ScheduleReviewSerializer(serializers.Serializer[Any]):
     next = serializers.CharField(source="next_meaning", allow_null=True)
     preparer = serializers.CharField(allow_null=True)
     reviewer = serializers.CharField(allow_null=True)
-    in_force = ScheduleSignoffSerializer(source="in_force.values", many=True)
+    in_force = ScheduleSignoffSerializer(source="standing_signoffs", many=True)
 
 
 class ScheduleStandingSerializer(serializers.Serializer[Any]):

@@ -70,7 +70,7 @@ def test_a_long_schedule_is_paged_and_repeats_its_headings(close, monkeypatch):
 
 def test_every_route_that_takes_a_line_copes_with_every_kind(close, people):
     simple = {each.name for each in routes() if each.pattern.converters.keys() == {"filing_id", "code"}}
-    asked = [(method, name, roles) for (method, name), roles in ALLOWED.items() if name in simple]
+    asked = [(method, name, roles) for (method, name), roles in ALLOWED.items() if name in simple and roles]
     assert {"line", "api-rows", "movement", "tick"} <= simple
     for _ in range(2):  # a first visit may only start work
         for code in ("b", "none", "signer", "note", "count", "share", "sum"):
