@@ -63,7 +63,7 @@ def test_a_schedule_is_signed_off_by_its_two_people_before_the_filings_first_sig
     assert (tasks(people.preparer), tasks(people.risk_officer)) == ([], ["Sign off schedule RC as reviewed"])
     sign_off(close, "reviewed", by=desk.second_officer, expect=403)
     Tab(people.risk_officer.user).form(page := f"/filings/{close.filing}/schedules/RC", page).send(password=PASSWORD)
-    assert (schedule(close)["sign_off"]["state"], schedule(close)["reviewed"]) == ("reviewed", {"done": 4, "total": 4})
+    assert (schedule(close)["sign_off"]["state"], schedule(close)["reviewed"]) == ("reviewed", {"done": 3, "total": 3})
     sign_off(close, "attested", expect=409)
 
     desk.sign(close.line)
@@ -97,7 +97,7 @@ def test_a_sign_off_lapses_only_if_one_of_its_own_lines_changes(close, desk, peo
     close.post("/refresh", expect=None)
     after = schedule(close)
     assert (after["sign_off"]["state"], after["sign_off"]["in_force"]) == ("lapsed", [])
-    assert after["reviewed"] == {"done": 2, "total": 4}
+    assert after["reviewed"] == {"done": 1, "total": 3}
     assert NOT_PREPARED in desk.blockers(close.line)
     assert "A line has changed since" in people.auditor.page(f"/filings/{close.filing}/schedules/RC")
     sign_off(close, "prepared")
