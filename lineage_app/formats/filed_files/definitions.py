@@ -77,7 +77,7 @@ def read_definition(content: bytes, *, sheet: str = "", encoding: str = "", has_
 def _add_rows(table: DefinitionTable, sheet: Sheet, name: str, has_rule: bool) -> None:
     header, where = _header(sheet), f"Sheet {quoted(name)}: " if name else ""
     names = _fields(header)
-    is_a_list = has_rule or "dataset" not in names
+    is_a_list = has_rule or not {"dataset", "namespace"} & set(names)
     needed = _OF_AN_ITEM if is_a_list else _OF_AN_ITEM + _OF_A_CELL
     if missing := [_HEADINGS[each][0].capitalize() for each in needed if each not in names]:
         expected = "It needs Caption and Code. Unless a rule binds the lines, add Namespace, Dataset, Column and Row."
@@ -102,14 +102,15 @@ def _add_rows(table: DefinitionTable, sheet: Sheet, name: str, has_rule: bool) -
 
 
 def _fields(header: Row) -> list[str | None]:
-    """Returns the field that each column holds. In a list of items, Column is the form's and not a dataset's."""
+    """Returns the field that each column holds. In a list of items, Column and Row are the form's."""
     headings = list(map(normalised, header.texts))
     known = _FIELDS if "kind" in headings else _WITHOUT_KINDS
-    is_listed = "dataset" not in headings or not {"value column", "dataset column", "column caption"}.isdisjoint(
-        headings
-    )
-    if is_listed and "form column" not in headings:
+    is_unbound = {"dataset", "namespace"}.isdisjoint(headings)
+    has_two_columns = not {"value column", "dataset column", "column caption"}.isdisjoint(headings)
+    if (is_unbound or has_two_columns) and "form column" not in headings:
         known = known | {"column": "form_column"}
+    if is_unbound and set(_HEADINGS["number"]).isdisjoint(headings):
+        known = known | {"row": "number"}
     return [known.get(heading) for heading in headings]
 
 

@@ -212,7 +212,7 @@ class _Reader:
         stated, own = self.statement.units, {fact.unit for fact in facts if fact.cell != "" and not fact.fault}
         unit_name = self.codes.currency.unit_name
         names = " and ".join(map(unit_name, sorted(stated)))
-        if any(own):
+        if any(own) and (len(own) > 1 or stated or self.options.unit):
             self.notes.append("A row or a sheet that states its own unit is read in that unit.")
         if own and None not in own:
             return min(filter(None, own))

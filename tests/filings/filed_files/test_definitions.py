@@ -25,9 +25,15 @@ def test_a_workbook_and_a_table_with_a_title_read_like_a_clean_one():
     assert (first[0]["where"], others) == ("code = A", [first, first])
 
 
-def test_a_missing_column_is_named():
-    with pytest.raises(BadInput, match="lacks Row"):
-        read_definition(TABLE.replace("Row", "Rwo").encode())
+@pytest.mark.parametrize("heading", ["Row", "Dataset"])
+def test_a_missing_column_is_named(heading):
+    with pytest.raises(BadInput, match=f"lacks {heading}"):
+        read_definition(TABLE.replace(heading, heading[::-1]).encode())
+
+
+def test_row_and_column_are_the_form_s_in_a_list_without_datasets():
+    [row] = read_definition(b"Code,Caption,Row,Column\nA,Cash,0010,0020").rows
+    assert (row.cells["number"], row.cells["form_column"]) == ("0010", "0020")
 
 
 def test_the_export_comes_back_unchanged(people):

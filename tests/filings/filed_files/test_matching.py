@@ -53,3 +53,14 @@ def test_what_does_not_agree_is_said_and_comes_first(match, copy, heading, first
 def test_a_file_for_another_period_or_bank_is_refused(match, copy, refusal):
     page = match(copy)
     assert (page.context["match"], refusal in page.text) == (None, True)
+
+
+@pytest.mark.parametrize(("answer", "agrees"), [("Yes", True), ("true", True), ("No", False), ("", False)])
+def test_text_is_compared_too(people, answer, agrees):
+    cell = {"dataset": {"namespace": "warehouse", "name": "report"}, "column": "value"}
+    lines = [{"code": "N", "title": "Staff", "kind": "count", **cell}, {"code": "T", "title": "Asked", "kind": "text"}]
+    people.preparer.api("PUT", "/reports/rc", {"title": "RC", "lines": lines})
+    filed = {"entity": "bank", "period": "2026-09-30", "rounding": "1000", "values": {"N": "6500", "T": "Yes"}}
+    filing = people.preparer.api("POST", "/reports/rc/filings", filed).json()["id"]
+    copy = SimpleUploadedFile("copy", f"Code,Value\nN,6500\nT,{answer}".encode())
+    assert people.auditor.browser.post(f"/filings/{filing}/match", {"file": copy}).context["match"].agrees == agrees
