@@ -91,6 +91,7 @@ class _Tally:
         self.balances: dict[str, Decimal] = {}
         self.names: dict[str, str] = {}
         self._subtotals: list[int] = []
+        self._empty: list[int] = []
         self._several: set[str] = set()
         self._seen: dict[tuple[object, ...], int] = {}
         # The sum of the accounts so far, and each value that it has had.
@@ -99,6 +100,8 @@ class _Tally:
     @property
     def notes(self) -> list[str]:
         notes = [f"These rows were left out as totals: {some_of(self._subtotals)}."] if self._subtotals else []
+        if self._empty:
+            notes.append(f"These rows have no amount, and were read as zero: {some_of(self._empty)}.")
         if self._several:
             notes.append(f"Several rows were added up for {counted(len(self._several), 'account')}.")
         return notes
@@ -115,6 +118,8 @@ class _Tally:
         amount = self._amount(row)
         if amount is None and (" " in number or not any(map(str.isdigit, number))):
             return  # a section's heading, or a footnote
+        if amount is None:
+            self._empty.append(row.line)
         amount = amount or money.ZERO
         if (not number or (amount and _TOTAL.search(name))) and self._is_sum_of_last_rows(amount):
             self._subtotals.append(row.line)

@@ -3,6 +3,8 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from reviews.filings.ledger import queries
 from reviews.filings.ledger.charts import chart_in
 from reviews.filings.ledger.documents import AccountMap
@@ -24,7 +26,7 @@ class LineChange(NamedTuple):
     tolerance: Decimal | None
 
 
-class AccountChange(NamedTuple):
+class AccountChange(Struct, gc=False):
     number: str
     name: str
     before: Decimal | None
@@ -40,14 +42,10 @@ class Effect(NamedTuple):
 
 def lines_beside(old: AccountMap, new: AccountMap) -> list[LineChange]:
     """Returns each line of either mapping as it is in both. Those that change come first."""
-    lines = [
-        LineChange(
-            code,
-            *(each.accounts_in_words(code) for each in (old, new)),  # type: ignore[call-arg]
-            *(each.tolerance(code) if code in each.by_code else None for each in (old, new)),
-        )
-        for code in new.by_code | old.by_code
-    ]
+    lines = []
+    for code in new.by_code | old.by_code:
+        before, after = (each.tolerance(code) if code in each.by_code else None for each in (old, new))
+        lines.append(LineChange(code, old.accounts_in_words(code), new.accounts_in_words(code), before, after))
     return sorted(lines, key=lambda line: not is_changed(line))
 
 
@@ -100,8 +98,8 @@ def effect_on(filings: list[Filing], rules: AccountMap, read: TrialBalance | Non
         details.append(f"{filing}: {counted(tied, 'line')} would tie, and {broken:,} would not. {problem}".strip())
         pairs = [(before.get(code), after.get(code)) for code in before | after]
         moved = [pair for pair in pairs if _facts(pair[0]) != _facts(pair[1])]
-        # Breaks that would go matter most.
-        moved.sort(key=lambda pair: not (pair[0] and pair[0].state == State.DIFFERS))
+        # Breaks that would go matter most, and then those that would come.
+        moved.sort(key=lambda pair: [not (tie and tie.state == State.DIFFERS) for tie in pair])
         details += _cut([_in_words(old, new, filing.currency) for old, new in moved], "tie")
         amounts.append(None if problem else money.total(_movement(old, new) for old, new in moved))
     measured = [amount for amount in amounts if amount is not None]

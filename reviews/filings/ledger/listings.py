@@ -22,15 +22,22 @@ _BALANCE = Column("Debit or (credit)", "balance", "amount")
 
 def ties(request: HttpRequest, rows: list[LineTie]) -> Listing:
     """Returns the ties with the breaks first."""
+    has_adjustments = any(tie.adjustments for tie in rows)
     columns = [
-        Column("Code", "code", "code"),
-        Column("Line", "label", link="", on_page=lambda tie: shortened(tie.label, 80)),
+        Column("Line", "code", "code", link=""),
+        # A form's captions start with their headings, and end with what tells them apart.
+        Column(
+            "Caption",
+            "label",
+            on_page=lambda tie: shortened(tie.label.rpartition(" > ")[2], 50),
+            is_shown=not has_adjustments,
+        ),
         Column("Computed", lambda tie: None if tie.is_blank else tie.value, "amount"),
-        Column("Adjustments in the ledger", "in_ledger", "amount", on_page=lambda tie: tie.in_ledger or None),
+        Column("Adjustments held", lambda tie: tie.in_ledger or None, "amount", is_shown=has_adjustments),
         Column("Ledger", "balance", "amount"),
         Column("Left", lambda tie: tie.difference and money.without_noise(tie.difference, tie.balance), "amount"),
         Column("Tolerance", "tolerance", "amount"),
-        Column("Other adjustments", "not_in_ledger", "amount", on_page=lambda tie: tie.not_in_ledger or None),
+        Column("Not in the ledger", lambda tie: tie.not_in_ledger or None, "amount", is_shown=has_adjustments),
         Column("Source", "source_in_words", link=_accounts_address, on_page=_source),
         Column("Result", "state.label", "status"),
     ]

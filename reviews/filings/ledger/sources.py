@@ -10,7 +10,7 @@ import msgspec
 from lineage_app.formats.ledger import trial_balances
 from lineage_app.formats.ledger.columns import Options
 from lineage_app.formats.ledger.tables import MAX_LEDGER_ROWS, ROOM, BadRows
-from lineage_app.formats.tables.files import MAX_CELLS
+from lineage_app.formats.tables.files import MAX_CELLS, AmbiguousFile
 from lineage_app.formats.tables.sheets import Row, Sheet
 from lineage_app.graph import aliases
 from lineage_app.graph.keys import subject_key
@@ -88,6 +88,8 @@ def trial_balance_for(filing: Filing, rules: AccountMap) -> TrialBalance:
         read = from_snapshot(filing.report, filing.entity, filing.period, rules.options, found.snapshot, found.dataset)
     except BadRows as bad:  # its message quotes values, and those who may not see rows read findings
         raise BadInput(f"Row {bad.first} of {quoted(found.dataset)} is not an account with a balance.") from bad
+    except AmbiguousFile as doubt:  # this one can name other entities, which a limited auditor may not see
+        raise BadInput(f"{quoted(found.dataset)} cannot be read until the mapping sets `{doubt.field}`.") from doubt
     read.run_id = found.run.run_id
     return read
 

@@ -68,7 +68,7 @@ def mapping(request: HttpRequest, slug: str) -> HttpResponseBase:
         header, *rows = as_rows(rules.lines)
         return csv_response(f"{slug} ledger mapping", header, rows)
     before = queries.rules_of(queries.mapping_in_force(report.pk, before=shown.pk)) if shown and asked else rules
-    context = {"report": report, "mapping": shown, "rules": rules, "is_in_force": shown == current}
+    context: dict[str, object] = {"report": report, "mapping": shown, "rules": rules, "is_in_force": shown == current}
     context["lines"] = listings.mapped_lines(request, effects.lines_beside(before, rules), is_compared=bool(asked))
     context["proposed"] = versions.filter(proposal__state__in=OPEN).first()
     context["versions"] = listings.versions(
