@@ -14,12 +14,12 @@ from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.proofs.rows.queries import SourceRow, SourceRows
 from reviews.filings import declarations, queries
+from reviews.filings.form_layout import path_of
 from reviews.filings.models import FiledLine
 from reviews.filings.picture import Picture
 from reviews.filings.steps import Reached, SourceStep, Steps
 from reviews.filings.views.filings import SOURCE_COLUMNS
 from reviews.pages.figures import comparable_filings
-from reviews.pages.form_layout import path_of
 from reviews.signoff import queries as signoff
 from tieout_engine import money
 from tieout_engine.text import shortened

@@ -15,8 +15,8 @@ from lineage_app.core.web.addresses import address_with
 from lineage_app.core.web.forms import refusals_shown_on
 from lineage_app.core.web.listings import is_asked_for, render_page
 from reviews.filings import queries
+from reviews.filings.form_layout import lay_out
 from reviews.pages.figures import Figures
-from reviews.pages.form_layout import lay_out
 from reviews.pages.form_search import codes_matching
 from reviews.signoff.actions.line_reviews import check_may_review
 from reviews.signoff.actions.schedule_signoffs import check_may_sign_off, sign_off_schedule

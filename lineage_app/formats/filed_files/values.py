@@ -342,7 +342,7 @@ class _Reader:
         return repeats[-1] if self.options.repeats == "last" else repeats[0]
 
     def _rounding(self, filed: list[Decimal], facts: list[Fact], unit: Decimal) -> Decimal:
-        is_xbrl, stated = self.statement.format == "XBRL", {fact.precision for fact in facts if not fact.fault}
+        is_xbrl, stated = self.statement.format == "XBRL", {fact.precision for fact in facts if fact.precision}
         if not (is_xbrl or self.options.rounding) and len(stated) == 1 and (rounded_to := stated.pop() or 0) > 0:
             return Decimal(rounded_to)
 

@@ -12,12 +12,14 @@ from lineage_app.core.web.workbooks import MAX_DIGITS
 from lineage_app.formats.filed_files.currencies import Currency
 from lineage_app.formats.filed_files.form_sheets import FIRST_CODE, HEADER, LABELS
 from reviews.filings.definitions import Schedule
-from reviews.filings.filed_files.grids import Grid, grids_of
+from reviews.filings.form_layout import Block, Heading, lay_out
 from reviews.filings.models import FiledLine, Filing
 from tieout_engine import money
 from tieout_engine.report_lines import LineKind
 
 MAX_SHEET_NAME = 31
+# With a code beside each value, a sheet of these is still narrow enough to be read back.
+MAX_COLUMNS = 90
 _NOT_IN_A_NAME = re.compile(r"[\[\]:*?/\\'\x00-\x1f]")
 _BOXED = {"border": 1, "border_color": "#BFBFBF"}
 _HEADING = {**_BOXED, "bold": True, "bg_color": "#E8ECF1", "text_wrap": True}
@@ -82,38 +84,35 @@ class _Writer:
 
     def add_schedule(self, schedule: Schedule, lines: Mapping[str, FiledLine]) -> str:
         """Adds a schedule's sheet, and returns its name."""
-        grids = grids_of(schedule.code, [lines[code].definition for code in schedule.lines])
-        most = max((len(grid.columns) for grid in grids), default=1)
+        blocks = lay_out(schedule.code, [(lines[code].definition, lines[code]) for code in schedule.lines])
+        most = min(max([1, *(len(block.columns) for block in blocks)]), MAX_COLUMNS)
         has_text = any(lines[code].text for code in schedule.lines)
         title = schedule.title or schedule.code or self.filing.title
         widths = [12, 70, *[12, 36 if has_text and most == 1 else 19] * most]
         sheet, row = self.add_sheet(schedule.code or "Lines", title, widths), self.first_row
-        for grid in grids:
-            row = self._write_grid(sheet, row, grid, lines) + 1
+        for block in blocks:
+            for start in range(0, len(block.columns) or 1, MAX_COLUMNS):
+                row = self._write_block(sheet, row, block, slice(start, start + MAX_COLUMNS)) + 1
         return str(sheet.name)
 
-    def _write_grid(self, sheet: Any, row: int, grid: Grid, lines: Mapping[str, FiledLine]) -> int:
-        """Writes a grid from this row on, and returns the row after it."""
-        columns = grid.ordered_columns
+    def _write_block(self, sheet: Any, row: int, block: Block[FiledLine], columns: slice) -> int:
+        """Writes some columns of a block from this row on, and returns the row after it."""
         header = HEADER[:FIRST_CODE]
-        for column in columns:
-            header += [HEADER[FIRST_CODE], grid.columns[column] or (column if len(columns) > 1 else "") or "Value"]
+        for column in block.columns[columns] or [Heading("", "")]:
+            header += [HEADER[FIRST_CODE], _title_of(column)]
         for n, heading in enumerate(header):
             self._text(sheet, row, n, heading, **_HEADING)
-        above: list[str] = []
-        for each in grid.rows:
-            # A caption such as "Deposits > In domestic offices" stands under headings, each written once.
-            *headings, caption = each.caption.split(" > ")
-            for depth, heading in enumerate(headings):
-                if headings[: depth + 1] != above[: depth + 1]:
-                    self._text(sheet, row := row + 1, 1, heading, bold=True, text_wrap=True, indent=min(depth, 8))
-            above, row = headings, row + 1
-            self._text(sheet, row, 0, each.number, **_BOXED)
-            self._text(sheet, row, 1, caption, text_wrap=True, indent=min(len(headings), 8), **_BOXED)
-            for n, column in zip(count(FIRST_CODE, 2), columns):
-                if line := each.cells.get(column):
+        for each in block.rows:
+            for depth, heading in each.headings:
+                self._text(sheet, row := row + 1, 1, heading, bold=True, text_wrap=True, indent=depth)
+            units = sorted({line.definition.unit for line in each.items.values()} - {"", "%"})
+            caption = f"{each.caption} ({', '.join(units)})" if units else each.caption
+            self._text(sheet, row := row + 1, 0, each.number, **_BOXED)
+            self._text(sheet, row, 1, caption, text_wrap=True, indent=each.depth, **_BOXED)
+            for n, line in zip(count(FIRST_CODE, 2), each.cells[columns]):
+                if line:
                     self._text(sheet, row, n, line.code, font_color="#595959", font_size=9, **_BOXED)
-                    self._value(sheet, row, n + 1, lines[line.code])
+                    self._value(sheet, row, n + 1, line)
                 else:
                     for unused in (n, n + 1):
                         sheet.write_blank(row, unused, None, self.style(bg_color="#F2F2F2", **_BOXED))
@@ -144,6 +143,11 @@ class _Writer:
             sheet.write_rich_string(row, column, text[:1], self.style(), text[1:], style)
         else:
             sheet.write_string(row, column, text, style)
+
+
+def _title_of(column: Heading) -> str:
+    letter = f"Column {column.letter}" if column.letter else ""
+    return "\n".join(filter(None, [letter, column.title])) or "Value"
 
 
 def _fits_a_cell(number: Decimal) -> bool:

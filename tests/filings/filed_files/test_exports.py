@@ -127,7 +127,7 @@ def test_the_workbook_is_laid_out_like_the_form(close):
     assert rows[0] == ["Past due loans"]
     stated = {"Status": "Draft, not signed", "Entity": "bank", "Unit": "thousands", "Currency": "EUR"}
     assert dict(rows[1:8]).items() >= stated.items()
-    header = ["Line", "Caption", "Code", "Past due", "Code", "Share"]
+    header = ["Line", "Caption", "Code", "Column A\nPast due", "Code", "Column B\nShare"]
     assert rows[-3:] == [header, ["Loans"], ["1", "Farms", "A", -4218, "B", 32.94]]
     assert book["RC-N"]["F12"].number_format.startswith('#,##0.0000"%"')
     assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type == "f"]

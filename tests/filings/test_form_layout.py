@@ -1,4 +1,4 @@
-from reviews.pages.form_layout import lay_out
+from reviews.filings.form_layout import lay_out
 from tieout_engine.report_lines import Line, Place
 
 
