@@ -9,12 +9,13 @@ from django import forms
 from lineage_app.core.web.forms import LinesField, TypedAmountField
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.formats import amounts
+from lineage_app.formats.filed_files.statements import MAX_TEXT_LENGTH
 from reviews.filings import draft_serializers, serializers
 from reviews.filings.actions.adjustments import MAX_ENTERED
 from reviews.filings.forms import runs_field
 from reviews.filings.models import FiledLine, Report
 from reviews.filings.units import UNITS, in_words
-from reviews.filings.values import MAX_TEXT_LENGTH, Value
+from reviews.filings.values import Value
 from reviews.proposals.forms import FilesField, ReasonForm
 from tieout_engine import money
 from tieout_engine.errors import BadInput

@@ -16,7 +16,7 @@ def rolled_up(entered: ByCode, totals: Mapping[str, ByCode]) -> dict[str, Decima
 
     {"A": 5} with T = A + B and G = X - T gives {"T": 5, "G": -5}.
     """
-    moved, reached = {}, _reached(entered, totals)
+    moved, reached = dict[str, Decimal](), _reached(entered, totals)
     for code in _parts_first(reached):
         if code in reached and (amount := _sum_of(reached[code], moved | dict(entered))):
             moved[code] = amount

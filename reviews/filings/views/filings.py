@@ -112,7 +112,7 @@ def new_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
     in_progress = None if earlier else _in_progress(report, initial)
     if form.is_valid():
         with refusals_shown_on(form):
-            typed = dict(form.cleaned_data, like=earlier)
+            typed: dict[str, Any] = form.cleaned_data | {"like": earlier}
             agreed = typed.pop("replaces") or (earlier.pk if earlier else None)
             try:
                 return redirect(create_unless_replacing(report, **typed, may_replace=agreed, actor=actor))
