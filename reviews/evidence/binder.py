@@ -14,7 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
 from lineage_app.findings.models import Finding
 from reviews.evidence.table_rows import ShownLine, schedule_rows, tie_rows
-from reviews.examination.comments import LineMovement, Shown, movements_on, prior_filing
+from reviews.examination.comments import LineMovement, commented_and_not, prior_filing
 from reviews.filings.adjustments import adjustments_on
 from reviews.filings.definitions import Schedule
 from reviews.filings.digests import filing_digest, stored_line_digests
@@ -28,6 +28,7 @@ from reviews.filings.queries import earlier_filings
 from reviews.proposals.models import OPEN, Proposal
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on
+from reviews.signoff.schedules import ScheduleReview, reviews_of
 from tieout_engine.verdicts import Status
 
 M = TypeVar("M", bound=Model)
@@ -54,12 +55,10 @@ class Edits(NamedTuple):
 
 
 class Movements(NamedTuple):
-    prior: Filing | None
-    # Of the lines past their threshold.
-    past: int
+    prior: Filing
     commented: list[LineMovement]
-    # The others' codes, in one text.
-    uncommented: str
+    # The codes of the lines that are past their threshold, and have no comment.
+    uncommented: list[str]
 
 
 class Binder:
@@ -83,9 +82,10 @@ class Binder:
 
     @cached_property
     def outside_state(self) -> object:
-        """A value that changes with what the binder shows of other filings, which this one's history does not tell."""
+        """A value that changes with what the binder shows and the filing's own history does not tell."""
         earlier = earlier_filings(self.reader, self.filing).values_list("pk", "revision", "progress__pending")
-        return earlier.first(), latest_test(self.filing).text
+        people = [(each.code, str(each.preparer), str(each.reviewer)) for each in self.reviews]
+        return earlier.first(), latest_test(self.filing).text, people
 
     @property
     def is_attested(self) -> bool:
@@ -125,6 +125,10 @@ class Binder:
         return list(self.filing.signatures.all())
 
     @cached_property
+    def reviews(self) -> list[ScheduleReview]:
+        return reviews_of([self.filing])
+
+    @cached_property
     def edits(self) -> Edits:
         results = [each for each in results_on(self.filing, self.reader) if self.code in ("", *each.codes)]
         by_state = grouped((each.as_signed or each for each in results), attrgetter("state"))
@@ -137,12 +141,12 @@ class Binder:
         )
 
     @cached_property
-    def movements(self) -> Movements:
-        moved = [each for each in movements_on(self.reader, self.filing, show=Shown.ALL) if each.code in self.shown]
-        past = [each for each in moved if each.is_past_threshold]
-        uncommented = ", ".join(each.code for each in past if not each.comment)
-        prior = prior_filing(self.reader, self.filing)
-        return Movements(prior, len(past), [each for each in moved if each.comment], uncommented)
+    def movements(self) -> Movements | None:
+        if (prior := prior_filing(self.reader, self.filing)) is None:
+            return None
+        commented, wanting = commented_and_not(self.filing, prior)
+        own = [each for each in commented if each.code in self.shown]
+        return Movements(prior, own, [code for code in wanting if code in self.shown])
 
     @cached_property
     def ties(self) -> SafeString:

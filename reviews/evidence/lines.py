@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from lineage_app.core.batches import batches
@@ -17,11 +19,19 @@ from reviews.filings.digests import as_signed
 from reviews.filings.models import FiledLine
 from tieout_client import packs
 from tieout_engine.bridges import Part
+from tieout_engine.tags import TagKey
 from tieout_engine.traces import Table, Trace
 from tieout_engine.verdicts import Status
 
 LINES_A_PIECE = 200
 _TRACED = frozenset(Status)
+
+
+class _Answered(msgspec.Struct):
+    answer: str | None = None
+
+
+_answer_in = msgspec.json.Decoder(_Answered).decode
 
 
 class PackLines:
@@ -31,12 +41,15 @@ class PackLines:
         # Each line as filing.json lists it, and the text of each document that a line names, by its hash.
         self.listed: list[dict[str, Any]] = []
         self.documents: dict[str, str] = {}
-        self._answers: dict[str, str] = {}
+        cells = contents.binder.lines.filter(proof__status__in=_TRACED).values_list("code", "proof__cell_json")
+        self._answers = {code: name for code, cell in cells.iterator() if (name := _answer_in(cell or "{}").answer)}
         # By trace: the hops that are known to be as recorded for all of its lines.
         self._replayed: dict[str, dict[str, set[str]]] = {}
+        # That only narrows where personal data may have gone, so it is not worked out for a trace without any.
+        self._with_personal_data = {pk for pk, trace in contents.traces.items() if _may_have_personal_data(trace)}
 
     def as_signed(self, on_line: Callable[[FiledLine, list[Part]], None]) -> Iterator[bytes]:
-        """Yields the content of lines.jsonl, and gives `on_line` each line with its bridge. Call it first."""
+        """Yields the content of lines.jsonl, and gives `on_line` each line with its bridge."""
         for some in batches(self._contents.binder.each_line(), LINES_A_PIECE):
             signed = list(map(as_signed, some))
             shown = list(map(self._masked, signed))
@@ -45,12 +58,9 @@ class PackLines:
             yield b"\n".join([*shown, b""])
 
     def rows(self) -> Iterator[bytes | str]:
-        """Yields the content of rows.csv."""
-        yield from csv_pieces(packs.ROW_COLUMNS, ())
-        subject = {"filing": self._contents.filing.pk}
-        yield from open_many(self._sources(), reader=self._contents.reader, subject=subject).as_csv(
-            self._answers, self._mask
-        )
+        """Returns the content of rows.csv, which another thread can read."""
+        many = open_many(self._sources(), reader=self._contents.reader, subject={"filing": self._contents.filing.pk})
+        return chain(csv_pieces(packs.ROW_COLUMNS, ()), many.as_csv(self._answers, self._mask))
 
     @property
     def replayed_traces(self) -> list[tuple[Trace, dict[str, set[str]]]]:
@@ -66,9 +76,8 @@ class PackLines:
             self.documents[hops.pk], self.documents[trace.pk] = hops.text, trace.text
         if proof.status in _TRACED:
             parts = proof.bridge
-            if proof.cell.answer:
-                self._answers[line.code] = proof.cell.answer
-            self._note_replayed(line)
+            if proof.trace_document_id in self._with_personal_data:
+                self._note_replayed(line)
         listed = {
             "code": line.code,
             "is_masked": is_masked,
@@ -93,3 +102,7 @@ class PackLines:
                 if (known := tables.setdefault(key, table)).tags != table.tags:
                     tables[key] = structs.replace(known, tags=list(dict.fromkeys([*known.tags, *table.tags])))
         return Trace(tables)
+
+
+def _may_have_personal_data(trace: Trace) -> bool:
+    return any(each.tag(TagKey.PII) or (each.ending and not each.ending.is_source) for each in trace.tables.values())

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from django.utils import timezone
@@ -35,15 +36,20 @@ def write_members(
     archive: PackArchive, contents: PackContents, space: Workspace, progress: Callable[[int], object]
 ) -> PackSnapshots:
     """Writes all of a pack but its manifest, and tells `progress` how many of its `STAGES` are done."""
-    checkpoint, filing = _write_journal(archive, contents), contents.filing
-    lines, paper = PackLines(contents), Workpaper(contents)
-    archive.add(packs.LINES, lines.as_signed(paper.add))
+    filing, lines, paper = contents.filing, PackLines(contents), Workpaper(contents)
+    # DuckDB, zlib and the hash do not hold the interpreter, so the rows go into the zip while the lines are read.
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(archive.add, packs.ROWS, lines.rows())
+        with (signed := space.new_file(".jsonl")).open("wb") as file:
+            file.writelines(lines.as_signed(paper.add))
+        progress(1)
+        writing.result()
+    progress(2)
+    archive.add_file(packs.LINES, signed)
     for digest, text in lines.documents.items():
         shown = masker().stored(text.encode(), is_event=False)
         archive.add(packs.document_member(digest, is_masked=shown != text.encode()), [shown])
-    progress(1)
-    archive.add(packs.ROWS, lines.rows())
-    progress(2)
+    checkpoint = _write_journal(archive, contents)
     snapshots = PackSnapshots(contents.reader, lines.replayed_traces, space)
     for snapshot in snapshots.listed.values():
         if snapshot.member:

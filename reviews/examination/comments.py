@@ -120,7 +120,17 @@ def movements_on(reader: User, filing: Filing, *, show: str = Shown.PAST) -> lis
     """
     if (prior := prior_filing(reader, filing)) is None:
         return []
-    found = [each for each in _compare({filing: prior})[filing.pk] if _is_shown(each, show)]
+    return _with_lines(filing, [each for each in _compare({filing: prior})[filing.pk] if _is_shown(each, show)])
+
+
+def commented_and_not(filing: Filing, prior: Filing) -> tuple[list[LineMovement], list[str]]:
+    """Returns the movements that have a comment, however small, and the codes of those that need one."""
+    found = _compare({filing: prior})[filing.pk]
+    wanting = [each.code for each in found if each.needs_comment]
+    return _with_lines(filing, [each for each in found if each.comment]), wanting
+
+
+def _with_lines(filing: Filing, found: list[LineMovement]) -> list[LineMovement]:
     lines = {line.code: line for line in filing.lines.filter(code__among=[each.code for each in found])}
     for each in found:
         each.line = lines[each.code]

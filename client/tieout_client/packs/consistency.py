@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
@@ -50,10 +51,17 @@ class Pack:
         for run_id, run in self.filing["runs"].items():
             is_listed = run["approval"] is None or str(run["approval"]) in self.filing["proposals"]
             require(is_listed, f"It lacks the approval of the run {run_id}.")
-        self.rows = Rows(members, self.filing["lines"], scratch)
-        for listed, line in zip(self.filing["lines"], self.lines(), strict=True):
-            self._check_line(listed, line)
-            self.statuses[line.status] += 1
+        expected = []
+        # Unzipping and DuckDB do not hold the interpreter, so the rows are added up while the lines are checked.
+        with ThreadPoolExecutor(1) as pool:
+            reading = pool.submit(Rows, members, self.filing["lines"], scratch)
+            for listed, line in zip(self.filing["lines"], self.lines(), strict=True):
+                self._check_line(listed, line)
+                self.statuses[line.status] += 1
+                expected += [(line.code, line.cell.row_count, line.sum_of_rows)] if listed["rows"] else []
+            self.rows = reading.result()
+        for each in expected:
+            self._check_rows(*each)
         for number, codes in self._owed.items() if self.filing["is_whole"] else ():
             require(not codes, f"Adjustment {number} is missing from line {min(codes, default='')}.")
 
@@ -121,8 +129,6 @@ class Pack:
             self.hops.check_line(line)
             self._check_bridge(listed, line)
         require(listed["rows"] or line.status != Status.PROVEN, f"Line {code} is called proven, and has no rows.")
-        if listed["rows"]:
-            self._check_rows(line)
 
     def _check_status(self, line: Line) -> None:
         if line.value is not None:
@@ -173,10 +179,9 @@ class Pack:
         is_earned = weakest([status, line_verdict(line.cell, parts, line.scale).status]) == status
         require(is_earned or line.value is None, f"Line {line.code} is called {status}, and a part of it is not.")
 
-    def _check_rows(self, line: Line) -> None:
-        count, total = self.rows.totals[line.code]
-        require(count == line.cell.row_count, f"Line {line.code} has other rows than were proven.")
-        adds_up = line.cell.not_a_sum or total == money.total(each.amount for each in line.cell.sources.values())
-        require(adds_up, f"The source rows of line {line.code} do not add up to its bridge.")
+    def _check_rows(self, code: str, count: int, total: Decimal | None) -> None:
+        listed, added_up = self.rows.totals[code]
+        require(listed == count, f"Line {code} has other rows than were proven.")
+        require(total in (None, added_up), f"The source rows of line {code} do not add up to its bridge.")
         self.row_count += count
-        self.lines_without_sums += bool(line.cell.not_a_sum)
+        self.lines_without_sums += total is None

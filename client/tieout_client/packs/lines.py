@@ -79,6 +79,11 @@ class Line(Struct):
         return bool(money.to_nearest(adjusted, self.scale.step))
 
     @property
+    def sum_of_rows(self) -> Decimal | None:
+        """Returns what its source rows are said to add up to, or None if it is not a sum of them."""
+        return None if self.cell.not_a_sum else money.total(each.amount for each in self.cell.sources.values())
+
+    @property
     def replayed_hops(self) -> set[str]:
         """Returns the keys of the hops that are said to give their recorded output."""
         return {key for key, hop in self.cell.hops.items() if hop.verdict.status is _PROVEN or hop.checks.get(_OUTPUT)}

@@ -70,7 +70,7 @@ class Members:
 
     def extract(self, name: str, path: Path) -> Path:
         with self.open(name) as content, path.open("wb") as file:
-            shutil.copyfileobj(content, file, 1 << 20)
+            shutil.copyfileobj(content, file, 8 << 20)
         return path
 
     def sha256(self, name: str) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -267,7 +268,7 @@ class ManyRows:
     subject: Mapping[str, Any]
 
     def as_csv(self, names: Mapping[str, str], mask: Callable[[str], str]) -> Iterator[bytes]:
-        """Yields the rows of labelled answers as CSV, without a header. DuckDB writes it, since they can be millions.
+        """Returns the rows of labelled answers as CSV, without a header. Another thread can read the pieces.
 
         A row has its label, its table's namespace, name and snapshot through `mask`, and then its number, key, time and
         contribution.
@@ -282,11 +283,13 @@ class ManyRows:
         )
         texts = ", ".join(map(as_field_in_sql, ("key", "occurred_at")))
         columns = f"label, namespace, dataset, snapshot, _row + 1, {texts}, contribution"
+        files = []
         for (digest,), numbers in answers.by_files({number: [name] for number, name in numbered.items()}).items():
             rows = self._in_file(digest, partial(answers.relation_of_many, {n: numbered[n] for n in numbers}))
             lists = values.relation_of({"list": "INTEGER", "label": "VARCHAR"}, [(n, labels[n]) for n in numbers])
             joined = f"({rows._masked()}) JOIN {tables} USING (source) JOIN {lists} USING (list)"
-            yield from stream_csv(columns, joined, rows.path, order="list, file_row_number")
+            files.append(stream_csv(columns, joined, rows.path, order="list, file_row_number"))
+        return chain.from_iterable(files)
 
     def matching(
         self, names: Mapping[int, str], narrow: Callable[[SourceRows], SourceRows] = lambda rows: rows

@@ -15,6 +15,8 @@ from tieout_engine.backends.values import literal, parquet
 
 ROWS_AT_ONCE = 10_000
 ROWS_SORTED_AT_ONCE = 250_000
+# Large, since a reader in another thread waits for the interpreter after each.
+_CSV_BYTES_AT_ONCE = 8 << 20
 
 
 def run_query(query: str, parameters: Sequence[Any] = ()) -> Iterator[tuple[Any, ...]]:
@@ -55,7 +57,7 @@ def stream_csv(columns: str, relation: str, path: Path, *, order: str) -> Iterat
             options = r"FORMAT csv, HEADER false, NEW_LINE '\r\n'"
             list(run_query(f"COPY ({query}) TO {literal(scratch / 'rows.csv')} ({options})"))
             with (scratch / "rows.csv").open("rb") as file:
-                yield from iter(partial(file.read, 1 << 20), b"")
+                yield from iter(partial(file.read, _CSV_BYTES_AT_ONCE), b"")
 
 
 @lru_cache(maxsize=1024)
