@@ -107,7 +107,8 @@ class Binder:
         printed = []
         for each in [*placed, left]:
             if lines := [self.shown[code] for code in each.lines if code in self.shown]:
-                title = ": ".join(filter(None, [each.code and f"Schedule {each.code}", each.title]))
+                is_named = not each.code or each.title.startswith("Schedule ")
+                title = each.title if is_named else ": ".join(filter(None, [f"Schedule {each.code}", each.title]))
                 unnamed = "Other lines" if len(placed) > 1 else "Lines"
                 printed.append(PrintedSchedule(title or unnamed, schedule_rows(each.code, lines), _counts(lines)))
         return printed
