@@ -66,7 +66,7 @@ def _on_the_form(reader: User, shown: FiledLine) -> dict[str, Any]:
     return {
         "path": [part.removesuffix(":") for part in path],
         "caption": caption,
-        "column": place.column_title or (place.form_column and f"column {place.form_column}"),
+        "column": place.column_title or (place.form_column not in ("", "A") and f"column {place.form_column}"),
         "currency": money.name_of(shown.filing.currency),
         "prior": prior,
         "prior_value": prior and shown.as_on_form(prior.value),

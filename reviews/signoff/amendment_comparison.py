@@ -3,6 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
+from django.db.models import QuerySet
 from django.http import Http404
 
 from lineage_app.accounts.models import User
@@ -68,17 +69,20 @@ def _changes_in_trace(old: FiledLine, new: FiledLine) -> list[str]:
     return changes
 
 
-def compare_with_amended(reader: User, filing: Filing) -> list[Compared]:
+def compare_with_amended(reader: User, filing: Filing, *, only_moved: bool = False) -> list[Compared]:
     if filing.amends_id is None:
         raise Http404("This filing is not an amendment.")
-    old, new = _lines_of(find_filing(reader, filing.amends_id)), _lines_of(filing)
+    sides = [each.lines.with_values() for each in (find_filing(reader, filing.amends_id), filing)]
+    if only_moved:
+        before, after = (set(lines.values_list("code", "filed", "text")) for lines in sides)
+        sides = [lines.filter(code__among={code for code, *_ in before ^ after}) for lines in sides]
+    old, new = map(_with_brief_proofs, sides)
     known: dict[tuple[str | None, str | None], list[str]] = {}
     return [Compared(old.get(code), new.get(code), known) for code in new | old]
 
 
-def _lines_of(filing: Filing) -> dict[str, FiledLine]:
-    """Returns the lines that have a value, with only as much of their proofs as is compared."""
-    lines = filing.lines.with_values().select_related("proof")
+def _with_brief_proofs(lines: QuerySet[FiledLine]) -> dict[str, FiledLine]:
+    """Returns the lines by code, with only as much of their proofs as is compared."""
     fields = "filing", "code", "pinned_definition", "filed", "text"
-    brief = lines.only(*fields, "proof__status", "proof__adjustments", "proof__trace_document")
+    brief = lines.select_related("proof").only(*fields, "proof__status", "proof__adjustments", "proof__trace_document")
     return {line.code: line for line in brief}

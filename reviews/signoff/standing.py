@@ -106,9 +106,11 @@ class Standing:
     def explained(self) -> dict[str, bool]:
         """Returns, for each line in a failed edit or past its threshold, whether all of that has its words."""
         wanting = self.concerns[Concern.FAILED_EDIT] | self.concerns[Concern.UNCOMMENTED]
-        return dict.fromkeys([*self._movements, *self._edits[EditState.EXPLAINED]], True) | dict.fromkeys(
-            wanting, False
-        )
+        return dict.fromkeys([*self._movements, *self.explained_edits], True) | dict.fromkeys(wanting, False)
+
+    @property
+    def explained_edits(self) -> set[str]:
+        return self._edits[EditState.EXPLAINED]
 
     @cached_property
     def _edits(self) -> dict[EditState, set[str]]:

@@ -39,7 +39,7 @@ from reviews.signoff.standing import Standing
 from tieout_engine import money
 from tieout_engine.errors import BadInput, Refused
 
-BLOCKERS_A_PAGE, COMPARED_A_PAGE = 20, 100
+BLOCKERS_A_PAGE, COMPARED_A_PAGE = 10, 100
 
 
 def sign_off(request: HttpRequest, filing_id: int) -> HttpResponseBase:
@@ -121,9 +121,10 @@ def _review_listing(request: HttpRequest, filing: Filing) -> Listing:
 def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = find_filing(reader, filing_id)
-    rows, unit = compare_with_amended(reader, filing), money.symbol_of(filing.currency).strip()
-    if len(rows) > COMPARED_A_PAGE:
-        rows.sort(key=lambda each: not each.has_moved)
+    # An amendment changes few of a long form's lines, so those are shown unless all are asked for.
+    is_long = filing.lines.count() > COMPARED_A_PAGE
+    only_moved = is_long and not {"all", "lines-export"} & request.GET.keys()
+    rows, unit = compare_with_amended(reader, filing, only_moved=only_moved), money.symbol_of(filing.currency).strip()
     columns = [
         Column("Line", "line.label", on_page=lambda each: each.line.short_label),
         value_column(f"As signed ({unit})", attrgetter("old"), link="old"),
@@ -133,9 +134,17 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
         Column("Status now", "new.proof.status", "status"),
         Column("What changed", lambda each: "; ".join(each.what_changed)),
     ]
-    listing = Listing(request, "lines", "The amendment, line by line", rows, columns, page_size=COMPARED_A_PAGE)
+    listing = Listing(
+        request,
+        "lines",
+        "The amendment, line by line",
+        rows,
+        columns,
+        page_size=COMPARED_A_PAGE,
+        empty="No value differs.",
+    )
     context = {"filing": filing, "lines": listing, "moved": sum(each.has_moved for each in rows)}
-    context["is_pending"] = any(each.is_pending for each in rows)
+    context |= {"is_pending": filing.progress.pending, "only_moved": only_moved}
     return render_page(request, "signoff/comparison.html", context, export_prefix=filing.export_prefix)
 
 

@@ -26,6 +26,7 @@ from reviews.proposals.models import Proposal, ProposalKind
 from tests.evidence.retention.conftest import Archive
 from tests.support import PASSWORD
 from tests.support.bank import Bank, Line, settle
+from tests.support.closing import Close
 from tests.support.desk import Desk
 from tests.support.events import dataset
 from tests.support.forms import Tab, offered_code
@@ -168,6 +169,25 @@ def sign_off(stage):
     return stage.place("preparer")
 
 
+def assignments(stage):
+    Close(stage.desk.bank).define()
+    people = stage.desk.people
+    typed = {
+        "schedules": ["RC"],
+        "preparer": str(people.preparer.user.pk),
+        "reviewer": str(people.risk_officer.user.pk),
+    }
+    return stage.place("preparer", typed=typed, edits=False)
+
+
+def schedule(stage):
+    close = Close(stage.desk.bank).ready()
+    people = {"schedules": ["RC"], "preparer": "preparer", "reviewer": "risk_officer"}
+    close.people.preparer.api("POST", "/reports/form/assignments", people)
+    page = reverse("schedule", args=[close.start().filing, "RC"])
+    return Place(close.people.preparer.user, page, page)
+
+
 def request_amendment(stage):
     sign_off(stage)
     stage.desk.sign(stage.line)
@@ -251,6 +271,8 @@ def stopped_work(stage):
 SCENES = {
     "activate": activate,
     "add-source": add_source,
+    "assignments": assignments,
+    "schedule": schedule,
     "dry-run": dry_run,
     "edit-change": lambda stage: stage.place("ci", typed={"reason": "{}"}),
     "edit-proposal": lambda stage: stage.place("preparer", typed={"reason": "{}"}),

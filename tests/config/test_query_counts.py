@@ -60,7 +60,7 @@ SAME_LENGTH = {
         "backfill quarantined",
     ),
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
-    *("background-work work", "retention expiries", "dry-run filings"),
+    *("background-work work", "retention expiries", "dry-run filings", "assignments people"),
     *("revisions revisions", "api-revisions results"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),
     *("thresholds thresholds", "breakdown parts", "breakdown steps", "api-breakdown results"),

@@ -88,3 +88,20 @@ def test_every_route_that_takes_a_line_copes_with_every_kind(close, people):
     assert "&lt;b&gt;The CFO" in people.auditor.page("/search", q="signer")
     for path in ("/", "/lineage", "/queue"):
         people.preparer.page(path)
+
+
+def test_a_long_amendment_lists_the_values_that_changed_whatever_their_kind(bank, desk, monkeypatch):
+    monkeypatch.setattr("reviews.signoff.views.COMPARED_A_PAGE", 6)
+    close = Close(bank).ready()
+    signed = close.start()
+    desk.baseline()
+    desk.sign(signed)
+    close.start(reason="The signer was left out.")
+    close.post("/values", {"values": {"signer": "The CFO", "count": None}}, expect=None)
+
+    def listed(**query):
+        return re.findall(r'data-label="Line"[^>]*>([^<]+)', page(close, "/comparison", **query))
+
+    assert listed() == ["CI Who signs", "RC-M 1 Item count"]
+    assert len(listed(all=1)) == 6
+    assert "<strong>2 values</strong>" in page(close, "/comparison", all=1)
