@@ -61,6 +61,7 @@ SAME_LENGTH = {
     ),
     *("moved-rows changed", "moved-rows new", "reference-content impact", "pipeline counts", "api-item results"),
     *("background-work work", "retention expiries", "dry-run filings", "assignments people"),
+    *("line-accounts accounts", "api-line-accounts results"),
     *("revisions revisions", "api-revisions results"),
     *("filing-movements movements", "api-filing-movements results", "api-movement-comments results"),
     *("thresholds thresholds", "breakdown parts", "breakdown steps", "api-breakdown results"),
@@ -144,10 +145,26 @@ def add_acts(desk, name, line, finding):
     Source.objects.create(address=str(desk.bank.folder / name), added_by=admin.user)
 
 
+def add_ledger(desk, slug, size):
+    """Maps all but a report's first line, with `size` versions, trial balances and accounts. Returns the last's id."""
+    preparer, numbers = desk.people.preparer, range(size)
+    for version in numbers:
+        lines = [{"code": f"L{n}", "accounts": [f"1{n}", f"9{version}"]} for n in numbers[1:]]
+        body = {"lines": lines, "reason": "The chart."}
+        desk.decide(preparer.api("PUT", f"/reports/{slug}/ledger-mapping", body, expect=202).json()["id"])
+        content = "Account,Balance\n" + "".join(f"1{n},{size}\n2{n},{version + 1}\n" for n in numbers)
+        path = f"/reports/{slug}/trial-balances?entity=bank&period=2026-09-30&reason=Late"
+        read = preparer.api("POST", path, content.encode(), expect=202 if version else 201).json()
+        if version:
+            desk.decide(read["proposal"])
+    return read["id"]
+
+
 def grow(desk, size):
     """Adds `size` more of everything. Returns the arguments of the routes that show the new records."""
     arguments, bank = add_report(desk, size), desk.bank
     report, line, run = arguments["dataset"], Line(bank, arguments["filing_id"], "L0"), bank.last_run
+    arguments["trialbalance_id"] = add_ledger(desk, arguments["slug"], size)
     findings = sorted(desk.open_findings("unapproved_version"), key=itemgetter("id"))[-size:]
     for number, finding in enumerate(findings):
         add_evidence(bank, f"extra{size}_{number}", report, run)
