@@ -127,7 +127,12 @@ class Impact(Struct):
 
     @property
     def largest(self) -> Decimal | None:
-        """The largest movement of one amount. A sum would count totals twice."""
+        """The largest movement of one amount. A sum would count totals twice.
+
+        It is not known where a count or a ratio moves, or may, since no threshold in money can judge that.
+        """
+        if any(line.kind != LineKind.AMOUNT and line.movement != 0 for line in self.lines):
+            return None
         return line.size if (line := self.most_moved) else None
 
 

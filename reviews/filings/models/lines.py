@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import msgspec
 from django.db import models
@@ -12,13 +12,11 @@ from django.urls import reverse
 from lineage_app.core.database.fields import MoneyField
 from lineage_app.journal.models import Evidence, Freezable
 from reviews.filings.models.filings import Filing
+from reviews.filings.models.proofs import LaterProof
 from reviews.proposals.models import Proposal
 from tieout_engine import money
 from tieout_engine.report_lines import Line, LineKind
 from tieout_engine.tables.cells import Cell
-
-if TYPE_CHECKING:
-    from reviews.filings.models.proofs import LaterProof
 
 _PROOFS = ("proof", "later_proof")
 
@@ -137,7 +135,7 @@ class FiledLine(Freezable):
         return Cell(table, line.column, line.where, filing.period, filing.entity, total=line.total)
 
     @property
-    def since_signing(self) -> "LaterProof | None":
+    def since_signing(self) -> LaterProof | None:
         return getattr(self, "later_proof", None)
 
 

@@ -11,7 +11,6 @@ from lineage_app.core.database.fields import MoneyField
 from lineage_app.core.database.models import BaseModel
 from lineage_app.journal.models import Freezable
 from reviews.filings.models.documents import Document
-from reviews.filings.models.lines import FiledLine
 from reviews.filings.steps import Steps
 from tieout_engine import money
 from tieout_engine.bridges import Adjusted, Part, as_shown, bridge, unexplained
@@ -104,7 +103,7 @@ class Proof(BaseModel):
 class LineProof(Proof, Freezable):
     """A line's own proof. Late evidence can complete it, until the filing's first signature freezes it."""
 
-    line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="proof")
+    line = models.OneToOneField("FiledLine", models.PROTECT, primary_key=True, related_name="proof")
     # See `digests`. They are stored so that a page need not work them out for every line.
     digest = models.CharField(max_length=64, blank=True, default="", help_text="What a signature binds to.")
     review_digest = models.CharField(max_length=64, blank=True, default="", help_text="What a review mark binds to.")
@@ -113,7 +112,7 @@ class LineProof(Proof, Freezable):
 class LaterProof(Proof):
     """A signed line, tested again on later evidence or by a later engine. It is shown beside the signed one."""
 
-    line = models.OneToOneField(FiledLine, models.PROTECT, primary_key=True, related_name="later_proof")
+    line = models.OneToOneField("FiledLine", models.PROTECT, primary_key=True, related_name="later_proof")
     is_due_to_engine = models.BooleanField(default=False, help_text="Its evidence is what was signed.")
 
     @property
