@@ -186,7 +186,7 @@ class Binder:
 def beyond_limit(reader: User, model: type[M], records: Collection[M]) -> set[Model]:
     if not reader.is_limited:
         return set()
-    return {*records} - {*visible(model, reader).filter(pk__among=[each.pk for each in records])}
+    return set[Model](records) - {*visible(model, reader).filter(pk__among=[each.pk for each in records])}
 
 
 def with_decisions(proposals: QuerySet[Proposal]) -> QuerySet[Proposal]:

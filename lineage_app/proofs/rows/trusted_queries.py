@@ -14,7 +14,7 @@ from lineage_app.snapshots.store import scratch_folder
 from tieout_engine.backends.values import literal, parquet
 
 ROWS_AT_ONCE = 10_000
-ROWS_SORTED_AT_ONCE = 250_000
+ROWS_SORTED_AT_ONCE = 60_000
 # Large, since a reader in another thread waits for the interpreter after each.
 _CSV_BYTES_AT_ONCE = 8 << 20
 
