@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from heapq import nlargest
 from operator import attrgetter
+from typing import Any
 
 from django.db.models import Q
 from django.http import HttpRequest, HttpResponseBase
@@ -92,7 +93,7 @@ def trends_of(reader: User, filing: Filing, *, largest: int | None = None) -> Tr
 
 def _most_moved(filing: Filing, prior: list[Filing], count: int) -> list[str]:
     """Returns the codes of the amounts that moved most. A count or a ratio cannot be ranked among them."""
-    amounts = filing.lines.numbers().filter(_IS_AMOUNT).values_list("code", "filed")
+    amounts: Any = filing.lines.numbers().filter(_IS_AMOUNT).values_list("code", "filed")
     before = dict(FiledLine.objects.numbers().filter(filing__in=prior).order_by().values_list("code", "filed"))
     moved = {code: abs(filed - before.get(code, filed)) for code, filed in (amounts if prior else amounts[:count])}
     return nlargest(count, moved, key=moved.__getitem__)

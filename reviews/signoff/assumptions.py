@@ -8,6 +8,7 @@ from django.db.models import Min
 
 from reviews.filings.models import Document, FiledLine, Filing
 from reviews.filings.steps import Steps
+from tieout_engine.verdicts import HopProof
 
 LINES_NAMED = 5
 
@@ -44,7 +45,7 @@ def assumptions_of(filing: Filing) -> list[Assumption]:
     decoder = msgspec.json.Decoder(_Cell)
     for pk, shared, text in rows:
         cell = decoder.decode(text or "{}")
-        parts = [*{**usual.get(shared, {}), **cell.hops}.values(), *cell.sources.values()]
+        parts: list[_Part | HopProof] = [*(usual.get(shared, {}) | cell.hops).values(), *cell.sources.values()]
         for assumption in dict.fromkeys(each for part in parts for each in part.assumptions):
             resting[assumption].append(pk)
     named = {pk for ids in resting.values() for pk in ids[:LINES_NAMED]}

@@ -152,7 +152,7 @@ def _step_statuses(cell_json: str) -> tuple[tuple[str, Status], ...]:
     if not cell_json:
         return ()
     cell = msgspec.json.decode(cell_json, type=CellProof)
-    return tuple((key, each.verdict.status) for key, each in (*cell.hops.items(), *cell.sources.items()))
+    return tuple((key, each.verdict.status) for key, each in (cell.hops | cell.sources).items())
 
 
 def _nodes_on(trace: Trace) -> Iterator[Node]:

@@ -43,8 +43,9 @@ def assign_schedules(
         for code in codes
         if code in now and now[code].reviewer != reviewer
     ]
+    preparer_id, reviewer_id = (each.pk if each else None for each in (preparer, reviewer))
     if not losses:
-        _assign(report, codes, preparer and preparer.pk, reviewer and reviewer.pk, actor)
+        _assign(report, codes, preparer_id, reviewer_id, actor)
         return None
     if not reason.strip():
         needs = "Taking a reviewer away needs a second person. Give a reason, and it is proposed."
@@ -59,8 +60,8 @@ def assign_schedules(
         content={
             "slug": report.slug,
             "replaces": {code: now[code].pk if code in now else None for code in codes},
-            "preparer": preparer and preparer.pk,
-            "reviewer": reviewer and reviewer.pk,
+            "preparer": preparer_id,
+            "reviewer": reviewer_id,
         },
         actor=actor,
     )
@@ -87,7 +88,7 @@ def _assign(report: Report, codes: list[str], preparer: int | None, reviewer: in
     if not codes:
         return
     people = {"preparer_id": preparer, "reviewer_id": reviewer}
-    names = dict(User.objects.filter(pk__in=people.values()).values_list("pk", "username"))
+    names = dict(User.objects.filter(pk__in=filter(None, people.values())).values_list("pk", "username"))
     facts = {"slug": report.slug, "schedules": codes, **people}
     facts |= {"preparer": names.get(preparer or 0), "reviewer": names.get(reviewer or 0)}
     entry_id = journal.record("schedules_assigned", facts, actor=actor, about=[report])
