@@ -28,4 +28,4 @@ def test_no_template_has_what_the_policy_would_block():
     templates = list((Path(__file__).parents[2] / "templates").rglob("*.html"))
     assert templates
     # The workpaper is a file in a pack, and is never served.
-    assert [path.name for path in templates if inline.search(path.read_text())] == ["opening.html"]
+    assert [path.name for path in templates if inline.search(path.read_text())] == ["workpaper.html"]
