@@ -133,7 +133,8 @@ def report_thresholds(request: HttpRequest, slug: str) -> HttpResponseBase:
     reader, report = signed_in(request), get_object_or_404(Report, slug=slug)
     stated = {each.scope: each for each in report.form.thresholds}
     scope = request.GET.get("schedule", ""), request.GET.get("line", "")
-    initial = structs.asdict(stated[scope]) if scope in stated else {"schedule": scope[0], "line": scope[1]}
+    unset = dict.fromkeys(Threshold.__struct_fields__, "") | {"schedule": scope[0], "line": scope[1]}
+    initial = structs.asdict(stated[scope]) if scope in stated else unset
     form = ThresholdForm(report, request.POST or None, initial=initial)
     if request.method == "POST":
         reader.require(Ability.PREPARE_FILINGS)

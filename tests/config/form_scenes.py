@@ -293,6 +293,7 @@ SCENES = {
     "sign-in": lambda stage: stage.place(None, typed={"username": "auditor"}),
     "sign-in-code": sign_in_code,
     "sign-off": sign_off,
+    "thresholds": lambda stage: stage.place("preparer", typed=TYPED["thresholds"], edits=False),
     "unlock": unlock,
     "upload-lines": lambda stage: stage.place("preparer", typed=confirmed(file=LINES, title="Renamed")),
 }
