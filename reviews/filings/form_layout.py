@@ -107,7 +107,7 @@ def _rows(schedule: str, items: Iterable[tuple[Line, T]]) -> list[Row[T]]:
 
 def _heading(place: Place) -> Heading:
     if lettered := _LETTERED.fullmatch(place.column_title):
-        return Heading(*lettered.groups())
+        return Heading(lettered[1], lettered[2])
     return Heading(place.form_column, place.column_title)
 
 

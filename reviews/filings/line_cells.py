@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from rest_framework.exceptions import ValidationError
@@ -123,9 +123,9 @@ class LineReader:
         try:
             line: Line = self._serializer.run_validation(fields)
         except ValidationError as error:
-            cell, problems = next(iter(dict(error.detail).items()))
-            problem = problems[0] if isinstance(problems[0], str) else "A part of a place is too long."
-            raise BadInput(problem, field=cell) from error
+            cell, problems = next(iter(cast(dict[str, Any], error.detail).items()))
+            is_plain = isinstance(problems, list) and isinstance(problems[0], str)
+            raise BadInput(problems[0] if is_plain else "A part of it is not valid.", field=cell) from error
         if not is_code(line.code):
             raise BadInput("It is only dots, or has a slash or a line break.", field="code")
         return line

@@ -190,3 +190,20 @@ def test_a_page_that_refreshes_itself_keeps_what_is_being_typed(live, admin, sig
     expect(page.get_by_label("Days to decide")).to_have_value("77")
     page.unroute_all(behavior="ignoreErrors")
     page.close()
+
+
+def test_a_list_of_items_is_paged_and_corrected_without_choosing_its_file_again(live, sign_in, tmp_path):
+    token, file = live.token("importer", "preparer"), tmp_path / "items.csv"
+    file.write_text("Code,Caption\n" + "".join(f"L{n},Item {n}\n" for n in range(150)))
+    page = sign_in(live, "importer", PASSWORD)
+    page.goto("/new-report/upload")
+    for label, text in {"Title": "Items", "Short name": "items", "Dataset": "wide", "Namespace": "marts"}.items():
+        page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label("File", exact=True).set_input_files(file)
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_label("Kind of L7", exact=True).select_option("count")
+    page.get_by_role("button", name="Next").click()
+    expect(page.get_by_label("Kind of L149")).to_be_visible()
+    page.get_by_role("button", name="Save the report").click()
+    expect(page.get_by_role("heading", name="Items")).to_be_visible()
+    assert live.get("/reports/items", token)["lines"][7]["kind"] == "count"

@@ -126,7 +126,9 @@ class DefinitionFileForm(SavedFileForm):
 
 def _with_chosen_kinds(data: QueryDict) -> QueryDict:
     """Adds the kinds that were chosen in the preview's rows to the field of corrections, which outlasts a page."""
-    chosen = {name.removeprefix(KIND): kind for name, kind in data.dict().items() if name.startswith(KIND) and kind}
+    chosen = {
+        name.removeprefix(KIND): str(kind) for name, kind in data.dict().items() if name.startswith(KIND) and kind
+    }
     data = data.copy()
     with suppress(BadInput):  # the preview names the mistake
         data["kinds"] = selector_as_text(read_selector(data.get("kinds", "")) | chosen)
