@@ -13,10 +13,12 @@ from lineage_app.graph.models import TransformVersion
 from reviews.filings import footing_rules, serializers
 from reviews.filings.declarations import DeclarationKind, inputs_of
 from reviews.filings.definitions import Rule
-from reviews.filings.line_cells import LABELS, LineReader, cells_of, check_cell
+from reviews.filings.line_cells import LABELS, cells_of, check_cell
+from reviews.filings.line_reader import LineReader
 from reviews.proposals.forms import ReasonForm
 from tieout_engine.checks.periods import Relation
 from tieout_engine.errors import BadInput
+from tieout_engine.money import DOLLAR
 from tieout_engine.report_lines import Line, LineKind
 
 MAX_SLUG = 100
@@ -50,7 +52,9 @@ class ReportForm(forms.Form):
         required=False,
         help_text="For addresses and the API. Empty to make it from the title.",
     )
-    currency = form_field(serializers.ReportSerializer, "currency", help_text="Its code, such as USD or EUR.")
+    currency = form_field(
+        serializers.ReportSerializer, "currency", initial=DOLLAR, help_text="Its code, such as USD or EUR."
+    )
     lines = WatchedField()
     schedules = SchedulesField(
         label="Titles of schedules",

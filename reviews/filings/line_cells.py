@@ -1,19 +1,13 @@
-"""Writes a report's line as cells of text, for its editor and its export, and reads such cells back."""
+"""Writes a report's line as cells of text, for its editor and its export."""
 
 import csv
 import io
 import re
 from collections.abc import Callable, Mapping
-from functools import cache
-from typing import Any, cast
 
 import msgspec
-from rest_framework.exceptions import ValidationError
 
-from lineage_app.graph.name_lookup import only_dataset_called
-from reviews.filings.serializers import LineSerializer
 from tieout_engine.errors import BadInput
-from tieout_engine.names import Name
 from tieout_engine.report_lines import Line, LineKind, Place
 from tieout_engine.text import quoted
 
@@ -43,7 +37,6 @@ _KINDS = {
     PERCENTAGE: "percentage|percent|%",
     LineKind.TEXT: r"text|string|date|boolean|yes\W+(or )?no",
 }
-_ANSWERS = dict.fromkeys(["yes", "true", "1"], True) | dict.fromkeys(["no", "false", "0", ""], False)
 _BLANK = "(blank)"
 _SPECIAL = re.compile(r"[;=\\]")
 _CONDITION = re.compile(r"\s*((?:[^;=\\]|\\.)+?)\s*=\s*((?:[^;\\]|\\.)*?)\s*(?:;|\Z)")
@@ -97,47 +90,6 @@ def cells_of(line: Line) -> dict[str, str]:
     return {name: cell_of(line, name) for name in LABELS}
 
 
-class LineReader:
-    """Makes lines of cells, which it checks as the API does."""
-
-    def __init__(self) -> None:
-        self._serializer, self._dataset_called = LineSerializer(), cache(_dataset_called)
-
-    def read(self, cells: Mapping[str, str], start: Line | None = None) -> Line:
-        """Returns `start` with the fields that the cells give. Raises BadInput, whose field names a cell."""
-        fields = msgspec.to_builtins(start) if start else {}
-        namespace, name = fields.pop("dataset", None) or ("", "")
-        namespace, name = cells.get("namespace", namespace), cells.get("dataset", name)
-        for cell in cells.keys() & LABELS.keys() - {"namespace", "dataset"}:
-            try:
-                fields[cell] = _READERS.get(cell, str.strip)(cells[cell])
-            except BadInput as problem:
-                raise BadInput(problem.message, field=cell) from problem
-        if fields.get("kind") == PERCENTAGE:
-            fields |= {"kind": LineKind.RATIO, "unit": "%"}
-        if name.strip():
-            dataset = (
-                self.dataset(namespace, name) if cells.keys() & {"namespace", "dataset"} else Name(namespace, name)
-            )
-            fields["dataset"] = dataset._asdict()
-        try:
-            line: Line = self._serializer.run_validation(fields)
-        except ValidationError as error:
-            cell, problems = next(iter(cast(dict[str, Any], error.detail).items()))
-            is_plain = isinstance(problems, list) and isinstance(problems[0], str)
-            raise BadInput(problems[0] if is_plain else "A part of it is not valid.", field=cell) from error
-        if not is_code(line.code):
-            raise BadInput("It is only dots, or has a slash or a line break.", field="code")
-        return line
-
-    def dataset(self, namespace: str, name: str) -> Name:
-        """Returns a dataset's whole name. An empty namespace is that of the only dataset with this name."""
-        found = Name(namespace.strip(), name.strip()) if namespace.strip() else self._dataset_called(name.strip())
-        if isinstance(found, str):
-            raise BadInput(found, field="dataset")
-        return found
-
-
 def check_cell(line: Line) -> None:
     """Raises BadInput unless the line names a cell, or is text and names none."""
     if line.kind == LineKind.TEXT and line.dataset:
@@ -147,30 +99,9 @@ def check_cell(line: Line) -> None:
         raise BadInput(needs, field="column" if line.dataset else "dataset")
 
 
-def _dataset_called(name: str) -> Name | str:
-    try:
-        return only_dataset_called(name).full_name
-    except BadInput as problem:
-        return problem.message
-
-
 def _places_as_text(places: list[Place]) -> str:
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(msgspec.structs.astuple, places))
     return text.getvalue().strip()
-
-
-def _read_places(text: str) -> list[dict[str, str]]:
-    try:
-        rows = csv.reader(io.StringIO(text.strip(), newline=""), skipinitialspace=True, strict=True)
-        return [msgspec.to_builtins(Place(*map(str.strip, row))) for row in rows if row]
-    except (csv.Error, TypeError) as error:
-        raise BadInput("Write each place on a line of its own: schedule, line, column, column title.") from error
-
-
-def _read_total(text: str) -> bool:
-    if (answer := _ANSWERS.get(text.strip().casefold())) is None:
-        raise BadInput("Write yes, or leave it empty.")
-    return answer
 
 
 _WRITERS: dict[str, Callable[[Line], str]] = {
@@ -180,11 +111,4 @@ _WRITERS: dict[str, Callable[[Line], str]] = {
     "total": lambda line: "yes" if line.total else "",
     "decimals": lambda line: "" if line.decimals is None else str(line.decimals),
     "also_at": lambda line: _places_as_text(line.also_at) if line.also_at else "",
-}
-_READERS: dict[str, Callable[[str], Any]] = {
-    "where": read_selector,
-    "kind": read_kind,
-    "total": _read_total,
-    "decimals": lambda text: text.strip() or None,
-    "also_at": _read_places,
 }

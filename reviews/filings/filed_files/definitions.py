@@ -14,8 +14,9 @@ from lineage_app.formats.tables.sheets import unguarded
 from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.bindings import BindingRule, Coverage, coverage_of
-from reviews.filings.line_cells import LABELS, LineReader, cells_of, check_cell, kind_in_words, read_kind, read_selector
+from reviews.filings.line_cells import LABELS, cells_of, check_cell, kind_in_words, read_kind, read_selector
 from reviews.filings.line_changes import Change, changes_between
+from reviews.filings.line_reader import LineReader
 from reviews.filings.masked_lines import with_stored_names
 from reviews.filings.models import Report
 from reviews.filings.serializers import MAX_CAPTION

@@ -30,7 +30,6 @@ from reviews.filings.models import Report
 from reviews.filings.offers import offered_lines
 from reviews.filings.views.filings import filings_listing
 from reviews.proposals.models import OPEN, Proposal, ProposalKind
-from tieout_engine.money import DOLLAR
 from tieout_engine.names import Name
 from tieout_engine.report_lines import Line
 from tieout_engine.sql.parser import folded
@@ -149,7 +148,7 @@ def edit_report(request: HttpRequest, slug: str | None = None) -> HttpResponseBa
         initial = vars(existing) | {name: "\n".join(texts) for name, texts in typed.items()}
     else:
         shown = list(map(LineForm.initial_for, offered_lines().get(title := request.GET.get("offered", ""), [])))
-        initial = {"currency": DOLLAR} | ({"title": title, "slug": slugify(title)} if shown else {})
+        initial = {"title": title, "slug": slugify(title)} if shown else {}
     form = ReportForm(request.POST or None, initial=initial)
     if not (existing and is_under_review(existing)):
         del form.fields["reason"]
