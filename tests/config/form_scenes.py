@@ -275,6 +275,7 @@ SCENES = {
     "schedule": schedule,
     "dry-run": dry_run,
     "edit-change": lambda stage: stage.place("ci", typed={"reason": "{}"}),
+    "edit-ledger-mapping": lambda stage: stage.place("preparer", typed=TYPED[stage.name], edits=False),
     "edit-proposal": lambda stage: stage.place("preparer", typed={"reason": "{}"}),
     "enter-scope": enter_scope,
     **dict.fromkeys(("filing-sources", "report-sources", "correction-system-of-record"), unconfirmed_source),

@@ -43,6 +43,7 @@ class _TableForm(forms.Form):
 class TrialBalanceForm(_TableForm, SerializerForm):
     serializer = serializers.NewTrialBalanceSerializer
     field_order = ["entity", "period", "file", "snapshot", "reason"]
+    edits = False
 
     file = forms.FileField(required=False, widget=_TABLES, help_text="CSV or XLSX, as the ledger exports it.")
 

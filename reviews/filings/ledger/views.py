@@ -106,7 +106,7 @@ def trial_balance_content(request: HttpRequest, trialbalance_id: int) -> HttpRes
 def new_trial_balance(request: HttpRequest, slug: str) -> HttpResponseBase:
     actor, report = signed_in(request).require(Ability.PREPARE_FILINGS), get_object_or_404(Report, slug=slug)
     initial = {name: request.GET.get(name) for name in ("entity", "period")}
-    form = TrialBalanceForm(request.POST or None, request.FILES or None, initial=None if request.POST else initial)
+    form = TrialBalanceForm(request.POST or None, request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_shown_on(form):
             read = trial_balances.add_trial_balance(report, **form.arguments(), actor=actor)

@@ -47,7 +47,7 @@ def _sign(desk, made):
     desk.decide(made.adjustment, "return")
     people.preparer.api("PUT", f"/proposals/{made.adjustment}", {"reason": "Booked on the first."})
     desk.decide(made.adjustment, digest=people.auditor.get(f"/proposals/{made.adjustment}")["digest"])
-    people.preparer.api("POST", f"{line.path}/ties", {"account": "2000", "balance": "1000", "tolerance": "10"})
+    people.preparer.api("POST", f"{line.path}/ties", {"account": "2000", "balance": "1000", "tolerance": "1"})
     settle()
     [finding] = desk.open_findings("reconciliation_break")
     assign_finding(
