@@ -21,7 +21,8 @@ from lineage_app.ingest.queries import pending_count
 from lineage_app.journal.models import Entry
 from lineage_app.snapshots.models import Capture, Miss, Root
 from reviews.evidence.integrity.models import Verification
-from reviews.filings.models import LineProof
+from reviews.examination.comments import count_uncommented
+from reviews.filings.models import Filing, LineProof
 from tests.config.test_access import ALLOWED, FOR_AN_AMENDMENT, address_of  # noqa: F401
 from tests.support import PASSWORD
 from tests.support.bank import ENTRIES, Line, settle
@@ -185,6 +186,7 @@ def grow(desk, size):
 def visit_every_route(addresses, arguments, people):
     """Returns a visit for each GET route. The home page and the queue differ by role, so every role opens those."""
     visits = {}
+    count_uncommented(list(Filing.objects.all()))  # so that no page is the first to fill the cache
     for (method, name), roles in ALLOWED.items():
         if method != "GET" or name in LOGARITHMIC | FOR_AN_AMENDMENT:
             continue
