@@ -45,6 +45,10 @@ class Movement:
     outcome: Outcome
 
     @property
+    def prior_if_filed(self) -> FiledLine | None:
+        return None if self.prior.filed is None else self.prior
+
+    @property
     def amount(self) -> Decimal:
         return money.difference(self.line.filed_or_zero, self.prior.filed_or_zero)
 

@@ -108,12 +108,14 @@ class FiledLineSerializer(serializers.Serializer[Any]):
     entity = serializers.CharField(source="filing.entity")
     period = serializers.DateField(source="filing.period")
     code = serializers.CharField()
-    filed = AmountField(allow_null=True)
+    filed = AmountField()
     status = serializers.ChoiceField(LINE_STATUSES, source="proof.status")
 
 
 class MovementSerializer(serializers.Serializer[Any]):
-    prior = FiledLineSerializer(allow_null=True, help_text="Null where there is nothing to compare with.")
+    prior = FiledLineSerializer(
+        source="prior_if_filed", allow_null=True, help_text="Null where there is none, or it is blank."
+    )
     amount = AmountField(allow_null=True)
     not_split = serializers.CharField(source="outcome.not_split", help_text="Why data and logic cannot be told apart.")
     bars = BarSerializer(many=True, help_text="They add up to `amount`.")

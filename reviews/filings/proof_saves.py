@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from operator import attrgetter
 
-from django.db.models import Count
+from django.db.models import Count, Model
 
 from lineage_app.core.batches import batches, grouped
 from lineage_app.core.work.actions import NotYet
@@ -55,7 +55,7 @@ def _save_as_pending(proofs: list[LineProof]) -> None:
         stored.update(status=Status.PENDING, trace_document=trace, pinned_run_id=run_id, **cleared)
 
 
-def _upsert(model: type[Proof], proofs: Sequence[Proof]) -> None:
+def _upsert(model: type[Model], proofs: Sequence[Proof]) -> None:
     fields = [each.name for each in model._meta.concrete_fields if not each.primary_key]
     model._default_manager.bulk_create(proofs, update_conflicts=True, unique_fields=["line"], update_fields=fields)
 

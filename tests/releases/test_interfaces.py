@@ -26,6 +26,7 @@ REPLY = ("responses", "200", "content", "application/json", "schema")
 # A report has no text line until someone defines one.
 ONLY_FOR_TEXT_LINES = re.compile(
     r"/filings/.*\.(filed|before|after) has changed its type|(lines\[\]|\.line)\.(dataset|column) may be (null|missing)"
+    r"|/preview: .*values\[\]\.amount may be null"
 )
 
 

@@ -19,6 +19,7 @@ from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
 from reviews.filings.actions import report_edits as actions
 from reviews.filings.actions.reports import Defined
 from reviews.filings.definitions import Edit
+from reviews.filings.edit_uploads import upload_edits
 from reviews.filings.models import Report
 from reviews.filings.serializers import EditSerializer
 from tieout_engine.text import quoted
