@@ -1,6 +1,5 @@
 from django.urls import path
 
-from reviews.filings.edit_uploads import upload_edits
 from reviews.filings.views import drafts, filings, proposals, report_edits, reports, rows
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
@@ -12,7 +11,7 @@ urlpatterns = [
     path("reports/<slug:slug>/edit", reports.edit_report, name="edit-report"),
     path("reports/<slug:slug>/edits", report_edits.report_edits, name="report-edits"),
     path("reports/<slug:slug>/define-edit", report_edits.define_edit, name="define-edit"),
-    path("reports/<slug:slug>/upload-edits", upload_edits, name="upload-edits"),
+    path("reports/<slug:slug>/upload-edits", report_edits.upload_edits, name="upload-edits"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
     path("filings/<int:filing_id>/discard", filings.discard, name="discard"),
     path("filings/<int:filing_id>/edit", drafts.edit_values, name="edit-values"),

@@ -16,10 +16,10 @@ from lineage_app.core.web.forms import refusals_shown_on, text_field
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
+from reviews.filings import edit_uploads
 from reviews.filings.actions import report_edits as actions
 from reviews.filings.actions.reports import Defined
 from reviews.filings.definitions import Edit
-from reviews.filings.edit_uploads import upload_edits
 from reviews.filings.models import Report
 from reviews.filings.serializers import EditSerializer
 from tieout_engine.text import quoted
@@ -87,7 +87,7 @@ def upload_edits(request: HttpRequest, slug: str) -> HttpResponseBase:
     if form.is_valid():
         with refusals_shown_on(form):
             check_size((file := form.cleaned_data.pop("file")).size)
-            defined = actions.upload_edits(report, content=file.read(), **form.cleaned_data, actor=actor)
+            defined = edit_uploads.upload_edits(report, content=file.read(), **form.cleaned_data, actor=actor)
             return _after(request, report, defined)
     return render(request, "edits/upload_edits.html", {"report": report, "form": form})
 
