@@ -10,7 +10,7 @@ from tieout_client.api import Api
 from tieout_client.files import read_bytes, read_text
 
 ABOUT = (
-    "Propose a change to a job, and show its checks and its effect in dollars. "
+    "Propose a change to a job, and show its checks and its effect on each line. "
     "It exits 1 if the change is refused or fails validation, 2 for bad input, and 3 if the server cannot be reached."
 )
 

@@ -93,5 +93,5 @@ class Scale(NamedTuple):
         return accounting(number, places=self.places, symbol=self.prefix, exact=exact) + self.suffix
 
 
-def dollars(amount: Decimal) -> str:
-    return accounting(amount, symbol="$")
+def in_currency(amount: Decimal, currency: str) -> str:
+    return accounting(amount, symbol=symbol_of(currency))

@@ -18,6 +18,7 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.money import DOLLAR
 from tieout_engine.text import quoted
 
 _JOURNALLED = (
@@ -28,6 +29,7 @@ _JOURNALLED = (
     "message",
     "state",
     "amount",
+    "currency",
     "run_id",
     "snapshot",
     "blocks_while_open",
@@ -47,6 +49,7 @@ class Cause:
     run_id: int | None = None
     snapshot: str = ""
     amount: Decimal | None = None
+    currency: str = DOLLAR
     blocks_while_open: bool = True
     declaration: dict[str, Any] | None = None
 
@@ -64,10 +67,10 @@ def report_causes(origin: FindingOrigin, causes: Iterable[Cause]) -> None:
         if cause is None:
             finding.state, finding.closed_at = State.CLOSED, timezone.now()
             _save("finding_closed", finding)
-        elif (finding.message, finding.amount) != (cause.message, cause.amount):
+        elif (finding.message, finding.amount, finding.currency) != (cause.message, cause.amount, cause.currency):
             # A waiver was for what the finding said then.
             finding.message, finding.amount, finding.state = cause.message, cause.amount, State.OPEN
-            finding.address, finding.declaration = cause.address, cause.declaration
+            finding.address, finding.declaration, finding.currency = cause.address, cause.declaration, cause.currency
             _save("finding_updated", finding)
         elif (finding.address, finding.declaration) != (cause.address, cause.declaration):
             finding.address, finding.declaration = cause.address, cause.declaration

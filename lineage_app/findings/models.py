@@ -11,6 +11,7 @@ from lineage_app.core.database.fields import MoneyField
 from lineage_app.core.database.models import BaseModel, HasPage
 from lineage_app.graph.models import Run
 from lineage_app.journal.models import Act
+from tieout_engine import money
 
 DAYS_TO_CORRECT = 14
 
@@ -95,7 +96,8 @@ class Finding(HasPage, BaseModel):
     message = models.TextField()
     # The page with the evidence.
     address = models.TextField()
-    amount = MoneyField(null=True, help_text="The dollars at stake, where that is known.")
+    amount = MoneyField(null=True, help_text="The money at stake, where that is known.")
+    currency = models.CharField(max_length=3, default=money.DOLLAR, help_text="Of the amount, if there is one.")
     declaration = models.JSONField(null=True, help_text="What could be declared, if the cause is meant.")
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     due_on = models.DateField(default=default_due_date)
@@ -117,6 +119,14 @@ class Finding(HasPage, BaseModel):
         """Returns whether it would block a filing on it. No filing rests on a sender's numbering or a job's cadence."""
         is_on_evidence = bool(self.run_id or self.snapshot) or self.raised_by == FindingCheck.FILING
         return self.state == State.OPEN and self.blocks_while_open and is_on_evidence
+
+    @property
+    def amount_currency(self) -> str | None:
+        return None if self.amount is None else self.currency
+
+    @property
+    def amount_text(self) -> str:
+        return "" if self.amount is None else money.in_currency(self.amount, self.currency)
 
     @property
     def may_be_waived(self) -> bool:

@@ -15,10 +15,11 @@ class FindingSerializer(serializers.ModelSerializer[Finding]):
     blocking = serializers.BooleanField()
     owner = serializers.CharField(allow_null=True)
     amount = AmountField(allow_null=True)
+    currency = serializers.CharField(source="amount_currency", allow_null=True, help_text="Of the amount.")
 
     class Meta:
         model = Finding
-        fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "amount"]
+        fields = ["id", "kind", "state", "run_id", "blocking", "subject", "message", "amount", "currency"]
         fields += ["owner", "due_on", "opened_at", "closed_at", "declaration"]
 
 

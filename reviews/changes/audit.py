@@ -33,7 +33,7 @@ CHANGE_COLUMNS = [
     Column("Proposed by", "proposal.proposer.username"),
     Column("Author", "proposal.author"),
     Column("Proposed", "proposal.proposed_at", "time"),
-    Column("Effect ($)", lambda each: each.proposal.effect, "amount"),
+    Column("Effect", lambda each: each.proposal.effect, "figure", on_page=lambda each: each.proposal.effect_text),
     Column("Approved by", "proposal.approved_by"),
     Column("State", lambda each: State(each.proposal.state).label, "status", sort="proposal__state"),
     Column("Approved", "proposal.approved_at", "time", is_shown=False),
@@ -45,6 +45,7 @@ CHANGE_COLUMNS = [
     Column("Effective from", "proposal.effective_from", is_shown=False),
     Column("Effective until", "proposal.effective_until", is_shown=False),
     Column("Decisions", _decisions, is_shown=False),
+    Column("Currency", lambda each: each.proposal.effect_currency, is_shown=False),
 ]
 RUN_COLUMNS = [
     Column("Run", "run.run_id", "code", link="run"),

@@ -109,6 +109,7 @@ class ImpactSerializer(UnmeasuredSerializer):
     kind = serializers.CharField(help_text="`amount`, `count` or `ratio`. Only amounts count toward the effect.")
     before = AmountField()
     after = AmountField()
+    currency = serializers.CharField(source="currency_of_amount", help_text="Empty for a count or a ratio.")
     rows_moved = serializers.IntegerField(source="row_count")
 
 

@@ -13,7 +13,7 @@ from msgspec import structs
 
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
-from lineage_app.core.web.forms import refusals_shown_on, text_field
+from lineage_app.core.web.forms import refusals_shown_on, set_currency, text_field
 from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm
 from reviews.examination import comment_actions, comments
@@ -42,6 +42,7 @@ class ThresholdForm(SerializerForm):
         super().__init__(*arguments, **options)
         codes = [each.code for each in report.form.schedules if each.code]
         self.fields["schedule"] = forms.ChoiceField(choices={"": "All"} | {c: c for c in codes}, required=False)
+        set_currency(self, report.currency, "amount")
         self.fields["line"].help_text = "Its code. Leave it empty for a schedule or for the whole report."
         if not report.filings.exclude(freeze=None).exists():
             del self.fields["reason"]

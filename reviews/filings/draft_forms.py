@@ -71,8 +71,8 @@ class RefreshForm(SerializerForm):
 
 def read_number(line: FiledLine, text: str) -> Decimal:
     """Parses a number as it is typed for the line, with or without its currency or unit. Raises BadInput."""
-    scale = line.scale
-    return amounts.read_typed(text.replace(scale.prefix.strip(), "", 1).removesuffix(scale.suffix.strip()))
+    currency = line.filing.currency if line.is_amount else ""
+    return amounts.read_typed(text.removesuffix(line.scale.suffix.strip()), currency)
 
 
 class ValueField(forms.CharField):
@@ -157,13 +157,14 @@ class AdjustmentForm(ReasonForm):
             raise forms.ValidationError(problem.message) from problem
 
     def clean_lines(self) -> dict[str, Decimal | None]:
-        found, symbol = dict[str, Decimal | None](), money.symbol_of(self.line.filing.currency).strip()
+        found, field = dict[str, Decimal | None](), TypedAmountField()
+        field.currency = self.line.filing.currency
         for row in self.cleaned_data["lines"]:
             if len(words := row.rsplit(maxsplit=1)) < 2:
                 raise forms.ValidationError(f"{quoted(row)} needs a code, a space and an amount.")
             if words[0] in found or words[0] == self.line.code:
                 raise forms.ValidationError(f"Line {quoted(words[0])} is in the entry twice.")
-            found[words[0]] = TypedAmountField().clean(words[1].replace(symbol, "", 1))
+            found[words[0]] = field.clean(words[1])
         return found
 
     def arguments(self) -> dict[str, Any]:

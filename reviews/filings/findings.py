@@ -55,7 +55,13 @@ def _unexplained(proofs: list[Proof], subject: str) -> Iterator[Cause]:
             message = proof.reason if line.filed is None else bridges.unexplained_in_words(amount, line.scale)
             about, at_stake = f"{line.label} in {subject}", abs(amount) if line.is_amount else None
             yield Cause(
-                FindingKind.UNEXPLAINED_AMOUNT, about, message, line.get_absolute_url(), line.code, amount=at_stake
+                FindingKind.UNEXPLAINED_AMOUNT,
+                about,
+                message,
+                line.get_absolute_url(),
+                line.code,
+                amount=at_stake,
+                currency=line.filing.currency,
             )
 
 

@@ -40,7 +40,15 @@ def breaks(filing: Filing, lines: Mapping[str, FiledLine]) -> Iterator[Cause]:
             message = f"{rule} is out by {total.scale.text(gap)}."
             address = f"{reverse('filing-edits', args=[filing.pk])}?edit={edit.id}"
             amount = gap if total.is_amount else None
-            yield Cause(FindingKind.FOOTING_BREAK, str(filing), message, address, str(rule), amount=amount)
+            yield Cause(
+                FindingKind.FOOTING_BREAK,
+                str(filing),
+                message,
+                address,
+                str(rule),
+                amount=amount,
+                currency=filing.currency,
+            )
 
 
 def _formula(rule: Rule) -> str:
@@ -70,7 +78,7 @@ def check_rules(rules: Iterable[Rule], codes: Container[str]) -> None:
                 )
 
 
-def read_rule(text: str) -> Rule:
+def read_rule(text: str, currency: str = "") -> Rule:
     """Parses a rule as a person types it and as `str` writes it, such as `TOTAL = A + B - C within 1000`."""
     total, equals, parts = (each.strip() for each in text.partition("="))
     if not (total and equals and parts):
@@ -79,4 +87,4 @@ def read_rule(text: str) -> Rule:
     words = ["+", *(each.strip() for each in _OPERATOR.split(parts))]
     signed = list(zip(words[::2], words[1::2], strict=True))
     plus, minus = ([code for sign, code in signed if (sign == "+") == is_added] for is_added in (True, False))
-    return Rule(total, plus, minus, amounts.read_typed(tolerance) if tolerance else money.ZERO)
+    return Rule(total, plus, minus, amounts.read_typed(tolerance, currency) if tolerance else money.ZERO)

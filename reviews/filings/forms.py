@@ -36,14 +36,6 @@ class SchedulesField(forms.CharField):
         return None if value is None else {each[1]: each[2] for each in found if each}
 
 
-class RulesField(forms.CharField):
-    def clean(self, value: Any) -> list[Rule]:
-        try:
-            return [footing_rules.read_rule(text) for text in super().clean(value).splitlines() if text.strip()]
-        except BadInput as problem:
-            raise forms.ValidationError(problem.message) from problem
-
-
 class ReportForm(forms.Form):
     title = form_field(serializers.ReportSerializer, "title")
     slug = forms.SlugField(
@@ -62,7 +54,7 @@ class ReportForm(forms.Form):
         widget=forms.Textarea({"rows": 4}),
         help_text="One a line, in the form’s order: RC = Balance sheet",
     )
-    rules = RulesField(
+    rules = forms.CharField(
         label="Footing rules",
         required=False,
         widget=forms.Textarea({"rows": 4, "class": "mono"}),
@@ -71,6 +63,13 @@ class ReportForm(forms.Form):
     reason = text_field(
         required=False, help_text="This report has a signed filing. Moving or removing a line or a rule is proposed."
     )
+
+    def clean_rules(self) -> list[Rule]:
+        typed, currency = self.cleaned_data["rules"], self.cleaned_data.get("currency") or self["currency"].initial
+        try:
+            return [footing_rules.read_rule(text, currency) for text in typed.splitlines() if text.strip()]
+        except BadInput as problem:
+            raise forms.ValidationError(problem.message) from problem
 
     def clean_slug(self) -> str:
         title = self.cleaned_data.get("title", "")

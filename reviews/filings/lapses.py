@@ -68,7 +68,7 @@ def restate_effects(filing: Filing, *, without: Proposal | None = None) -> None:
         if proposal.is_open:
             effect, remarks = effect_with_remarks(own, earlier)
             if proposal.effect != effect:
-                proposal.effect = effect
+                proposal.set_effect(effect, own[0].line.filing.currency)
                 proposal.details = [each for each in proposal.details if not each.startswith(_REMARK)] + remarks
                 save_proposal(proposal, "adjustment_restated", actor=None)
         earlier += own
@@ -78,5 +78,5 @@ def effect_with_remarks(own: list[Adjustment], earlier: list[Adjustment]) -> tup
     effect, others = effect_of(own, earlier)
     if effect is None or not others:
         return effect, []
-    in_all = money.accounting(effect, symbol=money.symbol_of(own[0].line.filing.currency))
+    in_all = money.in_currency(effect, own[0].line.filing.currency)
     return effect, [f"{_REMARK}{counted(others, 'other adjustment')}, {in_all} of it is by hand."]

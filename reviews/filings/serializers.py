@@ -7,7 +7,14 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.core.web.api_views import MAX_PROBLEMS_SHOWN
-from lineage_app.core.web.serializers import AmountField, MaskedFields, NameSerializer, TextField, optional_text
+from lineage_app.core.web.serializers import (
+    AmountField,
+    CurrencyField,
+    MaskedFields,
+    NameSerializer,
+    TextField,
+    optional_text,
+)
 from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
 from reviews.filings.declarations import DeclarationKind
@@ -189,9 +196,7 @@ class ReportSerializer(serializers.Serializer[Any]):
     thresholds = serializers.ListSerializer[Threshold](
         child=ThresholdSerializer(), max_length=MAX_LINES, required=False, source="form.thresholds"
     )
-    currency = serializers.RegexField(
-        r"^[A-Z]{3}\Z", required=False, error_messages={"invalid": "Give a currency's code, such as USD or EUR."}
-    )
+    currency = CurrencyField(required=False)
     reason = TextField(optional=True, write_only=True, help_text="Where the new definition needs a second person.")
 
     def validate_edits(self, edits: list[Edit]) -> list[Edit]:

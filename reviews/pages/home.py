@@ -74,8 +74,9 @@ def queue_page(request: HttpRequest) -> HttpResponseBase:
         Column("Due", "due_on", "day"),
         Column("To do", "task", link=lambda item: item.address),
         Column("What", "what"),
-        Column("Effect", "effect", "amount"),
+        Column("Effect", "effect", "figure", on_page=lambda item: item.effect_text),
         Column("Late", lambda item: "overdue" if item.is_overdue else "", "status"),
+        Column("Currency", "currency", is_shown=False),
     ]
     items = queue_of(signed_in(request))
     listing = Listing(request, "queue", "Your queue", items, columns, empty="Nothing waits for you.")

@@ -32,6 +32,8 @@ class Item(NamedTuple):
     what: str
     address: str
     effect: Decimal | None = None
+    currency: str | None = None
+    effect_text: str = ""
 
     @property
     def is_overdue(self) -> bool:
@@ -66,7 +68,8 @@ def _proposals(person: User) -> Iterator[Item]:
     for each in waiting:
         if deciders.get(each):
             task = f"{'Ratify' if each.content.get('is_emergency') else 'Decide on'} {str(each).lower()}"
-            yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), each.effect)
+            effect = each.effect, each.effect_currency, each.effect_text
+            yield Item(each.due_at.date(), task, each.title, each.get_absolute_url(), *effect)
         elif each.state in (State.FAILED, State.RETURNED) and proposals.is_owner(each, person):
             what = f"{each.title}: {each.get_state_display().lower()}"
             yield Item(each.due_at.date(), f"Edit or withdraw {str(each).lower()}", what, each.get_absolute_url())
@@ -76,7 +79,8 @@ def _findings(person: User) -> Iterator[Item]:
     findings = visible_findings(person, state="open")
     for each in findings.filter(owner=person):
         what = f"{each.get_kind_display()}: {each.subject}"
-        yield Item(each.due_on, f"Correct {str(each).lower()}", what, each.get_absolute_url(), each.amount)
+        effect = each.amount, each.amount_currency, each.amount_text
+        yield Item(each.due_on, f"Correct {str(each).lower()}", what, each.get_absolute_url(), *effect)
     unowned = findings.filter(owner=None).aggregate(count=Count("pk"), due_on=Min("due_on"))
     if unowned["count"] and person.can(Ability.ASSIGN_FINDINGS):
         what = f"{counted(unowned['count'], 'open finding')} without one"

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.core.files.uploadedfile import UploadedFile
 
-from lineage_app.core.web.forms import password_field
+from lineage_app.core.web.forms import password_field, set_currency
 from lineage_app.core.web.middleware import MAX_UPLOAD_MB
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from reviews.proposals.kinds import RULES
@@ -60,3 +60,7 @@ class DecisionForm(forms.Form):
 
 class PolicyForm(SerializerForm):
     serializer = PolicySerializer
+
+    def full_clean(self) -> None:
+        set_currency(self, self["currency"].value() or self.initial["currency"])
+        super().full_clean()

@@ -19,6 +19,7 @@ class Policy(models.Model):
     """The bank's approval threshold and deadlines. There is one row, or none while the defaults hold."""
 
     threshold = MoneyField(null=True)
+    currency = models.CharField(max_length=3, default=money.DOLLAR, help_text="Of the threshold.")
     days_to_decide = models.PositiveSmallIntegerField(default=5)
     days_to_ratify = models.PositiveSmallIntegerField(default=3)
     days_to_file = models.PositiveSmallIntegerField(default=30)
@@ -39,9 +40,13 @@ class Policy(models.Model):
     def current(cls) -> Self:
         return cls.objects.first() or cls(pk=1)
 
-    def approvers_for(self, effect: Decimal | None) -> int:
-        """Returns how many have to approve this effect. One that could not be measured may be of any size."""
-        return 2 if self.threshold is not None and (effect is None or effect > self.threshold) else 1
+    def approvers_for(self, proposal: "Proposal") -> int:
+        """Returns how many have to approve it. An unknown effect, or one in another currency, may be of any size."""
+        if self.threshold is None:
+            return 1
+        effect = None if proposal.content.get("is_unmeasured") else proposal.effect
+        is_comparable = effect == 0 or proposal.effect_currency == self.currency
+        return 1 if effect is not None and is_comparable and effect <= self.threshold else 2
 
 
 class ProposalKind(models.TextChoices):
@@ -90,7 +95,7 @@ class Proposal(models.Model):
     details = models.JSONField(default=list)
     # All else that a decision binds to. Its form is up to the kind.
     content = models.JSONField(default=dict)
-    effect = MoneyField(null=True, help_text="In dollars, without a sign. None where it is not known.")
+    effect = MoneyField(null=True, help_text="Without a sign, in `effect_currency`. None where it is not known.")
     proposer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     author = models.CharField(max_length=254, blank=True, help_text="The person behind a pipeline's proposal.")
     state = models.CharField(max_length=10, choices=State, db_index=True)
@@ -123,14 +128,25 @@ class Proposal(models.Model):
         return self.state in OPEN
 
     @property
-    def measured_effect(self) -> Decimal | None:
-        """Returns the effect that the threshold is held against: None if it also moves what is not money."""
-        return None if self.content.get("is_unmeasured") else self.effect
+    def effect_currency(self) -> str | None:
+        """Returns the currency of the effect, unless that is unknown or zero."""
+        return self.content.get("currency", money.DOLLAR) if self.effect else None
 
     @property
     def effect_text(self) -> str:
-        symbol = money.symbol_of(self.content.get("currency", money.DOLLAR))
-        return "" if self.effect is None else money.accounting(self.effect, symbol=symbol)
+        if self.effect is None:
+            return ""
+        return (
+            money.in_currency(self.effect, currency)
+            if (currency := self.effect_currency)
+            else money.accounting(self.effect)
+        )
+
+    def set_effect(self, effect: Decimal | None, currency: str) -> None:
+        """Sets the effect. Its currency goes in `content`, so that a decision binds to it. Dollars are the default."""
+        self.effect = effect
+        if effect is not None and currency != self.content.get("currency", money.DOLLAR):
+            self.content = self.content | {"currency": currency}
 
     @property
     def is_overdue(self) -> bool:

@@ -3,7 +3,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from lineage_app.core.web.serializers import AmountField, MaskedFields, TextField
+from lineage_app.core.web.serializers import AmountField, CurrencyField, MaskedFields, TextField
 from reviews.proposals.models import Attachment, Choice, Decision, Proposal, ProposalKind, State
 from reviews.proposals.uploads import MAX_FILES, store_files
 
@@ -69,12 +69,13 @@ class ProposalSerializer(serializers.ModelSerializer[Proposal]):
     state = serializers.CharField(help_text=", ".join(State.values))
     proposer = serializers.CharField()
     effect = AmountField(allow_null=True)
+    currency = serializers.CharField(source="effect_currency", allow_null=True, help_text="Of an effect above zero.")
 
     class Meta:
         model = Proposal
         fields = ["id", "kind", "state", "title", "reason", "effect", "proposer", "author", "digest", "revision"]
         fields += ["approvers_needed", "proposed_at", "due_at", "approved_by", "approved_at", "revoked_at"]
-        fields += ["effective_from", "effective_until"]
+        fields += ["effective_from", "effective_until", "currency"]
 
 
 class ProposalDetailSerializer(MaskedFields, ProposalSerializer):
@@ -88,9 +89,12 @@ class ProposalDetailSerializer(MaskedFields, ProposalSerializer):
 
 class PolicySerializer(serializers.Serializer[Any]):
     threshold = AmountField(
-        label="Two approvers above, in dollars",
+        label="Two approvers above",
         allow_null=True,
         help_text="An effect that cannot be measured counts as above it. Empty for one approver always.",
+    )
+    currency = CurrencyField(
+        label="Currency of that amount", required=False, help_text="An effect in any other counts as above it."
     )
     days_to_decide = serializers.IntegerField(label="Days to decide on a proposal", min_value=1, max_value=365)
     days_to_ratify = serializers.IntegerField(label="Days to ratify an emergency change", min_value=1, max_value=365)

@@ -28,11 +28,12 @@ def proposals_listing(request: HttpRequest, rows: QuerySet[Proposal], caption: s
     columns = [
         Column("Proposal", str, link="", sort="id"),
         Column("What", "title"),
-        Column("Effect", lambda each: each.effect, "amount"),
+        Column("Effect", lambda each: each.effect, "figure", on_page=lambda each: each.effect_text),
         Column("Proposed by", lambda each: each.author or each.proposer.username, sort="proposer__username"),
         Column("Proposed", "proposed_at", "time"),
         Column("Approved by", "approved_by"),
         Column("State", Proposal.get_state_display, "status", sort="state"),
+        Column("Currency", lambda each: each.effect_currency, is_shown=False),
     ]
     search = ["kind", "title", "reason", "state", "author", "proposer__username", "approved_by"]
     return Listing(request, "proposals", caption, rows, columns, search, empty=empty)

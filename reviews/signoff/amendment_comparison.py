@@ -29,7 +29,15 @@ class Compared(NamedTuple):
         return line
 
     @property
-    def difference(self) -> Decimal:
+    def is_in_two_currencies(self) -> bool:
+        return bool(
+            self.old and self.new and self.new.is_amount and self.old.filing.currency != self.new.filing.currency
+        )
+
+    @property
+    def difference(self) -> Decimal | None:
+        if self.is_in_two_currencies:
+            return None
         return money.difference(
             self.new.filed_or_zero if self.new else money.ZERO, self.old.filed_or_zero if self.old else money.ZERO
         )
@@ -50,6 +58,7 @@ class Compared(NamedTuple):
         if self.is_pending:
             return ["Not known until it is traced"]
         changes = ["It points at another cell"] if is_repointed(old, new) else []
+        changes += ["Its currency"] if self.is_in_two_currencies else []
         if (traces := (old.proof.trace_document_id, new.proof.trace_document_id)) not in self.known:
             self.known[traces] = _changes_in_trace(old, new)
         changes += self.known[traces]
@@ -72,8 +81,9 @@ def _changes_in_trace(old: FiledLine, new: FiledLine) -> list[str]:
 def compare_with_amended(reader: User, filing: Filing, *, only_moved: bool = False) -> list[Compared]:
     if filing.amends_id is None:
         raise Http404("This filing is not an amendment.")
-    sides = [each.lines.with_values() for each in (find_filing(reader, filing.amends_id), filing)]
-    if only_moved:
+    amended = find_filing(reader, filing.amends_id)
+    sides = [each.lines.with_values() for each in (amended, filing)]
+    if only_moved and amended.currency == filing.currency:
         before, after = (set(lines.values_list("code", "filed", "text")) for lines in sides)
         sides = [lines.filter(code__among={code for code, *_ in before ^ after}) for lines in sides]
     old, new = map(_with_brief_proofs, sides)

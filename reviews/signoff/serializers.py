@@ -118,7 +118,7 @@ class ComparedSerializer(serializers.Serializer[Any]):
     code = serializers.CharField(source="line.code")
     before = ValueField(source="old.value", allow_null=True)
     after = ValueField(source="new.value", allow_null=True)
-    difference = AmountField()
+    difference = AmountField(allow_null=True, help_text="Null if the currency changed.")
     what_changed = serializers.ListField(child=serializers.CharField())
 
 

@@ -125,9 +125,10 @@ def comparison(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     is_long = filing.lines.count() > COMPARED_A_PAGE
     only_moved = is_long and not {"all", "lines-export"} & request.GET.keys()
     rows, unit = compare_with_amended(reader, filing, only_moved=only_moved), money.symbol_of(filing.currency).strip()
+    signed_unit = next((money.symbol_of(each.old.filing.currency).strip() for each in rows if each.old), unit)
     columns = [
         Column("Line", "line.label", on_page=lambda each: each.line.short_label),
-        value_column(f"As signed ({unit})", attrgetter("old"), link="old"),
+        value_column(f"As signed ({signed_unit})", attrgetter("old"), link="old"),
         value_column(f"Amended ({unit})", attrgetter("new"), link="new"),
         value_column(f"Difference ({unit})", attrgetter("line"), value_of=lambda each: each.difference or None),
         Column("Status then", "old.proof.status", "status"),

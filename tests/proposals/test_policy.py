@@ -9,7 +9,13 @@ STRICT = POLICY | {"threshold": "100.00", "requires_line_review": True}
 
 @pytest.mark.parametrize(
     "looser",
-    [{"threshold": None}, {"threshold": "101.00"}, {"requires_line_review": False}, {"days_to_ratify": 4}],
+    [
+        {"threshold": None},
+        {"threshold": "101.00"},
+        {"requires_line_review": False},
+        {"days_to_ratify": 4},
+        {"currency": "EUR"},
+    ],
 )
 def test_an_admin_tightens_the_policy_at_once_and_loosens_it_with_a_risk_officer(desk, people, looser):
     admin, tighter = people.admin, STRICT | {"days_to_file": 20}

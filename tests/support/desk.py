@@ -11,6 +11,7 @@ from tests.support.people import PASSWORD
 MEMO = [{"name": "memo.txt", "content": base64.b64encode(b"Voucher 17").decode()}]
 POLICY = {
     "threshold": None,
+    "currency": "USD",
     "days_to_decide": 5,
     "days_to_ratify": 3,
     "days_to_file": 30,

@@ -18,13 +18,22 @@ FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2199, 12, 31)
 
 
 class TypedAmountField(CharField):
-    """An amount as a person types it: (1,234.50)."""
+    """An amount as a person types it: (1,234.50). It takes a currency's sign only after `set_currency`."""
+
+    currency = ""
 
     def clean(self, value: Any) -> Decimal | None:
         try:
-            return amounts.read_typed(text) if (text := super().clean(value)) else None
+            return amounts.read_typed(text, self.currency) if (text := super().clean(value)) else None
         except BadInput as problem:
             raise ValidationError(problem.message) from problem
+
+
+def set_currency(form: BaseForm, currency: str, *names: str) -> None:
+    """Lets the named amounts, or else all of the form's, be typed with this currency's sign."""
+    for name, field in form.fields.items():
+        if isinstance(field, TypedAmountField) and (name in names or not names):
+            field.currency = currency
 
 
 class LinesField(CharField):

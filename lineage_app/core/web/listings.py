@@ -2,6 +2,7 @@
 
 import re
 import sys
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -280,8 +281,9 @@ def _redacted(value: object, redaction: Callable[[str], str]) -> object:
 
 def _as_plain_amount(text: str) -> str:
     """Returns an amount that is typed as it is shown, such as (1,234.50), in plain digits. Other text stays."""
+    bare = "".join(each for each in text if unicodedata.category(each) != "Sc")  # without any currency's sign
     try:
-        return str(amounts.read_typed(text)) if set(text) & set(",($") else text
+        return str(amounts.read_typed(bare)) if bare != text or set(text) & set(",(") else text
     except BadInput:
         return text
 

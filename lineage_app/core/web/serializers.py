@@ -15,6 +15,13 @@ MAX_TEXT_LENGTH = 10_000
 
 
 @extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
+class CurrencyField(serializers.RegexField):
+    default_error_messages = {"invalid": "Give a currency's code, such as USD or EUR."}
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(r"^[A-Z]{3}\Z", **options)
+
+
 class AmountField(serializers.Field[Decimal, Any, str, Any]):
     def to_internal_value(self, data: Any) -> Decimal:
         try:

@@ -1,4 +1,4 @@
-"""Background work: opens a finding, with its dollar effect, for new content in a mapping table."""
+"""Background work: opens a finding, with its effect, for new content in a mapping table."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -123,11 +123,11 @@ def _swapped(keys: set[str], wanted: Table, filing: Filing, table: Table, trace:
 
 
 def _cause(content: ReferenceContent, found: Impact) -> Cause:
-    most = found.most_moved
+    sizes = found.largest_in_words if any(line.size for line in found.most_moved) else ""
     if found.unmeasured or not found.lines:
         effect = "Its effect could not be measured on every line." if found.lines else "No latest filing rests on it."
     elif found.moved:
-        how_far = f"by up to {most.in_words['size']}" if most and most.size else "and none of them is an amount"
+        how_far = f"by up to {sizes}" if sizes else "and none of them is an amount"
         effect = f"It moves {counted(len(found.moved), 'line')}, {how_far}."
     else:
         effect = "It moves no line of the latest filings."
@@ -135,4 +135,13 @@ def _cause(content: ReferenceContent, found: Impact) -> Cause:
     # No filing lists a checksum among its files, so that finding reaches them through the run.
     run_id = content.first_read_by_id if content.snapshot.startswith(_CHECKSUM) else None
     kind, subject = FindingKind.REFERENCE_CHANGED, content.dataset.name
-    return Cause(kind, subject, message, address, run_id=run_id, snapshot=content.snapshot, amount=found.largest)
+    return Cause(
+        kind,
+        subject,
+        message,
+        address,
+        run_id=run_id,
+        snapshot=content.snapshot,
+        amount=found.largest,
+        currency=found.currency,
+    )

@@ -65,7 +65,7 @@ def validate(work: Work, lease: HeldLease) -> None:
     with lease.atomic():
         proposals.lock_decisions()
         if proposal := as_read.first():  # or it has been edited or withdrawn meanwhile
-            proposal.effect = outcome.impact.largest if is_whole_effect else None
+            proposal.set_effect(outcome.impact.largest if is_whole_effect else None, outcome.impact.currency)
             _save_validation(change, proposal, basis, outcome, provenance)
 
 

@@ -1,1 +1,1 @@
-"""Validating a change: its four checks, and its impact in dollars on the latest filings."""
+"""Validating a change: its four checks, and its impact on the latest filings."""

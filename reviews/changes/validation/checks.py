@@ -9,7 +9,7 @@ from lineage_app.graph.models import Run
 from lineage_app.proofs.rows.engine import workspace
 from reviews.changes.logic import Logic
 from reviews.changes.validation import provenance, substitutions
-from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Provenance, Result
+from reviews.changes.validation.outcomes import Check, Impact, LineImpact, Provenance, Result, most_in_each_currency
 from tieout_engine.hops.single_hop import check_hop, is_faulty, run_hop
 from tieout_engine.report_lines import LineKind
 from tieout_engine.sql.descriptions import in_words
@@ -134,10 +134,10 @@ def check_impact(impact: Impact, *, is_measured_against_approved: bool) -> Check
 
 
 def _most(moved: list[LineImpact]) -> str:
-    """Says which line moves most, for each kind of line, since an amount cannot be compared with a count or a ratio."""
+    """Says which line moves most, for each kind of line and each currency, since those cannot be compared."""
     sentences = []
     for kind in LineKind:
-        if line := max((each for each in moved if each.kind == kind), key=lambda each: each.size, default=None):
+        for line in most_in_each_currency(each for each in moved if each.kind == kind):
             among = "" if kind == LineKind.AMOUNT else f" in a {kind.value}"
             sentences.append(f"The most{among} is {line.in_words['movement']}, on {line.label}.")
     return " ".join(sentences)

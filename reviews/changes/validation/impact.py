@@ -137,6 +137,8 @@ def _compared(line: FiledLine, start: LineValue, end: LineValue) -> LineImpact:
     filing = line.filing
     named = LineImpact(filing.pk, filing.report.slug, filing.entity, filing.period, line.code, line.label)
     named.kind, named.scale = line.definition.kind, line.scale
+    if line.is_amount:
+        named.currency = filing.currency
     for side in (end, start):
         if side.cell.computed is None:
             return structs.replace(named, remark=side.cell.verdict.reason or "The line has no computed value.")

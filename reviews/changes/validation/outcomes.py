@@ -1,5 +1,6 @@
 """What validating a change found. Plain data, so that it can be kept and a decision can bind to it."""
 
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -73,6 +74,7 @@ class LineImpact(Struct, omit_defaults=True, dict=True):
     rows: dict[str, RowFile] = {}
     kind: LineKind = LineKind.AMOUNT
     scale: money.Scale = _DOLLARS
+    currency: str = money.DOLLAR
 
     @property
     def difference(self) -> Decimal | None:
@@ -94,8 +96,20 @@ class LineImpact(Struct, omit_defaults=True, dict=True):
         return {} if self.difference is None else {name: self.scale.text(each) for name, each in numbers.items()}
 
     @property
+    def currency_of_amount(self) -> str:
+        return self.currency if self.kind == LineKind.AMOUNT else ""
+
+    @property
     def row_count(self) -> int:
         return sum(subtotal.rows for file in self.rows.values() for subtotal in file.subtotals.values())
+
+
+def most_in_each_currency(lines: Iterable[LineImpact]) -> list[LineImpact]:
+    """Returns the line that moves most in each currency. Of lines that move as much, it is the first."""
+    most: dict[str, LineImpact] = {}
+    for line in sorted(lines, key=lambda line: -line.size):
+        most.setdefault(line.currency, line)
+    return [most[currency] for currency in sorted(most)]
 
 
 class Impact(Struct):
@@ -118,22 +132,32 @@ class Impact(Struct):
         return [line for line in self.lines if line.movement]
 
     @property
-    def most_moved(self) -> LineImpact | None:
-        """The amount that moves most, or None unless all were measured. Counts and ratios are not money."""
+    def most_moved(self) -> list[LineImpact]:
+        """The amount that moves most in each currency, or any one if none moves. Empty unless all were measured."""
         amounts = [line for line in self.lines if line.kind == LineKind.AMOUNT]
         if any(line.difference is None for line in amounts):
-            return None
-        return max(amounts, key=lambda line: line.size, default=None)
+            return []
+        return most_in_each_currency(line for line in amounts if line.size) or amounts[:1]
+
+    @property
+    def largest_in_words(self) -> str:
+        return " and ".join(line.in_words["size"] for line in self.most_moved)
+
+    @property
+    def currency(self) -> str:
+        """The currency of `largest`."""
+        return next((line.currency for line in self.most_moved), money.DOLLAR)
 
     @property
     def largest(self) -> Decimal | None:
         """The largest movement of one amount. A sum would count totals twice.
 
-        It is not known where a count or a ratio moves, or may, since no threshold in money can judge that.
+        It is not known where a count or a ratio moves, or may, or where two currencies do. No one threshold can judge
+        that.
         """
         if any(line.kind != LineKind.AMOUNT and line.movement != 0 for line in self.lines):
             return None
-        return line.size if (line := self.most_moved) else None
+        return most[0].size if len(most := self.most_moved) == 1 else None
 
 
 class Outcome(Struct):

@@ -44,7 +44,8 @@ def impact_listing(request: HttpRequest, impact: Impact, change_id: int | None =
         columns.append(Column("Rows moved", lambda line: line.row_count or None, "number", link=its_rows))
     if any(line.remark for line in impact.lines):
         columns.append(Column("Note", "remark"))
-    measured = sorted(impact.measured, key=lambda line: (not line.size, line.kind, -line.size))
+    columns.append(Column("Currency", "currency_of_amount", is_shown=False))
+    measured = sorted(impact.measured, key=lambda line: (not line.size, line.kind, line.currency, -line.size))
     lines = [*impact.unmeasured, *measured]
     return Listing(request, "impact", "Effect on each line", lines, columns, page_size=25, empty="None was measured.")
 

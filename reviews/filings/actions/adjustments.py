@@ -72,7 +72,6 @@ def propose_adjustment(
         details=details + remarks,
         content={
             "filing": filing.pk,
-            "currency": filing.currency,
             "lines": {row.line.code: money.plain(row.amount) for row in rows},
             "computed": {row.line.code: None if row.computed is None else money.plain(row.computed) for row in rows},
             "entered": list(amounts),
@@ -80,6 +79,7 @@ def propose_adjustment(
             "is_unmeasured": not all(row.line.is_amount for row in rows),
         },
         effect=effect,
+        currency=filing.currency,
         uploads=uploads,
         actor=actor,
     )

@@ -36,6 +36,7 @@ class _Description(NamedTuple):
     title: str
     details: list[str]
     effect: Decimal | None = None
+    currency: str = money.DOLLAR
 
 
 def propose_declaration(
@@ -74,6 +75,7 @@ def propose_declaration(
             details=[*described.details, f"It holds for version {version.fingerprint[:12]} of the job, and no other."],
             content=content,
             effect=described.effect,
+            currency=described.currency,
             uploads=uploads,
             actor=actor,
         )
@@ -105,27 +107,29 @@ def _describe_read(version: TransformVersion, source: Dataset, kind: str, value:
 
 
 def _describe_constant(version: TransformVersion, sql: str, name: str) -> _Description:
-    """Describes a constant. Its effect is the most that it adds to one line, or unknown if it goes into a ratio."""
+    """Describes a constant. Its effect is the most that it adds to one line, if all are amounts in one currency."""
     steps = [(line, step) for line in _lines_resting_on(version).iterator(50) for step in _hops_of(version, line)]
     uses = [(line, each.amount) for line, step in steps for each in step.proof.constants if each.sql == sql]
-    added = [(line, amount) for line, amount in uses if amount is not None]
+    added = [(line, amount) for line, amount in uses if amount is not None and line.is_amount]
     details = [f"In {quoted(version.job)}, the amounts from `{sql}` come from no row. They are named {quoted(name)}."]
-    effect = None
-    if added:
-        line, amount = max(added, key=lambda use: use[1].copy_abs())
-        effect = amount.copy_abs()
+    effect, currency = None, money.DOLLAR
+    currencies = sorted({line.filing.currency for line, _ in added})
+    for currency in currencies:
+        own = [use for use in added if use[0].filing.currency == currency]
+        line, amount = max(own, key=lambda use: use[1].copy_abs())
+        effect = amount.copy_abs() if len(currencies) == 1 else None
         details.append(
-            f"It is in the bridge of {counted(len({each.pk for each, _ in added}), 'line')}. The most that it adds "
-            f"is {money.dollars(amount)}, to {line.label} in {line.filing}."
+            f"It is in the bridge of {counted(len({each.pk for each, _ in own}), 'line')}. The most that it adds "
+            f"is {line.scale.text(amount)}, to {line.label} in {line.filing}."
         )
     if len(added) < len(uses):
         effect = None
-        details.append("It goes into a ratio or a rate, where its effect in dollars is not known.")
+        details.append("It goes into a ratio or a rate, or into a count, where its effect in money is not known.")
     if steps:
         details.append(f"The version's SQL is: {shortened(steps[0][1].hop.sql, MAX_SQL_SHOWN)}")
     if not uses:
         details.append("No filed line has a constant with exactly this SQL, so its effect is not known.")
-    return _Description(f"{quoted(name)} is a constant in {quoted(version.job)}", details, effect)
+    return _Description(f"{quoted(name)} is a constant in {quoted(version.job)}", details, effect, currency)
 
 
 def _hops_of(version: TransformVersion, line: FiledLine) -> list[HopStep]:

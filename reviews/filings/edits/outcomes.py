@@ -13,7 +13,16 @@ from lineage_app.formats.formulas.values import Missing, NotRun
 from reviews.filings import footing_rules
 from reviews.filings.definitions import Edit
 from reviews.filings.edits.definitions import code_among
-from reviews.filings.edits.sources import OWN, PENDING, Source, is_text, read_sources, source_of, value_in
+from reviews.filings.edits.sources import (
+    OWN,
+    PENDING,
+    Source,
+    foreign_amounts,
+    is_text,
+    read_sources,
+    source_of,
+    value_in,
+)
 from reviews.filings.models import Filing
 from tieout_engine.choices import Choices
 from tieout_engine.digests import digest_of
@@ -61,10 +70,13 @@ def run_edits(filing: Filing, edits: Sequence[Edit]) -> Tested:
     alike = {(item.report, item.period): item for formula in formulas for item in formula.items}
     keys = {named: source_of(item, filing) for named, item in alike.items()}
     sources = read_sources(filing, set(keys.values()))
+    foreign = foreign_amounts(filing, sources)
 
     def reported(item: Item) -> Value:
         source = sources[key := keys[item.report, item.period]]
         if literal := source.literal(item.code):
+            if currency := foreign and foreign.get((source.filing, code_among(source.literals, item.code))):
+                raise NotRun(f"{item.code} of {key} is in {currency}, and this filing in {filing.currency}.")
             return value_in(literal)
         if key == OWN:
             raise Missing(f"{item.code} is not reported.")

@@ -66,6 +66,18 @@ def read_sources(filing: Filing, keys: Collection[str], known: Mapping[str, Sour
     return sources | kept
 
 
+def foreign_amounts(filing: Filing, sources: Mapping[str, Source]) -> dict[tuple[int | None, str], str]:
+    """Returns the currency of each amount that is in another than this filing's, by its own filing and its code."""
+    others = {source.filing for source in sources.values()} - {filing.pk, None}
+    foreign = Filing.objects.filter(pk__in=others).exclude(currency=filing.currency)
+    return {
+        (each.pk, line.code): each.currency
+        for each in foreign.prefetch_related("lines")
+        for line in each.lines.all()
+        if line.is_amount
+    }
+
+
 def value_in(literal: str) -> Value:
     return unquoted(literal) if is_text(literal) else Fraction(literal)
 

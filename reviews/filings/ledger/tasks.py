@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.core.work.models import Work
@@ -52,6 +53,10 @@ def balances_for(
     if not (codes := queries.mapped_codes(filing, rules)):
         return Balances(), None, ""
     try:
+        if filing.currency != filing.report.currency:
+            raise WrongState(
+                f"The report’s ledger is now in {filing.report.currency}, and this filing in {filing.currency}."
+            )
         read = read or sources.trial_balance_for(filing, rules)
         return chart_in(read.accounts_file).balances(rules, codes), read, ""
     except Refused as refusal:
@@ -124,12 +129,14 @@ def _causes(ledger: queries.Ledger) -> Iterator[Cause]:
         gaps = money.total(tie.gap for tie in mapped)
         message = f"{counted(len(mapped), 'line')} differ from the trial balance, by {written(gaps)} in all."
         # A waiver is for these very differences.
-        yield Cause(kind, str(filing), message, page, digest_of([(tie.code, tie.gap) for tie in mapped]), amount=gaps)
+        about = digest_of([(tie.code, tie.gap) for tie in mapped])
+        yield Cause(kind, str(filing), message, page, about, amount=gaps, currency=filing.currency)
     for tie in breaks:
         message = (
             f"{_opening(tie)} {written(tie.gap)} from {_source(tie)}, and the tolerance is {written(tie.tolerance)}."
         )
-        yield Cause(kind, f"{tie.label} in {filing}", message, tie.get_absolute_url(), tie.code, amount=tie.gap)
+        subject, address = f"{tie.label} in {filing}", tie.get_absolute_url()
+        yield Cause(kind, subject, message, address, tie.code, amount=tie.gap, currency=filing.currency)
 
 
 def _opening(tie: LineTie) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ class Item(NamedTuple):
 
 def amounts_in(currency: str) -> Callable[[Decimal], str]:
     """Returns the function that writes an amount in full, with this currency's symbol."""
-    return money.Scale(money.CENT, money.symbol_of(currency), places=2).text
+    return partial(money.in_currency, currency=currency)
 
 
 @dataclass(frozen=True)

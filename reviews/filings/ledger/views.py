@@ -8,7 +8,7 @@ from django.urls import path
 from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.web.exports import csv_response
-from lineage_app.core.web.forms import refusals_shown_on
+from lineage_app.core.web.forms import refusals_shown_on, set_currency
 from lineage_app.core.web.listings import render_page
 from lineage_app.formats.ledger.mappings import as_rows
 from reviews.filings.ledger import effects, listings, queries
@@ -49,6 +49,7 @@ def new_tie(request: HttpRequest, filing_id: int, code: str) -> HttpResponseBase
     actor = signed_in(request).require(Ability.PREPARE_FILINGS)
     line = find_line(actor, filing_id, code)
     form = TieForm(request.POST or None)
+    set_currency(form, line.filing.currency)
     if form.is_valid():
         with refusals_shown_on(form):
             tie = typed_balances.tie_line(line, **form.cleaned_data, actor=actor)

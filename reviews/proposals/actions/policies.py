@@ -20,6 +20,7 @@ from tieout_engine.errors import BadInput
 
 _LABELS = {
     "threshold": "The threshold for two approvers",
+    "currency": "The threshold’s currency",
     "days_to_decide": "The number of days to decide on a proposal",
     "days_to_ratify": "The number of days to ratify an emergency change",
     "days_to_file": "The number of days to file",
@@ -34,7 +35,8 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
     if values["threshold"] is not None and values["threshold"] < 0:
         raise BadInput("A threshold is zero or more.", field="threshold")
     policy = lock_decisions()
-    before = {name: getattr(policy, name) for name, value in values.items() if _loosens(getattr(policy, name), value)}
+    values["currency"] = values.get("currency") or policy.currency
+    before = {name: getattr(policy, name) for name, value in values.items() if _loosens(policy, name, value)}
     if not before or values | before != _values_of(policy):
         _apply(policy, values | before, actor)
     if not before:
@@ -50,23 +52,29 @@ def set_policy(*, actor: User, **values: Any) -> Proposal | None:
         title="Loosen the policy",
         reason="An admin saved a looser policy.",
         about=reverse("policy"),
-        details=[f"{_LABELS[name]} goes from {_shown(old)} to {_shown(values[name])}." for name, old in before.items()],
+        details=[
+            f"{_LABELS[name]} goes from {_shown(old, policy.currency)} to {_shown(values[name], values['currency'])}."
+            for name, old in before.items()
+        ],
         content=content,
         effect=Decimal(0),  # so that a bank with one risk officer can undo a threshold
         actor=actor,
     )
 
 
-def _loosens(old: Any, new: Any) -> bool:
+def _loosens(policy: Policy, name: str, new: Any) -> bool:
+    old = getattr(policy, name)
+    if name == "currency":  # effects in the new one could then pass as small
+        return policy.threshold is not None and new != old
     if isinstance(old, bool):
         return old and not new
     return old is not None and (new is None or new > old)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, currency: str) -> str:
     if isinstance(value, bool):
         return "required" if value else "optional"
-    return money.dollars(value) if isinstance(value, Decimal) else "none" if value is None else str(value)
+    return money.in_currency(value, currency) if isinstance(value, Decimal) else "none" if value is None else str(value)
 
 
 def _values_of(policy: Policy) -> dict[str, Any]:
@@ -74,7 +82,7 @@ def _values_of(policy: Policy) -> dict[str, Any]:
 
 
 def _read(stored: dict[str, Any]) -> dict[str, Any]:
-    return {name: Decimal(value) if isinstance(value, str) else value for name, value in stored.items()}
+    return {name: Decimal(value) if name == "threshold" and value else value for name, value in stored.items()}
 
 
 def _apply(policy: Policy, values: dict[str, Any], actor: User) -> None:
@@ -84,7 +92,7 @@ def _apply(policy: Policy, values: dict[str, Any], actor: User) -> None:
     journal.record("policy_set", _values_of(policy), actor=actor, about=[policy])
     # A laxer policy does not reach back to what is already open.
     for proposal in Proposal.objects.filter(state__in=OPEN):
-        if (needed := policy.approvers_for(proposal.measured_effect)) > proposal.approvers_needed:
+        if (needed := policy.approvers_for(proposal)) > proposal.approvers_needed:
             proposal.approvers_needed = needed
             proposal.save(update_fields=["approvers_needed"])
             facts = {"id": proposal.pk, "approvers_needed": needed}

@@ -17,6 +17,7 @@ from reviews.proposals.models import OPEN, Attachment, Policy, Proposal, Proposa
 from reviews.proposals.uploads import Upload
 from tieout_engine.digests import digest_of
 from tieout_engine.errors import BadInput
+from tieout_engine.money import DOLLAR
 
 _DIGESTED = ("kind", "key", "title", "reason", "details", "content", "effect", "author", "revision")
 _ALSO_JOURNALLED = ("id", "state", "digest", "about", "approvers_needed", "proposed_at", "due_at")
@@ -47,6 +48,7 @@ def propose(
     details: Sequence[str] = (),
     content: Mapping[str, Any] | None = None,
     effect: Decimal | None = None,
+    currency: str = DOLLAR,
     uploads: Sequence[Upload] = (),
     author: str = "",
     state: State = State.VALIDATED,
@@ -63,12 +65,12 @@ def propose(
         about=about,
         details=list(details),
         content=content or {},
-        effect=effect,
         proposer=actor,
         author=author,
         state=state,
         due_at=due_at or timezone.now() + timedelta(days=policy.days_to_decide),
     )
+    proposal.set_effect(effect, currency)
     set_subject(proposal, subject)
     proposal.save()
     _attach(proposal, uploads, actor)
@@ -124,7 +126,7 @@ def _approvers_needed(proposal: Proposal) -> int:
     """Returns the number under the strictest policy since it was proposed, so that an edit cannot lower it."""
     earlier = Policy.history.filter(history_date__lte=proposal.proposed_at).order_by("-history_id")[:1]
     policies = [*earlier, *Policy.history.filter(history_date__gt=proposal.proposed_at), Policy.current()]
-    return max(Policy(threshold=each.threshold).approvers_for(proposal.measured_effect) for each in policies)
+    return max(Policy(threshold=each.threshold, currency=each.currency).approvers_for(proposal) for each in policies)
 
 
 def notify_deciders(proposal: Proposal) -> None:

@@ -37,6 +37,7 @@ def propose_waiver(finding: Finding, *, reason: str, uploads: Sequence[Upload] =
         details=[finding.message],
         content={"finding": finding.pk, "reading": _finding_digest(finding)},
         effect=finding.amount,
+        currency=finding.currency,
         uploads=uploads,
         actor=actor,
     )

@@ -88,11 +88,6 @@ def sentence(text: str) -> SafeString:
 
 
 @register.filter
-def dollars(value: Decimal, beside: Decimal | None = None) -> str:
-    return money.dollars(money.without_noise(value, beside))
-
-
-@register.filter
 def in_full(value: Decimal, scale: money.Scale) -> str:
     """Formats one of a line's numbers with its currency or unit."""
     return scale.text(value)

@@ -9,16 +9,18 @@ from reviews.evidence.integrity.checks.entry_pairs import label, with_histories
 from reviews.evidence.integrity.checks.facts import consistent_read, of_kinds, read, require_agreement, values_of
 from reviews.filings.models import Report
 from reviews.proposals.models import Policy
+from tieout_engine.money import DOLLAR
 
 _FINDING_EVENTS = [f"finding_{event}" for event in ("opened", "updated", "closed", "waived", "reopened", "assigned")]
-_FINDING = "state kind origin subject message amount run_id snapshot blocks_while_open"
-_POLICY = "threshold requires_line_review days_to_decide days_to_ratify days_to_file"
+_FINDING = "state kind origin subject message amount currency run_id snapshot blocks_while_open"
+_POLICY = "threshold currency requires_line_review days_to_decide days_to_ratify days_to_file"
 
 
 @consistent_read()
 def check_editable_rows() -> int:
     for finding, history in with_histories(Finding.objects.prefetch_related("owner"), _FINDING_EVENTS):
         stated = {name: value for each in history for name, value in each.facts.items()}
+        stated.setdefault("currency", DOLLAR)  # 1.0.0 had no other
         shown = values_of(finding, _FINDING) | {"owner": finding.owner and finding.owner.username}
         shown |= {"due_on": finding.due_on} if "due_on" in stated else {}  # only an assignment journals it
         require_agreement(label(finding), shown, stated, history[-1].entry_id)

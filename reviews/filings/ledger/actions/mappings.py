@@ -65,6 +65,7 @@ def propose_mapping(
             details=changes + effect.details,
             content={"noun": "report’s ledger", "report": report.pk, "document": document.pk},
             effect=effect.amount,
+            currency=report.currency,
             uploads=uploads,
             actor=actor,
         )

@@ -68,6 +68,7 @@ def add_trial_balance(
                 details=effect.details,
                 content={"noun": "report’s ledger", "stored_as": read.stored_as, "accounts_file": read.accounts_file},
                 effect=effect.amount,
+                currency=report.currency,
                 actor=actor,
             )
         sources.save_trial_balance(read, drafts)

@@ -84,11 +84,13 @@ def _propose(tie: Tie, last: Tie | None, why: str, reason: str) -> Proposal:
     )
 
     def described(each: Tie) -> str:
-        return f"{written(each.balance)} for {quoted(each.account)}, with a tolerance of {written(each.tolerance)}"
+        own = amounts_in(each.line.filing.currency)
+        return f"{own(each.balance)} for {quoted(each.account)}, with a tolerance of {own(each.tolerance)}"
 
     details = [why, f"The typed balance {f'was {described(last)}, and ' if last else ''}becomes {described(tie)}."]
     if result.value is not None:
         details.append(f"The line would be {written(result.gap)} from it, which is {result.state.label.lower()}.")
+    effect = money.total([tie.tolerance, abs(tie.balance - last.balance) if last else money.ZERO])
     return propose(
         ProposalKind.TYPED_BALANCE,
         line.pk,
@@ -98,7 +100,8 @@ def _propose(tie: Tie, last: Tie | None, why: str, reason: str) -> Proposal:
         details=details,
         content={"noun": "line", "filing": line.filing_id, "line": line.code}
         | {"balance": money.plain(tie.balance), "tolerance": money.plain(tie.tolerance)},
-        effect=money.total([tie.tolerance, abs(tie.balance - last.balance) if last else money.ZERO]),
+        effect=None if last and last.line.filing.currency != line.filing.currency else effect,
+        currency=line.filing.currency,
         actor=tie.stated_by,
     )
 
