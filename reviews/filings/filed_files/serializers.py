@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from lineage_app.core.web.api_views import validated
-from lineage_app.core.web.serializers import AmountField, TextField, optional_text
+from lineage_app.core.web.serializers import AmountField, CurrencyField, TextField, optional_text
 from reviews.filings import units
 from reviews.filings.definitions import MAX_LINES
 from reviews.filings.filed_files.definitions import DefinitionPreview
@@ -70,12 +70,8 @@ class FileConfirmationSerializer(ConfirmationSerializer):
 
 class DefinitionOptionsSerializer(SheetSerializer):
     title = _name("Needed for a new report.")
-    currency = serializers.RegexField(
-        r"^[A-Z]{3}\Z",
-        default="",
-        allow_blank=True,
-        help_text="Its code, such as EUR. Empty for the report’s, or USD.",
-        error_messages={"invalid": "Give a currency's code, such as USD or EUR."},
+    currency = CurrencyField(
+        default="", allow_blank=True, help_text="Its code, such as EUR. Empty for the report’s, or USD."
     )
     dataset = optional_text("For the rows that name none.")
     namespace = optional_text("Empty if only one dataset has the name.")
