@@ -14,7 +14,6 @@ from tieout_engine.errors import BadInput
 MAX_TEXT_LENGTH = 10_000
 
 
-@extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
 class CurrencyField(serializers.RegexField):
     default_error_messages = {"invalid": "Give a currency's code, such as USD or EUR."}
 
@@ -22,6 +21,7 @@ class CurrencyField(serializers.RegexField):
         super().__init__(r"^[A-Z]{3}\Z", **options)
 
 
+@extend_schema_field({"type": "string", "format": "decimal", "example": "4218000.00"})
 class AmountField(serializers.Field[Decimal, Any, str, Any]):
     def to_internal_value(self, data: Any) -> Decimal:
         try:
