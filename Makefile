@@ -39,6 +39,8 @@ lint: .venv/installed-test .venv/installed-lint
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.form
+	$(BIN)/python -m tests.support.services $(BIN)/python -m benchmarks.form
 	$(BIN)/python -m benchmarks.drill_down
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.long_sql

@@ -1,5 +1,6 @@
 """Runs queries as a pipeline would, and builds the trace that it would have reported."""
 
+import re
 import resource
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +12,7 @@ import duckdb
 from django.conf import settings
 
 from lineage_app.snapshots import store
+from tests.support.live import Live
 from tieout_engine.backends.sandbox import end_idle_processes
 from tieout_engine.digests import file_sha256
 from tieout_engine.tags import HeldTag
@@ -28,6 +30,12 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
 def peak_child_mb() -> float:
     end_idle_processes()  # a process is counted once it has ended
     return resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+
+
+def peak_mb(live: Live) -> float:
+    """Returns the peak memory of a server's largest process, apart from those that replay."""
+    own = (pid for pid, command in live.processes().items() if command and "backends/child.py" not in command)
+    return max(int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own) / 1024
 
 
 class Pipeline:

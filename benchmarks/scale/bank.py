@@ -1,13 +1,11 @@
 """A real `tieout serve` on a database of its own, and the people who use it."""
 
 import os
-import re
 import signal
 import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 import psycopg
 from redis import Redis
@@ -69,11 +67,6 @@ class Bank:
                 time.sleep(0.1)
         self.database.execute("VACUUM ANALYZE")
         self.database.execute("CHECKPOINT")
-
-    def peak_mb(self) -> float:
-        """Of its largest process, apart from those that replay."""
-        own = (pid for pid, command in self.live.processes().items() if command and "replay/child.py" not in command)
-        return max(int(re.findall(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) for pid in own) / 1024
 
     @contextmanager
     def workers_paused(self) -> Iterator[None]:
