@@ -30,7 +30,9 @@ def schedules_listing(request: HttpRequest, standing: Standing) -> Listing:
     has_people = any(each.review for each in rows)
     columns = [
         Column("Schedule", lambda row: row.schedule.code or row.title, link=""),
-        Column("Title", "schedule.title", is_shown=any(each.schedule.title for each in rows), on_page=_brief_title),
+        Column(
+            "Title", "schedule.title", link="", is_shown=any(each.schedule.title for each in rows), on_page=_brief_title
+        ),
         Column("Lines", lambda row: len(row.schedule.lines), "count"),
         Column("Pending", lambda row: row.pending or None, "figure", is_shown=any(each.pending for each in rows)),
         *map(_share_column, ("proven", "explained", "reviewed")),

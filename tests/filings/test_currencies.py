@@ -7,12 +7,14 @@ import zipfile
 from decimal import Decimal
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 from django.urls import resolve
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Role
 from lineage_app.formats.amounts import read_typed
+from tests.evidence.packs import Downloaded
 from tests.filings.ledger.test_mapped_ties import Books
 from tests.support.bank import PERIOD, SOME_ENTRIES, Line, settle
 from tests.support.closing import BALANCES, LINES
@@ -45,7 +47,7 @@ def readable(response):
         yield html.unescape(re.sub(r"<definedName.*?</definedName>", "", part.decode(errors="ignore")))
 
 
-def test_no_page_or_export_of_a_report_in_euros_has_dollars(bank, desk, people, settings, mailoutbox):
+def test_no_page_or_export_of_a_report_in_euros_has_dollars(bank, desk, people, settings, mailoutbox, tmp_path):
     settings.TIEOUT_EMAIL_URL = "memorymail://"
     User.objects.filter(pk=people.risk_officer.user.pk).update(email="officer@example.com")
     books = Books(bank)
@@ -88,6 +90,15 @@ def test_no_page_or_export_of_a_report_in_euros_has_dollars(bank, desk, people, 
         "filing-binder",
         "filing-workbook",
     }
+    pack = Downloaded(people.auditor, f"/filings/{books.filing}", tmp_path)
+    said |= {pack.workpaper: "the workpaper", pack.verify(): "the verifier"}
+    for address in "/reports/form/upload-filing", f"/filings/{books.filing}/match":
+        typed = {"entity": "bank", "period": PERIOD, "unit": "units"}
+        preview = everyone.browser.post(
+            address, typed | {"file": SimpleUploadedFile("q3.csv", b"code,value\na,5\nb,x")}
+        )
+        assert "euros" in preview.text
+        said |= dict.fromkeys(readable(preview), address)
     assert any("€30.25" in text for text in said)
     assert {found: address for text, address in said.items() for found in DOLLARS.findall(text)} == {}
     call_command("verify")
@@ -137,6 +148,27 @@ def test_two_currencies_are_not_compared_by_a_change_or_an_edit(euros, desk, peo
     change = desk.change(desk.propose("balances", WITHOUT_DEBITS, label="v2"))
     assert (change["effect"], change["currency"], change["approvers_needed"]) == (None, None, 2)
     assert '<dd id="effect">€30.25 and ¥30.25</dd>' in people.risk_officer.page(f"/changes/{change['id']}")
+
+
+def test_an_amendment_in_another_currency_has_no_difference(desk, people):
+    desk.sign(signed := desk.ready_line())
+    report = people.preparer.get("/reports/form")
+    body = {"title": "Form", "lines": report["lines"], "currency": "EUR", "reason": "It was always in euros."}
+    desk.decide(people.preparer.api("PUT", "/reports/form", body, expect=202).json()["id"])
+    amendment = desk.bank.file("1136.75", reason="The currency.")
+    [compared] = desk.bank.listed(f"/filings/{amendment.filing}/comparison")
+    assert (compared["difference"], compared["what_changed"]) == (None, ["Its currency"])
+    page = people.auditor.page(f"/filings/{amendment.filing}/comparison")
+    assert ("As signed ($)" in page, "Amended (€)" in page) == (True, True)
+    assert "$1,136.75" in people.auditor.page(signed.path)
+
+
+def test_a_draft_is_not_tied_to_a_ledger_in_another_currency(euros, desk):
+    euros.define(currency="GBP")
+    desk.decide(euros.map()["id"])
+    euros.give()
+    assert euros.ties == dict.fromkeys("ab", ("no_balance", None))
+    assert "is now in GBP, and this filing in EUR" in euros.breaks[0]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ CI,Contact Information,1,TEXTC490,Chief Financial Officer,text
 EDITS = [
     ("V1", "validity", f"Abs(cc:{TOTAL} - cc:{DEMAND} - cc:{SAVINGS}) <= 1000"),
     ("V2", "validity", "ExistsNonNil(cc:TEXTC490)"),
-    ("Q1", "quality", f"cc:{SAVINGS} <= cc:{DEMAND}"),
+    ("Q1", "quality", f"cc:{SAVINGS} <= 1900000"),
 ]
 MAPPING = f"Line,Accounts,Sign,Tolerance\n{DEMAND},2000..2099,credit,1.00\n{SAVINGS},21*,credit,1.00"
 TRIAL_BALANCE = "Account,Name,Debit,Credit\n1000,Cash,{cash},\n2000,Demand,,1525400.00\n2100,Savings,,{savings}\n"
@@ -112,9 +112,10 @@ class Person:
         self.send("Approve", {"Comment": "Read it.", "Your password": PASSWORD}).sees("Approved by")
 
     def expect_schedule(self, *values):
-        self.filing("RC-E").sees("3 of 3 proven")
+        self.filing("Deposit Liabilities").sees("3 of 3 proven")
         for code, value in zip((DEMAND, SAVINGS, TOTAL), values, strict=True):
             expect(self.main.get_by_role("row").filter(has_text=code)).to_contain_text(value)
+        return self
 
 
 def set_the_report_up(preparer, reviewer):
@@ -132,8 +133,8 @@ def set_the_report_up(preparer, reviewer):
     reviewer.approve("ledger mapping", f"Line {SAVINGS} was not mapped")
 
 
-def explain_the_quality_edit(preparer, filled_in):
-    preparer.filing("Edits", "Explain Q1").sees(filled_in)
+def explain_the_quality_edit(preparer, *texts):
+    preparer.filing("Edits", "Explain Q1").sees(*texts)
     preparer.send("Explain it", {"Explanation": "Savers moved their money for a better rate."}).sees("Explained")
 
 
@@ -149,18 +150,17 @@ def test_a_team_closes_a_quarter(live, sign_in, tmp_path):
     set_the_report_up(preparer, reviewer)
 
     # The draft has the pipeline's values, with nothing retyped.
-    preparer.report("Create a filing").send("Create and trace").sees("bank · September 30, 2026")
-    preparer.expect_schedule("1,500", "2,000", "3,500")
+    preparer.report("Create a filing").send("Create and trace").sees("bank · September 30, 2026", "3 of 3")
     engineer.home().follow("Propose a baseline").send("Propose the baseline", {"Reason": "It is what runs today."})
     reviewer.approve("baseline")
 
     # One failed edit is corrected, and another is explained.
     preparer.filing("Edits", "V2").sees("cannot be explained or waived").follow("not reported")
     preparer.send("Save the value", {"Value": "The CFO"})
-    explain_the_quality_edit(preparer, "2,000,000 <= 1,500,000")
+    explain_the_quality_edit(preparer, "2,000,000 <= 1900000")
 
     # An adjustment counts once a second person approves it, and rolls up into the total.
-    preparer.filing("RC-E", re.compile("1,500"), "Propose an adjustment")
+    preparer.expect_schedule("1,500", "2,000", "3,500").follow(re.compile("1,500"), "Propose an adjustment")
     preparer.send("Propose it", {"Amount, in dollars": "$25,000", "Reason": "Booked late."}, file="Voucher,17\n")
     preparer.sees("It waits for a risk officer").expect_schedule("1,500", "2,000", "3,500")
     reviewer.approve("adjustment", "$25,000.00", "Total deposits")
@@ -168,10 +168,11 @@ def test_a_team_closes_a_quarter(live, sign_in, tmp_path):
 
     # The refresh after a rerun keeps the adjustment. The explanation was for other values, so it lapses.
     pipeline.run([*ENTRIES, LATE_ENTRY])
-    preparer.filing().sees("The pipeline has run again").send("Refresh the draft")
-    preparer.sees("The last refresh changed 2 values").expect_schedule("1,525", "2,100", "3,625")
-    preparer.filing("Edits").sees("It has lapsed")
-    explain_the_quality_edit(preparer, "2,100,000 <= 1,525,000")
+    preparer.filing().sees("The pipeline has run again", "2 items block sign-off").send("Refresh the draft")
+    preparer.sees("The last refresh changed 2 values", "Explanations of edits to give again: 1").expect_schedule(
+        "1,525", "2,100", "3,625"
+    )
+    explain_the_quality_edit(preparer, "2,100,000 <= 1900000", "It has lapsed")
 
     # The first trial balance lacks the late entry, and a second person accepts the one that has it.
     early = TRIAL_BALANCE.format(cash="3525400.00", savings="2000000.00")

@@ -23,10 +23,10 @@ BODY = ("requestBody", "content", "application/json", "schema")
 REPLY = ("responses", "200", "content", "application/json", "schema")
 
 
-# A report has no text line until someone defines one.
-ONLY_FOR_TEXT_LINES = re.compile(
+# A report has no text line, and no other currency, until someone defines one.
+ONLY_FOR_NEW_REPORTS = re.compile(
     r"/filings/.*\.(filed|before|after) has changed its type|(lines\[\]|\.line)\.(dataset|column) may be (null|missing)"
-    r"|/preview: .*values\[\]\.amount may be null"
+    r"|/preview: .*values\[\]\.amount may be null|/comparison: .*\.difference may be null"
 )
 
 
@@ -49,7 +49,7 @@ def test_this_release_has_its_fixtures():
 def test_nothing_that_was_released_is_broken(name, release):
     assert recorded(release, name)
     breaks = INTERFACES[name].breaks(recorded(release, name), today(name))
-    assert "\n".join(each for each in breaks if not ONLY_FOR_TEXT_LINES.search(each)) == ""
+    assert "\n".join(each for each in breaks if not ONLY_FOR_NEW_REPORTS.search(each)) == ""
 
 
 def api_breaks(*path, to):

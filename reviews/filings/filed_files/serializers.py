@@ -34,7 +34,10 @@ class SheetSerializer(serializers.Serializer[Any]):
 
 
 class ReadingSerializer(SheetSerializer):
-    unit = _choice("The file’s amounts are in", {"units": "Whole units"} | {name: name.capitalize() for name in UNITS})
+    unit = _choice(
+        "The file’s amounts are in",
+        {name: name.capitalize() for name in UNITS} | dict.fromkeys(["units", "dollars"], "Whole units"),
+    )
     decimal_mark = _choice("Decimal mark", {"point": "Point: 1,234.56", "comma": "Comma: 1.234,56"})
     dashes = _choice("A dash is", {"zero": "Zero", "blank": "Blank"}, "Ask")
     repeats = _choice("Of two values for a code", {"first": "The first counts", "last": "The last counts"}, "Ask")
