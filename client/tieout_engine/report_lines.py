@@ -1,6 +1,8 @@
 """Defines a report's line: what it holds, where it stands on the form, and which cell it comes from."""
 
+import re
 from decimal import Decimal
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -17,6 +19,12 @@ class LineKind(Choices):
     COUNT = "count"
     RATIO = "ratio"
     TEXT = "text"
+
+
+@lru_cache(maxsize=4096)
+def number_parts(number: str) -> tuple[str, ...]:
+    """Returns the parts of a line's number, which sort as the form does: 9 before 13a, which equals 13.A."""
+    return tuple(part.zfill(9) if part.isdigit() else part for part in re.findall(r"\d+|[^\W\d]+", number.casefold()))
 
 
 class Place(Struct, frozen=True):
@@ -52,6 +60,11 @@ class Line(Struct, frozen=True):
     @property
     def places(self) -> list[Place]:
         return [Place(self.schedule, self.number, self.form_column, self.column_title), *self.also_at]
+
+    def place_in(self, schedule: str) -> Place:
+        """Returns where it stands in a schedule, or else its own place."""
+        places = self.places
+        return next((place for place in places if place.schedule == schedule), places[0])
 
     @property
     def binding(self) -> tuple[object, ...]:

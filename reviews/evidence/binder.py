@@ -14,7 +14,7 @@ from lineage_app.accounts.models import User
 from lineage_app.core.batches import grouped
 from lineage_app.findings.models import Finding
 from reviews.evidence.table_rows import ShownLine, schedule_rows, tie_rows
-from reviews.examination.comments import LineMovement, commented_and_not, prior_filing
+from reviews.examination.comments import LineMovement, commented_and_not
 from reviews.filings.adjustments import adjustments_on
 from reviews.filings.definitions import Schedule
 from reviews.filings.digests import filing_digest, stored_line_digests
@@ -24,7 +24,7 @@ from reviews.filings.edits.results import Result
 from reviews.filings.findings import findings_on
 from reviews.filings.ledger.queries import ties_on
 from reviews.filings.models import ATTESTED, Adjustment, FiledLine, Filing, NoNumber
-from reviews.filings.queries import earlier_filings
+from reviews.filings.queries import earlier_filings, prior_filing
 from reviews.proposals.models import OPEN, Proposal
 from reviews.signoff.models import Signature, Waiver
 from reviews.signoff.queries import waivers_on

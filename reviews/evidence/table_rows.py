@@ -46,8 +46,7 @@ class ShownLine(NamedTuple):
 def schedule_rows(schedule: str, lines: Iterable[ShownLine]) -> SafeString:
     rows = []
     for line in lines:
-        places = line.definition.places
-        place = next((each for each in places if each.schedule == schedule), places[0])
+        place = line.definition.place_in(schedule)
         column = ": ".join(filter(None, [place.form_column and f"Column {place.form_column}", place.column_title]))
         caption = escape(line.definition.title) + (column and f" <i>{escape(column)}</i>")
         rows.append(f"<tr><td>{escape(place.number)}<td>{caption}{line.notes}{line.cells}\n")

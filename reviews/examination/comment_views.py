@@ -44,7 +44,7 @@ class ThresholdForm(SerializerForm):
         self.fields["schedule"] = forms.ChoiceField(choices={"": "All"} | {c: c for c in codes}, required=False)
         set_currency(self, report.currency, "amount")
         self.fields["line"].help_text = "Its code. Leave it empty for a schedule or for the whole report."
-        if not report.filings.exclude(freeze=None).exists():
+        if not report.has_signed_filing:
             del self.fields["reason"]
 
     def clean(self) -> None:
@@ -60,7 +60,7 @@ def filing_movements(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     reader = signed_in(request)
     filing = queries.find_filing(reader, filing_id)
     show = Shown(asked) if (asked := request.GET.get("show")) in Shown.values else Shown.PAST
-    prior, found = comments.prior_filing(reader, filing), comments.movements_on(reader, filing, show=show)
+    prior, found = queries.prior_filing(reader, filing), comments.movements_on(reader, filing, show=show)
     has_rows = reader.can(Ability.READ_ROWS) and not filing.progress.expired_at
 
     def its_page(each: LineMovement) -> str:

@@ -109,16 +109,12 @@ class Uncommented(NamedTuple):
     blocking: int = 0
 
 
-def prior_filing(reader: User, filing: Filing) -> Filing | None:
-    return queries.earlier_filings(reader, filing).select_related("progress").first()
-
-
 def movements_on(reader: User, filing: Filing, *, show: str = Shown.PAST) -> list[LineMovement]:
     """Returns the movements past their threshold, or others as `show` says: amounts by size, then counts, then ratios.
 
     There are none if the reader may not see the prior filing.
     """
-    if (prior := prior_filing(reader, filing)) is None:
+    if (prior := queries.prior_filing(reader, filing)) is None:
         return []
     return _with_lines(filing, [each for each in _compare({filing: prior})[filing.pk] if _is_shown(each, show)])
 
@@ -140,7 +136,7 @@ def _with_lines(filing: Filing, found: list[LineMovement]) -> list[LineMovement]
 
 def commented_codes(reader: User, filing: Filing) -> dict[str, bool]:
     """Returns, by code, whether each movement past its threshold has a comment. It loads no line."""
-    prior = prior_filing(reader, filing)
+    prior = queries.prior_filing(reader, filing)
     found = _compare({filing: prior})[filing.pk] if prior else []
     return {each.code: each.comment is not None for each in found if each.is_past_threshold}
 
@@ -150,7 +146,7 @@ CAN_LAPSE["comments on movements"] = commented_codes
 
 def commented_codes_for_a_page(reader: User, filing: Filing) -> dict[str, bool]:
     """Returns `commented_codes` for a filing that has just been read. It is cached until values or comments change."""
-    if (prior := prior_filing(reader, filing)) is None:
+    if (prior := queries.prior_filing(reader, filing)) is None:
         return {}
     key = f"codes-{_cache_keys({filing: prior})[filing.pk]}"
     return cache.get_or_set(key, lambda: commented_codes(reader, filing), COUNTS_KEPT_SECONDS) or {}
@@ -164,7 +160,7 @@ def _is_shown(movement: LineMovement, show: str) -> bool:
 
 def movement_on_line(reader: User, line: FiledLine) -> LineMovement | None:
     """Returns a line's movement, however small, or None if there is nothing to compare it with."""
-    if (prior := prior_filing(reader, line.filing)) is None:
+    if (prior := queries.prior_filing(reader, line.filing)) is None:
         return None
     if found := next(iter(_compare({line.filing: prior}, line.code)[line.filing_id]), None):
         found.line = line

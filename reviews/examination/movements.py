@@ -102,7 +102,7 @@ class Movement:
 
 def prior_line(reader: User, line: FiledLine) -> FiledLine | None:
     """Returns the line in the prior filing, where their numbers can be compared. Either may be blank."""
-    filing = queries.earlier_filings(reader, line.filing).select_related("progress").first()
+    filing = queries.prior_filing(reader, line.filing)
     if filing is None or (line.is_amount and filing.currency != line.filing.currency):
         return None
     prior = filing.lines.with_proofs().filter(code=line.code).first()

@@ -1,7 +1,6 @@
 """What a report defines besides its lines: its schedules, its edits and its footing rules."""
 
 import heapq
-import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
@@ -10,7 +9,7 @@ from msgspec import Struct
 from lineage_app.core.batches import grouped
 from tieout_engine import money
 from tieout_engine.choices import Choices
-from tieout_engine.report_lines import Line, Place
+from tieout_engine.report_lines import Line, Place, number_parts
 
 MAX_LINES = 50_000
 # Of a request with a whole definition, or with a filing's values.
@@ -114,11 +113,9 @@ def schedules_of(lines: Iterable[Line], titles: Mapping[str, str]) -> list[Sched
 def _in_order(placed: list[tuple[Place, str, bool]]) -> list[str]:
     """Returns a schedule's codes: its own lines as they were defined, and those from elsewhere by their numbers."""
 
-    def by_number(each: tuple[Place, str, bool]) -> tuple[str, str]:
-        return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(9), each[0].number.casefold()), each[0].form_column
+    def by_number(each: tuple[Place, str, bool]) -> tuple[tuple[str, ...], str]:
+        return number_parts(each[0].number), each[0].form_column
 
-    own, repeated = (
-        [each for each in placed if not each[2]],
-        sorted((each for each in placed if each[2]), key=by_number),
-    )
+    own = [each for each in placed if not each[2]]
+    repeated = sorted((each for each in placed if each[2]), key=by_number)
     return list(dict.fromkeys(code for _, code, _ in heapq.merge(own, repeated, key=by_number)))

@@ -50,7 +50,7 @@ class FilingForm(forms.Form):
             del self.fields["carry_text"]
         if is_copy:
             self.fields["runs"].help_text = "One a line. If it is empty, an amendment keeps the runs that were signed."
-        if not report.filings.exclude(freeze=None).exists():
+        if not report.has_signed_filing:
             del self.fields["reason"]
 
     def clean(self) -> dict[str, Any]:

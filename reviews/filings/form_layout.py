@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Generic, NamedTuple, TypeVar
 
-from tieout_engine.report_lines import Line, Place
+from tieout_engine.report_lines import Line, Place, number_parts
 
 T = TypeVar("T")
 SEPARATOR = " > "
@@ -67,10 +67,6 @@ def path_of(title: str) -> list[str]:
     return [part.strip() for part in title.split(SEPARATOR)]
 
 
-def place_in(schedule: str, line: Line) -> Place:
-    return next((place for place in line.places if place.schedule == schedule), line.places[0])
-
-
 def lay_out(schedule: str, items: Iterable[tuple[Line, T]]) -> list[Block[T]]:
     """Returns the blocks of a schedule, given its lines in order, each with what its cell shows."""
     rows = _rows(schedule, items)
@@ -87,7 +83,7 @@ def _rows(schedule: str, items: Iterable[tuple[Line, T]]) -> list[Row[T]]:
     by_caption: dict[tuple[str, str], Row[T]] = {}
     # An item from another schedule comes out of order, so it is placed by its number, once the others are there.
     for line, item in sorted(items, key=lambda each: each[0].schedule != schedule):
-        place, is_visitor = place_in(schedule, line), line.schedule != schedule
+        place, is_visitor = line.place_in(schedule), line.schedule != schedule
         heading, row = _heading(place), None
         if heading.letter:
             # Some forms caption each cell, and some start their numbers again in each part.
@@ -112,10 +108,8 @@ def _heading(place: Place) -> Heading:
 
 
 def _position(rows: Sequence[Row[T]], number: str) -> int:
-    def order(text: str) -> list[str]:
-        return [part.zfill(9) if part.isdigit() else part for part in re.findall(r"\d+|[^\W\d]+", text.casefold())]
-
-    return next((at for at, row in enumerate(rows) if number and order(row.number) > order(number)), len(rows))
+    later = (at for at, row in enumerate(rows) if number and number_parts(row.number) > number_parts(number))
+    return next(later, len(rows))
 
 
 def _shared(one: list[str], other: list[str]) -> int:

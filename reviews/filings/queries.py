@@ -1,11 +1,10 @@
 """Finds the filings, lines and rows that a reader may see, and checks what state a filing is in."""
 
-from collections.abc import Iterable
 from datetime import date
 from functools import reduce
 from operator import add
 
-from django.db.models import Case, Exists, F, Max, OuterRef, Q, QuerySet, Subquery, Value, When
+from django.db.models import Case, Exists, F, OuterRef, Q, QuerySet, Subquery, Value, When
 from django.db.models.lookups import Exact
 from django.http import Http404
 
@@ -15,7 +14,7 @@ from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import Gone, WrongState
 from lineage_app.graph.aliases import with_other_names
 from lineage_app.graph.models import Dataset
-from lineage_app.journal.models import Subject
+from lineage_app.journal.models import Entry, Subject
 from lineage_app.proofs.rows.pii_in_traces import with_current_pii, with_inherited_pii
 from lineage_app.proofs.rows.queries import SourceRows, Subtotal, open_rows
 from reviews.filings.models import ATTESTED, REVISED, FiledLine, Filing, Freeze, LineProof, Progress, Report, Watch
@@ -29,7 +28,8 @@ DEFINITION = ("report__definition", "report__form_json")
 
 
 @within_limit(Filing)
-def _their_filings(reader: User) -> Q:
+def of_their_periods(reader: User) -> Q:
+    """Returns the condition that a record's `entity` and `period` are within a limited auditor's access."""
     return Q(period__range=reader.periods) & (Q(entity__in=reader.entities) if reader.entities else Q())
 
 
@@ -92,6 +92,12 @@ def find_filing(reader: User, filing_id: int) -> Filing:
     return filing
 
 
+def lock_filing(filing_id: int) -> Filing:
+    """Returns a filing as it is now. Until the transaction ends, no worker or person can change it or its lines."""
+    filings = Filing.objects.select_for_update(no_key=True, of=["self"])
+    return filings.select_related("report").defer(*DEFINITION).get(pk=filing_id)
+
+
 def find_line(reader: User, filing_id: int, code: str) -> FiledLine:
     shared = "proof__trace_document", "proof__hops_document"
     line = find_filing(reader, filing_id).lines.select_related(*shared, "later_proof").filter(code=code).first()
@@ -116,16 +122,21 @@ def earlier_filings(reader: User, filing: Filing) -> QuerySet[Filing]:
     return earlier.filter(~is_replaced()).order_by("-period", "id")
 
 
+def prior_filing(reader: User, filing: Filing) -> Filing | None:
+    """Returns the filing that this one is compared with, if the reader may see one."""
+    return earlier_filings(reader, filing).select_related("progress").first()
+
+
+def revision_entries(filing: Filing) -> QuerySet[Entry]:
+    """Returns the journal entries that changed the draft, oldest first."""
+    about_it = Subject.objects.filter(record=Subject.name_of(filing))
+    return Entry.objects.filter(pk__in=about_it.values("entry"), kind=REVISED).order_by("pk")
+
+
 def last_pinned_by(filing: Filing) -> int:
     """Returns the id of the journal entry by which a person last created or revised the filing."""
-    revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED).exclude(entry__actor=None)
-    return revised.aggregate(last=Max("entry", default=filing.entry_id))["last"] if filing.revision else filing.entry_id
-
-
-def revisions_of(filing: Filing) -> Iterable[int]:
-    """Returns the ids of the journal entries that changed the draft, oldest first."""
-    revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED)
-    return revised.order_by("entry").values_list("entry", flat=True)
+    last = revision_entries(filing).exclude(actor=None).last() if filing.revision else None
+    return last.pk if last else filing.entry_id
 
 
 def has_been_replaced(filing: Filing) -> bool:

@@ -7,13 +7,14 @@ from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import Q, TextChoices
+from django.db.models import TextChoices
 from django.http import Http404
 from django.urls import reverse
 
 from lineage_app.accounts.models import User
-from lineage_app.journal.models import Payload, Subject
-from reviews.filings.models import REVISED, FiledLine, Filing, LineProof
+from lineage_app.journal.models import Payload
+from reviews.filings.models import FiledLine, Filing, LineProof
+from reviews.filings.queries import revision_entries
 from tieout_engine.report_lines import LineKind
 
 # By a plural noun, what people give to a line or an edit and a change to it can void, such as review marks. The
@@ -105,8 +106,8 @@ class Change(NamedTuple):
 
 def revisions_of(filing: Filing) -> list[Revision]:
     """Returns the filing's states, oldest first. A value from the pipeline belongs to the change that asked for it."""
-    revised = Subject.objects.filter(record=Subject.name_of(filing), entry__kind=REVISED).values("entry")
-    payloads = Payload.objects.filter(Q(entry__in=revised) | Q(entry=filing.entry_id)).select_related("entry__actor")
+    entries = [filing.entry_id, *revision_entries(filing).values_list("pk", flat=True)]
+    payloads = Payload.objects.filter(entry__among=entries).select_related("entry__actor")
     found: list[Revision] = []
     pins: list[Revision] = []
     asked_for: dict[str, Revision] = {}

@@ -1,14 +1,11 @@
 """Finds a filing's lines by code, number and caption."""
 
-import re
-from functools import lru_cache
-
 import msgspec
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
 from reviews.filings.models import Filing
-from tieout_engine.report_lines import Line
+from tieout_engine.report_lines import Line, number_parts
 
 MAX_WORDS = 20
 
@@ -22,7 +19,7 @@ def codes_matching(filing: Filing, text: str) -> set[str]:
     stored = filing.lines.order_by().values_list(Cast("pinned_definition", TextField()), flat=True)
     found = list(map(msgspec.json.Decoder(Line).decode, stored))
     for word in text.casefold().split()[:MAX_WORDS]:
-        placed = [line for line in found if line.code.casefold() == word or _is_at(line, _parts(word))]
+        placed = [line for line in found if line.code.casefold() == word or _is_at(line, number_parts(word))]
         found = placed or [line for line in found if word in _words_of(line)]
     return {line.code for line in found}
 
@@ -33,11 +30,6 @@ def _words_of(line: Line) -> str:
 
 def _is_at(line: Line, wanted: tuple[str, ...]) -> bool:
     return bool(wanted) and any(
-        _parts(place.number)[: len(wanted)] == wanted or "".join(_parts(place.schedule)) == "".join(wanted)
+        number_parts(place.number)[: len(wanted)] == wanted or "".join(number_parts(place.schedule)) == "".join(wanted)
         for place in line.places
     )
-
-
-@lru_cache(maxsize=4096)
-def _parts(number: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\d+|[^\W\d]+", number.casefold()))

@@ -16,6 +16,6 @@ register.simple_tag(comments.movement_on_line)
 def uncommented_on(reader: User, filing: Filing) -> Uncommented:
     """Returns how many movements still wait for a comment. None does once the filing can no longer take one."""
     is_closed = filing.progress.signed_as == ATTESTED or filing.progress.expired_at or queries.has_been_replaced(filing)
-    if is_closed or (reader.is_limited and not comments.prior_filing(reader, filing)):
+    if is_closed or (reader.is_limited and not queries.prior_filing(reader, filing)):
         return Uncommented()
     return comments.count_uncommented([filing])[filing.pk]

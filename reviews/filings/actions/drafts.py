@@ -15,7 +15,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.actions.filings import check_runs, pinned_facts
 from reviews.filings.models import REVISED, FiledLine, Filing, LineProof, Report
 from reviews.filings.proof_saves import count_statuses
-from reviews.filings.queries import require_draft
+from reviews.filings.queries import lock_filing, require_draft
 from reviews.filings.revisions import pinned_run_ids, what_holds
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.filings.values import Value, checked_values
@@ -77,14 +77,16 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
         raise WrongState(
             f"The report is now in {report.currency}, and this draft in {filing.currency}. Start a new one."
         )
-    lines = {line.code: line for line in filing.lines.with_proofs()}
-    if not from_pipeline and any(line.is_given and line.proof.status == Status.PENDING for line in lines.values()):
+    lines = {line.code: line for line in filing.lines.all()}
+    given = [] if from_pipeline else list(filing.lines.filter(is_given=True).with_proofs())
+    if any(line.proof.status == Status.PENDING for line in given):
         raise WrongState("The draft is still being traced. Refresh it once its lines have their statuses.")
     before = {code: line.value for code, line in lines.items()}
     was_defined = [line.pinned_definition for line in lines.values()]
     facts = {"cause": "refreshed", "runs_before": pinned_run_ids(filing), "held": what_holds(actor, filing)}
-    for line in lines.values():
-        line.is_given &= not (from_pipeline or agrees_with_pipeline(line))
+    kept = {line.code for line in given if not _agrees_with_pipeline(line)}
+    for code, line in lines.items():
+        line.is_given = code in kept
     defined = dict(zip((line.code for line in report.lines), report.definition, strict=True))
     # A line that has left the report stays behind the others, blank, since questions and marks may refer to it.
     defined |= {code: _without_cell(line.definition) for code, line in lines.items() if code not in defined}
@@ -97,14 +99,13 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
     LineProof.objects.filter(line__filing=filing).update(pinned_run_id="")
 
 
-def agrees_with_pipeline(line: FiledLine) -> bool:
+def _agrees_with_pipeline(line: FiledLine) -> bool:
     """Returns whether the line's number is its computed value, with its adjustments, rounded, or both are blank."""
     proof = line.proof
     if proof.cell.is_blank:
         amounts = [proof.adjusted_by] if proof.adjustments else []
-        return proof.status != Status.PENDING and line.filed == line.adjusted_value(None, amounts)
-    is_known = line.filed is not None and proof.computed is not None and proof.status != Status.PENDING
-    return is_known and not proof.unexplained
+        return line.filed == line.adjusted_value(None, amounts)
+    return line.filed is not None and proof.computed is not None and not proof.unexplained
 
 
 def _without_cell(line: Line) -> dict[str, Any]:
@@ -122,7 +123,7 @@ def _redefine(line: FiledLine, pinned: dict[str, Any], position: int) -> None:
 def _locked_draft(filing: Filing, actor: User) -> Filing:
     actor.require(Ability.PREPARE_FILINGS)
     lock_decisions()
-    require_draft(filing := Filing.objects.select_for_update(no_key=True).get(pk=filing.pk))
+    require_draft(filing := lock_filing(filing.pk))
     return filing
 
 

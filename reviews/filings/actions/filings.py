@@ -18,7 +18,13 @@ from lineage_app.journal import actions as journal
 from lineage_app.proofs.replays.actions import review_runs
 from lineage_app.proofs.replays.models import Occasion, Request
 from reviews.filings.models import ATTESTED, Discard, Document, FiledLine, Filing, LineProof, Progress, Report
-from reviews.filings.queries import has_been_replaced, is_replaced, latest_unreplaced, require_draft, require_unexpired
+from reviews.filings.queries import (
+    has_been_replaced,
+    latest_unreplaced,
+    prior_filing,
+    require_draft,
+    require_unexpired,
+)
 from reviews.filings.refreshes import form_of
 from reviews.filings.revisions import pinned_run_ids
 from reviews.filings.tasks.line_proofs import TRACE_FILING
@@ -57,7 +63,9 @@ def create_filing(
     defined, from_pipeline = report.lines, from_pipeline or values is None
     if rounding <= 0:
         raise BadInput('Give the unit that was filed, such as "1000" or "0.01".', field="rounding")
-    prior = _prior_filing(report, entity, period) if carry_text else None
+    prior = prior_filing(actor, Filing(report=report, entity=entity, period=period)) if carry_text else None
+    if carry_text and not prior:
+        raise BadInput(f"{quoted(entity)} has no filing for an earlier period to take text from.", field="carry_text")
     carried = values_to_copy(prior.lines.exclude(text=""), defined) if prior else {}
     if like and (like.report_id, like.currency) != (report.pk, report.currency):
         raise BadInput(f"Filing {like.pk} is of another report, or in another currency.", field="like")
@@ -93,13 +101,6 @@ def create_filing(
     # With those that it replaces, whose findings close.
     request_work(TRACE_FILING, earlier.values_list("pk", flat=True))
     return filing
-
-
-def _prior_filing(report: Report, entity: str, period: date) -> Filing:
-    earlier = report.filings.filter(~is_replaced(), entity=entity, period__lt=period)
-    if not (prior := earlier.order_by("period", "pk").last()):
-        raise BadInput(f"{quoted(entity)} has no filing for an earlier period to take text from.", field="carry_text")
-    return prior
 
 
 def pinned_facts(report: Report, runs: Sequence[str]) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def define_report(
         msgspec.json.encode({"title": title, "currency": currency or report.currency, **parts})
     )
     new = Report(slug=slug, **wanted)
-    is_signed = report.pk and report.filings.exclude(freeze=None).exists()
+    is_signed = report.has_signed_filing
     losses = [*(_weakening_changes(report, new) if is_signed else ()), *(_escapes(report, new) if report.pk else ())]
     if not losses:
         is_new = report.pk is None
@@ -123,7 +123,7 @@ def _apply(report: Report, wanted: dict[str, Any], actor: User) -> None:
 
 def is_under_review(report: Report) -> bool:
     """Returns whether a change to the report can need a second person, and so a reason."""
-    return report.filings.exclude(freeze=None).exists() or report.assignments.in_force().exists()
+    return report.has_signed_filing or report.assignments.in_force().exists()
 
 
 def _escapes(report: Report, wanted: Report) -> Iterator[str]:

@@ -19,7 +19,7 @@ from reviews.filings.ledger.documents import AccountMap, Balance
 from reviews.filings.ledger.models import Mapping, ProposedQuerySet, Tie, TrialBalance, Tying
 from reviews.filings.ledger.ties import BROKEN, LineTie, State
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import require_unexpired, same_as
+from reviews.filings.queries import of_their_periods, require_unexpired, same_as
 from reviews.proposals.models import OPEN, Proposal
 from reviews.proposals.models import State as ProposalState
 from reviews.proposals.uploads import download_response
@@ -41,9 +41,7 @@ _brief, _adjustments = msgspec.json.Decoder(_Brief).decode, msgspec.json.Decoder
 _DEFINITION = Cast("pinned_definition", TextField())
 
 
-@within_limit(TrialBalance)
-def _their_trial_balances(reader: User) -> Q:
-    return Q(period__range=reader.periods) & (Q(entity__in=reader.entities) if reader.entities else Q())
+within_limit(TrialBalance)(of_their_periods)
 
 
 def visible_trial_balances(reader: User) -> QuerySet[TrialBalance]:

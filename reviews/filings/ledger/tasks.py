@@ -19,7 +19,7 @@ from reviews.filings.ledger.documents import AccountMap, Balance, Balances
 from reviews.filings.ledger.models import Mapping, Tie, TrialBalance, Tying
 from reviews.filings.ledger.ties import LineTie, State, amounts_in
 from reviews.filings.models import Document, Filing
-from reviews.filings.queries import has_been_replaced, is_replaced, same_as
+from reviews.filings.queries import has_been_replaced, is_replaced, lock_filing, same_as
 from reviews.filings.traced_files import add_traced_files
 from tieout_engine import money
 from tieout_engine.digests import digest_of
@@ -74,7 +74,7 @@ def tie_filing(work: Work, lease: HeldLease) -> None:
         _update_balances(filing, mapping, lease)
     causes = list(_causes(queries.Ledger(filing)))
     with lease.atomic():
-        if Filing.objects.select_for_update(no_key=True).filter(pk=filing.pk, revision=filing.revision).first():
+        if lock_filing(filing.pk).revision == filing.revision:
             report_on_filing(filing, "ledger", causes)
 
 
@@ -87,7 +87,7 @@ def _update_balances(filing: Filing, mapping: Mapping, lease: HeldLease) -> None
     if stands == (mapping.pk, read, problem, balances):
         return
     with lease.atomic():
-        if Filing.objects.select_for_update(no_key=True).get(pk=filing.pk).is_frozen:
+        if lock_filing(filing.pk).is_frozen:
             return
         if read and not read.pk:
             sources.save_trial_balance(read, [filing])

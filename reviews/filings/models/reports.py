@@ -25,6 +25,10 @@ class Report(models.Model):
         return reverse("report", args=[self.slug])
 
     @property
+    def has_signed_filing(self) -> bool:
+        return self.pk is not None and self.filings.exclude(freeze=None).exists()
+
+    @property
     def lines(self) -> list[Line]:
         return msgspec.convert(self.definition, list[Line])
 

@@ -14,7 +14,7 @@ from reviews.filings.line_traces import trace_and_watch
 from reviews.filings.models import Filing, FilingRun, NoNumber, TracedRun, Watch
 from reviews.filings.proof_saves import require_unchanged
 from reviews.filings.proof_updates import proofs_in, update_proofs
-from reviews.filings.queries import last_pinned_by
+from reviews.filings.queries import DEFINITION, last_pinned_by
 from reviews.filings.traced_files import add_traced_files
 
 TRACE_FILING = "filings.trace"
@@ -36,7 +36,7 @@ def find_watchers(work: Work, lease: HeldLease) -> None:
 @handles(TRACE_FILING, blocks=Blocks.FILING)
 def trace_filing(work: Work, lease: HeldLease) -> None:
     """Traces a filing's lines, proves those whose evidence has changed, and brings its findings up to date."""
-    filing = Filing.objects.get(pk=work.key)
+    filing = Filing.objects.select_related("report").defer(*DEFINITION).get(pk=work.key)
     if filing.progress.expired_at:
         return
     if intake.is_any_pending_before(last_pinned_by(filing)):

@@ -33,7 +33,7 @@ class ReasonedForm(forms.Form):
     def __init__(self, report: Report, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         reason = self.fields.pop("reason")
-        if report.filings.exclude(freeze=None).exists():
+        if report.has_signed_filing:
             self.fields["reason"] = reason
 
 

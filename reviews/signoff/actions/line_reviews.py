@@ -12,7 +12,7 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.filings.definitions import Schedule
 from reviews.filings.models import FiledLine, Filing
-from reviews.filings.queries import require_traced, require_unexpired
+from reviews.filings.queries import lock_filing, require_traced, require_unexpired
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff.models import Answer, Meaning, Question, Tick
 from reviews.signoff.queries import is_review_over
@@ -36,7 +36,7 @@ def tick_schedule(filing: Filing, schedule: Schedule, *, digest: str = "", actor
     """Marks each of a schedule's lines that has a value as reviewed. Returns how many the actor had not yet marked."""
     actor.require(Ability.REVIEW_FILINGS)
     require_unexpired(filing.pk)
-    Filing.objects.select_for_update(no_key=True).get(pk=filing.pk)  # so that its lines stay as they were checked
+    lock_filing(filing.pk)  # so that its lines stay as they were checked
     check_may_review(filing, [schedule.code], actor)
     digest_as_shown(filing, schedule, digest)
     marked = Tick.objects.filter(line=OuterRef("pk"), line_digest=OuterRef("proof__review_digest"), made_by=actor)

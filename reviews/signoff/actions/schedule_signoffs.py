@@ -9,7 +9,7 @@ from lineage_app.findings.notifications.actions import notify
 from lineage_app.journal import actions as journal
 from reviews.filings.definitions import Schedule
 from reviews.filings.models import Filing
-from reviews.filings.queries import require_draft
+from reviews.filings.queries import lock_filing, require_draft
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff.actions.line_reviews import check_may_review, digest_as_shown, tick_schedule
 from reviews.signoff.models import SCHEDULE_STATEMENTS, Meaning, ScheduleSignoff
@@ -25,8 +25,7 @@ def sign_off_schedule(
     require_password(actor, password)
     with transaction.atomic():
         lock_decisions()
-        # A worker cannot now change what is being signed.
-        if Filing.objects.select_for_update(no_key=True).get(pk=filing.pk).form_document_id != filing.form_document_id:
+        if lock_filing(filing.pk).form_document_id != filing.form_document_id:
             raise WrongState("The draft has just been refreshed. Read the schedule again, and then sign it off.")
         if (review := review_of(filing, schedule)) is None:
             raise WrongState("This schedule has no preparer and reviewer of its own. They are set on the report.")

@@ -13,7 +13,7 @@ from lineage_app.journal import actions as journal
 from reviews.filings.digests import filing_digest, line_digests, stored_line_digests
 from reviews.filings.edits.actions import edits_for_signature
 from reviews.filings.models import Filing, Freeze, LineProof, Progress
-from reviews.filings.queries import require_unexpired, revisions_of
+from reviews.filings.queries import lock_filing, require_unexpired, revision_entries
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.proposals.actions.proposals import lock_decisions
 from reviews.signoff import queries
@@ -35,8 +35,7 @@ def sign_filing(filing: Filing, *, meaning: Meaning, password: str, digest: str 
     lines = line_digests(filing)
     with transaction.atomic():
         lock_decisions()
-        # A worker cannot now change what is being signed.
-        filing = Filing.objects.select_for_update(no_key=True).get(pk=filing.pk)
+        filing = lock_filing(filing.pk)
         check_may_sign(filing, meaning, actor)
         if blockers := blockers_of(filing, asked_at):
             named = " ".join(f"{each.what}. {each.why}" for each in blockers[:MAX_BLOCKERS_NAMED])
@@ -85,7 +84,7 @@ def _record(filing: Filing, meaning: Meaning, digest: str, lines: dict[str, str]
     rests_on = {
         "filing": filing.pk,
         "filing_entry": filing.entry_id,
-        "revisions": list(revisions_of(filing)),
+        "revisions": list(revision_entries(filing).values_list("pk", flat=True)),
         "lines": lines,
         "waivers": {str(each.pk): each.proposal.digest for each in waivers},
         "approvals": dict(runs.values_list("run__run_id", "proposal_id")),
