@@ -1,6 +1,4 @@
-"""Records comments on movements, and sets the thresholds past which a movement needs one."""
-
-from collections.abc import Sequence
+"""Records comments on movements."""
 
 from django.db import transaction
 
@@ -12,9 +10,7 @@ from reviews.examination import comments
 from reviews.examination.comments import LineMovement
 from reviews.examination.models import COMMENTED, MovementComment
 from reviews.filings import queries
-from reviews.filings.actions.reports import Defined, define_report
-from reviews.filings.definitions import Threshold
-from reviews.filings.models import ATTESTED, FiledLine, Report
+from reviews.filings.models import ATTESTED, FiledLine
 from reviews.proposals.actions.proposals import lock_decisions
 
 
@@ -57,13 +53,3 @@ def why_closed(movement: LineMovement) -> str:
     if filing.progress.signed_as and movement.comment:
         return "The filing is signed, so this comment cannot be replaced. Ask a question on the line instead."
     return ""
-
-
-@transaction.atomic
-def set_thresholds(report: Report, *, thresholds: Sequence[Threshold], reason: str = "", actor: User) -> Defined:
-    """Replaces a report's thresholds, or proposes that, and leaves the rest of its definition as it is."""
-    lock_decisions()
-    report = Report.objects.get(pk=report.pk)
-    return define_report(
-        report.slug, title=report.title, lines=report.lines, thresholds=thresholds, reason=reason, actor=actor
-    )

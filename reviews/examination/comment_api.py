@@ -14,6 +14,7 @@ from lineage_app.core.web.serializers import AmountField, CreatedSerializer, Tex
 from reviews.examination import comment_actions, comments
 from reviews.examination.comments import Shown
 from reviews.filings import queries
+from reviews.filings.actions.report_parts import set_thresholds
 from reviews.filings.definitions import MAX_LINES, Threshold
 from reviews.filings.models import Report
 from reviews.filings.serializers import ThresholdSerializer
@@ -96,7 +97,7 @@ class CommentViewSet(EndpointSet):
         Once the report has a signed filing, loosening one takes a `reason`, and 202 gives the proposal's id.
         """
         report = get_object_or_404(Report, slug=slug)
-        if proposal := comment_actions.set_thresholds(report, **self.body(), actor=signed_in(request)).proposal:
+        if proposal := set_thresholds(report, **self.body(), actor=signed_in(request)).proposal:
             return Response(CreatedSerializer(proposal).data, status=202)
         return Report.objects.get(pk=report.pk).form
 

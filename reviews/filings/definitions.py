@@ -101,6 +101,11 @@ class Form(Struct, frozen=True):
     # Those that the edits state, so that nobody has to parse them all to find one.
     equations: list[Equation] = []
 
+    @property
+    def titles(self) -> dict[str, str]:
+        """Returns the titles of the schedules that have one, by code."""
+        return {each.code: each.title for each in self.schedules if each.title}
+
 
 def schedules_of(lines: Iterable[Line], titles: Mapping[str, str]) -> list[Schedule]:
     """Returns the schedules that the lines stand in: first those with a title, in that order, and then the rest."""

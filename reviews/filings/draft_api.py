@@ -13,11 +13,11 @@ from reviews.filings.definitions import MAX_FORM_MB
 from reviews.filings.models import Adjustment
 from reviews.filings.queries import find_filing, require_draft
 
-REVISED = {201: serializers.RevisionSerializer}
+_REVISION = {201: serializers.RevisionSerializer}
 
 
 class DraftViewSet(EndpointSet):
-    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewValuesSerializer, reply=REVISED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewValuesSerializer, reply=_REVISION)
     def set_values(self, request: Request, filing_id: int) -> object:
         """Give some of a draft's lines values, or the pipeline's. They are pending until they are judged again."""
         filing = find_filing(actor := signed_in(request), filing_id)
@@ -32,7 +32,7 @@ class DraftViewSet(EndpointSet):
         runs = [run.run_id for run in refreshes.later_runs(filing)]
         return {"later_runs": runs, "is_redefined": refreshes.is_redefined(filing), "changed_since_file": left}
 
-    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewRefreshSerializer, reply=REVISED)
+    @operation(needs=Ability.PREPARE_FILINGS, body=serializers.NewRefreshSerializer, reply=_REVISION)
     def refresh(self, request: Request, filing_id: int) -> object:
         """Rest a draft on the latest runs and definition. Once it is traced, the revision says what that changed."""
         filing = find_filing(actor := signed_in(request), filing_id)

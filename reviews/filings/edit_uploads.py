@@ -6,7 +6,7 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.formats.formulas.lists import read_edit_list
 from lineage_app.formats.tables.files import unreadable
-from reviews.filings.actions.report_edits import change_edits
+from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.actions.reports import Defined
 from reviews.filings.edits.definitions import BadEdit
 from reviews.filings.models import Report

@@ -148,9 +148,7 @@ def changes_in(revision: Revision, *, limit: int | None = None) -> list[Change]:
 
 
 def _value(line: FiledLine, text: str | None) -> Decimal | str | None:
-    if text is None or line.definition.kind == LineKind.TEXT:
-        return text
-    return _number_or_text(text)
+    return text if text is None or line.definition.kind == LineKind.TEXT else _number_or_text(text)
 
 
 def _number_or_text(text: str) -> Decimal | str:
@@ -185,4 +183,5 @@ def lapsed_since(reader: User, refresh: Revision) -> Iterator[tuple[str, list[st
 
 
 def last_by(person: User, filing: Filing) -> Revision:
+    """Returns the last revision that this person made. There has to be one."""
     return next(each for each in reversed(revisions_of(filing)) if each.made_by == person)

@@ -19,7 +19,6 @@ from lineage_app.proofs.replays.api import ReplaySerializer
 from reviews.filings import declarations
 from reviews.filings.declarations import DeclarationKind
 from reviews.filings.definitions import MAX_LINES, Edit, EditKind, Rule, Threshold
-from reviews.filings.edits.definitions import check_syntax
 from reviews.filings.models import FiledLine, Filing
 from reviews.filings.models.proofs import LINE_STATUSES
 from reviews.proposals.serializers import ReasonSerializer
@@ -198,10 +197,6 @@ class ReportSerializer(serializers.Serializer[Any]):
     )
     currency = CurrencyField(required=False)
     reason = TextField(optional=True, write_only=True, help_text="Where the new definition needs a second person.")
-
-    def validate_edits(self, edits: list[Edit]) -> list[Edit]:
-        check_syntax(edits)
-        return edits
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         attrs |= attrs.pop("form", {})

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviews.filings.views import drafts, filings, proposals, report_edits, reports, rows
+from reviews.filings.views import drafts, filings, proposals, report_edits, reports, rows, thresholds
 
 _LINE = "filings/<int:filing_id>/lines/<str:code>"
 urlpatterns = [
@@ -12,6 +12,7 @@ urlpatterns = [
     path("reports/<slug:slug>/edits", report_edits.report_edits, name="report-edits"),
     path("reports/<slug:slug>/define-edit", report_edits.define_edit, name="define-edit"),
     path("reports/<slug:slug>/upload-edits", report_edits.upload_edits, name="upload-edits"),
+    path("reports/<slug:slug>/thresholds", thresholds.report_thresholds, name="thresholds"),
     path("reports/<slug:slug>/new-filing", filings.new_filing, name="new-filing"),
     path("filings/<int:filing_id>/discard", filings.discard, name="discard"),
     path("filings/<int:filing_id>/edit", drafts.edit_values, name="edit-values"),

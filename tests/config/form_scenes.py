@@ -19,7 +19,7 @@ from lineage_app.graph.models import Dataset, RunInput
 from lineage_app.ingest.models import Intake
 from lineage_app.proofs.items.models import Pipeline
 from lineage_app.snapshots.models import Miss
-from reviews.filings.actions.report_edits import change_edits
+from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.definitions import Edit, EditKind
 from reviews.filings.models import Filing, Report
 from reviews.proposals.models import Proposal, ProposalKind

@@ -17,7 +17,7 @@ from lineage_app.graph.scope.actions import set_roots
 from lineage_app.journal import actions as journal
 from reviews.filings import footing_rules
 from reviews.filings.definitions import MAX_LINES, Edit, Rule, Threshold, schedules_of
-from reviews.filings.edits.definitions import check_edits
+from reviews.filings.edits.definitions import check_edits, check_syntax
 from reviews.filings.edits.totals import equations_stated_by
 from reviews.filings.line_cells import check_cell, is_code
 from reviews.filings.line_changes import weakened_lines
@@ -41,7 +41,6 @@ class Defined(NamedTuple):
     proposal: Proposal | None = None
 
 
-@transaction.atomic
 def define_report(
     slug: str,
     *,
@@ -64,27 +63,28 @@ def define_report(
     if not _SLUG.fullmatch(slug):
         raise BadInput("Use up to 100 letters, digits, hyphens and underscores.", field="slug")
     _check_lines(lines)
-    lock_decisions()
-    report = Report.objects.filter(slug=slug).first() or Report(slug=slug, definition=[])
-    if report.pk and not replace:
-        raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
-    lines = with_stored_names(lines, report.lines if report.pk else [])
-    rules = report.rules if rules is None else rules
-    footing_rules.check_rules(rules, {line.code for line in lines})
-    titles = {each.code: each.title for each in report.form.schedules if each.title} if schedules is None else schedules
-    form = structs.replace(report.form, schedules=schedules_of(lines, titles))
-    form = with_thresholds(form, thresholds)
-    check_edits(report, edits := list(form.edits if edits is None else edits), {line.code for line in lines})
-    form = structs.replace(form, edits=edits, equations=equations_stated_by(edits, lines))
-    parts = {"definition": lines, "footing": rules, "form_json": form}
-    wanted = msgspec.json.decode(
-        msgspec.json.encode({"title": title, "currency": currency or report.currency, **parts})
-    )
-    new = Report(slug=slug, **wanted)
-    is_signed = report.has_signed_filing
-    losses = [*(_weakening_changes(report, new) if is_signed else ()), *(_escapes(report, new) if report.pk else ())]
+    stored = Report.objects.filter(slug=slug)
+    check_syntax((stored.only("form_json").first() or Report()).form.edits if edits is None else edits)
+    with transaction.atomic():
+        lock_decisions()
+        report = stored.first() or Report(slug=slug, definition=[])
+        if report.pk and not replace:
+            raise WrongState(f"There is already a report named {quoted(slug)}.", field="slug")
+        lines, codes = with_stored_names(lines, report.lines), {line.code for line in lines}
+        footing_rules.check_rules(rules := report.rules if rules is None else rules, codes)
+        titles = report.form.titles if schedules is None else schedules
+        form = with_thresholds(structs.replace(report.form, schedules=schedules_of(lines, titles)), thresholds)
+        check_edits(report, edits := list(form.edits if edits is None else edits), codes)
+        form = structs.replace(form, edits=edits, equations=equations_stated_by(edits, lines))
+        parts: dict[str, object] = {"title": title, "currency": currency or report.currency}
+        wanted = msgspec.json.encode(parts | {"definition": lines, "footing": rules, "form_json": form})
+        return _apply_or_propose(report, msgspec.json.decode(wanted), reason, actor)
+
+
+def _apply_or_propose(report: Report, wanted: dict[str, Any], reason: str, actor: User) -> Defined:
+    new, is_new, is_signed = Report(slug=report.slug, **wanted), report.pk is None, report.has_signed_filing
+    losses = [*(_weakening_changes(report, new) if is_signed else ()), *(() if is_new else _escapes(report, new))]
     if not losses:
-        is_new = report.pk is None
         _apply(report, wanted, actor)
         return Defined(is_new)
     if not reason.strip():
@@ -93,12 +93,12 @@ def define_report(
         raise WrongState(f"{needs} {' '.join(losses[:3])}", field="reason")
     proposal = propose(
         ProposalKind.REDEFINITION,
-        slug,
+        report.slug,
         title=f"{counted(len(losses), 'change')} to {report}",
         reason=reason,
         about=report.get_absolute_url(),
         details=losses,
-        content={"slug": slug, "replaces": digest_of(_definition_of(report)), "wanted": wanted},
+        content={"slug": report.slug, "replaces": digest_of(_definition_of(report)), "wanted": wanted},
         actor=actor,
     )
     return Defined(proposal=proposal)

@@ -45,9 +45,8 @@ def check_syntax(edits: Sequence[Edit]) -> None:
 def check_edits(report: Report, edits: Sequence[Edit], codes: Collection[str]) -> None:
     """Raises BadInput unless the edits can be those of the report, once its lines have these codes.
 
-    An edit that the report already has is not refused for a change to another report.
+    Call `check_syntax` first. An edit that the report already has is not refused for a change to another report.
     """
-    check_syntax(edits)
     old = set(report.form.edits)
 
     @cache

@@ -112,7 +112,7 @@ def preview_definition(
             defined.insert(position, line)
     if existing and not bad_lines:
         footing_rules.check_rules(existing.rules, maker.lines)
-    titles = {each.code: each.title for each in existing.form.schedules if each.title} if existing else {}
+    titles = existing.form.titles if existing else {}
     currency = currency or (existing.currency if existing else DOLLAR)
     return DefinitionPreview(
         slug, title, currency, defined, titles | maker.titles, maker.guessed, sorted(bad_lines), existing, table.notes

@@ -82,12 +82,8 @@ def _rows(filing: Filing, lines: list[FiledLine]) -> Iterator[list[str]]:
             described = ["" if line.filed is None else _in_units(line.filed, filing), unit, filing.currency, rounding]
         else:
             value = line.text if line.filed is None else f"{line.filed or line.filed.copy_abs():f}"
-            described = [
-                value,
-                defined.unit if defined.kind == LineKind.RATIO and defined.unit else defined.kind,
-                "",
-                "",
-            ]
+            own_unit = defined.unit if defined.kind == LineKind.RATIO else ""
+            described = [value, own_unit or defined.kind, "", ""]
         yield list(map(guarded, [filing.entity, str(filing.period), line.code, *described]))
 
 

@@ -49,7 +49,7 @@ def visible_trial_balances(reader: User) -> QuerySet[TrialBalance]:
 
 
 def find_trial_balance(reader: User, trial_balance_id: int) -> TrialBalance:
-    """Returns a trial balance whose accounts the reader may see. They go once all its period's filings have expired."""
+    """Returns a trial balance whose accounts the reader may see. Raises Gone if all its filings have expired."""
     reader.require(Ability.READ_ROWS)
     read = get_object_or_404(visible_trial_balances(reader), pk=trial_balance_id)
     filings = Filing.objects.filter(report=read.report_id, entity=read.entity, period=read.period)
@@ -120,11 +120,20 @@ def compared(filing: Filing, balances: dict[str, Balance], typed: dict[str, Tie]
                 value, adjustments = money.ZERO, []
         elif computed is None and status != Status.BROKEN:
             value, adjustments, allowance = filed, [], filing.rounding / 2
-        label = f"{line.number} {line.title}".strip()
         ties.append(
             LineTie(
-                *(filing.pk, code, label, value, adjustments, balance.amount, balance.tolerance, tie),
-                *(balance.accounts, is_blank, allowance, balance.differed_from),
+                filing_id=filing.pk,
+                code=code,
+                label=f"{line.number} {line.title}".strip(),
+                value=value,
+                adjustments=adjustments,
+                balance=balance.amount,
+                tolerance=balance.tolerance,
+                typed=tie,
+                accounts=balance.accounts,
+                is_blank=is_blank,
+                allowance=allowance,
+                differed_from=balance.differed_from,
             )
         )
     return ties

@@ -140,13 +140,9 @@ def _causes(ledger: queries.Ledger) -> Iterator[Cause]:
 
 
 def _opening(tie: LineTie) -> str:
-    return (
-        "The line is blank, which is"
-        if tie.is_blank
-        else "As adjusted, the line is"
-        if tie.adjustments
-        else "The line is"
-    )
+    if tie.is_blank:
+        return "The line is blank, which is"
+    return "As adjusted, the line is" if tie.adjustments else "The line is"
 
 
 def _source(tie: LineTie) -> str:

@@ -17,7 +17,7 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
 from lineage_app.formats.tables.files import MAX_FILE_MB, check_size
 from reviews.filings import edit_uploads
-from reviews.filings.actions import report_edits as actions
+from reviews.filings.actions.report_parts import change_edits
 from reviews.filings.actions.reports import Defined
 from reviews.filings.definitions import Edit
 from reviews.filings.models import Report
@@ -76,7 +76,7 @@ def define_edit(request: HttpRequest, slug: str) -> HttpResponseBase:
         edit, reason = msgspec.convert(form.cleaned_data, Edit), form.cleaned_data.get("reason", "")
         change: dict[str, Any] = {"remove": [edit.id]} if "remove" in request.POST else {"put": [edit]}
         with refusals_shown_on(form):
-            defined = actions.change_edits(report, **change, may_replace=bool(old), reason=reason, actor=actor)
+            defined = change_edits(report, **change, may_replace=bool(old), reason=reason, actor=actor)
             return _after(request, report, defined)
     return render(request, "edits/define_edit.html", {"report": report, "edit": old, "form": form})
 

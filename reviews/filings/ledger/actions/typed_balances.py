@@ -77,11 +77,8 @@ def _why_proposed(tie: Tie, last: Tie | None) -> str:
 
 
 def _propose(tie: Tie, last: Tie | None, why: str, reason: str) -> Proposal:
-    line, written, result = (
-        tie.line,
-        amounts_in(tie.line.filing.currency),
-        queries.with_results(tie.line, [tie])[0].result,
-    )
+    line, written = tie.line, amounts_in(tie.line.filing.currency)
+    result = queries.with_results(line, [tie])[0].result
 
     def described(each: Tie) -> str:
         own = amounts_in(each.line.filing.currency)
