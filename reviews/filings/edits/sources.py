@@ -68,7 +68,7 @@ def read_sources(filing: Filing, keys: Collection[str], known: Mapping[str, Sour
 
 def foreign_amounts(filing: Filing, sources: Mapping[str, Source]) -> dict[tuple[int | None, str], str]:
     """Returns the currency of each amount that is in another than this filing's, by its own filing and its code."""
-    others = {source.filing for source in sources.values()} - {filing.pk, None}
+    others = {source.filing for source in sources.values() if source.filing} - {filing.pk}
     foreign = Filing.objects.filter(pk__in=others).exclude(currency=filing.currency)
     return {
         (each.pk, line.code): each.currency
