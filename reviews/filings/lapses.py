@@ -7,10 +7,10 @@ from operator import attrgetter
 from lineage_app.core.batches import grouped
 from lineage_app.core.work.leases import HeldLease
 from lineage_app.findings.notifications.actions import notify
-from lineage_app.journal import actions as journal
 from reviews.filings.adjustments import OPEN_OR_APPROVED, adjustments_in, effect_of
-from reviews.filings.models import REVISED, Adjustment, Filing, Proof
+from reviews.filings.models import Adjustment, Filing, Proof
 from reviews.filings.proof_saves import require_unchanged
+from reviews.filings.revisions import Cause, record_revision
 from reviews.proposals.actions.proposals import lock_decisions, save_proposal
 from reviews.proposals.models import Proposal, State
 from tieout_engine import money
@@ -55,8 +55,7 @@ def _lapse(filing: Filing, row: Adjustment, now: Decimal | None) -> None:
     why = f"The pipeline gave {then} for line {quoted(line.code)} when it was proposed, and now gives {since}."
     proposal.state = State.LAPSED
     save_proposal(proposal, "adjustment_lapsed", actor=None)
-    facts = {"filing": filing.pk, "cause": "lapsed", "proposal": proposal.pk, "why": why, "values": {}, "before": {}}
-    journal.record(REVISED, facts, actor=None, about=[filing, proposal])
+    record_revision(filing, Cause.LAPSED, actor=None, also_about=[proposal], proposal=proposal.pk, why=why)
     notify("proposal_decided", f"{proposal} has lapsed. {why}", proposal.get_absolute_url(), [proposal.proposer])
 
 

@@ -8,9 +8,9 @@ from django.db.models import Count, Model
 from lineage_app.core.batches import batches, grouped
 from lineage_app.core.work.actions import NotYet
 from lineage_app.core.work.leases import HeldLease
-from lineage_app.journal import actions as journal
 from reviews.filings import digests
-from reviews.filings.models import REVISED, FiledLine, Filing, LaterProof, LineProof, Progress, Proof
+from reviews.filings.models import FiledLine, Filing, LaterProof, LineProof, Progress, Proof
+from reviews.filings.revisions import FROM_PIPELINE, record_revision
 from tieout_engine.verdicts import Status
 
 # Small enough that SQLite's one writer is never kept from an event for long.
@@ -65,5 +65,4 @@ def _save_values(filing: Filing, lines: list[FiledLine]) -> None:
     if changed := [line for line in lines if line.filed != stored[line.pk]]:
         FiledLine.objects.bulk_create(changed, update_conflicts=True, unique_fields=["id"], update_fields=["filed"])
         values, before = {line.code: line.filed for line in changed}, {line.code: stored[line.pk] for line in changed}
-        facts = {"filing": filing.pk, "cause": "pipeline", "values": values, "before": before}
-        journal.record(REVISED, facts | {"filing_entry": filing.entry_id}, actor=None, about=[filing])
+        record_revision(filing, FROM_PIPELINE, actor=None, values=values, before=before)

@@ -1,25 +1,28 @@
-"""Reads a filing's states from the journal: how it started, and each change that was made to it as a draft."""
+"""Keeps a filing's states in the journal: how it started, and each change that was made to it as a draft."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
 from typing import NamedTuple
 
 import msgspec
-from django.db.models import TextChoices
+from django.db.models import Model, TextChoices
 from django.http import Http404
 from django.urls import reverse
 
 from lineage_app.accounts.models import User
+from lineage_app.journal import actions as journal
 from lineage_app.journal.models import Payload
-from reviews.filings.models import FiledLine, Filing, LineProof
+from reviews.filings.models import REVISED, FiledLine, Filing, LineProof
 from reviews.filings.queries import revision_entries
 from tieout_engine.report_lines import LineKind
 
 # By a plural noun, what people give to a line or an edit and a change to it can void, such as review marks. The
 # function returns, by code or id, whether each still holds. The app that owns them registers it.
 CAN_LAPSE: dict[str, Callable[[User, Filing], dict[str, bool]]] = {}
+# The cause of an entry that has the values which the pipeline gave. It is part of an earlier revision.
+FROM_PIPELINE = "pipeline"
 
 
 class Cause(TextChoices):
@@ -104,6 +107,14 @@ class Change(NamedTuple):
         return self.line.scale.text(value, exact=True) if isinstance(value, Decimal) else value or "Blank"
 
 
+def record_revision(
+    filing: Filing, cause: str, *, actor: User | None, also_about: Iterable[Model] = (), **facts: object
+) -> None:
+    """Journals a change to a draft. Among the `facts`, `values` and `before` have each value that changed, by code."""
+    stated = {"filing": filing.pk, "filing_entry": filing.entry_id, "cause": cause, "values": {}, "before": {}}
+    journal.record(REVISED, stated | facts, actor=actor, about=[filing, *also_about])
+
+
 def revisions_of(filing: Filing) -> list[Revision]:
     """Returns the filing's states, oldest first. A value from the pipeline belongs to the change that asked for it."""
     entries = [filing.entry_id, *revision_entries(filing).values_list("pk", flat=True)]
@@ -113,7 +124,7 @@ def revisions_of(filing: Filing) -> list[Revision]:
     asked_for: dict[str, Revision] = {}
     for payload in payloads.order_by("entry"):
         entry, stated = payload.entry, msgspec.json.decode(payload.content, type=_Stated)
-        if stated.cause != "pipeline":
+        if stated.cause != FROM_PIPELINE:
             found.append(revision := Revision(filing, len(found) + 1, entry.pk, entry.actor, entry.received_at, stated))
             if stated.cause in (Cause.CREATED, Cause.REFRESHED):
                 pins.append(revision)

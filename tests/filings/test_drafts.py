@@ -120,3 +120,13 @@ def test_lines_of_one_dataset_share_their_trace_and_their_hops(close):
     proven = LineProof.objects.filter(status="proven")
     assert len(set(proven.values_list("trace_document", "hops_document"))) == 2
     assert Document.objects.count() < 10
+
+
+def test_text_is_carried_from_what_was_signed_and_not_from_a_draft_amendment(close, desk):
+    signed = close.start(values={"signer": "The CFO"}, from_pipeline=True)
+    desk.baseline()
+    for meaning in ("prepared", "reviewed", "attested"):
+        desk.sign(signed, meaning)
+    close.start(values={"signer": "Nobody yet"}, from_pipeline=True, reason="A correction.")
+    close.start(period="2030-03-31", carry_text=True)
+    assert close.values["signer"] == "The CFO"

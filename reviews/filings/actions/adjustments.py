@@ -17,8 +17,9 @@ from reviews.filings.actions.drafts import prove_again
 from reviews.filings.adjustments import OPEN_OR_APPROVED, adjustments_in, net, without_repeats
 from reviews.filings.edits.totals import equations_of, totals_of
 from reviews.filings.lapses import effect_with_remarks, restate_effects
-from reviews.filings.models import REVISED, Adjustment, FiledLine, Filing
-from reviews.filings.queries import require_draft
+from reviews.filings.models import Adjustment, FiledLine, Filing
+from reviews.filings.queries import lock_filing, require_draft
+from reviews.filings.revisions import record_revision
 from reviews.proposals.actions.proposals import lock_decisions, propose
 from reviews.proposals.kinds import RULES, Rules
 from reviews.proposals.models import Proposal, ProposalKind, State
@@ -160,7 +161,7 @@ def _check_is_draft(proposal: Proposal) -> None:
 
 def _move_lines(proposal: Proposal, actor: User) -> None:
     """Has the lines proved again with the adjustment, or without it once it is revoked."""
-    require_draft(filing := _filing_of(proposal))
+    require_draft(filing := lock_filing(proposal.content["filing"]))
     rows = adjustments_in(filing, OPEN_OR_APPROVED)  # the decision is not saved yet
     others = [row for row in rows if row.proposal.state == State.APPROVED and row.proposal != proposal]
     own = [row for row in rows if row.proposal == proposal]
@@ -172,9 +173,8 @@ def _move_lines(proposal: Proposal, actor: User) -> None:
         FiledLine.objects.filter(pk__among=[line.pk for line in released]).update(is_given=False)
     facts = {"proposal": proposal.pk, **proposal.content}
     journal.record(f"adjustment_{proposal.state}", facts, actor=actor, about=[filing])
-    revised = {"filing": filing.pk, "cause": proposal.state, "proposal": proposal.pk, "values": {}, "before": {}}
-    revised |= {"codes": [line.code for line in lines], "from_pipeline": [line.code for line in released]}
-    journal.record(REVISED, revised, actor=actor, about=[filing])
+    codes, from_pipeline = ([line.code for line in some] for some in (lines, released))
+    record_revision(filing, proposal.state, actor=actor, proposal=proposal.pk, codes=codes, from_pipeline=from_pipeline)
     prove_again(filing, lines)
     _restate_others(proposal, actor)
 

@@ -11,12 +11,11 @@ from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from lineage_app.core.errors import WrongState
 from lineage_app.core.work.actions import request_work
-from lineage_app.journal import actions as journal
 from reviews.filings.actions.filings import check_runs, pinned_facts
-from reviews.filings.models import REVISED, FiledLine, Filing, LineProof, Report
+from reviews.filings.models import FiledLine, Filing, LineProof, Report
 from reviews.filings.proof_saves import count_statuses
 from reviews.filings.queries import lock_filing, require_draft
-from reviews.filings.revisions import pinned_run_ids, what_holds
+from reviews.filings.revisions import Cause, pinned_run_ids, record_revision, what_holds
 from reviews.filings.tasks.line_proofs import TRACE_FILING
 from reviews.filings.values import Value, checked_values
 from reviews.proposals.actions.proposals import lock_decisions
@@ -54,7 +53,7 @@ def set_values(
             line.value = given[line.code]
         elif not line.definition.dataset:
             raise BadInput(f"Line {quoted(line.code)} comes from no dataset, so it has to be typed.", field="values")
-    _save(filing, lines, before, {"cause": "typed", "from_pipeline": sorted(from_pipeline)}, actor)
+    _save(filing, lines, before, {"cause": Cause.TYPED, "from_pipeline": sorted(from_pipeline)}, actor)
 
 
 def _require_as_expected(filing: Filing, expected: Mapping[str, Value]) -> None:
@@ -83,7 +82,7 @@ def refresh_draft(filing: Filing, *, runs: Sequence[str] = (), from_pipeline: bo
         raise WrongState("The draft is still being traced. Refresh it once its lines have their statuses.")
     before = {code: line.value for code, line in lines.items()}
     was_defined = [line.pinned_definition for line in lines.values()]
-    facts = {"cause": "refreshed", "runs_before": pinned_run_ids(filing), "held": what_holds(actor, filing)}
+    facts = {"cause": Cause.REFRESHED, "runs_before": pinned_run_ids(filing), "held": what_holds(actor, filing)}
     kept = {line.code for line in given if not _agrees_with_pipeline(line)}
     for code, line in lines.items():
         line.is_given = code in kept
@@ -137,9 +136,7 @@ def _save(
     LineProof.objects.bulk_create(LineProof(line=line) for line in FiledLine.objects.bulk_create(new))
     # As text, since a ratio's decimals say how precise it is.
     values = {line.code: line.value for line in lines if str(line.value) != str(before.get(line.code))}
-    changes = {"filing": filing.pk, "filing_entry": filing.entry_id, "values": values}
-    changes["before"] = {code: before.get(code) for code in values}
-    journal.record(REVISED, facts | changes, actor=actor, about=[filing])
+    record_revision(filing, actor=actor, values=values, before={code: before.get(code) for code in values}, **facts)
     prove_again(filing, old)
 
 

@@ -3,12 +3,11 @@
 from typing import Any
 
 from lineage_app.journal.sealing.verification import Altered
-from reviews.evidence.integrity.checks.entry_pairs import compare, label, with_entries
+from reviews.evidence.integrity.checks.entry_pairs import compare, with_entries
 from reviews.evidence.integrity.checks.facts import consistent_read
 from reviews.filings.ledger.models import Mapping, Tie, TrialBalance, Tying
 from reviews.filings.models import Document
 from reviews.proposals.models import Proposal, ProposalKind
-from tieout_engine.digests import sha256
 
 
 @consistent_read()
@@ -38,10 +37,6 @@ def _check_mappings() -> int:
 
 
 def _check_documents() -> None:
-    digests = {digest for model in (Mapping, Tying) for digest in model.objects.values_list("document", flat=True)}
-    for document in Document.objects.filter(pk__among=digests).iterator(10):
-        if sha256(document.text.encode()) != document.pk:
-            raise Altered(f"{label(document)}, which holds a ledger mapping or its balances, has been altered.")
-        digests.remove(document.pk)
-    if digests:
+    """Checks that they are all there. `check_filings` checks what they hold."""
+    if any(model.objects.exclude(document__in=Document.objects.values("pk")).exists() for model in (Mapping, Tying)):
         raise Altered("A document that holds a ledger mapping or its balances has been deleted.")
