@@ -26,6 +26,25 @@ def adjustments_in(filing: Filing, states: Collection[str]) -> list[Adjustment]:
     return found
 
 
+def left_behind(draft: Filing) -> list[Adjustment]:
+    """Returns the first line of each adjustment that the draft's predecessors had, and that is not proposed again.
+
+    A proposal on the same line stands for an earlier one, and for one of the same amount before any other.
+    """
+    filings = Filing.objects.filter(report=draft.report_id, entity=draft.entity, period=draft.period)
+    filings = filings.filter(currency=draft.currency, pk__range=(draft.amends_id or 0, draft.pk))
+    rows = Adjustment.objects.filter(line__filing__in=filings, is_rolled_up=False).order_by("pk")
+    entered = grouped(rows.select_related("line", "proposal"), attrgetter("proposal_id"))
+    left: list[Adjustment] = []
+    for filing_id, own in grouped((some[0] for some in entered.values()), attrgetter("line.filing_id")).items():
+        for row in own:
+            if on_line := [each for each in left if each.line.code == row.line.code]:
+                left.remove(next((each for each in on_line if each.amount == row.amount), on_line[0]))
+        if filing_id != draft.pk:
+            left += [row for row in own if row.proposal.state in OPEN_OR_APPROVED]
+    return left
+
+
 def without_repeats(rows: list[Adjustment]) -> list[Adjustment]:
     """Leaves out what rolls up into a total where the same amount is entered on that total alone.
 

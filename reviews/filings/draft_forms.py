@@ -1,10 +1,11 @@
 """The forms that start, change and adjust a draft."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 from django import forms
+from django.utils.html import format_html
 
 from lineage_app.core.web.forms import LinesField, TypedAmountField
 from lineage_app.core.web.serializer_forms import SerializerForm, form_field
@@ -17,6 +18,7 @@ from reviews.filings.models import FiledLine, Report
 from reviews.filings.units import UNITS, in_words
 from reviews.filings.values import Value
 from reviews.proposals.forms import FilesField, ReasonForm
+from reviews.proposals.uploads import Upload
 from tieout_engine import money
 from tieout_engine.errors import BadInput
 from tieout_engine.report_lines import LineKind
@@ -144,9 +146,12 @@ class AdjustmentForm(ReasonForm):
 
     field_order = ["amount", "lines", "must_balance"]
 
-    def __init__(self, line: FiledLine, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, line: FiledLine, *args: Any, kept: Sequence[Upload] = (), **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.line, amount = line, self.fields["amount"]
+        self.line, self.kept, amount, files = line, kept, self.fields["amount"], self.fields["attachments"]
+        if kept:
+            names = ", ".join(each.name for each in kept)
+            files.required, files.help_text = False, format_html("Leave it empty to attach {} again.", names)
         amount.label = f"Amount, in {money.name_of(line.filing.currency)}" if line.is_amount else "Change"
         amount.help_text = f"Added to the computed value.{' Not in thousands.' if line.is_amount else ''}"
 
@@ -170,4 +175,4 @@ class AdjustmentForm(ReasonForm):
     def arguments(self) -> dict[str, Any]:
         typed = super().arguments()
         entered = {self.line.code: typed.pop("amount"), **typed.pop("lines")}
-        return typed | {"amounts": entered}
+        return typed | {"amounts": entered, "uploads": typed["uploads"] or self.kept}

@@ -53,9 +53,11 @@ def _as_text(value: object) -> str | None:
 
 @extend_schema_field({"type": "string"})
 class ValueField(serializers.Field[Any, Any, Any, Any]):
-    """A line's number in full, as a decimal string, or its text."""
+    """A line's number in full, as a decimal string, or its text. `true` and `false` are "Yes" and "No"."""
 
     def to_internal_value(self, data: Any) -> Any:
+        if isinstance(data, bool):
+            return "Yes" if data else "No"
         return data if isinstance(data, str) else AmountField().to_internal_value(data)
 
     def to_representation(self, value: Decimal | str) -> str:
@@ -90,6 +92,8 @@ class LineSerializer(PlaceSerializer):
     )
 
     def run_validation(self, data: Any = serializers.empty) -> Any:
+        if type(data) is dict:  # a program may send null for what a line does not have
+            data = {name: value for name, value in data.items() if value is not None}
         # Field by field, 50,000 lines would take a quarter of a minute.
         return self._if_plainly_valid(data) or super().run_validation(data)
 

@@ -1,9 +1,13 @@
 """Starting a draft, typing in it, refreshing it and reading its revisions, on the pages and through the API."""
 
+import re
+
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import call_command
 
 from reviews.filings.models import FiledLine, Filing
+from reviews.proposals.models import Attachment
 from tests.config.form_scenes import confirmed
 from tests.support.bank import SOME_ENTRIES, settle
 from tests.support.closing import LINES, Close
@@ -144,3 +148,46 @@ def test_explanations_and_comments_lapse_only_where_their_values_change(close):
     lapsed = close.get(f"/revisions/{close.post('/refresh')['number']}")["lapsed"]
     assert lapsed == {"explanations of edits": ["a"], "comments on movements": ["a"]}
     assert [each["state"] for each in close.get("/edits")["results"]] == ["failed", "explained"]
+
+
+def test_a_new_draft_offers_the_adjustments_that_were_left_behind(close, desk, tab, people):
+    def offers():
+        return re.findall(r'href="([^"]+)">Propose it again', people.preparer.page(f"/filings/{close.filing}"))
+
+    line = close.start()
+    desk.decide(approved := desk.adjust(line, "100"))
+    undecided = desk.adjust(line, "7")
+    assert offers() == []
+    close.start()
+    close.start()
+    first, second = offers()
+    assert (first.endswith(f"?like={approved}"), second.endswith(f"?like={undecided}")) == (True, True)
+
+    again = tab.form(first).post().url.rpartition("/")[2]
+    desk.decide(again)
+    assert (close.values["a"], close.statuses["a"], offers()) == ("230.00", "proven", [second])
+    assert Attachment.objects.get(proposal=again).stored_as == Attachment.objects.get(proposal=approved).stored_as
+
+
+def test_a_file_can_update_a_draft_which_keeps_its_adjustments(close, desk, people):
+    def send(content, **more):
+        typed = {"unit": "dollars", "period": "2026-09-30", "entity": "bank", **more}
+        file = SimpleUploadedFile("q3.csv", content)
+        return people.preparer.browser.post("/reports/form/upload-filing", {"file": file, **typed})
+
+    content = b"code,value\na,230\nsigner,The CFO\n"
+    assert "Update the draft" not in send(content).text
+    desk.decide(desk.adjust(close.start(), "100"))
+    assert "Update the draft" not in send(content, unit="thousands").text
+    before, [digest] = close.values, re.findall(r'name="update" value="(\w+)"', send(content).text)
+    assert "changed after the preview" in send(content + b"b,1\n", update=digest).text
+    assert send(content, update=digest).url == f"/filings/{close.filing}"
+    settle()
+    assert (close.values, close.statuses["a"]) == (before | {"signer": "The CFO"}, "proven")
+    assert Filing.objects.count() == 1
+
+
+def test_a_line_can_have_null_for_what_it_lacks(close):
+    lacks = dict.fromkeys(["dataset", "column", "where", "total", "schedule", "number", "form_column"])
+    line = close.define([*LINES, {"code": "note", "title": "Note", "kind": "text", **lacks}])["lines"][-1]
+    assert (line["column"], line["schedule"], line["total"]) == ("", "", False)

@@ -103,3 +103,11 @@ def _withheld(tested: Tested, reader: User | None) -> set[str]:
         return set()
     allowed = set(visible_filings(reader).filter(pk__among=set(others.values()) - {None}).values_list("pk", flat=True))
     return {key for key, pk in others.items() if pk not in allowed}
+
+
+def earlier_explanation(filing: Filing, edit: str) -> Explanation | None:
+    """Returns the edit's last explanation in a filing that this one replaced or amends."""
+    earlier = Filing.objects.filter(
+        report=filing.report_id, entity=filing.entity, period=filing.period, pk__lt=filing.pk
+    )
+    return Explanation.objects.filter(filing__in=earlier, edit=edit).order_by("pk").last()

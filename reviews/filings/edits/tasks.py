@@ -64,6 +64,7 @@ def _depend_on(filing: Filing, tested: Tested, lease: HeldLease) -> bool:
 def _cause(result: Result) -> Cause:
     """Returns the cause for a failed edit. It quotes no value, since a limited auditor may read it."""
     problem = shortened(result.message, 500) or f"This does not hold: {shortened(result.formula, 500)}."
-    message = f"{problem} {_REMEDIES[result.kind]}"
+    stop = "" if problem.endswith(tuple(".?!…")) else "."
+    message = f"{problem}{stop} {_REMEDIES[result.kind]}"
     subject = f"{result.id} in {result.filing}"
     return Cause(FindingKind.EDIT_FAILED, subject, message, result.get_absolute_url(), result.id)

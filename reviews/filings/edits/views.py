@@ -16,7 +16,7 @@ from lineage_app.core.web.listings import Column, Listing, render_page
 from lineage_app.core.web.serializer_forms import SerializerForm
 from reviews.filings.edits.actions import explain_edit
 from reviews.filings.edits.outcomes import State
-from reviews.filings.edits.queries import results_on
+from reviews.filings.edits.queries import earlier_explanation, results_on
 from reviews.filings.edits.results import Operand, Result
 from reviews.filings.edits.serializers import NewExplanationSerializer
 from reviews.filings.models import FiledLine, Filing
@@ -80,7 +80,8 @@ def _one_edit(request: HttpRequest, filing: Filing, results: list[Result]) -> Ht
     if (result := next((each for each in results if each.id == request.GET["edit"]), None)) is None:
         raise Http404(f"Filing {filing.pk} has no edit {quoted(request.GET['edit'])}.")
     last = result.explanation or result.lapsed
-    form = ExplanationForm(request.POST or None, initial={"text": last.text} if last else {})
+    offered = last or (earlier_explanation(filing, result.id) if result.state == State.FAILED else None)
+    form = ExplanationForm(request.POST or None, initial={"text": offered.text} if offered else {})
     if form.is_valid():
         with refusals_shown_on(form):
             explain_edit(filing, result.id, **form.cleaned_data, actor=signed_in(request))

@@ -8,7 +8,9 @@ from django.db import transaction
 
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
+from lineage_app.core.errors import WrongState
 from lineage_app.journal import actions as journal
+from reviews.filings.actions.drafts import set_values
 from reviews.filings.actions.filings import create_filing
 from reviews.filings.actions.reports import Defined, define_report
 from reviews.filings.filed_files.models import FiledFile
@@ -59,6 +61,18 @@ def create_filing_from_file(
         entry_id = journal.record("filed_file_kept", {"filing": filing.pk, **facts}, actor=actor, about=[filing])
         FiledFile.objects.create(filing=filing, entry_id=entry_id, **facts)
     return filing
+
+
+def update_draft_from_file(preview: FilingPreview, *, skip_bad_lines: bool = False, actor: User) -> int:
+    """Types the file's values into the period's draft, and returns how many differed. Other lines stay as they are."""
+    actor.require(Ability.PREPARE_FILINGS)
+    require_no_bad_lines(preview.bad_lines, skip_bad_lines=skip_bad_lines)
+    if not (draft := preview.draft):
+        raise WrongState("This entity has no unsigned draft for this period in the file's unit.")
+    held = {line.code: line.value for line in draft.lines.all()}
+    if changed := {code: each.filed for code, each in preview.reading.values.items() if each.filed != held.get(code)}:
+        set_values(draft, values=changed, actor=actor)
+    return len(changed)
 
 
 def define_report_from_file(

@@ -80,6 +80,8 @@ def _rows(filing: Filing, lines: list[FiledLine]) -> Iterator[list[str]]:
         defined = line.definition
         if line.is_amount:
             described = ["" if line.filed is None else _in_units(line.filed, filing), unit, filing.currency, rounding]
+        elif defined.kind == LineKind.COUNT and line.filed is not None:
+            described = [str(int(line.filed)), defined.kind, "", ""]
         else:
             value = line.text if line.filed is None else f"{line.filed or line.filed.copy_abs():f}"
             own_unit = defined.unit if defined.kind == LineKind.RATIO else ""

@@ -1,6 +1,7 @@
 """Previews the filing that a file would become."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from lineage_app.core.errors import WrongState
@@ -44,9 +45,15 @@ class FilingPreview:
     def rounding_in_words(self) -> str:
         return in_words(self.reading.rounding, self.report.currency)
 
-    @property
+    @cached_property
     def replaces(self) -> Filing | None:
         return latest_unreplaced(self.report, self.entity, self.reading.period)
+
+    @property
+    def draft(self) -> Filing | None:
+        """Returns the unsigned draft that could take the file's values, and so need not be replaced."""
+        draft, unit = self.replaces, (self.report.currency, self.reading.rounding)
+        return draft if draft and not draft.is_frozen and (draft.currency, draft.rounding) == unit else None
 
     @property
     def digest(self) -> str:

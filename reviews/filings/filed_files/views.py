@@ -21,7 +21,7 @@ from reviews.filings.filed_files.previews import preview_filing, require_unchang
 from reviews.filings.models import Report
 from reviews.filings.queries import find_filing
 from tieout_engine.errors import TooLarge
-from tieout_engine.text import quoted
+from tieout_engine.text import counted, quoted
 
 
 def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
@@ -32,9 +32,15 @@ def upload_filing(request: HttpRequest, slug: str) -> HttpResponseBase:
         with _file_errors_shown_on(form):
             file = form.cleaned_data["file"]
             preview = preview_filing(report, file.read(), form.options, **form.given("entity"))
-            if _is_confirmed(request, preview.digest):
+            if (is_update := _is_confirmed(request, preview.digest, "update")) or _is_confirmed(
+                request, preview.digest
+            ):
                 if (earlier := preview.replaces) and request.POST.get("replaces") not in (None, str(earlier.pk)):
                     raise WrongState("A filing for this period was created after your preview. Confirm to replace it.")
+                if is_update and earlier:
+                    count = actions.update_draft_from_file(preview, **form.given("skip_bad_lines"), actor=actor)
+                    messages.success(request, f"The file changed {counted(count, 'value')}.")
+                    return full_page_redirect(request, earlier.get_absolute_url())
                 asked = form.given("runs", "reason", "skip_bad_lines")
                 filing = actions.create_filing_from_file(preview, name=file.name, **asked, actor=actor)
                 return full_page_redirect(request, filing.get_absolute_url())
@@ -91,9 +97,9 @@ def values(request: HttpRequest, filing_id: int) -> HttpResponseBase:
     return exports.export_values(signed_in(request), filing_id)
 
 
-def _is_confirmed(request: HttpRequest, digest: str) -> bool:
+def _is_confirmed(request: HttpRequest, digest: str, button: str = "confirm") -> bool:
     """Returns whether the preview was confirmed. The button carries the digest of the preview that it was under."""
-    require_unchanged(confirmed := request.POST.get("confirm", ""), digest)
+    require_unchanged(confirmed := request.POST.get(button, ""), digest)
     return bool(confirmed)
 
 

@@ -7,7 +7,7 @@ from django import template
 from lineage_app.accounts.models import User
 from lineage_app.accounts.roles import Ability
 from reviews.filings import refreshes, revisions
-from reviews.filings.adjustments import adjustments_on
+from reviews.filings.adjustments import adjustments_on, left_behind
 from reviews.filings.draft_forms import ValuesForm
 from reviews.filings.models import FiledLine, Filing
 from reviews.proposals.models import State
@@ -37,16 +37,9 @@ def draft_state(reader: User, filing: Filing) -> dict[str, Any]:
     if last := next((each for each in reversed(every) if each.cause == revisions.Cause.REFRESHED), None):
         state |= {"refresh": last, "changes": revisions.changes_in(last, limit=CHANGES_SHOWN)}
         state["lapsed"] = [] if filing.progress.pending else list(revisions.lapsed_since(reader, last))
-    if filing.amends and reader.can(Ability.PROPOSE_EXCEPTIONS):
-        state["signed_adjustments"] = _not_proposed_again(filing, filing.amends)
+    if reader.can(Ability.PROPOSE_EXCEPTIONS):
+        state["left_behind"] = left_behind(filing)
     return state
-
-
-def _not_proposed_again(amendment: Filing, signed: Filing) -> list[Any]:
-    """Returns the first line of each of the signed filing's adjustments whose lines have none in the amendment."""
-    adjusted = set(amendment.lines.filter(adjustments__is_rolled_up=False).values_list("code", flat=True))
-    entered = [row for row in reversed(adjustments_on(signed)) if not row.is_rolled_up]
-    return [row for row in {row.proposal_id: row for row in entered}.values() if row.line.code not in adjusted]
 
 
 @register.simple_tag

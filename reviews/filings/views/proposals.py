@@ -9,14 +9,16 @@ from lineage_app.accounts.authentication import signed_in
 from lineage_app.accounts.roles import Ability
 from lineage_app.graph.models import Job
 from lineage_app.graph.name_lookup import name_in_query
+from lineage_app.snapshots import store
 from reviews.filings import queries
 from reviews.filings.actions.adjustments import propose_adjustment
 from reviews.filings.actions.declarations import propose_declaration
 from reviews.filings.declarations import find_version
 from reviews.filings.draft_forms import AdjustmentForm
 from reviews.filings.forms import DeclarationForm
-from reviews.proposals.models import Proposal
+from reviews.proposals.models import Proposal, ProposalKind
 from reviews.proposals.queries import find_proposal
+from reviews.proposals.uploads import Upload
 from reviews.proposals.views import proposal_form_page
 from tieout_engine import money
 from tieout_engine.text import quoted
@@ -27,8 +29,9 @@ def new_adjustment(request: HttpRequest, filing_id: int, code: str) -> HttpRespo
     shown = queries.find_line(actor, filing_id, code)
     queries.require_draft(shown.filing)  # before anyone writes a reason
     like = request.GET.get("like", "")
-    initial = _copy_of(find_proposal(actor, int(like)), code) if like.isdecimal() and len(like) < 19 else {}
-    form = AdjustmentForm(shown, request.POST or None, request.FILES or None, initial=initial)
+    earlier = find_proposal(actor, int(like)) if like.isdecimal() and len(like) < 19 else None
+    initial, kept = (_copy_of(earlier, code), _attached_to(earlier)) if earlier else ({}, [])
+    form = AdjustmentForm(shown, request.POST or None, request.FILES or None, initial=initial, kept=kept)
     lede = f"To {shown.label} in {shown.filing}. Once a risk officer approves it, it moves the line and its totals."
     propose = partial(propose_adjustment, shown.filing, actor=actor)
     return proposal_form_page(request, form, propose, shown, heading="Propose an adjustment", lede=lede)
@@ -40,6 +43,12 @@ def _copy_of(proposal: Proposal, code: str) -> dict[str, Any]:
     typed = {each: money.plain(amount, places=0, separators=True) for each, amount in entered}
     amount = typed.pop(code, "")
     return {"amount": amount, "lines": [" ".join(pair) for pair in typed.items()], "reason": proposal.reason}
+
+
+def _attached_to(proposal: Proposal) -> list[Upload]:
+    """Returns the files that support an earlier adjustment, if the store still has them."""
+    files = proposal.attachments.filter(proposal__kind=ProposalKind.ADJUSTMENT)
+    return [Upload(each.name, each.stored_as, each.size) for each in files if store.is_intact(each.stored_as)]
 
 
 def new_declaration(request: HttpRequest) -> HttpResponseBase:

@@ -253,3 +253,20 @@ def test_verification_names_an_altered_explanation_or_signed_result(close, desk)
     Explanation.objects.update(text="Another reason.")
     with pytest.raises(Altered, match=f"Explanation {explanation}"):
         check_edits()
+
+
+def test_a_new_draft_offers_the_explanation_from_the_one_that_it_replaced(close):
+    close.start()
+    close.post("/edits/Q%2F2/explanation", {"text": "A large customer left."})
+    close.start()
+    assert close.states["Q/2"] == "failed"
+    assert "A large customer left.</textarea>" in close.people.preparer.page(
+        f"/filings/{close.filing}/edits", edit="Q/2"
+    )
+
+
+def test_a_yes_or_no_can_be_sent_as_a_boolean_and_a_message_ends_before_its_remedy(close):
+    close.define(edits=[edit("V", "cc:signer") | {"message": "It has to be yes"}])
+    close.start(values={"signer": False})
+    assert (close.values, close.states) == ({"signer": "No"}, {"V": "failed"})
+    assert "It has to be yes. It is a validity edit" in close.people.preparer.page(f"/filings/{close.filing}")

@@ -145,3 +145,8 @@ def test_an_export_waits_for_pending_lines_is_journalled_and_can_be_filed_again(
     assert Entry.objects.filter(kind="filing_exported").count() == 1
     close.filing = preparer.api("POST", f"/reports/form/filed-files?name={name}", reply.getvalue()).json()["id"]
     assert close.values == before
+
+
+def test_a_count_from_the_pipeline_is_exported_as_a_whole_number(bank):
+    (close := Close(bank).ready()).start()
+    assert b",count,4,count," in bank.people.preparer.api("GET", f"/filings/{close.filing}/values.csv").getvalue()
