@@ -104,10 +104,18 @@ class _Tracer:
         self.backward.meet(Trait.CREDITS_ONE, cells)
 
     def _union(self, union: Union, column: int, weights: Weights) -> None:
-        rows = self.space.table(f"SELECT cell, _branch, _from0, weight FROM {self._on(union, weights)}")
+        rows = self.space.table(f"SELECT cell, _row, _branch, _from0, weight FROM {self._on(union, weights)}")
         for (number,) in self.space.rows(f"SELECT DISTINCT _branch FROM {rows} ORDER BY 1"):
             query = f"SELECT cell, _from0 AS _row, weight FROM {rows} WHERE _branch = {number}"
-            self.waiting[union.branches[number]][column].append(weights.moved(query))
+            branch, on_branch = union.branches[number], weights.moved(query)
+            self.waiting[branch][column].append(on_branch)
+            if column != ROWS and _rounds(self.forward.types(branch)[column], self.forward.types(union)[column]):
+                on_union = weights.moved(f"SELECT cell, _row, weight FROM {rows} WHERE _branch = {number}")
+                self._note_rounding(self._worth(union, column, on_union), self._worth(branch, column, on_branch))
+
+    def _note_rounding(self, rounded: Weights, unrounded: Weights) -> None:
+        taken_off = unrounded.moved(f"SELECT cell, _row, -weight AS weight FROM ({unrounded.query})")
+        self.backward.rounding = summed([self.backward.rounding, self._totals(rounded), self._totals(taken_off)])
 
     def _group(self, group: Group, column: int, weights: Weights) -> None:
         groups = self.space.table(f"SELECT cell, weight, b.* FROM {self._on(group, weights)}")
@@ -323,6 +331,12 @@ class _Tracer:
             backward.rounding = summed([backward.rounding, self._totals(amounts)])
         elif term.kind is TermKind.OPAQUE and term.sign:
             self._note_opaque(amounts, weighted, term.remark, self.units.measure(term.value, select).unit)
+
+
+def _rounds(branch: str, union: str) -> bool:
+    """Returns whether a union drops decimals beyond the cents, as DuckDB's does where one type cannot hold them all."""
+    before, after = values.exact_scale(branch), values.exact_scale(union)
+    return before is not None and after is not None and before > after >= 2
 
 
 def _is_amount(constant: str, *, is_in_text: bool = False) -> str:

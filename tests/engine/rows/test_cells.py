@@ -96,3 +96,13 @@ def test_each_selector_has_its_own_outcome(chain):
         ("recorded", False),
         ("broken", False),
     ]
+
+
+def test_what_a_union_of_wide_decimals_drops_is_rounding(chain):
+    sql = (
+        "SELECT 'cents' AS code, sum(CAST(amount AS DECIMAL(18, 2))) AS value FROM entries "
+        "UNION ALL SELECT 'finer', sum(amount) FROM entries"
+    )
+    cents, finer = proved(chain, sql, {"code": "cents"}, {"code": "finer"}, total=False)
+    assert (cents.status, finer.status, finer.proof.computed) == ("proven", "proven", Decimal("66.72")), finer.why
+    assert (sum(finer.rows.values()), finer.proof.hops["result"].rounding) == (Decimal("66.7235"), Decimal("-0.0035"))
