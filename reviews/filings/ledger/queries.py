@@ -89,6 +89,15 @@ def tying_of(filing: Filing) -> Tying | None:
     return filing.tyings.select_related("document").order_by("pk").last()
 
 
+def typed_balances(filing: Filing) -> ProposedQuerySet[Tie]:
+    """Returns the filing's typed balances, with those of the filings that it replaces or amends.
+
+    Otherwise one person could clear a break by replacing the draft. Those that 1.0.0 stored do not carry over.
+    """
+    earlier = Q(same_as(filing, "line__filing__"), line__filing__lt=filing.pk, counts_adjustments=True)
+    return Tie.objects.filter(Q(line__filing=filing) | earlier)
+
+
 def ties_on(filing: Filing, code: str | None = None) -> list[LineTie]:
     """Returns the tie in force for each line that has one, in the form's order. With `code`, only that line's."""
     return Ledger(filing, code).ties
@@ -195,7 +204,7 @@ class Ledger:
     @cached_property
     def undecided(self) -> list[Proposal]:
         """Returns the open proposals that would change these ties."""
-        wanted = Q(tie__in=self._typed())
+        wanted = Q(tie__in=self._typed().filter(line__filing=self.filing))
         if not self.code:
             wanted |= same_as(self.filing, "trial_balance__") | Q(ledger_mapping__report=self.filing.report_id)
         return [] if self.filing.is_frozen else list(Proposal.objects.filter(wanted, state__in=OPEN).order_by("pk"))
@@ -220,4 +229,4 @@ class Ledger:
         return chart_in(read.accounts_file), self.tying.mapping.rules, list(self.tying.balances.lines)
 
     def _typed(self) -> ProposedQuerySet[Tie]:
-        return Tie.objects.filter(Q(line__code=self.code) if self.code else Q(), line__filing=self.filing)
+        return typed_balances(self.filing).filter(Q(line__code=self.code) if self.code else Q())

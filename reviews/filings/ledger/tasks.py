@@ -16,7 +16,7 @@ from reviews.filings.findings import report_on_filing
 from reviews.filings.ledger import queries, sources
 from reviews.filings.ledger.charts import chart_in
 from reviews.filings.ledger.documents import AccountMap, Balance, Balances
-from reviews.filings.ledger.models import Mapping, Tie, TrialBalance, Tying
+from reviews.filings.ledger.models import Mapping, TrialBalance, Tying
 from reviews.filings.ledger.ties import LineTie, State, amounts_in
 from reviews.filings.models import Document, Filing
 from reviews.filings.queries import has_been_replaced, is_replaced, lock_filing, same_as
@@ -32,7 +32,7 @@ MAX_FINDINGS = 25
 
 
 def request_ties(filing: Filing) -> None:
-    if Mapping.objects.filter(report=filing.report_id).exists() or Tie.objects.filter(line__filing=filing).exists():
+    if Mapping.objects.filter(report=filing.report_id).exists() or queries.typed_balances(filing).exists():
         request_work(TIE_FILING, [filing.pk])
 
 

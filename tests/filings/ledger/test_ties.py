@@ -52,6 +52,16 @@ def test_replacing_the_draft_is_no_way_to_retype_a_balance(bank):
     typed(bank, bank.file("77.25"), 202, balance="77.25")
 
 
+def test_replacing_the_draft_does_not_drop_a_break(bank, people):
+    first = bank.simple_line()
+    typed(bank, first, 201, balance="90.00")
+    line = bank.file("77.25")
+    assert (states(bank, line), bank.findings()) == ([("differs", "-12.75")], ["reconciliation_break"])
+    assert "Typed by preparer" in people.auditor.page(line.path)
+    typed(bank, line, 201, balance="90.00", reference="Read again.")
+    assert len(states(bank, first)) == 1
+
+
 def test_a_typed_balance_counts_approved_adjustments(bank, desk):
     line = bank.simple_line()
     typed(bank, line, 201, balance="80.00")
